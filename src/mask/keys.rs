@@ -1,0 +1,201 @@
+//! What a name says about the value assigned to it.
+
+use super::ascii::{self, ends_with_word, is_one_of};
+use super::values;
+
+/// How much a value must look the part before it is masked under a given name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sensitivity {
+    Never,
+    /// `key`, `session`, `signature`: as often a label as a secret.
+    IfGenerated,
+    /// `PASSWORD_ADMIN`, `BASIC_AUTH`: a secret, or a setting about one.
+    UnlessWeak,
+    Always,
+}
+
+use Sensitivity::{Always, IfGenerated, Never, UnlessWeak};
+
+/// Matched at the end of a word, for `PGPASSWORD` and `authtoken`.
+#[rustfmt::skip]
+const SECRET_ENDINGS: &[&str] = &[
+    "password", "passwd", "passphrase", "passcode", "secret", "token", "apikey", "secretkey",
+    "accesskey", "privatekey", "masterkey", "authkey", "requirepass", "masterauth", "storepass",
+    "keypass", "dbpass", "rootpass", "sshpass", "sessid", "authorization",
+];
+
+/// After a secret word, these make the name one of a fact about the secret.
+#[rustfmt::skip]
+const DESCRIPTORS: &[&str] = &[
+    "age", "alg", "algo", "algorithm", "arn", "at", "attempts", "audience", "auth",
+    "authentication", "backend", "bits", "bytes", "cmd", "command", "count", "days", "dir",
+    "directory", "disabled", "domain", "driver", "duration", "email", "enable", "enabled",
+    "encoder", "encryption", "endpoint", "env", "error", "exp", "expiration", "expire", "expires",
+    "expiry", "field", "file", "filename", "fingerprint", "format", "header", "host", "hours", "id",
+    "ids", "interval", "issuer", "label", "len", "length", "lifetime", "limit", "location", "max",
+    "method", "middlewares", "min", "minutes", "mode", "ms", "name", "param", "path", "pattern",
+    "plugin", "policy", "port", "prefix", "provider", "realm", "ref", "regex", "region", "required",
+    "rule", "scheme", "scope", "seconds", "server", "service", "size", "source", "status", "stdin",
+    "store", "strategy", "timeout", "ttl", "type", "uri", "url", "usage", "user", "username",
+    "version",
+];
+
+/// After a secret word, these still name the secret itself.
+#[rustfmt::skip]
+const FORMS: &[&str] = &[
+    "b64", "base", "base64", "confirm", "confirmation", "data", "dev", "hash", "hex", "new", "old",
+    "plain", "prod", "production", "raw", "staging", "string", "test", "value",
+];
+
+#[rustfmt::skip]
+const SECRET_KEY_KINDS: &[&str] = &[
+    "access", "account", "admin", "aes", "api", "app", "auth", "client", "crypto", "deploy",
+    "encryption", "fernet", "hmac", "jwt", "license", "master", "preshared", "private", "role",
+    "root", "secret", "security", "shared", "signing", "ssh", "subscription", "unseal",
+];
+
+/// Kinds of key and token that are no secret.
+#[rustfmt::skip]
+const OPEN_KINDS: &[&str] = &[
+    "bos", "cache", "cancellation", "continuation", "dedup", "eos", "first", "foreign", "gpg",
+    "group", "idempotency", "index", "lock", "max", "message", "next", "object", "pad", "page",
+    "partition", "per", "pgp", "primary", "pub", "public", "publishable", "queue", "routing", "row",
+    "s3", "sandbox", "shard", "site", "sort", "unique",
+];
+
+/// In a name such as `ALLOW_EMPTY_PASSWORD`, these make it a switch.
+#[rustfmt::skip]
+const SWITCHES: &[&str] = &[
+    "allow", "ask", "disable", "empty", "enable", "generate", "has", "hide", "is", "no", "onetime",
+    "prompt", "random", "require", "reset", "show", "skip", "use", "with",
+];
+
+/// The words of `DB_PASSWORD`, `db.password` or `dbPassword`, last first.
+fn words_backwards(key: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+    let mut rest = key;
+    std::iter::from_fn(move || {
+        let end = ascii::run_start(rest, rest.len(), |b| !b.is_ascii_alphanumeric());
+        let mut start = end.checked_sub(1)?;
+        loop {
+            let (previous, first) = (ascii::before(rest, start), ascii::at(rest, start));
+            let hump = first.is_ascii_uppercase()
+                && (previous.is_ascii_lowercase()
+                    || (start + 1 < end && ascii::at(rest, start + 1).is_ascii_lowercase()));
+            if hump || !previous.is_ascii_alphanumeric() {
+                break;
+            }
+            start -= 1;
+        }
+        let word = ascii::part(rest, &(start..end));
+        rest = ascii::upto(rest, start);
+        Some(word)
+    })
+}
+
+pub fn is_variable_style(key: &[u8]) -> bool {
+    !key.iter().any(u8::is_ascii_lowercase)
+}
+
+pub fn is_switch(key: &[u8]) -> bool {
+    words_backwards(key).any(|word| is_one_of(word, SWITCHES))
+}
+
+pub fn is_compound(key: &[u8]) -> bool {
+    words_backwards(key).nth(1).is_some()
+}
+
+/// People choose passwords, so one may be a plain word; tokens and keys never are.
+pub fn names_password(key: &[u8]) -> bool {
+    ["password", "passwd", "passphrase"]
+        .iter()
+        .any(|word| ends_with_word(key, word))
+}
+
+pub fn sensitivity(key: &[u8]) -> Sensitivity {
+    let mut words = words_backwards(key);
+    let mut has_unknown_suffix = false;
+    while let Some(word) = words.next() {
+        let stem = ascii::upto(
+            word,
+            ascii::run_start(word, word.len(), |b| b.is_ascii_digit()),
+        );
+        let qualifier = words.clone().next().unwrap_or_default();
+        match word_sensitivity(stem, qualifier, is_variable_style(key)) {
+            Some(Always) if has_unknown_suffix && is_variable_style(key) => return UnlessWeak,
+            Some(Always | UnlessWeak) if has_unknown_suffix => return IfGenerated,
+            Some(IfGenerated) if has_unknown_suffix => {}
+            Some(found) => return found,
+            None if is_one_of(stem, DESCRIPTORS) => return Never,
+            None => has_unknown_suffix |= !stem.is_empty() && !is_one_of(word, FORMS),
+        }
+    }
+    Never
+}
+
+fn word_sensitivity(word: &[u8], qualifier: &[u8], is_variable: bool) -> Option<Sensitivity> {
+    let is = |words: &[&str]| is_one_of(word, words);
+    let in_variable = |found| if is_variable { found } else { IfGenerated };
+    Some(
+        if is(&["key", "keys", "token"]) && is_one_of(qualifier, OPEN_KINDS) {
+            Never
+        } else if is(&["key"]) && is_one_of(qualifier, SECRET_KEY_KINDS) {
+            Always
+        } else if is(&["key", "keys"]) && !qualifier.is_empty() {
+            in_variable(UnlessWeak)
+        } else if is(&["pass"]) && is_one_of(qualifier, &["proxy", "fastcgi", "first", "second"]) {
+            Never
+        } else if is(&["auth"]) && is_one_of(qualifier, &["password", "token", "key"]) {
+            IfGenerated
+        } else if is(&["pass"]) && qualifier.is_empty() && !is_variable {
+            UnlessWeak
+        } else if is(&["pass", "pwd", "pw", "psk", "cookie"])
+            || SECRET_ENDINGS.iter().any(|end| ends_with_word(word, end))
+        {
+            Always
+        } else if is(&[
+            "credential",
+            "credentials",
+            "creds",
+            "passwords",
+            "mnemonic",
+        ]) {
+            UnlessWeak
+        } else if is(&["auth", "salt", "pepper", "pat"]) {
+            in_variable(UnlessWeak)
+        } else if is(&[
+            "key",
+            "session",
+            "sessionid",
+            "jsessionid",
+            "sig",
+            "signature",
+            "jwt",
+        ]) || (is(&["tokens", "secrets"]) && is_variable)
+        {
+            IfGenerated
+        } else {
+            return None;
+        },
+    )
+}
+
+impl Sensitivity {
+    pub fn covers(self, key: &[u8], value: &[u8]) -> bool {
+        let convincing = match self {
+            Never => false,
+            IfGenerated => values::looks_generated(value),
+            UnlessWeak => !values::is_weak(value) && ascii::find(value, "://").is_none(),
+            Always => {
+                let is_directory = key.eq_ignore_ascii_case(b"pwd")
+                    && matches!(value, [b'/', ..] | [_, b':', b'\\', ..]);
+                !(is_directory || (values::is_boolean(value) && is_switch(key)))
+            }
+        };
+        convincing && values::is_literal(value)
+    }
+}
+
+/// Whether the whole of `value` is a secret, going by its name.
+pub fn holds_secret(key: &[u8], value: &[u8]) -> bool {
+    sensitivity(key).covers(key, value)
+}

@@ -1,0 +1,120 @@
+//! Finds learned values, in the spellings that programs print them in.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+
+use super::{Secrets, ascii, values};
+
+#[derive(Default)]
+pub struct KnownValues {
+    secrets: Secrets,
+    /// Built on first use, since many commands print nothing that needs it.
+    searcher: OnceLock<Option<AhoCorasick>>,
+}
+
+impl KnownValues {
+    pub fn new(secrets: &Secrets) -> Self {
+        Self {
+            secrets: secrets.clone(),
+            searcher: OnceLock::new(),
+        }
+    }
+
+    pub fn find(&self, line: &[u8], found: &mut impl FnMut(Range<usize>)) {
+        if self.secrets.is_empty() {
+            return;
+        }
+        let Some(searcher) = self.searcher.get_or_init(|| self.build()) else {
+            // Gigabytes of secrets cannot be searched for; show nothing rather than one of them.
+            return found(0..line.len());
+        };
+        for hit in searcher.find_iter(line) {
+            let text = ascii::part(line, &hit.range());
+            // A mere word or number turns up inside other words, IDs and timestamps by chance.
+            let is_ordinary =
+                text.len() < 16 && (values::is_plain_word(text) || values::is_quantity(text));
+            let stands_alone = ascii::starts_word(line, hit.start())
+                && !ascii::at(line, hit.end()).is_ascii_alphanumeric();
+            if stands_alone || !is_ordinary {
+                found(hit.range());
+            }
+        }
+    }
+
+    fn build(&self) -> Option<AhoCorasick> {
+        let patterns: BTreeSet<String> = self.secrets.values().flat_map(spellings).collect();
+        AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(patterns)
+            .ok()
+    }
+}
+
+fn spellings(value: &str) -> Vec<String> {
+    let json = json_escaped(value);
+    let encoded = percent_encoded(value, "-_.~", |byte| format!("%{byte:02X}"));
+    vec![
+        value.to_owned(),
+        // Go escapes HTML in JSON, PHP escapes slashes, and compose doubles dollars.
+        json.replace('&', "\\u0026")
+            .replace('<', "\\u003c")
+            .replace('>', "\\u003e"),
+        json.replace('/', "\\/"),
+        value.replace('$', "$$"),
+        value.replace('\'', "''"),
+        ascii_only(&json),
+        json_escaped(&json),
+        json,
+        encoded.replace("%20", "+"),
+        encoded.replace("%2F", "/"),
+        encoded,
+        percent_encoded(value, "-_.~", |byte| format!("%{byte:02x}")),
+        percent_encoded(value, "-_.~!*'()", |byte| format!("%{byte:02X}")),
+        base64(value.as_bytes()),
+    ]
+}
+
+fn json_escaped(value: &str) -> String {
+    let quoted = serde_json::Value::from(value).to_string();
+    let inner = quoted
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'));
+    inner.unwrap_or(value).to_owned()
+}
+
+/// As Python's `json.dumps` writes it.
+fn ascii_only(json: &str) -> String {
+    json.encode_utf16()
+        .map(|unit| match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+            _ => format!("\\u{unit:04x}"),
+        })
+        .collect()
+}
+
+fn percent_encoded(value: &str, unreserved: &str, escape: fn(u8) -> String) -> String {
+    let mut encoded = String::new();
+    for byte in value.bytes() {
+        if byte.is_ascii_alphanumeric() || unreserved.as_bytes().contains(&byte) {
+            encoded.push(char::from(byte));
+        } else {
+            encoded.push_str(&escape(byte));
+        }
+    }
+    encoded
+}
+
+/// The base64 digits that depend on `bytes` alone, whatever follows them.
+fn base64(bytes: &[u8]) -> String {
+    const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    (0..bytes.len() * 8 / 6)
+        .map(|digit| {
+            let (byte, bit) = (digit * 6 / 8, digit * 6 % 8);
+            let pair = u16::from_be_bytes([ascii::at(bytes, byte), ascii::at(bytes, byte + 1)]);
+            char::from(ascii::at(DIGITS, usize::from(pair >> (10 - bit) & 63)))
+        })
+        .collect()
+}

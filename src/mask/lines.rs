@@ -1,0 +1,120 @@
+//! Masks one line in the light of those before it.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::ascii::{self, at, part};
+use super::colour::Uncoloured;
+use super::command::CommandLine;
+use super::keys::{self, Sensitivity};
+use super::known::KnownValues;
+use super::scan::{self, Span};
+use super::{pem, values};
+
+/// A placeholder can change how its neighbours read, so a changed line is scanned again.
+const MOST_PASSES: usize = 4;
+
+#[derive(Clone, Default)]
+pub struct LineState {
+    pem: pem::Block,
+    /// A command printed one word to a line, as `inspect` and `compose config` do.
+    list: CommandLine,
+    /// The indentation of a secret YAML key whose value is on the lines below.
+    block_scalar: Option<usize>,
+}
+
+impl LineState {
+    pub fn mask<'a>(&mut self, line: &'a str, known: &KnownValues) -> Cow<'a, str> {
+        let earlier = self.clone();
+        let Some(mut masked) = self.pass(line, known) else {
+            return Cow::Borrowed(line);
+        };
+        for _ in 1..MOST_PASSES {
+            match earlier.clone().pass(&masked, known) {
+                Some(again) => masked = again,
+                None => break,
+            }
+        }
+        Cow::Owned(masked)
+    }
+
+    fn pass(&mut self, line: &str, known: &KnownValues) -> Option<String> {
+        let bytes = line.trim_end_matches(['\n', '\r']).as_bytes();
+        let mut spans = Vec::new();
+        match Uncoloured::of(bytes) {
+            None => self.find(bytes, known, &mut spans),
+            Some(plain) => {
+                self.find(&plain.text, known, &mut spans);
+                spans.retain(|span| !span.range.is_empty());
+                for span in &mut spans {
+                    span.range = plain.original(&span.range);
+                }
+            }
+        }
+        scan::replace(line, spans)
+    }
+
+    pub fn find(&mut self, line: &[u8], known: &KnownValues, spans: &mut Vec<Span>) {
+        let mut found = |range: Range<usize>| spans.push(range.into());
+        let indent = ascii::skip_blanks(line, 0);
+        known.find(line, &mut found);
+        self.pem.advance(line, &mut found);
+        self.follow_block_scalar(line, indent, &mut found);
+        self.follow_list(line, indent, &mut found);
+        if let Some(block) = scan::line(line, spans) {
+            self.pem = block;
+        }
+    }
+
+    fn follow_list(&mut self, line: &[u8], indent: usize, found: &mut impl FnMut(Range<usize>)) {
+        let Some(item) = list_item(line, indent) else {
+            self.list = CommandLine::default();
+            return;
+        };
+        if let Some(offset) = self.list.secret_in(part(line, &item)) {
+            found(item.start + offset..item.end);
+        }
+    }
+
+    fn follow_block_scalar(
+        &mut self,
+        line: &[u8],
+        indent: usize,
+        found: &mut impl FnMut(Range<usize>),
+    ) {
+        if self
+            .block_scalar
+            .is_some_and(|key| indent > key || indent == line.len())
+        {
+            found(indent..line.len());
+            return;
+        }
+        self.block_scalar = match ascii::from(line, indent) {
+            [key @ .., b':', b' ', b'|' | b'>']
+            | [key @ .., b':', b' ', b'|' | b'>', b'-' | b'+'] => {
+                let is_key = key.iter().all(|&b| ascii::is_name(b));
+                let is_secret = matches!(
+                    keys::sensitivity(key),
+                    Sensitivity::Always | Sensitivity::UnlessWeak
+                );
+                (is_key && is_secret).then_some(indent)
+            }
+            _ => None,
+        };
+    }
+}
+
+/// The text of a line that is one item of an indented JSON list or of a YAML list.
+fn list_item(line: &[u8], indent: usize) -> Option<Range<usize>> {
+    let start = match ascii::from(line, indent) {
+        [b'"', ..] if indent > 0 => indent,
+        [b'-', b' ', ..] => indent + 2,
+        _ => return None,
+    };
+    if !matches!(at(line, start), b'"' | b'\'') {
+        let item = start..line.len();
+        return (!values::is_prose_word(part(line, &item))).then_some(item);
+    }
+    let item = ascii::word_at(line, start);
+    matches!(ascii::from(line, item.end + 1), [] | [b',']).then_some(item)
+}

@@ -1,0 +1,80 @@
+//! Finds the secrets that one line shows by itself, and replaces them.
+
+use std::ops::Range;
+
+use super::cues::{self, Cue};
+use super::{PLACEHOLDER, assignment, command, pem, url};
+
+/// Part of a line to be masked.
+pub struct Span {
+    pub range: Range<usize>,
+    /// It is a JSON number, and only a string can take its place.
+    pub needs_quotes: bool,
+}
+
+impl From<Range<usize>> for Span {
+    fn from(range: Range<usize>) -> Self {
+        Self {
+            range,
+            needs_quotes: false,
+        }
+    }
+}
+
+/// Adds the secrets in `line` to `spans`. Returns the PEM block that its last marker leaves open.
+pub fn line(line: &[u8], spans: &mut Vec<Span>) -> Option<pem::Block> {
+    // Each cursor keeps a stretch that was read once from being read again for every cue in it.
+    let (mut masked_until, mut key_until, mut command_until) = (0, 0, 0);
+    let mut opened = None;
+    cues::each(line, |position, cue| {
+        let secret = match cue {
+            Cue::Pem => {
+                let (block, body) = pem::begin(line, position);
+                opened = Some(block);
+                body.map(Span::from)
+            }
+            _ if position < masked_until => None,
+            Cue::Key if position >= key_until => {
+                let key = assignment::key_around(line, position);
+                key_until = key.end;
+                assignment::secret_after(line, key)
+            }
+            Cue::Program if position >= command_until => {
+                let mut found = |range: Range<usize>| spans.push(range.into());
+                command_until = command::secrets_in_text(line, position, &mut found);
+                None
+            }
+            Cue::Key | Cue::Program => None,
+            Cue::Phrase => assignment::secret_after_phrase(line, position).map(Span::from),
+            Cue::Url => url::secret_after_scheme(line, position).map(Span::from),
+            Cue::GoDsn => url::secret_before_go_host(line, position).map(Span::from),
+            Cue::Token(shape) => shape.secret_at(line, position).map(Span::from),
+        };
+        if let Some(span) = secret {
+            masked_until = masked_until.max(span.range.end);
+            spans.push(span);
+        }
+    });
+    opened
+}
+
+/// `line` with a placeholder for each run of touching spans; `None` if that changes nothing.
+pub fn replace(line: &str, mut spans: Vec<Span>) -> Option<String> {
+    spans.retain(|span| !span.range.is_empty());
+    if spans.is_empty() {
+        return None;
+    }
+    spans.sort_by_key(|span| (span.range.start, !span.needs_quotes));
+    let mut masked = String::with_capacity(line.len());
+    let mut copied = 0;
+    for span in spans {
+        if span.range.start > copied || copied == 0 {
+            let quote = if span.needs_quotes { "\"" } else { "" };
+            let kept = line.get(copied..span.range.start).unwrap_or_default();
+            masked.extend([kept, quote, PLACEHOLDER, quote]);
+        }
+        copied = copied.max(span.range.end);
+    }
+    masked.push_str(line.get(copied..).unwrap_or_default());
+    (masked != line).then_some(masked)
+}

@@ -1,0 +1,124 @@
+//! What a value's own text says about whether it is a secret.
+
+use super::ascii::{self, is_one_of};
+
+/// Defaults and product names. They appear all over a host, so they are never masked by value.
+#[rustfmt::skip]
+const COMMON: &[&str] = &[
+    "postgresql", "postgres", "password", "passw0rd", "changeme", "changeit", "administrator",
+    "wordpress", "keycloak", "rabbitmq", "minioadmin", "nextcloud", "localhost", "development",
+    "production", "database", "disabled", "required", "optional", "undefined", "username",
+    "clickhouse", "cassandra", "elasticsearch", "opensearch", "influxdb", "superset", "metabase",
+    "mattermost", "sonarqube", "portainer", "localstack", "redacted", "placeholder", "internal",
+    "external", "anonymous", "paperless", "temporal", "supabase", "directus", "scram-sha-256",
+    "neo4j", "sha256", "sha512", "base64", "oauth2", "bearer", "example", "default", "secret",
+];
+
+/// Words that follow `password:` or `--token` in a message rather than in a setting.
+#[rustfmt::skip]
+const PROSE: &[&str] = &[
+    "access", "and", "argument", "authentication", "bad", "can", "cannot", "command", "connection",
+    "context", "could", "denied", "dial", "disabled", "does", "empty", "enabled", "eof", "err",
+    "error", "expected", "expired", "failed", "false", "field", "flag", "for", "forbidden", "found",
+    "illegal", "in", "incorrect", "instead", "invalid", "is", "loaded", "malformed", "may",
+    "mismatch", "missing", "must", "nil", "no", "none", "not", "null", "ok", "on", "open", "option",
+    "or", "parameter", "permission", "present", "rejected", "required", "requires", "revoked",
+    "set", "should", "signature", "string", "success", "the", "this", "timeout", "to", "token",
+    "too", "true", "unable", "unauthorized", "unbound", "undefined", "unexpected", "unknown",
+    "unset", "valid", "value", "variable", "via", "was", "when", "with", "wrong", "yes",
+];
+
+pub fn is_prose_word(word: &[u8]) -> bool {
+    let end = ascii::run_start(word, word.len(), |b| b".,;:!)".contains(&b));
+    is_one_of(ascii::upto(word, end), PROSE)
+}
+
+pub fn is_boolean(value: &[u8]) -> bool {
+    is_one_of(
+        value,
+        &["true", "false", "yes", "no", "on", "off", "0", "1"],
+    )
+}
+
+/// Letters only, in one case or capitalized.
+pub fn is_plain_word(value: &[u8]) -> bool {
+    value.first().is_some_and(u8::is_ascii_alphabetic)
+        && (ascii::from(value, 1).iter().all(u8::is_ascii_lowercase)
+            || value.iter().all(u8::is_ascii_uppercase))
+}
+
+/// A count, port, version, address or duration.
+pub fn is_quantity(value: &[u8]) -> bool {
+    let end = ascii::run_end(value, 0, |b| b.is_ascii_digit() || b == b'.');
+    let unit = ascii::from(value, end);
+    end > 0 && is_one_of(unit, &["", "ms", "s", "m", "h", "d", "k", "kb", "mb", "gb"])
+}
+
+/// Too short or too ordinary to be masked wherever it appears.
+pub fn is_weak(value: &[u8]) -> bool {
+    value.len() < 6
+        || (value.len() < 8 && is_plain_word(value))
+        || (value.len() < 12 && is_quantity(value))
+        || is_one_of(value, COMMON)
+        || value.iter().all(u8::is_ascii_punctuation)
+}
+
+/// Long, unbroken and mixed, as the output of a random generator is.
+pub fn looks_generated(value: &[u8]) -> bool {
+    let is_mixed = |piece: &[u8]| {
+        let capitals = piece.iter().filter(|b| b.is_ascii_uppercase()).count();
+        let has_letters = piece.iter().any(u8::is_ascii_alphabetic);
+        let has_digits = piece.iter().any(u8::is_ascii_digit);
+        piece.len() >= 12
+            && ((has_letters && has_digits) || (4..piece.len() * 3 / 4).contains(&capitals))
+    };
+    value.len() >= 16
+        && !is_path(value)
+        && !value.starts_with(b"sha256:")
+        && ascii::find(value, "://").is_none()
+        && value.iter().all(u8::is_ascii_graphic)
+        && value.split(|b| b"-_.:".contains(b)).any(is_mixed)
+}
+
+/// A file's name. Base64 may begin with a slash too, but it is full of capitals.
+pub fn is_path(value: &[u8]) -> bool {
+    let rooted = ["/", "./", "../", "~/"]
+        .iter()
+        .any(|root| value.starts_with(root.as_bytes()));
+    let has_key_extension = [".pem", ".key", ".crt", ".json", ".p12", ".jks", ".pub"]
+        .iter()
+        .any(|extension| value.ends_with(extension.as_bytes()));
+    let nested = ascii::from(value, 1).contains(&b'/');
+    let capitals = value.iter().filter(|b| b.is_ascii_uppercase()).count();
+    ((rooted && nested) || has_key_extension)
+        && capitals * 8 <= value.len()
+        && value
+            .iter()
+            .all(|&b| ascii::is_name(b) || b"/~".contains(&b))
+}
+
+/// Whether there is anything to hide: not empty, and not a pointer to where the secret is kept.
+pub fn is_literal(value: &[u8]) -> bool {
+    let is_variable = |name: &[u8]| {
+        name.first().is_some_and(u8::is_ascii_uppercase)
+            && name
+                .iter()
+                .all(|&b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_')
+    };
+    let is_reference = match value {
+        [] => true,
+        [b'$', b'{', inner @ ..] | [b'$', b'$', b'{', inner @ ..] => {
+            let name_end = ascii::run_end(inner, 0, |b| b.is_ascii_alphanumeric() || b == b'_');
+            matches!(
+                ascii::from(inner, name_end),
+                [] | [b'}'] | [b':', b'-', b'}'] | [b'?', ..] | [b':', b'?', ..]
+            )
+        }
+        [b'$', b'$', name @ ..] | [b'$', name @ ..] => {
+            is_variable(name) || name.starts_with(b"(cat") || name.starts_with(b"(<")
+        }
+        [b'{', b'{', .., b'}', b'}'] => true,
+        _ => is_one_of(value, &["<nil>", "(null)", "<none>"]) || is_path(value),
+    };
+    !is_reference
+}
