@@ -1,0 +1,105 @@
+//! One event in a log: a line, or a line with the stack trace under it.
+
+use super::shape::Shape;
+use super::text::{estimate_tokens, head, push_clipped};
+use super::trace::{Detail, Trace};
+use super::vocabulary::Severity;
+
+const LINE_BYTES: usize = 1600;
+const TRACE_BYTES: usize = 2000;
+const BRIEF_TOKENS: usize = 95;
+const BRIEF_LINE_BYTES: [usize; 3] = [400, 280, 180];
+
+/// An entry as it would be shown.
+#[derive(Clone, Debug, Default)]
+pub struct Example {
+    pub source: usize,
+    /// The number of its first line, in order of arrival.
+    pub order: usize,
+    pub time: String,
+    pub text: String,
+    /// The length of its first line before any cut.
+    pub full_len: usize,
+    pub is_multiline: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Entry {
+    pub example: Example,
+    pub shape: Shape,
+    pub lines: usize,
+    trace: Trace,
+}
+
+impl Entry {
+    /// Starts over with a new first line, keeping the buffers.
+    pub fn start(&mut self, source: usize, order: usize, time: &str, text: &str) {
+        let example = &mut self.example;
+        example.source = source;
+        example.order = order;
+        example.full_len = text.len();
+        example.is_multiline = false;
+        example.time.clear();
+        example.time.push_str(time);
+        example.text.clear();
+        push_clipped(&mut example.text, text, text.len(), LINE_BYTES);
+        self.shape.read(source, &example.text);
+        self.trace.start(text);
+        self.lines = 1;
+    }
+
+    /// Takes `line` if it continues this entry.
+    pub fn extend(&mut self, line: &str) -> bool {
+        let Some(role) = self.trace.role_of(line, self.is_failure()) else {
+            return false;
+        };
+        self.trace.push(role, line);
+        self.lines += 1;
+        true
+    }
+
+    pub fn is_failure(&self) -> bool {
+        self.shape.class.severity >= Severity::Error || self.has_frames()
+    }
+
+    pub fn has_frames(&self) -> bool {
+        self.trace.has_frames()
+    }
+
+    /// Brings the shape and the example up to date with the lines that were added.
+    pub fn seal(&mut self) {
+        if self.trace.is_empty() {
+            return;
+        }
+        let mut messages = head(&self.example.text, LINE_BYTES / 2).to_owned();
+        for message in self.trace.messages() {
+            messages.push(' ');
+            messages.push_str(message);
+        }
+        let stated = self.shape.class.severity;
+        self.shape.read(self.example.source, &messages);
+        self.shape.class.severity = stated.max(Severity::Error);
+        self.shape.class.site = self.trace.site();
+        let fits = |text: &str| text.len() <= TRACE_BYTES;
+        self.example.text = self.trace.render(&self.example.text, &Detail::DIGEST, fits);
+        self.example.is_multiline = true;
+    }
+
+    /// In about a hundred tokens. For an entry that is not sealed.
+    pub fn brief(&self) -> String {
+        let Example { text, full_len, .. } = &self.example;
+        let fits = |text: &str| estimate_tokens(text) <= BRIEF_TOKENS;
+        if !self.trace.is_empty() {
+            return self.trace.render(text, &Detail::BRIEF, fits);
+        }
+        let mut line = String::new();
+        for limit in BRIEF_LINE_BYTES {
+            line.clear();
+            push_clipped(&mut line, text, *full_len, limit);
+            if fits(&line) {
+                break;
+            }
+        }
+        line
+    }
+}
