@@ -1,0 +1,3 @@
+FROM lab/busybox:1
+COPY . /app/
+ENTRYPOINT ["/app/entry.sh"]

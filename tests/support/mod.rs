@@ -1,0 +1,38 @@
+//! The harness of the engine tests and the benchmarks: real engines, the real binary, real clients.
+//!
+//! ```ignore
+//! let case = Lab::shared().case();
+//! let web = case.container("web", "", "sleep 600");
+//!
+//! case.bash(&format!("docker stop -t0 {web}")).assert_status(0);
+//!
+//! let answer = case.mcp().bash_answering(&format!("docker rm {web}"), |_| yes());
+//! assert!(answer.questions[0].message.contains(&web));
+//! assert!(!case.exists("container", &web));
+//! ```
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `DTOOL_LAB_DOCKER` | A folder made by `tests/lab/newer-docker`, whose engine and plugins to use |
+//! | `DTOOL_LAB_BINARY` | The dtool to drive, instead of the one cargo built |
+//! | `DTOOL_LAB_BUSYBOX` | A static busybox to make the test image from |
+
+// Each test and bench target uses only a part of this module.
+#![allow(dead_code, unused_imports)]
+
+mod case;
+mod lab;
+mod mcp;
+mod process;
+mod registry;
+mod ssh;
+mod terminal;
+pub mod tools;
+
+pub use case::Case;
+pub use lab::{BUSYBOX, Lab};
+pub use mcp::{Answer, Mcp, Question, accept, decline, yes};
+pub use process::{Background, Reply, Run, wait_until};
+pub use registry::Registry;
+pub use ssh::SshHosts;
+pub use terminal::Terminal;
