@@ -1,0 +1,315 @@
+//! A read-only, bounded view of a folder. Paths in it are relative and use `/`.
+
+use std::cell::OnceCell;
+use std::fmt::Display;
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use walkdir::{DirEntry, WalkDir};
+
+use super::Error;
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_ENTRIES: usize = 50_000;
+const MAX_DEPTH: usize = 6;
+const MAX_SOURCES: usize = 500;
+
+/// Folders that hold dependencies or caches, never the app.
+const NOT_WALKED: [&str; 6] = [
+    "node_modules",
+    "__pycache__",
+    "site-packages",
+    "target",
+    "vendor",
+    "venv",
+];
+
+#[derive(Debug, Clone)]
+pub struct Folder {
+    path: PathBuf,
+    boundary: PathBuf,
+    files: OnceCell<Vec<String>>,
+}
+
+impl Folder {
+    pub fn open(path: &Path, boundary: &Path) -> Result<Self, Error> {
+        let folder = Self {
+            path: path.to_owned(),
+            boundary: boundary.canonicalize().unwrap_or(boundary.to_owned()),
+            files: OnceCell::new(),
+        };
+        let refuse = |cause: String| Error::File {
+            file: path.to_owned(),
+            cause,
+        };
+        let real = (path.canonicalize()).map_err(|cause| refuse(cause.to_string()))?;
+        if !real.starts_with(&folder.boundary) {
+            return Err(refuse("is outside the allowed folder".into()));
+        }
+        fs::read_dir(real).map_err(|cause| refuse(cause.to_string()))?;
+        Ok(folder)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn error(&self, file: &str, cause: impl Display) -> Error {
+        Error::File {
+            file: self.path.join(file),
+            cause: cause.to_string(),
+        }
+    }
+
+    /// The folders above that could be this one's workspace root, nearest first, each with the
+    /// way back down.
+    pub fn possible_workspaces(&self) -> Result<Vec<(Folder, String)>, Error> {
+        let dockerfile = self.read("Dockerfile")?;
+        let above = self.path.ancestors().skip(1).filter_map(|root| {
+            let member = slashed(self.path.strip_prefix(root).ok()?)?;
+            Some((Self::open(root, &self.boundary).ok()?, member))
+        });
+        // A Dockerfile that never copies by the member's path was written for its own folder.
+        let fits = |member: &str| {
+            dockerfile.as_ref().is_none_or(|text| {
+                let last_workdir = pattern!(r"(?m)^WORKDIR (.*)").all(text).last();
+                text.contains(&format!("{member}/")) && member.contains('/')
+                    || text.contains(&format!(" {member}/"))
+                    || last_workdir.is_some_and(|dir| dir.contains(&format!("/app/{member}")))
+                    || text.contains(&format!("/app/{member}/"))
+            })
+        };
+        Ok(above.filter(|(_, member)| fits(member)).collect())
+    }
+
+    fn resolve(&self, name: &str) -> Option<PathBuf> {
+        let real = self.path.join(name).canonicalize().ok()?;
+        real.starts_with(&self.boundary).then_some(real)
+    }
+
+    pub fn has_file(&self, name: &str) -> bool {
+        self.resolve(name).is_some_and(|path| path.is_file())
+    }
+
+    pub fn has_folder(&self, name: &str) -> bool {
+        self.resolve(name).is_some_and(|path| path.is_dir())
+    }
+
+    /// The file's path as it is spelled on disk, since Windows and macOS forgive a letter case
+    /// that the build will not. A link counts wherever it leads; reading it is what is refused.
+    pub fn find(&self, name: &str) -> Option<String> {
+        let (parent, wanted) = (parent(name), file_name(name));
+        let spelled = (fs::read_dir(self.resolve(parent)?).ok()?)
+            .take(MAX_ENTRIES)
+            .flatten()
+            .filter(|entry| entry.file_name().eq_ignore_ascii_case(wanted))
+            .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_dir()))
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .min_by_key(|spelled| (spelled != wanted, spelled.clone()))?;
+        Some(join(parent, &spelled))
+    }
+
+    pub fn find_any(&self, names: &[&str]) -> Option<String> {
+        names.iter().find_map(|name| self.find(name))
+    }
+
+    /// A manifest's text, or `None` when there is no such file.
+    pub fn read(&self, name: &str) -> Result<Option<String>, Error> {
+        let Some(name) = self.find(name) else {
+            return Ok(None);
+        };
+        let bytes = self.bytes(&name, MAX_FILE_BYTES + 1)?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(self.error(&name, "is over the limit of 1 MiB"));
+        }
+        let text = decode(&bytes);
+        if text.contains('\0') {
+            return Err(self.error(&name, "is not text; save it as UTF-8"));
+        }
+        Ok(Some(text))
+    }
+
+    /// The start of a source file or lockfile. These only give hints, so a fault reads as empty.
+    pub fn skim(&self, name: &str) -> String {
+        decode(&self.bytes(name, MAX_FILE_BYTES).unwrap_or_default())
+    }
+
+    fn bytes(&self, name: &str, limit: u64) -> Result<Vec<u8>, Error> {
+        let path = self.resolve(name).ok_or_else(|| {
+            self.error(
+                name,
+                "is a link that is broken or leaves the allowed folder",
+            )
+        })?;
+        // Opening a named pipe would wait for ever.
+        if !path.is_file() {
+            return Err(self.error(name, "is not a regular file"));
+        }
+        let mut bytes = Vec::new();
+        fs::File::open(path)
+            .and_then(|file| file.take(limit).read_to_end(&mut bytes))
+            .map_err(|cause| self.error(name, cause))?;
+        Ok(bytes)
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Error> {
+        let parse = |text: String| serde_json::from_str(&text).map_err(|it| self.error(name, it));
+        self.read(name)?.map(parse).transpose()
+    }
+
+    pub fn toml(&self, name: &str) -> Result<Option<Toml>, Error> {
+        let Some(text) = self.read(name)? else {
+            return Ok(None);
+        };
+        match text.parse::<toml::Table>() {
+            Ok(table) => Ok(Some(Toml(table.into()))),
+            Err(fault) => {
+                let offset = fault.span().map_or(0, |span| span.start);
+                let line = 1 + text.bytes().take(offset).filter(|&it| it == b'\n').count();
+                Err(self.error(name, format!("{} at line {line}", fault.message().trim())))
+            }
+        }
+    }
+
+    /// The app's own files, shallowest first. Links to folders are not followed.
+    pub fn files(&self) -> Result<&[String], Error> {
+        if let Some(files) = self.files.get() {
+            return Ok(files);
+        }
+        let walk = WalkDir::new(&self.path).min_depth(1).max_depth(MAX_DEPTH);
+        let mut files = Vec::new();
+        for (count, entry) in walk.into_iter().filter_entry(is_own).flatten().enumerate() {
+            if count >= MAX_ENTRIES {
+                let cause = format!("holds over {MAX_ENTRIES} files; name the app's own folder");
+                return Err(self.error("", cause));
+            }
+            if !entry.file_type().is_dir() {
+                files.extend(entry.path().strip_prefix(&self.path).ok().and_then(slashed));
+            }
+        }
+        files.sort_by_cached_key(|file| (depth(file), file.clone()));
+        Ok(self.files.get_or_init(|| files))
+    }
+
+    /// The shallowest source files with one of these endings, without tests and examples.
+    pub fn sources(&self, endings: &[&str]) -> Result<Vec<&str>, Error> {
+        let aside = pattern!(
+            r"(?x) (^|/) (tests?|__tests__|e2e|examples?|docs?|migrations|testdata|benches) /
+            | (^|/) (test_[^/]*|tests\.py|conftest\.py) $ | [._](test|spec)\.\w+$"
+        );
+        Ok((self.files()?.iter().map(String::as_str))
+            .filter(|file| endings.iter().any(|ending| file.ends_with(ending)))
+            .filter(|file| !aside.is_match(file))
+            .take(MAX_SOURCES)
+            .collect())
+    }
+}
+
+/// A TOML document, read by key paths.
+#[derive(Debug, Clone)]
+pub struct Toml(toml::Value);
+
+impl Toml {
+    pub fn get(&self, keys: &[&str]) -> Option<&toml::Value> {
+        keys.iter().try_fold(&self.0, |value, key| value.get(key))
+    }
+
+    pub fn text(&self, keys: &[&str]) -> Option<&str> {
+        self.get(keys)?.as_str()
+    }
+
+    pub fn list(&self, keys: &[&str]) -> impl Iterator<Item = &toml::Value> + use<'_> {
+        let list = self.get(keys).and_then(toml::Value::as_array);
+        list.into_iter().flatten()
+    }
+
+    pub fn texts(&self, keys: &[&str]) -> Vec<String> {
+        let texts = self.list(keys).filter_map(toml::Value::as_str);
+        texts.map(str::to_owned).collect()
+    }
+
+    pub fn entries(
+        &self,
+        keys: &[&str],
+    ) -> impl Iterator<Item = (&String, &toml::Value)> + use<'_> {
+        let table = self.get(keys).and_then(toml::Value::as_table);
+        table.into_iter().flatten()
+    }
+}
+
+fn decode(bytes: &[u8]) -> String {
+    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+fn is_own(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    !entry.file_type().is_dir()
+        || !(name.starts_with('.')
+            || NOT_WALKED.contains(&name.as_ref())
+            || entry.path().join("pyvenv.cfg").symlink_metadata().is_ok())
+}
+
+fn slashed(path: &Path) -> Option<String> {
+    let parts: Option<Vec<&str>> = path.iter().map(|part| part.to_str()).collect();
+    Some(parts?.join("/"))
+}
+
+pub fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(parent, _)| parent)
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+pub fn depth(path: &str) -> usize {
+    path.matches('/').count()
+}
+
+/// Joins and tidies two relative paths. A result that climbs out starts with `..`.
+pub fn join(folder: &str, path: &str) -> String {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(path.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => {
+                parts.pop();
+            }
+            part => parts.push(part),
+        }
+    }
+    parts.join("/")
+}
+
+/// The member globs of an npm, pnpm, uv or Cargo workspace. One that starts with `!` excludes.
+pub struct Members {
+    included: regex::RegexSet,
+    excluded: regex::RegexSet,
+}
+
+impl Members {
+    pub fn new(globs: &[String]) -> Self {
+        let set = |excluding: bool| {
+            let globs = globs.iter().filter(|it| it.starts_with('!') == excluding);
+            let sources = globs.map(|glob| {
+                let source = regex::escape(&join("", glob.trim_start_matches('!')))
+                    .replace(r"\*\*/", "(.+/)?")
+                    .replace(r"\*\*", ".*")
+                    .replace(r"\*", "[^/]*");
+                format!("^{source}$")
+            });
+            regex::RegexSet::new(sources).unwrap_or_default()
+        };
+        Self {
+            included: set(false),
+            excluded: set(true),
+        }
+    }
+
+    pub fn contains(&self, folder: &str) -> bool {
+        self.included.is_match(folder) && !self.excluded.is_match(folder)
+    }
+}

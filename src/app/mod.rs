@@ -1,0 +1,286 @@
+//! What an app's folder holds, and the Dockerfile that it needs. Nothing here writes or runs.
+
+/// A regex literal that is compiled once.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static PATTERN: $crate::app::pattern::Pattern = $crate::app::pattern::Pattern::new($source);
+        &PATTERN
+    }};
+}
+
+mod binary;
+mod dockerfile;
+mod folder;
+mod go;
+mod ignore;
+mod node;
+mod pattern;
+mod port;
+mod python;
+mod rust;
+mod site;
+mod start;
+mod version;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Serialize, Serializer};
+
+use dockerfile::Dockerfile;
+use folder::Folder;
+pub use port::exposed_port;
+
+/// The first provider to recognize the folder wins. A `package.json` often only builds the CSS
+/// of an app in another language, so Node comes after whatever is surely a server.
+const PROVIDERS: [Provider; 7] = [
+    python::detect_framework,
+    go::detect,
+    rust::detect,
+    node::detect_framework,
+    python::detect_any,
+    node::detect_any,
+    site::detect,
+];
+
+const LOOKED_FOR: &str = "requirements.txt, pyproject.toml, Pipfile or a main .py file; \
+    package.json with a start script or main file; go.mod; Cargo.toml; index.html";
+
+const MANIFESTS: [&str; 7] = [
+    "Dockerfile",
+    "requirements.txt",
+    "pyproject.toml",
+    "Pipfile",
+    "package.json",
+    "go.mod",
+    "Cargo.toml",
+];
+
+const ADDITIONAL_FILES: [&str; 11] = [
+    ".dockerignore",
+    "compose.yaml",
+    "compose.yml",
+    "docker-compose.yaml",
+    "docker-compose.yml",
+    ".env",
+    ".env.example",
+    ".env.sample",
+    ".env.template",
+    "Procfile",
+    "Makefile",
+];
+
+type Provider = fn(&Folder) -> Result<Option<Detection>, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{}: {cause}", file.to_string_lossy().replace(char::is_control, "?"))]
+    File { file: PathBuf, cause: String },
+    #[error("{0:?} cannot be written in a Dockerfile; rename it, or write the Dockerfile yourself")]
+    Unwritable(String),
+    #[error("{0:?} is not an image name")]
+    BaseImage(String),
+    #[error("cannot write a Dockerfile: {0}")]
+    NoRecipe(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AppType {
+    Flask,
+    Django,
+    Fastapi,
+    Python,
+    Express,
+    Nextjs,
+    React,
+    Node,
+    Go,
+    Rust,
+    Static,
+    Unknown,
+}
+
+impl fmt::Display for AppType {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Serialize for AppType {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Analysis {
+    pub app_type: AppType,
+    pub entry_point: Option<String>,
+    pub dependencies: Option<String>,
+    /// The port that the app listens on in the container.
+    pub port: Option<u16>,
+    pub additional_files: Vec<String>,
+    /// What the user should know before building, a line each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// The build context: the folder, or the workspace root that holds the lockfile.
+    #[serde(skip)]
+    pub context: PathBuf,
+    #[serde(skip)]
+    pub existing_dockerfile: Option<PathBuf>,
+    #[serde(skip)]
+    plan: Plan,
+    #[serde(skip)]
+    ignore: ignore::Rules,
+}
+
+impl fmt::Display for Analysis {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let files = Some(self.additional_files.join(" ")).filter(|files| !files.is_empty());
+        let facts = [
+            ("entry", self.entry_point.clone()),
+            ("dependencies", self.dependencies.clone()),
+            ("port", self.port.map(|port| port.to_string())),
+            ("also", files),
+        ];
+        let facts = facts
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("{name} {}", value?)));
+        write!(out, "{}", self.app_type)?;
+        for line in facts.chain(self.notes.iter().cloned()) {
+            write!(out, "\n{}", line.replace(char::is_control, "?"))?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub base_image: Option<String>,
+    pub copyright: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Recipe {
+    pub dockerfile: String,
+    pub dockerignore: String,
+    /// What `docker run` should set, for a run on this machine.
+    pub env: Vec<(String, String)>,
+}
+
+/// A provider's answer.
+struct Detection {
+    app_type: AppType,
+    entry_point: Option<String>,
+    dependencies: Option<String>,
+    port: Option<u16>,
+    workspace_root: Option<Folder>,
+    notes: Vec<String>,
+    plan: Plan,
+}
+
+#[derive(Debug, Clone)]
+enum Plan {
+    Python(Box<python::Plan>),
+    Node(Box<node::Plan>),
+    Go(go::Plan),
+    Rust(rust::Plan),
+    Site(site::Plan),
+    /// Holds the reason.
+    Impossible(String),
+}
+
+/// Reads the app in the canonical `folder`, and nothing outside `boundary`.
+pub fn analyze(folder: &Path, boundary: &Path, port: Option<u16>) -> Result<Analysis, Error> {
+    let app = Folder::open(folder, boundary)?;
+    let dockerfile_name = app.find("Dockerfile");
+    let dockerfile = app.read("Dockerfile")?;
+    let found = match detect(&app) {
+        Ok(found) => found,
+        // The app's own Dockerfile builds without any help from its manifests.
+        Err(error) if dockerfile.is_some() => unknown(error.to_string()),
+        Err(error) => return Err(error),
+    };
+    let context = found.workspace_root.as_ref().unwrap_or(&app);
+    let additional_files = ADDITIONAL_FILES.iter().filter_map(|name| app.find(name));
+    let mut notes = found.notes;
+    if let Plan::Impossible(reason) = &found.plan {
+        notes.push(reason.clone());
+    }
+    Ok(Analysis {
+        app_type: found.app_type,
+        entry_point: found.entry_point,
+        dependencies: found.dependencies,
+        port: port
+            .or_else(|| exposed_port(dockerfile.as_deref()?))
+            .or(found.port),
+        additional_files: (dockerfile_name.clone().into_iter())
+            .chain(additional_files)
+            .collect(),
+        notes,
+        context: context.path().to_owned(),
+        existing_dockerfile: dockerfile_name.map(|name| folder.join(name)),
+        ignore: ignore::Rules::read(&app, context)?,
+        plan: found.plan,
+    })
+}
+
+/// The Dockerfile for the app, whether or not it has one of its own.
+pub fn recipe(analysis: &Analysis, options: &Options) -> Result<Recipe, Error> {
+    let mut file = Dockerfile::new(options)?;
+    let port = analysis.port;
+    let mut env = Vec::new();
+    match &analysis.plan {
+        Plan::Python(plan) => {
+            plan.render(&mut file, port)?;
+            env.clone_from(&plan.run_env);
+        }
+        Plan::Node(plan) => plan.render(&mut file, port)?,
+        Plan::Go(plan) => plan.render(&mut file, port)?,
+        Plan::Rust(plan) => plan.render(&mut file, port)?,
+        Plan::Site(plan) => plan.render(&mut file, port)?,
+        Plan::Impossible(reason) => return Err(Error::NoRecipe(reason.clone())),
+    }
+    Ok(Recipe {
+        dockerfile: file.finish(),
+        dockerignore: analysis.ignore.for_generated(analysis.app_type),
+        env,
+    })
+}
+
+/// The context's own `.dockerignore`, plus whatever it lacks to keep secrets out of the image.
+pub fn dockerignore(analysis: &Analysis) -> String {
+    analysis.ignore.for_any_dockerfile()
+}
+
+fn detect(app: &Folder) -> Result<Detection, Error> {
+    for provider in PROVIDERS {
+        if let Some(found) = provider(app)? {
+            return Ok(found);
+        }
+    }
+    let mut reason = format!("looked for {LOOKED_FOR}");
+    let mut nested: Vec<&str> = (app.files()?.iter())
+        .filter(|file| MANIFESTS.contains(&folder::file_name(file)))
+        .map(|file| folder::parent(file))
+        .filter(|parent| !parent.is_empty())
+        .collect();
+    nested.dedup();
+    nested.truncate(5);
+    if !nested.is_empty() {
+        reason.push_str(&format!("; try the subfolder {}", nested.join(" or ")));
+    }
+    Ok(unknown(reason))
+}
+
+fn unknown(reason: String) -> Detection {
+    Detection {
+        app_type: AppType::Unknown,
+        entry_point: None,
+        dependencies: None,
+        port: None,
+        workspace_root: None,
+        notes: Vec::new(),
+        plan: Plan::Impossible(reason),
+    }
+}

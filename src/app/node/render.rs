@@ -1,0 +1,208 @@
+//! The Dockerfile of a Node app: one stage installs and builds, and the next holds only what runs.
+
+use super::install::{Install, Manager};
+use super::launch::Launch;
+use super::{Assets, Output, Plan};
+use crate::app::dockerfile::{Dockerfile, in_app, literal};
+use crate::app::folder::join;
+use crate::app::site::{self, Site};
+use crate::app::{Error, start, version};
+
+const FROM_BUILD: &str = "--from=build --chown=node:node";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Packages {
+    All,
+    Production,
+}
+
+impl Plan {
+    pub fn render(&self, file: &mut Dockerfile, port: Option<u16>) -> Result<(), Error> {
+        let install = &self.install;
+        let built = |path: &str| in_app(&join(&install.member, path));
+        match &self.output {
+            Output::Server(launch) => self.render_server(file, launch, port),
+            Output::Site { folder, routing } => {
+                let (build_image, run_image) = file.images(install.image(), site::IMAGE);
+                install.build_stage(file, &build_image, "build", &self.build)?;
+                let site = Site {
+                    image: &run_image,
+                    stage: Some("build"),
+                    folder: &built(folder),
+                    index: "index.html",
+                    routing: *routing,
+                };
+                site.render(file, port)
+            }
+            Output::NextStandalone { has_public } => {
+                let image = file.image(install.image());
+                install.build_stage(file, &image, "build", &self.build)?;
+                file.stage(&image, None)?;
+                let mut env = server_env(port);
+                // Docker sets this to the container's name, and Next binds to it.
+                env.push(("HOSTNAME", "0.0.0.0".to_owned()));
+                file.env(&env)?;
+                file.copy(FROM_BUILD, &[&built(".next/standalone"), "/app"])?;
+                for folder in [".next/static"]
+                    .into_iter()
+                    .chain(has_public.then_some("public"))
+                {
+                    file.copy(FROM_BUILD, &[&built(folder), &built(folder)])?;
+                }
+                file.workdir(&install.member)?;
+                file.line("USER node")?;
+                file.start(port, &start::words(&["node", "server.js"]))
+            }
+        }
+    }
+
+    fn render_server(
+        &self,
+        file: &mut Dockerfile,
+        launch: &Launch,
+        port: Option<u16>,
+    ) -> Result<(), Error> {
+        let install = &self.install;
+        let image = file.image(install.image());
+        let builds = !self.build.is_empty() || install.needs_source || launch.needs_dev_packages;
+        if builds {
+            install.build_stage(file, &image, "build", &self.build)?;
+            if let Some(prune) = install.prune().filter(|_| !launch.needs_dev_packages) {
+                file.run(prune)?;
+            }
+        } else {
+            install.install_stage(file, &image, "build", Packages::Production)?;
+        }
+
+        file.stage(&image, None)?;
+        let mut words = launch.argv.iter().flat_map(|argument| argument.split(' '));
+        if words.any(|word| word == install.manager.program()) {
+            install.install_manager(file)?;
+        }
+        let mut env = server_env(port);
+        if launch.argv.first().is_some_and(|program| program != "node") {
+            let mut path = String::new();
+            for folder in [install.member.as_str()]
+                .into_iter()
+                .chain(install.is_workspace.then_some(""))
+            {
+                path.push_str(literal(&in_app(&join(folder, "node_modules/.bin:")))?);
+            }
+            env.push(("PATH", format!("{path}$PATH")));
+        }
+        file.env(&env)?;
+        file.copy(FROM_BUILD, &["/app", "/app"])?;
+        if !builds {
+            file.line("COPY --chown=node:node . /app")?;
+        }
+        file.workdir(&install.member)?;
+        file.line("USER node")?;
+        file.start(port, &launch.argv)
+    }
+}
+
+impl Assets {
+    pub fn render(&self, file: &mut Dockerfile) -> Result<(), Error> {
+        let build = format!("{} && rm -rf node_modules", self.build);
+        self.install
+            .build_stage(file, &self.install.image(), "assets", &[build])
+    }
+}
+
+fn server_env(port: Option<u16>) -> Vec<(&'static str, String)> {
+    let mut env = vec![("NODE_ENV", "production".to_owned())];
+    if let Some(port) = port {
+        env.extend([("HOST", "0.0.0.0".to_owned()), ("PORT", port.to_string())]);
+    }
+    env
+}
+
+impl Install {
+    fn image(&self) -> String {
+        format!("node:{}-slim", self.node_version)
+    }
+
+    fn build_stage(
+        &self,
+        file: &mut Dockerfile,
+        image: &str,
+        name: &str,
+        build: &[String],
+    ) -> Result<(), Error> {
+        self.install_stage(file, image, name, Packages::All)?;
+        if !self.needs_source {
+            file.line("COPY . .")?;
+        }
+        // Webpack 4 hashes with MD4, which Node 17 turned off.
+        if self.needs_legacy_openssl && version::parse(&self.node_version) >= vec![17] {
+            file.line("ENV NODE_OPTIONS=--openssl-legacy-provider")?;
+        }
+        build.iter().try_for_each(|command| file.run(command))
+    }
+
+    fn install_stage(
+        &self,
+        file: &mut Dockerfile,
+        image: &str,
+        name: &str,
+        packages: Packages,
+    ) -> Result<(), Error> {
+        file.stage(image, Some(name))?;
+        if self.needs_git {
+            file.install_packages(image, &["ca-certificates", "git"])?;
+        }
+        self.install_manager(file)?;
+        if self.manager == Manager::YarnBerry {
+            // With Plug'n'Play the app could only be started through Yarn.
+            file.line("ENV YARN_NODE_LINKER=node-modules")?;
+        }
+        file.workdir("")?;
+        if self.needs_source {
+            file.copy_source(&self.inputs)?;
+        } else {
+            file.copy_manifests(&self.inputs)?;
+        }
+        let (install, frozen, production) = match self.manager {
+            Manager::Npm if self.is_locked => ("npm ci", "", " --omit=dev"),
+            Manager::Npm => ("npm install", "", " --omit=dev"),
+            Manager::Pnpm => ("pnpm install", " --frozen-lockfile", " --prod"),
+            Manager::YarnClassic => ("yarn install", " --frozen-lockfile", " --production"),
+            Manager::YarnBerry => ("yarn install", " --immutable", ""),
+            Manager::Bun => ("bun install", " --frozen-lockfile", " --production"),
+        };
+        let frozen = if self.is_locked { frozen } else { "" };
+        let production = if packages == Packages::Production {
+            production
+        } else {
+            ""
+        };
+        file.run(&format!("{install}{frozen}{production}"))
+    }
+
+    fn install_manager(&self, file: &mut Dockerfile) -> Result<(), Error> {
+        let Some(version) = &self.manager_version else {
+            return Ok(());
+        };
+        // Some Node images come with a Yarn, which `--force` replaces.
+        let package = match self.manager {
+            Manager::YarnClassic => "--force yarn",
+            Manager::YarnBerry => "--force @yarnpkg/cli-dist",
+            manager => manager.program(),
+        };
+        file.run(&format!("npm install --global {package}@{version}"))
+    }
+
+    /// Removes the packages that only the build needed.
+    fn prune(&self) -> Option<&'static str> {
+        match self.manager {
+            Manager::Npm => Some("npm prune --omit=dev --ignore-scripts"),
+            Manager::Pnpm if !self.is_workspace => {
+                Some("CI=true pnpm prune --prod --ignore-scripts")
+            }
+            Manager::YarnClassic => {
+                Some("yarn install --production --ignore-scripts --prefer-offline")
+            }
+            Manager::Pnpm | Manager::YarnBerry | Manager::Bun => None,
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Finds the port that an app listens on.
+
+use std::collections::HashMap;
+
+use super::folder::Folder;
+
+/// The first TCP port that the final stage exposes, itself or through a stage that it builds on.
+pub fn exposed_port(dockerfile: &str) -> Option<u16> {
+    #[derive(Default, Clone)]
+    struct Stage {
+        port: Option<u16>,
+        variables: HashMap<String, u16>,
+    }
+    let code = without_comments(dockerfile.trim_start_matches('\u{feff}'));
+    let mut named: HashMap<String, Stage> = HashMap::new();
+    let mut global = None;
+    let mut name = None;
+    let mut stage = Stage::default();
+    for line in pattern!(r"\\[ \t]*\n").replace(&code, " ").lines() {
+        let words: Vec<&str> = line.split_whitespace().collect();
+        let Some((instruction, arguments)) = words.split_first() else {
+            continue;
+        };
+        match instruction.to_ascii_uppercase().as_str() {
+            "FROM" => {
+                let mut words = arguments.iter().filter(|word| !word.starts_with("--"));
+                let global = global.get_or_insert_with(|| stage.clone());
+                named.extend(name.take().map(|name| (name, stage.clone())));
+                let base = words.next().and_then(|it| named.get(&it.to_lowercase()));
+                stage = base.unwrap_or(global).clone();
+                name = words.nth(1).map(|name| name.to_lowercase());
+            }
+            "ARG" | "ENV" => {
+                let assignments: Vec<(&str, &str)> = match arguments {
+                    [name, value] if !name.contains('=') => vec![(name, value)],
+                    _ => arguments
+                        .iter()
+                        .filter_map(|it| it.split_once('='))
+                        .collect(),
+                };
+                for (name, value) in assignments {
+                    if let Some(port) = expand(value, &stage.variables)
+                        && stage.variables.len() < MAX_VARIABLES
+                    {
+                        stage.variables.insert(name.to_owned(), port);
+                    }
+                }
+            }
+            "EXPOSE" => {
+                let mut ports = arguments
+                    .iter()
+                    .filter_map(|it| expand(it, &stage.variables));
+                stage.port = stage.port.or(ports.next());
+            }
+            _ => {}
+        }
+    }
+    stage.port
+}
+
+/// Every stage starts with a copy of its base's variables.
+const MAX_VARIABLES: usize = 64;
+
+fn expand(word: &str, variables: &HashMap<String, u16>) -> Option<u16> {
+    let word = word.trim_matches(['"', '\'']).trim_end_matches("/tcp");
+    match pattern!(r"^\$\{?(\w+)(?::?-(\d+))?\}?$")
+        .groups(word)
+        .next()
+    {
+        Some([name, fallback]) => variables.get(name).copied().or(parse(fallback)),
+        None => parse(word.split('-').next()?).filter(|_| !word.contains('/')),
+    }
+}
+
+pub fn parse(digits: &str) -> Option<u16> {
+    digits.parse().ok().filter(|port| *port != 0)
+}
+
+/// The port in the first of these source files that names one.
+pub fn in_sources<'a>(app: &Folder, files: impl IntoIterator<Item = &'a str>) -> Option<u16> {
+    files.into_iter().find_map(|file| in_code(&app.skim(file)))
+}
+
+/// Reads the usual ways to listen in Python, JavaScript, Go and Rust. A bare `port: 5432` does
+/// not count, since it is as likely a database's.
+fn in_code(source: &str) -> Option<u16> {
+    let code = without_comments(source);
+    let listen_call = pattern!(
+        r"(?x) \b (?: run | run_app | listen | serve | bind | Run | Listen | ListenAndServe | Start
+            | HTTPServer | ThreadingHTTPServer | TCPServer | make_server | SocketAddr::from
+            | SocketAddr::new | launch )
+        \( ( (?: [^()] | \( [^()]* \) )* )"
+    );
+    let in_arguments = pattern!(
+        r#"(?x) \b port \s* [=:] \s* (\d{2,5}) \b
+        | ["'] [\w.\[\]:]* : (\d{2,5}) ["']
+        | ^ \s* (\d{2,5}) \s* (?: , | $ )
+        | (?: ["'] [\d.]* ["'] | "localhost" | \] ) \s* , \s* (\d{2,5}) \b"#
+    );
+    let from_environment = pattern!(
+        r#"(?x) (?: env\.PORT\b | ["']PORT["'] ) [^\d\n;]{0,60}? (?: \n [^\d\n;]{0,60}? ){0,2}?
+            (?: \|\| | \?\? | , | \b or \b | = | \( | \| ) \s* ["']? :? (\d{2,5}) \b"#
+    );
+    let assigned = pattern!(
+        r#"(?xm) ^ [\ \t]* (?: (?: export | const | let | var | static ) \s+ )*
+            (?i: (?: app_? | http_? | server_? )? port ) (?: \s* : \s* \w+ )? \s* :?= \s*
+            ["']? :? (\d{2,5}) ["']? \s* (?: ; | $ | // | \# )"#
+    );
+    let address = pattern!(
+        r#"(?i)\b(?:addr|address|bind)\b[^\n"']{0,30}["'](?:0\.0\.0\.0|\[::\])?:(\d{2,5})["']"#
+    );
+    let literal = |arguments| {
+        in_arguments
+            .groups::<4>(arguments)
+            .flatten()
+            .find_map(parse)
+    };
+    (listen_call.all(&code).find_map(literal))
+        .or_else(|| from_environment.all(&code).find_map(parse))
+        .or_else(|| assigned.all(&code).find_map(parse))
+        .or_else(|| address.all(&code).find_map(parse))
+}
+
+/// The port in a command line or a server's settings file.
+pub fn in_command(command: &str) -> Option<u16> {
+    pattern!(
+        r#"(?x) (?: --port | --server\.port | \s-p | \bPORT ) [=\s]+ (\d{2,5}) \b
+        | (?: --bind | \s-b | \bbind | --listen | runserver ) [=\s\["']+ (?: \S* : )? (\d{2,5}) (?: [\s"'] | $ )
+        | \$\{PORT:-(\d{2,5})\}"#
+    )
+    .groups::<3>(command)
+    .flatten()
+    .find_map(parse)
+}
+
+/// The port in the app's template of settings. The real `.env` is never read.
+pub fn in_env_template(app: &Folder) -> Option<u16> {
+    let setting = pattern!(r#"(?m)^(?:export )?(?:FLASK_RUN_)?PORT\s*=\s*["']?(\d+)"#);
+    [".flaskenv", ".env.example", ".env.sample"]
+        .iter()
+        .find_map(|name| parse(setting.first(&app.skim(name))?))
+}
+
+pub fn without_comments(source: &str) -> String {
+    let is_comment = |line: &&str| {
+        ["#", "//"]
+            .iter()
+            .any(|it| line.trim_start().starts_with(it))
+    };
+    let code = source.lines().filter(|line| !is_comment(line));
+    code.flat_map(|line| [line, "\n"]).collect()
+}

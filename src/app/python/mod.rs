@@ -1,0 +1,144 @@
+//! Python apps.
+
+mod django;
+mod entry;
+mod manifest;
+mod render;
+mod server;
+
+use super::folder::Folder;
+use super::{AppType, Detection, Error, node, port, start};
+use entry::Entry;
+use manifest::Manifest;
+use server::Server;
+
+/// In order of precedence: a FastAPI app may mount a Flask app, but not the reverse.
+const FRAMEWORKS: [(&str, AppType); 3] = [
+    ("django", AppType::Django),
+    ("fastapi", AppType::Fastapi),
+    ("flask", AppType::Flask),
+];
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    version: String,
+    manifest: Manifest,
+    /// The folder that imports start from, when it is not the app's own.
+    import_root: String,
+    server: Server,
+    collect_static: Option<String>,
+    assets: Option<node::Assets>,
+    pub run_env: Vec<(String, String)>,
+}
+
+pub fn detect_framework(app: &Folder) -> Result<Option<Detection>, Error> {
+    let manifest = Manifest::read(app)?;
+    let has_own_script = app.find_any(&["manage.py", "app.py", "main.py"]).is_some();
+    if manifest.file.is_none() && (!has_own_script || app.find("package.json").is_some()) {
+        return Ok(None);
+    }
+    let procfile = start::procfile_web(app)?;
+    let mut listed = None;
+    for (package, app_type) in FRAMEWORKS {
+        // The code is believed too: a framework may come in as another package's dependency.
+        let entry = match app_type {
+            AppType::Django => django::entry(app)?,
+            _ => entry::web_app(app, app_type, procfile.as_deref())?,
+        };
+        if entry.is_some() {
+            return describe(app, manifest, app_type, entry).map(Some);
+        }
+        listed = listed.or(manifest.lists(package).then_some(app_type));
+    }
+    let Some(app_type) = listed else {
+        return Ok(None);
+    };
+    let entry = match app_type {
+        AppType::Django => None,
+        _ => entry::script(app, procfile.as_deref())?.map(|entry| entry.assuming_app(app)),
+    };
+    describe(app, manifest, app_type, entry).map(Some)
+}
+
+pub fn detect_any(app: &Folder) -> Result<Option<Detection>, Error> {
+    let manifest = Manifest::read(app)?;
+    let procfile = start::procfile_web(app)?;
+    let has_other_app = app.find_any(&["package.json", "index.html"]).is_some();
+    if manifest.file.is_none() && (has_other_app || app.find_any(&entry::SCRIPTS).is_none()) {
+        return Ok(None);
+    }
+    let entry = match entry::web_app(app, AppType::Python, procfile.as_deref())? {
+        Some(entry) => Some(entry),
+        None => entry::script(app, procfile.as_deref())?,
+    };
+    if entry.is_none() && manifest.script.is_none() && has_other_app {
+        return Ok(None);
+    }
+    describe(app, manifest, AppType::Python, entry).map(Some)
+}
+
+fn describe(
+    app: &Folder,
+    mut manifest: Manifest,
+    app_type: AppType,
+    entry: Option<Entry>,
+) -> Result<Detection, Error> {
+    let procfile = start::procfile_web(app)?;
+    let server = Server::choose(app_type, &manifest, entry.as_ref(), procfile.as_deref());
+    let workspace_root = manifest.workspace_root.take();
+    let mut notes = Vec::new();
+    if manifest.file.is_none() {
+        notes.push("no requirements.txt, pyproject.toml or Pipfile lists its packages".to_owned());
+        let framework = FRAMEWORKS.iter().find(|it| it.1 == app_type);
+        manifest.unlisted.extend(framework.map(|it| it.0));
+    }
+    let settings = match (&entry, app_type) {
+        (Some(entry), AppType::Django) => django::Settings::read(app, entry),
+        _ => django::Settings::default(),
+    };
+    notes.extend(settings.note());
+    let entry_point = entry.as_ref().map(|it| it.shown.clone());
+    let port = (procfile.as_deref().and_then(port::in_command))
+        .or_else(|| port::in_command(&port::without_comments(&app.skim("gunicorn.conf.py"))))
+        .or_else(|| {
+            let launchers = entry::SCRIPTS.into_iter();
+            port::in_sources(app, entry_point.as_deref().into_iter().chain(launchers))
+        })
+        .or_else(|| port::in_env_template(app))
+        .or(match app_type {
+            AppType::Flask => Some(5000),
+            AppType::Django | AppType::Fastapi => Some(8000),
+            _ => server.as_ref().and_then(Server::default_port),
+        });
+    let dependencies = manifest.file.clone();
+    let plan = match server {
+        Some(server) => super::Plan::Python(Box::new(Plan {
+            version: manifest.python_version(app)?,
+            import_root: entry.map(|it| it.import_root).unwrap_or_default(),
+            server,
+            collect_static: settings.collect_static(),
+            assets: match workspace_root {
+                Some(_) => None,
+                None => node::Assets::read(app)?,
+            },
+            run_env: settings.local_hosts(),
+            manifest,
+        })),
+        None => super::Plan::Impossible(format!(
+            "found no {} to start; name the command in a Procfile, as `web: COMMAND`",
+            match app_type {
+                AppType::Django => "wsgi.py or asgi.py",
+                _ => "app object or main .py file",
+            }
+        )),
+    };
+    Ok(Detection {
+        app_type,
+        entry_point,
+        dependencies,
+        port,
+        workspace_root,
+        notes,
+        plan,
+    })
+}

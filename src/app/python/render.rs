@@ -1,0 +1,203 @@
+//! The Dockerfile of a Python app: one stage fills a virtual environment, and the next runs on it.
+
+use super::Plan;
+use super::manifest::Installer;
+use super::server::Server;
+use crate::app::dockerfile::{Dockerfile, in_app, is_alpine, literal};
+use crate::app::folder::join;
+use crate::app::{Error, start};
+
+const UV: &str = "'uv>=0.8,<1'";
+const POETRY: &str = "'poetry>=1.8,<3' 'poetry-plugin-export>=1.8,<2'";
+const PIPENV: &str = "'pipenv>=2024'";
+
+/// A package that needs more than a slim image has, and Debian's packages to build and to run it.
+const NATIVE: [(&str, &[&str], &[&str]); 8] = [
+    ("psycopg2", &["build-essential", "libpq-dev"], &["libpq5"]),
+    ("psycopg-c", &["build-essential", "libpq-dev"], &["libpq5"]),
+    ("mysqlclient", MYSQL_BUILD, &["libmariadb3"]),
+    ("flask-mysqldb", MYSQL_BUILD, &["libmariadb3"]),
+    ("uwsgi", &["build-essential"], &[]),
+    ("opencv-python", &[], &["libgl1", "libglib2.0-0"]),
+    ("python-magic", &[], &["libmagic1"]),
+    ("weasyprint", &[], &["libpango-1.0-0", "libpangoft2-1.0-0"]),
+];
+
+const MYSQL_BUILD: &[&str] = &[
+    "build-essential",
+    "default-libmysqlclient-dev",
+    "pkg-config",
+];
+
+impl Plan {
+    pub fn render(&self, file: &mut Dockerfile, port: Option<u16>) -> Result<(), Error> {
+        let image = file.image(format!("python:{}-slim", self.version));
+        let (build_packages, run_packages) = self.system_packages();
+        let path = ("PATH", "/opt/venv/bin:$PATH".to_owned());
+        let additions = self.additions();
+        let installs = self.manifest.installer != Installer::Nothing || !additions.is_empty();
+        if let Some(assets) = &self.assets {
+            assets.render(file)?;
+        }
+        if installs {
+            file.stage(&image, Some("build"))?;
+            file.install_packages(&image, &build_packages)?;
+            self.install(file, &additions)?;
+        }
+
+        file.stage(&image, None)?;
+        file.install_packages(&image, &run_packages)?;
+        file.run(if is_alpine(&image) {
+            "adduser -D -u 10001 app && mkdir -p /app && chown app:app /app"
+        } else {
+            "useradd --create-home --uid 10001 app && mkdir -p /app && chown app:app /app"
+        })?;
+        let mut env = vec![("PYTHONUNBUFFERED", "1".to_owned())];
+        env.extend(installs.then_some(path));
+        if !self.import_root.is_empty() {
+            let root = in_app(&join(&self.manifest.member, &self.import_root));
+            env.push(("PYTHONPATH", literal(&root)?.to_owned()));
+        }
+        env.extend(port.map(|port| ("PORT", port.to_string())));
+        file.env(&env)?;
+        file.workdir(&self.manifest.member)?;
+        if installs {
+            file.line("COPY --from=build /opt/venv /opt/venv")?;
+        }
+        match self.assets {
+            Some(_) => file.line("COPY --from=assets --chown=app:app /app /app")?,
+            None => file.line("COPY --chown=app:app . /app")?,
+        }
+        file.line("USER app")?;
+        if let Some(command) = &self.collect_static {
+            file.run(command)?;
+        }
+        file.start(port, &self.server.argv(port))
+    }
+
+    fn install(&self, file: &mut Dockerfile, additions: &[&str]) -> Result<(), Error> {
+        let manifest = &self.manifest;
+        let pip = "pip install --no-cache-dir";
+        let tool = match manifest.installer {
+            Installer::Uv | Installer::Project => Some(UV),
+            Installer::Poetry => Some(POETRY),
+            Installer::Pipenv => Some(PIPENV),
+            Installer::Nothing | Installer::Requirements | Installer::Setuptools => None,
+        };
+        if let Some(tool) = tool {
+            file.run(&format!("{pip} {tool}"))?;
+        }
+        file.run("python -m venv /opt/venv")?;
+        let mut env = vec![("PATH", "/opt/venv/bin:$PATH".to_owned())];
+        if tool == Some(UV) {
+            env.push(("VIRTUAL_ENV", "/opt/venv".to_owned()));
+            env.push(("UV_COMPILE_BYTECODE", "1".to_owned()));
+            env.push(("UV_PYTHON_DOWNLOADS", "never".to_owned()));
+        }
+        file.env(&env)?;
+        file.workdir("")?;
+        if manifest.needs_source {
+            file.copy_source(&manifest.inputs)?;
+        } else {
+            file.copy_manifests(&manifest.inputs)?;
+        }
+        let exported = format!("&& {pip} -r /tmp/requirements.txt");
+        match manifest.installer {
+            Installer::Nothing => {}
+            Installer::Requirements => {
+                let list = start::file_argument(manifest.file.as_deref().unwrap_or_default());
+                file.run(&format!("{pip} -r {}", shell_words::quote(&list)))?;
+            }
+            Installer::Setuptools => file.run(&format!("{pip} ."))?,
+            Installer::Project => file.run("uv pip install -r pyproject.toml")?,
+            Installer::Uv => {
+                let scope = match (&manifest.project, manifest.member.is_empty()) {
+                    (Some(name), false) => format!("--package {}", shell_words::quote(name)),
+                    _ => "--no-install-project".to_owned(),
+                };
+                file.run(&format!(
+                    "uv sync --active --frozen --no-dev --no-editable {scope}"
+                ))?;
+            }
+            Installer::Poetry => {
+                // pip cannot check the hash of a folder or a repository, and then refuses them all.
+                let is_unhashable = manifest.needs_source || manifest.needs_git;
+                let hashes = if is_unhashable {
+                    " --without-hashes"
+                } else {
+                    ""
+                };
+                let export = format!("RUN poetry export{hashes} --output /tmp/requirements.txt");
+                file.lines(&[export, exported])?;
+            }
+            Installer::Pipenv => {
+                let lock = if manifest.is_locked {
+                    ""
+                } else {
+                    "pipenv lock && "
+                };
+                let export = format!("RUN {lock}pipenv requirements > /tmp/requirements.txt");
+                file.lines(&[export, exported])?;
+            }
+        }
+        let add = if tool == Some(UV) {
+            "uv pip install"
+        } else {
+            pip
+        };
+        if !additions.is_empty() {
+            let quoted: Vec<String> = additions.iter().map(|it| format!("'{it}'")).collect();
+            file.run(&format!("{add} {}", quoted.join(" ")))?;
+        }
+        if matches!(self.server, Server::Installed(_)) && manifest.member.is_empty() {
+            if !manifest.needs_source {
+                file.copy_source(&manifest.inputs)?;
+            }
+            file.run(&format!("{add} --no-deps ."))?;
+        }
+        Ok(())
+    }
+
+    /// What the app needs and its manifest leaves out.
+    fn additions(&self) -> Vec<&'static str> {
+        let manifest = &self.manifest;
+        let mut additions = manifest.unlisted.clone();
+        additions.extend(self.server.missing_packages(manifest));
+        // Old releases of Flask set no upper bounds, and crash on import with today's helpers.
+        let bounds: &[(&str, &str)] = match manifest.pinned("flask").as_deref() {
+            _ if manifest.is_locked => &[],
+            Some([0 | 1, ..]) => &[
+                ("werkzeug", "werkzeug<2"),
+                ("jinja2", "jinja2<3"),
+                ("itsdangerous", "itsdangerous<2"),
+                ("markupsafe", "markupsafe<2.1"),
+            ],
+            Some([2, 0..=2]) => &[("werkzeug", "werkzeug<3")],
+            _ => &[],
+        };
+        let open = bounds.iter().filter(|(name, _)| !manifest.lists(name));
+        additions.extend(open.map(|(_, bound)| *bound));
+        additions
+    }
+
+    fn system_packages(&self) -> (Vec<&'static str>, Vec<&'static str>) {
+        let manifest = &self.manifest;
+        let (mut build, mut run) = (Vec::new(), Vec::new());
+        for (_, to_build, to_run) in NATIVE.iter().filter(|it| manifest.lists(it.0)) {
+            build.extend_from_slice(to_build);
+            run.extend_from_slice(to_run);
+        }
+        match manifest.requirement("psycopg") {
+            Some(rest) if rest.contains("binary") || manifest.lists("psycopg-binary") => {}
+            Some(rest) => {
+                run.push("libpq5");
+                if pattern!(r"[\[,]\s*c\s*[,\]]").is_match(rest) {
+                    build.extend(["build-essential", "libpq-dev"]);
+                }
+            }
+            None => {}
+        }
+        build.extend(manifest.needs_git.then_some("git"));
+        (build, run)
+    }
+}

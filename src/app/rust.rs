@@ -1,0 +1,198 @@
+//! Cargo packages, alone or in a workspace.
+
+use super::binary::{self, Runtime};
+use super::dockerfile::{Dockerfile, is_alpine};
+use super::folder::{Folder, Members, Toml, file_name, parent};
+use super::{AppType, Detection, Error, port, version};
+
+const DEFAULT_VERSION: &str = "1.95";
+
+const SERVERS: [(&str, u16); 7] = [
+    ("rocket", 8000),
+    ("actix-web", 8080),
+    ("axum", 3000),
+    ("warp", 3030),
+    ("poem", 3000),
+    ("salvo", 5800),
+    ("tiny_http", 8000),
+];
+
+/// A crate that links to a system library, and Debian's packages to build and to run it.
+const NATIVE: [(&str, &str, &str); 2] = [
+    ("openssl-sys", "libssl-dev", "openssl"),
+    ("pq-sys", "libpq-dev", "libpq5"),
+];
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    version: String,
+    manifests: Vec<String>,
+    is_locked: bool,
+    /// Whether an empty `main` can stand in for the source while the dependencies compile.
+    is_simple: bool,
+    is_rocket: bool,
+    package: String,
+    program: String,
+    build_packages: Vec<&'static str>,
+    runtime: Runtime,
+}
+
+pub fn detect(app: &Folder) -> Result<Option<Detection>, Error> {
+    let (Some(manifest), Some(cargo)) = (app.find("Cargo.toml"), app.toml("Cargo.toml")?) else {
+        return Ok(None);
+    };
+    let Some(package) = cargo.text(&["package", "name"]) else {
+        return match cargo.get(&["workspace"]) {
+            Some(_) => Ok(None),
+            None => Err(app.error(&manifest, "has no package name")),
+        };
+    };
+    let workspace = workspace(app, &cargo)?;
+    let (root, member) = match &workspace {
+        Some((root, member)) => (root, member.as_str()),
+        None => (app, ""),
+    };
+    let sources = app.sources(&[".rs"])?;
+    let program = program(&cargo, package, &sources);
+    let depends_on = |name| cargo.get(&["dependencies", name]).is_some();
+    let lockfile = root.find("Cargo.lock");
+    let locked = root.skim("Cargo.lock");
+    let native: Vec<_> = (NATIVE.iter())
+        .filter(|(name, ..)| locked.contains(&format!("name = \"{name}\"")))
+        .collect();
+    let plan = match &program {
+        Some((program, entry)) => super::Plan::Rust(Plan {
+            version: toolchain(root, &cargo)?,
+            is_locked: lockfile.is_some(),
+            manifests: root
+                .find("Cargo.toml")
+                .into_iter()
+                .chain(lockfile)
+                .collect(),
+            is_simple: workspace.is_none() && entry == "src/main.rs" && is_simple(app, &cargo),
+            is_rocket: depends_on("rocket"),
+            package: package.to_owned(),
+            program: program.clone(),
+            build_packages: native.iter().flat_map(|it| [it.1, "pkg-config"]).collect(),
+            runtime: Runtime {
+                member: member.to_owned(),
+                assets: binary::assets(app),
+                packages: native.iter().map(|it| it.2).collect(),
+            },
+        }),
+        None => super::Plan::Impossible("the crate has no src/main.rs or [[bin]]".into()),
+    };
+    let entry = program.map(|(_, entry)| entry);
+    let default_port = SERVERS.iter().find(|it| depends_on(it.0)).map(|it| it.1);
+    let port = port::in_sources(app, entry.as_deref().into_iter().chain(sources))
+        .or_else(|| port::in_sources(app, ["Rocket.toml"]))
+        .or_else(|| port::in_env_template(app))
+        .or(default_port);
+    Ok(Some(Detection {
+        app_type: AppType::Rust,
+        entry_point: entry,
+        dependencies: Some(manifest),
+        port,
+        workspace_root: workspace.map(|(root, _)| root),
+        notes: Vec::new(),
+        plan,
+    }))
+}
+
+fn workspace(app: &Folder, cargo: &Toml) -> Result<Option<(Folder, String)>, Error> {
+    if cargo.get(&["workspace"]).is_some() {
+        return Ok(None);
+    }
+    for (root, member) in app.possible_workspaces()? {
+        if let Ok(Some(cargo)) = root.toml("Cargo.toml")
+            && Members::new(&cargo.texts(&["workspace", "members"])).contains(&member)
+        {
+            return Ok(Some((root, member)));
+        }
+    }
+    Ok(None)
+}
+
+/// The name and source file of the binary that `cargo run` would start.
+fn program(cargo: &Toml, package: &str, sources: &[&str]) -> Option<(String, String)> {
+    let declared = cargo.list(&["bin"]).filter_map(|bin| {
+        let name = bin.get("name")?.as_str()?;
+        let own_file = format!("src/bin/{name}.rs");
+        let path = match bin.get("path").and_then(toml::Value::as_str) {
+            Some(path) => path,
+            None if sources.contains(&own_file.as_str()) => &own_file,
+            None => "src/main.rs",
+        };
+        Some((name.to_owned(), path.to_owned()))
+    });
+    let discovered = sources.iter().filter_map(|&source| {
+        let name = match source {
+            "src/main.rs" => package,
+            _ if parent(source) == "src/bin" => file_name(source).strip_suffix(".rs")?,
+            _ => source.strip_prefix("src/bin/")?.strip_suffix("/main.rs")?,
+        };
+        Some((name.to_owned(), source.to_owned()))
+    });
+    let default_run = cargo.text(&["package", "default-run"]);
+    (declared.chain(discovered))
+        .min_by_key(|(name, path)| (Some(name.as_str()) != default_run, path != "src/main.rs"))
+}
+
+fn is_simple(app: &Folder, cargo: &Toml) -> bool {
+    let sections = ["workspace", "lib", "bin", "bench", "test", "example"];
+    !sections.iter().any(|name| cargo.get(&[name]).is_some())
+        && !pattern!(r"\b(path|build|default-run)\s*=").is_match(&app.skim("Cargo.toml"))
+        && !app.has_folder(".cargo")
+}
+
+fn toolchain(root: &Folder, cargo: &Toml) -> Result<String, Error> {
+    let channel = pattern!(r#"(?m)^\s*(?:channel\s*=\s*["'])?(1\.\d{1,3}(?:\.\d{1,3})?)["']?\s*$"#);
+    for name in ["rust-toolchain.toml", "rust-toolchain"] {
+        if let Some(pinned) = channel.first(&root.read(name)?.unwrap_or_default()) {
+            return Ok(pinned.to_owned());
+        }
+    }
+    let minimum = cargo.text(&["package", "rust-version"]);
+    Ok(version::at_least(DEFAULT_VERSION, minimum))
+}
+
+impl Plan {
+    pub fn render(&self, file: &mut Dockerfile, port: Option<u16>) -> Result<(), Error> {
+        let (mut build_image, run_image) =
+            file.images(format!("rust:{}-slim", self.version), binary::DEBIAN);
+        // A program that is linked against glibc does not start on Alpine.
+        if is_alpine(&run_image) {
+            build_image = format!("rust:{}-alpine", self.version);
+        }
+        file.stage(&build_image, Some("build"))?;
+        if is_alpine(&build_image) {
+            file.run("apk add --no-cache musl-dev")?;
+        }
+        file.install_packages(&build_image, &self.build_packages)?;
+        file.workdir("")?;
+        let locked = if self.is_locked { " --locked" } else { "" };
+        let build = format!("cargo build --release{locked}");
+        let program = shell_words::quote(&self.program);
+        let package = shell_words::quote(&self.package);
+        if self.is_simple {
+            file.copy_manifests(&self.manifests)?;
+            file.line("# An empty main compiles the dependencies into a layer of their own.")?;
+            file.lines(&[
+                "RUN mkdir src && echo 'fn main() {}' > src/main.rs",
+                &format!("&& {build}"),
+                &format!("&& cargo clean --release --package {package}"),
+            ])?;
+        }
+        file.copy_source(&self.manifests)?;
+        file.lines(&[
+            format!("RUN {build} --package {package} --bin {program}"),
+            format!("&& mkdir /out && cp target/release/{program} /out/server"),
+        ])?;
+        let mut env = Vec::new();
+        if self.is_rocket {
+            env.push(("ROCKET_ADDRESS", "0.0.0.0".to_owned()));
+            env.extend(port.map(|port| ("ROCKET_PORT", port.to_string())));
+        }
+        self.runtime.render(file, &run_image, port, env)
+    }
+}
