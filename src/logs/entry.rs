@@ -1,5 +1,6 @@
 //! One event in a log: a line, or a line with the stack trace under it.
 
+use super::example::Example;
 use super::shape::Shape;
 use super::text::{estimate_tokens, head, push_clipped};
 use super::trace::{Detail, Trace};
@@ -7,21 +8,10 @@ use super::vocabulary::Severity;
 
 const LINE_BYTES: usize = 1600;
 const TRACE_BYTES: usize = 2000;
+/// So much of each message in a trace decides its kind.
+const MESSAGE_BYTES: usize = 240;
 const BRIEF_TOKENS: usize = 95;
 const BRIEF_LINE_BYTES: [usize; 3] = [400, 280, 180];
-
-/// An entry as it would be shown.
-#[derive(Clone, Debug, Default)]
-pub struct Example {
-    pub source: usize,
-    /// The number of its first line, in order of arrival.
-    pub order: usize,
-    pub time: String,
-    pub text: String,
-    /// The length of its first line before any cut.
-    pub full_len: usize,
-    pub is_multiline: bool,
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Entry {
@@ -59,29 +49,29 @@ impl Entry {
     }
 
     pub fn is_failure(&self) -> bool {
-        self.shape.class.severity >= Severity::Error || self.has_frames()
+        self.shape.class.severity >= Severity::Error || self.trace.has_frames()
     }
 
-    pub fn has_frames(&self) -> bool {
-        self.trace.has_frames()
+    pub fn is_trace(&self) -> bool {
+        !self.trace.is_empty()
     }
 
     /// Brings the shape and the example up to date with the lines that were added.
     pub fn seal(&mut self) {
-        if self.trace.is_empty() {
+        if !self.is_trace() {
             return;
         }
-        let mut messages = head(&self.example.text, LINE_BYTES / 2).to_owned();
+        let mut messages = head(&self.example.text, MESSAGE_BYTES).to_owned();
         for message in self.trace.messages() {
             messages.push(' ');
-            messages.push_str(message);
+            messages.push_str(head(message, MESSAGE_BYTES));
         }
         let stated = self.shape.class.severity;
         self.shape.read(self.example.source, &messages);
         self.shape.class.severity = stated.max(Severity::Error);
         self.shape.class.site = self.trace.site();
         let fits = |text: &str| text.len() <= TRACE_BYTES;
-        self.example.text = self.trace.render(&self.example.text, &Detail::DIGEST, fits);
+        self.example.text = self.trace.render(&self.example, &Detail::DIGEST, fits);
         self.example.is_multiline = true;
     }
 
@@ -89,8 +79,8 @@ impl Entry {
     pub fn brief(&self) -> String {
         let Example { text, full_len, .. } = &self.example;
         let fits = |text: &str| estimate_tokens(text) <= BRIEF_TOKENS;
-        if !self.trace.is_empty() {
-            return self.trace.render(text, &Detail::BRIEF, fits);
+        if self.is_trace() {
+            return self.trace.render(&self.example, &Detail::BRIEF, fits);
         }
         let mut line = String::new();
         for limit in BRIEF_LINE_BYTES {

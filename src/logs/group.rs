@@ -1,11 +1,12 @@
 //! Folds similar kinds into groups, and takes the odd ones out again.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
-use super::entry::Example;
+use super::example::Example;
 use super::kinds::Kind;
 use super::rarity::WordCounts;
 use super::shape::{Class, Shape};
@@ -13,6 +14,8 @@ use super::vocabulary::{Severity, Word, mix};
 
 /// Up to this many wordings are different messages. More are one message with a variable in it.
 const FEW: usize = 3;
+/// The same for errors, where folding two into one costs more.
+const FEW_ERRORS: usize = 8;
 /// Lines that are only half alike need more evidence of a variable.
 const MANY: usize = 15;
 /// A word in at most one entry of this many is rare.
@@ -21,7 +24,7 @@ const RARE_RATIO: usize = 100;
 const EXCEPTION_RATIO: usize = 20;
 const MAX_EXCEPTIONS: usize = 24;
 /// The limit in a group where rare words are usual.
-const MAX_EXCEPTIONS_IN_NOISE: usize = 4;
+const MAX_EXCEPTIONS_IN_NOISE: usize = 6;
 
 /// What one line of the digest stands for.
 pub struct Group<'a> {
@@ -91,6 +94,8 @@ pub fn fold<'a>(kinds: Vec<&'a Kind>, words: &WordCounts) -> Vec<Group<'a>> {
     let groups = merge_alike(groups, MANY, |same, all| same * 2 >= all);
     let groups = groups
         .into_iter()
+        .flat_map(split_by_possible_status)
+        .filter_map(Group::of)
         .flat_map(|group| split_off_exceptions(group, words))
         .filter_map(Group::of);
     merge_routine_requests(groups.collect(), words)
@@ -126,7 +131,10 @@ fn merge_alike(
             }
         }
         for (_, members) in clusters {
-            if members.len() > evidence {
+            let is_severe = members
+                .iter()
+                .any(|group| group.class().severity >= Severity::Error);
+            if members.len() > evidence.max(if is_severe { FEW_ERRORS } else { 0 }) {
                 merged.extend(Group::joining(members));
             } else {
                 merged.extend(members);
@@ -134,6 +142,18 @@ fn merge_alike(
         }
     }
     merged
+}
+
+/// Where the number is mostly 200, it is a status, and a 502 in its place is news.
+fn split_by_possible_status(group: Group<'_>) -> impl Iterator<Item = Vec<&Kind>> {
+    let kinds = group.kinds.iter();
+    let successes = kinds.filter(|kind| matches!(kind.shape.possible_status, Some(200..300)));
+    let is_status = successes.map(|kind| kind.count).sum::<usize>() * 2 > group.count;
+    partition(group.kinds, move |kind| {
+        kind.shape
+            .possible_status
+            .filter(|status| is_status && *status >= 400)
+    })
 }
 
 /// How a kind departs from its group: the rare words it has and the usual ones it lacks.
@@ -179,7 +199,12 @@ fn departures<'a>(group: &Group<'a>, words: &WordCounts) -> Vec<(Departure, &'a 
 
     let departure = |set: &Vec<Word>| {
         let lacking = usual.iter().filter(|word| set.binary_search(word).is_err());
-        let marks = set.iter().filter(is_rare).chain(lacking);
+        // Rare words may be names. A missing word is surer evidence, so it counts twice.
+        let marks = set
+            .iter()
+            .filter(is_rare)
+            .chain(lacking.clone())
+            .chain(lacking);
         marks.fold(Departure::default(), |so_far, word| Departure {
             size: so_far.size + 1,
             words: mix(so_far.words, u64::from(*word)),
@@ -195,15 +220,27 @@ fn split_off_exceptions<'a>(group: Group<'a>, words: &WordCounts) -> Vec<Vec<&'a
         return group.kinds.into_iter().map(|kind| vec![kind]).collect();
     }
     let departures = departures(&group, words);
+    let entries = |sizes: RangeInclusive<usize>| -> usize {
+        let within = departures.iter().filter(|(it, _)| sizes.contains(&it.size));
+        within.map(|(_, kind)| kind.count).sum()
+    };
     let are_exceptional = |least_size: usize| {
-        let beyond = departures.iter().filter(|(it, _)| it.size >= least_size);
-        let entries: usize = beyond.clone().map(|(_, kind)| kind.count).sum();
-        let ways = partition(beyond.collect(), |(it, _)| *it).count();
-        let limit = match least_size {
-            1 => MAX_EXCEPTIONS,
-            _ => MAX_EXCEPTIONS_IN_NOISE,
-        };
-        ways <= limit && entries <= (group.count / EXCEPTION_RATIO).max(1)
+        let beyond = entries(least_size..=usize::MAX);
+        if beyond > (group.count / EXCEPTION_RATIO).max(1) {
+            return false;
+        }
+        let ways = departures
+            .iter()
+            .map(|(it, _)| it)
+            .filter(|it| it.size >= least_size);
+        let ways = ways.collect::<BTreeSet<_>>().len();
+        if least_size == 1 {
+            return ways <= MAX_EXCEPTIONS;
+        }
+        // The end of a long tail is no exception: it takes a gap or a cliff.
+        let just_below = entries(least_size - 1..=least_size - 1);
+        ways <= MAX_EXCEPTIONS_IN_NOISE
+            && (just_below == 0 || just_below >= beyond * EXCEPTION_RATIO)
     };
     let largest = departures.iter().map(|(it, _)| it.size).max().unwrap_or(0);
     let least_size = (1..=largest)

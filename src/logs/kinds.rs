@@ -5,7 +5,8 @@ use std::collections::hash_map::Entry as Slot;
 
 use foldhash::HashMap;
 
-use super::entry::{Entry, Example};
+use super::entry::Entry;
+use super::example::Example;
 use super::rarity::WordCounts;
 use super::shape::Shape;
 

@@ -1,14 +1,17 @@
 //! Folds a log of any length into a short answer that keeps its rare, severe and latest lines.
 //!
 //! A line is cleaned (`text`), joined to its stack trace (`source`, `entry`, `trace`), reduced to its
-//! words (`shape`) and counted (`kinds`, `rarity`). At the end, similar kinds are folded (`group`),
-//! ranked (`select`) and written out (`render`).
+//! words (`scan`, `shape`) and counted (`kinds`, `rarity`). At the end, similar kinds are folded (`group`),
+//! ranked (`rank`), fitted to the room (`select`) and written out (`render`).
 
 mod entry;
+mod example;
 mod group;
 mod kinds;
+mod rank;
 mod rarity;
 mod render;
+mod scan;
 mod select;
 mod shape;
 mod source;
@@ -147,3 +150,6 @@ impl Digest {
             }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -72,9 +72,9 @@ impl WordCounts {
         let threshold = self.entries(source) / FIXED_WORD_RATIO;
         let is_rare = |word: &&Word| self.count(source, **word) <= threshold;
         let rare_prose = shape.prose.iter().filter(is_rare).count();
-        if rare_prose > 2 && rare_prose * 2 > shape.prose.len()
-            || rare_prose == shape.prose.len() && rare_prose > 0
-        {
+        let fixed_prose = shape.prose.len() - rare_prose;
+        let is_rare_message = rare_prose > fixed_prose && (rare_prose > 2 || fixed_prose == 0);
+        if is_rare_message {
             return shape.prose_key();
         }
         let prose = shape.prose.iter().fold(shape.class.key(), |hash, word| {
@@ -84,7 +84,10 @@ impl WordCounts {
         let is_new = |word: &Word| self.count(source, *word) <= threshold / 16;
         let new_words = shape.words().filter(is_new).count();
         let rare_values = shape.values.iter().filter(is_rare).count();
-        mix(prose, (new_words << 16 | rare_values) as u64)
+        mix(
+            shape.with_possible_status(prose),
+            (new_words << 16 | rare_values) as u64,
+        )
     }
 }
 

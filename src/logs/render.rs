@@ -1,7 +1,7 @@
 //! The text of a digest.
 
 use super::Options;
-use super::entry::Example;
+use super::example::Example;
 use super::group::{Group, fold};
 use super::kinds::Kinds;
 use super::select::Selection;
@@ -79,12 +79,12 @@ impl Extent {
         let span = if first.is_empty() {
             String::new()
         } else if first == last {
-            format!(" at {first}Z")
+            format!(", {first}Z")
         } else {
-            format!(" from {first}Z to {}Z", beside(last, first))
+            format!(", {first} to {}Z", beside(last, first))
         };
         let lines = plural(self.lines, "line");
-        format!("{lines}{span}; [xN] is the last of N alike\n")
+        format!("{lines}{span}. [xN]: last of N alike\n")
     }
 }
 
@@ -158,7 +158,7 @@ impl Layout<'_> {
 
     pub fn hint(&self) -> String {
         format!(
-            "Raw text, or use grep: {} 2>&1 | sed -n '1,{}p'\n",
+            "Page or grep: {} 2>&1 | sed -n '1,{}p'\n",
             self.0.command,
             self.0.max_lines.max(1)
         )
@@ -167,7 +167,7 @@ impl Layout<'_> {
     fn closing(&self, left_out: usize, unrepresented: usize, forgot: bool) -> String {
         let mut text = format!("{} left out", plural(left_out, "line"));
         if unrepresented > 0 {
-            text.push_str(&format!(", {unrepresented} of them unlike any above"));
+            text.push_str(&format!(", {unrepresented} unlike these"));
         }
         if forgot {
             text.push_str(" or uncounted");

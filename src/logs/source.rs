@@ -80,26 +80,24 @@ impl Source {
             self.failure = Some(entry.clone());
             self.entries_since_failure = 0;
         }
-        self.traces += usize::from(entry.has_frames());
+        self.traces += usize::from(entry.is_trace());
         entry.seal();
         self.recent.push_back(entry);
     }
 
     fn supersedes(&self, entry: &Entry, known: Option<&Entry>) -> bool {
-        let weight = |it: &Entry| (it.has_frames(), it.shape.class.severity == Severity::Fatal);
-        entry.is_failure()
-            && known.is_none_or(|known| {
-                let are_close = self.entries_since_failure <= ECHO_ENTRIES;
-                let is_later = entry.example.order > known.example.order;
-                let both_traces = entry.has_frames() && known.has_frames();
-                if are_close && !both_traces && weight(entry) != weight(known) {
-                    weight(entry) > weight(known)
-                        && (is_later
-                            || entry.example.order + entry.lines + ECHO_ENTRIES
-                                >= known.example.order)
-                } else {
-                    is_later
-                }
-            })
+        let Some(known) = known.filter(|_| entry.is_failure()) else {
+            return entry.is_failure();
+        };
+        // The two streams close their entries out of turn.
+        if let Some(lines_before) = known.example.order.checked_sub(entry.example.order) {
+            return lines_before <= entry.lines + ECHO_ENTRIES && is_echo(known, entry);
+        }
+        self.entries_since_failure > ECHO_ENTRIES || !is_echo(entry, known)
     }
+}
+
+fn is_echo(later: &Entry, earlier: &Entry) -> bool {
+    let is_fatal = |entry: &Entry| entry.shape.class.severity == Severity::Fatal;
+    !later.is_trace() && (earlier.is_trace() || is_fatal(earlier) && !is_fatal(later))
 }

@@ -1,9 +1,12 @@
 //! Stack traces: which lines belong to one, and what to keep of a long one.
 
-use super::text::{clipped, plural};
+use super::example::Example;
+use super::text::{clipped, plural, push_clipped};
 use super::vocabulary::{Word, mix, narrow, word};
 
 const MAX_PARTS: usize = 256;
+/// More indented lines than this in a row are output of their own.
+const MAX_NOTES: usize = 12;
 const MAX_FRAME_LINES: usize = 3;
 const PYTHON_START: &str = "Traceback (most recent call last)";
 
@@ -61,6 +64,8 @@ pub enum Role {
 struct Part {
     role: Role,
     text: String,
+    /// The length of its first line before any cut.
+    full_len: usize,
     lines: usize,
 }
 
@@ -96,7 +101,9 @@ impl Trace {
     /// The part that `line` plays here, if it belongs here at all.
     pub fn role_of(&self, line: &str, head_is_failure: bool) -> Option<Role> {
         let body = line.trim_ascii_start();
-        let is_indented = line.starts_with('\t') || line.starts_with("  ");
+        let is_indented = line.starts_with('\t') || line.starts_with("  ")
+            // Rust aligns `right:` under `left:` in a failed assertion.
+            || line.starts_with(" right: ");
         if !is_indented && !head_is_failure && self.is_empty() && !self.awaits_cause {
             return is_goroutine(line).then_some(Role::Note);
         }
@@ -140,7 +147,12 @@ impl Trace {
         } else if body.starts_with("... ") || is_numbered(body) {
             Some(Role::Frame)
         } else {
-            Some(Role::Note)
+            let notes = self
+                .parts
+                .iter()
+                .rev()
+                .take_while(|part| part.role == Role::Note);
+            (notes.count() < MAX_NOTES).then_some(Role::Note)
         }
     }
 
@@ -203,14 +215,16 @@ impl Trace {
         self.parts.push(Part {
             role,
             text,
+            full_len: line.len(),
             lines: 1,
         });
     }
 
-    /// The lines that say what went wrong, without the frames.
+    /// The lines that say what went wrong, last first.
     pub fn messages(&self) -> impl Iterator<Item = &str> {
         self.parts
             .iter()
+            .rev()
             .filter(|part| matches!(part.role, Role::Cause | Role::Note))
             .map(|part| part.text.as_str())
     }
@@ -226,17 +240,29 @@ impl Trace {
     }
 
     /// The most detailed form that `fits`, or else the shortest.
-    pub fn render(&self, head: &str, details: &[Detail], fits: impl Fn(&str) -> bool) -> String {
+    pub fn render(
+        &self,
+        head: &Example,
+        details: &[Detail],
+        fits: impl Fn(&str) -> bool,
+    ) -> String {
         let mut text = String::new();
         for detail in details {
-            text = clipped(head, detail.line_bytes);
+            text.clear();
+            push_clipped(&mut text, &head.text, head.full_len, detail.line_bytes);
             for part in self.shortened(*detail) {
                 if part.role == Role::Gap {
                     text.push_str(&format!("\n  [{} cut]", plural(part.lines, "line")));
                 }
+                let mut full_len = part.full_len;
                 for line in part.text.lines() {
                     text.push('\n');
-                    text.push_str(&clipped(line, detail.line_bytes));
+                    push_clipped(
+                        &mut text,
+                        line,
+                        std::mem::take(&mut full_len),
+                        detail.line_bytes,
+                    );
                 }
             }
             if fits(&text) {
@@ -255,6 +281,7 @@ impl Trace {
                 _ => kept.push(Part {
                     role: Role::Gap,
                     text: String::new(),
+                    full_len: 0,
                     lines: part.lines,
                 }),
             }
@@ -269,19 +296,11 @@ impl Trace {
             let parts = numbered.iter().filter(move |(_, part)| part.role == role);
             parts.map(|(at, _)| *at)
         };
-        // The root cause is the last one in Java and the first in Python.
-        let outer_causes = with_role(Role::Cause).take(1);
-        let causes = outer_causes.chain(
-            with_role(Role::Cause)
-                .skip(1)
-                .collect::<Vec<_>>()
-                .into_iter()
-                .rev(),
-        );
-        let mut kept: Vec<usize> = causes
-            .chain(with_role(Role::Note))
-            .take(detail.messages)
-            .collect();
+        // The root cause comes first in Python and last elsewhere, so both ends are kept.
+        let mut causes = with_role(Role::Cause);
+        let first_cause = causes.next().into_iter();
+        let messages = first_cause.chain(causes.rev()).chain(with_role(Role::Note));
+        let mut kept: Vec<usize> = messages.take(detail.messages).collect();
 
         let mut stacks: Vec<_> = numbered
             .split(|(_, part)| part.role == Role::Cause)

@@ -1,6 +1,6 @@
 //! The log as it came, for as long as it could be the answer.
 
-use super::entry::Example;
+use super::example::Example;
 use super::render::{Layout, Size};
 
 /// Enough for a short log with a few very long lines.

@@ -69,11 +69,11 @@ const MEANINGS: &[(Meaning, &str)] = &[
     (Meaning::Method, "get post put patch delete head options"),
     (
         Meaning::MessageKey,
-        "msg message event log text body short_message",
+        "msg message event log text body short_message reason cause",
     ),
     (
         Meaning::LevelKey,
-        "level lvl severity levelname loglevel log_level",
+        "s level lvl severity levelname loglevel log_level",
     ),
     (
         Meaning::StatusKey,
@@ -111,6 +111,37 @@ impl Vocabulary {
             .skip(word as usize % SLOTS)
             .find(|slot| slot.0 == word || slot.1 == Meaning::None)
             .map_or(Meaning::None, |slot| slot.1)
+    }
+}
+
+pub fn is_http_status(value: u16) -> bool {
+    matches!(value, 100..=103 | 200..=208 | 300..=308 | 400..=431 | 444 | 451 | 499..=511 | 520..=530)
+}
+
+/// `E0102 15:04:05.000000 …`, as Kubernetes components write it.
+pub fn glog_level(line: &[u8]) -> Option<Severity> {
+    let [
+        letter,
+        b'0' | b'1',
+        b'0'..=b'9',
+        b'0'..=b'3',
+        b'0'..=b'9',
+        b' ',
+        ..,
+    ] = line
+    else {
+        return None;
+    };
+    letter_level(*letter)
+}
+
+pub fn letter_level(letter: u8) -> Option<Severity> {
+    match letter {
+        b'I' => Some(Severity::Plain),
+        b'W' => Some(Severity::Warning),
+        b'E' => Some(Severity::Error),
+        b'F' => Some(Severity::Fatal),
+        _ => None,
     }
 }
 

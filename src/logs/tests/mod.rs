@@ -1,0 +1,44 @@
+//! The digest as a whole, through its public interface.
+
+mod folding;
+mod properties;
+mod traces;
+
+use super::{Digest, Line, Options};
+
+fn options() -> Options {
+    Options {
+        sources: vec!["app".into()],
+        command: "docker logs app".into(),
+        ..Options::default()
+    }
+}
+
+fn line(text: &str) -> Line<'_> {
+    Line {
+        source: 0,
+        stderr: false,
+        time: "",
+        text,
+    }
+}
+
+fn fed(log: &str) -> Digest {
+    let mut digest = Digest::new(options());
+    log.lines().for_each(|text| digest.push(line(text)));
+    digest
+}
+
+fn answer(log: &str) -> String {
+    fed(log).finish()
+}
+
+/// Lines 1 to `count`.
+fn log_of(count: usize, text: impl Fn(usize) -> String) -> String {
+    (1..=count).map(|number| text(number) + "\n").collect()
+}
+
+#[track_caller]
+fn assert_holds(answer: &str, expected: &str) {
+    assert!(answer.contains(expected), "no {expected:?} in:\n{answer}");
+}
