@@ -20,13 +20,17 @@
 // Each test and bench target uses only a part of this module.
 #![allow(dead_code, unused_imports)]
 
+mod api;
 mod case;
 mod lab;
+pub mod log_samples;
 mod mcp;
 mod process;
 mod registry;
+pub mod savings;
 mod ssh;
 mod terminal;
+pub mod tokens;
 pub mod tools;
 
 pub use case::Case;

@@ -1,0 +1,46 @@
+//! One module per section. Each prints its figures and returns the targets it missed.
+
+mod jobs;
+mod logs;
+mod recall;
+mod remote;
+mod scale;
+mod speed;
+mod tokens;
+mod work;
+
+use crate::measure::Misses;
+
+pub struct Section {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub run: fn() -> Misses,
+    /// What can still be measured where no throwaway engine can be started.
+    pub run_on_any_engine: Option<fn() -> Misses>,
+}
+
+const fn section(name: &'static str, title: &'static str, run: fn() -> Misses) -> Section {
+    Section {
+        name,
+        title,
+        run,
+        run_on_any_engine: None,
+    }
+}
+
+pub static SECTIONS: [Section; 8] = [
+    Section {
+        run_on_any_engine: Some(tokens::run_on_any_engine),
+        ..section("tokens", "the cost of each answer", tokens::run)
+    },
+    section("work", "the cost of a build, a pull and an up", work::run),
+    section("jobs", "the cost of whole jobs", jobs::run),
+    Section {
+        run_on_any_engine: Some(recall::run),
+        ..section("recall", "rare log lines that are kept", recall::run)
+    },
+    section("speed", "time and memory on the scene", speed::run),
+    section("logs", "a million log lines", logs::run),
+    section("remote", "a host behind SSH", remote::run),
+    section("scale", "up to 1,000 containers and images", scale::run),
+];

@@ -1,0 +1,65 @@
+//! How many rare lines, planted in generated logs, show in the default answer.
+
+use crate::measure::{Misses, Table};
+use crate::support::log_samples::{Sample, samples};
+use crate::support::tokens::Tokens;
+use crate::support::{BUSYBOX, Case, Lab};
+
+const SEEDS: [u64; 3] = [101, 202, 303];
+const TARGET_PERCENT: f64 = 95.0;
+const FEWEST_FORMATS: usize = 8;
+
+pub fn run() -> Misses {
+    let case = Lab::shared().case();
+    let mut mcp = case.mcp();
+    let rounds = SEEDS.map(samples);
+    let formats = rounds[0].len();
+    let mut table = Table::new(&["Format", "Planted", "Shown", "Mean tokens"]);
+    let (mut all_planted, mut lost) = (0, Vec::new());
+
+    for index in 0..formats {
+        let (mut planted, mut shown, mut tokens) = (0, 0, 0);
+        for (seed, round) in SEEDS.iter().zip(&rounds) {
+            let sample = &round[index];
+            let name = print_in_container(&case, &format!("log-{index}-{seed}"), sample);
+            let answer = mcp.bash(&format!("docker logs {name}"));
+            tokens += Tokens::of(&answer.assert_ok().text).o200k;
+            for line in &sample.planted {
+                planted += 1;
+                if answer.text.contains(line) {
+                    shown += 1;
+                } else {
+                    lost.push(format!("{}, seed {seed}: {line}", sample.format));
+                }
+            }
+        }
+        let format = rounds[0][index].format;
+        table.row(&[&format, &planted, &shown, &(tokens / SEEDS.len())]);
+        all_planted += planted;
+    }
+    table.print();
+    for line in &lost {
+        println!("Not shown: {line}");
+    }
+
+    let recall = 100.0 * (all_planted - lost.len()) as f64 / all_planted as f64;
+    println!("Recall: {recall:.1}% of {all_planted} lines (target {TARGET_PERCENT}%)");
+    let mut misses = Misses::default();
+    if recall < TARGET_PERCENT {
+        misses.add(format!("recall is {recall:.1}%"));
+    }
+    if formats < FEWEST_FORMATS {
+        misses.add(format!("there are only {formats} formats"));
+    }
+    misses
+}
+
+/// Copies the log in, since an engine in a virtual machine may not see the case's folder.
+fn print_in_container(case: &Case, role: &str, sample: &Sample) -> String {
+    let name = case.name(role);
+    case.write("log", sample.lines.join("\n") + "\n");
+    case.docker(&format!("create --name {name} {BUSYBOX} cat /log"));
+    case.docker(&format!("cp log {name}:/log"));
+    case.docker(&format!("start --attach {name}"));
+    name
+}
