@@ -33,8 +33,7 @@ pub struct Case {
 }
 
 impl Case {
-    pub(super) fn new(lab: Lab, prefix: String) -> Case {
-        let files = TempDir::with_prefix("dtool-case.").unwrap();
+    pub(super) fn new(lab: Lab, prefix: String, files: TempDir) -> Case {
         let base = files.path().canonicalize().unwrap();
         // Compose names its objects after the folder, so they are swept up too.
         let dir = base.join(format!("{prefix}app"));

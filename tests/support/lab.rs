@@ -1,5 +1,6 @@
 //! The engines that tests run on.
 
+use std::env;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
@@ -7,6 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+
+use tempfile::TempDir;
 
 use super::process::spawn;
 use super::{Case, Run, tools, wait_until};
@@ -75,7 +78,7 @@ impl Lab {
         let case = lab.case();
         let mut scene = case.command(tools::lab_file("scene"));
         // Version managers such as pyenv find their Python through the real home folder.
-        scene.envs(std::env::var_os("HOME").map(|home| ("HOME", home)));
+        scene.envs(env::var_os("HOME").map(|home| ("HOME", home)));
         scene.env("DOCKER_CONFIG", case.home().join(".docker"));
         scene.arg(lab.folder().join("scene")).succeed();
         case.wait_for("search", "{{.State.Health.Status}}", "unhealthy");
@@ -134,7 +137,10 @@ impl Lab {
     pub fn case(&self) -> Case {
         static CASES: AtomicUsize = AtomicUsize::new(0);
         let number = CASES.fetch_add(1, Ordering::Relaxed);
-        Case::new(self.clone(), format!("{}{number}-", *RUN_PREFIX))
+        // In a throwaway engine's folder, the files go even if the tests are killed.
+        let parent = self.folder.clone().unwrap_or_else(env::temp_dir);
+        let files = TempDir::with_prefix_in("case.", parent).unwrap();
+        Case::new(self.clone(), format!("{}{number}-", *RUN_PREFIX), files)
     }
 
     /// The engine's address, as `DOCKER_HOST` takes it.
