@@ -14,6 +14,8 @@ const EXACT_NAMES: [&str; 5] = [
     "Cargo.toml",
 ];
 
+pub const WORKSPACE_COMMENT: &str = "# The build context is the root of the workspace.";
+
 pub struct Dockerfile {
     text: String,
     base_image: Option<String>,

@@ -10,11 +10,13 @@ use serde::de::DeserializeOwned;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Error;
+use super::dockerfile::WORKSPACE_COMMENT;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_ENTRIES: usize = 50_000;
 const MAX_DEPTH: usize = 6;
 const MAX_SOURCES: usize = 500;
+const MAX_SOURCE_BYTES: u64 = 128 << 10;
 
 /// Folders that hold dependencies or caches, never the app.
 const NOT_WALKED: [&str; 6] = [
@@ -71,14 +73,14 @@ impl Folder {
             let member = slashed(self.path.strip_prefix(root).ok()?)?;
             Some((Self::open(root, &self.boundary).ok()?, member))
         });
-        // A Dockerfile that never copies by the member's path was written for its own folder.
+        // A Dockerfile that shows no sign of the workspace was written for its own folder.
         let fits = |member: &str| {
             dockerfile.as_ref().is_none_or(|text| {
-                let last_workdir = pattern!(r"(?m)^WORKDIR (.*)").all(text).last();
-                text.contains(&format!("{member}/")) && member.contains('/')
-                    || text.contains(&format!(" {member}/"))
-                    || last_workdir.is_some_and(|dir| dir.contains(&format!("/app/{member}")))
-                    || text.contains(&format!("/app/{member}/"))
+                let mut copied = pattern!(r"(?mi)^\s*(?:COPY|ADD)\s+(?:--\S+\s+)*(\S+)").all(text);
+                text.contains(WORKSPACE_COMMENT)
+                    || copied.any(|source| {
+                        Path::new(&join("", source)).starts_with(member) && !self.has_folder(member)
+                    })
             })
         };
         Ok(above.filter(|(_, member)| fits(member)).collect())
@@ -87,6 +89,10 @@ impl Folder {
     fn resolve(&self, name: &str) -> Option<PathBuf> {
         let real = self.path.join(name).canonicalize().ok()?;
         real.starts_with(&self.boundary).then_some(real)
+    }
+
+    fn size(&self, name: &str) -> Option<u64> {
+        Some(self.resolve(name)?.metadata().ok()?.len())
     }
 
     pub fn has_file(&self, name: &str) -> bool {
@@ -154,9 +160,15 @@ impl Folder {
         Ok(bytes)
     }
 
+    /// A JSON object. As for npm, the last of two equal keys wins and a null is no value.
     pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Error> {
-        let parse = |text: String| serde_json::from_str(&text).map_err(|it| self.error(name, it));
-        self.read(name)?.map(parse).transpose()
+        let parse = |text: String| {
+            let mut object: serde_json::Map<_, _> = serde_json::from_str(&text)?;
+            object.retain(|_, value| !value.is_null());
+            serde_json::from_value(object.into())
+        };
+        let parsed = self.read(name)?.map(parse).transpose();
+        parsed.map_err(|cause| self.error(name, cause))
     }
 
     pub fn toml(&self, name: &str) -> Result<Option<Toml>, Error> {
@@ -196,13 +208,14 @@ impl Folder {
     /// The shallowest source files with one of these endings, without tests and examples.
     pub fn sources(&self, endings: &[&str]) -> Result<Vec<&str>, Error> {
         let aside = pattern!(
-            r"(?x) (^|/) (tests?|__tests__|e2e|examples?|docs?|migrations|testdata|benches) /
+            r"(?x) (^|/) (tests?|__tests__|e2e|examples|docs|migrations|testdata|benches) /
             | (^|/) (test_[^/]*|tests\.py|conftest\.py) $ | [._](test|spec)\.\w+$"
         );
         Ok((self.files()?.iter().map(String::as_str))
             .filter(|file| endings.iter().any(|ending| file.ends_with(ending)))
             .filter(|file| !aside.is_match(file))
             .take(MAX_SOURCES)
+            .filter(|file| self.size(file).is_some_and(|size| size <= MAX_SOURCE_BYTES))
             .collect())
     }
 }

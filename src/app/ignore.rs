@@ -33,6 +33,8 @@ const HOST_OUTPUT: [&str; 4] = ["**/node_modules", "**/__pycache__", "**/.venv",
 pub struct Rules {
     existing: Option<String>,
     secret_settings: Vec<String>,
+    /// Whether `env` is a virtual environment, rather than a part of the app.
+    has_env_folder: bool,
 }
 
 impl Rules {
@@ -49,6 +51,7 @@ impl Rules {
         Ok(Self {
             existing,
             secret_settings,
+            has_env_folder: context.has_file("env/pyvenv.cfg"),
         })
     }
 
@@ -66,9 +69,8 @@ impl Rules {
             AppType::Nextjs => unwanted.push("**/.next"),
             _ => {}
         }
-        if self.existing.is_none() {
-            unwanted.extend(["**/Dockerfile*", "**/*compose.y*ml", "**/.dockerignore"]);
-        }
+        unwanted.extend(self.has_env_folder.then_some("env"));
+        unwanted.extend(["**/Dockerfile*", "**/*compose.y*ml", "**/.dockerignore"]);
         self.render(&unwanted)
     }
 

@@ -129,6 +129,8 @@ pub struct Analysis {
     #[serde(skip)]
     pub existing_dockerfile: Option<PathBuf>,
     #[serde(skip)]
+    is_workspace_member: bool,
+    #[serde(skip)]
     plan: Plan,
     #[serde(skip)]
     ignore: ignore::Rules,
@@ -190,6 +192,17 @@ enum Plan {
     Impossible(String),
 }
 
+impl Plan {
+    /// Whether the port is the server's argument, rather than the choice of the app's code.
+    fn sets_port(&self) -> bool {
+        match self {
+            Self::Python(plan) => plan.sets_port(),
+            Self::Node(_) | Self::Go(_) | Self::Rust(_) => false,
+            Self::Site(_) | Self::Impossible(_) => true,
+        }
+    }
+}
+
 /// Reads the app in the canonical `folder`, and nothing outside `boundary`.
 pub fn analyze(folder: &Path, boundary: &Path, port: Option<u16>) -> Result<Analysis, Error> {
     let app = Folder::open(folder, boundary)?;
@@ -204,15 +217,31 @@ pub fn analyze(folder: &Path, boundary: &Path, port: Option<u16>) -> Result<Anal
     let context = found.workspace_root.as_ref().unwrap_or(&app);
     let additional_files = ADDITIONAL_FILES.iter().filter_map(|name| app.find(name));
     let mut notes = found.notes;
-    if let Plan::Impossible(reason) = &found.plan {
-        notes.push(reason.clone());
+    if dockerfile.is_some() {
+        // They are about the generated Dockerfile.
+        notes.clear();
+    }
+    match (&found.plan, &found.entry_point) {
+        (Plan::Impossible(reason), _)
+            if dockerfile.is_none() || found.app_type == AppType::Unknown =>
+        {
+            notes.push(reason.clone());
+        }
+        (plan, Some(entry)) if !plan.sets_port() => {
+            let fixed =
+                port::fixed_in(&app, entry).filter(|&it| port.is_some_and(|asked| asked != it));
+            notes.extend(
+                fixed.map(|it| format!("{entry} always listens on {it}; make it read PORT")),
+            );
+        }
+        _ => {}
     }
     Ok(Analysis {
         app_type: found.app_type,
         entry_point: found.entry_point,
         dependencies: found.dependencies,
         port: port
-            .or_else(|| exposed_port(dockerfile.as_deref()?))
+            .or_else(|| port::in_dockerfile(dockerfile.as_deref()?))
             .or(found.port),
         additional_files: (dockerfile_name.clone().into_iter())
             .chain(additional_files)
@@ -221,6 +250,7 @@ pub fn analyze(folder: &Path, boundary: &Path, port: Option<u16>) -> Result<Anal
         context: context.path().to_owned(),
         existing_dockerfile: dockerfile_name.map(|name| folder.join(name)),
         ignore: ignore::Rules::read(&app, context)?,
+        is_workspace_member: found.workspace_root.is_some(),
         plan: found.plan,
     })
 }
@@ -228,6 +258,9 @@ pub fn analyze(folder: &Path, boundary: &Path, port: Option<u16>) -> Result<Anal
 /// The Dockerfile for the app, whether or not it has one of its own.
 pub fn recipe(analysis: &Analysis, options: &Options) -> Result<Recipe, Error> {
     let mut file = Dockerfile::new(options)?;
+    if analysis.is_workspace_member {
+        file.line(dockerfile::WORKSPACE_COMMENT)?;
+    }
     let port = analysis.port;
     let mut env = Vec::new();
     match &analysis.plan {

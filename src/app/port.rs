@@ -58,6 +58,13 @@ pub fn exposed_port(dockerfile: &str) -> Option<u16> {
     stage.port
 }
 
+/// The exposed port, else the one that the Dockerfile's command names.
+pub fn in_dockerfile(dockerfile: &str) -> Option<u16> {
+    let settings = pattern!(r"(?mi)^\s*(?:CMD|ENTRYPOINT|ENV)(\s.*)").all(dockerfile);
+    let mut lines = settings.map(|line| line.replace(['"', ',', '[', ']'], " "));
+    exposed_port(dockerfile).or_else(|| lines.find_map(|line| in_command(&line)))
+}
+
 /// Every stage starts with a copy of its base's variables.
 const MAX_VARIABLES: usize = 64;
 
@@ -81,6 +88,12 @@ pub fn in_sources<'a>(app: &Folder, files: impl IntoIterator<Item = &'a str>) ->
     files.into_iter().find_map(|file| in_code(&app.skim(file)))
 }
 
+/// The port in a source file that gives the environment no say.
+pub fn fixed_in(app: &Folder, file: &str) -> Option<u16> {
+    let code = app.skim(file);
+    in_code(&code).filter(|_| !pattern!(r#"(?i)env[^\n]*PORT\b|PORT\b[^\n]*env"#).is_match(&code))
+}
+
 /// Reads the usual ways to listen in Python, JavaScript, Go and Rust. A bare `port: 5432` does
 /// not count, since it is as likely a database's.
 fn in_code(source: &str) -> Option<u16> {
@@ -89,10 +102,10 @@ fn in_code(source: &str) -> Option<u16> {
         r"(?x) \b (?: run | run_app | listen | serve | bind | Run | Listen | ListenAndServe | Start
             | HTTPServer | ThreadingHTTPServer | TCPServer | make_server | SocketAddr::from
             | SocketAddr::new | launch )
-        \( ( (?: [^()] | \( [^()]* \) )* )"
+        \( ( (?: [^()] | \( (?: [^()] | \( [^()]* \) )* \) )* )"
     );
     let in_arguments = pattern!(
-        r#"(?x) \b port \s* [=:] \s* (\d{2,5}) \b
+        r#"(?x) \b port \s* [=:] \s* (?: [\w.(]+ ["'] \w+ ["'] , \s* )? ["']? (\d{2,5}) \b
         | ["'] [\w.\[\]:]* : (\d{2,5}) ["']
         | ^ \s* (\d{2,5}) \s* (?: , | $ )
         | (?: ["'] [\d.]* ["'] | "localhost" | \] ) \s* , \s* (\d{2,5}) \b"#
@@ -109,7 +122,9 @@ fn in_code(source: &str) -> Option<u16> {
     let address = pattern!(
         r#"(?i)\b(?:addr|address|bind)\b[^\n"']{0,30}["'](?:0\.0\.0\.0|\[::\])?:(\d{2,5})["']"#
     );
-    let literal = |arguments| {
+    let literal = |arguments: &str| {
+        // What follows is a callback's body, where a port may be anyone's.
+        let arguments = arguments.split("=>").next()?.split("function").next()?;
         in_arguments
             .groups::<4>(arguments)
             .flatten()

@@ -177,15 +177,19 @@ impl Plan {
         if self.is_simple {
             file.copy_manifests(&self.manifests)?;
             file.line("# An empty main compiles the dependencies into a layer of their own.")?;
-            file.lines(&[
-                "RUN mkdir src && echo 'fn main() {}' > src/main.rs",
-                &format!("&& {build}"),
-                &format!("&& cargo clean --release --package {package}"),
-            ])?;
+            file.run(&format!(
+                "mkdir src && echo 'fn main() {{}}' > src/main.rs && {build}"
+            ))?;
         }
         file.copy_source(&self.manifests)?;
+        // Cargo goes by file times, and the real main may be older than the empty one.
+        let touch = if self.is_simple {
+            "touch src/main.rs && "
+        } else {
+            ""
+        };
         file.lines(&[
-            format!("RUN {build} --package {package} --bin {program}"),
+            format!("RUN {touch}{build} --package {package} --bin {program}"),
             format!("&& mkdir /out && cp target/release/{program} /out/server"),
         ])?;
         let mut env = Vec::new();

@@ -37,6 +37,8 @@ pub struct Site<'a> {
     pub stage: Option<&'a str>,
     pub folder: &'a str,
     pub index: &'a str,
+    /// The path that the pages expect their files under, if not the root.
+    pub base: Option<&'a str>,
     pub routing: Routing,
 }
 
@@ -61,6 +63,7 @@ impl Plan {
                 .filter(|it| !it.is_empty())
                 .unwrap_or("."),
             index: file_name(&self.index),
+            base: None,
             routing: Routing::NotFound,
         };
         site.render(file, port)
@@ -96,6 +99,9 @@ impl Site<'_> {
         let from = self.stage.map(|stage| format!("--from={stage} "));
         let flags = format!("{}--chown=nginx:nginx", from.unwrap_or_default());
         file.copy(&flags, &[self.folder, "/srv/www"])?;
+        if let Some(base) = self.base {
+            file.copy(&flags, &[self.folder, &format!("/srv/www/{base}")])?;
+        }
         file.line("USER nginx")?;
         file.start(Some(port), &start::words(&["nginx", "-g", "daemon off;"]))
     }

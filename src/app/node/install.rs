@@ -26,7 +26,21 @@ const SETTINGS: [&str; 5] = [
     ".pnpmfile.cjs",
 ];
 
+/// These compile when no prebuilt binary fits, or need system libraries to install.
+const NATIVE: [&str; 7] = [
+    "@prisma/client",
+    "argon2",
+    "bcrypt",
+    "better-sqlite3",
+    "node-gyp",
+    "node-sass",
+    "sqlite3",
+];
+
 const MAX_MEMBERS: usize = 500;
+
+/// The YAML parser takes quadratic time over nested brackets.
+const MAX_BRACKETS: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Manager {
@@ -103,6 +117,12 @@ fn members(root: &Folder, package: &Package) -> Result<Members, Error> {
     }
     let mut globs = package.workspace_globs();
     if let Some(text) = root.read("pnpm-workspace.yaml")? {
+        if text.matches(['[', '{']).count() > MAX_BRACKETS {
+            return Err(root.error(
+                "pnpm-workspace.yaml",
+                format!("has over {MAX_BRACKETS} brackets"),
+            ));
+        }
         let listed: Option<PnpmWorkspace> = serde_norway::from_str(&text)
             .map_err(|cause| root.error("pnpm-workspace.yaml", cause))?;
         globs.extend(listed.and_then(|it| it.packages).unwrap_or_default());
@@ -123,7 +143,8 @@ pub struct Install {
     /// All that the install reads, within the build context.
     pub inputs: Vec<String>,
     pub needs_source: bool,
-    pub needs_git: bool,
+    pub needs_toolchain: bool,
+    pub needs_openssl: bool,
     pub needs_legacy_openssl: bool,
     /// Builds the workspace packages that the app uses, each after its own.
     pub library_builds: Vec<String>,
@@ -188,9 +209,10 @@ impl Install {
             needs_source: packages().any(Package::installs_from_source)
                 || root.has_folder("patches")
                 || manager == Manager::YarnBerry && root.has_folder(".yarn"),
-            needs_git: packages()
+            needs_openssl: package.uses("@prisma/client"),
+            needs_toolchain: packages()
                 .flat_map(Package::all_dependencies)
-                .any(|it| is_from_git(it.1)),
+                .any(|it| NATIVE.contains(&it.0) || is_from_git(it.1)),
             needs_legacy_openssl: package.all_dependencies().any(|(name, range)| {
                 ["react-scripts", "webpack", "@vue/cli-service"].contains(&name)
                     && pattern!(r"^[~^]?[1-4]\.").is_match(range)
@@ -240,6 +262,7 @@ fn manager(
     let name = (declared.map(|[name, _]| name))
         .or(locked.as_ref().map(|it| it.1))
         .or(root.find("pnpm-workspace.yaml").map(|_| "pnpm"))
+        .or(pattern!(r"^(bun) ").first(package.script("start").unwrap_or_default()))
         .unwrap_or("npm");
     let lockfile = locked.map(|it| it.0);
     let lock = lockfile

@@ -1,8 +1,9 @@
 //! The command that starts a Node server.
 
+use super::install::Manager;
 use super::package::Package;
 use crate::app::folder::{Folder, join};
-use crate::app::start;
+use crate::app::{port, start};
 
 const MAIN_FILES: [&str; 6] = ["server", "index", "app", "main", "src/server", "src/index"];
 
@@ -17,13 +18,20 @@ const TOOLS: [(&str, &str); 3] = [
 pub struct Launch {
     pub argv: Vec<String>,
     pub file: Option<String>,
+    /// The port that the command named.
+    pub port: Option<u16>,
     /// Whether the app names this command, rather than only having a file with a likely name.
     pub is_declared: bool,
     pub needs_dev_packages: bool,
 }
 
 impl Launch {
-    pub fn choose(app: &Folder, package: &Package, procfile: Option<&str>) -> Option<Self> {
+    pub fn choose(
+        app: &Folder,
+        package: &Package,
+        manager: Manager,
+        procfile: Option<&str>,
+    ) -> Option<Self> {
         let script = ["start:prod", "start"]
             .into_iter()
             .find(|it| package.script(it).is_some());
@@ -33,11 +41,12 @@ impl Launch {
             return Some(launch);
         }
         let built = [
+            ("@astrojs/node", "dist/server/entry.mjs"),
             ("nuxt", ".output/server/index.mjs"),
             ("@sveltejs/adapter-node", "build/index.js"),
         ];
         if let Some((_, file)) = built.iter().find(|it| package.uses(it.0)) {
-            return Some(Self::of_file(file));
+            return Some(Self::of_file("node", file));
         }
         let main = package
             .main
@@ -63,12 +72,20 @@ impl Launch {
             // `npm init` writes a main whether or not there will be one.
             None => main.filter(|_| package.uses("express")),
         };
-        file.as_deref().map(Self::of_file)
+        let runtime = if manager == Manager::Bun {
+            "bun"
+        } else {
+            "node"
+        };
+        let mut launch = Self::of_file(runtime, &file?);
+        launch.needs_dev_packages = package.dev_dependencies.contains_key("express");
+        Some(launch)
     }
 
-    fn of_file(file: &str) -> Self {
+    fn of_file(runtime: &str, file: &str) -> Self {
         Self {
-            argv: start::words(&["node", &start::file_argument(file)]),
+            argv: start::words(&[runtime, &start::file_argument(file)]),
+            port: None,
             file: Some(file.to_owned()),
             is_declared: false,
             needs_dev_packages: false,
@@ -91,15 +108,19 @@ impl Launch {
             command = script;
         }
         let is_preview = pattern!(
-            r"^(?:\S+=\S+ |cross-env |npx )*(?:react-scripts|react-app-rewired|craco|vite|parcel|webpack|webpack-dev-server|vue-cli-service|astro|gatsby|serve|http-server|live-server)(?:\s|$)"
+            r"^(?:\S+=\S+ |cross-env |npx )*(?:react-scripts|react-app-rewired|craco|vite|parcel|webpack|webpack-dev-server|vue-cli-service|astro|gatsby|ng|node scripts/start\.js|serve|http-server|live-server)(?:\s|$)"
         );
-        if is_preview.is_match(command) {
+        if is_preview.is_match(command) && !command.contains("&& node ") {
             return None;
         }
+        let port = port::in_command(command);
+        // The image sets these two, and the port may be another.
+        let command = pattern!(r"^(?:cross-env )?(?:(?:PORT=\d+|NODE_ENV=production) )+")
+            .replace(command, "");
         // Watchers are for development, and .env is not in the image.
         let command =
             pattern!(r"^nodemon(?: -L| --(?:watch|ext|ignore) \S+| --inspect\S*)* (\S+)$")
-                .replace(command, "node $1");
+                .replace(&command, "node $1");
         let command = pattern!(r" --env-file[= ]\S+|^(node) --watch\b").replace(&command, "$1");
         let command = match has_hook {
             Some(hook) => format!("{hook} && {command}"),
@@ -122,7 +143,7 @@ impl Launch {
         let runs_other_script = pattern!(r"\b(npm|pnpm|yarn|bun) ").is_match(&command);
         let argv = start::argv(&command);
         let is_runner =
-            |word: &str| ["node", "tsx", "ts-node", "nodemon", "babel-node"].contains(&word);
+            |word: &str| ["node", "bun", "tsx", "ts-node", "nodemon", "babel-node"].contains(&word);
         let plain = start::plain_words(&command);
         let arguments = plain.unwrap_or_else(|| start::words(&words));
         let file = (arguments.iter().skip_while(|word| !is_runner(word)).skip(1))
@@ -137,6 +158,7 @@ impl Launch {
         Some(Self {
             argv,
             file,
+            port,
             is_declared: true,
             needs_dev_packages: runs_other_script || words.iter().any(is_dev_package),
         })

@@ -1,20 +1,25 @@
 //! Node apps: servers, and front ends that are built into static files.
 
+mod bundle;
 mod install;
 mod launch;
 mod package;
 mod render;
 
-use super::folder::{Folder, join};
-use super::site::{self, Routing};
+use super::folder::Folder;
+use super::site;
 use super::{AppType, Detection, Error, port, start};
+use bundle::{Bundle, config};
 use install::Install;
 use launch::Launch;
 use package::Package;
 
 const DEFAULT_PORT: u16 = 3000;
 
-const SERVERS: [&str; 8] = [
+const SERVERS: [&str; 11] = [
+    "@astrojs/node",
+    "@tanstack/react-start",
+    "nitro",
     "fastify",
     "koa",
     "hono",
@@ -23,18 +28,6 @@ const SERVERS: [&str; 8] = [
     "restify",
     "nuxt",
     "@sveltejs/adapter-node",
-];
-
-/// A bundler's package, its build command and its output folder.
-const BUNDLERS: [(&str, &str, &str); 8] = [
-    ("react-scripts", "react-scripts build", "build"),
-    ("gatsby", "gatsby build", "public"),
-    ("astro", "astro build", "dist"),
-    ("@sveltejs/adapter-static", "vite build", "build"),
-    ("vite", "vite build", "dist"),
-    ("@vue/cli-service", "vue-cli-service build", "dist"),
-    ("parcel", "parcel build", "dist"),
-    ("webpack", "webpack --mode production", "dist"),
 ];
 
 const SOURCE_ENDINGS: [&str; 5] = [".js", ".mjs", ".cjs", ".ts", ".mts"];
@@ -51,7 +44,7 @@ pub struct Plan {
 enum Output {
     Server(Launch),
     NextStandalone { has_public: bool },
-    Site { folder: String, routing: Routing },
+    Site(Bundle),
 }
 
 /// The stage that builds the CSS and scripts of an app in another language.
@@ -93,7 +86,7 @@ pub fn detect_any(app: &Folder) -> Result<Option<Detection>, Error> {
     let install = Install::read(app, &package, workspace.as_ref())?;
     let member = install.member.clone();
     let procfile = start::procfile_web(app)?;
-    let launch = Launch::choose(app, &package, procfile.as_deref());
+    let launch = Launch::choose(app, &package, install.manager, procfile.as_deref());
     let mut build = install.library_builds.clone();
     let has_build_script = package.script("build").is_some();
     if has_build_script {
@@ -104,7 +97,7 @@ pub fn detect_any(app: &Folder) -> Result<Option<Detection>, Error> {
             build.push(install::run_tool(&member, tool));
         }
     };
-    let bundler = BUNDLERS.iter().find(|bundler| package.uses(bundler.0));
+    let bundler = bundle::bundler(&package);
     let is_express = package.dependencies.contains_key("express");
     let has_server = is_express || SERVERS.iter().any(|server| package.uses(server));
     let serves_itself = launch
@@ -119,15 +112,15 @@ pub fn detect_any(app: &Folder) -> Result<Option<Detection>, Error> {
             entry_point = first_page(app)?;
         }
         (AppType::Nextjs, Some(next_output(app, custom_server)))
+    } else if package.uses("@sveltejs/adapter-auto") && launch.is_none() {
+        (AppType::Node, None)
     } else if !serves_itself && (package.uses("react") || bundler.is_some() && has_build_script) {
         entry_point = first_page(app)?;
-        if let Some((_, command, _)) = bundler {
-            build_with(command);
+        if let Some(bundler) = &bundler {
+            build_with(bundler.command);
         }
-        let output = (bundler.is_some() || has_build_script).then(|| Output::Site {
-            folder: site_folder(app, &package, bundler.map_or("dist", |it| it.2)),
-            routing: Routing::SinglePage,
-        });
+        let output = (bundler.is_some() || has_build_script)
+            .then(|| Output::Site(Bundle::read(app, &package)));
         let app_type = if package.uses("react") {
             AppType::React
         } else {
@@ -143,7 +136,7 @@ pub fn detect_any(app: &Folder) -> Result<Option<Detection>, Error> {
     };
 
     let port = match &output {
-        Some(Output::Site { .. }) => Some(site::DEFAULT_PORT),
+        Some(Output::Site(_)) => Some(site::DEFAULT_PORT),
         Some(Output::Server(launch)) if app_type != AppType::Nextjs || launch.file.is_some() => {
             let expects_traffic = has_server || procfile.is_some();
             server_port(app, launch, expects_traffic)?
@@ -159,6 +152,9 @@ pub fn detect_any(app: &Folder) -> Result<Option<Detection>, Error> {
             build,
             output,
         })),
+        None if package.uses("@sveltejs/adapter-auto") => super::Plan::Impossible(
+            "SvelteKit needs adapter-node or adapter-static in a container".into(),
+        ),
         None if app_type == AppType::React => {
             super::Plan::Impossible("package.json has no build script".into())
         }
@@ -185,51 +181,28 @@ fn server_port(app: &Folder, launch: &Launch, expects_traffic: bool) -> Result<O
     let listening: Vec<&str> = sources.iter().copied().filter(listens).collect();
     // A framework's own command serves, though no line of the app says so.
     let serves = expects_traffic || !listening.is_empty() || launch.file.is_none();
-    Ok(port::in_command(&launch.argv.join(" "))
+    Ok(launch
+        .port
         .or_else(|| port::in_sources(app, launch.file.as_deref().into_iter().chain(listening)))
         .or_else(|| port::in_env_template(app))
         .or(serves.then_some(DEFAULT_PORT)))
 }
 
-fn config(app: &Folder, tool: &str) -> String {
-    let files = SOURCE_ENDINGS
-        .iter()
-        .map(|ending| format!("{tool}.config{ending}"));
-    files
-        .map(|file| port::without_comments(&app.skim(&file)))
-        .collect()
-}
-
 fn next_output(app: &Folder, custom_server: Option<Launch>) -> Output {
     match pattern!(r#"\boutput["']?\s*:\s*["'](\w+)"#).first(&config(app, "next")) {
-        Some("export") => Output::Site {
-            folder: "out".to_owned(),
-            routing: Routing::NotFound,
-        },
+        Some("export") => Output::Site(Bundle::pages("out")),
         Some("standalone") => Output::NextStandalone {
             has_public: app.has_folder("public"),
         },
         _ => Output::Server(custom_server.unwrap_or_else(|| Launch {
             argv: start::words(&["next", "start"]),
             file: None,
+            port: None,
             is_declared: true,
             // Next loads TypeScript to read such a config when it starts.
             needs_dev_packages: app.has_file("next.config.ts"),
         })),
     }
-}
-
-fn site_folder(app: &Folder, package: &Package, default: &str) -> String {
-    let script = package.script("build").unwrap_or_default();
-    let (vite, webpack) = (config(app, "vite"), config(app, "webpack"));
-    let chosen = (pattern!(r"(?:--outDir|--dist-dir|BUILD_PATH)[=\s]+([\w./-]+)").first(script))
-        .or(pattern!(r#"\boutDir\s*:[^"'\n]*["']([^"']+)["']"#).first(&vite))
-        .or(
-            pattern!(r#"\boutput\s*:\s*\{[^}]*?\bpath\s*:[^"'\n]*["']([^"']+)["']"#)
-                .first(&webpack),
-        );
-    let root = pattern!(r#"(?m)^\s*root\s*:\s*["']([^"']+)["']"#).first(&vite);
-    join(root.unwrap_or_default(), chosen.unwrap_or(default))
 }
 
 fn first_page(app: &Folder) -> Result<Option<String>, Error> {

@@ -12,10 +12,11 @@ type Names = BTreeMap<String, Value>;
 
 /// Fields that npm lets have several shapes are kept as JSON.
 #[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", expecting = "an object")]
+#[serde(default, rename_all = "camelCase")]
 pub struct Package {
     pub name: Option<String>,
     pub main: Value,
+    pub homepage: Value,
     pub package_manager: Option<String>,
     pub dependencies: Names,
     pub dev_dependencies: Names,

@@ -22,22 +22,27 @@ impl Plan {
         let built = |path: &str| in_app(&join(&install.member, path));
         match &self.output {
             Output::Server(launch) => self.render_server(file, launch, port),
-            Output::Site { folder, routing } => {
-                let (build_image, run_image) = file.images(install.image(), site::IMAGE);
+            Output::Site(bundle) => {
+                let (build_image, run_image) = file.images(install.build_image(), site::IMAGE);
                 install.build_stage(file, &build_image, "build", &self.build)?;
                 let site = Site {
                     image: &run_image,
                     stage: Some("build"),
-                    folder: &built(folder),
+                    folder: &built(&bundle.folder),
                     index: "index.html",
-                    routing: *routing,
+                    base: bundle.base.as_deref(),
+                    routing: bundle.routing,
                 };
                 site.render(file, port)
             }
             Output::NextStandalone { has_public } => {
-                let image = file.image(install.image());
-                install.build_stage(file, &image, "build", &self.build)?;
-                file.stage(&image, None)?;
+                install.build_stage(
+                    file,
+                    &file.image(install.build_image()),
+                    "build",
+                    &self.build,
+                )?;
+                install.run_stage(file)?;
                 let mut env = server_env(port);
                 // Docker sets this to the container's name, and Next binds to it.
                 env.push(("HOSTNAME", "0.0.0.0".to_owned()));
@@ -63,7 +68,7 @@ impl Plan {
         port: Option<u16>,
     ) -> Result<(), Error> {
         let install = &self.install;
-        let image = file.image(install.image());
+        let image = file.image(install.build_image());
         let builds = !self.build.is_empty() || install.needs_source || launch.needs_dev_packages;
         if builds {
             install.build_stage(file, &image, "build", &self.build)?;
@@ -74,7 +79,7 @@ impl Plan {
             install.install_stage(file, &image, "build", Packages::Production)?;
         }
 
-        file.stage(&image, None)?;
+        install.run_stage(file)?;
         let mut words = launch.argv.iter().flat_map(|argument| argument.split(' '));
         if words.any(|word| word == install.manager.program()) {
             install.install_manager(file)?;
@@ -105,7 +110,7 @@ impl Assets {
     pub fn render(&self, file: &mut Dockerfile) -> Result<(), Error> {
         let build = format!("{} && rm -rf node_modules", self.build);
         self.install
-            .build_stage(file, &self.install.image(), "assets", &[build])
+            .build_stage(file, &self.install.build_image(), "assets", &[build])
     }
 }
 
@@ -118,8 +123,23 @@ fn server_env(port: Option<u16>) -> Vec<(&'static str, String)> {
 }
 
 impl Install {
-    fn image(&self) -> String {
-        format!("node:{}-slim", self.node_version)
+    /// The full image has git, Python and a compiler.
+    fn build_image(&self) -> String {
+        let variant = if self.needs_toolchain { "" } else { "-slim" };
+        format!("node:{}{variant}", self.node_version)
+    }
+
+    fn run_stage(&self, file: &mut Dockerfile) -> Result<(), Error> {
+        let image = file.image(format!("node:{}-slim", self.node_version));
+        file.stage(&image, None)?;
+        file.install_packages(
+            &image,
+            if self.needs_openssl {
+                &["openssl"]
+            } else {
+                &[]
+            },
+        )
     }
 
     fn build_stage(
@@ -148,9 +168,7 @@ impl Install {
         packages: Packages,
     ) -> Result<(), Error> {
         file.stage(image, Some(name))?;
-        if self.needs_git {
-            file.install_packages(image, &["ca-certificates", "git"])?;
-        }
+
         self.install_manager(file)?;
         if self.manager == Manager::YarnBerry {
             // With Plug'n'Play the app could only be started through Yarn.

@@ -4,16 +4,24 @@ use super::entry::{Entry, Object, Protocol};
 use crate::app::folder::{Folder, depth, file_name, join, parent};
 use crate::app::{Error, port, start};
 
-pub fn entry(app: &Folder) -> Result<Option<Entry>, Error> {
-    let sources = app.sources(&[".py"])?;
-    let manage = sources.iter().copied().find(|file| {
-        file_name(file) == "manage.py" && depth(file) <= 2 && app.skim(file).contains("django")
-    });
+const MAX_GATEWAYS: usize = 20;
+
+/// `is_listed` says that the manifest has Django, so that its files' names are proof enough.
+pub fn entry(app: &Folder, is_listed: bool) -> Result<Option<Entry>, Error> {
+    let is_django = |file: &str| is_listed || app.skim(file).contains("django");
+    // The project's package may have any name, even `test`.
+    let sources = match app.has_file("manage.py") {
+        true => app.files()?.iter().map(String::as_str).collect(),
+        false => app.sources(&[".py"])?,
+    };
+    let manage = (sources.iter().copied())
+        .find(|file| file_name(file) == "manage.py" && depth(file) <= 2 && is_django(file));
     let package =
         manage.and_then(|manage| Some(join(parent(manage), &settings_path(app, manage)?)));
     let gateway = (sources.iter().copied())
         .filter(|file| ["wsgi.py", "asgi.py"].contains(&file_name(file)))
-        .filter(|file| app.skim(file).contains("django"))
+        .take(MAX_GATEWAYS)
+        .filter(|file| is_django(file))
         .min_by_key(|file| {
             let is_beside_settings = package
                 .as_ref()
@@ -22,6 +30,9 @@ pub fn entry(app: &Folder) -> Result<Option<Entry>, Error> {
             let needs_asgi = app.skim(file).contains("ProtocolTypeRouter");
             (!is_beside_settings, !needs_asgi, file.ends_with("asgi.py"))
         });
+    if gateway.is_none() {
+        return Ok(manage.map(|manage| Entry::under(parent(manage), manage, None)));
+    }
     Ok(gateway.map(|file| {
         let protocol = if file.ends_with("asgi.py") {
             Protocol::Asgi
@@ -46,6 +57,13 @@ fn settings_path(app: &Folder, file: &str) -> Option<String> {
     let module =
         pattern!(r#"DJANGO_SETTINGS_MODULE["']\s*[,\]]\s*=?\s*["']([\w.]+)"#).first(&code)?;
     Some(module.replace('.', "/"))
+}
+
+#[derive(Debug, Clone)]
+pub enum CollectStatic {
+    AtBuild(String),
+    /// For settings that do not load without the variables of a real run.
+    AtStart(String),
 }
 
 #[derive(Default)]
@@ -78,13 +96,13 @@ impl Settings {
         }
     }
 
-    /// Variables that the settings always read, with no default.
+    /// Variables that the settings read with no default.
     fn required_variables(&self) -> Vec<&str> {
         let read = pattern!(
-            r#"(?m)^\S.*?(?:environ\[["'](\w+)["']\][^=\n]*$|\b(?:env(?:\.\w+)?|config)\(["'](\w+)["']\))"#
+            r#"(?m)environ\[["'](\w+)["']\][^=\n]*$|\b(?:env(?:\.\w+)?|config)\(["'](\w+)["']\)"#
         );
         let mut names: Vec<&str> = read.groups::<2>(&self.code).flatten().collect();
-        names.retain(|name| !name.is_empty() && !name.contains("ALLOWED_HOSTS"));
+        names.retain(|name| !name.is_empty());
         names.sort_unstable();
         names.dedup();
         names
@@ -92,29 +110,31 @@ impl Settings {
 
     pub fn note(&self) -> Option<String> {
         let names: Vec<&str> = self.required_variables().into_iter().take(8).collect();
-        (!names.is_empty()).then(|| format!("the settings need {} at run time", names.join(" ")))
+        (!names.is_empty())
+            .then(|| format!("the settings read {}; pass them with -e", names.join(" ")))
     }
 
-    /// The build step, unless the settings need variables that no placeholder can stand for.
-    pub fn collect_static(&self) -> Option<String> {
-        let manage = start::file_argument(self.manage.as_deref()?);
-        let mut variables = self.required_variables();
+    pub fn collect_static(&self) -> Option<CollectStatic> {
+        // With a remote storage, collecting would upload.
         if !pattern!(r"(?m)^STATIC_ROOT\s*=").is_match(&self.code)
             || self.code.contains("storages.backends")
-            || variables.iter().any(|name| !name.contains("SECRET"))
         {
             return None;
         }
-        variables.extend(self.hosts_variable().map(|[name, _]| name));
-        let placeholders: String = variables
-            .iter()
-            .map(|name| format!("{name}=unused "))
-            .collect();
-        Some(format!(
-            "{placeholders}python {} collectstatic --noinput --settings {}",
-            shell_words::quote(&manage),
+        let command = format!(
+            "python {} collectstatic --noinput --settings {}",
+            shell_words::quote(&start::file_argument(self.manage.as_deref()?)),
             self.module
-        ))
+        );
+        let reads_unchecked =
+            pattern!(r#"(?:environ\.get|getenv)\(["']\w+["']\)[.)]|\benv\.db\w*\(\)"#);
+        let loads_anywhere =
+            self.required_variables().is_empty() && !reads_unchecked.is_match(&self.code);
+        Some(if loads_anywhere {
+            CollectStatic::AtBuild(command)
+        } else {
+            CollectStatic::AtStart(command)
+        })
     }
 
     fn hosts_variable(&self) -> Option<[&str; 2]> {

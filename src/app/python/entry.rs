@@ -16,6 +16,8 @@ pub const SCRIPTS: [&str; 9] = [
     "__main__.py",
 ];
 
+const MAX_FACTORIES: usize = 20;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Protocol {
     Wsgi,
@@ -112,6 +114,7 @@ pub fn web_app(
             }
         }
     }
+    factories.truncate(MAX_FACTORIES);
     if protocol.is_none() {
         return Ok(None);
     }

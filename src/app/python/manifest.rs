@@ -107,10 +107,11 @@ impl Manifest {
             return Ok(pinned);
         }
         let (file, range) = self.python_range.clone().unwrap_or_default();
-        // Django before 4 imports distutils, which Python 3.12 dropped.
-        let is_old_django = self.pinned("django").is_some_and(|it| it < vec![4]);
+        // These releases import distutils and other modules that Python 3.12 dropped.
+        let is_before = |package, major| self.pinned(package).is_some_and(|it| it < vec![major]);
+        let is_old = is_before("django", 4) || is_before("flask", 2);
         match PYTHON.choose(&format!("{range} <3.12")) {
-            Some(older) if is_old_django => Ok(older),
+            Some(older) if is_old => Ok(older),
             _ => PYTHON.required(app, file, &range),
         }
     }
@@ -214,15 +215,6 @@ impl Manifest {
     }
 
     fn read_requirements(&mut self, app: &Folder, file: &str) -> Result<(), Error> {
-        if self.inputs.iter().any(|seen| seen == file) {
-            return Ok(());
-        }
-        if self.inputs.len() >= MAX_INCLUDES {
-            return Err(app.error(
-                file,
-                format!("is past the limit of {MAX_INCLUDES} included files"),
-            ));
-        }
         self.inputs.push(file.to_owned());
         let text = app.read(file)?.unwrap_or_default().replace("\\\n", " ");
         let include = pattern!(r"^(?:-([rc])|--(r)equirement|--constraint)[=\s]*(.+)");
@@ -239,17 +231,29 @@ impl Manifest {
                 continue;
             }
             let path = join(parent(file), target.trim_matches(['"', '\'']));
-            let is_inside = !path.starts_with("..") && !target.starts_with('/');
-            let Some(included) = is_inside.then(|| app.find(&path)).flatten() else {
+            if self
+                .inputs
+                .iter()
+                .any(|seen| seen.eq_ignore_ascii_case(&path))
+            {
+                continue;
+            }
+            if self.inputs.len() >= MAX_INCLUDES {
+                return Err(app.error(
+                    file,
+                    format!("is past the limit of {MAX_INCLUDES} included files"),
+                ));
+            }
+            if path.starts_with("..") || target.starts_with('/') || !app.has_file(&path) {
                 return Err(app.error(
                     file,
                     format!("includes {target:?}, which is not in the app's folder"),
                 ));
-            };
+            }
             if short == "r" || long == "r" {
-                self.read_requirements(app, &included)?;
-            } else if !self.inputs.contains(&included) {
-                self.inputs.push(included);
+                self.read_requirements(app, &path)?;
+            } else {
+                self.inputs.push(path);
             }
         }
         Ok(())

@@ -26,15 +26,25 @@ pub struct Plan {
     /// The folder that imports start from, when it is not the app's own.
     import_root: String,
     server: Server,
-    collect_static: Option<String>,
+    collect_static: Option<django::CollectStatic>,
+    /// Whether a Flask app calls `run` outside a main guard.
+    runs_on_import: bool,
     assets: Option<node::Assets>,
     pub run_env: Vec<(String, String)>,
 }
 
+impl Plan {
+    pub fn sets_port(&self) -> bool {
+        !matches!(
+            self.server,
+            Server::Script(_) | Server::Installed(_) | Server::Procfile(_)
+        )
+    }
+}
+
 pub fn detect_framework(app: &Folder) -> Result<Option<Detection>, Error> {
     let manifest = Manifest::read(app)?;
-    let has_own_script = app.find_any(&["manage.py", "app.py", "main.py"]).is_some();
-    if manifest.file.is_none() && (!has_own_script || app.find("package.json").is_some()) {
+    if manifest.file.is_none() && !is_loose_python(app)? {
         return Ok(None);
     }
     let procfile = start::procfile_web(app)?;
@@ -42,7 +52,7 @@ pub fn detect_framework(app: &Folder) -> Result<Option<Detection>, Error> {
     for (package, app_type) in FRAMEWORKS {
         // The code is believed too: a framework may come in as another package's dependency.
         let entry = match app_type {
-            AppType::Django => django::entry(app)?,
+            AppType::Django => django::entry(app, manifest.lists(package))?,
             _ => entry::web_app(app, app_type, procfile.as_deref())?,
         };
         if entry.is_some() {
@@ -64,7 +74,7 @@ pub fn detect_any(app: &Folder) -> Result<Option<Detection>, Error> {
     let manifest = Manifest::read(app)?;
     let procfile = start::procfile_web(app)?;
     let has_other_app = app.find_any(&["package.json", "index.html"]).is_some();
-    if manifest.file.is_none() && (has_other_app || app.find_any(&entry::SCRIPTS).is_none()) {
+    if manifest.file.is_none() && (has_other_app || !is_loose_python(app)?) {
         return Ok(None);
     }
     let entry = match entry::web_app(app, AppType::Python, procfile.as_deref())? {
@@ -75,6 +85,16 @@ pub fn detect_any(app: &Folder) -> Result<Option<Detection>, Error> {
         return Ok(None);
     }
     describe(app, manifest, AppType::Python, entry).map(Some)
+}
+
+/// Whether a folder with no Python manifest is a Python app all the same.
+fn is_loose_python(app: &Folder) -> Result<bool, Error> {
+    let is_script = |file: &String| file.ends_with(".py") && !file.contains('/');
+    Ok(app.has_file("manage.py")
+        || app
+            .find_any(&["package.json", "go.mod", "Cargo.toml"])
+            .is_none()
+            && app.files()?.iter().any(is_script))
 }
 
 fn describe(
@@ -97,6 +117,17 @@ fn describe(
         _ => django::Settings::default(),
     };
     notes.extend(settings.note());
+    let code = entry
+        .as_ref()
+        .map(|it| app.skim(&it.file))
+        .unwrap_or_default();
+    let is_imported = matches!(server, Some(Server::Gunicorn(_) | Server::Uvicorn(_)));
+    if is_imported && pattern!(r"(?ms)^if\s+__name__.*\b(create_all|init_db)\(").is_match(&code) {
+        notes.push("a server skips the __main__ block; move the database set-up out of it".into());
+    }
+    if matches!(server, Some(Server::Runserver(_))) {
+        notes.push("found no wsgi.py or asgi.py, so it runs on the development server".into());
+    }
     let entry_point = entry.as_ref().map(|it| it.shown.clone());
     let port = (procfile.as_deref().and_then(port::in_command))
         .or_else(|| port::in_command(&port::without_comments(&app.skim("gunicorn.conf.py"))))
@@ -116,6 +147,9 @@ fn describe(
             version: manifest.python_version(app)?,
             import_root: entry.map(|it| it.import_root).unwrap_or_default(),
             server,
+            runs_on_import: is_imported
+                && app_type == AppType::Flask
+                && pattern!(r"(?m)^\w+\.run\(").is_match(&code),
             collect_static: settings.collect_static(),
             assets: match workspace_root {
                 Some(_) => None,
@@ -127,7 +161,7 @@ fn describe(
         None => super::Plan::Impossible(format!(
             "found no {} to start; name the command in a Procfile, as `web: COMMAND`",
             match app_type {
-                AppType::Django => "wsgi.py or asgi.py",
+                AppType::Django => "manage.py or wsgi.py",
                 _ => "app object or main .py file",
             }
         )),

@@ -1,6 +1,7 @@
 //! The Dockerfile of a Python app: one stage fills a virtual environment, and the next runs on it.
 
 use super::Plan;
+use super::django::CollectStatic;
 use super::manifest::Installer;
 use super::server::Server;
 use crate::app::dockerfile::{Dockerfile, in_app, is_alpine, literal};
@@ -50,13 +51,17 @@ impl Plan {
         file.run(if is_alpine(&image) {
             "adduser -D -u 10001 app && mkdir -p /app && chown app:app /app"
         } else {
-            "useradd --create-home --uid 10001 app && mkdir -p /app && chown app:app /app"
+            "useradd --create-home --user-group --uid 10001 app && mkdir -p /app && chown app:app /app"
         })?;
         let mut env = vec![("PYTHONUNBUFFERED", "1".to_owned())];
         env.extend(installs.then_some(path));
         if !self.import_root.is_empty() {
             let root = in_app(&join(&self.manifest.member, &self.import_root));
             env.push(("PYTHONPATH", literal(&root)?.to_owned()));
+        }
+        if self.runs_on_import {
+            // Flask then skips the `app.run()`, which would hold the import for ever.
+            env.push(("FLASK_RUN_FROM_CLI", "true".to_owned()));
         }
         env.extend(port.map(|port| ("PORT", port.to_string())));
         file.env(&env)?;
@@ -69,10 +74,15 @@ impl Plan {
             None => file.line("COPY --chown=app:app . /app")?,
         }
         file.line("USER app")?;
-        if let Some(command) = &self.collect_static {
-            file.run(command)?;
+        let mut argv = self.server.argv(port);
+        match &self.collect_static {
+            Some(CollectStatic::AtBuild(command)) => file.run(command)?,
+            Some(CollectStatic::AtStart(command)) => {
+                argv = start::argv(&format!("{command} && exec {}", shell_words::join(&argv)));
+            }
+            None => {}
         }
-        file.start(port, &self.server.argv(port))
+        file.start(port, &argv)
     }
 
     fn install(&self, file: &mut Dockerfile, additions: &[&str]) -> Result<(), Error> {
@@ -177,6 +187,12 @@ impl Plan {
         };
         let open = bounds.iter().filter(|(name, _)| !manifest.lists(name));
         additions.extend(open.map(|(_, bound)| *bound));
+        // Gunicorn before 21 imports pkg_resources, which Setuptools has dropped.
+        if manifest.pinned("gunicorn").is_some_and(|it| it < vec![21])
+            && !manifest.lists("setuptools")
+        {
+            additions.push("setuptools<81");
+        }
         additions
     }
 

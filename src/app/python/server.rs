@@ -14,6 +14,8 @@ pub enum Server {
     Gunicorn(Vec<String>),
     Uvicorn(Vec<String>),
     Streamlit(Vec<String>),
+    /// Holds the path of `manage.py`.
+    Runserver(String),
     Script(Vec<String>),
     /// A command that exists once the project itself is installed.
     Installed(String),
@@ -29,7 +31,7 @@ impl Server {
         procfile: Option<&str>,
     ) -> Option<Self> {
         let is_for_development = pattern!(
-            r"^(?:(?:poetry|pipenv|uv) run )?(?:python[\d.]* (?:\S+\.py\s*$|\S*manage\.py runserver|-m flask)|flask |fastapi dev)"
+            r"^(?:(?:poetry|pipenv|uv) run )?(?:python[\d.]* (?:\S+\.py\s*$|\S*manage\.py runserver|-m flask)|flask (?:--app \S+ )?run|fastapi dev)"
         );
         let has_object = entry.is_some_and(|entry| entry.object.is_some());
         if let Some(command) =
@@ -43,7 +45,9 @@ impl Server {
         let entry = entry?;
         let file = start::file_argument(&entry.file);
         let Some(object) = &entry.object else {
-            return Some(if manifest.lists("streamlit") {
+            return Some(if app_type == AppType::Django {
+                Self::Runserver(file)
+            } else if manifest.lists("streamlit") {
                 Self::Streamlit(start::words(&["run", &file]))
             } else if depth(&entry.file) > 0 && entry.module.contains('.') {
                 let module = entry.module.trim_end_matches(".__main__");
@@ -88,7 +92,9 @@ impl Server {
 
     pub fn default_port(&self) -> Option<u16> {
         match self {
-            Self::Gunicorn(_) | Self::Uvicorn(_) | Self::Procfile(_) => Some(8000),
+            Self::Gunicorn(_) | Self::Uvicorn(_) | Self::Runserver(_) | Self::Procfile(_) => {
+                Some(8000)
+            }
             Self::Streamlit(_) => Some(8501),
             Self::Script(_) | Self::Installed(_) => None,
         }
@@ -111,6 +117,9 @@ impl Server {
                     start::words(&address),
                 ]
                 .concat();
+            }
+            Self::Runserver(manage) => {
+                return start::words(&["python", manage, "runserver", "--noreload", &bind]);
             }
             Self::Script(argv) => return argv.clone(),
             Self::Installed(command) => return vec![command.clone()],
