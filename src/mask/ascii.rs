@@ -115,9 +115,11 @@ impl Quote {
             if byte == self.mark {
                 // Each level of nesting doubles the backslashes that belong to the content.
                 let own = backslashes % (2 * self.width());
+                // YAML and SQL write `it''s`.
+                let pair = index - usize::from(before(text, index) == byte);
                 let doubled = byte == b'\''
-                    && (at(text, index + 1) == byte
-                        || (index > start && before(text, index) == byte));
+                    && at(text, pair + 1) == byte
+                    && before(text, pair).is_ascii_alphanumeric();
                 if own <= self.backslashes && !doubled {
                     return index - own;
                 }
@@ -130,9 +132,15 @@ impl Quote {
 
 /// Where an unquoted word ends: at white space, or at the end of a string that encloses it.
 pub fn word_end(text: &[u8], start: usize) -> usize {
+    word_end_or(text, start, |_| false)
+}
+
+/// The same, or the first position for which `stops` holds.
+pub fn word_end_or(text: &[u8], start: usize, stops: impl Fn(usize) -> bool) -> usize {
     let mut index = start;
     while let Some(&byte) = text.get(index) {
         index += match byte {
+            _ if stops(index) => break,
             b'\\' => {
                 let next = run_end(text, index, |b| b == b'\\');
                 if matches!(at(text, next), b'"' | b'n' | b'r' | b't') {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::ascii::{self, Quote, at, before, part, skip_blanks};
+use super::extent::{bare_value, phrase_end, starts_assignment};
 use super::keys::{self, Sensitivity};
 use super::scan::Span;
 use super::{command, values};
@@ -11,13 +12,6 @@ use super::{command, values};
 const CONCLUSIVE_LENGTH: usize = 256;
 
 const AUTH_SCHEMES: &[&str] = &["bearer", "basic", "token", "bot", "apikey", "negotiate"];
-
-/// Programs that are commonly started as `PASSWORD=x program`.
-#[rustfmt::skip]
-const CLIENTS: &[&str] = &[
-    "psql", "pg_dump", "pg_isready", "pg_restore", "mysql", "mysqladmin", "redis-cli", "node",
-    "npm", "python", "python3", "java", "sh", "bash", "exec", "docker",
-];
 
 /// The whole name around the cue at `cue`.
 pub fn key_around(line: &[u8], cue: usize) -> Range<usize> {
@@ -33,6 +27,8 @@ pub fn secret_after(line: &[u8], key: Range<usize>) -> Option<Span> {
     let after_key = after_key + usize::from(at(line, after_key) == b']');
     let operator = skip_blanks(line, after_key);
     let name = part(line, &key);
+    let value_field = closing_quote.and_then(|quote| value_field_end(line, operator, quote));
+    let operator = value_field.unwrap_or(operator);
     if !matches!(at(line, operator), b'=' | b':' | b'>') && !may_take_next_word(line, &key) {
         return None;
     }
@@ -50,12 +46,21 @@ pub fn secret_after(line: &[u8], key: Range<usize>) -> Option<Span> {
     match ascii::from(line, operator) {
         [b'=', b'=', b' ' | b'=', ..] | [b':', b':', ..] => None,
         [b'=', b'>', ..] | [b':', b'=', ..] => site.after_colon(operator + 2),
+        [b'=', rest @ ..] if operator > after_key && values::is_code(rest.trim_ascii()) => None,
         [b'=', ..] if operator > after_key => site.after_colon(operator + 1),
         [b'=', ..] => site.after_equals(operator + 1).map(Span::from),
         [b':', ..] => site.after_colon(operator + 1),
         [b'>', ..] => site.inside_element(operator + 1).map(Span::from),
         _ => site.next_word(after_key).map(Span::from),
     }
+}
+
+/// In `{"name":"DB_PASSWORD","value":"x"}`, where the colon after `"value"` is.
+fn value_field_end(line: &[u8], comma: usize, quote: Quote) -> Option<usize> {
+    let field = skip_blanks(line, comma + 1) + quote.width();
+    let colon = field + "value".len() + quote.width();
+    let is_value = ascii::starts_with_word(ascii::from(line, field), "value");
+    (at(line, comma) == b',' && is_value && at(line, colon) == b':').then_some(colon)
 }
 
 fn may_take_next_word(line: &[u8], key: &Range<usize>) -> bool {
@@ -107,16 +112,6 @@ impl Site<'_> {
         start == 0 || ascii::upto(self.line, start) == b"export"
     }
 
-    fn bare_value(&self, start: usize) -> Range<usize> {
-        let word_end = bare_end(self.line, start);
-        let word = part(self.line, &(start..word_end));
-        let mut end = ascii::run_start(word, word.len(), |b| b",;)]}".contains(&b));
-        if word.starts_with(b"${") || word.starts_with(b"(") {
-            end = word.len().min(end + 1);
-        }
-        start..start + end
-    }
-
     fn quoted_value(&self, start: usize) -> Option<Range<usize>> {
         let value = ascii::word_at(self.line, start);
         // In `"PASSWORD=", "NEXT"` the quote closes a string and opens nothing.
@@ -152,13 +147,13 @@ impl Site<'_> {
         if self.is_header() {
             return self.header_value(start);
         }
-        let word = self.bare_value(start);
+        let word = bare_value(line, start);
         let is_variable = keys::is_variable_style(self.name);
         let is_absent = ascii::is_one_of(part(line, &word), &["null", "none", "nil", "undefined"]);
         if is_absent && !is_variable {
             return None;
         }
-        if word.len() < CONCLUSIVE_LENGTH && self.sensitivity != Sensitivity::Always {
+        if word.len() < CONCLUSIVE_LENGTH && self.sensitivity < Sensitivity::UnlessSetting {
             return self.covered(word);
         }
         if word.len() < CONCLUSIVE_LENGTH && !word.is_empty() {
@@ -201,18 +196,22 @@ impl Site<'_> {
         if self.closing_quote.is_some() {
             return self.json_number(start);
         }
-        let word = self.bare_value(start);
+        let word = bare_value(line, start);
         if word.len() >= CONCLUSIVE_LENGTH {
             return Some(word.into());
         }
         let text = part(line, &word);
+        let is_test_result = self.name == b"PASS" && ascii::starts_with_word(text, "test");
+        if is_test_result {
+            return None;
+        }
         let is_spaced = start > operator_end;
         if self.opens_line() && is_spaced {
             return self.rest_of_line(word).map(Span::from);
         }
         let ends_clause = matches!(
             at(line, word.end),
-            ..b' ' | b',' | b'"' | b'}' | b']' | b')'
+            ..b' ' | b',' | b'"' | b'\'' | b'}' | b']' | b')'
         );
         let names_setting = keys::names_password(self.name) || keys::is_compound(self.name);
         let convincing = if values::is_prose_word(text) || ascii::find(text, "://").is_some() {
@@ -311,58 +310,13 @@ impl Site<'_> {
         let value = if is_quoted {
             self.quoted_value(start)?
         } else {
-            self.bare_value(start)
+            bare_value(line, start)
         };
         let text = part(line, &value);
-        let is_secret = command::is_secret_argument(self.name, text)
+        let is_next_key = in_list && at(line, value.end + 1) == b':';
+        let is_secret = !is_next_key
+            && command::is_secret_argument(self.name, text)
             && (is_quoted || !values::is_prose_word(text));
         is_secret.then_some(value)
-    }
-}
-
-/// Whether `name=` follows, perhaps after a space. Connection strings have names of two words.
-fn starts_assignment(line: &[u8], start: usize) -> bool {
-    let start = skip_blanks(line, start);
-    let mut end = ascii::run_end(line, start, ascii::is_name);
-    if before(line, start) == b';' && at(line, end) == b' ' {
-        end = ascii::run_end(line, end + 1, ascii::is_name);
-    }
-    end > start && at(line, end) == b'=' && at(line, end + 1) != b'='
-}
-
-/// Where an unquoted value ends: with its word, or at the next item of a list of assignments.
-fn bare_end(line: &[u8], start: usize) -> usize {
-    let mut limit = start;
-    loop {
-        limit = ascii::run_end(line, limit, |b| b > b' ' && !b"&;,\"".contains(&b));
-        let is_separator = b"&;,".contains(&at(line, limit));
-        let is_escaped_ampersand = ascii::upto(line, limit).ends_with(b"\\u0026");
-        if !is_separator || is_escaped_ampersand || starts_assignment(line, limit + 1) {
-            let end = if at(line, limit) == b'"' {
-                limit + 1
-            } else {
-                limit
-            };
-            return ascii::word_end(ascii::upto(line, end), start);
-        }
-        limit += 1;
-    }
-}
-
-/// Where a value that may hold spaces ends, given that it cannot go beyond `limit`.
-fn phrase_end(line: &[u8], start: usize, limit: usize) -> usize {
-    let text = part(line, &(start..limit));
-    let first_end = ascii::run_end(text, 0, |b| b != b' ');
-    let mut words = ascii::from(text, first_end).split(|&b| b == b' ');
-    let continues_as_command = words.any(|word| {
-        word.contains(&b'=')
-            || word.contains(&b'/')
-            || matches!(word, [b'-', _, ..] | b"&&" | b"||" | b"|")
-            || ascii::is_one_of(word, CLIENTS)
-    });
-    if continues_as_command {
-        start + first_end
-    } else {
-        limit
     }
 }

@@ -12,7 +12,7 @@ const IDENTIFIERS: &[&str] = &[
     "Id", "Name", "Names", "Image", "ImageID", "Parent", "ParentId", "RepoTags", "RepoDigests",
     "Digest", "Layers", "Container", "Created", "CreatedAt", "UpdatedAt", "StartedAt",
     "FinishedAt", "State", "Status", "Type", "Driver", "Scope", "Mode", "Hostname", "Domainname",
-    "User", "WorkingDir", "Destination", "Target", "Mountpoint", "Binds", "NetworkMode",
+    "User", "WorkingDir", "Source", "Destination", "Target", "Mountpoint", "Binds", "NetworkMode",
     "NetworkID", "EndpointID", "SandboxID", "SandboxKey", "Aliases", "DNSNames", "Links",
     "ResolvConfPath", "HostnamePath", "HostsPath", "LogPath", "SecretName", "container_name",
 ];
@@ -127,11 +127,12 @@ fn learn_field<'a>(
     own_role: Role,
 ) {
     match value {
-        Value::String(text) if own_role == Role::Identifier => {
-            if ascii::is_one_of(key.as_bytes(), NAMES) {
-                found.1.push(text);
-            }
+        Value::String(text)
+            if ascii::is_one_of(key.as_bytes(), NAMES) && own_role == Role::Identifier =>
+        {
+            found.1.push(text)
         }
+        Value::String(_) if own_role == Role::Identifier => {}
         Value::String(text) => found.0.learn_pair(key, text),
         Value::Array(items) => {
             for item in items {

@@ -4,17 +4,22 @@ use super::ascii::{self, ends_with_word, is_one_of};
 use super::values;
 
 /// How much a value must look the part before it is masked under a given name.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Sensitivity {
     Never,
     /// `key`, `session`, `signature`: as often a label as a secret.
     IfGenerated,
-    /// `PASSWORD_ADMIN`, `BASIC_AUTH`: a secret, or a setting about one.
+    /// `BASIC_AUTH`, `credentials`: a secret, or the name of a method.
     UnlessWeak,
+    /// `PASSWORD_ADMIN`, `PASSWORD_ROUNDS`: a secret, or a number or switch about one.
+    UnlessSetting,
     Always,
 }
 
-use Sensitivity::{Always, IfGenerated, Never, UnlessWeak};
+use Sensitivity::{Always, IfGenerated, Never, UnlessSetting, UnlessWeak};
+
+/// A secret word further than this from the end of a name says nothing about the value.
+const MOST_WORDS: usize = 8;
 
 /// Matched at the end of a word, for `PGPASSWORD` and `authtoken`.
 #[rustfmt::skip]
@@ -112,7 +117,12 @@ pub fn names_password(key: &[u8]) -> bool {
 }
 
 pub fn sensitivity(key: &[u8]) -> Sensitivity {
-    let mut words = words_backwards(key);
+    // Vault's AppRole password, unlike Swarm's `SecretID`.
+    if ends_with_word(key, "secret_id") {
+        return IfGenerated;
+    }
+    let is_variable = is_variable_style(key);
+    let mut words = words_backwards(key).take(MOST_WORDS);
     let mut has_unknown_suffix = false;
     while let Some(word) = words.next() {
         let stem = ascii::upto(
@@ -120,9 +130,15 @@ pub fn sensitivity(key: &[u8]) -> Sensitivity {
             ascii::run_start(word, word.len(), |b| b.is_ascii_digit()),
         );
         let qualifier = words.clone().next().unwrap_or_default();
-        match word_sensitivity(stem, qualifier, is_variable_style(key)) {
-            Some(Always) if has_unknown_suffix && is_variable_style(key) => return UnlessWeak,
-            Some(Always | UnlessWeak) if has_unknown_suffix => return IfGenerated,
+        match word_sensitivity(stem, qualifier, is_variable) {
+            Some(Always) if has_unknown_suffix && is_variable => {
+                return if is_one_of(stem, &["secret", "password"]) {
+                    UnlessSetting
+                } else {
+                    UnlessWeak
+                };
+            }
+            Some(Always | UnlessSetting | UnlessWeak) if has_unknown_suffix => return IfGenerated,
             Some(IfGenerated) if has_unknown_suffix => {}
             Some(found) => return found,
             None if is_one_of(stem, DESCRIPTORS) => return Never,
@@ -141,7 +157,9 @@ fn word_sensitivity(word: &[u8], qualifier: &[u8], is_variable: bool) -> Option<
         } else if is(&["key"]) && is_one_of(qualifier, SECRET_KEY_KINDS) {
             Always
         } else if is(&["key", "keys"]) && !qualifier.is_empty() {
-            in_variable(UnlessWeak)
+            in_variable(UnlessSetting)
+        } else if is(&["auth"]) && is_one_of(qualifier, &["redis", "rediscli"]) {
+            Always
         } else if is(&["pass"]) && is_one_of(qualifier, &["proxy", "fastcgi", "first", "second"]) {
             Never
         } else if is(&["auth"]) && is_one_of(qualifier, &["password", "token", "key"]) {
@@ -185,6 +203,9 @@ impl Sensitivity {
             Never => false,
             IfGenerated => values::looks_generated(value),
             UnlessWeak => !values::is_weak(value) && ascii::find(value, "://").is_none(),
+            UnlessSetting => {
+                !values::is_boolean(value) && (!values::is_quantity(value) || value.len() > 5)
+            }
             Always => {
                 let is_directory = key.eq_ignore_ascii_case(b"pwd")
                     && matches!(value, [b'/', ..] | [_, b':', b'\\', ..]);

@@ -12,6 +12,7 @@ use super::{Secrets, ascii, values};
 pub struct KnownValues {
     secrets: Secrets,
     /// Built on first use, since many commands print nothing that needs it.
+    sieve: OnceLock<Sieve>,
     searcher: OnceLock<Option<AhoCorasick>>,
 }
 
@@ -19,12 +20,17 @@ impl KnownValues {
     pub fn new(secrets: &Secrets) -> Self {
         Self {
             secrets: secrets.clone(),
-            searcher: OnceLock::new(),
+            ..Self::default()
         }
     }
 
     pub fn find(&self, line: &[u8], found: &mut impl FnMut(Range<usize>)) {
-        if self.secrets.is_empty() {
+        if self.secrets.is_empty()
+            || !self
+                .sieve
+                .get_or_init(|| Sieve::new(self.patterns()))
+                .may_match(line)
+        {
             return;
         }
         let Some(searcher) = self.searcher.get_or_init(|| self.build()) else {
@@ -44,12 +50,53 @@ impl KnownValues {
         }
     }
 
+    fn patterns(&self) -> BTreeSet<String> {
+        self.secrets.values().flat_map(spellings).collect()
+    }
+
     fn build(&self) -> Option<AhoCorasick> {
-        let patterns: BTreeSet<String> = self.secrets.values().flat_map(spellings).collect();
         AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostLongest)
-            .build(patterns)
+            .build(self.patterns())
             .ok()
+    }
+}
+
+/// Rules most lines out at a cost that does not grow with the number of secrets.
+///
+/// It holds the hashes of the first `STRIDE` grams of each pattern, so a line needs checking only
+/// at every `STRIDE`th byte: any occurrence puts one of those grams there.
+struct Sieve(Vec<u64>);
+
+impl Sieve {
+    const GRAM: usize = 4;
+    const STRIDE: usize = values::SHORTEST_STRONG - Self::GRAM + 1;
+    const BITS: u32 = 19;
+
+    fn new(patterns: BTreeSet<String>) -> Self {
+        let mut words = vec![0; (1 << Self::BITS) / 64];
+        for pattern in patterns {
+            for (index, bit) in Self::grams(pattern.as_bytes(), 1).take(Self::STRIDE) {
+                if let Some(word) = words.get_mut(index) {
+                    *word |= bit;
+                }
+            }
+        }
+        Self(words)
+    }
+
+    fn may_match(&self, line: &[u8]) -> bool {
+        Self::grams(line, Self::STRIDE)
+            .any(|(index, bit)| self.0.get(index).is_some_and(|word| word & bit != 0))
+    }
+
+    fn grams(text: &[u8], step: usize) -> impl Iterator<Item = (usize, u64)> {
+        text.array_windows::<{ Self::GRAM }>()
+            .step_by(step)
+            .map(|gram| {
+                let hash = u32::from_le_bytes(*gram).wrapping_mul(0x9E37_79B1) >> (32 - Self::BITS);
+                (hash as usize / 64, 1 << (hash % 64))
+            })
     }
 }
 

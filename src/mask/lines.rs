@@ -93,10 +93,7 @@ impl LineState {
             [key @ .., b':', b' ', b'|' | b'>']
             | [key @ .., b':', b' ', b'|' | b'>', b'-' | b'+'] => {
                 let is_key = key.iter().all(|&b| ascii::is_name(b));
-                let is_secret = matches!(
-                    keys::sensitivity(key),
-                    Sensitivity::Always | Sensitivity::UnlessWeak
-                );
+                let is_secret = keys::sensitivity(key) > Sensitivity::IfGenerated;
                 (is_key && is_secret).then_some(indent)
             }
             _ => None,

@@ -44,7 +44,7 @@ pub fn begin(line: &[u8], start: usize) -> (Block, Option<Range<usize>>) {
     let body = body_start..end;
     let mut runs = part(line, &body).split(|&b| !is_base64(b));
     let has_key_text = runs.any(|run| run.len() >= if is_closed { 4 } else { 16 });
-    let block = if is_closed {
+    let block = if is_closed || (has_key_text && end < line.len()) {
         Block::Outside
     } else {
         Block::Private {
@@ -82,6 +82,9 @@ impl Block {
                 *patience
             }
             Block::Private { column, patience } => {
+                if is_full_line {
+                    *column = last.start;
+                }
                 if report_key_text(line, *column, last, found) {
                     *patience = (*patience).max(2);
                 } else if !line.ends_with(PLACEHOLDER.as_bytes()) {
@@ -123,13 +126,14 @@ fn report_key_text(
     let mut any = false;
     let mut start = 0;
     while start < line.len() {
-        let run = start..ascii::run_end(line, start, is_base64);
+        let escape = usize::from(ascii::follows_escape(line, start + 1));
+        let run = start + escape..ascii::run_end(line, start, is_base64);
         start = run.end + 1;
         let text = part(line, &run);
         let in_place = run.start == column || (run == last && run.start.abs_diff(column) <= 3);
         let fills_place = run == last || b"\"\\-".contains(&at(line, run.end));
         let is_word = ascii::from(text, 1).iter().all(u8::is_ascii_lowercase) && text.len() < 16;
-        let is_padded = text.len() % 4 == 0 && text.ends_with(b"=") && run == last;
+        let is_padded = text.len().is_multiple_of(4) && text.ends_with(b"=") && run == last;
         if (in_place && fills_place && !is_word)
             || is_padded
             || (text.len() >= 24 && is_random(text))

@@ -1,8 +1,10 @@
 //! Finds the secrets that one line shows by itself, and replaces them.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::cues::{self, Cue};
+use super::json_line::JsonLine;
 use super::{PLACEHOLDER, assignment, command, pem, url};
 
 /// Part of a line to be masked.
@@ -23,25 +25,49 @@ impl From<Range<usize>> for Span {
 
 /// Adds the secrets in `line` to `spans`. Returns the PEM block that its last marker leaves open.
 pub fn line(line: &[u8], spans: &mut Vec<Span>) -> Option<pem::Block> {
-    // Each cursor keeps a stretch that was read once from being read again for every cue in it.
-    let (mut masked_until, mut key_until, mut command_until) = (0, 0, 0);
-    let mut opened = None;
-    cues::each(line, |position, cue| {
+    let mut scan = Scan {
+        line,
+        spans,
+        json: OnceCell::new(),
+        masked_until: 0,
+        key_until: 0,
+        command_until: 0,
+        opened: None,
+    };
+    cues::each(line, |position, cue| scan.examine(position, cue));
+    scan.opened
+}
+
+struct Scan<'a> {
+    line: &'a [u8],
+    spans: &'a mut Vec<Span>,
+    json: OnceCell<Option<JsonLine>>,
+    // These keep a stretch that was read once from being read again for every cue in it.
+    masked_until: usize,
+    key_until: usize,
+    command_until: usize,
+    opened: Option<pem::Block>,
+}
+
+impl Scan<'_> {
+    fn examine(&mut self, position: usize, cue: Cue) {
+        let line = self.line;
         let secret = match cue {
             Cue::Pem => {
                 let (block, body) = pem::begin(line, position);
-                opened = Some(block);
+                self.opened = Some(block);
                 body.map(Span::from)
             }
-            _ if position < masked_until => None,
-            Cue::Key if position >= key_until => {
+            _ if position < self.masked_until => None,
+            Cue::Key if position >= self.key_until => {
                 let key = assignment::key_around(line, position);
-                key_until = key.end;
+                self.key_until = key.end;
                 assignment::secret_after(line, key)
             }
-            Cue::Program if position >= command_until => {
-                let mut found = |range: Range<usize>| spans.push(range.into());
-                command_until = command::secrets_in_text(line, position, &mut found);
+            Cue::Program if position >= self.command_until => {
+                self.command_until = command::secrets_in_text(line, position, &mut |range| {
+                    self.add(range.into());
+                });
                 None
             }
             Cue::Key | Cue::Program => None,
@@ -50,12 +76,24 @@ pub fn line(line: &[u8], spans: &mut Vec<Span>) -> Option<pem::Block> {
             Cue::GoDsn => url::secret_before_go_host(line, position).map(Span::from),
             Cue::Token(shape) => shape.secret_at(line, position).map(Span::from),
         };
-        if let Some(span) = secret {
-            masked_until = masked_until.max(span.range.end);
-            spans.push(span);
+        if let Some(end) = secret.and_then(|span| self.add(span)) {
+            self.masked_until = self.masked_until.max(end);
         }
-    });
-    opened
+    }
+
+    /// Returns where the masked text ends.
+    fn add(&mut self, mut span: Span) -> Option<usize> {
+        if let Some(json) = self.json.get_or_init(|| JsonLine::of(self.line)) {
+            match json.fit(self.line, &span.range) {
+                Some(range) => span = range.into(),
+                None if span.needs_quotes => {}
+                None => return None,
+            }
+        }
+        let end = span.range.end;
+        self.spans.push(span);
+        Some(end)
+    }
 }
 
 /// `line` with a placeholder for each run of touching spans; `None` if that changes nothing.

@@ -1,8 +1,361 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
 use super::*;
 
+/// Each line of `table` is a text with its secrets between `«` and `»`.
+fn assert_marked(masker: &Masker, table: &str) {
+    let wrong: Vec<String> = table
+        .lines()
+        .filter_map(|line| mismatch(masker, line))
+        .collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+fn assert_marked_text(marked: &str) {
+    if let Some(message) = mismatch(&Masker::default(), marked) {
+        panic!("{message}");
+    }
+}
+
+fn mismatch(masker: &Masker, marked: &str) -> Option<String> {
+    let parts = marked.split(['«', '»']).enumerate();
+    let expected: String = parts
+        .map(|(index, part)| if index % 2 == 1 { PLACEHOLDER } else { part })
+        .collect();
+    let text = marked.replace(['«', '»'], "");
+    let masked = masker.text(&text);
+    (masked != expected || masker.text(&masked) != masked)
+        .then(|| format!("want {expected}\n got {masked}"))
+}
+
+/// Letters and digits that look generated.
+fn random(length: usize) -> String {
+    "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7"
+        .chars()
+        .cycle()
+        .take(length)
+        .collect()
+}
+
+fn marker(edge: &str, kind: &str) -> String {
+    format!("-----{edge} {kind}-----")
+}
+
+fn strings(words: &[&str]) -> Vec<String> {
+    words.iter().map(|&word| word.to_owned()).collect()
+}
+
+fn knowing(key: &str, value: &str) -> Masker {
+    let mut secrets = Secrets::default();
+    secrets.learn_pair(key, value);
+    Masker::new(&secrets)
+}
+
 #[test]
-fn one_letter_passwords_are_masked() {
-    let masker = Masker::default();
-    assert_eq!(masker.text("DB_PASSWORD=x"), "DB_PASSWORD=***");
-    assert_eq!(masker.text("postgres://u:x@db/a"), "postgres://u:***@db/a");
+fn secrets_are_masked_in_every_syntax() {
+    let table = include_str!("cases/masked.txt").replace("RANDOM", &random(32));
+    assert_marked(&Masker::default(), &table);
+}
+
+#[test]
+fn what_only_resembles_a_secret_stays() {
+    assert_marked(&Masker::default(), include_str!("cases/readable.txt"));
+}
+
+#[test]
+fn every_token_shape_is_masked_but_not_its_bare_prefix() {
+    for shape in shapes::SHAPES {
+        let (prefix, body) = (shape.prefix, random(120).to_uppercase());
+        let shown = Masker::default()
+            .text(&format!("got {prefix}{body}, retrying"))
+            .into_owned();
+        assert!(shown.ends_with("***, retrying"), "{shown}");
+        assert_marked_text(&format!("got {prefix}x"));
+    }
+}
+
+#[test]
+fn tokens_of_their_real_length_are_masked() {
+    for pieces in [
+        &["ey", "JhbGciOiJIUzI1NiJ9.e30.", &random(43)][..],
+        &["AK", "IA", &random(16).to_uppercase()],
+        &["gh", "p_", &random(36)],
+        &["sk", "_live_", &random(24)],
+        &["sk", "-", &random(48)],
+        &["SWM", "TKN-1-", &random(50), "-", &random(25)],
+        &["$2", "y$05$", &random(53)],
+        &["$$ap", "r1$$", &random(8), "$$", &random(22)],
+    ] {
+        let token = pieces.concat();
+        let (extra_dollar, token) = token.split_at(usize::from(token.starts_with("$$")));
+        assert_marked_text(&format!(
+            "SESSION_OF user:{extra_dollar}«{token}». Next\\n«{token}»"
+        ));
+    }
+}
+
+#[test]
+fn colour_codes_hide_nothing_and_are_kept() {
+    let masker = knowing("DB_PASSWORD", "hunter22");
+    assert_marked(
+        &masker,
+        "\x1b[36mpassword\x1b[0m=«x» \x1b[1m«hunter22»\x1b[0m «hun\x1b[1mter22»",
+    );
+}
+
+#[test]
+fn a_private_key_is_masked_however_it_is_laid_out() {
+    let (begin, end) = (
+        marker("BEGIN", "RSA PRIVATE KEY"),
+        marker("END", "RSA PRIVATE KEY"),
+    );
+    let body = random(64);
+    let lines = [
+        &begin,
+        &format!("«{body}»"),
+        &format!("«{body}»"),
+        "«Qx7w»",
+        &end,
+        "Ab1d",
+    ];
+    for (prefix, suffix) in [
+        ("", ""),
+        ("  ", "\r"),
+        ("web-1  | 10:00:01 ", ""),
+        ("{\"log\":\"", "\\n\"}"),
+    ] {
+        let text = lines.map(|line| format!("{prefix}{line}{suffix}\n"));
+        assert_marked_text(&text.concat());
+        // As after `--tail`.
+        assert_marked_text(&text[1..].concat());
+    }
+    assert_marked_text(&format!(r#"{{"pem":"{begin}«\n{body}\nQx7w\n»{end}\n"}}"#));
+    assert_marked_text(&format!(
+        "TLS_PRIVATE_KEY=«{begin}»\n«{body}»\n«Qx7w»\n{end}"
+    ));
+    assert_marked_text(&format!(
+        "a | {begin}\nb | GET /health 200\na | «{body}»\nb | ready\na | «Qw==»"
+    ));
+}
+
+#[test]
+fn a_key_that_never_ends_does_not_swallow_the_log() {
+    let mut masker = LineMasker::new(Arc::default());
+    masker.line(&marker("BEGIN", "PRIVATE KEY"));
+    assert_eq!(masker.line(&random(64)), PLACEHOLDER);
+    for _ in 0..100 {
+        assert_eq!(
+            masker.line("KeyError: 'BROKER_URL'"),
+            "KeyError: 'BROKER_URL'"
+        );
+    }
+    assert_eq!(masker.line("E1234"), "E1234");
+}
+
+#[test]
+fn a_certificate_stays() {
+    let (begin, end) = (marker("BEGIN", "CERTIFICATE"), marker("END", "CERTIFICATE"));
+    assert_marked_text(&format!("{begin}\n{0}\n{0}\nQw==\n{end}\n", random(64)));
+}
+
+#[test]
+fn secrets_on_the_lines_below_their_key_are_masked() {
+    assert_marked_text(
+        "  \"Cmd\": [\n    \"redis-server\",\n    \"--requirepass\",\n    \"«x»\"\n  ],",
+    );
+    assert_marked_text("  test:\n    - CMD\n    - redis-cli\n    - -a\n    - «x»\n    - ping\n");
+    assert_marked_text("  API_TOKEN: |-\n    «one»\n\n    «two»\n  MODE: fast\n");
+    assert_marked_text(
+        "secrets:\n  db_password:\n    name: shop_db_password\n    file: ./db.txt\n    environment: DB_PASSWORD\n",
+    );
+}
+
+#[test]
+fn learned_values_are_masked_in_other_spellings() {
+    assert_marked(
+        &knowing("DB_PASSWORD", "p@ss \"w/&rd$é"),
+        r#"tried «p@ss "w/&rd$é» twice
+        GET /?q=«p%40ss%20%22w%2F%26rd%24%C3%A9»&r=«p%40ss+%22w%2F%26rd%24%C3%A9»
+        ["«p@ss \"w/&rd$é»","«p@ss \"w/\u0026rd$é»","«p@ss \"w/&rd$\u00e9»"]"#,
+    );
+    assert_marked(
+        &knowing("DSN", "amqp://u:s3%40cret@mq"),
+        "«s3@cret» «s3%40cret» mq",
+    );
+    assert_marked(&knowing("NEO4J_AUTH", "neo4j/hunter22"), "neo4j «hunter22»");
+    assert_marked(
+        &knowing("SECRET", "{\nfirst line of it\n}"),
+        "{ «first line of it» }",
+    );
+    assert_marked(&knowing("SECRET", "swordfish"), "«swordfish», swordfishes");
+}
+
+#[test]
+fn the_shortest_learned_value_is_found_at_any_offset() {
+    let masker = knowing("TOKEN", "s3cr3t");
+    assert_marked(&masker, "«s3cr3t»\na«s3cr3t»\nab«s3cr3t»\nabc«s3cr3t»d");
+}
+
+#[test]
+fn weak_values_are_masked_at_their_key_only() {
+    for weak in [
+        "postgres", "example", "admin", "true", "5432", "x", "changeme",
+    ] {
+        let mut secrets = Secrets::default();
+        secrets.learn_pair("POSTGRES_PASSWORD", weak);
+        secrets.learn_value(weak);
+        assert!(secrets.is_empty(), "{weak}");
+        assert_eq!(
+            Masker::default().pair("POSTGRES_PASSWORD", weak),
+            PLACEHOLDER
+        );
+    }
+}
+
+#[test]
+fn secrets_in_a_command_are_masked_and_learned() {
+    for marked in [
+        &[
+            "redis-server",
+            "--requirepass",
+            "«two words»",
+            "--port",
+            "1",
+        ][..],
+        &["/usr/bin/mysql", "-uroot", "-p«hunter22»", "shop"],
+        &["curl", "-fsu", "app:«hunter22»", "http://api"],
+        &["sshpass", "-p", "«hunter22»", "ssh", "-p", "22"],
+        &["app", "--api-key=«two words»", "--token-file", "token"],
+        &["sh", "-c", "PGPASSWORD=«hunter22» psql -U app"],
+        &[
+            "run",
+            "--name",
+            "mongo",
+            "-p",
+            "27017:27017",
+            "-e",
+            "PASS=«hunter22»",
+            "mongo",
+        ],
+    ] {
+        let argv: Vec<String> = marked
+            .iter()
+            .map(|word| word.replace(['«', '»'], ""))
+            .collect();
+        let hide = |word: &&str| {
+            word.replace("«two words»", "***")
+                .replace("«hunter22»", "***")
+        };
+        assert_eq!(
+            Masker::default().argv(&argv),
+            marked.iter().map(hide).collect::<Vec<_>>()
+        );
+        let mut secrets = Secrets::default();
+        secrets.learn_argv(&argv);
+        assert_eq!(secrets.len(), 1, "{marked:?}");
+    }
+    let prompts = strings(&["mysql", "-p", "shop", "--password", "--host", "db"]);
+    assert_eq!(Masker::default().argv(&prompts), prompts);
+}
+
+fn container([env, flag, option, weak]: [&str; 4]) -> Value {
+    json!({
+        "Id": "12345678901234abcdef",
+        "Name": "/acme-shop-db-1",
+        "Path": "redis-cli",
+        "Args": ["-a", flag],
+        "State": {"Status": "running", "Health": {"Log": [{"Output": format!("bad {env}")}]}},
+        "HostConfig": {"LogConfig": {"Type": "splunk", "Config": {"splunk-token": option}}},
+        "Config": {
+            "Env": [format!("JWT_SECRET={env}"), format!("DB_PASSWORD={weak}"), "EMPTY_TOKEN=", "BARE"],
+            "Labels": {"name": env, "com.docker.compose.project": "acme-shop"},
+        },
+        "NetworkSettings": {"SandboxKey": "/var/run/docker/netns/0a1b2c3d4e5f6a7b"},
+    })
+}
+
+#[test]
+fn engine_json_loses_its_secrets_and_keeps_its_identifiers() {
+    let mut value = container(["12345678901234", "hunter22", "s3cr3t-option", "acme-shop"]);
+    let mut secrets = Secrets::default();
+    secrets.learn_json(&value);
+    assert_eq!(secrets.len(), 3);
+    let masker = Masker::new(&secrets);
+    let masked_text = masker.text(&format!("{value:#}")).into_owned();
+    masker.json(&mut value);
+    assert_eq!(value, container([PLACEHOLDER; 4]));
+    assert_eq!(masked_text, format!("{value:#}"));
+}
+
+#[test]
+fn compose_json_keeps_its_secrets_sections() {
+    let config = |secret: &str| {
+        json!({
+            "services": {"db": {
+                "environment": {"DB_PASSWORD": secret, "DB_PASSWORD_FILE": "/run/secrets/db", "TOKEN": null},
+                "build": {"args": {"NPM_TOKEN": secret}},
+                "secrets": [{"source": "db_password", "target": "/run/secrets/db"}],
+            }},
+            "secrets": {"db_password": {"name": "shop_db_password", "environment": "DB_PASSWORD"}},
+            "volumes": {"share": {"driver_opts": {"o": format!("username=u,password={secret},vers=3")}}},
+        })
+    };
+    let mut value = config("x");
+    Masker::default().json(&mut value);
+    assert_eq!(value, config(PLACEHOLDER));
+}
+
+#[test]
+fn a_number_in_json_text_becomes_a_string() {
+    assert_eq!(
+        Masker::default().text(r#"{"password":1234,"a":1}"#),
+        r#"{"password":"***","a":1}"#
+    );
+}
+
+#[test]
+fn debug_output_shows_no_value() {
+    let mut secrets = Secrets::default();
+    secrets.learn_value("hunter22");
+    assert_eq!(format!("{secrets:?}"), "Secrets(1 values)");
+}
+
+fn fragments() -> impl Strategy<Value = String> {
+    #[rustfmt::skip]
+    const FRAGMENTS: &[&str] = &[
+        "password", "DB_PASSWORD", "--token", "key", "Cookie", "Authorization", "Bearer ", "mysql ",
+        "curl -u ", "-p", "-----BEGIN ", "PRIVATE KEY-----", "x://", "@", "@tcp(", "=", "=", ":", ": ",
+        " ", " ", "\"", "'", "\\", ",", ";", "&", "[", "]", "}", "<", ">", "|", "- ", "\n", "é", "x",
+        "7", "hunter22", "aB3dE6gH9jK2mN5pQ8sT", "\x1b[0m", "identified by ",
+    ];
+    prop::collection::vec(prop::sample::select(FRAGMENTS), 0..12).prop_map(|pieces| pieces.concat())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(2),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn masking_is_idempotent_and_keeps_lines(text in fragments()) {
+        let masker = knowing("PASSWORD", "hunter22");
+        let masked = masker.text(&text);
+        prop_assert!(!masked.contains("hunter22"));
+        prop_assert_eq!(masked.matches('\n').count(), text.matches('\n').count());
+        prop_assert_eq!(masker.text(&masked), masked.as_ref());
+    }
+
+    #[test]
+    fn masked_json_text_is_still_json(first in fragments(), second in fragments()) {
+        let value = json!({"msg": first, "Cmd": [first, second], "token": second, "n": 1});
+        for text in [format!("{value}"), format!("{value:#}")] {
+            let masked = Masker::default().text(&text).into_owned();
+            let parsed = serde_json::from_str::<Value>(&masked);
+            prop_assert!(parsed.is_ok_and(|parsed| parsed["n"] == 1), "{}\n{}", text, masked);
+        }
+    }
 }

@@ -1,6 +1,10 @@
 //! What a value's own text says about whether it is a secret.
 
 use super::ascii::{self, is_one_of};
+use super::keys::{self, Sensitivity};
+
+/// A shorter value is never masked by value.
+pub const SHORTEST_STRONG: usize = 6;
 
 /// Defaults and product names. They appear all over a host, so they are never masked by value.
 #[rustfmt::skip]
@@ -47,6 +51,16 @@ pub fn is_plain_word(value: &[u8]) -> bool {
             || value.iter().all(u8::is_ascii_uppercase))
 }
 
+/// A call or a look-up, as in a traceback's `token = get_token(request)`.
+pub fn is_code(value: &[u8]) -> bool {
+    let end = ascii::run_end(value, 0, |b| b.is_ascii_alphabetic() || b"_.".contains(&b));
+    end > 0
+        && matches!(
+            ascii::from(value, end),
+            [b'(' | b'[', .., b')' | b']' | b';']
+        )
+}
+
 /// A count, port, version, address or duration.
 pub fn is_quantity(value: &[u8]) -> bool {
     let end = ascii::run_end(value, 0, |b| b.is_ascii_digit() || b == b'.');
@@ -56,7 +70,7 @@ pub fn is_quantity(value: &[u8]) -> bool {
 
 /// Too short or too ordinary to be masked wherever it appears.
 pub fn is_weak(value: &[u8]) -> bool {
-    value.len() < 6
+    value.len() < SHORTEST_STRONG
         || (value.len() < 8 && is_plain_word(value))
         || (value.len() < 12 && is_quantity(value))
         || is_one_of(value, COMMON)
@@ -100,7 +114,8 @@ pub fn is_path(value: &[u8]) -> bool {
 /// Whether there is anything to hide: not empty, and not a pointer to where the secret is kept.
 pub fn is_literal(value: &[u8]) -> bool {
     let is_variable = |name: &[u8]| {
-        name.first().is_some_and(u8::is_ascii_uppercase)
+        // `$UPER5ECRET` is a password, but `$DB_PW` and `$PASSWORD` are variables.
+        (name.contains(&b'_') || keys::sensitivity(name) != Sensitivity::Never)
             && name
                 .iter()
                 .all(|&b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_')
