@@ -338,11 +338,11 @@ fn grep_command() -> impl Strategy<Value = String> {
         select(&["", "", "$"][..]),
     )
         .prop_map(|(start, items, end)| format!("{start}{}{end}", items.concat()));
-    // GNU prints stray empty lines when given -o with both -w and -x.
-    let extent = select(&["", "", "", "-w", "-x"][..]);
+    // GNU's own -o is erratic together with -w.
+    let extent = select(&["", "-o", "-o", "-w", "-x", "-ox"][..]);
     let flags = (
         extent,
-        some_of(&["-i", "-v", "-c", "-n", "-o", "-o", "-m2", "-A1", "-B2"]),
+        some_of(&["-i", "-v", "-c", "-n", "-m2", "-A1", "-B2"]),
     )
         .prop_map(|(extent, flags)| format!("{extent} {flags}"));
     (prop::collection::vec(branch, 1..3), flags, any::<bool>()).prop_map(

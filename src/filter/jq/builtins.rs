@@ -15,10 +15,9 @@ use super::worker::Kind;
 const WITHHELD: &[&str] = &["env", "localtime", "strflocaltime"];
 
 /// Later definitions hide earlier ones.
-pub fn definitions<'a>() -> impl Iterator<Item = Def<&'a str>> {
+pub fn definitions() -> impl Iterator<Item = Def<&'static str>> {
     let ours = load::parse(include_str!("prelude.jq"), |parser| parser.defs()).unwrap_or_default();
-    let all = jaq_core::defs().chain(jaq_std::defs()).chain(ours);
-    all.map(|definition| -> Def<&'a str> { definition })
+    jaq_core::defs().chain(jaq_std::defs()).chain(ours)
 }
 
 pub fn natives() -> impl Iterator<Item = Fun<Kind>> {
@@ -31,6 +30,7 @@ pub fn natives() -> impl Iterator<Item = Fun<Kind>> {
         ("fromjson", v(0), |cv| bome(from_json(&cv.1))),
         ("has", v(1), |cv| unary(cv, has)),
         ("contains", v(1), |cv| unary(cv, contains)),
+        ("join_strings", v(1), |cv| unary(cv, join_strings)),
         ("nan_value", v(0), |_| bome(Ok(f64::NAN.into()))),
         ("write_stderr", v(0), |cv| {
             let written = std::io::stderr().write_all(cv.1.as_bytes().unwrap_or_default());
@@ -62,6 +62,18 @@ fn from_json(value: &Json) -> ValR<Json> {
         .ok_or_else(|| Error::typ(value.clone(), "string"))?;
     Json::parse(&text)
         .map_err(|reason| Error::str(format_args!("{reason} (while parsing '{text}')")))
+}
+
+/// Joining with `+` would copy the result once for every item.
+fn join_strings(items: Json, separator: Json) -> ValR<Json> {
+    let items: Vec<Json> = items
+        .into_seq()
+        .map_err(|value| Error::typ(value, "array"))?;
+    let texts: Option<Vec<_>> = items.iter().map(Json::text).collect();
+    match (texts, separator.text()) {
+        (Some(texts), Some(separator)) => Ok(texts.join(&separator).into()),
+        _ => Err(Error::str("only strings can be joined")),
+    }
 }
 
 fn has(value: Json, key: Json) -> ValR<Json> {

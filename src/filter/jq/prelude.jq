@@ -75,12 +75,15 @@ def jaq_rtrimstr($suffix): rtrimstr($suffix);
 def ltrimstr($prefix): if all(., $prefix; type == "string") then jaq_ltrimstr($prefix) end;
 def rtrimstr($suffix): if all(., $suffix; type == "string") then jaq_rtrimstr($suffix) end;
 
+def jaq_test($regex; $flags): test($regex; $flags);
+def test($regex; $flags): jaq_test($regex; $flags // "");
+
 def cell(string):
   if . == null then ""
   elif type == "string" then string
   elif type == "array" or type == "object" then error("\(type) (\(tojson)) is not valid in a row")
   else tojson end;
-def join($separator): reduce (.[] | cell(.)) as $cell (null; if . then . + $separator end + $cell) // "";
+def join($separator): [.[] | cell(.)] | join_strings($separator // "");
 def replace($old; $new): split($old) | join($new);
 def row(string; $separator):
   if type == "array" then map(cell(string)) | join($separator)
