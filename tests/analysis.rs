@@ -251,6 +251,13 @@ mod python {
     }
 
     #[test]
+    fn an_old_frozen_list_gets_a_python_that_its_pins_have_wheels_for() {
+        let pins: String = (0..9).map(|number| format!("p{number}==1.0\n")).collect();
+        let app = App::flask().with("requirements.txt", format!("{pins}Flask==2.3.2"));
+        assert_has(&app.dockerfile(), "FROM python:3.11-slim");
+    }
+
+    #[test]
     fn a_package_json_for_css_does_not_make_a_node_app() {
         let package = r#"{"scripts": {"build": "tailwindcss -o static/a.css", "start": "tailwindcss --watch"}}"#;
         let app = App::django().with("package.json", package);

@@ -146,6 +146,12 @@ pub fn detect_any(app: &Folder) -> Result<Option<Detection>, Error> {
             .and_then(port::in_command)
             .or(Some(DEFAULT_PORT)),
     };
+    let mut notes = Vec::new();
+    if !build.is_empty() && app.has_file(".env.production") {
+        notes.push(
+            ".env.production stays out of the build; set what the build needs with ENV".into(),
+        );
+    }
     let plan = match output {
         Some(output) => super::Plan::Node(Box::new(Plan {
             install,
@@ -166,7 +172,7 @@ pub fn detect_any(app: &Folder) -> Result<Option<Detection>, Error> {
         dependencies: app.find("package.json"),
         port,
         workspace_root: workspace.map(|workspace| workspace.root),
-        notes: Vec::new(),
+        notes,
         plan,
     }))
 }

@@ -19,6 +19,9 @@ const REQUIREMENTS: [&str; 7] = [
 
 const MAX_INCLUDES: usize = 50;
 
+/// This many pins suggest the output of `pip freeze`.
+const FROZEN_PINS: usize = 8;
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Installer {
     #[default]
@@ -107,13 +110,23 @@ impl Manifest {
             return Ok(pinned);
         }
         let (file, range) = self.python_range.clone().unwrap_or_default();
-        // These releases import distutils and other modules that Python 3.12 dropped.
-        let is_before = |package, major| self.pinned(package).is_some_and(|it| it < vec![major]);
-        let is_old = is_before("django", 4) || is_before("flask", 2);
         match PYTHON.choose(&format!("{range} <3.12")) {
-            Some(older) if is_old => Ok(older),
+            Some(older) if self.predates_python_3_12() => Ok(older),
             _ => PYTHON.required(app, file, &range),
         }
+    }
+
+    fn predates_python_3_12(&self) -> bool {
+        let is_before =
+            |package, release: &[u32]| self.pinned(package).is_some_and(|it| *it < *release);
+        // These import distutils and other modules that it dropped.
+        let cannot_run = is_before("django", &[4]) || is_before("flask", &[2]);
+        // A list that was frozen beside these tends to pin releases that have no wheel for it.
+        let is_dated = is_before("django", &[5])
+            || is_before("flask", &[3, 1])
+            || is_before("fastapi", &[0, 110]);
+        let pins = self.packages.values().filter(|rest| rest.contains("=="));
+        cannot_run || is_dated && pins.count() >= FROZEN_PINS
     }
 
     fn read_metadata(&mut self, pyproject: &Toml) {
