@@ -1,0 +1,329 @@
+//! The sandbox: one set of rules for what flags, compose files and stored containers want.
+
+mod compose;
+mod flags;
+mod roots;
+mod stored;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+pub use compose::{build_wants, hook_wants, service_wants};
+pub use flags::{Copy, command_wants};
+pub use roots::{Roots, lexical, physical};
+pub use stored::stored_wants;
+
+/// The kinds of access that a policy gives verdicts on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Access {
+    Privileges,
+    Devices,
+    Namespaces,
+    DockerSocket,
+    HostPaths,
+    ExistingVolumes,
+    Environment,
+    Overwrite,
+    Push,
+}
+
+/// A way out of the sandbox.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reach {
+    pub access: Access,
+    pub what: String,
+}
+
+/// Something that a container or a build asks for. `Site::judge` says whether it leaves the sandbox.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Want {
+    Privilege(String),
+    SecurityOption(String),
+    Device(String),
+    Namespace {
+        kind: &'static str,
+        mode: String,
+    },
+    /// By name or ID. Only the engine knows whether it is the host's.
+    Network(String),
+    NetworkDriver(String),
+    Socket,
+    Bind {
+        source: PathBuf,
+        writable: bool,
+    },
+    /// By name. Only the engine knows whether it exists and what backs it.
+    Volume {
+        name: String,
+        writable: bool,
+    },
+    VolumeBacking {
+        driver: String,
+        options: BTreeMap<String, String>,
+    },
+    VolumesFrom(String),
+    Read(PathBuf),
+    /// A file of `NAME=value` lines, in which a bare name copies the caller's variable.
+    ReadEnv(PathBuf),
+    Write(PathBuf),
+    /// A build context or cache that is fetched with the caller's credentials.
+    Remote(String),
+    CallerVariable(String),
+    SshAgent,
+    Push,
+}
+
+/// Where a command runs.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub cwd: &'a Path,
+    pub roots: &'a Roots,
+    pub socket: Option<&'a Path>,
+    /// On another machine, no bind is inside a root.
+    pub is_this_machine: bool,
+}
+
+impl Site<'_> {
+    pub fn judge(&self, want: &Want) -> Option<Reach> {
+        use Access::*;
+        let (access, what) = match want {
+            Want::Privilege(what) => (Privileges, format!("gets {what}")),
+            Want::SecurityOption(option) if option.starts_with("no-new-privileges") => return None,
+            Want::SecurityOption(option) => (
+                Privileges,
+                format!("gets security option {}", crate::text::cut(option, 60)),
+            ),
+            Want::Device(device) => (Devices, format!("gets device {device}")),
+            Want::Namespace { kind, mode } => match mode.split_once(':') {
+                Some((_, other)) => (
+                    Namespaces,
+                    format!("shares the {kind} namespace of {other}"),
+                ),
+                None if mode.eq_ignore_ascii_case("host") => {
+                    (Namespaces, format!("shares the host's {kind} namespace"))
+                }
+                None => return None,
+            },
+            Want::Network(mode) => {
+                return self.judge(&Want::Namespace {
+                    kind: "network",
+                    mode: mode.clone(),
+                });
+            }
+            Want::NetworkDriver(driver)
+                if matches!(driver.as_str(), "" | "bridge" | "overlay" | "null" | "nat") =>
+            {
+                return None;
+            }
+            Want::NetworkDriver(driver) => (
+                Namespaces,
+                format!("joins the host's network through the {driver} driver"),
+            ),
+            Want::Socket => (
+                DockerSocket,
+                "gets the Docker socket, which is root on the host".into(),
+            ),
+            Want::Bind { source, writable } => return self.judge_bind(source, *writable),
+            Want::Volume { .. } => return None,
+            Want::VolumeBacking { driver, options } => {
+                let device = options.get("device").filter(|_| !is_tmpfs(options));
+                match (driver.as_str(), device) {
+                    (_, Some(device)) => {
+                        (HostPaths, format!("uses a volume that is really {device}"))
+                    }
+                    ("" | "local", None) => return None,
+                    (driver, None) => (HostPaths, format!("uses a volume of the {driver} driver")),
+                }
+            }
+            Want::VolumesFrom(other) => (ExistingVolumes, format!("mounts the volumes of {other}")),
+            Want::Read(path) => return self.outside(path, "reads"),
+            Want::ReadEnv(path) => {
+                return self
+                    .outside(path, "reads")
+                    .or_else(|| self.judge_env_file(path));
+            }
+            Want::Write(path) => {
+                return self
+                    .outside(path, "writes")
+                    .or_else(|| self.judge_overwrite(path));
+            }
+            Want::Remote(address) => (HostPaths, format!("fetches {address}")),
+            Want::CallerVariable(name) => (
+                Environment,
+                format!("copies {name} from dtool's environment"),
+            ),
+            Want::SshAgent => (Environment, "uses your SSH agent or keys".into()),
+            Want::Push => (Push, "pushes to a registry".into()),
+        };
+        Some(Reach { access, what })
+    }
+
+    /// The path as a human should see it: with where it really leads.
+    fn shown(&self, path: &Path) -> String {
+        let path = self.cwd.join(path);
+        match physical(&path) {
+            Some(real) if real != lexical(&path) => {
+                format!("{} (really {})", path.display(), real.display())
+            }
+            _ => lexical(&path).display().to_string(),
+        }
+    }
+
+    fn outside(&self, path: &Path, verb: &str) -> Option<Reach> {
+        (!self.roots.holds(&self.cwd.join(path))).then(|| Reach {
+            access: Access::HostPaths,
+            what: format!("{verb} {}, outside the roots", self.shown(path)),
+        })
+    }
+
+    fn judge_bind(&self, source: &Path, writable: bool) -> Option<Reach> {
+        let real = physical(&self.cwd.join(source)).unwrap_or_default();
+        let holds_socket = self
+            .socket
+            .and_then(physical)
+            .is_some_and(|socket| socket.starts_with(&real));
+        if holds_socket || real.file_name().is_some_and(|name| name == "docker.sock") {
+            let what = format!(
+                "mounts {} and so the Docker socket, which is root on the host",
+                self.shown(source)
+            );
+            return Some(Reach {
+                access: Access::DockerSocket,
+                what,
+            });
+        }
+        let verb = if writable {
+            "mounts writable"
+        } else {
+            "mounts read-only"
+        };
+        match self.is_this_machine {
+            true => self.outside(source, verb),
+            false => Some(Reach {
+                access: Access::HostPaths,
+                what: format!("{verb} {} of the remote host", source.display()),
+            }),
+        }
+    }
+
+    fn judge_env_file(&self, path: &Path) -> Option<Reach> {
+        // A file that can't be read here can't be read by docker either.
+        let text = match crate::text::read_file(&self.cwd.join(path)) {
+            Ok(text) => text,
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return None,
+            Err(error) => {
+                return self.judge(&Want::CallerVariable(format!(
+                    "whatever {} names ({error})",
+                    path.display()
+                )));
+            }
+        };
+        let bare = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#') && !line.contains('='));
+        let names: Vec<_> = bare
+            .filter(|name| !name.contains('\0') && std::env::var_os(name).is_some())
+            .collect();
+        (!names.is_empty()).then(|| self.judge(&Want::CallerVariable(names.join(", "))))?
+    }
+
+    fn judge_overwrite(&self, path: &Path) -> Option<Reach> {
+        let full = self.cwd.join(path);
+        let is_empty_folder = full
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_none());
+        (full.symlink_metadata().is_ok() && !is_empty_folder).then(|| Reach {
+            access: Access::Overwrite,
+            what: format!("overwrites {}", self.shown(path)),
+        })
+    }
+}
+
+fn is_tmpfs(options: &BTreeMap<String, String>) -> bool {
+    let is = |key: &str| options.get(key).is_some_and(|value| value == "tmpfs");
+    is("type") && is("device") && !options.get("o").is_some_and(|flags| flags.contains("bind"))
+}
+
+/// `SOURCE:TARGET[:OPTIONS]`, as in `-v` and a stored container's binds. A lone target is an anonymous volume.
+fn volume_want(spec: &str) -> Option<Want> {
+    let (source, rest) = spec.split_once(':')?;
+    let options = rest.split_once(':').map_or("", |(_, options)| options);
+    let writable = !options.split(',').any(|option| option == "ro");
+    let is_name = source.len() > 1 && !source.starts_with('.') && !source.contains(['/', '\\']);
+    Some(if is_name {
+        Want::Volume {
+            name: source.into(),
+            writable,
+        }
+    } else {
+        Want::Bind {
+            source: source.into(),
+            writable,
+        }
+    })
+}
+
+/// A build context: a folder, or an address.
+fn context_want(context: &str) -> Option<Want> {
+    if let Some(folder) = context.strip_prefix("oci-layout://") {
+        Some(Want::Read(folder.into()))
+    } else if ["docker-image://", "service:", "target:"]
+        .iter()
+        .any(|scheme| context.starts_with(scheme))
+    {
+        None
+    } else if context.contains("://")
+        || context.starts_with("git@")
+        || context.starts_with("github.com/")
+    {
+        Some(Want::Remote(context.into()))
+    } else {
+        Some(Want::Read(context.into()))
+    }
+}
+
+/// The fields of a value such as `type=bind,"src=/a,b"`, with keys in lower case, as docker reads them.
+fn fields(value: &str) -> Vec<(String, String)> {
+    let mut reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .from_reader(value.trim().as_bytes());
+    let record = reader
+        .records()
+        .next()
+        .and_then(Result::ok)
+        .unwrap_or_default();
+    let split = |field: &str| {
+        let (key, value) = field.split_once('=').unwrap_or((field, ""));
+        (key.trim().to_lowercase(), value.to_owned())
+    };
+    record.iter().map(split).collect()
+}
+
+fn field<'a>(fields: &'a [(String, String)], keys: &[&str]) -> Option<&'a str> {
+    fields
+        .iter()
+        .rfind(|(key, _)| keys.contains(&key.as_str()))
+        .map(|(_, value)| value.as_str())
+}
+
+fn cache_from_want(value: &str) -> Option<Want> {
+    let fields = fields(value);
+    match field(&fields, &["type"]) {
+        None | Some("registry") => None,
+        Some("local") => Some(Want::Read(field(&fields, &["src"])?.into())),
+        Some(_) => Some(Want::Remote(value.into())),
+    }
+}
+
+fn cache_to_want(value: &str) -> Option<Want> {
+    let fields = fields(value);
+    match field(&fields, &["type"]) {
+        Some("inline") => None,
+        Some("local") => Some(Want::Write(field(&fields, &["dest"])?.into())),
+        _ => Some(Want::Push),
+    }
+}

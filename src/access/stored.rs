@@ -1,0 +1,62 @@
+//! What an existing container was given.
+
+use super::{Want, volume_want};
+use crate::engine::model::Container;
+
+pub fn stored_wants(container: &Container) -> Vec<Want> {
+    let host = &container.host_config;
+    let mut wants = Vec::from_iter(
+        host.privileged
+            .then(|| Want::Privilege("all privileges".into())),
+    );
+    wants.extend(
+        host.cap_add
+            .iter()
+            .map(|name| Want::Privilege(format!("capability {name}"))),
+    );
+    wants.extend(host.security_opt.iter().cloned().map(Want::SecurityOption));
+    wants.extend(
+        host.devices
+            .iter()
+            .map(|device| Want::Device(device.path_on_host.clone())),
+    );
+    wants.extend(host.device_cgroup_rules.iter().cloned().map(Want::Device));
+    wants.extend(
+        host.device_requests
+            .iter()
+            .map(|_| Want::Device("GPU".into())),
+    );
+    // The cgroup namespace is left out: on cgroup v1 the engine records "host" for every container.
+    let modes = [
+        ("pid", &host.pid_mode),
+        ("ipc", &host.ipc_mode),
+        ("uts", &host.uts_mode),
+        ("userns", &host.userns_mode),
+    ];
+    wants.extend(modes.map(|(kind, mode)| Want::Namespace {
+        kind,
+        mode: mode.clone(),
+    }));
+    wants.push(Want::Network(host.network_mode.clone()));
+    wants.extend(host.volumes_from.iter().cloned().map(Want::VolumesFrom));
+    wants.extend(
+        host.binds
+            .iter()
+            .filter_map(|spec| volume_want(spec))
+            .filter(|want| matches!(want, Want::Bind { .. })),
+    );
+    let binds = host
+        .mounts
+        .iter()
+        .filter(|mount| matches!(mount.r#type.as_str(), "bind" | "npipe"));
+    wants.extend(binds.map(|mount| Want::Bind {
+        source: mount.source.clone().into(),
+        writable: !mount.read_only,
+    }));
+    // Its own volumes are its to write; they count only when they are binds in disguise.
+    wants.extend(container.volumes().map(|name| Want::Volume {
+        name: name.into(),
+        writable: false,
+    }));
+    wants
+}

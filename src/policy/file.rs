@@ -1,0 +1,442 @@
+//! Policy files, and how each one changes the policy before it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::{Limit, Policy, Verdict};
+use crate::access::Access;
+use crate::command::{FlagSpec, VERBS, Verb};
+use crate::text::suggestion;
+
+const DEFAULT: &str = include_str!("../../policy/default.toml");
+pub const READ_ONLY: &str = include_str!("../../policy/read-only.toml");
+const VERSION: i64 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Authority {
+    /// The user's own file, which may change anything.
+    Owner,
+    /// A file that the agent can write, which may only tighten.
+    Project,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{file}:{line}: {cause}")]
+pub struct PolicyError {
+    file: String,
+    line: usize,
+    cause: String,
+}
+
+/// A cause, and the bytes of the file that it is about.
+type Fault = (Range<usize>, String);
+type Names = Vec<Spanned<String>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    version: Spanned<i64>,
+    #[serde(default)]
+    verbs: Verdicts,
+    #[serde(default)]
+    flags: Verdicts,
+    #[serde(default)]
+    access: BTreeMap<Access, Spanned<Verdict>>,
+    #[serde(default)]
+    exec: Exec,
+    #[serde(default)]
+    protect: Protect,
+    #[serde(default)]
+    hosts: Hosts,
+    #[serde(default)]
+    limits: BTreeMap<Limit, Spanned<u64>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Verdicts {
+    allow: Names,
+    confirm: Names,
+    deny: Names,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Exec {
+    programs: Option<Names>,
+    containers: Option<Names>,
+    labels: Option<Names>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Protect {
+    containers: Vec<String>,
+    volumes: Vec<String>,
+    labels: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Hosts {
+    allow: Option<Vec<String>>,
+    trusted: Option<Names>,
+}
+
+impl Policy {
+    pub fn built_in() -> Result<Self, PolicyError> {
+        Self::default().with("built-in", DEFAULT, Authority::Owner)
+    }
+
+    /// This policy as the file `name`, which holds `text`, changes it.
+    pub fn with(
+        mut self,
+        name: &str,
+        text: &str,
+        authority: Authority,
+    ) -> Result<Self, PolicyError> {
+        let ceiling = match authority {
+            Authority::Owner => None,
+            Authority::Project => Some(Self::built_in()?),
+        };
+        let parsed = toml::from_str(text)
+            .map_err(|error| (error.span().unwrap_or_default(), error.message().to_owned()));
+        parsed
+            .and_then(|file| self.apply(file, ceiling.as_ref()))
+            .map_err(|(span, cause)| PolicyError {
+                file: name.to_owned(),
+                line: 1 + text
+                    .bytes()
+                    .take(span.start)
+                    .filter(|byte| *byte == b'\n')
+                    .count(),
+                cause,
+            })?;
+        self.sources.push(name.to_owned());
+        Ok(self)
+    }
+
+    /// With a `ceiling`, the file may only tighten. Repeating the ceiling's own entries is no fault,
+    /// so that a team's file also loads for a member whose own policy is stricter.
+    fn apply(&mut self, file: File, ceiling: Option<&Policy>) -> Result<(), Fault> {
+        if *file.version.get_ref() != VERSION {
+            return Err((
+                file.version.span(),
+                format!("this dtool reads policy version {VERSION}"),
+            ));
+        }
+        merge(
+            &mut self.verbs,
+            file.verbs.resolve(verb_keys)?,
+            ceiling.map(|policy| &policy.verbs),
+        )?;
+        merge(
+            &mut self.flags,
+            file.flags.resolve(flag_keys)?,
+            ceiling.map(|policy| &policy.flags),
+        )?;
+        merge(
+            &mut self.access,
+            file.access,
+            ceiling.map(|policy| &policy.access),
+        )?;
+        replace(
+            &mut self.exec_programs,
+            file.exec.programs,
+            ceiling.map(|policy| &policy.exec_programs),
+        )?;
+        replace(
+            &mut self.exec_containers,
+            file.exec.containers,
+            ceiling.map(|policy| &policy.exec_containers),
+        )?;
+        replace(
+            &mut self.exec_labels,
+            file.exec.labels,
+            ceiling.map(|policy| &policy.exec_labels),
+        )?;
+        replace(
+            &mut self.trusted_hosts,
+            file.hosts.trusted,
+            ceiling.map(|policy| &policy.trusted_hosts),
+        )?;
+        add(&mut self.protected_containers, file.protect.containers);
+        add(&mut self.protected_volumes, file.protect.volumes);
+        add(&mut self.protected_labels, file.protect.labels);
+        if let Some(patterns) = file.hosts.allow {
+            self.allowed_hosts.retain(|_| ceiling.is_some());
+            self.allowed_hosts.push(patterns);
+        }
+        for (limit, given) in file.limits {
+            let (range, value) = (range_of(limit), *given.get_ref());
+            if !range.contains(&value) {
+                return Err((
+                    given.span(),
+                    format!(
+                        "this limit must be from {} to {}",
+                        range.start(),
+                        range.end()
+                    ),
+                ));
+            }
+            let current = self.limits.entry(limit).or_insert(value);
+            *current = match ceiling.and_then(|policy| policy.limits.get(&limit)) {
+                Some(most) if value > *most.max(current) => return Err(loosening(given.span())),
+                Some(_) => value.min(*current),
+                None => value,
+            };
+        }
+        Ok(())
+    }
+}
+
+fn range_of(limit: Limit) -> std::ops::RangeInclusive<u64> {
+    match limit {
+        Limit::AnswerBytes => 2048..=1 << 24,
+        Limit::AnswerLines => 50..=100_000,
+        Limit::FollowSeconds | Limit::WaitSeconds | Limit::WorkSeconds => 1..=86_400,
+    }
+}
+
+fn loosening(span: Range<usize>) -> Fault {
+    (
+        span,
+        "a project's policy may only tighten; this belongs in the user's own policy file".into(),
+    )
+}
+
+impl Verdicts {
+    /// `*` stands for whatever the section does not name.
+    fn resolve<K: Ord + Copy>(
+        self,
+        keys: fn(&str) -> Result<Vec<K>, String>,
+    ) -> Result<BTreeMap<K, Spanned<Verdict>>, Fault> {
+        let (mut named, mut rest) = (BTreeMap::new(), BTreeMap::new());
+        for (verdict, names) in [
+            (Verdict::Allow, self.allow),
+            (Verdict::Confirm, self.confirm),
+            (Verdict::Deny, self.deny),
+        ] {
+            for name in names {
+                let text = name
+                    .get_ref()
+                    .split_whitespace()
+                    .collect::<Vec<_>>()
+                    .join(" ");
+                let entries = if text == "*" { &mut rest } else { &mut named };
+                for key in keys(&text).map_err(|cause| (name.span(), cause))? {
+                    let earlier = entries.insert(key, Spanned::new(name.span(), verdict));
+                    if earlier.is_some_and(|earlier| *earlier.get_ref() != verdict) {
+                        return Err((
+                            name.span(),
+                            format!("\"{text}\" is listed under two verdicts"),
+                        ));
+                    }
+                }
+            }
+        }
+        rest.extend(named);
+        Ok(rest)
+    }
+}
+
+fn find_verb(name: &str) -> Result<&'static Verb, String> {
+    Verb::named(name).ok_or_else(|| {
+        format!(
+            "\"{name}\" is not a verb that dtool knows{}",
+            suggestion(name, VERBS.iter().map(Verb::name))
+        )
+    })
+}
+
+fn verb_keys(name: &str) -> Result<Vec<&'static str>, String> {
+    match name {
+        "*" => Ok(VERBS.iter().map(Verb::name).collect()),
+        _ => Ok(vec![find_verb(name)?.name()]),
+    }
+}
+
+fn flag_keys(entry: &str) -> Result<Vec<(&'static str, &'static str)>, String> {
+    let (verb, flag) = entry
+        .rsplit_once(" --")
+        .ok_or(format!("\"{entry}\" is not of the form \"VERB --FLAG\""))?;
+    let verb = find_verb(verb)?;
+    let specs = verb.flag_specs();
+    let unknown = || {
+        format!(
+            "docker {} has no flag --{flag}{}",
+            verb.name(),
+            suggestion(flag, specs.iter().map(FlagSpec::name))
+        )
+    };
+    Ok(vec![(
+        verb.name(),
+        specs
+            .iter()
+            .find(|spec| spec.is_called(flag))
+            .ok_or_else(unknown)?
+            .name(),
+    )])
+}
+
+fn merge<K: Ord>(
+    current: &mut BTreeMap<K, Verdict>,
+    given: BTreeMap<K, Spanned<Verdict>>,
+    ceiling: Option<&BTreeMap<K, Verdict>>,
+) -> Result<(), Fault> {
+    for (key, given) in given {
+        let loosest = ceiling.map(|ceiling| ceiling.get(&key).copied().unwrap_or_default());
+        let (verdict, entry) = (*given.get_ref(), current.entry(key).or_default());
+        *entry = match loosest {
+            Some(loosest) if verdict < loosest.min(*entry) => return Err(loosening(given.span())),
+            Some(_) => verdict.max(*entry),
+            None => verdict,
+        };
+    }
+    Ok(())
+}
+
+/// For lists of what runs unasked.
+fn replace(
+    current: &mut Vec<String>,
+    given: Option<Names>,
+    ceiling: Option<&Vec<String>>,
+) -> Result<(), Fault> {
+    match (given, ceiling) {
+        (None, _) => {}
+        (Some(given), None) => *current = given.into_iter().map(Spanned::into_inner).collect(),
+        (Some(given), Some(ceiling)) => {
+            if let Some(new) = given.iter().find(|name| {
+                !current
+                    .iter()
+                    .chain(ceiling)
+                    .any(|known| known == name.get_ref())
+            }) {
+                return Err(loosening(new.span()));
+            }
+            current.retain(|kept| given.iter().any(|name| name.get_ref() == kept));
+        }
+    }
+    Ok(())
+}
+
+fn add(current: &mut Vec<String>, given: Vec<String>) {
+    current.extend(given);
+    current.sort();
+    current.dedup();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(body: &str, authority: Authority) -> Result<Policy, String> {
+        let text = format!("version = 1\n{body}");
+        Policy::built_in()
+            .unwrap()
+            .with("p.toml", &text, authority)
+            .map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn the_built_in_policy_names_every_verb() {
+        let policy = Policy::built_in().unwrap();
+        for verb in VERBS {
+            assert!(policy.verbs.contains_key(verb.name()), "{}", verb.name());
+        }
+    }
+
+    #[test]
+    fn the_read_only_policy_allows_exactly_the_reads() {
+        for authority in [Authority::Owner, Authority::Project] {
+            let policy = Policy::built_in()
+                .unwrap()
+                .with("read-only", READ_ONLY, authority)
+                .unwrap();
+            for verb in VERBS {
+                let expected = if verb.route.is_read() {
+                    Verdict::Allow
+                } else {
+                    Verdict::Deny
+                };
+                assert_eq!(policy.verb(verb.name()), expected, "{}", verb.name());
+            }
+        }
+    }
+
+    #[test]
+    fn a_fault_names_its_file_line_and_cause() {
+        for (body, expected) in [
+            ("[verbz]", "p.toml:2: unknown field `verbz`"),
+            (
+                "[verbs]\nallow = [\n\"volume rn\"]",
+                "p.toml:4: \"volume rn\" is not a verb that dtool knows; did you mean volume rm?",
+            ),
+            (
+                "[verbs]\nallow = [\"rm\"]\ndeny = [\"container rm\"]",
+                "p.toml:4: \"container rm\" is listed under two",
+            ),
+            (
+                "[flags]\ndeny = [\"run --privilegd\"]",
+                "p.toml:3: docker run has no flag --privilegd",
+            ),
+            (
+                "[access]\npush = \"maybe\"",
+                "p.toml:3: unknown variant `maybe`",
+            ),
+            (
+                "[access]\npsuh = \"deny\"",
+                "p.toml:3: unknown variant `psuh`",
+            ),
+            (
+                "[limits]\nanswer-lines = 0",
+                "p.toml:3: this limit must be from",
+            ),
+        ] {
+            let error = with(body, Authority::Owner).unwrap_err();
+            assert!(error.starts_with(expected), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_project_cannot_loosen_anything() {
+        for body in [
+            "[verbs]\nallow = [\"rm\"]",
+            "[verbs]\nallow = [\"*\"]",
+            "[flags]\nallow = [\"compose up --yes\"]",
+            "[access]\nprivileges = \"allow\"",
+            "[exec]\nprograms = [\"sh\"]",
+            "[exec]\ncontainers = [\"*\"]",
+            "[hosts]\ntrusted = [\"*\"]",
+            "[limits]\nwork-seconds = 86400",
+        ] {
+            assert!(with(body, Authority::Owner).is_ok(), "{body}");
+            assert!(
+                with(body, Authority::Project)
+                    .unwrap_err()
+                    .contains("p.toml:3: a project's policy may only tighten"),
+                "{body}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_project_leaves_a_stricter_owner_in_force() {
+        let owner = with(
+            "[verbs]\ndeny = [\"run\"]\n[hosts]\nallow = [\"a\"]",
+            Authority::Owner,
+        )
+        .unwrap();
+        let project =
+            "version = 1\n[verbs]\nconfirm = [\"run\", \"stop\"]\n[hosts]\nallow = [\"*\"]";
+        let policy = owner.with("project", project, Authority::Project).unwrap();
+        assert_eq!(
+            (policy.verb("run"), policy.verb("stop")),
+            (Verdict::Deny, Verdict::Confirm)
+        );
+        assert!(policy.allows_host("a") && !policy.allows_host("b"));
+    }
+}

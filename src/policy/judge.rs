@@ -1,0 +1,175 @@
+//! Verdicts on a line from its text. The strictest part decides.
+
+use super::{Policy, Verdict};
+use crate::access::{Reach, Site, command_wants};
+use crate::command::{Invocation, Route};
+use crate::shell::{Builtin, Program, Script, Step};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision {
+    pub verdict: Verdict,
+    pub reason: String,
+    pub ground: Ground,
+}
+
+/// Whether a decision is about the verb itself, or about something that the line adds to it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ground {
+    Verb,
+    Detail,
+}
+
+impl Decision {
+    pub fn detail(verdict: Verdict, reason: impl Into<String>) -> Self {
+        Self {
+            verdict,
+            reason: reason.into(),
+            ground: Ground::Detail,
+        }
+    }
+}
+
+impl Policy {
+    /// The strictest decision on any step; the first one among equals.
+    pub fn judge(&self, script: &Script, site: Site<'_>) -> Decision {
+        let decisions = script.steps.iter().flat_map(|step| {
+            self.judge_step(
+                step,
+                Site {
+                    cwd: &step.cwd,
+                    ..site
+                },
+            )
+        });
+        let strictest = decisions.reduce(|first, next| {
+            if next.verdict > first.verdict {
+                next
+            } else {
+                first
+            }
+        });
+        strictest.unwrap_or(Decision::detail(
+            Verdict::Allow,
+            "it runs no docker command",
+        ))
+    }
+
+    fn judge_step(&self, step: &Step, site: Site<'_>) -> Vec<Decision> {
+        match &step.program {
+            Program::Docker(command) => self.judge_command(command, site),
+            Program::Builtin(Builtin::Cd(folder)) if !site.roots.holds(folder) => {
+                vec![Decision::detail(
+                    Verdict::Deny,
+                    format!(
+                        "cd leaves the roots; pass {} as the cwd instead",
+                        folder.display()
+                    ),
+                )]
+            }
+            Program::Builtin(_) => Vec::new(),
+        }
+    }
+
+    /// Every decision on one command, that on its verb first.
+    pub fn judge_command(&self, command: &Invocation, site: Site<'_>) -> Vec<Decision> {
+        let mut decisions = vec![self.judge_verb(command)];
+        if command.route() == Route::Help {
+            return decisions;
+        }
+        let name = command.verb.name();
+        let flags = self
+            .flags
+            .iter()
+            .filter(|((verb, flag), _)| *verb == name && command.flags.has(flag));
+        decisions.extend(flags.map(|((_, flag), verdict)| {
+            Decision::detail(*verdict, ruling(&format!("{name} --{flag}"), *verdict))
+        }));
+        let scales_to_nothing = |scale: &str| {
+            scale
+                .rsplit_once('=')
+                .is_some_and(|(_, count)| count.trim().parse() == Ok(0_i64))
+        };
+        if command.flags.values("scale").any(scales_to_nothing) {
+            decisions.push(Decision::detail(
+                self.verb("rm"),
+                "scaling to 0 deletes containers",
+            ));
+        }
+        let mut files = command
+            .compose
+            .values("file")
+            .chain(command.flags.values("file"));
+        let is_stream = |operand: &String| {
+            operand == "-" && matches!(command.route(), Route::Copy | Route::Build)
+        };
+        if files.any(|file| file == "-") || command.operands.iter().any(is_stream) {
+            decisions.push(Decision::detail(
+                Verdict::Deny,
+                "a command has no input stream here; name a file instead of -",
+            ));
+        }
+        let reaches = command_wants(command, site.cwd)
+            .into_iter()
+            .filter_map(|want| site.judge(&want));
+        decisions.extend(reaches.map(|reach| self.judge_reach("it", &reach)));
+        decisions
+    }
+
+    pub fn judge_reach(&self, subject: &str, reach: &Reach) -> Decision {
+        Decision::detail(
+            self.access(reach.access),
+            format!("{subject} {}", reach.what),
+        )
+    }
+
+    fn judge_verb(&self, command: &Invocation) -> Decision {
+        let name = if command.route() == Route::Help {
+            "help"
+        } else {
+            command.verb.name()
+        };
+        let (verdict, reason) = match (self.verb(name), command.route()) {
+            (Verdict::Confirm, Route::Exec) if self.only_looks(command) => {
+                (Verdict::Allow, format!("{} only looks", command.operand(1)))
+            }
+            (Verdict::Confirm, Route::Exec) => (
+                Verdict::Confirm,
+                format!(
+                    "{} can read or change the container's data",
+                    command.operand(1)
+                ),
+            ),
+            (verdict, _) => (verdict, ruling(name, verdict)),
+        };
+        Decision {
+            verdict,
+            reason,
+            ground: Ground::Verb,
+        }
+    }
+
+    /// A variable could swap the program or preload code, and some long options print a file.
+    fn only_looks(&self, exec: &Invocation) -> bool {
+        let typed = exec.operand(1);
+        let program = ["/bin/", "/usr/bin/"]
+            .iter()
+            .find_map(|folder| typed.strip_prefix(folder))
+            .unwrap_or(typed);
+        self.exec_programs.iter().any(|listed| listed == program)
+            && !exec.flags.has("env")
+            && !exec.flags.has("env-file")
+            && !exec
+                .operands
+                .iter()
+                .skip(2)
+                .any(|word| word.starts_with("--"))
+    }
+}
+
+fn ruling(subject: &str, verdict: Verdict) -> String {
+    match verdict {
+        Verdict::Allow => format!("the policy allows docker {subject}"),
+        Verdict::Confirm => format!("docker {subject} needs a human's yes"),
+        Verdict::Deny => format!("the policy forbids docker {subject}"),
+    }
+}
