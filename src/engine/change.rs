@@ -1,0 +1,219 @@
+//! Changes through the engine's API. Each one needs proof that it was cleared.
+
+use std::collections::HashMap;
+
+use bollard::errors::Error as BollardError;
+use bollard::query_parameters::*;
+use bollard::{BollardRequest, ClientVersion, Docker};
+
+use super::{ApiVersion, Engine};
+use crate::command::{Invocation, Lifecycle, ObjectKind};
+use crate::confirm::{Cleared, Permit};
+use crate::error::{Error, Result};
+use crate::plan::Act;
+
+/// How long the engine may take over a change, beyond any time that a container is given to stop.
+const CHANGE_SECONDS: u64 = 40;
+const DEFAULT_STOP_SECONDS: i32 = 10;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stopping {
+    pub signal: Option<String>,
+    pub seconds: Option<i32>,
+}
+
+impl Stopping {
+    pub fn of(command: &Invocation) -> Result<Self> {
+        let seconds = |text: &str| {
+            text.parse()
+                .map_err(|_| Error::Failed(format!("--timeout takes whole seconds, not {text}")))
+        };
+        Ok(Self {
+            signal: command.flags.value("signal").map(str::to_owned),
+            seconds: command.flags.value("timeout").map(seconds).transpose()?,
+        })
+    }
+}
+
+impl Engine {
+    async fn bollard(&self, stopping: &Stopping) -> Result<Docker> {
+        let ApiVersion(major_version, minor_version) = self.api_version().await?;
+        let transport = self.transport.clone();
+        let send = move |request: BollardRequest| {
+            let transport = transport.clone();
+            async move {
+                let path = request
+                    .uri()
+                    .path_and_query()
+                    .map_or("/", |path| path.as_str());
+                tracing::debug!(method = %request.method(), path);
+                Ok(transport
+                    .send(request.method().clone(), path)
+                    .await
+                    .map_err(std::io::Error::other)?)
+            }
+        };
+        let grace =
+            u64::try_from(stopping.seconds.unwrap_or(DEFAULT_STOP_SECONDS)).unwrap_or_default();
+        let version = ClientVersion {
+            major_version,
+            minor_version,
+        };
+        Docker::connect_with_custom_transport(
+            send,
+            Some("http://docker"),
+            CHANGE_SECONDS + grace,
+            &version,
+        )
+        .map_err(Error::failed)
+    }
+
+    pub async fn switch(
+        &self,
+        _: &Cleared,
+        id: &str,
+        to: Lifecycle,
+        stopping: &Stopping,
+    ) -> Result<()> {
+        let docker = self.bollard(stopping).await?;
+        let Stopping { signal, seconds: t } = stopping.clone();
+        outcome(match to {
+            Lifecycle::Start => docker.start_container(id, None).await.map(drop),
+            Lifecycle::Stop => docker
+                .stop_container(id, Some(StopContainerOptions { signal, t }))
+                .await
+                .map(drop),
+            Lifecycle::Restart => {
+                docker
+                    .restart_container(id, Some(RestartContainerOptions { signal, t }))
+                    .await
+            }
+            Lifecycle::Pause => docker.pause_container(id).await,
+            Lifecycle::Unpause => docker.unpause_container(id).await,
+        })
+    }
+
+    /// Does to one object what the permit says, by its full ID.
+    pub async fn destroy(&self, permit: &Permit) -> Result<()> {
+        let target = permit.target();
+        let id = target.id.as_str();
+        let stopping = match &target.act {
+            Act::StopAndRemove(stopping) => stopping.clone(),
+            _ => Stopping::default(),
+        };
+        let docker = self.bollard(&stopping).await?;
+        // Volumes are targets of their own, so the engine is never asked to take any along.
+        let remove_container = |force| {
+            docker.remove_container(
+                id,
+                Some(RemoveContainerOptions {
+                    force,
+                    v: false,
+                    link: false,
+                }),
+            )
+        };
+        outcome(match (&target.act, target.kind) {
+            (Act::Follows, _) | (_, ObjectKind::BuildCache) => {
+                return Err(Error::failed("it cannot be removed by itself"));
+            }
+            (Act::Signal(signal), _) => {
+                docker
+                    .kill_container(
+                        id,
+                        Some(KillContainerOptions {
+                            signal: signal.clone(),
+                        }),
+                    )
+                    .await
+            }
+            (Act::StopAndRemove(_), _) => {
+                outcome(
+                    docker
+                        .stop_container(
+                            id,
+                            Some(StopContainerOptions {
+                                signal: None,
+                                t: stopping.seconds,
+                            }),
+                        )
+                        .await
+                        .map(drop),
+                )?;
+                remove_container(true).await
+            }
+            (
+                Act::Untag {
+                    names,
+                    force,
+                    keep_parents,
+                },
+                _,
+            ) => {
+                for name in names {
+                    let options = RemoveImageOptions {
+                        force: *force,
+                        noprune: *keep_parents,
+                        platforms: None,
+                    };
+                    outcome(
+                        docker
+                            .remove_image(name, Some(options), None)
+                            .await
+                            .map(drop),
+                    )?;
+                }
+                Ok(())
+            }
+            (Act::Remove { force }, ObjectKind::Container) => remove_container(*force).await,
+            (_, ObjectKind::Volume) => docker.remove_volume(id, None::<RemoveVolumeOptions>).await,
+            (_, ObjectKind::Image) => docker
+                .remove_image(id, None::<RemoveImageOptions>, None)
+                .await
+                .map(drop),
+            (_, ObjectKind::Network) => docker.remove_network(id).await,
+            (_, ObjectKind::Service) => docker.delete_service(id).await,
+            (_, ObjectKind::Secret) => docker.delete_secret(id).await,
+            (_, ObjectKind::Config) => docker.delete_config(id).await,
+        })
+    }
+
+    /// Prunes these build cache records and no others. Returns the IDs of those that went.
+    pub async fn destroy_build_cache(&self, permits: &[&Permit]) -> Result<Vec<String>> {
+        if permits.is_empty() {
+            return Ok(Vec::new());
+        }
+        // BuildKit reads this filter as a regular expression, and frees a parent once its children are gone.
+        let ids = permits
+            .iter()
+            .map(|permit| regex::escape(&permit.target().id))
+            .collect::<Vec<_>>()
+            .join("|");
+        let options = PruneBuildOptions {
+            all: Some(true),
+            filters: Some(HashMap::from([("id".into(), vec![ids])])),
+            ..Default::default()
+        };
+        let report = self
+            .bollard(&Stopping::default())
+            .await?
+            .prune_build(Some(options))
+            .await;
+        Ok(outcome(report)?.caches_deleted.unwrap_or_default())
+    }
+}
+
+fn outcome<T>(result: std::result::Result<T, BollardError>) -> Result<T> {
+    const UNKNOWN: &str = "outcome unknown, and not sent again; look before you retry";
+    result.map_err(|error| match error {
+        BollardError::DockerResponseServerError {
+            status_code: 404,
+            message,
+        } => Error::NotFound(message),
+        BollardError::DockerResponseServerError { message, .. } => Error::Failed(message),
+        BollardError::RequestTimeoutError => {
+            Error::Unreachable(format!("{UNKNOWN} (the engine did not answer in time)"))
+        }
+        other => Error::Unreachable(format!("{UNKNOWN} ({other})")),
+    })
+}

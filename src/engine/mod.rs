@@ -1,0 +1,232 @@
+//! All I/O with Docker: the engine's API, the docker CLI, and the hosts that they reach.
+
+mod change;
+pub mod cli;
+mod dial;
+pub mod endpoint;
+pub mod hosts;
+pub mod lines;
+mod logs;
+pub mod model;
+mod process;
+mod read;
+mod relay;
+mod transport;
+mod vault;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::{Method, Response, StatusCode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+pub use change::Stopping;
+pub use logs::{LogLine, LogSource};
+pub use read::Query;
+
+use crate::error::{Error, Result};
+use crate::json::{Json, drop_nulls};
+use endpoint::Endpoint;
+use transport::Transport;
+
+const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
+const READ_DEADLINE: Duration = Duration::from_secs(20);
+
+pub struct Engine {
+    /// The name under which the host is known.
+    pub host: String,
+    transport: Arc<Transport>,
+    api: OnceCell<ApiVersion>,
+    vault: vault::Vault,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct ApiVersion(pub usize, pub usize);
+
+impl Engine {
+    fn new(host: &str, endpoint: Endpoint) -> Self {
+        Self {
+            host: host.into(),
+            transport: Arc::new(Transport::new(endpoint)),
+            api: OnceCell::new(),
+            vault: Default::default(),
+        }
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.transport.endpoint
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.host != hosts::LOCAL || !self.endpoint().is_on_this_machine()
+    }
+
+    /// The engine's own version: old engines refuse newer ones, and new engines older ones.
+    pub async fn api_version(&self) -> Result<ApiVersion> {
+        self.api.get_or_try_init(|| self.ping()).await.copied()
+    }
+
+    pub async fn ping(&self) -> Result<ApiVersion> {
+        self.within(CONNECT_DEADLINE, async {
+            let response = self.transport.send(Method::GET, "/_ping").await?;
+            let header = response
+                .headers()
+                .get("api-version")
+                .and_then(|value| value.to_str().ok())
+                .map(str::to_owned);
+            self.body(response).await?;
+            let version = match header {
+                Some(version) => version,
+                None => parse(
+                    &self
+                        .body(self.transport.send(Method::GET, "/version").await?)
+                        .await?,
+                )?["ApiVersion"]
+                    .text(),
+            };
+            let numbers = version.split_once('.').and_then(|(major, minor)| {
+                Some(ApiVersion(major.parse().ok()?, minor.parse().ok()?))
+            });
+            numbers.ok_or_else(|| {
+                Error::Unreachable(format!(
+                    "what answers at {} is not a Docker engine",
+                    self.endpoint()
+                ))
+            })
+        })
+        .await
+    }
+
+    async fn within<T>(
+        &self,
+        deadline: Duration,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let silent = || {
+            format!(
+                "the engine at {} gave no answer in {}s; check that it is running",
+                self.endpoint(),
+                deadline.as_secs()
+            )
+        };
+        tokio::time::timeout(deadline, work)
+            .await
+            .map_err(|_| Error::Unreachable(silent()))?
+    }
+
+    /// A successful response to a read, with its body still to come.
+    async fn open(&self, method: Method, path: &str) -> Result<Response<Incoming>> {
+        let ApiVersion(major, minor) = self.api_version().await?;
+        let response = self
+            .within(
+                READ_DEADLINE,
+                self.transport
+                    .send(method, &format!("/v{major}.{minor}{path}")),
+            )
+            .await?;
+        tracing::debug!(host = self.host, path, status = %response.status());
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let body = self.body(response).await?;
+        let message = parse(&body).map_or_else(
+            |_| String::from_utf8_lossy(&body).trim().to_owned(),
+            |json| json["message"].text(),
+        );
+        let message = if message.is_empty() {
+            format!("the engine answered {status}")
+        } else {
+            message
+        };
+        Err(if status == StatusCode::NOT_FOUND {
+            Error::NotFound(message)
+        } else {
+            Error::Failed(message)
+        })
+    }
+
+    async fn body(&self, response: Response<Incoming>) -> Result<Bytes> {
+        let whole = async {
+            response
+                .into_body()
+                .collect()
+                .await
+                .map_err(|_| self.cut_off())
+        };
+        Ok(self.within(READ_DEADLINE, whole).await?.to_bytes())
+    }
+
+    fn cut_off(&self) -> Error {
+        Error::Unreachable(format!(
+            "the connection to {} was lost in the middle of an answer; try again",
+            self.endpoint()
+        ))
+    }
+
+    pub async fn json(&self, path: &str) -> Result<Value> {
+        parse(&self.body(self.open(Method::GET, path).await?).await?)
+    }
+
+    pub async fn get<T: DeserializeOwned + Default>(&self, path: &str) -> Result<T> {
+        typed(self.json(path).await?)
+    }
+
+    /// Runs `work` on each item, in order: a few at a time on a socket, and one at a time
+    /// where each connection costs a login.
+    pub async fn each<I, T, F>(
+        &self,
+        items: impl IntoIterator<Item = I>,
+        work: impl FnMut(I) -> F,
+    ) -> Result<Vec<T>>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let width = if self.endpoint().socket().is_some() {
+            8
+        } else {
+            1
+        };
+        let futures: Vec<F> = items.into_iter().map(work).collect();
+        stream::iter(futures).buffered(width).try_collect().await
+    }
+}
+
+fn parse(body: &[u8]) -> Result<Value> {
+    serde_json::from_slice(body).map_err(unreadable)
+}
+
+fn typed<T: DeserializeOwned + Default>(mut value: Value) -> Result<T> {
+    drop_nulls(&mut value);
+    if value.is_null() {
+        Ok(T::default())
+    } else {
+        serde_json::from_value(value).map_err(unreadable)
+    }
+}
+
+fn unreadable(error: serde_json::Error) -> Error {
+    Error::Failed(format!("cannot read the engine's answer: {error}"))
+}
+
+/// A name as one segment of a path, so that it cannot reach another endpoint.
+pub fn segment(name: &str) -> Result<String> {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'_')
+        .remove(b'.')
+        .remove(b':')
+        .remove(b'@');
+    let name = name.strip_prefix('/').unwrap_or(name);
+    if name.split('/').any(|part| matches!(part, "" | "." | "..")) {
+        return Err(Error::NotFound(format!("\"{name}\" is not a valid name")));
+    }
+    Ok(utf8_percent_encode(name, RESERVED).to_string())
+}

@@ -1,0 +1,320 @@
+//! The engine's lists and objects. A name that is not found gets the nearest one.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::ControlFlow;
+
+use http_body_util::BodyExt;
+use hyper::Method;
+use serde_json::Value;
+
+use super::lines::Lines;
+use super::model::*;
+use super::{Engine, parse, segment, typed};
+use crate::error::{Error, Result, found};
+use crate::json::Json;
+use crate::text::suggestion;
+
+/// A query string, with docker's JSON filters.
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    pairs: Vec<(&'static str, String)>,
+    filters: BTreeMap<String, BTreeMap<String, bool>>,
+}
+
+impl Query {
+    pub fn all() -> Self {
+        Self::default().with("all", 1)
+    }
+
+    pub fn with(mut self, key: &'static str, value: impl ToString) -> Self {
+        self.pairs.push((key, value.to_string()));
+        self
+    }
+
+    pub fn with_some(self, key: &'static str, value: Option<impl ToString>) -> Self {
+        value
+            .into_iter()
+            .fold(self, |query, value| query.with(key, value))
+    }
+
+    pub fn filter(mut self, key: &str, value: &str) -> Self {
+        self.filters
+            .entry(key.into())
+            .or_default()
+            .insert(value.into(), true);
+        self
+    }
+
+    pub fn label(self, key: &str, value: &str) -> Self {
+        self.filter("label", &format!("{key}={value}"))
+    }
+
+    /// Adds the values of `--filter` flags.
+    pub fn filters<'a>(self, flags: impl Iterator<Item = &'a str>) -> Result<Self> {
+        flags
+            .filter(|flag| !flag.is_empty())
+            .try_fold(self, |query, flag| {
+                let (key, value) = flag.split_once('=').ok_or_else(|| {
+                    Error::Failed(format!("the filter {flag} is not of the form name=value"))
+                })?;
+                Ok(query.filter(&key.trim().to_lowercase(), value.trim()))
+            })
+    }
+
+    pub fn on(&self, path: &str) -> String {
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        query.extend_pairs(&self.pairs);
+        if !self.filters.is_empty() {
+            query.append_pair("filters", &serde_json::json!(self.filters).to_string());
+        }
+        format!("{path}?{}", query.finish())
+            .trim_end_matches('?')
+            .to_owned()
+    }
+}
+
+fn not_found<'a>(
+    kind: &str,
+    name: &str,
+    known: impl Iterator<Item = &'a str>,
+    lister: &str,
+) -> Error {
+    let hint = Some(suggestion(name, known)).filter(|hint| !hint.is_empty());
+    Error::NotFound(format!(
+        "{kind} {name} not found{}",
+        hint.unwrap_or(format!("; docker {lister} lists them"))
+    ))
+}
+
+impl Engine {
+    pub async fn containers(&self, query: &Query) -> Result<Vec<Summary>> {
+        self.get(&query.on("/containers/json")).await
+    }
+
+    pub async fn project_containers(&self, project: &str) -> Result<Vec<Summary>> {
+        let mut containers = self
+            .containers(&Query::all().label(Labels::PROJECT, project))
+            .await?;
+        containers.sort_by(|a, b| a.name().cmp(b.name()));
+        Ok(containers)
+    }
+
+    /// `None` when it is gone, as may happen between a list and a closer look.
+    pub async fn container_if_any(&self, name: &str) -> Result<Option<Container>> {
+        found(
+            async {
+                self.get(&format!("/containers/{}/json", segment(name)?))
+                    .await
+            }
+            .await,
+        )
+    }
+
+    pub async fn container(&self, name: &str) -> Result<Container> {
+        match self.container_if_any(name).await? {
+            Some(container) => Ok(container),
+            None => Err(not_found(
+                "container",
+                name,
+                self.containers(&Query::all())
+                    .await?
+                    .iter()
+                    .map(Summary::name),
+                "ps -a",
+            )),
+        }
+    }
+
+    pub async fn details<'a>(
+        &self,
+        listed: impl IntoIterator<Item = &'a Summary>,
+    ) -> Result<Vec<Container>> {
+        let details = self
+            .each(listed, |summary| self.container_if_any(&summary.id))
+            .await?;
+        Ok(details.into_iter().flatten().collect())
+    }
+
+    pub async fn layer_size(&self, id: &str) -> Result<Option<i64>> {
+        Ok(self
+            .get::<Container>(&format!("/containers/{}/json?size=1", segment(id)?))
+            .await?
+            .size_rw)
+    }
+
+    pub async fn changes(&self, id: &str) -> Result<Vec<Change>> {
+        self.get(&format!("/containers/{}/changes", segment(id)?))
+            .await
+    }
+
+    /// Whether a path exists in a container.
+    pub async fn has_path(&self, id: &str, path: &str) -> Result<bool> {
+        let archive = Query::default()
+            .with("path", path)
+            .on(&format!("/containers/{}/archive", segment(id)?));
+        Ok(found(self.open(Method::HEAD, &archive).await)?.is_some())
+    }
+
+    pub async fn images(&self, query: &Query) -> Result<Vec<ImageSummary>> {
+        self.get(&query.on("/images/json")).await
+    }
+
+    pub async fn image_if_any(&self, name: &str) -> Result<Option<Image>> {
+        found(async { self.get(&format!("/images/{}/json", segment(name)?)).await }.await)
+    }
+
+    pub async fn image(&self, name: &str) -> Result<Image> {
+        if let Some(image) = self.image_if_any(name).await? {
+            return Ok(image);
+        }
+        let images = self.images(&Query::default()).await?;
+        Err(not_found(
+            "image",
+            name,
+            images.iter().flat_map(|image| real_names(&image.repo_tags)),
+            "images",
+        ))
+    }
+
+    pub async fn volumes(&self, query: &Query) -> Result<Vec<Volume>> {
+        let listed = self.json(&query.on("/volumes")).await?;
+        let mut volumes: Vec<Volume> = typed(listed["Volumes"].clone())?;
+        volumes.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(volumes)
+    }
+
+    /// By name, or by the short form that answers give to a generated name.
+    pub async fn volume_if_any(&self, name: &str) -> Result<Option<Volume>> {
+        let exact = found(async { self.get(&format!("/volumes/{}", segment(name)?)).await }.await)?;
+        if exact.is_some() || name.len() != 12 {
+            return Ok(exact);
+        }
+        Ok(self
+            .volumes(&Query::default())
+            .await?
+            .into_iter()
+            .find(|volume| short_name(&volume.name) == name))
+    }
+
+    pub async fn volume(&self, name: &str) -> Result<Volume> {
+        if let Some(volume) = self.volume_if_any(name).await? {
+            return Ok(volume);
+        }
+        let volumes = self.volumes(&Query::default()).await?;
+        Err(not_found(
+            "volume",
+            name,
+            volumes.iter().map(|volume| short_name(&volume.name)),
+            "volume ls",
+        ))
+    }
+
+    /// One section of the engine's disk usage report, which can be slow to make.
+    pub async fn disk_usage(&self, kind: &str, legacy_key: &str, key: &str) -> Result<Vec<Value>> {
+        let report = self
+            .json(
+                &Query::default()
+                    .with("type", kind)
+                    .with("verbose", 1)
+                    .on("/system/df"),
+            )
+            .await?;
+        Ok(report
+            .get(legacy_key)
+            .filter(|items| items.is_array())
+            .unwrap_or(&report[key]["Items"])
+            .items()
+            .cloned()
+            .collect())
+    }
+
+    pub async fn volume_sizes(&self) -> Result<HashMap<String, i64>> {
+        let volumes = self.disk_usage("volume", "Volumes", "VolumeUsage").await?;
+        let size = |volume: &Value| {
+            Some((
+                volume["Name"].text(),
+                volume["UsageData"]["Size"]
+                    .as_i64()
+                    .filter(|size| *size >= 0)?,
+            ))
+        };
+        Ok(volumes.iter().filter_map(size).collect())
+    }
+
+    pub async fn networks(&self, query: &Query) -> Result<Vec<Network>> {
+        let mut networks: Vec<Network> = self.get(&query.on("/networks")).await?;
+        networks.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(networks)
+    }
+
+    pub async fn network_if_any(&self, name: &str) -> Result<Option<Network>> {
+        found(async { self.get(&format!("/networks/{}", segment(name)?)).await }.await)
+    }
+
+    pub async fn network(&self, name: &str) -> Result<Network> {
+        if let Some(network) = self.network_if_any(name).await? {
+            return Ok(network);
+        }
+        let networks = self.networks(&Query::default()).await?;
+        Err(not_found(
+            "network",
+            name,
+            networks.iter().map(|network| network.name.as_str()),
+            "network ls",
+        ))
+    }
+
+    /// A swarm's list, such as `/services` or `/tasks`.
+    pub async fn swarm_list(&self, path: &str, query: &Query) -> Result<Vec<Value>> {
+        self.get(&query.on(path)).await
+    }
+
+    pub async fn is_swarm_manager(&self) -> Result<bool> {
+        Ok(self.json("/info").await?["Swarm"]["ControlAvailable"] == true)
+    }
+
+    pub async fn service(&self, name: &str) -> Result<Value> {
+        if let Some(service) =
+            found(async { self.json(&format!("/services/{}", segment(name)?)).await }.await)?
+        {
+            return Ok(service);
+        }
+        let services = self.swarm_list("/services", &Query::default()).await?;
+        Err(not_found(
+            "service",
+            name,
+            services
+                .iter()
+                .filter_map(|service| service["Spec"]["Name"].as_str()),
+            "service ls",
+        ))
+    }
+
+    /// Hands over each event until the engine ends the stream or `take` has had enough.
+    pub async fn events(
+        &self,
+        query: &Query,
+        mut take: impl FnMut(Value) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut body = self
+            .open(Method::GET, &query.on("/events"))
+            .await?
+            .into_body();
+        let mut lines = Lines::default();
+        while let Some(frame) = body.frame().await {
+            let data = frame
+                .map_err(|_| self.cut_off())?
+                .into_data()
+                .unwrap_or_default();
+            if lines
+                .push(&data, &mut |line| {
+                    parse(line).map_or(ControlFlow::Continue(()), &mut take)
+                })
+                .is_break()
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
