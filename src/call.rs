@@ -1,0 +1,73 @@
+//! One docker command of a line, with all that planning it and carrying it out need.
+
+use tokio::sync::OnceCell;
+
+use crate::access::Site;
+use crate::command::Invocation;
+use crate::compose::Project;
+use crate::confirm::Memory;
+use crate::engine::Engine;
+use crate::engine::cli::Cli;
+use crate::engine::model::Summary;
+use crate::error::Result;
+use crate::job::Caller;
+use crate::output::Budget;
+use crate::policy::Policy;
+
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub command: &'a Invocation,
+    pub engine: &'a Engine,
+    pub policy: &'a Policy,
+    pub site: Site<'a>,
+    pub caller: &'a Caller,
+    pub memory: &'a Memory,
+    /// This command's share of the answer.
+    pub budget: Budget,
+    pub is_piped: bool,
+    /// An earlier step of the line may create what this one names.
+    pub follows_creation: bool,
+    /// An earlier step of the line may stop or remove containers that run now.
+    pub follows_stop: bool,
+    /// A container that dockerize made and found to hold no data. Its own commands on it need no human.
+    pub own_container: Option<&'a str>,
+    pub project: &'a OnceCell<Project>,
+}
+
+impl Call<'_> {
+    /// The line asks for docker's own text instead of the terse view.
+    pub fn wants_docker_text(&self) -> bool {
+        self.is_piped
+            || ["format", "quiet", "services", "pretty", "tree"]
+                .iter()
+                .any(|flag| self.command.flags.has(flag))
+    }
+
+    /// The compose project, as it was when the line was first planned.
+    pub async fn project(&self) -> Result<&Project> {
+        let load = || async {
+            let project = Project::load(self.command, self.site).await?;
+            self.engine
+                .learn(|secrets| secrets.learn_json(&project.config));
+            Ok(project)
+        };
+        self.project.get_or_try_init(load).await
+    }
+
+    /// The containers of the services named, or of the whole project.
+    pub async fn service_containers(&self, named: &[String]) -> Result<Vec<Summary>> {
+        let project = self.project().await?;
+        project.pick(&self.engine.project_containers(&project.name).await?, named)
+    }
+
+    /// The CLI call that runs `command`.
+    pub async fn cli(&self, command: &Invocation) -> Result<Cli> {
+        Ok(match command.verb.is_compose() {
+            true => Cli {
+                cwd: self.site.cwd.into(),
+                ..self.project().await?.cli(command)
+            },
+            false => Cli::new(command.argv(), self.site.cwd),
+        })
+    }
+}

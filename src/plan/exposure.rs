@@ -1,0 +1,276 @@
+//! The ways out of the sandbox that only the engine or a compose file can reveal.
+
+use std::path::Path;
+
+use super::{Plan, Recall, access_key, key};
+use crate::access::{
+    Access, Copy, Reach, Want, build_wants, command_wants, hook_wants, lexical, service_wants,
+    stored_wants,
+};
+use crate::call::Call;
+use crate::command::{Lifecycle, Route};
+use crate::error::{Error, Result};
+use crate::policy::Decision;
+
+/// Where a new file changes what the container's programs do.
+const SYSTEM_FOLDERS: [&str; 6] = [
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/usr",
+    "/etc",
+    "/docker-entrypoint",
+];
+
+/// Judges wants by the one set of rules, asking the engine about volumes and networks.
+/// The volumes of the compose project `own` are the command's to write.
+async fn reaches(call: &Call<'_>, wants: &[Want], own: Option<&str>) -> Result<Vec<Reach>> {
+    let mut reaches = Vec::new();
+    for want in wants {
+        match want {
+            Want::Volume { name, writable } => {
+                let Some(volume) = call.engine.volume_if_any(name).await? else {
+                    continue;
+                };
+                if *writable && (own.is_none() || volume.labels.project() != own) {
+                    reaches.push(Reach {
+                        access: Access::ExistingVolumes,
+                        what: format!("can change or erase the existing volume {name}"),
+                    });
+                }
+                reaches.extend(call.site.judge(&Want::VolumeBacking {
+                    driver: volume.driver,
+                    options: volume.options,
+                }));
+            }
+            Want::Network(name)
+                if call.site.judge(want).is_none()
+                    && !matches!(name.as_str(), "" | "default" | "bridge" | "none") =>
+            {
+                let network = call.engine.network_if_any(name).await?;
+                reaches.extend(
+                    network
+                        .and_then(|network| call.site.judge(&Want::NetworkDriver(network.driver))),
+                );
+            }
+            _ => reaches.extend(call.site.judge(want)),
+        }
+    }
+    Ok(reaches)
+}
+
+/// What a command's own flags reach.
+pub async fn command(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
+    for reach in reaches(call, &command_wants(call.command, call.site.cwd), None).await? {
+        plan.add_once(call, call.policy.judge_reach("it", &reach), Recall::Once);
+        plan.granted.push(reach.what);
+    }
+    for want in command_wants(call.command, call.site.cwd) {
+        // Docker would take the short form of a generated name for a new volume.
+        if let Want::Volume { name, .. } = want
+            && name.len() == 12
+            && let Some(volume) = call.engine.volume_if_any(&name).await?
+        {
+            for (_, value) in plan.command.flags.texts_mut().filter(|(flag, value)| {
+                matches!(*flag, "volume" | "mount") && !value.contains(&volume.name)
+            }) {
+                *value = value.replacen(&name, &volume.name, 1);
+            }
+        }
+    }
+    if call.command.verb.name() == "rename" {
+        let container = call.engine.container(call.command.operand(0)).await?;
+        if call
+            .policy
+            .protects_container(container.name(), &container.config.labels)
+        {
+            return Err(Error::Denied(format!(
+                "the policy protects the container {}",
+                container.name()
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// What the plan's containers were given when they were made.
+pub async fn stored(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
+    for container in plan.containers.clone() {
+        for reach in reaches(call, &stored_wants(&container), None).await? {
+            plan.add(
+                call.policy.judge_reach(container.name(), &reach),
+                access_key(call, &container.id, &reach.what),
+                Recall::Kept,
+            );
+        }
+    }
+    Ok(())
+}
+
+pub async fn exec(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
+    let command = call.command;
+    let container = if command.verb.is_compose() {
+        let replicas = call
+            .service_containers(&[command.operand(0).into()])
+            .await?;
+        let index = command.flags.value("index").filter(|index| *index != "0");
+        let mut fitting = replicas.iter().filter(|replica| {
+            index.is_none() || replica.labels.compose("container-number") == index
+        });
+        let absent = || {
+            Error::NotFound(format!(
+                "service {0} is not running; docker why {0} may say why",
+                command.operand(0)
+            ))
+        };
+        call.engine
+            .container(
+                &fitting
+                    .find(|replica| replica.is_running())
+                    .ok_or_else(absent)?
+                    .id,
+            )
+            .await?
+    } else {
+        call.engine.container(command.operand(0)).await?
+    };
+    plan.containers.push(container);
+    stored(call, plan).await
+}
+
+pub async fn copy(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
+    let copy = Copy::of(call.command).ok_or(Error::failed(
+        "docker cp needs CONTAINER:PATH on exactly one side",
+    ))?;
+    let container = call.engine.container(copy.container).await?;
+    plan.containers.push(container.clone());
+    stored(call, plan).await?;
+    if !copy.into_container
+        || call
+            .policy
+            .allows_exec_in(container.name(), &container.config.labels)
+    {
+        return Ok(());
+    }
+    let destination = lexical(&Path::new("/").join(copy.inside));
+    // Only a folder exists with a slash after its name.
+    let is_folder = call
+        .engine
+        .has_path(&container.id, &format!("{}/", destination.display()))
+        .await
+        .unwrap_or(false);
+    let landing = Copy::landing(copy.local, &destination, is_folder)
+        .to_string_lossy()
+        .into_owned();
+    let effect = if call.engine.has_path(&container.id, &landing).await? {
+        "overwrites"
+    } else if SYSTEM_FOLDERS
+        .iter()
+        .any(|folder| landing.starts_with(folder))
+    {
+        "adds the system file"
+    } else {
+        return Ok(());
+    };
+    let decision = Decision::detail(
+        call.policy.verb("exec"),
+        format!("it {effect} {landing} in {}", container.name()),
+    );
+    plan.add_once(
+        call,
+        decision,
+        Recall::OnAlways(key(call, &["exec", &container.id])),
+    );
+    Ok(())
+}
+
+/// What a compose project's files reach. A yes holds until the resolved configuration changes.
+pub async fn project(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
+    let (project, command) = (call.project().await?, call.command);
+    let config = project.config.to_string();
+    let keep = |plan: &mut Plan, subject: &str, reach: &Reach| {
+        let decision = call.policy.judge_reach(subject, reach);
+        let key = key(call, &["compose", &config, &decision.reason]);
+        plan.add(decision, key, Recall::Kept);
+    };
+    let route = command.route();
+    // These use only the names of the project and its services, so what they read cannot show.
+    let uses_names_only =
+        matches!(route, Route::Show(_) | Route::Logs | Route::Exec) || route.is_removal();
+    let typed: Vec<Reach> = command_wants(command, call.site.cwd)
+        .iter()
+        .filter_map(|want| call.site.judge(want))
+        .collect();
+    for reach in project
+        .reaches
+        .iter()
+        .filter(|reach| !uses_names_only || typed.contains(reach))
+    {
+        keep(plan, "it", reach);
+    }
+    if route.is_read() || route == Route::Exec {
+        return Ok(());
+    }
+    if let Some((name, _)) = project
+        .services()
+        .find(|(_, service)| service.get("provider").or(service.get("models")).is_some())
+    {
+        return Err(Error::Denied(format!(
+            "service {name} has a provider, which runs a program on the host; the user must run this project"
+        )));
+    }
+    if route.is_removal() {
+        return Ok(());
+    }
+    let named = if route == Route::ComposeRun {
+        command.operands.get(..1).unwrap_or_default()
+    } else {
+        &command.operands
+    };
+    // With --no-deps, older versions of compose still build what a service depends on.
+    let with_dependencies = project.select(named, true)?;
+    let started = project.select(named, !command.flags.has("no-deps"))?;
+    for name in &with_dependencies {
+        let service = project.service(name);
+        let mut wants = match route {
+            Route::ComposeUp | Route::ComposeRun if started.contains(name) => {
+                service_wants(&project.config, service)
+            }
+            Route::Switch(Lifecycle::Start | Lifecycle::Stop | Lifecycle::Restart) => {
+                hook_wants(service)
+            }
+            _ => Vec::new(),
+        };
+        if matches!(route, Route::ComposeUp | Route::ComposeRun | Route::Build) {
+            wants.extend(build_wants(&project.config, service));
+        }
+        for reach in reaches(call, &wants, Some(&project.name)).await? {
+            keep(plan, &format!("service {name}"), &reach);
+            plan.granted.push(reach.what);
+        }
+    }
+    if route.creates() {
+        let existing = call.engine.project_containers(&project.name).await?;
+        let mut homes = existing
+            .iter()
+            .filter_map(|container| container.labels.compose("project.working_dir"));
+        let is_elsewhere = |home: &&str| {
+            crate::access::physical(Path::new(home)) != crate::access::physical(&project.folder)
+        };
+        if let Some(home) = homes.find(is_elsewhere) {
+            let what = format!(
+                "takes over the containers and volumes of the project {} in {home}",
+                project.name
+            );
+            keep(
+                plan,
+                "it",
+                &Reach {
+                    access: Access::ExistingVolumes,
+                    what,
+                },
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,148 @@
+//! How much would be lost: the sizes and changed files that a preview shows.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::Duration;
+
+use super::{Act, Target};
+use crate::command::ObjectKind;
+use crate::engine::Engine;
+use crate::engine::model::{Change, Container};
+use crate::error::Result;
+use crate::text::cut;
+
+/// A preview must reach the human well within a client's own time limit.
+const PATIENCE: Duration = Duration::from_secs(8);
+const EXAMPLES: usize = 3;
+const SCRATCH_FOLDERS: [&str; 4] = ["/run", "/var/run", "/var/lock", "/var/cache"];
+const SCRATCH_NAMES: [&str; 5] = [
+    "__pycache__",
+    ".cache",
+    ".npm",
+    "node-compile-cache",
+    "hsperfdata_root",
+];
+
+/// The files that a container has written, less the caches, sockets and PID files that programs make anew.
+pub async fn changed_files(engine: &Engine, container: &Container) -> Result<Vec<String>> {
+    Ok(precious(&engine.changes(&container.id).await?, container))
+}
+
+fn precious(changes: &[Change], container: &Container) -> Vec<String> {
+    let folders: HashSet<&Path> = changes
+        .iter()
+        .filter_map(|change| Path::new(&change.path).parent())
+        .collect();
+    // The engine itself makes mount points and the working folder.
+    let is_engines = |path: &Path| {
+        container
+            .mounts
+            .iter()
+            .any(|mount| Path::new(&mount.destination).starts_with(path))
+            || Path::new(&container.config.working_dir).starts_with(path)
+            || path.ends_with("docker-init")
+    };
+    let is_scratch = |path: &Path| {
+        SCRATCH_FOLDERS
+            .iter()
+            .any(|folder| path.starts_with(folder))
+            || path
+                .iter()
+                .any(|part| SCRATCH_NAMES.iter().any(|name| part == *name))
+            || path
+                .extension()
+                .is_some_and(|ending| ending == "pid" || ending == "sock")
+    };
+    let written = changes
+        .iter()
+        .filter(|change| change.kind != 2)
+        .map(|change| Path::new(&change.path));
+    let kept =
+        written.filter(|path| !folders.contains(path) && !is_engines(path) && !is_scratch(path));
+    let mut files: Vec<String> = kept
+        .map(|path| path.to_string_lossy().into_owned())
+        .collect();
+    files.sort();
+    files
+}
+
+/// Adds sizes and changed files. What the engine can't tell in time is said to be unknown.
+pub async fn weigh(engine: &Engine, targets: &mut [Target]) {
+    let deadline = tokio::time::Instant::now() + PATIENCE;
+    let has_volumes = targets
+        .iter()
+        .any(|target| target.kind == ObjectKind::Volume);
+    let sizes = async {
+        let sizes = if has_volumes {
+            tokio::time::timeout_at(deadline, engine.volume_sizes())
+                .await
+                .ok()
+        } else {
+            None
+        };
+        sizes.and_then(Result::ok).unwrap_or_default()
+    };
+    let loses_files = |target: &Target| {
+        target.kind == ObjectKind::Container && !matches!(target.act, Act::Signal(_))
+    };
+    let layers = engine.each(
+        targets.iter().filter(|target| loses_files(target)),
+        |target| async {
+            Ok(tokio::time::timeout_at(deadline, layer(engine, &target.id))
+                .await
+                .ok()
+                .and_then(Result::ok))
+        },
+    );
+    let (sizes, layers) = tokio::join!(sizes, layers);
+    let mut layers = layers.unwrap_or_default().into_iter();
+    for target in targets.iter_mut() {
+        if target.kind == ObjectKind::Volume {
+            target.size = sizes.get(&target.id).copied();
+            target
+                .facts
+                .extend(target.size.is_none().then(|| "size unknown".into()));
+        } else if loses_files(target) {
+            describe_layer(target, layers.next().flatten());
+        }
+    }
+    // A volume is told from its replacement by a time in whole seconds, so that second must be over.
+    if targets.iter().any(|target| {
+        target.kind == ObjectKind::Volume && target.created == Some(crate::time::now())
+    }) {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+async fn layer(engine: &Engine, id: &str) -> Result<(Vec<String>, Option<i64>)> {
+    let files = changed_files(engine, &engine.container(id).await?).await?;
+    let size = if files.is_empty() {
+        None
+    } else {
+        engine.layer_size(id).await?
+    };
+    Ok((files, size))
+}
+
+fn describe_layer(target: &mut Target, layer: Option<(Vec<String>, Option<i64>)>) {
+    let fact = match layer {
+        Some((files, _)) if files.is_empty() => return,
+        Some((files, size)) => {
+            target.size = size;
+            let examples: Vec<_> = files
+                .iter()
+                .take(EXAMPLES)
+                .map(|path| cut(path, 80))
+                .collect();
+            let more = if files.len() > EXAMPLES { " …" } else { "" };
+            format!(
+                "{} changed file(s): {}{more}",
+                files.len(),
+                examples.join(" ")
+            )
+        }
+        None => "may have changed files; the engine did not say in time".into(),
+    };
+    target.holds_data = true;
+    target.facts.push(fact);
+}

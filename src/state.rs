@@ -1,0 +1,43 @@
+//! dtool's own folders, which only the user can read.
+
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+
+#[derive(Clone, Debug)]
+pub struct Folders {
+    /// Holds the user's policy.
+    pub config: PathBuf,
+    /// Holds the audit log and waiting requests.
+    pub state: PathBuf,
+}
+
+impl Folders {
+    pub fn of_user() -> Result<Self, etcetera::HomeDirError> {
+        let base = etcetera::choose_base_strategy()?;
+        Ok(Self {
+            config: base.config_dir().join("dtool"),
+            state: base.state_dir().unwrap_or(base.data_dir()).join("dtool"),
+        })
+    }
+
+    pub fn policy_file(&self) -> PathBuf {
+        self.config.join("policy.toml")
+    }
+}
+
+pub fn create_private_folder(path: &Path) -> std::io::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Options under which a new file is readable by its owner alone.
+pub fn private_file() -> std::fs::OpenOptions {
+    let mut options = std::fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true);
+    options
+}
