@@ -1,0 +1,96 @@
+//! The failing step and its cause, out of a build's output.
+
+use crate::logs::{Digest, Line, Options};
+
+/// The failing step's own output is digested to this size.
+const CAUSE_BYTES: usize = 2500;
+const CAUSE_LINES: usize = 40;
+
+/// `None` when the output names no step that failed.
+pub fn failure(transcript: &[&str], command: &str) -> Option<String> {
+    let (step, output, error) = buildkit(transcript).or_else(|| classic(transcript))?;
+    let options = Options {
+        sources: vec![String::new()],
+        command: command.into(),
+        max_bytes: CAUSE_BYTES,
+        max_lines: CAUSE_LINES,
+        ..Options::default()
+    };
+    let mut digest = Digest::new(options);
+    output.into_iter().for_each(|text| {
+        digest.push(Line {
+            source: 0,
+            stderr: false,
+            time: "",
+            text,
+        })
+    });
+    // The step's text is in the heading already.
+    let error = error
+        .rsplit_once("did not complete successfully: ")
+        .map_or(error, |(_, code)| code);
+    let error = error
+        .rsplit_once("returned a non-zero code: ")
+        .map_or(error.to_owned(), |(_, code)| format!("exit code: {code}"));
+    Some(format!(
+        "build failed at {step}\n{}{error}",
+        digest.finish()
+    ))
+}
+
+/// `#7 [2/3] RUN x`, then `#7 0.123 output`, then `#7 ERROR: why`. Steps that run at once take turns.
+fn buildkit<'a>(transcript: &[&'a str]) -> Option<(&'a str, Vec<&'a str>, &'a str)> {
+    let numbered = |line: &&'a str| line.strip_prefix('#')?.split_once(' ');
+    let is_failure =
+        |text: &str| text.starts_with("ERROR: ") && !text.ends_with("context canceled");
+    let (at, (number, error)) = transcript
+        .iter()
+        .enumerate()
+        .filter_map(|(at, line)| Some((at, numbered(line)?)))
+        .rfind(|(_, (_, text))| is_failure(text))?;
+    let own: Vec<&str> = transcript
+        .iter()
+        .take(at)
+        .filter_map(numbered)
+        .filter(|(other, _)| *other == number)
+        .map(|(_, text)| text)
+        .collect();
+    let output = own
+        .iter()
+        .filter_map(|text| {
+            text.split_once(' ')
+                .filter(|(seconds, _)| seconds.parse::<f32>().is_ok())
+        })
+        .map(|(_, text)| text);
+    let step = own
+        .iter()
+        .rfind(|text| text.starts_with('['))
+        .copied()
+        .unwrap_or("a step");
+    Some((step, output.collect(), error.trim_start_matches("ERROR: ")))
+}
+
+/// `Step 2/3 : RUN x`, then its output, then the error.
+fn classic<'a>(transcript: &[&'a str]) -> Option<(&'a str, Vec<&'a str>, &'a str)> {
+    let start = transcript
+        .iter()
+        .rposition(|line| line.starts_with("Step ") && line.contains(" : "))?;
+    let (step, rest) = transcript.get(start..)?.split_first()?;
+    let is_chatter = |line: &&str| {
+        line.trim().is_empty()
+            || [" --->", "Removing intermediate"]
+                .iter()
+                .any(|start| line.starts_with(start))
+    };
+    let mut output: Vec<&str> = rest
+        .iter()
+        .copied()
+        .filter(|line| !is_chatter(line))
+        .collect();
+    let error = output
+        .iter()
+        .rposition(|line| line.contains("returned a non-zero code"))
+        .or(output.len().checked_sub(1))?;
+    let error = output.remove(error);
+    Some((step, output, error))
+}

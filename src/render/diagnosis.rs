@@ -1,0 +1,153 @@
+//! What is wrong with a container, from evidence only.
+
+use super::container::{is_wrong, state};
+use super::units::memory;
+use super::{labelled, lines, when, words};
+use crate::engine::model::Container;
+use crate::mask::Masker;
+use crate::text::cut;
+
+/// What the end of a log says.
+#[derive(Debug, Default)]
+pub struct LogEnd {
+    pub failure: Option<String>,
+    pub last_line: Option<String>,
+}
+
+pub fn diagnosis(
+    container: &Container,
+    dependencies: &[String],
+    log: &LogEnd,
+    masker: &Masker,
+    now: i64,
+) -> String {
+    let is_wrong = is_wrong(container, now);
+    let meaning = match meaning(container) {
+        meaning if !meaning.is_empty() => format!(": {meaning}"),
+        _ => when(
+            !is_wrong && dependencies.is_empty(),
+            ": nothing wrong with its state",
+        ),
+    };
+    let log = match log {
+        LogEnd {
+            failure: Some(failure),
+            ..
+        } if is_wrong => failure.trim_end().to_owned(),
+        LogEnd {
+            failure: Some(failure),
+            ..
+        } => format!("last error in its log:\n{}", failure.trim_end()),
+        LogEnd {
+            last_line: Some(line),
+            ..
+        } if is_wrong => labelled("last log line:", [cut(line, 300)]),
+        _ => when(
+            is_wrong && container.state.error.is_empty(),
+            "its log is empty",
+        ),
+    };
+    lines([
+        words([container.name(), &(state(container, now) + &meaning)]),
+        labelled(
+            "start error:",
+            [cut(engine_cause(&container.state.error), 400)],
+        ),
+        health(container, masker),
+        lines(
+            dependencies
+                .iter()
+                .map(|dependency| format!("depends on {dependency}")),
+        ),
+        log,
+    ])
+}
+
+/// The last failing health check, once.
+pub fn health(container: &Container, masker: &Masker) -> String {
+    let health = &container.state.health;
+    let Some(probe) = health
+        .log
+        .last()
+        .filter(|probe| probe.exit_code != 0 && container.state.running)
+    else {
+        return String::new();
+    };
+    let check = masker
+        .argv(
+            container
+                .config
+                .healthcheck
+                .test
+                .get(1..)
+                .unwrap_or_default(),
+        )
+        .join(" ");
+    let output = masker.text(&probe.output);
+    let output = words(output.split_whitespace());
+    let said = if output.is_empty() {
+        format!("exit {}", probe.exit_code)
+    } else {
+        cut(&output, 300)
+    };
+    words([format!(
+        "health check `{}` failed x{}: {said}",
+        cut(&check, 160),
+        health.failing_streak
+    )])
+}
+
+fn meaning(container: &Container) -> String {
+    let state = &container.state;
+    if state.oom_killed {
+        let victim = if state.status == "running" {
+            "a process was killed"
+        } else {
+            "killed"
+        };
+        return match container.host_config.memory {
+            0 => format!("{victim} when the host ran out of memory"),
+            limit => format!("{victim} at its memory limit of {}", memory(limit)),
+        };
+    }
+    match state.exit_code {
+        _ if state.status == "running" || !state.error.is_empty() => "",
+        0 if state.status == "restarting" => {
+            "its command ends at once, and the restart policy starts it again"
+        }
+        0 => "",
+        126 => "its command cannot be executed",
+        127 => "its command was not found",
+        130 => "interrupted by SIGINT",
+        132 => "illegal instruction",
+        134 => "aborted by SIGABRT",
+        137 => "killed by SIGKILL, as by docker kill or a stop that timed out",
+        139 => "segmentation fault",
+        143 => "stopped by SIGTERM",
+        _ => "its program failed",
+    }
+    .into()
+}
+
+/// An engine's message without the layers that only passed it on.
+pub fn engine_cause(message: &str) -> &str {
+    const WRAPPERS: [&str; 4] = [
+        "Error response from daemon: ",
+        "unable to start container process: ",
+        "error during container init: ",
+        "starting container process caused: ",
+    ];
+    let cause = WRAPPERS.iter().fold(message, |message, wrapper| {
+        message
+            .rsplit_once(wrapper)
+            .map_or(message, |(_, cause)| cause)
+    });
+    let cause = cause
+        .split_once("external connectivity on endpoint")
+        .and_then(|(_, rest)| rest.split_once("): "))
+        .map_or(cause, |(_, cause)| cause);
+    cause
+        .trim()
+        .trim_end_matches('.')
+        .trim_end_matches(": unknown")
+}

@@ -1,0 +1,189 @@
+//! Images, networks and volumes, as rows and in detail.
+
+use super::container::{command, labels, pair, variables};
+use super::units::{age, since, size};
+use super::{labelled, lines, when, words};
+use crate::engine::model::*;
+use crate::mask::Masker;
+use crate::text::cut;
+
+const MAX_USERS: usize = 3;
+
+pub fn image_row(image: &ImageSummary, is_used: bool, with_digests: bool, now: i64) -> String {
+    let tags = words(real_names(&image.repo_tags));
+    let name = if tags.is_empty() {
+        format!("{} untagged", short_id(&image.id))
+    } else {
+        tags
+    };
+    let digests = when(with_digests, words(real_names(&image.repo_digests)));
+    words([
+        name,
+        size(image.size),
+        age(now.saturating_sub(image.created)),
+        when(!is_used, "unused"),
+        digests,
+    ])
+}
+
+pub fn image_detail(image: &Image, masker: &Masker, now: i64) -> String {
+    let config = &image.config;
+    // Provenance is long and seldom the question, so it is counted and left to the long form.
+    let provenance = Labels(
+        config
+            .labels
+            .0
+            .clone()
+            .into_iter()
+            .filter(|(key, _)| key.starts_with("org.opencontainers."))
+            .collect(),
+    );
+    lines([
+        words([
+            words(real_names(&image.repo_tags)),
+            short_id(&image.id).into(),
+            size(image.size),
+            format!("{}/{}", image.os, image.architecture),
+            since(&image.created, now),
+        ]),
+        labelled(
+            "entrypoint",
+            [crate::shell::quote(masker.argv(&config.entrypoint))],
+        ),
+        command(config.cmd.iter(), masker),
+        words([
+            labelled(
+                "ports",
+                config
+                    .exposed_ports
+                    .keys()
+                    .map(|port| port.trim_end_matches("/tcp")),
+            ),
+            labelled("user", [&config.user]),
+            labelled("workdir", [&config.working_dir]),
+            labelled("volumes", config.volumes.keys()),
+        ]),
+        labelled(
+            "healthcheck",
+            masker.argv(config.healthcheck.test.get(1..).unwrap_or_default()),
+        ),
+        variables(
+            config
+                .env
+                .iter()
+                .filter(|variable| !is_usual_path(variable)),
+            masker,
+        ),
+        labels(&config.labels, &provenance, masker),
+        when(
+            !provenance.0.is_empty(),
+            format!("+{} OCI labels", provenance.0.len()),
+        ),
+    ])
+}
+
+fn is_usual_path(variable: &str) -> bool {
+    variable == "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+}
+
+pub fn layer_row(layer: &Layer, masker: &Masker) -> String {
+    let made_by = masker.text(if layer.created_by.is_empty() {
+        &layer.comment
+    } else {
+        &layer.created_by
+    });
+    let step = made_by
+        .replace("/bin/sh -c #(nop) ", "")
+        .replace("RUN /bin/sh -c ", "RUN ")
+        .replace("/bin/sh -c ", "RUN ");
+    words([
+        when(layer.size > 0, size(layer.size)),
+        cut(
+            &words(step.trim_end_matches("# buildkit").split_whitespace()),
+            160,
+        ),
+    ])
+}
+
+fn users(names: &[&str]) -> String {
+    match names.len() {
+        0 => "unused".into(),
+        1..=MAX_USERS => words(names),
+        count => format!("{count} containers"),
+    }
+}
+
+pub fn network_row(network: &Network, members: usize) -> String {
+    let is_built_in = matches!(network.name.as_str(), "bridge" | "host" | "none");
+    let driver = when(!is_built_in && network.driver != "bridge", &network.driver);
+    // A swarm's network may have members on other nodes.
+    let usage = if members > 0 {
+        format!("{members} attached")
+    } else {
+        when(!is_built_in && network.scope != "swarm", "unused")
+    };
+    words([
+        &network.name,
+        &driver,
+        &when(network.internal, "internal"),
+        &usage,
+    ])
+}
+
+pub fn network_detail(network: &Network, masker: &Masker) -> String {
+    let subnets = network.ipam.config.iter().map(|subnet| &subnet.subnet);
+    let mut members: Vec<(&str, &str)> = network
+        .containers
+        .values()
+        .map(|member| {
+            (
+                &*member.name,
+                member.address.split('/').next().unwrap_or_default(),
+            )
+        })
+        .collect();
+    members.sort_unstable();
+    let heading = words([
+        &network.name,
+        &network.driver,
+        &words(subnets),
+        &when(network.internal, "internal"),
+        &when(members.is_empty(), "no containers"),
+    ]);
+    let members = members
+        .into_iter()
+        .map(|(name, address)| words([name, address]));
+    lines(
+        [heading, labels(&network.labels, &Labels::default(), masker)]
+            .into_iter()
+            .chain(members),
+    )
+}
+
+pub fn volume_row(volume: &Volume, used_by: &[&str]) -> String {
+    words([
+        short_name(&volume.name),
+        &when(volume.driver != "local", &volume.driver),
+        &users(used_by),
+    ])
+}
+
+pub fn volume_detail(volume: &Volume, used_by: &[&str], masker: &Masker) -> String {
+    let usage = if used_by.is_empty() {
+        "unused".into()
+    } else {
+        labelled("used by", used_by)
+    };
+    lines([
+        words([short_name(&volume.name), &volume.driver, &usage]),
+        words([&volume.mountpoint]),
+        labelled(
+            "options",
+            volume
+                .options
+                .iter()
+                .map(|(key, value)| pair(key, value, masker)),
+        ),
+        labels(&volume.labels, &Labels::default(), masker),
+    ])
+}

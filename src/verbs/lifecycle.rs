@@ -1,0 +1,198 @@
+//! Starting and stopping, answered with the state that results.
+
+use std::time::{Duration, Instant};
+
+use super::transcript::{INTERRUPTED, Transcript, explain};
+use super::{Work, attached, why};
+use crate::call::Call;
+use crate::command::Lifecycle;
+use crate::engine::Stopping;
+use crate::engine::model::Container;
+use crate::error::{Error, Result};
+use crate::output::Output;
+use crate::policy::Limit;
+use crate::render::container::is_wrong;
+use crate::render::words;
+use crate::time;
+
+const POLL: Duration = Duration::from_millis(100);
+/// Long enough for a program to fail on its configuration.
+const START_WATCH: Duration = Duration::from_millis(800);
+
+/// Watches containers for up to `patience`, or until none is up. `None` stands for one that is gone.
+pub async fn settle(
+    call: &Call<'_>,
+    ids: &[&str],
+    patience: Duration,
+) -> Result<Vec<Option<Container>>> {
+    let started = Instant::now();
+    loop {
+        let states = call
+            .engine
+            .each(ids, |id| call.engine.container_if_any(id))
+            .await?;
+        let is_any_up = states
+            .iter()
+            .flatten()
+            .any(|container| container.state.status == "running");
+        if !is_any_up || started.elapsed() >= patience || call.caller.cancel.is_cancelled() {
+            return Ok(states);
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+/// Gives the cause when a container that should be up is not. Returns whether there was one.
+pub async fn report_trouble(
+    call: &Call<'_>,
+    container: &Container,
+    out: &mut Output,
+) -> Result<bool> {
+    let has_trouble = is_wrong(container, time::now());
+    if has_trouble {
+        let diagnosis = why::diagnose(call.engine, container).await?;
+        // A pipe must not hide it behind docker's own "Started".
+        if call.is_piped {
+            out.note(diagnosis)
+        } else {
+            out.complain(diagnosis)
+        }
+    }
+    Ok(has_trouble)
+}
+
+pub async fn switch(work: Work<'_>, to: Lifecycle, out: &mut Output) -> Result<i32> {
+    let Work { call, plan, .. } = work;
+    if call.command.flags.has("attach") && !plan.containers.is_empty() {
+        return attached::start(work, out).await;
+    }
+    let (mut status, switched) = if call.command.verb.is_compose() {
+        let status = Transcript::of(work, &plan.command, out)
+            .await?
+            .report_failure(call, out)
+            .await;
+        (status.unwrap_or(0), plan.containers.iter().collect())
+    } else {
+        through_api(work, to, out).await?
+    };
+    let starts = matches!(to, Lifecycle::Start | Lifecycle::Restart);
+    let is_news =
+        to == Lifecycle::Restart || switched.iter().any(|container| !container.state.running);
+    let ids: Vec<&str> = switched
+        .iter()
+        .map(|container| container.id.as_str())
+        .collect();
+    let states = settle(
+        call,
+        &ids,
+        if starts && is_news {
+            START_WATCH
+        } else {
+            Duration::ZERO
+        },
+    )
+    .await?;
+    for (before, after) in switched.iter().zip(&states) {
+        match after {
+            Some(container) if starts && report_trouble(call, container, out).await? => status = 1,
+            _ if call.is_piped && call.command.verb.is_compose() => {}
+            _ if call.is_piped => out.say(before.name()),
+            _ => out.say(words([before.name(), &outcome(before, after.as_ref(), to)])),
+        }
+    }
+    if plan.containers.is_empty() && plan.misses.is_empty() && status == 0 {
+        out.say("no containers");
+    }
+    Ok(status)
+}
+
+async fn through_api<'a>(
+    work: Work<'a>,
+    to: Lifecycle,
+    out: &mut Output,
+) -> Result<(i32, Vec<&'a Container>)> {
+    let (call, stopping) = (work.call, Stopping::of(work.call.command)?);
+    let switch = |container: &'a Container| {
+        let own = container
+            .config
+            .stop_timeout
+            .and_then(|seconds| seconds.try_into().ok());
+        let stopping = Stopping {
+            seconds: stopping.seconds.or(own),
+            ..stopping.clone()
+        };
+        async move {
+            Ok((
+                container,
+                call.engine
+                    .switch(work.cleared, &container.id, to, &stopping)
+                    .await,
+            ))
+        }
+    };
+    let mut switched = Vec::new();
+    // Only stops go at once: the order in which containers are named may matter when they start.
+    for batch in work
+        .plan
+        .containers
+        .chunks(if to == Lifecycle::Stop { usize::MAX } else { 1 })
+    {
+        for (container, result) in call.engine.each(batch, &switch).await? {
+            match result {
+                Ok(()) => switched.push(container),
+                Err(error) => out.complain(format!(
+                    "{}: {}",
+                    container.name(),
+                    explain(call, &error.to_string()).await
+                )),
+            }
+        }
+    }
+    Ok((
+        i32::from(switched.len() < work.plan.containers.len()),
+        switched,
+    ))
+}
+
+pub fn outcome(before: &Container, after: Option<&Container>, to: Lifecycle) -> String {
+    let Some(state) = after
+        .map(|container| &container.state)
+        .filter(|state| state.running || !before.host_config.auto_remove)
+    else {
+        return "ended and was deleted".into();
+    };
+    match (state.status.as_str(), state.exit_code) {
+        ("running", _) => "up".into(),
+        ("exited", 0 | 143) if to == Lifecycle::Stop => "stopped".into(),
+        ("exited", code) if to == Lifecycle::Stop => format!("stopped, exit {code}"),
+        ("exited", code) => format!("exit {code}"),
+        (status, _) => status.into(),
+    }
+}
+
+pub async fn wait(call: &Call<'_>, out: &mut Output) -> Result<i32> {
+    let (limit, started) = (call.policy.time(Limit::WaitSeconds), Instant::now());
+    for name in &call.command.operands {
+        let id = call.engine.container(name).await?.id;
+        let state = settle(call, &[&id], limit.saturating_sub(started.elapsed()))
+            .await?
+            .pop()
+            .flatten();
+        let state = state
+            .ok_or_else(|| {
+                Error::Failed(format!(
+                    "{name} ended and was deleted, and its exit code with it"
+                ))
+            })?
+            .state;
+        if state.status == "running" {
+            out.note(format!(
+                "{name} is still running after {}s",
+                limit.as_secs()
+            ));
+            return Ok(INTERRUPTED);
+        }
+        out.say(state.exit_code.to_string());
+    }
+    Ok(0)
+}

@@ -1,0 +1,215 @@
+//! The terse lists of containers, images, networks and volumes.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use crate::call::Call;
+use crate::engine::Query;
+use crate::engine::model::{Labels, Summary};
+use crate::error::Result;
+use crate::render::container::{is_wrong, listed_row, row, suspicion};
+use crate::render::objects::{image_row, network_row, volume_row};
+use crate::render::units::size;
+use crate::render::{labelled, lines, when, words};
+use crate::time;
+
+pub fn filtered(call: &Call<'_>) -> Result<Query> {
+    Query::default().filters(call.command.flags.values("filter"))
+}
+
+pub async fn containers(call: &Call<'_>) -> Result<String> {
+    let flags = &call.command.flags;
+    let last = flags.value("last").or(flags.has("latest").then_some("1"));
+    let is_bare = !flags.has("all") && !flags.has("filter") && last.is_none();
+    // A bare ps lists all too, so that it can say how many failed ones it does not show.
+    let query = filtered(call)?
+        .with("all", flags.has("all") || is_bare)
+        .with_some("limit", last)
+        .with("size", flags.has("size"));
+    let mut listed = call.engine.containers(&query).await?;
+    let hidden: Vec<Summary> = listed
+        .extract_if(.., |container| is_bare && !container.is_running())
+        .collect();
+    let failed = hidden
+        .iter()
+        .filter(|container| suspicion(container) == 0)
+        .count();
+    let rows = rows(call, listed, true).await?;
+    Ok(lines([
+        rows,
+        when(
+            failed > 0,
+            format!("+{failed} failed and stopped: docker ps -a"),
+        ),
+    ]))
+}
+
+pub async fn compose_containers(call: &Call<'_>) -> Result<String> {
+    let (project, command) = (call.project().await?, call.command);
+    let mut listed = call.engine.project_containers(&project.name).await?;
+    if !command.operands.is_empty() {
+        listed = project.pick(&listed, &command.operands)?;
+    }
+    let filters = command
+        .flags
+        .values("filter")
+        .map(|filter| filter.trim_start_matches("status="));
+    let states: Vec<&str> = command.flags.values("status").chain(filters).collect();
+    listed.retain(|container| match states.as_slice() {
+        [] => command.flags.has("all") || container.is_running() || suspicion(container) == 0,
+        states => states.contains(&container.state.as_str()),
+    });
+    let absent = project.select(&command.operands, false).unwrap_or_default();
+    let absent = absent.iter().filter(|name| {
+        states.is_empty()
+            && !listed
+                .iter()
+                .any(|container| container.labels.service() == Some(name))
+    });
+    let absent = labelled("not running:", absent);
+    Ok(lines([rows(call, listed, false).await?, absent]))
+}
+
+/// The broken ones first. Only as many as can show are looked at closely.
+async fn rows(call: &Call<'_>, mut listed: Vec<Summary>, with_image: bool) -> Result<String> {
+    listed.sort_by_cached_key(|container| (suspicion(container), container.name().to_owned()));
+    let mut bytes = 0;
+    let shown = listed
+        .iter()
+        .take(call.budget.lines)
+        .take_while(|container| {
+            bytes += container.name().len() + container.image.len() + " up 1s\n".len();
+            bytes <= call.budget.bytes
+        });
+    let shown: Vec<&Summary> = shown.collect();
+    let details = call
+        .engine
+        .each(&shown, |container| {
+            call.engine.container_if_any(&container.id)
+        })
+        .await?;
+    let now = time::now();
+    let row = |(summary, detail): (&&Summary, &Option<_>)| {
+        let detail = detail.as_ref()?;
+        let text = words([
+            row(detail, if with_image { &summary.image } else { "" }, now),
+            labelled("layer", summary.size_rw.map(size)),
+        ]);
+        Some((!is_wrong(detail, now), !summary.is_running(), text))
+    };
+    let mut rows: Vec<_> = shown.iter().zip(&details).filter_map(row).collect();
+    rows.sort();
+    Ok(lines(
+        rows.into_iter()
+            .map(|(_, _, text)| text)
+            .chain(listed.iter().skip(shown.len()).map(listed_row)),
+    ))
+}
+
+pub async fn projects(call: &Call<'_>) -> Result<String> {
+    let containers = call
+        .engine
+        .containers(&Query::all().filter("label", Labels::PROJECT))
+        .await?;
+    let mut projects: BTreeMap<&str, Vec<&Summary>> = BTreeMap::new();
+    for container in &containers {
+        projects
+            .entry(container.labels.project().unwrap_or_default())
+            .or_default()
+            .push(container);
+    }
+    let flags = &call.command.flags;
+    projects.retain(|name, members| {
+        let is_wanted = flags
+            .values("filter")
+            .all(|filter| name.contains(filter.trim_start_matches("name=")));
+        is_wanted && (flags.has("all") || members.iter().any(|member| member.is_running()))
+    });
+    Ok(lines(projects.into_iter().map(|(name, members)| {
+        let mut states: BTreeMap<&str, usize> = BTreeMap::new();
+        members
+            .iter()
+            .for_each(|member| *states.entry(&member.state).or_default() += 1);
+        let folder = members
+            .iter()
+            .find_map(|member| member.labels.compose("project.working_dir"))
+            .unwrap_or_default();
+        words([
+            name,
+            &words(
+                states
+                    .iter()
+                    .map(|(state, count)| format!("{count} {state}")),
+            ),
+            folder,
+        ])
+    })))
+}
+
+pub async fn images(call: &Call<'_>) -> Result<String> {
+    let (command, all) = (call.command, Query::all());
+    let query = command
+        .operands
+        .iter()
+        .fold(filtered(call)?, |query, name| {
+            query.filter("reference", name)
+        })
+        .with("all", command.flags.has("all"));
+    let (images, containers) =
+        tokio::try_join!(call.engine.images(&query), call.engine.containers(&all))?;
+    let used: HashSet<&str> = containers
+        .iter()
+        .map(|container| container.image_id.as_str())
+        .collect();
+    let now = time::now();
+    Ok(lines(images.iter().map(|image| {
+        image_row(
+            image,
+            used.contains(image.id.as_str()),
+            command.flags.has("digests"),
+            now,
+        )
+    })))
+}
+
+pub async fn networks(call: &Call<'_>) -> Result<String> {
+    let (query, all) = (filtered(call)?, Query::all());
+    let (networks, containers) =
+        tokio::try_join!(call.engine.networks(&query), call.engine.containers(&all))?;
+    let mut members: HashMap<&str, usize> = HashMap::new();
+    for name in containers
+        .iter()
+        .flat_map(|container| container.network_settings.networks.keys())
+    {
+        *members.entry(name).or_default() += 1;
+    }
+    Ok(lines(networks.iter().map(|network| {
+        network_row(
+            network,
+            members.get(network.name.as_str()).copied().unwrap_or(0),
+        )
+    })))
+}
+
+pub async fn volumes(call: &Call<'_>) -> Result<String> {
+    let (query, all) = (filtered(call)?, Query::all());
+    let (volumes, containers) =
+        tokio::try_join!(call.engine.volumes(&query), call.engine.containers(&all))?;
+    let users = volume_users(&containers);
+    Ok(lines(volumes.iter().map(|volume| {
+        volume_row(
+            volume,
+            users.get(volume.name.as_str()).map_or(&[], Vec::as_slice),
+        )
+    })))
+}
+
+/// The names of the containers that use each volume.
+pub fn volume_users(containers: &[Summary]) -> HashMap<&str, Vec<&str>> {
+    let mut users: HashMap<&str, Vec<&str>> = HashMap::new();
+    for container in containers {
+        container
+            .volumes()
+            .for_each(|volume| users.entry(volume).or_default().push(container.name()));
+    }
+    users
+}

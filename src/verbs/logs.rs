@@ -1,0 +1,246 @@
+//! Logs of containers, compose services and swarm services: a digest, or docker's own text when piped.
+
+use std::ops::ControlFlow;
+use std::sync::{Mutex, PoisonError};
+
+use futures_util::future::try_join_all;
+use jiff::{SignedDuration, Timestamp};
+
+use super::swarm;
+use crate::call::Call;
+use crate::engine::lines::Stream;
+use crate::engine::{LogLine, LogSource, Query};
+use crate::error::{Error, Result};
+use crate::logs::{Digest, Line, Options};
+use crate::mask::LineMasker;
+use crate::output::Output;
+use crate::policy::Limit;
+use crate::shell::{Sink, quote};
+use crate::time;
+
+/// What a follow may find waiting that was written while the backlog was read.
+const CATCH_UP_LINES: usize = 100_000;
+
+struct Reader<'a> {
+    out: &'a mut Output,
+    /// `None` when the text is docker's own.
+    digest: Option<Digest>,
+    sources: Vec<SourceState>,
+    with_times: bool,
+    /// Compose prints a container's stderr on its own stdout, and ends each line.
+    is_compose: bool,
+}
+
+struct SourceState {
+    prefix: String,
+    out_mask: LineMasker,
+    err_mask: LineMasker,
+    last_time: String,
+}
+
+impl Reader<'_> {
+    fn take(&mut self, index: usize, line: LogLine<'_>) -> ControlFlow<()> {
+        let Some(source) = self.sources.get_mut(index) else {
+            return ControlFlow::Break(());
+        };
+        line.time.clone_into(&mut source.last_time);
+        let (text, newline) = line.text.strip_suffix('\n').map_or(
+            (line.text, if self.is_compose { "\n" } else { "" }),
+            |text| (text, "\n"),
+        );
+        let text = if line.stream == Stream::Out {
+            source.out_mask.line(text)
+        } else {
+            source.err_mask.line(text)
+        };
+        let stream = if self.is_compose {
+            Stream::Out
+        } else {
+            line.stream
+        };
+        match &mut self.digest {
+            Some(_) if self.out.sink(stream) == Sink::Null => {}
+            Some(digest) => digest.push(Line {
+                source: index,
+                stderr: line.stream == Stream::Err,
+                time: line.time,
+                text: &text,
+            }),
+            None => {
+                let (time, gap) = if self.with_times {
+                    (line.time, " ")
+                } else {
+                    ("", "")
+                };
+                return self.out.write_masked(
+                    stream,
+                    &[&source.prefix, time, gap, &text, newline].concat(),
+                );
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+pub async fn logs(call: &Call<'_>, out: &mut Output) -> Result<i32> {
+    let (command, flags) = (call.command, &call.command.flags);
+    let sources = sources(call).await?;
+    out.remask(call.engine.masker());
+    let with_prefix =
+        command.verb.name() != "logs" && !flags.has("no-log-prefix") && !flags.has("raw");
+    let state = |prefix| SourceState {
+        prefix,
+        out_mask: LineMasker::new(out.masker()),
+        err_mask: LineMasker::new(out.masker()),
+        last_time: String::new(),
+    };
+    let states = prefixes(call, &sources, with_prefix)
+        .into_iter()
+        .map(state)
+        .collect();
+    let digest = (!call.is_piped).then(|| Digest::new(digest_options(call, &sources, with_prefix)));
+    let reader = Mutex::new(Reader {
+        out,
+        digest,
+        sources: states,
+        with_times: flags.has("timestamps"),
+        is_compose: command.verb.is_compose(),
+    });
+    let lock = || reader.lock().unwrap_or_else(PoisonError::into_inner);
+
+    let moment = |flag| {
+        flags
+            .value(flag)
+            .map(|text| time::moment(text, Timestamp::now()))
+            .transpose()
+    };
+    let window = Query::default()
+        .with_some("until", moment("until")?.map(time::query))
+        .with_some("details", flags.has("details").then_some(1));
+    let backlog = window
+        .clone()
+        .with_some("since", moment("since")?.map(time::query))
+        .with_some("tail", flags.value("tail"));
+    let follow = flags
+        .has("follow")
+        .then(|| call.policy.time(Limit::FollowSeconds));
+    let read = async {
+        for (index, source) in sources.iter().enumerate() {
+            call.engine
+                .logs(source, &backlog, None, &mut |line| lock().take(index, line))
+                .await?;
+        }
+        // The backlog is read whole first, so that the time to follow cannot cut it short.
+        let followers =
+            sources
+                .iter()
+                .enumerate()
+                .filter(|_| follow.is_some())
+                .map(|(index, source)| {
+                    let last = lock()
+                        .sources
+                        .get(index)
+                        .and_then(|source| source.last_time.parse::<Timestamp>().ok());
+                    let query = match last
+                        .and_then(|last| last.checked_add(SignedDuration::from_nanos(1)).ok())
+                    {
+                        Some(next) => window
+                            .clone()
+                            .with("since", time::query(next))
+                            .with("tail", CATCH_UP_LINES),
+                        None => backlog.clone(),
+                    };
+                    async move {
+                        call.engine
+                            .logs(source, &query, follow, &mut |line| lock().take(index, line))
+                            .await
+                    }
+                });
+        try_join_all(followers.collect::<Vec<_>>()).await
+    };
+    let started = std::time::Instant::now();
+    let outcome = read.await;
+
+    let Reader { out, digest, .. } = reader.into_inner().unwrap_or_else(PoisonError::into_inner);
+    if let Some(digest) = digest {
+        let text = digest.finish();
+        out.say(if text.is_empty() && outcome.is_ok() {
+            "(no logs available)"
+        } else {
+            &text
+        });
+    }
+    outcome?;
+    if let Some(follow) = follow.filter(|follow| started.elapsed() >= *follow) {
+        out.note(format!("[followed for {}s]", follow.as_secs()));
+    }
+    Ok(0)
+}
+
+async fn sources(call: &Call<'_>) -> Result<Vec<LogSource>> {
+    let command = call.command;
+    if command.verb.is_compose() {
+        let mut picked = call.service_containers(&command.operands).await?;
+        let index = command.flags.value("index").filter(|index| *index != "0");
+        picked.retain(|container| {
+            index.is_none() || container.labels.compose("container-number") == index
+        });
+        if picked.is_empty() {
+            return Err(Error::NotFound(format!(
+                "no containers to read in the project {}; docker compose up -d starts them",
+                call.project().await?.name
+            )));
+        }
+        Ok(call
+            .engine
+            .details(&picked)
+            .await?
+            .iter()
+            .map(LogSource::container)
+            .collect())
+    } else if command.verb.name() == "logs" {
+        Ok(vec![LogSource::container(
+            &call.engine.container(command.operand(0)).await?,
+        )])
+    } else {
+        swarm::log_sources(call, command.operand(0)).await
+    }
+}
+
+/// As compose writes them: without the project's name, and padded.
+fn prefixes(call: &Call<'_>, sources: &[LogSource], with_prefix: bool) -> Vec<String> {
+    let project = call
+        .project
+        .get()
+        .map(|project| format!("{}-", project.name))
+        .unwrap_or_default();
+    let names: Vec<&str> = sources
+        .iter()
+        .map(|source| source.name.strip_prefix(&project).unwrap_or(&source.name))
+        .collect();
+    let width = names.iter().map(|name| name.len() + 1).max().unwrap_or(0);
+    names
+        .iter()
+        .map(|name| {
+            if with_prefix {
+                format!("{name:width$} | ")
+            } else {
+                String::new()
+            }
+        })
+        .collect()
+}
+
+fn digest_options(call: &Call<'_>, sources: &[LogSource], prefix: bool) -> Options {
+    let mut again = call.command.clone();
+    again.flags.remove(&["follow"]);
+    Options {
+        sources: sources.iter().map(|source| source.name.clone()).collect(),
+        prefix,
+        timestamps: call.command.flags.has("timestamps"),
+        command: format!("docker {}", quote(again.argv())),
+        // A little is kept for notes.
+        max_bytes: call.budget.bytes.saturating_sub(64),
+        max_lines: call.budget.lines.saturating_sub(2),
+    }
+}

@@ -1,0 +1,263 @@
+//! Destroys what was permitted, and reports each object's fate.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::Work;
+use super::lifecycle::{outcome, settle};
+use crate::call::Call;
+use crate::command::{Lifecycle, ObjectKind};
+use crate::confirm::Permit;
+use crate::engine::model::short_id;
+use crate::error::{Error, Result};
+use crate::output::Output;
+use crate::plan::{Act, Target};
+use crate::render::units::size;
+use crate::render::{labelled, lines, when, words};
+
+/// How long the engine gets to finish what follows from a signal.
+const AFTERMATH: Duration = Duration::from_secs(3);
+
+enum Fate {
+    Removed,
+    Untagged,
+    /// The state that a signal left.
+    Signalled(String),
+    Kept(String),
+    Unknown(String),
+}
+
+pub async fn remove(work: Work<'_>, out: &mut Output) -> Result<i32> {
+    let Work {
+        call,
+        plan,
+        cleared,
+    } = work;
+    let (cache, permits): (Vec<&Permit>, Vec<&Permit>) = cleared
+        .permits()
+        .iter()
+        .partition(|permit| permit.target().kind == ObjectKind::BuildCache);
+    let (following, direct): (Vec<&Permit>, Vec<&Permit>) = permits
+        .into_iter()
+        .partition(|permit| permit.target().act == Act::Follows);
+    let mut fates: Vec<(&Target, Fate)> = Vec::new();
+    let goes_with = |a: &&Permit, b: &&Permit| {
+        [a, b]
+            .iter()
+            .all(|permit| permit.target().kind == ObjectKind::Container)
+            && a.target().wave == b.target().wave
+    };
+    for batch in direct.chunk_by(goes_with) {
+        let is_cut_off = fates
+            .iter()
+            .any(|(_, fate)| matches!(fate, Fate::Unknown(_)));
+        fates.extend(
+            call.engine
+                .each(batch, |permit| async move {
+                    Ok((permit.target(), destroy(work, permit, is_cut_off).await))
+                })
+                .await?,
+        );
+    }
+    for permit in following {
+        fates.push((permit.target(), follow(call, permit.target()).await));
+    }
+    if !call.caller.cancel.is_cancelled() {
+        match call.engine.destroy_build_cache(&cache).await {
+            Ok(gone) => fates.extend(
+                cache
+                    .iter()
+                    .map(|permit| permit.target())
+                    .filter(|record| gone.contains(&record.id))
+                    .map(|record| (record, Fate::Removed)),
+            ),
+            Err(error) => fates.extend(
+                cache
+                    .first()
+                    .map(|permit| (permit.target(), Fate::Unknown(error.to_string()))),
+            ),
+        }
+    }
+    let report = if call.is_piped {
+        names(&fates)
+    } else {
+        report(&fates)
+    };
+    out.say(
+        if fates.is_empty() && plan.misses.is_empty() && !call.is_piped {
+            "nothing to remove"
+        } else {
+            &report
+        },
+    );
+    let failures: Vec<String> = fates.iter().filter_map(failure).collect();
+    failures.iter().for_each(|failure| out.complain(failure));
+    let spared = cleared
+        .spared()
+        .iter()
+        .filter(|target| target.kind != ObjectKind::BuildCache);
+    let spared = labelled(
+        "kept, as nobody was shown them; run it again to ask:",
+        spared.map(|target| format!("{} {}", target.kind.noun(), target.name)),
+    );
+    out.note(&spared);
+    if !call.is_piped {
+        plan.remarks
+            .iter()
+            .for_each(|remark| out.say(words([remark])));
+    }
+    let is_prune = matches!(call.command.route(), crate::command::Route::Prune(_));
+    Ok(i32::from(
+        !failures.is_empty() || !spared.is_empty() && !is_prune,
+    ))
+}
+
+async fn destroy(work: Work<'_>, permit: &Permit, is_cut_off: bool) -> Fate {
+    let (call, target) = (work.call, permit.target());
+    if is_cut_off || call.caller.cancel.is_cancelled() {
+        return Fate::Kept(if is_cut_off { "not tried" } else { "cancelled" }.into());
+    }
+    call.caller
+        .progress(|| words([target.kind.noun(), &target.name]));
+    let fate = async {
+        match call.engine.destroy(permit).await {
+            // A container that was started with --rm removes itself once it is stopped.
+            Err(Error::Failed(message)) if message.contains("already in progress") => {
+                return Ok(follow(call, target).await);
+            }
+            Ok(()) | Err(Error::NotFound(_)) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(
+            match (
+                &target.act,
+                work.plan
+                    .containers
+                    .iter()
+                    .find(|container| container.id == target.id),
+            ) {
+                (Act::Signal(_), Some(before)) => {
+                    let after = settle(call, &[&target.id], Duration::from_millis(500))
+                        .await?
+                        .pop()
+                        .flatten();
+                    Fate::Signalled(outcome(before, after.as_ref(), Lifecycle::Start))
+                }
+                (Act::Untag { .. }, _) if call.engine.image_if_any(&target.id).await?.is_some() => {
+                    Fate::Untagged
+                }
+                _ => Fate::Removed,
+            },
+        )
+    };
+    fate.await.unwrap_or_else(|error| match error {
+        Error::Unreachable(message) => Fate::Unknown(message),
+        error => Fate::Kept(with_names(&error.to_string(), target)),
+    })
+}
+
+/// The engine's messages are full of IDs. The plan knows the names.
+fn with_names(message: &str, target: &Target) -> String {
+    let users = target.facts.iter().find(|fact| fact.starts_with("used by"));
+    match users.filter(|_| {
+        message.contains("in use")
+            || message.contains("is using")
+            || message.contains("being used")
+            || message.contains("active endpoints")
+    }) {
+        Some(users) => format!("in use; {users}"),
+        None if target.kind == ObjectKind::Container && message.contains("running") => {
+            "it is running; stop it first, or use rm -f".into()
+        }
+        None => message
+            .replace(&target.id, &target.name)
+            .replace(short_id(&target.id), &target.name),
+    }
+}
+
+/// Waits to see whether the engine took an object along.
+async fn follow(call: &Call<'_>, target: &Target) -> Fate {
+    let deadline = tokio::time::Instant::now() + AFTERMATH;
+    loop {
+        let exists = match target.kind {
+            ObjectKind::Volume => call
+                .engine
+                .volume_if_any(&target.id)
+                .await
+                .map(|found| found.is_some()),
+            _ => call
+                .engine
+                .container_if_any(&target.id)
+                .await
+                .map(|found| found.is_some()),
+        };
+        match exists {
+            Ok(false) => return Fate::Removed,
+            Ok(true) if tokio::time::Instant::now() >= deadline => {
+                return Fate::Signalled("is still there".into());
+            }
+            Ok(true) => tokio::time::sleep(Duration::from_millis(100)).await,
+            Err(error) => return Fate::Unknown(error.to_string()),
+        }
+    }
+}
+
+fn names(fates: &[(&Target, Fate)]) -> String {
+    lines(
+        fates
+            .iter()
+            .filter(|fate| failure(fate).is_none())
+            .map(|(target, _)| words([&target.name])),
+    )
+}
+
+fn report(fates: &[(&Target, Fate)]) -> String {
+    let mut groups: BTreeMap<(&str, ObjectKind), Vec<&Target>> = BTreeMap::new();
+    let mut states = Vec::new();
+    for (target, fate) in fates {
+        match fate {
+            Fate::Removed => groups
+                .entry(("removed", target.kind))
+                .or_default()
+                .push(target),
+            Fate::Untagged => groups
+                .entry(("untagged", target.kind))
+                .or_default()
+                .push(target),
+            Fate::Signalled(state) => states.push(words([&target.name, state])),
+            Fate::Kept(_) | Fate::Unknown(_) => {}
+        }
+    }
+    let groups = groups.into_iter().map(|((verb, kind), targets)| {
+        // Images share layers, so their sizes do not add up to the space freed.
+        let freed: i64 = targets
+            .iter()
+            .filter(|_| kind != ObjectKind::Image)
+            .filter_map(|target| target.size)
+            .sum();
+        let names = if kind == ObjectKind::BuildCache {
+            format!("x{}", targets.len())
+        } else {
+            words(targets.iter().map(|target| &target.name))
+        };
+        words([
+            verb,
+            kind.noun(),
+            &names,
+            &when(freed > 0, format!("({})", size(freed))),
+        ])
+    });
+    lines(states.into_iter().chain(groups))
+}
+
+fn failure((target, fate): &(&Target, Fate)) -> Option<String> {
+    match fate {
+        Fate::Kept(cause) => Some(words([target.kind.noun(), &target.name, "kept:", cause])),
+        Fate::Unknown(cause) => Some(words([
+            target.kind.noun(),
+            &format!("{}:", target.name),
+            cause,
+        ])),
+        _ => None,
+    }
+}
