@@ -1,10 +1,10 @@
 //! A read-only, bounded view of a folder. Paths in it are relative and use `/`.
 
-use std::cell::OnceCell;
 use std::fmt::Display;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use serde::de::DeserializeOwned;
 use walkdir::{DirEntry, WalkDir};
@@ -32,7 +32,7 @@ const NOT_WALKED: [&str; 6] = [
 pub struct Folder {
     path: PathBuf,
     boundary: PathBuf,
-    files: OnceCell<Vec<String>>,
+    files: OnceLock<Vec<String>>,
 }
 
 impl Folder {
@@ -40,7 +40,7 @@ impl Folder {
         let folder = Self {
             path: path.to_owned(),
             boundary: boundary.canonicalize().unwrap_or(boundary.to_owned()),
-            files: OnceCell::new(),
+            files: OnceLock::new(),
         };
         let refuse = |cause: String| Error::File {
             file: path.to_owned(),

@@ -1,0 +1,230 @@
+//! The MCP server: a thin adapter over `Session`.
+
+mod elicit;
+pub mod http;
+mod resources;
+
+use std::sync::Arc;
+
+use rmcp::model::*;
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::error::{Error, Result};
+use crate::job::{Event, Job, Reply};
+use crate::session::{Dtool, Session};
+use elicit::Parked;
+
+type Context = RequestContext<RoleServer>;
+type Handled<T> = std::result::Result<T, ErrorData>;
+
+#[derive(Clone)]
+pub struct Server {
+    session: Session,
+    parked: Arc<Parked>,
+    is_over_http: bool,
+}
+
+pub async fn serve_stdio(dtool: &Arc<Dtool>) -> Result<()> {
+    let server = Server {
+        session: dtool.session(),
+        parked: Arc::default(),
+        is_over_http: false,
+    };
+    // The library would let calls run on for a while after the client has gone.
+    let shutdown = dtool.shutdown.clone();
+    let (mut pipe, input) = tokio::io::duplex(64 << 10);
+    tokio::spawn(async move {
+        let _ = tokio::io::copy(&mut tokio::io::stdin(), &mut pipe).await;
+        drop(pipe);
+        tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+        shutdown.cancel();
+    });
+    match server.serve((input, tokio::io::stdout())).await {
+        Ok(running) => running.waiting().await.map(drop).map_err(Error::failed),
+        Err(rmcp::service::ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+        Err(error) => Err(Error::failed(error)),
+    }
+}
+
+/// The protocol's types are easier to read as the JSON that they stand for.
+fn message<T: DeserializeOwned>(value: Value) -> Handled<T> {
+    serde_json::from_value(value)
+        .map_err(|error| ErrorData::internal_error(error.to_string(), None))
+}
+
+fn is_stateless(context: &Context) -> bool {
+    context
+        .protocol_version()
+        .is_some_and(|version| !version.has_initialize())
+}
+
+fn tool_result(reply: Reply) -> CallToolResponse {
+    let content = vec![ContentBlock::text(if reply.text.is_empty() {
+        "(no output)".into()
+    } else {
+        reply.text
+    })];
+    if reply.status == 0 {
+        CallToolResult::success(content)
+    } else {
+        CallToolResult::error(content)
+    }
+    .into()
+}
+
+impl Server {
+    /// Relays a job's progress and questions until it is done, or until the client must come back with an answer.
+    async fn drive(
+        &self,
+        mut job: Job,
+        call: &CallToolRequestParams,
+        context: &Context,
+    ) -> Handled<CallToolResponse> {
+        let mut steps = 0.0;
+        loop {
+            let Some(event) = context.ct.run_until_cancelled(job.next()).await else {
+                return Ok(tool_result(Reply {
+                    text: "cancelled".into(),
+                    status: 130,
+                }));
+            };
+            match event {
+                Event::Done(reply) => return Ok(tool_result(reply)),
+                Event::Progress(text) => {
+                    if let Some(token) = context.meta.get_progress_token() {
+                        steps += 1.0;
+                        // Progress that cannot be sent is no reason to stop the work.
+                        let _ = context
+                            .peer
+                            .notify_progress(
+                                ProgressNotificationParam::new(token, steps).with_message(text),
+                            )
+                            .await;
+                    }
+                }
+                Event::Question(_) if !elicit::is_supported(context) => {}
+                Event::Question(asking) if is_stateless(context) => {
+                    return self.parked.park(job, asking, call);
+                }
+                Event::Question(asking) => elicit::ask(asking, context).await?,
+            }
+        }
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder()
+            .enable_completions()
+            .enable_resources()
+            .enable_tools()
+            .build();
+        ServerConfig::new(capabilities)
+            .with_server_info(Implementation::new("dtool", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Handled<ListToolsResult> {
+        let tool = |tool: crate::tools::Tool| {
+            message(
+                json!({"name": tool.name, "description": tool.description, "inputSchema": tool.schema}),
+            )
+        };
+        Ok(ListToolsResult::with_all_items(
+            crate::tools::tools()
+                .into_iter()
+                .map(tool)
+                .collect::<Handled<_>>()?,
+        ))
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        context: Context,
+    ) -> Handled<CallToolResponse> {
+        let arguments = Value::Object(call.arguments.clone().unwrap_or_default());
+        let session = if self.is_over_http && is_stateless(&context) {
+            http::with_ticket(&self.session, &arguments)
+        } else {
+            self.session.clone()
+        };
+        let job = match &call.request_state {
+            Some(state) => match self.parked.resume(state, &call) {
+                Some(job) => job,
+                None => return Ok(tool_result(elicit::stale())),
+            },
+            None => session.call_tool(&call.name, arguments).ok_or_else(|| {
+                ErrorData::invalid_params("the tools are docker_bash and dockerize", None)
+            })?,
+        };
+        self.drive(job, &call, &context).await
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Handled<ListResourcesResult> {
+        Ok(ListResourcesResult::with_all_items(message(
+            resources::list(&self.session.dtool),
+        )?))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Handled<ListResourceTemplatesResult> {
+        Ok(ListResourceTemplatesResult::with_all_items(message(
+            resources::templates(),
+        )?))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: Context,
+    ) -> Handled<ReadResourceResponse> {
+        let text =
+            resources::read(&self.session, &request.uri)
+                .await
+                .map_err(|error| match error {
+                    Error::NotFound(cause) => ErrorData::resource_not_found(cause, None),
+                    other => ErrorData::internal_error(other.to_string(), None),
+                })?;
+        Ok(ReadResourceResult::new(message(
+            json!([{"uri": request.uri, "mimeType": "text/plain", "text": text}]),
+        )?)
+        .into())
+    }
+
+    async fn complete(
+        &self,
+        request: CompleteRequestParams,
+        _: Context,
+    ) -> Handled<CompleteResult> {
+        let host = request
+            .context
+            .as_ref()
+            .and_then(|context| context.arguments.as_ref()?.get("host"));
+        let mut values = resources::names(
+            &self.session.dtool,
+            &request.argument.name,
+            host.map(String::as_str),
+        )
+        .await;
+        values.retain(|name| name.starts_with(&request.argument.value));
+        let total = values.len();
+        values.truncate(CompletionInfo::MAX_VALUES);
+        Ok(CompleteResult::new(message(
+            json!({"values": values, "total": total, "hasMore": total > CompletionInfo::MAX_VALUES}),
+        )?))
+    }
+}

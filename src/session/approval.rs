@@ -1,0 +1,149 @@
+//! Puts a line's needs to the human, and what came of it in the audit log.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Session;
+use crate::audit::{Entry, Event};
+use crate::confirm::{Approved, Asker, Needs};
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::job::Caller;
+use crate::mask::Masker;
+use crate::plan::Target;
+use crate::text::{cut, one_line, prefix, random_handle};
+
+/// What an approval or an audit entry is about.
+pub struct Subject {
+    entry: Entry,
+    masker: Arc<Masker>,
+}
+
+impl Subject {
+    pub fn new(host: &str, cwd: &Path, command: &str, masker: Arc<Masker>) -> Self {
+        let entry = Entry {
+            id: prefix(&random_handle(), 8).into(),
+            host: cut(host, 255),
+            cwd: cut(&cwd.to_string_lossy(), 4096),
+            command: masker
+                .text(prefix(command.trim(), crate::shell::MAX_LINE_BYTES))
+                .into_owned(),
+            ..Entry::default()
+        };
+        Self { entry, masker }
+    }
+
+    fn entry(&self, event: Event) -> Entry {
+        Entry {
+            event,
+            ..self.entry.clone()
+        }
+    }
+}
+
+fn listed<'a>(targets: impl Iterator<Item = &'a Target>) -> Vec<String> {
+    targets
+        .map(|target| format!("{} {} {}", target.kind.noun(), target.name, target.id))
+        .collect()
+}
+
+impl Session {
+    /// `details` is the body of the preview.
+    pub(crate) async fn approve(
+        &self,
+        subject: &Subject,
+        engine: &Engine,
+        needs: Needs,
+        details: &str,
+        caller: &Caller,
+    ) -> Result<Approved> {
+        let Entry {
+            command, cwd, host, ..
+        } = &subject.entry;
+        let details = subject.masker.text(details);
+        // The command comes last: however long it is, it cannot push the losses out of sight.
+        let preview = format!(
+            "On host {} ({}):\n{details}In {}\n$ {}",
+            one_line(host),
+            one_line(&engine.endpoint().to_string()),
+            one_line(cwd),
+            one_line(command)
+        );
+        let targets = listed(needs.targets.iter());
+        let scope = format!("{} {:?}", self.scope, engine.endpoint());
+        let asker = Asker {
+            caller,
+            waiting: &self.dtool.waiting,
+            memory: &self.memory,
+            scope: &scope,
+        };
+        let approved = asker
+            .obtain(needs, &preview)
+            .await
+            .map_err(|error| match error {
+                Error::NotConfirmed(why) if self.is_ticketed => Error::NotConfirmed(format!(
+                    "{why} Add the argument ticket: \"{}\".\n{details}",
+                    self.scope
+                )),
+                Error::NotConfirmed(why) => Error::NotConfirmed(format!("{why}\n{details}")),
+                other => other,
+            })?;
+        self.record(Entry {
+            by: Some(approved.by().into()),
+            targets,
+            ..subject.entry(Event::Approved)
+        })?;
+        Ok(approved)
+    }
+
+    fn record(&self, entry: Entry) -> Result<()> {
+        let audit = &self.dtool.audit;
+        audit.append(entry).map_err(|error| {
+            Error::Failed(format!(
+                "nothing ran, since the audit log {} cannot be written: {error}",
+                audit.file.display()
+            ))
+        })
+    }
+
+    /// No act may follow unless this succeeds.
+    pub(crate) fn record_intent<'a>(
+        &self,
+        subject: &Subject,
+        by: &str,
+        targets: impl Iterator<Item = &'a Target>,
+    ) -> Result<()> {
+        self.record(Entry {
+            by: Some(by.into()),
+            targets: listed(targets),
+            ..subject.entry(Event::Intent)
+        })
+    }
+
+    pub(crate) fn record_result(&self, subject: &Subject, status: i32, detail: Option<String>) {
+        if let Err(error) = self.dtool.audit.append(Entry {
+            status: Some(status),
+            detail,
+            ..subject.entry(Event::Result)
+        }) {
+            tracing::error!("the result is missing from the audit log: {error}");
+        }
+    }
+
+    /// The masked text of an error. A refusal is recorded on the way.
+    pub(crate) fn refuse(&self, subject: &Subject, error: &Error) -> String {
+        let text = subject
+            .masker
+            .text(error.to_string().trim_end())
+            .into_owned();
+        if error.is_refusal()
+            && let Err(error) = self.record(Entry {
+                detail: Some(cut(&text, 2000)),
+                ..subject.entry(Event::Refused)
+            })
+        {
+            tracing::error!("a refusal is missing from the audit log: {error}");
+        }
+        text
+    }
+}

@@ -1,0 +1,345 @@
+//! One line on one host: judged, planned, put to the human as a whole, then run step by step.
+
+use std::path::Path;
+
+use tokio::sync::OnceCell;
+
+use super::{Outcome, Session, Subject};
+use crate::call::Call;
+use crate::command::{Lifecycle, Route};
+use crate::compose::Project;
+use crate::confirm::{Approved, Needs};
+use crate::engine::Engine;
+use crate::engine::lines::Stream;
+use crate::error::{Error, Result};
+use crate::job::Caller;
+use crate::output::{Budget, Finished, Output, Part, bound};
+use crate::plan::{Plan, preview, weigh};
+use crate::policy::Verdict;
+use crate::shell::{Builtin, Program, Script, Step, When, quote};
+use crate::verbs::{self, Work};
+
+/// The room for a removal's report in the audit log.
+const AUDIT_DETAIL: Budget = Budget {
+    bytes: 8192,
+    lines: 200,
+};
+
+pub struct Line<'a> {
+    pub session: &'a Session,
+    pub text: &'a str,
+    pub script: &'a Script,
+    pub cwd: &'a Path,
+    pub engine: &'a Engine,
+    pub caller: &'a Caller,
+    pub budget: Budget,
+    pub own_container: Option<&'a str>,
+}
+
+impl Line<'_> {
+    pub async fn run(&self) -> Outcome {
+        self.engine.learn(|secrets| {
+            self.script
+                .steps
+                .iter()
+                .flat_map(|step| &step.stages)
+                .for_each(|argv| secrets.learn_argv(argv))
+        });
+        let projects: Vec<OnceCell<Project>> =
+            self.script.steps.iter().map(|_| OnceCell::new()).collect();
+        let calls = self.calls(&projects);
+        match self.prepare(&calls).await {
+            Ok((approved, first_plan)) => self.execute(&calls, &approved, first_plan).await,
+            Err(error) => self
+                .session
+                .failure(&self.subject(self.cwd, self.text), &error),
+        }
+    }
+
+    fn subject(&self, cwd: &Path, text: &str) -> Subject {
+        Subject::new(&self.engine.host, cwd, text, self.engine.masker())
+    }
+
+    /// One for each step that is a docker command.
+    fn calls<'a>(&'a self, projects: &'a [OnceCell<Project>]) -> Vec<Option<Call<'a>>> {
+        let dtool = &self.session.dtool;
+        let budget = self.budget.share(
+            self.script
+                .invocations()
+                .filter(|command| command.route() == Route::Logs)
+                .count(),
+        );
+        let (mut follows_creation, mut follows_stop) = (false, false);
+        let call = |(step, project): (&'a Step, &'a OnceCell<Project>)| {
+            let command = step.invocation()?;
+            let call = Call {
+                command,
+                engine: self.engine,
+                policy: &dtool.policy,
+                site: dtool.site(&step.cwd, self.engine.endpoint()),
+                caller: self.caller,
+                memory: &self.session.memory,
+                budget,
+                is_piped: !step.filters.is_empty(),
+                follows_creation,
+                follows_stop,
+                own_container: self.own_container,
+                project,
+            };
+            follows_creation |= command.route().creates();
+            follows_stop |= matches!(
+                command.route(),
+                Route::Switch(Lifecycle::Stop) | Route::Kill
+            );
+            Some(call)
+        };
+        self.script.steps.iter().zip(projects).map(call).collect()
+    }
+
+    /// Gathers all that the line needs a human for into one question, before any part runs.
+    /// Also returns the first step's plan, when nothing has come between that could outdate it.
+    async fn prepare(
+        &self,
+        calls: &[Option<Call<'_>>],
+    ) -> Result<(Approved, Option<Result<Plan>>)> {
+        let dtool = &self.session.dtool;
+        let decision = dtool
+            .policy
+            .judge(self.script, dtool.site(self.cwd, self.engine.endpoint()));
+        if decision.verdict == Verdict::Deny {
+            return Err(Error::Denied(decision.reason));
+        }
+        let (mut needs, mut remarks, mut first_plan) = (Needs::default(), Vec::new(), None);
+        for (index, call) in calls.iter().enumerate() {
+            let Some(call) = call else { continue };
+            let plan = self.plan(call).await;
+            match &plan {
+                Err(error) if error.is_refusal() => return Err(error.clone()),
+                // What it names may exist by the time it runs.
+                Err(Error::NotFound(_)) if call.follows_creation => {
+                    needs.add(&Plan::from_text(call), call.memory)
+                }
+                Err(_) => {}
+                Ok(plan) => {
+                    needs.add(plan, call.memory);
+                    remarks.extend(plan.remarks.iter().cloned());
+                }
+            }
+            first_plan = first_plan.or((index == 0).then_some(plan));
+        }
+        if needs.is_empty() {
+            return Ok((Approved::nothing(), first_plan));
+        }
+        let (_, learned) = tokio::join!(
+            weigh(self.engine, &mut needs.targets),
+            self.engine.learn_containers()
+        );
+        learned?;
+        let own = self.own_projects(calls).await;
+        let concerns: Vec<&str> = needs
+            .concerns
+            .iter()
+            .map(|concern| concern.text.as_str())
+            .collect();
+        let masker = self.engine.masker();
+        // Masked before the preview cuts them, which could leave half a secret.
+        let masked = |texts: &[&str]| {
+            texts
+                .iter()
+                .map(|text| masker.text(text).into_owned())
+                .collect::<Vec<_>>()
+        };
+        let details = preview(&needs.targets, &masked(&concerns), &remarks, &own);
+        Ok((
+            self.session
+                .approve(
+                    &self.subject(self.cwd, self.text),
+                    self.engine,
+                    needs,
+                    &details,
+                    self.caller,
+                )
+                .await?,
+            None,
+        ))
+    }
+
+    async fn plan(&self, call: &Call<'_>) -> Result<Plan> {
+        self.caller
+            .cancel
+            .run_until_cancelled(Plan::new(call))
+            .await
+            .unwrap_or(Err(Error::failed("cancelled before it began")))
+    }
+
+    /// The compose projects that the user is working in: those whose files the line reads, or that of its folder.
+    async fn own_projects(&self, calls: &[Option<Call<'_>>]) -> Vec<String> {
+        let mut own: Vec<String> = calls
+            .iter()
+            .flatten()
+            .filter_map(|call| call.project.get())
+            .filter(|project| !project.config.is_null())
+            .map(|project| project.name.clone())
+            .collect();
+        if own.is_empty() {
+            own.extend(
+                Project::name_in(self.session.dtool.site(self.cwd, self.engine.endpoint())).await,
+            );
+        }
+        own
+    }
+
+    async fn execute(
+        &self,
+        calls: &[Option<Call<'_>>],
+        approved: &Approved,
+        mut plan: Option<Result<Plan>>,
+    ) -> Outcome {
+        let (mut outcome, mut cwd, mut is_explained) = (Outcome::default(), self.cwd, true);
+        let note = |text: &str| Part::note(text, self.session.budget());
+        for (step, call) in self.script.steps.iter().zip(calls) {
+            match (step.when, outcome.status) {
+                (When::AfterSuccess, 1..) | (When::AfterFailure, 0) => continue,
+                _ if self.caller.cancel.is_cancelled() || step.cwd != cwd => {
+                    let cause = if step.cwd == cwd {
+                        "cancelled"
+                    } else {
+                        "a cd did not happen"
+                    };
+                    outcome.parts.push(note(&format!(
+                        "{cause}, so the rest of the line did not run"
+                    )));
+                    return Outcome {
+                        status: outcome.status.max(1),
+                        ..outcome
+                    };
+                }
+                _ => {}
+            }
+            let mut out = Output::new(
+                step,
+                self.engine.masker(),
+                self.session.budget(),
+                &self.session.dtool.binary,
+            );
+            let finished = match (&step.program, call) {
+                (Program::Docker(_), Some(call)) => {
+                    match self.docker(step, call, plan.take(), approved, out).await {
+                        Ok(finished) => finished,
+                        // No `||` or `;` carries on past a refusal.
+                        Err(refusal) => {
+                            let refused = self
+                                .session
+                                .failure(&self.subject(&step.cwd, &call.command.line()), &refusal);
+                            outcome.parts.extend(refused.parts);
+                            return Outcome {
+                                status: refused.status,
+                                ..outcome
+                            };
+                        }
+                    }
+                }
+                (program, _) => {
+                    let status = self.builtin(program, outcome.status, &mut out).await;
+                    if let (Program::Builtin(Builtin::Cd(folder)), 0) = (program, status) {
+                        cwd = folder;
+                    }
+                    out.finish(status).await
+                }
+            };
+            outcome.parts.extend(finished.parts);
+            (outcome.status, is_explained) = (finished.status, finished.is_explained);
+        }
+        if outcome.status != 0 && !is_explained && self.session.tells_status {
+            outcome
+                .parts
+                .push(note(&format!("exit {}", outcome.status)));
+        }
+        outcome
+    }
+
+    /// Fails only with a refusal. Any other error is the step's own outcome.
+    async fn docker(
+        &self,
+        step: &Step,
+        call: &Call<'_>,
+        plan: Option<Result<Plan>>,
+        approved: &Approved,
+        mut out: Output,
+    ) -> Result<Finished> {
+        let subject = self.subject(
+            &step.cwd,
+            &step.stages.first().map(quote).unwrap_or_default(),
+        );
+        let mut was_recorded = false;
+        let result = async {
+            let plan = match plan {
+                Some(plan) => plan?,
+                None => self.plan(call).await?,
+            };
+            let cleared = approved.clear(&plan, call.memory)?;
+            if !call.command.is_read() {
+                self.session.record_intent(
+                    &subject,
+                    cleared.by(),
+                    cleared.permits().iter().map(|permit| permit.target()),
+                )?;
+                was_recorded = true;
+            }
+            verbs::carry_out(
+                Work {
+                    call,
+                    plan: &plan,
+                    cleared: &cleared,
+                },
+                &mut out,
+            )
+            .await
+        };
+        let status = match result.await {
+            Ok(status) => status,
+            Err(refusal) if refusal.is_refusal() && !was_recorded => return Err(refusal),
+            Err(error) => {
+                out.remask(self.engine.masker());
+                out.complain(&error);
+                error.status()
+            }
+        };
+        let finished = out.finish(status).await;
+        if was_recorded {
+            // Other verbs may print a container's data, which does not belong in the log.
+            self.session.record_result(
+                &subject,
+                status,
+                call.command
+                    .route()
+                    .is_removal()
+                    .then(|| bound(&finished.parts, AUDIT_DETAIL)),
+            );
+        }
+        Ok(finished)
+    }
+
+    async fn builtin(&self, program: &Program, last_status: i32, out: &mut Output) -> i32 {
+        match program {
+            Program::Builtin(Builtin::Echo(parts)) => {
+                for line in parts.join(&last_status.to_string()).split_inclusive('\n') {
+                    let _ = out.write(Stream::Out, line);
+                }
+                0
+            }
+            Program::Builtin(Builtin::Sleep(time)) => self
+                .caller
+                .cancel
+                .run_until_cancelled(tokio::time::sleep(*time))
+                .await
+                .map_or(130, |()| 0),
+            Program::Builtin(Builtin::Cd(folder)) if !folder.is_dir() => {
+                out.complain(format!("cd: there is no folder {}", folder.display()));
+                1
+            }
+            Program::Builtin(Builtin::Exit(status)) => *status,
+            _ => 0,
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! What is fixed when dtool starts: its policy, its roots and its folders.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::access::{Roots, Site};
+use crate::audit::Audit;
+use crate::confirm::Waiting;
+use crate::engine::endpoint::Endpoint;
+use crate::engine::hosts::Hosts;
+use crate::error::{Error, Result};
+use crate::policy::{Authority, Decision, Policy, READ_ONLY, Verdict};
+use crate::shell::Script;
+use crate::state::Folders;
+use crate::text::read_file;
+
+const PROJECT_POLICY: &str = ".dtool.toml";
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// A policy file, or `read-only`. By default, the file in the user's config folder.
+    pub policy: Option<PathBuf>,
+    /// By default, the current folder.
+    pub roots: Vec<PathBuf>,
+    pub ssh_config: Option<PathBuf>,
+    /// The dtool binary, which runs `jq` filters in a process of their own. By default, `dtool` on the PATH.
+    pub binary: Option<PathBuf>,
+}
+
+/// What all clients of one process share.
+pub struct Dtool {
+    pub(crate) policy: Policy,
+    pub(crate) roots: Roots,
+    pub(crate) hosts: Hosts,
+    pub(crate) folders: Folders,
+    pub(crate) audit: Audit,
+    pub(crate) waiting: Waiting,
+    /// Where a line runs unless it says otherwise.
+    pub(crate) cwd: PathBuf,
+    pub(crate) binary: PathBuf,
+    pub(crate) tasks: TaskTracker,
+    pub(crate) shutdown: CancellationToken,
+}
+
+impl Dtool {
+    pub fn open(settings: &Settings) -> Result<Arc<Self>> {
+        let folders = Folders::of_user().map_err(Error::failed)?;
+        let start = existing_folder(Path::new("."))?;
+        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+        // Some clients start their servers in / or the home folder, which nobody means as a project.
+        let is_project =
+            start.parent().is_some() && !home.is_some_and(|home| home.starts_with(&start));
+        let roots = match settings.roots.as_slice() {
+            [] => Vec::from_iter(is_project.then(|| start.clone())),
+            given => given
+                .iter()
+                .map(|root| existing_folder(root))
+                .collect::<Result<_>>()?,
+        };
+        let is_inside = roots.iter().any(|root| start.starts_with(root));
+        let ssh_config = settings
+            .ssh_config
+            .as_ref()
+            .map(|file| {
+                file.canonicalize()
+                    .map_err(|error| unreadable(file, &error))
+            })
+            .transpose()?;
+        Ok(Arc::new(Self {
+            policy: load_policy(
+                settings.policy.as_deref(),
+                &folders,
+                roots.iter().chain([&start]),
+            )?,
+            cwd: roots
+                .first()
+                .filter(|_| !is_inside)
+                .unwrap_or(&start)
+                .clone(),
+            roots: Roots::new(&roots, &[folders.state.clone(), folders.config.clone()]),
+            hosts: Hosts::new(ssh_config),
+            audit: Audit::in_folder(&folders.state),
+            waiting: Waiting::in_folder(&folders.state),
+            folders,
+            binary: settings.binary.clone().unwrap_or("dtool".into()),
+            tasks: TaskTracker::new(),
+            shutdown: CancellationToken::new(),
+        }))
+    }
+
+    /// The verdict on a line from its text alone.
+    pub fn check(&self, line: &str) -> Decision {
+        let endpoint = Endpoint::local().unwrap_or(Endpoint::Socket("/var/run/docker.sock".into()));
+        match Script::parse(line, &self.cwd) {
+            Ok(script) => self.policy.judge(&script, self.site(&self.cwd, &endpoint)),
+            Err(reason) => Decision::detail(Verdict::Deny, reason),
+        }
+    }
+
+    pub(crate) fn site<'a>(&'a self, cwd: &'a Path, endpoint: &'a Endpoint) -> Site<'a> {
+        Site {
+            cwd,
+            roots: &self.roots,
+            socket: endpoint.socket(),
+            is_this_machine: endpoint.is_on_this_machine(),
+        }
+    }
+
+    /// Cancels what still runs, and gives it a moment to record how it ended.
+    pub async fn close(&self) {
+        self.shutdown.cancel();
+        self.tasks.close();
+        let _ = tokio::time::timeout(Duration::from_secs(2), self.tasks.wait()).await;
+    }
+}
+
+pub fn existing_folder(path: &Path) -> Result<PathBuf> {
+    match path.canonicalize() {
+        Ok(folder) if folder.is_dir() => Ok(folder),
+        Ok(_) => Err(Error::Failed(format!("{} is not a folder", path.display()))),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(Error::Failed(format!(
+            "the folder {} does not exist",
+            path.display()
+        ))),
+        Err(error) => Err(unreadable(path, &error)),
+    }
+}
+
+fn unreadable(path: &Path, error: &std::io::Error) -> Error {
+    Error::Failed(format!("cannot read {}: {error}", path.display()))
+}
+
+fn load_policy<'a>(
+    given: Option<&Path>,
+    folders: &Folders,
+    projects: impl Iterator<Item = &'a PathBuf>,
+) -> Result<Policy> {
+    // A dangling link counts as present, so that it is an error and not a silent default.
+    let if_present = |file: PathBuf| file.symlink_metadata().is_ok().then_some(file);
+    let apply = |policy: Policy, file: &Path, authority| {
+        let text = read_file(file).map_err(|error| unreadable(file, &error))?;
+        policy
+            .with(&file.to_string_lossy(), &text, authority)
+            .map_err(Error::failed)
+    };
+    let mut policy = Policy::built_in().map_err(Error::failed)?;
+    let is_read_only = given.is_some_and(|name| name == Path::new("read-only"));
+    if let Some(file) = given
+        .filter(|_| !is_read_only)
+        .map(Path::to_owned)
+        .or_else(|| if_present(folders.policy_file()))
+    {
+        policy = apply(policy, &file, Authority::Owner)?;
+    }
+    if is_read_only {
+        policy = policy
+            .with("read-only", READ_ONLY, Authority::Project)
+            .map_err(Error::failed)?;
+    }
+    let files: std::collections::BTreeSet<PathBuf> = projects
+        .filter_map(|folder| if_present(folder.join(PROJECT_POLICY)))
+        .collect();
+    files.iter().try_fold(policy, |policy, file| {
+        apply(policy, file, Authority::Project)
+    })
+}

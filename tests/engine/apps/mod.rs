@@ -1,0 +1,1 @@
+//! Dockerize and `dtool ask`.

@@ -1,0 +1,1 @@
+//! Running, building, exec and compose, inside and outside the sandbox.

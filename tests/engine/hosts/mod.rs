@@ -1,0 +1,1 @@
+//! SSH hosts, contexts, resources, Swarm and HTTP.

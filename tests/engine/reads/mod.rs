@@ -1,0 +1,1 @@
+//! Lists, inspections, logs and diagnoses.

@@ -1,0 +1,1 @@
+//! Nothing is destroyed without a human who saw what would be lost.
