@@ -1,7 +1,9 @@
 //! Where an engine listens, and which one the docker CLI would pick.
 
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
@@ -24,30 +26,37 @@ pub enum Endpoint {
     },
 }
 
-const DEFAULT_ADDRESS: &str = if cfg!(windows) {
-    "npipe:////./pipe/docker_engine"
-} else {
-    "unix:///var/run/docker.sock"
-};
+/// The context that is not stored but made from the environment.
+pub const DEFAULT_CONTEXT: &str = "default";
+const DEFAULT_SOCKET: &str = "/var/run/docker.sock";
 
 impl Endpoint {
     /// The engine that `docker ps` would reach now.
     pub fn local() -> Result<Self> {
-        if let Some(address) = variable("DOCKER_HOST") {
-            return Self::parse(&address, None);
+        let configured = || {
+            let config = read_json(&config_folder().join("config.json"))?;
+            Some(config["currentContext"].text()).filter(|name| !name.is_empty())
+        };
+        match variable("DOCKER_CONTEXT").or_else(configured) {
+            Some(name) if variable("DOCKER_HOST").is_none() => Self::of_context(&name),
+            _ => Self::of_environment(),
         }
-        let configured =
-            || Some(read_json(&config_folder().join("config.json"))?["currentContext"].text());
-        match variable("DOCKER_CONTEXT")
-            .or_else(configured)
-            .filter(|name| !name.is_empty() && name != "default")
-        {
-            Some(name) => Self::of_context(&name),
-            None => Self::parse(DEFAULT_ADDRESS, None),
+    }
+
+    fn of_environment() -> Result<Self> {
+        let wants_tls = variable("DOCKER_TLS_VERIFY").or(variable("DOCKER_TLS"));
+        match variable("DOCKER_HOST").filter(|address| !address.trim().is_empty()) {
+            Some(address) => Self::parse(&address, None),
+            None if wants_tls.is_some() => Self::parse("tcp://localhost:2376", None),
+            None if cfg!(windows) => Self::parse("npipe:////./pipe/docker_engine", None),
+            None => Ok(Self::Socket(DEFAULT_SOCKET.into())),
         }
     }
 
     pub fn of_context(name: &str) -> Result<Self> {
+        if name == DEFAULT_CONTEXT {
+            return Self::of_environment();
+        }
         let meta = read_json(
             &config_folder()
                 .join("contexts/meta")
@@ -71,29 +80,41 @@ impl Endpoint {
     }
 
     fn parse(address: &str, context: Option<&str>) -> Result<Self> {
-        if let Some(path) = address.strip_prefix("unix://") {
-            return Ok(Self::Socket(
-                std::path::absolute(path).unwrap_or("/var/run/docker.sock".into()),
-            ));
-        }
-        if !address.starts_with("ssh://") {
-            return Ok(Self::Dialed {
+        let address = address.trim();
+        match address.split_once("://") {
+            Some(("unix", "")) => Ok(Self::Socket(DEFAULT_SOCKET.into())),
+            Some(("unix", path)) => std::path::absolute(path)
+                .map(Self::Socket)
+                .map_err(Error::failed),
+            Some(("ssh", _)) => Self::parse_ssh(address),
+            None if address.starts_with('/') => Err(Error::Unreachable(format!(
+                "{address} is not an engine's address; write unix://{address}"
+            ))),
+            _ => Ok(Self::Dialed {
                 address: address.into(),
                 context: context.map(str::to_owned),
-            });
+            }),
         }
-        let uri: hyper::Uri = address
-            .parse()
-            .map_err(|_| Error::Unreachable(format!("{address} is not a valid SSH address")))?;
-        let user = uri
-            .authority()
-            .and_then(|authority| authority.as_str().rsplit_once('@'));
-        let user = user.map(|(user, _)| {
-            format!(
-                "-l{}",
-                percent_encoding::percent_decode_str(user).decode_utf8_lossy()
+    }
+
+    fn parse_ssh(address: &str) -> Result<Self> {
+        // The address is not repeated, since it may hold a password.
+        let invalid = || {
+            Error::Unreachable(
+                "the engine's SSH address must be ssh://[USER@]HOST[:PORT], with no password"
+                    .into(),
             )
-        });
+        };
+        let uri: hyper::Uri = address.parse().map_err(|_| invalid())?;
+        let authority = uri.authority().ok_or_else(invalid)?.as_str();
+        let user = match authority.rsplit_once('@') {
+            Some((user, _)) if user.contains(':') => return Err(invalid()),
+            Some((user, _)) => Some(format!(
+                "-l{}",
+                percent_decode_str(user).decode_utf8_lossy()
+            )),
+            None => None,
+        };
         Ok(Self::Ssh {
             options: user
                 .into_iter()
@@ -128,16 +149,22 @@ impl Endpoint {
         match self {
             Self::Socket(_) => true,
             Self::Ssh { .. } => false,
-            Self::Dialed { address, .. } => [
-                "npipe:",
-                "tcp://127.0.0.1:",
-                "tcp://localhost:",
-                "tcp://[::1]:",
-            ]
-            .iter()
-            .any(|start| address.starts_with(start)),
+            Self::Dialed { address, .. } => address.starts_with("npipe:") || is_loopback(address),
         }
     }
+}
+
+/// Docker lets a TCP address leave out its scheme, its host or its port.
+fn is_loopback(address: &str) -> bool {
+    let authority = address.strip_prefix("tcp://").unwrap_or(address);
+    let host = match authority.strip_prefix('[') {
+        Some(bracketed) => bracketed.split(']').next(),
+        None => authority.split([':', '/']).next(),
+    };
+    let is_here = |host: &str| {
+        matches!(host, "" | "localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    };
+    !authority.contains('@') && host.is_some_and(is_here)
 }
 
 impl std::fmt::Display for Endpoint {
@@ -194,5 +221,31 @@ mod tests {
             Endpoint::parse("ssh://me@[::1]:2222/run/d.sock", None),
             Ok(expected)
         );
+    }
+
+    #[test]
+    fn only_loopback_addresses_are_on_this_machine() {
+        let is_here = |address| Endpoint::parse(address, None).unwrap().is_on_this_machine();
+        for address in [
+            "tcp://localhost",
+            "127.0.0.1:2375",
+            "tcp://:1",
+            "tcp://[::1]:1",
+        ] {
+            assert!(is_here(address), "{address}");
+        }
+        for address in [
+            "tcp://localhost.example:1",
+            "tcp://localhost:1@nas",
+            "ssh://localhost",
+        ] {
+            assert!(!is_here(address), "{address}");
+        }
+    }
+
+    #[test]
+    fn a_password_in_an_ssh_address_is_refused_and_not_repeated() {
+        let error = Endpoint::parse("ssh://me:hunter2@nas", None).unwrap_err();
+        assert!(!error.to_string().contains("hunter2"));
     }
 }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Engine;
-use super::endpoint::{Endpoint, context_names};
+use super::endpoint::{DEFAULT_CONTEXT, Endpoint, context_names};
 use crate::error::{Error, Result};
 use crate::policy::Policy;
-use crate::text::read_file;
+use crate::text::{cut, one_line, read_file};
 
 pub const LOCAL: &str = "local";
 /// As deep as ssh follows `Include`.
@@ -43,20 +43,24 @@ impl Hosts {
         names
     }
 
+    /// The names, with those of one endpoint together. The current context is also `local`.
+    pub fn distinct(&self, policy: &Policy) -> Vec<Vec<String>> {
+        let mut groups: Vec<(Option<Endpoint>, Vec<String>)> = Vec::new();
+        for name in self.names(policy) {
+            let endpoint = self.endpoint(&name, policy).ok();
+            let same = groups
+                .iter_mut()
+                .find(|(known, _)| known.is_some() && *known == endpoint);
+            match same {
+                Some((_, names)) => names.push(name),
+                None => groups.push((endpoint, vec![name])),
+            }
+        }
+        groups.into_iter().map(|(_, names)| names).collect()
+    }
+
     pub fn engine(&self, name: &str, policy: &Policy) -> Result<Arc<Engine>> {
-        let unknown = || {
-            Error::Failed(format!(
-                "unknown host {name}; known hosts: {}",
-                self.names(policy).join(", ")
-            ))
-        };
-        let endpoint = match name {
-            _ if !policy.allows_host(name) => return Err(unknown()),
-            LOCAL => Endpoint::local()?,
-            _ if self.aliases().iter().any(|alias| alias == name) => Endpoint::ssh(name),
-            _ => Endpoint::of_context(name).map_err(|_| unknown())?,
-        };
-        let endpoint = endpoint.with_ssh_config(self.ssh_config.as_deref());
+        let endpoint = self.endpoint(name, policy)?;
         let mut engines = self.engines.lock().unwrap_or_else(PoisonError::into_inner);
         let engine = engines
             .entry((name.to_owned(), endpoint.clone()))
@@ -64,14 +68,66 @@ impl Hosts {
         Ok(engine.clone())
     }
 
-    fn aliases(&self) -> Vec<String> {
-        let home = std::env::home_dir().unwrap_or_default();
-        let config = self
-            .ssh_config
-            .clone()
-            .unwrap_or_else(|| home.join(".ssh/config"));
-        aliases_in(&config, &home, &mut Vec::new(), 0)
+    fn endpoint(&self, name: &str, policy: &Policy) -> Result<Endpoint> {
+        let is_in = |names: Vec<String>| names.iter().any(|known| known == name);
+        let unknown = || {
+            Error::NotFound(format!(
+                "unknown host {}; known hosts: {}",
+                one_line(&cut(name, 100)),
+                self.names(policy).join(", ")
+            ))
+        };
+        let endpoint = match name {
+            _ if !policy.allows_host(name) => return Err(unknown()),
+            LOCAL => Endpoint::local()?,
+            _ if is_in(self.aliases()) => Endpoint::ssh(name),
+            _ if name == DEFAULT_CONTEXT || is_in(context_names()) => Endpoint::of_context(name)?,
+            _ => return Err(unknown()),
+        };
+        Ok(match endpoint {
+            Endpoint::Ssh { .. } => endpoint.with_ssh_config(self.config_to_name().as_deref()),
+            _ => endpoint,
+        })
     }
+
+    fn aliases(&self) -> Vec<String> {
+        let config = self.ssh_config.clone().unwrap_or_else(usual_config);
+        aliases_in(&config, &home(), &mut Vec::new(), 0)
+    }
+
+    /// The file that ssh must be told to read. It looks in the account's home folder, not in
+    /// `$HOME`, and would take an alias that it does not know for a name to look up.
+    fn config_to_name(&self) -> Option<PathBuf> {
+        self.ssh_config.clone().or_else(|| {
+            let is_elsewhere = account_home().is_some_and(|folder| folder != home());
+            Some(usual_config()).filter(|config| is_elsewhere && config.is_file())
+        })
+    }
+}
+
+fn home() -> PathBuf {
+    std::env::home_dir().unwrap_or_default()
+}
+
+fn usual_config() -> PathBuf {
+    home().join(".ssh/config")
+}
+
+#[cfg(unix)]
+fn account_home() -> Option<PathBuf> {
+    let user = rustix::process::getuid().as_raw().to_string();
+    let accounts = read_file(Path::new("/etc/passwd")).ok()?;
+    accounts
+        .lines()
+        .find_map(|account| match account.split(':').collect::<Vec<_>>()[..] {
+            [_, _, id, _, _, home, _] if id == user => Some(home.into()),
+            _ => None,
+        })
+}
+
+#[cfg(not(unix))]
+fn account_home() -> Option<PathBuf> {
+    None
 }
 
 /// The names on `Host` lines that are not patterns. Everything else in the file is ssh's business.
@@ -91,21 +147,30 @@ fn aliases_in(config: &Path, home: &Path, seen: &mut Vec<PathBuf>, depth: usize)
                 arguments.filter(|name| !name.contains(['*', '?', '!']) && !name.starts_with('-')),
             );
         } else if keyword.eq_ignore_ascii_case("include") {
-            for pattern in arguments {
-                let pattern = pattern
-                    .strip_prefix("~/")
-                    .map_or_else(|| home.join(".ssh").join(&pattern), |rest| home.join(rest));
-                for file in glob::glob(&pattern.to_string_lossy())
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                {
-                    aliases.extend(aliases_in(&file, home, seen, depth + 1));
-                }
+            for file in arguments.flat_map(|pattern| included(&pattern, home)) {
+                aliases.extend(aliases_in(&file, home, seen, depth + 1));
             }
         }
     }
     aliases
+}
+
+fn included(pattern: &str, home: &Path) -> Vec<PathBuf> {
+    let home = PathBuf::from(glob::Pattern::escape(&home.to_string_lossy()));
+    let pattern = match pattern.strip_prefix("~/") {
+        Some(rest) => home.join(rest),
+        None => home.join(".ssh").join(pattern),
+    };
+    let is_hidden = |path: &Path| {
+        path.file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    };
+    // As in a shell, a wildcard passes over an editor's hidden copies.
+    let files = glob::glob(&pattern.to_string_lossy()).into_iter().flatten();
+    files
+        .flatten()
+        .filter(|file| is_hidden(&pattern) || !is_hidden(file))
+        .collect()
 }
 
 #[cfg(test)]
@@ -124,6 +189,7 @@ mod tests {
             "Host = my_host 10.0.0.5\nInclude ~/.ssh/config",
         )
         .unwrap();
+        std::fs::write(ssh.join("conf.d/.more.swp"), "Host stale").unwrap();
         assert_eq!(
             aliases_in(&ssh.join("config"), home.path(), &mut Vec::new(), 0),
             ["a", "b", "my_host", "10.0.0.5", "d"]

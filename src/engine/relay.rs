@@ -10,8 +10,10 @@ use hyper::body::Incoming;
 use hyper::{Method, Request, Response, StatusCode, header};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::sync::watch;
 
-use super::dial::dial;
+use super::dial::{Wire, dial};
+use super::endpoint::Endpoint;
 use super::transport::Transport;
 use crate::error::{Error, Result};
 use crate::mask::{Masker, Secrets};
@@ -26,6 +28,8 @@ pub enum Mode {
 
 pub struct Relay {
     pub socket: PathBuf,
+    /// Why the way to the engine broke, once it has.
+    loss: watch::Receiver<Option<Error>>,
     server: tokio::task::JoinHandle<()>,
     _folder: tempfile::TempDir,
 }
@@ -47,14 +51,27 @@ impl Relay {
             .map_err(failed)?;
         let socket = folder.path().join("docker.sock");
         let listener = tokio::net::UnixListener::bind(&socket).map_err(failed)?;
+        let (report, loss) = watch::channel(None);
         let server = tokio::spawn(async move {
             let mut clients = tokio::task::JoinSet::new();
-            while let Ok((client, _)) = listener.accept().await {
-                clients.spawn(serve(client, transport.clone(), mode.clone()));
+            // After a loss every connection is closed, so that the CLI can send nothing again.
+            loop {
+                tokio::select! {
+                    biased;
+                    Some(ended) = clients.join_next() => if let Ok(Err((error, _client))) = ended {
+                        report.send_replace(Some(error));
+                        break;
+                    },
+                    accepted = listener.accept() => {
+                        let Ok((client, _)) = accepted else { break };
+                        clients.spawn(serve(client, transport.clone(), mode.clone()));
+                    }
+                }
             }
         });
         Ok(Self {
             socket,
+            loss,
             server,
             _folder: folder,
         })
@@ -64,6 +81,19 @@ impl Relay {
     pub fn open(_: Arc<Transport>, _: Mode) -> Result<Self> {
         Err(Error::failed("this needs Unix sockets; run dtool in WSL"))
     }
+
+    /// Runs the CLI's `work` until the way to the engine breaks. The CLI cannot be left to tell:
+    /// it takes a cut `exec` for one that succeeded.
+    #[allow(dead_code)]
+    pub async fn watch<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut loss = self.loss.clone();
+        let lost = async move { loss.wait_for(Option::is_some).await.ok()?.clone() };
+        tokio::select! {
+            biased;
+            Some(error) = lost => Err(error),
+            ended = work => ended,
+        }
+    }
 }
 
 impl Drop for Relay {
@@ -72,28 +102,23 @@ impl Drop for Relay {
     }
 }
 
-async fn serve(
-    client: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+/// Fails with the client's connection still open, so that the loss is known before the CLI acts on it.
+async fn serve<C>(
+    mut client: C,
     transport: Arc<Transport>,
     mode: Mode,
-) {
+) -> std::result::Result<(), (Error, C)>
+where
+    C: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
     match mode {
         Mode::Plain => {
-            let Ok(mut wire) = dial(&transport.endpoint).await else {
-                return;
-            };
-            let (mut from_client, mut to_client) = tokio::io::split(client);
-            // A pipe can be half closed only by dropping it, and exec waits for that.
-            let upstream = async move {
-                let _ = tokio::io::copy(&mut from_client, &mut wire.write).await;
-                drop(wire.write);
-                std::future::pending().await
-            };
-            let downstream = async {
-                let _ = tokio::io::copy(&mut wire.read, &mut to_client).await;
-                let _ = to_client.shutdown().await;
-            };
-            tokio::select! { () = upstream => {}, () = downstream => {} }
+            if let Err(cause) = pass_on(&mut client, &transport.endpoint).await {
+                let error = Error::Unreachable(format!(
+                    "outcome unknown, and not sent again; look before you retry ({cause})"
+                ));
+                return Err((error, client));
+            }
         }
         Mode::Masking(masker) => {
             let service = hyper::service::service_fn(|request| async {
@@ -108,6 +133,35 @@ async fn serve(
                 .await;
         }
     }
+    Ok(())
+}
+
+async fn pass_on(client: impl AsyncRead + AsyncWrite, endpoint: &Endpoint) -> Result<()> {
+    let Wire {
+        mut read,
+        mut write,
+        dialer,
+    } = dial(endpoint).await?;
+    let (mut from_client, mut to_client) = tokio::io::split(client);
+    // A pipe can be half closed only by dropping it, and exec waits for that.
+    let upstream = async move {
+        let _ = tokio::io::copy(&mut from_client, &mut write).await;
+        drop(write);
+        std::future::pending().await
+    };
+    let received = tokio::select! {
+        never = upstream => never,
+        received = tokio::io::copy(&mut read, &mut to_client) => received,
+    };
+    // An error here is the CLI's own hanging up.
+    if let (Ok(count), Some(dialer)) = (received, dialer)
+        && let Some(failure) = dialer.failure().await
+        && (failure.is_link || count == 0)
+    {
+        return Err(Error::Unreachable(format!("{endpoint}: {}", failure.cause)));
+    }
+    let _ = to_client.shutdown().await;
+    Ok(())
 }
 
 async fn masked(

@@ -1,31 +1,35 @@
 //! HTTP over kept connections to one engine.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use bytes::Bytes;
-use http_body_util::Empty;
+use http_body_util::{BodyExt, Empty};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::{Method, Request, Response};
 use hyper_util::rt::TokioIo;
+use tokio::sync::Semaphore;
 
-use super::dial::{dial, last_words};
+use super::dial::{Dialer, dial};
 use super::endpoint::Endpoint;
-use super::process::Child;
 use crate::error::{Error, Result};
 
 const MAX_IDLE: usize = 8;
+/// By default sshd starts to drop logins once ten are under way.
+const MAX_LOGINS: usize = 4;
 
 pub struct Transport {
     pub endpoint: Endpoint,
     kept: Mutex<Vec<Connection>>,
+    logins: Semaphore,
 }
 
 struct Connection {
     sender: SendRequest<Empty<Bytes>>,
     /// Shared with the task that drives the connection, so that a body can outlive this value.
-    dialer: Arc<tokio::sync::Mutex<Option<Child>>>,
-    was_used: bool,
+    dialer: Arc<Mutex<Option<Dialer>>>,
+    was_kept: bool,
 }
 
 impl Transport {
@@ -33,6 +37,7 @@ impl Transport {
         Self {
             endpoint,
             kept: Mutex::default(),
+            logins: Semaphore::new(MAX_LOGINS),
         }
     }
 
@@ -40,37 +45,30 @@ impl Transport {
     /// again only if it is certain that it never left.
     pub async fn send(&self, method: Method, path: &str) -> Result<Response<Incoming>> {
         let is_read = method == Method::GET || method == Method::HEAD;
-        let request = || {
-            let request = Request::builder()
-                .method(method.clone())
-                .uri(path)
-                .header("Host", "docker");
-            request.body(Empty::new()).map_err(Error::failed)
-        };
-        let mut kept = self.take_idle().await;
+        let mut connection = self.any_connection().await?;
         loop {
-            let mut connection = match kept.take() {
-                Some(connection) => connection,
-                None => self.connect().await?,
-            };
-            match connection.sender.try_send_request(request()?).await {
+            let request = request(method.clone(), path)?;
+            match connection.sender.try_send_request(request).await {
                 Ok(response) => {
                     self.keep(connection);
                     return Ok(response);
                 }
-                Err(error) if connection.was_used && (is_read || error.message().is_some()) => {}
-                Err(_) => {
-                    let said = match connection.dialer.lock().await.as_mut() {
-                        Some(dialer) => last_words(dialer).await,
-                        None => None,
-                    };
-                    let cause = said.unwrap_or("the connection closed before an answer".into());
-                    return Err(Error::Unreachable(format!(
-                        "cannot reach {}: {cause}",
-                        self.endpoint
-                    )));
+                Err(error) if connection.was_kept && (is_read || error.message().is_some()) => {
+                    connection = self.connect().await?;
                 }
+                Err(error) => return Err(self.failure(connection, error.into_error()).await),
             }
+        }
+    }
+
+    async fn any_connection(&self) -> Result<Connection> {
+        if let Some(connection) = self.take_idle().await {
+            return Ok(connection);
+        }
+        let _turn = self.logins.acquire().await;
+        match self.take_idle().await {
+            Some(connection) => Ok(connection),
+            None => self.connect().await,
         }
     }
 
@@ -80,17 +78,38 @@ impl Transport {
         let (sender, driver) = http1::handshake(io)
             .await
             .map_err(|error| Error::Unreachable(error.to_string()))?;
-        let dialer = Arc::new(tokio::sync::Mutex::new(wire.dialer));
+        let needs_login = wire.dialer.is_some();
+        let dialer = Arc::new(Mutex::new(wire.dialer));
         let held = dialer.clone();
         tokio::spawn(async move {
             let _ = driver.await;
             drop(held);
         });
-        Ok(Connection {
+        let mut connection = Connection {
             sender,
             dialer,
-            was_used: false,
-        })
+            was_kept: false,
+        };
+        if needs_login && let Err(error) = connection.greet(request(Method::GET, "/_ping")?).await {
+            return Err(self.failure(connection, error).await);
+        }
+        Ok(connection)
+    }
+
+    async fn failure(&self, connection: Connection, error: hyper::Error) -> Error {
+        let dialer = lock(&connection.dialer).take();
+        drop(connection);
+        let is_garbled = error.is_parse() || error.to_string().contains("unexpected message");
+        let cause = match dialer {
+            Some(_) if is_garbled && matches!(self.endpoint, Endpoint::Ssh { .. }) => {
+                Some("the login prints text of its own; keep its start-up files quiet".into())
+            }
+            _ if is_garbled => Some("what answers is not a Docker engine".into()),
+            Some(dialer) => dialer.failure().await.map(|failure| failure.cause),
+            None => None,
+        };
+        let cause = cause.unwrap_or("the connection closed before an answer".into());
+        Error::Unreachable(format!("cannot reach {}: {cause}", self.endpoint))
     }
 
     async fn take_idle(&self) -> Option<Connection> {
@@ -103,9 +122,9 @@ impl Transport {
         };
         for waited in 0..=patience {
             if waited > 0 {
-                tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+                tokio::time::sleep(Duration::from_millis(1)).await;
             }
-            let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut kept = lock(&self.kept);
             kept.retain(|connection| !connection.sender.is_closed());
             match kept
                 .iter()
@@ -120,17 +139,34 @@ impl Transport {
     }
 
     fn keep(&self, connection: Connection) {
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        if kept
-            .iter()
-            .filter(|connection| connection.sender.is_ready())
-            .count()
-            < MAX_IDLE
-        {
-            kept.push(Connection {
-                was_used: true,
-                ..connection
-            });
-        }
+        let mut kept = lock(&self.kept);
+        let mut idle = 0;
+        kept.retain(|connection| {
+            idle += usize::from(connection.sender.is_ready());
+            idle < MAX_IDLE || !connection.sender.is_ready()
+        });
+        kept.push(Connection {
+            was_kept: true,
+            ..connection
+        });
     }
+}
+
+impl Connection {
+    /// Returns once the login is over, whatever the engine makes of the request.
+    async fn greet(&mut self, ping: Request<Empty<Bytes>>) -> hyper::Result<()> {
+        let response = self.sender.send_request(ping).await?;
+        response.into_body().collect().await?;
+        self.sender.ready().await
+    }
+}
+
+fn request(method: Method, path: &str) -> Result<Request<Empty<Bytes>>> {
+    let request = Request::builder().method(method).uri(path);
+    let request = request.header("Host", "docker").body(Empty::new());
+    request.map_err(Error::failed)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

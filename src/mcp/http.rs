@@ -4,29 +4,30 @@ use std::convert::Infallible;
 use std::io::Write;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http_body_util::{BodyExt, Full};
 use hyper::{Request, Response, StatusCode, header};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use serde_json::Value;
 
-use super::Server;
+use super::tickets::Tickets;
+use super::{Parked, Server};
 use crate::error::{Error, Result};
-use crate::session::{Dtool, Session};
+use crate::session::{Client, Dtool};
 use crate::state::{create_private_folder, private_file};
 use crate::text::{random_handle, read_file, sha256};
 
 pub const TOKEN_VARIABLE: &str = "DTOOL_HTTP_TOKEN";
 const MIN_TOKEN_LENGTH: usize = 16;
+/// A session holds its client's approvals, so it must outlast a pause in the work.
+const SESSION_IDLE_LIFE: Duration = Duration::from_secs(8 * 3600);
 
 /// A bare port means loopback.
 pub fn address(text: &str) -> std::result::Result<SocketAddr, String> {
-    let port = text
-        .trim_start_matches("localhost")
-        .trim_start_matches(':')
-        .parse::<u16>();
+    let port = text.strip_prefix("localhost:").or(text.strip_prefix(':'));
+    let port = port.unwrap_or(text).parse::<u16>();
     port.map(|port| SocketAddr::from(([127, 0, 0, 1], port)))
         .or_else(|_| text.parse())
         .map_err(|_| "give a port, or an address such as 127.0.0.1:8765".into())
@@ -76,6 +77,17 @@ fn carries_token<B>(request: &Request<B>, digest: &str) -> bool {
     })
 }
 
+/// Which Host and Origin headers pass, so that no web page can reach the port through a browser.
+fn config(address: SocketAddr, names: &[String]) -> StreamableHttpServerConfig {
+    let loopback = ["localhost", "127.0.0.1", "[::1]"];
+    let own = [address.to_string()];
+    let hosts = loopback.map(String::from).into_iter().chain(own);
+    StreamableHttpServerConfig::default()
+        .with_allowed_hosts(hosts.chain(names.iter().cloned()))
+        .with_allowed_origins(loopback.map(|host| format!("http://{host}:{}", address.port())))
+        .enforce_origin_validation()
+}
+
 /// `names` are further values of the Host header to accept.
 pub async fn serve(dtool: &Arc<Dtool>, address: SocketAddr, names: &[String]) -> Result<()> {
     let (token, source) = token(dtool)?;
@@ -83,36 +95,26 @@ pub async fn serve(dtool: &Arc<Dtool>, address: SocketAddr, names: &[String]) ->
         .await
         .map_err(|error| Error::Failed(format!("cannot listen on {address}: {error}")))?;
     let address = listener.local_addr().map_err(Error::failed)?;
-    let hosts = [
-        "localhost".into(),
-        "127.0.0.1".into(),
-        "::1".into(),
-        address.ip().to_string(),
-    ]
-    .into_iter()
-    .chain(names.iter().cloned());
-    let origins =
-        ["localhost", "127.0.0.1"].map(|host| format!("http://{host}:{}", address.port()));
-    let config = StreamableHttpServerConfig::default()
-        .with_allowed_hosts(hosts)
-        .with_allowed_origins(origins)
-        .enforce_origin_validation();
-    let (shared, parked) = (dtool.clone(), Arc::<super::Parked>::default());
+    let (dtool, parked, tickets) = (dtool.clone(), Arc::<Parked>::default(), Tickets::new());
     let per_client = move || {
         Ok(Server {
-            session: shared.session().with_scope(random_handle()),
+            session: dtool.session().serving(Client::connected()),
             parked: parked.clone(),
-            is_over_http: true,
+            tickets: Some(tickets.clone()),
         })
     };
-    let service =
-        StreamableHttpService::new(per_client, Arc::new(LocalSessionManager::default()), config);
+    let mut sessions = LocalSessionManager::default();
+    sessions.session_config.keep_alive = Some(SESSION_IDLE_LIFE);
+    let service = StreamableHttpService::new(per_client, sessions.into(), config(address, names));
     eprintln!("dtool serves MCP at http://{address}/mcp; the bearer token is in {source}");
+    if !address.ip().is_loopback() {
+        eprintln!("warning: beyond this machine the token travels in the clear; put TLS in front");
+    }
     let digest: Arc<str> = sha256(&token).into();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of file descriptors, most likely. They come back as calls end.
-            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+            tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
         let (service, digest) = (service.clone(), digest.clone());
@@ -135,13 +137,4 @@ pub async fn serve(dtool: &Arc<Dtool>, address: SocketAddr, names: &[String]) ->
                 .await
         });
     }
-}
-
-/// A stateless client has no session to tell it from another. So that `dtool approve` serves only
-/// the client that asked, it is given a ticket to repeat its call with.
-pub(super) fn with_ticket(session: &Session, arguments: &Value) -> Session {
-    let ticket = arguments["ticket"]
-        .as_str()
-        .map_or_else(random_handle, str::to_owned);
-    session.clone().with_ticket(ticket)
 }

@@ -3,6 +3,7 @@
 mod elicit;
 pub mod http;
 mod resources;
+mod tickets;
 
 use std::sync::Arc;
 
@@ -14,8 +15,9 @@ use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
 use crate::job::{Event, Job, Reply};
-use crate::session::{Dtool, Session};
+use crate::session::{Client, Dtool, Session};
 use elicit::Parked;
+use tickets::Tickets;
 
 type Context = RequestContext<RoleServer>;
 type Handled<T> = std::result::Result<T, ErrorData>;
@@ -24,14 +26,15 @@ type Handled<T> = std::result::Result<T, ErrorData>;
 pub struct Server {
     session: Session,
     parked: Arc<Parked>,
-    is_over_http: bool,
+    /// `None` where the server has only one client.
+    tickets: Option<Tickets>,
 }
 
 pub async fn serve_stdio(dtool: &Arc<Dtool>) -> Result<()> {
     let server = Server {
         session: dtool.session(),
         parked: Arc::default(),
-        is_over_http: false,
+        tickets: None,
     };
     // The library would let calls run on for a while after the client has gone.
     let shutdown = dtool.shutdown.clone();
@@ -76,6 +79,11 @@ fn tool_result(reply: Reply) -> CallToolResponse {
 }
 
 impl Server {
+    /// Present when nothing else tells this request's client from another.
+    fn tickets(&self, context: &Context) -> Option<&Tickets> {
+        self.tickets.as_ref().filter(|_| is_stateless(context))
+    }
+
     /// Relays a job's progress and questions until it is done, or until the client must come back with an answer.
     async fn drive(
         &self,
@@ -106,7 +114,9 @@ impl Server {
                     }
                 }
                 Event::Question(_) if !elicit::is_supported(context) => {}
-                Event::Question(asking) if is_stateless(context) => {
+                Event::Question(mut asking) if is_stateless(context) => {
+                    // With no session there is nowhere to remember an `always`.
+                    asking.question.offers_always &= self.tickets.is_none();
                     return self.parked.park(job, asking, call);
                 }
                 Event::Question(asking) => elicit::ask(asking, context).await?,
@@ -129,9 +139,12 @@ impl ServerHandler for Server {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: Context,
+        context: Context,
     ) -> Handled<ListToolsResult> {
-        let tool = |tool: crate::tools::Tool| {
+        let tool = |mut tool: crate::tools::Tool| {
+            if self.tickets(&context).is_some() {
+                tool.schema["properties"][tickets::ARGUMENT] = json!({"type": "string"});
+            }
             message(
                 json!({"name": tool.name, "description": tool.description, "inputSchema": tool.schema}),
             )
@@ -149,20 +162,22 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         context: Context,
     ) -> Handled<CallToolResponse> {
-        let arguments = Value::Object(call.arguments.clone().unwrap_or_default());
-        let session = if self.is_over_http && is_stateless(&context) {
-            http::with_ticket(&self.session, &arguments)
-        } else {
-            self.session.clone()
-        };
+        let mut arguments = call.arguments.clone().unwrap_or_default();
+        let mut session = self.session.clone();
+        if let Some(tickets) = self.tickets(&context) {
+            let shown = arguments.remove(tickets::ARGUMENT).unwrap_or_default();
+            session = session.serving(Client::Ticketed(tickets.honour(shown.as_str())));
+        }
         let job = match &call.request_state {
             Some(state) => match self.parked.resume(state, &call) {
                 Some(job) => job,
                 None => return Ok(tool_result(elicit::stale())),
             },
-            None => session.call_tool(&call.name, arguments).ok_or_else(|| {
-                ErrorData::invalid_params("the tools are docker_bash and dockerize", None)
-            })?,
+            None => session
+                .call_tool(&call.name, arguments.into())
+                .ok_or_else(|| {
+                    ErrorData::invalid_params("the tools are docker_bash and dockerize", None)
+                })?,
         };
         self.drive(job, &call, &context).await
     }
@@ -190,11 +205,12 @@ impl ServerHandler for Server {
     async fn read_resource(
         &self,
         request: ReadResourceRequestParams,
-        _: Context,
+        context: Context,
     ) -> Handled<ReadResourceResponse> {
+        let read = resources::read(&self.session, &request.uri);
+        let text = context.ct.run_until_cancelled(read).await;
         let text =
-            resources::read(&self.session, &request.uri)
-                .await
+            text.unwrap_or(Err(Error::failed("cancelled")))
                 .map_err(|error| match error {
                     Error::NotFound(cause) => ErrorData::resource_not_found(cause, None),
                     other => ErrorData::internal_error(other.to_string(), None),

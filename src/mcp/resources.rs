@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 use crate::engine::Query;
 use crate::engine::hosts::LOCAL;
 use crate::error::{Error, Result};
+use crate::output::{Part, bound};
 use crate::session::{Dtool, Request, Session};
 use crate::shell::quote;
+use crate::text::{cut, one_line};
 
 #[derive(Debug, PartialEq)]
 enum Resource {
@@ -20,7 +22,7 @@ fn parse(uri: &str) -> Option<Resource> {
     let (scheme, path) = uri.split_once("://")?;
     let parts: Vec<String> = [scheme]
         .into_iter()
-        .chain(path.split('/'))
+        .chain(path.trim_end_matches('/').split('/'))
         .map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned())
         .collect();
     Some(
@@ -88,84 +90,74 @@ pub fn templates() -> Value {
 }
 
 pub async fn read(session: &Session, uri: &str) -> Result<String> {
-    let unknown = || Error::NotFound("no such resource; hosts://list names them".into());
     let dtool = &session.dtool;
-    let engine = |host: &str| {
-        dtool
-            .hosts
-            .engine(host, &dtool.policy)
-            .map_err(|error| Error::NotFound(error.to_string()))
+    match parse(uri) {
+        Some(Resource::Hosts) => Ok(hosts(session).await),
+        Some(Resource::Containers { host }) => containers(session, &spelled(dtool, host)).await,
+        Some(Resource::Logs { host, container }) => {
+            logs(session, &spelled(dtool, host), &container).await
+        }
+        None => Err(Error::NotFound(
+            "no such resource; hosts://list names them".into(),
+        )),
+    }
+}
+
+/// The host's name as dtool knows it. Clients put a URI's scheme in lower case.
+fn spelled(dtool: &Dtool, host: String) -> String {
+    let mut alike = dtool.hosts.names(&dtool.policy);
+    alike.retain(|name| name.eq_ignore_ascii_case(&host));
+    <[String; 1]>::try_from(alike).map_or(host, |[name]| name)
+}
+
+async fn hosts(session: &Session) -> String {
+    let row = |(host, state): (String, String)| {
+        let base = base(&host);
+        format!("{host} {state}; {base}/list {base}/{{container}}/logs\n")
     };
-    let run = async |host: &str, command: String| {
-        let reply = session
-            .bash(Request {
-                command,
-                host: Some(host.into()),
-                cwd: None,
-            })
-            .unattended()
-            .await;
-        if reply.status == 0 {
-            Ok(reply.text)
-        } else {
-            Err(Error::Failed(reply.text))
-        }
+    let states = session.dtool.host_states().await;
+    let rows: String = states.into_iter().map(row).collect();
+    bound(&[Part::note(&rows, session.budget())], session.budget())
+}
+
+async fn containers(session: &Session, host: &str) -> Result<String> {
+    session.dtool.hosts.engine(host, &session.dtool.policy)?;
+    let hint = quote(["echo", &format!("Logs: {}/{{container}}/logs", base(host))]);
+    run(session, host, format!("docker ps -a && {hint}")).await
+}
+
+async fn logs(session: &Session, host: &str, name: &str) -> Result<String> {
+    let engine = session.dtool.hosts.engine(host, &session.dtool.policy)?;
+    let container = engine.container_if_any(name).await?.ok_or_else(|| {
+        Error::NotFound(format!(
+            "container {} not found on {host}; see {}/list",
+            one_line(&cut(name, 100)),
+            base(host)
+        ))
+    })?;
+    let heading = format!("Container Logs: {}@{host}", container.name());
+    let (echo, name) = (quote(["echo", &heading]), quote([container.name()]));
+    // A pipe hides the status, so the first step finds out whether the log can be read at all.
+    let line = format!(
+        "docker logs --tail=0 {name} >/dev/null && {echo} && docker logs -t --tail=100 {name} 2>&1 | cat"
+    );
+    let text = run(session, host, line).await?;
+    Ok(if text == heading {
+        format!("{heading}\n(no logs available)")
+    } else {
+        text
+    })
+}
+
+async fn run(session: &Session, host: &str, command: String) -> Result<String> {
+    let request = Request {
+        host: Some(host.into()),
+        ..Request::line(command)
     };
-    match parse(uri).ok_or_else(unknown)? {
-        Resource::Hosts => {
-            let rows = dtool.host_states().await.into_iter().map(|(host, state)| {
-                format!(
-                    "{host} {state}; {0}/list {0}/{{container}}/logs\n",
-                    base(&host)
-                )
-            });
-            Ok(crate::output::bound(
-                &[crate::output::Part::note(
-                    &rows.collect::<String>(),
-                    session.budget(),
-                )],
-                session.budget(),
-            ))
-        }
-        Resource::Containers { host } => {
-            engine(&host)?;
-            run(
-                &host,
-                format!(
-                    "docker ps -a && {}",
-                    quote(["echo", &format!("Logs: {}/{{container}}/logs", base(&host))])
-                ),
-            )
-            .await
-        }
-        Resource::Logs { host, container } => {
-            if engine(&host)?.container_if_any(&container).await?.is_none() {
-                return Err(Error::NotFound(format!(
-                    "container {} not found on {host}; see {}/list",
-                    crate::text::one_line(&container),
-                    base(&host)
-                )));
-            }
-            let heading = format!("Container Logs: {container}@{host}");
-            let logs = quote([
-                "docker",
-                "logs",
-                "--timestamps",
-                "--tail=100",
-                "--",
-                &container,
-            ]);
-            let text = run(
-                &host,
-                format!("{}; {logs} 2>&1 | cat", quote(["echo", &heading])),
-            )
-            .await?;
-            Ok(if text == heading {
-                format!("{heading}\n(no logs available)")
-            } else {
-                text
-            })
-        }
+    let reply = session.bash(request).unattended().await;
+    match reply.status {
+        0 => Ok(reply.text),
+        _ => Err(Error::Failed(reply.text)),
     }
 }
 
@@ -174,7 +166,10 @@ pub async fn names(dtool: &Dtool, argument: &str, host: Option<&str>) -> Vec<Str
     let containers = async {
         dtool
             .hosts
-            .engine(host.unwrap_or(LOCAL), &dtool.policy)?
+            .engine(
+                host.filter(|host| !host.is_empty()).unwrap_or(LOCAL),
+                &dtool.policy,
+            )?
             .containers(&Query::all())
             .await
     };

@@ -70,7 +70,7 @@ impl Session {
             one_line(command)
         );
         let targets = listed(needs.targets.iter());
-        let scope = format!("{} {:?}", self.scope, engine.endpoint());
+        let scope = format!("{} {:?}", self.client.scope(), engine.endpoint());
         let asker = Asker {
             caller,
             waiting: &self.dtool.waiting,
@@ -81,11 +81,9 @@ impl Session {
             .obtain(needs, &preview)
             .await
             .map_err(|error| match error {
-                Error::NotConfirmed(why) if self.is_ticketed => Error::NotConfirmed(format!(
-                    "{why} Add the argument ticket: \"{}\".\n{details}",
-                    self.scope
-                )),
-                Error::NotConfirmed(why) => Error::NotConfirmed(format!("{why}\n{details}")),
+                Error::NotConfirmed(why) => {
+                    Error::NotConfirmed(format!("{why}{}\n{details}", self.client.repeat_hint()))
+                }
                 other => other,
             })?;
         self.record(Entry {

@@ -250,7 +250,7 @@ impl Line<'_> {
             outcome.parts.extend(finished.parts);
             (outcome.status, is_explained) = (finished.status, finished.is_explained);
         }
-        if outcome.status != 0 && !is_explained && self.session.tells_status {
+        if outcome.status != 0 && !is_explained && self.session.client.is_told_status() {
             outcome
                 .parts
                 .push(note(&format!("exit {}", outcome.status)));

@@ -1,31 +1,28 @@
 //! One client's use of dtool, and the pipeline that its lines go through.
 
 mod approval;
+mod client;
+mod fan_out;
 mod line;
 mod setup;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
-
-use futures_util::future::join_all;
 
 pub(crate) use approval::Subject;
+pub(crate) use client::Client;
 pub(crate) use setup::existing_folder;
 pub use setup::{Dtool, Settings};
 
 use crate::confirm::Memory;
+use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
 use crate::error::{Error, Result};
 use crate::job::{Caller, Job, Reply};
-use crate::mask::Masker;
 use crate::output::{Budget, Part, bound};
-use crate::policy::{Limit, Verdict};
 use crate::shell::Script;
+use fan_out::ALL_HOSTS;
 use line::Line;
-
-/// How long one host of many may take, beyond any time spent following.
-const FAN_OUT_PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -42,6 +39,11 @@ impl Request {
             ..Self::default()
         }
     }
+
+    fn host(&self) -> &str {
+        let named = self.host.as_deref().filter(|host| !host.is_empty());
+        named.unwrap_or(LOCAL)
+    }
 }
 
 /// What one client's human has approved serves that client alone.
@@ -49,12 +51,17 @@ impl Request {
 pub struct Session {
     pub(crate) dtool: Arc<Dtool>,
     memory: Arc<Memory>,
-    /// Tells this client's waiting requests from another's. Empty where there is only one client.
-    scope: String,
-    /// The client must send its scope back itself, as the argument `ticket`.
-    is_ticketed: bool,
-    /// Whether a failing exit status is put in the text. A shell has a better place for it.
-    tells_status: bool,
+    client: Client,
+}
+
+/// A parsed line that has no host yet.
+#[derive(Clone, Copy)]
+struct Task<'a> {
+    text: &'a str,
+    script: &'a Script,
+    cwd: &'a Path,
+    caller: &'a Caller,
+    own_container: Option<&'a str>,
 }
 
 /// What a line has to say, before it is bounded.
@@ -69,49 +76,18 @@ impl Dtool {
         Session {
             dtool: self.clone(),
             memory: Arc::default(),
-            scope: String::new(),
-            is_ticketed: false,
-            tells_status: true,
+            client: Client::Sole,
         }
-    }
-
-    /// Each host, and whether it answers.
-    pub(crate) async fn host_states(&self) -> Vec<(String, String)> {
-        let state = async |host: String| {
-            let version = async {
-                self.hosts
-                    .engine(&host, &self.policy)?
-                    .json("/version")
-                    .await
-            };
-            let state = version.await.map_or_else(
-                |error| format!("unreachable: {error}"),
-                |version| format!("answers, {}", crate::render::system::version(&version)),
-            );
-            (host, state)
-        };
-        join_all(self.hosts.names(&self.policy).into_iter().map(state)).await
     }
 }
 
 impl Session {
-    pub(crate) fn with_scope(self, scope: String) -> Self {
-        Self { scope, ..self }
-    }
-
-    pub(crate) fn with_ticket(self, ticket: String) -> Self {
-        Self {
-            scope: ticket,
-            is_ticketed: true,
-            ..self
-        }
+    pub(crate) fn serving(self, client: Client) -> Self {
+        Self { client, ..self }
     }
 
     pub(crate) fn for_a_shell(self) -> Self {
-        Self {
-            tells_status: false,
-            ..self
-        }
+        self.serving(Client::Shell)
     }
 
     /// Starts a line. Needs a tokio runtime.
@@ -140,7 +116,7 @@ impl Session {
             .await
             .unwrap_or_else(|error| {
                 let subject = Subject::new(
-                    request.host.as_deref().unwrap_or(LOCAL),
+                    request.host(),
                     request.cwd.as_ref().unwrap_or(&self.dtool.cwd),
                     &request.command,
                     Arc::default(),
@@ -164,86 +140,34 @@ impl Session {
             existing_folder(&dtool.cwd.join(cwd))
         })?;
         let script = Script::parse(&request.command, &cwd).map_err(Error::Denied)?;
-        let on = async |host: &str, budget| {
-            let engine = dtool.hosts.engine(host, &dtool.policy)?;
-            let line = Line {
-                session: self,
-                text: &request.command,
-                script: &script,
-                cwd: &cwd,
-                engine: &engine,
-                caller,
-                budget,
-                own_container,
-            };
-            Ok::<_, Error>(line.run().await)
+        let task = Task {
+            text: &request.command,
+            script: &script,
+            cwd: &cwd,
+            caller,
+            own_container,
         };
-        match request
-            .host
-            .as_deref()
-            .filter(|host| !host.is_empty())
-            .unwrap_or(LOCAL)
-        {
-            "*" => {}
-            host => return on(host, self.budget()).await,
-        }
-        if script.invocations().any(|command| !command.is_read())
-            || dtool
-                .policy
-                .judge(
-                    &script,
-                    dtool.site(&cwd, &crate::engine::endpoint::Endpoint::ssh("*")),
-                )
-                .verdict
-                != Verdict::Allow
-        {
-            return Err(Error::Denied(
-                "only reads that need no confirmation go to all hosts; name one host".into(),
-            ));
-        }
-        let (hosts, patience) = (
-            dtool.hosts.names(&dtool.policy),
-            FAN_OUT_PATIENCE + dtool.policy.time(Limit::FollowSeconds),
-        );
-        let share = self.budget().share(hosts.len());
-        let answers = join_all(hosts.iter().map(|host| async {
-            let answer = async {
-                dtool.hosts.engine(host, &dtool.policy)?.ping().await?;
-                on(host, share).await
-            };
-            tokio::time::timeout(patience, answer)
-                .await
-                .unwrap_or_else(|_| {
-                    Err(Error::Failed(format!(
-                        "no answer in {}s",
-                        patience.as_secs()
-                    )))
-                })
-        }));
-        Ok(self.gather(&hosts, answers.await))
-    }
-
-    /// Each host's answer under its name. The whole fails only if every host did.
-    fn gather(&self, hosts: &[String], answers: Vec<Result<Outcome>>) -> Outcome {
-        let mut all = Outcome {
-            parts: Vec::new(),
-            status: 1,
-        };
-        for (host, answer) in hosts.iter().zip(answers) {
-            match answer {
-                Ok(outcome) => {
-                    all.parts
-                        .push(Part::note(&format!("[{host}]"), self.budget()));
-                    all.parts.extend(outcome.parts);
-                    all.status = all.status.min(outcome.status);
-                }
-                Err(error) => all.parts.push(Part::note(
-                    &Masker::default().text(&format!("[{host}] {error}")),
-                    self.budget(),
-                )),
+        match request.host() {
+            ALL_HOSTS => self.on_all_hosts(task).await,
+            host => {
+                let engine = dtool.hosts.engine(host, &dtool.policy)?;
+                Ok(self.on_engine(&engine, task, self.budget()).await)
             }
         }
-        all
+    }
+
+    async fn on_engine(&self, engine: &Engine, task: Task<'_>, budget: Budget) -> Outcome {
+        let line = Line {
+            session: self,
+            text: task.text,
+            script: task.script,
+            cwd: task.cwd,
+            engine,
+            caller: task.caller,
+            budget,
+            own_container: task.own_container,
+        };
+        line.run().await
     }
 
     fn failure(&self, subject: &Subject, error: &Error) -> Outcome {

@@ -1,0 +1,43 @@
+//! Who is at the other end of a session.
+
+use crate::text::random_handle;
+
+#[derive(Clone, Debug)]
+pub enum Client {
+    /// `dtool bash`, which has a better place for an exit status than the text.
+    Shell,
+    /// The only client of this process.
+    Sole,
+    /// One of many, known by its connection.
+    Connected(String),
+    /// One of many, known only by the ticket that it sends back with a call.
+    Ticketed(String),
+}
+
+impl Client {
+    pub fn connected() -> Self {
+        Self::Connected(random_handle())
+    }
+
+    /// Tells this client's waiting requests from another's. A shell starts a new process for each
+    /// line, so its scope cannot be tied to one.
+    pub fn scope(&self) -> String {
+        match self {
+            Self::Shell | Self::Sole => String::new(),
+            Self::Connected(id) => format!("connection {id}"),
+            Self::Ticketed(ticket) => format!("ticket {ticket}"),
+        }
+    }
+
+    /// What the client must add when it repeats a call after `dtool approve`.
+    pub fn repeat_hint(&self) -> String {
+        match self {
+            Self::Ticketed(ticket) => format!(" Add the argument ticket: \"{ticket}\"."),
+            _ => String::new(),
+        }
+    }
+
+    pub fn is_told_status(&self) -> bool {
+        !matches!(self, Self::Shell)
+    }
+}
