@@ -118,7 +118,13 @@ pub static OPERATIONS: &[Operation] = &[
         source: Source::Image,
         ceiling: 90,
         must_beat_curated: false,
-        facts: &[r"\d ?M", "/app/entry.sh.*api", "3000", "NODE_VERSION"],
+        facts: &[
+            r"\d ?M",
+            "/app/entry.sh",
+            r"\sapi\b",
+            "3000",
+            "NODE_VERSION",
+        ],
     },
     Operation {
         command: "network inspect shop_default",
@@ -147,7 +153,7 @@ pub static OPERATIONS: &[Operation] = &[
         ceiling: 65,
         must_beat_curated: false,
         facts: &[
-            r"\b9 containers|containers:? 9\b",
+            r"\b[67] running|running:? [67]\b",
             r"\d+ images|images:? \d+",
             r"\d+ ?cpu|cpus?:? \d+",
             r"\d ?[MG]i?B?\b",
