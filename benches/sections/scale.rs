@@ -17,6 +17,7 @@ const MAX_LINES: usize = 200;
 const BROKEN: &str = "worker-broken";
 
 pub fn run() -> Misses {
+    println!("Starting 1,000 containers, which takes a few minutes...\n");
     let lab = Lab::private();
     let case = lab.case();
     let mut mcp = case.mcp();
