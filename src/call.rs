@@ -1,5 +1,8 @@
 //! One docker command of a line, with all that planning it and carrying it out need.
 
+use std::collections::HashSet;
+use std::sync::Mutex;
+
 use tokio::sync::OnceCell;
 
 use crate::access::Site;
@@ -31,6 +34,9 @@ pub struct Call<'a> {
     pub follows_stop: bool,
     /// A container that dockerize made and found to hold no data. Its own commands on it need no human.
     pub own_container: Option<&'a str>,
+    /// Volumes that did not exist when the line was first planned, and so hold only what the line puts there.
+    #[allow(dead_code)]
+    pub new_volumes: &'a Mutex<HashSet<String>>,
     pub project: &'a OnceCell<Project>,
 }
 

@@ -14,7 +14,7 @@ mod relay;
 mod transport;
 mod vault;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -25,7 +25,6 @@ use hyper::{Method, Response, StatusCode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::OnceCell;
 
 pub use change::Stopping;
 pub use logs::{LogLine, LogSource};
@@ -43,7 +42,7 @@ pub struct Engine {
     /// The name under which the host is known.
     pub host: String,
     transport: Arc<Transport>,
-    api: OnceCell<ApiVersion>,
+    api: Mutex<Option<ApiVersion>>,
     vault: vault::Vault,
 }
 
@@ -55,7 +54,7 @@ impl Engine {
         Self {
             host: host.into(),
             transport: Arc::new(Transport::new(endpoint)),
-            api: OnceCell::new(),
+            api: Mutex::default(),
             vault: Default::default(),
         }
     }
@@ -70,7 +69,15 @@ impl Engine {
 
     /// The engine's own version: old engines refuse newer ones, and new engines older ones.
     pub async fn api_version(&self) -> Result<ApiVersion> {
-        self.api.get_or_try_init(|| self.ping()).await.copied()
+        let known = *self.known_api();
+        match known {
+            Some(version) => Ok(version),
+            None => self.ping().await,
+        }
+    }
+
+    fn known_api(&self) -> MutexGuard<'_, Option<ApiVersion>> {
+        self.api.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub async fn ping(&self) -> Result<ApiVersion> {
@@ -94,6 +101,7 @@ impl Engine {
             let numbers = version.split_once('.').and_then(|(major, minor)| {
                 Some(ApiVersion(major.parse().ok()?, minor.parse().ok()?))
             });
+            *self.known_api() = numbers;
             numbers.ok_or_else(|| {
                 Error::Unreachable(format!(
                     "what answers at {} is not a Docker engine",
@@ -123,6 +131,17 @@ impl Engine {
 
     /// A successful response to a read, with its body still to come.
     async fn open(&self, method: Method, path: &str) -> Result<Response<Incoming>> {
+        match self.open_once(method.clone(), path).await {
+            // The engine was replaced by another version while dtool ran.
+            Err(Error::Failed(message)) if message.starts_with("client version") => {
+                self.ping().await?;
+                self.open_once(method, path).await
+            }
+            other => other,
+        }
+    }
+
+    async fn open_once(&self, method: Method, path: &str) -> Result<Response<Incoming>> {
         let ApiVersion(major, minor) = self.api_version().await?;
         let response = self
             .within(

@@ -1,6 +1,8 @@
 //! One line on one host: judged, planned, put to the human as a whole, then run step by step.
 
+use std::collections::HashSet;
 use std::path::Path;
+use std::sync::Mutex;
 
 use tokio::sync::OnceCell;
 
@@ -47,7 +49,8 @@ impl Line<'_> {
         });
         let projects: Vec<OnceCell<Project>> =
             self.script.steps.iter().map(|_| OnceCell::new()).collect();
-        let calls = self.calls(&projects);
+        let new_volumes = Mutex::default();
+        let calls = self.calls(&projects, &new_volumes);
         match self.prepare(&calls).await {
             Ok((approved, first_plan)) => self.execute(&calls, &approved, first_plan).await,
             Err(error) => self
@@ -61,7 +64,11 @@ impl Line<'_> {
     }
 
     /// One for each step that is a docker command.
-    fn calls<'a>(&'a self, projects: &'a [OnceCell<Project>]) -> Vec<Option<Call<'a>>> {
+    fn calls<'a>(
+        &'a self,
+        projects: &'a [OnceCell<Project>],
+        new_volumes: &'a Mutex<HashSet<String>>,
+    ) -> Vec<Option<Call<'a>>> {
         let dtool = &self.session.dtool;
         let budget = self.budget.share(
             self.script
@@ -84,6 +91,7 @@ impl Line<'_> {
                 follows_creation,
                 follows_stop,
                 own_container: self.own_container,
+                new_volumes,
                 project,
             };
             follows_creation |= command.route().creates();
