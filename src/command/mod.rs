@@ -11,6 +11,8 @@ pub use table::{Operands, VERBS, Verb};
 use crate::shell::quote;
 use crate::text::suggestion;
 
+const MAX_TEMPLATE_BYTES: usize = 4096;
+
 #[derive(Clone, Debug)]
 pub struct Invocation {
     pub verb: &'static Verb,
@@ -59,6 +61,15 @@ impl Invocation {
             operands,
         };
         invocation.check_operands()?;
+        if invocation
+            .flags
+            .values("format")
+            .any(|text| text.len() > MAX_TEMPLATE_BYTES)
+        {
+            return Err(format!(
+                "the template is longer than the limit of {MAX_TEMPLATE_BYTES} bytes"
+            ));
+        }
         Ok(invocation)
     }
 

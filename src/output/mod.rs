@@ -119,8 +119,12 @@ impl Output {
 
     /// Lines of a terse view.
     pub fn say(&mut self, text: impl AsRef<str>) {
+        self.say_on(Stream::Out, text.as_ref());
+    }
+
+    pub fn say_on(&mut self, stream: Stream, text: &str) {
         self.is_terse = true;
-        self.write_all(Stream::Out, text.as_ref());
+        self.write_all(stream, text);
     }
 
     /// What went wrong, on the step's stderr.

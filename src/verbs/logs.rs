@@ -163,12 +163,13 @@ pub async fn logs(call: &Call<'_>, out: &mut Output) -> Result<i32> {
 
     let Reader { out, digest, .. } = reader.into_inner().unwrap_or_else(PoisonError::into_inner);
     if let Some(digest) = digest {
-        let text = digest.finish();
-        out.say(if text.is_empty() && outcome.is_ok() {
-            "(no logs available)"
+        // With only stderr left to show, the digest must not follow stdout to /dev/null.
+        let stream = if out.sink(Stream::Out) == Sink::Null {
+            Stream::Err
         } else {
-            &text
-        });
+            Stream::Out
+        };
+        out.say_on(stream, &digest.finish());
     }
     outcome?;
     if let Some(follow) = follow.filter(|follow| started.elapsed() >= *follow) {
