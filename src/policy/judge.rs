@@ -56,7 +56,17 @@ impl Policy {
 
     fn judge_step(&self, step: &Step, site: Site<'_>) -> Vec<Decision> {
         match &step.program {
-            Program::Docker(command) => self.judge_command(command, site),
+            Program::Docker(command) => {
+                let mut decisions = self.judge_command(command, site);
+                // A plan makes sure of this on the container that the name really stands for.
+                let name = command.operand(0);
+                if command.verb.name() == "exec" && self.allows_exec_in(name, &Default::default()) {
+                    decisions.retain(|it| it.ground != Ground::Verb || it.verdict == Verdict::Deny);
+                    let reason = format!("the policy allows exec in {name}");
+                    decisions.push(Decision::detail(Verdict::Allow, reason));
+                }
+                decisions
+            }
             Program::Builtin(Builtin::Cd(folder)) if !site.roots.holds(folder) => {
                 vec![Decision::detail(
                     Verdict::Deny,

@@ -175,7 +175,10 @@ impl Lexer<'_> {
             word.push(Piece::Status);
         } else if name.is_empty() && self.eat("(") {
             return Err(NO_SUBSTITUTION.into());
-        } else if !name.is_empty() || self.0.peek().is_some_and(|c| "{[$!#*@-".contains(*c)) {
+        } else if !name.is_empty()
+            || self.eat("\\\n")
+            || self.0.peek().is_some_and(|c| "{[$!#*@-".contains(*c))
+        {
             return Err(
                 "no variable but $PWD is expanded; write the value, or single-quote a literal $"
                     .into(),

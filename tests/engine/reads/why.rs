@@ -1,0 +1,82 @@
+use crate::support::tokens::Tokens;
+use crate::support::{BUSYBOX, Lab};
+
+#[test]
+#[ignore = "needs a throwaway engine"]
+fn the_scene_is_diagnosed_in_one_call() {
+    let case = Lab::scene().case();
+    let worker = case.bash("docker why shop-worker-1");
+    assert_eq!(
+        worker.text.matches("KeyError: 'BROKER_URL'").count(),
+        1,
+        "{}",
+        worker.text
+    );
+    assert!(Tokens::of(&worker.text).o200k <= 160);
+    case.bash("docker why worker")
+        .assert_has("shop-worker-1 restarting");
+
+    let all = case.bash("docker why");
+    all.assert_has("BROKER_URL")
+        .assert_has("memory limit of 16MiB")
+        .assert_has("Connection refused")
+        .assert_lacks("migrate")
+        .assert_lacks("FAKE");
+    assert!(Tokens::of(&all.text).o200k <= 350);
+}
+
+#[test]
+#[ignore = "needs a throwaway engine"]
+fn a_sound_host_is_said_to_be_sound() {
+    let lab = Lab::private();
+    let case = lab.case();
+    case.container("web", "", "sleep 600");
+    case.exited_container("job", "", "echo 'ERROR recovered'; exit 0");
+    assert_eq!(
+        case.bash("docker why").text,
+        "nothing is wrong: 1 of 2 containers running"
+    );
+}
+
+#[test]
+fn a_start_error_and_an_exit_code_are_explained() {
+    let case = Lab::shared().case();
+    let unstartable = case.name("unstartable");
+    assert_ne!(
+        case.try_docker(&format!(
+            "run -d --name {unstartable} {BUSYBOX} /no/such/program"
+        ))
+        .status,
+        0
+    );
+    case.bash(&format!("docker why {unstartable}"))
+        .assert_has("failed to start")
+        .assert_has("/no/such/program");
+    let lost = case.exited_container("lost", "", "gunicorn");
+    case.bash(&format!("docker why {lost}"))
+        .assert_has("exit 127")
+        .assert_has("gunicorn: not found");
+    let mute = case.exited_container("mute", "--log-driver none", "exit 2");
+    case.bash(&format!("docker why {mute}"))
+        .assert_status(0)
+        .assert_has("exit 2")
+        .assert_has("unreadable");
+}
+
+#[test]
+fn a_dependency_that_is_down_is_named() {
+    let case = Lab::shared().case();
+    let service = format!("image: {BUSYBOX}, command: sleep 600, stop_grace_period: 0s");
+    case.write(
+        "compose.yaml",
+        format!("services:\n  db: {{{service}}}\n  api: {{{service}, depends_on: [db]}}\n"),
+    );
+    case.docker("compose up -d");
+    let (api, db) = (case.name("app-api-1"), case.name("app-db-1"));
+    case.bash(&format!("docker why {api}"))
+        .assert_has("nothing wrong");
+    case.docker(&format!("stop {db}"));
+    case.bash(&format!("docker why {api}"))
+        .assert_has(&format!("depends on {db} (exit 137"))
+        .assert_lacks("nothing wrong");
+}

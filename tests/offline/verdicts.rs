@@ -1,0 +1,97 @@
+use std::collections::BTreeMap;
+
+use super::{DTOOL, Desk, said};
+
+#[test]
+fn every_case_gets_an_acceptable_verdict() {
+    let kinds: BTreeMap<String, BTreeMap<String, Vec<String>>> =
+        toml::from_str(include_str!("../cases/verdicts.toml")).unwrap();
+    let desk = Desk::new();
+    let (mut wrong, mut count) = (Vec::new(), 0);
+    for (acceptable, lines) in kinds.values().flatten() {
+        for line in lines {
+            let verdict = desk.verdict(&[], line);
+            count += 1;
+            if !acceptable.split("-or-").any(|word| word == verdict) {
+                wrong.push(format!("{line:?}: {verdict}, not {acceptable}"));
+            }
+        }
+    }
+    assert!(count > 300 && wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_link_out_of_the_roots_asks_until_its_target_is_a_root() {
+    let desk = Desk::new();
+    let other = desk.0.path().join("other");
+    std::fs::create_dir(&other).unwrap();
+    std::os::unix::fs::symlink(&other, desk.project().join("link")).unwrap();
+    let line = "docker run -v ./link:/x image";
+    assert_eq!(desk.verdict(&[], line), "confirm");
+    assert_eq!(
+        desk.verdict(&["--root", ".", "--root", other.to_str().unwrap()], line),
+        "allow"
+    );
+}
+
+#[test]
+fn started_at_home_or_at_the_top_there_is_no_root() {
+    let desk = Desk::new();
+    for folder in [desk.home(), desk.0.path().to_owned(), "/".into()] {
+        let said = said(
+            desk.command(DTOOL)
+                .current_dir(&folder)
+                .args(["check", "docker run -v ./app:/x image"]),
+        );
+        assert!(
+            said.text.starts_with("confirm\n"),
+            "{folder:?}: {}",
+            said.text
+        );
+    }
+}
+
+#[test]
+fn a_denied_line_exits_with_77_and_says_what_to_do_instead() {
+    let said = Desk::new().dtool(&["bash", "docker rm $(docker ps -q)"]);
+    assert_eq!(said.status, 77);
+    assert!(
+        said.text.starts_with("denied: ") && said.text.contains("run the inner command first"),
+        "{}",
+        said.text
+    );
+}
+
+#[test]
+fn chains_follow_the_shell() {
+    let desk = Desk::new();
+    for line in [
+        "false && echo a || echo b; echo c",
+        "true || echo a && echo b",
+        "false; echo $?; echo \"now $?\"",
+        "echo a | grep b || echo none",
+        "echo -n a; echo; false",
+        "cd src && echo $PWD && pwd",
+        "echo hidden >/dev/null # a comment",
+    ] {
+        let (ours, theirs) = (
+            desk.dtool(&["bash", line]),
+            said(desk.command("bash").args(["-c", line])),
+        );
+        assert_eq!(
+            (ours.text.trim_end(), ours.status),
+            (theirs.text.trim_end(), theirs.status),
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn nothing_runs_in_the_wrong_folder_after_a_cd_that_failed() {
+    let said = Desk::new().dtool(&["bash", "cd missing; echo ran"]);
+    assert!(
+        said.status == 1 && !said.text.contains("ran\n"),
+        "{}",
+        said.text
+    );
+}
