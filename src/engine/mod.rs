@@ -11,6 +11,7 @@ pub mod model;
 mod process;
 mod read;
 mod relay;
+mod states;
 mod transport;
 mod vault;
 
@@ -43,6 +44,7 @@ pub struct Engine {
     pub host: String,
     transport: Arc<Transport>,
     api: Mutex<Option<ApiVersion>>,
+    states: states::States,
     vault: vault::Vault,
 }
 
@@ -55,6 +57,7 @@ impl Engine {
             host: host.into(),
             transport: Arc::new(Transport::new(endpoint)),
             api: Mutex::default(),
+            states: Default::default(),
             vault: Default::default(),
         }
     }

@@ -17,13 +17,12 @@ pub fn image_row(image: &ImageSummary, is_used: bool, with_digests: bool, now: i
         tags
     };
     let digests = when(with_digests, words(real_names(&image.repo_digests)));
-    words([
-        name,
-        size(image.size),
-        age(now.saturating_sub(image.created)),
-        when(!is_used, "unused"),
-        digests,
-    ])
+    // The age matters for what could be cleared away.
+    let unused = when(
+        !is_used,
+        format!("{} unused", age(now.saturating_sub(image.created))),
+    );
+    words([name, size(image.size), unused, digests])
 }
 
 pub fn image_detail(image: &Image, masker: &Masker, now: i64) -> String {

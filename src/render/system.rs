@@ -51,7 +51,7 @@ pub fn info(info: &Value) -> String {
             format!("{} running", info["ContainersRunning"].number()),
             count("ContainersPaused", "paused"),
             count("ContainersStopped", "stopped"),
-            format!("{} images", text("Images")),
+            format!("{} images, counting intermediate ones", text("Images")),
         ]),
         when(
             info["Warnings"].items().next().is_some(),

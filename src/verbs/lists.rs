@@ -1,16 +1,22 @@
 //! The terse lists of containers, images, networks and volumes.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use crate::call::Call;
 use crate::engine::Query;
-use crate::engine::model::{Labels, Summary};
+use crate::engine::model::{Container, Labels, Summary};
 use crate::error::Result;
+use crate::output::Budget;
 use crate::render::container::{is_wrong, listed_row, row, suspicion};
 use crate::render::objects::{image_row, network_row, volume_row};
 use crate::render::units::size;
 use crate::render::{labelled, lines, when, words};
 use crate::time;
+
+/// The newest containers that never ran are asked whether they failed to start. Older ones just say `created`.
+const MAX_UNSTARTED_LOOKS: usize = 16;
 
 pub fn filtered(call: &Call<'_>) -> Result<Query> {
     Query::default().filters(call.command.flags.values("filter"))
@@ -71,38 +77,28 @@ pub async fn compose_containers(call: &Call<'_>) -> Result<String> {
 
 /// The broken ones first. Only as many as can show are looked at closely.
 async fn rows(call: &Call<'_>, mut listed: Vec<Summary>, with_image: bool) -> Result<String> {
-    listed.sort_by_cached_key(|container| (suspicion(container), container.name().to_owned()));
-    let mut bytes = 0;
-    let shown = listed
-        .iter()
-        .take(call.budget.lines)
-        .take_while(|container| {
-            bytes += container.name().len() + container.image.len() + " up 1s\n".len();
-            bytes <= call.budget.bytes
-        });
-    let shown: Vec<&Summary> = shown.collect();
-    let details = call
-        .engine
-        .each(&shown, |container| {
-            call.engine.container_if_any(&container.id)
-        })
-        .await?;
-    let now = time::now();
-    let row = |(summary, detail): (&&Summary, &Option<_>)| {
-        let detail = detail.as_ref()?;
+    listed.sort_by_key(|container| (suspicion(container), Reverse(container.created)));
+    let (mut used, mut unstarted) = (Budget { bytes: 0, lines: 0 }, 0);
+    let (close, rest): (Vec<&Summary>, Vec<&Summary>) = listed.iter().partition(|container| {
+        used.bytes += container.name().len() + container.image.len() + " up 1s\n".len();
+        used.lines += 1;
+        let is_unstarted = container.state == "created";
+        unstarted += usize::from(is_unstarted);
+        call.budget.holds(used) && !(is_unstarted && unstarted > MAX_UNSTARTED_LOOKS)
+    });
+    let (states, now) = (call.engine.states(&close).await?, time::now());
+    let row = |(summary, state): (&Summary, Option<Arc<Container>>)| {
+        let (state, image) = (state?, if with_image { &summary.image } else { "" });
         let text = words([
-            row(detail, if with_image { &summary.image } else { "" }, now),
+            row(&state, image, now),
             labelled("layer", summary.size_rw.map(size)),
         ]);
-        Some((!is_wrong(detail, now), !summary.is_running(), text))
+        Some((!is_wrong(&state, now), !summary.is_running(), text))
     };
-    let mut rows: Vec<_> = shown.iter().zip(&details).filter_map(row).collect();
+    let mut rows: Vec<_> = close.into_iter().zip(states).filter_map(row).collect();
     rows.sort();
-    Ok(lines(
-        rows.into_iter()
-            .map(|(_, _, text)| text)
-            .chain(listed.iter().skip(shown.len()).map(listed_row)),
-    ))
+    let rows = rows.into_iter().map(|(_, _, text)| text);
+    Ok(lines(rows.chain(rest.into_iter().map(listed_row))))
 }
 
 pub async fn projects(call: &Call<'_>) -> Result<String> {

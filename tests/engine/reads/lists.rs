@@ -45,6 +45,27 @@ fn a_crash_loop_never_looks_fine() {
 }
 
 #[test]
+fn a_running_server_sees_each_change_between_two_lists() {
+    let case = Lab::shared().case();
+    let name = case.container(
+        "job",
+        "",
+        "until [ -e /tmp/end ]; do sleep 0.1; done; rm /tmp/end; exit $(cat /tmp/code)",
+    );
+    let mut mcp = case.mcp();
+    let line = format!("docker ps -a -f name={name}");
+    for code in [3, 4] {
+        case.docker(&format!("start {name}"));
+        mcp.bash(&line).assert_has(" up ");
+        case.docker(&format!(
+            "exec -d {name} sh -c 'echo {code} >/tmp/code; touch /tmp/end'"
+        ));
+        case.docker(&format!("wait {name}"));
+        mcp.bash(&line).assert_has(&format!(" exit {code} "));
+    }
+}
+
+#[test]
 fn inspect_shows_every_mount_and_port_and_one_health_failure() {
     let case = Lab::shared().case();
     let many: String = (1..=9)
