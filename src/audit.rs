@@ -1,13 +1,16 @@
 //! The record of every change, refusal and approval: one JSON object per line.
 
+use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use crate::state::{create_private_folder, private_file};
 
 const VERSION: u32 = 1;
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,7 +28,7 @@ pub struct Entry {
     pub version: u32,
     pub time: String,
     pub event: Event,
-    /// Shared by the entries of one command.
+    /// Shared by an intent and its result.
     pub id: String,
     pub host: String,
     pub cwd: String,
@@ -62,7 +65,7 @@ impl Audit {
         })? + "\n";
         self.file.parent().map_or(Ok(()), create_private_folder)?;
         let mut file = private_file().read(true).append(true).open(&self.file)?;
-        file.lock()?;
+        take_turn(&file);
         // A writer that was killed may have left half a line. It must not swallow this one.
         let mut last = [b'\n'];
         if file.seek(SeekFrom::End(-1)).is_ok() {
@@ -72,6 +75,8 @@ impl Audit {
             line.insert(0, '\n');
         }
         file.write_all(line.as_bytes())?;
+        // Other writers need not wait for the disk.
+        let _ = file.unlock();
         if entry.event == Event::Intent {
             file.sync_data()
         } else {
@@ -81,7 +86,7 @@ impl Audit {
 
     /// Oldest first. `None` stands for a line that cannot be read.
     pub fn entries(&self) -> io::Result<impl Iterator<Item = Option<Entry>> + use<>> {
-        let file = match std::fs::File::open(&self.file) {
+        let file = match File::open(&self.file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             other => Some(other?),
         };
@@ -92,6 +97,17 @@ impl Audit {
             .map(|line| encoding_rs::UTF_8.decode(&line).0.into_owned())
             .filter(|text| !text.trim().is_empty());
         Ok(texts.map(|text| serde_json::from_str(&text).ok()))
+    }
+}
+
+/// A writer that is suspended while it holds the lock must not stop all others, nor must a file
+/// system without locks. An entry is one appending write, which stays whole even then.
+fn take_turn(file: &File) {
+    let start = Instant::now();
+    while matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+        && start.elapsed() < LOCK_PATIENCE
+    {
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 

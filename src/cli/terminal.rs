@@ -2,10 +2,11 @@
 
 use std::io::{IsTerminal, Write};
 
-use dialoguer::Confirm;
+use dialoguer::Input;
 use dialoguer::console::Term;
 
-use crate::confirm::{APPROVAL_LIFE, Answer};
+use crate::audit::{self, Entry};
+use crate::confirm::{APPROVAL_LIFE, Answer, BY_APPROVE_COMMAND, Request};
 use crate::error::{Error, Result};
 use crate::job::{Event, Job, Reply};
 use crate::session::Dtool;
@@ -16,19 +17,20 @@ fn has_human() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
-/// Shows a preview and asks. The default is no.
-fn prompt(preview: &str, question: &str) -> bool {
-    preview
-        .lines()
-        .for_each(|line| eprintln!("{}", one_line(line)));
-    let answer = Confirm::new()
-        .with_prompt(question)
-        .default(false)
-        .wait_for_newline(true)
-        .interact_opt();
-    // An interrupted prompt leaves the cursor hidden.
-    let _ = Term::stderr().show_cursor();
-    matches!(answer, Ok(Some(true)))
+/// Shows a preview and asks. `None` when the terminal is gone.
+///
+/// It reads a whole line: a prompt that reads single keys takes "no way" for a yes.
+fn prompt(preview: &str, question: &str) -> Option<bool> {
+    let term = Term::stderr();
+    for line in preview.lines() {
+        term.write_line(&one_line(line)).ok()?;
+    }
+    let typed: String = Input::new()
+        .with_prompt(format!("{question} [y/N]"))
+        .allow_empty(true)
+        .interact_on(&term)
+        .ok()?;
+    Some(matches!(typed.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 /// Ready when the user or the system asks dtool to stop.
@@ -71,13 +73,18 @@ pub async fn attend(mut job: Job) -> Reply {
             }
             Event::Question(asking) if has_human() => {
                 let preview = asking.question.preview.clone();
-                let agreed = tokio::task::spawn_blocking(move || prompt(&preview, "Go ahead?"))
-                    .await
-                    .unwrap_or(false);
-                asking.answer(Answer {
-                    text: if agreed { "yes" } else { "no" }.into(),
-                    via: "the user, at the terminal",
-                });
+                let typed = tokio::task::spawn_blocking(move || prompt(&preview, "Go ahead?"));
+                // The job ends by itself on an interrupt, and when the question expires.
+                let typed = tokio::select! {
+                    typed = typed => typed,
+                    Event::Done(reply) = job.next() => return reply,
+                };
+                if matches!(typed, Ok(Some(true))) {
+                    asking.answer(Answer {
+                        text: "yes".into(),
+                        via: "the user, at the terminal",
+                    });
+                }
             }
             Event::Progress(_) | Event::Question(_) => {}
         }
@@ -91,25 +98,47 @@ pub fn approve(dtool: &Dtool) -> Result<String> {
         ));
     }
     let requests = dtool.waiting.requests();
-    for request in &requests {
-        if prompt(&request.preview, "Approve?") {
-            dtool
-                .waiting
-                .approve(&request.fingerprint)
-                .map_err(|error| Error::Failed(format!("cannot store the approval: {error}")))?;
-            eprintln!(
-                "Approved. The agent may repeat this command once in the next {} minutes.\n",
-                APPROVAL_LIFE.as_secs() / 60
-            );
-        } else {
-            dtool.waiting.withdraw(&request.fingerprint);
-            eprintln!("Not approved.\n");
-        }
+    if requests.is_empty() {
+        return Ok("No request is waiting.".into());
     }
-    Ok(if requests.is_empty() {
-        "No request is waiting."
-    } else {
-        ""
+    for request in requests {
+        let Some(agreed) = prompt(&request.preview, "Approve?") else {
+            break;
+        };
+        let outcome = settle(dtool, request, agreed)?;
+        let _ = Term::stderr().write_line(&format!("{outcome}\n"));
     }
-    .into())
+    Ok(String::new())
+}
+
+/// Records the answer to a waiting request, and says what follows from it.
+fn settle(dtool: &Dtool, request: Request, agreed: bool) -> Result<String> {
+    let Request {
+        fingerprint, about, ..
+    } = request;
+    let failed = |error| Error::Failed(format!("cannot record the answer: {error}"));
+    if !agreed {
+        dtool.waiting.withdraw(&fingerprint);
+        let refusal = Entry {
+            event: audit::Event::Refused,
+            detail: Some(format!("declined by {BY_APPROVE_COMMAND}")),
+            ..about
+        };
+        dtool.audit.append(refusal).map_err(failed)?;
+        return Ok("Not approved.".into());
+    }
+    if !dtool.waiting.is_open(&fingerprint) {
+        return Ok("Not approved: this request has expired, or was answered elsewhere.".into());
+    }
+    let approval = Entry {
+        by: Some(BY_APPROVE_COMMAND.into()),
+        detail: Some("waits for the command to be repeated".into()),
+        ..about
+    };
+    dtool.audit.append(approval).map_err(failed)?;
+    dtool.waiting.approve(&fingerprint).map_err(failed)?;
+    Ok(format!(
+        "Approved. The agent may repeat this command once in the next {} minutes.",
+        APPROVAL_LIFE.as_secs() / 60
+    ))
 }

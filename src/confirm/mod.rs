@@ -1,18 +1,23 @@
 //! Asking a human. Only this module can make an `Approved`, and from that a `Cleared` or a
 //! `Permit`, without which the engine changes nothing.
 
+mod approved;
 mod waiting;
 
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
-pub use waiting::{APPROVAL_LIFE, Waiting};
+pub use approved::{Approved, Cleared, Permit};
+pub use waiting::{APPROVAL_LIFE, Request, Waiting};
 
+use crate::audit::Entry;
 use crate::error::{Error, Result};
 use crate::job::Caller;
 use crate::plan::{Act, Concern, Plan, Recall, Target};
 use crate::policy::Verdict;
 use crate::text::sha256;
+
+pub const BY_APPROVE_COMMAND: &str = "the user, with dtool approve";
 
 #[derive(Clone, Debug)]
 pub struct Question {
@@ -68,7 +73,10 @@ impl Needs {
             .iter()
             .filter(|_| plan.verdict > Verdict::Allow)
         {
-            if !self.targets.iter().any(|known| known.is_same_as(target)) {
+            // An object goes only once, but each signal is an act of its own.
+            if matches!(target.act, Act::Signal(_))
+                || !self.targets.iter().any(|known| target.is_same_as(known))
+            {
                 self.targets.push(target.clone());
             }
         }
@@ -97,47 +105,6 @@ impl Needs {
     }
 }
 
-#[derive(Debug)]
-pub struct Approved {
-    needs: Needs,
-    by: &'static str,
-    /// In Unix seconds. What is created later is the line's own work.
-    at: i64,
-}
-
-/// Proof that one plan may be carried out.
-#[derive(Debug)]
-pub struct Cleared {
-    permits: Vec<Permit>,
-    spared: Vec<Target>,
-    by: &'static str,
-}
-
-/// Proof that one object may be destroyed.
-#[derive(Debug)]
-pub struct Permit(Target);
-
-impl Permit {
-    pub fn target(&self) -> &Target {
-        &self.0
-    }
-}
-
-impl Cleared {
-    pub fn permits(&self) -> &[Permit] {
-        &self.permits
-    }
-
-    /// Objects that the command would take now, but that the human was not shown.
-    pub fn spared(&self) -> &[Target] {
-        &self.spared
-    }
-
-    pub fn by(&self) -> &'static str {
-        self.by
-    }
-}
-
 pub struct Asker<'a> {
     pub caller: &'a Caller,
     pub waiting: &'a Waiting,
@@ -146,13 +113,18 @@ pub struct Asker<'a> {
 }
 
 impl Asker<'_> {
-    pub async fn obtain(&self, needs: Needs, preview: &str) -> Result<Approved> {
+    /// `about` is the audit entry that `dtool approve` completes.
+    pub async fn obtain(&self, needs: Needs, preview: &str, about: Entry) -> Result<Approved> {
         let fingerprint = needs.fingerprint(self.scope);
         if self.waiting.take_approval(&fingerprint) {
-            return Ok(self.grant(needs, "the user, with dtool approve", false));
+            return Ok(self.grant(needs, BY_APPROVE_COMMAND, false));
         }
         // Filed first, so that `dtool approve` works even if this process never hears back.
-        let filed = self.waiting.add(&fingerprint, preview);
+        let filed = self.waiting.add(&Request {
+            fingerprint: fingerprint.clone(),
+            preview: preview.into(),
+            about,
+        });
         let question = Question {
             preview: preview.into(),
             offers_always: needs.offers_always(),
@@ -179,87 +151,6 @@ impl Asker<'_> {
                 _ => {}
             }
         }
-        Approved {
-            needs,
-            by,
-            at: crate::time::now(),
-        }
-    }
-}
-
-impl Approved {
-    /// Clears only what the policy allows by itself.
-    pub fn nothing() -> Self {
-        Self {
-            needs: Needs::default(),
-            by: "policy",
-            at: i64::MAX,
-        }
-    }
-
-    pub fn by(&self) -> &'static str {
-        self.by
-    }
-
-    /// Checks a fresh plan against what was shown.
-    pub fn clear(&self, plan: &Plan, memory: &Memory) -> Result<Cleared> {
-        let unseen = |what: &str| {
-            Error::NotConfirmed(format!(
-                "this step did not run, since nobody was shown that {what}. Run it again by itself."
-            ))
-        };
-        let was_shown = |concern: &Concern| {
-            self.needs
-                .concerns
-                .iter()
-                .any(|shown| shown.key == concern.key)
-        };
-        if let Some(concern) = plan.concerns.iter().find(|concern| {
-            concern.verdict == Verdict::Deny || !was_shown(concern) && !memory.covers(concern)
-        }) {
-            return Err(unseen(&concern.text));
-        }
-        let takes_line_made = plan
-            .concerns
-            .iter()
-            .any(|concern| concern.recall == Recall::LineMade);
-        let (mut permits, mut spared) = (Vec::new(), Vec::new());
-        for target in &plan.targets {
-            let shown = self
-                .needs
-                .targets
-                .iter()
-                .find(|shown| target.is_same_as(shown));
-            let is_line_made =
-                takes_line_made && target.created.is_some_and(|created| created >= self.at);
-            if plan.verdict == Verdict::Allow
-                || plan.verdict == Verdict::Confirm && (shown.is_some() || is_line_made)
-            {
-                permits.push(Permit(Target {
-                    size: target.size.or(shown.and_then(|shown| shown.size)),
-                    ..target.clone()
-                }));
-            } else if target.act == Act::Follows {
-                return Err(unseen(&format!(
-                    "it deletes the {} {}",
-                    target.kind.noun(),
-                    target.name
-                )));
-            } else {
-                spared.push(target.clone());
-            }
-        }
-        let needed_a_human = plan.concerns.iter().any(was_shown)
-            || plan.verdict > Verdict::Allow && !permits.is_empty();
-        let by = match (needed_a_human, plan.concerns.is_empty()) {
-            (true, _) => self.by,
-            (false, true) => "policy",
-            (false, false) => "the user, earlier",
-        };
-        Ok(Cleared {
-            permits,
-            spared,
-            by,
-        })
+        Approved::new(needs, by)
     }
 }

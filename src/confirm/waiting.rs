@@ -1,10 +1,14 @@
 //! Requests that wait for `dtool approve`: one private file each, named after its plan.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use crate::state::{create_private_folder, private_file};
+use serde::{Deserialize, Serialize};
+
+use crate::audit::Entry;
+use crate::state::create_private_folder;
 
 pub const MAX_WAITING: usize = 64;
 const REQUEST_LIFE: Duration = Duration::from_secs(30 * 60);
@@ -15,10 +19,12 @@ pub struct Waiting {
     folder: PathBuf,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Request {
     pub fingerprint: String,
     pub preview: String,
+    /// What the audit log says about it.
+    pub about: Entry,
 }
 
 impl Waiting {
@@ -32,23 +38,19 @@ impl Waiting {
         self.folder.join(fingerprint).with_extension(ending)
     }
 
-    fn write(&self, file: &Path, text: &str) -> io::Result<()> {
-        create_private_folder(&self.folder)?;
-        private_file()
-            .write(true)
-            .truncate(true)
-            .open(file)?
-            .write_all(text.as_bytes())
-    }
-
-    pub(super) fn add(&self, fingerprint: &str, preview: &str) -> io::Result<()> {
-        let file = self.file(fingerprint, "request");
-        if !file.exists() && self.requests().len() >= MAX_WAITING {
+    pub(super) fn add(&self, request: &Request) -> io::Result<()> {
+        let file = self.file(&request.fingerprint, "request");
+        if !file.exists() && self.live_files().len() >= MAX_WAITING {
             return Err(io::Error::other(format!(
                 "{MAX_WAITING} requests are waiting already"
             )));
         }
-        self.write(&file, preview)
+        create_private_folder(&self.folder)?;
+        // Moved into place whole, so that nobody is shown half a preview.
+        let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+        draft.write_all(&serde_json::to_vec(request)?)?;
+        draft.persist(file)?;
+        Ok(())
     }
 
     pub fn withdraw(&self, fingerprint: &str) {
@@ -56,43 +58,42 @@ impl Waiting {
         let _ = std::fs::remove_file(self.file(fingerprint, "request"));
     }
 
-    /// The live requests, newest first. Expired files are deleted on the way.
+    /// The live requests, newest first.
     pub fn requests(&self) -> Vec<Request> {
-        let mut live = Vec::new();
-        for file in self
-            .folder
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-        {
-            let Some(age) = age(&file).filter(|age| *age < REQUEST_LIFE) else {
-                let _ = std::fs::remove_file(&file);
-                continue;
-            };
-            if let (Some(name), Some("request"), Ok(preview)) = (
-                file.file_stem(),
-                file.extension().and_then(|ending| ending.to_str()),
-                std::fs::read_to_string(&file),
-            ) {
-                live.push((
-                    age,
-                    Request {
-                        fingerprint: name.to_string_lossy().into_owned(),
-                        preview,
-                    },
-                ));
-            }
-        }
-        live.sort_by_key(|(age, _)| *age);
-        live.into_iter().map(|(_, request)| request).collect()
+        let read = |file| serde_json::from_slice(&std::fs::read(file).ok()?).ok();
+        self.live_files().into_iter().filter_map(read).collect()
     }
 
+    /// Expired files are deleted on the way.
+    fn live_files(&self) -> Vec<PathBuf> {
+        let mut live = Vec::new();
+        for entry in self.folder.read_dir().into_iter().flatten().flatten() {
+            let file = entry.path();
+            match age(&file) {
+                Some(age) if age >= REQUEST_LIFE => drop(std::fs::remove_file(&file)),
+                Some(age) if file.extension().is_some_and(|it| it == "request") => {
+                    live.push((age, file))
+                }
+                _ => {}
+            }
+        }
+        live.sort();
+        live.into_iter().map(|(_, file)| file).collect()
+    }
+
+    /// False once it has expired, or was answered elsewhere.
+    pub fn is_open(&self, fingerprint: &str) -> bool {
+        age(&self.file(fingerprint, "request")).is_some_and(|age| age < REQUEST_LIFE)
+    }
+
+    /// The request itself becomes the approval, so two terminals cannot make two of it.
     pub fn approve(&self, fingerprint: &str) -> io::Result<()> {
-        self.write(&self.file(fingerprint, "approved"), "")?;
-        self.withdraw(fingerprint);
-        Ok(())
+        let request = self.file(fingerprint, "request");
+        File::options()
+            .write(true)
+            .open(&request)?
+            .set_modified(SystemTime::now())?;
+        std::fs::rename(request, self.file(fingerprint, "approved"))
     }
 
     /// Uses an approval up. Of two processes that try at once, only one can delete the file.
@@ -103,26 +104,30 @@ impl Waiting {
     }
 }
 
+/// A clock that was set back must not lengthen a life, so a time ahead counts like one behind.
 fn age(file: &Path) -> Option<Duration> {
-    Some(
-        file.metadata()
-            .ok()?
-            .modified()
-            .ok()?
-            .elapsed()
-            .unwrap_or_default(),
-    )
+    let modified = file.metadata().ok()?.modified().ok()?;
+    Some(modified.elapsed().unwrap_or_else(|ahead| ahead.duration()))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn request(fingerprint: impl ToString) -> Request {
+        Request {
+            fingerprint: fingerprint.to_string(),
+            ..Request::default()
+        }
+    }
+
     #[test]
     fn an_approval_serves_once_and_expires() {
         let state = tempfile::tempdir().unwrap();
         let waiting = Waiting::in_folder(state.path());
+        waiting.add(&request("a")).unwrap();
         waiting.approve("a").unwrap();
+        assert!(waiting.approve("a").is_err());
         assert_eq!(
             [
                 waiting.take_approval("b"),
@@ -132,12 +137,13 @@ mod tests {
             [false, true, false]
         );
 
+        waiting.add(&request("old")).unwrap();
         waiting.approve("old").unwrap();
-        let file = std::fs::File::options()
+        let file = File::options()
             .write(true)
             .open(waiting.file("old", "approved"))
             .unwrap();
-        file.set_modified(std::time::SystemTime::now() - APPROVAL_LIFE)
+        file.set_modified(SystemTime::now() - APPROVAL_LIFE)
             .unwrap();
         assert!(!waiting.take_approval("old"));
     }
@@ -146,8 +152,8 @@ mod tests {
     fn refuses_requests_past_the_limit() {
         let state = tempfile::tempdir().unwrap();
         let waiting = Waiting::in_folder(state.path());
-        (0..MAX_WAITING).for_each(|index| waiting.add(&index.to_string(), "preview").unwrap());
-        assert!(waiting.add("0", "again").is_ok());
-        assert!(waiting.add("new", "preview").is_err());
+        (0..MAX_WAITING).for_each(|index| waiting.add(&request(index)).unwrap());
+        assert!(waiting.add(&request(0)).is_ok());
+        assert!(waiting.add(&request("new")).is_err());
     }
 }

@@ -1,6 +1,6 @@
 //! Changes through the engine's API. Each one needs proof that it was cleared.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use bollard::errors::Error as BollardError;
 use bollard::query_parameters::*;
@@ -10,10 +10,12 @@ use super::{ApiVersion, Engine};
 use crate::command::{Invocation, Lifecycle, ObjectKind};
 use crate::confirm::{Cleared, Permit};
 use crate::error::{Error, Result};
-use crate::plan::Act;
+use crate::plan::{Act, Target};
 
 /// How long the engine may take over a change, beyond any time that a container is given to stop.
 const CHANGE_SECONDS: u64 = 40;
+/// So many IDs fit in a URL.
+const RECORDS_PER_PRUNE: usize = 1000;
 const DEFAULT_STOP_SECONDS: i32 = 10;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -150,23 +152,18 @@ impl Engine {
                 },
                 _,
             ) => {
-                for name in names {
-                    let options = RemoveImageOptions {
-                        force: *force,
-                        noprune: *keep_parents,
-                        platforms: None,
-                    };
-                    outcome(
-                        docker
-                            .remove_image(name, Some(options), None)
-                            .await
-                            .map(drop),
-                    )?;
-                }
-                Ok(())
+                let options = RemoveImageOptions {
+                    force: *force,
+                    noprune: *keep_parents,
+                    platforms: None,
+                };
+                return self.untag(&docker, id, names, options).await;
             }
             (Act::Remove { force }, ObjectKind::Container) => remove_container(*force).await,
-            (_, ObjectKind::Volume) => docker.remove_volume(id, None::<RemoveVolumeOptions>).await,
+            (_, ObjectKind::Volume) => {
+                self.check_volume(target).await?;
+                docker.remove_volume(id, None::<RemoveVolumeOptions>).await
+            }
             (_, ObjectKind::Image) => docker
                 .remove_image(id, None::<RemoveImageOptions>, None)
                 .await
@@ -178,11 +175,62 @@ impl Engine {
         })
     }
 
-    /// Prunes these build cache records and no others. Returns the IDs of those that went.
-    pub async fn destroy_build_cache(&self, permits: &[&Permit]) -> Result<Vec<String>> {
-        if permits.is_empty() {
-            return Ok(Vec::new());
+    /// The engine removes by name here, so each name must still stand for the image `id`.
+    async fn untag(
+        &self,
+        docker: &Docker,
+        id: &str,
+        names: &[String],
+        options: RemoveImageOptions,
+    ) -> Result<()> {
+        let mut result = Err(Error::NotFound(format!("image {id} not found")));
+        for name in names {
+            match self.image_if_any(name).await? {
+                Some(image) if image.id != id => {
+                    return Err(Error::Failed(format!("{name} now names another image")));
+                }
+                Some(_) => {
+                    outcome(docker.remove_image(name, Some(options.clone()), None).await)?;
+                    result = Ok(());
+                }
+                // A digest goes with the last tag of its repository.
+                None => {}
+            }
         }
+        result
+    }
+
+    /// A volume is removed by name, perhaps long after the plan that found it.
+    async fn check_volume(&self, target: &Target) -> Result<()> {
+        match self.volume_if_any(&target.id).await? {
+            Some(volume) if target.holders.is_empty() && volume.created_at != target.created => {
+                Err(Error::failed("it has changed since it was shown"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Prunes these build cache records and no others, adding to `gone` the IDs of those that went.
+    pub async fn destroy_build_cache(
+        &self,
+        permits: &[&Permit],
+        gone: &mut HashSet<String>,
+    ) -> Result<()> {
+        let mut left = permits.to_vec();
+        loop {
+            for batch in left.chunks(RECORDS_PER_PRUNE) {
+                gone.extend(self.prune_records(batch).await?);
+            }
+            // A record may have been held by a child in a later batch.
+            let before = left.len();
+            left.retain(|permit| !gone.contains(&permit.target().id));
+            if left.len() == before {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn prune_records(&self, permits: &[&Permit]) -> Result<Vec<String>> {
         // BuildKit reads this filter as a regular expression, and frees a parent once its children are gone.
         let ids = permits
             .iter()

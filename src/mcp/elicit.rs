@@ -14,8 +14,8 @@ use crate::error::{Error, REFUSED};
 use crate::job::{Asking, Job, Reply};
 use crate::text::random_handle;
 
-/// Under the minute after which common clients give up on a call.
-const PATIENCE: Duration = Duration::from_secs(45);
+/// With the time that a preview may take, under the minute after which common clients give up on a call.
+const PATIENCE: Duration = Duration::from_secs(40);
 const MAX_PARKED: usize = 64;
 const INPUT_KEY: &str = "confirm";
 
@@ -57,7 +57,10 @@ pub async fn ask(asking: Asking, context: &Context) -> Handled<()> {
     let asked = context
         .peer
         .create_elicitation_with_timeout(message(form(&asking.question))?, Some(PATIENCE));
-    if let Some(Ok(response)) = context.ct.run_until_cancelled(asked).await {
+    // A cancellation wins over an answer that arrives with it.
+    if let Some(Ok(response)) = context.ct.run_until_cancelled(asked).await
+        && !context.ct.is_cancelled()
+    {
         deliver(asking, &json!(response));
     }
     Ok(())
@@ -90,10 +93,11 @@ impl Parked {
         )?;
         let mut waiters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         waiters.retain(|_, waiter| waiter.since.elapsed() < APPROVAL_LIFE);
-        if waiters.len() >= MAX_PARKED {
-            return Ok(super::tool_result(refusal(format!(
-                "{MAX_PARKED} questions are open already; answer those first"
-            ))));
+        // A client that never comes back must not shut out the questions that follow.
+        if waiters.len() >= MAX_PARKED
+            && let Some(oldest) = waiters.values().map(|waiter| waiter.since).min()
+        {
+            waiters.retain(|_, waiter| waiter.since > oldest);
         }
         let handle = random_handle();
         waiters.insert(
@@ -128,12 +132,9 @@ impl Parked {
 }
 
 pub fn stale() -> Reply {
-    refusal("this answer belongs to no open question, so nothing ran. Repeat the call to ask again, or the user can run `dtool approve`.".into())
-}
-
-fn refusal(cause: String) -> Reply {
+    let cause = "this answer belongs to no open question, so nothing ran. Repeat the call to ask again, or the user can run `dtool approve`.";
     Reply {
-        text: Error::NotConfirmed(cause).to_string(),
+        text: Error::NotConfirmed(cause.into()).to_string(),
         status: REFUSED,
     }
 }

@@ -19,13 +19,7 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     let doomed = waves(plan.containers.clone())
         .into_iter()
         .map(|(wave, container)| {
-            let target = Target::container(
-                &container,
-                Act::StopAndRemove(Stopping {
-                    signal: None,
-                    seconds,
-                }),
-            );
+            let target = Target::container(&container, Act::stop_and_remove(&container, seconds));
             (container, Target { wave, ..target })
         });
     add_containers(call, plan, doomed.collect(), flags.has("volumes")).await?;
@@ -112,16 +106,7 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
             Some(user) => plan
                 .remarks
                 .push(format!("the image {name} stays: {} uses it", user.name())),
-            None => plan.add_target(image_target(
-                &image,
-                &name,
-                |names| Act::Untag {
-                    names,
-                    force: false,
-                    keep_parents: false,
-                },
-                &[],
-            )),
+            None => plan.add_target(image_target(&image, &name, Act::untag, &[])),
         }
     }
     Ok(())

@@ -1,6 +1,7 @@
 //! What a command would really do on this engine: names become full IDs, and the engine is asked
 //! what would be lost or exposed. Planning changes nothing.
 
+mod census;
 mod down;
 mod exposure;
 mod preview;
@@ -11,7 +12,8 @@ mod swarm;
 mod target;
 mod weigh;
 
-pub use preview::preview;
+pub use census::{COUNTED, census};
+pub use preview::{preview, tally};
 pub use target::{Act, Target};
 pub use weigh::{changed_files, weigh};
 
@@ -48,6 +50,12 @@ pub struct Concern {
     /// Equal keys mean that the human would be shown, and agree to, the same thing.
     pub key: String,
     pub recall: Recall,
+}
+
+impl Concern {
+    pub fn is_line_made(&self) -> bool {
+        self.recall == Recall::LineMade
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -187,6 +195,10 @@ impl Plan {
                 _ => Recall::Once,
             };
             self.add_once(call, decision, recall);
+        }
+        // A human who is asked for any reason sees the targets too, and the yes holds for those alone.
+        if self.concerns.iter().any(|it| it.recall == Recall::Once) {
+            self.verdict = self.verdict.max(Verdict::Confirm);
         }
         if call.follows_creation && route.is_removal() && !matches!(route, Route::Prune(_)) {
             let reason = format!(

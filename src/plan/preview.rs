@@ -1,11 +1,15 @@
 //! The text that a human reads before answering. What cannot be got back comes first.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::{Act, Target};
 use crate::command::ObjectKind;
 use crate::render::units::size;
 use crate::text::{cut, one_line};
+
+/// How many losses get a line of their own. The smaller ones share a line, each still named.
+const LOSSES_IN_DETAIL: usize = 12;
+const MAX_REMARKS: usize = 12;
 
 /// Each name, label and path is escaped and cut, so that none can forge or push away another line.
 /// `own` holds the compose projects that the user is working in, if any.
@@ -15,81 +19,108 @@ pub fn preview(
     remarks: &[String],
     own: &[String],
 ) -> String {
-    let owner = |target: &Target| match target.project.as_deref() {
+    let (mut lost, mut untagged, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    for target in destroyed(targets) {
+        match target {
+            _ if target.holds_data => lost.push(target),
+            _ if target.only_untags(targets) => untagged.push(target.name.clone()),
+            _ => others.push(target),
+        }
+    }
+    lost.sort_by_key(|target| (!target.is_volume(), std::cmp::Reverse(target.size)));
+    let smaller = lost.split_off(lost.len().min(LOSSES_IN_DETAIL));
+    let detailed = |target: &Target| described(target, &owner(target, own));
+    let mut lost: Vec<String> = lost
+        .iter()
+        .map(|target| format!("{} {}", target.kind.noun(), detailed(target)))
+        .collect();
+    lost.extend(grouped(&smaller, own));
+    let signalled = targets.iter().filter_map(|target| match &target.act {
+        Act::Signal(signal) => Some(format!("{} to {}", cut(signal, 20), detailed(target))),
+        _ => None,
+    });
+    let mut remarks = distinct(remarks);
+    if remarks.len() > MAX_REMARKS {
+        let more = remarks.split_off(MAX_REMARKS).len();
+        remarks.push(format!("and {more} more such notes"));
+    }
+    [
+        section("Deletes data that cannot be got back", lost),
+        section("Removes", grouped(&others, own)),
+        section(
+            "Removes these names; their images stay under another",
+            untagged,
+        ),
+        section("Sends the signal", signalled.collect()),
+        section("Asks because", distinct(concerns)),
+        section("Note", remarks),
+    ]
+    .concat()
+}
+
+/// How many objects of each kind go, such as `2 container(s), 1 volume(s)`.
+pub fn tally(targets: &[Target]) -> String {
+    let mut counts = BTreeMap::<ObjectKind, usize>::new();
+    for target in destroyed(targets) {
+        *counts.entry(target.kind).or_default() += 1;
+    }
+    let counts = counts
+        .iter()
+        .map(|(kind, count)| format!("{count} {}(s)", kind.noun()));
+    counts.collect::<Vec<_>>().join(", ")
+}
+
+/// Each object once, though several steps of a line may take it.
+fn destroyed(targets: &[Target]) -> impl Iterator<Item = &Target> {
+    let mut seen = HashSet::new();
+    targets.iter().filter(move |target| {
+        !matches!(target.act, Act::Signal(_)) && seen.insert((&target.id, &target.name))
+    })
+}
+
+fn distinct(lines: &[String]) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let lines = lines.iter().filter(|line| seen.insert(*line));
+    lines.map(|line| cut(line, 400)).collect()
+}
+
+fn section(heading: &str, lines: Vec<String>) -> String {
+    if lines.is_empty() {
+        return String::new();
+    }
+    // Some clients show the text as Markdown, where a tag or a comment would hide what follows.
+    let item = |line: &String| format!("- {}\n", one_line(line).replace('<', r"\u{3c}"));
+    format!("{heading}:\n{}", lines.iter().map(item).collect::<String>())
+}
+
+fn owner(target: &Target, own: &[String]) -> String {
+    match target.project.as_deref() {
         Some(project) if own.iter().any(|name| name == project) => {
             format!("project {}", cut(project, 60))
         }
         Some(project) => format!("another project: {}", cut(project, 60)),
         None => String::new(),
-    };
-    let (mut lost, mut others, mut signalled) =
-        (Vec::new(), BTreeMap::<_, Vec<&Target>>::new(), Vec::new());
-    let mut by_loss: Vec<&Target> = targets.iter().collect();
-    by_loss.sort_by_key(|target| {
-        (
-            target.kind != ObjectKind::Volume,
-            std::cmp::Reverse(target.size),
-        )
-    });
-    for target in by_loss {
-        match &target.act {
-            Act::Signal(signal) => signalled.push(format!(
-                "{} to {}",
-                cut(signal, 20),
-                described(target, &owner(target))
-            )),
-            _ if target.holds_data => lost.push(format!(
-                "{} {}",
-                target.kind.noun(),
-                described(target, &owner(target))
-            )),
-            _ => others
-                .entry((target.kind, owner(target)))
-                .or_default()
-                .push(target),
-        }
     }
-    let others = others.into_iter().map(|((kind, owner), group)| match kind {
-        ObjectKind::BuildCache => format!(
-            "{} build cache record(s), {}",
-            group.len(),
-            size(group.iter().filter_map(|record| record.size).sum())
-        ),
-        _ => {
-            let owner = if owner.is_empty() {
-                owner
-            } else {
-                format!(" ({owner})")
-            };
-            let names: Vec<_> = group.iter().map(|target| described(target, "")).collect();
-            format!(
-                "{}{}{owner}: {}",
-                kind.noun(),
-                if group.len() > 1 { "s" } else { "" },
-                names.join(", ")
-            )
+}
+
+/// One line for each kind and owner.
+fn grouped(targets: &[&Target], own: &[String]) -> Vec<String> {
+    let mut groups = BTreeMap::<_, Vec<&Target>>::new();
+    for target in targets {
+        let key = (target.kind, owner(target, own));
+        groups.entry(key).or_default().push(target);
+    }
+    let line = |((kind, owner), group): ((ObjectKind, String), Vec<&Target>)| {
+        if kind == ObjectKind::BuildCache {
+            let bytes = group.iter().filter_map(|record| record.size).sum();
+            return format!("{} build cache record(s), {}", group.len(), size(bytes));
         }
-    });
-    let short = |lines: &[String]| lines.iter().map(|line| cut(line, 400)).collect();
-    let sections: [(&str, Vec<String>); 5] = [
-        ("Deletes data that cannot be got back", lost),
-        ("Removes", others.collect()),
-        ("Sends the signal", signalled),
-        ("Asks because", short(concerns)),
-        ("Note", short(remarks)),
-    ];
-    let section = |(heading, lines): (&str, Vec<String>)| {
-        let lines: String = lines
-            .iter()
-            .map(|line| format!("- {}\n", one_line(line)))
-            .collect();
-        if lines.is_empty() {
-            lines
-        } else {
-            format!("{heading}:\n{lines}")
-        }
+        let plural = if group.len() > 1 { "s" } else { "" };
+        let names: Vec<_> = group.iter().map(|it| described(it, "")).collect();
+        let heading = bracketed(format!("{}{plural}", kind.noun()), &owner);
+        format!("{heading}: {}", names.join(", "))
     };
-    sections.into_iter().map(section).collect()
+    groups.into_iter().map(line).collect()
 }
 
 fn described(target: &Target, owner: &str) -> String {
@@ -102,11 +133,16 @@ fn described(target: &Target, owner: &str) -> String {
         .chain(facts)
         .filter(|detail| !detail.is_empty())
         .collect();
-    let name = cut(&target.name, 260);
-    if details.is_empty() {
-        name
+    // An image may have many names, and each one goes.
+    let names: Vec<String> = target.name.split(' ').map(|it| cut(it, 400)).collect();
+    bracketed(names.join(" "), &details.join("; "))
+}
+
+fn bracketed(text: String, aside: &str) -> String {
+    if aside.is_empty() {
+        text
     } else {
-        format!("{name} ({})", details.join("; "))
+        format!("{text} ({aside})")
     }
 }
 
@@ -129,5 +165,24 @@ mod tests {
             preview(&[network, volume], &[], &[], &["a".into()]),
             "Deletes data that cannot be got back:\n- volume v (2MB; another project: b\\nNote:\\u{1b}[2A)\nRemoves:\n- network: net\n"
         );
+    }
+
+    #[test]
+    fn many_losses_take_few_lines_and_are_all_named() {
+        let volume = |n: i64| Target {
+            holds_data: true,
+            size: Some(n),
+            ..Target::new(
+                ObjectKind::Volume,
+                &format!("v{n}"),
+                "",
+                &Labels::default(),
+                REMOVE,
+            )
+        };
+        let text = preview(&Vec::from_iter((0..200).map(volume)), &[], &[], &[]);
+        assert_eq!(text.lines().count(), LOSSES_IN_DETAIL + 2);
+        assert!(text.contains(":\n- volume v199 "));
+        assert!((0..200).all(|n| text.contains(&format!(" v{n} ("))));
     }
 }

@@ -4,8 +4,8 @@ use super::target::REMOVE;
 use super::{Act, Plan, Target, swarm};
 use crate::call::Call;
 use crate::command::{Lifecycle, ObjectKind, Route};
+use crate::engine::Query;
 use crate::engine::model::{Container, Image, Summary, Volume, real_names, short_id, short_name};
-use crate::engine::{Query, Stopping};
 use crate::error::{Error, Result};
 
 impl Plan {
@@ -103,7 +103,7 @@ pub async fn add_containers(
         }) {
             if !with_volumes && !removes_itself {
                 plan.remarks.push(format!(
-                    "the anonymous volume {} of {} is stranded: it stays, and nothing uses it",
+                    "the anonymous volume {} stays behind, stranded without {}",
                     short_name(name),
                     container.name()
                 ));
@@ -171,31 +171,34 @@ pub async fn kill(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     self_removing(call, plan).await
 }
 
+async fn named_containers(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
+    let (flags, is_compose) = (&call.command.flags, call.command.verb.is_compose());
+    find_containers(call, plan).await?;
+    let doomed = plan.containers.iter().filter_map(|container| {
+        // Compose's -f only skips its own prompt.
+        let force = flags.has("force") && !is_compose;
+        let act = match flags.has("stop") {
+            true => Act::stop_and_remove(container, None),
+            false => Act::Remove { force },
+        };
+        let is_out_of_reach = act == REMOVE && container.state.running && !call.follows_stop;
+        let target = Target::container(container, act);
+        let target = match (is_out_of_reach, is_compose) {
+            (true, true) => return None,
+            (true, false) => target.with_fact("goes only if it has stopped by then"),
+            (false, _) => target,
+        };
+        Some((container.clone(), target))
+    });
+    let doomed = doomed.collect();
+    add_containers(call, plan, doomed, flags.has("volumes")).await
+}
+
 pub async fn named(call: &Call<'_>, kind: ObjectKind, plan: &mut Plan) -> Result<()> {
     let (command, engine) = (call.command, call.engine);
     let force = command.flags.has("force");
     if kind == ObjectKind::Container {
-        find_containers(call, plan).await?;
-        let act = match command.verb.is_compose() {
-            true if command.flags.has("stop") => Act::StopAndRemove(Stopping::default()),
-            true => REMOVE,
-            false => Act::Remove { force },
-        };
-        // Compose passes running containers over. Plain rm is left to fail on them, as an earlier step may stop them.
-        let is_spared = |container: &Container| {
-            command.verb.is_compose()
-                && act == REMOVE
-                && container.state.running
-                && !call.follows_stop
-        };
-        let doomed = plan
-            .containers
-            .iter()
-            .filter(|container| !is_spared(container));
-        let doomed = doomed
-            .map(|container| (container.clone(), Target::container(container, act.clone())))
-            .collect();
-        return add_containers(call, plan, doomed, command.flags.has("volumes")).await;
+        return named_containers(call, plan).await;
     }
     let containers = engine.containers(&Query::all()).await?;
     for name in &command.operands {
@@ -268,9 +271,7 @@ pub fn image_target(
             typed.into()
         }]),
     );
-    if !by_id && tags.len() > 1 {
-        return target.with_fact(format!("one of the image's {} names", tags.len()));
-    }
+    target.names_in_all = (!by_id && tags.len() > 1).then_some(tags.len());
     target.size = Some(image.size);
     if real_names(&image.repo_digests).next().is_none() {
         target = target.with_fact("in no registry");

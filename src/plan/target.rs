@@ -3,7 +3,6 @@
 use crate::command::ObjectKind;
 use crate::engine::Stopping;
 use crate::engine::model::{Container, Labels, Network, Summary, Volume, short_id, short_name};
-use crate::time;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Act {
@@ -22,7 +21,27 @@ pub enum Act {
     Follows,
 }
 
+impl Act {
+    pub fn untag(names: Vec<String>) -> Self {
+        Self::Untag {
+            names,
+            force: false,
+            keep_parents: false,
+        }
+    }
+
+    /// Gives the container `seconds` to stop, or else the time that it was created with.
+    pub fn stop_and_remove(container: &Container, seconds: Option<i32>) -> Self {
+        let own = container.config.stop_timeout;
+        Self::StopAndRemove(Stopping {
+            signal: None,
+            seconds: seconds.or(own.and_then(|seconds| seconds.try_into().ok())),
+        })
+    }
+}
+
 pub const REMOVE: Act = Act::Remove { force: false };
+const IN_USE: &str = "in use by";
 
 #[derive(Clone, Debug)]
 pub struct Target {
@@ -31,8 +50,10 @@ pub struct Target {
     pub id: String,
     pub name: String,
     pub act: Act,
-    /// In Unix seconds.
-    pub created: Option<i64>,
+    /// A volume's creation time, as the engine gives it.
+    pub created: String,
+    /// How many names an image has, where this target takes only some of them.
+    pub names_in_all: Option<usize>,
     /// The IDs of the containers that keep a volume from being replaced.
     pub holders: Vec<String>,
     pub project: Option<String>,
@@ -52,7 +73,8 @@ impl Target {
             id: id.into(),
             name: short_name(if name.is_empty() { short_id(id) } else { name }).into(),
             act,
-            created: None,
+            created: String::new(),
+            names_in_all: None,
             holders: Vec::new(),
             project: labels
                 .project()
@@ -79,11 +101,7 @@ impl Target {
                 .running
                 .then(|| container.state.status.clone()),
         );
-        Self {
-            created: time::seconds(&container.created),
-            facts,
-            ..target
-        }
+        Self { facts, ..target }
     }
 
     pub fn volume(volume: &Volume, containers: &[Summary], act: Act) -> Self {
@@ -104,7 +122,7 @@ impl Target {
             .project
             .or_else(|| Some(holders.first()?.labels.project()?.into()));
         Self {
-            created: time::seconds(&volume.created_at),
+            created: volume.created_at.clone(),
             holders: holders.iter().map(|holder| holder.id.clone()).collect(),
             holds_data: true,
             ..target
@@ -112,16 +130,13 @@ impl Target {
     }
 
     pub fn network(network: &Network) -> Self {
-        Self {
-            created: time::seconds(&network.created),
-            ..Self::new(
-                ObjectKind::Network,
-                &network.id,
-                &network.name,
-                &network.labels,
-                REMOVE,
-            )
-        }
+        Self::new(
+            ObjectKind::Network,
+            &network.id,
+            &network.name,
+            &network.labels,
+            REMOVE,
+        )
     }
 
     pub fn with_fact(mut self, fact: impl Into<String>) -> Self {
@@ -133,7 +148,7 @@ impl Target {
         match users {
             [] => self,
             _ => self.with_fact(format!(
-                "used by {}",
+                "{IN_USE} {}",
                 users
                     .iter()
                     .map(|user| user.name())
@@ -143,26 +158,52 @@ impl Target {
         }
     }
 
-    /// Whether this is the same act on the same object as `shown`.
-    ///
+    /// The fact that [`Target::used_by`] added.
+    pub fn users(&self) -> Option<&String> {
+        self.facts.iter().find(|fact| fact.starts_with(IN_USE))
+    }
+
+    pub fn title(&self) -> String {
+        format!("{} {}", self.kind.noun(), self.name)
+    }
+
+    pub fn is_volume(&self) -> bool {
+        self.kind == ObjectKind::Volume
+    }
+
+    /// Whether this is an image that still has a name once all of `together` are done.
+    pub fn only_untags(&self, together: &[Target]) -> bool {
+        let names_taken = || {
+            let of_image = together.iter().filter(|other| other.id == self.id);
+            let counts = of_image.map(|other| match (&other.act, other.names_in_all) {
+                (Act::Untag { names, .. }, Some(_)) => names.len(),
+                _ => usize::MAX,
+            });
+            counts.fold(0, usize::saturating_add)
+        };
+        self.names_in_all.is_some_and(|all| names_taken() < all)
+    }
+
     /// A volume has no ID, so its creation time stands in. Some engines move that time whenever the
     /// volume's top folder changes; but a volume that one container has held throughout cannot have been replaced.
+    pub fn is_same_object_as(&self, shown: &Target) -> bool {
+        (self.kind, &self.id) == (shown.kind, &shown.id)
+            && (self.created == shown.created
+                || self.holders.iter().any(|id| shown.holders.contains(id)))
+    }
+
+    /// Whether this is the same act on the same object as `shown`, and on no further name of an image.
     pub fn is_same_as(&self, shown: &Target) -> bool {
-        let is_original = self.created == shown.created
-            || self
-                .holders
-                .iter()
-                .any(|holder| shown.holders.contains(holder));
-        (self.kind, &self.id, &self.act) == (shown.kind, &shown.id, &shown.act)
-            && (self.kind != ObjectKind::Volume || is_original)
+        let was_named = |name| shown.name.split(' ').any(|shown| shown == name);
+        self.is_same_object_as(shown)
+            && self.act == shown.act
+            && (self.kind != ObjectKind::Image || self.name.split(' ').all(was_named))
     }
 
     /// The same test as text, for an approval that is given in another process.
     pub fn identity(&self) -> String {
-        let age = match self.holders.iter().min() {
-            Some(holder) => holder.clone(),
-            None => self.created.unwrap_or_default().to_string(),
-        };
-        format!("{:?} {} {age} {:?}", self.kind, self.id, self.act)
+        let age = self.holders.iter().min().unwrap_or(&self.created);
+        let names = (self.kind == ObjectKind::Image).then_some((&self.name, self.names_in_all));
+        format!("{:?}", (self.kind, &self.id, age, names, &self.act))
     }
 }

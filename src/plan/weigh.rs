@@ -8,11 +8,14 @@ use super::{Act, Target};
 use crate::command::ObjectKind;
 use crate::engine::Engine;
 use crate::engine::model::{Change, Container};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::text::cut;
+use crate::time;
 
 /// A preview must reach the human well within a client's own time limit.
 const PATIENCE: Duration = Duration::from_secs(8);
+const RETRIES: usize = 20;
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const EXAMPLES: usize = 3;
 const SCRATCH_FOLDERS: [&str; 4] = ["/run", "/var/run", "/var/lock", "/var/cache"];
 const SCRATCH_NAMES: [&str; 5] = [
@@ -66,15 +69,25 @@ fn precious(changes: &[Change], container: &Container) -> Vec<String> {
     files
 }
 
+/// Tries a disk usage report a few times: older engines make one at a time and refuse the others,
+/// and any engine may fail over an object that goes while it counts.
+pub async fn in_turn<T, F: Future<Output = Result<T>>>(report: impl Fn() -> F) -> Result<T> {
+    for _ in 0..RETRIES {
+        match report().await {
+            Err(Error::Failed(_) | Error::NotFound(_)) => tokio::time::sleep(RETRY_PAUSE).await,
+            other => return other,
+        }
+    }
+    report().await
+}
+
 /// Adds sizes and changed files. What the engine can't tell in time is said to be unknown.
 pub async fn weigh(engine: &Engine, targets: &mut [Target]) {
     let deadline = tokio::time::Instant::now() + PATIENCE;
-    let has_volumes = targets
-        .iter()
-        .any(|target| target.kind == ObjectKind::Volume);
+    let has_volumes = targets.iter().any(Target::is_volume);
     let sizes = async {
         let sizes = if has_volumes {
-            tokio::time::timeout_at(deadline, engine.volume_sizes())
+            tokio::time::timeout_at(deadline, in_turn(|| engine.volume_sizes()))
                 .await
                 .ok()
         } else {
@@ -97,7 +110,7 @@ pub async fn weigh(engine: &Engine, targets: &mut [Target]) {
     let (sizes, layers) = tokio::join!(sizes, layers);
     let mut layers = layers.unwrap_or_default().into_iter();
     for target in targets.iter_mut() {
-        if target.kind == ObjectKind::Volume {
+        if target.is_volume() {
             target.size = sizes.get(&target.id).copied();
             target
                 .facts
@@ -107,9 +120,8 @@ pub async fn weigh(engine: &Engine, targets: &mut [Target]) {
         }
     }
     // A volume is told from its replacement by a time in whole seconds, so that second must be over.
-    if targets.iter().any(|target| {
-        target.kind == ObjectKind::Volume && target.created == Some(crate::time::now())
-    }) {
+    let is_new = |target: &Target| time::seconds(&target.created) >= Some(time::now());
+    if targets.iter().any(is_new) {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }

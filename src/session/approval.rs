@@ -10,27 +10,35 @@ use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::job::Caller;
 use crate::mask::Masker;
-use crate::plan::Target;
+use crate::plan::{Target, census, tally};
 use crate::text::{cut, one_line, prefix, random_handle};
+
+/// A preview longer than this may not fit on a screen.
+const SCREENFUL: usize = 1500;
 
 /// What an approval or an audit entry is about.
 pub struct Subject {
     entry: Entry,
     masker: Arc<Masker>,
+    /// A masked part of the command could be a program rather than a secret.
+    hides_code: bool,
 }
 
 impl Subject {
     pub fn new(host: &str, cwd: &Path, command: &str, masker: Arc<Masker>) -> Self {
+        let command = prefix(command.trim(), crate::shell::MAX_LINE_BYTES);
         let entry = Entry {
             id: prefix(&random_handle(), 8).into(),
             host: cut(host, 255),
             cwd: cut(&cwd.to_string_lossy(), 4096),
-            command: masker
-                .text(prefix(command.trim(), crate::shell::MAX_LINE_BYTES))
-                .into_owned(),
+            command: masker.text(command).into_owned(),
             ..Entry::default()
         };
-        Self { entry, masker }
+        Self {
+            hides_code: shell_marks(command) > shell_marks(&entry.command),
+            entry,
+            masker,
+        }
     }
 
     fn entry(&self, event: Event) -> Entry {
@@ -39,12 +47,40 @@ impl Subject {
             ..self.entry.clone()
         }
     }
+
+    fn listed<'a>(&self, targets: impl Iterator<Item = &'a Target>) -> Vec<String> {
+        targets
+            .map(|target| format!("{} {}", self.masker.text(&target.title()), target.id))
+            .collect()
+    }
+
+    /// The command comes after the losses, and a long text ends on their count, so that
+    /// neither the start of a dialog nor the end of a terminal can be filled with something else.
+    fn preview(&self, engine: &Engine, details: &str, targets: &[Target]) -> String {
+        let Entry {
+            command, cwd, host, ..
+        } = &self.entry;
+        let mut text = format!(
+            "On host {} ({}):\n{details}In {}\n$ {}",
+            one_line(host),
+            one_line(&self.masker.text(&engine.endpoint().to_string())),
+            one_line(cwd),
+            one_line(command)
+        );
+        if self.hides_code {
+            text += "\nWarning: a masked part of this command holds shell syntax, and may run a program.";
+        }
+        let tally = tally(targets);
+        if text.len() > SCREENFUL && !tally.is_empty() {
+            text += &format!("\nIn all it removes {tally}, as listed above.");
+        }
+        text
+    }
 }
 
-fn listed<'a>(targets: impl Iterator<Item = &'a Target>) -> Vec<String> {
-    targets
-        .map(|target| format!("{} {} {}", target.kind.noun(), target.name, target.id))
-        .collect()
+fn shell_marks(text: &str) -> usize {
+    let marks = ["$(", "`", ";", "|", "&", ">"];
+    marks.iter().map(|mark| text.matches(mark).count()).sum()
 }
 
 impl Session {
@@ -57,19 +93,12 @@ impl Session {
         details: &str,
         caller: &Caller,
     ) -> Result<Approved> {
-        let Entry {
-            command, cwd, host, ..
-        } = &subject.entry;
         let details = subject.masker.text(details);
-        // The command comes last: however long it is, it cannot push the losses out of sight.
-        let preview = format!(
-            "On host {} ({}):\n{details}In {}\n$ {}",
-            one_line(host),
-            one_line(&engine.endpoint().to_string()),
-            one_line(cwd),
-            one_line(command)
-        );
-        let targets = listed(needs.targets.iter());
+        let preview = subject.preview(engine, &details, &needs.targets);
+        let about = Entry {
+            targets: subject.listed(needs.targets.iter()),
+            ..subject.entry(Event::Approved)
+        };
         let scope = format!("{} {:?}", self.client.scope(), engine.endpoint());
         let asker = Asker {
             caller,
@@ -78,7 +107,7 @@ impl Session {
             scope: &scope,
         };
         let approved = asker
-            .obtain(needs, &preview)
+            .obtain(needs, &preview, about.clone())
             .await
             .map_err(|error| match error {
                 Error::NotConfirmed(why) => {
@@ -88,10 +117,12 @@ impl Session {
             })?;
         self.record(Entry {
             by: Some(approved.by().into()),
-            targets,
-            ..subject.entry(Event::Approved)
+            ..about
         })?;
-        Ok(approved)
+        Ok(match approved.covers_line_made() {
+            true => approved.with_existing(census(engine).await?),
+            false => approved,
+        })
     }
 
     fn record(&self, entry: Entry) -> Result<()> {
@@ -113,7 +144,7 @@ impl Session {
     ) -> Result<()> {
         self.record(Entry {
             by: Some(by.into()),
-            targets: listed(targets),
+            targets: subject.listed(targets),
             ..subject.entry(Event::Intent)
         })
     }

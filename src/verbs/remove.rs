@@ -1,12 +1,12 @@
 //! Destroys what was permitted, and reports each object's fate.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use super::Work;
 use super::lifecycle::{outcome, settle};
 use crate::call::Call;
-use crate::command::{Lifecycle, ObjectKind};
+use crate::command::{Lifecycle, ObjectKind, Route};
 use crate::confirm::Permit;
 use crate::engine::model::short_id;
 use crate::error::{Error, Result};
@@ -21,6 +21,8 @@ const AFTERMATH: Duration = Duration::from_secs(3);
 enum Fate {
     Removed,
     Untagged,
+    /// Something else removed it first.
+    AlreadyGone,
     /// The state that a signal left.
     Signalled(String),
     Kept(String),
@@ -48,13 +50,11 @@ pub async fn remove(work: Work<'_>, out: &mut Output) -> Result<i32> {
             && a.target().wave == b.target().wave
     };
     for batch in direct.chunk_by(goes_with) {
-        let is_cut_off = fates
-            .iter()
-            .any(|(_, fate)| matches!(fate, Fate::Unknown(_)));
+        let earlier = obstacle(call, &fates);
         fates.extend(
             call.engine
                 .each(batch, |permit| async move {
-                    Ok((permit.target(), destroy(work, permit, is_cut_off).await))
+                    Ok((permit.target(), destroy(work, permit, earlier).await))
                 })
                 .await?,
         );
@@ -62,35 +62,27 @@ pub async fn remove(work: Work<'_>, out: &mut Output) -> Result<i32> {
     for permit in following {
         fates.push((permit.target(), follow(call, permit.target()).await));
     }
-    if !call.caller.cancel.is_cancelled() {
-        match call.engine.destroy_build_cache(&cache).await {
-            Ok(gone) => fates.extend(
-                cache
-                    .iter()
-                    .map(|permit| permit.target())
-                    .filter(|record| gone.contains(&record.id))
-                    .map(|record| (record, Fate::Removed)),
-            ),
-            Err(error) => fates.extend(
-                cache
-                    .first()
-                    .map(|permit| (permit.target(), Fate::Unknown(error.to_string()))),
-            ),
+    // Only now is it known which images stay: one may go with a later name, or with its last child.
+    for (target, fate) in &mut fates {
+        if matches!(fate, Fate::Untagged)
+            && matches!(call.engine.image_if_any(&target.id).await, Ok(None))
+        {
+            *fate = Fate::Removed;
         }
     }
+    let mut failures: Vec<String> = fates.iter().filter_map(failure).collect();
+    failures.extend(prune_cache(call, &cache, &mut fates).await);
     let report = if call.is_piped {
         names(&fates)
     } else {
         report(&fates)
     };
-    out.say(
-        if fates.is_empty() && plan.misses.is_empty() && !call.is_piped {
-            "nothing to remove"
-        } else {
-            &report
-        },
-    );
-    let failures: Vec<String> = fates.iter().filter_map(failure).collect();
+    let is_idle = cleared.permits().is_empty() && plan.misses.is_empty() && !call.is_piped;
+    out.say(match call.command.route() {
+        Route::Kill if is_idle => "nothing to kill",
+        _ if is_idle => "nothing to remove",
+        _ => &report,
+    });
     failures.iter().for_each(|failure| out.complain(failure));
     let spared = cleared
         .spared()
@@ -98,7 +90,7 @@ pub async fn remove(work: Work<'_>, out: &mut Output) -> Result<i32> {
         .filter(|target| target.kind != ObjectKind::BuildCache);
     let spared = labelled(
         "kept, as nobody was shown them; run it again to ask:",
-        spared.map(|target| format!("{} {}", target.kind.noun(), target.name)),
+        spared.map(Target::title),
     );
     out.note(&spared);
     if !call.is_piped {
@@ -106,16 +98,45 @@ pub async fn remove(work: Work<'_>, out: &mut Output) -> Result<i32> {
             .iter()
             .for_each(|remark| out.say(words([remark])));
     }
-    let is_prune = matches!(call.command.route(), crate::command::Route::Prune(_));
+    let is_prune = matches!(call.command.route(), Route::Prune(_));
     Ok(i32::from(
         !failures.is_empty() || !spared.is_empty() && !is_prune,
     ))
 }
 
-async fn destroy(work: Work<'_>, permit: &Permit, is_cut_off: bool) -> Fate {
+/// Adds the records that went to `fates`, and says why if others did not.
+async fn prune_cache<'a>(
+    call: &Call<'_>,
+    permits: &[&'a Permit],
+    fates: &mut Vec<(&'a Target, Fate)>,
+) -> Option<String> {
+    let mut gone = HashSet::new();
+    let result = match obstacle(call, fates) {
+        Some(obstacle) => Err(Error::failed(obstacle)),
+        None => call.engine.destroy_build_cache(permits, &mut gone).await,
+    };
+    let records = permits.iter().map(|permit| permit.target());
+    let (removed, kept): (Vec<_>, Vec<_>) = records.partition(|record| gone.contains(&record.id));
+    fates.extend(removed.into_iter().map(|record| (record, Fate::Removed)));
+    let cause = result.map_or_else(|error| error.to_string(), |()| "kept by the builder".into());
+    (!kept.is_empty()).then(|| format!("{} build cache record(s): {cause}", kept.len()))
+}
+
+/// Why nothing more should be sent to the engine.
+fn obstacle(call: &Call<'_>, fates: &[(&Target, Fate)]) -> Option<&'static str> {
+    if call.caller.cancel.is_cancelled() {
+        return Some("cancelled");
+    }
+    let is_cut_off = fates
+        .iter()
+        .any(|(_, fate)| matches!(fate, Fate::Unknown(_)));
+    is_cut_off.then_some("not tried")
+}
+
+async fn destroy(work: Work<'_>, permit: &Permit, earlier: Option<&str>) -> Fate {
     let (call, target) = (work.call, permit.target());
-    if is_cut_off || call.caller.cancel.is_cancelled() {
-        return Fate::Kept(if is_cut_off { "not tried" } else { "cancelled" }.into());
+    if let Some(obstacle) = earlier.or(obstacle(call, &[])) {
+        return Fate::Kept(obstacle.into());
     }
     call.caller
         .progress(|| words([target.kind.noun(), &target.name]));
@@ -124,6 +145,9 @@ async fn destroy(work: Work<'_>, permit: &Permit, is_cut_off: bool) -> Fate {
             // A container that was started with --rm removes itself once it is stopped.
             Err(Error::Failed(message)) if message.contains("already in progress") => {
                 return Ok(follow(call, target).await);
+            }
+            Err(Error::NotFound(_)) if !matches!(target.act, Act::StopAndRemove(_)) => {
+                return Ok(Fate::AlreadyGone);
             }
             Ok(()) | Err(Error::NotFound(_)) => {}
             Err(error) => return Err(error),
@@ -143,9 +167,7 @@ async fn destroy(work: Work<'_>, permit: &Permit, is_cut_off: bool) -> Fate {
                         .flatten();
                     Fate::Signalled(outcome(before, after.as_ref(), Lifecycle::Start))
                 }
-                (Act::Untag { .. }, _) if call.engine.image_if_any(&target.id).await?.is_some() => {
-                    Fate::Untagged
-                }
+                (Act::Untag { .. }, _) => Fate::Untagged,
                 _ => Fate::Removed,
             },
         )
@@ -158,14 +180,13 @@ async fn destroy(work: Work<'_>, permit: &Permit, is_cut_off: bool) -> Fate {
 
 /// The engine's messages are full of IDs. The plan knows the names.
 fn with_names(message: &str, target: &Target) -> String {
-    let users = target.facts.iter().find(|fact| fact.starts_with("used by"));
-    match users.filter(|_| {
+    match target.users().filter(|_| {
         message.contains("in use")
             || message.contains("is using")
             || message.contains("being used")
             || message.contains("active endpoints")
     }) {
-        Some(users) => format!("in use; {users}"),
+        Some(users) => users.clone(),
         None if target.kind == ObjectKind::Container && message.contains("running") => {
             "it is running; stop it first, or use rm -f".into()
         }
@@ -224,6 +245,10 @@ fn report(fates: &[(&Target, Fate)]) -> String {
                 .entry(("untagged", target.kind))
                 .or_default()
                 .push(target),
+            Fate::AlreadyGone => groups
+                .entry(("already gone:", target.kind))
+                .or_default()
+                .push(target),
             Fate::Signalled(state) => states.push(words([&target.name, state])),
             Fate::Kept(_) | Fate::Unknown(_) => {}
         }
@@ -232,7 +257,7 @@ fn report(fates: &[(&Target, Fate)]) -> String {
         // Images share layers, so their sizes do not add up to the space freed.
         let freed: i64 = targets
             .iter()
-            .filter(|_| kind != ObjectKind::Image)
+            .filter(|_| kind != ObjectKind::Image && verb == "removed")
             .filter_map(|target| target.size)
             .sum();
         let names = if kind == ObjectKind::BuildCache {

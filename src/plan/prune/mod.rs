@@ -1,0 +1,200 @@
+//! The objects that docker's own prunes would take, worked out from its lists.
+
+mod cache;
+mod filters;
+mod images;
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::target::REMOVE;
+use super::{Plan, Target};
+use crate::call::Call;
+use crate::command::ObjectKind;
+use crate::engine::model::{Summary, short_name};
+use crate::engine::{ApiVersion, Query};
+use crate::error::Result;
+use filters::Filters;
+
+/// From this version on, a volume prune takes only anonymous volumes unless it is told otherwise.
+const SPARES_NAMED_VOLUMES: ApiVersion = ApiVersion(1, 42);
+
+pub async fn plan(call: &Call<'_>, kinds: &[ObjectKind], plan: &mut Plan) -> Result<()> {
+    let mut kinds = kinds.to_vec();
+    kinds.extend(
+        call.command
+            .flags
+            .has("volumes")
+            .then_some(ObjectKind::Volume),
+    );
+    let filters = Filters::of(call.command, &kinds)?;
+    let all = call.engine.containers(&Query::all()).await?;
+    let mut survivors: Vec<&Summary> = all.iter().collect();
+    if kinds.contains(&ObjectKind::Container) {
+        survivors = containers(call, &filters, &all, plan).await?;
+    }
+    if kinds.contains(&ObjectKind::Network) {
+        networks(call, &filters, &survivors, plan).await?;
+    }
+    if kinds.contains(&ObjectKind::Volume) {
+        // The -a of a system prune is about images.
+        let named_too = filters.all && kinds.len() == 1;
+        volumes(call, &filters, named_too, &all, &survivors, plan).await?;
+    }
+    if kinds.contains(&ObjectKind::Image) {
+        plan.targets
+            .extend(images::targets(call.engine, &filters, &survivors).await?);
+    }
+    if kinds.contains(&ObjectKind::BuildCache) {
+        plan.targets
+            .extend(cache::targets(call.engine, &filters).await?);
+    }
+    plan.remarks
+        .extend(stranded(&plan.targets, &all, &survivors));
+    Ok(())
+}
+
+/// Says which volumes lose their last container and stay.
+fn stranded(targets: &[Target], all: &[Summary], survivors: &[&Summary]) -> Option<String> {
+    let pruned: HashSet<&str> = targets.iter().map(|target| target.id.as_str()).collect();
+    let used: HashSet<&str> = survivors.iter().flat_map(|it| it.volumes()).collect();
+    let names: BTreeSet<&str> = all
+        .iter()
+        .flat_map(Summary::volumes)
+        .filter(|name| !pruned.contains(name) && !used.contains(name))
+        .map(short_name)
+        .collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "{} volume(s) stay behind, stranded with no container: {}",
+            names.len(),
+            Vec::from_iter(names).join(" ")
+        )
+    })
+}
+
+/// Returns the containers that stay.
+async fn containers<'a>(
+    call: &Call<'_>,
+    filters: &Filters,
+    all: &'a [Summary],
+    plan: &mut Plan,
+) -> Result<Vec<&'a Summary>> {
+    let mut survivors = Vec::new();
+    for container in all {
+        let exact = async {
+            Ok(call
+                .engine
+                .container_if_any(&container.id)
+                .await?
+                .map(|found| found.created))
+        };
+        if container.is_running()
+            || !filters.take_labels(&container.labels)
+            || !filters.take_age(container.created, exact).await?
+        {
+            survivors.push(container);
+        } else if call
+            .policy
+            .protects_container(container.name(), &container.labels)
+        {
+            plan.remarks.push(format!(
+                "the protected container {} is passed over",
+                container.name()
+            ));
+            survivors.push(container);
+        } else {
+            plan.targets.push(Target::new(
+                ObjectKind::Container,
+                &container.id,
+                container.name(),
+                &container.labels,
+                REMOVE,
+            ));
+        }
+    }
+    Ok(survivors)
+}
+
+async fn networks(
+    call: &Call<'_>,
+    filters: &Filters,
+    survivors: &[&Summary],
+    plan: &mut Plan,
+) -> Result<()> {
+    let mut listed = call
+        .engine
+        .networks(&Query::default().filter("type", "custom"))
+        .await?;
+    listed.retain(|network| {
+        !network.config_only
+            && !network.ingress
+            && filters.take_labels(&network.labels)
+            && filters.take_time(&network.created)
+    });
+    let mut services = String::new();
+    if listed.iter().any(|network| network.scope == "swarm")
+        && call.engine.is_swarm_manager().await?
+    {
+        services = call.engine.json("/services").await?.to_string();
+    }
+    // Only a closer look shows a network's members.
+    let networks = call
+        .engine
+        .each(&listed, |network| call.engine.network_if_any(&network.id))
+        .await?;
+    let unused = networks
+        .iter()
+        .flatten()
+        .filter(|network| network.containers.is_empty() && !services.contains(&network.id));
+    for network in unused {
+        // A stopped container does not hold its network, but cannot start without it.
+        let mut users = survivors.to_vec();
+        users.retain(|user| user.network_settings.networks.contains_key(&network.name));
+        let is_protected =
+            |user: &&&Summary| call.policy.protects_container(user.name(), &user.labels);
+        match users.iter().find(is_protected) {
+            Some(user) => plan.remarks.push(format!(
+                "the network {} of the protected container {} is passed over",
+                network.name,
+                user.name()
+            )),
+            None => plan.targets.push(Target::network(network).used_by(&users)),
+        }
+    }
+    Ok(())
+}
+
+async fn volumes(
+    call: &Call<'_>,
+    filters: &Filters,
+    named_too: bool,
+    all: &[Summary],
+    survivors: &[&Summary],
+    plan: &mut Plan,
+) -> Result<()> {
+    let named_too = named_too || call.engine.api_version().await? < SPARES_NAMED_VOLUMES;
+    let used: HashSet<&str> = survivors
+        .iter()
+        .flat_map(|container| container.volumes())
+        .collect();
+    for volume in call.engine.volumes(&Query::default()).await? {
+        // The engine never prunes a volume that has options or another driver.
+        let is_plain = volume.driver == "local" && volume.options.is_empty();
+        let is_in_scope = named_too || volume.labels.satisfy("com.docker.volume.anonymous");
+        if !is_plain
+            || !is_in_scope
+            || used.contains(volume.name.as_str())
+            || !filters.take_labels(&volume.labels)
+        {
+            continue;
+        }
+        match call.policy.protects_volume(&volume.name, &volume.labels) {
+            true => plan.remarks.push(format!(
+                "the protected volume {} is passed over",
+                short_name(&volume.name)
+            )),
+            false => plan.targets.push(Target::volume(&volume, all, REMOVE)),
+        }
+    }
+    Ok(())
+}
