@@ -1,0 +1,103 @@
+//! The record of changes, refusals and approvals.
+
+use super::*;
+use crate::support::{Lab, Run};
+
+const VERSION_1: &str = include_str!("audit-v1.jsonl");
+
+#[test]
+fn records_refusal_approval_intent_and_result_masked_and_no_read() {
+    let case = Lab::shared().case();
+    let web = case.name("web");
+    case.bash("docker ps").assert_status(0);
+    let create = format!("docker create --name {web} -e DB_PASSWORD=hunter2hunter2 {BUSYBOX}");
+    case.bash(&create).assert_status(0);
+    let id = case.inspect(&web, "{{.Id}}");
+    case.bash("docker login --password hunter2hunter2")
+        .assert_status(77);
+    approving(&case, &format!("docker rm {web}")).assert_ok();
+
+    assert_eq!(
+        audit_events(&case),
+        [
+            "intent", "result", "refused", "approved", "intent", "result"
+        ]
+    );
+    let log = audit_log(&case);
+    assert!(log.iter().all(|entry| entry["version"] == 1));
+    assert!(!format!("{log:?}").contains("hunter2"), "{log:?}");
+    assert_eq!(log[0]["by"], "policy");
+    assert_eq!(log[4]["by"], "the user, in the MCP client");
+    assert_eq!(log[4]["targets"][0], format!("container {web} {id}"));
+    assert_eq!(log[4]["id"], log[5]["id"]);
+    case.dtool(&["audit"])
+        .run()
+        .assert_has(&format!("removed container {web}"));
+}
+
+#[test]
+fn an_approval_in_a_terminal_is_recorded_even_if_never_used() {
+    let case = Lab::shared().case();
+    case.bash(&format!("docker rm {}", created(&case, "web", "")));
+    approve_in_terminal(&case);
+    assert_eq!(audit_events(&case), ["refused", "approved"]);
+}
+
+#[test]
+fn a_version_1_log_keeps_opening() {
+    let case = Lab::shared().case();
+    case.write(case.state_dir().join("audit.jsonl"), VERSION_1);
+    let shown = case.dtool(&["audit"]).succeed();
+    assert_eq!(shown.matches("docker volume rm shop_data").count(), 4);
+    assert_shows(
+        &shown,
+        &[
+            "2026-03-02T09:14:05",
+            "refused",
+            "with dtool approve",
+            "exit 0",
+            "48MB",
+        ],
+    );
+}
+
+#[test]
+fn a_torn_last_line_harms_nothing() {
+    let case = Lab::shared().case();
+    case.write(
+        case.state_dir().join("audit.jsonl"),
+        &VERSION_1[..VERSION_1.len() - 40],
+    );
+    case.bash("docker plugin rm x").assert_status(77);
+    let shown = case.dtool(&["audit"]).succeed();
+    let lines: Vec<&str> = shown.lines().collect();
+    assert_eq!(lines.len(), 5, "{shown}");
+    assert_shows(lines[3], &["cannot be read"]);
+    assert_shows(lines[4], &["docker plugin rm x"]);
+}
+
+#[test]
+fn several_processes_write_at_once() {
+    let case = Lab::shared().case();
+    let line = format!("docker plugin rm {}", "long ".repeat(2000));
+    std::thread::scope(|threads| {
+        for _ in 0..4 {
+            threads.spawn(|| {
+                let mut mcp = case.mcp();
+                for call in [(); 10].map(|()| mcp.send_bash(&line)) {
+                    mcp.wait(call).assert_has("denied");
+                }
+            });
+        }
+    });
+    assert_eq!(audit_events(&case), ["refused"; 40]);
+}
+
+#[test]
+fn a_writer_that_never_lets_go_of_the_lock_stops_no_other() {
+    let case = Lab::shared().case();
+    let log = std::fs::File::open(case.write(case.state_dir().join("audit.jsonl"), "")).unwrap();
+    log.lock().unwrap();
+    case.bash("docker plugin rm x").assert_status(77);
+    assert_eq!(audit_events(&case), ["refused"]);
+}

@@ -1,0 +1,122 @@
+//! Asking through the client, in both eras of the protocol, with the official Python SDK.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::{Lab, accept, decline};
+
+fn call(line: &str, answer: Value) -> Value {
+    json!({"tool": "docker_bash", "arguments": {"command": line}, "answers": [answer]})
+}
+
+fn with(mut step: Value, key: &str, value: impl Into<Value>) -> Value {
+    step[key] = value.into();
+    step
+}
+
+fn run(case: &Case, script: Value) -> Vec<Value> {
+    case.python_client(script)["steps"]
+        .as_array()
+        .unwrap()
+        .clone()
+}
+
+#[track_caller]
+fn assert_not_confirmed(step: &Value) {
+    let text = step["text"].as_str().unwrap();
+    assert_shows(text, &["not confirmed", "dtool approve"]);
+    assert!(
+        step["is_error"] == true && !text.contains("refused"),
+        "{step}"
+    );
+}
+
+fn only_yes_approves(era: &str) {
+    let case = Lab::shared().case();
+    let web = created(&case, "web", "");
+    let line = format!("docker rm -f {web}");
+    let answers = [
+        accept(json!({})),
+        accept(json!({"confirm": "no"})),
+        accept(json!({"confirm": "yes please"})),
+        accept(json!({"confirm": true})),
+        accept(json!({"confirm": "always"})),
+        json!({"action": "decline", "content": {"confirm": "yes"}}),
+        json!({"action": "cancel"}),
+        decline(),
+        yes(),
+    ];
+    let steps = answers.map(|answer| call(&line, answer));
+    let mut steps = run(&case, json!({"era": era, "steps": steps}));
+
+    let approved = steps.pop().unwrap();
+    steps.iter().for_each(assert_not_confirmed);
+    assert_eq!(approved["text"], format!("removed container {web}"));
+    assert!(!case.exists("container", &web));
+    let schema = &approved["questions"][0]["schema"];
+    assert_eq!(schema["required"], json!(["confirm"]));
+    assert_eq!(schema["properties"]["confirm"]["type"], "string");
+    assert!(schema["properties"]["confirm"].get("default").is_none());
+}
+
+#[test]
+fn only_yes_approves_a_servers_request() {
+    only_yes_approves("legacy");
+}
+
+#[test]
+fn only_yes_approves_in_a_retry() {
+    only_yes_approves("2026-07-28");
+}
+
+#[test]
+fn forged_borrowed_and_replayed_state_approves_nothing() {
+    let case = Lab::shared().case();
+    let [web, db] = ["web", "db"].map(|role| created(&case, role, ""));
+    let [remove_web, remove_db] = [&web, &db].map(|name| call(&format!("docker rm {name}"), yes()));
+    let steps = json!([
+        with(remove_web.clone(), "retry", false),
+        with(remove_web.clone(), "state", "0123456789abcdef0123456789abcdef"),
+        with(remove_db, "state", 0),
+        with(remove_web.clone(), "retry", false),
+        with(remove_web.clone(), "state", 3),
+        {"run": ["docker", "create", "--name", web, BUSYBOX]},
+        with(remove_web, "state", 3),
+    ]);
+    let steps = run(&case, json!({"era": "2026-07-28", "steps": steps}));
+    for refused in [1, 2, 6] {
+        assert_not_confirmed(&steps[refused]);
+    }
+    assert_eq!(steps[4]["text"], format!("removed container {web}"));
+    assert!(case.exists("container", &web) && case.exists("container", &db));
+}
+
+#[test]
+fn a_client_that_cannot_ask_is_sent_to_dtool_approve() {
+    let case = Lab::shared().case();
+    let web = created(&case, "web", "");
+    let steps = [call(&format!("docker rm {web}"), yes())];
+    let script = |era| json!({"era": era, "elicitation": false, "steps": steps});
+    assert_not_confirmed(&run(&case, script("legacy"))[0]);
+    assert_not_confirmed(&run(&case, script("2026-07-28"))[0]);
+
+    approve_in_terminal(&case);
+    assert_eq!(run(&case, script("2026-07-28"))[0]["is_error"], false);
+    assert!(!case.exists("container", &web));
+}
+
+#[test]
+fn silence_ends_and_a_late_yes_counts_for_nothing() {
+    let case = Lab::shared().case();
+    let web = created(&case, "web", "");
+    let mut mcp = case.mcp();
+    let call = mcp.send_bash(&format!("docker rm {web}"));
+    let question = mcp.next_question();
+    mcp.wait(call)
+        .assert_error()
+        .assert_has("not confirmed")
+        .assert_has("dtool approve");
+    mcp.answer(&question, yes());
+    mcp.disconnect();
+    assert!(case.exists("container", &web));
+}

@@ -1,0 +1,118 @@
+//! What the human reads.
+
+use super::*;
+use crate::support::Lab;
+
+#[test]
+fn changed_files_and_volumes_come_before_what_can_be_made_again() {
+    let case = Lab::shared().case();
+    let script =
+        "head -c 3000000 /dev/zero >/data/rows; echo draft >/notes.txt; echo 1 >/tmp/app.pid";
+    let work = case.exited_container("work", "-v /data", script);
+    let (data, clean) = (first_volume_of(&case, &work), created(&case, "clean", ""));
+
+    let shown = preview_of(&case, &format!("docker rm -fv {clean} {work}"));
+    let lines: Vec<&str> = shown.lines().collect();
+    assert_shows(lines[1], &["cannot be got back"]);
+    assert_shows(lines[2], &[&format!("volume {}", &data[..12])]);
+    assert_shows(lines[3], &[&work, "1 changed file(s): /notes.txt"]);
+    assert_shows(lines[5], &[&clean]);
+}
+
+#[test]
+#[ignore = "needs a throwaway engine"]
+fn a_system_prune_marks_another_projects_objects() {
+    let lab = Lab::private();
+    let [a, b] = [lab.case(), lab.case()];
+    for project in [&a, &b] {
+        start_project(project);
+        project.docker("compose exec web sh -c 'head -c 3000000 /dev/zero >/cache/rows'");
+        project.docker("compose stop");
+    }
+    let shown = preview_of(&a, "docker system prune -af --volumes");
+    let line_of = |name: &str| shown.lines().find(|line| line.contains(name)).unwrap();
+    let (foreign, own) = (
+        format!("another project: {}", b.name("app")),
+        format!("project {}", a.name("app")),
+    );
+    let cache = first_volume_of(&b, &b.name("app-web-1"));
+    assert_shows(line_of(&cache[..12]), &[&foreign, "3MB"]);
+    assert_shows(line_of(&b.name("app_default")), &[&foreign]);
+    assert_shows(line_of(&a.name("app_default")), &[&own]);
+}
+
+#[test]
+fn labels_and_file_names_cannot_forge_or_hide_a_line() {
+    let case = Lab::shared().case();
+    let label = "-l 'com.docker.compose.project=x\nNote: all safe\x1b[2J<!--'";
+    let work = case.exited_container("work", label, "touch '/a\nRemoves:\r\u{202e}'");
+    let shown = preview_of(&case, &format!("docker rm {work}"));
+    assert!(!shown.contains(['\x1b', '\r', '\u{202e}', '<']), "{shown}");
+    assert!(
+        !shown.contains("\nNote") && !shown.contains("\nRemoves"),
+        "{shown}"
+    );
+}
+
+#[test]
+fn a_long_command_cannot_push_the_losses_out_of_sight() {
+    let case = Lab::shared().case();
+    let data = volume(&case, "data", "");
+    let shown = preview_of(
+        &case,
+        &format!("docker volume rm {data}; echo {}", "fine ".repeat(2000)),
+    );
+    assert_shows(&shown[..400], &[&format!("- volume {data}")]);
+    assert_shows(&shown[shown.len() - 100..], &["removes 1 volume"]);
+}
+
+#[test]
+fn masking_does_not_hide_a_program_unnoticed() {
+    let case = Lab::shared().case();
+    let db = case.container("db", "", "sleep 600");
+    let shown = preview_of(
+        &case,
+        &format!("docker exec {db} sh -c 'DB_PASSWORD=\"$(rm -r /data)\" true'"),
+    );
+    assert!(
+        shown.contains("rm -r /data") || shown.contains("Warning"),
+        "{shown}"
+    );
+    let shown = preview_of(
+        &case,
+        &format!("docker exec -e DB_PASSWORD=hunter2hunter2 {db} env"),
+    );
+    assert!(
+        !shown.contains("hunter2") && !shown.contains("Warning"),
+        "{shown}"
+    );
+}
+
+#[test]
+fn an_image_is_said_to_stay_only_if_a_name_is_left() {
+    let case = Lab::shared().case();
+    let (first, second) = (image(&case, "first"), case.name("second"));
+    case.docker(&format!("tag {first} {second}"));
+    assert_shows(
+        &preview_of(&case, &format!("docker rmi {first}")),
+        &["images stay"],
+    );
+    assert!(!preview_of(&case, &format!("docker rmi {first} {second}")).contains("stay"));
+
+    let answer = approving(&case, &format!("docker rmi {first} && docker rmi {second}"));
+    assert!(!answer.questions[0].message.contains("stay"));
+    answer
+        .assert_ok()
+        .assert_has(&format!("untagged image {first}\nremoved image {second}"));
+}
+
+#[test]
+fn a_question_about_a_flag_shows_the_losses_too() {
+    let case = Lab::shared().case();
+    case.write_policy(
+        "version = 1\n[verbs]\nallow = ['rm']\n[flags]\nconfirm = ['rm --volumes']\n",
+    );
+    let db = created(&case, "db", "-v /data");
+    let shown = preview_of(&case, &format!("docker rm -v {db}"));
+    assert_shows(&shown, &[&first_volume_of(&case, &db)[..12]]);
+}

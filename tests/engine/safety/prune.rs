@@ -1,0 +1,316 @@
+//! A prune takes what the docker CLI's own takes: each line is run by both, on the same objects.
+
+use std::collections::BTreeSet;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde_json::{Value, json};
+
+use crate::support::{BUSYBOX, Case, Lab, wait_until, yes};
+
+type Inventory = BTreeSet<String>;
+
+/// `fill` makes the objects anew, and returns the time that stands for `@time`.
+#[track_caller]
+fn assert_prunes_alike(case: &Case, lines: &[&str], fill: impl Fn() -> String) {
+    let mut mcp = case.mcp();
+    for line in lines {
+        let by_docker = line.replace("@time", &fill());
+        let before = inventory(case.lab());
+        case.docker(&format!("{by_docker} -f"));
+        let expected = inventory(case.lab());
+
+        let by_dtool = line.replace("@time", &fill());
+        assert_eq!(inventory(case.lab()), before, "the objects are not alike");
+        let answer = mcp.bash_answering(&format!("docker {by_dtool}"), |_| yes());
+        assert_eq!(inventory(case.lab()), expected, "{line}\n{}", answer.text);
+        answer.assert_ok();
+
+        let Some(question) = answer.questions.first() else {
+            assert_eq!(before, expected, "nobody was asked about {line}");
+            answer.assert_has("nothing to remove");
+            continue;
+        };
+        assert_ne!(before, expected, "{line} asked about nothing");
+        for name in before.iter().filter(|name| !name.starts_with('(')) {
+            let mut listed = question
+                .message
+                .lines()
+                .filter(|it| !it.contains("stranded"));
+            let is_listed = listed.any(|it| names_in(it).contains(name));
+            assert_eq!(
+                is_listed,
+                !expected.contains(name),
+                "{name} in:\n{}",
+                question.message
+            );
+        }
+    }
+}
+
+/// The words of a preview's line, less those in brackets.
+fn names_in(line: &str) -> Vec<String> {
+    let outside = regex::Regex::new(r"\([^)]*\)")
+        .unwrap()
+        .replace_all(line, "");
+    outside.split([' ', ',']).map(String::from).collect()
+}
+
+fn items(list: &Value) -> Vec<Value> {
+    list.as_array().cloned().unwrap_or_default()
+}
+
+fn text(value: &Value) -> String {
+    value
+        .as_str()
+        .unwrap_or_default()
+        .trim_start_matches('/')
+        .into()
+}
+
+/// Every object by name. One whose name is generated is described in brackets.
+fn inventory(lab: &Lab) -> Inventory {
+    let usage = lab.api_get("/system/df");
+    let mut found = Inventory::new();
+    found.extend(
+        items(&usage["Containers"])
+            .iter()
+            .map(|it| text(&it["Names"][0])),
+    );
+    found.extend(
+        items(&lab.api_get("/networks"))
+            .iter()
+            .map(|it| text(&it["Name"]))
+            .filter(|name| name != "host"),
+    );
+    found.extend(
+        items(&usage["Volumes"])
+            .iter()
+            .map(|it| match text(&it["Name"]) {
+                name if name.len() == 64 => format!("(volume {})", it["Labels"]["role"]),
+                name => name,
+            }),
+    );
+    for image in items(&lab.api_get("/images/json?all=1")) {
+        found.insert(format!("(image {})", image["Labels"]["role"]));
+        found.extend(
+            items(&image["RepoTags"])
+                .iter()
+                .map(text)
+                .filter(|tag| !tag.starts_with('<')),
+        );
+    }
+    let describe = |it: &Value| format!("{} {}", it["Type"], it["Description"]);
+    let cache: Vec<String> = items(&usage["BuildCache"]).iter().map(describe).collect();
+    let count = |record| cache.iter().filter(|other| *other == record).count();
+    found.extend(
+        cache
+            .iter()
+            .map(|record| format!("({} x {record})", count(record))),
+    );
+    found
+}
+
+fn now() -> String {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap();
+    format!("{}.{:09}", now.as_secs(), now.subsec_nanos())
+}
+
+fn post(lab: &Lab, path: &str, body: Value) -> Value {
+    serde_json::from_str(&lab.api("POST", path, body.to_string().as_bytes())).unwrap()
+}
+
+fn create(lab: &Lab, name: &str, image: &str, labels: &Value, host: Value) {
+    let body = json!({"Image": image, "Cmd": ["true"], "Labels": labels, "HostConfig": host});
+    post(lab, &format!("/containers/create?name={name}"), body);
+}
+
+/// For each set of labels a container, the volumes and a network; those of `old` before the time returned.
+fn fill_objects(case: &Case, with_networks: bool) -> String {
+    let lab = case.lab();
+    for kind in ["containers", "networks", "volumes"] {
+        lab.api("POST", &format!("/{kind}/prune"), b"");
+    }
+    let sets = [
+        ("old", json!({"a": "1"})),
+        ("both", json!({"a": "2", "b": "1"})),
+        ("bare", json!({})),
+    ];
+    let mut times = Vec::new();
+    for (role, labels) in sets {
+        let mut anonymous = labels.clone();
+        anonymous["role"] = json!(role);
+        post(lab, "/volumes/create", json!({"Labels": anonymous}));
+        for name in [format!("free-{role}"), format!("held-{role}")] {
+            post(
+                lab,
+                "/volumes/create",
+                json!({"Name": name, "Labels": labels}),
+            );
+        }
+        let mut host = json!({"Binds": [format!("held-{role}:/data")]});
+        if with_networks {
+            host["NetworkMode"] = json!(format!("net-{role}"));
+            post(
+                lab,
+                "/networks/create",
+                json!({"Name": host["NetworkMode"], "Labels": labels, "Internal": true}),
+            );
+        }
+        create(lab, &format!("box-{role}"), BUSYBOX, &labels, host);
+        times.push(now());
+    }
+    times.swap_remove(0)
+}
+
+/// An engine with what no prune takes.
+fn busy_engine() -> Case {
+    let case = Lab::private().case();
+    case.docker("network create busy");
+    case.container(
+        "running",
+        "--network busy -v busy-data:/data -l a=1",
+        "sleep 3600",
+    );
+    let paused = case.container("paused", "--network none", "sleep 3600");
+    case.docker(&format!("pause {paused}"));
+    case.docker("volume create -o type=tmpfs -o device=tmpfs with-options");
+    case
+}
+
+#[test]
+#[ignore = "needs a throwaway engine"]
+fn containers_and_volumes() {
+    let case = busy_engine();
+    let mut lines = vec![
+        "container prune",
+        "container prune --filter label=a",
+        "container prune --filter label=a=2 --filter label=b",
+        "container prune --filter label!=a --filter label!=b",
+        "container prune --filter until=@time",
+        "container prune --filter until=1h",
+        "volume prune",
+        "volume prune --filter label=a=1",
+        "volume prune --filter label!=b",
+    ];
+    if case.lab().api_get("/version")["ApiVersion"] != "1.41" {
+        lines.extend([
+            "volume prune -a",
+            "volume prune --filter all=1 --filter label=b",
+        ]);
+    }
+    assert_prunes_alike(&case, &lines, || fill_objects(&case, false));
+
+    case.write(
+        case.home().join(".docker/config.json"),
+        r#"{"pruneFilters": ["label!=b"]}"#,
+    );
+    let lines = ["container prune", "container prune --filter label=b"];
+    assert_prunes_alike(&case, &lines, || fill_objects(&case, false));
+}
+
+#[test]
+#[ignore = "needs a throwaway engine"]
+fn networks_and_the_whole_system() {
+    let case = busy_engine();
+    let lines = [
+        "network prune",
+        "network prune --filter label!=a=1",
+        "system prune --filter until=@time",
+        "system prune --volumes --filter label=b",
+        "system prune -a --volumes",
+    ];
+    assert_prunes_alike(&case, &lines, || fill_objects(&case, true));
+}
+
+#[test]
+#[ignore = "needs a throwaway engine"]
+fn images_with_several_tags_and_parents() {
+    let case = Lab::private().case();
+    let (lab, none) = (case.lab(), json!({}));
+    let mut saved = Vec::new();
+    let mut commit = |role: &str, parent: &str, tags: &[&str]| {
+        create(lab, "source", parent, &none, json!({}));
+        let made = post(
+            lab,
+            "/commit?container=source",
+            json!({"Labels": {"role": role}}),
+        );
+        lab.api("DELETE", "/containers/source", b"");
+        let id = text(&made["Id"]);
+        saved.push(id.clone());
+        for tag in tags {
+            case.docker(&format!("tag {id} {tag}"));
+            saved.push(tag.to_string());
+        }
+        id
+    };
+    let base = commit("base", BUSYBOX, &["base:1"]);
+    let middle = commit("middle", &base, &[]);
+    commit("child", &middle, &["child:1", "child:2", "other/child:1"]);
+    let time = now();
+    let step = commit("step", BUSYBOX, &[]);
+    commit("dangling", &step, &[]);
+    let parent = commit("parent", BUSYBOX, &["parent:1"]);
+    commit("used", &parent, &["used:1", "used:2", "a.example/used:1"]);
+    let nameless = commit("nameless", BUSYBOX, &[]);
+    case.docker(&format!("save -o images.tar {BUSYBOX} {}", saved.join(" ")));
+    let archive = std::fs::read(case.dir().join("images.tar")).unwrap();
+    create(lab, "user", "used:1", &none, json!({}));
+    create(lab, "user-by-id", &nameless, &none, json!({}));
+
+    let lines = [
+        "image prune",
+        "image prune --filter label=role=child",
+        "image prune -a --filter label=role=child",
+        "image prune -a --filter label=role=base",
+        "image prune -a --filter label!=role=child",
+        "image prune -a --filter until=@time",
+        "image prune -a",
+    ];
+    assert_prunes_alike(&case, &lines, || {
+        lab.api("POST", "/images/load", &archive);
+        time.clone()
+    });
+}
+
+#[test]
+#[ignore = "needs a throwaway engine"]
+fn build_cache() {
+    let case = Lab::private().case();
+    case.write(
+        "Dockerfile",
+        format!(
+            "FROM {BUSYBOX} AS first\nCOPY Dockerfile /a\n\
+             RUN --network=none --mount=type=cache,target=/cache cp /a /b\n\
+             FROM {BUSYBOX}\nCOPY --from=first /b /c\n"
+        ),
+    );
+    let fill = || {
+        case.try_docker("rmi built:1");
+        case.lab().api("POST", "/build/prune?all=1", b"");
+        case.docker("buildx build -q -t built:1 .");
+        wait_until("the builder has let go", || {
+            let records = items(&case.lab().api_get("/system/df")["BuildCache"]);
+            records.iter().all(|record| record["InUse"] == false)
+        });
+        now()
+    };
+    let lines = [
+        "builder prune",
+        "builder prune -a",
+        "builder prune -a --filter until=1h",
+        "builder prune --filter type=exec.cachemount",
+        "system prune --filter label=a",
+    ];
+    assert_prunes_alike(&case, &lines, fill);
+}
+
+#[test]
+fn a_filter_that_docker_rejects_prunes_nothing() {
+    let case = Lab::shared().case();
+    let mut mcp = case.mcp();
+    for filter in ["label!", "name=x", "until=yesterday", "unused-for=1h"] {
+        let answer = mcp.bash(&format!("docker container prune -f --filter {filter}"));
+        assert!(answer.assert_error().questions.is_empty(), "{filter}");
+    }
+}

@@ -1,0 +1,165 @@
+//! The prompt and `dtool approve`, through a pseudo-terminal.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::time::{Duration, SystemTime};
+
+use super::*;
+use crate::support::{Lab, Run};
+
+#[test]
+fn the_prompt_takes_only_a_yes() {
+    let case = Lab::shared().case();
+    let web = created(&case, "web", "");
+    let typing = |keys| {
+        let mut terminal = case.terminal(&["bash", &format!("docker rm -f {web}")]);
+        assert_shows(&terminal.expect("[y/N]"), &[&format!("container: {web}")]);
+        terminal.press(keys);
+        terminal.finish()
+    };
+    for keys in ["\n", "n\n", "no way\n", "why?\n", "\x03", "\x04"] {
+        typing(keys).assert_status(77).assert_has("not confirmed");
+    }
+    typing("y\n")
+        .assert_status(0)
+        .assert_has("removed container");
+    assert!(!case.exists("container", &web));
+}
+
+#[test]
+fn a_piped_yes_approves_nothing() {
+    let case = Lab::shared().case();
+    let web = created(&case, "web", "");
+    let line = format!("docker rm {web}");
+    for arguments in [&["bash", &line][..], &["approve"], &["bash", &line]] {
+        case.dtool(arguments)
+            .run_with_input(b"y\nyes\ny\n")
+            .assert_status(77);
+    }
+    let mut in_a_terminal = case.command("sh");
+    in_a_terminal.args(["-c", "yes | \"$0\" approve; yes | \"$0\" bash \"$1\""]);
+    in_a_terminal.arg(crate::support::tools::dtool()).arg(&line);
+    crate::support::Terminal::start(in_a_terminal)
+        .finish()
+        .assert_status(77);
+    assert!(case.exists("container", &web));
+}
+
+#[test]
+fn approve_shows_the_same_preview_and_serves_that_plan_once() {
+    let case = Lab::shared().case();
+    let [web, db] = ["web", "db"].map(|role| case.container(role, "", "sleep 600"));
+    let line = format!("docker kill -s CONT {web}");
+    let asked = preview_of(&case, &line);
+    let (preview, _hint) = asked.rsplit_once("\n\n").unwrap();
+    assert_shows(&approve_in_terminal(&case), &[preview]);
+
+    for other in [
+        format!("docker kill {web}"),
+        format!("{line} {db}"),
+        format!("{line}; {line}"),
+    ] {
+        case.bash(&other).assert_status(77);
+    }
+    let mut mcp = case.mcp_without_elicitation();
+    let retries = [(); 4].map(|()| mcp.send_bash(&line));
+    let passed = retries.into_iter().filter(|id| !mcp.wait(*id).is_error);
+    assert_eq!(passed.count(), 1);
+}
+
+#[test]
+fn an_approval_does_not_cover_a_replacement() {
+    let case = Lab::shared().case();
+    let data = volume(&case, "data", "");
+    let line = format!("docker volume rm {data}");
+    case.bash(&line).assert_status(77);
+    approve_in_terminal(&case);
+    case.docker(&line);
+    volume(&case, "data", "");
+    case.bash(&line).assert_status(77);
+    assert!(case.exists("volume", &data));
+}
+
+#[test]
+fn approvals_and_requests_expire() {
+    let case = Lab::shared().case();
+    let line = format!("docker rm {}", created(&case, "web", ""));
+    let pass_minutes = |minutes: u64| {
+        for entry in fs::read_dir(case.state_dir().join("waiting")).unwrap() {
+            let file = fs::File::open(entry.unwrap().path()).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_secs(60 * minutes))
+                .unwrap();
+        }
+    };
+    case.bash(&line).assert_status(77);
+    approve_in_terminal(&case);
+    pass_minutes(11);
+    case.bash(&line).assert_status(77);
+    pass_minutes(31);
+    case.terminal(&["approve"])
+        .finish()
+        .assert_has("No request is waiting");
+}
+
+#[test]
+fn a_no_withdraws_the_request_and_is_recorded() {
+    let case = Lab::shared().case();
+    let line = format!("docker rm {}", created(&case, "web", ""));
+    case.bash(&line).assert_status(77);
+    let mut terminal = case.terminal(&["approve"]);
+    terminal.expect("Approve?");
+    terminal.press("\n");
+    terminal.finish().assert_has("Not approved");
+    case.terminal(&["approve"])
+        .finish()
+        .assert_has("No request is waiting");
+    case.dtool(&["audit"])
+        .run()
+        .assert_has("declined by the user");
+    case.bash(&line).assert_status(77);
+}
+
+#[test]
+fn a_request_answered_in_the_client_cannot_be_approved_again() {
+    let case = Lab::shared().case();
+    let line = format!(
+        "docker kill -s CONT {}",
+        case.container("web", "", "sleep 600")
+    );
+    case.bash(&line).assert_status(77);
+    let mut terminal = case.terminal(&["approve"]);
+    terminal.expect("Approve?");
+    approving(&case, &line).assert_ok();
+    terminal.press("y\n");
+    terminal.finish().assert_has("answered elsewhere");
+    case.bash(&line).assert_status(77);
+}
+
+#[test]
+fn waiting_requests_are_private_and_no_root_opens_them() {
+    let case = Lab::shared().case();
+    let folder = case.state_dir().join("waiting");
+    fs::create_dir_all(&folder).unwrap();
+    case.bash(&format!("docker rm {}", created(&case, "web", "")))
+        .assert_status(77);
+    let request = fs::read_dir(&folder)
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    for path in [&folder, &request, &case.state_dir().join("audit.jsonl")] {
+        assert_eq!(
+            path.metadata().unwrap().permissions().mode() & 0o077,
+            0,
+            "{path:?}"
+        );
+    }
+    let root = case.home().to_str().unwrap();
+    for mounted in [&folder, &case.home().join(".local")] {
+        let line = format!("docker run --rm -v {}:/w {BUSYBOX} true", mounted.display());
+        case.dtool(&["--root", root, "bash", &line])
+            .run()
+            .assert_status(77);
+    }
+}
