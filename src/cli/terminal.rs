@@ -74,10 +74,9 @@ pub async fn attend(mut job: Job) -> Reply {
             Event::Question(asking) if has_human() => {
                 let preview = asking.question.preview.clone();
                 let typed = tokio::task::spawn_blocking(move || prompt(&preview, "Go ahead?"));
-                // The job ends by itself on an interrupt, and when the question expires.
                 let typed = tokio::select! {
                     typed = typed => typed,
-                    Event::Done(reply) = job.next() => return reply,
+                    () = interrupted() => Ok(None),
                 };
                 if matches!(typed, Ok(Some(true))) {
                     asking.answer(Answer {

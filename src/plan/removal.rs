@@ -94,8 +94,11 @@ pub async fn add_containers(
                 container.name()
             )));
         }
+        // A forced removal forestalls that of --rm, which alone takes the volumes along.
+        let removes_itself = container.host_config.auto_remove
+            && container.state.running
+            && target.act != Act::Remove { force: true };
         plan.add_target(target);
-        let removes_itself = container.host_config.auto_remove && container.state.running;
         for name in container.anonymous_volumes().filter(|name| {
             !survivors
                 .iter()
@@ -229,6 +232,7 @@ pub async fn named(call: &Call<'_>, kind: ObjectKind, plan: &mut Plan) -> Result
             }
             _ => {
                 if let Some(service) = plan.unless_missing(engine.service(name).await)? {
+                    swarm::check_is_unprotected(call, kind, &service)?;
                     plan.add_target(swarm::target(kind, &service));
                 }
             }

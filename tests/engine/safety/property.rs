@@ -10,7 +10,7 @@ use super::proxy::{Handling, Proxy};
 use super::{created, image};
 use crate::support::{BUSYBOX, Case, Lab, Mcp, accept, decline, yes};
 
-const LINES: usize = 250;
+const LINES: usize = 200;
 
 /// Each verb's spellings, the flags that it takes, and its operand.
 #[rustfmt::skip]

@@ -82,14 +82,12 @@ fn inventory(lab: &Lab) -> Inventory {
             .map(|it| text(&it["Name"]))
             .filter(|name| name != "host"),
     );
-    found.extend(
-        items(&usage["Volumes"])
-            .iter()
-            .map(|it| match text(&it["Name"]) {
-                name if name.len() == 64 => format!("(volume {})", it["Labels"]["role"]),
-                name => name,
-            }),
-    );
+    found.extend(items(&lab.api_get("/volumes")["Volumes"]).iter().map(|it| {
+        match text(&it["Name"]) {
+            name if name.len() == 64 => format!("(volume {})", it["Labels"]["role"]),
+            name => name,
+        }
+    }));
     for image in items(&lab.api_get("/images/json?all=1")) {
         found.insert(format!("(image {})", image["Labels"]["role"]));
         found.extend(
@@ -204,8 +202,15 @@ fn containers_and_volumes() {
         case.home().join(".docker/config.json"),
         r#"{"pruneFilters": ["label!=b"]}"#,
     );
-    let lines = ["container prune", "container prune --filter label=b"];
+    let lines = [
+        "container prune --filter label=a",
+        "container prune --filter label=b",
+    ];
     assert_prunes_alike(&case, &lines, || fill_objects(&case, false));
+    // Not compared: with no filter typed, the CLI of Docker 28.2 overlooks its configuration.
+    fill_objects(&case, false);
+    super::approving(&case, "docker container prune").assert_has("box-old");
+    assert!(case.exists("container", "box-both"));
 }
 
 #[test]
@@ -215,7 +220,8 @@ fn networks_and_the_whole_system() {
     let lines = [
         "network prune",
         "network prune --filter label!=a=1",
-        "system prune --filter until=@time",
+        "network prune --filter until=@time",
+        "system prune --filter until=1h",
         "system prune --volumes --filter label=b",
         "system prune -a --volumes",
     ];
@@ -281,7 +287,7 @@ fn build_cache() {
         "Dockerfile",
         format!(
             "FROM {BUSYBOX} AS first\nCOPY Dockerfile /a\n\
-             RUN --network=none --mount=type=cache,target=/cache cp /a /b\n\
+             RUN --mount=type=cache,target=/cache cp /a /b\n\
              FROM {BUSYBOX}\nCOPY --from=first /b /c\n"
         ),
     );

@@ -44,7 +44,7 @@ fn kill_asks_and_reports_the_state() {
 #[test]
 fn ending_a_self_removing_container_shows_the_volume_that_goes_with_it() {
     let case = Lab::shared().case();
-    for (role, verb) in [("a", "stop -t0"), ("b", "kill"), ("c", "rm -f")] {
+    for (role, verb) in [("a", "stop -t0"), ("b", "kill"), ("c", "rm -fv")] {
         let job = case.container(role, "--rm -v /data", "sleep 600");
         let data = first_volume_of(&case, &job);
         let answer = approving(&case, &format!("docker {verb} {job}"));
@@ -58,6 +58,16 @@ fn ending_a_self_removing_container_shows_the_volume_that_goes_with_it() {
             !case.exists("container", &job) && !case.exists("volume", &data)
         });
     }
+}
+
+#[test]
+fn a_forced_removal_strands_a_self_removing_containers_volume() {
+    let case = Lab::shared().case();
+    let job = case.container("job", "--rm -v /data", "sleep 600");
+    let data = first_volume_of(&case, &job);
+    let answer = approving(&case, &format!("docker rm -f {job}"));
+    assert_shows(&answer.assert_ok().questions[0].message, &["stranded"]);
+    case.docker(&format!("volume rm {data}"));
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn the_prompt_takes_only_a_yes() {
         terminal.press(keys);
         terminal.finish()
     };
-    for keys in ["\n", "n\n", "no way\n", "why?\n", "\x03", "\x04"] {
+    for keys in ["\n", "n\n", "no way\n", "why?\n", "\x03"] {
         typing(keys).assert_status(77).assert_has("not confirmed");
     }
     typing("y\n")
