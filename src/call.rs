@@ -35,7 +35,6 @@ pub struct Call<'a> {
     /// A container that dockerize made and found to hold no data. Its own commands on it need no human.
     pub own_container: Option<&'a str>,
     /// Volumes that did not exist when the line was first planned, and so hold only what the line puts there.
-    #[allow(dead_code)]
     pub new_volumes: &'a Mutex<HashSet<String>>,
     pub project: &'a OnceCell<Project>,
 }

@@ -148,6 +148,7 @@ impl Site<'_> {
             Want::Write(path) => {
                 return self
                     .outside(path, "writes")
+                    .or_else(|| self.judge_private(path, "writes"))
                     .or_else(|| self.judge_overwrite(path));
             }
             Want::Remote(address) => (HostPaths, format!("fetches {address}")),
@@ -179,6 +180,16 @@ impl Site<'_> {
         })
     }
 
+    fn judge_private(&self, path: &Path, verb: &str) -> Option<Reach> {
+        self.roots.is_private(&self.cwd.join(path)).then(|| Reach {
+            access: Access::HostPaths,
+            what: format!(
+                "{verb} {}, where dtool keeps its policy or approvals",
+                self.shown(path)
+            ),
+        })
+    }
+
     fn judge_bind(&self, source: &Path, writable: bool) -> Option<Reach> {
         let real = physical(&self.cwd.join(source)).unwrap_or_default();
         let holds_socket = self
@@ -201,7 +212,9 @@ impl Site<'_> {
             "mounts read-only"
         };
         match self.is_this_machine {
-            true => self.outside(source, verb),
+            true => self
+                .outside(source, verb)
+                .or_else(|| self.judge_private(source, verb).filter(|_| writable)),
             false => Some(Reach {
                 access: Access::HostPaths,
                 what: format!("{verb} {} of the remote host", source.display()),

@@ -8,7 +8,7 @@ const MAX_LINKS: usize = 40;
 #[derive(Clone, Debug, Default)]
 pub struct Roots {
     folders: Vec<PathBuf>,
-    /// dtool's own policy and approvals, which no root opens up.
+    /// dtool's own policy and approvals, which no command may write unasked.
     private: Vec<PathBuf>,
 }
 
@@ -25,20 +25,17 @@ impl Roots {
         &self.folders
     }
 
-    /// Whether an absolute path stays inside a root. Docker drops `..` before it follows links
-    /// in some places and after in others, so both readings must.
+    /// Whether an absolute path stays inside a root.
     pub fn holds(&self, path: &Path) -> bool {
-        [physical(path), physical(&lexical(path))]
-            .into_iter()
-            .all(|path| {
-                path.is_some_and(|path| {
-                    self.root_of(&path).is_some()
-                        && !self
-                            .private
-                            .iter()
-                            .any(|own| own.starts_with(&path) || path.starts_with(own))
-                })
-            })
+        readings(path).all(|path| path.is_some_and(|path| self.root_of(&path).is_some()))
+    }
+
+    /// Whether writing at or below an absolute path could change dtool's own files.
+    pub fn is_private(&self, path: &Path) -> bool {
+        readings(path).flatten().any(|path| {
+            let overlaps = |own: &PathBuf| own.starts_with(&path) || path.starts_with(own);
+            self.private.iter().any(overlaps)
+        })
     }
 
     /// The widest root that holds a resolved path.
@@ -48,6 +45,11 @@ impl Roots {
             .min_by_key(|root| root.components().count())
             .map(PathBuf::as_path)
     }
+}
+
+/// Docker drops `..` before it follows links in some places and after in others.
+fn readings(path: &Path) -> impl Iterator<Item = Option<PathBuf>> {
+    [physical(path), physical(&lexical(path))].into_iter()
 }
 
 /// The path with `.` and `..` dropped, as text.
@@ -122,11 +124,12 @@ mod tests {
             "deep/../../x",
             "loop",
             "../project-b",
-            "a/state/waiting",
-            "a",
-            ".",
         ] {
             assert!(!roots.holds(&root.join(outside)), "{outside}");
         }
+        for private in ["a/state/waiting", "deep/../state", "a", "."] {
+            assert!(roots.is_private(&root.join(private)), "{private}");
+        }
+        assert!(!roots.is_private(&root.join("a/b")));
     }
 }

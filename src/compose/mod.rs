@@ -1,6 +1,7 @@
 //! A compose project, resolved once. What was judged is then handed to compose on its input,
 //! so a file that changes in between has no effect.
 
+mod load;
 mod sources;
 
 use std::collections::BTreeSet;
@@ -8,28 +9,24 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::access::{Access, Reach, Site, Want};
-use crate::command::{Flags, Invocation, Route};
+use crate::access::Reach;
+use crate::command::{Invocation, Route};
 use crate::engine::cli::Cli;
 use crate::engine::model::Summary;
 use crate::error::{Error, Result};
 use crate::json::Json;
 use crate::text::suggestion;
+pub use load::warning;
 use sources::Sources;
 
 const NO_FILE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
-/// Variables that say where and who the user is, and that compose itself needs.
-const HARMLESS: [&str; 10] = [
-    "PWD",
-    "HOME",
-    "USER",
-    "UID",
-    "GID",
-    "PATH",
-    "TZ",
-    "LANG",
-    "DOCKER_CONFIG",
-    "DOCKER_HOST",
+/// Settings in `.env` that change how compose works, and that can neither delete nor expose.
+const KEPT_SETTINGS: [&str; 5] = [
+    "COMPOSE_BAKE",
+    "COMPOSE_COMPATIBILITY",
+    "COMPOSE_IGNORE_ORPHANS",
+    "COMPOSE_PARALLEL_LIMIT",
+    "DOCKER_DEFAULT_PLATFORM",
 ];
 
 #[derive(Debug, Default)]
@@ -40,139 +37,13 @@ pub struct Project {
     pub config: Value,
     /// What reading the project's files takes from outside the sandbox.
     pub reaches: Vec<Reach>,
+    /// What compose said as it resolved the files, and will not say again.
+    pub warnings: Vec<String>,
     profiles: Vec<String>,
     sources: Sources,
 }
 
 impl Project {
-    pub async fn load(command: &Invocation, site: Site<'_>) -> Result<Self> {
-        let flags = &command.compose;
-        let needs_files = matches!(
-            command.route(),
-            Route::ComposeUp
-                | Route::ComposeRun
-                | Route::ComposeConfig
-                | Route::Build
-                | Route::Fetch
-                | Route::Push
-        );
-        if let (Some(name), false) = (
-            flags.value("project-name"),
-            needs_files || flags.has("file"),
-        ) {
-            return Ok(Self {
-                name: name.into(),
-                folder: site.cwd.into(),
-                ..Self::default()
-            });
-        }
-        let sources = Sources::find(flags, site.cwd)?;
-        let mut reaches: Vec<Reach> = sources
-            .read
-            .iter()
-            .filter_map(|file| site.judge(&Want::Read(file.clone())))
-            .collect();
-        let unclear = |what| Reach {
-            access: Access::HostPaths,
-            what: format!("reads {what}, which may be outside the roots"),
-        };
-        reaches.extend(sources.unclear.iter().map(unclear));
-        let profiles: Vec<String> = match flags.has("profile") {
-            true => flags.values("profile").map(str::to_owned).collect(),
-            false => sources
-                .setting("COMPOSE_PROFILES")
-                .iter()
-                .flat_map(|list| list.split(','))
-                .map(|name| name.trim().into())
-                .collect(),
-        };
-        let mut project = Self {
-            folder: sources.folder.clone(),
-            profiles,
-            sources,
-            reaches,
-            ..Self::default()
-        };
-        let (cli, text) = project.resolve(flags, site).await?;
-        project.config = serde_json::from_str(&text).map_err(|error| {
-            Error::Failed(format!("cannot read compose's configuration: {error}"))
-        })?;
-        project.name = project.config["name"].text();
-        let borrowed = project.borrowed_variables();
-        let without = Cli {
-            env: borrowed.iter().map(|name| (name.clone(), None)).collect(),
-            ..cli
-        };
-        if !borrowed.is_empty() && without.output().await.ok() != Some(text) {
-            project
-                .reaches
-                .extend(site.judge(&Want::CallerVariable(borrowed.join(", "))));
-        }
-        Ok(project)
-    }
-
-    /// The name of the project that a folder belongs to.
-    pub async fn name_in(site: Site<'_>) -> Option<String> {
-        let command = Invocation::parse(&["docker-compose".into(), "ps".into()]).ok()?;
-        Some(Self::load(&command, site).await.ok()?.name)
-    }
-
-    /// With every profile if that resolves, since naming a service turns its profile on.
-    async fn resolve(&self, flags: &Flags, site: Site<'_>) -> Result<(Cli, String)> {
-        let mut complaint = String::new();
-        for profiles in [vec!["*".to_owned()], self.profiles.clone()] {
-            let mut args = self.file_args(flags);
-            args.extend(
-                profiles
-                    .iter()
-                    .map(|profile| format!("--profile={profile}")),
-            );
-            args.extend(["config".into(), "--format=json".into()]);
-            let cli = Cli::new(args, site.cwd);
-            match cli.output().await {
-                Ok(text) => return Ok((cli, text)),
-                Err(error) => complaint = error.to_string(),
-            }
-        }
-        Err(if complaint.contains("docker --help") {
-            Error::failed("the docker compose plugin is missing; install docker-compose-plugin")
-        } else if !self.reaches.is_empty() && !complaint.contains("not on PATH") {
-            // Compose quotes the line that it stumbles on.
-            Error::failed(
-                "compose rejects this project, which reads files outside the roots; the user can see why with docker compose config",
-            )
-        } else {
-            Error::Failed(complaint)
-        })
-    }
-
-    /// `compose` and the flags that make it read the project's own files.
-    pub fn file_args(&self, flags: &Flags) -> Vec<String> {
-        let mut flags = flags.clone();
-        flags.remove(&["file", "profile", "progress", "ansi"]);
-        let files = self
-            .sources
-            .files
-            .iter()
-            .map(|file| format!("--file={}", file.display()));
-        ["compose".to_owned()]
-            .into_iter()
-            .chain(files)
-            .chain(flags.words())
-            .collect()
-    }
-
-    /// The caller's variables that the files mention.
-    fn borrowed_variables(&self) -> Vec<String> {
-        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-        let is_harmless = |name: &str| HARMLESS.contains(&name) || name.starts_with("COMPOSE_");
-        names
-            .filter(|name| self.sources.words.contains(name) && !is_harmless(name))
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect()
-    }
-
     pub fn services(&self) -> impl Iterator<Item = (&String, &Value)> {
         self.config["services"].entries()
     }
@@ -295,24 +166,11 @@ impl Project {
             .into_iter()
             .map(|(name, value)| (name.to_owned(), Some(value)))
             .collect();
-        // A secret's variable is read only when compose runs. It gets a name that no program acts on.
-        let sections = config
-            .as_object_mut()
-            .into_iter()
-            .flatten()
-            .filter(|(key, _)| *key == "secrets" || *key == "configs");
-        for secret in sections
-            .filter_map(|(_, section)| section.as_object_mut())
-            .flat_map(|section| section.values_mut())
-        {
-            if let Some(variable) = secret.get_mut("environment")
-                && let Some(value) = self.sources.setting(&variable.text())
-            {
-                let name = format!("DTOOL_SECRET_{}", env.len());
-                *variable = name.as_str().into();
-                env.push((name, Some(value)));
-            }
+        env.extend(KEPT_SETTINGS.map(|name| (name.to_owned(), self.sources.setting(name))));
+        if command.route() != Route::ComposeConfig {
+            env.extend(self.hand_over_secrets(&mut config));
         }
+        unescape_keys(&mut config);
         let mut frozen = command.clone();
         frozen
             .compose
@@ -333,8 +191,46 @@ impl Project {
         }
     }
 
+    /// A secret's variable is read only when compose runs. It gets a name that no program acts on.
+    fn hand_over_secrets(&self, config: &mut Value) -> Vec<(String, Option<String>)> {
+        let mut env = Vec::new();
+        for section in ["secrets", "configs"] {
+            let secrets = config.get_mut(section).and_then(Value::as_object_mut);
+            for secret in secrets.into_iter().flat_map(|secrets| secrets.values_mut()) {
+                if let Some(variable) = secret.get_mut("environment")
+                    && let Some(value) = self.sources.setting(&variable.text())
+                {
+                    let name = format!("DTOOL_SECRET_{}", env.len());
+                    *variable = name.as_str().into();
+                    env.push((name, Some(value)));
+                }
+            }
+        }
+        env
+    }
+
     pub fn cli(&self, command: &Invocation) -> Cli {
         self.cli_on(self.config.clone(), command)
+    }
+}
+
+pub fn replica_number(container: &Summary) -> u64 {
+    let number = container.labels.compose("container-number");
+    number.and_then(|number| number.parse().ok()).unwrap_or(1)
+}
+
+/// Compose doubles each `$` that it prints, but halves only those in values when it reads them.
+fn unescape_keys(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            let entries = std::mem::take(map).into_iter();
+            *map = entries
+                .map(|(key, value)| (key.replace("$$", "$"), value))
+                .collect();
+            map.values_mut().for_each(unescape_keys);
+        }
+        Value::Array(items) => items.iter_mut().for_each(unescape_keys),
+        _ => {}
     }
 }
 

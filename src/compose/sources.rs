@@ -36,9 +36,12 @@ pub struct Sources {
     pub read: Vec<PathBuf>,
     /// What is read from a place that can't be told in advance.
     pub unclear: Vec<String>,
+    /// Env files whose names hold variables, each with the folder that it is relative to.
+    pub templates: Vec<(String, PathBuf)>,
     /// Every word in any of the files, among them the names of the variables that they use.
     pub words: HashSet<String>,
     scanned: HashSet<(PathBuf, PathBuf)>,
+    has_includes: bool,
 }
 
 impl Sources {
@@ -85,6 +88,21 @@ impl Sources {
         Ok(sources)
     }
 
+    /// Takes up what the `templates` stand for. One that has no plain value stays unclear.
+    pub fn fill_templates(&mut self, values: &[String]) {
+        for (index, (template, base)) in std::mem::take(&mut self.templates).into_iter().enumerate()
+        {
+            // An included file has variables of its own, and the project's name is not known yet.
+            let value = values
+                .get(index)
+                .filter(|_| !self.has_includes && !template.contains("COMPOSE_"));
+            match value.and_then(|name| local_path(name, &base).ok()) {
+                Some(file) => drop(self.note(file)),
+                None => self.unclear.push(template),
+            }
+        }
+    }
+
     /// One of compose's own variables: from the environment, else from `.env`.
     pub fn setting(&self, name: &str) -> Option<String> {
         setting(name, &self.dotenv)
@@ -119,16 +137,8 @@ impl Sources {
         }
         let text = self.note(file.clone());
         for document in serde_norway::Deserializer::from_str(&text) {
-            let mut document = Value::deserialize(document).map_err(|error| {
-                let place = error
-                    .location()
-                    .map(|at| format!(" at line {}, column {}", at.line(), at.column()));
-                Error::Failed(format!(
-                    "{} is not valid YAML{}",
-                    file.display(),
-                    place.unwrap_or_default()
-                ))
-            })?;
+            let mut document =
+                Value::deserialize(document).map_err(|error| invalid(&file, &error))?;
             merge_keys(&mut document);
             self.words.extend(scalar_words(&document));
             for entry in entries(&document["include"]) {
@@ -155,6 +165,7 @@ impl Sources {
     }
 
     fn include(&mut self, entry: &Value, base: &Path) -> Result<()> {
+        self.has_includes = true;
         let files = paths(entry)
             .into_iter()
             .map(|name| local_path(name, base))
@@ -181,9 +192,19 @@ impl Sources {
     fn note_variable_path(&mut self, name: &str, base: &Path) {
         match local_path(name, base) {
             Ok(file) => drop(self.note(file)),
-            Err(_) => self.unclear.push(name.into()),
+            Err(_) => self.templates.push((name.into(), base.into())),
         }
     }
+}
+
+fn invalid(file: &Path, error: &serde_norway::Error) -> Error {
+    // A message that quotes the file is held back, since the file may be outside the roots.
+    let cause = match (error.to_string(), error.location()) {
+        (message, _) if !message.contains(['"', '`']) => format!(": {message}"),
+        (_, Some(at)) => format!(" at line {}, column {}", at.line(), at.column()),
+        _ => String::new(),
+    };
+    Error::Failed(format!("{} is not valid YAML{cause}", file.display()))
 }
 
 /// Resolves `<<` keys. One pass can bring in further ones, so it repeats until nothing changes.

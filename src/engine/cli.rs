@@ -1,5 +1,6 @@
 //! The docker CLI, started with an argv and never through a shell.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -16,6 +17,14 @@ use super::process::Child;
 use super::relay::{Mode, Relay};
 use crate::confirm::Cleared;
 use crate::error::{Error, Result};
+
+/// Stands for a byte that is not UTF-8. It is one byte long, so `wc -c` still counts right.
+pub const SUBSTITUTE: char = '\u{1a}';
+const MAX_OUTPUT_BYTES: usize = 64 << 20;
+/// The status of a CLI that a signal ended.
+const KILLED: i32 = 137;
+/// How Go's runtime starts the trace of a program that is out of memory or stack.
+const GO_CRASHES: [&str; 3] = ["fatal error: ", "runtime: ", "runtime/cgo: "];
 
 #[derive(Clone, Debug)]
 pub struct Cli {
@@ -61,12 +70,8 @@ impl Engine {
     pub async fn read_with_cli(&self, cli: &Cli, take: &mut Take<'_>) -> Result<Ended> {
         self.api_version().await?;
         let relay = Relay::open(self.transport.clone(), Mode::Masking(self.masker()))?;
-        cli.run(
-            Some(&Endpoint::Socket(relay.socket.clone())),
-            &CancellationToken::new(),
-            take,
-        )
-        .await
+        cli.read(Some(&Endpoint::Socket(relay.socket.clone())), take)
+            .await
     }
 
     pub async fn change_with_cli(
@@ -79,9 +84,8 @@ impl Engine {
         self.api_version().await?;
         if let Endpoint::Ssh { .. } = self.endpoint() {
             let relay = Relay::open(self.transport.clone(), Mode::Plain)?;
-            return cli
-                .run(Some(&Endpoint::Socket(relay.socket.clone())), cancel, take)
-                .await;
+            let socket = Endpoint::Socket(relay.socket.clone());
+            return relay.watch(cli.run(Some(&socket), cancel, take)).await;
         }
         cli.run(Some(self.endpoint()), cancel, take).await
     }
@@ -100,11 +104,45 @@ impl Cli {
 
     /// Runs a command that needs no engine, such as `compose config`.
     pub async fn run_alone(&self, take: &mut Take<'_>) -> Result<Ended> {
-        self.run(None, &CancellationToken::new(), take).await
+        self.read(None, take).await
+    }
+
+    /// A read's template is a program, so it gets only so much time and memory.
+    async fn read(&self, endpoint: Option<&Endpoint>, take: &mut Take<'_>) -> Result<Ended> {
+        let (child, never) = (
+            Child::spawn(&mut self.command(endpoint))?,
+            CancellationToken::new(),
+        );
+        if !self.args.iter().any(|arg| arg.contains("{{")) {
+            return self.follow(child, &never, take).await;
+        }
+        confine(&child);
+        let mut has_crashed = false;
+        let mut until_crash = |stream, line: &str| {
+            has_crashed |=
+                stream == Stream::Err && GO_CRASHES.iter().any(|start| line.starts_with(start));
+            if has_crashed {
+                ControlFlow::Break(())
+            } else {
+                take(stream, line)
+            }
+        };
+        let ended = self.follow(child, &never, &mut until_crash).await?;
+        if has_crashed || ended == Ended::Exited(KILLED) {
+            return Err(Error::failed(
+                "the template took too much time or memory; simplify it",
+            ));
+        }
+        Ok(ended)
     }
 
     /// The output of a command that needs no engine, or its complaint.
     pub async fn output(&self) -> Result<String> {
+        Ok(self.both_streams().await?.0)
+    }
+
+    /// Like `output`, with what the command said on stderr as well.
+    pub async fn both_streams(&self) -> Result<(String, String)> {
         let (mut out, mut err) = (String::new(), String::new());
         let mut take = |stream, line: &str| {
             let text = if stream == Stream::Out {
@@ -113,14 +151,14 @@ impl Cli {
                 &mut err
             };
             text.push_str(line);
-            if text.len() > 64 << 20 {
+            if text.len() > MAX_OUTPUT_BYTES {
                 ControlFlow::Break(())
             } else {
                 ControlFlow::Continue(())
             }
         };
         match self.run_alone(&mut take).await? {
-            Ended::Exited(0) => Ok(out),
+            Ended::Exited(0) => Ok((out, err)),
             Ended::Exited(_) => Err(Error::failed(err.trim())),
             _ => Err(Error::Failed(format!(
                 "docker {} did not finish",
@@ -157,7 +195,16 @@ impl Cli {
         cancel: &CancellationToken,
         take: &mut Take<'_>,
     ) -> Result<Ended> {
-        let mut child = Child::spawn(&mut self.command(endpoint))?;
+        self.follow(Child::spawn(&mut self.command(endpoint))?, cancel, take)
+            .await
+    }
+
+    async fn follow(
+        &self,
+        mut child: Child,
+        cancel: &CancellationToken,
+        take: &mut Take<'_>,
+    ) -> Result<Ended> {
         let process = &mut child.process;
         let (Some(mut stdin), Some(mut stdout), Some(mut stderr)) = (
             process.stdin.take(),
@@ -179,6 +226,8 @@ impl Cli {
                 if flow.is_break() {
                     return Ok(Ended::Unwanted);
                 }
+                // A program that never stops printing must not keep the deadline from being seen.
+                tokio::task::yield_now().await;
             }
             Ok(Ended::Exited(
                 process
@@ -186,7 +235,7 @@ impl Cli {
                     .await
                     .map_err(Error::failed)?
                     .code()
-                    .unwrap_or(137),
+                    .unwrap_or(KILLED),
             ))
         };
         let ended = tokio::select! {
@@ -200,6 +249,42 @@ impl Cli {
         }
         ended
     }
+}
+
+#[cfg(target_os = "linux")]
+fn confine(child: &Child) {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+    let Some(pid) = child
+        .process
+        .id()
+        .and_then(|id| Pid::from_raw(id.try_into().ok()?))
+    else {
+        return;
+    };
+    for (resource, most) in [(Resource::Data, 1 << 30), (Resource::Cpu, 10)] {
+        let limit = Rlimit {
+            current: Some(most),
+            maximum: Some(most),
+        };
+        // It fails only where the limit is lower already, or the child has ended.
+        let _ = prlimit(Some(pid), resource, limit);
+    }
+}
+
+/// Elsewhere one process cannot limit another, and only the deadline holds.
+#[cfg(not(target_os = "linux"))]
+fn confine(_: &Child) {}
+
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return text.into();
+    }
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|_| SUBSTITUTE));
+    }
+    text.into()
 }
 
 struct Pipe {
@@ -220,7 +305,7 @@ impl Pipe {
     }
 
     fn deliver(&mut self, count: std::io::Result<usize>, take: &mut Take<'_>) -> ControlFlow<()> {
-        let mut take = |line: &[u8]| take(self.stream, &String::from_utf8_lossy(line));
+        let mut take = |line: &[u8]| take(self.stream, &decode(line));
         match self.buffer.get(..count.unwrap_or(0)).unwrap_or_default() {
             [] => {
                 self.is_open = false;

@@ -1,6 +1,7 @@
 //! The ways out of the sandbox that only the engine or a compose file can reveal.
 
 use std::path::Path;
+use std::sync::PoisonError;
 
 use super::{Plan, Recall, access_key, key};
 use crate::access::{
@@ -9,6 +10,8 @@ use crate::access::{
 };
 use crate::call::Call;
 use crate::command::{Lifecycle, Route};
+use crate::compose::replica_number;
+use crate::engine::model::Container;
 use crate::error::{Error, Result};
 use crate::policy::Decision;
 
@@ -23,16 +26,23 @@ const SYSTEM_FOLDERS: [&str; 6] = [
 ];
 
 /// Judges wants by the one set of rules, asking the engine about volumes and networks.
-/// The volumes of the compose project `own` are the command's to write.
+/// Volumes that the line makes, and those of the compose project `own`, are the command's to write.
 async fn reaches(call: &Call<'_>, wants: &[Want], own: Option<&str>) -> Result<Vec<Reach>> {
     let mut reaches = Vec::new();
     for want in wants {
         match want {
             Want::Volume { name, writable } => {
-                let Some(volume) = call.engine.volume_if_any(name).await? else {
+                let volume = call.engine.volume_if_any(name).await?;
+                let mut new = call
+                    .new_volumes
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner);
+                let Some(volume) = volume else {
+                    new.insert(name.clone());
                     continue;
                 };
-                if *writable && (own.is_none() || volume.labels.project() != own) {
+                let is_own = new.contains(name) || own.is_some() && volume.labels.project() == own;
+                if *writable && !is_own {
                     reaches.push(Reach {
                         access: Access::ExistingVolumes,
                         what: format!("can change or erase the existing volume {name}"),
@@ -95,7 +105,7 @@ pub async fn command(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
 
 /// What the plan's containers were given when they were made.
 pub async fn stored(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
-    for container in plan.containers.clone() {
+    for container in [plan.containers.clone(), started_along(call, plan).await?].concat() {
         for reach in reaches(call, &stored_wants(&container), None).await? {
             plan.add(
                 call.policy.judge_reach(container.name(), &reach),
@@ -107,6 +117,42 @@ pub async fn stored(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     Ok(())
 }
 
+/// Compose also starts what a service depends on, and restarts dependents that ask for it.
+async fn started_along(call: &Call<'_>, plan: &Plan) -> Result<Vec<Container>> {
+    let command = call.command;
+    let Route::Switch(to) = command.route() else {
+        return Ok(Vec::new());
+    };
+    if !command.verb.is_compose() || command.operands.is_empty() || command.flags.has("no-deps") {
+        return Ok(Vec::new());
+    }
+    let project = call.project().await?;
+    let mut others = call.engine.project_containers(&project.name).await?;
+    others.retain(|other| {
+        !other.labels.is_one_off() && plan.containers.iter().all(|named| named.id != other.id)
+    });
+    let mut ahead: Vec<_> = plan
+        .containers
+        .iter()
+        .map(|named| named.config.labels.clone())
+        .collect();
+    let mut along = Vec::new();
+    while let Some(labels) = ahead.pop() {
+        for other in others.extract_if(.., |other| match to {
+            Lifecycle::Start => labels
+                .dependencies()
+                .any(|(service, _)| other.labels.service() == Some(service)),
+            _ => other.labels.dependencies().any(|(service, condition)| {
+                labels.service() == Some(service) && condition.ends_with(":true")
+            }),
+        }) {
+            ahead.push(other.labels.clone());
+            along.push(other);
+        }
+    }
+    call.engine.details(&along).await
+}
+
 pub async fn exec(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     let command = call.command;
     let container = if command.verb.is_compose() {
@@ -114,8 +160,9 @@ pub async fn exec(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
             .service_containers(&[command.operand(0).into()])
             .await?;
         let index = command.flags.value("index").filter(|index| *index != "0");
-        let mut fitting = replicas.iter().filter(|replica| {
-            index.is_none() || replica.labels.compose("container-number") == index
+        let fitting = replicas.iter().filter(|replica| {
+            replica.is_running()
+                && (index.is_none() || replica.labels.compose("container-number") == index)
         });
         let absent = || {
             Error::NotFound(format!(
@@ -123,14 +170,8 @@ pub async fn exec(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
                 command.operand(0)
             ))
         };
-        call.engine
-            .container(
-                &fitting
-                    .find(|replica| replica.is_running())
-                    .ok_or_else(absent)?
-                    .id,
-            )
-            .await?
+        let first = fitting.min_by_key(|replica| replica_number(replica));
+        call.engine.container(&first.ok_or_else(absent)?.id).await?
     } else {
         call.engine.container(command.operand(0)).await?
     };

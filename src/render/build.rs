@@ -1,10 +1,12 @@
 //! The failing step and its cause, out of a build's output.
 
 use crate::logs::{Digest, Line, Options};
+use crate::text::cut;
 
 /// The failing step's own output is digested to this size.
-const CAUSE_BYTES: usize = 2500;
-const CAUSE_LINES: usize = 40;
+const CAUSE_BYTES: usize = 4000;
+const CAUSE_LINES: usize = 80;
+const STEP_BYTES: usize = 200;
 
 /// `None` when the output names no step that failed.
 pub fn failure(transcript: &[&str], command: &str) -> Option<String> {
@@ -33,13 +35,21 @@ pub fn failure(transcript: &[&str], command: &str) -> Option<String> {
         .rsplit_once("returned a non-zero code: ")
         .map_or(error.to_owned(), |(_, code)| format!("exit code: {code}"));
     Some(format!(
-        "build failed at {step}\n{}{error}",
+        "build failed at {}\n{}{error}",
+        cut(step, STEP_BYTES),
         digest.finish()
     ))
 }
 
+/// BuildKit's last word on a build that failed.
+pub fn is_verdict(line: &str) -> bool {
+    line.contains("failed to solve") || line.contains("failed to build")
+}
+
 /// `#7 [2/3] RUN x`, then `#7 0.123 output`, then `#7 ERROR: why`. Steps that run at once take turns.
 fn buildkit<'a>(transcript: &[&'a str]) -> Option<(&'a str, Vec<&'a str>, &'a str)> {
+    // A step can fail and the build go on, as when a cache cannot be imported.
+    transcript.iter().rfind(|line| is_verdict(line))?;
     let numbered = |line: &&'a str| line.strip_prefix('#')?.split_once(' ');
     let is_failure =
         |text: &str| text.starts_with("ERROR: ") && !text.ends_with("context canceled");
@@ -76,6 +86,12 @@ fn classic<'a>(transcript: &[&'a str]) -> Option<(&'a str, Vec<&'a str>, &'a str
         .iter()
         .rposition(|line| line.starts_with("Step ") && line.contains(" : "))?;
     let (step, rest) = transcript.get(start..)?.split_first()?;
+    if rest
+        .iter()
+        .any(|line| line.starts_with("Successfully built "))
+    {
+        return None;
+    }
     let is_chatter = |line: &&str| {
         line.trim().is_empty()
             || [" --->", "Removing intermediate"]
@@ -93,4 +109,27 @@ fn classic<'a>(transcript: &[&'a str]) -> Option<(&'a str, Vec<&'a str>, &'a str
         .or(output.len().checked_sub(1))?;
     let error = output.remove(error);
     Some((step, output, error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_after_a_good_build_is_not_the_builds() {
+        let later = "Error response from daemon: port is already allocated";
+        let classic = [
+            "Step 1/1 : FROM a",
+            "Successfully built 4f4fb700ef54",
+            later,
+        ];
+        let buildkit = [
+            "#4 importing cache",
+            "#4 ERROR: not found",
+            "#5 DONE 0.1s",
+            later,
+        ];
+        assert_eq!(failure(&classic, ""), None);
+        assert_eq!(failure(&buildkit, ""), None);
+    }
 }

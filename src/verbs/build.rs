@@ -100,7 +100,12 @@ pub async fn images(work: Work<'_>, out: &mut Output) -> Result<i32> {
             is_build,
             age(started.elapsed().as_secs().try_into().unwrap_or(i64::MAX)),
         );
-        states.for_each(|(name, was, now)| out.say(outcome(name, was, now, &took)));
+        if command.flags.has("all-tags") {
+            out.say(labelled("pulled every tag of", &names));
+        } else {
+            states.for_each(|(name, was, now)| out.say(outcome(name, was, now, &took)));
+        }
+        out.say(when(command.flags.has("push"), "pushed"));
         out.say(when(
             names.is_empty(),
             if command.verb.is_compose() {
@@ -110,10 +115,7 @@ pub async fn images(work: Work<'_>, out: &mut Output) -> Result<i32> {
             },
         ));
         out.say(labelled("output:", command.flags.values("output")));
-        transcript
-            .warnings()
-            .iter()
-            .for_each(|warning| out.say(warning));
+        transcript.report_warnings(call, out);
     }
     Ok(0)
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::attached::{attach, conclude};
+use super::attached::{Begins, attach, conclude};
 use super::lifecycle::{report_trouble, settle};
 use super::transcript::Transcript;
 use super::{Work, passthrough, run};
 use crate::call::Call;
 use crate::engine::cli::Cli;
+use crate::engine::lines::Stream;
 use crate::engine::model::{Container, Summary};
 use crate::error::Result;
 use crate::output::Output;
@@ -40,12 +41,14 @@ pub async fn up(work: Work<'_>, out: &mut Output) -> Result<i32> {
         Vec::from_iter(project.select(&command.operands, !command.flags.has("no-deps"))?);
     let before = call.engine.project_containers(&project.name).await?;
     if FOREGROUND_FLAGS.iter().any(|flag| command.flags.has(flag)) {
-        let ended = attach(work, &command, out).await?;
-        return Ok(conclude(
-            ended,
-            "the services keep running: docker compose ps, docker compose logs",
-            out,
-        ));
+        let ended = attach(work, &command, Begins::WithOutput, out).await?;
+        let after = vouch_for_project(work, &before).await?;
+        let running = after.iter().filter(|container| container.is_running());
+        let left = match labelled("still running:", running.map(Summary::name)) {
+            left if left.is_empty() => "no service is running".into(),
+            left => left,
+        };
+        return Ok(conclude(ended, &left, out));
     }
     let starts = command.verb.name() == "compose up" && !command.flags.has("no-start");
     let is_foreground = starts && !command.flags.has("detach") && !command.flags.has("wait");
@@ -81,24 +84,40 @@ pub async fn up(work: Work<'_>, out: &mut Output) -> Result<i32> {
     out.remask(call.engine.masker());
     let mut fine = Vec::new();
     for container in states.iter().flatten() {
-        run::vouch(work, container);
         if !starts || !report_trouble(call, container, out).await? {
             fine.push(container);
         }
     }
+    let remaining = vouch_for_project(work, &before).await?;
     if !transcript.was_shown {
-        let remaining = call.engine.project_containers(&project.name).await?;
         out.say(summary(&fine, &before, &remaining));
-        transcript
-            .warnings()
-            .iter()
-            .for_each(|warning| out.say(warning));
+        out.say(when(states.is_empty(), "the project has no containers"));
+        transcript.report_warnings(call, out);
     }
     out.note(when(
         is_foreground,
         "[ran detached; docker compose logs shows its output]",
     ));
     Ok(failure.unwrap_or(i32::from(fine.len() < states.len())))
+}
+
+/// Carries the approval over to the project's containers, and returns them.
+pub async fn vouch_for_project(work: Work<'_>, before: &[Summary]) -> Result<Vec<Summary>> {
+    let call = work.call;
+    let after = call
+        .engine
+        .project_containers(&call.project().await?.name)
+        .await?;
+    if !work.plan.granted.is_empty() {
+        for container in call.engine.details(&after).await? {
+            run::vouch(
+                work,
+                &container,
+                before.iter().all(|was| was.id != container.id),
+            );
+        }
+    }
+    Ok(after)
 }
 
 /// The services by state, then what was replaced or removed.
@@ -162,6 +181,9 @@ pub async fn config(call: &Call<'_>, out: &mut Output) -> Result<i32> {
         );
         Cli::new(args, call.site.cwd)
     } else {
+        for warning in &project.warnings {
+            let _ = out.write(Stream::Err, &format!("{warning}\n"));
+        }
         let mut masked = project.config.clone();
         out.masker().json(&mut masked);
         project.cli_on(masked, command)

@@ -1,14 +1,16 @@
 //! Starting and stopping, answered with the state that results.
 
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use super::transcript::{INTERRUPTED, Transcript, explain};
 use super::{Work, attached, why};
 use crate::call::Call;
 use crate::command::Lifecycle;
-use crate::engine::Stopping;
 use crate::engine::model::Container;
+use crate::engine::{Query, Stopping};
 use crate::error::{Error, Result};
+use crate::json::Json;
 use crate::output::Output;
 use crate::policy::Limit;
 use crate::render::container::is_wrong;
@@ -16,6 +18,7 @@ use crate::render::words;
 use crate::time;
 
 const POLL: Duration = Duration::from_millis(100);
+const EVENT_PATIENCE: Duration = Duration::from_secs(3);
 /// Long enough for a program to fail on its configuration.
 const START_WATCH: Duration = Duration::from_millis(800);
 
@@ -40,6 +43,21 @@ pub async fn settle(
         }
         tokio::time::sleep(POLL).await;
     }
+}
+
+/// How a container ended that `--rm` has deleted. Only the engine's events still know.
+pub async fn last_exit_code(call: &Call<'_>, id: &str) -> Option<i64> {
+    let query = Query::default()
+        .with("since", 1)
+        .filter("container", id)
+        .filter("event", "die");
+    let mut code = None;
+    let events = call.engine.events(&query, |event| {
+        code = event["Actor"]["Attributes"]["exitCode"].text().parse().ok();
+        ControlFlow::Break(())
+    });
+    let _ = tokio::time::timeout(EVENT_PATIENCE, events).await;
+    code
 }
 
 /// Gives the cause when a container that should be up is not. Returns whether there was one.
@@ -174,25 +192,26 @@ pub async fn wait(call: &Call<'_>, out: &mut Output) -> Result<i32> {
     let (limit, started) = (call.policy.time(Limit::WaitSeconds), Instant::now());
     for name in &call.command.operands {
         let id = call.engine.container(name).await?.id;
-        let state = settle(call, &[&id], limit.saturating_sub(started.elapsed()))
-            .await?
-            .pop()
-            .flatten();
-        let state = state
-            .ok_or_else(|| {
-                Error::Failed(format!(
-                    "{name} ended and was deleted, and its exit code with it"
-                ))
-            })?
-            .state;
-        if state.status == "running" {
-            out.note(format!(
-                "{name} is still running after {}s",
-                limit.as_secs()
-            ));
-            return Ok(INTERRUPTED);
-        }
-        out.say(state.exit_code.to_string());
+        let code = loop {
+            match call.engine.container_if_any(&id).await? {
+                Some(container) if !container.state.running => {
+                    break Some(container.state.exit_code);
+                }
+                Some(_) if started.elapsed() < limit => tokio::time::sleep(POLL).await,
+                Some(container) => {
+                    let (state, seconds) = (container.state.status, limit.as_secs());
+                    out.note(format!("{name} is still {state} after {seconds}s"));
+                    return Ok(INTERRUPTED);
+                }
+                None => break last_exit_code(call, &id).await,
+            }
+        };
+        let lost = || {
+            Error::Failed(format!(
+                "{name} ended and was deleted, and its exit code with it"
+            ))
+        };
+        out.say(code.ok_or_else(lost)?.to_string());
     }
     Ok(0)
 }

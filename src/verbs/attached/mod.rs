@@ -1,0 +1,271 @@
+//! Commands whose answer is a program's own output. None of them can hang the caller.
+
+mod screen;
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use super::Work;
+use super::compose::vouch_for_project;
+use super::run::{Made, keeps_running, launch};
+use super::transcript::{INTERRUPTED, explain, interruption, with_progress};
+use crate::call::Call;
+use crate::command::{Invocation, Verb};
+use crate::engine::cli::{Cli, Ended};
+use crate::error::{Error, Result};
+use crate::json::Json;
+use crate::output::Output;
+use crate::policy::Limit;
+use crate::render::{build, container, when};
+use crate::text::{prefix, random_handle, read_file};
+use crate::time;
+use screen::Screen;
+
+/// There is no terminal to give, and no input.
+const TERMINAL_FLAGS: [&str; 3] = ["tty", "interactive", "no-TTY"];
+const SHELLS: [&str; 4] = ["sh", "bash", "ash", "zsh"];
+const POLL: Duration = Duration::from_millis(250);
+/// How long a program that has lost its reader is given to end.
+const PARTING: Duration = Duration::from_secs(1);
+
+/// When the wait for a program starts. A pull or a build before that has the time of any long work.
+#[derive(Clone, Copy)]
+pub enum Begins<'a> {
+    AtOnce,
+    WithOutput,
+    /// With output, or once this container exists.
+    With(&'a Made),
+}
+
+/// Streams a command's output, less docker's own progress, for as long as the policy waits.
+pub async fn attach(
+    work: Work<'_>,
+    command: &Invocation,
+    begins: Begins<'_>,
+    out: &mut Output,
+) -> Result<Ended> {
+    let (call, mut command) = (work.call, command.clone());
+    learn_env_files(call, out);
+    let wants_a_prompt = wants_a_prompt(&command);
+    command.flags.remove(&TERMINAL_FLAGS);
+    let patience = call.policy.time(Limit::WaitSeconds);
+    let cli = Cli {
+        deadline: patience.saturating_add(call.policy.time(Limit::WorkSeconds)),
+        ..call.cli(&command).await?
+    };
+    let mut screen = Screen::new(&command, call.is_piped);
+    let (lines, has_begun) = (
+        AtomicUsize::new(0),
+        AtomicBool::new(matches!(begins, Begins::AtOnce)),
+    );
+    let mut take = |stream, line: &str| {
+        let flow = screen.take(stream, line, out);
+        lines.store(screen.lines, Relaxed);
+        has_begun.fetch_or(screen.lines > 0 || screen.is_attached, Relaxed);
+        flow
+    };
+    let stop = call.caller.cancel.child_token();
+    let clock = async {
+        while !has_begun.load(Relaxed) {
+            tokio::time::sleep(POLL).await;
+            if let Begins::With(made) = begins {
+                // An engine that does not answer is no reason to wait longer.
+                has_begun.fetch_or(!matches!(made.find(call).await, Ok(None)), Relaxed);
+            }
+        }
+        tokio::time::sleep(patience).await;
+        stop.cancel();
+        std::future::pending().await
+    };
+    let latest = || match has_begun.load(Relaxed) {
+        true => format!("running, {} lines so far", lines.load(Relaxed)),
+        false => "preparing the container".into(),
+    };
+    let running = call
+        .engine
+        .change_with_cli(work.cleared, &cli, &stop, &mut take);
+    let ended = tokio::select! {
+        ended = with_progress(call.caller, latest, running) => ended?,
+        never = clock => never,
+    };
+    screen.flush(out);
+    match ended {
+        Ended::Cancelled if !call.caller.cancel.is_cancelled() => return Ok(Ended::TimedOut(patience)),
+        Ended::Exited(0) if wants_a_prompt && screen.lines == 0 => out.note(
+            "there is no terminal or input here, so it ended at once; give the command itself, as in sh -c 'ls /'",
+        ),
+        _ => {}
+    }
+    if !call.is_piped {
+        report_refusal(call, &screen, out).await;
+    }
+    Ok(ended)
+}
+
+/// The program is about to get these variables, and no container has shown them yet.
+fn learn_env_files(call: &Call<'_>, out: &mut Output) {
+    let flags = &call.command.flags;
+    for file in flags
+        .values("env-file")
+        .chain(flags.values("env-from-file"))
+    {
+        let text = read_file(&call.site.cwd.join(file)).unwrap_or_default();
+        let variables = json!({"Env": text.lines().collect::<Vec<_>>()});
+        call.engine.learn(|secrets| secrets.learn_json(&variables));
+        out.remask(call.engine.masker());
+    }
+}
+
+/// `-it` with a bare shell, or with the image's own command.
+fn wants_a_prompt(command: &Invocation) -> bool {
+    let is_shell =
+        |program: &String| SHELLS.contains(&program.rsplit('/').next().unwrap_or_default());
+    match command.operands.get(1..).unwrap_or_default() {
+        _ if command.flags.has("detach") => false,
+        [] => command.flags.has("interactive"),
+        [program] => is_shell(program),
+        _ => false,
+    }
+}
+
+/// Says why docker never got to run the program, if so.
+async fn report_refusal(call: &Call<'_>, screen: &Screen, out: &mut Output) {
+    let built = screen.masked_build(out);
+    let built: Vec<&str> = built.iter().map(String::as_str).collect();
+    if let Some(failure) = build::failure(&built, &call.command.line()) {
+        out.complain(failure);
+    }
+    if !screen.complaint.is_empty() {
+        out.complain(explain(call, &screen.complaint).await);
+    }
+}
+
+/// The status, after saying what an interrupted command leaves behind.
+pub fn conclude(ended: Ended, left: &str, out: &mut Output) -> i32 {
+    match ended {
+        Ended::Exited(status) => status,
+        Ended::Unwanted => {
+            out.note(left);
+            0
+        }
+        _ => {
+            out.note(format!("{}; {left}", interruption(ended)));
+            INTERRUPTED
+        }
+    }
+}
+
+pub async fn exec(work: Work<'_>, out: &mut Output) -> Result<i32> {
+    let (Some(container), Some(verb)) = (work.plan.containers.first(), Verb::named("exec")) else {
+        return Err(Error::failed("no container to run in"));
+    };
+    let name = container.name();
+    if container.state.status != "running" {
+        return Err(Error::Failed(format!(
+            "{name} is not running ({}); docker why {name} may say why",
+            container::state(container, time::now())
+        )));
+    }
+    let mut command = Invocation {
+        verb,
+        compose: Default::default(),
+        ..work.plan.command.clone()
+    };
+    command.flags.remove(&["index"]);
+    command.operands.splice(..1, [container.id.clone()]);
+    let ended = attach(work, &command, Begins::AtOnce, out).await?;
+    if let Ended::Exited(status) = ended {
+        if status == 0 && command.flags.has("detach") {
+            out.say("started in the background");
+        }
+        return Ok(status);
+    }
+    let since = Instant::now();
+    let is_left = loop {
+        match is_still_running(work.call, &command).await {
+            Ok(true) if ended == Ended::Unwanted && since.elapsed() < PARTING => {
+                tokio::time::sleep(POLL / 5).await
+            }
+            answer => break answer,
+        }
+    };
+    // The engine has no way to end an exec's process.
+    let program = command.operand(1);
+    let left = match is_left {
+        Ok(true) => format!(
+            "{program} keeps running in {name}; docker exec {name} ps lists it, and kill ends it"
+        ),
+        Ok(false) => when(
+            ended != Ended::Unwanted,
+            format!("{program} is no longer running in {name}"),
+        ),
+        Err(_) => format!("{program} may still be running in {name}"),
+    };
+    Ok(conclude(ended, &left, out))
+}
+
+async fn is_still_running(call: &Call<'_>, exec: &Invocation) -> Result<bool> {
+    let container = call
+        .engine
+        .json(&format!("/containers/{}/json", exec.operand(0)))
+        .await?;
+    let arguments = json!(exec.operands.get(2..).unwrap_or_default());
+    for id in container["ExecIDs"].items() {
+        let other = call
+            .engine
+            .json(&format!("/exec/{}/json", id.text()))
+            .await?;
+        let process = &other["ProcessConfig"];
+        if other["Running"] == true
+            && process["entrypoint"] == exec.operand(1)
+            && process["arguments"].items().eq(arguments.items())
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+pub async fn start(work: Work<'_>, out: &mut Output) -> Result<i32> {
+    let mut command = work.plan.command.clone();
+    let ids = work
+        .plan
+        .containers
+        .iter()
+        .map(|container| container.id.clone());
+    command.operands = ids.collect();
+    let ended = attach(work, &command, Begins::AtOnce, out).await?;
+    let left = match work
+        .call
+        .engine
+        .container_if_any(command.operand(0))
+        .await?
+    {
+        Some(container) if container.state.running => keeps_running(&container),
+        _ => when(ended != Ended::Unwanted, "the container has ended"),
+    };
+    Ok(conclude(ended, &left, out))
+}
+
+pub async fn compose_run(work: Work<'_>, out: &mut Output) -> Result<i32> {
+    let (call, mut command) = (work.call, work.plan.command.clone());
+    let project = &call.project().await?.name;
+    // The name that compose would make up, chosen here so that the container can be found.
+    let fresh = format!(
+        "{project}-{}-run-{}",
+        command.operand(0),
+        prefix(&random_handle(), 12)
+    );
+    let name = command.flags.value("name").map_or(fresh, str::to_owned);
+    command.flags.set("name", &name);
+    let made = match call.engine.container_if_any(&name).await? {
+        Some(_) => Made::Nothing,
+        None => Made::Named(name),
+    };
+    let before = call.engine.project_containers(project).await?;
+    let status = launch(work, &command, &made, out).await?;
+    vouch_for_project(work, &before).await?;
+    Ok(status)
+}

@@ -1,0 +1,141 @@
+//! Runs a change through the docker CLI and keeps its chatter, to pick the outcome from.
+
+mod chatter;
+mod complaint;
+mod progress;
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+
+use tokio::sync::watch;
+
+pub use chatter::{is_build_progress, is_chatter, is_progress};
+pub use complaint::explain;
+pub use progress::with_progress;
+
+use super::Work;
+use crate::call::Call;
+use crate::command::Invocation;
+use crate::compose::warning;
+use crate::engine::cli::{Cli, Ended};
+use crate::engine::lines::Stream;
+use crate::error::Result;
+use crate::mask::LineMasker;
+use crate::output::Output;
+use crate::policy::Limit;
+use crate::render::build;
+use crate::text::{cut, plain};
+
+const MAX_LINES: usize = 50_000;
+const MAX_LINE_BYTES: usize = 1000;
+const MAX_PROGRESS_BYTES: usize = 200;
+/// The lines of a failure that names no build step.
+const COMPLAINT_LINES: usize = 12;
+/// The status of a command that was ended from outside, as `timeout` gives it.
+pub const INTERRUPTED: i32 = 124;
+
+pub struct Transcript {
+    lines: VecDeque<String>,
+    pub ended: Ended,
+    /// The text went to the reader as it came, because the line asked for docker's own.
+    pub was_shown: bool,
+}
+
+impl Transcript {
+    pub async fn of(work: Work<'_>, command: &Invocation, out: &mut Output) -> Result<Self> {
+        let call = work.call;
+        let cli = Cli {
+            deadline: call.policy.time(Limit::WorkSeconds),
+            ..call.cli(command).await?
+        };
+        let was_shown = call.wants_docker_text()
+            || call.command.flags.has("check")
+            || call.command.flags.has("call");
+        let (mut lines, mut mask) = (VecDeque::new(), LineMasker::new(out.masker()));
+        let latest = watch::Sender::new(String::new());
+        let mut take = |stream: Stream, line: &str| {
+            if was_shown {
+                // A reader that has had enough must not stop a build halfway.
+                let _ = out.write(stream, line);
+            }
+            let text = cut(
+                &plain(&mask.line(line.trim_end_matches('\n'))),
+                MAX_LINE_BYTES,
+            );
+            if !text.trim().is_empty() {
+                latest.send_replace(cut(text.trim(), MAX_PROGRESS_BYTES));
+            }
+            if lines.len() == MAX_LINES {
+                lines.pop_front();
+            }
+            lines.push_back(text);
+            ControlFlow::Continue(())
+        };
+        let running =
+            call.engine
+                .change_with_cli(work.cleared, &cli, &call.caller.cancel, &mut take);
+        let ended = with_progress(call.caller, || latest.borrow().clone(), running).await?;
+        Ok(Self {
+            lines,
+            ended,
+            was_shown,
+        })
+    }
+
+    pub fn lines(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.lines.iter().map(String::as_str)
+    }
+
+    /// What docker and compose warn of, such as an unset variable, each once.
+    pub fn report_warnings(&self, call: &Call<'_>, out: &mut Output) {
+        let earlier = call.project.get().map(|project| project.warnings.clone());
+        let mut warnings = earlier.unwrap_or_default();
+        warnings.extend(self.lines().filter_map(warning));
+        warnings.sort();
+        warnings.dedup();
+        warnings.iter().for_each(|warning| out.note(warning));
+    }
+
+    /// Says why the command failed, and returns its status. `None` when it succeeded.
+    pub async fn report_failure(&self, call: &Call<'_>, out: &mut Output) -> Option<i32> {
+        let status = match self.ended {
+            Ended::Exited(0) => return None,
+            Ended::Exited(status) => status,
+            ended => {
+                let last = self
+                    .lines()
+                    .rfind(|line| !line.trim().is_empty())
+                    .map(|line| format!(" at: {}", line.trim()));
+                out.note(format!(
+                    "{}{}",
+                    interruption(ended),
+                    last.unwrap_or_default()
+                ));
+                return Some(INTERRUPTED);
+            }
+        };
+        if !self.was_shown {
+            let all: Vec<&str> = self.lines().collect();
+            let said: Vec<&str> = self
+                .lines()
+                .filter(|line| !is_chatter(line) && !line.contains("level=warning"))
+                .collect();
+            let last = said
+                .get(said.len().saturating_sub(COMPLAINT_LINES)..)
+                .unwrap_or_default();
+            match build::failure(&all, &call.command.line()) {
+                Some(failure) => out.complain(failure),
+                None if last.is_empty() => {}
+                None => out.complain(explain(call, &last.join("\n")).await),
+            }
+        }
+        Some(status)
+    }
+}
+
+pub fn interruption(ended: Ended) -> String {
+    match ended {
+        Ended::TimedOut(limit) => format!("stopped waiting after {}s", limit.as_secs()),
+        _ => "cancelled".into(),
+    }
+}

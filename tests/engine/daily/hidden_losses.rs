@@ -1,0 +1,252 @@
+//! Verbs that look safe and are not.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use super::{IDLE, approved, asks, id, is_running, replica, run, unasked, write_services};
+use crate::support::{BUSYBOX, Lab, yes};
+
+#[test]
+fn stopping_a_self_removing_container_asks() {
+    let case = Lab::shared().case();
+    let job = case.container("job", "--network none --rm -v /data", "sleep 600");
+    let volume = case.inspect(&job, "{{(index .Mounts 0).Name}}");
+    asks(
+        &mut case.mcp(),
+        &format!("docker stop {job}"),
+        &volume[..12],
+    );
+    assert!(is_running(&case, &job));
+}
+
+#[test]
+fn up_wipes_no_volume_whose_settings_changed() {
+    let case = Lab::shared().case();
+    let (mut mcp, db) = (case.mcp(), format!("{IDLE}, volumes: ['data:/data']"));
+    write_services(&case, &[("db", &db)], "volumes: {data: {labels: {v: one}}}");
+    case.docker("compose up -d");
+    case.docker("compose exec db touch /data/rows");
+    write_services(&case, &[("db", &db)], "volumes: {data: {labels: {v: two}}}");
+    asks(
+        &mut mcp,
+        "docker compose up -d -y",
+        &format!("{}_data", case.name("app")),
+    );
+    unasked(&mut mcp, "docker compose up -d");
+    assert_eq!(case.docker("compose exec db ls /data"), "rows");
+}
+
+#[test]
+fn up_deletes_no_container_unasked() {
+    let case = Lab::shared().case();
+    let mut mcp = case.mcp();
+    let [web, old] = ["web", "old"].map(|service| replica(&case, service));
+    write_services(&case, &[("web", IDLE), ("old", IDLE)], "");
+    case.docker("compose up -d");
+    write_services(&case, &[("web", IDLE)], "");
+    case.write(".env", "COMPOSE_REMOVE_ORPHANS=true\n");
+    unasked(&mut mcp, "docker compose up -d");
+    asks(&mut mcp, "docker compose up -d --remove-orphans", &old);
+    asks(&mut mcp, "docker compose up -d --scale web=0", &web);
+    write_services(
+        &case,
+        &[("web", &format!("{IDLE}, deploy: {{replicas: 0}}"))],
+        "",
+    );
+    asks(&mut mcp, "docker compose up -d", &web);
+    assert!(is_running(&case, &web) && is_running(&case, &old));
+}
+
+#[test]
+fn up_asks_before_it_replaces_a_container_with_files_of_its_own() {
+    let case = Lab::shared().case();
+    let (mut mcp, web) = (case.mcp(), replica(&case, "web"));
+    write_services(&case, &[("web", IDLE)], "");
+    case.docker("compose up -d");
+    case.docker("compose exec web touch /notes.txt");
+    let before = id(&case, &web);
+    write_services(
+        &case,
+        &[("web", &format!("{IDLE}, environment: [A=1]"))],
+        "",
+    );
+    asks(&mut mcp, "docker compose up -d", "/notes.txt");
+    assert_eq!(id(&case, &web), before);
+    approved(&mut mcp, "docker compose up -d").assert_has(&format!("recreated: {web}"));
+}
+
+#[test]
+fn a_provider_is_denied() {
+    let case = Lab::shared().case();
+    let program = case.write(
+        "provider.sh",
+        format!("#!/bin/sh\ntouch {}/ran\n", case.dir().display()),
+    );
+    fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
+    case.write(
+        "compose.yaml",
+        format!(
+            "services: {{db: {{provider: {{type: '{}'}}}}}}",
+            program.display()
+        ),
+    );
+    for verb in ["up -d", "stop", "down"] {
+        let answer = case
+            .mcp()
+            .bash_answering(&format!("docker compose {verb}"), |_| yes());
+        answer
+            .assert_error()
+            .assert_has("denied")
+            .assert_has("provider");
+    }
+    assert!(!case.dir().join("ran").exists());
+}
+
+#[test]
+fn what_a_compose_file_brings_in_is_judged() {
+    let case = Lab::shared().case();
+    let mut mcp = case.mcp();
+    case.write(
+        "wide.yaml",
+        format!("services: {{wide: {{{IDLE}, privileged: true}}}}"),
+    );
+    case.write(
+        "../home/plain.yaml",
+        format!("services: {{plain: {{{IDLE}}}}}"),
+    );
+    case.write("../home/key", "KEY=1");
+    for (service, rest, reason) in [
+        (IDLE, "include: [wide.yaml]", "all privileges"),
+        (IDLE, "include: [../home/plain.yaml]", "plain.yaml, outside"),
+        (
+            "extends: {file: wide.yaml, service: wide}",
+            "",
+            "all privileges",
+        ),
+        (
+            "extends: {file: ../home/plain.yaml, service: plain}",
+            "",
+            "plain.yaml, outside",
+        ),
+        (
+            &format!("{IDLE}, env_file: ../home/key"),
+            "",
+            "key, outside",
+        ),
+        (
+            &format!("{IDLE}, secrets: [key]"),
+            "secrets: {key: {file: ../home/key}}",
+            "key, outside",
+        ),
+        ("build: ../home", "", "home, outside"),
+    ] {
+        write_services(&case, &[("web", service)], rest);
+        asks(&mut mcp, "docker compose up -d", reason);
+    }
+    let hidden = format!("{IDLE}, privileged: true, profiles: [debug]");
+    write_services(&case, &[("web", IDLE), ("debug", &hidden)], "");
+    unasked(&mut mcp, "docker compose create");
+    asks(&mut mcp, "docker compose up -d debug", "all privileges");
+    case.write(".env", "COMPOSE_PROFILES=debug");
+    asks(&mut mcp, "docker compose up -d", "all privileges");
+}
+
+#[test]
+fn a_prune_takes_a_named_volume_only_where_docker_would_and_after_naming_it() {
+    let case = Lab::shared().case();
+    let volume = case.name("data");
+    case.docker(&format!("volume create --label {volume} {volume}"));
+    let prune = format!("docker volume prune -f --filter label={volume}");
+    let answer = case.mcp().bash(&prune);
+    assert!(case.exists("volume", &volume));
+    let was_named = answer
+        .questions
+        .iter()
+        .any(|question| question.message.contains(&format!("volume {volume}")));
+    case.docker(&prune);
+    assert_eq!(
+        was_named,
+        !case.exists("volume", &volume),
+        "{}",
+        answer.text
+    );
+}
+
+#[test]
+fn an_id_prefix_or_a_help_flag_is_no_way_past_the_question() {
+    let case = Lab::shared().case();
+    let (web, mut mcp) = (
+        case.container("web", "--network none", "sleep 600"),
+        case.mcp(),
+    );
+    asks(
+        &mut mcp,
+        &format!("docker rm -f {}", &id(&case, &web)[..8]),
+        &web,
+    );
+    asks(&mut mcp, &format!("docker rm -f -- {web} --help"), &web);
+    mcp.bash(&format!("docker -v rm -f {web}"))
+        .assert_error()
+        .assert_has("denied");
+    assert!(is_running(&case, &web));
+}
+
+#[test]
+fn reaching_another_containers_data_asks() {
+    let case = Lab::shared().case();
+    let (volume, mut mcp) = (case.name("data"), case.mcp());
+    unasked(
+        &mut mcp,
+        &run(&format!("--rm -v {volume}:/d"), "touch /d/rows"),
+    );
+    unasked(&mut mcp, &run(&format!("--rm -v {volume}:/d:ro"), "ls /d")).assert_has("rows");
+    asks(
+        &mut mcp,
+        &run(&format!("--rm -v {volume}:/d"), "true"),
+        &volume,
+    );
+    asks(
+        &mut mcp,
+        &run(&format!("--rm --mount src={volume},dst=/d"), "true"),
+        &volume,
+    );
+    asks(
+        &mut mcp,
+        &run("--rm --pid container:db", "true"),
+        "namespace of db",
+    );
+    asks(
+        &mut mcp,
+        &run("--rm --volumes-from db", "true"),
+        "volumes of db",
+    );
+    let external = format!("volumes: {{data: {{external: true, name: {volume}}}}}");
+    write_services(
+        &case,
+        &[("web", &format!("{IDLE}, volumes: ['data:/d']"))],
+        &external,
+    );
+    asks(&mut mcp, "docker compose up -d", &volume);
+}
+
+#[test]
+fn overwriting_a_host_file_asks() {
+    let case = Lab::shared().case();
+    let (web, mut mcp) = (
+        case.exited_container("web", "--network none", "touch /notes"),
+        case.mcp(),
+    );
+    let notes = case.write("notes", "mine");
+    case.write("Dockerfile", format!("FROM {BUSYBOX}\nRUN false\n"));
+    write_services(&case, &[("web", IDLE)], "");
+    for line in [
+        "docker build --iidfile notes .",
+        "docker build -o type=tar,dest=notes .",
+        "docker build -o . .",
+        "docker compose config -o notes",
+        &format!("docker cp {web}:/notes ."),
+    ] {
+        asks(&mut mcp, line, "overwrites");
+    }
+    assert_eq!(fs::read_to_string(notes).unwrap(), "mine");
+}

@@ -1,0 +1,185 @@
+//! A deadline, a cancellation or a departing client ends the docker CLI, and the answer says what is left.
+
+use std::fs;
+
+use super::{IDLE, allow_exec, is_running, replica, run, unasked, write_services};
+use crate::support::{BUSYBOX, Case, Lab, wait_until};
+
+const SHORT_WAIT: &str = "[limits]\nwait-seconds = 2";
+
+/// The docker CLIs and plugins that run in the case's folder, whoever their parent is by now.
+fn docker_processes(case: &Case) -> usize {
+    let processes = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .map(|entry| entry.path());
+    processes
+        .filter(|process| fs::read_link(process.join("cwd")).is_ok_and(|cwd| cwd == case.dir()))
+        .filter(|process| {
+            fs::read_to_string(process.join("comm")).is_ok_and(|name| name.starts_with("docker"))
+        })
+        .count()
+}
+
+#[track_caller]
+fn assert_no_child_is_left(case: &Case) {
+    wait_until("no docker process is left", || docker_processes(case) == 0);
+}
+
+#[test]
+fn a_run_that_never_stops_printing_is_left_at_the_deadline() {
+    let case = Lab::shared().case();
+    allow_exec(&case, SHORT_WAIT);
+    let (web, mut mcp) = (case.name("web"), case.mcp());
+    let flood = "sh -c 'while true; do seq 5000; sleep 0.05; done'";
+    let answer = mcp.bash(&run(&format!("--name {web} --log-driver none"), flood));
+    answer
+        .assert_error()
+        .assert_has("after 2s")
+        .assert_has(&format!("{web} keeps running"));
+    assert!(answer.text.len() <= 8192 && !answer.progress.is_empty());
+    assert_no_child_is_left(&case);
+    unasked(&mut mcp, &format!("docker exec {web} true"));
+}
+
+#[test]
+fn an_exec_is_left_at_the_deadline_with_its_true_state() {
+    let case = Lab::shared().case();
+    let web = case.container("web", "--network none", "sleep 600");
+    allow_exec(&case, SHORT_WAIT);
+    let mut mcp = case.mcp();
+    let silent = mcp.bash(&format!("docker exec {web} sleep 500"));
+    silent.assert_error().assert_has("after 2s");
+    wait_until("the program runs", || {
+        case.docker(&format!("top {web}")).contains("sleep 500")
+    });
+    let flood = mcp.bash(&format!("docker exec {web} yes"));
+    assert!(
+        flood
+            .assert_error()
+            .assert_has("after 2s")
+            .assert_has("running in")
+            .text
+            .len()
+            <= 8192
+    );
+    assert_no_child_is_left(&case);
+}
+
+#[test]
+fn a_reader_that_has_had_enough_hears_what_still_runs() {
+    let case = Lab::shared().case();
+    allow_exec(&case, "");
+    let (web, mut mcp) = (case.name("web"), case.mcp());
+    let answer = unasked(
+        &mut mcp,
+        &(run(&format!("--name {web}"), "sh -c 'seq 9; sleep 600'") + " | head -2"),
+    );
+    answer
+        .assert_has("1\n2\n")
+        .assert_has(&format!("{web} keeps running"));
+    let answer = unasked(
+        &mut mcp,
+        &format!("docker exec {web} sh -c 'seq 9; sleep 600' | head -2"),
+    );
+    answer.assert_has(&format!("sh keeps running in {web}"));
+    assert_no_child_is_left(&case);
+}
+
+#[test]
+fn cancelling_or_leaving_stops_a_foreground_run() {
+    let case = Lab::shared().case();
+    let mut mcp = case.mcp();
+    let [first, second] = ["first", "second"].map(|role| case.name(role));
+    let calls = [&first, &second].map(|name| {
+        let call = mcp.send_bash(&run(&format!("--init --name {name}"), "sleep 600"));
+        wait_until("it runs", || {
+            case.exists("container", name) && is_running(&case, name)
+        });
+        call
+    });
+    mcp.cancel(calls[0]);
+    case.wait_for(&first, "{{.State.Status}}", "exited");
+    unasked(&mut mcp, &format!("docker exec {second} true"));
+    mcp.disconnect();
+    case.wait_for(&second, "{{.State.Status}}", "exited");
+    assert_no_child_is_left(&case);
+}
+
+#[test]
+fn a_build_ends_on_a_cancellation_a_disconnect_and_a_deadline() {
+    let case = Lab::shared().case();
+    let image = case.name("api");
+    case.write(
+        "Dockerfile",
+        format!("FROM {BUSYBOX}\nRUN sleep 600; echo {image}\n"),
+    );
+    let (build, mut mcp) = (format!("docker build -t {image} ."), case.mcp());
+    let call = mcp.send_bash(&build);
+    mcp.wait_for_progress(call);
+    assert!(docker_processes(&case) > 0);
+    mcp.cancel(call);
+    assert_no_child_is_left(&case);
+
+    let call = mcp.send_bash(&build);
+    mcp.wait_for_progress(call);
+    mcp.disconnect();
+    assert_no_child_is_left(&case);
+
+    allow_exec(&case, "[limits]\nwork-seconds = 2");
+    case.bash(&build)
+        .assert_status(124)
+        .assert_has("after 2s")
+        .assert_has("no image changed");
+    assert_no_child_is_left(&case);
+    assert!(!case.exists("image", &image));
+}
+
+#[test]
+fn an_interrupted_up_gives_the_state_of_each_service() {
+    let case = Lab::shared().case();
+    let db = format!("{IDLE}, healthcheck: {{test: 'false', interval: 1h}}");
+    let web = format!("{IDLE}, depends_on: {{db: {{condition: service_healthy}}}}");
+    write_services(&case, &[("db", &db), ("web", &web)], "");
+    let mut terminal = case.terminal(&["bash", "docker compose up -d"]);
+    terminal.expect("Waiting");
+    terminal.press("\x03");
+    terminal
+        .finish()
+        .assert_has("cancelled")
+        .assert_has("created: web")
+        .assert_has("health starting: db");
+    assert!(!is_running(&case, &replica(&case, "web")));
+    assert_no_child_is_left(&case);
+}
+
+#[test]
+fn a_build_does_not_count_against_the_wait_for_a_program() {
+    let case = Lab::shared().case();
+    allow_exec(&case, SHORT_WAIT);
+    write_services(&case, &[("job", "build: .")], "");
+    case.write(
+        "Dockerfile",
+        format!(
+            "FROM {BUSYBOX}\nRUN sleep 3; echo {} >/name\n",
+            case.name("")
+        ),
+    );
+    let reply = case.bash("docker compose run job sleep 600");
+    reply.assert_status(124).assert_has("-job-run-");
+    assert_no_child_is_left(&case);
+}
+
+#[test]
+fn a_template_that_fills_memory_is_ended() {
+    let case = Lab::shared().case();
+    let doubling = "{{$a = print $a $a $a $a}}".repeat(20);
+    let reply = case.bash(&format!(
+        "docker version --format '{{{{$a := \"x\"}}}}{doubling}'"
+    ));
+    reply
+        .assert_status(1)
+        .assert_has("too much time or memory")
+        .assert_lacks("goroutine");
+    assert_no_child_is_left(&case);
+}
