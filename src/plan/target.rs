@@ -200,10 +200,15 @@ impl Target {
             && (self.kind != ObjectKind::Image || self.name.split(' ').all(was_named))
     }
 
-    /// The same test as text, for an approval that is given in another process.
+    /// The same test as text, for an approval that is given in another process. That may be long
+    /// after the preview, so an object that was shown as empty must still be.
     pub fn identity(&self) -> String {
         let age = self.holders.iter().min().unwrap_or(&self.created);
         let names = (self.kind == ObjectKind::Image).then_some((&self.name, self.names_in_all));
-        format!("{:?}", (self.kind, &self.id, age, names, &self.act))
+        let is_empty = !self.holds_data || self.is_volume() && self.size == Some(0);
+        format!(
+            "{:?}",
+            (self.kind, &self.id, age, names, is_empty, &self.act)
+        )
     }
 }

@@ -26,7 +26,12 @@ fn a_system_prune_marks_another_projects_objects() {
     let [a, b] = [lab.case(), lab.case()];
     for project in [&a, &b] {
         start_project(project);
-        project.docker("compose exec web sh -c 'head -c 3000000 /dev/zero >/cache/rows'");
+        // Some engines never prune the anonymous volumes that compose itself makes.
+        let flags = format!(
+            "-v /cache -l com.docker.compose.project={}",
+            project.name("app")
+        );
+        project.exited_container("job", &flags, "head -c 3000000 /dev/zero >/cache/rows");
         project.docker("compose stop");
     }
     let shown = preview_of(&a, "docker system prune -af --volumes");
@@ -35,10 +40,18 @@ fn a_system_prune_marks_another_projects_objects() {
         format!("another project: {}", b.name("app")),
         format!("project {}", a.name("app")),
     );
-    let cache = first_volume_of(&b, &b.name("app-web-1"));
+    let cache = first_volume_of(&b, &b.name("job"));
     assert_shows(line_of(&cache[..12]), &[&foreign, "3MB"]);
     assert_shows(line_of(&b.name("app_default")), &[&foreign]);
     assert_shows(line_of(&a.name("app_default")), &[&own]);
+
+    let volumes = a.docker("volume ls -q");
+    a.docker("system prune -af --volumes");
+    for name in volumes.lines() {
+        let short = if name.len() == 64 { &name[..12] } else { name };
+        let is_listed = shown.contains(&format!("- volume {short} "));
+        assert_eq!(is_listed, !a.exists("volume", name), "{name} in:\n{shown}");
+    }
 }
 
 #[test]

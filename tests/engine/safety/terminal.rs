@@ -81,6 +81,17 @@ fn an_approval_does_not_cover_a_replacement() {
 }
 
 #[test]
+fn an_approval_for_a_clean_container_does_not_cover_later_work() {
+    let case = Lab::shared().case();
+    let work = case.container("work", "", "sleep 600");
+    let line = format!("docker rm -f {work}");
+    case.bash(&line).assert_status(77);
+    case.docker(&format!("exec {work} touch /thesis"));
+    approve_in_terminal(&case);
+    case.bash(&line).assert_status(77).assert_has("/thesis");
+}
+
+#[test]
 fn approvals_and_requests_expire() {
     let case = Lab::shared().case();
     let line = format!("docker rm {}", created(&case, "web", ""));
