@@ -29,7 +29,7 @@ use serde::{Serialize, Serializer};
 
 use dockerfile::Dockerfile;
 use folder::Folder;
-pub use port::exposed_port;
+pub use port::{exposed_port, in_dockerfile as port_in_dockerfile};
 
 /// The first provider to recognize the folder wins. A `package.json` often only builds the CSS
 /// of an app in another language, so Node comes after whatever is surely a server.
@@ -284,6 +284,18 @@ pub fn recipe(analysis: &Analysis, options: &Options) -> Result<Recipe, Error> {
 /// The context's own `.dockerignore`, plus whatever it lacks to keep secrets out of the image.
 pub fn dockerignore(analysis: &Analysis) -> String {
     analysis.ignore.for_any_dockerfile()
+}
+
+/// An ignore file's text, plus whatever it lacks to keep secrets out of the image.
+pub fn with_secrets_ignored(analysis: &Analysis, rules: &str) -> String {
+    analysis.ignore.complete(rules, &[])
+}
+
+/// Whether an ignore file lets the build see a secret that is in the context now. A generated
+/// Dockerfile must not see the host's `node_modules` either, which would replace its own.
+pub fn lets_harm_in(analysis: &Analysis, rules: &str, is_generated: bool) -> bool {
+    let unwanted = Vec::from_iter(is_generated.then_some("**/node_modules"));
+    analysis.ignore.lets_in(&analysis.context, rules, &unwanted)
 }
 
 fn detect(app: &Folder) -> Result<Detection, Error> {

@@ -11,100 +11,119 @@ use crate::engine::cli::Cli;
 use crate::error::{Error, Result};
 use crate::plan::{Concern, Recall, preview};
 use crate::policy::Verdict;
-use crate::render::when;
+use crate::render::{lines, when};
 use crate::session::Subject;
 use crate::text::{read_file, sha256};
 
 const MAX_DOCKERFILE_BYTES: usize = 256 << 10;
 
+/// Starts the ignore file that stands in for the user's own.
+const STAND_IN_HEADER: &str =
+    "# Docker reads this file instead of .dockerignore. dtool copied that one and added to it.\n";
+
 pub struct Files {
     pub dockerfile: PathBuf,
     /// What `docker run` should set.
     pub env: Vec<(String, String)>,
+    /// Whether the Dockerfile was made from the analysis just now, and so agrees with it.
+    pub is_generated: bool,
     pub remark: String,
 }
 
 impl App<'_> {
     pub(super) async fn write_files(&self, report: &mut Report) -> Result<Files> {
         let (request, analysis) = (self.request, &self.analysis);
-        let dockerfile = analysis
-            .existing_dockerfile
-            .clone()
-            .unwrap_or(self.folder.join("Dockerfile"));
-        let recipe = app::recipe(
-            analysis,
-            &app::Options {
-                base_image: request.base_image.clone(),
-                copyright: request.copyright.clone(),
-            },
-        );
-        let env = recipe
-            .as_ref()
-            .map(|recipe| recipe.env.clone())
-            .unwrap_or_default();
-        let (text, ignore) = match (&request.dockerfile, &analysis.existing_dockerfile, recipe) {
-            (Some(text), ..) if text.len() > MAX_DOCKERFILE_BYTES => {
-                return Err(Error::failed(
-                    "the Dockerfile is larger than the limit of 256 KB",
-                ));
-            }
-            (Some(text), ..) => (Some(text.clone()), app::dockerignore(analysis)),
-            (None, Some(_), _) => (None, app::dockerignore(analysis)),
-            (None, None, recipe) => recipe
-                .map(|recipe| (Some(recipe.dockerfile), recipe.dockerignore))
-                .map_err(Error::failed)?,
+        let existing = analysis.existing_dockerfile.clone();
+        let is_generated = request.dockerfile.is_none() && existing.is_none();
+        let dockerfile = existing.unwrap_or(self.folder.join("Dockerfile"));
+        let options = app::Options {
+            base_image: request.base_image.clone(),
+            copyright: request.copyright.clone(),
         };
-        let ignores_options = request.base_image.is_some() || request.copyright.is_some();
-        let remark = when(
-            text.is_none(),
-            format!(
-                "used the existing Dockerfile as it is{}",
-                when(
-                    ignores_options,
-                    ", so the base image and copyright were not applied"
-                )
+        let recipe = app::recipe(analysis, &options);
+        let mut env = recipe.as_ref().map_or(Vec::new(), |it| it.env.clone());
+        let (text, ignore) = if is_generated {
+            let recipe = recipe.map_err(Error::failed)?;
+            (Some(recipe.dockerfile), recipe.dockerignore)
+        } else {
+            env.extend(request.port.map(|port| ("PORT".into(), port.to_string())));
+            (request.dockerfile.clone(), app::dockerignore(analysis))
+        };
+        if text
+            .as_ref()
+            .is_some_and(|it| it.len() > MAX_DOCKERFILE_BYTES)
+        {
+            return Err(Error::failed(
+                "the Dockerfile is larger than the limit of 256 KB",
+            ));
+        }
+        let has_options = options.base_image.is_some() || options.copyright.is_some();
+        let remark = lines([
+            when(text.is_none(), "used the existing Dockerfile as it is"),
+            when(
+                has_options && !is_generated,
+                "the base image and copyright apply only to a generated Dockerfile",
             ),
-        );
+        ]);
         let mut wanted = Vec::from_iter(text.map(|text| (dockerfile.clone(), text)));
-        wanted.push((self.ignore_file(&dockerfile, &ignore).await, ignore));
-        wanted.retain(|(file, text)| {
-            read_file(file)
-                .ok()
-                .is_none_or(|old| !old.lines().eq(text.lines()))
-        });
+        wanted.extend(self.ignore_file(&dockerfile, ignore, is_generated).await);
+        wanted
+            .retain(|(file, text)| !read_file(file).is_ok_and(|old| old.lines().eq(text.lines())));
         self.write(&wanted).await?;
-        report.written = wanted
-            .iter()
-            .map(|(file, _)| {
-                file.strip_prefix(&self.folder)
-                    .unwrap_or(file)
-                    .display()
-                    .to_string()
-            })
-            .collect();
+        let shown = |file: &Path| {
+            let file = file.strip_prefix(&self.folder).unwrap_or(file);
+            file.display().to_string()
+        };
+        report.written = wanted.iter().map(|(file, _)| shown(file)).collect();
         Ok(Files {
             dockerfile,
             env,
+            is_generated,
             remark,
         })
     }
 
-    /// Where the user's own `.dockerignore` lets secrets in, BuildKit can be given a second file instead.
-    /// The classic builder reads only the one.
-    async fn ignore_file(&self, dockerfile: &Path, text: &str) -> PathBuf {
-        let usual = self.analysis.context.join(".dockerignore");
-        let falls_short = read_file(&usual).is_ok_and(|old| !old.lines().eq(text.lines()));
-        let has_buildkit = async {
-            std::env::var("DOCKER_BUILDKIT").as_deref() != Ok("0")
-                && Cli::new(vec!["buildx".into(), "version".into()], &self.folder)
-                    .output()
-                    .await
-                    .is_ok()
-        };
-        if falls_short && has_buildkit.await {
-            dockerfile.with_added_extension("dockerignore")
-        } else {
-            usual
+    /// The ignore file to write, unless the user's own does the job. `complete` is the context's
+    /// `.dockerignore` with all that it lacks.
+    async fn ignore_file(
+        &self,
+        dockerfile: &Path,
+        complete: String,
+        is_generated: bool,
+    ) -> Option<(PathBuf, String)> {
+        let analysis = &self.analysis;
+        let falls_short = |rules: &str| app::lets_harm_in(analysis, rules, is_generated);
+        let usual = analysis.context.join(".dockerignore");
+        let usual_rules = read_file(&usual).ok();
+        // BuildKit prefers this file, so the user's can stay as it is. The classic builder ignores it.
+        let beside = dockerfile.with_added_extension("dockerignore");
+        let stand_in = format!("{STAND_IN_HEADER}{complete}");
+        if let Ok(rules) = read_file(&beside)
+            && self.has_buildkit().await
+        {
+            let is_copied = |rule: &str| rules.lines().any(|line| line == rule);
+            let is_outdated = rules.starts_with(STAND_IN_HEADER)
+                && !usual_rules.unwrap_or_default().lines().all(is_copied);
+            return if is_outdated {
+                Some((beside, stand_in))
+            } else {
+                falls_short(&rules).then(|| (beside, app::with_secrets_ignored(analysis, &rules)))
+            };
+        }
+        match usual_rules {
+            Some(rules) if !falls_short(&rules) => None,
+            Some(_) if self.has_buildkit().await => Some((beside, stand_in)),
+            _ => Some((usual, complete)),
+        }
+    }
+
+    async fn has_buildkit(&self) -> bool {
+        let buildx = Cli::new(vec!["buildx".into(), "version".into()], &self.folder);
+        let choice = std::env::var("DOCKER_BUILDKIT").unwrap_or_default();
+        match choice.to_lowercase().as_str() {
+            "" => buildx.output().await.is_ok(),
+            "0" | "f" | "false" => false,
+            _ => true,
         }
     }
 

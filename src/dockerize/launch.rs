@@ -1,50 +1,41 @@
-//! Runs the built image in place of the last one, and waits for the app to answer.
+//! Runs the built image in place of the last one, and says what came of it.
 
-use std::time::{Duration, Instant};
-
-use super::probe::{self, Listener};
-use super::{App, Report};
+use super::names::{LABEL, is_own};
+use super::watch::Sign;
+use super::{App, Report, Status, probe};
 use crate::engine::Query;
 use crate::engine::model::Container;
 use crate::error::{Error, Result};
 use crate::job::Reply;
 use crate::plan::changed_files;
-use crate::render::{labelled, lines, when};
+use crate::render::lines;
 use crate::shell::quote;
-use crate::verbs::why::diagnose;
 
-/// Marks the container that dockerize made for a folder.
-const LABEL: &str = "dtool.app";
-const START_TIME: Duration = Duration::from_secs(30);
-/// An app that has listened only in the wrong place for this long will not open the right one.
-const WRONG_PLACE_TIME: Duration = Duration::from_secs(6);
+/// What the servers in generated Dockerfiles make anew at every start.
+const SERVER_FILES: [&str; 6] = [
+    "/tmp/body",
+    "/tmp/proxy",
+    "/tmp/fastcgi",
+    "/tmp/uwsgi",
+    "/tmp/scgi",
+    "/home/app/.gunicorn/gunicorn.ctl",
+];
+/// Next.js caches pages beside its build output.
+const NEXT_OUTPUT: &str = "/.next/";
 
 impl App<'_> {
-    pub(super) fn run_line(
-        &self,
-        env: &[(String, String)],
-        port: Option<u16>,
-        on_any_port: bool,
-    ) -> String {
-        let mut words = vec![
-            "docker".into(),
-            "run".into(),
-            "-d".into(),
-            "--init".into(),
-            format!("--name={}", self.name),
-            format!("--label={LABEL}={}", self.folder.display()),
-        ];
-        words.extend(port.map(|port| {
-            format!(
-                "--publish=127.0.0.1:{}:{port}",
-                when(!on_any_port, port.to_string())
-            )
-        }));
-        words.extend(
-            env.iter()
-                .map(|(name, value)| format!("--env={name}={value}")),
-        );
-        words.push(self.tag.clone());
+    pub(super) fn run_line(&self, env: &[(String, String)], host_port: Option<u16>) -> String {
+        let mut words = Vec::from(["docker", "run", "-d", "--init"].map(String::from));
+        words.extend(["--name".into(), self.names.container.clone()]);
+        words.extend(["-l".into(), format!("{LABEL}={}", self.folder.display())]);
+        if let Some(port) = self.analysis.port {
+            let published = host_port.map(|port| port.to_string()).unwrap_or_default();
+            words.extend(["-p".into(), format!("127.0.0.1:{published}:{port}")]);
+        }
+        for (name, value) in env {
+            words.extend(["-e".into(), format!("{name}={value}")]);
+        }
+        words.push(self.names.image.clone());
         quote(words)
     }
 
@@ -53,169 +44,130 @@ impl App<'_> {
         env: &[(String, String)],
         report: &mut Report,
     ) -> Result<Reply> {
-        let port = self.analysis.port;
-        let mut on_any_port = false;
-        let started = loop {
-            if let Some(refusal) = self.remove_previous().await? {
-                return Ok(refusal);
-            }
-            on_any_port |= self.is_taken(port).await?;
-            let started = self.line(self.run_line(env, port, on_any_port), None).await;
-            // Only the engine knows for sure: it may live in a VM with ports of its own.
-            if on_any_port || started.status == 0 || !started.text.contains("is already in use by")
-            {
-                break started;
-            }
-            on_any_port = true;
-        };
-        let container = self.own_container().await?;
-        report.container_id = container.as_ref().map(|container| container.id.clone());
-        let (Some(container), 0) = (container, started.status) else {
-            return Ok(started);
-        };
-        let names = format!("container {} image {}", self.name, self.tag);
-        let Some(port) = port else {
-            report.status = if container.state.running {
-                "running"
-            } else {
-                "exited"
-            };
-            return Ok(Reply {
-                text: format!(
-                    "{}\n{names}; no port is known, so nothing was fetched",
-                    started.text
-                ),
-                status: 0,
-            });
-        };
-        let bindings = container.network_settings.ports.get(&format!("{port}/tcp"));
-        let published = bindings
-            .and_then(|bindings| bindings.first()?.host_port.parse().ok())
-            .unwrap_or(port);
-        let status = self.await_answer(&container, port, published).await?;
-        let url = format!("http://127.0.0.1:{published}");
-        if status >= 500 {
-            return Err(Error::Failed(format!(
-                "{url} answers with status {status}\n{}",
-                diagnose(self.engine, &self.engine.container(&container.id).await?).await?
-            )));
+        let previous = self.own_container().await?;
+        let host_port = self.host_port(previous.as_ref()).await?;
+        let mut started = self.replace(previous.as_ref(), env, host_port).await?;
+        let mut container = self.own_container().await?;
+        // Only the engine knows for sure: it may live in a VM with ports of its own.
+        if host_port.is_some()
+            && started.status != 0
+            && started.text.contains("is already in use by")
+        {
+            started = self.replace(container.as_ref(), env, None).await?;
+            container = self.own_container().await?;
         }
-        let text = format!(
-            "{url} answers {status}{}\n{names}",
-            when(published != port, format!(" (port {port} was taken)"))
+        let container = container.filter(|now| previous.is_none_or(|old| old.id != now.id));
+        report.container_id = container.as_ref().map(|container| container.id.clone());
+        let container = match container {
+            _ if started.status != 0 => return Ok(started),
+            Some(container) => container,
+            None => return Err(Error::failed("the container was removed as it started")),
+        };
+        let port = self.analysis.port;
+        let published = port.and_then(|port| published_port(&container, port));
+        let sign = self.watch(&container.id, port, published).await?;
+        let (status, text) = describe(sign, port, published, report);
+        let names = format!(
+            "container {} image {}",
+            self.names.container, self.names.image
         );
-        (report.status, report.url) = ("running", Some(url));
-        Ok(Reply { text, status: 0 })
-    }
-
-    fn is_own(&self, container: &Container) -> bool {
-        container.config.labels.get(LABEL) == Some(&self.folder.to_string_lossy())
+        Ok(report.conclude(status, lines([text, names])))
     }
 
     async fn own_container(&self) -> Result<Option<Container>> {
-        Ok(self
-            .engine
-            .container_if_any(&self.name)
-            .await?
-            .filter(|container| container.name() == self.name && self.is_own(container)))
+        let name = &self.names.container;
+        let found = self.engine.container_if_any(name).await?;
+        Ok(found.filter(|container| container.name() == name && is_own(container, &self.folder)))
     }
 
-    /// Unasked only if no data goes with it. Returns the reply of a removal that did not happen.
-    async fn remove_previous(&self) -> Result<Option<Reply>> {
-        let Some(previous) = self.own_container().await? else {
+    /// One line, so that the old container stays unless the new one may run.
+    async fn replace(
+        &self,
+        previous: Option<&Container>,
+        env: &[(String, String)],
+        host_port: Option<u16>,
+    ) -> Result<Reply> {
+        let run = self.run_line(env, host_port);
+        let Some(previous) = previous else {
+            return Ok(self.line(run, None).await);
+        };
+        let expendable = (!self.holds_data(previous).await?).then_some(previous.id.as_str());
+        let line = format!("docker rm -f {} && {run}", previous.id);
+        Ok(self.line(line, expendable).await)
+    }
+
+    async fn holds_data(&self, container: &Container) -> Result<bool> {
+        let has_run = container.state.status != "created";
+        let files = changed_files(self.engine, container).await?;
+        Ok(has_run && container.anonymous_volumes().next().is_some()
+            || !files.iter().all(|file| is_servers_own(file)))
+    }
+
+    /// The app's own port if it is free, else the one that it had before. `None` lets the engine pick.
+    async fn host_port(&self, previous: Option<&Container>) -> Result<Option<u16>> {
+        let Some(port) = self.analysis.port else {
             return Ok(None);
         };
-        let is_empty = previous.anonymous_volumes().next().is_none()
-            && changed_files(self.engine, &previous).await?.is_empty();
-        let removed = self
-            .line(
-                quote(["docker", "rm", "-f", &previous.id]),
-                is_empty.then_some(&previous.id),
-            )
-            .await;
-        Ok((removed.status != 0).then_some(removed))
-    }
-
-    async fn is_taken(&self, port: Option<u16>) -> Result<bool> {
-        let Some(port) = port else { return Ok(false) };
         let running = self.engine.containers(&Query::default()).await?;
-        let is_published = running
-            .iter()
-            .flat_map(|container| &container.ports)
-            .any(|published| published.public_port == port);
-        Ok(is_published
-            || std::net::TcpListener::bind(("127.0.0.1", port))
-                .is_err_and(|error| error.kind() == std::io::ErrorKind::AddrInUse))
-    }
-
-    /// The HTTP status of the app's first answer, or why none came.
-    async fn await_answer(&self, container: &Container, port: u16, published: u16) -> Result<u16> {
-        let (started, mut looked) = (Instant::now(), false);
-        loop {
-            // On another machine, this one's loopback says nothing about the app.
-            if self.engine.endpoint().is_on_this_machine()
-                && let Some(status) = probe::http_status(published).await
-            {
-                return Ok(status);
-            }
-            self.caller
-                .progress(|| format!("waiting for port {published}"));
-            let now = self.engine.container(&container.id).await?;
-            if !now.state.running {
-                return Err(Error::Failed(diagnose(self.engine, &now).await?));
-            }
-            let is_late = started.elapsed() > START_TIME || self.caller.cancel.is_cancelled();
-            if is_late || !looked && started.elapsed() > WRONG_PLACE_TIME {
-                looked = true;
-                let listeners = self.listeners(&now).await;
-                let is_elsewhere = !listeners.is_empty()
-                    && listeners
-                        .iter()
-                        .all(|listener| listener.port != port || listener.is_loopback);
-                if is_late || is_elsewhere {
-                    let cause = format!(
-                        "{} runs but does not answer: {}",
-                        self.name,
-                        misplacement(&listeners, port, published)
-                    );
-                    return Err(Error::Failed(lines([
-                        cause,
-                        when(listeners.is_empty(), diagnose(self.engine, &now).await?),
-                    ])));
-                }
-            }
-            tokio::time::sleep(Duration::from_millis(250)).await;
-        }
-    }
-
-    async fn listeners(&self, container: &Container) -> Vec<Listener> {
-        let command = format!(
-            "docker exec {} cat /proc/net/tcp /proc/net/tcp6 2>/dev/null",
-            container.id
-        );
-        probe::listeners(&self.line(command, Some(&container.id)).await.text)
+        let holder = running.iter().find(|container| {
+            (container.ports.iter()).any(|it| it.public_port == port && it.r#type == "tcp")
+        });
+        let is_taken = match holder {
+            Some(holder) => previous.is_none_or(|previous| previous.id != holder.id),
+            None => self.engine.endpoint().is_on_this_machine() && probe::is_held(port),
+        };
+        Ok(match is_taken {
+            true => previous.and_then(|previous| published_port(previous, port)),
+            false => Some(port),
+        })
     }
 }
 
-fn misplacement(listeners: &[Listener], port: u16, published: u16) -> String {
-    let others = labelled(
-        "port",
-        listeners.iter().map(|listener| listener.port.to_string()),
+fn is_servers_own(file: &str) -> bool {
+    SERVER_FILES.contains(&file) || file.contains(NEXT_OUTPUT)
+}
+
+fn published_port(container: &Container, port: u16) -> Option<u16> {
+    let bindings = container
+        .network_settings
+        .ports
+        .get(&format!("{port}/tcp"))?;
+    bindings.first()?.host_port.parse().ok()
+}
+
+fn describe(
+    sign: Sign,
+    port: Option<u16>,
+    published: Option<u16>,
+    report: &mut Report,
+) -> (Status, String) {
+    let address = format!("127.0.0.1:{}", published.unwrap_or_default());
+    let moved = (port.filter(|_| port != published))
+        .map_or(String::new(), |port| format!(" (port {port} was taken)"));
+    let out_of_reach = format!(
+        "published on the engine's own {address}{moved}, which cannot be reached from here"
     );
-    match listeners
-        .iter()
-        .filter(|listener| listener.port == port)
-        .map(|listener| listener.is_loopback)
-        .min()
-    {
-        Some(true) => format!("it listens on loopback (127.0.0.1:{port}) only; bind it to 0.0.0.0"),
-        Some(false) => format!(
-            "it listens on port {port}, but no HTTP answer comes from 127.0.0.1:{published} on this machine"
+    match sign {
+        Sign::Answered(status) => {
+            (report.url, report.http_status) = (Some(format!("http://{address}")), Some(status));
+            (
+                Status::Running,
+                format!("http://{address} answers {status}{moved}"),
+            )
+        }
+        Sign::AnsweredInside(status) => {
+            report.http_status = Some(status);
+            let text = format!("answers {status} inside its container; {out_of_reach}");
+            (Status::Running, text)
+        }
+        Sign::OutOfReach => (
+            Status::Unverified,
+            format!("it runs, but no page was fetched: it is {out_of_reach}"),
         ),
-        None if others.is_empty() => format!(
-            "nothing was seen to listen on port {port} after {}s",
-            START_TIME.as_secs()
+        Sign::Portless(state) => (
+            Status::Started,
+            format!("{state}; it has no port, so nothing was fetched"),
         ),
-        None => format!("it listens on {others}, not {port}; pass that as the port"),
+        Sign::Fault(cause) => (Status::Failed, cause),
     }
 }

@@ -3,23 +3,30 @@
 
 mod files;
 mod launch;
+mod names;
 mod probe;
+mod sockets;
+mod watch;
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::access::physical;
-use crate::app::{self, Analysis};
+use crate::app::{self, Analysis, AppType};
 use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
 use crate::error::{Error, Result};
 use crate::job::{Caller, Job, Reply};
+use crate::mask::Masker;
 use crate::output::{Part, bound};
 use crate::policy::Verdict;
-use crate::render::{labelled, lines};
+use crate::render::{labelled, lines, when};
 use crate::session::{Dtool, Request, Session, Subject, existing_folder};
 use crate::shell::quote;
+use crate::text::{one_line, read_file};
+use files::Files;
+use names::Names;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,16 +53,47 @@ pub enum Stage {
     Build,
 }
 
-/// How far it got.
+/// How far it got. The field names are those of `--json`.
 #[derive(Debug, Default, Serialize)]
 struct Report {
-    status: &'static str,
+    status: Status,
     image: Option<String>,
     container_id: Option<String>,
+    /// Only an address that was fetched.
     url: Option<String>,
-    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    http_status: Option<u16>,
+    /// The answer in words, unless the other fields say it all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
     #[serde(skip)]
     written: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Analyzed,
+    Written,
+    Built,
+    /// The app answered.
+    Running,
+    /// It has no port to answer on.
+    Started,
+    /// It runs, but nothing could be fetched from here.
+    Unverified,
+    #[default]
+    Failed,
+}
+
+impl Report {
+    fn conclude(&mut self, status: Status, text: String) -> Reply {
+        self.status = status;
+        Reply {
+            text,
+            status: matches!(status, Status::Unverified | Status::Failed).into(),
+        }
+    }
 }
 
 /// One app on its way.
@@ -66,13 +104,39 @@ struct App<'a> {
     request: &'a Dockerize,
     folder: PathBuf,
     analysis: Analysis,
-    tag: String,
-    name: String,
+    names: Names,
+}
+
+impl Dockerize {
+    /// Models often fill an argument that they do not need with an empty string.
+    fn without_blanks(mut self) -> Self {
+        for text in [
+            &mut self.dockerfile,
+            &mut self.tag,
+            &mut self.name,
+            &mut self.base_image,
+            &mut self.copyright,
+        ] {
+            text.take_if(|text| text.trim().is_empty());
+        }
+        self
+    }
+
+    fn checked_port(&self) -> Result<Option<u16>> {
+        let check = |port: i64| match u16::try_from(port) {
+            Ok(port @ 1..) => Ok(port),
+            _ => Err(Error::Failed(format!(
+                "port {port} is out of range; it must be from 1 to 65535"
+            ))),
+        };
+        self.port.map(check).transpose()
+    }
 }
 
 impl Session {
     /// Needs a tokio runtime.
     pub fn dockerize(&self, request: Dockerize) -> Job {
+        let request = request.without_blanks();
         self.spawn(|session, caller| async move {
             let mut report = Report::default();
             let outcome = dockerize(&session, &request, &caller, &mut report).await;
@@ -82,24 +146,16 @@ impl Session {
                 status: error.status(),
             });
             let text = lines([labelled("wrote", &report.written), reply.text]);
-            report.message = bound(
-                &[Part::note(
-                    &crate::mask::Masker::default().text(&text),
-                    session.budget(),
-                )],
-                session.budget(),
+            let budget = session.budget();
+            let mut text = bound(
+                &[Part::note(&Masker::default().text(&text), budget)],
+                budget,
             );
-            if reply.status != 0 {
-                report.status = "failed";
+            if request.json {
+                report.message = report.url.is_none().then(|| text.trim_end().into());
+                text = serde_json::json!(report).to_string();
             }
-            Reply {
-                text: if request.json {
-                    serde_json::json!(report).to_string()
-                } else {
-                    report.message
-                },
-                status: reply.status,
-            }
+            Reply { text, ..reply }
         })
     }
 }
@@ -127,142 +183,108 @@ async fn dockerize(
     if !request.app_path.is_absolute() {
         return Err(Error::failed("appPath must be an absolute path"));
     }
-    let in_range = |port: i64| {
-        u16::try_from(port)
-            .ok()
-            .filter(|port| *port > 0)
-            .ok_or_else(|| {
-                Error::Failed(format!(
-                    "port {port} is out of range; it must be from 1 to 65535"
-                ))
-            })
-    };
-    let port = request.port.map(in_range).transpose()?;
+    let port = request.checked_port()?;
     let root = root_of(dtool, &request.app_path)?;
     let folder = existing_folder(&request.app_path)?;
     let mut analysis = app::analyze(&folder, root, port).map_err(Error::failed)?;
     analysis.port = port
         .or(request.dockerfile.as_deref().and_then(app::exposed_port))
         .or(analysis.port);
-    let stopped = |report: &mut Report, status, text: String| {
-        report.status = status;
-        Ok(Reply { text, status: 0 })
-    };
     if request.stop_after == Some(Stage::Analyze) {
-        return stopped(
-            report,
-            "analyzed",
-            format!("{analysis}\nnext: dockerize again without stopping early"),
-        );
+        let next = match (analysis.app_type, &analysis.existing_dockerfile) {
+            (AppType::Unknown, None) => "next: dockerize with a Dockerfile of your own",
+            _ => "next: dockerize again without stopping early",
+        };
+        return Ok(report.conclude(Status::Analyzed, format!("{analysis}\n{next}")));
     }
     if dtool.policy.verb("build") == Verdict::Deny {
         return Err(Error::Denied("the policy forbids docker build".into()));
     }
     let engine = dtool.hosts.engine(LOCAL, &dtool.policy)?;
-    let default_name = default_name(&folder);
-    let (tag, name) = (
-        request.tag.clone().unwrap_or(default_name.clone()),
-        request.name.clone().unwrap_or(default_name),
-    );
-    if let Some(bad) = [&tag, &name].into_iter().find(|text| !is_name(text)) {
-        return Err(Error::Failed(format!(
-            "{bad:?} is not a valid name; use letters, digits and . _ -"
-        )));
-    }
-    let app = App {
+    let mut app = App {
+        names: Names::choose(request, &folder, &engine).await?,
         session,
         engine: &engine,
         caller,
         request,
         folder,
         analysis,
-        tag,
-        name,
     };
     let files = app.write_files(report).await?;
-    let build = quote([
-        "docker",
-        "build",
-        "-t",
-        &app.tag,
-        "-f",
-        &files.dockerfile.to_string_lossy(),
-        &app.analysis.context.to_string_lossy(),
-    ]);
-    let run = app.run_line(&files.env, app.analysis.port, false);
-    if request.stop_after == Some(Stage::Dockerfile) {
-        return stopped(
-            report,
-            "written",
-            lines([files.remark, format!("next: {build} && {run}")]),
-        );
-    }
-    let built = app.line(build, None).await;
-    if built.status != 0 {
-        return Ok(built);
-    }
-    report.image = Some(app.tag.clone());
-    if request.stop_after == Some(Stage::Build) {
-        return stopped(
-            report,
-            "built",
-            lines([
-                files.remark,
-                format!("built {}", built.text),
-                format!("next: {run}"),
-            ]),
-        );
-    }
-    let launched = app.launch(&files.env, report).await?;
+    let reply = app.build_and_run(&files, report).await?;
+    // They say what may go wrong, which is no news once the app answers.
+    let notes = app.analysis.notes.iter().map(|note| one_line(note));
+    let notes = when(
+        files.is_generated && report.status != Status::Running,
+        lines(notes),
+    );
     Ok(Reply {
-        text: lines([files.remark, launched.text]),
-        ..launched
+        text: lines([files.remark, notes, reply.text]),
+        ..reply
     })
 }
 
 impl App<'_> {
-    async fn line(&self, command: String, own_container: Option<&str>) -> Reply {
-        self.session
-            .run(
-                &Request {
-                    command,
-                    host: None,
-                    cwd: Some(self.folder.clone()),
-                },
-                own_container,
-                self.caller,
-            )
-            .await
-    }
-}
-
-/// The prefix keeps an app called `redis` from taking over the image of that name.
-fn default_name(folder: &Path) -> String {
-    let name = folder
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase();
-    let words: Vec<&str> = name
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .collect();
-    format!(
-        "dtool-{}",
-        if words.is_empty() {
-            "app".into()
-        } else {
-            crate::text::prefix(&words.join("-"), 40)
-                .trim_end_matches('-')
-                .to_owned()
+    async fn build_and_run(&mut self, files: &Files, report: &mut Report) -> Result<Reply> {
+        let build = quote([
+            "docker",
+            "build",
+            "-t",
+            &self.names.image,
+            "-f",
+            &files.dockerfile.to_string_lossy(),
+            &self.analysis.context.to_string_lossy(),
+        ]);
+        if self.request.stop_after == Some(Stage::Dockerfile) {
+            let next = format!(
+                "next: {build} && {}",
+                self.run_line(&files.env, self.analysis.port)
+            );
+            return Ok(report.conclude(Status::Written, next));
         }
-    )
-}
+        let built = self.line(build, None).await;
+        if built.status != 0 {
+            let misses_file = built.text.contains("COPY") && built.text.contains("not found");
+            let hint = ".env files, keys and .git are kept out of the build; a line !FILE at the end of the ignore file lets one in";
+            return Ok(Reply {
+                text: lines([built.text, when(misses_file, hint)]),
+                ..built
+            });
+        }
+        report.image = Some(self.names.image.clone());
+        if !files.is_generated && self.request.port.is_none() {
+            self.analysis.port = self.port_of_image(files).await?;
+        }
+        if self.request.stop_after == Some(Stage::Build) {
+            let run = self.run_line(&files.env, self.analysis.port);
+            let text = format!("built {}\nnext: {run}", built.text.trim_end());
+            return Ok(report.conclude(Status::Built, text));
+        }
+        self.launch(&files.env, report).await
+    }
 
-fn is_name(text: &str) -> bool {
-    text.len() <= 255
-        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "._-:/".contains(c))
+    /// A Dockerfile that names no port may inherit one, as from `nginx`, which beats a guess.
+    async fn port_of_image(&self, files: &Files) -> Result<Option<u16>> {
+        let image = self.engine.image(&self.names.image).await?;
+        let exposed: Vec<u16> = (image.config.exposed_ports.keys())
+            .filter_map(|port| port.strip_suffix("/tcp")?.parse().ok())
+            .collect();
+        let named = read_file(&files.dockerfile)
+            .ok()
+            .and_then(|text| app::port_in_dockerfile(&text));
+        let guess = self.analysis.port;
+        Ok(named
+            .or(guess.filter(|port| exposed.contains(port)))
+            .or(exposed.into_iter().min())
+            .or(guess))
+    }
+
+    async fn line(&self, command: String, own_container: Option<&str>) -> Reply {
+        let request = Request {
+            command,
+            host: None,
+            cwd: Some(self.folder.clone()),
+        };
+        self.session.run(&request, own_container, self.caller).await
+    }
 }
