@@ -21,7 +21,7 @@
 
 mod chat;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 pub use chat::Endpoint;
 use chat::Failure;
@@ -53,6 +53,7 @@ pub struct Agent {
 
 #[derive(Debug)]
 pub enum Step<'a> {
+    /// What the model says between calls, or why its turn is tried again.
     Thought(&'a str),
     Call(&'a str),
     Result(&'a str),
@@ -75,7 +76,7 @@ impl Agent {
             json!({"role": "user", "content": task}),
         ];
         for step in 0..self.max_steps {
-            let message = self.turn(&mut messages).await?;
+            let message = self.turn(&mut messages, &mut show).await?;
             let text = message["content"].text();
             let calls: Vec<Call> = message["tool_calls"]
                 .items()
@@ -84,13 +85,7 @@ impl Agent {
                 .map(|(index, call)| Call::read(call, format!("call_{step}_{index}")))
                 .collect();
             if calls.is_empty() {
-                return if text.trim().is_empty() {
-                    Err(Error::failed(
-                        "the model gave an empty answer; try one that supports tool calls",
-                    ))
-                } else {
-                    Ok(text)
-                };
+                return final_answer(text);
             }
             show(Step::Thought(&text));
             messages.push(json!({"role": "assistant", "content": text, "tool_calls": calls.iter().map(Call::echo).collect::<Vec<_>>()}));
@@ -98,14 +93,16 @@ impl Agent {
                 show(Step::Call(&Masker::default().text(&call.summary())));
                 let result = match call
                     .arguments
-                    .map(|arguments| self.session.call_tool(&call.name, arguments))
+                    .map(|arguments| self.session.call_tool(&call.name, arguments.into()))
                 {
                     Ok(Some(job)) => attend(job).await.text,
                     Ok(None) => {
                         "there is no such tool; the tools are docker_bash and dockerize".into()
                     }
                     Err(error) => {
-                        format!("the arguments are not valid JSON ({error}); send the call again")
+                        format!(
+                            "the arguments are not a valid JSON object ({error}); send the call again"
+                        )
                     }
                 };
                 show(Step::Result(&result));
@@ -119,18 +116,27 @@ impl Agent {
     }
 
     /// One turn of the model, with one retry where that can help.
-    async fn turn(&self, messages: &mut [Value]) -> Result<Value> {
+    async fn turn(&self, messages: &mut [Value], show: &mut impl FnMut(Step<'_>)) -> Result<Value> {
         let full = || {
             Error::failed(
-                "the model's context is full; give the server a larger one, or ask for less at once",
+                "the model's context is full, or its answer hit the length limit; give the server more room, or ask for less at once",
             )
         };
         match self.send(messages).await? {
             Ok(message) => return Ok(message),
             Err(Failure::Fatal(cause)) => return Err(Error::Failed(cause)),
-            Err(Failure::Busy(pause, _)) => tokio::time::sleep(pause).await,
+            Err(Failure::Busy(pause, cause)) => {
+                show(Step::Thought(&format!(
+                    "{cause}; trying again in {}s",
+                    pause.as_secs()
+                )));
+                self.unless_interrupted(tokio::time::sleep(pause)).await?;
+            }
             Err(Failure::ContextFull) => {
-                shorten_results(messages).then_some(()).ok_or_else(full)?
+                shorten_results(messages).then_some(()).ok_or_else(full)?;
+                show(Step::Thought(
+                    "the context is full; trying again with shorter results",
+                ));
             }
         }
         self.send(messages).await?.map_err(|failure| match failure {
@@ -142,13 +148,26 @@ impl Agent {
     async fn send(&self, messages: &[Value]) -> Result<std::result::Result<Value, Failure>> {
         let (endpoint, messages) = (self.endpoint.clone(), messages.to_vec());
         let turn = async { tokio::task::spawn_blocking(move || endpoint.turn(&messages)).await };
-        self.session
-            .dtool
-            .shutdown
-            .run_until_cancelled(turn)
-            .await
-            .ok_or(Error::failed("interrupted"))?
-            .map_err(Error::failed)
+        self.unless_interrupted(turn).await?.map_err(Error::failed)
+    }
+
+    async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let done = self.session.dtool.shutdown.run_until_cancelled(work).await;
+        done.ok_or(Error::failed("interrupted"))
+    }
+}
+
+fn final_answer(text: String) -> Result<String> {
+    if text.trim().is_empty() {
+        Err(Error::failed(
+            "the model gave an empty answer; try one that supports tool calls",
+        ))
+    } else if text.contains("<tool_call>") || text.contains("<function=") {
+        Err(Error::failed(
+            "the model wrote a tool call as text, so it did not run; turn on tool calls in the server (llama-server: --jinja)",
+        ))
+    } else {
+        Ok(text)
     }
 }
 
@@ -173,7 +192,7 @@ fn shorten_results(messages: &mut [Value]) -> bool {
 struct Call {
     id: String,
     name: String,
-    arguments: serde_json::Result<Value>,
+    arguments: serde_json::Result<Map<String, Value>>,
 }
 
 impl Call {
@@ -195,18 +214,16 @@ impl Call {
         let arguments = self
             .arguments
             .as_ref()
-            .map_or("{}".into(), Value::to_string);
+            .map_or("{}".into(), |arguments| json!(arguments).to_string());
         json!({"id": self.id, "type": "function", "function": {"name": self.name, "arguments": arguments}})
     }
 
     fn summary(&self) -> String {
         match &self.arguments {
-            Ok(Value::Object(arguments))
-                if arguments.len() == 1 && arguments.contains_key("command") =>
-            {
+            Ok(arguments) if arguments.len() == 1 && arguments.contains_key("command") => {
                 arguments.values().map(Json::text).collect()
             }
-            Ok(arguments) => format!("{} {arguments}", self.name),
+            Ok(arguments) => format!("{} {}", self.name, json!(arguments)),
             Err(_) => self.name.clone(),
         }
     }
