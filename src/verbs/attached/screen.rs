@@ -26,6 +26,8 @@ pub struct Screen {
     /// A pull is under way, or compose may have more to tell.
     expects_progress: bool,
     is_building: bool,
+    /// The streams that the program has printed on. The two arrive in no fixed order.
+    spoken: Vec<Stream>,
     /// The lines that the program has printed.
     pub lines: usize,
     /// Compose has said that its services are starting.
@@ -51,6 +53,9 @@ impl Screen {
     pub fn take(&mut self, stream: Stream, line: &str, out: &mut Output) -> ControlFlow<()> {
         let is_dockers = self.is_dockers(stream, line, out);
         self.lines += usize::from(!is_dockers);
+        if !is_dockers && !self.spoken.contains(&stream) {
+            self.spoken.push(stream);
+        }
         if self.is_raw {
             return out.write(stream, line);
         }
@@ -79,10 +84,10 @@ impl Screen {
 
     /// Once the program has spoken, a line that only looks like docker's is the program's.
     fn is_dockers(&mut self, stream: Stream, line: &str, out: &mut Output) -> bool {
-        if self.is_building && is_verdict(line) {
+        if self.prepares && is_verdict(line) {
             self.keep(line);
         }
-        if self.lines > 0 {
+        if self.spoken.contains(&stream) {
             return self.is_up && stream == Stream::Err && is_progress(line);
         }
         self.is_building |= self.prepares
