@@ -84,7 +84,6 @@ impl Relay {
 
     /// Runs the CLI's `work` until the way to the engine breaks. The CLI cannot be left to tell:
     /// it takes a cut `exec` for one that succeeded.
-    #[allow(dead_code)]
     pub async fn watch<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let mut loss = self.loss.clone();
         let lost = async move { loss.wait_for(Option::is_some).await.ok()?.clone() };

@@ -140,6 +140,21 @@ fn a_connection_is_opened_on_first_use_kept_and_reopened() {
 }
 
 #[test]
+fn many_calls_at_once_share_a_few_logins() {
+    let rig = Rig::start();
+    let mut mcp = rig.mcp();
+    let version = json!({"command": "docker version", "host": "far"});
+
+    let calls = [(); 50].map(|()| mcp.send_call("docker_bash", version.clone()));
+
+    for call in calls {
+        mcp.wait(call).assert_ok();
+    }
+    let logins = rig.ssh.connections("far");
+    assert!(logins < 25, "{logins} logins");
+}
+
+#[test]
 fn a_change_that_is_cut_off_is_reported_as_unknown_and_not_sent_again() {
     let rig = Rig::start();
     rig.case.write_policy(TRUST_FAR);
@@ -157,6 +172,24 @@ fn a_change_that_is_cut_off_is_reported_as_unknown_and_not_sent_again() {
     mcp.wait(call).assert_error().assert_has("outcome unknown");
     call_on("far", &mut mcp, "docker version").assert_ok();
     assert_eq!(log().matches("signalled").count(), 1);
+}
+
+#[test]
+fn an_exec_that_is_cut_off_is_not_taken_for_a_success() {
+    let rig = Rig::start();
+    let app = rig.case.container("app", "", "sleep 600");
+    rig.case
+        .write_policy(&format!("{TRUST_FAR}[exec]\ncontainers = [\"{app}\"]"));
+    let runs = || rig.case.try_docker(&format!("exec {app} cat /runs")).stdout;
+    let mut mcp = rig.mcp();
+    let line = format!("docker exec {app} sh -c 'echo run >>/runs; sleep 600'");
+    let call = mcp.send_call("docker_bash", json!({"command": line, "host": "far"}));
+    wait_until("the exec has begun", || runs() == "run\n");
+
+    rig.ssh.cut("far");
+
+    mcp.wait(call).assert_error().assert_has("outcome unknown");
+    assert_eq!(runs(), "run\n");
 }
 
 #[test]

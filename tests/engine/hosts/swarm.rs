@@ -156,7 +156,11 @@ fn a_protected_service_keeps_its_containers() {
     let labels = format!("--container-label dtool.protect -l com.docker.stack.namespace={stack}");
     let db = service(&case, "db", &labels, "sleep 600", "Running");
 
-    for line in [format!("service scale {db}=0"), format!("stack rm {stack}")] {
+    for line in [
+        format!("service scale {db}=0"),
+        format!("service rm {db}"),
+        format!("stack rm {stack}"),
+    ] {
         let reply = case.bash(&format!("docker {line}"));
         reply
             .assert_status(77)
