@@ -18,6 +18,7 @@ use crate::error::{Error, Result};
 const MAX_IDLE: usize = 8;
 /// By default sshd starts to drop logins once ten are under way.
 const MAX_LOGINS: usize = 4;
+const TURN_PATIENCE: Duration = Duration::from_millis(10);
 
 pub struct Transport {
     pub endpoint: Endpoint,
@@ -62,13 +63,18 @@ impl Transport {
     }
 
     async fn any_connection(&self) -> Result<Connection> {
-        if let Some(connection) = self.take_idle().await {
-            return Ok(connection);
-        }
-        let _turn = self.logins.acquire().await;
-        match self.take_idle().await {
-            Some(connection) => Ok(connection),
-            None => self.connect().await,
+        loop {
+            if let Some(connection) = self.take_idle().await {
+                return Ok(connection);
+            }
+            // Not a queue, since a kept connection is often free long before a login is over.
+            if let Ok(Ok(_turn)) = tokio::time::timeout(TURN_PATIENCE, self.logins.acquire()).await
+            {
+                return match self.take_idle().await {
+                    Some(connection) => Ok(connection),
+                    None => self.connect().await,
+                };
+            }
         }
     }
 
