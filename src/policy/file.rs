@@ -244,7 +244,7 @@ impl Verdicts {
 }
 
 fn find_verb(name: &str) -> Result<&'static Verb, String> {
-    Verb::named(name).ok_or_else(|| {
+    Verb::named(&name.to_lowercase()).ok_or_else(|| {
         format!(
             "\"{name}\" is not a verb that dtool knows{}",
             suggestion(name, VERBS.iter().map(Verb::name))
@@ -385,7 +385,7 @@ mod tests {
             ),
             (
                 "[access]\npush = \"maybe\"",
-                "p.toml:3: unknown variant `maybe`",
+                "p.toml:3: `maybe` is not allow",
             ),
             (
                 "[access]\npsuh = \"deny\"",

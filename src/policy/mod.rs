@@ -18,12 +18,24 @@ use crate::access::Access;
 use crate::engine::model::Labels;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "lowercase", try_from = "String")]
 pub enum Verdict {
     #[default]
     Allow,
     Confirm,
     Deny,
+}
+
+impl TryFrom<String> for Verdict {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let is_named = |verdict: &Self| verdict.to_string().eq_ignore_ascii_case(text.trim());
+        let named = [Self::Allow, Self::Confirm, Self::Deny]
+            .into_iter()
+            .find(is_named);
+        named.ok_or(format!("`{text}` is not allow, confirm or deny"))
+    }
 }
 
 impl fmt::Display for Verdict {

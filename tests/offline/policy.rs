@@ -33,6 +33,7 @@ fn a_file_as_people_save_it_gives_the_same_policy() {
     for saved in [
         format!("\u{feff}{ALLOW_RM}").into_bytes(),
         ALLOW_RM.replace('\n', "\r\n\r\n").into_bytes(),
+        ALLOW_RM.replace("rm", "RM").into_bytes(),
         utf16,
     ] {
         desk.write("p.toml", saved);
