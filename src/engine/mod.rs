@@ -13,6 +13,7 @@ mod read;
 mod relay;
 mod states;
 mod transport;
+mod usage;
 mod vault;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -30,6 +31,7 @@ use serde_json::Value;
 pub use change::Stopping;
 pub use logs::{LogLine, LogSource};
 pub use read::Query;
+pub use usage::Usage;
 
 use crate::error::{Error, Result};
 use crate::json::{Json, drop_nulls};

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::units::{figure, memory};
 use super::{labelled, lines, when, words};
+use crate::engine::Usage;
 use crate::engine::model::short_name;
 use crate::json::Json;
 use crate::text::cut;
@@ -63,35 +64,26 @@ pub fn info(info: &Value) -> String {
     ])
 }
 
-/// CPU between two samples, and memory less the page cache that the kernel can take back.
-pub fn stats_row(name: &str, before: &Value, after: &Value, host_memory: u64) -> String {
-    let grown = |pointer: &str| {
-        let at = |sample: &Value| sample.pointer(pointer).map_or(0, Json::number);
-        at(after).saturating_sub(at(before)) as f64
+/// CPU, and memory less the page cache that the kernel can take back.
+pub fn usage_row(usage: &Usage, host_memory: u64) -> String {
+    let (cpu, stats) = (figure(usage.cpu_percent), &usage.sample["memory_stats"]);
+    let Some(used) = stats["usage"].as_u64() else {
+        return format!("{cpu}% memory unknown");
     };
-    let cpus = after["cpu_stats"]["online_cpus"].number().max(1) as f64;
-    let cpu = grown("/cpu_stats/cpu_usage/total_usage")
-        / grown("/cpu_stats/system_cpu_usage").max(1.0)
-        * cpus
-        * 100.0;
-    let stats = &after["memory_stats"];
-    let Some(usage) = stats["usage"].as_u64() else {
-        return words([name, &format!("{}%", figure(cpu)), "memory unknown"]);
-    };
-    let cache = stats["stats"]
+    let detail = &stats["stats"];
+    let cache = detail
         .get("total_inactive_file")
-        .unwrap_or(&stats["stats"]["inactive_file"])
+        .unwrap_or(&detail["inactive_file"])
         .number();
     let limit = stats["limit"].number();
     let limit = when(
         limit > 0 && limit < host_memory,
         format!("/{}", memory(limit)),
     );
-    words([
-        name,
-        &format!("{}%", figure(cpu)),
-        &(memory(usage.checked_sub(cache).unwrap_or(usage)) + &limit),
-    ])
+    format!(
+        "{cpu}% {}{limit}",
+        memory(used.checked_sub(cache).unwrap_or(used))
+    )
 }
 
 pub fn event_row(event: &Value, now: i64) -> String {
@@ -120,20 +112,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn cpu_is_the_share_between_samples_and_a_counter_reset_is_zero() {
-        let sample = |used: u64, system: u64| {
-            json!({
-                "cpu_stats": {"cpu_usage": {"total_usage": used}, "system_cpu_usage": system, "online_cpus": 2},
-                "memory_stats": {"usage": 3 << 20, "limit": 8 << 20, "stats": {"inactive_file": 1 << 20}},
-            })
+    fn memory_leaves_out_the_cache_and_a_limit_that_is_only_the_hosts() {
+        let sample = json!({"memory_stats": {"usage": 3 << 20, "limit": 8 << 20, "stats": {"inactive_file": 1 << 20}}});
+        let usage = Usage {
+            cpu_percent: 50.0,
+            sample,
         };
-        assert_eq!(
-            stats_row("a", &sample(100, 1000), &sample(350, 2000), 1 << 30),
-            "a 50% 2MiB/8MiB"
-        );
-        assert_eq!(
-            stats_row("a", &sample(900, 1000), &sample(5, 2000), 8 << 20),
-            "a 0% 2MiB"
-        );
+        assert_eq!(usage_row(&usage, 1 << 30), "50% 2MiB/8MiB");
+        assert_eq!(usage_row(&usage, 8 << 20), "50% 2MiB");
     }
 }

@@ -4,74 +4,46 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
 use jiff::Timestamp;
 
 use super::lists::filtered;
 use crate::call::Call;
 use crate::engine::Query;
 use crate::engine::model::Container;
-use crate::error::{Result, found};
+use crate::error::Result;
 use crate::json::Json;
 use crate::policy::Limit;
-use crate::render::system::{event_row, stats_row};
+use crate::render::system::{event_row, usage_row};
 use crate::render::{container, lines, when, words};
 use crate::time;
 
-/// Long enough for a steady CPU figure.
-const SAMPLE_GAP: Duration = Duration::from_millis(250);
-
 pub async fn stats(call: &Call<'_>) -> Result<String> {
-    let engine = call.engine;
+    let (engine, query) = (
+        call.engine,
+        Query::default().with("all", call.command.flags.has("all")),
+    );
     let mut containers = match call.command.operands.as_slice() {
-        [] => {
-            engine
-                .details(
-                    &engine
-                        .containers(&Query::default().with("all", call.command.flags.has("all")))
-                        .await?,
-                )
-                .await?
-        }
+        [] => engine.details(&engine.containers(&query).await?).await?,
         names => engine.each(names, |name| engine.container(name)).await?,
     };
     containers.sort_by(|a, b| a.name.cmp(&b.name));
-    let host_memory = engine.json("/info").await?["MemTotal"].number();
-    let sample = |container: &Container| {
-        let path = format!(
-            "/containers/{}/stats?stream=false&one-shot=true",
-            container.id
+    let is_up = |found: &Container| found.state.status == "running";
+    let ids: Vec<&str> = containers
+        .iter()
+        .filter(|found| is_up(found))
+        .map(|found| found.id.as_str())
+        .collect();
+    let (usages, info) = tokio::try_join!(engine.usage(&ids), engine.json("/info"))?;
+    let (mut usages, now) = (usages.into_iter(), time::now());
+    Ok(lines(containers.iter().map(|found| {
+        let usage = is_up(found).then(|| usages.next()).flatten().flatten();
+        let figures = usage.map(|usage| usage_row(&usage, info["MemTotal"].number()));
+        let state = when(
+            figures.is_none() || container::is_wrong(found, now),
+            container::state(found, now),
         );
-        let is_up = container.state.status == "running";
-        async move {
-            if is_up {
-                found(engine.json(&path).await)
-            } else {
-                Ok(None)
-            }
-        }
-    };
-    let round = || async {
-        match engine.endpoint().socket() {
-            Some(_) => try_join_all(containers.iter().map(sample)).await,
-            None => engine.each(&containers, sample).await,
-        }
-    };
-    let before = round().await?;
-    tokio::time::sleep(SAMPLE_GAP).await;
-    let (after, now) = (round().await?, time::now());
-    Ok(lines(containers.iter().zip(before.iter().zip(&after)).map(
-        |(found, samples)| match samples {
-            (Some(before), Some(after)) => words([
-                stats_row(found.name(), before, after, host_memory),
-                when(
-                    container::is_wrong(found, now),
-                    container::state(found, now),
-                ),
-            ]),
-            _ => words([found.name(), &container::state(found, now)]),
-        },
-    )))
+        words([found.name(), &figures.unwrap_or_default(), &state])
+    })))
 }
 
 /// When a watch of events must end: at `--until`, or after the policy's time to follow.

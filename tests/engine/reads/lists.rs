@@ -139,6 +139,28 @@ fn the_short_name_of_an_anonymous_volume_can_be_pasted() {
 }
 
 #[test]
+fn stats_tell_a_busy_container_from_an_idle_one() {
+    let case = Lab::shared().case();
+    let busy = case.container("busy", "--cpus 0.3", "while :; do :; done");
+    let idle = case.container("idle", "-m 64m", "sleep 600");
+    let line = format!("docker stats --no-stream {busy} {idle}");
+    wait_until("one is at work and the other at rest", || {
+        let text = case.bash(&line).assert_has("/64MiB").text.clone();
+        let cpu = |row: &str| {
+            row.split([' ', '%'])
+                .nth(1)
+                .unwrap()
+                .parse::<f64>()
+                .unwrap()
+        };
+        matches!(
+            text.lines().map(cpu).collect::<Vec<_>>()[..],
+            [2.0..60.0, 0.0]
+        )
+    });
+}
+
+#[test]
 fn the_small_reads_answer() {
     let case = Lab::shared().case();
     let name = case.container(
