@@ -36,6 +36,11 @@ impl Engine {
         }
     }
 
+    /// Learns from `NAME=value` lines.
+    pub fn learn_variables(&self, variables: &[impl serde::Serialize]) {
+        self.learn(|secrets| secrets.learn_json(&serde_json::json!({ "Env": variables })));
+    }
+
     /// Learns the secrets of every container that has not been seen yet.
     pub async fn learn_containers(&self) -> Result<()> {
         let listed: HashSet<String> = self

@@ -90,15 +90,7 @@ pub async fn command(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     }
     if call.command.verb.name() == "rename" {
         let container = call.engine.container(call.command.operand(0)).await?;
-        if call
-            .policy
-            .protects_container(container.name(), &container.config.labels)
-        {
-            return Err(Error::Denied(format!(
-                "the policy protects the container {}",
-                container.name()
-            )));
-        }
+        super::removal::check_is_unprotected(call, &container)?;
     }
     Ok(())
 }

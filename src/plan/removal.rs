@@ -61,6 +61,19 @@ pub async fn find_containers(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     Ok(())
 }
 
+pub fn check_is_unprotected(call: &Call<'_>, container: &Container) -> Result<()> {
+    let name = container.name();
+    match call
+        .policy
+        .protects_container(name, &container.config.labels)
+    {
+        true => Err(Error::Denied(format!(
+            "the policy protects the container {name}"
+        ))),
+        false => Ok(()),
+    }
+}
+
 /// Adds containers as targets, with the anonymous volumes that go with them or are stranded.
 pub async fn add_containers(
     call: &Call<'_>,
@@ -85,15 +98,7 @@ pub async fn add_containers(
         })
         .collect();
     for (container, target) in doomed {
-        if call
-            .policy
-            .protects_container(container.name(), &container.config.labels)
-        {
-            return Err(Error::Denied(format!(
-                "the policy protects the container {}",
-                container.name()
-            )));
-        }
+        check_is_unprotected(call, &container)?;
         // A forced removal forestalls that of --rm, which alone takes the volumes along.
         let removes_itself = container.host_config.auto_remove
             && container.state.running

@@ -91,7 +91,7 @@ async fn detail(call: &Call<'_>, kind: ObjectKind, name: &str) -> Result<String>
         }
         ObjectKind::Image => {
             let image = engine.image(name).await?;
-            learn_image(call, &image.config.env);
+            call.engine.learn_variables(&image.config.env);
             objects::image_detail(&image, &engine.masker(), time::now())
         }
         ObjectKind::Network => objects::network_detail(&engine.network(name).await?, &masker),
@@ -112,15 +112,9 @@ async fn detail(call: &Call<'_>, kind: ObjectKind, name: &str) -> Result<String>
     })
 }
 
-fn learn_image(call: &Call<'_>, env: &[String]) {
-    let pairs = env.iter().filter_map(|variable| variable.split_once('='));
-    call.engine
-        .learn(|secrets| pairs.for_each(|(key, value)| secrets.learn_pair(key, value)));
-}
-
 pub async fn history(call: &Call<'_>) -> Result<String> {
     let image = call.engine.image(call.command.operand(0)).await?;
-    learn_image(call, &image.config.env);
+    call.engine.learn_variables(&image.config.env);
     let layers: Vec<Layer> = call
         .engine
         .get(&format!("/images/{}/history", segment(&image.id)?))

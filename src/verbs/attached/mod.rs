@@ -5,8 +5,6 @@ mod screen;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use serde_json::json;
-
 use super::Work;
 use super::compose::vouch_for_project;
 use super::run::{Made, keeps_running, launch};
@@ -47,7 +45,8 @@ pub async fn attach(
     out: &mut Output,
 ) -> Result<Ended> {
     let (call, mut command) = (work.call, command.clone());
-    learn_env_files(call, out);
+    learn_variables(call).await;
+    out.remask(call.engine.masker());
     let wants_a_prompt = wants_a_prompt(&command);
     command.flags.remove(&TERMINAL_FLAGS);
     let patience = call.policy.time(Limit::WaitSeconds);
@@ -105,16 +104,20 @@ pub async fn attach(
 }
 
 /// The program is about to get these variables, and no container has shown them yet.
-fn learn_env_files(call: &Call<'_>, out: &mut Output) {
-    let flags = &call.command.flags;
+async fn learn_variables(call: &Call<'_>) {
+    let (engine, flags) = (call.engine, &call.command.flags);
     for file in flags
         .values("env-file")
         .chain(flags.values("env-from-file"))
     {
         let text = read_file(&call.site.cwd.join(file)).unwrap_or_default();
-        let variables = json!({"Env": text.lines().collect::<Vec<_>>()});
-        call.engine.learn(|secrets| secrets.learn_json(&variables));
-        out.remask(call.engine.masker());
+        engine.learn_variables(&text.lines().collect::<Vec<_>>());
+    }
+    // Docker itself says best what is wrong with an image's name.
+    if call.command.verb.name() == "run"
+        && let Ok(Some(image)) = engine.image_if_any(call.command.operand(0)).await
+    {
+        engine.learn_variables(&image.config.env);
     }
 }
 
@@ -211,7 +214,7 @@ async fn is_still_running(call: &Call<'_>, exec: &Invocation) -> Result<bool> {
         .engine
         .json(&format!("/containers/{}/json", exec.operand(0)))
         .await?;
-    let arguments = json!(exec.operands.get(2..).unwrap_or_default());
+    let arguments = serde_json::json!(exec.operands.get(2..).unwrap_or_default());
     for id in container["ExecIDs"].items() {
         let other = call
             .engine

@@ -101,6 +101,7 @@ fn an_image_and_a_compose_file_keep_their_secrets() {
         format!("image inspect {image}"),
         format!("image inspect {image} | cat"),
         format!("history {image}"),
+        format!("run --rm {image} sh -c 'echo $NPM_TOKEN'"),
         "compose config".into(),
         "compose config --format json".into(),
     ] {
