@@ -32,13 +32,11 @@ pub fn blocks(language: &str) -> Vec<String> {
 pub fn examples(command: &str) -> Vec<(Vec<String>, String)> {
     let mut examples = Vec::new();
     for block in blocks("console") {
-        for entry in format!("\n{block}").split("\n$ ") {
+        for entry in format!("\n{block}").split("\n$ dtool ").skip(1) {
             let (line, shown) = entry.split_once('\n').unwrap_or((entry, ""));
-            if line.starts_with(&format!("dtool {command} ")) {
-                examples.push((
-                    shell_words::split(line).unwrap()[1..].to_vec(),
-                    shown.trim_end().to_owned(),
-                ));
+            let arguments = shell_words::split(line).unwrap();
+            if arguments[0] == command {
+                examples.push((arguments, shown.trim_end().to_owned()));
             }
         }
     }

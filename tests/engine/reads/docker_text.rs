@@ -52,7 +52,7 @@ fn compose_takes_several_files_and_several_services() {
     };
     case.write("a.yml", service("api"));
     case.write("b.yml", service("db"));
-    let compose = "docker compose --ansi never -f a.yml -f b.yml";
+    let compose = "docker compose -f a.yml -f b.yml";
     case.docker(&format!("{compose} up -d"));
     case.bash(&format!("{compose} ps"))
         .assert_has("app-api-1 up")
@@ -70,11 +70,10 @@ fn compose_takes_several_files_and_several_services() {
         "ps -q db",
         "ps --format '{{.Service}} {{.State}}'",
     ] {
-        assert_eq!(
-            case.bash(&format!("{compose} {rest}")).text,
-            case.sh(&format!("{compose} {rest}")).text,
-            "{rest}"
-        );
+        let line = format!("{compose} {rest}");
+        // Compose 2.26 starts each log line with a code that erases the terminal's line.
+        let theirs = case.sh(&line).text.replace("\x1b[2K", "");
+        assert_eq!(case.bash(&line).text, theirs, "{rest}");
     }
 }
 

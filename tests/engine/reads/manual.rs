@@ -7,17 +7,12 @@ use crate::support::{Lab, Run};
 #[path = "../../support/manual.rs"]
 mod pages;
 
-/// Ages, counts and sizes move, and so does the order of what is equally wrong.
+/// Ages, counts and sizes move, a crash loop is caught up or down, and each machine has its own paths.
 fn shape(text: &str) -> Vec<String> {
-    let moving =
-        Regex::new(r"\(up \d+s\)|exit 1\b(: its program failed)?|[\d.]+(s|m|h|[kMG]?i?B)?\b")
-            .unwrap();
-    let mut lines: Vec<String> = text
-        .lines()
-        .map(|line| moving.replace_all(line, "N").into_owned())
-        .collect();
-    lines.sort();
-    lines
+    let moving = r"\(running\)|\(restarting\)|unix://\S+|^In /.*|[\d.]+(s|m|h|[kMG]?i?B)?\b";
+    let moving = Regex::new(moving).unwrap();
+    let line = |line: &str| moving.replace_all(line.trim(), "N").into_owned();
+    text.trim().lines().map(line).collect()
 }
 
 #[test]
@@ -29,25 +24,13 @@ fn each_example_prints_what_it_shows() {
     assert!(examples.len() >= 3);
     for (arguments, shown) in examples {
         let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
-        let printed = match shown.split_once("Go ahead?") {
-            Some((preview, _)) => {
+        let printed = match shown.lines().last().filter(|line| line.contains("[y/N]")) {
+            Some(prompt) => {
                 let mut terminal = case.terminal(&arguments);
-                let text = terminal.expect("Go ahead?");
+                let text = terminal.expect(prompt);
                 terminal.press("n\n");
                 assert_eq!(terminal.finish().status, 77);
-                // The host's address and the folder are each machine's own.
-                let own = |text: &str| {
-                    text.lines()
-                        .filter(|line| line.starts_with("- ") || line.starts_with("Deletes"))
-                        .collect::<Vec<_>>()
-                        .join("\n")
-                };
-                assert_eq!(
-                    own(&text).lines().count(),
-                    own(preview).lines().count(),
-                    "{text}"
-                );
-                continue;
+                text
             }
             None => case.dtool(&arguments).run().text,
         };
