@@ -78,35 +78,63 @@ impl Engine {
             tty: source.tty,
             ..Decoder::default()
         };
-        let started = Instant::now();
+        let mut alarm = std::pin::pin!(tokio::time::sleep(follow.unwrap_or(SILENCE_DEADLINE)));
+        let mut pace = Pace::default();
         let outcome = loop {
-            let patience = follow.map_or(SILENCE_DEADLINE, |follow| {
-                follow.saturating_sub(started.elapsed())
-            });
-            if patience.is_zero() {
-                break Ok(());
-            }
-            match self
-                .within(patience, async { Ok(body.frame().await) })
-                .await
-            {
-                Ok(Some(Ok(frame))) => {
-                    if decoder
-                        .push(&frame.into_data().unwrap_or_default(), take)
-                        .is_break()
-                    {
-                        return decoder
-                            .failure
-                            .map_or(Ok(()), |message| Err(Error::Failed(message)));
+            let asked = Instant::now();
+            let frame = tokio::select! {
+                biased;
+                () = &mut alarm => match follow {
+                    Some(_) => break Ok(()),
+                    None if pace.frames == pace.frames_at_alarm => break Err(self.silent(SILENCE_DEADLINE)),
+                    None => {
+                        pace.frames_at_alarm = pace.frames;
+                        alarm.as_mut().reset((asked + SILENCE_DEADLINE).into());
+                        continue;
                     }
-                }
-                Ok(Some(Err(_))) => break Err(self.cut_off()),
-                Err(silence) if follow.is_none() => break Err(silence),
-                Ok(None) | Err(_) => break Ok(()),
+                },
+                frame = body.frame() => frame,
+            };
+            let data = match frame {
+                Some(Ok(frame)) => frame.into_data().unwrap_or_default(),
+                Some(Err(_)) => break Err(self.cut_off()),
+                None => break Ok(()),
+            };
+            pace.after_frame(asked.elapsed());
+            if decoder.push(&data, take).is_break() {
+                return decoder
+                    .failure
+                    .map_or(Ok(()), |message| Err(Error::Failed(message)));
             }
         };
         decoder.finish(take);
         outcome
+    }
+}
+
+/// The engine writes each line by itself. A reader that keeps up is woken for every few, which
+/// costs both sides a quarter of their time; a short nap lets lines gather.
+#[derive(Default)]
+struct Pace {
+    frames: u64,
+    frames_at_nap: u64,
+    frames_at_alarm: u64,
+}
+
+impl Pace {
+    /// Shorter than tokio's timers can wait, and than the engine takes to fill a socket's buffer.
+    const NAP: Duration = Duration::from_micros(250);
+    /// A frame that was in the buffer comes sooner than this.
+    const DRY_WAIT: Duration = Duration::from_micros(12);
+    const FRAMES_BETWEEN_NAPS: u64 = 32;
+
+    fn after_frame(&mut self, waited: Duration) {
+        self.frames += 1;
+        if waited > Self::DRY_WAIT && self.frames - self.frames_at_nap >= Self::FRAMES_BETWEEN_NAPS
+        {
+            self.frames_at_nap = self.frames;
+            std::thread::sleep(Self::NAP);
+        }
     }
 }
 

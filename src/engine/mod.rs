@@ -122,16 +122,15 @@ impl Engine {
         deadline: Duration,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let silent = || {
-            format!(
-                "the engine at {} gave no answer in {}s; check that it is running",
-                self.endpoint(),
-                deadline.as_secs()
-            )
-        };
-        tokio::time::timeout(deadline, work)
-            .await
-            .map_err(|_| Error::Unreachable(silent()))?
+        let outcome = tokio::time::timeout(deadline, work).await;
+        outcome.map_err(|_| self.silent(deadline))?
+    }
+
+    fn silent(&self, waited: Duration) -> Error {
+        let (endpoint, seconds) = (self.endpoint(), waited.as_secs());
+        Error::Unreachable(format!(
+            "the engine at {endpoint} gave no answer in {seconds}s; check that it is running"
+        ))
     }
 
     /// A successful response to a read, with its body still to come.

@@ -1,4 +1,3 @@
-
 use super::*;
 
 fn with(body: &str, authority: Authority) -> Result<Policy, String> {
