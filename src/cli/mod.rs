@@ -41,8 +41,9 @@ pub fn main() -> ExitCode {
             .with(own)
             .init();
     }
+    // The work is waiting. A second worker only adds a hand-over between threads for each log line.
     let outcome = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(2)
+        .worker_threads(1)
         .enable_all()
         .build()
         .map_err(Error::failed)
