@@ -117,7 +117,7 @@ impl Engine {
 #[derive(Default)]
 struct Pace {
     frames: u64,
-    frames_at_nap: u64,
+    frames_at_read: u64,
     frames_at_alarm: u64,
 }
 
@@ -126,14 +126,17 @@ impl Pace {
     const NAP: Duration = Duration::from_micros(250);
     /// A frame that was in the buffer comes sooner than this.
     const DRY_WAIT: Duration = Duration::from_micros(12);
-    const FRAMES_BETWEEN_NAPS: u64 = 32;
+    /// A read that brings more than this shows that the reader is not ahead of the engine.
+    const SMALL_READ: u64 = 32;
+    const SHORT_LOG: u64 = 256;
 
     fn after_frame(&mut self, waited: Duration) {
         self.frames += 1;
-        if waited > Self::DRY_WAIT && self.frames - self.frames_at_nap >= Self::FRAMES_BETWEEN_NAPS
-        {
-            self.frames_at_nap = self.frames;
-            std::thread::sleep(Self::NAP);
+        if waited > Self::DRY_WAIT {
+            let brought = self.frames - std::mem::replace(&mut self.frames_at_read, self.frames);
+            if brought < Self::SMALL_READ && self.frames > Self::SHORT_LOG {
+                std::thread::sleep(Self::NAP);
+            }
         }
     }
 }

@@ -13,6 +13,8 @@ use super::shape::Shape;
 const CAPACITY: usize = 3072;
 /// A full table keeps this many of the most frequent, of the oddest and of the most severe.
 const SURVIVORS: usize = CAPACITY / 8;
+/// Of the new kinds that would not survive, one in this many is taken in, in case it turns out frequent.
+const SAMPLED: usize = 7;
 
 #[derive(Debug)]
 pub struct Kind {
@@ -44,6 +46,9 @@ pub struct Kinds {
     pub words: WordCounts,
     /// Once the table has been full, lines that differ only in rare words share a kind.
     is_crowded: bool,
+    /// The greatest oddness among the kinds that were last forgotten.
+    oddness_bar: Option<usize>,
+    hopeless: usize,
     /// Lines whose kinds had to be forgotten.
     pub forgotten_lines: usize,
 }
@@ -54,13 +59,31 @@ impl Kinds {
         if self.by_key.len() >= CAPACITY {
             self.make_room();
         }
-        self.count(entry);
+        let key = self.key(entry);
+        if self.is_hopeless(key, &entry.shape) {
+            self.hopeless += 1;
+            if !self.hopeless.is_multiple_of(SAMPLED) {
+                self.forgotten_lines += entry.lines;
+                return;
+            }
+        }
+        self.count(key, entry);
+    }
+
+    /// Storing a kind only to forget it again is most of the work on a log with no two lines alike.
+    fn is_hopeless(&self, key: u64, shape: &Shape) -> bool {
+        self.oddness_bar.is_some_and(|bar| {
+            shape.class.severity as usize == 0
+                && !self.by_key.contains_key(&key)
+                && self.words.oddness(shape) <= bar
+        })
     }
 
     /// Adds one of the last entries, which is never forgotten.
     pub fn add_recent(&mut self, entry: &mut Entry) {
         let example = entry.example.clone();
-        self.count(entry).recent.push(example);
+        let key = self.key(entry);
+        self.count(key, entry).recent.push(example);
     }
 
     /// In order of their latest entries.
@@ -70,13 +93,17 @@ impl Kinds {
         kinds
     }
 
-    fn count(&mut self, entry: &mut Entry) -> &mut Kind {
+    /// Also counts the entry's words.
+    fn key(&mut self, entry: &Entry) -> u64 {
         self.words.add(&entry.shape);
-        let key = if self.is_crowded {
+        if self.is_crowded {
             self.words.loose_key(&entry.shape)
         } else {
             entry.shape.exact_key()
-        };
+        }
+    }
+
+    fn count(&mut self, key: u64, entry: &mut Entry) -> &mut Kind {
         let kind = self.by_key.entry(key).or_insert_with(|| Kind {
             shape: entry.shape.clone(),
             count: 0,
@@ -128,6 +155,7 @@ impl Kinds {
         spare(&mut doomed, |kind| (kind.count, kind.oddness));
         spare(&mut doomed, |kind| (kind.severity, kind.oddness));
         spare(&mut doomed, |kind| (kind.oddness, kind.count));
+        self.oddness_bar = doomed.iter().map(|kind| kind.oddness).max();
         for Standing { key, .. } in doomed {
             self.forgotten_lines += self.by_key.remove(&key).map_or(0, |kind| kind.lines);
         }
