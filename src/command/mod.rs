@@ -54,6 +54,10 @@ impl Invocation {
         if compose.has("help") {
             flags.switch("help", true);
         }
+        // `docker compose -f FILE` alone is a call for help, which has no project.
+        if !verb.is_compose() {
+            compose = Flags::default();
+        }
         let invocation = Self {
             verb,
             compose,
@@ -215,6 +219,7 @@ mod tests {
                 "docker run -l --help --net x img rm -f --help",
                 "docker run --label=--help --network=x img rm -f --help",
             ),
+            ("docker compose -f a.yml", "docker help"),
             ("docker rm -f -- x --help", "docker rm --force -- x --help"),
         ] {
             assert_eq!(parse(typed).unwrap().line(), rebuilt);
