@@ -6,13 +6,14 @@ use regex::Regex;
 use crate::support::Lab;
 
 /// Flags that dtool refuses on purpose. One that is in neither place needs a decision.
-const REFUSED: [(&str, &str); 13] = [
+const REFUSED: [(&str, &str); 14] = [
     ("", "dry-run"),
     ("build", "builder debug policy"),
     (
         "builder prune",
         "builder debug keep-storage max-used-space min-free-space reserved-space timeout",
     ),
+    ("buildx version", "debug"),
     ("rm", "link"),
     ("rmi", "platform"),
     ("start", "checkpoint checkpoint-dir detach-keys"),
