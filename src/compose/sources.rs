@@ -12,6 +12,8 @@ use crate::error::{Error, Result};
 use crate::text::read_file;
 
 const MAX_FILES: usize = 256;
+/// The YAML parser takes quadratic time over nested brackets.
+const MAX_BRACKETS: usize = 20_000;
 const NAMES: [&str; 4] = [
     "compose.yaml",
     "compose.yml",
@@ -136,6 +138,12 @@ impl Sources {
             )));
         }
         let text = self.note(file.clone());
+        if text.matches(['[', '{']).count() > MAX_BRACKETS {
+            return Err(Error::Failed(format!(
+                "{} has more than the limit of {MAX_BRACKETS} brackets",
+                file.display()
+            )));
+        }
         for document in serde_norway::Deserializer::from_str(&text) {
             let mut document =
                 Value::deserialize(document).map_err(|error| invalid(&file, &error))?;

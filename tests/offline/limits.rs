@@ -66,7 +66,12 @@ fn oversized_and_endless_files_are_refused() {
         .map(|level| format!("x-{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1))
         .collect();
     desk.write("compose.yaml", format!("x-0: &a0 ha\n{laughs}"));
+    desk.write("nested.yaml", format!("x: {}", "[".repeat(200_000)));
     for (arguments, cause) in [
+        (
+            &["bash", "docker compose -f nested.yaml config"][..],
+            "limit of 20000 brackets",
+        ),
         (
             &["--policy", "huge.toml", "policy"][..],
             "larger than the limit",
