@@ -149,14 +149,29 @@ pub fn network_detail(network: &Network, masker: &Masker) -> String {
         &when(network.internal, "internal"),
         &when(members.is_empty(), "no containers"),
     ]);
-    let members = members
-        .into_iter()
-        .map(|(name, address)| words([name, address]));
-    lines(
-        [heading, labels(&network.labels, &Labels::default(), masker)]
-            .into_iter()
-            .chain(members),
-    )
+    lines([
+        heading,
+        labels(&network.labels, &Labels::default(), masker),
+        member_rows(&members),
+    ])
+}
+
+/// An address costs twice as much as a name, so the part that all share is given once.
+fn member_rows(members: &[(&str, &str)]) -> String {
+    let shared = members
+        .first()
+        .and_then(|(_, address)| address.rsplit_once('.'))
+        .map(|(start, _)| start)
+        .filter(|start| {
+            let is_shared = |address: &str| address.rsplit_once('.').is_some_and(|it| it.0 == *start);
+            members.len() > 2 && members.iter().all(|(_, address)| is_shared(address))
+        });
+    let rows = members.iter().map(|&(name, address)| {
+        let own = shared.and_then(|start| address.strip_prefix(start));
+        words([name, own.unwrap_or(address)])
+    });
+    let heading = shared.map(|start| format!("at {start}.*:"));
+    lines(heading.into_iter().chain(rows))
 }
 
 pub fn volume_row(volume: &Volume, used_by: &[&str]) -> String {
@@ -185,4 +200,18 @@ pub fn volume_detail(volume: &Volume, used_by: &[&str], masker: &Masker) -> Stri
         ),
         labels(&volume.labels, &Labels::default(), masker),
     ])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_shortened_only_where_all_share_their_start() {
+        let mut members = vec![("a", "10.0.1.2"), ("b", "10.0.1.3"), ("c", "10.0.1.14")];
+        assert_eq!(member_rows(&members), "at 10.0.1.*:\na .2\nb .3\nc .14");
+        assert_eq!(member_rows(&members[..2]), "a 10.0.1.2\nb 10.0.1.3");
+        members.push(("d", "10.0.11.2"));
+        assert!(member_rows(&members).starts_with("a 10.0.1.2\n"));
+    }
 }

@@ -134,10 +134,11 @@ pub static OPERATIONS: &[Operation] = &[
         facts: &[
             "bridge",
             r"\d+\.\d+\.\d+\.0/\d+",
-            "shop-web-1",
-            "shop-api-1",
-            "shop-db-1",
-            "shop-cache-1",
+            r"\d+\.\d+\.\d+\.\*",
+            r"shop-web-1 \.\d",
+            r"shop-api-1 \.\d",
+            r"shop-db-1 \.\d",
+            r"shop-cache-1 \.\d",
         ],
     },
     Operation {
