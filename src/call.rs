@@ -1,8 +1,8 @@
 //! One docker command of a line, with all that planning it and carrying it out need.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use crate::access::Site;

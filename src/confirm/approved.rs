@@ -1,7 +1,8 @@
 //! What a yes covers: each step is planned afresh, and only what was shown goes through.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::{Memory, Needs};
 use crate::error::{Error, Result};
@@ -132,7 +133,6 @@ impl Approved {
         }
         self.released
             .lock()
-            .unwrap_or_else(PoisonError::into_inner)
             .extend(permits.iter().map(|permit| permit.0.id.clone()));
         let needed_a_human = plan.concerns.iter().any(was_shown)
             || plan.verdict > Verdict::Allow && !permits.is_empty();
@@ -150,7 +150,7 @@ impl Approved {
 
     /// The target as the human saw it, unless more would be lost now.
     fn as_shown(&self, target: &Target, plan: &Plan) -> Option<&Target> {
-        let released = self.released.lock().unwrap_or_else(PoisonError::into_inner);
+        let released = self.released.lock();
         // A volume whose holder lasted until an earlier step took it is still the one shown,
         // even where the holder's last writes have moved its creation time.
         let was_held_until_now = |shown: &Target| {

@@ -5,7 +5,8 @@ mod approved;
 mod waiting;
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 pub use approved::{Approved, Cleared, Permit};
 pub use waiting::{APPROVAL_LIFE, Request, Waiting};
@@ -40,14 +41,11 @@ pub struct Memory(Mutex<HashSet<String>>);
 
 impl Memory {
     pub(crate) fn keep(&self, key: String) {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(key);
+        self.0.lock().insert(key);
     }
 
     fn covers(&self, concern: &Concern) -> bool {
-        let kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = self.0.lock();
         kept.contains(&concern.key)
             || matches!(&concern.recall, Recall::OnAlways(key) if kept.contains(key))
     }

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::Engine;
 use super::endpoint::{DEFAULT_CONTEXT, Endpoint, context_names};
@@ -61,7 +63,7 @@ impl Hosts {
 
     pub fn engine(&self, name: &str, policy: &Policy) -> Result<Arc<Engine>> {
         let endpoint = self.endpoint(name, policy)?;
-        let mut engines = self.engines.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut engines = self.engines.lock();
         let engine = engines
             .entry((name.to_owned(), endpoint.clone()))
             .or_insert_with(|| Arc::new(Engine::new(name, endpoint)));

@@ -16,7 +16,7 @@ mod transport;
 mod usage;
 mod vault;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -24,6 +24,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::{Method, Response, StatusCode};
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -74,15 +75,11 @@ impl Engine {
 
     /// The engine's own version: old engines refuse newer ones, and new engines older ones.
     pub async fn api_version(&self) -> Result<ApiVersion> {
-        let known = *self.known_api();
+        let known = *self.api.lock();
         match known {
             Some(version) => Ok(version),
             None => self.ping().await,
         }
-    }
-
-    fn known_api(&self) -> MutexGuard<'_, Option<ApiVersion>> {
-        self.api.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub async fn ping(&self) -> Result<ApiVersion> {
@@ -106,7 +103,7 @@ impl Engine {
             let numbers = version.split_once('.').and_then(|(major, minor)| {
                 Some(ApiVersion(major.parse().ok()?, minor.parse().ok()?))
             });
-            *self.known_api() = numbers;
+            *self.api.lock() = numbers;
             numbers.ok_or_else(|| {
                 Error::Unreachable(format!(
                     "what answers at {} is not a Docker engine",

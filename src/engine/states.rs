@@ -1,8 +1,10 @@
 //! The full state of listed containers, without asking again for what cannot have changed.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::Engine;
 use super::model::{Container, Summary};
@@ -16,7 +18,7 @@ pub struct States(Mutex<HashMap<String, (Instant, Arc<Container>)>>);
 impl Engine {
     /// `None` stands for a container that has gone since it was listed.
     pub async fn states(&self, listed: &[&Summary]) -> Result<Vec<Option<Arc<Container>>>> {
-        let seen = || self.states.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let seen = || self.states.0.lock();
         seen().retain(|_, (at, _)| at.elapsed() < LIFE);
         self.each(listed, |summary| async move {
             let known = seen().get(&summary.id).cloned();

@@ -1,6 +1,6 @@
 //! HTTP over kept connections to one engine.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -9,6 +9,7 @@ use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::{Method, Request, Response};
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::dial::{Dialer, dial};
@@ -103,7 +104,7 @@ impl Transport {
     }
 
     async fn failure(&self, connection: Connection, error: hyper::Error) -> Error {
-        let dialer = lock(&connection.dialer).take();
+        let dialer = connection.dialer.lock().take();
         drop(connection);
         let is_garbled = error.is_parse() || error.to_string().contains("unexpected message");
         let cause = match dialer {
@@ -130,7 +131,7 @@ impl Transport {
             if waited > 0 {
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
-            let mut kept = lock(&self.kept);
+            let mut kept = self.kept.lock();
             kept.retain(|connection| !connection.sender.is_closed());
             match kept
                 .iter()
@@ -145,7 +146,7 @@ impl Transport {
     }
 
     fn keep(&self, connection: Connection) {
-        let mut kept = lock(&self.kept);
+        let mut kept = self.kept.lock();
         let mut idle = 0;
         kept.retain(|connection| {
             idle += usize::from(connection.sender.is_ready());
@@ -171,8 +172,4 @@ fn request(method: Method, path: &str) -> Result<Request<Empty<Bytes>>> {
     let request = Request::builder().method(method).uri(path);
     let request = request.header("Host", "docker").body(Empty::new());
     request.map_err(Error::failed)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,7 +1,9 @@
 //! The secrets of one host's containers, so that they are masked wherever they turn up again.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{Engine, Query};
 use crate::error::{Result, found};
@@ -20,7 +22,7 @@ struct Known {
 
 impl Engine {
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.vault.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.vault.0.lock()
     }
 
     pub fn masker(&self) -> Arc<Masker> {

@@ -2,9 +2,9 @@
 //! 2025-11-25, and from 2026-07-28 with a result that the client answers by repeating its call.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, InputRequiredResult};
 use serde_json::{Value, json};
 
@@ -91,7 +91,7 @@ impl Parked {
         let requests = message(
             json!({INPUT_KEY: {"method": "elicitation/create", "params": form(&asking.question)}}),
         )?;
-        let mut waiters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut waiters = self.0.lock();
         waiters.retain(|_, waiter| waiter.since.elapsed() < APPROVAL_LIFE);
         // A client that never comes back must not shut out the questions that follow.
         if waiters.len() >= MAX_PARKED
@@ -117,7 +117,6 @@ impl Parked {
         let waiter = self
             .0
             .lock()
-            .unwrap_or_else(PoisonError::into_inner)
             .remove(handle)
             .filter(|waiter| waiter.call == identity(call))?;
         deliver(

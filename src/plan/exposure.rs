@@ -1,7 +1,6 @@
 //! The ways out of the sandbox that only the engine or a compose file can reveal.
 
 use std::path::Path;
-use std::sync::PoisonError;
 
 use super::{Plan, Recall, access_key, key};
 use crate::access::{
@@ -33,10 +32,7 @@ async fn reaches(call: &Call<'_>, wants: &[Want], own: Option<&str>) -> Result<V
         match want {
             Want::Volume { name, writable } => {
                 let volume = call.engine.volume_if_any(name).await?;
-                let mut new = call
-                    .new_volumes
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner);
+                let mut new = call.new_volumes.lock();
                 let Some(volume) = volume else {
                     new.insert(name.clone());
                     continue;

@@ -163,7 +163,8 @@ fn member_rows(members: &[(&str, &str)]) -> String {
         .and_then(|(_, address)| address.rsplit_once('.'))
         .map(|(start, _)| start)
         .filter(|start| {
-            let is_shared = |address: &str| address.rsplit_once('.').is_some_and(|it| it.0 == *start);
+            let is_shared =
+                |address: &str| address.rsplit_once('.').is_some_and(|it| it.0 == *start);
             members.len() > 2 && members.iter().all(|(_, address)| is_shared(address))
         });
     let rows = members.iter().map(|&(name, address)| {

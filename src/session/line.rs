@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::{Outcome, Session, Subject};

@@ -1,10 +1,10 @@
 //! Logs of containers, compose services and swarm services: a digest, or docker's own text when piped.
 
 use std::ops::ControlFlow;
-use std::sync::{Mutex, PoisonError};
 
 use futures_util::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 
 use super::swarm;
 use crate::call::Call;
@@ -106,7 +106,7 @@ pub async fn logs(call: &Call<'_>, out: &mut Output) -> Result<i32> {
         with_times: flags.has("timestamps"),
         is_compose: command.verb.is_compose(),
     });
-    let lock = || reader.lock().unwrap_or_else(PoisonError::into_inner);
+    let lock = || reader.lock();
 
     let moment = |flag| {
         flags
@@ -161,7 +161,7 @@ pub async fn logs(call: &Call<'_>, out: &mut Output) -> Result<i32> {
     let started = std::time::Instant::now();
     let outcome = read.await;
 
-    let Reader { out, digest, .. } = reader.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let Reader { out, digest, .. } = reader.into_inner();
     if let Some(digest) = digest {
         // With only stderr left to show, the digest must not follow stdout to /dev/null.
         let stream = if out.sink(Stream::Out) == Sink::Null {

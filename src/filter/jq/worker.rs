@@ -44,15 +44,19 @@ pub fn jq_worker() -> ExitCode {
 #[cfg(unix)]
 fn limit_resources() {
     use super::child::{DEADLINE, MEMORY_LIMIT};
-    use rlimit::Resource;
+    use rustix::process::{Resource, Rlimit, setrlimit};
 
-    for (resource, limit) in [
-        (Resource::AS, MEMORY_LIMIT),
-        (Resource::CPU, DEADLINE.as_secs() + 2),
-        (Resource::CORE, 0),
+    for (resource, most) in [
+        (Resource::As, MEMORY_LIMIT),
+        (Resource::Cpu, DEADLINE.as_secs() + 2),
+        (Resource::Core, 0),
     ] {
+        let limit = Rlimit {
+            current: Some(most),
+            maximum: Some(most),
+        };
         // This fails where the limit is lower already, or where the system has no such limit.
-        let _ = resource.set(limit, limit);
+        let _ = setrlimit(resource, limit);
     }
 }
 
