@@ -75,6 +75,13 @@ const SWITCHES: &[&str] = &[
     "prompt", "random", "require", "reset", "show", "skip", "use", "with",
 ];
 
+/// A secret whose name has one of these is usually kept in a file.
+#[rustfmt::skip]
+const FILE_KINDS: &[&str] = &[
+    "account", "ca", "cert", "certificate", "client", "credential", "credentials", "creds",
+    "private", "ssh", "ssl", "tls",
+];
+
 /// The words of `DB_PASSWORD`, `db.password` or `dbPassword`, last first.
 fn words_backwards(key: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     let mut rest = key;
@@ -114,6 +121,12 @@ pub fn names_password(key: &[u8]) -> bool {
     ["password", "passwd", "passphrase"]
         .iter()
         .any(|word| ends_with_word(key, word))
+}
+
+fn points_to_file(key: &[u8], value: &[u8]) -> bool {
+    values::is_key_file(value)
+        && !names_password(key)
+        && words_backwards(key).any(|word| is_one_of(word, FILE_KINDS))
 }
 
 pub fn sensitivity(key: &[u8]) -> Sensitivity {
@@ -212,7 +225,7 @@ impl Sensitivity {
                 !(is_directory || (values::is_boolean(value) && is_switch(key)))
             }
         };
-        convincing && values::is_literal(value)
+        convincing && values::is_literal(value) && !points_to_file(key, value)
     }
 }
 

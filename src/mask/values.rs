@@ -88,27 +88,37 @@ pub fn looks_generated(value: &[u8]) -> bool {
     };
     value.len() >= 16
         && !is_path(value)
+        && !is_key_file(value)
         && !value.starts_with(b"sha256:")
         && ascii::find(value, "://").is_none()
         && value.iter().all(u8::is_ascii_graphic)
         && value.split(|b| b"-_.:".contains(b)).any(is_mixed)
 }
 
-/// A file's name. Base64 may begin with a slash too, but it is full of capitals.
-pub fn is_path(value: &[u8]) -> bool {
-    let rooted = ["/", "./", "../", "~/"]
-        .iter()
-        .any(|root| value.starts_with(root.as_bytes()));
-    let has_key_extension = [".pem", ".key", ".crt", ".json", ".p12", ".jks", ".pub"]
-        .iter()
-        .any(|extension| value.ends_with(extension.as_bytes()));
-    let nested = ascii::from(value, 1).contains(&b'/');
+/// Base64 may begin with a slash too, but it is full of capitals.
+fn is_spelled_as_a_file(value: &[u8]) -> bool {
     let capitals = value.iter().filter(|b| b.is_ascii_uppercase()).count();
-    ((rooted && nested) || has_key_extension)
-        && capitals * 8 <= value.len()
+    capitals * 8 <= value.len()
         && value
             .iter()
             .all(|&b| ascii::is_name(b) || b"/~".contains(&b))
+}
+
+/// Such as `server.key`. The passphrase `my.secret.key` looks the same.
+pub fn is_key_file(value: &[u8]) -> bool {
+    [".pem", ".key", ".crt", ".json", ".p12", ".jks", ".pub"]
+        .iter()
+        .any(|extension| value.ends_with(extension.as_bytes()))
+        && is_spelled_as_a_file(value)
+}
+
+fn is_path(value: &[u8]) -> bool {
+    let is_rooted = ["/", "./", "../", "~/"]
+        .iter()
+        .any(|root| value.starts_with(root.as_bytes()));
+    let is_nested = ascii::from(value, 1).contains(&b'/');
+    is_rooted && is_nested && is_spelled_as_a_file(value)
+        || (is_rooted || is_nested) && is_key_file(value)
 }
 
 /// Whether there is anything to hide: not empty, and not a pointer to where the secret is kept.
