@@ -15,7 +15,7 @@ use crate::render::units::size;
 use crate::render::{labelled, lines, when, words};
 use crate::time;
 
-/// The newest containers that never ran are asked whether they failed to start. Older ones just say `created`.
+/// The newest containers that never ran are asked whether they failed to start. A note counts the others.
 const MAX_UNSTARTED_LOOKS: usize = 16;
 
 pub fn filtered(call: &Call<'_>) -> Result<Query> {
@@ -98,7 +98,13 @@ async fn rows(call: &Call<'_>, mut listed: Vec<Summary>, with_image: bool) -> Re
     let mut rows: Vec<_> = close.into_iter().zip(states).filter_map(row).collect();
     rows.sort();
     let rows = rows.into_iter().map(|(_, _, text)| text);
-    Ok(lines(rows.chain(rest.into_iter().map(listed_row))))
+    let unchecked = unstarted.saturating_sub(MAX_UNSTARTED_LOOKS);
+    let note = when(
+        unchecked > 0,
+        format!("[the {unchecked} oldest created may have failed to start: docker why]"),
+    );
+    let rest = rest.into_iter().map(listed_row);
+    Ok(lines(rows.chain(rest).chain([note])))
 }
 
 pub async fn projects(call: &Call<'_>) -> Result<String> {
