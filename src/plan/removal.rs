@@ -103,6 +103,12 @@ pub async fn add_containers(
         let removes_itself = container.host_config.auto_remove
             && container.state.running
             && target.act != Act::Remove { force: true };
+        if matches!(target.act, Act::StopAndRemove(_)) && has_stop_hook(call, &container) {
+            plan.remarks.push(format!(
+                "the pre_stop hook of {} is skipped; only docker compose stop runs it",
+                container.name()
+            ));
+        }
         plan.add_target(target);
         for name in container.anonymous_volumes().filter(|name| {
             !survivors
@@ -127,6 +133,12 @@ pub async fn add_containers(
         }
     }
     Ok(())
+}
+
+fn has_stop_hook(call: &Call<'_>, container: &Container) -> bool {
+    let service = call.project.get().zip(container.config.labels.service());
+    container.state.running
+        && service.is_some_and(|(project, name)| !project.service(name)["pre_stop"].is_null())
 }
 
 pub fn add_volume(

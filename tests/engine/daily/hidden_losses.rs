@@ -250,3 +250,22 @@ fn overwriting_a_host_file_asks() {
     }
     assert_eq!(fs::read_to_string(notes).unwrap(), "mine");
 }
+
+#[test]
+fn down_says_that_it_skips_a_stop_hook() {
+    let case = Lab::shared().case();
+    write_services(&case, &[("db", IDLE)], "");
+    let mut mcp = case.mcp();
+    unasked(&mut mcp, "docker compose up -d");
+    let hooked = format!("{IDLE}, pre_stop: [{{command: sync}}]");
+    write_services(&case, &[("db", &hooked)], "");
+
+    // Hooks came with compose 2.30, and an older one rejects the file.
+    if case.try_docker("compose config -q").status == 0 {
+        let skipped = format!("pre_stop hook of {} is skipped", replica(&case, "db"));
+        asks(&mut mcp, "docker compose down", &skipped);
+    } else {
+        let answer = mcp.bash("docker compose down");
+        answer.assert_error().assert_has("pre_stop");
+    }
+}
