@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::{Memory, Needs};
 use crate::error::{Error, Result};
-use crate::plan::{Act, COUNTED, Concern, Plan, Target};
+use crate::plan::{Act, ById, COUNTED, Concern, Plan, Target};
 use crate::policy::Verdict;
 
 /// How many objects a refusal names.
@@ -82,8 +82,9 @@ impl Approved {
     /// `existing` is all that the engine holds between the yes and the first step.
     /// Unlike creation times, it depends on no clock.
     pub fn with_existing(self, existing: Vec<Target>) -> Self {
+        let seen = ById::new(&self.shown.targets);
         let was_shown = |object: &Target| {
-            let mut shown = self.shown.targets.iter();
+            let mut shown = seen.sharing_id(object);
             shown.any(|shown| object.is_same_object_as(shown))
         };
         // Only a volume can be removed and made again under the ID that it had.
@@ -109,8 +110,9 @@ impl Approved {
             return Err(unseen(&format!("that {}", concern.text)));
         }
         let (mut permits, mut spared) = (Vec::new(), Vec::new());
+        let seen = ById::new(&self.shown.targets);
         for target in &plan.targets {
-            let shown = self.as_shown(target, plan);
+            let shown = self.as_shown(target, &seen, plan);
             let is_permitted = match plan.verdict {
                 Verdict::Allow => true,
                 Verdict::Confirm => shown.is_some() || self.is_line_made(target, plan),
@@ -149,7 +151,7 @@ impl Approved {
     }
 
     /// The target as the human saw it, unless more would be lost now.
-    fn as_shown(&self, target: &Target, plan: &Plan) -> Option<&Target> {
+    fn as_shown<'a>(&self, target: &Target, seen: &ById<'a>, plan: &Plan) -> Option<&'a Target> {
         let released = self.released.lock();
         // A volume whose holder lasted until an earlier step took it is still the one shown,
         // even where the holder's last writes have moved its creation time.
@@ -157,7 +159,7 @@ impl Approved {
             (target.kind, &target.id, &target.act) == (shown.kind, &shown.id, &shown.act)
                 && shown.holders.iter().any(|id| released.contains(id))
         };
-        self.shown.targets.iter().find(|shown| {
+        seen.sharing_id(target).find(|shown| {
             (target.is_same_as(shown) || was_held_until_now(shown))
                 && (target.only_untags(&plan.targets) || !shown.only_untags(&self.shown.targets))
         })

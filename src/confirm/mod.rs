@@ -14,7 +14,7 @@ pub use waiting::{APPROVAL_LIFE, Request, Waiting};
 use crate::audit::Entry;
 use crate::error::{Error, Result};
 use crate::job::Caller;
-use crate::plan::{Act, Concern, Plan, Recall, Target};
+use crate::plan::{Act, ById, Concern, Plan, Recall, Target};
 use crate::policy::Verdict;
 use crate::text::sha256;
 
@@ -66,18 +66,19 @@ impl Needs {
                 .filter(|concern| !memory.covers(concern))
                 .cloned(),
         );
-        for target in plan
-            .targets
-            .iter()
-            .filter(|_| plan.verdict > Verdict::Allow)
-        {
-            // An object goes only once, but each signal is an act of its own.
-            if matches!(target.act, Act::Signal(_))
-                || !self.targets.iter().any(|known| target.is_same_as(known))
-            {
-                self.targets.push(target.clone());
-            }
+        if plan.verdict == Verdict::Allow {
+            return;
         }
+        let known = ById::new(&self.targets);
+        // An object goes only once, but each signal is an act of its own.
+        let is_new = |target: &&Target| {
+            matches!(target.act, Act::Signal(_))
+                || !known
+                    .sharing_id(target)
+                    .any(|known| target.is_same_as(known))
+        };
+        let new: Vec<Target> = plan.targets.iter().filter(is_new).cloned().collect();
+        self.targets.extend(new);
     }
 
     pub fn is_empty(&self) -> bool {

@@ -14,7 +14,7 @@ mod weigh;
 
 pub use census::{COUNTED, census};
 pub use preview::{preview, tally};
-pub use target::{Act, Target};
+pub use target::{Act, ById, Target};
 pub use weigh::{changed_files, weigh};
 
 use crate::call::Call;

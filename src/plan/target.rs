@@ -1,5 +1,7 @@
 //! An object that a command would destroy, and how it is told apart from any other.
 
+use std::collections::HashMap;
+
 use crate::command::ObjectKind;
 use crate::engine::Stopping;
 use crate::engine::model::{Container, Labels, Network, Summary, Volume, short_id, short_name};
@@ -210,5 +212,26 @@ impl Target {
             "{:?}",
             (self.kind, &self.id, age, names, is_empty, &self.act)
         )
+    }
+}
+
+/// Targets by their ID, since a prune can have tens of thousands.
+pub struct ById<'a>(HashMap<&'a str, Vec<&'a Target>>);
+
+impl<'a> ById<'a> {
+    pub fn new(targets: &'a [Target]) -> Self {
+        let mut index: HashMap<&str, Vec<&Target>> = HashMap::new();
+        for target in targets {
+            index.entry(&target.id).or_default().push(target);
+        }
+        Self(index)
+    }
+
+    pub fn sharing_id(&self, target: &Target) -> impl Iterator<Item = &'a Target> + use<'a, '_> {
+        self.0
+            .get(target.id.as_str())
+            .into_iter()
+            .flatten()
+            .copied()
     }
 }
