@@ -26,6 +26,13 @@ impl Error {
         Self::Failed(message.to_string())
     }
 
+    /// A change was sent, and its answer is lost.
+    pub fn outcome_unknown(cause: impl std::fmt::Display) -> Self {
+        Self::Unreachable(format!(
+            "outcome unknown, and not sent again; look before you retry ({cause})"
+        ))
+    }
+
     pub fn is_refusal(&self) -> bool {
         matches!(self, Self::Denied(_) | Self::NotConfirmed(_))
     }

@@ -27,7 +27,7 @@ pub use chat::Endpoint;
 use chat::Failure;
 
 use crate::error::{Error, Result};
-use crate::job::{Job, Reply};
+use crate::job::{Job, Reply, aside};
 use crate::json::Json;
 use crate::mask::Masker;
 use crate::session::Session;
@@ -147,8 +147,8 @@ impl Agent {
 
     async fn send(&self, messages: &[Value]) -> Result<std::result::Result<Value, Failure>> {
         let (endpoint, messages) = (self.endpoint.clone(), messages.to_vec());
-        let turn = async { tokio::task::spawn_blocking(move || endpoint.turn(&messages)).await };
-        self.unless_interrupted(turn).await?.map_err(Error::failed)
+        let turn = aside(move || endpoint.turn(&messages));
+        self.unless_interrupted(turn).await?
     }
 
     async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Result<T> {

@@ -73,7 +73,7 @@ pub async fn doctor(settings: &Settings) -> Reply {
 
 /// Needs no policy of the user's, so that a broken one does not hide a broken engine.
 async fn engine(settings: &Settings) -> Result<String> {
-    let engine = Hosts::new(settings.ssh_config.clone())
+    let engine = Hosts::new(settings.ssh_config.clone(), settings.binary())
         .engine(LOCAL, &Policy::built_in().map_err(Error::failed)?)?;
     let version = format!(
         "{} at {}",

@@ -14,6 +14,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::ask::{Agent, Endpoint, Step};
 use crate::dockerize::Dockerize;
+use crate::engine::process;
 use crate::error::{Error, Result};
 use crate::job::Reply;
 use crate::session::{Dtool, Request, Settings, existing_folder};
@@ -21,11 +22,10 @@ use crate::text::{one_line, plain};
 use args::{Arguments, AskArguments, Command, DockerizeArguments};
 
 pub fn main() -> ExitCode {
-    if std::env::args_os()
-        .nth(1)
-        .is_some_and(|word| word == "jq-worker")
-    {
-        return crate::filter::jq_worker();
+    match std::env::args_os().nth(1) {
+        Some(word) if word == "jq-worker" => return crate::filter::jq_worker(),
+        Some(word) if word == process::GUARD => return process::guard(),
+        _ => {}
     }
     let arguments = Arguments::parse();
     let level = std::env::var("DTOOL_LOG")

@@ -10,6 +10,7 @@ use crate::access::{Access, Reach, Site, Want};
 use crate::command::{Flags, Invocation, Route};
 use crate::engine::cli::Cli;
 use crate::error::{Error, Result};
+use crate::job::aside;
 use crate::json::Json;
 use crate::text::cut;
 
@@ -49,7 +50,8 @@ impl Project {
                 ..Self::default()
             });
         }
-        let mut sources = Sources::find(flags, site.cwd)?;
+        let (given, cwd) = (flags.clone(), site.cwd.to_owned());
+        let mut sources = aside(move || Sources::find(&given, &cwd)).await??;
         if !sources.templates.is_empty() {
             let values = interpolated(&sources, flags, site).await;
             sources.fill_templates(&values.unwrap_or_default());

@@ -9,6 +9,7 @@ use crate::app;
 use crate::confirm::Needs;
 use crate::engine::cli::Cli;
 use crate::error::{Error, Result};
+use crate::job::aside;
 use crate::plan::{Concern, Recall, preview};
 use crate::policy::Verdict;
 use crate::render::{lines, when};
@@ -66,7 +67,7 @@ impl App<'_> {
             ),
         ]);
         let mut wanted = Vec::from_iter(text.map(|text| (dockerfile.clone(), text)));
-        wanted.extend(self.ignore_file(&dockerfile, ignore, is_generated).await);
+        wanted.extend(self.ignore_file(&dockerfile, ignore, is_generated).await?);
         wanted
             .retain(|(file, text)| !read_file(file).is_ok_and(|old| old.lines().eq(text.lines())));
         self.write(&wanted).await?;
@@ -90,9 +91,12 @@ impl App<'_> {
         dockerfile: &Path,
         complete: String,
         is_generated: bool,
-    ) -> Option<(PathBuf, String)> {
+    ) -> Result<Option<(PathBuf, String)>> {
         let analysis = &self.analysis;
-        let falls_short = |rules: &str| app::lets_harm_in(analysis, rules, is_generated);
+        let falls_short = |rules: &str| {
+            let (analysis, rules) = (analysis.clone(), rules.to_owned());
+            aside(move || app::lets_harm_in(&analysis, &rules, is_generated))
+        };
         let usual = analysis.context.join(".dockerignore");
         let usual_rules = read_file(&usual).ok();
         // BuildKit prefers this file, so the user's can stay as it is. The classic builder ignores it.
@@ -104,17 +108,18 @@ impl App<'_> {
             let is_copied = |rule: &str| rules.lines().any(|line| line == rule);
             let is_outdated = rules.starts_with(STAND_IN_HEADER)
                 && !usual_rules.unwrap_or_default().lines().all(is_copied);
-            return if is_outdated {
+            return Ok(if is_outdated {
                 Some((beside, stand_in))
             } else {
-                falls_short(&rules).then(|| (beside, app::with_secrets_ignored(analysis, &rules)))
-            };
+                let is_short = falls_short(&rules).await?;
+                is_short.then(|| (beside, app::with_secrets_ignored(analysis, &rules)))
+            });
         }
-        match usual_rules {
-            Some(rules) if !falls_short(&rules) => None,
+        Ok(match usual_rules {
+            Some(rules) if !falls_short(&rules).await? => None,
             Some(_) if self.has_buildkit().await => Some((beside, stand_in)),
             _ => Some((usual, complete)),
-        }
+        })
     }
 
     async fn has_buildkit(&self) -> bool {
@@ -187,8 +192,7 @@ impl App<'_> {
                 .await?
                 .by(),
         };
-        self.session
-            .record_intent(&subject, by, std::iter::empty())?;
+        self.session.record_intent(&subject, by, &[]).await?;
         let written = files.iter().try_for_each(|(file, text)| {
             replace(file, text)
                 .map_err(|error| Error::Failed(format!("cannot write {}: {error}", file.display())))

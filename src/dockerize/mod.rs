@@ -17,7 +17,7 @@ use crate::app::{self, Analysis, AppType};
 use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
 use crate::error::{Error, Result};
-use crate::job::{Caller, Job, Reply};
+use crate::job::{Caller, Job, Reply, aside};
 use crate::mask::Masker;
 use crate::output::{Part, bound};
 use crate::policy::Verdict;
@@ -186,7 +186,10 @@ async fn dockerize(
     let port = request.checked_port()?;
     let root = root_of(dtool, &request.app_path)?;
     let folder = existing_folder(&request.app_path)?;
-    let mut analysis = app::analyze(&folder, root, port).map_err(Error::failed)?;
+    let (path, root) = (folder.clone(), root.to_owned());
+    let mut analysis = aside(move || app::analyze(&path, &root, port))
+        .await?
+        .map_err(Error::failed)?;
     analysis.port = port
         .or(request.dockerfile.as_deref().and_then(app::exposed_port))
         .or(analysis.port);

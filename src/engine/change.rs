@@ -252,7 +252,6 @@ impl Engine {
 }
 
 fn outcome<T>(result: std::result::Result<T, BollardError>) -> Result<T> {
-    const UNKNOWN: &str = "outcome unknown, and not sent again; look before you retry";
     result.map_err(|error| match error {
         BollardError::DockerResponseServerError {
             status_code: 404,
@@ -260,8 +259,8 @@ fn outcome<T>(result: std::result::Result<T, BollardError>) -> Result<T> {
         } => Error::NotFound(message),
         BollardError::DockerResponseServerError { message, .. } => Error::Failed(message),
         BollardError::RequestTimeoutError => {
-            Error::Unreachable(format!("{UNKNOWN} (the engine did not answer in time)"))
+            Error::outcome_unknown("the engine did not answer in time")
         }
-        other => Error::Unreachable(format!("{UNKNOWN} ({other})")),
+        other => Error::outcome_unknown(other),
     })
 }

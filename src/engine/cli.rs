@@ -82,12 +82,17 @@ impl Engine {
         take: &mut Take<'_>,
     ) -> Result<Ended> {
         self.api_version().await?;
+        let run = |endpoint: Endpoint| async move {
+            let child = Child::spawn(&mut cli.command(Some(&endpoint)))?;
+            cli.follow(child.guarded_by(&self.binary), cancel, take)
+                .await
+        };
         if let Endpoint::Ssh { .. } = self.endpoint() {
             let relay = Relay::open(self.transport.clone(), Mode::Plain)?;
             let socket = Endpoint::Socket(relay.socket.clone());
-            return relay.watch(cli.run(Some(&socket), cancel, take)).await;
+            return relay.watch(run(socket)).await;
         }
-        cli.run(Some(self.endpoint()), cancel, take).await
+        run(self.endpoint().clone()).await
     }
 }
 
@@ -116,7 +121,7 @@ impl Cli {
         if !self.args.iter().any(|arg| arg.contains("{{")) {
             return self.follow(child, &never, take).await;
         }
-        confine(&child);
+        child.confine();
         let mut has_crashed = false;
         let mut until_crash = |stream, line: &str| {
             has_crashed |=
@@ -189,16 +194,6 @@ impl Cli {
         docker
     }
 
-    async fn run(
-        &self,
-        endpoint: Option<&Endpoint>,
-        cancel: &CancellationToken,
-        take: &mut Take<'_>,
-    ) -> Result<Ended> {
-        self.follow(Child::spawn(&mut self.command(endpoint))?, cancel, take)
-            .await
-    }
-
     async fn follow(
         &self,
         mut child: Child,
@@ -250,30 +245,6 @@ impl Cli {
         ended
     }
 }
-
-#[cfg(target_os = "linux")]
-fn confine(child: &Child) {
-    use rustix::process::{Pid, Resource, Rlimit, prlimit};
-    let Some(pid) = child
-        .process
-        .id()
-        .and_then(|id| Pid::from_raw(id.try_into().ok()?))
-    else {
-        return;
-    };
-    for (resource, most) in [(Resource::Data, 1 << 30), (Resource::Cpu, 10)] {
-        let limit = Rlimit {
-            current: Some(most),
-            maximum: Some(most),
-        };
-        // It fails only where the limit is lower already, or the child has ended.
-        let _ = prlimit(Some(pid), resource, limit);
-    }
-}
-
-/// Elsewhere one process cannot limit another, and only the deadline holds.
-#[cfg(not(target_os = "linux"))]
-fn confine(_: &Child) {}
 
 fn decode(bytes: &[u8]) -> Cow<'_, str> {
     if let Ok(text) = str::from_utf8(bytes) {

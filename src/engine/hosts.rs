@@ -19,14 +19,16 @@ const MAX_INCLUDE_DEPTH: usize = 16;
 #[derive(Default)]
 pub struct Hosts {
     ssh_config: Option<PathBuf>,
+    binary: PathBuf,
     /// Kept, so that each engine's connections are too.
     engines: Mutex<HashMap<(String, Endpoint), Arc<Engine>>>,
 }
 
 impl Hosts {
-    pub fn new(ssh_config: Option<PathBuf>) -> Self {
+    pub fn new(ssh_config: Option<PathBuf>, binary: PathBuf) -> Self {
         Self {
             ssh_config,
+            binary,
             engines: Mutex::default(),
         }
     }
@@ -66,7 +68,7 @@ impl Hosts {
         let mut engines = self.engines.lock();
         let engine = engines
             .entry((name.to_owned(), endpoint.clone()))
-            .or_insert_with(|| Arc::new(Engine::new(name, endpoint)));
+            .or_insert_with(|| Arc::new(Engine::new(name, endpoint, &self.binary)));
         Ok(engine.clone())
     }
 

@@ -8,7 +8,7 @@ pub mod hosts;
 pub mod lines;
 mod logs;
 pub mod model;
-mod process;
+pub mod process;
 mod read;
 mod relay;
 mod states;
@@ -16,6 +16,7 @@ mod transport;
 mod usage;
 mod vault;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -46,6 +47,8 @@ pub struct Engine {
     /// The name under which the host is known.
     pub host: String,
     transport: Arc<Transport>,
+    /// dtool's own, which guards the CLI.
+    binary: PathBuf,
     api: Mutex<Option<ApiVersion>>,
     states: states::States,
     vault: vault::Vault,
@@ -55,10 +58,11 @@ pub struct Engine {
 pub struct ApiVersion(pub usize, pub usize);
 
 impl Engine {
-    fn new(host: &str, endpoint: Endpoint) -> Self {
+    fn new(host: &str, endpoint: Endpoint, binary: &Path) -> Self {
         Self {
             host: host.into(),
             transport: Arc::new(Transport::new(endpoint)),
+            binary: binary.into(),
             api: Mutex::default(),
             states: Default::default(),
             vault: Default::default(),

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 
 use http_body_util::BodyExt;
 use hyper::Method;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::lines::Lines;
@@ -87,6 +88,19 @@ fn not_found<'a>(
 }
 
 impl Engine {
+    /// One object of a collection, if there is one by that name.
+    async fn look_up<T: DeserializeOwned + Default>(
+        &self,
+        collection: &str,
+        name: &str,
+        suffix: &str,
+    ) -> Result<Option<T>> {
+        let Some(name) = found(segment(name))? else {
+            return Ok(None);
+        };
+        found(self.get(&format!("/{collection}/{name}{suffix}")).await)
+    }
+
     pub async fn containers(&self, query: &Query) -> Result<Vec<Summary>> {
         self.get(&query.on("/containers/json")).await
     }
@@ -101,13 +115,7 @@ impl Engine {
 
     /// `None` when it is gone, as may happen between a list and a closer look.
     pub async fn container_if_any(&self, name: &str) -> Result<Option<Container>> {
-        found(
-            async {
-                self.get(&format!("/containers/{}/json", segment(name)?))
-                    .await
-            }
-            .await,
-        )
+        self.look_up("containers", name, "/json").await
     }
 
     pub async fn container(&self, name: &str) -> Result<Container> {
@@ -147,6 +155,14 @@ impl Engine {
             .await
     }
 
+    /// A container's execs. Health checks are among them, so some are gone before they are read.
+    pub async fn execs(&self, id: &str) -> Result<Vec<Value>> {
+        let container = self.json(&format!("/containers/{id}/json")).await?;
+        let ids: Vec<String> = container["ExecIDs"].items().map(Json::text).collect();
+        let execs = self.each(&ids, |id| self.look_up("exec", id, "/json"));
+        Ok(execs.await?.into_iter().flatten().collect())
+    }
+
     /// Whether a path exists in a container.
     pub async fn has_path(&self, id: &str, path: &str) -> Result<bool> {
         let archive = Query::default()
@@ -160,7 +176,7 @@ impl Engine {
     }
 
     pub async fn image_if_any(&self, name: &str) -> Result<Option<Image>> {
-        found(async { self.get(&format!("/images/{}/json", segment(name)?)).await }.await)
+        self.look_up("images", name, "/json").await
     }
 
     pub async fn image(&self, name: &str) -> Result<Image> {
@@ -185,7 +201,7 @@ impl Engine {
 
     /// By name, or by the short form that answers give to a generated name.
     pub async fn volume_if_any(&self, name: &str) -> Result<Option<Volume>> {
-        let exact = found(async { self.get(&format!("/volumes/{}", segment(name)?)).await }.await)?;
+        let exact = self.look_up("volumes", name, "").await?;
         if exact.is_some() || name.len() != 12 {
             return Ok(exact);
         }
@@ -248,7 +264,7 @@ impl Engine {
     }
 
     pub async fn network_if_any(&self, name: &str) -> Result<Option<Network>> {
-        found(async { self.get(&format!("/networks/{}", segment(name)?)).await }.await)
+        self.look_up("networks", name, "").await
     }
 
     pub async fn network(&self, name: &str) -> Result<Network> {
@@ -274,9 +290,7 @@ impl Engine {
     }
 
     pub async fn service(&self, name: &str) -> Result<Value> {
-        if let Some(service) =
-            found(async { self.json(&format!("/services/{}", segment(name)?)).await }.await)?
-        {
+        if let Some(service) = self.look_up("services", name, "").await? {
             return Ok(service);
         }
         let services = self.swarm_list("/services", &Query::default()).await?;

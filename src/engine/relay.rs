@@ -113,10 +113,7 @@ where
     match mode {
         Mode::Plain => {
             if let Err(cause) = pass_on(&mut client, &transport.endpoint).await {
-                let error = Error::Unreachable(format!(
-                    "outcome unknown, and not sent again; look before you retry ({cause})"
-                ));
-                return Err((error, client));
+                return Err((Error::outcome_unknown(cause), client));
             }
         }
         Mode::Masking(masker) => {

@@ -154,7 +154,7 @@ impl Output {
         };
         // A sort or a jq can take a while.
         let drained = if has_filters {
-            tokio::task::spawn_blocking(drain).await
+            crate::job::aside(drain).await
         } else {
             Ok(drain())
         };

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::Session;
 use crate::audit::{Entry, Event};
-use crate::confirm::{Approved, Asker, Needs};
+use crate::confirm::{Approved, Asker, Needs, Permit};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::job::Caller;
+use crate::job::{Caller, aside};
 use crate::mask::Masker;
 use crate::plan::{Target, census, tally};
 use crate::text::{cut, one_line, prefix, random_handle};
@@ -118,35 +118,38 @@ impl Session {
         self.record(Entry {
             by: Some(approved.by().into()),
             ..about
-        })?;
+        })
+        .await?;
         Ok(match approved.covers_line_made() {
             true => approved.with_existing(census(engine).await?),
             false => approved,
         })
     }
 
-    fn record(&self, entry: Entry) -> Result<()> {
-        let audit = &self.dtool.audit;
-        audit.append(entry).map_err(|error| {
+    async fn record(&self, entry: Entry) -> Result<()> {
+        let audit = self.dtool.audit.clone();
+        let written = aside(move || audit.append(entry)).await?;
+        written.map_err(|error| {
             Error::Failed(format!(
                 "nothing ran, since the audit log {} cannot be written: {error}",
-                audit.file.display()
+                self.dtool.audit.file.display()
             ))
         })
     }
 
     /// No act may follow unless this succeeds.
-    pub(crate) fn record_intent<'a>(
+    pub(crate) async fn record_intent(
         &self,
         subject: &Subject,
         by: &str,
-        targets: impl Iterator<Item = &'a Target>,
+        permits: &[Permit],
     ) -> Result<()> {
         self.record(Entry {
             by: Some(by.into()),
-            targets: subject.listed(targets),
+            targets: subject.listed(permits.iter().map(Permit::target)),
             ..subject.entry(Event::Intent)
         })
+        .await
     }
 
     pub(crate) fn record_result(&self, subject: &Subject, status: i32, detail: Option<String>) {
@@ -166,7 +169,7 @@ impl Session {
             .text(error.to_string().trim_end())
             .into_owned();
         if error.is_refusal()
-            && let Err(error) = self.record(Entry {
+            && let Err(error) = self.dtool.audit.append(Entry {
                 detail: Some(cut(&text, 2000)),
                 ..subject.entry(Event::Refused)
             })

@@ -287,11 +287,9 @@ impl Line<'_> {
             };
             let cleared = approved.clear(&plan, call.memory)?;
             if !call.command.is_read() {
-                self.session.record_intent(
-                    &subject,
-                    cleared.by(),
-                    cleared.permits().iter().map(|permit| permit.target()),
-                )?;
+                self.session
+                    .record_intent(&subject, cleared.by(), cleared.permits())
+                    .await?;
                 was_recorded = true;
             }
             verbs::carry_out(

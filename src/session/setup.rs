@@ -27,8 +27,15 @@ pub struct Settings {
     /// By default, the current folder.
     pub roots: Vec<PathBuf>,
     pub ssh_config: Option<PathBuf>,
-    /// The dtool binary, which runs `jq` filters in a process of their own. By default, `dtool` on the PATH.
+    /// The dtool binary, which runs `jq` filters, and ends the docker CLI if this process is killed.
+    /// By default, `dtool` on the PATH.
     pub binary: Option<PathBuf>,
+}
+
+impl Settings {
+    pub(crate) fn binary(&self) -> PathBuf {
+        self.binary.clone().unwrap_or("dtool".into())
+    }
 }
 
 /// What all clients of one process share.
@@ -82,11 +89,11 @@ impl Dtool {
                 .unwrap_or(&start)
                 .clone(),
             roots: Roots::new(&roots, &[folders.state.clone(), folders.config.clone()]),
-            hosts: Hosts::new(ssh_config),
+            hosts: Hosts::new(ssh_config, settings.binary()),
             audit: Audit::in_folder(&folders.state),
             waiting: Waiting::in_folder(&folders.state),
             folders,
-            binary: settings.binary.clone().unwrap_or("dtool".into()),
+            binary: settings.binary(),
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
         }))

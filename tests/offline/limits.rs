@@ -89,3 +89,12 @@ fn oversized_and_endless_files_are_refused() {
         );
     }
 }
+
+#[test]
+fn the_guard_spares_a_script_that_starts_it_by_hand() {
+    use std::os::unix::process::CommandExt;
+    let mut script = Desk::new().command("sh");
+    script.current_dir("/").process_group(0);
+    let said = super::said(script.args(["-c", "\"$0\" guard; echo alive", super::DTOOL]));
+    assert_eq!(said.text, "alive\n");
+}

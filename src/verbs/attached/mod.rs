@@ -1,32 +1,30 @@
 //! Commands whose answer is a program's own output. None of them can hang the caller.
 
+mod exec;
 mod screen;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Work;
 use super::compose::vouch_for_project;
 use super::run::{Made, keeps_running, launch};
 use super::transcript::{INTERRUPTED, explain, interruption, with_progress};
 use crate::call::Call;
-use crate::command::{Invocation, Verb};
+use crate::command::Invocation;
 use crate::engine::cli::{Cli, Ended};
-use crate::error::{Error, Result};
-use crate::json::Json;
+use crate::error::Result;
 use crate::output::Output;
 use crate::policy::Limit;
-use crate::render::{build, container, when};
+use crate::render::{build, when};
 use crate::text::{prefix, random_handle, read_file};
-use crate::time;
+pub use exec::exec;
 use screen::Screen;
 
 /// There is no terminal to give, and no input.
 const TERMINAL_FLAGS: [&str; 3] = ["tty", "interactive", "no-TTY"];
 const SHELLS: [&str; 4] = ["sh", "bash", "ash", "zsh"];
 const POLL: Duration = Duration::from_millis(250);
-/// How long a program that has lost its reader is given to end.
-const PARTING: Duration = Duration::from_secs(1);
 
 /// When the wait for a program starts. A pull or a build before that has the time of any long work.
 #[derive(Clone, Copy)]
@@ -158,77 +156,6 @@ pub fn conclude(ended: Ended, left: &str, out: &mut Output) -> i32 {
             INTERRUPTED
         }
     }
-}
-
-pub async fn exec(work: Work<'_>, out: &mut Output) -> Result<i32> {
-    let (Some(container), Some(verb)) = (work.plan.containers.first(), Verb::named("exec")) else {
-        return Err(Error::failed("no container to run in"));
-    };
-    let name = container.name();
-    if container.state.status != "running" {
-        return Err(Error::Failed(format!(
-            "{name} is not running ({}); docker why {name} may say why",
-            container::state(container, time::now())
-        )));
-    }
-    let mut command = Invocation {
-        verb,
-        compose: Default::default(),
-        ..work.plan.command.clone()
-    };
-    command.flags.remove(&["index"]);
-    command.operands.splice(..1, [container.id.clone()]);
-    let ended = attach(work, &command, Begins::AtOnce, out).await?;
-    if let Ended::Exited(status) = ended {
-        if status == 0 && command.flags.has("detach") {
-            out.say("started in the background");
-        }
-        return Ok(status);
-    }
-    let since = Instant::now();
-    let is_left = loop {
-        match is_still_running(work.call, &command).await {
-            Ok(true) if ended == Ended::Unwanted && since.elapsed() < PARTING => {
-                tokio::time::sleep(POLL / 5).await
-            }
-            answer => break answer,
-        }
-    };
-    // The engine has no way to end an exec's process.
-    let program = command.operand(1);
-    let left = match is_left {
-        Ok(true) => format!(
-            "{program} keeps running in {name}; docker exec {name} ps lists it, and kill ends it"
-        ),
-        Ok(false) => when(
-            ended != Ended::Unwanted,
-            format!("{program} is no longer running in {name}"),
-        ),
-        Err(_) => format!("{program} may still be running in {name}"),
-    };
-    Ok(conclude(ended, &left, out))
-}
-
-async fn is_still_running(call: &Call<'_>, exec: &Invocation) -> Result<bool> {
-    let container = call
-        .engine
-        .json(&format!("/containers/{}/json", exec.operand(0)))
-        .await?;
-    let arguments = serde_json::json!(exec.operands.get(2..).unwrap_or_default());
-    for id in container["ExecIDs"].items() {
-        let other = call
-            .engine
-            .json(&format!("/exec/{}/json", id.text()))
-            .await?;
-        let process = &other["ProcessConfig"];
-        if other["Running"] == true
-            && process["entrypoint"] == exec.operand(1)
-            && process["arguments"].items().eq(arguments.items())
-        {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }
 
 pub async fn start(work: Work<'_>, out: &mut Output) -> Result<i32> {

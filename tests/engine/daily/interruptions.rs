@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{IDLE, allow_exec, is_running, replica, run, unasked, write_services};
-use crate::support::{BUSYBOX, Case, Lab, wait_until};
+use crate::support::{BUSYBOX, Case, Lab, Run, wait_until};
 
 const SHORT_WAIT: &str = "[limits]\nwait-seconds = 2";
 
@@ -135,12 +135,30 @@ fn a_build_ends_on_a_cancellation_a_disconnect_and_a_deadline() {
     assert!(!case.exists("image", &image));
 }
 
+fn write_a_project_that_never_comes_up(case: &Case) {
+    let db = format!("{IDLE}, healthcheck: {{test: 'false', interval: 1h}}");
+    let web = format!("{IDLE}, depends_on: {{db: {{condition: service_healthy}}}}");
+    write_services(case, &[("db", &db), ("web", &web)], "");
+}
+
+#[test]
+fn a_killed_dtool_takes_the_docker_cli_and_its_plugin_along() {
+    let case = Lab::shared().case();
+    write_a_project_that_never_comes_up(&case);
+    let db = replica(&case, "db");
+    let dtool = case.dtool(&["bash", "docker compose up -d"]).background();
+    wait_until("compose waits", || {
+        case.exists("container", &db) && is_running(&case, &db)
+    });
+    assert!(docker_processes(&case) > 0);
+    drop(dtool);
+    assert_no_child_is_left(&case);
+}
+
 #[test]
 fn an_interrupted_up_gives_the_state_of_each_service() {
     let case = Lab::shared().case();
-    let db = format!("{IDLE}, healthcheck: {{test: 'false', interval: 1h}}");
-    let web = format!("{IDLE}, depends_on: {{db: {{condition: service_healthy}}}}");
-    write_services(&case, &[("db", &db), ("web", &web)], "");
+    write_a_project_that_never_comes_up(&case);
     let mut terminal = case.terminal(&["bash", "docker compose up -d"]);
     terminal.expect("Waiting");
     terminal.press("\x03");

@@ -1,6 +1,7 @@
 //! Which engine `local` is, and the ways to it other than SSH.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener};
 use std::ops::RangeInclusive;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -259,4 +260,50 @@ fn tls_works_from_the_environment_and_from_a_context() {
     let line = format!("docker ps -a -f name={web} --format {{{{.Names}}}}");
     let mut listed = case.dtool(&["bash", "--host", "safe", &line]);
     assert_eq!(listed.env("DOCKER_HOST", nowhere(&case)).succeed(), web);
+}
+
+/// Serves the engine over TCP. The connection that carries the word `severed` back is closed.
+fn serve_tcp_until_severed(case: &Case) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, socket) = (
+        listener.local_addr().unwrap(),
+        case.lab().socket().to_owned(),
+    );
+    thread::spawn(move || {
+        for mut client in listener.incoming().map_while(Result::ok) {
+            let mut engine = UnixStream::connect(&socket).unwrap();
+            let (mut from, mut to) = (client.try_clone().unwrap(), engine.try_clone().unwrap());
+            thread::spawn(move || io::copy(&mut from, &mut to));
+            thread::spawn(move || {
+                let mut buffer = [0; 4096];
+                while let Ok(length @ 1..) = engine.read(&mut buffer) {
+                    client.write_all(&buffer[..length])?;
+                    if buffer[..length].ends_with(b"severed\n") {
+                        break;
+                    }
+                }
+                client.shutdown(Shutdown::Both)
+            });
+        }
+    });
+    format!("tcp://{address}")
+}
+
+#[test]
+fn an_exec_that_is_cut_over_tcp_is_no_success() {
+    let case = Lab::shared().case();
+    let web = case.container("web", "", "sleep 600");
+    case.write_policy(&format!("version = 1\n[exec]\ncontainers = [\"{web}\"]"));
+    let address = serve_tcp_until_severed(&case);
+    let exec = |script: &str| {
+        let mut dtool = case.dtool(&["bash", &format!("docker exec {web} sh -c '{script}'")]);
+        dtool.env("DOCKER_HOST", &address).run()
+    };
+
+    let first_time_only = "mkdir /begun || exit 0; echo severed; sleep 600";
+    exec(first_time_only)
+        .assert_status(1)
+        .assert_has("outcome unknown")
+        .assert_has(&format!("sh still runs in {web}"));
+    exec(first_time_only).assert_status(0);
 }
