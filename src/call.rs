@@ -67,7 +67,7 @@ impl Call<'_> {
 
     /// The CLI call that runs `command`.
     pub async fn cli(&self, command: &Invocation) -> Result<Cli> {
-        Ok(match command.verb.is_compose() {
+        Ok(match command.verb.has_project() {
             true => Cli {
                 cwd: self.site.cwd.into(),
                 ..self.project().await?.cli(command)

@@ -3,10 +3,12 @@
 mod flags;
 mod route;
 mod table;
+mod verb;
 
 pub use flags::{FlagSpec, Flags, go_bool};
-pub use route::{Lifecycle, ObjectKind, Route, View};
-pub use table::{Operands, VERBS, Verb};
+pub use route::{Content, Lifecycle, ObjectKind, Route};
+pub use table::VERBS;
+pub use verb::{Operands, Verb};
 
 use crate::shell::quote;
 use crate::text::suggestion;

@@ -2,7 +2,9 @@
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Route {
-    Show(View),
+    /// A read with a terse view in its row, or else docker's own table without its padding.
+    Show(Content),
+    Inspect(Option<ObjectKind>),
     Logs,
     Why,
     Wait,
@@ -32,29 +34,12 @@ pub enum Route {
     StackDown,
 }
 
+/// What a terse view is made of.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum View {
-    Containers,
-    ComposeContainers,
-    Projects,
-    Images,
-    Networks,
-    Volumes,
-    Inspect(Option<ObjectKind>),
-    Stats,
-    Top,
-    Ports,
-    Diff,
-    History,
-    Events,
-    Info,
-    Version,
-    Services,
-    Tasks,
-    Nodes,
-    Stacks,
-    /// Docker's own table without its padding.
-    Table,
+pub enum Content {
+    /// Names, states and figures, among which no secret has a place.
+    Names,
+    Anything,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,6 +84,7 @@ impl Route {
         matches!(
             self,
             Self::Show(_)
+                | Self::Inspect(_)
                 | Self::Logs
                 | Self::Why
                 | Self::Wait

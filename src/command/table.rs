@@ -1,59 +1,12 @@
-//! Every verb that dtool knows, with its aliases, flags and route. Unknown means refused.
+//! Every verb that dtool knows, with its aliases, flags, route and view. Unknown means refused.
 //!
 //! A flag is written `long|other-long,s=`: its names, its letter, and `=` when it takes a value.
 
-use super::route::{Lifecycle, ObjectKind::*, Route, Route::*, View};
+use futures_util::FutureExt;
 
-#[derive(Debug)]
-pub struct Verb {
-    /// The name in policy files, then the other spellings, separated by `|`.
-    names: &'static str,
-    pub route: Route,
-    pub operands: Operands,
-    pub(super) flags: &'static [&'static str],
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Operands {
-    /// The least and the most.
-    Between(usize, usize),
-    /// A name, then a command whose flags are its own. Holds the least number of words.
-    ThenCommand(usize),
-}
-
-impl Verb {
-    pub fn name(&self) -> &'static str {
-        self.spellings().next().unwrap_or_default()
-    }
-
-    pub fn spellings(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.names.split('|')
-    }
-
-    pub fn named(name: &str) -> Option<&'static Verb> {
-        VERBS
-            .iter()
-            .find(|verb| verb.spellings().any(|spelling| spelling == name))
-    }
-
-    pub fn is_compose(&self) -> bool {
-        self.names.starts_with("compose ")
-    }
-}
-
-const fn verb(
-    names: &'static str,
-    route: Route,
-    operands: Operands,
-    flags: &'static [&'static str],
-) -> Verb {
-    Verb {
-        names,
-        route,
-        operands,
-        flags,
-    }
-}
+use super::route::{Content::*, Lifecycle, ObjectKind::*, Route::*};
+use super::verb::{Operands, Verb, verb};
+use crate::verbs::{inspect, lists, swarm, system};
 
 const NONE: Operands = Operands::Between(0, 0);
 const ONE: Operands = Operands::Between(1, 1);
@@ -92,24 +45,36 @@ pub(super) const COMPOSE_GLOBAL: &str = "ansi= compatibility env-file= file,f= p
 
 #[rustfmt::skip]
 pub static VERBS: &[Verb] = &[
-    verb("ps|container ls|container ps|container list", Show(View::Containers), NONE, &[LIST, "all,a last,n= latest,l no-trunc size,s"]),
-    verb("images|image ls|image list", Show(View::Images), OPTIONAL, &[LIST, "all,a digests no-trunc tree"]),
-    verb("network ls|network list", Show(View::Networks), NONE, &[LIST, "no-trunc"]),
-    verb("volume ls|volume list", Show(View::Volumes), NONE, &[LIST]),
-    verb("inspect", Show(View::Inspect(None)), SOME, &[FORMAT, "size,s type="]),
-    verb("container inspect", Show(View::Inspect(Some(Container))), SOME, &[FORMAT, "size,s"]),
-    verb("image inspect", Show(View::Inspect(Some(Image))), SOME, &[FORMAT, "platform="]),
-    verb("network inspect", Show(View::Inspect(Some(Network))), SOME, &[FORMAT, "verbose,v"]),
-    verb("volume inspect", Show(View::Inspect(Some(Volume))), SOME, &[FORMAT]),
-    verb("stats|container stats", Show(View::Stats), ANY, &["all,a format= no-stream no-trunc"]),
-    verb("top|container top", Show(View::Top), Operands::ThenCommand(1), &[]),
-    verb("port|container port", Show(View::Ports), Operands::Between(1, 2), &[]),
-    verb("diff|container diff", Show(View::Diff), ONE, &[]),
-    verb("history|image history", Show(View::History), ONE, &["format= human,H no-trunc platform= quiet,q"]),
-    verb("events|system events", Show(View::Events), NONE, &["filter,f= format= since= until="]),
-    verb("info|system info", Show(View::Info), NONE, &[FORMAT]),
-    verb("version", Show(View::Version), NONE, &[FORMAT]),
-    verb("system df", Show(View::Table), NONE, &["format= verbose,v"]),
+    verb("ps|container ls|container ps|container list", Show(Names), NONE, &[LIST, "all,a last,n= latest,l no-trunc size,s"])
+        .terse(|call| lists::containers(call).boxed()),
+    verb("images|image ls|image list", Show(Names), OPTIONAL, &[LIST, "all,a digests no-trunc tree"])
+        .terse(|call| lists::images(call).boxed()),
+    verb("network ls|network list", Show(Names), NONE, &[LIST, "no-trunc"])
+        .terse(|call| lists::networks(call).boxed()),
+    verb("volume ls|volume list", Show(Names), NONE, &[LIST])
+        .terse(|call| lists::volumes(call).boxed()),
+    verb("inspect", Inspect(None), SOME, &[FORMAT, "size,s type="]),
+    verb("container inspect", Inspect(Some(Container)), SOME, &[FORMAT, "size,s"]),
+    verb("image inspect", Inspect(Some(Image)), SOME, &[FORMAT, "platform="]),
+    verb("network inspect", Inspect(Some(Network)), SOME, &[FORMAT, "verbose,v"]),
+    verb("volume inspect", Inspect(Some(Volume)), SOME, &[FORMAT]),
+    verb("stats|container stats", Show(Names), ANY, &["all,a format= no-stream no-trunc"])
+        .terse(|call| system::stats(call).boxed()),
+    verb("top|container top", Show(Anything), Operands::ThenCommand(1), &[])
+        .terse(|call| inspect::top(call).boxed()),
+    verb("port|container port", Show(Anything), Operands::Between(1, 2), &[])
+        .terse(|call| inspect::ports(call).boxed()),
+    verb("diff|container diff", Show(Anything), ONE, &[])
+        .terse(|call| inspect::diff(call).boxed()),
+    verb("history|image history", Show(Anything), ONE, &["format= human,H no-trunc platform= quiet,q"])
+        .terse(|call| inspect::history(call).boxed()),
+    verb("events|system events", Show(Anything), NONE, &["filter,f= format= since= until="])
+        .terse(|call| system::events(call).boxed()),
+    verb("info|system info", Show(Names), NONE, &[FORMAT])
+        .terse(|call| system::info(call).boxed()),
+    verb("version", Show(Names), NONE, &[FORMAT])
+        .terse(|call| system::version(call).boxed()),
+    verb("system df", Show(Anything), NONE, &["format= verbose,v"]),
     verb("wait|container wait", Wait, SOME, &[]),
     verb("logs|container logs", Logs, ONE, &[LOGS, "details until="]),
     verb("why", Why, ANY, &[]),
@@ -152,12 +117,14 @@ pub static VERBS: &[Verb] = &[
     verb("builder prune|buildx prune", Prune(&[BuildCache]), NONE, &[PRUNE, "all,a verbose"]),
     verb("system prune", Prune(&[Container, Network, Image, BuildCache]), NONE, &[PRUNE, "all,a volumes"]),
 
-    verb("compose ps", Show(View::ComposeContainers), ANY, &["all,a filter= format= no-trunc orphans quiet,q services status="]),
+    verb("compose ps", Show(Names), ANY, &["all,a filter= format= no-trunc orphans quiet,q services status="])
+        .terse(|call| lists::compose_containers(call).boxed()),
     verb("compose logs", Logs, ANY, &[LOGS, "index= no-color no-log-prefix until="]),
-    verb("compose top", Show(View::Table), ANY, &[]),
-    verb("compose images", Show(View::Table), ANY, &["format= quiet,q"]),
-    verb("compose port", Show(View::Table), TWO, &["index= protocol="]),
-    verb("compose ls", Show(View::Projects), NONE, &["all,a filter= format= quiet,q"]),
+    verb("compose top", Show(Anything), ANY, &[]),
+    verb("compose images", Show(Anything), ANY, &["format= quiet,q"]),
+    verb("compose port", Show(Anything), TWO, &["index= protocol="]),
+    verb("compose ls", Show(Names), NONE, &["all,a filter= format= quiet,q"])
+        .terse(|call| lists::projects(call).boxed()),
     verb("compose version|compose --version", Client, NONE, &[FORMAT, "short"]),
     verb("compose config|compose convert", ComposeConfig, ANY, &["environment format= hash= images models networks no-consistency \
         no-env-resolution no-interpolate no-normalize no-path-resolution output,o= profiles quiet,q services variables volumes"]),
@@ -182,15 +149,21 @@ pub static VERBS: &[Verb] = &[
     verb("compose rm", Remove(Container), ANY, &["force,f stop,s volumes,v"]),
     verb("compose kill", Kill, ANY, &["remove-orphans signal,s="]),
 
-    verb("service ls|service list", Show(View::Services), NONE, &[LIST]),
-    verb("service ps", Show(View::Tasks), SOME, &[LIST, "no-resolve no-trunc"]),
-    verb("service inspect", Show(View::Inspect(Some(Service))), SOME, &[FORMAT, "pretty"]),
+    verb("service ls|service list", Show(Anything), NONE, &[LIST])
+        .terse(|call| swarm::services(call).boxed()),
+    verb("service ps", Show(Anything), SOME, &[LIST, "no-resolve no-trunc"])
+        .terse(|call| swarm::tasks(call).boxed()),
+    verb("service inspect", Inspect(Some(Service)), SOME, &[FORMAT, "pretty"]),
     verb("service logs", Logs, ONE, &[LOGS, "no-task-ids no-trunc raw"]),
     verb("service scale", Scale, SOME, &["detach,d"]),
     verb("service rm|service remove", Remove(Service), SOME, &[]),
-    verb("node ls|node list", Show(View::Nodes), NONE, &[LIST]),
-    verb("stack ls|stack list", Show(View::Stacks), NONE, &["format="]),
-    verb("stack ps", Show(View::Tasks), ONE, &[LIST, "no-resolve no-trunc"]),
-    verb("stack services", Show(View::Services), ONE, &[LIST]),
+    verb("node ls|node list", Show(Anything), NONE, &[LIST])
+        .terse(|call| swarm::nodes(call).boxed()),
+    verb("stack ls|stack list", Show(Anything), NONE, &["format="])
+        .terse(|call| swarm::stacks(call).boxed()),
+    verb("stack ps", Show(Anything), ONE, &[LIST, "no-resolve no-trunc"])
+        .terse(|call| swarm::tasks(call).boxed()),
+    verb("stack services", Show(Anything), ONE, &[LIST])
+        .terse(|call| swarm::services(call).boxed()),
     verb("stack rm|stack remove|stack down", StackDown, SOME, &["detach,d"]),
 ];

@@ -219,6 +219,12 @@ pub fn replica_number(container: &Summary) -> u64 {
     number.and_then(|number| number.parse().ok()).unwrap_or(1)
 }
 
+/// Whether a container is the replica that `--index` asks for, if it asks for one.
+pub fn fits_index(command: &Invocation, container: &Summary) -> bool {
+    let index = command.flags.value("index").filter(|index| *index != "0");
+    index.is_none() || container.labels.compose("container-number") == index
+}
+
 /// Compose doubles each `$` that it prints, but halves only those in values when it reads them.
 fn unescape_keys(value: &mut Value) {
     match value {

@@ -1,15 +1,12 @@
-//! The ways out of the sandbox that only the engine or a compose file can reveal.
+//! The ways out of the sandbox that only the engine can reveal.
 
 use std::path::Path;
 
 use super::{Plan, Recall, access_key, key};
-use crate::access::{
-    Access, Copy, Reach, Want, build_wants, command_wants, hook_wants, lexical, service_wants,
-    stored_wants,
-};
+use crate::access::{Access, Copy, Reach, Want, command_wants, lexical, stored_wants};
 use crate::call::Call;
 use crate::command::{Lifecycle, Route};
-use crate::compose::replica_number;
+use crate::compose::{fits_index, replica_number};
 use crate::engine::model::Container;
 use crate::error::{Error, Result};
 use crate::policy::Decision;
@@ -26,7 +23,7 @@ const SYSTEM_FOLDERS: [&str; 6] = [
 
 /// Judges wants by the one set of rules, asking the engine about volumes and networks.
 /// Volumes that the line makes, and those of the compose project `own`, are the command's to write.
-async fn reaches(call: &Call<'_>, wants: &[Want], own: Option<&str>) -> Result<Vec<Reach>> {
+pub async fn reaches(call: &Call<'_>, wants: &[Want], own: Option<&str>) -> Result<Vec<Reach>> {
     let mut reaches = Vec::new();
     for want in wants {
         match want {
@@ -67,11 +64,12 @@ async fn reaches(call: &Call<'_>, wants: &[Want], own: Option<&str>) -> Result<V
 
 /// What a command's own flags reach.
 pub async fn command(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
-    for reach in reaches(call, &command_wants(call.command, call.site.cwd), None).await? {
+    let wants = command_wants(call.command, call.site.cwd);
+    for reach in reaches(call, &wants, None).await? {
         plan.add_once(call, call.policy.judge_reach("it", &reach), Recall::Once);
         plan.granted.push(reach.what);
     }
-    for want in command_wants(call.command, call.site.cwd) {
+    for want in wants {
         // Docker would take the short form of a generated name for a new volume.
         if let Want::Volume { name, .. } = want
             && name.len() == 12
@@ -147,11 +145,9 @@ pub async fn exec(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
         let replicas = call
             .service_containers(&[command.operand(0).into()])
             .await?;
-        let index = command.flags.value("index").filter(|index| *index != "0");
-        let fitting = replicas.iter().filter(|replica| {
-            replica.is_running()
-                && (index.is_none() || replica.labels.compose("container-number") == index)
-        });
+        let fitting = replicas
+            .iter()
+            .filter(|replica| replica.is_running() && fits_index(command, replica));
         let absent = || {
             Error::NotFound(format!(
                 "service {0} is not running; docker why {0} may say why",
@@ -210,96 +206,5 @@ pub async fn copy(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
         decision,
         Recall::OnAlways(key(call, &["exec", &container.id])),
     );
-    Ok(())
-}
-
-/// What a compose project's files reach. A yes holds until the resolved configuration changes.
-pub async fn project(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
-    let (project, command) = (call.project().await?, call.command);
-    let config = project.config.to_string();
-    let keep = |plan: &mut Plan, subject: &str, reach: &Reach| {
-        let decision = call.policy.judge_reach(subject, reach);
-        let key = key(call, &["compose", &config, &decision.reason]);
-        plan.add(decision, key, Recall::Kept);
-    };
-    let route = command.route();
-    // These use only the names of the project and its services, so what they read cannot show.
-    let uses_names_only =
-        matches!(route, Route::Show(_) | Route::Logs | Route::Exec) || route.is_removal();
-    let typed: Vec<Reach> = command_wants(command, call.site.cwd)
-        .iter()
-        .filter_map(|want| call.site.judge(want))
-        .collect();
-    for reach in project
-        .reaches
-        .iter()
-        .filter(|reach| !uses_names_only || typed.contains(reach))
-    {
-        keep(plan, "it", reach);
-    }
-    if route.is_read() || route == Route::Exec {
-        return Ok(());
-    }
-    if let Some((name, _)) = project
-        .services()
-        .find(|(_, service)| service.get("provider").or(service.get("models")).is_some())
-    {
-        return Err(Error::Denied(format!(
-            "service {name} has a provider, which runs a program on the host; the user must run this project"
-        )));
-    }
-    if route.is_removal() {
-        return Ok(());
-    }
-    let named = if route == Route::ComposeRun {
-        command.operands.get(..1).unwrap_or_default()
-    } else {
-        &command.operands
-    };
-    // With --no-deps, older versions of compose still build what a service depends on.
-    let with_dependencies = project.select(named, true)?;
-    let started = project.select(named, !command.flags.has("no-deps"))?;
-    for name in &with_dependencies {
-        let service = project.service(name);
-        let mut wants = match route {
-            Route::ComposeUp | Route::ComposeRun if started.contains(name) => {
-                service_wants(&project.config, service)
-            }
-            Route::Switch(Lifecycle::Start | Lifecycle::Stop | Lifecycle::Restart) => {
-                hook_wants(service)
-            }
-            _ => Vec::new(),
-        };
-        if matches!(route, Route::ComposeUp | Route::ComposeRun | Route::Build) {
-            wants.extend(build_wants(&project.config, service));
-        }
-        for reach in reaches(call, &wants, Some(&project.name)).await? {
-            keep(plan, &format!("service {name}"), &reach);
-            plan.granted.push(reach.what);
-        }
-    }
-    if route.creates() {
-        let existing = call.engine.project_containers(&project.name).await?;
-        let mut homes = existing
-            .iter()
-            .filter_map(|container| container.labels.compose("project.working_dir"));
-        let is_elsewhere = |home: &&str| {
-            crate::access::physical(Path::new(home)) != crate::access::physical(&project.folder)
-        };
-        if let Some(home) = homes.find(is_elsewhere) {
-            let what = format!(
-                "takes over the containers and volumes of the project {} in {home}",
-                project.name
-            );
-            keep(
-                plan,
-                "it",
-                &Reach {
-                    access: Access::ExistingVolumes,
-                    what,
-                },
-            );
-        }
-    }
     Ok(())
 }

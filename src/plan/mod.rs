@@ -5,6 +5,7 @@ mod census;
 mod down;
 mod exposure;
 mod preview;
+mod project;
 mod prune;
 mod recreate;
 mod removal;
@@ -18,7 +19,7 @@ pub use target::{Act, ById, Target};
 pub use weigh::{changed_files, weigh};
 
 use crate::call::Call;
-use crate::command::{Invocation, Lifecycle, Route, View};
+use crate::command::{Invocation, Lifecycle, Route};
 use crate::engine::model::Container;
 use crate::error::{Error, Result};
 use crate::policy::{Decision, Ground, Verdict};
@@ -90,13 +91,8 @@ impl Plan {
     pub async fn new(call: &Call<'_>) -> Result<Self> {
         let mut plan = Self::empty(call);
         let route = call.command.route();
-        if call.command.verb.is_compose()
-            && !matches!(
-                route,
-                Route::Help | Route::Client | Route::Show(View::Projects)
-            )
-        {
-            exposure::project(call, &mut plan).await?;
+        if call.command.verb.has_project() && route != Route::Help {
+            project::plan(call, &mut plan).await?;
         }
         match route {
             Route::Run | Route::Adjust | Route::Build | Route::ComposeRun => {

@@ -13,6 +13,8 @@ use crate::text::suggestion;
 
 const DEFAULT: &str = include_str!("../../policy/default.toml");
 pub const READ_ONLY: &str = include_str!("../../policy/read-only.toml");
+/// Words that stand for many verbs. A narrower one overrules a wider, and a verb's name both.
+const GROUPS: [&str; 2] = ["*", "changes"];
 const VERSION: i64 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -209,12 +211,11 @@ fn loosening(span: Range<usize>) -> Fault {
 }
 
 impl Verdicts {
-    /// `*` stands for whatever the section does not name.
     fn resolve<K: Ord + Copy>(
         self,
         keys: fn(&str) -> Result<Vec<K>, String>,
     ) -> Result<BTreeMap<K, Spanned<Verdict>>, Fault> {
-        let (mut named, mut rest) = (BTreeMap::new(), BTreeMap::new());
+        let mut by_width: BTreeMap<usize, BTreeMap<K, Spanned<Verdict>>> = BTreeMap::new();
         for (verdict, names) in [
             (Verdict::Allow, self.allow),
             (Verdict::Confirm, self.confirm),
@@ -226,7 +227,10 @@ impl Verdicts {
                     .split_whitespace()
                     .collect::<Vec<_>>()
                     .join(" ");
-                let entries = if text == "*" { &mut rest } else { &mut named };
+                let group = GROUPS
+                    .iter()
+                    .position(|group| group.eq_ignore_ascii_case(&text));
+                let entries = by_width.entry(group.unwrap_or(GROUPS.len())).or_default();
                 for key in keys(&text).map_err(|cause| (name.span(), cause))? {
                     let earlier = entries.insert(key, Spanned::new(name.span(), verdict));
                     if earlier.is_some_and(|earlier| *earlier.get_ref() != verdict) {
@@ -238,8 +242,7 @@ impl Verdicts {
                 }
             }
         }
-        rest.extend(named);
-        Ok(rest)
+        Ok(by_width.into_values().flatten().collect())
     }
 }
 
@@ -253,8 +256,10 @@ fn find_verb(name: &str) -> Result<&'static Verb, String> {
 }
 
 fn verb_keys(name: &str) -> Result<Vec<&'static str>, String> {
-    match name {
+    let changes = VERBS.iter().filter(|verb| !verb.route.is_read());
+    match name.to_lowercase().as_str() {
         "*" => Ok(VERBS.iter().map(Verb::name).collect()),
+        "changes" => Ok(changes.map(Verb::name).collect()),
         _ => Ok(vec![find_verb(name)?.name()]),
     }
 }

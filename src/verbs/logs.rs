@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::swarm;
 use crate::call::Call;
+use crate::compose::fits_index;
 use crate::engine::lines::Stream;
 use crate::engine::{LogLine, LogSource, Query};
 use crate::error::{Error, Result};
@@ -182,10 +183,7 @@ async fn sources(call: &Call<'_>) -> Result<Vec<LogSource>> {
     let command = call.command;
     if command.verb.is_compose() {
         let mut picked = call.service_containers(&command.operands).await?;
-        let index = command.flags.value("index").filter(|index| *index != "0");
-        picked.retain(|container| {
-            index.is_none() || container.labels.compose("container-number") == index
-        });
+        picked.retain(|container| fits_index(command, container));
         if picked.is_empty() {
             return Err(Error::NotFound(format!(
                 "no containers to read in the project {}; docker compose up -d starts them",

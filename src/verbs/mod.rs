@@ -1,22 +1,24 @@
 //! Carries out one cleared command and writes its outcome.
 
+mod adjust;
 mod attached;
 mod build;
 mod compose;
-mod inspect;
+mod help;
+pub mod inspect;
 mod lifecycle;
-mod lists;
+pub mod lists;
 mod logs;
 mod passthrough;
 mod remove;
 mod run;
-mod swarm;
-mod system;
+pub mod swarm;
+pub mod system;
 mod transcript;
 pub mod why;
 
 use crate::call::Call;
-use crate::command::{Route, View};
+use crate::command::{Content, Route};
 use crate::confirm::Cleared;
 use crate::error::{Error, Result};
 use crate::output::Output;
@@ -57,7 +59,7 @@ pub async fn carry_out(work: Work<'_>, out: &mut Output) -> Result<i32> {
         Route::ComposeRun => attached::compose_run(work, out).await?,
         Route::Scale => swarm::scale(work, out).await?,
         route if route.is_removal() => remove::remove(work, out).await?,
-        _ => passthrough::change(work, out).await?,
+        _ => adjust::change(work, out).await?,
     };
     work.plan.misses.iter().for_each(|miss| out.complain(miss));
     Ok(if status == 0 && !work.plan.misses.is_empty() {
@@ -68,63 +70,31 @@ pub async fn carry_out(work: Work<'_>, out: &mut Output) -> Result<i32> {
 }
 
 async fn read(call: &Call<'_>, out: &mut Output) -> Result<i32> {
-    match call.command.route() {
-        Route::Show(view) if call.wants_docker_text() => {
-            passthrough::docker_text(call, view, out).await
+    match (call.command.route(), call.command.verb.view) {
+        (Route::Show(_) | Route::Inspect(_), _) if call.wants_docker_text() => {
+            passthrough::docker_text(call, out).await
         }
-        Route::Show(View::Table) => passthrough::table(call, out).await,
-        Route::Show(View::Inspect(kind)) => inspect::inspect(call, kind, out).await,
-        Route::Show(view) => {
-            let text = show(call, view).await?;
+        (Route::Show(_), Some(view)) => {
+            let text = view(call).await?;
             out.say(if text.is_empty() { "none" } else { &text });
             Ok(0)
         }
-        Route::Logs => logs::logs(call, out).await,
-        Route::Why => why::why(call, out).await,
-        Route::Wait => lifecycle::wait(call, out).await,
-        Route::ComposeConfig => compose::config(call, out).await,
-        Route::Help => passthrough::help(call, out).await,
-        _ => passthrough::client(call, out).await,
-    }
-}
-
-async fn show(call: &Call<'_>, view: View) -> Result<String> {
-    match view {
-        View::Containers => lists::containers(call).await,
-        View::ComposeContainers => lists::compose_containers(call).await,
-        View::Projects => lists::projects(call).await,
-        View::Images => lists::images(call).await,
-        View::Networks => lists::networks(call).await,
-        View::Volumes => lists::volumes(call).await,
-        View::Top => inspect::top(call).await,
-        View::Ports => inspect::ports(call).await,
-        View::Diff => inspect::diff(call).await,
-        View::History => inspect::history(call).await,
-        View::Stats => system::stats(call).await,
-        View::Events => system::events(call).await,
-        View::Info => Ok(crate::render::system::info(
-            &call.engine.json("/info").await?,
-        )),
-        View::Version => Ok(crate::render::system::version(
-            &call.engine.json("/version").await?,
-        )),
-        View::Services => swarm::services(call).await,
-        View::Tasks => swarm::tasks(call).await,
-        View::Nodes => swarm::nodes(call).await,
-        View::Stacks => swarm::stacks(call).await,
-        View::Inspect(_) | View::Table => Err(Error::failed("this view writes its own text")),
+        (Route::Show(_), None) => passthrough::table(call, out).await,
+        (Route::Inspect(kind), _) => inspect::inspect(call, kind, out).await,
+        (Route::Logs, _) => logs::logs(call, out).await,
+        (Route::Why, _) => why::why(call, out).await,
+        (Route::Wait, _) => lifecycle::wait(call, out).await,
+        (Route::ComposeConfig, _) => compose::config(call, out).await,
+        (Route::Help, _) => help::help(call, out).await,
+        _ => passthrough::client(call, call.command.argv(), out).await,
     }
 }
 
 /// Such an answer has no place for a secret, so the containers need not be read for theirs.
 fn shows_only_names(call: &Call<'_>) -> bool {
-    use View::*;
     match call.command.route() {
         Route::Help | Route::Client | Route::ComposeConfig => true,
-        Route::Show(
-            Containers | ComposeContainers | Projects | Images | Networks | Volumes | Stats | Info
-            | Version,
-        ) => {
+        Route::Show(Content::Names) => {
             !call.wants_docker_text()
                 || call.command.flags.has("quiet") && !call.command.flags.has("format")
         }

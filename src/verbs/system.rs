@@ -1,4 +1,4 @@
-//! Stats and events: the two reads that watch for a while.
+//! Reads about the engine as a whole.
 
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
@@ -13,9 +13,17 @@ use crate::engine::model::Container;
 use crate::error::Result;
 use crate::json::Json;
 use crate::policy::Limit;
-use crate::render::system::{event_row, usage_row};
+use crate::render::system::{self, event_row, usage_row};
 use crate::render::{container, lines, when, words};
 use crate::time;
+
+pub async fn info(call: &Call<'_>) -> Result<String> {
+    Ok(system::info(&call.engine.json("/info").await?))
+}
+
+pub async fn version(call: &Call<'_>) -> Result<String> {
+    Ok(system::version(&call.engine.json("/version").await?))
+}
 
 pub async fn stats(call: &Call<'_>) -> Result<String> {
     let (engine, query) = (

@@ -35,6 +35,16 @@ fn the_read_only_policy_allows_exactly_the_reads() {
 }
 
 #[test]
+fn a_name_overrules_changes_which_overrules_the_star() {
+    let body = "[verbs]\nallow = ['start']\nconfirm = ['Changes']\ndeny = ['*']";
+    let policy = with(body, Authority::Owner).unwrap();
+    assert_eq!(
+        ["start", "stop", "ps"].map(|verb| policy.verb(verb)),
+        [Verdict::Allow, Verdict::Confirm, Verdict::Deny]
+    );
+}
+
+#[test]
 fn a_fault_names_its_file_line_and_cause() {
     for (body, expected) in [
         ("[verbz]", "p.toml:2: unknown field `verbz`"),

@@ -1,0 +1,49 @@
+//! `docker help`, and a verb's `--help`.
+
+use super::passthrough::client;
+use crate::call::Call;
+use crate::command::{Route, VERBS, Verb};
+use crate::error::Result;
+use crate::output::Output;
+use crate::policy::Verdict;
+use crate::render::labelled;
+
+const WHY_HELP: &str = "docker why [CONTAINER|SERVICE...]: what is wrong and the evidence; with no name, all that is wrong on the host";
+
+pub async fn help(call: &Call<'_>, out: &mut Output) -> Result<i32> {
+    let command = call.command;
+    let asked = match command.verb.route {
+        Route::Help => Verb::named(&command.operands.join(" ")),
+        _ => Some(command.verb),
+    };
+    match asked.filter(|verb| verb.route != Route::Help) {
+        Some(verb) if verb.route == Route::Why => out.say(WHY_HELP),
+        Some(verb) => {
+            return client(
+                call,
+                verb.name()
+                    .split(' ')
+                    .chain(["--help"])
+                    .map(String::from)
+                    .collect(),
+                out,
+            )
+            .await;
+        }
+        None => {
+            for (verdict, heading) in [
+                (Verdict::Allow, "runs:"),
+                (Verdict::Confirm, "asks a human:"),
+            ] {
+                let names: Vec<_> = VERBS
+                    .iter()
+                    .map(|verb| verb.name())
+                    .filter(|name| call.policy.verb(name) == verdict)
+                    .collect();
+                out.say(labelled(heading, [names.join(", ")]));
+            }
+            out.say(WHY_HELP);
+        }
+    }
+    Ok(0)
+}
