@@ -14,8 +14,8 @@ use crate::engine::cli::Cli;
 use crate::engine::model::Summary;
 use crate::error::Result;
 use crate::job::Caller;
-use crate::output::Budget;
 use crate::policy::Policy;
+use crate::size::Size;
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
@@ -26,7 +26,7 @@ pub struct Call<'a> {
     pub caller: &'a Caller,
     pub memory: &'a Memory,
     /// This command's share of the answer.
-    pub budget: Budget,
+    pub budget: Size,
     pub is_piped: bool,
     /// An earlier step of the line may create what this one names.
     pub follows_creation: bool,

@@ -41,6 +41,7 @@ pub mod policy;
 mod render;
 mod session;
 pub mod shell;
+mod size;
 mod state;
 mod text;
 mod time;

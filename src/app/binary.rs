@@ -2,7 +2,8 @@
 
 use super::Error;
 use super::dockerfile::{Dockerfile, in_app};
-use super::folder::{Folder, join};
+use super::folder::Folder;
+use super::path::join;
 
 pub const DEBIAN: &str = "debian:trixie-slim";
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::folder::{file_name, join, parent};
+use super::path::{file_name, join, parent};
 use super::{Error, Options};
 
 /// Tools on Linux find these by their exact names.

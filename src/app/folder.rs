@@ -11,6 +11,8 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::Error;
 use super::dockerfile::WORKSPACE_COMMENT;
+use super::document::Toml;
+use super::path::{depth, file_name, join, parent, slashed};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_ENTRIES: usize = 50_000;
@@ -220,38 +222,6 @@ impl Folder {
     }
 }
 
-/// A TOML document, read by key paths.
-#[derive(Debug, Clone)]
-pub struct Toml(toml::Value);
-
-impl Toml {
-    pub fn get(&self, keys: &[&str]) -> Option<&toml::Value> {
-        keys.iter().try_fold(&self.0, |value, key| value.get(key))
-    }
-
-    pub fn text(&self, keys: &[&str]) -> Option<&str> {
-        self.get(keys)?.as_str()
-    }
-
-    pub fn list(&self, keys: &[&str]) -> impl Iterator<Item = &toml::Value> + use<'_> {
-        let list = self.get(keys).and_then(toml::Value::as_array);
-        list.into_iter().flatten()
-    }
-
-    pub fn texts(&self, keys: &[&str]) -> Vec<String> {
-        let texts = self.list(keys).filter_map(toml::Value::as_str);
-        texts.map(str::to_owned).collect()
-    }
-
-    pub fn entries(
-        &self,
-        keys: &[&str],
-    ) -> impl Iterator<Item = (&String, &toml::Value)> + use<'_> {
-        let table = self.get(keys).and_then(toml::Value::as_table);
-        table.into_iter().flatten()
-    }
-}
-
 fn decode(bytes: &[u8]) -> String {
     let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
     text.replace("\r\n", "\n").replace('\r', "\n")
@@ -263,66 +233,4 @@ fn is_own(entry: &DirEntry) -> bool {
         || !(name.starts_with('.')
             || NOT_WALKED.contains(&name.as_ref())
             || entry.path().join("pyvenv.cfg").symlink_metadata().is_ok())
-}
-
-fn slashed(path: &Path) -> Option<String> {
-    let parts: Option<Vec<&str>> = path.iter().map(|part| part.to_str()).collect();
-    Some(parts?.join("/"))
-}
-
-pub fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(parent, _)| parent)
-}
-
-pub fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
-}
-
-pub fn depth(path: &str) -> usize {
-    path.matches('/').count()
-}
-
-/// Joins and tidies two relative paths. A result that climbs out starts with `..`.
-pub fn join(folder: &str, path: &str) -> String {
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(path.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." if parts.last().is_some_and(|last| *last != "..") => {
-                parts.pop();
-            }
-            part => parts.push(part),
-        }
-    }
-    parts.join("/")
-}
-
-/// The member globs of an npm, pnpm, uv or Cargo workspace. One that starts with `!` excludes.
-pub struct Members {
-    included: regex::RegexSet,
-    excluded: regex::RegexSet,
-}
-
-impl Members {
-    pub fn new(globs: &[String]) -> Self {
-        let set = |excluding: bool| {
-            let globs = globs.iter().filter(|it| it.starts_with('!') == excluding);
-            let sources = globs.map(|glob| {
-                let source = regex::escape(&join("", glob.trim_start_matches('!')))
-                    .replace(r"\*\*/", "(.+/)?")
-                    .replace(r"\*\*", ".*")
-                    .replace(r"\*", "[^/]*");
-                format!("^{source}$")
-            });
-            regex::RegexSet::new(sources).unwrap_or_default()
-        };
-        Self {
-            included: set(false),
-            excluded: set(true),
-        }
-    }
-
-    pub fn contains(&self, folder: &str) -> bool {
-        self.included.is_match(folder) && !self.excluded.is_match(folder)
-    }
 }

@@ -2,7 +2,8 @@
 
 use super::binary::{self, Runtime};
 use super::dockerfile::{Dockerfile, is_alpine};
-use super::folder::{Folder, file_name, parent};
+use super::folder::Folder;
+use super::path::{file_name, parent};
 use super::{AppType, Detection, Error, port, version};
 
 const DEFAULT_VERSION: &str = "1.26";

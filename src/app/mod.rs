@@ -10,10 +10,13 @@ macro_rules! pattern {
 
 mod binary;
 mod dockerfile;
+mod document;
 mod folder;
 mod go;
 mod ignore;
+mod members;
 mod node;
+mod path;
 mod pattern;
 mod port;
 mod python;
@@ -306,8 +309,8 @@ fn detect(app: &Folder) -> Result<Detection, Error> {
     }
     let mut reason = format!("looked for {LOOKED_FOR}");
     let mut nested: Vec<&str> = (app.files()?.iter())
-        .filter(|file| MANIFESTS.contains(&folder::file_name(file)))
-        .map(|file| folder::parent(file))
+        .filter(|file| MANIFESTS.contains(&path::file_name(file)))
+        .map(|file| path::parent(file))
         .filter(|parent| !parent.is_empty())
         .collect();
     nested.dedup();

@@ -2,7 +2,10 @@
 
 use super::binary::{self, Runtime};
 use super::dockerfile::{Dockerfile, is_alpine};
-use super::folder::{Folder, Members, Toml, file_name, parent};
+use super::document::Toml;
+use super::folder::Folder;
+use super::members::Members;
+use super::path::{file_name, parent};
 use super::{AppType, Detection, Error, port, version};
 
 const DEFAULT_VERSION: &str = "1.95";

@@ -1,7 +1,8 @@
 //! Static files, served by nginx.
 
 use super::dockerfile::Dockerfile;
-use super::folder::{Folder, file_name, parent};
+use super::folder::Folder;
+use super::path::{file_name, parent};
 use super::{AppType, Detection, Error, start};
 
 pub const IMAGE: &str = "nginx:1.30-alpine";

@@ -1,11 +1,11 @@
 //! One turn of an OpenAI-compatible chat endpoint.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use ureq::http::{Response, Uri};
 
+use crate::engine::endpoint::is_loopback_host;
 use crate::json::Json;
 use crate::mask::Masker;
 use crate::text::{cut, one_line};
@@ -76,14 +76,12 @@ impl Endpoint {
     fn post(&self, body: &Value) -> Result<Response<ureq::Body>, ureq::Error> {
         let url: Uri = self.url().parse().map_err(ureq::http::Error::from)?;
         let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_loopback =
-            host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         // A redirect would send the conversation to a place that the user did not name.
         let mut config = ureq::Agent::config_builder()
             .timeout_global(Some(self.timeout))
             .http_status_as_error(false)
             .max_redirects(0);
-        if is_loopback {
+        if is_loopback_host(host) {
             config = config.proxy(None);
         }
         let mut request = config.build().new_agent().post(url);

@@ -116,6 +116,14 @@ impl Invocation {
         self.operands.get(index).map_or("", String::as_str)
     }
 
+    /// The services that a compose command names. What follows that of `run` is its program.
+    pub fn services(&self) -> &[String] {
+        match self.verb.operands {
+            Operands::ThenCommand(_) => self.operands.get(..1).unwrap_or_default(),
+            Operands::Between(..) => &self.operands,
+        }
+    }
+
     /// The arguments for the docker CLI.
     pub fn argv(&self) -> Vec<String> {
         let mut name = self.verb.name().split(' ').map(str::to_owned);

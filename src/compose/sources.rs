@@ -117,14 +117,16 @@ impl Sources {
             }
             String::new()
         });
-        self.words.extend(
-            text.split(|c: char| !c.is_alphanumeric() && c != '_')
-                .map(str::to_owned),
-        );
+        self.note_words(&text);
         if !self.read.contains(&file) {
             self.read.push(file);
         }
         text
+    }
+
+    fn note_words(&mut self, text: &str) {
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        self.words.extend(words.map(str::to_owned));
     }
 
     /// Follows a compose file's references, which are relative to `base`.
@@ -148,7 +150,8 @@ impl Sources {
             let mut document =
                 Value::deserialize(document).map_err(|error| invalid(&file, &error))?;
             merge_keys(&mut document);
-            self.words.extend(scalar_words(&document));
+            // An escape in YAML can spell a variable's name too.
+            self.note_words(&serde_norway::to_string(&document).unwrap_or_default());
             for entry in entries(&document["include"]) {
                 self.include(entry, base)?;
             }
@@ -223,14 +226,6 @@ fn merge_keys(document: &mut Value) {
             break;
         }
     }
-}
-
-/// Words as they stand after YAML's escapes are undone.
-fn scalar_words(document: &Value) -> Vec<String> {
-    let text = serde_norway::to_string(document).unwrap_or_default();
-    text.split(|c: char| !c.is_alphanumeric() && c != '_')
-        .map(str::to_owned)
-        .collect()
 }
 
 fn entries(value: &Value) -> Vec<&Value> {

@@ -6,6 +6,7 @@ use bollard::errors::Error as BollardError;
 use bollard::query_parameters::*;
 use bollard::{BollardRequest, ClientVersion, Docker};
 
+use super::model::Container;
 use super::{ApiVersion, Engine};
 use crate::command::{Invocation, Lifecycle, ObjectKind};
 use crate::confirm::{Cleared, Permit};
@@ -34,6 +35,15 @@ impl Stopping {
             signal: command.flags.value("signal").map(str::to_owned),
             seconds: command.flags.value("timeout").map(seconds).transpose()?,
         })
+    }
+
+    /// With no time given, a container gets the time that it was created with.
+    pub fn of_container(&self, container: &Container) -> Self {
+        let own = container.config.stop_timeout;
+        Self {
+            seconds: (self.seconds).or(own.and_then(|seconds| seconds.try_into().ok())),
+            ..self.clone()
+        }
     }
 }
 

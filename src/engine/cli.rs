@@ -1,6 +1,5 @@
 //! The docker CLI, started with an argv and never through a shell.
 
-use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -12,14 +11,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::Engine;
 use super::endpoint::Endpoint;
-use super::lines::{Lines, Stream};
+use super::lines::Stream;
+use super::pipe::{Pipe, Take};
 use super::process::Child;
 use super::relay::{Mode, Relay};
 use crate::confirm::Cleared;
 use crate::error::{Error, Result};
 
-/// Stands for a byte that is not UTF-8. It is one byte long, so `wc -c` still counts right.
-pub const SUBSTITUTE: char = '\u{1a}';
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// The status of a CLI that a signal ended.
 const KILLED: i32 = 137;
@@ -44,8 +42,6 @@ pub enum Ended {
     /// The reader wanted no more, as after `| head`.
     Unwanted,
 }
-
-type Take<'a> = dyn FnMut(Stream, &str) -> ControlFlow<()> + Send + 'a;
 
 /// Points a docker command at an endpoint that the CLI can reach by itself.
 pub(super) fn aim(docker: &mut Command, endpoint: &Endpoint) {
@@ -243,46 +239,5 @@ impl Cli {
             let _ = pipe.deliver(Ok(0), take);
         }
         ended
-    }
-}
-
-fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    if let Ok(text) = str::from_utf8(bytes) {
-        return text.into();
-    }
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        text.extend(chunk.invalid().iter().map(|_| SUBSTITUTE));
-    }
-    text.into()
-}
-
-struct Pipe {
-    stream: Stream,
-    buffer: Vec<u8>,
-    lines: Lines,
-    is_open: bool,
-}
-
-impl Pipe {
-    fn new(stream: Stream) -> Self {
-        Self {
-            stream,
-            buffer: vec![0; 32 << 10],
-            lines: Lines::default(),
-            is_open: true,
-        }
-    }
-
-    fn deliver(&mut self, count: std::io::Result<usize>, take: &mut Take<'_>) -> ControlFlow<()> {
-        let mut take = |line: &[u8]| take(self.stream, &decode(line));
-        match self.buffer.get(..count.unwrap_or(0)).unwrap_or_default() {
-            [] => {
-                self.is_open = false;
-                self.lines.flush(&mut take)
-            }
-            data => self.lines.push(data, &mut take),
-        }
     }
 }

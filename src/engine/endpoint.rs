@@ -33,10 +33,8 @@ const DEFAULT_SOCKET: &str = "/var/run/docker.sock";
 impl Endpoint {
     /// The engine that `docker ps` would reach now.
     pub fn local() -> Result<Self> {
-        let configured = || {
-            let config = read_json(&config_folder().join("config.json"))?;
-            Some(config["currentContext"].text()).filter(|name| !name.is_empty())
-        };
+        let configured =
+            || Some(cli_config()["currentContext"].text()).filter(|name| !name.is_empty());
         match variable("DOCKER_CONTEXT").or_else(configured) {
             Some(name) if variable("DOCKER_HOST").is_none() => Self::of_context(&name),
             _ => Self::of_environment(),
@@ -161,10 +159,11 @@ fn is_loopback(address: &str) -> bool {
         Some(bracketed) => bracketed.split(']').next(),
         None => authority.split([':', '/']).next(),
     };
-    let is_here = |host: &str| {
-        matches!(host, "" | "localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-    };
-    !authority.contains('@') && host.is_some_and(is_here)
+    !authority.contains('@') && host.is_some_and(|host| host.is_empty() || is_loopback_host(host))
+}
+
+pub fn is_loopback_host(host: &str) -> bool {
+    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 impl std::fmt::Display for Endpoint {
@@ -189,6 +188,11 @@ pub fn context_names() -> Vec<String> {
         .collect();
     names.sort();
     names
+}
+
+/// The docker CLI's `config.json`, or null.
+pub fn cli_config() -> Value {
+    read_json(&config_folder().join("config.json")).unwrap_or_default()
 }
 
 fn variable(name: &str) -> Option<String> {

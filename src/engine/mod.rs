@@ -8,7 +8,9 @@ pub mod hosts;
 pub mod lines;
 mod logs;
 pub mod model;
+pub mod pipe;
 pub mod process;
+mod query;
 mod read;
 mod relay;
 mod states;
@@ -26,13 +28,12 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::{Method, Response, StatusCode};
 use parking_lot::Mutex;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use change::Stopping;
 pub use logs::{LogLine, LogSource};
-pub use read::Query;
+pub use query::{Query, filter_pairs, segment};
 pub use usage::Usage;
 
 use crate::error::{Error, Result};
@@ -238,19 +239,4 @@ fn typed<T: DeserializeOwned + Default>(mut value: Value) -> Result<T> {
 
 fn unreadable(error: serde_json::Error) -> Error {
     Error::Failed(format!("cannot read the engine's answer: {error}"))
-}
-
-/// A name as one segment of a path, so that it cannot reach another endpoint.
-pub fn segment(name: &str) -> Result<String> {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
-        .remove(b'-')
-        .remove(b'_')
-        .remove(b'.')
-        .remove(b':')
-        .remove(b'@');
-    let name = name.strip_prefix('/').unwrap_or(name);
-    if name.split('/').any(|part| matches!(part, "" | "." | "..")) {
-        return Err(Error::NotFound(format!("\"{name}\" is not a valid name")));
-    }
-    Ok(utf8_percent_encode(name, RESERVED).to_string())
 }

@@ -1,6 +1,6 @@
 //! The engine's lists and objects. A name that is not found gets the nearest one.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use http_body_util::BodyExt;
@@ -10,69 +10,10 @@ use serde_json::Value;
 
 use super::lines::Lines;
 use super::model::*;
-use super::{Engine, parse, segment, typed};
+use super::{Engine, Query, parse, segment, typed};
 use crate::error::{Error, Result, found};
 use crate::json::Json;
 use crate::text::suggestion;
-
-/// A query string, with docker's JSON filters.
-#[derive(Clone, Debug, Default)]
-pub struct Query {
-    pairs: Vec<(&'static str, String)>,
-    filters: BTreeMap<String, BTreeMap<String, bool>>,
-}
-
-impl Query {
-    pub fn all() -> Self {
-        Self::default().with("all", 1)
-    }
-
-    pub fn with(mut self, key: &'static str, value: impl ToString) -> Self {
-        self.pairs.push((key, value.to_string()));
-        self
-    }
-
-    pub fn with_some(self, key: &'static str, value: Option<impl ToString>) -> Self {
-        value
-            .into_iter()
-            .fold(self, |query, value| query.with(key, value))
-    }
-
-    pub fn filter(mut self, key: &str, value: &str) -> Self {
-        self.filters
-            .entry(key.into())
-            .or_default()
-            .insert(value.into(), true);
-        self
-    }
-
-    pub fn label(self, key: &str, value: &str) -> Self {
-        self.filter("label", &format!("{key}={value}"))
-    }
-
-    /// Adds the values of `--filter` flags.
-    pub fn filters<'a>(self, flags: impl Iterator<Item = &'a str>) -> Result<Self> {
-        flags
-            .filter(|flag| !flag.is_empty())
-            .try_fold(self, |query, flag| {
-                let (key, value) = flag.split_once('=').ok_or_else(|| {
-                    Error::Failed(format!("the filter {flag} is not of the form name=value"))
-                })?;
-                Ok(query.filter(&key.trim().to_lowercase(), value.trim()))
-            })
-    }
-
-    pub fn on(&self, path: &str) -> String {
-        let mut query = form_urlencoded::Serializer::new(String::new());
-        query.extend_pairs(&self.pairs);
-        if !self.filters.is_empty() {
-            query.append_pair("filters", &serde_json::json!(self.filters).to_string());
-        }
-        format!("{path}?{}", query.finish())
-            .trim_end_matches('?')
-            .to_owned()
-    }
-}
 
 fn not_found<'a>(
     kind: &str,

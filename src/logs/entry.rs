@@ -2,9 +2,10 @@
 
 use super::example::Example;
 use super::shape::Shape;
-use super::text::{estimate_tokens, head, push_clipped};
+use super::text::{estimate_tokens, push_clipped};
 use super::trace::{Detail, Trace};
 use super::vocabulary::Severity;
+use crate::text::prefix;
 
 const LINE_BYTES: usize = 1600;
 const TRACE_BYTES: usize = 2000;
@@ -61,10 +62,10 @@ impl Entry {
         if !self.is_trace() {
             return;
         }
-        let mut messages = head(&self.example.text, MESSAGE_BYTES).to_owned();
+        let mut messages = prefix(&self.example.text, MESSAGE_BYTES).to_owned();
         for message in self.trace.messages() {
             messages.push(' ');
-            messages.push_str(head(message, MESSAGE_BYTES));
+            messages.push_str(prefix(message, MESSAGE_BYTES));
         }
         let stated = self.shape.class.severity;
         self.shape.read(self.example.source, &messages);

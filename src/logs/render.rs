@@ -5,54 +5,16 @@ use super::example::Example;
 use super::group::{Group, fold};
 use super::kinds::Kinds;
 use super::select::Selection;
-use super::text::{head, plural, push_clipped};
+use super::text::{plural, push_clipped};
 use super::vocabulary::Severity;
+use crate::size::Size;
+use crate::text::prefix;
 
 /// An example of routine lines is cut to this.
 const ROUTINE_BYTES: usize = 480;
 const DAY: usize = "2000-01-01".len();
 const MINUTE: usize = "2000-01-01T00:00".len();
 const SECOND: usize = "2000-01-01T00:00:00".len();
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Size {
-    pub bytes: usize,
-    pub lines: usize,
-}
-
-impl Size {
-    pub fn of(text: &str) -> Self {
-        Self {
-            bytes: text.len(),
-            lines: text.lines().count(),
-        }
-    }
-
-    pub fn plus(self, other: Self) -> Self {
-        Self {
-            bytes: self.bytes + other.bytes,
-            lines: self.lines + other.lines,
-        }
-    }
-
-    pub fn minus(self, other: Self) -> Self {
-        Self {
-            bytes: self.bytes.saturating_sub(other.bytes),
-            lines: self.lines.saturating_sub(other.lines),
-        }
-    }
-
-    pub fn share(self, percent: usize) -> Self {
-        Self {
-            bytes: self.bytes.saturating_mul(percent) / 100,
-            lines: self.lines.saturating_mul(percent) / 100,
-        }
-    }
-
-    pub fn fits(self, room: Self) -> bool {
-        self.bytes <= room.bytes && self.lines <= room.lines
-    }
-}
 
 /// How much log there was.
 #[derive(Default)]
@@ -65,7 +27,7 @@ pub struct Extent {
 impl Extent {
     pub fn add(&mut self, time: &str) {
         self.lines += 1;
-        let time = head(time, SECOND);
+        let time = prefix(time, SECOND);
         if time > self.last_time.as_str() {
             time.clone_into(&mut self.last_time);
         }
@@ -90,7 +52,7 @@ impl Extent {
 
 /// `time` without its date, if that is the date of `other`.
 fn beside<'a>(time: &'a str, other: &str) -> &'a str {
-    time.strip_prefix(head(other, DAY + 1)).unwrap_or(time)
+    time.strip_prefix(prefix(other, DAY + 1)).unwrap_or(time)
 }
 
 pub struct Layout<'a>(pub &'a Options);
@@ -137,8 +99,8 @@ impl Layout<'_> {
         let mut label = format!("[x{count}");
         let is_severe = group.class().severity >= Severity::Error;
         let (first, last) = (
-            head(group.first_time(), MINUTE),
-            head(&example.time, MINUTE),
+            prefix(group.first_time(), MINUTE),
+            prefix(&example.time, MINUTE),
         );
         if is_severe && first < last {
             label.push_str(&format!(" since {}", beside(first, last)));
@@ -181,7 +143,7 @@ impl Layout<'_> {
         let forgot = kinds.forgotten_lines > 0;
         let longest_closing = self.closing(extent.lines + 1, extent.lines, forgot);
         let frame = Size::of(&heading).plus(Size::of(&longest_closing));
-        let chosen = Selection::choose(&groups, &kinds.words, self, self.room().minus(frame));
+        let chosen = Selection::choose(&groups, &kinds.words, self, self.room().less(frame));
 
         let mut rows = Vec::new();
         let mut unrepresented = kinds.forgotten_lines;
@@ -210,7 +172,7 @@ impl Layout<'_> {
 
     /// For bounds too small for even the heading and the hint.
     fn bounded(&self, text: &str) -> String {
-        let lines = head(text, self.0.max_bytes).split_inclusive('\n');
+        let lines = prefix(text, self.0.max_bytes).split_inclusive('\n');
         lines.take(self.0.max_lines).collect()
     }
 }

@@ -7,8 +7,9 @@ use super::example::Example;
 use super::group::Group;
 use super::rank::Ranks;
 use super::rarity::WordCounts;
-use super::render::{Layout, Size};
+use super::render::Layout;
 use super::text::estimate_tokens;
+use crate::size::Size;
 
 /// More of the latest lines are added while the answer is smaller than this.
 const ROOMY_TOKENS: usize = 260;
@@ -85,7 +86,7 @@ impl<'a> Selection<'a> {
 
     fn add(&mut self, index: usize, example: &'a Example, row: &str, percent: usize) -> bool {
         let used = self.used.plus(Size::of(row));
-        let fits = used.fits(self.room.share(percent));
+        let fits = self.room.percent(percent).holds(used);
         if fits {
             self.used = used;
             self.tokens += estimate_tokens(row);

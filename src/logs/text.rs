@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::text::prefix;
+
 const ESCAPE: char = '\x1b';
 const BELL: char = '\x07';
 
@@ -55,7 +57,7 @@ pub fn push_clipped(out: &mut String, text: &str, full_len: usize, limit: usize)
         return;
     }
     let room = limit.saturating_sub(MARKER_LEN);
-    let head = head(text, room - room / 3);
+    let head = prefix(text, room - room / 3);
     let tail = text
         .get(text.ceil_char_boundary(text.len() - room / 3)..)
         .unwrap_or_default();
@@ -69,12 +71,6 @@ pub fn clipped(text: &str, limit: usize) -> String {
     let mut out = String::new();
     push_clipped(&mut out, text, text.len(), limit);
     out
-}
-
-/// At most `limit` bytes from the start, in whole characters.
-pub fn head(text: &str, limit: usize) -> &str {
-    text.get(..text.floor_char_boundary(limit))
-        .unwrap_or_default()
 }
 
 /// A guess at a model's token count. Bytes are a poor guide: digits cost three times as much as prose.

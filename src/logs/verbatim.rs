@@ -1,7 +1,8 @@
 //! The log as it came, for as long as it could be the answer.
 
 use super::example::Example;
-use super::render::{Layout, Size};
+use super::render::Layout;
+use crate::size::Size;
 
 /// Enough for a short log with a few very long lines.
 const MAX_BYTES: usize = 2 << 20;
@@ -60,6 +61,6 @@ impl Verbatim {
             .iter()
             .map(|line| layout.clipped_row(line, "", line_bytes));
         let text = rows.collect::<String>() + closing;
-        Size::of(&text).fits(layout.room()).then_some(text)
+        layout.room().holds(Size::of(&text)).then_some(text)
     }
 }

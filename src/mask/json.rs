@@ -1,7 +1,5 @@
 //! Where secrets live in the JSON of the engine and of compose.
 
-use std::borrow::Cow;
-
 use serde_json::{Map, Value};
 
 use super::{Masker, Secrets, ascii};
@@ -71,27 +69,31 @@ fn as_assignment(item: &str) -> Option<(&str, &str)> {
         .filter(|(key, _)| !key.contains([' ', ':', '?']))
 }
 
-pub fn mask(masker: &Masker, value: &mut Value) {
-    mask_field(masker, "", value, Role::Other);
+/// One walk serves learning and masking, so that the two cannot disagree on where secrets live.
+/// What a method returns takes the place of what it was given.
+trait Visitor {
+    fn name(&mut self, _name: &str) {}
+    fn pair(&mut self, key: &str, value: &str) -> Option<String>;
+    fn command(&mut self, words: &[String]) -> Option<Vec<String>>;
 }
 
-fn mask_field(masker: &Masker, key: &str, value: &mut Value, own_role: Role) {
+fn walk(visitor: &mut impl Visitor, key: &str, value: &mut Value, own_role: Role) {
     match value {
-        Value::String(_) if own_role == Role::Identifier => {}
-        Value::String(text) => {
-            let shown = masker.pair(key, text);
-            if shown != *text {
-                *text = shown.into_owned();
+        Value::String(text) if own_role != Role::Identifier => {
+            if let Some(shown) = visitor.pair(key, text) {
+                *text = shown;
             }
         }
+        Value::String(text) if ascii::is_one_of(key.as_bytes(), NAMES) => visitor.name(text),
         Value::Array(items) => {
             for item in items {
                 match item.as_str().and_then(as_assignment) {
                     Some((name, text)) if own_role == Role::UserData => {
-                        let shown: Cow<str> = masker.pair(name, text);
-                        *item = format!("{name}={shown}").into();
+                        if let Some(shown) = visitor.pair(name, text) {
+                            *item = format!("{name}={shown}").into();
+                        }
                     }
-                    _ => mask_field(masker, key, item, own_role),
+                    _ => walk(visitor, key, item, own_role),
                 }
             }
         }
@@ -101,61 +103,59 @@ fn mask_field(masker: &Masker, key: &str, value: &mut Value, own_role: Role) {
                 match (role(key, value, own_role), value) {
                     (Role::Command, Value::Array(items)) if items.iter().all(Value::is_string) => {
                         let program = program.as_deref().filter(|_| key == "Args");
-                        let shown = masker.argv(&command_words(program, items));
-                        let arguments = shown.into_iter().skip(usize::from(program.is_some()));
-                        *items = arguments.map(Value::from).collect();
+                        if let Some(shown) = visitor.command(&command_words(program, items)) {
+                            let arguments = shown.into_iter().skip(usize::from(program.is_some()));
+                            *items = arguments.map(Value::from).collect();
+                        }
                     }
-                    (role, value) => mask_field(masker, key, value, role),
+                    (role, value) => walk(visitor, key, value, role),
                 }
             }
         }
         _ => {}
     }
+}
+
+impl Visitor for &Masker {
+    fn pair(&mut self, key: &str, value: &str) -> Option<String> {
+        let shown = Masker::pair(self, key, value);
+        (shown != value).then(|| shown.into_owned())
+    }
+
+    fn command(&mut self, words: &[String]) -> Option<Vec<String>> {
+        Some(self.argv(words))
+    }
+}
+
+pub fn mask(mut masker: &Masker, value: &mut Value) {
+    walk(&mut masker, "", value, Role::Other);
 }
 
 /// The secrets in a document, and the names of the things that it describes.
-pub fn learn(value: &Value) -> (Secrets, Vec<&str>) {
-    let mut found = (Secrets::default(), Vec::new());
-    learn_field(&mut found, "", value, Role::Other);
-    found
+#[derive(Default)]
+pub struct Learned {
+    pub secrets: Secrets,
+    pub names: Vec<String>,
 }
 
-fn learn_field<'a>(
-    found: &mut (Secrets, Vec<&'a str>),
-    key: &str,
-    value: &'a Value,
-    own_role: Role,
-) {
-    match value {
-        Value::String(text)
-            if ascii::is_one_of(key.as_bytes(), NAMES) && own_role == Role::Identifier =>
-        {
-            found.1.push(text)
-        }
-        Value::String(_) if own_role == Role::Identifier => {}
-        Value::String(text) => found.0.learn_pair(key, text),
-        Value::Array(items) => {
-            for item in items {
-                match item.as_str().and_then(as_assignment) {
-                    Some((name, text)) if own_role == Role::UserData => {
-                        found.0.learn_pair(name, text)
-                    }
-                    _ => learn_field(found, key, item, own_role),
-                }
-            }
-        }
-        Value::Object(object) => {
-            let program = program_of(object);
-            for (key, value) in object {
-                match (role(key, value, own_role), value) {
-                    (Role::Command, Value::Array(items)) if items.iter().all(Value::is_string) => {
-                        let program = program.as_deref().filter(|_| key == "Args");
-                        found.0.learn_argv(&command_words(program, items));
-                    }
-                    (role, value) => learn_field(found, key, value, role),
-                }
-            }
-        }
-        _ => {}
+impl Visitor for Learned {
+    fn name(&mut self, name: &str) {
+        self.names.push(name.into());
     }
+
+    fn pair(&mut self, key: &str, value: &str) -> Option<String> {
+        self.secrets.learn_pair(key, value);
+        None
+    }
+
+    fn command(&mut self, words: &[String]) -> Option<Vec<String>> {
+        self.secrets.learn_argv(words);
+        None
+    }
+}
+
+pub fn learn(value: &Value) -> Learned {
+    let mut learned = Learned::default();
+    walk(&mut learned, "", &mut value.clone(), Role::Other);
+    learned
 }

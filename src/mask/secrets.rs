@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use percent_encoding::percent_decode_str;
+
 use super::command::CommandLine;
 use super::known::KnownValues;
 use super::lines::LineState;
-use super::{PLACEHOLDER, json, keys, url, values};
+use super::{PLACEHOLDER, json, keys, values};
 
 /// A shorter line of a multi-line secret, such as `"port": 1,`, is found in other text too.
 const SHORTEST_LINE: usize = 12;
@@ -67,12 +69,12 @@ impl Secrets {
 
     /// Learns from the JSON of `inspect` or `compose config`.
     pub fn learn_json(&mut self, value: &serde_json::Value) {
-        let (mut learned, names) = json::learn(value);
+        let json::Learned { mut secrets, names } = json::learn(value);
         // A password that is also the project's name is no secret, and names must stay usable.
-        learned
+        secrets
             .values
             .retain(|value| !names.iter().any(|name| is_part_of(value, name)));
-        self.values.append(&mut learned.values);
+        self.values.append(&mut secrets.values);
     }
 
     pub fn len(&self) -> usize {
@@ -94,7 +96,7 @@ impl Secrets {
             state.find(line.as_bytes(), &KnownValues::default(), &mut spans);
             for secret in spans.into_iter().filter_map(|span| line.get(span.range)) {
                 self.insert(secret);
-                if let Some(decoded) = url::decode(secret) {
+                if let Ok(decoded) = percent_decode_str(secret).decode_utf8() {
                     self.learn_value(&decoded);
                 }
             }

@@ -52,15 +52,3 @@ pub fn secret_before_go_host(line: &[u8], end: usize) -> Option<Range<usize>> {
     let password = colon + 1..end;
     values::is_literal(ascii::part(line, &password)).then_some(password)
 }
-
-/// Undoes percent-encoding, if the result is text.
-pub fn decode(encoded: &str) -> Option<String> {
-    let mut pieces = encoded.split('%');
-    let mut bytes = pieces.next()?.as_bytes().to_vec();
-    for piece in pieces {
-        let (digits, rest) = piece.split_at_checked(2)?;
-        bytes.push(u8::from_str_radix(digits, 16).ok()?);
-        bytes.extend(rest.as_bytes());
-    }
-    String::from_utf8(bytes).ok()
-}

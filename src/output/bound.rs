@@ -1,40 +1,7 @@
 //! Fits the parts of an answer into one budget, and says how to get what is left out.
 
 use super::clip::{Clip, Gap};
-use crate::policy::{Limit, Policy};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Budget {
-    pub bytes: usize,
-    pub lines: usize,
-}
-
-impl Budget {
-    pub fn of(policy: &Policy) -> Self {
-        Self {
-            bytes: policy.size(Limit::AnswerBytes),
-            lines: policy.size(Limit::AnswerLines),
-        }
-    }
-
-    pub fn holds(self, need: Self) -> bool {
-        need.bytes <= self.bytes && need.lines <= self.lines
-    }
-
-    pub fn less(self, used: Self) -> Self {
-        Self {
-            bytes: self.bytes.saturating_sub(used.bytes),
-            lines: self.lines.saturating_sub(used.lines),
-        }
-    }
-
-    pub fn share(self, among: usize) -> Self {
-        Self {
-            bytes: self.bytes / among.max(1),
-            lines: self.lines / among.max(1),
-        }
-    }
-}
+use crate::size::Size;
 
 /// How the rest of a cut part can be had.
 #[derive(Clone, Debug)]
@@ -59,7 +26,7 @@ pub struct Part {
 
 impl Part {
     /// Text of dtool's own, masked already.
-    pub fn note(text: &str, room: Budget) -> Self {
+    pub fn note(text: &str, room: Size) -> Self {
         let mut clip = Clip::new(room);
         clip.push(text);
         clip.close();
@@ -69,7 +36,7 @@ impl Part {
         }
     }
 
-    fn render(&self, budget: Budget) -> String {
+    fn render(&self, budget: Size) -> String {
         // Paging goes on where the last page ended, and a terse view has what matters at the top.
         let keep_end = matches!(
             self.rest,
@@ -116,13 +83,13 @@ fn notice(rest: &Rest, gap: &Gap) -> String {
 }
 
 /// Small parts show whole, and large ones share what is left.
-pub fn bound(parts: &[Part], budget: Budget) -> String {
-    let needs: Vec<Budget> = parts.iter().map(|part| part.clip.need()).collect();
+pub fn bound(parts: &[Part], budget: Size) -> String {
+    let needs: Vec<Size> = parts.iter().map(|part| part.clip.need()).collect();
     let bytes = fair_cap(needs.iter().map(|need| need.bytes), budget.bytes);
     let lines = fair_cap(needs.iter().map(|need| need.lines), budget.lines);
     let text: String = parts
         .iter()
-        .map(|part| part.render(Budget { bytes, lines }))
+        .map(|part| part.render(Size { bytes, lines }))
         .collect();
     // With very many parts, their notices alone can be too much.
     Part::note(&text, budget)

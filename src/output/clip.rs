@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use super::Budget;
+use crate::size::Size;
 use crate::text::{plain, prefix};
 
 /// Room for the line that says what was left out.
-const NOTICE: Budget = Budget {
+const NOTICE: Size = Size {
     bytes: 400,
     lines: 1,
 };
@@ -20,7 +20,7 @@ struct Line {
 /// The first and the last lines of a stream, and a count of all.
 #[derive(Debug)]
 pub struct Clip {
-    room: Budget,
+    room: Size,
     head: Vec<Line>,
     head_bytes: usize,
     tail: VecDeque<Line>,
@@ -44,7 +44,7 @@ pub enum Gap {
 }
 
 impl Clip {
-    pub fn new(room: Budget) -> Self {
+    pub fn new(room: Size) -> Self {
         Self {
             room,
             head: Vec::new(),
@@ -98,7 +98,7 @@ impl Clip {
     }
 
     /// The room that showing everything takes, or more than any budget if not all was kept.
-    pub fn need(&self) -> Budget {
+    pub fn need(&self) -> Size {
         let bytes: usize = self
             .head
             .iter()
@@ -110,19 +110,19 @@ impl Clip {
                 .iter()
                 .any(|line| line.start.len() > self.room.bytes)
         {
-            return Budget {
+            return Size {
                 bytes: bytes.max(self.room.bytes + 1),
                 lines: self.lines,
             };
         }
-        Budget {
+        Size {
             bytes,
             lines: self.lines,
         }
     }
 
     /// With `keep_end`, a third of the room goes to the last lines, where programs say how they ended.
-    pub fn render(&self, budget: Budget, keep_end: bool, notice: impl Fn(Gap) -> String) -> String {
+    pub fn render(&self, budget: Size, keep_end: bool, notice: impl Fn(Gap) -> String) -> String {
         if budget.holds(self.need()) {
             return take(self.head.iter(), budget).concat();
         }
@@ -139,7 +139,7 @@ impl Clip {
             Vec::new()
         };
         end.reverse();
-        let room = room.less(Budget {
+        let room = room.less(Size {
             bytes: end.iter().map(String::len).sum(),
             lines: end.len(),
         });
@@ -178,7 +178,7 @@ fn fitting_prefix(text: &str, bytes: usize) -> &str {
     part
 }
 
-fn take<'a>(lines: impl Iterator<Item = &'a Line>, budget: Budget) -> Vec<String> {
+fn take<'a>(lines: impl Iterator<Item = &'a Line>, budget: Size) -> Vec<String> {
     let mut bytes = 0;
     let fits = |line: &Line| {
         let text = plain(&line.start) + "\n";
@@ -195,7 +195,7 @@ mod tests {
 
     use super::*;
 
-    const BUDGET: Budget = Budget {
+    const BUDGET: Size = Size {
         bytes: 1000,
         lines: 10,
     };

@@ -2,26 +2,28 @@
 
 mod bound;
 mod clip;
+mod streams;
 
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
 use bound::Rest;
-pub use bound::{Budget, Part, bound};
+pub use bound::{Part, bound};
 use clip::Clip;
+pub use streams::StreamMasker;
 
 use crate::engine::lines::Stream;
 use crate::filter::Chain;
-use crate::mask::{LineMasker, Masker};
+use crate::mask::Masker;
 use crate::shell::{Routing, Sink, Step, quote};
+use crate::size::Size;
 
 pub struct Output {
     routing: Routing,
     stages: Vec<Vec<String>>,
     masker: Arc<Masker>,
-    out_mask: LineMasker,
-    err_mask: LineMasker,
+    mask: StreamMasker,
     chain: Chain,
     flow: ControlFlow<()>,
     piped: Clip,
@@ -40,12 +42,11 @@ pub struct Finished {
 }
 
 impl Output {
-    pub fn new(step: &Step, masker: Arc<Masker>, room: Budget, worker: &Path) -> Self {
+    pub fn new(step: &Step, masker: Arc<Masker>, room: Size, worker: &Path) -> Self {
         Self {
             routing: step.routing,
             stages: step.stages.clone(),
-            out_mask: LineMasker::new(masker.clone()),
-            err_mask: LineMasker::new(masker.clone()),
+            mask: StreamMasker::new(masker.clone()),
             masker,
             chain: Chain::new(&step.filters, worker),
             flow: ControlFlow::Continue(()),
@@ -63,22 +64,16 @@ impl Output {
 
     /// Takes up secrets that were learned since the step began.
     pub fn remask(&mut self, masker: Arc<Masker>) {
-        self.out_mask = LineMasker::new(masker.clone());
-        self.err_mask = LineMasker::new(masker.clone());
+        self.mask = StreamMasker::new(masker.clone());
         self.masker = masker;
     }
 
     /// One line of a program's own text, with its newline if it has one.
     pub fn write(&mut self, stream: Stream, line: &str) -> ControlFlow<()> {
-        let mask = if stream == Stream::Out {
-            &mut self.out_mask
-        } else {
-            &mut self.err_mask
-        };
         let (text, newline) = line
             .strip_suffix('\n')
             .map_or((line, ""), |text| (text, "\n"));
-        match mask.line(text) {
+        match self.mask.line(stream, text) {
             std::borrow::Cow::Borrowed(same) if std::ptr::eq(same, text) => {
                 self.write_masked(stream, line)
             }
@@ -162,7 +157,7 @@ impl Output {
             return Finished {
                 parts: vec![Part::note(
                     "a filter failed",
-                    Budget {
+                    Size {
                         bytes: 100,
                         lines: 1,
                     },

@@ -15,11 +15,14 @@ use crate::json::Json;
 pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     let (project, engine, flags) = (call.project().await?, call.engine, &call.command.flags);
     find_containers(call, plan).await?;
-    let seconds = Stopping::of(call.command)?.seconds;
+    let stopping = Stopping::of(call.command)?;
     let doomed = waves(plan.containers.clone())
         .into_iter()
         .map(|(wave, container)| {
-            let target = Target::container(&container, Act::stop_and_remove(&container, seconds));
+            let target = Target::container(
+                &container,
+                Act::StopAndRemove(stopping.of_container(&container)),
+            );
             (container, Target { wave, ..target })
         });
     add_containers(call, plan, doomed.collect(), flags.has("volumes")).await?;

@@ -142,9 +142,7 @@ async fn started_along(call: &Call<'_>, plan: &Plan) -> Result<Vec<Container>> {
 pub async fn exec(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     let command = call.command;
     let container = if command.verb.is_compose() {
-        let replicas = call
-            .service_containers(&[command.operand(0).into()])
-            .await?;
+        let replicas = call.service_containers(command.services()).await?;
         let fitting = replicas
             .iter()
             .filter(|replica| replica.is_running() && fits_index(command, replica));

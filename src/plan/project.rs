@@ -49,11 +49,7 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     if route.is_removal() {
         return Ok(());
     }
-    let named = if route == Route::ComposeRun {
-        command.operands.get(..1).unwrap_or_default()
-    } else {
-        &command.operands
-    };
+    let named = command.services();
     // With --no-deps, older versions of compose still build what a service depends on.
     let with_dependencies = project.select(named, true)?;
     let started = project.select(named, !command.flags.has("no-deps"))?;

@@ -20,11 +20,7 @@ use crate::json::Json;
 pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     let (project, command, flags) = (call.project().await?, call.command, &call.command.flags);
     let is_run = command.route() == Route::ComposeRun;
-    let named = if is_run {
-        command.operands.get(..1).unwrap_or_default()
-    } else {
-        &command.operands
-    };
+    let named = command.services();
     let mut services = project.select(named, !flags.has("no-deps"))?;
     services.retain(|name| !(is_run && name == command.operand(0)));
     let all = call.engine.project_containers(&project.name).await?;

@@ -4,8 +4,8 @@ use super::target::REMOVE;
 use super::{Act, Plan, Target, swarm};
 use crate::call::Call;
 use crate::command::{Lifecycle, ObjectKind, Route};
-use crate::engine::Query;
 use crate::engine::model::{Container, Image, Summary, Volume, real_names, short_id, short_name};
+use crate::engine::{Query, Stopping};
 use crate::error::{Error, Result};
 
 impl Plan {
@@ -198,7 +198,7 @@ async fn named_containers(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
         // Compose's -f only skips its own prompt.
         let force = flags.has("force") && !is_compose;
         let act = match flags.has("stop") {
-            true => Act::stop_and_remove(container, None),
+            true => Act::StopAndRemove(Stopping::default().of_container(container)),
             false => Act::Remove { force },
         };
         let is_out_of_reach = act == REMOVE && container.state.running && !call.follows_stop;

@@ -31,15 +31,6 @@ impl Act {
             keep_parents: false,
         }
     }
-
-    /// Gives the container `seconds` to stop, or else the time that it was created with.
-    pub fn stop_and_remove(container: &Container, seconds: Option<i32>) -> Self {
-        let own = container.config.stop_timeout;
-        Self::StopAndRemove(Stopping {
-            signal: None,
-            seconds: seconds.or(own.and_then(|seconds| seconds.try_into().ok())),
-        })
-    }
 }
 
 pub const REMOVE: Act = Act::Remove { force: false };

@@ -16,6 +16,7 @@ pub use judge::{Decision, Ground};
 
 use crate::access::Access;
 use crate::engine::model::Labels;
+use crate::size::Size;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase", try_from = "String")]
@@ -87,11 +88,15 @@ impl Policy {
         self.access.get(&access).copied().unwrap_or(Verdict::Deny)
     }
 
-    pub fn size(&self, limit: Limit) -> usize {
-        self.limits
-            .get(&limit)
-            .and_then(|value| usize::try_from(*value).ok())
-            .unwrap_or_default()
+    pub(crate) fn answer_size(&self) -> Size {
+        let most = |limit| {
+            let value = self.limits.get(&limit).copied().unwrap_or_default();
+            usize::try_from(value).unwrap_or_default()
+        };
+        Size {
+            bytes: most(Limit::AnswerBytes),
+            lines: most(Limit::AnswerLines),
+        }
     }
 
     pub fn time(&self, limit: Limit) -> Duration {

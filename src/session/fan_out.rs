@@ -6,9 +6,10 @@ use super::{Dtool, Outcome, Session, Task};
 use crate::engine::endpoint::Endpoint;
 use crate::error::{Error, Result};
 use crate::mask::Masker;
-use crate::output::{Budget, Part};
+use crate::output::Part;
 use crate::policy::{Limit, Verdict};
 use crate::render::system::version;
+use crate::size::Size;
 use crate::text::one_line;
 
 pub const ALL_HOSTS: &str = "*";
@@ -62,7 +63,7 @@ impl Session {
         }
     }
 
-    async fn on_one_of_many(&self, host: &str, task: Task<'_>, share: Budget) -> Result<Outcome> {
+    async fn on_one_of_many(&self, host: &str, task: Task<'_>, share: Size) -> Result<Outcome> {
         let policy = &self.dtool.policy;
         let answer = async {
             let engine = self.dtool.hosts.engine(host, policy)?;

@@ -5,6 +5,7 @@ mod client;
 mod fan_out;
 mod line;
 mod setup;
+mod steps;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,8 +20,9 @@ use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
 use crate::error::{Error, Result};
 use crate::job::{Caller, Job, Reply};
-use crate::output::{Budget, Part, bound};
+use crate::output::{Part, bound};
 use crate::shell::Script;
+use crate::size::Size;
 use fan_out::ALL_HOSTS;
 use line::Line;
 
@@ -156,7 +158,7 @@ impl Session {
         }
     }
 
-    async fn on_engine(&self, engine: &Engine, task: Task<'_>, budget: Budget) -> Outcome {
+    async fn on_engine(&self, engine: &Engine, task: Task<'_>, budget: Size) -> Outcome {
         let line = Line {
             session: self,
             text: task.text,
@@ -177,7 +179,7 @@ impl Session {
         }
     }
 
-    pub(crate) fn budget(&self) -> Budget {
-        Budget::of(&self.dtool.policy)
+    pub(crate) fn budget(&self) -> Size {
+        self.dtool.policy.answer_size()
     }
 }

@@ -131,14 +131,7 @@ async fn through_api<'a>(
 ) -> Result<(i32, Vec<&'a Container>)> {
     let (call, stopping) = (work.call, Stopping::of(work.call.command)?);
     let switch = |container: &'a Container| {
-        let own = container
-            .config
-            .stop_timeout
-            .and_then(|seconds| seconds.try_into().ok());
-        let stopping = Stopping {
-            seconds: stopping.seconds.or(own),
-            ..stopping.clone()
-        };
+        let stopping = stopping.of_container(container);
         async move {
             Ok((
                 container,

@@ -8,11 +8,11 @@ use crate::call::Call;
 use crate::engine::Query;
 use crate::engine::model::{Container, Labels, Summary};
 use crate::error::Result;
-use crate::output::Budget;
 use crate::render::container::{is_wrong, listed_row, row, suspicion};
 use crate::render::objects::{image_row, network_row, volume_row};
 use crate::render::units::size;
 use crate::render::{labelled, lines, when, words};
+use crate::size::Size;
 use crate::time;
 
 /// The newest containers that never ran are asked whether they failed to start. A note counts the others.
@@ -78,7 +78,7 @@ pub async fn compose_containers(call: &Call<'_>) -> Result<String> {
 /// The broken ones first. Only as many as can show are looked at closely.
 async fn rows(call: &Call<'_>, mut listed: Vec<Summary>, with_image: bool) -> Result<String> {
     listed.sort_by_key(|container| (suspicion(container), Reverse(container.created)));
-    let (mut used, mut unstarted) = (Budget { bytes: 0, lines: 0 }, 0);
+    let (mut used, mut unstarted) = (Size { bytes: 0, lines: 0 }, 0);
     let (close, rest): (Vec<&Summary>, Vec<&Summary>) = listed.iter().partition(|container| {
         used.bytes += container.name().len() + container.image.len() + " up 1s\n".len();
         used.lines += 1;

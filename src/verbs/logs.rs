@@ -13,8 +13,7 @@ use crate::engine::lines::Stream;
 use crate::engine::{LogLine, LogSource, Query};
 use crate::error::{Error, Result};
 use crate::logs::{Digest, Line, Options};
-use crate::mask::LineMasker;
-use crate::output::Output;
+use crate::output::{Output, StreamMasker};
 use crate::policy::Limit;
 use crate::shell::{Sink, quote};
 use crate::time;
@@ -34,8 +33,7 @@ struct Reader<'a> {
 
 struct SourceState {
     prefix: String,
-    out_mask: LineMasker,
-    err_mask: LineMasker,
+    mask: StreamMasker,
     last_time: String,
 }
 
@@ -49,11 +47,7 @@ impl Reader<'_> {
             (line.text, if self.is_compose { "\n" } else { "" }),
             |text| (text, "\n"),
         );
-        let text = if line.stream == Stream::Out {
-            source.out_mask.line(text)
-        } else {
-            source.err_mask.line(text)
-        };
+        let text = source.mask.line(line.stream, text);
         let stream = if self.is_compose {
             Stream::Out
         } else {
@@ -91,8 +85,7 @@ pub async fn logs(call: &Call<'_>, out: &mut Output) -> Result<i32> {
         command.verb.name() != "logs" && !flags.has("no-log-prefix") && !flags.has("raw");
     let state = |prefix| SourceState {
         prefix,
-        out_mask: LineMasker::new(out.masker()),
-        err_mask: LineMasker::new(out.masker()),
+        mask: StreamMasker::new(out.masker()),
         last_time: String::new(),
     };
     let states = prefixes(call, &sources, with_prefix)
@@ -107,7 +100,6 @@ pub async fn logs(call: &Call<'_>, out: &mut Output) -> Result<i32> {
         with_times: flags.has("timestamps"),
         is_compose: command.verb.is_compose(),
     });
-    let lock = || reader.lock();
 
     let moment = |flag| {
         flags
@@ -128,7 +120,9 @@ pub async fn logs(call: &Call<'_>, out: &mut Output) -> Result<i32> {
     let read = async {
         for (index, source) in sources.iter().enumerate() {
             call.engine
-                .logs(source, &backlog, None, &mut |line| lock().take(index, line))
+                .logs(source, &backlog, None, &mut |line| {
+                    reader.lock().take(index, line)
+                })
                 .await?;
         }
         // The backlog is read whole first, so that the time to follow cannot cut it short.
@@ -138,7 +132,8 @@ pub async fn logs(call: &Call<'_>, out: &mut Output) -> Result<i32> {
                 .enumerate()
                 .filter(|_| follow.is_some())
                 .map(|(index, source)| {
-                    let last = lock()
+                    let last = reader
+                        .lock()
                         .sources
                         .get(index)
                         .and_then(|source| source.last_time.parse::<Timestamp>().ok());
@@ -151,9 +146,12 @@ pub async fn logs(call: &Call<'_>, out: &mut Output) -> Result<i32> {
                             .with("tail", CATCH_UP_LINES),
                         None => backlog.clone(),
                     };
+                    let reader = &reader;
                     async move {
                         call.engine
-                            .logs(source, &query, follow, &mut |line| lock().take(index, line))
+                            .logs(source, &query, follow, &mut |line| {
+                                reader.lock().take(index, line)
+                            })
                             .await
                     }
                 });

@@ -9,8 +9,7 @@ use crate::engine::model::{Container, Summary};
 use crate::engine::{Engine, LogSource, Query};
 use crate::error::{Error, Result, found};
 use crate::logs::{Digest, Line, Options};
-use crate::mask::LineMasker;
-use crate::output::Output;
+use crate::output::{Output, StreamMasker};
 use crate::render::container::{is_wrong, row, state, suspicion};
 use crate::render::diagnosis::{LogEnd, diagnosis};
 use crate::render::words;
@@ -122,15 +121,11 @@ pub async fn log_end(engine: &Engine, source: &LogSource) -> Result<LogEnd> {
         sources: vec![String::new()],
         ..Options::default()
     });
-    let (mut out_mask, mut err_mask) = (
-        LineMasker::new(engine.masker()),
-        LineMasker::new(engine.masker()),
-    );
+    let mut mask = StreamMasker::new(engine.masker());
     let mut last_line = None;
     let mut take = |line: crate::engine::LogLine<'_>| {
         let stderr = line.stream == Stream::Err;
-        let text = if stderr { &mut err_mask } else { &mut out_mask }
-            .line(line.text.trim_end_matches('\n'));
+        let text = mask.line(line.stream, line.text.trim_end_matches('\n'));
         digest.push(Line {
             source: 0,
             stderr,

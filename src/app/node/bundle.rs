@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::SOURCE_ENDINGS;
 use super::package::Package;
-use crate::app::folder::{Folder, join};
+use crate::app::folder::Folder;
+use crate::app::path::join;
 use crate::app::port;
 use crate::app::site::Routing;
 

@@ -1,22 +1,13 @@
-//! How a Node app's packages are installed: the manager, the lockfile and the workspace.
+//! How a Node app's packages are installed: the manager, the lockfile and what the install reads.
 
 use std::collections::BTreeSet;
 
-use serde::Deserialize;
-
 use super::package::Package;
-use crate::app::folder::{Folder, Members, file_name, join, parent};
+use super::workspace::{LOCKFILES, Workspace, members};
+use crate::app::folder::Folder;
+use crate::app::path::{file_name, join, parent};
 use crate::app::version::{self, NODE};
 use crate::app::{Error, ignore, start};
-
-const LOCKFILES: [(&str, &str); 6] = [
-    ("pnpm-lock.yaml", "pnpm"),
-    ("yarn.lock", "yarn"),
-    ("package-lock.json", "npm"),
-    ("npm-shrinkwrap.json", "npm"),
-    ("bun.lock", "bun"),
-    ("bun.lockb", "bun"),
-];
 
 const SETTINGS: [&str; 5] = [
     ".npmrc",
@@ -38,9 +29,6 @@ const NATIVE: [&str; 7] = [
 ];
 
 const MAX_MEMBERS: usize = 500;
-
-/// The YAML parser takes quadratic time over nested brackets.
-const MAX_BRACKETS: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Manager {
@@ -80,54 +68,6 @@ fn in_folder(folder: &str, command: &str) -> String {
             shell_words::quote(&start::file_argument(folder))
         ),
     }
-}
-
-pub struct Workspace {
-    pub root: Folder,
-    member: String,
-    package: Package,
-}
-
-impl Workspace {
-    /// The workspace that the app is a member of. An app with its own lockfile stands alone.
-    pub fn around(app: &Folder) -> Result<Option<Self>, Error> {
-        if LOCKFILES.iter().any(|(name, _)| app.find(name).is_some()) {
-            return Ok(None);
-        }
-        for (root, member) in app.possible_workspaces()? {
-            // A broken manifest above need not be this app's concern.
-            let package = Package::read(&root, "").ok().flatten().unwrap_or_default();
-            if members(&root, &package)?.contains(&member) {
-                Package::read(&root, "")?;
-                return Ok(Some(Self {
-                    root,
-                    member,
-                    package,
-                }));
-            }
-        }
-        Ok(None)
-    }
-}
-
-fn members(root: &Folder, package: &Package) -> Result<Members, Error> {
-    #[derive(Deserialize)]
-    struct PnpmWorkspace {
-        packages: Option<Vec<String>>,
-    }
-    let mut globs = package.workspace_globs();
-    if let Some(text) = root.read("pnpm-workspace.yaml")? {
-        if text.matches(['[', '{']).count() > MAX_BRACKETS {
-            return Err(root.error(
-                "pnpm-workspace.yaml",
-                format!("has over {MAX_BRACKETS} brackets"),
-            ));
-        }
-        let listed: Option<PnpmWorkspace> = serde_norway::from_str(&text)
-            .map_err(|cause| root.error("pnpm-workspace.yaml", cause))?;
-        globs.extend(listed.and_then(|it| it.packages).unwrap_or_default());
-    }
-    Ok(Members::new(&globs))
 }
 
 #[derive(Debug, Clone)]

@@ -2,7 +2,8 @@
 
 use super::install::Manager;
 use super::package::Package;
-use crate::app::folder::{Folder, join};
+use crate::app::folder::Folder;
+use crate::app::path::join;
 use crate::app::{port, start};
 
 const MAIN_FILES: [&str; 6] = ["server", "index", "app", "main", "src/server", "src/index"];

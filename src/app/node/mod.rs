@@ -5,6 +5,7 @@ mod install;
 mod launch;
 mod package;
 mod render;
+mod workspace;
 
 use super::folder::Folder;
 use super::site;
@@ -82,7 +83,7 @@ pub fn detect_any(app: &Folder) -> Result<Option<Detection>, Error> {
     let Some(package) = Package::read(app, "")? else {
         return Ok(None);
     };
-    let workspace = install::Workspace::around(app)?;
+    let workspace = workspace::Workspace::around(app)?;
     let install = Install::read(app, &package, workspace.as_ref())?;
     let member = install.member.clone();
     let procfile = start::procfile_web(app)?;

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::app::Error;
-use crate::app::folder::{Folder, join};
+use crate::app::folder::Folder;
+use crate::app::path::join;
 
 type Names = BTreeMap<String, Value>;
 

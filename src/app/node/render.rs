@@ -4,7 +4,7 @@ use super::install::{Install, Manager};
 use super::launch::Launch;
 use super::{Assets, Output, Plan};
 use crate::app::dockerfile::{Dockerfile, in_app, literal};
-use crate::app::folder::join;
+use crate::app::path::join;
 use crate::app::site::{self, Site};
 use crate::app::{Error, start, version};
 

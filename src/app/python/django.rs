@@ -1,7 +1,8 @@
 //! Django projects.
 
 use super::entry::{Entry, Object, Protocol};
-use crate::app::folder::{Folder, depth, file_name, join, parent};
+use crate::app::folder::Folder;
+use crate::app::path::{depth, file_name, join, parent};
 use crate::app::{Error, port, start};
 
 const MAX_GATEWAYS: usize = 20;

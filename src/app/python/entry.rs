@@ -1,6 +1,7 @@
 //! Finds the file that starts a Python app, and the name that it is imported by.
 
-use crate::app::folder::{Folder, depth, file_name, join, parent};
+use crate::app::folder::Folder;
+use crate::app::path::{depth, file_name, join, parent};
 use crate::app::{AppType, Error};
 
 /// The usual names of a main file, likeliest first.

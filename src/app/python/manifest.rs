@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::app::Error;
-use crate::app::folder::{Folder, Members, Toml, join, parent};
+use crate::app::document::Toml;
+use crate::app::folder::Folder;
+use crate::app::members::Members;
+use crate::app::path::{join, parent};
 use crate::app::version::{self, PYTHON, Version};
 
 /// Those for production first.

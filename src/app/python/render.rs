@@ -5,7 +5,7 @@ use super::django::CollectStatic;
 use super::manifest::Installer;
 use super::server::Server;
 use crate::app::dockerfile::{Dockerfile, in_app, is_alpine, literal};
-use crate::app::folder::join;
+use crate::app::path::join;
 use crate::app::{Error, start};
 
 const UV: &str = "'uv>=0.8,<1'";

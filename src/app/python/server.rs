@@ -2,7 +2,7 @@
 
 use super::entry::{Entry, Protocol};
 use super::manifest::Manifest;
-use crate::app::folder::depth;
+use crate::app::path::depth;
 use crate::app::{AppType, start};
 
 const GUNICORN: &str = "gunicorn>=23,<28";

@@ -1,15 +1,13 @@
 //! A prune's `--filter` flags, read as the docker CLI and the engine read them.
 
-use std::path::PathBuf;
-
 use jiff::Timestamp;
-use serde_json::Value;
 
 use crate::command::{Invocation, ObjectKind, go_bool};
+use crate::engine::endpoint::cli_config;
+use crate::engine::filter_pairs;
 use crate::engine::model::Labels;
 use crate::error::{Error, Result};
 use crate::json::Json;
-use crate::text::read_file;
 use crate::time;
 
 #[derive(Default)]
@@ -28,13 +26,7 @@ impl Filters {
             all: command.flags.has("all"),
             ..Self::default()
         };
-        let mut pairs = Vec::new();
-        for filter in command.flags.values("filter").filter(|it| !it.is_empty()) {
-            let (key, value) = filter.split_once('=').ok_or_else(|| {
-                Error::Failed(format!("the filter {filter} is not of the form name=value"))
-            })?;
-            pairs.push((key.trim().to_lowercase(), value.trim().to_owned()));
-        }
+        let mut pairs = filter_pairs(command.flags.values("filter"))?;
         let configured = unless_contradicted(configured(), &pairs);
         pairs.extend(configured);
         pairs.sort();
@@ -101,14 +93,7 @@ impl Filters {
 
 /// `pruneFilters` in the docker CLI's `config.json`, with which people keep things from every prune.
 fn configured() -> Vec<(String, String)> {
-    let folder = std::env::var_os("DOCKER_CONFIG")
-        .filter(|folder| !folder.is_empty())
-        .map(PathBuf::from)
-        .or_else(|| Some(std::env::home_dir()?.join(".docker")));
-    let config: Value = folder
-        .and_then(|folder| read_file(&folder.join("config.json")).ok())
-        .and_then(|text| serde_json::from_str(&text).ok())
-        .unwrap_or_default();
+    let config = cli_config();
     let pairs = config["pruneFilters"]
         .items()
         .filter_map(|filter| filter.as_str()?.split_once('='));

@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 
 use crate::command::{Invocation, Route};
 use crate::compose::warning;
-use crate::engine::cli::SUBSTITUTE;
 use crate::engine::lines::Stream;
+use crate::engine::pipe::SUBSTITUTE;
 use crate::mask::LineMasker;
 use crate::output::Output;
 use crate::render::build::is_verdict;

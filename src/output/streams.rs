@@ -1,0 +1,28 @@
+//! Masks a program's two streams, each of which may be in the middle of a secret of its own.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::engine::lines::Stream;
+use crate::mask::{LineMasker, Masker};
+
+pub struct StreamMasker {
+    out: LineMasker,
+    err: LineMasker,
+}
+
+impl StreamMasker {
+    pub fn new(masker: Arc<Masker>) -> Self {
+        Self {
+            out: LineMasker::new(masker.clone()),
+            err: LineMasker::new(masker),
+        }
+    }
+
+    pub fn line<'a>(&mut self, stream: Stream, line: &'a str) -> Cow<'a, str> {
+        match stream {
+            Stream::Out => self.out.line(line),
+            Stream::Err => self.err.line(line),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Runs a prepared line step by step, as a shell would.
+
+use super::Outcome;
+use super::line::Line;
+use crate::call::Call;
+use crate::confirm::Approved;
+use crate::engine::lines::Stream;
+use crate::error::Result;
+use crate::output::{Finished, Output, Part, bound};
+use crate::plan::Plan;
+use crate::shell::{Builtin, Program, Step, When, quote};
+use crate::size::Size;
+use crate::verbs::{self, Work};
+
+/// The room for a removal's report in the audit log.
+const AUDIT_DETAIL: Size = Size {
+    bytes: 8192,
+    lines: 200,
+};
+
+impl Line<'_> {
+    pub async fn execute(
+        &self,
+        calls: &[Option<Call<'_>>],
+        approved: &Approved,
+        mut plan: Option<Result<Plan>>,
+    ) -> Outcome {
+        let (mut outcome, mut cwd, mut is_explained) = (Outcome::default(), self.cwd, true);
+        let note = |text: &str| Part::note(text, self.session.budget());
+        for (step, call) in self.script.steps.iter().zip(calls) {
+            match (step.when, outcome.status) {
+                (When::AfterSuccess, 1..) | (When::AfterFailure, 0) => continue,
+                _ if self.caller.cancel.is_cancelled() || step.cwd != cwd => {
+                    let cause = if step.cwd == cwd {
+                        "cancelled"
+                    } else {
+                        "a cd did not happen"
+                    };
+                    outcome.parts.push(note(&format!(
+                        "{cause}, so the rest of the line did not run"
+                    )));
+                    return Outcome {
+                        status: outcome.status.max(1),
+                        ..outcome
+                    };
+                }
+                _ => {}
+            }
+            let mut out = Output::new(
+                step,
+                self.engine.masker(),
+                self.session.budget(),
+                &self.session.dtool.binary,
+            );
+            let finished = match (&step.program, call) {
+                (Program::Docker(_), Some(call)) => {
+                    match self.docker(step, call, plan.take(), approved, out).await {
+                        Ok(finished) => finished,
+                        // No `||` or `;` carries on past a refusal.
+                        Err(refusal) => {
+                            let refused = self
+                                .session
+                                .failure(&self.subject(&step.cwd, &call.command.line()), &refusal);
+                            outcome.parts.extend(refused.parts);
+                            return Outcome {
+                                status: refused.status,
+                                ..outcome
+                            };
+                        }
+                    }
+                }
+                (program, _) => {
+                    let status = self.builtin(program, outcome.status, &mut out).await;
+                    if let (Program::Builtin(Builtin::Cd(folder)), 0) = (program, status) {
+                        cwd = folder;
+                    }
+                    out.finish(status).await
+                }
+            };
+            outcome.parts.extend(finished.parts);
+            (outcome.status, is_explained) = (finished.status, finished.is_explained);
+        }
+        if outcome.status != 0 && !is_explained && self.session.client.is_told_status() {
+            outcome
+                .parts
+                .push(note(&format!("exit {}", outcome.status)));
+        }
+        outcome
+    }
+
+    /// Fails only with a refusal. Any other error is the step's own outcome.
+    async fn docker(
+        &self,
+        step: &Step,
+        call: &Call<'_>,
+        plan: Option<Result<Plan>>,
+        approved: &Approved,
+        mut out: Output,
+    ) -> Result<Finished> {
+        let subject = self.subject(
+            &step.cwd,
+            &step.stages.first().map(quote).unwrap_or_default(),
+        );
+        let mut was_recorded = false;
+        let result = async {
+            let plan = match plan {
+                Some(plan) => plan?,
+                None => self.plan(call).await?,
+            };
+            let cleared = approved.clear(&plan, call.memory)?;
+            if !call.command.is_read() {
+                self.session
+                    .record_intent(&subject, cleared.by(), cleared.permits())
+                    .await?;
+                was_recorded = true;
+            }
+            verbs::carry_out(
+                Work {
+                    call,
+                    plan: &plan,
+                    cleared: &cleared,
+                },
+                &mut out,
+            )
+            .await
+        };
+        let status = match result.await {
+            Ok(status) => status,
+            Err(refusal) if refusal.is_refusal() && !was_recorded => return Err(refusal),
+            Err(error) => {
+                out.remask(self.engine.masker());
+                out.complain(&error);
+                error.status()
+            }
+        };
+        let finished = out.finish(status).await;
+        if was_recorded {
+            // Other verbs may print a container's data, which does not belong in the log.
+            self.session.record_result(
+                &subject,
+                status,
+                call.command
+                    .route()
+                    .is_removal()
+                    .then(|| bound(&finished.parts, AUDIT_DETAIL)),
+            );
+        }
+        Ok(finished)
+    }
+
+    async fn builtin(&self, program: &Program, last_status: i32, out: &mut Output) -> i32 {
+        match program {
+            Program::Builtin(Builtin::Echo(parts)) => {
+                for line in parts.join(&last_status.to_string()).split_inclusive('\n') {
+                    let _ = out.write(Stream::Out, line);
+                }
+                0
+            }
+            Program::Builtin(Builtin::Sleep(time)) => self
+                .caller
+                .cancel
+                .run_until_cancelled(tokio::time::sleep(*time))
+                .await
+                .map_or(130, |()| 0),
+            Program::Builtin(Builtin::Cd(folder)) if !folder.is_dir() => {
+                out.complain(format!("cd: there is no folder {}", folder.display()));
+                1
+            }
+            Program::Builtin(Builtin::Exit(status)) => *status,
+            _ => 0,
+        }
+    }
+}

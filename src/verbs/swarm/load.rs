@@ -1,0 +1,84 @@
+//! Services with their tasks, as a command names them.
+
+use serde_json::Value;
+
+use crate::call::Call;
+use crate::engine::Query;
+use crate::engine::model::{Labels, short_id};
+use crate::error::{Error, Result};
+use crate::json::Json;
+use crate::render::swarm::{Service, name, task_name};
+
+pub async fn all_nodes(call: &Call<'_>) -> Result<Vec<Value>> {
+    call.engine.swarm_list("/nodes", &Query::default()).await
+}
+
+pub async fn load(call: &Call<'_>, services: Query, tasks: &Query) -> Result<Vec<Service>> {
+    let mut specs = call
+        .engine
+        .swarm_list("/services", &services.with("status", true))
+        .await?;
+    specs.sort_by_key(name);
+    call.engine
+        .learn(|secrets| specs.iter().for_each(|spec| secrets.learn_json(spec)));
+    let mut tasks = call.engine.swarm_list("/tasks", tasks).await?;
+    tasks.sort_by_key(|task| std::cmp::Reverse(task["CreatedAt"].text()));
+    // An error may quote a secret that no container holds, since none could be made.
+    let masker = call.engine.masker();
+    for error in tasks
+        .iter_mut()
+        .filter_map(|task| task.pointer_mut("/Status/Err"))
+    {
+        *error = masker.text(&error.text()).into();
+    }
+    let own = |spec: Value| Service {
+        tasks: tasks
+            .extract_if(.., |task| task["ServiceID"] == spec["ID"])
+            .collect(),
+        spec,
+    };
+    Ok(specs.into_iter().map(own).collect())
+}
+
+pub async fn load_named(call: &Call<'_>, names: &[&str], tasks: &Query) -> Result<Vec<Service>> {
+    let named = call
+        .engine
+        .each(names, |name| call.engine.service(name))
+        .await?;
+    let (mut services, mut tasks) = (Query::default(), tasks.clone());
+    for id in named.iter().map(|service| service["ID"].text()) {
+        services = services.filter("id", &id);
+        tasks = tasks.filter("service", &id);
+    }
+    load(call, services, &tasks).await
+}
+
+/// The services of the stack that the command names, or else those that pass `query`.
+pub async fn load_stack(call: &Call<'_>, query: Query, tasks: &Query) -> Result<Vec<Service>> {
+    let Some(stack) = call.command.operands.first() else {
+        return load(call, query, tasks).await;
+    };
+    let services = load(call, query.label(Labels::STACK, stack), tasks).await?;
+    if services.is_empty() {
+        Err(Error::NotFound(format!(
+            "nothing found in the stack {stack}; docker stack ls lists them"
+        )))
+    } else {
+        Ok(services)
+    }
+}
+
+pub async fn load_task(call: &Call<'_>, name: &str) -> Result<Vec<Service>> {
+    let mut services = load(call, Query::default(), &Query::default()).await?;
+    for Service { spec, tasks } in &mut services {
+        tasks.retain(|task| {
+            let id = task["ID"].text();
+            [&task_name(task, spec), &id, short_id(&id)].contains(&name)
+        });
+    }
+    services.retain(|service| !service.tasks.is_empty());
+    if services.is_empty() {
+        return Err(Error::NotFound(format!("task {name} not found")));
+    }
+    Ok(services)
+}

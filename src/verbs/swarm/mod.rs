@@ -1,0 +1,110 @@
+//! A swarm's services, tasks, nodes and stacks.
+
+mod load;
+mod scale;
+mod trouble;
+
+use std::collections::BTreeMap;
+
+pub use scale::scale;
+pub use trouble::{log_sources, why};
+
+use super::lists::filtered;
+use crate::call::Call;
+use crate::engine::Query;
+use crate::engine::model::Labels;
+use crate::error::Result;
+use crate::json::Json;
+use crate::render::swarm::{Service, name, node_row, service_detail, task_row};
+use crate::render::{labelled, lines, when};
+use crate::time;
+use load::{all_nodes, load, load_named, load_stack};
+
+pub async fn services(call: &Call<'_>) -> Result<String> {
+    let mut services = load_stack(call, filtered(call)?, &Query::default()).await?;
+    let now = time::now();
+    // A bounded answer keeps its top.
+    services.sort_by_cached_key(|service| !service.is_wrong(now));
+    Ok(lines(services.iter().map(|service| service.row(now))))
+}
+
+pub async fn detail(call: &Call<'_>, name: &str) -> Result<String> {
+    let services = load_named(call, &[name], &Query::default()).await?;
+    let detail = |service| service_detail(service, &call.engine.masker(), time::now());
+    Ok(lines(services.iter().map(detail)))
+}
+
+pub async fn tasks(call: &Call<'_>) -> Result<String> {
+    let services = match call.command.verb.name() {
+        "stack ps" => load_stack(call, Query::default(), &filtered(call)?).await?,
+        _ => {
+            load_named(
+                call,
+                &Vec::from_iter(call.command.operands.iter().map(String::as_str)),
+                &filtered(call)?,
+            )
+            .await?
+        }
+    };
+    let (nodes, now) = (all_nodes(call).await?, time::now());
+    let mut rows = Vec::new();
+    for service in &services {
+        // A slot's earlier tasks that ended the same way fold into the newest.
+        let mut folded: BTreeMap<_, (String, usize)> = BTreeMap::new();
+        for task in &service.tasks {
+            let key = (
+                task["Slot"].number(),
+                task["NodeID"].text(),
+                task["DesiredState"] == "shutdown",
+                task["Status"]["State"].text(),
+                task["Status"]["Err"].text(),
+            );
+            folded
+                .entry(key)
+                .or_insert_with(|| (task_row(task, &service.spec, &nodes, now), 0))
+                .1 += 1;
+        }
+        rows.extend(
+            folded
+                .into_values()
+                .map(|(row, count)| row + &when(count > 1, format!(" x{count}"))),
+        );
+    }
+    Ok(lines(rows))
+}
+
+pub async fn nodes(call: &Call<'_>) -> Result<String> {
+    Ok(lines(
+        call.engine
+            .swarm_list("/nodes", &filtered(call)?)
+            .await?
+            .iter()
+            .map(node_row),
+    ))
+}
+
+pub async fn stacks(call: &Call<'_>) -> Result<String> {
+    let services = load(
+        call,
+        Query::default().filter("label", Labels::STACK),
+        &Query::default(),
+    )
+    .await?;
+    let mut stacks: BTreeMap<String, Vec<&Service>> = BTreeMap::new();
+    for service in &services {
+        stacks
+            .entry(service.spec["Spec"]["Labels"][Labels::STACK].text())
+            .or_default()
+            .push(service);
+    }
+    Ok(lines(stacks.into_iter().map(|(stack, services)| {
+        let failing = services
+            .iter()
+            .filter(|service| service.is_wrong(time::now()));
+        crate::render::words([
+            stack,
+            format!("{} services", services.len()),
+            labelled("failing:", failing.map(|service| name(&service.spec))),
+        ])
+    })))
+}
