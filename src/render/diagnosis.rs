@@ -14,8 +14,16 @@ pub struct LogEnd {
     pub last_line: Option<String>,
 }
 
+/// How one run of a container ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Ending {
+    pub exit_code: i64,
+    pub is_oom: bool,
+}
+
 pub fn diagnosis(
     container: &Container,
+    last_run: Option<Ending>,
     dependencies: &[String],
     log: &LogEnd,
     masker: &Masker,
@@ -49,6 +57,7 @@ pub fn diagnosis(
     };
     lines([
         words([container.name(), &(state(container, now) + &meaning)]),
+        lines(last_run.map(|ending| earlier_ending(container, ending))),
         labelled(
             "start error:",
             [cut(engine_cause(&container.state.error), 400)],
@@ -99,22 +108,36 @@ pub fn health(container: &Container, masker: &Masker) -> String {
 
 fn meaning(container: &Container) -> String {
     let state = &container.state;
-    if state.oom_killed {
-        let victim = if state.status == "running" {
-            "a process was killed"
-        } else {
-            "killed"
-        };
-        return match container.host_config.memory {
-            0 => format!("{victim} when the host ran out of memory"),
-            limit => format!("{victim} at its memory limit of {}", memory(limit)),
-        };
-    }
-    match state.exit_code {
-        _ if state.status == "running" || !state.error.is_empty() => "",
-        0 if state.status == "restarting" => {
-            "its command ends at once, and the restart policy starts it again"
+    match (state.status.as_str(), state.exit_code) {
+        ("running", _) if state.oom_killed => format!("a process was {}", oom_kill(container)),
+        _ if state.oom_killed => oom_kill(container),
+        ("running", _) => String::new(),
+        _ if !state.error.is_empty() => String::new(),
+        ("restarting", 0) => {
+            "its command ends at once, and the restart policy starts it again".into()
         }
+        (_, code) => exit_meaning(code).into(),
+    }
+}
+
+fn earlier_ending(container: &Container, Ending { exit_code, is_oom }: Ending) -> String {
+    let meaning = match is_oom {
+        true => oom_kill(container),
+        false => exit_meaning(exit_code).into(),
+    };
+    let meaning = when(!meaning.is_empty(), format!(": {meaning}"));
+    format!("its last run ended with exit {exit_code}{meaning}")
+}
+
+fn oom_kill(container: &Container) -> String {
+    match container.host_config.memory {
+        0 => "killed when the host ran out of memory".into(),
+        limit => format!("killed at its memory limit of {}", memory(limit)),
+    }
+}
+
+fn exit_meaning(code: i64) -> &'static str {
+    match code {
         0 => "",
         126 => "its command cannot be executed",
         127 => "its command was not found",
@@ -126,7 +149,6 @@ fn meaning(container: &Container) -> String {
         143 => "stopped by SIGTERM",
         _ => "its program failed",
     }
-    .into()
 }
 
 /// An engine's message without the layers that only passed it on.

@@ -18,7 +18,7 @@ use crate::render::words;
 use crate::time;
 
 const POLL: Duration = Duration::from_millis(100);
-const EVENT_PATIENCE: Duration = Duration::from_secs(3);
+pub const EVENT_PATIENCE: Duration = Duration::from_secs(3);
 /// Long enough for a program to fail on its configuration.
 const START_WATCH: Duration = Duration::from_millis(800);
 

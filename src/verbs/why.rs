@@ -2,16 +2,18 @@
 
 use std::ops::ControlFlow;
 
+use super::lifecycle::EVENT_PATIENCE;
 use super::swarm;
 use crate::call::Call;
 use crate::engine::lines::Stream;
 use crate::engine::model::{Container, Summary};
 use crate::engine::{Engine, LogSource, Query};
 use crate::error::{Error, Result, found};
+use crate::json::Json;
 use crate::logs::{Digest, Line, Options};
 use crate::output::{Output, StreamMasker};
 use crate::render::container::{is_wrong, row, state, suspicion};
-use crate::render::diagnosis::{LogEnd, diagnosis};
+use crate::render::diagnosis::{Ending, LogEnd, diagnosis};
 use crate::render::words;
 use crate::text::plain;
 use crate::time;
@@ -109,11 +111,41 @@ pub async fn diagnose(engine: &Engine, container: &Container) -> Result<String> 
     let log = log_end(engine, &LogSource::container(container)).await?;
     Ok(diagnosis(
         container,
+        last_run(engine, container).await,
         &broken_dependencies(engine, container).await?,
         &log,
         &engine.masker(),
         time::now(),
     ))
+}
+
+/// A restart clears the exit code and the OOM mark. Only the engine's latest events still have them.
+async fn last_run(engine: &Engine, container: &Container) -> Option<Ending> {
+    if container.state.status != "running" || container.restart_count == 0 {
+        return None;
+    }
+    let query = Query::default()
+        .with("since", 1)
+        .with(
+            "until",
+            time::query(container.state.started_at.parse().ok()?),
+        )
+        .filter("container", &container.id);
+    let (mut exit_code, mut is_oom) = (None, false);
+    let events = engine.events(&query, |event| {
+        match event["Action"].text().as_str() {
+            "start" => (exit_code, is_oom) = (None, false),
+            "oom" => is_oom = true,
+            "die" => exit_code = event["Actor"]["Attributes"]["exitCode"].text().parse().ok(),
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    });
+    tokio::time::timeout(EVENT_PATIENCE, events)
+        .await
+        .ok()?
+        .ok()?;
+    exit_code.map(|exit_code| Ending { exit_code, is_oom })
 }
 
 pub async fn log_end(engine: &Engine, source: &LogSource) -> Result<LogEnd> {

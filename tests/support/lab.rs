@@ -83,7 +83,14 @@ impl Lab {
         scene.arg(lab.folder().join("scene")).succeed();
         case.wait_for("search", "{{.State.Health.Status}}", "unhealthy");
         case.wait_for("shop-api-1", "{{.State.Health.Status}}", "healthy");
-        case.wait_for("report-job", "{{.State.Status}}", "exited");
+        // On a busy machine the engine can miss why the job was killed.
+        wait_until("the job is known to have run out of memory", || {
+            let state = case.inspect("report-job", "{{.State.Status}} {{.State.OOMKilled}}");
+            if state == "exited false" {
+                case.docker("start report-job");
+            }
+            state == "exited true"
+        });
         wait_until("the worker has crashed a few times", || {
             let restarts = case.inspect("shop-worker-1", "{{.RestartCount}}");
             restarts.parse::<u32>().unwrap() >= 5

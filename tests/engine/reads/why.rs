@@ -1,5 +1,5 @@
 use crate::support::tokens::Tokens;
-use crate::support::{BUSYBOX, Lab};
+use crate::support::{BUSYBOX, Lab, wait_until};
 
 #[test]
 #[ignore = "needs a throwaway engine"]
@@ -61,6 +61,37 @@ fn a_start_error_and_an_exit_code_are_explained() {
         .assert_status(0)
         .assert_has("exit 2")
         .assert_has("unreadable");
+}
+
+#[test]
+#[ignore = "needs a throwaway engine"]
+fn a_container_that_is_up_again_says_how_its_last_run_ended() {
+    // An engine keeps only its latest events, so other tests must not add theirs.
+    let case = Lab::private().case();
+    let greedy = "sleep 1; rows=x; while true; do rows=$rows$rows; done";
+    for (role, first_run, cause) in [
+        ("failed", "exit 3", "exit 3: its program failed"),
+        (
+            "greedy",
+            greedy,
+            "exit 137: killed at its memory limit of 16MiB",
+        ),
+    ] {
+        let name = case.container(
+            role,
+            "--restart always --memory 16m --memory-swap 16m",
+            &format!("if mkdir /once; then {first_run}; fi; sleep 600"),
+        );
+        wait_until("it is up again", || {
+            case.inspect(&name, "{{.State.Status}} {{.RestartCount}}") == "running 1"
+        });
+        // The engine itself misses a kill now and then.
+        let events = case.docker(&format!("events --since 1 --until 0s -f container={name}"));
+        let is_known = role == "failed" || events.contains(" oom ");
+        case.bash(&format!("docker why {name}"))
+            .assert_has("its last run ended with exit")
+            .assert_has(if is_known { cause } else { "exit 137" });
+    }
 }
 
 #[test]
