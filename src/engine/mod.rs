@@ -83,7 +83,7 @@ impl Engine {
         let known = *self.api.lock();
         match known {
             Some(version) => Ok(version),
-            None => self.ping().await,
+            None => Box::pin(self.ping()).await,
         }
     }
 
@@ -137,11 +137,11 @@ impl Engine {
 
     /// A successful response to a read, with its body still to come.
     async fn open(&self, method: Method, path: &str) -> Result<Response<Incoming>> {
-        match self.open_once(method.clone(), path).await {
+        match Box::pin(self.open_once(method.clone(), path)).await {
             // The engine was replaced by another version while dtool ran.
             Err(Error::Failed(message)) if message.starts_with("client version") => {
-                self.ping().await?;
-                self.open_once(method, path).await
+                Box::pin(self.ping()).await?;
+                Box::pin(self.open_once(method, path)).await
             }
             other => other,
         }

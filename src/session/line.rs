@@ -167,7 +167,7 @@ impl Line<'_> {
     pub async fn plan(&self, call: &Call<'_>) -> Result<Plan> {
         self.caller
             .cancel
-            .run_until_cancelled(Plan::new(call))
+            .run_until_cancelled(Box::pin(Plan::new(call)))
             .await
             .unwrap_or(Err(Error::failed("cancelled before it began")))
     }

@@ -169,7 +169,7 @@ impl Session {
             budget,
             own_container: task.own_container,
         };
-        line.run().await
+        Box::pin(line.run()).await
     }
 
     fn failure(&self, subject: &Subject, error: &Error) -> Outcome {

@@ -114,14 +114,14 @@ impl Line<'_> {
                     .await?;
                 was_recorded = true;
             }
-            verbs::carry_out(
+            Box::pin(verbs::carry_out(
                 Work {
                     call,
                     plan: &plan,
                     cleared: &cleared,
                 },
                 &mut out,
-            )
+            ))
             .await
         };
         let status = match result.await {
