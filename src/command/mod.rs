@@ -1,6 +1,7 @@
 //! A docker command line, parsed as docker parses it, and the argv that is rebuilt from it.
 
 mod flags;
+mod instead;
 mod route;
 mod table;
 mod verb;
@@ -11,7 +12,6 @@ pub use table::VERBS;
 pub use verb::{Operands, Verb};
 
 use crate::shell::quote;
-use crate::text::suggestion;
 
 const MAX_TEMPLATE_BYTES: usize = 4096;
 
@@ -191,14 +191,9 @@ fn find_verb(words: &[String]) -> Result<(&'static Verb, &[String]), String> {
         .cloned()
         .collect::<Vec<_>>()
         .join(" ");
-    // A near miss on a real verb of docker's would be a wrong lead, so only typos get a suggestion.
-    let close = spellings().filter(|name| {
-        strsim::damerau_levenshtein(&crate::text::prefix(&typed, 64).to_lowercase(), name) <= 1
-    });
-    let hint = Some(suggestion(&typed, close)).filter(|hint| !hint.is_empty());
     Err(format!(
         "docker {typed} is not a command that dtool runs{}",
-        hint.unwrap_or("; docker help lists them".into())
+        instead::hint(&typed)
     ))
 }
 
@@ -293,6 +288,14 @@ mod tests {
                 .unwrap_err()
                 .contains("did you mean logs?")
         );
+        for (line, hint) in [
+            ("docker compose cp db:/a .", "use docker cp"),
+            ("docker container attach db", "use docker logs"),
+            ("docker image save a", "the user can run it"),
+            ("docker node ps", "docker help"),
+        ] {
+            assert!(parse(line).unwrap_err().contains(hint), "{line}");
+        }
         assert!(
             parse("docker logs --tial 5 x")
                 .unwrap_err()

@@ -120,6 +120,8 @@ pub static VERBS: &[Verb] = &[
     verb("compose ps", Show(Names), ANY, &["all,a filter= format= no-trunc orphans quiet,q services status="])
         .terse(|call| lists::compose_containers(call).boxed()),
     verb("compose logs", Logs, ANY, &[LOGS, "index= no-color no-log-prefix until="]),
+    verb("compose stats", Show(Names), OPTIONAL, &["all,a format= no-stream no-trunc"])
+        .terse(|call| system::stats(call).boxed()),
     verb("compose top", Show(Anything), ANY, &[]),
     verb("compose images", Show(Anything), ANY, &["format= quiet,q"]),
     verb("compose port", Show(Anything), TWO, &["index= protocol="]),

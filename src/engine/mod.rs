@@ -7,6 +7,7 @@ pub mod endpoint;
 pub mod hosts;
 pub mod lines;
 mod logs;
+mod masking;
 pub mod model;
 pub mod pipe;
 pub mod process;

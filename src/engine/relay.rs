@@ -4,19 +4,16 @@ use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
-use hyper::{Method, Request, Response, StatusCode, header};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::watch;
 
 use super::dial::{Wire, dial};
 use super::endpoint::Endpoint;
+use super::masking;
 use super::transport::Transport;
 use crate::error::{Error, Result};
-use crate::mask::{Masker, Secrets};
+use crate::mask::Masker;
 
 #[derive(Clone)]
 pub enum Mode {
@@ -118,11 +115,7 @@ where
         }
         Mode::Masking(masker) => {
             let service = hyper::service::service_fn(|request| async {
-                Ok::<_, Infallible>(
-                    masked(request, &transport, &masker)
-                        .await
-                        .unwrap_or_else(failure),
-                )
+                Ok::<_, Infallible>(masking::answer(request, &transport, &masker).await)
             });
             let _ = hyper::server::conn::http1::Builder::new()
                 .serve_connection(TokioIo::new(client), service)
@@ -158,72 +151,4 @@ async fn pass_on(client: impl AsyncRead + AsyncWrite, endpoint: &Endpoint) -> Re
     }
     let _ = to_client.shutdown().await;
     Ok(())
-}
-
-async fn masked(
-    request: Request<Incoming>,
-    transport: &Transport,
-    masker: &Masker,
-) -> Result<Response<Full<Bytes>>> {
-    if request.method() != Method::GET && request.method() != Method::HEAD {
-        return Err(Error::failed("a read may not change anything"));
-    }
-    let path = request
-        .uri()
-        .path_and_query()
-        .map_or("/", |path| path.as_str());
-    let (mut head, body) = transport
-        .send(request.method().clone(), path)
-        .await?
-        .into_parts();
-    let body = body.collect().await.map_err(Error::failed)?.to_bytes();
-    head.headers.remove(header::CONTENT_LENGTH);
-    head.headers.remove(header::TRANSFER_ENCODING);
-    Ok(Response::from_parts(
-        head,
-        Full::new(mask_documents(body, masker)),
-    ))
-}
-
-/// An answer is one JSON document, a run of them, or plain text.
-fn mask_documents(body: Bytes, masker: &Masker) -> Bytes {
-    let documents = serde_json::Deserializer::from_slice(&body).into_iter::<serde_json::Value>();
-    let Ok(documents) = documents.collect::<serde_json::Result<Vec<_>>>() else {
-        return masker
-            .text(&String::from_utf8_lossy(&body))
-            .into_owned()
-            .into();
-    };
-    // An image or a service may hold secrets that no container has.
-    let mut own = Secrets::default();
-    documents
-        .iter()
-        .for_each(|document| own.learn_json(document));
-    let own = Masker::new(&own);
-    let mut masked = documents.clone();
-    for document in &mut masked {
-        masker.json(document);
-        own.json(document);
-    }
-    if masked == documents {
-        body
-    } else {
-        masked
-            .iter()
-            .map(|document| format!("{document}\n"))
-            .collect::<String>()
-            .into()
-    }
-}
-
-fn failure(error: Error) -> Response<Full<Bytes>> {
-    let mut response = Response::new(Full::from(
-        serde_json::json!({ "message": error.to_string() }).to_string(),
-    ));
-    *response.status_mut() = StatusCode::BAD_GATEWAY;
-    response.headers_mut().insert(
-        header::CONTENT_TYPE,
-        header::HeaderValue::from_static("application/json"),
-    );
-    response
 }

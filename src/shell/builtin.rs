@@ -82,7 +82,7 @@ fn refusal(program: &str) -> String {
         "for" | "while" | "until" | "if" => "write the commands out, joined with && or ;",
         "export" => "pass values to a container with -e NAME=value",
         _ if program.contains('=') => {
-            "variables cannot be set; pass values to a container with -e NAME=value"
+            "leave the variable out, or pass it to a container with -e NAME=value"
         }
         _ => "a line runs docker, echo, sleep, cd and true",
     };

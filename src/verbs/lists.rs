@@ -87,11 +87,16 @@ async fn rows(call: &Call<'_>, mut listed: Vec<Summary>, with_image: bool) -> Re
         call.budget.holds(used) && !(is_unstarted && unstarted > MAX_UNSTARTED_LOOKS)
     });
     let (states, now) = (call.engine.states(&close).await?, time::now());
+    // The engine leaves out a size of zero.
+    let with_size = call.command.flags.has("size");
     let row = |(summary, state): (&Summary, Option<Arc<Container>>)| {
         let (state, image) = (state?, if with_image { &summary.image } else { "" });
         let text = words([
             row(&state, image, now),
-            labelled("layer", summary.size_rw.map(size)),
+            labelled(
+                "layer",
+                with_size.then(|| size(summary.size_rw.unwrap_or(0))),
+            ),
         ]);
         Some((!is_wrong(&state, now), !summary.is_running(), text))
     };

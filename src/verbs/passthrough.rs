@@ -27,9 +27,16 @@ pub fn status(ended: Ended, out: &mut Output) -> i32 {
 /// The CLI renders it from masked data, so every template means just what it means in docker.
 pub async fn docker_text(call: &Call<'_>, out: &mut Output) -> Result<i32> {
     let mut command = call.command.clone();
+    let follow = call.policy.time(Limit::FollowSeconds);
     match command.verb.name() {
-        "stats" => command.flags.switch("no-stream", true),
-        "events" => command.flags.set("until", time::query(events_end(call)?.0)),
+        "stats" | "compose stats" => command.flags.switch("no-stream", true),
+        "events" => {
+            let (until, is_bounded) = events_end(call)?;
+            command.flags.set("until", time::query(until));
+            if is_bounded {
+                out.note(format!("[watched {}s]", follow.as_secs()));
+            }
+        }
         "inspect" | "volume inspect" => {
             for name in command.operands.iter_mut().filter(|name| name.len() == 12) {
                 *name = call
@@ -42,7 +49,7 @@ pub async fn docker_text(call: &Call<'_>, out: &mut Output) -> Result<i32> {
         _ => {}
     }
     let mut cli = call.cli(&command).await?;
-    cli.deadline += call.policy.time(Limit::FollowSeconds);
+    cli.deadline += follow;
     let ended = call
         .engine
         .read_with_cli(&cli, &mut |stream, line| out.write(stream, line))

@@ -26,12 +26,18 @@ pub async fn version(call: &Call<'_>) -> Result<String> {
 }
 
 pub async fn stats(call: &Call<'_>) -> Result<String> {
-    let (engine, query) = (
-        call.engine,
-        Query::default().with("all", call.command.flags.has("all")),
-    );
-    let mut containers = match call.command.operands.as_slice() {
-        [] => engine.details(&engine.containers(&query).await?).await?,
+    let (engine, command) = (call.engine, call.command);
+    let wants_all = command.flags.has("all");
+    let mut containers = match command.operands.as_slice() {
+        services if command.verb.is_compose() => {
+            let listed = call.service_containers(services).await?;
+            let shown = listed.iter().filter(|it| wants_all || it.is_running());
+            engine.details(shown).await?
+        }
+        [] => {
+            let query = Query::default().with("all", wants_all);
+            engine.details(&engine.containers(&query).await?).await?
+        }
         names => engine.each(names, |name| engine.container(name)).await?,
     };
     containers.sort_by(|a, b| a.name.cmp(&b.name));

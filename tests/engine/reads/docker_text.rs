@@ -1,5 +1,7 @@
 //! With `--format`, `-q` or a pipe, a line gives what it gives in a shell.
 
+use dtool::command::{Operands, VERBS};
+
 use crate::support::Lab;
 
 #[test]
@@ -43,6 +45,26 @@ fn formats_filters_and_pipes_match_the_real_shell() {
 }
 
 #[test]
+#[ignore = "needs a throwaway engine"]
+fn every_bare_read_ends_by_itself_in_a_pipe() {
+    let lab = Lab::scene();
+    let case = lab.case().in_dir(lab.shop());
+    case.write_policy("version = 1\n[limits]\nfollow-seconds = 1");
+    for verb in VERBS.iter().filter(|verb| verb.route.is_read()) {
+        if let Operands::Between(0, _) = verb.operands {
+            case.bash(&format!("docker {} | cat", verb.name()))
+                .assert_lacks("stopped waiting")
+                .assert_lacks("FAKE");
+        }
+    }
+    case.bash("docker stats --format '{{.Name}}'")
+        .assert_status(0)
+        .assert_has("gateway");
+    case.bash("docker events --format '{{.Action}}' -f event=none")
+        .assert_has("[watched 1s]");
+}
+
+#[test]
 fn compose_takes_several_files_and_several_services() {
     let case = Lab::shared().case();
     let service = |name: &str| {
@@ -60,6 +82,11 @@ fn compose_takes_several_files_and_several_services() {
     case.bash(&format!("docker compose -p {} ps db", case.name("app")))
         .assert_has("app-db-1 up")
         .assert_lacks("api");
+    case.bash(&format!("{compose} stats db"))
+        .assert_has("app-db-1 0%")
+        .assert_lacks("api");
+    let names = case.bash(&format!("{compose} stats db --format '{{{{.Name}}}}'"));
+    assert_eq!(names.text, case.name("app-db-1"));
     case.bash(&format!("{compose} logs apj"))
         .assert_status(1)
         .assert_has("did you mean api?");

@@ -1,0 +1,115 @@
+//! The engine's answers as the docker CLI may see them: reads only, with secrets masked.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::{Method, Request, Response, StatusCode, header};
+
+use super::lines::Lines;
+use super::transport::Transport;
+use crate::error::{Error, Result};
+use crate::mask::{Masker, Secrets};
+
+type Body = UnsyncBoxBody<Bytes, hyper::Error>;
+
+pub async fn answer(
+    request: Request<Incoming>,
+    transport: &Transport,
+    masker: &Arc<Masker>,
+) -> Response<Body> {
+    masked(request, transport, masker)
+        .await
+        .unwrap_or_else(failure)
+}
+
+async fn masked(
+    request: Request<Incoming>,
+    transport: &Transport,
+    masker: &Arc<Masker>,
+) -> Result<Response<Body>> {
+    let (method, uri) = (request.method(), request.uri());
+    if method != Method::GET && method != Method::HEAD {
+        return Err(Error::failed("a read may not change anything"));
+    }
+    let path = uri.path_and_query().map_or("/", |path| path.as_str());
+    let (mut head, body) = transport.send(method.clone(), path).await?.into_parts();
+    head.headers.remove(header::CONTENT_LENGTH);
+    head.headers.remove(header::TRANSFER_ENCODING);
+    // `docker stats` waits until this stream has begun, and it never ends.
+    let body = if uri.path().ends_with("/events") && head.status.is_success() {
+        line_by_line(body, masker.clone())
+    } else {
+        let body = body.collect().await.map_err(Error::failed)?.to_bytes();
+        whole(mask_documents(body, masker))
+    };
+    Ok(Response::from_parts(head, body))
+}
+
+fn whole(body: Bytes) -> Body {
+    Full::new(body)
+        .map_err(|never| match never {})
+        .boxed_unsync()
+}
+
+fn line_by_line(body: Incoming, masker: Arc<Masker>) -> Body {
+    let mut lines = Lines::default();
+    let mut mask = move |data: Bytes| {
+        let mut masked = Vec::new();
+        let _ = lines.push(&data, &mut |line| {
+            masked.extend(mask_documents(Bytes::copy_from_slice(line), &masker));
+            ControlFlow::Continue(())
+        });
+        Bytes::from(masked)
+    };
+    body.map_frame(move |frame| frame.map_data(&mut mask))
+        .boxed_unsync()
+}
+
+/// An answer is one JSON document, a run of them, or plain text.
+fn mask_documents(body: Bytes, masker: &Masker) -> Bytes {
+    let documents = serde_json::Deserializer::from_slice(&body).into_iter::<serde_json::Value>();
+    let Ok(documents) = documents.collect::<serde_json::Result<Vec<_>>>() else {
+        return masker
+            .text(&String::from_utf8_lossy(&body))
+            .into_owned()
+            .into();
+    };
+    // An image or a service may hold secrets that no container has.
+    let mut own = Secrets::default();
+    documents
+        .iter()
+        .for_each(|document| own.learn_json(document));
+    let own = Masker::new(&own);
+    let mut masked = documents.clone();
+    for document in &mut masked {
+        masker.json(document);
+        own.json(document);
+    }
+    if masked == documents {
+        body
+    } else {
+        masked
+            .iter()
+            .map(|document| format!("{document}\n"))
+            .collect::<String>()
+            .into()
+    }
+}
+
+fn failure(error: Error) -> Response<Body> {
+    let mut response = Response::new(whole(
+        serde_json::json!({ "message": error.to_string() })
+            .to_string()
+            .into(),
+    ));
+    *response.status_mut() = StatusCode::BAD_GATEWAY;
+    response.headers_mut().insert(
+        header::CONTENT_TYPE,
+        header::HeaderValue::from_static("application/json"),
+    );
+    response
+}
