@@ -154,7 +154,11 @@ async fn through_api<'a>(
                 Err(error) => out.complain(format!(
                     "{}: {}",
                     container.name(),
-                    explain(call, &error.to_string()).await
+                    explain(
+                        call,
+                        &error.to_string().replace(&container.id, container.name())
+                    )
+                    .await
                 )),
             }
         }

@@ -4,10 +4,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use regex::RegexSet;
+
 use crate::call::Call;
-use crate::engine::Query;
-use crate::engine::model::{Container, Labels, Summary};
-use crate::error::Result;
+use crate::engine::model::{Container, Labels, Summary, real_names};
+use crate::engine::{Query, filter_pairs};
+use crate::error::{Error, Result};
 use crate::render::container::{is_wrong, listed_row, row, suspicion};
 use crate::render::objects::{image_row, network_row, volume_row};
 use crate::render::units::size;
@@ -20,6 +22,18 @@ const MAX_UNSTARTED_LOOKS: usize = 16;
 
 pub fn filtered(call: &Call<'_>) -> Result<Query> {
     Query::default().filters(call.command.flags.values("filter"))
+}
+
+/// For a list that takes one kind of filter. Any other must not pass for one that matched nothing.
+fn filter_values(call: &Call<'_>, only: &str) -> Result<Vec<String>> {
+    let value = |(key, value): (String, String)| match key == only {
+        true => Ok(value),
+        false => Err(Error::Failed(format!(
+            "this list cannot take the filter {key}; it takes {only}"
+        ))),
+    };
+    let pairs = filter_pairs(call.command.flags.values("filter"))?;
+    pairs.into_iter().map(value).collect()
 }
 
 pub async fn containers(call: &Call<'_>) -> Result<String> {
@@ -55,10 +69,8 @@ pub async fn compose_containers(call: &Call<'_>) -> Result<String> {
     if !command.operands.is_empty() {
         listed = project.pick(&listed, &command.operands)?;
     }
-    let filters = command
-        .flags
-        .values("filter")
-        .map(|filter| filter.trim_start_matches("status="));
+    let filtered = filter_values(call, "status")?;
+    let filters = filtered.iter().map(String::as_str);
     let states: Vec<&str> = command.flags.values("status").chain(filters).collect();
     listed.retain(|container| match states.as_slice() {
         [] => command.flags.has("all") || container.is_running() || suspicion(container) == 0,
@@ -125,10 +137,10 @@ pub async fn projects(call: &Call<'_>) -> Result<String> {
             .push(container);
     }
     let flags = &call.command.flags;
+    let patterns = RegexSet::new(filter_values(call, "name")?)
+        .map_err(|_| Error::failed("the filter name is not a regular expression"))?;
     projects.retain(|name, members| {
-        let is_wanted = flags
-            .values("filter")
-            .all(|filter| name.contains(filter.trim_start_matches("name=")));
+        let is_wanted = patterns.is_empty() || patterns.is_match(name);
         is_wanted && (flags.has("all") || members.iter().any(|member| member.is_running()))
     });
     Ok(lines(projects.into_iter().map(|(name, members)| {
@@ -163,9 +175,19 @@ pub async fn images(call: &Call<'_>) -> Result<String> {
         .with("all", command.flags.has("all"));
     let (images, containers) =
         tokio::try_join!(call.engine.images(&query), call.engine.containers(&all))?;
-    let used: HashSet<&str> = containers
+    let in_containers = containers
         .iter()
-        .map(|container| container.image_id.as_str())
+        .map(|container| container.image_id.as_str());
+    // With --all, the steps of a classic build show too, and each is part of the next.
+    let parents: HashSet<&str> = images
+        .iter()
+        .map(|image| image.parent_id.as_str())
+        .collect();
+    let steps = images.iter().filter(|image| {
+        parents.contains(image.id.as_str()) && real_names(&image.repo_tags).next().is_none()
+    });
+    let used: HashSet<&str> = in_containers
+        .chain(steps.map(|image| image.id.as_str()))
         .collect();
     let now = time::now();
     Ok(lines(images.iter().map(|image| {

@@ -58,10 +58,11 @@ impl Transcript {
                 // A reader that has had enough must not stop a build halfway.
                 let _ = out.write(stream, line);
             }
-            let text = cut(
-                &plain(&mask.line(line.trim_end_matches('\n'))),
-                MAX_LINE_BYTES,
-            );
+            let mut text = plain(&mask.line(line.trim_end_matches('\n')));
+            for container in &work.plan.containers {
+                text = text.replace(&container.id, container.name());
+            }
+            let text = cut(&text, MAX_LINE_BYTES);
             if !text.trim().is_empty() {
                 latest.send_replace(cut(text.trim(), MAX_PROGRESS_BYTES));
             }

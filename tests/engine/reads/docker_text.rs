@@ -82,6 +82,12 @@ fn compose_takes_several_files_and_several_services() {
     case.bash(&format!("docker compose -p {} ps db", case.name("app")))
         .assert_has("app-db-1 up")
         .assert_lacks("api");
+    case.bash(&format!("{compose} ps --filter name=db"))
+        .assert_status(1)
+        .assert_has("it takes status");
+    let project = case.name("app");
+    case.bash(&format!("docker compose ls --filter name=^{project}$"))
+        .assert_has("2 running");
     case.bash(&format!("{compose} stats db"))
         .assert_has("app-db-1 0%")
         .assert_lacks("api");
