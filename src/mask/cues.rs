@@ -15,6 +15,8 @@ pub enum Cue {
     Url,
     /// The host part of Go's `user:password@tcp(host)`.
     GoDsn,
+    /// What precedes `user/password@host` in a JDBC URL.
+    OracleDsn,
     /// A program with a short flag that takes a password.
     Program,
     Pem,
@@ -25,6 +27,10 @@ const WORDS: &[(&str, Cue)] = &[
     ("pass", Cue::Key),
     ("pwd", Cue::Key),
     ("_pw", Cue::Key),
+    ("psw", Cue::Key),
+    ("rootpw", Cue::Key),
+    ("bindpw", Cue::Key),
+    ("adminpw", Cue::Key),
     ("psk", Cue::Key),
     ("_pat", Cue::Key),
     ("secret", Cue::Key),
@@ -45,6 +51,7 @@ const WORDS: &[(&str, Cue)] = &[
     (":\\/\\/", Cue::Url),
     ("@tcp(", Cue::GoDsn),
     ("@unix(", Cue::GoDsn),
+    (":thin:", Cue::OracleDsn),
     ("mysql", Cue::Program),
     ("mariadb", Cue::Program),
     ("mongo", Cue::Program),

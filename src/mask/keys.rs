@@ -26,7 +26,8 @@ const MOST_WORDS: usize = 8;
 const SECRET_ENDINGS: &[&str] = &[
     "password", "passwd", "passphrase", "passcode", "secret", "token", "apikey", "secretkey",
     "accesskey", "privatekey", "masterkey", "authkey", "requirepass", "masterauth", "storepass",
-    "keypass", "dbpass", "rootpass", "sshpass", "sessid", "authorization",
+    "keypass", "dbpass", "rootpass", "sshpass", "sessid", "authorization", "adminpass", "userpass",
+    "mailpass", "smtppass", "rootpw", "bindpw", "adminpw", "encryptionkey", "signingkey", "appkey",
 ];
 
 /// After a secret word, these make the name one of a fact about the secret.
@@ -66,6 +67,13 @@ const OPEN_KINDS: &[&str] = &[
     "group", "idempotency", "index", "lock", "max", "message", "next", "object", "pad", "page",
     "partition", "per", "pgp", "primary", "pub", "public", "publishable", "queue", "routing", "row",
     "s3", "sandbox", "shard", "site", "sort", "unique",
+];
+
+/// A variable with one of these words may hold random text that is no secret.
+#[rustfmt::skip]
+const PUBLIC_WORDS: &[&str] = &[
+    "address", "checksum", "commit", "digest", "gpg", "hash", "integrity", "pgp", "pub", "pubkey",
+    "public", "publishable", "sha", "sha256", "sha512", "site", "sitekey", "tag",
 ];
 
 /// In a name such as `ALLOW_EMPTY_PASSWORD`, these make it a switch.
@@ -134,6 +142,10 @@ pub fn sensitivity(key: &[u8]) -> Sensitivity {
     if ends_with_word(key, "secret_id") {
         return IfGenerated;
     }
+    // Vault's too: there, a token's ID is the token.
+    if ends_with_word(key, "root_token_id") {
+        return Always;
+    }
     let is_variable = is_variable_style(key);
     let mut words = words_backwards(key).take(MOST_WORDS);
     let mut has_unknown_suffix = false;
@@ -179,7 +191,7 @@ fn word_sensitivity(word: &[u8], qualifier: &[u8], is_variable: bool) -> Option<
             IfGenerated
         } else if is(&["pass"]) && qualifier.is_empty() && !is_variable {
             UnlessWeak
-        } else if is(&["pass", "pwd", "pw", "psk", "cookie"])
+        } else if is(&["pass", "pwd", "pw", "psw", "pswd", "psk", "cookie"])
             || SECRET_ENDINGS.iter().any(|end| ends_with_word(word, end))
         {
             Always
@@ -229,7 +241,16 @@ impl Sensitivity {
     }
 }
 
-/// Whether the whole of `value` is a secret, going by its name.
+/// Whether the whole of `value` is a secret, going by its name. No list of names is complete, so a
+/// variable with a random value counts too, unless its name says that it is something else.
 pub fn holds_secret(key: &[u8], value: &[u8]) -> bool {
+    let is_unexplained = || {
+        let mut words = words_backwards(key).peekable();
+        words
+            .peek()
+            .is_some_and(|last| !is_one_of(last, DESCRIPTORS))
+            && !words.any(|word| is_one_of(word, PUBLIC_WORDS))
+    };
     sensitivity(key).covers(key, value)
+        || is_variable_style(key) && values::is_random(value) && is_unexplained()
 }

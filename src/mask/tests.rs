@@ -359,3 +359,26 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_random_value_is_a_secret_unless_its_variable_says_otherwise() {
+    let (masker, jumble) = (Masker::default(), "h7Kq2VxZp9LmW4tRb8Nc");
+    for (key, value) in [
+        ("PLEX_CLAIM", format!("claim-{jumble}")),
+        ("OTEL_EXPORTER_OTLP_HEADERS", format!("x-team={jumble}")),
+        ("TOTP_SEED", format!("{jumble}+/==")),
+    ] {
+        assert_eq!(masker.pair(key, &value), PLACEHOLDER, "{key}");
+    }
+    for (key, value) in [
+        ("KAFKA_CLUSTER_ID", jumble),
+        ("WG_PUBLIC_KEY", jumble),
+        ("com.example.build", jumble),
+        ("RELEASE", "9fceb02d0ae598e95dc970b74767f19372d61af8"),
+        ("MAIN_CLASS", "com.acme.OrderExportToS3BucketJob"),
+        ("MODEL", "Qwen/Qwen3-Coder-30B-A3B-Instruct-GGUF"),
+        ("JAVA_HOME", "/opt/OpenJDK21U-JDK/Contents/Home"),
+    ] {
+        assert_eq!(masker.pair(key, value), value);
+    }
+}

@@ -1,4 +1,4 @@
-//! Passwords inside URLs and Go data source names.
+//! Passwords inside URLs and data source names.
 
 use std::ops::Range;
 
@@ -51,4 +51,10 @@ pub fn secret_before_go_host(line: &[u8], end: usize) -> Option<Range<usize>> {
     let colon = start + memchr::memchr(b':', ascii::part(line, &(start..end)))?;
     let password = colon + 1..end;
     values::is_literal(ascii::part(line, &password)).then_some(password)
+}
+
+/// The password in the `user/password@` after the `:thin:` at `start`.
+pub fn secret_after_oracle_driver(line: &[u8], start: usize) -> Option<Range<usize>> {
+    let user_end = ascii::run_end(line, start + ":thin:".len(), ascii::is_name);
+    (at(line, user_end) == b'/').then(|| password_at(line, user_end + 1))?
 }

@@ -95,6 +95,26 @@ pub fn looks_generated(value: &[u8]) -> bool {
         && value.split(|b| b"-_.:".contains(b)).any(is_mixed)
 }
 
+/// Beyond doubt: one word with a long run of both cases and digits, unlike a checksum or a class name.
+pub fn is_random(value: &[u8]) -> bool {
+    let is_jumbled = |run: &[u8]| {
+        let count = |class: fn(&u8) -> bool| run.iter().filter(|b| class(b)).count();
+        let (capitals, small) = (count(u8::is_ascii_uppercase), count(u8::is_ascii_lowercase));
+        let words = run.split(|b| !b.is_ascii_lowercase()).map(<[u8]>::len);
+        let in_words: usize = words.filter(|length| *length >= 3).sum();
+        run.len() >= 16
+            && capitals.min(small) * 6 >= run.len()
+            && count(u8::is_ascii_digit) > 0
+            && in_words * 2 < run.len()
+    };
+    value
+        .iter()
+        .all(|&b| ascii::is_base64(b) || ascii::is_name(b))
+        && !is_path(value)
+        && !is_key_file(value)
+        && value.split(|b| b".=-_".contains(b)).any(is_jumbled)
+}
+
 /// Base64 may begin with a slash too, but it is full of capitals.
 fn is_spelled_as_a_file(value: &[u8]) -> bool {
     let capitals = value.iter().filter(|b| b.is_ascii_uppercase()).count();
