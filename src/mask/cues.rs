@@ -13,6 +13,8 @@ pub enum Cue {
     /// A word that a secret may follow after a space.
     Phrase,
     Url,
+    /// A query parameter that carries a sign-in grant under an ordinary name.
+    Grant,
     /// The host part of Go's `user:password@tcp(host)`.
     GoDsn,
     /// What precedes `user/password@host` in a JDBC URL.
@@ -45,6 +47,14 @@ const WORDS: &[(&str, Cue)] = &[
     ("sig", Cue::Key),
     ("jwt", Cue::Key),
     ("mnemonic", Cue::Key),
+    ("users=", Cue::Key),
+    ("accounts=", Cue::Key),
+    ("logins=", Cue::Key),
+    ("?code=", Cue::Grant),
+    ("&code=", Cue::Grant),
+    ("&code_verifier=", Cue::Grant),
+    ("?ticket=", Cue::Grant),
+    ("&ticket=", Cue::Grant),
     ("bearer ", Cue::Phrase),
     ("identified ", Cue::Phrase),
     ("://", Cue::Url),

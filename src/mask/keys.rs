@@ -13,10 +13,12 @@ pub enum Sensitivity {
     UnlessWeak,
     /// `PASSWORD_ADMIN`, `PASSWORD_ROUNDS`: a secret, or a number or switch about one.
     UnlessSetting,
+    /// `SFTP_USERS`: names alone, or names with their passwords.
+    IfAccounts,
     Always,
 }
 
-use Sensitivity::{Always, IfGenerated, Never, UnlessSetting, UnlessWeak};
+use Sensitivity::{Always, IfAccounts, IfGenerated, Never, UnlessSetting, UnlessWeak};
 
 /// A secret word further than this from the end of a name says nothing about the value.
 const MOST_WORDS: usize = 8;
@@ -72,8 +74,10 @@ const OPEN_KINDS: &[&str] = &[
 /// A variable with one of these words may hold random text that is no secret.
 #[rustfmt::skip]
 const PUBLIC_WORDS: &[&str] = &[
-    "address", "checksum", "commit", "digest", "gpg", "hash", "integrity", "pgp", "pub", "pubkey",
-    "public", "publishable", "sha", "sha256", "sha512", "site", "sitekey", "tag",
+    "address", "build", "checksum", "commit", "digest", "etag", "gpg", "guid", "hash", "hostname",
+    "integrity", "md5", "md5sum", "pgp", "pub", "pubkey", "public", "publishable", "release", "rev",
+    "revision", "sha", "sha1", "sha256", "sha256sum", "sha384", "sha512", "sha512sum", "shasum",
+    "site", "sitekey", "sum", "tag", "thumbprint", "uuid",
 ];
 
 /// In a name such as `ALLOW_EMPTY_PASSWORD`, these make it a switch.
@@ -131,6 +135,11 @@ pub fn names_password(key: &[u8]) -> bool {
         .any(|word| ends_with_word(key, word))
 }
 
+fn names_accounts(key: &[u8]) -> bool {
+    let last = words_backwards(key).next().unwrap_or_default();
+    is_one_of(last, &["users", "accounts", "logins"])
+}
+
 fn points_to_file(key: &[u8], value: &[u8]) -> bool {
     values::is_key_file(value)
         && !names_password(key)
@@ -148,6 +157,9 @@ pub fn sensitivity(key: &[u8]) -> Sensitivity {
     }
     let is_variable = is_variable_style(key);
     let mut words = words_backwards(key).take(MOST_WORDS);
+    if is_variable && names_accounts(key) {
+        return IfAccounts;
+    }
     let mut has_unknown_suffix = false;
     while let Some(word) = words.next() {
         let stem = ascii::upto(
@@ -231,6 +243,7 @@ impl Sensitivity {
             UnlessSetting => {
                 !values::is_boolean(value) && (!values::is_quantity(value) || value.len() > 5)
             }
+            IfAccounts => values::account_passwords(value).next().is_some(),
             Always => {
                 let is_directory = key.eq_ignore_ascii_case(b"pwd")
                     && matches!(value, [b'/', ..] | [_, b':', b'\\', ..]);
@@ -251,6 +264,6 @@ pub fn holds_secret(key: &[u8], value: &[u8]) -> bool {
             .is_some_and(|last| !is_one_of(last, DESCRIPTORS))
             && !words.any(|word| is_one_of(word, PUBLIC_WORDS))
     };
-    sensitivity(key).covers(key, value)
-        || is_variable_style(key) && values::is_random(value) && is_unexplained()
+    let is_random = || values::is_random(value) || values::is_random_hex(value);
+    sensitivity(key).covers(key, value) || is_variable_style(key) && is_random() && is_unexplained()
 }

@@ -73,6 +73,7 @@ impl Scan<'_> {
             Cue::Key | Cue::Program => None,
             Cue::Phrase => assignment::secret_after_phrase(line, position).map(Span::from),
             Cue::Url => url::secret_after_scheme(line, position).map(Span::from),
+            Cue::Grant => url::secret_in_parameter(line, position).map(Span::from),
             Cue::GoDsn => url::secret_before_go_host(line, position).map(Span::from),
             Cue::OracleDsn => url::secret_after_oracle_driver(line, position).map(Span::from),
             Cue::Token(shape) => shape.secret_at(line, position).map(Span::from),

@@ -6,9 +6,10 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 
 use super::command::CommandLine;
+use super::keys::{self, Sensitivity};
 use super::known::KnownValues;
 use super::lines::LineState;
-use super::{PLACEHOLDER, json, keys, values};
+use super::{PLACEHOLDER, json, values};
 
 /// A shorter line of a multi-line secret, such as `"port": 1,`, is found in other text too.
 const SHORTEST_LINE: usize = 12;
@@ -34,6 +35,11 @@ impl Secrets {
             let halves = value.split_once([':', '/']);
             if let Some((_, password)) = halves.filter(|_| key.ends_with("AUTH")) {
                 self.learn_value(password);
+            }
+            if keys::sensitivity(key.as_bytes()) == Sensitivity::IfAccounts {
+                for password in values::account_passwords(value.as_bytes()) {
+                    self.learn_value(&String::from_utf8_lossy(password));
+                }
             }
         }
         self.learn_text(value);

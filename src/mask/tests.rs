@@ -186,6 +186,10 @@ fn learned_values_are_masked_in_other_spellings() {
     );
     assert_marked(&knowing("NEO4J_AUTH", "neo4j/hunter22"), "neo4j «hunter22»");
     assert_marked(
+        &knowing("SFTP_USERS", "ann:hunter22:1001 bob:s3cr3t"),
+        "ann «hunter22» 1001 «s3cr3t»",
+    );
+    assert_marked(
         &knowing("SECRET", "{\nfirst line of it\n}"),
         "{ «first line of it» }",
     );
@@ -367,6 +371,7 @@ fn a_random_value_is_a_secret_unless_its_variable_says_otherwise() {
         ("PLEX_CLAIM", format!("claim-{jumble}")),
         ("OTEL_EXPORTER_OTLP_HEADERS", format!("x-team={jumble}")),
         ("TOTP_SEED", format!("{jumble}+/==")),
+        ("SEAL", "9fceb02d".repeat(4)),
     ] {
         assert_eq!(masker.pair(key, &value), PLACEHOLDER, "{key}");
     }
@@ -374,7 +379,8 @@ fn a_random_value_is_a_secret_unless_its_variable_says_otherwise() {
         ("KAFKA_CLUSTER_ID", jumble),
         ("WG_PUBLIC_KEY", jumble),
         ("com.example.build", jumble),
-        ("RELEASE", "9fceb02d0ae598e95dc970b74767f19372d61af8"),
+        ("DEPLOYED", "9fceb02d0ae598e95dc970b74767f19372d61af8"),
+        ("PYTHON_SHA256", &"9fceb02d".repeat(8)),
         ("MAIN_CLASS", "com.acme.OrderExportToS3BucketJob"),
         ("MODEL", "Qwen/Qwen3-Coder-30B-A3B-Instruct-GGUF"),
         ("JAVA_HOME", "/opt/OpenJDK21U-JDK/Contents/Home"),

@@ -45,6 +45,14 @@ fn password_at(line: &[u8], start: usize) -> Option<Range<usize>> {
     values::is_literal(ascii::part(line, &password)).then_some(password)
 }
 
+/// The value of the query parameter at `start`, unless it is as plain as `code=404`.
+pub fn secret_in_parameter(line: &[u8], start: usize) -> Option<Range<usize>> {
+    let start = ascii::run_end(line, start, |b| b != b'=') + 1;
+    let is_value = |b| ascii::is_base64(b) || ascii::is_name(b) || b"%~*".contains(&b);
+    let value = start..ascii::run_end(line, start, is_value);
+    values::looks_generated(ascii::part(line, &value)).then_some(value)
+}
+
 /// The password in the `user:password` that ends at the `@` at `end`.
 pub fn secret_before_go_host(line: &[u8], end: usize) -> Option<Range<usize>> {
     let start = ascii::run_start(line, end, |b| b > b' ' && !b"\"'(/".contains(&b));

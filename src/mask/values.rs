@@ -115,6 +115,25 @@ pub fn is_random(value: &[u8]) -> bool {
         && value.split(|b| b".=-_".contains(b)).any(is_jumbled)
 }
 
+/// What `openssl rand -hex` prints. Forty digits are taken for a git commit.
+pub fn is_random_hex(value: &[u8]) -> bool {
+    value.len() >= 32 && value.len() != 40 && value.iter().all(u8::is_ascii_hexdigit)
+}
+
+/// The passwords in a list such as `ann:secret:1001 bob|secret`.
+pub fn account_passwords(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split(|b| b" ,\n".contains(b)).filter_map(|account| {
+        let name_end = ascii::run_end(account, 0, |b| ascii::is_name(b) || b == b'@');
+        let separator = ascii::at(account, name_end);
+        let password = account.split(|&b| b == separator).nth(1)?;
+        // `@ann:example.org` is a Matrix ID, and `https://` begins a URL.
+        let is_account = ascii::at(account, 0).is_ascii_alphanumeric()
+            && b":|;".contains(&separator)
+            && !password.starts_with(b"//");
+        (is_account && is_literal(password)).then_some(password)
+    })
+}
+
 /// Base64 may begin with a slash too, but it is full of capitals.
 fn is_spelled_as_a_file(value: &[u8]) -> bool {
     let capitals = value.iter().filter(|b| b.is_ascii_uppercase()).count();
