@@ -74,10 +74,15 @@ const OPEN_KINDS: &[&str] = &[
 /// A variable with one of these words may hold random text that is no secret.
 #[rustfmt::skip]
 const PUBLIC_WORDS: &[&str] = &[
-    "address", "build", "checksum", "commit", "digest", "etag", "gpg", "guid", "hash", "hostname",
-    "integrity", "md5", "md5sum", "pgp", "pub", "pubkey", "public", "publishable", "release", "rev",
-    "revision", "sha", "sha1", "sha256", "sha256sum", "sha384", "sha512", "sha512sum", "shasum",
-    "site", "sitekey", "sum", "tag", "thumbprint", "uuid",
+    "address", "checksum", "commit", "digest", "gpg", "hash", "integrity", "pgp", "pub", "pubkey",
+    "public", "publishable", "sha", "sha256", "sha512", "site", "sitekey", "tag",
+];
+
+/// These explain a value in hex, but not one in mixed letters.
+#[rustfmt::skip]
+const HEX_WORDS: &[&str] = &[
+    "build", "etag", "guid", "hostname", "md5", "md5sum", "release", "rev", "revision", "sha1",
+    "sha256sum", "sha384", "sha512sum", "shasum", "sum", "thumbprint", "uuid",
 ];
 
 /// In a name such as `ALLOW_EMPTY_PASSWORD`, these make it a switch.
@@ -147,6 +152,14 @@ fn points_to_file(key: &[u8], value: &[u8]) -> bool {
 }
 
 pub fn sensitivity(key: &[u8]) -> Sensitivity {
+    if is_variable_style(key) && names_accounts(key) {
+        IfAccounts
+    } else {
+        sensitivity_of_words(key)
+    }
+}
+
+fn sensitivity_of_words(key: &[u8]) -> Sensitivity {
     // Vault's AppRole password, unlike Swarm's `SecretID`.
     if ends_with_word(key, "secret_id") {
         return IfGenerated;
@@ -157,9 +170,6 @@ pub fn sensitivity(key: &[u8]) -> Sensitivity {
     }
     let is_variable = is_variable_style(key);
     let mut words = words_backwards(key).take(MOST_WORDS);
-    if is_variable && names_accounts(key) {
-        return IfAccounts;
-    }
     let mut has_unknown_suffix = false;
     while let Some(word) = words.next() {
         let stem = ascii::upto(
@@ -243,7 +253,10 @@ impl Sensitivity {
             UnlessSetting => {
                 !values::is_boolean(value) && (!values::is_quantity(value) || value.len() > 5)
             }
-            IfAccounts => values::account_passwords(value).next().is_some(),
+            IfAccounts => {
+                values::account_passwords(value).next().is_some()
+                    || sensitivity_of_words(key).covers(key, value)
+            }
             Always => {
                 let is_directory = key.eq_ignore_ascii_case(b"pwd")
                     && matches!(value, [b'/', ..] | [_, b':', b'\\', ..]);
@@ -264,6 +277,10 @@ pub fn holds_secret(key: &[u8], value: &[u8]) -> bool {
             .is_some_and(|last| !is_one_of(last, DESCRIPTORS))
             && !words.any(|word| is_one_of(word, PUBLIC_WORDS))
     };
-    let is_random = || values::is_random(value) || values::is_random_hex(value);
+    let is_random = || {
+        values::is_random(value)
+            || values::is_random_hex(value)
+                && !words_backwards(key).any(|word| is_one_of(word, HEX_WORDS))
+    };
     sensitivity(key).covers(key, value) || is_variable_style(key) && is_random() && is_unexplained()
 }

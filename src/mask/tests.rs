@@ -372,6 +372,7 @@ fn a_random_value_is_a_secret_unless_its_variable_says_otherwise() {
         ("OTEL_EXPORTER_OTLP_HEADERS", format!("x-team={jumble}")),
         ("TOTP_SEED", format!("{jumble}+/==")),
         ("SEAL", "9fceb02d".repeat(4)),
+        ("BUILD_SEAL", jumble.into()),
     ] {
         assert_eq!(masker.pair(key, &value), PLACEHOLDER, "{key}");
     }
@@ -379,6 +380,8 @@ fn a_random_value_is_a_secret_unless_its_variable_says_otherwise() {
         ("KAFKA_CLUSTER_ID", jumble),
         ("WG_PUBLIC_KEY", jumble),
         ("com.example.build", jumble),
+        ("RELEASE", "9fceb02d0ae598e95dc970b74767f19372d61af8"),
+        ("RELEASE_MD5", &"9fceb02d".repeat(4)),
         ("DEPLOYED", "9fceb02d0ae598e95dc970b74767f19372d61af8"),
         ("PYTHON_SHA256", &"9fceb02d".repeat(8)),
         ("MAIN_CLASS", "com.acme.OrderExportToS3BucketJob"),
