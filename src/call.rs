@@ -7,16 +7,15 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use crate::access::Site;
-use crate::command::Invocation;
-use crate::compose::Project;
+use crate::answer::Caller;
+use crate::base::{Result, Size};
 use crate::confirm::Memory;
 use crate::engine::Engine;
 use crate::engine::cli::Cli;
 use crate::engine::model::Summary;
-use crate::error::Result;
-use crate::job::Caller;
-use crate::policy::Policy;
-use crate::size::Size;
+use crate::engine::project::Project;
+use crate::gate::policy::Policy;
+use crate::syntax::Invocation;
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {

@@ -2,15 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::base::{Result, aside, read_file};
 use crate::call::Call;
-use crate::command::{Content, Flags, Invocation, ObjectKind, Route};
-use crate::compose::Project;
 use crate::engine::Engine;
-use crate::error::Result;
-use crate::job::aside;
-use crate::mask::Secrets;
-use crate::shell::Script;
-use crate::text::read_file;
+use crate::engine::project::Project;
+use crate::syntax::{Content, Flags, Invocation, ObjectKind, Route, Script};
+use crate::text::mask::Secrets;
 
 /// Before the line is planned, and so before its preview and its audit entries.
 pub async fn from_line(engine: &Engine, script: &Script) {

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Want, cache_from_want, cache_to_want, context_want};
-use crate::compose::literal;
-use crate::json::Json;
+use crate::base::Json;
+use crate::engine::project::literal;
 
 pub fn service_wants(config: &Value, service: &Value) -> Vec<Want> {
     let each = |key: &str| service[key].items().map(literal).collect::<Vec<_>>();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Want, cache_from_want, cache_to_want, context_want, field, fields, volume_want};
-use crate::command::{Invocation, Route, go_bool};
+use crate::syntax::{Invocation, Route, go_bool};
 
 pub fn command_wants(command: &Invocation, cwd: &Path) -> Vec<Want> {
     let flags = &command.flags;

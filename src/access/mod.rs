@@ -12,10 +12,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::base::{lexical, physical};
+
 pub use compose::{HOOKS, build_wants, hook_wants, service_wants};
 pub use flags::{Copy, command_wants};
 pub use program::{database_change, erases};
-pub use roots::{Roots, lexical, physical};
+pub use roots::Roots;
 pub use settings::HOST_SETTINGS;
 pub use stored::stored_wants;
 
@@ -106,7 +108,7 @@ impl Site<'_> {
             Want::SecurityOption(option) if option.starts_with("no-new-privileges") => return None,
             Want::SecurityOption(option) => (
                 Privileges,
-                format!("gets security option {}", crate::text::cut(option, 60)),
+                format!("gets security option {}", crate::base::cut(option, 60)),
             ),
             Want::Device(device) => (Devices, format!("gets device {device}")),
             Want::Namespace { kind, mode } => match mode.split_once(':') {
@@ -251,7 +253,7 @@ impl Site<'_> {
 
     fn judge_env_file(&self, path: &Path) -> Option<Reach> {
         // A file that can't be read here can't be read by docker either.
-        let text = match crate::text::read_file(&self.cwd.join(path)) {
+        let text = match crate::base::read_file(&self.cwd.join(path)) {
             Ok(text) => text,
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return None,
             Err(error) => {

@@ -1,9 +1,8 @@
 //! The folders that a command may read or mount unasked.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-/// As many links as Linux follows in one path.
-const MAX_LINKS: usize = 40;
+use crate::base::{lexical, physical};
 
 #[derive(Clone, Debug, Default)]
 pub struct Roots {
@@ -61,51 +60,6 @@ impl Roots {
 /// Docker drops `..` before it follows links in some places and after in others.
 fn readings(path: &Path) -> impl Iterator<Item = Option<PathBuf>> {
     [physical(path), physical(&lexical(path))].into_iter()
-}
-
-/// The path with `.` and `..` dropped, as text.
-pub fn lexical(path: &Path) -> PathBuf {
-    let mut clean = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir => drop(clean.pop()),
-            Component::CurDir => {}
-            other => clean.push(other),
-        }
-    }
-    clean
-}
-
-/// The path with every link followed. Unlike `canonicalize`, it serves for paths that don't exist
-/// yet and for dangling links, which docker would create. `None` for a loop.
-pub fn physical(path: &Path) -> Option<PathBuf> {
-    let parts = |path: &Path| {
-        path.components()
-            .rev()
-            .map(|part| PathBuf::from(part.as_os_str()))
-            .collect::<Vec<_>>()
-    };
-    let mut ahead = parts(path);
-    let mut resolved = PathBuf::new();
-    let mut links = 0;
-    while let Some(part) = ahead.pop() {
-        match part.components().next() {
-            Some(Component::ParentDir) => drop(resolved.pop()),
-            Some(Component::CurDir) | None => {}
-            Some(_) => {
-                resolved.push(part);
-                if let Ok(target) = resolved.read_link() {
-                    links += 1;
-                    if links > MAX_LINKS {
-                        return None;
-                    }
-                    resolved.pop();
-                    ahead.extend(parts(&target));
-                }
-            }
-        }
-    }
-    Some(resolved)
 }
 
 #[cfg(all(test, unix))]

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use parking_lot::Mutex;
 
 use super::{Memory, Needs};
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
+use crate::gate::policy::Verdict;
 use crate::plan::{Act, ById, COUNTED, Concern, Plan, Target};
-use crate::policy::Verdict;
 
 /// How many objects a refusal names.
 const EXAMPLES: usize = 10;

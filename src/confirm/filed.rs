@@ -3,7 +3,7 @@
 use std::io;
 
 use super::waiting::{Channel, Request, Waiting};
-use crate::audit::{Audit, Entry, Event};
+use crate::gate::audit::{Audit, Entry, Event};
 
 #[derive(Clone, Debug)]
 pub struct Filed {

@@ -14,12 +14,11 @@ pub use filed::Filed;
 use waiting::Request;
 pub use waiting::{APPROVAL_LIFE, Channel, MAX_WAITING, Pending, REQUEST_LIFE, Waiting};
 
-use crate::audit::{Audit, Entry};
-use crate::error::{Error, Result};
-use crate::job::{Caller, Heard};
+use crate::answer::{Caller, Heard};
+use crate::base::{Error, Result, sha256};
+use crate::gate::audit::{Audit, Entry};
+use crate::gate::policy::Verdict;
 use crate::plan::{Act, ById, Concern, Plan, Recall, Target};
-use crate::policy::Verdict;
-use crate::text::sha256;
 
 #[derive(Clone, Debug)]
 pub struct Question {

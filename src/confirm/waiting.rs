@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::audit::Entry;
-use crate::state::{age, write_private_json};
+use crate::base::{file_age, write_private_json};
+use crate::gate::audit::Entry;
 
 const VERSION: u32 = 1;
 pub const MAX_WAITING: usize = 64;
@@ -124,11 +124,11 @@ impl Waiting {
 
     /// The live requests, newest first.
     pub fn requests(&self) -> Vec<Pending> {
-        let declined = |file: PathBuf| Some((read::<Declined>(&file)?.via, age(&file)?));
+        let declined = |file: PathBuf| Some((read::<Declined>(&file)?.via, file_age(&file)?));
         let pending = |file: PathBuf| {
             Some(Pending {
                 request: read(&file)?,
-                age: age(&file)?,
+                age: file_age(&file)?,
                 declined: declined(file.with_extension("declined")),
             })
         };
@@ -140,7 +140,7 @@ impl Waiting {
         let mut live = Vec::new();
         for entry in self.folder.read_dir().into_iter().flatten().flatten() {
             let file = entry.path();
-            match age(&file) {
+            match file_age(&file) {
                 Some(age) if age >= REQUEST_LIFE => drop(std::fs::remove_file(&file)),
                 Some(age) if file.extension().is_some_and(|it| it == "request") => {
                     live.push((age, file))
@@ -153,7 +153,7 @@ impl Waiting {
     }
 
     pub(super) fn is_open(&self, fingerprint: &str) -> bool {
-        age(&self.file(fingerprint, "request")).is_some_and(|age| age < REQUEST_LIFE)
+        file_age(&self.file(fingerprint, "request")).is_some_and(|age| age < REQUEST_LIFE)
     }
 
     /// The request itself becomes the approval, so two terminals cannot make two of it.
@@ -172,7 +172,7 @@ impl Waiting {
     pub(super) fn take_approval(&self, fingerprint: &str) -> Option<Channel> {
         let take = |channel: &Channel| {
             let file = self.file(fingerprint, channel.ending());
-            let is_fresh = age(&file).is_some_and(|age| age < APPROVAL_LIFE);
+            let is_fresh = file_age(&file).is_some_and(|age| age < APPROVAL_LIFE);
             std::fs::remove_file(&file).is_ok() && is_fresh
         };
         [Channel::ApproveCommand, Channel::Form]
@@ -223,7 +223,7 @@ mod tests {
     fn a_request_with_no_version_opens_and_one_of_a_later_version_does_not() {
         let state = tempfile::tempdir().unwrap();
         let waiting = Waiting::in_folder(state.path());
-        crate::state::create_private_folder(&waiting.folder).unwrap();
+        crate::base::create_private_folder(&waiting.folder).unwrap();
         let mut stored = serde_json::json!(request("a"));
         std::fs::write(waiting.file("a", "request"), stored.to_string()).unwrap();
         stored["version"] = (VERSION + 1).into();

@@ -6,16 +6,13 @@ use std::path::{Path, PathBuf};
 use super::written::Written;
 use super::{App, Report, root_of};
 use crate::access::{Access, Want};
-use crate::app;
+use crate::base::{Error, Result, aside, lines, read_file, sha256, when};
 use crate::confirm::Needs;
+use crate::dockerize::app;
 use crate::engine::cli::Cli;
-use crate::error::{Error, Result};
-use crate::job::aside;
+use crate::gate::policy::Verdict;
 use crate::plan::{Concern, Recall, preview};
-use crate::policy::Verdict;
-use crate::render::{lines, when};
 use crate::session::Subject;
-use crate::text::{read_file, sha256};
 
 const MAX_DOCKERFILE_BYTES: usize = 256 << 10;
 

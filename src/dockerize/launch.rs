@@ -3,13 +3,12 @@
 use super::names::{LABEL, is_own};
 use super::watch::Sign;
 use super::{App, Report, Status, probe};
+use crate::answer::Reply;
+use crate::base::{Error, Result, lines};
 use crate::engine::Query;
 use crate::engine::model::Container;
-use crate::error::{Error, Result};
-use crate::job::Reply;
 use crate::plan::changed_files;
-use crate::render::lines;
-use crate::shell::quote;
+use crate::syntax::quote;
 
 /// What the servers in generated Dockerfiles make anew at every start.
 const SERVER_FILES: [&str; 6] = [

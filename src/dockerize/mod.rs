@@ -1,6 +1,7 @@
 //! From an app's folder to a container that answers. The build and the run are ordinary lines,
 //! so the policy, the masking and the audit log apply to them as to any other.
 
+pub mod app;
 mod files;
 mod launch;
 mod names;
@@ -13,19 +14,15 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::access::physical;
-use crate::app::{self, Analysis};
+use crate::answer::{Caller, Job, Part, Reply, bound};
+use crate::base::{Error, Result, aside, labelled, lines, one_line, physical, read_file, when};
 use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
-use crate::error::{Error, Result};
-use crate::job::{Caller, Job, Reply, aside};
-use crate::mask::Masker;
-use crate::output::{Part, bound};
-use crate::policy::Verdict;
-use crate::render::{labelled, lines, when};
+use crate::gate::policy::Verdict;
 use crate::session::{Dtool, Request, Session, Subject, existing_folder};
-use crate::shell::quote;
-use crate::text::{one_line, read_file};
+use crate::syntax::quote;
+use crate::text::mask::Masker;
+use app::Analysis;
 use files::Files;
 use names::Names;
 

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use super::Dockerize;
+use crate::base::{Error, Result, prefix, sha256};
 use crate::engine::Engine;
 use crate::engine::model::Container;
-use crate::error::{Error, Result};
-use crate::text::{prefix, sha256};
 
 /// Marks the container that dockerize made. Its value is the app's folder.
 pub const LABEL: &str = "dtool.app";

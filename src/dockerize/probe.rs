@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpSocket, TcpStream};
 
-use crate::shell::quote;
+use crate::syntax::quote;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Probe {

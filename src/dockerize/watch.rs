@@ -2,13 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use super::App;
-use super::probe::{self, Probe};
-use super::sockets::{self, Listener};
+use super::probe::Probe;
+use super::sockets::Listener;
+use super::{App, probe, sockets};
+use crate::base::{Error, Result, labelled, lines};
 use crate::engine::model::Container;
-use crate::error::{Error, Result};
-use crate::policy::Limit;
-use crate::render::{labelled, lines};
+use crate::gate::policy::Limit;
 use crate::verbs::why::diagnose;
 
 const POLL: Duration = Duration::from_millis(200);

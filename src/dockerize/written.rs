@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::state::{create_private_folder, private_file};
-use crate::text::{read_file, sha256};
+use crate::base::{create_private_folder, private_file, read_file, sha256};
 
 pub struct Written {
     folder: PathBuf,

@@ -8,10 +8,10 @@ use bollard::{BollardRequest, ClientVersion, Docker};
 
 use super::model::Container;
 use super::{ApiVersion, Engine};
-use crate::command::{Invocation, Lifecycle, ObjectKind};
+use crate::base::{Error, Result};
 use crate::confirm::{Cleared, Permit};
-use crate::error::{Error, Result};
 use crate::plan::{Act, Target};
+use crate::syntax::{Invocation, Lifecycle, ObjectKind};
 
 /// How long the engine may take over a change, beyond any time that a container is given to stop.
 const CHANGE_SECONDS: u64 = 40;

@@ -15,8 +15,8 @@ use super::lines::Stream;
 use super::pipe::{Pipe, Take};
 use super::process::Child;
 use super::relay::{Mode, Relay};
+use crate::base::{Error, Result};
 use crate::confirm::Cleared;
-use crate::error::{Error, Result};
 
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// The status of a CLI that a signal ended.

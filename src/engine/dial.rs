@@ -11,9 +11,8 @@ use tokio::task::JoinHandle;
 
 use super::endpoint::Endpoint;
 use super::process::Child;
-use crate::error::{Error, Result};
-use crate::shell::quote;
-use crate::text::{cut, plain};
+use crate::base::{Error, Result, cut, plain};
+use crate::syntax::quote;
 
 pub struct Wire {
     pub read: Box<dyn AsyncRead + Send + Unpin>,

@@ -6,9 +6,7 @@ use std::path::{Path, PathBuf};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::error::{Error, Result};
-use crate::json::Json;
-use crate::text::{read_file, sha256};
+use crate::base::{Error, Json, Result, read_file, sha256};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Endpoint {

@@ -8,9 +8,8 @@ use parking_lot::Mutex;
 
 use super::Engine;
 use super::endpoint::{DEFAULT_CONTEXT, Endpoint, context_names};
-use crate::error::{Error, Result};
-use crate::policy::Policy;
-use crate::text::{cut, one_line, read_file};
+use crate::base::{Error, Result, cut, one_line, read_file};
+use crate::gate::policy::Policy;
 
 pub const LOCAL: &str = "local";
 /// As deep as ssh follows `Include`.

@@ -11,8 +11,8 @@ use hyper::{Method, Request, Response, StatusCode, header};
 
 use super::lines::Lines;
 use super::transport::Transport;
-use crate::error::{Error, Result};
-use crate::mask::{Masker, Secrets};
+use crate::base::{Error, Result};
+use crate::text::mask::{Masker, Secrets};
 
 type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 

@@ -11,6 +11,7 @@ mod masking;
 pub mod model;
 pub mod pipe;
 pub mod process;
+pub mod project;
 mod query;
 mod read;
 mod relay;
@@ -37,8 +38,7 @@ pub use logs::{LogLine, LogSource};
 pub use query::{Query, filter_pairs, segment};
 pub use usage::Usage;
 
-use crate::error::{Error, Result};
-use crate::json::{Json, drop_nulls};
+use crate::base::{Error, Json, Result, drop_nulls};
 use endpoint::Endpoint;
 use transport::Transport;
 

@@ -37,7 +37,7 @@ impl Labels {
 
     /// The folder that compose made a container from, with its links followed.
     pub fn folder(&self) -> Option<std::path::PathBuf> {
-        crate::access::physical(self.compose("project.working_dir")?.as_ref())
+        crate::base::physical(self.compose("project.working_dir")?.as_ref())
     }
 
     pub fn service(&self) -> Option<&str> {
@@ -351,7 +351,7 @@ impl Stat {
 
 /// Go's `StrSlice`: a list, or a single string.
 fn words<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    use crate::json::Json;
+    use crate::base::Json;
     Ok(match serde_json::Value::deserialize(deserializer)? {
         serde_json::Value::String(word) => {
             Vec::from_iter(Some(word).filter(|word| !word.is_empty()))
@@ -432,7 +432,7 @@ pub fn qualified(name: &str) -> String {
 }
 
 pub fn short_id(id: &str) -> &str {
-    crate::text::prefix(id.trim_start_matches("sha256:"), 12)
+    crate::base::prefix(id.trim_start_matches("sha256:"), 12)
 }
 
 pub fn is_generated_name(name: &str) -> bool {

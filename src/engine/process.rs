@@ -7,7 +7,7 @@ use std::process::{ExitCode, Stdio};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Command;
 
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
 /// The argument that makes the dtool binary run [`guard`].
 pub const GUARD: &str = "guard";

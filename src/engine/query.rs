@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
 /// A query string, with docker's JSON filters.
 #[derive(Clone, Debug, Default)]

@@ -12,9 +12,7 @@ use serde_json::Value;
 use super::lines::Lines;
 use super::model::*;
 use super::{Engine, Query, parse, segment, typed};
-use crate::error::{Error, Result, found};
-use crate::json::Json;
-use crate::text::suggestion;
+use crate::base::{Error, Json, Result, found, suggestion};
 
 fn not_found<'a>(
     kind: &str,

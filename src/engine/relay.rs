@@ -12,8 +12,8 @@ use super::dial::{Wire, dial};
 use super::endpoint::Endpoint;
 use super::masking;
 use super::transport::Transport;
-use crate::error::{Error, Result};
-use crate::mask::Masker;
+use crate::base::{Error, Result};
+use crate::text::mask::Masker;
 
 #[derive(Clone)]
 pub enum Mode {

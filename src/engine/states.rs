@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::Engine;
 use super::model::{Container, Summary};
-use crate::error::Result;
+use crate::base::Result;
 
 const LIFE: Duration = Duration::from_secs(60);
 

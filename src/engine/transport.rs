@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 
 use super::dial::{Dialer, dial};
 use super::endpoint::Endpoint;
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
 const MAX_IDLE: usize = 8;
 /// By default sshd starts to drop logins once ten are under way.

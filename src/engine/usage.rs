@@ -7,8 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use super::{ApiVersion, Engine};
-use crate::error::{Result, found};
-use crate::json::Json;
+use crate::base::{Json, Result, found};
 
 /// Long enough for a steady CPU figure.
 const GAP: Duration = Duration::from_millis(250);

@@ -8,10 +8,9 @@ use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
 use super::{Engine, Query};
-use crate::command::ObjectKind;
-use crate::error::{Error, Result, found};
-use crate::json::Json;
-use crate::mask::{Masker, Secrets};
+use crate::base::{Error, Json, Result, found};
+use crate::syntax::ObjectKind;
+use crate::text::mask::{Masker, Secrets};
 
 #[derive(Default)]
 pub struct Vault(Mutex<Known>);

@@ -13,12 +13,10 @@ use record::Record;
 pub use writer::Writer;
 
 use crate::access::database_change;
+use crate::base::{Result, aside, time};
 use crate::call::Call;
 use crate::engine::model::{Container, Volume, is_generated_name};
 use crate::engine::{ApiVersion, Query};
-use crate::error::Result;
-use crate::job::aside;
-use crate::time;
 
 /// Older engines move a volume's creation time whenever its top folder changes.
 const KEEPS_CREATION_TIME: ApiVersion = ApiVersion(1, 43);
@@ -160,5 +158,5 @@ async fn store(call: &Call<'_>, name: &str, claims: &[Claim]) -> Result<()> {
         return Ok(());
     }
     let written = aside(move || record.write(&file)).await?;
-    written.map_err(crate::error::Error::failed)
+    written.map_err(crate::base::Error::failed)
 }

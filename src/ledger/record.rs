@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Writer;
-use crate::state::write_private_json;
-use crate::text::{read_file, sha256};
+use crate::base::{read_file, sha256, write_private_json};
 
 const VERSION: u64 = 1;
 /// Past this many, the oldest are forgotten, and ask again.

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::access::erases;
-use crate::compose::Project;
+use crate::base::sha256;
 use crate::engine::model::{Config, Container};
-use crate::text::sha256;
+use crate::engine::project::Project;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Writer {

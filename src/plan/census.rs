@@ -2,9 +2,10 @@
 
 use super::Target;
 use super::target::REMOVE;
-use crate::command::ObjectKind::{self, Container, Image, Network, Volume};
+use crate::base::Result;
 use crate::engine::{Engine, Query};
-use crate::error::Result;
+use crate::syntax::ObjectKind;
+use crate::syntax::ObjectKind::{Container, Image, Network, Volume};
 
 /// The kinds of object that a census finds.
 pub const COUNTED: [ObjectKind; 4] = [Container, Image, Network, Volume];

@@ -6,11 +6,11 @@ use wildmatch::WildMatch;
 
 use super::exposure::stored;
 use super::{Plan, Recall, key};
-use crate::access::{Copy, HOST_SETTINGS, Want, lexical};
+use crate::access::{Copy, HOST_SETTINGS, Want};
+use crate::base::{Error, Result, lexical};
 use crate::call::Call;
 use crate::engine::model::Container;
-use crate::error::{Error, Result};
-use crate::policy::Decision;
+use crate::gate::policy::Decision;
 
 const SECRET_FOLDERS: [&str; 2] = ["/run/secrets", "/var/run/secrets"];
 const SECRET_NAMES: [&str; 12] = [

@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use super::removal::{add_containers, add_volume, find_containers, image_target};
 use super::target::REMOVE;
 use super::{Act, Plan, Target};
+use crate::base::{Error, Json, Result};
 use crate::call::Call;
-use crate::compose::Project;
 use crate::engine::model::{Container, Labels, Summary};
+use crate::engine::project::Project;
 use crate::engine::{Query, Stopping};
-use crate::error::{Error, Result};
-use crate::json::Json;
 
 pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     let (project, engine, flags) = (call.project().await?, call.engine, &call.command.flags);

@@ -2,11 +2,11 @@
 
 use super::{Plan, Recall, access_key};
 use crate::access::{Access, Reach, Want, command_wants, stored_wants};
+use crate::base::{Error, Result};
 use crate::call::Call;
-use crate::command::{Lifecycle, Route};
-use crate::compose::{fits_index, replica_number};
 use crate::engine::model::Container;
-use crate::error::{Error, Result};
+use crate::engine::project::{fits_index, replica_number};
+use crate::syntax::{Lifecycle, Route};
 
 /// Judges wants by the one set of rules, asking the engine about volumes and networks.
 /// Volumes that the line makes are the command's to write.

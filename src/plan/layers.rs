@@ -3,11 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Target;
-use crate::command::ObjectKind;
+use crate::base::{Result, sha256};
 use crate::engine::model::{Layer, real_names};
 use crate::engine::{Engine, Query};
-use crate::error::Result;
-use crate::text::sha256;
+use crate::syntax::ObjectKind;
 
 /// The bytes that go with each image, by its ID. A layer that several share is counted once,
 /// and not at all if an image that stays has it.

@@ -25,13 +25,13 @@ pub use removal::stop_hooks;
 pub use target::{Act, ById, Target};
 pub use weigh::{changed_files, filled, weigh};
 
+use crate::base::{Error, Result, sha256};
 use crate::call::Call;
-use crate::command::{Invocation, Lifecycle, Route};
 use crate::engine::model::Container;
-use crate::error::{Error, Result};
-use crate::ledger::{self, Claim};
-use crate::policy::{Decision, Ground, Verdict};
-use crate::text::sha256;
+use crate::gate::policy::{Decision, Ground, Verdict};
+use crate::ledger;
+use crate::ledger::Claim;
+use crate::syntax::{Invocation, Lifecycle, Route};
 
 #[derive(Clone, Debug)]
 pub struct Plan {

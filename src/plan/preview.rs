@@ -4,12 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use super::{Act, Target};
-use crate::command::ObjectKind;
-use crate::compose::Home;
-use crate::output::sheet::{Group, ROWS, Section};
-use crate::render::units::size;
-use crate::render::when;
-use crate::text::{cut, plural};
+use crate::base::units::size;
+use crate::base::{cut, plural, when};
+use crate::engine::project::Home;
+use crate::syntax::ObjectKind;
+use crate::text::sheet::{Group, ROWS, Section};
 
 const FOREIGN: &str = "another project";
 

@@ -6,11 +6,10 @@ use std::path::PathBuf;
 use super::exposure::reaches;
 use super::{Plan, Recall, key};
 use crate::access::{Access, HOOKS, Reach, build_wants, command_wants, hook_wants, service_wants};
+use crate::base::{Error, Result, cut};
 use crate::call::Call;
-use crate::command::{Lifecycle, Route};
-use crate::error::{Error, Result};
-use crate::policy::Decision;
-use crate::text::cut;
+use crate::gate::policy::Decision;
+use crate::syntax::{Lifecycle, Route};
 
 /// A yes holds until the resolved configuration changes.
 pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {

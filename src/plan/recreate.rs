@@ -7,13 +7,12 @@ use serde_json::Value;
 
 use super::removal::{add_containers, add_volume};
 use super::{Act, Plan, Target, changed_files, exposure, rehearsal, stranded, writers};
+use crate::base::{Error, Json, Result};
 use crate::call::Call;
-use crate::command::{Invocation, Route};
-use crate::compose::{Project, replica_number};
 use crate::engine::Query;
 use crate::engine::model::{Container, Summary, qualified};
-use crate::error::{Error, Result};
-use crate::json::Json;
+use crate::engine::project::{Project, replica_number};
+use crate::syntax::{Invocation, Route};
 
 const REPLACING_FLAGS: [&str; 4] = [
     "force-recreate",

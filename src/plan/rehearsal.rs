@@ -6,12 +6,12 @@ use std::ops::ControlFlow;
 
 use serde_json::Value;
 
+use crate::base::{Error, Result};
 use crate::call::Call;
-use crate::command::Invocation;
-use crate::compose::Project;
 use crate::engine::cli::Ended;
 use crate::engine::model::Summary;
-use crate::error::{Error, Result};
+use crate::engine::project::Project;
+use crate::syntax::Invocation;
 
 /// The services of `containers` that are not proved to match their configuration and image.
 pub async fn outdated(call: &Call<'_>, containers: &[Summary]) -> Result<BTreeSet<String>> {

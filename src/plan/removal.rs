@@ -3,11 +3,11 @@
 use super::target::REMOVE;
 use super::{Act, Plan, Recall, Target, swarm};
 use crate::access::{Want, hook_wants};
+use crate::base::{Error, Result};
 use crate::call::Call;
-use crate::command::{Lifecycle, ObjectKind, Route};
 use crate::engine::model::{Container, Image, Summary, Volume, real_names, short_id, short_name};
 use crate::engine::{Query, Stopping};
-use crate::error::{Error, Result};
+use crate::syntax::{Lifecycle, ObjectKind, Route};
 
 impl Plan {
     /// Passes on what was found, and keeps a miss for the answer.

@@ -5,12 +5,11 @@ use std::path::Path;
 use super::weigh::hold_data;
 use super::{Plan, Recall, key};
 use crate::access::Access;
+use crate::base::{Json, Result};
 use crate::call::Call;
-use crate::compose::Project;
 use crate::engine::model::{Container, Mount, is_generated_name, short_name};
-use crate::error::Result;
-use crate::json::Json;
-use crate::policy::Decision;
+use crate::engine::project::Project;
+use crate::gate::policy::Decision;
 
 /// An anonymous volume on such a folder only shields what the image installed there.
 const DEPENDENCY_FOLDERS: [&str; 6] = [

@@ -4,13 +4,11 @@ use serde_json::Value;
 
 use super::target::REMOVE;
 use super::{Plan, Target};
+use crate::base::{Error, Json, Result, when};
 use crate::call::Call;
-use crate::command::ObjectKind;
 use crate::engine::Query;
 use crate::engine::model::Labels;
-use crate::error::{Error, Result};
-use crate::json::Json;
-use crate::render::when;
+use crate::syntax::ObjectKind;
 
 fn labels(spec: &Value) -> Labels {
     let labels = spec["Labels"].entries();

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use crate::command::ObjectKind;
 use crate::engine::Stopping;
 use crate::engine::model::{Container, Labels, Network, Summary, Volume, short_id, short_name};
+use crate::syntax::ObjectKind;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Act {

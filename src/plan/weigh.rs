@@ -8,12 +8,10 @@ use tokio::time::{Instant, timeout_at};
 use walkdir::WalkDir;
 
 use super::{Act, Target, layers};
-use crate::command::ObjectKind;
+use crate::base::{Error, Result, cut, time};
 use crate::engine::Engine;
 use crate::engine::model::{Change, Container, Stat, Volume};
-use crate::error::{Error, Result};
-use crate::text::cut;
-use crate::time;
+use crate::syntax::ObjectKind;
 
 /// A preview must reach the human well within a client's own time limit.
 const PATIENCE: Duration = Duration::from_secs(8);

@@ -5,16 +5,14 @@ use std::collections::BTreeSet;
 use super::weigh::hold_data;
 use super::{Plan, Recall, key, stranded};
 use crate::access::{Access, database_change};
+use crate::base::{Error, Json, Result, cut};
 use crate::call::Call;
-use crate::compose::Project;
 use crate::engine::Query;
 use crate::engine::model::{Container, Volume, short_name};
-use crate::error::{Error, Result};
-use crate::json::Json;
+use crate::engine::project::Project;
+use crate::gate::policy::Decision;
 use crate::ledger::{Claim, Custody, Writer};
-use crate::policy::Decision;
-use crate::shell::quote;
-use crate::text::cut;
+use crate::syntax::quote;
 
 /// `existing` holds the containers that the services have now.
 pub async fn plan(

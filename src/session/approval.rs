@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use super::Session;
 use super::question::{Facts, Texts};
-use crate::audit::{Entry, Event};
+use crate::answer::Caller;
+use crate::base::{Error, Result, aside, cut, prefix, random_handle};
 use crate::confirm::{Approved, Asker, Needs, Permit};
 use crate::engine::Engine;
-use crate::error::{Error, Result};
-use crate::job::{Caller, aside};
-use crate::mask::Masker;
-use crate::output::sheet::Section;
+use crate::gate::audit::{Entry, Event};
 use crate::plan::{Target, census, tally};
-use crate::text::{cut, prefix, random_handle};
+use crate::text::mask::Masker;
+use crate::text::sheet::Section;
 
 /// What an approval or an audit entry is about.
 pub struct Subject {
@@ -25,7 +24,7 @@ pub struct Subject {
 
 impl Subject {
     pub fn new(host: &str, cwd: &Path, command: &str, masker: Arc<Masker>) -> Self {
-        let command = prefix(command.trim(), crate::shell::MAX_LINE_BYTES);
+        let command = prefix(command.trim(), crate::syntax::MAX_LINE_BYTES);
         let entry = Entry {
             id: prefix(&random_handle(), 8).into(),
             host: cut(host, 255),

@@ -1,6 +1,6 @@
 //! Who is at the other end of a session.
 
-use crate::text::random_handle;
+use crate::base::random_handle;
 
 #[derive(Clone, Debug)]
 pub enum Client {

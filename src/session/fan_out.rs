@@ -3,14 +3,12 @@
 use futures_util::future::join_all;
 
 use super::{Dtool, Outcome, Session, Task};
+use crate::answer::Part;
+use crate::answer::render::system::version;
+use crate::base::{Error, Result, Size, one_line};
 use crate::engine::endpoint::Endpoint;
-use crate::error::{Error, Result};
-use crate::mask::Masker;
-use crate::output::Part;
-use crate::policy::{Limit, Verdict};
-use crate::render::system::version;
-use crate::size::Size;
-use crate::text::one_line;
+use crate::gate::policy::{Limit, Verdict};
+use crate::text::mask::Masker;
 
 pub const ALL_HOSTS: &str = "*";
 

@@ -7,17 +7,15 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::{Outcome, Session, Subject};
+use crate::answer::Caller;
+use crate::base::{Error, Result, Size};
 use crate::call::Call;
-use crate::command::{Lifecycle, Route};
-use crate::compose::{Home, Project};
 use crate::confirm::{Approved, Needs};
 use crate::engine::Engine;
-use crate::error::{Error, Result};
-use crate::job::Caller;
+use crate::engine::project::{Home, Project};
+use crate::gate::policy::Verdict;
 use crate::plan::{Plan, filled, preview, weigh};
-use crate::policy::Verdict;
-use crate::shell::{Script, Step};
-use crate::size::Size;
+use crate::syntax::{Lifecycle, Route, Script, Step};
 
 pub struct Line<'a> {
     pub session: &'a Session,

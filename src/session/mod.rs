@@ -16,15 +16,12 @@ pub(crate) use client::Client;
 pub(crate) use setup::existing_folder;
 pub use setup::{Dtool, Settings};
 
-use crate::command::{Invocation, Route};
+use crate::answer::{Caller, Job, Part, Reply, bound};
+use crate::base::{Error, Result, Size};
 use crate::confirm::Memory;
 use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
-use crate::error::{Error, Result};
-use crate::job::{Caller, Job, Reply};
-use crate::output::{Part, bound};
-use crate::shell::Script;
-use crate::size::Size;
+use crate::syntax::{Invocation, Route, Script};
 use fan_out::ALL_HOSTS;
 use line::Line;
 

@@ -1,7 +1,7 @@
 //! The text of a question: the command, the totals and the place, and then the details.
 
-use crate::output::sheet::{ROWS, Section, fit, inert, rows, shortened};
-use crate::render::{lines, when};
+use crate::base::{lines, when};
+use crate::text::sheet::{ROWS, Section, fit, inert, rows, shortened};
 
 const SHORTENED: &str = "Shortened to fit: `dtool approve` in a terminal lists them all.";
 const HIDES_CODE: &str =
@@ -64,9 +64,10 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::command::ObjectKind::{self, *};
     use crate::engine::model::Labels;
     use crate::plan::{Act, Target, preview, tally};
+    use crate::syntax::ObjectKind;
+    use crate::syntax::ObjectKind::*;
 
     fn target(kind: ObjectKind, name: &str, project: Option<String>, size: i64) -> Target {
         let act = Act::Remove { force: false };

@@ -8,16 +8,14 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::access::{Roots, Site};
-use crate::audit::Audit;
+use crate::answer::Store;
+use crate::base::{Error, Folders, Result, read_file};
 use crate::confirm::Waiting;
 use crate::engine::endpoint::Endpoint;
 use crate::engine::hosts::Hosts;
-use crate::error::{Error, Result};
-use crate::output::Store;
-use crate::policy::{Authority, Decision, Policy, READ_ONLY, Verdict};
-use crate::shell::Script;
-use crate::state::Folders;
-use crate::text::read_file;
+use crate::gate::audit::Audit;
+use crate::gate::policy::{Authority, Decision, Policy, READ_ONLY, Verdict};
+use crate::syntax::Script;
 
 const PROJECT_POLICY: &str = ".dtool.toml";
 

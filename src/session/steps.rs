@@ -2,18 +2,16 @@
 
 use super::Outcome;
 use super::line::Line;
+use crate::answer::{Finished, Output, Part, Recourse, bound};
+use crate::base::{Result, Size, aside};
 use crate::call::Call;
-use crate::command::{Invocation, Route};
 use crate::confirm::Approved;
 use crate::engine::lines::Stream;
-use crate::error::Result;
-use crate::job::aside;
-use crate::output::{Finished, Output, Part, Recourse, bound};
+use crate::gate::policy::Verdict;
 use crate::plan::Plan;
-use crate::policy::Verdict;
-use crate::shell::{Builtin, Program, Step, When, quote};
-use crate::size::Size;
-use crate::verbs::{self, Work};
+use crate::syntax::{Builtin, Invocation, Program, Route, Step, When, quote};
+use crate::verbs;
+use crate::verbs::Work;
 
 /// The room for a removal's report in the audit log.
 const AUDIT_DETAIL: Size = Size {

@@ -3,12 +3,11 @@
 use super::Work;
 use super::transcript::Transcript;
 use crate::access::Copy;
-use crate::command::{Invocation, Route};
+use crate::answer::Output;
+use crate::answer::render::container;
+use crate::base::{Result, labelled, time, words};
 use crate::engine::model::short_name;
-use crate::error::Result;
-use crate::output::Output;
-use crate::render::{container, labelled, words};
-use crate::time;
+use crate::syntax::{Invocation, Route};
 
 pub async fn change(work: Work<'_>, out: &mut Output) -> Result<i32> {
     let (call, command) = (work.call, pinned(work));

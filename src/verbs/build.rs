@@ -4,14 +4,12 @@ use std::time::Instant;
 
 use super::Work;
 use super::transcript::{INTERRUPTED, Transcript};
+use crate::answer::Output;
+use crate::base::units::{age, size};
+use crate::base::{Error, Result, labelled, read_file, when, words};
 use crate::call::Call;
-use crate::command::Route;
 use crate::engine::model::{Image, short_id};
-use crate::error::{Error, Result};
-use crate::output::Output;
-use crate::render::units::{age, size};
-use crate::render::{labelled, when, words};
-use crate::text::read_file;
+use crate::syntax::Route;
 
 /// The image names that the command sets.
 async fn names(call: &Call<'_>) -> Result<Vec<String>> {

@@ -7,13 +7,12 @@ use super::attached::{Begins, attach, conclude};
 use super::lifecycle::{report_trouble, settle};
 use super::transcript::Transcript;
 use super::{Work, passthrough, run, stale};
+use crate::answer::Output;
+use crate::base::{Result, labelled, when};
 use crate::call::Call;
 use crate::engine::cli::Cli;
 use crate::engine::lines::Stream;
 use crate::engine::model::{Container, Summary};
-use crate::error::Result;
-use crate::output::Output;
-use crate::render::{labelled, when};
 
 /// Long enough for a service to load, fail and be restarted once.
 const WATCH: Duration = Duration::from_secs(2);
@@ -155,7 +154,7 @@ fn summary(fine: &[&Container], before: &[Summary], after: &[Summary]) -> String
         .map(Summary::name);
     let (recreated, removed): (Vec<_>, Vec<_>) =
         gone.partition(|name| after.iter().any(|now| now.name() == *name));
-    crate::render::lines(states.chain([
+    crate::base::lines(states.chain([
         labelled("recreated:", recreated),
         labelled("removed:", removed),
     ]))
@@ -173,7 +172,7 @@ pub async fn config(call: &Call<'_>, out: &mut Output) -> Result<i32> {
                 .map(|profile| format!("--profile={profile}")),
         );
         args.extend(
-            crate::command::Invocation {
+            crate::syntax::Invocation {
                 compose: Default::default(),
                 ..command.clone()
             }

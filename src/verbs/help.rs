@@ -1,12 +1,11 @@
 //! `docker help`, and a verb's `--help`.
 
 use super::passthrough::client;
+use crate::answer::Output;
+use crate::base::{Result, labelled};
 use crate::call::Call;
-use crate::command::{Route, VERBS, Verb};
-use crate::error::Result;
-use crate::output::Output;
-use crate::policy::Verdict;
-use crate::render::labelled;
+use crate::gate::policy::Verdict;
+use crate::syntax::{Route, VERBS, Verb};
 
 const WHY_HELP: &str = "docker why [CONTAINER|SERVICE...]: what is wrong and the evidence; with no name, all that is wrong on the host";
 const OUTPUT_HELP: &str = "docker output ID: the text and exit status of an earlier command whose answer was cut, without running it again; it takes pipes";

@@ -5,15 +5,13 @@ use std::path::Path;
 
 use super::lists::volume_users;
 use super::swarm;
+use crate::answer::Output;
+use crate::answer::render::{container, objects, system};
+use crate::base::{Error, Result, found, lines, suggestion, time, words};
 use crate::call::Call;
-use crate::command::ObjectKind;
 use crate::engine::Query;
 use crate::engine::model::real_names;
-use crate::error::{Error, Result, found};
-use crate::output::Output;
-use crate::render::{container, lines, objects, system, words};
-use crate::text::suggestion;
-use crate::time;
+use crate::syntax::ObjectKind;
 
 const KINDS: [ObjectKind; 5] = [
     ObjectKind::Container,

@@ -5,19 +5,16 @@ use std::time::{Duration, Instant};
 
 use super::transcript::{INTERRUPTED, Transcript, explain};
 use super::{Work, attached, stale, why};
+use crate::answer::Output;
+use crate::answer::render::container::is_wrong;
+use crate::answer::render::diagnosis::desertion;
+use crate::base::{Error, Json, Result, time, words};
 use crate::call::Call;
-use crate::command::Lifecycle;
-use crate::compose::Project;
 use crate::engine::model::Container;
+use crate::engine::project::Project;
 use crate::engine::{LogSource, Query, Stopping};
-use crate::error::{Error, Result};
-use crate::json::Json;
-use crate::output::Output;
-use crate::policy::Limit;
-use crate::render::container::is_wrong;
-use crate::render::diagnosis::desertion;
-use crate::render::words;
-use crate::time;
+use crate::gate::policy::Limit;
+use crate::syntax::Lifecycle;
 
 const POLL: Duration = Duration::from_millis(100);
 pub const EVENT_PATIENCE: Duration = Duration::from_secs(3);

@@ -6,16 +6,13 @@ use std::sync::Arc;
 
 use regex::RegexSet;
 
+use crate::answer::render::container::{is_wrong, listed_row, row, suspicion};
+use crate::answer::render::objects::{image_row, network_row, volume_row};
+use crate::base::units::size;
+use crate::base::{Error, Result, Size, labelled, lines, time, when, words};
 use crate::call::Call;
 use crate::engine::model::{Container, Labels, Summary, real_names};
 use crate::engine::{Query, filter_pairs};
-use crate::error::{Error, Result};
-use crate::render::container::{is_wrong, listed_row, row, suspicion};
-use crate::render::objects::{image_row, network_row, volume_row};
-use crate::render::units::size;
-use crate::render::{labelled, lines, when, words};
-use crate::size::Size;
-use crate::time;
 
 /// The newest containers that never ran are asked whether they failed to start. A note counts the others.
 const MAX_UNSTARTED_LOOKS: usize = 16;

@@ -7,16 +7,15 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 
 use super::swarm;
+use crate::answer::{Output, StreamMasker};
+use crate::base::{Error, Result, time};
 use crate::call::Call;
-use crate::compose::fits_index;
 use crate::engine::lines::Stream;
+use crate::engine::project::fits_index;
 use crate::engine::{LogLine, LogSource, Query};
-use crate::error::{Error, Result};
-use crate::logs::{Digest, Line, Options};
-use crate::output::{Output, StreamMasker};
-use crate::policy::Limit;
-use crate::shell::{Sink, quote};
-use crate::time;
+use crate::gate::policy::Limit;
+use crate::syntax::{Sink, quote};
+use crate::text::logs::{Digest, Line, Options};
 
 /// What a follow may find waiting that was written while the backlog was read.
 const CATCH_UP_LINES: usize = 100_000;

@@ -18,13 +18,13 @@ pub mod system;
 mod transcript;
 pub mod why;
 
+use crate::answer::Output;
+use crate::base::{Error, Result};
 use crate::call::Call;
-use crate::command::Route;
 use crate::confirm::Cleared;
-use crate::error::{Error, Result};
 use crate::ledger;
-use crate::output::Output;
 use crate::plan::Plan;
+use crate::syntax::Route;
 
 /// A command that may run.
 #[derive(Clone, Copy)]

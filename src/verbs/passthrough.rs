@@ -4,14 +4,12 @@ use std::ops::ControlFlow;
 
 use super::system::events_end;
 use super::transcript::{INTERRUPTED, interruption};
+use crate::answer::Output;
+use crate::base::{Result, time, words};
 use crate::call::Call;
 use crate::engine::cli::{Cli, Ended};
 use crate::engine::lines::Stream;
-use crate::error::Result;
-use crate::output::Output;
-use crate::policy::Limit;
-use crate::render::words;
-use crate::time;
+use crate::gate::policy::Limit;
 
 pub fn status(ended: Ended, out: &mut Output) -> i32 {
     match ended {

@@ -6,15 +6,14 @@ use std::time::Duration;
 use super::Work;
 use super::lifecycle::{outcome, settle};
 use super::transcript::Transcript;
+use crate::answer::Output;
+use crate::base::units::size;
+use crate::base::{Error, Result, labelled, lines, when, words};
 use crate::call::Call;
-use crate::command::{Invocation, Lifecycle, ObjectKind, Route};
 use crate::confirm::Permit;
 use crate::engine::model::{Container, short_id};
-use crate::error::{Error, Result};
-use crate::output::Output;
 use crate::plan::{Act, Target, stop_hooks};
-use crate::render::units::size;
-use crate::render::{labelled, lines, when, words};
+use crate::syntax::{Invocation, Lifecycle, ObjectKind, Route};
 
 /// How long the engine gets to finish what follows from a signal.
 const AFTERMATH: Duration = Duration::from_secs(3);

@@ -8,17 +8,15 @@ use super::attached::{Begins, attach, conclude};
 use super::lifecycle::{last_exit_code, report_trouble, settle};
 use super::transcript::Transcript;
 use crate::access::{Want, stored_wants};
+use crate::answer::Output;
+use crate::answer::render::container::row;
+use crate::base::{Error, Result, read_file, time};
 use crate::call::Call;
-use crate::command::{Invocation, Lifecycle};
 use crate::engine::Stopping;
 use crate::engine::cli::Ended;
 use crate::engine::model::{Container, is_generated_name};
-use crate::error::{Error, Result};
-use crate::output::Output;
 use crate::plan::access_key;
-use crate::render::container::row;
-use crate::text::read_file;
-use crate::time;
+use crate::syntax::{Invocation, Lifecycle};
 
 /// Long enough for an interpreter to load an app and fail.
 const WATCH: Duration = Duration::from_millis(1500);

@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::base::{Json, Result, labelled, lines, when, words};
 use crate::call::Call;
-use crate::compose::literal;
 use crate::engine::model::{Container, Summary, is_generated_name, short_name};
-use crate::error::Result;
-use crate::json::Json;
+use crate::engine::project::literal;
 use crate::plan::outdated;
-use crate::render::{labelled, lines, when, words};
 
 /// `start` and `restart` reuse a container, whatever the files and images say by now.
 pub async fn settings(call: &Call<'_>, started: &[&Container]) -> Result<String> {

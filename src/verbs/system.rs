@@ -7,16 +7,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::lists::filtered;
+use crate::answer::render::limits::limits;
+use crate::answer::render::system::{event_row, usage_row};
+use crate::answer::render::{container, system};
+use crate::base::{Json, Result, lines, time, when, words};
 use crate::call::Call;
 use crate::engine::Query;
 use crate::engine::model::Container;
-use crate::error::Result;
-use crate::json::Json;
-use crate::policy::Limit;
-use crate::render::limits::limits;
-use crate::render::system::{self, event_row, usage_row};
-use crate::render::{container, lines, when, words};
-use crate::time;
+use crate::gate::policy::Limit;
 
 pub async fn info(call: &Call<'_>) -> Result<String> {
     Ok(system::info(&call.engine.json("/info").await?))

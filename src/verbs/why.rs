@@ -4,19 +4,15 @@ use std::ops::ControlFlow;
 
 use super::lifecycle::EVENT_PATIENCE;
 use super::swarm;
+use crate::answer::render::container::{is_wrong, row, state, suspicion};
+use crate::answer::render::diagnosis::{Ending, LogEnd, diagnosis};
+use crate::answer::{Output, StreamMasker};
+use crate::base::{Error, Json, Result, found, plain, time, words};
 use crate::call::Call;
 use crate::engine::lines::Stream;
 use crate::engine::model::{Container, Summary};
 use crate::engine::{Engine, LogSource, Query};
-use crate::error::{Error, Result, found};
-use crate::json::Json;
-use crate::logs::{Digest, Line, Options};
-use crate::output::{Output, StreamMasker};
-use crate::render::container::{is_wrong, row, state, suspicion};
-use crate::render::diagnosis::{Ending, LogEnd, diagnosis};
-use crate::render::words;
-use crate::text::plain;
-use crate::time;
+use crate::text::logs::{Digest, Line, Options};
 
 const LOG_LINES: usize = 1000;
 /// Beyond this many, a broken container gets its row and no more.

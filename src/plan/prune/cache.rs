@@ -5,14 +5,13 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::Filters;
-use crate::command::ObjectKind;
+use crate::base::{Json, Result};
 use crate::engine::Engine;
 use crate::engine::model::Labels;
-use crate::error::Result;
-use crate::json::Json;
 use crate::plan::Target;
 use crate::plan::target::REMOVE;
 use crate::plan::weigh::in_turn;
+use crate::syntax::ObjectKind;
 
 /// Records have no labels, and the engine ignores label filters for them.
 pub async fn targets(engine: &Engine, filters: &Filters) -> Result<Vec<Target>> {

@@ -2,13 +2,11 @@
 
 use jiff::Timestamp;
 
-use crate::command::{Invocation, ObjectKind, go_bool};
+use crate::base::{Error, Json, Result, time};
 use crate::engine::endpoint::cli_config;
 use crate::engine::filter_pairs;
 use crate::engine::model::Labels;
-use crate::error::{Error, Result};
-use crate::json::Json;
-use crate::time;
+use crate::syntax::{Invocation, ObjectKind, go_bool};
 
 #[derive(Default)]
 pub struct Filters {

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use super::Filters;
-use crate::command::ObjectKind;
+use crate::base::Result;
 use crate::engine::model::{ImageSummary, Summary, qualified, real_names};
 use crate::engine::{Engine, Query};
-use crate::error::Result;
 use crate::plan::{Act, Target};
+use crate::syntax::ObjectKind;
 
 pub async fn targets(
     engine: &Engine,

@@ -8,11 +8,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::target::REMOVE;
 use super::{Plan, Target};
+use crate::base::Result;
 use crate::call::Call;
-use crate::command::ObjectKind;
 use crate::engine::model::{Summary, short_name};
 use crate::engine::{ApiVersion, Query};
-use crate::error::Result;
+use crate::syntax::ObjectKind;
 use filters::Filters;
 
 /// From this version on, a volume prune takes only anonymous volumes unless it is told otherwise.

@@ -4,15 +4,13 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::{Begins, attach, conclude};
+use crate::answer::Output;
+use crate::answer::render::container;
+use crate::base::{Error, Json, Result, time, when};
 use crate::call::Call;
-use crate::command::{Invocation, Verb};
 use crate::engine::cli::Ended;
 use crate::engine::endpoint::Endpoint;
-use crate::error::{Error, Result};
-use crate::json::Json;
-use crate::output::Output;
-use crate::render::{container, when};
-use crate::time;
+use crate::syntax::{Invocation, Verb};
 use crate::verbs::Work;
 
 const POLL: Duration = Duration::from_millis(50);

@@ -2,14 +2,14 @@
 
 use std::ops::ControlFlow;
 
-use crate::command::{Invocation, Route};
-use crate::compose::warning;
+use crate::answer::Output;
+use crate::answer::render::build::is_verdict;
+use crate::base::{cut, plain};
 use crate::engine::lines::Stream;
 use crate::engine::pipe::SUBSTITUTE;
-use crate::mask::LineMasker;
-use crate::output::Output;
-use crate::render::build::is_verdict;
-use crate::text::{cut, plain};
+use crate::engine::project::warning;
+use crate::syntax::{Invocation, Route};
+use crate::text::mask::LineMasker;
 use crate::verbs::transcript::{is_build_progress, is_chatter, is_progress};
 
 const MAX_BUILD_LINES: usize = 50_000;

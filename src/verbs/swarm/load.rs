@@ -2,12 +2,11 @@
 
 use serde_json::Value;
 
+use crate::answer::render::swarm::{Service, name, task_name};
+use crate::base::{Error, Json, Result};
 use crate::call::Call;
 use crate::engine::Query;
 use crate::engine::model::{Labels, short_id};
-use crate::error::{Error, Result};
-use crate::json::Json;
-use crate::render::swarm::{Service, name, task_name};
 
 pub async fn all_nodes(call: &Call<'_>) -> Result<Vec<Value>> {
     call.engine.swarm_list("/nodes", &Query::default()).await

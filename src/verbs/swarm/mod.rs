@@ -10,14 +10,11 @@ pub use scale::scale;
 pub use trouble::{log_sources, why};
 
 use super::lists::filtered;
+use crate::answer::render::swarm::{Service, name, node_row, service_detail, task_row};
+use crate::base::{Json, Result, labelled, lines, time, when};
 use crate::call::Call;
 use crate::engine::Query;
 use crate::engine::model::Labels;
-use crate::error::Result;
-use crate::json::Json;
-use crate::render::swarm::{Service, name, node_row, service_detail, task_row};
-use crate::render::{labelled, lines, when};
-use crate::time;
 use load::{all_nodes, load, load_named, load_stack};
 
 pub async fn services(call: &Call<'_>) -> Result<String> {
@@ -101,7 +98,7 @@ pub async fn stacks(call: &Call<'_>) -> Result<String> {
         let failing = services
             .iter()
             .filter(|service| service.is_wrong(time::now()));
-        crate::render::words([
+        crate::base::words([
             stack,
             format!("{} services", services.len()),
             labelled("failing:", failing.map(|service| name(&service.spec))),

@@ -7,13 +7,10 @@ use serde_json::Value;
 
 use super::load::{all_nodes, load_named};
 use super::trouble::diagnose;
+use crate::answer::Output;
+use crate::answer::render::swarm::{Service, is_stuck};
+use crate::base::{Json, Result, time, when};
 use crate::engine::Query;
-use crate::error::Result;
-use crate::json::Json;
-use crate::output::Output;
-use crate::render::swarm::{Service, is_stuck};
-use crate::render::when;
-use crate::time;
 use crate::verbs::Work;
 use crate::verbs::transcript::Transcript;
 

@@ -3,14 +3,10 @@
 use serde_json::Value;
 
 use super::load::{all_nodes, load, load_named, load_task};
+use crate::answer::render::swarm::{Service, node_row, task_name, task_row};
+use crate::base::{Error, Json, Result, cut, found, labelled, lines, time};
 use crate::call::Call;
 use crate::engine::{LogSource, Query};
-use crate::error::{Error, Result, found};
-use crate::json::Json;
-use crate::render::swarm::{Service, node_row, task_name, task_row};
-use crate::render::{labelled, lines};
-use crate::text::cut;
-use crate::time;
 use crate::verbs::why;
 
 fn log_source(service: &Service, task: &Value) -> Result<LogSource> {

@@ -1,9 +1,9 @@
 //! An engine's complaint, put so that the next step is plain.
 
+use crate::answer::render::diagnosis::engine_cause;
+use crate::base::lines;
 use crate::call::Call;
 use crate::engine::Query;
-use crate::render::diagnosis::engine_cause;
-use crate::render::lines;
 
 /// Short, and with the container that is in the way.
 pub async fn explain(call: &Call<'_>, complaint: &str) -> String {

@@ -14,17 +14,16 @@ pub use complaint::explain;
 pub use progress::with_progress;
 
 use super::Work;
+use crate::answer::Output;
+use crate::answer::render::build;
+use crate::base::{Result, cut, plain};
 use crate::call::Call;
-use crate::command::Invocation;
-use crate::compose::warning;
 use crate::engine::cli::{Cli, Ended};
 use crate::engine::lines::Stream;
-use crate::error::Result;
-use crate::mask::LineMasker;
-use crate::output::Output;
-use crate::policy::Limit;
-use crate::render::build;
-use crate::text::{cut, plain};
+use crate::engine::project::warning;
+use crate::gate::policy::Limit;
+use crate::syntax::Invocation;
+use crate::text::mask::LineMasker;
 
 const MAX_LINES: usize = 50_000;
 const MAX_LINE_BYTES: usize = 1000;

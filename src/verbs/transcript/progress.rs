@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::job::Caller;
+use crate::answer::Caller;
 
 const TICK: Duration = Duration::from_millis(200);
 /// Silent work is reported too, since a client may give up on a call that says nothing.

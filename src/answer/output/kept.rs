@@ -1,0 +1,283 @@
+//! The text of commands that must not be run again just to be read: one private file each.
+//!
+//! A file is a line of JSON, the [`Header`], then the command's stdout, then its stderr.
+
+use std::io::{self, BufWriter, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tempfile::SpooledTempFile;
+
+use crate::base::{Error, Result, create_private_folder, cut, file_age, prefix, random_handle};
+
+const VERSION: u32 = 1;
+const ID_LENGTH: usize = 8;
+pub const MAX_STREAM_BYTES: usize = 8_000_000;
+const MAX_BYTES_IN_ALL: u64 = 128_000_000;
+const MAX_FILES: usize = 256;
+const LIFE_HOURS: u64 = 24;
+const LIFE: Duration = Duration::from_hours(LIFE_HOURS);
+/// More than this waits in a file that has no name, and so goes with the process.
+const SPOOL_MEMORY: usize = 64 << 10;
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    folder: PathBuf,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Header {
+    version: u32,
+    status: i32,
+    stdout_bytes: usize,
+    bytes_not_kept: usize,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Kept {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+    pub bytes_not_kept: usize,
+}
+
+/// The start of one stream, masked already.
+#[derive(Debug)]
+pub struct Spool {
+    file: io::Result<BufWriter<SpooledTempFile>>,
+    bytes: usize,
+    bytes_not_kept: usize,
+    pub lines: usize,
+    is_mid_line: bool,
+}
+
+/// A command's text, which reaches the store only if an answer comes to name it.
+#[derive(Debug)]
+pub struct Draft {
+    pub store: Store,
+    pub status: i32,
+    pub is_whole: bool,
+    /// The first is stdout, and the others follow one another on stderr.
+    spools: Mutex<Vec<Spool>>,
+    saved: OnceLock<std::result::Result<String, String>>,
+}
+
+impl Spool {
+    pub fn new() -> Self {
+        Self {
+            file: Ok(BufWriter::new(tempfile::spooled_tempfile(SPOOL_MEMORY))),
+            bytes: 0,
+            bytes_not_kept: 0,
+            lines: 0,
+            is_mid_line: false,
+        }
+    }
+
+    pub fn push(&mut self, text: &str) {
+        let fitting = match self.bytes_not_kept {
+            0 => prefix(text, MAX_STREAM_BYTES.saturating_sub(self.bytes)),
+            _ => "",
+        };
+        self.bytes_not_kept += text.len() - fitting.len();
+        self.write(fitting);
+    }
+
+    pub fn end_line(&mut self) {
+        if self.is_mid_line {
+            self.write("\n");
+        }
+    }
+
+    fn write(&mut self, text: &str) {
+        let Some(last) = text.bytes().last() else {
+            return;
+        };
+        self.bytes += text.len();
+        self.lines += memchr::memchr_iter(b'\n', text.as_bytes()).count();
+        self.is_mid_line = last != b'\n';
+        if let Ok(file) = &mut self.file
+            && let Err(error) = file.write_all(text.as_bytes())
+        {
+            self.file = Err(error);
+        }
+    }
+
+    fn copy_to(self, target: &mut impl Write) -> io::Result<()> {
+        let mut file = self.file?.into_inner()?;
+        file.rewind()?;
+        io::copy(&mut file, target).map(drop)
+    }
+}
+
+impl Draft {
+    pub fn new(store: &Store, status: i32, spools: Vec<Spool>) -> Self {
+        Self {
+            store: store.clone(),
+            status,
+            is_whole: spools.iter().all(|spool| spool.bytes_not_kept == 0),
+            spools: Mutex::new(spools),
+            saved: OnceLock::new(),
+        }
+    }
+
+    pub fn of_text(store: &Store, status: i32, text: &str) -> Self {
+        let mut spool = Spool::new();
+        spool.push(text);
+        Self::new(store, status, vec![spool])
+    }
+
+    /// The command that returns the text, or why there is none. The first call saves it.
+    pub fn command(&self) -> std::result::Result<&str, &str> {
+        let save = || {
+            let spools = std::mem::take(&mut *self.spools.lock());
+            let id = self.store.save(self.status, spools);
+            id.map(|id| format!("docker output {id}"))
+                .map_err(|error| cut(&error.to_string(), 200))
+        };
+        match self.saved.get_or_init(save) {
+            Ok(command) => Ok(command),
+            Err(cause) => Err(cause),
+        }
+    }
+}
+
+impl Store {
+    pub fn in_folder(state: &Path) -> Self {
+        Self {
+            folder: state.join("output"),
+        }
+    }
+
+    fn save(&self, status: i32, spools: Vec<Spool>) -> io::Result<String> {
+        let header = Header {
+            version: VERSION,
+            status,
+            stdout_bytes: spools.first().map_or(0, |stdout| stdout.bytes),
+            bytes_not_kept: spools.iter().map(|spool| spool.bytes_not_kept).sum(),
+        };
+        create_private_folder(&self.folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        writeln!(file, "{}", serde_json::to_string(&header)?)?;
+        spools
+            .into_iter()
+            .try_for_each(|spool| spool.copy_to(&mut file))?;
+        let id = prefix(&random_handle(), ID_LENGTH).to_owned();
+        file.persist_noclobber(self.folder.join(&id))?;
+        self.sweep();
+        Ok(id)
+    }
+
+    /// Deletes what is too old, and the oldest of what is too much.
+    pub fn sweep(&self) {
+        let entries = self.folder.read_dir().into_iter().flatten().flatten();
+        let mut files: Vec<_> = entries
+            .filter_map(|it| Some((file_age(&it.path())?, it.metadata().ok()?.len(), it.path())))
+            .collect();
+        files.sort();
+        let mut total = 0;
+        for (newer, (age, bytes, file)) in files.into_iter().enumerate() {
+            total += bytes;
+            if age >= LIFE || total > MAX_BYTES_IN_ALL || newer >= MAX_FILES {
+                // Another process may be sweeping too.
+                let _ = std::fs::remove_file(file);
+            }
+        }
+    }
+
+    pub fn open(&self, id: &str) -> Result<Kept> {
+        if id.len() != ID_LENGTH || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Err(Error::Failed(format!(
+                "{} is not an output's ID; an answer that was cut names one. For a container, use docker logs",
+                cut(id, 80)
+            )));
+        }
+        self.sweep();
+        let unreadable = |cause: &dyn std::fmt::Display| {
+            Error::Failed(format!("cannot read the output {id}: {cause}"))
+        };
+        let text = match std::fs::read_to_string(self.folder.join(id.to_ascii_lowercase())) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return Err(Error::NotFound(format!(
+                    "no output {id} is kept; the newest are, for up to {LIFE_HOURS} hours"
+                )));
+            }
+            read => read.map_err(|error| unreadable(&error))?,
+        };
+        let (header, streams) = text.split_once('\n').unwrap_or_default();
+        let header: Header = serde_json::from_str(header).map_err(|error| unreadable(&error))?;
+        if header.version != VERSION {
+            return Err(unreadable(&format!(
+                "it has version {}, and this dtool reads version {VERSION}",
+                header.version
+            )));
+        }
+        let (stdout, stderr) = streams
+            .split_at_checked(header.stdout_bytes)
+            .ok_or_else(|| unreadable(&"its file is cut short"))?;
+        Ok(Kept {
+            status: header.status,
+            stdout: stdout.into(),
+            stderr: stderr.into(),
+            bytes_not_kept: header.bytes_not_kept,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+    use std::time::SystemTime;
+
+    use super::*;
+
+    fn keep(store: &Store, text: &str) -> String {
+        let draft = Draft::of_text(store, 3, text);
+        draft.command().unwrap().replace("docker output ", "")
+    }
+
+    /// A file that takes no room on the disk.
+    fn plant(store: &Store, name: &str, bytes: u64, age: Duration) -> PathBuf {
+        let path = store.folder.join(name);
+        let file = File::create(&path).unwrap();
+        file.set_len(bytes).unwrap();
+        file.set_modified(SystemTime::now() - age).unwrap();
+        path
+    }
+
+    #[test]
+    fn a_stream_is_kept_up_to_its_cap_and_the_rest_is_counted() {
+        let state = tempfile::tempdir().unwrap();
+        let store = Store::in_folder(state.path());
+        let text = format!("a{}", "é".repeat(MAX_STREAM_BYTES / 2 + 5));
+        let kept = store.open(&keep(&store, &text)).unwrap();
+        assert_eq!(
+            (kept.status, kept.stdout.len(), kept.bytes_not_kept),
+            (3, MAX_STREAM_BYTES - 1, 12)
+        );
+    }
+
+    #[test]
+    fn the_old_and_the_oldest_of_too_many_go() {
+        let state = tempfile::tempdir().unwrap();
+        let store = Store::in_folder(state.path());
+        let id = keep(&store, "new");
+        let expired = plant(&store, "0000000a", 1, LIFE);
+        assert!(matches!(store.open("0000000a"), Err(Error::NotFound(_))));
+        assert!(!expired.exists());
+
+        let half = MAX_BYTES_IN_ALL / 2;
+        let large = [1, 2].map(|n| plant(&store, &format!("l{n}"), half, Duration::from_hours(n)));
+        keep(&store, "newer");
+        assert_eq!(large.map(|file| file.exists()), [true, false]);
+
+        for n in 0..MAX_FILES {
+            plant(&store, &n.to_string(), 1, Duration::from_mins(1));
+        }
+        assert_eq!(store.open(&id).unwrap().stdout, "new");
+        assert_eq!(store.folder.read_dir().unwrap().count(), MAX_FILES);
+    }
+}

@@ -1,0 +1,288 @@
+//! A container as a row, and in detail.
+
+use super::diagnosis;
+use super::limits::{exact_memory, limits};
+use crate::base::units::{since, size};
+use crate::base::{cut, labelled, lines, time, when, words};
+use crate::engine::model::{Binding, Config, Container, Labels, Summary, short_name};
+use crate::syntax::quote;
+use crate::text::mask::Masker;
+
+/// A container that has restarted and been up for less than this is taken to be in a loop.
+const LOOP_SECONDS: i64 = 10;
+/// After this long without another one, restarts are history.
+const RECOVERY_SECONDS: i64 = 300;
+/// The exit codes of a clean end, and of a program that ended on `docker stop`'s signal.
+const CLEAN_EXITS: [i64; 2] = [0, 143];
+
+fn uptime(container: &Container, now: i64) -> i64 {
+    time::seconds(&container.state.started_at).map_or(0, |started| now.saturating_sub(started))
+}
+
+pub fn is_wrong(container: &Container, now: i64) -> bool {
+    let state = &container.state;
+    match state.status.as_str() {
+        "running" => {
+            state.oom_killed
+                || state.health.status == "unhealthy"
+                || container.restart_count > 0 && uptime(container, now) < RECOVERY_SECONDS
+        }
+        "exited" | "created" | "stopped" => {
+            state.oom_killed || !CLEAN_EXITS.contains(&state.exit_code) || !state.error.is_empty()
+        }
+        "removing" => false,
+        _ => true,
+    }
+}
+
+/// How likely a listed container is to be wrong, the likeliest first. The list alone can't be sure.
+pub fn suspicion(summary: &Summary) -> u8 {
+    let status = summary.status.as_str();
+    match summary.state.as_str() {
+        "running" if status.contains("unhealthy") => 0,
+        "running" if status.contains("second") => 1,
+        "running" => 2,
+        "exited"
+            if CLEAN_EXITS
+                .iter()
+                .any(|code| status.contains(&format!("({code})"))) =>
+        {
+            4
+        }
+        "created" => 3,
+        _ => 0,
+    }
+}
+
+pub fn state(container: &Container, now: i64) -> String {
+    let state = &container.state;
+    let (count, oom) = (container.restart_count, when(state.oom_killed, "OOM"));
+    let (exit, restarted) = (
+        format!("exit {}", state.exit_code),
+        when(count > 0, format!("restarted x{count}")),
+    );
+    let up = words(["up", &since(&state.started_at, now)]);
+    let health = match state.health.status.as_str() {
+        "starting" => "health starting",
+        "none" => "",
+        status => status,
+    };
+    match state.status.as_str() {
+        "running" if count > 0 && uptime(container, now) < LOOP_SECONDS => {
+            words([&format!("restarting x{count} ({up})"), &oom])
+        }
+        "running" => words([&up, health, &restarted, &oom]),
+        "restarting" => words([format!("restarting x{count}"), exit, oom]),
+        "exited" => words([
+            exit,
+            oom,
+            restarted,
+            since(&state.finished_at, now) + " ago",
+        ]),
+        "created" if !state.error.is_empty() => "failed to start".into(),
+        status => words([status, &when(state.exit_code != 0, exit), &oom]),
+    }
+}
+
+/// Published ports, as `-p` would write them. One number stands for the same port on both sides.
+pub fn ports(container: &Container) -> Vec<String> {
+    let show = |inside: &str, Binding { host_ip, host_port }: &Binding| {
+        let inside = inside.trim_end_matches("/tcp");
+        let address = when(
+            !matches!(host_ip.as_str(), "" | "0.0.0.0" | "::"),
+            format!("{host_ip}:"),
+        );
+        let is_same = inside.split('/').next() == Some(host_port) || host_port.is_empty();
+        format!(
+            "{address}{}{inside}",
+            when(!is_same, format!("{host_port}:"))
+        )
+    };
+    let bindings = if container.state.running {
+        &container.network_settings.ports
+    } else {
+        &container.host_config.port_bindings
+    };
+    let mut ports: Vec<String> = bindings
+        .iter()
+        .flat_map(|(inside, bindings)| bindings.iter().map(|binding| show(inside, binding)))
+        .collect();
+    ports.dedup();
+    ports
+}
+
+/// Name, image, state and, while it runs, ports. An empty `image` is left out.
+pub fn row(container: &Container, image: &str, now: i64) -> String {
+    let ports = when(container.state.running, words(ports(container)));
+    words([
+        container.name(),
+        short_name(image),
+        &state(container, now),
+        &ports,
+    ])
+}
+
+/// For a container that was not looked at closely.
+pub fn listed_row(summary: &Summary) -> String {
+    words([
+        summary.name(),
+        short_name(&summary.image),
+        &summary.status.to_lowercase(),
+    ])
+}
+
+pub fn variables<'a>(variables: impl Iterator<Item = &'a String>, masker: &Masker) -> String {
+    labelled(
+        "env",
+        variables
+            .map(|variable| variable.split_once('=').unwrap_or((variable, "")))
+            .map(|(key, value)| pair(key, value, masker)),
+    )
+}
+
+/// Compose's own labels are left to the long form.
+pub fn labels(labels: &Labels, inherited: &Labels, masker: &Masker) -> String {
+    let own = labels.0.iter().filter(|(key, value)| {
+        !key.starts_with("com.docker.") && inherited.get(key) != Some(value)
+    });
+    labelled("labels", own.map(|(key, value)| pair(key, value, masker)))
+}
+
+pub fn pair(key: &str, value: &str, masker: &Masker) -> String {
+    let value = cut(&masker.pair(key, value), 200);
+    if value.contains(' ') {
+        format!("{key}={value:?}")
+    } else {
+        format!("{key}={value}")
+    }
+}
+
+pub fn command<'a>(argv: impl Iterator<Item = &'a String>, masker: &Masker) -> String {
+    labelled(
+        "cmd",
+        [cut(
+            &quote(masker.argv(&argv.cloned().collect::<Vec<_>>())),
+            600,
+        )],
+    )
+}
+
+/// What is particular to the container. What it only inherits from `image` is left to the long form.
+pub fn detail(container: &Container, image: &Config, masker: &Masker, now: i64) -> String {
+    let (config, host) = (&container.config, &container.host_config);
+    let mounts = container.mounts.iter().map(|mount| {
+        let source = [short_name(&mount.name), &mount.source, &mount.r#type]
+            .into_iter()
+            .find(|source| !source.is_empty())
+            .unwrap_or_default();
+        format!(
+            "{source}:{}{}",
+            mount.destination,
+            when(!mount.writable, ":ro")
+        )
+    });
+    let networks = container
+        .network_settings
+        .networks
+        .iter()
+        .map(|(name, network)| words([name, &network.ip_address]));
+    let settings = [
+        labelled(
+            "restart",
+            [when(
+                host.restart_policy.name != "no",
+                &host.restart_policy.name,
+            )],
+        ),
+        when(
+            host.memory > 0,
+            format!("memory {}", exact_memory(host.memory)),
+        ),
+        limits(host, None),
+        labelled("user", [&config.user]),
+        labelled("workdir", [&config.working_dir]),
+        when(host.auto_remove, "--rm"),
+        when(host.readonly_rootfs, "read-only"),
+        when(host.privileged, "privileged"),
+        labelled("cap-add", &host.cap_add),
+        labelled("cap-drop", &host.cap_drop),
+        labelled(
+            "security-opt",
+            host.security_opt.iter().map(|it| cut(it, 60)),
+        ),
+        labelled("device", host.devices.iter().map(|it| &it.path_on_host)),
+        labelled("add-host", &host.extra_hosts),
+        labelled("dns", &host.dns),
+        labelled(
+            "sysctl",
+            host.sysctls.iter().map(|(key, it)| format!("{key}={it}")),
+        ),
+        labelled("pid", [&host.pid_mode]),
+        when(
+            host.network_mode.contains(':'),
+            format!("network {}", host.network_mode),
+        ),
+        labelled("layer", container.size_rw.map(size)),
+    ];
+    lines([
+        words([
+            container.name(),
+            short_name(&config.image),
+            &state(container, now),
+        ]),
+        labelled("error", [cut(&container.state.error, 400)]),
+        diagnosis::health(container, masker),
+        command([&container.path].into_iter().chain(&container.args), masker),
+        labelled("ports", ports(container)),
+        labelled("mounts", mounts),
+        labelled("networks", networks),
+        words(settings),
+        variables(
+            config
+                .env
+                .iter()
+                .filter(|variable| !image.env.contains(variable)),
+            masker,
+        ),
+        labels(&config.labels, &image.labels, masker),
+        labelled(
+            "compose",
+            config
+                .labels
+                .project()
+                .into_iter()
+                .chain(config.labels.service()),
+        ),
+    ])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: i64 = 1_700_000_000;
+
+    fn restarted(count: u64, seconds_up: i64) -> Container {
+        let mut container = Container {
+            restart_count: count,
+            ..Container::default()
+        };
+        container.state.status = "running".into();
+        container.state.started_at = jiff::Timestamp::from_second(NOW - seconds_up)
+            .unwrap()
+            .to_string();
+        container
+    }
+
+    #[test]
+    fn a_loop_caught_in_its_second_up_does_not_look_fine() {
+        assert_eq!(state(&restarted(12, 1), NOW), "restarting x12 (up 1s)");
+        assert!(is_wrong(&restarted(12, 1), NOW));
+    }
+
+    #[test]
+    fn old_restarts_show_but_are_not_blamed() {
+        assert_eq!(state(&restarted(2, 7200), NOW), "up 2h restarted x2");
+        assert!(!is_wrong(&restarted(2, 7200), NOW));
+    }
+}

@@ -1,0 +1,74 @@
+//! The user's files: what they hold, and where their paths lead.
+
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
+
+/// The largest policy, compose, env or SSH config file that dtool reads.
+pub const MAX_FILE_BYTES: u64 = 4 << 20;
+/// As many links as Linux follows in one path.
+const MAX_LINKS: usize = 40;
+
+/// A regular file's text, decoded by its byte order mark.
+pub fn read_file(path: &Path) -> std::io::Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&read_bytes(path)?).0.into_owned())
+}
+
+pub fn read_bytes(path: &Path) -> std::io::Result<Vec<u8>> {
+    // Opening a named pipe would wait for ever.
+    if !path.metadata()?.is_file() {
+        return Err(std::io::Error::other("not a regular file"));
+    }
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(std::io::Error::other("larger than the limit of 4 MB"));
+    }
+    Ok(bytes)
+}
+
+/// The path with `.` and `..` dropped, as text.
+pub fn lexical(path: &Path) -> PathBuf {
+    let mut clean = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(clean.pop()),
+            Component::CurDir => {}
+            other => clean.push(other),
+        }
+    }
+    clean
+}
+
+/// The path with every link followed. Unlike `canonicalize`, it serves for paths that don't exist
+/// yet and for dangling links, which docker would create. `None` for a loop.
+pub fn physical(path: &Path) -> Option<PathBuf> {
+    let parts = |path: &Path| {
+        path.components()
+            .rev()
+            .map(|part| PathBuf::from(part.as_os_str()))
+            .collect::<Vec<_>>()
+    };
+    let mut ahead = parts(path);
+    let mut resolved = PathBuf::new();
+    let mut links = 0;
+    while let Some(part) = ahead.pop() {
+        match part.components().next() {
+            Some(Component::ParentDir) => drop(resolved.pop()),
+            Some(Component::CurDir) | None => {}
+            Some(_) => {
+                resolved.push(part);
+                if let Ok(target) = resolved.read_link() {
+                    links += 1;
+                    if links > MAX_LINKS {
+                        return None;
+                    }
+                    resolved.pop();
+                    ahead.extend(parts(&target));
+                }
+            }
+        }
+    }
+    Some(resolved)
+}

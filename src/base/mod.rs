@@ -1,0 +1,21 @@
+//! What every layer needs: errors, sizes, times, words, files and the state folder.
+
+mod error;
+mod escape;
+mod file;
+mod json;
+mod key;
+mod size;
+mod state;
+pub mod time;
+pub mod units;
+mod wording;
+
+pub use {error::*, escape::*, file::*, json::*, key::*, size::*, state::*, wording::*};
+
+/// Runs work that may hold a thread for long, so that other jobs go on meanwhile.
+pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(Error::failed)
+}

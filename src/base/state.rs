@@ -1,0 +1,71 @@
+//! dtool's own folders, which only the user can read.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use etcetera::BaseStrategy;
+
+#[derive(Clone, Debug)]
+pub struct Folders {
+    /// Holds the user's policy.
+    pub config: PathBuf,
+    /// Holds the audit log, waiting requests and kept output.
+    pub state: PathBuf,
+}
+
+impl Folders {
+    pub fn of_user() -> Result<Self, etcetera::HomeDirError> {
+        let base = etcetera::choose_base_strategy()?;
+        Ok(Self {
+            config: base.config_dir().join("dtool"),
+            state: base.state_dir().unwrap_or(base.data_dir()).join("dtool"),
+        })
+    }
+
+    pub fn policy_file(&self) -> PathBuf {
+        self.config.join("policy.toml")
+    }
+}
+
+/// Also closes a folder that exists and is open to others.
+pub fn create_private_folder(path: &Path) -> std::io::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        let mode = path.metadata()?.permissions().mode();
+        if mode & 0o077 != 0 {
+            std::fs::set_permissions(path, PermissionsExt::from_mode(mode & 0o700))?;
+        }
+    }
+    Ok(())
+}
+
+/// Moves the file into place whole, so that no reader sees half of it.
+pub fn write_private_json(file: &Path, content: &impl serde::Serialize) -> std::io::Result<()> {
+    let folder = file.parent().unwrap_or(file);
+    create_private_folder(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(&serde_json::to_vec(content)?)?;
+    draft.persist(file)?;
+    Ok(())
+}
+
+/// Options under which a new file is readable by its owner alone.
+pub fn private_file() -> std::fs::OpenOptions {
+    let mut options = std::fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true);
+    options
+}
+
+/// A clock that was set back must not lengthen a life, so a time ahead counts like one behind.
+pub fn file_age(file: &Path) -> Option<Duration> {
+    let modified = file.metadata().ok()?.modified().ok()?;
+    Some(modified.elapsed().unwrap_or_else(|ahead| ahead.duration()))
+}

@@ -1,0 +1,265 @@
+//! A compose project, resolved once. What was judged is then handed to compose on its input,
+//! so a file that changes in between has no effect.
+
+mod load;
+mod service;
+mod sources;
+mod warning;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::access::Reach;
+use crate::base::{Error, Json, Result, physical, suggestion};
+use crate::engine::cli::Cli;
+use crate::engine::model::Summary;
+use crate::syntax::{Invocation, Route};
+pub use service::literal;
+use sources::Sources;
+pub use warning::warning;
+
+const NO_FILE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
+/// Settings in `.env` that change how compose works, and that can neither delete nor expose.
+const KEPT_SETTINGS: [&str; 5] = [
+    "COMPOSE_BAKE",
+    "COMPOSE_COMPATIBILITY",
+    "COMPOSE_IGNORE_ORPHANS",
+    "COMPOSE_PARALLEL_LIMIT",
+    "DOCKER_DEFAULT_PLATFORM",
+];
+
+#[derive(Debug, Default)]
+pub struct Project {
+    pub name: String,
+    pub folder: PathBuf,
+    /// Null for a project that is known only by its name.
+    pub config: Value,
+    /// What reading the project's files takes from outside the sandbox.
+    pub reaches: Vec<Reach>,
+    /// What compose said as it resolved the files, and will not say again.
+    pub warnings: Vec<String>,
+    profiles: Vec<String>,
+    sources: Sources,
+}
+
+/// A name alone does not tell a project: compose gives the same one to all folders that are called alike.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Home {
+    pub name: String,
+    /// With its links followed.
+    pub folder: PathBuf,
+}
+
+impl Project {
+    pub fn home(&self) -> Home {
+        Home {
+            name: self.name.clone(),
+            folder: physical(&self.folder).unwrap_or(self.folder.clone()),
+        }
+    }
+
+    pub fn services(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.config["services"].entries()
+    }
+
+    pub fn service(&self, name: &str) -> &Value {
+        &self.config["services"][name]
+    }
+
+    /// The image that a service runs.
+    pub fn image(&self, service: &str) -> String {
+        self.service(service)
+            .get("image")
+            .map_or_else(|| format!("{}-{service}", self.name), Json::text)
+    }
+
+    fn is_active(&self, service: &Value) -> bool {
+        let is_on = |profile: &Value| self.profiles.iter().any(|on| on == "*" || profile == on);
+        service["profiles"].items().next().is_none() || service["profiles"].items().any(is_on)
+    }
+
+    /// The services named, or else all that are active; with `dependencies`, what they need too.
+    pub fn select(&self, named: &[String], dependencies: bool) -> Result<BTreeSet<String>> {
+        if let Some(unknown) = named
+            .iter()
+            .find(|name| self.service(name).is_null() && !self.config.is_null())
+        {
+            return Err(no_such_service(
+                unknown,
+                self.services().map(|(name, _)| name.as_str()),
+            ));
+        }
+        let active = self
+            .services()
+            .filter(|(_, service)| self.is_active(service))
+            .map(|(name, _)| name.clone());
+        let mut ahead: Vec<String> = if named.is_empty() {
+            active.collect()
+        } else {
+            named.to_vec()
+        };
+        let mut selected = BTreeSet::new();
+        while let Some(name) = ahead.pop() {
+            if dependencies && !selected.contains(&name) {
+                let service = self.service(&name);
+                ahead.extend(
+                    service["depends_on"]
+                        .entries()
+                        .map(|(name, _)| name.clone()),
+                );
+                let contexts = service["build"]["additional_contexts"].entries();
+                ahead.extend(contexts.filter_map(|(_, context)| {
+                    Some(context.as_str()?.strip_prefix("service:")?.to_owned())
+                }));
+            }
+            selected.insert(name);
+        }
+        Ok(selected)
+    }
+
+    /// Of the project's containers, those of the services named, or else of all active ones.
+    /// A container's own name works too, since that is what answers show.
+    pub fn pick(&self, containers: &[Summary], named: &[String]) -> Result<Vec<Summary>> {
+        let answers_to = |container: &Summary, name: &str| {
+            container.labels.service() == Some(name) || container.name() == name
+        };
+        let is_known = |name: &str| {
+            !self.service(name).is_null()
+                || containers
+                    .iter()
+                    .any(|container| answers_to(container, name))
+        };
+        if let Some(unknown) = named.iter().find(|name| !is_known(name)) {
+            let running = containers
+                .iter()
+                .filter_map(|container| container.labels.service());
+            return Err(no_such_service(
+                unknown,
+                self.services()
+                    .map(|(name, _)| name.as_str())
+                    .chain(running),
+            ));
+        }
+        let active = self.select(&[], false)?;
+        let is_picked = |container: &&Summary| match named {
+            [] => {
+                self.config.is_null()
+                    || container
+                        .labels
+                        .service()
+                        .is_some_and(|service| active.contains(service))
+            }
+            _ => named.iter().any(|name| answers_to(container, name)),
+        };
+        Ok(containers
+            .iter()
+            .filter(|container| !container.labels.is_one_off())
+            .filter(is_picked)
+            .cloned()
+            .collect())
+    }
+
+    /// Containers that `--remove-orphans` takes: of services that the files no longer have, and leftovers of `run`.
+    pub fn is_orphan(&self, container: &Summary) -> bool {
+        container.labels.is_one_off()
+            || !self.config.is_null()
+                && container
+                    .labels
+                    .service()
+                    .is_none_or(|name| self.service(name).is_null())
+    }
+
+    /// `command` on `config` instead of the project's files, with nothing taken from `.env`.
+    pub fn cli_on(&self, mut config: Value, command: &Invocation) -> Cli {
+        // The files are resolved, so all that any other variable of compose's could do is unjudged.
+        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let mut env: Vec<_> = names
+            .filter(|name| name.starts_with("COMPOSE_"))
+            .map(|name| (name, None))
+            .collect();
+        env.push(("COMPOSE_PROFILES".into(), Some(self.profiles.join(","))));
+        env.extend(KEPT_SETTINGS.map(|name| (name.to_owned(), self.sources.setting(name))));
+        if command.route() != Route::ComposeConfig {
+            env.extend(self.hand_over_secrets(&mut config));
+        }
+        unescape_keys(&mut config);
+        let mut frozen = command.clone();
+        frozen
+            .compose
+            .remove(&["file", "profile", "progress", "project-directory"]);
+        frozen.compose.set("project-name", &self.name);
+        frozen.compose.set("env-file", NO_FILE);
+        frozen.compose.set("ansi", "never");
+        if !config.is_null() {
+            frozen.compose.set("file", "-");
+            frozen
+                .compose
+                .set("project-directory", self.folder.to_string_lossy());
+        }
+        Cli {
+            stdin: config.to_string(),
+            env,
+            ..Cli::new(frozen.argv(), &self.folder)
+        }
+    }
+
+    /// A secret's variable is read only when compose runs. It gets a name that no program acts on.
+    fn hand_over_secrets(&self, config: &mut Value) -> Vec<(String, Option<String>)> {
+        let mut env = Vec::new();
+        for section in ["secrets", "configs"] {
+            let secrets = config.get_mut(section).and_then(Value::as_object_mut);
+            for secret in secrets.into_iter().flat_map(|secrets| secrets.values_mut()) {
+                if let Some(variable) = secret.get_mut("environment")
+                    && let Some(value) = self.sources.setting(&variable.text())
+                {
+                    let name = format!("DTOOL_SECRET_{}", env.len());
+                    *variable = name.as_str().into();
+                    env.push((name, Some(value)));
+                }
+            }
+        }
+        env
+    }
+
+    pub fn cli(&self, command: &Invocation) -> Cli {
+        self.cli_on(self.config.clone(), command)
+    }
+}
+
+pub fn replica_number(container: &Summary) -> u64 {
+    let number = container.labels.compose("container-number");
+    number.and_then(|number| number.parse().ok()).unwrap_or(1)
+}
+
+/// Whether a container is the replica that `--index` asks for, if it asks for one.
+pub fn fits_index(command: &Invocation, container: &Summary) -> bool {
+    let index = command.flags.value("index").filter(|index| *index != "0");
+    index.is_none() || container.labels.compose("container-number") == index
+}
+
+/// Compose doubles each `$` that it prints, but halves only those in values when it reads them.
+fn unescape_keys(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            let entries = std::mem::take(map).into_iter();
+            *map = entries
+                .map(|(key, value)| (key.replace("$$", "$"), value))
+                .collect();
+            map.values_mut().for_each(unescape_keys);
+        }
+        Value::Array(items) => items.iter_mut().for_each(unescape_keys),
+        _ => {}
+    }
+}
+
+fn no_such_service<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Error {
+    let known: BTreeSet<&str> = known.collect();
+    let hint = match suggestion(name, known.iter().copied()) {
+        _ if known.is_empty() => "; the project has no containers".into(),
+        hint if hint.is_empty() => format!("; services: {}", Vec::from_iter(known).join(" ")),
+        hint => hint,
+    };
+    Error::NotFound(format!("service {name} not found{hint}"))
+}

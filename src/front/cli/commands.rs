@@ -1,0 +1,222 @@
+//! What each of dtool's own commands does.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::CommandFactory;
+
+use super::args::{Arguments, AskArguments, Command, DockerizeArguments};
+use super::{doctor, terminal};
+use crate::answer::Reply;
+use crate::base::{Error, Result, one_line, plain};
+use crate::dockerize::Dockerize;
+use crate::front::ask::{Agent, Endpoint, Step};
+use crate::session::{Dtool, Request, Settings, existing_folder};
+
+fn done(text: String) -> Reply {
+    Reply { text, status: 0 }
+}
+
+pub async fn run(arguments: Arguments) -> Result<Reply> {
+    let settings = Settings {
+        policy: arguments.policy,
+        roots: arguments.root,
+        ssh_config: arguments.ssh_config,
+        binary: std::env::current_exe().ok(),
+    };
+    let open = || Dtool::open(&settings);
+    Ok(match arguments.command {
+        Command::Bash { line, host, cwd } => {
+            let (dtool, request) = (
+                open()?,
+                Request {
+                    command: line,
+                    host,
+                    cwd: cwd.map(absolute).transpose()?,
+                },
+            );
+            until_interrupted(&dtool, async {
+                Ok(terminal::attend(dtool.session().for_a_shell().bash(request)).await)
+            })
+            .await?
+        }
+        Command::Check { line } => {
+            let decision = open()?.check(&line);
+            done(format!(
+                "{}\n{}",
+                decision.verdict,
+                one_line(&crate::text::mask::Masker::default().text(&decision.reason))
+            ))
+        }
+        Command::Mcp { http, allow_host } => {
+            let dtool = open()?;
+            let serve = async {
+                match http {
+                    Some(address) => {
+                        crate::front::mcp::http::serve(&dtool, address, &allow_host).await
+                    }
+                    None => crate::front::mcp::serve_stdio(&dtool).await,
+                }
+            };
+            let served =
+                tokio::select! { served = serve => served, () = terminal::interrupted() => Ok(()) };
+            dtool.close().await;
+            served.map(|()| done(String::new()))?
+        }
+        Command::Approve => done(terminal::approve(&*open()?)?),
+        Command::Audit { last } => audit(last)?,
+        Command::Policy => done(open()?.policy.to_string()),
+        Command::Doctor => doctor::doctor(&settings).await,
+        Command::Hosts => done(crate::base::lines(
+            open()?
+                .host_states()
+                .await
+                .into_iter()
+                .map(|(host, state)| crate::base::words([host, state])),
+        )),
+        Command::Analyze { path, json } => {
+            done(analyze(&*open()?, &path, !settings.roots.is_empty(), json)?)
+        }
+        Command::Dockerize(arguments) => {
+            let (dtool, request) = (open()?, dockerize_request(arguments)?);
+            until_interrupted(&dtool, async {
+                Ok(terminal::attend(dtool.session().dockerize(request)).await)
+            })
+            .await?
+        }
+        Command::Ask(arguments) => {
+            let dtool = open()?;
+            until_interrupted(&dtool, ask(&dtool, arguments)).await?
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "dtool", &mut script);
+            done(String::from_utf8_lossy(&script).into_owned())
+        }
+    })
+}
+
+/// A first interrupt lets the work say what state it leaves. A second does not wait for that.
+async fn until_interrupted(
+    dtool: &Dtool,
+    work: impl Future<Output = Result<Reply>>,
+) -> Result<Reply> {
+    let twice = async {
+        terminal::interrupted().await;
+        dtool.shutdown.cancel();
+        let _ = tokio::time::timeout(Duration::from_secs(5), terminal::interrupted()).await;
+    };
+    tokio::select! {
+        biased;
+        () = twice => Ok(Reply { text: "interrupted; check the state of things before you retry".into(), status: 130 }),
+        reply = work => reply,
+    }
+}
+
+fn absolute(path: PathBuf) -> Result<PathBuf> {
+    std::path::absolute(path).map_err(Error::failed)
+}
+
+/// Needs no policy, so that the record can be read even while the policy file is broken.
+fn audit(last: Option<usize>) -> Result<Reply> {
+    let audit = crate::gate::audit::Audit::in_folder(
+        &crate::base::Folders::of_user()
+            .map_err(Error::failed)?
+            .state,
+    );
+    let entries = || {
+        audit.entries().map_err(|error| {
+            Error::Failed(format!("cannot read {}: {error}", audit.file.display()))
+        })
+    };
+    let count = entries()?.count();
+    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    let mut rows = entries()?.skip(last.map_or(0, |last| count.saturating_sub(last)));
+    let _ = rows.try_for_each(|entry| {
+        writeln!(
+            out,
+            "{}",
+            entry.map_or("(a line that cannot be read)".into(), |entry| entry
+                .to_string())
+        )
+    });
+    Ok(done(crate::base::when(
+        count == 0,
+        "Nothing has been changed or refused yet.",
+    )))
+}
+
+/// A person may analyze any folder, unless they have set roots themselves.
+fn analyze(dtool: &Dtool, path: &Path, has_given_roots: bool, json: bool) -> Result<String> {
+    let folder = existing_folder(path)?;
+    let boundary = match crate::dockerize::root_of(dtool, &folder) {
+        Err(_) if !has_given_roots => &folder,
+        root => root?,
+    };
+    let analysis =
+        crate::dockerize::app::analyze(&folder, boundary, None).map_err(Error::failed)?;
+    if json {
+        serde_json::to_string(&analysis).map_err(Error::failed)
+    } else {
+        Ok(analysis.to_string())
+    }
+}
+
+fn dockerize_request(arguments: DockerizeArguments) -> Result<Dockerize> {
+    let DockerizeArguments {
+        path,
+        port,
+        stop_after,
+        tag,
+        name,
+        base_image,
+        copyright,
+        json,
+    } = arguments;
+    Ok(Dockerize {
+        app_path: absolute(path)?,
+        port,
+        stop_after,
+        dockerfile: None,
+        tag,
+        name,
+        base_image,
+        copyright,
+        json,
+    })
+}
+
+async fn ask(dtool: &Arc<Dtool>, arguments: AskArguments) -> Result<Reply> {
+    let base_url = arguments
+        .base_url
+        .or_else(|| std::env::var("OPENAI_API_BASE").ok())
+        .filter(|url| !url.is_empty());
+    let base_url = base_url.ok_or(Error::failed("name an OpenAI-compatible endpoint with --base-url or OPENAI_BASE_URL, such as http://localhost:11434/v1; nothing was sent"))?;
+    let endpoint = Endpoint {
+        base_url,
+        model: arguments.model,
+        api_key: std::env::var("OPENAI_API_KEY").ok(),
+        timeout: Duration::from_secs(arguments.timeout),
+    };
+    let agent = Agent {
+        session: dtool.session(),
+        endpoint,
+        max_steps: arguments.max_steps,
+    };
+    let show = |step: Step<'_>| {
+        let (mark, text) = match step {
+            Step::Thought(text) => ("", text),
+            Step::Call(text) => ("> ", text),
+            Step::Result(text) => ("  ", text),
+        };
+        text.lines()
+            .filter(|_| !arguments.quiet)
+            .for_each(|line| eprintln!("{mark}{}", plain(line)));
+    };
+    let answer = agent.run(&arguments.text, terminal::attend, show).await?;
+    Ok(done(
+        answer.lines().map(plain).collect::<Vec<_>>().join("\n"),
+    ))
+}

@@ -1,0 +1,125 @@
+//! `dtool doctor`: each part of the set-up, and how to mend it.
+
+use std::path::Path;
+
+use crate::answer::Reply;
+use crate::answer::render::system;
+use crate::base::{Error, Result, create_private_folder, private_file, words};
+use crate::engine::ApiVersion;
+use crate::engine::cli::Cli;
+use crate::engine::hosts::{Hosts, LOCAL};
+use crate::gate::policy::Policy;
+use crate::session::{Dtool, Settings};
+
+const OLDEST_API: ApiVersion = ApiVersion(1, 41);
+
+enum Finding {
+    Fine(String),
+    /// Some commands will not work, or will ask more than they need to.
+    Limited(String),
+    Broken(String),
+}
+
+pub async fn doctor(settings: &Settings) -> Reply {
+    let (engine, cli, compose, buildx) = tokio::join!(
+        engine(settings),
+        client(
+            &["--version"],
+            "install the docker CLI; run, build, exec, compose and --format need it"
+        ),
+        client(
+            &["compose", "version"],
+            "install the compose plugin (docker-compose-plugin); docker compose needs it"
+        ),
+        client(
+            &["buildx", "version"],
+            "install the buildx plugin (docker-buildx-plugin); until then builds use the classic builder"
+        ),
+    );
+    let engine = engine.map_or_else(|error| Finding::Broken(error.to_string()), Finding::Fine);
+    let mut findings = vec![
+        ("engine", engine),
+        ("cli", cli),
+        ("compose", compose),
+        ("buildx", buildx),
+    ];
+    match Dtool::open(settings) {
+        Ok(dtool) => findings.extend([
+            ("policy", Finding::Fine(dtool.policy.sources().join(", "))),
+            ("roots", roots(&dtool)),
+            ("audit", audit(&dtool)),
+        ]),
+        Err(error) => findings.push((
+            "policy and roots",
+            Finding::Broken(format!("{error}; mend that, then run dtool doctor again")),
+        )),
+    }
+    let status = i32::from(
+        findings
+            .iter()
+            .any(|(_, finding)| matches!(finding, Finding::Broken(_))),
+    );
+    let rows = findings.iter().map(|(part, finding)| match finding {
+        Finding::Fine(text) => words(["ok", &format!("{part}:"), text]),
+        Finding::Limited(text) => words(["warn", &format!("{part}:"), text]),
+        Finding::Broken(text) => words(["FAIL", &format!("{part}:"), text]),
+    });
+    Reply {
+        text: crate::base::lines(rows),
+        status,
+    }
+}
+
+/// Needs no policy of the user's, so that a broken one does not hide a broken engine.
+async fn engine(settings: &Settings) -> Result<String> {
+    let engine = Hosts::new(settings.ssh_config.clone(), settings.binary())
+        .engine(LOCAL, &Policy::built_in().map_err(Error::failed)?)?;
+    let version = format!(
+        "{} at {}",
+        system::version(&engine.json("/version").await?),
+        engine.endpoint()
+    );
+    if engine.api_version().await? < OLDEST_API {
+        Err(Error::Failed(format!(
+            "{version} is too old; upgrade to Docker 20.10 or later"
+        )))
+    } else {
+        Ok(version)
+    }
+}
+
+async fn client(args: &[&str], cure: &str) -> Finding {
+    match Cli::new(
+        args.iter().map(|arg| arg.to_string()).collect(),
+        Path::new("."),
+    )
+    .output()
+    .await
+    {
+        Ok(version) => Finding::Fine(version.trim().into()),
+        Err(_) => Finding::Limited(format!("missing; {cure}")),
+    }
+}
+
+fn roots(dtool: &Dtool) -> Finding {
+    match dtool.roots.folders() {
+        [] => Finding::Limited(
+            "none, so every mount and build asks; start dtool in your project, or pass --root DIR"
+                .into(),
+        ),
+        roots => Finding::Fine(words(roots.iter().map(|root| root.to_string_lossy()))),
+    }
+}
+
+fn audit(dtool: &Dtool) -> Finding {
+    let file = &dtool.audit.file;
+    match create_private_folder(&dtool.folders.state)
+        .and_then(|()| private_file().append(true).open(file))
+    {
+        Ok(_) => Finding::Fine(file.display().to_string()),
+        Err(error) => Finding::Broken(format!(
+            "cannot write {} ({error}), so no change will run; mend its permissions, or set XDG_STATE_HOME",
+            file.display()
+        )),
+    }
+}

@@ -1,0 +1,135 @@
+//! The record of every change, refusal and approval: one JSON object per line.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::{create_private_folder, private_file};
+
+const VERSION: u32 = 1;
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Event {
+    #[default]
+    Refused,
+    Approved,
+    /// Written before the act. One without a result was cut short.
+    Intent,
+    Result,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Entry {
+    pub version: u32,
+    pub time: String,
+    pub event: Event,
+    /// Shared by an intent and its result.
+    pub id: String,
+    pub host: String,
+    pub cwd: String,
+    pub command: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<i32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Audit {
+    pub file: PathBuf,
+}
+
+impl Audit {
+    pub fn in_folder(state: &Path) -> Self {
+        Self {
+            file: state.join("audit.jsonl"),
+        }
+    }
+
+    /// The entry's text must be masked already.
+    pub fn append(&self, entry: Entry) -> io::Result<()> {
+        let time = format!("{:.3}", jiff::Timestamp::now());
+        let mut line = serde_json::to_string(&Entry {
+            version: VERSION,
+            time,
+            ..entry
+        })? + "\n";
+        self.file.parent().map_or(Ok(()), create_private_folder)?;
+        let mut file = private_file().read(true).append(true).open(&self.file)?;
+        take_turn(&file);
+        // A writer that was killed may have left half a line. It must not swallow this one.
+        let mut last = [b'\n'];
+        if file.seek(SeekFrom::End(-1)).is_ok() {
+            file.read_exact(&mut last)?;
+        }
+        if last != [b'\n'] {
+            line.insert(0, '\n');
+        }
+        file.write_all(line.as_bytes())?;
+        // Other writers need not wait for the disk.
+        let _ = file.unlock();
+        if entry.event == Event::Intent {
+            file.sync_data()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Oldest first. `None` stands for a line that cannot be read.
+    pub fn entries(&self) -> io::Result<impl Iterator<Item = Option<Entry>> + use<>> {
+        let file = match File::open(&self.file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            other => Some(other?),
+        };
+        let lines = file
+            .into_iter()
+            .flat_map(|file| io::BufReader::new(file).split(b'\n').map_while(Result::ok));
+        let texts = lines
+            .map(|line| encoding_rs::UTF_8.decode(&line).0.into_owned())
+            .filter(|text| !text.trim().is_empty());
+        Ok(texts.map(|text| serde_json::from_str(&text).ok()))
+    }
+}
+
+/// A writer that is suspended while it holds the lock must not stop all others, nor must a file
+/// system without locks. An entry is one appending write, which stays whole even then.
+fn take_turn(file: &File) {
+    let start = Instant::now();
+    while matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+        && start.elapsed() < LOCK_PATIENCE
+    {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+impl std::fmt::Display for Entry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let event = format!("{:?}", self.event).to_lowercase();
+        let mut line = format!(
+            "{} {} {event} on {}: {}",
+            self.time, self.id, self.host, self.command
+        );
+        let extras = [
+            self.by.as_ref().map(|by| format!("allowed by {by}")),
+            self.status.map(|status| format!("exit {status}")),
+            self.detail.clone(),
+        ];
+        for extra in extras
+            .into_iter()
+            .flatten()
+            .chain(self.targets.iter().cloned())
+        {
+            line += &format!(" | {extra}");
+        }
+        f.write_str(&crate::base::one_line(&line))
+    }
+}

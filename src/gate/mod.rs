@@ -1,0 +1,4 @@
+//! The gate.
+
+pub mod audit;
+pub mod policy;

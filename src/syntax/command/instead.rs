@@ -1,0 +1,39 @@
+//! What to type in place of a command that dtool does not run.
+
+use super::{VERBS, Verb};
+use crate::base::{prefix, suggestion};
+
+#[rustfmt::skip]
+const WAYS: [(&str, &str); 9] = [
+    ("attach|compose attach", "use docker logs -f"),
+    ("buildx du", "use docker system df -v"),
+    ("compose cp", "use docker cp with a name from docker compose ps"),
+    ("compose events", "use docker events -f label=com.docker.compose.project=NAME"),
+    ("compose scale", "use docker compose up -d --scale SERVICE=N"),
+    ("compose volumes", "use docker volume ls"),
+    ("compose wait", "use docker wait with a name from docker compose ps"),
+    ("compose watch", "use docker compose up -d --build after each change"),
+    ("commit|export|import|load|login|logout|save|stack deploy|service create|service update", "the user can run it"),
+];
+
+pub fn hint(typed: &str) -> String {
+    let plain = ["container ", "image "]
+        .iter()
+        .find_map(|group| typed.strip_prefix(group))
+        .unwrap_or(typed);
+    let way = WAYS
+        .iter()
+        .find(|(names, _)| names.split('|').any(|name| name == plain));
+    if let Some((_, way)) = way {
+        return format!("; {way}");
+    }
+    // A near miss on a real verb of docker's would be a wrong lead, and most of two letters are real.
+    let is_short = typed.rsplit(' ').next().is_some_and(|word| word.len() <= 2);
+    let lowered = prefix(typed, 64).to_lowercase();
+    let is_typo_of =
+        |name: &&str| strsim::damerau_levenshtein(&lowered, name) <= usize::from(!is_short);
+    let close = VERBS.iter().flat_map(Verb::spellings).filter(is_typo_of);
+    Some(suggestion(typed, close))
+        .filter(|hint| !hint.is_empty())
+        .unwrap_or("; docker help lists them".into())
+}

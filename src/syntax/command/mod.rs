@@ -1,0 +1,305 @@
+//! A docker command line, parsed as docker parses it, and the argv that is rebuilt from it.
+
+mod flags;
+mod instead;
+mod route;
+mod table;
+mod verb;
+
+pub use flags::{FlagSpec, Flags, go_bool};
+pub use route::{Content, Lifecycle, ObjectKind, Route};
+pub use table::VERBS;
+pub use verb::{Operands, Verb};
+
+use crate::syntax::quote;
+
+const MAX_TEMPLATE_BYTES: usize = 4096;
+
+#[derive(Clone, Debug)]
+pub struct Invocation {
+    pub verb: &'static Verb,
+    /// The flags between `compose` and its verb.
+    pub compose: Flags,
+    pub flags: Flags,
+    pub operands: Vec<String>,
+}
+
+impl Verb {
+    pub fn flag_specs(&self) -> Vec<FlagSpec> {
+        FlagSpec::list(self.flags)
+    }
+}
+
+impl Invocation {
+    /// Parses an argv that starts with `docker` or `docker-compose`.
+    pub fn parse(argv: &[String]) -> Result<Self, String> {
+        let mut words = argv.to_vec();
+        match words.first_mut() {
+            Some(program) if program == "docker-compose" => *program = "compose".into(),
+            _ => drop(words.drain(..argv.len().min(1))),
+        }
+        let mut compose = Flags::default();
+        if let [first, rest @ ..] = words.as_slice()
+            && first == "compose"
+            && rest != ["--version"]
+        {
+            let (flags, rest) =
+                Flags::parse(&FlagSpec::list(&[table::COMPOSE_GLOBAL]), rest, false)
+                    .map_err(|cause| format!("docker compose: {cause}"))?;
+            compose = flags;
+            words = [vec!["compose".into()], rest].concat();
+        }
+        let (verb, rest) = find_verb(&words)?;
+        let interspersed = matches!(verb.operands, Operands::Between(..));
+        let (mut flags, operands) = Flags::parse(&verb.flag_specs(), rest, interspersed)
+            .map_err(|cause| format!("docker {}: {cause}", verb.name()))?;
+        if compose.has("help") {
+            flags.switch("help", true);
+        }
+        // `docker compose -f FILE` alone is a call for help, which has no project.
+        if !verb.is_compose() {
+            compose = Flags::default();
+        }
+        let invocation = Self {
+            verb,
+            compose,
+            flags,
+            operands,
+        };
+        invocation.check_operands()?;
+        if invocation
+            .flags
+            .values("format")
+            .any(|text| text.len() > MAX_TEMPLATE_BYTES)
+        {
+            return Err(format!(
+                "the template is longer than the limit of {MAX_TEMPLATE_BYTES} bytes"
+            ));
+        }
+        Ok(invocation)
+    }
+
+    fn check_operands(&self) -> Result<(), String> {
+        let (least, most) = match self.verb.operands {
+            Operands::Between(least, most) => (least, most),
+            Operands::ThenCommand(least) => (least, usize::MAX),
+        };
+        let (name, given) = (self.verb.name(), self.operands.len());
+        if self.flags.has("help") || (least..=most).contains(&given) {
+            Ok(())
+        } else if given < least {
+            Err(format!(
+                "docker {name} needs at least {least} argument(s); see docker {name} --help"
+            ))
+        } else {
+            Err(format!(
+                "docker {name} takes at most {most} argument(s); see docker {name} --help"
+            ))
+        }
+    }
+
+    /// With `--help` nothing but the verb's name is passed on, so any verb is a read.
+    pub fn route(&self) -> Route {
+        if self.flags.has("help") {
+            Route::Help
+        } else {
+            self.verb.route
+        }
+    }
+
+    pub fn is_read(&self) -> bool {
+        self.route().is_read()
+            && !(self.route() == Route::ComposeConfig && self.flags.has("output"))
+    }
+
+    pub fn operand(&self, index: usize) -> &str {
+        self.operands.get(index).map_or("", String::as_str)
+    }
+
+    /// The services that a compose command names. What follows that of `run` is its program.
+    pub fn services(&self) -> &[String] {
+        match self.verb.operands {
+            Operands::ThenCommand(_) => self.operands.get(..1).unwrap_or_default(),
+            Operands::Between(..) => &self.operands,
+        }
+    }
+
+    /// The arguments for the docker CLI.
+    pub fn argv(&self) -> Vec<String> {
+        let mut name = self.verb.name().split(' ').map(str::to_owned);
+        let mut argv: Vec<String> = name
+            .next()
+            .into_iter()
+            .chain(self.compose.words())
+            .chain(name)
+            .collect();
+        argv.extend(self.flags.words());
+        let exposed = if matches!(self.verb.operands, Operands::Between(..)) {
+            usize::MAX
+        } else {
+            1
+        };
+        if self
+            .operands
+            .iter()
+            .take(exposed)
+            .any(|operand| operand.starts_with('-'))
+        {
+            argv.push("--".into());
+        }
+        argv.extend(self.operands.iter().cloned());
+        argv
+    }
+
+    /// The command as a line that can be run again.
+    pub fn line(&self) -> String {
+        format!("docker {}", quote(self.argv()))
+    }
+}
+
+fn find_verb(words: &[String]) -> Result<(&'static Verb, &[String]), String> {
+    let by_words = |count: usize| {
+        let (name, rest) = words.split_at_checked(count)?;
+        let is_split_so = name.iter().all(|word| !word.contains(' '));
+        Some((Verb::named(&name.join(" ")).filter(|_| is_split_so)?, rest))
+    };
+    if let Some(found) = by_words(2).or_else(|| by_words(1)) {
+        return Ok(found);
+    }
+    let spellings = || VERBS.iter().flat_map(Verb::spellings);
+    let first = words.first().map_or("", String::as_str);
+    let is_group = spellings().any(|name| {
+        name.split_once(' ')
+            .is_some_and(|(group, _)| group == first)
+    });
+    let after_group = words.get(usize::from(is_group)..).unwrap_or_default();
+    if let ([] | [_], Some(help)) = (after_group, Verb::named("help"))
+        && after_group
+            .iter()
+            .all(|word| word == "--help" || word == "-h")
+    {
+        return Ok((help, &[]));
+    }
+    if first.starts_with('-') {
+        return Err(format!(
+            "docker's global flags, such as {first}, are not accepted; to reach another engine, pass it as the host"
+        ));
+    }
+    let typed = words
+        .iter()
+        .take(1 + usize::from(is_group))
+        .cloned()
+        .collect::<Vec<_>>()
+        .join(" ");
+    Err(format!(
+        "docker {typed} is not a command that dtool runs{}",
+        instead::hint(&typed)
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<Invocation, String> {
+        Invocation::parse(&shell_words::split(line).unwrap())
+    }
+
+    #[test]
+    fn rebuilds_each_spelling_in_one_form() {
+        for (typed, rebuilt) in [
+            (
+                "docker container ls -aqf name=web -n=3",
+                "docker ps --all --quiet --filter=name=web --last=3",
+            ),
+            (
+                "docker logs web -tn5 --since 1h",
+                "docker logs --timestamps --tail=5 --since=1h web",
+            ),
+            (
+                "docker-compose -f a.yml -fb.yml logs -f",
+                "docker compose --file=a.yml --file=b.yml logs --follow",
+            ),
+            (
+                "docker run -l --help --net x img rm -f --help",
+                "docker run --label=--help --network=x img rm -f --help",
+            ),
+            ("docker compose -f a.yml", "docker help"),
+            ("docker rm -f -- x --help", "docker rm --force -- x --help"),
+        ] {
+            assert_eq!(parse(typed).unwrap().line(), rebuilt);
+        }
+    }
+
+    #[test]
+    fn every_flag_of_every_verb_survives_a_round_trip() {
+        for verb in VERBS {
+            for spec in verb.flag_specs() {
+                let value = if spec.takes_value { " --x" } else { "" };
+                let (Operands::Between(least, _) | Operands::ThenCommand(least)) = verb.operands;
+                let line = format!(
+                    "docker {} --{}{value}{}",
+                    verb.name(),
+                    spec.name(),
+                    " a".repeat(least)
+                );
+                let first = parse(&line).unwrap();
+                let second = parse(&first.line()).unwrap();
+                assert!(first.flags.has(spec.name()), "{line}");
+                assert_eq!(
+                    (first.flags, first.operands),
+                    (second.flags, second.operands),
+                    "{line}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn no_spelling_belongs_to_two_verbs() {
+        for verb in VERBS {
+            assert!(
+                verb.spellings()
+                    .all(|name| Verb::named(name).unwrap().name() == verb.name()),
+                "{}",
+                verb.name()
+            );
+        }
+    }
+
+    #[test]
+    fn the_last_switch_wins() {
+        assert!(
+            parse("docker run --privileged=false --privileged i")
+                .unwrap()
+                .flags
+                .has("privileged")
+        );
+        assert_eq!(
+            parse("docker rm --help --help=false x").unwrap().route(),
+            Route::Remove(ObjectKind::Container)
+        );
+    }
+
+    #[test]
+    fn mistakes_get_the_nearest_thing() {
+        assert!(
+            parse("docker lgos x")
+                .unwrap_err()
+                .contains("did you mean logs?")
+        );
+        for (line, hint) in [
+            ("docker compose cp db:/a .", "use docker cp"),
+            ("docker container attach db", "use docker logs"),
+            ("docker image save a", "the user can run it"),
+            ("docker node ps", "docker help"),
+        ] {
+            assert!(parse(line).unwrap_err().contains(hint), "{line}");
+        }
+        assert!(
+            parse("docker logs --tial 5 x")
+                .unwrap_err()
+                .contains("did you mean --tail?")
+        );
+    }
+}
