@@ -1,8 +1,8 @@
 //! Docker for LLM agents: the command lines they know, few tokens, and nothing destroyed unless a human agrees.
 //!
-//! A line goes one way: `shell` and `command` parse it, `policy` judges its text, `plan` asks the
-//! engine what it would do, `confirm` asks a human, `verbs` carry it out, and `output` masks,
-//! filters and bounds the answer. `session` drives that; `mcp`, `cli` and `ask` are its adapters.
+//! A line goes one way: `syntax` parses it, `verbs` plan it as the types of `effect`, the `gate`
+//! judges that and asks a human, `engine` does what was cleared, and `answer` masks, filters and
+//! bounds the text. `session` drives that, and `front` holds its adapters.
 //!
 //! ```no_run
 //! # async fn example() -> Result<(), dtool::Error> {
@@ -17,18 +17,13 @@
     deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)
 )]
 
-mod access;
 mod answer;
 mod base;
-mod call;
-mod confirm;
 mod dockerize;
+mod effect;
 mod engine;
 mod front;
 mod gate;
-mod learn;
-mod ledger;
-mod plan;
 mod session;
 mod syntax;
 mod text;
@@ -36,10 +31,9 @@ mod verbs;
 
 pub use answer::{Asking, Event, Job, Reply};
 pub use base::Error;
-pub use confirm::{Answer, Question};
 pub use dockerize::{Dockerize, Stage, app};
 pub use front::{ask, cli};
-pub use gate::policy;
+pub use gate::{Answer, Question, policy};
 pub use session::{Dtool, Request, Session, Settings};
 pub use syntax::{command, shell};
 pub use text::{filter, logs, mask};

@@ -1,13 +1,11 @@
 //! A running request, and the two things that it may need from whoever started it:
 //! an ear for progress, and a human's answer.
 
-use std::time::Duration;
-
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use crate::confirm::{Answer, Filed, Question};
+use crate::gate::{APPROVAL_LIFE, Answer, Filed, Heard, Question};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reply {
@@ -28,16 +26,6 @@ pub struct Asking {
     /// The same question on file, unless it could not be put there.
     pub(crate) filed: Option<Filed>,
     heard: oneshot::Sender<Heard>,
-}
-
-/// What came of a question.
-pub(crate) enum Heard {
-    Answer(Answer),
-    Nothing,
-    /// The question stays open, and a yes will count for the retry.
-    NotYet,
-    /// The request on file was answered in some other place.
-    Elsewhere,
 }
 
 impl Asking {
@@ -65,12 +53,7 @@ impl Caller {
         }
     }
 
-    pub(crate) async fn ask(
-        &self,
-        question: Question,
-        filed: Option<Filed>,
-        patience: Duration,
-    ) -> Heard {
+    pub(crate) async fn ask(&self, question: Question, filed: Option<Filed>) -> Heard {
         let (heard, hearing) = oneshot::channel();
         let asking = Asking {
             question,
@@ -79,7 +62,7 @@ impl Caller {
         };
         // If nobody listens, the question is dropped, which is heard as nothing.
         let _ = self.events.send(Event::Question(asking)).await;
-        let hearing = tokio::time::timeout(patience, hearing);
+        let hearing = tokio::time::timeout(APPROVAL_LIFE, hearing);
         match self.cancel.run_until_cancelled(hearing).await {
             Some(Ok(Ok(heard))) => heard,
             _ => Heard::Nothing,

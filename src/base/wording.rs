@@ -68,7 +68,7 @@ pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>
         .unwrap_or_default()
 }
 
-pub fn plural(count: usize, noun: &str) -> String {
+pub fn plural(count: usize, noun: impl std::fmt::Display) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

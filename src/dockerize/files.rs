@@ -5,14 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::written::Written;
 use super::{App, Report, root_of};
-use crate::access::{Access, Want};
-use crate::base::{Error, Result, aside, lines, read_file, sha256, when};
-use crate::confirm::Needs;
+use crate::base::{Error, Result, aside, key, lines, read_file, when};
 use crate::dockerize::app;
-use crate::engine::cli::Cli;
-use crate::gate::policy::Verdict;
-use crate::plan::{Concern, Recall, preview};
-use crate::session::Subject;
+use crate::effect::{Access, Cli, FileWrite, Plan, Span, Want};
+use crate::engine::printed;
+use crate::gate::{Cleared, Subject};
+use crate::syntax::{AboutVerb, Invocation};
 
 const MAX_DOCKERFILE_BYTES: usize = 256 << 10;
 
@@ -124,10 +122,10 @@ impl App<'_> {
     }
 
     async fn has_buildkit(&self) -> bool {
-        let buildx = Cli::new(vec!["buildx".into(), "version".into()], &self.folder);
+        let buildx = Cli::new(Invocation::of(AboutVerb::Buildx), &self.folder);
         let choice = std::env::var("DOCKER_BUILDKIT").unwrap_or_default();
         match choice.to_lowercase().as_str() {
-            "" => buildx.output().await.is_ok(),
+            "" => printed(&buildx).await.is_ok(),
             "0" | "f" | "false" => false,
             _ => true,
         }
@@ -137,80 +135,43 @@ impl App<'_> {
         if files.is_empty() {
             return Ok(());
         }
-        let dtool = &self.session.dtool;
-        let (site, verdict) = (
-            dtool.site(&self.folder, self.engine.endpoint()),
-            dtool.policy.access(Access::Overwrite),
-        );
+        let (dtool, engine, mut plan) = (&self.session.dtool, self.engine, Plan::default());
         let own = Written::in_folder(&dtool.folders.state);
-        let mut needs = Needs::default();
-        for (file, text) in files {
-            root_of(dtool, file)?;
-            let is_own = verdict == Verdict::Confirm && own.is_untouched(file);
-            if let Some(reach) = site
-                .judge(&Want::Write(file.clone()))
-                .filter(|reach| !(is_own && reach.access == Access::Overwrite))
-                .filter(|_| verdict > Verdict::Allow)
-            {
-                let key = sha256(&format!("{file:?}{:?}{text}", read_file(file).ok()));
-                needs.concerns.push(Concern {
-                    verdict,
-                    text: format!("it {}", reach.what),
-                    key,
-                    recall: Recall::Once,
-                });
+        for (file, text) in files.iter().cloned() {
+            root_of(dtool, &file)?;
+            let site = dtool.site(&self.folder, engine.address());
+            if let Some(reach) = site.judge(&Want::Write(file.clone())) {
+                let span = match reach.access == Access::Overwrite && own.is_untouched(&file) {
+                    true => Span::Own,
+                    false => Span::Once(key(&(&reach.what, read_file(&file).ok(), &text))),
+                };
+                plan.effects.push(reach.by("it", span));
             }
+            plan.actions.writes.push(FileWrite { file, text });
         }
-        let names: Vec<_> = files
-            .iter()
-            .map(|(file, _)| file.to_string_lossy())
-            .collect();
-        let subject = Subject::new(
-            &self.engine.host,
-            &self.folder,
-            &format!("dockerize: write {}", names.join(" ")),
-            self.engine.masker(),
-        );
-        let reasons: Vec<String> = needs
-            .concerns
-            .iter()
-            .map(|concern| concern.text.clone())
-            .collect();
-        let by = match verdict {
-            _ if needs.is_empty() => "policy",
-            Verdict::Deny => {
-                return Err(Error::Denied(format!(
-                    "{}, which the policy forbids",
-                    reasons.join("; ")
-                )));
-            }
-            _ => self
-                .session
-                .approve(
-                    &subject,
-                    self.engine,
-                    needs,
-                    &preview(&[], &reasons, &[], &[]),
-                    self.caller,
-                )
-                .await?
-                .by(),
-        };
-        self.session.record_intent(&subject, by, &[]).await?;
-        let written = files.iter().try_for_each(|(file, text)| {
-            replace(file, text)
-                // A record that is lost costs only a question.
-                .map(|()| drop(own.remember(file, text)))
-                .map_err(|error| Error::Failed(format!("cannot write {}: {error}", file.display())))
+        let names = Vec::from_iter(files.iter().map(|(file, _)| file.to_string_lossy()));
+        let deed = format!("dockerize: write {}", names.join(" "));
+        let subject = Subject::new(&engine.host, &self.folder, &deed, engine.masker());
+        let clearance = self
+            .session
+            .pass(plan, &subject, engine, self.caller)
+            .await?;
+        let written = clearance.writes.into_iter().try_for_each(|write| {
+            let file = write.file.display();
+            replace(&write)
+                .map_err(|error| Error::Failed(format!("cannot write {file}: {error}")))?;
+            // A record that is lost costs only a question.
+            drop(own.remember(&write.file, &write.text));
+            Ok(())
         });
-        self.session
-            .record_result(&subject, i32::from(written.is_err()), None);
+        (dtool.gate).record_result(&subject, i32::from(written.is_err()), None);
         written
     }
 }
 
 /// Whole or not at all, and never through a link.
-fn replace(file: &Path, text: &str) -> std::io::Result<()> {
+fn replace(write: &Cleared<FileWrite>) -> std::io::Result<()> {
+    let FileWrite { file, text } = &**write;
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));

@@ -5,10 +5,11 @@ use super::watch::Sign;
 use super::{App, Report, Status, probe};
 use crate::answer::Reply;
 use crate::base::{Error, Result, lines};
+use crate::effect::Container;
 use crate::engine::Query;
-use crate::engine::model::Container;
-use crate::plan::changed_files;
 use crate::syntax::quote;
+use crate::verbs::shared::transcript::busy_port;
+use crate::verbs::shared::weigh::changed_files;
 
 /// What the servers in generated Dockerfiles make anew at every start.
 const SERVER_FILES: [&str; 6] = [
@@ -48,10 +49,8 @@ impl App<'_> {
         let mut started = self.replace(previous.as_ref(), env, host_port).await?;
         let mut container = self.own_container().await?;
         // Only the engine knows for sure: it may live in a VM with ports of its own.
-        if host_port.is_some()
-            && started.status != 0
-            && started.text.contains("is already in use by")
-        {
+        let is_busy = |it: &Container| busy_port(&it.state.error).is_some();
+        if host_port.is_some() && started.status != 0 && container.as_ref().is_some_and(is_busy) {
             started = self.replace(container.as_ref(), env, None).await?;
             container = self.own_container().await?;
         }
@@ -113,7 +112,7 @@ impl App<'_> {
         });
         let is_taken = match holder {
             Some(holder) => previous.is_none_or(|previous| previous.id != holder.id),
-            None => self.engine.endpoint().is_on_this_machine() && probe::is_held(port),
+            None => self.engine.address().is_on_this_machine() && probe::is_held(port),
         };
         Ok(match is_taken {
             true => previous.and_then(|previous| published_port(previous, port)),

@@ -18,9 +18,9 @@ use crate::answer::{Caller, Job, Part, Reply, bound};
 use crate::base::{Error, Result, aside, labelled, lines, one_line, physical, read_file, when};
 use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
-use crate::gate::policy::Verdict;
-use crate::session::{Dtool, Request, Session, Subject, existing_folder};
-use crate::syntax::quote;
+use crate::gate::{Subject, Verdict};
+use crate::session::{Dtool, Request, Session, existing_folder};
+use crate::syntax::{ImageVerb, quote};
 use crate::text::mask::Masker;
 use app::Analysis;
 use files::Files;
@@ -140,7 +140,7 @@ impl Session {
             let outcome = dockerize(&session, &request, &caller, &mut report).await;
             let subject = Subject::new(LOCAL, &request.app_path, "dockerize", Default::default());
             let reply = outcome.unwrap_or_else(|error| Reply {
-                text: session.refuse(&subject, &error),
+                text: session.dtool.gate.refuse(&subject, &error),
                 status: error.status(),
             });
             let text = lines([labelled("wrote", &report.written), reply.text]);
@@ -197,10 +197,10 @@ async fn dockerize(
         );
         return Ok(report.conclude(Status::Analyzed, lines([analysis.to_string(), next])));
     }
-    if dtool.policy.verb("build") == Verdict::Deny {
+    if dtool.gate.policy.on(ImageVerb::Build) == Verdict::Deny {
         return Err(Error::Denied("the policy forbids docker build".into()));
     }
-    let engine = dtool.hosts.engine(LOCAL, &dtool.policy)?;
+    let engine = dtool.engine(LOCAL)?;
     let mut app = App {
         names: Names::choose(request, &folder, &engine).await?,
         session,

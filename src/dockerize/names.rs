@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::Dockerize;
 use crate::base::{Error, Result, prefix, sha256};
+use crate::effect::Container;
 use crate::engine::Engine;
-use crate::engine::model::Container;
 
 /// Marks the container that dockerize made. Its value is the app's folder.
 pub const LABEL: &str = "dtool.app";

@@ -6,9 +6,9 @@ use super::probe::Probe;
 use super::sockets::Listener;
 use super::{App, probe, sockets};
 use crate::base::{Error, Result, labelled, lines};
-use crate::engine::model::Container;
-use crate::gate::policy::Limit;
-use crate::verbs::why::diagnose;
+use crate::effect::Container;
+use crate::gate::Limit;
+use crate::verbs::shared::diagnosis::diagnose;
 
 const POLL: Duration = Duration::from_millis(200);
 /// An engine in a VM may take this long to forward a new port.
@@ -38,9 +38,9 @@ impl App<'_> {
         let Some(port) = port else {
             return self.watch_portless(id).await;
         };
-        let limit = self.session.dtool.policy.time(Limit::WaitSeconds);
+        let limit = self.session.dtool.gate.policy.time(Limit::WaitSeconds);
         // On another machine, this one's loopback says nothing about the app.
-        let published = published.filter(|_| self.engine.endpoint().is_on_this_machine());
+        let published = published.filter(|_| self.engine.address().is_on_this_machine());
         let (started, mut next_look) = (Instant::now(), Duration::from_secs(1));
         loop {
             self.caller
@@ -165,9 +165,7 @@ impl App<'_> {
     }
 
     async fn fault(&self, cause: &str, container: &Container) -> Result<Sign> {
-        let diagnosis = diagnose(self.engine, container).await?;
-        // After a fault, that would read as a verdict on the app.
-        let diagnosis = diagnosis.replacen(": nothing wrong with its state", "", 1);
+        let diagnosis = diagnose(self.engine, container, false).await?;
         Ok(Sign::Fault(lines([cause.into(), diagnosis])))
     }
 
@@ -187,7 +185,7 @@ impl App<'_> {
 
     /// `None` on a remote host where each exec would be one more question for the user.
     async fn exec(&self, line: String, id: &str) -> Option<String> {
-        let policy = &self.session.dtool.policy;
+        let policy = &self.session.dtool.gate.policy;
         if self.engine.is_remote() && !policy.trusts_host(&self.engine.host) {
             return None;
         }

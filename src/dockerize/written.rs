@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::base::{create_private_folder, private_file, read_file, sha256};
+use crate::base::{create_private_folder, key, private_file, read_file, sha256};
 
 pub struct Written {
     folder: PathBuf,
@@ -36,7 +36,7 @@ impl Written {
     }
 
     fn place(&self, file: &Path) -> PathBuf {
-        self.folder.join(sha256(&format!("{file:?}")))
+        self.folder.join(key(&file.to_string_lossy()))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Changes through the engine's API. Each one needs proof that it was cleared.
+//! Changes through the engine's API. Each takes a `Cleared`, and does just what that holds.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,46 +6,16 @@ use bollard::errors::Error as BollardError;
 use bollard::query_parameters::*;
 use bollard::{BollardRequest, ClientVersion, Docker};
 
-use super::model::Container;
 use super::{ApiVersion, Engine};
 use crate::base::{Error, Result};
-use crate::confirm::{Cleared, Permit};
-use crate::plan::{Act, Target};
-use crate::syntax::{Invocation, Lifecycle, ObjectKind};
+use crate::effect::{Act, Lifecycle, Loss, ObjectKind, Stopping, Switch};
+use crate::gate::Cleared;
 
 /// How long the engine may take over a change, beyond any time that a container is given to stop.
 const CHANGE_SECONDS: u64 = 40;
 /// So many IDs fit in a URL.
 const RECORDS_PER_PRUNE: usize = 1000;
 const DEFAULT_STOP_SECONDS: i32 = 10;
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Stopping {
-    pub signal: Option<String>,
-    pub seconds: Option<i32>,
-}
-
-impl Stopping {
-    pub fn of(command: &Invocation) -> Result<Self> {
-        let seconds = |text: &str| {
-            text.parse()
-                .map_err(|_| Error::Failed(format!("--timeout takes whole seconds, not {text}")))
-        };
-        Ok(Self {
-            signal: command.flags.value("signal").map(str::to_owned),
-            seconds: command.flags.value("timeout").map(seconds).transpose()?,
-        })
-    }
-
-    /// With no time given, a container gets the time that it was created with.
-    pub fn of_container(&self, container: &Container) -> Self {
-        let own = container.config.stop_timeout;
-        Self {
-            seconds: (self.seconds).or(own.and_then(|seconds| seconds.try_into().ok())),
-            ..self.clone()
-        }
-    }
-}
 
 impl Engine {
     async fn bollard(&self, stopping: &Stopping) -> Result<Docker> {
@@ -80,16 +50,13 @@ impl Engine {
         .map_err(Error::failed)
     }
 
-    pub async fn switch(
-        &self,
-        _: &Cleared,
-        id: &str,
-        to: Lifecycle,
-        stopping: &Stopping,
-    ) -> Result<()> {
-        let docker = self.bollard(stopping).await?;
-        let Stopping { signal, seconds: t } = stopping.clone();
-        outcome(match to {
+    pub async fn switch(&self, cleared: Cleared<Switch>) -> Result<()> {
+        let (docker, id) = (
+            self.bollard(&cleared.stopping).await?,
+            &cleared.container.name(),
+        );
+        let Stopping { signal, seconds: t } = cleared.stopping.clone();
+        outcome(match cleared.to {
             Lifecycle::Start => docker.start_container(id, None).await.map(drop),
             Lifecycle::Stop => docker
                 .stop_container(id, Some(StopContainerOptions { signal, t }))
@@ -105,53 +72,32 @@ impl Engine {
         })
     }
 
-    /// Does to one object what the permit says, by its full ID.
-    pub async fn destroy(&self, permit: &Permit) -> Result<()> {
-        let target = permit.target();
-        let id = target.id.as_str();
-        let stopping = match &target.act {
+    /// By the object's full ID.
+    pub async fn destroy(&self, loss: Cleared<Loss>) -> Result<()> {
+        let id = loss.id.as_str();
+        let stopping = match &loss.act {
             Act::StopAndRemove(stopping) => stopping.clone(),
             _ => Stopping::default(),
         };
         let docker = self.bollard(&stopping).await?;
-        // Volumes are targets of their own, so the engine is never asked to take any along.
+        // Volumes are losses of their own, so the engine is never asked to take any along.
         let remove_container = |force| {
-            docker.remove_container(
-                id,
-                Some(RemoveContainerOptions {
-                    force,
-                    v: false,
-                    link: false,
-                }),
-            )
+            let options = RemoveContainerOptionsBuilder::new().force(force).v(false);
+            docker.remove_container(id, Some(options.build()))
         };
-        outcome(match (&target.act, target.kind) {
-            (Act::Follows, _) | (_, ObjectKind::BuildCache) => {
+        outcome(match (&loss.act, loss.kind) {
+            (Act::Follows | Act::Shrink { .. }, _)
+            | (_, ObjectKind::BuildCache | ObjectKind::Replica) => {
                 return Err(Error::failed("it cannot be removed by itself"));
             }
             (Act::Signal(signal), _) => {
-                docker
-                    .kill_container(
-                        id,
-                        Some(KillContainerOptions {
-                            signal: signal.clone(),
-                        }),
-                    )
-                    .await
+                let options = KillContainerOptionsBuilder::new().signal(signal);
+                docker.kill_container(id, Some(options.build())).await
             }
             (Act::StopAndRemove(_), _) => {
-                outcome(
-                    docker
-                        .stop_container(
-                            id,
-                            Some(StopContainerOptions {
-                                signal: None,
-                                t: stopping.seconds,
-                            }),
-                        )
-                        .await
-                        .map(drop),
-                )?;
+                let (signal, t) = (None, stopping.seconds);
+                let options = StopContainerOptions { signal, t };
+                outcome(docker.stop_container(id, Some(options)).await.map(drop))?;
                 remove_container(true).await
             }
             (
@@ -162,16 +108,13 @@ impl Engine {
                 },
                 _,
             ) => {
-                let options = RemoveImageOptions {
-                    force: *force,
-                    noprune: *keep_parents,
-                    platforms: None,
-                };
+                let options = RemoveImageOptionsBuilder::new().force(*force);
+                let options = options.noprune(*keep_parents).build();
                 return self.untag(&docker, id, names, options).await;
             }
             (Act::Remove { force }, ObjectKind::Container) => remove_container(*force).await,
             (_, ObjectKind::Volume) => {
-                self.check_volume(target).await?;
+                self.check_volume(&loss).await?;
                 docker.remove_volume(id, None::<RemoveVolumeOptions>).await
             }
             (_, ObjectKind::Image) => docker
@@ -211,9 +154,9 @@ impl Engine {
     }
 
     /// A volume is removed by name, perhaps long after the plan that found it.
-    async fn check_volume(&self, target: &Target) -> Result<()> {
-        match self.volume_if_any(&target.id).await? {
-            Some(volume) if target.holders.is_empty() && volume.created_at != target.created => {
+    async fn check_volume(&self, loss: &Loss) -> Result<()> {
+        match self.volume_if_any(&loss.id).await? {
+            Some(volume) if loss.holders.is_empty() && volume.created_at != loss.created => {
                 Err(Error::failed("it has changed since it was shown"))
             }
             _ => Ok(()),
@@ -223,40 +166,32 @@ impl Engine {
     /// Prunes these build cache records and no others, adding to `gone` the IDs of those that went.
     pub async fn destroy_build_cache(
         &self,
-        permits: &[&Permit],
+        mut left: Vec<Cleared<Loss>>,
         gone: &mut HashSet<String>,
     ) -> Result<()> {
-        let mut left = permits.to_vec();
         loop {
             for batch in left.chunks(RECORDS_PER_PRUNE) {
                 gone.extend(self.prune_records(batch).await?);
             }
             // A record may have been held by a child in a later batch.
             let before = left.len();
-            left.retain(|permit| !gone.contains(&permit.target().id));
+            left.retain(|record| !gone.contains(&record.id));
             if left.len() == before {
                 return Ok(());
             }
         }
     }
 
-    async fn prune_records(&self, permits: &[&Permit]) -> Result<Vec<String>> {
+    async fn prune_records(&self, records: &[Cleared<Loss>]) -> Result<Vec<String>> {
         // BuildKit reads this filter as a regular expression, and frees a parent once its children are gone.
-        let ids = permits
-            .iter()
-            .map(|permit| regex::escape(&permit.target().id))
-            .collect::<Vec<_>>()
-            .join("|");
+        let ids = Vec::from_iter(records.iter().map(|record| regex::escape(&record.id))).join("|");
         let options = PruneBuildOptions {
             all: Some(true),
             filters: Some(HashMap::from([("id".into(), vec![ids])])),
             ..Default::default()
         };
-        let report = self
-            .bollard(&Stopping::default())
-            .await?
-            .prune_build(Some(options))
-            .await;
+        let docker = self.bollard(&Stopping::default()).await?;
+        let report = docker.prune_build(Some(options)).await;
         Ok(outcome(report)?.caches_deleted.unwrap_or_default())
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -10,13 +11,14 @@ use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
 use super::Engine;
-use super::endpoint::Endpoint;
+use super::address::Address;
 use super::lines::Stream;
 use super::pipe::{Pipe, Take};
-use super::process::Child;
+use super::process::{Child, not_on_path};
 use super::relay::{Mode, Relay};
 use crate::base::{Error, Result};
-use crate::confirm::Cleared;
+use crate::effect::Cli;
+use crate::gate::Cleared;
 
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// The status of a CLI that a signal ended.
@@ -42,16 +44,6 @@ const PINNED: [(&str, Option<&str>); 13] = [
     ("BUILDX_MEM_PROFILE", None),
 ];
 
-#[derive(Clone, Debug)]
-pub struct Cli {
-    pub args: Vec<String>,
-    pub cwd: PathBuf,
-    pub stdin: String,
-    /// `None` removes a variable.
-    pub env: Vec<(String, Option<String>)>,
-    pub deadline: Duration,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ended {
     Exited(i32),
@@ -61,18 +53,35 @@ pub enum Ended {
     Unwanted,
 }
 
+/// The real docker CLI, found once: the first on the PATH that is not dtool under that name.
+pub fn docker_path() -> Result<&'static Path> {
+    static FOUND: OnceLock<PathBuf> = OnceLock::new();
+    if let Some(path) = FOUND.get() {
+        return Ok(path);
+    }
+    let own = std::env::current_exe().and_then(|path| path.canonicalize());
+    let is_real = |path: &PathBuf| path.canonicalize().ok().as_ref() != own.as_ref().ok();
+    let found = which::which_all_global("docker")
+        .into_iter()
+        .flatten()
+        .find(is_real);
+    let found = found.and_then(|path| std::path::absolute(path).ok());
+    let found = found.ok_or_else(|| not_on_path("docker"))?;
+    Ok(FOUND.get_or_init(|| found))
+}
+
 /// Points a docker command at an endpoint that the CLI can reach by itself.
-pub(super) fn aim(docker: &mut Command, endpoint: &Endpoint) {
-    match endpoint {
-        Endpoint::Dialed {
+pub(super) fn aim(docker: &mut Command, address: &Address) {
+    match address {
+        Address::Dialed {
             context: Some(name),
             ..
         } => docker.env("DOCKER_CONTEXT", name).env_remove("DOCKER_HOST"),
-        Endpoint::Dialed { address, .. } => docker
+        Address::Dialed { address, .. } => docker
             .env("DOCKER_HOST", address)
             .env_remove("DOCKER_CONTEXT"),
         _ => docker
-            .env("DOCKER_HOST", endpoint.to_string())
+            .env("DOCKER_HOST", address.to_string())
             .env_remove("DOCKER_CONTEXT")
             .env_remove("DOCKER_TLS_VERIFY")
             .env_remove("DOCKER_TLS"),
@@ -84,75 +93,52 @@ impl Engine {
     pub async fn read_with_cli(&self, cli: &Cli, take: &mut Take<'_>) -> Result<Ended> {
         self.api_version().await?;
         let relay = Relay::open(self.transport.clone(), Mode::Masking(self.masker()))?;
-        let socket = Endpoint::Socket(relay.socket.clone());
-        cli.read(Some(&socket), &self.binary, take).await
+        let socket = Address::Socket(relay.socket.clone());
+        self.read(cli, spawn(cli, Some(&socket))?, take).await
     }
 
-    /// Runs a command that needs no engine, such as `compose config`.
+    /// Runs a read that needs no engine, such as `compose config`.
     pub async fn read_alone(&self, cli: &Cli, take: &mut Take<'_>) -> Result<Ended> {
-        cli.read(None, &self.binary, take).await
+        self.read(cli, spawn_read(cli)?, take).await
     }
 
     pub async fn change_with_cli(
         &self,
-        _: &Cleared,
-        cli: &Cli,
+        cli: Cleared<Cli>,
         cancel: &CancellationToken,
         take: &mut Take<'_>,
     ) -> Result<Ended> {
         self.api_version().await?;
-        let run = |endpoint: Endpoint| async move {
-            let child = Child::spawn(&mut cli.command(Some(&endpoint)))?;
-            cli.follow(child.guarded_by(&self.binary), cancel, take)
-                .await
+        let run = |address: Address| async move {
+            let child = spawn(&cli, Some(&address))?;
+            follow(&cli, child.guarded_by(&self.binary), cancel, take).await
         };
-        if let Endpoint::Ssh { .. } = self.endpoint() {
+        if let Address::Ssh { .. } = self.address() {
             let relay = Relay::open(self.transport.clone(), Mode::Plain)?;
-            let socket = Endpoint::Socket(relay.socket.clone());
+            let socket = Address::Socket(relay.socket.clone());
             return relay.watch(run(socket)).await;
         }
-        run(self.endpoint().clone()).await
-    }
-}
-
-impl Cli {
-    pub fn new(args: Vec<String>, cwd: &Path) -> Self {
-        Self {
-            args,
-            cwd: cwd.to_owned(),
-            stdin: String::new(),
-            env: Vec::new(),
-            deadline: Duration::from_secs(40),
-        }
+        run(self.address().clone()).await
     }
 
     /// A read's template is a program, so it gets only so much time and memory, and ends with dtool.
-    async fn read(
-        &self,
-        endpoint: Option<&Endpoint>,
-        binary: &Path,
-        take: &mut Take<'_>,
-    ) -> Result<Ended> {
-        let (child, never) = (
-            Child::spawn(&mut self.command(endpoint))?,
-            CancellationToken::new(),
-        );
-        if !self.args.iter().any(|arg| arg.contains("{{")) {
-            return self.follow(child, &never, take).await;
+    async fn read(&self, cli: &Cli, child: Child, take: &mut Take<'_>) -> Result<Ended> {
+        let never = CancellationToken::new();
+        if !cli.command.argv().iter().any(|arg| arg.contains("{{")) {
+            return follow(cli, child, &never, take).await;
         }
         child.confine();
-        let child = child.guarded_by(binary);
+        let child = child.guarded_by(&self.binary);
         let mut has_crashed = false;
         let mut until_crash = |stream, line: &str| {
             has_crashed |=
                 stream == Stream::Err && GO_CRASHES.iter().any(|start| line.starts_with(start));
-            if has_crashed {
-                ControlFlow::Break(())
-            } else {
-                take(stream, line)
+            match has_crashed {
+                true => ControlFlow::Break(()),
+                false => take(stream, line),
             }
         };
-        let ended = self.follow(child, &never, &mut until_crash).await?;
+        let ended = follow(cli, child, &never, &mut until_crash).await?;
         if has_crashed || ended == Ended::Exited(KILLED) {
             return Err(Error::failed(
                 "the template took too much time or memory; simplify it",
@@ -160,113 +146,96 @@ impl Cli {
         }
         Ok(ended)
     }
+}
 
-    /// The output of a command that needs no engine, or its complaint.
-    pub async fn output(&self) -> Result<String> {
-        Ok(self.both_streams().await?.0)
+/// The stdout and stderr of a read that needs no engine, or its complaint.
+pub async fn printed(cli: &Cli) -> Result<(String, String)> {
+    let (mut out, mut err) = (String::new(), String::new());
+    let mut take = |stream, line: &str| {
+        let text = match stream {
+            Stream::Out => &mut out,
+            Stream::Err => &mut err,
+        };
+        text.push_str(line);
+        match text.len() > MAX_OUTPUT_BYTES {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        }
+    };
+    let name = cli.command.verb.name();
+    match follow(cli, spawn_read(cli)?, &CancellationToken::new(), &mut take).await? {
+        Ended::Exited(0) => Ok((out, err)),
+        Ended::Exited(_) => Err(Error::failed(err.trim())),
+        _ => Err(Error::Failed(format!("docker {name} did not finish"))),
     }
+}
 
-    /// Like `output`, with what the command said on stderr as well.
-    pub async fn both_streams(&self) -> Result<(String, String)> {
-        let (mut out, mut err) = (String::new(), String::new());
-        let mut take = |stream, line: &str| {
-            let text = if stream == Stream::Out {
-                &mut out
-            } else {
-                &mut err
+/// Nothing stands between this CLI and the user's engine, so its verb must be one that reads.
+fn spawn_read(cli: &Cli) -> Result<Child> {
+    match cli.command.is_read() {
+        true => spawn(cli, None),
+        false => Err(Error::Denied("a change must pass the gate".into())),
+    }
+}
+
+fn spawn(cli: &Cli, address: Option<&Address>) -> Result<Child> {
+    let mut docker = Command::new(docker_path()?);
+    docker.args(cli.command.argv()).stdin(Stdio::piped());
+    docker.current_dir(&cli.cwd).env("PWD", &cli.cwd);
+    let given = (cli.env.iter()).map(|(name, value)| (name.as_str(), value.as_deref()));
+    for (name, value) in given.chain(PINNED) {
+        match value {
+            Some(value) => docker.env(name, value),
+            None => docker.env_remove(name),
+        };
+    }
+    if let Some(address) = address {
+        aim(&mut docker, address);
+    }
+    Child::spawn(&mut docker)
+}
+
+async fn follow(
+    cli: &Cli,
+    mut child: Child,
+    cancel: &CancellationToken,
+    take: &mut Take<'_>,
+) -> Result<Ended> {
+    let process = &mut child.process;
+    let (Some(mut stdin), Some(mut stdout), Some(mut stderr)) = (
+        process.stdin.take(),
+        process.stdout.take(),
+        process.stderr.take(),
+    ) else {
+        return Err(Error::failed("cannot open pipes to the docker CLI"));
+    };
+    let input = cli.stdin.clone();
+    // A command that fails early never reads it, and says why by itself.
+    tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
+    let (mut out, mut err) = (Pipe::new(Stream::Out), Pipe::new(Stream::Err));
+    let whole = async {
+        while out.is_open || err.is_open {
+            let flow = tokio::select! {
+                count = stdout.read(&mut out.buffer), if out.is_open => out.deliver(count, take),
+                count = stderr.read(&mut err.buffer), if err.is_open => err.deliver(count, take),
             };
-            text.push_str(line);
-            if text.len() > MAX_OUTPUT_BYTES {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
+            if flow.is_break() {
+                return Ok(Ended::Unwanted);
             }
-        };
-        let child = Child::spawn(&mut self.command(None))?;
-        match self
-            .follow(child, &CancellationToken::new(), &mut take)
-            .await?
-        {
-            Ended::Exited(0) => Ok((out, err)),
-            Ended::Exited(_) => Err(Error::failed(err.trim())),
-            _ => Err(Error::Failed(format!(
-                "docker {} did not finish",
-                self.args.first().map_or("", String::as_str)
-            ))),
+            // A program that never stops printing must not keep the deadline from being seen.
+            tokio::task::yield_now().await;
         }
+        let status = process.wait().await.map_err(Error::failed)?;
+        Ok(Ended::Exited(status.code().unwrap_or(KILLED)))
+    };
+    let ended = tokio::select! {
+        biased;
+        () = cancel.cancelled() => Ok(Ended::Cancelled),
+        () = tokio::time::sleep(cli.deadline) => Ok(Ended::TimedOut(cli.deadline)),
+        ended = whole => ended,
+    };
+    for pipe in [&mut out, &mut err] {
+        let _ = pipe.deliver(Ok(0), take);
     }
-
-    fn command(&self, endpoint: Option<&Endpoint>) -> Command {
-        let mut docker = Command::new("docker");
-        docker
-            .args(&self.args)
-            .current_dir(&self.cwd)
-            .stdin(Stdio::piped());
-        docker.env("PWD", &self.cwd);
-        let given = self.env.iter();
-        for (name, value) in given
-            .map(|(name, value)| (name.as_str(), value.as_deref()))
-            .chain(PINNED)
-        {
-            match value {
-                Some(value) => docker.env(name, value),
-                None => docker.env_remove(name),
-            };
-        }
-        if let Some(endpoint) = endpoint {
-            aim(&mut docker, endpoint);
-        }
-        docker
-    }
-
-    async fn follow(
-        &self,
-        mut child: Child,
-        cancel: &CancellationToken,
-        take: &mut Take<'_>,
-    ) -> Result<Ended> {
-        let process = &mut child.process;
-        let (Some(mut stdin), Some(mut stdout), Some(mut stderr)) = (
-            process.stdin.take(),
-            process.stdout.take(),
-            process.stderr.take(),
-        ) else {
-            return Err(Error::failed("cannot open pipes to the docker CLI"));
-        };
-        let input = self.stdin.clone();
-        // A command that fails early never reads it, and says why by itself.
-        tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
-        let (mut out, mut err) = (Pipe::new(Stream::Out), Pipe::new(Stream::Err));
-        let whole = async {
-            while out.is_open || err.is_open {
-                let flow = tokio::select! {
-                    count = stdout.read(&mut out.buffer), if out.is_open => out.deliver(count, take),
-                    count = stderr.read(&mut err.buffer), if err.is_open => err.deliver(count, take),
-                };
-                if flow.is_break() {
-                    return Ok(Ended::Unwanted);
-                }
-                // A program that never stops printing must not keep the deadline from being seen.
-                tokio::task::yield_now().await;
-            }
-            Ok(Ended::Exited(
-                process
-                    .wait()
-                    .await
-                    .map_err(Error::failed)?
-                    .code()
-                    .unwrap_or(KILLED),
-            ))
-        };
-        let ended = tokio::select! {
-            biased;
-            () = cancel.cancelled() => Ok(Ended::Cancelled),
-            () = tokio::time::sleep(self.deadline) => Ok(Ended::TimedOut(self.deadline)),
-            ended = whole => ended,
-        };
-        for pipe in [&mut out, &mut err] {
-            let _ = pipe.deliver(Ok(0), take);
-        }
-        ended
-    }
+    ended
 }

@@ -9,7 +9,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::process::{ChildStderr, Command};
 use tokio::task::JoinHandle;
 
-use super::endpoint::Endpoint;
+use super::address::Address;
 use super::process::Child;
 use crate::base::{Error, Result, cut, plain};
 use crate::syntax::quote;
@@ -55,14 +55,14 @@ const SSH_FAILED: i32 = 255;
 const EXIT_PATIENCE: Duration = Duration::from_secs(3);
 const COMPLAINT_BYTES: usize = 16 << 10;
 
-pub async fn dial(endpoint: &Endpoint) -> Result<Wire> {
-    let mut command = match endpoint {
-        Endpoint::Socket(path) => {
+pub async fn dial(address: &Address) -> Result<Wire> {
+    let mut command = match address {
+        Address::Socket(path) => {
             return connect(path)
                 .await
                 .map_err(|error| socket_error(path, &error));
         }
-        Endpoint::Ssh {
+        Address::Ssh {
             options,
             destination,
             socket,
@@ -81,9 +81,9 @@ pub async fn dial(endpoint: &Endpoint) -> Result<Wire> {
                 .env("SSH_ASKPASS", "false");
             ssh
         }
-        Endpoint::Dialed { .. } => {
-            let mut docker = Command::new("docker");
-            super::cli::aim(&mut docker, endpoint);
+        Address::Dialed { .. } => {
+            let mut docker = Command::new(super::docker_path()?);
+            super::cli::aim(&mut docker, address);
             docker.args(["system", "dial-stdio"]);
             docker
         }
@@ -104,7 +104,7 @@ pub async fn dial(endpoint: &Endpoint) -> Result<Wire> {
             }),
         }),
         _ => Err(Error::Unreachable(format!(
-            "cannot open pipes to reach {endpoint}"
+            "cannot open pipes to reach {address}"
         ))),
     }
 }

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Engine;
-use super::endpoint::{DEFAULT_CONTEXT, Endpoint, context_names};
+use super::address::{Address, DEFAULT_CONTEXT, context_names};
 use crate::base::{Error, Result, cut, one_line, read_file};
-use crate::gate::policy::Policy;
+use crate::gate::Policy;
 
 pub const LOCAL: &str = "local";
 /// As deep as ssh follows `Include`.
@@ -20,7 +20,7 @@ pub struct Hosts {
     ssh_config: Option<PathBuf>,
     binary: PathBuf,
     /// Kept, so that each engine's connections are too.
-    engines: Mutex<HashMap<(String, Endpoint), Arc<Engine>>>,
+    engines: Mutex<HashMap<(String, Address), Arc<Engine>>>,
 }
 
 impl Hosts {
@@ -48,30 +48,30 @@ impl Hosts {
 
     /// The names, with those of one endpoint together. The current context is also `local`.
     pub fn distinct(&self, policy: &Policy) -> Vec<Vec<String>> {
-        let mut groups: Vec<(Option<Endpoint>, Vec<String>)> = Vec::new();
+        let mut groups: Vec<(Option<Address>, Vec<String>)> = Vec::new();
         for name in self.names(policy) {
-            let endpoint = self.endpoint(&name, policy).ok();
+            let address = self.address(&name, policy).ok();
             let same = groups
                 .iter_mut()
-                .find(|(known, _)| known.is_some() && *known == endpoint);
+                .find(|(known, _)| known.is_some() && *known == address);
             match same {
                 Some((_, names)) => names.push(name),
-                None => groups.push((endpoint, vec![name])),
+                None => groups.push((address, vec![name])),
             }
         }
         groups.into_iter().map(|(_, names)| names).collect()
     }
 
     pub fn engine(&self, name: &str, policy: &Policy) -> Result<Arc<Engine>> {
-        let endpoint = self.endpoint(name, policy)?;
+        let address = self.address(name, policy)?;
         let mut engines = self.engines.lock();
         let engine = engines
-            .entry((name.to_owned(), endpoint.clone()))
-            .or_insert_with(|| Arc::new(Engine::new(name, endpoint, &self.binary)));
+            .entry((name.to_owned(), address.clone()))
+            .or_insert_with(|| Arc::new(Engine::new(name, address, &self.binary)));
         Ok(engine.clone())
     }
 
-    fn endpoint(&self, name: &str, policy: &Policy) -> Result<Endpoint> {
+    fn address(&self, name: &str, policy: &Policy) -> Result<Address> {
         let is_in = |names: Vec<String>| names.iter().any(|known| known == name);
         let unknown = || {
             Error::NotFound(format!(
@@ -80,16 +80,16 @@ impl Hosts {
                 self.names(policy).join(", ")
             ))
         };
-        let endpoint = match name {
+        let address = match name {
             _ if !policy.allows_host(name) => return Err(unknown()),
-            LOCAL => Endpoint::local()?,
-            _ if is_in(self.aliases()) => Endpoint::ssh(name),
-            _ if name == DEFAULT_CONTEXT || is_in(context_names()) => Endpoint::of_context(name)?,
+            LOCAL => Address::local()?,
+            _ if is_in(self.aliases()) => Address::ssh(name),
+            _ if name == DEFAULT_CONTEXT || is_in(context_names()) => Address::of_context(name)?,
             _ => return Err(unknown()),
         };
-        Ok(match endpoint {
-            Endpoint::Ssh { .. } => endpoint.with_ssh_config(self.config_to_name().as_deref()),
-            _ => endpoint,
+        Ok(match address {
+            Address::Ssh { .. } => address.with_ssh_config(self.config_to_name().as_deref()),
+            _ => address,
         })
     }
 

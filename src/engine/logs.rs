@@ -8,9 +8,9 @@ use http_body_util::BodyExt;
 use hyper::Method;
 
 use super::lines::{Lines, Stream};
-use super::model::Container;
 use super::{Engine, Query, segment};
 use crate::base::{Error, Result};
+use crate::effect::Container;
 
 /// The length of `2006-01-02T15:04:05.000000000Z`.
 const STAMP_BYTES: usize = 30;
@@ -53,7 +53,7 @@ pub struct LogLine<'a> {
     pub text: &'a str,
 }
 
-type Take<'a> = dyn FnMut(LogLine<'_>) -> ControlFlow<()> + Send + 'a;
+type TakeLog<'a> = dyn FnMut(LogLine<'_>) -> ControlFlow<()> + Send + 'a;
 
 impl Engine {
     /// Reads a log to its end, and follows it for the given time.
@@ -62,7 +62,7 @@ impl Engine {
         source: &LogSource,
         query: &Query,
         follow: Option<Duration>,
-        take: &mut Take<'_>,
+        take: &mut TakeLog<'_>,
     ) -> Result<()> {
         let query = query
             .clone()
@@ -159,7 +159,7 @@ struct Stamped {
 }
 
 impl Decoder {
-    fn push(&mut self, data: &[u8], take: &mut Take<'_>) -> ControlFlow<()> {
+    fn push(&mut self, data: &[u8], take: &mut TakeLog<'_>) -> ControlFlow<()> {
         if self.tty {
             return self
                 .out
@@ -184,7 +184,7 @@ impl Decoder {
         ControlFlow::Continue(())
     }
 
-    fn finish(mut self, take: &mut Take<'_>) {
+    fn finish(mut self, take: &mut TakeLog<'_>) {
         if self.tty {
             let _ = self.out.lines.flush(&mut |line| take_tty_line(line, take));
         }
@@ -203,7 +203,7 @@ impl Decoder {
 }
 
 impl Stamped {
-    fn push(&mut self, stream: Stream, payload: &[u8], take: &mut Take<'_>) -> ControlFlow<()> {
+    fn push(&mut self, stream: Stream, payload: &[u8], take: &mut TakeLog<'_>) -> ControlFlow<()> {
         let (stamp, text) = split_stamp(payload);
         if self.lines.is_between_lines() {
             stamp.clone_into(&mut self.time);
@@ -218,7 +218,7 @@ impl Stamped {
     }
 }
 
-fn take_tty_line(line: &[u8], take: &mut Take<'_>) -> ControlFlow<()> {
+fn take_tty_line(line: &[u8], take: &mut TakeLog<'_>) -> ControlFlow<()> {
     let (time, mut rest) = split_stamp(line);
     let mut text = Vec::with_capacity(rest.len());
     while let Some((part, after)) = rest.split_at_checked(PART_BYTES) {

@@ -1,14 +1,13 @@
 //! All I/O with Docker: the engine's API, the docker CLI, and the hosts that they reach.
 
+pub mod address;
 mod change;
-pub mod cli;
+mod cli;
 mod dial;
-pub mod endpoint;
 pub mod hosts;
 pub mod lines;
 mod logs;
 mod masking;
-pub mod model;
 pub mod pipe;
 pub mod process;
 pub mod project;
@@ -25,7 +24,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::{Method, Response, StatusCode};
@@ -33,13 +32,15 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use change::Stopping;
+pub use address::Address;
+pub use cli::{Ended, docker_path, printed};
+pub use lines::Stream;
 pub use logs::{LogLine, LogSource};
+pub use project::Project;
 pub use query::{Query, filter_pairs, segment};
 pub use usage::Usage;
 
-use crate::base::{Error, Json, Result, drop_nulls};
-use endpoint::Endpoint;
+use crate::base::{Error, Json, Result, drop_nulls, key};
 use transport::Transport;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
@@ -48,6 +49,8 @@ const READ_DEADLINE: Duration = Duration::from_secs(20);
 pub struct Engine {
     /// The name under which the host is known.
     pub host: String,
+    /// Tells it from any other engine, in any process.
+    pub key: String,
     transport: Arc<Transport>,
     /// dtool's own, which guards the CLI.
     binary: PathBuf,
@@ -60,10 +63,11 @@ pub struct Engine {
 pub struct ApiVersion(pub usize, pub usize);
 
 impl Engine {
-    fn new(host: &str, endpoint: Endpoint, binary: &Path) -> Self {
+    fn new(host: &str, address: Address, binary: &Path) -> Self {
         Self {
             host: host.into(),
-            transport: Arc::new(Transport::new(endpoint)),
+            key: key(&address),
+            transport: Arc::new(Transport::new(address)),
             binary: binary.into(),
             api: Mutex::default(),
             states: Default::default(),
@@ -71,12 +75,12 @@ impl Engine {
         }
     }
 
-    pub fn endpoint(&self) -> &Endpoint {
-        &self.transport.endpoint
+    pub fn address(&self) -> &Address {
+        &self.transport.address
     }
 
     pub fn is_remote(&self) -> bool {
-        self.host != hosts::LOCAL || !self.endpoint().is_on_this_machine()
+        self.host != hosts::LOCAL || !self.address().is_on_this_machine()
     }
 
     /// The engine's own version: old engines refuse newer ones, and new engines older ones.
@@ -89,35 +93,22 @@ impl Engine {
     }
 
     pub async fn ping(&self) -> Result<ApiVersion> {
-        self.within(CONNECT_DEADLINE, async {
+        let ask = async {
             let response = self.transport.send(Method::GET, "/_ping").await?;
-            let header = response
-                .headers()
-                .get("api-version")
-                .and_then(|value| value.to_str().ok())
-                .map(str::to_owned);
+            let header = response.headers().get("api-version").cloned();
             self.body(response).await?;
-            let version = match header {
-                Some(version) => version,
-                None => parse(
-                    &self
-                        .body(self.transport.send(Method::GET, "/version").await?)
-                        .await?,
-                )?["ApiVersion"]
-                    .text(),
-            };
-            let numbers = version.split_once('.').and_then(|(major, minor)| {
-                Some(ApiVersion(major.parse().ok()?, minor.parse().ok()?))
-            });
-            *self.api.lock() = numbers;
-            numbers.ok_or_else(|| {
-                Error::Unreachable(format!(
-                    "what answers at {} is not a Docker engine",
-                    self.endpoint()
-                ))
-            })
-        })
-        .await
+            if let Some(version) = header.as_ref().and_then(|value| value.to_str().ok()) {
+                return Ok(version.to_owned());
+            }
+            let response = self.transport.send(Method::GET, "/version").await?;
+            Ok(parse(&self.body(response).await?)?["ApiVersion"].text())
+        };
+        let (version, address) = (self.within(CONNECT_DEADLINE, ask).await?, self.address());
+        let numbers = (version.split_once('.'))
+            .and_then(|(major, minor)| Some(ApiVersion(major.parse().ok()?, minor.parse().ok()?)));
+        *self.api.lock() = numbers;
+        let stranger = || format!("what answers at {address} is not a Docker engine");
+        numbers.ok_or_else(|| Error::Unreachable(stranger()))
     }
 
     async fn within<T>(
@@ -130,9 +121,9 @@ impl Engine {
     }
 
     fn silent(&self, waited: Duration) -> Error {
-        let (endpoint, seconds) = (self.endpoint(), waited.as_secs());
+        let (address, seconds) = (self.address(), waited.as_secs());
         Error::Unreachable(format!(
-            "the engine at {endpoint} gave no answer in {seconds}s; check that it is running"
+            "the engine at {address} gave no answer in {seconds}s; check that it is running"
         ))
     }
 
@@ -150,50 +141,41 @@ impl Engine {
 
     async fn open_once(&self, method: Method, path: &str) -> Result<Response<Incoming>> {
         let ApiVersion(major, minor) = self.api_version().await?;
-        let response = self
-            .within(
-                READ_DEADLINE,
-                self.transport
-                    .send(method, &format!("/v{major}.{minor}{path}")),
-            )
-            .await?;
+        let versioned = format!("/v{major}.{minor}{path}");
+        let sent = self.transport.send(method, &versioned);
+        let response = self.within(READ_DEADLINE, sent).await?;
         tracing::debug!(host = self.host, path, status = %response.status());
+        self.successful(response).await
+    }
+
+    async fn successful(&self, response: Response<Incoming>) -> Result<Response<Incoming>> {
         let status = response.status();
         if status.is_success() {
             return Ok(response);
         }
         let body = self.body(response).await?;
-        let message = parse(&body).map_or_else(
+        let mut message = parse(&body).map_or_else(
             |_| String::from_utf8_lossy(&body).trim().to_owned(),
             |json| json["message"].text(),
         );
-        let message = if message.is_empty() {
-            format!("the engine answered {status}")
-        } else {
-            message
-        };
-        Err(if status == StatusCode::NOT_FOUND {
-            Error::NotFound(message)
-        } else {
-            Error::Failed(message)
+        if message.is_empty() {
+            message = format!("the engine answered {status}");
+        }
+        Err(match status {
+            StatusCode::NOT_FOUND => Error::NotFound(message),
+            _ => Error::Failed(message),
         })
     }
 
     async fn body(&self, response: Response<Incoming>) -> Result<Bytes> {
-        let whole = async {
-            response
-                .into_body()
-                .collect()
-                .await
-                .map_err(|_| self.cut_off())
-        };
+        let whole = response.into_body().collect().map_err(|_| self.cut_off());
         Ok(self.within(READ_DEADLINE, whole).await?.to_bytes())
     }
 
     fn cut_off(&self) -> Error {
         Error::Unreachable(format!(
             "the connection to {} was lost in the middle of an answer",
-            self.endpoint()
+            self.address()
         ))
     }
 
@@ -215,11 +197,7 @@ impl Engine {
     where
         F: Future<Output = Result<T>>,
     {
-        let width = if self.endpoint().socket().is_some() {
-            8
-        } else {
-            1
-        };
+        let width = self.address().socket().map_or(1, |_| 8);
         let futures: Vec<F> = items.into_iter().map(work).collect();
         stream::iter(futures).buffered(width).try_collect().await
     }

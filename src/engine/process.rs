@@ -17,6 +17,12 @@ pub struct Child {
     guard: Option<tokio::process::Child>,
 }
 
+pub fn not_on_path(program: &str) -> Error {
+    Error::Failed(format!(
+        "this needs the {program} CLI, which is not on PATH; install it, or add its folder to PATH"
+    ))
+}
+
 impl Child {
     pub fn spawn(command: &mut Command) -> Result<Self> {
         command
@@ -26,13 +32,19 @@ impl Child {
         // The docker CLI starts plugins, and ssh starts proxies. One group ends them all.
         #[cfg(unix)]
         command.process_group(0);
-        command.spawn().map(|process| Self { process, guard: None }).map_err(|error| {
-            let program = command.as_std().get_program().to_string_lossy();
-            Error::Failed(match error.kind() {
-                std::io::ErrorKind::NotFound => format!("this needs the {program} CLI, which is not on PATH; install it, or add its folder to PATH"),
-                _ => format!("cannot start {program}: {error}"),
+        command
+            .spawn()
+            .map(|process| Self {
+                process,
+                guard: None,
             })
-        })
+            .map_err(|error| {
+                let program = command.as_std().get_program().to_string_lossy();
+                match error.kind() {
+                    std::io::ErrorKind::NotFound => not_on_path(&program),
+                    _ => Error::Failed(format!("cannot start {program}: {error}")),
+                }
+            })
     }
 
     /// There is no ID once the child has been waited for, so a reused one is never signalled.

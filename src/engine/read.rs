@@ -10,21 +10,15 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::lines::Lines;
-use super::model::*;
 use super::{Engine, Query, parse, segment, typed};
 use crate::base::{Error, Json, Result, found, suggestion};
+use crate::effect::*;
 
-fn not_found<'a>(
-    kind: &str,
-    name: &str,
-    known: impl Iterator<Item = &'a str>,
-    lister: &str,
-) -> Error {
+fn not_found<'a>(what: (&str, &str), lister: &str, known: impl Iterator<Item = &'a str>) -> Error {
+    let (kind, name) = what;
     let hint = Some(suggestion(name, known)).filter(|hint| !hint.is_empty());
-    Error::NotFound(format!(
-        "{kind} {name} not found{}",
-        hint.unwrap_or(format!("; docker {lister} lists them"))
-    ))
+    let hint = hint.unwrap_or(format!("; docker {lister} lists them"));
+    Error::NotFound(format!("{kind} {name} not found{hint}"))
 }
 
 impl Engine {
@@ -59,18 +53,12 @@ impl Engine {
     }
 
     pub async fn container(&self, name: &str) -> Result<Container> {
-        match self.container_if_any(name).await? {
-            Some(container) => Ok(container),
-            None => Err(not_found(
-                "container",
-                name,
-                self.containers(&Query::all())
-                    .await?
-                    .iter()
-                    .map(Summary::name),
-                "ps -a",
-            )),
+        if let Some(container) = self.container_if_any(name).await? {
+            return Ok(container);
         }
+        let all = self.containers(&Query::all()).await?;
+        let known = all.iter().map(Summary::name);
+        Err(not_found(("container", name), "ps -a", known))
     }
 
     pub async fn details<'a>(
@@ -84,10 +72,8 @@ impl Engine {
     }
 
     pub async fn layer_size(&self, id: &str) -> Result<Option<i64>> {
-        Ok(self
-            .get::<Container>(&format!("/containers/{}/json?size=1", segment(id)?))
-            .await?
-            .size_rw)
+        let path = format!("/containers/{}/json?size=1", segment(id)?);
+        Ok(self.get::<Container>(&path).await?.size_rw)
     }
 
     pub async fn changes(&self, id: &str) -> Result<Vec<Change>> {
@@ -136,12 +122,8 @@ impl Engine {
             return Ok(image);
         }
         let images = self.images(&Query::default()).await?;
-        Err(not_found(
-            "image",
-            name,
-            images.iter().flat_map(|image| real_names(&image.repo_tags)),
-            "images",
-        ))
+        let known = images.iter().flat_map(|image| real_names(&image.repo_tags));
+        Err(not_found(("image", name), "images", known))
     }
 
     pub async fn volumes(&self, query: &Query) -> Result<Vec<Volume>> {
@@ -157,11 +139,8 @@ impl Engine {
         if exact.is_some() || name.len() != 12 {
             return Ok(exact);
         }
-        Ok(self
-            .volumes(&Query::default())
-            .await?
-            .into_iter()
-            .find(|volume| short_name(&volume.name) == name))
+        let mut volumes = self.volumes(&Query::default()).await?.into_iter();
+        Ok(volumes.find(|volume| short_name(&volume.name) == name))
     }
 
     pub async fn volume(&self, name: &str) -> Result<Volume> {
@@ -169,42 +148,24 @@ impl Engine {
             return Ok(volume);
         }
         let volumes = self.volumes(&Query::default()).await?;
-        Err(not_found(
-            "volume",
-            name,
-            volumes.iter().map(|volume| short_name(&volume.name)),
-            "volume ls",
-        ))
+        let known = volumes.iter().map(|volume| short_name(&volume.name));
+        Err(not_found(("volume", name), "volume ls", known))
     }
 
     /// One section of the engine's disk usage report, which can be slow to make.
     pub async fn disk_usage(&self, kind: &str, legacy_key: &str, key: &str) -> Result<Vec<Value>> {
-        let report = self
-            .json(
-                &Query::default()
-                    .with("type", kind)
-                    .with("verbose", 1)
-                    .on("/system/df"),
-            )
-            .await?;
-        Ok(report
-            .get(legacy_key)
-            .filter(|items| items.is_array())
-            .unwrap_or(&report[key]["Items"])
-            .items()
-            .cloned()
-            .collect())
+        let query = Query::default().with("type", kind).with("verbose", 1);
+        let report = self.json(&query.on("/system/df")).await?;
+        let legacy = report.get(legacy_key).filter(|items| items.is_array());
+        let items = legacy.unwrap_or(&report[key]["Items"]).items();
+        Ok(items.cloned().collect())
     }
 
     pub async fn volume_sizes(&self) -> Result<HashMap<String, i64>> {
         let volumes = self.disk_usage("volume", "Volumes", "VolumeUsage").await?;
         let size = |volume: &Value| {
-            Some((
-                volume["Name"].text(),
-                volume["UsageData"]["Size"]
-                    .as_i64()
-                    .filter(|size| *size >= 0)?,
-            ))
+            let size = volume["UsageData"]["Size"].as_i64();
+            Some((volume["Name"].text(), size.filter(|size| *size >= 0)?))
         };
         Ok(volumes.iter().filter_map(size).collect())
     }
@@ -224,12 +185,8 @@ impl Engine {
             return Ok(network);
         }
         let networks = self.networks(&Query::default()).await?;
-        Err(not_found(
-            "network",
-            name,
-            networks.iter().map(|network| network.name.as_str()),
-            "network ls",
-        ))
+        let known = networks.iter().map(|network| network.name.as_str());
+        Err(not_found(("network", name), "network ls", known))
     }
 
     /// A swarm's list, such as `/services` or `/tasks`.
@@ -246,14 +203,8 @@ impl Engine {
             return Ok(service);
         }
         let services = self.swarm_list("/services", &Query::default()).await?;
-        Err(not_found(
-            "service",
-            name,
-            services
-                .iter()
-                .filter_map(|service| service["Spec"]["Name"].as_str()),
-            "service ls",
-        ))
+        let known = services.iter().filter_map(|it| it["Spec"]["Name"].as_str());
+        Err(not_found(("service", name), "service ls", known))
     }
 
     /// Hands over each event until the engine ends the stream or `take` has had enough.
@@ -262,22 +213,12 @@ impl Engine {
         query: &Query,
         mut take: impl FnMut(Value) -> ControlFlow<()>,
     ) -> Result<()> {
-        let mut body = self
-            .open(Method::GET, &query.on("/events"))
-            .await?
-            .into_body();
-        let mut lines = Lines::default();
+        let response = self.open(Method::GET, &query.on("/events")).await?;
+        let (mut body, mut lines) = (response.into_body(), Lines::default());
+        let mut take = |line: &[u8]| parse(line).map_or(ControlFlow::Continue(()), &mut take);
         while let Some(frame) = body.frame().await {
-            let data = frame
-                .map_err(|_| self.cut_off())?
-                .into_data()
-                .unwrap_or_default();
-            if lines
-                .push(&data, &mut |line| {
-                    parse(line).map_or(ControlFlow::Continue(()), &mut take)
-                })
-                .is_break()
-            {
+            let data = frame.map_err(|_| self.cut_off())?.into_data();
+            if lines.push(&data.unwrap_or_default(), &mut take).is_break() {
                 break;
             }
         }

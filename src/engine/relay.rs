@@ -8,8 +8,8 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::watch;
 
+use super::address::Address;
 use super::dial::{Wire, dial};
-use super::endpoint::Endpoint;
 use super::masking;
 use super::transport::Transport;
 use crate::base::{Error, Result};
@@ -26,7 +26,7 @@ pub enum Mode {
 pub struct Relay {
     pub socket: PathBuf,
     /// Why the way to the engine broke, once it has.
-    loss: watch::Receiver<Option<Error>>,
+    outage: watch::Receiver<Option<Error>>,
     server: tokio::task::JoinHandle<()>,
     _folder: tempfile::TempDir,
 }
@@ -48,10 +48,10 @@ impl Relay {
             .map_err(failed)?;
         let socket = folder.path().join("docker.sock");
         let listener = tokio::net::UnixListener::bind(&socket).map_err(failed)?;
-        let (report, loss) = watch::channel(None);
+        let (report, outage) = watch::channel(None);
         let server = tokio::spawn(async move {
             let mut clients = tokio::task::JoinSet::new();
-            // After a loss every connection is closed, so that the CLI can send nothing again.
+            // After a outage every connection is closed, so that the CLI can send nothing again.
             loop {
                 tokio::select! {
                     biased;
@@ -68,7 +68,7 @@ impl Relay {
         });
         Ok(Self {
             socket,
-            loss,
+            outage,
             server,
             _folder: folder,
         })
@@ -82,8 +82,8 @@ impl Relay {
     /// Runs the CLI's `work` until the way to the engine breaks. The CLI cannot be left to tell:
     /// it takes a cut `exec` for one that succeeded.
     pub async fn watch<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let mut loss = self.loss.clone();
-        let lost = async move { loss.wait_for(Option::is_some).await.ok()?.clone() };
+        let mut outage = self.outage.clone();
+        let lost = async move { outage.wait_for(Option::is_some).await.ok()?.clone() };
         tokio::select! {
             biased;
             Some(error) = lost => Err(error),
@@ -98,7 +98,7 @@ impl Drop for Relay {
     }
 }
 
-/// Fails with the client's connection still open, so that the loss is known before the CLI acts on it.
+/// Fails with the client's connection still open, so that the outage is known before the CLI acts on it.
 async fn serve<C>(
     mut client: C,
     transport: Arc<Transport>,
@@ -109,7 +109,7 @@ where
 {
     match mode {
         Mode::Plain => {
-            if let Err(cause) = pass_on(&mut client, &transport.endpoint).await {
+            if let Err(cause) = pass_on(&mut client, &transport.address).await {
                 return Err((Error::outcome_unknown(cause), client));
             }
         }
@@ -125,12 +125,12 @@ where
     Ok(())
 }
 
-async fn pass_on(client: impl AsyncRead + AsyncWrite, endpoint: &Endpoint) -> Result<()> {
+async fn pass_on(client: impl AsyncRead + AsyncWrite, address: &Address) -> Result<()> {
     let Wire {
         mut read,
         mut write,
         dialer,
-    } = dial(endpoint).await?;
+    } = dial(address).await?;
     let (mut from_client, mut to_client) = tokio::io::split(client);
     // A pipe can be half closed only by dropping it, and exec waits for that.
     let upstream = async move {
@@ -147,7 +147,7 @@ async fn pass_on(client: impl AsyncRead + AsyncWrite, endpoint: &Endpoint) -> Re
         && let Some(failure) = dialer.failure().await
         && (failure.is_link || count == 0)
     {
-        return Err(Error::Unreachable(format!("{endpoint}: {}", failure.cause)));
+        return Err(Error::Unreachable(format!("{address}: {}", failure.cause)));
     }
     let _ = to_client.shutdown().await;
     Ok(())

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::Engine;
-use super::model::{Container, Summary};
 use crate::base::Result;
+use crate::effect::{Container, Summary};
 
 const LIFE: Duration = Duration::from_secs(60);
 

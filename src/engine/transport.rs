@@ -12,8 +12,8 @@ use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+use super::address::Address;
 use super::dial::{Dialer, dial};
-use super::endpoint::Endpoint;
 use crate::base::{Error, Result};
 
 const MAX_IDLE: usize = 8;
@@ -22,7 +22,7 @@ const MAX_LOGINS: usize = 4;
 const TURN_PATIENCE: Duration = Duration::from_millis(10);
 
 pub struct Transport {
-    pub endpoint: Endpoint,
+    pub address: Address,
     kept: Mutex<Vec<Connection>>,
     logins: Semaphore,
 }
@@ -35,9 +35,9 @@ struct Connection {
 }
 
 impl Transport {
-    pub fn new(endpoint: Endpoint) -> Self {
+    pub fn new(address: Address) -> Self {
         Self {
-            endpoint,
+            address,
             kept: Mutex::default(),
             logins: Semaphore::new(MAX_LOGINS),
         }
@@ -45,7 +45,7 @@ impl Transport {
 
     /// A read is tried again, once, when a kept connection turns out to be dead. A change is sent
     /// again only if it is certain that it never left.
-    pub async fn send(&self, method: Method, path: &str) -> Result<Response<Incoming>> {
+    pub(super) async fn send(&self, method: Method, path: &str) -> Result<Response<Incoming>> {
         let is_read = method == Method::GET || method == Method::HEAD;
         let mut connection = self.any_connection().await?;
         loop {
@@ -80,7 +80,7 @@ impl Transport {
     }
 
     async fn connect(&self) -> Result<Connection> {
-        let wire = dial(&self.endpoint).await?;
+        let wire = dial(&self.address).await?;
         let io = TokioIo::new(tokio::io::join(wire.read, wire.write));
         let (sender, driver) = http1::handshake(io)
             .await
@@ -108,7 +108,7 @@ impl Transport {
         drop(connection);
         let is_garbled = error.is_parse() || error.to_string().contains("unexpected message");
         let cause = match dialer {
-            Some(_) if is_garbled && matches!(self.endpoint, Endpoint::Ssh { .. }) => {
+            Some(_) if is_garbled && matches!(self.address, Address::Ssh { .. }) => {
                 Some("the login prints text of its own; keep its start-up files quiet".into())
             }
             _ if is_garbled => Some("what answers is not a Docker engine".into()),
@@ -116,17 +116,13 @@ impl Transport {
             None => None,
         };
         let cause = cause.unwrap_or("the connection closed before an answer".into());
-        Error::Unreachable(format!("cannot reach {}: {cause}", self.endpoint))
+        Error::Unreachable(format!("cannot reach {}: {cause}", self.address))
     }
 
     async fn take_idle(&self) -> Option<Connection> {
         // A connection turns ready a moment after its last body was read. Over SSH that moment
         // is far cheaper than another login.
-        let patience = if self.endpoint.socket().is_some() {
-            0
-        } else {
-            10
-        };
+        let patience = self.address.socket().map_or(10, |_| 0);
         for waited in 0..=patience {
             if waited > 0 {
                 tokio::time::sleep(Duration::from_millis(1)).await;

@@ -26,7 +26,7 @@ impl Engine {
     pub async fn usage(&self, ids: &[&str]) -> Result<Vec<Option<Usage>>> {
         let is_slow = self.api_version().await? < SAMPLES_AT_ONCE;
         let round = || async {
-            let width = match self.endpoint().socket() {
+            let width = match self.address().socket() {
                 Some(_) => 256,
                 None if is_slow => 8,
                 None => 1,

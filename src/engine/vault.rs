@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Engine, Query};
 use crate::base::{Error, Json, Result, found};
-use crate::syntax::ObjectKind;
+use crate::effect::ObjectKind;
 use crate::text::mask::{Masker, Secrets};
 
 #[derive(Default)]

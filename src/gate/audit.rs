@@ -12,9 +12,10 @@ use crate::base::{create_private_folder, private_file};
 const VERSION: u32 = 1;
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
-pub enum Event {
+#[strum(serialize_all = "lowercase")]
+pub enum Occasion {
     #[default]
     Refused,
     Approved,
@@ -24,10 +25,10 @@ pub enum Event {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Entry {
+pub struct AuditEntry {
     pub version: u32,
     pub time: String,
-    pub event: Event,
+    pub event: Occasion,
     /// Shared by an intent and its result.
     pub id: String,
     pub host: String,
@@ -56,9 +57,9 @@ impl Audit {
     }
 
     /// The entry's text must be masked already.
-    pub fn append(&self, entry: Entry) -> io::Result<()> {
+    pub(super) fn append(&self, entry: AuditEntry) -> io::Result<()> {
         let time = format!("{:.3}", jiff::Timestamp::now());
-        let mut line = serde_json::to_string(&Entry {
+        let mut line = serde_json::to_string(&AuditEntry {
             version: VERSION,
             time,
             ..entry
@@ -77,7 +78,7 @@ impl Audit {
         file.write_all(line.as_bytes())?;
         // Other writers need not wait for the disk.
         let _ = file.unlock();
-        if entry.event == Event::Intent {
+        if entry.event == Occasion::Intent {
             file.sync_data()
         } else {
             Ok(())
@@ -85,7 +86,7 @@ impl Audit {
     }
 
     /// Oldest first. `None` stands for a line that cannot be read.
-    pub fn entries(&self) -> io::Result<impl Iterator<Item = Option<Entry>> + use<>> {
+    pub fn entries(&self) -> io::Result<impl Iterator<Item = Option<AuditEntry>> + use<>> {
         let file = match File::open(&self.file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             other => Some(other?),
@@ -111,23 +112,23 @@ fn take_turn(file: &File) {
     }
 }
 
-impl std::fmt::Display for Entry {
+impl std::fmt::Display for AuditEntry {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let event = format!("{:?}", self.event).to_lowercase();
-        let mut line = format!(
-            "{} {} {event} on {}: {}",
-            self.time, self.id, self.host, self.command
-        );
+        let Self {
+            time,
+            id,
+            event,
+            host,
+            command,
+            ..
+        } = self;
+        let mut line = format!("{time} {id} {event} on {host}: {command}");
         let extras = [
             self.by.as_ref().map(|by| format!("allowed by {by}")),
             self.status.map(|status| format!("exit {status}")),
             self.detail.clone(),
         ];
-        for extra in extras
-            .into_iter()
-            .flatten()
-            .chain(self.targets.iter().cloned())
-        {
+        for extra in extras.iter().flatten().chain(&self.targets) {
             line += &format!(" | {extra}");
         }
         f.write_str(&crate::base::one_line(&line))

@@ -1,4 +1,59 @@
-//! The gate.
+//! Policy, protection, approvals and the audit log. Every change passes here, in three stages:
+//! [`Gate::judge`] gives a plan its verdict, [`Gate::obtain`] asks a human for what a line needs,
+//! and [`Gate::clear`] records the intent and hands each action back as a [`Cleared`].
 
-pub mod audit;
+mod audit;
+mod clear;
+mod consent;
+mod filed;
+mod judge;
 pub mod policy;
+mod preview;
+mod question;
+mod subject;
+#[cfg(test)]
+mod tests;
+mod waiting;
+
+use std::path::Path;
+
+pub use audit::Audit;
+pub use clear::{Approved, Clearance, Cleared};
+pub use consent::{Answer, Heard, Inquiry, Memory, Needs, Question};
+pub use filed::Filed;
+pub use judge::{Decision, Judged};
+pub use policy::{Authority, Limit, Policy, READ_ONLY, Verdict};
+pub use subject::Subject;
+pub use waiting::{APPROVAL_LIFE, Channel, MAX_WAITING, Pending, REQUEST_LIFE, Waiting};
+
+pub struct Gate {
+    pub policy: Policy,
+    pub audit: Audit,
+    pub waiting: Waiting,
+}
+
+impl Gate {
+    pub fn new(policy: Policy, state: &Path) -> Self {
+        let (audit, waiting) = (Audit::in_folder(state), Waiting::in_folder(state));
+        Self {
+            policy,
+            audit,
+            waiting,
+        }
+    }
+}
+
+/// Where a step runs, for whom, and what comes before it.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    /// Tells the engine from any other, under whatever name.
+    pub engine: &'a str,
+    /// The host's name, unless it is this machine.
+    pub remote: Option<&'a str>,
+    pub cwd: &'a Path,
+    pub memory: &'a Memory,
+    /// An earlier step of the line may create what this one names.
+    pub follows_creation: bool,
+    /// A container that dockerize made and found to hold no data. Its own commands on it need no human.
+    pub own_container: Option<&'a str>,
+}

@@ -6,8 +6,8 @@ use super::{Dtool, Outcome, Session, Task};
 use crate::answer::Part;
 use crate::answer::render::system::version;
 use crate::base::{Error, Result, Size, one_line};
-use crate::engine::endpoint::Endpoint;
-use crate::gate::policy::{Limit, Verdict};
+use crate::engine::Address;
+use crate::gate::{Limit, Verdict};
 use crate::text::mask::Masker;
 
 pub const ALL_HOSTS: &str = "*";
@@ -16,7 +16,7 @@ impl Session {
     /// Each host's answer under its name. The whole fails only if every host did.
     pub(super) async fn on_all_hosts(&self, task: Task<'_>) -> Result<Outcome> {
         self.check_is_plain_read(task)?;
-        let hosts = self.dtool.hosts.distinct(&self.dtool.policy);
+        let hosts = self.dtool.hosts.distinct(&self.dtool.gate.policy);
         if hosts.is_empty() {
             return Err(Error::failed("the policy allows no host"));
         }
@@ -49,9 +49,7 @@ impl Session {
     }
 
     fn check_is_plain_read(&self, task: Task<'_>) -> Result<()> {
-        let elsewhere = Endpoint::ssh(ALL_HOSTS);
-        let site = self.dtool.site(task.cwd, &elsewhere);
-        let decision = self.dtool.policy.judge(task.script, site);
+        let decision = self.dtool.decide(task.script, &Address::ssh(ALL_HOSTS));
         match decision.verdict {
             Verdict::Deny => Err(Error::Denied(decision.reason)),
             Verdict::Allow if task.script.invocations().all(|command| command.is_read()) => Ok(()),
@@ -62,9 +60,9 @@ impl Session {
     }
 
     async fn on_one_of_many(&self, host: &str, task: Task<'_>, share: Size) -> Result<Outcome> {
-        let policy = &self.dtool.policy;
+        let policy = &self.dtool.gate.policy;
         let answer = async {
-            let engine = self.dtool.hosts.engine(host, policy)?;
+            let engine = self.dtool.engine(host)?;
             // A dead host then costs one line and one wait, however many steps the line has.
             engine.ping().await?;
             Ok(self.on_engine(&engine, task, share).await)
@@ -82,7 +80,7 @@ impl Dtool {
     pub(crate) async fn host_states(&self) -> Vec<(String, String)> {
         let state = async |host: String| {
             let ask = async {
-                let engine = self.hosts.engine(&host, &self.policy)?;
+                let engine = self.engine(&host)?;
                 engine.ping().await?;
                 engine.json("/version").await
             };
@@ -92,7 +90,7 @@ impl Dtool {
             };
             (host, state)
         };
-        join_all(self.hosts.names(&self.policy).into_iter().map(state)).await
+        join_all(self.host_names().into_iter().map(state)).await
     }
 }
 

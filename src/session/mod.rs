@@ -1,29 +1,27 @@
 //! One client's use of dtool, and the pipeline that its lines go through.
 
-mod approval;
 mod client;
 mod fan_out;
-mod line;
-mod question;
+mod passage;
 mod setup;
 mod steps;
+mod turn;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use approval::Subject;
 pub(crate) use client::Client;
 pub(crate) use setup::existing_folder;
 pub use setup::{Dtool, Settings};
 
 use crate::answer::{Caller, Job, Part, Reply, bound};
 use crate::base::{Error, Result, Size};
-use crate::confirm::Memory;
 use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
-use crate::syntax::{Invocation, Route, Script};
+use crate::gate::{Memory, Subject};
+use crate::syntax::{AboutVerb, Invocation, Script};
 use fan_out::ALL_HOSTS;
-use line::Line;
+use turn::Turn;
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -105,7 +103,7 @@ impl Session {
         })
     }
 
-    /// See `Call::own_container`.
+    /// See `Setting::own_container`.
     pub(crate) async fn run(
         &self,
         request: &Request,
@@ -149,40 +147,40 @@ impl Session {
             own_container,
         };
         let mut routes = script.invocations().map(Invocation::route).peekable();
-        let is_hostless = routes.peek().is_some() && routes.all(|route| route == Route::Output);
+        let is_hostless =
+            routes.peek().is_some() && routes.all(|route| route == AboutVerb::Output.into());
         let host = match request.host() {
             // Kept output lies on this machine, so any host that the policy allows will do.
-            _ if is_hostless => dtool.hosts.names(&dtool.policy).into_iter().next(),
+            _ if is_hostless => dtool.host_names().into_iter().next(),
             ALL_HOSTS => return self.on_all_hosts(task).await,
             _ => None,
         };
         let host = host.as_deref().unwrap_or(request.host());
-        let engine = dtool.hosts.engine(host, &dtool.policy)?;
+        let engine = dtool.engine(host)?;
         Ok(self.on_engine(&engine, task, self.budget()).await)
     }
 
     async fn on_engine(&self, engine: &Engine, task: Task<'_>, budget: Size) -> Outcome {
-        let line = Line {
+        let turn = Turn {
             session: self,
-            text: task.text,
-            script: task.script,
-            cwd: task.cwd,
+            task,
             engine,
-            caller: task.caller,
             budget,
-            own_container: task.own_container,
         };
-        Box::pin(line.run()).await
+        Box::pin(turn.run()).await
     }
 
     fn failure(&self, subject: &Subject, error: &Error) -> Outcome {
         Outcome {
-            parts: vec![Part::note(&self.refuse(subject, error), self.budget())],
+            parts: vec![Part::note(
+                &self.dtool.gate.refuse(subject, error),
+                self.budget(),
+            )],
             status: error.status(),
         }
     }
 
     pub(crate) fn budget(&self) -> Size {
-        self.dtool.policy.answer_size()
+        self.dtool.gate.policy.answer_size()
     }
 }

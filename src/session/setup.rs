@@ -7,15 +7,15 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::access::{Roots, Site};
+use super::Engine;
 use crate::answer::Store;
 use crate::base::{Error, Folders, Result, read_file};
-use crate::confirm::Waiting;
-use crate::engine::endpoint::Endpoint;
+use crate::effect::{Effect, Plan, Roots, Site};
+use crate::engine::Address;
 use crate::engine::hosts::Hosts;
-use crate::gate::audit::Audit;
-use crate::gate::policy::{Authority, Decision, Policy, READ_ONLY, Verdict};
-use crate::syntax::Script;
+use crate::gate::{Authority, Decision, Gate, Policy, READ_ONLY, Verdict};
+use crate::syntax::{Builtin, Pipeline, Program, Script};
+use crate::verbs;
 
 const PROJECT_POLICY: &str = ".dtool.toml";
 
@@ -39,12 +39,10 @@ impl Settings {
 
 /// What all clients of one process share.
 pub struct Dtool {
-    pub(crate) policy: Policy,
+    pub(crate) gate: Gate,
     pub(crate) roots: Roots,
     pub(crate) hosts: Hosts,
     pub(crate) folders: Folders,
-    pub(crate) audit: Audit,
-    pub(crate) waiting: Waiting,
     pub(crate) outputs: Store,
     /// Where a line runs unless it says otherwise.
     pub(crate) cwd: PathBuf,
@@ -77,12 +75,10 @@ impl Dtool {
                     .map_err(|error| unreadable(file, &error))
             })
             .transpose()?;
+        let projects = roots.iter().chain([&start]);
+        let policy = load_policy(settings.policy.as_deref(), &folders, projects)?;
         Ok(Arc::new(Self {
-            policy: load_policy(
-                settings.policy.as_deref(),
-                &folders,
-                roots.iter().chain([&start]),
-            )?,
+            gate: Gate::new(policy, &folders.state),
             cwd: roots
                 .first()
                 .filter(|_| !is_inside)
@@ -90,8 +86,6 @@ impl Dtool {
                 .clone(),
             roots: Roots::new(&roots, &[folders.state.clone(), folders.config.clone()]),
             hosts: Hosts::new(ssh_config, settings.binary()),
-            audit: Audit::in_folder(&folders.state),
-            waiting: Waiting::in_folder(&folders.state),
             outputs: Store::in_folder(&folders.state),
             folders,
             binary: settings.binary(),
@@ -102,19 +96,45 @@ impl Dtool {
 
     /// The verdict on a line from its text alone.
     pub fn check(&self, line: &str) -> Decision {
-        let endpoint = Endpoint::local().unwrap_or(Endpoint::Socket("/var/run/docker.sock".into()));
+        let address = Address::local().unwrap_or(Address::Socket("/var/run/docker.sock".into()));
         match Script::parse(line, &self.cwd) {
-            Ok(script) => self.policy.judge(&script, self.site(&self.cwd, &endpoint)),
-            Err(reason) => Decision::detail(Verdict::Deny, reason),
+            Ok(script) => self.decide(&script, &address),
+            Err(reason) => Decision {
+                verdict: Verdict::Deny,
+                reason,
+            },
         }
     }
 
-    pub(crate) fn site<'a>(&'a self, cwd: &'a Path, endpoint: &'a Endpoint) -> Site<'a> {
+    pub(crate) fn decide(&self, script: &Script, address: &Address) -> Decision {
+        let effects = |step: &Pipeline| match &step.program {
+            Program::Docker(command) => verbs::foresee(command, self.site(&step.cwd, address)),
+            Program::Builtin(Builtin::Cd(folder)) if !self.roots.holds(folder) => {
+                let folder = folder.display();
+                let cause = format!("cd leaves the roots; pass {folder} as the cwd instead");
+                vec![Effect::Forbidden(cause)]
+            }
+            Program::Builtin(_) => Vec::new(),
+        };
+        let plans = Vec::from_iter(script.steps.iter().map(effects).map(Plan::of));
+        self.gate.policy.decide(&plans)
+    }
+
+    /// The engine of a host that the policy allows.
+    pub(crate) fn engine(&self, host: &str) -> Result<Arc<Engine>> {
+        self.hosts.engine(host, &self.gate.policy)
+    }
+
+    pub(crate) fn host_names(&self) -> Vec<String> {
+        self.hosts.names(&self.gate.policy)
+    }
+
+    pub(crate) fn site<'a>(&'a self, cwd: &'a Path, address: &'a Address) -> Site<'a> {
         Site {
             cwd,
             roots: &self.roots,
-            socket: endpoint.socket(),
-            is_this_machine: endpoint.is_on_this_machine(),
+            socket: address.socket(),
+            is_this_machine: address.is_on_this_machine(),
         }
     }
 

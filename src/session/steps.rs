@@ -1,17 +1,13 @@
 //! Runs a prepared line step by step, as a shell would.
 
 use super::Outcome;
-use super::line::Line;
-use crate::answer::{Finished, Output, Part, Recourse, bound};
-use crate::base::{Result, Size, aside};
-use crate::call::Call;
-use crate::confirm::Approved;
-use crate::engine::lines::Stream;
-use crate::gate::policy::Verdict;
-use crate::plan::Plan;
-use crate::syntax::{Builtin, Invocation, Program, Route, Step, When, quote};
-use crate::verbs;
-use crate::verbs::Work;
+use super::turn::{Planned, Turn};
+use crate::answer::{Output, Part, Recourse, StepEnd, bound};
+use crate::base::{Result, Size};
+use crate::engine::Stream;
+use crate::gate::{Approved, Verdict};
+use crate::syntax::{AboutVerb, Builtin, Invocation, Pipeline, Program, When, quote};
+use crate::verbs::shared::{Call, learn};
 
 /// The room for a removal's report in the audit log.
 const AUDIT_DETAIL: Size = Size {
@@ -19,23 +15,23 @@ const AUDIT_DETAIL: Size = Size {
     lines: 200,
 };
 
-impl Line<'_> {
+impl Turn<'_> {
     pub async fn execute(
         &self,
         calls: &[Option<Call<'_>>],
         approved: &Approved,
-        mut plan: Option<Result<Plan>>,
+        mut plan: Option<Planned>,
     ) -> Outcome {
-        let (mut outcome, mut cwd, mut is_explained) = (Outcome::default(), self.cwd, true);
+        let (mut outcome, mut cwd, mut is_explained) = (Outcome::default(), self.task.cwd, true);
         let note = |text: &str| Part::note(text, self.session.budget());
         let recourse = self.recourse();
         if let Recourse::Keep(store) = recourse {
             store.sweep();
         }
-        for (step, call) in self.script.steps.iter().zip(calls) {
+        for (step, call) in self.task.script.steps.iter().zip(calls) {
             match (step.when, outcome.status) {
                 (When::AfterSuccess, 1..) | (When::AfterFailure, 0) => continue,
-                _ if self.caller.cancel.is_cancelled() || step.cwd != cwd => {
+                _ if self.task.caller.cancel.is_cancelled() || step.cwd != cwd => {
                     let cause = if step.cwd == cwd {
                         "cancelled"
                     } else {
@@ -97,9 +93,9 @@ impl Line<'_> {
     /// Even a read is kept when another step changes something: what it saw may be gone by then.
     fn recourse(&self) -> Recourse<'_> {
         let dtool = &self.session.dtool;
-        if self.script.invocations().all(Invocation::is_read) {
+        if self.task.script.invocations().all(Invocation::is_read) {
             Recourse::Repeat
-        } else if dtool.policy.verb("output") == Verdict::Deny {
+        } else if dtool.gate.policy.on(AboutVerb::Output) == Verdict::Deny {
             Recourse::None
         } else {
             Recourse::Keep(&dtool.outputs)
@@ -109,42 +105,24 @@ impl Line<'_> {
     /// Fails only with a refusal. Any other error is the step's own outcome.
     async fn docker(
         &self,
-        step: &Step,
+        step: &Pipeline,
         call: &Call<'_>,
-        plan: Option<Result<Plan>>,
+        plan: Option<Planned>,
         approved: &Approved,
         mut out: Output,
-    ) -> Result<Finished> {
+    ) -> Result<StepEnd> {
         let typed = step.stages.first().map(quote).unwrap_or_default();
-        let mut recorded = None;
+        let (gate, mut recorded) = (&self.session.dtool.gate, None);
         let result = async {
-            let plan = match plan {
-                Some(plan) => plan?,
+            let (judged, work) = match plan {
+                Some(planned) => planned?,
                 None => self.plan(call).await?,
             };
-            let cleared = approved.clear(&plan, call.memory)?;
-            if call.command.route() == Route::Output {
-                let store = self.session.dtool.outputs.clone();
-                let id = call.command.operand(0).to_owned();
-                return Ok(out.replay(&aside(move || store.open(&id)).await??));
-            }
-            Box::pin(crate::learn::for_step(call)).await?;
-            if !call.command.is_read() {
-                let subject = self.subject(&step.cwd, &typed);
-                self.session
-                    .record_intent(&subject, cleared.by(), cleared.permits())
-                    .await?;
-                recorded = Some(subject);
-            }
-            Box::pin(verbs::carry_out(
-                Work {
-                    call,
-                    plan: &plan,
-                    cleared: &cleared,
-                },
-                &mut out,
-            ))
-            .await
+            Box::pin(learn::for_step(call)).await?;
+            let (subject, memory) = (self.subject(&step.cwd, &typed), call.setting.memory);
+            let clearance = gate.clear(judged, approved, memory, &subject).await?;
+            recorded = (!call.command.is_read()).then_some(subject);
+            work.carry_out(call, clearance, &mut out).await
         };
         let status = match result.await {
             Ok(status) => status,
@@ -158,14 +136,9 @@ impl Line<'_> {
         let finished = out.finish(status).await;
         if let Some(subject) = recorded {
             // Other verbs may print a container's data, which does not belong in the log.
-            self.session.record_result(
-                &subject,
-                status,
-                call.command
-                    .route()
-                    .is_removal()
-                    .then(|| bound(&finished.parts, AUDIT_DETAIL)),
-            );
+            let is_removal = call.command.route().is_removal();
+            let detail = is_removal.then(|| bound(&finished.parts, AUDIT_DETAIL));
+            gate.record_result(&subject, status, detail);
         }
         Ok(finished)
     }
@@ -179,6 +152,7 @@ impl Line<'_> {
                 0
             }
             Program::Builtin(Builtin::Sleep(time)) => self
+                .task
                 .caller
                 .cancel
                 .run_until_cancelled(tokio::time::sleep(*time))

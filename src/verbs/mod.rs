@@ -1,103 +1,108 @@
-//! Carries out one cleared command and writes its outcome.
+//! The families of verbs. Each owns its typed arguments, plan, action and report, and matches every
+//! one of its rows in the table, so that a verb with no plan does not compile.
 
+mod about;
 mod adjust;
-mod attached;
-mod build;
 mod compose;
-mod help;
-pub mod inspect;
+mod image;
 mod lifecycle;
-pub mod lists;
 mod logs;
-mod passthrough;
+mod look;
 mod remove;
 mod run;
-mod stale;
-pub mod swarm;
-pub mod system;
-mod transcript;
-pub mod why;
+pub mod shared;
+mod swarm;
+mod why;
 
-use crate::answer::Output;
-use crate::base::{Error, Result};
-use crate::call::Call;
-use crate::confirm::Cleared;
-use crate::ledger;
-use crate::plan::Plan;
-use crate::syntax::Route;
+use futures_util::FutureExt;
 
-/// A command that may run.
-#[derive(Clone, Copy)]
-pub struct Work<'a> {
-    pub call: &'a Call<'a>,
-    pub plan: &'a Plan,
-    pub cleared: &'a Cleared,
+use shared::{Call, Work, project};
+
+use crate::base::{Result, key};
+use crate::effect::{Effect, Plan, Site};
+use crate::syntax::{AboutVerb, AdjustVerb, Flag, ImageVerb, Invocation, Route, WhyVerb};
+
+/// What a command would do, as far as its text tells.
+pub fn foresee(command: &Invocation, site: Site<'_>) -> Vec<Effect> {
+    let mut effects = vec![Effect::Command(command.clone())];
+    if command.is(AboutVerb::Help) {
+        return effects;
+    }
+    let flags = &command.flags;
+    let mut counts = flags
+        .values(Flag::Scale)
+        .filter_map(|it| it.rsplit_once('='));
+    effects.extend(
+        counts
+            .any(|(_, count)| is_zero(count))
+            .then_some(Effect::ScalesToNothing),
+    );
+    effects.extend(
+        flags
+            .value(Flag::Timeout)
+            .is_some_and(is_zero)
+            .then_some(Effect::KillsAtOnce),
+    );
+    let takes_stream = command.is(AdjustVerb::Copy) || command.is(ImageVerb::Build);
+    let streams = command.operands.iter().filter(|_| takes_stream);
+    let mut inputs = command
+        .compose
+        .values(Flag::File)
+        .chain(flags.values(Flag::File))
+        .chain(streams.map(String::as_str));
+    if inputs.any(|input| input == "-") {
+        let cause = "a command has no input stream here; name a file instead of -";
+        effects.push(Effect::Forbidden(cause.into()));
+    }
+    effects.extend(site.effects(project::source_wants(command)));
+    effects.extend(match command.route() {
+        Route::Run(verb) => run::foresee(verb, command, site),
+        Route::Adjust(verb) => site.effects(adjust::wants(verb, command, site.cwd)),
+        Route::Image(verb) => site.effects(image::wants(verb, command)),
+        Route::Compose(verb) => site.effects(compose::wants(verb, command)),
+        // These take nothing from the host.
+        Route::Look(_) | Route::Logs(_) | Route::Why(_) | Route::About(_) => Vec::new(),
+        Route::Lifecycle(_) | Route::Remove(_) | Route::Swarm(_) => Vec::new(),
+    });
+    effects
 }
 
-/// Returns the command's exit status.
-pub async fn carry_out(work: Work<'_>, out: &mut Output) -> Result<i32> {
-    let call = work.call;
-    let route = call.command.route();
-    out.remask(call.engine.masker());
-    if call.command.is_read() {
-        // A read leaves nothing behind, so cancelling it is just dropping it.
-        return call
-            .caller
-            .cancel
-            .run_until_cancelled(read(call, out))
-            .await
-            .unwrap_or(Err(Error::failed("cancelled")));
+/// The plan of a step whose objects do not exist yet.
+pub fn sketch(call: &Call<'_>) -> Plan {
+    let config = call.project.get().map(|project| key(&project.config));
+    Plan {
+        basis: config.unwrap_or_default(),
+        ..Plan::of(foresee(call.command, call.site))
     }
-    let plan = work.plan;
-    if route.is_removal() {
-        Box::pin(ledger::remember_before_removing(call, &plan.containers)).await?;
-    }
-    let status = change(work, out).await;
-    let claimed = plan.claims.iter().map(|claim| claim.volume.as_str());
-    let removed = plan.targets.iter().filter(|target| target.is_volume());
-    let changed = claimed.chain(removed.map(|volume| volume.id.as_str()));
-    Box::pin(ledger::remember(call, changed.collect(), &plan.claims)).await;
-    status
 }
 
-async fn change(work: Work<'_>, out: &mut Output) -> Result<i32> {
-    let status = match work.call.command.route() {
-        Route::Switch(to) => lifecycle::switch(work, to, out).await?,
-        Route::Run => run::run(work, out).await?,
-        Route::Exec => attached::exec(work, out).await?,
-        Route::Build | Route::Fetch => build::images(work, out).await?,
-        Route::Push => build::push(work, out).await?,
-        Route::ComposeUp => compose::up(work, out).await?,
-        Route::ComposeRun => attached::compose_run(work, out).await?,
-        Route::Scale => swarm::scale(work, out).await?,
-        route if route.is_removal() => remove::remove(work, out).await?,
-        _ => adjust::change(work, out).await?,
+/// What it would really do on this engine: names become full IDs, and the engine is asked what
+/// would be lost or exposed. Planning changes nothing.
+pub async fn plan(call: &Call<'_>) -> Result<(Plan, Work)> {
+    let (command, mut whole) = (call.command, Plan::default());
+    let plan = &mut whole;
+    if command.route().verb().has_project() {
+        project::files(call, plan).await?;
+    }
+    let work = match command.route() {
+        Route::Look(verb) => Work::read(move |call, out| look::read(verb, call, out).boxed()),
+        Route::Logs(verb) => Work::read(move |call, out| logs::read(verb, call, out).boxed()),
+        Route::Why(WhyVerb::Why) => Work::read(|call, out| why::why(call, out).boxed()),
+        Route::About(verb) => Work::read(move |call, out| about::read(verb, call, out).boxed()),
+        Route::Lifecycle(verb) => lifecycle::plan(verb, call, plan).await?,
+        Route::Run(verb) => run::plan(verb, call, plan).await?,
+        Route::Adjust(verb) => adjust::plan(verb, call, plan).await?,
+        Route::Image(verb) => image::plan(verb, call, plan).await?,
+        Route::Compose(verb) => compose::plan(verb, call, plan).await?,
+        Route::Remove(verb) => remove::plan(verb, call, plan).await?,
+        Route::Swarm(verb) => swarm::plan(verb, call, plan).await?,
     };
-    work.plan.misses.iter().for_each(|miss| out.complain(miss));
-    Ok(if status == 0 && !work.plan.misses.is_empty() {
-        1
-    } else {
-        status
-    })
+    project::namesakes(call, plan).await?;
+    plan.effects.extend(foresee(command, call.site));
+    Ok((whole, work))
 }
 
-async fn read(call: &Call<'_>, out: &mut Output) -> Result<i32> {
-    match (call.command.route(), call.command.verb.view) {
-        (Route::Show(_) | Route::Inspect(_), _) if call.wants_docker_text() => {
-            passthrough::docker_text(call, out).await
-        }
-        (Route::Show(_), Some(view)) => {
-            let text = view(call).await?;
-            out.say(if text.is_empty() { "none" } else { &text });
-            Ok(0)
-        }
-        (Route::Show(_), None) => passthrough::table(call, out).await,
-        (Route::Inspect(kind), _) => inspect::inspect(call, kind, out).await,
-        (Route::Logs, _) => logs::logs(call, out).await,
-        (Route::Why, _) => why::why(call, out).await,
-        (Route::Wait, _) => lifecycle::wait(call, out).await,
-        (Route::ComposeConfig, _) => compose::config(call, out).await,
-        (Route::Help, _) => help::help(call, out).await,
-        _ => passthrough::client(call, call.command.argv(), out).await,
-    }
+/// In any spelling that Go takes, such as `00`, `-0` or `0x0`.
+fn is_zero(number: &str) -> bool {
+    number.contains('0') && number.chars().all(|c| "0+-_ xXoObB".contains(c))
 }

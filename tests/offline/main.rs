@@ -6,6 +6,7 @@ mod masking;
 mod output;
 mod parsing;
 mod policy;
+mod structure;
 mod verdicts;
 
 use std::path::{Path, PathBuf};

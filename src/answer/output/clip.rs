@@ -11,7 +11,7 @@ const NOTICE: Size = Size {
 };
 
 #[derive(Debug)]
-struct Line {
+struct Row {
     start: String,
     characters: usize,
 }
@@ -20,12 +20,12 @@ struct Line {
 #[derive(Debug)]
 pub struct Clip {
     room: Size,
-    head: Vec<Line>,
+    head: Vec<Row>,
     head_bytes: usize,
-    tail: VecDeque<Line>,
+    tail: VecDeque<Row>,
     tail_bytes: usize,
     lines: usize,
-    unfinished: Option<Line>,
+    unfinished: Option<Row>,
 }
 
 /// What a cut leaves out. Lines and columns count from 1.
@@ -57,7 +57,7 @@ impl Clip {
 
     pub fn push(&mut self, text: &str) {
         for piece in text.split_inclusive('\n') {
-            let mut line = self.unfinished.take().unwrap_or(Line {
+            let mut line = self.unfinished.take().unwrap_or(Row {
                 start: String::new(),
                 characters: 0,
             });
@@ -81,7 +81,7 @@ impl Clip {
         }
     }
 
-    fn store(&mut self, line: Line) {
+    fn store(&mut self, line: Row) {
         self.lines += 1;
         if self.head.len() < self.room.lines && self.head_bytes <= self.room.bytes {
             self.head_bytes += line.start.len() + 1;
@@ -177,9 +177,9 @@ fn fitting_prefix(text: &str, bytes: usize) -> &str {
     part
 }
 
-fn take<'a>(lines: impl Iterator<Item = &'a Line>, budget: Size) -> Vec<String> {
+fn take<'a>(lines: impl Iterator<Item = &'a Row>, budget: Size) -> Vec<String> {
     let mut bytes = 0;
-    let fits = |line: &Line| {
+    let fits = |line: &Row| {
         let text = plain(&line.start) + "\n";
         bytes += text.len();
         (bytes <= budget.bytes && line.start.chars().count() == line.characters).then_some(text)

@@ -17,8 +17,8 @@ use kept::{Draft, Kept, Spool};
 pub use streams::StreamMasker;
 
 use crate::base::Size;
-use crate::engine::lines::Stream;
-use crate::syntax::{Routing, Sink, Step, quote};
+use crate::engine::Stream;
+use crate::syntax::{Pipeline, Routing, Sink, quote};
 use crate::text::filter::Chain;
 use crate::text::mask::Masker;
 
@@ -35,12 +35,12 @@ pub enum Recourse<'a> {
 }
 
 /// Text on its way to the reader, with a copy where it may have to be kept.
-struct Channel {
+struct Outlet {
     clip: Clip,
     spool: Option<Spool>,
 }
 
-impl Channel {
+impl Outlet {
     fn push(&mut self, text: &str) {
         self.clip.push(text);
         self.spool.iter_mut().for_each(|spool| spool.push(text));
@@ -63,9 +63,9 @@ pub struct Output {
     mask: StreamMasker,
     chain: Chain,
     flow: ControlFlow<()>,
-    piped: Channel,
-    aside: Channel,
-    notes: Channel,
+    piped: Outlet,
+    aside: Outlet,
+    notes: Outlet,
     may_repeat: bool,
     store: Option<Store>,
     is_terse: bool,
@@ -73,7 +73,7 @@ pub struct Output {
 }
 
 /// What a step leaves.
-pub struct Finished {
+pub struct StepEnd {
     pub parts: Vec<Part>,
     pub status: i32,
     /// The text says what went wrong, so the status would add nothing.
@@ -87,7 +87,7 @@ fn argv(stages: &[Vec<String>]) -> &[String] {
 
 impl Output {
     pub fn new(
-        step: &Step,
+        step: &Pipeline,
         masker: Arc<Masker>,
         room: Size,
         worker: &Path,
@@ -97,7 +97,7 @@ impl Output {
             Recourse::Keep(store) => Some(store.clone()),
             Recourse::Repeat | Recourse::None => None,
         };
-        let channel = || Channel {
+        let channel = || Outlet {
             clip: Clip::new(room),
             spool: store.is_some().then(Spool::new),
         };
@@ -214,7 +214,7 @@ impl Output {
         kept.status
     }
 
-    pub async fn finish(mut self, mut status: i32) -> Finished {
+    pub async fn finish(mut self, mut status: i32) -> StepEnd {
         let repeats = self.may_repeat.then(|| self.repeats());
         let (chain, mut piped, discard) = (self.chain, self.piped, self.routing.discard_result);
         let has_filters = self.stages.len() > 1;
@@ -235,7 +235,7 @@ impl Output {
             Ok(drain())
         };
         let Ok((end, mut piped)) = drained else {
-            return Finished {
+            return StepEnd {
                 parts: vec![Part::note(
                     "a filter failed",
                     Size {
@@ -260,8 +260,8 @@ impl Output {
             (None, Some(store)) => kept_rests(store, status, &mut channels),
             (None, None) => [const { Rest::Unavailable }; 3],
         };
-        let part = |(Channel { clip, .. }, rest)| Part { clip, rest };
-        Finished {
+        let part = |(Outlet { clip, .. }, rest)| Part { clip, rest };
+        StepEnd {
             parts: channels.into_iter().zip(rests).map(part).collect(),
             status,
             is_explained: self.is_explained && self.routing.stderr != Sink::Null && !has_filters,
@@ -306,8 +306,8 @@ impl Output {
 }
 
 /// What is kept has been through the step's filters, so a page needs none of them. The notes follow stderr.
-fn kept_rests(store: &Store, status: i32, channels: &mut [Channel; 3]) -> [Rest; 3] {
-    let [_, stderr_lines, note_lines] = channels.each_ref().map(Channel::kept_lines);
+fn kept_rests(store: &Store, status: i32, channels: &mut [Outlet; 3]) -> [Rest; 3] {
+    let [_, stderr_lines, note_lines] = channels.each_ref().map(Outlet::kept_lines);
     let spools = channels.iter_mut().filter_map(|it| it.spool.take());
     let draft = Arc::new(Draft::new(store, status, spools.collect()));
     let stdout_alone = match stderr_lines + note_lines {

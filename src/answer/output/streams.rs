@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::engine::lines::Stream;
+use crate::engine::Stream;
 use crate::text::mask::{LineMasker, Masker};
 
 pub struct StreamMasker {

@@ -4,7 +4,7 @@ use super::diagnosis;
 use super::limits::{exact_memory, limits};
 use crate::base::units::{since, size};
 use crate::base::{cut, labelled, lines, time, when, words};
-use crate::engine::model::{Binding, Config, Container, Labels, Summary, short_name};
+use crate::effect::{Binding, Config, Container, Labels, Summary, short_name};
 use crate::syntax::quote;
 use crate::text::mask::Masker;
 
@@ -132,12 +132,8 @@ pub fn listed_row(summary: &Summary) -> String {
 }
 
 pub fn variables<'a>(variables: impl Iterator<Item = &'a String>, masker: &Masker) -> String {
-    labelled(
-        "env",
-        variables
-            .map(|variable| variable.split_once('=').unwrap_or((variable, "")))
-            .map(|(key, value)| pair(key, value, masker)),
-    )
+    let pairs = variables.map(|it| it.split_once('=').unwrap_or((it, "")));
+    labelled("env", pairs.map(|(key, value)| pair(key, value, masker)))
 }
 
 /// Compose's own labels are left to the long form.
@@ -158,13 +154,8 @@ pub fn pair(key: &str, value: &str, masker: &Masker) -> String {
 }
 
 pub fn command<'a>(argv: impl Iterator<Item = &'a String>, masker: &Masker) -> String {
-    labelled(
-        "cmd",
-        [cut(
-            &quote(masker.argv(&argv.cloned().collect::<Vec<_>>())),
-            600,
-        )],
-    )
+    let argv = masker.argv(&Vec::from_iter(argv.cloned()));
+    labelled("cmd", [cut(&quote(argv), 600)])
 }
 
 /// What is particular to the container. What it only inherits from `image` is left to the long form.
@@ -175,25 +166,17 @@ pub fn detail(container: &Container, image: &Config, masker: &Masker, now: i64) 
             .into_iter()
             .find(|source| !source.is_empty())
             .unwrap_or_default();
-        format!(
-            "{source}:{}{}",
-            mount.destination,
-            when(!mount.writable, ":ro")
-        )
+        let mode = when(!mount.writable, ":ro");
+        format!("{source}:{}{mode}", mount.destination)
     });
-    let networks = container
-        .network_settings
-        .networks
-        .iter()
-        .map(|(name, network)| words([name, &network.ip_address]));
+    let networks = container.network_settings.networks.iter();
+    let networks = networks.map(|(name, network)| words([name, &network.ip_address]));
+    let (restart, own) = (&host.restart_policy.name, &config.labels);
+    let options = host.security_opt.iter().map(|it| cut(it, 60));
+    let sysctls = host.sysctls.iter().map(|(key, it)| format!("{key}={it}"));
+    let env = config.env.iter().filter(|it| !image.env.contains(it));
     let settings = [
-        labelled(
-            "restart",
-            [when(
-                host.restart_policy.name != "no",
-                &host.restart_policy.name,
-            )],
-        ),
+        labelled("restart", [when(restart != "no", restart)]),
         when(
             host.memory > 0,
             format!("memory {}", exact_memory(host.memory)),
@@ -206,17 +189,11 @@ pub fn detail(container: &Container, image: &Config, masker: &Masker, now: i64) 
         when(host.privileged, "privileged"),
         labelled("cap-add", &host.cap_add),
         labelled("cap-drop", &host.cap_drop),
-        labelled(
-            "security-opt",
-            host.security_opt.iter().map(|it| cut(it, 60)),
-        ),
+        labelled("security-opt", options),
         labelled("device", host.devices.iter().map(|it| &it.path_on_host)),
         labelled("add-host", &host.extra_hosts),
         labelled("dns", &host.dns),
-        labelled(
-            "sysctl",
-            host.sysctls.iter().map(|(key, it)| format!("{key}={it}")),
-        ),
+        labelled("sysctl", sysctls),
         labelled("pid", [&host.pid_mode]),
         when(
             host.network_mode.contains(':'),
@@ -237,22 +214,9 @@ pub fn detail(container: &Container, image: &Config, masker: &Masker, now: i64) 
         labelled("mounts", mounts),
         labelled("networks", networks),
         words(settings),
-        variables(
-            config
-                .env
-                .iter()
-                .filter(|variable| !image.env.contains(variable)),
-            masker,
-        ),
-        labels(&config.labels, &image.labels, masker),
-        labelled(
-            "compose",
-            config
-                .labels
-                .project()
-                .into_iter()
-                .chain(config.labels.service()),
-        ),
+        variables(env, masker),
+        labels(own, &image.labels, masker),
+        labelled("compose", own.project().into_iter().chain(own.service())),
     ])
 }
 

@@ -3,7 +3,7 @@
 use super::container::{is_wrong, state};
 use super::limits::exact_memory;
 use crate::base::{cut, labelled, lines, when, words};
-use crate::engine::model::Container;
+use crate::effect::Container;
 use crate::text::logs::CAUSE_BYTES;
 use crate::text::mask::Masker;
 
@@ -21,8 +21,10 @@ pub struct Ending {
     pub is_oom: bool,
 }
 
+/// Without `may_acquit`, it never says that nothing is wrong: the caller knows of a fault.
 pub fn diagnosis(
     container: &Container,
+    may_acquit: bool,
     last_run: Option<Ending>,
     dependencies: &[String],
     log: &LogEnd,
@@ -33,7 +35,7 @@ pub fn diagnosis(
     let meaning = match meaning(container) {
         meaning if !meaning.is_empty() => format!(": {meaning}"),
         _ => when(
-            !is_wrong && dependencies.is_empty(),
+            may_acquit && !is_wrong && dependencies.is_empty(),
             ": nothing wrong with its state",
         ),
     };

@@ -1,7 +1,7 @@
 //! The limits that were set on a container, each with its true number.
 
 use crate::base::{labelled, when, words};
-use crate::engine::model::{HostConfig, Throttle};
+use crate::effect::{HostConfig, Throttle};
 
 const DEFAULT_SHM: u64 = 64 << 20;
 const DEFAULT_CPU_PERIOD: i64 = 100_000;

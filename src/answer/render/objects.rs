@@ -3,7 +3,8 @@
 use super::container::{command, labels, pair, variables};
 use crate::base::units::{age, since, size};
 use crate::base::{cut, labelled, lines, when, words};
-use crate::engine::model::*;
+use crate::effect::*;
+use crate::syntax::quote;
 use crate::text::mask::Masker;
 
 const MAX_USERS: usize = 3;
@@ -27,15 +28,10 @@ pub fn image_row(image: &ImageSummary, is_used: bool, with_digests: bool, now: i
 pub fn image_detail(image: &Image, masker: &Masker, now: i64) -> String {
     let config = &image.config;
     // Provenance is long and seldom the question, so it is counted and left to the long form.
-    let provenance = Labels(
-        config
-            .labels
-            .0
-            .clone()
-            .into_iter()
-            .filter(|(key, _)| key.starts_with("org.opencontainers."))
-            .collect(),
-    );
+    let mut provenance = config.labels.clone();
+    (provenance.0).retain(|key, _| key.starts_with("org.opencontainers."));
+    let ports = config.exposed_ports.keys();
+    let check = config.healthcheck.test.get(1..).unwrap_or_default();
     lines([
         words([
             words(real_names(&image.repo_tags)),
@@ -44,34 +40,16 @@ pub fn image_detail(image: &Image, masker: &Masker, now: i64) -> String {
             format!("{}/{}", image.os, image.architecture),
             since(&image.created, now),
         ]),
-        labelled(
-            "entrypoint",
-            [crate::syntax::quote(masker.argv(&config.entrypoint))],
-        ),
+        labelled("entrypoint", [quote(masker.argv(&config.entrypoint))]),
         command(config.cmd.iter(), masker),
         words([
-            labelled(
-                "ports",
-                config
-                    .exposed_ports
-                    .keys()
-                    .map(|port| port.trim_end_matches("/tcp")),
-            ),
+            labelled("ports", ports.map(|port| port.trim_end_matches("/tcp"))),
             labelled("user", [&config.user]),
             labelled("workdir", [&config.working_dir]),
             labelled("volumes", config.volumes.keys()),
         ]),
-        labelled(
-            "healthcheck",
-            masker.argv(config.healthcheck.test.get(1..).unwrap_or_default()),
-        ),
-        variables(
-            config
-                .env
-                .iter()
-                .filter(|variable| !is_usual_path(variable)),
-            masker,
-        ),
+        labelled("healthcheck", masker.argv(check)),
+        variables(config.env.iter().filter(|it| !is_usual_path(it)), masker),
         labels(&config.labels, &provenance, masker),
         when(
             !provenance.0.is_empty(),
@@ -130,16 +108,10 @@ pub fn network_row(network: &Network, members: usize) -> String {
 
 pub fn network_detail(network: &Network, masker: &Masker) -> String {
     let subnets = network.ipam.config.iter().map(|subnet| &subnet.subnet);
-    let mut members: Vec<(&str, &str)> = network
-        .containers
-        .values()
-        .map(|member| {
-            (
-                &*member.name,
-                member.address.split('/').next().unwrap_or_default(),
-            )
-        })
-        .collect();
+    let members = network.containers.values();
+    let mut members = Vec::from_iter(
+        members.map(|it| (&*it.name, it.address.split('/').next().unwrap_or_default())),
+    );
     members.sort_unstable();
     let heading = words([
         &network.name,
@@ -188,16 +160,11 @@ pub fn volume_detail(volume: &Volume, used_by: &[&str], masker: &Masker) -> Stri
     } else {
         labelled("used by", used_by)
     };
+    let options = volume.options.iter();
     lines([
         words([short_name(&volume.name), &volume.driver, &usage]),
         words([&volume.mountpoint]),
-        labelled(
-            "options",
-            volume
-                .options
-                .iter()
-                .map(|(key, value)| pair(key, value, masker)),
-        ),
+        labelled("options", options.map(|(key, it)| pair(key, it, masker))),
         labels(&volume.labels, &Labels::default(), masker),
     ])
 }

@@ -8,7 +8,7 @@ use super::container::{command, variables};
 use super::diagnosis::engine_cause;
 use crate::base::units::{memory, since};
 use crate::base::{Json, cut, labelled, lines, time, when, words};
-use crate::engine::model::short_id;
+use crate::effect::short_id;
 use crate::text::mask::Masker;
 
 /// A task that ended longer ago than this no longer counts against its service.
@@ -145,36 +145,20 @@ pub fn service_detail(service: &Service, masker: &Masker, now: i64) -> String {
     let spec = &task["ContainerSpec"];
     let list = |value: &Value| value.items().map(Json::text).collect::<Vec<_>>();
     let limit = task["Resources"]["Limits"]["MemoryBytes"].number();
+    let names = |key: &str, name: &str| Vec::from_iter(spec[key].items().map(|it| it[name].text()));
+    let argv = [list(&spec["Command"]), list(&spec["Args"])].concat();
+    let mount = |mount: &Value| {
+        let source = mount.get("Source").map(|source| source.text() + ":");
+        source.unwrap_or_default()
+            + &mount["Target"].text()
+            + &when(mount["ReadOnly"] == true, ":ro")
+    };
     lines([
         service.row(now),
-        command(
-            list(&spec["Command"]).iter().chain(&list(&spec["Args"])),
-            masker,
-        ),
-        labelled(
-            "mounts",
-            spec["Mounts"].items().map(|mount| {
-                let source = mount.get("Source").map(|source| source.text() + ":");
-                let mode = when(mount["ReadOnly"] == true, ":ro");
-                format!(
-                    "{}{}{mode}",
-                    source.unwrap_or_default(),
-                    mount["Target"].text()
-                )
-            }),
-        ),
-        labelled(
-            "uses secrets",
-            spec["Secrets"]
-                .items()
-                .map(|secret| secret["SecretName"].text()),
-        ),
-        labelled(
-            "uses configs",
-            spec["Configs"]
-                .items()
-                .map(|config| config["ConfigName"].text()),
-        ),
+        command(argv.iter(), masker),
+        labelled("mounts", spec["Mounts"].items().map(mount)),
+        labelled("uses secrets", names("Secrets", "SecretName")),
+        labelled("uses configs", names("Configs", "ConfigName")),
         labelled("constraints", list(&task["Placement"]["Constraints"])),
         words([
             labelled("restart", [task["RestartPolicy"]["Condition"].text()]),

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::limits::exact_memory;
 use crate::base::units::{figure, memory};
-use crate::base::{Json, cut, labelled, lines, units, when, words};
+use crate::base::{Json, cut, labelled, lines, when, words};
+use crate::effect::short_name;
 use crate::engine::Usage;
-use crate::engine::model::short_name;
 
 pub fn version(version: &Value) -> String {
     let text = |key: &str| version[key].text();

@@ -2,7 +2,9 @@
 
 use super::folder::Folder;
 use super::stack::Weight;
-use super::{AppType, Detection, Error, Plan, Reason, go, node, path, python, rust, site, stack};
+use super::{
+    AppType, Blueprint, Detection, Error, Reason, go, node, path, python, rust, site, stack,
+};
 
 /// The first provider to recognize the folder wins. A `package.json` often only builds the CSS
 /// of an app in another language, so Node comes after whatever is surely a server.
@@ -37,7 +39,7 @@ pub fn detect(app: &Folder) -> Result<Detection, Error> {
     let found = found.transpose()?;
     let mut found = match (found, stack) {
         (Some(mut found), Some(stack)) if !found.yields_to(stack.weight) => {
-            if let Plan::Impossible(reason) = &mut found.plan {
+            if let Blueprint::Impossible(reason) = &mut found.plan {
                 *reason = format!("{stack}; {reason}");
             }
             found
@@ -49,8 +51,8 @@ pub fn detect(app: &Folder) -> Result<Detection, Error> {
     if let Some(reason) =
         unreadable_input(found.workspace_root.as_ref().unwrap_or(app), &found.plan)
     {
-        found.plan = Plan::Impossible(reason);
-    } else if let Plan::Impossible(reason) = &mut found.plan {
+        found.plan = Blueprint::Impossible(reason);
+    } else if let Blueprint::Impossible(reason) = &mut found.plan {
         let mut nested: Vec<&str> = (app.files()?.iter())
             .filter(|file| MANIFESTS.contains(&path::file_name(file)))
             .map(|file| path::parent(file))
@@ -70,12 +72,12 @@ impl Detection {
     fn yields_to(&self, stack: Weight) -> bool {
         let is_server = match (&self.plan, self.app_type) {
             (_, AppType::Django | AppType::Fastapi | AppType::Flask) => return false,
-            (Plan::Go(_) | Plan::Rust(_), _) => true,
-            (Plan::Python(_), _) => self.port.is_some(),
-            (Plan::Node(plan), app_type) => {
+            (Blueprint::Go(_) | Blueprint::Rust(_), _) => true,
+            (Blueprint::Python(_), _) => self.port.is_some(),
+            (Blueprint::Node(plan), app_type) => {
                 self.port.is_some() && !plan.is_site() || app_type == AppType::Nextjs
             }
-            (Plan::Site(_) | Plan::Impossible(_), _) => false,
+            (Blueprint::Site(_) | Blueprint::Impossible(_), _) => false,
         };
         stack
             > if is_server {
@@ -87,7 +89,7 @@ impl Detection {
 }
 
 /// dtool reads a manifest in any encoding that has a mark, but the tools in the build do not.
-fn unreadable_input(context: &Folder, plan: &Plan) -> Option<Reason> {
+fn unreadable_input(context: &Folder, plan: &Blueprint) -> Option<Reason> {
     plan.inputs().into_iter().find_map(|file| {
         let encoding = context.marked_encoding(file)?;
         let name = path::file_name(file).to_lowercase();
@@ -99,7 +101,7 @@ fn unreadable_input(context: &Folder, plan: &Plan) -> Option<Reason> {
             ))
         } else {
             let rejects_mark = pattern!(r"^go\.(mod|sum)$").is_match(&name)
-                || matches!(plan, Plan::Python(plan) if plan.rejects_mark(&name));
+                || matches!(plan, Blueprint::Python(plan) if plan.rejects_mark(&name));
             rejects_mark.then(|| {
                 format!(
                     "{file} starts with a BOM, which its installer cannot read; save it without"
@@ -117,6 +119,6 @@ pub fn unknown(reason: Reason) -> Detection {
         port: None,
         workspace_root: None,
         notes: Vec::new(),
-        plan: Plan::Impossible(reason),
+        plan: Blueprint::Impossible(reason),
     }
 }

@@ -17,7 +17,7 @@ const NEED_CGO: [&str; 3] = [
 ];
 
 #[derive(Debug, Clone)]
-pub struct Plan {
+pub struct GoBuild {
     version: String,
     pub manifests: Vec<String>,
     /// Vendored or replaced modules are in the source tree.
@@ -66,7 +66,7 @@ pub fn detect(app: &Folder) -> Result<Option<Detection>, Error> {
         .and_then(|entry| Ok((entry, needs(app, &module, entry, &sources)?)));
     let minimum = pattern!(r"(?m)^\s*go\s+(\d+\.\d+)").first(&module);
     let plan = match needs {
-        Ok((entry, needs)) => super::Plan::Go(Plan {
+        Ok((entry, needs)) => super::Blueprint::Go(GoBuild {
             version: version::at_least(DEFAULT_VERSION, minimum),
             manifests: [manifest.clone()]
                 .into_iter()
@@ -84,7 +84,7 @@ pub fn detect(app: &Folder) -> Result<Option<Detection>, Error> {
                 packages: needs.packages,
             },
         }),
-        Err(reason) => super::Plan::Impossible(reason),
+        Err(reason) => super::Blueprint::Impossible(reason),
     };
     Ok(Some(Detection {
         app_type: AppType::Go,
@@ -124,7 +124,7 @@ fn needs(app: &Folder, module: &str, entry: &str, sources: &[&str]) -> Result<Ne
     Ok(needs)
 }
 
-impl Plan {
+impl GoBuild {
     pub fn render(&self, file: &mut Dockerfile, port: Option<u16>) -> Result<(), Error> {
         let run_image = if self.uses_cgo || !self.runtime.packages.is_empty() {
             binary::DEBIAN

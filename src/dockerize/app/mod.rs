@@ -125,7 +125,7 @@ pub struct Analysis {
     #[serde(skip)]
     is_workspace_member: bool,
     #[serde(skip)]
-    plan: Plan,
+    plan: Blueprint,
     #[serde(skip)]
     ignore: ignore::Rules,
 }
@@ -133,7 +133,7 @@ pub struct Analysis {
 impl Analysis {
     /// Whether the app has no Dockerfile and will get none. The notes say why.
     pub fn is_declined(&self) -> bool {
-        self.existing_dockerfile.is_none() && matches!(self.plan, Plan::Impossible(_))
+        self.existing_dockerfile.is_none() && matches!(self.plan, Blueprint::Impossible(_))
     }
 }
 
@@ -179,20 +179,20 @@ struct Detection {
     port: Option<u16>,
     workspace_root: Option<Folder>,
     notes: Vec<String>,
-    plan: Plan,
+    plan: Blueprint,
 }
 
 #[derive(Debug, Clone)]
-enum Plan {
-    Python(Box<python::Plan>),
-    Node(Box<node::Plan>),
-    Go(go::Plan),
-    Rust(rust::Plan),
-    Site(site::Plan),
+enum Blueprint {
+    Python(Box<python::PythonBuild>),
+    Node(Box<node::NodeBuild>),
+    Go(go::GoBuild),
+    Rust(rust::RustBuild),
+    Site(site::SiteBuild),
     Impossible(Reason),
 }
 
-impl Plan {
+impl Blueprint {
     /// The files of the context that the install reads.
     fn inputs(&self) -> Vec<&String> {
         match self {
@@ -233,10 +233,10 @@ pub fn analyze(folder: &Path, boundary: &Path, port: Option<u16>) -> Result<Anal
         notes.clear();
     }
     match (&found.plan, &found.entry_point) {
-        (Plan::Impossible(reason), _) if dockerfile.is_none() => {
+        (Blueprint::Impossible(reason), _) if dockerfile.is_none() => {
             notes = vec![reason.clone(), ADVICE.to_owned()];
         }
-        (Plan::Impossible(reason), _) if found.app_type == AppType::Unknown => {
+        (Blueprint::Impossible(reason), _) if found.app_type == AppType::Unknown => {
             notes.push(reason.clone());
         }
         (plan, Some(entry)) if !plan.sets_port() => {
@@ -277,15 +277,15 @@ pub fn recipe(analysis: &Analysis, options: &Options) -> Result<Recipe, Error> {
     let port = analysis.port;
     let mut env = Vec::new();
     match &analysis.plan {
-        Plan::Python(plan) => {
+        Blueprint::Python(plan) => {
             plan.render(&mut file, port)?;
             env.clone_from(&plan.run_env);
         }
-        Plan::Node(plan) => plan.render(&mut file, port)?,
-        Plan::Go(plan) => plan.render(&mut file, port)?,
-        Plan::Rust(plan) => plan.render(&mut file, port)?,
-        Plan::Site(plan) => plan.render(&mut file, port)?,
-        Plan::Impossible(reason) => return Err(Error::NoRecipe(reason.clone())),
+        Blueprint::Node(plan) => plan.render(&mut file, port)?,
+        Blueprint::Go(plan) => plan.render(&mut file, port)?,
+        Blueprint::Rust(plan) => plan.render(&mut file, port)?,
+        Blueprint::Site(plan) => plan.render(&mut file, port)?,
+        Blueprint::Impossible(reason) => return Err(Error::NoRecipe(reason.clone())),
     }
     Ok(Recipe {
         dockerfile: file.finish(),

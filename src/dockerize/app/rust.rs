@@ -65,7 +65,7 @@ const OTHER_BUILDS: [&str; 6] = [
 ];
 
 #[derive(Debug, Clone)]
-pub struct Plan {
+pub struct RustBuild {
     version: String,
     pub manifests: Vec<String>,
     is_locked: bool,
@@ -108,7 +108,7 @@ pub fn detect(app: &Folder) -> Result<Option<Detection>, Error> {
         .ok_or("the crate has no src/main.rs or [[bin]]".into())
         .and_then(|found| Ok((found, needs(app, root, member, &cargo, &found.1, &sources)?)));
     let plan = match needs {
-        Ok(((program, entry), needs)) => super::Plan::Rust(Plan {
+        Ok(((program, entry), needs)) => super::Blueprint::Rust(RustBuild {
             version: toolchain(root, &cargo)?,
             is_locked: lockfile.is_some(),
             may_need_openssl: lockfile.is_none() && !crates.is_empty(),
@@ -137,7 +137,7 @@ pub fn detect(app: &Folder) -> Result<Option<Detection>, Error> {
                     .collect(),
             },
         }),
-        Err(reason) => super::Plan::Impossible(reason),
+        Err(reason) => super::Blueprint::Impossible(reason),
     };
     let entry = program.map(|(_, entry)| entry);
     let default_port = SERVERS.iter().find(|it| depends_on(it.0)).map(|it| it.1);
@@ -261,7 +261,7 @@ fn toolchain(root: &Folder, cargo: &Toml) -> Result<String, Error> {
     Ok(version::at_least(DEFAULT_VERSION, minimum))
 }
 
-impl Plan {
+impl RustBuild {
     pub fn render(&self, file: &mut Dockerfile, port: Option<u16>) -> Result<(), Error> {
         let (mut build_image, run_image) =
             file.images(format!("rust:{}-slim", self.version), binary::DEBIAN);

@@ -23,7 +23,7 @@ const INDEX_PAGES: [&str; 9] = [
 ];
 
 #[derive(Debug, Clone)]
-pub struct Plan {
+pub struct SiteBuild {
     index: String,
 }
 
@@ -50,8 +50,8 @@ pub fn detect(app: &Folder) -> Result<Option<Detection>, Error> {
         return Ok(None);
     };
     let plan = match obstacle(app, &index)? {
-        Some(reason) => super::Plan::Impossible(reason),
-        None => super::Plan::Site(Plan {
+        Some(reason) => super::Blueprint::Impossible(reason),
+        None => super::Blueprint::Site(SiteBuild {
             index: index.clone(),
         }),
     };
@@ -89,7 +89,7 @@ fn obstacle(app: &Folder, index: &str) -> Result<Option<Reason>, Error> {
     })
 }
 
-impl Plan {
+impl SiteBuild {
     pub fn render(&self, file: &mut Dockerfile, port: Option<u16>) -> Result<(), Error> {
         let site = Site {
             image: &file.image(IMAGE.to_owned()),

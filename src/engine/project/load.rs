@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::sources::Sources;
-use super::{Home, Project, warning};
-use crate::access::{Access, Reach, Site, Want};
+use super::{Project, warning};
 use crate::base::{Error, Json, Result, aside};
-use crate::engine::cli::Cli;
-use crate::syntax::{Flags, Invocation, Route};
+use crate::effect::{Access, Cli, Home, Reach, Site, Want};
+use crate::engine::{docker_path, printed};
+use crate::syntax::{ComposeVerb, Flag, Flags, Invocation, LookVerb, Route};
 
 /// Variables that say where and who the user is, and that compose itself needs.
 const HARMLESS: [&str; 10] = [
@@ -28,19 +28,9 @@ const HARMLESS: [&str; 10] = [
 impl Project {
     pub async fn load(command: &Invocation, site: Site<'_>) -> Result<Self> {
         let flags = &command.compose;
-        let needs_files = matches!(
-            command.route(),
-            Route::ComposeUp
-                | Route::ComposeRun
-                | Route::ComposeConfig
-                | Route::Build
-                | Route::Fetch
-                | Route::Push
-        );
-        if let (Some(name), false) = (
-            flags.value("project-name"),
-            needs_files || flags.has("file"),
-        ) {
+        let needs_files =
+            matches!(command.route(), Route::Compose(_) | Route::Image(_)) || flags.has(Flag::File);
+        if let Some(name) = flags.value(Flag::ProjectName).filter(|_| !needs_files) {
             return Ok(Self {
                 name: name.into(),
                 folder: site.cwd.into(),
@@ -58,13 +48,11 @@ impl Project {
             .iter()
             .filter_map(|file| site.judge(&Want::Read(file.clone())))
             .collect();
-        let unclear = |what| Reach {
-            access: Access::HostPaths,
-            what: format!("reads {what}, which may be outside the roots"),
-        };
+        let unclear =
+            |what| Access::HostPaths.reach(format!("reads {what}, which may be outside the roots"));
         reaches.extend(sources.unclear.iter().map(unclear));
-        let profiles: Vec<String> = match flags.has("profile") {
-            true => flags.values("profile").map(str::to_owned).collect(),
+        let profiles: Vec<String> = match flags.has(Flag::Profile) {
+            true => flags.values(Flag::Profile).map(str::to_owned).collect(),
             false => sources
                 .setting("COMPOSE_PROFILES")
                 .iter()
@@ -90,7 +78,10 @@ impl Project {
             ..cli
         };
         if !borrowed.is_empty()
-            && (project.has_secret_from(&borrowed) || without.output().await.ok() != Some(text))
+            && (project.has_secret_from(&borrowed)
+                || !printed(&without)
+                    .await
+                    .is_ok_and(|(other, _)| other == text))
         {
             project
                 .reaches
@@ -101,23 +92,19 @@ impl Project {
 
     /// The project that a folder belongs to.
     pub async fn home_of(site: Site<'_>) -> Option<Home> {
-        let command = Invocation::parse(&["docker-compose".into(), "ps".into()]).ok()?;
+        let command = Invocation::of(LookVerb::ComposeContainers);
         Some(Self::load(&command, site).await.ok()?.home())
     }
 
     /// With every profile if that resolves, since naming a service turns its profile on.
     async fn resolve(&mut self, flags: &Flags, site: Site<'_>) -> Result<(Cli, String)> {
+        docker_path()?;
         let mut complaint = String::new();
         for profiles in [vec!["*".to_owned()], self.profiles.clone()] {
-            let mut args = self.file_args(flags);
-            args.extend(
-                profiles
-                    .iter()
-                    .map(|profile| format!("--profile={profile}")),
-            );
-            args.extend(["config".into(), "--format=json".into()]);
-            let cli = Cli::new(args, site.cwd);
-            match cli.both_streams().await {
+            let mut flags = self.on_own_files(flags);
+            flags.set_all(Flag::Profile, profiles);
+            let cli = Cli::new(json_config(flags), site.cwd);
+            match printed(&cli).await {
                 Ok((text, said)) => {
                     self.warnings = self
                         .sources
@@ -134,7 +121,7 @@ impl Project {
         } else if complaint.contains("property provider is not allowed") {
             // A compose that is too old for providers gives the same answer as a new one.
             Error::Denied("a service has a provider, which runs a program on the host; the user must run this project".into())
-        } else if !self.reaches.is_empty() && !complaint.contains("not on PATH") {
+        } else if !self.reaches.is_empty() {
             // Compose quotes the line that it stumbles on.
             Error::failed(
                 "compose rejects this project, which reads files outside the roots; the user can see why with docker compose config",
@@ -144,21 +131,12 @@ impl Project {
         })
     }
 
-    /// `compose` and the flags that make it read the project's own files.
-    pub fn file_args(&self, flags: &Flags) -> Vec<String> {
-        let mut flags = flags.clone();
-        flags.remove(&["file", "profile", "progress", "ansi"]);
-        let files = self
-            .sources
-            .files
-            .iter()
-            .map(|file| format!("--file={}", file.display()));
-        ["compose".to_owned()]
-            .into_iter()
-            .chain(files)
-            .chain(self.sources.env_flags())
-            .chain(flags.words())
-            .collect()
+    /// `flags`, changed to make compose read the project's own files.
+    pub fn on_own_files(&self, flags: &Flags) -> Flags {
+        let mut flags = self.sources.with_env_files(flags);
+        let files = self.sources.files.iter();
+        flags.set_all(Flag::File, files.map(|file| file.to_string_lossy()));
+        flags
     }
 
     /// The caller's variables that the files mention.
@@ -192,26 +170,23 @@ impl Project {
 
 /// Compose fills in the variables itself, since only it reads `.env` just as it does.
 async fn interpolated(sources: &Sources, flags: &Flags, site: Site<'_>) -> Option<Vec<String>> {
-    let mut flags = flags.clone();
-    flags.remove(&["profile", "progress", "ansi"]);
-    flags.set("file", "-");
-    flags.set("project-name", "paths");
-    flags.set("project-directory", sources.folder.to_string_lossy());
-    let args = ["compose".to_owned()]
-        .into_iter()
-        .chain(sources.env_flags())
-        .chain(flags.words())
-        .chain(["config".into(), "--format=json".into()]);
+    let mut flags = sources.with_env_files(flags);
+    flags.remove(&[Flag::Profile]);
+    flags.set(Flag::File, "-");
+    flags.set(Flag::ProjectName, "paths");
+    flags.set(Flag::ProjectDirectory, sources.folder.to_string_lossy());
     let templates: Vec<&String> = sources.templates.iter().map(|(name, _)| name).collect();
     let cli = Cli {
         stdin: json!({"services": {"paths": {"image": "none", "command": templates}}}).to_string(),
-        ..Cli::new(args.collect(), site.cwd)
+        ..Cli::new(json_config(flags), site.cwd)
     };
-    let config: Value = serde_json::from_str(&cli.output().await.ok()?).ok()?;
-    Some(
-        config["services"]["paths"]["command"]
-            .items()
-            .map(Json::text)
-            .collect(),
-    )
+    let config: Value = serde_json::from_str(&printed(&cli).await.ok()?.0).ok()?;
+    let values = config["services"]["paths"]["command"].items();
+    Some(values.map(Json::text).collect())
+}
+
+fn json_config(compose: Flags) -> Invocation {
+    let mut command = Invocation::of(ComposeVerb::Config);
+    command.flags.set(Flag::Format, "json");
+    Invocation { compose, ..command }
 }

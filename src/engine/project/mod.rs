@@ -11,12 +11,9 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::access::Reach;
 use crate::base::{Error, Json, Result, physical, suggestion};
-use crate::engine::cli::Cli;
-use crate::engine::model::Summary;
-use crate::syntax::{Invocation, Route};
-pub use service::literal;
+use crate::effect::{Cli, Home, Reach, Summary};
+use crate::syntax::{ComposeVerb, Flag, Invocation};
 use sources::Sources;
 pub use warning::warning;
 
@@ -42,14 +39,6 @@ pub struct Project {
     pub warnings: Vec<String>,
     profiles: Vec<String>,
     sources: Sources,
-}
-
-/// A name alone does not tell a project: compose gives the same one to all folders that are called alike.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Home {
-    pub name: String,
-    /// With its links followed.
-    pub folder: PathBuf,
 }
 
 impl Project {
@@ -82,14 +71,9 @@ impl Project {
 
     /// The services named, or else all that are active; with `dependencies`, what they need too.
     pub fn select(&self, named: &[String], dependencies: bool) -> Result<BTreeSet<String>> {
-        if let Some(unknown) = named
-            .iter()
-            .find(|name| self.service(name).is_null() && !self.config.is_null())
-        {
-            return Err(no_such_service(
-                unknown,
-                self.services().map(|(name, _)| name.as_str()),
-            ));
+        let is_unknown = |name: &&String| self.service(name).is_null() && !self.config.is_null();
+        if let Some(unknown) = named.iter().find(is_unknown) {
+            return Err(self.no_such_service(unknown, &[]));
         }
         let active = self
             .services()
@@ -104,11 +88,7 @@ impl Project {
         while let Some(name) = ahead.pop() {
             if dependencies && !selected.contains(&name) {
                 let service = self.service(&name);
-                ahead.extend(
-                    service["depends_on"]
-                        .entries()
-                        .map(|(name, _)| name.clone()),
-                );
+                ahead.extend(service["depends_on"].entries().map(|it| it.0.clone()));
                 let contexts = service["build"]["additional_contexts"].entries();
                 ahead.extend(contexts.filter_map(|(_, context)| {
                     Some(context.as_str()?.strip_prefix("service:")?.to_owned())
@@ -126,31 +106,15 @@ impl Project {
             container.labels.service() == Some(name) || container.name() == name
         };
         let is_known = |name: &str| {
-            !self.service(name).is_null()
-                || containers
-                    .iter()
-                    .any(|container| answers_to(container, name))
+            !self.service(name).is_null() || containers.iter().any(|it| answers_to(it, name))
         };
         if let Some(unknown) = named.iter().find(|name| !is_known(name)) {
-            let running = containers
-                .iter()
-                .filter_map(|container| container.labels.service());
-            return Err(no_such_service(
-                unknown,
-                self.services()
-                    .map(|(name, _)| name.as_str())
-                    .chain(running),
-            ));
+            return Err(self.no_such_service(unknown, containers));
         }
         let active = self.select(&[], false)?;
         let is_picked = |container: &&Summary| match named {
-            [] => {
-                self.config.is_null()
-                    || container
-                        .labels
-                        .service()
-                        .is_some_and(|service| active.contains(service))
-            }
+            [] if self.config.is_null() => true,
+            [] => (container.labels.service()).is_some_and(|it| active.contains(it)),
             _ => named.iter().any(|name| answers_to(container, name)),
         };
         Ok(containers
@@ -163,12 +127,19 @@ impl Project {
 
     /// Containers that `--remove-orphans` takes: of services that the files no longer have, and leftovers of `run`.
     pub fn is_orphan(&self, container: &Summary) -> bool {
-        container.labels.is_one_off()
-            || !self.config.is_null()
-                && container
-                    .labels
-                    .service()
-                    .is_none_or(|name| self.service(name).is_null())
+        let is_gone = (container.labels.service()).is_none_or(|it| self.service(it).is_null());
+        container.labels.is_one_off() || !self.config.is_null() && is_gone
+    }
+
+    fn no_such_service(&self, name: &str, containers: &[Summary]) -> Error {
+        let mut known: BTreeSet<&str> = self.services().map(|(it, _)| it.as_str()).collect();
+        known.extend(containers.iter().filter_map(|it| it.labels.service()));
+        let hint = match suggestion(name, known.iter().copied()) {
+            _ if known.is_empty() => "; the project has no containers".into(),
+            hint if hint.is_empty() => format!("; services: {}", Vec::from_iter(known).join(" ")),
+            hint => hint,
+        };
+        Error::NotFound(format!("service {name} not found{hint}"))
     }
 
     /// `command` on `config` instead of the project's files, with nothing taken from `.env`.
@@ -181,27 +152,29 @@ impl Project {
             .collect();
         env.push(("COMPOSE_PROFILES".into(), Some(self.profiles.join(","))));
         env.extend(KEPT_SETTINGS.map(|name| (name.to_owned(), self.sources.setting(name))));
-        if command.route() != Route::ComposeConfig {
+        if !command.is(ComposeVerb::Config) {
             env.extend(self.hand_over_secrets(&mut config));
         }
         unescape_keys(&mut config);
         let mut frozen = command.clone();
-        frozen
-            .compose
-            .remove(&["file", "profile", "progress", "project-directory"]);
-        frozen.compose.set("project-name", &self.name);
-        frozen.compose.set("env-file", NO_FILE);
-        frozen.compose.set("ansi", "never");
+        let flags = &mut frozen.compose;
+        flags.remove(&[
+            Flag::File,
+            Flag::Profile,
+            Flag::Progress,
+            Flag::ProjectDirectory,
+        ]);
+        flags.set(Flag::ProjectName, &self.name);
+        flags.set(Flag::EnvFile, NO_FILE);
+        flags.set(Flag::Ansi, "never");
         if !config.is_null() {
-            frozen.compose.set("file", "-");
-            frozen
-                .compose
-                .set("project-directory", self.folder.to_string_lossy());
+            flags.set(Flag::File, "-");
+            flags.set(Flag::ProjectDirectory, self.folder.to_string_lossy());
         }
         Cli {
             stdin: config.to_string(),
             env,
-            ..Cli::new(frozen.argv(), &self.folder)
+            ..Cli::new(frozen, &self.folder)
         }
     }
 
@@ -235,7 +208,10 @@ pub fn replica_number(container: &Summary) -> u64 {
 
 /// Whether a container is the replica that `--index` asks for, if it asks for one.
 pub fn fits_index(command: &Invocation, container: &Summary) -> bool {
-    let index = command.flags.value("index").filter(|index| *index != "0");
+    let index = command
+        .flags
+        .value(Flag::Index)
+        .filter(|index| *index != "0");
     index.is_none() || container.labels.compose("container-number") == index
 }
 
@@ -252,14 +228,4 @@ fn unescape_keys(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(unescape_keys),
         _ => {}
     }
-}
-
-fn no_such_service<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Error {
-    let known: BTreeSet<&str> = known.collect();
-    let hint = match suggestion(name, known.iter().copied()) {
-        _ if known.is_empty() => "; the project has no containers".into(),
-        hint if hint.is_empty() => format!("; services: {}", Vec::from_iter(known).join(" ")),
-        hint => hint,
-    };
-    Error::NotFound(format!("service {name} not found{hint}"))
 }

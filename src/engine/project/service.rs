@@ -6,15 +6,16 @@ use serde_json::Value;
 
 use super::Project;
 use crate::base::Json;
+use crate::effect::literal;
 
 /// `None` leaves a part to the image.
-pub struct Program {
+pub struct ServiceProgram {
     pub entrypoint: Option<Vec<String>>,
     pub command: Option<Vec<String>>,
     pub check: Vec<String>,
 }
 
-impl Program {
+impl ServiceProgram {
     /// As much of the argv as the compose file gives.
     pub fn words(&self) -> Vec<String> {
         let parts = self.entrypoint.iter().chain(&self.command);
@@ -22,16 +23,11 @@ impl Program {
     }
 }
 
-/// Compose doubles each `$` in a resolved configuration.
-pub fn literal(value: &Value) -> String {
-    value.text().replace("$$", "$")
-}
-
 impl Project {
-    pub fn program(&self, service: &str) -> Program {
+    pub fn program(&self, service: &str) -> ServiceProgram {
         let service = self.service(service);
         let words = |list: &Value| Some(Vec::from_iter(list.as_array()?.iter().map(literal)));
-        Program {
+        ServiceProgram {
             entrypoint: words(&service["entrypoint"]),
             command: words(&service["command"]).filter(|words| !words.is_empty()),
             check: words(&service["healthcheck"]["test"]).unwrap_or_default(),

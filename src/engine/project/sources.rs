@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_norway::Value;
 
 use crate::base::{Error, Result, lexical, read_file};
-use crate::syntax::{Flags, go_bool};
+use crate::syntax::{Flag, Flags, go_bool};
 use env_file::EnvFile;
 
 const MAX_FILES: usize = 256;
@@ -69,16 +69,16 @@ impl Sources {
     /// What was found before a failure stays.
     fn gather(&mut self, flags: &Flags, cwd: &Path) -> Result<()> {
         let given_folder = flags
-            .value("project-directory")
+            .value(Flag::ProjectDirectory)
             .map(|folder| lexical(&cwd.join(folder)));
         self.folder = given_folder.clone().unwrap_or(cwd.to_owned());
         let listed = std::env::var("COMPOSE_ENV_FILES").unwrap_or_default();
-        let given: Vec<&str> = match flags.has("env-file") {
-            true => flags.values("env-file").collect(),
+        let given: Vec<&str> = match flags.has(Flag::EnvFile) {
+            true => flags.values(Flag::EnvFile).collect(),
             false => listed.split(',').filter(|file| !file.is_empty()).collect(),
         };
         let mut files = flags
-            .values("file")
+            .values(Flag::File)
             .map(|file| local_path(file, cwd))
             .collect::<Result<Vec<_>>>()?;
         if let (None, Some(folder)) = (&given_folder, files.first().and_then(|file| file.parent()))
@@ -148,14 +148,16 @@ impl Sources {
         self.dotenv = taken;
     }
 
-    /// The flags that make compose read the same env files when it is given the compose files.
-    pub fn env_flags(&self) -> Vec<String> {
-        // The first wins, and the second may use its variables.
-        let files = self.interpolating.iter().chain(self.interpolating.first());
-        files
-            .filter(|_| self.needs_env_flags)
-            .map(|file| format!("--env-file={}", file.display()))
-            .collect()
+    /// `flags`, changed to make compose read the same env files when it is given the compose files.
+    pub fn with_env_files(&self, flags: &Flags) -> Flags {
+        let mut flags = flags.clone();
+        flags.remove(&[Flag::Progress, Flag::Ansi]);
+        if self.needs_env_flags {
+            // The first wins, and the second may use its variables.
+            let files = self.interpolating.iter().chain(self.interpolating.first());
+            flags.set_all(Flag::EnvFile, files.map(|file| file.to_string_lossy()));
+        }
+        flags
     }
 
     /// Takes up what the `templates` stand for. One that has no plain value stays unclear.

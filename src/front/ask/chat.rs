@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use ureq::http::{Response, Uri};
 
 use crate::base::{cut, one_line};
-use crate::engine::endpoint::is_loopback_host;
+use crate::engine::address::is_loopback_host;
 use crate::text::mask::Masker;
 
 const PATH: &str = "/chat/completions";
@@ -23,7 +23,7 @@ pub struct Endpoint {
     pub timeout: Duration,
 }
 
-pub enum Failure {
+pub enum ChatFailure {
     /// Worth one more try after this pause.
     Busy(Duration, String),
     ContextFull,
@@ -32,7 +32,7 @@ pub enum Failure {
 
 impl Endpoint {
     /// Blocks until the model's message has come.
-    pub(super) fn turn(&self, messages: &[Value]) -> Result<Value, Failure> {
+    pub(super) fn turn(&self, messages: &[Value]) -> Result<Value, ChatFailure> {
         let tools = crate::front::tools::tools().map(|tool| {
             let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.schema});
             json!({"type": "function", "function": function})
@@ -51,7 +51,7 @@ impl Endpoint {
         }
         // Half an answer must not pass for a whole one, nor half a command be run.
         match choice["finish_reason"].as_str() {
-            Some("length") => Err(Failure::ContextFull),
+            Some("length") => Err(ChatFailure::ContextFull),
             _ => Ok(message),
         }
     }
@@ -96,9 +96,9 @@ impl Endpoint {
         cut(&one_line(Masker::default().text(&text).trim()), 300)
     }
 
-    fn lost(&self, error: ureq::Error) -> Failure {
+    fn lost(&self, error: ureq::Error) -> ChatFailure {
         let url = self.quoted(&self.url());
-        Failure::Fatal(match error {
+        ChatFailure::Fatal(match error {
             ureq::Error::Timeout(_) => format!(
                 "the request timed out: the model gave no answer in {}s; raise --timeout",
                 self.timeout.as_secs()
@@ -113,7 +113,7 @@ impl Endpoint {
         })
     }
 
-    fn failure(&self, status: u16, pause: Duration, body: &Value, text: &str) -> Failure {
+    fn failure(&self, status: u16, pause: Duration, body: &Value, text: &str) -> ChatFailure {
         let said = body["error"]["message"].as_str().or(body["error"].as_str());
         let (said, lower) = (self.quoted(said.unwrap_or(text)), text.to_lowercase());
         let has = |words: &[&str]| words.iter().any(|word| lower.contains(word));
@@ -130,26 +130,26 @@ impl Endpoint {
             ]);
         let pause = pause.min(LONGEST_PAUSE);
         match status {
-            429 => Failure::Busy(
+            429 => ChatFailure::Busy(
                 pause,
                 format!("the endpoint's rate limit was reached: {said}"),
             ),
-            401 | 403 => Failure::Fatal(format!(
+            401 | 403 => ChatFailure::Fatal(format!(
                 "the endpoint refuses the request; check OPENAI_API_KEY: {said}"
             )),
-            _ if is_full => Failure::ContextFull,
-            400.. if is_unknown => Failure::Fatal(format!(
+            _ if is_full => ChatFailure::ContextFull,
+            400.. if is_unknown => ChatFailure::Fatal(format!(
                 "the endpoint does not serve the model {}; name one with --model: {said}",
                 self.model
             )),
-            500.. => Failure::Busy(
+            500.. => ChatFailure::Busy(
                 pause,
                 format!("the endpoint failed with status {status}: {said}"),
             ),
-            400 | 402 | 413 | 422 => Failure::Fatal(format!(
+            400 | 402 | 413 | 422 => ChatFailure::Fatal(format!(
                 "the endpoint refuses the request with status {status}: {said}"
             )),
-            _ => Failure::Fatal(format!(
+            _ => ChatFailure::Fatal(format!(
                 "the endpoint's answer (status {status}) is not a chat completion; --base-url usually ends in /v1: {said}"
             )),
         }

@@ -23,8 +23,8 @@ mod chat;
 
 use serde_json::{Map, Value, json};
 
+use chat::ChatFailure;
 pub use chat::Endpoint;
-use chat::Failure;
 
 use crate::answer::{Job, Reply};
 use crate::base::{Error, Json, Result, aside, cut};
@@ -76,7 +76,7 @@ impl Agent {
         for step in 0..self.max_steps {
             let mut message = self.turn(&mut messages, &mut show).await?;
             let text = words_of(&message["content"]);
-            let calls = Call::all_in(&mut message, step);
+            let calls = ToolCall::all_in(&mut message, step);
             if calls.is_empty() {
                 return final_answer(text);
             }
@@ -124,15 +124,15 @@ impl Agent {
         };
         match self.send(messages).await? {
             Ok(message) => return Ok(message),
-            Err(Failure::Fatal(cause)) => return Err(Error::Failed(cause)),
-            Err(Failure::Busy(pause, cause)) => {
+            Err(ChatFailure::Fatal(cause)) => return Err(Error::Failed(cause)),
+            Err(ChatFailure::Busy(pause, cause)) => {
                 show(Step::Thought(&format!(
                     "{cause}; trying again in {}s",
                     pause.as_secs()
                 )));
                 self.unless_interrupted(tokio::time::sleep(pause)).await?;
             }
-            Err(Failure::ContextFull) => {
+            Err(ChatFailure::ContextFull) => {
                 shorten_results(messages).then_some(()).ok_or_else(full)?;
                 show(Step::Thought(
                     "the context is full; trying again with shorter results",
@@ -140,12 +140,12 @@ impl Agent {
             }
         }
         self.send(messages).await?.map_err(|failure| match failure {
-            Failure::Fatal(cause) | Failure::Busy(_, cause) => Error::Failed(cause),
-            Failure::ContextFull => full(),
+            ChatFailure::Fatal(cause) | ChatFailure::Busy(_, cause) => Error::Failed(cause),
+            ChatFailure::ContextFull => full(),
         })
     }
 
-    async fn send(&self, messages: &[Value]) -> Result<std::result::Result<Value, Failure>> {
+    async fn send(&self, messages: &[Value]) -> Result<std::result::Result<Value, ChatFailure>> {
         let (endpoint, messages) = (self.endpoint.clone(), messages.to_vec());
         let turn = aside(move || endpoint.turn(&messages));
         self.unless_interrupted(turn).await?
@@ -206,13 +206,13 @@ fn shorten_results(messages: &mut [Value]) -> bool {
     has_freed
 }
 
-struct Call {
+struct ToolCall {
     id: String,
     name: String,
     arguments: serde_json::Result<Map<String, Value>>,
 }
 
-impl Call {
+impl ToolCall {
     fn all_in(message: &mut Value, step: usize) -> Vec<Self> {
         let calls = message.get_mut("tool_calls").and_then(Value::as_array_mut);
         (calls.into_iter().flatten().enumerate())

@@ -10,9 +10,10 @@ use clap::CommandFactory;
 use super::args::{Arguments, AskArguments, Command, DockerizeArguments};
 use super::{doctor, terminal};
 use crate::answer::Reply;
-use crate::base::{Error, Result, one_line, plain};
+use crate::base::{Error, Folders, Result, lines, one_line, plain, when, words};
 use crate::dockerize::Dockerize;
 use crate::front::ask::{Agent, Endpoint, Step};
+use crate::gate::Audit;
 use crate::session::{Dtool, Request, Settings, existing_folder};
 
 fn done(text: String) -> Reply {
@@ -29,18 +30,9 @@ pub async fn run(arguments: Arguments) -> Result<Reply> {
     let open = || Dtool::open(&settings);
     Ok(match arguments.command {
         Command::Bash { line, host, cwd } => {
-            let (dtool, request) = (
-                open()?,
-                Request {
-                    command: line,
-                    host,
-                    cwd: cwd.map(absolute).transpose()?,
-                },
-            );
-            until_interrupted(&dtool, async {
-                Ok(terminal::attend(dtool.session().for_a_shell().bash(request)).await)
-            })
-            .await?
+            let (dtool, command, cwd) = (open()?, line, cwd.map(absolute).transpose()?);
+            let job = (dtool.session().for_a_shell()).bash(Request { command, host, cwd });
+            until_interrupted(&dtool, async { Ok(terminal::attend(job).await) }).await?
         }
         Command::Check { line } => {
             let decision = open()?.check(&line);
@@ -67,15 +59,12 @@ pub async fn run(arguments: Arguments) -> Result<Reply> {
         }
         Command::Approve => done(terminal::approve(&*open()?)?),
         Command::Audit { last } => audit(last)?,
-        Command::Policy => done(open()?.policy.to_string()),
+        Command::Policy => done(open()?.gate.policy.to_string()),
         Command::Doctor => doctor::doctor(&settings).await,
-        Command::Hosts => done(crate::base::lines(
-            open()?
-                .host_states()
-                .await
-                .into_iter()
-                .map(|(host, state)| crate::base::words([host, state])),
-        )),
+        Command::Hosts => {
+            let states = open()?.host_states().await.into_iter();
+            done(lines(states.map(|(host, state)| words([host, state]))))
+        }
         Command::Analyze { path, json } => {
             done(analyze(&*open()?, &path, !settings.roots.is_empty(), json)?)
         }
@@ -121,11 +110,7 @@ fn absolute(path: PathBuf) -> Result<PathBuf> {
 
 /// Needs no policy, so that the record can be read even while the policy file is broken.
 fn audit(last: Option<usize>) -> Result<Reply> {
-    let audit = crate::gate::audit::Audit::in_folder(
-        &crate::base::Folders::of_user()
-            .map_err(Error::failed)?
-            .state,
-    );
+    let audit = Audit::in_folder(&Folders::of_user().map_err(Error::failed)?.state);
     let entries = || {
         audit.entries().map_err(|error| {
             Error::Failed(format!("cannot read {}: {error}", audit.file.display()))
@@ -135,17 +120,15 @@ fn audit(last: Option<usize>) -> Result<Reply> {
     let mut out = std::io::BufWriter::new(std::io::stdout().lock());
     let mut rows = entries()?.skip(last.map_or(0, |last| count.saturating_sub(last)));
     let _ = rows.try_for_each(|entry| {
+        let row = entry.as_ref().map(ToString::to_string);
         writeln!(
             out,
             "{}",
-            entry.map_or("(a line that cannot be read)".into(), |entry| entry
-                .to_string())
+            row.as_deref().unwrap_or("(a line that cannot be read)")
         )
     });
-    Ok(done(crate::base::when(
-        count == 0,
-        "Nothing has been changed or refused yet.",
-    )))
+    let none = "Nothing has been changed or refused yet.";
+    Ok(done(when(count == 0, none)))
 }
 
 /// A person may analyze any folder, unless they have set roots themselves.
@@ -165,26 +148,16 @@ fn analyze(dtool: &Dtool, path: &Path, has_given_roots: bool, json: bool) -> Res
 }
 
 fn dockerize_request(arguments: DockerizeArguments) -> Result<Dockerize> {
-    let DockerizeArguments {
-        path,
-        port,
-        stop_after,
-        tag,
-        name,
-        base_image,
-        copyright,
-        json,
-    } = arguments;
     Ok(Dockerize {
-        app_path: absolute(path)?,
-        port,
-        stop_after,
+        app_path: absolute(arguments.path)?,
+        port: arguments.port,
+        stop_after: arguments.stop_after,
         dockerfile: None,
-        tag,
-        name,
-        base_image,
-        copyright,
-        json,
+        tag: arguments.tag,
+        name: arguments.name,
+        base_image: arguments.base_image,
+        copyright: arguments.copyright,
+        json: arguments.json,
     })
 }
 

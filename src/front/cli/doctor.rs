@@ -5,11 +5,12 @@ use std::path::Path;
 use crate::answer::Reply;
 use crate::answer::render::system;
 use crate::base::{Error, Result, create_private_folder, private_file, words};
-use crate::engine::ApiVersion;
-use crate::engine::cli::Cli;
+use crate::effect::Cli;
 use crate::engine::hosts::{Hosts, LOCAL};
-use crate::gate::policy::Policy;
+use crate::engine::{ApiVersion, printed};
+use crate::gate::Policy;
 use crate::session::{Dtool, Settings};
+use crate::syntax::{AboutVerb, Invocation};
 
 const OLDEST_API: ApiVersion = ApiVersion(1, 41);
 
@@ -24,15 +25,15 @@ pub async fn doctor(settings: &Settings) -> Reply {
     let (engine, cli, compose, buildx) = tokio::join!(
         engine(settings),
         client(
-            &["--version"],
+            AboutVerb::Version,
             "install the docker CLI; run, build, exec, compose and --format need it"
         ),
         client(
-            &["compose", "version"],
+            AboutVerb::Compose,
             "install the compose plugin (docker-compose-plugin); docker compose needs it"
         ),
         client(
-            &["buildx", "version"],
+            AboutVerb::Buildx,
             "install the buildx plugin (docker-buildx-plugin); until then builds use the classic builder"
         ),
     );
@@ -45,7 +46,10 @@ pub async fn doctor(settings: &Settings) -> Reply {
     ];
     match Dtool::open(settings) {
         Ok(dtool) => findings.extend([
-            ("policy", Finding::Fine(dtool.policy.sources().join(", "))),
+            (
+                "policy",
+                Finding::Fine(dtool.gate.policy.sources().join(", ")),
+            ),
             ("roots", roots(&dtool)),
             ("audit", audit(&dtool)),
         ]),
@@ -77,7 +81,7 @@ async fn engine(settings: &Settings) -> Result<String> {
     let version = format!(
         "{} at {}",
         system::version(&engine.json("/version").await?),
-        engine.endpoint()
+        engine.address()
     );
     if engine.api_version().await? < OLDEST_API {
         Err(Error::Failed(format!(
@@ -88,15 +92,9 @@ async fn engine(settings: &Settings) -> Result<String> {
     }
 }
 
-async fn client(args: &[&str], cure: &str) -> Finding {
-    match Cli::new(
-        args.iter().map(|arg| arg.to_string()).collect(),
-        Path::new("."),
-    )
-    .output()
-    .await
-    {
-        Ok(version) => Finding::Fine(version.trim().into()),
+async fn client(verb: AboutVerb, cure: &str) -> Finding {
+    match printed(&Cli::new(Invocation::of(verb), Path::new("."))).await {
+        Ok((version, _)) => Finding::Fine(version.trim().into()),
         Err(_) => Finding::Limited(format!("missing; {cure}")),
     }
 }
@@ -112,7 +110,7 @@ fn roots(dtool: &Dtool) -> Finding {
 }
 
 fn audit(dtool: &Dtool) -> Finding {
-    let file = &dtool.audit.file;
+    let file = &dtool.gate.audit.file;
     match create_private_folder(&dtool.folders.state)
         .and_then(|()| private_file().append(true).open(file))
     {

@@ -10,7 +10,7 @@ use super::agents::agent_client;
 use crate::answer::{Event, Job, Reply};
 use crate::base::units::age;
 use crate::base::{Error, Result, one_line, prefix};
-use crate::confirm::{APPROVAL_LIFE, Answer, Channel, Filed, Pending};
+use crate::gate::{APPROVAL_LIFE, Answer, Channel, Filed, Pending};
 use crate::session::Dtool;
 
 /// Piped input is not a human, whatever it says.
@@ -69,15 +69,8 @@ pub async fn attend(mut job: Job) -> Reply {
         match event {
             Event::Done(reply) => return reply,
             Event::Progress(text) if term.is_term() => {
-                has_progress = write!(
-                    &term,
-                    "{}",
-                    prefix(
-                        &one_line(&text),
-                        usize::from(term.size().1).saturating_sub(1)
-                    )
-                )
-                .is_ok();
+                let width = usize::from(term.size().1).saturating_sub(1);
+                has_progress = write!(&term, "{}", prefix(&one_line(&text), width)).is_ok();
             }
             Event::Question(_) if !has_terminal() => {}
             Event::Question(_) if let Some(client) = agent_client() => {
@@ -118,7 +111,7 @@ pub fn approve(dtool: &Dtool) -> Result<String> {
             "dtool approve needs a terminal, since only a human may approve".into(),
         ));
     }
-    let (requests, listed) = (dtool.waiting.requests(), Instant::now());
+    let (requests, listed) = (dtool.gate.waiting.requests(), Instant::now());
     if requests.is_empty() {
         return Ok("No request is waiting.".into());
     }
@@ -128,7 +121,7 @@ pub fn approve(dtool: &Dtool) -> Result<String> {
         let Some(agreed) = prompt(&preview, "Approve?") else {
             break;
         };
-        let filed = Filed::new(pending.request, &dtool.waiting, &dtool.audit);
+        let filed = Filed::new(pending.request, &dtool.gate);
         let outcome = settle(&filed, agreed)
             .map_err(|error| Error::Failed(format!("cannot record the answer: {error}")))?;
         let _ = Term::stderr().write_line(&format!("{outcome}\n"));

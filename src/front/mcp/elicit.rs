@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Context, Handled, message};
 use crate::answer::{Asking, Job, Reply};
 use crate::base::{Error, REFUSED, random_handle};
-use crate::confirm::{APPROVAL_LIFE, Answer, Channel, Question};
+use crate::gate::{APPROVAL_LIFE, Answer, Channel, Question};
 
 const MAX_PARKED: usize = 64;
 const INPUT_KEY: &str = "confirm";

@@ -11,8 +11,8 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{Handled, Reporter, elicit, message};
-use crate::answer::{Asking, Heard};
-use crate::confirm::{APPROVAL_LIFE, Answer, Channel, Filed, MAX_WAITING, REQUEST_LIFE};
+use crate::answer::Asking;
+use crate::gate::{APPROVAL_LIFE, Answer, Channel, Filed, Heard, MAX_WAITING, REQUEST_LIFE};
 
 /// From the start of a call. Common clients give up after a minute in which they hear nothing.
 const SILENT_PATIENCE: Duration = Duration::from_secs(55);

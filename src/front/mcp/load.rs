@@ -11,7 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use tokio::task::JoinHandle;
 
 use super::{Context, Handled};
-use crate::confirm::MAX_WAITING;
+use crate::gate::MAX_WAITING;
 
 const MAX_AT_WORK: usize = 32;
 /// Those at work, and those that wait for their turn.

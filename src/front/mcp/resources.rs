@@ -8,7 +8,7 @@ use crate::base::{Error, Result, cut, one_line};
 use crate::engine::Query;
 use crate::engine::hosts::LOCAL;
 use crate::session::{Dtool, Request, Session};
-use crate::syntax::quote;
+use crate::syntax::{LookVerb, quote};
 
 #[derive(Debug, PartialEq)]
 enum Resource {
@@ -60,7 +60,7 @@ fn base(host: &str) -> String {
 pub fn list(dtool: &Dtool) -> Value {
     let entry =
         |uri: String, name: String| json!({"uri": uri, "name": name, "mimeType": "text/plain"});
-    let hosts = dtool.hosts.names(&dtool.policy).into_iter().map(|host| {
+    let hosts = dtool.host_names().into_iter().map(|host| {
         entry(
             format!("{}/list", base(&host)),
             format!("Containers on {host}"),
@@ -104,7 +104,7 @@ pub async fn read(session: &Session, uri: &str) -> Result<String> {
 
 /// The host's name as dtool knows it. Clients put a URI's scheme in lower case.
 fn spelled(dtool: &Dtool, host: String) -> String {
-    let mut alike = dtool.hosts.names(&dtool.policy);
+    let mut alike = dtool.host_names();
     alike.retain(|name| name.eq_ignore_ascii_case(&host));
     <[String; 1]>::try_from(alike).map_or(host, |[name]| name)
 }
@@ -120,13 +120,13 @@ async fn hosts(session: &Session) -> String {
 }
 
 async fn containers(session: &Session, host: &str) -> Result<String> {
-    session.dtool.hosts.engine(host, &session.dtool.policy)?;
+    session.dtool.engine(host)?;
     let hint = quote(["echo", &format!("Logs: {}/{{container}}/logs", base(host))]);
     run(session, host, format!("docker ps -a && {hint}")).await
 }
 
 async fn logs(session: &Session, host: &str, name: &str) -> Result<String> {
-    let engine = session.dtool.hosts.engine(host, &session.dtool.policy)?;
+    let engine = session.dtool.engine(host)?;
     let container = engine.container_if_any(name).await?.ok_or_else(|| {
         Error::NotFound(format!(
             "container {} not found on {host}; see {}/list",
@@ -167,14 +167,16 @@ pub async fn names(dtool: &Dtool, argument: &str, host: Option<&str>) -> Vec<Str
             .hosts
             .engine(
                 host.filter(|host| !host.is_empty()).unwrap_or(LOCAL),
-                &dtool.policy,
+                &dtool.gate.policy,
             )?
             .containers(&Query::all())
             .await
     };
     match argument {
-        "host" => dtool.hosts.names(&dtool.policy),
-        "container" if dtool.policy.verb("ps") == crate::gate::policy::Verdict::Allow => {
+        "host" => dtool.host_names(),
+        "container"
+            if dtool.gate.policy.on(LookVerb::Containers) == crate::gate::Verdict::Allow =>
+        {
             let mut names: Vec<String> = containers
                 .await
                 .iter()

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{Limit, Policy, Verdict};
-use crate::access::Access;
 use crate::base::suggestion;
+use crate::effect::Access;
 use crate::syntax::{FlagSpec, VERBS, Verb};
 
 const DEFAULT: &str = include_str!("../../../policy/default.toml");
@@ -35,7 +35,7 @@ pub struct PolicyError {
 
 /// A cause, and the bytes of the file that it is about.
 type Fault = (Range<usize>, String);
-type Names = Vec<Spanned<String>>;
+type Entries = Vec<Spanned<String>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -52,7 +52,7 @@ struct File {
     #[serde(default)]
     protect: Protect,
     #[serde(default)]
-    hosts: Hosts,
+    hosts: HostLists,
     #[serde(default)]
     limits: BTreeMap<Limit, Spanned<u64>>,
 }
@@ -60,17 +60,17 @@ struct File {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Verdicts {
-    allow: Names,
-    confirm: Names,
-    deny: Names,
+    allow: Entries,
+    confirm: Entries,
+    deny: Entries,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Exec {
-    programs: Option<Names>,
-    containers: Option<Names>,
-    labels: Option<Names>,
+    programs: Option<Entries>,
+    containers: Option<Entries>,
+    labels: Option<Entries>,
 }
 
 #[derive(Default, Deserialize)]
@@ -83,9 +83,9 @@ struct Protect {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Hosts {
+struct HostLists {
     allow: Option<Vec<String>>,
-    trusted: Option<Names>,
+    trusted: Option<Entries>,
 }
 
 impl Policy {
@@ -125,46 +125,25 @@ impl Policy {
     /// so that a team's file also loads for a member whose own policy is stricter.
     fn apply(&mut self, file: File, ceiling: Option<&Policy>) -> Result<(), Fault> {
         if *file.version.get_ref() != VERSION {
-            return Err((
-                file.version.span(),
-                format!("this dtool reads policy version {VERSION}"),
-            ));
+            let cause = format!("this dtool reads policy version {VERSION}");
+            return Err((file.version.span(), cause));
         }
-        merge(
-            &mut self.verbs,
-            file.verbs.resolve(verb_keys)?,
-            ceiling.map(|policy| &policy.verbs),
-        )?;
-        merge(
-            &mut self.flags,
-            file.flags.resolve(flag_keys)?,
-            ceiling.map(|policy| &policy.flags),
-        )?;
-        merge(
-            &mut self.access,
-            file.access,
-            ceiling.map(|policy| &policy.access),
-        )?;
-        replace(
-            &mut self.exec_programs,
-            file.exec.programs,
-            ceiling.map(|policy| &policy.exec_programs),
-        )?;
-        replace(
-            &mut self.exec_containers,
-            file.exec.containers,
-            ceiling.map(|policy| &policy.exec_containers),
-        )?;
-        replace(
-            &mut self.exec_labels,
-            file.exec.labels,
-            ceiling.map(|policy| &policy.exec_labels),
-        )?;
-        replace(
-            &mut self.trusted_hosts,
+        let verbs = file.verbs.resolve(verb_keys)?;
+        merge(&mut self.verbs, verbs, ceiling.map(|it| &it.verbs))?;
+        let flags = file.flags.resolve(flag_keys)?;
+        merge(&mut self.flags, flags, ceiling.map(|it| &it.flags))?;
+        merge(&mut self.access, file.access, ceiling.map(|it| &it.access))?;
+        let (exec, mut most) = (file.exec, ceiling.cloned());
+        let given = [
+            exec.programs,
+            exec.containers,
+            exec.labels,
             file.hosts.trusted,
-            ceiling.map(|policy| &policy.trusted_hosts),
-        )?;
+        ];
+        let mut most = most.iter_mut().flat_map(Self::exemptions);
+        for (current, given) in self.exemptions().into_iter().zip(given) {
+            replace(current, given, most.next().as_deref())?;
+        }
         add(&mut self.protected_containers, file.protect.containers);
         add(&mut self.protected_volumes, file.protect.volumes);
         add(&mut self.protected_labels, file.protect.labels);
@@ -175,14 +154,9 @@ impl Policy {
         for (limit, given) in file.limits {
             let (range, value) = (range_of(limit), *given.get_ref());
             if !range.contains(&value) {
-                return Err((
-                    given.span(),
-                    format!(
-                        "this limit must be from {} to {}",
-                        range.start(),
-                        range.end()
-                    ),
-                ));
+                let (least, most) = range.into_inner();
+                let cause = format!("this limit must be from {least} to {most}");
+                return Err((given.span(), cause));
             }
             let current = self.limits.entry(limit).or_insert(value);
             *current = match ceiling.and_then(|policy| policy.limits.get(&limit)) {
@@ -192,6 +166,16 @@ impl Policy {
             };
         }
         Ok(())
+    }
+
+    /// The lists of what runs unasked.
+    fn exemptions(&mut self) -> [&mut Vec<String>; 4] {
+        [
+            &mut self.exec_programs,
+            &mut self.exec_containers,
+            &mut self.exec_labels,
+            &mut self.trusted_hosts,
+        ]
     }
 }
 
@@ -204,10 +188,8 @@ fn range_of(limit: Limit) -> std::ops::RangeInclusive<u64> {
 }
 
 fn loosening(span: Range<usize>) -> Fault {
-    (
-        span,
-        "a project's policy may only tighten; this belongs in the user's own policy file".into(),
-    )
+    let cause = "a project's policy may only tighten; this belongs in the user's own policy file";
+    (span, cause.into())
 }
 
 impl Verdicts {
@@ -222,11 +204,7 @@ impl Verdicts {
             (Verdict::Deny, self.deny),
         ] {
             for name in names {
-                let text = name
-                    .get_ref()
-                    .split_whitespace()
-                    .collect::<Vec<_>>()
-                    .join(" ");
+                let text = Vec::from_iter(name.get_ref().split_whitespace()).join(" ");
                 let group = GROUPS
                     .iter()
                     .position(|group| group.eq_ignore_ascii_case(&text));
@@ -234,10 +212,8 @@ impl Verdicts {
                 for key in keys(&text).map_err(|cause| (name.span(), cause))? {
                     let earlier = entries.insert(key, Spanned::new(name.span(), verdict));
                     if earlier.is_some_and(|earlier| *earlier.get_ref() != verdict) {
-                        return Err((
-                            name.span(),
-                            format!("\"{text}\" is listed under two verdicts"),
-                        ));
+                        let cause = format!("\"{text}\" is listed under two verdicts");
+                        return Err((name.span(), cause));
                     }
                 }
             }
@@ -270,21 +246,15 @@ fn flag_keys(entry: &str) -> Result<Vec<(&'static str, &'static str)>, String> {
         .ok_or(format!("\"{entry}\" is not of the form \"VERB --FLAG\""))?;
     let verb = find_verb(verb)?;
     let specs = verb.flag_specs();
+    let (name, known) = (verb.name(), specs.iter().map(FlagSpec::name));
+    let spec = specs.iter().find(|spec| spec.is_called(flag));
     let unknown = || {
         format!(
-            "docker {} has no flag --{flag}{}",
-            verb.name(),
-            suggestion(flag, specs.iter().map(FlagSpec::name))
+            "docker {name} has no flag --{flag}{}",
+            suggestion(flag, known)
         )
     };
-    Ok(vec![(
-        verb.name(),
-        specs
-            .iter()
-            .find(|spec| spec.is_called(flag))
-            .ok_or_else(unknown)?
-            .name(),
-    )])
+    Ok(vec![(name, spec.ok_or_else(unknown)?.name())])
 }
 
 fn merge<K: Ord>(
@@ -304,22 +274,17 @@ fn merge<K: Ord>(
     Ok(())
 }
 
-/// For lists of what runs unasked.
 fn replace(
     current: &mut Vec<String>,
-    given: Option<Names>,
+    given: Option<Entries>,
     ceiling: Option<&Vec<String>>,
 ) -> Result<(), Fault> {
     match (given, ceiling) {
         (None, _) => {}
         (Some(given), None) => *current = given.into_iter().map(Spanned::into_inner).collect(),
         (Some(given), Some(ceiling)) => {
-            if let Some(new) = given.iter().find(|name| {
-                !current
-                    .iter()
-                    .chain(ceiling)
-                    .any(|known| known == name.get_ref())
-            }) {
+            let is_known = |name| current.contains(name) || ceiling.contains(name);
+            if let Some(new) = given.iter().find(|name| !is_known(name.get_ref())) {
                 return Err(loosening(new.span()));
             }
             current.retain(|kept| given.iter().any(|name| name.get_ref() == kept));

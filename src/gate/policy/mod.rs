@@ -1,25 +1,37 @@
 //! What may run at once, what needs a human, and what never runs.
 
 mod file;
-mod judge;
 mod show;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+pub use super::judge::Decision;
 pub use file::{Authority, PolicyError, READ_ONLY};
-pub use judge::{Decision, Ground};
 
-use crate::access::Access;
 use crate::base::Size;
-use crate::engine::model::Labels;
+use crate::effect::{Access, Badge, Labels, ObjectKind};
+use crate::syntax::{Invocation, Route};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    Serialize,
+    strum::Display,
+    strum::EnumString,
+)]
 #[serde(rename_all = "lowercase", try_from = "String")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Verdict {
     #[default]
     Allow,
@@ -31,21 +43,8 @@ impl TryFrom<String> for Verdict {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let is_named = |verdict: &Self| verdict.to_string().eq_ignore_ascii_case(text.trim());
-        let named = [Self::Allow, Self::Confirm, Self::Deny]
-            .into_iter()
-            .find(is_named);
+        let named = text.trim().parse().ok();
         named.ok_or(format!("`{text}` is not allow, confirm or deny"))
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Allow => "allow",
-            Self::Confirm => "confirm",
-            Self::Deny => "deny",
-        })
     }
 }
 
@@ -84,6 +83,24 @@ impl Policy {
         self.verbs.get(name).copied().unwrap_or(Verdict::Deny)
     }
 
+    pub fn on(&self, route: impl Into<Route>) -> Verdict {
+        self.verb(route.into().verb().name())
+    }
+
+    /// The verdicts that it has on a command's flags, with their names.
+    pub(super) fn on_flags(&self, command: &Invocation) -> Vec<(&str, Verdict)> {
+        let given = self.flags.iter().filter(|((verb, flag), _)| {
+            *verb == command.verb.name() && command.flags.has_named(flag)
+        });
+        given
+            .map(|((_, flag), verdict)| (*flag, *verdict))
+            .collect()
+    }
+
+    pub(super) fn lists_program(&self, program: &str) -> bool {
+        self.exec_programs.iter().any(|listed| listed == program)
+    }
+
     pub fn access(&self, access: Access) -> Verdict {
         self.access.get(&access).copied().unwrap_or(Verdict::Deny)
     }
@@ -103,17 +120,17 @@ impl Policy {
         Duration::from_secs(self.limits.get(&limit).copied().unwrap_or_default())
     }
 
-    pub fn allows_exec_in(&self, name: &str, labels: &Labels) -> bool {
+    pub(super) fn allows_exec_in(&self, name: &str, labels: &Labels) -> bool {
         matches_name(&self.exec_containers, name) || matches_label(&self.exec_labels, labels)
     }
 
-    pub fn protects_container(&self, name: &str, labels: &Labels) -> bool {
-        matches_name(&self.protected_containers, name)
-            || matches_label(&self.protected_labels, labels)
-    }
-
-    pub fn protects_volume(&self, name: &str, labels: &Labels) -> bool {
-        matches_name(&self.protected_volumes, name) || matches_label(&self.protected_labels, labels)
+    pub fn protects(&self, Badge { kind, name, labels }: &Badge) -> bool {
+        let names = match kind {
+            ObjectKind::Volume => &self.protected_volumes,
+            ObjectKind::Network | ObjectKind::Image | ObjectKind::BuildCache => return false,
+            _ => &self.protected_containers,
+        };
+        matches_name(names, name) || matches_label(&self.protected_labels, labels)
     }
 
     pub fn allows_host(&self, name: &str) -> bool {

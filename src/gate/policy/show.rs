@@ -88,7 +88,7 @@ fn list(f: &mut fmt::Formatter<'_>, key: &str, names: &[String]) -> fmt::Result 
 
 #[cfg(test)]
 mod tests {
-    use crate::gate::policy::{Authority, Policy};
+    use crate::gate::{Authority, Policy};
 
     #[test]
     fn what_is_shown_loads_as_the_same_policy() {

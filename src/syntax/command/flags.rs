@@ -2,6 +2,25 @@
 
 use crate::base::suggestion;
 
+/// The flags that dtool acts on. All others in the table are only passed on.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+#[rustfmt::skip]
+pub enum Flag {
+    AbortOnContainerExit, AbortOnContainerFailure, All, AllTags, Allow, AlwaysRecreateDeps, Annotation, Ansi, Attach,
+    AttachDependencies, Build, BuildArg, BuildContext, CacheFrom, CacheTo, Call, CapAdd, CgroupParent, Cgroupns,
+    Check, Cidfile, Detach, Details, Device, DeviceCgroupRule, Digests, Driver, Entrypoint, Env, EnvFile, EnvFromFile,
+    Environment, ExitCodeFrom, File, Filter, Follow, Force, ForceRecreate, Format, Gpus, Hash, Help, Iidfile,
+    IncludeDeps, Index, Interactive, Ipc, LabelFile, Last, Latest, MetadataFile, Mount, Name, Network, NoAttach,
+    NoBuild, NoDeps, NoEnvResolution, NoInterpolate, NoLogPrefix, NoNormalize, NoPathResolution, NoPrune, NoRecreate,
+    NoStart, NoStream, Opt, Output, Pid, Pretty, Privileged, Profile, Progress, ProjectDirectory, ProjectName, Pull,
+    Push, Quiet, Raw, RemoveOrphans, RenewAnonVolumes, Rmi, Runtime, Scale, Secret, SecurityOpt, Services, Signal,
+    Since, Size, Ssh, Status, Stop, Tag, Tail, Timeout, Timestamps, Tree, Tty, Type, Until, UseApiSocket, Userns, Uts,
+    Variables, Volume, VolumeDriver, Volumes, VolumesFrom, Wait, WithDependencies, Yes,
+    #[strum(serialize = "no-TTY")]
+    NoTty,
+}
+
 /// One entry of a verb's flag list.
 #[derive(Clone, Copy, Debug)]
 pub struct FlagSpec {
@@ -140,48 +159,62 @@ impl Flags {
     }
 
     /// Whether a switch ends up on, or a flag with a value was given.
-    pub fn has(&self, name: &str) -> bool {
+    pub fn has(&self, flag: Flag) -> bool {
+        self.has_named(flag.into())
+    }
+
+    pub fn has_any(&self, flags: &[Flag]) -> bool {
+        flags.iter().any(|flag| self.has(*flag))
+    }
+
+    /// For a name that was checked against the table, as those in a policy are.
+    pub fn has_named(&self, name: &str) -> bool {
         let last = self.0.iter().rfind(|(given, _)| *given == name);
         last.is_some_and(|(_, value)| *value != Value::Switch(false))
     }
 
-    pub fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        self.texts()
-            .filter(move |(given, _)| *given == name)
-            .map(|(_, text)| text)
+    pub fn values(&self, flag: Flag) -> impl Iterator<Item = &str> {
+        let texts = self.texts().filter(move |(given, _)| *given == flag);
+        texts.map(|(_, text)| text)
     }
 
-    pub fn value<'a>(&'a self, name: &'a str) -> Option<&'a str> {
-        self.values(name).last()
+    pub fn value(&self, flag: Flag) -> Option<&str> {
+        self.values(flag).last()
     }
 
     /// Each flag that has a value, with it.
-    pub fn texts(&self) -> impl Iterator<Item = (&'static str, &str)> {
+    pub fn texts(&self) -> impl Iterator<Item = (Flag, &str)> {
         self.0.iter().filter_map(|(name, value)| match value {
-            Value::Text(text) => Some((*name, text.as_str())),
+            Value::Text(text) => Some((name.parse().ok()?, text.as_str())),
             Value::Switch(_) => None,
         })
     }
 
-    pub fn texts_mut(&mut self) -> impl Iterator<Item = (&'static str, &mut String)> {
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = (Flag, &mut String)> {
         self.0.iter_mut().filter_map(|(name, value)| match value {
-            Value::Text(text) => Some((*name, text)),
+            Value::Text(text) => Some((name.parse().ok()?, text)),
             Value::Switch(_) => None,
         })
     }
 
-    pub fn remove(&mut self, names: &[&str]) {
+    pub fn remove(&mut self, flags: &[Flag]) {
+        let names = Vec::from_iter(flags.iter().map(<&str>::from));
         self.0.retain(|(name, _)| !names.contains(name));
     }
 
-    pub fn switch(&mut self, name: &'static str, on: bool) {
-        self.remove(&[name]);
-        self.0.push((name, Value::Switch(on)));
+    pub fn switch(&mut self, flag: Flag) {
+        self.remove(&[flag]);
+        self.0.push((flag.into(), Value::Switch(true)));
     }
 
-    pub fn set(&mut self, name: &'static str, text: impl Into<String>) {
-        self.remove(&[name]);
-        self.0.push((name, Value::Text(text.into())));
+    pub fn set(&mut self, flag: Flag, text: impl Into<String>) {
+        self.set_all(flag, [text]);
+    }
+
+    pub fn set_all(&mut self, flag: Flag, texts: impl IntoIterator<Item = impl Into<String>>) {
+        self.remove(&[flag]);
+        let given = |text: String| (flag.into(), Value::Text(text));
+        self.0.extend(texts.into_iter().map(Into::into).map(given));
     }
 
     /// One word per flag, so that no value can be taken for anything else.

@@ -2,14 +2,12 @@
 
 mod flags;
 mod instead;
-mod route;
 mod table;
 mod verb;
 
-pub use flags::{FlagSpec, Flags, go_bool};
-pub use route::{Content, Lifecycle, ObjectKind, Route};
-pub use table::VERBS;
-pub use verb::{Operands, Verb};
+pub use flags::{Flag, FlagSpec, Flags, go_bool};
+pub use table::*;
+pub use verb::{Nature, Operands, Verb};
 
 use crate::syntax::quote;
 
@@ -31,6 +29,24 @@ impl Verb {
 }
 
 impl Invocation {
+    /// The bare verb.
+    pub fn of(route: impl Into<Route>) -> Self {
+        Self {
+            verb: route.into().verb(),
+            compose: Flags::default(),
+            flags: Flags::default(),
+            operands: Vec::new(),
+        }
+    }
+
+    /// Another verb on the same compose project.
+    pub fn sibling(&self, route: impl Into<Route>) -> Self {
+        Self {
+            compose: self.compose.clone(),
+            ..Self::of(route)
+        }
+    }
+
     /// Parses an argv that starts with `docker` or `docker-compose`.
     pub fn parse(argv: &[String]) -> Result<Self, String> {
         let mut words = argv.to_vec();
@@ -53,8 +69,8 @@ impl Invocation {
         let interspersed = matches!(verb.operands, Operands::Between(..));
         let (mut flags, operands) = Flags::parse(&verb.flag_specs(), rest, interspersed)
             .map_err(|cause| format!("docker {}: {cause}", verb.name()))?;
-        if compose.has("help") {
-            flags.switch("help", true);
+        if compose.has(Flag::Help) {
+            flags.switch(Flag::Help);
         }
         // `docker compose -f FILE` alone is a call for help, which has no project.
         if !verb.is_compose() {
@@ -67,15 +83,13 @@ impl Invocation {
             operands,
         };
         invocation.check_operands()?;
-        if invocation
-            .flags
-            .values("format")
-            .any(|text| text.len() > MAX_TEMPLATE_BYTES)
-        {
+        let mut templates = invocation.flags.values(Flag::Format);
+        if templates.any(|text| text.len() > MAX_TEMPLATE_BYTES) {
             return Err(format!(
                 "the template is longer than the limit of {MAX_TEMPLATE_BYTES} bytes"
             ));
         }
+        drop(templates);
         Ok(invocation)
     }
 
@@ -85,7 +99,7 @@ impl Invocation {
             Operands::ThenCommand(least) => (least, usize::MAX),
         };
         let (name, given) = (self.verb.name(), self.operands.len());
-        if self.flags.has("help") || (least..=most).contains(&given) {
+        if self.flags.has(Flag::Help) || (least..=most).contains(&given) {
             Ok(())
         } else if given < least {
             Err(format!(
@@ -100,16 +114,18 @@ impl Invocation {
 
     /// With `--help` nothing but the verb's name is passed on, so any verb is a read.
     pub fn route(&self) -> Route {
-        if self.flags.has("help") {
-            Route::Help
-        } else {
-            self.verb.route
+        match self.flags.has(Flag::Help) {
+            true => AboutVerb::Help.into(),
+            false => self.verb.route,
         }
     }
 
+    pub fn is(&self, route: impl Into<Route>) -> bool {
+        self.route() == route.into()
+    }
+
     pub fn is_read(&self) -> bool {
-        self.route().is_read()
-            && !(self.route() == Route::ComposeConfig && self.flags.has("output"))
+        self.is(AboutVerb::Help) || self.route().is_read() && !self.flags.has(Flag::Output)
     }
 
     pub fn operand(&self, index: usize) -> &str {
@@ -134,17 +150,12 @@ impl Invocation {
             .chain(name)
             .collect();
         argv.extend(self.flags.words());
-        let exposed = if matches!(self.verb.operands, Operands::Between(..)) {
-            usize::MAX
-        } else {
-            1
+        let exposed = match self.verb.operands {
+            Operands::Between(..) => usize::MAX,
+            Operands::ThenCommand(_) => 1,
         };
-        if self
-            .operands
-            .iter()
-            .take(exposed)
-            .any(|operand| operand.starts_with('-'))
-        {
+        let mut operands = self.operands.iter().take(exposed);
+        if operands.any(|operand| operand.starts_with('-')) {
             argv.push("--".into());
         }
         argv.extend(self.operands.iter().cloned());
@@ -173,12 +184,8 @@ fn find_verb(words: &[String]) -> Result<(&'static Verb, &[String]), String> {
             .is_some_and(|(group, _)| group == first)
     });
     let after_group = words.get(usize::from(is_group)..).unwrap_or_default();
-    if let ([] | [_], Some(help)) = (after_group, Verb::named("help"))
-        && after_group
-            .iter()
-            .all(|word| word == "--help" || word == "-h")
-    {
-        return Ok((help, &[]));
+    if after_group.len() <= 1 && after_group.iter().all(|it| it == "--help" || it == "-h") {
+        return Ok((Route::from(AboutVerb::Help).verb(), &[]));
     }
     if first.starts_with('-') {
         return Err(format!(
@@ -245,13 +252,22 @@ mod tests {
                 );
                 let first = parse(&line).unwrap();
                 let second = parse(&first.line()).unwrap();
-                assert!(first.flags.has(spec.name()), "{line}");
+                assert!(first.flags.has_named(spec.name()), "{line}");
                 assert_eq!(
                     (first.flags, first.operands),
                     (second.flags, second.operands),
                     "{line}"
                 );
             }
+        }
+    }
+
+    #[test]
+    fn every_flag_that_code_asks_for_is_in_the_table() {
+        let specs = VERBS.iter().flat_map(Verb::flag_specs);
+        let specs = Vec::from_iter(specs.chain(FlagSpec::list(&[table::COMPOSE_GLOBAL])));
+        for flag in <Flag as strum::VariantNames>::VARIANTS {
+            assert!(specs.iter().any(|spec| spec.name() == *flag), "{flag}");
         }
     }
 
@@ -273,11 +289,11 @@ mod tests {
             parse("docker run --privileged=false --privileged i")
                 .unwrap()
                 .flags
-                .has("privileged")
+                .has(Flag::Privileged)
         );
         assert_eq!(
             parse("docker rm --help --help=false x").unwrap().route(),
-            Route::Remove(ObjectKind::Container)
+            RemoveVerb::Containers.into()
         );
     }
 

@@ -1,22 +1,29 @@
 //! One row of the table of verbs.
 
-use futures_util::future::BoxFuture;
+use super::{AboutVerb, LookVerb, Route, VERBS};
 
-use super::{Route, VERBS};
-use crate::base::Result;
-use crate::call::Call;
-
-/// Reads what a command asks for, and gives its terse text.
-pub type View = for<'a> fn(&'a Call<'a>) -> BoxFuture<'a, Result<String>>;
-
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Verb {
     /// The name in policy files, then the other spellings, separated by `|`.
-    names: &'static str,
+    pub(super) names: &'static str,
     pub route: Route,
+    pub nature: Nature,
     pub operands: Operands,
     pub(super) flags: &'static [&'static str],
-    pub(crate) view: Option<View>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Nature {
+    /// Reads names, states and figures, among which no secret has a place.
+    Lists,
+    Reads,
+    Changes,
+    /// Later steps of the line may name an object that it makes.
+    Creates,
+    /// Its whole job is the losses in its plan, and it names their objects.
+    Removes,
+    /// The same, for the objects that it finds.
+    Prunes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,12 +34,47 @@ pub enum Operands {
     ThenCommand(usize),
 }
 
-impl Verb {
-    pub(super) const fn terse(mut self, view: View) -> Self {
-        self.view = Some(view);
-        self
+macro_rules! verbs {
+    ($($family:ident($enum:ident) { $($verb:ident: $names:literal, $nature:expr, $operands:expr, $flags:expr;)* })*) => {
+        /// A verb, under its family.
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Route { $($family($enum),)* }
+
+        $(#[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum $enum { $($verb,)* }
+
+        impl From<$enum> for Route {
+            fn from(verb: $enum) -> Self { Self::$family(verb) }
+        })*
+
+        impl Route {
+            pub const fn verb(self) -> &'static Verb {
+                match self { $($(Self::$family($enum::$verb) => &Verb {
+                    names: $names, route: Self::$family($enum::$verb), nature: $nature, operands: $operands, flags: &$flags,
+                },)*)* }
+            }
+        }
+
+        pub static VERBS: &[Verb] = &[$($(*Route::$family($enum::$verb).verb(),)*)*];
+    };
+}
+pub(super) use verbs;
+
+impl Route {
+    pub fn is_read(self) -> bool {
+        matches!(self.verb().nature, Nature::Lists | Nature::Reads)
     }
 
+    pub fn is_removal(self) -> bool {
+        matches!(self.verb().nature, Nature::Removes | Nature::Prunes)
+    }
+
+    pub fn creates(self) -> bool {
+        self.verb().nature == Nature::Creates
+    }
+}
+
+impl Verb {
     pub fn name(&self) -> &'static str {
         self.spellings().next().unwrap_or_default()
     }
@@ -42,9 +84,8 @@ impl Verb {
     }
 
     pub fn named(name: &str) -> Option<&'static Verb> {
-        VERBS
-            .iter()
-            .find(|verb| verb.spellings().any(|spelling| spelling == name))
+        let is_named = |verb: &&Verb| verb.spellings().any(|spelling| spelling == name);
+        VERBS.iter().find(is_named)
     }
 
     pub fn is_compose(&self) -> bool {
@@ -53,21 +94,7 @@ impl Verb {
 
     /// It is about one compose project, whose files are resolved first.
     pub fn has_project(&self) -> bool {
-        self.is_compose() && !matches!(self.name(), "compose ls" | "compose version")
-    }
-}
-
-pub const fn verb(
-    names: &'static str,
-    route: Route,
-    operands: Operands,
-    flags: &'static [&'static str],
-) -> Verb {
-    Verb {
-        names,
-        route,
-        operands,
-        flags,
-        view: None,
+        let general = [LookVerb::Projects.into(), AboutVerb::Compose.into()];
+        self.is_compose() && !general.contains(&self.route)
     }
 }

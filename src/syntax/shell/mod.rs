@@ -19,12 +19,12 @@ pub const MAX_SLEEP: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug)]
 pub struct Script {
-    pub steps: Vec<Step>,
+    pub steps: Vec<Pipeline>,
 }
 
 /// One program with the filters that it is piped into.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct Pipeline {
     pub when: When,
     pub program: Program,
     pub routing: Routing,
@@ -88,7 +88,7 @@ impl Routing {
 }
 
 #[derive(Default)]
-struct Stage {
+struct Segment {
     words: Vec<Word>,
     routing: Routing,
 }
@@ -107,7 +107,7 @@ impl Script {
         let mut steps = Vec::new();
         let mut cwd = cwd.to_owned();
         for (when, stages) in pipelines(lex::tokens(&line)?)? {
-            let step = Step::new(when, &stages, &cwd)?;
+            let step = Pipeline::new(when, &stages, &cwd)?;
             if let Program::Builtin(Builtin::Cd(folder)) = &step.program {
                 cwd.clone_from(folder);
             }
@@ -129,13 +129,13 @@ impl Script {
     }
 
     pub fn invocations(&self) -> impl Iterator<Item = &Invocation> {
-        self.steps.iter().filter_map(Step::invocation)
+        self.steps.iter().filter_map(Pipeline::invocation)
     }
 }
 
-fn pipelines(tokens: Vec<Token>) -> Result<Vec<(When, Vec<Stage>)>, String> {
+fn pipelines(tokens: Vec<Token>) -> Result<Vec<(When, Vec<Segment>)>, String> {
     let mut pipelines = Vec::new();
-    let (mut when, mut stages, mut stage) = (When::Always, Vec::new(), Stage::default());
+    let (mut when, mut stages, mut stage) = (When::Always, Vec::new(), Segment::default());
     for token in tokens.into_iter().chain([Token::Newline]) {
         match token {
             Token::Word(word) => stage.words.push(word),
@@ -167,8 +167,8 @@ fn pipelines(tokens: Vec<Token>) -> Result<Vec<(When, Vec<Stage>)>, String> {
     }
 }
 
-impl Step {
-    fn new(when: When, stages: &[Stage], cwd: &Path) -> Result<Self, String> {
+impl Pipeline {
+    fn new(when: When, stages: &[Segment], cwd: &Path) -> Result<Self, String> {
         let Some((first, piped)) = stages.split_first() else {
             return Err("a command is missing".into());
         };
@@ -180,13 +180,7 @@ impl Step {
         let argv = expand(&first.words, cwd);
         let is_echo = argv.first().is_some_and(|name| name == "echo");
         let mut others = stages.iter().skip(usize::from(is_echo));
-        if others.any(|stage| {
-            stage
-                .words
-                .iter()
-                .flatten()
-                .any(|piece| *piece == Piece::Status)
-        }) {
+        if others.any(|stage| stage.words.iter().flatten().any(|it| *it == Piece::Status)) {
             return Err("$? works only in echo".into());
         }
         let program = match argv.first().map(String::as_str) {
@@ -259,7 +253,7 @@ pub fn quote<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
 mod tests {
     use super::*;
 
-    fn parse(line: &str) -> Result<Vec<Step>, String> {
+    fn parse(line: &str) -> Result<Vec<Pipeline>, String> {
         Script::parse(line, Path::new("/p")).map(|script| script.steps)
     }
 

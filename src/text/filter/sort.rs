@@ -66,7 +66,7 @@ enum Order {
 }
 
 /// A line with its first key, which decides most comparisons, already found.
-struct Line<'a> {
+struct Keyed<'a> {
     text: &'a [u8],
     first_key: &'a [u8],
 }
@@ -102,7 +102,7 @@ impl Sort {
         Ok(sort)
     }
 
-    fn compare(&self, left: &Line, right: &Line) -> Ordering {
+    fn compare(&self, left: &Keyed, right: &Keyed) -> Ordering {
         for (index, key) in self.keys.iter().enumerate() {
             let order = if index == 0 {
                 key.style.compare(left.first_key, right.first_key)
@@ -130,14 +130,14 @@ impl Stage for Sort {
     fn write(&mut self, input: &[u8], _out: &mut Vec<u8>) -> Flow {
         self.lines += memchr::memchr_iter(b'\n', input).count();
         // Short lines fill the index sooner than the text.
-        may_hold(self.lines * size_of::<Line>())?;
+        may_hold(self.lines * size_of::<Keyed>())?;
         may_hold(self.input.len() + input.len())?;
         self.input.extend_from_slice(input);
         MORE
     }
 
     fn finish(self: Box<Self>, out: &mut Vec<u8>) -> End {
-        let index = |text| Line {
+        let index = |text| Keyed {
             text,
             first_key: self
                 .keys
@@ -148,7 +148,7 @@ impl Stage for Sort {
             .input
             .split_inclusive(|&b| b == b'\n')
             .map(without_newline);
-        let mut lines: Vec<Line> = texts.map(index).collect();
+        let mut lines: Vec<Keyed> = texts.map(index).collect();
         lines.sort_by(|left, right| self.compare(left, right));
         if self.unique {
             lines.dedup_by(|later, earlier| self.compare(earlier, later).is_eq());

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use crate::answer::render::swarm::{Service, name, task_name};
 use crate::base::{Error, Json, Result};
-use crate::call::Call;
+use crate::effect::{Labels, short_id};
 use crate::engine::Query;
-use crate::engine::model::{Labels, short_id};
+use crate::verbs::shared::Call;
 
 pub async fn all_nodes(call: &Call<'_>) -> Result<Vec<Value>> {
     call.engine.swarm_list("/nodes", &Query::default()).await

@@ -6,19 +6,35 @@ mod trouble;
 
 use std::collections::BTreeMap;
 
-pub use scale::scale;
+use futures_util::FutureExt;
+
 pub use trouble::{log_sources, why};
 
-use super::lists::filtered;
+use super::shared::passthrough::view;
+use super::shared::{Call, Work};
 use crate::answer::render::swarm::{Service, name, node_row, service_detail, task_row};
 use crate::base::{Json, Result, labelled, lines, time, when};
-use crate::call::Call;
+use crate::effect::{Labels, Plan};
 use crate::engine::Query;
-use crate::engine::model::Labels;
+use crate::syntax::SwarmVerb;
 use load::{all_nodes, load, load_named, load_stack};
 
-pub async fn services(call: &Call<'_>) -> Result<String> {
-    let mut services = load_stack(call, filtered(call)?, &Query::default()).await?;
+pub async fn plan(verb: SwarmVerb, call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
+    Ok(match verb {
+        SwarmVerb::Scale => scale::plan(call, plan).await?,
+        SwarmVerb::Services | SwarmVerb::StackServices => {
+            Work::read(|call, out| view(call, services(call), out).boxed())
+        }
+        SwarmVerb::Tasks | SwarmVerb::StackTasks => {
+            Work::read(|call, out| view(call, tasks(call), out).boxed())
+        }
+        SwarmVerb::Nodes => Work::read(|call, out| view(call, nodes(call), out).boxed()),
+        SwarmVerb::Stacks => Work::read(|call, out| view(call, stacks(call), out).boxed()),
+    })
+}
+
+async fn services(call: &Call<'_>) -> Result<String> {
+    let mut services = load_stack(call, call.filtered()?, &Query::default()).await?;
     let now = time::now();
     // A bounded answer keeps its top.
     services.sort_by_cached_key(|service| !service.is_wrong(now));
@@ -31,17 +47,11 @@ pub async fn detail(call: &Call<'_>, name: &str) -> Result<String> {
     Ok(lines(services.iter().map(detail)))
 }
 
-pub async fn tasks(call: &Call<'_>) -> Result<String> {
-    let services = match call.command.verb.name() {
-        "stack ps" => load_stack(call, Query::default(), &filtered(call)?).await?,
-        _ => {
-            load_named(
-                call,
-                &Vec::from_iter(call.command.operands.iter().map(String::as_str)),
-                &filtered(call)?,
-            )
-            .await?
-        }
+async fn tasks(call: &Call<'_>) -> Result<String> {
+    let names = Vec::from_iter(call.command.operands.iter().map(String::as_str));
+    let services = match call.command.is(SwarmVerb::StackTasks) {
+        true => load_stack(call, Query::default(), &call.filtered()?).await?,
+        false => load_named(call, &names, &call.filtered()?).await?,
     };
     let (nodes, now) = (all_nodes(call).await?, time::now());
     let mut rows = Vec::new();
@@ -70,23 +80,14 @@ pub async fn tasks(call: &Call<'_>) -> Result<String> {
     Ok(lines(rows))
 }
 
-pub async fn nodes(call: &Call<'_>) -> Result<String> {
-    Ok(lines(
-        call.engine
-            .swarm_list("/nodes", &filtered(call)?)
-            .await?
-            .iter()
-            .map(node_row),
-    ))
+async fn nodes(call: &Call<'_>) -> Result<String> {
+    let nodes = call.engine.swarm_list("/nodes", &call.filtered()?).await?;
+    Ok(lines(nodes.iter().map(node_row)))
 }
 
-pub async fn stacks(call: &Call<'_>) -> Result<String> {
-    let services = load(
-        call,
-        Query::default().filter("label", Labels::STACK),
-        &Query::default(),
-    )
-    .await?;
+async fn stacks(call: &Call<'_>) -> Result<String> {
+    let in_stacks = Query::default().filter("label", Labels::STACK);
+    let services = load(call, in_stacks, &Query::default()).await?;
     let mut stacks: BTreeMap<String, Vec<&Service>> = BTreeMap::new();
     for service in &services {
         stacks

@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::load::{all_nodes, load, load_named, load_task};
 use crate::answer::render::swarm::{Service, node_row, task_name, task_row};
 use crate::base::{Error, Json, Result, cut, found, labelled, lines, time};
-use crate::call::Call;
 use crate::engine::{LogSource, Query};
-use crate::verbs::why;
+use crate::verbs::shared::Call;
+use crate::verbs::shared::diagnosis::log_end;
 
 fn log_source(service: &Service, task: &Value) -> Result<LogSource> {
     LogSource::task(
@@ -76,7 +76,7 @@ pub async fn why(call: &Call<'_>, name: Option<&str>) -> Result<Vec<String>> {
 pub async fn diagnose(call: &Call<'_>, service: &Service, nodes: &[Value]) -> Result<String> {
     let (witness, now) = (service.witness(), time::now());
     let log = match witness.filter(|task| has_run(task) && is_in_reach(task, nodes)) {
-        Some(task) => why::log_end(call.engine, &log_source(service, task)?).await?,
+        Some(task) => log_end(call.engine, &log_source(service, task)?).await?,
         None => Default::default(),
     };
     let last_line = log.last_line.map(|line| cut(&line, 300));

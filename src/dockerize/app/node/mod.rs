@@ -38,7 +38,7 @@ const SERVERS: [&str; 12] = [
 const SOURCE_ENDINGS: [&str; 5] = [".js", ".mjs", ".cjs", ".ts", ".mts"];
 
 #[derive(Debug, Clone)]
-pub struct Plan {
+pub struct NodeBuild {
     install: Install,
     /// Commands that run from the root of the context, after the install.
     build: Vec<String>,
@@ -48,7 +48,7 @@ pub struct Plan {
     output: Output,
 }
 
-impl Plan {
+impl NodeBuild {
     pub fn inputs(&self) -> &[String] {
         &self.install.inputs
     }
@@ -190,7 +190,7 @@ pub fn detect_any(app: &Folder) -> Result<Option<Detection>, Error> {
         let build_tools = project.build_tools(&build_steps)?;
         install.check_packages(&tools)?;
         install.check_packages(&build_tools)?;
-        Ok(Plan {
+        Ok(NodeBuild {
             install: install.clone(),
             build,
             build_tools,
@@ -205,8 +205,8 @@ pub fn detect_any(app: &Folder) -> Result<Option<Detection>, Error> {
         port,
         workspace_root: workspace.map(|workspace| workspace.root),
         notes,
-        plan: plan.map_or_else(super::Plan::Impossible, |it| {
-            super::Plan::Node(Box::new(it))
+        plan: plan.map_or_else(super::Blueprint::Impossible, |it| {
+            super::Blueprint::Node(Box::new(it))
         }),
     }))
 }

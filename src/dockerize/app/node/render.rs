@@ -3,7 +3,7 @@
 use super::install::{Install, Manager};
 use super::launch::Launch;
 use super::needs::Tools;
-use super::{Assets, Output, Plan};
+use super::{Assets, NodeBuild, Output};
 use crate::dockerize::app::dockerfile::{Dockerfile, in_app, literal};
 use crate::dockerize::app::path::join;
 use crate::dockerize::app::site::Site;
@@ -17,7 +17,7 @@ enum Packages {
     Production,
 }
 
-impl Plan {
+impl NodeBuild {
     pub fn render(&self, file: &mut Dockerfile, port: Option<u16>) -> Result<(), Error> {
         let install = &self.install;
         let built = |path: &str| in_app(&join(&install.member, path));

@@ -36,7 +36,7 @@ const SELF_SERVING: [(&str, &str, u16, Option<[&str; 2]>); 4] = [
 ];
 
 #[derive(Debug, Clone)]
-pub struct Plan {
+pub struct PythonBuild {
     version: String,
     manifest: Manifest,
     /// The folder that imports start from, when it is not the app's own.
@@ -52,7 +52,7 @@ pub struct Plan {
     pub run_env: Vec<(String, String)>,
 }
 
-impl Plan {
+impl PythonBuild {
     pub fn inputs(&self) -> impl Iterator<Item = &String> {
         let assets = self.assets.iter().flat_map(node::Assets::inputs);
         self.manifest.inputs.iter().chain(assets)
@@ -244,7 +244,7 @@ fn describe(
             }
         }
         let main = entry.as_ref().map(|it| it.file.as_str());
-        Ok(Plan {
+        Ok(PythonBuild {
             system: System::read(app, &manifest, &server, main, &sources)?,
             version,
             import_root: entry.map(|it| it.import_root).unwrap_or_default(),
@@ -259,8 +259,8 @@ fn describe(
             manifest,
         })
     };
-    let plan = plan().map_or_else(super::Plan::Impossible, |it| {
-        super::Plan::Python(Box::new(it))
+    let plan = plan().map_or_else(super::Blueprint::Impossible, |it| {
+        super::Blueprint::Python(Box::new(it))
     });
     Ok(Detection {
         app_type,

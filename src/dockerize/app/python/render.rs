@@ -1,6 +1,6 @@
 //! The Dockerfile of a Python app: one stage fills a virtual environment, and the next runs on it.
 
-use super::Plan;
+use super::PythonBuild;
 use super::django::CollectStatic;
 use super::manifest::Installer;
 use crate::dockerize::app::dockerfile::{Dockerfile, in_app, is_alpine, literal};
@@ -11,7 +11,7 @@ const UV: &str = "'uv>=0.8,<1'";
 const POETRY: &str = "'poetry>=1.8,<3' 'poetry-plugin-export>=1.8,<2'";
 const PIPENV: &str = "'pipenv>=2024'";
 
-impl Plan {
+impl PythonBuild {
     pub fn render(&self, file: &mut Dockerfile, port: Option<u16>) -> Result<(), Error> {
         let image = file.image(format!("python:{}-slim", self.version));
         let path = ("PATH", "/opt/venv/bin:$PATH".to_owned());

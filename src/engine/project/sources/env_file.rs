@@ -1,6 +1,6 @@
 //! Env files, read as compose and docker read them.
 //!
-//! Both quote the text that they stumble on, which is as a rule a secret. A [`Fault`] quotes nothing,
+//! Both quote the text that they stumble on, which is as a rule a secret. A [`EnvFault`] quotes nothing,
 //! and reading goes on after one, so that a broken file's secrets are learned too.
 
 use std::collections::BTreeMap;
@@ -22,12 +22,12 @@ const UNSET_VARIABLE: &str = "the value requires a variable that is not set";
 const TOO_LARGE: &str = "the value passes the limit of 1 MB, or of 16 nested defaults";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Fault {
+pub struct EnvFault {
     line: usize,
     cause: &'static str,
 }
 
-impl Fault {
+impl EnvFault {
     pub fn in_file(self, file: &Path) -> Error {
         Error::Failed(format!(
             "{} line {}: {}",
@@ -48,7 +48,7 @@ pub struct Variable {
 #[derive(Default)]
 pub struct EnvFile {
     pub variables: Vec<Variable>,
-    pub fault: Option<Fault>,
+    pub fault: Option<EnvFault>,
 }
 
 /// The value of a variable from outside the file, which wins over the file's own.
@@ -101,7 +101,7 @@ impl EnvFile {
                 Err(cause) => (Some((rest, cause)), after_line),
             };
             if let (None, Some((at, cause))) = (file.fault, fault) {
-                file.fault = Some(Fault {
+                file.fault = Some(EnvFault {
                     line: line_of(at),
                     cause,
                 });
@@ -237,19 +237,19 @@ pub fn braced(text: &str) -> Option<(&str, &str, &str)> {
     is_name.then_some((name, modifier, text.get(end + 1..)?))
 }
 
-fn encoding_fault(bytes: &[u8]) -> Option<Fault> {
+fn encoding_fault(bytes: &[u8]) -> Option<EnvFault> {
     matches!(
         bytes,
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=255, 0, ..] | [0, 1..=255, ..]
     )
-    .then_some(Fault {
+    .then_some(EnvFault {
         line: 1,
         cause: UTF_16,
     })
 }
 
 /// Why docker would reject a file given to `run --env-file`, in which quotes mean nothing.
-pub fn docker_fault(bytes: &[u8]) -> Option<Fault> {
+pub fn docker_fault(bytes: &[u8]) -> Option<EnvFault> {
     let lines = bytes
         .strip_prefix(b"\xef\xbb\xbf")
         .unwrap_or(bytes)
@@ -265,7 +265,7 @@ pub fn docker_fault(bytes: &[u8]) -> Option<Fault> {
             }
             Ok(_) => return None,
         };
-        Some(Fault { line, cause })
+        Some(EnvFault { line, cause })
     };
     encoding_fault(bytes).or_else(|| (1..).zip(lines).find_map(fault))
 }
@@ -318,7 +318,7 @@ mod tests {
             ("KEY=-----BEGIN KEY-----\nMIIE+vQ/\n", 2, BAD_NAME),
             (&doubling, 19, TOO_LARGE),
         ] {
-            assert_eq!(parse(text).fault, Some(Fault { line, cause }), "{text}");
+            assert_eq!(parse(text).fault, Some(EnvFault { line, cause }), "{text}");
         }
     }
 

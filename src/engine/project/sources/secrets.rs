@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::env_file::{EnvFile, braced, expand, is_name_char};
 use super::{Sources, env_file, env_path};
 use crate::base::{Error, Json, Result, prefix, read_bytes, read_file};
-use crate::engine::project::Project;
+use crate::engine::Project;
 use crate::syntax::Flags;
 use crate::text::mask::{Masker, Secrets};
 

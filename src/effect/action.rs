@@ -1,0 +1,111 @@
+//! The changes that can be made, each with all that it needs. A removal is a [`super::Loss`].
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::Container;
+use crate::base::{Error, Result, read_file};
+use crate::syntax::{Flag, Invocation};
+
+#[derive(Debug, Default)]
+pub struct Actions {
+    pub cli: Option<Cli>,
+    pub switches: Vec<Switch>,
+    pub writes: Vec<FileWrite>,
+}
+
+/// One run of the docker CLI. Its argv is always rebuilt from the table.
+#[derive(Clone, Debug)]
+pub struct Cli {
+    pub command: Invocation,
+    pub cwd: PathBuf,
+    pub stdin: String,
+    /// `None` removes a variable.
+    pub env: Vec<(String, Option<String>)>,
+    pub deadline: Duration,
+}
+
+impl Cli {
+    pub fn new(command: Invocation, cwd: &Path) -> Self {
+        Self {
+            command,
+            cwd: cwd.to_owned(),
+            stdin: String::new(),
+            env: Vec::new(),
+            deadline: Duration::from_secs(40),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Switch {
+    pub container: Locator,
+    pub to: Lifecycle,
+    pub stopping: Stopping,
+}
+
+/// How to find a container, which the same step may still have to make.
+#[derive(Clone, Debug)]
+pub enum Locator {
+    Name(String),
+    IdFile(PathBuf),
+}
+
+impl Locator {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Name(name) => name.clone(),
+            Self::IdFile(file) => read_file(file).unwrap_or_default().trim().into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lifecycle {
+    Start,
+    Stop,
+    Restart,
+    Pause,
+    Unpause,
+}
+
+/// A file on this machine, and its new text.
+#[derive(Debug)]
+pub struct FileWrite {
+    pub file: PathBuf,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Stopping {
+    pub signal: Option<String>,
+    pub seconds: Option<i32>,
+}
+
+impl Stopping {
+    pub fn of(command: &Invocation) -> Result<Self> {
+        let seconds = |text: &str| {
+            text.parse()
+                .map_err(|_| Error::Failed(format!("--timeout takes whole seconds, not {text}")))
+        };
+        Ok(Self {
+            signal: command.flags.value(Flag::Signal).map(str::to_owned),
+            seconds: command
+                .flags
+                .value(Flag::Timeout)
+                .map(seconds)
+                .transpose()?,
+        })
+    }
+
+    /// With no time given, a container gets the time that it was created with.
+    pub fn of_container(&self, container: &Container) -> Self {
+        let own = container.config.stop_timeout;
+        Self {
+            seconds: (self.seconds).or(own.and_then(|seconds| seconds.try_into().ok())),
+            ..self.clone()
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! An object that a command would destroy, and how it is told apart from any other.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    Container, Labels, Network, ObjectKind, Stopping, Summary, Volume, short_id, short_name,
+};
+use crate::base::{Json, key};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum Act {
+    Remove {
+        force: bool,
+    },
+    StopAndRemove(Stopping),
+    /// Removes each name of an image. The image goes with its last one.
+    Untag {
+        names: Vec<String>,
+        force: bool,
+        keep_parents: bool,
+    },
+    Signal(String),
+    /// Docker removes it as a side effect of the command.
+    Follows,
+    /// A service keeps only so many of its replicas.
+    Shrink {
+        from: u64,
+        to: u64,
+    },
+}
+
+impl Act {
+    pub fn untag(names: Vec<String>) -> Self {
+        Self::Untag {
+            names,
+            force: false,
+            keep_parents: false,
+        }
+    }
+}
+
+pub const REMOVE: Act = Act::Remove { force: false };
+
+/// What a policy's protection goes by.
+#[derive(Clone, Debug)]
+pub struct Badge {
+    pub kind: ObjectKind,
+    pub name: String,
+    pub labels: Labels,
+}
+
+impl Badge {
+    pub fn new(kind: ObjectKind, name: &str, labels: &Labels) -> Self {
+        let (name, labels) = (name.into(), labels.clone());
+        Self { kind, name, labels }
+    }
+
+    pub fn container(container: &Container) -> Self {
+        Self::new(
+            ObjectKind::Container,
+            container.name(),
+            &container.config.labels,
+        )
+    }
+
+    pub fn volume(volume: &Volume) -> Self {
+        Self::new(ObjectKind::Volume, &volume.name, &volume.labels)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Loss {
+    pub kind: ObjectKind,
+    /// The full ID. A volume has only its name.
+    pub id: String,
+    pub name: String,
+    pub act: Act,
+    /// A volume's creation time, as the engine gives it.
+    pub created: String,
+    /// How many names an image has, where this loss takes only some of them.
+    pub names_in_all: Option<usize>,
+    /// The IDs of the containers that keep a volume from being replaced.
+    pub holders: Vec<String>,
+    pub project: Option<String>,
+    /// The folder of that project, where it is known, with its links followed.
+    pub folder: Option<PathBuf>,
+    pub size: Option<i64>,
+    pub badges: Vec<Badge>,
+    /// The containers that use it.
+    pub users: Vec<String>,
+    /// What else the human should know about it.
+    pub facts: Vec<String>,
+    /// It holds data that cannot be got back.
+    pub holds_data: bool,
+    /// Containers of one wave go together, and after those of earlier waves.
+    pub wave: usize,
+}
+
+impl Loss {
+    pub fn new(kind: ObjectKind, id: &str, name: &str, labels: &Labels, act: Act) -> Self {
+        Self {
+            kind,
+            id: id.into(),
+            name: short_name(if name.is_empty() { short_id(id) } else { name }).into(),
+            act,
+            created: String::new(),
+            names_in_all: None,
+            holders: Vec::new(),
+            project: labels
+                .project()
+                .or(labels.get(Labels::STACK))
+                .map(str::to_owned),
+            folder: labels.folder(),
+            size: None,
+            badges: vec![Badge::new(kind, name, labels)],
+            users: Vec::new(),
+            facts: Vec::new(),
+            holds_data: false,
+            wave: 0,
+        }
+    }
+
+    pub fn container(container: &Container, act: Act) -> Self {
+        let (name, labels, state) = (container.name(), &container.config.labels, &container.state);
+        Self {
+            facts: Vec::from_iter(state.running.then(|| state.status.clone())),
+            ..Self::new(ObjectKind::Container, &container.id, name, labels, act)
+        }
+    }
+
+    pub fn volume(volume: &Volume, containers: &[Summary], act: Act) -> Self {
+        let holders: Vec<_> = containers
+            .iter()
+            .filter(|container| container.volumes().any(|name| name == volume.name))
+            .collect();
+        let (name, labels) = (&volume.name, &volume.labels);
+        let mut loss = Self::new(ObjectKind::Volume, name, name, labels, act).used_by(&holders);
+        // An anonymous volume has no labels, but its container has.
+        loss.project = loss
+            .project
+            .or_else(|| Some(holders.first()?.labels.project()?.into()));
+        Self {
+            folder: holders.iter().find_map(|holder| holder.labels.folder()),
+            created: volume.created_at.clone(),
+            holders: holders.iter().map(|holder| holder.id.clone()).collect(),
+            holds_data: true,
+            ..loss
+        }
+    }
+
+    pub fn network(network: &Network) -> Self {
+        let Network {
+            id, name, labels, ..
+        } = network;
+        Self::new(ObjectKind::Network, id, name, labels, REMOVE)
+    }
+
+    /// A service is protected by its own labels, and by those that it gives its containers.
+    pub fn in_swarm(kind: ObjectKind, object: &Value, act: Act) -> Self {
+        let (spec, name) = (&object["Spec"], object["Spec"]["Name"].text());
+        let labels = |spec: &Value| Labels::deserialize(&spec["Labels"]).unwrap_or_default();
+        let mut loss = Self::new(kind, &object["ID"].text(), &name, &labels(spec), act);
+        let given = labels(&spec["TaskTemplate"]["ContainerSpec"]);
+        loss.badges.push(Badge::new(kind, &name, &given));
+        loss.holds_data = kind == ObjectKind::Secret;
+        loss
+    }
+
+    pub fn with_fact(mut self, fact: impl Into<String>) -> Self {
+        self.facts.push(fact.into());
+        self
+    }
+
+    pub fn used_by(self, users: &[&Summary]) -> Self {
+        let users = users.iter().map(|user| user.name().into()).collect();
+        Self { users, ..self }
+    }
+
+    /// How many objects it stands for.
+    pub fn count(&self) -> usize {
+        match self.act {
+            Act::Shrink { from, to } => from.saturating_sub(to).try_into().unwrap_or(usize::MAX),
+            _ => 1,
+        }
+    }
+
+    /// It comes with the step's command, and cannot be left out of it.
+    pub fn is_side_effect(&self) -> bool {
+        matches!(self.act, Act::Follows | Act::Shrink { .. })
+    }
+
+    pub fn title(&self) -> String {
+        format!("{} {}", self.kind, self.name)
+    }
+
+    /// Whether no data goes with it, once it has been weighed.
+    pub fn is_empty(&self) -> bool {
+        !self.holds_data || self.is_volume() && self.size == Some(0)
+    }
+
+    pub fn is_volume(&self) -> bool {
+        self.kind == ObjectKind::Volume
+    }
+
+    /// Whether this is an image that still has a name once all of `together` are done.
+    pub fn only_untags(&self, together: &[Loss]) -> bool {
+        let names_taken = || {
+            let of_image = together.iter().filter(|other| other.id == self.id);
+            let counts = of_image.map(|other| match (&other.act, other.names_in_all) {
+                (Act::Untag { names, .. }, Some(_)) => names.len(),
+                _ => usize::MAX,
+            });
+            counts.fold(0, usize::saturating_add)
+        };
+        self.names_in_all.is_some_and(|all| names_taken() < all)
+    }
+
+    /// A volume has no ID, so its creation time stands in. Some engines move that time whenever the
+    /// volume's top folder changes; but a volume that one container has held throughout cannot have been replaced.
+    pub fn is_same_object_as(&self, shown: &Loss) -> bool {
+        (self.kind, &self.id) == (shown.kind, &shown.id)
+            && (self.created == shown.created
+                || self.holders.iter().any(|id| shown.holders.contains(id)))
+    }
+
+    /// Whether this is the same act on the same object as `shown`, and on no further name of an image.
+    pub fn is_same_as(&self, shown: &Loss) -> bool {
+        let was_named = |name| shown.name.split(' ').any(|shown| shown == name);
+        self.is_same_object_as(shown)
+            && self.act == shown.act
+            && (self.kind != ObjectKind::Image || self.name.split(' ').all(was_named))
+    }
+
+    /// The same test as text, for an approval that is given in another process. That may be long
+    /// after the preview, so an object that was shown as empty must still be.
+    pub fn identity(&self) -> String {
+        let age = self.holders.iter().min().unwrap_or(&self.created);
+        let names = (self.kind == ObjectKind::Image).then_some((&self.name, self.names_in_all));
+        key(&(self.kind, &self.id, age, names, self.is_empty(), &self.act))
+    }
+}
+
+/// Losses by their ID, since a prune can have tens of thousands.
+pub struct ById<'a>(HashMap<&'a str, Vec<&'a Loss>>);
+
+impl<'a> ById<'a> {
+    pub fn new(losses: &'a [Loss]) -> Self {
+        let mut index: HashMap<&str, Vec<&Loss>> = HashMap::new();
+        for loss in losses {
+            index.entry(&loss.id).or_default().push(loss);
+        }
+        Self(index)
+    }
+
+    pub fn sharing_id(&self, loss: &Loss) -> impl Iterator<Item = &'a Loss> + use<'a, '_> {
+        self.0.get(loss.id.as_str()).into_iter().flatten().copied()
+    }
+}

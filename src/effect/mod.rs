@@ -1,0 +1,9 @@
+//! What a step would do, as types: its exact actions, each loss, and each reach out of the sandbox.
+
+mod action;
+mod loss;
+mod object;
+mod plan;
+mod reach;
+
+pub use {action::*, loss::*, object::*, plan::*, reach::*};

@@ -1,0 +1,475 @@
+//! The parts of the engine's JSON that dtool reads. States are plain strings, so that one
+//! unknown value, from Podman or a later Docker, shows as given instead of failing a whole list.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+/// Declares structs that read Go's field names and take a missing field as empty.
+macro_rules! engine_json {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, Default, Deserialize)]
+        #[serde(default, rename_all = "PascalCase")]
+        $item
+    )*};
+}
+
+/// Listed in the order in which objects can be removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum ObjectKind {
+    Service,
+    /// Those of a swarm's service, among which the scheduler picks.
+    Replica,
+    Container,
+    Secret,
+    Config,
+    Network,
+    Volume,
+    Image,
+    #[strum(serialize = "build cache record")]
+    BuildCache,
+}
+
+/// A name alone does not tell a project: compose gives the same one to all folders that are called alike.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Home {
+    pub name: String,
+    /// With its links followed.
+    pub folder: PathBuf,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+pub struct Labels(pub BTreeMap<String, String>);
+
+impl Labels {
+    pub const PROJECT: &str = "com.docker.compose.project";
+    pub const STACK: &str = "com.docker.stack.namespace";
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    /// A label that compose sets, by the end of its name.
+    pub fn compose(&self, key: &str) -> Option<&str> {
+        self.get(&format!("com.docker.compose.{key}"))
+    }
+
+    pub fn project(&self) -> Option<&str> {
+        self.get(Self::PROJECT)
+    }
+
+    /// The folder that compose made a container from, with its links followed.
+    pub fn folder(&self) -> Option<PathBuf> {
+        crate::base::physical(self.compose("project.working_dir")?.as_ref())
+    }
+
+    pub fn service(&self) -> Option<&str> {
+        self.compose("service")
+    }
+
+    pub fn is_one_off(&self) -> bool {
+        self.compose("oneoff") == Some("True")
+    }
+
+    /// The services that this one waits for, each with the condition.
+    pub fn dependencies(&self) -> impl Iterator<Item = (&str, &str)> {
+        let entries = self
+            .compose("depends_on")
+            .unwrap_or_default()
+            .split(',')
+            .filter(|entry| !entry.is_empty());
+        entries.map(|entry| entry.split_once(':').unwrap_or((entry, "")))
+    }
+
+    /// `key` or `key=value`, as in docker's label filter.
+    pub fn satisfy(&self, selector: &str) -> bool {
+        match selector.split_once('=') {
+            Some((key, value)) => self.get(key) == Some(value),
+            None => self.0.contains_key(selector),
+        }
+    }
+}
+
+engine_json! {
+    /// A row of the container list.
+    pub struct Summary {
+        pub id: String,
+        pub names: Vec<String>,
+        pub image: String,
+        #[serde(rename = "ImageID")]
+        pub image_id: String,
+        pub created: i64,
+        pub state: String,
+        pub status: String,
+        pub labels: Labels,
+        pub ports: Vec<Port>,
+        pub mounts: Vec<Mount>,
+        pub size_rw: Option<i64>,
+        pub network_settings: NetworkSettings,
+    }
+
+    pub struct Port {
+        #[serde(rename = "IP")]
+        pub ip: String,
+        pub private_port: u16,
+        pub public_port: u16,
+        pub r#type: String,
+    }
+
+    pub struct Mount {
+        pub r#type: String,
+        pub name: String,
+        pub source: String,
+        pub destination: String,
+        #[serde(rename = "RW")]
+        pub writable: bool,
+    }
+
+    pub struct Container {
+        pub id: String,
+        pub name: String,
+        pub created: String,
+        pub path: String,
+        pub args: Vec<String>,
+        pub image: String,
+        pub restart_count: u64,
+        pub state: State,
+        pub config: Config,
+        pub host_config: HostConfig,
+        pub mounts: Vec<Mount>,
+        pub network_settings: NetworkSettings,
+        pub size_rw: Option<i64>,
+    }
+
+    pub struct State {
+        pub status: String,
+        pub running: bool,
+        #[serde(rename = "OOMKilled")]
+        pub oom_killed: bool,
+        pub exit_code: i64,
+        pub error: String,
+        pub started_at: String,
+        pub finished_at: String,
+        pub health: Health,
+    }
+
+    pub struct Health {
+        pub status: String,
+        pub failing_streak: u64,
+        pub log: Vec<CheckResult>,
+    }
+
+    pub struct CheckResult {
+        pub exit_code: i64,
+        pub output: String,
+    }
+
+    pub struct Config {
+        pub image: String,
+        pub user: String,
+        pub working_dir: String,
+        pub tty: bool,
+        pub env: Vec<String>,
+        #[serde(deserialize_with = "words")]
+        pub entrypoint: Vec<String>,
+        #[serde(deserialize_with = "words")]
+        pub cmd: Vec<String>,
+        pub labels: Labels,
+        pub exposed_ports: BTreeMap<String, IgnoredAny>,
+        pub volumes: BTreeMap<String, IgnoredAny>,
+        pub healthcheck: Healthcheck,
+        pub stop_timeout: Option<i64>,
+    }
+
+    pub struct Healthcheck {
+        pub test: Vec<String>,
+    }
+
+    pub struct HostConfig {
+        pub auto_remove: bool,
+        pub restart_policy: RestartPolicy,
+        pub memory: u64,
+        pub memory_reservation: u64,
+        pub memory_swap: i64,
+        pub nano_cpus: u64,
+        pub cpu_quota: i64,
+        pub cpu_period: i64,
+        pub cpu_shares: i64,
+        pub cpuset_cpus: String,
+        pub cpuset_mems: String,
+        pub pids_limit: i64,
+        pub ulimits: Vec<Ulimit>,
+        pub shm_size: u64,
+        pub tmpfs: BTreeMap<String, String>,
+        pub storage_opt: BTreeMap<String, String>,
+        pub blkio_weight: i64,
+        pub blkio_device_read_bps: Vec<Throttle>,
+        pub blkio_device_write_bps: Vec<Throttle>,
+        #[serde(rename = "BlkioDeviceReadIOps")]
+        pub blkio_device_read_iops: Vec<Throttle>,
+        #[serde(rename = "BlkioDeviceWriteIOps")]
+        pub blkio_device_write_iops: Vec<Throttle>,
+        pub extra_hosts: Vec<String>,
+        pub dns: Vec<String>,
+        pub sysctls: BTreeMap<String, String>,
+        pub cap_drop: Vec<String>,
+        pub readonly_rootfs: bool,
+        pub port_bindings: BTreeMap<String, Vec<Binding>>,
+        pub privileged: bool,
+        pub cap_add: Vec<String>,
+        pub security_opt: Vec<String>,
+        pub devices: Vec<Device>,
+        pub device_cgroup_rules: Vec<String>,
+        pub device_requests: Vec<IgnoredAny>,
+        pub network_mode: String,
+        pub pid_mode: String,
+        pub ipc_mode: String,
+        #[serde(rename = "UTSMode")]
+        pub uts_mode: String,
+        pub userns_mode: String,
+        pub binds: Vec<String>,
+        pub mounts: Vec<MountSpec>,
+        pub volumes_from: Vec<String>,
+    }
+
+    pub struct RestartPolicy {
+        pub name: String,
+    }
+
+    pub struct Device {
+        pub path_on_host: String,
+    }
+
+    pub struct MountSpec {
+        pub r#type: String,
+        pub source: String,
+        pub target: String,
+        pub read_only: bool,
+        pub tmpfs_options: TmpfsOptions,
+    }
+
+    pub struct TmpfsOptions {
+        pub size_bytes: u64,
+    }
+
+    pub struct Ulimit {
+        pub name: String,
+        pub soft: i64,
+        pub hard: i64,
+    }
+
+    pub struct Throttle {
+        pub path: String,
+        pub rate: u64,
+    }
+
+    pub struct Binding {
+        pub host_ip: String,
+        pub host_port: String,
+    }
+
+    pub struct NetworkSettings {
+        pub ports: BTreeMap<String, Vec<Binding>>,
+        pub networks: BTreeMap<String, Attachment>,
+    }
+
+    pub struct Attachment {
+        #[serde(rename = "IPAddress")]
+        pub ip_address: String,
+    }
+
+    /// A changed path in a container's writable layer.
+    pub struct Change {
+        pub path: String,
+        /// 0 modified, 1 added, 2 deleted
+        pub kind: u8,
+    }
+
+    pub struct ImageSummary {
+        pub id: String,
+        pub parent_id: String,
+        pub repo_tags: Vec<String>,
+        pub repo_digests: Vec<String>,
+        pub created: i64,
+        pub size: i64,
+        pub labels: Labels,
+    }
+
+    pub struct Image {
+        pub id: String,
+        pub repo_tags: Vec<String>,
+        pub repo_digests: Vec<String>,
+        pub created: String,
+        pub size: i64,
+        pub os: String,
+        pub architecture: String,
+        pub config: Config,
+    }
+
+    pub struct Layer {
+        pub created: i64,
+        pub created_by: String,
+        pub comment: String,
+        pub size: i64,
+    }
+
+    pub struct Volume {
+        pub name: String,
+        pub driver: String,
+        pub mountpoint: String,
+        pub created_at: String,
+        pub labels: Labels,
+        pub options: BTreeMap<String, String>,
+    }
+
+    pub struct Network {
+        pub id: String,
+        pub name: String,
+        pub driver: String,
+        pub scope: String,
+        pub created: String,
+        pub internal: bool,
+        pub ingress: bool,
+        pub config_only: bool,
+        #[serde(rename = "IPAM")]
+        pub ipam: Ipam,
+        pub containers: BTreeMap<String, Member>,
+        pub labels: Labels,
+    }
+
+    pub struct Ipam {
+        pub config: Vec<Subnet>,
+    }
+
+    pub struct Subnet {
+        pub subnet: String,
+        pub gateway: String,
+    }
+
+    pub struct Member {
+        pub name: String,
+        #[serde(rename = "IPv4Address")]
+        pub address: String,
+    }
+}
+
+/// A path in a container. Where the engine gives no details, it passes for a file of unknown size.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+pub struct Stat {
+    pub size: Option<u64>,
+    /// Go's `FileMode`.
+    mode: u32,
+}
+
+impl Stat {
+    pub fn is_folder(self) -> bool {
+        self.mode & 1 << 31 != 0
+    }
+
+    /// A socket, a pipe or a device.
+    pub fn is_special(self) -> bool {
+        self.mode & 0b111 << 24 != 0
+    }
+}
+
+/// Go's `StrSlice`: a list, or a single string.
+fn words<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    use crate::base::Json;
+    Ok(match serde_json::Value::deserialize(deserializer)? {
+        serde_json::Value::String(word) => {
+            Vec::from_iter(Some(word).filter(|word| !word.is_empty()))
+        }
+        list => list.items().map(Json::text).collect(),
+    })
+}
+
+fn volume_names(mounts: &[Mount]) -> impl Iterator<Item = &str> {
+    mounts
+        .iter()
+        .filter(|mount| mount.r#type == "volume")
+        .map(|mount| mount.name.as_str())
+}
+
+impl Config {
+    pub fn argv(&self) -> Vec<String> {
+        [self.entrypoint.as_slice(), &self.cmd].concat()
+    }
+}
+
+impl Summary {
+    /// A link gives a container further names, with a slash inside.
+    pub fn name(&self) -> &str {
+        let mut names = self.names.iter().map(|name| name.trim_start_matches('/'));
+        names
+            .find(|name| !name.contains('/'))
+            .unwrap_or(short_id(&self.id))
+    }
+
+    /// Paused and restarting containers count as running, as they do for the engine.
+    pub fn is_running(&self) -> bool {
+        matches!(self.state.as_str(), "running" | "paused" | "restarting")
+    }
+
+    pub fn volumes(&self) -> impl Iterator<Item = &str> {
+        volume_names(&self.mounts)
+    }
+}
+
+impl Container {
+    pub fn name(&self) -> &str {
+        self.name.trim_start_matches('/')
+    }
+
+    pub fn volumes(&self) -> impl Iterator<Item = &str> {
+        volume_names(&self.mounts)
+    }
+
+    /// The volumes that were not asked for by name, which `rm -v` and `--rm` delete.
+    pub fn anonymous_volumes(&self) -> impl Iterator<Item = &str> {
+        let host = &self.host_config;
+        self.volumes().filter(|name| {
+            is_generated_name(name)
+                && !host.binds.iter().any(|bind| bind.split(':').next() == Some(name))
+                // Compose hands a recreated container its anonymous volumes by name.
+                && (self.config.labels.service().is_some() || !host.mounts.iter().any(|mount| mount.source == *name))
+        })
+    }
+}
+
+/// An image's tags, without the `<none>:<none>` that older engines list.
+pub fn real_names(names: &[String]) -> impl Iterator<Item = &str> {
+    names
+        .iter()
+        .map(String::as_str)
+        .filter(|name| !name.starts_with("<none>"))
+}
+
+/// A name with the registry and the folder that its short form leaves out.
+pub fn qualified(name: &str) -> String {
+    match name.split_once('/') {
+        Some(("docker.io", rest)) if !rest.contains('/') => qualified(rest),
+        Some((host, _)) if host.contains(['.', ':']) || host == "localhost" => name.into(),
+        Some(_) => format!("docker.io/{name}"),
+        None => format!("docker.io/library/{name}"),
+    }
+}
+
+pub fn short_id(id: &str) -> &str {
+    crate::base::prefix(id.trim_start_matches("sha256:"), 12)
+}
+
+pub fn is_generated_name(name: &str) -> bool {
+    name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// A name as answers show it. dtool takes the short form of a generated name wherever it takes the long one.
+pub fn short_name(name: &str) -> &str {
+    if is_generated_name(name.trim_start_matches("sha256:")) {
+        short_id(name)
+    } else {
+        name
+    }
+}

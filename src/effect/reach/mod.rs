@@ -1,0 +1,388 @@
+//! The sandbox: one set of rules for what flags, compose files and stored containers want.
+
+mod compose;
+mod program;
+mod roots;
+mod settings;
+mod stored;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::Effect;
+use crate::base::{lexical, physical};
+
+pub use {compose::*, program::*, roots::Roots, settings::HOST_SETTINGS, stored::stored_wants};
+
+/// Every container has these unless it drops them.
+const DEFAULT_CAPABILITIES: &str = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD \
+    NET_BIND_SERVICE NET_RAW SETFCAP SETGID SETPCAP SETUID SYS_CHROOT";
+const TIME_ZONE: [&str; 3] = ["/etc/localtime", "/etc/timezone", "/usr/share/zoneinfo"];
+
+/// The kinds of access that a policy gives verdicts on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Access {
+    Privileges,
+    Devices,
+    Namespaces,
+    DockerSocket,
+    HostPaths,
+    ExistingVolumes,
+    Environment,
+    Overwrite,
+    Push,
+}
+
+/// A way out of the sandbox.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reach {
+    pub access: Access,
+    pub what: String,
+}
+
+impl Access {
+    pub fn reach(self, what: String) -> Reach {
+        Reach { access: self, what }
+    }
+}
+
+/// Something that a container or a build asks for. `Site::judge` says whether it leaves the sandbox.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Want {
+    Privilege(String),
+    Capability(String),
+    SecurityOption(String),
+    Device(String),
+    Namespace {
+        kind: &'static str,
+        mode: String,
+    },
+    /// By name or ID. Only the engine knows whether it is the host's.
+    Network(String),
+    NetworkDriver(String),
+    Socket,
+    Bind {
+        source: PathBuf,
+        writable: bool,
+    },
+    /// By name. Only the engine knows whether it exists and what backs it.
+    Volume {
+        name: String,
+        writable: bool,
+    },
+    VolumeBacking {
+        driver: String,
+        options: BTreeMap<String, String>,
+    },
+    VolumesFrom(String),
+    Read(PathBuf),
+    /// A file of `NAME=value` lines, in which a bare name copies the caller's variable.
+    ReadEnv(PathBuf),
+    Write(PathBuf),
+    /// A build context or cache that is fetched with the caller's credentials.
+    Remote(String),
+    CallerVariable(String),
+    SshAgent,
+    Push,
+}
+
+/// Where a command runs.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub cwd: &'a Path,
+    pub roots: &'a Roots,
+    pub socket: Option<&'a Path>,
+    /// On another machine, no bind is inside a root.
+    pub is_this_machine: bool,
+}
+
+impl Site<'_> {
+    /// The wants that leave the sandbox, as effects of the command itself.
+    pub fn effects(&self, wants: impl IntoIterator<Item = Want>) -> Vec<Effect> {
+        let reaches = wants.into_iter().filter_map(|want| self.judge(&want));
+        reaches.map(Reach::effect).collect()
+    }
+
+    pub fn judge(&self, want: &Want) -> Option<Reach> {
+        use Access::*;
+        let (access, what) = match want {
+            Want::Privilege(what) => (Privileges, format!("gets {what}")),
+            Want::Capability(name) if is_default_capability(name) => return None,
+            Want::Capability(name) => (Privileges, format!("gets capability {name}")),
+            Want::SecurityOption(option) if option.starts_with("no-new-privileges") => return None,
+            Want::SecurityOption(option) => (
+                Privileges,
+                format!("gets security option {}", crate::base::cut(option, 60)),
+            ),
+            Want::Device(device) => (Devices, format!("gets device {device}")),
+            Want::Namespace { kind, mode } => match mode.split_once(':') {
+                Some((_, other)) => (
+                    Namespaces,
+                    format!("shares the {kind} namespace of {other}"),
+                ),
+                None if mode.eq_ignore_ascii_case("host") => {
+                    (Namespaces, format!("shares the host's {kind} namespace"))
+                }
+                None => return None,
+            },
+            Want::Network(mode) => {
+                return self.judge(&Want::Namespace {
+                    kind: "network",
+                    mode: mode.clone(),
+                });
+            }
+            Want::NetworkDriver(driver)
+                if matches!(driver.as_str(), "" | "bridge" | "overlay" | "null" | "nat") =>
+            {
+                return None;
+            }
+            Want::NetworkDriver(driver) => (
+                Namespaces,
+                format!("joins the host's network through the {driver} driver"),
+            ),
+            Want::Socket => (
+                DockerSocket,
+                "gets the Docker socket, which is root on the host".into(),
+            ),
+            Want::Bind { source, writable } if !writable && is_time_zone(source) => return None,
+            Want::Bind { source, writable } => return self.judge_bind(source, *writable),
+            Want::Volume { .. } => return None,
+            Want::VolumeBacking { driver, options } => {
+                let device = options.get("device").filter(|_| !is_tmpfs(options));
+                match (driver.as_str(), device) {
+                    (_, Some(device)) => {
+                        (HostPaths, format!("uses a volume that is really {device}"))
+                    }
+                    ("" | "local", None) => return None,
+                    (driver, None) => (HostPaths, format!("uses a volume of the {driver} driver")),
+                }
+            }
+            Want::VolumesFrom(other) => (ExistingVolumes, format!("mounts the volumes of {other}")),
+            Want::Read(path) => return self.outside(path, "reads"),
+            Want::ReadEnv(path) => {
+                return self
+                    .outside(path, "reads")
+                    .or_else(|| self.judge_env_file(path));
+            }
+            Want::Write(path) => {
+                return self
+                    .outside(path, "writes")
+                    .or_else(|| self.judge_private(path, "writes"))
+                    .or_else(|| self.judge_host_setting(path))
+                    .or_else(|| self.judge_overwrite(path));
+            }
+            Want::Remote(address) => (HostPaths, format!("fetches {address}")),
+            Want::CallerVariable(name) => (
+                Environment,
+                format!("copies {name} from dtool's environment"),
+            ),
+            Want::SshAgent => (Environment, "uses your SSH agent or keys".into()),
+            Want::Push => (Push, "pushes to a registry".into()),
+        };
+        Some(Reach { access, what })
+    }
+
+    /// The path as a human should see it: with where it really leads.
+    fn shown(&self, path: &Path) -> String {
+        let path = self.cwd.join(path);
+        match physical(&path) {
+            Some(real) if real != lexical(&path) => {
+                format!("{} (really {})", path.display(), real.display())
+            }
+            _ => lexical(&path).display().to_string(),
+        }
+    }
+
+    fn outside(&self, path: &Path, verb: &str) -> Option<Reach> {
+        (!self.roots.holds(&self.cwd.join(path))).then(|| {
+            Access::HostPaths.reach(format!("{verb} {}, outside the roots", self.shown(path)))
+        })
+    }
+
+    fn judge_private(&self, path: &Path, verb: &str) -> Option<Reach> {
+        self.roots.is_private(&self.cwd.join(path)).then(|| {
+            Access::HostPaths.reach(format!(
+                "{verb} {}, where dtool keeps its policy or approvals",
+                self.shown(path)
+            ))
+        })
+    }
+
+    fn judge_host_setting(&self, path: &Path) -> Option<Reach> {
+        let mut below = self.roots.below(&self.cwd.join(path)).into_iter();
+        below.any(|it| settings::is_host_setting(&it)).then(|| {
+            Access::HostPaths.reach(format!(
+                "writes {}, from which git, dtool or an agent client takes its orders",
+                self.shown(path)
+            ))
+        })
+    }
+
+    fn judge_bind(&self, source: &Path, writable: bool) -> Option<Reach> {
+        let real = physical(&self.cwd.join(source)).unwrap_or_default();
+        let holds_socket = self
+            .socket
+            .and_then(physical)
+            .is_some_and(|socket| socket.starts_with(&real));
+        if holds_socket || real.file_name().is_some_and(|name| name == "docker.sock") {
+            let what = format!(
+                "mounts {} and so the Docker socket, which is root on the host",
+                self.shown(source)
+            );
+            return Some(Access::DockerSocket.reach(what));
+        }
+        let verb = if writable {
+            "mounts writable"
+        } else {
+            "mounts read-only"
+        };
+        match self.is_this_machine {
+            true => self
+                .outside(source, verb)
+                .or_else(|| self.judge_private(source, verb).filter(|_| writable)),
+            false => Some(
+                Access::HostPaths.reach(format!("{verb} {} of the remote host", source.display())),
+            ),
+        }
+    }
+
+    fn judge_env_file(&self, path: &Path) -> Option<Reach> {
+        // A file that can't be read here can't be read by docker either.
+        let text = match crate::base::read_file(&self.cwd.join(path)) {
+            Ok(text) => text,
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return None,
+            Err(error) => {
+                return self.judge(&Want::CallerVariable(format!(
+                    "whatever {} names ({error})",
+                    path.display()
+                )));
+            }
+        };
+        let bare = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#') && !line.contains('='));
+        let names: Vec<_> = bare
+            .filter(|name| !name.contains('\0') && std::env::var_os(name).is_some())
+            .collect();
+        (!names.is_empty()).then(|| self.judge(&Want::CallerVariable(names.join(", "))))?
+    }
+
+    fn judge_overwrite(&self, path: &Path) -> Option<Reach> {
+        let full = self.cwd.join(path);
+        // What lands in a root itself could be any of its settings.
+        let is_root = self.roots.below(&full).contains(&PathBuf::new());
+        let is_empty_folder = !is_root
+            && full
+                .read_dir()
+                .is_ok_and(|mut entries| entries.next().is_none());
+        (full.symlink_metadata().is_ok() && !is_empty_folder)
+            .then(|| Access::Overwrite.reach(format!("overwrites {}", self.shown(path))))
+    }
+}
+
+fn is_default_capability(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let mut defaults = DEFAULT_CAPABILITIES.split_whitespace();
+    defaults.any(|default| default == name.strip_prefix("CAP_").unwrap_or(&name))
+}
+
+fn is_time_zone(source: &Path) -> bool {
+    lexical(source) == source && TIME_ZONE.iter().any(|zone| source.starts_with(zone))
+}
+
+fn is_tmpfs(options: &BTreeMap<String, String>) -> bool {
+    let is = |key: &str| options.get(key).is_some_and(|value| value == "tmpfs");
+    is("type") && is("device") && !options.get("o").is_some_and(|flags| flags.contains("bind"))
+}
+
+/// `SOURCE:TARGET[:OPTIONS]`, as in `-v` and a stored container's binds. A lone target is an anonymous volume.
+pub fn volume_want(spec: &str) -> Option<Want> {
+    let (source, rest) = spec.split_once(':')?;
+    let options = rest.split_once(':').map_or("", |(_, options)| options);
+    let writable = !options.split(',').any(|option| option == "ro");
+    let is_name = source.len() > 1 && !source.starts_with('.') && !source.contains(['/', '\\']);
+    Some(if is_name {
+        Want::Volume {
+            name: source.into(),
+            writable,
+        }
+    } else {
+        Want::Bind {
+            source: source.into(),
+            writable,
+        }
+    })
+}
+
+/// A build context: a folder, or an address.
+pub fn context_want(context: &str) -> Option<Want> {
+    if let Some(folder) = context.strip_prefix("oci-layout://") {
+        Some(Want::Read(folder.into()))
+    } else if ["docker-image://", "service:", "target:"]
+        .iter()
+        .any(|scheme| context.starts_with(scheme))
+    {
+        None
+    } else if context.contains("://")
+        || context.starts_with("git@")
+        || context.starts_with("github.com/")
+    {
+        Some(Want::Remote(context.into()))
+    } else {
+        Some(Want::Read(context.into()))
+    }
+}
+
+/// The fields of a value such as `type=bind,"src=/a,b"`, with keys in lower case, as docker reads them.
+pub fn fields(value: &str) -> Vec<(String, String)> {
+    let mut reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .from_reader(value.trim().as_bytes());
+    let record = reader
+        .records()
+        .next()
+        .and_then(Result::ok)
+        .unwrap_or_default();
+    let split = |field: &str| {
+        let (key, value) = field.split_once('=').unwrap_or((field, ""));
+        (key.trim().to_lowercase(), value.to_owned())
+    };
+    record.iter().map(split).collect()
+}
+
+pub fn field<'a>(fields: &'a [(String, String)], keys: &[&str]) -> Option<&'a str> {
+    fields
+        .iter()
+        .rfind(|(key, _)| keys.contains(&key.as_str()))
+        .map(|(_, value)| value.as_str())
+}
+
+pub fn cache_from_want(value: &str) -> Option<Want> {
+    let fields = fields(value);
+    match field(&fields, &["type"]) {
+        None | Some("registry") => None,
+        Some("local") => Some(Want::Read(field(&fields, &["src"])?.into())),
+        Some(_) => Some(Want::Remote(value.into())),
+    }
+}
+
+pub fn cache_to_want(value: &str) -> Option<Want> {
+    let fields = fields(value);
+    match field(&fields, &["type"]) {
+        Some("inline") => None,
+        Some("local") => Some(Want::Write(field(&fields, &["dest"])?.into())),
+        _ => Some(Want::Push),
+    }
+}
+
+/// The `key=value` options of a volume.
+pub fn options<'a>(given: impl Iterator<Item = &'a str>) -> BTreeMap<String, String> {
+    given
+        .filter_map(|option| option.split_once('='))
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .collect()
+}

@@ -1,0 +1,206 @@
+//! Asking a human, once, for all that a line needs.
+
+use std::collections::HashSet;
+
+use parking_lot::Mutex;
+
+use super::audit::{AuditEntry, Occasion};
+use super::judge::{Concern, Recall};
+use super::preview::preview;
+use super::question::Texts;
+use super::waiting::Petition;
+use super::{Approved, Filed, Gate, Judged, Subject, Verdict};
+use crate::base::{Error, Result, key};
+use crate::effect::{Act, ById, Home, Loss};
+
+#[derive(Clone, Debug)]
+pub struct Question {
+    pub preview: String,
+    /// The answer `always` is on offer.
+    pub offers_always: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Answer {
+    /// What the human typed.
+    pub text: String,
+    /// How it came, for the audit log.
+    pub via: &'static str,
+}
+
+impl Answer {
+    pub(crate) fn is_yes(&self, offers_always: bool) -> bool {
+        self.text == "yes" || offers_always && self.text == "always"
+    }
+}
+
+/// What came of a question.
+pub enum Heard {
+    Answer(Answer),
+    Nothing,
+    /// The question stays open, and a yes will count for the retry.
+    NotYet,
+    /// The request on file was answered in some other place.
+    Elsewhere,
+}
+
+/// What one client's human has agreed to for as long as the server runs.
+#[derive(Debug, Default)]
+pub struct Memory(Mutex<HashSet<String>>);
+
+impl Memory {
+    pub(super) fn keep(&self, key: String) {
+        self.0.lock().insert(key);
+    }
+
+    pub(super) fn covers(&self, concern: &Concern) -> bool {
+        let kept = self.0.lock();
+        kept.contains(&concern.key)
+            || matches!(&concern.recall, Recall::OnAlways(key) if kept.contains(key))
+    }
+}
+
+/// All that a line needs a human for.
+#[derive(Debug, Default)]
+pub struct Needs {
+    pub(super) concerns: Vec<Concern>,
+    /// They are shown as they stand here, so this is where they are weighed.
+    pub losses: Vec<Loss>,
+    remarks: Vec<String>,
+}
+
+impl Needs {
+    pub fn add(&mut self, judged: &Judged, memory: &Memory) {
+        let open = judged.concerns.iter().filter(|it| !memory.covers(it));
+        self.concerns.extend(open.cloned());
+        self.remarks.extend_from_slice(&judged.plan.remarks);
+        let known = ById::new(&self.losses);
+        // An object goes only once, but each signal is an act of its own.
+        let is_new = |loss: &&Loss| {
+            matches!(loss.act, Act::Signal(_))
+                || !known.sharing_id(loss).any(|it| loss.is_same_as(it))
+        };
+        let asked = judged
+            .plan
+            .losses
+            .iter()
+            .filter(|_| judged.on_losses > Verdict::Allow);
+        let new = Vec::from_iter(asked.filter(is_new).cloned());
+        self.losses.extend(new);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.concerns.is_empty() && self.losses.is_empty()
+    }
+
+    /// Equal for the same plan, in any process.
+    fn fingerprint(&self, scope: &str) -> String {
+        let keys = self.concerns.iter().map(|concern| concern.key.clone());
+        let mut parts = Vec::from_iter(keys.chain(self.losses.iter().map(Loss::identity)));
+        parts.sort();
+        key(&(scope, parts))
+    }
+
+    fn grant(self, by: &'static str, always: bool, memory: &Memory) -> Approved {
+        for concern in &self.concerns {
+            match &concern.recall {
+                Recall::Kept => memory.keep(concern.key.clone()),
+                Recall::OnAlways(key) if always => memory.keep(key.clone()),
+                _ => {}
+            }
+        }
+        Approved::new(self, by)
+    }
+}
+
+/// Who asks, and about what.
+pub struct Inquiry<'a> {
+    pub subject: &'a Subject,
+    /// The engine's address, for the human.
+    pub address: &'a str,
+    /// Tells this client on this engine from any other.
+    pub scope: &'a str,
+    /// What the client must add when it repeats its call.
+    pub repeat_hint: &'a str,
+    /// The compose projects that the user is working in.
+    pub homes: &'a [Home],
+    pub memory: &'a Memory,
+}
+
+impl Gate {
+    /// Calls `ask` unless nothing is needed, or a yes for the same needs is on file.
+    pub async fn obtain<F: Future<Output = Heard>>(
+        &self,
+        needs: Needs,
+        inquiry: Inquiry<'_>,
+        ask: impl FnOnce(Question, Option<Filed>) -> F,
+    ) -> Result<Approved> {
+        if needs.is_empty() {
+            return Ok(Approved::new(needs, "policy"));
+        }
+        let subject = inquiry.subject;
+        // Masked before the preview cuts them, which could leave half a secret.
+        let concerns = Vec::from_iter(needs.concerns.iter().map(|it| subject.masked(&it.text)));
+        let remarks = Vec::from_iter(needs.remarks.iter().map(|it| subject.masked(it)));
+        let sections = preview(&needs.losses, &concerns, &remarks, inquiry.homes);
+        let Texts {
+            preview,
+            details,
+            whole,
+        } = subject.question(inquiry.address, &sections, &needs.losses);
+        let about = subject.entry(Occasion::Approved, &needs.losses);
+        let petition = Petition {
+            fingerprint: needs.fingerprint(inquiry.scope),
+            preview: whole,
+            about: about.clone(),
+        };
+        let offers_always =
+            (needs.concerns.iter()).any(|it| matches!(it.recall, Recall::OnAlways(_)));
+        let question = Question {
+            preview,
+            offers_always,
+        };
+        let refusal = |why| Error::NotConfirmed(format!("{why}{}\n{details}", inquiry.repeat_hint));
+        let (by, always) = self.hear(petition, question, ask).await.map_err(refusal)?;
+        self.record(AuditEntry {
+            by: Some(by.into()),
+            ..about
+        })
+        .await?;
+        Ok(needs.grant(by, always, inquiry.memory))
+    }
+
+    /// Who said yes, and whether for always; or else why nothing runs.
+    async fn hear<F: Future<Output = Heard>>(
+        &self,
+        petition: Petition,
+        question: Question,
+        ask: impl FnOnce(Question, Option<Filed>) -> F,
+    ) -> std::result::Result<(&'static str, bool), String> {
+        let (fingerprint, offers_always) = (petition.fingerprint.clone(), question.offers_always);
+        if let Some(channel) = self.waiting.take_approval(&fingerprint) {
+            return Ok((channel.credit(), false));
+        }
+        // Filed first, so that `dtool approve` works even if this process never hears back.
+        let filed = (self.waiting.add(&petition)).map(|()| Filed::new(petition, self));
+        Err(match (ask(question, filed.as_ref().ok().cloned()).await, filed) {
+            (Heard::Answer(answer), _) if answer.is_yes(offers_always) => {
+                self.waiting.withdraw(&fingerprint);
+                self.waiting.take_approval(&fingerprint);
+                return Ok((answer.via, answer.text == "always"));
+            }
+            (Heard::Elsewhere, _) => match self.waiting.take_approval(&fingerprint) {
+                Some(channel) => return Ok((channel.credit(), false)),
+                None => "nothing ran in this call: the user declined it in `dtool approve`, or approved it for another call.".into(),
+            },
+            (_, Err(error)) => format!("nothing ran, and the request cannot wait for `dtool approve`: {error}."),
+            (Heard::NotYet, _) => "nothing ran yet. The user can still answer the form, or run `dtool approve` in their own terminal; then repeat this same command.".into(),
+            (heard, Ok(filed)) => {
+                if let Heard::Answer(answer) = heard {
+                    filed.note_declined(answer.via);
+                }
+                "nothing ran. The user can run `dtool approve` in their own terminal; then repeat this same command.".into()
+            }
+        })
+    }
+}

@@ -1,0 +1,327 @@
+//! What a human reads before answering. What cannot be got back comes first.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+
+use crate::base::units::size;
+use crate::base::{cut, labelled, plural, when};
+use crate::effect::{Act, Home, Loss, ObjectKind};
+use crate::text::sheet::{Group, ROWS, Section};
+
+/// Objects of one kind and one owner.
+struct Alike<'a> {
+    kind: ObjectKind,
+    owner: Owner,
+    members: Vec<&'a Loss>,
+}
+
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Owner {
+    /// Empty for an object of no project.
+    text: String,
+    is_foreign: bool,
+}
+
+/// The sections that have anything to say.
+/// `own` holds the compose projects that the user is working in, if any.
+pub fn preview(
+    losses: &[Loss],
+    concerns: &[String],
+    remarks: &[String],
+    own: &[Home],
+) -> Vec<Section> {
+    let (mut lost, mut untagged, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    for loss in destroyed(losses) {
+        match loss {
+            _ if loss.holds_data => lost.push(loss),
+            _ if loss.only_untags(losses) => untagged.push(loss.name.clone()),
+            _ => others.push(loss),
+        }
+    }
+    lost.sort_by_key(|loss| (!loss.is_volume(), Reverse(loss.size)));
+    let mut lost_alike = alike(&lost, own);
+    lost_alike.sort_by_key(|it| (it.kind != ObjectKind::Volume, Reverse(bytes(&it.members))));
+    let detailed = |loss: &Loss| described(loss, &owner(loss, own).text);
+    let data = Section {
+        heading: "Deletes data that cannot be got back",
+        is_vital: true,
+        lines: Vec::from_iter(
+            (lost.iter()).map(|loss| format!("{} {}", loss.kind, detailed(loss))),
+        ),
+        groups: groups(&lost_alike),
+    };
+    let mut sections = vec![
+        data,
+        removals(&alike(&others, own), untagged),
+        signals(losses, detailed),
+        sentences("Asks because", "reason", true, concerns),
+        sentences("Note", "note", false, remarks),
+    ];
+    sections.retain(|section| !section.lines.is_empty());
+    sections
+}
+
+/// One sentence on how much goes, or nothing.
+pub fn tally(losses: &[Loss]) -> String {
+    let gone: Vec<&Loss> = destroyed(losses).collect();
+    let signals = losses.iter().filter(|it| matches!(it.act, Act::Signal(_)));
+    let mut acts = Vec::new();
+    acts.extend((!gone.is_empty()).then(|| format!("removes {}", counted(&gone))));
+    if let count @ 1.. = signals.count() {
+        acts.push(format!("sends {}", plural(count, "signal")));
+    }
+    when(
+        !acts.is_empty(),
+        format!("In all it {}", acts.join(" and ")),
+    )
+}
+
+fn removals(alike: &[Alike<'_>], untagged: Vec<String>) -> Section {
+    let line = |alike: &Alike<'_>| {
+        let (kind, owner, members) = (&alike.kind, &alike.owner.text, &alike.members);
+        if *kind == ObjectKind::BuildCache {
+            return format!(
+                "{} build cache record(s), {}",
+                members.len(),
+                size(bytes(members))
+            );
+        }
+        let names: Vec<_> = members.iter().map(|it| described(it, "")).collect();
+        let noun = format!("{}{}", kind, when(members.len() > 1, "s"));
+        format!("{}: {}", bracketed(noun, owner), names.join(", "))
+    };
+    let mut section = Section {
+        heading: "Removes",
+        is_vital: false,
+        lines: alike.iter().map(line).collect(),
+        groups: groups(alike),
+    };
+    if !untagged.is_empty() {
+        let (head, count) = (
+            "names whose images stay under another",
+            plural(untagged.len(), "name"),
+        );
+        section
+            .lines
+            .push(format!("{head}: {}", untagged.join(", ")));
+        for group in &mut section.groups {
+            group.from_here += &format!("; {count}");
+        }
+        section.groups.push(Group {
+            head: head.into(),
+            described: untagged.clone(),
+            names: untagged,
+            from_here: format!("{count} of images that stay"),
+        });
+    }
+    section
+}
+
+fn signals(losses: &[Loss], detailed: impl Fn(&Loss) -> String) -> Section {
+    let mut by_signal = BTreeMap::<String, Vec<&Loss>>::new();
+    let mut lines = Vec::new();
+    for loss in losses {
+        if let Act::Signal(signal) = &loss.act {
+            lines.push(format!("{} to {}", cut(signal, 20), detailed(loss)));
+            by_signal.entry(cut(signal, 20)).or_default().push(loss);
+        }
+    }
+    let mut left = lines.len();
+    let group = |(signal, members): (String, Vec<&Loss>)| {
+        let from_here = plural(left, "signal");
+        left -= members.len();
+        Group {
+            head: format!("{signal} to {}", plural(members.len(), "container")),
+            described: members.iter().map(|it| detailed(it)).collect(),
+            names: members.iter().map(|it| it.name.clone()).collect(),
+            from_here,
+        }
+    };
+    Section {
+        heading: "Sends the signal",
+        is_vital: true,
+        groups: by_signal.into_iter().map(group).collect(),
+        lines,
+    }
+}
+
+fn sentences(heading: &'static str, noun: &str, is_vital: bool, texts: &[String]) -> Section {
+    let mut seen = HashSet::new();
+    let lines = Vec::from_iter(texts.iter().filter(|text| seen.insert(*text)).cloned());
+    let group = |(index, line): (usize, &String)| Group {
+        head: line.clone(),
+        from_here: plural(lines.len() - index, noun),
+        ..Group::default()
+    };
+    Section {
+        heading,
+        is_vital,
+        groups: lines.iter().enumerate().map(group).collect(),
+        lines,
+    }
+}
+
+fn bytes(losses: &[&Loss]) -> i64 {
+    let sizes = losses.iter().filter_map(|loss| loss.size);
+    sizes.fold(0, i64::saturating_add)
+}
+
+/// The size of the data among them, if any. It never passes off what was not measured as nothing.
+fn data(losses: &[&Loss]) -> Option<String> {
+    let holders = Vec::from_iter(losses.iter().copied().filter(|it| it.holds_data));
+    let unmeasured = holders.iter().filter(|it| it.size.is_none()).count();
+    match unmeasured {
+        _ if holders.is_empty() => None,
+        0 => Some(size(bytes(&holders))),
+        _ if unmeasured == holders.len() => Some("an unknown amount".into()),
+        _ => Some(format!("at least {}", size(bytes(&holders)))),
+    }
+}
+
+/// Such as `2 containers, 1 volume (3MB of data)`.
+fn counted(losses: &[&Loss]) -> String {
+    let mut counts = BTreeMap::<ObjectKind, usize>::new();
+    for loss in losses {
+        *counts.entry(loss.kind).or_default() += loss.count();
+    }
+    let counts = counts.iter().map(|(kind, count)| plural(*count, kind));
+    let data = data(losses).map(|amount| format!("{amount} of data"));
+    bracketed(Vec::from_iter(counts).join(", "), &data.unwrap_or_default())
+}
+
+/// Each object once, though several steps of a line may take it.
+fn destroyed(losses: &[Loss]) -> impl Iterator<Item = &Loss> {
+    let mut seen = HashSet::new();
+    losses.iter().filter(move |loss| {
+        !matches!(loss.act, Act::Signal(_)) && seen.insert((&loss.id, &loss.name))
+    })
+}
+
+fn owner(loss: &Loss, own: &[Home]) -> Owner {
+    let Some(project) = loss.project.as_deref() else {
+        return Owner::default();
+    };
+    let mut namesakes = own.iter().filter(|home| home.name == project).peekable();
+    let name = cut(project, 60);
+    let (text, is_foreign) = match &loss.folder {
+        _ if namesakes.peek().is_none() => (format!("another project: {name}"), true),
+        Some(folder) if namesakes.all(|home| home.folder != *folder) => {
+            let folder = cut(&folder.to_string_lossy(), 300);
+            (format!("another project: {name} in {folder}"), true)
+        }
+        _ => (format!("project {name}"), false),
+    };
+    Owner { text, is_foreign }
+}
+
+fn alike<'a>(losses: &[&'a Loss], own: &[Home]) -> Vec<Alike<'a>> {
+    let mut groups = BTreeMap::<_, Vec<&Loss>>::new();
+    for loss in losses {
+        let key = (loss.kind, owner(loss, own));
+        groups.entry(key).or_default().push(loss);
+    }
+    let group = |((kind, owner), members)| Alike {
+        kind,
+        owner,
+        members,
+    };
+    groups.into_iter().map(group).collect()
+}
+
+fn groups(all: &[Alike<'_>]) -> Vec<Group> {
+    let from_here = |index: usize| {
+        let rest = all.iter().skip(index);
+        let foreign = rest.clone().filter(|it| it.owner.is_foreign);
+        let members = Vec::from_iter(rest.flat_map(|it| it.members.iter().copied()));
+        match foreign.map(|it| it.members.len()).sum::<usize>() {
+            0 => counted(&members),
+            count => format!("{}; {count} of other projects", counted(&members)),
+        }
+    };
+    let group = |(index, alike): (usize, &Alike<'_>)| {
+        let (kind, owner, members) = (&alike.kind, &alike.owner.text, &alike.members);
+        let details = data(members).into_iter().chain([owner.clone()]);
+        let details: Vec<String> = details.filter(|it| !it.is_empty()).collect();
+        let named = members.iter().filter(|_| *kind != ObjectKind::BuildCache);
+        let brief = |it: &&Loss| bracketed(it.name.clone(), &data(&[it]).unwrap_or_default());
+        Group {
+            head: bracketed(plural(members.len(), kind), &details.join("; ")),
+            described: named.clone().map(|it| described(it, "")).collect(),
+            names: named.map(brief).collect(),
+            // No screen has a row for a later one.
+            from_here: match index {
+                ..=ROWS => from_here(index),
+                _ => String::new(),
+            },
+        }
+    };
+    all.iter().enumerate().map(group).collect()
+}
+
+fn described(loss: &Loss, owner: &str) -> String {
+    let users = labelled("in use by", &loss.users);
+    let facts = [&users]
+        .into_iter()
+        .chain(&loss.facts)
+        .map(|fact| cut(fact, 300));
+    let details: Vec<String> = loss
+        .size
+        .map(size)
+        .into_iter()
+        .chain([owner.to_owned()])
+        .chain(facts)
+        .filter(|detail| !detail.is_empty())
+        .collect();
+    // An image may have many names, and each one goes.
+    let names: Vec<String> = loss.name.split(' ').map(|it| cut(it, 400)).collect();
+    bracketed(names.join(" "), &details.join("; "))
+}
+
+fn bracketed(text: String, aside: &str) -> String {
+    if aside.is_empty() {
+        text
+    } else {
+        format!("{text} ({aside})")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::effect::Labels;
+    use crate::effect::REMOVE;
+
+    #[test]
+    fn data_comes_first_and_a_label_cannot_forge_a_line() {
+        let forged = Labels([(Labels::PROJECT.into(), "b\nNote:\x1b[2A".into())].into());
+        let network = Loss::new(ObjectKind::Network, "1", "net", &Labels::default(), REMOVE);
+        let volume = Loss {
+            holds_data: true,
+            size: Some(2_000_000),
+            ..Loss::new(ObjectKind::Volume, "v", "v", &forged, REMOVE)
+        };
+        let sections = preview(&[network, volume], &[], &[], &[]);
+        assert_eq!(
+            String::from_iter(sections.iter().map(Section::whole)),
+            "Deletes data that cannot be got back:\n- volume v (2MB; another project: b\\nNote:\\u{1b}[2A)\nRemoves:\n- network: net\n"
+        );
+    }
+
+    #[test]
+    fn data_that_was_not_measured_does_not_count_as_none() {
+        let volume = |name, size| Loss {
+            holds_data: true,
+            size,
+            ..Loss::new(ObjectKind::Volume, name, name, &Labels::default(), REMOVE)
+        };
+        let volumes = [volume("a", None), volume("b", Some(2000))];
+        assert_eq!(
+            tally(&volumes),
+            "In all it removes 2 volumes (at least 2kB of data)"
+        );
+        assert_eq!(
+            tally(&volumes[..1]),
+            "In all it removes 1 volume (an unknown amount of data)"
+        );
+    }
+}

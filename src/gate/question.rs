@@ -1,0 +1,165 @@
+//! The text of a question: the command, the totals and the place, and then the details.
+
+use crate::base::{lines, when};
+use crate::text::sheet::{ROWS, Section, fit, inert, rows, shortened};
+
+const SHORTENED: &str = "Shortened to fit: `dtool approve` in a terminal lists them all.";
+const HIDES_CODE: &str =
+    "Warning: a masked part of the command holds shell syntax, and may run code.";
+/// Past this, a command would push the totals down.
+const COMMAND_ROWS: usize = 3;
+const PLACE_ROWS: usize = 2;
+
+/// All of it is masked already.
+pub struct Facts<'a> {
+    pub command: &'a str,
+    pub hides_code: bool,
+    pub totals: &'a str,
+    pub place: &'a str,
+    pub sections: &'a [Section],
+}
+
+pub struct Texts {
+    /// Fits a screen that cannot scroll.
+    pub preview: String,
+    /// The preview's sections alone, for the caller that knows its own command.
+    pub details: String,
+    /// Leaves nothing out.
+    pub whole: String,
+}
+
+impl Facts<'_> {
+    pub fn texts(&self) -> Texts {
+        let (command, place) = (format!("$ {}", inert(self.command)), inert(self.place));
+        let totals = lines([self.totals.into(), when(self.hides_code, HIDES_CODE)]);
+        let details: String = self.sections.iter().map(Section::whole).collect();
+        let page = |parts: &[&str]| lines(parts.iter().map(|part| part.trim_end().into()));
+        let whole = page(&[&command, &totals, &place, &details]);
+        if rows(&whole) <= ROWS {
+            return Texts {
+                preview: whole.clone(),
+                details,
+                whole,
+            };
+        }
+        let head = page(&[&totals, &shortened(&place, PLACE_ROWS), SHORTENED]);
+        let most_for_command = match self.totals {
+            "" => ROWS,
+            _ => COMMAND_ROWS,
+        };
+        let room = ROWS.saturating_sub(rows(&head));
+        let (command, details) = fit(&command, most_for_command, self.sections, room);
+        Texts {
+            preview: page(&[&command, &head, &details]),
+            details,
+            // A terminal shows the end of a long text, so that is where it must say what it is about.
+            whole: page(&[&whole, &shortened(&command, COMMAND_ROWS), &totals]),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::effect::Labels;
+    use crate::effect::ObjectKind;
+    use crate::effect::ObjectKind::*;
+    use crate::effect::{Act, Loss};
+    use crate::gate::preview::{preview, tally};
+
+    fn loss(kind: ObjectKind, name: &str, project: Option<String>, size: i64) -> Loss {
+        let act = Act::Remove { force: false };
+        Loss {
+            holds_data: kind == Volume,
+            size: Some(size),
+            project,
+            ..Loss::new(kind, name, name, &Labels::default(), act)
+        }
+    }
+
+    fn texts(command: &str, losses: &[Loss], concerns: &[String], remarks: &[String]) -> Texts {
+        let facts = Facts {
+            command,
+            hides_code: command.len() % 2 == 1,
+            totals: &tally(losses),
+            place: "On host local (unix:///var/run/docker.sock), in /srv/shop",
+            sections: &preview(losses, concerns, remarks, &[]),
+        };
+        facts.texts()
+    }
+
+    #[test]
+    fn many_projects_are_grouped_with_the_largest_losses_first() {
+        let of_project = |n: i64| {
+            let name = |role| format!("app{n}_{role}");
+            let project = || Some(format!("app{n}"));
+            [
+                loss(Volume, &name("data"), project(), n * 1_000_000),
+                loss(Volume, &name("files"), project(), 0),
+                loss(Network, &name("default"), project(), 0),
+            ]
+        };
+        let losses: Vec<Loss> = (1..=20).flat_map(of_project).collect();
+        let shown = texts("docker system prune --volumes ", &losses, &[], &[]).preview;
+        let lines: Vec<&str> = shown.lines().collect();
+        assert_eq!(
+            lines[1],
+            "In all it removes 20 networks, 40 volumes (210MB of data)"
+        );
+        assert_eq!(
+            lines[5],
+            "- 2 volumes (20MB; another project: app20): app20_data (20MB) and 1 more"
+        );
+        assert_eq!(
+            lines[10..],
+            [
+                "- and 30 volumes (120MB of data); 30 of other projects",
+                "Removes:",
+                "- 1 network (another project: app1): app1_default (0B)",
+                "- 1 network (another project: app10): app10_default (0B)",
+                "- and 18 networks; 18 of other projects"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_long_command_with_no_losses_gets_the_screen() {
+        let command = format!("docker exec db sh -c '{}; rm -r /data'", "ls; ".repeat(400));
+        let shown = texts(&command, &[], &["sh can change data".into()], &[]);
+        assert!(shown.preview.contains("; rm -r /data'\n") && shown.preview.len() > 800);
+        assert!(shown.preview.contains("characters left out") && shown.whole.contains(&command));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #[test]
+        fn a_preview_fits_and_the_whole_names_everything(
+            command in "[a-z 語]{1,400}",
+            objects in prop::collection::vec((0..6_usize, "[a-z]{1,90}", prop::option::of("[a-c]{1,2}")), 0..60),
+            concerns in prop::collection::vec("[a-z ]{1,300}", 0..5),
+            remarks in prop::collection::vec("[a-z ]{1,300}", 0..15),
+        ) {
+            let object = |(kind, name, project): &(usize, String, Option<String>)| {
+                let kind = [Volume, Container, Network, Image, Service].get(*kind);
+                let mut loss = loss(*kind.unwrap_or(&Container), name, project.clone(), 5);
+                if kind.is_none() {
+                    loss.act = Act::Signal("KILL".into());
+                }
+                loss
+            };
+            let losses: Vec<Loss> = objects.iter().map(object).collect();
+            let Texts { preview, whole, .. } = texts(&command, &losses, &concerns, &remarks);
+            let has_all_sections = preview.matches(":\n").count() == 5;
+            let most = ROWS + 2 * usize::from(has_all_sections);
+            prop_assert!(preview.starts_with("$ ") && rows(&preview) <= most, "{preview}");
+            prop_assert!(preview == whole || preview.contains(SHORTENED));
+            let names = losses.iter().map(|loss| &loss.name);
+            for part in names.chain(&concerns).chain(&remarks) {
+                prop_assert!(whole.contains(part.trim_end()), "{part} in {whole}");
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! A command as questions and the audit log name it, and its entries there.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Gate;
+use super::audit::{AuditEntry, Occasion};
+use super::preview::tally;
+use super::question::{Facts, Texts};
+use crate::base::{Error, Result, aside, cut, prefix, random_handle};
+use crate::effect::Loss;
+use crate::text::mask::Masker;
+use crate::text::sheet::Section;
+
+/// What an approval or an audit entry is about.
+pub struct Subject {
+    entry: AuditEntry,
+    masker: Arc<Masker>,
+    /// A masked part of the command could be a program rather than a secret.
+    hides_code: bool,
+}
+
+impl Subject {
+    pub fn new(host: &str, cwd: &Path, command: &str, masker: Arc<Masker>) -> Self {
+        let command = prefix(command.trim(), crate::syntax::MAX_LINE_BYTES);
+        let entry = AuditEntry {
+            id: prefix(&random_handle(), 8).into(),
+            host: cut(host, 255),
+            cwd: cut(&cwd.to_string_lossy(), 4096),
+            command: masker.text(command).into_owned(),
+            ..AuditEntry::default()
+        };
+        Self {
+            hides_code: shell_marks(command) > shell_marks(&entry.command),
+            entry,
+            masker,
+        }
+    }
+
+    pub(super) fn masked(&self, text: &str) -> String {
+        self.masker.text(text).into_owned()
+    }
+
+    pub(super) fn entry(&self, event: Occasion, losses: &[Loss]) -> AuditEntry {
+        let listed = |loss: &Loss| format!("{} {}", self.masked(&loss.title()), loss.id);
+        AuditEntry {
+            event,
+            targets: losses.iter().map(listed).collect(),
+            ..self.entry.clone()
+        }
+    }
+
+    pub(super) fn question(&self, address: &str, sections: &[Section], losses: &[Loss]) -> Texts {
+        let (entry, masked) = (&self.entry, |text: &str| self.masked(text));
+        let facts = Facts {
+            command: &entry.command,
+            hides_code: self.hides_code,
+            totals: &tally(losses),
+            place: &format!(
+                "On host {} ({}), in {}",
+                entry.host,
+                masked(address),
+                entry.cwd
+            ),
+            sections: &Vec::from_iter(sections.iter().map(|section| section.map(masked))),
+        };
+        facts.texts()
+    }
+}
+
+fn shell_marks(text: &str) -> usize {
+    let marks = ["$(", "`", ";", "|", "&", ">"];
+    marks.iter().map(|mark| text.matches(mark).count()).sum()
+}
+
+impl Gate {
+    /// No act may follow unless this succeeds.
+    pub(super) async fn record(&self, entry: AuditEntry) -> Result<()> {
+        let (audit, file) = (self.audit.clone(), self.audit.file.display());
+        let written = aside(move || audit.append(entry)).await?;
+        written.map_err(|error| {
+            Error::Failed(format!(
+                "nothing ran, since the audit log {file} cannot be written: {error}"
+            ))
+        })
+    }
+
+    pub(super) async fn record_intent(
+        &self,
+        subject: &Subject,
+        by: &str,
+        losses: &[Loss],
+    ) -> Result<()> {
+        let mut entry = subject.entry(Occasion::Intent, losses);
+        entry.by = Some(by.into());
+        self.record(entry).await
+    }
+
+    pub fn record_result(&self, subject: &Subject, status: i32, detail: Option<String>) {
+        let mut entry = subject.entry(Occasion::Result, &[]);
+        (entry.status, entry.detail) = (Some(status), detail);
+        if let Err(error) = self.audit.append(entry) {
+            tracing::error!("the result is missing from the audit log: {error}");
+        }
+    }
+
+    /// The masked text of an error. A refusal is recorded on the way.
+    pub fn refuse(&self, subject: &Subject, error: &Error) -> String {
+        let text = subject.masked(error.to_string().trim_end());
+        let mut entry = subject.entry(Occasion::Refused, &[]);
+        entry.detail = Some(cut(&text, 2000));
+        if error.is_refusal()
+            && let Err(error) = self.audit.append(entry)
+        {
+            tracing::error!("a refusal is missing from the audit log: {error}");
+        }
+        text
+    }
+}

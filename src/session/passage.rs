@@ -1,0 +1,58 @@
+//! How a session takes work through the gate.
+
+use std::path::Path;
+
+use super::Session;
+use crate::answer::Caller;
+use crate::base::{Result, key};
+use crate::effect::{Home, Plan};
+use crate::engine::Engine;
+use crate::gate::{Approved, Clearance, Inquiry, Needs, Setting, Subject};
+
+impl Session {
+    pub(super) fn setting<'a>(&'a self, engine: &'a Engine, cwd: &'a Path) -> Setting<'a> {
+        Setting {
+            engine: &engine.key,
+            remote: engine.is_remote().then_some(&engine.host),
+            cwd,
+            memory: &self.memory,
+            follows_creation: false,
+            own_container: None,
+        }
+    }
+
+    pub(super) async fn obtain(
+        &self,
+        needs: Needs,
+        subject: &Subject,
+        homes: &[Home],
+        engine: &Engine,
+        caller: &Caller,
+    ) -> Result<Approved> {
+        let inquiry = Inquiry {
+            subject,
+            address: &engine.address().to_string(),
+            scope: &key(&(self.client.scope(), &engine.key)),
+            repeat_hint: &self.client.repeat_hint(),
+            homes,
+            memory: &self.memory,
+        };
+        let ask = |question, filed| caller.ask(question, filed);
+        self.dtool.gate.obtain(needs, inquiry, ask).await
+    }
+
+    /// For one plan that is no step of a line.
+    pub(crate) async fn pass(
+        &self,
+        plan: Plan,
+        subject: &Subject,
+        engine: &Engine,
+        caller: &Caller,
+    ) -> Result<Clearance> {
+        let (gate, mut needs) = (&self.dtool.gate, Needs::default());
+        let judged = gate.judge(plan, &self.setting(engine, &self.dtool.cwd))?;
+        needs.add(&judged, &self.memory);
+        let approved = self.obtain(needs, subject, &[], engine, caller).await?;
+        gate.clear(judged, &approved, &self.memory, subject).await
+    }
+}

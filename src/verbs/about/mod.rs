@@ -1,0 +1,70 @@
+//! What dtool and the docker CLI say of themselves, and kept output. None of it needs an engine.
+
+use super::shared::{Call, passthrough};
+use crate::answer::Output;
+use crate::base::{Result, aside, labelled, words};
+use crate::effect::Cli;
+use crate::gate::Verdict;
+use crate::syntax::{AboutVerb, Flag, Invocation, Route, VERBS, Verb};
+
+const WHY_HELP: &str = "docker why [CONTAINER|SERVICE...]: what is wrong and the evidence; with no name, all that is wrong on the host";
+const OUTPUT_HELP: &str = "docker output ID: the text and exit status of an earlier command whose answer was cut, without running it again; it takes pipes";
+
+pub async fn read(verb: AboutVerb, call: &Call<'_>, out: &mut Output) -> Result<i32> {
+    use AboutVerb::*;
+    match verb {
+        Help => help(call, out).await,
+        Output => {
+            let (store, id) = (call.outputs.clone(), call.command.operand(0).to_owned());
+            Ok(out.replay(&aside(move || store.open(&id)).await??))
+        }
+        Version | Contexts | Context | Buildx | Compose => {
+            client(call, call.command.clone(), out).await
+        }
+    }
+}
+
+async fn help(call: &Call<'_>, out: &mut Output) -> Result<i32> {
+    let route = match call.command.verb.route {
+        Route::About(AboutVerb::Help) => {
+            Verb::named(&call.command.operands.join(" ")).map(|it| it.route)
+        }
+        route => Some(route),
+    };
+    match route {
+        Some(Route::Why(_)) => out.say(WHY_HELP),
+        Some(Route::About(AboutVerb::Output)) => out.say(OUTPUT_HELP),
+        Some(Route::About(AboutVerb::Help)) | None => {
+            for (verdict, heading) in [
+                (Verdict::Allow, "runs:"),
+                (Verdict::Confirm, "asks a human:"),
+            ] {
+                let verbs = VERBS
+                    .iter()
+                    .filter(|it| call.policy.on(it.route) == verdict);
+                out.say(labelled(
+                    heading,
+                    [Vec::from_iter(verbs.map(Verb::name)).join(", ")],
+                ));
+            }
+            out.say(WHY_HELP);
+            out.say(OUTPUT_HELP);
+        }
+        Some(route) => {
+            let mut command = Invocation::of(route);
+            command.flags.switch(Flag::Help);
+            return client(call, command, out).await;
+        }
+    }
+    Ok(0)
+}
+
+async fn client(call: &Call<'_>, command: Invocation, out: &mut Output) -> Result<i32> {
+    let mut take = |stream, line: &str| match call.wants_docker_text() {
+        true => out.write(stream, line),
+        false => out.write(stream, &(words(line.split_whitespace()) + "\n")),
+    };
+    let cli = Cli::new(command, call.site.cwd);
+    let ended = call.engine.read_alone(&cli, &mut take).await?;
+    Ok(passthrough::status(ended, out))
+}

@@ -1,0 +1,84 @@
+//! Small changes: a copy, a new network or volume, a container's settings.
+
+mod copy;
+mod ends;
+
+use std::path::Path;
+
+use super::shared::{Call, Deed, Transcript, Work};
+use crate::answer::Output;
+use crate::answer::render::container;
+use crate::base::{Result, labelled, time, words};
+use crate::effect::{Badge, Effect, Plan, Want, options, short_name};
+use crate::gate::Clearance;
+use crate::syntax::{AdjustVerb, Flag, Invocation};
+use crate::verbs::shared::exposure;
+use ends::Ends;
+
+struct Adjusting(AdjustVerb);
+
+pub fn wants(verb: AdjustVerb, command: &Invocation, cwd: &Path) -> Option<Want> {
+    let driver = command
+        .flags
+        .value(Flag::Driver)
+        .unwrap_or_default()
+        .to_owned();
+    let options = options(command.flags.values(Flag::Opt));
+    match verb {
+        AdjustVerb::Copy => Ends::of(command).map(|ends| ends.want(cwd)),
+        AdjustVerb::CreateVolume => Some(Want::VolumeBacking { driver, options }),
+        AdjustVerb::CreateNetwork => Some(Want::NetworkDriver(driver)),
+        AdjustVerb::Connect => Some(Want::Network(command.operand(0).into())),
+        AdjustVerb::Disconnect | AdjustVerb::Rename | AdjustVerb::Update => None,
+    }
+}
+
+pub async fn plan(verb: AdjustVerb, call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
+    use AdjustVerb::*;
+    let (mut command, first) = (call.command.clone(), call.command.operand(0));
+    match verb {
+        Copy => command = copy::plan(call, plan).await?,
+        Connect => exposure::command(call, &[Want::Network(first.into())], plan).await?,
+        Rename => {
+            let container = call.engine.container(first).await?;
+            plan.effects
+                .push(Effect::Renames(Badge::container(&container)));
+        }
+        CreateVolume | CreateNetwork | Disconnect | Update => {}
+    }
+    plan.actions.cli = call.long_cli(&command).await?;
+    Ok(Adjusting(verb).into())
+}
+
+impl Deed for Adjusting {
+    async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
+        let transcript = Transcript::of(call, &mut clearance, out).await?;
+        if let Some(status) = transcript.report_failure(call, out).await {
+            return Ok(status);
+        }
+        let (first, second) = (call.command.operand(0), call.command.operand(1));
+        out.say(match self.0 {
+            _ if transcript.was_shown => return Ok(0),
+            AdjustVerb::Copy => format!("copied to {second}"),
+            AdjustVerb::CreateNetwork => format!("network {first} created"),
+            AdjustVerb::CreateVolume => {
+                let name = transcript.last_result().unwrap_or(first);
+                format!("volume {} ready", short_name(name))
+            }
+            AdjustVerb::Connect | AdjustVerb::Disconnect => {
+                let settings = call.engine.container(second).await?.network_settings;
+                let networks = settings.networks.iter();
+                match words(networks.flat_map(|(name, network)| [name, &network.ip_address])) {
+                    joined if joined.is_empty() => format!("{second} on no network"),
+                    joined => format!("{second} on {joined}"),
+                }
+            }
+            AdjustVerb::Rename => {
+                container::row(&call.engine.container(second).await?, "", time::now())
+            }
+            AdjustVerb::Update => labelled("updated", &call.command.operands),
+        });
+        transcript.report_warnings(call, out);
+        Ok(0)
+    }
+}

@@ -1,0 +1,94 @@
+//! The compose verbs that read a project's whole configuration: `up`, `create`, `run` and `config`.
+
+mod config;
+mod recreate;
+mod stranded;
+mod up;
+mod writers;
+
+use super::run;
+use super::run::Launch;
+use super::shared::ledger::Claim;
+use super::shared::{Call, Deed, Work, ledger, project};
+use crate::answer::Output;
+use crate::base::{Result, prefix, random_handle};
+use crate::effect::{Locator, Plan, Want, build_wants, service_wants};
+use crate::engine::Project;
+use crate::gate::Clearance;
+use crate::syntax::{ComposeVerb, Flag, Invocation};
+use up::Manner;
+
+/// A command that makes a project's containers, and the writers that it gives to volumes.
+struct Starting(Start, Vec<Claim>);
+
+enum Start {
+    Services(Manner),
+    OneOff(Launch),
+}
+
+pub fn wants(verb: ComposeVerb, command: &Invocation) -> Vec<Want> {
+    let flags = &command.flags;
+    match verb {
+        ComposeVerb::Run => run::wants(command),
+        ComposeVerb::Config => {
+            let file = flags
+                .value(Flag::Output)
+                .map(|file| Want::Write(file.into()));
+            let all = Want::CallerVariable("every variable".into());
+            Vec::from_iter(
+                file.into_iter()
+                    .chain(flags.has(Flag::Environment).then_some(all)),
+            )
+        }
+        ComposeVerb::Up | ComposeVerb::Create => Vec::new(),
+    }
+}
+
+pub async fn plan(verb: ComposeVerb, call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
+    let start = match verb {
+        ComposeVerb::Config => return config::plan(call, plan).await,
+        ComposeVerb::Up | ComposeVerb::Create => Start::Services(up::plan(call, plan).await?),
+        ComposeVerb::Run => Start::OneOff(one_off(call, plan).await?),
+    };
+    let (project, command) = (call.project().await?, call.command);
+    let started = project.select(command.services(), !command.flags.has(Flag::NoDeps))?;
+    let wants = |project: &Project, name: &str| {
+        let (config, service) = (&project.config, project.service(name));
+        let own = started
+            .contains(name)
+            .then(|| service_wants(config, service));
+        // With --no-deps, older versions of compose still build what a service depends on.
+        [own.unwrap_or_default(), build_wants(config, service)].concat()
+    };
+    project::services(call, plan, wants).await?;
+    let claims = recreate::plan(call, &started, plan).await?;
+    ledger::add_owners(call, &mut plan.losses).await?;
+    Ok(Starting(start, claims).into())
+}
+
+async fn one_off(call: &Call<'_>, plan: &mut Plan) -> Result<Launch> {
+    let (project, mut command) = (&call.project().await?.name, call.command.clone());
+    // The name that compose would make up, chosen here so that the container can be found.
+    let (service, handle) = (command.operand(0), random_handle());
+    let fresh = format!("{project}-{service}-run-{}", prefix(&handle, 12));
+    let name = command.flags.value(Flag::Name).map_or(fresh, str::to_owned);
+    command.flags.set(Flag::Name, &name);
+    let is_free = call.engine.container_if_any(&name).await?.is_none();
+    Launch::plan(call, command, is_free.then_some(Locator::Name(name)), plan).await
+}
+
+impl Deed for Starting {
+    async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
+        let (Self(start, claims), project) = (self, call.project().await?);
+        let before = call.engine.project_containers(&project.name).await?;
+        let status = match start {
+            Start::Services(manner) => up::up(call, manner, &before, &mut clearance, out).await,
+            Start::OneOff(launch) => match launch.start(call, &mut clearance, out).await {
+                Ok(status) => up::vouch(call, &clearance, &before).await.map(|_| status),
+                failed => failed,
+            },
+        };
+        ledger::settle(call, &claims, &clearance.lost()).await;
+        status
+    }
+}

@@ -1,0 +1,224 @@
+//! What `compose up` would delete on its way.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{stranded, writers};
+use crate::base::{Error, Json, Result};
+use crate::effect::{Act, Badge, Container, Effect, Loss, Plan, Summary, qualified};
+use crate::engine::project::replica_number;
+use crate::engine::{Project, Query};
+use crate::syntax::{ComposeVerb, Flag, Invocation};
+use crate::verbs::shared::containers::add_containers;
+use crate::verbs::shared::ledger::Claim;
+use crate::verbs::shared::weigh::changed_files;
+use crate::verbs::shared::{Call, exposure, rehearsal};
+
+const REPLACING_FLAGS: [Flag; 4] = [
+    Flag::ForceRecreate,
+    Flag::AlwaysRecreateDeps,
+    Flag::RenewAnonVolumes,
+    Flag::Yes,
+];
+
+/// Returns the writers that the `started` services are to volumes.
+pub async fn plan(
+    call: &Call<'_>,
+    started: &BTreeSet<String>,
+    plan: &mut Plan,
+) -> Result<Vec<Claim>> {
+    let (project, command, flags) = (call.project().await?, call.command, &call.command.flags);
+    let mut services = started.clone();
+    services.retain(|name| !(command.is(ComposeVerb::Run) && name == command.operand(0)));
+    let all = call.engine.project_containers(&project.name).await?;
+    let mut existing = if services.is_empty() {
+        Vec::new()
+    } else {
+        project.pick(&all, &Vec::from_iter(services))?
+    };
+
+    let replicas = existing.clone();
+    let mut deleted: Vec<Summary> = existing
+        .extract_if(.., |container| {
+            is_surplus(project, command, container, &replicas)
+        })
+        .collect();
+    deleted.extend(
+        all.into_iter()
+            .filter(|container| flags.has(Flag::RemoveOrphans) && project.is_orphan(container)),
+    );
+    let deleted = call.engine.details(&deleted).await?.into_iter();
+    let deleted = deleted.map(|it| (it.clone(), Loss::container(&it, Act::Follows)));
+    add_containers(call, plan, deleted.collect(), false).await?;
+
+    let mut staying = call.engine.details(&existing).await?;
+    let claims = writers::plan(call, plan, started, &staying).await?;
+    if flags.has(Flag::NoRecreate) {
+        plan.containers = staying;
+        exposure::stored(call, &[], plan).await?;
+    } else {
+        let doomed = recreated(call, project, &existing, &replicas).await?;
+        staying.retain(|it| doomed.contains(it.config.labels.service().unwrap_or_default()));
+        replace(call, plan, &staying).await?;
+    }
+    if flags.has(Flag::Yes) {
+        let containers = call.engine.containers(&Query::all()).await?;
+        for (_, declared) in project.config["volumes"]
+            .entries()
+            .filter(|(_, declared)| declared["external"] != true)
+        {
+            if let Some(volume) = call.engine.volume_if_any(&declared["name"].text()).await? {
+                plan.lose(Loss::volume(&volume, &containers, Act::Follows));
+                plan.remarks.push(format!(
+                    "with --yes, compose wipes {} if its settings have changed",
+                    volume.name
+                ));
+            }
+        }
+    }
+    Ok(claims)
+}
+
+async fn replace(call: &Call<'_>, plan: &mut Plan, replaced: &[Container]) -> Result<()> {
+    let project = call.project().await?;
+    let badges = replaced.iter().map(Badge::container);
+    plan.effects.extend(badges.map(Effect::Recreates));
+    let loses_files = |container| has_own_files(call, project, container);
+    let losses = call.engine.each(replaced, loses_files).await?;
+    for (container, _) in replaced.iter().zip(losses).filter(|(_, loses)| *loses) {
+        let target = Loss::container(container, Act::Follows);
+        plan.lose(target.with_fact("replaced by a new container"));
+    }
+    stranded::plan(call, plan, replaced).await
+}
+
+/// Compose itself copies in some configs and secrets, and does so again for the replacement.
+/// Where the engine does not say, there may be files.
+async fn has_own_files(call: &Call<'_>, project: &Project, container: &Container) -> Result<bool> {
+    let service = project.service(container.config.labels.service().unwrap_or_default());
+    let copied: Vec<PathBuf> = service["configs"]
+        .items()
+        .chain(service["secrets"].items())
+        .map(|used| Path::new("/").join(used.get("target").unwrap_or(&used["source"]).text()))
+        .collect();
+    Ok(match changed_files(call.engine, container).await {
+        Ok(files) => files.iter().any(|file| !copied.contains(&file.into())),
+        Err(error) => !matches!(error, Error::NotFound(_)),
+    })
+}
+
+/// A replica beyond the number that its service is to have.
+fn is_surplus(
+    project: &Project,
+    command: &Invocation,
+    container: &Summary,
+    all: &[Summary],
+) -> bool {
+    let name = container.labels.service().unwrap_or_default();
+    let service = project.service(name);
+    let count = |scale: &str| {
+        scale
+            .strip_prefix(name)?
+            .strip_prefix('=')?
+            .trim()
+            .parse()
+            .ok()
+    };
+    let given: Option<i64> = command.flags.values(Flag::Scale).filter_map(count).last();
+    let wanted = given
+        .or(service["scale"].as_i64())
+        .or(service["deploy"]["replicas"].as_i64())
+        .unwrap_or(1);
+    let earlier = all.iter().filter(|other| {
+        other.labels.service() == Some(name) && replica_number(other) < replica_number(container)
+    });
+    earlier.count() >= usize::try_from(wanted).unwrap_or(0)
+}
+
+/// The services whose containers compose would replace, or might after a build or a pull.
+/// `replicas` also holds those that a smaller scale deletes.
+async fn recreated(
+    call: &Call<'_>,
+    project: &Project,
+    staying: &[Summary],
+    replicas: &[Summary],
+) -> Result<BTreeSet<String>> {
+    let flags = &call.command.flags;
+    let mut doomed = rehearsal::services(staying.iter());
+    if doomed.is_empty() || flags.has_any(&REPLACING_FLAGS) {
+        return Ok(doomed);
+    }
+    let (present, renewed) = (doomed.clone(), renewed_images(call, project).await?);
+    doomed.retain(|name| images_of(project, name).any(|image| renewed.contains(&image)));
+    add_sharers(project, &mut doomed);
+    let mut open = replicas.to_vec();
+    open.retain(|container| {
+        let service = container.labels.service().unwrap_or_default();
+        present.contains(service) && !doomed.contains(service)
+    });
+    doomed.extend(rehearsal::outdated(call, &open).await?);
+    add_sharers(project, &mut doomed);
+    Ok(doomed)
+}
+
+/// The images that a service runs or mounts. A mount may name the service that builds one.
+fn images_of<'a>(project: &'a Project, name: &str) -> impl Iterator<Item = String> + use<'a> {
+    let mounts = project.service(name)["volumes"].items();
+    let sources = mounts
+        .filter(|mount| mount["type"] == "image")
+        .map(|mount| mount["source"].text());
+    let mounted = sources.flat_map(|source| [project.image(&source), source]);
+    mounted
+        .chain([project.image(name)])
+        .map(|it| comparable(&it))
+}
+
+/// The names that a build or a pull may give to another image.
+async fn renewed_images(call: &Call<'_>, project: &Project) -> Result<BTreeSet<String>> {
+    let (flags, mut renewed) = (&call.command.flags, BTreeSet::new());
+    for (name, service) in project.services() {
+        let policy = flags
+            .value(Flag::Pull)
+            .filter(|policy| *policy != "policy")
+            .or(service["pull_policy"].as_str())
+            .unwrap_or("missing");
+        let (image, tags) = (project.image(name), &service["build"]["tags"]);
+        if flags.has(Flag::Build) && service.get("build").is_some()
+            || !matches!(policy, "missing" | "if_not_present" | "never")
+            || !tags.is_null() && call.engine.image_if_any(&image).await?.is_none()
+        {
+            let names = tags.items().map(Json::text).chain([image]);
+            renewed.extend(names.map(|name| comparable(&name)));
+        }
+    }
+    Ok(renewed)
+}
+
+/// One spelling for the names of an image. Compose joins those that it makes up with `-` or `_`.
+fn comparable(image: &str) -> String {
+    let name = qualified(image);
+    name.strip_suffix(":latest")
+        .unwrap_or(&name)
+        .replace('_', "-")
+}
+
+/// A service that uses another's namespaces or volumes is replaced along with it.
+fn add_sharers(project: &Project, doomed: &mut BTreeSet<String>) {
+    let shares = |service: &Value, doomed: &BTreeSet<String>| {
+        let modes = ["network_mode", "pid", "ipc"]
+            .into_iter()
+            .filter_map(|key| service[key].as_str()?.strip_prefix("service:"));
+        let volumes = service["volumes_from"]
+            .items()
+            .filter_map(|source| source.as_str()?.split(':').next());
+        modes.chain(volumes).any(|other| doomed.contains(other))
+    };
+    while let Some((name, _)) = project
+        .services()
+        .find(|(name, service)| !doomed.contains(*name) && shares(service, doomed))
+    {
+        doomed.insert(name.clone());
+    }
+}

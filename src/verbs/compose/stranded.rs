@@ -1,0 +1,121 @@
+//! Which of a container's volumes its replacement gets, and which stay behind with their data.
+
+use std::path::Path;
+
+use crate::base::{Json, Result, key};
+use crate::effect::{Access, Container, Mount, Plan, Span, is_generated_name, short_name};
+use crate::engine::Project;
+use crate::syntax::Flag;
+use crate::verbs::shared::Call;
+use crate::verbs::shared::weigh::hold_data;
+
+/// An anonymous volume on such a folder only shields what the image installed there.
+const DEPENDENCY_FOLDERS: [&str; 6] = [
+    "node_modules",
+    ".venv",
+    "venv",
+    "__pycache__",
+    ".next",
+    ".cache",
+];
+
+#[derive(PartialEq)]
+enum Handover {
+    /// The compose file names it.
+    Declared,
+    /// Compose hands it over, as it does where a path has a volume and no source.
+    Inherited,
+    /// Something else is mounted at its path.
+    Displaced,
+    Dropped,
+}
+
+/// Whether a mount is a volume in which a container keeps data.
+pub fn is_for_data(mount: &Mount) -> bool {
+    let path = Path::new(&mount.destination);
+    mount.r#type == "volume"
+        && mount.writable
+        && !(is_generated_name(&mount.name)
+            && DEPENDENCY_FOLDERS.iter().any(|name| path.ends_with(name)))
+}
+
+async fn fates<'a>(
+    call: &Call<'_>,
+    project: &Project,
+    container: &'a Container,
+) -> Result<Vec<(&'a Mount, Handover)>> {
+    let mounts: Vec<&Mount> = (container.mounts.iter())
+        .filter(|mount| is_for_data(mount))
+        .collect();
+    if mounts.is_empty() {
+        return Ok(Vec::new());
+    }
+    let name = container.config.labels.service().unwrap_or_default();
+    let service = project.service(name);
+    // An image that is still to be pulled or built is taken to be like the present one.
+    let image = call.engine.image_if_any(&project.image(name)).await?;
+    let declared = image.as_ref().map_or(&container.config, |it| &it.config);
+    let renews = call.command.flags.has(Flag::RenewAnonVolumes);
+    let fate = |mount: &Mount| {
+        let is_here = |path: &str| Path::new(path) == Path::new(&mount.destination);
+        let is_tmpfs = |entry| is_here(Json::text(entry).split(':').next().unwrap_or_default());
+        let mut entries = service["volumes"].items();
+        match entries.find(|entry| is_here(&entry["target"].text())) {
+            _ if project.volumes(name).any(|(name, _)| name == mount.name) => Handover::Declared,
+            _ if service["tmpfs"].items().any(is_tmpfs) => Handover::Displaced,
+            Some(entry) if entry["type"] != "volume" || !entry["source"].is_null() => {
+                Handover::Displaced
+            }
+            None if !service["volumes_from"].is_null() => Handover::Declared,
+            None if !declared.volumes.keys().any(|path| is_here(path)) => Handover::Dropped,
+            _ if renews => Handover::Displaced,
+            _ => Handover::Inherited,
+        }
+    };
+    Ok(mounts.into_iter().map(|it| (it, fate(it))).collect())
+}
+
+/// The volumes that a replacement would get though the compose file does not name them.
+pub async fn inherited(
+    call: &Call<'_>,
+    project: &Project,
+    container: &Container,
+) -> Result<Vec<String>> {
+    let fates = fates(call, project, container).await?.into_iter();
+    Ok(fates
+        .filter(|(_, fate)| *fate == Handover::Inherited)
+        .map(|(mount, _)| mount.name.clone())
+        .collect())
+}
+
+/// Asks where a container's replacement would start without the data that it has now.
+pub async fn plan(call: &Call<'_>, plan: &mut Plan, replaced: &[Container]) -> Result<()> {
+    let project = call.project().await?;
+    let mut left = Vec::new();
+    for container in replaced {
+        for (mount, fate) in fates(call, project, container).await? {
+            // A named volume that is merely taken off a service is neither hidden nor hard to find.
+            if fate == Handover::Displaced
+                || fate == Handover::Dropped && is_generated_name(&mount.name)
+            {
+                let volume = call.engine.volume_if_any(&mount.name).await?;
+                left.extend(volume.map(|volume| (container, mount, volume)));
+            }
+        }
+    }
+    let full = hold_data(call.engine, left.iter().map(|(.., volume)| volume)).await;
+    for (container, mount, _) in left.iter().filter(|it| full.contains(&it.1.name)) {
+        let (path, volume) = (&mount.destination, short_name(&mount.name));
+        let what =
+            format!("starts anew at {path}, and its data is left behind in the volume {volume}");
+        // That flag asks for just this, and has a verdict of its own.
+        if call.command.flags.has(Flag::RenewAnonVolumes) && is_generated_name(&mount.name) {
+            plan.remarks.push(format!("{} {what}", container.name()));
+        } else {
+            let span = Span::Once(key(&("stranded", &container.id, &mount.name)));
+            let reach = Access::ExistingVolumes.reach(what);
+            plan.effects.push(reach.by(container.name(), span));
+        }
+    }
+    Ok(())
+}

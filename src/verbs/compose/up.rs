@@ -1,0 +1,160 @@
+//! `compose up` and `compose create`, answered with each service's state.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::answer::Output;
+use crate::base::{Result, labelled, when};
+use crate::effect::{Container, Plan, Summary};
+use crate::gate::Clearance;
+use crate::syntax::{ComposeVerb, Flag};
+use crate::verbs::shared::attached::{Begins, attach, conclude};
+use crate::verbs::shared::watch::{report_trouble, settle};
+use crate::verbs::shared::{Call, Transcript, attached, stale};
+
+/// Long enough for a service to load, fail and be restarted once.
+const WATCH: Duration = Duration::from_secs(2);
+/// With these, the point of `up` is to wait for a container's end.
+const AWAITING_FLAGS: [Flag; 3] = [
+    Flag::AbortOnContainerExit,
+    Flag::AbortOnContainerFailure,
+    Flag::ExitCodeFrom,
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    OnlyCreates,
+    Detached,
+    /// The line would have stayed attached for ever.
+    MadeDetached,
+    Awaiting,
+}
+
+pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Manner> {
+    let mut command = call.command.clone();
+    let flags = &mut command.flags;
+    let manner = if flags.has_any(&AWAITING_FLAGS) {
+        plan.actions.cli = attached::cli(call, command).await?;
+        return Ok(Manner::Awaiting);
+    } else if call.command.is(ComposeVerb::Create) || flags.has(Flag::NoStart) {
+        Manner::OnlyCreates
+    } else if flags.has_any(&[Flag::Detach, Flag::Wait]) {
+        Manner::Detached
+    } else {
+        flags.remove(&[Flag::Attach, Flag::NoAttach, Flag::AttachDependencies]);
+        flags.switch(Flag::Detach);
+        Manner::MadeDetached
+    };
+    plan.actions.cli = call.long_cli(&command).await?;
+    Ok(manner)
+}
+
+/// `before` holds the project's containers as they are now.
+pub async fn up(
+    call: &Call<'_>,
+    manner: Manner,
+    before: &[Summary],
+    clearance: &mut Clearance,
+    out: &mut Output,
+) -> Result<i32> {
+    if manner == Manner::Awaiting {
+        let ended = attach(call, clearance.cli()?, Begins::WithOutput, out).await?;
+        let after = vouch(call, clearance, before).await?;
+        let running = after.iter().filter(|container| container.is_running());
+        let left = match labelled("still running:", running.map(Summary::name)) {
+            left if left.is_empty() => "no service is running".into(),
+            left => left,
+        };
+        return Ok(conclude(ended, &left, out));
+    }
+    let (project, command) = (call.project().await?, call.command);
+    let services = project.select(&command.operands, !command.flags.has(Flag::NoDeps))?;
+    let services = Vec::from_iter(services);
+    let transcript = Transcript::of(call, clearance, out).await?;
+    let failure = transcript.report_failure(call, out).await;
+    let after = call.service_containers(&services).await?;
+    let ids = Vec::from_iter(after.iter().map(|container| container.id.as_str()));
+    let ran = |id: &&str| {
+        before
+            .iter()
+            .any(|it| it.id == *id && it.state == "running")
+    };
+    let is_news = !ids.iter().all(ran) && failure.is_none();
+    let states = settle(call, &ids, WATCH * u32::from(is_news)).await?;
+    call.engine.learn_containers().await?;
+    out.remask(call.engine.masker());
+    let mut fine = Vec::new();
+    for container in states.iter().flatten() {
+        if manner == Manner::OnlyCreates || !report_trouble(call, container, out).await? {
+            fine.push(container);
+        }
+    }
+    let remaining = vouch(call, clearance, before).await?;
+    if !transcript.was_shown {
+        out.say(summary(&fine, before, &remaining));
+        out.say(when(states.is_empty(), "the project has no containers"));
+        transcript.report_warnings(call, out);
+    }
+    out.note(stale::volumes(call, &services).await?);
+    out.note(stale::left_behind(before, &remaining));
+    if manner == Manner::MadeDetached {
+        out.note("[ran detached; docker compose logs shows its output]");
+    }
+    Ok(failure.unwrap_or(i32::from(fine.len() < states.len())))
+}
+
+/// Carries the approval over to the project's containers, and returns them.
+pub async fn vouch(
+    call: &Call<'_>,
+    clearance: &Clearance,
+    before: &[Summary],
+) -> Result<Vec<Summary>> {
+    let project = call.project().await?;
+    let after = call.engine.project_containers(&project.name).await?;
+    if !clearance.grant.is_empty() {
+        for container in call.engine.details(&after).await? {
+            let is_new = before.iter().all(|was| was.id != container.id);
+            (clearance.grant).vouch(&container, is_new, call.site, &call.setting);
+        }
+    }
+    Ok(after)
+}
+
+/// The services by state, then what was replaced or removed.
+fn summary(fine: &[&Container], before: &[Summary], after: &[Summary]) -> String {
+    let mut by_state: BTreeMap<String, BTreeMap<&str, usize>> = BTreeMap::new();
+    for container in fine {
+        let state = match (
+            container.state.status.as_str(),
+            container.state.health.status.as_str(),
+        ) {
+            ("running", "starting") => "up, health starting".into(),
+            ("running", _) => "up".into(),
+            ("exited", _) => format!("exit {}", container.state.exit_code),
+            (status, _) => status.into(),
+        };
+        *by_state
+            .entry(state)
+            .or_default()
+            .entry(container.config.labels.service().unwrap_or_default())
+            .or_default() += 1;
+    }
+    let states = by_state.iter().map(|(state, services)| {
+        labelled(
+            &format!("{state}:"),
+            services
+                .iter()
+                .map(|(name, count)| format!("{name}{}", when(*count > 1, format!(" x{count}")))),
+        )
+    });
+    let gone = before
+        .iter()
+        .filter(|was| after.iter().all(|now| now.id != was.id))
+        .map(Summary::name);
+    let (recreated, removed): (Vec<_>, Vec<_>) =
+        gone.partition(|name| after.iter().any(|now| now.name() == *name));
+    crate::base::lines(states.chain([
+        labelled("recreated:", recreated),
+        labelled("removed:", removed),
+    ]))
+}

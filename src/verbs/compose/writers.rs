@@ -1,0 +1,177 @@
+//! Who gets to write to a volume's data when a project's services start.
+
+use std::collections::BTreeSet;
+
+use super::stranded;
+use crate::base::{Json, Result, cut, key};
+use crate::effect::{
+    Access, Badge, Container, Effect, Plan, Span, Volume, database_change, short_name,
+};
+use crate::engine::{Project, Query};
+use crate::syntax::quote;
+use crate::verbs::shared::Call;
+use crate::verbs::shared::ledger::{Claim, Custody, Writer};
+use crate::verbs::shared::weigh::hold_data;
+
+/// `existing` holds the containers that the services have now.
+pub async fn plan(
+    call: &Call<'_>,
+    plan: &mut Plan,
+    services: &BTreeSet<String>,
+    existing: &[Container],
+) -> Result<Vec<Claim>> {
+    let (project, mut all) = (call.project().await?, Vec::new());
+    for service in services {
+        all.extend(claims(call, project, service, existing).await?);
+    }
+    let names: BTreeSet<String> = all.iter().map(|it| it.volume.clone()).collect();
+    let mut doubts = Vec::new();
+    for name in names {
+        let is_new = call.new_volumes.lock().contains(&name);
+        let Some(volume) = call.engine.volume_if_any(&name).await?.filter(|_| !is_new) else {
+            continue;
+        };
+        let custody = Custody::of(call, &volume).await?;
+        for claim in all.iter().filter(|claim| claim.volume == name) {
+            if !custody.record.knows(&claim.writer) {
+                plan.effects
+                    .extend(joining(&claim.writer, &volume, &custody));
+                doubts.push(Doubt::new(claim, &volume, &custody));
+            }
+        }
+    }
+    let unshared = doubts.iter().filter(|doubt| !doubt.is_anothers);
+    let full = hold_data(call.engine, unshared.map(|doubt| &doubt.volume)).await;
+    for doubt in doubts {
+        if doubt.is_anothers || full.contains(&doubt.volume.name) {
+            let span = Span::Once(key(&("writer", &doubt.volume.name, &doubt.writer)));
+            let reach = Access::ExistingVolumes.reach(doubt.reason(call, project));
+            let actor = format!("service {}", doubt.writer.service);
+            plan.effects.push(reach.by(&actor, span));
+        }
+    }
+    Ok(all)
+}
+
+async fn claims(
+    call: &Call<'_>,
+    project: &Project,
+    service: &str,
+    existing: &[Container],
+) -> Result<Vec<Claim>> {
+    let writer = Writer::declared(project, service);
+    let replicas: Vec<&Container> = existing
+        .iter()
+        .filter(|container| container.config.labels.service() == Some(service))
+        .collect();
+    let mut mounted: BTreeSet<String> = project.written_volumes(service).collect();
+    for replica in &replicas {
+        mounted.extend(stranded::inherited(call, project, replica).await?);
+    }
+    let sources = project.service(service)["volumes_from"].items();
+    for source in sources.map(Json::text).filter(|it| !it.ends_with(":ro")) {
+        let source = source.trim_end_matches(":rw");
+        match source.strip_prefix("container:") {
+            Some(name) => {
+                let other = call.engine.container_if_any(name).await?;
+                mounted.extend(other.iter().flat_map(Container::volumes).map(String::from));
+            }
+            None => mounted.extend(project.written_volumes(source)),
+        }
+    }
+    let mut served = BTreeSet::new();
+    let words = project.program(service).words();
+    let has_run_so = |replica: &&Container| replica.config.argv().ends_with(&words);
+    if database_change(&words).is_some() && !replicas.iter().any(has_run_so) {
+        served = served_volumes(call, project, service).await?;
+    }
+    let client = writer.clone().into_client();
+    let claim = |writer: &Writer, volume: &String| Claim {
+        volume: volume.clone(),
+        writer: writer.clone(),
+    };
+    let direct = mounted.iter().map(|volume| claim(&writer, volume));
+    let indirect = served.difference(&mounted).map(|it| claim(&client, it));
+    Ok(direct.chain(indirect).collect())
+}
+
+/// The volumes of whatever a service can dial: the other services on its networks, and their containers.
+async fn served_volumes(
+    call: &Call<'_>,
+    project: &Project,
+    service: &str,
+) -> Result<BTreeSet<String>> {
+    let mut volumes = BTreeSet::new();
+    for (key, _) in project.service(service)["networks"].entries() {
+        let peers = project
+            .services()
+            .filter(|(_, peer)| peer["networks"].get(key).is_some());
+        volumes.extend(peers.flat_map(|(name, _)| project.written_volumes(name)));
+        let network = project.config["networks"][key]["name"].text();
+        let members = Query::all().filter("network", &network);
+        for member in call.engine.containers(&members).await? {
+            let mounts = member.mounts.iter().filter(|it| stranded::is_for_data(it));
+            volumes.extend(mounts.map(|mount| mount.name.clone()));
+        }
+    }
+    Ok(volumes)
+}
+
+/// A service that is a stranger to a volume which others write to.
+fn joining(writer: &Writer, volume: &Volume, custody: &Custody) -> Option<Effect> {
+    let known = &custody.record.writers;
+    let is_taken = !known.is_empty() || !custody.holders.is_empty();
+    let is_stranger = !writer.is_client && !known.iter().any(|it| it.is_same_service_as(writer));
+    (is_taken && is_stranger).then(|| Effect::Joins {
+        service: writer.service.clone(),
+        volume: Badge::volume(volume),
+        writers: custody.holders.iter().map(Badge::container).collect(),
+    })
+}
+
+/// A writer that a volume does not know.
+struct Doubt {
+    writer: Writer,
+    volume: Volume,
+    whose: String,
+    /// Then even an empty volume is not the service's to take.
+    is_anothers: bool,
+}
+
+impl Doubt {
+    fn new(claim: &Claim, volume: &Volume, custody: &Custody) -> Self {
+        let (whose, is_anothers) = match (&custody.record.owner, custody.holders.first()) {
+            (Some(owner), _) if *owner == claim.writer.folder => ("holds data".into(), false),
+            (Some(owner), _) => (
+                format!("belongs to the project in {}", owner.display()),
+                true,
+            ),
+            (None, Some(holder)) => (format!("{} writes to", holder.name()), true),
+            (None, None) => ("holds data of no known owner".into(), false),
+        };
+        Self {
+            writer: claim.writer.clone(),
+            volume: volume.clone(),
+            whose,
+            is_anothers,
+        }
+    }
+
+    fn reason(&self, call: &Call<'_>, project: &Project) -> String {
+        let service = &self.writer.service;
+        let program = project.program(service);
+        let shown = |words: &[String]| cut(&quote(call.engine.masker().argv(words)), 160);
+        let mut runs = match program.words() {
+            words if words.is_empty() => project.image(service),
+            words => shown(&words),
+        };
+        if crate::effect::erases(&program.check) {
+            runs += &format!(" and the health check {}", shown(&program.check));
+        }
+        format!(
+            "can from now on change or erase the volume {}, which {}; it runs {runs}",
+            short_name(&self.volume.name),
+            self.whose
+        )
+    }
+}

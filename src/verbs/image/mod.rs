@@ -1,0 +1,167 @@
+//! Verbs that make or move images, answered with what each name now stands for.
+
+mod wants;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use tempfile::TempDir;
+
+use super::shared::transcript::INTERRUPTED;
+use super::shared::{Call, Deed, Transcript, Work};
+use crate::answer::Output;
+use crate::base::units::{age, size};
+use crate::base::{Error, Result, labelled, read_file, when, words};
+use crate::effect::{Image, Plan, Want, build_wants, short_id};
+use crate::engine::Project;
+use crate::gate::Clearance;
+use crate::syntax::{Flag, ImageVerb, Invocation};
+use crate::verbs::shared::{exposure, project};
+
+/// A build, a pull or a tag, with the image names that it sets.
+struct Naming {
+    names: Vec<String>,
+    is_build: bool,
+    /// Where a build with no name leaves its image's ID, and the folder that holds that file.
+    id_file: Option<(PathBuf, TempDir)>,
+}
+
+struct Pushing(Vec<String>);
+
+pub fn wants(verb: ImageVerb, command: &Invocation) -> Vec<Want> {
+    match verb {
+        ImageVerb::Build | ImageVerb::ComposeBuild => wants::of_build(command),
+        ImageVerb::Push | ImageVerb::ComposePush => vec![Want::Push],
+        ImageVerb::Pull | ImageVerb::ComposePull | ImageVerb::Tag => Vec::new(),
+    }
+}
+
+pub async fn plan(verb: ImageVerb, call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
+    use ImageVerb::*;
+    let (mut command, flags) = (call.command.clone(), &call.command.flags);
+    let names = match verb {
+        Build => flags.values(Flag::Tag).map(str::to_owned).collect(),
+        Pull | Push | Tag => Vec::from_iter(command.operands.last().cloned()),
+        ComposePull => service_images(call, "image").await?,
+        ComposeBuild | ComposePush => service_images(call, "build").await?,
+    };
+    if verb == ComposeBuild {
+        let wants = |it: &Project, name: &str| build_wants(&it.config, it.service(name));
+        project::services(call, plan, wants).await?;
+    }
+    exposure::command(call, &wants(verb, &command), plan).await?;
+    let mut id_file = None;
+    if verb == Build && names.is_empty() && !flags.has_any(&[Flag::Output, Flag::Check, Flag::Call])
+    {
+        let folder = tempfile::tempdir().map_err(Error::failed)?;
+        let given = flags.value(Flag::Iidfile);
+        let file = given.map_or(folder.path().join("id"), |file| call.site.cwd.join(file));
+        command.flags.set(Flag::Iidfile, file.to_string_lossy());
+        id_file = Some((file, folder));
+    }
+    plan.actions.cli = call.long_cli(&command).await?;
+    let is_build = matches!(verb, Build | ComposeBuild);
+    Ok(match verb {
+        Push | ComposePush => Pushing(names).into(),
+        Build | ComposeBuild | Pull | ComposePull | Tag => Work::from(Naming {
+            names,
+            is_build,
+            id_file,
+        }),
+    })
+}
+
+/// Those of the command's services that have this key.
+async fn service_images(call: &Call<'_>, key: &str) -> Result<Vec<String>> {
+    let (project, command) = (call.project().await?, call.command);
+    let is_deep = (command.flags).has_any(&[Flag::WithDependencies, Flag::IncludeDeps]);
+    let mut services = project.select(&command.operands, is_deep)?;
+    services.retain(|name| project.service(name).get(key).is_some());
+    let names = BTreeSet::from_iter(services.iter().map(|name| project.image(name)));
+    Ok(Vec::from_iter(names))
+}
+
+impl Deed for Naming {
+    async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
+        let (mut names, flags, engine) = (self.names, &call.command.flags, call.engine);
+        let mut before = engine.each(&names, |it| engine.image_if_any(it)).await?;
+        let started = Instant::now();
+        let transcript = Transcript::of(call, &mut clearance, out).await?;
+        let status = transcript.report_failure(call, out).await;
+        let id = self
+            .id_file
+            .and_then(|(file, _folder)| read_file(&file).ok());
+        names.extend(id.map(|id| short_id(id.trim()).to_owned()));
+        let after = engine.each(&names, |it| engine.image_if_any(it)).await?;
+        before.resize(names.len(), None);
+        let states = names.iter().zip(before.iter().zip(&after));
+        if let Some(status) = status {
+            let id = |image: &Option<Image>| image.as_ref().map(|image| image.id.clone());
+            let moved = states.filter(|(_, (was, now))| id(was) != id(now));
+            match labelled("changed all the same:", moved.map(|(name, _)| name)) {
+                moved if !moved.is_empty() => out.note(moved),
+                _ if status == INTERRUPTED => out.note("no image changed"),
+                _ => {}
+            }
+            return Ok(status);
+        }
+        if transcript.was_shown {
+            return Ok(0);
+        }
+        let seconds = started.elapsed().as_secs().try_into().unwrap_or(i64::MAX);
+        let took = when(self.is_build, age(seconds));
+        if flags.has(Flag::AllTags) {
+            out.say(labelled("pulled every tag of", &names));
+        } else {
+            for (name, (was, now)) in states {
+                out.say(outcome(name, was.as_ref(), now.as_ref(), &took));
+            }
+        }
+        out.say(when(flags.has(Flag::Push), "pushed"));
+        out.say(match call.command.verb.is_compose() {
+            _ if !names.is_empty() => "",
+            true => "no service has such an image",
+            false => "done",
+        });
+        out.say(labelled("output:", flags.values(Flag::Output)));
+        transcript.report_warnings(call, out);
+        Ok(0)
+    }
+}
+
+fn outcome(name: &str, was: Option<&Image>, now: Option<&Image>, took: &str) -> String {
+    let Some(now) = now else {
+        return words([
+            name,
+            took,
+            "done, but the engine holds no image by this name",
+        ]);
+    };
+    let change = match was {
+        Some(was) if was.id == now.id => "unchanged".into(),
+        Some(was) => format!("was {}", short_id(&was.id)),
+        None => String::new(),
+    };
+    words([name, &size(now.size), took, &change])
+}
+
+impl Deed for Pushing {
+    async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
+        let transcript = Transcript::of(call, &mut clearance, out).await?;
+        if let Some(status) = transcript.report_failure(call, out).await {
+            return Ok(status);
+        }
+        // Compose skips a service that has no image name or no build.
+        let went = |name: &&String| {
+            let tells = |line: &str| line.contains(name.as_str()) && !line.contains("Skipped");
+            !call.command.verb.is_compose() || transcript.lines().any(tells)
+        };
+        match labelled("pushed", self.0.iter().filter(went)) {
+            _ if transcript.was_shown => {}
+            pushed if pushed.is_empty() => out.say("nothing to push"),
+            pushed => out.say(pushed),
+        }
+        Ok(0)
+    }
+}

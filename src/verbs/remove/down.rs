@@ -1,0 +1,118 @@
+//! What `compose down` takes.
+
+use std::collections::BTreeSet;
+
+use super::named::image_loss;
+use crate::base::{Error, Json, Result};
+use crate::effect::{Act, Container, Labels, Loss, Plan, REMOVE, Stopping, Summary};
+use crate::engine::{Project, Query};
+use crate::syntax::Flag;
+use crate::verbs::shared::Call;
+use crate::verbs::shared::containers::{add_containers, find_containers};
+
+pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
+    let (project, engine, flags) = (call.project().await?, call.engine, &call.command.flags);
+    find_containers(call, &call.command.operands, plan).await?;
+    let stopping = Stopping::of(call.command)?;
+    let doomed = waves(plan.containers.clone())
+        .into_iter()
+        .map(|(wave, it)| {
+            let loss = Loss::container(&it, Act::StopAndRemove(stopping.of_container(&it)));
+            (it, Loss { wave, ..loss })
+        });
+    add_containers(call, plan, doomed.collect(), flags.has(Flag::Volumes)).await?;
+
+    let all = engine.containers(&Query::all()).await?;
+    let mut survivors = Vec::from_iter(&all);
+    survivors.retain(|listed| plan.containers.iter().all(|doomed| doomed.id != listed.id));
+    let used_images = Vec::from_iter(plan.containers.iter().map(|it| it.config.image.clone()));
+    let mut take =
+        |loss: Loss, uses: &dyn Fn(&Summary) -> bool| match survivors.iter().find(|it| uses(it)) {
+            Some(user) => (plan.remarks).push(format!(
+                "the {} stays: {} uses it",
+                loss.title(),
+                user.name()
+            )),
+            None => plan.lose(loss),
+        };
+    let services = project.select(&call.command.operands, false)?;
+    let labelled = Query::default().label(Labels::PROJECT, &project.name);
+    let is_own =
+        |name, declared: &BTreeSet<String>| project.config.is_null() || declared.contains(name);
+
+    let (networks, declared) = (
+        engine.networks(&labelled).await?,
+        declared_names(project, &services, "networks"),
+    );
+    for network in networks.iter().filter(|it| is_own(&it.name, &declared)) {
+        let uses = |it: &Summary| {
+            it.is_running() && it.network_settings.networks.contains_key(&network.name)
+        };
+        take(Loss::network(network), &uses);
+    }
+    let volumes = match flags.has(Flag::Volumes) {
+        true if project.config.is_null() => engine.volumes(&labelled).await?,
+        true => engine.volumes(&Query::default()).await?,
+        false => Vec::new(),
+    };
+    let declared = declared_names(project, &services, "volumes");
+    for volume in volumes.iter().filter(|it| is_own(&it.name, &declared)) {
+        let uses = |it: &Summary| it.volumes().any(|name| name == volume.name);
+        take(Loss::volume(volume, &all, REMOVE), &uses);
+    }
+    let names: BTreeSet<String> = match flags.value(Flag::Rmi) {
+        None => BTreeSet::new(),
+        Some("all") => (services.iter().map(|name| project.image(name)))
+            .chain(used_images)
+            .collect(),
+        Some("local") => services
+            .iter()
+            .filter(|name| project.service(name).get("image").is_none())
+            .map(|name| project.image(name))
+            .collect(),
+        Some(other) => {
+            return Err(Error::Failed(format!(
+                "--rmi takes local or all, not {other}"
+            )));
+        }
+    };
+    for name in names {
+        if let Some(image) = engine.image_if_any(&name).await? {
+            let uses = |it: &Summary| it.image_id == image.id;
+            take(image_loss(&image, &name, Act::untag, &[]), &uses);
+        }
+    }
+    Ok(())
+}
+
+/// The engine's names for the networks or volumes that `services` use and the project owns.
+fn declared_names(
+    project: &Project,
+    services: &BTreeSet<String>,
+    section: &str,
+) -> BTreeSet<String> {
+    let keys = project.keys_used(services, section).into_iter();
+    let declared = keys.map(|key| &project.config[section][key]);
+    let owned = declared.filter(|it| it.get("external").is_none_or(|it| *it == false));
+    owned.map(|declared| declared["name"].text()).collect()
+}
+
+/// Numbers the containers so that an app is stopped before its database.
+fn waves(mut left: Vec<Container>) -> Vec<(usize, Container)> {
+    let mut numbered = Vec::new();
+    for wave in 0..left.len() {
+        let needed: BTreeSet<String> = left
+            .iter()
+            .flat_map(|other| other.config.labels.dependencies())
+            .map(|(name, _)| name.into())
+            .collect();
+        let is_free = |container: &mut Container| {
+            let service = container.config.labels.service();
+            service.is_none_or(|name| !needed.contains(name))
+        };
+        numbered.extend(left.extract_if(.., is_free).map(|it| (wave, it)));
+    }
+    // What is left depends on itself in a circle.
+    numbered.extend(left.into_iter().map(|container| (usize::MAX, container)));
+    numbered
+}

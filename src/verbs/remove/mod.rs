@@ -1,0 +1,85 @@
+//! Verbs whose whole job is to destroy. Each one's plan is a list of losses, which the engine takes one by one.
+
+mod down;
+mod named;
+mod prune;
+mod report;
+
+use super::shared::containers::stop_hooks;
+use super::shared::{Call, Deed, Transcript, Work, ledger};
+use crate::answer::Output;
+use crate::base::Result;
+use crate::effect::{Act, Cli, Container, ObjectKind, Plan};
+use crate::gate::Clearance;
+use crate::syntax::{Flag, LifecycleVerb, RemoveVerb};
+
+struct Removing(RemoveVerb);
+
+pub async fn plan(verb: RemoveVerb, call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
+    use ObjectKind::{BuildCache, Container, Image, Network, Volume};
+    use RemoveVerb::*;
+    match verb {
+        Containers | ComposeContainers => named::containers(call, plan).await?,
+        Kill | ComposeKill => named::kill(call, plan).await?,
+        Images => named::images(call, plan).await?,
+        Volumes => named::volumes(call, plan).await?,
+        Networks => named::networks(call, plan).await?,
+        Services => named::services(call, plan).await?,
+        Stacks => named::stacks(call, plan).await?,
+        PruneContainers => prune::plan(call, &[Container], plan).await?,
+        PruneImages => prune::plan(call, &[Image], plan).await?,
+        PruneVolumes => prune::plan(call, &[Volume], plan).await?,
+        PruneNetworks => prune::plan(call, &[Network], plan).await?,
+        PruneCache => prune::plan(call, &[BuildCache], plan).await?,
+        PruneSystem => prune::plan(call, &[Container, Network, Image, BuildCache], plan).await?,
+        ComposeDown => down::plan(call, plan).await?,
+    }
+    ledger::add_owners(call, &mut plan.losses).await?;
+    for loss in plan.losses.iter_mut().filter(|_| verb == ComposeDown) {
+        let is_stray = loss.is_volume() && loss.folder.is_none();
+        loss.facts
+            .extend(is_stray.then(|| "of no known folder".into()));
+    }
+    plan.actions.cli = hook_runner(call, plan).await?;
+    Ok(Removing(verb).into())
+}
+
+/// Only compose runs a `pre_stop` hook, which may be what saves the data.
+async fn hook_runner(call: &Call<'_>, plan: &Plan) -> Result<Option<Cli>> {
+    let is_stopped = |container: &&Container| {
+        let mut losses = plan.losses.iter();
+        losses.any(|it| it.id == container.id && matches!(it.act, Act::StopAndRemove(_)))
+    };
+    let stopped: Vec<&Container> = plan.containers.iter().filter(is_stopped).collect();
+    if stopped.iter().all(|it| stop_hooks(call, it).is_empty()) {
+        return Ok(None);
+    }
+    let project = call.project().await?;
+    let mut stop = call.command.sibling(LifecycleVerb::ComposeStop);
+    (stop.flags).set_all(Flag::Timeout, call.command.flags.value(Flag::Timeout));
+    let services = stopped.iter().filter_map(|it| it.config.labels.service());
+    let declared = services.filter(|name| !project.service(name).is_null());
+    stop.operands = declared.map(String::from).collect();
+    call.long_cli(&stop).await
+}
+
+impl Deed for Removing {
+    async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
+        Box::pin(ledger::remember_before_removing(
+            call,
+            &clearance.containers,
+        ))
+        .await?;
+        if clearance.has_cli() {
+            let hooks = Transcript::of(call, &mut clearance, out).await?;
+            if let Some(status) = hooks.report_failure(call, out).await {
+                out.note("nothing was removed");
+                return Ok(status);
+            }
+        }
+        let lost = clearance.lost();
+        let status = report::remove(self.0, call, clearance, out).await;
+        ledger::settle(call, &[], &lost).await;
+        status
+    }
+}

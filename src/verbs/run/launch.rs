@@ -1,0 +1,194 @@
+//! The one container that `run`, `create` or `compose run` makes.
+
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use super::wants;
+use crate::answer::Output;
+use crate::answer::render::container::row;
+use crate::base::{Result, time};
+use crate::effect::{
+    Container, Lifecycle, Locator, Plan, Stopping, Switch, Want, is_generated_name,
+};
+use crate::engine::Ended;
+use crate::gate::Clearance;
+use crate::syntax::{Flag, Invocation, RunVerb};
+use crate::verbs::shared::attached::{Begins, attach, conclude, find, keeps_running};
+use crate::verbs::shared::watch::{last_exit_code, report_trouble, settle};
+use crate::verbs::shared::{Call, Deed, Transcript, attached, exposure};
+
+/// Long enough for an interpreter to load an app and fail.
+const WATCH: Duration = Duration::from_millis(1500);
+/// How long a container that should be about to end is waited for.
+const PARTING: Duration = Duration::from_secs(1);
+
+pub struct Launch {
+    /// `None` when the ID's file or the name is taken, so that docker makes none.
+    made: Option<Locator>,
+    is_attached: bool,
+    /// Holds the ID's file.
+    pub folder: Option<TempDir>,
+}
+
+impl Launch {
+    pub async fn plan(
+        call: &Call<'_>,
+        mut command: Invocation,
+        made: Option<Locator>,
+        plan: &mut Plan,
+    ) -> Result<Self> {
+        let wants = wants(call.command);
+        exposure::command(call, &wants, plan).await?;
+        for want in wants {
+            // Docker would take the short form of a generated name for a new volume.
+            if let Want::Volume { name, .. } = want
+                && name.len() == 12
+                && let Some(volume) = call.engine.volume_if_any(&name).await?
+            {
+                for (flag, value) in command.flags.texts_mut() {
+                    if matches!(flag, Flag::Volume | Flag::Mount) && !value.contains(&volume.name) {
+                        *value = value.replacen(&name, &volume.name, 1);
+                    }
+                }
+            }
+        }
+        let is_attached = !command.is(RunVerb::Create) && !command.flags.has(Flag::Detach);
+        // What Ctrl-C does in docker. Nobody may be left to hear that a cancelled program still runs.
+        let (to, stopping) = (Lifecycle::Stop, Stopping::default());
+        let stop = made.clone().map(|container| Switch {
+            container,
+            to,
+            stopping,
+        });
+        plan.actions.switches.extend(stop.filter(|_| is_attached));
+        plan.actions.cli = match is_attached {
+            true => attached::cli(call, command).await?,
+            false => call.long_cli(&command).await?,
+        };
+        Ok(Self {
+            made,
+            is_attached,
+            folder: None,
+        })
+    }
+
+    pub async fn start(
+        &self,
+        call: &Call<'_>,
+        clearance: &mut Clearance,
+        out: &mut Output,
+    ) -> Result<i32> {
+        match self.is_attached {
+            true => in_foreground(call, clearance, self.made.as_ref(), out).await,
+            false => in_background(call, clearance, self.made.as_ref(), out).await,
+        }
+    }
+}
+
+impl Deed for Launch {
+    async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
+        self.start(call, &mut clearance, out).await
+    }
+}
+
+async fn in_foreground(
+    call: &Call<'_>,
+    clearance: &mut Clearance,
+    made: Option<&Locator>,
+    out: &mut Output,
+) -> Result<i32> {
+    let ended = attach(call, clearance.cli()?, Begins::With(made), out).await?;
+    let Some(container) = find(call, made).await? else {
+        return Ok(conclude(ended, "no container is left", out));
+    };
+    (clearance.grant).vouch(&container, true, call.site, &call.setting);
+    if container.state.status == "created" && !container.host_config.auto_remove {
+        out.note(never_started(&container));
+    }
+    let now = match ended {
+        Ended::Exited(status) => return Ok(status),
+        Ended::Unwanted => settle(call, &[&container.id], PARTING)
+            .await?
+            .pop()
+            .flatten(),
+        Ended::Cancelled => {
+            for stop in clearance.switches.drain(..) {
+                let _ = tokio::time::timeout(PARTING, call.engine.switch(stop)).await;
+            }
+            call.engine.container_if_any(&container.id).await?
+        }
+        Ended::TimedOut(_) => Some(container),
+    };
+    let left = match now {
+        Some(now) if now.state.running && ended == Ended::Cancelled => {
+            format!("{} was told to stop and has not ended yet", now.name())
+        }
+        Some(now) if now.state.running => keeps_running(&now),
+        _ if ended == Ended::Unwanted => String::new(),
+        Some(now) if !now.host_config.auto_remove => row(&now, "", time::now()),
+        _ => "no container is left".into(),
+    };
+    Ok(conclude(ended, &left, out))
+}
+
+async fn in_background(
+    call: &Call<'_>,
+    clearance: &mut Clearance,
+    made: Option<&Locator>,
+    out: &mut Output,
+) -> Result<i32> {
+    let is_create = call.command.is(RunVerb::Create);
+    let transcript = Transcript::of(call, clearance, out).await?;
+    let container = find(call, made).await?;
+    if let Some(container) = &container {
+        (clearance.grant).vouch(container, true, call.site, &call.setting);
+    }
+    if let Some(status) = transcript.report_failure(call, out).await {
+        match container {
+            Some(container) if container.state.running => out.note(keeps_running(&container)),
+            Some(container) if !container.host_config.auto_remove => {
+                out.note(never_started(&container))
+            }
+            _ => {}
+        }
+        return Ok(status);
+    }
+    let settled = match &container {
+        Some(container) if !is_create => {
+            settle(call, &[&container.id], WATCH).await?.pop().flatten()
+        }
+        _ => container,
+    };
+    // It may hold secrets that no other container does.
+    call.engine.learn_containers().await?;
+    out.remask(call.engine.masker());
+    if !transcript.was_shown {
+        transcript.report_warnings(call, out);
+    }
+    match settled.filter(|now| is_create || now.state.running || !now.host_config.auto_remove) {
+        Some(container) if report_trouble(call, &container, out).await? => return Ok(1),
+        Some(_) if transcript.was_shown => {}
+        Some(container) => out.say(row(&container, "", time::now())),
+        None => {
+            let id = transcript.lines().rfind(|line| is_generated_name(line));
+            let code = match id {
+                Some(id) => last_exit_code(call, id).await,
+                None => None,
+            };
+            let how = code.map_or(String::new(), |code| format!(" with exit {code}"));
+            out.note(format!(
+                "it ended at once{how}, and --rm deleted it with its log"
+            ));
+            return Ok(i32::from(code.is_some_and(|code| code != 0)));
+        }
+    }
+    Ok(0)
+}
+
+fn never_started(container: &Container) -> String {
+    format!(
+        "{} was created but not started, and keeps its name",
+        container.name()
+    )
+}

@@ -1,0 +1,165 @@
+//! Commands whose answer is a program's own output. None of them can hang the caller.
+
+mod screen;
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use super::Call;
+use super::transcript::{INTERRUPTED, explain, interruption, with_progress};
+use crate::answer::Output;
+use crate::answer::render::build;
+use crate::base::Result;
+use crate::effect::{Cli, Container, Locator};
+use crate::engine::Ended;
+use crate::gate::{Cleared, Limit};
+use crate::syntax::{Flag, Invocation, RunVerb};
+use screen::Screen;
+
+/// There is no terminal to give, and no input.
+const TERMINAL_FLAGS: [Flag; 3] = [Flag::Tty, Flag::Interactive, Flag::NoTty];
+const SHELLS: [&str; 4] = ["sh", "bash", "ash", "zsh"];
+const POLL: Duration = Duration::from_millis(250);
+
+/// When the wait for a program starts. A pull or a build before that has the time of any long work.
+#[derive(Clone, Copy)]
+pub enum Begins<'a> {
+    AtOnce,
+    WithOutput,
+    /// With output, or once this container exists.
+    With(Option<&'a Locator>),
+}
+
+/// The CLI call for [`attach`].
+pub async fn cli(call: &Call<'_>, mut command: Invocation) -> Result<Option<Cli>> {
+    command.flags.remove(&TERMINAL_FLAGS);
+    let mut cli = call.cli(&command).await?;
+    cli.deadline = call.policy.time(Limit::WaitSeconds) + call.policy.time(Limit::WorkSeconds);
+    Ok(Some(cli))
+}
+
+/// Streams a command's output, less docker's own progress, for as long as the policy waits.
+pub async fn attach(
+    call: &Call<'_>,
+    cli: Cleared<Cli>,
+    begins: Begins<'_>,
+    out: &mut Output,
+) -> Result<Ended> {
+    learn_variables(call).await;
+    out.remask(call.engine.masker());
+    let patience = call.policy.time(Limit::WaitSeconds);
+    let mut screen = Screen::new(&cli.command, call.is_piped);
+    let (lines, has_begun) = (
+        AtomicUsize::new(0),
+        AtomicBool::new(matches!(begins, Begins::AtOnce)),
+    );
+    let mut take = |stream, line: &str| {
+        let flow = screen.take(stream, line, out);
+        lines.store(screen.lines, Relaxed);
+        has_begun.fetch_or(screen.lines > 0 || screen.is_attached, Relaxed);
+        flow
+    };
+    let stop = call.caller.cancel.child_token();
+    let clock = async {
+        while !has_begun.load(Relaxed) {
+            tokio::time::sleep(POLL).await;
+            if let Begins::With(made) = begins {
+                // An engine that does not answer is no reason to wait longer.
+                has_begun.fetch_or(!matches!(find(call, made).await, Ok(None)), Relaxed);
+            }
+        }
+        tokio::time::sleep(patience).await;
+        stop.cancel();
+        std::future::pending().await
+    };
+    let latest = || match has_begun.load(Relaxed) {
+        true => format!("running, {} lines so far", lines.load(Relaxed)),
+        false => "preparing the container".into(),
+    };
+    let running = call.engine.change_with_cli(cli, &stop, &mut take);
+    let ended = tokio::select! {
+        ended = with_progress(call.caller, latest, running) => ended?,
+        never = clock => never,
+    };
+    screen.flush(out);
+    match ended {
+        Ended::Cancelled if !call.caller.cancel.is_cancelled() => return Ok(Ended::TimedOut(patience)),
+        Ended::Exited(0) if wants_a_prompt(call.command) && screen.lines == 0 => out.note(
+            "there is no terminal or input here, so it ended at once; give the command itself, as in sh -c 'ls /'",
+        ),
+        _ => {}
+    }
+    if !call.is_piped {
+        report_refusal(call, &screen, ended, out).await;
+    }
+    Ok(ended)
+}
+
+/// The program is about to get its image's variables, and no container has shown them yet.
+async fn learn_variables(call: &Call<'_>) {
+    let engine = call.engine;
+    // Docker itself says best what is wrong with an image's name.
+    if call.command.is(RunVerb::Run)
+        && let Ok(Some(image)) = engine.image_if_any(call.command.operand(0)).await
+    {
+        engine.learn_variables(&image.config.env);
+    }
+}
+
+/// `-it` with a bare shell, or with the image's own command.
+fn wants_a_prompt(command: &Invocation) -> bool {
+    let is_shell =
+        |program: &String| SHELLS.contains(&program.rsplit('/').next().unwrap_or_default());
+    match command.operands.get(1..).unwrap_or_default() {
+        _ if command.flags.has(Flag::Detach) => false,
+        [] => command.flags.has(Flag::Interactive),
+        [program] => is_shell(program),
+        _ => false,
+    }
+}
+
+/// Says why docker never got to run the program, if so.
+async fn report_refusal(call: &Call<'_>, screen: &Screen, ended: Ended, out: &mut Output) {
+    let status = match ended {
+        Ended::Exited(status) => status,
+        _ => INTERRUPTED,
+    };
+    let built = screen.masked_build(out);
+    let built: Vec<&str> = built.iter().map(String::as_str).collect();
+    if let Some(failure) = build::failure(&built, |step| out.keep(step, status)) {
+        out.complain(failure);
+    }
+    if !screen.complaint.is_empty() {
+        out.complain(explain(call, &screen.complaint).await);
+    }
+}
+
+/// The status, after saying what an interrupted command leaves behind.
+pub fn conclude(ended: Ended, left: &str, out: &mut Output) -> i32 {
+    match ended {
+        Ended::Exited(status) => status,
+        Ended::Unwanted => {
+            out.note(left);
+            0
+        }
+        _ => {
+            out.note(format!("{}; {left}", interruption(ended)));
+            INTERRUPTED
+        }
+    }
+}
+
+/// The container that a command has made, if it has one to find.
+pub async fn find(call: &Call<'_>, made: Option<&Locator>) -> Result<Option<Container>> {
+    match made.map(Locator::name).filter(|name| !name.is_empty()) {
+        Some(name) => call.engine.container_if_any(&name).await,
+        None => Ok(None),
+    }
+}
+
+pub fn keeps_running(container: &Container) -> String {
+    format!(
+        "{0} keeps running: docker logs {0}, docker stop {0}",
+        container.name()
+    )
+}

@@ -1,0 +1,99 @@
+//! The containers that a command names, and what goes with one that is deleted.
+
+use std::collections::HashSet;
+
+use super::Call;
+use crate::base::Result;
+use crate::effect::{
+    Act, Container, Loss, Plan, REMOVE, Span, Summary, Want, hook_wants, short_name,
+};
+use crate::engine::Query;
+use crate::syntax::Flag;
+
+/// Resolves names, which are those of containers or of compose services.
+pub async fn find_containers(call: &Call<'_>, names: &[String], plan: &mut Plan) -> Result<()> {
+    let flags = &call.command.flags;
+    if call.command.verb.is_compose() {
+        let project = call.project().await?;
+        let all = call.engine.project_containers(&project.name).await?;
+        let mut picked = project.pick(&all, names)?;
+        let orphans = all.into_iter().filter(|it| project.is_orphan(it));
+        picked.extend(orphans.filter(|_| flags.has(Flag::RemoveOrphans)));
+        plan.containers = call.engine.details(&picked).await?;
+        return Ok(());
+    }
+    for name in names {
+        let found =
+            plan.unless_missing(call.engine.container(name).await, flags.has(Flag::Force))?;
+        let is_new = |new: &Container| plan.containers.iter().all(|known| known.id != new.id);
+        plan.containers.extend(found.filter(is_new));
+    }
+    Ok(())
+}
+
+/// Adds containers as losses, with the anonymous volumes that go with them or are stranded.
+pub async fn add_containers(
+    call: &Call<'_>,
+    plan: &mut Plan,
+    doomed: Vec<(Container, Loss)>,
+    with_volumes: bool,
+) -> Result<()> {
+    let mut anonymous = doomed.iter().flat_map(|(it, _)| it.anonymous_volumes());
+    let all = match anonymous.any(|_| true) {
+        true => call.engine.containers(&Query::all()).await?,
+        false => Vec::new(),
+    };
+    let is_doomed = |listed: &Summary| doomed.iter().any(|(it, _)| it.id == listed.id);
+    let survivors = all.iter().filter(|listed| !is_doomed(listed));
+    let held: HashSet<&str> = survivors.flat_map(Summary::volumes).collect();
+    for (container, loss) in &doomed {
+        let name = container.name();
+        // A forced removal forestalls that of --rm, which alone takes the volumes along.
+        let removes_itself = container.host_config.auto_remove
+            && container.state.running
+            && loss.act != Act::Remove { force: true };
+        if matches!(loss.act, Act::StopAndRemove(_)) {
+            let hooks = stop_hooks(call, container).into_iter();
+            let reaches = hooks.filter_map(|hook| call.site.judge(&hook));
+            plan.effects
+                .extend(reaches.map(|it| it.by(name, Span::Step)));
+        }
+        plan.lose(loss.clone());
+        for volume in container
+            .anonymous_volumes()
+            .filter(|it| !held.contains(it))
+        {
+            if !with_volumes && !removes_itself {
+                let volume = short_name(volume);
+                plan.remarks.push(format!(
+                    "the anonymous volume {volume} stays behind, stranded without {name}"
+                ));
+            } else if let Some(volume) = call.engine.volume_if_any(volume).await? {
+                let act = if removes_itself { Act::Follows } else { REMOVE };
+                plan.lose(Loss::volume(&volume, &all, act));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What compose would run in a container before it stops it.
+pub fn stop_hooks(call: &Call<'_>, container: &Container) -> Vec<Want> {
+    let service = call.project.get().zip(container.config.labels.service());
+    let service = service.filter(|_| container.state.running);
+    service.map_or(Vec::new(), |(project, name)| {
+        hook_wants(project.service(name), &["pre_stop"])
+    })
+}
+
+/// A container that was started with `--rm` is deleted when it ends.
+pub async fn self_removing(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
+    let is_fleeting = |it: &&Container| it.host_config.auto_remove && it.state.running;
+    let doomed = plan.containers.iter().filter(is_fleeting).map(|container| {
+        let fact = "started with --rm, so ending it deletes it";
+        let loss = Loss::container(container, Act::Follows).with_fact(fact);
+        (container.clone(), loss)
+    });
+    let doomed = doomed.collect();
+    add_containers(call, plan, doomed, true).await
+}

@@ -1,0 +1,159 @@
+//! Where a line's secrets and names are learned from, before any of its text is shown.
+
+use std::path::{Path, PathBuf};
+
+use super::Call;
+use crate::base::{Result, aside, read_file};
+use crate::effect::{ObjectKind, field, fields};
+use crate::engine::{Engine, Project};
+use crate::syntax::{
+    AdjustVerb, ComposeVerb, Flag, Flags, ImageVerb, Invocation, LookVerb, Nature, Route, RunVerb,
+    Script,
+};
+use crate::text::mask::Secrets;
+
+/// Before the line is planned, and so before its preview and its audit entries.
+pub async fn from_line(engine: &Engine, script: &Script) {
+    let stages = script.steps.iter().flat_map(|step| &step.stages);
+    engine.learn(|secrets| stages.for_each(|argv| secrets.learn_argv(argv)));
+    for step in &script.steps {
+        let Some(command) = step.invocation() else {
+            continue;
+        };
+        engine.learn(|secrets| given_names(command).for_each(|name| secrets.learn_name(name)));
+        if command.verb.has_project() || !shows_only_names(command, !step.filters.is_empty()) {
+            let (command, cwd) = (command.clone(), step.cwd.clone());
+            from_files(engine, move || secrets_of(&command, &cwd)).await;
+        }
+    }
+}
+
+/// Just before a step runs. Also fails for an env file that docker would reject and quote.
+pub async fn for_step(call: &Call<'_>) -> Result<()> {
+    let (engine, command) = (call.engine, call.command);
+    for (flag, file) in command.flags.texts() {
+        match flag {
+            Flag::EnvFile | Flag::LabelFile => {
+                Project::check_docker_env_file(&call.site.cwd.join(file))?
+            }
+            Flag::EnvFromFile => call
+                .project()
+                .await?
+                .check_env_file(&call.site.cwd.join(file))?,
+            _ => {}
+        }
+    }
+    match command.route() {
+        Route::About(_) | Route::Compose(ComposeVerb::Config) => return Ok(()),
+        _ if shows_only_names(command, call.is_piped) => {
+            return engine.learn_names(&[listed_kind(command)]).await;
+        }
+        // These name no object but containers and what those use.
+        Route::Logs(_)
+        | Route::Why(_)
+        | Route::Lifecycle(_)
+        | Route::Run(RunVerb::Exec | RunVerb::ComposeExec) => {
+            engine.learn_container_secrets().await?
+        }
+        _ => engine.learn_containers().await?,
+    }
+    // Files can change under a container, so they are read for each step.
+    let (projects, mounts) = engine.origins();
+    let read = move || {
+        let mut secrets = Secrets::default();
+        for project in &projects {
+            if let Some(folder) = project.folder.as_ref().filter(|folder| folder.is_dir()) {
+                let mut flags = Flags::default();
+                flags.set_all(Flag::File, existing(&project.compose_files));
+                flags.set_all(Flag::EnvFile, existing(&project.env_files));
+                flags.set(Flag::ProjectDirectory, folder.to_string_lossy());
+                secrets.absorb(Project::secrets_around(&flags, folder));
+            }
+        }
+        mounts
+            .iter()
+            .for_each(|path| secrets.absorb(Project::secrets_in(path)));
+        secrets
+    };
+    from_files(engine, read).await;
+    Ok(())
+}
+
+async fn from_files(engine: &Engine, read: impl FnOnce() -> Secrets + Send + 'static) {
+    let found = aside(read).await.unwrap_or_default();
+    engine.learn(|secrets| secrets.absorb(found));
+}
+
+/// Such an answer has no place for a secret, so neither containers nor files need be read for theirs.
+fn shows_only_names(command: &Invocation, is_piped: bool) -> bool {
+    let flags = &command.flags;
+    command.route().verb().nature == Nature::Lists
+        && !flags.has(Flag::Format)
+        && (!is_piped || flags.has(Flag::Quiet))
+}
+
+fn listed_kind(command: &Invocation) -> ObjectKind {
+    match command.route() {
+        Route::Look(LookVerb::Images) => ObjectKind::Image,
+        Route::Look(LookVerb::Volumes) => ObjectKind::Volume,
+        Route::Look(LookVerb::Networks) => ObjectKind::Network,
+        _ => ObjectKind::Container,
+    }
+}
+
+/// The names of what a command makes, which the engine does not know yet.
+fn given_names(command: &Invocation) -> impl Iterator<Item = &str> {
+    use {AdjustVerb::*, ImageVerb::*};
+    let makes_operand = matches!(
+        command.route(),
+        Route::Adjust(CreateNetwork | CreateVolume | Rename)
+            | Route::Image(Pull | ComposePull | Tag)
+    );
+    let operands = command.operands.iter().filter(move |_| makes_operand);
+    let flags = command.flags.texts().chain(command.compose.texts());
+    let named = flags.filter_map(|(flag, value)| match flag {
+        Flag::Name | Flag::Tag | Flag::ProjectName => Some(value),
+        Flag::Volume => value
+            .split(':')
+            .next()
+            .filter(|source| !source.contains('/')),
+        _ => None,
+    });
+    named.chain(operands.map(String::as_str))
+}
+
+/// Those in the files that a command names, and in the project where it is typed.
+fn secrets_of(command: &Invocation, cwd: &Path) -> Secrets {
+    let mut secrets = Project::secrets_around(&command.compose, cwd);
+    for (flag, value) in command.flags.texts() {
+        match flag {
+            Flag::EnvFile | Flag::EnvFromFile => {
+                let mut flags = Flags::default();
+                flags.set(Flag::EnvFile, value);
+                secrets.absorb(Project::secrets_around(&flags, cwd));
+                // To docker, quotes and comments are part of the value.
+                let text = read_file(&cwd.join(value)).unwrap_or_default();
+                let pairs = text
+                    .lines()
+                    .filter_map(|line| line.trim_start().split_once('='));
+                pairs.for_each(|(name, value)| secrets.learn_pair(name, value));
+            }
+            Flag::Secret => {
+                let fields = fields(value);
+                // Whether that is a file or a variable depends on the type, and on which exists.
+                let mut keys = [&["env"][..], &["src", "source"], &["id"]].into_iter();
+                if let Some(source) = keys.find_map(|keys| field(&fields, keys)) {
+                    secrets.learn_value(&std::env::var(source).unwrap_or_default());
+                    secrets.absorb(Project::secrets_in(&cwd.join(source)));
+                }
+            }
+            _ => {}
+        }
+    }
+    secrets
+}
+
+fn existing(files: &[PathBuf]) -> impl Iterator<Item = String> {
+    let files = files.iter().filter(|file| file.is_file());
+    files.map(|file| file.display().to_string())
+}

@@ -1,0 +1,21 @@
+//! What more than one family needs, in planning, acting and reporting.
+
+pub mod attached;
+mod call;
+mod census;
+pub mod containers;
+pub mod diagnosis;
+pub mod exposure;
+mod layers;
+pub mod learn;
+pub mod ledger;
+pub mod passthrough;
+pub mod project;
+pub mod rehearsal;
+pub mod stale;
+pub mod transcript;
+pub mod watch;
+pub mod weigh;
+mod work;
+
+pub use {call::Call, census::census, transcript::Transcript, work::*};

@@ -1,0 +1,59 @@
+//! Reads whose text is docker's own, or little more.
+
+use std::ops::ControlFlow;
+
+use super::Call;
+use super::transcript::{INTERRUPTED, interruption};
+use crate::answer::Output;
+use crate::base::{Result, words};
+use crate::engine::Ended;
+use crate::gate::Limit;
+use crate::syntax::Invocation;
+
+pub fn status(ended: Ended, out: &mut Output) -> i32 {
+    match ended {
+        Ended::Exited(status) => status,
+        Ended::Unwanted => 0,
+        _ => {
+            out.note(interruption(ended));
+            INTERRUPTED
+        }
+    }
+}
+
+/// The CLI renders it from masked data, so every template means just what it means in docker.
+pub async fn docker_text(call: &Call<'_>, command: &Invocation, out: &mut Output) -> Result<i32> {
+    let mut cli = call.cli(command).await?;
+    cli.deadline += call.policy.time(Limit::FollowSeconds);
+    let mut take = |stream, line: &str| out.write(stream, line);
+    let ended = call.engine.read_with_cli(&cli, &mut take).await?;
+    Ok(status(ended, out))
+}
+
+/// A terse view, unless the line asks for docker's own text.
+pub async fn view(
+    call: &Call<'_>,
+    view: impl Future<Output = Result<String>>,
+    out: &mut Output,
+) -> Result<i32> {
+    if call.wants_docker_text() {
+        return docker_text(call, call.command, out).await;
+    }
+    let text = view.await?;
+    out.say(if text.is_empty() { "none" } else { &text });
+    Ok(0)
+}
+
+/// Docker's own table without its padding.
+pub async fn table(call: &Call<'_>, out: &mut Output) -> Result<i32> {
+    if call.wants_docker_text() {
+        return docker_text(call, call.command, out).await;
+    }
+    let mut squeeze = |stream, line: &str| match words(line.split_whitespace()) {
+        line if line.is_empty() => ControlFlow::Continue(()),
+        line => out.write(stream, &(line + "\n")),
+    };
+    let cli = call.cli(call.command).await?;
+    let ended = call.engine.read_with_cli(&cli, &mut squeeze).await?;
+    Ok(status(ended, out))
+}

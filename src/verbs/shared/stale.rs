@@ -1,0 +1,80 @@
+//! What a compose command leaves as it was, where one would think that it had changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Call;
+use super::rehearsal::outdated;
+use crate::base::{Json, Result, labelled, lines, when, words};
+use crate::effect::{Container, Summary, is_generated_name, literal, short_name};
+
+/// `start` and `restart` reuse a container, whatever the files and images say by now.
+pub async fn settings(call: &Call<'_>, started: &[Container]) -> Result<String> {
+    if !call.command.verb.is_compose() || call.project().await?.config.is_null() {
+        return Ok(String::new());
+    }
+    let services = started.iter().filter_map(|it| it.config.labels.service());
+    let services = BTreeSet::from_iter(services.map(String::from));
+    if services.is_empty() {
+        return Ok(String::new());
+    }
+    let project = call.project().await?;
+    let mut containers = call.service_containers(&Vec::from_iter(services)).await?;
+    containers.retain(|it| !project.is_orphan(it));
+    let names = words(outdated(call, &containers).await?);
+    Ok(when(
+        !names.is_empty(),
+        format!(
+            "the old settings and image still hold for {names}; docker compose up -d applies the new"
+        ),
+    ))
+}
+
+/// Compose never changes a volume that exists.
+pub async fn volumes(call: &Call<'_>, services: &[String]) -> Result<String> {
+    let project = call.project().await?;
+    let used = services.iter().flat_map(|name| project.volumes(name));
+    let used: BTreeMap<String, String> = used
+        .map(|(name, mount)| (name, mount["source"].text()))
+        .collect();
+    let mut notes = Vec::new();
+    for (name, key) in used {
+        let declared = &project.config["volumes"][key];
+        let volume = call.engine.volume_if_any(&name).await?;
+        let Some(volume) = volume.filter(|_| declared["external"] != true) else {
+            continue;
+        };
+        let map = |section: &str| -> BTreeMap<String, String> {
+            let entries = declared[section].entries();
+            entries
+                .map(|(key, it)| (key.clone(), literal(it)))
+                .collect()
+        };
+        let mut labels = volume.labels.0;
+        labels.retain(|key, _| !key.starts_with("com.docker."));
+        let changed = words([
+            when(
+                volume.driver != declared["driver"].as_str().unwrap_or("local"),
+                "driver",
+            ),
+            when(volume.options != map("driver_opts"), "driver_opts"),
+            when(labels != map("labels"), "labels"),
+        ]);
+        notes.push(when(
+            !changed.is_empty(),
+            format!(
+                "volume {name} keeps its old settings ({changed}); only a new volume gets the new"
+            ),
+        ));
+    }
+    Ok(lines(notes))
+}
+
+/// A new image may have no place for an anonymous volume, which shows only once it is built or pulled.
+pub fn left_behind(before: &[Summary], after: &[Summary]) -> String {
+    let is_held = |name: &str| after.iter().flat_map(Summary::volumes).any(|it| it == name);
+    let left = before
+        .iter()
+        .flat_map(Summary::volumes)
+        .filter(|name| is_generated_name(name) && !is_held(name));
+    labelled("volumes left behind:", left.map(short_name))
+}

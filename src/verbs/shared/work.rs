@@ -1,0 +1,62 @@
+//! What is left to do once a plan has passed the gate.
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+
+use super::Call;
+use crate::answer::Output;
+use crate::base::{Error, Result};
+use crate::gate::Clearance;
+
+/// A change's typed arguments and findings, which it needs to act and to report.
+pub trait Deed: Send + Sync + 'static {
+    /// Returns the exit status.
+    fn act(
+        self,
+        call: &Call<'_>,
+        clearance: Clearance,
+        out: &mut Output,
+    ) -> impl Future<Output = Result<i32>> + Send;
+}
+
+type Exit<'a> = BoxFuture<'a, Result<i32>>;
+type Remainder =
+    dyn for<'a> FnOnce(&'a Call<'a>, Clearance, &'a mut Output) -> Exit<'a> + Send + Sync;
+
+pub struct Work(Box<Remainder>);
+
+impl<D: Deed> From<D> for Work {
+    fn from(deed: D) -> Self {
+        Self(Box::new(|call, clearance, out| {
+            deed.act(call, clearance, out).boxed()
+        }))
+    }
+}
+
+impl Work {
+    /// A read leaves nothing behind, so cancelling it is just dropping it.
+    pub fn read(
+        read: impl for<'a> FnOnce(&'a Call<'a>, &'a mut Output) -> Exit<'a> + Send + Sync + 'static,
+    ) -> Self {
+        Self(Box::new(|call, _, out| {
+            let status = call.caller.cancel.run_until_cancelled(read(call, out));
+            (status.map(|status| status.unwrap_or(Err(Error::failed("cancelled"))))).boxed()
+        }))
+    }
+
+    pub async fn carry_out(
+        self,
+        call: &Call<'_>,
+        clearance: Clearance,
+        out: &mut Output,
+    ) -> Result<i32> {
+        out.remask(call.engine.masker());
+        let misses = clearance.misses.clone();
+        let status = self.0(call, clearance, out).await?;
+        misses.iter().for_each(|miss| out.complain(miss));
+        Ok(match status {
+            0 => i32::from(!misses.is_empty()),
+            failed => failed,
+        })
+    }
+}
