@@ -17,6 +17,9 @@
     deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)
 )]
 
+#[cfg(not(unix))]
+compile_error!("dtool needs Linux or macOS; on Windows, build it in WSL");
+
 mod answer;
 mod base;
 mod dockerize;

@@ -1,5 +1,7 @@
 //! One module per section. Each prints its figures and returns the targets it missed.
 
+mod day;
+mod dump;
 mod jobs;
 mod logs;
 mod masking;
@@ -29,13 +31,14 @@ const fn section(name: &'static str, title: &'static str, run: fn() -> Misses) -
     }
 }
 
-pub static SECTIONS: [Section; 9] = [
+pub static SECTIONS: [Section; 11] = [
     Section {
         run_on_any_engine: Some(tokens::run_on_any_engine),
         ..section("tokens", "the cost of each answer", tokens::run)
     },
     section("work", "the cost of a build, a pull and an up", work::run),
     section("jobs", "the cost of whole jobs", jobs::run),
+    section("day", "a day of work on a compose app", day::run),
     Section {
         run_on_any_engine: Some(recall::run),
         ..section("recall", "rare log lines that are kept", recall::run)
@@ -50,6 +53,7 @@ pub static SECTIONS: [Section; 9] = [
     },
     section("speed", "time and memory on the scene", speed::run),
     section("logs", "a million log lines", logs::run),
+    section("dump", "a database of 1 GB, out and in", dump::run),
     section("remote", "a host behind SSH", remote::run),
     section("scale", "up to 1,000 containers and images", scale::run),
 ];

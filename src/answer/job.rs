@@ -43,6 +43,9 @@ impl Asking {
 pub struct Caller {
     events: mpsc::Sender<Event>,
     pub cancel: CancellationToken,
+    /// For work that outlasts the job, and ends only with dtool.
+    pub tasks: TaskTracker,
+    pub shutdown: CancellationToken,
 }
 
 impl Caller {
@@ -91,6 +94,8 @@ impl Job {
         let work = work(Caller {
             events: sender.clone(),
             cancel: cancel.clone(),
+            tasks: tasks.clone(),
+            shutdown: shutdown.clone(),
         });
         tasks.spawn(async move { sender.send(Event::Done(work.await)).await.is_ok() });
         Self {

@@ -13,13 +13,17 @@ pub fn read_file(path: &Path) -> std::io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&read_bytes(path)?).0.into_owned())
 }
 
-pub fn read_bytes(path: &Path) -> std::io::Result<Vec<u8>> {
+pub fn open_file(path: &Path) -> std::io::Result<std::fs::File> {
     // Opening a named pipe would wait for ever.
-    if !path.metadata()?.is_file() {
-        return Err(std::io::Error::other("not a regular file"));
+    match path.metadata()?.is_file() {
+        true => std::fs::File::open(path),
+        false => Err(std::io::Error::other("not a regular file")),
     }
+}
+
+pub fn read_bytes(path: &Path) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?
+    open_file(path)?
         .take(MAX_FILE_BYTES + 1)
         .read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {

@@ -31,16 +31,12 @@ impl Folders {
 /// Also closes a folder that exists and is open to others.
 pub fn create_private_folder(path: &Path) -> std::io::Result<()> {
     let mut builder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(path)?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::PermissionsExt;
-        let mode = path.metadata()?.permissions().mode();
-        if mode & 0o077 != 0 {
-            std::fs::set_permissions(path, PermissionsExt::from_mode(mode & 0o700))?;
-        }
+    use std::os::unix::fs::PermissionsExt;
+    let mode = path.metadata()?.permissions().mode();
+    if mode & 0o077 != 0 {
+        std::fs::set_permissions(path, PermissionsExt::from_mode(mode & 0o700))?;
     }
     Ok(())
 }
@@ -55,10 +51,15 @@ pub fn write_private_json(file: &Path, content: &impl serde::Serialize) -> std::
     Ok(())
 }
 
+/// A file with no name, which goes with its last handle. The system's temporary folder may be memory.
+pub fn scratch_file(state: &Path) -> std::io::Result<std::fs::File> {
+    create_private_folder(state)?;
+    tempfile::tempfile_in(state)
+}
+
 /// Options under which a new file is readable by its owner alone.
 pub fn private_file() -> std::fs::OpenOptions {
     let mut options = std::fs::OpenOptions::new();
-    #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     options.create(true);
     options

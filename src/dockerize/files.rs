@@ -8,8 +8,8 @@ use super::{App, Report, root_of};
 use crate::base::{Error, Result, aside, key, lines, read_file, when};
 use crate::dockerize::app;
 use crate::effect::{Access, Cli, FileWrite, Plan, Span, Want};
-use crate::engine::printed;
-use crate::gate::{Cleared, Subject};
+use crate::engine::{Unfinished, printed};
+use crate::gate::Subject;
 use crate::syntax::{AboutVerb, Invocation};
 
 const MAX_DOCKERFILE_BYTES: usize = 256 << 10;
@@ -147,7 +147,7 @@ impl App<'_> {
                 };
                 plan.effects.push(reach.by("it", span));
             }
-            plan.actions.writes.push(FileWrite { file, text });
+            plan.actions.writes.push(FileWrite::new(file, false));
         }
         let names = Vec::from_iter(files.iter().map(|(file, _)| file.to_string_lossy()));
         let deed = format!("dockerize: write {}", names.join(" "));
@@ -156,26 +156,16 @@ impl App<'_> {
             .session
             .pass(plan, &subject, engine, self.caller)
             .await?;
-        let written = clearance.writes.into_iter().try_for_each(|write| {
-            let file = write.file.display();
-            replace(&write)
-                .map_err(|error| Error::Failed(format!("cannot write {file}: {error}")))?;
+        let mut writes = clearance.writes.into_iter().zip(files);
+        let written = writes.try_for_each(|(write, (file, text))| {
+            let mut draft = Unfinished::begin(write)?;
+            (draft.content.write_all(text.as_bytes())).map_err(Error::failed)?;
+            draft.finish()?;
             // A record that is lost costs only a question.
-            drop(own.remember(&write.file, &write.text));
+            drop(own.remember(file, text));
             Ok(())
         });
         (dtool.gate).record_result(&subject, i32::from(written.is_err()), None);
         written
     }
-}
-
-/// Whole or not at all, and never through a link.
-fn replace(write: &Cleared<FileWrite>) -> std::io::Result<()> {
-    let FileWrite { file, text } = &**write;
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let mut draft = builder.tempfile_in(file.parent().unwrap_or(file))?;
-    draft.write_all(text.as_bytes())?;
-    Ok(draft.persist(file).map(drop)?)
 }

@@ -1,11 +1,11 @@
 //! Runs the built image in place of the last one, and says what came of it.
 
-use super::names::{LABEL, is_own};
+use super::names::is_own;
 use super::watch::Sign;
 use super::{App, Report, Status, probe};
 use crate::answer::Reply;
 use crate::base::{Error, Result, lines};
-use crate::effect::Container;
+use crate::effect::{Container, Labels};
 use crate::engine::Query;
 use crate::syntax::quote;
 use crate::verbs::shared::transcript::busy_port;
@@ -27,7 +27,10 @@ impl App<'_> {
     pub(super) fn run_line(&self, env: &[(String, String)], host_port: Option<u16>) -> String {
         let mut words = Vec::from(["docker", "run", "-d", "--init"].map(String::from));
         words.extend(["--name".into(), self.names.container.clone()]);
-        words.extend(["-l".into(), format!("{LABEL}={}", self.folder.display())]);
+        words.extend([
+            "-l".into(),
+            format!("{}={}", Labels::APP, self.folder.display()),
+        ]);
         if let Some(port) = self.analysis.port {
             let published = host_port.map(|port| port.to_string()).unwrap_or_default();
             words.extend(["-p".into(), format!("127.0.0.1:{published}:{port}")]);

@@ -4,11 +4,8 @@ use std::path::Path;
 
 use super::Dockerize;
 use crate::base::{Error, Result, prefix, sha256};
-use crate::effect::Container;
+use crate::effect::{Container, Labels};
 use crate::engine::Engine;
-
-/// Marks the container that dockerize made. Its value is the app's folder.
-pub const LABEL: &str = "dtool.app";
 
 pub struct Names {
     pub image: String,
@@ -50,7 +47,7 @@ impl Names {
 }
 
 pub fn is_own(container: &Container, folder: &Path) -> bool {
-    container.config.labels.get(LABEL) == Some(&folder.to_string_lossy())
+    container.config.labels.get(Labels::APP) == Some(&folder.to_string_lossy())
 }
 
 /// The prefix keeps an app called `redis` from taking over the image of that name.

@@ -65,7 +65,7 @@ pub fn status_in(text: &str) -> Option<u16> {
 pub fn is_held(port: u16) -> bool {
     let bind = |address: Ipv4Addr| {
         let socket = TcpSocket::new_v4()?;
-        socket.set_reuseaddr(cfg!(unix))?;
+        socket.set_reuseaddr(true)?;
         socket.bind((address, port).into())
     };
     [Ipv4Addr::LOCALHOST, Ipv4Addr::UNSPECIFIED]

@@ -74,21 +74,23 @@ impl App<'_> {
                 Probe::Silent | Probe::Unreachable => {
                     let is_out_of_reach =
                         probe == Probe::Unreachable && (is_late || waited >= FORWARDING_TIME);
-                    let place = listeners.map(|listeners| Place::of(&listeners, port));
+                    let place = listeners.map(|listeners| Listening::of(&listeners, port));
                     let cause = match place {
-                        Some(Place::Right) | None if is_out_of_reach => {
+                        Some(Listening::Right) | None if is_out_of_reach => {
                             return self.ask_inside(&container, port).await;
                         }
-                        Some(Place::Loopback) => format!(
+                        Some(Listening::Loopback) => format!(
                             "it listens on loopback only (127.0.0.1:{port}); bind it to 0.0.0.0"
                         ),
-                        Some(Place::Elsewhere(ports)) if is_warm => {
+                        Some(Listening::Elsewhere(ports)) if is_warm => {
                             format!("it listens on {ports}, not {port}; pass that as the port")
                         }
                         _ if !is_late => continue,
                         place => {
                             let cause = match place {
-                                Some(Place::Nowhere) => format!("nothing listens on port {port}"),
+                                Some(Listening::Nowhere) => {
+                                    format!("nothing listens on port {port}")
+                                }
                                 _ => format!("no HTTP answer came from port {port}"),
                             };
                             let cause = format!("it runs, but {cause} after {}s", limit.as_secs());
@@ -110,8 +112,8 @@ impl App<'_> {
             };
         }
         let listeners = self.listeners(id).await.unwrap_or_default();
-        Ok(match Place::of(&listeners, 0) {
-            Place::Elsewhere(ports) => Sign::Fault(format!(
+        Ok(match Listening::of(&listeners, 0) {
+            Listening::Elsewhere(ports) => Sign::Fault(format!(
                 "it listens on {ports}, which is not published; pass that as the port"
             )),
             _ => Sign::Portless("it runs"),
@@ -194,7 +196,7 @@ impl App<'_> {
 }
 
 /// Where an app listens, against where it should.
-enum Place {
+enum Listening {
     Right,
     Loopback,
     /// Holds the ports in words.
@@ -202,7 +204,7 @@ enum Place {
     Nowhere,
 }
 
-impl Place {
+impl Listening {
     fn of(listeners: &[Listener], port: u16) -> Self {
         let on_port = listeners.iter().filter(|listener| listener.port == port);
         let others =

@@ -1,9 +1,12 @@
 //! The changes that can be made, each with all that it needs. A removal is a [`super::Loss`].
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
+use tempfile::TempPath;
 
 use super::Container;
 use crate::base::{Error, Result, read_file};
@@ -14,6 +17,7 @@ pub struct Actions {
     pub cli: Option<Cli>,
     pub switches: Vec<Switch>,
     pub writes: Vec<FileWrite>,
+    pub load: Option<ImageLoad>,
 }
 
 /// One run of the docker CLI. Its argv is always rebuilt from the table.
@@ -21,10 +25,16 @@ pub struct Actions {
 pub struct Cli {
     pub command: Invocation,
     pub cwd: PathBuf,
+    /// A compose project's configuration, unless there is an `input`.
     pub stdin: String,
+    pub input: Option<Arc<File>>,
+    /// A file that the command names, and that lasts as long as this.
+    pub loan: Option<Arc<TempPath>>,
     /// `None` removes a variable.
     pub env: Vec<(String, Option<String>)>,
     pub deadline: Duration,
+    /// Its database client was told to refuse any write.
+    pub is_held: bool,
 }
 
 impl Cli {
@@ -33,6 +43,9 @@ impl Cli {
             command,
             cwd: cwd.to_owned(),
             stdin: String::new(),
+            input: None,
+            loan: None,
+            is_held: false,
             env: Vec::new(),
             deadline: Duration::from_secs(40),
         }
@@ -71,11 +84,36 @@ pub enum Lifecycle {
     Unpause,
 }
 
-/// A file on this machine, and its new text.
+/// A file on this machine, which gets its content whole or not at all.
 #[derive(Debug)]
 pub struct FileWrite {
     pub file: PathBuf,
-    pub text: String,
+    pub mode: WriteMode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WriteMode {
+    /// Fails if the file has appeared since the plan.
+    Create,
+    Replace,
+    Append,
+}
+
+impl FileWrite {
+    pub fn new(file: PathBuf, appends: bool) -> Self {
+        let mode = match file.symlink_metadata() {
+            Err(_) => WriteMode::Create,
+            Ok(_) if appends => WriteMode::Append,
+            Ok(_) => WriteMode::Replace,
+        };
+        Self { file, mode }
+    }
+}
+
+/// An archive of images for the engine.
+#[derive(Debug)]
+pub struct ImageLoad {
+    pub archive: Arc<File>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

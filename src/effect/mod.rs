@@ -4,6 +4,7 @@ mod action;
 mod loss;
 mod object;
 mod plan;
+mod program;
 mod reach;
 
-pub use {action::*, loss::*, object::*, plan::*, reach::*};
+pub use {action::*, loss::*, object::*, plan::*, program::*, reach::*};

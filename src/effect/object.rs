@@ -17,7 +17,9 @@ macro_rules! engine_json {
 }
 
 /// Listed in the order in which objects can be removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, strum::Display,
+)]
 #[strum(serialize_all = "lowercase")]
 pub enum ObjectKind {
     Service,
@@ -46,6 +48,8 @@ pub struct Labels(pub BTreeMap<String, String>);
 
 impl Labels {
     pub const PROJECT: &str = "com.docker.compose.project";
+    /// Marks the container that dockerize made. Its value is the app's folder.
+    pub const APP: &str = "dtool.app";
     pub const STACK: &str = "com.docker.stack.namespace";
 
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -279,6 +283,7 @@ engine_json! {
     pub struct Attachment {
         #[serde(rename = "IPAddress")]
         pub ip_address: String,
+        pub aliases: Vec<String>,
     }
 
     /// A changed path in a container's writable layer.

@@ -1,7 +1,9 @@
 //! All that one step would do. The verbs make it, and only the gate gives it a verdict.
 
-use super::{Actions, Badge, Container, Loss, Reach};
-use crate::base::{Error, Result};
+use std::path::Path;
+
+use super::{Actions, Aim, Badge, Container, Loss, Reach};
+use crate::base::{Error, Result, key};
 use crate::syntax::Invocation;
 
 #[derive(Debug, Default)]
@@ -11,6 +13,10 @@ pub struct Plan {
     pub actions: Actions,
     /// The existing containers that it acts on.
     pub containers: Vec<Container>,
+    /// Where its program runs, once that is known.
+    pub place: Option<Place>,
+    /// It is about the project at hand, and was found to lose and strand nothing.
+    pub is_lossless: bool,
     /// Whatever else a yes for this step depends on, such as the resolved compose configuration.
     pub basis: String,
     /// What is stranded or passed over.
@@ -29,16 +35,11 @@ pub enum Effect {
         reach: Reach,
         span: Span,
     },
-    /// Runs a program in an existing container.
-    Runs {
-        container: String,
-        argv: Vec<String>,
-        has_variables: bool,
-    },
+    Runs(Visit),
     /// Does to the files of the plan's container what otherwise takes a program. Holds the deed in words.
     Handles(String),
-    /// Holds the database's client, or the erasing statement.
-    CallsDatabase(&'static str),
+    /// Its output goes to a file on this machine.
+    Saves,
     ScalesToNothing,
     KillsAtOnce,
     Renames(Badge),
@@ -51,6 +52,48 @@ pub enum Effect {
     },
     /// What no policy can allow. Holds the cause.
     Forbidden(String),
+}
+
+/// A program in a container.
+#[derive(Clone, Debug)]
+pub struct Visit {
+    pub program: String,
+    pub aim: Aim,
+    /// With no variable and no long option.
+    pub is_plain: bool,
+    /// The container as it was typed. `None` for one that the command makes.
+    pub container: Option<String>,
+}
+
+/// What a standing approval is for: a service, or else one container, or the one-off containers on a network.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub key: String,
+    pub name: String,
+    /// Such as `service api of shop in /srv/shop`.
+    pub title: String,
+    pub is_at_hand: bool,
+}
+
+impl Place {
+    pub fn service(folder: &Path, project: &str, service: &str, is_at_hand: bool) -> Self {
+        Self {
+            key: key(&("service", folder.to_string_lossy(), project, service)),
+            name: service.into(),
+            title: format!("service {service} of {project} in {}", folder.display()),
+            is_at_hand,
+        }
+    }
+
+    pub fn other(noun: &str, id: &str, name: &str, is_at_hand: bool) -> Self {
+        let (key, title) = (key(&(noun, id)), format!("{noun} {name}"));
+        Self {
+            key,
+            name: name.into(),
+            title,
+            is_at_hand,
+        }
+    }
 }
 
 /// For how long a yes to a reach holds.

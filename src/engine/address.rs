@@ -17,7 +17,7 @@ pub enum Address {
         destination: String,
         socket: Option<String>,
     },
-    /// TCP, TLS or a named pipe. The docker CLI dials these, so certificates work exactly as with docker.
+    /// TCP or TLS. The docker CLI dials these, so certificates work exactly as with docker.
     Dialed {
         address: String,
         context: Option<String>,
@@ -44,7 +44,6 @@ impl Address {
         match variable("DOCKER_HOST").filter(|address| !address.trim().is_empty()) {
             Some(address) => Self::parse(&address, None),
             None if wants_tls.is_some() => Self::parse("tcp://localhost:2376", None),
-            None if cfg!(windows) => Self::parse("npipe:////./pipe/docker_engine", None),
             None => Ok(Self::Socket(DEFAULT_SOCKET.into())),
         }
     }
@@ -145,7 +144,7 @@ impl Address {
         match self {
             Self::Socket(_) => true,
             Self::Ssh { .. } => false,
-            Self::Dialed { address, .. } => address.starts_with("npipe:") || is_loopback(address),
+            Self::Dialed { address, .. } => is_loopback(address),
         }
     }
 }

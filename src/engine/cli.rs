@@ -1,28 +1,27 @@
 //! The docker CLI, started with an argv and never through a shell.
 
+use std::fs::File;
+use std::io::Seek;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::OnceLock;
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-use super::Engine;
 use super::address::Address;
 use super::lines::Stream;
-use super::pipe::{Pipe, Take};
+use super::pipe::Take;
 use super::process::{Child, not_on_path};
 use super::relay::{Mode, Relay};
+use super::running::KILLED;
+use super::{Ended, Engine, Running};
 use crate::base::{Error, Result};
 use crate::effect::Cli;
 use crate::gate::Cleared;
 
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
-/// The status of a CLI that a signal ended.
-const KILLED: i32 = 137;
 /// How Go's runtime starts the trace of a program that is out of memory or stack.
 const GO_CRASHES: [&str; 3] = ["fatal error: ", "runtime: ", "runtime/cgo: "];
 
@@ -43,15 +42,6 @@ const PINNED: [(&str, Option<&str>); 13] = [
     ("BUILDX_CPU_PROFILE", None),
     ("BUILDX_MEM_PROFILE", None),
 ];
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ended {
-    Exited(i32),
-    TimedOut(Duration),
-    Cancelled,
-    /// The reader wanted no more, as after `| head`.
-    Unwanted,
-}
 
 /// The real docker CLI, found once: the first on the PATH that is not dtool under that name.
 pub fn docker_path() -> Result<&'static Path> {
@@ -88,13 +78,43 @@ pub(super) fn aim(docker: &mut Command, address: &Address) {
     };
 }
 
+/// A file that gets a CLI's output as it is, in place of the reader.
+#[derive(Clone)]
+pub struct Direct {
+    pub file: Arc<File>,
+    pub with_stderr: bool,
+}
+
+/// Who a read is for.
+pub enum Audience {
+    /// The CLI sees only masked data.
+    Reader,
+    Program(Option<Direct>),
+}
+
+impl Audience {
+    fn direct(&self) -> Option<&Direct> {
+        match self {
+            Self::Reader => None,
+            Self::Program(direct) => direct.as_ref(),
+        }
+    }
+}
+
 impl Engine {
-    /// Runs a command that can only read, and sees only masked data.
-    pub async fn read_with_cli(&self, cli: &Cli, take: &mut Take<'_>) -> Result<Ended> {
+    /// Runs a command that can only read.
+    pub async fn read_with_cli(
+        &self,
+        cli: &Cli,
+        audience: Audience,
+        take: &mut Take<'_>,
+    ) -> Result<Ended> {
         self.api_version().await?;
-        let relay = Relay::open(self.transport.clone(), Mode::Masking(self.masker()))?;
+        let masker = matches!(audience, Audience::Reader).then(|| self.masker());
+        let relay = Relay::open(self.transport.clone(), Mode::Reading(masker))?;
         let socket = Address::Socket(relay.socket.clone());
-        self.read(cli, spawn(cli, Some(&socket))?, take).await
+        self.read(cli, spawn(cli, Some(&socket), audience.direct())?, take)
+            .await
     }
 
     /// Runs a read that needs no engine, such as `compose config`.
@@ -102,33 +122,29 @@ impl Engine {
         self.read(cli, spawn_read(cli)?, take).await
     }
 
-    pub async fn change_with_cli(
-        &self,
-        cli: Cleared<Cli>,
-        cancel: &CancellationToken,
-        take: &mut Take<'_>,
-    ) -> Result<Ended> {
+    pub async fn start(&self, cli: Cleared<Cli>, direct: Option<Direct>) -> Result<Running> {
         self.api_version().await?;
-        let run = |address: Address| async move {
-            let child = spawn(&cli, Some(&address))?;
-            follow(&cli, child.guarded_by(&self.binary), cancel, take).await
+        let relay = match self.address() {
+            Address::Ssh { .. } => Some(Relay::open(self.transport.clone(), Mode::Plain)?),
+            _ => None,
         };
-        if let Address::Ssh { .. } = self.address() {
-            let relay = Relay::open(self.transport.clone(), Mode::Plain)?;
-            let socket = Address::Socket(relay.socket.clone());
-            return relay.watch(run(socket)).await;
-        }
-        run(self.address().clone()).await
+        let socket = relay.as_ref().map(|it| Address::Socket(it.socket.clone()));
+        let child = spawn(
+            &cli,
+            socket.as_ref().or(Some(self.address())),
+            direct.as_ref(),
+        )?;
+        Ok(Running::new(&cli, child.guarded_by(&self.binary), relay))
     }
 
     /// A read's template is a program, so it gets only so much time and memory, and ends with dtool.
     async fn read(&self, cli: &Cli, child: Child, take: &mut Take<'_>) -> Result<Ended> {
         let never = CancellationToken::new();
         if !cli.command.argv().iter().any(|arg| arg.contains("{{")) {
-            return follow(cli, child, &never, take).await;
+            return Running::new(cli, child, None).follow(&never, take).await;
         }
         child.confine();
-        let child = child.guarded_by(&self.binary);
+        let mut running = Running::new(cli, child.guarded_by(&self.binary), None);
         let mut has_crashed = false;
         let mut until_crash = |stream, line: &str| {
             has_crashed |=
@@ -138,7 +154,7 @@ impl Engine {
                 false => take(stream, line),
             }
         };
-        let ended = follow(cli, child, &never, &mut until_crash).await?;
+        let ended = running.follow(&never, &mut until_crash).await?;
         if has_crashed || ended == Ended::Exited(KILLED) {
             return Err(Error::failed(
                 "the template took too much time or memory; simplify it",
@@ -163,7 +179,8 @@ pub async fn printed(cli: &Cli) -> Result<(String, String)> {
         }
     };
     let name = cli.command.verb.name();
-    match follow(cli, spawn_read(cli)?, &CancellationToken::new(), &mut take).await? {
+    let mut running = Running::new(cli, spawn_read(cli)?, None);
+    match running.follow(&CancellationToken::new(), &mut take).await? {
         Ended::Exited(0) => Ok((out, err)),
         Ended::Exited(_) => Err(Error::failed(err.trim())),
         _ => Err(Error::Failed(format!("docker {name} did not finish"))),
@@ -173,14 +190,27 @@ pub async fn printed(cli: &Cli) -> Result<(String, String)> {
 /// Nothing stands between this CLI and the user's engine, so its verb must be one that reads.
 fn spawn_read(cli: &Cli) -> Result<Child> {
     match cli.command.is_read() {
-        true => spawn(cli, None),
+        true => spawn(cli, None, None),
         false => Err(Error::Denied("a change must pass the gate".into())),
     }
 }
 
-fn spawn(cli: &Cli, address: Option<&Address>) -> Result<Child> {
+fn spawn(cli: &Cli, address: Option<&Address>, direct: Option<&Direct>) -> Result<Child> {
+    let stream = |file: Option<&Arc<File>>| match file {
+        Some(file) => file.try_clone().map(Stdio::from).map_err(Error::failed),
+        None => Ok(Stdio::piped()),
+    };
+    if let Some(input) = &cli.input {
+        input.as_ref().rewind().map_err(Error::failed)?;
+    }
     let mut docker = Command::new(docker_path()?);
-    docker.args(cli.command.argv()).stdin(Stdio::piped());
+    docker
+        .args(cli.command.argv())
+        .stdin(stream(cli.input.as_ref())?);
+    docker.stdout(stream(direct.map(|it| &it.file))?);
+    docker.stderr(stream(
+        direct.filter(|it| it.with_stderr).map(|it| &it.file),
+    )?);
     docker.current_dir(&cli.cwd).env("PWD", &cli.cwd);
     let given = (cli.env.iter()).map(|(name, value)| (name.as_str(), value.as_deref()));
     for (name, value) in given.chain(PINNED) {
@@ -193,49 +223,4 @@ fn spawn(cli: &Cli, address: Option<&Address>) -> Result<Child> {
         aim(&mut docker, address);
     }
     Child::spawn(&mut docker)
-}
-
-async fn follow(
-    cli: &Cli,
-    mut child: Child,
-    cancel: &CancellationToken,
-    take: &mut Take<'_>,
-) -> Result<Ended> {
-    let process = &mut child.process;
-    let (Some(mut stdin), Some(mut stdout), Some(mut stderr)) = (
-        process.stdin.take(),
-        process.stdout.take(),
-        process.stderr.take(),
-    ) else {
-        return Err(Error::failed("cannot open pipes to the docker CLI"));
-    };
-    let input = cli.stdin.clone();
-    // A command that fails early never reads it, and says why by itself.
-    tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
-    let (mut out, mut err) = (Pipe::new(Stream::Out), Pipe::new(Stream::Err));
-    let whole = async {
-        while out.is_open || err.is_open {
-            let flow = tokio::select! {
-                count = stdout.read(&mut out.buffer), if out.is_open => out.deliver(count, take),
-                count = stderr.read(&mut err.buffer), if err.is_open => err.deliver(count, take),
-            };
-            if flow.is_break() {
-                return Ok(Ended::Unwanted);
-            }
-            // A program that never stops printing must not keep the deadline from being seen.
-            tokio::task::yield_now().await;
-        }
-        let status = process.wait().await.map_err(Error::failed)?;
-        Ok(Ended::Exited(status.code().unwrap_or(KILLED)))
-    };
-    let ended = tokio::select! {
-        biased;
-        () = cancel.cancelled() => Ok(Ended::Cancelled),
-        () = tokio::time::sleep(cli.deadline) => Ok(Ended::TimedOut(cli.deadline)),
-        ended = whole => ended,
-    };
-    for pipe in [&mut out, &mut err] {
-        let _ = pipe.deliver(Ok(0), take);
-    }
-    ended
 }

@@ -88,7 +88,8 @@ pub async fn dial(address: &Address) -> Result<Wire> {
             docker
         }
     };
-    let mut child = Child::spawn(command.stdin(Stdio::piped()))?;
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = Child::spawn(command.stderr(Stdio::piped()))?;
     let process = &mut child.process;
     match (
         process.stdout.take(),
@@ -109,7 +110,6 @@ pub async fn dial(address: &Address) -> Result<Wire> {
     }
 }
 
-#[cfg(unix)]
 async fn connect(path: &Path) -> io::Result<Wire> {
     let (read, write) = tokio::net::UnixStream::connect(path).await?.into_split();
     Ok(Wire {
@@ -117,11 +117,6 @@ async fn connect(path: &Path) -> io::Result<Wire> {
         write: Box::new(write),
         dialer: None,
     })
-}
-
-#[cfg(not(unix))]
-async fn connect(_: &Path) -> io::Result<Wire> {
-    Err(io::ErrorKind::Unsupported.into())
 }
 
 fn socket_error(path: &Path, error: &io::Error) -> Error {

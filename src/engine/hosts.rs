@@ -116,7 +116,6 @@ fn usual_config() -> PathBuf {
     home().join(".ssh/config")
 }
 
-#[cfg(unix)]
 fn account_home() -> Option<PathBuf> {
     let user = rustix::process::getuid().as_raw().to_string();
     let accounts = read_file(Path::new("/etc/passwd")).ok()?;
@@ -126,11 +125,6 @@ fn account_home() -> Option<PathBuf> {
             [_, _, id, _, _, home, _] if id == user => Some(home.into()),
             _ => None,
         })
-}
-
-#[cfg(not(unix))]
-fn account_home() -> Option<PathBuf> {
-    None
 }
 
 /// The names on `Host` lines that are not patterns. Everything else in the file is ssh's business.

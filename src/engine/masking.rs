@@ -19,7 +19,7 @@ type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 pub async fn answer(
     request: Request<Incoming>,
     transport: &Transport,
-    masker: &Arc<Masker>,
+    masker: Option<&Arc<Masker>>,
 ) -> Response<Body> {
     masked(request, transport, masker)
         .await
@@ -29,7 +29,7 @@ pub async fn answer(
 async fn masked(
     request: Request<Incoming>,
     transport: &Transport,
-    masker: &Arc<Masker>,
+    masker: Option<&Arc<Masker>>,
 ) -> Result<Response<Body>> {
     let (method, uri) = (request.method(), request.uri());
     if method != Method::GET && method != Method::HEAD {
@@ -39,6 +39,9 @@ async fn masked(
     let (mut head, body) = transport.send(method.clone(), path).await?.into_parts();
     head.headers.remove(header::CONTENT_LENGTH);
     head.headers.remove(header::TRANSFER_ENCODING);
+    let Some(masker) = masker else {
+        return Ok(Response::from_parts(head, body.boxed_unsync()));
+    };
     // `docker stats` waits until this stream has begun, and it never ends.
     let body = if uri.path().ends_with("/events") && head.status.is_success() {
         line_by_line(body, masker.clone())

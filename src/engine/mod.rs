@@ -1,9 +1,11 @@
 //! All I/O with Docker: the engine's API, the docker CLI, and the hosts that they reach.
 
 pub mod address;
+mod archive;
 mod change;
 mod cli;
 mod dial;
+mod draft;
 pub mod hosts;
 pub mod lines;
 mod logs;
@@ -14,6 +16,7 @@ pub mod project;
 mod query;
 mod read;
 mod relay;
+mod running;
 mod states;
 mod transport;
 mod usage;
@@ -33,11 +36,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use address::Address;
-pub use cli::{Ended, docker_path, printed};
+pub use cli::{Audience, Direct, docker_path, printed};
+pub use draft::Unfinished;
 pub use lines::Stream;
 pub use logs::{LogLine, LogSource};
 pub use project::Project;
 pub use query::{Query, filter_pairs, segment};
+pub use running::{Ended, Running};
 pub use usage::Usage;
 
 use crate::base::{Error, Json, Result, drop_nulls, key};

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::process::{ExitCode, Stdio};
 
-#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Command;
 
@@ -25,12 +24,8 @@ pub fn not_on_path(program: &str) -> Error {
 
 impl Child {
     pub fn spawn(command: &mut Command) -> Result<Self> {
-        command
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true);
+        command.kill_on_drop(true);
         // The docker CLI starts plugins, and ssh starts proxies. One group ends them all.
-        #[cfg(unix)]
         command.process_group(0);
         command
             .spawn()
@@ -48,14 +43,12 @@ impl Child {
     }
 
     /// There is no ID once the child has been waited for, so a reused one is never signalled.
-    #[cfg(unix)]
     fn pid(&self) -> Option<Pid> {
         Pid::from_raw(self.process.id()?.try_into().ok()?)
     }
 
     /// Has the child ended even if dtool is killed. Without `binary`, the work goes on unguarded.
     pub fn guarded_by(mut self, binary: &Path) -> Self {
-        #[cfg(unix)]
         if let Some(group) = self.pid() {
             self.guard = Command::new(binary)
                 .arg(GUARD)
@@ -86,7 +79,6 @@ impl Child {
     }
 }
 
-#[cfg(unix)]
 impl Drop for Child {
     fn drop(&mut self) {
         if let Some(group) = self.pid() {
@@ -101,15 +93,12 @@ impl Drop for Child {
 
 /// Ends its own process group once its input closes, which happens however dtool dies.
 pub fn guard() -> ExitCode {
-    #[cfg(unix)]
-    {
-        use rustix::process::{getpgid, getpgrp, getpid, getppid, kill_current_process_group};
-        // Started by hand, it would share the group of the caller's shell or script.
-        let is_in_a_childs_group = getpgrp() != getpid() && getpgid(getppid()) != Ok(getpgrp());
-        if is_in_a_childs_group {
-            let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
-            let _ = kill_current_process_group(Signal::KILL);
-        }
+    use rustix::process::{getpgid, getpgrp, getpid, getppid, kill_current_process_group};
+    // Started by hand, it would share the group of the caller's shell or script.
+    let is_in_a_childs_group = getpgrp() != getpid() && getpgid(getppid()) != Ok(getpgrp());
+    if is_in_a_childs_group {
+        let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+        let _ = kill_current_process_group(Signal::KILL);
     }
     ExitCode::FAILURE
 }

@@ -17,8 +17,8 @@ use crate::text::mask::Masker;
 
 #[derive(Clone)]
 pub enum Mode {
-    /// Reads only, with secrets masked before the CLI's templates can see them.
-    Masking(Arc<Masker>),
+    /// Reads only. With a masker, secrets are masked before the CLI's templates can see them.
+    Reading(Option<Arc<Masker>>),
     /// Bytes as they are, over dtool's own way to the host.
     Plain,
 }
@@ -32,7 +32,6 @@ pub struct Relay {
 }
 
 impl Relay {
-    #[cfg(unix)]
     pub fn open(transport: Arc<Transport>, mode: Mode) -> Result<Self> {
         use std::os::unix::fs::PermissionsExt;
         let failed = |error: std::io::Error| {
@@ -74,11 +73,6 @@ impl Relay {
         })
     }
 
-    #[cfg(not(unix))]
-    pub fn open(_: Arc<Transport>, _: Mode) -> Result<Self> {
-        Err(Error::failed("this needs Unix sockets; run dtool in WSL"))
-    }
-
     /// Runs the CLI's `work` until the way to the engine breaks. The CLI cannot be left to tell:
     /// it takes a cut `exec` for one that succeeded.
     pub async fn watch<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -113,9 +107,9 @@ where
                 return Err((Error::outcome_unknown(cause), client));
             }
         }
-        Mode::Masking(masker) => {
+        Mode::Reading(masker) => {
             let service = hyper::service::service_fn(|request| async {
-                Ok::<_, Infallible>(masking::answer(request, &transport, &masker).await)
+                Ok::<_, Infallible>(masking::answer(request, &transport, masker.as_ref()).await)
             });
             let _ = hyper::server::conn::http1::Builder::new()
                 .serve_connection(TokioIo::new(client), service)

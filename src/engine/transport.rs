@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, Empty};
+use http_body_util::BodyExt;
+use http_body_util::combinators::BoxBody;
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::{Method, Request, Response};
@@ -21,6 +22,8 @@ const MAX_IDLE: usize = 8;
 const MAX_LOGINS: usize = 4;
 const TURN_PATIENCE: Duration = Duration::from_millis(10);
 
+type Payload = BoxBody<Bytes, std::io::Error>;
+
 pub struct Transport {
     pub address: Address,
     kept: Mutex<Vec<Connection>>,
@@ -28,7 +31,7 @@ pub struct Transport {
 }
 
 struct Connection {
-    sender: SendRequest<Empty<Bytes>>,
+    sender: SendRequest<Payload>,
     /// Shared with the task that drives the connection, so that a body can outlive this value.
     dialer: Arc<Mutex<Option<Dialer>>>,
     was_kept: bool,
@@ -43,19 +46,31 @@ impl Transport {
         }
     }
 
+    pub(super) async fn send(&self, method: Method, path: &str) -> Result<Response<Incoming>> {
+        self.send_body(method, path, Payload::default()).await
+    }
+
     /// A read is tried again, once, when a kept connection turns out to be dead. A change is sent
     /// again only if it is certain that it never left.
-    pub(super) async fn send(&self, method: Method, path: &str) -> Result<Response<Incoming>> {
+    pub(super) async fn send_body(
+        &self,
+        method: Method,
+        path: &str,
+        body: Payload,
+    ) -> Result<Response<Incoming>> {
         let is_read = method == Method::GET || method == Method::HEAD;
         let mut connection = self.any_connection().await?;
+        let mut next = request(method.clone(), path)?.map(|_| body);
         loop {
-            let request = request(method.clone(), path)?;
-            match connection.sender.try_send_request(request).await {
+            match connection.sender.try_send_request(next).await {
                 Ok(response) => {
                     self.keep(connection);
                     return Ok(response);
                 }
-                Err(error) if connection.was_kept && (is_read || error.message().is_some()) => {
+                Err(mut error) if connection.was_kept && (is_read || error.message().is_some()) => {
+                    next = error
+                        .take_message()
+                        .unwrap_or(request(method.clone(), path)?);
                     connection = self.connect().await?;
                 }
                 Err(error) => return Err(self.failure(connection, error.into_error()).await),
@@ -157,15 +172,15 @@ impl Transport {
 
 impl Connection {
     /// Returns once the login is over, whatever the engine makes of the request.
-    async fn greet(&mut self, ping: Request<Empty<Bytes>>) -> hyper::Result<()> {
+    async fn greet(&mut self, ping: Request<Payload>) -> hyper::Result<()> {
         let response = self.sender.send_request(ping).await?;
         response.into_body().collect().await?;
         self.sender.ready().await
     }
 }
 
-fn request(method: Method, path: &str) -> Result<Request<Empty<Bytes>>> {
+fn request(method: Method, path: &str) -> Result<Request<Payload>> {
     let request = Request::builder().method(method).uri(path);
-    let request = request.header("Host", "docker").body(Empty::new());
+    let request = request.header("Host", "docker").body(Payload::default());
     request.map_err(Error::failed)
 }

@@ -22,7 +22,7 @@ pub fn tools() -> [Tool; 2] {
         Tool {
             name: "docker_bash",
             description: "Run docker or docker compose command lines. Answers are terse, logs digested, secrets masked; \
-                --format or a pipe (| cat) gives docker's own text. Supports && || ; cd sleep and pipes to head tail grep sort jq. \
+                --format or a pipe (| cat) gives docker's own text. Supports && || ; cd sleep, < > << files, $(docker …), and pipes to head tail grep sort jq xargs. \
                 `docker why [NAME]` tells what is broken and why. Destructive commands ask the user.",
             schema: json!({
                 "type": "object",

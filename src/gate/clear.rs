@@ -6,10 +6,10 @@ use std::ops::Deref;
 use parking_lot::Mutex;
 
 use super::judge::{Recall, access_key};
-use super::{Gate, Judged, Memory, Needs, Setting, Subject, Verdict};
+use super::{Gate, Judged, Needs, Setting, Subject, Verdict};
 use crate::base::{Error, Result};
 use crate::effect::{
-    ById, Cli, Container, Effect, FileWrite, Loss, ObjectKind, Site, Span, Switch, Want,
+    ById, Cli, Container, Effect, FileWrite, ImageLoad, Loss, ObjectKind, Site, Span, Switch, Want,
     stored_wants,
 };
 
@@ -34,6 +34,7 @@ impl<Action> Deref for Cleared<Action> {
 #[derive(Debug)]
 pub struct Clearance {
     cli: Option<Cleared<Cli>>,
+    pub load: Option<Cleared<ImageLoad>>,
     pub switches: Vec<Cleared<Switch>>,
     pub writes: Vec<Cleared<FileWrite>>,
     pub losses: Vec<Cleared<Loss>>,
@@ -97,16 +98,15 @@ impl Gate {
         &self,
         judged: Judged,
         approved: &Approved,
-        memory: &Memory,
         subject: &Subject,
     ) -> Result<Clearance> {
-        let (permitted, spared, by) = approved.admit(&judged, memory)?;
+        let (permitted, spared, by) = approved.admit(&judged)?;
         let Judged { plan, .. } = judged;
         let (command, actions) = (plan.command(), &plan.actions);
         let is_read = command.is_some_and(|command| command.is_read());
         let is_idle = actions.cli.is_none()
+            && actions.load.is_none()
             && actions.switches.is_empty()
-            && actions.writes.is_empty()
             && permitted.is_empty();
         // Each removal is a loss of its own, which is how it gets shown.
         let removes_unseen = actions.cli.iter().any(|it| it.command.route().is_removal());
@@ -115,7 +115,7 @@ impl Gate {
                 "its actions go beyond what was judged".into(),
             ));
         }
-        if !is_read {
+        if !is_read || !actions.writes.is_empty() {
             self.record_intent(subject, by, &permitted).await?;
         }
         let granted = plan.effects.into_iter().filter_map(|effect| match effect {
@@ -134,6 +134,7 @@ impl Gate {
         }
         Ok(Clearance {
             cli: plan.actions.cli.map(|action| Cleared { action }),
+            load: plan.actions.load.map(|action| Cleared { action }),
             switches: cleared(plan.actions.switches),
             writes: cleared(plan.actions.writes),
             losses: cleared(permitted),
@@ -192,21 +193,15 @@ impl Approved {
     }
 
     /// The losses that may happen, those that may not, and who allowed the step.
-    fn admit(
-        &self,
-        judged: &Judged,
-        memory: &Memory,
-    ) -> Result<(Vec<Loss>, Vec<Loss>, &'static str)> {
+    fn admit(&self, judged: &Judged) -> Result<(Vec<Loss>, Vec<Loss>, &'static str)> {
         let Judged {
             plan,
             concerns,
             on_losses,
+            was_approved,
         } = judged;
         let was_shown = |key: &str| self.shown.concerns.iter().any(|shown| shown.key == key);
-        if let Some(concern) = concerns
-            .iter()
-            .find(|it| !was_shown(&it.key) && !memory.covers(it))
-        {
+        if let Some(concern) = concerns.iter().find(|it| !was_shown(&it.key)) {
             return Err(unseen(&format!("that {}", concern.text)));
         }
         let takes_line_made = concerns.iter().any(|it| it.recall == Recall::LineMade);
@@ -234,7 +229,7 @@ impl Approved {
         self.released.lock().extend(ids);
         let needed_a_human = concerns.iter().any(|it| was_shown(&it.key))
             || *on_losses > Verdict::Allow && !permitted.is_empty();
-        let by = match (needed_a_human, concerns.is_empty()) {
+        let by = match (needed_a_human, !was_approved) {
             (true, _) => self.by,
             (false, true) => "policy",
             (false, false) => "the user, earlier",

@@ -8,6 +8,7 @@ use super::audit::{AuditEntry, Occasion};
 use super::judge::{Concern, Recall};
 use super::preview::preview;
 use super::question::Texts;
+use super::standing::{Standing, always_hint};
 use super::waiting::Petition;
 use super::{Approved, Filed, Gate, Judged, Subject, Verdict};
 use crate::base::{Error, Result, key};
@@ -16,8 +17,8 @@ use crate::effect::{Act, ById, Home, Loss};
 #[derive(Clone, Debug)]
 pub struct Question {
     pub preview: String,
-    /// The answer `always` is on offer.
-    pub offers_always: bool,
+    /// What the answer `always` does, where that is on offer.
+    pub always: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -53,10 +54,8 @@ impl Memory {
         self.0.lock().insert(key);
     }
 
-    pub(super) fn covers(&self, concern: &Concern) -> bool {
-        let kept = self.0.lock();
-        kept.contains(&concern.key)
-            || matches!(&concern.recall, Recall::OnAlways(key) if kept.contains(key))
+    pub(super) fn holds(&self, key: &str) -> bool {
+        self.0.lock().contains(key)
     }
 }
 
@@ -70,9 +69,8 @@ pub struct Needs {
 }
 
 impl Needs {
-    pub fn add(&mut self, judged: &Judged, memory: &Memory) {
-        let open = judged.concerns.iter().filter(|it| !memory.covers(it));
-        self.concerns.extend(open.cloned());
+    pub fn add(&mut self, judged: &Judged) {
+        self.concerns.extend_from_slice(&judged.concerns);
         self.remarks.extend_from_slice(&judged.plan.remarks);
         let known = ById::new(&self.losses);
         // An object goes only once, but each signal is an act of its own.
@@ -101,15 +99,15 @@ impl Needs {
         key(&(scope, parts))
     }
 
-    fn grant(self, by: &'static str, always: bool, memory: &Memory) -> Approved {
-        for concern in &self.concerns {
-            match &concern.recall {
-                Recall::Kept => memory.keep(concern.key.clone()),
-                Recall::OnAlways(key) if always => memory.keep(key.clone()),
-                _ => {}
-            }
-        }
-        Approved::new(self, by)
+    /// What the answer `always` would let stand.
+    fn offers(&self) -> Vec<Standing> {
+        let offer = |concern: &Concern| match &concern.recall {
+            Recall::OnAlways(standing) => Some(standing.clone()),
+            _ => None,
+        };
+        let mut offers = Vec::from_iter(self.concerns.iter().filter_map(offer));
+        offers.dedup();
+        offers
     }
 }
 
@@ -141,7 +139,8 @@ impl Gate {
         let subject = inquiry.subject;
         // Masked before the preview cuts them, which could leave half a secret.
         let concerns = Vec::from_iter(needs.concerns.iter().map(|it| subject.masked(&it.text)));
-        let remarks = Vec::from_iter(needs.remarks.iter().map(|it| subject.masked(it)));
+        let (offers, remarks) = (needs.offers(), needs.remarks.iter());
+        let remarks = Vec::from_iter(remarks.map(|it| subject.masked(it)));
         let sections = preview(&needs.losses, &concerns, &remarks, inquiry.homes);
         let Texts {
             preview,
@@ -153,13 +152,10 @@ impl Gate {
             fingerprint: needs.fingerprint(inquiry.scope),
             preview: whole,
             about: about.clone(),
+            offers: offers.clone(),
         };
-        let offers_always =
-            (needs.concerns.iter()).any(|it| matches!(it.recall, Recall::OnAlways(_)));
-        let question = Question {
-            preview,
-            offers_always,
-        };
+        let always = always_hint(&offers);
+        let question = Question { preview, always };
         let refusal = |why| Error::NotConfirmed(format!("{why}{}\n{details}", inquiry.repeat_hint));
         let (by, always) = self.hear(petition, question, ask).await.map_err(refusal)?;
         self.record(AuditEntry {
@@ -167,7 +163,18 @@ impl Gate {
             ..about
         })
         .await?;
-        Ok(needs.grant(by, always, inquiry.memory))
+        offers
+            .iter()
+            .filter(|_| always)
+            .for_each(|it| self.let_stand(it, by));
+        for concern in &needs.concerns {
+            match &concern.recall {
+                Recall::Kept => inquiry.memory.keep(concern.key.clone()),
+                Recall::Stands(standing) if !self.stands(standing) => self.let_stand(standing, by),
+                _ => {}
+            }
+        }
+        Ok(Approved::new(needs, by))
     }
 
     /// Who said yes, and whether for always; or else why nothing runs.
@@ -177,7 +184,8 @@ impl Gate {
         question: Question,
         ask: impl FnOnce(Question, Option<Filed>) -> F,
     ) -> std::result::Result<(&'static str, bool), String> {
-        let (fingerprint, offers_always) = (petition.fingerprint.clone(), question.offers_always);
+        let (fingerprint, offers_always) =
+            (petition.fingerprint.clone(), question.always.is_some());
         if let Some(channel) = self.waiting.take_approval(&fingerprint) {
             return Ok((channel.credit(), false));
         }

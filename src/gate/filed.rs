@@ -3,14 +3,14 @@
 use std::io;
 
 use super::Gate;
-use super::waiting::{Channel, Petition, Waiting};
-use crate::gate::Audit;
+use super::standing::Standing;
+use super::waiting::{Channel, Petition};
 use crate::gate::audit::{AuditEntry, Occasion};
 
 #[derive(Clone, Debug)]
 pub struct Filed {
-    waiting: Waiting,
-    audit: Audit,
+    gate: Gate,
+    offers: Vec<Standing>,
     fingerprint: String,
     about: Box<AuditEntry>,
 }
@@ -18,8 +18,8 @@ pub struct Filed {
 impl Filed {
     pub fn new(request: Petition, gate: &Gate) -> Self {
         Self {
-            waiting: gate.waiting.clone(),
-            audit: gate.audit.clone(),
+            gate: gate.clone(),
+            offers: request.offers,
             fingerprint: request.fingerprint,
             about: Box::new(request.about),
         }
@@ -27,27 +27,30 @@ impl Filed {
 
     /// False once it has expired, or was answered elsewhere.
     pub fn is_open(&self) -> bool {
-        self.waiting.is_open(&self.fingerprint)
+        self.gate.waiting.is_open(&self.fingerprint)
     }
 
     /// Lets the same plan run once. False if the request is no longer open.
-    pub fn approve(&self, channel: Channel) -> io::Result<bool> {
+    pub fn approve(&self, channel: Channel, always: bool) -> io::Result<bool> {
         if !self.is_open() {
             return Ok(false);
         }
-        self.audit.append(AuditEntry {
+        self.gate.audit.append(AuditEntry {
             by: Some(channel.credit().into()),
             detail: Some("waits for the command to be repeated".into()),
             ..*self.about.clone()
         })?;
-        self.waiting.approve(&self.fingerprint, channel)?;
+        self.gate.waiting.approve(&self.fingerprint, channel)?;
+        for standing in self.offers.iter().filter(|_| always) {
+            self.gate.let_stand(standing, channel.credit());
+        }
         Ok(true)
     }
 
     /// A no in `dtool approve`, which is final.
     pub fn refuse(&self) -> io::Result<()> {
-        self.waiting.withdraw(&self.fingerprint);
-        self.audit.append(AuditEntry {
+        self.gate.waiting.withdraw(&self.fingerprint);
+        self.gate.audit.append(AuditEntry {
             event: Occasion::Refused,
             detail: Some(format!("declined by {}", Channel::ApproveCommand.credit())),
             ..*self.about.clone()
@@ -56,7 +59,7 @@ impl Filed {
 
     /// A no anywhere else leaves it open, since an unattended client declines by itself.
     pub fn note_declined(&self, via: &str) {
-        if let Err(error) = self.waiting.note_declined(&self.fingerprint, via) {
+        if let Err(error) = self.gate.waiting.note_declined(&self.fingerprint, via) {
             tracing::error!("a declined request is not marked as such: {error}");
         }
     }

@@ -1,15 +1,11 @@
-//! Effects become verdicts here, and nowhere else. The strictest part decides.
+//! A plan's verdict in its setting: denied, or what a human must agree to.
 
-use super::{Gate, Policy, Setting, Verdict};
+use super::rulings::{Ground, visit};
+use super::standing::{Cover, Standing};
+use super::{Gate, Setting, Verdict};
 use crate::base::{Error, Result, key};
-use crate::effect::{Act, Badge, Effect, Labels, ObjectKind, Plan, Span, short_name};
-use crate::syntax::{AboutVerb, Invocation, Nature, RemoveVerb, RunVerb};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Decision {
-    pub verdict: Verdict,
-    pub reason: String,
-}
+use crate::effect::{Act, Aim, Loss, ObjectKind, Plan, Span, Visit};
+use crate::syntax::{Invocation, Nature, RemoveVerb};
 
 /// A plan that the policy does not deny. Nothing can be added to it.
 #[derive(Debug)]
@@ -17,6 +13,8 @@ pub struct Judged {
     pub(super) plan: Plan,
     pub(super) concerns: Vec<Concern>,
     pub(super) on_losses: Verdict,
+    /// An earlier yes covers what would have been a concern.
+    pub(super) was_approved: bool,
 }
 
 /// A reason to ask a human, other than a loss.
@@ -33,195 +31,12 @@ pub(super) enum Recall {
     Once,
     /// A yes holds while the server runs.
     Kept,
-    /// The answer `always` holds under this key while the server runs.
-    OnAlways(String),
+    /// A yes stands for the day.
+    Stands(Standing),
+    /// The answer `always` does.
+    OnAlways(Standing),
     /// Covers removing what an earlier step of the line creates, which has no ID yet.
     LineMade,
-}
-
-/// What a decision is about, which settles for how long a yes holds.
-enum Ground<'a> {
-    Verb,
-    Step,
-    /// The inside of the plan's container.
-    Inside,
-    Reach(&'a Span, &'a str),
-    LineMade,
-}
-
-type Ruling<'a> = (Verdict, String, Ground<'a>);
-
-impl Policy {
-    /// The strictest decision on the effects of any plan; the first one among equals.
-    pub(crate) fn decide(&self, plans: &[Plan]) -> Decision {
-        let rulings = plans.iter().flat_map(|plan| self.rulings(plan));
-        let strictest = rulings.reduce(|first, next| if next.0 > first.0 { next } else { first });
-        let none = || {
-            (
-                Verdict::Allow,
-                "it runs no docker command".into(),
-                Ground::Step,
-            )
-        };
-        let (verdict, reason, _) = strictest.unwrap_or_else(none);
-        Decision { verdict, reason }
-    }
-
-    fn rulings<'a>(&self, plan: &'a Plan) -> Vec<Ruling<'a>> {
-        let mut rulings = Vec::new();
-        for effect in &plan.effects {
-            let like = |verdict, reason: &str| (verdict, reason.to_owned(), Ground::Step);
-            rulings.push(match effect {
-                Effect::Command(command) => {
-                    rulings.extend(self.on_command(command, plan));
-                    continue;
-                }
-                Effect::Reaches { actor, reach, span } => {
-                    let (verdict, what) = (self.access(reach.access), &reach.what);
-                    (
-                        verdict,
-                        format!("{actor} {what}"),
-                        Ground::Reach(span, what),
-                    )
-                }
-                Effect::Runs {
-                    container,
-                    argv,
-                    has_variables,
-                } => {
-                    let verdict = plan.command().map(|command| self.on(command.route()));
-                    if verdict.is_some_and(|verdict| verdict != Verdict::Confirm) {
-                        continue;
-                    }
-                    self.on_program(plan, container, argv, *has_variables)
-                }
-                Effect::Handles(_) if self.is_open(plan, "") => continue,
-                Effect::Handles(deed) => {
-                    (self.on(RunVerb::Exec), format!("it {deed}"), Ground::Inside)
-                }
-                // A new container reaches a database as well as exec does.
-                Effect::CallsDatabase(client) => like(
-                    self.on(RunVerb::Exec),
-                    &format!("{client} can change a database's data"),
-                ),
-                Effect::ScalesToNothing => like(
-                    self.on(RemoveVerb::Containers),
-                    "scaling to 0 deletes containers",
-                ),
-                Effect::KillsAtOnce => like(
-                    self.on(RemoveVerb::Kill),
-                    "a timeout of 0 kills at once, so the program cannot save its work",
-                ),
-                Effect::Forbidden(cause) => like(Verdict::Deny, cause),
-                Effect::Renames(_) | Effect::Recreates(_) | Effect::Joins { .. } => continue,
-            });
-        }
-        rulings
-    }
-
-    /// Where a verb that asks runs a program, the program decides.
-    fn on_command<'a>(&self, command: &Invocation, plan: &Plan) -> Vec<Ruling<'a>> {
-        let rule = |subject: &str, verdict, ground| {
-            let reason = match verdict {
-                Verdict::Allow => format!("the policy allows docker {subject}"),
-                Verdict::Confirm => format!("docker {subject} needs a human's yes"),
-                Verdict::Deny => format!("the policy forbids docker {subject}"),
-            };
-            (verdict, reason, ground)
-        };
-        let (name, verdict) = (command.route().verb().name(), self.on(command.route()));
-        let is_settled = verdict != Verdict::Confirm || !runs_a_program(plan);
-        let mut rulings = Vec::from_iter(is_settled.then(|| rule(name, verdict, Ground::Verb)));
-        for (flag, verdict) in self.on_flags(command) {
-            let ruling = rule(&format!("{name} --{flag}"), verdict, Ground::Step);
-            rulings.extend((!command.is(AboutVerb::Help)).then_some(ruling));
-        }
-        rulings
-    }
-
-    fn on_program<'a>(
-        &self,
-        plan: &Plan,
-        container: &str,
-        argv: &[String],
-        has_variables: bool,
-    ) -> Ruling<'a> {
-        let typed = argv.first().map_or("", String::as_str);
-        let mut folders = ["/bin/", "/usr/bin/"].iter();
-        let program = folders.find_map(|folder| typed.strip_prefix(folder));
-        // A variable could swap the program or preload code, and some long options print a file.
-        let is_plain = !has_variables && !argv.iter().any(|word| word.starts_with("--"));
-        let (verdict, reason) = if self.is_open(plan, container) {
-            (
-                Verdict::Allow,
-                format!("the policy allows exec in {container}"),
-            )
-        } else if is_plain && self.lists_program(program.unwrap_or(typed)) {
-            (Verdict::Allow, format!("{typed} only looks"))
-        } else {
-            (
-                Verdict::Confirm,
-                format!("{typed} can read or change the container's data"),
-            )
-        };
-        (verdict, reason, Ground::Inside)
-    }
-
-    /// Whether any program may run in the plan's container. Until that is found, the typed name stands for it.
-    fn is_open(&self, plan: &Plan, typed: &str) -> bool {
-        match plan.containers.first() {
-            Some(found) => self.allows_exec_in(found.name(), &found.config.labels),
-            None => {
-                plan.command().is_some_and(|it| !it.verb.is_compose())
-                    && self.allows_exec_in(typed, &Labels::default())
-            }
-        }
-    }
-
-    /// What the plan would do to a protected object.
-    fn breach(&self, plan: &Plan) -> Option<String> {
-        let protects = |badge: &Badge| {
-            let kind = match badge.kind {
-                ObjectKind::Replica => ObjectKind::Service,
-                kind => kind,
-            };
-            let name = short_name(&badge.name);
-            self.protects(badge)
-                .then(|| format!("the policy protects the {kind} {name}"))
-        };
-        let of_effect = |effect: &Effect| match effect {
-            Effect::Renames(badge) => protects(badge),
-            Effect::Recreates(badge) => protects(badge).map(|_| {
-                format!(
-                    "it would recreate {}, which the policy protects",
-                    badge.name
-                )
-            }),
-            Effect::Joins {
-                service,
-                volume,
-                writers,
-            } => {
-                writers.iter().chain([volume]).find_map(protects)?;
-                let name = short_name(&volume.name);
-                Some(format!(
-                    "service {service} would write to the volume {name}, which the policy protects; it can be mounted read-only"
-                ))
-            }
-            _ => None,
-        };
-        let gone = plan
-            .losses
-            .iter()
-            .filter(|it| !matches!(it.act, Act::Signal(_)));
-        let mut badges = gone.flat_map(|loss| &loss.badges);
-        (plan.effects.iter().find_map(of_effect)).or_else(|| badges.find_map(protects))
-    }
-}
-
-fn runs_a_program(plan: &Plan) -> bool {
-    let mut effects = plan.effects.iter();
-    effects.any(|effect| matches!(effect, Effect::Runs { .. }))
 }
 
 /// The key under which one way out of the sandbox is approved for one container.
@@ -243,7 +58,15 @@ impl Gate {
         // What only follows from a command gets the verdict of rm.
         let is_its_job = removes || plan.losses.iter().any(|loss| loss.act != Act::Follows);
         let remover = route.filter(|_| is_its_job);
-        let mut on_losses = match policy.on(remover.unwrap_or(RemoveVerb::Containers.into())) {
+        let remover = remover
+            .unwrap_or(RemoveVerb::Containers.into())
+            .verb()
+            .name();
+        let is_bare = |it: &Loss| {
+            !it.holds_data && matches!(it.kind, ObjectKind::Container | ObjectKind::Network)
+        };
+        plan.is_lossless &= plan.losses.iter().all(is_bare);
+        let mut on_losses = match policy.rule(remover).verdict(plan.is_lossless) {
             Verdict::Confirm if is_own && plan.losses.len() == 1 => Verdict::Allow,
             verdict => verdict,
         };
@@ -253,22 +76,23 @@ impl Gate {
         rulings.retain(|(verdict, _, ground)| {
             let is_excused = match ground {
                 Ground::Verb => removes,
-                Ground::Inside => is_own,
+                Ground::Inside | Ground::Looking => is_own,
                 Ground::Reach(span, _) => **span == Span::Own,
                 Ground::Step | Ground::LineMade => false,
             };
             *verdict == Verdict::Deny || *verdict == Verdict::Confirm && !is_excused && !is_idle
         });
         let changes = route.is_some_and(|route| !route.is_read()) && !is_idle;
-        if let Some(host) = setting
-            .remote
-            .filter(|host| changes && !policy.trusts_host(host))
-        {
-            let ground = match runs_a_program(&plan) {
-                true => Ground::Inside,
-                false => Ground::Step,
+        if changes && setting.is_remote && !policy.trusts_host(setting.host) {
+            let (deed, ground) = match visit(&plan)
+                .filter(|it| it.container.is_some())
+                .map(|it| &it.aim)
+            {
+                Some(Aim::Looks) if policy.exec_look => ("looks into a container", Ground::Looking),
+                Some(_) => ("makes a change", Ground::Inside),
+                None => ("makes a change", Ground::Step),
             };
-            let reason = format!("it makes a change on the remote host {host}");
+            let reason = format!("it {deed} on the remote host {}", setting.host);
             rulings.push((Verdict::Confirm, reason, ground));
         }
         let denied = rulings
@@ -285,6 +109,13 @@ impl Gate {
                 concerns.push(concern(reason, ground, &plan, setting));
             }
         }
+        let is_covered = |it: &Concern| match &it.recall {
+            Recall::Stands(looking) => self.stands(looking) || self.lets_change(&plan, setting),
+            Recall::OnAlways(commands) => self.stands(commands),
+            Recall::Kept => setting.memory.holds(&it.key),
+            Recall::Once | Recall::LineMade => false,
+        };
+        let was_approved = concerns.extract_if(.., |it| is_covered(it)).count() > 0;
         // A human who is asked for any reason sees the losses too, and the yes holds for those alone.
         if concerns.iter().any(|it| it.recall == Recall::Once) {
             on_losses = on_losses.max(Verdict::Confirm);
@@ -302,7 +133,25 @@ impl Gate {
             plan,
             concerns,
             on_losses,
+            was_approved,
         })
+    }
+
+    /// Whether the plan's program would run unasked even if it wrote. Then nothing need hold it to reading.
+    pub fn lets_write(&self, visit: &Visit, plan: &Plan, setting: &Setting<'_>) -> bool {
+        let writing = Visit {
+            aim: Aim::Changes,
+            ..visit.clone()
+        };
+        let is_trusted = !setting.is_remote || self.policy.trusts_host(setting.host);
+        let ruling = self.policy.on_visit(&writing, plan);
+        is_trusted && ruling.is_none_or(|it| it.0 == Verdict::Allow)
+            || self.lets_change(plan, setting)
+    }
+
+    fn lets_change(&self, plan: &Plan, setting: &Setting<'_>) -> bool {
+        let place = plan.place.as_ref();
+        place.is_some_and(|place| self.stands(&Standing::new(Cover::Commands, place, setting)))
     }
 }
 
@@ -317,10 +166,14 @@ fn concern(text: String, ground: Ground<'_>, plan: &Plan, setting: &Setting<'_>)
         );
         key(&(engine, cwd, line, ids, &plan.basis, &text))
     };
-    let (key, recall) = match (ground, plan.containers.first()) {
-        (Ground::Inside, Some(container)) => (
+    let standing = |covers, place| Standing::new(covers, place, setting);
+    let (key, recall) = match (ground, &plan.place) {
+        (Ground::Looking, Some(place)) => {
+            (of_step(), Recall::Stands(standing(Cover::Looking, place)))
+        }
+        (Ground::Inside, Some(place)) => (
             of_step(),
-            Recall::OnAlways(key(&(engine, "exec", &container.id))),
+            Recall::OnAlways(standing(Cover::Commands, place)),
         ),
         (Ground::Reach(Span::Once(matter), _), _) => (key(&(engine, matter)), Recall::Once),
         (Ground::Reach(Span::Kept(matter), _), _) => (key(&(engine, matter, &text)), Recall::Kept),

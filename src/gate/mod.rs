@@ -10,35 +10,43 @@ mod judge;
 pub mod policy;
 mod preview;
 mod question;
+mod rulings;
+mod standing;
 mod subject;
 #[cfg(test)]
 mod tests;
 mod waiting;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use audit::Audit;
 pub use clear::{Approved, Clearance, Cleared};
 pub use consent::{Answer, Heard, Inquiry, Memory, Needs, Question};
 pub use filed::Filed;
-pub use judge::{Decision, Judged};
+pub use judge::Judged;
 pub use policy::{Authority, Limit, Policy, READ_ONLY, Verdict};
+pub use rulings::Decision;
+pub use standing::always_hint;
 pub use subject::Subject;
 pub use waiting::{APPROVAL_LIFE, Channel, MAX_WAITING, Pending, REQUEST_LIFE, Waiting};
 
+#[derive(Clone, Debug)]
 pub struct Gate {
-    pub policy: Policy,
+    pub policy: Arc<Policy>,
     pub audit: Audit,
     pub waiting: Waiting,
+    approvals: PathBuf,
 }
 
 impl Gate {
     pub fn new(policy: Policy, state: &Path) -> Self {
         let (audit, waiting) = (Audit::in_folder(state), Waiting::in_folder(state));
         Self {
-            policy,
+            policy: policy.into(),
             audit,
             waiting,
+            approvals: state.join("approvals"),
         }
     }
 }
@@ -48,8 +56,10 @@ impl Gate {
 pub struct Setting<'a> {
     /// Tells the engine from any other, under whatever name.
     pub engine: &'a str,
-    /// The host's name, unless it is this machine.
-    pub remote: Option<&'a str>,
+    pub host: &'a str,
+    pub is_remote: bool,
+    /// Tells one of a server's many clients from the others. Empty for any other.
+    pub client: &'a str,
     pub cwd: &'a Path,
     pub memory: &'a Memory,
     /// An earlier step of the line may create what this one names.

@@ -29,13 +29,14 @@ async fn pass(
     let text = format!("version = 1\n{policy}");
     let policy = Policy::built_in().and_then(|it| it.with("test", &text, Authority::Owner));
     let (gate, cwd) = (Gate::new(policy.unwrap(), state.path()), state.path());
-    let (engine, remote, follows_creation, own_container) = ("", None, false, None);
     #[rustfmt::skip]
-    let setting = Setting { engine, remote, cwd, memory, follows_creation, own_container };
+    let setting = Setting {
+        engine: "", host: "local", is_remote: false, client: "", cwd, memory, follows_creation: false, own_container: None,
+    };
     let subject = &Subject::new("local", cwd, "", Default::default());
     let (mut needs, mut was_asked) = (Needs::default(), false);
     let clearance = async {
-        needs.add(&gate.judge(first, &setting)?, memory);
+        needs.add(&gate.judge(first, &setting)?);
         #[rustfmt::skip]
         let inquiry = Inquiry { subject, address: "", scope: "", repeat_hint: "", homes: &[], memory };
         let (text, via) = (answer.into(), "the test");
@@ -45,7 +46,7 @@ async fn pass(
         };
         let approved = gate.obtain(needs, inquiry, ask).await?;
         let judged = gate.judge(second, &setting)?;
-        gate.clear(judged, &approved, memory, subject).await
+        gate.clear(judged, &approved, subject).await
     };
     let clearance = clearance.await;
     (was_asked, clearance)

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::standing::Standing;
 use crate::base::{file_age, write_private_json};
 use crate::gate::audit::AuditEntry;
 
@@ -28,6 +29,9 @@ pub struct Petition {
     pub preview: String,
     /// What the audit log says about it.
     pub about: AuditEntry,
+    /// What the answer `always` lets stand.
+    #[serde(default)]
+    pub offers: Vec<Standing>,
 }
 
 /// A request as `dtool approve` finds it.

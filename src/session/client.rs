@@ -21,11 +21,10 @@ impl Client {
 
     /// Tells this client's waiting requests from another's. A shell starts a new process for each
     /// line, so its scope cannot be tied to one.
-    pub fn scope(&self) -> String {
+    pub fn scope(&self) -> &str {
         match self {
-            Self::Shell | Self::Sole => String::new(),
-            Self::Connected(id) => format!("connection {id}"),
-            Self::Ticketed(ticket) => format!("ticket {ticket}"),
+            Self::Shell | Self::Sole => "",
+            Self::Connected(id) | Self::Ticketed(id) => id,
         }
     }
 

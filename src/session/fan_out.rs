@@ -52,7 +52,7 @@ impl Session {
         let decision = self.dtool.decide(task.script, &Address::ssh(ALL_HOSTS));
         match decision.verdict {
             Verdict::Deny => Err(Error::Denied(decision.reason)),
-            Verdict::Allow if task.script.invocations().all(|command| command.is_read()) => Ok(()),
+            Verdict::Allow if task.script.is_read() => Ok(()),
             _ => Err(Error::Denied(
                 "only reads that need no confirmation go to all hosts; name one host".into(),
             )),

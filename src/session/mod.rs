@@ -3,7 +3,9 @@
 mod client;
 mod fan_out;
 mod passage;
+mod round;
 mod setup;
+mod sources;
 mod steps;
 mod turn;
 
@@ -161,11 +163,13 @@ impl Session {
     }
 
     async fn on_engine(&self, engine: &Engine, task: Task<'_>, budget: Size) -> Outcome {
+        let line_made = Default::default();
         let turn = Turn {
             session: self,
             task,
             engine,
             budget,
+            line_made,
         };
         Box::pin(turn.run()).await
     }

@@ -13,7 +13,9 @@ impl Session {
     pub(super) fn setting<'a>(&'a self, engine: &'a Engine, cwd: &'a Path) -> Setting<'a> {
         Setting {
             engine: &engine.key,
-            remote: engine.is_remote().then_some(&engine.host),
+            host: &engine.host,
+            is_remote: engine.is_remote(),
+            client: self.client.scope(),
             cwd,
             memory: &self.memory,
             follows_creation: false,
@@ -51,8 +53,8 @@ impl Session {
     ) -> Result<Clearance> {
         let (gate, mut needs) = (&self.dtool.gate, Needs::default());
         let judged = gate.judge(plan, &self.setting(engine, &self.dtool.cwd))?;
-        needs.add(&judged, &self.memory);
+        needs.add(&judged);
         let approved = self.obtain(needs, subject, &[], engine, caller).await?;
-        gate.clear(judged, &approved, &self.memory, subject).await
+        gate.clear(judged, &approved, subject).await
     }
 }

@@ -107,16 +107,18 @@ impl Dtool {
     }
 
     pub(crate) fn decide(&self, script: &Script, address: &Address) -> Decision {
-        let effects = |step: &Pipeline| match &step.program {
-            Program::Docker(command) => verbs::foresee(command, self.site(&step.cwd, address)),
+        let plan = |step: &Pipeline| match &step.program {
+            Program::Docker(command) => {
+                verbs::foresee(step, command, self.site(&step.cwd, address))
+            }
             Program::Builtin(Builtin::Cd(folder)) if !self.roots.holds(folder) => {
                 let folder = folder.display();
                 let cause = format!("cd leaves the roots; pass {folder} as the cwd instead");
-                vec![Effect::Forbidden(cause)]
+                Plan::of(vec![Effect::Forbidden(cause)])
             }
-            Program::Builtin(_) => Vec::new(),
+            Program::Builtin(_) => Plan::default(),
         };
-        let plans = Vec::from_iter(script.steps.iter().map(effects).map(Plan::of));
+        let plans = Vec::from_iter(script.pipelines().map(plan));
         self.gate.policy.decide(&plans)
     }
 
@@ -136,6 +138,12 @@ impl Dtool {
             socket: address.socket(),
             is_this_machine: address.is_on_this_machine(),
         }
+    }
+
+    /// Waits for the commands that have outlasted their calls.
+    pub(crate) async fn linger(&self) {
+        self.tasks.close();
+        self.tasks.wait().await;
     }
 
     /// Cancels what still runs, and gives it a moment to record how it ended.

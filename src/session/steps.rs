@@ -1,12 +1,13 @@
-//! Runs a prepared line step by step, as a shell would.
+//! Runs one step that was prepared.
+use std::ops::ControlFlow;
 
-use super::Outcome;
-use super::turn::{Planned, Turn};
-use crate::answer::{Output, Part, Recourse, StepEnd, bound};
+use super::round::{Planned, Round};
+use super::turn::Course;
+use crate::answer::{Diversion, Output, StepEnd, bound};
 use crate::base::{Result, Size};
-use crate::engine::Stream;
-use crate::gate::{Approved, Verdict};
-use crate::syntax::{AboutVerb, Builtin, Invocation, Pipeline, Program, When, quote};
+use crate::engine::{Stream, Unfinished};
+use crate::gate::Approved;
+use crate::syntax::{Builtin, Pipeline, Program};
 use crate::verbs::shared::{Call, learn};
 
 /// The room for a removal's report in the audit log.
@@ -15,91 +16,51 @@ const AUDIT_DETAIL: Size = Size {
     lines: 200,
 };
 
-impl Turn<'_> {
-    pub async fn execute(
+impl Round<'_> {
+    pub async fn step(
         &self,
-        calls: &[Option<Call<'_>>],
+        step: &Pipeline,
+        call: Option<&Call<'_>>,
+        plan: Option<Planned>,
         approved: &Approved,
-        mut plan: Option<Planned>,
-    ) -> Outcome {
-        let (mut outcome, mut cwd, mut is_explained) = (Outcome::default(), self.task.cwd, true);
-        let note = |text: &str| Part::note(text, self.session.budget());
-        let recourse = self.recourse();
-        if let Recourse::Keep(store) = recourse {
-            store.sweep();
+        course: &mut Course,
+    ) -> ControlFlow<()> {
+        let (turn, session) = (self.turn, self.turn.session);
+        let mut out = Output::new(
+            step,
+            turn.engine.masker(),
+            session.budget(),
+            &session.dtool.binary,
+            turn.recourse(),
+        );
+        if let Some(capture) = self.capture {
+            out.divert(Diversion::to_spool(capture.file.clone(), capture.is_masked));
         }
-        for (step, call) in self.task.script.steps.iter().zip(calls) {
-            match (step.when, outcome.status) {
-                (When::AfterSuccess, 1..) | (When::AfterFailure, 0) => continue,
-                _ if self.task.caller.cancel.is_cancelled() || step.cwd != cwd => {
-                    let cause = if step.cwd == cwd {
-                        "cancelled"
-                    } else {
-                        "a cd did not happen"
-                    };
-                    outcome.parts.push(note(&format!(
-                        "{cause}, so the rest of the line did not run"
-                    )));
-                    return Outcome {
-                        status: outcome.status.max(1),
-                        ..outcome
-                    };
+        let end = match call {
+            Some(call) => match self.docker(step, call, plan, approved, out).await {
+                Ok(end) => end,
+                Err(refusal) => {
+                    return turn.refuse(
+                        &turn.subject(&step.cwd, &call.command.line()),
+                        &refusal,
+                        course,
+                    );
                 }
-                _ => {}
+            },
+            None => {
+                let status = self
+                    .builtin(&step.program, course.outcome.status, &mut out)
+                    .await;
+                if let (Program::Builtin(Builtin::Cd(folder)), 0) = (&step.program, status) {
+                    course.cwd.clone_from(folder);
+                }
+                out.finish(status).await
             }
-            let mut out = Output::new(
-                step,
-                self.engine.masker(),
-                self.session.budget(),
-                &self.session.dtool.binary,
-                recourse,
-            );
-            let finished = match (&step.program, call) {
-                (Program::Docker(_), Some(call)) => {
-                    match self.docker(step, call, plan.take(), approved, out).await {
-                        Ok(finished) => finished,
-                        // No `||` or `;` carries on past a refusal.
-                        Err(refusal) => {
-                            let refused = self
-                                .session
-                                .failure(&self.subject(&step.cwd, &call.command.line()), &refusal);
-                            outcome.parts.extend(refused.parts);
-                            return Outcome {
-                                status: refused.status,
-                                ..outcome
-                            };
-                        }
-                    }
-                }
-                (program, _) => {
-                    let status = self.builtin(program, outcome.status, &mut out).await;
-                    if let (Program::Builtin(Builtin::Cd(folder)), 0) = (program, status) {
-                        cwd = folder;
-                    }
-                    out.finish(status).await
-                }
-            };
-            outcome.parts.extend(finished.parts);
-            (outcome.status, is_explained) = (finished.status, finished.is_explained);
-        }
-        if outcome.status != 0 && !is_explained && self.session.client.is_told_status() {
-            outcome
-                .parts
-                .push(note(&format!("exit {}", outcome.status)));
-        }
-        outcome
-    }
-
-    /// Even a read is kept when another step changes something: what it saw may be gone by then.
-    fn recourse(&self) -> Recourse<'_> {
-        let dtool = &self.session.dtool;
-        if self.task.script.invocations().all(Invocation::is_read) {
-            Recourse::Repeat
-        } else if dtool.gate.policy.on(AboutVerb::Output) == Verdict::Deny {
-            Recourse::None
-        } else {
-            Recourse::Keep(&dtool.outputs)
-        }
+        };
+        course.outcome.parts.extend(end.parts);
+        (course.outcome.status, course.is_explained) = (end.status, end.is_explained);
+        course.has_changed |= !step.is_read();
+        ControlFlow::Continue(())
     }
 
     /// Fails only with a refusal. Any other error is the step's own outcome.
@@ -111,24 +72,27 @@ impl Turn<'_> {
         approved: &Approved,
         mut out: Output,
     ) -> Result<StepEnd> {
-        let typed = step.stages.first().map(quote).unwrap_or_default();
-        let (gate, mut recorded) = (&self.session.dtool.gate, None);
+        let (gate, mut recorded) = (&self.turn.session.dtool.gate, None);
         let result = async {
             let (judged, work) = match plan {
                 Some(planned) => planned?,
                 None => self.plan(call).await?,
             };
             Box::pin(learn::for_step(call)).await?;
-            let (subject, memory) = (self.subject(&step.cwd, &typed), call.setting.memory);
-            let clearance = gate.clear(judged, approved, memory, &subject).await?;
-            recorded = (!call.command.is_read()).then_some(subject);
+            let subject = self.turn.subject(&step.cwd, &step.text());
+            let mut clearance = gate.clear(judged, approved, &subject).await?;
+            recorded = (!step.is_read()).then_some(subject);
+            if let Some((write, file)) = clearance.writes.pop().zip(step.file.as_ref()) {
+                let name = file.path.display().to_string();
+                out.divert(Diversion::to_file(Unfinished::begin(write)?, name));
+            }
             work.carry_out(call, clearance, &mut out).await
         };
         let status = match result.await {
             Ok(status) => status,
             Err(refusal) if refusal.is_refusal() && recorded.is_none() => return Err(refusal),
             Err(error) => {
-                out.remask(self.engine.masker());
+                out.remask(self.turn.engine.masker());
                 out.complain(&error);
                 error.status()
             }
@@ -152,6 +116,7 @@ impl Turn<'_> {
                 0
             }
             Program::Builtin(Builtin::Sleep(time)) => self
+                .turn
                 .task
                 .caller
                 .cancel

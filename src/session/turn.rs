@@ -1,164 +1,165 @@
-//! One line on one host: judged, planned, and put to the human as a whole.
+//! One line on one host, taken as a shell would take it.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
+use std::fs::File;
+use std::ops::ControlFlow;
 use std::path::Path;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::OnceCell;
 
+use super::round::Round;
 use super::{Outcome, Session, Task};
-use crate::base::{Error, Result, Size};
-use crate::effect::Home;
-use crate::engine::{Engine, Project};
-use crate::gate::{Approved, Judged, Needs, Setting, Subject, Verdict};
-use crate::syntax::{Invocation, LifecycleVerb, Pipeline, RemoveVerb, Route};
-use crate::verbs;
-use crate::verbs::shared::weigh::{filled, weigh};
-use crate::verbs::shared::{Call, Work, census, learn};
+use crate::answer::{Part, Recourse};
+use crate::base::{Error, Size};
+use crate::effect::ObjectKind;
+use crate::engine::Engine;
+use crate::gate::{Subject, Verdict};
+use crate::syntax::{AboutVerb, Pipeline, When};
+use crate::verbs::shared::learn;
 
 pub struct Turn<'a> {
     pub session: &'a Session,
     pub task: Task<'a>,
     pub engine: &'a Engine,
     pub budget: Size,
+    /// See `Call::line_made`.
+    pub line_made: Mutex<HashSet<(ObjectKind, String)>>,
 }
 
-/// A step that the policy does not deny, or why it cannot run.
-pub type Planned = Result<(Judged, Work)>;
+/// How far the line has got.
+pub struct Course {
+    pub outcome: Outcome,
+    pub cwd: PathBuf,
+    /// The text says what went wrong, so the status would add nothing.
+    pub is_explained: bool,
+    /// A step has run that should not be repeated.
+    pub has_changed: bool,
+}
+
+/// A file with no name, which takes one step's output for another.
+#[derive(Clone)]
+pub struct Capture {
+    pub file: Arc<File>,
+    pub is_masked: bool,
+}
 
 impl Turn<'_> {
     pub async fn run(&self) -> Outcome {
-        let Task {
-            script, cwd, text, ..
-        } = self.task;
+        let (
+            Task {
+                script, cwd, text, ..
+            },
+            session,
+        ) = (self.task, self.session);
         learn::from_line(self.engine, script).await;
-        let projects = Vec::from_iter(script.steps.iter().map(|_| OnceCell::new()));
-        let new_volumes = Mutex::default();
-        let calls = self.calls(&projects, &new_volumes);
-        match self.prepare(&calls).await {
-            Ok((approved, first)) => self.execute(&calls, &approved, first).await,
-            Err(error) => self.session.failure(&self.subject(cwd, text), &error),
+        let decision = session.dtool.decide(script, self.engine.address());
+        if decision.verdict == Verdict::Deny {
+            return session.failure(&self.subject(cwd, text), &Error::Denied(decision.reason));
         }
+        if let Recourse::Keep(store) = self.recourse() {
+            store.sweep();
+        }
+        let mut course = Course {
+            outcome: Outcome::default(),
+            cwd: cwd.into(),
+            is_explained: true,
+            has_changed: false,
+        };
+        let flow = self
+            .take(script.steps.iter().cloned().collect(), None, &mut course)
+            .await;
+        let status = course.outcome.status;
+        if flow.is_continue()
+            && status != 0
+            && !course.is_explained
+            && session.client.is_told_status()
+        {
+            self.note(&format!("exit {status}"), &mut course);
+        }
+        course.outcome
+    }
+
+    /// As many steps at a time as can be judged. Breaks when the line is over.
+    pub async fn take(
+        &self,
+        mut steps: VecDeque<Pipeline>,
+        capture: Option<&Capture>,
+        course: &mut Course,
+    ) -> ControlFlow<()> {
+        while let Some(step) = steps.pop_front() {
+            if !self.is_reached(&step, course)? {
+                continue;
+            }
+            let is_resumed = course.has_changed;
+            let Some((filled, fed)) = Box::pin(self.supply(step, course)).await? else {
+                continue;
+            };
+            filled
+                .into_iter()
+                .rev()
+                .for_each(|step| steps.push_front(step));
+            let round = Round {
+                turn: self,
+                fed: fed.as_ref(),
+                capture,
+                is_resumed,
+            };
+            let count = Box::pin(round.run(steps.make_contiguous(), course)).await?;
+            steps.drain(..count);
+        }
+        ControlFlow::Continue(())
+    }
+
+    pub fn is_reached(&self, step: &Pipeline, course: &mut Course) -> ControlFlow<(), bool> {
+        let cause = match (step.when, course.outcome.status) {
+            (When::AfterSuccess, 1..) | (When::AfterFailure, 0) => {
+                return ControlFlow::Continue(false);
+            }
+            _ if step.cwd != course.cwd => "a cd did not happen",
+            _ if self.task.caller.cancel.is_cancelled() => "cancelled",
+            _ => return ControlFlow::Continue(true),
+        };
+        self.note(
+            &format!("{cause}, so the rest of the line did not run"),
+            course,
+        );
+        course.outcome.status = course.outcome.status.max(1);
+        ControlFlow::Break(())
+    }
+
+    /// No `||` or `;` carries on past a refusal.
+    pub fn refuse<T>(
+        &self,
+        subject: &Subject,
+        error: &Error,
+        course: &mut Course,
+    ) -> ControlFlow<(), T> {
+        let refused = self.session.failure(subject, error);
+        course.outcome.parts.extend(refused.parts);
+        course.outcome.status = refused.status;
+        ControlFlow::Break(())
+    }
+
+    pub fn note(&self, text: &str, course: &mut Course) {
+        let text = self.engine.masker().text(text).into_owned();
+        (course.outcome.parts).push(Part::note(&text, self.session.budget()));
     }
 
     pub fn subject(&self, cwd: &Path, text: &str) -> Subject {
         Subject::new(&self.engine.host, cwd, text, self.engine.masker())
     }
 
-    /// One for each step that is a docker command.
-    fn calls<'a>(
-        &'a self,
-        projects: &'a [OnceCell<Project>],
-        new_volumes: &'a Mutex<HashSet<String>>,
-    ) -> Vec<Option<Call<'a>>> {
-        let (dtool, script) = (&self.session.dtool, self.task.script);
-        let routes = script.invocations().map(Invocation::route);
-        let logs = routes.filter(|route| matches!(route, Route::Logs(_)));
-        let budget = self.budget.share(logs.count());
-        let (mut follows_creation, mut follows_stop) = (false, false);
-        let call = |(step, project): (&'a Pipeline, &'a OnceCell<Project>)| {
-            let command = step.invocation()?;
-            let call = Call {
-                command,
-                engine: self.engine,
-                policy: &dtool.gate.policy,
-                site: dtool.site(&step.cwd, self.engine.address()),
-                caller: self.task.caller,
-                setting: Setting {
-                    follows_creation,
-                    own_container: self.task.own_container,
-                    ..self.session.setting(self.engine, &step.cwd)
-                },
-                outputs: &dtool.outputs,
-                state: &dtool.folders.state,
-                budget,
-                is_piped: !step.filters.is_empty(),
-                follows_stop,
-                new_volumes,
-                project,
-            };
-            follows_creation |= command.route().creates();
-            follows_stop |= matches!(
-                command.route(),
-                Route::Lifecycle(LifecycleVerb::Stop | LifecycleVerb::ComposeStop)
-                    | Route::Remove(RemoveVerb::Kill | RemoveVerb::ComposeKill)
-            );
-            Some(call)
-        };
-        script.steps.iter().zip(projects).map(call).collect()
-    }
-
-    /// Gathers all that the line needs a human for into one question, before any part runs.
-    /// Also returns the first step's plan, when nothing has come between that could outdate it.
-    async fn prepare(&self, calls: &[Option<Call<'_>>]) -> Result<(Approved, Option<Planned>)> {
-        let (session, engine, task) = (self.session, self.engine, self.task);
-        let decision = session.dtool.decide(task.script, engine.address());
-        if decision.verdict == Verdict::Deny {
-            return Err(Error::Denied(decision.reason));
+    /// Even a read is kept when another step changes something: what it saw may be gone by then.
+    pub fn recourse(&self) -> Recourse<'_> {
+        let dtool = &self.session.dtool;
+        if self.task.script.is_read() {
+            Recourse::Repeat
+        } else if dtool.gate.policy.on(AboutVerb::Output) == Verdict::Deny {
+            Recourse::None
+        } else {
+            Recourse::Keep(&dtool.outputs)
         }
-        let (mut needs, mut first) = (Needs::default(), None);
-        for (index, call) in calls.iter().enumerate() {
-            let Some(call) = call else { continue };
-            let planned = self.plan(call).await;
-            match &planned {
-                Err(error) if error.is_refusal() => return Err(error.clone()),
-                // What it names may exist by the time it runs.
-                Err(Error::NotFound(_)) if call.setting.follows_creation => {
-                    let judged = session
-                        .dtool
-                        .gate
-                        .judge(verbs::sketch(call), &call.setting)?;
-                    needs.add(&judged, &session.memory)
-                }
-                Err(_) => {}
-                Ok((judged, _)) => needs.add(judged, &session.memory),
-            }
-            first = first.or((index == 0).then_some(planned));
-        }
-        let mut homes = Vec::new();
-        if !needs.is_empty() {
-            let weighed = weigh(engine, &mut needs.losses);
-            tokio::join!(weighed, engine.learn_containers()).1?;
-            (homes, first) = (self.homes(calls).await, None);
-        }
-        let shown_empty = Vec::from_iter(needs.losses.iter().filter(|it| it.is_empty()).cloned());
-        let subject = self.subject(task.cwd, task.text);
-        let mut approved = session
-            .obtain(needs, &subject, &homes, engine, task.caller)
-            .await?;
-        if approved.covers_line_made() {
-            approved = approved.with_existing(census(engine).await?);
-        }
-        match filled(engine, shown_empty).await {
-            None => Ok((approved, first)),
-            Some(loss) => Err(Error::NotConfirmed(format!(
-                "nothing ran, since {} was shown as empty and now holds data. Run it again to ask.",
-                loss.title()
-            ))),
-        }
-    }
-
-    pub async fn plan(&self, call: &Call<'_>) -> Planned {
-        let planned = call
-            .caller
-            .cancel
-            .run_until_cancelled(Box::pin(verbs::plan(call)));
-        let cancelled = Error::failed("cancelled before it began");
-        let (plan, work) = planned.await.ok_or(cancelled)??;
-        Ok((self.session.dtool.gate.judge(plan, &call.setting)?, work))
-    }
-
-    /// The compose projects that the user is working in: those whose files the line reads, or that of its folder.
-    async fn homes(&self, calls: &[Option<Call<'_>>]) -> Vec<Home> {
-        let read = calls.iter().flatten().filter_map(|call| call.project.get());
-        let mut homes = Vec::from_iter(read.filter(|it| !it.config.is_null()).map(Project::home));
-        if homes.is_empty() {
-            let site = self
-                .session
-                .dtool
-                .site(self.task.cwd, self.engine.address());
-            homes.extend(Project::home_of(site).await);
-        }
-        homes
     }
 }

@@ -14,17 +14,45 @@ pub mod shared;
 mod swarm;
 mod why;
 
+use std::path::PathBuf;
+
 use futures_util::FutureExt;
 
-use shared::{Call, Work, project};
+use shared::{Call, Work, harm, project};
 
-use crate::base::{Result, key};
-use crate::effect::{Effect, Plan, Site};
-use crate::syntax::{AboutVerb, AdjustVerb, Flag, ImageVerb, Invocation, Route, WhyVerb};
+use crate::base::{Error, Result, key, physical};
+use crate::effect::{Aim, Effect, FileWrite, Plan, Site, Want};
+use crate::syntax::{
+    AboutVerb, AdjustVerb, Flag, Flags, ImageVerb, Input, Invocation, Pipeline, Redirection, Route,
+    WhyVerb,
+};
 
 /// What a command would do, as far as its text tells.
-pub fn foresee(command: &Invocation, site: Site<'_>) -> Vec<Effect> {
+pub fn foresee(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Plan {
+    let mut plan = Plan::of(evident(step, command, site));
+    plan.effects
+        .extend(run::foresee(step, command).map(Effect::Runs));
+    // Only the bare command is sure to be about the project at hand.
+    plan.is_lossless = command.verb.has_project()
+        && command.compose == Flags::default()
+        && harm::may_be_lossless(command);
+    plan
+}
+
+/// The effects to which the engine has nothing to add.
+fn evident(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Vec<Effect> {
     let mut effects = vec![Effect::Command(command.clone())];
+    if let Some(Redirection { path, appends }) = step.file.clone() {
+        effects.push(Effect::Saves);
+        effects.extend(site.effects([if appends {
+            Want::Append(path)
+        } else {
+            Want::Write(path)
+        }]));
+    }
+    if let Some(Input::Files(files)) = &step.input {
+        effects.extend(site.effects(files.iter().cloned().map(Want::Read)));
+    }
     if command.is(AboutVerb::Help) {
         return effects;
     }
@@ -43,20 +71,28 @@ pub fn foresee(command: &Invocation, site: Site<'_>) -> Vec<Effect> {
             .is_some_and(is_zero)
             .then_some(Effect::KillsAtOnce),
     );
-    let takes_stream = command.is(AdjustVerb::Copy) || command.is(ImageVerb::Build);
-    let streams = command.operands.iter().filter(|_| takes_stream);
-    let mut inputs = command
-        .compose
-        .values(Flag::File)
+    let takes_stream = matches!(
+        command.route(),
+        Route::Adjust(AdjustVerb::Copy | AdjustVerb::ComposeCopy)
+            | Route::Image(ImageVerb::Build | ImageVerb::Import)
+    );
+    let streams = command
+        .operands
+        .iter()
+        .filter(|_| takes_stream)
+        .map(String::as_str);
+    let mut inputs = (command.compose.values(Flag::File))
         .chain(flags.values(Flag::File))
-        .chain(streams.map(String::as_str));
-    if inputs.any(|input| input == "-") {
-        let cause = "a command has no input stream here; name a file instead of -";
+        .chain(streams);
+    if inputs.any(|input| input == "-")
+        && !(command.takes_input() && step.input.is_some() && !command.verb.is_compose())
+    {
+        let cause = "this command has no input stream here; name a file instead of -";
         effects.push(Effect::Forbidden(cause.into()));
     }
     effects.extend(site.effects(project::source_wants(command)));
     effects.extend(match command.route() {
-        Route::Run(verb) => run::foresee(verb, command, site),
+        Route::Run(_) => site.effects(run::wants(command)),
         Route::Adjust(verb) => site.effects(adjust::wants(verb, command, site.cwd)),
         Route::Image(verb) => site.effects(image::wants(verb, command)),
         Route::Compose(verb) => site.effects(compose::wants(verb, command)),
@@ -69,11 +105,47 @@ pub fn foresee(command: &Invocation, site: Site<'_>) -> Vec<Effect> {
 
 /// The plan of a step whose objects do not exist yet.
 pub fn sketch(call: &Call<'_>) -> Plan {
-    let config = call.project.get().map(|project| key(&project.config));
-    Plan {
-        basis: config.unwrap_or_default(),
-        ..Plan::of(foresee(call.command, call.site))
-    }
+    let mut plan = foresee(call.step, call.command, call.site);
+    let project = call.project.get().filter(|it| !it.config.is_null());
+    plan.place = project.map(|project| run::service_place(call, project));
+    plan.basis = basis(call);
+    plan.is_lossless = false;
+    plan
+}
+
+/// Whether a step can be judged only once these earlier ones have run, since they make what it reads.
+pub fn must_wait(step: &Pipeline, earlier: &[Pipeline], is_absent: bool) -> bool {
+    let commands = || earlier.iter().filter_map(Pipeline::invocation);
+    let copies = commands().any(|it| it.is(AdjustVerb::Copy) || it.is(AdjustVerb::ComposeCopy));
+    let writes = earlier.iter().any(|it| it.file.is_some())
+        || commands().any(|it| it.flags.has(Flag::Output));
+    let reads_files = matches!(step.input, Some(Input::Files(_)));
+    let examined = step.invocation().and_then(|it| run::glimpse(step, it));
+    let is_open = examined.is_some_and(|it| {
+        is_absent && it.aim == Aim::Looks && commands().any(|it| it.verb.is_compose())
+            || !it.wanted.is_empty()
+                && (copies || writes || commands().any(|it| it.route().creates()))
+    });
+    !earlier.is_empty() && (is_open || reads_files && (copies || writes))
+}
+
+/// A yes is void once the project's configuration or the step's input has changed.
+fn basis(call: &Call<'_>) -> String {
+    let state = |file: &PathBuf| {
+        file.metadata()
+            .ok()
+            .map(|it| (it.len(), it.modified().ok()))
+    };
+    let input = match &call.step.input {
+        Some(Input::Files(files)) => key(&Vec::from_iter(files.iter().map(state))),
+        Some(Input::Text(text)) => key(text),
+        Some(Input::Piped(_)) | None => String::new(),
+    };
+    key(&(
+        call.project.get().map(|it| &it.config),
+        input,
+        call.step.text(),
+    ))
 }
 
 /// What it would really do on this engine: names become full IDs, and the engine is asked what
@@ -98,7 +170,19 @@ pub async fn plan(call: &Call<'_>) -> Result<(Plan, Work)> {
         Route::Swarm(verb) => swarm::plan(verb, call, plan).await?,
     };
     project::namesakes(call, plan).await?;
-    plan.effects.extend(foresee(command, call.site));
+    plan.effects.extend(evident(call.step, command, call.site));
+    plan.basis = basis(call);
+    plan.is_lossless =
+        call.policy.weighs(command) && Box::pin(harm::is_lossless(call, plan)).await?;
+    if let Some(Redirection { path, appends }) = &call.step.file {
+        let file = physical(&call.site.cwd.join(path))
+            .filter(|it| it.metadata().is_ok_and(|it| it.is_file()) || !it.exists());
+        let file = file.ok_or(Error::Failed(format!(
+            "cannot write {}: not a regular file",
+            path.display()
+        )))?;
+        plan.actions.writes.push(FileWrite::new(file, *appends));
+    }
     Ok((whole, work))
 }
 

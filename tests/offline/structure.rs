@@ -174,12 +174,12 @@ fn errors_after(change: impl Fn(&Path, String) -> String) -> BTreeSet<(String, u
 /// Each is code that a verb could hold, with the error that it must get.
 #[rustfmt::skip]
 const OFFENCES: [(&str, &str); 11] = [
-    ("", "engine.change_with_cli(cleared, &never, &mut take).await"),
-    ("E0308", "engine.change_with_cli(cli, &never, &mut take).await"),
-    ("E0308", "engine.change_with_cli(cleared.clone(), &never, &mut take).await"),
+    ("", "engine.start(cleared, None).await"),
+    ("E0308", "engine.start(cli, None).await"),
+    ("E0308", "engine.start(cleared.clone(), None).await"),
     ("E0308", "engine.destroy(cleared).await"),
     ("E0308", "engine.destroy(loss).await"),
-    ("E0382", "(engine.change_with_cli(cleared, &never, &mut take).await, engine.change_with_cli(cleared, &never, &mut take).await)"),
+    ("E0382", "(engine.start(cleared, None).await, engine.start(cleared, None).await)"),
     ("E0594", "cleared.command = cli.command"),
     ("E0616", "cleared.action = cli"),
     ("E0616", "judged.plan.losses.push(loss)"),
@@ -191,8 +191,7 @@ fn offending(bodies: &[&str]) -> String {
     let function = |(number, body)| {
         format!(
             "async fn offence{number}(engine: &crate::engine::Engine, mut cleared: crate::gate::Cleared<crate::effect::Cli>, \
-             cli: crate::effect::Cli, loss: crate::effect::Loss, mut judged: crate::gate::Judged, \
-             never: tokio_util::sync::CancellationToken, mut take: &mut crate::engine::pipe::Take<'_>) \
+             cli: crate::effect::Cli, loss: crate::effect::Loss, mut judged: crate::gate::Judged) \
              {{ use crate::gate; let _ = {body}; }}\n"
         )
     };

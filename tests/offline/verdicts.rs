@@ -53,7 +53,7 @@ fn started_at_home_or_at_the_top_there_is_no_root() {
 
 #[test]
 fn a_denied_line_exits_with_77_and_says_what_to_do_instead() {
-    let said = Desk::new().dtool(&["bash", "docker rm $(docker ps -q)"]);
+    let said = Desk::new().dtool(&["bash", "docker rm $(docker run -d a)"]);
     assert_eq!(said.status, 77);
     assert!(
         said.text.starts_with("denied: ") && said.text.contains("run the inner command first"),

@@ -22,6 +22,7 @@
 
 mod api;
 mod case;
+pub mod day;
 mod lab;
 pub mod log_samples;
 mod mcp;

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::failures::Failures;
 use crate::base::{Size, plain, prefix};
 
 /// Room for the line that says what was left out.
@@ -10,14 +11,14 @@ const NOTICE: Size = Size {
     lines: 1,
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Row {
     start: String,
     characters: usize,
 }
 
 /// The first and the last lines of a stream, and a count of all.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Clip {
     room: Size,
     head: Vec<Row>,
@@ -26,6 +27,8 @@ pub struct Clip {
     tail_bytes: usize,
     lines: usize,
     unfinished: Option<Row>,
+    /// For a program's own text. It looks at a line only once that may be cut.
+    pub failures: Option<Failures>,
 }
 
 /// What a cut leaves out. Lines and columns count from 1.
@@ -52,6 +55,7 @@ impl Clip {
             tail_bytes: 0,
             lines: 0,
             unfinished: None,
+            failures: None,
         }
     }
 
@@ -93,6 +97,10 @@ impl Clip {
             && let Some(dropped) = self.tail.pop_front()
         {
             self.tail_bytes -= dropped.start.len() + 1;
+            if let Some(failures) = &mut self.failures {
+                let unseen = self.head.iter().skip(failures.seen).chain([&dropped]);
+                unseen.for_each(|row| failures.take(failures.seen + 1, &row.start));
+            }
         }
     }
 
@@ -126,6 +134,30 @@ impl Clip {
             return take(self.head.iter(), budget).concat();
         }
         let room = budget.less(NOTICE);
+        let (mut start, mut gap, mut end) = self.cut(room, keep_end);
+        let mut results = String::new();
+        if let (Some(mut failures), Gap::Lines { first, last }, true) =
+            (self.failures.clone(), &gap, keep_end)
+        {
+            let unseen = self.head.iter().skip(failures.seen).chain(&self.tail);
+            unseen.for_each(|row| failures.take(failures.seen + 1, &row.start));
+            let share = room.percent(60);
+            if !failures.among(&(*first..=*last), share).is_empty() {
+                (start, gap, end) = self.cut(room.less(share), keep_end);
+            }
+            if let Gap::Lines { first, last } = gap {
+                let used = Size::of(&start).plus(Size::of(&end));
+                results = failures.among(&(first..=last), room.less(used));
+            }
+        }
+        format!(
+            "{start}{}\n{results}{end}",
+            prefix(&notice(gap), NOTICE.bytes - 1)
+        )
+    }
+
+    /// The first lines, what is left out, and the last lines.
+    fn cut(&self, room: Size, keep_end: bool) -> (String, Gap, String) {
         let has_gap = self.lines > self.head.len() + self.tail.len();
         let last_lines = self
             .tail
@@ -159,12 +191,7 @@ impl Clip {
                 last: self.lines - end.len(),
             },
         };
-        format!(
-            "{}{}\n{}",
-            start.concat(),
-            prefix(&notice(gap), NOTICE.bytes - 1),
-            end.concat()
-        )
+        (start.concat(), gap, end.concat())
     }
 }
 

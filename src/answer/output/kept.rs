@@ -1,6 +1,7 @@
 //! The text of commands that must not be run again just to be read: one private file each.
 //!
 //! A file is a line of JSON, the [`Header`], then the command's stdout, then its stderr.
+//! While the command still runs, its process holds a lock on a second file.
 
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -22,6 +23,8 @@ const LIFE_HOURS: u64 = 24;
 const LIFE: Duration = Duration::from_hours(LIFE_HOURS);
 /// More than this waits in a file that has no name, and so goes with the process.
 const SPOOL_MEMORY: usize = 64 << 10;
+/// At least this much of a long command's end is kept, beside its start.
+const END_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -35,11 +38,22 @@ struct Header {
     status: i32,
     stdout_bytes: usize,
     bytes_not_kept: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_unfinished: bool,
+}
+
+/// The place for the text of a command that outlasts its call.
+pub struct Live {
+    store: Store,
+    pub id: String,
+    _lock: tempfile::NamedTempFile,
 }
 
 #[derive(Debug, PartialEq)]
 pub struct Kept {
-    pub status: i32,
+    /// `None` for a command whose end was not seen.
+    pub status: Option<i32>,
+    pub is_running: bool,
     pub stdout: String,
     pub stderr: String,
     pub bytes_not_kept: usize,
@@ -53,6 +67,8 @@ pub struct Spool {
     bytes_not_kept: usize,
     pub lines: usize,
     is_mid_line: bool,
+    /// The last of what did not fit.
+    end: String,
 }
 
 /// A command's text, which reaches the store only if an answer comes to name it.
@@ -74,6 +90,7 @@ impl Spool {
             bytes_not_kept: 0,
             lines: 0,
             is_mid_line: false,
+            end: String::new(),
         }
     }
 
@@ -84,6 +101,27 @@ impl Spool {
         };
         self.bytes_not_kept += text.len() - fitting.len();
         self.write(fitting);
+        self.end += text.get(fitting.len()..).unwrap_or_default();
+        if self.end.len() > 2 * END_BYTES {
+            self.end
+                .drain(..self.end.floor_char_boundary(self.end.len() - END_BYTES));
+        }
+    }
+
+    pub fn bytes_seen(&self) -> usize {
+        self.bytes + self.bytes_not_kept
+    }
+
+    /// What follows the start in a long command's text.
+    fn ending(&self) -> String {
+        let end = self.end.split_once('\n').map_or("", |(_, lines)| lines);
+        match self.bytes_not_kept - self.end.len() {
+            0 => self.end.clone(),
+            lost => format!(
+                "\n[{} bytes were not kept]\n{end}",
+                lost + self.end.len() - end.len()
+            ),
+        }
     }
 
     pub fn end_line(&mut self) {
@@ -106,10 +144,34 @@ impl Spool {
         }
     }
 
-    fn copy_to(self, target: &mut impl Write) -> io::Result<()> {
-        let mut file = self.file?.into_inner()?;
-        file.rewind()?;
-        io::copy(&mut file, target).map(drop)
+    fn copy_to(&mut self, target: &mut impl Write) -> io::Result<()> {
+        let file = (self.file.as_mut()).map_err(|error| io::Error::other(error.to_string()))?;
+        file.flush()?;
+        file.get_mut().rewind()?;
+        let copied = io::copy(file.get_mut(), target);
+        file.get_mut().seek(io::SeekFrom::End(0))?;
+        copied.map(drop)
+    }
+}
+
+impl Live {
+    /// With no status, the command has not ended.
+    pub fn save(&self, status: Option<i32>, spools: &mut [&mut Spool]) -> io::Result<()> {
+        let endings = Vec::from_iter(spools.iter().map(|spool| spool.ending()));
+        let header = Header {
+            version: VERSION,
+            status: status.unwrap_or(1),
+            stdout_bytes: (spools.first().zip(endings.first()))
+                .map_or(0, |(it, end)| it.bytes + end.len()),
+            bytes_not_kept: 0,
+            is_unfinished: status.is_none(),
+        };
+        let mut file = self.store.new_file(&header)?;
+        for (spool, ending) in spools.iter_mut().zip(endings) {
+            spool.copy_to(&mut file)?;
+            file.write_all(ending.as_bytes())?;
+        }
+        Ok(file.persist(self.store.folder.join(&self.id)).map(drop)?)
     }
 }
 
@@ -122,6 +184,15 @@ impl Draft {
             spools: Mutex::new(spools),
             saved: OnceLock::new(),
         }
+    }
+
+    /// For text that is kept under this ID already.
+    pub fn saved_as(self, id: Option<&str>) -> Self {
+        let saved = OnceLock::new();
+        if let Some(id) = id {
+            let _ = saved.set(Ok(format!("docker output {id}")));
+        }
+        Self { saved, ..self }
     }
 
     pub fn of_text(store: &Store, status: i32, text: &str) -> Self {
@@ -152,19 +223,45 @@ impl Store {
         }
     }
 
-    fn save(&self, status: i32, spools: Vec<Spool>) -> io::Result<String> {
-        let header = Header {
+    fn new_file(&self, header: &Header) -> io::Result<tempfile::NamedTempFile> {
+        create_private_folder(&self.folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        writeln!(file, "{}", serde_json::to_string(header)?)?;
+        Ok(file)
+    }
+
+    pub fn begin(&self) -> io::Result<Live> {
+        create_private_folder(&self.folder)?;
+        let id = prefix(&random_handle(), ID_LENGTH).to_owned();
+        let lock = tempfile::Builder::new()
+            .prefix(&id)
+            .suffix(".live")
+            .rand_bytes(0)
+            .tempfile_in(&self.folder)?;
+        lock.as_file().lock()?;
+        Ok(Live {
+            store: self.clone(),
+            id,
+            _lock: lock,
+        })
+    }
+
+    /// The lock goes with its process, however that ends.
+    pub fn is_running(&self, id: &str) -> bool {
+        let lock = is_id(id).then(|| self.folder.join(id.to_ascii_lowercase() + ".live"));
+        let lock = lock.and_then(|lock| std::fs::File::open(lock).ok());
+        lock.is_some_and(|lock| lock.try_lock_shared().is_err())
+    }
+
+    fn save(&self, status: i32, mut spools: Vec<Spool>) -> io::Result<String> {
+        let mut file = self.new_file(&Header {
             version: VERSION,
             status,
             stdout_bytes: spools.first().map_or(0, |stdout| stdout.bytes),
             bytes_not_kept: spools.iter().map(|spool| spool.bytes_not_kept).sum(),
-        };
-        create_private_folder(&self.folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        writeln!(file, "{}", serde_json::to_string(&header)?)?;
-        spools
-            .into_iter()
-            .try_for_each(|spool| spool.copy_to(&mut file))?;
+            is_unfinished: false,
+        })?;
+        spools.iter_mut().try_for_each(|it| it.copy_to(&mut file))?;
         let id = prefix(&random_handle(), ID_LENGTH).to_owned();
         file.persist_noclobber(self.folder.join(&id))?;
         self.sweep();
@@ -189,13 +286,15 @@ impl Store {
     }
 
     pub fn open(&self, id: &str) -> Result<Kept> {
-        if id.len() != ID_LENGTH || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        if !is_id(id) {
             return Err(Error::Failed(format!(
                 "{} is not an output's ID; an answer that was cut names one. For a container, use docker logs",
                 cut(id, 80)
             )));
         }
         self.sweep();
+        // Asked first, since the last save comes before the lock is released.
+        let is_running = self.is_running(id);
         let unreadable = |cause: &dyn std::fmt::Display| {
             Error::Failed(format!("cannot read the output {id}: {cause}"))
         };
@@ -219,12 +318,17 @@ impl Store {
             .split_at_checked(header.stdout_bytes)
             .ok_or_else(|| unreadable(&"its file is cut short"))?;
         Ok(Kept {
-            status: header.status,
+            status: (!header.is_unfinished).then_some(header.status),
+            is_running: is_running && header.is_unfinished,
             stdout: stdout.into(),
             stderr: stderr.into(),
             bytes_not_kept: header.bytes_not_kept,
         })
     }
+}
+
+fn is_id(id: &str) -> bool {
+    id.len() == ID_LENGTH && id.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 #[cfg(test)]
@@ -256,7 +360,32 @@ mod tests {
         let kept = store.open(&keep(&store, &text)).unwrap();
         assert_eq!(
             (kept.status, kept.stdout.len(), kept.bytes_not_kept),
-            (3, MAX_STREAM_BYTES - 1, 12)
+            (Some(3), MAX_STREAM_BYTES - 1, 12)
+        );
+    }
+
+    #[test]
+    fn a_long_command_keeps_its_end_and_is_known_to_run_only_while_it_does() {
+        let state = tempfile::tempdir().unwrap();
+        let store = Store::in_folder(state.path());
+        let (live, mut spool) = (store.begin().unwrap(), Spool::new());
+        let id = live.id.clone();
+        spool.push("start\n");
+        live.save(None, &mut [&mut spool]).unwrap();
+        assert!(store.open(&id).unwrap().is_running);
+        let line = "é".repeat(500) + "\n";
+        (0..9000).for_each(|_| spool.push(&line));
+        spool.push("3 failed\n");
+        live.save(None, &mut [&mut spool]).unwrap();
+        drop(live);
+        let kept = store.open(&id).unwrap();
+        assert_eq!((kept.status, kept.is_running), (None, false));
+        assert!(kept.stdout.starts_with("start\né") && kept.stdout.ends_with("é\n3 failed\n"));
+        let (start, rest) = kept.stdout.split_once("\n[").unwrap();
+        let (lost, end) = rest.split_once(" bytes were not kept]\n").unwrap();
+        assert_eq!(
+            start.len() + lost.parse::<usize>().unwrap() + end.len(),
+            spool.bytes_seen()
         );
     }
 

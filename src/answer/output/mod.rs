@@ -2,7 +2,10 @@
 
 mod bound;
 mod clip;
+mod diversion;
+mod failures;
 mod kept;
+mod repeat;
 mod streams;
 
 use std::ops::ControlFlow;
@@ -12,13 +15,14 @@ use std::sync::Arc;
 use bound::Rest;
 pub use bound::{Part, bound};
 use clip::Clip;
+pub use diversion::Diversion;
 pub use kept::Store;
-use kept::{Draft, Kept, Spool};
+use kept::{Draft, Live, Spool};
 pub use streams::StreamMasker;
 
 use crate::base::Size;
-use crate::engine::Stream;
-use crate::syntax::{Pipeline, Routing, Sink, quote};
+use crate::engine::{Direct, Stream};
+use crate::syntax::{Pipeline, Routing, Sink};
 use crate::text::filter::Chain;
 use crate::text::mask::Masker;
 
@@ -68,6 +72,11 @@ pub struct Output {
     notes: Outlet,
     may_repeat: bool,
     store: Option<Store>,
+    diversion: Option<Diversion>,
+    /// Where all of the text is kept, once the step outlasts its call.
+    live: Option<Arc<Live>>,
+    /// This is the part that goes on after the call.
+    is_keeper: bool,
     is_terse: bool,
     is_explained: bool,
 }
@@ -113,9 +122,81 @@ impl Output {
             notes: channel(),
             may_repeat: matches!(recourse, Recourse::Repeat),
             store,
+            diversion: None,
+            live: None,
+            is_keeper: false,
             is_terse: false,
             is_explained: false,
         }
+    }
+
+    pub fn divert(&mut self, diversion: Diversion) {
+        self.diversion = Some(diversion);
+    }
+
+    /// The file that a CLI can write to by itself, since no filter stands between.
+    pub fn direct(&self) -> Option<Direct> {
+        let diversion = self.diversion.as_ref().filter(|it| !it.is_masked)?;
+        (self.stages.len() == 1 && self.routing.stdout == Sink::Pipe).then(|| Direct {
+            file: diversion.file(),
+            with_stderr: self.routing.stderr == Sink::Pipe,
+        })
+    }
+
+    /// The text may be that of a test run, whose results a cut should keep.
+    pub fn expect_a_program(&mut self) {
+        for outlet in [&mut self.piped, &mut self.aside] {
+            outlet.clip.failures.get_or_insert_default();
+        }
+    }
+
+    /// Returns the output that takes the rest of the step's text and keeps all of it, with the command that gives that.
+    /// This one is left with what there is so far.
+    pub fn hand_over(&mut self) -> Option<(Self, String)> {
+        let live = Arc::new(self.store.as_ref()?.begin().ok()?);
+        let shown = |outlet: &Outlet| Outlet {
+            clip: outlet.clip.clone(),
+            spool: None,
+        };
+        let answer = Self {
+            routing: self.routing,
+            stages: self.stages.iter().take(1).cloned().collect(),
+            masker: self.masker(),
+            mask: StreamMasker::new(self.masker()),
+            chain: Chain::new(&[], Path::new("")),
+            flow: ControlFlow::Continue(()),
+            piped: shown(&self.piped),
+            aside: shown(&self.aside),
+            notes: shown(&self.notes),
+            may_repeat: false,
+            store: self.store.clone(),
+            diversion: None,
+            live: Some(live.clone()),
+            is_keeper: false,
+            is_terse: false,
+            is_explained: self.is_explained,
+        };
+        let command = format!("docker output {}", live.id);
+        let mut keeper = std::mem::replace(self, answer);
+        (keeper.live, keeper.is_keeper) = (Some(live), true);
+        keeper.save_so_far();
+        if let Some(name) = keeper.diversion.as_ref().and_then(Diversion::name) {
+            self.note(format!("[{name} is written only once it has ended well]"));
+        }
+        Some((keeper, command))
+    }
+
+    pub fn bytes_seen(&self) -> usize {
+        let spools = self.piped.spool.iter().chain(&self.aside.spool);
+        spools.map(Spool::bytes_seen).sum()
+    }
+
+    pub fn save_so_far(&mut self) {
+        save(
+            self.live.as_deref(),
+            None,
+            [&mut self.piped, &mut self.aside, &mut self.notes],
+        );
     }
 
     pub fn masker(&self) -> Arc<Masker> {
@@ -130,6 +211,15 @@ impl Output {
 
     /// One line of a program's own text, with its newline if it has one.
     pub fn write(&mut self, stream: Stream, line: &str) -> ControlFlow<()> {
+        let is_piped = self.sink(stream) == Sink::Pipe;
+        if let Some(data) = self
+            .diversion
+            .as_mut()
+            .filter(|it| is_piped && !it.is_masked)
+        {
+            data.check(line);
+            return self.write_masked(stream, line);
+        }
         let (text, newline) = line
             .strip_suffix('\n')
             .map_or((line, ""), |text| (text, "\n"));
@@ -145,12 +235,10 @@ impl Output {
     pub fn write_masked(&mut self, stream: Stream, text: &str) -> ControlFlow<()> {
         match self.sink(stream) {
             Sink::Pipe if self.flow.is_continue() => {
-                let (piped, discard) = (&mut self.piped, self.routing.discard_result);
-                self.flow = self.chain.write(text, &mut |text| {
-                    if !discard {
-                        piped.push(text)
-                    }
-                });
+                let (piped, diversion) = (&mut self.piped, &mut self.diversion);
+                let discard = self.routing.discard_result;
+                self.flow =
+                    (self.chain).write(text, &mut |text| pass(text, discard, diversion, piped));
             }
             Sink::Aside => self.aside.push(text),
             Sink::Pipe | Sink::Null => {}
@@ -201,32 +289,20 @@ impl Output {
         draft.command().ok().map(str::to_owned)
     }
 
-    /// Gives an earlier command's text on the streams that it had, and returns its status.
-    pub fn replay(&mut self, kept: &Kept) -> i32 {
-        let _ = self.write_masked(Stream::Out, &kept.stdout);
-        let _ = self.write_masked(Stream::Err, &kept.stderr);
-        if kept.bytes_not_kept > 0 {
-            self.note(format!(
-                "[it printed {} more bytes, which were not kept]",
-                kept.bytes_not_kept
-            ));
-        }
-        kept.status
+    /// Gives an earlier command's text on the streams that it had.
+    pub fn replay(&mut self, stdout: &str, stderr: &str) {
+        self.expect_a_program();
+        let _ = self.write_masked(Stream::Out, stdout);
+        let _ = self.write_masked(Stream::Err, stderr);
     }
 
     pub async fn finish(mut self, mut status: i32) -> StepEnd {
         let repeats = self.may_repeat.then(|| self.repeats());
         let (chain, mut piped, discard) = (self.chain, self.piped, self.routing.discard_result);
-        let has_filters = self.stages.len() > 1;
+        let (mut diversion, has_filters) = (self.diversion, self.stages.len() > 1);
         let drain = move || {
-            (
-                chain.finish(&mut |text| {
-                    if !discard {
-                        piped.push(text)
-                    }
-                }),
-                piped,
-            )
+            let end = chain.finish(&mut |text| pass(text, discard, &mut diversion, &mut piped));
+            (end, piped, diversion)
         };
         // A sort or a jq can take a while.
         let drained = if has_filters {
@@ -234,7 +310,7 @@ impl Output {
         } else {
             Ok(drain())
         };
-        let Ok((end, mut piped)) = drained else {
+        let Ok((end, mut piped, diversion)) = drained else {
             return StepEnd {
                 parts: vec![Part::note(
                     "a filter failed",
@@ -248,16 +324,48 @@ impl Output {
             };
         };
         if has_filters {
-            status = end.status;
+            // A filter must not make half of the data pass for the whole.
+            if status == 0 || diversion.is_none() {
+                status = end.status;
+            }
             self.aside.end_line();
             self.aside.push(&self.masker.text(&end.stderr));
+        }
+        let mut notes = Vec::new();
+        match diversion {
+            Some(data) if status == 0 => match data.finish().await {
+                Ok(done) => notes.push(done),
+                Err(error) => {
+                    status = 1;
+                    notes.push(error.to_string());
+                }
+            },
+            Some(data) => {
+                let (text, fate) = data.abandon();
+                let mut mask = StreamMasker::for_command(self.masker.clone(), argv(&self.stages));
+                for line in text.lines() {
+                    piped.push(&format!("{}\n", mask.line(Stream::Out, line)));
+                }
+                notes.push(fate);
+            }
+            None => {}
+        }
+        for note in notes {
+            self.notes.push(&self.masker.text(&note));
+            self.notes.end_line();
         }
         piped.clip.close();
         self.aside.end_line();
         let mut channels = [piped, self.aside, self.notes];
+        let live = self.live.as_deref();
+        save(
+            live.filter(|_| self.is_keeper),
+            Some(status),
+            channels.each_mut(),
+        );
         let rests = match (repeats, &self.store) {
             (Some(repeats), _) => repeats,
-            (None, Some(store)) => kept_rests(store, status, &mut channels),
+            (None, Some(store)) => kept_rests(store, status, live, &mut channels),
             (None, None) => [const { Rest::Unavailable }; 3],
         };
         let part = |(Outlet { clip, .. }, rest)| Part { clip, rest };
@@ -267,51 +375,37 @@ impl Output {
             is_explained: self.is_explained && self.routing.stderr != Sink::Null && !has_filters,
         }
     }
+}
 
-    /// The commands that give the rest of stdout, of stderr and of the notes.
-    fn repeats(&self) -> [Rest; 3] {
-        let has_filters = self.stages.len() > 1;
-        let mut stages: Vec<String> = self
-            .stages
-            .iter()
-            .map(|words| quote(self.masker.argv(words)))
-            .collect();
-        let stderr = Rest::Numbered {
-            command: format!(
-                "{}{STDERR_ALONE}",
-                stages.first().map_or("", String::as_str)
-            ),
-            offset: 0,
-        };
-        if let Some(program) = stages.first_mut() {
-            program.push_str(redirections(self.routing));
-        }
-        let offset = self
-            .stages
-            .last()
-            .filter(|_| has_filters)
-            .and_then(|words| page_offset(words));
-        stages.truncate(stages.len() - usize::from(offset.is_some()));
-        let command = stages.join(" | ");
-        let stdout = if self.is_terse && !has_filters {
-            Rest::Terse { command }
-        } else {
-            Rest::Numbered {
-                command,
-                offset: offset.unwrap_or(0),
-            }
-        };
-        [stdout, stderr, Rest::Unavailable]
+/// The end of the pipe.
+fn pass(text: &str, discard: bool, diversion: &mut Option<Diversion>, piped: &mut Outlet) {
+    match diversion {
+        _ if discard => {}
+        Some(data) => data.push(text),
+        None => piped.push(text),
+    }
+}
+
+fn save(live: Option<&Live>, status: Option<i32>, outlets: [&mut Outlet; 3]) {
+    let mut spools = Vec::from_iter(outlets.into_iter().filter_map(|it| it.spool.as_mut()));
+    if let Some(Err(error)) = live.map(|live| live.save(status, &mut spools)) {
+        tracing::error!("a command's output is not kept: {error}");
     }
 }
 
 /// What is kept has been through the step's filters, so a page needs none of them. The notes follow stderr.
-fn kept_rests(store: &Store, status: i32, channels: &mut [Outlet; 3]) -> [Rest; 3] {
+fn kept_rests(
+    store: &Store,
+    status: i32,
+    live: Option<&Live>,
+    channels: &mut [Outlet; 3],
+) -> [Rest; 3] {
     let [_, stderr_lines, note_lines] = channels.each_ref().map(Outlet::kept_lines);
     let spools = channels.iter_mut().filter_map(|it| it.spool.take());
-    let draft = Arc::new(Draft::new(store, status, spools.collect()));
+    let draft = Draft::new(store, status, spools.collect());
+    let draft = Arc::new(draft.saved_as(live.map(|live| live.id.as_str())));
     let stdout_alone = match stderr_lines + note_lines {
-        0 => "",
+        0 if live.is_none() => "",
         _ => STDOUT_ALONE,
     };
     [
@@ -324,26 +418,4 @@ fn kept_rests(store: &Store, status: i32, channels: &mut [Outlet; 3]) -> [Rest; 
         redirections,
         offset,
     })
-}
-
-fn redirections(routing: Routing) -> &'static str {
-    match (routing.stdout, routing.stderr) {
-        (Sink::Null, Sink::Pipe) => STDERR_ALONE,
-        (_, Sink::Pipe) => " 2>&1",
-        (_, Sink::Null) => STDOUT_ALONE,
-        (_, Sink::Aside) => "",
-    }
-}
-
-/// The lines that a closing `sed -n 'A,Bp'` skips. The next page replaces it instead of piling on.
-fn page_offset(filter: &[String]) -> Option<usize> {
-    match filter {
-        [sed, quiet, range] if sed == "sed" && quiet == "-n" => range
-            .split([',', 'p'])
-            .next()?
-            .parse::<usize>()
-            .ok()?
-            .checked_sub(1),
-        _ => None,
-    }
 }

@@ -1,7 +1,6 @@
 //! The sandbox: one set of rules for what flags, compose files and stored containers want.
 
 mod compose;
-mod program;
 mod roots;
 mod settings;
 mod stored;
@@ -14,7 +13,7 @@ use serde::Deserialize;
 use super::Effect;
 use crate::base::{lexical, physical};
 
-pub use {compose::*, program::*, roots::Roots, settings::HOST_SETTINGS, stored::stored_wants};
+pub use {compose::*, roots::Roots, settings::HOST_SETTINGS, stored::stored_wants};
 
 /// Every container has these unless it drops them.
 const DEFAULT_CAPABILITIES: &str = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD \
@@ -82,6 +81,7 @@ pub enum Want {
     /// A file of `NAME=value` lines, in which a bare name copies the caller's variable.
     ReadEnv(PathBuf),
     Write(PathBuf),
+    Append(PathBuf),
     /// A build context or cache that is fetched with the caller's credentials.
     Remote(String),
     CallerVariable(String),
@@ -167,12 +167,13 @@ impl Site<'_> {
                     .outside(path, "reads")
                     .or_else(|| self.judge_env_file(path));
             }
-            Want::Write(path) => {
+            Want::Write(path) | Want::Append(path) => {
+                let overwrites = matches!(want, Want::Write(_));
                 return self
                     .outside(path, "writes")
                     .or_else(|| self.judge_private(path, "writes"))
                     .or_else(|| self.judge_host_setting(path))
-                    .or_else(|| self.judge_overwrite(path));
+                    .or_else(|| self.judge_overwrite(path).filter(|_| overwrites));
             }
             Want::Remote(address) => (HostPaths, format!("fetches {address}")),
             Want::CallerVariable(name) => (

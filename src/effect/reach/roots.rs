@@ -62,7 +62,7 @@ fn readings(path: &Path) -> impl Iterator<Item = Option<PathBuf>> {
     [physical(path), physical(&lexical(path))].into_iter()
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
 mod tests {
     use std::os::unix::fs::symlink;
 

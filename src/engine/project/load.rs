@@ -1,10 +1,12 @@
 //! Has compose resolve a project's files, and finds what that takes from outside the sandbox.
 
 use std::collections::BTreeSet;
+use std::path::Path;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::sources::Sources;
+use super::sources::{Sources, default_files};
 use super::{Project, warning};
 use crate::base::{Error, Json, Result, aside};
 use crate::effect::{Access, Cli, Home, Reach, Site, Want};
@@ -88,6 +90,11 @@ impl Project {
                 .extend(site.judge(&Want::CallerVariable(borrowed.join(", "))));
         }
         Ok(project)
+    }
+
+    /// The folder of the compose file that compose would find from `cwd`.
+    pub fn folder_of(cwd: &Path) -> Option<PathBuf> {
+        Some(default_files(cwd).first()?.parent()?.into())
     }
 
     /// The project that a folder belongs to.

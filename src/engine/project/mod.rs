@@ -17,7 +17,7 @@ use crate::syntax::{ComposeVerb, Flag, Invocation};
 use sources::Sources;
 pub use warning::warning;
 
-const NO_FILE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
+const NO_FILE: &str = "/dev/null";
 /// Settings in `.env` that change how compose works, and that can neither delete nor expose.
 const KEPT_SETTINGS: [&str; 5] = [
     "COMPOSE_BAKE",

@@ -16,7 +16,7 @@ use env_file::EnvFile;
 const MAX_FILES: usize = 256;
 /// The YAML parser takes quadratic time over nested brackets.
 const MAX_BRACKETS: usize = 20_000;
-const PATH_SEPARATOR: &str = if cfg!(windows) { ";" } else { ":" };
+const PATH_SEPARATOR: &str = ":";
 const NAMES: [&str; 4] = [
     "compose.yaml",
     "compose.yml",
@@ -352,7 +352,7 @@ fn local_path(name: &str, base: &Path) -> Result<PathBuf> {
     Ok(lexical(&base.join(name)))
 }
 
-fn default_files(start: &Path) -> Vec<PathBuf> {
+pub fn default_files(start: &Path) -> Vec<PathBuf> {
     let first_in = |folder: &Path, names: [&str; 4]| {
         names
             .into_iter()

@@ -63,7 +63,14 @@ pub enum Command {
         allow_host: Vec<String>,
     },
     /// Answer the requests that wait for a human. Needs a terminal
-    Approve,
+    Approve {
+        /// Show the approvals that stand, such as those given with "always"
+        #[arg(long, conflicts_with = "revoke")]
+        list: bool,
+        /// End them all, or those for these services or containers
+        #[arg(long, value_name = "NAME", num_args = 0..)]
+        revoke: Option<Vec<String>>,
+    },
     /// List what was changed or refused, and who allowed it
     Audit {
         /// Show only the last N entries

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::CommandFactory;
 
 use super::args::{Arguments, AskArguments, Command, DockerizeArguments};
-use super::{doctor, terminal};
+use super::{doctor, standing, terminal, worker};
 use crate::answer::Reply;
 use crate::base::{Error, Folders, Result, lines, one_line, plain, when, words};
 use crate::dockerize::Dockerize;
@@ -29,10 +29,13 @@ pub async fn run(arguments: Arguments) -> Result<Reply> {
     };
     let open = || Dtool::open(&settings);
     Ok(match arguments.command {
+        Command::Bash { line, .. } if worker::is_needed(&line) => worker::delegate().await?,
         Command::Bash { line, host, cwd } => {
             let (dtool, command, cwd) = (open()?, line, cwd.map(absolute).transpose()?);
             let job = (dtool.session().for_a_shell()).bash(Request { command, host, cwd });
-            until_interrupted(&dtool, async { Ok(terminal::attend(job).await) }).await?
+            let reply =
+                until_interrupted(&dtool, async { Ok(terminal::attend(job).await) }).await?;
+            worker::deliver(&dtool, reply).await
         }
         Command::Check { line } => {
             let decision = open()?.check(&line);
@@ -57,7 +60,12 @@ pub async fn run(arguments: Arguments) -> Result<Reply> {
             dtool.close().await;
             served.map(|()| done(String::new()))?
         }
-        Command::Approve => done(terminal::approve(&*open()?)?),
+        Command::Approve { list: true, .. } => done(standing::list(&open()?.gate)),
+        Command::Approve {
+            revoke: Some(names),
+            ..
+        } => done(standing::revoke(&open()?.gate, &names)?),
+        Command::Approve { .. } => done(terminal::approve(&*open()?)?),
         Command::Audit { last } => audit(last)?,
         Command::Policy => done(open()?.gate.policy.to_string()),
         Command::Doctor => doctor::doctor(&settings).await,

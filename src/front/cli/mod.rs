@@ -4,7 +4,9 @@ mod agents;
 mod args;
 mod commands;
 mod doctor;
+mod standing;
 mod terminal;
+mod worker;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -23,7 +25,12 @@ pub fn main() -> ExitCode {
         Some(word) if word == "jq-worker" => crate::text::filter::jq_worker(),
         Some(word) if word == process::GUARD => process::guard(),
         _ => {
-            let arguments = Arguments::parse();
+            let mut words = Vec::from_iter(std::env::args_os());
+            if worker::is_worker() {
+                words.drain(1..2);
+                worker::begin();
+            }
+            let arguments = Arguments::parse_from(words);
             start_logging();
             ExitCode::from(u8::try_from(print(run(arguments))).unwrap_or(1))
         }

@@ -7,10 +7,11 @@ use dialoguer::Input;
 use dialoguer::console::Term;
 
 use super::agents::agent_client;
+use super::worker;
 use crate::answer::{Event, Job, Reply};
 use crate::base::units::age;
-use crate::base::{Error, Result, one_line, prefix};
-use crate::gate::{APPROVAL_LIFE, Answer, Channel, Filed, Pending};
+use crate::base::{Error, Result, one_line, prefix, when};
+use crate::gate::{APPROVAL_LIFE, Answer, Channel, Filed, Pending, Question, always_hint};
 use crate::session::Dtool;
 
 /// Piped input is not a human, whatever it says.
@@ -20,16 +21,15 @@ fn has_terminal() -> bool {
 
 /// What was typed before a question showed is no answer to it.
 fn discard_type_ahead() {
-    #[cfg(unix)]
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
 }
 
-/// Shows a preview and asks. `None` when the terminal is gone.
+/// Shows a preview and asks. Gives `yes`, `no` or `always`, and `None` when the terminal is gone.
 ///
 /// It reads a whole line: a prompt that reads single keys takes "no way" for a yes.
-fn prompt(preview: &str, question: &str) -> Option<bool> {
-    let term = Term::stderr();
-    for line in preview.lines() {
+fn prompt(preview: &str, question: &str, always: Option<String>) -> Option<&'static str> {
+    let (term, offer) = (Term::stderr(), always.map(|hint| format!("Type {hint}.")));
+    for line in preview.lines().chain(offer.as_deref()) {
         term.write_line(&one_line(line)).ok()?;
     }
     discard_type_ahead();
@@ -38,23 +38,35 @@ fn prompt(preview: &str, question: &str) -> Option<bool> {
         .allow_empty(true)
         .interact_on(&term)
         .ok()?;
-    Some(matches!(typed.trim().to_lowercase().as_str(), "y" | "yes"))
+    Some(match typed.trim().to_lowercase().as_str() {
+        "y" | "yes" => "yes",
+        "always" if offer.is_some() => "always",
+        _ => "no",
+    })
 }
 
 /// Ready when the user or the system asks dtool to stop.
 pub async fn interrupted() {
-    #[cfg(unix)]
-    {
-        use tokio::signal::unix::{SignalKind, signal};
-        if let (Ok(mut interrupt), Ok(mut terminate), Ok(mut hangup)) = (
-            signal(SignalKind::interrupt()),
-            signal(SignalKind::terminate()),
-            signal(SignalKind::hangup()),
-        ) {
-            return tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, _ = hangup.recv() => {} };
-        }
+    match worker::is_worker() {
+        true => worker::interrupted().await,
+        false => signalled().await,
     }
-    let _ = tokio::signal::ctrl_c().await;
+}
+
+pub async fn signalled() {
+    use tokio::signal::unix::{SignalKind, signal};
+    match [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ]
+    .map(signal)
+    {
+        [Ok(mut interrupt), Ok(mut terminate), Ok(mut hangup)] => {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, _ = hangup.recv() => {} }
+        }
+        _ => drop(tokio::signal::ctrl_c().await),
+    }
 }
 
 /// Runs a job to its end for the person at the terminal, if there is one.
@@ -77,15 +89,16 @@ pub async fn attend(mut job: Job) -> Reply {
                 let _ = term.write_line(&no_prompt_under(client));
             }
             Event::Question(asking) => {
-                let preview = asking.question.preview.clone();
-                let typed = tokio::task::spawn_blocking(move || prompt(&preview, "Go ahead?"));
+                let Question { preview, always } = asking.question.clone();
+                let typed =
+                    tokio::task::spawn_blocking(move || prompt(&preview, "Go ahead?", always));
                 let typed = tokio::select! {
                     typed = typed => typed,
                     () = interrupted() => Ok(None),
                 };
-                if let Ok(Some(agreed)) = typed {
+                if let Ok(Some(text)) = typed {
                     asking.answer(Answer {
-                        text: if agreed { "yes" } else { "no" }.into(),
+                        text: text.into(),
                         via: "the user, at the terminal",
                     });
                 }
@@ -118,11 +131,12 @@ pub fn approve(dtool: &Dtool) -> Result<String> {
     for pending in requests {
         let history = history(&pending, listed.elapsed());
         let preview = format!("{}\n{history}", pending.request.preview);
-        let Some(agreed) = prompt(&preview, "Approve?") else {
+        let always = always_hint(&pending.request.offers);
+        let Some(typed) = prompt(&preview, "Approve?", always) else {
             break;
         };
         let filed = Filed::new(pending.request, &dtool.gate);
-        let outcome = settle(&filed, agreed)
+        let outcome = settle(&filed, typed)
             .map_err(|error| Error::Failed(format!("cannot record the answer: {error}")))?;
         let _ = Term::stderr().write_line(&format!("{outcome}\n"));
     }
@@ -146,14 +160,18 @@ fn history(pending: &Pending, since: Duration) -> String {
 }
 
 /// Records the answer to a waiting request, and says what follows from it.
-fn settle(filed: &Filed, agreed: bool) -> std::io::Result<String> {
-    Ok(if !agreed {
+fn settle(filed: &Filed, typed: &str) -> std::io::Result<String> {
+    Ok(if typed == "no" {
         filed.refuse()?;
         "Not approved.".into()
-    } else if filed.approve(Channel::ApproveCommand)? {
+    } else if filed.approve(Channel::ApproveCommand, typed == "always")? {
         format!(
-            "Approved. The agent may run this command once in the next {} minutes.",
-            APPROVAL_LIFE.as_secs() / 60
+            "Approved. The agent may run this command once in the next {} minutes.{}",
+            APPROVAL_LIFE.as_secs() / 60,
+            when(
+                typed == "always",
+                " `dtool approve --list` shows what now stands."
+            )
         )
     } else {
         "Not approved: this request has expired, or was answered elsewhere.".into()

@@ -25,12 +25,8 @@ pub fn is_supported(context: &Context) -> bool {
 
 /// No default, so that a client that fills in defaults approves nothing.
 pub fn form(question: &Question) -> Value {
-    let hint = match question.offers_always {
-        true => {
-            "Type yes to go ahead, or always to allow commands in this container while the server runs"
-        }
-        false => "Type yes to go ahead",
-    };
+    let always = question.always.as_ref().map(|hint| format!(", or {hint}"));
+    let hint = format!("Type yes to go ahead{}", always.unwrap_or_default());
     json!({
         "mode": "form",
         "message": format!("{}\n\n{hint}.", question.preview),

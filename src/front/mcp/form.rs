@@ -45,7 +45,7 @@ pub async fn ask(asking: Asking, reporter: &mut Reporter<'_>) -> Handled<()> {
     let mut form = Form {
         request,
         filed: asking.filed.clone(),
-        offers_always: asking.question.offers_always,
+        offers_always: asking.question.always.is_some(),
     };
     let deadline = match reporter.is_heard() {
         true => Instant::now() + PATIENCE,
@@ -122,7 +122,7 @@ impl Form {
     fn count_for_the_retry(&self, answer: &Answer, filed: &Filed) {
         if !answer.is_yes(self.offers_always) {
             filed.note_declined(answer.via);
-        } else if let Err(error) = filed.approve(Channel::Form) {
+        } else if let Err(error) = filed.approve(Channel::Form, answer.text == "always") {
             tracing::error!("a yes in the form cannot be recorded: {error}");
         }
     }

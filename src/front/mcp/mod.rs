@@ -142,7 +142,7 @@ impl Server {
                 Event::Question(_) if !elicit::is_supported(context) => {}
                 Event::Question(mut asking) if is_stateless(context) => {
                     // With no session there is nowhere to remember an `always`.
-                    asking.question.offers_always &= self.tickets.is_none();
+                    asking.question.always.take_if(|_| self.tickets.is_some());
                     return self.parked.park(job, asking, call);
                 }
                 Event::Question(asking) => Box::pin(form::ask(asking, &mut reporter)).await?,

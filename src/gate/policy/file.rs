@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Limit, Policy, Verdict};
+use super::{Limit, Policy, Rule, Verdict};
 use crate::base::suggestion;
 use crate::effect::Access;
 use crate::syntax::{FlagSpec, VERBS, Verb};
@@ -58,9 +58,10 @@ struct File {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct Verdicts {
     allow: Entries,
+    confirm_loss: Entries,
     confirm: Entries,
     deny: Entries,
 }
@@ -69,6 +70,7 @@ struct Verdicts {
 #[serde(default, deny_unknown_fields)]
 struct Exec {
     programs: Option<Entries>,
+    look: Option<bool>,
     containers: Option<Entries>,
     labels: Option<Entries>,
 }
@@ -134,6 +136,11 @@ impl Policy {
         merge(&mut self.flags, flags, ceiling.map(|it| &it.flags))?;
         merge(&mut self.access, file.access, ceiling.map(|it| &it.access))?;
         let (exec, mut most) = (file.exec, ceiling.cloned());
+        // A file that lists the programs which run unasked means those alone.
+        let look = exec.look.or(exec.programs.as_ref().map(|_| false));
+        self.exec_look = look.map_or(self.exec_look, |look| {
+            look && (ceiling.is_none() || self.exec_look)
+        });
         let given = [
             exec.programs,
             exec.containers,
@@ -196,12 +203,13 @@ impl Verdicts {
     fn resolve<K: Ord + Copy>(
         self,
         keys: fn(&str) -> Result<Vec<K>, String>,
-    ) -> Result<BTreeMap<K, Spanned<Verdict>>, Fault> {
-        let mut by_width: BTreeMap<usize, BTreeMap<K, Spanned<Verdict>>> = BTreeMap::new();
+    ) -> Result<BTreeMap<K, Spanned<Rule>>, Fault> {
+        let mut by_width: BTreeMap<usize, BTreeMap<K, Spanned<Rule>>> = BTreeMap::new();
         for (verdict, names) in [
-            (Verdict::Allow, self.allow),
-            (Verdict::Confirm, self.confirm),
-            (Verdict::Deny, self.deny),
+            (Rule::Allow, self.allow),
+            (Rule::ConfirmLoss, self.confirm_loss),
+            (Rule::Confirm, self.confirm),
+            (Rule::Deny, self.deny),
         ] {
             for name in names {
                 let text = Vec::from_iter(name.get_ref().split_whitespace()).join(" ");
@@ -257,10 +265,10 @@ fn flag_keys(entry: &str) -> Result<Vec<(&'static str, &'static str)>, String> {
     Ok(vec![(name, spec.ok_or_else(unknown)?.name())])
 }
 
-fn merge<K: Ord>(
-    current: &mut BTreeMap<K, Verdict>,
-    given: BTreeMap<K, Spanned<Verdict>>,
-    ceiling: Option<&BTreeMap<K, Verdict>>,
+fn merge<K: Ord, V: Ord + Copy + Default>(
+    current: &mut BTreeMap<K, V>,
+    given: BTreeMap<K, Spanned<V>>,
+    ceiling: Option<&BTreeMap<K, V>>,
 ) -> Result<(), Fault> {
     for (key, given) in given {
         let loosest = ceiling.map(|ceiling| ceiling.get(&key).copied().unwrap_or_default());

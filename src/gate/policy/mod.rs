@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-pub use super::judge::Decision;
+pub use super::Decision;
 pub use file::{Authority, PolicyError, READ_ONLY};
 
 use crate::base::Size;
@@ -48,13 +48,37 @@ impl TryFrom<String> for Verdict {
     }
 }
 
+/// What a policy says of a verb or a flag.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub(super) enum Rule {
+    #[default]
+    Allow,
+    /// Asks unless the plan is found to lose nothing.
+    ConfirmLoss,
+    Confirm,
+    Deny,
+}
+
+impl Rule {
+    pub(super) fn verdict(self, is_lossless: bool) -> Verdict {
+        match self {
+            Self::Allow => Verdict::Allow,
+            Self::ConfirmLoss if is_lossless => Verdict::Allow,
+            Self::ConfirmLoss | Self::Confirm => Verdict::Confirm,
+            Self::Deny => Verdict::Deny,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy {
-    verbs: BTreeMap<&'static str, Verdict>,
+    verbs: BTreeMap<&'static str, Rule>,
     /// By verb and long flag name.
-    flags: BTreeMap<(&'static str, &'static str), Verdict>,
+    flags: BTreeMap<(&'static str, &'static str), Rule>,
     access: BTreeMap<Access, Verdict>,
     exec_programs: Vec<String>,
+    pub(super) exec_look: bool,
     exec_containers: Vec<String>,
     exec_labels: Vec<String>,
     protected_containers: Vec<String>,
@@ -80,15 +104,25 @@ pub enum Limit {
 
 impl Policy {
     pub fn verb(&self, name: &str) -> Verdict {
-        self.verbs.get(name).copied().unwrap_or(Verdict::Deny)
+        self.rule(name).verdict(false)
+    }
+
+    pub(super) fn rule(&self, verb: &str) -> Rule {
+        self.verbs.get(verb).copied().unwrap_or(Rule::Deny)
+    }
+
+    /// Whether it matters to the verdict that the command loses nothing.
+    pub fn weighs(&self, command: &Invocation) -> bool {
+        let flags = self.on_flags(command).into_iter().map(|(_, rule)| rule);
+        (flags.chain([self.rule(command.verb.name())])).any(|rule| rule == Rule::ConfirmLoss)
     }
 
     pub fn on(&self, route: impl Into<Route>) -> Verdict {
         self.verb(route.into().verb().name())
     }
 
-    /// The verdicts that it has on a command's flags, with their names.
-    pub(super) fn on_flags(&self, command: &Invocation) -> Vec<(&str, Verdict)> {
+    /// The rules that it has on a command's flags, with their names.
+    pub(super) fn on_flags(&self, command: &Invocation) -> Vec<(&str, Rule)> {
         let given = self.flags.iter().filter(|((verb, flag), _)| {
             *verb == command.verb.name() && command.flags.has_named(flag)
         });

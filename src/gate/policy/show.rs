@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Policy, Verdict};
+use super::{Policy, Rule};
 
 const WIDTH: usize = 100;
 
@@ -28,6 +28,7 @@ impl fmt::Display for Policy {
         table(f, "access", &self.access)?;
         writeln!(f, "\n[exec]")?;
         list(f, "programs", &self.exec_programs)?;
+        writeln!(f, "look = {}", self.exec_look)?;
         list(f, "containers", &self.exec_containers)?;
         list(f, "labels", &self.exec_labels)?;
         writeln!(f, "\n[protect]")?;
@@ -54,13 +55,9 @@ fn table(f: &mut fmt::Formatter<'_>, name: &str, values: &impl Serialize) -> fmt
     )
 }
 
-fn verdicts(
-    f: &mut fmt::Formatter<'_>,
-    section: &str,
-    entries: &[(String, Verdict)],
-) -> fmt::Result {
+fn verdicts(f: &mut fmt::Formatter<'_>, section: &str, entries: &[(String, Rule)]) -> fmt::Result {
     writeln!(f, "\n[{section}]")?;
-    [Verdict::Allow, Verdict::Confirm, Verdict::Deny]
+    [Rule::Allow, Rule::ConfirmLoss, Rule::Confirm, Rule::Deny]
         .into_iter()
         .try_for_each(|wanted| {
             let names = entries

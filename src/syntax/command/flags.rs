@@ -11,12 +11,13 @@ pub enum Flag {
     AttachDependencies, Build, BuildArg, BuildContext, CacheFrom, CacheTo, Call, CapAdd, CgroupParent, Cgroupns,
     Check, Cidfile, Detach, Details, Device, DeviceCgroupRule, Digests, Driver, Entrypoint, Env, EnvFile, EnvFromFile,
     Environment, ExitCodeFrom, File, Filter, Follow, Force, ForceRecreate, Format, Gpus, Hash, Help, Iidfile,
-    IncludeDeps, Index, Interactive, Ipc, LabelFile, Last, Latest, MetadataFile, Mount, Name, Network, NoAttach,
+    IncludeDeps, Index, Input, Interactive, Ipc, LabelFile, Last, Latest, MetadataFile, Mount, Name, Network, NoAttach,
     NoBuild, NoDeps, NoEnvResolution, NoInterpolate, NoLogPrefix, NoNormalize, NoPathResolution, NoPrune, NoRecreate,
     NoStart, NoStream, Opt, Output, Pid, Pretty, Privileged, Profile, Progress, ProjectDirectory, ProjectName, Pull,
     Push, Quiet, Raw, RemoveOrphans, RenewAnonVolumes, Rmi, Runtime, Scale, Secret, SecurityOpt, Services, Signal,
     Since, Size, Ssh, Status, Stop, Tag, Tail, Timeout, Timestamps, Tree, Tty, Type, Until, UseApiSocket, Userns, Uts,
     Variables, Volume, VolumeDriver, Volumes, VolumesFrom, Wait, WithDependencies, Yes,
+    Workdir,
     #[strum(serialize = "no-TTY")]
     NoTty,
 }

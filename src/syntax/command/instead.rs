@@ -4,16 +4,15 @@ use super::{VERBS, Verb};
 use crate::base::{prefix, suggestion};
 
 #[rustfmt::skip]
-const WAYS: [(&str, &str); 9] = [
+const WAYS: [(&str, &str); 8] = [
     ("attach|compose attach", "use docker logs -f"),
     ("buildx du", "use docker system df -v"),
-    ("compose cp", "use docker cp with a name from docker compose ps"),
     ("compose events", "use docker events -f label=com.docker.compose.project=NAME"),
     ("compose scale", "use docker compose up -d --scale SERVICE=N"),
     ("compose volumes", "use docker volume ls"),
     ("compose wait", "use docker wait with a name from docker compose ps"),
     ("compose watch", "use docker compose up -d --build after each change"),
-    ("commit|export|import|load|login|logout|save|stack deploy|service create|service update", "the user can run it"),
+    ("login|logout|stack deploy|service create|service update", "the user can run it"),
 ];
 
 pub fn hint(typed: &str) -> String {

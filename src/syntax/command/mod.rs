@@ -128,6 +128,18 @@ impl Invocation {
         self.is(AboutVerb::Help) || self.route().is_read() && !self.flags.has(Flag::Output)
     }
 
+    /// Any other would take its input for the answer to a prompt of its own.
+    pub fn takes_input(&self) -> bool {
+        use {ImageVerb::*, RunVerb::*};
+        matches!(
+            self.route(),
+            Route::Run(Run | Exec | ComposeExec)
+                | Route::Compose(ComposeVerb::Run)
+                | Route::Lifecycle(LifecycleVerb::Start)
+                | Route::Image(Build | Import | Load)
+        )
+    }
+
     pub fn operand(&self, index: usize) -> &str {
         self.operands.get(index).map_or("", String::as_str)
     }
@@ -305,9 +317,9 @@ mod tests {
                 .contains("did you mean logs?")
         );
         for (line, hint) in [
-            ("docker compose cp db:/a .", "use docker cp"),
+            ("docker compose watch", "use docker compose up"),
             ("docker container attach db", "use docker logs"),
-            ("docker image save a", "the user can run it"),
+            ("docker login", "the user can run it"),
             ("docker node ps", "docker help"),
         ] {
             assert!(parse(line).unwrap_err().contains(hint), "{line}");

@@ -108,6 +108,7 @@ verbs! {
     }
     Adjust(AdjustVerb) {
         Copy: "cp|container cp", Changes, TWO, ["archive,a follow-link,L quiet,q"];
+        ComposeCopy: "compose cp", Changes, TWO, ["archive,a follow-link,L index="];
         Rename: "rename|container rename", Changes, TWO, [];
         Update: "update|container update", Changes, SOME, [RESOURCES];
         CreateNetwork: "network create", Creates, ONE, ["attachable aux-address= config-from= config-only driver,d= gateway= ingress internal \
@@ -121,6 +122,11 @@ verbs! {
         Pull: "pull|image pull", Changes, ONE, [TRANSFER];
         Push: "push|image push", Changes, ONE, [TRANSFER];
         Tag: "tag|image tag", Changes, TWO, [];
+        Commit: "commit|container commit", Changes, Between(1, 2), ["author,a= change,c= message,m= no-pause pause,p"];
+        Import: "import|image import", Changes, Between(1, 2), ["change,c= message,m= platform="];
+        Load: "load|image load", Changes, NONE, ["input,i= quiet,q"];
+        Save: "save|image save", Changes, SOME, ["output,o= platform="];
+        Export: "export|container export", Changes, ONE, ["output,o="];
         ComposeBuild: "compose build", Changes, ANY, ["build-arg= check memory,m= no-cache parallel progress= provenance= pull push quiet,q sbom= ssh= \
             with-dependencies"];
         ComposePull: "compose pull", Changes, ANY, ["ignore-buildable ignore-pull-failures include-deps policy= quiet,q"];

@@ -56,6 +56,7 @@ impl Builtin {
                     Piece::Text(text) => part += text,
                     Piece::Cwd => part += &cwd.to_string_lossy(),
                     Piece::Status => parts.push(std::mem::take(&mut part)),
+                    Piece::Output { .. } => {}
                 }
             }
         }
@@ -80,6 +81,7 @@ fn refusal(program: &str) -> String {
         "sudo" | "time" | "env" | "bash" | "sh" | "command" => "start the line with docker itself",
         "timeout" | "watch" => "leave it out: logs -f, events and stats end by themselves",
         "for" | "while" | "until" | "if" => "write the commands out, joined with && or ;",
+        "cat" => "here it only feeds docker, as in cat FILE | docker exec -i …",
         "export" => "pass values to a container with -e NAME=value",
         _ if program.contains('=') => {
             "leave the variable out, or pass it to a container with -e NAME=value"

@@ -1,16 +1,19 @@
 //! The accepted subset of shell syntax. No shell is ever started.
 
+mod blanks;
 mod builtin;
 mod lex;
+mod pipeline;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
+pub use blanks::Blanks;
 pub use builtin::Builtin;
-use lex::{Piece, Redirect, Token, Word};
+use lex::{Redirect, Token, Word};
+pub use pipeline::{Input, Pipeline, Redirection};
 
 use crate::syntax::Invocation;
-use crate::text::filter::Filter;
 
 pub const MAX_LINE_BYTES: usize = 64 << 10;
 pub const MAX_STEPS: usize = 32;
@@ -20,19 +23,6 @@ pub const MAX_SLEEP: Duration = Duration::from_secs(120);
 #[derive(Clone, Debug)]
 pub struct Script {
     pub steps: Vec<Pipeline>,
-}
-
-/// One program with the filters that it is piped into.
-#[derive(Clone, Debug)]
-pub struct Pipeline {
-    pub when: When,
-    pub program: Program,
-    pub routing: Routing,
-    pub filters: Vec<Filter>,
-    /// The words of the program and of each filter, to quote the step back.
-    pub stages: Vec<Vec<String>>,
-    /// The folder that the step was judged for: the line's, after each earlier `cd`.
-    pub cwd: PathBuf,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,6 +81,10 @@ impl Routing {
 struct Segment {
     words: Vec<Word>,
     routing: Routing,
+    /// The last `<` or here-document.
+    input: Option<Token>,
+    /// The last `>`, and whether it appends.
+    file: Option<(Word, bool)>,
 }
 
 impl Script {
@@ -113,23 +107,38 @@ impl Script {
             }
             steps.push(step);
         }
-        let sleep = steps
-            .iter()
-            .fold(Duration::ZERO, |sum, step| match step.program {
-                Program::Builtin(Builtin::Sleep(time)) => sum.saturating_add(time),
-                _ => sum,
-            });
+        let sleep =
+            steps
+                .iter()
+                .flat_map(Pipeline::with_sources)
+                .fold(Duration::ZERO, |sum, step| match step.program {
+                    Program::Builtin(Builtin::Sleep(time)) => sum.saturating_add(time),
+                    _ => sum,
+                });
         if sleep > MAX_SLEEP {
             return Err(format!(
                 "a line may sleep {} seconds at most",
                 MAX_SLEEP.as_secs()
             ));
         }
-        Ok(Self { steps })
+        let script = Self { steps };
+        match script.pipelines().count() > MAX_STEPS {
+            true => Err(format!("a line may hold {MAX_STEPS} commands at most")),
+            false => Ok(script),
+        }
+    }
+
+    /// Each step, after those that run first to feed it.
+    pub fn pipelines(&self) -> impl Iterator<Item = &Pipeline> {
+        self.steps.iter().flat_map(Pipeline::with_sources)
     }
 
     pub fn invocations(&self) -> impl Iterator<Item = &Invocation> {
-        self.steps.iter().filter_map(Pipeline::invocation)
+        self.pipelines().filter_map(Pipeline::invocation)
+    }
+
+    pub fn is_read(&self) -> bool {
+        self.pipelines().all(Pipeline::is_read)
     }
 }
 
@@ -140,6 +149,17 @@ fn pipelines(tokens: Vec<Token>) -> Result<Vec<(When, Vec<Segment>)>, String> {
         match token {
             Token::Word(word) => stage.words.push(word),
             Token::Redirect(redirect) => stage.routing = stage.routing.after(redirect),
+            Token::FromFile(_) | Token::Document(_) => stage.input = Some(token),
+            Token::ToFile { path, appends } => {
+                // An earlier 2>&1 means the reader, and stays so.
+                if stage.routing.stderr == Sink::Pipe {
+                    stage.routing.stderr = Sink::Aside;
+                }
+                (stage.routing.stdout, stage.file) = (Sink::Pipe, Some((path, appends)));
+            }
+            Token::Newline if stage.file.is_some() && stage.words.is_empty() => {
+                return Err("a redirection has no command".into());
+            }
             Token::Newline if stage.words.is_empty() => {}
             _ if stage.words.is_empty() => {
                 return Err("an operator has no command before it".into());
@@ -165,73 +185,6 @@ fn pipelines(tokens: Vec<Token>) -> Result<Vec<(When, Vec<Segment>)>, String> {
     } else {
         Ok(pipelines)
     }
-}
-
-impl Pipeline {
-    fn new(when: When, stages: &[Segment], cwd: &Path) -> Result<Self, String> {
-        let Some((first, piped)) = stages.split_first() else {
-            return Err("a command is missing".into());
-        };
-        if piped.len() > MAX_FILTERS {
-            return Err(format!(
-                "a command may be piped through {MAX_FILTERS} filters at most"
-            ));
-        }
-        let argv = expand(&first.words, cwd);
-        let is_echo = argv.first().is_some_and(|name| name == "echo");
-        let mut others = stages.iter().skip(usize::from(is_echo));
-        if others.any(|stage| stage.words.iter().flatten().any(|it| *it == Piece::Status)) {
-            return Err("$? works only in echo".into());
-        }
-        let program = match argv.first().map(String::as_str) {
-            Some("docker" | "docker-compose") => Program::Docker(Invocation::parse(&argv)?),
-            Some("echo") => {
-                Program::Builtin(Builtin::echo(first.words.get(1..).unwrap_or_default(), cwd))
-            }
-            _ => Program::Builtin(Builtin::parse(&argv, cwd)?),
-        };
-        if matches!(program, Program::Builtin(Builtin::Cd(_))) && !piped.is_empty() {
-            return Err("cd cannot be piped".into());
-        }
-        let filter_words: Vec<_> = piped
-            .iter()
-            .map(|stage| expand(&stage.words, cwd))
-            .collect();
-        let discard_result = piped.iter().any(|stage| stage.routing.stdout == Sink::Null);
-        Ok(Self {
-            when,
-            program,
-            routing: Routing {
-                discard_result,
-                ..first.routing
-            },
-            filters: filter_words
-                .iter()
-                .map(|words| Filter::parse(words))
-                .collect::<Result<_, _>>()?,
-            stages: [vec![argv], filter_words].concat(),
-            cwd: cwd.to_owned(),
-        })
-    }
-
-    pub fn invocation(&self) -> Option<&Invocation> {
-        match &self.program {
-            Program::Docker(invocation) => Some(invocation),
-            Program::Builtin(_) => None,
-        }
-    }
-}
-
-fn expand(words: &[Word], cwd: &Path) -> Vec<String> {
-    let text = |piece: &Piece| match piece {
-        Piece::Text(text) => text.clone(),
-        Piece::Cwd => cwd.to_string_lossy().into_owned(),
-        Piece::Status => "$?".into(),
-    };
-    words
-        .iter()
-        .map(|word| word.iter().map(text).collect())
-        .collect()
 }
 
 /// Words as a line that parses back to them. Unlike `shell_words::join`, it leaves `a=b` bare.

@@ -1,23 +1,22 @@
 //! What dtool and the docker CLI say of themselves, and kept output. None of it needs an engine.
 
+mod output;
+
 use super::shared::{Call, passthrough};
 use crate::answer::Output;
-use crate::base::{Result, aside, labelled, words};
+use crate::base::{Result, labelled, words};
 use crate::effect::Cli;
 use crate::gate::Verdict;
 use crate::syntax::{AboutVerb, Flag, Invocation, Route, VERBS, Verb};
 
 const WHY_HELP: &str = "docker why [CONTAINER|SERVICE...]: what is wrong and the evidence; with no name, all that is wrong on the host";
-const OUTPUT_HELP: &str = "docker output ID: the text and exit status of an earlier command whose answer was cut, without running it again; it takes pipes";
+const OUTPUT_HELP: &str = "docker output ID: the text and exit status of an earlier command that was cut or outlasted the wait, without running it again; it waits if that still runs, and takes pipes";
 
 pub async fn read(verb: AboutVerb, call: &Call<'_>, out: &mut Output) -> Result<i32> {
     use AboutVerb::*;
     match verb {
         Help => help(call, out).await,
-        Output => {
-            let (store, id) = (call.outputs.clone(), call.command.operand(0).to_owned());
-            Ok(out.replay(&aside(move || store.open(&id)).await??))
-        }
+        Output => output::output(call, out).await,
         Version | Contexts | Context | Buildx | Compose => {
             client(call, call.command.clone(), out).await
         }

@@ -2,29 +2,13 @@
 
 use std::path::Path;
 
-use wildmatch::WildMatch;
-
 use super::ends::Ends;
 use crate::base::{Error, Result, lexical};
-use crate::effect::{Container, Effect, HOST_SETTINGS, Plan, Want};
-use crate::syntax::Invocation;
+use crate::effect::{Container, Effect, HOST_SETTINGS, Plan, Want, is_secret_file};
+use crate::engine::project::{fits_index, replica_number};
+use crate::syntax::{AdjustVerb, Flag, Invocation};
 use crate::verbs::shared::{Call, exposure};
 
-const SECRET_FOLDERS: [&str; 2] = ["/run/secrets", "/var/run/secrets"];
-const SECRET_NAMES: [&str; 12] = [
-    ".env",
-    ".env.*",
-    ".pgpass",
-    ".netrc",
-    ".npmrc",
-    ".ssh",
-    ".aws",
-    "id_rsa",
-    "id_ecdsa",
-    "id_ed25519",
-    "*.key",
-    "*key*.pem",
-];
 /// Where a new file changes what the container's programs do.
 const SYSTEM_FOLDERS: [&str; 6] = [
     "/bin",
@@ -40,7 +24,27 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Invocation> {
     let copy = Ends::of(call.command).ok_or(Error::failed(
         "docker cp needs CONTAINER:PATH on exactly one side",
     ))?;
-    let container = call.engine.container(copy.container).await?;
+    let mut name = copy.container.to_owned();
+    if call.command.verb.is_compose() {
+        let mut replicas = call.service_containers(std::slice::from_ref(&name)).await?;
+        replicas.retain(|replica| fits_index(call.command, replica));
+        if copy.into_container && replicas.len() > 1 {
+            return Err(Error::Failed(format!(
+                "{name} has {} containers; pick one with --index",
+                replicas.len()
+            )));
+        }
+        let absent = Error::NotFound(format!(
+            "service {name} has no container; docker compose up -d makes one"
+        ));
+        name = replicas
+            .into_iter()
+            .min_by_key(replica_number)
+            .ok_or(absent)?
+            .id;
+    }
+    let container = call.engine.container(&name).await?;
+    plan.place = Some(call.place_of(&container));
     plan.containers.push(container.clone());
     exposure::stored(call, &[], plan).await?;
     let deed = if copy.into_container {
@@ -51,7 +55,9 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Invocation> {
     };
     let handles = |deed| Effect::Handles(format!("{deed} in {}", container.name()));
     plan.effects.extend(deed.map(handles));
-    let mut command = call.command.clone();
+    let mut command = Invocation::of(AdjustVerb::Copy);
+    (command.flags, command.operands) = (call.command.flags.clone(), call.command.operands.clone());
+    command.flags.remove(&[Flag::Index]);
     if let Some(end) = command.operands.get_mut(usize::from(copy.into_container)) {
         *end = format!("{}:{}", container.id, copy.inside);
     }
@@ -61,21 +67,11 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Invocation> {
 /// A file is never masked, so the agent could read the copy with a tool of its own.
 fn secret_taken(copy: Ends<'_>, container: &Container) -> Option<String> {
     let source = lexical(&Path::new("/").join(copy.inside));
-    let is_secret = |path: &Path| {
-        let is_named = |part: &str| {
-            !part.ends_with(".example")
-                && SECRET_NAMES
-                    .iter()
-                    .any(|name| WildMatch::new(name).matches(part))
-        };
-        SECRET_FOLDERS.iter().any(|folder| path.starts_with(folder))
-            || path.iter().filter_map(|part| part.to_str()).any(is_named)
-    };
     let mounts = container.mounts.iter().map(|it| Path::new(&it.destination));
     let mut taken = mounts
         .filter(|it| it.starts_with(&source))
         .chain([source.as_path()]);
-    let secret = taken.find(|path| is_secret(path))?;
+    let secret = taken.find(|path| is_secret_file(path, false))?;
     Some(format!(
         "copies out, unmasked, the secret {}",
         secret.display()

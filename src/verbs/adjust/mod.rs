@@ -25,7 +25,7 @@ pub fn wants(verb: AdjustVerb, command: &Invocation, cwd: &Path) -> Option<Want>
         .to_owned();
     let options = options(command.flags.values(Flag::Opt));
     match verb {
-        AdjustVerb::Copy => Ends::of(command).map(|ends| ends.want(cwd)),
+        AdjustVerb::Copy | AdjustVerb::ComposeCopy => Ends::of(command).map(|ends| ends.want(cwd)),
         AdjustVerb::CreateVolume => Some(Want::VolumeBacking { driver, options }),
         AdjustVerb::CreateNetwork => Some(Want::NetworkDriver(driver)),
         AdjustVerb::Connect => Some(Want::Network(command.operand(0).into())),
@@ -37,7 +37,7 @@ pub async fn plan(verb: AdjustVerb, call: &Call<'_>, plan: &mut Plan) -> Result<
     use AdjustVerb::*;
     let (mut command, first) = (call.command.clone(), call.command.operand(0));
     match verb {
-        Copy => command = copy::plan(call, plan).await?,
+        Copy | ComposeCopy => command = copy::plan(call, plan).await?,
         Connect => exposure::command(call, &[Want::Network(first.into())], plan).await?,
         Rename => {
             let container = call.engine.container(first).await?;
@@ -59,7 +59,7 @@ impl Deed for Adjusting {
         let (first, second) = (call.command.operand(0), call.command.operand(1));
         out.say(match self.0 {
             _ if transcript.was_shown => return Ok(0),
-            AdjustVerb::Copy => format!("copied to {second}"),
+            AdjustVerb::Copy | AdjustVerb::ComposeCopy => format!("copied to {second}"),
             AdjustVerb::CreateNetwork => format!("network {first} created"),
             AdjustVerb::CreateVolume => {
                 let name = transcript.last_result().unwrap_or(first);

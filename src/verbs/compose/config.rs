@@ -58,7 +58,9 @@ async fn show(call: &Call<'_>, out: &mut Output) -> Result<i32> {
             let _ = out.write(Stream::Err, &format!("{warning}\n"));
         }
         let mut masked = project.config.clone();
-        out.masker().json(&mut masked);
+        if !call.is_data {
+            out.masker().json(&mut masked);
+        }
         project.cli_on(masked, &command)
     };
     let mut take = |stream, line: &str| out.write(stream, line);

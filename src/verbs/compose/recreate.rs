@@ -1,19 +1,18 @@
 //! What `compose up` would delete on its way.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::{stranded, writers};
-use crate::base::{Error, Json, Result};
+use crate::base::{Json, Result};
 use crate::effect::{Act, Badge, Container, Effect, Loss, Plan, Summary, qualified};
 use crate::engine::project::replica_number;
 use crate::engine::{Project, Query};
 use crate::syntax::{ComposeVerb, Flag, Invocation};
 use crate::verbs::shared::containers::add_containers;
+use crate::verbs::shared::harm::has_own_files;
 use crate::verbs::shared::ledger::Claim;
-use crate::verbs::shared::weigh::changed_files;
 use crate::verbs::shared::{Call, exposure, rehearsal};
 
 const REPLACING_FLAGS: [Flag; 4] = [
@@ -82,31 +81,15 @@ pub async fn plan(
 }
 
 async fn replace(call: &Call<'_>, plan: &mut Plan, replaced: &[Container]) -> Result<()> {
-    let project = call.project().await?;
     let badges = replaced.iter().map(Badge::container);
     plan.effects.extend(badges.map(Effect::Recreates));
-    let loses_files = |container| has_own_files(call, project, container);
+    let loses_files = |container| has_own_files(call, container);
     let losses = call.engine.each(replaced, loses_files).await?;
     for (container, _) in replaced.iter().zip(losses).filter(|(_, loses)| *loses) {
         let target = Loss::container(container, Act::Follows);
         plan.lose(target.with_fact("replaced by a new container"));
     }
     stranded::plan(call, plan, replaced).await
-}
-
-/// Compose itself copies in some configs and secrets, and does so again for the replacement.
-/// Where the engine does not say, there may be files.
-async fn has_own_files(call: &Call<'_>, project: &Project, container: &Container) -> Result<bool> {
-    let service = project.service(container.config.labels.service().unwrap_or_default());
-    let copied: Vec<PathBuf> = service["configs"]
-        .items()
-        .chain(service["secrets"].items())
-        .map(|used| Path::new("/").join(used.get("target").unwrap_or(&used["source"]).text()))
-        .collect();
-    Ok(match changed_files(call.engine, container).await {
-        Ok(files) => files.iter().any(|file| !copied.contains(&file.into())),
-        Err(error) => !matches!(error, Error::NotFound(_)),
-    })
 }
 
 /// A replica beyond the number that its service is to have.

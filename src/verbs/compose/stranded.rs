@@ -7,17 +7,8 @@ use crate::effect::{Access, Container, Mount, Plan, Span, is_generated_name, sho
 use crate::engine::Project;
 use crate::syntax::Flag;
 use crate::verbs::shared::Call;
+use crate::verbs::shared::harm::is_for_data;
 use crate::verbs::shared::weigh::hold_data;
-
-/// An anonymous volume on such a folder only shields what the image installed there.
-const DEPENDENCY_FOLDERS: [&str; 6] = [
-    "node_modules",
-    ".venv",
-    "venv",
-    "__pycache__",
-    ".next",
-    ".cache",
-];
 
 #[derive(PartialEq)]
 enum Handover {
@@ -28,15 +19,6 @@ enum Handover {
     /// Something else is mounted at its path.
     Displaced,
     Dropped,
-}
-
-/// Whether a mount is a volume in which a container keeps data.
-pub fn is_for_data(mount: &Mount) -> bool {
-    let path = Path::new(&mount.destination);
-    mount.r#type == "volume"
-        && mount.writable
-        && !(is_generated_name(&mount.name)
-            && DEPENDENCY_FOLDERS.iter().any(|name| path.ends_with(name)))
 }
 
 async fn fates<'a>(

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use super::stranded;
 use crate::base::{Json, Result, cut, key};
 use crate::effect::{
-    Access, Badge, Container, Effect, Plan, Span, Volume, database_change, short_name,
+    Access, Badge, Container, Effect, ObjectKind, Plan, Span, Volume, database_change, short_name,
 };
 use crate::engine::{Project, Query};
 use crate::syntax::quote;
 use crate::verbs::shared::Call;
+use crate::verbs::shared::harm::is_for_data;
 use crate::verbs::shared::ledger::{Claim, Custody, Writer};
 use crate::verbs::shared::weigh::hold_data;
 
@@ -27,7 +28,10 @@ pub async fn plan(
     let names: BTreeSet<String> = all.iter().map(|it| it.volume.clone()).collect();
     let mut doubts = Vec::new();
     for name in names {
-        let is_new = call.new_volumes.lock().contains(&name);
+        let is_new = call
+            .line_made
+            .lock()
+            .contains(&(ObjectKind::Volume, name.clone()));
         let Some(volume) = call.engine.volume_if_any(&name).await?.filter(|_| !is_new) else {
             continue;
         };
@@ -110,7 +114,7 @@ async fn served_volumes(
         let network = project.config["networks"][key]["name"].text();
         let members = Query::all().filter("network", &network);
         for member in call.engine.containers(&members).await? {
-            let mounts = member.mounts.iter().filter(|it| stranded::is_for_data(it));
+            let mounts = member.mounts.iter().filter(|it| is_for_data(it));
             volumes.extend(mounts.map(|mount| mount.name.clone()));
         }
     }

@@ -1,5 +1,6 @@
 //! Verbs that make or move images, answered with what each name now stands for.
 
+mod archive;
 mod wants;
 
 use std::collections::BTreeSet;
@@ -19,7 +20,7 @@ use crate::gate::Clearance;
 use crate::syntax::{Flag, ImageVerb, Invocation};
 use crate::verbs::shared::{exposure, project};
 
-/// A build, a pull or a tag, with the image names that it sets.
+/// A build, a pull, a tag, a commit or an import, with the image names that it sets.
 struct Naming {
     names: Vec<String>,
     is_build: bool,
@@ -33,7 +34,23 @@ pub fn wants(verb: ImageVerb, command: &Invocation) -> Vec<Want> {
     match verb {
         ImageVerb::Build | ImageVerb::ComposeBuild => wants::of_build(command),
         ImageVerb::Push | ImageVerb::ComposePush => vec![Want::Push],
-        ImageVerb::Pull | ImageVerb::ComposePull | ImageVerb::Tag => Vec::new(),
+        ImageVerb::Save | ImageVerb::Export => Vec::from_iter(
+            command
+                .flags
+                .value(Flag::Output)
+                .map(|it| Want::Write(it.into())),
+        ),
+        ImageVerb::Load => Vec::from_iter(
+            command
+                .flags
+                .value(Flag::Input)
+                .map(|it| Want::Read(it.into())),
+        ),
+        ImageVerb::Import => match command.operand(0) {
+            address if address.contains("://") => vec![Want::Remote(address.into())],
+            file => vec![Want::Read(file.into())],
+        },
+        ImageVerb::Pull | ImageVerb::ComposePull | ImageVerb::Tag | ImageVerb::Commit => Vec::new(),
     }
 }
 
@@ -43,6 +60,9 @@ pub async fn plan(verb: ImageVerb, call: &Call<'_>, plan: &mut Plan) -> Result<W
     let names = match verb {
         Build => flags.values(Flag::Tag).map(str::to_owned).collect(),
         Pull | Push | Tag => Vec::from_iter(command.operands.last().cloned()),
+        Commit | Import => Vec::from_iter(command.operands.get(1).cloned()),
+        Save | Export => return archive::saving(verb, call, plan).await,
+        Load => return archive::loading(call, plan).await,
         ComposePull => service_images(call, "image").await?,
         ComposeBuild | ComposePush => service_images(call, "build").await?,
     };
@@ -62,9 +82,9 @@ pub async fn plan(verb: ImageVerb, call: &Call<'_>, plan: &mut Plan) -> Result<W
     }
     plan.actions.cli = call.long_cli(&command).await?;
     let is_build = matches!(verb, Build | ComposeBuild);
-    Ok(match verb {
-        Push | ComposePush => Pushing(names).into(),
-        Build | ComposeBuild | Pull | ComposePull | Tag => Work::from(Naming {
+    Ok(match matches!(verb, Push | ComposePush) {
+        true => Pushing(names).into(),
+        false => Work::from(Naming {
             names,
             is_build,
             id_file,
@@ -92,6 +112,10 @@ impl Deed for Naming {
         let id = self
             .id_file
             .and_then(|(file, _folder)| read_file(&file).ok());
+        let printed = transcript
+            .last_result()
+            .filter(|it| names.is_empty() && it.starts_with("sha256:"));
+        let id = id.or(printed.map(String::from));
         names.extend(id.map(|id| short_id(id.trim()).to_owned()));
         let after = engine.each(&names, |it| engine.image_if_any(it)).await?;
         before.resize(names.len(), None);

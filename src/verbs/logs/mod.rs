@@ -7,9 +7,10 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 
 use super::shared::Call;
+use super::shared::passthrough::docker_text;
 use super::swarm;
 use crate::answer::{Output, StreamMasker};
-use crate::base::{Error, Result, time};
+use crate::base::{Error, Result, time, when};
 use crate::engine::project::fits_index;
 use crate::engine::{LogLine, LogSource, Query, Stream};
 use crate::gate::Limit;
@@ -78,6 +79,12 @@ impl Reader<'_> {
 pub async fn read(verb: LogsVerb, call: &Call<'_>, out: &mut Output) -> Result<i32> {
     let (command, flags) = (call.command, &call.command.flags);
     let sources = sources(verb, call).await?;
+    if call.is_data {
+        let mut whole = command.clone();
+        whole.flags.remove(&[Flag::Follow]);
+        out.note(when(flags.has(Flag::Follow), "[not followed]"));
+        return docker_text(call, &whole, out).await;
+    }
     out.remask(call.engine.masker());
     let with_prefix =
         verb != LogsVerb::Container && !flags.has_any(&[Flag::NoLogPrefix, Flag::Raw]);

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use super::program;
+use super::venue::Venue;
 use crate::answer::Output;
 use crate::answer::render::container;
 use crate::base::{Error, Json, Result, time, when};
-use crate::effect::{Cli, Container, Plan};
+use crate::effect::{Cli, Container, ObjectKind, Plan};
 use crate::engine::project::{fits_index, replica_number};
 use crate::engine::{Address, Ended};
 use crate::gate::{Clearance, Cleared};
@@ -29,7 +31,17 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
         let first = replicas.into_iter().min_by_key(replica_number);
         name = first.ok_or(Error::NotFound(absent))?.id;
     }
-    let container = call.engine.container(&name).await?;
+    let (found, own) = (
+        call.engine.container(&name).await,
+        (ObjectKind::Container, name),
+    );
+    if matches!(found, Err(Error::NotFound(_))) && call.setting.follows_creation {
+        call.line_made.lock().insert(own.clone());
+    }
+    let container = found?;
+    let mut venue = Venue::of(call, &container);
+    // The line could as well have run the program as it made the container.
+    venue.place.is_at_hand |= call.line_made.lock().contains(&own);
     let mut command = Invocation::of(RunVerb::Exec);
     (command.flags, command.operands) = (typed.flags.clone(), typed.operands.clone());
     command.flags.remove(&[Flag::Index]);
@@ -37,6 +49,7 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
     plan.actions.cli = attached::cli(call, command).await?;
     plan.containers.push(container.clone());
     exposure::stored(call, &[], plan).await?;
+    Box::pin(program::examine(call, venue, plan)).await?;
     Ok(Entering(container).into())
 }
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::wants;
+use super::venue::Venue;
+use super::{program, wants};
 use crate::answer::Output;
 use crate::answer::render::container::row;
 use crate::base::{Result, time};
@@ -66,6 +67,7 @@ impl Launch {
             true => attached::cli(call, command).await?,
             false => call.long_cli(&command).await?,
         };
+        Box::pin(program::examine(call, Venue::of_new(call).await?, plan)).await?;
         Ok(Self {
             made,
             is_attached,

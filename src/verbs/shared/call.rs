@@ -1,22 +1,29 @@
 //! One docker command of a line, with all that planning it and carrying it out need.
 
 use std::collections::HashSet;
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use crate::answer::{Caller, Store};
-use crate::base::{Result, Size};
-use crate::effect::{Cli, Site, Summary};
+use crate::base::{Error, Result, Size, aside, open_file, physical, scratch_file};
+use crate::effect::{Cli, Container, Labels, ObjectKind, Place, Site, Summary};
 use crate::engine::{Engine, Project, Query};
-use crate::gate::{Limit, Policy, Setting};
-use crate::syntax::{Flag, Invocation};
+use crate::gate::{Gate, Limit, Policy, Setting};
+use crate::syntax::{Flag, Input, Invocation, Pipeline};
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
     pub command: &'a Invocation,
     pub engine: &'a Engine,
+    pub step: &'a Pipeline,
+    /// What the step's source printed.
+    pub fed: Option<&'a Arc<File>>,
+    pub gate: &'a Gate,
     pub policy: &'a Policy,
     pub site: Site<'a>,
     pub caller: &'a Caller,
@@ -27,10 +34,12 @@ pub struct Call<'a> {
     /// This command's share of the answer.
     pub budget: Size,
     pub is_piped: bool,
+    /// Its output goes, unmasked, to a file or to another command.
+    pub is_data: bool,
     /// An earlier step of the line may stop or remove containers that run now.
     pub follows_stop: bool,
-    /// Volumes that did not exist when the line was first planned, and so hold only what the line puts there.
-    pub new_volumes: &'a Mutex<HashSet<String>>,
+    /// Volumes and containers that did not exist when the line was first planned, and so hold only what the line puts there.
+    pub line_made: &'a Mutex<HashSet<(ObjectKind, String)>>,
     pub project: &'a OnceCell<Project>,
 }
 
@@ -72,12 +81,79 @@ impl Call<'_> {
 
     /// The CLI call that runs `command`.
     pub async fn cli(&self, command: &Invocation) -> Result<Cli> {
-        Ok(match command.verb.has_project() {
-            true => Cli {
-                cwd: self.site.cwd.into(),
-                ..self.project().await?.cli(command)
-            },
+        let mut cli = match command.verb.has_project() {
+            true => self.project().await?.cli(command),
             false => Cli::new(command.clone(), self.site.cwd),
-        })
+        };
+        cli.cwd = self.site.cwd.into();
+        if command.takes_input() {
+            cli.input = self.input().await?;
+        }
+        // Then compose cannot get its configuration there too.
+        if cli.input.is_some() && command.verb.has_project() {
+            let mut file = tempfile::NamedTempFile::new().map_err(Error::failed)?;
+            (file.write_all(cli.stdin.as_bytes())).map_err(Error::failed)?;
+            (cli.command.compose).set(Flag::File, file.path().to_string_lossy());
+            cli.loan = Some(file.into_temp_path().into());
+        }
+        Ok(cli)
     }
+
+    /// Opened once for a plan, so that the file which is judged is the one that is sent.
+    pub async fn input(&self) -> Result<Option<Arc<File>>> {
+        let (text, files) = match &self.step.input {
+            None => return Ok(None),
+            Some(Input::Piped(_)) => return Ok(self.fed.cloned()),
+            Some(Input::Text(text)) => (text.clone(), Vec::new()),
+            Some(Input::Files(paths)) => (
+                String::new(),
+                paths.iter().map(|it| open(it)).collect::<Result<_>>()?,
+            ),
+        };
+        let files = match <[File; 1]>::try_from(files) {
+            Ok([file]) => return Ok(Some(file.into())),
+            Err(files) => files,
+        };
+        let mut whole = scratch_file(self.state).map_err(Error::failed)?;
+        let join = move || {
+            whole.write_all(text.as_bytes())?;
+            (files.into_iter())
+                .try_for_each(|mut file| std::io::copy(&mut file, &mut whole).map(drop))?;
+            std::io::Result::Ok(Some(whole.into()))
+        };
+        aside(join).await?.map_err(Error::failed)
+    }
+
+    /// Whether a compose project in this folder is the one that the user is working in.
+    pub fn is_at_hand(&self, folder: &Path) -> bool {
+        let (cwd, roots) = (physical(self.site.cwd).unwrap_or_default(), self.site.roots);
+        let is_read_here = self
+            .project
+            .get()
+            .is_some_and(|it| !it.config.is_null() && it.home().folder == folder);
+        is_read_here && roots.holds(folder)
+            || roots.holds(&cwd)
+                && (folder.starts_with(&cwd)
+                    || Project::folder_of(&cwd).is_some_and(|it| it == folder))
+    }
+
+    pub fn place_of(&self, container: &Container) -> Place {
+        let labels = &container.config.labels;
+        match (labels.folder(), labels.project(), labels.service()) {
+            (Some(folder), Some(project), Some(service)) => {
+                Place::service(&folder, project, service, self.is_at_hand(&folder))
+            }
+            _ => {
+                let is_at_hand = labels
+                    .get(Labels::APP)
+                    .is_some_and(|it| self.is_at_hand(it.as_ref()));
+                Place::other("container", &container.id, container.name(), is_at_hand)
+            }
+        }
+    }
+}
+
+pub fn open(path: &Path) -> Result<File> {
+    open_file(path)
+        .map_err(|error| Error::Failed(format!("cannot read {}: {error}", path.display())))
 }

@@ -2,7 +2,7 @@
 
 use super::Call;
 use crate::base::Result;
-use crate::effect::{Access, Badge, Container, Plan, Reach, Span, Want, stored_wants};
+use crate::effect::{Access, Badge, Container, ObjectKind, Plan, Reach, Span, Want, stored_wants};
 
 /// Judges wants by the one set of rules, asking the engine about volumes and networks.
 /// Volumes that the line makes are the command's to write.
@@ -12,12 +12,12 @@ pub async fn reaches(call: &Call<'_>, wants: &[Want]) -> Result<Vec<Reach>> {
         match want {
             Want::Volume { name, writable } => {
                 let volume = call.engine.volume_if_any(name).await?;
-                let mut new = call.new_volumes.lock();
+                let (mut new, own) = (call.line_made.lock(), (ObjectKind::Volume, name.clone()));
                 let Some(volume) = volume else {
-                    new.insert(name.clone());
+                    new.insert(own);
                     continue;
                 };
-                if *writable && !new.contains(name) {
+                if *writable && !new.contains(&own) {
                     let kind = match call.policy.protects(&Badge::volume(&volume)) {
                         true => "protected",
                         false => "existing",

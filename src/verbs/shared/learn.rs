@@ -7,21 +7,29 @@ use crate::base::{Result, aside, read_file};
 use crate::effect::{ObjectKind, field, fields};
 use crate::engine::{Engine, Project};
 use crate::syntax::{
-    AdjustVerb, ComposeVerb, Flag, Flags, ImageVerb, Invocation, LookVerb, Nature, Route, RunVerb,
-    Script,
+    AdjustVerb, ComposeVerb, Flag, Flags, ImageVerb, Input, Invocation, LookVerb, Nature, Route,
+    RunVerb, Script,
 };
 use crate::text::mask::Secrets;
 
 /// Before the line is planned, and so before its preview and its audit entries.
 pub async fn from_line(engine: &Engine, script: &Script) {
-    let stages = script.steps.iter().flat_map(|step| &step.stages);
+    let stages = script.pipelines().flat_map(|step| &step.stages);
     engine.learn(|secrets| stages.for_each(|argv| secrets.learn_argv(argv)));
-    for step in &script.steps {
+    for step in script.pipelines() {
+        if let Some(Input::Text(text)) = &step.input {
+            engine.learn(|secrets| secrets.learn_text(text));
+        }
         let Some(command) = step.invocation() else {
             continue;
         };
         engine.learn(|secrets| given_names(command).for_each(|name| secrets.learn_name(name)));
-        if command.verb.has_project() || !shows_only_names(command, !step.filters.is_empty()) {
+        if command.verb.has_project()
+            || !shows_only_names(
+                command,
+                !step.filters.is_empty() || script.pipelines().count() > script.steps.len(),
+            )
+        {
             let (command, cwd) = (command.clone(), step.cwd.clone());
             from_files(engine, move || secrets_of(&command, &cwd)).await;
         }
@@ -107,7 +115,7 @@ fn given_names(command: &Invocation) -> impl Iterator<Item = &str> {
     let makes_operand = matches!(
         command.route(),
         Route::Adjust(CreateNetwork | CreateVolume | Rename)
-            | Route::Image(Pull | ComposePull | Tag)
+            | Route::Image(Pull | ComposePull | Tag | Commit | Import)
     );
     let operands = command.operands.iter().filter(move |_| makes_operand);
     let flags = command.flags.texts().chain(command.compose.texts());

@@ -6,6 +6,7 @@ mod census;
 pub mod containers;
 pub mod diagnosis;
 pub mod exposure;
+pub mod harm;
 mod layers;
 pub mod learn;
 pub mod ledger;
@@ -18,4 +19,9 @@ pub mod watch;
 pub mod weigh;
 mod work;
 
-pub use {call::Call, census::census, transcript::Transcript, work::*};
+pub use {
+    call::{Call, open},
+    census::census,
+    transcript::Transcript,
+    work::*,
+};

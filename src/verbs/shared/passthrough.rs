@@ -6,7 +6,7 @@ use super::Call;
 use super::transcript::{INTERRUPTED, interruption};
 use crate::answer::Output;
 use crate::base::{Result, words};
-use crate::engine::Ended;
+use crate::engine::{Audience, Ended};
 use crate::gate::Limit;
 use crate::syntax::Invocation;
 
@@ -21,12 +21,16 @@ pub fn status(ended: Ended, out: &mut Output) -> i32 {
     }
 }
 
-/// The CLI renders it from masked data, so every template means just what it means in docker.
+/// For a reader, the CLI renders it from masked data, so every template means just what it means in docker.
 pub async fn docker_text(call: &Call<'_>, command: &Invocation, out: &mut Output) -> Result<i32> {
     let mut cli = call.cli(command).await?;
-    cli.deadline += call.policy.time(Limit::FollowSeconds);
+    let (audience, more_time) = match call.is_data {
+        true => (Audience::Program(out.direct()), Limit::WorkSeconds),
+        false => (Audience::Reader, Limit::FollowSeconds),
+    };
+    cli.deadline += call.policy.time(more_time);
     let mut take = |stream, line: &str| out.write(stream, line);
-    let ended = call.engine.read_with_cli(&cli, &mut take).await?;
+    let ended = call.engine.read_with_cli(&cli, audience, &mut take).await?;
     Ok(status(ended, out))
 }
 
@@ -54,6 +58,9 @@ pub async fn table(call: &Call<'_>, out: &mut Output) -> Result<i32> {
         line => out.write(stream, &(line + "\n")),
     };
     let cli = call.cli(call.command).await?;
-    let ended = call.engine.read_with_cli(&cli, &mut squeeze).await?;
+    let ended = call
+        .engine
+        .read_with_cli(&cli, Audience::Reader, &mut squeeze)
+        .await?;
     Ok(status(ended, out))
 }

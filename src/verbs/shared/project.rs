@@ -25,13 +25,16 @@ pub fn source_wants(command: &Invocation) -> impl Iterator<Item = Want> {
 /// What reading the project's files takes. A yes holds until the resolved configuration changes.
 pub async fn files(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     let (project, route) = (call.project().await?, call.command.route());
-    plan.basis = key(&project.config);
+    let span = Span::Kept(key(&project.config));
     // These use only the names of the project and its services, so what they read cannot show.
-    let only_names = matches!(route, Route::Look(_) | Route::Logs(_) | Route::Run(_));
+    let only_names = matches!(
+        route,
+        Route::Look(_) | Route::Logs(_) | Route::Run(_) | Route::Adjust(_)
+    );
     let typed = Vec::from_iter(source_wants(call.command).filter_map(|it| call.site.judge(&it)));
     let counts = |reach: &&Reach| !(only_names || route.is_removal()) || typed.contains(reach);
     for reach in project.reaches.iter().filter(counts).cloned() {
-        (plan.effects).push(reach.by("it", Span::Kept(plan.basis.clone())));
+        (plan.effects).push(reach.by("it", span.clone()));
     }
     let has_provider =
         |service: &Value| service.get("provider").or(service.get("models")).is_some();
@@ -55,7 +58,7 @@ pub async fn services(
     let project = call.project().await?;
     for name in project.select(call.command.services(), true)? {
         for reach in reaches(call, &wants(project, &name)).await? {
-            let span = Span::Kept(plan.basis.clone());
+            let span = Span::Kept(key(&project.config));
             plan.effects
                 .push(reach.by(&format!("service {name}"), span));
         }

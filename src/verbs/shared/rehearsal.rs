@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Call;
 use crate::base::Result;
 use crate::effect::Summary;
-use crate::engine::{Ended, Project};
+use crate::engine::{Audience, Ended, Project};
 use crate::syntax::{ComposeVerb, Flag};
 
 /// The services of `containers` that are not proved to match their configuration and image.
@@ -73,7 +73,10 @@ async fn rehearse(
         ControlFlow::Continue(())
     };
     let cli = project.cli_on(narrowed(project, services), &rehearsal);
-    let ended = call.engine.read_with_cli(&cli, &mut take).await?;
+    let ended = call
+        .engine
+        .read_with_cli(&cli, Audience::Reader, &mut take)
+        .await?;
     Ok((ended != Ended::Exited(0)).then_some(words))
 }
 

@@ -23,7 +23,10 @@ const LOOKS_AT_ONCE: usize = 16;
 const MARKERS: [&str; 5] = ["pid", "lock", "lck", "sock", "pidfile"];
 const MARKER_BYTES: u64 = 100;
 const SCRATCH_FOLDERS: [&str; 4] = ["/run", "/var/run", "/var/lock", "/var/cache"];
-const SCRATCH_NAMES: [&str; 5] = [
+const SCRATCH_NAMES: [&str; 8] = [
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
     "__pycache__",
     ".cache",
     ".npm",

@@ -97,7 +97,7 @@ fn run_asks_and_then_gives_only_the_programs_output() {
         "Dockerfile",
         format!("FROM {BUSYBOX}\nCOPY compose.yaml /\n"),
     );
-    let line = "docker compose run --rm job sh -c 'echo $PRICE; echo b >&2'";
+    let line = "docker compose run --rm job sh -c 'echo $PRICE | tee /tmp/price; echo b >&2'";
     assert_eq!(approved(&mut mcp, line).text.trim(), "5$\nb");
     assert!(is_running(&case, &replica(&case, "db")));
 

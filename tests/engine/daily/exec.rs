@@ -1,9 +1,7 @@
 //! `exec`: what runs at once, what asks, and what comes back.
 
-use serde_json::json;
-
-use super::{allow_exec, approved, asks, unasked};
-use crate::support::{Lab, accept};
+use super::{allow_exec, always, approved, asks, unasked};
+use crate::support::Lab;
 
 #[test]
 fn programs_that_only_look_run_at_once_and_others_ask_until_always() {
@@ -22,21 +20,17 @@ fn programs_that_only_look_run_at_once_and_others_ask_until_always() {
         "can read or change",
     );
 
-    let read = format!("docker exec {web} cat /etc/hosts");
-    approved(&mut mcp, &read).assert_has("localhost");
-    let always = mcp.bash_answering(&read, |_| accept(json!({"confirm": "always"})));
-    assert_eq!(
-        always.assert_ok().questions.len(),
-        1,
-        "a plain yes holds once"
-    );
+    let read = format!("docker exec {web} rev /etc/hosts");
+    approved(&mut mcp, &read).assert_has("tsohlacol");
+    // A plain yes holds once.
+    always(&mut mcp, &read);
     unasked(&mut mcp, &format!("docker exec {web} touch /made"));
     asks(&mut mcp, &format!("docker exec {db} touch /made"), "touch");
-    asks(&mut case.mcp(), &read, "cat");
+    unasked(&mut case.mcp(), &read);
 
     case.docker(&format!("rm -f {web}"));
     case.container("web", "--network none", "sleep 600");
-    asks(&mut mcp, &read, "cat");
+    asks(&mut mcp, &read, "rev");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A deadline, a cancellation or a departing client ends the docker CLI, and the answer says what is left.
+//! After a deadline, a cancellation or a client's departure, the answer says what is left, and no docker CLI stays for good.
 
 use std::fs;
 
@@ -38,8 +38,10 @@ fn a_run_that_never_stops_printing_is_left_at_the_deadline() {
         .assert_has("after 2s")
         .assert_has(&format!("{web} keeps running"));
     assert!(answer.text.len() <= 8192 && !answer.progress.is_empty());
-    assert_no_child_is_left(&case);
     unasked(&mut mcp, &format!("docker exec {web} true"));
+    mcp.disconnect();
+    assert_no_child_is_left(&case);
+    assert!(is_running(&case, &web));
 }
 
 #[test]
@@ -63,6 +65,7 @@ fn an_exec_is_left_at_the_deadline_with_its_true_state() {
             .len()
             <= 8192
     );
+    mcp.disconnect();
     assert_no_child_is_left(&case);
 }
 
@@ -185,6 +188,8 @@ fn a_build_does_not_count_against_the_wait_for_a_program() {
     );
     let reply = case.bash("docker compose run job sleep 600");
     reply.assert_status(124).assert_has("-job-run-");
+    // The keeping ends with the program.
+    case.docker("compose down -t0 --remove-orphans");
     assert_no_child_is_left(&case);
 }
 

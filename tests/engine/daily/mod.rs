@@ -3,17 +3,26 @@
 mod build;
 mod compose;
 mod containers;
+mod databases;
+mod day;
 mod exec;
+mod files;
 mod frozen;
 mod hidden_losses;
 mod interruptions;
+mod long_jobs;
+mod looking;
+mod lossless;
 mod orphans;
 mod owners;
 mod sandbox;
 mod shell;
+mod standing;
 mod true_answers;
 
-use crate::support::{Answer, BUSYBOX, Case, Mcp, yes};
+use serde_json::json;
+
+use crate::support::{Answer, BUSYBOX, Case, Mcp, accept, yes};
 
 /// A service that stays up, and that stops at once when told to.
 const IDLE: &str = "image: 'lab/busybox:1', command: sleep 600, init: true";
@@ -48,6 +57,15 @@ fn asks(mcp: &mut Mcp, line: &str, reason: &str) {
 #[track_caller]
 fn approved(mcp: &mut Mcp, line: &str) -> Answer {
     let answer = mcp.bash_answering(line, |_| yes());
+    assert_eq!(answer.questions.len(), 1, "{line}: {}", answer.text);
+    answer.assert_ok();
+    answer
+}
+
+/// Answers `always` to a line that must ask once and then succeed.
+#[track_caller]
+fn always(mcp: &mut Mcp, line: &str) -> Answer {
+    let answer = mcp.bash_answering(line, |_| accept(json!({"confirm": "always"})));
     assert_eq!(answer.questions.len(), 1, "{line}: {}", answer.text);
     answer.assert_ok();
     answer

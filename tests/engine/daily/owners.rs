@@ -65,12 +65,12 @@ fn a_database_is_neither_left_behind_nor_erased_unasked() {
     asks(
         &mut mcp,
         &format!("{run} psql -h db -c 'drop table users'"),
-        "psql can change",
+        "psql destroys data: drop table users",
     );
     asks(
         &mut mcp,
         &format!("{run} sh -c 'cat /x.sql | psql -h db'"),
-        "psql can change",
+        "cannot read first",
     );
     let image = case.name("client");
     case.docker(&format!(
@@ -79,7 +79,7 @@ fn a_database_is_neither_left_behind_nor_erased_unasked() {
     asks(
         &mut mcp,
         &format!("docker run --rm {image} -h db"),
-        "psql can change",
+        "psql can read or change",
     );
     unasked(&mut mcp, &format!("{run} pg_isready -h db")).assert_has("accepting");
 
@@ -98,7 +98,7 @@ fn a_volume_gets_a_new_writer_only_after_a_yes_which_outlasts_dtool() {
     write_services(&case, &[("db", &db)], rest);
     // What the plain CLI started is known from its containers.
     case.docker("compose up -d");
-    approved(&mut case.mcp(), "docker compose down");
+    unasked(&mut case.mcp(), "docker compose down");
     unasked(&mut case.mcp(), UP);
     case.docker("compose down");
     write_services(&case, &[("db", &format!("{db}, environment: [A=1]"))], rest);

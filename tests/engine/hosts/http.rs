@@ -273,7 +273,7 @@ fn always_holds_only_for_the_client_that_said_it() {
     let case = Lab::shared().case();
     let web = case.container("web", "", "sleep 600");
     let server = Server::start(&case, &[]);
-    let exec = json!({"command": format!("docker exec {web} cat /dev/null")});
+    let exec = json!({"command": format!("docker exec {web} touch /tmp/made")});
     let always = json!({"action": "accept", "content": {"confirm": "always"}});
     let step = json!({"tool": "docker_bash", "arguments": exec, "answers": [always]});
 

@@ -1,5 +1,6 @@
 //! Commands whose answer is a program's own output. None of them can hang the caller.
 
+mod keeper;
 mod screen;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -16,9 +17,10 @@ use crate::gate::{Cleared, Limit};
 use crate::syntax::{Flag, Invocation, RunVerb};
 use screen::Screen;
 
-/// There is no terminal to give, and no input.
+/// There is no terminal to give, and no input but the line's own.
 const TERMINAL_FLAGS: [Flag; 3] = [Flag::Tty, Flag::Interactive, Flag::NoTty];
 const SHELLS: [&str; 4] = ["sh", "bash", "ash", "zsh"];
+const HELD: &str = "[dtool held this call to reading. To let it write, which asks the user, put it between BEGIN; and COMMIT;]";
 const POLL: Duration = Duration::from_millis(250);
 
 /// When the wait for a program starts. A pull or a build before that has the time of any long work.
@@ -34,6 +36,10 @@ pub enum Begins<'a> {
 pub async fn cli(call: &Call<'_>, mut command: Invocation) -> Result<Option<Cli>> {
     command.flags.remove(&TERMINAL_FLAGS);
     let mut cli = call.cli(&command).await?;
+    // Without it docker would drop the input, and the program would succeed at nothing.
+    if cli.input.is_some() && !command.verb.is_compose() {
+        cli.command.flags.switch(Flag::Interactive);
+    }
     cli.deadline = call.policy.time(Limit::WaitSeconds) + call.policy.time(Limit::WorkSeconds);
     Ok(Some(cli))
 }
@@ -48,7 +54,11 @@ pub async fn attach(
     learn_variables(call).await;
     out.remask(call.engine.masker());
     let patience = call.policy.time(Limit::WaitSeconds);
-    let mut screen = Screen::new(&cli.command, call.is_piped);
+    out.expect_a_program();
+    let (mut screen, direct) = (Screen::new(&cli.command, call.is_piped), out.direct());
+    let (has_input, is_direct, is_held) = (cli.input.is_some(), direct.is_some(), cli.is_held);
+    // The next command needs all of this one's output, and so waits as for any long work.
+    let feeds = call.is_data && call.step.file.is_none();
     let (lines, has_begun) = (
         AtomicUsize::new(0),
         AtomicBool::new(matches!(begins, Begins::AtOnce)),
@@ -59,7 +69,6 @@ pub async fn attach(
         has_begun.fetch_or(screen.lines > 0 || screen.is_attached, Relaxed);
         flow
     };
-    let stop = call.caller.cancel.child_token();
     let clock = async {
         while !has_begun.load(Relaxed) {
             tokio::time::sleep(POLL).await;
@@ -68,23 +77,29 @@ pub async fn attach(
                 has_begun.fetch_or(!matches!(find(call, made).await, Ok(None)), Relaxed);
             }
         }
+        if feeds {
+            std::future::pending::<()>().await;
+        }
         tokio::time::sleep(patience).await;
-        stop.cancel();
-        std::future::pending().await
     };
     let latest = || match has_begun.load(Relaxed) {
         true => format!("running, {} lines so far", lines.load(Relaxed)),
         false => "preparing the container".into(),
     };
-    let running = call.engine.change_with_cli(cli, &stop, &mut take);
+    let mut docker = call.engine.start(cli, direct).await?;
+    let running = docker.follow(&call.caller.cancel, &mut take);
     let ended = tokio::select! {
         ended = with_progress(call.caller, latest, running) => ended?,
-        never = clock => never,
+        () = clock => {
+            keeper::keep(call, docker, screen, out);
+            return Ok(Ended::TimedOut(patience));
+        }
     };
     screen.flush(out);
     match ended {
-        Ended::Cancelled if !call.caller.cancel.is_cancelled() => return Ok(Ended::TimedOut(patience)),
-        Ended::Exited(0) if wants_a_prompt(call.command) && screen.lines == 0 => out.note(
+        Ended::Exited(_) if screen.met_hold && is_held => out.note(HELD),
+        _ if has_input || is_direct => {}
+Ended::Exited(0) if wants_a_prompt(call.command) && screen.lines == 0 => out.note(
             "there is no terminal or input here, so it ended at once; give the command itself, as in sh -c 'ls /'",
         ),
         _ => {}

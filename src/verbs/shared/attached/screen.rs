@@ -12,6 +12,11 @@ use crate::syntax::{ComposeVerb, Invocation};
 use crate::text::mask::LineMasker;
 use crate::verbs::shared::transcript::{is_build_progress, is_chatter, is_progress};
 
+const REFUSED_WRITES: [&str; 3] = [
+    "read-only transaction",
+    "READ ONLY transaction",
+    "readonly database",
+];
 const MAX_BUILD_LINES: usize = 50_000;
 const MAX_BUILD_LINE_BYTES: usize = 1000;
 
@@ -37,6 +42,8 @@ pub struct Screen {
     /// The engine's refusal to run the program.
     pub complaint: String,
     binary_bytes: usize,
+    /// A database has refused to write.
+    pub met_hold: bool,
 }
 
 impl Screen {
@@ -53,6 +60,7 @@ impl Screen {
     pub fn take(&mut self, stream: Stream, line: &str, out: &mut Output) -> ControlFlow<()> {
         let is_dockers = self.is_dockers(stream, line, out);
         self.lines += usize::from(!is_dockers);
+        self.met_hold |= REFUSED_WRITES.iter().any(|words| line.contains(words));
         if !is_dockers && !self.spoken.contains(&stream) {
             self.spoken.push(stream);
         }

@@ -40,7 +40,7 @@ pub struct Transcript {
 
 impl Transcript {
     pub async fn of(call: &Call<'_>, clearance: &mut Clearance, out: &mut Output) -> Result<Self> {
-        let cli = clearance.cli()?;
+        let (cli, direct) = (clearance.cli()?, out.direct());
         let was_shown =
             call.wants_docker_text() || call.command.flags.has_any(&[Flag::Check, Flag::Call]);
         let (mut lines, mut mask) = (VecDeque::new(), LineMasker::new(out.masker()));
@@ -64,7 +64,8 @@ impl Transcript {
             lines.push_back((stream, text));
             ControlFlow::Continue(())
         };
-        let running = (call.engine).change_with_cli(cli, &call.caller.cancel, &mut take);
+        let mut docker = call.engine.start(cli, direct).await?;
+        let running = docker.follow(&call.caller.cancel, &mut take);
         let ended = with_progress(call.caller, || latest.borrow().clone(), running).await?;
         Ok(Self {
             lines,

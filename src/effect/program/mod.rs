@@ -1,0 +1,274 @@
+//! What a program in a container is about to do, from its words, its input and the container.
+//! Whatever is not proved to only look counts as a change.
+
+mod database;
+mod destructive;
+mod looking;
+mod loose;
+mod options;
+mod probes;
+mod script;
+mod secrets;
+mod sql;
+#[cfg(test)]
+mod tests;
+mod wrappers;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Cursor, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use loose::{database_change, erases};
+pub use secrets::is_secret_file;
+
+use crate::base::{cut, lexical};
+use crate::text::mask::Masker;
+
+/// A longer script is searched for what destroys, and never taken for a look.
+const MAX_SCRIPT_BYTES: usize = 256 << 10;
+/// In scripts, their scripts, and the turns of their loops together.
+const MAX_COMMANDS: usize = 4096;
+const MAX_NESTING: usize = 8;
+const STATEMENTS_SHOWN: usize = 3;
+
+/// From the least to the most that can be lost.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Aim {
+    #[default]
+    Looks,
+    /// Looks, at a host that is no peer.
+    Dials(String),
+    ReadsSecret(String),
+    Changes,
+    /// Gives a database this script, which could not be read first.
+    Unseen(String),
+    /// Holds the statements.
+    Destroys(String),
+}
+
+/// What is on a program's stdin.
+#[derive(Clone, Debug, Default)]
+pub enum Feed {
+    #[default]
+    Nothing,
+    Text(String),
+    File(Arc<File>),
+    /// A path in the container.
+    Inside(String),
+    Unknown,
+}
+
+/// A container, as far as it is known.
+#[derive(Clone, Default)]
+pub struct Interior {
+    /// False where only the command's text is known. The engine may then show more.
+    pub is_known: bool,
+    pub variables: BTreeMap<String, String>,
+    /// The names of those that the command itself sets.
+    pub given: Vec<String>,
+    pub workdir: String,
+    /// Where volumes and folders of the host are mounted writable.
+    pub mounts: Vec<String>,
+    pub secrets: Vec<String>,
+    /// The names and addresses of the containers on its networks.
+    pub peers: Vec<String>,
+    /// The scripts that were asked for. `None` for one that cannot be had.
+    pub files: HashMap<String, Option<Arc<File>>>,
+    pub feed: Feed,
+    /// The output goes to a file as it is.
+    pub is_unmasked: bool,
+    pub masker: Arc<Masker>,
+}
+
+#[derive(Debug)]
+pub struct Examined {
+    pub aim: Aim,
+    /// The words, changed so that the database itself holds the call to reading.
+    pub held: Option<Vec<String>>,
+    pub calls_database: bool,
+    /// Scripts in the container that would settle more.
+    pub wanted: Vec<String>,
+}
+
+/// What holds a call to reading, by the index of a word.
+#[derive(Clone, Debug, PartialEq)]
+enum Edit {
+    After(usize, Vec<String>),
+    Replace(usize, String),
+}
+
+struct Examiner<'a> {
+    interior: &'a Interior,
+    variables: BTreeMap<String, String>,
+    workdir: PathBuf,
+    aim: Aim,
+    statements: Vec<String>,
+    more_statements: usize,
+    calls_database: bool,
+    wanted: Vec<String>,
+    commands: usize,
+    nesting: usize,
+    /// Together, these could take a secret apart, so that masking misses it.
+    shows_environment: bool,
+    reshapes: bool,
+}
+
+pub fn examine(argv: &[String], interior: &Interior) -> Examined {
+    let mut it = Examiner {
+        interior,
+        variables: interior.variables.clone(),
+        workdir: Path::new("/").join(&interior.workdir),
+        aim: Aim::Looks,
+        statements: Vec::new(),
+        more_statements: 0,
+        calls_database: false,
+        wanted: Vec::new(),
+        commands: 0,
+        nesting: 0,
+        shows_environment: false,
+        reshapes: false,
+    };
+    interior.given.iter().for_each(|name| it.set_for_one(name));
+    let edits = it.program(argv, &interior.feed);
+    if it.shows_environment && it.reshapes {
+        it.raise(Aim::ReadsSecret(
+            "the environment, in pieces that cannot be masked".into(),
+        ));
+    }
+    if !it.statements.is_empty() {
+        let more = (it.more_statements > 0).then(|| format!("and {} more", it.more_statements));
+        it.statements.extend(more);
+        it.aim = Aim::Destroys(it.statements.join("; "));
+    }
+    let mut words = Vec::from_iter(argv.iter().map(|word| vec![word.clone()]));
+    let is_held = !edits.is_empty() && it.aim < Aim::Changes;
+    for edit in edits {
+        match edit {
+            Edit::After(at, more) if let Some(word) = words.get_mut(at) => word.extend(more),
+            Edit::Replace(at, new) if let Some(word) = words.get_mut(at) => *word = vec![new],
+            Edit::After(..) | Edit::Replace(..) => it.aim = it.aim.max(Aim::Changes),
+        }
+    }
+    Examined {
+        aim: it.aim,
+        held: is_held.then(|| words.concat()),
+        calls_database: it.calls_database || database_change(argv).is_some(),
+        wanted: it.wanted,
+    }
+}
+
+/// Whether this is a program whose arguments dtool understands.
+pub fn is_understood(program: &str) -> bool {
+    let name = plain_name(program).unwrap_or_default();
+    wrappers::is_wrapper(name) || database::is_client(name) || probes::is_runtime(name)
+}
+
+/// `None` for a program outside the system's folders, which could be anything.
+fn plain_name(program: &str) -> Option<&str> {
+    let Some((folder, name)) = program.rsplit_once('/') else {
+        return Some(program);
+    };
+    let is_system = ["/bin", "/sbin"].contains(&folder)
+        || folder.starts_with("/usr/") && folder.ends_with("bin") && !folder.contains("..");
+    is_system.then_some(name)
+}
+
+impl Examiner<'_> {
+    fn program(&mut self, words: &[String], feed: &Feed) -> Vec<Edit> {
+        self.commands += 1;
+        let (Some((program, arguments)), true) =
+            (words.split_first(), self.commands <= MAX_COMMANDS)
+        else {
+            self.unknown(words, feed);
+            return Vec::new();
+        };
+        let name = program.rsplit('/').next().unwrap_or_default();
+        if plain_name(program).is_none() {
+            self.raise(Aim::Changes);
+        }
+        if self.is_probe(name, arguments) {
+            return Vec::new();
+        }
+        let edits = self.wrapper(name, words, feed);
+        let edits = edits.or_else(|| self.client(name, words, feed));
+        if edits.is_none() && !self.looks(name, arguments, feed) {
+            self.unknown(words, feed);
+        }
+        edits.unwrap_or_default()
+    }
+
+    fn raise(&mut self, aim: Aim) {
+        self.aim = aim.max(std::mem::take(&mut self.aim));
+    }
+
+    fn destroys(&mut self, statement: &str) {
+        let statement = Vec::from_iter(statement.split_whitespace()).join(" ");
+        // Masked before it is cut, which could leave half a secret.
+        let statement = cut(&self.interior.masker.text(&statement), 120);
+        if self.statements.len() == STATEMENTS_SHOWN {
+            self.more_statements += 1;
+        } else if !self.statements.contains(&statement) {
+            self.statements.push(statement);
+        }
+    }
+
+    fn path(&self, word: &str) -> PathBuf {
+        match word.strip_prefix("~/") {
+            Some(rest) => lexical(&Path::new(&self.variable("HOME")).join(rest)),
+            None => lexical(&self.workdir.join(word)),
+        }
+    }
+
+    /// The runtime and the shell set a few by themselves.
+    fn variable(&self, name: &str) -> String {
+        match (self.variables.get(name), name) {
+            (Some(value), _) => value.clone(),
+            (None, "HOME") => "/root".into(),
+            (None, "HOSTNAME") => "localhost".into(),
+            (None, "PWD") => self.workdir.to_string_lossy().into(),
+            (None, _) if self.interior.is_known => String::new(),
+            (None, _) => format!("value_of_{name}"),
+        }
+    }
+
+    /// `None` where the feed cannot be read.
+    fn open(&mut self, feed: &Feed) -> Option<Box<dyn BufRead>> {
+        let file = match feed {
+            Feed::Nothing => return Some(Box::new(std::io::empty())),
+            Feed::Text(text) => return Some(Box::new(Cursor::new(text.clone()))),
+            Feed::Unknown => return None,
+            Feed::File(file) => file,
+            Feed::Inside(path) => {
+                let path = self.path(path).to_string_lossy().into_owned();
+                let found = self.interior.files.get(&path);
+                self.wanted.extend(found.is_none().then_some(path));
+                found?.as_ref()?
+            }
+        };
+        let mut file = file.try_clone().ok()?;
+        file.rewind().ok()?;
+        Some(Box::new(BufReader::with_capacity(64 << 10, file)))
+    }
+
+    /// `None` also for a long one.
+    fn short_text(&mut self, feed: &Feed) -> Option<String> {
+        let (mut bytes, most) = (Vec::new(), MAX_SCRIPT_BYTES as u64 + 1);
+        self.open(feed)?.take(most).read_to_end(&mut bytes).ok()?;
+        (bytes.len() <= MAX_SCRIPT_BYTES).then(|| encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    }
+
+    /// Runs `work` one level deeper, unless that is too deep to follow.
+    fn nested<T: Default>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.commands += 1;
+        if self.nesting == MAX_NESTING || self.commands > MAX_COMMANDS {
+            self.raise(Aim::Unseen("a script of too many parts".into()));
+            return T::default();
+        }
+        self.nesting += 1;
+        let result = work(self);
+        self.nesting -= 1;
+        result
+    }
+}

@@ -1,0 +1,116 @@
+use super::*;
+
+const CASES: &str = include_str!("cases.txt");
+
+fn interior() -> Interior {
+    let pair = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
+    let variables = [
+        ("POSTGRES_USER", "app"),
+        ("POSTGRES_PASSWORD", "postgres"),
+        ("API_TOKEN", "ghp_FAKE0123456789abcdefghijklmnopqrstuv"),
+        ("KEY_FILE", "/etc/app/signing"),
+        ("DATABASE_URL", "postgres://app:pw@db:5432/app"),
+        ("REMOTE_URL", "postgres://app:pw@db.example.com/app"),
+    ];
+    let file = |(path, text): (&str, &str)| {
+        let mut file = tempfile::tempfile().unwrap();
+        std::io::Write::write_all(&mut file, text.as_bytes()).unwrap();
+        (path.to_owned(), Some(Arc::new(file)))
+    };
+    let files = [
+        (
+            "/app/report.sql",
+            "\u{feff}-- Totals\r\n\r\nSELECT count(*)\r\nFROM t;\r\n\\dt\r\n",
+        ),
+        (
+            "/app/seed.sql",
+            "COPY t (a) FROM stdin;\nit's; drop table t;\n\\.\nINSERT INTO t VALUES ('; truncate t;');\n",
+        ),
+        ("/app/reset.sql", "\u{feff}DROP TABLE t;\r\n"),
+        (
+            "/app/all.sql",
+            "COPY t FROM stdin;\nit's\n\\.\n\\i reset.sql\n",
+        ),
+        (
+            "/app/reset.sh",
+            "#!/bin/sh\nset -e\nif true; then dropdb app; fi\n",
+        ),
+        ("/app/loop.sql", "\\i loop.sql\n"),
+    ];
+    Interior {
+        is_known: true,
+        variables: variables.map(pair).into(),
+        workdir: "/app".into(),
+        mounts: vec!["/data".into(), "/app/uploads".into()],
+        secrets: vec!["/run/secrets/db".into(), "/etc/app/signing".into()],
+        peers: vec!["db".into(), "api".into(), "172.18.0.3".into()],
+        files: files.map(file).into(),
+        ..Interior::default()
+    }
+}
+
+fn examined(line: &str) -> Examined {
+    let (line, input) = line
+        .split_once(" <<< ")
+        .unzip()
+        .0
+        .map_or((line, None), |it| (it, line.get(it.len() + 5..)));
+    let feed = input.map_or(Feed::Nothing, |text| Feed::Text(text.replace("⏎", "\n")));
+    let argv = shell_words::split(&line.replace("⏎", "\n")).unwrap();
+    examine(&argv, &Interior { feed, ..interior() })
+}
+
+#[test]
+fn every_case_gets_its_aim() {
+    let (mut expected, mut wrong, mut count) = ("", Vec::new(), 0);
+    for line in CASES
+        .lines()
+        .filter(|it| !it.is_empty() && !it.starts_with('#'))
+    {
+        if let Some(heading) = line.strip_prefix("== ") {
+            expected = heading;
+            continue;
+        }
+        let aim = format!("{:?}", examined(line).aim);
+        wrong
+            .extend((!aim.starts_with(expected)).then(|| format!("{line}: {aim}, not {expected}")));
+        count += 1;
+    }
+    assert!(count > 300 && wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_hold_reaches_the_client_through_wrappers_and_scripts() {
+    let held = |line| examined(line).held.map(crate::syntax::quote);
+    assert_eq!(
+        held("timeout 5 sqlite3 a.db 'select 1'").unwrap(),
+        "timeout 5 sqlite3 -readonly a.db 'select 1'"
+    );
+    assert_eq!(
+        held(r#"sh -c 'echo é; su app -c "sqlite3 a.db .tables" | wc; sqlite3 "$HOME/b" .dump'"#)
+            .unwrap(),
+        r#"sh -c 'echo é; su app -c '\''sqlite3 -readonly a.db .tables'\'' | wc; sqlite3 -readonly "$HOME/b" .dump'"#
+    );
+    assert_eq!(held("sh -c 'sqlite3 a.db .tables; touch b'"), None);
+}
+
+#[test]
+fn depth_and_length_end_in_a_question() {
+    let deep = |open: &str, close: &str| open.repeat(20_000) + &close.repeat(20_000);
+    for (program, text) in [
+        (["sh", "-c"], deep("(", ")")),
+        (["sh", "-c"], deep("echo \"$(", ")\"")),
+        (["sh", "-c"], "true && ".repeat(8000) + "true"),
+        (
+            ["sh", "-c"],
+            "for a in 1 2 3 4 5 6 7 8; do ".repeat(30) + "ls" + &"; done".repeat(30),
+        ),
+        (["psql", "-c"], format!("select {}", deep("(", ")"))),
+        (["psql", "-c"], format!("select 1{}", "+1".repeat(30_000))),
+        (["psql", "-c"], "begin alter ".repeat(5000)),
+    ] {
+        let argv = [program[0].into(), program[1].into(), text];
+        assert!(examine(&argv, &interior()).aim >= Aim::Changes);
+    }
+    assert!(examined(&format!("{} ls", "env ".repeat(5000))).aim >= Aim::Changes);
+}

@@ -1,0 +1,102 @@
+//! Archives to and from the engine, in constant memory.
+
+use std::fs::File;
+use std::io::{self, Seek};
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
+use http_body_util::{BodyExt, StreamBody};
+use hyper::Method;
+use hyper::body::Frame;
+use serde_json::Value;
+use tokio::io::AsyncRead;
+use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
+
+use super::{ApiVersion, Engine, Query, segment};
+use crate::base::{Error, Result, aside};
+use crate::effect::ImageLoad;
+use crate::gate::Cleared;
+
+const CHUNK_BYTES: usize = 256 << 10;
+const MAX_LINKS: usize = 8;
+
+impl Engine {
+    /// A path in a container, as a tar.
+    pub async fn download(
+        &self,
+        id: &str,
+        path: &str,
+    ) -> Result<impl AsyncRead + Send + Unpin + use<>> {
+        let archive = format!("/containers/{}/archive", segment(id)?);
+        let archive = Query::default().with("path", path).on(&archive);
+        let body = self.open(Method::GET, &archive).await?.into_body();
+        Ok(StreamReader::new(
+            body.into_data_stream().map_err(io::Error::other),
+        ))
+    }
+
+    /// Copies a regular file of a container into `copy`, unless it is larger than `most` bytes.
+    pub async fn fetch_file(&self, id: &str, path: &str, copy: Arc<File>, most: u64) -> Result<()> {
+        let mut path = std::path::PathBuf::from(path);
+        for _ in 0..MAX_LINKS {
+            let tar = SyncIoBridge::new(self.download(id, &path.to_string_lossy()).await?);
+            let mut copy = copy.clone();
+            let unpack = move || {
+                let mut archive = tar::Archive::new(tar);
+                let mut entry = archive.entries()?.next().ok_or(io::ErrorKind::NotFound)??;
+                match entry.link_name()?.map(|link| link.into_owned()) {
+                    Some(link) => Ok(Some(link)),
+                    None if entry.header().entry_type().is_file() && entry.size() <= most => {
+                        let is_whole = io::copy(&mut entry, &mut copy)? == entry.size();
+                        is_whole
+                            .then_some(None)
+                            .ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))
+                    }
+                    None => Err(io::ErrorKind::InvalidData.into()),
+                }
+            };
+            match aside(unpack).await?.map_err(Error::failed)? {
+                Some(link) => path.set_file_name(link),
+                None => return Ok(()),
+            }
+        }
+        Err(Error::failed("too many links"))
+    }
+
+    /// Returns the engine's messages, one of which may be an error.
+    pub async fn load(&self, load: Cleared<ImageLoad>) -> Result<Vec<Value>> {
+        let mut archive = load.archive.try_clone().map_err(Error::failed)?;
+        archive.rewind().map_err(Error::failed)?;
+        let answer = self
+            .upload(
+                Method::POST,
+                "/images/load?quiet=1",
+                tokio::fs::File::from_std(archive),
+            )
+            .await?;
+        let messages = serde_json::Deserializer::from_slice(&answer).into_iter();
+        messages
+            .collect::<serde_json::Result<_>>()
+            .map_err(super::unreadable)
+    }
+
+    async fn upload(
+        &self,
+        method: Method,
+        path: &str,
+        content: impl AsyncRead + Send + Sync + 'static,
+    ) -> Result<bytes::Bytes> {
+        let ApiVersion(major, minor) = self.api_version().await?;
+        let frames = ReaderStream::with_capacity(content, CHUNK_BYTES).map_ok(Frame::data);
+        let (path, body) = (
+            format!("/v{major}.{minor}{path}"),
+            BodyExt::boxed(StreamBody::new(frames)),
+        );
+        let response = self.transport.send_body(method, &path, body).await;
+        let response = self
+            .successful(response.map_err(Error::outcome_unknown)?)
+            .await?;
+        let answer = response.into_body().collect().await;
+        Ok(answer.map_err(Error::outcome_unknown)?.to_bytes())
+    }
+}

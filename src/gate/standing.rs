@@ -1,0 +1,142 @@
+//! Approvals that hold for a working day, in every process: one private file each, in `approvals/`.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::audit::{AuditEntry, Occasion};
+use super::{Gate, Setting};
+use crate::base::{key, prefix, random_handle, read_file, time, write_private_json};
+use crate::effect::Place;
+
+const VERSION: u32 = 1;
+const STANDING_LIFE: Duration = Duration::from_hours(10);
+
+/// What the answer `always` would do. `None` where it is not on offer.
+pub fn always_hint(offers: &[Standing]) -> Option<String> {
+    let hours = STANDING_LIFE.as_secs() / 3600;
+    let places = Vec::from_iter(offers.iter().map(|it| it.title.as_str())).join(" and ");
+    (!offers.is_empty()).then(|| {
+        format!("always to allow commands for {hours} hours, except plainly destructive ones, in {places}")
+    })
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Cover {
+    Looking,
+    /// All but what is plainly destructive.
+    Commands,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    /// Stands for the client, the engine, the place and what is covered there.
+    key: String,
+    pub covers: Cover,
+    pub name: String,
+    pub title: String,
+    pub host: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Granted {
+    version: u32,
+    /// In Unix seconds.
+    granted: i64,
+    #[serde(flatten)]
+    standing: Standing,
+}
+
+impl Standing {
+    pub(super) fn new(covers: Cover, place: &Place, setting: &Setting<'_>) -> Self {
+        Self {
+            key: key(&(setting.client, setting.engine, &place.key, covers)),
+            covers,
+            name: place.name.clone(),
+            title: place.title.clone(),
+            host: setting.host.into(),
+        }
+    }
+}
+
+impl std::fmt::Display for Standing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} in {} on {}", self.covers, self.title, self.host)
+    }
+}
+
+/// With the seconds that it has left. One from the future, after a clock was set back, has none.
+fn read(file: &Path) -> Option<(Standing, i64)> {
+    let stored: Granted = serde_json::from_str(&read_file(file).ok()?).ok()?;
+    let (age, life) = (
+        time::now().saturating_sub(stored.granted),
+        STANDING_LIFE.as_secs().cast_signed(),
+    );
+    if stored.version == VERSION && !(0..life).contains(&age) {
+        let _ = std::fs::remove_file(file);
+        return None;
+    }
+    (stored.version == VERSION).then(|| (stored.standing, life - age))
+}
+
+impl Gate {
+    fn file_of(&self, standing: &Standing) -> PathBuf {
+        self.approvals.join(&standing.key).with_extension("json")
+    }
+
+    pub(super) fn stands(&self, standing: &Standing) -> bool {
+        read(&self.file_of(standing)).is_some()
+    }
+
+    /// One that cannot be stored only means another question.
+    pub(super) fn let_stand(&self, standing: &Standing, by: &str) {
+        let (version, granted, standing) = (VERSION, time::now(), standing.clone());
+        let entry = AuditEntry {
+            by: Some(by.into()),
+            ..entry(Occasion::Approved, "stands", &standing)
+        };
+        let file = self.file_of(&standing);
+        let stored = self.audit.append(entry).and_then(|()| {
+            write_private_json(
+                &file,
+                &Granted {
+                    version,
+                    granted,
+                    standing,
+                },
+            )
+        });
+        if let Err(error) = stored {
+            tracing::error!("an approval is not stored: {error}");
+        }
+    }
+
+    /// Each with the seconds that it has left, the longest first.
+    pub fn standing(&self) -> Vec<(Standing, i64)> {
+        let files = self.approvals.read_dir().into_iter().flatten().flatten();
+        let mut all = Vec::from_iter(files.filter_map(|file| read(&file.path())));
+        all.sort_by_key(|(standing, left)| (-left, standing.to_string()));
+        all
+    }
+
+    pub fn revoke(&self, standing: &Standing) -> io::Result<()> {
+        std::fs::remove_file(self.file_of(standing))?;
+        self.audit
+            .append(entry(Occasion::Refused, "revoked", standing))
+    }
+}
+
+fn entry(event: Occasion, deed: &str, standing: &Standing) -> AuditEntry {
+    AuditEntry {
+        event,
+        id: prefix(&random_handle(), 8).into(),
+        host: standing.host.clone(),
+        command: format!("{} in {}", standing.covers, standing.title),
+        detail: Some(deed.into()),
+        ..AuditEntry::default()
+    }
+}

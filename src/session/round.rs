@@ -1,0 +1,212 @@
+//! The steps of a line that can be judged together, and so get one question. Most lines are one round.
+
+use std::fs::File;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use tokio::sync::OnceCell;
+
+use super::turn::{Capture, Course, Turn};
+use crate::base::{Error, Result};
+use crate::effect::Home;
+use crate::engine::Project;
+use crate::gate::{Approved, Judged, Needs, Setting};
+use crate::syntax::{Invocation, LifecycleVerb, Pipeline, RemoveVerb, Route};
+use crate::verbs;
+use crate::verbs::shared::weigh::{filled, weigh};
+use crate::verbs::shared::{Call, Work, census};
+
+pub struct Round<'a> {
+    pub turn: &'a Turn<'a>,
+    /// What the first step's source printed.
+    pub fed: Option<&'a Arc<File>>,
+    pub capture: Option<&'a Capture>,
+    /// An earlier round has changed something.
+    pub is_resumed: bool,
+}
+
+/// A step that the policy does not deny, or why it cannot run.
+pub type Planned = Result<(Judged, Work)>;
+
+struct Prepared {
+    /// How many of the steps the round takes.
+    count: usize,
+    approved: Approved,
+    /// The first step's plan, when nothing has come between that could outdate it.
+    first: Option<Planned>,
+}
+
+impl Round<'_> {
+    /// Returns how many of the steps it has taken.
+    pub async fn run(&self, steps: &[Pipeline], course: &mut Course) -> ControlFlow<(), usize> {
+        let (turn, projects) = (
+            self.turn,
+            Vec::from_iter(steps.iter().map(|_| OnceCell::new())),
+        );
+        let calls = self.calls(steps, &projects);
+        let Prepared {
+            count,
+            approved,
+            mut first,
+        } = match self.prepare(steps, &calls).await {
+            Ok(prepared) => prepared,
+            Err(error) => {
+                if let Some(step) = steps
+                    .first()
+                    .and_then(Pipeline::invocation)
+                    .filter(|_| self.is_resumed)
+                {
+                    let from = step.verb.name();
+                    turn.note(&format!("[the steps before docker {from} have run, so repeat the line only from there]"), course);
+                }
+                return turn.refuse(&turn.subject(turn.task.cwd, turn.task.text), &error, course);
+            }
+        };
+        for (step, call) in steps.iter().zip(&calls).take(count) {
+            let planned = first.take();
+            if turn.is_reached(step, course)? {
+                self.step(step, call.as_ref(), planned, &approved, course)
+                    .await?;
+            }
+        }
+        ControlFlow::Continue(count)
+    }
+
+    /// One for each step that is a docker command.
+    fn calls<'a>(
+        &'a self,
+        steps: &'a [Pipeline],
+        projects: &'a [OnceCell<Project>],
+    ) -> Vec<Option<Call<'a>>> {
+        let (dtool, script) = (&self.turn.session.dtool, self.turn.task.script);
+        let routes = script.invocations().map(Invocation::route);
+        let logs = routes.filter(|route| matches!(route, Route::Logs(_)));
+        let budget = self.turn.budget.share(logs.count());
+        let (mut follows_creation, mut follows_stop) = (false, false);
+        let call = |(step, project): (&'a Pipeline, &'a OnceCell<Project>)| {
+            let command = step.invocation()?;
+            let call = Call {
+                command,
+                engine: self.turn.engine,
+                step,
+                fed: self.fed,
+                gate: &dtool.gate,
+                policy: &dtool.gate.policy,
+                site: dtool.site(&step.cwd, self.turn.engine.address()),
+                caller: self.turn.task.caller,
+                setting: Setting {
+                    follows_creation,
+                    own_container: self.turn.task.own_container,
+                    ..self.turn.session.setting(self.turn.engine, &step.cwd)
+                },
+                outputs: &dtool.outputs,
+                state: &dtool.folders.state,
+                budget,
+                is_piped: !step.filters.is_empty() || step.file.is_some() || self.capture.is_some(),
+                is_data: step.file.is_some() || self.capture.is_some_and(|it| !it.is_masked),
+                follows_stop,
+                line_made: &self.turn.line_made,
+                project,
+            };
+            follows_creation |= command.route().creates();
+            follows_stop |= matches!(
+                command.route(),
+                Route::Lifecycle(LifecycleVerb::Stop | LifecycleVerb::ComposeStop)
+                    | Route::Remove(RemoveVerb::Kill | RemoveVerb::ComposeKill)
+            );
+            Some(call)
+        };
+        steps.iter().zip(projects).map(call).collect()
+    }
+
+    /// Gathers all that the steps need a human for into one question, before any of them runs.
+    async fn prepare(&self, steps: &[Pipeline], calls: &[Option<Call<'_>>]) -> Result<Prepared> {
+        let (session, engine, task) = (self.turn.session, self.turn.engine, self.turn.task);
+        let (mut needs, mut first, mut count) = (Needs::default(), None, steps.len());
+        for (index, (step, call)) in steps.iter().zip(calls).enumerate() {
+            let Some(call) = call else { continue };
+            let earlier = steps.get(..index).unwrap_or_default();
+            let has_sources = index > 0 && step.with_sources().len() > 1;
+            let planned = match has_sources || verbs::must_wait(step, earlier, false) {
+                true => None,
+                false => Some(self.plan(call).await),
+            };
+            let is_early = |it: &Planned| {
+                matches!(it, Err(Error::NotFound(_)))
+                    && call.setting.follows_creation
+                    && verbs::must_wait(step, earlier, true)
+            };
+            let Some(planned) = planned.filter(|it| !is_early(it)) else {
+                count = index;
+                break;
+            };
+            match &planned {
+                Err(error) if error.is_refusal() => return Err(error.clone()),
+                // What it names may exist by the time it runs.
+                Err(Error::NotFound(_)) if call.setting.follows_creation => {
+                    let judged = session
+                        .dtool
+                        .gate
+                        .judge(verbs::sketch(call), &call.setting)?;
+                    needs.add(&judged)
+                }
+                Err(_) => {}
+                Ok((judged, _)) => needs.add(judged),
+            }
+            first = first.or((index == 0).then_some(planned));
+        }
+        let mut homes = Vec::new();
+        if !needs.is_empty() {
+            let weighed = weigh(engine, &mut needs.losses);
+            tokio::join!(weighed, engine.learn_containers()).1?;
+            (homes, first) = (self.homes(calls).await, None);
+        }
+        let shown_empty = Vec::from_iter(needs.losses.iter().filter(|it| it.is_empty()).cloned());
+        let subject = self.turn.subject(task.cwd, task.text);
+        let mut approved = session
+            .obtain(needs, &subject, &homes, engine, task.caller)
+            .await?;
+        if approved.covers_line_made() {
+            approved = approved.with_existing(census(engine).await?);
+        }
+        match filled(engine, shown_empty).await {
+            None => Ok(Prepared {
+                count,
+                approved,
+                first,
+            }),
+            Some(loss) => Err(Error::NotConfirmed(format!(
+                "nothing ran, since {} was shown as empty and now holds data. Run it again to ask.",
+                loss.title()
+            ))),
+        }
+    }
+
+    pub async fn plan(&self, call: &Call<'_>) -> Planned {
+        let planned = call
+            .caller
+            .cancel
+            .run_until_cancelled(Box::pin(verbs::plan(call)));
+        let cancelled = Error::failed("cancelled before it began");
+        let (plan, work) = planned.await.ok_or(cancelled)??;
+        Ok((
+            self.turn.session.dtool.gate.judge(plan, &call.setting)?,
+            work,
+        ))
+    }
+
+    /// The compose projects that the user is working in: those whose files the line reads, or that of its folder.
+    async fn homes(&self, calls: &[Option<Call<'_>>]) -> Vec<Home> {
+        let read = calls.iter().flatten().filter_map(|call| call.project.get());
+        let mut homes = Vec::from_iter(read.filter(|it| !it.config.is_null()).map(Project::home));
+        if homes.is_empty() {
+            let site = self
+                .turn
+                .session
+                .dtool
+                .site(self.turn.task.cwd, self.turn.engine.address());
+            homes.extend(Project::home_of(site).await);
+        }
+        homes
+    }
+}

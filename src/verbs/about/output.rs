@@ -1,0 +1,46 @@
+//! `docker output`: the kept text of an earlier command, once that has ended.
+
+use std::time::Duration;
+
+use crate::answer::Output;
+use crate::base::{Result, aside, when};
+use crate::gate::Limit;
+use crate::verbs::shared::Call;
+use crate::verbs::shared::transcript::{INTERRUPTED, with_progress};
+
+const POLL: Duration = Duration::from_millis(100);
+/// Of a command that still runs, only the latest are news.
+const LATEST_LINES: usize = 10;
+
+pub async fn output(call: &Call<'_>, out: &mut Output) -> Result<i32> {
+    let (store, id) = (call.outputs.clone(), call.command.operand(0).to_owned());
+    let (patience, again) = (call.policy.time(Limit::WaitSeconds), call.command.line());
+    let ended = async {
+        while store.is_running(&id) {
+            tokio::time::sleep(POLL).await;
+        }
+    };
+    let waited = with_progress(call.caller, || "still running".into(), ended);
+    let _ = tokio::time::timeout(patience, waited).await;
+    let kept = aside(move || store.open(&id)).await??;
+    match kept.is_running && !call.is_piped {
+        true => out.replay(&latest(&kept.stdout), &latest(&kept.stderr)),
+        false => out.replay(&kept.stdout, &kept.stderr),
+    }
+    out.note(match (kept.status, kept.bytes_not_kept) {
+        (None, _) if kept.is_running => format!(
+            "[still running after {}s more: {again} waits again]",
+            patience.as_secs()
+        ),
+        (None, _) => "[its end was not seen, and it may still run: dtool ended first]".into(),
+        (_, 0) => String::new(),
+        (_, more) => format!("[it printed {more} more bytes, which were not kept]"),
+    });
+    Ok(kept.status.unwrap_or(INTERRUPTED))
+}
+
+fn latest(text: &str) -> String {
+    let earlier = text.lines().count().saturating_sub(LATEST_LINES);
+    let lines = text.split_inclusive('\n').skip(earlier);
+    when(earlier > 0, format!("[{earlier} earlier lines]\n")) + &String::from_iter(lines)
+}

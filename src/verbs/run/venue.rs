@@ -1,0 +1,193 @@
+//! The container in which a program is to run, whether that exists or the command makes it.
+
+use std::path::Path;
+use std::path::PathBuf;
+
+use crate::base::{Json, Result};
+use crate::effect::{
+    Config, Container, Home, Mount, Place, Summary, Want, field, fields, literal, volume_want,
+};
+use crate::engine::{Engine, Project, Query};
+use crate::syntax::{Flag, Invocation, go_bool};
+use crate::verbs::shared::Call;
+
+pub struct Venue {
+    pub place: Place,
+    pub config: Config,
+    pub mounts: Vec<Mount>,
+    pub networks: Vec<String>,
+    /// Names on those networks that the engine may not know yet.
+    pub peers: Vec<String>,
+    /// Of one that exists.
+    pub id: Option<String>,
+}
+
+/// That of the service that a compose command names.
+pub fn service_place(call: &Call<'_>, project: &Project) -> Place {
+    let Home { name, folder } = project.home();
+    Place::service(
+        &folder,
+        &name,
+        call.command.operand(0),
+        call.is_at_hand(&folder),
+    )
+}
+
+impl Venue {
+    pub fn of(call: &Call<'_>, container: &Container) -> Self {
+        let mut config = container.config.clone();
+        config.entrypoint.clear();
+        Self {
+            place: call.place_of(container),
+            config,
+            mounts: container.mounts.clone(),
+            networks: container
+                .network_settings
+                .networks
+                .keys()
+                .cloned()
+                .collect(),
+            peers: Vec::new(),
+            id: Some(container.id.clone()),
+        }
+    }
+
+    pub async fn of_new(call: &Call<'_>) -> Result<Self> {
+        let (command, engine) = (call.command, call.engine);
+        let mut mounts = given_mounts(command, call.site.cwd);
+        let Some(project) = call.project.get() else {
+            let image = engine.image_if_any(command.operand(0)).await?;
+            let networks = Vec::from_iter(command.flags.values(Flag::Network).map(String::from));
+            let (place, config) = (
+                network_place(call, &networks).await?,
+                image.unwrap_or_default().config,
+            );
+            return Ok(Self {
+                place,
+                config,
+                mounts,
+                networks,
+                peers: Vec::new(),
+                id: None,
+            });
+        };
+        let (name, service) = (command.operand(0), project.service(command.operand(0)));
+        let image = engine.image_if_any(&project.image(name)).await?;
+        let (mut config, program) = (image.unwrap_or_default().config, project.program(name));
+        if let Some(entrypoint) = program.entrypoint {
+            (config.entrypoint, config.cmd) = (entrypoint, Vec::new());
+        }
+        config.cmd = program.command.unwrap_or(config.cmd);
+        let variables = service["environment"].entries();
+        config
+            .env
+            .extend(variables.map(|(name, value)| format!("{name}={}", literal(value))));
+        let declared = service["volumes"]
+            .items()
+            .filter(|it| !it["source"].is_null());
+        mounts.extend(declared.map(|it| Mount {
+            r#type: it["type"].text(),
+            source: literal(&it["source"]),
+            destination: literal(&it["target"]),
+            writable: it["read_only"] != true,
+            name: String::new(),
+        }));
+        let keys = service["networks"].entries().map(|(key, _)| key);
+        Ok(Self {
+            place: service_place(call, project),
+            config,
+            mounts,
+            networks: keys
+                .map(|key| project.config["networks"][key]["name"].text())
+                .collect(),
+            peers: project.services().map(|(name, _)| name.clone()).collect(),
+            id: None,
+        })
+    }
+
+    /// Every name and address of the containers on its networks.
+    pub async fn find_peers(&self, engine: &Engine) -> Result<Vec<String>> {
+        let mut peers = self.peers.clone();
+        for network in &self.networks {
+            let members = engine
+                .containers(&Query::all().filter("network", network))
+                .await?;
+            for member in engine.details(&members).await? {
+                peers.push(member.name().into());
+                peers.extend(member.config.labels.service().map(String::from));
+                let attachments = member.network_settings.networks.into_iter();
+                for (_, it) in attachments.filter(|(name, _)| name == network) {
+                    peers.extend(it.aliases.into_iter().chain([it.ip_address]));
+                }
+            }
+        }
+        Ok(peers)
+    }
+}
+
+/// A one-off container is as much at hand as what it can reach.
+async fn network_place(call: &Call<'_>, networks: &[String]) -> Result<Place> {
+    let mut is_at_hand = true;
+    for network in networks
+        .iter()
+        .filter(|it| !matches!(it.as_str(), "none" | "bridge" | "default"))
+    {
+        let members = call
+            .engine
+            .containers(&Query::all().filter("network", network))
+            .await?;
+        let is_own = |it: &Summary| {
+            it.labels
+                .folder()
+                .is_some_and(|folder| call.is_at_hand(&folder))
+        };
+        is_at_hand &= !members.is_empty() && members.iter().all(is_own);
+    }
+    let name = Some(networks.join(" "))
+        .filter(|it| !it.is_empty())
+        .unwrap_or("bridge".into());
+    Ok(Place::other(
+        "one-off containers on",
+        &name,
+        &name,
+        is_at_hand,
+    ))
+}
+
+/// Those that a command's own flags give, and that outlive the container.
+pub fn given_mounts(command: &Invocation, cwd: &Path) -> Vec<Mount> {
+    let mount = |(flag, value): (Flag, &str)| {
+        let (source, destination, writable) = match flag {
+            Flag::Volume => match (volume_want(value)?, value.split(':').nth(1)?) {
+                (Want::Bind { source, writable }, target) => {
+                    (Some(source), target.to_owned(), writable)
+                }
+                (Want::Volume { writable, .. }, target) => (None, target.to_owned(), writable),
+                _ => return None,
+            },
+            Flag::Mount => {
+                let fields = fields(value);
+                let source = field(&fields, &["source", "src"])?;
+                let source = (field(&fields, &["type"]) == Some("bind")).then(|| source.into());
+                let is_read_only = field(&fields, &["readonly", "ro"])
+                    .is_some_and(|it| go_bool(it) != Some(false));
+                (
+                    source,
+                    field(&fields, &["target", "destination", "dst"])?.to_owned(),
+                    !is_read_only,
+                )
+            }
+            _ => return None,
+        };
+        Some(Mount {
+            r#type: source.as_ref().map_or("volume", |_| "bind").into(),
+            source: source
+                .map(|it: PathBuf| cwd.join(it).to_string_lossy().into())
+                .unwrap_or_default(),
+            destination,
+            writable,
+            name: String::new(),
+        })
+    };
+    command.flags.texts().filter_map(mount).collect()
+}

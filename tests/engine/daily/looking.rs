@@ -1,0 +1,134 @@
+//! Looking runs at once in the project at hand, and after one yes anywhere else.
+
+use super::{IDLE, approved, asks, replica, unasked, write_services};
+use crate::support::{BUSYBOX, Case, Lab};
+
+fn project() -> Case {
+    let case = Lab::shared().case();
+    case.write("token.txt", "FAKEsecretQ83kd02\n");
+    let web = format!(
+        "image: '{BUSYBOX}', command: httpd -f -h /etc, init: true, networks: [default], secrets: [token], \
+         environment: {{API_TOKEN: FAKEtok3nZx81Lq, MODE: dev}}"
+    );
+    let peer = format!("{IDLE}, networks: [default]");
+    write_services(
+        &case,
+        &[("web", &web), ("peer", &peer)],
+        "secrets: {token: {file: token.txt}}",
+    );
+    case.docker("compose up -d");
+    case
+}
+
+#[test]
+fn looking_runs_at_once_and_masked_in_the_project_at_hand() {
+    let case = project();
+    let mut mcp = case.mcp();
+    for start in [
+        format!("docker exec {}", replica(&case, "web")),
+        "docker compose exec web".into(),
+        "docker compose run --rm --no-deps web".into(),
+    ] {
+        let mut look = |program: &str| unasked(&mut mcp, &format!("{start} {program}"));
+        look("env").assert_has("MODE=dev").assert_lacks("FAKE");
+        look("sh -c 'cd /etc && grep -c . hosts | wc -l; echo $API_TOKEN'").assert_lacks("FAKE");
+        for (program, reason) in [
+            ("find /tmp -name x -delete", "change"),
+            ("env touch /made", "change"),
+            ("sh -c 'cat /etc/hosts > /made'", "change"),
+            ("sh -c 'echo $(touch /made)'", "change"),
+            ("wget -q --post-data x -O- http://localhost/", "change"),
+            ("wget -q http://localhost/hosts", "change"),
+            ("wget -qO- http://elsewhere.invalid/", "elsewhere.invalid"),
+            ("cat /run/secrets/token", "secret"),
+            ("grep -r . /run", "secret"),
+            ("sh -c 'cd /run/secrets; head *'", "secret"),
+            ("cat /root/.ssh/id_ed25519", "secret"),
+            ("sh -c 'printenv API_TOKEN | cut -c3-'", "secret"),
+        ] {
+            asks(&mut mcp, &format!("{start} {program}"), reason);
+        }
+    }
+    unasked(
+        &mut mcp,
+        "docker compose exec web wget -qO- 127.0.0.1/hosts",
+    )
+    .assert_has("localhost");
+    unasked(
+        &mut mcp,
+        "docker compose exec peer wget -qO- http://web/hosts",
+    )
+    .assert_has("localhost");
+}
+
+#[test]
+fn one_yes_covers_looking_into_another_container_and_no_more() {
+    let case = Lab::shared().case();
+    let [web, db] = ["web", "db"].map(|role| case.container(role, "--network none", "sleep 600"));
+    let mut mcp = case.mcp();
+    asks(
+        &mut mcp,
+        &format!("docker exec {web} cat /etc/hosts"),
+        "outside the project at hand",
+    );
+    approved(&mut mcp, &format!("docker exec {web} cat /etc/hosts"));
+    case.bash(&format!("docker exec {web} env"))
+        .assert_status(0)
+        .assert_has("PATH=");
+    asks(
+        &mut mcp,
+        &format!("docker exec {web} touch /made"),
+        "change",
+    );
+    asks(
+        &mut mcp,
+        &format!("docker exec {web} cat /run/secrets/key"),
+        "secret",
+    );
+    asks(
+        &mut mcp,
+        &format!("docker exec {db} env"),
+        "outside the project at hand",
+    );
+
+    case.docker(&format!("rm -f {web}"));
+    case.container("web", "--network none", "sleep 600");
+    asks(
+        &mut mcp,
+        &format!("docker exec {web} env"),
+        "outside the project at hand",
+    );
+}
+
+#[test]
+fn a_project_in_another_folder_is_not_at_hand() {
+    let case = Lab::shared().case();
+    write_services(&case, &[("web", IDLE)], "");
+    case.docker("compose up -d");
+    let line = format!("docker exec {} env", replica(&case, "web"));
+    case.bash(&line).assert_status(0);
+    let elsewhere = case.write(case.home().join("other/README"), "");
+    case.in_dir(elsewhere.parent().unwrap())
+        .bash(&line)
+        .assert_status(77);
+}
+
+#[test]
+fn a_users_own_exec_settings_keep_their_meaning() {
+    let case = Lab::shared().case();
+    write_services(&case, &[("web", IDLE)], "");
+    case.docker("compose up -d");
+    let status = |policy: &str, program: &str| {
+        case.write_policy(&format!("version = 1\n{policy}"));
+        case.bash(&format!("docker compose exec web {program}"))
+            .status
+    };
+    let only_these = "[exec]\nprograms = ['ls', 'touch']";
+    assert_eq!(status(only_these, "ls"), 0);
+    assert_eq!(status(only_these, "touch /made"), 0);
+    assert_eq!(status(only_these, "env"), 77);
+    assert_eq!(status("[exec]\nprograms = []", "ls"), 77);
+    assert_eq!(status("[exec]\nprograms = []\nlook = true", "env"), 0);
+    assert_eq!(status("[verbs]\ndeny = ['compose exec']", "env"), 77);
+    assert_eq!(status("[exec]\ncontainers = ['*-web-1']", "rm -r /made"), 0);
+}
