@@ -61,6 +61,16 @@ async fn effects_get_their_verdicts() {
             .reach("overwrites a".into())
             .by("it", span)
     };
+    let runs = |aim| {
+        let (program, container) = ("psql".into(), Some("db".into()));
+        vec![Effect::Runs(Visit {
+            program,
+            aim,
+            is_plain: true,
+            container,
+        })]
+    };
+    let drops = || Aim::Destroys("drop table t".into());
     let (signal, shrink) = (Act::Signal("KILL".into()), Act::Shrink { from: 3, to: 1 });
     #[rustfmt::skip]
     let table = [
@@ -80,6 +90,13 @@ async fn effects_get_their_verdicts() {
         ("docker compose up", PROTECTED, vec![Effect::Recreates(badge(Container, "a"))], vec![], "runs"),
         ("docker compose up --remove-orphans", "", vec![], vec![], "asks"),
         ("docker service scale db=1", PROTECTED, vec![], vec![loss(Replica, "db", shrink)], "denied"),
+        ("docker exec db psql", "", runs(Aim::Looks), vec![], "runs"),
+        ("docker exec db psql", "[exec]\nlook = false", runs(Aim::Looks), vec![], "asks"),
+        ("docker exec db psql", "[verbs]\ndeny = ['exec']", runs(Aim::Looks), vec![], "denied"),
+        ("docker exec db psql", "", runs(Aim::Changes), vec![], "asks"),
+        ("docker exec db psql", "[exec]\ncontainers = ['db']", runs(drops()), vec![], "runs"),
+        ("docker run db psql", "", runs(drops()), vec![], "asks"),
+        ("docker ps", "[verbs]\ndeny = ['cp']", vec![Effect::Saves], vec![], "denied"),
         ("docker cp a:/a a", "", vec![overwrite(Span::Step)], vec![], "asks"),
         ("docker cp a:/a a", "", vec![overwrite(Span::Own)], vec![], "runs"),
         ("docker cp a:/a a", "[access]\noverwrite = 'deny'", vec![overwrite(Span::Own)], vec![], "denied"),

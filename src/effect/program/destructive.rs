@@ -57,10 +57,10 @@ impl Examiner<'_> {
         } else if self.erases_data(name.rsplit('/').next().unwrap_or_default(), arguments) {
             self.destroys(&line);
         }
-        // Only a program's own input is taken for code, and not a script's.
-        let input = self
-            .short_text(feed)
-            .filter(|_| self.nesting == 0 && !is_among("tee dd cp tar", name));
+        // Only a program's own input is taken for code, and not a script's. An archive is none.
+        let input = self.short_text(feed).filter(|it| {
+            self.nesting == 0 && !it.contains('\0') && !is_among("tee dd cp tar", name)
+        });
         for found in [Some(line), input]
             .iter()
             .flatten()

@@ -98,6 +98,9 @@ impl Examiner<'_> {
             "gzip" | "gunzip" => mixed("c|stdout d 1 2 3 4 5 6 7 8 9 n")
                 .filter(|it| it.has("c") || it.operands.is_empty())
                 .map(|it| it.operands),
+            "pg_restore" => mixed("l|list")
+                .filter(|it| it.has("l"))
+                .map(|it| it.operands),
             "tar" => return self.tar(arguments),
             "date" => mixed("u|utc R I? iso-8601 rfc-3339= d|date= r=")
                 .filter(|it| it.operands.iter().all(|it| it.starts_with('+')))

@@ -55,7 +55,9 @@ fn examined(line: &str) -> Examined {
         .unzip()
         .0
         .map_or((line, None), |it| (it, line.get(it.len() + 5..)));
-    let feed = input.map_or(Feed::Nothing, |text| Feed::Text(text.replace("⏎", "\n")));
+    let feed = input.map_or(Feed::Nothing, |text| {
+        Feed::Text(text.replace("⏎", "\n").replace("␀", "\0"))
+    });
     let argv = shell_words::split(&line.replace("⏎", "\n")).unwrap();
     examine(&argv, &Interior { feed, ..interior() })
 }

@@ -97,7 +97,7 @@ fn nearest_way(program: &str) -> &'static str {
         "awk" | "gawk" | "mawk" => {
             "choose columns with docker's --format '{{.Names}}' or cut -d' ' -f1, and lines with grep"
         }
-        "tee" => "no file is written, so leave it out and read the answer",
+        "tee" => "write > FILE, or leave it out and read the answer",
         "xargs" | "while" | "parallel" => {
             "run the first command alone, then pass the names it prints to the second"
         }

@@ -48,6 +48,25 @@ fn exec_build_and_compose_reach_the_host_that_is_named() {
 }
 
 #[test]
+fn files_travel_to_a_host_and_back_and_one_yes_covers_looking_there() {
+    let rig = Rig::start();
+    let web = rig.case.container("web", "--network none", "sleep 600");
+    let bytes = Vec::from_iter((0..=255).cycle().take(2_000_000));
+    rig.case.write("in.bin", &bytes);
+    let mut mcp = rig.mcp();
+    for (file, questions) in [("a.bin", 1), ("b.bin", 0)] {
+        let line = format!("docker exec -i {web} cat < in.bin > {file}");
+        let answer = mcp.call_answering(
+            "docker_bash",
+            json!({"command": line, "host": "far"}),
+            |_| yes(),
+        );
+        assert_eq!(answer.assert_ok().questions.len(), questions);
+        assert!(std::fs::read(rig.case.dir().join(file)).unwrap() == bytes);
+    }
+}
+
+#[test]
 fn reads_run_at_once_and_changes_ask_until_the_host_is_trusted() {
     let rig = Rig::start();
     let secret = "-e API_TOKEN=k8Zq41xPw7Lm";

@@ -40,7 +40,7 @@ const BARE_PRAGMAS: &str = "journal_mode foreign_keys user_version schema_versio
 pub fn only_reads(script: &str, flavour: Flavour) -> bool {
     // Whatever the quoting, since a client may read that otherwise than the parser does.
     if script.trim().is_empty()
-        || ["\\!", "/*!", "/*M!", "\0"]
+        || ["\\!", "/*!", "/*M!", "\0", "u&\"", "U&\""]
             .iter()
             .any(|it| script.contains(it))
     {
