@@ -422,7 +422,7 @@ fn refusals_name_what_works() {
     for (command, hint) in [
         ("", "head, tail"),
         ("awk '{print $1}'", "--format"),
-        ("tee out", "no file is written"),
+        ("tee out", "write > FILE"),
         ("xargs docker rm", "pass the names"),
         ("sh", "docker exec"),
         ("python3 -m json.tool", "jq ."),
