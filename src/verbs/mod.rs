@@ -115,6 +115,9 @@ pub fn sketch(call: &Call<'_>) -> Plan {
 
 /// Whether a step can be judged only once these earlier ones have run, since they make what it reads.
 pub fn must_wait(step: &Pipeline, earlier: &[Pipeline], is_absent: bool) -> bool {
+    if earlier.is_empty() {
+        return false;
+    }
     let commands = || earlier.iter().filter_map(Pipeline::invocation);
     let copies = commands().any(|it| it.is(AdjustVerb::Copy) || it.is(AdjustVerb::ComposeCopy));
     let writes = earlier.iter().any(|it| it.file.is_some())
@@ -126,7 +129,7 @@ pub fn must_wait(step: &Pipeline, earlier: &[Pipeline], is_absent: bool) -> bool
             || !it.wanted.is_empty()
                 && (copies || writes || commands().any(|it| it.route().creates()))
     });
-    !earlier.is_empty() && (is_open || reads_files && (copies || writes))
+    is_open || reads_files && (copies || writes)
 }
 
 /// A yes is void once the project's configuration or the step's input has changed.

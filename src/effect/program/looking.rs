@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::Examiner;
 use super::options::{Options, Order, has_letter, is_among};
-use super::{Examiner, Feed};
 
 /// No option makes one of these write, run a program, or print what a file holds.
 const BLIND: &str = "ls stat du df wc id whoami groups pwd uname arch uptime free nproc ps pgrep pidof top vmstat lscpu \
@@ -31,7 +31,7 @@ static PLAIN_SED: LazyLock<Option<Regex>> = LazyLock::new(|| {
 
 impl Examiner<'_> {
     /// Whether the program is known to only look. What it reads is judged on the way.
-    pub(super) fn looks(&mut self, name: &str, arguments: &[String], feed: &Feed) -> bool {
+    pub(super) fn looks(&mut self, name: &str, arguments: &[String]) -> bool {
         let mixed = |known| {
             Some(Options::parse(known, arguments, Order::Mixed)).filter(|it| !it.has_unknown)
         };
@@ -127,7 +127,7 @@ impl Examiner<'_> {
                         .any(|it| it == "-b" || it.starts_with("-ba")))
                 .then(Vec::new)
             }
-            _ => return self.is_fetch(name, arguments, feed),
+            _ => return self.is_fetch(name, arguments),
         };
         files.map(|files| self.reads(&files, false)).is_some()
     }

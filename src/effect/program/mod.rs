@@ -193,7 +193,7 @@ impl Examiner<'_> {
         }
         let edits = self.wrapper(name, words, feed);
         let edits = edits.or_else(|| self.client(name, words, feed));
-        if edits.is_none() && !self.looks(name, arguments, feed) {
+        if edits.is_none() && !self.looks(name, arguments) {
             self.unknown(words, feed);
         }
         edits.unwrap_or_default()

@@ -87,6 +87,12 @@ pub fn is_among(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|known| known == word)
 }
 
+/// Like [`is_among`], for a list whose entries hold wildcards.
+pub fn matches_any(patterns: &str, word: &str) -> bool {
+    let mut patterns = patterns.split_whitespace();
+    patterns.any(|pattern| wildmatch::WildMatch::new(pattern).matches(word))
+}
+
 /// Whether a short option with one of these letters is given, alone or among others.
 pub fn has_letter(words: &[String], letters: &[char]) -> bool {
     let mut shorts = words

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::options::{Options, Order, is_among};
-use super::{Aim, Examiner, Feed};
+use super::{Aim, Examiner};
 
 /// These heed `--version`, which a script of the project's own may not.
 const RUNTIMES: &str = "python pip uv poetry pipenv pytest gunicorn uvicorn celery flask node npm npx yarn pnpm bun deno \
@@ -65,7 +65,7 @@ impl Examiner<'_> {
     }
 
     /// Whether it only asks a server for a page, or for a sign of life.
-    pub(super) fn is_fetch(&mut self, name: &str, arguments: &[String], _: &Feed) -> bool {
+    pub(super) fn is_fetch(&mut self, name: &str, arguments: &[String]) -> bool {
         let known = match name {
             "curl" => CURL_OPTIONS,
             "wget" => WGET_OPTIONS,

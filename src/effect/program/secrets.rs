@@ -4,6 +4,7 @@ use std::path::Path;
 
 use wildmatch::WildMatch;
 
+use super::options::matches_any;
 use super::{Aim, Examiner};
 
 const FOLDERS: [&str; 2] = ["/run/secrets", "/var/run/secrets"];
@@ -14,12 +15,9 @@ const SETTINGS: &str = ".env .env.* .npmrc";
 
 /// For text that is `masked`, only what masking could miss counts.
 pub fn is_secret_file(path: &Path, masked: bool) -> bool {
-    let names = KEYS
-        .split(' ')
-        .chain(SETTINGS.split(' ').filter(|_| !masked));
     let is_named = |part: &str| {
         let is_public = part.ends_with(".example") || part.ends_with(".pub");
-        !is_public && names.clone().any(|name| WildMatch::new(name).matches(part))
+        !is_public && (matches_any(KEYS, part) || !masked && matches_any(SETTINGS, part))
     };
     FOLDERS.iter().any(|folder| path.starts_with(folder))
         || path.iter().filter_map(|part| part.to_str()).any(is_named)

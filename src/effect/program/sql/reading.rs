@@ -6,10 +6,9 @@ use sqlparser::dialect::{Dialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer};
-use wildmatch::WildMatch;
 
 use super::Flavour;
-use crate::effect::program::options::is_among;
+use crate::effect::program::options::{is_among, matches_any};
 
 /// The parser's time and stack grow with these.
 const MAX_TOKENS: usize = 2000;
@@ -109,11 +108,6 @@ fn statements_read(sql: &str, flavour: Flavour, must_end: bool) -> bool {
         && statements.all(|it| it.is_empty() || is_inert(it) && reads(it, dialect))
 }
 
-fn matches(patterns: &str, name: &str) -> bool {
-    let mut patterns = patterns.split_whitespace();
-    patterns.any(|pattern| WildMatch::new(pattern).matches(name))
-}
-
 fn is_inert(tokens: &[Token]) -> bool {
     let mut depth = 0_usize;
     let nexts = tokens.iter().skip(1).chain([&Token::EOF]);
@@ -125,11 +119,11 @@ fn is_inert(tokens: &[Token]) -> bool {
                 return depth <= MAX_PARENTHESES;
             };
             let name = word.value.to_lowercase();
-            let steers = name.starts_with("pg_") && !matches(TELLING, &name);
+            let steers = name.starts_with("pg_") && !matches_any(TELLING, &name);
             let acts = match *next == Token::LParen {
-                true => steers || matches(ACTING, &name),
+                true => steers || matches_any(ACTING, &name),
                 // PostgreSQL also takes `argument.function`.
-                false => name.starts_with("pg_") && matches(ACTING, &name),
+                false => name.starts_with("pg_") && matches_any(ACTING, &name),
             };
             !acts && !WRITING.contains(&word.keyword)
         })
@@ -148,7 +142,7 @@ fn reads(tokens: &[Token], dialect: &dyn Dialect) -> bool {
         ["pragma", name] => return is_among(PRAGMAS, name) || is_among(BARE_PRAGMAS, name),
         ["pragma", name, "(", _] => return is_among(PRAGMAS, name),
         ["set", name, ..] => {
-            return matches(SETTINGS, name)
+            return matches_any(SETTINGS, name)
                 && !tokens.iter().any(|it| {
                     matches!(it, Token::Eq | Token::Comma) && dialect.is::<MySqlDialect>()
                 });
