@@ -7,6 +7,8 @@ use tokio_util::task::TaskTracker;
 
 use crate::gate::{APPROVAL_LIFE, Answer, Filed, Heard, Question};
 
+const WATCH_POLL: std::time::Duration = std::time::Duration::from_millis(100);
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reply {
     pub text: String,
@@ -31,6 +33,28 @@ pub struct Asking {
 impl Asking {
     pub fn answer(self, answer: Answer) {
         self.tell(Heard::Answer(answer));
+    }
+
+    pub(crate) fn is_watched(&self) -> bool {
+        self.filed.as_ref().is_some_and(Filed::is_watched)
+    }
+
+    /// Waits for the answer for as long as `dtool approve --watch` runs.
+    pub(crate) async fn leave_to_watcher(mut self) {
+        let Some(filed) = self.filed.clone() else {
+            return;
+        };
+        while filed.is_open() && filed.is_watched() {
+            if tokio::time::timeout(WATCH_POLL, self.heard.closed())
+                .await
+                .is_ok()
+            {
+                return;
+            }
+        }
+        if !filed.is_open() {
+            self.tell(Heard::Elsewhere);
+        }
     }
 
     pub(crate) fn tell(self, heard: Heard) {

@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use etcetera::BaseStrategy;
 
+/// How the path of the folder ends that has a folder of shims for each dtool binary.
+pub const SHIMS: &str = "dtool/shims";
+
 #[derive(Clone, Debug)]
 pub struct Folders {
     /// Holds the user's policy.
@@ -21,6 +24,10 @@ impl Folders {
             config: base.config_dir().join("dtool"),
             state: base.state_dir().unwrap_or(base.data_dir()).join("dtool"),
         })
+    }
+
+    pub fn shims(&self) -> PathBuf {
+        self.state.with_file_name(SHIMS)
     }
 
     pub fn policy_file(&self) -> PathBuf {
@@ -45,8 +52,16 @@ pub fn create_private_folder(path: &Path) -> std::io::Result<()> {
 pub fn write_private_json(file: &Path, content: &impl serde::Serialize) -> std::io::Result<()> {
     let folder = file.parent().unwrap_or(file);
     create_private_folder(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(&serde_json::to_vec(content)?)?;
+    replace_file(file, &serde_json::to_vec(content)?)
+}
+
+/// Whole or not at all. A file that exists keeps its mode, and a new one is private.
+pub fn replace_file(file: &Path, content: &[u8]) -> std::io::Result<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
+    draft.write_all(content)?;
+    if let Ok(old) = file.metadata() {
+        draft.as_file().set_permissions(old.permissions())?;
+    }
     draft.persist(file)?;
     Ok(())
 }

@@ -6,5 +6,6 @@ mod object;
 mod plan;
 mod program;
 mod reach;
+mod typed;
 
-pub use {action::*, loss::*, object::*, plan::*, program::*, reach::*};
+pub use {action::*, loss::*, object::*, plan::*, program::*, reach::*, typed::*};

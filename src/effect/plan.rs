@@ -50,6 +50,8 @@ pub enum Effect {
         volume: Badge,
         writers: Vec<Badge>,
     },
+    /// What dtool cannot tell the effect of. Holds the cause.
+    Unknown(String),
     /// What no policy can allow. Holds the cause.
     Forbidden(String),
 }
@@ -137,6 +139,13 @@ impl Plan {
             Effect::Command(command) => Some(command),
             _ => None,
         })
+    }
+
+    /// Whether it may do more than its effects and losses tell.
+    pub fn is_blind(&self) -> bool {
+        self.effects
+            .iter()
+            .any(|it| matches!(it, Effect::Unknown(_)))
     }
 
     pub fn lose(&mut self, loss: Loss) {

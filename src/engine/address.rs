@@ -31,12 +31,15 @@ const DEFAULT_SOCKET: &str = "/var/run/docker.sock";
 impl Address {
     /// The engine that `docker ps` would reach now.
     pub fn local() -> Result<Self> {
+        Self::context().map_or_else(Self::of_environment, |name| Self::of_context(&name))
+    }
+
+    /// The context that `docker ps` would use now, if it is not overruled.
+    pub fn context() -> Option<String> {
         let configured =
             || Some(cli_config()["currentContext"].text()).filter(|name| !name.is_empty());
-        match variable("DOCKER_CONTEXT").or_else(configured) {
-            Some(name) if variable("DOCKER_HOST").is_none() => Self::of_context(&name),
-            _ => Self::of_environment(),
-        }
+        let is_overruled = variable("DOCKER_HOST").is_some();
+        (!is_overruled).then(|| variable("DOCKER_CONTEXT").or_else(configured))?
     }
 
     fn of_environment() -> Result<Self> {
@@ -196,7 +199,7 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-fn config_folder() -> PathBuf {
+pub(super) fn config_folder() -> PathBuf {
     variable("DOCKER_CONFIG").map_or_else(
         || std::env::home_dir().unwrap_or_default().join(".docker"),
         PathBuf::from,

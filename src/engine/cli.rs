@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::Seek;
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+
 use std::process::Stdio;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
@@ -13,7 +13,8 @@ use tokio_util::sync::CancellationToken;
 use super::address::Address;
 use super::lines::Stream;
 use super::pipe::Take;
-use super::process::{Child, not_on_path};
+use super::process::Child;
+use super::programs::program_for;
 use super::relay::{Mode, Relay};
 use super::running::KILLED;
 use super::{Ended, Engine, Running};
@@ -42,23 +43,6 @@ const PINNED: [(&str, Option<&str>); 13] = [
     ("BUILDX_CPU_PROFILE", None),
     ("BUILDX_MEM_PROFILE", None),
 ];
-
-/// The real docker CLI, found once: the first on the PATH that is not dtool under that name.
-pub fn docker_path() -> Result<&'static Path> {
-    static FOUND: OnceLock<PathBuf> = OnceLock::new();
-    if let Some(path) = FOUND.get() {
-        return Ok(path);
-    }
-    let own = std::env::current_exe().and_then(|path| path.canonicalize());
-    let is_real = |path: &PathBuf| path.canonicalize().ok().as_ref() != own.as_ref().ok();
-    let found = which::which_all_global("docker")
-        .into_iter()
-        .flatten()
-        .find(is_real);
-    let found = found.and_then(|path| std::path::absolute(path).ok());
-    let found = found.ok_or_else(|| not_on_path("docker"))?;
-    Ok(FOUND.get_or_init(|| found))
-}
 
 /// Points a docker command at an endpoint that the CLI can reach by itself.
 pub(super) fn aim(docker: &mut Command, address: &Address) {
@@ -122,7 +106,18 @@ impl Engine {
         self.read(cli, spawn_read(cli)?, take).await
     }
 
+    /// Runs a read that the reading relay cannot serve, such as one that talks to a builder.
+    pub async fn read_freely(&self, cli: &Cli, take: &mut Take<'_>) -> Result<Ended> {
+        only_reads(cli)?;
+        let mut running = self.launch(cli, None).await?;
+        running.follow(&CancellationToken::new(), take).await
+    }
+
     pub async fn start(&self, cli: Cleared<Cli>, direct: Option<Direct>) -> Result<Running> {
+        self.launch(&cli, direct).await
+    }
+
+    async fn launch(&self, cli: &Cli, direct: Option<Direct>) -> Result<Running> {
         self.api_version().await?;
         let relay = match self.address() {
             Address::Ssh { .. } => Some(Relay::open(self.transport.clone(), Mode::Plain)?),
@@ -130,11 +125,11 @@ impl Engine {
         };
         let socket = relay.as_ref().map(|it| Address::Socket(it.socket.clone()));
         let child = spawn(
-            &cli,
+            cli,
             socket.as_ref().or(Some(self.address())),
             direct.as_ref(),
         )?;
-        Ok(Running::new(&cli, child.guarded_by(&self.binary), relay))
+        Ok(Running::new(cli, child.guarded_by(&self.binary), relay))
     }
 
     /// A read's template is a program, so it gets only so much time and memory, and ends with dtool.
@@ -188,11 +183,15 @@ pub async fn printed(cli: &Cli) -> Result<(String, String)> {
 }
 
 /// Nothing stands between this CLI and the user's engine, so its verb must be one that reads.
-fn spawn_read(cli: &Cli) -> Result<Child> {
+fn only_reads(cli: &Cli) -> Result<()> {
     match cli.command.is_read() {
-        true => spawn(cli, None, None),
+        true => Ok(()),
         false => Err(Error::Denied("a change must pass the gate".into())),
     }
+}
+
+fn spawn_read(cli: &Cli) -> Result<Child> {
+    only_reads(cli).and_then(|()| spawn(cli, None, None))
 }
 
 fn spawn(cli: &Cli, address: Option<&Address>, direct: Option<&Direct>) -> Result<Child> {
@@ -203,10 +202,8 @@ fn spawn(cli: &Cli, address: Option<&Address>, direct: Option<&Direct>) -> Resul
     if let Some(input) = &cli.input {
         input.as_ref().rewind().map_err(Error::failed)?;
     }
-    let mut docker = Command::new(docker_path()?);
-    docker
-        .args(cli.command.argv())
-        .stdin(stream(cli.input.as_ref())?);
+    let mut docker = Command::from(program_for(&cli.command)?);
+    docker.stdin(stream(cli.input.as_ref())?);
     docker.stdout(stream(direct.map(|it| &it.file))?);
     docker.stderr(stream(
         direct.filter(|it| it.with_stderr).map(|it| &it.file),

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::Engine;
 use super::address::{Address, DEFAULT_CONTEXT, context_names};
-use crate::base::{Error, Result, cut, one_line, read_file};
+use crate::base::{Error, Result, cut, key, one_line, read_file};
 use crate::gate::Policy;
 
 pub const LOCAL: &str = "local";
@@ -63,12 +63,38 @@ impl Hosts {
     }
 
     pub fn engine(&self, name: &str, policy: &Policy) -> Result<Arc<Engine>> {
-        let address = self.address(name, policy)?;
+        Ok(self.engine_at(name, self.address(name, policy)?))
+    }
+
+    /// The engine that the variables select now, where that was `home` when the shell began.
+    /// Any other is a host like those in the list, named by its context, SSH alias or address.
+    pub fn selected(&self, home: &str, policy: &Policy) -> Result<Arc<Engine>> {
+        let address = Address::local()?;
+        let name = match (&address, Address::context()) {
+            _ if key(&address) == home => LOCAL.into(),
+            (_, Some(context)) if context != DEFAULT_CONTEXT => context,
+            (Address::Ssh { destination, .. }, _) => destination.clone(),
+            _ => address.to_string(),
+        };
+        if !policy.allows_host(&name) {
+            return Err(Error::Denied(format!(
+                "the policy does not allow the host {}",
+                one_line(&cut(&name, 100))
+            )));
+        }
+        Ok(self.engine_at(&name, address))
+    }
+
+    fn engine_at(&self, name: &str, address: Address) -> Arc<Engine> {
+        let address = match address {
+            Address::Ssh { .. } => address.with_ssh_config(self.config_to_name().as_deref()),
+            _ => address,
+        };
         let mut engines = self.engines.lock();
         let engine = engines
             .entry((name.to_owned(), address.clone()))
             .or_insert_with(|| Arc::new(Engine::new(name, address, &self.binary)));
-        Ok(engine.clone())
+        engine.clone()
     }
 
     fn address(&self, name: &str, policy: &Policy) -> Result<Address> {
@@ -80,16 +106,12 @@ impl Hosts {
                 self.names(policy).join(", ")
             ))
         };
-        let address = match name {
+        Ok(match name {
             _ if !policy.allows_host(name) => return Err(unknown()),
             LOCAL => Address::local()?,
             _ if is_in(self.aliases()) => Address::ssh(name),
             _ if name == DEFAULT_CONTEXT || is_in(context_names()) => Address::of_context(name)?,
             _ => return Err(unknown()),
-        };
-        Ok(match address {
-            Address::Ssh { .. } => address.with_ssh_config(self.config_to_name().as_deref()),
-            _ => address,
         })
     }
 

@@ -14,7 +14,7 @@ use super::transport::Transport;
 use crate::base::{Error, Result};
 use crate::text::mask::{Masker, Secrets};
 
-type Body = UnsyncBoxBody<Bytes, hyper::Error>;
+pub(super) type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 
 pub async fn answer(
     request: Request<Incoming>,
@@ -23,7 +23,7 @@ pub async fn answer(
 ) -> Response<Body> {
     masked(request, transport, masker)
         .await
-        .unwrap_or_else(failure)
+        .unwrap_or_else(|error| complaint(StatusCode::BAD_GATEWAY, &error.to_string()))
 }
 
 async fn masked(
@@ -36,14 +36,13 @@ async fn masked(
         return Err(Error::failed("a read may not change anything"));
     }
     let path = uri.path_and_query().map_or("/", |path| path.as_str());
-    let (mut head, body) = transport.send(method.clone(), path).await?.into_parts();
-    head.headers.remove(header::CONTENT_LENGTH);
-    head.headers.remove(header::TRANSFER_ENCODING);
+    let response = forward(transport, method, path).await?;
     let Some(masker) = masker else {
-        return Ok(Response::from_parts(head, body.boxed_unsync()));
+        return Ok(response);
     };
-    // `docker stats` waits until this stream has begun, and it never ends.
-    let body = if uri.path().ends_with("/events") && head.status.is_success() {
+    let (head, body) = response.into_parts();
+
+    let body = if is_endless(uri) && head.status.is_success() {
         line_by_line(body, masker.clone())
     } else {
         let body = body.collect().await.map_err(Error::failed)?.to_bytes();
@@ -52,13 +51,29 @@ async fn masked(
     Ok(Response::from_parts(head, body))
 }
 
+fn is_endless(uri: &hyper::Uri) -> bool {
+    uri.path().ends_with("/events") || uri.path().ends_with("/stats")
+}
+
+/// Sends a request that has no body.
+pub(super) async fn forward(
+    transport: &Transport,
+    method: &Method,
+    path: &str,
+) -> Result<Response<Body>> {
+    let mut response = transport.send(method.clone(), path).await?;
+    response.headers_mut().remove(header::CONTENT_LENGTH);
+    response.headers_mut().remove(header::TRANSFER_ENCODING);
+    Ok(response.map(BodyExt::boxed_unsync))
+}
+
 fn whole(body: Bytes) -> Body {
     Full::new(body)
         .map_err(|never| match never {})
         .boxed_unsync()
 }
 
-fn line_by_line(body: Incoming, masker: Arc<Masker>) -> Body {
+fn line_by_line(body: Body, masker: Arc<Masker>) -> Body {
     let mut lines = Lines::default();
     let mut mask = move |data: Bytes| {
         let mut masked = Vec::new();
@@ -103,13 +118,11 @@ fn mask_documents(body: Bytes, masker: &Masker) -> Bytes {
     }
 }
 
-fn failure(error: Error) -> Response<Body> {
+pub(super) fn complaint(status: StatusCode, message: &str) -> Response<Body> {
     let mut response = Response::new(whole(
-        serde_json::json!({ "message": error.to_string() })
-            .to_string()
-            .into(),
+        serde_json::json!({ "message": message }).to_string().into(),
     ));
-    *response.status_mut() = StatusCode::BAD_GATEWAY;
+    *response.status_mut() = status;
     response.headers_mut().insert(
         header::CONTENT_TYPE,
         header::HeaderValue::from_static("application/json"),

@@ -24,10 +24,14 @@ pub fn not_on_path(program: &str) -> Error {
 
 impl Child {
     pub fn spawn(command: &mut Command) -> Result<Self> {
-        command.kill_on_drop(true);
         // The docker CLI starts plugins, and ssh starts proxies. One group ends them all.
-        command.process_group(0);
+        Self::spawn_beside(command.process_group(0))
+    }
+
+    /// In dtool's own process group, where it can use the terminal.
+    pub fn spawn_beside(command: &mut Command) -> Result<Self> {
         command
+            .kill_on_drop(true)
             .spawn()
             .map(|process| Self {
                 process,
@@ -45,6 +49,13 @@ impl Child {
     /// There is no ID once the child has been waited for, so a reused one is never signalled.
     fn pid(&self) -> Option<Pid> {
         Pid::from_raw(self.process.id()?.try_into().ok()?)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        // It may just have ended.
+        let _ = self
+            .pid()
+            .map(|pid| rustix::process::kill_process(pid, signal));
     }
 
     /// Has the child ended even if dtool is killed. Without `binary`, the work goes on unguarded.

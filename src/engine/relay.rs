@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use super::address::Address;
 use super::dial::{Wire, dial};
+use super::fence::{self, Fence};
 use super::masking;
 use super::transport::Transport;
 use crate::base::{Error, Result};
@@ -19,6 +20,8 @@ use crate::text::mask::Masker;
 pub enum Mode {
     /// Reads only. With a masker, secrets are masked before the CLI's templates can see them.
     Reading(Option<Arc<Masker>>),
+    /// Reads, and the removal of what was cleared.
+    Fenced(Arc<Fence>),
     /// Bytes as they are, over dtool's own way to the host.
     Plain,
 }
@@ -101,20 +104,18 @@ async fn serve<C>(
 where
     C: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
-    match mode {
-        Mode::Plain => {
-            if let Err(cause) = pass_on(&mut client, &transport.address).await {
-                return Err((Error::outcome_unknown(cause), client));
-            }
-        }
-        Mode::Reading(masker) => {
-            let service = hyper::service::service_fn(|request| async {
-                Ok::<_, Infallible>(masking::answer(request, &transport, masker.as_ref()).await)
-            });
-            let _ = hyper::server::conn::http1::Builder::new()
-                .serve_connection(TokioIo::new(client), service)
-                .await;
-        }
+    let service = hyper::service::service_fn(|request| async {
+        Ok::<_, Infallible>(match &mode {
+            Mode::Fenced(fence) => fence::answer(request, &transport, fence).await,
+            Mode::Reading(masker) => masking::answer(request, &transport, masker.as_ref()).await,
+            Mode::Plain => masking::answer(request, &transport, None).await,
+        })
+    });
+    if !matches!(mode, Mode::Plain) {
+        let server = hyper::server::conn::http1::Builder::new();
+        let _ = server.serve_connection(TokioIo::new(client), service).await;
+    } else if let Err(cause) = pass_on(&mut client, &transport.address).await {
+        return Err((Error::outcome_unknown(cause), client));
     }
     Ok(())
 }

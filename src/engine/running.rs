@@ -1,8 +1,11 @@
 //! A docker CLI that has been started. It ends when this is dropped.
 
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustix::process::Signal;
 use tempfile::TempPath;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::Instant;
@@ -34,6 +37,12 @@ pub struct Running {
     started: Instant,
     limit: Duration,
     _loan: Option<Arc<TempPath>>,
+    /// The signal that ended the CLI.
+    pub killed_by: Option<i32>,
+    /// It is in dtool's process group, in the foreground of a terminal.
+    pub(super) shares_terminal: bool,
+    /// The terminal that it takes for the caller's.
+    pub(super) screen: Option<OwnedFd>,
 }
 
 impl Running {
@@ -50,6 +59,9 @@ impl Running {
             started: Instant::now(),
             limit: cli.deadline,
             _loan: cli.loan.clone(),
+            killed_by: None,
+            shares_terminal: false,
+            screen: None,
         }
     }
 
@@ -59,36 +71,57 @@ impl Running {
         cancel: &CancellationToken,
         take: &mut Take<'_>,
     ) -> Result<Ended> {
-        let (process, [out, err]) = (&mut self.child.process, &mut self.pipes);
+        let (deadline, limit) = (self.started + self.limit, self.limit);
         let whole = async {
-            while out.is_open || err.is_open {
-                let flow = tokio::select! {
-                    count = read(&mut process.stdout, &mut out.buffer), if out.is_open => out.deliver(count, take),
-                    count = read(&mut process.stderr, &mut err.buffer), if err.is_open => err.deliver(count, take),
-                };
-                if flow.is_break() {
-                    return Ok(Ended::Unwanted);
+            loop {
+                if let Some(ended) = self.advance(take).await? {
+                    return Ok(ended);
                 }
-                // A program that never stops printing must not keep the deadline from being seen.
-                tokio::task::yield_now().await;
-            }
-            let status = process.wait().await.map_err(Error::failed)?;
-            Ok(Ended::Exited(status.code().unwrap_or(KILLED)))
-        };
-        let watched = async {
-            match &self.relay {
-                Some(relay) => relay.watch(whole).await,
-                None => whole.await,
             }
         };
         let ended = tokio::select! {
             biased;
             () = cancel.cancelled() => Ok(Ended::Cancelled),
-            () = tokio::time::sleep_until(self.started + self.limit) => Ok(Ended::TimedOut(self.limit)),
-            ended = watched => ended,
+            () = tokio::time::sleep_until(deadline) => Ok(Ended::TimedOut(limit)),
+            ended = whole => ended,
         };
         self.flush(take);
         ended
+    }
+
+    /// Hands over the lines of the next piece of output, or else waits for the end. It has no deadline.
+    pub async fn advance(&mut self, take: &mut Take<'_>) -> Result<Option<Ended>> {
+        // A program that never stops printing must not keep a deadline or a signal from being seen.
+        tokio::task::yield_now().await;
+        let (process, [out, err]) = (&mut self.child.process, &mut self.pipes);
+        let killed_by = &mut self.killed_by;
+        let next = async {
+            let flow = tokio::select! {
+                count = read(&mut process.stdout, &mut out.buffer), if out.is_open => out.deliver(count, take),
+                count = read(&mut process.stderr, &mut err.buffer), if err.is_open => err.deliver(count, take),
+                else => {
+                    let status = process.wait().await.map_err(Error::failed)?;
+                    *killed_by = status.signal();
+                    return Ok(Some(Ended::Exited(status.code().unwrap_or(KILLED))));
+                }
+            };
+            Ok(flow.is_break().then_some(Ended::Unwanted))
+        };
+        match &self.relay {
+            Some(relay) => relay.watch(next).await,
+            None => next.await,
+        }
+    }
+
+    /// Passes on a signal that dtool got.
+    pub fn signal(&self, signal: Signal) {
+        if let Some(screen) = self.screen.as_ref().filter(|_| signal == Signal::WINCH) {
+            super::typed::fit(screen);
+        }
+        // A terminal sends these to both.
+        if !(self.shares_terminal && [Signal::INT, Signal::QUIT].contains(&signal)) {
+            self.child.signal(signal);
+        }
     }
 
     /// Hands over the last lines, which have no newline.

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Engine, Query};
 use crate::base::{Error, Json, Result, found};
-use crate::effect::ObjectKind;
+use crate::effect::{Labels, ObjectKind};
 use crate::text::mask::{Masker, Secrets};
 
 #[derive(Default)]
@@ -21,6 +21,19 @@ struct Known {
     masker: Arc<Masker>,
     /// A container's environment never changes, so each is read once.
     containers: HashMap<String, (Origin, Vec<PathBuf>)>,
+    focus: Option<Focus>,
+}
+
+/// What a command is about. A process that serves one command learns only from these containers,
+/// and from those that share a project or a network with them.
+#[derive(Clone, Default)]
+pub struct Focus {
+    /// Words that may name a container.
+    pub names: Vec<String>,
+    pub networks: Vec<String>,
+    pub projects: Vec<String>,
+    /// That of a project whose name is not known.
+    pub folder: Option<PathBuf>,
 }
 
 /// Where a container says that it has secrets from, outside the engine.
@@ -97,14 +110,11 @@ impl Engine {
 
     /// Learns from every container that has not been seen yet, with the names of all that it uses.
     pub async fn learn_container_secrets(&self) -> Result<()> {
-        let listed = self.containers(&Query::all()).await?;
-        // A container can be renamed.
-        self.learn(|secrets| {
-            listed
-                .iter()
-                .for_each(|summary| secrets.learn_name(summary.name()))
-        });
-        let listed: HashSet<String> = listed.into_iter().map(|summary| summary.id).collect();
+        let focus = self.known().focus.clone();
+        let listed = match focus {
+            Some(focus) => Box::pin(self.neighbours(focus)).await?,
+            None => self.members(&Query::all()).await?,
+        };
         let unseen: Vec<&String> = {
             let mut known = self.known();
             known.containers.retain(|id, _| listed.contains(id));
@@ -129,6 +139,55 @@ impl Engine {
             }));
         }
         Ok(())
+    }
+
+    pub fn focus_on(&self, focus: Focus) {
+        self.known().focus = Some(focus);
+    }
+
+    /// The IDs in a list of containers, whose names are learned each time, since they can change.
+    async fn members(&self, query: &Query) -> Result<HashSet<String>> {
+        let listed = self.containers(query).await?;
+        self.learn(|secrets| listed.iter().for_each(|it| secrets.learn_name(it.name())));
+        Ok(listed.into_iter().map(|summary| summary.id).collect())
+    }
+
+    async fn neighbours(&self, mut focus: Focus) -> Result<HashSet<String>> {
+        let mut ids = HashSet::new();
+        let named = self
+            .each(&focus.names, |name| self.container_if_any(name))
+            .await?;
+        for container in named.into_iter().flatten() {
+            focus
+                .projects
+                .extend(container.config.labels.project().map(String::from));
+            focus
+                .networks
+                .extend(container.network_settings.networks.into_keys());
+            ids.insert(container.id);
+        }
+        // Every container is on one of these, and none can call another by name there.
+        focus
+            .networks
+            .retain(|it| !["bridge", "default", "host", "none"].contains(&it.as_str()));
+        for name in BTreeSet::from_iter(focus.networks) {
+            let network = self.network_if_any(&name).await?;
+            ids.extend(network.into_iter().flat_map(|it| it.containers.into_keys()));
+        }
+        for name in BTreeSet::from_iter(focus.projects) {
+            ids.extend(
+                self.members(&Query::all().label(Labels::PROJECT, &name))
+                    .await?,
+            );
+        }
+        if let Some(folder) = focus.folder {
+            let query = Query::all().label(
+                "com.docker.compose.project.working_dir",
+                &folder.to_string_lossy(),
+            );
+            ids.extend(self.members(&query).await?);
+        }
+        Ok(ids)
     }
 
     /// Lists these kinds of object for their names, unless no known secret could be part of one.

@@ -1,6 +1,11 @@
 //! The thin adapters that relay a job's events: to an MCP client, a terminal or a model.
 
+mod agents;
 pub mod ask;
 pub mod cli;
+mod clients;
 mod mcp;
+mod shim;
+mod terminal;
 mod tools;
+mod worker;

@@ -9,8 +9,8 @@ use super::judge::{Recall, access_key};
 use super::{Gate, Judged, Needs, Setting, Subject, Verdict};
 use crate::base::{Error, Result};
 use crate::effect::{
-    ById, Cli, Container, Effect, FileWrite, ImageLoad, Loss, ObjectKind, Site, Span, Switch, Want,
-    stored_wants,
+    ById, Cli, Container, Effect, FileWrite, ImageLoad, Loss, ObjectKind, Site, Span, Switch,
+    Typed, Want, stored_wants,
 };
 
 /// How many objects a refusal names.
@@ -35,6 +35,7 @@ impl<Action> Deref for Cleared<Action> {
 pub struct Clearance {
     cli: Option<Cleared<Cli>>,
     pub load: Option<Cleared<ImageLoad>>,
+    pub typed: Option<Cleared<Typed>>,
     pub switches: Vec<Cleared<Switch>>,
     pub writes: Vec<Cleared<FileWrite>>,
     pub losses: Vec<Cleared<Loss>>,
@@ -85,9 +86,11 @@ impl Grant {
             .filter(|want| is_new && !self.is_empty() && !matches!(want, Want::Bind { .. }))
             .filter_map(|want| Some(site.judge(&want)?.what));
         for what in recorded.chain(self.0.iter().cloned()) {
-            setting
-                .memory
-                .keep(access_key(setting.engine, &container.id, &what));
+            let (key, name) = (
+                access_key(setting.engine, &container.id, &what),
+                container.name(),
+            );
+            setting.memory.keep(key, name, &format!("{name} {what}"));
         }
     }
 }
@@ -135,6 +138,7 @@ impl Gate {
         Ok(Clearance {
             cli: plan.actions.cli.map(|action| Cleared { action }),
             load: plan.actions.load.map(|action| Cleared { action }),
+            typed: plan.actions.typed.map(|action| Cleared { action }),
             switches: cleared(plan.actions.switches),
             writes: cleared(plan.actions.writes),
             losses: cleared(permitted),

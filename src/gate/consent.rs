@@ -13,6 +13,7 @@ use super::waiting::Petition;
 use super::{Approved, Filed, Gate, Judged, Subject, Verdict};
 use crate::base::{Error, Result, key};
 use crate::effect::{Act, ById, Home, Loss};
+use crate::text::mask::Masker;
 
 #[derive(Clone, Debug)]
 pub struct Question {
@@ -47,15 +48,35 @@ pub enum Heard {
 
 /// What one client's human has agreed to for as long as the server runs.
 #[derive(Debug, Default)]
-pub struct Memory(Mutex<HashSet<String>>);
+pub struct Memory {
+    keys: Mutex<HashSet<String>>,
+    /// The shim is a new process for each command, so what it keeps stands for the day. Holds the host.
+    lasting: Option<(Gate, String)>,
+}
 
 impl Memory {
-    pub(super) fn keep(&self, key: String) {
-        self.0.lock().insert(key);
+    pub fn lasting(gate: &Gate, host: &str) -> Self {
+        Self {
+            lasting: Some((gate.clone(), host.into())),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn keep(&self, key: String, name: &str, text: &str) {
+        if let Some((gate, host)) = self.lasting.as_ref().filter(|_| !self.holds(&key)) {
+            let text = Masker::default().text(text);
+            gate.let_stand(
+                &Standing::access(&key, name, &text, host),
+                "the user, earlier",
+            );
+        }
+        self.keys.lock().insert(key);
     }
 
     pub(super) fn holds(&self, key: &str) -> bool {
-        self.0.lock().contains(key)
+        let stands =
+            |(gate, host): &(Gate, String)| gate.stands(&Standing::access(key, "", "", host));
+        self.keys.lock().contains(key) || self.lasting.iter().any(stands)
     }
 }
 
@@ -169,7 +190,11 @@ impl Gate {
             .for_each(|it| self.let_stand(it, by));
         for concern in &needs.concerns {
             match &concern.recall {
-                Recall::Kept => inquiry.memory.keep(concern.key.clone()),
+                Recall::Kept => {
+                    let text = subject.masked(&concern.text);
+                    let actor = text.trim_start_matches("service ").split(' ').next();
+                    (inquiry.memory).keep(concern.key.clone(), actor.unwrap_or_default(), &text);
+                }
                 Recall::Stands(standing) if !self.stands(standing) => self.let_stand(standing, by),
                 _ => {}
             }

@@ -30,6 +30,11 @@ impl Filed {
         self.gate.waiting.is_open(&self.fingerprint)
     }
 
+    /// Whether a human is at hand, in `dtool approve --watch`.
+    pub fn is_watched(&self) -> bool {
+        self.gate.waiting.is_watched()
+    }
+
     /// Lets the same plan run once. False if the request is no longer open.
     pub fn approve(&self, channel: Channel, always: bool) -> io::Result<bool> {
         if !self.is_open() {

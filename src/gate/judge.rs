@@ -71,7 +71,8 @@ impl Gate {
             verdict => verdict,
         };
         // A removal is asked about through its losses, so that with none, nobody is asked.
-        let is_idle = removes && plan.losses.is_empty() && !setting.follows_creation;
+        let is_idle =
+            removes && plan.losses.is_empty() && !setting.follows_creation && !plan.is_blind();
         let mut rulings = policy.rulings(&plan);
         rulings.retain(|(verdict, _, ground)| {
             let is_excused = match ground {
@@ -160,10 +161,12 @@ fn concern(text: String, ground: Ground<'_>, plan: &Plan, setting: &Setting<'_>)
     let of_step = || {
         let ids = plan.containers.iter().filter(|_| !setting.follows_creation);
         let ids = Vec::from_iter(ids.map(|container| &container.id));
-        let (cwd, line) = (
-            setting.cwd.to_string_lossy(),
-            plan.command().map(Invocation::line),
-        );
+        // The basis holds the words as they were typed, where the command may name a temporary file.
+        let line = plan
+            .command()
+            .filter(|_| plan.basis.is_empty())
+            .map(Invocation::line);
+        let cwd = setting.cwd.to_string_lossy();
         key(&(engine, cwd, line, ids, &plan.basis, &text))
     };
     let standing = |covers, place| Standing::new(covers, place, setting);

@@ -3,7 +3,7 @@
 use super::policy::Rule;
 use super::{Policy, Verdict};
 use crate::effect::{Act, Aim, Badge, Effect, Labels, ObjectKind, Plan, Span, Visit, short_name};
-use crate::syntax::{AboutVerb, AdjustVerb, Invocation, RemoveVerb, Route, RunVerb};
+use crate::syntax::{AboutVerb, AdjustVerb, ForeignVerb, Invocation, RemoveVerb, Route, RunVerb};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
@@ -65,6 +65,10 @@ impl Policy {
                 RemoveVerb::Kill.into(),
                 "a timeout of 0 kills at once, so the program cannot save its work",
             ),
+            Effect::Unknown(cause) => {
+                let verdict = self.on(ForeignVerb::Unknown).max(Verdict::Confirm);
+                vec![(verdict, cause.clone(), Ground::Step)]
+            }
             Effect::Forbidden(cause) => vec![(Verdict::Deny, cause.clone(), Ground::Step)],
             Effect::Renames(_) | Effect::Recreates(_) | Effect::Joins { .. } => Vec::new(),
         };
@@ -87,7 +91,8 @@ impl Policy {
         // Where a verb that asks only runs a program, the program decides.
         let is_left = self.verb(name) == Verdict::Confirm
             && !makes_any_container(plan)
-            && visit(plan).is_some();
+            && visit(plan).is_some()
+            || command.is(ForeignVerb::Unknown);
         let flags = self
             .on_flags(command)
             .into_iter()

@@ -30,6 +30,8 @@ pub enum Cover {
     Looking,
     /// All but what is plainly destructive.
     Commands,
+    /// One way out of the sandbox, which the title tells.
+    Access,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,11 +63,28 @@ impl Standing {
             host: setting.host.into(),
         }
     }
+
+    pub(super) fn access(key: &str, name: &str, title: &str, host: &str) -> Self {
+        Self {
+            key: key.into(),
+            covers: Cover::Access,
+            name: name.into(),
+            title: title.into(),
+            host: host.into(),
+        }
+    }
+
+    fn matter(&self) -> String {
+        match self.covers {
+            Cover::Access => self.title.clone(),
+            covers => format!("{covers} in {}", self.title),
+        }
+    }
 }
 
 impl std::fmt::Display for Standing {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} in {} on {}", self.covers, self.title, self.host)
+        write!(f, "{} on {}", self.matter(), self.host)
     }
 }
 
@@ -135,7 +154,7 @@ fn entry(event: Occasion, deed: &str, standing: &Standing) -> AuditEntry {
         event,
         id: prefix(&random_handle(), 8).into(),
         host: standing.host.clone(),
-        command: format!("{} in {}", standing.covers, standing.title),
+        command: standing.matter(),
         detail: Some(deed.into()),
         ..AuditEntry::default()
     }

@@ -1,6 +1,6 @@
 //! Requests that wait for `dtool approve`: one private file each, named after its plan.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::standing::Standing;
-use crate::base::{file_age, write_private_json};
+use crate::base::{create_private_folder, file_age, private_file, write_private_json};
 use crate::gate::audit::AuditEntry;
 
 const VERSION: u32 = 1;
@@ -94,6 +94,25 @@ impl Waiting {
 
     fn file(&self, fingerprint: &str, ending: &str) -> PathBuf {
         self.folder.join(fingerprint).with_extension(ending)
+    }
+
+    fn watchers_lock(&self) -> PathBuf {
+        self.folder.with_file_name("watcher.lock")
+    }
+
+    /// Requests wait for their answers as long as the result lives.
+    pub fn watch(&self) -> io::Result<File> {
+        create_private_folder(&self.folder)?;
+        let file = private_file().append(true).open(self.watchers_lock())?;
+        file.lock_shared()?;
+        Ok(file)
+    }
+
+    /// The lock on the folder keeps two who look at once from taking each other for a watcher.
+    pub(super) fn is_watched(&self) -> bool {
+        let _turn = File::open(&self.folder).inspect(|folder| drop(folder.lock()));
+        let file = File::open(self.watchers_lock());
+        file.is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
     }
 
     pub(super) fn add(&self, request: &Petition) -> io::Result<()> {

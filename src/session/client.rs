@@ -6,6 +6,8 @@ use crate::base::random_handle;
 pub enum Client {
     /// `dtool bash`, which has a better place for an exit status than the text.
     Shell,
+    /// The shim, with whether `docker_bash` would take the same command.
+    Shim { has_other_way: bool },
     /// The only client of this process.
     Sole,
     /// One of many, known by its connection.
@@ -23,7 +25,7 @@ impl Client {
     /// line, so its scope cannot be tied to one.
     pub fn scope(&self) -> &str {
         match self {
-            Self::Shell | Self::Sole => "",
+            Self::Shell | Self::Shim { .. } | Self::Sole => "",
             Self::Connected(id) | Self::Ticketed(id) => id,
         }
     }
@@ -32,11 +34,14 @@ impl Client {
     pub fn repeat_hint(&self) -> String {
         match self {
             Self::Ticketed(ticket) => format!(" Add the argument ticket: \"{ticket}\"."),
+            Self::Shim {
+                has_other_way: true,
+            } => " Or give it to the docker_bash tool, which can ask the user in a form.".into(),
             _ => String::new(),
         }
     }
 
     pub fn is_told_status(&self) -> bool {
-        !matches!(self, Self::Shell)
+        !matches!(self, Self::Shell | Self::Shim { .. })
     }
 }

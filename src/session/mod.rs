@@ -5,16 +5,18 @@ mod fan_out;
 mod passage;
 mod round;
 mod setup;
+mod shim;
 mod sources;
 mod steps;
+pub(crate) mod survey;
 mod turn;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use client::Client;
-pub(crate) use setup::existing_folder;
 pub use setup::{Dtool, Settings};
+pub(crate) use setup::{existing_folder, is_project};
 
 use crate::answer::{Caller, Job, Part, Reply, bound};
 use crate::base::{Error, Result, Size};
@@ -22,7 +24,9 @@ use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
 use crate::gate::{Memory, Subject};
 use crate::syntax::{AboutVerb, Invocation, Script};
+use crate::verbs::shared::native::ShimCall;
 use fan_out::ALL_HOSTS;
+pub(crate) use shim::Order;
 use turn::Turn;
 
 #[derive(Clone, Debug, Default)]
@@ -63,6 +67,7 @@ struct Task<'a> {
     cwd: &'a Path,
     caller: &'a Caller,
     own_container: Option<&'a str>,
+    shim: Option<&'a ShimCall>,
 }
 
 /// What a line has to say, before it is bounded.
@@ -147,6 +152,7 @@ impl Session {
             cwd: &cwd,
             caller,
             own_container,
+            shim: None,
         };
         let mut routes = script.invocations().map(Invocation::route).peekable();
         let is_hostless =

@@ -8,11 +8,12 @@ use tokio::sync::OnceCell;
 
 use super::turn::{Capture, Course, Turn};
 use crate::base::{Error, Result};
-use crate::effect::Home;
+use crate::effect::{Ear, Home};
 use crate::engine::Project;
 use crate::gate::{Approved, Judged, Needs, Setting};
 use crate::syntax::{Invocation, LifecycleVerb, Pipeline, RemoveVerb, Route};
 use crate::verbs;
+use crate::verbs::shared::native::Voice;
 use crate::verbs::shared::weigh::{filled, weigh};
 use crate::verbs::shared::{Call, Work, census};
 
@@ -82,6 +83,7 @@ impl Round<'_> {
         let routes = script.invocations().map(Invocation::route);
         let logs = routes.filter(|route| matches!(route, Route::Logs(_)));
         let budget = self.turn.budget.share(logs.count());
+        let shim = self.turn.task.shim;
         let (mut follows_creation, mut follows_stop) = (false, false);
         let call = |(step, project): (&'a Pipeline, &'a OnceCell<Project>)| {
             let command = step.invocation()?;
@@ -102,8 +104,14 @@ impl Round<'_> {
                 outputs: &dtool.outputs,
                 state: &dtool.folders.state,
                 budget,
-                is_piped: !step.filters.is_empty() || step.file.is_some() || self.capture.is_some(),
-                is_data: step.file.is_some() || self.capture.is_some_and(|it| !it.is_masked),
+                is_piped: !step.filters.is_empty()
+                    || step.file.is_some()
+                    || self.capture.is_some()
+                    || shim.is_some_and(|it| it.voice != Voice::Terse),
+                is_data: step.file.is_some()
+                    || self.capture.is_some_and(|it| !it.is_masked)
+                    || shim.is_some_and(|it| it.ears.out == Ear::Program),
+                shim,
                 follows_stop,
                 line_made: &self.turn.line_made,
                 project,
@@ -161,11 +169,29 @@ impl Round<'_> {
             tokio::join!(weighed, engine.learn_containers()).1?;
             (homes, first) = (self.homes(calls).await, None);
         }
+        let was_asked = !needs.is_empty();
         let shown_empty = Vec::from_iter(needs.losses.iter().filter(|it| it.is_empty()).cloned());
         let subject = self.turn.subject(task.cwd, task.text);
         let mut approved = session
             .obtain(needs, &subject, &homes, engine, task.caller)
             .await?;
+        // The real compose reads the files for itself, and the answer may have taken minutes.
+        for call in calls
+            .iter()
+            .flatten()
+            .filter(|it| was_asked && it.is_native())
+        {
+            if let Some(judged) = call.project.get()
+                && Box::pin(Project::load(call.command, call.site))
+                    .await?
+                    .config
+                    != judged.config
+            {
+                let cause =
+                    "nothing ran, since the project's files have changed. Run it again to ask.";
+                return Err(Error::NotConfirmed(cause.into()));
+            }
+        }
         if approved.covers_line_made() {
             approved = approved.with_existing(census(engine).await?);
         }

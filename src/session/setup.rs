@@ -47,20 +47,27 @@ pub struct Dtool {
     /// Where a line runs unless it says otherwise.
     pub(crate) cwd: PathBuf,
     pub(crate) binary: PathBuf,
+    /// See `Site::is_in_shell`.
+    is_in_shell: bool,
     pub(crate) tasks: TaskTracker,
     pub(crate) shutdown: CancellationToken,
 }
 
 impl Dtool {
     pub fn open(settings: &Settings) -> Result<Arc<Self>> {
+        Self::open_for(settings, false)
+    }
+
+    /// For commands that come from a real shell. Its roots are just those that are given.
+    pub(crate) fn open_in_shell(settings: &Settings) -> Result<Arc<Self>> {
+        Self::open_for(settings, true)
+    }
+
+    fn open_for(settings: &Settings, is_in_shell: bool) -> Result<Arc<Self>> {
         let folders = Folders::of_user().map_err(Error::failed)?;
         let start = existing_folder(Path::new("."))?;
-        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-        // Some clients start their servers in / or the home folder, which nobody means as a project.
-        let is_project =
-            start.parent().is_some() && !home.is_some_and(|home| home.starts_with(&start));
         let roots = match settings.roots.as_slice() {
-            [] => Vec::from_iter(is_project.then(|| start.clone())),
+            [] if !is_in_shell => Vec::from_iter(is_project(&start).then(|| start.clone())),
             given => given
                 .iter()
                 .map(|root| existing_folder(root))
@@ -81,7 +88,7 @@ impl Dtool {
             gate: Gate::new(policy, &folders.state),
             cwd: roots
                 .first()
-                .filter(|_| !is_inside)
+                .filter(|_| !is_inside && !is_in_shell)
                 .unwrap_or(&start)
                 .clone(),
             roots: Roots::new(&roots, &[folders.state.clone(), folders.config.clone()]),
@@ -89,6 +96,7 @@ impl Dtool {
             outputs: Store::in_folder(&folders.state),
             folders,
             binary: settings.binary(),
+            is_in_shell,
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
         }))
@@ -137,6 +145,7 @@ impl Dtool {
             roots: &self.roots,
             socket: address.socket(),
             is_this_machine: address.is_on_this_machine(),
+            is_in_shell: self.is_in_shell,
         }
     }
 
@@ -152,6 +161,12 @@ impl Dtool {
         self.tasks.close();
         let _ = tokio::time::timeout(Duration::from_secs(2), self.tasks.wait()).await;
     }
+}
+
+/// Some clients start in / or the home folder, which nobody means as a project.
+pub fn is_project(folder: &Path) -> bool {
+    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    folder.parent().is_some() && !home.is_some_and(|home| home.starts_with(folder))
 }
 
 pub fn existing_folder(path: &Path) -> Result<PathBuf> {

@@ -8,6 +8,7 @@ use crate::base::{Result, Size};
 use crate::engine::{Stream, Unfinished};
 use crate::gate::Approved;
 use crate::syntax::{Builtin, Pipeline, Program};
+use crate::verbs::shared::native::Voice;
 use crate::verbs::shared::{Call, learn};
 
 /// The room for a removal's report in the audit log.
@@ -35,6 +36,9 @@ impl Round<'_> {
         );
         if let Some(capture) = self.capture {
             out.divert(Diversion::to_spool(capture.file.clone(), capture.is_masked));
+        }
+        if let Some(shim) = turn.task.shim.filter(|it| it.voice != Voice::Terse) {
+            out.tap(shim.tap(session.budget()));
         }
         let end = match call {
             Some(call) => match self.docker(step, call, plan, approved, out).await {
@@ -78,7 +82,13 @@ impl Round<'_> {
                 Some(planned) => planned?,
                 None => self.plan(call).await?,
             };
-            Box::pin(learn::for_step(call)).await?;
+            // Docker itself is started first, and dtool learns while that gets ready.
+            if call
+                .shim
+                .is_none_or(|it| matches!(it.voice, Voice::Terse | Voice::Whole))
+            {
+                Box::pin(learn::for_step(call)).await?;
+            }
             let subject = self.turn.subject(&step.cwd, &step.text());
             let mut clearance = gate.clear(judged, approved, &subject).await?;
             recorded = (!step.is_read()).then_some(subject);
@@ -100,7 +110,7 @@ impl Round<'_> {
         let finished = out.finish(status).await;
         if let Some(subject) = recorded {
             // Other verbs may print a container's data, which does not belong in the log.
-            let is_removal = call.command.route().is_removal();
+            let is_removal = call.command.route().is_removal() && !call.is_native();
             let detail = is_removal.then(|| bound(&finished.parts, AUDIT_DETAIL));
             gate.record_result(&subject, status, detail);
         }

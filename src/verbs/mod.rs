@@ -4,6 +4,7 @@
 mod about;
 mod adjust;
 mod compose;
+mod foreign;
 mod image;
 mod lifecycle;
 mod logs;
@@ -18,13 +19,15 @@ use std::path::PathBuf;
 
 use futures_util::FutureExt;
 
+pub use run::glimpse;
+use shared::native::{self, Voice};
 use shared::{Call, Work, harm, project};
 
 use crate::base::{Error, Result, key, physical};
 use crate::effect::{Aim, Effect, FileWrite, Plan, Site, Want};
 use crate::syntax::{
-    AboutVerb, AdjustVerb, Flag, Flags, ImageVerb, Input, Invocation, Pipeline, Redirection, Route,
-    WhyVerb,
+    AboutVerb, AdjustVerb, Flag, Flags, ForeignVerb, Input, Invocation, Pipeline, Redirection,
+    Route, WhyVerb,
 };
 
 /// What a command would do, as far as its text tells.
@@ -71,20 +74,13 @@ fn evident(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Vec<Effect>
             .is_some_and(is_zero)
             .then_some(Effect::KillsAtOnce),
     );
-    let takes_stream = matches!(
-        command.route(),
-        Route::Adjust(AdjustVerb::Copy | AdjustVerb::ComposeCopy)
-            | Route::Image(ImageVerb::Build | ImageVerb::Import)
+    effects.extend(
+        command
+            .unknown()
+            .map(|it| Effect::Unknown(format!("dtool cannot tell what {it} does"))),
     );
-    let streams = command
-        .operands
-        .iter()
-        .filter(|_| takes_stream)
-        .map(String::as_str);
-    let mut inputs = (command.compose.values(Flag::File))
-        .chain(flags.values(Flag::File))
-        .chain(streams);
-    if inputs.any(|input| input == "-")
+    if command.names_a_stream()
+        && !site.is_in_shell
         && !(command.takes_input() && step.input.is_some() && !command.verb.is_compose())
     {
         let cause = "this command has no input stream here; name a file instead of -";
@@ -98,7 +94,7 @@ fn evident(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Vec<Effect>
         Route::Compose(verb) => site.effects(compose::wants(verb, command)),
         // These take nothing from the host.
         Route::Look(_) | Route::Logs(_) | Route::Why(_) | Route::About(_) => Vec::new(),
-        Route::Lifecycle(_) | Route::Remove(_) | Route::Swarm(_) => Vec::new(),
+        Route::Lifecycle(_) | Route::Remove(_) | Route::Swarm(_) | Route::Foreign(_) => Vec::new(),
     });
     effects
 }
@@ -142,7 +138,8 @@ fn basis(call: &Call<'_>) -> String {
     let input = match &call.step.input {
         Some(Input::Files(files)) => key(&Vec::from_iter(files.iter().map(state))),
         Some(Input::Text(text)) => key(text),
-        Some(Input::Piped(_)) | None => String::new(),
+        Some(Input::Given { mark, .. }) => mark.clone(),
+        Some(Input::Piped(_) | Input::Live) | None => String::new(),
     };
     key(&(
         call.project.get().map(|it| &it.config),
@@ -151,9 +148,55 @@ fn basis(call: &Call<'_>) -> String {
     ))
 }
 
-/// What it would really do on this engine: names become full IDs, and the engine is asked what
-/// would be lost or exposed. Planning changes nothing.
+/// Planning changes nothing.
 pub async fn plan(call: &Call<'_>) -> Result<(Plan, Work)> {
+    let (Some(shim), command) = (call.shim, call.command) else {
+        return examine(call).await;
+    };
+    let blindly = |cause: Option<String>| {
+        let mut plan = sketch(call);
+        plan.effects.extend(cause.map(Effect::Unknown));
+        (plan, Work::typed())
+    };
+    let (mut plan, work) = match &shim.voice {
+        Voice::Usage(cause) => return Ok((sketch(call), Work::failing(cause.clone()))),
+        Voice::Docker
+            if command.route().is_read() && !command.flags.has(Flag::Output)
+                || command.is(ForeignVerb::Unknown) =>
+        {
+            blindly(None)
+        }
+        voice => match examine(call).await {
+            // The planners refuse only what they cannot judge.
+            Err(Error::Denied(cause)) => blindly(Some(format!(
+                "dtool cannot tell what it does: {}",
+                cause.split(';').next().unwrap_or_default()
+            ))),
+            Err(Error::NotFound(_) | Error::Failed(_)) if command.unknown().is_some() => {
+                blindly(None)
+            }
+            Err(error) if *voice == Voice::Docker && is_bound_to_fail(call, &error) => {
+                return Ok((Plan::default(), Work::failing(error.to_string())));
+            }
+            planned => planned?,
+        },
+    };
+    plan.actions.typed = Some(native::typed(call, plan.actions.cli.as_ref()).await?);
+    Ok((plan, work))
+}
+
+/// Then docker stops before it touches a file on this machine, which no fence could keep it from.
+fn is_bound_to_fail(call: &Call<'_>, error: &Error) -> bool {
+    let lacks_project = call.command.verb.has_project() && call.project.get().is_none();
+    matches!(error, Error::NotFound(_))
+        || matches!(error, Error::Failed(_))
+            && lacks_project
+            && !call.command.flags.has(Flag::Output)
+}
+
+/// What it would really do on this engine: names become full IDs, and the engine is asked what
+/// would be lost or exposed.
+async fn examine(call: &Call<'_>) -> Result<(Plan, Work)> {
     let (command, mut whole) = (call.command, Plan::default());
     let plan = &mut whole;
     if command.route().verb().has_project() {
@@ -171,6 +214,7 @@ pub async fn plan(call: &Call<'_>) -> Result<(Plan, Work)> {
         Route::Compose(verb) => compose::plan(verb, call, plan).await?,
         Route::Remove(verb) => remove::plan(verb, call, plan).await?,
         Route::Swarm(verb) => swarm::plan(verb, call, plan).await?,
+        Route::Foreign(verb) => Work::read(move |call, out| foreign::read(verb, call, out).boxed()),
     };
     project::namesakes(call, plan).await?;
     plan.effects.extend(evident(call.step, command, call.site));

@@ -7,6 +7,7 @@ mod failures;
 mod kept;
 mod repeat;
 mod streams;
+mod tap;
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -19,6 +20,7 @@ pub use diversion::Diversion;
 pub use kept::Store;
 use kept::{Draft, Live, Spool};
 pub use streams::StreamMasker;
+pub use tap::Tap;
 
 use crate::base::Size;
 use crate::engine::{Direct, Stream};
@@ -73,6 +75,7 @@ pub struct Output {
     may_repeat: bool,
     store: Option<Store>,
     diversion: Option<Diversion>,
+    tap: Option<Tap>,
     /// Where all of the text is kept, once the step outlasts its call.
     live: Option<Arc<Live>>,
     /// This is the part that goes on after the call.
@@ -123,6 +126,7 @@ impl Output {
             may_repeat: matches!(recourse, Recourse::Repeat),
             store,
             diversion: None,
+            tap: None,
             live: None,
             is_keeper: false,
             is_terse: false,
@@ -132,6 +136,45 @@ impl Output {
 
     pub fn divert(&mut self, diversion: Diversion) {
         self.diversion = Some(diversion);
+    }
+
+    pub fn tap(&mut self, tap: Tap) {
+        self.tap = Some(tap);
+    }
+
+    /// Breaks when nobody reads the tap any more.
+    pub fn flush(&mut self) -> ControlFlow<()> {
+        self.tap
+            .as_mut()
+            .map_or(ControlFlow::Continue(()), Tap::flush)
+    }
+
+    /// Whether the tap has no room, so that text waits for the step's end.
+    pub fn is_holding(&self) -> bool {
+        self.tap.as_ref().is_some_and(Tap::is_full)
+    }
+
+    /// Shows what waits, cut to `room`, while the step goes on through a fresh tap.
+    pub async fn turn_page(&mut self, fresh: Tap, room: Size, status: i32) {
+        let mut page = self.blank();
+        for (held, blank) in [
+            (&mut self.piped, &mut page.piped),
+            (&mut self.aside, &mut page.aside),
+        ] {
+            blank.spool = held.spool.as_ref().map(|_| Spool::new());
+            blank.clip = Clip::new(room);
+            std::mem::swap(held, blank);
+        }
+        page.notes = Outlet {
+            clip: Clip::new(room),
+            spool: page.piped.spool.as_ref().map(|_| Spool::new()),
+        };
+        let text = bound(&Box::pin(page.finish(status)).await.parts, room);
+        self.tap
+            .replace(fresh)
+            .iter_mut()
+            .for_each(|tap| tap.show(&text));
+        self.expect_a_program();
     }
 
     /// The file that a CLI can write to by itself, since no filter stands between.
@@ -154,11 +197,27 @@ impl Output {
     /// This one is left with what there is so far.
     pub fn hand_over(&mut self) -> Option<(Self, String)> {
         let live = Arc::new(self.store.as_ref()?.begin().ok()?);
+        let answer = Self {
+            live: Some(live.clone()),
+            ..self.blank()
+        };
+        let command = format!("docker output {}", live.id);
+        let mut keeper = std::mem::replace(self, answer);
+        (keeper.live, keeper.is_keeper) = (Some(live), true);
+        keeper.save_so_far();
+        if let Some(name) = keeper.diversion.as_ref().and_then(Diversion::name) {
+            self.note(format!("[{name} is written only once it has ended well]"));
+        }
+        Some((keeper, command))
+    }
+
+    /// One with the text that shows so far, and with no filter, file or copy.
+    fn blank(&self) -> Self {
         let shown = |outlet: &Outlet| Outlet {
             clip: outlet.clip.clone(),
             spool: None,
         };
-        let answer = Self {
+        Self {
             routing: self.routing,
             stages: self.stages.iter().take(1).cloned().collect(),
             masker: self.masker(),
@@ -171,19 +230,12 @@ impl Output {
             may_repeat: false,
             store: self.store.clone(),
             diversion: None,
-            live: Some(live.clone()),
+            tap: None,
+            live: None,
             is_keeper: false,
             is_terse: false,
             is_explained: self.is_explained,
-        };
-        let command = format!("docker output {}", live.id);
-        let mut keeper = std::mem::replace(self, answer);
-        (keeper.live, keeper.is_keeper) = (Some(live), true);
-        keeper.save_so_far();
-        if let Some(name) = keeper.diversion.as_ref().and_then(Diversion::name) {
-            self.note(format!("[{name} is written only once it has ended well]"));
         }
-        Some((keeper, command))
     }
 
     pub fn bytes_seen(&self) -> usize {
@@ -233,6 +285,9 @@ impl Output {
 
     /// For text that the caller has masked, as it must when several sources take turns.
     pub fn write_masked(&mut self, stream: Stream, text: &str) -> ControlFlow<()> {
+        if let Some(flow) = self.tap.as_mut().and_then(|tap| tap.pass(stream, text)) {
+            return flow;
+        }
         match self.sink(stream) {
             Sink::Pipe if self.flow.is_continue() => {
                 let (piped, diversion) = (&mut self.piped, &mut self.diversion);
@@ -297,6 +352,7 @@ impl Output {
     }
 
     pub async fn finish(mut self, mut status: i32) -> StepEnd {
+        let _ = self.flush();
         let repeats = self.may_repeat.then(|| self.repeats());
         let (chain, mut piped, discard) = (self.chain, self.piped, self.routing.discard_result);
         let (mut diversion, has_filters) = (self.diversion, self.stages.len() > 1);

@@ -97,6 +97,8 @@ pub struct Site<'a> {
     pub socket: Option<&'a Path>,
     /// On another machine, no bind is inside a root.
     pub is_this_machine: bool,
+    /// The caller has a real shell, in which the variables and the temporary folder are its own.
+    pub is_in_shell: bool,
 }
 
 impl Site<'_> {
@@ -161,21 +163,22 @@ impl Site<'_> {
                 }
             }
             Want::VolumesFrom(other) => (ExistingVolumes, format!("mounts the volumes of {other}")),
-            Want::Read(path) => return self.outside(path, "reads"),
+            Want::Read(path) => return self.out_of_hand(path, "reads"),
             Want::ReadEnv(path) => {
                 return self
-                    .outside(path, "reads")
+                    .out_of_hand(path, "reads")
                     .or_else(|| self.judge_env_file(path));
             }
             Want::Write(path) | Want::Append(path) => {
                 let overwrites = matches!(want, Want::Write(_));
                 return self
-                    .outside(path, "writes")
+                    .out_of_hand(path, "writes")
                     .or_else(|| self.judge_private(path, "writes"))
                     .or_else(|| self.judge_host_setting(path))
                     .or_else(|| self.judge_overwrite(path).filter(|_| overwrites));
             }
             Want::Remote(address) => (HostPaths, format!("fetches {address}")),
+            Want::CallerVariable(_) if self.is_in_shell => return None,
             Want::CallerVariable(name) => (
                 Environment,
                 format!("copies {name} from dtool's environment"),
@@ -201,6 +204,12 @@ impl Site<'_> {
         (!self.roots.holds(&self.cwd.join(path))).then(|| {
             Access::HostPaths.reach(format!("{verb} {}, outside the roots", self.shown(path)))
         })
+    }
+
+    /// For a file that the CLI itself reads or writes. A container's mount gets no such leave.
+    fn out_of_hand(&self, path: &Path, verb: &str) -> Option<Reach> {
+        let is_scratch = self.is_in_shell && self.roots.is_scratch(&self.cwd.join(path));
+        self.outside(path, verb).filter(|_| !is_scratch)
     }
 
     fn judge_private(&self, path: &Path, verb: &str) -> Option<Reach> {

@@ -29,6 +29,19 @@ impl Roots {
         readings(path).all(|path| path.is_some_and(|path| self.root_of(&path).is_some()))
     }
 
+    /// Whether an absolute path lies below the temporary folder, and has nothing to do with the home folder.
+    pub fn is_scratch(&self, path: &Path) -> bool {
+        let folders = [std::env::temp_dir(), "/tmp".into()].map(|it| physical(&it));
+        let home = std::env::home_dir().and_then(|home| physical(&home));
+        readings(path).all(|path| {
+            path.is_some_and(|path| {
+                let is_below = |folder: &PathBuf| path.starts_with(folder) && path != *folder;
+                let overlaps = |home: &PathBuf| path.starts_with(home) || home.starts_with(&path);
+                folders.iter().flatten().any(is_below) && !home.iter().any(overlaps)
+            })
+        })
+    }
+
     /// Whether writing at or below an absolute path could change dtool's own files.
     pub fn is_private(&self, path: &Path) -> bool {
         readings(path).flatten().any(|path| {

@@ -80,6 +80,7 @@ impl Project {
             ..cli
         };
         if !borrowed.is_empty()
+            && !site.is_in_shell
             && (project.has_secret_from(&borrowed)
                 || !printed(&without)
                     .await

@@ -1,5 +1,6 @@
 //! The command line of dtool itself.
 
+use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
@@ -7,8 +8,12 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::dockerize::Stage;
 use crate::front::ask::DEFAULT_MODEL;
+use crate::front::clients::AgentClient;
 
 const EXAMPLES: &str = "Examples:
+  dtool setup                             put dtool under your agent clients
+  dtool shell                             a shell in which docker is dtool
+  dtool approve --watch                   answer an agent's requests as they come
   dtool bash \"docker ps -a\"               a terse list, with whatever is wrong on top
   dtool bash \"docker why\"                 what is broken, and the evidence
   dtool bash \"docker logs web\" --host nas the digest of a log on an SSH host
@@ -35,6 +40,35 @@ pub struct Arguments {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Wire agent clients to dtool: the MCP server, docker on their PATH, and a hook
+    Setup {
+        /// [default: all that are found]
+        client: Option<AgentClient>,
+        /// Put their settings back
+        #[arg(long)]
+        remove: bool,
+        /// Only show what would change
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Start a shell, or a program, in which docker and docker-compose are dtool
+    Shell {
+        /// Run this line in bash
+        #[arg(
+            short = 'c',
+            value_name = "LINE",
+            allow_hyphen_values = true,
+            conflicts_with = "program"
+        )]
+        line: Option<OsString>,
+        #[arg(long, hide = true)]
+        mark: Option<i32>,
+        /// A program and its arguments, such as an agent client
+        #[arg(last = true)]
+        program: Vec<OsString>,
+    },
+    /// Answer a client's hook: deny a line that goes around dtool. Installed by setup
+    Hook { client: AgentClient },
     /// Run a line. Exits with docker's status, or 77 when denied or not confirmed
     Bash {
         /// The whole line, in quotes
@@ -52,6 +86,9 @@ pub enum Command {
         /// The whole line, in quotes
         #[arg(allow_hyphen_values = true)]
         line: String,
+        /// Take any bash line, and judge its docker commands as the shim would
+        #[arg(long)]
+        shell: bool,
     },
     /// Serve MCP, on stdio by default
     Mcp {
@@ -64,6 +101,9 @@ pub enum Command {
     },
     /// Answer the requests that wait for a human. Needs a terminal
     Approve {
+        /// Stay, and answer requests as they come. A command then waits for its answer
+        #[arg(long, conflicts_with_all = ["list", "revoke"])]
+        watch: bool,
         /// Show the approvals that stand, such as those given with "always"
         #[arg(long, conflicts_with = "revoke")]
         list: bool,

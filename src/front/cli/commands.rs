@@ -8,11 +8,14 @@ use std::time::Duration;
 use clap::CommandFactory;
 
 use super::args::{Arguments, AskArguments, Command, DockerizeArguments};
-use super::{doctor, standing, terminal, worker};
+use super::{doctor, standing};
 use crate::answer::Reply;
 use crate::base::{Error, Folders, Result, lines, one_line, plain, when, words};
 use crate::dockerize::Dockerize;
 use crate::front::ask::{Agent, Endpoint, Step};
+use crate::front::shim::{mark::Mark, shell};
+use crate::front::terminal::{self, until_interrupted};
+use crate::front::{clients, worker};
 use crate::gate::Audit;
 use crate::session::{Dtool, Request, Settings, existing_folder};
 
@@ -20,15 +23,35 @@ fn done(text: String) -> Reply {
     Reply { text, status: 0 }
 }
 
-pub async fn run(arguments: Arguments) -> Result<Reply> {
+pub fn run(arguments: Arguments) -> Result<Reply> {
     let settings = Settings {
         policy: arguments.policy,
         roots: arguments.root,
         ssh_config: arguments.ssh_config,
         binary: std::env::current_exe().ok(),
     };
+    // These come before each of an agent's commands, and need no runtime.
+    match arguments.command {
+        Command::Hook { client } => Ok(done(clients::hook::answer(client, &settings))),
+        Command::Shell {
+            mark: Some(pid), ..
+        } => Ok(done(shell::mark(pid, &settings))),
+        Command::Shell { line, program, .. } => {
+            match shell::become_shell(&settings, line, program)? {}
+        }
+        command => terminal::on_runtime(serve(command, settings)),
+    }
+}
+
+async fn serve(command: Command, settings: Settings) -> Result<Reply> {
     let open = || Dtool::open(&settings);
-    Ok(match arguments.command {
+    Ok(match command {
+        Command::Hook { .. } | Command::Shell { .. } => done(String::new()),
+        Command::Setup {
+            client,
+            remove,
+            dry_run,
+        } => done(clients::setup::run(client, remove, dry_run, &settings)?),
         Command::Bash { line, .. } if worker::is_needed(&line) => worker::delegate().await?,
         Command::Bash { line, host, cwd } => {
             let (dtool, command, cwd) = (open()?, line, cwd.map(absolute).transpose()?);
@@ -37,8 +60,12 @@ pub async fn run(arguments: Arguments) -> Result<Reply> {
                 until_interrupted(&dtool, async { Ok(terminal::attend(job).await) }).await?;
             worker::deliver(&dtool, reply).await
         }
-        Command::Check { line } => {
-            let decision = open()?.check(&line);
+        Command::Check { line, shell } => {
+            let decision = match shell {
+                true => Dtool::open_in_shell(&Mark::fresh(&settings, |folder| folder).settings())?
+                    .check_in_shell(&line),
+                false => open()?.check(&line),
+            };
             done(format!(
                 "{}\n{}",
                 decision.verdict,
@@ -65,7 +92,7 @@ pub async fn run(arguments: Arguments) -> Result<Reply> {
             revoke: Some(names),
             ..
         } => done(standing::revoke(&open()?.gate, &names)?),
-        Command::Approve { .. } => done(terminal::approve(&*open()?)?),
+        Command::Approve { watch, .. } => done(terminal::approve(&*open()?, watch)?),
         Command::Audit { last } => audit(last)?,
         Command::Policy => done(open()?.gate.policy.to_string()),
         Command::Doctor => doctor::doctor(&settings).await,
@@ -93,23 +120,6 @@ pub async fn run(arguments: Arguments) -> Result<Reply> {
             done(String::from_utf8_lossy(&script).into_owned())
         }
     })
-}
-
-/// A first interrupt lets the work say what state it leaves. A second does not wait for that.
-async fn until_interrupted(
-    dtool: &Dtool,
-    work: impl Future<Output = Result<Reply>>,
-) -> Result<Reply> {
-    let twice = async {
-        terminal::interrupted().await;
-        dtool.shutdown.cancel();
-        let _ = tokio::time::timeout(Duration::from_secs(5), terminal::interrupted()).await;
-    };
-    tokio::select! {
-        biased;
-        () = twice => Ok(Reply { text: "interrupted; check the state of things before you retry".into(), status: 130 }),
-        reply = work => reply,
-    }
 }
 
 fn absolute(path: PathBuf) -> Result<PathBuf> {

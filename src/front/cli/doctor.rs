@@ -8,6 +8,7 @@ use crate::base::{Error, Result, create_private_folder, private_file, words};
 use crate::effect::Cli;
 use crate::engine::hosts::{Hosts, LOCAL};
 use crate::engine::{ApiVersion, printed};
+use crate::front::clients::{self, doctor::Guarded};
 use crate::gate::Policy;
 use crate::session::{Dtool, Settings};
 use crate::syntax::{AboutVerb, Invocation};
@@ -57,6 +58,16 @@ pub async fn doctor(settings: &Settings) -> Reply {
             "policy and roots",
             Finding::Broken(format!("{error}; mend that, then run dtool doctor again")),
         )),
+    }
+    for (client, state) in clients::doctor::states(settings) {
+        findings.push((
+            client,
+            match state {
+                Ok(Guarded::Fully(text)) => Finding::Fine(text),
+                Ok(Guarded::Partly(text) | Guarded::Not(text)) => Finding::Limited(text),
+                Err(error) => Finding::Broken(error.to_string()),
+            },
+        ));
     }
     let status = i32::from(
         findings

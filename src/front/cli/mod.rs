@@ -1,26 +1,29 @@
 //! The command line: a thin adapter over `Session`.
 
-mod agents;
 mod args;
 mod commands;
 mod doctor;
 mod standing;
-mod terminal;
-mod worker;
 
 use std::io::Write;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use clap::Parser;
 use tracing_subscriber::prelude::*;
 
+use super::{shim, worker};
 use crate::answer::Reply;
-use crate::base::{Error, Result, plain};
+use crate::base::{Result, plain};
 use crate::engine::process;
 use args::Arguments;
 
 pub fn main() -> ExitCode {
+    let exit = |status| ExitCode::from(u8::try_from(status).unwrap_or(1));
+    let program = std::path::PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    if let Some(name) = shim::NAMES.into_iter().find(|name| program.ends_with(name)) {
+        start_logging();
+        return exit(shim::main(name, std::env::args_os().skip(1).collect()));
+    }
     match std::env::args_os().nth(1) {
         Some(word) if word == "jq-worker" => crate::text::filter::jq_worker(),
         Some(word) if word == process::GUARD => process::guard(),
@@ -32,7 +35,7 @@ pub fn main() -> ExitCode {
             }
             let arguments = Arguments::parse_from(words);
             start_logging();
-            ExitCode::from(u8::try_from(print(run(arguments))).unwrap_or(1))
+            exit(print(commands::run(arguments)))
         }
     }
 }
@@ -48,19 +51,6 @@ fn start_logging() {
         .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
         .with(own)
         .init();
-}
-
-fn run(arguments: Arguments) -> Result<Reply> {
-    // The work is waiting. A second worker only adds a hand-over between threads for each log line.
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(1)
-        .enable_all()
-        .build()
-        .map_err(Error::failed)?;
-    let outcome = runtime.block_on(commands::run(arguments));
-    // Dropping the tasks ends their children. A read of stdin cannot be ended, so it is not waited for.
-    runtime.shutdown_timeout(Duration::from_millis(50));
-    outcome
 }
 
 /// Returns the exit status. A reader that has gone, such as `head`, is no failure.

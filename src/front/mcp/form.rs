@@ -70,6 +70,15 @@ pub async fn ask(asking: Asking, reporter: &mut Reporter<'_>) -> Handled<()> {
     Ok(())
 }
 
+/// For a client that has no forms. The request stays on file when the call can wait no longer.
+pub async fn leave_to_watcher(asking: Asking, reporter: &Reporter<'_>) {
+    let answered = tokio::time::timeout_at(
+        reporter.started + SILENT_PATIENCE,
+        asking.leave_to_watcher(),
+    );
+    reporter.context.ct.run_until_cancelled(answered).await;
+}
+
 impl Form {
     async fn hear(&mut self) -> Heard {
         loop {

@@ -139,7 +139,9 @@ impl Server {
             match event {
                 Event::Done(reply) => return Ok(tool_result(reply)),
                 Event::Progress(text) => reporter.report(&text).await,
-                Event::Question(_) if !elicit::is_supported(context) => {}
+                Event::Question(asking) if !elicit::is_supported(context) => {
+                    form::leave_to_watcher(asking, &reporter).await
+                }
                 Event::Question(mut asking) if is_stateless(context) => {
                     // With no session there is nowhere to remember an `always`.
                     asking.question.always.take_if(|_| self.tickets.is_some());

@@ -17,7 +17,7 @@ pub enum Flag {
     Push, Quiet, Raw, RemoveOrphans, RenewAnonVolumes, Rmi, Runtime, Scale, Secret, SecurityOpt, Services, Signal,
     Since, Size, Ssh, Status, Stop, Tag, Tail, Timeout, Timestamps, Tree, Tty, Type, Until, UseApiSocket, Userns, Uts,
     Variables, Volume, VolumeDriver, Volumes, VolumesFrom, Wait, WithDependencies, Yes,
-    Workdir,
+    Workdir, Config, Context, Debug, Host, LogLevel, Tls, Tlscacert, Tlscert, Tlskey, Tlsverify, Version,
     #[strum(serialize = "no-TTY")]
     NoTty,
 }
@@ -63,7 +63,12 @@ impl FlagSpec {
 enum Value {
     Switch(bool),
     Text(String),
+    /// A flag that the table lacks, as it was typed.
+    Stranger(String),
 }
+
+/// Says of a flag that the table lacks whether it takes a value, or `None` to have it refused.
+pub(super) type Arity<'a> = dyn FnMut(&str) -> Option<bool> + 'a;
 
 /// Flags under their first long name, in the order given.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -75,6 +80,7 @@ impl Flags {
         specs: &[FlagSpec],
         words: &[String],
         interspersed: bool,
+        arity: &mut Arity<'_>,
     ) -> Result<(Self, Vec<String>), String> {
         let mut flags = Self::default();
         let mut operands = Vec::new();
@@ -86,19 +92,21 @@ impl Flags {
                 let (name, value) = long
                     .split_once('=')
                     .map_or((long, None), |(name, value)| (name, Some(value)));
-                let spec = specs
-                    .iter()
-                    .find(|spec| spec.is_called(name))
-                    .ok_or_else(|| {
-                        let hint = suggestion(name, specs.iter().map(FlagSpec::name))
-                            .replace("mean ", "mean --");
-                        format!("--{name} is not a flag that dtool knows here{hint}")
-                    })?;
-                flags.take(spec, value, &mut words)?;
+                match specs.iter().find(|spec| spec.is_called(name)) {
+                    Some(spec) => flags.take(spec, value, &mut words)?,
+                    None => {
+                        let takes_value = arity(&format!("--{name}")).ok_or_else(|| {
+                            let hint = suggestion(name, specs.iter().map(FlagSpec::name))
+                                .replace("mean ", "mean --");
+                            format!("--{name} is not a flag that dtool knows here{hint}")
+                        })?;
+                        flags.take_stranger(word, takes_value && value.is_none(), &mut words);
+                    }
+                }
             } else if let Some(letters) =
                 word.strip_prefix('-').filter(|letters| !letters.is_empty())
             {
-                flags.take_letters(specs, letters, &mut words)?;
+                flags.take_letters(specs, letters, &mut words, arity)?;
             } else {
                 operands.push(word.clone());
                 if !interspersed {
@@ -115,14 +123,21 @@ impl Flags {
         specs: &[FlagSpec],
         letters: &str,
         words: &mut std::slice::Iter<String>,
+        arity: &mut Arity<'_>,
     ) -> Result<(), String> {
         let mut letters = letters.chars();
         while let Some(letter) = letters.next() {
-            let spec = specs
-                .iter()
-                .find(|spec| spec.letter == Some(letter))
-                .ok_or_else(|| format!("-{letter} is not a flag that dtool knows here"))?;
             let rest = letters.as_str();
+            let Some(spec) = specs.iter().find(|spec| spec.letter == Some(letter)) else {
+                let takes_value = arity(&format!("-{letter}"))
+                    .ok_or_else(|| format!("-{letter} is not a flag that dtool knows here"))?;
+                if takes_value || rest.starts_with('=') {
+                    self.take_stranger(&format!("-{letter}{rest}"), rest.is_empty(), words);
+                    break;
+                }
+                self.take_stranger(&format!("-{letter}"), false, words);
+                continue;
+            };
             let attached = match rest.strip_prefix('=') {
                 Some(value) if !value.is_empty() => Some(value),
                 _ => Some(rest).filter(|rest| spec.takes_value && !rest.is_empty()),
@@ -159,6 +174,27 @@ impl Flags {
         Ok(())
     }
 
+    fn take_stranger(
+        &mut self,
+        word: &str,
+        takes_next: bool,
+        words: &mut std::slice::Iter<String>,
+    ) {
+        let typed = match takes_next.then(|| words.next()).flatten() {
+            Some(value) => format!("{word}={value}"),
+            None => word.into(),
+        };
+        self.0.push(("", Value::Stranger(typed)));
+    }
+
+    /// The names of the flags that the table lacks.
+    pub fn strangers(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|(_, value)| match value {
+            Value::Stranger(typed) => typed.split('=').next(),
+            _ => None,
+        })
+    }
+
     /// Whether a switch ends up on, or a flag with a value was given.
     pub fn has(&self, flag: Flag) -> bool {
         self.has_named(flag.into())
@@ -187,14 +223,14 @@ impl Flags {
     pub fn texts(&self) -> impl Iterator<Item = (Flag, &str)> {
         self.0.iter().filter_map(|(name, value)| match value {
             Value::Text(text) => Some((name.parse().ok()?, text.as_str())),
-            Value::Switch(_) => None,
+            _ => None,
         })
     }
 
     pub fn texts_mut(&mut self) -> impl Iterator<Item = (Flag, &mut String)> {
         self.0.iter_mut().filter_map(|(name, value)| match value {
             Value::Text(text) => Some((name.parse().ok()?, text)),
-            Value::Switch(_) => None,
+            _ => None,
         })
     }
 
@@ -224,6 +260,7 @@ impl Flags {
             Value::Switch(true) => format!("--{name}"),
             Value::Switch(false) => format!("--{name}=false"),
             Value::Text(text) => format!("--{name}={text}"),
+            Value::Stranger(typed) => typed.clone(),
         })
     }
 }

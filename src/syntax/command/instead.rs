@@ -4,13 +4,9 @@ use super::{VERBS, Verb};
 use crate::base::{prefix, suggestion};
 
 #[rustfmt::skip]
-const WAYS: [(&str, &str); 8] = [
+const WAYS: [(&str, &str); 4] = [
     ("attach|compose attach", "use docker logs -f"),
-    ("buildx du", "use docker system df -v"),
-    ("compose events", "use docker events -f label=com.docker.compose.project=NAME"),
     ("compose scale", "use docker compose up -d --scale SERVICE=N"),
-    ("compose volumes", "use docker volume ls"),
-    ("compose wait", "use docker wait with a name from docker compose ps"),
     ("compose watch", "use docker compose up -d --build after each change"),
     ("login|logout|stack deploy|service create|service update", "the user can run it"),
 ];

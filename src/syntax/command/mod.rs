@@ -1,11 +1,13 @@
 //! A docker command line, parsed as docker parses it, and the argv that is rebuilt from it.
 
 mod flags;
+mod globals;
 mod instead;
 mod table;
 mod verb;
 
 pub use flags::{Flag, FlagSpec, Flags, go_bool};
+pub use globals::Globals;
 pub use table::*;
 pub use verb::{Nature, Operands, Verb};
 
@@ -20,6 +22,14 @@ pub struct Invocation {
     pub compose: Flags,
     pub flags: Flags,
     pub operands: Vec<String>,
+}
+
+/// What the installed docker knows beyond the table.
+pub trait Manual {
+    /// Whether these words start with one of its commands.
+    fn has_verb(&self, words: &[String]) -> bool;
+    /// `None` where it has no such flag either.
+    fn takes_value(&self, verb: &str, flag: &str) -> Option<bool>;
 }
 
 impl Verb {
@@ -47,27 +57,51 @@ impl Invocation {
         }
     }
 
-    /// Parses an argv that starts with `docker` or `docker-compose`.
+    /// Parses an argv that starts with `docker` or `docker-compose`. What the table lacks is refused.
     pub fn parse(argv: &[String]) -> Result<Self, String> {
+        Self::parse_with(argv, None)
+    }
+
+    /// With a `manual`, a verb or flag that the table lacks is kept if docker has it.
+    pub fn parse_with(argv: &[String], manual: Option<&dyn Manual>) -> Result<Self, String> {
         let mut words = argv.to_vec();
         match words.first_mut() {
             Some(program) if program == "docker-compose" => *program = "compose".into(),
             _ => drop(words.drain(..argv.len().min(1))),
         }
-        let mut compose = Flags::default();
+        let (mut compose, typed) = (Flags::default(), words.clone());
         if let [first, rest @ ..] = words.as_slice()
             && first == "compose"
             && rest != ["--version"]
+            && rest != ["-v"]
         {
-            let (flags, rest) =
-                Flags::parse(&FlagSpec::list(&[table::COMPOSE_GLOBAL]), rest, false)
-                    .map_err(|cause| format!("docker compose: {cause}"))?;
+            let specs = FlagSpec::list(&[table::COMPOSE_GLOBAL]);
+            let arity = &mut |flag: &str| manual?.takes_value("compose", flag);
+            let (flags, rest) = Flags::parse(&specs, rest, false, arity)
+                .map_err(|cause| format!("docker compose: {cause}"))?;
             compose = flags;
             words = [vec!["compose".into()], rest].concat();
         }
-        let (verb, rest) = find_verb(&words)?;
+        let (verb, rest) = match find_verb(&words) {
+            Ok(found) => found,
+            Err(_) if manual.is_some() && asks_for_help(&words) => {
+                return Ok(Self::of(AboutVerb::Help));
+            }
+            Err(_) if manual.is_some_and(|it| it.has_verb(&words)) => {
+                return Ok(Self {
+                    operands: typed,
+                    ..Self::of(ForeignVerb::Unknown)
+                });
+            }
+            Err(cause) => return Err(cause),
+        };
         let interspersed = matches!(verb.operands, Operands::Between(..));
-        let (mut flags, operands) = Flags::parse(&verb.flag_specs(), rest, interspersed)
+        let spelling = words
+            .get(..words.len() - rest.len())
+            .unwrap_or_default()
+            .join(" ");
+        let arity = &mut |flag: &str| manual?.takes_value(&spelling, flag);
+        let (mut flags, operands) = Flags::parse(&verb.flag_specs(), rest, interspersed, arity)
             .map_err(|cause| format!("docker {}: {cause}", verb.name()))?;
         if compose.has(Flag::Help) {
             flags.switch(Flag::Help);
@@ -125,7 +159,70 @@ impl Invocation {
     }
 
     pub fn is_read(&self) -> bool {
-        self.is(AboutVerb::Help) || self.route().is_read() && !self.flags.has(Flag::Output)
+        self.is(AboutVerb::Help)
+            || self.route().is_read() && !self.flags.has(Flag::Output) && self.unknown().is_none()
+    }
+
+    /// The part of it whose effect the table does not tell.
+    pub fn unknown(&self) -> Option<String> {
+        if self.is(ForeignVerb::Unknown) {
+            let words = self.operands.iter().take_while(|it| !it.starts_with('-'));
+            return Some(format!("docker {}", quote(words.take(2))));
+        }
+        let flags = Vec::from_iter(self.compose.strangers().chain(self.flags.strangers()));
+        (!flags.is_empty()).then(|| flags.join(" "))
+    }
+
+    /// Whether docker passes its stdin on to a program.
+    pub fn forwards_input(&self) -> bool {
+        let is_on = match self.verb.is_compose() {
+            true => !self.flags.words().any(|word| word == "--interactive=false"),
+            false => self.flags.has(Flag::Interactive),
+        };
+        self.runs_attached() && !self.is(ComposeVerb::Up) && is_on
+    }
+
+    /// Whether its output is a program's own, up to that program's end.
+    pub fn runs_attached(&self) -> bool {
+        use {Flag::*, RunVerb::*};
+        match self.route() {
+            Route::Run(Run | Exec | ComposeExec) | Route::Compose(ComposeVerb::Run) => {
+                !self.flags.has(Detach)
+            }
+            Route::Compose(ComposeVerb::Up) => {
+                self.flags
+                    .has_any(&[AbortOnContainerExit, AbortOnContainerFailure, ExitCodeFrom])
+            }
+            Route::Lifecycle(LifecycleVerb::Start) => self.flags.has_any(&[Attach, Interactive]),
+            _ => false,
+        }
+    }
+
+    /// Whether it goes on until it is interrupted, or until a container ends.
+    pub fn follows(&self) -> bool {
+        use {Flag::*, LookVerb::*};
+        match self.route() {
+            Route::Logs(_) => self.flags.has(Follow),
+            Route::Look(Stats | ComposeStats) => !self.flags.has(NoStream),
+            Route::Look(Events) | Route::Foreign(ForeignVerb::ComposeEvents) => true,
+            Route::Compose(ComposeVerb::Up) => !self.flags.has_any(&[Detach, Wait, NoStart]),
+            Route::Swarm(SwarmVerb::Scale) => !self.flags.has(Detach),
+            _ => false,
+        }
+    }
+
+    /// Whether it names `-`, a standard stream, in place of a file.
+    pub fn names_a_stream(&self) -> bool {
+        let takes_stream = matches!(
+            self.route(),
+            Route::Adjust(AdjustVerb::Copy | AdjustVerb::ComposeCopy)
+                | Route::Image(ImageVerb::Build | ImageVerb::Import)
+        );
+        let operands = self.operands.iter().filter(|_| takes_stream);
+        (self.compose.values(Flag::File))
+            .chain(self.flags.values(Flag::File))
+            .chain(operands.map(String::as_str))
+            .any(|input| input == "-")
     }
 
     /// Any other would take its input for the answer to a prompt of its own.
@@ -154,6 +251,9 @@ impl Invocation {
 
     /// The arguments for the docker CLI.
     pub fn argv(&self) -> Vec<String> {
+        if self.is(ForeignVerb::Unknown) {
+            return self.operands.clone();
+        }
         let mut name = self.verb.name().split(' ').map(str::to_owned);
         let mut argv: Vec<String> = name
             .next()
@@ -180,13 +280,24 @@ impl Invocation {
     }
 }
 
+/// Later than this, `--help` could be the argument of a container's program.
+fn asks_for_help(words: &[String]) -> bool {
+    let nests = words
+        .first()
+        .is_some_and(|it| ["buildx", "compose", "trust"].contains(&it.as_str()));
+    matches!(words, [verb @ .., last] if last == "--help"
+        && verb.len() <= 2 + usize::from(nests)
+        && !verb.iter().any(|word| word.starts_with('-')))
+}
+
 fn find_verb(words: &[String]) -> Result<(&'static Verb, &[String]), String> {
     let by_words = |count: usize| {
         let (name, rest) = words.split_at_checked(count)?;
         let is_split_so = name.iter().all(|word| !word.contains(' '));
-        Some((Verb::named(&name.join(" ")).filter(|_| is_split_so)?, rest))
+        let is_typed = |verb: &&Verb| is_split_so && verb.route != ForeignVerb::Unknown.into();
+        Some((Verb::named(&name.join(" ")).filter(is_typed)?, rest))
     };
-    if let Some(found) = by_words(2).or_else(|| by_words(1)) {
+    if let Some(found) = [3, 2, 1].into_iter().find_map(by_words) {
         return Ok(found);
     }
     let spellings = || VERBS.iter().flat_map(Verb::spellings);
@@ -252,7 +363,10 @@ mod tests {
 
     #[test]
     fn every_flag_of_every_verb_survives_a_round_trip() {
-        for verb in VERBS {
+        for verb in VERBS
+            .iter()
+            .filter(|it| it.route != ForeignVerb::Unknown.into())
+        {
             for spec in verb.flag_specs() {
                 let value = if spec.takes_value { " --x" } else { "" };
                 let (Operands::Between(least, _) | Operands::ThenCommand(least)) = verb.operands;
@@ -277,7 +391,11 @@ mod tests {
     #[test]
     fn every_flag_that_code_asks_for_is_in_the_table() {
         let specs = VERBS.iter().flat_map(Verb::flag_specs);
-        let specs = Vec::from_iter(specs.chain(FlagSpec::list(&[table::COMPOSE_GLOBAL])));
+        let specs = Vec::from_iter(
+            specs
+                .chain(FlagSpec::list(&[table::COMPOSE_GLOBAL]))
+                .chain(Globals::specs()),
+        );
         for flag in <Flag as strum::VariantNames>::VARIANTS {
             assert!(specs.iter().any(|spec| spec.name() == *flag), "{flag}");
         }
@@ -320,7 +438,7 @@ mod tests {
             ("docker compose watch", "use docker compose up"),
             ("docker container attach db", "use docker logs"),
             ("docker login", "the user can run it"),
-            ("docker node ps", "docker help"),
+            ("docker node promote", "docker help"),
         ] {
             assert!(parse(line).unwrap_err().contains(hint), "{line}");
         }

@@ -1,4 +1,5 @@
-//! Every verb that dtool knows, by family, with its aliases, nature, operands and flags. Unknown means refused.
+//! Every verb that dtool knows, by family, with its aliases, nature, operands and flags. A line with
+//! anything else is refused, and the shim asks.
 //!
 //! A flag is written `long|other-long,s=`: its names, its letter, and `=` when it takes a value.
 //! Each row is a variant of its family's enum, which that family in `verbs` must match.
@@ -84,8 +85,10 @@ verbs! {
         Version: "--version|-v", Reads, NONE, [];
         Contexts: "context ls|context list", Reads, NONE, ["format= quiet,q"];
         Context: "context show", Reads, NONE, [];
+        InspectContext: "context inspect", Reads, ANY, [FORMAT];
+        Completion: "completion", Reads, ONE, ["no-descriptions"];
         Buildx: "buildx version", Reads, NONE, [];
-        Compose: "compose version|compose --version", Reads, NONE, [FORMAT, "short"];
+        Compose: "compose version|compose --version|compose -v", Reads, NONE, [FORMAT, "short"];
     }
     Lifecycle(LifecycleVerb) {
         Wait: "wait|container wait", Reads, SOME, [];
@@ -169,5 +172,24 @@ verbs! {
         Stacks: "stack ls|stack list", Reads, NONE, ["format="];
         StackTasks: "stack ps", Reads, ONE, [LIST, "no-resolve no-trunc"];
         StackServices: "stack services", Reads, ONE, [LIST];
+    }
+    Foreign(ForeignVerb) {
+        Search: "search", Reads, ONE, ["filter,f= format= limit= no-trunc"];
+        Manifest: "manifest inspect", Reads, Between(1, 2), ["insecure verbose,v"];
+        Builders: "buildx ls|builder ls", Reads, NONE, ["format= no-trunc timeout="];
+        Builder: "buildx inspect|builder inspect", Reads, OPTIONAL, ["builder= timeout="];
+        CacheUsage: "buildx du|builder du", Reads, NONE, ["builder= filter= format= timeout= verbose"];
+        RemoteImage: "buildx imagetools inspect", Reads, ONE, ["builder= format= raw"];
+        Builds: "buildx history ls", Reads, NONE, ["builder= filter= format= local no-trunc"];
+        BuildLogs: "buildx history logs", Reads, OPTIONAL, ["builder= progress="];
+        Plugins: "plugin ls|plugin list", Reads, NONE, [LIST, "no-trunc"];
+        Secrets: "secret ls|secret list", Reads, NONE, [LIST];
+        Configs: "config ls|config list", Reads, NONE, [LIST];
+        Node: "node inspect", Reads, SOME, [FORMAT, "pretty"];
+        NodeTasks: "node ps", Reads, ANY, [LIST, "no-resolve no-trunc"];
+        ComposeEvents: "compose events", Reads, ANY, ["json since= until="];
+        ComposeVolumes: "compose volumes", Reads, ANY, ["format= quiet,q"];
+        ComposeWait: "compose wait", Reads, SOME, [];
+        Unknown: "unknown", Changes, ANY, [];
     }
 }

@@ -1,6 +1,8 @@
 //! One step of a line: a program, with what feeds it, its filters and its file.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::blanks::{Blanks, expand};
 use super::lex::{Piece, Token};
@@ -30,6 +32,13 @@ pub enum Input {
     Files(Vec<PathBuf>),
     /// What this step prints.
     Piped(Box<Pipeline>),
+    /// The shim's own stdin, whole, with what tells it from other content.
+    Given {
+        file: Arc<File>,
+        mark: String,
+    },
+    /// The shim's own stdin, which has not ended yet.
+    Live,
 }
 
 #[derive(Clone, Debug)]
@@ -153,6 +162,21 @@ impl Pipeline {
         })
     }
 
+    /// One docker command that a real shell has expanded and wired.
+    pub fn alone(command: Invocation, argv: Vec<String>, input: Option<Input>, cwd: &Path) -> Self {
+        Self {
+            when: When::Always,
+            input,
+            program: Program::Docker(command),
+            blanks: None,
+            routing: Routing::default(),
+            filters: Vec::new(),
+            file: None,
+            stages: vec![argv],
+            cwd: cwd.to_owned(),
+        }
+    }
+
     pub fn invocation(&self) -> Option<&Invocation> {
         match &self.program {
             Program::Docker(invocation) => Some(invocation),
@@ -183,7 +207,7 @@ impl Pipeline {
             }
             Some(Input::Piped(source)) => text = format!("{} | {text}", source.text()),
             Some(Input::Text(given)) => text += &format!(" < ({} bytes)", given.len()),
-            None => {}
+            Some(Input::Given { .. } | Input::Live) | None => {}
         }
         if let Some(Redirection { path, appends }) = &self.file {
             let operator = if *appends { ">>" } else { ">" };

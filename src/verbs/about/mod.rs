@@ -4,10 +4,10 @@ mod output;
 
 use super::shared::{Call, passthrough};
 use crate::answer::Output;
-use crate::base::{Result, labelled, words};
+use crate::base::{Result, labelled};
 use crate::effect::Cli;
 use crate::gate::Verdict;
-use crate::syntax::{AboutVerb, Flag, Invocation, Route, VERBS, Verb};
+use crate::syntax::{AboutVerb, Flag, ForeignVerb, Invocation, Route, VERBS, Verb};
 
 const WHY_HELP: &str = "docker why [CONTAINER|SERVICE...]: what is wrong and the evidence; with no name, all that is wrong on the host";
 const OUTPUT_HELP: &str = "docker output ID: the text and exit status of an earlier command that was cut or outlasted the wait, without running it again; it waits if that still runs, and takes pipes";
@@ -17,7 +17,7 @@ pub async fn read(verb: AboutVerb, call: &Call<'_>, out: &mut Output) -> Result<
     match verb {
         Help => help(call, out).await,
         Output => output::output(call, out).await,
-        Version | Contexts | Context | Buildx | Compose => {
+        Version | Contexts | Context | InspectContext | Completion | Buildx | Compose => {
             client(call, call.command.clone(), out).await
         }
     }
@@ -38,9 +38,9 @@ async fn help(call: &Call<'_>, out: &mut Output) -> Result<i32> {
                 (Verdict::Allow, "runs:"),
                 (Verdict::Confirm, "asks a human:"),
             ] {
-                let verbs = VERBS
-                    .iter()
-                    .filter(|it| call.policy.on(it.route) == verdict);
+                let verbs = VERBS.iter().filter(|it| {
+                    call.policy.on(it.route) == verdict && it.route != ForeignVerb::Unknown.into()
+                });
                 out.say(labelled(
                     heading,
                     [Vec::from_iter(verbs.map(Verb::name)).join(", ")],
@@ -59,10 +59,7 @@ async fn help(call: &Call<'_>, out: &mut Output) -> Result<i32> {
 }
 
 async fn client(call: &Call<'_>, command: Invocation, out: &mut Output) -> Result<i32> {
-    let mut take = |stream, line: &str| match call.wants_docker_text() {
-        true => out.write(stream, line),
-        false => out.write(stream, &(words(line.split_whitespace()) + "\n")),
-    };
+    let mut take = |stream, line: &str| passthrough::squeeze(call, stream, line, out);
     let cli = Cli::new(command, call.site.cwd);
     let ended = call.engine.read_alone(&cli, &mut take).await?;
     Ok(passthrough::status(ended, out))

@@ -9,7 +9,7 @@ mod writers;
 use super::run;
 use super::run::Launch;
 use super::shared::ledger::Claim;
-use super::shared::{Call, Deed, Work, ledger, project};
+use super::shared::{Call, Deed, Work, ledger, native, project};
 use crate::answer::Output;
 use crate::base::{Result, prefix, random_handle};
 use crate::effect::{Locator, Plan, Want, build_wants, service_wants};
@@ -82,6 +82,12 @@ impl Deed for Starting {
         let (Self(start, claims), project) = (self, call.project().await?);
         let before = call.engine.project_containers(&project.name).await?;
         let status = match start {
+            Start::Services(_) if call.is_native() => {
+                match Box::pin(native::run(call, &mut clearance, out)).await {
+                    Ok(status) => up::vouch(call, &clearance, &before).await.map(|_| status),
+                    failed => failed,
+                }
+            }
             Start::Services(manner) => up::up(call, manner, &before, &mut clearance, out).await,
             Start::OneOff(launch) => match launch.start(call, &mut clearance, out).await {
                 Ok(status) => up::vouch(call, &clearance, &before).await.map(|_| status),
@@ -90,5 +96,14 @@ impl Deed for Starting {
         };
         ledger::settle(call, &claims, &clearance.lost()).await;
         status
+    }
+
+    async fn natively(
+        self,
+        call: &Call<'_>,
+        clearance: Clearance,
+        out: &mut Output,
+    ) -> Result<i32> {
+        self.act(call, clearance, out).await
     }
 }

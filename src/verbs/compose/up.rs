@@ -14,12 +14,6 @@ use crate::verbs::shared::{Call, Transcript, attached, stale};
 
 /// Long enough for a service to load, fail and be restarted once.
 const WATCH: Duration = Duration::from_secs(2);
-/// With these, the point of `up` is to wait for a container's end.
-const AWAITING_FLAGS: [Flag; 3] = [
-    Flag::AbortOnContainerExit,
-    Flag::AbortOnContainerFailure,
-    Flag::ExitCodeFrom,
-];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Manner {
@@ -33,7 +27,7 @@ pub enum Manner {
 pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Manner> {
     let mut command = call.command.clone();
     let flags = &mut command.flags;
-    let manner = if flags.has_any(&AWAITING_FLAGS) {
+    let manner = if call.command.runs_attached() {
         plan.actions.cli = attached::cli(call, command).await?;
         return Ok(Manner::Awaiting);
     } else if call.command.is(ComposeVerb::Create) || flags.has(Flag::NoStart) {

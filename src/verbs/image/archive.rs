@@ -14,7 +14,10 @@ struct Loading;
 
 pub async fn saving(verb: ImageVerb, call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
     let mut command = call.command.clone();
-    if !command.flags.has(Flag::Output) && (!call.is_data || !call.step.filters.is_empty()) {
+    if !command.flags.has(Flag::Output)
+        && (!call.is_data || !call.step.filters.is_empty())
+        && !call.is_native()
+    {
         return Err(Error::failed(
             "an archive is no text; write it to a file with -o FILE",
         ));
@@ -46,6 +49,9 @@ impl Deed for Saving {
 }
 
 pub async fn loading(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
+    if call.is_native() {
+        return Ok(Loading.into());
+    }
     let archive = match call.command.flags.value(Flag::Input) {
         Some(file) => Some(open(&call.site.cwd.join(file))?.into()),
         None => call.input().await?,

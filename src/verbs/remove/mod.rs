@@ -6,12 +6,12 @@ mod prune;
 mod report;
 
 use super::shared::containers::stop_hooks;
-use super::shared::{Call, Deed, Transcript, Work, ledger};
+use super::shared::{Call, Deed, Transcript, Work, ledger, native};
 use crate::answer::Output;
 use crate::base::Result;
 use crate::effect::{Act, Cli, Container, ObjectKind, Plan};
 use crate::gate::Clearance;
-use crate::syntax::{Flag, LifecycleVerb, RemoveVerb};
+use crate::syntax::{Flag, LifecycleVerb, Nature, RemoveVerb};
 
 struct Removing(RemoveVerb);
 
@@ -70,6 +70,10 @@ impl Deed for Removing {
             &clearance.containers,
         ))
         .await?;
+        // Docker's own prune would take what is protected, and the fence would keep a hook from running.
+        let is_left_to_docker = call.is_native()
+            && (call.command.verb.nature != Nature::Prunes && !clearance.has_cli()
+                || call.command.unknown().is_some());
         if clearance.has_cli() {
             let hooks = Transcript::of(call, &mut clearance, out).await?;
             if let Some(status) = hooks.report_failure(call, out).await {
@@ -78,8 +82,20 @@ impl Deed for Removing {
             }
         }
         let lost = clearance.lost();
-        let status = report::remove(self.0, call, clearance, out).await;
+        let status = match is_left_to_docker {
+            true => Box::pin(native::run(call, &mut clearance, out)).await,
+            false => report::remove(self.0, call, clearance, out).await,
+        };
         ledger::settle(call, &[], &lost).await;
         status
+    }
+
+    async fn natively(
+        self,
+        call: &Call<'_>,
+        clearance: Clearance,
+        out: &mut Output,
+    ) -> Result<i32> {
+        self.act(call, clearance, out).await
     }
 }

@@ -34,6 +34,7 @@ pub async fn remove(
 ) -> Result<i32> {
     let (mut ahead, containers) = (clearance.losses, &clearance.containers);
     let is_idle = ahead.is_empty() && clearance.misses.is_empty() && !call.is_piped;
+    let is_prune = call.command.verb.nature == Nature::Prunes;
     let cache = Vec::from_iter(ahead.extract_if(.., |it| it.kind == ObjectKind::BuildCache));
     let following = Vec::from_iter(ahead.extract_if(.., |it| it.is_side_effect()));
     let (mut ahead, mut fates) = (ahead.into_iter().peekable(), Vec::new());
@@ -62,6 +63,8 @@ pub async fn remove(
     failures.extend(prune_cache(call, cache, &mut fates).await);
     out.say(match verb {
         RemoveVerb::Kill | RemoveVerb::ComposeKill if is_idle => "nothing to kill".into(),
+        _ if call.is_native() && is_prune => as_docker_prunes(&fates),
+        _ if call.is_native() => String::new(),
         _ if is_idle => "nothing to remove".into(),
         _ if call.is_piped => names(&fates),
         _ => report(&fates),
@@ -74,7 +77,7 @@ pub async fn remove(
     for remark in clearance.remarks.iter().filter(|_| !call.is_piped) {
         out.say(words([remark]));
     }
-    let is_prune = call.command.verb.nature == Nature::Prunes;
+
     Ok((!failures.is_empty() || !spared.is_empty() && !is_prune).into())
 }
 
@@ -188,6 +191,33 @@ fn names(fates: &[(Loss, Fate)]) -> String {
             .filter(|fate| failure(fate).is_none())
             .map(|(loss, _)| words([&loss.name])),
     )
+}
+
+/// In the form that scripts expect.
+fn as_docker_prunes(fates: &[(Loss, Fate)]) -> String {
+    use ObjectKind::*;
+    let gone = || {
+        fates
+            .iter()
+            .filter(|it| failure(it).is_none())
+            .map(|(loss, _)| loss)
+    };
+    let mut text = String::new();
+    for (kind, heading) in [
+        (Container, "Containers"),
+        (Network, "Networks"),
+        (Volume, "Volumes"),
+        (Image, "Images"),
+        (BuildCache, "build cache objects"),
+    ] {
+        let rows = lines(gone().filter(|it| it.kind == kind).map(|loss| match kind {
+            Network => loss.name.clone(),
+            Image => format!("deleted: {}", loss.id),
+            _ => loss.id.clone(),
+        }));
+        text += &when(!rows.is_empty(), format!("Deleted {heading}:\n{rows}\n\n"));
+    }
+    text + "Total reclaimed space: " + &size(gone().filter_map(|it| it.size).sum())
 }
 
 fn report(fates: &[(Loss, Fate)]) -> String {

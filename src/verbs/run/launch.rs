@@ -17,7 +17,7 @@ use crate::gate::Clearance;
 use crate::syntax::{Flag, Invocation, RunVerb};
 use crate::verbs::shared::attached::{Begins, attach, conclude, find, keeps_running};
 use crate::verbs::shared::watch::{last_exit_code, report_trouble, settle};
-use crate::verbs::shared::{Call, Deed, Transcript, attached, exposure};
+use crate::verbs::shared::{Call, Deed, Transcript, attached, exposure, native};
 
 /// Long enough for an interpreter to load an app and fail.
 const WATCH: Duration = Duration::from_millis(1500);
@@ -82,6 +82,14 @@ impl Launch {
         out: &mut Output,
     ) -> Result<i32> {
         match self.is_attached {
+            _ if call.is_native() => {
+                let status = Box::pin(native::run(call, clearance, out)).await?;
+                let made = self.made.as_ref().filter(|_| !clearance.grant.is_empty());
+                if let Ok(Some(container)) = find(call, made).await {
+                    (clearance.grant).vouch(&container, true, call.site, &call.setting);
+                }
+                Ok(status)
+            }
             true => in_foreground(call, clearance, self.made.as_ref(), out).await,
             false => in_background(call, clearance, self.made.as_ref(), out).await,
         }
@@ -91,6 +99,15 @@ impl Launch {
 impl Deed for Launch {
     async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
         self.start(call, &mut clearance, out).await
+    }
+
+    async fn natively(
+        self,
+        call: &Call<'_>,
+        clearance: Clearance,
+        out: &mut Output,
+    ) -> Result<i32> {
+        self.act(call, clearance, out).await
     }
 }
 
@@ -163,6 +180,8 @@ async fn in_background(
         _ => container,
     };
     // It may hold secrets that no other container does.
+    call.engine
+        .learn_variables(settled.as_ref().map_or(&[], |it| it.config.env.as_slice()));
     call.engine.learn_containers().await?;
     out.remask(call.engine.masker());
     if !transcript.was_shown {
@@ -182,7 +201,9 @@ async fn in_background(
             out.note(format!(
                 "it ended at once{how}, and --rm deleted it with its log"
             ));
-            return Ok(i32::from(code.is_some_and(|code| code != 0)));
+            return Ok(i32::from(
+                code.is_some_and(|code| code != 0) && !call.is_in_script(),
+            ));
         }
     }
     Ok(0)

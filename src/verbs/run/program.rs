@@ -64,13 +64,11 @@ pub async fn examine(call: &Call<'_>, venue: Venue, plan: &mut Plan) -> Result<(
     call.engine.learn_variables(&venue.config.env);
     let mut known = Interior {
         is_known: true,
-        feed: input.map_or(Feed::Nothing, |it| {
-            if is_outside {
-                Feed::Unknown
-            } else {
-                Feed::File(it)
-            }
-        }),
+        feed: match input {
+            _ if is_outside || matches!(call.step.input, Some(Input::Live)) => Feed::Unknown,
+            Some(file) => Feed::File(file),
+            None => Feed::Nothing,
+        },
         is_unmasked: call.is_data,
         masker: call.engine.masker(),
         ..interior(command, &venue.config, &venue.mounts)

@@ -5,10 +5,12 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
+use super::native::{ShimCall, Voice};
 use crate::answer::{Caller, Store};
 use crate::base::{Error, Result, Size, aside, open_file, physical, scratch_file};
 use crate::effect::{Cli, Container, Labels, ObjectKind, Place, Site, Summary};
@@ -41,6 +43,7 @@ pub struct Call<'a> {
     /// Volumes and containers that did not exist when the line was first planned, and so hold only what the line puts there.
     pub line_made: &'a Mutex<HashSet<(ObjectKind, String)>>,
     pub project: &'a OnceCell<Project>,
+    pub shim: Option<&'a ShimCall>,
 }
 
 impl Call<'_> {
@@ -48,6 +51,15 @@ impl Call<'_> {
     pub fn wants_docker_text(&self) -> bool {
         use Flag::{Format, Pretty, Quiet, Services, Tree};
         self.is_piped || (self.command.flags).has_any(&[Format, Quiet, Services, Pretty, Tree])
+    }
+
+    /// The real docker is to run it as it was typed.
+    pub fn is_native(&self) -> bool {
+        self.shim.is_some_and(|shim| shim.voice == Voice::Docker)
+    }
+
+    pub fn is_in_script(&self) -> bool {
+        self.shim.is_some_and(|shim| shim.is_in_script)
     }
 
     /// The query for a list's `--filter` flags.
@@ -75,7 +87,10 @@ impl Call<'_> {
     /// The CLI call of a change, which gets the policy's time to work.
     pub async fn long_cli(&self, command: &Invocation) -> Result<Option<Cli>> {
         let mut cli = self.cli(command).await?;
-        cli.deadline = self.policy.time(Limit::WorkSeconds);
+        cli.deadline = match self.is_in_script() {
+            true => Duration::from_secs(u32::MAX.into()),
+            false => self.policy.time(Limit::WorkSeconds),
+        };
         Ok(Some(cli))
     }
 
@@ -90,7 +105,7 @@ impl Call<'_> {
             cli.input = self.input().await?;
         }
         // Then compose cannot get its configuration there too.
-        if cli.input.is_some() && command.verb.has_project() {
+        if cli.input.is_some() && command.verb.has_project() && !self.is_native() {
             let mut file = tempfile::NamedTempFile::new().map_err(Error::failed)?;
             (file.write_all(cli.stdin.as_bytes())).map_err(Error::failed)?;
             (cli.command.compose).set(Flag::File, file.path().to_string_lossy());
@@ -102,7 +117,8 @@ impl Call<'_> {
     /// Opened once for a plan, so that the file which is judged is the one that is sent.
     pub async fn input(&self) -> Result<Option<Arc<File>>> {
         let (text, files) = match &self.step.input {
-            None => return Ok(None),
+            None | Some(Input::Live) => return Ok(None),
+            Some(Input::Given { file, .. }) => return Ok(Some(file.clone())),
             Some(Input::Piped(_)) => return Ok(self.fed.cloned()),
             Some(Input::Text(text)) => (text.clone(), Vec::new()),
             Some(Input::Files(paths)) => (

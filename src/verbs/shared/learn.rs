@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use super::Call;
 use crate::base::{Result, aside, read_file};
 use crate::effect::{ObjectKind, field, fields};
-use crate::engine::{Engine, Project};
+use crate::engine::{Engine, Focus, Project};
 use crate::syntax::{
     AdjustVerb, ComposeVerb, Flag, Flags, ImageVerb, Input, Invocation, LookVerb, Nature, Route,
-    RunVerb, Script,
+    RunVerb, Script, WhyVerb,
 };
 use crate::text::mask::Secrets;
 
@@ -39,6 +39,15 @@ pub async fn from_line(engine: &Engine, script: &Script) {
 /// Just before a step runs. Also fails for an env file that docker would reject and quote.
 pub async fn for_step(call: &Call<'_>) -> Result<()> {
     let (engine, command) = (call.engine, call.command);
+    if call.shim.is_some() && !command.is(WhyVerb::Why) {
+        engine.focus_on(focus(call));
+    }
+    // The program is about to get its image's variables, and no container has shown them yet.
+    if command.is(RunVerb::Run)
+        && let Ok(Some(image)) = engine.image_if_any(command.operand(0)).await
+    {
+        engine.learn_variables(&image.config.env);
+    }
     for (flag, file) in command.flags.texts() {
         match flag {
             Flag::EnvFile | Flag::LabelFile => {
@@ -85,6 +94,30 @@ pub async fn for_step(call: &Call<'_>) -> Result<()> {
     };
     from_files(engine, read).await;
     Ok(())
+}
+
+fn focus(call: &Call<'_>) -> Focus {
+    let (command, flags) = (call.command, &call.command.flags);
+    let named = command
+        .services()
+        .iter()
+        .filter(|_| !command.verb.is_compose());
+    let names = named
+        .map(String::as_str)
+        .chain(flags.values(Flag::Name))
+        .chain(flags.values(Flag::VolumesFrom));
+    let given = command.compose.value(Flag::ProjectName).map(String::from);
+    let project = call.project.get().map(|it| it.name.clone()).or(given);
+    let is_nameless = command.verb.has_project() && project.is_none();
+    Focus {
+        names: names
+            .filter_map(|it| it.split(':').next())
+            .map(String::from)
+            .collect(),
+        networks: flags.values(Flag::Network).map(String::from).collect(),
+        projects: Vec::from_iter(project),
+        folder: is_nameless.then(|| Project::folder_for(&command.compose, call.site.cwd)),
+    }
 }
 
 async fn from_files(engine: &Engine, read: impl FnOnce() -> Secrets + Send + 'static) {

@@ -10,6 +10,7 @@ pub mod harm;
 mod layers;
 pub mod learn;
 pub mod ledger;
+pub mod native;
 pub mod passthrough;
 pub mod project;
 pub mod rehearsal;

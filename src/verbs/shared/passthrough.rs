@@ -6,7 +6,7 @@ use super::Call;
 use super::transcript::{INTERRUPTED, interruption};
 use crate::answer::Output;
 use crate::base::{Result, words};
-use crate::engine::{Audience, Ended};
+use crate::engine::{Audience, Ended, Stream};
 use crate::gate::Limit;
 use crate::syntax::Invocation;
 
@@ -53,14 +53,20 @@ pub async fn table(call: &Call<'_>, out: &mut Output) -> Result<i32> {
     if call.wants_docker_text() {
         return docker_text(call, call.command, out).await;
     }
-    let mut squeeze = |stream, line: &str| match words(line.split_whitespace()) {
-        line if line.is_empty() => ControlFlow::Continue(()),
-        line => out.write(stream, &(line + "\n")),
-    };
+    let mut squeeze = |stream, line: &str| squeeze(call, stream, line, out);
     let cli = call.cli(call.command).await?;
     let ended = call
         .engine
         .read_with_cli(&cli, Audience::Reader, &mut squeeze)
         .await?;
     Ok(status(ended, out))
+}
+
+/// Drops padding and empty lines, unless the line asks for docker's own text.
+pub fn squeeze(call: &Call<'_>, stream: Stream, line: &str, out: &mut Output) -> ControlFlow<()> {
+    match words(line.split_whitespace()) {
+        _ if call.wants_docker_text() => out.write(stream, line),
+        line if line.is_empty() => ControlFlow::Continue(()),
+        line => out.write(stream, &(line + "\n")),
+    }
 }

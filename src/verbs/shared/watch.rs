@@ -31,7 +31,8 @@ pub async fn settle(
             .iter()
             .flatten()
             .any(|container| container.state.status == "running");
-        if !is_any_up || started.elapsed() >= patience || call.caller.cancel.is_cancelled() {
+        let is_over = started.elapsed() >= patience || call.is_in_script();
+        if !is_any_up || is_over || call.caller.cancel.is_cancelled() {
             return Ok(states);
         }
         tokio::time::sleep(POLL).await;
@@ -76,7 +77,8 @@ pub async fn report_trouble(
             out.complain(diagnosis)
         }
     }
-    Ok(has_trouble)
+    // To a script, as to docker, a container that has started is a success.
+    Ok(has_trouble && !call.is_in_script())
 }
 
 /// The port of a server that ended cleanly. A job has none, or has a service that waits for its end.

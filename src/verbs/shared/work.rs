@@ -3,7 +3,7 @@
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use super::Call;
+use super::{Call, native};
 use crate::answer::Output;
 use crate::base::{Error, Result};
 use crate::gate::Clearance;
@@ -17,6 +17,19 @@ pub trait Deed: Send + Sync + 'static {
         clearance: Clearance,
         out: &mut Output,
     ) -> impl Future<Output = Result<i32>> + Send;
+
+    /// In place of `act`, where the caller is to hear docker itself.
+    fn natively(
+        self,
+        call: &Call<'_>,
+        mut clearance: Clearance,
+        out: &mut Output,
+    ) -> impl Future<Output = Result<i32>> + Send
+    where
+        Self: Sized,
+    {
+        async move { Box::pin(native::run(call, &mut clearance, out)).await }
+    }
 }
 
 type Exit<'a> = BoxFuture<'a, Result<i32>>;
@@ -27,8 +40,14 @@ pub struct Work(Box<Remainder>);
 
 impl<D: Deed> From<D> for Work {
     fn from(deed: D) -> Self {
-        Self(Box::new(|call, clearance, out| {
-            deed.act(call, clearance, out).boxed()
+        Self(Box::new(|call, clearance, out| match call.is_native() {
+            true => deed.natively(call, clearance, out).boxed(),
+            false => async move {
+                let misses = clearance.misses.clone();
+                let status = deed.act(call, clearance, out).await?;
+                Ok(with_misses(status, &misses, out))
+            }
+            .boxed(),
         }))
     }
 }
@@ -44,6 +63,20 @@ impl Work {
         }))
     }
 
+    /// The real docker runs what was typed, and dtool adds nothing.
+    pub fn typed() -> Self {
+        Self(Box::new(|call, mut clearance, out| {
+            async move { native::run(call, &mut clearance, out).await }.boxed()
+        }))
+    }
+
+    /// The real docker gets to say why the command cannot work.
+    pub fn failing(cause: String) -> Self {
+        Self(Box::new(|call, _, out| {
+            native::fail(call, cause, out).boxed()
+        }))
+    }
+
     pub async fn carry_out(
         self,
         call: &Call<'_>,
@@ -51,12 +84,15 @@ impl Work {
         out: &mut Output,
     ) -> Result<i32> {
         out.remask(call.engine.masker());
-        let misses = clearance.misses.clone();
-        let status = self.0(call, clearance, out).await?;
-        misses.iter().for_each(|miss| out.complain(miss));
-        Ok(match status {
-            0 => i32::from(!misses.is_empty()),
-            failed => failed,
-        })
+        self.0(call, clearance, out).await
+    }
+}
+
+/// As in docker, names that were not found fail a command that has done the rest.
+pub fn with_misses(status: i32, misses: &[Error], out: &mut Output) -> i32 {
+    misses.iter().for_each(|miss| out.complain(miss));
+    match status {
+        0 => i32::from(!misses.is_empty()),
+        failed => failed,
     }
 }

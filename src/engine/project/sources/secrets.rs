@@ -30,6 +30,13 @@ impl Project {
         sources.secrets()
     }
 
+    /// The folder of the project that compose would find.
+    pub fn folder_for(flags: &Flags, cwd: &Path) -> PathBuf {
+        let mut sources = Sources::default();
+        let _ = sources.gather(flags, cwd);
+        sources.folder
+    }
+
     /// Those in the resolved configuration, where compose has filled in paths and variables.
     pub fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();

@@ -14,8 +14,8 @@ use crate::base::Result;
 use crate::effect::{Cli, Container, Locator};
 use crate::engine::Ended;
 use crate::gate::{Cleared, Limit};
-use crate::syntax::{Flag, Invocation, RunVerb};
-use screen::Screen;
+use crate::syntax::{Flag, Invocation};
+pub use screen::Screen;
 
 /// There is no terminal to give, and no input but the line's own.
 const TERMINAL_FLAGS: [Flag; 3] = [Flag::Tty, Flag::Interactive, Flag::NoTty];
@@ -51,8 +51,6 @@ pub async fn attach(
     begins: Begins<'_>,
     out: &mut Output,
 ) -> Result<Ended> {
-    learn_variables(call).await;
-    out.remask(call.engine.masker());
     let patience = call.policy.time(Limit::WaitSeconds);
     out.expect_a_program();
     let (mut screen, direct) = (Screen::new(&cli.command, call.is_piped), out.direct());
@@ -95,29 +93,29 @@ pub async fn attach(
             return Ok(Ended::TimedOut(patience));
         }
     };
-    screen.flush(out);
-    match ended {
-        Ended::Exited(_) if screen.met_hold && is_held => out.note(HELD),
-        _ if has_input || is_direct => {}
-Ended::Exited(0) if wants_a_prompt(call.command) && screen.lines == 0 => out.note(
-            "there is no terminal or input here, so it ended at once; give the command itself, as in sh -c 'ls /'",
-        ),
-        _ => {}
-    }
-    if !call.is_piped {
-        report_refusal(call, &screen, ended, out).await;
+    hear_out(call, &mut screen, ended, is_held, !call.is_piped, out).await;
+    let is_mute = ended == Ended::Exited(0) && screen.lines == 0 && !has_input && !is_direct;
+    if is_mute && wants_a_prompt(call.command) {
+        out.note("there is no terminal or input here, so it ended at once; give the command itself, as in sh -c 'ls /'");
     }
     Ok(ended)
 }
 
-/// The program is about to get its image's variables, and no container has shown them yet.
-async fn learn_variables(call: &Call<'_>) {
-    let engine = call.engine;
-    // Docker itself says best what is wrong with an image's name.
-    if call.command.is(RunVerb::Run)
-        && let Ok(Some(image)) = engine.image_if_any(call.command.operand(0)).await
-    {
-        engine.learn_variables(&image.config.env);
+/// Adds what the screen has held back or noticed.
+pub async fn hear_out(
+    call: &Call<'_>,
+    screen: &mut Screen,
+    ended: Ended,
+    is_held: bool,
+    is_terse: bool,
+    out: &mut Output,
+) {
+    screen.flush(out);
+    if matches!(ended, Ended::Exited(_)) && screen.met_hold && is_held {
+        out.note(HELD);
+    }
+    if is_terse {
+        report_refusal(call, screen, ended, out).await;
     }
 }
 

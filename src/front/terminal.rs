@@ -7,12 +7,15 @@ use dialoguer::Input;
 use dialoguer::console::Term;
 
 use super::agents::agent_client;
+use super::shim::mark::Mark;
 use super::worker;
-use crate::answer::{Event, Job, Reply};
+use crate::answer::{Asking, Event, Job, Reply};
 use crate::base::units::age;
 use crate::base::{Error, Result, one_line, prefix, when};
 use crate::gate::{APPROVAL_LIFE, Answer, Channel, Filed, Pending, Question, always_hint};
 use crate::session::Dtool;
+
+const WATCH_POLL: Duration = Duration::from_millis(100);
 
 /// Piped input is not a human, whatever it says.
 fn has_terminal() -> bool {
@@ -69,6 +72,65 @@ pub async fn signalled() {
     }
 }
 
+pub fn on_runtime<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    // The work is waiting. A second worker only adds a hand-over between threads for each log line.
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime
+        .worker_threads(1)
+        .enable_all()
+        .build()
+        .map_err(Error::failed)?;
+    let outcome = runtime.block_on(work);
+    // Dropping the tasks ends their children. A read of stdin cannot be ended, so it is not waited for.
+    runtime.shutdown_timeout(Duration::from_millis(50));
+    outcome
+}
+
+/// A first interrupt lets the work say what state it leaves. A second does not wait for that.
+pub async fn until_interrupted(
+    dtool: &Dtool,
+    work: impl Future<Output = Result<Reply>>,
+) -> Result<Reply> {
+    let twice = async {
+        interrupted().await;
+        dtool.shutdown.cancel();
+        let _ = tokio::time::timeout(Duration::from_secs(5), interrupted()).await;
+    };
+    tokio::select! {
+        biased;
+        () = twice => Ok(Reply { text: "interrupted; check the state of things before you retry".into(), status: 130 }),
+        reply = work => reply,
+    }
+}
+
+/// Runs a job to its end with no prompt. `is_heard` is whether stderr leads to a reader.
+pub async fn overhear(mut job: Job, is_heard: bool) -> Reply {
+    loop {
+        match job.next().await {
+            Event::Done(reply) => return reply,
+            Event::Question(asking) => leave_to_watcher(asking, is_heard).await,
+            Event::Progress(_) => {}
+        }
+    }
+}
+
+async fn leave_to_watcher(asking: Asking, is_heard: bool) {
+    if asking.is_watched() {
+        if is_heard {
+            let _ = writeln!(
+                std::io::stderr(),
+                "[waiting for the user's answer in dtool approve]"
+            );
+        }
+        asking.leave_to_watcher().await;
+    }
+}
+
+/// What this process runs under, if a model may hold its terminal.
+pub fn overseer() -> Option<&'static str> {
+    agent_client().or_else(|| Mark::inherited().map(|_| "dtool shell"))
+}
+
 /// Runs a job to its end for the person at the terminal, if there is one.
 pub async fn attend(mut job: Job) -> Reply {
     let term = Term::stderr();
@@ -84,9 +146,10 @@ pub async fn attend(mut job: Job) -> Reply {
                 let width = usize::from(term.size().1).saturating_sub(1);
                 has_progress = write!(&term, "{}", prefix(&one_line(&text), width)).is_ok();
             }
-            Event::Question(_) if !has_terminal() => {}
-            Event::Question(_) if let Some(client) = agent_client() => {
+            Event::Question(asking) if !has_terminal() => leave_to_watcher(asking, true).await,
+            Event::Question(asking) if let Some(client) = overseer() => {
                 let _ = term.write_line(&no_prompt_under(client));
+                leave_to_watcher(asking, true).await;
             }
             Event::Question(asking) => {
                 let Question { preview, always } = asking.question.clone();
@@ -112,8 +175,16 @@ fn no_prompt_under(client: &str) -> String {
     format!("dtool offers no prompt under {client}, since only a human may approve.")
 }
 
-pub fn approve(dtool: &Dtool) -> Result<String> {
-    if let Some(client) = agent_client() {
+/// Whether a person agrees to a change. Where there is none to ask, the command itself is the yes.
+pub fn agrees(preview: &str) -> bool {
+    match has_terminal() && overseer().is_none() {
+        true => prompt(preview, "Go ahead?", None) == Some("yes"),
+        false => writeln!(std::io::stdout(), "{preview}").is_ok(),
+    }
+}
+
+pub fn approve(dtool: &Dtool, stays: bool) -> Result<String> {
+    if let Some(client) = overseer() {
         return Err(Error::NotConfirmed(format!(
             "{} The user can run `dtool approve` in their own terminal; then repeat the command that was not confirmed.",
             no_prompt_under(client)
@@ -124,23 +195,39 @@ pub fn approve(dtool: &Dtool) -> Result<String> {
             "dtool approve needs a terminal, since only a human may approve".into(),
         ));
     }
-    let (requests, listed) = (dtool.gate.waiting.requests(), Instant::now());
-    if requests.is_empty() {
-        return Ok("No request is waiting.".into());
+    let waiting = &dtool.gate.waiting;
+    if !stays {
+        let requests = waiting.requests();
+        let none = when(requests.is_empty(), "No request is waiting.");
+        return answer(requests, dtool).map(|_| none);
     }
+    let _watching = waiting
+        .watch()
+        .map_err(|error| Error::Failed(format!("cannot watch for requests: {error}")))?;
+    let _ = Term::stderr().write_line("Watching for requests. Ctrl-C ends this.");
+    // One at a time, so that the newest, which someone waits for, is always next.
+    while answer(waiting.requests().into_iter().take(1), dtool)? && has_terminal() {
+        std::thread::sleep(WATCH_POLL);
+    }
+    Ok(String::new())
+}
+
+/// False once the terminal is gone.
+fn answer(requests: impl IntoIterator<Item = Pending>, dtool: &Dtool) -> Result<bool> {
+    let listed = Instant::now();
     for pending in requests {
         let history = history(&pending, listed.elapsed());
         let preview = format!("{}\n{history}", pending.request.preview);
         let always = always_hint(&pending.request.offers);
         let Some(typed) = prompt(&preview, "Approve?", always) else {
-            break;
+            return Ok(false);
         };
         let filed = Filed::new(pending.request, &dtool.gate);
         let outcome = settle(&filed, typed)
             .map_err(|error| Error::Failed(format!("cannot record the answer: {error}")))?;
         let _ = Term::stderr().write_line(&format!("{outcome}\n"));
     }
-    Ok(String::new())
+    Ok(true)
 }
 
 /// `since` is the time that has passed since the request was read.

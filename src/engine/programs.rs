@@ -1,0 +1,96 @@
+//! Where the real docker and its compose plugin are. Under the shim, the first `docker` on the PATH is dtool.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use super::address::{cli_config, config_folder};
+use super::process::not_on_path;
+use crate::base::{Json, Result};
+use crate::syntax::Invocation;
+
+/// In the order in which docker looks, after the user's own.
+const PLUGIN_FOLDERS: [&str; 4] = [
+    "/usr/local/lib/docker/cli-plugins",
+    "/usr/local/libexec/docker/cli-plugins",
+    "/usr/lib/docker/cli-plugins",
+    "/usr/libexec/docker/cli-plugins",
+];
+
+/// Whether a program is this dtool or another, under whatever name.
+pub fn is_dtool(program: &Path) -> bool {
+    let own = std::env::current_exe().and_then(|path| path.canonicalize());
+    program.canonicalize().is_ok_and(|real| {
+        real.file_name() == Some(OsStr::new("dtool")) || own.is_ok_and(|own| own == real)
+    })
+}
+
+/// Found once.
+pub fn docker_path() -> Result<&'static Path> {
+    static FOUND: OnceLock<PathBuf> = OnceLock::new();
+    if let Some(path) = FOUND.get() {
+        return Ok(path);
+    }
+    let mut all = which::which_all_global("docker").into_iter().flatten();
+    let found = all.find(|path| !is_dtool(path));
+    let found = found.and_then(|path| std::path::absolute(path).ok());
+    let found = found.ok_or_else(|| not_on_path("docker"))?;
+    Ok(FOUND.get_or_init(|| found))
+}
+
+pub fn real_docker() -> Result<Command> {
+    Ok(past_the_shim(docker_path()?))
+}
+
+/// Compose is started by itself where it can be: through the CLI it is started twice, which doubles its time.
+pub(super) fn program_for(command: &Invocation) -> Result<Command> {
+    let plugin = command.verb.is_compose().then(compose_plugin).flatten();
+    let mut program = match plugin {
+        Some(plugin) => past_the_shim(plugin),
+        None => real_docker()?,
+    };
+    program
+        .args(command.argv())
+        .env("DOCKER_CLI_PLUGIN_ORIGINAL_CLI_COMMAND", docker_path()?);
+    Ok(program)
+}
+
+fn compose_plugin() -> Option<&'static Path> {
+    static FOUND: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let find = || {
+        let config = cli_config();
+        let extra = config["cliPluginsExtraDirs"]
+            .items()
+            .map(|it| it.text().into());
+        let folders = extra
+            .chain([config_folder().join("cli-plugins")])
+            .chain(PLUGIN_FOLDERS.map(PathBuf::from));
+        let first = folders
+            .map(|it| it.join("docker-compose"))
+            .find(|it| it.symlink_metadata().is_ok());
+        // Docker says best what is wrong with a plugin that cannot run.
+        first.and_then(|path| which::which_global(path).ok())
+    };
+    FOUND.get_or_init(find).as_deref()
+}
+
+/// What docker starts may call docker again, and is part of a command that has passed the gate.
+fn past_the_shim(program: impl AsRef<OsStr>) -> Command {
+    let (mut command, path) = (
+        Command::new(program),
+        std::env::var_os("PATH").unwrap_or_default(),
+    );
+    let is_shim = |folder: &PathBuf| {
+        folder
+            .ancestors()
+            .nth(1)
+            .is_some_and(|it| it.ends_with(crate::base::SHIMS))
+    };
+    if std::env::split_paths(&path).any(|it| is_shim(&it)) {
+        let others = std::env::split_paths(&path).filter(|it| !is_shim(it));
+        command.envs(std::env::join_paths(others).map(|path| ("PATH", path)));
+        command.env_remove("BASH_ENV");
+    }
+    command
+}

@@ -1,0 +1,151 @@
+//! The real docker on the caller's own streams. Only those that must be masked pass through dtool.
+
+use std::fs::File;
+use std::io::{self, Seek};
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::Stdio;
+use std::sync::Arc;
+
+use rustix::fs::OFlags;
+use rustix::pty::{self, OpenptFlags};
+use rustix::termios::{self, OptionalActions};
+use tokio::process::{ChildStdout, Command};
+
+use super::cli::aim;
+use super::fence::Fence;
+use super::process::Child;
+use super::relay::{Mode, Relay};
+use super::{Address, Engine, Running, real_docker};
+use crate::base::{Error, Result};
+use crate::effect::{Container, Ear, Loss, Typed};
+use crate::gate::Cleared;
+use crate::syntax::{RemoveVerb, Route};
+
+impl Engine {
+    /// A removal gets to take only the `losses`. The `containers` are those that it names.
+    pub fn start_typed(
+        &self,
+        typed: &Cleared<Typed>,
+        losses: &[Cleared<Loss>],
+        containers: &[Container],
+    ) -> Result<Running> {
+        let command = &typed.cli.command;
+        let mode = match command.route() {
+            // The builder has a protocol of its own.
+            Route::Remove(RemoveVerb::PruneCache) => None,
+            Route::Remove(verb) => {
+                // Docker says best why a container that has ended cannot be killed.
+                let ended = containers
+                    .iter()
+                    .filter(|it| verb == RemoveVerb::Kill && !it.state.running);
+                let ids = losses.iter().map(|it| &it.id).chain(ended.map(|it| &it.id));
+                let cause = "nobody was shown this loss; run the command again to ask".into();
+                Some(Mode::Fenced(Arc::new(Fence {
+                    doomed: ids.cloned().collect(),
+                    cause,
+                })))
+            }
+            _ if typed.sees_masked_data() => Some(Mode::Reading(Some(self.masker()))),
+            _ => None,
+        };
+        let over_ssh = matches!(self.address(), Address::Ssh { .. }).then_some(Mode::Plain);
+        self.spawn_typed(typed, mode.or(over_ssh))
+    }
+
+    /// For a command that is bound to fail, so that it does in docker's own words. It can change nothing.
+    pub fn start_fenced(&self, typed: &Typed, cause: String) -> Result<Running> {
+        let fence = Fence {
+            cause,
+            ..Fence::default()
+        };
+        self.spawn_typed(typed, Some(Mode::Fenced(fence.into())))
+    }
+
+    fn spawn_typed(
+        &self,
+        Typed { cli, argv, ears }: &Typed,
+        mode: Option<Mode>,
+    ) -> Result<Running> {
+        let relay = mode
+            .map(|mode| Relay::open(self.transport.clone(), mode))
+            .transpose()?;
+        let mut docker = Command::from(real_docker()?);
+        docker.args(argv).envs(
+            cli.env
+                .iter()
+                .filter_map(|(name, value)| Some((name, value.as_ref()?))),
+        );
+        if let Some(relay) = &relay {
+            aim(&mut docker, &Address::Socket(relay.socket.clone()));
+        }
+        let mut wire = || {
+            if let Some(input) = &cli.input {
+                input.as_ref().rewind()?;
+                docker.stdin(input.try_clone()?);
+            }
+            let stream = |ear| match ear {
+                Ear::Program => Stdio::inherit(),
+                Ear::Filter | Ear::Reader => Stdio::piped(),
+            };
+            docker.stdout(stream(ears.out)).stderr(stream(ears.err));
+            let (ours, theirs) = match ears.out {
+                Ear::Reader if ears.are_interactive => screen()?,
+                // Only one pipe keeps the order of the two.
+                Ear::Filter if ears.are_joined => {
+                    io::pipe().map(|(read, write)| (read.into(), write.into()))?
+                }
+                _ => return Ok(None),
+            };
+            if ears.are_joined {
+                docker.stderr(theirs.try_clone()?);
+            }
+            docker.stdout(theirs);
+            io::Result::Ok(Some::<OwnedFd>(ours))
+        };
+        let ours = wire().map_err(Error::failed)?;
+        let shares_terminal = is_in_the_foreground();
+        let mut child = match shares_terminal {
+            true => Child::spawn_beside(&mut docker)?,
+            false => Child::spawn(&mut docker)?.guarded_by(&self.binary),
+        };
+        let screen = ours
+            .as_ref()
+            .filter(|_| ears.are_interactive)
+            .and_then(|it| it.try_clone().ok());
+        if let Some(ours) = ours {
+            child.process.stdout = Some(ChildStdout::from_std(ours.into()).map_err(Error::failed)?);
+        }
+        let mut running = Running::new(cli, child, relay);
+        (running.shares_terminal, running.screen) = (shares_terminal, screen);
+        Ok(running)
+    }
+}
+
+fn is_in_the_foreground() -> bool {
+    File::open("/dev/tty").is_ok_and(|it| termios::tcgetpgrp(it) == Ok(rustix::process::getpgrp()))
+}
+
+/// The two ends of a new terminal, which alters no byte and has the size of the caller's.
+fn screen() -> io::Result<(OwnedFd, OwnedFd)> {
+    let ours = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+    rustix::io::fcntl_setfd(&ours, rustix::io::FdFlags::CLOEXEC)?;
+    pty::grantpt(&ours)?;
+    pty::unlockpt(&ours)?;
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let theirs = rustix::fs::open(
+        pty::ptsname(&ours, Vec::new())?,
+        flags,
+        rustix::fs::Mode::empty(),
+    )?;
+    let mut settings = termios::tcgetattr(&theirs)?;
+    settings.make_raw();
+    termios::tcsetattr(&theirs, OptionalActions::Now, &settings)?;
+    fit(&ours);
+    Ok((ours, theirs))
+}
+
+pub(super) fn fit(screen: impl AsFd) {
+    // Without a size, a program takes the usual one.
+    let _ =
+        termios::tcgetwinsize(io::stdout()).and_then(|size| termios::tcsetwinsize(screen, size));
+}

@@ -1,0 +1,52 @@
+//! Asks the installed docker about what dtool's table lacks, so that a typo gets docker's error and no human's time.
+
+use std::process::Stdio;
+
+use crate::engine::real_docker;
+use crate::syntax::Manual;
+
+pub struct Installed;
+
+/// All that docker prints for these arguments, among which `--help` comes before anything that could act.
+fn said<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let mut docker = real_docker().ok()?;
+    let output = docker.args(arguments).stdin(Stdio::null()).output().ok()?;
+    Some(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
+}
+
+impl Manual for Installed {
+    /// For a word that it does not know, docker gives the help of what comes before, or says so.
+    fn has_verb(&self, words: &[String]) -> bool {
+        let verb = Vec::from_iter(
+            words
+                .iter()
+                .take(2)
+                .map(String::as_str)
+                .take_while(|it| !it.starts_with('-')),
+        );
+        let help =
+            |count| said(verb.iter().copied().take(count).chain(["--help"])).unwrap_or_default();
+        let is_new = |help: &str, above: &str| {
+            help != above
+                && ![
+                    "unknown command",
+                    "is not a docker command",
+                    "unknown docker command",
+                ]
+                .iter()
+                .any(|it| help.contains(it))
+        };
+        let (top, first) = (help(0), help(1));
+        let is_group = first.contains("Commands:");
+        is_new(&first, &top)
+            && (!is_group || verb.len() < 2 && words.len() > 1 || is_new(&help(2), &first))
+    }
+
+    fn takes_value(&self, verb: &str, flag: &str) -> Option<bool> {
+        let answer = said(verb.split(' ').chain(["--help", flag]))?;
+        let is_unknown = ["unknown flag", "unknown shorthand flag", "bad flag syntax"]
+            .iter()
+            .any(|it| answer.contains(it));
+        (!is_unknown).then(|| answer.contains("needs an argument"))
+    }
+}

@@ -1,0 +1,136 @@
+//! What a shell notes as it starts, for each shim below it: who reads it, and under which settings.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::processes::{Process, StreamId};
+use crate::base::key;
+use crate::engine::Address;
+use crate::front::agents;
+use crate::session::{Settings, is_project};
+
+pub const VARIABLE: &str = "DTOOL_SHELL";
+/// Programs that run a command for whoever typed it.
+const GO_BETWEENS: [&str; 6] = ["timeout", "xargs", "time", "nice", "env", "sg"];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Mark {
+    /// The shell's process. It comes first, where the start-up script looks for it.
+    pub pid: i32,
+    /// Stands for the shell's arguments, which its subshells share and a script that it becomes does not.
+    pub arguments: String,
+    /// The streams that lead straight to the reader.
+    pub readers: Vec<StreamId>,
+    /// The program may be a client, whose shells have readers of their own.
+    pub is_open: bool,
+    agents: String,
+    /// Stands for the engine that is `local`.
+    pub engine: String,
+    roots: Vec<PathBuf>,
+    policy: Option<PathBuf>,
+    ssh_config: Option<PathBuf>,
+}
+
+impl Mark {
+    pub fn inherited() -> Option<Self> {
+        serde_json::from_str(&std::env::var(VARIABLE).ok()?).ok()
+    }
+
+    /// Where no shell has left one, only a terminal is known for a reader.
+    pub fn current() -> Self {
+        Self::inherited().unwrap_or_else(|| Self::fresh(&Settings::default(), repository))
+    }
+
+    /// `root` gives the root for the current folder, unless the settings name any.
+    pub fn fresh(settings: &Settings, root: fn(&Path) -> &Path) -> Self {
+        let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or(path.clone());
+        let cwd = std::env::current_dir().ok().filter(|it| is_project(it));
+        Self {
+            agents: agents::marks(),
+            engine: Address::local().map(|it| key(&it)).unwrap_or_default(),
+            roots: match settings.roots.as_slice() {
+                [] => Vec::from_iter(cwd.as_deref().map(root).map(PathBuf::from)),
+                given => given.iter().map(absolute).collect(),
+            },
+            policy: settings.policy.as_ref().map(|it| {
+                if it == "read-only" {
+                    it.clone()
+                } else {
+                    absolute(it)
+                }
+            }),
+            ssh_config: settings.ssh_config.as_ref().map(absolute),
+            ..Self::default()
+        }
+    }
+
+    /// For a new shell with these `readers`. They count only where a client may have started it:
+    /// any other could be part of a script that captures its output.
+    pub fn of_shell(shell: Process, readers: Vec<StreamId>, fresh: impl FnOnce() -> Self) -> Self {
+        let is_in_script = || {
+            shell
+                .parent()
+                .is_some_and(|it| it.is_shell() || it.name() == "make")
+        };
+        let base = match Self::inherited() {
+            None => fresh(),
+            Some(mark) if mark.agents != agents::marks() || mark.is_open && !is_in_script() => mark,
+            Some(mark) => return mark,
+        };
+        Self {
+            pid: shell.0,
+            arguments: key(&shell.arguments()),
+            readers,
+            is_open: false,
+            agents: agents::marks(),
+            ..base
+        }
+    }
+
+    pub fn settings(&self) -> Settings {
+        Settings {
+            policy: self.policy.clone(),
+            // A root that the agent has deleted is no reason to stop.
+            roots: self
+                .roots
+                .iter()
+                .filter(|it| it.is_dir())
+                .cloned()
+                .collect(),
+            ssh_config: self.ssh_config.clone(),
+            binary: std::env::current_exe().ok(),
+        }
+    }
+
+    /// Whether this process is a command on the shell's own line, and not in a script or a Makefile.
+    pub fn was_typed(&self) -> bool {
+        let own = Process::own();
+        let caller = own
+            .ancestors()
+            .find(|it| !GO_BETWEENS.contains(&it.name().as_str()));
+        // The shell may have become this process, or a go-between.
+        let is_the_shell = own.0 == self.pid
+            || own
+                .ancestors()
+                .take_while(|it| Some(*it) != caller)
+                .any(|it| it.0 == self.pid);
+        !self.is_open && is_the_shell
+            || caller.is_some_and(|it| {
+                key(&it.arguments()) == self.arguments || it.is_interactive_shell()
+            })
+    }
+}
+
+impl std::fmt::Display for Mark {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&serde_json::to_string(self).unwrap_or_default())
+    }
+}
+
+/// A client starts each shell where its agent happens to be, which may be deep in the project.
+pub fn repository(folder: &Path) -> &Path {
+    let mut above = folder.ancestors().take_while(|it| is_project(it));
+    above.find(|it| it.join(".git").exists()).unwrap_or(folder)
+}

@@ -1,0 +1,172 @@
+//! dtool under the name `docker` or `docker-compose`: one argv goes through the gate, and nobody is prompted.
+
+mod ears;
+mod filters;
+pub mod folder;
+mod globals;
+mod manual;
+pub mod mark;
+mod processes;
+pub mod shell;
+mod stdin;
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::Arc;
+
+use rustix::io::Errno;
+
+use super::{agents, terminal};
+use crate::answer::Reply;
+use crate::base::{Error, REFUSED, Result, private_file};
+use crate::effect::{Ear, Ears};
+use crate::engine::{Engine, real_docker};
+use crate::gate::Subject;
+use crate::session::{Dtool, Order};
+use crate::syntax::{
+    AboutVerb, ComposeVerb, Flag, Globals, Invocation, Pipeline, Route, go_bool, quote,
+};
+use crate::verbs::shared::native::Voice;
+use mark::Mark;
+
+pub const NAMES: [&str; 2] = ["docker", "docker-compose"];
+const SANDBOX_MARKS: [&str; 3] = [
+    "CODEX_SANDBOX",
+    "CODEX_SANDBOX_NETWORK_DISABLED",
+    "SANDBOX_RUNTIME",
+];
+
+/// Returns the exit status.
+pub fn main(program: &str, arguments: Vec<OsString>) -> i32 {
+    let mark = Mark::current();
+    let ears = ears::of_this_process(&mark);
+    let reply = serve(program, arguments, &mark, ears).unwrap_or_else(|error| {
+        let text = format!("dtool: {error}");
+        (
+            Reply {
+                text,
+                status: error.status(),
+            },
+            None,
+        )
+    });
+    let (Reply { text, status }, killed_by) = reply;
+    // A refusal is an error, unless nobody would hear it as one.
+    let is_for_stdout = ears.out == Ear::Reader && (status != REFUSED || ears.err != Ear::Reader);
+    let _ = match is_for_stdout {
+        _ if text.is_empty() => Ok(()),
+        true => writeln!(std::io::stdout(), "{text}"),
+        false => writeln!(std::io::stderr(), "{text}"),
+    };
+    if let Some(signal) = killed_by {
+        // Only a new program is free of this one's handlers.
+        let _ = Command::new("/bin/sh")
+            .args(["-c", &format!("kill -{signal} $$")])
+            .exec();
+    }
+    status
+}
+
+/// With the signal that ended docker, if one did.
+fn serve(
+    program: &str,
+    mut arguments: Vec<OsString>,
+    mark: &Mark,
+    ears: Ears,
+) -> Result<(Reply, Option<i32>)> {
+    let mut words = Vec::from_iter(arguments.iter().map(|it| it.to_string_lossy().into_owned()));
+    let globals = Globals::of(&words);
+    globals::take_effect(&globals, program, &arguments, mark)?;
+    words.splice(..globals.length, [program.to_owned()]);
+    if program != "docker" {
+        arguments.insert(globals.length, "compose".into());
+    }
+    let dtool = Dtool::open_in_shell(&mark.settings())?;
+    let engine = dtool
+        .hosts
+        .selected(&mark.engine, &dtool.gate.policy)
+        .map_err(|error| {
+            dtool.gate.refuse(
+                &Subject::new("?", &dtool.cwd, &quote(&words), Arc::default()),
+                &error,
+            );
+            error
+        })?;
+    let (mut command, usage) = match Invocation::parse_with(&words, Some(&manual::Installed)) {
+        Ok(command) => (command, None),
+        Err(cause) => (Invocation::of(AboutVerb::Help), Some(cause)),
+    };
+    check_sandbox(&dtool, &engine, &command)?;
+    let removes_orphans =
+        std::env::var("COMPOSE_REMOVE_ORPHANS").is_ok_and(|it| go_bool(&it) == Some(true));
+    if removes_orphans
+        && command
+            .verb
+            .flag_specs()
+            .iter()
+            .any(|it| it.is_called(Flag::RemoveOrphans.into()))
+    {
+        command.flags.switch(Flag::RemoveOrphans);
+    }
+    let (input, config) = stdin::gather(&mut command, &dtool)
+        .map_err(|error| Error::Failed(format!("cannot read the input: {error}")))?;
+    let step = Pipeline::alone(command, words, input, &dtool.cwd);
+    let order = Order::new(
+        step,
+        usage,
+        arguments,
+        ears,
+        !mark.was_typed(),
+        agents::agent_client().is_some(),
+    );
+    let call = order.call.clone();
+    if dtool.steps_aside(&order, &engine) && config.is_none() {
+        return Err(Error::failed(real_docker()?.args(&call.argv).exec()));
+    }
+    let reply = terminal::on_runtime(async {
+        let job = terminal::overhear(dtool.serve_shim(order, engine), ears.err != Ear::Program);
+        match call.voice {
+            Voice::Terse => terminal::until_interrupted(&dtool, async { Ok(job.await) }).await,
+            // Until docker has started, a signal simply ends the shim. Then it is docker's.
+            _ => Ok(job.await),
+        }
+    })?;
+    Ok((reply, call.killed_by.get().copied()))
+}
+
+/// A client's sandbox may keep the shim from the engine, or from the audit log. The MCP server runs outside it.
+fn check_sandbox(dtool: &Dtool, engine: &Engine, command: &Invocation) -> Result<()> {
+    let is_marked = SANDBOX_MARKS
+        .iter()
+        .any(|name| std::env::var_os(name).is_some());
+    let is_its_doing = |error: std::io::Error| {
+        matches!(
+            Errno::from_io_error(&error),
+            Some(Errno::PERM | Errno::ROFS)
+        ) || is_marked && error.kind() != ErrorKind::ConnectionRefused
+    };
+    let needs_engine = !matches!(
+        command.route(),
+        Route::About(_) | Route::Compose(ComposeVerb::Config)
+    );
+    let is_cut_off = needs_engine
+        && match engine.address().socket() {
+            Some(socket) => {
+                std::os::unix::net::UnixStream::connect(socket).is_err_and(is_its_doing)
+            }
+            None => std::env::var_os("CODEX_SANDBOX_NETWORK_DISABLED").is_some(),
+        };
+    let cannot_record = || {
+        !command.is_read()
+            && private_file()
+                .append(true)
+                .open(&dtool.gate.audit.file)
+                .is_err_and(|it| it.kind() != ErrorKind::NotFound && is_its_doing(it))
+    };
+    match is_cut_off || cannot_record() {
+        true => Err(Error::Denied("this shell's sandbox keeps it from Docker. Give the same command to the docker_bash tool.".into())),
+        false => Ok(()),
+    }
+}

@@ -1,0 +1,93 @@
+//! `dtool shell`: this process becomes a shell, or any program, that has the shim first on its PATH.
+
+use std::ffi::OsString;
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use super::folder::ShimFolder;
+use super::mark::{self, Mark};
+use super::processes::{Process, StreamId, metadata};
+use crate::base::{Error, Result, key};
+use crate::session::{Dtool, Settings};
+
+/// Returns only if the program cannot be started.
+pub fn become_shell(
+    settings: &Settings,
+    line: Option<OsString>,
+    program: Vec<OsString>,
+) -> Result<std::convert::Infallible> {
+    // A broken policy is better told now than at each command.
+    Dtool::open(settings)?;
+    let folder = ShimFolder::of(&Settings {
+        binary: settings.binary.clone(),
+        ..Settings::default()
+    })?;
+    folder.make()?;
+    let is_open = !program.is_empty();
+    let bash = || which::which_global("bash").map_or("sh".into(), OsString::from);
+    let argv = match line {
+        Some(line) => vec![bash(), "-c".into(), line],
+        None if is_open => program,
+        None => match std::env::var_os("SHELL")
+            .filter(|it| !it.is_empty())
+            .unwrap_or_else(bash)
+        {
+            shell if shell.to_string_lossy().ends_with("bash") => {
+                vec![shell, "--rcfile".into(), folder.path.join("bashrc").into()]
+            }
+            shell => vec![shell],
+        },
+    };
+    let has_settings =
+        settings.policy.is_some() || settings.ssh_config.is_some() || !settings.roots.is_empty();
+    if has_settings && Mark::inherited().is_some() {
+        return Err(Error::failed(
+            "a shell within one of dtool's keeps that one's policy, roots and hosts",
+        ));
+    }
+    let mut mark = Mark::of_shell(Process::own(), readers(), || {
+        Mark::fresh(settings, |folder| folder)
+    });
+    mark.is_open |= is_open && mark.pid == Process::own().0;
+    (mark.pid, mark.arguments) = (
+        Process::own().0,
+        key(&Vec::from_iter(argv.iter().map(|it| it.to_string_lossy()))),
+    );
+    let old = std::env::var_os("PATH").unwrap_or_default();
+    let path = std::env::join_paths(
+        [folder.path.clone()]
+            .into_iter()
+            .chain(std::env::split_paths(&old)),
+    )
+    .map_err(Error::failed)?;
+    let (name, arguments) = argv.split_first().ok_or(Error::failed("no program"))?;
+    let error = Command::new(name)
+        .args(arguments)
+        .env("PATH", path)
+        .envs(folder.variables())
+        .env(mark::VARIABLE, mark.to_string())
+        .exec();
+    Err(Error::Failed(format!(
+        "cannot start {}: {error}",
+        name.display()
+    )))
+}
+
+/// A file that takes stdout alone is where the caller keeps data. A client that reads a file sends both streams there.
+fn readers() -> Vec<StreamId> {
+    let streams: [&dyn AsFd; 2] = [&std::io::stdout(), &std::io::stderr()];
+    let [out, err] = streams.map(StreamId::of);
+    let is_kept = out != err && metadata(&std::io::stdout()).is_some_and(|it| it.is_file());
+    out.filter(|_| !is_kept).into_iter().chain(err).collect()
+}
+
+/// For the start-up script, which gives this process the shell's stdout as its stdin.
+pub fn mark(pid: i32, settings: &Settings) -> String {
+    let streams: [&dyn AsFd; 2] = [&std::io::stdin(), &std::io::stderr()];
+    let readers = streams.into_iter().filter_map(StreamId::of).collect();
+    Mark::of_shell(Process(pid), readers, || {
+        Mark::fresh(settings, mark::repository)
+    })
+    .to_string()
+}

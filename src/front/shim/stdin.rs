@@ -1,0 +1,115 @@
+//! The shim's input. Docker gets it untouched, unless the verdict depends on what it holds.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Seek};
+use std::os::fd::AsFd;
+use std::sync::Arc;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use sha2::{Digest, Sha256};
+use tempfile::TempPath;
+
+use super::ears::is_null;
+use crate::base::{key, scratch_file};
+use crate::effect::Aim;
+use crate::session::Dtool;
+use crate::syntax::{Flag, Input, Invocation, MAX_LINE_BYTES, Pipeline};
+use crate::verbs::glimpse;
+
+/// A here-document or an `echo` has ended by then. What has not may be a stream or a dialogue.
+const BRIEF: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 25_000_000,
+};
+
+/// With the file that stands for `compose -f -` in the command, if any.
+pub fn gather(
+    command: &mut Invocation,
+    dtool: &Dtool,
+) -> io::Result<(Option<Input>, Option<TempPath>)> {
+    let mut stdin = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    if command.compose.values(Flag::File).any(|it| it == "-") {
+        return configuration(stdin, command, dtool);
+    } else if !command.forwards_input() || is_null(&stdin) {
+        return Ok((None, None));
+    }
+    let aim = |input| {
+        glimpse(
+            &Pipeline::alone(command.clone(), Vec::new(), input, &dtool.cwd),
+            command,
+        )
+        .map(|it| it.aim)
+    };
+    let (unfed, fed, about) = (aim(None), aim(Some(Input::Live)), stdin.metadata()?);
+    let input = if about.is_file()
+        && about.len() > MAX_LINE_BYTES as u64
+        && stdin.stream_position()? == 0
+    {
+        let mark = key(&(about.len(), about.modified().ok()));
+        Input::Given {
+            file: stdin.into(),
+            mark,
+        }
+    } else if !stdin.is_terminal()
+        && (fed != unfed || fed > Some(Aim::Looks) && (about.is_file() || has_ended(&stdin)))
+    {
+        whole(stdin, dtool)?
+    } else {
+        Input::Live
+    };
+    Ok((Some(input), None))
+}
+
+fn has_ended(stdin: &File) -> bool {
+    let mut watched = [PollFd::new(stdin, PollFlags::empty())];
+    poll(&mut watched, Some(&BRIEF)).is_ok_and(|ready| ready > 0)
+}
+
+fn whole(mut stdin: File, dtool: &Dtool) -> io::Result<Input> {
+    let mut start = Vec::new();
+    (&mut stdin)
+        .take(MAX_LINE_BYTES as u64 + 1)
+        .read_to_end(&mut start)?;
+    if let Some(text) = str::from_utf8(&start)
+        .ok()
+        .filter(|it| it.len() <= MAX_LINE_BYTES && !it.contains('\0'))
+    {
+        return Ok(Input::Text(text.into()));
+    }
+    let mut file = scratch_file(&dtool.folders.state)?;
+    let length = io::copy(&mut start.as_slice().chain(stdin), &mut file)?;
+    // Whatever in the rest destroys is in the question, and so in what a yes is bound to.
+    let mark = key(&(length, hex::encode(Sha256::digest(&start))));
+    Ok(Input::Given {
+        file: file.into(),
+        mark,
+    })
+}
+
+fn configuration(
+    mut stdin: File,
+    command: &mut Invocation,
+    dtool: &Dtool,
+) -> io::Result<(Option<Input>, Option<TempPath>)> {
+    let mut copy = tempfile::NamedTempFile::new()?;
+    io::copy(&mut stdin, &mut copy)?;
+    let (file, path) = copy.into_parts();
+    let flags = &mut command.compose;
+    if flags.values(Flag::File).next() == Some("-") && !flags.has(Flag::ProjectDirectory) {
+        flags.set(Flag::ProjectDirectory, dtool.cwd.to_string_lossy());
+    }
+    for (_, name) in flags
+        .texts_mut()
+        .filter(|(flag, name)| *flag == Flag::File && *name == "-")
+    {
+        *name = path.to_string_lossy().into();
+    }
+    // The configuration itself is what a yes is bound to.
+    Ok((
+        Some(Input::Given {
+            file: Arc::new(file),
+            mark: String::new(),
+        }),
+        Some(path),
+    ))
+}

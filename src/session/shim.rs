@@ -1,0 +1,166 @@
+//! One docker command that a real shell gave to the shim. It goes the way of a line with one step.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use super::{Client, Dtool, Session, Task};
+use crate::answer::{Job, Reply, bound};
+use crate::effect::{Ear, Ears};
+use crate::engine::Engine;
+use crate::gate::{Memory, Verdict};
+use crate::syntax::{
+    AboutVerb, ComposeVerb, Flag, ImageVerb, Input, Invocation, LifecycleVerb, Nature, Pipeline,
+    Route, Script, Sink,
+};
+use crate::verbs::shared::native::{ShimCall, Voice};
+
+/// The longest input that a question shows.
+const SHOWN_INPUT_BYTES: usize = 2048;
+
+pub struct Order {
+    script: Script,
+    pub call: Arc<ShimCall>,
+}
+
+impl Order {
+    /// `usage` is why the words make no sense, if so.
+    pub fn new(
+        mut step: Pipeline,
+        usage: Option<String>,
+        argv: Vec<OsString>,
+        mut ears: Ears,
+        is_in_script: bool,
+        is_for_agent: bool,
+    ) -> Self {
+        let command = step
+            .invocation()
+            .cloned()
+            .unwrap_or(Invocation::of(AboutVerb::Help));
+        // IDs and names hold no secret.
+        if ears.out == Ear::Filter
+            && command.route().verb().nature == Nature::Lists
+            && command.flags.has(Flag::Quiet)
+            && !command.flags.has(Flag::Format)
+        {
+            ears.out = Ear::Program;
+        }
+        ears.are_interactive &= command.forwards_input() || command.unknown().is_some();
+        let voice = usage.map_or_else(|| voice(&command, ears, is_in_script), Voice::Usage);
+        if voice == Voice::Terse && ears.err == Ear::Program {
+            step.routing.stderr = Sink::Null;
+        }
+        let killed_by = Default::default();
+        Self {
+            script: Script { steps: vec![step] },
+            call: ShimCall {
+                argv,
+                ears,
+                voice,
+                is_in_script,
+                is_for_agent,
+                killed_by,
+            }
+            .into(),
+        }
+    }
+
+    /// The command as a human should see it.
+    fn text(&self) -> String {
+        let step = self.script.steps.first();
+        let words = step
+            .and_then(|it| it.stages.first())
+            .map(crate::syntax::quote)
+            .unwrap_or_default();
+        match step.and_then(|it| it.input.as_ref()) {
+            Some(Input::Text(text)) if (1..=SHOWN_INPUT_BYTES).contains(&text.len()) => {
+                format!("{words} <<'INPUT'\n{}\nINPUT", text.trim_end())
+            }
+            _ => words,
+        }
+    }
+}
+
+fn voice(command: &Invocation, ears: Ears, is_in_script: bool) -> Voice {
+    let is_own = |route| matches!(route, Route::Why(_) | Route::About(AboutVerb::Output));
+    let is_heard_alone =
+        ears.out == Ear::Reader && (ears.err == Ear::Reader || ears.is_err_dropped);
+    let named = crate::syntax::Verb::named(&command.operands.join(" "))
+        .filter(|_| command.is(AboutVerb::Help));
+    let needs_docker = command.runs_attached()
+        || command.follows() && is_in_script
+        || command.unknown().is_some()
+        || command.names_a_stream()
+        || matches!(
+            command.route(),
+            Route::Lifecycle(LifecycleVerb::Wait)
+                | Route::Image(ImageVerb::Load)
+                | Route::Foreign(_)
+                | Route::About(_)
+        )
+        || matches!(
+            command.route(),
+            Route::Image(ImageVerb::Save | ImageVerb::Export)
+        ) && !command.flags.has(Flag::Output)
+        || command.is(ImageVerb::Build) && command.flags.has(Flag::Output);
+    // No line mask finds a secret in every layout of a configuration.
+    let is_masked_config =
+        command.is(ComposeVerb::Config) && command.is_read() && ears.out != Ear::Program;
+    match is_own(command.verb.route) || named.is_some_and(|it| is_own(it.route)) || is_masked_config
+    {
+        true if is_heard_alone => Voice::Terse,
+        true => Voice::Whole,
+        false if is_heard_alone && !needs_docker => Voice::Terse,
+        false => Voice::Docker,
+    }
+}
+
+impl Dtool {
+    /// Whether the real docker can simply take this process over: nothing is to be judged, masked or recorded.
+    pub(crate) fn steps_aside(&self, order: &Order, engine: &Engine) -> bool {
+        let ShimCall { ears, voice, .. } = &*order.call;
+        // Only these put a container's text or a project's files on stderr.
+        let is_discreet =
+            |it: &Invocation| !it.verb.has_project() && !matches!(it.route(), Route::Logs(_));
+        *voice == Voice::Docker
+            && order.script.is_read()
+            && ears.out == Ear::Program
+            && (ears.err == Ear::Program || order.script.invocations().all(is_discreet))
+            && !matches!(engine.address(), crate::engine::Address::Ssh { .. })
+            && self.decide(&order.script, engine.address()).verdict == Verdict::Allow
+    }
+
+    /// The reply holds what has not gone to the shim's streams by then.
+    pub(crate) fn serve_shim(self: &Arc<Self>, order: Order, engine: Arc<Engine>) -> Job {
+        let text = order.text();
+        let has_other_way = !engine.is_remote()
+            && order
+                .script
+                .steps
+                .iter()
+                .all(|it| !matches!(it.input, Some(Input::Given { .. })))
+            && Script::parse(&text, &self.cwd).is_ok();
+        let session = Session {
+            dtool: self.clone(),
+            memory: Memory::lasting(&self.gate, &engine.host).into(),
+            client: Client::Shim { has_other_way },
+        };
+        session.spawn(|session, caller| async move {
+            let task = Task {
+                text: &text,
+                script: &order.script,
+                cwd: &session.dtool.cwd,
+                caller: &caller,
+                own_container: None,
+                shim: Some(&order.call),
+            };
+            let outcome = session.on_engine(&engine, task, session.budget()).await;
+            let has_had_half =
+                order.call.voice != Voice::Terse && outcome.status != crate::base::REFUSED;
+            let room = session.budget().share(1 + usize::from(has_had_half));
+            Reply {
+                text: bound(&outcome.parts, room),
+                status: outcome.status,
+            }
+        })
+    }
+}

@@ -1,0 +1,210 @@
+//! Under the shim, where dtool has no terse answer to give: the real docker runs what was typed,
+//! for as long as it takes, and gets the caller's signals.
+
+use std::ffi::OsString;
+use std::future::poll_fn;
+use std::sync::OnceLock;
+use std::task::Poll;
+use std::time::Duration;
+
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::Instant;
+
+use super::attached::{Screen, hear_out};
+use super::transcript::INTERRUPTED;
+use super::{Call, learn};
+use crate::answer::{Output, Tap};
+use crate::base::{Error, Result, Size};
+use crate::effect::{Cli, Ear, Ears, Typed};
+use crate::engine::{Ended, Running};
+use crate::gate::{Clearance, Limit};
+use crate::syntax::Flag;
+
+const PASSED_ON: [Signal; 7] = [
+    Signal::HUP,
+    Signal::INT,
+    Signal::QUIT,
+    Signal::TERM,
+    Signal::USR1,
+    Signal::USR2,
+    Signal::WINCH,
+];
+/// After so long a silence, half a line on a screen is a prompt or an echo.
+const PROMPT: Duration = Duration::from_millis(15);
+/// After so long a silence, a program on a screen waits for whoever types.
+const TURN: Duration = Duration::from_millis(300);
+
+/// One call of the shim.
+#[derive(Debug)]
+pub struct ShimCall {
+    /// The arguments for the real docker.
+    pub argv: Vec<OsString>,
+    pub ears: Ears,
+    pub voice: Voice,
+    /// It is part of a program, which counts on docker's own timing and exit status.
+    pub is_in_script: bool,
+    /// Whoever types at a screen is known to be a model.
+    pub is_for_agent: bool,
+    /// The signal that ended docker, by which the shim must end too.
+    pub killed_by: OnceLock<i32>,
+}
+
+/// Whose text the caller gets.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Voice {
+    Terse,
+    /// dtool's own, as in a pipe.
+    Whole,
+    Docker,
+    /// Docker's complaint about a command line that makes no sense. Holds dtool's.
+    Usage(String),
+}
+
+impl ShimCall {
+    /// The reader gets half of the budget as it comes, and the other half at the end.
+    pub fn tap(&self, budget: Size) -> Tap {
+        let is_a_persons_screen = self.ears.are_interactive && !self.is_for_agent;
+        Tap::new(self.ears, (!is_a_persons_screen).then(|| budget.share(2)))
+    }
+}
+
+/// What was typed, with what the `planned` call adds to find its container or to hold it to reading.
+pub async fn typed(call: &Call<'_>, planned: Option<&Cli>) -> Result<Typed> {
+    let shim = shim_of(call)?;
+    let (command, mut argv) = (call.command, shim.argv.clone());
+    if let Some(planned) = planned {
+        let operands = argv.len().saturating_sub(command.operands.len());
+        if planned.is_held {
+            argv.truncate(operands + 1);
+            argv.extend(planned.command.operands.iter().skip(1).map(OsString::from));
+        }
+        let is_parted = operands
+            .checked_sub(1)
+            .and_then(|at| argv.get(at))
+            .is_some_and(|it| it == "--");
+        for flag in [Flag::Cidfile, Flag::Name] {
+            if let Some(value) = planned
+                .command
+                .flags
+                .value(flag)
+                .filter(|_| !command.flags.has(flag))
+            {
+                argv.insert(
+                    operands - usize::from(is_parted),
+                    format!("--{flag}={value}").into(),
+                );
+            }
+        }
+    }
+    let mut cli = Cli::new(command.clone(), call.site.cwd);
+    (cli.input, cli.is_held) = (call.input().await?, planned.is_some_and(|it| it.is_held));
+    // A project's `.env` could turn it on unseen.
+    let orphans = u8::from(command.flags.has(Flag::RemoveOrphans)).to_string();
+    cli.env.extend(
+        command
+            .verb
+            .is_compose()
+            .then(|| ("COMPOSE_REMOVE_ORPHANS".into(), Some(orphans))),
+    );
+    Ok(Typed {
+        cli,
+        argv,
+        ears: shim.ears,
+    })
+}
+
+/// Returns docker's exit status.
+pub async fn run(call: &Call<'_>, clearance: &mut Clearance, out: &mut Output) -> Result<i32> {
+    let typed = (clearance.typed.take()).ok_or(Error::failed("no command was cleared"))?;
+    if typed.sees_masked_data() {
+        learn::for_step(call).await?;
+    }
+    let docker = call
+        .engine
+        .start_typed(&typed, &clearance.losses, &clearance.containers)?;
+
+    attend(call, &typed, docker, out).await
+}
+
+/// Lets docker fail at what dtool could not plan, for `cause`.
+pub async fn fail(call: &Call<'_>, cause: String, out: &mut Output) -> Result<i32> {
+    let typed = typed(call, None).await?;
+    let docker = call.engine.start_fenced(&typed, cause)?;
+    attend(call, &typed, docker, out).await
+}
+
+async fn attend(
+    call: &Call<'_>,
+    typed: &Typed,
+    mut docker: Running,
+    out: &mut Output,
+) -> Result<i32> {
+    let shim = shim_of(call)?;
+    let (ears, budget) = (shim.ears, call.policy.answer_size());
+    // Only now, so that docker has inherited what the caller ignores.
+    let listen = |it: Signal| Some((it, signal(SignalKind::from_raw(it.as_raw())).ok()?));
+    let mut listeners = Vec::from_iter(PASSED_ON.into_iter().filter_map(listen));
+    if !typed.sees_masked_data() && (ears.out, ears.err) != (Ear::Program, Ear::Program) {
+        // Docker's text waits in its pipes meanwhile. What fails here, it will report itself.
+        let _ = Box::pin(learn::for_step(call)).await;
+    }
+    out.remask(call.engine.masker());
+    out.tap(shim.tap(budget));
+    out.expect_a_program();
+    let is_terse = call.command.runs_attached()
+        && (ears.out, ears.err) == (Ear::Reader, Ear::Reader)
+        && !ears.are_interactive;
+    let mut screen = Screen::new(call.command, !is_terse);
+    let patience = if ears.are_interactive {
+        TURN
+    } else {
+        call.policy.time(Limit::WaitSeconds)
+    };
+    let (mut turned, mut has_half_line) = (Instant::now(), false);
+    let ended = loop {
+        let is_holding = out.is_holding();
+        let mut take = |stream, line: &str| screen.take(stream, line, out);
+        let signalled = poll_fn(|context| {
+            let mut ready = listeners
+                .iter_mut()
+                .filter_map(|(it, heard)| heard.poll_recv(context).is_ready().then_some(*it));
+            ready.next().map_or(Poll::Pending, Poll::Ready)
+        });
+        tokio::select! {
+            biased;
+            signal = signalled => docker.signal(signal),
+            () = tokio::time::sleep_until(turned + patience), if is_holding => {
+                out.turn_page(shim.tap(budget), budget.share(2), INTERRUPTED).await;
+                turned = Instant::now();
+            }
+            ended = docker.advance(&mut take) => match ended? {
+                Some(ended) => break ended,
+                None if ears.are_interactive => (turned, has_half_line) = (Instant::now(), true),
+                None => {}
+            },
+            () = tokio::time::sleep(PROMPT), if has_half_line => {
+                docker.flush(&mut take);
+                has_half_line = false;
+            }
+        }
+        if out.flush().is_break() {
+            break Ended::Unwanted;
+        }
+    };
+    hear_out(call, &mut screen, ended, typed.cli.is_held, is_terse, out).await;
+    Ok(match (ended, docker.killed_by) {
+        (Ended::Exited(status), None) => status,
+        // Docker would have died at its next write.
+        (_, signal) => {
+            128 + shim
+                .killed_by
+                .get_or_init(|| signal.unwrap_or(Signal::PIPE.as_raw()))
+        }
+    })
+}
+
+fn shim_of<'a>(call: &Call<'a>) -> Result<&'a ShimCall> {
+    call.shim
+        .ok_or(Error::failed("only the shim has streams to give"))
+}
