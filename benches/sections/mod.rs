@@ -8,6 +8,7 @@ mod masking;
 mod recall;
 mod remote;
 mod scale;
+mod shim;
 mod speed;
 mod tokens;
 mod work;
@@ -31,7 +32,7 @@ const fn section(name: &'static str, title: &'static str, run: fn() -> Misses) -
     }
 }
 
-pub static SECTIONS: [Section; 11] = [
+pub static SECTIONS: [Section; 12] = [
     Section {
         run_on_any_engine: Some(tokens::run_on_any_engine),
         ..section("tokens", "the cost of each answer", tokens::run)
@@ -52,6 +53,7 @@ pub static SECTIONS: [Section; 11] = [
         )
     },
     section("speed", "time and memory on the scene", speed::run),
+    section("shim", "docker on the PATH is dtool", shim::run),
     section("logs", "a million log lines", logs::run),
     section("dump", "a database of 1 GB, out and in", dump::run),
     section("remote", "a host behind SSH", remote::run),

@@ -76,7 +76,7 @@ fn check_order(misses: &mut Misses, what: &str, answer: &str, count: usize) {
 }
 
 /// Adds an image and a container per number. One container in ten keeps running.
-fn fill(lab: &Lab, numbers: Range<usize>) {
+pub fn fill(lab: &Lab, numbers: Range<usize>) {
     const THREADS: usize = 4;
     const EMPTY_ARCHIVE: [u8; 1024] = [0; 1024];
     let add = |number: usize| {

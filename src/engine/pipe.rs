@@ -41,6 +41,11 @@ impl Pipe {
             data => self.lines.push(data, &mut take),
         }
     }
+
+    /// Hands over a line that has no newline yet.
+    pub fn flush(&mut self, take: &mut Take<'_>) {
+        let _ = (self.lines).flush(&mut |line| take(self.stream, &decode(line)));
+    }
 }
 
 fn decode(bytes: &[u8]) -> Cow<'_, str> {

@@ -127,7 +127,7 @@ impl Running {
     /// Hands over the last lines, which have no newline.
     pub fn flush(&mut self, take: &mut Take<'_>) {
         for pipe in &mut self.pipes {
-            let _ = pipe.deliver(Ok(0), take);
+            pipe.flush(take);
         }
     }
 }

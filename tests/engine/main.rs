@@ -9,3 +9,4 @@ mod hosts;
 mod reads;
 mod safety;
 mod savings;
+mod shim;

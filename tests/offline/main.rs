@@ -1,11 +1,13 @@
 //! The real binary, on everything that needs no engine.
 
+mod hook;
 mod limits;
 mod manual;
 mod masking;
 mod output;
 mod parsing;
 mod policy;
+mod setup;
 mod structure;
 mod verdicts;
 

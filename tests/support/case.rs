@@ -15,6 +15,8 @@ use super::{BUSYBOX, Lab, Mcp, Reply, Run, Terminal, tools, wait_until};
 /// That shell may be an agent client's, under which dtool would offer no prompt.
 const FOREIGN_SETTINGS: &[&str] = &[
     "AI_AGENT",
+    "BASH_ENV",
+    "ZDOTDIR",
     "CLAUDECODE",
     "CLAUDE_CODE_",
     "CODEX_",
@@ -224,6 +226,11 @@ impl Case {
     /// Runs `dtool bash LINE` with no terminal, and so with nobody to ask.
     pub fn bash(&self, line: &str) -> Reply {
         self.dtool(&["bash", line]).run()
+    }
+
+    /// Runs `dtool shell -c LINE`, as an agent's client would.
+    pub fn shell(&self, line: &str) -> Reply {
+        self.dtool(&["shell", "-c", line]).run()
     }
 
     /// Starts dtool in a terminal.

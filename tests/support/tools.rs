@@ -87,6 +87,15 @@ pub fn python_with_mcp_sdk() -> PathBuf {
     python
 }
 
+/// The folder of programs that a script of `tests/lab` installs into `target/lab`, once.
+pub fn fetched(script: &str) -> PathBuf {
+    let folder = downloads().join(script);
+    // No deadline, since the download takes as long as the network makes it.
+    let status = Command::new(lab_file(script)).arg(&folder).status();
+    assert!(status.unwrap().success(), "tests/lab/{script} failed");
+    folder.join("bin")
+}
+
 fn installed_plugin(host: &str, name: &str) -> Option<PathBuf> {
     let listing = Command::new("docker")
         .args(["--host", host, "info", "--format"])

@@ -65,10 +65,11 @@ impl ShimFolder {
         self.path.join("env.sh")
     }
 
-    /// What makes bash and zsh run the script.
-    pub fn variables(&self) -> [(&'static str, String); 2] {
-        [("BASH_ENV", self.script()), ("ZDOTDIR", self.path.clone())]
-            .map(|(name, path)| (name, path.display().to_string()))
+    /// What makes bash and zsh run the script. A first-level bash skips it where it takes itself for
+    /// a remote shell: over SSH, with a socket as its stdin, or in a sandbox that hides what that is.
+    pub fn variables(&self) -> [(&'static str, String); 3] {
+        let [script, folder] = [&self.script(), &self.path].map(|it| it.display().to_string());
+        [("BASH_ENV", script), ("ZDOTDIR", folder), ("SHLVL", "1".into())]
     }
 
     fn files(&self) -> [(&'static str, String); 3] {

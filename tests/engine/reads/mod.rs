@@ -1,7 +1,7 @@
 //! Lists, inspections, logs and diagnoses.
 
 mod docker_text;
-mod flag_table;
+
 mod lists;
 mod logs;
 mod manual;

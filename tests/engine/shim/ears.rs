@@ -1,0 +1,178 @@
+//! Terse and masked for the reader, masked for a filter, and untouched for anything else.
+
+use super::{SECRET, allow_everything, project, read, script};
+use crate::support::{BUSYBOX, Lab, Run, Terminal};
+
+const HEADER: &str = "CONTAINER ID";
+
+#[test]
+fn what_goes_straight_to_the_reader_is_terse_also_from_a_script() {
+    let case = Lab::shared().case();
+    let web = project(&case);
+    let ps = format!("docker ps -f name={web}");
+    case.write("Makefile", format!("ps:\n\t@{ps}\n"));
+    script(&case, "ps.sh", &ps);
+    for line in [
+        &ps,
+        &format!("{ps} 2>/dev/null; true"),
+        &format!("bash -lc '{ps}'"),
+        &format!("zsh -c '{ps}'"),
+        "make",
+        "./ps.sh",
+        "docker-compose ps",
+    ] {
+        case.shell(line)
+            .assert_status(0)
+            .assert_has(&format!("{web} "))
+            .assert_has(" up ")
+            .assert_lacks(HEADER);
+    }
+    for line in [
+        "make | cat",
+        "echo \"$(./ps.sh)\"",
+        "./ps.sh >f; cat f",
+        "echo \"$(bash -c ./ps.sh)\"",
+        "python3 -c 'import os; print(os.popen(\"make\").read())'",
+    ] {
+        case.shell(line).assert_status(0).assert_has(HEADER);
+    }
+}
+
+#[test]
+fn a_secret_reaches_the_reader_neither_straight_nor_through_filters() {
+    let case = Lab::shared().case();
+    let web = project(&case);
+    for line in [
+        "docker exec WEB env",
+        "docker exec WEB env | grep KEY",
+        "docker compose exec web env | sort | awk -F= '{print $2}' | head -20",
+        "docker exec WEB env | { grep KEY || true; }",
+        "zsh -c 'docker exec WEB env | grep KEY'",
+        "sh -c 'docker exec WEB env | sed s/a/b/' | tail",
+        "docker logs WEB 2>&1 | tail",
+        "docker logs WEB >/dev/null",
+        "docker compose logs | cut -c1-200",
+        "docker inspect WEB | jq '.[].Config.Env'",
+        "docker inspect -f '{{index .Config.Env 0 | printf \"%.20s\"}} {{.Config.Env}}' WEB | cat",
+        "docker compose config | grep -i key",
+        "docker compose config 2>errors",
+    ] {
+        let reply = case.shell(&line.replace("WEB", &web));
+        reply
+            .assert_status(0)
+            .assert_has("***")
+            .assert_lacks(&SECRET[..8]);
+    }
+}
+
+#[test]
+fn data_is_never_altered() {
+    let case = Lab::shared().case();
+    let web = project(&case);
+    for line in [
+        "docker exec WEB env >f",
+        "docker exec WEB env | grep KEY >f",
+        "docker exec WEB env | gzip | gunzip >f",
+        "docker exec WEB env | tee f >/dev/null",
+        "key=$(docker exec WEB env | grep KEY); echo $key >f",
+        "docker exec WEB env | while read -r line; do echo $line; done >f",
+        "docker compose config >f",
+        "docker logs WEB 2>f >/dev/null",
+        "docker inspect WEB | jq . >f",
+    ] {
+        case.shell(&format!("rm -f f; {}", line.replace("WEB", &web)))
+            .assert_status(0);
+        assert!(read(&case, "f").contains(SECRET), "{line}");
+    }
+    case.shell(&format!("docker exec {web} env | grep -q {SECRET}"))
+        .assert_status(0);
+    let outer = format!(
+        "{} shell -c 'docker exec {web} env' >f",
+        crate::support::tools::dtool().display()
+    );
+    case.sh(&outer).assert_status(0);
+    assert!(read(&case, "f").contains(SECRET));
+}
+
+#[test]
+fn a_long_output_is_bounded_and_the_rest_can_be_had() {
+    let case = Lab::shared().case();
+    let reply = case.shell(&format!(
+        "docker run --rm --network none {BUSYBOX} sh -c 'seq 5000; exit 3'"
+    ));
+    reply
+        .assert_status(3)
+        .assert_has("1\n2\n")
+        .assert_has("\n5000");
+    assert!(reply.text.lines().count() <= 200 && reply.text.len() <= 8192);
+    let hint = reply
+        .text
+        .lines()
+        .find_map(|it| it.split_once("left out: "))
+        .unwrap()
+        .1;
+    let rest = case.shell(hint.trim_end_matches(']')).stdout;
+    let shown = reply
+        .text
+        .lines()
+        .chain(rest.lines())
+        .filter_map(|it| it.parse().ok());
+    assert_eq!(
+        std::collections::BTreeSet::<u32>::from_iter(shown),
+        (1..=5000).collect()
+    );
+}
+
+#[test]
+fn what_was_held_back_shows_while_the_program_still_runs() {
+    let case = Lab::shared().case();
+    case.write_policy("version = 1\n[limits]\nwait-seconds = 1");
+    let line = format!(
+        "docker run --rm --init --network none {BUSYBOX} sh -c 'seq 900; echo ready; sleep 600' </dev/null"
+    );
+    let mut terminal = case.terminal(&["shell", "-c", &line]);
+    assert!(terminal.expect("ready").contains("lines left out"));
+    terminal.press("\x03");
+    terminal.finish().assert_status(130);
+}
+
+#[test]
+fn a_program_on_a_screen_takes_keys_has_a_size_and_is_masked() {
+    let case = Lab::shared().case();
+    let web = project(&case);
+    allow_everything(&case);
+    let mut shell = case.dtool(&["shell"]);
+    shell.env("SHELL", "bash");
+    case.write(
+        case.home().join(".bashrc"),
+        "PATH=/usr/local/bin:/usr/bin:$PATH; PS1='outer> '",
+    );
+    let mut terminal = Terminal::start(shell);
+    terminal.expect("outer> ");
+    terminal.press(&format!("stty rows 31 cols 97; docker exec -it {web} sh\n"));
+    terminal.expect("/ # ");
+    terminal.press(
+        "until [ \"$(stty size)\" = '31 97' ]; do sleep 0.1; done; env | grep KEY; exit 5\n",
+    );
+    terminal.expect("API_KEY=***");
+    terminal.expect("outer> ");
+    terminal.press("exit\n");
+    terminal.finish().assert_status(5).assert_lacks(SECRET);
+}
+
+#[test]
+fn each_shell_of_a_program_that_dtool_starts_has_its_own_reader() {
+    let case = Lab::shared().case();
+    let web = project(&case);
+    let client = format!(
+        "import subprocess as s\nfor shell in 'bash', 'zsh':\n for line in 'docker ps -f name={web}', 'docker exec {web} env | grep KEY':\n  \
+         print(s.run([shell, '-c', line], capture_output=True, text=True).stdout)"
+    );
+    let reply = case.dtool(&["shell", "--", "python3", "-c", &client]).run();
+    reply
+        .assert_status(0)
+        .assert_has(&web)
+        .assert_has("API_KEY=***")
+        .assert_lacks(HEADER)
+        .assert_lacks(SECRET);
+}

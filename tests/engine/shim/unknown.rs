@@ -1,0 +1,186 @@
+//! Nothing is refused for being unknown: all that docker's own help lists has a row in the table, or asks.
+
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use dtool::command::{FlagSpec, Operands, Verb};
+use regex::Regex;
+
+use super::{approve, read};
+use crate::support::{Case, Lab, Run, tools};
+
+struct Walk<'a> {
+    case: &'a Case,
+    path: String,
+    command: Regex,
+    flag: Regex,
+    /// The lines that must ask.
+    strangers: Vec<String>,
+    faults: Vec<String>,
+    flags_seen: usize,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, verb: &str) {
+        let mut docker = self.case.command("docker");
+        let help = docker
+            .env("PATH", &self.path)
+            .args(verb.split_whitespace())
+            .arg("--help")
+            .run()
+            .text;
+        let sections = help.split("\n\n").filter(|it| {
+            it.trim_start()
+                .lines()
+                .next()
+                .is_some_and(|it| it.ends_with("Commands:"))
+        });
+        let below = Vec::from_iter(
+            sections
+                .flat_map(|it| self.command.captures_iter(it))
+                .map(|it| format!("{verb} {}", &it[1])),
+        );
+        let row = Verb::named(verb.trim());
+        if !below.is_empty() {
+            // `builder` is buildx under another name.
+            below
+                .iter()
+                .filter(|it| *it != " builder")
+                .for_each(|it| self.visit(it));
+        } else if let Some(row) = row {
+            self.check_flags(verb, row, &help);
+        } else {
+            self.strangers.push(verb.into());
+        }
+    }
+
+    fn check_flags(&mut self, verb: &str, row: &Verb, help: &str) {
+        let (Operands::Between(least, _) | Operands::ThenCommand(least)) = row.operands;
+        for found in self.flag.captures_iter(help) {
+            let (letter, takes_value) = (
+                found.get(1).and_then(|it| it.as_str().chars().next()),
+                found.get(3).is_some(),
+            );
+            let fits = |spec: &FlagSpec| {
+                spec.takes_value == takes_value && (letter.is_none() || letter == spec.letter)
+            };
+            self.flags_seen += 1;
+            match row
+                .flag_specs()
+                .iter()
+                .find(|spec| spec.is_called(&found[2]))
+            {
+                Some(spec) if fits(spec) => {}
+                Some(spec) => self.faults.push(format!(
+                    "{verb}: {} is {spec:?} in the table",
+                    found[0].trim()
+                )),
+                // Compose has it on every verb, and once is enough.
+                None if &found[2] == "dry-run" && verb != " compose down" => {}
+                None => self.strangers.push(format!(
+                    "{verb} --{}{}{}",
+                    &found[2],
+                    if takes_value { " 1" } else { "" },
+                    " x".repeat(least)
+                )),
+            }
+        }
+    }
+}
+
+fn walk(case: &Case, first_on_path: &Path) {
+    let mut walk = Walk {
+        case,
+        path: format!(
+            "{}:{}",
+            first_on_path.display(),
+            std::env::var("PATH").unwrap()
+        ),
+        command: Regex::new(r"(?m)^  ([a-z][\w-]*)\*? ").unwrap(),
+        flag: Regex::new(r"(?m)^  (?:-(\w), |    )--([\w-]+)( \S+)?(?:  |$)").unwrap(),
+        strangers: Vec::new(),
+        faults: Vec::new(),
+        flags_seen: 0,
+    };
+    walk.visit("");
+    assert!(
+        walk.flags_seen > 800 && walk.strangers.len() > 60,
+        "too little was read from the help"
+    );
+    for line in &walk.strangers {
+        let reply = case
+            .dtool(&["shell", "-c", &format!("docker{line}")])
+            .env("PATH", &walk.path)
+            .run();
+        if reply.status != 77
+            || !reply.text.contains("dtool cannot tell what")
+            || !reply.text.starts_with("not confirmed")
+        {
+            walk.faults
+                .push(format!("docker{line} did not ask: {}", reply.text));
+        }
+    }
+    assert!(walk.faults.is_empty(), "{}", walk.faults.join("\n"));
+}
+
+#[test]
+#[ignore = "needs a throwaway engine and micromamba"]
+fn each_verb_and_flag_of_the_newest_cli_has_a_row_or_asks() {
+    let (lab, programs) = (Lab::private(), tools::fetched("newest-cli"));
+    let case = lab.case();
+    let compose = case.home().join(".docker/cli-plugins/docker-compose");
+    std::fs::remove_file(&compose).unwrap();
+    symlink(programs.join("docker-compose"), compose).unwrap();
+    walk(&case, &programs);
+}
+
+#[test]
+fn after_a_yes_the_real_docker_runs_what_dtool_does_not_know() {
+    let case = Lab::shared().case();
+    let create = "docker context create other --docker host=unix:///none.sock";
+    case.shell(create)
+        .assert_status(77)
+        .assert_lacks("docker_bash");
+    approve(&case);
+    case.shell(create).assert_status(0);
+    assert!(case.docker("context ls -q").contains("other"));
+
+    // The rest of a command with such a flag is judged as ever.
+    let web = case.container("web", "--network none --label dtool.protect", "sleep 600");
+    case.shell(&format!("docker rm --link -f {web}"))
+        .assert_status(77)
+        .assert_has("protects");
+    case.write_policy("version = 1\n[verbs]\ndeny = ['unknown']");
+    case.shell("docker context rm other")
+        .assert_status(77)
+        .assert_has("denied");
+}
+
+#[test]
+fn harmless_reads_help_and_typos_bother_nobody() {
+    let case = Lab::shared().case();
+    case.shell("docker buildx ls >f").assert_status(0);
+    assert!(read(&case, "f").contains("default"));
+    case.bash("docker buildx ls")
+        .assert_status(0)
+        .assert_has("default");
+    case.shell("docker swarm init --help")
+        .assert_status(0)
+        .assert_has("--advertise-addr");
+    for line in [
+        "docker search 127.0.0.1:1/x",
+        "docker manifest inspect 127.0.0.1:1/x",
+        "docker lgos x",
+        "docker compose upp",
+        "docker volume remvoe x",
+        "docker stop --tiem 1 x",
+    ] {
+        let (ours, theirs) = (case.shell(line), case.sh(line));
+        assert_eq!(
+            (ours.status, ours.text.lines().next()),
+            (theirs.status, theirs.text.lines().next()),
+            "{line}"
+        );
+    }
+    assert!(!case.state_dir().join("waiting").exists());
+}
