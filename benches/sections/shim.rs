@@ -10,8 +10,10 @@ use crate::support::{BUSYBOX, Case, Lab, Run, tools};
 const OTHERS: usize = 300;
 /// What a ratio may gain among the others before that counts as growth and not as noise.
 const NOISE: f64 = 0.15;
+/// The others are what it reports on, so its time must grow with them.
+const LISTS_OTHERS: &str = "docker ps";
 /// Each with who gets its output, and its limit.
-const LINES: [(&str, &str, f64); 12] = [
+const LINES: [(&str, &str, f64); 13] = [
     ("a program", "x=$(docker ps -q)", 1.2),
     (
         "a program",
@@ -22,7 +24,8 @@ const LINES: [(&str, &str, f64); 12] = [
     ("a program", "x=$(docker logs WEB)", 1.2),
     ("a program", "x=$(docker exec WEB true)", 1.2),
     ("a filter", "docker inspect WEB | grep Status", 1.5),
-    ("the agent", "docker ps", 0.7),
+    ("the agent", LISTS_OTHERS, 0.7),
+    ("the agent", "docker ps -f name=WEB", 0.7),
     ("the agent", "docker inspect WEB", 0.7),
     ("the agent", "docker logs WEB", 0.7),
     ("the agent", "docker compose ps", 0.7),
@@ -136,11 +139,13 @@ pub fn run() -> Misses {
             &limit,
         ]);
         misses.at_most(line, alone.ratio(), limit);
-        misses.at_most(
-            &format!("{line} among {OTHERS} more"),
-            among,
-            limit.max(alone.ratio() + NOISE),
-        );
+        if line != LISTS_OTHERS {
+            misses.at_most(
+                &format!("{line} among {OTHERS} more"),
+                among,
+                limit.max(alone.ratio() + NOISE),
+            );
+        }
     }
     table.print();
     misses

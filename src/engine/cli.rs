@@ -203,7 +203,9 @@ fn spawn(cli: &Cli, address: Option<&Address>, direct: Option<&Direct>) -> Resul
         input.as_ref().rewind().map_err(Error::failed)?;
     }
     let mut docker = Command::from(program_for(&cli.command)?);
-    docker.stdin(stream(cli.input.as_ref())?);
+    docker
+        .args(cli.command.argv())
+        .stdin(stream(cli.input.as_ref())?);
     docker.stdout(stream(direct.map(|it| &it.file))?);
     docker.stderr(stream(
         direct.filter(|it| it.with_stderr).map(|it| &it.file),

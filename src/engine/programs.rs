@@ -44,16 +44,13 @@ pub fn real_docker() -> Result<Command> {
 }
 
 /// Compose is started by itself where it can be: through the CLI it is started twice, which doubles its time.
-pub(super) fn program_for(command: &Invocation) -> Result<Command> {
-    let plugin = command.verb.is_compose().then(compose_plugin).flatten();
-    let mut program = match plugin {
-        Some(plugin) => past_the_shim(plugin),
-        None => real_docker()?,
+pub fn program_for(command: &Invocation) -> Result<Command> {
+    let Some(plugin) = command.verb.is_compose().then(compose_plugin).flatten() else {
+        return real_docker();
     };
-    program
-        .args(command.argv())
-        .env("DOCKER_CLI_PLUGIN_ORIGINAL_CLI_COMMAND", docker_path()?);
-    Ok(program)
+    let mut compose = past_the_shim(plugin);
+    compose.env("DOCKER_CLI_PLUGIN_ORIGINAL_CLI_COMMAND", docker_path()?);
+    Ok(compose)
 }
 
 fn compose_plugin() -> Option<&'static Path> {

@@ -36,7 +36,9 @@ impl Engine {
     }
 
     pub async fn containers(&self, query: &Query) -> Result<Vec<Summary>> {
-        self.get(&query.on("/containers/json")).await
+        let listed: Vec<Summary> = self.get(&query.on("/containers/json")).await?;
+        self.learn_listed(&listed);
+        Ok(listed)
     }
 
     pub async fn project_containers(&self, project: &str) -> Result<Vec<Summary>> {

@@ -20,6 +20,8 @@ use crate::text::mask::Masker;
 pub enum Mode {
     /// Reads only. With a masker, secrets are masked before the CLI's templates can see them.
     Reading(Option<Arc<Masker>>),
+    /// Answers nothing until [`Relay::release`] makes it `Reading`.
+    Held,
     /// Reads, and the removal of what was cleared.
     Fenced(Arc<Fence>),
     /// Bytes as they are, over dtool's own way to the host.
@@ -30,6 +32,7 @@ pub struct Relay {
     pub socket: PathBuf,
     /// Why the way to the engine broke, once it has.
     outage: watch::Receiver<Option<Error>>,
+    mode: watch::Sender<Mode>,
     server: tokio::task::JoinHandle<()>,
     _folder: tempfile::TempDir,
 }
@@ -51,7 +54,15 @@ impl Relay {
         let socket = folder.path().join("docker.sock");
         let listener = tokio::net::UnixListener::bind(&socket).map_err(failed)?;
         let (report, outage) = watch::channel(None);
+        let (mode, mut chosen) = watch::channel(mode);
         let server = tokio::spawn(async move {
+            let Ok(mode) = chosen
+                .wait_for(|it| !matches!(it, Mode::Held))
+                .await
+                .map(|it| it.clone())
+            else {
+                return;
+            };
             let mut clients = tokio::task::JoinSet::new();
             // After a outage every connection is closed, so that the CLI can send nothing again.
             loop {
@@ -71,9 +82,16 @@ impl Relay {
         Ok(Self {
             socket,
             outage,
+            mode,
             server,
             _folder: folder,
         })
+    }
+
+    pub fn release(&self, masker: Arc<Masker>) {
+        if matches!(*self.mode.borrow(), Mode::Held) {
+            self.mode.send_replace(Mode::Reading(Some(masker)));
+        }
     }
 
     /// Runs the CLI's `work` until the way to the engine breaks. The CLI cannot be left to tell:
@@ -108,7 +126,7 @@ where
         Ok::<_, Infallible>(match &mode {
             Mode::Fenced(fence) => fence::answer(request, &transport, fence).await,
             Mode::Reading(masker) => masking::answer(request, &transport, masker.as_ref()).await,
-            Mode::Plain => masking::answer(request, &transport, None).await,
+            Mode::Plain | Mode::Held => masking::answer(request, &transport, None).await,
         })
     });
     if !matches!(mode, Mode::Plain) {

@@ -33,7 +33,7 @@ pub enum Ended {
 pub struct Running {
     child: Child,
     pipes: [Pipe; 2],
-    relay: Option<Relay>,
+    pub(super) relay: Option<Relay>,
     started: Instant,
     limit: Duration,
     _loan: Option<Arc<TempPath>>,

@@ -14,12 +14,13 @@ use tokio::process::{ChildStdout, Command};
 use super::cli::aim;
 use super::fence::Fence;
 use super::process::Child;
+use super::programs::program_for;
 use super::relay::{Mode, Relay};
-use super::{Address, Engine, Running, real_docker};
+use super::{Address, Engine, Running};
 use crate::base::{Error, Result};
 use crate::effect::{Container, Ear, Loss, Typed};
 use crate::gate::Cleared;
-use crate::syntax::{RemoveVerb, Route};
+use crate::syntax::{LifecycleVerb, RemoveVerb, Route};
 
 impl Engine {
     /// A removal gets to take only the `losses`. The `containers` are those that it names.
@@ -45,11 +46,19 @@ impl Engine {
                     cause,
                 })))
             }
-            _ if typed.sees_masked_data() => Some(Mode::Reading(Some(self.masker()))),
+            _ if typed.sees_masked_data() => Some(Mode::Held),
             _ => None,
         };
         let over_ssh = matches!(self.address(), Address::Ssh { .. }).then_some(Mode::Plain);
         self.spawn_typed(typed, mode.or(over_ssh))
+    }
+
+    /// Lets a docker that is to see masked data go on, now that the secrets are known.
+    pub fn release(&self, docker: &Running) {
+        docker
+            .relay
+            .iter()
+            .for_each(|relay| relay.release(self.masker()));
     }
 
     /// For a command that is bound to fail, so that it does in docker's own words. It can change nothing.
@@ -69,7 +78,7 @@ impl Engine {
         let relay = mode
             .map(|mode| Relay::open(self.transport.clone(), mode))
             .transpose()?;
-        let mut docker = Command::from(real_docker()?);
+        let mut docker = Command::from(program_for(&cli.command)?);
         docker.args(argv).envs(
             cli.env
                 .iter()
@@ -106,6 +115,14 @@ impl Engine {
         let shares_terminal = is_in_the_foreground();
         let mut child = match shares_terminal {
             true => Child::spawn_beside(&mut docker)?,
+            // A plain read ends by itself in a moment.
+            false
+                if cli.command.is_read()
+                    && !cli.command.follows()
+                    && !cli.command.is(LifecycleVerb::Wait) =>
+            {
+                Child::spawn(&mut docker)?
+            }
             false => Child::spawn(&mut docker)?.guarded_by(&self.binary),
         };
         let screen = ours

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Engine, Query};
 use crate::base::{Error, Json, Result, found};
-use crate::effect::{Labels, ObjectKind};
+use crate::effect::{ObjectKind, Summary};
 use crate::text::mask::{Masker, Secrets};
 
 #[derive(Default)]
@@ -24,16 +24,15 @@ struct Known {
     focus: Option<Focus>,
 }
 
-/// What a command is about. A process that serves one command learns only from these containers,
-/// and from those that share a project or a network with them.
+/// What a command is about. A process that serves one command learns only from these containers and
+/// from those that share a network with them, since any list takes the engine longer for each container it has.
 #[derive(Clone, Default)]
 pub struct Focus {
     /// Words that may name a container.
     pub names: Vec<String>,
     pub networks: Vec<String>,
-    pub projects: Vec<String>,
-    /// That of a project whose name is not known.
-    pub folder: Option<PathBuf>,
+    /// The key and the value of a label that they have.
+    pub label: Option<(String, String)>,
 }
 
 /// Where a container says that it has secrets from, outside the engine.
@@ -104,6 +103,9 @@ impl Engine {
     /// Learns the secrets of every container, and the names that those could hide.
     pub async fn learn_containers(&self) -> Result<()> {
         self.learn_container_secrets().await?;
+        if self.known().focus.is_some() {
+            return Ok(());
+        }
         self.learn_names(&[ObjectKind::Volume, ObjectKind::Network, ObjectKind::Image])
             .await
     }
@@ -145,10 +147,13 @@ impl Engine {
         self.known().focus = Some(focus);
     }
 
-    /// The IDs in a list of containers, whose names are learned each time, since they can change.
+    /// A container can be renamed, so each list may have news.
+    pub(super) fn learn_listed(&self, listed: &[Summary]) {
+        self.learn(|secrets| listed.iter().for_each(|it| secrets.learn_name(it.name())));
+    }
+
     async fn members(&self, query: &Query) -> Result<HashSet<String>> {
         let listed = self.containers(query).await?;
-        self.learn(|secrets| listed.iter().for_each(|it| secrets.learn_name(it.name())));
         Ok(listed.into_iter().map(|summary| summary.id).collect())
     }
 
@@ -158,9 +163,6 @@ impl Engine {
             .each(&focus.names, |name| self.container_if_any(name))
             .await?;
         for container in named.into_iter().flatten() {
-            focus
-                .projects
-                .extend(container.config.labels.project().map(String::from));
             focus
                 .networks
                 .extend(container.network_settings.networks.into_keys());
@@ -174,18 +176,8 @@ impl Engine {
             let network = self.network_if_any(&name).await?;
             ids.extend(network.into_iter().flat_map(|it| it.containers.into_keys()));
         }
-        for name in BTreeSet::from_iter(focus.projects) {
-            ids.extend(
-                self.members(&Query::all().label(Labels::PROJECT, &name))
-                    .await?,
-            );
-        }
-        if let Some(folder) = focus.folder {
-            let query = Query::all().label(
-                "com.docker.compose.project.working_dir",
-                &folder.to_string_lossy(),
-            );
-            ids.extend(self.members(&query).await?);
+        if let Some((key, value)) = focus.label {
+            ids.extend(self.members(&Query::all().label(&key, &value)).await?);
         }
         Ok(ids)
     }

@@ -18,6 +18,7 @@ use crate::engine::Engine;
 use crate::gate::{Subject, Verdict};
 use crate::syntax::{AboutVerb, Pipeline, When};
 use crate::verbs::shared::learn;
+use crate::verbs::shared::native::Voice;
 
 pub struct Turn<'a> {
     pub session: &'a Session,
@@ -53,8 +54,12 @@ impl Turn<'_> {
             },
             session,
         ) = (self.task, self.session);
-        learn::from_line(self.engine, script).await;
         let decision = session.dtool.decide(script, self.engine.address());
+        // Such a read is neither shown nor recorded, and learns while docker starts.
+        let is_native = self.task.shim.is_some_and(|it| it.voice == Voice::Docker);
+        if !(is_native && script.is_read() && decision.verdict == Verdict::Allow) {
+            learn::from_line(self.engine, script).await;
+        }
         if decision.verdict == Verdict::Deny {
             return session.failure(&self.subject(cwd, text), &Error::Denied(decision.reason));
         }

@@ -226,7 +226,8 @@ impl Examiner<'_> {
         false
     }
 
-    fn cannot_read(&mut self, script: &Feed) {
+    pub(super) fn cannot_read(&mut self, script: &Feed) {
+        self.lacks_feed |= matches!(script, Feed::Unknown);
         self.raise(match script {
             _ if !self.interior.is_known => Aim::Changes,
             Feed::Inside(path) => Aim::Unseen(format!("the script {path}")),

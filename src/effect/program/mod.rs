@@ -90,6 +90,8 @@ pub struct Examined {
     pub calls_database: bool,
     /// Scripts in the container that would settle more.
     pub wanted: Vec<String>,
+    /// A shell or a database client takes its orders from an input that is not known.
+    pub lacks_feed: bool,
 }
 
 /// What holds a call to reading, by the index of a word.
@@ -108,6 +110,7 @@ struct Examiner<'a> {
     more_statements: usize,
     calls_database: bool,
     wanted: Vec<String>,
+    lacks_feed: bool,
     commands: usize,
     nesting: usize,
     /// Together, these could take a secret apart, so that masking misses it.
@@ -125,6 +128,7 @@ pub fn examine(argv: &[String], interior: &Interior) -> Examined {
         more_statements: 0,
         calls_database: false,
         wanted: Vec::new(),
+        lacks_feed: false,
         commands: 0,
         nesting: 0,
         shows_environment: false,
@@ -156,6 +160,7 @@ pub fn examine(argv: &[String], interior: &Interior) -> Examined {
         held: is_held.then(|| words.concat()),
         calls_database: it.calls_database || database_change(argv).is_some(),
         wanted: it.wanted,
+        lacks_feed: it.lacks_feed,
     }
 }
 

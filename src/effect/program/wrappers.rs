@@ -101,6 +101,9 @@ impl Examiner<'_> {
             Some(file) if !options.has("s") => (Feed::Inside((*file).into()), feed),
             _ => (feed.clone(), &Feed::Nothing),
         };
+        if matches!(source, Feed::Unknown) {
+            self.cannot_read(&source);
+        }
         let text = self.short_text(&source).filter(|text| !text.is_empty());
         // A script that is not among the words cannot be changed to hold its calls, and one in a file can change.
         let needs_holding = text.map(|text| self.script(&text, rest).is_some());

@@ -69,7 +69,11 @@ impl ShimFolder {
     /// a remote shell: over SSH, with a socket as its stdin, or in a sandbox that hides what that is.
     pub fn variables(&self) -> [(&'static str, String); 3] {
         let [script, folder] = [&self.script(), &self.path].map(|it| it.display().to_string());
-        [("BASH_ENV", script), ("ZDOTDIR", folder), ("SHLVL", "1".into())]
+        [
+            ("BASH_ENV", script),
+            ("ZDOTDIR", folder),
+            ("SHLVL", "1".into()),
+        ]
     }
 
     fn files(&self) -> [(&'static str, String); 3] {

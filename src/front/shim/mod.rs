@@ -12,6 +12,7 @@ mod stdin;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::Arc;
@@ -153,9 +154,9 @@ fn check_sandbox(dtool: &Dtool, engine: &Engine, command: &Invocation) -> Result
     );
     let is_cut_off = needs_engine
         && match engine.address().socket() {
-            Some(socket) => {
-                std::os::unix::net::UnixStream::connect(socket).is_err_and(is_its_doing)
-            }
+            Some(socket) if is_marked => UnixStream::connect(socket).is_err_and(is_its_doing),
+            // A filter on system calls refuses any path, and the engine need not be woken.
+            Some(_) => UnixStream::connect("/dev/null").is_err_and(is_its_doing),
             None => std::env::var_os("CODEX_SANDBOX_NETWORK_DISABLED").is_some(),
         };
     let cannot_record = || {

@@ -22,6 +22,12 @@ const BRIEF: Timespec = Timespec {
     tv_nsec: 25_000_000,
 };
 
+/// The same for the script of a shell, which asks each time if it stays unread.
+const SCRIPT: Timespec = Timespec {
+    tv_sec: 2,
+    tv_nsec: 0,
+};
+
 /// With the file that stands for `compose -f -` in the command, if any.
 pub fn gather(
     command: &mut Invocation,
@@ -33,14 +39,21 @@ pub fn gather(
     } else if !command.forwards_input() || is_null(&stdin) {
         return Ok((None, None));
     }
-    let aim = |input| {
+    let examine = |input| {
         glimpse(
             &Pipeline::alone(command.clone(), Vec::new(), input, &dtool.cwd),
             command,
         )
-        .map(|it| it.aim)
     };
-    let (unfed, fed, about) = (aim(None), aim(Some(Input::Live)), stdin.metadata()?);
+    let (unfed, fed, about) = (examine(None), examine(Some(Input::Live)), stdin.metadata()?);
+    let is_worth_reading = match fed {
+        _ if stdin.is_terminal() => false,
+        Some(fed) if fed.lacks_feed && unfed.is_some_and(|it| !it.lacks_feed) => {
+            fed.calls_database || about.is_file() || ends_within(SCRIPT, &stdin)
+        }
+        Some(fed) if fed.aim > Aim::Looks => about.is_file() || ends_within(BRIEF, &stdin),
+        _ => false,
+    };
     let input = if about.is_file()
         && about.len() > MAX_LINE_BYTES as u64
         && stdin.stream_position()? == 0
@@ -50,9 +63,7 @@ pub fn gather(
             file: stdin.into(),
             mark,
         }
-    } else if !stdin.is_terminal()
-        && (fed != unfed || fed > Some(Aim::Looks) && (about.is_file() || has_ended(&stdin)))
-    {
+    } else if is_worth_reading {
         whole(stdin, dtool)?
     } else {
         Input::Live
@@ -60,9 +71,9 @@ pub fn gather(
     Ok((Some(input), None))
 }
 
-fn has_ended(stdin: &File) -> bool {
+fn ends_within(patience: Timespec, stdin: &File) -> bool {
     let mut watched = [PollFd::new(stdin, PollFlags::empty())];
-    poll(&mut watched, Some(&BRIEF)).is_ok_and(|ready| ready > 0)
+    poll(&mut watched, Some(&patience)).is_ok_and(|ready| ready > 0)
 }
 
 fn whole(mut stdin: File, dtool: &Dtool) -> io::Result<Input> {

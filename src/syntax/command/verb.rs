@@ -1,5 +1,8 @@
 //! One row of the table of verbs.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use super::{AboutVerb, LookVerb, Route, VERBS};
 
 #[derive(Clone, Copy, Debug)]
@@ -84,8 +87,13 @@ impl Verb {
     }
 
     pub fn named(name: &str) -> Option<&'static Verb> {
-        let is_named = |verb: &&Verb| verb.spellings().any(|spelling| spelling == name);
-        VERBS.iter().find(is_named)
+        static BY_SPELLING: LazyLock<HashMap<&str, &Verb>> = LazyLock::new(|| {
+            VERBS
+                .iter()
+                .flat_map(|verb| verb.spellings().map(move |it| (it, verb)))
+                .collect()
+        });
+        BY_SPELLING.get(name).copied()
     }
 
     pub fn is_compose(&self) -> bool {

@@ -80,20 +80,23 @@ async fn one_off(call: &Call<'_>, plan: &mut Plan) -> Result<Launch> {
 impl Deed for Starting {
     async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
         let (Self(start, claims), project) = (self, call.project().await?);
-        let before = call.engine.project_containers(&project.name).await?;
-        let status = match start {
-            Start::Services(_) if call.is_native() => {
-                match Box::pin(native::run(call, &mut clearance, out)).await {
-                    Ok(status) => up::vouch(call, &clearance, &before).await.map(|_| status),
-                    failed => failed,
-                }
-            }
-            Start::Services(manner) => up::up(call, manner, &before, &mut clearance, out).await,
-            Start::OneOff(launch) => match launch.start(call, &mut clearance, out).await {
-                Ok(status) => up::vouch(call, &clearance, &before).await.map(|_| status),
-                failed => failed,
-            },
+        // A list takes the engine long, so it is made only for a summary or to carry a yes over.
+        let is_up = matches!(start, Start::Services(_)) && !call.is_native();
+        let needs_list = is_up || !clearance.grant.is_empty();
+        let before = match needs_list {
+            true => call.engine.project_containers(&project.name).await?,
+            false => Vec::new(),
         };
+        let mut status = match start {
+            Start::Services(manner) if is_up => {
+                up::up(call, manner, &before, &mut clearance, out).await
+            }
+            Start::Services(_) => Box::pin(native::run(call, &mut clearance, out)).await,
+            Start::OneOff(launch) => launch.start(call, &mut clearance, out).await,
+        };
+        if needs_list && !is_up && status.is_ok() {
+            status = up::vouch(call, &clearance, &before).await.and(status);
+        }
         ledger::settle(call, &claims, &clearance.lost()).await;
         status
     }

@@ -66,7 +66,8 @@ pub async fn up(
     let services = Vec::from_iter(services);
     let transcript = Transcript::of(call, clearance, out).await?;
     let failure = transcript.report_failure(call, out).await;
-    let after = call.service_containers(&services).await?;
+    let remaining = vouch(call, clearance, before).await?;
+    let after = project.pick(&remaining, &services)?;
     let ids = Vec::from_iter(after.iter().map(|container| container.id.as_str()));
     let ran = |id: &&str| {
         before
@@ -75,6 +76,10 @@ pub async fn up(
     };
     let is_news = !ids.iter().all(ran) && failure.is_none();
     let states = settle(call, &ids, WATCH * u32::from(is_news)).await?;
+    states
+        .iter()
+        .flatten()
+        .for_each(|it| call.engine.learn_variables(&it.config.env));
     call.engine.learn_containers().await?;
     out.remask(call.engine.masker());
     let mut fine = Vec::new();
@@ -83,7 +88,6 @@ pub async fn up(
             fine.push(container);
         }
     }
-    let remaining = vouch(call, clearance, before).await?;
     if !transcript.was_shown {
         out.say(summary(&fine, before, &remaining));
         out.say(when(states.is_empty(), "the project has no containers"));

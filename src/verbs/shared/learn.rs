@@ -62,6 +62,12 @@ pub async fn for_step(call: &Call<'_>) -> Result<()> {
     }
     match command.route() {
         Route::About(_) | Route::Compose(ComposeVerb::Config) => return Ok(()),
+        // These views list the containers that they name, which is how names are learned.
+        Route::Look(LookVerb::Containers | LookVerb::ComposeContainers)
+            if !call.wants_docker_text() =>
+        {
+            return Ok(());
+        }
         _ if shows_only_names(command, call.is_piped) => {
             return engine.learn_names(&[listed_kind(command)]).await;
         }
@@ -71,6 +77,10 @@ pub async fn for_step(call: &Call<'_>) -> Result<()> {
         | Route::Lifecycle(_)
         | Route::Run(RunVerb::Exec | RunVerb::ComposeExec) => {
             engine.learn_container_secrets().await?
+        }
+        route if route.verb().nature == Nature::Lists && call.shim.is_some() => {
+            engine.learn_containers().await?;
+            engine.learn_names(&[listed_kind(command)]).await?
         }
         _ => engine.learn_containers().await?,
     }
@@ -107,16 +117,25 @@ fn focus(call: &Call<'_>) -> Focus {
         .chain(flags.values(Flag::Name))
         .chain(flags.values(Flag::VolumesFrom));
     let given = command.compose.value(Flag::ProjectName).map(String::from);
-    let project = call.project.get().map(|it| it.name.clone()).or(given);
-    let is_nameless = command.verb.has_project() && project.is_none();
+    let label = |name: &str, value| (format!("com.docker.compose.project{name}"), value);
+    let of_project = || match call.project.get().map(|it| it.name.clone()).or(given) {
+        Some(name) => label("", name),
+        None => label(
+            ".working_dir",
+            Project::folder_for(&command.compose, call.site.cwd)
+                .display()
+                .to_string(),
+        ),
+    };
+    // A change has read the project's configuration. A read may show what older containers hold.
+    let shows_containers = command.verb.has_project() && command.route().is_read();
     Focus {
         names: names
             .filter_map(|it| it.split(':').next())
             .map(String::from)
             .collect(),
         networks: flags.values(Flag::Network).map(String::from).collect(),
-        projects: Vec::from_iter(project),
-        folder: is_nameless.then(|| Project::folder_for(&command.compose, call.site.cwd)),
+        label: shows_containers.then(of_project),
     }
 }
 

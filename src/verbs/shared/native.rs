@@ -3,6 +3,7 @@
 
 use std::ffi::OsString;
 use std::future::poll_fn;
+use std::ops::ControlFlow;
 use std::sync::OnceLock;
 use std::task::Poll;
 use std::time::Duration;
@@ -19,7 +20,7 @@ use crate::base::{Error, Result, Size};
 use crate::effect::{Cli, Ear, Ears, Typed};
 use crate::engine::{Ended, Running};
 use crate::gate::{Clearance, Limit};
-use crate::syntax::Flag;
+use crate::syntax::{Flag, Script};
 
 const PASSED_ON: [Signal; 7] = [
     Signal::HUP,
@@ -117,9 +118,7 @@ pub async fn typed(call: &Call<'_>, planned: Option<&Cli>) -> Result<Typed> {
 /// Returns docker's exit status.
 pub async fn run(call: &Call<'_>, clearance: &mut Clearance, out: &mut Output) -> Result<i32> {
     let typed = (clearance.typed.take()).ok_or(Error::failed("no command was cleared"))?;
-    if typed.sees_masked_data() {
-        learn::for_step(call).await?;
-    }
+
     let docker = call
         .engine
         .start_typed(&typed, &clearance.losses, &clearance.containers)?;
@@ -145,11 +144,13 @@ async fn attend(
     // Only now, so that docker has inherited what the caller ignores.
     let listen = |it: Signal| Some((it, signal(SignalKind::from_raw(it.as_raw())).ok()?));
     let mut listeners = Vec::from_iter(PASSED_ON.into_iter().filter_map(listen));
-    if !typed.sees_masked_data() && (ears.out, ears.err) != (Ear::Program, Ear::Program) {
-        // Docker's text waits in its pipes meanwhile. What fails here, it will report itself.
-        let _ = Box::pin(learn::for_step(call)).await;
+    // Docker gets ready meanwhile. Where only its stderr is masked, that is mostly empty.
+    let mut has_learned = ears.out != Ear::Program;
+    if has_learned {
+        learn_secrets(call, out).await;
+        call.engine.release(&docker);
     }
-    out.remask(call.engine.masker());
+    let mut first_lines = Vec::new();
     out.tap(shim.tap(budget));
     out.expect_a_program();
     let is_terse = call.command.runs_attached()
@@ -164,7 +165,13 @@ async fn attend(
     let (mut turned, mut has_half_line) = (Instant::now(), false);
     let ended = loop {
         let is_holding = out.is_holding();
-        let mut take = |stream, line: &str| screen.take(stream, line, out);
+        let mut take = |stream, line: &str| match has_learned {
+            true => screen.take(stream, line, out),
+            false => {
+                first_lines.push((stream, line.to_owned()));
+                ControlFlow::Continue(())
+            }
+        };
         let signalled = poll_fn(|context| {
             let mut ready = listeners
                 .iter_mut()
@@ -188,6 +195,13 @@ async fn attend(
                 has_half_line = false;
             }
         }
+        if !first_lines.is_empty() {
+            learn_secrets(call, out).await;
+            has_learned = true;
+            for (stream, line) in first_lines.drain(..) {
+                let _ = screen.take(stream, &line, out);
+            }
+        }
         if out.flush().is_break() {
             break Ended::Unwanted;
         }
@@ -202,6 +216,21 @@ async fn attend(
                 .get_or_init(|| signal.unwrap_or(Signal::PIPE.as_raw()))
         }
     })
+}
+
+/// What fails here, docker will report itself.
+async fn learn_secrets(call: &Call<'_>, out: &mut Output) {
+    if call.command.is_read() {
+        learn::from_line(
+            call.engine,
+            &Script {
+                steps: vec![call.step.clone()],
+            },
+        )
+        .await;
+    }
+    let _ = Box::pin(learn::for_step(call)).await;
+    out.remask(call.engine.masker());
 }
 
 fn shim_of<'a>(call: &Call<'a>) -> Result<&'a ShimCall> {

@@ -44,6 +44,7 @@ pub async fn view(
         return docker_text(call, call.command, out).await;
     }
     let text = view.await?;
+    out.remask(call.engine.masker());
     out.say(if text.is_empty() { "none" } else { &text });
     Ok(0)
 }
