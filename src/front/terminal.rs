@@ -72,9 +72,13 @@ pub async fn signalled() {
     }
 }
 
-pub fn on_runtime<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+/// A server needs a thread for its jobs. One command starts faster without.
+pub fn on_runtime<T>(has_worker: bool, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let mut runtime = match has_worker {
+        true => tokio::runtime::Builder::new_multi_thread(),
+        false => tokio::runtime::Builder::new_current_thread(),
+    };
     // The work is waiting. A second worker only adds a hand-over between threads for each log line.
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime
         .worker_threads(1)
         .enable_all()

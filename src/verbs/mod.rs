@@ -26,8 +26,8 @@ use shared::{Call, Work, harm, project};
 use crate::base::{Error, Result, key, physical};
 use crate::effect::{Aim, Effect, FileWrite, Plan, Site, Want};
 use crate::syntax::{
-    AboutVerb, AdjustVerb, Flag, Flags, ForeignVerb, Input, Invocation, Pipeline, Redirection,
-    Route, WhyVerb,
+    AboutVerb, AdjustVerb, Flag, ForeignVerb, Input, Invocation, Pipeline, Redirection, Route,
+    WhyVerb,
 };
 
 /// What a command would do, as far as its text tells.
@@ -35,9 +35,10 @@ pub fn foresee(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Plan {
     let mut plan = Plan::of(evident(step, command, site));
     plan.effects
         .extend(run::foresee(step, command).map(Effect::Runs));
-    // Only the bare command is sure to be about the project at hand.
+    // A project that goes by its name alone may be anywhere.
     plan.is_lossless = command.verb.has_project()
-        && command.compose == Flags::default()
+        && !command.compose.has(Flag::ProjectName)
+        && project::source_wants(command).all(|it| site.judge(&it).is_none())
         && harm::may_be_lossless(command);
     plan
 }

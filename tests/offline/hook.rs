@@ -221,6 +221,11 @@ fn check_gives_the_strictest_verdict_on_the_docker_commands_alone() {
             "allow",
             "docker -H ssh://nas ps; docker search x; docker cp web:/etc/hosts /tmp/dtool-absent-file",
         ),
+        (
+            "allow",
+            "docker cp web:/etc/hosts - 2>&1 | head; docker logs 2>&1 web; docker compose -f dev.yml down",
+        ),
+        ("confirm", "docker compose 2>/dev/null down -v"),
         ("confirm", "docker ps -aq | xargs -n1 docker rm"),
         (
             "confirm",

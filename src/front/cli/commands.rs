@@ -39,7 +39,7 @@ pub fn run(arguments: Arguments) -> Result<Reply> {
         Command::Shell { line, program, .. } => {
             match shell::become_shell(&settings, line, program)? {}
         }
-        command => terminal::on_runtime(serve(command, settings)),
+        command => terminal::on_runtime(true, serve(command, settings)),
     }
 }
 

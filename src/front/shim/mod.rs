@@ -119,14 +119,14 @@ fn serve(
         usage,
         arguments,
         ears,
-        !mark.was_typed(),
+        ears.out != Ear::Reader || !mark.was_typed(),
         agents::agent_client().is_some(),
     );
     let call = order.call.clone();
     if dtool.steps_aside(&order, &engine) && config.is_none() {
         return Err(Error::failed(real_docker()?.args(&call.argv).exec()));
     }
-    let reply = terminal::on_runtime(async {
+    let reply = terminal::on_runtime(false, async {
         let job = terminal::overhear(dtool.serve_shim(order, engine), ears.err != Ear::Program);
         match call.voice {
             Voice::Terse => terminal::until_interrupted(&dtool, async { Ok(job.await) }).await,

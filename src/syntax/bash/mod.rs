@@ -55,6 +55,8 @@ struct Finder {
     /// What the words of the line and of its inner scripts may still add up to.
     room: usize,
     is_too_much: bool,
+    /// Words that the grammar gives to a redirection, with where their command ends.
+    strays: Option<(usize, Vec<String>)>,
 }
 
 pub fn mentions(line: &str, cwd: &Path, home: &Path) -> Result<Vec<Mention>, String> {
@@ -68,6 +70,7 @@ pub fn mentions(line: &str, cwd: &Path, home: &Path) -> Result<Vec<Mention>, Str
         depth: 0,
         room: 8 * MAX_BASH_BYTES,
         is_too_much: false,
+        strays: None,
     };
     let mut scope = Scope {
         cwd: cwd.into(),
@@ -193,6 +196,10 @@ impl Finder {
         for redirect in &redirects {
             input = words::input(*redirect, text, scope).or(input);
         }
+        let strays = redirects
+            .iter()
+            .flat_map(|it| words::strays(*it, text, scope));
+        self.strays = body.map(|body| (body.end_byte(), strays.collect()));
         let printed = body.and_then(|body| self.walk(body, text, input, scope));
         // What follows a here-document on its line, such as a pipe, lies within it.
         for part in redirects.into_iter().flat_map(parts) {
@@ -221,6 +228,7 @@ impl Finder {
         scope: &mut Scope,
     ) -> Option<String> {
         let (mut argv, mut own) = (Vec::new(), None);
+        let strays = self.strays.take_if(|(end, _)| *end == node.end_byte());
         for part in parts(node) {
             self.walk_all_within(part, text, scope);
             match part.kind() {
@@ -238,6 +246,7 @@ impl Finder {
                 }
             }
         }
+        argv.extend(strays.into_iter().flat_map(|(_, words)| words));
         self.program(&argv, input, own.as_mut().unwrap_or(scope))
     }
 

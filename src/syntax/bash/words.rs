@@ -122,3 +122,26 @@ pub fn input(redirect: Node<'_>, text: &str, scope: &Scope) -> Option<Input> {
         _ => None,
     }
 }
+
+/// The command's own words within a redirection: those after its file, and a `-` before its number.
+pub fn strays(redirect: Node<'_>, text: &str, scope: &Scope) -> Vec<String> {
+    let (field, own) = match redirect.kind() {
+        "heredoc_redirect" => ("argument", 0),
+        _ => ("destination", 1),
+    };
+    let after = Vec::from_iter(
+        redirect
+            .children_by_field_name(field, &mut redirect.walk())
+            .skip(own),
+    );
+    let before = text.get(..redirect.start_byte()).unwrap_or_default();
+    let has_dash = redirect.prev_sibling().is_some_and(|it| {
+        before
+            .get(it.end_byte()..)
+            .is_some_and(|gap| gap.trim() == "-")
+    });
+    let dash = (has_dash || source(redirect, text).starts_with("- ")).then(|| "-".into());
+    dash.into_iter()
+        .chain(after.into_iter().flat_map(|it| split(it, text, scope)))
+        .collect()
+}
