@@ -89,7 +89,7 @@ pub fn run() -> Misses {
             "1 GB out of a container",
             compare(
                 &case,
-                5,
+                9,
                 "docker exec WEB dd if=/dev/zero bs=1M count=1000 2>/dev/null | wc -c",
             ),
             1.1,
@@ -98,7 +98,7 @@ pub fn run() -> Misses {
             "1 GB into a container",
             compare(
                 &case,
-                5,
+                9,
                 "head -c 1000M /dev/zero | docker exec -i WEB dd of=/dev/null bs=1M",
             ),
             1.1,

@@ -52,7 +52,9 @@ async fn masked(
 }
 
 fn is_endless(uri: &hyper::Uri) -> bool {
-    uri.path().ends_with("/events") || uri.path().ends_with("/stats")
+    let is_on = |query: &str| query.contains("stream=1") || query.contains("stream=true");
+    uri.path().ends_with("/events")
+        || uri.path().ends_with("/stats") && uri.query().is_some_and(is_on)
 }
 
 /// Sends a request that has no body.

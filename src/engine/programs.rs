@@ -1,6 +1,8 @@
 //! Where the real docker and its compose plugin are. Under the shim, the first `docker` on the PATH is dtool.
 
 use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -56,6 +58,12 @@ pub fn program_for(command: &Invocation) -> Result<Command> {
 fn compose_plugin() -> Option<&'static Path> {
     static FOUND: OnceLock<Option<PathBuf>> = OnceLock::new();
     let find = || {
+        // A script in docker's place may change what any command means.
+        let mut start = [0; 2];
+        File::open(docker_path().ok()?)
+            .and_then(|mut it| it.read_exact(&mut start))
+            .ok()
+            .filter(|()| start != *b"#!")?;
         let config = cli_config();
         let extra = config["cliPluginsExtraDirs"]
             .items()

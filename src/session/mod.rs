@@ -26,7 +26,7 @@ use crate::gate::{Memory, Subject};
 use crate::syntax::{AboutVerb, Invocation, Script};
 use crate::verbs::shared::native::ShimCall;
 use fan_out::ALL_HOSTS;
-pub(crate) use shim::Order;
+pub(crate) use shim::Errand;
 use turn::Turn;
 
 #[derive(Clone, Debug, Default)]

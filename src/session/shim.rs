@@ -17,12 +17,12 @@ use crate::verbs::shared::native::{ShimCall, Voice};
 /// The longest input that a question shows.
 const SHOWN_INPUT_BYTES: usize = 2048;
 
-pub struct Order {
+pub struct Errand {
     script: Script,
     pub call: Arc<ShimCall>,
 }
 
-impl Order {
+impl Errand {
     /// `usage` is why the words make no sense, if so.
     pub fn new(
         mut step: Pipeline,
@@ -116,24 +116,24 @@ fn voice(command: &Invocation, ears: Ears, is_in_script: bool) -> Voice {
 
 impl Dtool {
     /// Whether the real docker can simply take this process over: nothing is to be judged, masked or recorded.
-    pub(crate) fn steps_aside(&self, order: &Order, engine: &Engine) -> bool {
-        let ShimCall { ears, voice, .. } = &*order.call;
+    pub(crate) fn steps_aside(&self, errand: &Errand, engine: &Engine) -> bool {
+        let ShimCall { ears, voice, .. } = &*errand.call;
         // Only these put a container's text or a project's files on stderr.
         let is_discreet =
             |it: &Invocation| !it.verb.has_project() && !matches!(it.route(), Route::Logs(_));
         *voice == Voice::Docker
-            && order.script.is_read()
+            && errand.script.is_read()
             && ears.out == Ear::Program
-            && (ears.err == Ear::Program || order.script.invocations().all(is_discreet))
+            && (ears.err == Ear::Program || errand.script.invocations().all(is_discreet))
             && !matches!(engine.address(), crate::engine::Address::Ssh { .. })
-            && self.decide(&order.script, engine.address()).verdict == Verdict::Allow
+            && self.decide(&errand.script, engine.address()).verdict == Verdict::Allow
     }
 
     /// The reply holds what has not gone to the shim's streams by then.
-    pub(crate) fn serve_shim(self: &Arc<Self>, order: Order, engine: Arc<Engine>) -> Job {
-        let text = order.text();
+    pub(crate) fn serve_shim(self: &Arc<Self>, errand: Errand, engine: Arc<Engine>) -> Job {
+        let text = errand.text();
         let has_other_way = !engine.is_remote()
-            && order
+            && errand
                 .script
                 .steps
                 .iter()
@@ -147,15 +147,15 @@ impl Dtool {
         session.spawn(|session, caller| async move {
             let task = Task {
                 text: &text,
-                script: &order.script,
+                script: &errand.script,
                 cwd: &session.dtool.cwd,
                 caller: &caller,
                 own_container: None,
-                shim: Some(&order.call),
+                shim: Some(&errand.call),
             };
             let outcome = session.on_engine(&engine, task, session.budget()).await;
             let has_had_half =
-                order.call.voice != Voice::Terse && outcome.status != crate::base::REFUSED;
+                errand.call.voice != Voice::Terse && outcome.status != crate::base::REFUSED;
             let room = session.budget().share(1 + usize::from(has_had_half));
             Reply {
                 text: bound(&outcome.parts, room),

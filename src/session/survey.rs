@@ -112,12 +112,7 @@ impl Dtool {
             ));
         }
         let globals = Globals::of(arguments);
-        let words = Vec::from_iter(
-            [program]
-                .into_iter()
-                .chain(arguments.iter().skip(globals.length))
-                .cloned(),
-        );
+        let words = globals.command(program, arguments);
         let command = match Invocation::parse_with(&words, Some(&Trusting)) {
             Ok(command) => command,
             Err(cause) => return Plan::of(vec![Effect::Unknown(cause)]),

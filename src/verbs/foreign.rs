@@ -3,6 +3,7 @@
 use super::shared::{Call, passthrough};
 use crate::answer::Output;
 use crate::base::Result;
+use crate::engine::Ended;
 use crate::gate::Limit;
 use crate::syntax::ForeignVerb;
 
@@ -14,5 +15,11 @@ pub async fn read(verb: ForeignVerb, call: &Call<'_>, out: &mut Output) -> Resul
     });
     let mut take = |stream, line: &str| passthrough::squeeze(call, stream, line, out);
     let ended = call.engine.read_freely(&cli, &mut take).await?;
-    Ok(passthrough::status(ended, out))
+    Ok(match ended {
+        Ended::TimedOut(time) if verb == ForeignVerb::ComposeEvents => {
+            out.note(format!("[watched {}s]", time.as_secs()));
+            0
+        }
+        ended => passthrough::status(ended, out),
+    })
 }

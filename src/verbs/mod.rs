@@ -26,8 +26,8 @@ use shared::{Call, Work, harm, project};
 use crate::base::{Error, Result, key, physical};
 use crate::effect::{Aim, Effect, FileWrite, Plan, Site, Want};
 use crate::syntax::{
-    AboutVerb, AdjustVerb, Flag, ForeignVerb, Input, Invocation, Pipeline, Redirection, Route,
-    WhyVerb,
+    AboutVerb, AdjustVerb, Flag, Flags, ForeignVerb, Input, Invocation, Pipeline, Redirection,
+    Route, WhyVerb,
 };
 
 /// What a command would do, as far as its text tells.
@@ -37,7 +37,8 @@ pub fn foresee(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Plan {
         .extend(run::foresee(step, command).map(Effect::Runs));
     // A project that goes by its name alone may be anywhere.
     plan.is_lossless = command.verb.has_project()
-        && !command.compose.has(Flag::ProjectName)
+        && (site.is_in_shell && !command.compose.has(Flag::ProjectName)
+            || command.compose == Flags::default())
         && project::source_wants(command).all(|it| site.judge(&it).is_none())
         && harm::may_be_lossless(command);
     plan
@@ -168,6 +169,11 @@ pub async fn plan(call: &Call<'_>) -> Result<(Plan, Work)> {
             blindly(None)
         }
         voice => match examine(call).await {
+            Err(Error::Denied(cause)) if command.route().is_removal() => {
+                return Err(Error::Denied(format!(
+                    "{cause}. With -p NAME in place of the files, its losses can be shown"
+                )));
+            }
             // The planners refuse only what they cannot judge.
             Err(Error::Denied(cause)) => blindly(Some(format!(
                 "dtool cannot tell what it does: {}",

@@ -25,7 +25,6 @@ const SHELL_TOOLS: [&str; 8] = [
     "runinterminal",
     "monitor",
 ];
-const UNWIRED: &str = "dtool: docker in this shell goes around the user's guard. Run the same line as: dtool shell -c 'LINE', or give it to the docker_bash tool";
 
 /// Empty where there is nothing to object to, also for a payload that cannot be read.
 pub fn answer(client: AgentClient, settings: &Settings) -> String {
@@ -86,9 +85,18 @@ fn denial(payload: &Value, client: AgentClient) -> Option<String> {
                 Some(Detour::Socket(_) | Detour::FullPath(_))
             )
     };
-    let unwired =
-        || (mentions.iter().any(is_bare) && !has_the_shim(client)).then(|| UNWIRED.into());
+    let unwired = || (mentions.iter().any(is_bare) && !has_the_shim(client)).then(way_to_the_shim);
     mentions.iter().find_map(objection).or_else(unwired)
+}
+
+fn way_to_the_shim() -> String {
+    let own = std::env::current_exe()
+        .ok()
+        .filter(|_| which::which_global("dtool").is_err());
+    let dtool = own.map_or("dtool".into(), |it| quote([it.to_string_lossy()]));
+    format!(
+        "dtool: docker in this shell goes around the user's guard. Run the same line as: {dtool} shell -c 'LINE', or give it to the docker_bash tool"
+    )
 }
 
 /// These two give their shells the variables that they give a hook, and may lack those that dtool needs.

@@ -33,7 +33,7 @@ pub fn is_filter(argv: &[String]) -> bool {
         "uniq" => {
             arguments
                 .iter()
-                .filter(|it| !it.starts_with('-') && it.parse::<u32>().is_err())
+                .filter(|it| (*it == "-" || !it.starts_with('-')) && it.parse::<u32>().is_err())
                 .count()
                 < 2
         }

@@ -17,6 +17,14 @@ fn said<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Option<String> {
 impl Manual for Installed {
     /// For a word that it does not know, docker gives the help of what comes before, or says so.
     fn has_verb(&self, words: &[String]) -> bool {
+        if let Some(flag) = words.first().filter(|it| it.starts_with('-')) {
+            // Among flags that docker takes, one may choose an engine that no fence stands before.
+            let flags = words
+                .iter()
+                .take_while(|it| *it != "--")
+                .filter(|it| it.starts_with('-'));
+            return flag.len() > 1 && (flags.count() > 1 || self.takes_value("", flag).is_some());
+        }
         let verb = Vec::from_iter(
             words
                 .iter()
@@ -43,7 +51,7 @@ impl Manual for Installed {
     }
 
     fn takes_value(&self, verb: &str, flag: &str) -> Option<bool> {
-        let answer = said(verb.split(' ').chain(["--help", flag]))?;
+        let answer = said(verb.split_whitespace().chain(["--help", flag]))?;
         let is_unknown = ["unknown flag", "unknown shorthand flag", "bad flag syntax"]
             .iter()
             .any(|it| answer.contains(it));

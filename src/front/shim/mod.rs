@@ -25,7 +25,7 @@ use crate::base::{Error, REFUSED, Result, private_file};
 use crate::effect::{Ear, Ears};
 use crate::engine::{Engine, real_docker};
 use crate::gate::Subject;
-use crate::session::{Dtool, Order};
+use crate::session::{Dtool, Errand};
 use crate::syntax::{
     AboutVerb, ComposeVerb, Flag, Globals, Invocation, Pipeline, Route, go_bool, quote,
 };
@@ -77,23 +77,27 @@ fn serve(
     mark: &Mark,
     ears: Ears,
 ) -> Result<(Reply, Option<i32>)> {
-    let mut words = Vec::from_iter(arguments.iter().map(|it| it.to_string_lossy().into_owned()));
+    let words = Vec::from_iter(arguments.iter().map(|it| it.to_string_lossy().into_owned()));
     let globals = Globals::of(&words);
     globals::take_effect(&globals, program, &arguments, mark)?;
-    words.splice(..globals.length, [program.to_owned()]);
+    let words = globals.command(program, &words);
     if program != "docker" {
-        arguments.insert(globals.length, "compose".into());
+        let at = if globals.flags.has(Flag::Version) {
+            0
+        } else {
+            globals.length
+        };
+        arguments.insert(at, "compose".into());
     }
     let dtool = Dtool::open_in_shell(&mark.settings())?;
     let engine = dtool
         .hosts
         .selected(&mark.engine, &dtool.gate.policy)
-        .map_err(|error| {
+        .inspect_err(|error| {
             dtool.gate.refuse(
-                &Subject::new("?", &dtool.cwd, &quote(&words), Arc::default()),
-                &error,
+                &Subject::new("another host", &dtool.cwd, &quote(&words), Arc::default()),
+                error,
             );
-            error
         })?;
     let (mut command, usage) = match Invocation::parse_with(&words, Some(&manual::Installed)) {
         Ok(command) => (command, None),
@@ -114,7 +118,7 @@ fn serve(
     let (input, config) = stdin::gather(&mut command, &dtool)
         .map_err(|error| Error::Failed(format!("cannot read the input: {error}")))?;
     let step = Pipeline::alone(command, words, input, &dtool.cwd);
-    let order = Order::new(
+    let errand = Errand::new(
         step,
         usage,
         arguments,
@@ -122,12 +126,12 @@ fn serve(
         ears.out != Ear::Reader || !mark.was_typed(),
         agents::agent_client().is_some(),
     );
-    let call = order.call.clone();
-    if dtool.steps_aside(&order, &engine) && config.is_none() {
+    let call = errand.call.clone();
+    if dtool.steps_aside(&errand, &engine) && config.is_none() {
         return Err(Error::failed(real_docker()?.args(&call.argv).exec()));
     }
     let reply = terminal::on_runtime(false, async {
-        let job = terminal::overhear(dtool.serve_shim(order, engine), ears.err != Ear::Program);
+        let job = terminal::overhear(dtool.serve_shim(errand, engine), ears.err != Ear::Program);
         match call.voice {
             Voice::Terse => terminal::until_interrupted(&dtool, async { Ok(job.await) }).await,
             // Until docker has started, a signal simply ends the shim. Then it is docker's.

@@ -4,6 +4,7 @@ use std::fs;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,7 @@ const MAX_ANCESTORS: usize = 64;
 
 /// The same for every handle on one pipe, socket or file.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct StreamId(u64, u64);
+pub struct StreamId(u64, u64, Option<SystemTime>);
 
 impl StreamId {
     pub fn of(stream: &dyn AsFd) -> Option<Self> {
@@ -23,7 +24,9 @@ impl StreamId {
 
 impl From<&fs::Metadata> for StreamId {
     fn from(metadata: &fs::Metadata) -> Self {
-        Self(metadata.dev(), metadata.ino())
+        // A new file may get the number of one that was deleted.
+        let born = metadata.created().ok().filter(|_| metadata.is_file());
+        Self(metadata.dev(), metadata.ino(), born)
     }
 }
 

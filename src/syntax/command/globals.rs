@@ -12,15 +12,21 @@ pub struct Globals {
 }
 
 impl Globals {
-    /// `arguments` follow the program's name. A help flag, or one that is not known, is left to the verb's parser.
+    /// `arguments` follow the program's name. With a flag that is not known, all are left to the verb's parser.
     pub fn of(arguments: &[String]) -> Self {
-        match Flags::parse(&FlagSpec::list(&[FLAGS]), arguments, false, &mut |_| None) {
-            Ok((flags, rest)) if !flags.has_any(&[Flag::Help, Flag::Version]) => Self {
-                flags,
-                length: arguments.len() - rest.len(),
-            },
-            _ => Self::default(),
-        }
+        let parsed = Flags::parse(&FlagSpec::list(&[FLAGS]), arguments, false, &mut |_| None);
+        parsed.map_or(Self::default(), |(flags, rest)| Self {
+            flags,
+            length: arguments.len() - rest.len(),
+        })
+    }
+
+    /// The argv without them. Before a verb, `--version` and `--help` may not keep it from running.
+    pub fn command(&self, program: &str, arguments: &[String]) -> Vec<String> {
+        let rest = arguments.get(self.length..).unwrap_or_default();
+        let version = (rest.is_empty() && self.flags.has(Flag::Version)).then_some("--version");
+        let start = [program].into_iter().chain(version).map(String::from);
+        start.chain(rest.iter().cloned()).collect()
     }
 
     #[cfg(test)]

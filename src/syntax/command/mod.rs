@@ -166,7 +166,7 @@ impl Invocation {
     /// The part of it whose effect the table does not tell.
     pub fn unknown(&self) -> Option<String> {
         if self.is(ForeignVerb::Unknown) {
-            let words = self.operands.iter().take_while(|it| !it.starts_with('-'));
+            let words = self.operands.iter().filter(|it| !it.starts_with('-'));
             return Some(format!("docker {}", quote(words.take(2))));
         }
         let flags = Vec::from_iter(self.compose.strangers().chain(self.flags.strangers()));

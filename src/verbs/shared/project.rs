@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Call;
 use super::exposure::reaches;
 use crate::base::{Error, Result, cut, key};
-use crate::effect::{Access, Plan, Reach, Span, Want, context_want};
+use crate::effect::{Access, Effect, Plan, Reach, Span, Want, context_want};
 use crate::engine::Project;
 use crate::syntax::{Flag, Invocation, Route};
 
@@ -42,6 +42,11 @@ pub async fn files(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
         .services()
         .find(|(_, service)| has_provider(service))
     {
+        Some((name, _)) if !only_names && !route.is_read() && call.shim.is_some() => {
+            let cause = format!("service {name} has a provider, which runs a program on the host");
+            plan.effects.push(Effect::Unknown(cause));
+            Ok(())
+        }
         Some((name, _)) if !only_names && !route.is_read() => Err(Error::Denied(format!(
             "service {name} has a provider, which runs a program on the host; the user must run this project"
         ))),

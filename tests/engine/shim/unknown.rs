@@ -145,6 +145,14 @@ fn after_a_yes_the_real_docker_runs_what_dtool_does_not_know() {
     case.shell(create).assert_status(0);
     assert!(case.docker("context ls -q").contains("other"));
 
+    let data = case.docker(&format!("volume create {}", case.name("data")));
+    for odd in ["-v", "--help", "--", "--frobnicate"] {
+        case.shell(&format!(
+            "docker -H {} {odd} volume rm {data} >f",
+            case.lab().host()
+        ))
+        .assert_status(77);
+    }
     // The rest of a command with such a flag is judged as ever.
     let web = case.container("web", "--network none --label dtool.protect", "sleep 600");
     case.shell(&format!("docker rm --link -f {web}"))
