@@ -15,6 +15,8 @@ use crate::base::{Error, Result, one_line, prefix, when};
 use crate::gate::{APPROVAL_LIFE, Answer, Channel, Filed, Pending, Question, always_hint};
 use crate::session::Dtool;
 
+/// A client may end a command that says nothing for minutes.
+const HEARTBEAT: Duration = Duration::from_secs(60);
 const WATCH_POLL: Duration = Duration::from_millis(100);
 
 /// Piped input is not a human, whatever it says.
@@ -52,24 +54,28 @@ fn prompt(preview: &str, question: &str, always: Option<String>) -> Option<&'sta
 pub async fn interrupted() {
     match worker::is_worker() {
         true => worker::interrupted().await,
-        false => signalled().await,
+        false => drop(signalled().await),
     }
 }
 
-pub async fn signalled() {
+/// Returns the signal's number.
+pub async fn signalled() -> i32 {
     use tokio::signal::unix::{SignalKind, signal};
-    match [
+    let heard = |kind: SignalKind| {
+        Box::pin(async move {
+            match signal(kind) {
+                Ok(mut listener) => listener.recv().await,
+                Err(_) => std::future::pending().await,
+            };
+            kind.as_raw_value()
+        })
+    };
+    let kinds = [
         SignalKind::interrupt(),
         SignalKind::terminate(),
         SignalKind::hangup(),
-    ]
-    .map(signal)
-    {
-        [Ok(mut interrupt), Ok(mut terminate), Ok(mut hangup)] => {
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, _ = hangup.recv() => {} }
-        }
-        _ => drop(tokio::signal::ctrl_c().await),
-    }
+    ];
+    futures_util::future::select_all(kinds.map(heard)).await.0
 }
 
 /// A server needs a thread for its jobs. One command starts faster without.
@@ -109,10 +115,15 @@ pub async fn until_interrupted(
 
 /// Runs a job to its end with no prompt. `is_heard` is whether stderr leads to a reader.
 pub async fn overhear(mut job: Job, is_heard: bool) -> Reply {
+    let mut silent_since = Instant::now();
     loop {
         match job.next().await {
             Event::Done(reply) => return reply,
             Event::Question(asking) => leave_to_watcher(asking, is_heard).await,
+            Event::Progress(text) if is_heard && silent_since.elapsed() > HEARTBEAT => {
+                let _ = writeln!(std::io::stderr(), "[{}]", prefix(&one_line(&text), 80));
+                silent_since = Instant::now();
+            }
             Event::Progress(_) => {}
         }
     }

@@ -129,7 +129,7 @@ pub async fn deliver(dtool: &Dtool, reply: Reply) -> Reply {
     }
     tokio::select! {
         () = dtool.linger() => {}
-        () = terminal::signalled() => dtool.close().await,
+        _ = terminal::signalled() => dtool.close().await,
     }
     Reply {
         text: String::new(),

@@ -9,8 +9,8 @@ use crate::effect::{Ear, Ears};
 use crate::engine::Engine;
 use crate::gate::{Memory, Verdict};
 use crate::syntax::{
-    AboutVerb, ComposeVerb, Flag, ImageVerb, Input, Invocation, LifecycleVerb, Nature, Pipeline,
-    Route, Script, Sink,
+    AboutVerb, ComposeVerb, Flag, ForeignVerb, ImageVerb, Input, Invocation, LifecycleVerb, Nature,
+    Pipeline, Route, Script, Sink,
 };
 use crate::verbs::shared::native::{ShimCall, Voice};
 
@@ -90,12 +90,10 @@ fn voice(command: &Invocation, ears: Ears, is_in_script: bool) -> Voice {
         || command.follows() && is_in_script
         || command.unknown().is_some()
         || command.names_a_stream()
+        || command.is(ForeignVerb::ComposeWait)
         || matches!(
             command.route(),
-            Route::Lifecycle(LifecycleVerb::Wait)
-                | Route::Image(ImageVerb::Load)
-                | Route::Foreign(_)
-                | Route::About(_)
+            Route::Lifecycle(LifecycleVerb::Wait) | Route::Image(ImageVerb::Load) | Route::About(_)
         )
         || matches!(
             command.route(),

@@ -1,5 +1,6 @@
 //! A step's masked text on its way to the shim's own streams, as it comes.
 
+use std::borrow::Cow;
 use std::io::{BufWriter, Stderr, Stdout, Write};
 use std::ops::ControlFlow;
 
@@ -36,6 +37,13 @@ impl Tap {
             Stream::Err if self.ears.are_joined => (self.ears.err, &mut self.out),
             Stream::Err => (self.ears.err, &mut self.err),
         };
+        let clean = |line: &str| plain(line) + if line.ends_with('\n') { "\n" } else { "" };
+        let text = match ear {
+            Ear::Reader if !self.ears.are_interactive => {
+                Cow::Owned(text.split_inclusive('\n').map(clean).collect())
+            }
+            _ => Cow::Borrowed(text),
+        };
         if let Some(room) = self.room.as_mut().filter(|_| ear == Ear::Reader) {
             let need = Size {
                 bytes: text.len(),
@@ -50,20 +58,7 @@ impl Tap {
             };
             fits.then_some(())?;
         }
-        let written = match ear {
-            Ear::Reader if !self.ears.are_interactive => {
-                text.split_inclusive('\n').try_for_each(|line| {
-                    write!(
-                        writer,
-                        "{}{}",
-                        plain(line),
-                        if line.ends_with('\n') { "\n" } else { "" }
-                    )
-                })
-            }
-            _ => writer.write_all(text.as_bytes()),
-        };
-        Some(flow(written))
+        Some(flow(writer.write_all(text.as_bytes())))
     }
 
     pub(super) fn flush(&mut self) -> ControlFlow<()> {

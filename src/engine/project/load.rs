@@ -29,7 +29,7 @@ const HARMLESS: [&str; 10] = [
 
 impl Project {
     pub async fn load(command: &Invocation, site: Site<'_>) -> Result<Self> {
-        let flags = &command.compose;
+        let flags = &command.compose.known();
         let needs_files =
             matches!(command.route(), Route::Compose(_) | Route::Image(_)) || flags.has(Flag::File);
         if let Some(name) = flags.value(Flag::ProjectName).filter(|_| !needs_files) {

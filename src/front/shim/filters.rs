@@ -17,13 +17,6 @@ pub fn is_filter(argv: &[String]) -> bool {
             None => word.starts_with('-') && word.contains(|c| letters.contains(c)),
         })
     };
-    let holds = |parts: &[&str]| {
-        arguments.iter().any(|word| {
-            parts
-                .iter()
-                .any(|part| word.replace(' ', "").contains(part))
-        })
-    };
     match program.rsplit('/').next().unwrap_or_default() {
         // With these, the count or the status is the result, and no text shows.
         "grep" | "egrep" | "fgrep" | "rg" => {
@@ -40,7 +33,7 @@ pub fn is_filter(argv: &[String]) -> bool {
         "sed" => !arguments
             .iter()
             .any(|it| it.starts_with("w ") || it.contains("/w ") || it.contains("gw ")),
-        "awk" | "gawk" | "mawk" => !holds(&[">\"", "|\"", "system("]),
+        "awk" | "gawk" | "mawk" => !arguments.iter().any(|it| awk_writes(it)),
         name if name.starts_with("python") => {
             matches!(arguments, [first, second, rest @ ..] if first == "-m" && second == "json.tool" && rest.iter().all(|it| it.starts_with('-') || it.parse::<u8>().is_ok()))
         }
@@ -48,6 +41,16 @@ pub fn is_filter(argv: &[String]) -> bool {
         name if SHELLS.contains(&name) || name == "busybox" => is_filter(arguments),
         name => PLAIN.contains(&name),
     }
+}
+
+/// Whether a program prints to a file or a command.
+fn awk_writes(program: &str) -> bool {
+    let code: String = program.split('"').step_by(2).collect();
+    let mut prints = code
+        .split("print")
+        .skip(1)
+        .filter_map(|it| it.split([';', '}', '\n']).next());
+    code.contains("system(") || prints.any(|it| it.contains(['>', '|']))
 }
 
 #[cfg(test)]
@@ -60,6 +63,7 @@ mod tests {
         for line in [
             "grep -iE key",
             "/usr/bin/awk '$2 > 5 {print $1}'",
+            "awk '{print $1 \" -> \" $2}'",
             "sed -n 1,5p",
             "python3 -m json.tool",
             "sh /usr/bin/egrep a",
@@ -75,6 +79,7 @@ mod tests {
             "awk '{print > \"f\"}'",
             "sed 's/a/b/w f'",
             "python3 load.py",
+            "awk '{print > $1}'",
             "uniq - f",
             "bash -c cat",
         ] {

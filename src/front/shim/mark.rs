@@ -40,18 +40,19 @@ impl Mark {
 
     /// Where no shell has left one, only a terminal is known for a reader.
     pub fn current() -> Self {
-        Self::inherited().unwrap_or_else(|| Self::fresh(&Settings::default(), repository))
+        Self::inherited()
+            .unwrap_or_else(|| Self::fresh(&Settings::default(), |it| project_of(it, None)))
     }
 
     /// `root` gives the root for the current folder, unless the settings name any.
-    pub fn fresh(settings: &Settings, root: fn(&Path) -> &Path) -> Self {
+    pub fn fresh(settings: &Settings, root: impl FnOnce(PathBuf) -> PathBuf) -> Self {
         let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or(path.clone());
         let cwd = std::env::current_dir().ok().filter(|it| is_project(it));
         Self {
             agents: agents::marks(),
             engine: Address::local().map(|it| key(&it)).unwrap_or_default(),
             roots: match settings.roots.as_slice() {
-                [] => Vec::from_iter(cwd.as_deref().map(root).map(PathBuf::from)),
+                [] => Vec::from_iter(cwd.map(root)),
                 given => given.iter().map(absolute).collect(),
             },
             policy: settings.policy.as_ref().map(|it| {
@@ -129,8 +130,12 @@ impl std::fmt::Display for Mark {
     }
 }
 
-/// A client starts each shell where its agent happens to be, which may be deep in the project.
-pub fn repository(folder: &Path) -> &Path {
+/// A client starts each shell where its agent asks, which may be deep in the project or far from it.
+pub fn project_of(folder: PathBuf, client: Option<Process>) -> PathBuf {
     let mut above = folder.ancestors().take_while(|it| is_project(it));
-    above.find(|it| it.join(".git").exists()).unwrap_or(folder)
+    let repository = above
+        .find(|it| it.join(".git").exists())
+        .map(Path::to_owned);
+    let clients = || client?.folder().filter(|it| is_project(it));
+    repository.or_else(clients).unwrap_or(folder)
 }

@@ -81,13 +81,11 @@ fn serve(
     let globals = Globals::of(&words);
     globals::take_effect(&globals, program, &arguments, mark)?;
     let words = globals.command(program, &words);
-    if program != "docker" {
-        let at = if globals.flags.has(Flag::Version) {
-            0
-        } else {
-            globals.length
-        };
-        arguments.insert(at, "compose".into());
+    match words.as_slice() {
+        _ if program == "docker" => {}
+        // The plugin has no such flag.
+        [_, only] if only == "--version" => arguments = vec!["compose".into(), "version".into()],
+        _ => arguments.insert(globals.length, "compose".into()),
     }
     let dtool = Dtool::open_in_shell(&mark.settings())?;
     let engine = dtool
@@ -133,7 +131,18 @@ fn serve(
     let reply = terminal::on_runtime(false, async {
         let job = terminal::overhear(dtool.serve_shim(errand, engine), ears.err != Ear::Program);
         match call.voice {
-            Voice::Terse => terminal::until_interrupted(&dtool, async { Ok(job.await) }).await,
+            // A shell goes on with its script unless the command dies of the signal.
+            Voice::Terse => {
+                let note = async {
+                    let _ = call.killed_by.set(terminal::signalled().await);
+                    std::future::pending().await
+                };
+                tokio::select! {
+                    biased;
+                    never = note => never,
+                    reply = terminal::until_interrupted(&dtool, async { Ok(job.await) }) => reply,
+                }
+            }
             // Until docker has started, a signal simply ends the shim. Then it is docker's.
             _ => Ok(job.await),
         }

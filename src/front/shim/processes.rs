@@ -81,6 +81,10 @@ impl Process {
         std::iter::successors(self.parent(), |it| it.parent()).take(MAX_ANCESTORS)
     }
 
+    pub fn folder(self) -> Option<PathBuf> {
+        self.file("cwd").read_link().ok()
+    }
+
     /// It is neither waiting nor over.
     pub fn is_busy(self) -> bool {
         self.status(0)

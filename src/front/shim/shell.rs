@@ -87,7 +87,7 @@ pub fn mark(pid: i32, settings: &Settings) -> String {
     let streams: [&dyn AsFd; 2] = [&std::io::stdin(), &std::io::stderr()];
     let readers = streams.into_iter().filter_map(StreamId::of).collect();
     Mark::of_shell(Process(pid), readers, || {
-        Mark::fresh(settings, mark::repository)
+        Mark::fresh(settings, |it| mark::project_of(it, Process(pid).parent()))
     })
     .to_string()
 }

@@ -195,6 +195,17 @@ impl Flags {
         })
     }
 
+    /// Without the strangers.
+    pub fn known(&self) -> Self {
+        Self(
+            self.0
+                .iter()
+                .filter(|(name, _)| !name.is_empty())
+                .cloned()
+                .collect(),
+        )
+    }
+
     /// Whether a switch ends up on, or a flag with a value was given.
     pub fn has(&self, flag: Flag) -> bool {
         self.has_named(flag.into())

@@ -52,7 +52,7 @@ impl Invocation {
     /// Another verb on the same compose project.
     pub fn sibling(&self, route: impl Into<Route>) -> Self {
         Self {
-            compose: self.compose.clone(),
+            compose: self.compose.known(),
             ..Self::of(route)
         }
     }
@@ -166,7 +166,11 @@ impl Invocation {
     /// The part of it whose effect the table does not tell.
     pub fn unknown(&self) -> Option<String> {
         if self.is(ForeignVerb::Unknown) {
-            let words = self.operands.iter().filter(|it| !it.starts_with('-'));
+            let is_flagged = self.operand(0).starts_with('-');
+            let words = self
+                .operands
+                .iter()
+                .take_while(|it| is_flagged || !it.starts_with('-'));
             return Some(format!("docker {}", quote(words.take(2))));
         }
         let flags = Vec::from_iter(self.compose.strangers().chain(self.flags.strangers()));

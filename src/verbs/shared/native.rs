@@ -20,7 +20,7 @@ use crate::base::{Error, Result, Size};
 use crate::effect::{Cli, Ear, Ears, Typed};
 use crate::engine::{Ended, Running};
 use crate::gate::{Clearance, Limit};
-use crate::syntax::{Flag, Script};
+use crate::syntax::{Flag, Route, Script};
 
 const PASSED_ON: [Signal; 7] = [
     Signal::HUP,
@@ -153,7 +153,8 @@ async fn attend(
     let mut first_lines = Vec::new();
     out.tap(shim.tap(budget));
     out.expect_a_program();
-    let is_terse = call.command.runs_attached()
+    let may_be_binary = matches!(call.command.route(), Route::Image(_) | Route::Adjust(_));
+    let is_terse = (call.command.runs_attached() || may_be_binary)
         && (ears.out, ears.err) == (Ear::Reader, Ear::Reader)
         && !ears.are_interactive;
     let mut screen = Screen::new(call.command, !is_terse);

@@ -111,6 +111,8 @@ fn a_long_output_is_bounded_and_the_rest_can_be_had() {
         .find_map(|it| it.split_once("left out: "))
         .unwrap()
         .1;
+    let binary = case.shell(&format!("docker save {BUSYBOX}"));
+    assert!(binary.assert_has("binary data").text.len() <= 8192);
     let rest = case.shell(hint.trim_end_matches(']')).stdout;
     let shown = reply
         .text

@@ -155,6 +155,27 @@ fn a_signal_reaches_the_program_once_and_its_answer_is_the_status() {
 }
 
 #[test]
+fn ctrl_c_during_a_terse_command_ends_its_script() {
+    let case = Lab::shared().case();
+    let slow = case.container(
+        "slow",
+        "--network none",
+        "trap 'echo asked' TERM; while sleep 0.1; do :; done",
+    );
+    script(
+        &case,
+        "stop.sh",
+        &format!("docker stop -t 5 {slow}\necho went on"),
+    );
+    let mut terminal = case.terminal(&["shell", "-c", "./stop.sh"]);
+    wait_until("it is told to stop", || {
+        case.docker(&format!("logs {slow}")).contains("asked")
+    });
+    terminal.press("\x03");
+    terminal.finish().assert_lacks("went on");
+}
+
+#[test]
 fn a_script_gets_dockers_timing_where_a_typed_line_gets_dtools() {
     let case = Lab::shared().case();
     case.write_policy("version = 1\n[limits]\nfollow-seconds = 1\nwait-seconds = 1");

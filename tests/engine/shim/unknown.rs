@@ -158,6 +158,14 @@ fn after_a_yes_the_real_docker_runs_what_dtool_does_not_know() {
     case.shell(&format!("docker rm --link -f {web}"))
         .assert_status(77)
         .assert_has("protects");
+    case.write(
+        "compose.yaml",
+        "services: {a: {image: none, privileged: true}}",
+    );
+    case.shell("docker compose --all-resources up -d")
+        .assert_status(77)
+        .assert_has("--all-resources")
+        .assert_has("all privileges");
     case.write_policy("version = 1\n[verbs]\ndeny = ['unknown']");
     case.shell("docker context rm other")
         .assert_status(77)
@@ -172,6 +180,8 @@ fn harmless_reads_help_and_typos_bother_nobody() {
     case.bash("docker buildx ls")
         .assert_status(0)
         .assert_has("default");
+    case.shell("docker-compose --version")
+        .assert_has("Compose version");
     case.shell("docker swarm init --help")
         .assert_status(0)
         .assert_has("--advertise-addr");
