@@ -78,6 +78,8 @@ async fn one_off(call: &Call<'_>, plan: &mut Plan) -> Result<Launch> {
 }
 
 impl Deed for Starting {
+    const ACTS_NATIVELY: bool = true;
+
     async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
         let (Self(start, claims), project) = (self, call.project().await?);
         // A list takes the engine long, so it is made only for a summary or to carry a yes over.
@@ -99,14 +101,5 @@ impl Deed for Starting {
         }
         ledger::settle(call, &claims, &clearance.lost()).await;
         status
-    }
-
-    async fn natively(
-        self,
-        call: &Call<'_>,
-        clearance: Clearance,
-        out: &mut Output,
-    ) -> Result<i32> {
-        self.act(call, clearance, out).await
     }
 }

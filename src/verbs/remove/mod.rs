@@ -64,6 +64,8 @@ async fn hook_runner(call: &Call<'_>, plan: &Plan) -> Result<Option<Cli>> {
 }
 
 impl Deed for Removing {
+    const ACTS_NATIVELY: bool = true;
+
     async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
         Box::pin(ledger::remember_before_removing(
             call,
@@ -88,14 +90,5 @@ impl Deed for Removing {
         };
         ledger::settle(call, &[], &lost).await;
         status
-    }
-
-    async fn natively(
-        self,
-        call: &Call<'_>,
-        clearance: Clearance,
-        out: &mut Output,
-    ) -> Result<i32> {
-        self.act(call, clearance, out).await
     }
 }

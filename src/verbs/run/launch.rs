@@ -97,17 +97,10 @@ impl Launch {
 }
 
 impl Deed for Launch {
+    const ACTS_NATIVELY: bool = true;
+
     async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
         self.start(call, &mut clearance, out).await
-    }
-
-    async fn natively(
-        self,
-        call: &Call<'_>,
-        clearance: Clearance,
-        out: &mut Output,
-    ) -> Result<i32> {
-        self.act(call, clearance, out).await
     }
 }
 

@@ -10,6 +10,9 @@ use crate::gate::Clearance;
 
 /// A change's typed arguments and findings, which it needs to act and to report.
 pub trait Deed: Send + Sync + 'static {
+    /// Its `act` has work to do around the real docker, where that runs what was typed. Any other is then left out.
+    const ACTS_NATIVELY: bool = false;
+
     /// Returns the exit status.
     fn act(
         self,
@@ -17,19 +20,6 @@ pub trait Deed: Send + Sync + 'static {
         clearance: Clearance,
         out: &mut Output,
     ) -> impl Future<Output = Result<i32>> + Send;
-
-    /// In place of `act`, where the caller is to hear docker itself.
-    fn natively(
-        self,
-        call: &Call<'_>,
-        mut clearance: Clearance,
-        out: &mut Output,
-    ) -> impl Future<Output = Result<i32>> + Send
-    where
-        Self: Sized,
-    {
-        async move { Box::pin(native::run(call, &mut clearance, out)).await }
-    }
 }
 
 type Exit<'a> = BoxFuture<'a, Result<i32>>;
@@ -40,14 +30,25 @@ pub struct Work(Box<Remainder>);
 
 impl<D: Deed> From<D> for Work {
     fn from(deed: D) -> Self {
-        Self(Box::new(|call, clearance, out| match call.is_native() {
-            true => deed.natively(call, clearance, out).boxed(),
-            false => async move {
-                let misses = clearance.misses.clone();
-                let status = deed.act(call, clearance, out).await?;
-                Ok(with_misses(status, &misses, out))
+        Self(Box::new(|call, clearance, out| {
+            async move {
+                match call.is_native() {
+                    true if D::ACTS_NATIVELY => deed.act(call, clearance, out).await,
+                    true => Work::typed().0(call, clearance, out).await,
+                    false => {
+                        // As in docker, names that were not found fail a command that has done the rest.
+                        let misses = clearance.misses.clone();
+                        let status = deed.act(call, clearance, out).await?;
+                        misses.iter().for_each(|miss| out.complain(miss));
+                        Ok(if status == 0 {
+                            i32::from(!misses.is_empty())
+                        } else {
+                            status
+                        })
+                    }
+                }
             }
-            .boxed(),
+            .boxed()
         }))
     }
 }
@@ -85,14 +86,5 @@ impl Work {
     ) -> Result<i32> {
         out.remask(call.engine.masker());
         self.0(call, clearance, out).await
-    }
-}
-
-/// As in docker, names that were not found fail a command that has done the rest.
-pub fn with_misses(status: i32, misses: &[Error], out: &mut Output) -> i32 {
-    misses.iter().for_each(|miss| out.complain(miss));
-    match status {
-        0 => i32::from(!misses.is_empty()),
-        failed => failed,
     }
 }

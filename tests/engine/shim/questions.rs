@@ -78,6 +78,24 @@ fn under_a_watcher_a_script_goes_on_after_a_yes_and_stops_at_a_no() {
 }
 
 #[test]
+fn a_client_without_forms_waits_for_the_watcher_too() {
+    let case = Lab::shared().case();
+    let data = volume(&case, "data", "");
+    let mut watcher = case.terminal(&["approve", "--watch"]);
+    watcher.expect("Watching");
+    std::thread::scope(|scope| {
+        let call = scope.spawn(|| {
+            case.mcp_without_elicitation()
+                .bash(&format!("docker volume rm {data}"))
+        });
+        watcher.expect("Approve? [y/N]");
+        watcher.press("y\n");
+        call.join().unwrap().assert_ok();
+    });
+    assert!(!case.exists("volume", &data));
+}
+
+#[test]
 fn a_yes_is_void_if_the_compose_file_changes_while_it_is_awaited() {
     let case = Lab::shared().case();
     let write = |more| {

@@ -162,9 +162,9 @@ fn after_a_yes_the_real_docker_runs_what_dtool_does_not_know() {
         "compose.yaml",
         "services: {a: {image: none, privileged: true}}",
     );
-    case.shell("docker compose --all-resources up -d")
+    case.shell("docker compose --dry-run up -d")
         .assert_status(77)
-        .assert_has("--all-resources")
+        .assert_has("--dry-run")
         .assert_has("all privileges");
     case.write_policy("version = 1\n[verbs]\ndeny = ['unknown']");
     case.shell("docker context rm other")
