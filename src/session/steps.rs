@@ -87,6 +87,7 @@ impl Round<'_> {
                 .shim
                 .is_none_or(|it| matches!(it.voice, Voice::Terse | Voice::Whole))
             {
+                Box::pin(learn::check_env_files(call)).await?;
                 Box::pin(learn::for_step(call)).await?;
             }
             let subject = self.turn.subject(&step.cwd, &step.text());

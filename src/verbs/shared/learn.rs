@@ -36,19 +36,9 @@ pub async fn from_line(engine: &Engine, script: &Script) {
     }
 }
 
-/// Just before a step runs. Also fails for an env file that docker would reject and quote.
-pub async fn for_step(call: &Call<'_>) -> Result<()> {
-    let (engine, command) = (call.engine, call.command);
-    if call.shim.is_some() && !command.is(WhyVerb::Why) {
-        engine.focus_on(focus(call));
-    }
-    // The program is about to get its image's variables, and no container has shown them yet.
-    if command.is(RunVerb::Run)
-        && let Ok(Some(image)) = engine.image_if_any(command.operand(0)).await
-    {
-        engine.learn_variables(&image.config.env);
-    }
-    for (flag, file) in command.flags.texts() {
+/// Fails for an env file that docker would reject and quote.
+pub async fn check_env_files(call: &Call<'_>) -> Result<()> {
+    for (flag, file) in call.command.flags.texts() {
         match flag {
             Flag::EnvFile | Flag::LabelFile => {
                 Project::check_docker_env_file(&call.site.cwd.join(file))?
@@ -59,6 +49,21 @@ pub async fn for_step(call: &Call<'_>) -> Result<()> {
                 .check_env_file(&call.site.cwd.join(file))?,
             _ => {}
         }
+    }
+    Ok(())
+}
+
+/// Just before a step runs.
+pub async fn for_step(call: &Call<'_>) -> Result<()> {
+    let (engine, command) = (call.engine, call.command);
+    if call.shim.is_some() && !command.is(WhyVerb::Why) {
+        engine.focus_on(focus(call));
+    }
+    // The program is about to get its image's variables, and no container has shown them yet.
+    if command.is(RunVerb::Run)
+        && let Ok(Some(image)) = engine.image_if_any(command.operand(0)).await
+    {
+        engine.learn_variables(&image.config.env);
     }
     match command.route() {
         Route::About(_) | Route::Compose(ComposeVerb::Config) => return Ok(()),

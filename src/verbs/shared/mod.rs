@@ -5,6 +5,7 @@ mod call;
 mod census;
 pub mod containers;
 pub mod diagnosis;
+mod discretion;
 pub mod exposure;
 pub mod harm;
 mod layers;

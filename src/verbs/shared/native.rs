@@ -12,15 +12,16 @@ use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Instant;
 
+use super::Call;
 use super::attached::{Screen, hear_out};
+use super::discretion::Discretion;
 use super::transcript::INTERRUPTED;
-use super::{Call, learn};
 use crate::answer::{Output, Tap};
 use crate::base::{Error, Result, Size};
 use crate::effect::{Cli, Ear, Ears, Typed};
 use crate::engine::{Ended, Running};
 use crate::gate::{Clearance, Limit};
-use crate::syntax::{Flag, Route, Script};
+use crate::syntax::{Flag, Route};
 
 const PASSED_ON: [Signal; 7] = [
     Signal::HUP,
@@ -145,12 +146,11 @@ async fn attend(
     let listen = |it: Signal| Some((it, signal(SignalKind::from_raw(it.as_raw())).ok()?));
     let mut listeners = Vec::from_iter(PASSED_ON.into_iter().filter_map(listen));
     // Docker gets ready meanwhile. Where only its stderr is masked, that is mostly empty.
-    let mut has_learned = ears.out != Ear::Program;
-    if has_learned {
-        learn_secrets(call, out).await;
+    let (mut discretion, mut first_lines) = (None, Vec::new());
+    if ears.out != Ear::Program {
+        discretion = Some(Discretion::learn(call, out).await);
         call.engine.release(&docker);
     }
-    let mut first_lines = Vec::new();
     out.tap(shim.tap(budget));
     out.expect_a_program();
     let may_be_binary = matches!(call.command.route(), Route::Image(_) | Route::Adjust(_));
@@ -166,9 +166,9 @@ async fn attend(
     let (mut turned, mut has_half_line) = (Instant::now(), false);
     let ended = loop {
         let is_holding = out.is_holding();
-        let mut take = |stream, line: &str| match has_learned {
-            true => screen.take(stream, line, out),
-            false => {
+        let mut take = |stream, line: &str| match &mut discretion {
+            Some(discretion) => discretion.pass(stream, line, &mut screen, out),
+            None => {
                 first_lines.push((stream, line.to_owned()));
                 ControlFlow::Continue(())
             }
@@ -197,10 +197,9 @@ async fn attend(
             }
         }
         if !first_lines.is_empty() {
-            learn_secrets(call, out).await;
-            has_learned = true;
+            let discretion = discretion.insert(Discretion::learn(call, out).await);
             for (stream, line) in first_lines.drain(..) {
-                let _ = screen.take(stream, &line, out);
+                let _ = discretion.pass(stream, &line, &mut screen, out);
             }
         }
         if out.flush().is_break() {
@@ -217,21 +216,6 @@ async fn attend(
                 .get_or_init(|| signal.unwrap_or(Signal::PIPE.as_raw()))
         }
     })
-}
-
-/// What fails here, docker will report itself.
-async fn learn_secrets(call: &Call<'_>, out: &mut Output) {
-    if call.command.is_read() {
-        learn::from_line(
-            call.engine,
-            &Script {
-                steps: vec![call.step.clone()],
-            },
-        )
-        .await;
-    }
-    let _ = Box::pin(learn::for_step(call)).await;
-    out.remask(call.engine.masker());
 }
 
 fn shim_of<'a>(call: &Call<'a>) -> Result<&'a ShimCall> {

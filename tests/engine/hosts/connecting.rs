@@ -253,6 +253,16 @@ fn tls_works_from_the_environment_and_from_a_context() {
     .assert_has("hello");
     assert_one_line_error(&with(&foreign, "docker ps"), &["certificate"]);
 
+    let flags = format!(
+        "--tlsverify --tlscacert {own}/ca.pem --tlscert {own}/cert.pem --tlskey {own}/key.pem"
+    );
+    let line = format!(
+        "d='docker -H {address} {flags}'; $d ps -a -f name={web}; echo \"<$($d inspect -f {{{{.State.Status}}}} {web})>\""
+    );
+    case.shell(&line)
+        .assert_has(&format!("{web} lab/busybox:1"))
+        .assert_has("<exited>");
+
     let files = format!("ca={own}/ca.pem,cert={own}/cert.pem,key={own}/key.pem");
     case.docker(&format!(
         "context create safe --docker host={address},{files}"

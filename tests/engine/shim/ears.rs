@@ -66,6 +66,33 @@ fn a_secret_reaches_the_reader_neither_straight_nor_through_filters() {
 }
 
 #[test]
+fn docker_does_not_get_to_quote_a_file_that_it_cannot_parse() {
+    let case = Lab::shared().case();
+    let service = |more: &str| format!("services: {{web: {{image: '{BUSYBOX}', {more}}}}}");
+    case.write("compose.yaml", service(""));
+    case.write(".env", format!("A=b\nnot a {SECRET}!\n"));
+    let run = format!("docker run --rm --env-file .env {BUSYBOX} true");
+    for line in [
+        "docker compose ps 2>&1 | cat",
+        "x=$(docker compose ps)",
+        "docker compose up -d >log",
+        "docker compose exec web ls",
+        &run,
+    ] {
+        case.sh(line).assert_has(SECRET);
+        case.shell(line)
+            .assert_has(".env line 2")
+            .assert_lacks(SECRET);
+    }
+    case.write(".env", "");
+    case.write("compose.yaml", service(&format!("hostname: '{SECRET}${{'")));
+    case.sh("docker compose ps").assert_has(SECRET);
+    case.shell("docker compose ps >log")
+        .assert_has("escape any $")
+        .assert_lacks(SECRET);
+}
+
+#[test]
 fn data_is_never_altered() {
     let case = Lab::shared().case();
     let web = project(&case);

@@ -22,7 +22,42 @@ const QUOTING: [&str; 5] = [
     "Invalid template",
 ];
 
+/// How docker begins to.
+const DOCKERS_QUOTING: [&str; 3] = [
+    "invalid env file",
+    "poorly formatted environment",
+    "invalid utf8",
+];
+/// After this comes the value itself.
+const ADVICE: &str = "You may need to escape any $ with another $";
+
 impl Project {
+    /// What is wrong with an env file of the project that compose would find.
+    pub fn env_fault(flags: &Flags, cwd: &Path) -> Option<Error> {
+        let mut sources = Sources::default();
+        let _ = sources.gather(flags, cwd);
+        let fault_in = |file: &PathBuf| Some(sources.read_env(file).fault?.in_file(file));
+        sources.env_files.iter().find_map(fault_in)
+    }
+
+    /// What to say in place of a line of docker's and those after it, if they quote a file that has this `fault`.
+    pub fn in_place_of(line: &str, fault: Option<&Error>) -> Option<String> {
+        let is_quoting = |_: &&Error| {
+            QUOTING
+                .iter()
+                .chain(&DOCKERS_QUOTING)
+                .any(|it| line.contains(it))
+        };
+        let advised = || {
+            line.split_once(ADVICE)
+                .map(|(cause, _)| format!("{cause}{ADVICE}"))
+        };
+        fault
+            .filter(is_quoting)
+            .map(Error::to_string)
+            .or_else(advised)
+    }
+
     /// The secrets of the project that compose would find, as far as its files can be read.
     pub fn secrets_around(flags: &Flags, cwd: &Path) -> Secrets {
         let mut sources = Sources::default();
@@ -217,11 +252,10 @@ impl Sources {
             }
             _ => {}
         }
-        // After this advice comes the value itself.
-        let advice = "You may need to escape any $ with another $";
+
         let said = complaint
-            .split_once(advice)
-            .map_or(complaint.into(), |(cause, _)| format!("{cause}{advice}"));
+            .split_once(ADVICE)
+            .map_or(complaint.into(), |(cause, _)| format!("{cause}{ADVICE}"));
         let said = QUOTING
             .iter()
             .skip(2)
