@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read, Seek};
 use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use sha2::{Digest, Sha256};
@@ -17,16 +18,11 @@ use crate::syntax::{Flag, Input, Invocation, MAX_LINE_BYTES, Pipeline};
 use crate::verbs::glimpse;
 
 /// A here-document or an `echo` has ended by then. What has not may be a stream or a dialogue.
-const BRIEF: Timespec = Timespec {
-    tv_sec: 0,
-    tv_nsec: 25_000_000,
-};
-
+const BRIEF: Duration = Duration::from_millis(25);
 /// The same for the script of a shell, which asks each time if it stays unread.
-const SCRIPT: Timespec = Timespec {
-    tv_sec: 2,
-    tv_nsec: 0,
-};
+const SCRIPT: Duration = Duration::from_secs(2);
+/// With so much in it, a pipe's writer may be waiting for room.
+const FULL_PIPE_BYTES: u64 = 60 << 10;
 
 /// With the file that stands for `compose -f -` in the command, if any.
 pub fn gather(
@@ -71,9 +67,20 @@ pub fn gather(
     Ok((Some(input), None))
 }
 
-fn ends_within(patience: Timespec, stdin: &File) -> bool {
-    let mut watched = [PollFd::new(stdin, PollFlags::empty())];
-    poll(&mut watched, Some(&patience)).is_ok_and(|ready| ready > 0)
+/// A pipe that has once been polled stays slower, so that is done only to one that has stopped filling.
+fn ends_within(patience: Duration, stdin: &File) -> bool {
+    let (started, mut before) = (Instant::now(), 0);
+    while let Ok(held @ ..FULL_PIPE_BYTES) = rustix::io::ioctl_fionread(stdin)
+        && started.elapsed() < patience
+    {
+        let mut watched = [PollFd::new(stdin, PollFlags::empty())];
+        if held > 0 && held == before && poll(&mut watched, Some(&Timespec::default())) == Ok(1) {
+            return true;
+        }
+        before = held;
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    false
 }
 
 fn whole(mut stdin: File, dtool: &Dtool) -> io::Result<Input> {

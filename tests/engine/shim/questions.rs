@@ -173,6 +173,23 @@ fn a_yes_to_leaving_the_sandbox_stands_for_later_commands_until_it_is_revoked() 
 }
 
 #[test]
+fn a_script_on_stdin_is_judged_by_what_it_holds() {
+    let case = Lab::shared().case();
+    let web = project(&case);
+    case.shell(&format!(
+        "echo 'ls /data; echo seen' | docker exec -i {web} sh"
+    ))
+    .assert_status(0)
+    .assert_has("seen");
+    case.shell(&format!("docker exec -i {web} sh <<<'rm -rf /data/*'"))
+        .assert_status(77)
+        .assert_has("destroys data");
+    case.shell(&format!("yes true | docker exec -i {web} sh"))
+        .assert_status(77)
+        .assert_has("cannot read first");
+}
+
+#[test]
 fn a_shells_own_variables_and_scratch_files_are_no_reach_but_a_cd_widens_no_root() {
     let case = Lab::shared().case();
     let web = project(&case);
