@@ -22,10 +22,12 @@ const EDITOR_TERMINALS: [(&str, &str); 2] = [
     ("TERMINAL_EMULATOR", "JetBrains-JediTerm"),
 ];
 
-/// Changes when one more client comes between a shell and those below it.
-pub fn marks() -> String {
-    let names = MARKS.iter().map(|(name, _)| *name);
-    crate::base::words(names.filter(|name| std::env::var_os(name).is_some()))
+/// Grows when one more client comes between a shell and those below it.
+pub fn marks() -> Vec<String> {
+    let names = MARKS.iter().map(|(name, _)| String::from(*name));
+    names
+        .filter(|name| std::env::var_os(name).is_some())
+        .collect()
 }
 
 /// The name of the client, if any.

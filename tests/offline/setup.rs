@@ -100,6 +100,7 @@ fn it_keeps_what_is_there_is_safe_twice_and_is_undone_byte_for_byte() {
     assert_eq!(files(&desk), after);
     setup(&desk, &["--remove"]);
     assert_eq!(files(&desk), before);
+    assert!(!desk.home().join(".config/opencode/plugins").exists());
     assert_eq!(setup(&desk, &["--remove"]).trim(), "No client is set up.");
 }
 

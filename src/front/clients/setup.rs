@@ -32,6 +32,8 @@ struct Touched {
     before: Option<String>,
     after: Option<String>,
     patches: Vec<Patch>,
+    /// Those that had to be made for it, the deepest first.
+    folders: Vec<PathBuf>,
 }
 
 /// The text of each file that has been looked at: as it is, and as it is to be. Two clients may share one.
@@ -115,7 +117,9 @@ impl Drafts {
                 .map_err(|cause| unusable(&file, cause))?;
         }
         let before = text.replace(document.to_string());
+        let missing = file.ancestors().skip(1).take_while(|it| !it.exists());
         Ok(Touched {
+            folders: missing.map(Path::to_owned).collect(),
             file,
             before,
             after: text.clone(),
@@ -191,7 +195,7 @@ pub fn run(
         clients.reverse();
     }
     let (shims, mut texts) = (ShimFolder::of(settings)?, Drafts::default());
-    let (mut shown, mut receipts) = (Vec::new(), Vec::new());
+    let (mut shown, mut receipts, mut made) = (Vec::new(), Vec::new(), Vec::new());
     for client in clients {
         let (old, wiring) = (receipt(client)?, client.wiring(&shims));
         let mut rows = Vec::new();
@@ -234,6 +238,7 @@ pub fn run(
             ),
         ]));
         old.files.iter().try_for_each(|done| texts.undo(done))?;
+        made.extend(old.files.into_iter().flat_map(|done| done.folders));
         let files = wiring
             .into_iter()
             .filter(|_| !removes)
@@ -259,6 +264,9 @@ pub fn run(
         write_private_json(file, receipt).map_err(|error| unusable(file, error))?;
     }
     texts.write()?;
+    // Only an empty one goes.
+    made.iter()
+        .for_each(|folder| drop(std::fs::remove_dir(folder)));
     for (file, _) in receipts.iter().filter(|_| removes) {
         std::fs::remove_file(file).map_err(Error::failed)?;
     }

@@ -25,7 +25,7 @@ pub struct Mark {
     pub readers: Vec<StreamId>,
     /// The program may be a client, whose shells have readers of their own.
     pub is_open: bool,
-    agents: String,
+    agents: Vec<String>,
     /// Stands for the engine that is `local`.
     pub engine: String,
     roots: Vec<PathBuf>,
@@ -77,7 +77,7 @@ impl Mark {
         };
         let base = match Self::inherited() {
             None => fresh(),
-            Some(mark) if mark.agents != agents::marks() || mark.is_open && !is_in_script() => mark,
+            Some(mark) if mark.has_new_agent() || mark.is_open && !is_in_script() => mark,
             Some(mark) => return mark,
         };
         Self {
@@ -88,6 +88,12 @@ impl Mark {
             agents: agents::marks(),
             ..base
         }
+    }
+
+    fn has_new_agent(&self) -> bool {
+        agents::marks()
+            .iter()
+            .any(|name| !self.agents.contains(name))
     }
 
     pub fn settings(&self) -> Settings {
@@ -117,10 +123,9 @@ impl Mark {
                 .ancestors()
                 .take_while(|it| Some(*it) != caller)
                 .any(|it| it.0 == self.pid);
-        !self.is_open && is_the_shell
-            || caller.is_some_and(|it| {
-                key(&it.arguments()) == self.arguments || it.is_interactive_shell()
-            })
+        let is_its_child = caller.is_some_and(|it| key(&it.arguments()) == self.arguments);
+        !self.is_open && (is_the_shell || is_its_child)
+            || caller.is_some_and(Process::is_interactive_shell)
     }
 }
 

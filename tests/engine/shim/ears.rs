@@ -113,6 +113,11 @@ fn data_is_never_altered() {
     }
     case.shell(&format!("docker exec {web} env | grep -q {SECRET}"))
         .assert_status(0);
+    let without_mark = format!("env -u CLAUDECODE bash -c 'docker exec {web} env' >g; true");
+    case.dtool(&["shell", "-c", &without_mark])
+        .env("CLAUDECODE", "1")
+        .succeed();
+    assert!(read(&case, "g").contains(SECRET));
     let outer = format!(
         "{} shell -c 'docker exec {web} env' >f",
         crate::support::tools::dtool().display()

@@ -186,6 +186,7 @@ fn a_script_gets_dockers_timing_where_a_typed_line_gets_dtools() {
     script(&case, "crash.sh", &crash);
     case.shell(&crash).assert_status(1);
     case.shell("./crash.sh").assert_status(0);
+    case.dtool(&["shell", "--", "bash", "crash.sh"]).succeed();
 
     let late = case.container(
         "late",
