@@ -34,6 +34,11 @@ impl Address {
         Self::context().map_or_else(Self::of_environment, |name| Self::of_context(&name))
     }
 
+    /// For a verdict from text alone, which needs no engine.
+    pub fn local_or_default() -> Self {
+        Self::local().unwrap_or(Self::Socket(DEFAULT_SOCKET.into()))
+    }
+
     /// The context that `docker ps` would use now, if it is not overruled.
     pub fn context() -> Option<String> {
         let configured =

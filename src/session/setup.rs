@@ -32,6 +32,24 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The same settings for a process in any other folder.
+    pub(crate) fn anchored(&self) -> Self {
+        let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or(path.clone());
+        let policy = |it: &PathBuf| {
+            if it == "read-only" {
+                it.clone()
+            } else {
+                absolute(it)
+            }
+        };
+        Self {
+            policy: self.policy.as_ref().map(policy),
+            roots: self.roots.iter().map(absolute).collect(),
+            ssh_config: self.ssh_config.as_ref().map(absolute),
+            binary: self.binary.clone(),
+        }
+    }
+
     pub(crate) fn binary(&self) -> PathBuf {
         self.binary.clone().unwrap_or("dtool".into())
     }
@@ -104,7 +122,7 @@ impl Dtool {
 
     /// The verdict on a line from its text alone.
     pub fn check(&self, line: &str) -> Decision {
-        let address = Address::local().unwrap_or(Address::Socket("/var/run/docker.sock".into()));
+        let address = Address::local_or_default();
         match Script::parse(line, &self.cwd) {
             Ok(script) => self.decide(&script, &address),
             Err(reason) => Decision {

@@ -85,7 +85,7 @@ fn hides_the_shim(path: &str) -> bool {
 impl Dtool {
     /// The strictest verdict on the docker commands within any bash line, from its text alone.
     pub(crate) fn check_in_shell(&self, line: &str) -> Decision {
-        let address = Address::local().unwrap_or(Address::Socket("/var/run/docker.sock".into()));
+        let address = Address::local_or_default();
         let plans = match mentions_in(line, &self.cwd) {
             Ok(mentions) => mentions
                 .iter()

@@ -6,6 +6,7 @@ use std::ops::Range;
 use tree_sitter::{Node, Parser};
 
 use super::{Aim, Edit, Examiner, Feed, MAX_COMMANDS};
+use crate::syntax::bash::children;
 use crate::syntax::quote;
 
 /// Their children run in turn, and do nothing more.
@@ -69,10 +70,6 @@ impl Examiner<'_> {
         }
         (!changes.is_empty()).then_some(held)
     }
-}
-
-fn children(node: Node<'_>) -> Vec<Node<'_>> {
-    node.named_children(&mut node.walk()).collect()
 }
 
 impl<'c> Walker<'_, '_, 'c> {

@@ -20,21 +20,17 @@ impl ShimFolder {
     /// There is one for each binary and its settings, so that no set-up changes another.
     pub fn of(settings: &Settings) -> Result<Self> {
         let shims = Folders::of_user().map_err(Error::failed)?.shims();
-        let absolute = |path: &PathBuf| match path == "read-only" {
-            true => path.display().to_string(),
-            false => std::path::absolute(path)
-                .unwrap_or(path.clone())
-                .display()
-                .to_string(),
-        };
+        let settings = settings.anchored();
         let given = [
             ("--policy", settings.policy.as_slice()),
             ("--root", &settings.roots),
             ("--ssh-config", settings.ssh_config.as_slice()),
         ];
-        let flags = given
-            .into_iter()
-            .flat_map(|(flag, paths)| paths.iter().flat_map(move |it| [flag.into(), absolute(it)]));
+        let flags = given.into_iter().flat_map(|(flag, paths)| {
+            paths
+                .iter()
+                .flat_map(move |it| [flag.into(), it.display().to_string()])
+        });
         let dtool = Vec::from_iter(
             [settings.binary().display().to_string()]
                 .into_iter()

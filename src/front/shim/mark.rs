@@ -46,23 +46,17 @@ impl Mark {
 
     /// `root` gives the root for the current folder, unless the settings name any.
     pub fn fresh(settings: &Settings, root: impl FnOnce(PathBuf) -> PathBuf) -> Self {
-        let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or(path.clone());
+        let settings = settings.anchored();
         let cwd = std::env::current_dir().ok().filter(|it| is_project(it));
         Self {
             agents: agents::marks(),
             engine: Address::local().map(|it| key(&it)).unwrap_or_default(),
-            roots: match settings.roots.as_slice() {
-                [] => Vec::from_iter(cwd.map(root)),
-                given => given.iter().map(absolute).collect(),
+            roots: match settings.roots.is_empty() {
+                true => Vec::from_iter(cwd.map(root)),
+                false => settings.roots,
             },
-            policy: settings.policy.as_ref().map(|it| {
-                if it == "read-only" {
-                    it.clone()
-                } else {
-                    absolute(it)
-                }
-            }),
-            ssh_config: settings.ssh_config.as_ref().map(absolute),
+            policy: settings.policy,
+            ssh_config: settings.ssh_config,
             ..Self::default()
         }
     }

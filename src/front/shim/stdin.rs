@@ -41,10 +41,10 @@ pub fn gather(
             command,
         )
     };
-    let (unfed, fed, about) = (examine(None), examine(Some(Input::Live)), stdin.metadata()?);
+    let (fed, about) = (examine(Some(Input::Live)), stdin.metadata()?);
     let is_worth_reading = match fed {
         _ if stdin.is_terminal() => false,
-        Some(fed) if fed.lacks_feed && unfed.is_some_and(|it| !it.lacks_feed) => {
+        Some(fed) if fed.lacks_feed && examine(None).is_some_and(|it| !it.lacks_feed) => {
             fed.calls_database || about.is_file() || ends_within(SCRIPT, &stdin)
         }
         Some(fed) if fed.aim > Aim::Looks => about.is_file() || ends_within(BRIEF, &stdin),

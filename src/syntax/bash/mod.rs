@@ -87,7 +87,7 @@ pub fn mentions(line: &str, cwd: &Path, home: &Path) -> Result<Vec<Mention>, Str
     }
 }
 
-fn parts(node: Node<'_>) -> Vec<Node<'_>> {
+pub fn children(node: Node<'_>) -> Vec<Node<'_>> {
     node.named_children(&mut node.walk()).collect()
 }
 
@@ -142,7 +142,7 @@ impl Finder {
         match node.kind() {
             "command" => return self.command(node, text, input, scope),
             "pipeline" => {
-                for part in parts(node) {
+                for part in children(node) {
                     input = Some(
                         self.walk(part, text, input, scope)
                             .map_or(Input::Live, Input::Text),
@@ -162,7 +162,8 @@ impl Finder {
             // A chain of `&&` leans to the left, as deep as it is long.
             "list" => {
                 let (mut first, mut rest) = (node, Vec::new());
-                while let ("list", [left, right @ ..]) = (first.kind(), parts(first).as_slice()) {
+                while let ("list", [left, right @ ..]) = (first.kind(), children(first).as_slice())
+                {
                     rest.extend(right.iter().rev());
                     first = *left;
                 }
@@ -179,7 +180,7 @@ impl Finder {
     }
 
     fn walk_all(&mut self, node: Node<'_>, text: &str, scope: &mut Scope) {
-        for part in parts(node) {
+        for part in children(node) {
             self.walk(part, text, None, scope);
         }
     }
@@ -192,7 +193,7 @@ impl Finder {
         scope: &mut Scope,
     ) -> Option<String> {
         let body = node.child_by_field_name("body");
-        let redirects = Vec::from_iter(parts(node).into_iter().filter(|it| Some(*it) != body));
+        let redirects = Vec::from_iter(children(node).into_iter().filter(|it| Some(*it) != body));
         for redirect in &redirects {
             input = words::input(*redirect, text, scope).or(input);
         }
@@ -202,7 +203,7 @@ impl Finder {
         self.strays = body.map(|body| (body.end_byte(), strays.collect()));
         let printed = body.and_then(|body| self.walk(body, text, input, scope));
         // What follows a here-document on its line, such as a pipe, lies within it.
-        for part in redirects.into_iter().flat_map(parts) {
+        for part in redirects.into_iter().flat_map(children) {
             let fed = (part.kind() == "pipeline")
                 .then(|| printed.clone().map_or(Input::Live, Input::Text));
             self.walk(part, text, fed, scope);
@@ -229,7 +230,7 @@ impl Finder {
     ) -> Option<String> {
         let (mut argv, mut own) = (Vec::new(), None);
         let strays = self.strays.take_if(|(end, _)| *end == node.end_byte());
-        for part in parts(node) {
+        for part in children(node) {
             self.walk_all_within(part, text, scope);
             match part.kind() {
                 "variable_assignment" if self.spend(scope.size()) => {

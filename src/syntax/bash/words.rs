@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::{Scope, parts, source};
+use super::{Scope, children, source};
 use crate::syntax::Input;
 
 /// How a part that only the shell can work out begins.
@@ -48,12 +48,12 @@ fn expand(node: Node<'_>, text: &str, scope: &Scope, depth: usize) -> String {
     match node.kind() {
         _ if depth > MAX_DEPTH => format!("{OPAQUE}word"),
         "command_name" | "concatenation" => all(node.children(&mut node.walk()).collect(), ""),
-        "array" => all(parts(node), " "),
+        "array" => all(children(node), " "),
         "string" => {
             let (mut whole, mut at) = (String::new(), node.start_byte() + 1);
             let between =
                 |from, to| unquoted(&format!("\"{}\"", text.get(from..to).unwrap_or_default()));
-            for part in parts(node)
+            for part in children(node)
                 .into_iter()
                 .filter(|it| it.kind() != "string_content")
             {
@@ -108,7 +108,7 @@ fn variable(name: &str, scope: &Scope) -> String {
 
 /// What a redirection puts on stdin, if anything.
 pub fn input(redirect: Node<'_>, text: &str, scope: &Scope) -> Option<Input> {
-    let (typed, parts) = (source(redirect, text), parts(redirect));
+    let (typed, parts) = (source(redirect, text), children(redirect));
     match redirect.kind() {
         "heredoc_redirect" => {
             let body = parts.iter().find(|it| it.kind() == "heredoc_body");

@@ -34,8 +34,7 @@ const ADVICE: &str = "You may need to escape any $ with another $";
 impl Project {
     /// What is wrong with an env file of the project that compose would find.
     pub fn env_fault(flags: &Flags, cwd: &Path) -> Option<Error> {
-        let mut sources = Sources::default();
-        let _ = sources.gather(flags, cwd);
+        let sources = Sources::as_far_as_found(flags, cwd);
         let fault_in = |file: &PathBuf| Some(sources.read_env(file).fault?.in_file(file));
         sources.env_files.iter().find_map(fault_in)
     }
@@ -60,16 +59,12 @@ impl Project {
 
     /// The secrets of the project that compose would find, as far as its files can be read.
     pub fn secrets_around(flags: &Flags, cwd: &Path) -> Secrets {
-        let mut sources = Sources::default();
-        let _ = sources.gather(flags, cwd);
-        sources.secrets()
+        Sources::as_far_as_found(flags, cwd).secrets()
     }
 
     /// The folder of the project that compose would find.
     pub fn folder_for(flags: &Flags, cwd: &Path) -> PathBuf {
-        let mut sources = Sources::default();
-        let _ = sources.gather(flags, cwd);
-        sources.folder
+        Sources::as_far_as_found(flags, cwd).folder
     }
 
     /// Those in the resolved configuration, where compose has filled in paths and variables.
@@ -115,6 +110,12 @@ impl Project {
 }
 
 impl Sources {
+    fn as_far_as_found(flags: &Flags, cwd: &Path) -> Self {
+        let mut sources = Self::default();
+        let _ = sources.gather(flags, cwd);
+        sources
+    }
+
     fn read_env(&self, file: &Path) -> EnvFile {
         let outer = |name: &str| match self.interpolating.iter().any(|own| own == file) {
             true => std::env::var(name).ok(),
