@@ -30,6 +30,7 @@ mod gate;
 mod session;
 mod syntax;
 mod text;
+mod trash;
 mod verbs;
 
 pub use answer::{Asking, Event, Job, Reply};

@@ -165,7 +165,7 @@ impl App<'_> {
             drop(own.remember(file, text));
             Ok(())
         });
-        (dtool.gate).record_result(&subject, i32::from(written.is_err()), None);
+        (dtool.gate).record_result(&subject, i32::from(written.is_err()), None, None);
         written
     }
 }

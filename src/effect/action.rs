@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 use tempfile::TempPath;
 
-use super::{Container, Typed};
+use super::{Container, Revival, Typed};
 use crate::base::{Error, Result, read_file};
 use crate::syntax::{Flag, Invocation};
 
@@ -18,6 +18,7 @@ pub struct Actions {
     pub switches: Vec<Switch>,
     pub writes: Vec<FileWrite>,
     pub load: Option<ImageLoad>,
+    pub revivals: Vec<Revival>,
     /// Under the shim, this may take the place of all the others.
     pub typed: Option<Typed>,
 }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Container, Labels, Network, ObjectKind, Stopping, Summary, Volume, short_id, short_name,
+    Container, Labels, Network, ObjectKind, Recovery, Stopping, Summary, Volume, short_id,
+    short_name,
 };
 use crate::base::{Json, key};
 
@@ -94,8 +95,10 @@ pub struct Loss {
     pub users: Vec<String>,
     /// What else the human should know about it.
     pub facts: Vec<String>,
-    /// It holds data that cannot be got back.
+    /// It holds data that nothing makes anew.
     pub holds_data: bool,
+    /// `None` for a signal, which removes nothing.
+    pub recovery: Option<Recovery>,
     /// Containers of one wave go together, and after those of earlier waves.
     pub wave: usize,
 }
@@ -120,6 +123,7 @@ impl Loss {
             users: Vec::new(),
             facts: Vec::new(),
             holds_data: false,
+            recovery: None,
             wave: 0,
         }
     }
@@ -202,6 +206,10 @@ impl Loss {
         !self.holds_data || self.is_volume() && self.size == Some(0)
     }
 
+    pub fn is_kept(&self) -> bool {
+        self.recovery.as_ref().is_some_and(Recovery::is_kept)
+    }
+
     pub fn is_volume(&self) -> bool {
         self.kind == ObjectKind::Volume
     }
@@ -236,11 +244,12 @@ impl Loss {
     }
 
     /// The same test as text, for an approval that is given in another process. That may be long
-    /// after the preview, so an object that was shown as empty must still be.
+    /// after the preview, so an object that was shown as empty, or as one that can be kept, must still be.
     pub fn identity(&self) -> String {
         let age = self.holders.iter().min().unwrap_or(&self.created);
         let names = (self.kind == ObjectKind::Image).then_some((&self.name, self.names_in_all));
-        key(&(self.kind, &self.id, age, names, self.is_empty(), &self.act))
+        let worth = (self.is_empty(), self.is_kept());
+        key(&(self.kind, &self.id, age, names, worth, &self.act))
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a step would do, as types: its exact actions, each loss, and each reach out of the sandbox.
 
 mod action;
+mod keep;
 mod loss;
 mod object;
 mod plan;
@@ -8,4 +9,4 @@ mod program;
 mod reach;
 mod typed;
 
-pub use {action::*, loss::*, object::*, plan::*, program::*, reach::*, typed::*};
+pub use {action::*, keep::*, loss::*, object::*, plan::*, program::*, reach::*, typed::*};

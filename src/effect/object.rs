@@ -113,6 +113,11 @@ engine_json! {
         pub mounts: Vec<Mount>,
         pub size_rw: Option<i64>,
         pub network_settings: NetworkSettings,
+        pub host_config: Sharing,
+    }
+
+    pub struct Sharing {
+        pub network_mode: String,
     }
 
     pub struct Port {
@@ -283,13 +288,14 @@ engine_json! {
     pub struct Attachment {
         #[serde(rename = "IPAddress")]
         pub ip_address: String,
+        #[serde(rename = "NetworkID")]
+        pub network_id: String,
         pub aliases: Vec<String>,
     }
 
     /// A changed path in a container's writable layer.
     pub struct Change {
         pub path: String,
-        /// 0 modified, 1 added, 2 deleted
         pub kind: u8,
     }
 
@@ -396,6 +402,12 @@ fn volume_names(mounts: &[Mount]) -> impl Iterator<Item = &str> {
         .iter()
         .filter(|mount| mount.r#type == "volume")
         .map(|mount| mount.name.as_str())
+}
+
+impl Change {
+    /// Any other kind means modified.
+    pub const ADDED: u8 = 1;
+    pub const DELETED: u8 = 2;
 }
 
 impl Config {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Actions, Aim, Badge, Container, Loss, Reach};
+use super::{Actions, Aim, Badge, Container, Loss, ObjectKind, Reach, Recovery, Stake};
 use crate::base::{Error, Result, key};
 use crate::syntax::Invocation;
 
@@ -10,6 +10,8 @@ use crate::syntax::Invocation;
 pub struct Plan {
     pub effects: Vec<Effect>,
     pub losses: Vec<Loss>,
+    /// What it could harm besides.
+    pub stakes: Vec<Stake>,
     pub actions: Actions,
     /// The existing containers that it acts on.
     pub containers: Vec<Container>,
@@ -50,6 +52,10 @@ pub enum Effect {
         volume: Badge,
         writers: Vec<Badge>,
     },
+    /// Whether there is a way back for one of the plan's stakes.
+    Risks(Stake, Recovery),
+    /// An undo takes this out of its way. Holds the kind of object, if it is one, and the deed in words.
+    Supplants(Option<ObjectKind>, String),
     /// What dtool cannot tell the effect of. Holds the cause.
     Unknown(String),
     /// What no policy can allow. Holds the cause.
@@ -146,6 +152,14 @@ impl Plan {
         self.effects
             .iter()
             .any(|it| matches!(it, Effect::Unknown(_)))
+    }
+
+    /// The stakes that will be kept.
+    pub fn kept_stakes(&self) -> impl Iterator<Item = (&Stake, &Recovery)> {
+        self.effects.iter().filter_map(|effect| match effect {
+            Effect::Risks(stake, recovery) if recovery.is_kept() => Some((stake, recovery)),
+            _ => None,
+        })
     }
 
     pub fn lose(&mut self, loss: Loss) {

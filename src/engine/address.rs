@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::base::{Error, Json, Result, read_file, sha256};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Address {
     Socket(PathBuf),
     /// The arguments that name the machine to `ssh`, and the engine's socket there if it is not the default.
@@ -146,6 +146,12 @@ impl Address {
             Self::Socket(path) => Some(path),
             _ => None,
         }
+    }
+
+    /// The same for every path that leads to one socket.
+    pub fn identity(&self) -> String {
+        let socket = self.socket().and_then(crate::base::physical);
+        socket.map_or(self.to_string(), |it| Self::Socket(it).to_string())
     }
 
     pub fn is_on_this_machine(&self) -> bool {

@@ -4,14 +4,16 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures_util::TryStreamExt;
-use http_body_util::{BodyExt, StreamBody};
+use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::Method;
 use hyper::body::Frame;
 use serde_json::Value;
 use tokio::io::AsyncRead;
 use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
 
+use super::transport::Payload;
 use super::{ApiVersion, Engine, Query, segment};
 use crate::base::{Error, Result, aside};
 use crate::effect::ImageLoad;
@@ -19,6 +21,8 @@ use crate::gate::Cleared;
 
 const CHUNK_BYTES: usize = 256 << 10;
 const MAX_LINKS: usize = 8;
+/// Long enough for a large cache to save itself.
+const ORDER_DEADLINE: std::time::Duration = std::time::Duration::from_secs(120);
 
 impl Engine {
     /// A path in a container, as a tar.
@@ -80,18 +84,34 @@ impl Engine {
             .map_err(super::unreadable)
     }
 
-    async fn upload(
+    pub(super) async fn upload(
         &self,
         method: Method,
         path: &str,
         content: impl AsyncRead + Send + Sync + 'static,
-    ) -> Result<bytes::Bytes> {
-        let ApiVersion(major, minor) = self.api_version().await?;
+    ) -> Result<Bytes> {
         let frames = ReaderStream::with_capacity(content, CHUNK_BYTES).map_ok(Frame::data);
-        let (path, body) = (
-            format!("/v{major}.{minor}{path}"),
-            BodyExt::boxed(StreamBody::new(frames)),
-        );
+        self.exchange(method, path, BodyExt::boxed(StreamBody::new(frames)))
+            .await
+    }
+
+    /// A change that bollard's models would alter on its way, or that is part of keeping and restoring.
+    pub(super) async fn order(&self, method: Method, path: &str, body: &Value) -> Result<Bytes> {
+        let text = if body.is_null() {
+            String::new()
+        } else {
+            body.to_string()
+        };
+        let body = Full::new(Bytes::from(text))
+            .map_err(io::Error::other)
+            .boxed();
+        self.within(ORDER_DEADLINE, self.exchange(method, path, body))
+            .await
+    }
+
+    async fn exchange(&self, method: Method, path: &str, body: Payload) -> Result<Bytes> {
+        let ApiVersion(major, minor) = self.api_version().await?;
+        let path = format!("/v{major}.{minor}{path}");
         let response = self.transport.send_body(method, &path, body).await;
         let response = self
             .successful(response.map_err(Error::outcome_unknown)?)

@@ -72,6 +72,24 @@ impl Engine {
         })
     }
 
+    /// The first half of a removal that stops its container, after which the container's data is at rest.
+    pub async fn halt(&self, loss: &Cleared<Loss>) -> Result<()> {
+        let Act::StopAndRemove(stopping) = &loss.act else {
+            return Ok(());
+        };
+        let (signal, t) = (None, stopping.seconds);
+        let (docker, options) = (
+            self.bollard(stopping).await?,
+            StopContainerOptions { signal, t },
+        );
+        outcome(
+            docker
+                .stop_container(&loss.id, Some(options))
+                .await
+                .map(drop),
+        )
+    }
+
     /// By the object's full ID.
     pub async fn destroy(&self, loss: Cleared<Loss>) -> Result<()> {
         let id = loss.id.as_str();
@@ -95,9 +113,7 @@ impl Engine {
                 docker.kill_container(id, Some(options.build())).await
             }
             (Act::StopAndRemove(_), _) => {
-                let (signal, t) = (None, stopping.seconds);
-                let options = StopContainerOptions { signal, t };
-                outcome(docker.stop_container(id, Some(options)).await.map(drop))?;
+                self.halt(&loss).await?;
                 remove_container(true).await
             }
             (

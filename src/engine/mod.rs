@@ -2,7 +2,9 @@
 
 pub mod address;
 mod archive;
+mod blueprint;
 mod change;
+pub mod chores;
 mod cli;
 mod dial;
 mod draft;
@@ -18,7 +20,9 @@ pub mod project;
 mod query;
 mod read;
 mod relay;
+mod revive;
 mod running;
+mod salvage;
 mod states;
 mod transport;
 mod typed;
@@ -39,6 +43,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use address::Address;
+pub use blueprint::Blueprint;
 pub use cli::{Audience, Direct, printed};
 pub use draft::Unfinished;
 pub use lines::Stream;
@@ -47,6 +52,7 @@ pub use programs::{docker_path, is_dtool, real_docker};
 pub use project::Project;
 pub use query::{Query, filter_pairs, segment};
 pub use running::{Ended, Running};
+pub use salvage::Porter;
 pub use usage::Usage;
 pub use vault::Focus;
 

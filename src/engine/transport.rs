@@ -22,7 +22,7 @@ const MAX_IDLE: usize = 8;
 const MAX_LOGINS: usize = 4;
 const TURN_PATIENCE: Duration = Duration::from_millis(10);
 
-type Payload = BoxBody<Bytes, std::io::Error>;
+pub(super) type Payload = BoxBody<Bytes, std::io::Error>;
 
 pub struct Transport {
     pub address: Address,
@@ -181,6 +181,10 @@ impl Connection {
 
 fn request(method: Method, path: &str) -> Result<Request<Payload>> {
     let request = Request::builder().method(method).uri(path);
-    let request = request.header("Host", "docker").body(Payload::default());
+    // The engine asks for this type where it expects JSON, and ignores it elsewhere.
+    let request = request
+        .header("Host", "docker")
+        .header("Content-Type", "application/json");
+    let request = request.body(Payload::default());
     request.map_err(Error::failed)
 }

@@ -15,6 +15,7 @@ use crate::base::{Error, Result, one_line, prefix, when};
 use crate::gate::{APPROVAL_LIFE, Answer, Channel, Filed, Pending, Question, always_hint};
 use crate::session::Dtool;
 
+pub const AT_THE_TERMINAL: &str = "the user, at the terminal";
 /// A client may end a command that says nothing for minutes.
 const HEARTBEAT: Duration = Duration::from_secs(60);
 const WATCH_POLL: Duration = Duration::from_millis(100);
@@ -177,7 +178,7 @@ pub async fn attend(mut job: Job) -> Reply {
                 if let Ok(Some(text)) = typed {
                     asking.answer(Answer {
                         text: text.into(),
-                        via: "the user, at the terminal",
+                        via: AT_THE_TERMINAL,
                     });
                 }
             }
@@ -196,6 +197,17 @@ pub fn agrees(preview: &str) -> bool {
         true => prompt(preview, "Go ahead?", None) == Some("yes"),
         false => writeln!(std::io::stdout(), "{preview}").is_ok(),
     }
+}
+
+/// Succeeds only after a person's yes.
+pub fn insist(preview: &str) -> Result<()> {
+    let cause = match overseer() {
+        Some(client) => no_prompt_under(client),
+        None if !has_terminal() => "this needs a terminal, since only a human may approve".into(),
+        None if prompt(preview, "Go ahead?", None) == Some("yes") => return Ok(()),
+        None => "nothing was deleted".into(),
+    };
+    Err(Error::NotConfirmed(cause))
 }
 
 pub fn approve(dtool: &Dtool, stays: bool) -> Result<String> {

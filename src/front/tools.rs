@@ -23,7 +23,7 @@ pub fn tools() -> [Tool; 2] {
             name: "docker_bash",
             description: "Run docker or docker compose command lines. Answers are terse, logs digested, secrets masked; \
                 --format or a pipe (| cat) gives docker's own text. Supports && || ; cd sleep, < > << files, $(docker …), and pipes to head tail grep sort jq xargs. \
-                `docker why [NAME]` tells what is broken and why. Destructive commands ask the user.",
+                `docker why [NAME]` tells what is broken and why. Destructive commands ask the user; `docker undo` takes a loss back, `docker snapshot` keeps data first.",
             schema: json!({
                 "type": "object",
                 "properties": {"command": text, "host": described("SSH alias or context; * reads all"), "cwd": text},

@@ -42,6 +42,9 @@ pub struct AuditEntry {
     pub status: Option<i32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// The ID under which the trash holds what was lost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -127,6 +130,7 @@ impl std::fmt::Display for AuditEntry {
             self.by.as_ref().map(|by| format!("allowed by {by}")),
             self.status.map(|status| format!("exit {status}")),
             self.detail.clone(),
+            self.undo.map(|id| format!("dtool undo {id}")),
         ];
         for extra in extras.iter().flatten().chain(&self.targets) {
             line += &format!(" | {extra}");

@@ -9,8 +9,8 @@ use super::judge::{Recall, access_key};
 use super::{Gate, Judged, Needs, Setting, Subject, Verdict};
 use crate::base::{Error, Result};
 use crate::effect::{
-    ById, Cli, Container, Effect, FileWrite, ImageLoad, Loss, ObjectKind, Site, Span, Switch,
-    Typed, Want, stored_wants,
+    Asset, ById, Cli, Container, Effect, FileWrite, ImageLoad, Keeping, Loss, ObjectKind, Revival,
+    Site, Span, Switch, Typed, Want, stored_wants,
 };
 
 /// How many objects a refusal names.
@@ -39,6 +39,9 @@ pub struct Clearance {
     pub switches: Vec<Cleared<Switch>>,
     pub writes: Vec<Cleared<FileWrite>>,
     pub losses: Vec<Cleared<Loss>>,
+    /// What must be kept first, if anything.
+    pub keeping: Option<Cleared<Keeping>>,
+    pub revivals: Vec<Cleared<Revival>>,
     /// Objects that the command would take now, but that the human was not shown.
     pub spared: Vec<Loss>,
     pub containers: Vec<Container>,
@@ -110,6 +113,7 @@ impl Gate {
         let is_idle = actions.cli.is_none()
             && actions.load.is_none()
             && actions.switches.is_empty()
+            && actions.revivals.is_empty()
             && permitted.is_empty();
         // Each removal is a loss of its own, which is how it gets shown.
         let removes_unseen = actions.cli.iter().any(|it| it.command.route().is_removal());
@@ -121,6 +125,10 @@ impl Gate {
         if !is_read || !actions.writes.is_empty() {
             self.record_intent(subject, by, &permitted).await?;
         }
+        let going = permitted.iter().filter(|it| it.is_kept());
+        let going = going.filter_map(Asset::of).map(Asset::going);
+        let stakes = Vec::from_iter(going.chain(plan.kept_stakes().map(|(it, _)| it.clone())));
+        let keeping = (!stakes.is_empty()).then_some(Keeping { stakes });
         let granted = plan.effects.into_iter().filter_map(|effect| match effect {
             Effect::Reaches {
                 reach,
@@ -142,6 +150,8 @@ impl Gate {
             switches: cleared(plan.actions.switches),
             writes: cleared(plan.actions.writes),
             losses: cleared(permitted),
+            keeping: keeping.map(|action| Cleared { action }),
+            revivals: cleared(plan.actions.revivals),
             spared,
             containers: plan.containers,
             remarks: plan.remarks,
@@ -211,6 +221,15 @@ impl Approved {
         let takes_line_made = concerns.iter().any(|it| it.recall == Recall::LineMade);
         let (mut permitted, mut spared) = (Vec::new(), Vec::new());
         let seen = ById::new(&self.shown.losses);
+        let was_promised = |loss: &&Loss| seen.sharing_id(loss).any(Loss::is_kept);
+        if let Some(loss) = plan
+            .losses
+            .iter()
+            .filter(|it| !it.is_kept())
+            .find(was_promised)
+        {
+            return Err(unseen(&format!("that the {} cannot be kept", loss.title())));
+        }
         for loss in &plan.losses {
             let shown = self.as_shown(loss, &seen, &plan.losses);
             if *on_losses == Verdict::Allow

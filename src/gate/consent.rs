@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::audit::{AuditEntry, Occasion};
 use super::judge::{Concern, Recall};
-use super::preview::preview;
+use super::preview::{outlook, preview};
 use super::question::Texts;
 use super::standing::{Standing, always_hint};
 use super::waiting::Petition;
@@ -92,6 +92,7 @@ pub struct Needs {
 impl Needs {
     pub fn add(&mut self, judged: &Judged) {
         self.concerns.extend_from_slice(&judged.concerns);
+        self.remarks.extend(outlook(&judged.plan));
         self.remarks.extend_from_slice(&judged.plan.remarks);
         let known = ById::new(&self.losses);
         // An object goes only once, but each signal is an act of its own.

@@ -4,7 +4,7 @@ use super::rulings::{Ground, visit};
 use super::standing::{Cover, Standing};
 use super::{Gate, Setting, Verdict};
 use crate::base::{Error, Result, key};
-use crate::effect::{Act, Aim, Loss, ObjectKind, Plan, Span, Visit};
+use crate::effect::{Act, Aim, Loss, ObjectKind, Plan, Recovery, Span, Visit};
 use crate::syntax::{Invocation, Nature, RemoveVerb};
 
 /// A plan that the policy does not deny. Nothing can be added to it.
@@ -79,7 +79,7 @@ impl Gate {
                 Ground::Verb => removes,
                 Ground::Inside | Ground::Looking => is_own,
                 Ground::Reach(span, _) => **span == Span::Own,
-                Ground::Step | Ground::LineMade => false,
+                Ground::Step | Ground::LineMade | Ground::Unkept(_) => false,
             };
             *verdict == Verdict::Deny || *verdict == Verdict::Confirm && !is_excused && !is_idle
         });
@@ -95,6 +95,11 @@ impl Gate {
             };
             let reason = format!("it {deed} on the remote host {}", setting.host);
             rulings.push((Verdict::Confirm, reason, ground));
+        }
+        let is_unkeepable = |it: &Loss| matches!(it.recovery, Some(Recovery::Unkeepable(_)));
+        if on_losses == Verdict::Allow && plan.losses.iter().any(is_unkeepable) {
+            let reason = "not all that it removes can be kept".into();
+            rulings.push((Verdict::Confirm, reason, Ground::Step));
         }
         let denied = rulings
             .iter()
@@ -183,6 +188,7 @@ fn concern(text: String, ground: Ground<'_>, plan: &Plan, setting: &Setting<'_>)
         (Ground::Reach(Span::Container(id), what), _) => {
             (access_key(engine, id, what), Recall::Kept)
         }
+        (Ground::Unkept(folder), _) => (key(&("unkept", folder)), Recall::Kept),
         (Ground::LineMade, _) => (of_step(), Recall::LineMade),
         _ => (of_step(), Recall::Once),
     };

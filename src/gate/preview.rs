@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::base::units::size;
 use crate::base::{cut, labelled, plural, when};
-use crate::effect::{Act, Home, Loss, ObjectKind};
+use crate::effect::{Act, Effect, Home, Loss, ObjectKind, Plan, Recovery};
 use crate::text::sheet::{Group, ROWS, Section};
 
-/// Objects of one kind and one owner.
+/// Objects of one kind and one owner, with the same way back.
 struct Alike<'a> {
     kind: ObjectKind,
     owner: Owner,
+    recovery: String,
     members: Vec<&'a Loss>,
 }
 
@@ -38,12 +39,19 @@ pub fn preview(
             _ => others.push(loss),
         }
     }
-    lost.sort_by_key(|loss| (!loss.is_volume(), Reverse(loss.size)));
+    lost.sort_by_key(|loss| (loss.is_kept(), !loss.is_volume(), Reverse(loss.size)));
     let mut lost_alike = alike(&lost, own);
-    lost_alike.sort_by_key(|it| (it.kind != ObjectKind::Volume, Reverse(bytes(&it.members))));
-    let detailed = |loss: &Loss| described(loss, &owner(loss, own).text);
+    lost_alike.sort_by_key(|it| {
+        let is_kept = it.members.iter().all(|it| it.is_kept());
+        (
+            is_kept,
+            it.kind != ObjectKind::Volume,
+            Reverse(bytes(&it.members)),
+        )
+    });
+    let detailed = |loss: &Loss| described(loss, &[&recovery(loss), &owner(loss, own).text]);
     let data = Section {
-        heading: "Deletes data that cannot be got back",
+        heading: "Deletes data",
         is_vital: true,
         lines: Vec::from_iter(
             (lost.iter()).map(|loss| format!("{} {}", loss.kind, detailed(loss))),
@@ -76,19 +84,45 @@ pub fn tally(losses: &[Loss]) -> String {
     )
 }
 
+/// What a step could harm besides its losses, and whether there is a way back.
+pub fn outlook(plan: &Plan) -> Vec<String> {
+    let mut by_recovery = BTreeMap::<&Recovery, Vec<String>>::new();
+    for effect in &plan.effects {
+        // What ought to be kept and cannot is a reason to ask.
+        if let Effect::Risks(stake, recovery @ (Recovery::Days(_) | Recovery::Final(_))) = effect
+            && stake.stays
+        {
+            by_recovery
+                .entry(recovery)
+                .or_default()
+                .push(stake.asset.title());
+        }
+    }
+    let line = |(recovery, titles): (_, Vec<String>)| format!("{} ({recovery})", titles.join(", "));
+    by_recovery
+        .into_iter()
+        .map(|it| format!("at stake: {}", line(it)))
+        .collect()
+}
+
+fn recovery(loss: &Loss) -> String {
+    loss.recovery
+        .as_ref()
+        .map(Recovery::to_string)
+        .unwrap_or_default()
+}
+
 fn removals(alike: &[Alike<'_>], untagged: Vec<String>) -> Section {
     let line = |alike: &Alike<'_>| {
-        let (kind, owner, members) = (&alike.kind, &alike.owner.text, &alike.members);
+        let (kind, members) = (&alike.kind, &alike.members);
+        let aside = listed([&alike.recovery, &alike.owner.text]);
         if *kind == ObjectKind::BuildCache {
-            return format!(
-                "{} build cache record(s), {}",
-                members.len(),
-                size(bytes(members))
-            );
+            let (count, size) = (members.len(), size(bytes(members)));
+            return bracketed(format!("{count} build cache record(s), {size}"), &aside);
         }
-        let names: Vec<_> = members.iter().map(|it| described(it, "")).collect();
+        let names: Vec<_> = members.iter().map(|it| described(it, &[])).collect();
         let noun = format!("{}{}", kind, when(members.len() > 1, "s"));
-        format!("{}: {}", bracketed(noun, owner), names.join(", "))
+        format!("{}: {}", bracketed(noun, &aside), names.join(", "))
     };
     let mut section = Section {
         heading: "Removes",
@@ -217,12 +251,13 @@ fn owner(loss: &Loss, own: &[Home]) -> Owner {
 fn alike<'a>(losses: &[&'a Loss], own: &[Home]) -> Vec<Alike<'a>> {
     let mut groups = BTreeMap::<_, Vec<&Loss>>::new();
     for loss in losses {
-        let key = (loss.kind, owner(loss, own));
+        let key = (loss.kind, owner(loss, own), recovery(loss));
         groups.entry(key).or_default().push(loss);
     }
-    let group = |((kind, owner), members)| Alike {
+    let group = |((kind, owner, recovery), members)| Alike {
         kind,
         owner,
+        recovery,
         members,
     };
     groups.into_iter().map(group).collect()
@@ -233,20 +268,18 @@ fn groups(all: &[Alike<'_>]) -> Vec<Group> {
         let rest = all.iter().skip(index);
         let foreign = rest.clone().filter(|it| it.owner.is_foreign);
         let members = Vec::from_iter(rest.flat_map(|it| it.members.iter().copied()));
-        match foreign.map(|it| it.members.len()).sum::<usize>() {
-            0 => counted(&members),
-            count => format!("{}; {count} of other projects", counted(&members)),
-        }
+        let foreign: usize = foreign.map(|it| it.members.len()).sum();
+        let foreign = when(foreign > 0, format!("{foreign} of other projects"));
+        listed([counted(&members), finality(&members), foreign])
     };
     let group = |(index, alike): (usize, &Alike<'_>)| {
         let (kind, owner, members) = (&alike.kind, &alike.owner.text, &alike.members);
-        let details = data(members).into_iter().chain([owner.clone()]);
-        let details: Vec<String> = details.filter(|it| !it.is_empty()).collect();
+        let details = listed([&data(members).unwrap_or_default(), &alike.recovery, owner]);
         let named = members.iter().filter(|_| *kind != ObjectKind::BuildCache);
         let brief = |it: &&Loss| bracketed(it.name.clone(), &data(&[it]).unwrap_or_default());
         Group {
-            head: bracketed(plural(members.len(), kind), &details.join("; ")),
-            described: named.clone().map(|it| described(it, "")).collect(),
+            head: bracketed(plural(members.len(), kind), &details),
+            described: named.clone().map(|it| described(it, &[])).collect(),
             names: named.map(brief).collect(),
             // No screen has a row for a later one.
             from_here: match index {
@@ -258,23 +291,29 @@ fn groups(all: &[Alike<'_>]) -> Vec<Group> {
     all.iter().enumerate().map(group).collect()
 }
 
-fn described(loss: &Loss, owner: &str) -> String {
+/// How many of them cannot be taken back, for a line that only counts them.
+fn finality(losses: &[&Loss]) -> String {
+    let kept = losses.iter().filter(|it| it.is_kept()).count();
+    match losses.iter().filter(|it| it.recovery.is_some()).count() - kept {
+        0 => when(kept > 0, "can be undone"),
+        count => format!("{count} final"),
+    }
+}
+
+fn listed(parts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let parts = parts.into_iter().map(|it| it.as_ref().to_owned());
+    Vec::from_iter(parts.filter(|it| !it.is_empty())).join("; ")
+}
+
+fn described(loss: &Loss, asides: &[&str]) -> String {
     let users = labelled("in use by", &loss.users);
-    let facts = [&users]
-        .into_iter()
-        .chain(&loss.facts)
-        .map(|fact| cut(fact, 300));
-    let details: Vec<String> = loss
-        .size
-        .map(size)
-        .into_iter()
-        .chain([owner.to_owned()])
-        .chain(facts)
-        .filter(|detail| !detail.is_empty())
-        .collect();
+    let facts = [&users].into_iter().chain(&loss.facts);
+    let size = loss.size.map(size).into_iter();
+    let asides = size.chain(asides.iter().map(|it| it.to_string()));
+    let details = listed(asides.chain(facts.map(|fact| cut(fact, 300))));
     // An image may have many names, and each one goes.
     let names: Vec<String> = loss.name.split(' ').map(|it| cut(it, 400)).collect();
-    bracketed(names.join(" "), &details.join("; "))
+    bracketed(names.join(" "), &details)
 }
 
 fn bracketed(text: String, aside: &str) -> String {
@@ -303,7 +342,7 @@ mod tests {
         let sections = preview(&[network, volume], &[], &[], &[]);
         assert_eq!(
             String::from_iter(sections.iter().map(Section::whole)),
-            "Deletes data that cannot be got back:\n- volume v (2MB; another project: b\\nNote:\\u{1b}[2A)\nRemoves:\n- network: net\n"
+            "Deletes data:\n- volume v (2MB; another project: b\\nNote:\\u{1b}[2A)\nRemoves:\n- network: net\n"
         );
     }
 

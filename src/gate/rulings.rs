@@ -2,7 +2,10 @@
 
 use super::policy::Rule;
 use super::{Policy, Verdict};
-use crate::effect::{Act, Aim, Badge, Effect, Labels, ObjectKind, Plan, Span, Visit, short_name};
+use crate::effect::{
+    Act, Aim, AssetKind, Badge, Effect, Labels, ObjectKind, Plan, Recovery, Span, Stake, Visit,
+    short_name,
+};
 use crate::syntax::{AboutVerb, AdjustVerb, ForeignVerb, Invocation, RemoveVerb, Route, RunVerb};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +25,8 @@ pub enum Ground<'a> {
     Inside,
     Reach(&'a Span, &'a str),
     LineMade,
+    /// A folder of which not all can be kept.
+    Unkept(&'a str),
 }
 
 pub type Ruling<'a> = (Verdict, String, Ground<'a>);
@@ -69,8 +74,31 @@ impl Policy {
                 let verdict = self.on(ForeignVerb::Unknown).max(Verdict::Confirm);
                 vec![(verdict, cause.clone(), Ground::Step)]
             }
+            Effect::Risks(Stake { asset, .. }, recovery @ Recovery::Unkeepable(_)) => {
+                let ground = match asset.kind {
+                    AssetKind::Folder => Ground::Unkept(&asset.id),
+                    _ => Ground::Step,
+                };
+                let reason = format!("what it does to the {} is {recovery}", asset.title());
+                vec![(Verdict::Confirm, reason, ground)]
+            }
+            Effect::Supplants(kind, deed) => {
+                let verdict = match kind {
+                    Some(ObjectKind::Volume) => self.on(RemoveVerb::Volumes),
+                    Some(_) => self.on(RemoveVerb::Containers),
+                    None => Verdict::Confirm,
+                };
+                vec![(
+                    verdict.max(Verdict::Confirm),
+                    format!("it {deed}"),
+                    Ground::Step,
+                )]
+            }
             Effect::Forbidden(cause) => vec![(Verdict::Deny, cause.clone(), Ground::Step)],
-            Effect::Renames(_) | Effect::Recreates(_) | Effect::Joins { .. } => Vec::new(),
+            Effect::Renames(_)
+            | Effect::Recreates(_)
+            | Effect::Joins { .. }
+            | Effect::Risks(..) => Vec::new(),
         };
         plan.effects.iter().flat_map(rule).collect()
     }

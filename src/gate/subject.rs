@@ -85,20 +85,21 @@ impl Gate {
         })
     }
 
-    pub(super) async fn record_intent(
-        &self,
-        subject: &Subject,
-        by: &str,
-        losses: &[Loss],
-    ) -> Result<()> {
+    pub async fn record_intent(&self, subject: &Subject, by: &str, losses: &[Loss]) -> Result<()> {
         let mut entry = subject.entry(Occasion::Intent, losses);
         entry.by = Some(by.into());
         self.record(entry).await
     }
 
-    pub fn record_result(&self, subject: &Subject, status: i32, detail: Option<String>) {
+    pub fn record_result(
+        &self,
+        subject: &Subject,
+        status: i32,
+        detail: Option<String>,
+        undo: Option<u64>,
+    ) {
         let mut entry = subject.entry(Occasion::Result, &[]);
-        (entry.status, entry.detail) = (Some(status), detail);
+        (entry.status, entry.detail, entry.undo) = (Some(status), detail, undo);
         if let Err(error) = self.audit.append(entry) {
             tracing::error!("the result is missing from the audit log: {error}");
         }

@@ -41,6 +41,14 @@ impl Client {
         }
     }
 
+    /// What its user types to reach dtool. For a person at a terminal, `docker` is the real one.
+    pub fn program(&self) -> &'static str {
+        match self {
+            Self::Shell if std::io::IsTerminal::is_terminal(&std::io::stderr()) => "dtool",
+            _ => "docker",
+        }
+    }
+
     pub fn is_told_status(&self) -> bool {
         !matches!(self, Self::Shell | Self::Shim { .. })
     }

@@ -13,6 +13,7 @@ use crate::engine::Project;
 use crate::gate::{Approved, Judged, Needs, Setting};
 use crate::syntax::{Invocation, LifecycleVerb, Pipeline, RemoveVerb, Route};
 use crate::verbs;
+use crate::verbs::shared::keep::Safekeeping;
 use crate::verbs::shared::native::Voice;
 use crate::verbs::shared::weigh::{filled, weigh};
 use crate::verbs::shared::{Call, Work, census};
@@ -40,11 +41,10 @@ struct Prepared {
 impl Round<'_> {
     /// Returns how many of the steps it has taken.
     pub async fn run(&self, steps: &[Pipeline], course: &mut Course) -> ControlFlow<(), usize> {
-        let (turn, projects) = (
-            self.turn,
-            Vec::from_iter(steps.iter().map(|_| OnceCell::new())),
-        );
-        let calls = self.calls(steps, &projects);
+        let (turn, state) = (self.turn, &self.turn.session.dtool.folders.state);
+        let blank = |_| (OnceCell::new(), Safekeeping::in_folder(state));
+        let belongings = Vec::from_iter(steps.iter().map(blank));
+        let calls = self.calls(steps, &belongings);
         let Prepared {
             count,
             approved,
@@ -77,7 +77,7 @@ impl Round<'_> {
     fn calls<'a>(
         &'a self,
         steps: &'a [Pipeline],
-        projects: &'a [OnceCell<Project>],
+        belongings: &'a [(OnceCell<Project>, Safekeeping)],
     ) -> Vec<Option<Call<'a>>> {
         let (dtool, script) = (&self.turn.session.dtool, self.turn.task.script);
         let routes = script.invocations().map(Invocation::route);
@@ -85,7 +85,7 @@ impl Round<'_> {
         let budget = self.turn.budget.share(logs.count());
         let shim = self.turn.task.shim;
         let (mut follows_creation, mut follows_stop) = (false, false);
-        let call = |(step, project): (&'a Pipeline, &'a OnceCell<Project>)| {
+        let call = |(step, (project, safe)): (&'a Pipeline, &'a (_, _))| {
             let command = step.invocation()?;
             let call = Call {
                 command,
@@ -114,6 +114,7 @@ impl Round<'_> {
                 shim,
                 follows_stop,
                 line_made: &self.turn.line_made,
+                safe,
                 project,
             };
             follows_creation |= command.route().creates();
@@ -124,7 +125,7 @@ impl Round<'_> {
             );
             Some(call)
         };
-        steps.iter().zip(projects).map(call).collect()
+        steps.iter().zip(belongings).map(call).collect()
     }
 
     /// Gathers all that the steps need a human for into one question, before any of them runs.

@@ -15,6 +15,7 @@ use crate::engine::Address;
 use crate::engine::hosts::Hosts;
 use crate::gate::{Authority, Decision, Gate, Policy, READ_ONLY, Verdict};
 use crate::syntax::{Builtin, Pipeline, Program, Script};
+use crate::trash::Trash;
 use crate::verbs;
 
 const PROJECT_POLICY: &str = ".dtool.toml";
@@ -109,7 +110,8 @@ impl Dtool {
                 .filter(|_| !is_inside && !is_in_shell)
                 .unwrap_or(&start)
                 .clone(),
-            roots: Roots::new(&roots, &[folders.state.clone(), folders.config.clone()]),
+            roots: Roots::new(&roots, &[folders.state.clone(), folders.config.clone()])
+                .with_trash(&Trash::in_folder(&folders.state).folder),
             hosts: Hosts::new(ssh_config, settings.binary()),
             outputs: Store::in_folder(&folders.state),
             folders,
@@ -151,6 +153,10 @@ impl Dtool {
     /// The engine of a host that the policy allows.
     pub(crate) fn engine(&self, host: &str) -> Result<Arc<Engine>> {
         self.hosts.engine(host, &self.gate.policy)
+    }
+
+    pub(crate) fn trash(&self) -> Trash {
+        Trash::in_folder(&self.folders.state)
     }
 
     pub(crate) fn host_names(&self) -> Vec<String> {

@@ -81,7 +81,12 @@ impl Errand {
 }
 
 fn voice(command: &Invocation, ears: Ears, is_in_script: bool) -> Voice {
-    let is_own = |route| matches!(route, Route::Why(_) | Route::About(AboutVerb::Output));
+    let is_own = |route| {
+        matches!(
+            route,
+            Route::Why(_) | Route::Trash(_) | Route::About(AboutVerb::Output)
+        )
+    };
     let is_heard_alone =
         ears.out == Ear::Reader && (ears.err == Ear::Reader || ears.is_err_dropped);
     let named = crate::syntax::Verb::named(&command.operands.join(" "))

@@ -5,11 +5,12 @@ use super::round::{Planned, Round};
 use super::turn::Course;
 use crate::answer::{Diversion, Output, StepEnd, bound};
 use crate::base::{Result, Size};
+use crate::effect::Ear;
 use crate::engine::{Stream, Unfinished};
 use crate::gate::Approved;
 use crate::syntax::{Builtin, Pipeline, Program};
 use crate::verbs::shared::native::Voice;
-use crate::verbs::shared::{Call, learn};
+use crate::verbs::shared::{Call, keep, learn};
 
 /// The room for a removal's report in the audit log.
 const AUDIT_DETAIL: Size = Size {
@@ -99,7 +100,9 @@ impl Round<'_> {
             }
             work.carry_out(call, clearance, &mut out).await
         };
-        let status = match result.await {
+        let result = result.await;
+        let toll = Box::pin(keep::after(call, result.as_ref().ok().copied())).await;
+        let status = match result {
             Ok(status) => status,
             Err(refusal) if refusal.is_refusal() && recorded.is_none() => return Err(refusal),
             Err(error) => {
@@ -108,12 +111,27 @@ impl Round<'_> {
                 error.status()
             }
         };
+        // A script must get no text but docker's.
+        let is_heard = call
+            .shim
+            .is_none_or(|it| it.ears.out == Ear::Reader || it.ears.err == Ear::Reader);
+        if let Some(toll) = toll.as_ref().filter(|_| is_heard) {
+            let undo = format!(
+                "undo: {} undo {}",
+                self.turn.session.client.program(),
+                toll.id
+            );
+            out.note(format!(
+                "[{}]",
+                [toll.harm.as_slice(), &[undo]].concat().join("; ")
+            ));
+        }
         let finished = out.finish(status).await;
         if let Some(subject) = recorded {
             // Other verbs may print a container's data, which does not belong in the log.
             let is_removal = call.command.route().is_removal() && !call.is_native();
             let detail = is_removal.then(|| bound(&finished.parts, AUDIT_DETAIL));
-            gate.record_result(&subject, status, detail);
+            gate.record_result(&subject, status, detail, toll.map(|it| it.id));
         }
         Ok(finished)
     }

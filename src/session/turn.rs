@@ -66,6 +66,9 @@ impl Turn<'_> {
         if let Recourse::Keep(store) = self.recourse() {
             store.sweep();
         }
+        if !script.is_read() {
+            session.dtool.trash().sweep_now_and_then();
+        }
         let mut course = Course {
             outcome: Outcome::default(),
             cwd: cwd.into(),

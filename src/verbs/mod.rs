@@ -13,6 +13,7 @@ mod remove;
 mod run;
 pub mod shared;
 mod swarm;
+mod trash;
 mod why;
 
 use std::path::PathBuf;
@@ -21,13 +22,14 @@ use futures_util::FutureExt;
 
 pub use run::glimpse;
 use shared::native::{self, Voice};
-use shared::{Call, Work, harm, project};
+use shared::{Call, Work, harm, keep, project};
+pub use trash::bundle_named;
 
 use crate::base::{Error, Result, key, physical};
 use crate::effect::{Aim, Effect, FileWrite, Plan, Site, Want};
 use crate::syntax::{
     AboutVerb, AdjustVerb, Flag, Flags, ForeignVerb, Input, Invocation, Pipeline, Redirection,
-    Route, WhyVerb,
+    Route, TrashVerb, WhyVerb,
 };
 
 /// What a command would do, as far as its text tells.
@@ -96,6 +98,7 @@ fn evident(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Vec<Effect>
         Route::Compose(verb) => site.effects(compose::wants(verb, command)),
         // These take nothing from the host.
         Route::Look(_) | Route::Logs(_) | Route::Why(_) | Route::About(_) => Vec::new(),
+        Route::Trash(_) => Vec::new(),
         Route::Lifecycle(_) | Route::Remove(_) | Route::Swarm(_) | Route::Foreign(_) => Vec::new(),
     });
     effects
@@ -127,7 +130,8 @@ pub fn must_wait(step: &Pipeline, earlier: &[Pipeline], is_absent: bool) -> bool
             || !it.wanted.is_empty()
                 && (copies || writes || commands().any(|it| it.route().creates()))
     });
-    is_open || reads_files && (copies || writes)
+    let undoes = step.invocation().is_some_and(|it| it.is(TrashVerb::Undo));
+    is_open || reads_files && (copies || writes) || undoes && earlier.iter().any(|it| !it.is_read())
 }
 
 /// A yes is void once the project's configuration or the step's input has changed.
@@ -220,10 +224,12 @@ async fn examine(call: &Call<'_>) -> Result<(Plan, Work)> {
         Route::Image(verb) => image::plan(verb, call, plan).await?,
         Route::Compose(verb) => compose::plan(verb, call, plan).await?,
         Route::Remove(verb) => remove::plan(verb, call, plan).await?,
+        Route::Trash(verb) => Box::pin(trash::plan(verb, call, plan)).await?,
         Route::Swarm(verb) => swarm::plan(verb, call, plan).await?,
         Route::Foreign(verb) => Work::read(move |call, out| foreign::read(verb, call, out).boxed()),
     };
     project::namesakes(call, plan).await?;
+    Box::pin(keep::promise(call, plan)).await?;
     plan.effects.extend(evident(call.step, command, call.site));
     plan.basis = basis(call);
     plan.is_lossless =

@@ -8,12 +8,13 @@ use std::process::Command;
 use regex::Regex;
 
 /// Each imports only from those before it.
-const LAYERS: [&str; 11] = [
+const LAYERS: [&str; 12] = [
     "base",
     "text",
     "syntax",
     "effect",
     "gate",
+    "trash",
     "engine",
     "answer",
     "verbs",

@@ -7,3 +7,4 @@ pub mod limits;
 pub mod objects;
 pub mod swarm;
 pub mod system;
+pub mod trash;

@@ -88,6 +88,8 @@ pub struct Examined {
     /// The words, changed so that the database itself holds the call to reading.
     pub held: Option<Vec<String>>,
     pub calls_database: bool,
+    /// The hosts that it names, other than the container itself.
+    pub dialed: Vec<String>,
     /// Scripts in the container that would settle more.
     pub wanted: Vec<String>,
     /// A shell or a database client takes its orders from an input that is not known.
@@ -109,6 +111,7 @@ struct Examiner<'a> {
     statements: Vec<String>,
     more_statements: usize,
     calls_database: bool,
+    dialed: Vec<String>,
     wanted: Vec<String>,
     lacks_feed: bool,
     commands: usize,
@@ -127,6 +130,7 @@ pub fn examine(argv: &[String], interior: &Interior) -> Examined {
         statements: Vec::new(),
         more_statements: 0,
         calls_database: false,
+        dialed: Vec::new(),
         wanted: Vec::new(),
         lacks_feed: false,
         commands: 0,
@@ -159,6 +163,7 @@ pub fn examine(argv: &[String], interior: &Interior) -> Examined {
         aim: it.aim,
         held: is_held.then(|| words.concat()),
         calls_database: it.calls_database || database_change(argv).is_some(),
+        dialed: it.dialed,
         wanted: it.wanted,
         lacks_feed: it.lacks_feed,
     }

@@ -116,6 +116,7 @@ impl Examiner<'_> {
             true => (self.interior.peers.iter()).any(|it| it.eq_ignore_ascii_case(&host)),
             false => !host.contains(['.', ':']) && host.contains(char::is_alphabetic),
         };
+        self.dialed.extend((!is_own).then(|| host.clone()));
         if !is_own && !is_peer {
             self.raise(Aim::Dials(host));
         }

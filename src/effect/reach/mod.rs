@@ -12,8 +12,9 @@ use serde::Deserialize;
 
 use super::Effect;
 use crate::base::{lexical, physical};
+use roots::Overlap;
 
-pub use {compose::*, roots::Roots, settings::HOST_SETTINGS, stored::stored_wants};
+pub use {compose::*, roots::Roots, settings::*, stored::stored_wants};
 
 /// Every container has these unless it drops them.
 const DEFAULT_CAPABILITIES: &str = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD \
@@ -33,6 +34,9 @@ pub enum Access {
     Environment,
     Overwrite,
     Push,
+    /// No policy has a verdict on it, so it is always denied.
+    #[serde(skip)]
+    Trash,
 }
 
 /// A way out of the sandbox.
@@ -200,6 +204,16 @@ impl Site<'_> {
         }
     }
 
+    /// The trash holds secrets, and the only copies of data.
+    fn judge_trash(&self, path: &Path, verb: &str) -> Option<Reach> {
+        let (access, relation) = match self.roots.meets_trash(&self.cwd.join(path))? {
+            Overlap::Inside => (Access::Trash, "is in"),
+            Overlap::Around => (Access::HostPaths, "holds"),
+        };
+        let path = self.shown(path);
+        Some(access.reach(format!("{verb} {path}, which {relation} dtool's trash")))
+    }
+
     fn outside(&self, path: &Path, verb: &str) -> Option<Reach> {
         (!self.roots.holds(&self.cwd.join(path))).then(|| {
             Access::HostPaths.reach(format!("{verb} {}, outside the roots", self.shown(path)))
@@ -209,7 +223,16 @@ impl Site<'_> {
     /// For a file that the CLI itself reads or writes. A container's mount gets no such leave.
     fn out_of_hand(&self, path: &Path, verb: &str) -> Option<Reach> {
         let is_scratch = self.is_in_shell && self.roots.is_scratch(&self.cwd.join(path));
-        self.outside(path, verb).filter(|_| !is_scratch)
+        let outside = self.outside(path, verb).filter(|_| !is_scratch);
+        self.beside_trash(path, verb, outside)
+    }
+
+    /// The `other` finding on a path, unless the trash makes a graver one.
+    fn beside_trash(&self, path: &Path, verb: &str, other: Option<Reach>) -> Option<Reach> {
+        match self.judge_trash(path, verb) {
+            Some(inside) if inside.access == Access::Trash => Some(inside),
+            around => other.or(around),
+        }
     }
 
     fn judge_private(&self, path: &Path, verb: &str) -> Option<Reach> {
@@ -250,9 +273,10 @@ impl Site<'_> {
             "mounts read-only"
         };
         match self.is_this_machine {
-            true => self
-                .outside(source, verb)
-                .or_else(|| self.judge_private(source, verb).filter(|_| writable)),
+            true => {
+                let private = || self.judge_private(source, verb).filter(|_| writable);
+                self.beside_trash(source, verb, self.outside(source, verb).or_else(private))
+            }
             false => Some(
                 Access::HostPaths.reach(format!("{verb} {} of the remote host", source.display())),
             ),

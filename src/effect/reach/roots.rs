@@ -9,6 +9,14 @@ pub struct Roots {
     folders: Vec<PathBuf>,
     /// dtool's own policy and approvals, which no command may write unasked.
     private: Vec<PathBuf>,
+    trash: Option<PathBuf>,
+}
+
+/// Where a path lies with regard to a folder.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Overlap {
+    Around,
+    Inside,
 }
 
 impl Roots {
@@ -17,7 +25,36 @@ impl Roots {
         Self {
             folders: resolved(folders),
             private: resolved(private),
+            trash: None,
         }
+    }
+
+    pub fn with_trash(self, folder: &Path) -> Self {
+        let trash = physical(folder);
+        Self { trash, ..self }
+    }
+
+    pub(super) fn meets_trash(&self, path: &Path) -> Option<Overlap> {
+        let trash = self.trash.as_ref()?;
+        let overlap = |path: PathBuf| match path.starts_with(trash) {
+            true => Some(Overlap::Inside),
+            false => trash.starts_with(path).then_some(Overlap::Around),
+        };
+        readings(path).flatten().filter_map(overlap).max()
+    }
+
+    /// The parts of the roots that a mount of an absolute path lays open.
+    pub fn opened_by(&self, path: &Path) -> Vec<PathBuf> {
+        let opened = |path: PathBuf| match self.root_of(&path) {
+            Some(_) => vec![path],
+            None => Vec::from_iter(
+                self.folders
+                    .iter()
+                    .filter(|it| it.starts_with(&path))
+                    .cloned(),
+            ),
+        };
+        readings(path).flatten().flat_map(opened).collect()
     }
 
     pub fn folders(&self) -> &[PathBuf] {

@@ -18,6 +18,7 @@ const EXAMPLES: &str = "Examples:
   dtool bash \"docker why\"                 what is broken, and the evidence
   dtool bash \"docker logs web\" --host nas the digest of a log on an SSH host
   dtool check \"docker compose down -v\"    allow, confirm or deny, without running it
+  dtool undo                              take back the latest loss
   dtool dockerize ./myapp                 from a folder to a container that answers
   dtool mcp                               serve an MCP client";
 
@@ -110,6 +111,22 @@ pub enum Command {
         /// End them all, or those for these services or containers
         #[arg(long, value_name = "NAME", num_args = 0..)]
         revoke: Option<Vec<String>>,
+    },
+    /// Take back the latest loss, or the one with this ID
+    Undo {
+        /// From the answer that lost it, or from `dtool trash`
+        id: Option<String>,
+        /// Take back only these volumes, containers or paths
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// List what is kept for undo
+    Trash {
+        /// Show this one in detail
+        id: Option<String>,
+        /// Drop it all for good, or only that one. Needs a terminal
+        #[arg(long)]
+        empty: bool,
     },
     /// List what was changed or refused, and who allowed it
     Audit {

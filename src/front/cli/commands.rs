@@ -8,8 +8,9 @@ use std::time::Duration;
 use clap::CommandFactory;
 
 use super::args::{Arguments, AskArguments, Command, DockerizeArguments};
-use super::{doctor, standing};
+use super::{doctor, standing, trash};
 use crate::answer::Reply;
+use crate::answer::render::trash::overview;
 use crate::base::{Error, Folders, Result, lines, one_line, plain, when, words};
 use crate::dockerize::Dockerize;
 use crate::front::ask::{Agent, Endpoint, Step};
@@ -18,6 +19,7 @@ use crate::front::terminal::{self, until_interrupted};
 use crate::front::{clients, worker};
 use crate::gate::Audit;
 use crate::session::{Dtool, Request, Settings, existing_folder};
+use crate::syntax::quote;
 
 fn done(text: String) -> Reply {
     Reply { text, status: 0 }
@@ -54,11 +56,29 @@ async fn serve(command: Command, settings: Settings) -> Result<Reply> {
         } => done(clients::setup::run(client, remove, dry_run, &settings)?),
         Command::Bash { line, .. } if worker::is_needed(&line) => worker::delegate().await?,
         Command::Bash { line, host, cwd } => {
-            let (dtool, command, cwd) = (open()?, line, cwd.map(absolute).transpose()?);
-            let job = (dtool.session().for_a_shell()).bash(Request { command, host, cwd });
-            let reply =
-                until_interrupted(&dtool, async { Ok(terminal::attend(job).await) }).await?;
-            worker::deliver(&dtool, reply).await
+            let cwd = cwd.map(absolute).transpose()?;
+            bash(
+                &open()?,
+                Request {
+                    command: line,
+                    host,
+                    cwd,
+                },
+            )
+            .await?
+        }
+        Command::Undo { id, names } => {
+            let words = ["docker", "undo"].map(String::from).into_iter();
+            let line = quote(Vec::from_iter(words.chain(id).chain(names)));
+            bash(&open()?, Request::line(line)).await?
+        }
+        Command::Trash { id, empty: true } => done(trash::empty(&*open()?, id).await?),
+        Command::Trash { id: Some(id), .. } => {
+            bash(&open()?, Request::line(quote(["docker", "trash", &id]))).await?
+        }
+        Command::Trash { .. } => {
+            let dtool = open()?;
+            done(overview(&dtool.trash(), &dtool.gate.policy))
         }
         Command::Check { line, shell } => {
             let decision = match shell {
@@ -120,6 +140,12 @@ async fn serve(command: Command, settings: Settings) -> Result<Reply> {
             done(String::from_utf8_lossy(&script).into_owned())
         }
     })
+}
+
+async fn bash(dtool: &Arc<Dtool>, request: Request) -> Result<Reply> {
+    let job = dtool.session().for_a_shell().bash(request);
+    let reply = until_interrupted(dtool, async { Ok(terminal::attend(job).await) }).await?;
+    Ok(worker::deliver(dtool, reply).await)
 }
 
 fn absolute(path: PathBuf) -> Result<PathBuf> {

@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod doctor;
 mod standing;
+mod trash;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -11,10 +12,10 @@ use std::process::ExitCode;
 use clap::Parser;
 use tracing_subscriber::prelude::*;
 
-use super::{shim, worker};
+use super::{shim, terminal, worker};
 use crate::answer::Reply;
 use crate::base::{Result, plain};
-use crate::engine::process;
+use crate::engine::{chores, process};
 use args::Arguments;
 
 pub fn main() -> ExitCode {
@@ -27,6 +28,14 @@ pub fn main() -> ExitCode {
     match std::env::args_os().nth(1) {
         Some(word) if word == "jq-worker" => crate::text::filter::jq_worker(),
         Some(word) if word == process::GUARD => process::guard(),
+        Some(word) if word == chores::TIDY => {
+            let file = std::env::args_os().nth(2).unwrap_or_default();
+            exit(
+                terminal::on_runtime(false, chores::tidy(file.as_ref()))
+                    .is_err()
+                    .into(),
+            )
+        }
         _ => {
             let mut words = Vec::from_iter(std::env::args_os());
             if worker::is_worker() {

@@ -167,6 +167,13 @@ impl Policy {
             }
             let current = self.limits.entry(limit).or_insert(value);
             *current = match ceiling.and_then(|policy| policy.limits.get(&limit)) {
+                // Less trash keeps less, and more fills the disk.
+                Some(usual) if limit >= Limit::TrashDays => {
+                    match [*usual, *current].contains(&value) {
+                        true => *current,
+                        false => return Err(loosening(given.span())),
+                    }
+                }
                 Some(most) if value > *most.max(current) => return Err(loosening(given.span())),
                 Some(_) => value.min(*current),
                 None => value,
@@ -191,6 +198,9 @@ fn range_of(limit: Limit) -> std::ops::RangeInclusive<u64> {
         Limit::AnswerBytes => 2048..=1 << 24,
         Limit::AnswerLines => 50..=100_000,
         Limit::FollowSeconds | Limit::WaitSeconds | Limit::WorkSeconds => 1..=86_400,
+        Limit::TrashDays => 0..=3650,
+        Limit::TrashMegabytes => 1..=1_000_000_000,
+        Limit::TrashPercent => 1..=90,
     }
 }
 

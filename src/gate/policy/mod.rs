@@ -100,6 +100,9 @@ pub enum Limit {
     FollowSeconds,
     WaitSeconds,
     WorkSeconds,
+    TrashDays,
+    TrashMegabytes,
+    TrashPercent,
 }
 
 impl Policy {
@@ -140,18 +143,19 @@ impl Policy {
     }
 
     pub(crate) fn answer_size(&self) -> Size {
-        let most = |limit| {
-            let value = self.limits.get(&limit).copied().unwrap_or_default();
-            usize::try_from(value).unwrap_or_default()
-        };
+        let most = |limit| usize::try_from(self.limit(limit)).unwrap_or_default();
         Size {
             bytes: most(Limit::AnswerBytes),
             lines: most(Limit::AnswerLines),
         }
     }
 
+    pub fn limit(&self, limit: Limit) -> u64 {
+        self.limits.get(&limit).copied().unwrap_or_default()
+    }
+
     pub fn time(&self, limit: Limit) -> Duration {
-        Duration::from_secs(self.limits.get(&limit).copied().unwrap_or_default())
+        Duration::from_secs(self.limit(limit))
     }
 
     pub(super) fn allows_exec_in(&self, name: &str, labels: &Labels) -> bool {

@@ -79,6 +79,11 @@ verbs! {
     Why(WhyVerb) {
         Why: "why", Reads, ANY, [];
     }
+    Trash(TrashVerb) {
+        List: "trash", Reads, OPTIONAL, [];
+        Snapshot: "snapshot", Changes, ANY, [];
+        Undo: "undo", Creates, ANY, [];
+    }
     About(AboutVerb) {
         Output: "output", Reads, ONE, [];
         Help: "help", Reads, ANY, [];

@@ -12,6 +12,10 @@ use crate::syntax::{AboutVerb, Flag, ForeignVerb, Invocation, Route, VERBS, Verb
 const WHY_HELP: &str = "docker why [CONTAINER|SERVICE...]: what is wrong and the evidence; with no name, all that is wrong on the host";
 const OUTPUT_HELP: &str = "docker output ID: the text and exit status of an earlier command that was cut or outlasted the wait, without running it again; it waits if that still runs, and takes pipes";
 
+const TRASH_HELP: &str = "docker undo [ID [NAME|PATH...]]: takes back the latest loss, or that one\n\
+    docker snapshot [PROJECT|SERVICE|CONTAINER|VOLUME...]: keeps its data now, for docker undo\n\
+    docker trash [ID]: what is kept";
+
 pub async fn read(verb: AboutVerb, call: &Call<'_>, out: &mut Output) -> Result<i32> {
     use AboutVerb::*;
     match verb {
@@ -32,6 +36,7 @@ async fn help(call: &Call<'_>, out: &mut Output) -> Result<i32> {
     };
     match route {
         Some(Route::Why(_)) => out.say(WHY_HELP),
+        Some(Route::Trash(_)) => out.say(TRASH_HELP),
         Some(Route::About(AboutVerb::Output)) => out.say(OUTPUT_HELP),
         Some(Route::About(AboutVerb::Help)) | None => {
             for (verdict, heading) in [
@@ -48,6 +53,7 @@ async fn help(call: &Call<'_>, out: &mut Output) -> Result<i32> {
             }
             out.say(WHY_HELP);
             out.say(OUTPUT_HELP);
+            out.say(TRASH_HELP);
         }
         Some(route) => {
             let mut command = Invocation::of(route);

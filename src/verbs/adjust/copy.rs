@@ -50,6 +50,7 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Invocation> {
     let deed = if copy.into_container {
         effect_inside(call, copy, &container).await?
     } else {
+        plan.stakes.clear();
         plan.effects.extend(settings(call, copy, &container).await?);
         secret_taken(copy, &container)
     };

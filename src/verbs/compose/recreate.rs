@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{stranded, writers};
 use crate::base::{Json, Result};
-use crate::effect::{Act, Badge, Container, Effect, Loss, Plan, Summary, qualified};
+use crate::effect::{Act, Asset, Badge, Container, Effect, Loss, Plan, Summary, qualified};
 use crate::engine::project::replica_number;
 use crate::engine::{Project, Query};
 use crate::syntax::{ComposeVerb, Flag, Invocation};
@@ -83,6 +83,8 @@ pub async fn plan(
 async fn replace(call: &Call<'_>, plan: &mut Plan, replaced: &[Container]) -> Result<()> {
     let badges = replaced.iter().map(Badge::container);
     plan.effects.extend(badges.map(Effect::Recreates));
+    plan.stakes
+        .extend(replaced.iter().map(|it| Asset::container(it).going()));
     let loses_files = |container| has_own_files(call, container);
     let losses = call.engine.each(replaced, loses_files).await?;
     for (container, _) in replaced.iter().zip(losses).filter(|(_, loses)| *loses) {

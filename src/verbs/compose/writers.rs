@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::stranded;
 use crate::base::{Json, Result, cut, key};
 use crate::effect::{
-    Access, Badge, Container, Effect, ObjectKind, Plan, Span, Volume, database_change, short_name,
+    Access, Asset, Badge, Container, Effect, ObjectKind, Plan, Span, Volume, database_change,
+    short_name,
 };
 use crate::engine::{Project, Query};
 use crate::syntax::quote;
@@ -52,6 +53,9 @@ pub async fn plan(
             let reach = Access::ExistingVolumes.reach(doubt.reason(call, project));
             let actor = format!("service {}", doubt.writer.service);
             plan.effects.push(reach.by(&actor, span));
+            let erases = doubt.writer.erases || doubt.writer.is_client;
+            plan.stakes
+                .extend(erases.then(|| Asset::volume(&doubt.volume.name).staying()));
         }
     }
     Ok(all)

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use super::named::image_loss;
 use crate::base::{Error, Json, Result};
-use crate::effect::{Act, Container, Labels, Loss, Plan, REMOVE, Stopping, Summary};
+use crate::effect::{Act, Labels, Loss, Plan, REMOVE, Stopping, Summary};
 use crate::engine::{Project, Query};
 use crate::syntax::Flag;
 use crate::verbs::shared::Call;
-use crate::verbs::shared::containers::{add_containers, find_containers};
+use crate::verbs::shared::containers::{add_containers, find_containers, waves};
 
 pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     let (project, engine, flags) = (call.project().await?, call.engine, &call.command.flags);
@@ -95,24 +95,4 @@ fn declared_names(
     let declared = keys.map(|key| &project.config[section][key]);
     let owned = declared.filter(|it| it.get("external").is_none_or(|it| *it == false));
     owned.map(|declared| declared["name"].text()).collect()
-}
-
-/// Numbers the containers so that an app is stopped before its database.
-fn waves(mut left: Vec<Container>) -> Vec<(usize, Container)> {
-    let mut numbered = Vec::new();
-    for wave in 0..left.len() {
-        let needed: BTreeSet<String> = left
-            .iter()
-            .flat_map(|other| other.config.labels.dependencies())
-            .map(|(name, _)| name.into())
-            .collect();
-        let is_free = |container: &mut Container| {
-            let service = container.config.labels.service();
-            service.is_none_or(|name| !needed.contains(name))
-        };
-        numbered.extend(left.extract_if(.., is_free).map(|it| (wave, it)));
-    }
-    // What is left depends on itself in a circle.
-    numbered.extend(left.into_iter().map(|container| (usize::MAX, container)));
-    numbered
 }

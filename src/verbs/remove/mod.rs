@@ -6,7 +6,7 @@ mod prune;
 mod report;
 
 use super::shared::containers::stop_hooks;
-use super::shared::{Call, Deed, Transcript, Work, ledger, native};
+use super::shared::{Call, Deed, Transcript, Work, keep, ledger, native};
 use crate::answer::Output;
 use crate::base::Result;
 use crate::effect::{Act, Cli, Container, ObjectKind, Plan};
@@ -65,6 +65,7 @@ async fn hook_runner(call: &Call<'_>, plan: &Plan) -> Result<Option<Cli>> {
 
 impl Deed for Removing {
     const ACTS_NATIVELY: bool = true;
+    const KEEPS_LATER: bool = true;
 
     async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
         Box::pin(ledger::remember_before_removing(
@@ -83,6 +84,7 @@ impl Deed for Removing {
                 return Ok(status);
             }
         }
+        Box::pin(keep::before(call, &mut clearance, out)).await?;
         let lost = clearance.lost();
         let status = match is_left_to_docker {
             true => Box::pin(native::run(call, &mut clearance, out)).await,

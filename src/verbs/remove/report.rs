@@ -63,10 +63,11 @@ pub async fn remove(
     failures.extend(prune_cache(call, cache, &mut fates).await);
     out.say(match verb {
         RemoveVerb::Kill | RemoveVerb::ComposeKill if is_idle => "nothing to kill".into(),
-        _ if call.is_native() && is_prune => as_docker_prunes(&fates),
+        _ if call.is_native() && is_prune => as_docker_prunes(call, &fates),
         _ if call.is_native() => String::new(),
         _ if is_idle => "nothing to remove".into(),
         _ if call.is_piped => names(&fates),
+        _ if is_prune => lines([report(&fates), balance(call, &fates)]),
         _ => report(&fates),
     });
     failures.iter().for_each(|failure| out.complain(failure));
@@ -194,7 +195,7 @@ fn names(fates: &[(Loss, Fate)]) -> String {
 }
 
 /// In the form that scripts expect.
-fn as_docker_prunes(fates: &[(Loss, Fate)]) -> String {
+fn as_docker_prunes(call: &Call<'_>, fates: &[(Loss, Fate)]) -> String {
     use ObjectKind::*;
     let gone = || {
         fates
@@ -217,7 +218,32 @@ fn as_docker_prunes(fates: &[(Loss, Fate)]) -> String {
         }));
         text += &when(!rows.is_empty(), format!("Deleted {heading}:\n{rows}\n\n"));
     }
-    text + "Total reclaimed space: " + &size(gone().filter_map(|it| it.size).sum())
+    text + "Total reclaimed space: " + &size(freed(call, fates))
+}
+
+/// What went, less what its copies take.
+fn freed(call: &Call<'_>, fates: &[(Loss, Fate)]) -> i64 {
+    let gone = fates.iter().filter(|it| matches!(it.1, Fate::Removed));
+    let sizes = gone.filter_map(|(loss, _)| loss.size);
+    (sizes.fold(0, i64::saturating_add)).saturating_sub_unsigned(call.safe.bytes_kept())
+}
+
+/// A prune is run for the space, and what is in the trash still takes it.
+fn balance(call: &Call<'_>, fates: &[(Loss, Fate)]) -> String {
+    if call.safe.bundle().is_none() {
+        return String::new();
+    }
+    let is_weighed = |(loss, _): &(Loss, Fate)| {
+        loss.size.is_some() || !matches!(loss.kind, ObjectKind::Image | ObjectKind::Volume)
+    };
+    let freed = when(
+        fates.iter().all(is_weighed),
+        format!("freed {}; ", size(freed(call, fates))),
+    );
+    format!(
+        "{freed}the trash holds {}",
+        size(call.safe.trash.held().cast_signed())
+    )
 }
 
 fn report(fates: &[(Loss, Fate)]) -> String {

@@ -1,6 +1,7 @@
 //! Programs in containers: `run`, `create` and `exec`.
 
 mod exec;
+mod hazard;
 mod launch;
 mod program;
 mod venue;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::hazard;
 use super::venue::{Venue, given_mounts};
 use crate::base::{Json, Result, aside, lexical, open_file, scratch_file};
 use crate::effect;
@@ -93,6 +94,13 @@ pub async fn examine(call: &Call<'_>, venue: Venue, plan: &mut Plan) -> Result<(
             }
         }
     };
+    match examined.aim {
+        Aim::Unseen(_) | Aim::Destroys(_) => {
+            Box::pin(hazard::plan(call, &venue, &examined, plan)).await?
+        }
+        Aim::Looks | Aim::Dials(_) | Aim::ReadsSecret(_) if is_exec(command) => plan.stakes.clear(),
+        _ => {}
+    }
     let Some(mut visit) = visit(command, &venue.config, &examined) else {
         return Ok(());
     };

@@ -1,14 +1,14 @@
 //! The container in which a program is to run, whether that exists or the command makes it.
 
 use std::path::Path;
-use std::path::PathBuf;
 
+use super::wants::mount_wants;
 use crate::base::{Json, Result};
 use crate::effect::{
     Config, Container, Home, Mount, Place, Summary, Want, field, fields, literal, volume_want,
 };
 use crate::engine::{Engine, Project, Query};
-use crate::syntax::{Flag, Invocation, go_bool};
+use crate::syntax::{Flag, Invocation};
 use crate::verbs::shared::Call;
 
 pub struct Venue {
@@ -90,7 +90,7 @@ impl Venue {
             source: literal(&it["source"]),
             destination: literal(&it["target"]),
             writable: it["read_only"] != true,
-            name: String::new(),
+            name: literal(&project.config["volumes"][it["source"].text()]["name"]),
         }));
         let keys = service["networks"].entries().map(|(key, _)| key);
         Ok(Self {
@@ -157,36 +157,34 @@ async fn network_place(call: &Call<'_>, networks: &[String]) -> Result<Place> {
 /// Those that a command's own flags give, and that outlive the container.
 pub fn given_mounts(command: &Invocation, cwd: &Path) -> Vec<Mount> {
     let mount = |(flag, value): (Flag, &str)| {
-        let (source, destination, writable) = match flag {
-            Flag::Volume => match (volume_want(value)?, value.split(':').nth(1)?) {
-                (Want::Bind { source, writable }, target) => {
-                    (Some(source), target.to_owned(), writable)
-                }
-                (Want::Volume { writable, .. }, target) => (None, target.to_owned(), writable),
-                _ => return None,
-            },
+        let (want, destination) = match flag {
+            Flag::Volume => (volume_want(value)?, value.split(':').nth(1)?.to_owned()),
             Flag::Mount => {
-                let fields = fields(value);
-                let source = field(&fields, &["source", "src"])?;
-                let source = (field(&fields, &["type"]) == Some("bind")).then(|| source.into());
-                let is_read_only = field(&fields, &["readonly", "ro"])
-                    .is_some_and(|it| go_bool(it) != Some(false));
+                let is_source = |it: &Want| matches!(it, Want::Bind { .. } | Want::Volume { .. });
+                let want = mount_wants(value).into_iter().find(is_source)?;
                 (
-                    source,
-                    field(&fields, &["target", "destination", "dst"])?.to_owned(),
-                    !is_read_only,
+                    want,
+                    field(&fields(value), &["target", "destination", "dst"])?.to_owned(),
                 )
             }
             _ => return None,
         };
+        let (r#type, source, name, writable) = match want {
+            Want::Bind { source, writable } => (
+                "bind",
+                cwd.join(source).to_string_lossy().into(),
+                String::new(),
+                writable,
+            ),
+            Want::Volume { name, writable } => ("volume", String::new(), name, writable),
+            _ => return None,
+        };
         Some(Mount {
-            r#type: source.as_ref().map_or("volume", |_| "bind").into(),
-            source: source
-                .map(|it: PathBuf| cwd.join(it).to_string_lossy().into())
-                .unwrap_or_default(),
+            r#type: r#type.into(),
+            source,
             destination,
             writable,
-            name: String::new(),
+            name,
         })
     };
     command.flags.texts().filter_map(mount).collect()

@@ -51,7 +51,7 @@ fn container_wants((flag, value): (Flag, &str)) -> Vec<Want> {
     vec![want]
 }
 
-fn mount_wants(value: &str) -> Vec<Want> {
+pub fn mount_wants(value: &str) -> Vec<Want> {
     let fields = fields(value);
     let source = field(&fields, &["source", "src"]).unwrap_or_default();
     let writable = !field(&fields, &["readonly", "ro"])

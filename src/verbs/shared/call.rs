@@ -10,6 +10,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
+use super::keep::Safekeeping;
 use super::native::{ShimCall, Voice};
 use crate::answer::{Caller, Store};
 use crate::base::{Error, Result, Size, aside, open_file, physical, scratch_file};
@@ -43,6 +44,7 @@ pub struct Call<'a> {
     /// Volumes and containers that did not exist when the line was first planned, and so hold only what the line puts there.
     pub line_made: &'a Mutex<HashSet<(ObjectKind, String)>>,
     pub project: &'a OnceCell<Project>,
+    pub safe: &'a Safekeeping,
     pub shim: Option<&'a ShimCall>,
 }
 

@@ -1,6 +1,6 @@
 //! The containers that a command names, and what goes with one that is deleted.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::Call;
 use crate::base::Result;
@@ -96,4 +96,24 @@ pub async fn self_removing(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     });
     let doomed = doomed.collect();
     add_containers(call, plan, doomed, true).await
+}
+
+/// Numbers the containers so that an app is stopped before its database.
+pub fn waves(mut left: Vec<Container>) -> Vec<(usize, Container)> {
+    let mut numbered = Vec::new();
+    for wave in 0..left.len() {
+        let needed: BTreeSet<String> = left
+            .iter()
+            .flat_map(|other| other.config.labels.dependencies())
+            .map(|(name, _)| name.into())
+            .collect();
+        let is_free = |container: &mut Container| {
+            let service = container.config.labels.service();
+            service.is_none_or(|name| !needed.contains(name))
+        };
+        numbered.extend(left.extract_if(.., is_free).map(|it| (wave, it)));
+    }
+    // What is left depends on itself in a circle.
+    numbered.extend(left.into_iter().map(|container| (usize::MAX, container)));
+    numbered
 }

@@ -1,6 +1,6 @@
 //! The ways out of the sandbox that only the engine can reveal.
 
-use super::Call;
+use super::{Call, keep};
 use crate::base::Result;
 use crate::effect::{Access, Badge, Container, ObjectKind, Plan, Reach, Span, Want, stored_wants};
 
@@ -50,13 +50,16 @@ pub async fn reaches(call: &Call<'_>, wants: &[Want]) -> Result<Vec<Reach>> {
 pub async fn command(call: &Call<'_>, wants: &[Want], plan: &mut Plan) -> Result<()> {
     let reaches = reaches(call, wants).await?;
     plan.effects.extend(reaches.into_iter().map(Reach::effect));
+    plan.stakes.extend(keep::folders(call, wants));
     Ok(())
 }
 
 /// What the plan's containers, and these others, were given when they were made.
 pub async fn stored(call: &Call<'_>, others: &[Container], plan: &mut Plan) -> Result<()> {
     for container in plan.containers.iter().chain(others) {
-        for reach in reaches(call, &stored_wants(container)).await? {
+        let wants = stored_wants(container);
+        plan.stakes.extend(keep::folders(call, &wants));
+        for reach in reaches(call, &wants).await? {
             let span = Span::Container(container.id.clone());
             plan.effects.push(reach.by(container.name(), span));
         }

@@ -8,7 +8,7 @@ use crate::effect::{ObjectKind, field, fields};
 use crate::engine::{Engine, Focus, Project};
 use crate::syntax::{
     AdjustVerb, ComposeVerb, Flag, Flags, ImageVerb, Input, Invocation, LookVerb, Nature, Route,
-    RunVerb, Script, WhyVerb,
+    RunVerb, Script, TrashVerb, WhyVerb,
 };
 use crate::text::mask::Secrets;
 
@@ -66,7 +66,9 @@ pub async fn for_step(call: &Call<'_>) -> Result<()> {
         engine.learn_variables(&image.config.env);
     }
     match command.route() {
-        Route::About(_) | Route::Compose(ComposeVerb::Config) => return Ok(()),
+        Route::About(_) | Route::Compose(ComposeVerb::Config) | Route::Trash(TrashVerb::List) => {
+            return Ok(());
+        }
         // These views list the containers that they name, which is how names are learned.
         Route::Look(LookVerb::Containers | LookVerb::ComposeContainers)
             if !call.wants_docker_text() =>

@@ -8,6 +8,7 @@ pub mod diagnosis;
 mod discretion;
 pub mod exposure;
 pub mod harm;
+pub mod keep;
 mod layers;
 pub mod learn;
 pub mod ledger;

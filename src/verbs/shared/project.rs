@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::Call;
 use super::exposure::reaches;
+use super::{Call, keep};
 use crate::base::{Error, Result, cut, key};
 use crate::effect::{Access, Effect, Plan, Reach, Span, Want, context_want};
 use crate::engine::Project;
@@ -62,7 +62,9 @@ pub async fn services(
 ) -> Result<()> {
     let project = call.project().await?;
     for name in project.select(call.command.services(), true)? {
-        for reach in reaches(call, &wants(project, &name)).await? {
+        let wants = wants(project, &name);
+        plan.stakes.extend(keep::folders(call, &wants));
+        for reach in reaches(call, &wants).await? {
             let span = Span::Kept(key(&project.config));
             plan.effects
                 .push(reach.by(&format!("service {name}"), span));

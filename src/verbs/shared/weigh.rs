@@ -1,19 +1,20 @@
 //! How much would be lost: the sizes and changed files that a preview shows.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 use walkdir::WalkDir;
 
 use super::layers;
-use crate::base::{Error, Result, cut, time};
+use crate::base::{Error, Result, aside, cut, time};
 use crate::effect::{Act, Change, Container, Loss, ObjectKind, Stat, Volume};
 use crate::engine::Engine;
 
 /// A preview must reach the human well within a client's own time limit.
-const PATIENCE: Duration = Duration::from_secs(8);
+pub const PATIENCE: Duration = Duration::from_secs(8);
 const RETRIES: usize = 20;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const EXAMPLES: usize = 3;
@@ -84,6 +85,46 @@ pub async fn hold_data<'a>(
     full.into_iter().map(|it| it.name.clone()).collect()
 }
 
+/// By name. The engine counts all of its volumes at once, so it is asked only where dtool cannot look.
+pub async fn sizes_of<'a>(
+    engine: &Engine,
+    volumes: impl Iterator<Item = &'a Volume>,
+) -> HashMap<String, i64> {
+    let (deadline, mut sizes) = (Instant::now() + PATIENCE, HashMap::new());
+    let volumes = Vec::from_iter(volumes);
+    for volume in &volumes {
+        let is_in_sight = engine.address().socket().is_some() && volume.driver == "local";
+        let look = timeout_at(deadline, size_on_disk(volume.mountpoint.clone().into()));
+        match if is_in_sight {
+            look.await.ok().flatten()
+        } else {
+            None
+        } {
+            Some(size) => sizes.insert(volume.name.clone(), size),
+            None => break,
+        };
+    }
+    if sizes.len() < volumes.len() {
+        sizes.extend(volume_sizes(engine, deadline).await);
+    }
+    sizes
+}
+
+/// Of a folder's files and links, as the engine counts it. `None` unless all of it can be seen.
+pub async fn size_on_disk(folder: PathBuf) -> Option<i64> {
+    let count = move || {
+        let (mut seen, mut bytes) = (HashSet::new(), 0);
+        for entry in WalkDir::new(folder) {
+            let file = entry.ok()?.path().symlink_metadata().ok()?;
+            if !file.is_dir() && (file.nlink() == 1 || seen.insert(file.ino())) {
+                bytes += file.len();
+            }
+        }
+        bytes.try_into().ok()
+    };
+    aside(count).await.ok()?
+}
+
 async fn volume_sizes(engine: &Engine, deadline: Instant) -> HashMap<String, i64> {
     let sizes = timeout_at(deadline, in_turn(|| engine.volume_sizes())).await;
     sizes.ok().and_then(Result::ok).unwrap_or_default()
@@ -113,7 +154,7 @@ fn precious(changes: &[Change], container: &Container) -> Vec<String> {
     };
     let written = changes
         .iter()
-        .filter(|change| change.kind != 2)
+        .filter(|change| change.kind != Change::DELETED)
         .map(|change| Path::new(&change.path));
     let kept =
         written.filter(|path| !folders.contains(path) && !is_engines(path) && !is_scratch(path));
@@ -139,7 +180,7 @@ pub async fn in_turn<T, F: Future<Output = Result<T>>>(report: impl Fn() -> F) -
 /// Adds sizes and changed files. What the engine can't tell in time is said to be unknown.
 pub async fn weigh(engine: &Engine, losses: &mut [Loss]) {
     let deadline = Instant::now() + PATIENCE;
-    let has_volumes = losses.iter().any(Loss::is_volume);
+    let has_volumes = losses.iter().any(|it| it.is_volume() && it.size.is_none());
     let sizes = async {
         match has_volumes {
             true => volume_sizes(engine, deadline).await,
@@ -163,7 +204,7 @@ pub async fn weigh(engine: &Engine, losses: &mut [Loss]) {
     let mut layers = layers.unwrap_or_default().into_iter();
     for loss in losses.iter_mut() {
         if loss.is_volume() {
-            loss.size = sizes.get(&loss.id).copied();
+            loss.size = loss.size.or(sizes.get(&loss.id).copied());
             loss.facts
                 .extend(loss.size.is_none().then(|| "size unknown".into()));
         } else if loss.kind == ObjectKind::Image {
@@ -182,6 +223,7 @@ pub async fn weigh(engine: &Engine, losses: &mut [Loss]) {
 /// One of the losses that were shown as empty, if it was found to hold data by the time of the yes.
 pub async fn filled(engine: &Engine, mut shown_empty: Vec<Loss>) -> Option<Loss> {
     shown_empty.retain(|loss| loss.is_volume() || loss.kind == ObjectKind::Container);
+    shown_empty.iter_mut().for_each(|loss| loss.size = None);
     weigh(engine, &mut shown_empty).await;
     (shown_empty.into_iter()).find(|loss| !loss.is_empty() && loss.size.is_some())
 }

@@ -3,7 +3,7 @@
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use super::{Call, native};
+use super::{Call, keep, native};
 use crate::answer::Output;
 use crate::base::{Error, Result};
 use crate::gate::Clearance;
@@ -12,6 +12,9 @@ use crate::gate::Clearance;
 pub trait Deed: Send + Sync + 'static {
     /// Its `act` has work to do around the real docker, where that runs what was typed. Any other is then left out.
     const ACTS_NATIVELY: bool = false;
+
+    /// Its `act` has work to do before anything is kept, and then calls [`keep::before`].
+    const KEEPS_LATER: bool = false;
 
     /// Returns the exit status.
     fn act(
@@ -30,8 +33,11 @@ pub struct Work(Box<Remainder>);
 
 impl<D: Deed> From<D> for Work {
     fn from(deed: D) -> Self {
-        Self(Box::new(|call, clearance, out| {
+        Self(Box::new(|call, mut clearance, out| {
             async move {
+                if !D::KEEPS_LATER {
+                    Box::pin(keep::before(call, &mut clearance, out)).await?;
+                }
                 match call.is_native() {
                     true if D::ACTS_NATIVELY => deed.act(call, clearance, out).await,
                     true => Work::typed().0(call, clearance, out).await,

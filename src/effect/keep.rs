@@ -1,0 +1,137 @@
+//! What is put in the trash before a step, and what an undo takes out of it.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Container, Loss, ObjectKind, short_name};
+use crate::base::plural;
+
+/// Listed in the order in which they are restored.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "lowercase")]
+pub enum AssetKind {
+    /// In a root. Its files come back one by one.
+    Folder,
+    Network,
+    Volume,
+    /// A folder that a database has in place of a volume. It comes back whole.
+    #[strum(serialize = "data folder")]
+    DataFolder,
+    Container,
+}
+
+/// Something that the trash can hold.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Asset {
+    pub kind: AssetKind,
+    /// A volume's full name, or a folder's path with its links followed.
+    pub id: String,
+    pub name: String,
+}
+
+impl Asset {
+    pub fn new(kind: AssetKind, id: &str, name: &str) -> Self {
+        let (id, name) = (id.into(), name.into());
+        Self { kind, id, name }
+    }
+
+    pub fn volume(name: &str) -> Self {
+        Self::new(AssetKind::Volume, name, short_name(name))
+    }
+
+    pub fn container(container: &Container) -> Self {
+        Self::new(AssetKind::Container, &container.id, container.name())
+    }
+
+    pub fn at(kind: AssetKind, path: &Path) -> Self {
+        let path = path.to_string_lossy();
+        Self::new(kind, &path, &path)
+    }
+
+    pub fn of(loss: &Loss) -> Option<Self> {
+        let kind = match loss.kind {
+            ObjectKind::Container => AssetKind::Container,
+            ObjectKind::Network => AssetKind::Network,
+            ObjectKind::Volume => AssetKind::Volume,
+            _ => return None,
+        };
+        Some(Self::new(kind, &loss.id, &loss.name))
+    }
+
+    pub fn path(&self) -> &Path {
+        Path::new(&self.id)
+    }
+
+    pub fn title(&self) -> String {
+        format!("{} {}", self.kind, self.name)
+    }
+}
+
+/// What a step puts at risk.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stake {
+    pub asset: Asset,
+    /// The object itself remains, and only its content may go.
+    pub stays: bool,
+}
+
+impl Asset {
+    pub fn staying(self) -> Stake {
+        let (asset, stays) = (self, true);
+        Stake { asset, stays }
+    }
+
+    pub fn going(self) -> Stake {
+        let (asset, stays) = (self, false);
+        Stake { asset, stays }
+    }
+}
+
+/// Whether there is a way back. Each variant but the last holds the cause why there is none.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Recovery {
+    /// It ought to be kept, so a human must agree to go on without.
+    Unkeepable(String),
+    /// Nobody expects it to be kept.
+    Final(String),
+    Days(u64),
+}
+
+impl Recovery {
+    pub fn is_kept(&self) -> bool {
+        matches!(self, Self::Days(_))
+    }
+}
+
+impl std::fmt::Display for Recovery {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Unkeepable(cause) | Self::Final(cause) => write!(f, "final: {cause}"),
+            Self::Days(days) => {
+                let days = usize::try_from(*days).unwrap_or(usize::MAX);
+                write!(f, "can be undone for {}", plural(days, "day"))
+            }
+        }
+    }
+}
+
+/// All that must be in the trash before a step may go on.
+#[derive(Debug, Default)]
+pub struct Keeping {
+    pub stakes: Vec<Stake>,
+}
+
+/// One thing that an undo brings back.
+#[derive(Debug)]
+pub struct Revival {
+    pub asset: Asset,
+    /// As the engine described it.
+    pub settings: Value,
+    /// A container that is to run again.
+    pub starts: bool,
+}

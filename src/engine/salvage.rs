@@ -1,0 +1,167 @@
+//! Gets at data in order to keep it. The engine reads and writes a volume only through a container,
+//! so dtool makes one from an empty image, and never starts it.
+
+use std::path::Path;
+
+use hyper::Method;
+use serde_json::{Value, json};
+use tokio::io::AsyncRead;
+
+use super::chores::{Chore, Chores};
+use super::{Engine, Query, parse, segment};
+use crate::base::{Error, Json, Result, prefix, random_handle};
+use crate::effect::{Asset, AssetKind, Keeping};
+use crate::gate::Cleared;
+
+const HELPER: &str = "dtool-helper";
+/// Where a helper has its mount, and so the top folder of a volume's archive.
+pub(super) const MOUNT_POINT: &str = "/volume";
+const EMPTY_TAR: [u8; 1024] = [0; 1024];
+
+/// Makes the helpers of one piece of work from one image.
+pub struct Porter<'a> {
+    pub(super) engine: &'a Engine,
+    pub(super) chores: &'a Chores,
+    image: tokio::sync::OnceCell<String>,
+}
+
+impl Engine {
+    pub fn porter<'a>(&'a self, chores: &'a Chores) -> Porter<'a> {
+        Porter {
+            engine: self,
+            chores,
+            image: Default::default(),
+        }
+    }
+
+    /// All that the engine says of an object.
+    pub async fn describe(&self, asset: &Asset) -> Result<Value> {
+        let id = segment(&asset.id);
+        match asset.kind {
+            AssetKind::Container => self.json(&format!("/containers/{}/json", id?)).await,
+            AssetKind::Network => self.json(&format!("/networks/{}", id?)).await,
+            AssetKind::Volume => self.json(&format!("/volumes/{}", id?)).await,
+            AssetKind::Folder | AssetKind::DataFolder => Ok(Value::Null),
+        }
+    }
+
+    /// Then an archive has other owners coming out than it may have going in.
+    pub async fn remaps_users(&self) -> Result<bool> {
+        let info = self.json("/info").await?;
+        Ok(info["SecurityOptions"]
+            .items()
+            .any(|it| it == "name=userns"))
+    }
+
+    /// Pauses a container until the chore is discharged, or dtool is gone.
+    pub async fn hold_still(&self, _: &Cleared<Keeping>, id: &str, chores: &Chores) -> Result<()> {
+        chores.add(self, Chore::Unpause(id.into()))?;
+        let path = format!("/containers/{id}/pause");
+        self.order(Method::POST, &path, &Value::Null)
+            .await
+            .map(drop)
+    }
+
+    /// For a container that was stopped for a removal which then did not happen.
+    pub async fn start_again(&self, _: &Cleared<Keeping>, id: &str) -> Result<()> {
+        let path = format!("/containers/{id}/start");
+        self.order(Method::POST, &path, &Value::Null)
+            .await
+            .map(drop)
+    }
+
+    /// Has a server write what it holds in memory to its files. Returns what the program said.
+    pub async fn flush(
+        &self,
+        _: &Cleared<Keeping>,
+        id: &str,
+        argv: &[&str],
+        env: &[String],
+    ) -> Result<String> {
+        let exec = json!({"Cmd": argv, "Env": env, "AttachStdout": true, "AttachStderr": true, "Tty": true});
+        let made = self
+            .order(Method::POST, &format!("/containers/{id}/exec"), &exec)
+            .await?;
+        let start = format!("/exec/{}/start", parse(&made)?["Id"].text());
+        let said = self
+            .order(Method::POST, &start, &json!({"Tty": true}))
+            .await?;
+        Ok(String::from_utf8_lossy(&said).into_owned())
+    }
+}
+
+impl Porter<'_> {
+    /// A volume or a data folder as a tar, whose one top folder is `volume` or has the folder's name.
+    pub async fn fetch(
+        &self,
+        _: &Cleared<Keeping>,
+        asset: &Asset,
+    ) -> Result<impl AsyncRead + Send + Unpin + use<>> {
+        let target = match asset.kind {
+            AssetKind::Volume => MOUNT_POINT.into(),
+            _ => Path::new(MOUNT_POINT).join(asset.path().file_name().unwrap_or_default()),
+        };
+        let target = target.to_string_lossy();
+        let helper = self.helper(asset.kind, &asset.id, &target, true).await?;
+        self.engine.download(&helper, &target).await
+    }
+
+    /// Whether a container is the helper of some dtool, and so is about to go.
+    pub fn made(container: &crate::effect::Container) -> bool {
+        container.name().starts_with(HELPER)
+    }
+
+    /// Removes the helpers and their image.
+    pub async fn dismiss(self) {
+        let is_own = |chore: &Chore| matches!(chore, Chore::RemoveContainer(name) | Chore::RemoveImage(name) if name.starts_with(HELPER));
+        self.engine.discharge(self.chores, is_own).await;
+    }
+
+    pub(super) async fn helper(
+        &self,
+        kind: AssetKind,
+        source: &str,
+        target: &str,
+        is_read_only: bool,
+    ) -> Result<String> {
+        let image = self.image.get_or_try_init(|| self.import()).await?;
+        let mut mount =
+            json!({"Type": "bind", "Source": source, "Target": target, "ReadOnly": is_read_only});
+        if kind == AssetKind::Volume {
+            (mount["Type"], mount["VolumeOptions"]) = (json!("volume"), json!({"NoCopy": true}));
+        }
+        let host = json!({"Mounts": [mount], "NetworkMode": "none", "LogConfig": {"Type": "none"}});
+        let config = json!({"Image": image, "Cmd": ["never-started"], "HostConfig": host});
+        let name = format!("{HELPER}-{}", prefix(&random_handle(), 12));
+        self.chores
+            .add(self.engine, Chore::RemoveContainer(name.clone()))?;
+        let path = Query::default()
+            .with("name", &name)
+            .on("/containers/create");
+        self.engine.order(Method::POST, &path, &config).await?;
+        Ok(name)
+    }
+
+    async fn import(&self) -> Result<String> {
+        let name = format!("{HELPER}:{}", prefix(&random_handle(), 12));
+        self.chores
+            .add(self.engine, Chore::RemoveImage(name.clone()))?;
+        // The message gives it an ID of its own.
+        let query = Query::default()
+            .with("fromSrc", "-")
+            .with("repo", &name)
+            .with("message", &name);
+        let path = query.on("/images/create");
+        let said = self
+            .engine
+            .upload(Method::POST, &path, &EMPTY_TAR[..])
+            .await?;
+        let mut messages = serde_json::Deserializer::from_slice(&said)
+            .into_iter::<Value>()
+            .flatten();
+        match messages.find(|it| it.get("errorDetail").is_some()) {
+            Some(failure) => Err(Error::Failed(failure["errorDetail"]["message"].text())),
+            None => Ok(name),
+        }
+    }
+}

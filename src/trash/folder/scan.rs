@@ -1,0 +1,225 @@
+//! What a folder holds now, by the file system's own account and without reading a file.
+
+use std::ffi::OsStr;
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, FileType};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+pub const MAX_FILES: usize = 500_000;
+/// Folders that a tool fills again. `build`, `dist` and `vendor` can hold people's own work.
+const REMADE: [&str; 14] = [
+    "node_modules",
+    "bower_components",
+    ".pnpm-store",
+    "__pycache__",
+    ".next",
+    ".nuxt",
+    ".svelte-kit",
+    ".turbo",
+    ".parcel-cache",
+    ".gradle",
+    ".tox",
+    ".mypy_cache",
+    ".pytest_cache",
+    ".ruff_cache",
+];
+/// Files by which a cache or a virtual environment declares itself.
+const REMADE_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+/// Beside one of these, `target` is a build's.
+const BUILD_FILES: [&str; 2] = ["Cargo.toml", "pom.xml"];
+
+/// Changes whenever a file does. That of a folder has only its mode and owner.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub mode: u32,
+    pub uid: u32,
+    pub gid: u32,
+    pub size: u64,
+    /// Unix nanoseconds, as is `changed`.
+    pub modified: i64,
+    pub changed: i64,
+    pub inode: u64,
+}
+
+impl Stamp {
+    pub fn of(file: &Metadata) -> Self {
+        let nanoseconds =
+            |seconds: i64, rest| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
+        let (mode, uid, gid) = (file.mode(), file.uid(), file.gid());
+        match file.is_dir() {
+            true => Self {
+                mode,
+                uid,
+                gid,
+                ..Self::default()
+            },
+            false => Self {
+                mode,
+                uid,
+                gid,
+                size: file.len(),
+                modified: nanoseconds(file.mtime(), file.mtime_nsec()),
+                changed: nanoseconds(file.ctime(), file.ctime_nsec()),
+                inode: file.ino(),
+            },
+        }
+    }
+
+    pub fn kind(&self) -> FileType {
+        FileType::from_raw_mode(self.mode as _)
+    }
+
+    pub fn is_folder(&self) -> bool {
+        self.kind().is_dir()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Scan {
+    /// The paths below are relative to it.
+    pub root: PathBuf,
+    /// The folder or file that was scanned.
+    pub top: PathBuf,
+    pub files: Vec<(PathBuf, Stamp)>,
+    /// Folders of dependencies and builds, and dtool's own.
+    pub passed: Vec<PathBuf>,
+    pub unreadable: Vec<PathBuf>,
+    /// It stopped at [`MAX_FILES`].
+    pub is_cut_short: bool,
+    /// Equal for two scans only if nothing has changed.
+    pub fingerprint: String,
+}
+
+impl Scan {
+    /// `top` lies in `root`, and `own` is dtool's state folder.
+    pub fn of(root: &Path, top: &Path, own: &Path) -> Self {
+        let mut scan = Self {
+            root: root.into(),
+            top: top.into(),
+            ..Self::default()
+        };
+        let user = rustix::process::geteuid().as_raw();
+        let start = top.strip_prefix(root).unwrap_or(top).to_owned();
+        let mut ahead = vec![(
+            start.clone(),
+            top.symlink_metadata().map(|it| Stamp::of(&it)),
+        )];
+        while let Some((path, stamp)) = ahead.pop() {
+            let stamp = match stamp {
+                Ok(stamp) => stamp,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                Err(_) => {
+                    scan.unreadable.push(path);
+                    continue;
+                }
+            };
+            let is_surely_readable = user == 0 || stamp.uid == user && stamp.mode & 0o400 != 0;
+            match stamp.kind() {
+                FileType::Directory => match entries(&root.join(&path)) {
+                    _ if root.join(&path) == own => {
+                        scan.passed.push(path);
+                        continue;
+                    }
+                    Ok(entries) if path != start && is_marked(&path, &entries) => {
+                        scan.passed.push(path);
+                        continue;
+                    }
+                    Ok(entries) => {
+                        let has_build = has_any(&entries, &BUILD_FILES);
+                        for (name, stamp) in entries.into_iter().rev() {
+                            let is_remade = stamp.as_ref().is_ok_and(Stamp::is_folder)
+                                && (REMADE.iter().any(|it| name == **it)
+                                    || has_build && name == *"target")
+                                && !is_in_git(&path);
+                            match is_remade {
+                                true => scan.passed.push(path.join(name)),
+                                false => ahead.push((path.join(name), stamp)),
+                            }
+                        }
+                    }
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                    Err(_) => scan.unreadable.push(path.clone()),
+                },
+                FileType::RegularFile
+                    if !is_surely_readable
+                        && rustix::fs::access(root.join(&path), Access::READ_OK).is_err() =>
+                {
+                    scan.unreadable.push(path);
+                    continue;
+                }
+                FileType::RegularFile | FileType::Symlink => {}
+                // Sockets, pipes and devices hold nothing.
+                _ => continue,
+            }
+            if scan.files.len() == MAX_FILES {
+                scan.is_cut_short = true;
+                break;
+            }
+            scan.files
+                .extend((path != Path::new("")).then_some((path, stamp)));
+        }
+        scan.fingerprint = fingerprint(&scan.files);
+        scan
+    }
+
+    /// Whether the scan did not look where this path is.
+    pub fn is_blind_to(&self, path: &Path) -> bool {
+        let mut unseen = self.passed.iter().chain(&self.unreadable);
+        self.is_cut_short || unseen.any(|it| path.starts_with(it))
+    }
+}
+
+type Named = (std::ffi::OsString, io::Result<Stamp>);
+
+fn entries(folder: &Path) -> io::Result<Vec<Named>> {
+    let named = |it: fs::DirEntry| (it.file_name(), it.metadata().map(|it| Stamp::of(&it)));
+    let mut entries = (folder.read_dir()?)
+        .map(|it| it.map(named))
+        .collect::<io::Result<Vec<_>>>()?;
+    entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    Ok(entries)
+}
+
+fn has_any(entries: &[Named], names: &[&str]) -> bool {
+    let find = |name| entries.binary_search_by(|it| it.0.as_os_str().cmp(OsStr::new(name)));
+    names.iter().any(|name| find(*name).is_ok())
+}
+
+fn is_marked(folder: &Path, entries: &[Named]) -> bool {
+    // A virtual environment is sometimes made in a folder of sources.
+    has_any(entries, &REMADE_MARKS)
+        && !has_any(entries, &[".git"])
+        && !is_in_git(folder)
+        && !entries.iter().any(|it| it.0.as_bytes().ends_with(b".py"))
+}
+
+/// There, a branch can have any name.
+pub fn is_in_git(path: &Path) -> bool {
+    path.iter().any(|part| part == ".git")
+}
+
+fn fingerprint(files: &[(PathBuf, Stamp)]) -> String {
+    let mut bytes = Vec::with_capacity(files.len() * 96);
+    for (path, it) in files {
+        bytes.extend_from_slice(path.as_os_str().as_bytes());
+        bytes.push(0);
+        let times = [it.modified, it.changed].map(i64::cast_unsigned);
+        let numbers = [
+            it.mode.into(),
+            it.uid.into(),
+            it.gid.into(),
+            it.size,
+            it.inode,
+        ];
+        for number in numbers.iter().chain(&times) {
+            bytes.extend_from_slice(&number.to_le_bytes());
+        }
+    }
+    hex::encode(Sha256::digest(bytes))
+}

@@ -1,0 +1,117 @@
+//! The data that a destructive program could reach: its container's own, and that of the servers which it can call.
+
+use super::venue::Venue;
+use crate::base::Result;
+use crate::effect::{Asset, Container, Examined, Plan};
+use crate::engine::Query;
+use crate::syntax::Flag;
+use crate::verbs::shared::Call;
+use crate::verbs::shared::harm::is_for_data;
+use crate::verbs::shared::keep::stores::{data_of, is_server};
+
+pub async fn plan(
+    call: &Call<'_>,
+    venue: &Venue,
+    examined: &Examined,
+    plan: &mut Plan,
+) -> Result<()> {
+    let own = plan
+        .containers
+        .iter()
+        .find(|it| venue.id.as_ref() == Some(&it.id))
+        .cloned();
+    let volumes = venue.mounts.iter().filter(|it| is_for_data(it));
+    plan.stakes
+        .extend(volumes.map(|it| Asset::volume(&it.name).staying()));
+    let mut holders = Vec::from_iter(own.clone());
+    for lender in call
+        .command
+        .flags
+        .values(Flag::VolumesFrom)
+        .filter(|it| !it.ends_with(":ro"))
+    {
+        holders.extend(
+            call.engine
+                .container_if_any(lender.trim_end_matches(":rw"))
+                .await?,
+        );
+    }
+    let is_local = examined.dialed.is_empty() && own.as_ref().is_some_and(is_server);
+    let calls_out = examined.calls_database && !is_local;
+    if calls_out {
+        let mut peers = peers(call, venue, examined).await?;
+        if !examined.dialed.is_empty() {
+            peers.retain(|peer| examined.dialed.iter().any(|host| answers_to(peer, host)));
+        } else if peers.iter().any(is_server) {
+            peers.retain(is_server);
+        }
+        let unstarted = unstarted_volumes(call, &peers)?;
+        let is_elsewhere = peers.is_empty()
+            && unstarted.is_empty()
+            && (plan.stakes.is_empty() || !examined.dialed.is_empty());
+        plan.remarks.extend(
+            is_elsewhere.then(|| "final: no container here holds the database's data".into()),
+        );
+        plan.stakes
+            .extend(unstarted.iter().map(|it| Asset::volume(it).staying()));
+        holders.extend(peers);
+    }
+    for holder in holders {
+        plan.stakes.extend(data_of(call, &holder).await?);
+    }
+    Ok(())
+}
+
+/// On the default bridge no name resolves, so its members count only by their addresses.
+async fn peers(call: &Call<'_>, venue: &Venue, examined: &Examined) -> Result<Vec<Container>> {
+    let (engine, mut peers) = (call.engine, Vec::new());
+    let default = venue.networks.is_empty().then_some("bridge");
+    for network in venue.networks.iter().map(String::as_str).chain(default) {
+        match network.strip_prefix("container:") {
+            Some(other) => peers.extend(engine.container_if_any(other).await?),
+            None if matches!(network, "none" | "host")
+                || network == "bridge" && examined.dialed.is_empty() => {}
+            None => {
+                let members = engine
+                    .containers(&Query::all().filter("network", network))
+                    .await?;
+                peers.extend(engine.details(&members).await?);
+            }
+        }
+    }
+    Ok(peers)
+}
+
+fn answers_to(peer: &Container, host: &str) -> bool {
+    let attachments = peer.network_settings.networks.values();
+    let known = attachments.flat_map(|it| it.aliases.iter().chain([&it.ip_address]));
+    let mut names = known
+        .map(String::as_str)
+        .chain([peer.name()])
+        .chain(peer.config.labels.service());
+    names.any(|it| it.eq_ignore_ascii_case(host))
+}
+
+/// Those of the services that `compose run` is about to create for the program.
+fn unstarted_volumes(call: &Call<'_>, peers: &[Container]) -> Result<Vec<String>> {
+    let Some(project) = call
+        .project
+        .get()
+        .filter(|_| call.command.route().creates())
+    else {
+        return Ok(Vec::new());
+    };
+    let mut services = project.select(
+        call.command.services(),
+        !call.command.flags.has(Flag::NoDeps),
+    )?;
+    services.retain(|name| {
+        peers
+            .iter()
+            .all(|it| it.config.labels.service() != Some(name))
+    });
+    Ok(services
+        .iter()
+        .flat_map(|it| project.written_volumes(it))
+        .collect())
+}

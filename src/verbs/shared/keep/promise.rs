@@ -1,0 +1,320 @@
+//! Says of each loss and stake of a plan whether it can be kept.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+
+use super::Findings;
+use crate::base::{Error, Result, aside, plural};
+use crate::effect::{
+    Act, Asset, AssetKind, Effect, Loss, ObjectKind, Plan, Recovery, Stake, Volume, Want,
+};
+use crate::gate::Limit;
+use crate::syntax::Flag;
+use crate::trash::Space;
+use crate::trash::folder::Shelf;
+use crate::verbs::shared::Call;
+use crate::verbs::shared::harm::has_own_files;
+use crate::verbs::shared::weigh::{PATIENCE, size_on_disk, sizes_of};
+
+/// For an object's settings, and the end of a container's log.
+const BYTES_PER_OBJECT: u64 = 16 << 10;
+
+/// The parts of the roots that these wants lay open to a container's writes.
+pub fn folders(call: &Call<'_>, wants: &[Want]) -> Vec<Stake> {
+    let opened = wants.iter().flat_map(|want| match want {
+        Want::Bind {
+            source,
+            writable: true,
+        } if call.site.is_this_machine => call.site.roots.opened_by(&call.site.cwd.join(source)),
+        _ => Vec::new(),
+    });
+    opened
+        .map(|it| Asset::at(AssetKind::Folder, &it).staying())
+        .collect()
+}
+
+/// Gives each loss its recovery, and turns each stake into an effect.
+pub async fn promise(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
+    let is_open = |it: &Loss| it.recovery.is_none() && !matches!(it.act, Act::Signal(_));
+    let lost = Vec::from_iter(
+        plan.losses
+            .iter()
+            .filter(|it| is_open(it))
+            .filter_map(Asset::of),
+    );
+    let stakes = distinct(call, std::mem::take(&mut plan.stakes), &lost);
+    if stakes.is_empty() && !plan.losses.iter().any(is_open) {
+        return Ok(());
+    }
+    let (folders, objects): (Vec<_>, Vec<_>) = stakes
+        .into_iter()
+        .partition(|it| it.asset.kind == AssetKind::Folder);
+    let all = Vec::from_iter(
+        lost.into_iter()
+            .map(Asset::going)
+            .chain(objects.iter().cloned()),
+    );
+    let mut forecast = Forecast {
+        call,
+        days: call.policy.limit(Limit::TrashDays),
+        findings: Findings::default(),
+    };
+    let (recoveries, sizes) = forecast.objects(&all).await?;
+    let images = Vec::from_iter(
+        plan.losses
+            .iter()
+            .filter(|it| it.kind == ObjectKind::Image)
+            .map(|it| it.id.clone()),
+    );
+    for loss in plan.losses.iter_mut().filter(|it| is_open(it)) {
+        let found = Asset::of(loss).and_then(|it| recoveries.get(&(it.kind, it.id)));
+        loss.recovery = Some(found.cloned().unwrap_or_else(|| never_kept(loss.kind)));
+        if loss.is_volume() {
+            loss.size = sizes.get(&loss.id).copied();
+        } else if loss.is_kept() && !images.is_empty() && loss.kind == ObjectKind::Container {
+            let container = call.engine.container_if_any(&loss.id).await?;
+            let loses_image = container.is_some_and(|it| images.contains(&it.image));
+            loss.facts
+                .extend(loses_image.then(|| "but only with its image, which goes".into()));
+        }
+    }
+    for stake in objects {
+        let recovery = recoveries.get(&(stake.asset.kind, stake.asset.id.clone()));
+        plan.effects
+            .extend(recovery.map(|it| Effect::Risks(stake, it.clone())));
+    }
+    let is_on = forecast.days > 0;
+    for stake in folders.into_iter().filter(|_| is_on) {
+        let recoveries = forecast.folder(&stake.asset).await?;
+        plan.effects.extend(
+            recoveries
+                .into_iter()
+                .map(|it| Effect::Risks(stake.clone(), it)),
+        );
+    }
+    *call.safe.findings.lock() = forecast.findings;
+    Ok(())
+}
+
+/// Each stake once, and none that a loss or another stake covers.
+fn distinct(call: &Call<'_>, stakes: Vec<Stake>, lost: &[Asset]) -> Vec<Stake> {
+    let (all, made) = (BTreeSet::from_iter(stakes), call.line_made.lock());
+    let is_covered = |asset: &Asset| match asset.kind {
+        AssetKind::Folder => all.iter().map(|it| &it.asset).any(|other| {
+            let is_folder = matches!(other.kind, AssetKind::Folder | AssetKind::DataFolder);
+            is_folder && other != asset && asset.path().starts_with(other.path())
+        }),
+        AssetKind::Volume if made.contains(&(ObjectKind::Volume, asset.id.clone())) => true,
+        _ => lost
+            .iter()
+            .any(|it| (it.kind, &it.id) == (asset.kind, &asset.id)),
+    };
+    all.iter()
+        .filter(|it| !is_covered(&it.asset))
+        .cloned()
+        .collect()
+}
+
+fn never_kept(kind: ObjectKind) -> Recovery {
+    Recovery::Final(
+        match kind {
+            ObjectKind::Image => "images are not kept",
+            ObjectKind::BuildCache => "build cache is not kept",
+            ObjectKind::Container | ObjectKind::Network | ObjectKind::Volume => {
+                "the engine did not describe it"
+            }
+            _ => "a swarm's objects are not kept",
+        }
+        .into(),
+    )
+}
+
+/// Its files lie elsewhere and outlive it, so that only its settings are lost.
+pub fn is_backed_elsewhere(volume: &Volume) -> bool {
+    volume.options.contains_key("device")
+}
+
+struct Forecast<'a> {
+    call: &'a Call<'a>,
+    days: u64,
+    findings: Findings,
+}
+
+type Recoveries = HashMap<(AssetKind, String), Recovery>;
+
+impl Forecast<'_> {
+    async fn space(&mut self) -> Result<&mut Space> {
+        let (trash, policy) = (self.call.safe.trash.clone(), self.call.gate.policy.clone());
+        let space = match self.findings.space {
+            Some(space) => space,
+            None => aside(move || trash.space(&policy)).await?,
+        };
+        Ok(self.findings.space.insert(space))
+    }
+
+    fn failure(&self, asset: &Asset) -> Option<Recovery> {
+        let failure = self.call.safe.trash.failure(&self.call.engine.key, asset);
+        failure.map(|cause| Recovery::Unkeepable(format!("a copy failed: {cause}")))
+    }
+
+    /// With the volumes' sizes. What does not exist gets no recovery.
+    async fn objects(&mut self, stakes: &[Stake]) -> Result<(Recoveries, HashMap<String, i64>)> {
+        let (call, engine) = (self.call, self.call.engine);
+        let named = stakes
+            .iter()
+            .filter(|it| it.asset.kind == AssetKind::Volume);
+        let volumes = engine
+            .each(named, |it| engine.volume_if_any(&it.asset.id))
+            .await?;
+        let volumes = HashMap::<_, _>::from_iter(
+            volumes
+                .into_iter()
+                .flatten()
+                .map(|it| (it.name.clone(), it)),
+        );
+        let is_absent = |it: &Asset| it.kind == AssetKind::Volume && !volumes.contains_key(&it.id);
+        let stakes = Vec::from_iter(stakes.iter().filter(|it| !is_absent(&it.asset)));
+        let key = |stake: &Stake| (stake.asset.kind, stake.asset.id.clone());
+        let obstacle = match () {
+            () if stakes.is_empty() => return Ok(Default::default()),
+            () if self.days == 0 => Some("the policy keeps no trash"),
+            () if !call.site.is_this_machine => Some("a remote host"),
+            () if engine.remaps_users().await? => Some("the engine remaps users"),
+            () => None,
+        };
+        if let Some(cause) = obstacle {
+            // Where nothing can ever be kept, only data is worth a question.
+            let is_on = self.days > 0;
+            let judged = engine.each(stakes, |stake| async move {
+                Ok(match is_on && holds_data(call, stake).await? {
+                    true => (key(stake), Recovery::Unkeepable(cause.into())),
+                    false => (key(stake), Recovery::Final(cause.into())),
+                })
+            });
+            return Ok((judged.await?.into_iter().collect(), HashMap::new()));
+        }
+        let sizes = sizes_of(engine, volumes.values()).await;
+        let (volumes, known) = (&volumes, &sizes);
+        let needs = engine.each(stakes, |stake| async move {
+            Ok((need(call, stake, volumes, known).await, stake))
+        });
+        let mut needs = needs.await?;
+        needs.sort();
+        let mut recoveries = Recoveries::new();
+        for (need, stake) in needs {
+            let recovery = match (self.failure(&stake.asset), need) {
+                (Some(failed), _) => failed,
+                (None, Err(recovery)) => recovery,
+                (None, Ok(bytes)) => match self.space().await?.claim(bytes + BYTES_PER_OBJECT) {
+                    Ok(()) => Recovery::Days(self.days),
+                    Err(cause) => Recovery::Unkeepable(cause.into()),
+                },
+            };
+            recoveries.insert(key(stake), recovery);
+        }
+        Ok((recoveries, sizes))
+    }
+
+    /// Two where only a part of it can be kept.
+    async fn folder(&mut self, asset: &Asset) -> Result<Vec<Recovery>> {
+        if let Some(failed) = self.failure(asset) {
+            return Ok(vec![failed]);
+        }
+        let (call, trash) = (self.call, self.call.safe.trash.clone());
+        let scan = super::settle::scan(call, asset).await?;
+        // A service's folder that the user cannot even open is its data, as a volume is.
+        let is_services = scan.files.len() <= 1
+            && !scan.unreadable.is_empty()
+            && call
+                .command
+                .flags
+                .values(Flag::Volume)
+                .chain(call.command.flags.values(Flag::Mount))
+                .next()
+                .is_none();
+        if is_services
+            || scan.files.is_empty() && scan.unreadable.is_empty() && scan.top != scan.root
+        {
+            return Ok(Vec::new());
+        } else if scan.is_cut_short {
+            return Ok(vec![Recovery::Unkeepable("too many files".into())]);
+        }
+        let shelf = Shelf::of(&trash, &scan);
+        let (mut cause, mut without) = (None, BTreeSet::<PathBuf>::new());
+        if !shelf.matches(&scan) {
+            let space = self.space().await?;
+            for (bytes, path) in shelf.needs(&scan) {
+                if let Err(lack) = space.claim(bytes) {
+                    cause = Some(lack);
+                    without.insert(path.into());
+                }
+            }
+        }
+        let mut recoveries = Vec::from_iter(cause.map(|cause| some_of(without.iter(), cause)));
+        recoveries.extend(
+            (!scan.unreadable.is_empty()).then(|| some_of(scan.unreadable.iter(), "not readable")),
+        );
+        if without.is_empty() || without.len() < scan.files.len() {
+            recoveries.push(Recovery::Days(self.days));
+            self.findings.folders.push((scan, without));
+        }
+        Ok(recoveries)
+    }
+}
+
+fn some_of<'a>(mut paths: impl ExactSizeIterator<Item = &'a PathBuf>, cause: &str) -> Recovery {
+    let first = paths
+        .next()
+        .map(|it| it.display().to_string())
+        .unwrap_or_default();
+    Recovery::Unkeepable(match paths.len() {
+        0 => format!("{cause}, for {first}"),
+        more => format!("{cause}, for {first} and {}", plural(more, "other")),
+    })
+}
+
+async fn holds_data(call: &Call<'_>, stake: &Stake) -> Result<bool> {
+    Ok(match stake.asset.kind {
+        AssetKind::Network => false,
+        AssetKind::Container if !stake.stays => {
+            match call.engine.container_if_any(&stake.asset.id).await? {
+                Some(container) => has_own_files(call, &container).await?,
+                None => false,
+            }
+        }
+        _ => true,
+    })
+}
+
+/// The room that it takes at most. Where that cannot be told in time, the copy will tell.
+async fn need(
+    call: &Call<'_>,
+    Stake { asset, stays }: &Stake,
+    volumes: &HashMap<String, Volume>,
+    sizes: &HashMap<String, i64>,
+) -> std::result::Result<u64, Recovery> {
+    let unkeepable = |cause: String| Err(Recovery::Unkeepable(cause));
+    let bytes = match (asset.kind, volumes.get(&asset.id)) {
+        (AssetKind::Volume, Some(volume)) if volume.driver != "local" => {
+            return unkeepable(format!(
+                "dtool cannot read the data of the {} driver",
+                volume.driver
+            ));
+        }
+        (AssetKind::Volume, Some(volume)) if is_backed_elsewhere(volume) => match stays {
+            true => return unkeepable("its data lies outside the engine".into()),
+            false => None,
+        },
+        (AssetKind::Volume, _) => sizes.get(&asset.id).copied(),
+        (AssetKind::DataFolder, _) if !call.site.roots.holds(asset.path()) => {
+            return unkeepable("it lies outside the roots".into());
+        }
+        (AssetKind::DataFolder, _) => size_on_disk(asset.path().into()).await,
+        (AssetKind::Container, _) => {
+            let size = tokio::time::timeout(PATIENCE, call.engine.layer_size(&asset.id)).await;
+            size.map_err(Error::failed).flatten().ok().flatten()
+        }
+        (AssetKind::Network | AssetKind::Folder, _) => None,
+    };
+    Ok(bytes.and_then(|it| it.try_into().ok()).unwrap_or(0))
+}

@@ -1,0 +1,240 @@
+//! Brings data to rest while it is copied. A container that the step stops anyway is stopped first.
+//! Any other writer is paused, which leaves its files as a power cut would: a state that a database starts from.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::time::{Duration, Instant};
+
+use super::copy::{Setback, Specimen, volume_with_files};
+use super::stores;
+use crate::answer::Output;
+use crate::base::{Error, Result, aside, found, labelled};
+use crate::effect::{Act, Asset, AssetKind, Container, Keeping, REMOVE};
+use crate::engine::chores::Chore;
+use crate::engine::{Blueprint, Query};
+use crate::gate::{Clearance, Cleared};
+use crate::verbs::shared::Call;
+use crate::verbs::shared::watch::POLL;
+use crate::verbs::shared::weigh::changed_files;
+
+/// Past the usual 30 seconds between two health checks.
+const HEALTH_PATIENCE: Duration = Duration::from_secs(40);
+
+pub(super) struct Stillness<'a> {
+    call: &'a Call<'a>,
+    keeping: &'a Cleared<Keeping>,
+    stopped: Vec<Container>,
+    paused: Vec<Container>,
+    /// Another dtool would take a paused container for still, and then find it released.
+    turn: Option<File>,
+}
+
+impl<'a> Stillness<'a> {
+    pub fn new(call: &'a Call<'a>, keeping: &'a Cleared<Keeping>) -> Self {
+        Self {
+            call,
+            keeping,
+            stopped: Vec::new(),
+            paused: Vec::new(),
+            turn: None,
+        }
+    }
+
+    pub async fn reach(
+        &mut self,
+        clearance: &Clearance,
+        objects: &[Specimen],
+    ) -> std::result::Result<(), Setback> {
+        let (call, engine) = (self.call, self.call.engine);
+        self.stop_the_doomed(clearance).await?;
+        let writers = self.writers(clearance, objects).await?;
+        if writers.is_empty() {
+            return Ok(());
+        }
+        let trash = call.safe.trash.clone();
+        self.turn = Some(
+            aside(move || trash.turn("pause"))
+                .await?
+                .map_err(Error::failed)?,
+        );
+        let mut running = Vec::new();
+        for (id, assets) in writers {
+            let Some(writer) = engine
+                .container_if_any(&id)
+                .await?
+                .filter(|it| it.state.status == "running")
+            else {
+                continue;
+            };
+            let flushed = stores::flush(call, self.keeping, &writer).await;
+            // One that is about to be killed would lose its memory in any case.
+            if let Err(error) = flushed
+                && !clearance.losses.iter().any(|it| it.id == id)
+            {
+                return Err(Setback(assets, error));
+            }
+            running.push((writer, assets));
+        }
+        for (writer, assets) in running {
+            let held = engine
+                .hold_still(self.keeping, &writer.id, &call.safe.chores)
+                .await;
+            let runs = |it: Option<Container>| it.is_some_and(|it| it.state.status == "running");
+            match held {
+                Ok(()) => self.paused.push(writer),
+                Err(_) if !runs(engine.container_if_any(&writer.id).await?) => {}
+                Err(error) => return Err(Setback(assets, error)),
+            }
+        }
+        Ok(())
+    }
+
+    /// A server such as Redis writes its data as it stops. One that was started with `--rm` would be gone with it.
+    async fn stop_the_doomed(&mut self, clearance: &Clearance) -> Result<()> {
+        let mut waves = BTreeMap::<usize, Vec<_>>::new();
+        for loss in clearance
+            .losses
+            .iter()
+            .filter(|it| matches!(it.act, Act::StopAndRemove(_)))
+        {
+            let container = clearance.containers.iter().find(|it| it.id == loss.id);
+            if let Some(container) =
+                container.filter(|it| it.state.running && !it.host_config.auto_remove)
+            {
+                waves.entry(loss.wave).or_default().push((loss, container));
+            }
+        }
+        let engine = self.call.engine;
+        for wave in waves.into_values() {
+            self.stopped.extend(wave.iter().map(|it| it.1.clone()));
+            engine
+                .each(
+                    wave,
+                    |(loss, _)| async move { found(engine.halt(loss).await) },
+                )
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// The running containers that write to what is kept, by ID, each with what that is.
+    async fn writers(
+        &self,
+        clearance: &Clearance,
+        objects: &[Specimen],
+    ) -> Result<BTreeMap<String, Vec<Asset>>> {
+        let (engine, mut writers) = (self.call.engine, BTreeMap::<String, Vec<Asset>>::new());
+        let has_files = |it: &&Specimen| {
+            it.article.is(AssetKind::DataFolder) || volume_with_files(it).is_some()
+        };
+        let stores = Vec::from_iter(objects.iter().filter(has_files).map(|it| &it.article.asset));
+        if !stores.is_empty() {
+            for container in engine.containers(&Query::default()).await? {
+                let writes = |asset: &&&Asset| {
+                    container
+                        .mounts
+                        .iter()
+                        .any(|it| it.writable && stores::is_in(it, asset))
+                };
+                for asset in stores.iter().filter(writes) {
+                    writers
+                        .entry(container.id.clone())
+                        .or_default()
+                        .push((*asset).clone());
+                }
+            }
+        }
+        for Specimen { article, settings } in objects.iter().filter(|it| it.article.was_running) {
+            let id = &article.asset.id;
+            // The engine refuses to remove a running one without force.
+            let is_left = clearance
+                .losses
+                .iter()
+                .any(|it| it.id == *id && it.act == REMOVE);
+            if is_left || self.stopped.iter().any(|it| it.id == *id) {
+                continue;
+            }
+            let files = found(changed_files(engine, &Blueprint::container_in(settings)).await)?;
+            if article.stays || files.is_some_and(|it| !it.is_empty()) {
+                writers
+                    .entry(id.clone())
+                    .or_default()
+                    .push(article.asset.clone());
+            }
+        }
+        Ok(writers)
+    }
+
+    /// One that is about to be killed stays paused, so that it takes no write which the copy lacks.
+    pub async fn release(&mut self, clearance: &Clearance) {
+        let is_killed = |id: &str| {
+            clearance
+                .losses
+                .iter()
+                .any(|it| it.id == id && it.act == Act::Remove { force: true })
+        };
+        let pick = |chore: &Chore| matches!(chore, Chore::Unpause(id) if !is_killed(id));
+        self.call
+            .engine
+            .discharge(&self.call.safe.chores, pick)
+            .await;
+        self.turn = None;
+    }
+
+    /// A pause makes a container unhealthy until its next check, and compose would take that for a failure.
+    pub async fn recover(self, clearance: &Clearance, out: &mut Output) {
+        let lasts = |it: &&Container| clearance.losses.iter().all(|loss| loss.id != it.id);
+        let healthy = self
+            .paused
+            .iter()
+            .filter(|it| it.state.health.status == "healthy");
+        let late = await_health(
+            self.call,
+            healthy.filter(lasts).map(Container::name).collect(),
+        )
+        .await;
+        out.note(labelled(
+            "paused for a copy, so unhealthy until the next check:",
+            late,
+        ));
+    }
+
+    /// Leaves all as it was found.
+    pub async fn give_up(self, out: &mut Output) {
+        let engine = self.call.engine;
+        engine.discharge(&self.call.safe.chores, |_| true).await;
+        let mut left = Vec::new();
+        for container in self.stopped.iter().rev() {
+            let started = engine.start_again(self.keeping, &container.id).await;
+            left.extend(started.is_err().then(|| container.name()));
+        }
+        out.note(labelled("stopped, and could not be started again:", left));
+    }
+}
+
+/// Returns those that run and are still not healthy when the time is up.
+pub async fn await_health<'a>(call: &Call<'_>, mut names: BTreeSet<&'a str>) -> BTreeSet<&'a str> {
+    let since = Instant::now();
+    loop {
+        for name in names.clone() {
+            let state = call
+                .engine
+                .container(name)
+                .await
+                .map(|it| it.state)
+                .unwrap_or_default();
+            if state.status != "running" || matches!(state.health.status.as_str(), "" | "healthy") {
+                names.remove(name);
+            }
+        }
+        if names.is_empty()
+            || since.elapsed() > HEALTH_PATIENCE
+            || call.caller.cancel.is_cancelled()
+        {
+            return names;
+        }
+        call.caller
+            .progress(|| labelled("waiting for the health check of", &names));
+        tokio::time::sleep(POLL).await;
+    }
+}

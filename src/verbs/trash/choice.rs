@@ -1,0 +1,225 @@
+//! Which bundle an undo takes back, and which of its articles still need that.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{bundle_named, unreadable};
+use crate::base::{Error, Result, aside, lexical, physical};
+use crate::effect::AssetKind;
+use crate::trash::folder::{Aftermath, Listing, Repair, Scan, Scope, fingerprint_in};
+use crate::trash::{Article, Bundle};
+use crate::verbs::shared::Call;
+
+/// So many copies of folders are compared with today's files, in the search for a loss that nobody saw.
+const MAX_SUSPECTS: usize = 32;
+
+pub struct Choice {
+    pub bundle: Bundle,
+    pub objects: Vec<Article>,
+    pub folders: Vec<Mending>,
+    /// It was not narrowed to some names.
+    pub is_whole: bool,
+}
+
+pub struct Mending {
+    pub article: Article,
+    pub listing: Listing,
+    pub repair: Repair,
+    /// The repair is of what may as well be someone's own doing.
+    is_guess: bool,
+}
+
+impl Choice {
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty() && self.folders.iter().all(|it| it.repair.is_empty())
+    }
+
+    fn is_certain(&self) -> bool {
+        !self.objects.is_empty()
+            || self
+                .folders
+                .iter()
+                .any(|it| !it.is_guess && !it.repair.is_empty())
+    }
+}
+
+pub async fn choose(call: &Call<'_>) -> Result<Choice> {
+    let (trash, engine) = (&call.safe.trash, call.engine.address().identity());
+    let mut chooser = Chooser {
+        call,
+        scans: HashMap::new(),
+        suspects: 0,
+    };
+    if let Some((id, names)) = call.command.operands.split_first() {
+        let bundle = bundle_named(trash, id)?;
+        if bundle.engine != engine {
+            return Err(Error::Failed(format!(
+                "{id} was kept from the engine at {}",
+                bundle.engine
+            )));
+        }
+        return chooser.examine(bundle, names).await;
+    }
+    let mut guess = None;
+    for id in trash.ids() {
+        let Some(bundle) = trash
+            .bundle(id)
+            .ok()
+            .filter(|it| it.engine == engine && !it.is_undone)
+        else {
+            continue;
+        };
+        let choice = chooser.examine(bundle, &[]).await?;
+        if choice.is_certain() {
+            return Ok(choice);
+        }
+        guess = guess.or(Some(choice).filter(|it| !it.is_empty()));
+    }
+    guess.ok_or(Error::NotFound(
+        "nothing to undo; docker trash lists what is kept".into(),
+    ))
+}
+
+struct Chooser<'a> {
+    call: &'a Call<'a>,
+    scans: HashMap<PathBuf, Arc<Scan>>,
+    suspects: usize,
+}
+
+impl Chooser<'_> {
+    /// `names` are those of objects, or paths.
+    async fn examine(&mut self, bundle: Bundle, names: &[String]) -> Result<Choice> {
+        let call = self.call;
+        let is_object = |name: &String| {
+            bundle
+                .articles
+                .iter()
+                .any(|it| !it.is(AssetKind::Folder) && it.asset.name == *name)
+        };
+        let mut paths = Vec::new();
+        for name in names.iter().filter(|it| !is_object(it)) {
+            // The last part may be a link that is itself to come back.
+            let full = lexical(&call.site.cwd.join(name));
+            let real = full.parent().and_then(physical).unwrap_or_default();
+            let path = real.join(full.file_name().unwrap_or_default());
+            let overlaps = |it: &Article| {
+                it.is(AssetKind::Folder)
+                    && (path.starts_with(it.asset.path()) || it.asset.path().starts_with(&path))
+            };
+            if !bundle.articles.iter().any(overlaps) {
+                return Err(Error::NotFound(format!(
+                    "{0} holds no {name}; docker trash {0} lists what it does",
+                    bundle.id
+                )));
+            }
+            paths.push(path);
+        }
+        let (mut objects, mut folders) = (Vec::new(), Vec::new());
+        for article in bundle
+            .articles
+            .iter()
+            .filter(|it| !it.is(AssetKind::Folder))
+        {
+            if (names.is_empty() || names.contains(&article.asset.name))
+                && is_lost(call, article).await?
+            {
+                objects.push(article.clone());
+            }
+        }
+        for article in bundle.articles.iter().filter(|it| it.is(AssetKind::Folder)) {
+            let paths = (!names.is_empty()).then(|| paths.clone());
+            folders.extend(
+                self.folder(&bundle, article, paths, objects.is_empty())
+                    .await?,
+            );
+        }
+        Ok(Choice {
+            bundle,
+            objects,
+            folders,
+            is_whole: names.is_empty(),
+        })
+    }
+
+    /// A guess is made only where the step lost nothing else.
+    async fn folder(
+        &mut self,
+        bundle: &Bundle,
+        article: &Article,
+        paths: Option<Vec<PathBuf>>,
+        may_guess: bool,
+    ) -> Result<Option<Mending>> {
+        let (copy, top, failed) = (
+            bundle.tree(article),
+            article.asset.path().to_owned(),
+            |error| unreadable(bundle.id, error),
+        );
+        let aftermath = Aftermath::read(&copy).map_err(failed)?;
+        let known = self.scans.get(&top).cloned();
+        if known
+            .as_ref()
+            .map(|it| it.fingerprint.clone())
+            .is_some_and(|it| Some(it) == fingerprint_in(&copy))
+            || aftermath.harm.is_empty() && self.suspects >= MAX_SUSPECTS
+        {
+            return Ok(None);
+        }
+        self.suspects += 1;
+        let (article, own) = (
+            article.clone(),
+            physical(self.call.state).unwrap_or_default(),
+        );
+        let work = move || {
+            let listing = Listing::read(&copy)?;
+            let root = &listing.root.0;
+            let scan = known
+                .filter(|it| it.root == *root)
+                .unwrap_or_else(|| Scan::of(root, &top, &own).into());
+            let now = listing.differences(&scan);
+            let plan = |scope| Repair::plan(&listing, &aftermath, &now, scope);
+            let from_root =
+                |it: PathBuf| it.strip_prefix(root).map(PathBuf::from).unwrap_or_default();
+            let (repair, is_guess) = match paths.map(|paths| {
+                Vec::from_iter(
+                    paths
+                        .into_iter()
+                        .filter(|it| it.starts_with(root) || root.starts_with(it))
+                        .map(from_root),
+                )
+            }) {
+                Some(paths) => (plan(Scope::Named(&paths)), false),
+                None => match (plan(Scope::Seen), plan(Scope::Suspected)) {
+                    (_, suspected) if suspected.is_grave(&listing) => (suspected, false),
+                    (seen, suspected) if seen.is_empty() && may_guess => (suspected, true),
+                    (seen, _) => (seen, false),
+                },
+            };
+            Ok((
+                scan,
+                Mending {
+                    article,
+                    listing,
+                    repair,
+                    is_guess,
+                },
+            ))
+        };
+        let (scan, mending) = aside(work).await?.map_err(failed)?;
+        self.scans.insert(scan.top.clone(), scan);
+        Ok(Some(mending))
+    }
+}
+
+/// A network of the same name serves as well, and others may be using it.
+async fn is_lost(call: &Call<'_>, Article { asset, stays, .. }: &Article) -> Result<bool> {
+    Ok(match asset.kind {
+        AssetKind::Network => call
+            .engine
+            .network_if_any(&asset.name)
+            .await?
+            .is_none_or(|it| it.name != asset.name),
+        AssetKind::Container => *stays || call.engine.container_if_any(&asset.id).await?.is_none(),
+        _ => true,
+    })
+}

@@ -1,0 +1,40 @@
+//! The verbs that dtool adds for its trash: `trash`, `snapshot` and `undo`.
+
+mod choice;
+mod list;
+mod obstacles;
+mod rebuild;
+mod snapshot;
+mod undo;
+
+use futures_util::FutureExt;
+
+use super::shared::{Call, Work};
+use crate::base::{Error, Result};
+use crate::effect::Plan;
+use crate::syntax::TrashVerb;
+use crate::trash::{Bundle, Trash};
+
+pub async fn plan(verb: TrashVerb, call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
+    match verb {
+        TrashVerb::List => Ok(Work::read(|call, out| list::list(call, out).boxed())),
+        TrashVerb::Snapshot => snapshot::plan(call, plan).await,
+        TrashVerb::Undo => undo::plan(call, plan).await,
+    }
+}
+
+pub fn bundle_named(trash: &Trash, id: &str) -> Result<Bundle> {
+    let absent = || {
+        Error::NotFound(format!(
+            "the trash holds no {id}; docker trash lists what it does"
+        ))
+    };
+    match trash.bundle(id.parse().map_err(|_| absent())?) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(absent()),
+        other => other.map_err(|error| unreadable(id, error)),
+    }
+}
+
+fn unreadable(id: impl std::fmt::Display, error: std::io::Error) -> Error {
+    Error::Failed(format!("cannot read {id} in the trash: {error}"))
+}
