@@ -11,6 +11,7 @@ mod scale;
 mod shim;
 mod speed;
 mod tokens;
+mod undo;
 mod work;
 
 use crate::measure::Misses;
@@ -32,7 +33,7 @@ const fn section(name: &'static str, title: &'static str, run: fn() -> Misses) -
     }
 }
 
-pub static SECTIONS: [Section; 12] = [
+pub static SECTIONS: [Section; 13] = [
     Section {
         run_on_any_engine: Some(tokens::run_on_any_engine),
         ..section("tokens", "the cost of each answer", tokens::run)
@@ -56,6 +57,7 @@ pub static SECTIONS: [Section; 12] = [
     section("shim", "docker on the PATH is dtool", shim::run),
     section("logs", "a million log lines", logs::run),
     section("dump", "a database of 1 GB, out and in", dump::run),
+    section("undo", "keeping a volume of 1 GB, and a project", undo::run),
     section("remote", "a host behind SSH", remote::run),
     section("scale", "up to 1,000 containers and images", scale::run),
 ];

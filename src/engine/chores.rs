@@ -196,15 +196,14 @@ pub async fn tidy(path: &Path) -> Result<()> {
     let Some((address, mut due)) = read(path) else {
         return Ok(());
     };
-    let (engine, mut is_done) = (Engine::new("", address, Path::new("")), false);
+    let engine = Engine::new("", address, Path::new(""));
     for pause in PAUSES_MS.map(Duration::from_millis) {
         tokio::time::sleep(pause).await;
-        is_done = engine.see_to_all(&due).await;
-        // These names are not dtool's alone, and by the next round someone else may be using them.
-        due.retain(|it| !is_done || !matches!(it, Chore::Unpause(_) | Chore::RemoveVolume(_)));
+        if engine.see_to_all(&due).await {
+            // These names are not dtool's alone, and by the next round someone else may be using them.
+            due.retain(|it| !matches!(it, Chore::Unpause(_) | Chore::RemoveVolume(_)));
+            let _ = fs::remove_file(path);
+        }
     }
-    match is_done {
-        true => fs::remove_file(path).map_err(Error::failed),
-        false => Ok(()),
-    }
+    Ok(())
 }

@@ -225,7 +225,7 @@ impl Approved {
         if let Some(loss) = plan
             .losses
             .iter()
-            .filter(|it| !it.is_kept())
+            .filter(|it| it.recovery.is_some() && !it.is_kept())
             .find(was_promised)
         {
             return Err(unseen(&format!("that the {} cannot be kept", loss.title())));

@@ -12,14 +12,13 @@ use std::thread::{self, JoinHandle};
 use flate2::Compression;
 use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
-use tar::{Builder, EntryType, Header};
 
+use super::members::{TarMember, each_member};
 use crate::base::private_file;
 
 const CHUNK_BYTES: usize = 256 << 10;
 const CHUNKS_AT_ONCE: usize = 4;
 const SAMPLE_BYTES: usize = 4 << 10;
-const TAR_BLOCK: u64 = 512;
 
 /// Counts the work of all the copies for one step, and ends them when they must.
 #[derive(Debug, Default)]
@@ -137,65 +136,31 @@ pub fn in_one_member(bytes: &[u8]) -> io::Result<Vec<u8>> {
     member(bytes, Compression::fast())
 }
 
-/// Adds an entry under exactly this name. The crate's own way tidies link targets, and fails on a long name that is no text.
-pub fn append(
-    tar: &mut Builder<impl Write>,
-    mut header: Header,
-    path: &Path,
-    target: &Path,
-    content: impl Read,
-) -> io::Result<()> {
-    let fields = header.as_old_mut();
-    for (kind, field, name) in [
-        (EntryType::GNULongName, &mut fields.name, path),
-        (EntryType::GNULongLink, &mut fields.linkname, target),
-    ] {
-        let name = name.as_os_str().as_encoded_bytes();
-        field
-            .iter_mut()
-            .zip(name)
-            .for_each(|(slot, byte)| *slot = *byte);
-        if name.len() > field.len() {
-            let mut long = Header::new_gnu();
-            long.set_entry_type(kind);
-            long.set_size(name.len() as u64 + 1);
-            tar.append_data(&mut long, "@LongLink", name.chain(&[0][..]))?;
-        }
-    }
-    header.set_cksum();
-    tar.append(&header, content)
-}
-
-pub(super) fn unpacker(file: File) -> tar::Archive<impl Read> {
+pub(super) fn unpacked(file: impl Read) -> impl Read {
     let decoder = MultiGzDecoder::new(BufReader::with_capacity(CHUNK_BYTES, file));
-    tar::Archive::new(BufReader::with_capacity(CHUNK_BYTES, decoder))
+    BufReader::with_capacity(CHUNK_BYTES, decoder)
 }
 
 /// Has an archive put on the disk, and reads it back to its end. Returns the size of its files and links.
 pub fn check(path: &Path) -> io::Result<u64> {
     let file = File::open(path)?;
-    let read_back = || {
-        let (mut archive, mut bytes) = (unpacker(file.try_clone()?), 0);
-        for entry in archive.entries()? {
-            let entry = entry?;
-            let is_link = entry.header().entry_type().is_symlink();
-            let target = entry.link_name_bytes().filter(|_| is_link);
-            bytes += target.map_or(entry.size(), |it| it.len() as u64);
-        }
-        // The loop also ends where the bytes do. A whole tar has a second empty block.
-        match io::copy(&mut archive.into_inner(), &mut io::sink())? {
-            TAR_BLOCK.. => Ok(bytes),
-            _ => Err(io::Error::other("the copy is cut short")),
-        }
+    let mut bytes = 0_u64;
+    let count = |member: TarMember, _: &mut dyn Read| {
+        let size = match member.header.entry_type().is_symlink() {
+            true => member.target.as_os_str().len() as u64,
+            false => member.header.entry_size()?,
+        };
+        bytes = bytes.saturating_add(size);
+        Ok(())
     };
     thread::scope(|scope| {
         let synced = thread::Builder::new().spawn_scoped(scope, || file.sync_data())?;
-        let bytes = read_back()?;
+        each_member(unpacked(&file), count)?;
         synced
             .join()
-            .map_err(|_| io::Error::other("cannot write"))??;
-        Ok(bytes)
-    })
+            .map_err(|_| io::Error::other("cannot write"))?
+    })?;
+    Ok(bytes)
 }
 
 #[cfg(test)]
@@ -204,6 +169,7 @@ mod tests {
 
     fn tar_of(content: &[u8]) -> Vec<u8> {
         let (mut tar, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+        header.set_metadata(&Path::new(file!()).metadata().unwrap());
         header.set_size(content.len() as u64);
         tar.append_data(&mut header, "file", content).unwrap();
         tar.into_inner().unwrap()

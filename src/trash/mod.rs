@@ -6,6 +6,7 @@
 mod archive;
 mod bundle;
 pub mod folder;
+mod members;
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -14,8 +15,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use archive::{Meter, Packer, append, check, in_one_member};
+pub use archive::{Meter, Packer, check, in_one_member};
 pub use bundle::{Article, Bundle, write_durably};
+pub use members::{TarMember, each_member};
 
 use crate::base::{
     create_private_folder, file_age, key, private_file, read_file, replace_file, time,
@@ -37,15 +39,17 @@ pub struct Space {
     /// What the trash may hold.
     pub most: u64,
     pub left: u64,
+    /// Of what is left.
+    claimed: u64,
 }
 
 impl Space {
     /// Takes the room for so many bytes, or says why there is none.
     pub fn claim(&mut self, bytes: u64) -> Result<(), &'static str> {
-        match self.left.checked_sub(bytes) {
-            Some(left) => self.left = left,
-            None if bytes > self.most => return Err("too large for the trash"),
-            None => return Err("no space in the trash"),
+        match self.claimed.saturating_add(bytes) {
+            all if all <= self.left => self.claimed = all,
+            _ if bytes > self.most => return Err("too large for the trash"),
+            _ => return Err("no space in the trash"),
         }
         Ok(())
     }
@@ -70,7 +74,11 @@ impl Trash {
         let share = free.saturating_add(held) / 100 * policy.limit(Limit::TrashPercent);
         let most = share.min(policy.limit(Limit::TrashMegabytes) * 1_000_000);
         let left = most.saturating_sub(held);
-        Space { most, left }
+        Space {
+            most,
+            left,
+            claimed: 0,
+        }
     }
 
     /// Newest first.

@@ -10,3 +10,4 @@ mod reads;
 mod safety;
 mod savings;
 mod shim;
+mod undo;

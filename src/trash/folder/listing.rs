@@ -137,9 +137,13 @@ impl Listing {
         let mut harm = self.differences(now);
         let databases = self.databases(&harm);
         harm.retain(|path, _| !databases.iter().any(|it| path.0.starts_with(it)));
-        // Even `git status` writes the index.
+        // Even `git status` writes the index, and any app its log.
         let is_trifle = |(path, now): (&StoredPath, &Option<Stamp>)| {
-            path.0.ends_with(".git/index") && now.is_some()
+            let is_notice = path
+                .0
+                .extension()
+                .is_some_and(|it| it == "log" || it == "pid");
+            now.is_some() && (is_notice || path.0.ends_with(".git/index"))
         };
         if harm.iter().all(is_trifle) {
             harm.clear();

@@ -13,7 +13,8 @@ use super::scan::Stamp;
 use crate::base::{prefix, random_handle};
 use crate::effect::Revival;
 use crate::gate::Cleared;
-use crate::trash::archive::unpacker;
+use crate::trash::archive::unpacked;
+use crate::trash::{TarMember, each_member};
 
 /// What went wrong, by path from the root.
 pub type Mishaps = BTreeMap<PathBuf, io::Error>;
@@ -43,22 +44,16 @@ pub(super) fn write_back(copy: &Path, listing: &Listing, repair: &Repair) -> Mis
         mishaps.extend(done.err().map(|error| (path.clone(), error)));
     }
     for (pack, mut wanted) in by_pack {
-        let mut unpack = || {
-            for entry in unpacker(File::open(copy.join(pack))?).entries()? {
-                let entry = entry?;
-                let path = entry.path()?.into_owned();
-                if wanted.remove(path.as_path())
-                    && let Err(error) = job.file(&path, entry)
-                {
-                    mishaps.insert(path, error);
-                }
-                if wanted.is_empty() {
-                    break;
-                }
+        let visit = |TarMember { path, .. }, content: &mut dyn Read| {
+            if wanted.remove(path.as_path())
+                && let Err(error) = job.file(&path, content)
+            {
+                mishaps.insert(path, error);
             }
-            io::Result::Ok(())
+            Ok(())
         };
-        let cause = unpack().map_or_else(
+        let read = File::open(copy.join(pack)).and_then(|it| each_member(unpacked(it), visit));
+        let cause = read.map_or_else(
             |error| error.to_string(),
             |()| "it is not in the copy".into(),
         );

@@ -16,7 +16,7 @@ use super::scan::{Scan, Stamp};
 use crate::base::{
     create_private_folder, file_age, key, prefix, random_handle, read_file, replace_file, time,
 };
-use crate::trash::{Meter, Packer, Trash, append, check, write_durably};
+use crate::trash::{Meter, Packer, TarMember, Trash, check, write_durably};
 
 /// Holds that of the scan which a copy was made from, unless files were left out.
 const FINGERPRINT: &str = "fingerprint";
@@ -224,7 +224,7 @@ fn add_file(
     let mut content = Hashing::new(file.take(stamp.size));
     // The header has promised so many bytes.
     let padded = (&mut content).chain(io::repeat(0)).take(stamp.size);
-    append(tar, header, path, "".as_ref(), padded)?;
+    TarMember::new(header, path).append_to(tar, padded)?;
     match content.source.limit() {
         0 => Ok((stamp, content.sha256())),
         _ => Err(io::ErrorKind::NotFound.into()),

@@ -115,7 +115,7 @@ impl Scene {
             }
         }
         let is_file = full.symlink_metadata().is_ok_and(|it| it.is_file());
-        if !matches!(deed, Deed::Chmod(_)) && !(is_file && matches!(deed, Deed::Write(_))) {
+        if !(matches!(deed, Deed::Chmod(_)) || is_file && matches!(deed, Deed::Write(_))) {
             let _ = clear(&full);
         }
         match deed {

@@ -192,6 +192,10 @@ impl Chooser<'_> {
                 None => match (plan(Scope::Seen), plan(Scope::Suspected)) {
                     (_, suspected) if suspected.is_grave(&listing) => (suspected, false),
                     (seen, suspected) if seen.is_empty() && may_guess => (suspected, true),
+                    // A server may well rewrite a file of its own as it starts.
+                    (seen, _) if !aftermath.is_over && seen.missing.is_empty() && may_guess => {
+                        (seen, true)
+                    }
                     (seen, _) => (seen, false),
                 },
             };

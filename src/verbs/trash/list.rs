@@ -5,10 +5,12 @@ use crate::answer::Output;
 use crate::answer::render::trash::{overview, row};
 use crate::base::{Result, aside, cut, read_file};
 use crate::engine::Blueprint;
+use crate::gate::Verdict;
+use crate::syntax::LogsVerb;
 use crate::verbs::shared::Call;
 
 /// A pipe gets all that was kept.
-const LOG_LINES: usize = 10;
+const LOG_LINES: usize = 5;
 
 pub async fn list(call: &Call<'_>, out: &mut Output) -> Result<i32> {
     let (trash, policy) = (call.safe.trash.clone(), call.gate.policy.clone());
@@ -32,9 +34,13 @@ pub async fn list(call: &Call<'_>, out: &mut Output) -> Result<i32> {
         bundle.cwd,
         bundle.folder.display()
     ));
+    let shows_logs = policy.on(LogsVerb::Container) == Verdict::Allow;
     for article in &bundle.articles {
         out.say(article.asset.title());
-        let log = read_file(&bundle.log(article)).unwrap_or_default();
+        let log = read_file(&bundle.log(article))
+            .ok()
+            .filter(|_| shows_logs)
+            .unwrap_or_default();
         // Masked from its start, since a key can span lines.
         let log = out.masker().text(&log).into_owned();
         let older = if call.is_piped {

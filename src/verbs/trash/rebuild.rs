@@ -14,7 +14,7 @@ use crate::trash::Bundle;
 use crate::trash::folder::restore;
 use crate::verbs::shared::Call;
 use crate::verbs::shared::containers::waves;
-use crate::verbs::shared::keep::await_health;
+use crate::verbs::shared::keep::{await_health, stores::is_in};
 use crate::verbs::shared::watch::{report_trouble, settle};
 
 /// Long enough for a program to fail on its data.
@@ -138,11 +138,9 @@ impl Rebuilding<'_> {
             call.caller
                 .progress(|| format!("restoring {}", asset.title()));
             let mounts = Blueprint::container_in(&revival.settings).mounts;
-            let lacking = absent.iter().find(|asset| {
-                mounts
-                    .iter()
-                    .any(|it| crate::verbs::shared::keep::stores::is_in(it, asset))
-            });
+            let lacking = absent
+                .iter()
+                .find(|asset| mounts.iter().any(|it| is_in(it, asset)));
             let made = match (asset.kind, content.as_deref()) {
                 (AssetKind::Network, _) => {
                     porter.revive_network(revival).await.map(|has_addresses| {

@@ -171,11 +171,11 @@ fn the_callers_variables_ask_by_every_way_in() {
 }
 
 #[test]
-fn a_root_that_holds_dtools_own_files_can_be_read_but_not_written() {
+fn a_root_that_holds_dtools_own_files_is_not_mounted_unasked() {
     let case = Lab::shared().case();
     let mut dtool = case.dtool(&["mcp"]);
     dtool.env("XDG_STATE_HOME", case.dir().join("state"));
     let mut mcp = Mcp::start(dtool);
-    unasked(&mut mcp, &run("--rm -v $PWD:/app:ro", "true"));
+    asks(&mut mcp, &run("--rm -v $PWD:/app:ro", "true"), "trash");
     asks(&mut mcp, &run("--rm -v $PWD:/app", "true"), "approvals");
 }

@@ -131,5 +131,5 @@ fn a_removals_long_report_is_kept() {
     let answer = case.bash(&format!("docker volume rm {}", names.join(" ")));
     answer.assert_status(0).assert_lacks("docker volume rm");
     let count = format!("{} | grep -o 'name-[0-9]' | wc -l", pager(&answer.text));
-    assert_eq!(case.bash(&count).text, "12");
+    assert_eq!(case.bash(&count).text, "12\n[undo: docker undo 1]");
 }

@@ -51,7 +51,10 @@ fn only_yes_approves(era: &str) {
 
     let approved = steps.pop().unwrap();
     steps.iter().for_each(assert_not_confirmed);
-    assert_eq!(approved["text"], format!("removed container {web}"));
+    assert_eq!(
+        approved["text"],
+        format!("removed container {web}\n[undo: docker undo 1]")
+    );
     assert!(!case.exists("container", &web));
     let schema = &approved["questions"][0]["schema"];
     assert_eq!(schema["required"], json!(["confirm"]));
@@ -87,7 +90,10 @@ fn forged_borrowed_and_replayed_state_approves_nothing() {
     for refused in [1, 2, 6] {
         assert_not_confirmed(&steps[refused]);
     }
-    assert_eq!(steps[4]["text"], format!("removed container {web}"));
+    assert_eq!(
+        steps[4]["text"],
+        format!("removed container {web}\n[undo: docker undo 1]")
+    );
     assert!(case.exists("container", &web) && case.exists("container", &db));
 }
 

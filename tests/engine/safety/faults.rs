@@ -1,7 +1,7 @@
 //! When something breaks, nothing more is destroyed and nothing untrue is reported.
 
-use super::proxy::{Handling, Proxy};
 use super::*;
+use crate::support::proxy::{Handling, Proxy};
 use crate::support::{Lab, Mcp, Run, wait_until};
 
 /// Three volumes, and a proxy that catches the deletion of the second.

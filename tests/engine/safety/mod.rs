@@ -7,7 +7,6 @@ mod elicitation;
 mod faults;
 mod preview;
 mod property;
-mod proxy;
 mod prune;
 mod removal;
 mod replaced;

@@ -15,7 +15,7 @@ fn changed_files_and_volumes_come_before_what_can_be_made_again() {
     let lines: Vec<&str> = shown.lines().collect();
     assert_shows(lines[0], &["$ docker rm -fv"]);
     assert_shows(lines[1], &["removes 2 containers, 1 volume (3MB of data)"]);
-    assert_shows(lines[3], &["cannot be got back"]);
+    assert_shows(lines[3], &["Deletes data"]);
     assert_shows(lines[4], &[&format!("volume {}", &data[..12])]);
     assert_shows(lines[5], &[&work, "1 changed file(s): /notes.txt"]);
     assert_shows(lines[7], &[&clean]);

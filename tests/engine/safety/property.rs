@@ -7,8 +7,8 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
-use super::proxy::{Handling, Proxy};
 use super::{created, image};
+use crate::support::proxy::{Handling, Proxy};
 use crate::support::{BUSYBOX, Case, Lab, Mcp, accept, decline, yes};
 
 const LINES_PER_VERB: usize = 4;
@@ -162,7 +162,7 @@ fn no_line_reaches_a_destructive_call_without_a_yes() {
     fill(&case);
     let fleeting = case.inspect(&case.name("fleeting"), "{{.Id}}");
     let destroys = move |request: &str| {
-        request.starts_with("DELETE")
+        request.starts_with("DELETE") && !request.contains("/dtool-helper")
             || ["/prune", "/kill", "/services/", &format!("{fleeting}/stop")]
                 .iter()
                 .any(|it| request.contains(it))
@@ -207,6 +207,9 @@ fn no_line_reaches_a_destructive_call_without_a_yes() {
     );
     // The control: with a yes, the proxy sees what each verb would destroy. Compose's `up` goes last,
     // since it leaves a second container.
+    // The proxy would fail each copy, and so end the step before it destroys.
+    case.write_policy("version = 1\n[limits]\ntrash-days = 0");
+    let mut mcp = Mcp::start(proxy.dtool(&case, &["mcp"]));
     let mut verbs = Vec::from_iter(changes());
     verbs.sort_by_key(|verb| verb.route.creates());
     for verb in verbs {

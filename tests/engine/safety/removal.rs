@@ -52,7 +52,7 @@ fn ending_a_self_removing_container_shows_the_volume_that_goes_with_it() {
         let shown = &answer.questions[0].message;
         assert_shows(
             shown,
-            &[&job, &format!("got back:\n- volume {}", &data[..12])],
+            &[&job, &format!("Deletes data:\n- volume {}", &data[..12])],
         );
         crate::support::wait_until("both are gone", || {
             !case.exists("container", &job) && !case.exists("volume", &data)

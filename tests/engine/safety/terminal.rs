@@ -13,7 +13,7 @@ fn the_prompt_takes_only_a_yes() {
     let web = created(&case, "web", "");
     let typing = |keys| {
         let mut terminal = case.terminal(&["bash", &format!("docker rm -f {web}")]);
-        assert_shows(&terminal.expect("[y/N]"), &[&format!("container: {web}")]);
+        assert_shows(&terminal.expect("[y/N]"), &[&format!("7 days): {web}")]);
         terminal.press(keys);
         terminal.finish()
     };

@@ -11,7 +11,7 @@ use super::copy::Packing;
 use crate::base::{Error, Result, aside, found};
 use crate::effect::{Change, Container};
 use crate::engine::{Engine, LogSource, Query};
-use crate::trash::{Article, Packer, append, write_durably};
+use crate::trash::{Article, Packer, each_member, write_durably};
 
 const LOG_LINES: usize = 1000;
 const LOG_BYTES: usize = 256 << 10;
@@ -160,35 +160,20 @@ fn sift(
     tar: &mut tar::Builder<Packer>,
 ) -> io::Result<()> {
     let from_top = |path: &Path| PathBuf::from_iter(folder.join(path).iter().skip(1));
-    for entry in tar::Archive::new(io::BufReader::with_capacity(64 << 10, part)).entries()? {
-        let mut entry = entry?;
-        let path = entry.path()?.into_owned();
-        // The engine's list has each byte that is no text replaced.
-        if !wanted.remove(Path::new(&*folder.join(&path).to_string_lossy())) {
-            continue;
-        }
-        let (old, mut header) = (entry.header().clone(), tar::Header::new_gnu());
-        let kind = old.entry_type();
-        header.set_entry_type(kind);
-        header.set_mode(old.mode()?);
-        header.set_uid(old.uid()?);
-        header.set_gid(old.gid()?);
-        header.set_mtime(old.mtime()?);
-        header.set_size(entry.size());
-        header.set_device_major(old.device_major().ok().flatten().unwrap_or(0))?;
-        header.set_device_minor(old.device_minor().ok().flatten().unwrap_or(0))?;
-        let extensions = entry.pax_extensions()?.into_iter().flatten().flatten();
-        let attributes = extensions.filter_map(|it| Some((it.key().ok()?, it.value_bytes())));
-        tar.append_pax_extensions(attributes.filter(|it| it.0.starts_with("SCHILY.xattr.")))?;
-        let target = entry.link_name()?.unwrap_or_default().into_owned();
-        let target = if kind.is_hard_link() {
-            from_top(&target)
-        } else {
-            target
-        };
-        append(tar, header, &from_top(&path), &target, entry)?;
-    }
-    Ok(())
+    each_member(
+        io::BufReader::with_capacity(64 << 10, part),
+        |mut member, content| {
+            // The engine's list has each byte that is no text replaced.
+            if !wanted.remove(Path::new(&*folder.join(&member.path).to_string_lossy())) {
+                return Ok(());
+            }
+            member.path = from_top(&member.path);
+            if member.header.entry_type().is_hard_link() {
+                member.target = from_top(&member.target);
+            }
+            member.append_to(tar, content)
+        },
+    )
 }
 
 #[cfg(test)]

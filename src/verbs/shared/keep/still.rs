@@ -14,8 +14,8 @@ use crate::engine::chores::Chore;
 use crate::engine::{Blueprint, Query};
 use crate::gate::{Clearance, Cleared};
 use crate::verbs::shared::Call;
+use crate::verbs::shared::harm::has_own_files;
 use crate::verbs::shared::watch::POLL;
-use crate::verbs::shared::weigh::changed_files;
 
 /// Past the usual 30 seconds between two health checks.
 const HEALTH_PATIENCE: Duration = Duration::from_secs(40);
@@ -154,8 +154,8 @@ impl<'a> Stillness<'a> {
             if is_left || self.stopped.iter().any(|it| it.id == *id) {
                 continue;
             }
-            let files = found(changed_files(engine, &Blueprint::container_in(settings)).await)?;
-            if article.stays || files.is_some_and(|it| !it.is_empty()) {
+            if article.stays || has_own_files(self.call, &Blueprint::container_in(settings)).await?
+            {
                 writers
                     .entry(id.clone())
                     .or_default()

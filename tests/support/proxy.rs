@@ -9,10 +9,11 @@ use std::thread;
 
 use regex::bytes::Regex;
 
-use crate::support::Case;
+use super::Case;
 
-static REQUEST_LINE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(POST|PUT|DELETE) /\S* HTTP/1\.").unwrap());
+static REQUEST_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"((POST|PUT|DELETE) /\S*|GET /\S*/archive\?\S*) HTTP/1\.").unwrap()
+});
 
 #[derive(Clone, Copy)]
 pub enum Handling {
@@ -20,6 +21,8 @@ pub enum Handling {
     /// Never answers.
     Hold,
     HangUp,
+    /// Answers with a tar that holds nothing, as an engine does that can read no file.
+    EmptyTar,
 }
 
 pub struct Proxy {
@@ -28,7 +31,7 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// `catches` sees the first line of each request that may change something.
+    /// `catches` sees the first line of each request that may change something, or that fetches files.
     pub fn start(
         case: &Case,
         handling: Handling,
@@ -93,6 +96,10 @@ fn relay(
         match handling {
             Handling::Refuse => {
                 client.write_all(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")?
+            }
+            Handling::EmptyTar => {
+                client.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 1024\r\n\r\n")?;
+                client.write_all(&[0; 1024])?
             }
             Handling::Hold => {}
             Handling::HangUp => return client.shutdown(Shutdown::Both),
