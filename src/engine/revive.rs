@@ -15,7 +15,8 @@ use super::{Engine, Query, parse, segment};
 use crate::base::{Error, Json, Result};
 use crate::effect::{Asset, AssetKind, Revival};
 use crate::gate::Cleared;
-use crate::trash::in_one_member;
+use crate::trash::folder::Stamp;
+use crate::trash::{TarMember, in_one_member};
 
 impl Porter<'_> {
     /// Returns whether it has the addresses that it had.
@@ -89,14 +90,13 @@ impl Porter<'_> {
             .parent()
             .zip(path.file_name())
             .ok_or(Error::failed("it is no folder"))?;
-        let clearing = || {
-            let (mut tar, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
-            header.set_metadata(&content.metadata()?);
-            header.set_size(0);
-            tar.append_data(&mut header, name, std::io::empty())?;
-            in_one_member(tar.get_ref())
+        let file = Stamp {
+            mode: 0o600,
+            ..Stamp::default()
         };
-        let clearing = clearing().map_err(Error::failed)?;
+        let clearing = empty_members([(name.as_ref(), file)])
+            .and_then(|it| in_one_member(&it))
+            .map_err(Error::failed)?;
         let helper = self
             .helper(
                 AssetKind::DataFolder,
@@ -108,6 +108,35 @@ impl Porter<'_> {
         self.engine
             .put(&helper, MOUNT_POINT, clearing, content)
             .await
+    }
+
+    /// Only root can give folders back to their owner, and the engine is root. The paths are from `root`.
+    pub async fn reclaim(
+        &self,
+        _: &Cleared<Revival>,
+        root: &Path,
+        folders: &[(&Path, Stamp)],
+    ) -> Result<()> {
+        let placed = Vec::from_iter(
+            folders
+                .iter()
+                .map(|(path, it)| (Path::new(&MOUNT_POINT[1..]).join(path), *it)),
+        );
+        let tar = empty_members(placed.iter().map(|(path, it)| (path.as_path(), *it)))
+            .map_err(Error::failed)?;
+        let helper = self
+            .helper(
+                AssetKind::Folder,
+                &root.to_string_lossy(),
+                MOUNT_POINT,
+                false,
+            )
+            .await?;
+        let path = format!("/containers/{helper}/archive?path=/&noOverwriteDirNonDir=1");
+        self.engine
+            .upload(Method::PUT, &path, Cursor::new(tar))
+            .await
+            .map(drop)
     }
 
     /// Returns its new ID. See [`Blueprint::of`] for `names`.
@@ -217,4 +246,26 @@ impl Engine {
         }
         Ok(())
     }
+}
+
+/// The start of a tar, with folders and empty files.
+fn empty_members<'a>(
+    members: impl IntoIterator<Item = (&'a Path, Stamp)>,
+) -> std::io::Result<Vec<u8>> {
+    let mut tar = tar::Builder::new(Vec::new());
+    for (path, stamp) in members {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(if stamp.is_folder() {
+            tar::EntryType::Directory
+        } else {
+            tar::EntryType::Regular
+        });
+        header.set_mode(stamp.mode & 0o7777);
+        header.set_uid(stamp.uid.into());
+        header.set_gid(stamp.gid.into());
+        header.set_mtime(crate::base::time::now().cast_unsigned());
+        header.set_size(0);
+        TarMember::new(header, path).append_to(&mut tar, std::io::empty())?;
+    }
+    Ok(tar.get_ref().clone())
 }

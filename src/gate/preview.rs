@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
+use super::rulings::visit;
 use crate::base::units::size;
 use crate::base::{cut, labelled, plural, when};
-use crate::effect::{Act, Effect, Home, Loss, ObjectKind, Plan, Recovery};
+use crate::effect::{Act, AssetKind, Effect, Home, Loss, ObjectKind, Plan, Recovery};
 use crate::text::sheet::{Group, ROWS, Section};
 
 /// Objects of one kind and one owner, with the same way back.
@@ -91,6 +92,7 @@ pub fn outlook(plan: &Plan) -> Vec<String> {
         // What ought to be kept and cannot is a reason to ask.
         if let Effect::Risks(stake, recovery @ (Recovery::Days(_) | Recovery::Final(_))) = effect
             && stake.stays
+            && (stake.asset.kind != AssetKind::Folder || visit(plan).is_some())
         {
             by_recovery
                 .entry(recovery)

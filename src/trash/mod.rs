@@ -7,6 +7,8 @@ mod archive;
 mod bundle;
 pub mod folder;
 mod members;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 use std::fs::{self, File};

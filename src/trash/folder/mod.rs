@@ -12,6 +12,6 @@ mod tests;
 pub use listing::{Aftermath, Listing};
 pub use repair::{Repair, Scope};
 pub use restore::restore;
-pub use scan::Scan;
+pub use scan::{Scan, Stamp};
 pub use shelf::{Shelf, fingerprint_in};
 pub(super) use shelf::{clear_shelves, sweep_shelves};

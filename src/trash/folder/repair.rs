@@ -1,9 +1,10 @@
 //! Which of a folder's differences an undo takes back. It leaves alone what someone has edited since.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::listing::{Aftermath, Differences, Listing, gives_orders};
-use super::scan::is_in_git;
+use super::scan::{Stamp, is_in_git};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope<'a> {
@@ -74,6 +75,20 @@ impl Repair {
         repair
     }
 
+    /// The folders that were this user's, and that a container has given to another.
+    pub fn seized<'a>(&'a self, listing: &'a Listing) -> Vec<(&'a Path, Stamp)> {
+        let user = rustix::process::geteuid().as_raw();
+        let seized = |path: &'a PathBuf| {
+            let (kept, now) = (
+                listing.get(path)?.0,
+                listing.root.0.join(path).symlink_metadata().ok()?,
+            );
+            let is_seized = user != 0 && kept.uid == user && now.uid() != user;
+            (is_seized && kept.is_folder() && now.is_dir()).then_some((path.as_path(), kept))
+        };
+        self.altered.iter().filter_map(seized).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.missing.is_empty() && self.altered.is_empty()
     }
@@ -81,7 +96,13 @@ impl Repair {
     /// More than a person's everyday work explains: most files are gone, or git's or dtool's own are touched.
     pub fn is_grave(&self, listing: &Listing) -> bool {
         let own = |path: &&PathBuf| !is_in_git(path);
-        let all = listing.files.keys().map(|it| &it.0).filter(own).count();
+        let all = listing
+            .files
+            .keys()
+            .map(|it| &it.0)
+            .skip(1)
+            .filter(own)
+            .count();
         let is_vital = |path: &PathBuf| {
             path.ends_with(".git/HEAD")
                 || path.ends_with(".dtool.toml")

@@ -1,5 +1,6 @@
 //! What a folder holds now, by the file system's own account and without reading a file.
 
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io;
@@ -88,8 +89,8 @@ pub struct Scan {
     pub top: PathBuf,
     pub files: Vec<(PathBuf, Stamp)>,
     /// Folders of dependencies and builds, and dtool's own.
-    pub passed: Vec<PathBuf>,
-    pub unreadable: Vec<PathBuf>,
+    passed: HashSet<PathBuf>,
+    pub unreadable: BTreeSet<PathBuf>,
     /// It stopped at [`MAX_FILES`].
     pub is_cut_short: bool,
     /// Equal for two scans only if nothing has changed.
@@ -115,7 +116,7 @@ impl Scan {
                 Ok(stamp) => stamp,
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 Err(_) => {
-                    scan.unreadable.push(path);
+                    scan.unreadable.insert(path);
                     continue;
                 }
             };
@@ -123,11 +124,11 @@ impl Scan {
             match stamp.kind() {
                 FileType::Directory => match entries(&root.join(&path)) {
                     _ if root.join(&path) == own => {
-                        scan.passed.push(path);
+                        scan.passed.insert(path);
                         continue;
                     }
                     Ok(entries) if path != start && is_marked(&path, &entries) => {
-                        scan.passed.push(path);
+                        scan.passed.insert(path);
                         continue;
                     }
                     Ok(entries) => {
@@ -138,19 +139,19 @@ impl Scan {
                                     || has_build && name == *"target")
                                 && !is_in_git(&path);
                             match is_remade {
-                                true => scan.passed.push(path.join(name)),
+                                true => drop(scan.passed.insert(path.join(name))),
                                 false => ahead.push((path.join(name), stamp)),
                             }
                         }
                     }
                     Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                    Err(_) => scan.unreadable.push(path.clone()),
+                    Err(_) => drop(scan.unreadable.insert(path.clone())),
                 },
                 FileType::RegularFile
                     if !is_surely_readable
                         && rustix::fs::access(root.join(&path), Access::READ_OK).is_err() =>
                 {
-                    scan.unreadable.push(path);
+                    scan.unreadable.insert(path);
                     continue;
                 }
                 FileType::RegularFile | FileType::Symlink => {}
@@ -161,8 +162,7 @@ impl Scan {
                 scan.is_cut_short = true;
                 break;
             }
-            scan.files
-                .extend((path != Path::new("")).then_some((path, stamp)));
+            scan.files.push((path, stamp));
         }
         scan.fingerprint = fingerprint(&scan.files);
         scan
@@ -170,8 +170,8 @@ impl Scan {
 
     /// Whether the scan did not look where this path is.
     pub fn is_blind_to(&self, path: &Path) -> bool {
-        let mut unseen = self.passed.iter().chain(&self.unreadable);
-        self.is_cut_short || unseen.any(|it| path.starts_with(it))
+        let is_unseen = |it: &Path| self.passed.contains(it) || self.unreadable.contains(it);
+        self.is_cut_short || path.ancestors().any(is_unseen)
     }
 }
 

@@ -63,14 +63,13 @@ pub async fn choose(call: &Call<'_>) -> Result<Choice> {
     }
     let mut guess = None;
     for id in trash.ids() {
-        let Some(bundle) = trash
-            .bundle(id)
-            .ok()
-            .filter(|it| it.engine == engine && !it.is_undone)
-        else {
+        let Some(bundle) = trash.bundle(id).ok().filter(|it| it.engine == engine) else {
             continue;
         };
-        let choice = chooser.examine(bundle, &[]).await?;
+        let choice = match bundle.is_undone {
+            true => chooser.relapse(bundle).await?,
+            false => chooser.examine(bundle, &[]).await?,
+        };
         if choice.is_certain() {
             return Ok(choice);
         }
@@ -142,6 +141,23 @@ impl Chooser<'_> {
         })
     }
 
+    /// A container that has outlasted an undo can erase the same folder again.
+    async fn relapse(&mut self, bundle: Bundle) -> Result<Choice> {
+        let mut folders = Vec::new();
+        for article in bundle.articles.iter().filter(|it| it.is(AssetKind::Folder)) {
+            if Aftermath::read(&bundle.tree(article)).is_ok_and(|it| !it.is_over) {
+                let mending = self.folder(&bundle, article, None, false).await?;
+                folders.extend(mending.filter(|it| it.repair.is_grave(&it.listing)));
+            }
+        }
+        Ok(Choice {
+            bundle,
+            objects: Vec::new(),
+            folders,
+            is_whole: true,
+        })
+    }
+
     /// A guess is made only where the step lost nothing else.
     async fn folder(
         &mut self,
@@ -161,7 +177,7 @@ impl Chooser<'_> {
             .as_ref()
             .map(|it| it.fingerprint.clone())
             .is_some_and(|it| Some(it) == fingerprint_in(&copy))
-            || aftermath.harm.is_empty() && self.suspects >= MAX_SUSPECTS
+            || paths.is_none() && aftermath.harm.is_empty() && self.suspects >= MAX_SUSPECTS
         {
             return Ok(None);
         }

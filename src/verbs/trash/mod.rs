@@ -10,7 +10,8 @@ mod undo;
 use futures_util::FutureExt;
 
 use super::shared::{Call, Work};
-use crate::base::{Error, Result};
+
+use crate::base::{Error, Result, cut, one_line};
 use crate::effect::Plan;
 use crate::syntax::TrashVerb;
 use crate::trash::{Bundle, Trash};
@@ -37,4 +38,17 @@ pub fn bundle_named(trash: &Trash, id: &str) -> Result<Bundle> {
 
 fn unreadable(id: impl std::fmt::Display, error: std::io::Error) -> Error {
     Error::Failed(format!("cannot read {id} in the trash: {error}"))
+}
+
+/// The same each time, since a yes is tied to its question's words.
+fn origin(bundle: &Bundle) -> String {
+    let at = jiff::Timestamp::from_second(bundle.time).unwrap_or_default();
+    let at = at
+        .to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime("%b %-d %H:%M");
+    one_line(&format!(
+        "{}, `{}` of {at}",
+        bundle.id,
+        cut(&bundle.command, 60)
+    ))
 }

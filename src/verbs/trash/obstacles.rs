@@ -1,6 +1,7 @@
 //! What stands in an undo's way. All of it is a loss like any other, and so is shown and kept.
 
 use super::choice::Choice;
+use super::origin;
 use crate::base::{Result, labelled, plural};
 use crate::effect::{
     Act, AssetKind, Container, Effect, Loss, ObjectKind, Plan, REMOVE, Stopping, Summary,
@@ -15,7 +16,7 @@ const EXAMPLES: usize = 5;
 /// Returns the containers that only have to let go of something. The engine
 /// cannot empty a volume, so they are removed with it, and then made again as they are.
 pub async fn plan(call: &Call<'_>, choice: &Choice, plan: &mut Plan) -> Result<Vec<Container>> {
-    let (engine, id) = (call.engine, choice.bundle.id);
+    let engine = call.engine;
     let all = match choice.objects.is_empty() {
         true => Vec::new(),
         false => engine.containers(&Query::all()).await?,
@@ -47,7 +48,7 @@ pub async fn plan(call: &Call<'_>, choice: &Choice, plan: &mut Plan) -> Result<V
             all.iter()
                 .filter(|it| it.mounts.iter().any(|mount| is_in(mount, asset))),
         );
-        let deed = format!("replaces what is there now with what {id} holds");
+        let deed = format!("replaces this to undo {}", origin(&choice.bundle));
         plan.effects.push(Effect::Supplants(kind, deed));
     }
     // One that shares the network of another would be cut off.

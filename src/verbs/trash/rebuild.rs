@@ -81,6 +81,12 @@ impl Rebuilding<'_> {
         let (added, files): (Vec<_>, Vec<_>) =
             files.into_iter().partition(|it| listing.get(it).is_none());
         if let Some(cleared) = cleared {
+            if let seized @ [_, ..] = repair.seized(&listing).as_slice() {
+                let porter = self.call.engine.porter(&self.call.safe.chores);
+                // If it fails, so does each file in them, with its own cause.
+                let _ = porter.reclaim(&cleared, &listing.root.0, seized).await;
+                porter.dismiss().await;
+            }
             let mishaps = aside(move || restore(cleared, &copy, &listing, &repair)).await?;
             let count = files.iter().filter(|it| !mishaps.contains_key(*it)).count();
             out.say(when(

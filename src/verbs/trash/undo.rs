@@ -7,15 +7,15 @@ use serde_json::Value;
 
 use super::choice::{Choice, choose};
 use super::rebuild::Rebuilding;
-use super::{obstacles, unreadable};
+use super::{obstacles, origin, unreadable};
 use crate::answer::Output;
 use crate::answer::render::trash::inventory;
-use crate::base::units::age;
-use crate::base::{Error, Result, aside, one_line, physical, plural, time};
+
+use crate::base::{Error, Result, aside, physical, plural};
 use crate::effect::{Access, Asset, AssetKind, Effect, Plan, Revival, short_name};
 use crate::engine::Blueprint;
 use crate::gate::Clearance;
-use crate::trash::{Bundle, check};
+use crate::trash::check;
 use crate::verbs::shared::{Call, Deed, Work, exposure, keep, ledger};
 
 struct Undoing(Choice);
@@ -97,18 +97,8 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
         )
     });
     plan.actions.revivals = revivals;
-    plan.remarks
-        .insert(0, format!("{} is {}", bundle.id, origin(&bundle)));
     Box::pin(obstacles::promise(call, &choice, &bystanders, plan)).await?;
     Ok(Undoing(choice).into())
-}
-
-fn origin(bundle: &Bundle) -> String {
-    one_line(&format!(
-        "`{}`, {} ago",
-        bundle.command,
-        age(time::now().saturating_sub(bundle.time))
-    ))
 }
 
 /// A container gets the very image that it had, under its name if that still stands for it.
@@ -172,7 +162,7 @@ fn intrusions(call: &Call<'_>, choice: &Choice, revivals: &[Revival]) -> Vec<Eff
     if is_foreign && call.command.operands.is_empty() && !revivals.is_empty() {
         effects.push(Effect::Supplants(
             None,
-            format!("takes back {}, a step from {}", bundle.id, bundle.cwd),
+            format!("undoes {}, a step from {}", origin(bundle), bundle.cwd),
         ));
     }
     effects
@@ -245,7 +235,7 @@ impl Deed for Undoing {
             .iter()
             .for_each(|it| out.say(format!("restored {it}")));
         let has_trouble = Box::pin(job.start(containers, out)).await?;
-        clearance.remarks.iter().skip(1).for_each(|it| out.note(it));
+        clearance.remarks.iter().for_each(|it| out.note(it));
         for article in objects.iter().filter(|it| it.deleted > 0) {
             let (name, files) = (&article.asset.name, plural(article.deleted, "file"));
             out.note(format!(

@@ -46,7 +46,12 @@ fn a_removed_container_comes_back_as_it_was() {
     let undo = mcp.bash_answering("docker undo", |_| crate::support::yes());
     undo.assert_ok().assert_has("1 file of its image back");
 
-    let after = inspect(&case, &web);
+    let mut after = inspect(&case, &web);
+    // A random one cannot be told from one that was chosen, so it stays.
+    after["Config"]
+        .as_object_mut()
+        .unwrap()
+        .remove("MacAddress");
     assert_eq!(after["Config"], before["Config"]);
     for key in ["Memory", "Tmpfs", "RestartPolicy", "NetworkMode"] {
         assert_eq!(after["HostConfig"][key], before["HostConfig"][key], "{key}");
@@ -122,7 +127,10 @@ fn what_compose_takes_unasked_comes_back_and_is_still_its_own() {
 
     // The container that shares the network has to be made again too.
     run(&mut mcp, "docker snapshot db", 0);
-    shown(&run(&mut mcp, "docker undo", 1), &["made again as it is"]);
+    shown(
+        &run(&mut mcp, "docker undo", 1),
+        &[&replica(&case, "side"), "to undo 5, `docker snapshot db`"],
+    );
     let ids = case.docker("compose ps -q db web");
     assert_eq!(case.docker("compose ps -q").lines().count(), 3);
     case.docker("compose up -d");

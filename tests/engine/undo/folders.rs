@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{IDLE, inside, replica, run, shown, trash_of, way_back};
-use crate::support::{BUSYBOX, Case, Lab};
+use crate::support::{BUSYBOX, Case, Lab, Run};
 
 fn project(case: &Case) {
     for file in [
@@ -110,6 +110,9 @@ fn a_service_that_erases_later_is_undone_but_a_file_deleted_by_hand_is_not_the_l
         [".git/HEAD", "src/main.py", ".env"].map(|it| text(&case, it)),
         [".git/HEAD", "src/main.py", "A=edited\n"]
     );
+    inside(&case, &replica(&case, "web"), "rm -r /app/.git");
+    run(&mut mcp, "docker undo", 0);
+    assert_eq!(text(&case, ".git/HEAD"), ".git/HEAD");
 }
 
 #[test]
@@ -135,4 +138,52 @@ fn a_root_that_cannot_be_kept_whole_asks_once_and_keeps_the_rest() {
             .replace("env sh job", "ls"),
         0,
     );
+}
+
+#[test]
+#[ignore = "needs a throwaway engine"]
+fn a_user_who_is_not_root_gets_back_what_a_container_took_for_itself() {
+    let case = Lab::private().case();
+    project(&case);
+    let (own, volume) = (case.dir().parent().unwrap(), case.name("data"));
+    fs::copy(crate::support::tools::dtool(), case.home().join("dtool")).unwrap();
+    fs::remove_dir_all(case.home().join(".docker")).unwrap();
+    case.write_policy("version = 1\n[verbs]\nallow = ['volume rm']");
+    let line = on_root(
+        &case,
+        "unlink src/main.py; rmdir src; mkdir src; chown -R 33:33 .",
+    );
+    let socket = case.lab().socket().display();
+    case.sh(&format!(
+        "chown -R 1000:1000 {0}; chmod 711 {0}/..; chmod 666 {socket}",
+        own.display()
+    ))
+    .assert_status(0);
+    let as_user = |line: &str| {
+        let mut dtool = case.command("setpriv");
+        dtool.args(["--reuid=1000", "--regid=1000", "--clear-groups"]);
+        dtool
+            .arg(case.home().join("dtool"))
+            .args(["bash", line])
+            .run()
+    };
+    as_user(&line)
+        .assert_status(0)
+        .assert_has("undo: docker undo");
+    as_user("docker undo").assert_status(0);
+    assert_eq!(text(&case, "src/main.py"), "src/main.py");
+    assert_eq!(
+        case.sh("find . -name node_modules -prune -o ! -uid 1000 -print")
+            .text,
+        ""
+    );
+
+    super::on_volume(&case, &volume, "echo rows > db; chmod 0 db");
+    as_user(&format!("docker volume rm {volume} && docker undo")).assert_status(0);
+    assert_eq!(super::on_volume(&case, &volume, "cat db"), "rows");
+
+    case.sh("mkdir -m 700 pgdata").assert_status(0);
+    as_user(&line)
+        .assert_status(77)
+        .assert_has("final: not readable, for pgdata");
 }

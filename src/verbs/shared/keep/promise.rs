@@ -223,18 +223,9 @@ impl Forecast<'_> {
         let (call, trash) = (self.call, self.call.safe.trash.clone());
         let scan = super::settle::scan(call, asset).await?;
         // A service's folder that the user cannot even open is its data, as a volume is.
-        let is_services = scan.files.len() <= 1
-            && !scan.unreadable.is_empty()
-            && call
-                .command
-                .flags
-                .values(Flag::Volume)
-                .chain(call.command.flags.values(Flag::Mount))
-                .next()
-                .is_none();
-        if is_services
-            || scan.files.is_empty() && scan.unreadable.is_empty() && scan.top != scan.root
-        {
+        let is_typed = call.command.flags.has_any(&[Flag::Volume, Flag::Mount]);
+        let is_services = scan.files.len() <= 1 && !scan.unreadable.is_empty() && !is_typed;
+        if is_services || scan.files.is_empty() && scan.unreadable.is_empty() {
             return Ok(Vec::new());
         } else if scan.is_cut_short {
             return Ok(vec![Recovery::Unkeepable("too many files".into())]);

@@ -125,7 +125,7 @@ async fn inspect(
         let (deleted, changed): (Vec<_>, Vec<_>) = files.partition(|it| it.1.is_none());
         let told = [("deleted", deleted), ("changed", changed)].map(|(deed, paths)| {
             match paths.as_slice() {
-                [(only, _)] => format!(
+                [(only, _)] if !only.0.as_os_str().is_empty() => format!(
                     "{deed} {}",
                     crate::base::one_line(&crate::base::cut(&only.0.to_string_lossy(), 80))
                 ),
