@@ -72,7 +72,11 @@ impl App<'_> {
             "container {} image {}",
             self.names.container, self.names.image
         );
-        Ok(report.conclude(status, lines([text, names])))
+        let undo = started.text.lines().find(|it| it.starts_with("[undo:"));
+        Ok(report.conclude(
+            status,
+            lines([text, names, undo.unwrap_or_default().into()]),
+        ))
     }
 
     async fn own_container(&self) -> Result<Option<Container>> {

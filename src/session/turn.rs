@@ -15,6 +15,7 @@ use crate::answer::{Part, Recourse};
 use crate::base::{Error, Size};
 use crate::effect::ObjectKind;
 use crate::engine::Engine;
+use crate::engine::chores::Chores;
 use crate::gate::{Subject, Verdict};
 use crate::syntax::{AboutVerb, Pipeline, When};
 use crate::verbs::shared::learn;
@@ -68,6 +69,11 @@ impl Turn<'_> {
         }
         if !script.is_read() {
             session.dtool.trash().sweep_now_and_then();
+            Box::pin(
+                self.engine
+                    .catch_up(&Chores::in_folder(&session.dtool.folders.state)),
+            )
+            .await;
         }
         let mut course = Course {
             outcome: Outcome::default(),

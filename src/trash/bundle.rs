@@ -40,6 +40,8 @@ pub struct Article {
     pub stem: String,
     /// See [`Stake::stays`].
     pub stays: bool,
+    /// Its content is in an archive.
+    pub has_files: bool,
     pub was_running: bool,
     /// How many files of its image a container had deleted.
     pub deleted: usize,
@@ -55,6 +57,7 @@ impl Article {
             stem: stem.replace(is_odd, "-"),
             asset,
             stays,
+            has_files: false,
             was_running: false,
             deleted: 0,
         }

@@ -130,8 +130,12 @@ pub fn must_wait(step: &Pipeline, earlier: &[Pipeline], is_absent: bool) -> bool
             || !it.wanted.is_empty()
                 && (copies || writes || commands().any(|it| it.route().creates()))
     });
-    let undoes = step.invocation().is_some_and(|it| it.is(TrashVerb::Undo));
-    is_open || reads_files && (copies || writes) || undoes && earlier.iter().any(|it| !it.is_read())
+    let undoes = |step: &Pipeline| step.invocation().is_some_and(|it| it.is(TrashVerb::Undo));
+    let changes = |step: &Pipeline| !step.is_read();
+    is_open
+        || reads_files && (copies || writes)
+        || undoes(step) && earlier.iter().any(changes)
+        || changes(step) && earlier.iter().any(undoes)
 }
 
 /// A yes is void once the project's configuration or the step's input has changed.

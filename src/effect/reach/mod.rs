@@ -160,7 +160,9 @@ impl Site<'_> {
                 let device = options.get("device").filter(|_| !is_tmpfs(options));
                 match (driver.as_str(), device) {
                     (_, Some(device)) => {
-                        (HostPaths, format!("uses a volume that is really {device}"))
+                        let reach =
+                            HostPaths.reach(format!("uses a volume that is really {device}"));
+                        return self.beside_trash(device.as_ref(), "mounts", Some(reach));
                     }
                     ("" | "local", None) => return None,
                     (driver, None) => (HostPaths, format!("uses a volume of the {driver} driver")),

@@ -72,6 +72,8 @@ pub struct Aftermath {
     pub is_over: bool,
     /// It was over so soon that nobody else will have changed a file meanwhile.
     pub was_brief: bool,
+    /// The step was a program that ran to its end, and not the start of a server.
+    pub was_job: bool,
     pub harm: Differences,
 }
 
@@ -82,6 +84,7 @@ impl Aftermath {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self {
                 is_over: false,
                 was_brief: false,
+                was_job: false,
                 harm: Differences::new(),
             }),
             other => other,

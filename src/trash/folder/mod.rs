@@ -10,7 +10,7 @@ mod shelf;
 mod tests;
 
 pub use listing::{Aftermath, Listing};
-pub use repair::{Repair, Scope};
+pub use repair::{Extent, Repair};
 pub use restore::restore;
 pub use scan::{Scan, Stamp};
 pub use shelf::{Shelf, fingerprint_in};

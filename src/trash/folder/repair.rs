@@ -7,7 +7,7 @@ use super::listing::{Aftermath, Differences, Listing, gives_orders};
 use super::scan::{Stamp, is_in_git};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope<'a> {
+pub enum Extent<'a> {
     /// What the step was seen to do.
     Seen,
     /// Also what a container that outlasted the step may have done.
@@ -34,12 +34,12 @@ impl Repair {
         listing: &Listing,
         aftermath: &Aftermath,
         now: &Differences,
-        scope: Scope<'_>,
+        extent: Extent<'_>,
     ) -> Self {
         let databases = listing.databases(now);
         let mut repositories = listing.marked_by(&[".git/HEAD"], now);
         repositories.retain(|it| now.get::<Path>(&it.join("refs")) != Some(&None));
-        let suspects = scope == Scope::Suspected && !aftermath.is_over;
+        let suspects = extent == Extent::Suspected && !aftermath.is_over;
         let mut repair = Self::default();
         for (stored, found) in now {
             let (path, seen) = (&stored.0, aftermath.harm.get(stored));
@@ -51,9 +51,9 @@ impl Repair {
             let is_gits = is_in(&repositories)
                 && !gives_orders(path)
                 && !path.iter().any(|it| it == "objects");
-            let is_taken = match scope {
-                Scope::Named(names) if names.iter().any(|it| path.starts_with(it)) => true,
-                Scope::Named(_) => continue,
+            let is_taken = match extent {
+                Extent::Named(names) if names.iter().any(|it| path.starts_with(it)) => true,
+                Extent::Named(_) => continue,
                 _ if is_in(&databases) => continue,
                 _ if is_as_left => true,
                 _ if suspects && is_gits => continue,

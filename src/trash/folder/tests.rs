@@ -61,6 +61,7 @@ impl Scene {
         Aftermath {
             is_over,
             was_brief: true,
+            was_job: is_over,
             harm,
         }
     }
@@ -69,14 +70,14 @@ impl Scene {
         &self,
         copy: &Path,
         aftermath: &Aftermath,
-        scope: Scope<'_>,
+        extent: Extent<'_>,
     ) -> (Repair, BTreeSet<PathBuf>) {
         let listing = Listing::read(copy).unwrap();
         let repair = Repair::plan(
             &listing,
             aftermath,
             &listing.differences(&self.scan()),
-            scope,
+            extent,
         );
         let failed = restore::write_back(copy, &listing, &repair)
             .into_keys()
@@ -100,7 +101,7 @@ impl Scene {
         all.map(|it| entry(it.unwrap().path().to_owned())).collect()
     }
 
-    fn apply(&self, (path, deed): &(PathBuf, Deed)) {
+    fn apply(&self, (path, deed): &(PathBuf, Stroke)) {
         let full = self.at(path);
         let clear = |path: &Path| fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
         let is_real_folder = |path: &Path| path.symlink_metadata().is_ok_and(|it| it.is_dir());
@@ -115,23 +116,23 @@ impl Scene {
             }
         }
         let is_file = full.symlink_metadata().is_ok_and(|it| it.is_file());
-        if !(matches!(deed, Deed::Chmod(_)) || is_file && matches!(deed, Deed::Write(_))) {
+        if !(matches!(deed, Stroke::Chmod(_)) || is_file && matches!(deed, Stroke::Write(_))) {
             let _ = clear(&full);
         }
         match deed {
-            Deed::Write(bytes) => fs::write(full, bytes).unwrap(),
-            Deed::Folder => fs::create_dir(full).unwrap(),
-            Deed::LinkOut => symlink(self.0.path().join("outside"), full).unwrap(),
-            Deed::Chmod(mode) if !full.is_symlink() => {
+            Stroke::Write(bytes) => fs::write(full, bytes).unwrap(),
+            Stroke::Folder => fs::create_dir(full).unwrap(),
+            Stroke::LinkOut => symlink(self.0.path().join("outside"), full).unwrap(),
+            Stroke::Chmod(mode) if !full.is_symlink() => {
                 drop(fs::set_permissions(full, fs::Permissions::from_mode(*mode)))
             }
-            Deed::Chmod(_) | Deed::Remove => {}
+            Stroke::Chmod(_) | Stroke::Remove => {}
         }
     }
 }
 
 #[derive(Clone, Debug)]
-enum Deed {
+enum Stroke {
     Write(Vec<u8>),
     Folder,
     LinkOut,
@@ -139,15 +140,15 @@ enum Deed {
     Remove,
 }
 
-fn deeds(most: usize) -> impl Strategy<Value = Vec<(PathBuf, Deed)>> {
+fn deeds(most: usize) -> impl Strategy<Value = Vec<(PathBuf, Stroke)>> {
     let names: [&[u8]; 5] = [b"a", b".env", b"new\nline %41", b"\xff\xfe", &[b'l'; 120]];
     let name = select(names.map(|it| OsStr::from_bytes(it).to_owned()).to_vec());
     let deed = prop_oneof![
-        4 => prop::collection::vec(0..2_u8, 0..3).prop_map(Deed::Write),
-        1 => Just(Deed::Folder),
-        1 => Just(Deed::LinkOut),
-        1 => select(vec![0o700, 0o755, 0o1777]).prop_map(Deed::Chmod),
-        2 => Just(Deed::Remove),
+        4 => prop::collection::vec(0..2_u8, 0..3).prop_map(Stroke::Write),
+        1 => Just(Stroke::Folder),
+        1 => Just(Stroke::LinkOut),
+        1 => select(vec![0o700, 0o755, 0o1777]).prop_map(Stroke::Chmod),
+        2 => Just(Stroke::Remove),
     ];
     let path = prop::collection::vec(name, 1..4).prop_map(PathBuf::from_iter);
     prop::collection::vec((path, deed), 0..most)
@@ -167,7 +168,7 @@ proptest! {
         let (left, aftermath) = (scene.tree(), scene.aftermath(&copy, true));
         later.iter().for_each(|it| scene.apply(it));
         let edited = scene.tree();
-        let (_, failed) = scene.undo(&copy, &aftermath, Scope::Seen);
+        let (_, failed) = scene.undo(&copy, &aftermath, Extent::Seen);
         let after = scene.tree();
 
         let is_touched = |path: &Path| later.iter().any(|(it, _)| it.starts_with(path) || path.starts_with(it))
@@ -205,7 +206,7 @@ fn a_file_is_stored_once_until_it_changes() {
 
     scene.trash().empty(&[1, 2]).unwrap();
     fs::remove_file(scene.at("large")).unwrap();
-    scene.undo(&copy, &scene.aftermath(&copy, true), Scope::Seen);
+    scene.undo(&copy, &scene.aftermath(&copy, true), Extent::Seen);
     assert_eq!(fs::read_to_string(scene.at("large")).unwrap(), noise);
 }
 
@@ -228,7 +229,7 @@ fn after_a_container_that_went_on_only_what_is_surely_lost_comes_back() {
         fs::remove_file(scene.at(path)).unwrap();
     }
     let paths = |text: &str| Vec::from_iter(text.split(' ').map(PathBuf::from));
-    let (repair, _) = scene.undo(&copy, &aftermath, Scope::Suspected);
+    let (repair, _) = scene.undo(&copy, &aftermath, Extent::Suspected);
     assert_eq!(
         (repair.missing, repair.spared),
         (paths("gone"), paths("edited"))
@@ -242,8 +243,8 @@ fn after_a_container_that_went_on_only_what_is_surely_lost_comes_back() {
     paths(".git db")
         .iter()
         .for_each(|it| fs::remove_dir_all(scene.at(it)).unwrap());
-    scene.undo(&copy, &aftermath, Scope::Suspected);
-    scene.undo(&copy, &aftermath, Scope::Named(&paths("edited")));
+    scene.undo(&copy, &aftermath, Extent::Suspected);
+    scene.undo(&copy, &aftermath, Extent::Named(&paths("edited")));
     for path in kept.split(' ') {
         assert_eq!(fs::read_to_string(scene.at(path)).unwrap(), "old", "{path}");
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{bundle_named, unreadable};
 use crate::base::{Error, Result, aside, lexical, physical};
 use crate::effect::AssetKind;
-use crate::trash::folder::{Aftermath, Listing, Repair, Scan, Scope, fingerprint_in};
+use crate::trash::folder::{Aftermath, Extent, Listing, Repair, Scan, fingerprint_in};
 use crate::trash::{Article, Bundle};
 use crate::verbs::shared::Call;
 
@@ -193,7 +193,7 @@ impl Chooser<'_> {
                 .filter(|it| it.root == *root)
                 .unwrap_or_else(|| Scan::of(root, &top, &own).into());
             let now = listing.differences(&scan);
-            let plan = |scope| Repair::plan(&listing, &aftermath, &now, scope);
+            let plan = |extent| Repair::plan(&listing, &aftermath, &now, extent);
             let from_root =
                 |it: PathBuf| it.strip_prefix(root).map(PathBuf::from).unwrap_or_default();
             let (repair, is_guess) = match paths.map(|paths| {
@@ -204,12 +204,12 @@ impl Chooser<'_> {
                         .map(from_root),
                 )
             }) {
-                Some(paths) => (plan(Scope::Named(&paths)), false),
-                None => match (plan(Scope::Seen), plan(Scope::Suspected)) {
+                Some(paths) => (plan(Extent::Named(&paths)), false),
+                None => match (plan(Extent::Seen), plan(Extent::Suspected)) {
                     (_, suspected) if suspected.is_grave(&listing) => (suspected, false),
                     (seen, suspected) if seen.is_empty() && may_guess => (suspected, true),
                     // A server may well rewrite a file of its own as it starts.
-                    (seen, _) if !aftermath.is_over && seen.missing.is_empty() && may_guess => {
+                    (seen, _) if !aftermath.was_job && seen.missing.is_empty() && may_guess => {
                         (seen, true)
                     }
                     (seen, _) => (seen, false),

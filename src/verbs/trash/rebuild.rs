@@ -126,9 +126,9 @@ impl Rebuilding<'_> {
                 .articles
                 .iter()
                 .find(|it| (it.asset.kind, &it.asset.id) == (asset.kind, &asset.id));
-            article.map(|it| bundle.content(it))
+            article.map(|it| it.has_files.then(|| bundle.content(it)))
         };
-        self.sources.iter().find_map(of).filter(|it| it.exists())
+        self.sources.iter().find_map(of).flatten()
     }
 
     /// Returns the containers that are to be started.

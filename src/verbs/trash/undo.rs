@@ -10,7 +10,6 @@ use super::rebuild::Rebuilding;
 use super::{obstacles, origin, unreadable};
 use crate::answer::Output;
 use crate::answer::render::trash::inventory;
-
 use crate::base::{Error, Result, aside, physical, plural};
 use crate::effect::{Access, Asset, AssetKind, Effect, Plan, Revival, short_name};
 use crate::engine::Blueprint;
@@ -186,8 +185,8 @@ impl Deed for Undoing {
         // Nothing may be taken away for a copy that turns out to be damaged.
         for file in objects
             .iter()
+            .filter(|it| it.has_files)
             .map(|it| bundle.content(it))
-            .filter(|it| it.exists())
         {
             call.caller.progress(|| "checking the copy".into());
             aside(move || check(&file))
@@ -244,6 +243,8 @@ impl Deed for Undoing {
         }
         job.failures.iter().for_each(|it| out.complain(it));
         ledger::settle(call, &[], &lost).await;
+        // What has come back is not the line's to write over.
+        call.line_made.lock().clear();
         if is_whole && !is_idle && job.failures.is_empty() && clearance.misses.is_empty() {
             bundle.is_undone = true;
             aside(move || bundle.save()).await?.map_err(Error::failed)?;

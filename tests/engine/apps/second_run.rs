@@ -47,6 +47,7 @@ fn with_data_it_stays_until_the_user_agrees() {
     assert_eq!(case.inspect(&old, "{{.State.Status}}"), "running");
 
     let answer = mcp(&case).call_answering("dockerize", json!({"appPath": case.dir()}), |_| yes());
+    answer.assert_has("[undo: docker undo");
     answer.assert_ok().assert_has("answers 200");
     assert_eq!(answer.questions.len(), 1);
     assert!(answer.questions[0].message.contains("orders.db"));

@@ -99,7 +99,7 @@ fn what_compose_takes_unasked_comes_back_and_is_still_its_own() {
     let saver = "image: 'lab/busybox:1', volumes: ['data:/data'], command: [sh, -c, 'trap \"echo saved > /data/last; exit\" TERM; sleep 600 & wait']";
     let write = |more: &str| {
         case.write("compose.yaml", format!(
-        "services:\n  db: {{{saver}}}\n  web: {{{IDLE}{more}}}\n  side: {{{IDLE}, network_mode: 'service:db'}}\nvolumes: {{data: }}\n"))
+        "services:\n  db: {{{saver}}}\n  web: {{{IDLE}{more}}}\n  side: {{{IDLE}, network_mode: 'service:db', read_only: true, working_dir: /new}}\nvolumes: {{data: }}\n"))
     };
     write("");
     let (mut mcp, web) = (case.mcp(), replica(&case, "web"));

@@ -78,7 +78,7 @@ fn orders_that_a_container_plants_are_told_of_and_taken_back() {
 
     let in_a_script = case.shell(&format!("{} > said 2>&1", on_root(&case, "unlink .env")));
     assert_eq!(in_a_script.text + &text(&case, "said"), "");
-    case.dtool(&["undo"]).status().unwrap();
+    case.dtool(&["undo"]).succeed();
     assert_eq!(text(&case, ".env"), ".env");
 }
 

@@ -131,3 +131,18 @@ fn a_writer_that_was_held_still_is_released() {
     ));
     assert!(events.contains("pause"));
 }
+
+#[test]
+fn what_even_the_second_process_left_is_put_right_by_the_next_change() {
+    let case = Lab::shared().case();
+    let db = case.container("db", "--network none", "sleep 600");
+    case.docker(&format!("pause {db}"));
+    let on = serde_json::json!({"On": {"Socket": case.lab().socket()}});
+    let left = case.write(
+        case.state_dir().join("chores/old"),
+        format!("{on}\n{{\"Due\":{{\"Unpause\":\"{db}\"}}}}\n{{\"Do"),
+    );
+    case.bash(&format!("docker exec {db} true"))
+        .assert_status(0);
+    assert!(!left.exists());
+}

@@ -112,13 +112,15 @@ fn a_damaged_copy_replaces_nothing() {
     let archive = trash_of(&case).join(format!("1/1-volume-{name}.tar.gz"));
     fs::File::options()
         .write(true)
-        .open(archive)
+        .open(&archive)
         .unwrap()
         .set_len(50_000)
         .unwrap();
     mcp.bash_answering("docker undo", |_| yes())
         .assert_error()
         .assert_has("cannot read 1 in the trash");
+    fs::remove_file(archive).unwrap();
+    mcp.bash_answering("docker undo", |_| yes()).assert_error();
     assert_eq!(on_volume(&case, &name, "wc -c < data"), "100000");
 }
 
@@ -152,6 +154,7 @@ fn a_prune_says_what_it_freed_and_only_a_human_empties_the_trash() {
         "cp @/record.json web:/",
         "load -i @/record.json",
         "ps > @/record.json",
+        "volume create -o o=bind -o device=@ v1",
     ] {
         let line = format!(
             "docker {}",
@@ -226,7 +229,12 @@ fn a_wipe_through_a_mount_is_kept_and_another_folder_must_ask_to_undo_it() {
         .run()
         .assert_status(77)
         .assert_has("a step from");
-    run(&mut mcp, "docker undo", 0);
+    let line =
+        format!("docker undo && docker run --rm -v {name}:/v {BUSYBOX} truncate -s0 /v/data");
+    shown(
+        mcp.bash(&line).assert_has("restored volume"),
+        &["existing volume"],
+    );
     assert_eq!(on_volume(&case, &name, "wc -c < data"), "1000");
 }
 

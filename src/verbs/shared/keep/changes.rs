@@ -40,7 +40,8 @@ pub async fn keep(
         .iter()
         .filter(|it| it.kind == Change::DELETED)
         .count();
-    if sources.is_empty() {
+    // There, all that is new is the engine's own, and it would take none of it back.
+    if sources.is_empty() || container.host_config.readonly_rootfs {
         return Ok(deleted);
     }
     let packer = Packer::create(&packing.bundle.content(article), packing.meter.clone());
@@ -108,7 +109,11 @@ fn sources(changes: &[Change], container: &Container) -> (BTreeSet<PathBuf>, Has
         .iter()
         .map(|it| &it.destination)
         .chain(container.host_config.tmpfs.keys());
-    let mounts = Vec::from_iter(mounts.map(Path::new));
+    let init = changes
+        .iter()
+        .map(|it| &it.path)
+        .filter(|it| it.ends_with("/docker-init"));
+    let mounts = Vec::from_iter(mounts.chain(init).map(Path::new));
     let is_fetchable = |path: &Path| {
         path.parent().is_some()
             && !mounts
@@ -117,11 +122,9 @@ fn sources(changes: &[Change], container: &Container) -> (BTreeSet<PathBuf>, Has
     };
     let parents =
         HashSet::<&Path>::from_iter(changes.iter().filter_map(|it| Path::new(&it.path).parent()));
-    let own = changes.iter().filter(|it| {
-        it.kind != Change::DELETED
-            && is_fetchable(it.path.as_ref())
-            && !it.path.ends_with("/docker-init")
-    });
+    let own = changes
+        .iter()
+        .filter(|it| it.kind != Change::DELETED && is_fetchable(it.path.as_ref()));
     // A folder counts as modified for what has changed within it.
     let news = own
         .clone()

@@ -13,7 +13,7 @@ use tokio_util::io::SyncIoBridge;
 
 use super::promise::is_backed_elsewhere;
 use super::still::Stillness;
-use super::{Findings, Receipt, changes};
+use super::{Deposit, Findings, changes};
 use crate::answer::Output;
 use crate::base::units::size;
 use crate::base::{Error, Result, aside, cut, drop_nulls, found, time};
@@ -75,8 +75,8 @@ pub async fn before(call: &Call<'_>, clearance: &mut Clearance, out: &mut Output
         never = show_progress(call, &meter) => match never {},
     };
     let Setback(assets, error) = match kept {
-        Ok(receipt) => {
-            *call.safe.kept.lock() = Some(receipt);
+        Ok(deposit) => {
+            *call.safe.kept.lock() = Some(deposit);
             still.recover(clearance, out).await;
             return Ok(());
         }
@@ -125,7 +125,7 @@ impl Packing<'_> {
         clearance: &Clearance,
         findings: Findings,
         still: &mut Stillness<'_>,
-    ) -> std::result::Result<Receipt, Setback> {
+    ) -> std::result::Result<Deposit, Setback> {
         let (call, life) = (
             self.call,
             self.call.policy.limit(Limit::TrashDays) * DAY_SECONDS,
@@ -178,7 +178,7 @@ impl Packing<'_> {
         let bundle = aside(move || bundle.save().map(|()| bundle))
             .await?
             .map_err(Error::failed)?;
-        Ok(Receipt {
+        Ok(Deposit {
             bundle,
             bytes: self.meter.written(),
             fingerprints,
@@ -190,9 +190,6 @@ impl Packing<'_> {
     /// Without what is gone already, or is sure to stay.
     async fn specimens(&mut self, clearance: &Clearance) -> Result<Vec<Specimen>> {
         let (engine, stakes) = (self.call.engine, &self.keeping.stakes);
-        if stakes.iter().any(|it| it.asset.kind != AssetKind::Folder) {
-            engine.catch_up(&self.call.safe.chores).await;
-        }
         let losses = HashMap::<&str, &Act>::from_iter(
             clearance.losses.iter().map(|it| (it.id.as_str(), &it.act)),
         );
@@ -264,16 +261,14 @@ impl Packing<'_> {
         porter.dismiss().await;
         let mut setback = None::<Setback>;
         for (Specimen { article, .. }, copied) in objects.iter_mut().zip(copies?) {
-            let checked = match copied {
-                Ok(deleted) => {
-                    article.deleted = deleted;
-                    verify(
-                        self.bundle.content(article),
-                        sizes.get(&article.asset.id).copied(),
-                    )
-                    .await
-                }
-                Err(error) => Err(error),
+            let (file, expected) = (
+                self.bundle.content(article),
+                sizes.get(&article.asset.id).copied(),
+            );
+            article.has_files = file.exists();
+            let checked = match copied.map(|deleted| article.deleted = deleted) {
+                Ok(()) if article.has_files => verify(file, expected).await,
+                other => other,
             };
             if let Err(error) = checked {
                 setback
@@ -327,9 +322,6 @@ async fn pack(
 
 /// The engine passes over a file that it cannot read, and says nothing.
 async fn verify(file: PathBuf, expected: Option<i64>) -> Result<()> {
-    if !file.exists() {
-        return Ok(());
-    }
     let bytes = aside(move || check(&file)).await?.map_err(Error::failed)?;
     match expected.map(|it| it.saturating_sub_unsigned(bytes)) {
         Some(lack @ 1..) => Err(Error::Failed(format!(

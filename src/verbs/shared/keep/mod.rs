@@ -29,7 +29,7 @@ pub struct Safekeeping {
     pub chores: Chores,
     /// From the latest plan.
     findings: Mutex<Findings>,
-    kept: Mutex<Option<Receipt>>,
+    kept: Mutex<Option<Deposit>>,
 }
 
 #[derive(Default)]
@@ -40,7 +40,7 @@ struct Findings {
     folders: Vec<(Scan, BTreeSet<PathBuf>)>,
 }
 
-struct Receipt {
+struct Deposit {
     bundle: Bundle,
     bytes: u64,
     /// Those of the folders' scans.

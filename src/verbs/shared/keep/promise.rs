@@ -21,13 +21,16 @@ const BYTES_PER_OBJECT: u64 = 16 << 10;
 
 /// The parts of the roots that these wants lay open to a container's writes.
 pub fn folders(call: &Call<'_>, wants: &[Want]) -> Vec<Stake> {
-    let opened = wants.iter().flat_map(|want| match want {
+    let sources = wants.iter().filter_map(|want| match want {
         Want::Bind {
             source,
             writable: true,
-        } if call.site.is_this_machine => call.site.roots.opened_by(&call.site.cwd.join(source)),
-        _ => Vec::new(),
+        } => Some(call.site.cwd.join(source)),
+        Want::VolumeBacking { options, .. } => options.get("device").map(PathBuf::from),
+        _ => None,
     });
+    let here = sources.filter(|it| call.site.is_this_machine && it.is_absolute());
+    let opened = here.flat_map(|it| call.site.roots.opened_by(&it));
     opened
         .map(|it| Asset::at(AssetKind::Folder, &it).staying())
         .collect()

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use super::Receipt;
+use super::Deposit;
 use crate::base::{Result, aside, plural, when};
 use crate::effect::{Asset, AssetKind};
 use crate::engine::chores::Chore;
@@ -33,28 +33,28 @@ pub(super) async fn scan(call: &Call<'_>, folder: &Asset) -> Result<Scan> {
 
 /// `status` is `None` where the step broke off.
 pub async fn after(call: &Call<'_>, status: Option<i32>) -> Option<Toll> {
-    let receipt = call.safe.kept.lock().take()?;
+    let deposit = call.safe.kept.lock().take()?;
     call.engine
         .discharge(&call.safe.chores, |it| matches!(it, Chore::Unpause(_)))
         .await;
     let has_ended =
         status.is_some_and(|it| !UNFINISHED.contains(&it)) && !call.caller.cancel.is_cancelled();
     let (mut articles, mut harm) = (Vec::new(), Vec::new());
-    let (folders, objects): (Vec<_>, Vec<_>) = receipt
+    let (folders, objects): (Vec<_>, Vec<_>) = deposit
         .bundle
         .articles
         .iter()
         .partition(|it| it.is(AssetKind::Folder));
-    for (article, fingerprint) in folders.into_iter().zip(&receipt.fingerprints) {
+    for (article, fingerprint) in folders.into_iter().zip(&deposit.fingerprints) {
         let is_over = has_ended && leaves_no_writer(call);
-        let done = inspect(call, &receipt, article, fingerprint, is_over).await;
+        let done = inspect(call, &deposit, article, fingerprint, is_over).await;
         // What could not be looked at stays, as if the step still ran.
         if !is_over || !done.as_ref().is_ok_and(String::is_empty) {
             articles.push(article.clone());
         }
         harm.extend(done.ok().filter(|it| !it.is_empty()));
     }
-    let is_certain = has_ended && !receipt.has_fleeting;
+    let is_certain = has_ended && !deposit.has_fleeting;
     let spared = call.engine.each(objects.iter().copied(), |it| async move {
         Ok(is_certain && !it.stays && is_still_there(call, it).await)
     });
@@ -71,10 +71,10 @@ pub async fn after(call: &Call<'_>, status: Option<i32>) -> Option<Toll> {
             .map(|it| it.0.clone()),
     );
     let toll = (!lost.is_empty() || !harm.is_empty()).then_some(Toll {
-        id: receipt.bundle.id,
+        id: deposit.bundle.id,
         harm,
     });
-    let (mut bundle, trash, is_quiet) = (receipt.bundle, call.safe.trash.clone(), toll.is_none());
+    let (mut bundle, trash, is_quiet) = (deposit.bundle, call.safe.trash.clone(), toll.is_none());
     let tidy = move || {
         bundle.narrow([articles, lost].concat())?;
         if is_quiet && !bundle.articles.is_empty() {
@@ -100,7 +100,7 @@ fn leaves_no_writer(call: &Call<'_>) -> bool {
 /// Records what the step did to a folder, and says it in a few words.
 async fn inspect(
     call: &Call<'_>,
-    receipt: &Receipt,
+    deposit: &Deposit,
     article: &Article,
     fingerprint: &str,
     is_over: bool,
@@ -110,9 +110,10 @@ async fn inspect(
         return Ok(String::new());
     }
     let (copy, was_brief) = (
-        receipt.bundle.tree(article),
-        receipt.since.elapsed() < BRIEF,
+        deposit.bundle.tree(article),
+        deposit.since.elapsed() < BRIEF,
     );
+    let was_job = is_over || call.command.runs_attached();
     let restores = matches!(call.command.route(), Route::Trash(_));
     let work = move || {
         let listing = Listing::read(&copy)?;
@@ -140,6 +141,7 @@ async fn inspect(
             Aftermath {
                 is_over,
                 was_brief,
+                was_job,
                 harm,
             }
             .write(&copy)?;
