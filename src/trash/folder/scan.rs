@@ -7,12 +7,17 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::thread;
 
 use rustix::fs::{Access, FileType};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub const MAX_FILES: usize = 500_000;
+const MAX_FILES: usize = 500_000;
+const FOLDERS_AT_ONCE: usize = 512;
+const FOLDERS_PER_THREAD: usize = 8;
+const THREADS: usize = 4;
 /// Folders that a tool fills again. `build`, `dist` and `vendor` can hold people's own work.
 const REMADE: [&str; 14] = [
     "node_modules",
@@ -105,67 +110,70 @@ impl Scan {
             top: top.into(),
             ..Self::default()
         };
-        let user = rustix::process::geteuid().as_raw();
-        let start = top.strip_prefix(root).unwrap_or(top).to_owned();
-        let mut ahead = vec![(
-            start.clone(),
+        let (start, mut ahead) = (top.strip_prefix(root).unwrap_or(top), Vec::new());
+        scan.meet(
+            start.into(),
             top.symlink_metadata().map(|it| Stamp::of(&it)),
-        )];
-        while let Some((path, stamp)) = ahead.pop() {
-            let stamp = match stamp {
-                Ok(stamp) => stamp,
-                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                Err(_) => {
-                    scan.unreadable.insert(path);
-                    continue;
-                }
-            };
-            let is_surely_readable = user == 0 || stamp.uid == user && stamp.mode & 0o400 != 0;
-            match stamp.kind() {
-                FileType::Directory => match entries(&root.join(&path)) {
-                    _ if root.join(&path) == own => {
-                        scan.passed.insert(path);
-                        continue;
-                    }
-                    Ok(entries) if path != start && is_marked(&path, &entries) => {
-                        scan.passed.insert(path);
-                        continue;
+            &mut ahead,
+        );
+        while !ahead.is_empty() && !scan.is_cut_short {
+            let batch = ahead.split_off(ahead.len().saturating_sub(FOLDERS_AT_ONCE));
+            for (entries, (path, stamp)) in read_all(root, &batch).into_iter().zip(batch) {
+                let is_passed = root.join(&path) == own
+                    || path != start && entries.as_ref().is_ok_and(|it| is_marked(&path, it));
+                match entries {
+                    _ if is_passed => drop(scan.passed.insert(path)),
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                    Err(_) => {
+                        scan.unreadable.insert(path.clone());
+                        scan.add(path, stamp);
                     }
                     Ok(entries) => {
-                        let has_build = has_any(&entries, &BUILD_FILES);
-                        for (name, stamp) in entries.into_iter().rev() {
-                            let is_remade = stamp.as_ref().is_ok_and(Stamp::is_folder)
-                                && (REMADE.iter().any(|it| name == **it)
-                                    || has_build && name == *"target")
-                                && !is_in_git(&path);
-                            match is_remade {
-                                true => drop(scan.passed.insert(path.join(name))),
-                                false => ahead.push((path.join(name), stamp)),
-                            }
-                        }
+                        scan.enter(&path, entries, &mut ahead);
+                        scan.add(path, stamp);
                     }
-                    Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                    Err(_) => drop(scan.unreadable.insert(path.clone())),
-                },
-                FileType::RegularFile
-                    if !is_surely_readable
-                        && rustix::fs::access(root.join(&path), Access::READ_OK).is_err() =>
-                {
-                    scan.unreadable.insert(path);
-                    continue;
                 }
-                FileType::RegularFile | FileType::Symlink => {}
-                // Sockets, pipes and devices hold nothing.
-                _ => continue,
             }
-            if scan.files.len() == MAX_FILES {
-                scan.is_cut_short = true;
-                break;
-            }
-            scan.files.push((path, stamp));
         }
         scan.fingerprint = fingerprint(&scan.files);
         scan
+    }
+
+    fn enter(&mut self, folder: &Path, entries: Vec<Named>, ahead: &mut Vec<(PathBuf, Stamp)>) {
+        let has_build = has_any(&entries, &BUILD_FILES);
+        for (name, stamp) in entries {
+            let is_remade = stamp.as_ref().is_ok_and(Stamp::is_folder)
+                && (REMADE.iter().any(|it| name == **it) || has_build && name == *"target")
+                && !is_in_git(folder);
+            match is_remade {
+                true => drop(self.passed.insert(folder.join(name))),
+                false => self.meet(folder.join(name), stamp, ahead),
+            }
+        }
+    }
+
+    fn meet(&mut self, path: PathBuf, stamp: io::Result<Stamp>, ahead: &mut Vec<(PathBuf, Stamp)>) {
+        static USER: LazyLock<u32> = LazyLock::new(|| rustix::process::geteuid().as_raw());
+        let is_readable = |it: &Stamp| {
+            *USER == 0
+                || it.uid == *USER && it.mode & 0o400 != 0
+                || rustix::fs::access(self.root.join(&path), Access::READ_OK).is_ok()
+        };
+        match stamp.map(|it| (it.kind(), it)) {
+            Ok((FileType::Directory, stamp)) => ahead.push((path, stamp)),
+            Ok((FileType::Symlink, stamp)) => self.add(path, stamp),
+            Ok((FileType::RegularFile, stamp)) if is_readable(&stamp) => self.add(path, stamp),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Ok((FileType::RegularFile, _)) | Err(_) => drop(self.unreadable.insert(path)),
+            // Sockets, pipes and devices hold nothing.
+            Ok(_) => {}
+        }
+    }
+
+    fn add(&mut self, path: PathBuf, stamp: Stamp) {
+        self.is_cut_short |= self.files.len() == MAX_FILES;
+        self.files
+            .extend((!self.is_cut_short).then_some((path, stamp)));
     }
 
     /// Whether the scan did not look where this path is.
@@ -176,6 +184,33 @@ impl Scan {
 }
 
 type Named = (std::ffi::OsString, io::Result<Stamp>);
+
+/// In order, on several threads: a scan comes before and after each `docker run`.
+fn read_all(root: &Path, folders: &[(PathBuf, Stamp)]) -> Vec<io::Result<Vec<Named>>> {
+    let read = |share: &[(PathBuf, Stamp)]| {
+        Vec::from_iter(share.iter().map(|it| entries(&root.join(&it.0))))
+    };
+    let mut shares = folders.chunks(folders.len().div_ceil(THREADS).max(FOLDERS_PER_THREAD));
+    let own = shares.next().unwrap_or_default();
+    thread::scope(|scope| {
+        let others = Vec::from_iter(shares.map(|it| {
+            (
+                it,
+                thread::Builder::new().spawn_scoped(scope, move || read(it)),
+            )
+        }));
+        let mut all = read(own);
+        for (share, reader) in others {
+            all.extend(
+                reader
+                    .ok()
+                    .and_then(|it| it.join().ok())
+                    .unwrap_or_else(|| read(share)),
+            );
+        }
+        all
+    })
+}
 
 fn entries(folder: &Path) -> io::Result<Vec<Named>> {
     let named = |it: fs::DirEntry| (it.file_name(), it.metadata().map(|it| Stamp::of(&it)));
