@@ -17,6 +17,7 @@ use crate::base::{Error, Result, create_private_folder, private_file, random_han
 
 /// The argument that makes the dtool binary run [`tidy`].
 pub const TIDY: &str = "tidy";
+const PATIENCE: Duration = Duration::from_secs(30);
 /// A request that was on its way when dtool died may yet take effect.
 const PAUSES_MS: [u64; 3] = [300, 1000, 4000];
 
@@ -124,8 +125,8 @@ fn read(path: &Path) -> Option<(Address, Vec<Chore>)> {
 }
 
 impl Engine {
-    /// Does the chores that `pick` takes, latest first. One that the engine does not hear of stays due.
-    pub async fn discharge(&self, chores: &Chores, pick: impl Fn(&Chore) -> bool) {
+    /// Does the chores that `pick` takes, latest first. One that the engine does not answer stays due, and makes this false.
+    pub async fn discharge(&self, chores: &Chores, pick: impl Fn(&Chore) -> bool) -> bool {
         let due = Vec::from_iter(
             chores
                 .due
@@ -140,6 +141,7 @@ impl Engine {
                 let _ = chores.strike(&chore);
             }
         }
+        !chores.due.lock().iter().any(pick)
     }
 
     /// Does what was left when even the second process died, as at a power cut.
@@ -182,7 +184,9 @@ impl Engine {
             Chore::RemoveImage(name) => (Method::DELETE, format!("/images/{name}")),
             Chore::RemoveVolume(name) => (Method::DELETE, format!("/volumes/{name}")),
         };
-        let answer = self.order(method, &path, &Value::Null).await;
+        let answer = self
+            .within(PATIENCE, Box::pin(self.order(method, &path, &Value::Null)))
+            .await;
         !matches!(answer, Err(Error::Unreachable(_)))
     }
 }

@@ -12,6 +12,7 @@ mod fence;
 pub mod hosts;
 pub mod lines;
 mod logs;
+mod lull;
 mod masking;
 pub mod pipe;
 pub mod process;

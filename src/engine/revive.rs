@@ -183,7 +183,7 @@ impl Porter<'_> {
             Err(_) => {
                 self.engine
                     .discharge(self.chores, |it| *it == removal)
-                    .await
+                    .await;
             }
         }
         result

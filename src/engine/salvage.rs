@@ -56,6 +56,7 @@ impl Engine {
     /// Pauses a container until the chore is discharged, or dtool is gone.
     pub async fn hold_still(&self, _: &Cleared<Keeping>, id: &str, chores: &Chores) -> Result<()> {
         chores.add(self, Chore::Unpause(id.into()))?;
+        self.await_lull(id).await?;
         let path = format!("/containers/{id}/pause");
         self.order(Method::POST, &path, &Value::Null)
             .await

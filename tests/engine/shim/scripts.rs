@@ -28,7 +28,7 @@ docker logs $N
 docker cp $N:/v/f - | tar -xO | od -c
 echo planted >p && tar -c p | docker cp - $N:/v && docker exec $N cat /v/p
 docker run --rm --network none $I sh -c 'exit 42'
-docker run --rm --network none $I yes | head -1 | cat >/dev/null
+docker run --rm --network none $I seq 300000 | head -1 | cat >/dev/null
 docker run --detatch $I
 docker run
 docker lgos $N

@@ -1,7 +1,5 @@
 //! Real servers, judged by what they answer.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use super::{replica, run, shown, way_back};
 use crate::support::real::{MARIADB, POSTGRES, REDIS};
 use crate::support::{Case, Lab, wait_until};
@@ -121,23 +119,18 @@ fn a_reset_from_another_container_keeps_a_busy_database_in_a_folder() {
     );
     let transfer =
         "update a set cash = cash - 1 where n < 26; update a set cash = cash + 1 where n > 25";
-    let is_over = AtomicBool::new(false);
-    let reset = std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !is_over.load(Ordering::Relaxed) {
-                case.try_docker(&format!(
-                    "exec {} {PSQL} '{transfer}'",
-                    replica(&case, "db")
-                ));
-            }
-        });
-        let reset = mcp.bash_answering(
-            "docker compose run --rm tool psql -h db -c 'drop table t'",
-            |_| crate::support::yes(),
-        );
-        is_over.store(true, Ordering::Relaxed);
-        reset
+    case.docker(&format!(
+        "exec -d {} sh -c \"while {PSQL} '{transfer}'; do :; done\"",
+        replica(&case, "db")
+    ));
+    wait_until("money moves", || {
+        query(&case, "db", &format!("{PSQL} 'select max(cash) from a'")) != "100"
     });
+    let reset = run(
+        &mut mcp,
+        "docker compose run --rm tool psql -h db -c 'drop table t'",
+        1,
+    );
     shown(
         reset.assert_has("DROP TABLE"),
         &["data folder", "can be undone"],

@@ -257,7 +257,7 @@ impl Packing<'_> {
             sizes
         };
         let (copies, sizes) = tokio::join!(copies, sizes);
-        still.release(clearance).await;
+        still.release(clearance).await?;
         porter.dismiss().await;
         let mut setback = None::<Setback>;
         for (Specimen { article, .. }, copied) in objects.iter_mut().zip(copies?) {

@@ -166,7 +166,7 @@ impl<'a> Stillness<'a> {
     }
 
     /// One that is about to be killed stays paused, so that it takes no write which the copy lacks.
-    pub async fn release(&mut self, clearance: &Clearance) {
+    pub async fn release(&mut self, clearance: &Clearance) -> Result<()> {
         let is_killed = |id: &str| {
             clearance
                 .losses
@@ -174,11 +174,17 @@ impl<'a> Stillness<'a> {
                 .any(|it| it.id == id && it.act == Act::Remove { force: true })
         };
         let pick = |chore: &Chore| matches!(chore, Chore::Unpause(id) if !is_killed(id));
-        self.call
+        let is_released = self
+            .call
             .engine
             .discharge(&self.call.safe.chores, pick)
             .await;
         self.turn = None;
+        let held = labelled(
+            "the engine does not answer, and these may still be paused:",
+            self.paused.iter().map(Container::name),
+        );
+        is_released.then_some(()).ok_or(Error::Unreachable(held))
     }
 
     /// A pause makes a container unhealthy until its next check, and compose would take that for a failure.
