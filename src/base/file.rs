@@ -1,6 +1,8 @@
 //! The user's files: what they hold, and where their paths lead.
 
+use std::collections::HashSet;
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 /// The largest policy, compose, env or SSH config file that dtool reads.
@@ -30,6 +32,16 @@ pub fn read_bytes(path: &Path) -> std::io::Result<Vec<u8>> {
         return Err(std::io::Error::other("larger than the limit of 4 MB"));
     }
     Ok(bytes)
+}
+
+/// Of each file and link below a folder, and `None` for what cannot be seen. A file with several names counts once.
+pub fn file_sizes(folder: &Path) -> impl Iterator<Item = Option<u64>> {
+    let mut seen = HashSet::new();
+    walkdir::WalkDir::new(folder).into_iter().map(move |entry| {
+        let file = entry.ok()?.path().symlink_metadata().ok()?;
+        let counts = !file.is_dir() && (file.nlink() == 1 || seen.insert(file.ino()));
+        Some(if counts { file.len() } else { 0 })
+    })
 }
 
 /// The path with `.` and `..` dropped, as text.

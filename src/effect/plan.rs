@@ -155,9 +155,9 @@ impl Plan {
     }
 
     /// The stakes that will be kept.
-    pub fn kept_stakes(&self) -> impl Iterator<Item = (&Stake, &Recovery)> {
+    pub fn kept_stakes(&self) -> impl Iterator<Item = &Stake> {
         self.effects.iter().filter_map(|effect| match effect {
-            Effect::Risks(stake, recovery) if recovery.is_kept() => Some((stake, recovery)),
+            Effect::Risks(stake, recovery) if recovery.is_kept() => Some(stake),
             _ => None,
         })
     }

@@ -3,10 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::base::{Json, drop_nulls};
+use crate::base::Json;
 use crate::effect::{Container, short_id};
 
 /// Such an address is derived from the IP address, which another container may have by now.
@@ -21,9 +20,7 @@ pub struct Blueprint {
 impl Blueprint {
     /// The parts of a description that dtool reads.
     pub fn container_in(settings: &Value) -> Container {
-        let mut settings = settings.clone();
-        drop_nulls(&mut settings);
-        Container::deserialize(settings).unwrap_or_default()
+        super::typed(settings.clone()).unwrap_or_default()
     }
 
     /// `names` has the name for the ID of each container that is made anew.
@@ -58,9 +55,7 @@ impl Blueprint {
         let is_first = |name: &str| {
             name == mode
                 || name == "bridge" && mode == "default"
-                || !mode.is_empty()
-                    && networks[name]["NetworkID"].text().starts_with(&mode)
-                    && mode.len() >= 12
+                || networks[name]["NetworkID"].text().starts_with(&mode) && mode.len() >= 12
         };
         let all = networks
             .entries()

@@ -224,7 +224,7 @@ fn parse(body: &[u8]) -> Result<Value> {
     serde_json::from_slice(body).map_err(unreadable)
 }
 
-fn typed<T: DeserializeOwned + Default>(mut value: Value) -> Result<T> {
+pub fn typed<T: DeserializeOwned + Default>(mut value: Value) -> Result<T> {
     drop_nulls(&mut value);
     if value.is_null() {
         Ok(T::default())

@@ -139,13 +139,13 @@ impl Porter<'_> {
             .map(drop)
     }
 
-    /// Returns its new ID. See [`Blueprint::of`] for `names`.
+    /// See [`Blueprint::of`] for `names`.
     pub async fn revive_container(
         &self,
         revival: &Cleared<Revival>,
         names: &BTreeMap<String, String>,
         content: Option<&Path>,
-    ) -> Result<String> {
+    ) -> Result<()> {
         let (
             engine,
             Blueprint {
@@ -167,8 +167,7 @@ impl Porter<'_> {
             }
         };
         self.whole_or_not(Chore::RemoveContainer(id.clone()), work)
-            .await?;
-        Ok(id)
+            .await
     }
 
     async fn whole_or_not(

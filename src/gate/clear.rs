@@ -127,7 +127,7 @@ impl Gate {
         }
         let going = permitted.iter().filter(|it| it.is_kept());
         let going = going.filter_map(Asset::of).map(Asset::going);
-        let stakes = Vec::from_iter(going.chain(plan.kept_stakes().map(|(it, _)| it.clone())));
+        let stakes = Vec::from_iter(going.chain(plan.kept_stakes().cloned()));
         let keeping = (!stakes.is_empty()).then_some(Keeping { stakes });
         let granted = plan.effects.into_iter().filter_map(|effect| match effect {
             Effect::Reaches {

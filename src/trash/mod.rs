@@ -10,10 +10,9 @@ mod members;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -22,7 +21,7 @@ pub use bundle::{Article, Bundle, write_durably};
 pub use members::{TarMember, each_member};
 
 use crate::base::{
-    create_private_folder, file_age, key, private_file, read_file, replace_file, time,
+    create_private_folder, file_age, file_sizes, key, private_file, read_file, replace_file, time,
 };
 use crate::effect::Asset;
 use crate::gate::{Limit, Policy, REQUEST_LIFE};
@@ -209,12 +208,7 @@ impl Trash {
     }
 }
 
-/// A file with several names counts once.
+/// Passes over what goes while it counts.
 pub fn bytes_in(folder: &Path) -> u64 {
-    let (entries, mut seen) = (walkdir::WalkDir::new(folder).into_iter(), HashSet::new());
-    let files = entries
-        .flatten()
-        .filter_map(|it| it.path().symlink_metadata().ok());
-    let counts = |it: &fs::Metadata| !it.is_dir() && (it.nlink() == 1 || seen.insert(it.ino()));
-    files.filter(counts).map(|it| it.len()).sum()
+    file_sizes(folder).flatten().sum()
 }

@@ -66,7 +66,7 @@ pub struct Listing {
 pub type Differences = BTreeMap<StoredPath, Option<Stamp>>;
 
 /// What a step was seen to do to a folder.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Aftermath {
     /// No container of the step can still write there.
     pub is_over: bool,
@@ -81,12 +81,7 @@ impl Aftermath {
     /// Where there is none, the step was not seen to end.
     pub fn read(copy: &Path) -> io::Result<Self> {
         match read_json(&copy.join(AFTERMATH)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self {
-                is_over: false,
-                was_brief: false,
-                was_job: false,
-                harm: Differences::new(),
-            }),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             other => other,
         }
     }
@@ -103,6 +98,11 @@ impl Listing {
 
     pub fn get(&self, path: &Path) -> Option<&(Stamp, Substance)> {
         self.files.get(path)
+    }
+
+    /// A link counts as one, as does what is not in the copy.
+    pub fn is_file(&self, path: &Path) -> bool {
+        self.get(path).is_none_or(|it| !it.0.is_folder())
     }
 
     /// What is gone or altered, and what is new among the files that give orders. Other new files harm nothing.

@@ -1,9 +1,9 @@
 //! The data that a destructive program could reach: its container's own, and that of the servers which it can call.
 
-use super::venue::Venue;
+use super::venue::{Venue, members_of};
 use crate::base::Result;
 use crate::effect::{Asset, Container, Examined, Plan};
-use crate::engine::Query;
+
 use crate::syntax::Flag;
 use crate::verbs::shared::Call;
 use crate::verbs::shared::harm::is_for_data;
@@ -71,12 +71,7 @@ async fn peers(call: &Call<'_>, venue: &Venue, examined: &Examined) -> Result<Ve
             Some(other) => peers.extend(engine.container_if_any(other).await?),
             None if matches!(network, "none" | "host")
                 || network == "bridge" && examined.dialed.is_empty() => {}
-            None => {
-                let members = engine
-                    .containers(&Query::all().filter("network", network))
-                    .await?;
-                peers.extend(engine.details(&members).await?);
-            }
+            None => peers.extend(members_of(engine, network).await?),
         }
     }
     Ok(peers)

@@ -109,10 +109,7 @@ impl Venue {
     pub async fn find_peers(&self, engine: &Engine) -> Result<Vec<String>> {
         let mut peers = self.peers.clone();
         for network in &self.networks {
-            let members = engine
-                .containers(&Query::all().filter("network", network))
-                .await?;
-            for member in engine.details(&members).await? {
+            for member in members_of(engine, network).await? {
                 peers.push(member.name().into());
                 peers.extend(member.config.labels.service().map(String::from));
                 let attachments = member.network_settings.networks.into_iter();
@@ -123,6 +120,13 @@ impl Venue {
         }
         Ok(peers)
     }
+}
+
+pub async fn members_of(engine: &Engine, network: &str) -> Result<Vec<Container>> {
+    let listed = engine
+        .containers(&Query::all().filter("network", network))
+        .await?;
+    engine.details(&listed).await
 }
 
 /// A one-off container is as much at hand as what it can reach.

@@ -1,7 +1,7 @@
 //! How much would be lost: the sizes and changed files that a preview shows.
 
 use std::collections::{HashMap, HashSet};
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout_at};
 use walkdir::WalkDir;
 
 use super::layers;
-use crate::base::{Error, Result, aside, cut, time};
+use crate::base::{Error, Result, aside, cut, file_sizes, time};
 use crate::effect::{Act, Change, Container, Loss, ObjectKind, Stat, Volume};
 use crate::engine::Engine;
 
@@ -112,16 +112,7 @@ pub async fn sizes_of<'a>(
 
 /// Of a folder's files and links, as the engine counts it. `None` unless all of it can be seen.
 pub async fn size_on_disk(folder: PathBuf) -> Option<i64> {
-    let count = move || {
-        let (mut seen, mut bytes) = (HashSet::new(), 0);
-        for entry in WalkDir::new(folder) {
-            let file = entry.ok()?.path().symlink_metadata().ok()?;
-            if !file.is_dir() && (file.nlink() == 1 || seen.insert(file.ino())) {
-                bytes += file.len();
-            }
-        }
-        bytes.try_into().ok()
-    };
+    let count = move || file_sizes(&folder).sum::<Option<u64>>()?.try_into().ok();
     aside(count).await.ok()?
 }
 

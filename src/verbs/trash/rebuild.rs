@@ -63,7 +63,7 @@ impl Rebuilding<'_> {
             },
         ) = (bundle.tree(&mending.article), mending);
         let root = listing.root.0.display().to_string();
-        let is_file = |path: &&PathBuf| listing.get(path).is_none_or(|it| !it.0.is_folder());
+        let is_file = |path: &&PathBuf| listing.is_file(path);
         let spared = Vec::from_iter(
             repair
                 .spared
@@ -169,7 +169,7 @@ impl Rebuilding<'_> {
                         .revive_container(&revival, &self.names, content)
                         .await;
                     to_start.extend((made.is_ok() && revival.starts).then_some(revival));
-                    made.map(drop)
+                    made
                 }
                 (AssetKind::DataFolder | AssetKind::Folder, _) => {
                     Err(Error::failed("its copy is missing"))

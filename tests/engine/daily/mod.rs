@@ -25,7 +25,7 @@ use serde_json::json;
 use crate::support::{Answer, BUSYBOX, Case, Mcp, accept, yes};
 
 /// A service that stays up, and that stops at once when told to.
-const IDLE: &str = "image: 'lab/busybox:1', command: sleep 600, init: true";
+pub const IDLE: &str = "image: 'lab/busybox:1', command: sleep 600, init: true";
 
 /// Runs a line that must succeed with no question.
 #[track_caller]
@@ -83,7 +83,7 @@ fn write_services(case: &Case, services: &[(&str, &str)], rest: &str) {
 }
 
 /// The name of a service's first container.
-fn replica(case: &Case, service: &str) -> String {
+pub fn replica(case: &Case, service: &str) -> String {
     format!("{}-{service}-1", case.name("app"))
 }
 

@@ -11,10 +11,8 @@ use std::path::PathBuf;
 
 use regex::Regex;
 
+use crate::daily::{IDLE, replica};
 use crate::support::{Answer, BUSYBOX, Case, Mcp, yes};
-
-/// A service that stays up, and that stops at once when told to.
-const IDLE: &str = "image: 'lab/busybox:1', command: sleep 600, init: true";
 
 /// Runs a line that must succeed, with a yes to each of the so many questions that it must ask.
 #[track_caller]
@@ -66,8 +64,4 @@ fn inside(case: &Case, container: &str, script: &str) -> String {
         "exec {container} sh -c {}",
         shell_words::quote(script)
     ))
-}
-
-fn replica(case: &Case, service: &str) -> String {
-    format!("{}-{service}-1", case.name("app"))
 }

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::Deserialize;
 use serde_json::Value;
 use tokio::io::AsyncRead;
 use tokio_util::io::SyncIoBridge;
@@ -16,9 +15,9 @@ use super::still::Stillness;
 use super::{Deposit, Findings, changes};
 use crate::answer::Output;
 use crate::base::units::size;
-use crate::base::{Error, Result, aside, cut, drop_nulls, found, time};
+use crate::base::{Error, Result, aside, cut, found, time};
 use crate::effect::{Act, Asset, AssetKind, Keeping, Volume};
-use crate::engine::{Blueprint, Porter, Query};
+use crate::engine::{Blueprint, Porter, Query, typed};
 use crate::gate::{Clearance, Cleared, Limit};
 use crate::trash::folder::Shelf;
 use crate::trash::{Article, Bundle, DAY_SECONDS, Meter, Packer, check, write_durably};
@@ -298,12 +297,9 @@ impl Packing<'_> {
 }
 
 pub(super) fn volume_with_files(specimen: &Specimen) -> Option<Volume> {
-    let mut settings = specimen
-        .article
-        .is(AssetKind::Volume)
-        .then(|| specimen.settings.clone())?;
-    drop_nulls(&mut settings);
-    Some(Volume::deserialize(settings).unwrap_or_default()).filter(|it| !is_backed_elsewhere(it))
+    let is_volume = specimen.article.is(AssetKind::Volume);
+    let volume = is_volume.then(|| typed(specimen.settings.clone()).unwrap_or_default());
+    volume.filter(|it| !is_backed_elsewhere(it))
 }
 
 async fn pack(

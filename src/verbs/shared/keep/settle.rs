@@ -120,9 +120,11 @@ async fn inspect(
         let mut harm = listing.harm(&now);
         // What an undo brings back is no intruder.
         harm.retain(|path, _| !restores || listing.files.contains_key::<std::path::Path>(&path.0));
-        let is_file = |path| listing.get(path).is_none_or(|it| !it.0.is_folder());
-        let has_files = harm.keys().any(|it| is_file(&it.0));
-        let files = harm.iter().filter(|it| !has_files || is_file(&it.0.0));
+
+        let has_files = harm.keys().any(|it| listing.is_file(&it.0));
+        let files = harm
+            .iter()
+            .filter(|it| !has_files || listing.is_file(&it.0.0));
         let (deleted, changed): (Vec<_>, Vec<_>) = files.partition(|it| it.1.is_none());
         let told = [("deleted", deleted), ("changed", changed)].map(|(deed, paths)| {
             match paths.as_slice() {
