@@ -1,7 +1,10 @@
 #[path = "../support/masking.rs"]
 mod corpus;
 
-use corpus::{CORPUS, FEWEST_OF_EACH, LEAST_SECRETS_MASKED, MOST_ORDINARY_MASKED, outcomes, rate};
+use corpus::{
+    CORPUS, FEWEST_OF_EACH, FITTED, LEAST_SECRETS_MASKED, MOST_ORDINARY_MASKED, Totals, outcomes,
+    rate,
+};
 
 #[test]
 fn the_corpus_meets_both_targets() {
@@ -52,4 +55,36 @@ fn nearly_all_random_text_is_told_from_words() {
         let (_, masked) = rate(&outcomes(cases.leak()), true);
         assert!(masked >= least, "{masked}% of {kind}");
     }
+}
+
+/// With `--nocapture` it prints the totals and each miss.
+#[test]
+fn the_fitted_set_is_scored_whole() {
+    let outcomes = outcomes(FITTED);
+    for miss in outcomes.iter().filter(|case| !case.is_right) {
+        println!("want {}\n got {:?}", miss.case, miss.shown);
+    }
+    let totals = Totals::of(&outcomes);
+    print_totals("Fitted", &totals);
+    assert_eq!((totals.secrets, totals.ordinary), (150, 156));
+}
+
+/// With `--nocapture` it prints the totals.
+#[test]
+fn the_held_out_set_is_scored_whole() {
+    let totals = Totals::held_out();
+    print_totals("Held out", &totals);
+    assert_eq!((totals.secrets, totals.ordinary), (150, 156));
+}
+
+fn print_totals(set: &str, totals: &Totals) {
+    println!(
+        "{set}: {} of {} secrets shown ({:.1}%), {} of {} ordinary values hidden ({:.1}%)",
+        totals.secrets_shown,
+        totals.secrets,
+        totals.percent_shown(),
+        totals.ordinary_hidden,
+        totals.ordinary,
+        totals.percent_hidden(),
+    );
 }

@@ -1,11 +1,49 @@
-//! Scores the masker on `tests/cases/masking.txt`, whose head explains its marks.
+//! Scores the masker on the sets in `tests/cases`. The head of `masking.txt` explains their marks.
 
-use dtool::mask::{Masker, PLACEHOLDER};
+use dtool::mask::{LineMasker, Masker, PLACEHOLDER};
 
 pub const CORPUS: &str = include_str!("../cases/masking.txt");
 pub const FEWEST_OF_EACH: usize = 300;
 pub const LEAST_SECRETS_MASKED: f64 = 97.0;
 pub const MOST_ORDINARY_MASKED: f64 = 3.0;
+
+/// The half of a second set to which the rules may be fitted.
+pub const FITTED: &str = include_str!("../cases/masking-fitted.txt");
+/// The other half. It is private, so that only its totals can be printed.
+const HELD_OUT: &str = include_str!("../cases/masking-held-out.txt");
+
+/// How many cases a set has, and how many of them the masker gets wrong.
+pub struct Totals {
+    pub secrets: usize,
+    pub secrets_shown: usize,
+    pub ordinary: usize,
+    pub ordinary_hidden: usize,
+}
+
+impl Totals {
+    pub fn of(outcomes: &[Outcome]) -> Totals {
+        let secrets = outcomes.iter().filter(|case| case.is_secret);
+        let ordinary = outcomes.iter().filter(|case| !case.is_secret);
+        Totals {
+            secrets: secrets.clone().count(),
+            secrets_shown: secrets.filter(|case| !case.is_right).count(),
+            ordinary: ordinary.clone().count(),
+            ordinary_hidden: ordinary.filter(|case| !case.is_right).count(),
+        }
+    }
+
+    pub fn held_out() -> Totals {
+        Totals::of(&outcomes(HELD_OUT))
+    }
+
+    pub fn percent_shown(&self) -> f64 {
+        100.0 * self.secrets_shown as f64 / self.secrets as f64
+    }
+
+    pub fn percent_hidden(&self) -> f64 {
+        100.0 * self.ordinary_hidden as f64 / self.ordinary as f64
+    }
+}
 
 pub struct Outcome {
     /// As the corpus has it.
@@ -47,6 +85,12 @@ fn outcome(line: &'static str) -> Outcome {
         && !value.contains([' ', ';', '"'])
     {
         views.push(format!("{name}={}", masker.pair(name, value)));
+    }
+    // Several lines are also judged as `logs` sees them, one at a time.
+    if text.contains('\n') {
+        let mut log = LineMasker::new(Default::default());
+        let lines = text.split('\n').map(|line| log.line(line).into_owned());
+        views.push(lines.collect::<Vec<_>>().join("\n"));
     }
     let is_secret = open.len() > 1;
     let is_exact = views.iter().all(|view| *view == expected);
