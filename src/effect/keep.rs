@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Container, Loss, ObjectKind, short_name};
-use crate::base::plural;
 
 /// Listed in the order in which they are restored.
 #[derive(
@@ -89,34 +88,6 @@ impl Asset {
     pub fn going(self) -> Stake {
         let (asset, stays) = (self, false);
         Stake { asset, stays }
-    }
-}
-
-/// Whether there is a way back. Each variant but the last holds the cause why there is none.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Recovery {
-    /// It ought to be kept, so a human must agree to go on without.
-    Unkeepable(String),
-    /// Nobody expects it to be kept.
-    Final(String),
-    Days(u64),
-}
-
-impl Recovery {
-    pub fn is_kept(&self) -> bool {
-        matches!(self, Self::Days(_))
-    }
-}
-
-impl std::fmt::Display for Recovery {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Unkeepable(cause) | Self::Final(cause) => write!(f, "final: {cause}"),
-            Self::Days(days) => {
-                let days = usize::try_from(*days).unwrap_or(usize::MAX);
-                write!(f, "can be undone for {}", plural(days, "day"))
-            }
-        }
     }
 }
 

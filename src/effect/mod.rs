@@ -8,10 +8,11 @@ mod object;
 mod plan;
 mod program;
 mod reach;
+mod recovery;
 mod server;
 mod typed;
 
 pub use {
-    action::*, image::*, keep::*, loss::*, object::*, plan::*, program::*, reach::*, server::*,
-    typed::*,
+    action::*, image::*, keep::*, loss::*, object::*, plan::*, program::*, reach::*, recovery::*,
+    server::*, typed::*,
 };
