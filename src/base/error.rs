@@ -11,6 +11,13 @@ pub enum Error {
     Denied(String),
     #[error("not confirmed: {0}")]
     NotConfirmed(String),
+    /// A question was put on file for the user, and got no yes.
+    #[error("not confirmed: {text}")]
+    Unapproved { answer: UserAnswer, text: String },
+    /// A step failed before it changed anything. Holds the cause. On a line of several steps, the
+    /// session names the step instead of saying that nothing ran.
+    #[error("nothing ran, since {0}")]
+    NotRun(String),
     /// The engine answered that there is no such object.
     #[error("{0}")]
     NotFound(String),
@@ -19,6 +26,19 @@ pub enum Error {
     Unreachable(String),
     #[error("{0}")]
     Failed(String),
+}
+
+/// What a question got instead of a yes. `by` says who declined and where, for the audit log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum UserAnswer {
+    None,
+    No {
+        by: String,
+    },
+    /// A no that the audit log holds already.
+    EarlierNo {
+        by: String,
+    },
 }
 
 impl Error {
@@ -34,7 +54,10 @@ impl Error {
     }
 
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::Denied(_) | Self::NotConfirmed(_))
+        matches!(
+            self,
+            Self::Denied(_) | Self::NotConfirmed(_) | Self::Unapproved { .. }
+        )
     }
 
     pub fn status(&self) -> i32 {
