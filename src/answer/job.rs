@@ -39,6 +39,12 @@ impl Asking {
         self.filed.as_ref().is_some_and(Filed::is_watched)
     }
 
+    /// What the caller is told before [`Self::leave_to_watcher`].
+    pub(crate) fn watcher_notice(&self) -> String {
+        let reason = &self.question.reason;
+        format!("waiting for the user's answer in dtool approve, as {reason}")
+    }
+
     /// Waits for the answer for as long as `dtool approve --watch` runs.
     pub(crate) async fn leave_to_watcher(mut self) {
         let Some(filed) = self.filed.clone() else {

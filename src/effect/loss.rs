@@ -105,10 +105,15 @@ pub struct Loss {
 
 impl Loss {
     pub fn new(kind: ObjectKind, id: &str, name: &str, labels: &Labels, act: Act) -> Self {
+        let shown_name = match kind {
+            _ if name.is_empty() => short_id(id),
+            ObjectKind::Image => short_name(name),
+            _ => name,
+        };
         Self {
             kind,
             id: id.into(),
-            name: short_name(if name.is_empty() { short_id(id) } else { name }).into(),
+            name: shown_name.into(),
             act,
             created: String::new(),
             names_in_all: None,
@@ -208,6 +213,11 @@ impl Loss {
 
     pub fn is_kept(&self) -> bool {
         self.recovery.as_ref().is_some_and(Recovery::is_kept)
+    }
+
+    /// Whether some of it is lost for good.
+    pub fn is_final(&self) -> bool {
+        self.recovery.as_ref().is_some_and(Recovery::is_final)
     }
 
     pub fn is_volume(&self) -> bool {

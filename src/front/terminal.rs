@@ -12,7 +12,7 @@ use super::worker;
 use crate::answer::{Asking, Event, Job, Reply};
 use crate::base::units::age;
 use crate::base::{Error, Result, one_line, prefix, when};
-use crate::gate::{APPROVAL_LIFE, Answer, Channel, Filed, Pending, Question, always_hint};
+use crate::gate::{APPROVAL_LIFE, Answer, Channel, Consent, Filed, Pending, Question, always_hint};
 use crate::session::Dtool;
 
 pub const AT_THE_TERMINAL: &str = "the user, at the terminal";
@@ -30,25 +30,25 @@ fn discard_type_ahead() {
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
 }
 
-/// Shows a preview and asks. Gives `yes`, `no` or `always`, and `None` when the terminal is gone.
+/// Shows a preview and asks. Gives the line that was typed, or `None` when the terminal is gone.
 ///
 /// It reads a whole line: a prompt that reads single keys takes "no way" for a yes.
-fn prompt(preview: &str, question: &str, always: Option<String>) -> Option<&'static str> {
+fn prompt(preview: &str, question: &str, always: Option<String>) -> Option<String> {
     let (term, offer) = (Term::stderr(), always.map(|hint| format!("Type {hint}.")));
     for line in preview.lines().chain(offer.as_deref()) {
         term.write_line(&one_line(line)).ok()?;
     }
     discard_type_ahead();
-    let typed: String = Input::new()
+    Input::new()
         .with_prompt(format!("{question} [y/N]"))
         .allow_empty(true)
         .interact_on(&term)
-        .ok()?;
-    Some(match typed.trim().to_lowercase().as_str() {
-        "y" | "yes" => "yes",
-        "always" if offer.is_some() => "always",
-        _ => "no",
-    })
+        .ok()
+}
+
+fn says_yes(preview: &str) -> bool {
+    let typed = prompt(preview, "Go ahead?", None);
+    typed.is_some_and(|typed| Consent::parse(&typed, false) == Consent::Yes)
 }
 
 /// Ready when the user or the system asks dtool to stop.
@@ -133,10 +133,7 @@ pub async fn overhear(mut job: Job, is_heard: bool) -> Reply {
 async fn leave_to_watcher(asking: Asking, is_heard: bool) {
     if asking.is_watched() {
         if is_heard {
-            let _ = writeln!(
-                std::io::stderr(),
-                "[waiting for the user's answer in dtool approve]"
-            );
+            let _ = writeln!(std::io::stderr(), "[{}]", asking.watcher_notice());
         }
         asking.leave_to_watcher().await;
     }
@@ -168,16 +165,17 @@ pub async fn attend(mut job: Job) -> Reply {
                 leave_to_watcher(asking, true).await;
             }
             Event::Question(asking) => {
-                let Question { preview, always } = asking.question.clone();
+                // A terminal can scroll.
+                let Question { whole, always, .. } = asking.question.clone();
                 let typed =
-                    tokio::task::spawn_blocking(move || prompt(&preview, "Go ahead?", always));
+                    tokio::task::spawn_blocking(move || prompt(&whole, "Go ahead?", always));
                 let typed = tokio::select! {
                     typed = typed => typed,
                     () = interrupted() => Ok(None),
                 };
                 if let Ok(Some(text)) = typed {
                     asking.answer(Answer {
-                        text: text.into(),
+                        text,
                         via: AT_THE_TERMINAL,
                     });
                 }
@@ -194,7 +192,7 @@ fn no_prompt_under(client: &str) -> String {
 /// Whether a person agrees to a change. Where there is none to ask, the command itself is the yes.
 pub fn agrees(preview: &str) -> bool {
     match has_terminal() && overseer().is_none() {
-        true => prompt(preview, "Go ahead?", None) == Some("yes"),
+        true => says_yes(preview),
         false => writeln!(std::io::stdout(), "{preview}").is_ok(),
     }
 }
@@ -204,7 +202,7 @@ pub fn insist(preview: &str) -> Result<()> {
     let cause = match overseer() {
         Some(client) => no_prompt_under(client),
         None if !has_terminal() => "this needs a terminal, since only a human may approve".into(),
-        None if prompt(preview, "Go ahead?", None) == Some("yes") => return Ok(()),
+        None if says_yes(preview) => return Ok(()),
         None => "nothing was deleted".into(),
     };
     Err(Error::NotConfirmed(cause))
@@ -233,7 +231,11 @@ pub fn approve(dtool: &Dtool, stays: bool) -> Result<String> {
         .map_err(|error| Error::Failed(format!("cannot watch for requests: {error}")))?;
     let _ = Term::stderr().write_line("Watching for requests. Ctrl-C ends this.");
     // One at a time, so that the newest, which someone waits for, is always next.
-    while answer(waiting.requests().into_iter().take(1), dtool)? && has_terminal() {
+    let newest = || {
+        let mut requests = waiting.requests().into_iter();
+        requests.find(|pending| !pending.is_surely_declined())
+    };
+    while answer(newest(), dtool)? && has_terminal() {
         std::thread::sleep(WATCH_POLL);
     }
     Ok(String::new())
@@ -246,11 +248,12 @@ fn answer(requests: impl IntoIterator<Item = Pending>, dtool: &Dtool) -> Result<
         let history = history(&pending, listed.elapsed());
         let preview = format!("{}\n{history}", pending.request.preview);
         let always = always_hint(&pending.request.offers);
+        let offers_always = always.is_some();
         let Some(typed) = prompt(&preview, "Approve?", always) else {
             return Ok(false);
         };
-        let filed = Filed::new(pending.request, &dtool.gate);
-        let outcome = settle(&filed, typed)
+        let filed = Filed::new(&pending.request, &dtool.gate);
+        let outcome = settle(&filed, Consent::parse(&typed, offers_always))
             .map_err(|error| Error::Failed(format!("cannot record the answer: {error}")))?;
         let _ = Term::stderr().write_line(&format!("{outcome}\n"));
     }
@@ -262,28 +265,32 @@ fn history(pending: &Pending, since: Duration) -> String {
     let ago = |time: Duration| age((time + since).as_secs().try_into().unwrap_or(i64::MAX));
     let asked = format!("Asked {} ago.", ago(pending.age));
     match &pending.declined {
-        Some((via, time)) if via == Channel::Form.credit() => {
+        Some((decline, time)) if !decline.is_certain() => {
             format!(
                 "{asked} Its form was declined {} ago, in the MCP client.",
                 ago(*time)
             )
         }
-        Some((via, time)) => format!("{asked} It was declined {} ago, by {via}.", ago(*time)),
+        Some((decline, time)) => format!(
+            "{asked} It was declined {} ago, by {}.",
+            ago(*time),
+            decline.via
+        ),
         None => asked,
     }
 }
 
 /// Records the answer to a waiting request, and says what follows from it.
-fn settle(filed: &Filed, typed: &str) -> std::io::Result<String> {
-    Ok(if typed == "no" {
+fn settle(filed: &Filed, consent: Consent) -> std::io::Result<String> {
+    Ok(if consent == Consent::No {
         filed.refuse()?;
-        "Not approved.".into()
-    } else if filed.approve(Channel::ApproveCommand, typed == "always")? {
+        "Not approved. The agent is told not to retry. To change your mind, have it repeat the command and then run `dtool approve`.".into()
+    } else if filed.approve(Channel::ApproveCommand, consent == Consent::Always)? {
         format!(
             "Approved. The agent may run this command once in the next {} minutes.{}",
             APPROVAL_LIFE.as_secs() / 60,
             when(
-                typed == "always",
+                consent == Consent::Always,
                 " `dtool approve --list` shows what now stands."
             )
         )

@@ -28,6 +28,19 @@ pub enum Occasion {
     Result,
 }
 
+/// What a refused question got instead of a yes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LoggedAnswer {
+    None,
+    No,
+    /// An earlier entry holds the no itself.
+    EarlierNo,
+    /// Written by a later version.
+    #[serde(other)]
+    Other,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct AuditEntry {
     pub version: u32,
@@ -49,6 +62,10 @@ pub struct AuditEntry {
     /// The ID under which the trash holds what was lost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undo: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<LoggedAnswer>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declined_by: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -232,14 +232,15 @@ impl Approved {
         let takes_line_made = concerns.iter().any(|it| it.recall == Recall::LineMade);
         let (mut permitted, mut spared) = (Vec::new(), Vec::new());
         let seen = ById::new(&self.shown.losses);
-        let was_promised = |loss: &&Loss| seen.sharing_id(loss).any(Loss::is_kept);
-        if let Some(loss) = plan
-            .losses
-            .iter()
-            .filter(|it| it.recovery.is_some() && !it.is_kept())
-            .find(was_promised)
-        {
-            return Err(unseen(&format!("that the {} cannot be kept", loss.title())));
+        let breaks_promise = |loss: &&Loss| {
+            let mut promised = seen.sharing_id(loss).filter(|shown| shown.is_kept());
+            loss.is_final() && promised.any(|shown| !loss.is_kept() || !shown.is_final())
+        };
+        if let Some(loss) = plan.losses.iter().find(breaks_promise) {
+            return Err(unseen(&format!(
+                "that the {} cannot be kept whole",
+                loss.title()
+            )));
         }
         for loss in &plan.losses {
             let shown = self.as_shown(loss, &seen, &plan.losses);

@@ -6,18 +6,25 @@ use parking_lot::Mutex;
 
 use super::audit::{AuditEntry, Occasion};
 use super::judge::{Concern, Recall};
-use super::preview::{outlook, preview};
+use super::preview::{outlook, preview, reason};
 use super::question::Texts;
+use super::refusal::{Phrases, Refusal};
 use super::standing::{Standing, always_hint};
-use super::waiting::Petition;
+use super::terms::Terms;
+use super::waiting::{Decline, Petition};
 use super::{Approved, Filed, Gate, Judged, Subject, Verdict};
-use crate::base::{Error, Result, key};
+use crate::base::{Result, key};
 use crate::effect::{Act, ById, Home, Loss};
 use crate::text::mask::Masker;
 
 #[derive(Clone, Debug)]
 pub struct Question {
+    /// Fits a screen that cannot scroll.
     pub preview: String,
+    /// The preview with nothing left out.
+    pub whole: String,
+    /// Why it is asked, in one line.
+    pub reason: String,
     /// What the answer `always` does, where that is on offer.
     pub always: Option<String>,
 }
@@ -30,9 +37,22 @@ pub struct Answer {
     pub via: &'static str,
 }
 
-impl Answer {
-    pub(crate) fn is_yes(&self, offers_always: bool) -> bool {
-        self.text == "yes" || offers_always && self.text == "always"
+/// What a typed answer means. The terminal and the form both go by this.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Consent {
+    Yes,
+    Always,
+    No,
+}
+
+impl Consent {
+    /// Case and surrounding blanks do not matter. Any other text is a no, as is `always` where it is not on offer.
+    pub fn parse(typed: &str, offers_always: bool) -> Self {
+        match typed.trim().to_lowercase().as_str() {
+            "y" | "yes" => Self::Yes,
+            "always" if offers_always => Self::Always,
+            _ => Self::No,
+        }
     }
 }
 
@@ -140,8 +160,7 @@ pub struct Inquiry<'a> {
     pub address: &'a str,
     /// Tells this client on this engine from any other.
     pub scope: &'a str,
-    /// What the client must add when it repeats its call.
-    pub repeat_hint: &'a str,
+    pub phrases: &'a Phrases,
     /// The compose projects that the user is working in.
     pub homes: &'a [Home],
     pub memory: &'a Memory,
@@ -172,14 +191,25 @@ impl Gate {
         let about = subject.entry(Occasion::Approved, &needs.losses);
         let petition = Petition {
             fingerprint: needs.fingerprint(inquiry.scope),
-            preview: whole,
+            preview: whole.clone(),
             about: about.clone(),
             offers: offers.clone(),
+            terms: Some(Terms::new(
+                inquiry.scope,
+                subject,
+                &needs.concerns,
+                &needs.losses,
+            )),
         };
-        let always = always_hint(&offers);
-        let question = Question { preview, always };
-        let refusal = |why| Error::NotConfirmed(format!("{why}{}\n{details}", inquiry.repeat_hint));
-        let (by, always) = self.hear(petition, question, ask).await.map_err(refusal)?;
+        let question = Question {
+            preview,
+            whole,
+            reason: reason(&needs.losses, &concerns, |text| subject.masked(text)),
+            always: always_hint(&offers),
+        };
+        let heard = self.hear(&petition, question, ask).await;
+        let (by, consent) =
+            heard.map_err(|refusal| refusal.into_error(&details, inquiry.phrases))?;
         self.record(AuditEntry {
             by: Some(by.into()),
             ..about
@@ -187,7 +217,7 @@ impl Gate {
         .await?;
         offers
             .iter()
-            .filter(|_| always)
+            .filter(|_| consent == Consent::Always)
             .for_each(|it| self.let_stand(it, by));
         for concern in &needs.concerns {
             match &concern.recall {
@@ -206,35 +236,48 @@ impl Gate {
     /// Who said yes, and whether for always; or else why nothing runs.
     async fn hear<F: Future<Output = Heard>>(
         &self,
-        petition: Petition,
+        request: &Petition,
         question: Question,
         ask: impl FnOnce(Question, Option<Filed>) -> F,
-    ) -> std::result::Result<(&'static str, bool), String> {
-        let (fingerprint, offers_always) =
-            (petition.fingerprint.clone(), question.always.is_some());
-        if let Some(channel) = self.waiting.take_approval(&fingerprint) {
-            return Ok((channel.credit(), false));
-        }
+    ) -> std::result::Result<(&'static str, Consent), Refusal> {
+        let earlier_yes = match self.waiting.take_approval(request) {
+            Ok(channel) => return Ok((channel.credit(), Consent::Yes)),
+            Err(unusable) => unusable,
+        };
+        let offers_always = question.always.is_some();
         // Filed first, so that `dtool approve` works even if this process never hears back.
-        let filed = (self.waiting.add(&petition)).map(|()| Filed::new(petition, self));
-        Err(match (ask(question, filed.as_ref().ok().cloned()).await, filed) {
-            (Heard::Answer(answer), _) if answer.is_yes(offers_always) => {
-                self.waiting.withdraw(&fingerprint);
-                self.waiting.take_approval(&fingerprint);
-                return Ok((answer.via, answer.text == "always"));
-            }
-            (Heard::Elsewhere, _) => match self.waiting.take_approval(&fingerprint) {
-                Some(channel) => return Ok((channel.credit(), false)),
-                None => "nothing ran in this call: the user declined it in `dtool approve`, or approved it for another call.".into(),
-            },
-            (_, Err(error)) => format!("nothing ran, and the request cannot wait for `dtool approve`: {error}."),
-            (Heard::NotYet, _) => "nothing ran yet. The user can still answer the form, or run `dtool approve` in their own terminal; then repeat this same command.".into(),
-            (heard, Ok(filed)) => {
-                if let Heard::Answer(answer) = heard {
+        let added = self.waiting.add(request);
+        let filed = Filed::new(request, self);
+        let heard = ask(question, added.is_ok().then(|| filed.clone())).await;
+        match &heard {
+            Heard::Answer(answer) => {
+                let consent = Consent::parse(&answer.text, offers_always);
+                if consent == Consent::No {
                     filed.note_declined(answer.via);
+                    let via = answer.via.into();
+                    return Err(Refusal::Declined(Decline { via }));
                 }
-                "nothing ran. The user can run `dtool approve` in their own terminal; then repeat this same command.".into()
+                self.waiting.forget_decline(request.outline());
+                self.waiting.withdraw(&request.fingerprint);
+                return Ok((answer.via, consent));
             }
+            Heard::Elsewhere => {
+                if let Ok(channel) = self.waiting.take_approval(request) {
+                    return Ok((channel.credit(), Consent::Yes));
+                }
+            }
+            Heard::Nothing | Heard::NotYet => {}
+        }
+        if let Some((decline, _)) = self.waiting.decline(request.outline()) {
+            return Err(Refusal::DeclinedElsewhere(decline));
+        }
+        added.map_err(Refusal::NotFiled)?;
+        Err(match heard {
+            Heard::Elsewhere => Refusal::Closed,
+            _ => Refusal::Unanswered {
+                is_form_open: matches!(heard, Heard::NotYet),
+                earlier_yes,
+            },
         })
     }
 }

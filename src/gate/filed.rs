@@ -5,23 +5,25 @@ use std::io;
 use super::Gate;
 use super::standing::Standing;
 use super::waiting::{Channel, Petition};
-use crate::gate::audit::{AuditEntry, Occasion};
+use crate::gate::audit::{AuditEntry, LoggedAnswer, Occasion};
 
 #[derive(Clone, Debug)]
 pub struct Filed {
     gate: Gate,
     offers: Vec<Standing>,
     fingerprint: String,
+    outline: String,
     about: Box<AuditEntry>,
 }
 
 impl Filed {
-    pub fn new(request: Petition, gate: &Gate) -> Self {
+    pub fn new(request: &Petition, gate: &Gate) -> Self {
         Self {
             gate: gate.clone(),
-            offers: request.offers,
-            fingerprint: request.fingerprint,
-            about: Box::new(request.about),
+            offers: request.offers.clone(),
+            fingerprint: request.fingerprint.clone(),
+            outline: request.outline().into(),
+            about: Box::new(request.about.clone()),
         }
     }
 
@@ -30,9 +32,11 @@ impl Filed {
         self.gate.waiting.is_open(&self.fingerprint)
     }
 
-    /// Whether a human is at hand, in `dtool approve --watch`.
+    /// Whether `dtool approve --watch` runs, and will put this request to its human.
     pub fn is_watched(&self) -> bool {
-        self.gate.waiting.is_watched()
+        let decline = self.gate.waiting.decline(&self.outline);
+        let is_declined = decline.is_some_and(|(decline, _)| decline.is_certain());
+        !is_declined && self.gate.waiting.is_watched()
     }
 
     /// Lets the same plan run once. False if the request is no longer open.
@@ -45,6 +49,8 @@ impl Filed {
             detail: Some("waits for the command to be repeated".into()),
             ..*self.about.clone()
         })?;
+        // Before the yes shows, so that a call which finds that used up does not report a no.
+        self.gate.waiting.forget_decline(&self.outline);
         self.gate.waiting.approve(&self.fingerprint, channel)?;
         for standing in self.offers.iter().filter(|_| always) {
             self.gate.let_stand(standing, channel.credit());
@@ -52,19 +58,25 @@ impl Filed {
         Ok(true)
     }
 
-    /// A no in `dtool approve`, which is final.
+    /// A no in `dtool approve`, which closes the request.
     pub fn refuse(&self) -> io::Result<()> {
-        self.gate.waiting.withdraw(&self.fingerprint);
-        self.gate.audit.append(AuditEntry {
+        let by = Channel::ApproveCommand.credit();
+        // In this order, since a call that waits goes on as soon as it sees the no.
+        let recorded = self.gate.audit.append(AuditEntry {
             event: Occasion::Refused,
-            detail: Some(format!("declined by {}", Channel::ApproveCommand.credit())),
+            detail: Some(format!("declined by {by}")),
+            answer: Some(LoggedAnswer::No),
+            declined_by: Some(by.into()),
             ..*self.about.clone()
-        })
+        });
+        self.note_declined(by);
+        self.gate.waiting.withdraw(&self.fingerprint);
+        recorded
     }
 
-    /// A no anywhere else leaves it open, since an unattended client declines by itself.
+    /// Leaves the request open, so that `dtool approve` can overrule a client that declined by itself.
     pub fn note_declined(&self, via: &str) {
-        if let Err(error) = self.gate.waiting.note_declined(&self.fingerprint, via) {
+        if let Err(error) = self.gate.waiting.note_declined(&self.outline, via) {
             tracing::error!("a declined request is not marked as such: {error}");
         }
     }

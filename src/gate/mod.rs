@@ -10,9 +10,11 @@ mod judge;
 pub mod policy;
 mod preview;
 mod question;
+mod refusal;
 mod rulings;
 mod standing;
 mod subject;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod waiting;
@@ -22,10 +24,11 @@ use std::sync::Arc;
 
 pub use audit::{Audit, Episode, Upshot};
 pub use clear::{Approved, Clearance, Cleared};
-pub use consent::{Answer, Heard, Inquiry, Memory, Needs, Question};
+pub use consent::{Answer, Consent, Heard, Inquiry, Memory, Needs, Question};
 pub use filed::Filed;
 pub use judge::Judged;
 pub use policy::{Authority, Limit, Policy, READ_ONLY, Verdict};
+pub use refusal::Phrases;
 pub use rulings::Decision;
 pub use standing::always_hint;
 pub use subject::Subject;

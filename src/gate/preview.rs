@@ -5,9 +5,15 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::rulings::visit;
 use crate::base::units::size;
-use crate::base::{cut, labelled, plural, when};
+use crate::base::{cut, labelled, one_line, plural, when};
 use crate::effect::{Act, AssetKind, Effect, Home, Loss, ObjectKind, Plan, Recovery};
 use crate::text::sheet::{Group, ROWS, Section};
+
+/// The room for the names of what cannot be undone, so that a huge prune still fits an answer.
+const IRREVERSIBLE_BYTES: usize = 4000;
+/// How many losses a one-line reason names.
+const REASON_EXAMPLES: usize = 3;
+const REASON_BYTES: usize = 300;
 
 /// Objects of one kind and one owner, with the same way back.
 struct Alike<'a> {
@@ -40,12 +46,12 @@ pub fn preview(
             _ => others.push(loss),
         }
     }
-    lost.sort_by_key(|loss| (loss.is_kept(), !loss.is_volume(), Reverse(loss.size)));
+    lost.sort_by_key(|loss| (!loss.is_final(), !loss.is_volume(), Reverse(loss.size)));
     let mut lost_alike = alike(&lost, own);
     lost_alike.sort_by_key(|it| {
-        let is_kept = it.members.iter().all(|it| it.is_kept());
+        let is_final = it.members.iter().any(|loss| loss.is_final());
         (
-            is_kept,
+            !is_final,
             it.kind != ObjectKind::Volume,
             Reverse(bytes(&it.members)),
         )
@@ -85,12 +91,77 @@ pub fn tally(losses: &[Loss]) -> String {
     )
 }
 
+/// Why a question is asked, in one line: its first losses, or else its first concern, which is masked already.
+pub fn reason(losses: &[Loss], concerns: &[String], mask: impl Fn(&str) -> String) -> String {
+    let mut worst_first = Vec::from_iter(losses);
+    worst_first.sort_by_key(|loss| (!loss.holds_data, !loss.is_final()));
+    let act = |loss: &&Loss| match &loss.act {
+        Act::Signal(signal) => format!("sends {signal} to {}", loss.name),
+        _ => format!("removes {}", loss.title()),
+    };
+    let acts = Vec::from_iter(worst_first.iter().take(REASON_EXAMPLES).map(act));
+    let text = match losses.len() - acts.len() {
+        _ if acts.is_empty() => concerns.first().cloned().unwrap_or_default(),
+        0 => format!("it {}", mask(&acts.join(", "))),
+        more => format!("it {} and {more} more", mask(&acts.join(", "))),
+    };
+    cut(&one_line(&text), REASON_BYTES)
+}
+
+/// Names what no undo brings back, for a preview that only counts the rest. What holds data comes first.
+pub fn irreversible(losses: &[Loss]) -> Section {
+    let mut by_kind = BTreeMap::<_, Vec<&Loss>>::new();
+    for loss in destroyed(losses) {
+        if loss.is_final() && !loss.only_untags(losses) {
+            let rank = (!loss.is_volume(), loss.kind);
+            by_kind.entry(rank).or_default().push(loss);
+        }
+    }
+    let mut room = IRREVERSIBLE_BYTES;
+    let mut lines = Vec::new();
+    for ((_, kind), mut members) in by_kind {
+        members.sort_by_key(|loss| (!loss.holds_data, Reverse(loss.size)));
+        let mut names = Vec::new();
+        // Cache records have no names that a human knows.
+        for loss in members.iter().filter(|_| kind != ObjectKind::BuildCache) {
+            let name = bracketed(loss.name.clone(), &lost_parts(loss));
+            let Some(left) = room.checked_sub(name.len() + ", ".len()) else {
+                break;
+            };
+            room = left;
+            names.push(name);
+        }
+        let count = plural(members.iter().map(|loss| loss.count()).sum(), kind);
+        lines.push(match members.len() - names.len() {
+            _ if names.is_empty() => count,
+            0 => format!("{count}: {}", names.join(", ")),
+            more => format!("{count}: {} and {more} more", names.join(", ")),
+        });
+    }
+    Section {
+        heading: "Cannot be undone",
+        lines,
+        ..Section::default()
+    }
+}
+
+/// The data that the copy of a kept object lacks.
+fn lost_parts(loss: &Loss) -> String {
+    let omissions = loss.recovery.iter().flat_map(Recovery::omissions);
+    listed(
+        omissions
+            .filter(|part| part.is_data())
+            .map(ToString::to_string),
+    )
+}
+
 /// What a step could harm besides its losses, and whether there is a way back.
 pub fn outlook(plan: &Plan) -> Vec<String> {
     let mut by_recovery = BTreeMap::<&Recovery, Vec<String>>::new();
     for effect in &plan.effects {
         // What ought to be kept and cannot is a reason to ask.
-        if let Effect::Risks(stake, recovery @ (Recovery::Days(_) | Recovery::Final(_))) = effect
+        if let Effect::Risks(stake, recovery) = effect
+            && !matches!(recovery, Recovery::Unkeepable(_))
             && stake.stays
             && (stake.asset.kind != AssetKind::Folder || visit(plan).is_some())
         {
@@ -140,14 +211,18 @@ fn removals(alike: &[Alike<'_>], untagged: Vec<String>) -> Section {
         section
             .lines
             .push(format!("{head}: {}", untagged.join(", ")));
-        for group in &mut section.groups {
-            group.from_here += &format!("; {count}");
+        for wording in section
+            .groups
+            .iter_mut()
+            .flat_map(|group| &mut group.from_here)
+        {
+            *wording += &format!("; {count}");
         }
         section.groups.push(Group {
             head: head.into(),
             described: untagged.clone(),
             names: untagged,
-            from_here: format!("{count} of images that stay"),
+            from_here: vec![format!("{count} of images that stay")],
         });
     }
     section
@@ -164,7 +239,7 @@ fn signals(losses: &[Loss], detailed: impl Fn(&Loss) -> String) -> Section {
     }
     let mut left = lines.len();
     let group = |(signal, members): (String, Vec<&Loss>)| {
-        let from_here = plural(left, "signal");
+        let from_here = vec![plural(left, "signal")];
         left -= members.len();
         Group {
             head: format!("{signal} to {}", plural(members.len(), "container")),
@@ -186,7 +261,7 @@ fn sentences(heading: &'static str, noun: &str, is_vital: bool, texts: &[String]
     let lines = Vec::from_iter(texts.iter().filter(|text| seen.insert(*text)).cloned());
     let group = |(index, line): (usize, &String)| Group {
         head: line.clone(),
-        from_here: plural(lines.len() - index, noun),
+        from_here: vec![plural(lines.len() - index, noun)],
         ..Group::default()
     };
     Section {
@@ -272,7 +347,12 @@ fn groups(all: &[Alike<'_>]) -> Vec<Group> {
         let members = Vec::from_iter(rest.flat_map(|it| it.members.iter().copied()));
         let foreign: usize = foreign.map(|it| it.members.len()).sum();
         let foreign = when(foreign > 0, format!("{foreign} of other projects"));
-        listed([counted(&members), finality(&members), foreign])
+        let objects = plural(members.len(), "object");
+        vec![
+            listed([&counted(&members), &finality(&members), &foreign]),
+            listed([&objects, &finality(&members), &foreign]),
+            objects,
+        ]
     };
     let group = |(index, alike): (usize, &Alike<'_>)| {
         let (kind, owner, members) = (&alike.kind, &alike.owner.text, &alike.members);
@@ -286,7 +366,7 @@ fn groups(all: &[Alike<'_>]) -> Vec<Group> {
             // No screen has a row for a later one.
             from_here: match index {
                 ..=ROWS => from_here(index),
-                _ => String::new(),
+                _ => Vec::new(),
             },
         }
     };
@@ -295,9 +375,8 @@ fn groups(all: &[Alike<'_>]) -> Vec<Group> {
 
 /// How many of them cannot be taken back, for a line that only counts them.
 fn finality(losses: &[&Loss]) -> String {
-    let kept = losses.iter().filter(|it| it.is_kept()).count();
-    match losses.iter().filter(|it| it.recovery.is_some()).count() - kept {
-        0 => when(kept > 0, "can be undone"),
+    match losses.iter().filter(|loss| loss.is_final()).count() {
+        0 => when(losses.iter().any(|loss| loss.is_kept()), "can be undone"),
         count => format!("{count} final"),
     }
 }

@@ -9,6 +9,8 @@ const HIDES_CODE: &str =
 /// Past this, a command would push the totals down.
 const COMMAND_ROWS: usize = 3;
 const PLACE_ROWS: usize = 2;
+/// What cannot be undone gets this many of the screen's rows. Any more of it runs past the screen's end.
+const IRREVERSIBLE_ROWS: usize = 4;
 
 /// All of it is masked already.
 pub struct Facts<'a> {
@@ -17,10 +19,12 @@ pub struct Facts<'a> {
     pub totals: &'a str,
     pub place: &'a str,
     pub sections: &'a [Section],
+    /// Follows the sections where those are shortened, and is never shortened itself.
+    pub irreversible: &'a Section,
 }
 
 pub struct Texts {
-    /// Fits a screen that cannot scroll.
+    /// Fits a screen that cannot scroll, unless the names of what cannot be undone need more.
     pub preview: String,
     /// The preview's sections alone, for the caller that knows its own command.
     pub details: String,
@@ -47,8 +51,13 @@ impl Facts<'_> {
             "" => ROWS,
             _ => COMMAND_ROWS,
         };
-        let room = ROWS.saturating_sub(rows(&head));
-        let (command, details) = fit(&command, most_for_command, self.sections, room);
+        let irreversible = when(
+            !self.irreversible.lines.is_empty(),
+            self.irreversible.whole(),
+        );
+        let room = ROWS.saturating_sub(rows(&head) + rows(&irreversible).min(IRREVERSIBLE_ROWS));
+        let (command, mut details) = fit(&command, most_for_command, self.sections, room);
+        details += &irreversible;
         Texts {
             preview: page(&[&command, &head, &details]),
             details,
@@ -67,8 +76,8 @@ mod tests {
     use crate::effect::Labels;
     use crate::effect::ObjectKind;
     use crate::effect::ObjectKind::*;
-    use crate::effect::{Act, Loss};
-    use crate::gate::preview::{preview, tally};
+    use crate::effect::{Act, Loss, Recovery};
+    use crate::gate::preview::{irreversible, preview, tally};
 
     fn loss(kind: ObjectKind, name: &str, project: Option<String>, size: i64) -> Loss {
         let act = Act::Remove { force: false };
@@ -87,6 +96,7 @@ mod tests {
             totals: &tally(losses),
             place: "On host local (unix:///var/run/docker.sock), in /srv/shop",
             sections: &preview(losses, concerns, remarks, &[]),
+            irreversible: &irreversible(losses),
         };
         facts.texts()
     }
@@ -123,6 +133,33 @@ mod tests {
                 "- and 18 networks; 18 of other projects"
             ]
         );
+    }
+
+    #[test]
+    fn a_shortened_preview_names_what_cannot_be_undone_and_cuts_no_row_in_two() {
+        for images in [5, 90] {
+            let kept = (0..27).map(|n| {
+                let kind = [Volume, Container, Network][n % 3];
+                let project = Some(format!("project{}", n % 5));
+                let recovery = Some(Recovery::Days(7));
+                Loss {
+                    recovery,
+                    ..loss(kind, &format!("object{n}"), project, 1234)
+                }
+            });
+            let gone = (0..images).map(|n| Loss {
+                recovery: Some(Recovery::Final("images are not kept".into())),
+                ..loss(Image, &format!("shop/api:{n}.0"), None, 5)
+            });
+            let losses = Vec::from_iter(kept.chain(gone));
+            let shown = texts("docker system prune -a", &losses, &[], &[]);
+            for text in [&shown.preview, &shown.details] {
+                assert!(!text.contains("left out"), "{text}");
+                let is_named = |n| text.contains(&format!("shop/api:{n}.0"));
+                assert!((0..images).all(is_named), "{text}");
+            }
+            assert_eq!(rows(&shown.preview) <= ROWS, images == 5);
+        }
     }
 
     #[test]

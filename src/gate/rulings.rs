@@ -4,7 +4,6 @@ use super::policy::Rule;
 use super::{Policy, Verdict};
 use crate::effect::{
     Act, Aim, AssetKind, Badge, Effect, Labels, ObjectKind, Plan, Recovery, Span, Stake, Visit,
-    short_name,
 };
 use crate::syntax::{AboutVerb, AdjustVerb, ForeignVerb, Invocation, RemoveVerb, Route, RunVerb};
 
@@ -212,7 +211,7 @@ impl Policy {
                 ObjectKind::Replica => ObjectKind::Service,
                 kind => kind,
             };
-            let name = short_name(&badge.name);
+            let name = &badge.name;
             self.protects(badge)
                 .then(|| format!("the policy protects the {kind} {name}"))
         };
@@ -230,7 +229,7 @@ impl Policy {
                 writers,
             } => {
                 writers.iter().chain([volume]).find_map(protects)?;
-                let name = short_name(&volume.name);
+                let name = &volume.name;
                 Some(format!(
                     "service {service} would write to the volume {name}, which the policy protects; it can be mounted read-only"
                 ))

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Gate;
-use super::audit::{AuditEntry, Occasion};
-use super::preview::tally;
+use super::audit::{AuditEntry, LoggedAnswer, Occasion};
+use super::preview::{irreversible, tally};
 use super::question::{Facts, Texts};
-use crate::base::{Error, Result, aside, cut, prefix, random_handle};
+use crate::base::{Error, Result, UserAnswer, aside, cut, prefix, random_handle};
 use crate::effect::Loss;
 use crate::text::mask::Masker;
 use crate::text::sheet::Section;
@@ -41,6 +41,11 @@ impl Subject {
         self.masker.text(text).into_owned()
     }
 
+    /// The host, the folder and the masked command.
+    pub(super) fn place_and_command(&self) -> [&str; 3] {
+        [&self.entry.host, &self.entry.cwd, &self.entry.command]
+    }
+
     pub(super) fn entry(&self, event: Occasion, losses: &[Loss]) -> AuditEntry {
         let listed = |loss: &Loss| format!("{} {}", self.masked(&loss.title()), loss.id);
         AuditEntry {
@@ -63,6 +68,7 @@ impl Subject {
                 entry.cwd
             ),
             sections: &Vec::from_iter(sections.iter().map(|section| section.map(masked))),
+            irreversible: &irreversible(losses).map(masked),
         };
         facts.texts()
     }
@@ -79,9 +85,7 @@ impl Gate {
         let (audit, file) = (self.audit.clone(), self.audit.file.display());
         let written = aside(move || audit.append(entry)).await?;
         written.map_err(|error| {
-            Error::Failed(format!(
-                "nothing ran, since the audit log {file} cannot be written: {error}"
-            ))
+            Error::NotRun(format!("the audit log {file} cannot be written: {error}"))
         })
     }
 
@@ -110,6 +114,16 @@ impl Gate {
         let text = subject.masked(error.to_string().trim_end());
         let mut entry = subject.entry(Occasion::Refused, &[]);
         entry.detail = Some(cut(&text, 2000));
+        if let Error::Unapproved { answer, .. } = error {
+            entry.answer = Some(match answer {
+                UserAnswer::None => LoggedAnswer::None,
+                UserAnswer::No { .. } => LoggedAnswer::No,
+                UserAnswer::EarlierNo { .. } => LoggedAnswer::EarlierNo,
+            });
+            if let UserAnswer::No { by } | UserAnswer::EarlierNo { by } = answer {
+                entry.declined_by = Some(by.clone());
+            }
+        }
         if error.is_refusal()
             && let Err(error) = self.audit.append(entry)
         {

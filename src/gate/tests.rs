@@ -38,7 +38,7 @@ async fn pass(
     let clearance = async {
         needs.add(&gate.judge(first, &setting)?);
         #[rustfmt::skip]
-        let inquiry = Inquiry { subject, address: "", scope: "", repeat_hint: "", homes: &[], memory };
+        let inquiry = Inquiry { subject, address: "", scope: "", phrases: &Phrases::default(), homes: &[], memory };
         let (text, via) = (answer.into(), "the test");
         let ask = |_, _| {
             was_asked = true;
@@ -105,7 +105,7 @@ async fn effects_get_their_verdicts() {
         let plan = || plan(line, &effects, &losses);
         let outcome = match pass(policy, plan(), "no", plan()).await {
             (false, Ok(_)) => "runs",
-            (true, Err(Error::NotConfirmed(_))) => "asks",
+            (true, Err(Error::Unapproved { .. })) => "asks",
             (false, Err(Error::Denied(_))) => "denied",
             other => panic!("{line}: {other:?}"),
         };

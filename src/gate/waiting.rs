@@ -1,4 +1,7 @@
 //! Requests that wait for `dtool approve`: one private file each, named after its plan.
+//!
+//! A yes renames the request's file, and the call that uses the yes deletes it. A no is a file of its
+//! own, which outlasts the request, so that a repeated command learns of it.
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -9,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::standing::Standing;
+use super::terms::Terms;
 use crate::base::{create_private_folder, file_age, private_file, write_private_json};
 use crate::gate::audit::AuditEntry;
 
@@ -32,6 +36,19 @@ pub struct Petition {
     /// What the answer `always` lets stand.
     #[serde(default)]
     pub offers: Vec<Standing>,
+    /// Requests of earlier versions have none. A yes to one of those covers only its very fingerprint.
+    #[serde(default)]
+    pub terms: Option<Terms>,
+}
+
+impl Petition {
+    /// The name under which a no is filed. It does not change with what the objects hold.
+    pub(super) fn outline(&self) -> &str {
+        match &self.terms {
+            Some(terms) => &terms.outline,
+            None => &self.fingerprint,
+        }
+    }
 }
 
 /// A request as `dtool approve` finds it.
@@ -39,12 +56,35 @@ pub struct Pending {
     pub request: Petition,
     pub age: Duration,
     /// Who said no to it, and how long ago.
-    pub declined: Option<(String, Duration)>,
+    pub declined: Option<(Decline, Duration)>,
+}
+
+impl Pending {
+    /// `dtool approve --watch` leaves such a request alone, so that no retry can nag the user.
+    pub fn is_surely_declined(&self) -> bool {
+        matches!(&self.declined, Some((decline, _)) if decline.is_certain())
+    }
 }
 
 #[derive(Serialize, Deserialize)]
-struct Declined {
-    via: String,
+pub struct Decline {
+    /// Who said no and where, as the audit log has it.
+    pub via: String,
+}
+
+impl Decline {
+    /// Whether a person said it. An MCP client that runs unattended declines a form by itself.
+    pub fn is_certain(&self) -> bool {
+        self.via != Channel::Form.credit()
+    }
+}
+
+/// Why a yes to the same command does not let it run.
+#[derive(Debug, PartialEq)]
+pub(super) enum UnusableYes {
+    Expired,
+    /// Holds what has changed.
+    Exceeded(String),
 }
 
 /// What is in each file. The first requests had no version.
@@ -127,9 +167,24 @@ impl Waiting {
         self.write(&file, request)
     }
 
-    pub(super) fn note_declined(&self, fingerprint: &str, via: &str) -> io::Result<()> {
-        let declined = Declined { via: via.into() };
-        self.write(&self.file(fingerprint, "declined"), declined)
+    pub(super) fn note_declined(&self, outline: &str, via: &str) -> io::Result<()> {
+        self.write(&self.file(outline, "declined"), Decline { via: via.into() })
+    }
+
+    /// The no that stands against this outline, with its age.
+    pub(super) fn decline(&self, outline: &str) -> Option<(Decline, Duration)> {
+        let file = self.file(outline, "declined");
+        let age = file_age(&file).filter(|age| *age < REQUEST_LIFE)?;
+        Some((read(&file)?, age))
+    }
+
+    pub(super) fn forget_decline(&self, outline: &str) {
+        self.delete(outline, "declined");
+    }
+
+    fn delete(&self, name: &str, ending: &str) {
+        // Already gone is as good.
+        let _ = std::fs::remove_file(self.file(name, ending));
     }
 
     fn write(&self, file: &Path, content: impl Serialize) -> io::Result<()> {
@@ -140,21 +195,22 @@ impl Waiting {
         write_private_json(file, &stored)
     }
 
+    /// Ends a request, along with any yes to it that has not been used.
     pub(super) fn withdraw(&self, fingerprint: &str) {
-        for ending in ["request", "declined"] {
-            // Already gone is as good.
-            let _ = std::fs::remove_file(self.file(fingerprint, ending));
+        self.delete(fingerprint, "request");
+        for channel in CHANNELS {
+            self.delete(fingerprint, channel.ending());
         }
     }
 
     /// The live requests, newest first.
     pub fn requests(&self) -> Vec<Pending> {
-        let declined = |file: PathBuf| Some((read::<Declined>(&file)?.via, file_age(&file)?));
         let pending = |file: PathBuf| {
+            let request: Petition = read(&file)?;
             Some(Pending {
-                request: read(&file)?,
                 age: file_age(&file)?,
-                declined: declined(file.with_extension("declined")),
+                declined: self.decline(request.outline()),
+                request,
             })
         };
         self.live_files().into_iter().filter_map(pending).collect()
@@ -188,36 +244,55 @@ impl Waiting {
             .write(true)
             .open(&request)?
             .set_modified(SystemTime::now())?;
-        std::fs::rename(request, self.file(fingerprint, channel.ending()))?;
-        let _ = std::fs::remove_file(self.file(fingerprint, "declined"));
-        Ok(())
+        std::fs::rename(request, self.file(fingerprint, channel.ending()))
     }
 
-    /// Drops each yes that still waits for its command.
+    /// The file of each yes that still waits for its command.
+    fn approvals(&self) -> impl Iterator<Item = (PathBuf, Channel)> {
+        let entries = self.folder.read_dir().into_iter().flatten().flatten();
+        entries.filter_map(|entry| {
+            let file = entry.path();
+            let ending = file.extension()?;
+            let channel = CHANNELS
+                .into_iter()
+                .find(|channel| ending == channel.ending())?;
+            Some((file, channel))
+        })
+    }
+
     pub(super) fn forget_approvals(&self) -> io::Result<()> {
-        let files = self
-            .folder
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|it| it.path());
-        let is_approval = |file: &PathBuf| {
-            CHANNELS
-                .iter()
-                .any(|it| file.extension() == Some(it.ending().as_ref()))
-        };
-        files.filter(is_approval).try_for_each(std::fs::remove_file)
+        self.approvals()
+            .try_for_each(|(file, _)| std::fs::remove_file(file))
     }
 
-    /// Uses an approval up. Of two processes that try at once, only one can delete the file.
-    pub(super) fn take_approval(&self, fingerprint: &str) -> Option<Channel> {
-        let take = |channel: &Channel| {
-            let file = self.file(fingerprint, channel.ending());
-            let is_fresh = file_age(&file).is_some_and(|age| age < APPROVAL_LIFE);
-            std::fs::remove_file(&file).is_ok() && is_fresh
-        };
-        CHANNELS.into_iter().find(take)
+    /// Uses up a yes that covers `request`. Of two processes that try at once, only one can delete
+    /// its file. The error tells of a yes to the same command that cannot be used, if there is one.
+    pub(super) fn take_approval(&self, request: &Petition) -> Result<Channel, Option<UnusableYes>> {
+        let mut unusable = None;
+        for (file, channel) in self.approvals() {
+            let Some(approved) = read::<Petition>(&file) else {
+                continue;
+            };
+            let is_identical = approved.fingerprint == request.fingerprint;
+            let excess = match (&request.terms, &approved.terms) {
+                (Some(now), Some(shown)) if now.is_same_command(shown) => now.excess_over(shown),
+                (_, None) if is_identical => None,
+                _ => continue,
+            };
+            if file_age(&file).is_some_and(|age| age >= APPROVAL_LIFE) {
+                unusable = unusable.or(Some(UnusableYes::Expired));
+            } else if let Some(change) = excess {
+                unusable = Some(UnusableYes::Exceeded(change));
+            } else if std::fs::remove_file(&file).is_ok() {
+                if !is_identical {
+                    // It may wait under its present fingerprint too.
+                    self.delete(&request.fingerprint, "request");
+                }
+                self.forget_decline(request.outline());
+                return Ok(channel);
+            }
+        }
+        Err(unusable)
     }
 }
 
@@ -241,11 +316,11 @@ mod tests {
         assert!(waiting.approve("a", Channel::ApproveCommand).is_err());
         assert_eq!(
             [
-                waiting.take_approval("b"),
-                waiting.take_approval("a"),
-                waiting.take_approval("a")
+                waiting.take_approval(&request("b")),
+                waiting.take_approval(&request("a")),
+                waiting.take_approval(&request("a"))
             ],
-            [None, Some(Channel::Form), None]
+            [Err(None), Ok(Channel::Form), Err(None)]
         );
 
         waiting.add(&request("old")).unwrap();
@@ -256,7 +331,10 @@ mod tests {
             .unwrap();
         file.set_modified(SystemTime::now() - APPROVAL_LIFE)
             .unwrap();
-        assert_eq!(waiting.take_approval("old"), None);
+        assert_eq!(
+            waiting.take_approval(&request("old")),
+            Err(Some(UnusableYes::Expired))
+        );
     }
 
     #[test]
@@ -265,6 +343,7 @@ mod tests {
         let waiting = Waiting::in_folder(state.path());
         crate::base::create_private_folder(&waiting.folder).unwrap();
         let mut stored = serde_json::json!(request("a"));
+        stored.as_object_mut().unwrap().remove("terms").unwrap();
         std::fs::write(waiting.file("a", "request"), stored.to_string()).unwrap();
         stored["version"] = (VERSION + 1).into();
         std::fs::write(waiting.file("b", "request"), stored.to_string()).unwrap();

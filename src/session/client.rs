@@ -1,6 +1,7 @@
 //! Who is at the other end of a session.
 
 use crate::base::random_handle;
+use crate::gate::Phrases;
 
 #[derive(Clone, Debug)]
 pub enum Client {
@@ -30,14 +31,27 @@ impl Client {
         }
     }
 
-    /// What the client must add when it repeats a call after `dtool approve`.
-    pub fn repeat_hint(&self) -> String {
-        match self {
-            Self::Ticketed(ticket) => format!(" Add the argument ticket: \"{ticket}\"."),
+    /// How a refusal speaks to this client. `resume_at` is the first step that has not run, where
+    /// earlier steps of the line have.
+    pub fn phrases(&self, not_run: String, resume_at: Option<&str>) -> Phrases {
+        let repeat = match resume_at {
+            Some(step) => format!("repeat the line, but only from `{step}`."),
+            None => "repeat this same command.".into(),
+        };
+        let how_to_repeat = match self {
+            Self::Ticketed(ticket) => format!("{repeat} Add the argument ticket: \"{ticket}\"."),
+            _ => repeat,
+        };
+        let other_way = match self {
             Self::Shim {
                 has_other_way: true,
-            } => " Or give it to the docker_bash tool, which can ask the user in a form.".into(),
-            _ => String::new(),
+            } => "Or give it to the docker_bash tool, which can ask the user in a form.",
+            _ => "",
+        };
+        Phrases {
+            not_run,
+            how_to_repeat,
+            other_way: other_way.into(),
         }
     }
 

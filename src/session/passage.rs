@@ -7,7 +7,7 @@ use crate::answer::Caller;
 use crate::base::{Result, key};
 use crate::effect::{Home, Plan};
 use crate::engine::Engine;
-use crate::gate::{Approved, Clearance, Inquiry, Needs, Setting, Subject};
+use crate::gate::{Approved, Clearance, Inquiry, Needs, Phrases, Setting, Subject};
 
 impl Session {
     pub(crate) fn setting<'a>(&'a self, engine: &'a Engine, cwd: &'a Path) -> Setting<'a> {
@@ -28,6 +28,7 @@ impl Session {
         needs: Needs,
         subject: &Subject,
         homes: &[Home],
+        phrases: &Phrases,
         engine: &Engine,
         caller: &Caller,
     ) -> Result<Approved> {
@@ -35,7 +36,7 @@ impl Session {
             subject,
             address: &engine.address().to_string(),
             scope: &key(&(self.client.scope(), &engine.key)),
-            repeat_hint: &self.client.repeat_hint(),
+            phrases,
             homes,
             memory: &self.memory,
         };
@@ -54,7 +55,10 @@ impl Session {
         let (gate, mut needs) = (&self.dtool.gate, Needs::default());
         let judged = gate.judge(plan, &self.setting(engine, &self.dtool.cwd))?;
         needs.add(&judged);
-        let approved = self.obtain(needs, subject, &[], engine, caller).await?;
+        let phrases = self.client.phrases("nothing ran".into(), None);
+        let approved = self
+            .obtain(needs, subject, &[], &phrases, engine, caller)
+            .await?;
         gate.clear(judged, &approved, subject).await
     }
 }

@@ -7,16 +7,19 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 
 use super::turn::{Capture, Course, Turn};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, cut, one_line};
 use crate::effect::{Ear, Home};
 use crate::engine::Project;
-use crate::gate::{Approved, Judged, Needs, Setting};
+use crate::gate::{Approved, Judged, Needs, Phrases, Setting};
 use crate::syntax::{Invocation, LifecycleVerb, Pipeline, RemoveVerb, Route};
 use crate::verbs;
 use crate::verbs::shared::keep::Safekeeping;
 use crate::verbs::shared::native::Voice;
 use crate::verbs::shared::weigh::{filled, weigh};
 use crate::verbs::shared::{Call, Work, census};
+
+/// How much of a step's text names it in a message.
+const STEP_BYTES: usize = 60;
 
 pub struct Round<'a> {
     pub turn: &'a Turn<'a>,
@@ -52,14 +55,13 @@ impl Round<'_> {
         } = match self.prepare(steps, &calls).await {
             Ok(prepared) => prepared,
             Err(error) => {
-                if let Some(step) = steps
-                    .first()
-                    .and_then(Pipeline::invocation)
-                    .filter(|_| self.is_resumed)
-                {
-                    let from = step.verb.name();
-                    turn.note(&format!("[the steps before docker {from} have run, so repeat the line only from there]"), course);
-                }
+                let error = match steps.first() {
+                    Some(step) => {
+                        self.note_stop(step, course);
+                        self.reworded(error, step)
+                    }
+                    None => error,
+                };
                 return turn.refuse(&turn.subject(turn.task.cwd, turn.task.text), &error, course);
             }
         };
@@ -71,6 +73,56 @@ impl Round<'_> {
             }
         }
         ControlFlow::Continue(count)
+    }
+
+    /// A step as a message names it.
+    fn name_of(&self, step: &Pipeline) -> String {
+        let text = step.text();
+        let masked = self.turn.engine.masker().text(&text).into_owned();
+        cut(&one_line(&masked), STEP_BYTES)
+    }
+
+    /// Says that `step` did not run, in words that are true for all that the caller sent: other steps
+    /// of the line, or other commands of a shell's script, may have run.
+    fn not_run(&self, step: &Pipeline, has_others_run: bool) -> String {
+        if has_others_run || self.turn.task.shim.is_some() {
+            let command = step.invocation();
+            let name = command.map(|command| format!("docker {}", command.verb.name()));
+            format!("{} did not run", name.as_deref().unwrap_or("the next step"))
+        } else {
+            "nothing ran".into()
+        }
+    }
+
+    /// The error, with [`Error::NotRun`] narrowed to `step` unless that is all that the caller sent.
+    pub fn reworded(&self, error: Error, step: &Pipeline) -> Error {
+        let is_one_of_many = self.is_resumed || self.turn.task.script.steps.len() > 1;
+        match error {
+            Error::NotRun(cause) => {
+                let not_run = self.not_run(step, is_one_of_many);
+                Error::Failed(format!("{not_run}, since {cause}"))
+            }
+            other => other,
+        }
+    }
+
+    /// Says where a refusal ends a line that has changed something already.
+    pub fn note_stop(&self, step: &Pipeline, course: &mut Course) {
+        if course.has_changed {
+            let step = self.name_of(step);
+            let note = format!("[the line stops at `{step}`; the steps before it have run]");
+            self.turn.note(&note, course);
+        }
+    }
+
+    /// The wording of a refusal that comes before any of `steps`.
+    fn phrases(&self, steps: &[Pipeline]) -> Phrases {
+        let client = &self.turn.session.client;
+        let Some(first) = steps.first() else {
+            return Phrases::default();
+        };
+        let resume_at = self.is_resumed.then(|| self.name_of(first));
+        client.phrases(self.not_run(first, self.is_resumed), resume_at.as_deref())
     }
 
     /// One for each step that is a docker command.
@@ -173,8 +225,16 @@ impl Round<'_> {
         let was_asked = !needs.is_empty();
         let shown_empty = Vec::from_iter(needs.losses.iter().filter(|it| it.is_empty()).cloned());
         let subject = self.turn.subject(task.cwd, task.text);
+        let phrases = self.phrases(steps);
+        let outdated = |change: &str| {
+            let not_run = &phrases.not_run;
+            Error::NotConfirmed(format!(
+                "{not_run}, since {change}. To ask again, {}",
+                phrases.how_to_repeat
+            ))
+        };
         let mut approved = session
-            .obtain(needs, &subject, &homes, engine, task.caller)
+            .obtain(needs, &subject, &homes, &phrases, engine, task.caller)
             .await?;
         // The real compose reads the files for itself, and the answer may have taken minutes.
         for call in calls
@@ -188,9 +248,7 @@ impl Round<'_> {
                     .config
                     != judged.config
             {
-                let cause =
-                    "nothing ran, since the project's files have changed. Run it again to ask.";
-                return Err(Error::NotConfirmed(cause.into()));
+                return Err(outdated("the project's files have changed"));
             }
         }
         if approved.covers_line_made() {
@@ -202,8 +260,8 @@ impl Round<'_> {
                 approved,
                 first,
             }),
-            Some(loss) => Err(Error::NotConfirmed(format!(
-                "nothing ran, since {} was shown as empty and now holds data. Run it again to ask.",
+            Some(loss) => Err(outdated(&format!(
+                "{} was shown as empty and now holds data",
                 loss.title()
             ))),
         }

@@ -45,6 +45,7 @@ impl Round<'_> {
             Some(call) => match self.docker(step, call, plan, approved, out).await {
                 Ok(end) => end,
                 Err(refusal) => {
+                    self.note_stop(step, course);
                     return turn.refuse(
                         &turn.subject(&step.cwd, &call.command.line()),
                         &refusal,
@@ -107,6 +108,7 @@ impl Round<'_> {
             Err(refusal) if refusal.is_refusal() && recorded.is_none() => return Err(refusal),
             Err(error) => {
                 out.remask(self.turn.engine.masker());
+                let error = self.reworded(error, step);
                 out.complain(&error);
                 error.status()
             }

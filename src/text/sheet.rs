@@ -28,7 +28,8 @@ pub struct Group {
     /// Each member in brief.
     pub names: Vec<String>,
     /// A count of this group and all later ones, for when they get no line of their own.
-    pub from_here: String,
+    /// It comes in several wordings, longest first. The first that fits a row is used.
+    pub from_here: Vec<String>,
 }
 
 /// Text in which nothing can forge or hide another line. Some clients show a question as
@@ -77,16 +78,25 @@ pub fn shortened(line: &str, room: usize) -> String {
     }
     let all: Vec<char> = line.chars().collect();
     let keeping = |count: usize| {
-        let (start, end) = (count - count / 3, all.len() - count / 3);
+        let start = word_edge(&all, (0..=count - count / 3).rev());
+        let end = word_edge(&all, all.len() - count / 3..=all.len());
         format!(
             "{} [{} characters left out] {}",
             String::from_iter(all.iter().take(start)),
-            end - start,
-            String::from_iter(all.get(end..).unwrap_or_default())
+            end.saturating_sub(start),
+            String::from_iter(all.get(end..).unwrap_or_default()).trim_start()
         )
     };
     let mut candidates = (0..all.len().min(room * COLUMNS)).rev().map(keeping);
     candidates.find(|it| rows(it) <= room).unwrap_or_default()
+}
+
+/// The first of `positions` that has a space, so that a cut there leaves no part of a name. Within a
+/// word that is longer than any name, the very first.
+fn word_edge(text: &[char], positions: impl Iterator<Item = usize> + Clone) -> usize {
+    let mut near = positions.clone().take(COLUMNS);
+    let space = near.find(|position| text.get(*position) == Some(&' '));
+    space.or(positions.clone().next()).unwrap_or(0)
 }
 
 /// Hands `spare` rows out, one at a time in turn, to the shares that are below their needs.
@@ -180,7 +190,11 @@ impl Section {
         );
         let others = others.first().map(|next| {
             let and = if count > 0 { "and " } else { "" };
-            shortened(&item(&format!("{and}{}", next.from_here)), 1)
+            let wordings = next.from_here.iter();
+            let mut lines = wordings.map(|wording| item(&format!("{and}{wording}")));
+            lines
+                .find(|line| rows(line) == 1)
+                .unwrap_or_else(|| item("and more"))
         });
         let lines = shown.iter().zip(shares).map(|(it, room)| it.within(room));
         self.headed(lines.chain(others))
@@ -226,6 +240,17 @@ mod tests {
             ("a\n\nb".into(), 3),
         ] {
             assert_eq!(rows(&text), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_shortened_line_keeps_whole_words() {
+        let names = Vec::from_iter((100..160).map(|number| format!("shop-worker-{number}")));
+        for room in 1..4 {
+            let line = shortened(&names.join(" "), room);
+            let mut kept = line.split(' ').filter(|word| word.contains('-')).peekable();
+            assert!(kept.peek().is_some() && rows(&line) <= room, "{line}");
+            assert!(kept.all(|word| names.contains(&word.into())), "{line}");
         }
     }
 

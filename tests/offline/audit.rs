@@ -142,13 +142,23 @@ fn each_way_of_answering_gives_one_line() {
     let refused = |detail: &str| entry("refused", "n", exec, json!({"detail": detail}));
     let declined = refused(&format!("declined by {APPROVE}"));
     let waited = refused("not confirmed: nothing ran in this call: the user declined it");
+    let with_answer = |answer: &str| {
+        let fields = json!({"detail": "any words", "answer": answer, "declined_by": APPROVE});
+        entry("refused", "n", exec, fields)
+    };
+    let unanswered = entry("refused", "n", exec, json!({"answer": "none"}));
     let (no, earlier) = (
         format!("refused {exec} | declined by {APPROVE}"),
         "the user, earlier",
     );
     for (log, line) in [
         (vec![request(exec), declined.clone()], no.clone()),
-        (vec![declined, waited], no),
+        (vec![declined, waited], no.clone()),
+        (
+            vec![unanswered, with_answer("no"), with_answer("earlier-no")],
+            no.clone(),
+        ),
+        (vec![with_answer("of-a-later-version")], no),
         (
             vec![request(exec), yes_for_retry(exec), done(exec, earlier)],
             format!("done {exec} | allowed by {earlier}"),

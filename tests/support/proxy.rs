@@ -15,6 +15,9 @@ static REQUEST_LINE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"((POST|PUT|DELETE) /\S*|GET /\S*/archive\?\S*) HTTP/1\.").unwrap()
 });
 
+static DIFF_LINE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"GET /\S*/changes HTTP/1\.").unwrap());
+
 #[derive(Clone, Copy)]
 pub enum Handling {
     Refuse,
@@ -37,6 +40,20 @@ impl Proxy {
         handling: Handling,
         catches: impl Fn(&str) -> bool + Send + Sync + 'static,
     ) -> Proxy {
+        Proxy::watching(case, &REQUEST_LINE, handling, catches)
+    }
+
+    /// Never answers a request for a container's changed files while `is_slow` says so.
+    pub fn holding_diffs(case: &Case, is_slow: impl Fn() -> bool + Send + Sync + 'static) -> Proxy {
+        Proxy::watching(case, &DIFF_LINE, Handling::Hold, move |_| is_slow())
+    }
+
+    fn watching(
+        case: &Case,
+        requests: &'static Regex,
+        handling: Handling,
+        catches: impl Fn(&str) -> bool + Send + Sync + 'static,
+    ) -> Proxy {
         let path = case.home().join("proxy.sock");
         let listener = UnixListener::bind(&path).unwrap();
         let socket = case.lab().socket().to_owned();
@@ -53,7 +70,7 @@ impl Proxy {
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let (engine, catch) = (UnixStream::connect(&socket).unwrap(), catch.clone());
-                thread::spawn(move || relay(client, engine, handling, &*catch));
+                thread::spawn(move || relay(client, engine, requests, handling, &*catch));
             }
         });
         let host = format!("unix://{}", path.display());
@@ -76,6 +93,7 @@ impl Proxy {
 fn relay(
     mut client: UnixStream,
     mut engine: UnixStream,
+    requests: &Regex,
     handling: Handling,
     catch: &dyn Fn(&str) -> bool,
 ) -> io::Result<()> {
@@ -88,7 +106,7 @@ fn relay(
     let mut buffer = vec![0; 1 << 16];
     while let Ok(length @ 1..) = client.read(&mut buffer) {
         let bytes = &buffer[..length];
-        let mut lines = REQUEST_LINE.find_iter(bytes);
+        let mut lines = requests.find_iter(bytes);
         if !lines.any(|line| catch(&String::from_utf8_lossy(line.as_bytes()))) {
             engine.write_all(bytes)?;
             continue;

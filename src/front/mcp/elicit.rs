@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Context, Handled, message};
 use crate::answer::{Asking, Job, Reply};
 use crate::base::{Error, REFUSED, random_handle};
-use crate::gate::{APPROVAL_LIFE, Answer, Channel, Question};
+use crate::gate::{APPROVAL_LIFE, Answer, Channel, Heard, Question};
 
 const MAX_PARKED: usize = 64;
 const INPUT_KEY: &str = "confirm";
@@ -34,14 +34,17 @@ pub fn form(question: &Question) -> Value {
     })
 }
 
-/// A form that was not submitted has no text, whatever it holds.
-pub fn answer(response: &Value) -> Answer {
-    let typed = response["content"]["confirm"].as_str();
-    let typed = typed.filter(|_| response["action"] == "accept");
-    Answer {
-        text: typed.unwrap_or_default().into(),
+/// A declined form is a no, whatever it holds. One that was dismissed is no answer at all.
+pub fn heard(response: &Value) -> Heard {
+    let typed = match response["action"].as_str() {
+        Some("accept") => response["content"]["confirm"].as_str().unwrap_or_default(),
+        Some("decline") => "",
+        _ => return Heard::Nothing,
+    };
+    Heard::Answer(Answer {
+        text: typed.into(),
         via: Channel::Form.credit(),
-    }
+    })
 }
 
 /// Jobs that wait for the client to come back, each under a random handle that serves once.
@@ -99,7 +102,7 @@ impl Parked {
             .filter(|waiter| waiter.call == identity(call))?;
         let responses = call.input_responses.as_ref();
         if let Some(response) = responses.and_then(|responses| responses.get(INPUT_KEY)) {
-            waiter.asking.answer(answer(response));
+            waiter.asking.tell(heard(response));
         }
         Some(waiter.job)
     }

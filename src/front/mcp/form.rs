@@ -12,7 +12,9 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{Handled, Reporter, elicit, message};
 use crate::answer::Asking;
-use crate::gate::{APPROVAL_LIFE, Answer, Channel, Filed, Heard, MAX_WAITING, REQUEST_LIFE};
+use crate::gate::{
+    APPROVAL_LIFE, Answer, Channel, Consent, Filed, Heard, MAX_WAITING, REQUEST_LIFE,
+};
 
 /// From the start of a call. Common clients give up after a minute in which they hear nothing.
 const SILENT_PATIENCE: Duration = Duration::from_secs(55);
@@ -51,10 +53,14 @@ pub async fn ask(asking: Asking, reporter: &mut Reporter<'_>) -> Handled<()> {
         true => Instant::now() + PATIENCE,
         false => reporter.started + SILENT_PATIENCE,
     };
+    let waiting = format!(
+        "waiting for the user's answer, as {}",
+        asking.question.reason
+    );
     let heartbeats = async {
         loop {
             sleep(HEARTBEAT).await;
-            reporter.report("waiting for the user's answer").await;
+            reporter.report(&waiting).await;
         }
     };
     tokio::select! {
@@ -71,7 +77,10 @@ pub async fn ask(asking: Asking, reporter: &mut Reporter<'_>) -> Handled<()> {
 }
 
 /// For a client that has no forms. The request stays on file when the call can wait no longer.
-pub async fn leave_to_watcher(asking: Asking, reporter: &Reporter<'_>) {
+pub async fn leave_to_watcher(asking: Asking, reporter: &mut Reporter<'_>) {
+    if asking.is_watched() {
+        reporter.report(&asking.watcher_notice()).await;
+    }
     let answered = tokio::time::timeout_at(
         reporter.started + SILENT_PATIENCE,
         asking.leave_to_watcher(),
@@ -84,7 +93,7 @@ impl Form {
         loop {
             if let Ok(response) = timeout(POLL, &mut self.request.rx).await {
                 return match response {
-                    Ok(Ok(result)) => Heard::Answer(elicit::answer(&json!(result))),
+                    Ok(Ok(result)) => elicit::heard(&json!(result)),
                     _ => Heard::Nothing,
                 };
             }
@@ -129,9 +138,10 @@ impl Form {
     }
 
     fn count_for_the_retry(&self, answer: &Answer, filed: &Filed) {
-        if !answer.is_yes(self.offers_always) {
+        let consent = Consent::parse(&answer.text, self.offers_always);
+        if consent == Consent::No {
             filed.note_declined(answer.via);
-        } else if let Err(error) = filed.approve(Channel::Form, answer.text == "always") {
+        } else if let Err(error) = filed.approve(Channel::Form, consent == Consent::Always) {
             tracing::error!("a yes in the form cannot be recorded: {error}");
         }
     }

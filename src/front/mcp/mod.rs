@@ -141,7 +141,7 @@ impl Server {
                 Event::Done(reply) => return Ok(tool_result(reply)),
                 Event::Progress(text) => reporter.report(&text).await,
                 Event::Question(asking) if !elicit::is_supported(context) => {
-                    form::leave_to_watcher(asking, &reporter).await
+                    form::leave_to_watcher(asking, &mut reporter).await
                 }
                 Event::Question(mut asking) if is_stateless(context) => {
                     // With no session there is nowhere to remember an `always`.

@@ -1,6 +1,6 @@
 //! What the entries of the log say of one action.
 
-use super::{AuditEntry, Occasion};
+use super::{AuditEntry, LoggedAnswer, Occasion};
 use crate::base::time;
 
 /// One action, or a line that tells nothing.
@@ -40,7 +40,8 @@ pub enum Upshot {
 }
 
 impl Upshot {
-    /// The stored format tells the kinds of refusal and approval apart only by their words.
+    /// Entries with no `answer` tell the kinds of refusal apart only by their words, which `ON_FILE` has
+    /// as earlier versions wrote them.
     pub(super) fn of(entry: &AuditEntry) -> Self {
         const ON_FILE: [&str; 3] = [
             "nothing ran.",
@@ -60,6 +61,10 @@ impl Upshot {
             (Occasion::Approved, "stands") => Self::Granted,
             (Occasion::Approved, _) => Self::Approved,
             (Occasion::Refused, "revoked") => Self::Revoked,
+            (Occasion::Refused, _) if entry.answer == Some(LoggedAnswer::None) => Self::Unanswered,
+            (Occasion::Refused, _) if let Some(who) = &entry.declined_by => {
+                Self::Declined(who.clone())
+            }
             (Occasion::Refused, _) => {
                 let cause = detail.strip_prefix("not confirmed: ").unwrap_or(detail);
                 if let Some(cause) = detail.strip_prefix("denied: ") {

@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{AuditEntry, Episode, Occasion, Upshot};
+use super::{AuditEntry, Episode, LoggedAnswer, Occasion, Upshot};
 use crate::base::time;
 use crate::gate::{APPROVAL_LIFE, Channel, REQUEST_LIFE};
 
@@ -128,7 +128,9 @@ impl Joiner {
             is_joined: false,
         };
         match new.episode.upshot {
-            Upshot::Unanswered => new.is_joined = self.echoes_a_no(&new),
+            Upshot::Unanswered | Upshot::Declined(_) if self.echoes_a_no(&new) => {
+                new.is_joined = true
+            }
             Upshot::Declined(_) => self.close_requests(&new),
             Upshot::Approved => self.approve(&new),
             Upshot::Unfinished => {
@@ -158,11 +160,17 @@ impl Joiner {
         }
     }
 
-    /// A call that waited for its answer records a no once more.
+    /// A call that waited for its answer, or that was repeated, records a no once more.
     fn echoes_a_no(&self, refusal: &HeldEpisode) -> bool {
-        let detail = refusal.episode.entry.detail.as_deref().unwrap_or_default();
+        let entry = &refusal.episode.entry;
+        let detail = entry.detail.as_deref().unwrap_or_default();
+        let is_echo = match entry.answer {
+            Some(answer) => answer == LoggedAnswer::EarlierNo,
+            // As earlier versions wrote it.
+            None => detail.contains("nothing ran in this call:"),
+        };
         let last = || self.held.iter().rfind(|it| it.has_same_line(refusal));
-        detail.contains("nothing ran in this call:")
+        is_echo
             && last().is_some_and(|it| {
                 matches!(it.episode.upshot, Upshot::Declined(_))
                     && it.is_within(APPROVAL_LIFE, refusal)

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use super::layers;
 use crate::base::{Error, Result, aside, cut, file_sizes, time};
-use crate::effect::{Act, Change, Container, Loss, ObjectKind, Stat, Volume};
+use crate::effect::{Act, Change, Container, Loss, ObjectKind, Omission, Stat, Volume};
 use crate::engine::Engine;
 
 /// A preview must reach the human well within a client's own time limit.
@@ -224,7 +224,8 @@ async fn layer(engine: &Engine, id: &str) -> Result<(Vec<String>, Option<i64>)> 
     let size = if files.is_empty() {
         None
     } else {
-        engine.layer_size(id).await?
+        // The engine leaves out a size of zero, and `None` would pass for no answer.
+        Some(engine.layer_size(id).await?.unwrap_or(0))
     };
     Ok((files, size))
 }
@@ -234,6 +235,9 @@ fn describe_layer(loss: &mut Loss, layer: Option<(Vec<String>, Option<i64>)>) {
         Some((files, _)) if files.is_empty() => return,
         Some((files, size)) => {
             loss.size = size;
+            if let Some(recovery) = &mut loss.recovery {
+                recovery.omit(Omission::FileMetadata);
+            }
             let examples: Vec<_> = files
                 .iter()
                 .take(EXAMPLES)

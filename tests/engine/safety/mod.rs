@@ -1,6 +1,7 @@
 //! Nothing is destroyed without a human who saw what would be lost.
 
 mod advice;
+mod answers;
 mod audit;
 mod chains;
 mod elicitation;
