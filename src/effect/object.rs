@@ -511,7 +511,8 @@ pub fn is_generated_name(name: &str) -> bool {
     name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// A name as answers show it. dtool takes the short form of a generated name wherever it takes the long one.
+/// A name, or the short form of an ID that stands in its place. Not for a volume: docker takes no
+/// part of a volume's name, and `-v` would make a new volume of it.
 pub fn short_name(name: &str) -> &str {
     if is_generated_name(name.trim_start_matches("sha256:")) {
         short_id(name)

@@ -156,7 +156,7 @@ impl Engine {
         Ok(volumes)
     }
 
-    /// By name, or by the short form that answers give to a generated name.
+    /// By name, or by the first 12 characters of a generated name, as the audit log shows it.
     pub async fn volume_if_any(&self, name: &str) -> Result<Option<Volume>> {
         let exact = self.look_up("volumes", name, "").await?;
         if exact.is_some() || name.len() != 12 {
@@ -171,7 +171,7 @@ impl Engine {
             return Ok(volume);
         }
         let volumes = self.volumes(&Query::default()).await?;
-        let known = volumes.iter().map(|volume| short_name(&volume.name));
+        let known = volumes.iter().map(|volume| volume.name.as_str());
         Err(not_found(("volume", name), "volume ls", known))
     }
 

@@ -8,8 +8,12 @@ use crate::effect::{Binding, Config, Container, Labels, Summary, short_name};
 use crate::syntax::quote;
 use crate::text::mask::Masker;
 
-/// A container that has restarted and been up for less than this is taken to be in a loop.
+/// Fewer restarts than this are no loop, as when a program had to wait for its database.
+const LOOP_RESTARTS: u64 = 3;
+/// A container that has restarted so often, and been up for less than this, is taken to be in a loop.
 const LOOP_SECONDS: i64 = 10;
+/// A restarted container that has been up for less than this may be about to crash again.
+const STEADY_SECONDS: i64 = 4;
 /// After this long without another one, restarts are history.
 const RECOVERY_SECONDS: i64 = 300;
 /// The exit codes of a clean end, and of a program that ended on `docker stop`'s signal.
@@ -17,6 +21,28 @@ const CLEAN_EXITS: [i64; 2] = [0, 143];
 
 fn uptime(container: &Container, now: i64) -> i64 {
     time::seconds(&container.state.started_at).map_or(0, |started| now.saturating_sub(started))
+}
+
+fn has_few_restarts(container: &Container) -> bool {
+    (1..LOOP_RESTARTS).contains(&container.restart_count)
+}
+
+/// Whether it has just crashed, and only more time can tell a single restart from a loop.
+pub fn may_begin_to_loop(container: &Container, now: i64) -> bool {
+    has_few_restarts(container)
+        && match container.state.status.as_str() {
+            "running" => uptime(container, now) < STEADY_SECONDS,
+            status => status == "restarting",
+        }
+}
+
+/// Whether it runs again, with nothing against it but a restart or two.
+pub fn is_up_again(container: &Container) -> bool {
+    let state = &container.state;
+    has_few_restarts(container)
+        && state.status == "running"
+        && !state.oom_killed
+        && state.health.status != "unhealthy"
 }
 
 pub fn is_wrong(container: &Container, now: i64) -> bool {
@@ -68,7 +94,7 @@ pub fn state(container: &Container, now: i64) -> String {
         status => status,
     };
     match state.status.as_str() {
-        "running" if count > 0 && uptime(container, now) < LOOP_SECONDS => {
+        "running" if count >= LOOP_RESTARTS && uptime(container, now) < LOOP_SECONDS => {
             words([&format!("restarting x{count} ({up})"), &oom])
         }
         "running" => words([&up, health, &restarted, &oom]),
@@ -168,7 +194,7 @@ pub fn command<'a>(argv: impl Iterator<Item = &'a String>, masker: &Masker) -> S
 pub fn detail(container: &Container, image: &Config, masker: &Masker, now: i64) -> String {
     let (config, host) = (&container.config, &container.host_config);
     let mounts = container.mounts.iter().map(|mount| {
-        let source = [short_name(&mount.name), &mount.source, &mount.r#type]
+        let source = [mount.name.as_str(), &mount.source, &mount.r#type]
             .into_iter()
             .find(|source| !source.is_empty())
             .unwrap_or_default();
@@ -248,6 +274,11 @@ mod tests {
     fn a_loop_caught_in_its_second_up_does_not_look_fine() {
         assert_eq!(state(&restarted(12, 1), NOW), "restarting x12 (up 1s)");
         assert!(is_wrong(&restarted(12, 1), NOW));
+    }
+
+    #[test]
+    fn one_restart_is_counted_and_is_no_loop() {
+        assert_eq!(state(&restarted(1, 4), NOW), "up 4s restarted x1");
     }
 
     #[test]

@@ -148,7 +148,7 @@ fn member_rows(members: &[(&str, &str)]) -> String {
 
 pub fn volume_row(volume: &Volume, used_by: &[&str]) -> String {
     words([
-        short_name(&volume.name),
+        &volume.name,
         &when(volume.driver != "local", &volume.driver),
         &users(used_by),
     ])
@@ -162,7 +162,7 @@ pub fn volume_detail(volume: &Volume, used_by: &[&str], masker: &Masker) -> Stri
     };
     let options = volume.options.iter();
     lines([
-        words([short_name(&volume.name), &volume.driver, &usage]),
+        words([&volume.name, &volume.driver, &usage]),
         words([&volume.mountpoint]),
         labelled("options", options.map(|(key, it)| pair(key, it, masker))),
         labels(&volume.labels, &Labels::default(), masker),

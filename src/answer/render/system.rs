@@ -88,10 +88,16 @@ pub fn usage_row(usage: &Usage, host_memory: u64) -> String {
 pub fn event_row(event: &Value, now: i64) -> String {
     let (actor, id) = (&event["Actor"]["Attributes"], event["Actor"]["ID"].text());
     let ago = crate::base::units::age(now.saturating_sub(event["time"].as_i64().unwrap_or(now)));
+    let name = actor["name"].as_str().unwrap_or(&id);
+    let name = if event["Type"] == "volume" {
+        name
+    } else {
+        short_name(name)
+    };
     words([
         &format!("{ago} ago"),
         &when(event["Type"] != "container", event["Type"].text()),
-        short_name(actor["name"].as_str().unwrap_or(&id)),
+        name,
         &cut(&event["Action"].text(), 200),
         &labelled("exit", [actor["exitCode"].text()]),
         &labelled("signal", [actor["signal"].text()]),

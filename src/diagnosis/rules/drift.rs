@@ -13,7 +13,7 @@ pub fn outdated(suspect: Suspect<'_>) -> Option<Cause> {
     let (config, drift) = (&dossier.container.config, &dossier.drift);
     let up = |flag: &str| match config.labels.service() {
         Some(service) => words(["docker compose up -d", flag, service]),
-        None => "remove it and run it anew".into(),
+        None => "run a new container with the same volumes".into(),
     };
     let cause = if let Some(file) = &drift.unbuilt {
         Cause::new(

@@ -182,7 +182,7 @@ fn full_disk(dossier: &Dossier, grievance: &Grievance) -> Option<Cause> {
         ),
         (_, Some(mount)) => (
             paths::mount_title(dossier, mount),
-            "free space there, or enlarge it",
+            "enlarge it, or move files elsewhere",
         ),
         (_, None) => (
             "the engine's disk".into(),

@@ -7,7 +7,7 @@ use crate::base::{lexical, nearest, when, words};
 use crate::diagnosis::Dossier;
 use crate::diagnosis::grievance::{Grievance, Mouth};
 use crate::diagnosis::symptom::{FILE, Symptom};
-use crate::effect::{Mount, short_name};
+use crate::effect::Mount;
 use crate::engine::Inode;
 
 const MAX_PATHS: usize = 2;
@@ -99,11 +99,7 @@ pub fn mount_title(dossier: &Dossier, mount: &Mount) -> String {
     let within = project.and_then(|it| Path::new(&mount.source).strip_prefix(it).ok());
     let source = within.map_or(mount.source.clone(), |it| format!("./{}", it.display()));
     match mount.r#type.as_str() {
-        "volume" => format!(
-            "the volume {} at {}",
-            short_name(&mount.name),
-            mount.destination
-        ),
+        "volume" => format!("the volume {} at {}", mount.name, mount.destination),
         kind => format!("the {kind} mount of {source} at {}", mount.destination),
     }
 }
@@ -201,7 +197,7 @@ fn hidden_code(dossier: &Dossier) -> Option<Cause> {
     Some(match mount.r#type.as_str() {
         "volume" => Cause::new(
             text + "; a volume is filled only once, from the image of that time",
-            "install it there, or replace the volume if it holds nothing else",
+            "install it there, or mount a new volume in its place",
         ),
         _ => Cause::new(text, "mount less, or install it in the source"),
     })
@@ -230,7 +226,7 @@ pub fn folder_for_file(dossier: &Dossier) -> Option<Cause> {
             "{} is an empty directory, not a file: Docker makes one where the source is missing",
             mount_title(dossier, mount)
         ),
-        "put the file in its place or correct the path, and create the container anew",
+        "put the file in its place or correct the path; it takes effect in a new container",
     ))
 }
 

@@ -51,7 +51,7 @@ pub fn unset(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Cause> {
     };
     Some(Cause {
         evidence: vec![labelled("compose finds no value for", &dossier.drift.unset)],
-        ..Cause::new(text, "set it, and create the container anew")
+        ..Cause::new(text, "set it; it takes effect in a new container")
     })
 }
 
@@ -70,7 +70,7 @@ pub fn misspelt(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Cause> {
     };
     Some(Cause::new(
         own_variables(suspect.dossier).find_map(flaw)?,
-        "remove that, and create the container anew",
+        "correct the value; it takes effect in a new container",
     ))
 }
 

@@ -9,6 +9,8 @@ const NOISE: [&str; 4] = [
     "is obsolete",
     "current commit information",
 ];
+/// Compose goes on from here to suggest `--remove-orphans`, which deletes containers.
+const ORPHAN_ADVICE: &str = " If you removed or renamed this service";
 const MAX_BYTES: usize = 400;
 
 /// A line of their stderr that is no progress, as a warning. One of an unknown kind is kept.
@@ -22,7 +24,8 @@ pub fn warning(line: &str) -> Option<String> {
         }
     };
     let is_noise = message.is_empty() || NOISE.iter().any(|part| message.contains(part));
-    (!is_noise).then(|| format!("warning: {}", cut(&message, MAX_BYTES)))
+    let facts = message.split(ORPHAN_ADVICE).next().unwrap_or_default();
+    (!is_noise).then(|| format!("warning: {}", cut(facts, MAX_BYTES)))
 }
 
 #[cfg(test)]

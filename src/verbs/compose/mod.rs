@@ -1,5 +1,6 @@
 //! The compose verbs that read a project's whole configuration: `up`, `create`, `run` and `config`.
 
+mod changes;
 mod config;
 mod recreate;
 mod stranded;
@@ -12,14 +13,22 @@ use super::shared::ledger::Claim;
 use super::shared::{Call, Deed, Work, ledger, native, project};
 use crate::answer::Output;
 use crate::base::{Result, prefix, random_handle};
-use crate::effect::{Locator, Plan, Want, build_wants, service_wants};
+use crate::effect::{Effect, Locator, Plan, Want, build_wants, service_wants};
 use crate::engine::Project;
 use crate::gate::Clearance;
 use crate::syntax::{ComposeVerb, Flag, Invocation};
 use up::Manner;
 
-/// A command that makes a project's containers, and the writers that it gives to volumes.
-struct Starting(Start, Vec<Claim>);
+/// A command that makes a project's containers.
+struct Starting {
+    start: Start,
+    /// The writers that it gives to volumes.
+    claims: Vec<Claim>,
+    /// The services that it brings up. For `run`, those are the dependencies.
+    services: Vec<String>,
+    /// It may recreate or remove a container.
+    replaces: bool,
+}
 
 enum Start {
     Services(Manner),
@@ -63,7 +72,17 @@ pub async fn plan(verb: ComposeVerb, call: &Call<'_>, plan: &mut Plan) -> Result
     project::services(call, plan, wants).await?;
     let claims = recreate::plan(call, &started, plan).await?;
     ledger::add_owners(call, &mut plan.losses).await?;
-    Ok(Starting(start, claims).into())
+    let mut services = Vec::from_iter(started);
+    services.retain(|name| verb != ComposeVerb::Run || name != command.operand(0));
+    let recreates = |effect: &Effect| matches!(effect, Effect::Recreates(_));
+    let replaces = !plan.losses.is_empty() || plan.effects.iter().any(recreates);
+    Ok(Starting {
+        start,
+        claims,
+        services,
+        replaces,
+    }
+    .into())
 }
 
 async fn one_off(call: &Call<'_>, plan: &mut Plan) -> Result<Launch> {
@@ -81,10 +100,25 @@ impl Deed for Starting {
     const ACTS_NATIVELY: bool = true;
 
     async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
-        let (Self(start, claims), project) = (self, call.project().await?);
-        // A list takes the engine long, so it is made only for a summary or to carry a yes over.
+        let Self {
+            start,
+            claims,
+            services,
+            replaces,
+        } = self;
+        let project = call.project().await?;
         let is_up = matches!(start, Start::Services(_)) && !call.is_native();
-        let needs_list = is_up || !clearance.grant.is_empty();
+        let is_attached = call.command.runs_attached();
+        let dependencies = match start {
+            Start::OneOff(_) => services.as_slice(),
+            Start::Services(_) => &[],
+        };
+        // A detached `up` has these changes in its summary.
+        let reports_changes = call.can_add_notes()
+            && (is_attached || !is_up)
+            && (replaces || !dependencies.is_empty());
+        // A list takes the engine long, so it is made only for a report or to carry a yes over.
+        let needs_list = is_up || reports_changes || !clearance.grant.is_empty();
         let before = match needs_list {
             true => call.engine.project_containers(&project.name).await?,
             false => Vec::new(),
@@ -96,10 +130,22 @@ impl Deed for Starting {
             Start::Services(_) => Box::pin(native::run(call, &mut clearance, out)).await,
             Start::OneOff(launch) => launch.start(call, &mut clearance, out).await,
         };
-        if needs_list && !is_up && status.is_ok() {
+        if !clearance.grant.is_empty() && !is_up && status.is_ok() {
             status = up::vouch(call, &clearance, &before).await.and(status);
         }
         ledger::settle(call, &claims, &clearance.lost()).await;
+        if reports_changes
+            && let Err(error) = Box::pin(changes::report(call, &before, dependencies, out)).await
+        {
+            out.note(format!(
+                "[cannot tell which containers were replaced: {error}]"
+            ));
+        }
+        let has_failed = status.as_ref().is_ok_and(|status| *status != 0);
+        if has_failed && call.is_native() && call.can_add_notes() && !is_attached {
+            // Docker's own error stands, whether or not this can add to it.
+            let _ = changes::report_taken_names(call, &services, out).await;
+        }
         status
     }
 }

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use crate::base::{Json, Result, key};
-use crate::effect::{Access, Container, Mount, Plan, Span, is_generated_name, short_name};
+use crate::effect::{Access, Container, Mount, Plan, Span, is_generated_name};
 use crate::engine::Project;
-use crate::syntax::Flag;
+use crate::syntax::{ComposeVerb, Flag};
 use crate::verbs::shared::Call;
 use crate::verbs::shared::harm::is_for_data;
 use crate::verbs::shared::weigh::hold_data;
@@ -37,7 +37,9 @@ async fn fates<'a>(
     // An image that is still to be pulled or built is taken to be like the present one.
     let image = call.engine.image_if_any(&project.image(name)).await?;
     let declared = image.as_ref().map_or(&container.config, |it| &it.config);
-    let renews = call.command.flags.has(Flag::RenewAnonVolumes);
+    // `compose run` recreates a service's dependencies as `up --renew-anon-volumes` would.
+    let renews =
+        call.command.flags.has(Flag::RenewAnonVolumes) || call.command.is(ComposeVerb::Run);
     let fate = |mount: &Mount| {
         let is_here = |path: &str| Path::new(path) == Path::new(&mount.destination);
         let is_tmpfs = |entry| is_here(Json::text(entry).split(':').next().unwrap_or_default());
@@ -87,7 +89,7 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan, replaced: &[Container]) -> R
     }
     let full = hold_data(call.engine, left.iter().map(|(.., volume)| volume)).await;
     for (container, mount, _) in left.iter().filter(|it| full.contains(&it.1.name)) {
-        let (path, volume) = (&mount.destination, short_name(&mount.name));
+        let (path, volume) = (&mount.destination, &mount.name);
         let what =
             format!("starts anew at {path}, and its data is left behind in the volume {volume}");
         // That flag asks for just this, and has a verdict of its own.

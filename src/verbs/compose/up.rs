@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::changes;
 use crate::answer::Output;
 use crate::base::{Result, labelled, when};
 use crate::effect::{Container, Plan, Summary};
@@ -133,7 +134,7 @@ pub async fn vouch(
 fn summary(fine: &[&Container], before: &[Summary], after: &[Summary]) -> String {
     let mut by_state: BTreeMap<String, BTreeMap<&str, usize>> = BTreeMap::new();
     for container in fine {
-        let state = match (
+        let state: String = match (
             container.state.status.as_str(),
             container.state.health.status.as_str(),
         ) {
@@ -142,6 +143,8 @@ fn summary(fine: &[&Container], before: &[Summary], after: &[Summary]) -> String
             ("exited", _) => format!("exit {}", container.state.exit_code),
             (status, _) => status.into(),
         };
+        let restarts = container.restart_count;
+        let state = state + &when(restarts > 0, format!(", restarted x{restarts}"));
         *by_state
             .entry(state)
             .or_default()
@@ -156,14 +159,5 @@ fn summary(fine: &[&Container], before: &[Summary], after: &[Summary]) -> String
                 .map(|(name, count)| format!("{name}{}", when(*count > 1, format!(" x{count}")))),
         )
     });
-    let gone = before
-        .iter()
-        .filter(|was| after.iter().all(|now| now.id != was.id))
-        .map(Summary::name);
-    let (recreated, removed): (Vec<_>, Vec<_>) =
-        gone.partition(|name| after.iter().any(|now| now.name() == *name));
-    crate::base::lines(states.chain([
-        labelled("recreated:", recreated),
-        labelled("removed:", removed),
-    ]))
+    crate::base::lines(states.chain([changes::replaced(before, after)]))
 }

@@ -6,7 +6,6 @@ use super::stranded;
 use crate::base::{Json, Result, cut, key};
 use crate::effect::{
     Access, Asset, Badge, Container, Effect, ObjectKind, Plan, Span, Volume, database_change,
-    short_name,
 };
 use crate::engine::{Project, Query};
 use crate::syntax::quote;
@@ -178,8 +177,7 @@ impl Doubt {
         }
         format!(
             "can from now on change or erase the volume {}, which {}; it runs {runs}",
-            short_name(&self.volume.name),
-            self.whose
+            self.volume.name, self.whose
         )
     }
 }

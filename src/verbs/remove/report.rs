@@ -158,7 +158,7 @@ fn with_names(message: &str, loss: &Loss) -> String {
     if !loss.users.is_empty() && in_use.any(|words| message.contains(words)) {
         labelled("in use by", &loss.users)
     } else if loss.kind == ObjectKind::Container && message.contains("running") {
-        "it is running; stop it first, or use rm -f".into()
+        "it is running; stop it first".into()
     } else {
         let message = message.replace(&loss.id, &loss.name);
         message.replace(short_id(&loss.id), &loss.name)

@@ -17,6 +17,7 @@ use crate::engine::Ended;
 use crate::gate::Clearance;
 use crate::syntax::{Flag, Invocation, RunVerb};
 use crate::verbs::shared::attached::{Begins, attach, conclude, find, keeps_running};
+use crate::verbs::shared::containers::name_conflict;
 use crate::verbs::shared::watch::{last_exit_code, report_trouble, settle};
 use crate::verbs::shared::{Call, Deed, Transcript, attached, exposure, native};
 
@@ -89,11 +90,27 @@ impl Launch {
                 if let Ok(Some(container)) = find(call, made).await {
                     (clearance.grant).vouch(&container, true, call.site, &call.setting);
                 }
+                if status != 0 && !self.is_attached && call.can_add_notes() {
+                    // Docker's own error stands, whether or not this can add to it.
+                    let _ = self.report_taken_name(call, out).await;
+                }
                 Ok(status)
             }
             true => in_foreground(call, clearance, self.made.as_ref(), out).await,
             false => in_background(call, clearance, self.made.as_ref(), out).await,
         }
+    }
+
+    /// Says whose container has the name, if another one does. Docker's own error only says to remove it.
+    async fn report_taken_name(&self, call: &Call<'_>, out: &mut Output) -> Result<()> {
+        if let Some(name) = call.command.flags.value(Flag::Name)
+            && find(call, self.made.as_ref()).await?.is_none()
+            && let Some(holder) = call.engine.container_if_any(name).await?
+            && holder.name() == name
+        {
+            out.note(name_conflict(call, name, Some(&holder)));
+        }
+        Ok(())
     }
 }
 

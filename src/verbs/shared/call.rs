@@ -14,7 +14,7 @@ use super::keep::Safekeeping;
 use super::native::{ShimCall, Voice};
 use crate::answer::{Caller, Store};
 use crate::base::{Error, Result, Size, aside, open_file, physical, scratch_file};
-use crate::effect::{Cli, Container, Labels, ObjectKind, Place, Site, Summary};
+use crate::effect::{Cli, Container, Ear, Labels, ObjectKind, Place, Site, Summary};
 use crate::engine::{Engine, Project, Query};
 use crate::gate::{Gate, Limit, Policy, Setting};
 use crate::syntax::{Flag, Input, Invocation, Pipeline};
@@ -58,6 +58,12 @@ impl Call<'_> {
     /// The real docker is to run it as it was typed.
     pub fn is_native(&self) -> bool {
         self.shim.is_some_and(|shim| shim.voice == Voice::Docker)
+    }
+
+    /// Whether a note would reach a reader, perhaps through a filter such as `tail`, and no program.
+    pub fn can_add_notes(&self) -> bool {
+        self.shim
+            .is_none_or(|shim| shim.ears.out == Ear::Reader || shim.ears.err != Ear::Program)
     }
 
     pub fn is_in_script(&self) -> bool {

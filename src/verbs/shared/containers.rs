@@ -3,10 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::Call;
-use crate::base::Result;
-use crate::effect::{
-    Act, Container, Loss, Plan, REMOVE, Span, Summary, Want, hook_wants, short_name,
-};
+use crate::answer::render::container::state;
+use crate::base::{Result, cut, one_line, time};
+use crate::effect::{Act, Container, Labels, Loss, Plan, REMOVE, Span, Summary, Want, hook_wants};
 use crate::engine::Query;
 use crate::syntax::Flag;
 
@@ -29,6 +28,37 @@ pub async fn find_containers(call: &Call<'_>, names: &[String], plan: &mut Plan)
         plan.containers.extend(found.filter(is_new));
     }
     Ok(())
+}
+
+/// Says whose container has a name. It never suggests a removal, since that may be someone's live database.
+pub fn name_conflict(call: &Call<'_>, name: &str, holder: Option<&Container>) -> String {
+    let mut text = format!("a container named {name} exists");
+    if let Some(holder) = holder {
+        text += &format!(" ({})", state(holder, time::now()));
+        if let Some(owner) = owner(&holder.config.labels) {
+            text += &format!(" and belongs to {}", cut(&owner, 400));
+        }
+    }
+    let advice = if call.command.verb.is_compose() && !call.command.flags.has(Flag::Name) {
+        "give this service another container_name, or none"
+    } else {
+        "pick another name"
+    };
+    one_line(&format!("{text}; {advice}"))
+}
+
+fn owner(labels: &Labels) -> Option<String> {
+    let Some(project) = labels.project() else {
+        return Some(format!("the app in {}", labels.get(Labels::APP)?));
+    };
+    let mut owner = format!("project {project}");
+    if let Some(service) = labels.service() {
+        owner = format!("service {service} of {owner}");
+    }
+    if let Some(folder) = labels.compose("project.working_dir") {
+        owner = format!("{owner} in {folder}");
+    }
+    Some(owner)
 }
 
 /// Adds containers as losses, with the anonymous volumes that go with them or are stranded.
@@ -64,7 +94,6 @@ pub async fn add_containers(
             .filter(|it| !held.contains(it))
         {
             if !with_volumes && !removes_itself {
-                let volume = short_name(volume);
                 plan.remarks.push(format!(
                     "the anonymous volume {volume} stays behind, stranded without {name}"
                 ));

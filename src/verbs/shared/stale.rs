@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Call;
 use super::rehearsal::outdated;
 use crate::base::{Json, Result, labelled, lines, when, words};
-use crate::effect::{Container, Summary, is_generated_name, literal, short_name};
+use crate::effect::{Container, Summary, literal};
 
 /// `start` and `restart` reuse a container, whatever the files and images say by now.
 pub async fn settings(call: &Call<'_>, started: &[Container]) -> Result<String> {
@@ -69,12 +69,13 @@ pub async fn volumes(call: &Call<'_>, services: &[String]) -> Result<String> {
     Ok(lines(notes))
 }
 
-/// A new image may have no place for an anonymous volume, which shows only once it is built or pulled.
+/// The volumes that no container of the project has any more. The plan cannot always tell: a new image
+/// may have no place for an anonymous volume, which shows only once it is built or pulled.
 pub fn left_behind(before: &[Summary], after: &[Summary]) -> String {
     let is_held = |name: &str| after.iter().flat_map(Summary::volumes).any(|it| it == name);
     let left = before
         .iter()
         .flat_map(Summary::volumes)
-        .filter(|name| is_generated_name(name) && !is_held(name));
-    labelled("volumes left behind:", left.map(short_name))
+        .filter(|name| !is_held(name));
+    labelled("volumes left behind:", BTreeSet::from_iter(left))
 }

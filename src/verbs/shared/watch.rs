@@ -7,15 +7,18 @@ use std::time::Instant;
 use super::Call;
 use super::inquest::{EVENT_PATIENCE, Investigator};
 use crate::answer::Output;
-use crate::answer::render::container::is_wrong;
+use crate::answer::render::container::{is_up_again, is_wrong, may_begin_to_loop};
 use crate::base::{Json, Result, time};
 use crate::diagnosis::deserted_port;
 use crate::effect::{Container, Lifecycle};
 use crate::engine::{Project, Query};
 
 pub const POLL: Duration = Duration::from_millis(100);
+/// How much longer a container that has just crashed is watched, at most.
+const RESTART_PATIENCE: Duration = Duration::from_secs(12);
 
-/// Watches containers for up to `patience`, or until none is up. `None` stands for one that is gone.
+/// Watches containers for up to `patience`, or until none is up. One that its policy restarts meanwhile
+/// is watched until it stays up or is in a loop. `None` stands for one that is gone.
 pub async fn settle(
     call: &Call<'_>,
     ids: &[&str],
@@ -31,8 +34,14 @@ pub async fn settle(
             .iter()
             .flatten()
             .any(|container| container.state.status == "running");
-        let is_over = started.elapsed() >= patience || call.is_in_script();
-        if !is_any_up || is_over || call.caller.cancel.is_cancelled() {
+        let mut present = states.iter().flatten();
+        let is_undecided = present.any(|container| may_begin_to_loop(container, time::now()));
+        let is_over = if is_undecided {
+            started.elapsed() >= patience + RESTART_PATIENCE
+        } else {
+            started.elapsed() >= patience || !is_any_up
+        };
+        if is_over || call.is_in_script() || call.caller.cancel.is_cancelled() {
             return Ok(states);
         }
         tokio::time::sleep(POLL).await;
@@ -62,7 +71,8 @@ pub async fn report_trouble<'a>(
 ) -> Result<Vec<&'a str>> {
     let mut failed = Vec::new();
     for container in Vec::from_iter(containers) {
-        if is_wrong(container, time::now()) || has_deserted(call, container).await? {
+        let is_down = is_wrong(container, time::now()) && !is_up_again(container);
+        if is_down || has_deserted(call, container).await? {
             failed.push(container.id.as_str());
         }
     }
@@ -111,7 +121,10 @@ pub fn outcome(before: &Container, after: Option<&Container>, to: Lifecycle) -> 
         return "ended and was deleted".into();
     };
     match (state.status.as_str(), state.exit_code) {
-        ("running", _) => "up".into(),
+        ("running", _) => match after.map_or(0, |container| container.restart_count) {
+            0 => "up".into(),
+            restarts => format!("up restarted x{restarts}"),
+        },
         ("exited", 0 | 143) if to == Lifecycle::Stop => "stopped".into(),
         ("exited", code) if to == Lifecycle::Stop => format!("stopped, exit {code}"),
         ("exited", code) => format!("exit {code}"),

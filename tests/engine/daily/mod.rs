@@ -18,6 +18,7 @@ mod orphans;
 mod owners;
 mod sandbox;
 mod shell;
+mod side_effects;
 mod standing;
 mod true_answers;
 

@@ -28,8 +28,8 @@ fn many_labels_do_not_lengthen_a_list() {
 fn a_crash_loop_never_looks_fine() {
     let case = Lab::shared().case();
     let name = case.container("loop", "--restart always", "sleep 1; exit 3");
-    wait_until("it has restarted", || {
-        case.inspect(&name, "{{.RestartCount}}") != "0"
+    wait_until("it has restarted three times", || {
+        case.inspect(&name, "{{ge .RestartCount 3}}") == "true"
     });
     let mut mcp = case.mcp();
     wait_until("it is caught while up", || {
@@ -115,22 +115,29 @@ fn a_bad_filter_is_an_error_and_not_an_empty_list() {
 }
 
 #[test]
-fn the_short_name_of_an_anonymous_volume_can_be_pasted() {
+fn the_name_of_an_anonymous_volume_can_be_pasted_into_any_docker() {
     let case = Lab::shared().case();
     let name = case.exited_container("owner", "-v /data", "echo kept >/data/file");
     let full = case.inspect(&name, "{{(index .Mounts 0).Name}}");
+    let listed = case.bash(&format!("docker volume ls -f name={full}"));
+    assert_eq!(listed.text, format!("{full} {name}"));
+    for line in [
+        format!("docker inspect {name}"),
+        format!("docker volume inspect {full}"),
+        format!("docker rm {name}"),
+        format!("docker rm -v {name}"),
+    ] {
+        case.bash(&line).assert_has(&full);
+    }
+
+    // The audit log has only the start of the name.
     let short = &full[..12];
-    case.bash(&format!("docker volume ls -f name={full}"))
-        .assert_has(&format!("{short} {name}"))
-        .assert_lacks(&full);
     case.bash(&format!("docker volume inspect {short}"))
         .assert_has(&format!("used by {name}"));
     case.bash(&format!("docker volume inspect -f '{{{{.Name}}}}' {short}"))
         .assert_has(&full);
-    case.bash(&format!(
-        "docker run --rm -v {short}:/d:ro {BUSYBOX} cat /d/file"
-    ))
-    .assert_has("kept");
+    let read = format!("docker run --rm -v {short}:/d:ro {BUSYBOX} cat /d/file");
+    case.bash(&read).assert_has("kept");
 }
 
 #[test]

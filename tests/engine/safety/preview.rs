@@ -53,8 +53,7 @@ fn a_system_prune_marks_another_projects_objects() {
     let volumes = a.docker("volume ls -q");
     a.docker("system prune -af --volumes");
     for name in volumes.lines() {
-        let short = if name.len() == 64 { &name[..12] } else { name };
-        let is_listed = shown.contains(&format!("- volume {short} "));
+        let is_listed = shown.contains(&format!("- volume {name} "));
         assert_eq!(is_listed, !a.exists("volume", name), "{name} in:\n{shown}");
     }
 }

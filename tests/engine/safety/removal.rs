@@ -85,7 +85,7 @@ fn compose_kill_rm_and_down_take_what_compose_takes() {
             &web,
             &db,
             &network,
-            &format!("{} stays behind, stranded", &cache[..12]),
+            &format!("{cache} stays behind, stranded"),
         ],
     );
     assert!(

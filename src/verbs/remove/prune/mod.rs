@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashSet};
 use filters::Filters;
 
 use crate::base::Result;
-use crate::effect::{Badge, Loss, ObjectKind, Plan, REMOVE, Summary, short_name};
+use crate::effect::{Badge, Loss, ObjectKind, Plan, REMOVE, Summary};
 use crate::engine::{ApiVersion, Query};
 use crate::syntax::Flag;
 use crate::verbs::shared::Call;
@@ -60,7 +60,6 @@ fn stranded(losses: &[Loss], all: &[Summary], survivors: &[&Summary]) -> Option<
         .iter()
         .flat_map(Summary::volumes)
         .filter(|name| !pruned.contains(name) && !used.contains(name))
-        .map(short_name)
         .collect();
     (!names.is_empty()).then(|| {
         format!(

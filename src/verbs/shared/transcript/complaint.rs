@@ -4,6 +4,7 @@ use crate::answer::render::diagnosis::{busy_port, engine_cause};
 use crate::base::lines;
 use crate::engine::Query;
 use crate::verbs::shared::Call;
+use crate::verbs::shared::containers::name_conflict;
 
 /// Short, and with the container that is in the way.
 pub async fn explain(call: &Call<'_>, complaint: &str) -> String {
@@ -18,7 +19,8 @@ pub async fn explain(call: &Call<'_>, complaint: &str) -> String {
             .next()
             .unwrap_or_default()
             .trim_start_matches('/');
-        return format!("a container named {name} exists; pick another name, or docker rm {name}");
+        let holder = call.engine.container_if_any(name).await.ok().flatten();
+        return name_conflict(call, name, holder.as_ref());
     }
     let Some(port) = busy_port(&complaint) else {
         return complaint;
