@@ -1,12 +1,14 @@
 //! A program in a pseudo-terminal, for testing prompts.
 
 use std::process::Command;
+use std::sync::Once;
 
 use rexpect::process::WaitStatus;
 use rexpect::session::{PtySession, spawn_command};
+use tokio::signal::unix::{SignalKind, signal};
 
-use super::Reply;
 use super::process::PATIENCE;
+use super::{Reply, Run};
 
 pub struct Terminal {
     session: PtySession,
@@ -14,8 +16,34 @@ pub struct Terminal {
     screen: String,
 }
 
+/// A script's background job ignores SIGINT and SIGQUIT, and `nohup` SIGHUP. Each child would inherit
+/// that, and a terminal's keys would do nothing. A signal that this process catches starts afresh in its children.
+fn restore_signals_for_children() {
+    static RESTORED: Once = Once::new();
+    RESTORED.call_once(|| {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_io()
+            .build()
+            .unwrap();
+        let _context = runtime.enter();
+        for kind in [
+            SignalKind::interrupt(),
+            SignalKind::quit(),
+            SignalKind::hangup(),
+        ] {
+            let probe = format!("ulimit -c 0; kill -{} $$", kind.as_raw_value());
+            let is_ignored = Command::new("sh").args(["-c", &probe]).run().status == 0;
+            if is_ignored {
+                // The handler stays for the life of the process.
+                drop(signal(kind).unwrap());
+            }
+        }
+    });
+}
+
 impl Terminal {
     pub fn start(mut command: Command) -> Terminal {
+        restore_signals_for_children();
         command.env("TERM", "xterm");
         let session = spawn_command(command, Some(PATIENCE.as_millis() as u64)).unwrap();
         Terminal {
