@@ -3,6 +3,9 @@
 /// The exit status of a line that was denied or not confirmed (`EX_NOPERM`).
 pub const REFUSED: i32 = 77;
 
+/// The exit status of a line with a mistake in it, as of dtool's own command line.
+const USAGE: i32 = 2;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -18,6 +21,9 @@ pub enum Error {
     /// session names the step instead of saying that nothing ran.
     #[error("nothing ran, since {0}")]
     NotRun(String),
+    /// The line has a mistake, such as a misspelled flag.
+    #[error("{0}")]
+    Usage(String),
     /// The engine answered that there is no such object.
     #[error("{0}")]
     NotFound(String),
@@ -61,7 +67,11 @@ impl Error {
     }
 
     pub fn status(&self) -> i32 {
-        if self.is_refusal() { REFUSED } else { 1 }
+        match self {
+            Self::Usage(_) => USAGE,
+            _ if self.is_refusal() => REFUSED,
+            _ => 1,
+        }
     }
 }
 

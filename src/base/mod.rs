@@ -1,5 +1,6 @@
 //! What every layer needs: errors, sizes, times, words, files and the state folder.
 
+mod descriptor;
 mod error;
 mod escape;
 mod file;
@@ -11,7 +12,9 @@ pub mod time;
 pub mod units;
 mod wording;
 
-pub use {error::*, escape::*, file::*, json::*, key::*, size::*, state::*, wording::*};
+pub use {
+    descriptor::*, error::*, escape::*, file::*, json::*, key::*, size::*, state::*, wording::*,
+};
 
 /// Runs work that may hold a thread for long, so that other jobs go on meanwhile.
 pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {

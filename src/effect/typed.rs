@@ -36,6 +36,8 @@ pub enum Ear {
 pub struct Ears {
     pub out: Ear,
     pub err: Ear,
+    /// Stdout goes to /dev/null.
+    pub is_out_dropped: bool,
     /// Stderr goes to /dev/null.
     pub is_err_dropped: bool,
     /// The two streams are one.

@@ -22,7 +22,7 @@ use crate::base::{Error, Json, Result};
 use crate::effect::Cli;
 use crate::gate::Cleared;
 
-const BUILDER: &str = "BUILDX_BUILDER";
+pub(super) const BUILDER: &str = "BUILDX_BUILDER";
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// How Go's runtime starts the trace of a program that is out of memory or stack.
 const GO_CRASHES: [&str; 3] = ["fatal error: ", "runtime: ", "runtime/cgo: "];
@@ -233,10 +233,8 @@ fn command(cli: &Cli, direct: Option<&Direct>) -> Result<Command> {
     if let Some(input) = &cli.input {
         input.as_ref().rewind().map_err(Error::failed)?;
     }
-    let mut docker = Command::from(program_for(&cli.command)?);
-    docker
-        .args(cli.command.argv())
-        .stdin(stream(cli.input.as_ref())?);
+    let mut docker = Command::from(program_for(&cli.command, &cli.command.argv())?);
+    docker.stdin(stream(cli.input.as_ref())?);
     docker.stdout(stream(direct.map(|it| &it.file))?);
     docker.stderr(stream(
         direct.filter(|it| it.with_stderr).map(|it| &it.file),

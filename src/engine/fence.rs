@@ -1,4 +1,4 @@
-//! The engine as a real `docker rm` may use it: every read, and no change but to the objects that were cleared.
+//! The engine as a real `docker rm` may use it: descriptions, and no change but to the objects that were cleared.
 
 use std::collections::HashSet;
 
@@ -11,8 +11,22 @@ use super::masking::{Body, complaint, forward};
 use super::transport::Transport;
 use crate::base::{Error, Result};
 
+/// The last part of each path at which the engine gives what a container or an image holds.
+const CONTENTS: [&str; 5] = ["archive", "export", "get", "logs", "ws"];
+
+/// What docker may read through a fence.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Sight {
+    /// Every request is refused.
+    #[default]
+    Nothing,
+    /// Lists and descriptions of objects, but no files or logs.
+    Descriptions,
+}
+
 #[derive(Default)]
 pub struct Fence {
+    pub sight: Sight,
     /// The IDs of what may be stopped, killed and removed.
     pub doomed: HashSet<String>,
     /// Why anything else is refused.
@@ -26,8 +40,11 @@ pub async fn answer(
 ) -> Response<Body> {
     let (method, uri) = (request.method(), request.uri());
     let answered = async {
+        let refusal = || complaint(StatusCode::CONFLICT, &format!("dtool: {}", fence.cause));
+        if fence.sight == Sight::Nothing {
+            return Ok(refusal());
+        }
         if method != Method::GET && method != Method::HEAD {
-            let refusal = || complaint(StatusCode::CONFLICT, &format!("dtool: {}", fence.cause));
             let Some(lookup) = lookup(method, uri.path()) else {
                 return Ok(refusal());
             };
@@ -41,12 +58,12 @@ pub async fn answer(
                 _ => return Ok(refusal()),
             }
         }
-        forward(
-            transport,
-            method,
-            uri.path_and_query().map_or("/", |it| it.as_str()),
-        )
-        .await
+        let path = uri.path_and_query().map_or("/", |path| path.as_str());
+        let response = forward(transport, method, path).await?;
+        if method == Method::GET && response.status().is_success() && gives_contents(uri.path()) {
+            return Ok(refusal());
+        }
+        Ok(response)
     };
     let answered: Result<_> = answered.await;
     answered.unwrap_or_else(|error| complaint(StatusCode::BAD_GATEWAY, &error.to_string()))
@@ -66,6 +83,13 @@ fn lookup(method: &Method, path: &str) -> Option<String> {
         ""
     };
     Some(format!("{object}{suffix}"))
+}
+
+fn gives_contents(path: &str) -> bool {
+    // A volume or a network may have any name.
+    let collection = path.split('/').nth(2);
+    let last = path.rsplit('/').next().unwrap_or_default();
+    !matches!(collection, Some("volumes" | "networks")) && CONTENTS.contains(&last)
 }
 
 fn takes_away(method: &Method, path: &str) -> bool {

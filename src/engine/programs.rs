@@ -10,7 +10,11 @@ use std::sync::OnceLock;
 use super::address::{cli_config, config_folder};
 use super::process::not_on_path;
 use crate::base::{Json, Result, own_binary};
-use crate::syntax::Invocation;
+use crate::syntax::{Globals, Invocation};
+
+const COMPOSE: &str = "docker-compose";
+/// Tells a plugin that docker has started it, and so that its first argument is its own name.
+const PLUGIN_MARK: &str = "DOCKER_CLI_PLUGIN_ORIGINAL_CLI_COMMAND";
 
 /// In the order in which docker looks, after the user's own.
 const PLUGIN_FOLDERS: [&str; 4] = [
@@ -86,17 +90,35 @@ pub fn docker_path() -> Result<&'static Path> {
     Ok(&docker()?.file)
 }
 
-pub fn real_docker() -> Result<Command> {
-    Ok(past_the_shim(docker_path()?))
+/// The real docker with these arguments. Where it has no compose plugin, a stand-alone
+/// `docker-compose` takes a compose command.
+pub fn docker_with(arguments: &[impl AsRef<OsStr>]) -> Result<Command> {
+    let words = arguments
+        .iter()
+        .map(|word| word.as_ref().to_string_lossy().into_owned());
+    let words = Vec::from_iter(words);
+    let verb_index = Globals::of(&words).length;
+    if words.get(verb_index).is_some_and(|verb| verb == "compose")
+        && let Some(program) = stand_alone_compose()
+    {
+        let mut compose = past_the_shim(program);
+        compose.args(arguments.iter().skip(verb_index + 1));
+        compose.env_remove(PLUGIN_MARK);
+        return Ok(compose);
+    }
+    let mut docker = past_the_shim(docker_path()?);
+    docker.args(arguments);
+    Ok(docker)
 }
 
-/// Compose is started by itself where it can be: through the CLI it is started twice, which doubles its time.
-pub fn program_for(command: &Invocation) -> Result<Command> {
+/// Like [`docker_with`], for the arguments of a parsed command. The compose plugin is started by itself
+/// where it can be: through the CLI it is started twice, which doubles its time.
+pub fn program_for(command: &Invocation, arguments: &[impl AsRef<OsStr>]) -> Result<Command> {
     let Some(plugin) = command.verb.is_compose().then(compose_plugin).flatten() else {
-        return real_docker();
+        return docker_with(arguments);
     };
     let mut compose = past_the_shim(plugin);
-    compose.env("DOCKER_CLI_PLUGIN_ORIGINAL_CLI_COMMAND", docker_path()?);
+    compose.args(arguments).env(PLUGIN_MARK, docker_path()?);
     Ok(compose)
 }
 
@@ -109,20 +131,47 @@ fn compose_plugin() -> Option<&'static Path> {
             .and_then(|mut it| it.read_exact(&mut start))
             .ok()
             .filter(|()| start != *b"#!")?;
-        let config = cli_config();
-        let extra = config["cliPluginsExtraDirs"]
-            .items()
-            .map(|it| it.text().into());
-        let folders = extra
-            .chain([config_folder().join("cli-plugins")])
-            .chain(PLUGIN_FOLDERS.map(PathBuf::from));
-        let first = folders
-            .map(|it| it.join("docker-compose"))
-            .find(|it| it.symlink_metadata().is_ok());
         // Docker says best what is wrong with a plugin that cannot run.
-        first.and_then(|path| which::which_global(path).ok())
+        which::which_global(installed_plugin()?).ok()
     };
     FOUND.get_or_init(find).as_deref()
+}
+
+/// The file that docker takes for its compose plugin.
+fn installed_plugin() -> Option<PathBuf> {
+    let config = cli_config();
+    let extra = config["cliPluginsExtraDirs"]
+        .items()
+        .map(|folder| folder.text().into());
+    let folders = extra
+        .chain([config_folder().join("cli-plugins")])
+        .chain(PLUGIN_FOLDERS.map(PathBuf::from));
+    folders
+        .map(|folder| folder.join(COMPOSE))
+        .find(|file| file.symlink_metadata().is_ok())
+}
+
+/// The `docker-compose` on the PATH, unless docker has a plugin that can run.
+fn stand_alone_compose() -> Option<&'static Path> {
+    static FOUND: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let find = || {
+        if installed_plugin().is_some_and(|file| file.is_file()) {
+            return None;
+        }
+        let path = docker().ok()?.wider_path.clone();
+        let path = path.or_else(|| std::env::var_os("PATH"));
+        let mut programs = which::which_in_global(COMPOSE, path).ok()?;
+        std::path::absolute(programs.find(|file| !is_dtool(file))?).ok()
+    };
+    FOUND.get_or_init(find).as_deref()
+}
+
+/// Whether the only compose is a stand-alone one of version 1, which cannot print a project as JSON.
+pub fn is_compose_1() -> bool {
+    stand_alone_compose().is_some_and(|program| {
+        let version = past_the_shim(program).args(["version", "--short"]).output();
+        version.is_ok_and(|output| output.stdout.starts_with(b"1."))
+    })
 }
 
 /// What docker starts may call docker again, and is part of a command that has passed the gate.

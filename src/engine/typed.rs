@@ -11,8 +11,9 @@ use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, OptionalActions};
 use tokio::process::{ChildStdout, Command};
 
-use super::cli::aim_at_relay;
-use super::fence::Fence;
+use super::address::DEFAULT_CONTEXT;
+use super::cli::{BUILDER, aim_at_relay};
+use super::fence::{Fence, Sight};
 use super::process::Child;
 use super::programs::program_for;
 use super::relay::{Mode, Relay};
@@ -20,7 +21,7 @@ use super::{Address, Engine, Running};
 use crate::base::{Error, Result};
 use crate::effect::{Container, Ear, Loss, Typed};
 use crate::gate::Cleared;
-use crate::syntax::{LifecycleVerb, RemoveVerb, Route};
+use crate::syntax::{Flag, LifecycleVerb, RemoveVerb, Route};
 
 impl Engine {
     /// A removal gets to take only the `losses`. The `containers` are those that it names.
@@ -34,6 +35,8 @@ impl Engine {
         let mode = match command.route() {
             // The builder has a protocol of its own.
             Route::Remove(RemoveVerb::PruneCache) => None,
+            // The engine then removes no container.
+            Route::Remove(RemoveVerb::Containers) if command.flags.has(Flag::Link) => None,
             Route::Remove(verb) => {
                 // Docker says best why a container that has ended cannot be killed.
                 let ended = containers
@@ -42,6 +45,7 @@ impl Engine {
                 let ids = losses.iter().map(|it| &it.id).chain(ended.map(|it| &it.id));
                 let cause = "nobody was shown this loss; run the command again to ask".into();
                 Some(Mode::Fenced(Arc::new(Fence {
+                    sight: Sight::Descriptions,
                     doomed: ids.cloned().collect(),
                     cause,
                 })))
@@ -62,12 +66,19 @@ impl Engine {
     }
 
     /// For a command that is bound to fail, so that it does in docker's own words. It can change nothing.
-    pub fn start_fenced(&self, typed: &Typed, cause: String) -> Result<Running> {
+    pub fn start_fenced(&self, typed: &Typed, cause: String, sight: Sight) -> Result<Running> {
         let fence = Fence {
+            sight,
             cause,
             ..Fence::default()
         };
-        self.spawn_typed(typed, Some(Mode::Fenced(fence.into())))
+        // Any other builder is reached without the engine.
+        let mut typed = typed.clone();
+        typed
+            .cli
+            .env
+            .push((BUILDER.into(), Some(DEFAULT_CONTEXT.into())));
+        self.spawn_typed(&typed, Some(Mode::Fenced(fence.into())))
     }
 
     fn spawn_typed(
@@ -78,8 +89,8 @@ impl Engine {
         let relay = mode
             .map(|mode| Relay::open(self.transport.clone(), mode))
             .transpose()?;
-        let mut docker = Command::from(program_for(&cli.command)?);
-        docker.args(argv).envs(
+        let mut docker = Command::from(program_for(&cli.command, argv)?);
+        docker.envs(
             cli.env
                 .iter()
                 .filter_map(|(name, value)| Some((name, value.as_ref()?))),

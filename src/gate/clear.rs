@@ -126,8 +126,12 @@ impl Gate {
             && actions.switches.is_empty()
             && actions.revivals.is_empty()
             && permitted.is_empty();
-        // Each removal is a loss of its own, which is how it gets shown.
-        let removes_unseen = actions.cli.iter().any(|it| it.command.route().is_removal());
+        // Each removal is a loss of its own, which is how it gets shown. The CLI removes only where
+        // the human was told that there is no exact preview, and has seen all that it could take.
+        let removes_unseen = actions.cli.iter().any(|cli| {
+            let was_told = cli.command.no_preview().is_some() && plan.is_blind();
+            cli.command.route().is_removal() && !(was_told && spared.is_empty())
+        });
         if is_read && !is_idle || removes_unseen {
             return Err(Error::Denied(
                 "its actions go beyond what was judged".into(),

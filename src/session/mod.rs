@@ -26,6 +26,7 @@ use crate::gate::{Memory, Subject};
 use crate::syntax::{AboutVerb, Invocation, Script};
 use crate::verbs::shared::native::ShimCall;
 use fan_out::ALL_HOSTS;
+use setup::working_folder;
 pub(crate) use shim::Errand;
 use turn::Turn;
 
@@ -143,9 +144,9 @@ impl Session {
     ) -> Result<Outcome> {
         let dtool = &self.dtool;
         let cwd = request.cwd.as_ref().map_or(Ok(dtool.cwd.clone()), |cwd| {
-            existing_folder(&dtool.cwd.join(cwd))
+            working_folder(&dtool.cwd.join(cwd))
         })?;
-        let script = Script::parse(&request.command, &cwd).map_err(Error::Denied)?;
+        let script = Script::parse(&request.command, &cwd)?;
         let task = Task {
             text: &request.command,
             script: &script,

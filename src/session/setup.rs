@@ -9,7 +9,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Engine;
 use crate::answer::Store;
-use crate::base::{Error, Folders, Result, read_file};
+use crate::base::{Error, Folders, Result, lexical, read_file};
 use crate::effect::{Effect, Plan, Roots, Site};
 use crate::engine::Address;
 use crate::engine::hosts::Hosts;
@@ -93,6 +93,10 @@ impl Dtool {
                 .collect::<Result<_>>()?,
         };
         let is_inside = roots.iter().any(|root| start.starts_with(root));
+        let cwd = match settings.roots.first() {
+            Some(root) if !is_inside && !is_in_shell => working_folder(root)?,
+            _ => current_folder(&start),
+        };
         let ssh_config = settings
             .ssh_config
             .as_ref()
@@ -105,11 +109,7 @@ impl Dtool {
         let policy = load_policy(settings.policy.as_deref(), &folders, projects)?;
         Ok(Arc::new(Self {
             gate: Gate::new(policy, &folders.state),
-            cwd: roots
-                .first()
-                .filter(|_| !is_inside && !is_in_shell)
-                .unwrap_or(&start)
-                .clone(),
+            cwd,
             roots: Roots::new(&roots, &[folders.state.clone(), folders.config.clone()])
                 .with_trash(&Trash::in_folder(&folders.state).folder),
             hosts: Hosts::new(ssh_config, settings.binary()),
@@ -127,9 +127,9 @@ impl Dtool {
         let address = Address::local_or_default();
         match Script::parse(line, &self.cwd) {
             Ok(script) => self.decide(&script, &address),
-            Err(reason) => Decision {
+            Err(error) => Decision {
                 verdict: Verdict::Deny,
-                reason,
+                reason: error.to_string(),
             },
         }
     }
@@ -202,6 +202,33 @@ pub fn existing_folder(path: &Path) -> Result<PathBuf> {
             path.display()
         ))),
         Err(error) => Err(unreadable(path, &error)),
+    }
+}
+
+/// A folder to run commands in, spelled with its links. Compose names a project after that spelling.
+pub fn working_folder(path: &Path) -> Result<PathBuf> {
+    let real = existing_folder(path)?;
+    let absolute = if path.is_absolute() {
+        path.to_owned()
+    } else {
+        current_folder(&existing_folder(Path::new("."))?).join(path)
+    };
+    Ok(spelling_of(&real, &absolute))
+}
+
+/// The process's folder, which is really `real`, as docker and compose take it: `$PWD` if that leads there.
+fn current_folder(real: &Path) -> PathBuf {
+    let given = std::env::var_os("PWD").unwrap_or_default();
+    spelling_of(real, given.as_ref())
+}
+
+/// `given` without `.` and `..` if that is an absolute path to `real`, and else `real`.
+fn spelling_of(real: &Path, given: &Path) -> PathBuf {
+    let spelled = lexical(given);
+    if spelled.is_absolute() && spelled.canonicalize().is_ok_and(|path| path == real) {
+        spelled
+    } else {
+        real.to_owned()
     }
 }
 

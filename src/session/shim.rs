@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Client, Dtool, Session, Task};
 use crate::answer::{Job, Reply, bound};
+use crate::base::is_descriptor;
 use crate::effect::{Ear, Ears};
 use crate::engine::Engine;
 use crate::gate::{Memory, Verdict};
@@ -81,12 +82,6 @@ impl Errand {
 }
 
 fn voice(command: &Invocation, ears: Ears, is_in_script: bool) -> Voice {
-    let is_own = |route| {
-        matches!(
-            route,
-            Route::Why(_) | Route::Trash(_) | Route::About(AboutVerb::Output)
-        )
-    };
     let is_heard_alone =
         ears.out == Ear::Reader && (ears.err == Ear::Reader || ears.is_err_dropped);
     let named = crate::syntax::Verb::named(&command.operands.join(" "))
@@ -108,8 +103,10 @@ fn voice(command: &Invocation, ears: Ears, is_in_script: bool) -> Voice {
     // No line mask finds a secret in every layout of a configuration.
     let is_masked_config =
         command.is(ComposeVerb::Config) && command.is_read() && ears.out != Ear::Program;
-    match is_own(command.verb.route) || named.is_some_and(|it| is_own(it.route)) || is_masked_config
-    {
+    let is_own = command.verb.route.is_own() || named.is_some_and(|verb| verb.route.is_own());
+    // For these, dtool runs other commands than the one that was typed.
+    let is_rewritten = command.is(ForeignVerb::DryRun) || command.implied_down().is_some();
+    match is_own || is_rewritten || is_masked_config {
         true if is_heard_alone => Voice::Terse,
         true => Voice::Whole,
         false if is_heard_alone && !needs_docker => Voice::Terse,
@@ -126,6 +123,10 @@ impl Dtool {
             |it: &Invocation| !it.verb.has_project() && !matches!(it.route(), Route::Logs(_));
         *voice == Voice::Docker
             && errand.script.is_read()
+            && !errand
+                .script
+                .invocations()
+                .any(|command| command.is(AboutVerb::Help))
             && ears.out == Ear::Program
             && (ears.err == Ear::Program || errand.script.invocations().all(is_discreet))
             && !matches!(engine.address(), crate::engine::Address::Ssh { .. })
@@ -141,6 +142,9 @@ impl Dtool {
                 .steps
                 .iter()
                 .all(|it| !matches!(it.input, Some(Input::Given { .. })))
+            && !text
+                .split([' ', '=', ','])
+                .any(|word| is_descriptor(word.as_ref()))
             && Script::parse(&text, &self.cwd).is_ok();
         let session = Session {
             dtool: self.clone(),

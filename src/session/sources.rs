@@ -54,7 +54,7 @@ impl Turn<'_> {
             Err(cause) => {
                 return self.refuse(
                     &self.subject(&step.cwd, &step.text()),
-                    &Error::Denied(cause),
+                    &cause.into(),
                     course,
                 );
             }

@@ -115,7 +115,7 @@ impl Dtool {
         let words = globals.command(program, arguments);
         let command = match Invocation::parse_with(&words, Some(&Trusting)) {
             Ok(command) => command,
-            Err(cause) => return Plan::of(vec![Effect::Unknown(cause)]),
+            Err(cause) => return Plan::of(vec![Effect::Unknown(cause.to_string())]),
         };
         let step = Pipeline::alone(
             command.clone(),

@@ -2,6 +2,7 @@
 
 pub mod bash;
 pub mod command;
+mod error;
 pub mod shell;
 
-pub use {command::*, shell::*};
+pub use {command::*, error::ParseError, shell::*};

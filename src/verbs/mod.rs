@@ -4,6 +4,7 @@
 mod about;
 mod adjust;
 mod compose;
+mod dry_run;
 mod foreign;
 mod image;
 mod lifecycle;
@@ -22,11 +23,12 @@ use futures_util::FutureExt;
 
 pub use run::glimpse;
 use shared::native::{self, Voice};
-use shared::{Call, Work, harm, keep, project};
+use shared::{Call, Work, harm, keep, plain, project};
 pub use trash::bundle_named;
 
 use crate::base::{Error, Result, key, physical};
 use crate::effect::{Aim, Effect, FileWrite, Plan, Site, Want};
+use crate::engine::Sight;
 use crate::syntax::{
     AboutVerb, AdjustVerb, Flag, Flags, ForeignVerb, Input, Invocation, Pipeline, Redirection,
     Route, TrashVerb, WhyVerb,
@@ -48,7 +50,9 @@ pub fn foresee(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Plan {
 
 /// The effects to which the engine has nothing to add.
 fn evident(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Vec<Effect> {
-    let mut effects = vec![Effect::Command(command.clone())];
+    // The first command is the one that the plan is judged as.
+    let commands = command.implied_down().into_iter().chain([command.clone()]);
+    let mut effects = Vec::from_iter(commands.map(Effect::Command));
     if let Some(Redirection { path, appends }) = step.file.clone() {
         effects.push(Effect::Saves);
         effects.extend(site.effects([if appends {
@@ -61,6 +65,17 @@ fn evident(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Vec<Effect>
         effects.extend(site.effects(files.iter().cloned().map(Want::Read)));
     }
     if command.is(AboutVerb::Help) {
+        return effects;
+    }
+    if command.names_a_stream()
+        && !site.is_in_shell
+        && !(command.takes_input() && step.input.is_some() && !command.verb.is_compose())
+    {
+        let cause = "this command has no input stream here; name a file instead of -";
+        effects.push(Effect::Forbidden(cause.into()));
+    }
+    if command.is(ForeignVerb::DryRun) {
+        effects.extend(site.effects(project::source_wants(command)));
         return effects;
     }
     let flags = &command.flags;
@@ -83,13 +98,7 @@ fn evident(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Vec<Effect>
             .unknown()
             .map(|it| Effect::Unknown(format!("dtool cannot tell what {it} does"))),
     );
-    if command.names_a_stream()
-        && !site.is_in_shell
-        && !(command.takes_input() && step.input.is_some() && !command.verb.is_compose())
-    {
-        let cause = "this command has no input stream here; name a file instead of -";
-        effects.push(Effect::Forbidden(cause.into()));
-    }
+    effects.extend(command.no_preview().map(Effect::Unknown));
     effects.extend(site.effects(project::source_wants(command)));
     effects.extend(match command.route() {
         Route::Run(_) => site.effects(run::wants(command)),
@@ -169,7 +178,14 @@ pub async fn plan(call: &Call<'_>) -> Result<(Plan, Work)> {
         (plan, Work::typed())
     };
     let (mut plan, work) = match &shim.voice {
-        Voice::Usage(cause) => return Ok((sketch(call), Work::failing(cause.clone()))),
+        Voice::Usage(cause) => {
+            return Ok((sketch(call), Work::failing(cause.clone(), Sight::Nothing)));
+        }
+        // Docker may take `--help` for an argument of a verb that dtool does not know.
+        Voice::Docker if command.is(AboutVerb::Help) => {
+            let cause = "a call for help does not reach the engine".into();
+            return Ok((sketch(call), Work::failing(cause, Sight::Nothing)));
+        }
         Voice::Docker
             if command.route().is_read() && !command.flags.has(Flag::Output)
                 || command.is(ForeignVerb::Unknown) =>
@@ -182,6 +198,10 @@ pub async fn plan(call: &Call<'_>) -> Result<(Plan, Work)> {
                     "{cause}. With -p NAME in place of the files, its losses can be shown"
                 )));
             }
+            // A list or a log needs only compose to understand the project, as in a pipe.
+            Err(Error::Denied(_)) if matches!(command.route(), Route::Look(_) | Route::Logs(_)) => {
+                blindly(None)
+            }
             // The planners refuse only what they cannot judge.
             Err(Error::Denied(cause)) => blindly(Some(format!(
                 "dtool cannot tell what it does: {}",
@@ -190,8 +210,11 @@ pub async fn plan(call: &Call<'_>) -> Result<(Plan, Work)> {
             Err(Error::NotFound(_) | Error::Failed(_)) if command.unknown().is_some() => {
                 blindly(None)
             }
-            Err(error) if *voice == Voice::Docker && is_bound_to_fail(call, &error) => {
-                return Ok((Plan::default(), Work::failing(error.to_string())));
+            Err(error)
+                if *voice == Voice::Docker
+                    && let Some(sight) = sight_to_fail(call, &error) =>
+            {
+                return Ok((Plan::default(), Work::failing(error.to_string(), sight)));
             }
             planned => planned?,
         },
@@ -200,13 +223,19 @@ pub async fn plan(call: &Call<'_>) -> Result<(Plan, Work)> {
     Ok((plan, work))
 }
 
-/// Then docker stops before it touches a file on this machine, which no fence could keep it from.
-fn is_bound_to_fail(call: &Call<'_>, error: &Error) -> bool {
-    let lacks_project = call.command.verb.has_project() && call.project.get().is_none();
-    matches!(error, Error::NotFound(_))
-        || matches!(error, Error::Failed(_))
-            && lacks_project
-            && !call.command.flags.has(Flag::Output)
+/// What docker may see of the engine to word a planning error itself. `None` where docker must not
+/// run at all, since it could write a file or reach a builder, which no fence keeps it from.
+fn sight_to_fail(call: &Call<'_>, error: &Error) -> Option<Sight> {
+    let command = call.command;
+    let lacks_project = command.verb.has_project() && call.project.get().is_none();
+    let works_without_engine =
+        command.flags.has(Flag::Output) || matches!(command.route(), Route::Image(_));
+    match error {
+        Error::NotFound(_) if command.other_builder().is_none() => Some(Sight::Descriptions),
+        // Compose may accept files that dtool cannot read.
+        Error::Failed(_) if lacks_project && !works_without_engine => Some(Sight::Nothing),
+        _ => None,
+    }
 }
 
 /// What it would really do on this engine: names become full IDs, and the engine is asked what
@@ -230,6 +259,13 @@ async fn examine(call: &Call<'_>) -> Result<(Plan, Work)> {
         Route::Remove(verb) => remove::plan(verb, call, plan).await?,
         Route::Trash(verb) => Box::pin(trash::plan(verb, call, plan)).await?,
         Route::Swarm(verb) => swarm::plan(verb, call, plan).await?,
+        Route::Foreign(ForeignVerb::DryRun) => dry_run::plan(call).await?,
+        Route::Foreign(_) if let Some(down) = command.implied_down() => {
+            Box::pin(remove::after_wait::plan(down, call, plan)).await?
+        }
+        Route::Foreign(_) if command.no_preview().is_some() => {
+            plain::plan(command, call, plan).await?
+        }
         Route::Foreign(verb) => Work::read(move |call, out| foreign::read(verb, call, out).boxed()),
     };
     project::namesakes(call, plan).await?;

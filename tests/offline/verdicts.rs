@@ -63,6 +63,32 @@ fn a_denied_line_exits_with_77_and_says_what_to_do_instead() {
 }
 
 #[test]
+fn a_mistake_is_a_usage_error_and_no_refusal() {
+    let desk = Desk::new();
+    for (line, hint) in [
+        ("docker logs --tial 5 web", "did you mean --tail?"),
+        ("docker compose --fiel a.yml ps", "did you mean --file?"),
+        ("docker lgos web", "did you mean logs?"),
+        ("docker logs web --tail", "needs a value"),
+        ("docker ps --all=maybe", "true or false"),
+        ("echo ran; docker rm", "at least 1"),
+        ("docker logs $(docker ps --qiuet)", "did you mean --quiet?"),
+        ("docker ps | head --bogus", "head"),
+        ("docker logs 'web", "never closed"),
+        ("docker ps &&", "ends in an operator"),
+    ] {
+        let said = desk.dtool(&["bash", line]);
+        assert_eq!(said.status, 2, "{line}: {}", said.text);
+        assert!(said.text.contains(hint), "{line}: {}", said.text);
+        assert!(
+            !said.text.contains("denied") && !said.text.contains("ran\n"),
+            "{}",
+            said.text
+        );
+    }
+}
+
+#[test]
 fn chains_follow_the_shell() {
     let desk = Desk::new();
     for line in [

@@ -43,7 +43,7 @@ pub mod tools;
 pub use case::Case;
 pub use lab::{BUSYBOX, Lab, real};
 pub use mcp::{Answer, Mcp, Question, accept, decline, yes};
-pub use process::{Background, Reply, Run, signal, wait_until};
+pub use process::{Background, PATIENCE, Reply, Run, signal, wait_until};
 pub use registry::Registry;
 pub use ssh::SshHosts;
 pub use terminal::Terminal;

@@ -88,6 +88,8 @@ pub enum Want {
     Append(PathBuf),
     /// A build context or cache that is fetched with the caller's credentials.
     Remote(String),
+    /// By name. It gets the build's context and secrets, and need not be on the engine.
+    Builder(String),
     CallerVariable(String),
     SshAgent,
     Push,
@@ -184,6 +186,10 @@ impl Site<'_> {
                     .or_else(|| self.judge_overwrite(path).filter(|_| overwrites));
             }
             Want::Remote(address) => (HostPaths, format!("fetches {address}")),
+            Want::Builder(name) => (
+                HostPaths,
+                format!("sends the build to the builder {name}, which may be on another machine"),
+            ),
             Want::CallerVariable(_) if self.is_in_shell => return None,
             Want::CallerVariable(name) => (
                 Environment,
@@ -222,7 +228,7 @@ impl Site<'_> {
         })
     }
 
-    /// For a file that the CLI itself reads or writes. A container's mount gets no such leave.
+    /// For a file that the CLI itself reads or writes. A container's mount gets less leave.
     fn out_of_hand(&self, path: &Path, verb: &str) -> Option<Reach> {
         let is_scratch = self.is_in_shell && self.roots.is_scratch(&self.cwd.join(path));
         let outside = self.outside(path, verb).filter(|_| !is_scratch);
@@ -282,7 +288,10 @@ impl Site<'_> {
             }
             true => {
                 let private = || self.judge_private(source, verb).filter(|_| writable);
-                self.beside_trash(source, verb, self.outside(source, verb).or_else(private))
+                let is_new_scratch =
+                    self.is_in_shell && self.roots.is_new_scratch(&self.cwd.join(source));
+                let outside = self.outside(source, verb).filter(|_| !is_new_scratch);
+                self.beside_trash(source, verb, outside.or_else(private))
             }
             false => Some(
                 Access::HostPaths.reach(format!("{verb} {} of the remote host", source.display())),

@@ -1,5 +1,6 @@
 //! The folders that a command may read or mount unasked.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::base::{caseless, lexical, physical};
@@ -77,6 +78,25 @@ impl Roots {
                 folders.iter().flatten().any(is_below) && !home.iter().any(overlaps)
             })
         })
+    }
+
+    /// Whether an absolute path is a scratch file or folder as `mktemp` leaves it: the user's own, and
+    /// still empty. A container can neither read nor destroy anything there.
+    pub fn is_new_scratch(&self, path: &Path) -> bool {
+        let Ok(metadata) = path.metadata() else {
+            return false;
+        };
+        let is_empty = match path.read_dir() {
+            Ok(mut entries) => entries.next().is_none(),
+            Err(_) => metadata.is_file() && metadata.len() == 0,
+        };
+        let is_own = metadata.uid() == rustix::process::geteuid().as_raw();
+        // Other programs may fill a shared folder later. Scripts do open up their own for a container's user.
+        let is_private = metadata.mode() & 0o077 == 0;
+        let has_default_name = path
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"tmp."));
+        is_empty && is_own && (is_private || has_default_name) && self.is_scratch(path)
     }
 
     /// Whether writing at or below an absolute path could change dtool's own files.

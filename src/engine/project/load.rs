@@ -10,7 +10,7 @@ use super::sources::{Sources, default_files};
 use super::{Project, warning};
 use crate::base::{Error, Json, Result, aside};
 use crate::effect::{Access, Cli, Home, Reach, Site, Want};
-use crate::engine::{docker_path, printed};
+use crate::engine::{docker_path, is_compose_1, printed};
 use crate::syntax::{ComposeVerb, Flag, Flags, Invocation, LookVerb, Route};
 
 /// Variables that say where and who the user is, and that compose itself needs.
@@ -30,8 +30,8 @@ const HARMLESS: [&str; 10] = [
 impl Project {
     pub async fn load(command: &Invocation, site: Site<'_>) -> Result<Self> {
         let flags = &command.compose.known();
-        let needs_files =
-            matches!(command.route(), Route::Compose(_) | Route::Image(_)) || flags.has(Flag::File);
+        let needs_files = matches!(command.verb.route, Route::Compose(_) | Route::Image(_))
+            || flags.has(Flag::File);
         if let Some(name) = flags.value(Flag::ProjectName).filter(|_| !needs_files) {
             return Ok(Self {
                 name: name.into(),
@@ -118,6 +118,8 @@ impl Project {
             flags.set_all(Flag::Profile, profiles);
             let cli = Cli::new(json_config(flags), site.cwd);
             match printed(&cli).await {
+                // Version 1 answers flags that it lacks with its usage, and status 0.
+                Ok((text, said)) if text.is_empty() => complaint = said,
                 Ok((text, said)) => {
                     self.warnings = self
                         .sources
@@ -131,6 +133,8 @@ impl Project {
         }
         Err(if complaint.contains("docker --help") {
             Error::failed("the docker compose plugin is missing; install docker-compose-plugin")
+        } else if aside(is_compose_1).await? {
+            Error::Denied("docker-compose 1 cannot give dtool the project's configuration; install docker-compose-plugin".into())
         } else if complaint.contains("property provider is not allowed") {
             // A compose that is too old for providers gives the same answer as a new one.
             Error::Denied("a service has a provider, which runs a program on the host; the user must run this project".into())

@@ -2,15 +2,15 @@
 
 use std::process::Stdio;
 
-use crate::engine::real_docker;
+use crate::engine::docker_with;
 use crate::syntax::Manual;
 
 pub struct Installed;
 
 /// All that docker prints for these arguments, among which `--help` comes before anything that could act.
 fn said<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    let mut docker = real_docker().ok()?;
-    let output = docker.args(arguments).stdin(Stdio::null()).output().ok()?;
+    let mut docker = docker_with(&Vec::from_iter(arguments)).ok()?;
+    let output = docker.stdin(Stdio::null()).output().ok()?;
     Some(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
 }
 

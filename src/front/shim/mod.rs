@@ -1,6 +1,8 @@
 //! dtool under the name `docker` or `docker-compose`: one argv goes through the gate, and nobody is prompted.
 
+mod descriptors;
 mod ears;
+mod fed;
 mod filters;
 pub mod folder;
 mod globals;
@@ -23,11 +25,12 @@ use super::{agents, terminal};
 use crate::answer::Reply;
 use crate::base::{Error, REFUSED, Result, private_file};
 use crate::effect::{Ear, Ears};
-use crate::engine::{Engine, real_docker};
+use crate::engine::{Engine, docker_with};
 use crate::gate::Subject;
 use crate::session::{Dtool, Errand};
 use crate::syntax::{
-    AboutVerb, ComposeVerb, Flag, Globals, Invocation, Pipeline, Route, go_bool, quote,
+    AboutVerb, ComposeVerb, Flag, Globals, Invocation, Operands, ParseError, Pipeline, Route, Verb,
+    go_bool, quote,
 };
 use crate::verbs::shared::native::Voice;
 use mark::Mark;
@@ -88,19 +91,21 @@ fn serve(
         _ => arguments.insert(globals.length, "compose".into()),
     }
     let dtool = Dtool::open_in_shell(&mark.settings())?;
+    let record_refusal = |host: &str, error: &Error| {
+        let subject = Subject::new(host, &dtool.cwd, &quote(&words), Arc::default());
+        dtool.gate.refuse(&subject, error);
+    };
     let engine = dtool
         .hosts
         .selected(&mark.engine, &dtool.gate.policy)
-        .inspect_err(|error| {
-            dtool.gate.refuse(
-                &Subject::new("another host", &dtool.cwd, &quote(&words), Arc::default()),
-                error,
-            );
-        })?;
-    let (mut command, usage) = match Invocation::parse_with(&words, Some(&manual::Installed)) {
-        Ok(command) => (command, None),
-        Err(cause) => (Invocation::of(AboutVerb::Help), Some(cause)),
-    };
+        .inspect_err(|error| record_refusal("another host", error))?;
+    let (mut command, usage) =
+        parse(&words, &arguments).inspect_err(|error| record_refusal(&engine.host, error))?;
+    let copies = descriptors::copy_to_files(&mut command)?;
+    if !copies.is_empty() {
+        arguments.truncate(globals.length);
+        arguments.extend(command.argv().into_iter().map(OsString::from));
+    }
     check_sandbox(&dtool, &engine, &command)?;
     let removes_orphans =
         std::env::var("COMPOSE_REMOVE_ORPHANS").is_ok_and(|it| go_bool(&it) == Some(true));
@@ -125,8 +130,8 @@ fn serve(
         agents::agent_client().is_some(),
     );
     let call = errand.call.clone();
-    if dtool.steps_aside(&errand, &engine) && config.is_none() {
-        return Err(Error::failed(real_docker()?.args(&call.argv).exec()));
+    if dtool.steps_aside(&errand, &engine) && config.is_none() && copies.is_empty() {
+        return Err(Error::failed(docker_with(&call.argv)?.exec()));
     }
     let reply = terminal::on_runtime(false, async {
         let job = terminal::overhear(dtool.serve_shim(errand, engine), ears.err != Ear::Program);
@@ -148,6 +153,34 @@ fn serve(
         }
     })?;
     Ok((reply, call.killed_by.get().copied()))
+}
+
+/// The command that `words` mean, which are the typed `arguments` as text. Where docker is to word a
+/// mistake in them, it is `help`, with dtool's own account of the mistake.
+fn parse(words: &[String], arguments: &[OsString]) -> Result<(Invocation, Option<String>)> {
+    let is_own_verb = words
+        .get(1)
+        .and_then(|word| Verb::named(word))
+        .is_some_and(|verb| verb.route.is_own());
+    let command = match Invocation::parse_with(words, Some(&manual::Installed)) {
+        Ok(command) => command,
+        Err(ParseError::Usage(cause)) if !is_own_verb => {
+            return Ok((Invocation::of(AboutVerb::Help), Some(cause)));
+        }
+        Err(error) => return Err(error.into()),
+    };
+    // A path that is no text would be judged under another name. Docker makes text of a program's arguments itself.
+    let program_words = match command.verb.operands {
+        Operands::ThenCommand(_) => command.operands.len(),
+        Operands::Between(..) => 0,
+    };
+    let mut own_words = arguments.iter().rev().skip(program_words);
+    if !command.is_read() && own_words.any(|word| word.to_str().is_none()) {
+        return Err(Error::Denied(
+            "an argument is not UTF-8, so dtool cannot tell which file it names".into(),
+        ));
+    }
+    Ok((command, None))
 }
 
 /// A client's sandbox may keep the shim from the engine, or from the audit log. The MCP server runs outside it.

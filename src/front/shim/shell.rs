@@ -74,11 +74,11 @@ pub fn become_shell(
     )))
 }
 
-/// A file that takes stdout alone is where the caller keeps data. A client that reads a file sends both streams there.
+/// A client that captures the shell in files takes both streams so. Where only stdout goes to a file, that is data.
 fn readers() -> Vec<StreamId> {
     let (out, err) = (std::io::stdout(), std::io::stderr());
-    let is_kept =
-        StreamId::of(&out) != StreamId::of(&err) && metadata(&out).is_some_and(|it| it.is_file());
+    let is_file = |stream: &dyn AsFd| metadata(stream).is_some_and(|about| about.is_file());
+    let is_kept = is_file(&out) && !is_file(&err);
     match is_kept {
         true => ids(&[(&err, 2)]),
         false => ids(&[(&out, 1), (&err, 2)]),

@@ -127,7 +127,7 @@ impl Policy {
     /// The rules that it has on a command's flags, with their names.
     pub(super) fn on_flags(&self, command: &Invocation) -> Vec<(&str, Rule)> {
         let given = self.flags.iter().filter(|((verb, flag), _)| {
-            *verb == command.verb.name() && command.flags.has_named(flag)
+            *verb == command.route().verb().name() && command.flags.has_named(flag)
         });
         given
             .map(|((_, flag), verdict)| (*flag, *verdict))

@@ -18,6 +18,8 @@ pub enum Flag {
     Since, Size, Ssh, Status, Stop, Tag, Tail, Timeout, Timestamps, Tree, Tty, Type, Until, UseApiSocket, Userns, Uts,
     Variables, Volume, VolumeDriver, Volumes, VolumesFrom, Wait, WithDependencies, Yes,
     Workdir, Config, Context, Debug, Host, LogLevel, Tls, Tlscacert, Tlscert, Tlskey, Tlsverify, Version,
+    AllResources, Bootstrap, Builder, DownProject, DryRun, KeepStorage, Link, MaxUsedSpace, MinFreeSpace, Platform, Print,
+    ReservedSpace, Watch,
     #[strum(serialize = "no-TTY")]
     NoTty,
 }
@@ -209,6 +211,13 @@ impl Flags {
     /// Whether a switch ends up on, or a flag with a value was given.
     pub fn has(&self, flag: Flag) -> bool {
         self.has_named(flag.into())
+    }
+
+    /// Each time that a switch was given, whether it was turned on.
+    pub fn settings(&self, flag: Flag) -> impl Iterator<Item = bool> {
+        let wanted: &str = flag.into();
+        let given = self.0.iter().filter(move |(name, _)| *name == wanted);
+        given.map(|(_, value)| *value != Value::Switch(false))
     }
 
     pub fn has_any(&self, flags: &[Flag]) -> bool {

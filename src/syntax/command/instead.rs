@@ -2,6 +2,7 @@
 
 use super::{VERBS, Verb};
 use crate::base::{prefix, suggestion};
+use crate::syntax::ParseError;
 
 #[rustfmt::skip]
 const WAYS: [(&str, &str); 4] = [
@@ -11,7 +12,9 @@ const WAYS: [(&str, &str); 4] = [
     ("login|logout|stack deploy|service create|service update", "the user can run it"),
 ];
 
-pub fn hint(typed: &str) -> String {
+/// A near miss on one of dtool's verbs is a mistake. Any other word may be a verb of docker's.
+pub fn rejection(typed: &str) -> ParseError {
+    let cause = format!("docker {typed} is not a command that dtool runs");
     let plain = ["container ", "image "]
         .iter()
         .find_map(|group| typed.strip_prefix(group))
@@ -20,7 +23,7 @@ pub fn hint(typed: &str) -> String {
         .iter()
         .find(|(names, _)| names.split('|').any(|name| name == plain));
     if let Some((_, way)) = way {
-        return format!("; {way}");
+        return ParseError::Refused(format!("{cause}; {way}"));
     }
     // A near miss on a real verb of docker's would be a wrong lead, and most of two letters are real.
     let is_short = typed.rsplit(' ').next().is_some_and(|word| word.len() <= 2);
@@ -28,7 +31,10 @@ pub fn hint(typed: &str) -> String {
     let is_typo_of =
         |name: &&str| strsim::damerau_levenshtein(&lowered, name) <= usize::from(!is_short);
     let close = VERBS.iter().flat_map(Verb::spellings).filter(is_typo_of);
-    Some(suggestion(typed, close))
-        .filter(|hint| !hint.is_empty())
-        .unwrap_or("; docker help lists them".into())
+    let correction = suggestion(typed, close);
+    if correction.is_empty() {
+        ParseError::Refused(format!("{cause}; docker help lists them"))
+    } else {
+        ParseError::Usage(format!("{cause}{correction}"))
+    }
 }

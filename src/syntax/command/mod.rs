@@ -3,6 +3,7 @@
 mod flags;
 mod globals;
 mod instead;
+mod no_preview;
 mod streams;
 mod table;
 mod verb;
@@ -12,7 +13,7 @@ pub use globals::Globals;
 pub use table::*;
 pub use verb::{Nature, Operands, Verb};
 
-use crate::syntax::quote;
+use crate::syntax::{ParseError, quote};
 
 const MAX_TEMPLATE_BYTES: usize = 4096;
 
@@ -35,7 +36,8 @@ pub trait Manual {
 
 impl Verb {
     pub fn flag_specs(&self) -> Vec<FlagSpec> {
-        FlagSpec::list(self.flags)
+        let inherited = self.is_compose().then_some(table::COMPOSE_INHERITED);
+        FlagSpec::list(&[self.flags, inherited.as_slice()].concat())
     }
 }
 
@@ -59,12 +61,12 @@ impl Invocation {
     }
 
     /// Parses an argv that starts with `docker` or `docker-compose`. What the table lacks is refused.
-    pub fn parse(argv: &[String]) -> Result<Self, String> {
+    pub fn parse(argv: &[String]) -> Result<Self, ParseError> {
         Self::parse_with(argv, None)
     }
 
     /// With a `manual`, a verb or flag that the table lacks is kept if docker has it.
-    pub fn parse_with(argv: &[String], manual: Option<&dyn Manual>) -> Result<Self, String> {
+    pub fn parse_with(argv: &[String], manual: Option<&dyn Manual>) -> Result<Self, ParseError> {
         let mut words = argv.to_vec();
         match words.first_mut() {
             Some(program) if program == "docker-compose" => *program = "compose".into(),
@@ -76,10 +78,10 @@ impl Invocation {
             && rest != ["--version"]
             && rest != ["-v"]
         {
-            let specs = FlagSpec::list(&[table::COMPOSE_GLOBAL]);
+            let specs = FlagSpec::list(&[table::COMPOSE_GLOBAL, table::COMPOSE_INHERITED]);
             let arity = &mut |flag: &str| manual?.takes_value("compose", flag);
             let (flags, rest) = Flags::parse(&specs, rest, false, arity)
-                .map_err(|cause| format!("docker compose: {cause}"))?;
+                .map_err(|cause| ParseError::Usage(format!("docker compose: {cause}")))?;
             compose = flags;
             words = [vec!["compose".into()], rest].concat();
         }
@@ -94,6 +96,8 @@ impl Invocation {
                     ..Self::of(ForeignVerb::Unknown)
                 });
             }
+            // Docker does not have it either.
+            Err(cause) if manual.is_some() => return Err(ParseError::usage(cause.to_string())),
             Err(cause) => return Err(cause),
         };
         let interspersed = matches!(verb.operands, Operands::Between(..));
@@ -103,10 +107,8 @@ impl Invocation {
             .join(" ");
         let arity = &mut |flag: &str| manual?.takes_value(&spelling, flag);
         let (mut flags, operands) = Flags::parse(&verb.flag_specs(), rest, interspersed, arity)
-            .map_err(|cause| format!("docker {}: {cause}", verb.name()))?;
-        if compose.has(Flag::Help) {
-            flags.switch(Flag::Help);
-        }
+            .map_err(|cause| ParseError::Usage(format!("docker {}: {cause}", verb.name())))?;
+        inherit_flags(&mut compose, &mut flags, verb)?;
         // `docker compose -f FILE` alone is a call for help, which has no project.
         if !verb.is_compose() {
             compose = Flags::default();
@@ -117,12 +119,17 @@ impl Invocation {
             flags,
             operands,
         };
-        invocation.check_operands()?;
+        invocation.check_operands().map_err(ParseError::Usage)?;
+        if invocation.flags.has(Flag::DryRun) && invocation.flags.has(Flag::Output) {
+            return Err(ParseError::usage(
+                "compose writes the file of --output even with --dry-run; leave one of them out",
+            ));
+        }
         let mut templates = invocation.flags.values(Flag::Format);
         if templates.any(|text| text.len() > MAX_TEMPLATE_BYTES) {
-            return Err(format!(
+            return Err(ParseError::Refused(format!(
                 "the template is longer than the limit of {MAX_TEMPLATE_BYTES} bytes"
-            ));
+            )));
         }
         drop(templates);
         Ok(invocation)
@@ -148,11 +155,28 @@ impl Invocation {
     }
 
     /// With `--help` nothing but the verb's name is passed on, so any verb is a read.
+    /// So is a change with `--dry-run`, for which the engine takes only reads.
     pub fn route(&self) -> Route {
-        match self.flags.has(Flag::Help) {
-            true => AboutVerb::Help.into(),
-            false => self.verb.route,
+        if self.flags.has(Flag::Help) {
+            AboutVerb::Help.into()
+        } else if self.is_dry_run() {
+            ForeignVerb::DryRun.into()
+        } else {
+            self.verb.route
         }
+    }
+
+    fn is_dry_run(&self) -> bool {
+        let mut unknown_flags = self.compose.strangers().chain(self.flags.strangers());
+        self.flags.has(Flag::DryRun) && self.is_a_change() && unknown_flags.next().is_none()
+    }
+
+    /// Whether its verb changes something, or a flag does that a verb which reads has for that.
+    fn is_a_change(&self) -> bool {
+        !self.verb.route.is_read()
+            || self
+                .flags
+                .has_any(&[Flag::Output, Flag::Bootstrap, Flag::DownProject])
     }
 
     pub fn is(&self, route: impl Into<Route>) -> bool {
@@ -161,7 +185,18 @@ impl Invocation {
 
     pub fn is_read(&self) -> bool {
         self.is(AboutVerb::Help)
-            || self.route().is_read() && !self.flags.has(Flag::Output) && self.unknown().is_none()
+            || self.is(ForeignVerb::DryRun)
+            || !self.is_a_change() && self.unknown().is_none()
+    }
+
+    /// The `compose down` that follows a `compose wait --down-project`.
+    pub fn implied_down(&self) -> Option<Self> {
+        if !self.is(ForeignVerb::ComposeWait) || !self.flags.has(Flag::DownProject) {
+            return None;
+        }
+        let mut down = self.sibling(RemoveVerb::ComposeDown);
+        down.flags.switch(Flag::RemoveOrphans);
+        Some(down)
     }
 
     /// The part of it whose effect the table does not tell.
@@ -221,6 +256,25 @@ impl Invocation {
     }
 }
 
+/// Moves `--help` and `--dry-run` from before a compose verb to that verb, whose own `--help` overrules.
+fn inherit_flags(compose: &mut Flags, flags: &mut Flags, verb: &Verb) -> Result<(), ParseError> {
+    let dry_runs = compose
+        .settings(Flag::DryRun)
+        .chain(flags.settings(Flag::DryRun));
+    let dry_runs = Vec::from_iter(dry_runs);
+    if dry_runs.contains(&true) && dry_runs.contains(&false) {
+        return Err("--dry-run is turned both on and off; give it once".into());
+    }
+    if compose.has(Flag::DryRun) && verb.is_compose() {
+        flags.switch(Flag::DryRun);
+    }
+    if compose.has(Flag::Help) && flags.settings(Flag::Help).next().is_none() {
+        flags.switch(Flag::Help);
+    }
+    compose.remove(&[Flag::Help, Flag::DryRun]);
+    Ok(())
+}
+
 /// Later than this, `--help` could be the argument of a container's program.
 fn asks_for_help(words: &[String]) -> bool {
     let nests = words
@@ -231,11 +285,11 @@ fn asks_for_help(words: &[String]) -> bool {
         && !verb.iter().any(|word| word.starts_with('-')))
 }
 
-fn find_verb(words: &[String]) -> Result<(&'static Verb, &[String]), String> {
+fn find_verb(words: &[String]) -> Result<(&'static Verb, &[String]), ParseError> {
     let by_words = |count: usize| {
         let (name, rest) = words.split_at_checked(count)?;
         let is_split_so = name.iter().all(|word| !word.contains(' '));
-        let is_typed = |verb: &&Verb| is_split_so && verb.route != ForeignVerb::Unknown.into();
+        let is_typed = |verb: &&Verb| is_split_so && verb.can_be_typed();
         Some((Verb::named(&name.join(" ")).filter(is_typed)?, rest))
     };
     if let Some(found) = [3, 2, 1].into_iter().find_map(by_words) {
@@ -252,9 +306,9 @@ fn find_verb(words: &[String]) -> Result<(&'static Verb, &[String]), String> {
         return Ok((Route::from(AboutVerb::Help).verb(), &[]));
     }
     if first.starts_with('-') {
-        return Err(format!(
+        return Err(ParseError::Refused(format!(
             "docker's global flags, such as {first}, are not accepted; to reach another engine, pass it as the host"
-        ));
+        )));
     }
     let typed = words
         .iter()
@@ -262,10 +316,7 @@ fn find_verb(words: &[String]) -> Result<(&'static Verb, &[String]), String> {
         .cloned()
         .collect::<Vec<_>>()
         .join(" ");
-    Err(format!(
-        "docker {typed} is not a command that dtool runs{}",
-        instead::hint(&typed)
-    ))
+    Err(instead::rejection(&typed))
 }
 
 #[cfg(test)]
@@ -273,7 +324,7 @@ mod tests {
     use super::*;
 
     fn parse(line: &str) -> Result<Invocation, String> {
-        Invocation::parse(&shell_words::split(line).unwrap())
+        Invocation::parse(&shell_words::split(line).unwrap()).map_err(|error| error.to_string())
     }
 
     #[test]
@@ -304,10 +355,7 @@ mod tests {
 
     #[test]
     fn every_flag_of_every_verb_survives_a_round_trip() {
-        for verb in VERBS
-            .iter()
-            .filter(|it| it.route != ForeignVerb::Unknown.into())
-        {
+        for verb in VERBS.iter().filter(|verb| verb.can_be_typed()) {
             for spec in verb.flag_specs() {
                 let value = if spec.takes_value { " --x" } else { "" };
                 let (Operands::Between(least, _) | Operands::ThenCommand(least)) = verb.operands;
@@ -366,6 +414,23 @@ mod tests {
             parse("docker rm --help --help=false x").unwrap().route(),
             RemoveVerb::Containers.into()
         );
+    }
+
+    #[test]
+    fn help_and_dry_run_count_before_and_after_a_compose_verb() {
+        let down = Route::from(RemoveVerb::ComposeDown);
+        for (line, route) in [
+            ("docker compose --dry-run down", ForeignVerb::DryRun.into()),
+            ("docker compose down --dry-run=false", down),
+            ("docker compose --help down", AboutVerb::Help.into()),
+            ("docker compose --help down --help=false", down),
+            (
+                "docker compose exec web rm --dry-run",
+                RunVerb::ComposeExec.into(),
+            ),
+        ] {
+            assert_eq!(parse(line).unwrap().route(), route, "{line}");
+        }
     }
 
     #[test]

@@ -19,10 +19,12 @@ impl Invocation {
             Route::Run(Run | Exec | ComposeExec) | Route::Compose(ComposeVerb::Run) => {
                 !self.flags.has(Detach)
             }
-            Route::Compose(ComposeVerb::Up) => {
-                self.flags
-                    .has_any(&[AbortOnContainerExit, AbortOnContainerFailure, ExitCodeFrom])
-            }
+            Route::Compose(ComposeVerb::Up) => self.flags.has_any(&[
+                AbortOnContainerExit,
+                AbortOnContainerFailure,
+                ExitCodeFrom,
+                Watch,
+            ]),
             Route::Lifecycle(LifecycleVerb::Start) => self.flags.has_any(&[Attach, Interactive]),
             _ => false,
         }

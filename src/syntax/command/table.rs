@@ -37,11 +37,17 @@ const CREATE: &str = "add-host= annotation= attach,a= blkio-weight-device= cap-a
 const BUILD: &str = "add-host= allow= annotation= attest= build-arg= build-context= cache-from= cache-to= call= \
     cgroup-parent= check file,f= force-rm iidfile= label= load metadata-file= network= no-cache no-cache-filter= \
     output,o= platform= progress= provenance= pull push quiet,q rm sbom= secret= shm-size= ssh= tag,t= target= ulimit=";
+/// Those of the classic builder, which buildx takes and ignores.
+const CLASSIC_BUILD: &str = "compress cpu-period= cpu-quota= cpu-shares,c= cpuset-cpus= cpuset-mems= disable-content-trust \
+    isolation= memory,m= memory-swap= security-opt= squash";
+const BUILDX: &str = "builder= debug,D";
 const COMPOSE_CREATE: &str =
     "build force-recreate no-build no-recreate pull= quiet-pull remove-orphans scale= yes,y";
 
 /// The flags between `compose` and its verb.
-pub(super) const COMPOSE_GLOBAL: &str = "ansi= compatibility env-file= file,f= parallel= profile= progress= project-directory= project-name,p=";
+pub(super) const COMPOSE_GLOBAL: &str = "all-resources ansi= compatibility env-file= file,f= parallel= profile= progress= project-directory= project-name,p=";
+/// Those that may also follow any of its verbs.
+pub(super) const COMPOSE_INHERITED: &str = "dry-run";
 
 verbs! {
     Look(LookVerb) {
@@ -74,7 +80,7 @@ verbs! {
     Logs(LogsVerb) {
         Container: "logs|container logs", Reads, ONE, [LOGS, "details until="];
         Compose: "compose logs", Reads, ANY, [LOGS, "index= no-color no-log-prefix until="];
-        Service: "service logs", Reads, ONE, [LOGS, "no-task-ids no-trunc raw"];
+        Service: "service logs", Reads, ONE, [LOGS, "details no-resolve no-task-ids no-trunc raw"];
     }
     Why(WhyVerb) {
         Why: "why", Reads, ANY, [];
@@ -92,17 +98,17 @@ verbs! {
         Context: "context show", Reads, NONE, [];
         InspectContext: "context inspect", Reads, ANY, [FORMAT];
         Completion: "completion", Reads, ONE, ["no-descriptions"];
-        Buildx: "buildx version", Reads, NONE, [];
+        Buildx: "buildx version", Reads, NONE, [BUILDX];
         Compose: "compose version|compose --version|compose -v", Reads, NONE, [FORMAT, "short"];
     }
     Lifecycle(LifecycleVerb) {
         Wait: "wait|container wait", Reads, SOME, [];
-        Start: "start|container start", Changes, SOME, ["attach,a interactive,i"];
+        Start: "start|container start", Changes, SOME, ["attach,a detach-keys= interactive,i"];
         Stop: "stop|container stop", Changes, SOME, [STOP];
         Restart: "restart|container restart", Changes, SOME, [STOP];
         Pause: "pause|container pause", Changes, SOME, [];
         Unpause: "unpause|container unpause", Changes, SOME, [];
-        ComposeStart: "compose start", Changes, ANY, [];
+        ComposeStart: "compose start", Changes, ANY, ["wait wait-timeout="];
         ComposeStop: "compose stop", Changes, ANY, ["timeout,t="];
         ComposeRestart: "compose restart", Changes, ANY, ["no-deps timeout,t="];
         ComposePause: "compose pause", Changes, ANY, [];
@@ -116,52 +122,55 @@ verbs! {
     }
     Adjust(AdjustVerb) {
         Copy: "cp|container cp", Changes, TWO, ["archive,a follow-link,L quiet,q"];
-        ComposeCopy: "compose cp", Changes, TWO, ["archive,a follow-link,L index="];
+        ComposeCopy: "compose cp", Changes, TWO, ["all archive,a follow-link,L index="];
         Rename: "rename|container rename", Changes, TWO, [];
         Update: "update|container update", Changes, SOME, [RESOURCES];
         CreateNetwork: "network create", Creates, ONE, ["attachable aux-address= config-from= config-only driver,d= gateway= ingress internal \
             ip-range= ipam-driver= ipam-opt= ipv4 ipv6 label= opt,o= scope= subnet="];
         Connect: "network connect", Changes, TWO, ["alias= driver-opt= gw-priority= ip= ip6= link= link-local-ip="];
         Disconnect: "network disconnect", Changes, TWO, ["force,f"];
-        CreateVolume: "volume create", Creates, OPTIONAL, ["driver,d= label= name= opt,o="];
+        CreateVolume: "volume create", Creates, OPTIONAL, ["availability= driver,d= group= label= limit-bytes= name= opt,o= \
+            required-bytes= scope= secret= sharing= topology-preferred= topology-required= type="];
     }
     Image(ImageVerb) {
-        Build: "build|image build|builder build|buildx build|buildx b", Changes, ONE, [BUILD];
+        Build: "build|image build|builder build|buildx build|buildx b", Changes, ONE, [BUILD, BUILDX, CLASSIC_BUILD];
         Pull: "pull|image pull", Changes, ONE, [TRANSFER];
         Push: "push|image push", Changes, ONE, [TRANSFER];
         Tag: "tag|image tag", Changes, TWO, [];
         Commit: "commit|container commit", Changes, Between(1, 2), ["author,a= change,c= message,m= no-pause pause,p"];
         Import: "import|image import", Changes, Between(1, 2), ["change,c= message,m= platform="];
-        Load: "load|image load", Changes, NONE, ["input,i= quiet,q"];
+        Load: "load|image load", Changes, NONE, ["input,i= platform= quiet,q"];
         Save: "save|image save", Changes, SOME, ["output,o= platform="];
         Export: "export|container export", Changes, ONE, ["output,o="];
-        ComposeBuild: "compose build", Changes, ANY, ["build-arg= check memory,m= no-cache parallel progress= provenance= pull push quiet,q sbom= ssh= \
-            with-dependencies"];
-        ComposePull: "compose pull", Changes, ANY, ["ignore-buildable ignore-pull-failures include-deps policy= quiet,q"];
+        ComposeBuild: "compose build", Changes, ANY, ["build-arg= builder= check compress force-rm memory,m= no-cache no-rm parallel print \
+            progress= provenance= pull push quiet,q sbom= ssh= with-dependencies"];
+        ComposePull: "compose pull", Changes, ANY, ["ignore-buildable ignore-pull-failures include-deps no-parallel parallel policy= quiet,q"];
         ComposePush: "compose push", Changes, ANY, ["ignore-push-failures include-deps quiet,q"];
     }
     Compose(ComposeVerb) {
-        Config: "compose config|compose convert", Reads, ANY, ["environment format= hash= images models networks no-consistency \
-            no-env-resolution no-interpolate no-normalize no-path-resolution output,o= profiles quiet,q services variables volumes"];
+        Config: "compose config|compose convert", Reads, ANY, ["environment format= hash= images lock-image-digests models networks \
+            no-consistency no-env-resolution no-interpolate no-normalize no-path-resolution output,o= profiles quiet,q \
+            resolve-image-digests services variables volumes"];
         Up: "compose up", Creates, ANY, [COMPOSE_CREATE, "abort-on-container-exit abort-on-container-failure always-recreate-deps \
-            attach= attach-dependencies detach,d exit-code-from= no-attach= no-color no-deps no-log-prefix no-start quiet-build \
-            renew-anon-volumes,V timeout,t= timestamps wait wait-timeout="];
+            attach= attach-dependencies detach,d exit-code-from= menu no-attach= no-color no-deps no-log-prefix no-start quiet-build \
+            renew-anon-volumes,V timeout,t= timestamps wait wait-timeout= watch,w"];
         Create: "compose create", Creates, ANY, [COMPOSE_CREATE];
         Run: "compose run", Creates, ThenCommand(1), ["build cap-add= cap-drop= detach,d entrypoint= env,e= env-from-file= \
             interactive,i label,l= name= no-TTY|no-tty,T no-deps publish,p= pull= quiet,q quiet-build quiet-pull remove-orphans rm \
             service-ports,P tty,t use-aliases user,u= volume,v= workdir,w="];
     }
     Remove(RemoveVerb) {
-        Containers: "rm|container rm|container remove", Removes, SOME, ["force,f volumes,v"];
+        Containers: "rm|container rm|container remove", Removes, SOME, ["force,f link,l volumes,v"];
         Kill: "kill|container kill", Removes, SOME, ["signal,s="];
-        Images: "rmi|image rm|image rmi|image remove", Removes, SOME, ["force,f no-prune"];
+        Images: "rmi|image rm|image rmi|image remove", Removes, SOME, ["force,f no-prune platform="];
         Volumes: "volume rm|volume remove", Removes, SOME, ["force,f"];
         Networks: "network rm|network remove", Removes, SOME, ["force,f"];
         PruneContainers: "container prune", Prunes, NONE, [PRUNE];
         PruneImages: "image prune", Prunes, NONE, [PRUNE, "all,a"];
         PruneVolumes: "volume prune", Prunes, NONE, [PRUNE, "all,a"];
         PruneNetworks: "network prune", Prunes, NONE, [PRUNE];
-        PruneCache: "builder prune|buildx prune", Prunes, NONE, [PRUNE, "all,a verbose"];
+        PruneCache: "builder prune|buildx prune", Prunes, NONE, [PRUNE, BUILDX, "all,a max-used-space= min-free-space= \
+            reserved-space= keep-storage= verbose"];
         PruneSystem: "system prune", Prunes, NONE, [PRUNE, "all,a volumes"];
         ComposeDown: "compose down", Removes, ANY, ["remove-orphans rmi= timeout,t= volumes,v"];
         ComposeContainers: "compose rm", Removes, ANY, ["force,f stop,s volumes,v"];
@@ -181,12 +190,12 @@ verbs! {
     Foreign(ForeignVerb) {
         Search: "search", Reads, ONE, ["filter,f= format= limit= no-trunc"];
         Manifest: "manifest inspect", Reads, Between(1, 2), ["insecure verbose,v"];
-        Builders: "buildx ls|builder ls", Reads, NONE, ["format= no-trunc timeout="];
-        Builder: "buildx inspect|builder inspect", Reads, OPTIONAL, ["builder= timeout="];
-        CacheUsage: "buildx du|builder du", Reads, NONE, ["builder= filter= format= timeout= verbose"];
-        RemoteImage: "buildx imagetools inspect", Reads, ONE, ["builder= format= raw"];
-        Builds: "buildx history ls", Reads, NONE, ["builder= filter= format= local no-trunc"];
-        BuildLogs: "buildx history logs", Reads, OPTIONAL, ["builder= progress="];
+        Builders: "buildx ls|builder ls", Reads, NONE, [BUILDX, "format= no-trunc timeout="];
+        Builder: "buildx inspect|builder inspect", Reads, OPTIONAL, [BUILDX, "bootstrap timeout="];
+        CacheUsage: "buildx du|builder du", Reads, NONE, [BUILDX, "filter= format= timeout= verbose"];
+        RemoteImage: "buildx imagetools inspect", Reads, ONE, [BUILDX, "format= raw"];
+        Builds: "buildx history ls", Reads, NONE, [BUILDX, "filter= format= local no-trunc"];
+        BuildLogs: "buildx history logs", Reads, OPTIONAL, [BUILDX, "progress="];
         Plugins: "plugin ls|plugin list", Reads, NONE, [LIST, "no-trunc"];
         Secrets: "secret ls|secret list", Reads, NONE, [LIST];
         Configs: "config ls|config list", Reads, NONE, [LIST];
@@ -194,7 +203,8 @@ verbs! {
         NodeTasks: "node ps", Reads, ANY, [LIST, "no-resolve no-trunc"];
         ComposeEvents: "compose events", Reads, ANY, ["json since= until="];
         ComposeVolumes: "compose volumes", Reads, ANY, ["format= quiet,q"];
-        ComposeWait: "compose wait", Reads, SOME, [];
+        ComposeWait: "compose wait", Reads, SOME, ["down-project"];
+        DryRun: "compose --dry-run", Reads, ANY, [];
         Unknown: "unknown", Changes, ANY, [];
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::{AboutVerb, LookVerb, Route, VERBS};
+use super::{AboutVerb, ForeignVerb, LookVerb, Route, VERBS};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Verb {
@@ -72,6 +72,14 @@ impl Route {
         matches!(self.verb().nature, Nature::Removes | Nature::Prunes)
     }
 
+    /// Whether it is a verb of dtool's that docker lacks.
+    pub fn is_own(self) -> bool {
+        matches!(
+            self,
+            Self::Why(_) | Self::Trash(_) | Self::About(AboutVerb::Output)
+        )
+    }
+
     pub fn creates(self) -> bool {
         self.verb().nature == Nature::Creates
     }
@@ -94,6 +102,14 @@ impl Verb {
                 .collect()
         });
         BY_SPELLING.get(name).copied()
+    }
+
+    /// The other rows only give a policy a name for a kind of command.
+    pub fn can_be_typed(&self) -> bool {
+        !matches!(
+            self.route,
+            Route::Foreign(ForeignVerb::Unknown | ForeignVerb::DryRun)
+        )
     }
 
     pub fn is_compose(&self) -> bool {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::lex::{Piece, Word};
 use super::{MAX_STEPS, Pipeline, Program, Segment, When, pipelines};
-use crate::syntax::{Invocation, Operands};
+use crate::syntax::{Invocation, Operands, ParseError};
 
 pub const ONLY_FOR_DOCKER: &str = "command substitution works only in a docker command's arguments";
 const XARGS: &str = "xargs takes -r, -n N and -I TEXT, then a docker command";
@@ -27,7 +27,7 @@ struct Xargs {
 }
 
 /// A word in which no command stands.
-pub fn expand(word: &Word, cwd: &Path) -> Result<String, String> {
+pub fn expand(word: &Word, cwd: &Path) -> Result<String, ParseError> {
     let text = |piece: &Piece| match piece {
         Piece::Text(text) => Ok(text.clone()),
         Piece::Cwd => Ok(cwd.to_string_lossy().into_owned()),
@@ -39,7 +39,11 @@ pub fn expand(word: &Word, cwd: &Path) -> Result<String, String> {
 
 impl Blanks {
     /// `feeding` holds what is piped into `segment`.
-    pub(super) fn new(segment: &Segment, feeding: &[Segment], cwd: &Path) -> Result<Self, String> {
+    pub(super) fn new(
+        segment: &Segment,
+        feeding: &[Segment],
+        cwd: &Path,
+    ) -> Result<Self, ParseError> {
         let (mut words, mut sources, mut xargs) = (segment.words.clone(), Vec::new(), None);
         for piece in words.iter().flatten() {
             match piece {
@@ -125,7 +129,7 @@ impl Blanks {
 }
 
 impl Xargs {
-    fn parse(options: Vec<String>) -> Result<Self, String> {
+    fn parse(options: Vec<String>) -> Result<Self, ParseError> {
         let (mut xargs, mut options) = (Self::default(), options.into_iter());
         while let Some(option) = options.next() {
             let (name, attached) = option.split_at_checked(2).ok_or(XARGS)?;
@@ -157,7 +161,7 @@ impl Xargs {
 
 impl Pipeline {
     /// The steps that this one becomes, given what its blanks' sources printed.
-    pub fn filled(&self, outputs: &[String]) -> Result<Vec<Self>, String> {
+    pub fn filled(&self, outputs: &[String]) -> Result<Vec<Self>, ParseError> {
         let (Some(blanks), Some(judged)) = (&self.blanks, self.invocation()) else {
             return Ok(vec![self.clone()]);
         };
@@ -166,16 +170,17 @@ impl Pipeline {
             .flat_map(|it| it.split_whitespace())
             .find(|it| it.starts_with('-'))
         {
-            return Err(format!(
-                "the inner command gave {flag}, which would pass for a flag"
-            ));
+            return Err(
+                format!("the inner command gave {flag}, which would pass for a flag").into(),
+            );
         }
         let takes_many = matches!(judged.verb.operands, Operands::Between(_, usize::MAX));
         let argvs = blanks.argvs(outputs, &self.cwd, takes_many);
         if argvs.len() > MAX_STEPS || argvs.len() > 1 && self.file.is_some() {
             return Err(format!(
                 "xargs may start {MAX_STEPS} commands at most, and one where there is a file"
-            ));
+            )
+            .into());
         }
         let step = |argv: Vec<String>| {
             let command = Invocation::parse(&argv)?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::lex::{Piece, Word};
 use crate::base::lexical;
+use crate::syntax::ParseError;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Builtin {
@@ -16,18 +17,18 @@ pub enum Builtin {
 }
 
 impl Builtin {
-    pub fn parse(argv: &[String], cwd: &Path) -> Result<Self, String> {
+    pub fn parse(argv: &[String], cwd: &Path) -> Result<Self, ParseError> {
         let argv: Vec<&str> = argv.iter().map(String::as_str).collect();
         match argv.as_slice() {
             ["true" | ":", ..] => Ok(Self::Exit(0)),
             ["false", ..] => Ok(Self::Exit(1)),
             ["pwd"] => Ok(Self::Echo(vec![format!("{}\n", cwd.display())])),
             ["cd", folder] if *folder != "-" => Ok(Self::Cd(lexical(&cwd.join(folder)))),
-            ["cd", ..] => Err("cd takes one folder".into()),
-            ["sleep", time] => sleep_time(time)
-                .map(Self::Sleep)
-                .ok_or(format!("sleep: {time} is not a number of seconds")),
-            [program, ..] => Err(refusal(program)),
+            ["cd", ..] => Err(ParseError::usage("cd takes one folder")),
+            ["sleep", time] => sleep_time(time).map(Self::Sleep).ok_or_else(|| {
+                ParseError::Usage(format!("sleep: {time} is not a number of seconds"))
+            }),
+            [program, ..] => Err(refusal(program).into()),
             [] => Err("a command is missing".into()),
         }
     }

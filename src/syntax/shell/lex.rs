@@ -3,6 +3,8 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+use crate::syntax::ParseError;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Piece {
     Text(String),
@@ -50,7 +52,7 @@ const NO_FILES: &str = "stderr can go only to /dev/null or where stdout goes; wr
 const NO_TILDE: &str = "~ is not expanded; write the full path";
 const NO_SUBSTITUTION: &str = "command substitution is written $(docker …), and does not nest";
 
-pub fn tokens(line: &str) -> Result<Vec<Token>, String> {
+pub fn tokens(line: &str) -> Result<Vec<Token>, ParseError> {
     Lexer(line.chars().peekable(), Level::Line).tokens()
 }
 
@@ -71,16 +73,16 @@ struct Opened {
 }
 
 impl Opened {
-    fn never_ends(&self) -> String {
-        format!(
+    fn never_ends(&self) -> ParseError {
+        ParseError::Usage(format!(
             "the here-document never ends; close it with a line {}",
             self.end
-        )
+        ))
     }
 }
 
 impl Lexer<'_> {
-    fn tokens(&mut self) -> Result<Vec<Token>, String> {
+    fn tokens(&mut self) -> Result<Vec<Token>, ParseError> {
         let (mut tokens, mut opened) = (Vec::new(), Vec::new());
         while let Some(&c) = self.0.peek() {
             match c {
@@ -111,7 +113,7 @@ impl Lexer<'_> {
         }
     }
 
-    fn open_document(&mut self, token: usize) -> Result<Opened, String> {
+    fn open_document(&mut self, token: usize) -> Result<Opened, ParseError> {
         let strips_tabs = self.eat("-");
         while self.eat_any(&[" ", "\t"]) {}
         let mut ahead = self.0.clone().take_while(|c| !WORD_ENDS.contains(*c));
@@ -127,7 +129,7 @@ impl Lexer<'_> {
         }
     }
 
-    fn document(&mut self, document: &Opened) -> Result<Word, String> {
+    fn document(&mut self, document: &Opened) -> Result<Word, ParseError> {
         let mut text = String::new();
         loop {
             self.0.peek().ok_or(document.never_ends())?;
@@ -167,7 +169,7 @@ impl Lexer<'_> {
         texts.iter().any(|text| self.eat(text))
     }
 
-    fn next_tokens(&mut self) -> Result<Vec<Token>, String> {
+    fn next_tokens(&mut self) -> Result<Vec<Token>, ParseError> {
         use Redirect::*;
         let redirect =
             |redirects: &[Redirect]| redirects.iter().copied().map(Token::Redirect).collect();
@@ -208,27 +210,27 @@ impl Lexer<'_> {
     }
 
     /// After a `>`.
-    fn output(&mut self) -> Result<Token, String> {
+    fn output(&mut self) -> Result<Token, ParseError> {
         let appends = self.eat(">");
         let to_file = |path| Token::ToFile { path, appends };
         Ok((self.file()?).map_or(Token::Redirect(Redirect::OutToNull), to_file))
     }
 
     /// `None` for /dev/null.
-    fn file(&mut self) -> Result<Option<Word>, String> {
+    fn file(&mut self) -> Result<Option<Word>, ParseError> {
         while self.eat_any(&[" ", "\t"]) {}
         if self.eat("~") {
             return Err(NO_TILDE.into());
         }
         let word = self.word()?;
         match word.as_slice() {
-            [] => Err("a redirection has no file".into()),
+            [] => Err(ParseError::usage("a redirection has no file")),
             [Piece::Text(text)] if text == "/dev/null" => Ok(None),
             _ => Ok(Some(word)),
         }
     }
 
-    fn target(&mut self, only: &str) -> Result<(), String> {
+    fn target(&mut self, only: &str) -> Result<(), ParseError> {
         while self.eat_any(&[" ", "\t"]) {}
         match self.word()?.as_slice() {
             [Piece::Text(text)] if text == only => Ok(()),
@@ -236,12 +238,16 @@ impl Lexer<'_> {
         }
     }
 
-    fn word(&mut self) -> Result<Word, String> {
+    fn word(&mut self) -> Result<Word, ParseError> {
         let mut word = Word::new();
         while let Some(c) = self.0.next_if(|c| !WORD_ENDS.contains(*c)) {
             match c {
                 '\'' => loop {
-                    match self.0.next().ok_or("a ' quote is never closed")? {
+                    match self
+                        .0
+                        .next()
+                        .ok_or_else(|| ParseError::usage("a ' quote is never closed"))?
+                    {
                         '\'' => break,
                         c => push(&mut word, c),
                     }
@@ -262,13 +268,13 @@ impl Lexer<'_> {
     }
 
     /// Up to the quote `end`, or else to the end of the text.
-    fn quoted(&mut self, word: &mut Word, end: Option<char>) -> Result<(), String> {
+    fn quoted(&mut self, word: &mut Word, end: Option<char>) -> Result<(), ParseError> {
         loop {
             let next = self.0.next();
             if next == end {
                 return Ok(());
             }
-            match next.ok_or("a \" quote is never closed")? {
+            match next.ok_or_else(|| ParseError::usage("a \" quote is never closed"))? {
                 '\\' => match self.0.next_if(|c| "$`\\\n".contains(*c) || Some(*c) == end) {
                     Some('\n') => {}
                     escaped => push(word, escaped.unwrap_or('\\')),
@@ -279,7 +285,12 @@ impl Lexer<'_> {
         }
     }
 
-    fn expansion(&mut self, opener: char, word: &mut Word, is_quoted: bool) -> Result<(), String> {
+    fn expansion(
+        &mut self,
+        opener: char,
+        word: &mut Word,
+        is_quoted: bool,
+    ) -> Result<(), ParseError> {
         if opener == '`' {
             return self
                 .eat("pwd`")
@@ -298,7 +309,9 @@ impl Lexer<'_> {
                 return Err(NO_SUBSTITUTION.into());
             }
             let tokens = self.tokens()?;
-            self.eat(")").then_some(()).ok_or("a $( is never closed")?;
+            self.eat(")")
+                .then_some(())
+                .ok_or_else(|| ParseError::usage("a $( is never closed"))?;
             self.1 = Level::Line;
             word.push(Piece::Output { tokens, is_quoted });
         } else if !name.is_empty()

@@ -13,7 +13,7 @@ pub use builtin::Builtin;
 use lex::{Redirect, Token, Word};
 pub use pipeline::{Input, Pipeline, Redirection};
 
-use crate::syntax::Invocation;
+use crate::syntax::{Invocation, ParseError};
 
 pub const MAX_LINE_BYTES: usize = 64 << 10;
 pub const MAX_STEPS: usize = 32;
@@ -88,11 +88,11 @@ struct Segment {
 }
 
 impl Script {
-    pub fn parse(line: &str, cwd: &Path) -> Result<Self, String> {
+    pub fn parse(line: &str, cwd: &Path) -> Result<Self, ParseError> {
         if line.len() > MAX_LINE_BYTES {
-            return Err(format!(
-                "the line is longer than the limit of {MAX_LINE_BYTES} bytes"
-            ));
+            return Err(
+                format!("the line is longer than the limit of {MAX_LINE_BYTES} bytes").into(),
+            );
         }
         if line.contains('\0') {
             return Err("the line holds a NUL character".into());
@@ -116,14 +116,11 @@ impl Script {
                     _ => sum,
                 });
         if sleep > MAX_SLEEP {
-            return Err(format!(
-                "a line may sleep {} seconds at most",
-                MAX_SLEEP.as_secs()
-            ));
+            return Err(format!("a line may sleep {} seconds at most", MAX_SLEEP.as_secs()).into());
         }
         let script = Self { steps };
         match script.pipelines().count() > MAX_STEPS {
-            true => Err(format!("a line may hold {MAX_STEPS} commands at most")),
+            true => Err(format!("a line may hold {MAX_STEPS} commands at most").into()),
             false => Ok(script),
         }
     }
@@ -142,7 +139,7 @@ impl Script {
     }
 }
 
-fn pipelines(tokens: Vec<Token>) -> Result<Vec<(When, Vec<Segment>)>, String> {
+fn pipelines(tokens: Vec<Token>) -> Result<Vec<(When, Vec<Segment>)>, ParseError> {
     let mut pipelines = Vec::new();
     let (mut when, mut stages, mut stage) = (When::Always, Vec::new(), Segment::default());
     for token in tokens.into_iter().chain([Token::Newline]) {
@@ -158,11 +155,11 @@ fn pipelines(tokens: Vec<Token>) -> Result<Vec<(When, Vec<Segment>)>, String> {
                 (stage.routing.stdout, stage.file) = (Sink::Pipe, Some((path, appends)));
             }
             Token::Newline if stage.file.is_some() && stage.words.is_empty() => {
-                return Err("a redirection has no command".into());
+                return Err(ParseError::usage("a redirection has no command"));
             }
             Token::Newline if stage.words.is_empty() => {}
             _ if stage.words.is_empty() => {
-                return Err("an operator has no command before it".into());
+                return Err(ParseError::usage("an operator has no command before it"));
             }
             Token::Pipe => stages.push(std::mem::take(&mut stage)),
             separator => {
@@ -177,11 +174,11 @@ fn pipelines(tokens: Vec<Token>) -> Result<Vec<(When, Vec<Segment>)>, String> {
         }
     }
     if when != When::Always || !stages.is_empty() {
-        Err("the line ends in an operator".into())
+        Err(ParseError::usage("the line ends in an operator"))
     } else if pipelines.is_empty() {
-        Err("the line is empty; try docker ps".into())
+        Err(ParseError::usage("the line is empty; try docker ps"))
     } else if pipelines.len() > MAX_STEPS {
-        Err(format!("a line may hold {MAX_STEPS} commands at most"))
+        Err(format!("a line may hold {MAX_STEPS} commands at most").into())
     } else {
         Ok(pipelines)
     }
@@ -206,7 +203,7 @@ pub fn quote<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
 mod tests {
     use super::*;
 
-    fn parse(line: &str) -> Result<Vec<Pipeline>, String> {
+    fn parse(line: &str) -> Result<Vec<Pipeline>, ParseError> {
         Script::parse(line, Path::new("/p")).map(|script| script.steps)
     }
 
@@ -264,7 +261,10 @@ mod tests {
             ("sleep 100; sleep 1m".into(), "sleep"),
             ("$(".repeat(20_000), "substitution"),
         ] {
-            assert!(parse(&line).unwrap_err().contains(cause), "{cause}");
+            assert!(
+                parse(&line).unwrap_err().to_string().contains(cause),
+                "{cause}"
+            );
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::blanks::{Blanks, expand};
 use super::lex::{Piece, Token};
 use super::{Builtin, MAX_FILTERS, Program, Routing, Segment, Sink, When, quote};
-use crate::syntax::Invocation;
+use crate::syntax::{Invocation, ParseError};
 use crate::text::filter::Filter;
 
 #[derive(Clone, Debug)]
@@ -58,7 +58,7 @@ impl Segment {
         self.is_one_of(&["docker", "docker-compose"])
     }
 
-    fn input(&self, cwd: &Path) -> Result<Option<Input>, String> {
+    fn input(&self, cwd: &Path) -> Result<Option<Input>, ParseError> {
         Ok(match &self.input {
             Some(Token::FromFile(path)) => Some(Input::Files(vec![cwd.join(expand(path, cwd)?)])),
             Some(Token::Document(text)) => Some(Input::Text(expand(text, cwd)?)),
@@ -66,17 +66,17 @@ impl Segment {
         })
     }
 
-    fn argv(&self, cwd: &Path) -> Result<Vec<String>, String> {
+    fn argv(&self, cwd: &Path) -> Result<Vec<String>, ParseError> {
         self.words.iter().map(|word| expand(word, cwd)).collect()
     }
 }
 
 impl Pipeline {
-    pub(super) fn new(when: When, segments: &[Segment], cwd: &Path) -> Result<Self, String> {
+    pub(super) fn new(when: When, segments: &[Segment], cwd: &Path) -> Result<Self, ParseError> {
         if segments.len() > MAX_FILTERS + 1 {
-            return Err(format!(
-                "a command may be piped through {MAX_FILTERS} filters at most"
-            ));
+            return Err(
+                format!("a command may be piped through {MAX_FILTERS} filters at most").into(),
+            );
         }
         let start = segments
             .iter()
@@ -135,7 +135,7 @@ impl Pipeline {
             return Err("only a docker command reads or writes a file here".into());
         }
         let file = |(path, appends): &(_, bool)| {
-            Ok::<_, String>(Redirection {
+            Ok::<_, ParseError>(Redirection {
                 path: expand(path, cwd)?.into(),
                 appends: *appends,
             })
@@ -154,7 +154,7 @@ impl Pipeline {
                 discard_result,
                 ..first.routing
             },
-            filters: (filter_words.iter().map(|words| Filter::parse(words)))
+            filters: (filter_words.iter().map(|words| parse_filter(words)))
                 .collect::<Result<_, _>>()?,
             file: last.file.as_ref().map(file).transpose()?,
             stages: [vec![argv], filter_words].concat(),
@@ -217,8 +217,18 @@ impl Pipeline {
     }
 }
 
+fn parse_filter(words: &[String]) -> Result<Filter, ParseError> {
+    Filter::parse(words).map_err(|cause| {
+        if words.first().is_some_and(|name| Filter::exists(name)) {
+            ParseError::Usage(cause)
+        } else {
+            ParseError::Refused(cause)
+        }
+    })
+}
+
 impl Input {
-    fn from(feeding: &[Segment], cwd: &Path) -> Result<Self, String> {
+    fn from(feeding: &[Segment], cwd: &Path) -> Result<Self, ParseError> {
         if let [cat] = feeding
             && cat.is_one_of(&["cat"])
         {

@@ -75,6 +75,11 @@ impl Filter {
         }
     }
 
+    /// Whether [`Filter::parse`] knows a program of this name.
+    pub fn exists(name: &str) -> bool {
+        NAMES.contains(&name)
+    }
+
     fn start(&self, worker: &Path) -> Box<dyn Stage> {
         match self.program.clone() {
             Program::Cat(cat) => cat.start(),
@@ -90,6 +95,9 @@ impl Filter {
     }
 }
 
+const NAMES: [&str; 12] = [
+    "cat", "cut", "grep", "egrep", "fgrep", "head", "jq", "sed", "sort", "tail", "uniq", "wc",
+];
 const SUPPORTED: &str = "pipe into head, tail, grep, wc, sort, uniq, cut, cat, sed -n 'A,Bp' or jq";
 
 fn nearest_way(program: &str) -> &'static str {

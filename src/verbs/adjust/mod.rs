@@ -8,7 +8,7 @@ use std::path::Path;
 use super::shared::{Call, Deed, Transcript, Work};
 use crate::answer::Output;
 use crate::answer::render::container;
-use crate::base::{Result, labelled, time, words};
+use crate::base::{Error, Result, labelled, time, words};
 use crate::effect::{Badge, Effect, Plan, Want, options, short_name};
 use crate::gate::Clearance;
 use crate::syntax::{AdjustVerb, Flag, Invocation};
@@ -37,7 +37,11 @@ pub async fn plan(verb: AdjustVerb, call: &Call<'_>, plan: &mut Plan) -> Result<
     use AdjustVerb::*;
     let (mut command, first) = (call.command.clone(), call.command.operand(0));
     match verb {
-        Copy | ComposeCopy => command = copy::plan(call, plan).await?,
+        Copy | ComposeCopy => {
+            check_all_flag(call).await?;
+            command = copy::plan(call, plan).await?;
+            command.flags.remove(&[Flag::All]);
+        }
         Connect => exposure::command(call, &[Want::Network(first.into())], plan).await?,
         Rename => {
             let container = call.engine.container(first).await?;
@@ -48,6 +52,25 @@ pub async fn plan(verb: AdjustVerb, call: &Call<'_>, plan: &mut Plan) -> Result<
     }
     plan.actions.cli = call.long_cli(&command).await?;
     Ok(Adjusting(verb).into())
+}
+
+/// A copy is judged for one container. `compose cp --all` would also take those of `compose run`.
+async fn check_all_flag(call: &Call<'_>) -> Result<()> {
+    let Some(ends) = Ends::of(call.command).filter(|_| call.command.flags.has(Flag::All)) else {
+        return Ok(());
+    };
+    let project = call.project().await?;
+    let containers = call.engine.project_containers(&project.name).await?;
+    let one_off = containers.iter().find(|container| {
+        container.labels.is_one_off() && container.labels.service() == Some(ends.container)
+    });
+    match one_off {
+        Some(container) => Err(Error::Failed(format!(
+            "--all also takes {}, and dtool judges one container at a time; use docker cp for each",
+            container.name()
+        ))),
+        None => Ok(()),
+    }
 }
 
 impl Deed for Adjusting {

@@ -6,6 +6,7 @@ use crate::base::{Error, Json, Result};
 use crate::effect::{ImageLoad, Plan};
 use crate::gate::{Clearance, Limit};
 use crate::syntax::{Flag, ImageVerb};
+use crate::verbs::shared::plain;
 use crate::verbs::shared::transcript::with_progress;
 use crate::verbs::shared::{Call, Deed, Transcript, Work, open};
 
@@ -51,6 +52,9 @@ impl Deed for Saving {
 pub async fn loading(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
     if call.is_native() {
         return Ok(Loading.into());
+    }
+    if call.command.flags.has(Flag::Platform) {
+        return plain::plan(call.command, call, plan).await;
     }
     let archive = match call.command.flags.value(Flag::Input) {
         Some(file) => Some(open(&call.site.cwd.join(file))?.into()),

@@ -8,6 +8,11 @@ pub fn of_build(command: &Invocation) -> Vec<Want> {
     let context = context_want(command.operand(0)).filter(|_| !command.verb.is_compose());
     let mut wants = Vec::from_iter(context.clone());
     wants.extend(flags.has(Flag::Push).then_some(Want::Push));
+    wants.extend(
+        command
+            .other_builder()
+            .map(|name| Want::Builder(name.into())),
+    );
     wants.extend(flags.texts().flat_map(flag_wants));
     if let (Some(Want::Read(folder)), false) = (context, flags.has(Flag::File)) {
         wants.push(Want::Read(folder.join("Dockerfile")));
@@ -24,7 +29,9 @@ fn flag_wants((flag, value): (Flag, &str)) -> Vec<Want> {
         Flag::BuildArg if !value.contains('=') => Some(Want::CallerVariable(value.into())),
         Flag::Secret => Some(secret_want(value)),
         Flag::Ssh => Some(Want::SshAgent),
-        Flag::Allow | Flag::CgroupParent => Some(Want::Privilege(format!("{flag} {value}"))),
+        Flag::Allow | Flag::CgroupParent | Flag::SecurityOpt => {
+            Some(Want::Privilege(format!("{flag} {value}")))
+        }
         Flag::Network => Some(Want::Network(value.into())),
         Flag::CacheFrom => cache_from_want(value),
         Flag::CacheTo => cache_to_want(value),

@@ -49,13 +49,15 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
             None => plan.lose(loss),
         };
     let services = project.select(&call.command.operands, false)?;
+    let takes_unused =
+        call.command.compose.has(Flag::AllResources) && call.command.operands.is_empty();
     let labelled = Query::default().label(Labels::PROJECT, &project.name);
     let is_own =
         |name, declared: &BTreeSet<String>| project.config.is_null() || declared.contains(name);
 
     let (networks, declared) = (
         engine.networks(&labelled).await?,
-        declared_names(project, &services, "networks"),
+        declared_names(project, &services, "networks", takes_unused),
     );
     for network in networks.iter().filter(|it| is_own(&it.name, &declared)) {
         let uses = |it: &Summary| {
@@ -68,7 +70,7 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
         true => engine.volumes(&Query::default()).await?,
         false => Vec::new(),
     };
-    let declared = declared_names(project, &services, "volumes");
+    let declared = declared_names(project, &services, "volumes", takes_unused);
     for volume in volumes.iter().filter(|it| is_own(&it.name, &declared)) {
         let uses = |it: &Summary| it.volumes().any(|name| name == volume.name);
         take(Loss::volume(volume, &all, REMOVE), &uses);
@@ -103,9 +105,17 @@ fn declared_names(
     project: &Project,
     services: &BTreeSet<String>,
     section: &str,
+    with_unused: bool,
 ) -> BTreeSet<String> {
-    let keys = project.keys_used(services, section).into_iter();
-    let declared = keys.map(|key| &project.config[section][key]);
+    let mut keys = project.keys_used(services, section);
+    if with_unused {
+        keys.extend(
+            project.config[section]
+                .entries()
+                .map(|(key, _)| key.clone()),
+        );
+    }
+    let declared = keys.into_iter().map(|key| &project.config[section][key]);
     let owned = declared.filter(|it| it.get("external").is_none_or(|it| *it == false));
     owned.map(|declared| declared["name"].text()).collect()
 }

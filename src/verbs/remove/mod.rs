@@ -1,15 +1,16 @@
 //! Verbs whose whole job is to destroy. Each one's plan is a list of losses, which the engine takes one by one.
 
+pub mod after_wait;
 mod down;
 mod named;
 mod prune;
 mod report;
 
 use super::shared::containers::stop_hooks;
-use super::shared::{Call, Deed, Transcript, Work, keep, ledger, native};
+use super::shared::{Call, Deed, Transcript, Work, keep, ledger, native, plain};
 use crate::answer::Output;
 use crate::base::Result;
-use crate::effect::{Act, Cli, Container, ObjectKind, Plan};
+use crate::effect::{Act, Badge, Cli, Container, Effect, ObjectKind, Plan};
 use crate::gate::Clearance;
 use crate::syntax::{Flag, LifecycleVerb, Nature, RemoveVerb};
 
@@ -19,6 +20,8 @@ pub async fn plan(verb: RemoveVerb, call: &Call<'_>, plan: &mut Plan) -> Result<
     use ObjectKind::{BuildCache, Container, Image, Network, Volume};
     use RemoveVerb::*;
     match verb {
+        Containers if call.command.flags.has(Flag::Link) => guard_links(call, plan).await?,
+        PruneCache if call.command.other_builder().is_some() => {}
         Containers | ComposeContainers => named::containers(call, plan).await?,
         Kill | ComposeKill => named::kill(call, plan).await?,
         Images => named::images(call, plan).await?,
@@ -40,8 +43,27 @@ pub async fn plan(verb: RemoveVerb, call: &Call<'_>, plan: &mut Plan) -> Result<
         loss.facts
             .extend(is_stray.then(|| "of no known folder".into()));
     }
+    // Only docker can tell which part of the losses such a command takes.
+    if call.command.no_preview().is_some() {
+        let mut command = call.command.clone();
+        if verb == PruneCache {
+            command.flags.switch(Flag::Force);
+        }
+        return plain::plan(&command, call, plan).await;
+    }
     plan.actions.cli = hook_runner(call, plan).await?;
     Ok(Removing(verb).into())
+}
+
+/// A link is one of a container's names, so a protected container keeps its links.
+async fn guard_links(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
+    for name in &call.command.operands {
+        if let Some(container) = call.engine.container_if_any(name).await? {
+            plan.effects
+                .push(Effect::Renames(Badge::container(&container)));
+        }
+    }
+    Ok(())
 }
 
 /// Only compose runs a `pre_stop` hook, which may be what saves the data.

@@ -15,6 +15,7 @@ pub mod learn;
 pub mod ledger;
 pub mod native;
 pub mod passthrough;
+pub mod plain;
 pub mod project;
 pub mod rehearsal;
 pub mod stale;

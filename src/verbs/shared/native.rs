@@ -19,9 +19,9 @@ use super::transcript::INTERRUPTED;
 use crate::answer::{Output, Tap};
 use crate::base::{Error, Result, Size};
 use crate::effect::{Cli, Ear, Ears, Typed};
-use crate::engine::{Ended, Running};
+use crate::engine::{Ended, Running, Sight};
 use crate::gate::{Clearance, Limit};
-use crate::syntax::{Flag, Route};
+use crate::syntax::{Flag, Invocation, Route, RunVerb};
 
 const PASSED_ON: [Signal; 7] = [
     Signal::HUP,
@@ -36,6 +36,9 @@ const PASSED_ON: [Signal; 7] = [
 const PROMPT: Duration = Duration::from_millis(15);
 /// After so long a silence, a program on a screen waits for whoever types.
 const TURN: Duration = Duration::from_millis(300);
+
+const TERMINAL_WARNING: &str = "warning: -t put the output through a terminal, which turns each \\n into \\r\\n and mixes stderr in. \
+    A dump or an archive is corrupt: run it again without -t";
 
 /// One call of the shim.
 #[derive(Debug)]
@@ -124,13 +127,26 @@ pub async fn run(call: &Call<'_>, clearance: &mut Clearance, out: &mut Output) -
         .engine
         .start_typed(&typed, &clearance.losses, &clearance.containers)?;
 
-    attend(call, &typed, docker, out).await
+    let status = attend(call, &typed, docker, out).await?;
+    if writes_data_through_terminal(call.command, typed.ears) {
+        out.note(TERMINAL_WARNING);
+    }
+    Ok(status)
+}
+
+/// Whether to warn that `-t` has altered what a file or a program got. A script gets no text but docker's.
+fn writes_data_through_terminal(command: &Invocation, ears: Ears) -> bool {
+    // `compose exec` ignores the flag.
+    let has_terminal = command.runs_attached()
+        && command.flags.has(Flag::Tty)
+        && !command.is(RunVerb::ComposeExec);
+    has_terminal && ears.out == Ear::Program && !ears.is_out_dropped && ears.err != Ear::Program
 }
 
 /// Lets docker fail at what dtool could not plan, for `cause`.
-pub async fn fail(call: &Call<'_>, cause: String, out: &mut Output) -> Result<i32> {
+pub async fn fail(call: &Call<'_>, cause: String, sight: Sight, out: &mut Output) -> Result<i32> {
     let typed = typed(call, None).await?;
-    let docker = call.engine.start_fenced(&typed, cause)?;
+    let docker = call.engine.start_fenced(&typed, cause, sight)?;
     attend(call, &typed, docker, out).await
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::exposure::reaches;
 use super::{Call, keep};
-use crate::base::{Error, Result, cut, key};
+use crate::base::{Error, Result, cut, is_descriptor_folder, key};
 use crate::effect::{Access, Effect, Plan, Reach, Span, Want, context_want};
 use crate::engine::Project;
 use crate::syntax::{Flag, Invocation, Route};
@@ -17,6 +17,8 @@ pub fn source_wants(command: &Invocation) -> impl Iterator<Item = Want> {
     let flags = command.compose.texts();
     flags.filter_map(|(flag, value)| match flag {
         Flag::File => context_want(value),
+        // Each file that compose reads from there is judged by itself.
+        Flag::ProjectDirectory if is_descriptor_folder(value.as_ref()) => None,
         Flag::EnvFile | Flag::ProjectDirectory => Some(Want::Read(value.into())),
         _ => None,
     })

@@ -6,6 +6,7 @@ use futures_util::future::BoxFuture;
 use super::{Call, keep, native};
 use crate::answer::Output;
 use crate::base::{Error, Result};
+use crate::engine::Sight;
 use crate::gate::Clearance;
 
 /// A change's typed arguments and findings, which it needs to act and to report.
@@ -78,9 +79,9 @@ impl Work {
     }
 
     /// The real docker gets to say why the command cannot work.
-    pub fn failing(cause: String) -> Self {
-        Self(Box::new(|call, _, out| {
-            native::fail(call, cause, out).boxed()
+    pub fn failing(cause: String, sight: Sight) -> Self {
+        Self(Box::new(move |call, _, out| {
+            native::fail(call, cause, sight, out).boxed()
         }))
     }
 

@@ -50,7 +50,10 @@ fn every_bare_read_ends_by_itself_in_a_pipe() {
     let lab = Lab::scene();
     let case = lab.case().in_dir(lab.shop());
     case.write_policy("version = 1\n[limits]\nfollow-seconds = 1");
-    for verb in VERBS.iter().filter(|verb| verb.route.is_read()) {
+    for verb in VERBS
+        .iter()
+        .filter(|verb| verb.route.is_read() && verb.can_be_typed())
+    {
         if let Operands::Between(0, _) = verb.operands {
             case.bash(&format!("docker {} | cat", verb.name()))
                 .assert_lacks("stopped waiting")

@@ -1,7 +1,7 @@
 //! Terse and masked for the reader, masked for a filter, and untouched for anything else.
 
 use super::{SECRET, allow_everything, project, read, script};
-use crate::support::{BUSYBOX, Lab, Run, Terminal};
+use crate::support::{BUSYBOX, Lab, Run, Terminal, tools};
 
 const HEADER: &str = "CONTAINER ID";
 
@@ -62,6 +62,80 @@ fn a_secret_reaches_the_reader_neither_straight_nor_through_filters() {
             .assert_status(0)
             .assert_has("***")
             .assert_lacks(&SECRET[..8]);
+    }
+}
+
+#[test]
+fn a_filter_is_known_under_another_name_and_behind_a_wrapper() {
+    let case = Lab::shared().case();
+    let web = project(&case);
+    // As Claude Code defines grep, and as pyenv reaches a Python.
+    let ugrep = r#"grep() { (exec -a ugrep "$(type -P grep)" -G -I --exclude-dir=.git "$@"); };"#;
+    let helpers = "x=$(head -1 $0); dirname $0 >/dev/null; sleep 0.2";
+    script(&case, "manager", &format!("{helpers}; shift; exec \"$@\""));
+    script(&case, "shims/python3", "exec ./manager exec python3 \"$@\"");
+    script(&case, "search", &format!("{helpers}; grep \"$@\""));
+    std::os::unix::fs::symlink(tools::require("sed", "sed"), case.dir().join("edit")).unwrap();
+    for line in [
+        &format!("{ugrep} docker inspect WEB | grep KEY"),
+        "zsh -c 'pick() { ARGV0=ugrep command grep \"$@\"; }; docker inspect WEB | pick KEY'",
+        "docker inspect WEB | shims/python3 -m json.tool | grep KEY",
+        "docker inspect WEB | ./manager exec grep KEY",
+        "docker exec WEB env | ./search KEY | ./search -e API",
+        "zsh -c 'docker exec WEB env | ./search KEY'",
+        "docker exec WEB env | ./edit -n /KEY/p",
+        "docker exec WEB env | nice timeout 100 grep -eKEY -e -c",
+        &format!(
+            "docker exec WEB env | {} grep KEY",
+            tools::busybox().display()
+        ),
+    ] {
+        case.shell(&line.replace("WEB", &web))
+            .assert_status(0)
+            .assert_has("API_KEY=***")
+            .assert_lacks(&SECRET[..8]);
+    }
+    // A wrapper's own use of a filter does not make its input text.
+    script(
+        &case,
+        "store",
+        &format!("{helpers}; head -1 $0; tee f >/dev/null"),
+    );
+    case.shell(&format!("docker exec {web} env | ./store"))
+        .assert_status(0);
+    assert!(read(&case, "f").contains(SECRET));
+
+    let captured = format!(
+        "{} shell -c 'docker inspect {web}; docker logs {web}' >out 2>err",
+        tools::dtool().display()
+    );
+    case.sh(&captured).assert_status(0);
+    let text = read(&case, "out") + &read(&case, "err");
+    assert!(
+        text.contains("with ***") && !text.contains(SECRET) && !text.contains("\"Config\""),
+        "{text}"
+    );
+}
+
+#[test]
+fn the_reader_is_warned_of_data_that_went_through_a_terminal() {
+    let case = Lab::shared().case();
+    let web = case.container("web", "--network none", "sleep 600");
+    allow_everything(&case);
+    let run = format!("docker run --rm -t --network none {BUSYBOX} echo a | gzip | gunzip >f");
+    for line in [format!("docker exec -t {web} echo a >f"), run] {
+        case.shell(&line).assert_status(0).assert_has("without -t");
+        assert_eq!(read(&case, "f"), "a\r\n");
+    }
+    for rest in [
+        "WEB echo a >f",
+        "-t WEB echo a",
+        "-t WEB echo a >/dev/null",
+        "-t WEB echo a >f 2>&1; cat f",
+    ] {
+        case.shell(&format!("docker exec {}", rest.replace("WEB", &web)))
+            .assert_status(0)
+            .assert_lacks("warning");
     }
 }
 

@@ -1,7 +1,10 @@
 //! dtool as `docker`, in real shells and under real agent clients.
 
 mod clients;
+mod compose;
 mod ears;
+mod fails_closed;
+mod flags;
 mod hosts;
 mod questions;
 mod scripts;

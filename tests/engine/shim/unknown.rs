@@ -1,9 +1,10 @@
-//! Nothing is refused for being unknown: all that docker's own help lists has a row in the table, or asks.
+//! Nothing is refused for being unknown: each verb that docker's own help lists has a row in the table, with all
+//! of its flags, or asks.
 
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use dtool::command::{FlagSpec, Operands, Verb};
+use dtool::command::{FlagSpec, Invocation, Verb};
 use regex::Regex;
 
 use super::{approve, read};
@@ -41,6 +42,9 @@ impl Walk<'_> {
                 .map(|it| format!("{verb} {}", &it[1])),
         );
         let row = Verb::named(verb.trim());
+        if verb == " compose" {
+            self.check_project_flags(&help);
+        }
         if !below.is_empty() {
             // `builder` is buildx under another name.
             below
@@ -54,8 +58,26 @@ impl Walk<'_> {
         }
     }
 
+    /// The flags between `compose` and its verb.
+    fn check_project_flags(&mut self, help: &str) {
+        for found in self.flag.captures_iter(help) {
+            let value = found.get(3).map_or("", |_| "=1");
+            let argv = [
+                "docker",
+                "compose",
+                &format!("--{}{value}", &found[2]),
+                "ps",
+            ]
+            .map(String::from);
+            self.faults.extend(
+                Invocation::parse(&argv)
+                    .err()
+                    .map(|error| error.to_string()),
+            );
+        }
+    }
+
     fn check_flags(&mut self, verb: &str, row: &Verb, help: &str) {
-        let (Operands::Between(least, _) | Operands::ThenCommand(least)) = row.operands;
         for found in self.flag.captures_iter(help) {
             let (letter, takes_value) = (
                 found.get(1).and_then(|it| it.as_str().chars().next()),
@@ -75,14 +97,9 @@ impl Walk<'_> {
                     "{verb}: {} is {spec:?} in the table",
                     found[0].trim()
                 )),
-                // Compose has it on every verb, and once is enough.
-                None if &found[2] == "dry-run" && verb != " compose down" => {}
-                None => self.strangers.push(format!(
-                    "{verb} --{}{}{}",
-                    &found[2],
-                    if takes_value { " 1" } else { "" },
-                    " x".repeat(least)
-                )),
+                None => self
+                    .faults
+                    .push(format!("{verb}: the table lacks --{}", &found[2])),
             }
         }
     }
@@ -104,7 +121,7 @@ fn walk(case: &Case, first_on_path: &Path) {
     };
     walk.visit("");
     assert!(
-        walk.flags_seen > 800 && walk.strangers.len() > 60,
+        walk.flags_seen > 800 && walk.strangers.len() > 40,
         "too little was read from the help"
     );
     for line in &walk.strangers {
@@ -162,9 +179,9 @@ fn after_a_yes_the_real_docker_runs_what_dtool_does_not_know() {
         "compose.yaml",
         "services: {a: {image: none, privileged: true}}",
     );
-    case.shell("docker compose --dry-run up -d")
+    case.shell("docker compose --verbose up -d")
         .assert_status(77)
-        .assert_has("--dry-run")
+        .assert_has("--verbose")
         .assert_has("all privileges");
     case.write_policy("version = 1\n[verbs]\ndeny = ['unknown']");
     case.shell("docker context rm other")

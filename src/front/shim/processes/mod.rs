@@ -73,6 +73,11 @@ impl Process {
         system::folder(self)
     }
 
+    /// The file that it runs, whatever name it was started under.
+    pub fn program(self) -> Option<PathBuf> {
+        system::program(self)
+    }
+
     /// It is neither waiting nor over.
     pub fn is_busy(self) -> bool {
         system::is_busy(self)
@@ -162,6 +167,7 @@ mod tests {
         );
         assert_eq!((all.len(), running(&["bash", "-c", line])), (3, shell));
         assert_eq!(portable::parent(grep), Some(shell));
+        assert!(portable::program(grep).unwrap().ends_with("grep"));
         assert_eq!(portable::folder(grep), Some(folder.into()));
         let [pipe, socket] = [cat, shell].map(|it| portable::stream(it, 1).unwrap());
         assert_ne!(pipe, socket);

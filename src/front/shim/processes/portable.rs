@@ -22,6 +22,7 @@ fn about<T>(process: Process, read: impl FnOnce(&sysinfo::Process) -> Option<T>)
     let wanted = ProcessRefreshKind::nothing()
         .without_tasks()
         .with_cmd(UpdateKind::Always)
+        .with_exe(UpdateKind::Always)
         .with_cwd(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
     read(system.process(pid)?)
@@ -33,6 +34,10 @@ pub fn parent(process: Process) -> Option<Process> {
 
 pub fn folder(process: Process) -> Option<PathBuf> {
     about(process, |it| it.cwd().map(PathBuf::from))
+}
+
+pub fn program(process: Process) -> Option<PathBuf> {
+    about(process, |found| found.exe().map(PathBuf::from))
 }
 
 pub fn arguments(process: Process) -> Vec<String> {

@@ -24,6 +24,10 @@ pub fn folder(process: Process) -> Option<PathBuf> {
     file(process, "cwd").read_link().ok()
 }
 
+pub fn program(process: Process) -> Option<PathBuf> {
+    file(process, "exe").read_link().ok()
+}
+
 pub fn arguments(process: Process) -> Vec<String> {
     let bytes = fs::read(file(process, "cmdline")).unwrap_or_default();
     String::from_utf8_lossy(&bytes)

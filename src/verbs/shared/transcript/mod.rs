@@ -41,8 +41,11 @@ pub struct Transcript {
 impl Transcript {
     pub async fn of(call: &Call<'_>, clearance: &mut Clearance, out: &mut Output) -> Result<Self> {
         let (cli, direct) = (clearance.cli()?, out.direct());
-        let was_shown =
-            call.wants_docker_text() || call.command.flags.has_any(&[Flag::Check, Flag::Call]);
+        let was_shown = call.wants_docker_text()
+            || call
+                .command
+                .flags
+                .has_any(&[Flag::Check, Flag::Call, Flag::Print]);
         let (mut lines, mut mask) = (VecDeque::new(), LineMasker::new(out.masker()));
         let latest = watch::Sender::new(String::new());
         let mut take = |stream: Stream, line: &str| {
