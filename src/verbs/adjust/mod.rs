@@ -9,7 +9,7 @@ use super::shared::{Call, Deed, Transcript, Work};
 use crate::answer::Output;
 use crate::answer::render::container;
 use crate::base::{Error, Result, labelled, time, words};
-use crate::effect::{Badge, Effect, Plan, Want, options, short_name};
+use crate::effect::{Badge, Effect, Plan, Want, options};
 use crate::gate::Clearance;
 use crate::syntax::{AdjustVerb, Flag, Invocation};
 use crate::verbs::shared::exposure;
@@ -86,7 +86,7 @@ impl Deed for Adjusting {
             AdjustVerb::CreateNetwork => format!("network {first} created"),
             AdjustVerb::CreateVolume => {
                 let name = transcript.last_result().unwrap_or(first);
-                format!("volume {} ready", short_name(name))
+                format!("volume {name} ready")
             }
             AdjustVerb::Connect | AdjustVerb::Disconnect => {
                 let settings = call.engine.container(second).await?.network_settings;
