@@ -4,6 +4,7 @@ mod action;
 mod image;
 mod keep;
 mod loss;
+mod mounts;
 mod object;
 mod plan;
 mod program;
@@ -13,6 +14,6 @@ mod server;
 mod typed;
 
 pub use {
-    action::*, image::*, keep::*, loss::*, object::*, plan::*, program::*, reach::*, recovery::*,
-    server::*, typed::*,
+    action::*, image::*, keep::*, loss::*, mounts::*, object::*, plan::*, program::*, reach::*,
+    recovery::*, server::*, typed::*,
 };

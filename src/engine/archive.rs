@@ -16,7 +16,7 @@ use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
 use super::transport::Payload;
 use super::{ApiVersion, Engine, Query, segment};
 use crate::base::{Error, Result, aside};
-use crate::effect::ImageLoad;
+use crate::effect::{Container, ImageLoad, attachment_points};
 use crate::gate::Cleared;
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -25,15 +25,48 @@ pub(super) const MAX_LINKS: usize = 8;
 const ORDER_DEADLINE: std::time::Duration = std::time::Duration::from_secs(120);
 
 impl Engine {
+    /// Why a container's files cannot be read without a side effect, if so. To read even one, the engine
+    /// sets up every mount, and makes a folder on the host for each source or mount point that is gone.
+    pub fn reading_obstacle(&self, container: &Container) -> Option<String> {
+        let points = attachment_points(&container.mounts);
+        // The engine does that anyway for one that keeps restarting.
+        if points.is_empty() || container.state.status == "restarting" {
+            return None;
+        }
+        if !self.address().is_on_this_machine() {
+            return Some("its binds cannot be seen from here".into());
+        }
+        let gone = points.iter().find(|path| is_gone(path))?;
+        Some(format!("it mounts {}, which is gone", gone.display()))
+    }
+
+    /// The engine's address for a path in a container, unless a request there would have a side effect.
+    pub(super) async fn archive_address(&self, id: &str, path: &str) -> Result<String> {
+        let container = Box::pin(self.container_if_any(id)).await?;
+        if let Some(cause) = container.and_then(|found| self.reading_obstacle(&found)) {
+            return Err(Error::Failed(format!("cannot read {path}, since {cause}")));
+        }
+        let archive = format!("/containers/{}/archive", segment(id)?);
+        Ok(Query::default().with("path", path).on(&archive))
+    }
+
     /// A path in a container, as a tar.
     pub async fn download(
         &self,
         id: &str,
         path: &str,
     ) -> Result<impl AsyncRead + Send + Unpin + use<>> {
-        let archive = format!("/containers/{}/archive", segment(id)?);
-        let archive = Query::default().with("path", path).on(&archive);
-        let body = self.open(Method::GET, &archive).await?.into_body();
+        self.stream(&self.archive_address(id, path).await?).await
+    }
+
+    /// All of a container's files but those in its mounts, as a tar. This sets up no mount.
+    pub async fn export(&self, id: &str) -> Result<impl AsyncRead + Send + Unpin + use<>> {
+        self.stream(&format!("/containers/{}/export", segment(id)?))
+            .await
+    }
+
+    async fn stream(&self, address: &str) -> Result<impl AsyncRead + Send + Unpin + use<>> {
+        let body = self.open(Method::GET, address).await?.into_body();
         Ok(StreamReader::new(
             body.into_data_stream().map_err(io::Error::other),
         ))
@@ -119,4 +152,10 @@ impl Engine {
         let answer = response.into_body().collect().await;
         Ok(answer.map_err(Error::outcome_unknown)?.to_bytes())
     }
+}
+
+/// False for a path that this user may not look at.
+pub(super) fn is_gone(path: &std::path::Path) -> bool {
+    let is_absence = |error: io::Error| error.kind() != io::ErrorKind::PermissionDenied;
+    path.metadata().is_err_and(is_absence)
 }

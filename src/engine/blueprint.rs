@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
+use super::ApiVersion;
 use crate::base::Json;
 use crate::effect::{Container, short_id};
 
-/// Such an address is derived from the IP address, which another container may have by now.
-const DERIVED_MAC: &str = "02:42:";
+/// Before this, a container is created on one network only.
+const SEVERAL_NETWORKS_API: ApiVersion = ApiVersion(1, 44);
 
 pub struct Blueprint {
     pub(super) create: Value,
-    /// Before API 1.44 a container is created on one network only.
+    /// The networks that it is connected to once it exists.
     pub(super) connections: Vec<(String, Value)>,
 }
 
@@ -25,8 +26,28 @@ impl Blueprint {
         super::typed(settings).unwrap_or_default()
     }
 
+    /// The engine does not tell the MAC addresses of a container that has stopped, but its compose configuration does.
+    pub fn add_declared_macs(settings: &mut Value, config: &Value) {
+        let labels = Self::container_in(settings).config.labels;
+        let service = labels
+            .service()
+            .filter(|_| config["name"].as_str() == labels.project());
+        for (key, declared) in config["services"][service.unwrap_or_default()]["networks"].entries()
+        {
+            let network = config["networks"][key]["name"].text();
+            let endpoints = settings.pointer_mut("/NetworkSettings/Networks");
+            let endpoint = endpoints.and_then(|all| all.get_mut(network));
+            if let Some(Value::Object(endpoint)) = endpoint
+                && endpoint.get("MacAddress").is_none_or(|mac| mac == "")
+                && let Some(mac) = declared.get("mac_address")
+            {
+                endpoint.insert("MacAddress".into(), mac.clone());
+            }
+        }
+    }
+
     /// `names` has the name for the ID of each container that is made anew.
-    pub(super) fn of(old: &Value, names: &BTreeMap<String, String>) -> Self {
+    pub(super) fn of(old: &Value, names: &BTreeMap<String, String>, api: ApiVersion) -> Self {
         let mut create = old["Config"].as_object().cloned().unwrap_or_default();
         let mut host = old["HostConfig"].as_object().cloned().unwrap_or_default();
         let renamed = |text: &Value| {
@@ -62,12 +83,16 @@ impl Blueprint {
         let all = networks
             .entries()
             .map(|(name, _)| (name.clone(), endpoint(old, name)));
-        let (first, connections): (Vec<_>, _) = all.partition(|(name, _)| is_first(name));
+        let (first, mut connections): (Vec<_>, Vec<_>) = all.partition(|(name, _)| is_first(name));
         // A network that is made anew has another ID.
         if let Some((name, _)) = first.first().filter(|_| mode != "default") {
             host.insert("NetworkMode".into(), json!(name));
         }
-        let first = Map::from_iter(first.into_iter().filter(|_| mode != "default"));
+        let mut first = Map::from_iter(first.into_iter().filter(|_| mode != "default"));
+        // A connection that is made later loses its MAC address when the container starts.
+        if api >= SEVERAL_NETWORKS_API && !first.is_empty() {
+            first.extend(connections.drain(..));
+        }
         create.insert("NetworkingConfig".into(), json!({"EndpointsConfig": first}));
         create.insert("HostConfig".into(), host.into());
         let create = create.into();
@@ -121,12 +146,17 @@ pub(super) fn endpoint(container: &Value, network: &str) -> Value {
         endpoint["Aliases"] = aliases.cloned().collect();
     }
     let mac = old["MacAddress"].text();
-    if !mac.is_empty()
-        && (!mac.starts_with(DERIVED_MAC) || container["Config"]["MacAddress"] == mac)
-    {
+    if !mac.is_empty() && (mac != derived_mac(old) || container["Config"]["MacAddress"] == mac) {
         endpoint["MacAddress"] = json!(mac);
     }
     endpoint
+}
+
+/// Before Docker 28 the engine derives an address from the IP address, which another container may have by now.
+fn derived_mac(endpoint: &Value) -> String {
+    let ip = endpoint["IPAddress"].text().parse::<std::net::Ipv4Addr>();
+    let octets = ip.into_iter().flat_map(|ip| ip.octets());
+    octets.fold("02:42".into(), |mac, octet| format!("{mac}:{octet:02x}"))
 }
 
 pub(super) fn volume(old: &Value) -> Value {

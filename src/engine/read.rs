@@ -114,9 +114,7 @@ impl Engine {
 
     /// What is at a path in a container, if anything.
     pub async fn stat(&self, id: &str, path: &str) -> Result<Option<Stat>> {
-        let archive = Query::default()
-            .with("path", path)
-            .on(&format!("/containers/{}/archive", segment(id)?));
+        let archive = self.archive_address(id, path).await?;
         let Some(response) = found(self.open(Method::HEAD, &archive).await)? else {
             return Ok(None);
         };

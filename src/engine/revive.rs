@@ -2,20 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::io::Cursor;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hyper::Method;
 use serde_json::{Value, json};
+use tar::EntryType;
 use tokio::io::AsyncReadExt;
 
+use super::archive::is_gone;
 use super::blueprint::{self, Blueprint};
 use super::chores::Chore;
 use super::salvage::{MOUNT_POINT, Porter};
 use super::{Engine, Query, parse, segment};
-use crate::base::{Error, Json, Result};
-use crate::effect::{Asset, AssetKind, Revival};
+use crate::base::{Error, Json, Result, prefix, random_handle};
+use crate::effect::{Asset, AssetKind, Container, Revival};
 use crate::gate::Cleared;
 use crate::trash::folder::Stamp;
+use crate::trash::folder::owners::Owners;
 use crate::trash::{TarMember, in_one_member};
 
 impl Porter<'_> {
@@ -90,11 +93,8 @@ impl Porter<'_> {
             .parent()
             .zip(path.file_name())
             .ok_or(Error::failed("it is no folder"))?;
-        let file = Stamp {
-            mode: 0o600,
-            ..Stamp::default()
-        };
-        let clearing = empty_members([(name.as_ref(), file)])
+        let file = empty_member(EntryType::Regular, name.as_ref(), &Stamp::default());
+        let clearing = archive_of([file])
             .and_then(|it| in_one_member(&it))
             .map_err(Error::failed)?;
         let helper = self
@@ -110,64 +110,82 @@ impl Porter<'_> {
             .await
     }
 
-    /// Only root can give folders back to their owner, and the engine is root. The paths are from `root`.
-    pub async fn reclaim(
+    /// Gives files and folders below `root` the owner and mode of their stamps, which only root can, and the engine is root.
+    /// The engine replaces any file that it unpacks, so a file gets its owner through a passing hard link in `root`.
+    pub async fn set_owners(
         &self,
         _: &Cleared<Revival>,
         root: &Path,
-        folders: &[(&Path, Stamp)],
+        owners: &Owners,
     ) -> Result<()> {
-        let placed = Vec::from_iter(
-            folders
-                .iter()
-                .map(|(path, it)| (Path::new(&MOUNT_POINT[1..]).join(path), *it)),
-        );
-        let tar = empty_members(placed.iter().map(|(path, it)| (path.as_path(), *it)))
-            .map_err(Error::failed)?;
+        if owners.is_empty() {
+            return Ok(());
+        }
+        let mut owners = owners.clone();
+        if self.engine.is_rootless().await? {
+            owners.values_mut().try_for_each(map_to_rootless)?;
+        }
+        let link = format!(".dtool-{}", prefix(&random_handle(), 6));
+        let tar = owners_archive(&owners, &link).map_err(Error::failed)?;
+        let source = root.to_string_lossy();
         let helper = self
-            .helper(
-                AssetKind::Folder,
-                &root.to_string_lossy(),
-                MOUNT_POINT,
-                false,
-            )
+            .helper(AssetKind::Folder, &source, MOUNT_POINT, false)
             .await?;
         let path = format!("/containers/{helper}/archive?path=/&noOverwriteDirNonDir=1");
-        self.engine
+        let uploaded = self
+            .engine
             .upload(Method::PUT, &path, Cursor::new(tar))
-            .await
-            .map(drop)
+            .await;
+        let _ = std::fs::remove_file(root.join(link));
+        uploaded.map(drop)
     }
 
-    /// See [`Blueprint::of`] for `names`.
+    /// See [`Blueprint::of`] for `names`. `archives` are unpacked in it, each in its folder.
     pub async fn revive_container(
         &self,
         revival: &Cleared<Revival>,
         names: &BTreeMap<String, String>,
-        content: Option<&Path>,
+        archives: &[(PathBuf, PathBuf)],
     ) -> Result<()> {
-        let (
-            engine,
-            Blueprint {
-                create,
-                connections,
-            },
-        ) = (self.engine, Blueprint::of(&revival.settings, names));
+        let engine = self.engine;
+        if revival.starts || !archives.is_empty() {
+            self.check_sources(&Blueprint::container_in(&revival.settings))
+                .await?;
+        }
+        let blueprint = Blueprint::of(&revival.settings, names, engine.api_version().await?);
         let path = Query::default()
             .with("name", &revival.asset.name)
             .on("/containers/create");
-        let id = parse(&engine.order(Method::POST, &path, &create).await?)?["Id"].text();
+        let id = parse(&engine.order(Method::POST, &path, &blueprint.create).await?)?["Id"].text();
         let work = async {
-            for (network, endpoint) in connections {
+            for (network, endpoint) in blueprint.connections {
                 engine.connect(&id, &network, endpoint).await?;
             }
-            match content {
-                Some(content) => engine.put(&id, "/", Vec::new(), content).await,
-                None => Ok(()),
+            for (folder, archive) in archives {
+                engine
+                    .put(&id, &folder.to_string_lossy(), Vec::new(), archive)
+                    .await?;
             }
+            Ok(())
         };
         self.whole_or_not(Chore::RemoveContainer(id.clone()), work)
             .await
+    }
+
+    /// The engine would make an empty folder for a bind's source that is gone, also in the place of a file.
+    async fn check_sources(&self, container: &Container) -> Result<()> {
+        let binds = container.mounts.iter().filter(|mount| mount.is_bind());
+        for bind in binds.filter(|bind| is_gone(bind.source.as_ref())) {
+            // The engine may see paths that dtool does not, and makes no helper for one that it lacks too.
+            let probe = self.helper(AssetKind::Folder, &bind.source, MOUNT_POINT, true);
+            if let Err(Error::Failed(_)) = probe.await {
+                return Err(Error::Failed(format!(
+                    "it mounts {}, which is gone; put that back, and undo again",
+                    bind.source
+                )));
+            }
+        }
+        Ok(())
     }
 
     async fn whole_or_not(
@@ -190,7 +208,24 @@ impl Porter<'_> {
 }
 
 impl Engine {
-    pub async fn start_revived(&self, revival: Cleared<Revival>) -> Result<()> {
+    /// Runs one of dtool's own commands in a container that is back. Returns what it printed.
+    pub async fn run_in_revived(
+        &self,
+        revival: &Cleared<Revival>,
+        argv: &[&str],
+    ) -> Result<String> {
+        self.printed_inside(&segment(&revival.asset.name)?, argv, &[])
+            .await
+    }
+
+    async fn is_rootless(&self) -> Result<bool> {
+        let info = self.json("/info").await?;
+        Ok(info["SecurityOptions"]
+            .items()
+            .any(|option| option == "name=rootless"))
+    }
+
+    pub async fn start_revived(&self, revival: &Cleared<Revival>) -> Result<()> {
         let path = format!("/containers/{}/start", segment(&revival.asset.name)?);
         self.order(Method::POST, &path, &Value::Null)
             .await
@@ -247,24 +282,45 @@ impl Engine {
     }
 }
 
-/// The start of a tar, with folders and empty files.
-fn empty_members<'a>(
-    members: impl IntoIterator<Item = (&'a Path, Stamp)>,
-) -> std::io::Result<Vec<u8>> {
+/// To a rootless engine, its user is root. dtool does not know how it maps the other users.
+fn map_to_rootless(stamp: &mut Stamp) -> Result<()> {
+    if stamp.uid != rustix::process::geteuid().as_raw() {
+        return Err(Error::failed("the engine is rootless"));
+    }
+    stamp.uid = 0;
+    stamp.gid = 0;
+    Ok(())
+}
+
+fn owners_archive(owners: &Owners, link: &str) -> std::io::Result<Vec<u8>> {
+    let top = Path::new(MOUNT_POINT.trim_start_matches('/'));
+    archive_of(owners.iter().map(|(path, stamp)| {
+        if stamp.is_folder() {
+            return empty_member(EntryType::Directory, &top.join(path), stamp);
+        }
+        let mut member = empty_member(EntryType::Link, &top.join(link), stamp);
+        member.target = top.join(path);
+        member.set_modified(stamp.modified.max(0).cast_unsigned());
+        member
+    }))
+}
+
+fn empty_member(kind: EntryType, path: &Path, stamp: &Stamp) -> TarMember {
+    let mut header = tar::Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(stamp.mode & 0o7777);
+    header.set_uid(stamp.uid.into());
+    header.set_gid(stamp.gid.into());
+    header.set_mtime(crate::base::time::now().cast_unsigned());
+    header.set_size(0);
+    TarMember::new(header, path)
+}
+
+/// Without a tar's end, so that another archive can follow.
+fn archive_of(members: impl IntoIterator<Item = TarMember>) -> std::io::Result<Vec<u8>> {
     let mut tar = tar::Builder::new(Vec::new());
-    for (path, stamp) in members {
-        let mut header = tar::Header::new_gnu();
-        header.set_entry_type(if stamp.is_folder() {
-            tar::EntryType::Directory
-        } else {
-            tar::EntryType::Regular
-        });
-        header.set_mode(stamp.mode & 0o7777);
-        header.set_uid(stamp.uid.into());
-        header.set_gid(stamp.gid.into());
-        header.set_mtime(crate::base::time::now().cast_unsigned());
-        header.set_size(0);
-        TarMember::new(header, path).append_to(&mut tar, std::io::empty())?;
+    for member in members {
+        member.append_to(&mut tar, std::io::empty())?;
     }
     Ok(tar.get_ref().clone())
 }

@@ -80,8 +80,8 @@ impl Engine {
             .map(drop)
     }
 
-    /// Has a server write what it holds in memory to its files. Returns what the program said.
-    pub async fn flush(
+    /// Runs one of dtool's own commands that get a server's memory into a file. Returns what it printed.
+    pub async fn run_to_keep(
         &self,
         _: &Cleared<Keeping>,
         id: &str,

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::rulings::visit;
 use crate::base::units::size;
 use crate::base::{cut, labelled, one_line, plural, when};
-use crate::effect::{Act, AssetKind, Effect, Home, Loss, ObjectKind, Plan, Recovery};
+use crate::effect::{Access, Act, AssetKind, Effect, Home, Loss, ObjectKind, Plan, Recovery};
 use crate::text::sheet::{Group, ROWS, Section};
 
 /// The room for the names of what cannot be undone, so that a huge prune still fits an answer.
@@ -157,13 +157,22 @@ fn lost_parts(loss: &Loss) -> String {
 
 /// What a step could harm besides its losses, and whether there is a way back.
 pub fn outlook(plan: &Plan) -> Vec<String> {
+    let overwrites_file = plan.effects.iter().any(|effect| {
+        matches!(effect, Effect::Reaches { reach, .. } if reach.access == Access::Overwrite)
+    });
+    let handles_files = plan
+        .effects
+        .iter()
+        .any(|effect| matches!(effect, Effect::Handles(_)));
+    // A folder that a service merely gets as it starts is not worth a line.
+    let shows_folders = overwrites_file || handles_files || visit(plan).is_some();
     let mut by_recovery = BTreeMap::<&Recovery, Vec<String>>::new();
     for effect in &plan.effects {
         // What ought to be kept and cannot is a reason to ask.
         if let Effect::Risks(stake, recovery) = effect
             && !matches!(recovery, Recovery::Unkeepable(_))
             && stake.stays
-            && (stake.asset.kind != AssetKind::Folder || visit(plan).is_some())
+            && (stake.asset.kind != AssetKind::Folder || shows_folders)
         {
             by_recovery
                 .entry(recovery)
@@ -172,10 +181,22 @@ pub fn outlook(plan: &Plan) -> Vec<String> {
         }
     }
     let line = |(recovery, titles): (_, Vec<String>)| format!("{} ({recovery})", titles.join(", "));
-    by_recovery
-        .into_iter()
-        .map(|it| format!("at stake: {}", line(it)))
-        .collect()
+    let mut lines = Vec::from_iter(
+        by_recovery
+            .into_iter()
+            .map(|it| format!("at stake: {}", line(it))),
+    );
+    let is_saved = plan
+        .effects
+        .iter()
+        .any(|effect| matches!(effect, Effect::Saves));
+    let is_kept = plan
+        .kept_stakes()
+        .any(|stake| stake.asset.kind == AssetKind::Folder);
+    if overwrites_file && (is_saved || !is_kept) {
+        lines.push("final: the file that it overwrites is not kept".into());
+    }
+    lines
 }
 
 fn recovery(loss: &Loss) -> String {

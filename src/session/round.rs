@@ -28,6 +28,8 @@ pub struct Round<'a> {
     pub capture: Option<&'a Capture>,
     /// An earlier round has changed something.
     pub is_resumed: bool,
+    /// Its one step has run in part already.
+    pub is_rest_of_step: bool,
 }
 
 /// A step that the policy does not deny, or why it cannot run.
@@ -44,15 +46,40 @@ struct Prepared {
 impl Round<'_> {
     /// Returns how many of the steps it has taken.
     pub async fn run(&self, steps: &[Pipeline], course: &mut Course) -> ControlFlow<(), usize> {
-        let (turn, state) = (self.turn, &self.turn.session.dtool.folders.state);
+        let state = &self.turn.session.dtool.folders.state;
         let blank = |_| (OnceCell::new(), Safekeeping::in_folder(state));
         let belongings = Vec::from_iter(steps.iter().map(blank));
         let calls = self.calls(steps, &belongings);
+        let count = self.ask_and_run(steps, &calls, course).await?;
+        // An undo brings back missing files first, and only then asks about those that it would replace.
+        for (step, call) in steps.chunks(1).zip(calls.chunks(1)) {
+            if call
+                .iter()
+                .flatten()
+                .any(|call| call.safe.unfinished_undo.lock().is_some())
+            {
+                let rest = Round {
+                    is_rest_of_step: true,
+                    ..*self
+                };
+                Box::pin(rest.ask_and_run(step, call, course)).await?;
+            }
+        }
+        ControlFlow::Continue(count)
+    }
+
+    async fn ask_and_run(
+        &self,
+        steps: &[Pipeline],
+        calls: &[Option<Call<'_>>],
+        course: &mut Course,
+    ) -> ControlFlow<(), usize> {
+        let turn = self.turn;
         let Prepared {
             count,
             approved,
             mut first,
-        } = match self.prepare(steps, &calls).await {
+        } = match self.prepare(steps, calls).await {
             Ok(prepared) => prepared,
             Err(error) => {
                 let error = match steps.first() {
@@ -65,9 +92,9 @@ impl Round<'_> {
                 return turn.refuse(&turn.subject(turn.task.cwd, turn.task.text), &error, course);
             }
         };
-        for (step, call) in steps.iter().zip(&calls).take(count) {
+        for (step, call) in steps.iter().zip(calls).take(count) {
             let planned = first.take();
-            if turn.is_reached(step, course)? {
+            if self.is_rest_of_step || turn.is_reached(step, course)? {
                 self.step(step, call.as_ref(), planned, &approved, course)
                     .await?;
             }
@@ -85,7 +112,9 @@ impl Round<'_> {
     /// Says that `step` did not run, in words that are true for all that the caller sent: other steps
     /// of the line, or other commands of a shell's script, may have run.
     fn not_run(&self, step: &Pipeline, has_others_run: bool) -> String {
-        if has_others_run || self.turn.task.shim.is_some() {
+        if self.is_rest_of_step {
+            "the rest of the undo did not run".into()
+        } else if has_others_run || self.turn.task.shim.is_some() {
             let command = step.invocation();
             let name = command.map(|command| format!("docker {}", command.verb.name()));
             format!("{} did not run", name.as_deref().unwrap_or("the next step"))
@@ -108,7 +137,7 @@ impl Round<'_> {
 
     /// Says where a refusal ends a line that has changed something already.
     pub fn note_stop(&self, step: &Pipeline, course: &mut Course) {
-        if course.has_changed {
+        if course.has_changed && (self.is_resumed || !self.is_rest_of_step) {
             let step = self.name_of(step);
             let note = format!("[the line stops at `{step}`; the steps before it have run]");
             self.turn.note(&note, course);

@@ -117,23 +117,18 @@ impl Round<'_> {
         let is_heard = call
             .shim
             .is_none_or(|it| it.ears.out == Ear::Reader || it.ears.err == Ear::Reader);
-        if let Some(toll) = toll.as_ref().filter(|_| is_heard) {
-            let undo = format!(
-                "undo: {} undo {}",
-                self.turn.session.client.program(),
-                toll.id
-            );
-            out.note(format!(
-                "[{}]",
-                [toll.harm.as_slice(), &[undo]].concat().join("; ")
-            ));
+        let program = self.turn.session.client.program();
+        let undo = toll.id.map(|id| format!("undo: {program} undo {id}"));
+        let notice = Vec::from_iter(toll.harm.into_iter().chain(undo));
+        if is_heard && !notice.is_empty() {
+            out.note(format!("[{}]", notice.join("; ")));
         }
         let finished = out.finish(status).await;
         if let Some(subject) = recorded {
             // Other verbs may print a container's data, which does not belong in the log.
             let is_removal = call.command.route().is_removal() && !call.is_native();
             let detail = is_removal.then(|| bound(&finished.parts, AUDIT_DETAIL));
-            gate.record_result(&subject, status, detail, toll.map(|it| it.id));
+            gate.record_result(&subject, status, detail, toll.id);
         }
         Ok(finished)
     }

@@ -119,6 +119,7 @@ impl Turn<'_> {
                 fed: fed.as_ref(),
                 capture,
                 is_resumed,
+                is_rest_of_step: false,
             };
             let count = Box::pin(round.run(steps.make_contiguous(), course)).await?;
             steps.drain(..count);

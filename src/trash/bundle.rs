@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::TreeMetadata;
 use crate::base::prefix;
-use crate::effect::{Asset, AssetKind, Stake};
+use crate::effect::{Asset, AssetKind, Omission, Stake};
 
 const VERSION: u64 = 1;
 const RECORD: &str = "record.json";
@@ -45,6 +46,20 @@ pub struct Article {
     pub was_running: bool,
     /// How many files of its image a container had deleted.
     pub deleted: usize,
+    /// The parts of it that are not in the copy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub omissions: Vec<Omission>,
+    /// Those among its files that were made only for the copy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dumps: Vec<Dump>,
+}
+
+/// A file with the memory of a server that otherwise saves none. It is removed once the server has loaded it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Dump {
+    /// The server's name.
+    pub container: String,
+    pub path: String,
 }
 
 impl Article {
@@ -60,6 +75,8 @@ impl Article {
             has_files: false,
             was_running: false,
             deleted: 0,
+            omissions: Vec::new(),
+            dumps: Vec::new(),
         }
     }
 
@@ -107,6 +124,23 @@ impl Bundle {
         self.file(article, ".log")
     }
 
+    /// A container's dump, under its bare name.
+    pub fn memory(&self, article: &Article) -> PathBuf {
+        self.file(article, ".memory.tar.gz")
+    }
+
+    /// Exists only where some file has extended attributes or holes.
+    pub fn metadata(&self, article: &Article) -> PathBuf {
+        self.file(article, ".metadata.json")
+    }
+
+    pub fn read_metadata(&self, article: &Article) -> io::Result<TreeMetadata> {
+        match read_json(&self.metadata(article)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(TreeMetadata::new()),
+            other => other,
+        }
+    }
+
     /// The copy of a folder.
     pub fn tree(&self, article: &Article) -> PathBuf {
         self.file(article, "")
@@ -137,7 +171,13 @@ impl Bundle {
         }
         for spare in all.iter().filter(|it| !self.articles.contains(it)) {
             // Not every article has each of them.
-            let files = [self.settings(spare), self.content(spare), self.log(spare)];
+            let files = [
+                self.settings(spare),
+                self.content(spare),
+                self.log(spare),
+                self.memory(spare),
+                self.metadata(spare),
+            ];
             let _ = (
                 files.map(fs::remove_file),
                 fs::remove_dir_all(self.tree(spare)),

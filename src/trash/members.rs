@@ -17,7 +17,7 @@ pub struct TarMember {
     pub path: PathBuf,
     /// Of a link.
     pub target: PathBuf,
-    /// Extended attributes, under their keys in a tar.
+    /// Extended attributes and whatever else the header has no room for, under their keys in a tar.
     attributes: Vec<(String, Vec<u8>)>,
 }
 
@@ -29,6 +29,14 @@ impl TarMember {
             target: PathBuf::new(),
             attributes: Vec::new(),
         }
+    }
+
+    /// In Unix nanoseconds.
+    pub fn set_modified(&mut self, time: u64) {
+        let seconds = time / 1_000_000_000;
+        let exact = format!("{seconds}.{:09}", time % 1_000_000_000);
+        self.header.set_mtime(seconds);
+        self.attributes.push(("mtime".into(), exact.into()));
     }
 
     pub fn append_to(

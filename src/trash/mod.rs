@@ -7,6 +7,8 @@ mod archive;
 mod bundle;
 pub mod folder;
 mod members;
+mod metadata;
+mod stored_path;
 #[cfg(test)]
 mod tests;
 
@@ -17,8 +19,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use archive::{Meter, Packer, check, in_one_member};
-pub use bundle::{Article, Bundle, write_durably};
+pub use bundle::{Article, Bundle, Dump, write_durably};
 pub use members::{TarMember, each_member};
+pub use metadata::{FileMetadata, TreeMetadata};
+pub use stored_path::StoredPath;
 
 use crate::base::{
     create_private_folder, file_age, file_sizes, key, private_file, read_file, replace_file, time,

@@ -52,8 +52,8 @@ fn version_1_opens_whole_and_a_later_one_is_left_alone() {
         serde_json::to_value(listing).unwrap(),
         stored["7/1-folder-shop/listing.json"]
     );
-    assert_eq!(
-        serde_json::to_value(aftermath).unwrap(),
-        stored["7/1-folder-shop/aftermath.json"]
-    );
+    // An undo asks before it replaces content however brief the step was, so that field has no use.
+    let mut expected = stored["7/1-folder-shop/aftermath.json"].clone();
+    expected.as_object_mut().unwrap().shift_remove("was_brief");
+    assert_eq!(serde_json::to_value(aftermath).unwrap(), expected);
 }

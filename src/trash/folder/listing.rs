@@ -1,49 +1,22 @@
-//! What a copy of a folder holds, and how the folder differs from that.
+//! What a copy of a folder holds.
 
-use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsString;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use percent_encoding::{CONTROLS, percent_decode_str, percent_encode};
 use rustix::fs::{FileType, Mode, OFlags};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::scan::{Scan, Stamp, is_in_git};
-use crate::effect::is_host_setting;
+use super::scan::Stamp;
+use super::sets::FileSet;
 use crate::trash::bundle::{read_json, write_durably};
+use crate::trash::metadata::TreeMetadata;
+use crate::trash::stored_path::StoredPath;
 
 pub(super) const LISTING: &str = "listing.json";
 const AFTERMATH: &str = "aftermath.json";
-/// A database's files only work together, and a running one changes them all the time.
-const DATABASE_MARKS: [&str; 3] = ["PG_VERSION", "ibdata1", "WiredTiger"];
-
-/// A path in JSON, which cannot hold every byte as it is.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "String", into = "String")]
-pub struct StoredPath(pub PathBuf);
-
-impl From<String> for StoredPath {
-    fn from(text: String) -> Self {
-        Self(OsString::from_vec(percent_decode_str(&text).collect()).into())
-    }
-}
-
-impl From<StoredPath> for String {
-    fn from(path: StoredPath) -> Self {
-        const ESCAPED: &percent_encoding::AsciiSet = &CONTROLS.add(b'%');
-        percent_encode(path.0.as_os_str().as_bytes(), ESCAPED).to_string()
-    }
-}
-
-impl std::borrow::Borrow<Path> for StoredPath {
-    fn borrow(&self) -> &Path {
-        &self.0
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -60,6 +33,11 @@ pub struct Listing {
     pub files: BTreeMap<StoredPath, (Stamp, Substance)>,
     /// What was there, but is not in the copy.
     pub left_out: Vec<StoredPath>,
+    /// The file sets that were written to during the copy, so that their files may not fit together.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub torn: Vec<StoredPath>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub metadata: TreeMetadata,
 }
 
 /// The paths that differ from a copy, each with what is there instead.
@@ -70,8 +48,6 @@ pub type Differences = BTreeMap<StoredPath, Option<Stamp>>;
 pub struct Aftermath {
     /// No container of the step can still write there.
     pub is_over: bool,
-    /// It was over so soon that nobody else will have changed a file meanwhile.
-    pub was_brief: bool,
     /// The step was a program that ran to its end, and not the start of a server.
     pub was_job: bool,
     pub harm: Differences,
@@ -105,80 +81,38 @@ impl Listing {
         self.get(path).is_none_or(|it| !it.0.is_folder())
     }
 
-    /// What is gone or altered, and what is new among the files that give orders. Other new files harm nothing.
-    pub fn differences(&self, now: &Scan) -> Differences {
-        let mut present =
-            HashMap::<&Path, Stamp>::from_iter(now.files.iter().map(|(path, it)| (&**path, *it)));
-        let mut differences = Differences::new();
-        for (path, (stamp, substance)) in &self.files {
-            let full = || self.root.0.join(&path.0);
-            let unseen = || {
-                now.is_blind_to(&path.0)
-                    .then(|| full().symlink_metadata().ok())?
-            };
-            let found = present
-                .remove(&*path.0)
-                .or_else(|| unseen().map(|it| Stamp::of(&it)));
-            if !found
-                .is_some_and(|it| it == *stamp || is_alike(stamp, &it) && holds(&full(), substance))
-            {
-                differences.insert(path.clone(), found);
-            }
-        }
-        let was_there = |path: &Path| self.left_out.iter().any(|it| path.starts_with(&it.0));
-        present.retain(|path, stamp| !stamp.is_folder() && gives_orders(path) && !was_there(path));
-        differences.extend(
-            present
-                .into_iter()
-                .map(|(path, it)| (StoredPath(path.into()), Some(it))),
-        );
-        differences
+    pub fn entries(&self) -> impl Iterator<Item = (&Path, &Stamp)> + Clone {
+        let files = self.files.iter();
+        files.map(|(path, (stamp, _))| (path.0.as_path(), stamp))
     }
 
-    /// The differences that a step should answer for.
-    pub fn harm(&self, now: &Scan) -> Differences {
-        let mut harm = self.differences(now);
-        let databases = self.databases(&harm);
-        harm.retain(|path, _| !databases.iter().any(|it| path.0.starts_with(it)));
-        // Even `git status` writes the index, and any app its log.
-        let is_trifle = |(path, now): (&StoredPath, &Option<Stamp>)| {
-            let is_notice = path
-                .0
-                .extension()
-                .is_some_and(|it| it == "log" || it == "pid");
-            now.is_some() && (is_notice || path.0.ends_with(".git/index"))
+    /// All at or below a set's tops, in the order of their paths.
+    pub fn entries_of(&self, set: &FileSet) -> impl Iterator<Item = (&Path, &Stamp)> {
+        let below = |top: PathBuf| {
+            let from_top = self.files.range(StoredPath(top.clone())..);
+            from_top.take_while(move |(path, _)| path.0.starts_with(&top))
         };
-        if harm.iter().all(is_trifle) {
-            harm.clear();
-        }
-        harm
+        let files = set.tops().into_iter().flat_map(below);
+        files.map(|(path, (stamp, _))| (path.0.as_path(), stamp))
     }
 
-    /// The folders of databases that are still there.
-    pub(super) fn databases(&self, differences: &Differences) -> Vec<&Path> {
-        self.marked_by(&DATABASE_MARKS, differences)
+    pub fn has_left_out(&self, path: &Path) -> bool {
+        self.left_out.iter().any(|top| path.starts_with(&top.0))
     }
 
-    /// The folders that have a file of one of these names, and had it in the copy.
-    pub(super) fn marked_by(&self, marks: &[&str], differences: &Differences) -> Vec<&Path> {
-        let marked = self
-            .files
-            .keys()
-            .filter(|path| marks.iter().any(|it| path.0.ends_with(it)));
-        let present = marked.filter(|path| differences.get::<Path>(&path.0) != Some(&None));
-        present.filter_map(|path| path.0.parent()).collect()
+    /// Whether the copy has all files of a set, as they were at one moment.
+    pub fn has_whole(&self, set: &FileSet) -> bool {
+        let tops = set.tops();
+        let is_member = |path: &StoredPath| tops.iter().any(|top| path.0.starts_with(top));
+        !self.torn.iter().chain(&self.left_out).any(is_member)
     }
-}
 
-/// Whether a program on the host obeys this file. Of git's, those are its hooks and settings.
-pub fn gives_orders(path: &Path) -> bool {
-    let is_order = || {
-        path.iter().any(|it| it == "hooks")
-            || [".git", "config", "config.worktree"]
-                .iter()
-                .any(|it| path.ends_with(it))
-    };
-    is_host_setting(path) && (!is_in_git(path) || is_order())
+    /// Whether the folder still has this file as it was copied.
+    pub fn is_intact(&self, path: &Path) -> bool {
+        let full = self.root.0.join(path);
+        let both = self.get(path).zip(Stamp::at(&full));
+        both.is_some_and(|((kept, substance), now)| is_alike(kept, &now) && holds(&full, substance))
+    }
 }
 
 /// In all but the times, which a mere `touch` changes.

@@ -1,10 +1,15 @@
-//! Which of a folder's differences an undo takes back. It leaves alone what someone has edited since.
+//! Which of a folder's differences an undo takes back.
+//!
+//! dtool cannot know who changed a file. So an undo leaves alone what has changed since its step, and
+//! whatever else replaces content needs a yes. A file set is taken whole or not at all.
 
-use std::os::unix::fs::MetadataExt;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::listing::{Aftermath, Differences, Listing, gives_orders};
-use super::scan::{Stamp, is_in_git};
+use super::compare::{Comparison, Item};
+use super::listing::{Aftermath, Listing};
+use super::scan::is_in_git;
+use super::sets::{FileSet, gives_orders, is_rebuilt};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent<'a> {
@@ -16,99 +21,160 @@ pub enum Extent<'a> {
     Named(&'a [PathBuf]),
 }
 
-/// Paths from the root, in order.
-#[derive(Debug, Default, PartialEq)]
+/// Each list is in the order of its paths.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Repair {
-    /// They are gone, and come back.
-    pub missing: Vec<PathBuf>,
-    /// They get their earlier content, or are removed if they had none.
-    pub altered: Vec<PathBuf>,
-    /// Those among the altered that may hold someone's own work.
-    pub doubtful: Vec<PathBuf>,
-    /// They have changed since, and stay as they are.
-    pub spared: Vec<PathBuf>,
+    /// What is restored.
+    pub items: Vec<Item>,
+    /// It has changed since the step, and stays as it is.
+    pub changed_since: Vec<PathBuf>,
+    /// Sets that stay as they are, since the copy does not have them whole.
+    pub unrestorable: Vec<PathBuf>,
+}
+
+enum Decision {
+    Restore,
+    Spare,
+    /// The step had nothing to do with it.
+    Ignore,
 }
 
 impl Repair {
     pub fn plan(
         listing: &Listing,
         aftermath: &Aftermath,
-        now: &Differences,
+        now: &Comparison,
         extent: Extent<'_>,
     ) -> Self {
-        let databases = listing.databases(now);
-        let mut repositories = listing.marked_by(&[".git/HEAD"], now);
-        repositories.retain(|it| now.get::<Path>(&it.join("refs")) != Some(&None));
+        let harmed = aftermath.harm.keys().map(|path| path.0.as_path());
+        let harmed = harmed.map(|path| now.sets.of(path).map_or(path, |set| &set.path));
+        let harmed = HashSet::<&Path>::from_iter(harmed);
         let suspects = extent == Extent::Suspected && !aftermath.is_over;
         let mut repair = Self::default();
-        for (stored, found) in now {
-            let (path, seen) = (&stored.0, aftermath.harm.get(stored));
-            let is_in = |folders: &[&Path]| folders.iter().any(|it| path.starts_with(it));
-            let is_as_left = seen == Some(found);
-            let was_emptied = found.is_some_and(|it| it.size == 0)
-                && listing.get(path).is_some_and(|it| it.0.size > 0);
-            // Git deletes its own files as it works, and an old branch file would hide newer commits.
-            let is_gits = is_in(&repositories)
-                && !gives_orders(path)
-                && !path.iter().any(|it| it == "objects");
-            let is_taken = match extent {
-                Extent::Named(names) if names.iter().any(|it| path.starts_with(it)) => true,
-                Extent::Named(_) => continue,
-                _ if is_in(&databases) => continue,
-                _ if is_as_left => true,
-                _ if suspects && is_gits => continue,
-                _ if suspects => found.is_none() || was_emptied || gives_orders(path),
-                _ if seen.is_some() => false,
-                _ => continue,
+        for item in now.items() {
+            let was_harmed = harmed.contains(&*item.path);
+            let decision = match extent {
+                Extent::Named(names) if is_named(&item, names, now) => Decision::Restore,
+                Extent::Named(_) => Decision::Ignore,
+                _ if was_harmed && is_as_left(&item, aftermath) => Decision::Restore,
+                _ if suspects && looks_lost(&item, listing) => Decision::Restore,
+                _ if was_harmed || suspects && item.set.is_none() => Decision::Spare,
+                _ => Decision::Ignore,
             };
-            let list = match found {
-                _ if !is_taken => &mut repair.spared,
-                None => &mut repair.missing,
-                Some(_) if is_as_left && aftermath.was_brief => &mut repair.altered,
-                Some(_) => {
-                    repair.doubtful.push(path.clone());
-                    &mut repair.altered
+            match decision {
+                Decision::Restore if !can_restore(&item, listing, now) => {
+                    repair.unrestorable.push(item.path)
                 }
-            };
-            list.push(path.clone());
+                Decision::Restore => repair.items.push(item),
+                Decision::Spare => repair.changed_since.push(item.path),
+                Decision::Ignore => {}
+            }
         }
         repair
     }
 
-    /// The folders that were this user's, and that a container has given to another.
-    pub fn seized<'a>(&'a self, listing: &'a Listing) -> Vec<(&'a Path, Stamp)> {
-        let user = rustix::process::geteuid().as_raw();
-        let seized = |path: &'a PathBuf| {
-            let (kept, now) = (
-                listing.get(path)?.0,
-                listing.root.0.join(path).symlink_metadata().ok()?,
-            );
-            let is_seized = user != 0 && kept.uid == user && now.uid() != user;
-            (is_seized && kept.is_folder() && now.is_dir()).then_some((path.as_path(), kept))
-        };
-        self.altered.iter().filter_map(seized).collect()
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.missing.is_empty() && self.altered.is_empty()
+    /// The items that need a yes.
+    pub fn replacements(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().filter(|item| item.replaces_content)
+    }
+
+    pub fn missing(&self) -> impl Iterator<Item = &Path> {
+        self.items.iter().flat_map(Item::missing)
+    }
+
+    /// The part that only brings back what is missing. A file cannot come back while something else has the place of its folder.
+    pub fn only_missing(&self) -> Self {
+        let replaced = HashSet::<&Path>::from_iter(self.replacements().map(|item| &*item.path));
+        let is_free = |item: &&Item| {
+            item.missing().count() == item.changes.len()
+                && !item.path.ancestors().any(|path| replaced.contains(path))
+        };
+        Self {
+            items: self.items.iter().filter(is_free).cloned().collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The same repair after a later comparison. It replaces no content that this one does not.
+    pub fn updated(mut self, now: &Comparison) -> Self {
+        let planned = std::mem::take(&mut self.items);
+        for item in now.items() {
+            let at = planned.binary_search_by(|earlier| earlier.path.cmp(&item.path));
+            match at.ok().and_then(|at| planned.get(at)) {
+                Some(earlier) if item.replaces_content && !earlier.replaces_content => {
+                    self.changed_since.push(item.path)
+                }
+                Some(_) => self.items.push(item),
+                None => {}
+            }
+        }
+        self.changed_since.sort();
+        self
     }
 
     /// More than a person's everyday work explains: most files are gone, or git's or dtool's own are touched.
     pub fn is_grave(&self, listing: &Listing) -> bool {
-        let own = |path: &&PathBuf| !is_in_git(path);
-        let all = listing
-            .files
-            .keys()
-            .map(|it| &it.0)
-            .skip(1)
-            .filter(own)
-            .count();
-        let is_vital = |path: &PathBuf| {
-            path.ends_with(".git/HEAD")
-                || path.ends_with(".dtool.toml")
-                || is_in_git(path) && path.iter().any(|it| it == "hooks")
+        let below_top = listing.entries().skip(1);
+        let all = below_top.filter(|(path, _)| !is_in_git(path)).count();
+        let missing = self.missing().filter(|path| !is_in_git(path)).count();
+        let is_vital = |item: &Item| match &item.set {
+            Some(set) => !set.is_database() && item.has_lost_its_base(),
+            None => {
+                let is_hook = is_in_git(&item.path) && item.path.iter().any(|part| part == "hooks");
+                is_hook || item.path.ends_with(".dtool.toml")
+            }
         };
-        self.missing.iter().filter(own).count() * 2 > all
-            || self.missing.iter().chain(&self.altered).any(is_vital)
+        missing * 2 > all || self.items.iter().any(is_vital)
     }
+}
+
+/// To name one file of a set is to name all of it.
+fn is_named(item: &Item, names: &[PathBuf], now: &Comparison) -> bool {
+    let names_its_set = |name: &Path| item.set.is_some() && now.sets.of(name) == item.set.as_ref();
+    let mut names = names.iter();
+    names.any(|name| item.path.starts_with(name) || names_its_set(name))
+}
+
+fn is_as_left(item: &Item, aftermath: &Aftermath) -> bool {
+    let mut changes = item.changes.iter();
+    changes.all(|(path, found)| {
+        let is_set_rebuilding = item.set.is_some() && is_rebuilt(path);
+        is_set_rebuilding || aftermath.harm.get(path.as_path()) == Some(found)
+    })
+}
+
+/// For a difference that nobody saw arise. A database and git delete files of their own as they work.
+fn looks_lost(item: &Item, listing: &Listing) -> bool {
+    if item.set.is_some() && item.has_lost_its_base() {
+        return true;
+    }
+    let own_change = item.changes.iter().find(|(path, _)| *path == item.path);
+    match own_change {
+        Some((_, None)) => true,
+        Some((path, Some(found))) => {
+            let had_content = listing.get(path).is_some_and(|(kept, _)| kept.size > 0);
+            found.size == 0 && had_content || item.set.is_none() && gives_orders(path)
+        }
+        None => false,
+    }
+}
+
+/// A set whose files may not fit together is still better than none at all.
+fn can_restore(item: &Item, listing: &Listing, now: &Comparison) -> bool {
+    let Some(set) = &item.set else {
+        return true;
+    };
+    listing.has_whole(set) || is_wholly_gone(item, set, listing, now)
+}
+
+fn is_wholly_gone(item: &Item, set: &FileSet, listing: &Listing, now: &Comparison) -> bool {
+    let files = listing
+        .entries_of(set)
+        .filter(|(_, kept)| !kept.is_folder());
+    let mut members = files.filter(|(path, _)| now.sets.of(path).is_some());
+    !item.replaces_content && members.all(|(path, _)| now.differences.get(path) == Some(&None))
 }

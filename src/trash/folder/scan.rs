@@ -77,6 +77,11 @@ impl Stamp {
         }
     }
 
+    /// Of what is at a path, if anything can be seen there. A link is not followed.
+    pub fn at(path: &Path) -> Option<Self> {
+        path.symlink_metadata().ok().map(|file| Self::of(&file))
+    }
+
     pub fn kind(&self) -> FileType {
         FileType::from_raw_mode(self.mode as _)
     }
@@ -174,6 +179,11 @@ impl Scan {
         self.is_cut_short |= self.files.len() == MAX_FILES;
         self.files
             .extend((!self.is_cut_short).then_some((path, stamp)));
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&Path, &Stamp)> + Clone {
+        let files = self.files.iter();
+        files.map(|(path, stamp)| (path.as_path(), stamp))
     }
 
     /// Whether the scan did not look where this path is.

@@ -1,6 +1,6 @@
 //! The latest copy of a folder, which the next one takes its unchanged files from.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -9,14 +9,14 @@ use std::time::{Duration, SystemTime};
 
 use rustix::fs::FileType;
 
-use super::listing::{
-    Hashing, LISTING, Listing, StoredPath, Substance, holds, is_alike, open_regular,
-};
+use super::listing::{Hashing, LISTING, Listing, Substance, holds, is_alike, open_regular};
 use super::scan::{Scan, Stamp};
+use super::sets::{FileSet, FileSets, is_rebuilt};
 use crate::base::{
     create_private_folder, file_age, key, prefix, random_handle, read_file, replace_file, time,
 };
-use crate::trash::{Meter, Packer, TarMember, Trash, check, write_durably};
+use crate::trash::stored_path::StoredPath;
+use crate::trash::{FileMetadata, Meter, Packer, TarMember, Trash, check, write_durably};
 
 /// Holds that of the scan which a copy was made from, unless files were left out.
 const FINGERPRINT: &str = "fingerprint";
@@ -67,6 +67,7 @@ impl Shelf {
     }
 
     /// Makes `copy` a copy of what was scanned, less the files in `without`. `life` is how long its packs may be shared.
+    /// Returns whether every file set was at rest meanwhile.
     pub fn copy(
         &self,
         scan: &Scan,
@@ -74,7 +75,7 @@ impl Shelf {
         copy: &Path,
         meter: Arc<Meter>,
         life: Duration,
-    ) -> io::Result<()> {
+    ) -> io::Result<bool> {
         // Sixteen turns serve any number of folders.
         let _turn = self
             .trash
@@ -82,7 +83,8 @@ impl Shelf {
         create_private_folder(copy)?;
         if self.matches(scan) {
             link_all(&self.folder, copy)?;
-            return File::open(copy)?.sync_all();
+            File::open(copy)?.sync_all()?;
+            return Ok(true);
         }
         let until = read_file(&self.folder.join(EXPIRY))
             .ok()
@@ -105,7 +107,7 @@ impl Shelf {
             .iter()
             .try_for_each(|it| fs::hard_link(self.folder.join(it), copy.join(it)))?;
         write_durably(&copy.join(LISTING), &serde_json::to_vec(&listing)?)?;
-        if listing.files.len() == scan.files.len() {
+        if listing.files.len() == scan.files.len() && listing.torn.is_empty() {
             replace_file(&copy.join(FINGERPRINT), scan.fingerprint.as_bytes())?;
         }
         File::open(copy)?.sync_all()?;
@@ -119,7 +121,8 @@ impl Shelf {
         clear(&self.folder);
         create_private_folder(&self.folder)?;
         link_all(copy, &self.folder)?;
-        replace_file(&self.folder.join(EXPIRY), until.as_bytes())
+        replace_file(&self.folder.join(EXPIRY), until.as_bytes())?;
+        Ok(listing.torn.is_empty())
     }
 }
 
@@ -176,6 +179,7 @@ fn pack(
     wait_for_the_clock(scan);
     let name = pack.file_name().unwrap_or_default().to_string_lossy();
     let mut tar = tar::Builder::new(Packer::create(pack, meter)?);
+    let sets = FileSets::among(scan.entries());
     let unseen = scan.unreadable.iter().chain(without).cloned();
     let mut listing = Listing {
         root: StoredPath(scan.root.clone()),
@@ -200,16 +204,51 @@ fn pack(
             }),
         };
         match kept {
-            Ok(kept) => drop(listing.files.insert(StoredPath(path.clone()), kept)),
-            // Someone else has just removed or emptied it.
+            Ok(kept) => {
+                let metadata = metadata_of(&full, path, &kept.0, earlier);
+                let path = StoredPath(path.clone());
+                listing
+                    .metadata
+                    .extend(metadata.map(|found| (path.clone(), found)));
+                listing.files.insert(path, kept);
+            }
+            // Someone else has just removed or emptied it. A set is checked as a whole below.
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                listing.left_out.push(StoredPath(path.clone()))
+                let is_alone = sets.of(path).is_none();
+                listing
+                    .left_out
+                    .extend(is_alone.then(|| StoredPath(path.clone())));
             }
             Err(error) => return Err(io::Error::other(format!("{}: {error}", path.display()))),
         }
     }
+    listing.torn = torn_sets(&listing, &sets);
     tar.into_inner()?.flush()?;
     Ok(listing)
+}
+
+/// A folder's stamp does not change with its attributes, so those are read each time.
+fn metadata_of(full: &Path, path: &Path, stamp: &Stamp, earlier: &Listing) -> Option<FileMetadata> {
+    let is_unchanged = earlier.get(path).is_some_and(|(old, _)| old == stamp);
+    if is_unchanged && !stamp.is_folder() {
+        return earlier.metadata.get(path).cloned();
+    }
+    FileMetadata::read(full).ok().flatten()
+}
+
+/// A set whose files are still as they were read is in a state that a crash could have left. Any other may not be.
+fn torn_sets(listing: &Listing, sets: &FileSets) -> Vec<StoredPath> {
+    let root = &listing.root.0;
+    let is_torn = |set: &FileSet| {
+        let tops = set.tops().into_iter().map(|top| root.join(top));
+        let rescans = Vec::from_iter(tops.map(|top| Scan::of(root, &top, Path::new(""))));
+        let counts = |(path, _): &(&Path, &Stamp)| !is_rebuilt(path) && sets.of(path) == Some(set);
+        let now = BTreeMap::from_iter(rescans.iter().flat_map(Scan::entries).filter(counts));
+        let copied = listing.entries_of(set).filter(counts);
+        !copied.eq(now)
+    };
+    let torn = sets.iter().filter(|set| is_torn(set));
+    torn.map(|set| StoredPath(set.path.clone())).collect()
 }
 
 fn add_file(

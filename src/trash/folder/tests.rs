@@ -11,7 +11,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::trash::{Meter, Trash};
+use crate::trash::{Meter, StoredPath, Trash};
 
 /// A project, a trash, and a folder that nothing may write to.
 struct Scene(tempfile::TempDir);
@@ -57,10 +57,14 @@ impl Scene {
     }
 
     fn aftermath(&self, copy: &Path, is_over: bool) -> Aftermath {
-        let harm = Listing::read(copy).unwrap().harm(&self.scan());
+        let listing = Listing::read(copy).unwrap();
+        let items = Comparison::of(&listing, &self.scan()).harm(&listing, |_| false);
+        let changes = items.into_iter().flat_map(|item| item.changes);
+        let harm = changes
+            .map(|(path, found)| (StoredPath(path), found))
+            .collect();
         Aftermath {
             is_over,
-            was_brief: true,
             was_job: is_over,
             harm,
         }
@@ -76,10 +80,11 @@ impl Scene {
         let repair = Repair::plan(
             &listing,
             aftermath,
-            &listing.differences(&self.scan()),
+            &Comparison::of(&listing, &self.scan()),
             extent,
         );
         let failed = restore::write_back(copy, &listing, &repair)
+            .failures
             .into_keys()
             .collect();
         (repair, failed)
@@ -230,12 +235,10 @@ fn after_a_container_that_went_on_only_what_is_surely_lost_comes_back() {
     }
     let paths = |text: &str| Vec::from_iter(text.split(' ').map(PathBuf::from));
     let (repair, _) = scene.undo(&copy, &aftermath, Extent::Suspected);
+    assert_eq!(Vec::from_iter(repair.missing()), paths("gone"));
+    assert_eq!(repair.changed_since, paths("edited"));
     assert_eq!(
-        (repair.missing, repair.spared),
-        (paths("gone"), paths("edited"))
-    );
-    assert_eq!(
-        repair.doubtful,
+        Vec::from_iter(repair.replacements().map(|item| item.path.clone())),
         paths(".git/config .git/hooks/pre-commit emptied")
     );
     assert!(!scene.at(".git/hooks/pre-commit").exists());
@@ -248,4 +251,85 @@ fn after_a_container_that_went_on_only_what_is_surely_lost_comes_back() {
     for path in kept.split(' ') {
         assert_eq!(fs::read_to_string(scene.at(path)).unwrap(), "old", "{path}");
     }
+}
+
+#[test]
+fn a_set_is_left_as_it_is_unless_all_of_it_can_be_restored() {
+    let files = [
+        "app.sqlite",
+        "app.sqlite-wal",
+        "store/MANIFEST-000002",
+        "store/000003.log",
+    ];
+    let everything = [PathBuf::new()];
+    let changed = |spoil: &dyn Fn(&Path)| {
+        let scene = Scene::new();
+        files.iter().for_each(|path| scene.write(path, "old"));
+        let copy = scene.keep();
+        spoil(&copy);
+        files.iter().for_each(|path| scene.write(path, "newer"));
+        let before = scene.tree();
+        let (repair, failed) = scene.undo(
+            &copy,
+            &scene.aftermath(&copy, true),
+            Extent::Named(&everything),
+        );
+        (
+            scene.tree() != before,
+            repair.unrestorable.len(),
+            failed.len(),
+        )
+    };
+    let rewrite = |copy: &Path, change: &dyn Fn(&mut Listing)| {
+        let mut listing = Listing::read(copy).unwrap();
+        change(&mut listing);
+        fs::write(
+            copy.join("listing.json"),
+            serde_json::to_vec(&listing).unwrap(),
+        )
+        .unwrap();
+    };
+    let last_files = [files[1], files[2]].map(|path| StoredPath(path.into()));
+    assert_eq!(changed(&|_| {}), (true, 0, 0));
+
+    let leave_out = |listing: &mut Listing| {
+        listing.files.retain(|path, _| !last_files.contains(path));
+        listing.left_out.extend(last_files.clone());
+    };
+    assert_eq!(changed(&|copy| rewrite(copy, &leave_out)), (false, 2, 0));
+
+    let damage = |listing: &mut Listing| {
+        for path in &last_files {
+            if let Some((_, listing::Substance::File { sha256, .. })) = listing.files.get_mut(path)
+            {
+                sha256.clear();
+            }
+        }
+    };
+    assert_eq!(changed(&|copy| rewrite(copy, &damage)), (false, 0, 2));
+}
+
+#[test]
+fn a_set_that_changes_during_its_copy_is_known_to_be_torn() {
+    let scene = Scene::new();
+    for path in ["busy.db", "idle.db", "idle.db-shm"] {
+        scene.write(path, "old");
+    }
+    let scan = scene.scan();
+    scene.write("busy.db-wal", "new");
+    scene.write("idle.db-shm", "read");
+    let copy = scene.0.path().join("copy");
+    let shelf = Shelf::of(&scene.trash(), &scan);
+    let was_at_rest = shelf.copy(
+        &scan,
+        &BTreeSet::new(),
+        &copy,
+        Meter::new(u64::MAX),
+        Duration::MAX,
+    );
+    assert!(!was_at_rest.unwrap());
+    assert_eq!(
+        Listing::read(&copy).unwrap().torn,
+        [StoredPath("busy.db".into())]
+    );
 }

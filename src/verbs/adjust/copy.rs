@@ -4,10 +4,13 @@ use std::path::Path;
 
 use super::ends::Ends;
 use crate::base::{Error, Result, lexical};
-use crate::effect::{Container, Effect, HOST_SETTINGS, Plan, Want, is_secret_file};
+use crate::effect::{
+    Asset, AssetKind, Container, Effect, HOST_SETTINGS, Plan, Recovery, Want, is_secret_file,
+    mount_holding,
+};
 use crate::engine::project::{fits_index, replica_number};
 use crate::syntax::{AdjustVerb, Flag, Invocation};
-use crate::verbs::shared::{Call, exposure};
+use crate::verbs::shared::{Call, exposure, keep};
 
 /// Where a new file changes what the container's programs do.
 const SYSTEM_FOLDERS: [&str; 6] = [
@@ -47,10 +50,19 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Invocation> {
     plan.place = Some(call.place_of(&container));
     plan.containers.push(container.clone());
     exposure::stored(call, &[], plan).await?;
-    let deed = if copy.into_container {
-        effect_inside(call, copy, &container).await?
+    let obstacle = call.engine.reading_obstacle(&container);
+    if let Some(cause) = &obstacle {
+        let name = container.name();
+        let cause =
+            format!("dtool cannot tell what it overwrites or takes in {name}, since {cause}");
+        plan.effects.push(Effect::Unknown(cause));
+    }
+    let deed = if copy.into_container && obstacle.is_some() {
+        None
+    } else if copy.into_container {
+        effect_inside(call, copy, &container, plan).await?
     } else {
-        plan.stakes.clear();
+        plan.stakes = keep::files(call, &copy.landing_on_host(call.site.cwd));
         plan.effects.extend(settings(call, copy, &container).await?);
         secret_taken(copy, &container)
     };
@@ -83,6 +95,7 @@ async fn effect_inside(
     call: &Call<'_>,
     copy: Ends<'_>,
     container: &Container,
+    plan: &mut Plan,
 ) -> Result<Option<String>> {
     let destination = lexical(&Path::new("/").join(copy.inside));
     // The slash follows a link to a folder. Where that cannot be told, the path itself is judged.
@@ -93,6 +106,7 @@ async fn effect_inside(
         .to_string_lossy()
         .into_owned();
     let effect = if call.engine.stat(&container.id, &landing).await?.is_some() {
+        put_at_stake(call, container, landing.as_ref(), plan);
         "overwrites"
     } else if SYSTEM_FOLDERS
         .iter()
@@ -103,6 +117,28 @@ async fn effect_inside(
         return Ok(None);
     };
     Ok(Some(format!("{effect} {landing}")))
+}
+
+/// Has the places kept that hold what is at or below `landing`. The plan has the binds in the roots already.
+fn put_at_stake(call: &Call<'_>, container: &Container, landing: &Path, plan: &mut Plan) {
+    let around = mount_holding(&container.mounts, landing);
+    if around.is_none() {
+        plan.stakes.push(Asset::container(container).staying());
+    }
+    let below = container
+        .mounts
+        .iter()
+        .filter(|mount| Path::new(&mount.destination).starts_with(landing));
+    for mount in below.chain(around).filter(|mount| mount.writable) {
+        let source = Path::new(&mount.source);
+        if mount.r#type == "volume" {
+            plan.stakes.push(Asset::volume(&mount.name).staying());
+        } else if mount.is_bind() && !(call.site.is_this_machine && call.site.roots.holds(source)) {
+            let stake = Asset::at(AssetKind::DataFolder, source).staying();
+            let recovery = Recovery::Final("it lies outside the roots".into());
+            plan.effects.push(Effect::Risks(stake, recovery));
+        }
+    }
 }
 
 /// A folder may bring along settings that programs on the host obey.

@@ -8,6 +8,7 @@ use futures_util::FutureExt;
 
 use super::shared::attached::{Begins, attach, conclude, keeps_running};
 use super::shared::containers::{find_containers, self_removing};
+use super::shared::keep::volatile;
 use super::shared::transcript::explain;
 use super::shared::watch::{outcome, report_trouble, settle};
 use super::shared::{Call, Deed, Transcript, Work};
@@ -55,6 +56,9 @@ pub async fn plan(verb: LifecycleVerb, call: &Call<'_>, plan: &mut Plan) -> Resu
         }
         Lifecycle::Stop => self_removing(call, plan).await?,
         Lifecycle::Pause | Lifecycle::Unpause => {}
+    }
+    if matches!(to, Lifecycle::Stop | Lifecycle::Restart) {
+        Box::pin(volatile::plan_stop(call, plan)).await?;
     }
     if command.flags.has(Flag::Attach) && !plan.containers.is_empty() {
         command.operands = plan.containers.iter().map(|it| it.id.clone()).collect();

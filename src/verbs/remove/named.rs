@@ -10,6 +10,7 @@ use crate::engine::Query;
 use crate::syntax::Flag;
 use crate::verbs::shared::Call;
 use crate::verbs::shared::containers::{add_containers, find_containers, self_removing};
+use crate::verbs::shared::keep::volatile;
 
 pub async fn kill(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     find_containers(call, &call.command.operands, plan).await?;
@@ -28,7 +29,17 @@ pub async fn kill(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
             plan.misses.push(Error::Failed(miss));
         }
     }
+    if ends_a_program(call.command.flags.value(Flag::Signal).unwrap_or("KILL")) {
+        Box::pin(volatile::plan_stop(call, plan)).await?;
+    }
     self_removing(call, plan).await
+}
+
+/// Servers take the other signals as an order to reload, or ignore them.
+fn ends_a_program(signal: &str) -> bool {
+    let name = signal.to_uppercase();
+    let name = name.trim_start_matches("SIG");
+    ["KILL", "9", "TERM", "15", "INT", "2", "QUIT", "3"].contains(&name)
 }
 
 pub async fn containers(call: &Call<'_>, plan: &mut Plan) -> Result<()> {

@@ -121,7 +121,8 @@ async fn volume_sizes(engine: &Engine, deadline: Instant) -> HashMap<String, i64
     sizes.ok().and_then(Result::ok).unwrap_or_default()
 }
 
-fn precious(changes: &[Change], container: &Container) -> Vec<String> {
+/// The changed paths that may be data, as far as their names tell.
+pub fn precious(changes: &[Change], container: &Container) -> Vec<String> {
     let folders: HashSet<&Path> = changes
         .iter()
         .filter_map(|change| Path::new(&change.path).parent())

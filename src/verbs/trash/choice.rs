@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{bundle_named, unreadable};
 use crate::base::{Error, Result, aside, lexical, physical};
 use crate::effect::AssetKind;
-use crate::trash::folder::{Aftermath, Extent, Listing, Repair, Scan, fingerprint_in};
+use crate::trash::folder::{Aftermath, Comparison, Extent, Listing, Repair, Scan, fingerprint_in};
 use crate::trash::{Article, Bundle};
 use crate::verbs::shared::Call;
 
@@ -26,8 +26,20 @@ pub struct Mending {
     pub article: Article,
     pub listing: Listing,
     pub repair: Repair,
-    /// The repair is of what may as well be someone's own doing.
-    is_guess: bool,
+    basis: Basis,
+    /// Its step was seen to harm it.
+    was_harmed: bool,
+}
+
+/// What a repair rests on.
+#[derive(Clone, Copy, PartialEq)]
+enum Basis {
+    /// A program that ran to its end was seen to do it, or the command names it.
+    Known,
+    /// A server was seen to delete files as it started, or the loss is too grave for anyone's own work.
+    Likely,
+    /// It may as well be someone's own doing.
+    Guess,
 }
 
 impl Choice {
@@ -35,12 +47,35 @@ impl Choice {
         self.objects.is_empty() && self.folders.iter().all(|it| it.repair.is_empty())
     }
 
+    /// The repairs of the files that are only missing, if there are such beside others that need a yes.
+    /// `None` also where a later undo with the same words might not choose the rest.
+    pub fn missing_part(&self) -> Option<Vec<Repair>> {
+        let mut repairs = self.folders.iter().map(|mending| &mending.repair);
+        let parts = Vec::from_iter(repairs.clone().map(Repair::only_missing));
+        let is_known =
+            |mending: &Mending| mending.basis == Basis::Known || mending.repair.is_empty();
+        let can_split = self.objects.is_empty()
+            && self.folders.iter().all(is_known)
+            && parts.iter().any(|part| !part.is_empty())
+            && repairs.any(|repair| repair.replacements().next().is_some());
+        can_split.then_some(parts)
+    }
+
+    /// Whether its step harmed files that an undo leaves alone.
+    fn has_harm_left(&self) -> bool {
+        self.folders.iter().any(|mending| {
+            let repair = &mending.repair;
+            mending.was_harmed
+                && !(repair.changed_since.is_empty() && repair.unrestorable.is_empty())
+        })
+    }
+
     fn is_certain(&self) -> bool {
         !self.objects.is_empty()
             || self
                 .folders
                 .iter()
-                .any(|it| !it.is_guess && !it.repair.is_empty())
+                .any(|it| it.basis != Basis::Guess && !it.repair.is_empty())
     }
 }
 
@@ -61,7 +96,14 @@ pub async fn choose(call: &Call<'_>) -> Result<Choice> {
         }
         return chooser.examine(bundle, names).await;
     }
+    let unfinished = *call.safe.unfinished_undo.lock();
+    if let Some(id) = unfinished {
+        return chooser
+            .examine(bundle_named(trash, &id.to_string())?, &[])
+            .await;
+    }
     let mut guess = None;
+    let mut left_alone = None;
     for id in trash.ids() {
         let Some(bundle) = trash.bundle(id).ok().filter(|it| it.engine == engine) else {
             continue;
@@ -73,9 +115,13 @@ pub async fn choose(call: &Call<'_>) -> Result<Choice> {
         if choice.is_certain() {
             return Ok(choice);
         }
-        guess = guess.or(Some(choice).filter(|it| !it.is_empty()));
+        if !choice.is_empty() {
+            guess.get_or_insert(choice);
+        } else if choice.has_harm_left() {
+            left_alone.get_or_insert(choice);
+        }
     }
-    guess.ok_or(Error::NotFound(
+    guess.or(left_alone).ok_or(Error::NotFound(
         "nothing to undo; docker trash lists what is kept".into(),
     ))
 }
@@ -99,7 +145,7 @@ impl Chooser<'_> {
         let mut paths = Vec::new();
         for name in names.iter().filter(|it| !is_object(it)) {
             // The last part may be a link that is itself to come back.
-            let full = lexical(&call.site.cwd.join(name));
+            let full = lexical(&physical(call.site.cwd).unwrap_or_default().join(name));
             let real = full.parent().and_then(physical).unwrap_or_default();
             let path = real.join(full.file_name().unwrap_or_default());
             let overlaps = |it: &Article| {
@@ -192,11 +238,11 @@ impl Chooser<'_> {
             let scan = known
                 .filter(|it| it.root == *root)
                 .unwrap_or_else(|| Scan::of(root, &top, &own).into());
-            let now = listing.differences(&scan);
+            let now = Comparison::of(&listing, &scan);
             let plan = |extent| Repair::plan(&listing, &aftermath, &now, extent);
             let from_root =
                 |it: PathBuf| it.strip_prefix(root).map(PathBuf::from).unwrap_or_default();
-            let (repair, is_guess) = match paths.map(|paths| {
+            let (repair, basis) = match paths.map(|paths| {
                 Vec::from_iter(
                     paths
                         .into_iter()
@@ -204,15 +250,19 @@ impl Chooser<'_> {
                         .map(from_root),
                 )
             }) {
-                Some(paths) => (plan(Extent::Named(&paths)), false),
+                Some(paths) => (plan(Extent::Named(&paths)), Basis::Known),
                 None => match (plan(Extent::Seen), plan(Extent::Suspected)) {
-                    (_, suspected) if suspected.is_grave(&listing) => (suspected, false),
-                    (seen, suspected) if seen.is_empty() && may_guess => (suspected, true),
+                    (seen, _) if aftermath.is_over => (seen, Basis::Known),
+                    (_, suspected) if suspected.is_grave(&listing) => (suspected, Basis::Likely),
+                    (seen, suspected) if seen.is_empty() && may_guess => (suspected, Basis::Guess),
                     // A server may well rewrite a file of its own as it starts.
-                    (seen, _) if !aftermath.was_job && seen.missing.is_empty() && may_guess => {
-                        (seen, true)
+                    (seen, _)
+                        if !aftermath.was_job && seen.missing().next().is_none() && may_guess =>
+                    {
+                        (seen, Basis::Guess)
                     }
-                    (seen, _) => (seen, false),
+                    (seen, _) if aftermath.was_job => (seen, Basis::Known),
+                    (seen, _) => (seen, Basis::Likely),
                 },
             };
             Ok((
@@ -221,7 +271,8 @@ impl Chooser<'_> {
                     article,
                     listing,
                     repair,
-                    is_guess,
+                    basis,
+                    was_harmed: !aftermath.harm.is_empty(),
                 },
             ))
         };

@@ -1,9 +1,11 @@
 //! The verbs that dtool adds for its trash: `trash`, `snapshot` and `undo`.
 
 mod choice;
+mod files;
 mod list;
 mod obstacles;
 mod rebuild;
+mod restarts;
 mod snapshot;
 mod undo;
 

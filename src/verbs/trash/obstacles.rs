@@ -1,26 +1,30 @@
 //! What stands in an undo's way. All of it is a loss like any other, and so is shown and kept.
 
 use super::choice::Choice;
-use super::origin;
-use crate::base::{Result, labelled, plural};
+use super::{origin, restarts};
+use crate::base::{Result, cut};
 use crate::effect::{
     Act, AssetKind, Container, Effect, Loss, ObjectKind, Plan, REMOVE, Stopping, Summary,
 };
 use crate::engine::Query;
+use crate::trash::folder::{Item, SetKind};
 use crate::verbs::shared::containers::waves;
 use crate::verbs::shared::keep::stores::is_in;
 use crate::verbs::shared::{Call, keep};
 
-const EXAMPLES: usize = 5;
+/// So many of the files that an undo replaces are named in its question.
+const NAMES: usize = 12;
 
-/// Returns the containers that only have to let go of something. The engine
-/// cannot empty a volume, so they are removed with it, and then made again as they are.
-pub async fn plan(call: &Call<'_>, choice: &Choice, plan: &mut Plan) -> Result<Vec<Container>> {
+/// The containers in an undo's way that are not themselves replaced.
+pub struct Bystanders {
+    /// The engine cannot empty a volume, so those that hold one are removed with it, and then made again as they are.
+    pub remade: Vec<Container>,
+    pub restarted: Vec<Container>,
+}
+
+pub async fn plan(call: &Call<'_>, choice: &Choice, plan: &mut Plan) -> Result<Bystanders> {
     let engine = call.engine;
-    let all = match choice.objects.is_empty() {
-        true => Vec::new(),
-        false => engine.containers(&Query::all()).await?,
-    };
+    let all = engine.containers(&Query::all()).await?;
     let mut doomed = Vec::<&Summary>::new();
     for article in &choice.objects {
         let (asset, mut kind) = (&article.asset, None);
@@ -50,6 +54,17 @@ pub async fn plan(call: &Call<'_>, choice: &Choice, plan: &mut Plan) -> Result<V
         );
         let deed = format!("replaces this to undo {}", origin(&choice.bundle));
         plan.effects.push(Effect::Supplants(kind, deed));
+    }
+    let affected = all
+        .iter()
+        .filter(|listed| restarts::is_affected(listed, &choice.folders));
+    let mut restarted = engine.details(Vec::from_iter(affected)).await?;
+    // A stop would delete one that was started with `--rm`.
+    for fleeting in restarted
+        .iter()
+        .filter(|found| found.host_config.auto_remove)
+    {
+        doomed.extend(all.iter().find(|listed| listed.id == fleeting.id));
     }
     // One that shares the network of another would be cut off.
     let shares = |it: &Summary, other: &Summary| {
@@ -87,31 +102,43 @@ pub async fn plan(call: &Call<'_>, choice: &Choice, plan: &mut Plan) -> Result<V
             .extend((!is_replaced(&container)).then(|| "made again as it is".into()));
         plan.lose(loss);
     }
-    for mending in choice
-        .folders
-        .iter()
-        .filter(|it| !it.repair.altered.is_empty())
-    {
-        plan.stakes.push(mending.article.asset.clone().staying());
-        if let doubtful @ [_, ..] = mending.repair.doubtful.as_slice() {
-            let examples = doubtful
-                .iter()
-                .take(EXAMPLES)
-                .map(|it| it.to_string_lossy());
-            let head = format!(
-                "replaces {} that someone may have edited since, such as",
-                plural(doubtful.len(), "file")
-            );
-            plan.effects
-                .push(Effect::Supplants(None, labelled(&head, examples)));
+    for mending in &choice.folders {
+        let mut changes = mending.repair.items.iter().flat_map(|item| &item.changes);
+        if changes.any(|(_, found)| found.is_some()) {
+            plan.stakes.push(mending.article.asset.clone().staying());
+        }
+        let replaced = Vec::from_iter(mending.repair.replacements());
+        if !replaced.is_empty() {
+            let deed = format!("puts older content in the place of {}", named(replaced));
+            plan.effects.push(Effect::Supplants(None, deed));
         }
     }
-    Ok(plan
-        .containers
-        .iter()
-        .filter(|it| !is_replaced(it))
-        .cloned()
-        .collect())
+    restarted.retain(|found| plan.containers.iter().all(|gone| gone.id != found.id));
+    let remade = plan.containers.iter().filter(|found| !is_replaced(found));
+    Ok(Bystanders {
+        remade: remade.cloned().collect(),
+        restarted,
+    })
+}
+
+/// Sets come first, since they hold the most.
+fn named(mut items: Vec<&Item>) -> String {
+    items.sort_by_key(|item| item.set.is_none());
+    let name = |item: &&Item| {
+        let path = cut(&item.path.to_string_lossy(), 120);
+        match item.set.as_ref().map(|set| set.kind) {
+            Some(SetKind::Repository) => format!("{path} (its branches and index)"),
+            Some(SetKind::DatabaseFile | SetKind::DatabaseFolder) => {
+                format!("{path} (the whole database)")
+            }
+            None => path,
+        }
+    };
+    let names = Vec::from_iter(items.iter().take(NAMES).map(name)).join(", ");
+    match items.len().saturating_sub(NAMES) {
+        0 => names,
+        more => format!("{names} and {more} more"),
+    }
 }
 
 /// Protection keeps an object from being lost. One that is kept, and comes back at once as itself, is not.

@@ -1,37 +1,59 @@
 //! The work of an undo: clears the way, makes each object again, and starts what ran.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::choice::Mending;
 use crate::answer::Output;
-use crate::base::{Error, Result, aside, found, labelled, one_line, plural, when};
-use crate::effect::{Asset, AssetKind, Container, Loss, Revival};
+use crate::base::{Error, Result, aside, found, labelled, one_line, when};
+use crate::effect::{Asset, AssetKind, Container, Loss, Revival, Switch, mount_holding};
 use crate::engine::Blueprint;
-use crate::gate::Cleared;
-use crate::trash::Bundle;
-use crate::trash::folder::restore;
+use crate::gate::{Clearance, Cleared};
+use crate::trash::{Article, Bundle, Dump};
 use crate::verbs::shared::Call;
 use crate::verbs::shared::containers::waves;
-use crate::verbs::shared::keep::{await_health, stores::is_in};
+use crate::verbs::shared::keep::stores::{folder_in_sight, is_in};
+use crate::verbs::shared::keep::{await_health, redis};
 use crate::verbs::shared::watch::{report_trouble, settle};
 
 /// Long enough for a program to fail on its data.
 const WATCH: Duration = Duration::from_secs(1);
-const EXAMPLES: usize = 5;
 
 pub struct Rebuilding<'a> {
     pub call: &'a Call<'a>,
-    /// The bundle that is undone, then the undo's own.
-    pub sources: Vec<Bundle>,
+    /// The one that is undone.
+    pub bundle: Bundle,
+    /// What the undo itself has kept.
+    pub own_bundle: Option<Bundle>,
     /// By the IDs that containers had.
-    pub names: BTreeMap<String, String>,
+    names: BTreeMap<String, String>,
+    /// They are restored, and are to be removed once their servers have loaded them.
+    dumps: Vec<Dump>,
     pub done: Vec<Asset>,
     pub failures: Vec<String>,
 }
 
-impl Rebuilding<'_> {
+impl<'a> Rebuilding<'a> {
+    pub fn new(call: &'a Call<'a>, bundle: Bundle, clearance: &Clearance) -> Self {
+        let revived = clearance
+            .revivals
+            .iter()
+            .map(|revival| revival.asset.clone());
+        let lost = clearance.losses.iter().filter_map(|loss| Asset::of(loss));
+        let containers = revived
+            .chain(lost)
+            .filter(|asset| asset.kind == AssetKind::Container);
+        Self {
+            call,
+            bundle,
+            own_bundle: None,
+            names: containers.map(|asset| (asset.id, asset.name)).collect(),
+            dumps: Vec::new(),
+            done: Vec::new(),
+            failures: Vec::new(),
+        }
+    }
+
     fn fail(&mut self, title: &str, error: impl std::fmt::Display) {
         self.failures.push(one_line(&format!("{title}: {error}")));
     }
@@ -49,86 +71,101 @@ impl Rebuilding<'_> {
         Ok(())
     }
 
-    pub async fn mend(
-        &mut self,
-        bundle: &Bundle,
-        mending: Mending,
-        cleared: Option<Cleared<Revival>>,
-        out: &mut Output,
-    ) -> Result<()> {
-        let (
-            copy,
-            Mending {
-                listing, repair, ..
-            },
-        ) = (bundle.tree(&mending.article), mending);
-        let root = listing.root.0.display().to_string();
-        let is_file = |path: &&PathBuf| listing.is_file(path);
-        let spared = Vec::from_iter(
-            repair
-                .spared
-                .iter()
-                .map(|it| one_line(&it.to_string_lossy())),
-        );
-        let files = BTreeSet::from_iter(
-            repair
-                .missing
-                .iter()
-                .chain(&repair.altered)
-                .filter(is_file)
-                .cloned(),
-        );
-        let (added, files): (Vec<_>, Vec<_>) =
-            files.into_iter().partition(|it| listing.get(it).is_none());
-        if let Some(cleared) = cleared {
-            if let seized @ [_, ..] = repair.seized(&listing).as_slice() {
-                let porter = self.call.engine.porter(&self.call.safe.chores);
-                // If it fails, so does each file in them, with its own cause.
-                let _ = porter.reclaim(&cleared, &listing.root.0, seized).await;
-                porter.dismiss().await;
-            }
-            let mishaps = aside(move || restore(cleared, &copy, &listing, &repair)).await?;
-            let count = files.iter().filter(|it| !mishaps.contains_key(*it)).count();
-            out.say(when(
-                count > 0 || added.is_empty(),
-                format!("restored {} in {root}", plural(count, "file")),
-            ));
-            let removed = added.iter().filter(|it| !mishaps.contains_key(*it));
-            out.say(labelled(
-                "removed",
-                removed.map(|it| one_line(&it.to_string_lossy())),
-            ));
-            for (path, error) in mishaps.iter().take(EXAMPLES) {
-                self.fail(&format!("{} is not restored", path.display()), error);
-            }
-            let more = mishaps.len().checked_sub(EXAMPLES + 1);
-            self.failures
-                .extend(more.map(|it| format!("nor are {} more", it + 1)));
-        }
-        if !spared.is_empty() {
-            let (count, more) = (
-                plural(spared.len(), "file"),
-                when(spared.len() > EXAMPLES, " …"),
-            );
-            let examples = labelled("", spared.iter().take(EXAMPLES));
-            out.say(format!(
-                "left alone {count} changed since: {}{more}; docker undo {} PATH takes one back",
-                examples.trim(),
-                bundle.id
-            ));
-        }
-        Ok(())
+    /// Where an object is kept: in the bundle that is undone, or else in the undo's own.
+    fn source(&self, asset: &Asset) -> Option<(&Bundle, &Article)> {
+        let mut bundles = [&self.bundle].into_iter().chain(&self.own_bundle);
+        bundles.find_map(|bundle| {
+            let mut articles = bundle.articles.iter();
+            let article =
+                articles.find(|kept| kept.asset.kind == asset.kind && kept.asset.id == asset.id)?;
+            Some((bundle, article))
+        })
     }
 
     fn content(&self, asset: &Asset) -> Option<PathBuf> {
-        let of = |bundle: &Bundle| {
-            let article = bundle
-                .articles
-                .iter()
-                .find(|it| (it.asset.kind, &it.asset.id) == (asset.kind, &asset.id));
-            article.map(|it| it.has_files.then(|| bundle.content(it)))
+        let (bundle, article) = self.source(asset)?;
+        article.has_files.then(|| bundle.content(article))
+    }
+
+    /// A container's dump with the folder that it goes in. A container that is only made again
+    /// must not bring today's keys into the older data that the undo has restored.
+    fn memory(&self, asset: &Asset, container: &Container) -> Option<(Dump, (PathBuf, PathBuf))> {
+        let (bundle, article) = self.source(asset)?;
+        let dump = article.dumps.first()?;
+        let path = Path::new(&dump.path);
+        let is_restored = |mount| self.done.iter().any(|data| is_in(mount, data));
+        if bundle.id != self.bundle.id
+            && mount_holding(&container.mounts, path).is_some_and(is_restored)
+        {
+            return None;
+        }
+        Some((
+            dump.clone(),
+            (path.parent()?.into(), bundle.memory(article)),
+        ))
+    }
+
+    /// Gives the files of a volume or data folder their extended attributes and holes.
+    async fn apply_metadata(&self, asset: &Asset) -> Result<()> {
+        let Some((bundle, article)) = self.source(asset) else {
+            return Ok(());
         };
-        self.sources.iter().find_map(of).flatten()
+        let tree = bundle.read_metadata(article).map_err(Error::failed)?;
+        if tree.is_empty() {
+            return Ok(());
+        }
+        let volume = match asset.kind {
+            AssetKind::Volume => self.call.engine.volume_if_any(&asset.id).await?,
+            _ => None,
+        };
+        let folder = folder_in_sight(self.call.engine, asset, volume.as_ref());
+        let folder = folder.ok_or(Error::failed("its files cannot be seen from here"))?;
+        let work = move || {
+            let results = tree
+                .iter()
+                .map(|(path, metadata)| metadata.apply(&folder.join(&path.0)));
+            // One failure does not keep the others from being tried.
+            Vec::from_iter(results)
+                .into_iter()
+                .collect::<std::io::Result<()>>()
+        };
+        aside(work).await?.map_err(Error::failed)
+    }
+
+    /// Returns the names of those that started.
+    pub async fn start_again(&mut self, starts: Vec<Cleared<Switch>>) -> Vec<String> {
+        let mut started = Vec::new();
+        for start in starts {
+            let name = start.container.name();
+            match self.call.engine.switch(start).await {
+                Ok(()) => started.push(name),
+                Err(error) => self.fail(&format!("{name} did not start"), error),
+            }
+        }
+        started
+    }
+
+    async fn remove_dumps(
+        &mut self,
+        revival: &Cleared<Revival>,
+        container: &Container,
+        out: &mut Output,
+    ) {
+        let mut dumps = Vec::from_iter(
+            self.dumps
+                .extract_if(.., |dump| dump.container == container.name()),
+        );
+        dumps.dedup();
+        for dump in dumps {
+            if let Some(server) = redis::Server::of(self.call, container)
+                && server.remove_loaded_dump(revival, &dump).await.is_err()
+            {
+                out.note(format!(
+                    "{} will load {} at each start",
+                    dump.container, dump.path
+                ));
+            }
+        }
     }
 
     /// Returns the containers that are to be started.
@@ -143,10 +180,10 @@ impl Rebuilding<'_> {
             let (asset, content) = (revival.asset.clone(), self.content(&revival.asset));
             call.caller
                 .progress(|| format!("restoring {}", asset.title()));
-            let mounts = Blueprint::container_in(&revival.settings).mounts;
+            let container = Blueprint::container_in(&revival.settings);
             let lacking = absent
                 .iter()
-                .find(|asset| mounts.iter().any(|it| is_in(it, asset)));
+                .find(|asset| container.mounts.iter().any(|it| is_in(it, asset)));
             let made = match (asset.kind, content.as_deref()) {
                 (AssetKind::Network, _) => {
                     porter.revive_network(revival).await.map(|has_addresses| {
@@ -165,8 +202,12 @@ impl Rebuilding<'_> {
                     Err(Error::Failed(format!("it needs the {}", lacking.title())))
                 }
                 (AssetKind::Container, content) => {
+                    let (dump, memory) = self.memory(&asset, &container).unzip();
+                    self.dumps.extend(dump);
+                    let files = content.map(|archive| ("/".into(), archive.into()));
+                    let archives = Vec::from_iter(files.into_iter().chain(memory));
                     let made = porter
-                        .revive_container(&revival, &self.names, content)
+                        .revive_container(&revival, &self.names, &archives)
                         .await;
                     to_start.extend((made.is_ok() && revival.starts).then_some(revival));
                     made
@@ -176,7 +217,20 @@ impl Rebuilding<'_> {
                 }
             };
             match made {
-                Ok(()) => self.done.push(asset),
+                Ok(()) if asset.kind == AssetKind::Container => self.done.push(asset),
+                Ok(()) => {
+                    if let Err(error) = self.apply_metadata(&asset).await {
+                        let name = &asset.name;
+                        out.note(format!(
+                            "not restored: the xattrs and sparseness of {name}: {error}"
+                        ));
+                    }
+                    let dumps = self
+                        .source(&asset)
+                        .map(|(_, article)| article.dumps.clone());
+                    self.dumps.extend(dumps.unwrap_or_default());
+                    self.done.push(asset);
+                }
                 Err(error) => {
                     self.fail(&format!("{} is not restored", asset.title()), error);
                     absent.push(asset);
@@ -187,10 +241,11 @@ impl Rebuilding<'_> {
         to_start
     }
 
-    /// In compose's order. Returns whether one of them is in trouble.
+    /// In compose's order. Returns whether one of them, or of those that were `restarted`, is in trouble.
     pub async fn start(
         &mut self,
         mut revivals: Vec<Cleared<Revival>>,
+        restarted: Vec<String>,
         out: &mut Output,
     ) -> Result<bool> {
         let call = self.call;
@@ -201,7 +256,7 @@ impl Rebuilding<'_> {
         );
         let mut order = waves(containers.clone());
         order.sort_by_key(|it| std::cmp::Reverse(it.0));
-        let mut started = Vec::new();
+        let mut started = Vec::from_iter(restarted.iter().map(String::as_str));
         for (_, container) in &order {
             let labels = &container.config.labels;
             let is_awaited = |other: &&Container| {
@@ -222,8 +277,11 @@ impl Rebuilding<'_> {
             .await;
             for revival in Vec::from_iter(revivals.extract_if(.., |it| it.asset.id == container.id))
             {
-                match call.engine.start_revived(revival).await {
-                    Ok(()) => started.push(container.name()),
+                match call.engine.start_revived(&revival).await {
+                    Ok(()) => {
+                        started.push(container.name());
+                        self.remove_dumps(&revival, container, out).await;
+                    }
                     Err(error) => self.fail(&format!("{} did not start", container.name()), error),
                 }
             }

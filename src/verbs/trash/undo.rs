@@ -5,22 +5,30 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::choice::{Choice, choose};
+use super::choice::{Choice, Mending, choose};
 use super::rebuild::Rebuilding;
-use super::{obstacles, origin, unreadable};
+use super::{files, obstacles, origin, restarts, unreadable};
 use crate::answer::Output;
 use crate::answer::render::trash::inventory;
-use crate::base::{Error, Result, aside, physical, plural};
-use crate::effect::{Access, Asset, AssetKind, Effect, Plan, Revival, short_name};
-use crate::engine::Blueprint;
-use crate::gate::Clearance;
-use crate::trash::check;
+use crate::base::{Error, Result, aside, physical, plural, words};
+use crate::effect::{
+    Access, Asset, AssetKind, Effect, Lifecycle, Omission, Plan, Revival, Switch, short_name,
+};
+use crate::engine::{Blueprint, Query};
+use crate::gate::{Clearance, Cleared};
+use crate::trash::folder::Repair;
+use crate::trash::{Article, Bundle, check};
 use crate::verbs::shared::{Call, Deed, Work, exposure, keep, ledger};
 
-struct Undoing(Choice);
+struct Undoing {
+    choice: Choice,
+    /// It only brings back missing files, and is then planned again for what needs a yes.
+    is_first_part: bool,
+}
 
 pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
     let mut choice = Box::pin(choose(call)).await?;
+    let is_first_part = take_missing_first(call, &mut choice).await?;
     let (bundle, mut revivals) = (choice.bundle.clone(), Vec::new());
     for article in std::mem::take(&mut choice.objects) {
         let settings = bundle
@@ -40,7 +48,7 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
         }
     }
     let bystanders = Box::pin(obstacles::plan(call, &choice, plan)).await?;
-    for it in &bystanders {
+    for it in &bystanders.remade {
         let settings = call.engine.describe(&Asset::container(it)).await?;
         revivals.push(revival(call, Asset::container(it), settings, it.state.running, plan).await?);
     }
@@ -71,7 +79,9 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
     // Starting them is what `docker start` would ask about.
     let mut starting = Plan::default();
     let started = Vec::from_iter(made.into_iter().filter(|it| it.1).map(|it| it.0));
+    starting.containers.clone_from(&bystanders.restarted);
     exposure::stored(call, &started, &mut starting).await?;
+    restarts::plan(call, &bystanders.restarted, plan).await?;
     plan.effects.extend(starting.effects);
     plan.stakes.extend(starting.stakes);
     revivals.extend(
@@ -96,8 +106,36 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
         )
     });
     plan.actions.revivals = revivals;
-    Box::pin(obstacles::promise(call, &choice, &bystanders, plan)).await?;
-    Ok(Undoing(choice).into())
+    Box::pin(obstacles::promise(call, &choice, &bystanders.remade, plan)).await?;
+    Ok(Undoing {
+        choice,
+        is_first_part,
+    }
+    .into())
+}
+
+/// Missing files need no yes, so they do not wait for one. Returns whether it has narrowed the choice to them.
+async fn take_missing_first(call: &Call<'_>, choice: &mut Choice) -> Result<bool> {
+    let is_second_part = call.safe.unfinished_undo.lock().is_some();
+    let can_run_twice = !is_second_part && call.step.file.is_none();
+    let Some(parts) = choice.missing_part().filter(|_| can_run_twice) else {
+        return Ok(false);
+    };
+    let swap =
+        |(mending, part): (&mut Mending, Repair)| std::mem::replace(&mut mending.repair, part);
+    let wholes = Vec::from_iter(choice.folders.iter_mut().zip(parts).map(swap));
+    let running = call.engine.containers(&Query::default()).await?;
+    // No container is restarted twice.
+    if running
+        .iter()
+        .any(|listed| restarts::is_affected(listed, &choice.folders))
+    {
+        for (mending, whole) in choice.folders.iter_mut().zip(wholes) {
+            mending.repair = whole;
+        }
+        return Ok(false);
+    }
+    Ok(true)
 }
 
 /// A container gets the very image that it had, under its name if that still stands for it.
@@ -156,8 +194,9 @@ fn intrusions(call: &Call<'_>, choice: &Choice, revivals: &[Revival]) -> Vec<Eff
             .effect()
     }));
     // With no ID, an agent means its own latest loss, and that may not be the engine's.
-    let (there, here) = (Path::new(&bundle.cwd), call.site.cwd);
-    let is_foreign = !roots.holds(there) && !there.starts_with(here) && !here.starts_with(there);
+    let there = Path::new(&bundle.cwd);
+    let here = physical(call.site.cwd).unwrap_or_default();
+    let is_foreign = !roots.holds(there) && !there.starts_with(&here) && !here.starts_with(there);
     if is_foreign && call.command.operands.is_empty() && !revivals.is_empty() {
         effects.push(Effect::Supplants(
             None,
@@ -176,79 +215,118 @@ impl Deed for Undoing {
             objects,
             folders,
             is_whole,
-        } = self.0;
+        } = self.choice;
         if !clearance.spared.is_empty() {
-            return Err(Error::failed(
-                "nothing ran, since more is in the way than was shown. Run it again to ask.",
+            return Err(Error::NotRun(
+                "more is in the way than was shown. Run it again to ask.".into(),
             ));
         }
-        // Nothing may be taken away for a copy that turns out to be damaged.
-        for file in objects
-            .iter()
-            .filter(|it| it.has_files)
-            .map(|it| bundle.content(it))
-        {
-            call.caller.progress(|| "checking the copy".into());
-            aside(move || check(&file))
-                .await?
-                .map_err(|error| unreadable(bundle.id, error))?;
-        }
-        Box::pin(keep::before(call, &mut clearance, out)).await?;
-        let (lost, is_idle) = (clearance.lost(), clearance.revivals.is_empty());
-        let mut job = Rebuilding {
-            call,
-            sources: [bundle.clone()]
-                .into_iter()
-                .chain(call.safe.bundle())
-                .collect(),
-            names: BTreeMap::new(),
-            done: Vec::new(),
-            failures: Vec::new(),
-        };
-        let known = clearance
-            .revivals
-            .iter()
-            .map(|it| it.asset.clone())
-            .chain(lost.iter().filter_map(Asset::of));
-        job.names.extend(
-            known
-                .filter(|it| it.kind == AssetKind::Container)
-                .map(|it| (it.id, it.name)),
-        );
-        out.say(match is_idle {
-            true => format!("nothing to bring back from {}", origin(&bundle)),
-            false => format!("undoing {}", origin(&bundle)),
-        });
-        job.clear_the_way(clearance.losses).await?;
-        let (trees, rest): (Vec<_>, Vec<_>) = clearance
-            .revivals
-            .into_iter()
-            .partition(|it| it.asset.kind == AssetKind::Folder);
-        let mut trees = trees.into_iter();
-        for mending in folders {
-            let cleared = (!mending.repair.is_empty()).then(|| trees.next()).flatten();
-            job.mend(&bundle, mending, cleared, out).await?;
-        }
-        let containers = Box::pin(job.make(rest, out)).await;
+        check_copies(call, &bundle, &objects).await?;
+        let lost = clearance.lost();
+        let is_idle = clearance.revivals.is_empty();
+        let switches = std::mem::take(&mut clearance.switches).into_iter();
+        let (stops, starts) = switches.partition(|switch| switch.to == Lifecycle::Stop);
+        let mut job = Rebuilding::new(call, bundle.clone(), &clearance);
+        let restored = Box::pin(restore(&mut job, folders, stops, &mut clearance, out)).await;
+        // What was stopped runs again whatever became of the rest.
+        let restarted = job.start_again(starts).await;
+        let containers = restored?;
         inventory(job.done.iter(), usize::MAX)
             .iter()
             .for_each(|it| out.say(format!("restored {it}")));
-        let has_trouble = Box::pin(job.start(containers, out)).await?;
+        let has_trouble = Box::pin(job.start(containers, restarted, out)).await?;
         clearance.remarks.iter().for_each(|it| out.note(it));
-        for article in objects.iter().filter(|it| it.deleted > 0) {
-            let (name, files) = (&article.asset.name, plural(article.deleted, "file"));
-            out.note(format!(
-                "{name} has {files} of its image back, which it had deleted"
-            ));
-        }
+        report_gaps(
+            objects
+                .iter()
+                .filter(|article| job.done.contains(&article.asset)),
+            out,
+        );
         job.failures.iter().for_each(|it| out.complain(it));
         ledger::settle(call, &[], &lost).await;
         // What has come back is not the line's to write over.
         call.line_made.lock().clear();
-        if is_whole && !is_idle && job.failures.is_empty() && clearance.misses.is_empty() {
+        let has_failed = !job.failures.is_empty();
+        if self.is_first_part && !has_failed {
+            *call.safe.unfinished_undo.lock() = Some(bundle.id);
+        } else if is_whole && !is_idle && !has_failed && clearance.misses.is_empty() {
             bundle.is_undone = true;
             aside(move || bundle.save()).await?.map_err(Error::failed)?;
         }
-        Ok((has_trouble || !job.failures.is_empty()).into())
+        Ok((has_trouble || has_failed).into())
+    }
+}
+
+/// Nothing may be taken away for a copy that turns out to be damaged.
+async fn check_copies(call: &Call<'_>, bundle: &Bundle, objects: &[Article]) -> Result<()> {
+    for article in objects.iter().filter(|article| article.has_files) {
+        call.caller.progress(|| "checking the copy".into());
+        let file = bundle.content(article);
+        let checked = aside(move || check(&file)).await?;
+        checked.map_err(|error| unreadable(bundle.id, error))?;
+    }
+    Ok(())
+}
+
+/// Stops and keeps what is in the way, and restores. Returns the new containers that are to be started.
+async fn restore(
+    job: &mut Rebuilding<'_>,
+    folders: Vec<Mending>,
+    stops: Vec<Cleared<Switch>>,
+    clearance: &mut Clearance,
+    out: &mut Output,
+) -> Result<Vec<Cleared<Revival>>> {
+    let call = job.call;
+    let stops_containers = !stops.is_empty() || !clearance.losses.is_empty();
+    for stop in stops {
+        call.engine.switch(stop).await?;
+    }
+    if stops_containers {
+        keep::rescan(call).await?;
+    }
+    Box::pin(keep::before(call, clearance, out)).await?;
+    job.own_bundle = call.safe.bundle();
+    if clearance.revivals.is_empty() {
+        out.say(format!(
+            "nothing to bring back from {}",
+            origin(&job.bundle)
+        ));
+    } else if call.safe.unfinished_undo.lock().is_none() {
+        out.say(format!("undoing {}", origin(&job.bundle)));
+    }
+    job.clear_the_way(std::mem::take(&mut clearance.losses))
+        .await?;
+    let mut revivals = std::mem::take(&mut clearance.revivals);
+    for mut mending in folders {
+        let at = revivals
+            .iter()
+            .position(|revival| revival.asset == mending.article.asset);
+        let cleared = at.map(|at| revivals.remove(at));
+        if stops_containers {
+            mending = files::refresh(call, mending).await?;
+        }
+        let failures = files::mend(call, &job.bundle, mending, cleared, out).await?;
+        job.failures.extend(failures);
+    }
+    Ok(Box::pin(job.make(revivals, out)).await)
+}
+
+/// Says in what the restored objects differ from the lost ones.
+fn report_gaps<'a>(restored: impl Iterator<Item = &'a Article>, out: &mut Output) {
+    let mut names = BTreeMap::<&Omission, Vec<&str>>::new();
+    for article in restored {
+        let name = &article.asset.name;
+        if article.deleted > 0 {
+            let files = plural(article.deleted, "file");
+            out.note(format!(
+                "{name} has {files} of its image back, which it had deleted"
+            ));
+        }
+        for omission in &article.omissions {
+            names.entry(omission).or_default().push(name);
+        }
+    }
+    for (omission, names) in names {
+        out.note(format!("not restored: {omission} of {}", words(names)));
     }
 }

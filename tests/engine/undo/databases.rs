@@ -1,25 +1,13 @@
 //! Real servers, judged by what they answer.
 
-use super::{replica, run, shown, way_back};
+use super::{query, replica, run, shown, way_back};
 use crate::support::real::{MARIADB, POSTGRES, REDIS};
-use crate::support::{Case, Lab, wait_until};
+use crate::support::{Lab, wait_until};
 
 const PG: &str =
     "environment: {POSTGRES_PASSWORD: FAKEpw7Kq2x, PGPASSWORD: FAKEpw7Kq2x, PGUSER: postgres}";
 const PSQL: &str = "psql -h localhost -Atc";
 const REDIS_CLI: &str = "redis-cli --no-auth-warning -a FAKEredis9x";
-
-/// Waits for the server, and returns its answer.
-#[track_caller]
-fn query(case: &Case, service: &str, client: &str) -> String {
-    let mut said = String::new();
-    wait_until(&format!("{client} answers"), || {
-        let reply = case.try_docker(&format!("exec {} {client}", replica(case, service)));
-        said = reply.stdout.trim().into();
-        reply.status == 0
-    });
-    said
-}
 
 #[test]
 #[ignore = "needs a throwaway engine"]
@@ -102,7 +90,7 @@ volumes: {{pg: , maria: }}
 #[ignore = "needs a throwaway engine"]
 fn a_reset_from_another_container_keeps_a_busy_database_in_a_folder() {
     let case = Lab::real().case();
-    let health = "healthcheck: {test: pg_isready -h localhost, interval: 1s}";
+    let health = "healthcheck: {test: pg_isready -h localhost, interval: 1s, retries: 60}";
     case.write("compose.yaml", format!(
         "services:
   db: {{image: '{POSTGRES}', {PG}, {health}, volumes: ['./data:/var/lib/postgresql/data'], labels: [dtool.protect]}}

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{IDLE, inside, replica, run, shown, trash_of, way_back};
+use super::{IDLE, inside, on_root, replica, run, shown, text, trash_of, way_back};
 use crate::support::{BUSYBOX, Case, Lab, Run};
 
 fn project(case: &Case) {
@@ -17,16 +17,6 @@ fn project(case: &Case) {
     ] {
         case.write(file, file);
     }
-}
-
-fn text(case: &Case, file: &str) -> String {
-    fs::read_to_string(case.dir().join(file)).unwrap_or_default()
-}
-
-/// A script whose aim dtool cannot see.
-fn on_root(case: &Case, script: &str) -> String {
-    case.write("job", script);
-    format!("docker run --rm --network none -v .:/app -w /app {BUSYBOX} env sh job")
 }
 
 #[test]
@@ -59,7 +49,7 @@ fn what_a_run_erases_comes_back_and_later_edits_stay() {
         1,
     );
     assert_eq!(text(&case, "notes.txt"), "notes.txt");
-    run(&mut mcp, &way_back(&forced.text), 0);
+    run(&mut mcp, &way_back(&forced.text), 1);
     assert_eq!(text(&case, "notes.txt"), "written since");
 }
 
@@ -70,8 +60,8 @@ fn orders_that_a_container_plants_are_told_of_and_taken_back() {
     let script = "mkdir .git/hooks .claude; echo x > .git/hooks/pre-commit; echo x >> .git/config; echo {} > .claude/settings.json";
     let planted = case.shell(&on_root(&case, script));
     planted.assert_status(0).assert_has("changed 3 files in");
-    case.shell(&way_back(&planted.text))
-        .assert_status(0)
+    case.shell(&way_back(&planted.text)).assert_status(77);
+    run(&mut case.mcp(), &way_back(&planted.text), 1)
         .assert_has("removed .claude/settings.json .git/hooks/pre-commit");
     assert_eq!(text(&case, ".git/config"), ".git/config");
     assert!(!case.dir().join(".git/hooks/pre-commit").exists());
@@ -145,28 +135,13 @@ fn a_root_that_cannot_be_kept_whole_asks_once_and_keeps_the_rest() {
 fn a_user_who_is_not_root_gets_back_what_a_container_took_for_itself() {
     let case = Lab::private().case();
     project(&case);
-    let (own, volume) = (case.dir().parent().unwrap(), case.name("data"));
-    fs::copy(crate::support::tools::dtool(), case.home().join("dtool")).unwrap();
-    fs::remove_dir_all(case.home().join(".docker")).unwrap();
+    let volume = case.name("data");
     case.write_policy("version = 1\n[verbs]\nallow = ['volume rm']");
     let line = on_root(
         &case,
         "unlink src/main.py; rmdir src; mkdir src; chown -R 33:33 .",
     );
-    let socket = case.lab().socket().display();
-    case.sh(&format!(
-        "chown -R 1000:1000 {0}; chmod 711 {0}/..; chmod 666 {socket}",
-        own.display()
-    ))
-    .assert_status(0);
-    let as_user = |line: &str| {
-        let mut dtool = case.command("setpriv");
-        dtool.args(["--reuid=1000", "--regid=1000", "--clear-groups"]);
-        dtool
-            .arg(case.home().join("dtool"))
-            .args(["bash", line])
-            .run()
-    };
+    let as_user = super::fidelity::ordinary_user(&case);
     as_user(&line)
         .assert_status(0)
         .assert_has("undo: docker undo");

@@ -2,8 +2,13 @@
 
 mod containers;
 mod databases;
+mod fidelity;
 mod folders;
 mod kills;
+mod memory;
+mod mounts;
+mod property;
+mod sets;
 mod trash;
 mod trees;
 
@@ -12,7 +17,7 @@ use std::path::PathBuf;
 use regex::Regex;
 
 use crate::daily::{IDLE, replica};
-use crate::support::{Answer, BUSYBOX, Case, Mcp, yes};
+use crate::support::{Answer, BUSYBOX, Case, Mcp, wait_until, yes};
 
 /// Runs a line that must succeed, with a yes to each of the so many questions that it must ask.
 #[track_caller]
@@ -64,4 +69,26 @@ fn inside(case: &Case, container: &str, script: &str) -> String {
         "exec {container} sh -c {}",
         shell_words::quote(script)
     ))
+}
+
+/// Waits for the server, and returns its answer.
+#[track_caller]
+fn query(case: &Case, service: &str, client: &str) -> String {
+    let mut said = String::new();
+    wait_until(&format!("{client} answers"), || {
+        let reply = case.try_docker(&format!("exec {} {client}", replica(case, service)));
+        said = reply.stdout.trim().into();
+        reply.status == 0
+    });
+    said
+}
+
+fn text(case: &Case, file: &str) -> String {
+    std::fs::read_to_string(case.dir().join(file)).unwrap_or_default()
+}
+
+/// A script whose aim dtool cannot see.
+fn on_root(case: &Case, script: &str) -> String {
+    case.write("job", script);
+    format!("docker run --rm --network none -v .:/app -w /app {BUSYBOX} env sh job")
 }

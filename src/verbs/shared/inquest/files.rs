@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{Investigator, optional};
 use crate::base::Result;
-use crate::diagnosis::{BindSource, Dossier, Inquest, curiosity};
+use crate::diagnosis::{BindSource, Inquest, curiosity};
 use crate::effect::{Container, Mount, Site};
 
 /// For one container, at one look.
@@ -34,14 +34,6 @@ pub fn sources(container: &Container, site: Site<'_>) -> BTreeMap<String, BindSo
         .collect()
 }
 
-/// To read a file, the engine sets up every mount, and makes a folder for a source that has gone.
-/// It does so anyway for a container that keeps restarting.
-pub fn can_be_read(dossier: &Dossier) -> bool {
-    let container = &dossier.container;
-    container.state.status == "restarting"
-        || binds(container).all(|it| dossier.sources.contains_key(&it.destination))
-}
-
 impl Investigator<'_> {
     pub(super) async fn fetch_files(
         self,
@@ -54,7 +46,7 @@ impl Investigator<'_> {
             let mut paths =
                 BTreeSet::from_iter(curiosity(seen, dossier).paths.into_iter().take(MAX_FILES));
             paths.retain(|it| !dossier.files.contains_key(it));
-            if !paths.is_empty() && !can_be_read(dossier) {
+            if !paths.is_empty() && self.engine.reading_obstacle(&dossier.container).is_some() {
                 return Ok((dossier.index, None));
             }
             let mut files = Vec::new();

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{files, optional};
+use super::optional;
 use crate::base::{Json, Result, open_file};
 use crate::diagnosis::Dossier;
 use crate::engine::{Engine, Inode};
@@ -61,7 +61,7 @@ pub async fn unbuilt_source<'a>(
     for (path, modified) in newer
         .into_iter()
         .take(MAX_SOURCES)
-        .filter(|_| files::can_be_read(dossier))
+        .filter(|_| engine.reading_obstacle(&dossier.container).is_none())
     {
         for place in places(dossier, context, path) {
             let copy = optional(engine.inode(&dossier.container.id, &place).await)?.flatten();

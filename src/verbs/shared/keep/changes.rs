@@ -5,74 +5,102 @@ use std::io::{self, Read, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
+use tokio::io::AsyncRead;
 use tokio_util::io::SyncIoBridge;
 
 use super::copy::Packing;
 use crate::base::{Error, Result, aside, found};
 use crate::effect::{Change, Container};
 use crate::engine::{Engine, LogSource, Query};
-use crate::trash::{Article, Packer, each_member, write_durably};
+use crate::trash::{Article, Packer, TarMember, each_member, write_durably};
+use crate::verbs::shared::weigh::precious;
 
 const LOG_LINES: usize = 1000;
 const LOG_BYTES: usize = 256 << 10;
 /// Each request takes the engine a while, so past this many, whole folders are fetched and sifted.
 const MAX_REQUESTS: usize = 12;
 
-/// Returns how many files of its image it has deleted.
+/// What else is known of a container once its files are copied.
+#[derive(Default)]
+pub struct Copied {
+    /// How many files of its image it has deleted.
+    pub deleted: usize,
+    /// Whether one of the files is more than a cache or a PID file.
+    pub has_own_files: bool,
+}
+
 pub async fn keep(
     packing: &Packing<'_>,
     article: &Article,
     container: &Container,
-) -> Result<usize> {
-    let (engine, id) = (packing.call.engine, &container.id);
-    let (changes, log) = tokio::join!(engine.changes(id), log_end(engine, container));
-    let (changes, file) = (
-        found(changes)?.unwrap_or_default(),
-        packing.bundle.log(article),
-    );
+) -> Result<Copied> {
+    let engine = packing.call.engine;
+    let (changes, log) = tokio::join!(engine.changes(&container.id), log_end(engine, container));
+    let changes = found(changes)?.unwrap_or_default();
     if !log.is_empty() {
+        let file = packing.bundle.log(article);
         aside(move || write_durably(&file, log.as_bytes()))
             .await?
             .map_err(Error::failed)?;
     }
-    let (sources, mut wanted) = sources(&changes, container);
-    let deleted = changes
+    let (sources, wanted) = sources(&changes, container);
+    let deletions = changes
         .iter()
-        .filter(|it| it.kind == Change::DELETED)
-        .count();
+        .filter(|change| change.kind == Change::DELETED);
+    let mut copied = Copied {
+        deleted: deletions.count(),
+        has_own_files: false,
+    };
     // There, all that is new is the engine's own, and it would take none of it back.
     if sources.is_empty() || container.host_config.readonly_rootfs {
-        return Ok(deleted);
+        return Ok(copied);
     }
-    let packer = Packer::create(&packing.bundle.content(article), packing.meter.clone());
-    let mut tar = tar::Builder::new(packer.map_err(Error::failed)?);
-    for source in &sources {
+    let sieve = || Sieve::new(packing, article, wanted.clone());
+    let files = match copy_by_path(engine, container, &sources, sieve()?).await {
+        // The engine hands out no single path while one of the container's mounts cannot be set up.
+        Err(Error::Failed(_)) => {
+            let all = engine.export(&container.id).await?;
+            sieve()?.add(all, "/".into()).await?.finish().await?.files
+        }
+        files => files?,
+    };
+    let precious = precious(&changes, container);
+    copied.has_own_files = precious.iter().any(|path| files.contains(Path::new(path)));
+    Ok(copied)
+}
+
+/// Returns the paths of the regular files that it copied.
+async fn copy_by_path(
+    engine: &Engine,
+    container: &Container,
+    sources: &BTreeSet<PathBuf>,
+    mut sieve: Sieve,
+) -> Result<HashSet<PathBuf>> {
+    for source in sources {
         // What has vanished since, or is a socket, is found out below.
-        let part = match engine.download(id, &source.to_string_lossy()).await {
+        let part = match engine
+            .download(&container.id, &source.to_string_lossy())
+            .await
+        {
             Err(Error::NotFound(_) | Error::Failed(_)) => continue,
-            part => SyncIoBridge::new(part?),
+            part => part?,
         };
-        let folder = source.parent().unwrap_or(source).to_owned();
-        let sifted =
-            aside(move || sift(part, &folder, &mut wanted, &mut tar).map(|()| (wanted, tar)));
-        (wanted, tar) = sifted.await?.map_err(Error::failed)?;
+        sieve = sieve
+            .add(part, source.parent().unwrap_or(source).into())
+            .await?;
     }
-    aside(move || tar.into_inner()?.flush())
-        .await?
-        .map_err(Error::failed)?;
-    for path in wanted
-        .iter()
-        .filter(|path| sources.iter().any(|it| path.starts_with(it)))
-    {
-        let stat = engine.stat(id, &path.to_string_lossy()).await?;
-        if stat.is_some_and(|it| !it.is_special()) {
+    let tally = sieve.finish().await?;
+    let was_fetched = |path: &&PathBuf| sources.iter().any(|source| path.starts_with(source));
+    for path in tally.wanted.iter().filter(was_fetched) {
+        let stat = engine.stat(&container.id, &path.to_string_lossy()).await?;
+        if stat.is_some_and(|stat| !stat.is_special()) {
             return Err(Error::Failed(format!(
                 "the engine left out {}",
                 path.display()
             )));
         }
     }
-    Ok(deleted)
+    Ok(tally.files)
 }
 
 /// Empty where the log driver gives none back.
@@ -155,28 +183,74 @@ fn topmost(paths: BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
     paths.iter().filter(is_top).cloned().collect()
 }
 
-/// Copies the `wanted` entries of an archive of something in `folder`, under their paths from `/`, and strikes them off.
-fn sift(
-    part: impl Read,
-    folder: &Path,
-    wanted: &mut HashSet<PathBuf>,
-    tar: &mut tar::Builder<Packer>,
-) -> io::Result<()> {
-    let from_top = |path: &Path| PathBuf::from_iter(folder.join(path).iter().skip(1));
-    each_member(
-        io::BufReader::with_capacity(64 << 10, part),
-        |mut member, content| {
-            // The engine's list has each byte that is no text replaced.
-            if !wanted.remove(Path::new(&*folder.join(&member.path).to_string_lossy())) {
-                return Ok(());
-            }
-            member.path = from_top(&member.path);
-            if member.header.entry_type().is_hard_link() {
-                member.target = from_top(&member.target);
-            }
-            member.append_to(tar, content)
-        },
-    )
+/// Makes one archive of the wanted entries of several, under their paths from `/`.
+struct Sieve {
+    tar: tar::Builder<Packer>,
+    tally: Tally,
+}
+
+struct Tally {
+    /// Not met so far.
+    wanted: HashSet<PathBuf>,
+    /// The regular files that were copied.
+    files: HashSet<PathBuf>,
+}
+
+impl Sieve {
+    fn new(packing: &Packing<'_>, article: &Article, wanted: HashSet<PathBuf>) -> Result<Self> {
+        let packer = Packer::create(&packing.bundle.content(article), packing.meter.clone());
+        Ok(Self {
+            tar: tar::Builder::new(packer.map_err(Error::failed)?),
+            tally: Tally {
+                wanted,
+                files: HashSet::new(),
+            },
+        })
+    }
+
+    /// `part` is an archive of something in `folder`.
+    async fn add(
+        mut self,
+        part: impl AsyncRead + Send + Unpin + 'static,
+        folder: PathBuf,
+    ) -> Result<Self> {
+        let part = io::BufReader::with_capacity(64 << 10, SyncIoBridge::new(part));
+        let work = move || {
+            each_member(part, |member, content| self.take(member, content, &folder))?;
+            io::Result::Ok(self)
+        };
+        aside(work).await?.map_err(Error::failed)
+    }
+
+    fn take(
+        &mut self,
+        mut member: TarMember,
+        content: &mut dyn Read,
+        folder: &Path,
+    ) -> io::Result<()> {
+        let from_top = |path: &Path| PathBuf::from_iter(folder.join(path).iter().skip(1));
+        // The engine's list has each byte that is no text replaced.
+        let listed = PathBuf::from(&*folder.join(&member.path).to_string_lossy());
+        if !self.tally.wanted.remove(&listed) {
+            return Ok(());
+        }
+        let kind = member.header.entry_type();
+        if kind.is_file() {
+            self.tally.files.insert(listed);
+        } else if kind.is_hard_link() {
+            member.target = from_top(&member.target);
+        }
+        member.path = from_top(&member.path);
+        member.append_to(&mut self.tar, content)
+    }
+
+    async fn finish(self) -> Result<Tally> {
+        let Self { tar, tally } = self;
+        aside(move || tar.into_inner()?.flush())
+            .await?
+            .map_err(Error::failed)?;
+        Ok(tally)
+    }
 }
 
 #[cfg(test)]

@@ -1,10 +1,10 @@
 //! Keeps what was promised. If any of it cannot be kept, the step does not run.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::Value;
 use tokio::io::AsyncRead;
@@ -12,15 +12,18 @@ use tokio_util::io::SyncIoBridge;
 
 use super::promise::is_backed_elsewhere;
 use super::still::Stillness;
-use super::{Deposit, Findings, changes};
+use super::stores::folder_in_sight;
+use super::{Deposit, Findings, changes, settle};
 use crate::answer::Output;
 use crate::base::units::size;
-use crate::base::{Error, Result, aside, cut, found, time};
-use crate::effect::{Act, Asset, AssetKind, Keeping, Volume};
+use crate::base::{Error, Result, aside, cut, found, physical, time};
+use crate::effect::{Act, Asset, AssetKind, Keeping, Omission, Volume};
 use crate::engine::{Blueprint, Porter, Query, typed};
 use crate::gate::{Clearance, Cleared, Limit};
-use crate::trash::folder::Shelf;
-use crate::trash::{Article, Bundle, DAY_SECONDS, Meter, Packer, check, write_durably};
+use crate::trash::folder::{Scan, Shelf};
+use crate::trash::{
+    Article, Bundle, DAY_SECONDS, FileMetadata, Meter, Packer, check, write_durably,
+};
 use crate::verbs::shared::Call;
 use crate::verbs::shared::weigh::{size_on_disk, sizes_of};
 
@@ -32,6 +35,15 @@ pub(super) struct Specimen {
     pub article: Article,
     /// As the engine described it before anything was stopped.
     pub settings: Value,
+}
+
+/// What was found as an object was copied.
+#[derive(Default)]
+struct Taken {
+    /// How many of its image's files a container has deleted.
+    deleted: usize,
+    /// Its files may have extended attributes or holes that the copy does not.
+    lacks_metadata: bool,
 }
 
 /// What could not be kept, and why.
@@ -52,11 +64,7 @@ pub async fn before(call: &Call<'_>, clearance: &mut Clearance, out: &mut Output
         call.safe.trash.clone(),
         std::mem::take(&mut *call.safe.findings.lock()),
     );
-    let unwritable = |error| {
-        Error::Failed(format!(
-            "nothing ran, since the trash cannot be written: {error}"
-        ))
-    };
+    let unwritable = |error| Error::NotRun(format!("the trash cannot be written: {error}"));
     let (bundle, _claim) = aside(move || trash.begin()).await?.map_err(unwritable)?;
     let (id, meter) = (
         bundle.id,
@@ -87,16 +95,26 @@ pub async fn before(call: &Call<'_>, clearance: &mut Clearance, out: &mut Output
     let is_lasting = matches!(error, Error::Failed(_) | Error::NotFound(_))
         && !call.caller.cancel.is_cancelled();
     let Some(first) = assets.first().filter(|_| is_lasting) else {
-        return Err(Error::Failed(format!(
-            "nothing ran, since what it would lose could not be kept: {error}"
+        return Err(Error::NotRun(format!(
+            "what it would lose could not be kept: {error}"
         )));
     };
     let cause = cut(&call.engine.masker().text(&error.to_string()), 160);
     (assets.iter()).for_each(|it| call.safe.trash.note_failure(&call.engine.key, it, &cause));
-    Err(Error::Failed(format!(
-        "nothing ran, since the {} could not be kept: {cause}. Run it again to ask whether to go on without a copy.",
+    Err(Error::NotRun(format!(
+        "the {} could not be kept: {cause}. Run it again to ask whether to go on without a copy.",
         first.title()
     )))
+}
+
+/// For a step that has changed a folder since it was planned, and has yet to call [`before`].
+pub async fn rescan(call: &Call<'_>) -> Result<()> {
+    let mut folders = std::mem::take(&mut call.safe.findings.lock().folders);
+    for (scan, _) in &mut folders {
+        *scan = settle::scan(call, &Asset::at(AssetKind::Folder, &scan.top)).await?;
+    }
+    call.safe.findings.lock().folders = folders;
+    Ok(())
 }
 
 async fn show_progress(call: &Call<'_>, meter: &Meter) -> std::convert::Infallible {
@@ -113,7 +131,7 @@ async fn show_progress(call: &Call<'_>, meter: &Meter) -> std::convert::Infallib
 
 pub(super) struct Packing<'a> {
     pub call: &'a Call<'a>,
-    keeping: &'a Cleared<Keeping>,
+    pub keeping: &'a Cleared<Keeping>,
     pub bundle: Bundle,
     pub meter: Arc<Meter>,
 }
@@ -134,6 +152,10 @@ impl Packing<'_> {
             .await?
             .into_iter()
             .partition(|it| it.article.is(AssetKind::Folder));
+        for Specimen { article, .. } in &mut objects {
+            let key = (article.asset.kind, article.asset.id.clone());
+            article.omissions = findings.omissions.get(&key).cloned().unwrap_or_default();
+        }
         if !objects.is_empty() {
             self.objects(&mut objects, clearance, still).await?;
         }
@@ -142,16 +164,10 @@ impl Packing<'_> {
             let at = scans.iter().position(|it| it.0.top == article.asset.path());
             let (scan, without) =
                 scans.swap_remove(at.ok_or(Error::failed("a folder was not looked at"))?);
-            fingerprints.push(scan.fingerprint.clone());
-            let (shelf, copy, meter) = (
-                Shelf::of(&call.safe.trash, &scan),
-                self.bundle.tree(article),
-                self.meter.clone(),
-            );
-            let copied =
-                aside(move || shelf.copy(&scan, &without, &copy, meter, Duration::from_secs(life)));
-            (copied.await?)
-                .map_err(|error| Setback(vec![article.asset.clone()], Error::failed(error)))?;
+            let copied = self
+                .folder(article, scan, without, Duration::from_secs(life))
+                .await;
+            fingerprints.push(copied.map_err(|error| Setback(vec![article.asset.clone()], error))?);
         }
         if call.caller.cancel.is_cancelled() {
             return Err(Error::failed("cancelled").into());
@@ -168,7 +184,10 @@ impl Packing<'_> {
         (bundle.time, bundle.until) = (time::now(), time::now().saturating_add_unsigned(life));
         (bundle.engine, bundle.cwd) = (
             call.engine.address().identity(),
-            call.site.cwd.to_string_lossy().into(),
+            physical(call.site.cwd)
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into(),
         );
         bundle.command = cut(
             &call.engine.masker().text(&call.step.text()),
@@ -182,8 +201,37 @@ impl Packing<'_> {
             bytes: self.meter.written(),
             fingerprints,
             has_fleeting,
-            since: Instant::now(),
         })
+    }
+
+    /// Returns the fingerprint of what was copied.
+    async fn folder(
+        &self,
+        article: &Article,
+        scan: Scan,
+        without: BTreeSet<PathBuf>,
+        life: Duration,
+    ) -> Result<String> {
+        let without = Arc::new(without);
+        let attempt = async |scan: Scan| {
+            let shelf = Shelf::of(&self.call.safe.trash, &scan);
+            let copy = self.bundle.tree(article);
+            let without = without.clone();
+            let meter = self.meter.clone();
+            let work = move || {
+                let was_at_rest = shelf.copy(&scan, &without, &copy, meter, life)?;
+                io::Result::Ok((was_at_rest, scan.fingerprint))
+            };
+            aside(work).await?.map_err(Error::failed)
+        };
+        let (was_at_rest, fingerprint) = attempt(scan).await?;
+        if was_at_rest {
+            return Ok(fingerprint);
+        }
+        // A second copy reads only what has changed, and so has a better chance between two writes.
+        std::fs::remove_dir_all(self.bundle.tree(article)).map_err(Error::failed)?;
+        let (_, fingerprint) = attempt(settle::scan(self.call, &article.asset).await?).await?;
+        Ok(fingerprint)
     }
 
     /// Without what is gone already, or is sure to stay.
@@ -193,6 +241,7 @@ impl Packing<'_> {
             clearance.losses.iter().map(|it| (it.id.as_str(), &it.act)),
         );
         let losses = &losses;
+        let project = self.call.project.get();
         let specimens = engine.each(stakes.iter().enumerate(), |(number, stake)| async move {
             let (asset, mut article) = (&stake.asset, Article::new(number + 1, stake.clone()));
             if asset.kind == AssetKind::Volume
@@ -212,7 +261,10 @@ impl Packing<'_> {
                     return Ok(None);
                 }
             }
-            let settings = found(engine.describe(asset).await)?;
+            let mut settings = found(engine.describe(asset).await)?;
+            if let Some((settings, project)) = settings.as_mut().zip(project) {
+                Blueprint::add_declared_macs(settings, &project.config);
+            }
             // A hook may have stopped it since the plan.
             let ran = clearance
                 .containers
@@ -234,7 +286,7 @@ impl Packing<'_> {
         still: &mut Stillness<'_>,
     ) -> std::result::Result<(), Setback> {
         let (call, engine) = (self.call, self.call.engine);
-        still.reach(clearance, objects).await?;
+        Box::pin(still.reach(self, clearance, objects)).await?;
         let porter = engine.porter(&call.safe.chores);
         let volumes = Vec::from_iter(objects.iter().filter_map(volume_with_files));
         let copies = engine.each(objects.iter(), |it| async {
@@ -265,7 +317,18 @@ impl Packing<'_> {
                 sizes.get(&article.asset.id).copied(),
             );
             article.has_files = file.exists();
-            let checked = match copied.map(|deleted| article.deleted = deleted) {
+            let noted = copied.map(
+                |Taken {
+                     deleted,
+                     lacks_metadata,
+                 }| {
+                    article.deleted = deleted;
+                    if lacks_metadata && !article.omissions.contains(&Omission::FileMetadata) {
+                        article.omissions.push(Omission::FileMetadata);
+                    }
+                },
+            );
+            let checked = match noted {
                 Ok(()) if article.has_files => verify(file, expected).await,
                 other => other,
             };
@@ -279,21 +342,48 @@ impl Packing<'_> {
         setback.map_or(Ok(()), Err)
     }
 
-    /// Returns how many of its image's files a container has deleted.
-    async fn object(&self, specimen: &Specimen, porter: &Porter<'_>) -> Result<usize> {
+    async fn object(&self, specimen: &Specimen, porter: &Porter<'_>) -> Result<Taken> {
         let Specimen { article, settings } = specimen;
         let (file, text) = (self.bundle.settings(article), settings.to_string());
         aside(move || write_durably(&file, text.as_bytes()))
             .await?
             .map_err(Error::failed)?;
         if article.is(AssetKind::Container) {
-            return changes::keep(self, article, &Blueprint::container_in(settings)).await;
-        } else if article.is(AssetKind::DataFolder) || volume_with_files(specimen).is_some() {
-            let tar = porter.fetch(self.keeping, &article.asset).await?;
-            pack(tar, self.bundle.content(article), self.meter.clone()).await?;
+            let copied = changes::keep(self, article, &Blueprint::container_in(settings)).await?;
+            return Ok(Taken {
+                deleted: copied.deleted,
+                lacks_metadata: copied.has_own_files,
+            });
         }
-        Ok(0)
+        let volume = volume_with_files(specimen);
+        if !article.is(AssetKind::DataFolder) && volume.is_none() {
+            return Ok(Taken::default());
+        }
+        let content = async {
+            let tar = porter.fetch(self.keeping, &article.asset).await?;
+            pack(tar, self.bundle.content(article), self.meter.clone()).await
+        };
+        let folder = folder_in_sight(self.call.engine, &article.asset, volume.as_ref());
+        let metadata = keep_metadata(folder, self.bundle.metadata(article));
+        let ((), lacks_metadata) = tokio::try_join!(content, metadata)?;
+        Ok(Taken {
+            deleted: 0,
+            lacks_metadata,
+        })
     }
+}
+
+/// Returns whether it failed to read a folder that was in sight. The plan has told of one that is not.
+async fn keep_metadata(folder: Option<PathBuf>, file: PathBuf) -> Result<bool> {
+    let Some(folder) = folder else {
+        return Ok(false);
+    };
+    let work = move || match FileMetadata::read_tree(&folder) {
+        Ok(tree) if tree.is_empty() => Ok(false),
+        Ok(tree) => write_durably(&file, &serde_json::to_vec(&tree)?).map(|()| false),
+        Err(_) => Ok(true),
+    };
+    aside(work).await?.map_err(Error::failed)
 }
 
 pub(super) fn volume_with_files(specimen: &Specimen) -> Option<Volume> {

@@ -3,22 +3,25 @@
 
 mod changes;
 mod copy;
+mod memory;
 mod promise;
+pub mod redis;
 mod settle;
 mod still;
 pub mod stores;
+pub mod volatile;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use parking_lot::Mutex;
 
-pub use copy::before;
-pub use promise::{folders, promise};
+pub use copy::{before, rescan};
+pub use promise::{files, folders, promise};
 pub use settle::after;
 pub use still::await_health;
 
+use crate::effect::{AssetKind, Omission};
 use crate::engine::chores::Chores;
 use crate::trash::folder::Scan;
 use crate::trash::{Bundle, Space, Trash};
@@ -30,6 +33,9 @@ pub struct Safekeeping {
     /// From the latest plan.
     findings: Mutex<Findings>,
     kept: Mutex<Option<Deposit>>,
+    at_risk: Mutex<Vec<volatile::AtRisk>>,
+    /// The bundle of an undo that has done the part which needs no yes, and is to be planned again for the rest.
+    pub unfinished_undo: Mutex<Option<u64>>,
 }
 
 #[derive(Default)]
@@ -38,6 +44,8 @@ struct Findings {
     space: Option<Space>,
     /// Each with its files for which there is no room.
     folders: Vec<(Scan, BTreeSet<PathBuf>)>,
+    /// What the copies will lack, by the kind and ID of their objects.
+    omissions: HashMap<(AssetKind, String), Vec<Omission>>,
 }
 
 struct Deposit {
@@ -47,7 +55,6 @@ struct Deposit {
     fingerprints: Vec<String>,
     /// One of its containers goes by itself, at a moment that dtool does not see.
     has_fleeting: bool,
-    since: Instant,
 }
 
 impl Safekeeping {
@@ -57,6 +64,8 @@ impl Safekeeping {
             chores: Chores::in_folder(state),
             findings: Mutex::default(),
             kept: Mutex::default(),
+            at_risk: Mutex::default(),
+            unfinished_undo: Mutex::default(),
         }
     }
 

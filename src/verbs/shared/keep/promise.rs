@@ -1,17 +1,20 @@
 //! Says of each loss and stake of a plan whether it can be kept.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::Findings;
-use crate::base::{Error, Result, aside, plural};
+use super::stores::{folder_in_sight, has_data_in_tmpfs};
+use super::{Findings, volatile};
+use crate::base::{Error, Result, aside, physical, plural};
 use crate::effect::{
-    Act, Asset, AssetKind, Effect, Loss, ObjectKind, Plan, Recovery, Stake, Volume, Want,
+    Act, Asset, AssetKind, Container, Effect, Loss, ObjectKind, Omission, Plan, Recovery, Stake,
+    Volume, Want,
 };
+use crate::engine::Query;
 use crate::gate::Limit;
 use crate::syntax::Flag;
 use crate::trash::Space;
-use crate::trash::folder::Shelf;
+use crate::trash::folder::{FileSets, Scan, Shelf};
 use crate::verbs::shared::Call;
 use crate::verbs::shared::harm::has_own_files;
 use crate::verbs::shared::weigh::{PATIENCE, size_on_disk, sizes_of};
@@ -33,6 +36,16 @@ pub fn folders(call: &Call<'_>, wants: &[Want]) -> Vec<Stake> {
     let opened = here.flat_map(|it| call.site.roots.opened_by(&it));
     opened
         .map(|it| Asset::at(AssetKind::Folder, &it).staying())
+        .collect()
+}
+
+/// What is at a path in the roots that the docker CLI is about to write to, if anything is.
+pub fn files(call: &Call<'_>, path: &Path) -> Vec<Stake> {
+    let path = call.site.cwd.join(path);
+    let opened = call.site.roots.opened_by(&path).into_iter();
+    let existing = opened.filter(|path| path.exists());
+    existing
+        .map(|path| Asset::at(AssetKind::Folder, &path).staying())
         .collect()
 }
 
@@ -62,7 +75,10 @@ pub async fn promise(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
         days: call.policy.limit(Limit::TrashDays),
         findings: Findings::default(),
     };
-    let (recoveries, sizes) = forecast.objects(&all).await?;
+    let (mut recoveries, sizes) = forecast.objects(&all).await?;
+    forecast
+        .add_volatile(&all, &plan.containers, &mut recoveries)
+        .await?;
     let images = Vec::from_iter(
         plan.losses
             .iter()
@@ -208,13 +224,71 @@ impl Forecast<'_> {
                 (Some(failed), _) => failed,
                 (None, Err(recovery)) => recovery,
                 (None, Ok(bytes)) => match self.space().await?.claim(bytes + BYTES_PER_OBJECT) {
-                    Ok(()) => Recovery::Days(self.days),
+                    Ok(()) => self.kept(&stake.asset, volumes.get(&stake.asset.id), &sizes),
                     Err(cause) => Recovery::Unkeepable(cause.into()),
                 },
             };
             recoveries.insert(key(stake), recovery);
         }
         Ok((recoveries, sizes))
+    }
+
+    /// The recovery of an object for which there is room.
+    fn kept(
+        &self,
+        asset: &Asset,
+        volume: Option<&Volume>,
+        sizes: &HashMap<String, i64>,
+    ) -> Recovery {
+        let has_files = match asset.kind {
+            AssetKind::Volume => {
+                !volume.is_some_and(is_backed_elsewhere) && sizes.get(&asset.id) != Some(&0)
+            }
+            kind => kind == AssetKind::DataFolder,
+        };
+        let mut recovery = Recovery::Days(self.days);
+        if has_files && folder_in_sight(self.call.engine, asset, volume).is_none() {
+            recovery.omit(Omission::FileMetadata);
+        }
+        recovery
+    }
+
+    /// Adds what the containers among the stakes lose as they stop, and notes all omissions for the copy.
+    async fn add_volatile(
+        &mut self,
+        stakes: &[Stake],
+        known: &[Container],
+        recoveries: &mut Recoveries,
+    ) -> Result<()> {
+        let call = self.call;
+        let assets = stakes.iter().map(|stake| &stake.asset);
+        let assets = assets.filter(|asset| asset.kind == AssetKind::Container);
+        let containers = call.engine.each(assets, |asset| async move {
+            match known.iter().find(|container| container.id == asset.id) {
+                Some(container) => Ok(Some(container.clone())),
+                None => call.engine.container_if_any(&asset.id).await,
+            }
+        });
+        let containers = Vec::from_iter(containers.await?.into_iter().flatten());
+        for container in containers.iter().filter(|found| found.state.running) {
+            let omissions = volatile::watch(call, container, &containers).await?;
+            let key = (AssetKind::Container, container.id.clone());
+            let Some(recovery) = recoveries.get_mut(&key) else {
+                continue;
+            };
+            omissions
+                .into_iter()
+                .for_each(|omission| recovery.omit(omission));
+            if !recovery.is_kept() && volatile::has_only_memory(call, container) {
+                volatile::note(call, container, vec![Omission::Memory]);
+            }
+        }
+        for (key, recovery) in recoveries.iter() {
+            self.findings
+                .omissions
+                .insert(key.clone(), recovery.omissions().to_vec());
+        }
+        Ok(())
     }
 
     /// Two where only a part of it can be kept.
@@ -248,11 +322,35 @@ impl Forecast<'_> {
             (!scan.unreadable.is_empty()).then(|| some_of(scan.unreadable.iter(), "not readable")),
         );
         if without.is_empty() || without.len() < scan.files.len() {
-            recoveries.push(Recovery::Days(self.days));
+            let mut recovery = Recovery::Days(self.days);
+            for database in databases_in_use(call, &scan).await? {
+                recovery.omit(Omission::BusyDatabase(database));
+            }
+            recoveries.push(recovery);
             self.findings.folders.push((scan, without));
         }
         Ok(recoveries)
     }
+}
+
+/// Those in a folder that a running container can write to. A folder is copied without a pause.
+async fn databases_in_use(call: &Call<'_>, scan: &Scan) -> Result<Vec<String>> {
+    let sets = FileSets::among(scan.entries());
+    let mut databases = Vec::from_iter(sets.iter().filter(|set| set.is_database()));
+    if !databases.is_empty() {
+        let running = call.engine.containers(&Query::default()).await?;
+        let mounts = running.iter().flat_map(|container| &container.mounts);
+        let binds = mounts.filter(|mount| mount.is_bind() && mount.writable);
+        let sources = Vec::from_iter(binds.filter_map(|bind| physical(bind.source.as_ref())));
+        databases.retain(|set| {
+            let path = scan.root.join(&set.path);
+            sources.iter().any(|source| path.starts_with(source))
+        });
+    }
+    Ok(databases
+        .iter()
+        .map(|set| set.path.display().to_string())
+        .collect())
 }
 
 fn some_of<'a>(mut paths: impl ExactSizeIterator<Item = &'a PathBuf>, cause: &str) -> Recovery {
@@ -303,6 +401,9 @@ async fn need(
             return unkeepable("it lies outside the roots".into());
         }
         (AssetKind::DataFolder, _) => size_on_disk(asset.path().into()).await,
+        (AssetKind::Container, _) if *stays && serves_from_tmpfs(call, &asset.id).await => {
+            return Err(Recovery::Final("its data is in a tmpfs".into()));
+        }
         (AssetKind::Container, _) => {
             let size = tokio::time::timeout(PATIENCE, call.engine.layer_size(&asset.id)).await;
             size.map_err(Error::failed).flatten().ok().flatten()
@@ -310,4 +411,11 @@ async fn need(
         (AssetKind::Network | AssetKind::Folder, _) => None,
     };
     Ok(bytes.and_then(|it| it.try_into().ok()).unwrap_or(0))
+}
+
+async fn serves_from_tmpfs(call: &Call<'_>, id: &str) -> bool {
+    match call.engine.container_if_any(id).await {
+        Ok(Some(container)) => has_data_in_tmpfs(call, &container).await.unwrap_or(true),
+        _ => false,
+    }
 }

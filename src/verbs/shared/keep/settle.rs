@@ -1,39 +1,51 @@
 //! Once a step is over: finds what it really lost, and drops the rest of what was kept.
 
 use std::io;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
-use super::Deposit;
-use crate::base::{Result, aside, plural, when};
-use crate::effect::{Asset, AssetKind};
+use super::{Deposit, volatile};
+use crate::base::{Error, Result, aside, cut, one_line, physical, plural};
+use crate::effect::{Asset, AssetKind, is_server};
+use crate::engine::Query;
 use crate::engine::chores::Chore;
 use crate::syntax::{Route, RunVerb};
-use crate::trash::folder::{Aftermath, Listing, Scan, fingerprint_in};
-use crate::trash::{Article, Bundle, Trash};
+use crate::trash::folder::{
+    Aftermath, Comparison, FileSet, FileSets, Item, Listing, Scan, SetKind, fingerprint_in,
+};
+use crate::trash::{Article, Bundle, StoredPath, Trash};
 use crate::verbs::shared::Call;
 
-/// During a longer step, a person may well have edited a file too.
-const BRIEF: Duration = Duration::from_secs(60);
 /// Those of a command that timed out or was interrupted, and so may go on.
 const UNFINISHED: [i32; 2] = [124, 130];
 
 /// What a step lost.
+#[derive(Default)]
 pub struct Toll {
-    pub id: u64,
-    /// What it did to folders, which its own answer cannot tell.
+    /// Of its bundle in the trash, if there is anything to undo.
+    pub id: Option<u64>,
+    /// What its own answer cannot tell: what it did to folders, and what it discarded.
     pub harm: Vec<String>,
 }
 
 pub(super) async fn scan(call: &Call<'_>, folder: &Asset) -> Result<Scan> {
     let top = folder.path().to_owned();
     let root = call.site.roots.root_of(&top).unwrap_or(&top).to_owned();
-    let own = crate::base::physical(call.state).unwrap_or_default();
+    let own = physical(call.state).unwrap_or_default();
     aside(move || Scan::of(&root, &top, &own)).await
 }
 
 /// `status` is `None` where the step broke off.
-pub async fn after(call: &Call<'_>, status: Option<i32>) -> Option<Toll> {
-    let deposit = call.safe.kept.lock().take()?;
+pub async fn after(call: &Call<'_>, status: Option<i32>) -> Toll {
+    let deposit = call.safe.kept.lock().take();
+    let mut toll = match deposit {
+        Some(deposit) => Box::pin(settle(call, deposit, status)).await,
+        None => Toll::default(),
+    };
+    toll.harm.extend(Box::pin(volatile::discarded(call)).await);
+    toll
+}
+
+async fn settle(call: &Call<'_>, deposit: Deposit, status: Option<i32>) -> Toll {
     call.engine
         .discharge(&call.safe.chores, |it| matches!(it, Chore::Unpause(_)))
         .await;
@@ -70,11 +82,13 @@ pub async fn after(call: &Call<'_>, status: Option<i32>) -> Option<Toll> {
             .filter(|it| !it.1)
             .map(|it| it.0.clone()),
     );
-    let toll = (!lost.is_empty() || !harm.is_empty()).then_some(Toll {
-        id: deposit.bundle.id,
+    let is_quiet = lost.is_empty() && harm.is_empty();
+    let toll = Toll {
+        id: (!is_quiet).then_some(deposit.bundle.id),
         harm,
-    });
-    let (mut bundle, trash, is_quiet) = (deposit.bundle, call.safe.trash.clone(), toll.is_none());
+    };
+    let mut bundle = deposit.bundle;
+    let trash = call.safe.trash.clone();
     let tidy = move || {
         bundle.narrow([articles, lost].concat())?;
         if is_quiet && !bundle.articles.is_empty() {
@@ -92,7 +106,7 @@ fn leaves_no_writer(call: &Call<'_>) -> bool {
     match call.command.route() {
         Route::Run(RunVerb::Create) => false,
         Route::Run(_) | Route::Lifecycle(_) => call.command.runs_attached(),
-        Route::Adjust(_) => true,
+        Route::Adjust(_) | Route::Image(_) => true,
         _ => false,
     }
 }
@@ -109,51 +123,109 @@ async fn inspect(
     if now.fingerprint == fingerprint {
         return Ok(String::new());
     }
-    let (copy, was_brief) = (
-        deposit.bundle.tree(article),
-        deposit.since.elapsed() < BRIEF,
-    );
+    let copy = deposit.bundle.tree(article);
     let was_job = is_over || call.command.runs_attached();
-    let restores = matches!(call.command.route(), Route::Trash(_));
+    let is_undo = matches!(call.command.route(), Route::Trash(_));
+    let served = served_folders(call, &now).await?;
     let work = move || {
         let listing = Listing::read(&copy)?;
-        let mut harm = listing.harm(&now);
-        // What an undo brings back is no intruder.
-        harm.retain(|path, _| !restores || listing.files.contains_key::<std::path::Path>(&path.0));
-
-        let has_files = harm.keys().any(|it| listing.is_file(&it.0));
-        let files = harm
-            .iter()
-            .filter(|it| !has_files || listing.is_file(&it.0.0));
-        let (deleted, changed): (Vec<_>, Vec<_>) = files.partition(|it| it.1.is_none());
-        let told = [("deleted", deleted), ("changed", changed)].map(|(deed, paths)| {
-            match paths.as_slice() {
-                [(only, _)] if !only.0.as_os_str().is_empty() => format!(
-                    "{deed} {}",
-                    crate::base::one_line(&crate::base::cut(&only.0.to_string_lossy(), 80))
-                ),
-                all => when(
-                    !all.is_empty(),
-                    format!("{deed} {}", plural(all.len(), "file")),
-                ),
-            }
+        let is_served = |set: &FileSet| !is_undo && served.contains(&set.path);
+        let mut items = Comparison::of(&listing, &now).harm(&listing, is_served);
+        // What an undo brings back is no intruder, and a server opens its database as it starts.
+        items.retain(|item| {
+            let only_adds = item
+                .changes
+                .iter()
+                .all(|(path, _)| listing.get(path).is_none());
+            !only_adds || !is_undo && (was_job || item.set.is_none())
         });
-        let told = Vec::from_iter(told.into_iter().filter(|it| !it.is_empty())).join(", ");
-        if !harm.is_empty() {
-            Aftermath {
-                is_over,
-                was_brief,
-                was_job,
-                harm,
-            }
-            .write(&copy)?;
+        if items.is_empty() {
+            return Ok(String::new());
         }
-        io::Result::Ok(when(
-            !told.is_empty(),
-            format!("{told} in {}", listing.root.0.display()),
-        ))
+        let changes = items.iter().flat_map(|item| item.changes.iter().cloned());
+        let aftermath = Aftermath {
+            is_over,
+            was_job,
+            harm: changes
+                .map(|(path, found)| (StoredPath(path), found))
+                .collect(),
+        };
+        aftermath.write(&copy)?;
+        io::Result::Ok(describe(&listing, &items))
     };
-    aside(work).await?.map_err(crate::base::Error::failed)
+    aside(work).await?.map_err(Error::failed)
+}
+
+/// The database folders of a scan that a running server has mounted.
+async fn served_folders(call: &Call<'_>, scan: &Scan) -> Result<Vec<PathBuf>> {
+    let sets = FileSets::among(scan.entries());
+    let folders = Vec::from_iter(
+        sets.iter()
+            .filter(|set| set.kind == SetKind::DatabaseFolder),
+    );
+    if folders.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut served = Vec::new();
+    for listed in call.engine.containers(&Query::default()).await? {
+        let binds = listed
+            .mounts
+            .iter()
+            .filter(|mount| mount.is_bind() && mount.writable);
+        for source in binds.filter_map(|bind| physical(bind.source.as_ref())) {
+            for set in folders
+                .iter()
+                .filter(|set| scan.root.join(&set.path).starts_with(&source))
+            {
+                // An app that mounts the whole project is not the one that writes there.
+                let container = call.engine.container_if_any(&listed.id).await?;
+                if source != scan.root || container.as_ref().is_some_and(is_server) {
+                    served.push(set.path.clone());
+                }
+            }
+        }
+    }
+    Ok(served)
+}
+
+/// Such as `deleted 3 files, changed dev.db in /srv/shop`.
+fn describe(listing: &Listing, items: &[Item]) -> String {
+    let mut paths = Vec::<(&Path, bool)>::new();
+    for item in items {
+        match &item.set {
+            Some(set) if set.kind == SetKind::DatabaseFile => {
+                paths.push((&item.path, item.has_lost_its_base()))
+            }
+            _ => paths.extend(
+                item.changes
+                    .iter()
+                    .map(|(path, found)| (&**path, found.is_none())),
+            ),
+        }
+    }
+    if paths.iter().any(|(path, _)| listing.is_file(path)) {
+        paths.retain(|(path, _)| listing.is_file(path));
+    }
+    let shown = |path: &Path| one_line(&cut(&path.to_string_lossy(), 80));
+    let mut phrases = Vec::new();
+    for (verb, is_deletion) in [("deleted", true), ("changed", false)] {
+        let alike = paths
+            .iter()
+            .filter(|(_, is_deleted)| *is_deleted == is_deletion);
+        match Vec::from_iter(alike).as_slice() {
+            [] => {}
+            [(only, _)] if *only != Path::new("") => {
+                phrases.push(format!("{verb} {}", shown(only)))
+            }
+            all => phrases.push(format!("{verb} {}", plural(all.len(), "file"))),
+        }
+    }
+    let mut text = format!("{} in {}", phrases.join(", "), listing.root.0.display());
+    let sets = items.iter().filter_map(|item| item.set.as_ref());
+    for set in sets.filter(|set| !listing.has_whole(set)) {
+        text += &format!("; there is no whole copy of {}", shown(&set.path));
+    }
+    text
 }
 
 /// A volume may have been made anew under its name.

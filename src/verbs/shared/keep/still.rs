@@ -5,14 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::time::{Duration, Instant};
 
-use super::copy::{Setback, Specimen, volume_with_files};
-use super::stores;
+use super::copy::{Packing, Setback, Specimen, volume_with_files};
+use super::{memory, redis, stores};
 use crate::answer::Output;
 use crate::base::{Error, Result, aside, found, labelled};
-use crate::effect::{Act, Asset, AssetKind, Container, Keeping, REMOVE};
+use crate::effect::{
+    Act, Asset, AssetKind, Container, Keeping, Mount, REMOVE, is_server, mount_holding,
+};
 use crate::engine::chores::Chore;
 use crate::engine::{Blueprint, Query};
 use crate::gate::{Clearance, Cleared};
+use crate::trash::Dump;
 use crate::verbs::shared::Call;
 use crate::verbs::shared::harm::has_own_files;
 use crate::verbs::shared::watch::POLL;
@@ -25,6 +28,8 @@ pub(super) struct Stillness<'a> {
     keeping: &'a Cleared<Keeping>,
     stopped: Vec<Container>,
     paused: Vec<Container>,
+    /// They lie in the data that is being copied, and are removed afterwards.
+    dumps: Vec<(Container, Dump)>,
     /// Another dtool would take a paused container for still, and then find it released.
     turn: Option<File>,
 }
@@ -36,17 +41,37 @@ impl<'a> Stillness<'a> {
             keeping,
             stopped: Vec::new(),
             paused: Vec::new(),
+            dumps: Vec::new(),
             turn: None,
         }
     }
 
     pub async fn reach(
         &mut self,
+        packing: &Packing<'_>,
         clearance: &Clearance,
-        objects: &[Specimen],
+        objects: &mut [Specimen],
     ) -> std::result::Result<(), Setback> {
         let (call, engine) = (self.call, self.call.engine);
-        self.stop_the_doomed(clearance).await?;
+        self.stop_the_doomed(packing, clearance, objects).await?;
+        let copied = Vec::from_iter(objects.iter().map(|kept| kept.article.asset.clone()));
+        for specimen in objects.iter_mut() {
+            let id = &specimen.article.asset.id;
+            if self.stopped.iter().all(|stopped| stopped.id != *id) {
+                // What it saves as it stops comes too late for a copy, but stays in a volume that is not lost.
+                let mounts = Blueprint::container_in(&specimen.settings).mounts;
+                let outlasts = |mount: &Mount| {
+                    mount.writable && !copied.iter().any(|asset| stores::is_in(mount, asset))
+                };
+                let stops_gently = !specimen.article.stays && !is_killed(clearance, id);
+                memory::keep(
+                    packing,
+                    specimen,
+                    stops_gently && mounts.iter().any(outlasts),
+                )
+                .await?;
+            }
+        }
         let writers = self.writers(clearance, objects).await?;
         if writers.is_empty() {
             return Ok(());
@@ -66,12 +91,12 @@ impl<'a> Stillness<'a> {
             else {
                 continue;
             };
-            let flushed = stores::flush(call, self.keeping, &writer).await;
-            // One that is about to be killed would lose its memory in any case.
-            if let Err(error) = flushed
-                && !clearance.losses.iter().any(|it| it.id == id)
-            {
-                return Err(Setback(assets, error));
+            let is_kept_itself = objects.iter().any(|kept| kept.article.asset.id == id);
+            if !is_kept_itself && let Err(error) = self.save_memory(&writer, objects).await {
+                // One that is about to be killed would lose its memory in any case.
+                if clearance.losses.iter().all(|loss| loss.id != id) {
+                    return Err(Setback(assets, error));
+                }
             }
             running.push((writer, assets));
         }
@@ -89,8 +114,41 @@ impl<'a> Stillness<'a> {
         Ok(())
     }
 
+    /// Has a server that works in memory write its files, or fails: they would be older than its data.
+    async fn save_memory(&mut self, writer: &Container, objects: &mut [Specimen]) -> Result<()> {
+        let Some(server) = redis::Server::of(self.call, writer) else {
+            return Ok(());
+        };
+        let Some(dump) = server.save(self.keeping, false).await? else {
+            return Ok(());
+        };
+        let mount = mount_holding(&writer.mounts, dump.path.as_ref());
+        for Specimen { article, .. } in objects {
+            if mount.is_some_and(|mount| stores::is_in(mount, &article.asset)) {
+                article.dumps.push(dump.clone());
+            }
+        }
+        self.dumps.push((writer.clone(), dump));
+        Ok(())
+    }
+
+    async fn remove_dumps(&mut self) {
+        for (container, dump) in std::mem::take(&mut self.dumps) {
+            if let Some(server) = redis::Server::of(self.call, &container)
+                && let Err(error) = server.remove_dump(self.keeping, &dump).await
+            {
+                tracing::warn!("{} stays: {error}", dump.path);
+            }
+        }
+    }
+
     /// A server such as Redis writes its data as it stops. One that was started with `--rm` would be gone with it.
-    async fn stop_the_doomed(&mut self, clearance: &Clearance) -> Result<()> {
+    async fn stop_the_doomed(
+        &mut self,
+        packing: &Packing<'_>,
+        clearance: &Clearance,
+        objects: &mut [Specimen],
+    ) -> std::result::Result<(), Setback> {
         let mut waves = BTreeMap::<usize, Vec<_>>::new();
         for loss in clearance
             .losses
@@ -106,6 +164,14 @@ impl<'a> Stillness<'a> {
         }
         let engine = self.call.engine;
         for wave in waves.into_values() {
+            for specimen in objects.iter_mut() {
+                if wave
+                    .iter()
+                    .any(|(loss, _)| loss.id == specimen.article.asset.id)
+                {
+                    memory::keep(packing, specimen, true).await?;
+                }
+            }
             self.stopped.extend(wave.iter().map(|it| it.1.clone()));
             engine
                 .each(
@@ -154,8 +220,10 @@ impl<'a> Stillness<'a> {
             if is_left || self.stopped.iter().any(|it| it.id == *id) {
                 continue;
             }
-            if article.stays || has_own_files(self.call, &Blueprint::container_in(settings)).await?
-            {
+            let container = Blueprint::container_in(settings);
+            // A dump is all that such a server has, and it is copied already.
+            let holds_its_data = article.stays && is_server(&container) && article.dumps.is_empty();
+            if holds_its_data || has_own_files(self.call, &container).await? {
                 writers
                     .entry(id.clone())
                     .or_default()
@@ -167,19 +235,14 @@ impl<'a> Stillness<'a> {
 
     /// One that is about to be killed stays paused, so that it takes no write which the copy lacks.
     pub async fn release(&mut self, clearance: &Clearance) -> Result<()> {
-        let is_killed = |id: &str| {
-            clearance
-                .losses
-                .iter()
-                .any(|it| it.id == id && it.act == Act::Remove { force: true })
-        };
-        let pick = |chore: &Chore| matches!(chore, Chore::Unpause(id) if !is_killed(id));
+        let pick = |chore: &Chore| matches!(chore, Chore::Unpause(id) if !is_killed(clearance, id));
         let is_released = self
             .call
             .engine
             .discharge(&self.call.safe.chores, pick)
             .await;
         self.turn = None;
+        self.remove_dumps().await;
         let held = labelled(
             "the engine does not answer, and these may still be paused:",
             self.paused.iter().map(Container::name),
@@ -206,9 +269,10 @@ impl<'a> Stillness<'a> {
     }
 
     /// Leaves all as it was found.
-    pub async fn give_up(self, out: &mut Output) {
+    pub async fn give_up(mut self, out: &mut Output) {
         let engine = self.call.engine;
         engine.discharge(&self.call.safe.chores, |_| true).await;
+        self.remove_dumps().await;
         let mut left = Vec::new();
         for container in self.stopped.iter().rev() {
             let started = engine.start_again(self.keeping, &container.id).await;
@@ -216,6 +280,11 @@ impl<'a> Stillness<'a> {
         }
         out.note(labelled("stopped, and could not be started again:", left));
     }
+}
+
+fn is_killed(clearance: &Clearance, id: &str) -> bool {
+    let mut losses = clearance.losses.iter();
+    losses.any(|loss| loss.id == id && loss.act == Act::Remove { force: true })
 }
 
 /// Returns those that run and are still not healthy when the time is up.

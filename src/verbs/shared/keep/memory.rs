@@ -1,0 +1,109 @@
+//! Keeps the keys of a Redis whose container is kept.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use tokio_util::io::SyncIoBridge;
+
+use super::copy::{Packing, Setback, Specimen};
+use super::{redis, volatile};
+use crate::base::{Error, Result, aside, found};
+use crate::effect::{AssetKind, Container, Omission};
+use crate::engine::Blueprint;
+use crate::trash::{Article, Dump, Packer, check, each_member};
+
+/// Does nothing for any other object. See [`redis::Server::save`] for `gets_time`.
+pub(super) async fn keep(
+    packing: &Packing<'_>,
+    specimen: &mut Specimen,
+    gets_time: bool,
+) -> std::result::Result<(), Setback> {
+    let article = &mut specimen.article;
+    if !article.is(AssetKind::Container) {
+        return Ok(());
+    }
+    let container = Blueprint::container_in(&specimen.settings);
+    let Some(server) = redis::Server::of(packing.call, &container) else {
+        return Ok(());
+    };
+    if !container.state.running {
+        // A hook has had it stopped since the plan.
+        if article.was_running && server.saves_nothing() {
+            omit(packing, &container, article);
+        }
+        return Ok(());
+    }
+    let saved = match server.save(packing.keeping, gets_time).await {
+        Ok(Some(dump)) => move_to_trash(packing, &server, &container, article, dump).await,
+        other => other.map(drop),
+    };
+    match saved {
+        Ok(()) => Ok(()),
+        Err(error) if server.saves_nothing() || article.stays => {
+            Err(Setback(vec![article.asset.clone()], error))
+        }
+        Err(Error::Failed(_) | Error::NotFound(_)) if gets_time => Ok(()),
+        // It has its files, and lacks only the writes since it last saved.
+        Err(Error::Failed(_) | Error::NotFound(_)) => {
+            omit(packing, &container, article);
+            Ok(())
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+async fn move_to_trash(
+    packing: &Packing<'_>,
+    server: &redis::Server<'_>,
+    container: &Container,
+    article: &mut Article,
+    dump: Dump,
+) -> Result<()> {
+    let mut mount_points = container.tmpfs_mount_points();
+    // The engine can neither read a tmpfs nor fill one before its container starts.
+    let copied = if mount_points.any(|top| Path::new(&dump.path).starts_with(top)) {
+        omit(packing, container, article);
+        Ok(())
+    } else {
+        article.dumps.push(dump.clone());
+        copy(packing, container, article, &dump).await
+    };
+    server.remove_dump(packing.keeping, &dump).await?;
+    copied
+}
+
+fn omit(packing: &Packing<'_>, container: &Container, article: &mut Article) {
+    article.omissions.push(Omission::Memory);
+    volatile::note(packing.call, container, vec![Omission::Memory]);
+}
+
+/// The archive holds the dump, and the file that it has displaced if there is one.
+async fn copy(
+    packing: &Packing<'_>,
+    container: &Container,
+    article: &Article,
+    dump: &Dump,
+) -> Result<()> {
+    let engine = packing.call.engine;
+    let file = packing.bundle.memory(article);
+    let packer = Packer::create(&file, packing.meter.clone()).map_err(Error::failed)?;
+    let mut tar = tar::Builder::new(packer);
+    for path in [dump.path.clone(), redis::set_aside(dump)] {
+        let part = match engine.download(&container.id, &path).await {
+            part if path == dump.path => Some(part?),
+            part => found(part)?,
+        };
+        if let Some(part) = part.map(SyncIoBridge::new) {
+            let append = move || {
+                each_member(part, |member, content| member.append_to(&mut tar, content))?;
+                io::Result::Ok(tar)
+            };
+            tar = aside(append).await?.map_err(Error::failed)?;
+        }
+    }
+    let finish = move || {
+        tar.into_inner()?.flush()?;
+        check(&file).map(drop)
+    };
+    aside(finish).await?.map_err(Error::failed)
+}

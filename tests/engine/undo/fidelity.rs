@@ -1,0 +1,139 @@
+//! What is easily overlooked comes back too, or is named.
+
+use std::fs;
+
+use super::{IDLE, replica, run, shown, way_back};
+use crate::support::real::PYTHON;
+use crate::support::{Case, Lab, Reply, Run, tools};
+
+const MAKE: &str = "import os
+open('pic', 'w').write('x'); os.setxattr('pic', 'user.type', b'image/png'); os.link('pic', 'twin')
+os.mkdir('sub'); os.setxattr('sub', 'user.owner', b'me'); os.link('pic', 'sub/triplet')
+index = open('index', 'wb'); index.seek(5 << 20); index.write(b'middle'); index.truncate(10 << 20)";
+const DESCRIBE: &str = "import os, zlib
+for name in 'pic', 'twin', 'sub/triplet', 'index':
+    stat = os.stat(name)
+    print(name, stat.st_nlink, stat.st_blocks < 100, stat.st_uid, zlib.crc32(open(name, 'rb').read()))
+print(os.getxattr('pic', 'user.type'), os.getxattr('sub', 'user.owner'))";
+
+fn python(case: &Case, source: &str, program: &str) -> String {
+    let run = format!("run --rm --network none -v {source}:/d -w /d {PYTHON} python -c");
+    case.docker_command(&run).arg(program).succeed()
+}
+
+#[test]
+#[ignore = "needs a throwaway engine"]
+fn attributes_holes_and_hard_links_come_back_in_a_volume_and_in_a_folder() {
+    let case = Lab::real().case();
+    let volume = case.name("data");
+    let folder = case.dir().display().to_string();
+    let erase =
+        "import os, shutil; shutil.rmtree('sub'); [os.unlink(name) for name in ('pic', 'index')]";
+    case.write("job.py", erase);
+    let mut mcp = case.mcp();
+    for (source, line, questions) in [
+        (&volume, format!("docker volume rm {volume}"), 1),
+        (
+            &folder,
+            format!("docker run --rm --network none -v .:/d -w /d {PYTHON} python job.py"),
+            0,
+        ),
+    ] {
+        python(&case, source, MAKE);
+        let before = python(&case, source, DESCRIBE);
+        assert!(
+            before.contains("twin 3 True") && before.contains("index 1 True"),
+            "{before}"
+        );
+        run(&mut mcp, &line, questions);
+        run(&mut mcp, "docker undo", 0).assert_lacks("not restored");
+        assert_eq!(python(&case, source, DESCRIBE), before, "{line}");
+    }
+}
+
+#[test]
+fn a_chosen_mac_address_comes_back_on_each_network() {
+    let case = Lab::shared().case();
+    let api = case.docker("version -f {{.Server.APIVersion}}");
+    // Before API 1.44 a container has one chosen address, on its first network.
+    let (settings, expected) = if api.as_str() >= "1.44" {
+        let networks = "networks: {a: {mac_address: '02:42:22:33:44:55'}, b: {mac_address: '02:11:22:33:44:66'}}";
+        (networks, "02:42:22:33:44:55 02:11:22:33:44:66")
+    } else {
+        (
+            "mac_address: '02:42:22:33:44:55', networks: [a]",
+            "02:42:22:33:44:55",
+        )
+    };
+    case.write(
+        "compose.yaml",
+        format!("services: {{web: {{{IDLE}, {settings}}}}}\nnetworks: {{a: , b: }}"),
+    );
+    let template = "{{range .NetworkSettings.Networks}}{{.MacAddress}} {{end}}";
+    let addresses = || case.inspect(&replica(&case, "web"), template);
+    let mut mcp = case.mcp();
+    case.docker("compose up -d");
+    assert_eq!(addresses(), expected);
+    run(&mut mcp, "docker compose down && docker undo", 0);
+    assert_eq!(addresses(), expected);
+    run(
+        &mut mcp,
+        "docker compose stop && docker compose down && docker undo",
+        0,
+    );
+    case.docker("compose start");
+    assert_eq!(addresses(), expected);
+}
+
+/// Hands the case's folders and the engine's socket to the user 1000, and returns a way to run its lines.
+pub fn ordinary_user(case: &Case) -> impl Fn(&str) -> Reply {
+    let binary = case.home().join("dtool");
+    fs::copy(tools::dtool(), &binary).unwrap();
+    fs::remove_dir_all(case.home().join(".docker")).unwrap();
+    let own = case.dir().parent().unwrap().display();
+    let socket = case.lab().socket().display();
+    case.sh(&format!(
+        "chown -R 1000:1000 {own}; chmod 711 {own}/..; chmod 666 {socket}"
+    ))
+    .assert_status(0);
+    move |line| {
+        let mut dtool = case.command("setpriv");
+        dtool.args(["--reuid=1000", "--regid=1000", "--clear-groups"]);
+        dtool.arg(&binary).args(["bash", line]).run()
+    }
+}
+
+#[test]
+#[ignore = "needs a throwaway engine"]
+fn a_user_who_is_not_root_gets_files_back_with_their_owners_and_is_told_what_a_volume_lacks() {
+    let case = Lab::private().case();
+    case.write("job", "unlink uploads/a; unlink uploads/link; unlink uploads/deep/b; rmdir uploads/deep; chmod 600 uploads/c; chown 1000 uploads/c");
+    let as_user = ordinary_user(&case);
+    let fill = "mkdir -p uploads/deep; cd uploads; echo a > a; echo b > deep/b; echo c > c; ln -s a link; chown -hR 33:34 deep link; chmod 4755 a";
+    case.sh(fill).assert_status(0);
+    let listing = || {
+        case.sh("find . -printf '%p %U:%G %m %n\n' | sort; cat uploads/a uploads/deep/b")
+            .text
+    };
+    let before = listing();
+    let image = crate::support::BUSYBOX;
+    let harm = as_user(&format!(
+        "docker run --rm --network none -v .:/app -w /app {image} env sh job"
+    ));
+    as_user(&way_back(&harm.text))
+        .assert_status(0)
+        .assert_has("restored 4 files");
+    assert_eq!(listing(), before);
+
+    let volume = case.name("data");
+    super::on_volume(&case, &volume, "echo rows > db");
+    let removal = format!("docker volume rm {volume}");
+    let mut server = case.command("setpriv");
+    server.args(["--reuid=1000", "--regid=1000", "--clear-groups"]);
+    server.arg(case.home().join("dtool")).arg("mcp");
+    let removed = run(&mut crate::support::Mcp::start(server), &removal, 1);
+    shown(&removed, &["except any xattrs and sparseness"]);
+    as_user("docker undo").assert_status(0).assert_has(&format!(
+        "not restored: any xattrs and sparseness of {volume}"
+    ));
+}
