@@ -38,6 +38,17 @@ fn each_case_is_masked_exactly_as_marked_or_is_a_known_miss() {
     assert!(surprises.is_empty(), "{}", surprises.join("\n"));
 }
 
+#[test]
+fn each_case_of_a_programs_output_is_right_or_is_a_known_miss() {
+    let cases = outcomes(include_str!("../cases/masking-output.txt"));
+    let surprises: Vec<_> = cases
+        .iter()
+        .filter(|case| case.is_right == case.is_known_miss)
+        .map(|case| format!("want {}\n got {}", case.case, case.shown))
+        .collect();
+    assert!(surprises.is_empty(), "{}", surprises.join("\n"));
+}
+
 /// A variable that nothing explains is masked on its value's looks alone.
 #[test]
 fn nearly_all_random_text_is_told_from_words() {
@@ -59,13 +70,14 @@ fn nearly_all_random_text_is_told_from_words() {
 
 /// With `--nocapture` it prints the totals and each miss.
 #[test]
-fn the_fitted_set_is_scored_whole() {
+fn the_fitted_set_has_almost_no_misses() {
     let outcomes = outcomes(FITTED);
     for miss in outcomes.iter().filter(|case| !case.is_right) {
         println!("want {}\n got {:?}", miss.case, miss.shown);
     }
     let totals = Totals::of(&outcomes);
     print_totals("Fitted", &totals);
+    assert!(totals.percent_shown() <= 1.0 && totals.percent_hidden() <= 1.0);
     assert_eq!((totals.secrets, totals.ordinary), (150, 156));
 }
 

@@ -39,6 +39,17 @@ pub fn skip_blanks(text: &[u8], start: usize) -> usize {
     run_end(text, start, |b| b == b' ' || b == b'\t')
 }
 
+/// The word that spaces set apart from `position`, on its left. Only its last 256 bytes count.
+pub fn word_before(text: &[u8], position: usize) -> Range<usize> {
+    let window = position.saturating_sub(256);
+    let lead = part(text, &(window..position));
+    let end = run_start(lead, lead.len(), |byte| byte == b' ');
+    if end == lead.len() {
+        return position..position;
+    }
+    window + run_start(lead, end, |byte| byte > b' ')..window + end
+}
+
 pub fn starts_with_word(text: &[u8], word: &str) -> bool {
     upto(text, word.len()).eq_ignore_ascii_case(word.as_bytes())
 }
@@ -49,18 +60,23 @@ pub fn ends_with_word(text: &[u8], word: &str) -> bool {
 
 /// Whether `text` is one of the words of `list`, in any case.
 pub fn is_listed(text: &[u8], list: &str) -> bool {
-    let Some(first) = text.first().filter(|_| !text.contains(&b' ')) else {
+    let list = list.as_bytes();
+    let Some(first) = text.first().filter(|_| text.len() <= list.len()) else {
         return false;
     };
-    let list = list.as_bytes();
-    let mut starts =
-        memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), list);
-    starts.any(|start| {
+    let is_at = |start: usize| {
         let end = start + text.len();
         before(list, start) <= b' '
             && at(list, end) <= b' '
             && text.eq_ignore_ascii_case(part(list, &(start..end)))
-    })
+            && !text.contains(&b' ')
+    };
+    // Most lists are so short that a search by `memchr` would take longer to start than to finish.
+    if list.len() < 48 {
+        return (0..=list.len() - text.len())
+            .any(|start| at(list, start) | 0x20 == first | 0x20 && is_at(start));
+    }
+    memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), list).any(is_at)
 }
 
 pub fn find(text: &[u8], needle: &str) -> Option<usize> {

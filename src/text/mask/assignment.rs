@@ -3,30 +3,19 @@
 use std::ops::Range;
 
 use super::ascii::{Quote, at, before, is_listed, part, skip_blanks};
-use super::look::{Look, is_jumbled, is_plain_word, look};
+use super::code::Binding;
+use super::literal::secret_argument;
+use super::look::{Look, is_credential, is_generated, is_mostly_words, is_plain_word, look};
+use super::message::{describes_secret, is_prose};
 use super::scan::{Ground, Span};
-use super::{ascii, command, keys};
+use super::{ascii, code, command, keys, message};
 
 /// An unbroken value this long is masked unjudged, so that no long run is scanned twice.
 const CONCLUSIVE_LENGTH: usize = 256;
 
-/// Words that follow `password:` or `--token` in a message rather than in a setting.
-const PROSE: &str = "access and argument authentication bad can cannot changed command connection \
-    context could denied dial disabled does empty enabled eof err error expected expired failed \
-    field flag for forbidden found illegal in incorrect instead invalid is loaded malformed may \
-    mismatch missing must no not ok open option or parameter permission present rejected required \
-    requires reset revoked set should signature string success the this timeout to token too \
-    unable unauthorized unbound unexpected unknown unset updated valid value variable via was \
-    when with wrong";
-
 /// Programs that are commonly started as `PASSWORD=x program`.
 const CLIENTS: &str = "psql pg_dump pg_isready pg_restore mysql mysqladmin redis-cli node npm \
     python python3 java sh bash exec docker";
-
-pub fn is_prose(word: &[u8]) -> bool {
-    let end = ascii::run_start(word, word.len(), |b| b".,;:!)".contains(&b));
-    is_listed(ascii::upto(word, end), PROSE)
-}
 
 /// The whole name around `position`.
 pub fn key_around(line: &[u8], position: usize) -> Range<usize> {
@@ -35,11 +24,38 @@ pub fn key_around(line: &[u8], position: usize) -> Range<usize> {
     start + escape..ascii::run_end(line, position, ascii::is_name)
 }
 
+/// The name at `key` with the word before it, where that tells what it is: `API key`, `cache key`.
+pub fn with_qualifier(line: &[u8], key: &Range<usize>) -> Range<usize> {
+    let end = ascii::run_start(line, key.end, |byte| byte == b'.').max(key.start);
+    let needs_qualifier = is_listed(
+        part(line, &(key.start..end)),
+        "key code codes pin phrase token",
+    );
+    if !needs_qualifier || before(line, key.start) != b' ' {
+        return key.start..end;
+    }
+    let start = ascii::run_start(line, key.start - 1, |byte| byte.is_ascii_alphanumeric());
+    let name = part(line, &(start..end));
+    // In `user key=a` the words are two fields.
+    let is_phrase = start + 1 < key.start && at(line, key.end) != b'=' && !keys::is_variable(name);
+    if is_phrase || name.starts_with(b"API ") {
+        start..end
+    } else {
+        key.start..end
+    }
+}
+
 /// The secret assigned to the name at `key`, in whichever syntax follows it.
-pub fn secret_after(line: &[u8], key: Range<usize>, is_wanted: fn(Look) -> bool) -> Option<Span> {
+pub fn secret_after(
+    line: &[u8],
+    key: Range<usize>,
+    is_in_source: bool,
+    is_wanted: fn(Look) -> bool,
+) -> Option<Span> {
     let closing_quote = Quote::starting_at(line, key.end);
     let after_key = key.end + closing_quote.map_or(0, Quote::width);
     let after_key = after_key + usize::from(at(line, after_key) == b']');
+    let after_key = after_key + usize::from(at(line, key.end) == b'`');
     // Vault numbers its keys: `Unseal Key 1:`.
     let number = matches!(
         ascii::from(line, after_key),
@@ -50,26 +66,55 @@ pub fn secret_after(line: &[u8], key: Range<usize>, is_wanted: fn(Look) -> bool)
     let operator = value_field.unwrap_or(operator);
     let mut site = Site {
         line,
-        name: part(line, &key),
+        name: part(line, &with_qualifier(line, &key)),
         key,
         closing_quote,
         least: Look::Mixed,
     };
-    if !matches!(at(line, operator), b'=' | b':' | b'>') && !site.may_take_next_word() {
+    if !matches!(at(line, operator), b'=' | b':' | b'>' | b'(' | b'!' | b'%')
+        && !site.may_take_next_word()
+    {
         return None;
     }
     if !keys::names_accounts(site.name) {
         site.least = keys::least_secret(site.name).filter(|least| is_wanted(*least))?;
     }
+    let width = match ascii::from(line, operator) {
+        [b'=', b'>', ..] | [b':', b'=', ..] => 2,
+        _ => 1,
+    };
+    let binding = Binding {
+        line,
+        key: site.key.clone(),
+        operator,
+        value: after_anchor(line, skip_blanks(line, operator + width)),
+        is_in_source,
+    };
     let range = match ascii::from(line, operator) {
-        [b'=', b'=', b' ' | b'=', ..] | [b':', b':', ..] => None,
+        [b'=' | b'!', b'=', b' ' | b'=', ..] => site.compared_literal(operator),
+        [b':', b':', ..] | [b'!', b'=', ..] => None,
+        [b':', ..] if ascii::upto(line, site.key.start).ends_with(b"${") => {
+            site.default_value(operator)
+        }
+        [b'%', b'3', b'D' | b'd', ..] => site.encoded_value(operator + 3),
+        // A binding of Vue.
+        [b'=', b'"', ..] if ascii::upto(line, site.key.start).ends_with(b" :") => None,
+        // A variable of psql.
+        [b':', b'\'', ..] if operator > after_key => None,
+        [b'=' | b':', ..] if site.is_login_pair(binding.value) => {
+            secret_argument(line, binding.value)
+        }
+        [b'=' | b':', ..] if binding.is_code() => site.literal_in(binding.value),
         [b'=', b'>', ..] | [b':', b'=', ..] => site.after_colon(operator + 2),
-        [b'=', rest @ ..] if operator > after_key && is_code(rest.trim_ascii()) => None,
         [b'=', ..] if operator > after_key => site.after_colon(operator + 1),
         [b'=', ..] => site.after_equals(operator + 1),
         [b':', ..] => site.after_colon(operator + 1),
         [b'>', ..] if operator == after_key => site.inside_element(operator + 1),
-        _ => site.next_word(after_key),
+        [b'(', ..] if operator == after_key => site.sole_argument(operator + 1),
+        _ if site.opens_element() => site.after_attributes(operator),
+        _ => site
+            .next_word(after_key)
+            .or_else(|| site.typed_literal(operator)),
     }?;
     let is_bare = closing_quote.is_some() && range.start == skip_blanks(line, operator + 1);
     let ground = match () {
@@ -84,6 +129,13 @@ pub fn secret_after(line: &[u8], key: Range<usize>, is_wanted: fn(Look) -> bool)
 
 /// In `{"name":"DB_PASSWORD","value":"x"}` or `key="Password" value="x"`, where the operator after `value` is.
 fn value_field_end(line: &[u8], start: usize, quote: Quote) -> Option<usize> {
+    // AWS has the parameter's type between the two.
+    let typed = b",\"Type\":\"SecureString\"";
+    let start = if ascii::from(line, start).starts_with(typed) {
+        start + typed.len()
+    } else {
+        start
+    };
     let is_json = at(line, start) == b',';
     let width = if is_json { quote.width() } else { 0 };
     let field = skip_blanks(line, start + usize::from(is_json)) + width;
@@ -92,36 +144,31 @@ fn value_field_end(line: &[u8], start: usize, quote: Quote) -> Option<usize> {
     (is_value && at(line, operator) == if is_json { b':' } else { b'=' }).then_some(operator)
 }
 
-/// A call or a look-up, as in a traceback's `token = get_token(request)`.
-fn is_code(value: &[u8]) -> bool {
-    let end = ascii::run_end(value, 0, |b| b.is_ascii_alphabetic() || b"_.".contains(&b));
-    end > 0
-        && matches!(
-            ascii::from(value, end),
-            [b'(' | b'[', .., b')' | b']' | b';']
-        )
+/// Where the value at `start` begins if YAML's `&name ` stands before it.
+fn after_anchor(line: &[u8], start: usize) -> usize {
+    if at(line, start) != b'&' || !ascii::upto(line, start).ends_with(b": ") {
+        return start;
+    }
+    let end = ascii::run_end(line, start + 1, ascii::is_name);
+    let is_last = at(line, end) == b' ' && ascii::word_at(line, end + 1).end + 1 >= line.len();
+    if is_last && !line.ends_with(b",") {
+        end + 1
+    } else {
+        start
+    }
 }
 
-/// The secret after `Bearer`, SQL's `IDENTIFIED [WITH plugin] BY`, or `password for the admin is:`.
-pub fn secret_after_phrase(line: &[u8], start: usize) -> Option<Range<usize>> {
-    let next = skip_blanks(
-        line,
-        ascii::run_end(line, start, |b| b.is_ascii_alphabetic()),
-    );
-    if ascii::starts_with_word(ascii::from(line, start), "bearer") {
-        let token = next..ascii::run_end(line, next, |b| ascii::is_base64(b) || ascii::is_name(b));
-        return (token.len() >= 8 && look(part(line, &token)) >= Look::Mixed).then_some(token);
-    }
-    if ascii::starts_with_word(ascii::from(line, start), "password") {
-        let operator =
-            (next..next + 60).find(|&i| matches!(ascii::from(line, i), [b':' | b'=', b' ', ..]))?;
-        let value = ascii::word_at(ascii::upto(line, operator + 128), operator + 2);
-        let is_sql = ascii::from(line, start).starts_with(b"PASSWORD FOR ");
-        return (is_sql || value.end == line.len() && is_jumbled(part(line, &value)))
-            .then_some(value);
-    }
-    let by = (next..next + 40).find(|&i| ascii::starts_with_word(ascii::from(line, i), "by '"))?;
-    Some(ascii::word_at(line, by + 3))
+/// Whether a word is the next field, as after an empty value: `Debug:false` or `user={}`.
+fn starts_field(word: &[u8]) -> bool {
+    let name_end = ascii::run_end(word, 0, |byte| byte.is_ascii_alphabetic() || byte == b'_');
+    let name = ascii::upto(word, name_end);
+    let value = ascii::from(word, name_end + 1);
+    let has_field = match at(word, name_end) {
+        b'=' => !value.starts_with(b"=") && !is_generated(value),
+        b':' => at(name, 0).is_ascii_uppercase() && look(value) <= Look::Words,
+        _ => false,
+    };
+    has_field && name.len() >= 2 && (is_mostly_words(name) || is_listed(name, "id ip db"))
 }
 
 /// Whether `name=` follows, perhaps after a space. Connection strings have names of two words.
@@ -136,7 +183,7 @@ pub fn starts_assignment(line: &[u8], start: usize) -> bool {
 
 /// An unquoted value: up to the end of its word or the next assignment of a list, and without
 /// the punctuation of what encloses it.
-fn bare_value(line: &[u8], start: usize) -> Range<usize> {
+pub fn bare_value(line: &[u8], start: usize) -> Range<usize> {
     let word_end = ascii::word_end_or(line, start, |index| match ascii::from(line, index) {
         [b'&' | b';' | b',', ..] => starts_assignment(line, index + 1),
         // Go's JSON spelling of `&`.
@@ -145,8 +192,19 @@ fn bare_value(line: &[u8], start: usize) -> Range<usize> {
     });
     let word = part(line, &(start..word_end));
     let end = ascii::run_start(word, word.len(), |b| b",;)]}".contains(&b));
-    let is_bracketed = word.starts_with(b"${") || word.starts_with(b"(");
-    start..start + word.len().min(end + usize::from(is_bracketed))
+    // A bracket that the value opens is its own to close, as in `${NAME}` and `%(name)s`.
+    let opener = match at(word, end) {
+        b')' => b'(',
+        b']' => b'[',
+        _ => b'{',
+    };
+    let is_bracketed = b")]}".contains(&at(word, end)) && ascii::upto(word, 2).contains(&opener);
+    let closers = if word.starts_with(b"{{") {
+        2
+    } else {
+        usize::from(is_bracketed)
+    };
+    start..start + word.len().min(end + closers)
 }
 
 /// Where a value that may hold spaces ends, given that it cannot go beyond `limit`.
@@ -167,21 +225,86 @@ fn phrase_end(line: &[u8], start: usize, limit: usize) -> usize {
     }
 }
 
-struct Site<'a> {
-    line: &'a [u8],
-    name: &'a [u8],
-    key: Range<usize>,
+/// The name of a secret in a line. `header`, `literal` and `markup` read the syntaxes of their own.
+pub struct Site<'a> {
+    pub line: &'a [u8],
+    pub name: &'a [u8],
+    pub key: Range<usize>,
     closing_quote: Option<Quote>,
     least: Look,
 }
 
 impl Site<'_> {
     /// The less surely the syntax is an assignment, the higher the `floor` for the value's look.
-    fn covered(&self, value: Range<usize>, floor: Look) -> Option<Range<usize>> {
+    pub fn covered(&self, value: Range<usize>, floor: Look) -> Option<Range<usize>> {
         let text = part(self.line, &value);
         let is_long =
             text.len() >= CONCLUSIVE_LENGTH && self.least < Look::Random && !text.contains(&b' ');
-        (is_long || keys::holds_secret(self.name, text, floor)).then_some(value)
+        let is_secret =
+            is_long || keys::holds_secret(self.name, text, floor) && !self.is_explained(&value);
+        is_secret.then_some(value)
+    }
+
+    /// Whether the value is something else that such a name is commonly given.
+    fn is_explained(&self, value: &Range<usize>) -> bool {
+        let line = self.line;
+        let text = part(line, value);
+        // What `env` prints is the variable's own value, whatever it says.
+        let follows_equals = value.start == self.key.end + 1 && at(line, self.key.end) == b'=';
+        if keys::is_variable(self.name) && follows_equals {
+            return false;
+        }
+        self.is_record_key(text)
+            || describes_secret(self.name, text)
+            || message::opens_note(line, value)
+    }
+
+    /// Caches, queues and object stores have keys too: `user:42`, `uploads/a.png`, or a UUID.
+    fn is_record_key(&self, value: &[u8]) -> bool {
+        if self.least < Look::Generated
+            || ascii::ends_with_word(self.name, "auth") && value.contains(&b':')
+        {
+            return false;
+        }
+        let namespace = ascii::upto(
+            value,
+            ascii::run_end(value, 0, |byte| !b":/".contains(&byte)),
+        );
+        let has_namespace = self.least == Look::Generated
+            && (3..value.len()).contains(&namespace.len())
+            && namespace != b"base64"
+            && !namespace.iter().any(u8::is_ascii_uppercase)
+            && code::is_wordy(namespace);
+        let is_in_url = b"?&".contains(&before(self.line, self.key.start));
+        let is_bare_key =
+            self.name.eq_ignore_ascii_case(b"key") && self.least == Look::Generated && !is_in_url;
+        has_namespace || is_mostly_words(value) || is_bare_key && look(value) < Look::Random
+    }
+
+    /// A parameter of a URL that is itself a parameter, and so has `%3D` for its `=`.
+    fn encoded_value(&self, start: usize) -> Option<Range<usize>> {
+        let end = ascii::word_end_or(self.line, start, |index| {
+            matches!(
+                ascii::from(self.line, index),
+                [b'&', ..] | [b'%', b'2', b'6', ..] | [b'%', b'3', b'B', ..]
+            )
+        });
+        self.covered(start..end, Look::Words)
+    }
+
+    /// The default in `${PASSWORD:-…}` or Spring's `${password:…}`, whose colon is at `colon`.
+    fn default_value(&self, colon: usize) -> Option<Range<usize>> {
+        let start = match at(self.line, colon + 1) {
+            b'?' | b'+' => return None,
+            b'-' | b'=' => colon + 2,
+            _ => colon + 1,
+        };
+        let end = ascii::run_end(
+            ascii::upto(self.line, start + CONCLUSIVE_LENGTH),
+            start,
+            |byte| byte != b'}',
+        );
+        self.covered(start..end, Look::Setting)
     }
 
     /// Whether the key opens the line, as in YAML, an INI file, a header dump or `env`.
@@ -190,18 +313,35 @@ impl Site<'_> {
         start == 0 || ascii::upto(self.line, start) == b"export"
     }
 
-    fn quoted_value(&self, start: usize) -> Option<Range<usize>> {
-        let value = ascii::word_at(self.line, start);
+    pub fn quoted_value(&self, start: usize) -> Option<Range<usize>> {
+        let is_triple = ascii::from(self.line, start).starts_with(b"\"\"\"");
+        let value = ascii::word_at(self.line, start + 2 * usize::from(is_triple));
         // In `"PASSWORD=", "NEXT"` the quote closes a string and opens nothing.
         let closes = matches!(
             part(self.line, &value).trim_ascii(),
             [] | [b',' | b']' | b'}'] | [b']' | b'}', b',' | b']' | b'}', ..]
         );
+        // In `"password=" + password` it closes one too, and code follows.
+        let text = part(self.line, &value).trim_ascii_start();
+        let is_joined = matches!(
+            text,
+            [b'+' | b'.' | b',' | b'%' | b')', b' ' | b'$' | b';', ..]
+                | [b')' | b';']
+                | [b'+', .., b'+']
+                | [b'<', b'<', b' ', ..]
+                | [b'|', b'|', b' ', ..]
+        );
+        if closes
+            || is_joined
+            || at(self.line, value.start) == b' '
+            || value.end == self.line.len() && text.len() < 8
+        {
+            return None;
+        }
         self.covered(self.without_scheme(value), Look::Setting)
-            .filter(|_| !closes)
     }
 
-    fn without_scheme(&self, value: Range<usize>) -> Range<usize> {
+    pub fn without_scheme(&self, value: Range<usize>) -> Range<usize> {
         let end = ascii::run_end(self.line, value.start, |b| b.is_ascii_alphabetic());
         let is_scheme = is_listed(
             part(self.line, &(value.start..end)),
@@ -210,6 +350,20 @@ impl Site<'_> {
         match is_scheme && at(self.line, end) == b' ' && end < value.end {
             true => end + 1..value.end,
             false => value,
+        }
+    }
+
+    /// Where the name's own value begins in `user, password = "ann", "…"`, whose first is at `start`.
+    fn own_item(&self, start: usize) -> usize {
+        let is_second_name = ascii::upto(self.line, self.key.start).ends_with(b", ")
+            && ascii::from(self.line, self.key.end).starts_with(b" = ");
+        if !is_second_name {
+            return start;
+        }
+        let first_end = ascii::word_at(self.line, start).end + 1;
+        match ascii::from(self.line, first_end) {
+            [b',', b' ', b'"' | b'\'', ..] => first_end + 2,
+            _ => start,
         }
     }
 
@@ -225,6 +379,15 @@ impl Site<'_> {
         }
         let word = bare_value(line, start);
         let is_variable = keys::is_variable(self.name) && self.least < Look::Generated;
+        let is_help =
+            self.name.starts_with(b"--") && ascii::from(line, word.end).starts_with(b"  ");
+        if is_help && is_listed(part(line, &word), "name password string text token value") {
+            return None;
+        }
+        // A type's parameter: `Stream<Token=Char>`.
+        if before(line, self.key.start) == b'<' {
+            return None;
+        }
         let limit = match enclosing {
             _ if at(line, start) <= b' ' => return None,
             Some(quote) if is_variable => quote.content_end(line, start),
@@ -245,8 +408,9 @@ impl Site<'_> {
 
     fn after_colon(&self, operator_end: usize) -> Option<Range<usize>> {
         let line = self.line;
-        let start = skip_blanks(line, operator_end);
-        let is_path_or_image = before(line, self.key.start) == b'/';
+        let start = after_anchor(line, skip_blanks(line, operator_end));
+        let is_named_value = ascii::ends_with_word(ascii::upto(line, operator_end), "\"value\":");
+        let is_path_or_image = before(line, self.key.start) == b'/' && !is_named_value;
         if is_path_or_image || matches!(at(line, start), b'{' | ..=b' ') {
             return None;
         }
@@ -255,11 +419,11 @@ impl Site<'_> {
         }
         let bracket = usize::from(at(line, start) == b'[');
         if Quote::starting_at(line, start + bracket).is_some() {
-            let may_be_parser_error = self.name.eq_ignore_ascii_case(b"token")
+            let may_be_parser_error = part(line, &self.key).eq_ignore_ascii_case(b"token")
                 && self.closing_quote.is_none()
                 && !self.opens_line();
             return self
-                .quoted_value(start + bracket)
+                .quoted_value(self.own_item(start + bracket))
                 .filter(|value| !may_be_parser_error || value.len() >= 8);
         }
         if self.closing_quote.is_some() || bracket == 1 {
@@ -274,7 +438,19 @@ impl Site<'_> {
         if self.name == b"PASS" && ascii::starts_with_word(text, "test") {
             return None;
         }
-        if self.opens_line() && is_spaced {
+        // `passwd` is a program and a file too.
+        let is_program = self.name == b"passwd"
+            && (!is_spaced || skip_blanks(line, operator_end) > operator_end + 1)
+            && !is_credential(text);
+        if !text.is_empty() && look(text) == Look::Nothing
+            || is_program
+            || is_spaced && starts_field(text)
+        {
+            return None;
+        }
+        let last_word = keys::words_backwards(self.name).next().unwrap_or_default();
+        let is_phrase = is_listed(last_word, "mnemonic passphrase phrase");
+        if (self.opens_line() || is_phrase && is_plain_word(text)) && is_spaced {
             let value = start..line.trim_ascii_end().len();
             let is_yaml = matches!(
                 part(line, &value),
@@ -299,6 +475,8 @@ impl Site<'_> {
             {
                 return None;
             }
+            // A part of an ARN or of a key of Redis.
+            false if before(line, self.key.start) == b':' && !is_password => Look::Generated,
             // Also the form of `image:tag`, `host:port` and `volume:/path`.
             false if is_password && !text.starts_with(b"/") => Look::Words,
             true if (is_password || keys::is_compound(self.name))
@@ -311,49 +489,16 @@ impl Site<'_> {
         self.covered(word, floor)
     }
 
-    fn is_header(&self) -> bool {
-        ascii::ends_with_word(self.name, "authorization")
-            || is_listed(self.name, "cookie set-cookie http_cookie")
-    }
-
-    /// A header's value has spaces in it: `Bearer x`, `a=1; b=2`.
-    fn header_value(&self, start: usize) -> Option<Range<usize>> {
-        let line = self.line;
-        let start = start + usize::from(at(line, start) == b'[');
-        if Quote::starting_at(line, start).is_some() {
-            return self.quoted_value(start);
-        }
-        let start = self.without_scheme(start..line.len()).start;
-        let mut end = ascii::word_end(line, start);
-        let first = part(line, &(start..end));
-        if is_prose(first) || first == b"-" {
-            return None;
-        }
-        if is_listed(first, "digest oauth ntlm aws4-hmac-sha256") {
-            end = ascii::word_end(line, skip_blanks(line, end));
-        }
-        while matches!(before(line, end), b';' | b',') && starts_assignment(line, end) {
-            end = ascii::word_end(line, skip_blanks(line, end));
-        }
-        self.covered(
-            start..ascii::run_start(line, end, |b| b",]}".contains(&b)).max(start),
-            Look::Setting,
-        )
-    }
-
-    fn inside_element(&self, start: usize) -> Option<Range<usize>> {
-        let end = ascii::run_end(self.line, start, |b| b != b'<' && b != b'>');
-        let is_element = before(self.line, self.key.start) == b'<'
-            && ascii::from(self.line, end).starts_with(b"</");
-        is_element.then(|| self.covered(start..end, Look::Setting))?
-    }
-
     fn may_take_next_word(&self) -> bool {
         self.name.starts_with(b"-")
             || self.is_directive()
             || self.opens_line()
             || keys::names_password(self.name)
             || self.is_defined()
+            || self.closing_quote.is_some()
+            || self.opens_element()
+            || at(self.line, self.key.end) == b'['
+            || ascii::from(self.line, self.key.end).starts_with(b" string = ")
     }
 
     /// A setting written with a space, wherever it stands: Redis's, a Dockerfile's older `ENV`, or `.netrc`'s.
@@ -363,7 +508,14 @@ impl Site<'_> {
             let user = ascii::run_start(lead, lead.trim_ascii_end().len(), |b| b > b' ');
             ascii::upto(lead, user).trim_ascii_end().ends_with(b"login")
         };
-        is_netrc || lead.ends_with(b"ENV ") || is_listed(self.name, "requirepass masterauth")
+        let is_macro = lead == b"#define "
+            && !self.name.iter().any(u8::is_ascii_lowercase)
+            && keys::least_secret(self.name) == Some(Look::Setting)
+            && at(self.line, skip_blanks(self.line, self.key.end)) == b'"';
+        is_netrc
+            || lead.ends_with(b"ENV ")
+            || is_macro
+            || is_listed(self.name, "requirepass masterauth")
     }
 
     /// PHP's `define('DB_PASSWORD', 'x')`.
@@ -393,10 +545,14 @@ impl Site<'_> {
         let text = part(line, &value);
         let is_whole_line = self.opens_line()
             && !in_list
-            && ascii::from(line, value.end + usize::from(is_quoted))
-                .trim_ascii()
-                .len()
-                <= 1;
+            && matches!(
+                ascii::from(line, value.end + usize::from(is_quoted)).trim_ascii(),
+                [] | [b';' | b',' | b'\\']
+            );
+        // A name and its value as two strings: `("password", "…")`, or Redis's `"password" "…"`.
+        let is_pair = self.closing_quote.is_some()
+            && self.key.start > 0
+            && (!in_list || b")]".contains(&at(line, value.end + 1)));
         let floor = match () {
             _ if self.name.starts_with(b"-") || self.is_directive() || self.is_defined() => {
                 Look::Setting
@@ -408,17 +564,39 @@ impl Site<'_> {
                 Look::Setting
             }
             _ if is_whole_line
+                && (is_quoted
+                    || value.end == line.len()
+                        && !text.ends_with(b".")
+                        && !text.ends_with(b":"))
                 && (self.name == b"password"
                     || keys::is_variable(self.name) && keys::is_compound(self.name)) =>
             {
                 Look::Words
             }
-            _ if is_whole_line => Look::Mixed,
+            // The default in `getenv("DB_PASSWORD", "…")`.
+            _ if is_pair
+                && keys::is_variable(self.name)
+                && before(line, self.key.start - 1) == b'('
+                && !keys::is_variable(text) =>
+            {
+                Look::Words
+            }
+            _ if (is_whole_line || is_pair) && is_credential(text) => Look::Words,
             _ => return None,
         };
+        // A page of help: `--password    force a prompt`, `--token TOKEN`.
+        let is_help = self.name.starts_with(b"-")
+            && !is_quoted
+            && code::is_wordy(text)
+            && (start > after_key + 1
+                || is_listed(text, "password token secret key text value str")
+                    && !at(text, 0).is_ascii_lowercase());
         let is_next_key = in_list && at(line, value.end + 1) == b':';
-        let is_value =
-            !is_next_key && command::is_argument(self.name, text) && (is_quoted || !is_prose(text));
+        let is_value = !is_next_key
+            && !is_help
+            && (is_quoted || self.name.starts_with(b"-") || !starts_field(text))
+            && command::is_argument(self.name, text)
+            && (is_quoted || !is_prose(text));
         is_value.then(|| self.covered(value, floor))?
     }
 }

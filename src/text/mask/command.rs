@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::ascii::{Quote, at};
-use super::look::{Look, look};
-use super::{ascii, keys};
+use super::look::{Look, is_credential, look};
+use super::message::is_prose;
+use super::{ascii, code, keys};
 
 /// How far a command is followed through running text.
 const LONGEST_COMMAND: usize = 1024;
@@ -16,6 +17,12 @@ enum ShortFlag {
     Attached(u8),
     /// `-p SECRET` or `-pSECRET`.
     Separate(u8),
+    /// `-k SECRET` only: other flags begin with the same letter.
+    Exact(u8),
+    /// So many other words, and the secret.
+    Positional(u8),
+    /// `user/SECRET@database`.
+    OracleLogin,
     /// `-u user:SECRET`, or Samba's `-U user%SECRET`.
     UserAndPassword,
     /// `-b file user SECRET`.
@@ -27,18 +34,26 @@ enum ShortFlag {
 fn short_flag_of(program: &[u8]) -> Option<ShortFlag> {
     Some(match program.rsplit(|&b| b == b'/').next()? {
         b"mysql" | b"mysqladmin" | b"mysqldump" | b"mysqlcheck" | b"mysqlimport" | b"mysqlsh"
-        | b"mariadb" | b"mariadb-admin" | b"mariadb-dump" => ShortFlag::Attached(b'p'),
+        | b"mariadb" | b"mariadb-admin" | b"mariadb-dump" | b"7z" => ShortFlag::Attached(b'p'),
         b"mongosh" | b"mongodump" | b"mongorestore" | b"mongoexport" | b"mongoimport"
-        | b"mongo" | b"sshpass" | b"cqlsh" | b"cypher-shell" | b"login" => {
-            ShortFlag::Separate(b'p')
-        }
+        | b"mongo" | b"sshpass" | b"cqlsh" | b"cypher-shell" | b"login" | b"useradd"
+        | b"usermod" => ShortFlag::Separate(b'p'),
         b"redis-cli" | b"valkey-cli" => ShortFlag::Separate(b'a'),
-        b"sqlcmd" | b"mosquitto_pub" | b"mosquitto_sub" => ShortFlag::Separate(b'P'),
-        b"ldapsearch" | b"ldapadd" | b"ldapmodify" | b"ldapwhoami" => ShortFlag::Separate(b'w'),
-        b"htpasswd" => ShortFlag::Htpasswd,
+        b"sqlcmd" | b"mosquitto_pub" | b"mosquitto_sub" | b"ipmitool" | b"zip" | b"unzip"
+        | b"bcp" => ShortFlag::Separate(b'P'),
+        b"snmpwalk" | b"snmpget" => ShortFlag::Separate(b'c'),
+        b"openssl" => ShortFlag::Exact(b'k'),
+        b"ssh-keygen" => ShortFlag::Exact(b'N'),
+        b"sentinel" => ShortFlag::After("auth-pass", 1),
+        b"vault" => ShortFlag::After("login unseal", 0),
+        b"wpa_passphrase" => ShortFlag::Positional(1),
+        b"sqlplus" => ShortFlag::OracleLogin,
+        b"ldapsearch" | b"ldapadd" | b"ldapmodify" | b"ldapwhoami" | b"ldapdelete"
+        | b"ldappasswd" => ShortFlag::Separate(b'w'),
+        b"htpasswd" | b"mosquitto_passwd" => ShortFlag::Htpasswd,
         b"rabbitmqctl" => ShortFlag::After("add_user change_password authenticate_user", 1),
         b"mc" => ShortFlag::After("set", 3),
-        b"curl" | b"smbclient" => ShortFlag::UserAndPassword,
+        b"curl" | b"smbclient" | b"etcdctl" | b"lftp" => ShortFlag::UserAndPassword,
         _ => return None,
     })
 }
@@ -76,7 +91,11 @@ impl CommandLine {
         };
         let start = match std::mem::take(&mut self.expected) {
             _ if self.acl_words == 2 && word.starts_with(b">") => Some(1),
-            Expected::Password(0) if !is_port_mapping(word) => Some(0),
+            Expected::Password(0)
+                if !is_port_mapping(word) && !is_flag(word) && !is_prose(word) =>
+            {
+                Some(0)
+            }
             Expected::Password(left @ 1..) => {
                 self.expected = Expected::Password(left - u8::from(!word.starts_with(b"-")));
                 None
@@ -96,7 +115,9 @@ impl CommandLine {
     fn read_unexpected(&mut self, word: &[u8]) -> Option<usize> {
         match (self.short_flag, word) {
             (_, b"&&" | b"||" | b"|" | b";") => self.short_flag = None,
-            (Some(ShortFlag::Separate(letter)), [b'-', flag]) if *flag == letter => {
+            (Some(ShortFlag::Separate(letter) | ShortFlag::Exact(letter)), [b'-', flag])
+                if *flag == letter =>
+            {
                 self.expected = Expected::Password(0);
                 // What follows `sshpass -p x` is another program, with its own `-p`.
                 self.short_flag = None;
@@ -113,6 +134,14 @@ impl CommandLine {
             (Some(ShortFlag::UserAndPassword), [b'-', b'u', ..]) => return after_colon(word, 2),
             (Some(ShortFlag::UserAndPassword), _) if word.starts_with(b"--user=") => {
                 return after_colon(word, 2);
+            }
+            (Some(ShortFlag::Positional(others)), _) => {
+                self.expected = Expected::Password(others.saturating_sub(1));
+                self.short_flag = None;
+            }
+            (Some(ShortFlag::OracleLogin), [b'a'..=b'z' | b'A'..=b'Z', ..]) => {
+                self.short_flag = None;
+                return memchr::memchr(b'/', word).map(|slash| slash + 1);
             }
             (Some(ShortFlag::Htpasswd), [b'-', letters @ ..]) if letters.contains(&b'b') => {
                 self.expected = Expected::Password(2 - u8::from(letters.contains(&b'n')));
@@ -160,7 +189,12 @@ fn is_port_mapping(word: &[u8]) -> bool {
 }
 
 fn after_colon(word: &[u8], start: usize) -> Option<usize> {
-    memchr::memchr2(b':', b'%', ascii::from(word, start)).map(|colon| start + colon + 1)
+    memchr::memchr3(b':', b'%', b',', ascii::from(word, start)).map(|colon| start + colon + 1)
+}
+
+fn is_flag(word: &[u8]) -> bool {
+    let is_long = word.starts_with(b"-") && word.contains(&b'=') && code::is_wordy(word);
+    is_long || matches!(word, [b'-', b'-', ..] | [b'-', _] | [b'-'])
 }
 
 /// Whether the word after `flag` can be a secret of its.
@@ -169,14 +203,13 @@ pub fn is_argument(flag: &[u8], word: &[u8]) -> bool {
         && ["id=", "src=", "source=", "type="]
             .iter()
             .any(|field| word.starts_with(field.as_bytes()));
-    let is_flag = matches!(word, [b'-', b'-', ..] | [b'-', _] | [b'-']);
     let verb = flag.split(|&b| b == b'-').find(|word| !word.is_empty());
     let is_switch = flag.starts_with(b"-")
         && ascii::is_listed(
             verb.unwrap_or_default(),
             "allow ask disable enable generate hide no prompt random reset show skip use with",
         );
-    !(is_flag || names_build_secret || is_switch)
+    !(is_flag(word) || names_build_secret || is_switch)
 }
 
 /// Follows a command through running text from the program named at `start`, whether its words
@@ -228,4 +261,13 @@ pub fn secrets_in_text(line: &[u8], start: usize, found: &mut impl FnMut(Range<u
         }
     }
     position
+}
+
+/// The password in `-u ann -p …`, whose first flag is at `start`, for a program that is not known.
+pub fn password_beside_user(line: &[u8], start: usize) -> Option<Range<usize>> {
+    let rest = ascii::upto(ascii::from(line, start), 128);
+    let flag = ascii::find(rest, " -p ").or(ascii::find(rest, " -P "))?;
+    let password = ascii::word_at(ascii::upto(line, start + 256), start + flag + " -p ".len());
+    let text = ascii::part(line, &password);
+    (is_credential(text) && look(text) >= Look::Mixed && !text.contains(&b':')).then_some(password)
 }

@@ -13,6 +13,20 @@ pub enum Cue {
     /// A word that a secret may follow after a space.
     Phrase,
     Url,
+    /// A word that a user and a password may follow.
+    Login,
+    /// The flag for a user, of any program.
+    UserFlag,
+    /// Part of a path that a token may follow.
+    Link,
+    /// A function that takes a password after other arguments.
+    Call,
+    /// What stands between a list of columns and their values.
+    Values,
+    /// MySQL's error for a value that an index has already.
+    DuplicateEntry,
+    /// Part of an error about a host, a port or a URL.
+    AddressError,
     /// A program that reads a password from a pipe.
     Reader,
     LoginModule,
@@ -28,12 +42,32 @@ pub enum Cue {
 #[rustfmt::skip]
 const WORDS: &[(Cue, &[&str])] = &[
     (Cue::Key, &[
-        "pass", "pwd", "_pw", "psw", "rootpw", "bindpw", "adminpw", "rconpw", "psk", "_pat", "_pin",
-        "_phrase", "_community", "secret", "token", "key", "auth", "cookie", "cred", "sess", "salt",
+        "pass", "pwd", "_pw", "pw=", "pw:", "psw", "rootpw", "bindpw", "adminpw", "rconpw", "psk", "_pat", "_pin",
+        "_phrase", "community", "secret", "token", "key", "auth", "cookie", "cred", "sess", "salt",
         "pepper", "sig", "jwt", "mnemonic", "appid", "_user=", "users=", "accounts=", "logins=",
-        "code=", "code_verifier", "ticket=",
+        "code", "ticket=", "otp", "encrypt", " pin", "\"pin", "&pin", " phrase", "senha", "contrasena",
     ]),
-    (Cue::Phrase, &["bearer ", "identified ", "password "]),
+    (Cue::Phrase, &["bearer ", "basic ", "identified ", "password for "]),
+    (Cue::Login, &["log in ", "login", "sign in ", "credentials", "auth ", "account"]),
+    (Cue::UserFlag, &[" -u ", " --user"]),
+    (Cue::Link, &[
+        "accept", "activat", "confirm", "invit", "magic", "recover", "reset", "signin", "unlock",
+        "unsubscribe", "signup", "forgot", "verif", "password", "token", "login", "hook",
+    ]),
+    (Cue::Call, &[
+        "login(", "connect(", "connection(", "pdo(", "construct(", "mysqli(", "sign(", "verify(", "hmac(", "auth(",
+        "authenticate(", "credential(", "credentials(", "jwt.encode(", "jwt.decode(", "bind(",
+        "fernet(", "user(", "client(", "cipheriv(", "keyspec(", "signwith(", "crypt(", "sequelize(",
+    ]),
+    (Cue::Values, &[")=(", "values"]),
+    (Cue::DuplicateEntry, &["' for key '"]),
+    (Cue::AddressError, &[
+        "enotfound", "eai_again", "getaddrinfo", "no such host", "resolv", "translate host",
+        "unknownhost", "unknown host", "server host", "server on '", "not known", "nxdomain",
+        ": lookup ", "invalid port", "port could", "port number", "port must", "invalid url",
+        "invalid uri", "invalid dsn", "invalid literal", "invalid integer", "bad address",
+        "connecting to", "connect to", "database server", "for input string",
+    ]),
     (Cue::Url, &["://", ":\\/\\/"]),
     (Cue::Reader, &["chpasswd", "password-stdin", "passwd --stdin"]),
     (Cue::LoginModule, &["LoginModule"]),
@@ -42,7 +76,8 @@ const WORDS: &[(Cue, &[&str])] = &[
     (Cue::Program, &[
         "mysql", "mariadb", "mongo", "redis-cli", "valkey-cli", "curl", "sshpass", "sqlcmd",
         "mosquitto_", "ldap", "cqlsh", "cypher-shell", "login ", "htpasswd ", "rabbitmqctl",
-        "smbclient", "mc alias ", "setuser ", "user ",
+        "smbclient", "mc alias ", "setuser", "user ", "vault ", "ipmitool", "zip ", "sqlplus",
+        "etcdctl", "lftp", "snmp", "useradd", "usermod", "wpa_passphrase", "ssh-keygen", "sentinel ", "7z ", "bcp ", "openssl ",
     ]),
     (Cue::Pem, &["-----BEGIN "]),
 ];
@@ -51,8 +86,8 @@ const SLOT_BITS: u32 = 14;
 
 /// A chained hash table from three case-folded bytes to cue numbers; 0 ends a chain.
 struct Table {
-    first: [u8; 1 << SLOT_BITS],
-    cues: [(&'static str, Cue, u8); 256],
+    first: [u16; 1 << SLOT_BITS],
+    cues: [(&'static str, Cue, u16); 384],
 }
 
 /// The slot for the low three bytes of `window`.
@@ -63,7 +98,7 @@ const fn slot(window: u32) -> usize {
 static TABLE: Table = {
     let mut table = Table {
         first: [0; 1 << SLOT_BITS],
-        cues: [("", Cue::Key, 0); 256],
+        cues: [("", Cue::Key, 0); 384],
     };
     let (mut group, mut number) = (0, 0);
     while group < WORDS.len() + SHAPES.len() {
@@ -76,7 +111,7 @@ static TABLE: Table = {
             let slot = slot(u32::from_be_bytes([0, text[0], text[1], text[2]]));
             number += 1;
             table.cues[number] = (word, cue, table.first[slot]);
-            table.first[slot] = number as u8;
+            table.first[slot] = number as u16;
             words = rest;
         }
         group += 1;

@@ -1,7 +1,10 @@
 //! What a name says about the value assigned to it: how secret that must look to be masked.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use super::ascii::{ends_with_word, is_listed};
-use super::look::{Look, look};
+use super::look::{Look, is_credential, look};
 use super::{accounts, ascii};
 
 /// A secret word further than this from the end of a name says nothing about the value.
@@ -11,13 +14,14 @@ const MOST_WORDS: usize = 8;
 const SECRET_ENDINGS: &str = "password passwd passphrase passcode secret token apikey secretkey \
     accesskey privatekey masterkey authkey requirepass masterauth storepass keypass dbpass \
     rootpass sshpass sessid authorization adminpass userpass mailpass smtppass rootpw bindpw \
-    adminpw rconpw encryptionkey signingkey appkey";
+    adminpw rconpw encryptionkey signingkey appkey licensekey sharedkey hmackey bindpass passwort \
+    contrasena senha passw rocommunity rwcommunity authtok";
 
 /// At the end of a name, these say that its value tells a thing from others, however random it is.
-const IDENTITIES: &str = "account address arn bucket channel contract database dir directory \
-    domain email endpoint file filename fingerprint host id ids label location model name \
-    namespace path plan playlist prefix price product project rate ref server sid suffix tenant \
-    uri url user username version zone";
+const IDENTITIES: &str = "accessor account address arn bin bucket channel contract database dir \
+    directory domain email endpoint file filename fingerprint go host id ids js label location \
+    model name namespace path plan playlist prefix price product project py rate rb ref rs server \
+    sid suffix tenant ts txt uri url user username version zone";
 
 /// After a secret word, these make the name one of a fact about the secret.
 const DESCRIPTORS: &str = "age alg algo algorithm at attempts attribute audience authentication \
@@ -35,13 +39,19 @@ const FORMS: &str = "admin b64 base base64 confirm confirmation data db dev hash
 /// Before `key`, `auth` or `cookie`, these make it a secret whatever it holds.
 const SECRET_KEYS: &str = "access account admin aes api app auth client crypto deploy enc \
     encryption fernet hmac jwt license master openssl preshared private role root secret security \
-    session shared signing ssh subscription unseal";
+    session shared signing ssh subscription unseal activation consumer decryption enrollment \
+    ingest recovery registration setup stream webhook write";
 const SECRET_OWNERS: &str = "basic erl erlang neo4j node redis rediscli release";
+
+/// Before `code`, `pin` or `phrase`, these make it a secret.
+const SECRET_CODES: &str = "2fa access activation admin auth authorization backup card debugger \
+    hsm invite login mfa oob otp pairing recovery reset security seed setup sim user verification";
 
 /// Kinds of key and token that are no secret.
 const OPEN_KINDS: &str = "apt bos cache cancellation continuation dedup eos first foreign gpg \
     group idempotency index lock max message next object pad page partition per pgp primary \
-    project pub public publishable queue routing row sandbox shard site sort stop unique unk";
+    project pub public publishable queue row sandbox shard site sort stop unique unk cancel cursor \
+    fencing pagination resume sync unexpected progress end start error socket";
 
 /// A variable with one of these words may hold random text that is no secret.
 const PUBLIC_WORDS: &str = "apt cache checksum commit digest etag gpg gpgkey guid hash hostname \
@@ -49,7 +59,7 @@ const PUBLIC_WORDS: &str = "apt cache checksum commit digest etag gpg gpgkey gui
     sha256sum sha384 sha512 sha512sum shasum site sitekey sum tag thumbprint trace uuid";
 
 /// The words of `DB_PASSWORD`, `db.password` or `dbPassword`, last first.
-fn words_backwards(key: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+pub fn words_backwards(key: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     let mut rest = key;
     std::iter::from_fn(move || {
         let end = ascii::run_start(rest, rest.len(), |b| !b.is_ascii_alphanumeric());
@@ -84,7 +94,7 @@ pub fn is_compound(key: &[u8]) -> bool {
 
 /// People choose passwords, so one may be a plain word; tokens and keys seldom are.
 pub fn names_password(key: &[u8]) -> bool {
-    ["password", "passwd", "passphrase"]
+    ["password", "passwd", "passphrase", "passwort"]
         .iter()
         .any(|word| ends_with_word(key, word))
 }
@@ -101,6 +111,29 @@ pub fn names_accounts(key: &[u8]) -> bool {
 
 /// The least that a value must look like to be masked under this name. `None` if nothing is.
 pub fn least_secret(key: &[u8]) -> Option<Look> {
+    const MOST_CACHED: usize = 512;
+    const LONGEST_CACHED: usize = 64;
+    thread_local! {
+        /// A log repeats the same few names in each of a million lines.
+        static CACHE: RefCell<HashMap<Vec<u8>, Option<Look>>> = RefCell::default();
+    }
+    if key.len() > LONGEST_CACHED {
+        return judge_name(key);
+    }
+    if let Some(least) = CACHE.with_borrow(|cache| cache.get(key).copied()) {
+        return least;
+    }
+    let least = judge_name(key);
+    CACHE.with_borrow_mut(|cache| {
+        if cache.len() >= MOST_CACHED {
+            cache.clear();
+        }
+        cache.insert(key.to_vec(), least);
+    });
+    least
+}
+
+fn judge_name(key: &[u8]) -> Option<Look> {
     // In Vault these IDs are the secrets themselves, unlike Swarm's `SecretID`.
     if ends_with_word(key, "secret_id") {
         return Some(Look::Generated);
@@ -149,6 +182,7 @@ fn least_by_word(word: &[u8], qualifier: &[u8], likely: Look) -> Option<Look> {
     );
     Some(match () {
         _ if is("key keys token") && follows(OPEN_KINDS) => Look::Random,
+        _ if is("key") && follows("routing") => Look::Generated,
         _ if is("auth") && follows("password token key") => Look::Generated,
         _ if is("pass") && follows("proxy fastcgi first second") => Look::Random,
         _ if is("key") && follows(SECRET_KEYS) => Look::Setting,
@@ -156,27 +190,31 @@ fn least_by_word(word: &[u8], qualifier: &[u8], likely: Look) -> Option<Look> {
         _ if is("pass") && qualifier.is_empty() && likely > Look::Mixed => Look::Mixed,
         _ if is("cookie") && (qualifier.is_empty() || follows("set http")) => Look::Setting,
         _ if is("pass pwd pw psw pswd psk") => Look::Setting,
-        _ if is("pin code phrase")
-            && follows("access admin card hsm recovery security seed sim user") =>
-        {
-            Look::Setting
-        }
-        _ if is("secret") && follows("pull") => Look::Random,
-        _ if SECRET_ENDINGS
-            .split(' ')
-            .any(|end| ends_with_word(word, end)) =>
-        {
-            Look::Setting
-        }
+        _ if is("pin code codes phrase") && follows(SECRET_CODES) => Look::Setting,
+        _ if is("secret") && follows("pull existing tls k8s kubernetes") => Look::Random,
+        _ if has_secret_ending(word) => Look::Setting,
+        _ if is("string") && follows("authentication") => Look::Mixed,
+        _ if is("pin") && qualifier.is_empty() => Look::Setting,
+        _ if is("otp totp") => Look::Mixed,
         _ if is("mnemonic") => Look::Words,
         _ if is("passwords credential credentials creds salt pepper") && likely == Look::Mixed => {
             Look::Words
         }
         _ if is("passwords credential credentials creds") => Look::Mixed,
         _ if is("key keys auth cookie salt pepper pat tokens secrets community") => likely,
-        _ if is("code ticket") && qualifier.is_empty() || is("verifier") => Look::Generated,
+        _ if is("code ticket") && qualifier.is_empty() || is("verifier encrypt") => Look::Generated,
         _ if is("session sessionid jsessionid sig signature jwt appid") => Look::Generated,
         _ => return None,
+    })
+}
+
+fn has_secret_ending(word: &[u8]) -> bool {
+    let endings = SECRET_ENDINGS.as_bytes();
+    let last = ascii::before(word, word.len()).to_ascii_lowercase();
+    memchr::memchr_iter(last, endings).any(|index| {
+        let ending = || ascii::run_start(endings, index + 1, |byte| byte != b' ')..index + 1;
+        ascii::at(endings, index + 1) <= b' '
+            && ends_with_word(word, SECRET_ENDINGS.get(ending()).unwrap_or_default())
     })
 }
 
@@ -185,6 +223,7 @@ pub fn holds_secret(key: &[u8], value: &[u8], floor: Look) -> bool {
     let is_folder =
         key.eq_ignore_ascii_case(b"pwd") && matches!(value, [b'/', ..] | [_, b':', b'\\', ..]);
     least_secret(key).is_some_and(|least| !is_folder && look(value) >= least.max(floor))
+        || ends_with_word(key, "auth") && accounts::passwords_in_list(value).any(is_credential)
         || names_accounts(key)
             && accounts::passwords_in_list(value)
                 .any(|password| key.ends_with(b"S") || look(password) >= Look::Mixed)

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use super::fragments::{Fragments, telling_pieces};
 use super::look::{Look, is_quantity, look};
 use super::secrets::SHORTEST;
 use super::{Secrets, ascii};
@@ -17,6 +18,7 @@ pub struct KnownValues {
     /// Built on first use, since many commands print nothing that needs it.
     sieve: OnceLock<Sieve>,
     searcher: OnceLock<Option<AhoCorasick>>,
+    fragments: OnceLock<Fragments>,
 }
 
 impl KnownValues {
@@ -52,8 +54,15 @@ impl KnownValues {
         }
     }
 
+    pub fn fragments(&self) -> &Fragments {
+        let values = || self.secrets.values().map(str::as_bytes);
+        self.fragments.get_or_init(|| Fragments::of(values()))
+    }
+
     fn patterns(&self) -> BTreeSet<String> {
-        self.secrets.values().flat_map(spellings).collect()
+        let whole = self.secrets.values().flat_map(spellings);
+        let pieces = self.secrets.values().flat_map(telling_pieces);
+        whole.chain(pieces).collect()
     }
 
     fn build(&self) -> Option<AhoCorasick> {

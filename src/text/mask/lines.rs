@@ -1,16 +1,25 @@
 //! Masks one line in the light of those before it.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::ops::Range;
 
+use super::aligned::AlignedColumns;
+use super::announcement::Announcement;
 use super::ascii::{at, part};
 use super::colour::Uncoloured;
 use super::command::CommandLine;
+use super::fragments::Fragments;
+use super::json_line::JsonLine;
 use super::known::KnownValues;
 use super::look::Look;
 use super::scan::{Ground, Scan, Span};
+use super::sql::Columns;
 use super::table::Table;
-use super::{ascii, assignment, keys, pem, scan};
+use super::{ascii, code, keys, message, pem, scan};
+
+/// How many lines after a statement are taken for source code.
+const SOURCE_REACH: u8 = 30;
 
 #[derive(Default)]
 pub struct LineState {
@@ -20,6 +29,14 @@ pub struct LineState {
     /// The indentation of a secret YAML key whose value is on the lines below.
     block_scalar: Option<usize>,
     pub table: Table,
+    aligned: AlignedColumns,
+    announcement: Option<Announcement>,
+    /// The columns of an `INSERT` whose rows go on in the next line.
+    insert: Option<Columns>,
+    /// The pieces of the last password that stood unescaped in a URL.
+    url_password: Fragments,
+    /// For so many more lines the text counts as source code.
+    source_lines_left: u8,
 }
 
 impl LineState {
@@ -45,17 +62,85 @@ impl LineState {
         self.pem.advance(line, &mut found);
         self.follow_block_scalar(line, indent, &mut found);
         self.follow_list(line, indent, &mut found);
-        let scan = Scan::of(line, spans);
-        let has_key = scan.has_key();
-        self.pem = scan.opened.unwrap_or(self.pem);
+        self.follow_announcement(line, &mut found);
+        self.follow_insert(line, &mut found);
+        self.follow_source(line, indent);
+        let findings = Scan::of(line, self.source_lines_left > 0, spans);
+        self.pem = findings.opened.unwrap_or(self.pem);
+        self.insert = findings.open_insert.or(self.insert.take());
+        if let Some((key, noun)) = findings
+            .lone_key
+            .filter(|_| self.source_lines_left < SOURCE_REACH)
+        {
+            self.announcement = Announcement::of(line, &key, noun).or(self.announcement.take());
+        }
+        if let Some(password) = &findings.url_password {
+            let pieces = Fragments::of([part(line, password)].into_iter());
+            if !pieces.is_empty() {
+                self.url_password = pieces;
+            }
+        }
+        self.follow_tables(line, findings.has_key, spans);
         let mut found = |range| spans.push(Ground::Look.of(range));
-        self.table.advance(line, has_key, &mut found);
         known.find(line, &mut found);
+        if findings.is_address_error {
+            known.fragments().find(line, &mut found);
+            self.url_password.find(line, &mut found);
+        }
         let names = &known.secrets.names;
         spans.retain(|span| match span.ground {
-            Ground::Look => !names.hold(line, &span.range),
+            Ground::Look | Ground::Context => !names.hold(line, &span.range),
             _ => !names.precede(line, &span.range),
         });
+    }
+
+    fn follow_tables(&mut self, line: &[u8], has_key: bool, spans: &mut Vec<Span>) {
+        let json = OnceCell::new();
+        // A table in a string of JSON ends where the string does.
+        let mut found = |cell: Range<usize>| {
+            let json: &Option<JsonLine> = json.get_or_init(|| JsonLine::of(line));
+            let fitted = json.as_ref().and_then(|json| json.fit(line, &cell));
+            spans.push(Ground::Look.of(fitted.unwrap_or(cell)));
+        };
+        self.table.advance(line, has_key, &mut found);
+        self.aligned.advance(line, has_key, &mut found);
+    }
+
+    fn follow_source(&mut self, line: &[u8], indent: usize) {
+        self.source_lines_left = if code::is_statement(line, indent) {
+            SOURCE_REACH
+        } else if matches!(line, [b'[', .., b']']) {
+            // A section of an INI file.
+            0
+        } else {
+            self.source_lines_left.saturating_sub(1)
+        };
+    }
+
+    fn follow_announcement(&mut self, line: &[u8], found: &mut impl FnMut(Range<usize>)) {
+        self.announcement
+            .take_if(|announcement| announcement.is_over());
+        if let Some(secret) = self
+            .announcement
+            .as_mut()
+            .and_then(|announcement| announcement.advance(line))
+        {
+            found(secret);
+        }
+    }
+
+    fn follow_insert(&mut self, line: &[u8], found: &mut impl FnMut(Range<usize>)) {
+        let Some(columns) = self.insert.take() else {
+            return;
+        };
+        let mut start = ascii::skip_blanks(line, 0);
+        if ascii::starts_with_word(ascii::from(line, start), "values") {
+            start += "values".len();
+        }
+        let end = columns.read_rows(line, start, true, found);
+        if end >= line.len() && !line.is_empty() {
+            self.insert = Some(columns);
+        }
     }
 
     fn follow_list(&mut self, line: &[u8], indent: usize, found: &mut impl FnMut(Range<usize>)) {
@@ -103,7 +188,7 @@ fn list_item(line: &[u8], indent: usize) -> Option<Range<usize>> {
     };
     if !matches!(at(line, start), b'"' | b'\'') {
         let item = start..line.len();
-        return (!assignment::is_prose(part(line, &item))).then_some(item);
+        return (!message::is_prose(part(line, &item))).then_some(item);
     }
     let item = ascii::word_at(line, start);
     matches!(ascii::from(line, item.end + 1), [] | [b',']).then_some(item)

@@ -1,7 +1,8 @@
 //! How much a value looks like a secret, by its own text.
 
 use super::ascii::{at, is_listed};
-use super::{ascii, keys};
+use super::reference::is_reference;
+use super::{ascii, code, keys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Look {
@@ -21,11 +22,14 @@ pub enum Look {
 /// A value is judged by this much of its start.
 const JUDGED_BYTES: usize = 256;
 
-const NOTHING: &str = "true false yes no on off 0 1 null none nil undefined <nil> (null) <none>";
+const NOTHING: &str = "true false yes no on off 0 1 null none nil undefined nan unset redacted n/a \
+    nullptr";
 
 const TERMS: &str = "aes128 aes256 argon2 argon2d argon2i argon2id base32 base64 bcrypt ed25519 \
     es256 hs256 hs512 ipv4 ipv6 md5 oauth2 pbkdf2 rs256 scram-sha-256 scrypt sha1 sha256 sha512 \
-    utf8 x509";
+    utf8 x509 b32 b64 int32 int64 uint8 uint32 uint64 u16 u32 u64 i32 i64 utf16 utf8mb4 uuid4 \
+    sha384 pkcs1 pkcs8 pkcs12 auth0 latin1 http2 log4j neo4j psycopg2 sqlite3 urllib3 boto3 i18n \
+    k8s utf-8 ascii hex i16 sha-1 sha-256 sha-512 rsa2048 rsa4096 ec256 ec384";
 
 /// These begin IDs that are meant to be seen, such as Stripe's prices.
 const PUBLIC_PREFIXES: &str = "acct_ arn: asst_ cus_ org- org_ pk_ plan_ pri_ price_ prod_ proj_ \
@@ -43,12 +47,13 @@ const FOLLOWERS: [&str; 26] = [
 
 pub fn look(value: &[u8]) -> Look {
     let value = ascii::upto(value, JUDGED_BYTES);
-    if is_listed(value, NOTHING) || is_pointer(value) {
+    if is_listed(value, NOTHING) || is_reference(value) {
         return Look::Nothing;
     }
     let is_round =
         value.len() <= 5 || value.ends_with(b"00") || !value.iter().all(u8::is_ascii_digit);
-    if is_listed(value, TERMS) || is_quantity(value) && is_round {
+    let is_flag = value.starts_with(b"0x") && value.len() <= 6;
+    if is_listed(value, TERMS) || is_flag || is_quantity(value) && is_round {
         return Look::Setting;
     }
     // The secrets in an address have places of their own.
@@ -84,6 +89,62 @@ pub fn look(value: &[u8]) -> Look {
     }
 }
 
+/// The name of an algorithm, an encoding or the like, whose digits do not make it a secret.
+pub fn is_term(word: &[u8]) -> bool {
+    is_listed(word, TERMS)
+}
+
+/// Whether a word may be a password where only the words around it suggest one. It must have
+/// more than a plain word has, and be nothing else that a message names, such as a file or a time.
+pub fn is_credential(word: &[u8]) -> bool {
+    let word = ascii::upto(word, JUDGED_BYTES);
+    if word.len() < 6
+        || word.contains(&b' ')
+        || word.len() < 12 && is_plain_word(word) && !is_made_up(word)
+    {
+        return false;
+    }
+    let has = |class: fn(&u8) -> bool| word.iter().any(class);
+    let letters = word
+        .iter()
+        .filter(|byte| byte.is_ascii_alphabetic())
+        .count();
+    let is_strong = match look(word) {
+        Look::Nothing | Look::Setting => false,
+        Look::Words => has(u8::is_ascii_digit) && !code::is_wordy(word) && letters >= 4,
+        Look::Mixed => {
+            !code::is_wordy(word) && letters >= 3
+                || is_made_up(word) && word.iter().all(u8::is_ascii_lowercase)
+                || has_inner_sign(word)
+        }
+        Look::Generated | Look::Random => !code::is_wordy(word) || !is_mostly_words(word),
+    };
+    is_strong && !names_something(word)
+}
+
+fn has_inner_sign(word: &[u8]) -> bool {
+    let inner = ascii::part(word, &(1..word.len().saturating_sub(1)));
+    inner.iter().any(|byte| b"!#$%^&".contains(byte))
+}
+
+/// An address, a file, a digest or a call.
+fn names_something(word: &[u8]) -> bool {
+    let ending = word.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
+    let ending = ascii::upto(ending, ascii::run_end(ending, 0, |byte| byte != b':'));
+    let has_extension = word.contains(&b'.')
+        && (2..=8).contains(&ending.len())
+        && ending.iter().all(u8::is_ascii_lowercase);
+    let callee = ascii::upto(word, ascii::run_end(word, 0, |byte| !b"([".contains(&byte)));
+    let is_call = callee.len() >= 4
+        && callee.len() < word.len()
+        && (is_mostly_words(callee) || code::is_wordy(callee) && callee.len() >= 6);
+    let is_digest = ["sha256:", "md5:"]
+        .iter()
+        .any(|start| ascii::starts_with_word(word, start));
+    let is_path = word.contains(&b'/') && !word.iter().any(u8::is_ascii_uppercase);
+    has_extension || is_call || is_digest || is_path || ascii::find(word, "://").is_some()
+}
+
 /// `supersecret` is in no dictionary.
 fn is_made_up(value: &[u8]) -> bool {
     let text = value.to_ascii_lowercase();
@@ -96,19 +157,64 @@ fn is_made_up(value: &[u8]) -> bool {
             || text.ends_with(b"pass"))
 }
 
+pub fn is_uuid(word: &[u8]) -> bool {
+    word.split(|&byte| byte == b'-')
+        .map(<[u8]>::len)
+        .eq([8, 4, 4, 4, 12])
+}
+
 fn is_hex(piece: &[u8]) -> bool {
     piece.iter().all(u8::is_ascii_hexdigit) && !piece.iter().all(u8::is_ascii_digit)
 }
 
+/// Whether most of a text is in words that can be spoken, as in `assert_eq!(peek2(input))`.
+pub fn is_mostly_words(text: &[u8]) -> bool {
+    let text = ascii::upto(text, JUDGED_BYTES);
+    let spoken_length = |word: &[u8]| {
+        let stem = ascii::upto(
+            word,
+            ascii::run_end(word, 0, |byte| byte.is_ascii_alphabetic()),
+        );
+        let odd = (1..stem.len())
+            .filter(|&index| !may_follow(stem, index))
+            .count();
+        let has_vowel = stem.iter().any(|byte| b"aeiouyAEIOUY".contains(byte));
+        let is_spoken = stem.len() >= 3 && has_vowel && odd * 6 <= stem.len();
+        if is_spoken { stem.len() } else { 0 }
+    };
+    let spoken: usize = keys::words_backwards(text).map(spoken_length).sum();
+    let all = text
+        .iter()
+        .filter(|byte| byte.is_ascii_alphanumeric())
+        .count();
+    spoken * 3 >= all * 2
+}
+
+/// Whether the letter at `index` often follows the one before it.
+fn may_follow(word: &[u8], index: usize) -> bool {
+    let letter = ascii::before(word, index)
+        .to_ascii_lowercase()
+        .wrapping_sub(b'a');
+    let next = at(word, index).to_ascii_lowercase();
+    FOLLOWERS
+        .get(usize::from(letter))
+        .is_some_and(|usual| usual.as_bytes().contains(&next))
+}
+
+/// Whether a generator made a word. Unlike `look`, this is not misled by the signs of code.
+pub fn is_generated(word: &[u8]) -> bool {
+    let mut pieces = word.split(|byte| !byte.is_ascii_alphanumeric());
+    let has_long_piece = pieces.any(|piece| piece.len() >= 8);
+    word.len() >= 16
+        && has_long_piece
+        && look(word) >= Look::Generated
+        && !is_mostly_words(word)
+        && !names_something(word)
+}
+
 /// Whether a third of its characters would not follow the one before in a word or a class name.
 pub fn is_jumbled(piece: &[u8]) -> bool {
-    let follows = |index: usize| {
-        let letter = at(piece, index - 1).to_ascii_lowercase().wrapping_sub(b'a');
-        let next = at(piece, index).to_ascii_lowercase();
-        FOLLOWERS
-            .get(usize::from(letter))
-            .is_some_and(|usual| usual.as_bytes().contains(&next))
-    };
+    let follows = |index| may_follow(piece, index);
     let is_usual = |&index: &usize| match (at(piece, index - 1), at(piece, index)) {
         (b'0'..=b'9', b'0'..=b'9') => true,
         (b'a'..=b'z' | b'0'..=b'9', b'A'..=b'Z') => (1..=2)
@@ -139,44 +245,4 @@ pub fn is_plain_word(value: &[u8]) -> bool {
 pub fn is_quantity(value: &[u8]) -> bool {
     let end = ascii::run_end(value, 0, |b| b.is_ascii_digit() || b == b'.');
     end > 0 && (end == value.len() || is_listed(ascii::from(value, end), "ms s m h d k kb mb gb"))
-}
-
-fn is_path(value: &[u8]) -> bool {
-    let has_any = |list: &str, has: fn(&[u8], &[u8]) -> bool| {
-        list.split(' ').any(|part| has(value, part.as_bytes()))
-    };
-    let is_nested = ascii::from(value, 1).contains(&b'/');
-    // Base64 may begin with a slash too, but it is full of capitals.
-    let capitals = value.iter().filter(|b| b.is_ascii_uppercase()).count();
-    let is_spelled_so = capitals * 8 <= value.len()
-        && value
-            .iter()
-            .all(|&b| ascii::is_name(b) || b"/~:".contains(&b));
-    is_spelled_so
-        && (is_nested && has_any("/ ./ ../ ~/ file://", <[u8]>::starts_with)
-            || has_any(".pem .crt .json .p12 .pub", <[u8]>::ends_with)
-            // Alone, `my.secret.key` may be a passphrase.
-            || value.contains(&b'/') && has_any(".key .jks", <[u8]>::ends_with))
-}
-
-fn is_pointer(value: &[u8]) -> bool {
-    match value {
-        [] | [b'{', b'{', .., b'}', b'}'] => true,
-        [b'$', b'{', inner @ ..] | [b'$', b'$', b'{', inner @ ..] => {
-            let name_end = ascii::run_end(inner, 0, |b| b.is_ascii_alphanumeric() || b == b'_');
-            matches!(
-                ascii::from(inner, name_end),
-                [] | [b'}'] | [b':', b'-', b'}'] | [b'?', ..] | [b':', b'?', ..]
-            )
-        }
-        [b'$', b'$', name @ ..] | [b'$', name @ ..] => {
-            // `$UPER5ECRET` is a password, but `$DB_PW` and `$PASSWORD` are variables.
-            let is_variable = (name.contains(&b'_') || keys::names_secret(name))
-                && name
-                    .iter()
-                    .all(|b| matches!(b, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
-            is_variable || name.starts_with(b"(cat") || name.starts_with(b"(<")
-        }
-        _ => is_path(value),
-    }
 }

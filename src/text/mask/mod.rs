@@ -2,32 +2,50 @@
 //!
 //! 1. **Key.** A value is masked if it looks as secret (`look`) as its name demands (`keys`): anything
 //!    under `DB_PASSWORD`, more than words under `OUTPUT_KEY`, and random text under any other
-//!    variable. The name may be a variable, flag, field or header (`assignment`), or a column (`table`).
-//! 2. **Place.** So is what stands where a password goes in a `url`, a `command` or a line of `accounts`.
+//!    variable. The name may be a variable, flag, field or header (`assignment`), a column (`table`,
+//!    `aligned`, `sql`), or a noun in a `sentence` or in the `announcement` on an earlier line. An expression
+//!    (`code`), a `reference` to a secret and a `message` about one are no secret.
+//! 2. **Place.** So is what stands where a password goes in a `url`, a `link`, a `command`, a
+//!    `protocol` or a line of `accounts`.
 //! 3. **Shape.** So are well-known tokens (`shapes`) and private keys (`pem`).
 //! 4. **Value.** What those find in a configuration, or is declared a secret, is masked wherever
-//!    it turns up again (`secrets`, `known`), unless it is a plain word.
+//!    it turns up again (`secrets`, `known`), also in `fragments`, unless it is a plain word.
 //! 5. **Names.** The name of an object is never masked (`names`), except as the value of a secret's key.
 //!
 //! Masked JSON is still JSON, so templates and `jq` can run on it.
 
 mod accounts;
+mod aligned;
+mod announcement;
 mod ascii;
 mod assignment;
+mod code;
 mod colour;
 mod command;
+pub mod copied;
 mod cues;
+mod fragments;
+mod header;
 mod json;
 mod json_line;
 mod keys;
 mod known;
 mod lines;
+mod link;
+mod literal;
 mod look;
+mod markup;
+mod message;
 mod names;
 mod pem;
+mod phrase;
+mod protocol;
+mod reference;
 mod scan;
 mod secrets;
+mod sentence;
 mod shapes;
+mod sql;
 mod table;
 mod url;
 

@@ -18,8 +18,8 @@ enum Kind {
     Distinct,
     /// Ordinary names share the prefix, so the body must hold a digit or a capital.
     Common,
-    /// The prefix is a host and stays readable.
-    Webhook,
+    /// The prefix is a host or a field, and stays readable.
+    Introduced,
     /// Base64 of JSON: a JWT if it has dots, and other tokens are long.
     EncodedJson,
 }
@@ -54,11 +54,19 @@ fn crypt_hash(byte: u8) -> bool {
     ascii::is_base64(byte) || matches!(byte, b'.' | b'$')
 }
 
+fn is_token_body(byte: u8) -> bool {
+    is_name(byte) || matches!(byte, b'+' | b'=')
+}
+
+fn salted_hash(byte: u8) -> bool {
+    crypt_hash(byte) || matches!(byte, b':' | b'-')
+}
+
 fn argon_hash(byte: u8) -> bool {
     crypt_hash(byte) || byte == b','
 }
 
-use Kind::{Common, Distinct, EncodedJson, Webhook};
+use Kind::{Common, Distinct, EncodedJson, Introduced};
 
 #[rustfmt::skip]
 pub const SHAPES: &[Shape] = &[
@@ -84,10 +92,34 @@ pub const SHAPES: &[Shape] = &[
     // OpenAI, Slack, Vault, Tailscale, SendGrid
     shape(Common, is_base64url, 20, &["sk-", "xapp-", "hvs.", "tskey-"]),
     shape(Common, is_name, 40, &["SG."]),
+    // Atlassian, Brevo, Buildkite, Databricks, Doppler, Figma, Fly, Grafana, Heroku, LangSmith, Linear
+    shape(Common, is_token_body, 28, &[
+        "ATATT", "ATBB", "xkeysib-", "xsmtpsib-", "bkua_", "dapi", "dp.st.", "dp.pt.", "figd_", "fm2_",
+        "glc_", "HRKU-", "lsv2_", "lin_api_",
+    ]),
+    // Netlify, New Relic, Notion, NVIDIA, Perplexity, PlanetScale, Postman, Pulumi, Replicate, RubyGems
+    shape(Common, is_token_body, 26, &[
+        "nfp_", "NRAK-", "ntn_", "nvapi-", "pplx-", "pscale_pw_", "pscale_tkn_", "PMAK-", "pul-", "r8_",
+        "rubygems_",
+    ]),
+    // Sentry, Shopify, SonarQube, Square, Supabase, Vault, xAI, DigitalOcean, Google's refresh tokens
+    shape(Common, is_token_body, 28, &[
+        "sntrys_", "sntryu_", "shpss_", "shpca_", "sqp_", "squ_", "sqa_", "sq0atp-", "sq0csp-", "sbp_",
+        "sb_secret_", "hvb.", "hvr.", "xai-", "doo_v1_", "1//0",
+    ]),
+    // Base64 of the first line of a private key, as in a kubeconfig.
+    shape(Distinct, ascii::is_base64, 16, &[
+        "LS0tLS1CRUdJTiBQUklW", "LS0tLS1CRUdJTiBSU0EgUFJJ", "LS0tLS1CRUdJTiBFQyBQUk", "LS0tLS1CRUdJTiBPUEVOU1NI",
+    ]),
+    // Password hashes of PostgreSQL, Django, Werkzeug and WordPress
+    shape(Distinct, salted_hash, 30, &["SCRAM-SHA-256$", "pbkdf2_sha256$", "pbkdf2:sha256:", "scrypt:", "$pbkdf2", "$P$"]),
+    shape(Distinct, alphanumeric, 32, &["md5"]),
     // Password hashes, as in htpasswd and shadow files. Compose files double each `$`.
     shape(Distinct, crypt_hash, 20, &["$2a$", "$2b$", "$2y$", "$apr1$", "$1$", "$5$", "$6$", "$y$"]),
     shape(Distinct, argon_hash, 30, &["$argon2"]),
-    shape(Webhook, url_path, 16, &[
+    // The private part of a JSON Web Key.
+    shape(Introduced, is_base64url, 42, &["\"d\":\"", "\"d\": \"", "\"k\":\"", "\"k\": \""]),
+    shape(Introduced, url_path, 16, &[
         "hooks.slack.com/", "discord.com/api/webhooks/", "discordapp.com/api/webhooks/",
         "webhook.office.com/", "hooks.zapier.com/", "api.telegram.org/bot",
     ]),
@@ -111,7 +143,7 @@ impl Shape {
         let end = ascii::run_start(line, run_end, |b| b == b'.' || b == b',');
         let body = ascii::part(line, &(body_start..end));
         let convincing = match self.kind {
-            Distinct | Webhook => true,
+            Distinct | Introduced => true,
             Common => body
                 .split(|&b| b == b'-')
                 .any(|piece| piece.len() >= 12 && piece.iter().copied().any(capitals)),
@@ -119,7 +151,7 @@ impl Shape {
         };
         let is_token = (convincing && body.len() >= self.shortest_body)
             || run_end - body_start >= CONCLUSIVE_LENGTH;
-        let first = if self.kind == Webhook {
+        let first = if self.kind == Introduced {
             body_start
         } else {
             start

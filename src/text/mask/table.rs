@@ -1,9 +1,11 @@
 //! Columns of secrets in a query's result, as psql, mysql and CSV lay it out.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::ascii::part;
-use super::look::{Look, look};
+use super::look::{Look, is_credential, look};
+use super::sql::Columns;
 use super::{ascii, keys};
 
 /// What the lines so far say about the next.
@@ -75,12 +77,30 @@ impl Table {
 
     /// Takes the next line. `has_key` says that it may hold the name of a secret.
     pub fn advance(&mut self, line: &[u8], has_key: bool, found: &mut impl FnMut(Range<usize>)) {
+        if !has_key && self.columns.is_empty() && !self.is_expanded {
+            return self.read(line, has_key, found);
+        }
+        if let Some(columns) = copy_columns(line) {
+            *self = Self {
+                shape: Some((b'\t', 0)),
+                columns: columns.0,
+                is_certain: true,
+                ..Self::default()
+            };
+            return;
+        }
+        self.read(&with_plain_frame(line), has_key, found);
+    }
+
+    fn read(&mut self, line: &[u8], has_key: bool, found: &mut impl FnMut(Range<usize>)) {
         if self.is_given {
             self.is_row(line, found);
             return;
         }
-        let is_rule =
-            matches!(line, [b'-' | b'+', b'-', ..]) && line.iter().all(|b| b"-+|".contains(b));
+        let is_rule = matches!(
+            line,
+            [b'-' | b'+' | b'|', b'-', ..] | [b'|', b' ', b'-', b'-', ..]
+        ) && line.iter().all(|b| b"-+| ".contains(b));
         let is_footer =
             matches!(line, [b'(', .., b'w' | b's', b')']) || line.is_empty() && self.is_certain;
         let is_record = line.starts_with(b"-[ RECORD");
@@ -126,7 +146,11 @@ impl Table {
         let is_header = !self.is_expanded
             && (previous != self.shape || count == 0)
             && cells.iter().enumerate().all(is_title);
-        if is_header && cells.iter().any(|cell| least(cell).is_some()) {
+        // In a table of `key` and `value`, each row names its own value.
+        let has_values = cells
+            .iter()
+            .any(|cell| part(line, cell).eq_ignore_ascii_case(b"value"));
+        if is_header && !has_values && cells.iter().any(|cell| least(cell).is_some()) {
             self.columns = cells.iter().map(least).collect();
             self.is_certain = count > 0;
         }
@@ -134,8 +158,8 @@ impl Table {
         for [name, value] in cells.array_windows().filter(|_| delimiter != b',') {
             let (value, floor) = match self.is_expanded {
                 true => (value.start..line.len(), Look::Setting),
-                false if part(line, value).contains(&b' ') || is_header && count > 1 => continue,
-                false => (value.clone(), Look::Mixed),
+                false if !is_credential(part(line, value)) || is_header && count > 1 => continue,
+                false => (value.clone(), Look::Words),
             };
             if least(name).is_some_and(|least| look(part(line, &value)) >= least.max(floor)) {
                 found(value);
@@ -163,7 +187,7 @@ impl Table {
                 run.first().map_or(0, |cell| cell.start)..run.last().map_or(0, |cell| cell.end);
             let text = part(line, &cell);
             if least.is_some_and(|least| look(text) >= least.max(floor))
-                && !matches!(text, b"t" | b"f")
+                && !matches!(text, b"t" | b"f" | b"\\N")
             {
                 found(cell);
             }
@@ -172,9 +196,32 @@ impl Table {
     }
 }
 
+/// The columns of a dump's `COPY users (id, api_key) FROM stdin;`.
+fn copy_columns(line: &[u8]) -> Option<Columns> {
+    let list = line.strip_suffix(b" FROM stdin;")?;
+    Columns::ending_at(line, list.len())
+}
+
+/// `line` with ASCII in place of a frame's drawing characters. Each position stays the same.
+fn with_plain_frame(line: &[u8]) -> Cow<'_, [u8]> {
+    let mut plain = Cow::Borrowed(line);
+    for start in memchr::memchr_iter(0xE2, line) {
+        let stand_in = match ascii::from(line, start + 1) {
+            [0x94, 0x82 | 0x83, ..] | [0x95, 0x91, ..] => b"|  ",
+            [0x94 | 0x95, _, ..] => b"---",
+            _ => continue,
+        };
+        if let Some(character) = plain.to_mut().get_mut(start..start + stand_in.len()) {
+            character.copy_from_slice(stand_in);
+        }
+    }
+    plain
+}
+
 /// The least that is masked in a column of this name.
 fn least_in(name: &[u8]) -> Option<Look> {
-    keys::least_secret(name).filter(|least| *least < Look::Random && is_identifier(name))
+    let is_title = name.splitn(2, |&byte| byte == b' ').all(is_identifier);
+    keys::least_secret(name).filter(|least| *least < Look::Random && is_title)
 }
 
 fn is_identifier(text: &[u8]) -> bool {
@@ -182,7 +229,7 @@ fn is_identifier(text: &[u8]) -> bool {
         && text.iter().all(|&b| b.is_ascii_alphanumeric() || b == b'_')
 }
 
-/// Without their padding.
+/// Without their padding and the quotes of CSV.
 fn cells(line: &[u8], delimiter: u8) -> Vec<Range<usize>> {
     let (mut start, mut is_quoted) = (0, false);
     let ends_cell = |&byte: &u8| {
@@ -192,7 +239,8 @@ fn cells(line: &[u8], delimiter: u8) -> Vec<Range<usize>> {
     let trimmed = |cell: &[u8]| {
         let first = start + cell.len() - cell.trim_ascii_start().len();
         start += cell.len() + 1;
-        first..first + cell.trim_ascii().len()
+        let quotes = usize::from(delimiter == b',' && matches!(cell, [b'"', .., b'"']));
+        first + quotes..first + cell.trim_ascii().len() - quotes
     };
     line.split(ends_cell).map(trimmed).collect()
 }

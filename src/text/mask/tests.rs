@@ -152,6 +152,93 @@ fn learned_values_are_masked_in_other_spellings() {
 }
 
 #[test]
+fn the_pieces_of_a_password_that_breaks_a_url_are_masked() {
+    for (password, marked) in [
+        (
+            "Big@Harbor7",
+            "getaddrinfo ENOTFOUND «harbor7»\nretrying «Harbor7» in 5s",
+        ),
+        (
+            "p@ss",
+            "could not translate host name \"«ss»@db\" to address\nss -ltn",
+        ),
+        (
+            "Summer@garden",
+            "lookup «garden»: no such host\nwatering the garden",
+        ),
+        (
+            "admin@2031",
+            "Error -2 connecting to «2031»:6379 as admin\nbuilt in 2031",
+        ),
+        ("Wx9#mellow", "invalid port \":«Wx9»\" after host"),
+        ("Ab3&Qw9zX2k", "sh: 1: «Qw9zX2k»: not found"),
+        (
+            "tiger/lily4",
+            "Port could not be cast to integer value as '«tiger»'",
+        ),
+    ] {
+        let url = format!("postgres://app:{password}@db/shop");
+        for masker in [
+            knowing("DATABASE_URL", &url),
+            knowing("DB_PASSWORD", password),
+        ] {
+            // A short password is not learned, and `ss@db` is masked by its place.
+            assert_eq!(mismatch(&masker, marked), None, "{password}");
+        }
+    }
+}
+
+#[test]
+fn a_copied_mask_is_told_from_honest_asterisks() {
+    let has_mask =
+        |line: &str| copied::word_in_command(&shell_words::split(line).unwrap()).is_some();
+    for line in [
+        "run -e DB_PASSWORD=*** app",
+        "run -eDB_PASSWORD=*** app",
+        "run --env=DB_PASSWORD=*** app",
+        "run --env=MAILGUN=*** app",
+        "run -e db.password=*** app",
+        "run -e MAILGUN=*** app",
+        "run -e DSN=postgres://app:***@db/x app",
+        "run -e 'JAVA_OPTS=-Xmx1g -Ddb.password=***' app",
+        "run -e 'CONN=Server=db;Password=***;Encrypt=no' app",
+        "run -e HOOK=https://hooks.slack.com/*** app",
+        "run --name grep -e API_KEY=*** app",
+        "run redis redis-server --requirepass ***",
+        "build --build-arg=NPM_TOKEN=*** .",
+        "login -u ann -p ***",
+        "volume create -o o=username=ann,password=***,vers=3",
+        "exec db mysql -uroot -p***",
+        "exec db redis-cli -a *** ping",
+        "exec db redis-cli AUTH ***",
+        "exec db psql postgres://app:***@db/x",
+        "exec db psql -c \"ALTER USER app PASSWORD '***'\"",
+        "exec db sh -c 'PGPASSWORD=*** psql'",
+        "exec db sh -c 'grep -q x f && mysql -p*** shop'",
+        "exec web sh -c 'echo API_KEY=*** >> .env'",
+        "exec web curl -H 'Authorization: Bearer ***' http://api",
+        "exec web curl -u ann:*** http://api",
+    ] {
+        assert!(has_mask(line), "{line}");
+    }
+    for line in [
+        "run -e 'CRON=* * * * *' -e GLOB=**/*.js -e SEPARATOR=*** -e PASSWORD_MASK=*** app",
+        "run -e DB_PASSWORD=a***b -e API_KEY=**** app",
+        "run app echo '*** done ***'",
+        "run app sh -c 'echo \"*** done ***\"; echo password: ***'",
+        "exec web grep '\\*\\*\\*' log",
+        "exec web grep -F 'PASSWORD=***' log",
+        "exec web sh -c \"env | sed 's/PASSWORD=.*/PASSWORD=***/'\"",
+        "exec web sh -c \"env | sed -E 's#://([^:]+):[^@]+@#://u:***@#'\"",
+        "exec web python -c \"print(url.replace(password, '***'))\"",
+        "exec db psql -c \"select name, '***' as password from users\"",
+        "exec web rsync -a --include=src/*** a b",
+    ] {
+        assert!(!has_mask(line), "{line}");
+    }
+}
+
+#[test]
 fn the_shortest_learned_value_is_found_at_any_offset() {
     let masker = knowing("TOKEN", "s3cr3t");
     assert_marked(&masker, "«s3cr3t»\na«s3cr3t»\nab«s3cr3t»\nabc«s3cr3t»d");
@@ -297,7 +384,8 @@ fn fragments() -> impl Strategy<Value = String> {
         "curl -u ", "-p", "-----BEGIN ", "PRIVATE KEY-----", "x://", "@", "@tcp(", "=", "=", ":", ": ",
         " ", " ", "\"", "'", "\\", ",", ";", "&", "[", "]", "}", "<", ">", "|", "- ", "\n", "é", "x",
         "7", "hunter22", "aB3dE6gH9jK2mN5pQ8sT", "\x1b[0m", "identified by ", "\t", "---", "user ", " on >", "echo ", "chpasswd", ":5432:", "/", "user_",
-        "MAIL", "`",
+        "MAIL", "`", "(", ")", " values ", ")=(", " = ", "${", "AUTH ", "/reset/", "lookup ", "│", "***",
+        "%3D", "connect(", "name: ", "value: ", " is ", "login ", "' for key '",
     ];
     prop::collection::vec(prop::sample::select(FRAGMENTS), 0..12).prop_map(|pieces| pieces.concat())
 }

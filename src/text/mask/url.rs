@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::ascii;
 use super::ascii::{at, is_listed, part};
 use super::assignment::starts_assignment;
-use super::look::{Look, look};
+use super::look::{Look, is_credential, is_generated, is_mostly_words, look};
 
 /// The addresses of these notification services are made of tokens.
 const NOTIFIERS: &str = "bark discord googlechat gotify gotifys ifttt mattermost mmost mmosts \
@@ -14,6 +14,9 @@ const NOTIFIERS: &str = "bark discord googlechat gotify gotifys ifttt mattermost
 
 /// What follows one of these in a path lets anyone in who has it.
 const HOOKS: &str = "hook hooks webhook webhooks push ping hc-ping.com token";
+
+const RECORDS: &str = "avatar blob build channel commit d document file id image item job order \
+    pipeline playlist product profile project run trace track tree user video watch";
 
 /// The secrets in the URL whose `://` is at `colon`.
 pub fn secrets(line: &[u8], colon: usize, found: &mut impl FnMut(Range<usize>)) {
@@ -54,9 +57,11 @@ pub fn secrets(line: &[u8], colon: usize, found: &mut impl FnMut(Range<usize>)) 
             // A token may stand where the user name would, as in a Sentry DSN.
             _ if next == b'@' && previous.is_empty() => Some(Look::Generated),
             _ if is_listed(previous, HOOKS) => Some(Look::Mixed),
+            _ if names_records(previous) => None,
             _ => (is_last && !previous.is_empty() && !text.contains(&b'.')).then_some(Look::Random),
         };
-        if least.is_some_and(|least| look(text) >= least) {
+        let is_title = least == Some(Look::Random) && is_mostly_words(text);
+        if least.is_some_and(|least| look(text) >= least) && !is_title {
             found(segment.clone());
         }
         if !matches!(next, b'/' | b'@') || text.ends_with(b":") {
@@ -64,6 +69,41 @@ pub fn secrets(line: &[u8], colon: usize, found: &mut impl FnMut(Range<usize>)) 
         }
         (previous, start) = (text, segment.end + 1);
     }
+}
+
+/// What follows `users` or `commit` in a path is the ID of one, however random it is.
+fn names_records(segment: &[u8]) -> bool {
+    let is_plural = segment.ends_with(b"s") && !is_listed(segment, "ws keys secrets tokens");
+    is_plural || is_listed(segment, RECORDS)
+}
+
+/// The password in `user:password@host` with no scheme, or Oracle's `user/password@host:port`, whose `@` is at `end`.
+pub fn secret_before_host(line: &[u8], end: usize) -> Option<Range<usize>> {
+    let host = end + 1..ascii::run_end(ascii::upto(line, end + 256), end + 1, ascii::is_name);
+    // An image's tag stands the same way before its digest.
+    if host.is_empty() || part(line, &host) == b"sha256" {
+        return None;
+    }
+    let has_port = at(line, host.end) == b':' && at(line, host.end + 1).is_ascii_digit();
+    let lead = part(line, &(end.saturating_sub(128)..end));
+    let login = ascii::from(
+        lead,
+        ascii::run_start(lead, lead.len(), |byte| {
+            byte > b' ' && !b"\"'".contains(&byte)
+        }),
+    );
+    let is_oracle = has_port
+        && at(line, host.start).is_ascii_alphabetic()
+        && !part(line, &host).contains(&b'.');
+    let slash = memchr::memchr(b'/', login).filter(|_| is_oracle);
+    let separator = memchr::memchr(b':', login).or(slash)?;
+    let password = ascii::from(login, separator + 1);
+    let has_user = ascii::before(login, separator).is_ascii_alphanumeric();
+    let is_more_syntax = password.contains(&b':') || password.starts_with(b"//");
+    let is_mixed =
+        has_port || password.iter().any(u8::is_ascii_uppercase) || is_generated(password);
+    (has_user && !is_more_syntax && is_mixed && is_credential(password))
+        .then_some(end - password.len()..end)
 }
 
 /// People leave `@`, `/` and `#` unescaped in passwords, so this is laxer than a URL parser:

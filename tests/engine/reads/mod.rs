@@ -6,6 +6,7 @@ mod incidents;
 mod lists;
 mod logs;
 mod manual;
+mod masks;
 mod project_secrets;
 mod protocol;
 mod secrets;
