@@ -23,7 +23,7 @@ use futures_util::FutureExt;
 
 pub use run::glimpse;
 use shared::native::{self, Voice};
-use shared::{Call, Work, harm, keep, plain, project};
+use shared::{Call, Work, copied_mask, harm, keep, plain, project};
 pub use trash::bundle_named;
 
 use crate::base::{Error, Result, key, physical};
@@ -99,6 +99,7 @@ fn evident(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Vec<Effect>
             .map(|it| Effect::Unknown(format!("dtool cannot tell what {it} does"))),
     );
     effects.extend(command.no_preview().map(Effect::Unknown));
+    effects.extend(copied_mask::in_step(step, command));
     effects.extend(site.effects(project::source_wants(command)));
     effects.extend(match command.route() {
         Route::Run(_) => site.effects(run::wants(command)),
@@ -116,6 +117,7 @@ fn evident(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Vec<Effect>
 /// The plan of a step whose objects do not exist yet.
 pub fn sketch(call: &Call<'_>) -> Plan {
     let mut plan = foresee(call.step, call.command, call.site);
+    plan.effects.extend(copied_mask::in_sources(call));
     let project = call.project.get().filter(|it| !it.config.is_null());
     plan.place = project.map(|project| run::service_place(call, project));
     plan.basis = basis(call);
@@ -271,6 +273,7 @@ async fn examine(call: &Call<'_>) -> Result<(Plan, Work)> {
     project::namesakes(call, plan).await?;
     Box::pin(keep::promise(call, plan)).await?;
     plan.effects.extend(evident(call.step, command, call.site));
+    plan.effects.extend(copied_mask::in_sources(call));
     plan.basis = basis(call);
     plan.is_lossless =
         call.policy.weighs(command) && Box::pin(harm::is_lossless(call, plan)).await?;

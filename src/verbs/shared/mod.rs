@@ -4,6 +4,7 @@ pub mod attached;
 mod call;
 mod census;
 pub mod containers;
+pub mod copied_mask;
 
 mod discretion;
 pub mod exposure;

@@ -3,6 +3,7 @@
 mod build;
 mod compose;
 mod containers;
+mod copied_mask;
 mod current;
 mod databases;
 mod day;
