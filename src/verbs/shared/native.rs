@@ -80,6 +80,9 @@ pub async fn typed(call: &Call<'_>, planned: Option<&Cli>) -> Result<Typed> {
     let (command, mut argv) = (call.command, shim.argv.clone());
     if let Some(planned) = planned {
         let operands = argv.len().saturating_sub(command.operands.len());
+        for option in argv.iter_mut().take(operands) {
+            complete_volume_name(option, command, &planned.command);
+        }
         if planned.is_held {
             argv.truncate(operands + 1);
             argv.extend(planned.command.operands.iter().skip(1).map(OsString::from));
@@ -117,6 +120,21 @@ pub async fn typed(call: &Call<'_>, planned: Option<&Cli>) -> Result<Typed> {
         argv,
         ears: shim.ears,
     })
+}
+
+/// Where the plan has put a volume's whole name for the start of it, does the same to a typed option.
+fn complete_volume_name(option: &mut OsString, typed: &Invocation, planned: &Invocation) {
+    for flag in [Flag::Volume, Flag::Mount] {
+        for (short, whole) in typed.flags.values(flag).zip(planned.flags.values(flag)) {
+            // The value may be joined to its flag, as in `--volume=VALUE`.
+            if let Some(start) = option.to_str().and_then(|text| text.strip_suffix(short))
+                && (start.is_empty() || start.starts_with('-'))
+            {
+                *option = format!("{start}{whole}").into();
+                return;
+            }
+        }
+    }
 }
 
 /// Returns docker's exit status.

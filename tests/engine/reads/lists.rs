@@ -138,6 +138,10 @@ fn the_name_of_an_anonymous_volume_can_be_pasted_into_any_docker() {
         .assert_has(&full);
     let read = format!("docker run --rm -v {short}:/d:ro {BUSYBOX} cat /d/file");
     case.bash(&read).assert_has("kept");
+    case.shell(&read).assert_has("kept");
+    let mount = format!("--mount=src={short},dst=/d,ro");
+    case.shell(&format!("docker run --rm {mount} {BUSYBOX} cat /d/file"))
+        .assert_has("kept");
 }
 
 #[test]

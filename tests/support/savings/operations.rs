@@ -71,13 +71,14 @@ pub static OPERATIONS: &[Operation] = &[
     Operation {
         command: "volume ls",
         source: Source::Volumes,
-        ceiling: 50,
+        // Two of its names are 64 random digits, which take about 38 tokens each.
+        ceiling: 125,
         must_beat_curated: false,
         facts: &[
             "shop_pgdata",
             "shop_uploads",
             "old_pgdata_backup.*unused|unused:.*old_pgdata_backup",
-            "anonymous|[0-9a-f]{12}",
+            "^[0-9a-f]{64} unused",
         ],
     },
     Operation {
