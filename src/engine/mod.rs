@@ -154,21 +154,35 @@ impl Engine {
 
     /// A successful response to a read, with its body still to come.
     async fn open(&self, method: Method, path: &str) -> Result<Response<Incoming>> {
-        match Box::pin(self.open_once(method.clone(), path)).await {
+        self.open_within(READ_DEADLINE, method, path).await
+    }
+
+    async fn open_within(
+        &self,
+        deadline: Duration,
+        method: Method,
+        path: &str,
+    ) -> Result<Response<Incoming>> {
+        match Box::pin(self.open_once(deadline, method.clone(), path)).await {
             // The engine was replaced by another version while dtool ran.
             Err(Error::Failed(message)) if message.starts_with("client version") => {
                 Box::pin(self.ping()).await?;
-                Box::pin(self.open_once(method, path)).await
+                Box::pin(self.open_once(deadline, method, path)).await
             }
             other => other,
         }
     }
 
-    async fn open_once(&self, method: Method, path: &str) -> Result<Response<Incoming>> {
+    async fn open_once(
+        &self,
+        deadline: Duration,
+        method: Method,
+        path: &str,
+    ) -> Result<Response<Incoming>> {
         let ApiVersion(major, minor) = self.api_version().await?;
         let versioned = format!("/v{major}.{minor}{path}");
         let sent = self.transport.send(method, &versioned);
-        let response = self.within(READ_DEADLINE, sent).await?;
+        let response = self.within(deadline, sent).await?;
         tracing::debug!(host = self.host, path, status = %response.status());
         self.successful(response).await
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use http_body_util::BodyExt;
@@ -102,6 +103,14 @@ impl Engine {
     pub async fn changes(&self, id: &str) -> Result<Vec<Change>> {
         self.get(&format!("/containers/{}/changes", segment(id)?))
             .await
+    }
+
+    /// As [`Self::changes`], for a caller that cannot do without them. The engine walks all of the
+    /// container's files first, which under load can outlast the deadline of an ordinary read.
+    pub async fn changes_within(&self, deadline: Duration, id: &str) -> Result<Vec<Change>> {
+        let path = format!("/containers/{}/changes", segment(id)?);
+        let response = self.open_within(deadline, Method::GET, &path).await?;
+        typed(super::parse(&self.body(response).await?)?)
     }
 
     /// A container's execs. Health checks are among them, so some are gone before they are read.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 
 use super::turn::{Capture, Course, Turn};
-use crate::base::{Error, Result, cut, one_line};
+use crate::base::{Error, Result, one_line, prefix};
 use crate::effect::{Ear, Home};
 use crate::engine::Project;
 use crate::gate::{Approved, Judged, Needs, Phrases, Setting};
@@ -106,7 +106,12 @@ impl Round<'_> {
     fn name_of(&self, step: &Pipeline) -> String {
         let text = step.text();
         let masked = self.turn.engine.masker().text(&text).into_owned();
-        cut(&one_line(&masked), STEP_BYTES)
+        let line = one_line(&masked);
+        // No part of a name is left, which could be taken for another object's.
+        match prefix(&line, STEP_BYTES).rsplit_once(' ') {
+            Some((start, _)) if line.len() > STEP_BYTES => format!("{start} …"),
+            _ => line,
+        }
     }
 
     /// Says that `step` did not run, in words that are true for all that the caller sent: other steps
@@ -115,9 +120,11 @@ impl Round<'_> {
         if self.is_rest_of_step {
             "the rest of the undo did not run".into()
         } else if has_others_run || self.turn.task.shim.is_some() {
-            let command = step.invocation();
+            let command = step
+                .invocation()
+                .filter(|command| command.unknown().is_none());
             let name = command.map(|command| format!("docker {}", command.verb.name()));
-            format!("{} did not run", name.as_deref().unwrap_or("the next step"))
+            format!("{} did not run", name.as_deref().unwrap_or("the command"))
         } else {
             "nothing ran".into()
         }

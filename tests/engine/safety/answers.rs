@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -24,26 +25,47 @@ fn assert_declined(text: &str) {
 }
 
 #[test]
-fn a_yes_holds_when_the_diff_is_slow_at_the_question_or_at_the_retry() {
+fn a_yes_holds_when_the_diff_is_slow_at_the_question() {
     let case = Lab::shared().case();
+    let web = created(&case, "web", "");
+    let is_slow = Arc::new(AtomicBool::new(true));
+    let switch = is_slow.clone();
+    let proxy = Proxy::holding_diffs(&case, move || switch.load(Ordering::SeqCst));
+    let remove = || {
+        proxy
+            .dtool(&case, &["bash", &format!("docker rm {web}")])
+            .run()
+    };
+    remove().assert_status(77).assert_has("did not say in time");
+    approve_in_terminal(&case);
+    is_slow.store(false, Ordering::SeqCst);
+    remove().assert_status(0);
+    assert!(!case.exists("container", &web));
+}
+
+#[test]
+fn a_yes_holds_when_the_diff_is_slow_at_the_retry() {
+    let case = Lab::shared().case();
+    let web = created(&case, "web", "");
     let is_slow = Arc::new(AtomicBool::new(false));
     let switch = is_slow.clone();
-    let proxy = Proxy::holding_diffs(&case, move || switch.swap(false, Ordering::SeqCst));
-    for slow_at_retry in [false, true] {
-        let web = created(&case, "web", "");
-        let remove = |slow| {
-            is_slow.store(slow, Ordering::SeqCst);
-            let line = format!("docker rm {web}");
-            proxy.dtool(&case, &["bash", &line]).run()
-        };
-        let asked = remove(!slow_at_retry);
-        asked.assert_status(77);
-        assert_eq!(asked.text.contains("did not say in time"), !slow_at_retry);
-        approve_in_terminal(&case);
-        remove(slow_at_retry).assert_status(0);
-        assert_eq!(proxy.take().len(), 1);
-        assert!(!case.exists("container", &web));
-    }
+    let proxy = Proxy::holding_diffs(&case, move || {
+        if switch.load(Ordering::SeqCst) {
+            // Longer than an ordinary read may take.
+            std::thread::sleep(Duration::from_secs(21));
+        }
+        false
+    });
+    let remove = || {
+        proxy
+            .dtool(&case, &["bash", &format!("docker rm {web}")])
+            .run()
+    };
+    remove().assert_status(77).assert_lacks("changed files");
+    approve_in_terminal(&case);
+    is_slow.store(true, Ordering::SeqCst);
+    remove().assert_status(0).assert_has("undo");
+    assert!(!case.exists("container", &web));
 }
 
 #[test]

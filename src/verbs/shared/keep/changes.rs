@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::io::{self, Read, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use tokio::io::AsyncRead;
 use tokio_util::io::SyncIoBridge;
@@ -15,6 +16,8 @@ use crate::engine::{Engine, LogSource, Query};
 use crate::trash::{Article, Packer, TarMember, each_member, write_durably};
 use crate::verbs::shared::weigh::precious;
 
+/// The user has said yes by now, and a slow engine must not void that.
+const DIFF_PATIENCE: Duration = Duration::from_mins(3);
 const LOG_LINES: usize = 1000;
 const LOG_BYTES: usize = 256 << 10;
 /// Each request takes the engine a while, so past this many, whole folders are fetched and sifted.
@@ -35,7 +38,10 @@ pub async fn keep(
     container: &Container,
 ) -> Result<Copied> {
     let engine = packing.call.engine;
-    let (changes, log) = tokio::join!(engine.changes(&container.id), log_end(engine, container));
+    let diff = engine.changes_within(DIFF_PATIENCE, &container.id);
+    let diff = packing.call.caller.cancel.run_until_cancelled(diff);
+    let (changes, log) = tokio::join!(diff, log_end(engine, container));
+    let changes = changes.ok_or(Error::failed("cancelled"))?;
     let changes = found(changes)?.unwrap_or_default();
     if !log.is_empty() {
         let file = packing.bundle.log(article);
