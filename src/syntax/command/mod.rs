@@ -288,6 +288,10 @@ fn asks_for_help(words: &[String]) -> bool {
 fn find_verb(words: &[String]) -> Result<(&'static Verb, &[String]), ParseError> {
     let by_words = |count: usize| {
         let (name, rest) = words.split_at_checked(count)?;
+        // Before other words, `-v` is one of docker's global flags.
+        if !rest.is_empty() && name.first()?.starts_with('-') {
+            return None;
+        }
         let is_split_so = name.iter().all(|word| !word.contains(' '));
         let is_typed = |verb: &&Verb| is_split_so && verb.can_be_typed();
         Some((Verb::named(&name.join(" ")).filter(is_typed)?, rest))
