@@ -9,7 +9,7 @@ use crate::gate::audit::{AuditEntry, LoggedAnswer, Occasion};
 
 #[derive(Clone, Debug)]
 pub struct Filed {
-    gate: Gate,
+    gate: Box<Gate>,
     offers: Vec<Standing>,
     fingerprint: String,
     outline: String,
@@ -19,7 +19,7 @@ pub struct Filed {
 impl Filed {
     pub fn new(request: &Petition, gate: &Gate) -> Self {
         Self {
-            gate: gate.clone(),
+            gate: Box::new(gate.clone()),
             offers: request.offers.clone(),
             fingerprint: request.fingerprint.clone(),
             outline: request.outline().into(),

@@ -50,7 +50,7 @@ impl Round<'_> {
         let blank = |_| (OnceCell::new(), Safekeeping::in_folder(state));
         let belongings = Vec::from_iter(steps.iter().map(blank));
         let calls = self.calls(steps, &belongings);
-        let count = self.ask_and_run(steps, &calls, course).await?;
+        let count = Box::pin(self.ask_and_run(steps, &calls, course)).await?;
         // An undo brings back missing files first, and only then asks about those that it would replace.
         for (step, call) in steps.chunks(1).zip(calls.chunks(1)) {
             if call
