@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Container, Loss, ObjectKind, short_name};
+use super::{Container, Loss, ObjectKind};
 
 /// Listed in the order in which they are restored.
 #[derive(
@@ -22,13 +22,15 @@ pub enum AssetKind {
     #[strum(serialize = "data folder")]
     DataFolder,
     Container,
+    /// One file in a container or in its volume.
+    File,
 }
 
 /// Something that the trash can hold.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Asset {
     pub kind: AssetKind,
-    /// A volume's full name, or a folder's path with its links followed.
+    /// A volume's full name, a folder's path with its links followed, or a file's `CONTAINER:PATH`.
     pub id: String,
     pub name: String,
 }
@@ -40,11 +42,21 @@ impl Asset {
     }
 
     pub fn volume(name: &str) -> Self {
-        Self::new(AssetKind::Volume, name, short_name(name))
+        Self::new(AssetKind::Volume, name, name)
     }
 
     pub fn container(container: &Container) -> Self {
         Self::new(AssetKind::Container, &container.id, container.name())
+    }
+
+    pub fn file(container: &Container, path: &str) -> Self {
+        let id = format!("{}:{path}", container.name());
+        Self::new(AssetKind::File, &id, &id)
+    }
+
+    /// The name of a file's container, and its path there.
+    pub fn container_and_path(&self) -> (&str, &str) {
+        self.id.split_once(':').unwrap_or_default()
     }
 
     pub fn at(kind: AssetKind, path: &Path) -> Self {
@@ -60,6 +72,11 @@ impl Asset {
             _ => return None,
         };
         Some(Self::new(kind, &loss.id, &loss.name))
+    }
+
+    /// Earlier releases stored only the start of an anonymous volume's name as `name`.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.kind == AssetKind::Volume && self.id == name
     }
 
     pub fn path(&self) -> &Path {

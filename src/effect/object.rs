@@ -421,6 +421,11 @@ impl Stat {
         self.mode & 1 << 31 != 0
     }
 
+    pub fn is_regular_file(self) -> bool {
+        let is_link = self.mode & 1 << 27 != 0;
+        !(self.is_folder() || self.is_special() || is_link)
+    }
+
     /// A socket, a pipe or a device.
     pub fn is_special(self) -> bool {
         self.mode & 0b111 << 24 != 0

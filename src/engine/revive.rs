@@ -110,6 +110,15 @@ impl Porter<'_> {
             .await
     }
 
+    pub async fn revive_file(&self, revival: Cleared<Revival>, content: &Path) -> Result<()> {
+        let (container, path) = revival.asset.container_and_path();
+        let folder = Path::new(path).parent().unwrap_or(Path::new("/"));
+        let container = segment(container)?;
+        self.engine
+            .put(&container, &folder.to_string_lossy(), Vec::new(), content)
+            .await
+    }
+
     /// Gives files and folders below `root` the owner and mode of their stamps, which only root can, and the engine is root.
     /// The engine replaces any file that it unpacks, so a file gets its owner through a passing hard link in `root`.
     pub async fn set_owners(

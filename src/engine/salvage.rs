@@ -41,7 +41,7 @@ impl Engine {
             AssetKind::Container => self.json(&format!("/containers/{}/json", id?)).await,
             AssetKind::Network => self.json(&format!("/networks/{}", id?)).await,
             AssetKind::Volume => self.json(&format!("/volumes/{}", id?)).await,
-            AssetKind::Folder | AssetKind::DataFolder => Ok(Value::Null),
+            AssetKind::Folder | AssetKind::DataFolder | AssetKind::File => Ok(Value::Null),
         }
     }
 
@@ -93,12 +93,16 @@ impl Engine {
 }
 
 impl Porter<'_> {
-    /// A volume or a data folder as a tar, whose one top folder is `volume` or has the folder's name.
+    /// A volume, a data folder or a file as a tar, whose one top entry is `volume` or has the name of that folder or file.
     pub async fn fetch(
         &self,
         _: &Cleared<Keeping>,
         asset: &Asset,
     ) -> Result<impl AsyncRead + Send + Unpin + use<>> {
+        if asset.kind == AssetKind::File {
+            let (container, path) = asset.container_and_path();
+            return self.engine.download(container, path).await;
+        }
         let target = match asset.kind {
             AssetKind::Volume => MOUNT_POINT.into(),
             _ => Path::new(MOUNT_POINT).join(asset.path().file_name().unwrap_or_default()),

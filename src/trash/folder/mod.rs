@@ -19,6 +19,6 @@ pub use listing::{Aftermath, Listing};
 pub use repair::{Extent, Repair};
 pub use restore::{Restored, keeps_inode, restore};
 pub use scan::{Scan, Stamp};
-pub use sets::{FileSet, FileSets, SetKind};
+pub use sets::{FileSet, FileSets, SetKind, is_database_file};
 pub use shelf::{Shelf, fingerprint_in};
 pub(super) use shelf::{clear_shelves, sweep_shelves};

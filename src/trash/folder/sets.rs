@@ -129,6 +129,11 @@ impl FileSets {
     }
 }
 
+/// Whether a file is a database or its journal, as far as its name tells.
+pub fn is_database_file(path: &Path) -> bool {
+    has_database_extension(path) || database_of_journal(path).is_some()
+}
+
 /// Whether its program writes this file even as it only reads, and does not need what it held.
 pub fn is_rebuilt(path: &Path) -> bool {
     path.ends_with(".git/index") || path.as_os_str().as_bytes().ends_with(b"-shm")

@@ -5,11 +5,12 @@ use std::path::Path;
 use super::ends::Ends;
 use crate::base::{Error, Result, lexical};
 use crate::effect::{
-    Asset, AssetKind, Container, Effect, HOST_SETTINGS, Plan, Recovery, Want, is_secret_file,
-    mount_holding,
+    Asset, AssetKind, Container, Effect, HOST_SETTINGS, Mount, Plan, Recovery, Stat, Want,
+    is_secret_file, is_server, mount_holding,
 };
 use crate::engine::project::{fits_index, replica_number};
 use crate::syntax::{AdjustVerb, Flag, Invocation};
+use crate::trash::folder::is_database_file;
 use crate::verbs::shared::{Call, exposure, keep};
 
 /// Where a new file changes what the container's programs do.
@@ -105,8 +106,12 @@ async fn effect_inside(
     let landing = Ends::landing(copy.local, &destination, is_folder)
         .to_string_lossy()
         .into_owned();
-    let effect = if call.engine.stat(&container.id, &landing).await?.is_some() {
-        put_at_stake(call, container, landing.as_ref(), plan);
+    let effect = if let Some(stat) = call.engine.stat(&container.id, &landing).await? {
+        if stands_alone(container, landing.as_ref(), stat) {
+            plan.stakes = vec![Asset::file(container, &landing).staying()];
+        } else {
+            put_at_stake(call, container, landing.as_ref(), plan);
+        }
         "overwrites"
     } else if SYSTEM_FOLDERS
         .iter()
@@ -117,6 +122,13 @@ async fn effect_inside(
         return Ok(None);
     };
     Ok(Some(format!("{effect} {landing}")))
+}
+
+/// Whether it is enough to keep this one file. A database's file is kept with the others, and a bind as a folder.
+fn stands_alone(container: &Container, path: &Path, stat: Stat) -> bool {
+    let mount = mount_holding(&container.mounts, path);
+    let may_be_data = is_database_file(path) || mount.is_some() && is_server(container);
+    stat.is_regular_file() && !may_be_data && !mount.is_some_and(Mount::is_bind)
 }
 
 /// Has the places kept that hold what is at or below `landing`. The plan has the binds in the roots already.

@@ -140,7 +140,7 @@ impl Chooser<'_> {
             bundle
                 .articles
                 .iter()
-                .any(|it| !it.is(AssetKind::Folder) && it.asset.name == *name)
+                .any(|it| !it.is(AssetKind::Folder) && it.asset.is_called(name))
         };
         let mut paths = Vec::new();
         for name in names.iter().filter(|it| !is_object(it)) {
@@ -166,7 +166,7 @@ impl Chooser<'_> {
             .iter()
             .filter(|it| !it.is(AssetKind::Folder))
         {
-            if (names.is_empty() || names.contains(&article.asset.name))
+            if (names.is_empty() || names.iter().any(|name| article.asset.is_called(name)))
                 && is_lost(call, article).await?
             {
                 objects.push(article.clone());
@@ -282,7 +282,7 @@ impl Chooser<'_> {
     }
 }
 
-/// A network of the same name serves as well, and others may be using it.
+/// A network of the same name serves as well, and others may be using it. A file needs its container.
 async fn is_lost(call: &Call<'_>, Article { asset, stays, .. }: &Article) -> Result<bool> {
     Ok(match asset.kind {
         AssetKind::Network => call
@@ -291,6 +291,10 @@ async fn is_lost(call: &Call<'_>, Article { asset, stays, .. }: &Article) -> Res
             .await?
             .is_none_or(|it| it.name != asset.name),
         AssetKind::Container => *stays || call.engine.container_if_any(&asset.id).await?.is_none(),
+        AssetKind::File => {
+            let (container, _) = asset.container_and_path();
+            call.engine.container_if_any(container).await?.is_some()
+        }
         _ => true,
     })
 }

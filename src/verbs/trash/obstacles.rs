@@ -46,6 +46,15 @@ pub async fn plan(call: &Call<'_>, choice: &Choice, plan: &mut Plan) -> Result<B
                 }
                 None => continue,
             },
+            AssetKind::File => {
+                let (container, path) = asset.container_and_path();
+                if engine.stat(container, path).await?.is_some() {
+                    plan.stakes.push(asset.clone().staying());
+                    let deed = format!("puts older content in the place of {}", asset.name);
+                    plan.effects.push(Effect::Supplants(None, deed));
+                }
+                continue;
+            }
             AssetKind::Network | AssetKind::Folder => continue,
         }
         doomed.extend(
@@ -153,7 +162,7 @@ pub async fn promise(
         let is_itself = choice
             .objects
             .iter()
-            .any(|it| it.stays && it.asset.name == loss.name);
+            .any(|it| it.stays && it.asset.is_called(&loss.name));
         if is_itself || bystanders.iter().any(|it| it.id == loss.id) {
             loss.badges.clear();
         }

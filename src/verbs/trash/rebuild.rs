@@ -197,6 +197,7 @@ impl<'a> Rebuilding<'a> {
                 (AssetKind::DataFolder, Some(content)) => {
                     porter.revive_data_folder(revival, content).await
                 }
+                (AssetKind::File, Some(content)) => porter.revive_file(revival, content).await,
                 // It would start on an empty volume, or on half of its data.
                 (AssetKind::Container, _) if let Some(lacking) = lacking => {
                     Err(Error::Failed(format!("it needs the {}", lacking.title())))
@@ -212,7 +213,7 @@ impl<'a> Rebuilding<'a> {
                     to_start.extend((made.is_ok() && revival.starts).then_some(revival));
                     made
                 }
-                (AssetKind::DataFolder | AssetKind::Folder, _) => {
+                (AssetKind::DataFolder | AssetKind::Folder | AssetKind::File, _) => {
                     Err(Error::failed("its copy is missing"))
                 }
             };

@@ -84,8 +84,9 @@ pub async fn plan(call: &Call<'_>, containers: &[Container], plan: &mut Plan) ->
             Verdict::Confirm => Some(Effect::Supplants(None, format!("restarts {names}"))),
             Verdict::Deny => Some(Effect::Forbidden(format!("it would restart {names}"))),
         });
-    plan.remarks
-        .push(format!("to see the restored files, {names} must restart"));
+    plan.remarks.push(format!(
+        "the undo restarts {names} to make the restored files visible there"
+    ));
     let ordered = waves(containers.to_vec());
     let switch = |container: &Container, to| Switch {
         container: Locator::Name(container.name().into()),

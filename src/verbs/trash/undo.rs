@@ -64,7 +64,7 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
         {
             let gone = format!(
                 "the volume {} is gone, so {} gets an empty one",
-                short_name(volume),
+                volume,
                 container.name()
             );
             plan.remarks.extend(

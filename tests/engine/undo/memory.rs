@@ -34,6 +34,10 @@ fn a_redis_that_saves_nothing_has_its_keys_after_an_undo_and_only_then() {
         redis("flushall");
         redis("rpush jobs a b c");
         let lost = run(&mut mcp, &line, questions);
+        assert_eq!(
+            lost.text.contains("lost its keys"),
+            line.ends_with("restart")
+        );
         if case.exists("container", &name) {
             assert_eq!(inside(&case, &name, "ls /data"), "", "{line}");
             redis("del jobs");

@@ -31,7 +31,7 @@ fn a_running_container_sees_what_comes_back() {
     ] {
         let before = text(&case, "data.json");
         let harm = run(&mut mcp, &on_root(&case, script), 0);
-        run(&mut mcp, &way_back(&harm.text), questions).assert_has(&format!("{web} must restart"));
+        run(&mut mcp, &way_back(&harm.text), questions).assert_has(&format!("restarts {web}"));
         inside(&case, &web, "cat /uploads/a >> /data.json");
         assert_eq!(text(&case, "data.json"), before + "a");
     }
@@ -87,7 +87,7 @@ fn what_cp_overwrites_comes_back() {
     case.write("stale", "stale");
     let app = replica(&case, "app");
     let mut mcp = case.mcp();
-    for path in ["/data/app.db", "/notes", "/conf/app.ini"] {
+    for path in ["/data/app.db", "/data/settings", "/notes", "/conf/app.ini"] {
         inside(&case, &app, &format!("echo live > {path}"));
         let copied = run(&mut mcp, &format!("docker compose cp stale app:{path}"), 1);
         shown(&copied, &["can be undone"]);
@@ -95,6 +95,10 @@ fn what_cp_overwrites_comes_back() {
         run(&mut mcp, &way_back(&copied.text), 1);
         assert_eq!(inside(&case, &app, &format!("cat {path}")), "live");
     }
+    case.write("new/notes", "stale");
+    let copied = run(&mut mcp, "docker compose cp new/. app:/", 1);
+    run(&mut mcp, &way_back(&copied.text), 1);
+    assert_eq!(inside(&case, &app, "cat /notes"), "live");
     let copied = run(&mut mcp, "docker compose cp app:/notes stale", 1);
     shown(&copied, &["can be undone"]);
     run(&mut mcp, &way_back(&copied.text), 1);

@@ -71,7 +71,7 @@ fn a_sqlite_database_comes_back_with_its_journal_or_not_at_all() {
     let wiped = run(&mut mcp, &job(&case, "sqlite3 dev.db 'delete from t'"), 1);
     wiped.assert_has("changed dev.db in");
     let undo = run(&mut mcp, &way_back(&wiped.text), 1);
-    shown(&undo, &["dev.db (the whole database)", "must restart"]);
+    shown(&undo, &["dev.db (the whole database)", "the undo restarts"]);
     add_rows(&case, 1);
     assert_eq!(rows(&case), "5111\nok");
     run(&mut mcp, &format!("{} dev.db-wal", way_back(&undo.text)), 1);

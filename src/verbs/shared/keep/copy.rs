@@ -356,7 +356,7 @@ impl Packing<'_> {
             });
         }
         let volume = volume_with_files(specimen);
-        if !article.is(AssetKind::DataFolder) && volume.is_none() {
+        if article.is(AssetKind::Network) || article.is(AssetKind::Volume) && volume.is_none() {
             return Ok(Taken::default());
         }
         let content = async {

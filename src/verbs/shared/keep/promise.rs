@@ -244,7 +244,7 @@ impl Forecast<'_> {
             AssetKind::Volume => {
                 !volume.is_some_and(is_backed_elsewhere) && sizes.get(&asset.id) != Some(&0)
             }
-            kind => kind == AssetKind::DataFolder,
+            kind => matches!(kind, AssetKind::DataFolder | AssetKind::File),
         };
         let mut recovery = Recovery::Days(self.days);
         if has_files && folder_in_sight(self.call.engine, asset, volume).is_none() {
@@ -407,6 +407,11 @@ async fn need(
         (AssetKind::Container, _) => {
             let size = tokio::time::timeout(PATIENCE, call.engine.layer_size(&asset.id)).await;
             size.map_err(Error::failed).flatten().ok().flatten()
+        }
+        (AssetKind::File, _) => {
+            let (container, path) = asset.container_and_path();
+            let stat = call.engine.stat(container, path).await.ok().flatten();
+            stat.and_then(|stat| stat.size).map(u64::cast_signed)
         }
         (AssetKind::Network | AssetKind::Folder, _) => None,
     };

@@ -82,6 +82,13 @@ async fn settle(call: &Call<'_>, deposit: Deposit, status: Option<i32>) -> Toll 
             .filter(|it| !it.1)
             .map(|it| it.0.clone()),
     );
+    // Among these verbs, only a stop puts a server at stake and leaves it in place.
+    if matches!(call.command.route(), Route::Lifecycle(_) | Route::Remove(_)) {
+        let stopped = lost
+            .iter()
+            .filter(|article| article.stays && !article.dumps.is_empty());
+        harm.extend(stopped.map(|article| format!("{} lost its keys", article.asset.name)));
+    }
     let is_quiet = lost.is_empty() && harm.is_empty();
     let toll = Toll {
         id: (!is_quiet).then_some(deposit.bundle.id),

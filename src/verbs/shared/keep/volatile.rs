@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::redis;
 use crate::base::{Result, words};
-use crate::effect::{Asset, Container, Effect, Omission, Plan, Recovery, Volume, short_name};
+use crate::effect::{Asset, Container, Effect, Omission, Plan, Recovery, Volume};
 use crate::engine::Query;
 use crate::verbs::shared::Call;
 
@@ -64,7 +64,7 @@ pub async fn watch(
             let users = call.engine.containers(&query).await?;
             let stops = |id: &str| id == container.id || others.iter().any(|other| other.id == id);
             if users.iter().all(|user| stops(&user.id)) {
-                omissions.push(Omission::Tmpfs(short_name(name).into()));
+                omissions.push(Omission::Tmpfs(name.into()));
             }
         }
     }
