@@ -72,6 +72,12 @@ fn the_habitual_ways_around_are_denied_with_what_to_type() {
         "curl -s --unix-socket /var/run/docker.sock http://x/containers/json",
         "echo 'GET /_ping' | socat - UNIX-CONNECT:/run/docker.sock",
         "nc -U /var/run/docker.sock",
+        "time for i in 1 2; do sudo docker ps; done",
+        "cd app\n\\sudo docker ps",
+        "! { sudo docker ps; }",
+        "cd app && cat <<'END' | bash -l\ndocker ps\nEND",
+        "yes 2>&1 | bash -l <<'END'\ndocker ps\nEND",
+        "echo {\u{10ffff}} {1..\u{10ffff}}; sudo docker ps",
         &hidden,
     ] {
         let said = hook(&desk, "claude", &claudes(line)).unwrap_or_else(|| panic!("{line} passed"));

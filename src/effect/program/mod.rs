@@ -5,6 +5,7 @@ mod database;
 mod destructive;
 mod looking;
 mod loose;
+mod misread;
 mod options;
 mod probes;
 mod script;
@@ -30,6 +31,8 @@ use crate::text::mask::Masker;
 const MAX_SCRIPT_BYTES: usize = 256 << 10;
 /// In scripts, their scripts, and the turns of their loops together.
 const MAX_COMMANDS: usize = 4096;
+/// What the values of all expanded variables may add up to. `A=$A$A` doubles one.
+const MAX_EXPANDED_BYTES: usize = 1 << 20;
 const MAX_NESTING: usize = 8;
 const STATEMENTS_SHOWN: usize = 3;
 
@@ -115,6 +118,7 @@ struct Examiner<'a> {
     wanted: Vec<String>,
     lacks_feed: bool,
     commands: usize,
+    expanded_bytes: usize,
     nesting: usize,
     /// Together, these could take a secret apart, so that masking misses it.
     shows_environment: bool,
@@ -134,6 +138,7 @@ pub fn examine(argv: &[String], interior: &Interior) -> Examined {
         wanted: Vec::new(),
         lacks_feed: false,
         commands: 0,
+        expanded_bytes: 0,
         nesting: 0,
         shows_environment: false,
         reshapes: false,
@@ -213,6 +218,11 @@ impl Examiner<'_> {
         self.aim = aim.max(std::mem::take(&mut self.aim));
     }
 
+    /// Records that a limit kept a part of a script from being judged.
+    fn give_up(&mut self) {
+        self.raise(Aim::Unseen("a script of too many parts".into()));
+    }
+
     fn destroys(&mut self, statement: &str) {
         let statement = Vec::from_iter(statement.split_whitespace()).join(" ");
         // Masked before it is cut, which could leave half a secret.
@@ -273,7 +283,7 @@ impl Examiner<'_> {
     fn nested<T: Default>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         self.commands += 1;
         if self.nesting == MAX_NESTING || self.commands > MAX_COMMANDS {
-            self.raise(Aim::Unseen("a script of too many parts".into()));
+            self.give_up();
             return T::default();
         }
         self.nesting += 1;

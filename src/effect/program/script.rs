@@ -1,12 +1,14 @@
 //! A shell script, parsed with bash's grammar and judged by its parts. A kind of node that is not
 //! listed here counts as a change, and is still searched for commands that destroy.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
 
-use super::{Aim, Edit, Examiner, Feed, MAX_COMMANDS};
-use crate::syntax::bash::children;
+use super::misread::may_be_misread;
+use super::{Aim, Edit, Examiner, Feed, MAX_COMMANDS, MAX_EXPANDED_BYTES};
+use crate::syntax::bash::{children, last_command, parse_tree};
 use crate::syntax::quote;
 
 /// Their children run in turn, and do nothing more.
@@ -33,22 +35,21 @@ struct Walker<'a, 'b, 'c> {
     depth: usize,
     /// The variables in the words of the command at hand.
     expanded: Vec<String>,
+    /// Redirected input, by the ID of its command's node. The grammar puts it around a whole pipeline or list.
+    inputs: HashMap<usize, Feed>,
 }
 
 impl Examiner<'_> {
     /// Returns the script as it must be to hold its calls, if any needs that.
     pub(super) fn script(&mut self, text: &str, feed: &Feed) -> Option<String> {
-        let mut parser = Parser::new();
-        let tree = (parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok())
-            .and_then(|()| parser.parse(text, None));
-        // The grammar parts words at these, where a shell does not.
-        let is_odd = text.contains(['\r', '\u{b}', '\u{c}'])
-            || text
-                .split("\\\n")
-                .skip(1)
-                .zip(text.split("\\\n"))
-                .any(|(after, before)| !before.ends_with(' ') && !after.starts_with(' '));
-        if is_odd || tree.as_ref().is_none_or(|it| it.root_node().has_error()) {
+        let tree = parse_tree(text);
+        if tree.is_none() {
+            self.give_up();
+        }
+        if tree
+            .as_ref()
+            .is_none_or(|tree| may_be_misread(tree.root_node(), text))
+        {
             self.unknown(&[text.into()], &Feed::Nothing);
         }
         let mut changes = self.nested(|examiner| {
@@ -58,6 +59,7 @@ impl Examiner<'_> {
                 changes: Vec::new(),
                 depth: 0,
                 expanded: Vec::new(),
+                inputs: HashMap::new(),
             };
             walker.walk(tree.as_ref()?.root_node(), feed);
             Some(walker.changes)
@@ -80,12 +82,12 @@ impl<'c> Walker<'_, '_, 'c> {
     /// Returns what the node prints, as far as that is known.
     fn walk(&mut self, node: Node<'_>, feed: &Feed) -> Feed {
         if self.depth == MAX_DEPTH || self.examiner.commands > MAX_COMMANDS {
-            self.examiner
-                .raise(Aim::Unseen("a script of too many parts".into()));
+            self.examiner.give_up();
             return Feed::Unknown;
         }
         self.depth += 1;
-        let printed = self.statement(node, feed);
+        let redirected = self.inputs.remove(&node.id());
+        let printed = self.statement(node, redirected.as_ref().unwrap_or(feed));
         self.depth -= 1;
         printed
     }
@@ -101,21 +103,30 @@ impl<'c> Walker<'_, '_, 'c> {
             "redirected_statement" => {
                 let body = node.child_by_field_name("body");
                 let redirects = parts.iter().filter(|part| Some(**part) != body);
-                let feed = redirects.fold(feed.clone(), |feed, it| self.redirect(*it, feed));
-                return body.map_or(Feed::Unknown, |body| self.walk(body, &feed));
+                for redirect in redirects {
+                    if let (Some(input), Some(body)) = (self.redirect(*redirect), body) {
+                        self.inputs.insert(last_command(body).id(), input);
+                    }
+                }
+                return body.map_or(Feed::Unknown, |body| self.walk(body, feed));
             }
             "variable_assignment" => self.assign(node, false),
             "declaration_command" if self.source(node).starts_with("export ") => {
-                let assignments = parts.iter().filter(|it| it.kind() == "variable_assignment");
-                assignments.for_each(|it| self.assign(*it, true));
-                self.require(parts.iter().all(|it| it.kind() == "variable_assignment"));
+                for part in parts {
+                    if part.kind() == "variable_assignment" {
+                        self.assign(part, true);
+                    } else {
+                        self.search(part);
+                    }
+                }
             }
-            "test_command" => self.require(
-                !self
-                    .source(node)
-                    .replace("${", "")
-                    .contains(['`', '(', '{']),
-            ),
+            "test_command" => {
+                let test = self.source(node).replace("${", "");
+                if test.contains(['`', '(', '{']) {
+                    parts.into_iter().for_each(|part| self.search(part));
+                    self.require(false);
+                }
+            }
             "for_statement" => self.each_turn(node, feed),
             kind => {
                 self.require(SEQUENCES.contains(&kind));
@@ -125,6 +136,12 @@ impl<'c> Walker<'_, '_, 'c> {
             }
         }
         Feed::Unknown
+    }
+
+    /// Counts a part that is not understood as a change, and judges the commands within it.
+    fn search(&mut self, node: Node<'_>) {
+        self.require(false);
+        self.walk(node, &Feed::Nothing);
     }
 
     fn require(&mut self, is_understood: bool) {
@@ -173,8 +190,8 @@ impl<'c> Walker<'_, '_, 'c> {
         (self.examiner.variables).insert(name.into(), value.unwrap_or_default());
     }
 
-    /// Returns what is on stdin afterwards.
-    fn redirect(&mut self, node: Node<'_>, feed: Feed) -> Feed {
+    /// Returns what it puts on stdin, if anything.
+    fn redirect(&mut self, node: Node<'_>) -> Option<Feed> {
         let mut parts = children(node);
         parts.retain(|part| part.kind() != "file_descriptor");
         let operator = node.children(&mut node.walk()).find(|it| !it.is_named());
@@ -183,35 +200,37 @@ impl<'c> Walker<'_, '_, 'c> {
                 let path = self.word(*file, false);
                 self.require(!path.starts_with("/dev/tcp") && !path.starts_with("/dev/udp"));
                 self.examiner.reads(&[&path], false);
-                Feed::Inside(path)
+                Some(Feed::Inside(path))
             }
-            ("<<<", [text]) => Feed::Text(self.word(*text, true)),
+            ("<<<", [text]) => Some(Feed::Text(self.word(*text, true))),
             ("<<" | "<<-", [start, body, _]) if body.kind() == "heredoc_body" => {
                 let (text, is_literal) = (
                     self.source(*body),
                     self.source(*start).contains(['\'', '"']),
                 );
-                self.require(is_literal || !text.contains(['$', '`']));
-                Feed::Text(text.into())
+                if !is_literal && text.contains(['$', '`']) {
+                    self.search(*body);
+                }
+                Some(Feed::Text(text.into()))
             }
             (">" | ">>" | "&>" | ">&", [file]) => {
                 let is_harmless =
                     ["/dev/null", "/dev/stdout", "/dev/stderr"].contains(&self.source(*file));
-                self.require(
-                    is_harmless
-                        || operator.is_some_and(|it| it.kind() == ">&")
-                            && ["1", "2"].contains(&self.source(*file)),
-                );
-                feed
+                let joins_streams = operator.is_some_and(|operator| operator.kind() == ">&")
+                    && ["1", "2"].contains(&self.source(*file));
+                if !is_harmless && !joins_streams {
+                    self.search(*file);
+                }
+                None
             }
             // The grammar puts here the words, and even the commands, that follow a redirection.
-            _ => {
+            (operator, _) => {
                 self.examiner
                     .unknown(&[self.source(node).into()], &Feed::Nothing);
                 parts
                     .into_iter()
                     .for_each(|part| drop(self.walk(part, &Feed::Unknown)));
-                Feed::Unknown
+                operator.starts_with('<').then_some(Feed::Unknown)
             }
         }
     }
@@ -222,7 +241,9 @@ impl<'c> Walker<'_, '_, 'c> {
         for part in children(node) {
             match part.kind() {
                 "variable_assignment" => self.assign(part, true),
-                "file_redirect" | "herestring_redirect" => feed = self.redirect(part, feed),
+                "file_redirect" | "herestring_redirect" => {
+                    feed = self.redirect(part).unwrap_or(feed)
+                }
                 _ => {
                     let word = self.word(part, false);
                     // An unquoted variable that is empty is no word.
@@ -280,7 +301,10 @@ impl<'c> Walker<'_, '_, 'c> {
         match node.kind() {
             "number" if parts.is_empty() => text.into(),
             "word" => unescape(text, |_| true),
-            "raw_string" => text.get(1..text.len() - 1).unwrap_or_default().into(),
+            "raw_string" => text
+                .get(1..text.len().saturating_sub(1))
+                .unwrap_or_default()
+                .into(),
             "command_name" | "concatenation" => {
                 // Braces can make several words of one.
                 let has_braces = parts.iter().any(|it| self.source(*it) == "{");
@@ -309,8 +333,7 @@ impl<'c> Walker<'_, '_, 'c> {
             }
             "simple_expansion" | "expansion" => self.expansion(node, is_quoted),
             _ => {
-                self.require(false);
-                self.walk(node, &Feed::Nothing);
+                self.search(node);
                 OPAQUE.into()
             }
         }
@@ -329,12 +352,16 @@ impl<'c> Walker<'_, '_, 'c> {
         if inner == "?" {
             return "0".into();
         } else if !is_name || default.contains(['$', '`', '(', '\'', '"', '\\']) {
-            self.require(false);
+            self.search(node);
+            return OPAQUE.into();
+        } else if self.examiner.expanded_bytes > MAX_EXPANDED_BYTES {
+            self.examiner.give_up();
             return OPAQUE.into();
         }
         self.expanded.push(name.into());
         let value = Some(self.examiner.variable(name)).filter(|value| !value.is_empty());
         let value = value.unwrap_or(default.into());
+        self.examiner.expanded_bytes += value.len();
         self.require(is_quoted || !value.contains(char::is_whitespace));
         value
     }

@@ -107,6 +107,7 @@ fn depth_and_length_end_in_a_question() {
             ["sh", "-c"],
             "for a in 1 2 3 4 5 6 7 8; do ".repeat(30) + "ls" + &"; done".repeat(30),
         ),
+        (["sh", "-c"], "A=ab;".to_owned() + &"A=$A$A;".repeat(64)),
         (["psql", "-c"], format!("select {}", deep("(", ")"))),
         (["psql", "-c"], format!("select 1{}", "+1".repeat(30_000))),
         (["psql", "-c"], "begin alter ".repeat(5000)),

@@ -2,11 +2,13 @@
 
 use super::options::{Options, Order, is_among};
 use super::{Aim, Edit, Examiner, Feed};
+use crate::syntax::bash::KEYWORDS;
 
 const SHELLS: &str = "sh bash ash dash zsh";
 const SHELL_OPTIONS: &str = "c e u x v l|login i f s o= norc noprofile";
 /// Each with its options, and the number of operands that come before the program.
-const PREFIXES: [(&str, &str, usize); 8] = [
+const PREFIXES: [(&str, &str, usize); 9] = [
+    (KEYWORDS, "", 0),
     ("exec busybox command time", "", 0),
     ("nice", "n|adjustment=", 0),
     (
@@ -47,6 +49,12 @@ impl Examiner<'_> {
         let arguments = words.get(1..)?;
         let (options, mut skipped) = match name {
             _ if is_among(SHELLS, name) => return Some(self.shell(arguments, feed)),
+            "eval" => {
+                // Its words cannot be changed to hold a call to reading.
+                self.raise(Aim::Changes);
+                self.script(&arguments.join(" "), feed);
+                return Some(Vec::new());
+            }
             "su" => return self.su(arguments, feed),
             "command" if arguments.first().is_some_and(|it| it == "-v") => return Some(Vec::new()),
             "env" => (

@@ -2,14 +2,19 @@
 //! A part of a word that only the shell can work out is given as `/$NAME`: as a path, it may be anywhere.
 
 mod programs;
+mod tree;
 mod words;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
 
-pub use {programs::SHELLS, words::OPAQUE};
+pub use {
+    programs::{KEYWORDS, SHELLS},
+    tree::parse_tree,
+    words::OPAQUE,
+};
 
 use super::Input;
 
@@ -55,8 +60,16 @@ struct Finder {
     /// What the words of the line and of its inner scripts may still add up to.
     room: usize,
     is_too_much: bool,
-    /// Words that the grammar gives to a redirection, with where their command ends.
-    strays: Option<(usize, Vec<String>)>,
+    /// By the ID of their command's node. The grammar puts them around a whole pipeline or list.
+    redirections: HashMap<usize, Redirections>,
+}
+
+/// What the redirections after a command give it.
+#[derive(Default)]
+struct Redirections {
+    input: Option<Input>,
+    /// Its own words, which the grammar takes for a part of a redirection.
+    strays: Vec<String>,
 }
 
 pub fn mentions(line: &str, cwd: &Path, home: &Path) -> Result<Vec<Mention>, String> {
@@ -70,7 +83,7 @@ pub fn mentions(line: &str, cwd: &Path, home: &Path) -> Result<Vec<Mention>, Str
         depth: 0,
         room: 8 * MAX_BASH_BYTES,
         is_too_much: false,
-        strays: None,
+        redirections: HashMap::new(),
     };
     let mut scope = Scope {
         cwd: cwd.into(),
@@ -91,20 +104,28 @@ pub fn children(node: Node<'_>) -> Vec<Node<'_>> {
     node.named_children(&mut node.walk()).collect()
 }
 
+/// The command that a redirection after `node` belongs to.
+pub fn last_command(mut node: Node<'_>) -> Node<'_> {
+    while matches!(node.kind(), "list" | "pipeline" | "negated_command")
+        && let Some(last) = children(node).pop()
+    {
+        node = last;
+    }
+    node
+}
+
 fn source<'a>(node: Node<'_>, text: &'a str) -> &'a str {
     text.get(node.byte_range()).unwrap_or_default()
 }
 
 impl Finder {
     fn script(&mut self, text: &str, scope: &mut Scope) {
-        let mut parser = Parser::new();
-        if self.spend(text.len())
-            && parser
-                .set_language(&tree_sitter_bash::LANGUAGE.into())
-                .is_ok()
-            && let Some(tree) = parser.parse(text, None)
-        {
-            self.walk(tree.root_node(), text, None, scope);
+        if !self.spend(text.len()) {
+            return;
+        }
+        match parse_tree(text) {
+            Some(tree) => drop(self.walk(tree.root_node(), text, None, scope)),
+            None => self.is_too_much = true,
         }
     }
 
@@ -148,6 +169,9 @@ impl Finder {
                             .map_or(Input::Live, Input::Text),
                     );
                 }
+                if let Some(Input::Text(printed)) = input {
+                    return Some(printed);
+                }
             }
             "redirected_statement" => return self.redirected(node, text, input, scope),
             "variable_assignment" => {
@@ -168,11 +192,11 @@ impl Finder {
                     first = *left;
                 }
                 rest.push(first);
-                let last = rest.first().copied();
+                let mut printed = None;
                 for part in rest.into_iter().rev() {
-                    // The grammar gives the whole chain the redirection of its last command.
-                    self.walk(part, text, input.take_if(|_| Some(part) == last), scope);
+                    printed = self.walk(part, text, input.take(), scope);
                 }
+                return printed;
             }
             _ => self.walk_all(node, text, scope),
         }
@@ -189,19 +213,28 @@ impl Finder {
         &mut self,
         node: Node<'_>,
         text: &str,
-        mut input: Option<Input>,
+        input: Option<Input>,
         scope: &mut Scope,
     ) -> Option<String> {
         let body = node.child_by_field_name("body");
         let redirects = Vec::from_iter(children(node).into_iter().filter(|it| Some(*it) != body));
+        let mut given = Redirections::default();
         for redirect in &redirects {
-            input = words::input(*redirect, text, scope).or(input);
+            given.input = self.input(*redirect, text, scope).or(given.input);
+            if words::hides_dash(*redirect, text) {
+                given.strays.push("-".into());
+            }
+            for stray in words::strays(*redirect) {
+                given.strays.extend(self.words(stray, text, scope));
+            }
         }
-        let strays = redirects
-            .iter()
-            .flat_map(|it| words::strays(*it, text, scope));
-        self.strays = body.map(|body| (body.end_byte(), strays.collect()));
+        let command = body.map(|body| last_command(body).id());
+        self.redirections.extend(command.map(|id| (id, given)));
         let printed = body.and_then(|body| self.walk(body, text, input, scope));
+        // A later tree could have a node with the same ID.
+        if let Some(id) = command {
+            self.redirections.remove(&id);
+        }
         // What follows a here-document on its line, such as a pipe, lies within it.
         for part in redirects.into_iter().flat_map(children) {
             let fed = (part.kind() == "pipeline")
@@ -209,6 +242,28 @@ impl Finder {
             self.walk(part, text, fed, scope);
         }
         printed
+    }
+
+    /// [`words::split`], within what is left of the room.
+    fn words(&mut self, node: Node<'_>, text: &str, scope: &Scope) -> Vec<String> {
+        if self.is_too_much {
+            return Vec::new();
+        }
+        let words = words::split(node, text, scope);
+        self.spend(words.iter().map(String::len).sum());
+        words
+    }
+
+    /// [`words::input`], within what is left of the room.
+    fn input(&mut self, redirect: Node<'_>, text: &str, scope: &Scope) -> Option<Input> {
+        if self.is_too_much {
+            return None;
+        }
+        let input = words::input(redirect, text, scope);
+        if let Some(Input::Text(text)) = &input {
+            self.spend(text.len());
+        }
+        input
     }
 
     fn assign(&mut self, node: Node<'_>, text: &str, scope: &mut Scope) {
@@ -229,7 +284,7 @@ impl Finder {
         scope: &mut Scope,
     ) -> Option<String> {
         let (mut argv, mut own) = (Vec::new(), None);
-        let strays = self.strays.take_if(|(end, _)| *end == node.end_byte());
+        let given = self.redirections.remove(&node.id()).unwrap_or_default();
         for part in children(node) {
             self.walk_all_within(part, text, scope);
             match part.kind() {
@@ -237,17 +292,13 @@ impl Finder {
                     self.assign(part, text, own.get_or_insert_with(|| scope.clone()))
                 }
                 "file_redirect" | "herestring_redirect" => {
-                    input = words::input(part, text, scope).or(input)
+                    input = self.input(part, text, scope).or(input)
                 }
-                _ => {
-                    let words = words::split(part, text, scope);
-                    if self.spend(words.iter().map(String::len).sum()) {
-                        argv.extend(words);
-                    }
-                }
+                _ => argv.extend(self.words(part, text, scope)),
             }
         }
-        argv.extend(strays.into_iter().flat_map(|(_, words)| words));
+        argv.extend(given.strays);
+        let input = given.input.or(input);
         self.program(&argv, input, own.as_mut().unwrap_or(scope))
     }
 
@@ -263,9 +314,29 @@ impl Finder {
 impl Scope {
     /// What a copy costs.
     fn size(&self) -> usize {
-        self.variables
-            .iter()
-            .map(|(name, value)| name.len() + value.len() + 48)
-            .sum()
+        let variables = self.variables.iter();
+        let sizes = variables.map(|(name, value)| name.len() + value.len() + 48);
+        self.cwd.as_os_str().len() + sizes.sum::<usize>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_that_takes_too_much_work_is_refused() {
+        let megabyte = format!("A={};", "a".repeat(1 << 20));
+        for line in [
+            format!("{megabyte} ls >file{}", " $A".repeat(100)),
+            format!("{megabyte} ls{}", " <<<$A".repeat(100)),
+            format!("{megabyte} cd $A;{}", "(ls);".repeat(100)),
+            format!("{megabyte} cd $A;{}", "cd .;".repeat(100)),
+            format!("cat <<END\n{}\nEND", "some text $a ".repeat(3000)),
+            format!("{}{}", "(".repeat(8000), "s)\u{fffd}".repeat(8000)),
+        ] {
+            let found = mentions(&line, Path::new("/"), Path::new("/"));
+            assert!(found.is_err(), "{} bytes", line.len());
+        }
     }
 }

@@ -6,10 +6,13 @@ use crate::base::lexical;
 use crate::syntax::Input;
 
 pub const SHELLS: [&str; 7] = ["sh", "bash", "zsh", "dash", "ash", "ksh", "fish"];
+/// A command follows each. The grammar takes them for programs after `time` or `!`.
+pub const KEYWORDS: &str = "! { if then elif else while until do";
 const OTHER_USERS: [&str; 6] = ["sudo", "doas", "pkexec", "run0", "su", "runuser"];
 /// Each with its options that take a value, and the number of operands that come before the program.
 #[rustfmt::skip]
-const PREFIXES: [(&str, &str, usize); 9] = [
+const PREFIXES: [(&str, &str, usize); 10] = [
+    (KEYWORDS, "", 0),
     ("sudo doas pkexec run0", "-u -g -h -p -C -D -R -T -U --user --group --chdir", 0),
     ("env", "-u -C --unset --chdir", 0),
     ("command builtin time nohup setsid caffeinate", "", 0),
@@ -34,7 +37,11 @@ impl Finder {
         match (name, arguments) {
             ("echo" | "printf", _) => return Some(arguments.join(" ")),
             ("cat", []) if let Some(Input::Text(text)) = input => return Some(text),
-            ("cd" | "pushd", [.., folder]) => scope.cwd = lexical(&scope.cwd.join(folder)),
+            ("cd" | "pushd", [.., folder]) => {
+                if self.spend(scope.cwd.as_os_str().len()) {
+                    scope.cwd = lexical(&scope.cwd.join(folder));
+                }
+            }
             ("eval", _) => self.script(&arguments.join(" "), scope),
             _ => {
                 self.is_too_much |= self.depth >= MAX_DEPTH;

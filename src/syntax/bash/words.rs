@@ -123,25 +123,25 @@ pub fn input(redirect: Node<'_>, text: &str, scope: &Scope) -> Option<Input> {
     }
 }
 
-/// The command's own words within a redirection: those after its file, and a `-` before its number.
-pub fn strays(redirect: Node<'_>, text: &str, scope: &Scope) -> Vec<String> {
+/// The command's own words that the grammar puts within a redirection, after its file.
+pub fn strays(redirect: Node<'_>) -> Vec<Node<'_>> {
     let (field, own) = match redirect.kind() {
         "heredoc_redirect" => ("argument", 0),
         _ => ("destination", 1),
     };
-    let after = Vec::from_iter(
-        redirect
-            .children_by_field_name(field, &mut redirect.walk())
-            .skip(own),
-    );
-    let before = text.get(..redirect.start_byte()).unwrap_or_default();
-    let has_dash = redirect.prev_sibling().is_some_and(|it| {
-        before
-            .get(it.end_byte()..)
-            .is_some_and(|gap| gap.trim() == "-")
-    });
-    let dash = (has_dash || source(redirect, text).starts_with("- ")).then(|| "-".into());
-    dash.into_iter()
-        .chain(after.into_iter().flat_map(|it| split(it, text, scope)))
+    redirect
+        .children_by_field_name(field, &mut redirect.walk())
+        .skip(own)
         .collect()
+}
+
+/// Whether the grammar has dropped the command's word `-` before a redirection, or put it within that.
+pub fn hides_dash(redirect: Node<'_>, text: &str) -> bool {
+    let before = text.get(..redirect.start_byte()).unwrap_or_default();
+    let is_dropped = before.trim_end().ends_with('-')
+        && redirect
+            .prev_sibling()
+            .and_then(|sibling| before.get(sibling.end_byte()..))
+            .is_some_and(|gap| gap.trim() == "-");
+    is_dropped || source(redirect, text).starts_with("- ")
 }

@@ -90,10 +90,13 @@ impl<R: BufRead> Scanner<R> {
         let is_mysql = self.flavour == Flavour::Mysql;
         match byte {
             b';' => self.end_statement(found),
-            b'\'' | b'"' | b'`' => self.string(byte),
+            b'\'' | b'"' => self.string(byte, byte),
+            b'`' if self.flavour != Flavour::Postgres => self.string(byte, byte),
+            b'[' if self.flavour == Flavour::Sqlite => self.string(byte, b']'),
             b'$' if self.flavour == Flavour::Postgres => self.dollar_quoted(),
-            b'-' if self.eat(b'-') => self.line_comment(),
+            b'-' if self.eat(b'-') => self.dashes(),
             b'#' if is_mysql => self.line_comment(),
+            b'#' if self.flavour == Flavour::Sqlite && self.bare.is_empty() => self.line_comment(),
             b'/' if self.eat(b'*') => self.comment(),
             b'\\' if is_mysql && (self.eat(b'G') || self.eat(b'g')) => self.end_statement(found),
             b'\\' => self.command(found),
@@ -115,12 +118,28 @@ impl<R: BufRead> Scanner<R> {
         }
     }
 
+    /// Within a statement, MySQL takes `--` for a comment only before a blank.
+    fn dashes(&mut self) {
+        while self.eat(b'-') {}
+        let is_before_blank = self.peek().is_none_or(|byte| byte <= b' ');
+        if self.flavour != Flavour::Mysql || self.bare.is_empty() || is_before_blank {
+            self.line_comment();
+        } else {
+            self.keep(b'-', true);
+            self.keep(b'-', true);
+        }
+    }
+
     fn line_comment(&mut self) {
-        let _ = self.script.skip_until(b'\n');
+        let ends: &[u8] = match self.flavour {
+            Flavour::Postgres => b"\n\r",
+            Flavour::Mysql | Flavour::Sqlite => b"\n",
+        };
+        while self.next().is_some_and(|byte| !ends.contains(&byte)) {}
         self.keep(b' ', true);
     }
 
-    /// MySQL runs what stands in `/*!50000 … */`.
+    /// MySQL runs what stands in `/*!50000 … */`. PostgreSQL's comments nest.
     fn comment(&mut self) {
         if self.flavour == Flavour::Mysql && (self.eat(b'!') || self.eat(b'M') && self.eat(b'!')) {
             while self.peek().is_some_and(|byte| byte.is_ascii_digit()) {
@@ -128,25 +147,35 @@ impl<R: BufRead> Scanner<R> {
             }
             return;
         }
-        while self
-            .next()
-            .is_some_and(|byte| byte != b'*' || !self.eat(b'/'))
-        {}
+        let mut depth = 1_usize;
+        while depth > 0
+            && let Some(byte) = self.next()
+        {
+            if byte == b'*' && self.eat(b'/') {
+                depth -= 1;
+            } else if byte == b'/' && self.flavour == Flavour::Postgres && self.eat(b'*') {
+                depth += 1;
+            }
+        }
         self.keep(b' ', true);
     }
 
-    fn string(&mut self, quote: u8) {
+    /// A string or a quoted name.
+    fn string(&mut self, open: u8, close: u8) {
         let has_escapes = match self.flavour {
-            Flavour::Mysql => quote != b'`',
+            Flavour::Mysql => open != b'`',
             Flavour::Postgres => {
-                matches!(self.text.as_slice(), [.., before, b'E' | b'e'] if !before.is_ascii_alphanumeric())
+                open == b'\''
+                    && matches!(self.text.as_slice(), [.., before, b'E' | b'e'] if !is_in_name(*before))
             }
             Flavour::Sqlite => false,
         };
-        self.keep(quote, true);
+        self.keep(open, true);
         while let Some(byte) = self.next() {
             self.keep(byte, false);
-            if byte == quote {
+            if byte == close && open == close && self.eat(close) {
+                self.keep(close, false);
+            } else if byte == close {
                 break;
             } else if byte == b'\\'
                 && has_escapes
@@ -158,10 +187,7 @@ impl<R: BufRead> Scanner<R> {
     }
 
     fn dollar_quoted(&mut self) {
-        let is_in_a_name = self
-            .bare
-            .last()
-            .is_some_and(|it| it.is_ascii_alphanumeric() || *it == b'_');
+        let is_in_a_name = self.bare.last().is_some_and(|byte| is_in_name(*byte));
         let is_block = self
             .bare
             .get(..2)
@@ -170,7 +196,7 @@ impl<R: BufRead> Scanner<R> {
         while tag.len() < 64
             && self
                 .peek()
-                .is_some_and(|it| it.is_ascii_alphanumeric() || it == b'_')
+                .is_some_and(|byte| is_in_name(byte) && byte != b'$')
         {
             tag.extend(self.next());
         }
@@ -237,6 +263,11 @@ impl<R: BufRead> Scanner<R> {
             }
         }
     }
+}
+
+/// Whether PostgreSQL allows this byte within a name that has no quotes.
+fn is_in_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"_$".contains(&byte)
 }
 
 fn client_command(line: &str, found: &mut dyn FnMut(Sighting<'_>)) {
