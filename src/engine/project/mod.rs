@@ -3,7 +3,7 @@
 
 mod load;
 mod service;
-mod sources;
+pub mod sources;
 mod warning;
 
 use std::collections::BTreeSet;

@@ -1,6 +1,6 @@
 //! Every file that compose will read for a project. Its resolved configuration no longer names them.
 
-mod env_file;
+pub mod env_file;
 mod secrets;
 
 use std::collections::{BTreeMap, HashSet};

@@ -3,6 +3,7 @@
 //! Both quote the text that they stumble on, which is as a rule a secret. A [`EnvFault`] quotes nothing,
 //! and reading goes on after one, so that a broken file's secrets are learned too.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -12,6 +13,8 @@ use crate::base::{Error, read_bytes};
 const MAX_NESTING: usize = 16;
 /// A variable can double with each line that uses it twice.
 const MAX_VALUE_BYTES: usize = 1 << 20;
+/// What variables may add to all the values of a file, since each line can copy the largest.
+const MAX_ADDED_BYTES: usize = 16 << 20;
 
 const UTF_16: &str = "the file is in UTF-16; save it as UTF-8";
 const BAD_NAME: &str = "not NAME=value, or a name with a space or a sign in it";
@@ -20,10 +23,11 @@ const BAD_VARIABLE: &str =
     "the value has a ${ that is no variable; write $$ for a $, or put the value in single quotes";
 const UNSET_VARIABLE: &str = "the value requires a variable that is not set";
 const TOO_LARGE: &str = "the value passes the limit of 1 MB, or of 16 nested defaults";
+const TOO_LARGE_IN_ALL: &str = "the values up to here pass the limit of 16 MB";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct EnvFault {
-    line: usize,
+    pub line: usize,
     cause: &'static str,
 }
 
@@ -57,9 +61,12 @@ pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 impl EnvFile {
     /// A file that cannot be read is empty. Compose says why, and quotes nothing.
     pub fn read(file: &Path, outer: Lookup<'_>) -> Self {
-        let bytes = read_bytes(file).unwrap_or_default();
-        let mut parsed = Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, outer);
-        parsed.fault = encoding_fault(&bytes).or(parsed.fault);
+        Self::from_bytes(&read_bytes(file).unwrap_or_default(), outer)
+    }
+
+    pub fn from_bytes(bytes: &[u8], outer: Lookup<'_>) -> Self {
+        let mut parsed = Self::parse(&encoding_rs::UTF_8.decode(bytes).0, outer);
+        parsed.fault = encoding_fault(bytes).or(parsed.fault);
         parsed
     }
 
@@ -69,10 +76,18 @@ impl EnvFile {
         let mut rest = text.trim_start();
         // Where the last value began, if it was quoted over several lines.
         let mut long_quote = None;
+        let added = Cell::new(0);
         while !rest.is_empty() {
             let line_of = |rest: &str| text[..text.len() - rest.len()].matches('\n').count() + 1;
             let (first, after_line) = rest.split_once('\n').unwrap_or((rest, ""));
-            let lookup = |name: &str| outer(name).or_else(|| own.get(name).cloned());
+            let lookup = |name: &str| {
+                if added.get() > MAX_ADDED_BYTES {
+                    return None;
+                }
+                let value = outer(name).or_else(|| own.get(name).cloned())?;
+                added.set(added.get() + value.len());
+                Some(value)
+            };
             let (fault, after) = match statement(rest, first) {
                 Ok(None) => (None, after_line),
                 Ok(Some((name, written, quote, after))) => {
@@ -80,6 +95,11 @@ impl EnvFile {
                         Some('\'') => Ok(written.clone()),
                         Some(_) => expand(&unescape(&written), &lookup),
                         None => expand(&written, &lookup),
+                    };
+                    let filled = if added.get() > MAX_ADDED_BYTES {
+                        Err(TOO_LARGE_IN_ALL)
+                    } else {
+                        filled
                     };
                     long_quote = written.contains('\n').then_some(rest);
                     let value = filled.clone().unwrap_or_else(|_| written.clone());
@@ -308,6 +328,7 @@ mod tests {
     #[test]
     fn a_fault_has_its_line_and_cause() {
         let doubling = format!("A=12345678\n{}", "A=$A$A\n".repeat(30));
+        let copying = format!("A={}\n{}", "a".repeat(1 << 20), "B=$A\n".repeat(100_000));
         for (text, line, cause) in [
             ("A=1\n\nB=\"open\nC=3\n", 3, OPEN_QUOTE),
             ("A=1\nB='open\nC='closed'\n", 2, OPEN_QUOTE),
@@ -317,8 +338,13 @@ mod tests {
             ("A=1\nB=${NO:?set it}\n", 2, UNSET_VARIABLE),
             ("KEY=-----BEGIN KEY-----\nMIIE+vQ/\n", 2, BAD_NAME),
             (&doubling, 19, TOO_LARGE),
+            (&copying, 18, TOO_LARGE_IN_ALL),
         ] {
-            assert_eq!(parse(text).fault, Some(EnvFault { line, cause }), "{text}");
+            assert_eq!(
+                parse(text).fault,
+                Some(EnvFault { line, cause }),
+                "{text:.80}"
+            );
         }
     }
 
