@@ -27,6 +27,8 @@ mod dockerize;
 mod effect;
 mod engine;
 mod front;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod gate;
 mod session;
 mod syntax;

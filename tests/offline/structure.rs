@@ -8,7 +8,7 @@ use std::process::Command;
 use regex::Regex;
 
 /// Each imports only from those before it.
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 14] = [
     "base",
     "text",
     "syntax",
@@ -22,6 +22,7 @@ const LAYERS: [&str; 13] = [
     "session",
     "dockerize",
     "front",
+    "fuzzing",
 ];
 /// Libraries with words of their own, which they keep to themselves.
 const LIBRARIES: [&str; 4] = ["text/logs", "text/filter", "text/mask", "dockerize/app"];

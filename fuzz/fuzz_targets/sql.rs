@@ -1,0 +1,5 @@
+#![no_main]
+
+use dtool::fuzzing::sql::TARGET;
+
+libfuzzer_sys::fuzz_target!(init: TARGET.write_seeds(), |data: &[u8]| (TARGET.check)(data));
