@@ -47,7 +47,11 @@ pub fn in_pgpass(line: &[u8], colon: usize) -> Option<Range<usize>> {
 pub fn piped_to(line: &[u8], reader: usize) -> Option<Range<usize>> {
     let window = reader.saturating_sub(256);
     let lead = part(line, &(window..reader));
-    let mut word = match ascii::from(line, reader).strip_prefix(b"chpasswd <<<") {
+    let after_reader = ascii::from(
+        line,
+        ascii::run_end(ascii::upto(line, reader + 16), reader, ascii::is_name),
+    );
+    let mut word = match after_reader.strip_prefix(b" <<<") {
         Some(rest) => ascii::word_at(line, line.len() - rest.trim_ascii_start().len()),
         None => {
             let pipe = memchr::memrchr(b'|', lead)?;

@@ -251,12 +251,9 @@ impl Site<'_> {
         let text = part(line, value);
         // What `env` prints is the variable's own value, whatever it says.
         let follows_equals = value.start == self.key.end + 1 && at(line, self.key.end) == b'=';
-        if keys::is_variable(self.name) && follows_equals {
-            return false;
-        }
-        self.is_record_key(text)
-            || describes_secret(self.name, text)
-            || message::opens_note(line, value)
+        let is_variable = keys::is_variable(self.name) && follows_equals;
+        message::opens_note(line, value)
+            || !is_variable && (self.is_record_key(text) || describes_secret(self.name, text))
     }
 
     /// Caches, queues and object stores have keys too: `user:42`, `uploads/a.png`, or a UUID.
@@ -505,8 +502,8 @@ impl Site<'_> {
     fn is_directive(&self) -> bool {
         let lead = ascii::upto(self.line, self.key.start);
         let is_netrc = self.name == b"password" && {
-            let user = ascii::run_start(lead, lead.trim_ascii_end().len(), |b| b > b' ');
-            ascii::upto(lead, user).trim_ascii_end().ends_with(b"login")
+            let user = ascii::word_before(self.line, self.key.start);
+            part(self.line, &ascii::word_before(self.line, user.start)).ends_with(b"login")
         };
         let is_macro = lead == b"#define "
             && !self.name.iter().any(u8::is_ascii_lowercase)

@@ -88,7 +88,7 @@ pub fn tail_in_host(error: &[u8], mark: usize) -> Option<Range<usize>> {
         });
     let before = part(error, &(window..start));
     let word_end = ascii::run_start(before, before.len(), |byte| b" \"'`\\:=".contains(&byte));
-    let word_start = ascii::run_start(before, word_end, |byte| ascii::is_base64url(byte));
+    let word_start = ascii::run_start(before, word_end, ascii::is_base64url);
     let lead_word = part(before, &(word_start..word_end));
     let tail = part(error, &(start..mark));
     let is_name = tail

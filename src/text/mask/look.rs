@@ -53,7 +53,10 @@ pub fn look(value: &[u8]) -> Look {
     let is_round =
         value.len() <= 5 || value.ends_with(b"00") || !value.iter().all(u8::is_ascii_digit);
     let is_flag = value.starts_with(b"0x") && value.len() <= 6;
-    if is_listed(value, TERMS) || is_flag || is_quantity(value) && is_round {
+    // A duration of ISO 8601: `PT5M`.
+    let is_period = matches!(value, [b'P', b'T' | b'1'..=b'9', number @ .., b'S' | b'M' | b'H' | b'D']
+        if number.len() <= 3 && number.iter().all(u8::is_ascii_digit));
+    if is_listed(value, TERMS) || is_flag || is_period || is_quantity(value) && is_round {
         return Look::Setting;
     }
     // The secrets in an address have places of their own.

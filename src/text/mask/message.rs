@@ -34,11 +34,11 @@ const VERBS: &str = "allow ask change check enable expired forgot generate has h
 
 /// What a program says of a secret in its place.
 const STATES: &str = "absent accepted always auto boolean changed configured created default \
-    deleted disabled empty enabled encrypted error expired failed filtered found generated hashed \
-    hidden include incorrect inherit invalid loaded masked mismatch missing never none nullable ok \
-    omit omitted optional passed plain plaintext present provided read refreshed rejected required \
-    revoked same-origin sensitive sent set stored string success text unchanged unknown updated \
-    valid verified write";
+    deleted disabled empty enabled encrypted eof error expired failed filtered found generated \
+    hashed hidden include incorrect inherit invalid loaded masked mismatch missing never none \
+    nullable ok omit omitted optional passed plain plaintext present provided read refreshed \
+    rejected required revoked same-origin sensitive sent set stored string success text unchanged \
+    unknown updated valid verified write";
 
 pub fn is_prose(word: &[u8]) -> bool {
     let end = ascii::run_start(word, word.len(), |b| b".,;:!)".contains(&b));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::ascii::{Quote, at, is_listed, part, skip_blanks};
-use super::look::is_credential;
+use super::look::{Look, is_credential, look};
 use super::{ascii, message};
 
 /// No login has longer arguments.
@@ -39,6 +39,22 @@ pub fn secret_after(line: &[u8], verb: &Range<usize>) -> Option<Range<usize>> {
         .iter()
         .any(|word| message::is_prose(part(line, word)));
     (!is_remark && (is_typed || is_command && is_credential(text))).then(|| password.clone())
+}
+
+/// The value that a line of Redis's MONITOR stores under a key with the name of a secret at `name`:
+/// `"SETEX" "reset_token:42" "900" "…"`.
+pub fn stored_value(line: &[u8], name: &Range<usize>) -> Option<Range<usize>> {
+    let line = ascii::upto(line, name.end + LONGEST_LOGIN);
+    let key_end = ascii::run_end(ascii::upto(line, name.end + 128), name.end, |byte| {
+        ascii::is_name(byte) || byte == b':'
+    });
+    let is_monitor =
+        at(line, key_end) == b'"' && ascii::find(ascii::upto(line, 128), "] \"").is_some();
+    if !is_monitor {
+        return None;
+    }
+    let mut values = arguments(line, key_end + 1).into_iter();
+    values.find(|value| look(part(line, value)) == Look::Random)
 }
 
 /// Up to three words after `start`, without their quotes.

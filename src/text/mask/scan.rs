@@ -204,7 +204,8 @@ impl<'a> Scan<'a> {
         }
         let secret = noun
             .and_then(|noun| sentence::secret_near(line, &phrase, noun))
-            .or_else(|| sentence::random_text_after(line, &phrase));
+            .or_else(|| sentence::random_text_after(line, &phrase))
+            .or_else(|| noun.and_then(|_| protocol::stored_value(line, &phrase)));
         if let Some(noun) = noun {
             self.findings.lone_key = secret.is_none().then_some((phrase, noun));
         }
