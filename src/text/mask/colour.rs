@@ -29,6 +29,17 @@ impl Uncoloured {
         Some(Self { text, removed })
     }
 
+    /// Whether the byte at `position` of the original line was taken for part of a code.
+    pub fn has_removed(&self, position: usize) -> bool {
+        let ended = self
+            .removed
+            .partition_point(|(at, bytes)| at + bytes <= position);
+        let earlier = self.removed.get(ended.wrapping_sub(1));
+        let earlier_bytes = earlier.map_or(0, |(_, bytes)| *bytes);
+        let next = self.removed.get(ended);
+        next.is_some_and(|(at, _)| at + earlier_bytes <= position)
+    }
+
     /// The same text in the original line, leaving out the codes on either side of it.
     pub fn original(&self, range: &Range<usize>) -> Range<usize> {
         let shift = |position: usize| {

@@ -51,6 +51,12 @@ impl LineState {
                 for span in &mut spans {
                     span.range = plain.original(&span.range);
                 }
+                // A code that was cut off takes the first letter of what follows for its end.
+                known.find(bytes, &mut |range| {
+                    if plain.has_removed(range.start) {
+                        spans.push(Ground::Look.of(range));
+                    }
+                });
             }
         }
         scan::replace(line, spans).map_or(Cow::Borrowed(line), Cow::Owned)

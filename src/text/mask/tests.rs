@@ -75,6 +75,15 @@ fn colour_codes_hide_nothing_and_are_kept() {
 }
 
 #[test]
+fn a_code_that_is_cut_off_does_not_hide_a_learned_value() {
+    let masker = knowing("TOKEN", "q7Zk2Vw9xLp4Tn8R");
+    for code in ["\x1b[ ", "\x1b ", "\x1b[", "\x1b", "\x1b[1mb\x1b[3"] {
+        let text = format!("a{code}q7Zk2Vw9xLp4Tn8R b");
+        assert_eq!(masker.text(&text), format!("a{code}*** b"));
+    }
+}
+
+#[test]
 fn a_private_key_is_masked_however_it_is_laid_out() {
     let (begin, end) = (
         marker("BEGIN", "RSA PRIVATE KEY"),
