@@ -8,7 +8,7 @@ use tree_sitter::Node;
 
 use super::misread::may_be_misread;
 use super::{Aim, Edit, Examiner, Feed, MAX_COMMANDS, MAX_EXPANDED_BYTES};
-use crate::syntax::bash::{children, last_command, parse_tree};
+use crate::syntax::bash::{begins_a_line, children, last_command, parse_tree};
 use crate::syntax::quote;
 
 /// Their children run in turn, and do nothing more.
@@ -239,6 +239,11 @@ impl<'c> Walker<'_, '_, 'c> {
         let (mut feed, mut words, mut places) = (feed.clone(), Vec::new(), Vec::new());
         self.expanded.clear();
         for part in children(node) {
+            if !words.is_empty() && begins_a_line(part, self.text) {
+                self.require(false);
+                self.examiner.program(&std::mem::take(&mut words), &feed);
+                places.clear();
+            }
             match part.kind() {
                 "variable_assignment" => self.assign(part, true),
                 "file_redirect" | "herestring_redirect" => {

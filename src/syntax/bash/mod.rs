@@ -114,6 +114,14 @@ pub fn last_command(mut node: Node<'_>) -> Node<'_> {
     node
 }
 
+/// Whether a part of a command begins a new line, and so another command. The grammar may join the two
+/// after a pipeline of three.
+pub fn begins_a_line(part: Node<'_>, text: &str) -> bool {
+    let before = text.get(..part.start_byte()).unwrap_or_default();
+    let line_before = before.trim_end_matches([' ', '\t']).strip_suffix('\n');
+    line_before.is_some_and(|line| !line.ends_with('\\'))
+}
+
 fn source<'a>(node: Node<'_>, text: &'a str) -> &'a str {
     text.get(node.byte_range()).unwrap_or_default()
 }
@@ -286,6 +294,10 @@ impl Finder {
         let (mut argv, mut own) = (Vec::new(), None);
         let given = self.redirections.remove(&node.id()).unwrap_or_default();
         for part in children(node) {
+            if !argv.is_empty() && begins_a_line(part, text) {
+                let ended = std::mem::take(&mut argv);
+                self.program(&ended, input.take(), own.take().as_mut().unwrap_or(scope));
+            }
             self.walk_all_within(part, text, scope);
             match part.kind() {
                 "variable_assignment" if self.spend(scope.size()) => {
@@ -323,6 +335,18 @@ impl Scope {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_command_is_found_on_the_line_after_a_long_pipeline() {
+        for last in [
+            "docker rm web >/dev/null",
+            "{ docker rm web\n} >/dev/null &",
+        ] {
+            let line = format!("echo a | echo a | echo a \\\n  b\n{last}");
+            let found = mentions(&line, Path::new("/"), Path::new("/")).unwrap();
+            assert_eq!(found[0].argv, ["docker", "rm", "web"]);
+        }
+    }
 
     #[test]
     fn a_line_that_takes_too_much_work_is_refused() {
