@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 
 use super::turn::{Capture, Course, Turn};
 use crate::base::{Error, Result, one_line, prefix};
-use crate::effect::{Ear, Home};
+use crate::effect::{Ear, Home, ObjectKind};
 use crate::engine::Project;
 use crate::gate::{Approved, Judged, Needs, Phrases, Setting};
 use crate::syntax::{Invocation, LifecycleVerb, Pipeline, RemoveVerb, Route};
@@ -310,6 +310,14 @@ impl Round<'_> {
             .run_until_cancelled(Box::pin(verbs::plan(call)));
         let cancelled = Error::failed("cancelled before it began");
         let (plan, work) = planned.await.ok_or(cancelled)??;
+        // After the word `secret`, the name of a swarm's secret could pass for its value.
+        let secrets = plan
+            .losses
+            .iter()
+            .filter(|loss| loss.kind == ObjectKind::Secret);
+        for secret in secrets {
+            call.engine.learn(|known| known.learn_name(&secret.name));
+        }
         Ok((
             self.turn.session.dtool.gate.judge(plan, &call.setting)?,
             work,

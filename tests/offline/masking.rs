@@ -83,9 +83,10 @@ fn the_fitted_set_has_almost_no_misses() {
 
 /// With `--nocapture` it prints the totals.
 #[test]
-fn the_held_out_set_is_scored_whole() {
+fn the_held_out_set_meets_both_targets() {
     let totals = Totals::held_out();
     print_totals("Held out", &totals);
+    assert!(totals.percent_shown() <= 6.0 && totals.percent_hidden() <= 3.0);
     assert_eq!((totals.secrets, totals.ordinary), (150, 156));
 }
 

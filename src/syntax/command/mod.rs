@@ -288,8 +288,9 @@ fn asks_for_help(words: &[String]) -> bool {
 fn find_verb(words: &[String]) -> Result<(&'static Verb, &[String]), ParseError> {
     let by_words = |count: usize| {
         let (name, rest) = words.split_at_checked(count)?;
-        // Before other words, `-v` is one of docker's global flags.
-        if !rest.is_empty() && name.first()?.starts_with('-') {
+        // Before a verb, `-v` is one of docker's global flags.
+        let has_verb_after = rest.iter().any(|word| !word.starts_with('-'));
+        if has_verb_after && name.first()?.starts_with('-') {
             return None;
         }
         let is_split_so = name.iter().all(|word| !word.contains(' '));

@@ -32,7 +32,7 @@ pub struct Repair {
     pub unrestorable: Vec<PathBuf>,
 }
 
-enum Decision {
+enum Treatment {
     Restore,
     Spare,
     /// The step had nothing to do with it.
@@ -53,21 +53,21 @@ impl Repair {
         let mut repair = Self::default();
         for item in now.items() {
             let was_harmed = harmed.contains(&*item.path);
-            let decision = match extent {
-                Extent::Named(names) if is_named(&item, names, now) => Decision::Restore,
-                Extent::Named(_) => Decision::Ignore,
-                _ if was_harmed && is_as_left(&item, aftermath) => Decision::Restore,
-                _ if suspects && looks_lost(&item, listing) => Decision::Restore,
-                _ if was_harmed || suspects && item.set.is_none() => Decision::Spare,
-                _ => Decision::Ignore,
+            let treatment = match extent {
+                Extent::Named(names) if is_named(&item, names, now) => Treatment::Restore,
+                Extent::Named(_) => Treatment::Ignore,
+                _ if was_harmed && is_as_left(&item, aftermath) => Treatment::Restore,
+                _ if suspects && looks_lost(&item, listing) => Treatment::Restore,
+                _ if was_harmed || suspects && item.set.is_none() => Treatment::Spare,
+                _ => Treatment::Ignore,
             };
-            match decision {
-                Decision::Restore if !can_restore(&item, listing, now) => {
+            match treatment {
+                Treatment::Restore if !can_restore(&item, listing, now) => {
                     repair.unrestorable.push(item.path)
                 }
-                Decision::Restore => repair.items.push(item),
-                Decision::Spare => repair.changed_since.push(item.path),
-                Decision::Ignore => {}
+                Treatment::Restore => repair.items.push(item),
+                Treatment::Spare => repair.changed_since.push(item.path),
+                Treatment::Ignore => {}
             }
         }
         repair

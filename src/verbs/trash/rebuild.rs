@@ -157,7 +157,7 @@ impl<'a> Rebuilding<'a> {
         );
         dumps.dedup();
         for dump in dumps {
-            if let Some(server) = redis::Server::of(self.call, container)
+            if let Some(server) = redis::RedisServer::of(self.call, container)
                 && server.remove_loaded_dump(revival, &dump).await.is_err()
             {
                 out.note(format!(

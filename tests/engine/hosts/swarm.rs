@@ -173,7 +173,8 @@ fn a_protected_service_keeps_its_containers() {
 #[ignore = "needs a throwaway engine"]
 fn a_stack_is_listed_and_removed_whole() {
     let case = swarm();
-    let stack = case.name("shop");
+    // It looks as random as a token, and must show all the same.
+    let stack = case.name("x7kq2w9zj4");
     case.write("key", "k8Zq41xPw7Lm");
     let web =
         format!("image: '{BUSYBOX}', command: sleep 600, stop_grace_period: 0s, secrets: [key]");
@@ -196,12 +197,9 @@ fn a_stack_is_listed_and_removed_whole() {
     let removal = case
         .mcp()
         .bash_answering(&format!("docker stack rm {stack}"), |_| yes());
+    let shown = &removal.assert_ok().questions[0].message;
     for part in ["web", "key", "default"] {
-        assert!(
-            removal.assert_ok().questions[0]
-                .message
-                .contains(&format!("{stack}_{part}"))
-        );
+        assert!(shown.contains(&format!("{stack}_{part}")), "{shown}");
     }
     assert!(!case.exists("service", &format!("{stack}_web")));
     assert!(!case.exists("secret", &format!("{stack}_key")));

@@ -12,7 +12,7 @@ use crate::effect::{AssetKind, Container, Omission};
 use crate::engine::Blueprint;
 use crate::trash::{Article, Dump, Packer, check, each_member};
 
-/// Does nothing for any other object. See [`redis::Server::save`] for `gets_time`.
+/// Does nothing for any other object. See [`redis::RedisServer::save`] for `gets_time`.
 pub(super) async fn keep(
     packing: &Packing<'_>,
     specimen: &mut Specimen,
@@ -23,7 +23,7 @@ pub(super) async fn keep(
         return Ok(());
     }
     let container = Blueprint::container_in(&specimen.settings);
-    let Some(server) = redis::Server::of(packing.call, &container) else {
+    let Some(server) = redis::RedisServer::of(packing.call, &container) else {
         return Ok(());
     };
     if !container.state.running {
@@ -54,7 +54,7 @@ pub(super) async fn keep(
 
 async fn move_to_trash(
     packing: &Packing<'_>,
-    server: &redis::Server<'_>,
+    server: &redis::RedisServer<'_>,
     container: &Container,
     article: &mut Article,
     dump: Dump,

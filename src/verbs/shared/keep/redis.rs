@@ -29,7 +29,7 @@ const SET_ASIDE: &str = r#"[ ! -e "$1" ] || [ -e "$2" ] || ln "$1" "$2""#;
 const PUT_BACK: &str = r#"rm -f "$1" && { [ ! -e "$2" ] || mv "$2" "$1"; }"#;
 
 /// A server as its container's settings describe it.
-pub struct Server<'a> {
+pub struct RedisServer<'a> {
     call: &'a Call<'a>,
     container: &'a Container,
     client: &'static str,
@@ -43,7 +43,7 @@ struct Persistence {
     dump_path: String,
 }
 
-impl<'a> Server<'a> {
+impl<'a> RedisServer<'a> {
     pub fn of(call: &'a Call<'a>, container: &'a Container) -> Option<Self> {
         let command = words(&container.config.argv());
         let runs = |program: &str| {

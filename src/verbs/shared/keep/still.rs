@@ -116,7 +116,7 @@ impl<'a> Stillness<'a> {
 
     /// Has a server that works in memory write its files, or fails: they would be older than its data.
     async fn save_memory(&mut self, writer: &Container, objects: &mut [Specimen]) -> Result<()> {
-        let Some(server) = redis::Server::of(self.call, writer) else {
+        let Some(server) = redis::RedisServer::of(self.call, writer) else {
             return Ok(());
         };
         let Some(dump) = server.save(self.keeping, false).await? else {
@@ -134,7 +134,7 @@ impl<'a> Stillness<'a> {
 
     async fn remove_dumps(&mut self) {
         for (container, dump) in std::mem::take(&mut self.dumps) {
-            if let Some(server) = redis::Server::of(self.call, &container)
+            if let Some(server) = redis::RedisServer::of(self.call, &container)
                 && let Err(error) = server.remove_dump(self.keeping, &dump).await
             {
                 tracing::warn!("{} stays: {error}", dump.path);

@@ -35,7 +35,7 @@ pub async fn plan_stop(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
 
 /// Whether it is a Redis that would stop without saving its keys.
 pub fn has_only_memory(call: &Call<'_>, container: &Container) -> bool {
-    redis::Server::of(call, container).is_some_and(|server| server.saves_nothing())
+    redis::RedisServer::of(call, container).is_some_and(|server| server.saves_nothing())
 }
 
 /// What a container loses if it stops together with these others. The step's answer says so if it does.
