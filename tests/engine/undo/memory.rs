@@ -63,7 +63,10 @@ fn a_redis_that_saves_now_and_then_has_its_latest_keys_however_it_went() {
     let case = Lab::real().case();
     let name = case.name("redis");
     let mut mcp = case.mcp();
-    case.docker(&format!("run -d --rm --network none --name {name} {REDIS}"));
+    // A writable mount that outlasts it, and does not hold its dump.
+    let notes = case.write("notes", "");
+    let flags = format!("--rm --network none -v {}:/notes", notes.display());
+    case.docker(&format!("run -d {flags} --name {name} {REDIS}"));
     let answers = |request: &str, reply: &str| {
         let line = format!("exec {name} redis-cli {request}");
         wait_until(&line, || case.try_docker(&line).stdout.trim() == reply);

@@ -17,7 +17,7 @@ use crate::engine::{Blueprint, Query};
 use crate::gate::{Clearance, Cleared};
 use crate::trash::Dump;
 use crate::verbs::shared::Call;
-use crate::verbs::shared::harm::has_own_files;
+use crate::verbs::shared::harm::{has_own_files, is_for_data};
 use crate::verbs::shared::watch::POLL;
 
 /// Past the usual 30 seconds between two health checks.
@@ -59,15 +59,17 @@ impl<'a> Stillness<'a> {
             let id = &specimen.article.asset.id;
             if self.stopped.iter().all(|stopped| stopped.id != *id) {
                 // What it saves as it stops comes too late for a copy, but stays in a volume that is not lost.
-                let mounts = Blueprint::container_in(&specimen.settings).mounts;
+                let container = Blueprint::container_in(&specimen.settings);
                 let outlasts = |mount: &Mount| {
-                    mount.writable && !copied.iter().any(|asset| stores::is_in(mount, asset))
+                    is_for_data(mount) && !copied.iter().any(|asset| stores::is_in(mount, asset))
                 };
-                let stops_gently = !specimen.article.stays && !is_killed(clearance, id);
+                let stops_gently = !specimen.article.stays
+                    && !is_killed(clearance, id)
+                    && !container.host_config.auto_remove;
                 memory::keep(
                     packing,
                     specimen,
-                    stops_gently && mounts.iter().any(outlasts),
+                    stops_gently && container.mounts.iter().any(outlasts),
                 )
                 .await?;
             }
