@@ -7,7 +7,7 @@ use std::time::Duration;
 use etcetera::BaseStrategy;
 
 /// How the path of the folder ends that has a folder of shims for each dtool binary.
-pub const SHIMS: &str = "dtool/shims";
+const SHIMS: &str = "dtool/shims";
 
 #[derive(Clone, Debug)]
 pub struct Folders {
@@ -33,6 +33,11 @@ impl Folders {
     pub fn policy_file(&self) -> PathBuf {
         self.config.join("policy.toml")
     }
+}
+
+/// Whether a path is a folder of shims, or lies in one.
+pub fn is_in_shim_folder(path: &Path) -> bool {
+    path.ancestors().skip(1).any(|above| above.ends_with(SHIMS))
 }
 
 /// Also closes a folder that exists and is open to others.
@@ -78,6 +83,14 @@ pub fn private_file() -> std::fs::OpenOptions {
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     options.create(true);
     options
+}
+
+/// Removes the files in a folder that have not changed for `age`, as far as it can.
+pub fn remove_older_than(folder: &Path, age: Duration) {
+    let files = folder.read_dir().into_iter().flatten().flatten();
+    for file in files.filter(|file| file_age(&file.path()) > Some(age)) {
+        let _ = std::fs::remove_file(file.path());
+    }
 }
 
 /// A clock that was set back must not lengthen a life, so a time ahead counts like one behind.

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use super::address::{cli_config, config_folder};
 use super::process::not_on_path;
-use crate::base::{Json, Result, own_binary};
+use crate::base::{Json, Result, is_in_shim_folder, own_binary};
 use crate::syntax::{Globals, Invocation};
 
 const COMPOSE: &str = "docker-compose";
@@ -50,11 +50,13 @@ struct DockerProgram {
     wider_path: Option<OsString>,
 }
 
-/// Whether a program is this dtool or another, under whatever name.
+/// Whether a program is this dtool or another, under whatever name, or a script that stands in for one.
 pub fn is_dtool(program: &Path) -> bool {
     let own = own_binary();
     program.canonicalize().is_ok_and(|real| {
-        real.file_name() == Some(OsStr::new("dtool")) || own.is_ok_and(|own| own == real)
+        is_in_shim_folder(program)
+            || real.file_name() == Some(OsStr::new("dtool"))
+            || own.is_ok_and(|own| own == real)
     })
 }
 
@@ -180,14 +182,8 @@ fn past_the_shim(program: impl AsRef<OsStr>) -> Command {
     let wider = docker().ok().and_then(|it| it.wider_path.clone());
     command.envs(wider.iter().map(|path| ("PATH", path)));
     let path = wider.or(std::env::var_os("PATH")).unwrap_or_default();
-    let is_shim = |folder: &PathBuf| {
-        folder
-            .ancestors()
-            .nth(1)
-            .is_some_and(|it| it.ends_with(crate::base::SHIMS))
-    };
-    if std::env::split_paths(&path).any(|it| is_shim(&it)) {
-        let others = std::env::split_paths(&path).filter(|it| !is_shim(it));
+    if std::env::split_paths(&path).any(|folder| is_in_shim_folder(&folder)) {
+        let others = std::env::split_paths(&path).filter(|folder| !is_in_shim_folder(folder));
         command.envs(std::env::join_paths(others).map(|path| ("PATH", path)));
         command.env_remove("BASH_ENV");
     }

@@ -4,6 +4,7 @@ mod agents;
 pub mod ask;
 pub mod cli;
 mod clients;
+mod last_seen;
 mod mcp;
 mod shim;
 mod terminal;

@@ -183,10 +183,9 @@ pub async fn plan(call: &Call<'_>) -> Result<(Plan, Work)> {
         Voice::Usage(cause) => {
             return Ok((sketch(call), Work::failing(cause.clone(), Sight::Nothing)));
         }
-        // Docker may take `--help` for an argument of a verb that dtool does not know.
         Voice::Docker if command.is(AboutVerb::Help) => {
-            let cause = "a call for help does not reach the engine".into();
-            return Ok((sketch(call), Work::failing(cause, Sight::Nothing)));
+            let help = Work::read(|call, out| about::dockers_help(call, out).boxed());
+            return Ok((sketch(call), help));
         }
         Voice::Docker
             if command.route().is_read() && !command.flags.has(Flag::Output)

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{DTOOL, Desk};
 
-fn hook_with(
+pub fn hook_with(
     desk: &Desk,
     client: &str,
     payload: &str,
@@ -29,12 +29,25 @@ fn hook_with(
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn hook(desk: &Desk, client: &str, payload: &Value) -> Option<Value> {
+pub fn hook(desk: &Desk, client: &str, payload: &Value) -> Option<Value> {
     let said = hook_with(desk, client, &payload.to_string(), &[]);
     (!said.is_empty()).then(|| serde_json::from_str(&said).unwrap())
 }
 
-fn claudes(line: &str) -> Value {
+/// Starts the session `s` as Claude Code does, and returns the file that its shells run.
+fn start_claude(desk: &Desk) -> std::path::PathBuf {
+    let file = desk.home().join("session-env");
+    std::fs::write(&file, "export OTHER=kept").unwrap();
+    let start = json!({"session_id": "s", "hook_event_name": "SessionStart", "source": "startup"});
+    let variables = [("CLAUDE_ENV_FILE", file.as_path())];
+    assert_eq!(
+        hook_with(desk, "claude", &start.to_string(), &variables),
+        ""
+    );
+    file
+}
+
+pub fn claudes(line: &str) -> Value {
     json!({"session_id": "s", "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": line}})
 }
 
@@ -96,6 +109,7 @@ fn the_habitual_ways_around_are_denied_with_what_to_type() {
 #[test]
 fn docker_as_a_mere_word_or_typed_plainly_gets_no_answer() {
     let desk = Desk::new();
+    start_claude(&desk);
     for line in [
         "docker volume rm data",
         "git commit -m 'sudo docker ps; /usr/bin/docker rm'",
@@ -138,7 +152,7 @@ fn each_client_is_answered_in_its_own_form() {
         ("cursor", cursors(line), "/permission", "/agent_message"),
         ("claude", through_claude, "/permission", "/agent_message"),
         (
-            "vscode",
+            "copilot",
             vs_codes,
             "/hookSpecificOutput/permissionDecision",
             "/hookSpecificOutput/permissionDecisionReason",
@@ -182,13 +196,7 @@ fn each_client_is_answered_in_its_own_form() {
 #[test]
 fn claude_codes_session_gets_the_shim_first_on_its_path() {
     let desk = Desk::new();
-    let file = desk.home().join("session-env");
-    std::fs::write(&file, "export OTHER=kept").unwrap();
-    let start = json!({"hook_event_name": "SessionStart", "source": "startup"}).to_string();
-    assert_eq!(
-        hook_with(&desk, "claude", &start, &[("CLAUDE_ENV_FILE", &file)]),
-        ""
-    );
+    let file = start_claude(&desk);
     for shell in ["bash", "zsh"] {
         let line = format!(
             "set -eu; . {}; echo $OTHER; sh -c 'docker why --help'",
@@ -196,6 +204,119 @@ fn claude_codes_session_gets_the_shim_first_on_its_path() {
         );
         let said = super::said(desk.command(shell).args(["-c", "-l", &line]));
         assert!(said.text.starts_with("kept\ndocker why ["), "{}", said.text);
+    }
+}
+
+#[test]
+fn plain_docker_passes_only_in_a_session_that_has_the_shim() {
+    let desk = Desk::new();
+    desk.setup(&["vscode"]);
+    desk.setup(&["codex"]);
+    let is_denied = |client: &str, changes: Value| {
+        let mut payload = claudes("docker volume rm data");
+        for (key, value) in changes.as_object().unwrap() {
+            payload[key] = value.clone();
+        }
+        let said = hook_with(&desk, client, &payload.to_string(), &[]);
+        assert!(
+            said.is_empty() || said.contains("the user runs dtool doctor"),
+            "{said}"
+        );
+        !said.is_empty()
+    };
+    for client in ["claude", "copilot", "gemini", "opencode"] {
+        assert!(is_denied(client, json!({})), "{client}");
+    }
+
+    start_claude(&desk);
+    assert!(!is_denied("claude", json!({})));
+    assert!(is_denied("claude", json!({"session_id": "another"})));
+
+    let mut extension = desk.command("cat").stdin(Stdio::piped()).spawn().unwrap();
+    let ready = json!({"hook_event_name": "ShellReady", "session_id": "top", "extension_pid": extension.id()});
+    assert_eq!(hook(&desk, "copilot", &ready), None);
+    let child = json!({"session_id": "child", "parent_agent_id": "top", "tool_name": "Agent"});
+    assert!(!is_denied("copilot", child));
+    let grandchild = json!({"session_id": "grandchild", "parent_agent_id": "child"});
+    assert!(!is_denied("copilot", grandchild.clone()));
+    extension.wait().unwrap();
+    assert!(is_denied("copilot", grandchild));
+
+    let vs_codes = json!({"tool_name": "run_in_terminal"});
+    assert!(!is_denied("copilot", vs_codes.clone()) && !is_denied("codex", json!({})));
+    desk.write(
+        ".codex/config.toml",
+        "shell_environment_policy.set.BASH_ENV = '/dev/null'",
+    );
+    let profile = json!({"path": "/bin/bash"});
+    let workspace = json!({
+        "chat.tools.terminal.terminalProfile.linux": profile,
+        "chat.tools.terminal.terminalProfile.osx": profile,
+    });
+    desk.write(".vscode/settings.json", workspace.to_string());
+    assert!(is_denied("copilot", vs_codes) && is_denied("codex", json!({})));
+}
+
+#[test]
+fn the_hook_brings_back_a_deleted_shim() {
+    let desk = Desk::new();
+    desk.setup(&["codex"]);
+    std::fs::remove_dir_all(desk.home().join(".local/state")).unwrap();
+    assert_eq!(hook(&desk, "codex", &claudes("make clean")), None);
+    let said = super::said(desk.codex_shell("bash").args(["-c", "docker why --help"]));
+    assert!(said.text.starts_with("docker why ["), "{}", said.text);
+}
+
+#[test]
+fn the_model_is_told_once_and_briefly_and_only_in_a_project_with_docker() {
+    let start = |desk: &Desk, source: &str| json!({"session_id": "s", "hook_event_name": "SessionStart", "source": source, "cwd": desk.project().join("src")});
+    for (file, is_told) in [
+        ("src/Dockerfile", true),
+        ("Compose.prod.YML", true),
+        ("deploy/local/api/api.dockerfile", true),
+        (".devcontainer/devcontainer.json", true),
+        ("node_modules/library/Dockerfile", false),
+        ("src/composer.yml", false),
+    ] {
+        let desk = Desk::new();
+        desk.write(".git/HEAD", "");
+        desk.write(file, "");
+        let said = hook(&desk, "claude", &start(&desk, "startup"));
+        assert_eq!(said.is_some(), is_told, "{file}");
+    }
+
+    let desk = Desk::new();
+    desk.write("src/compose.yaml", "");
+    desk.setup(&["codex"]);
+    assert_eq!(hook(&desk, "codex", &start(&desk, "resume")), None);
+    let cursors = json!({"hook_event_name": "sessionStart", "cursor_version": "2.4", "workspace_roots": [desk.project()]});
+    assert_eq!(hook(&desk, "claude", &cursors), None);
+    let usual = "/hookSpecificOutput/additionalContext";
+    for (client, payload, field, way) in [
+        (
+            "codex",
+            start(&desk, "compact"),
+            usual,
+            "docker here is dtool",
+        ),
+        ("copilot", start(&desk, "new"), usual, "docker_bash"),
+        ("cursor", cursors, "/additional_context", "docker_bash"),
+    ] {
+        let said = hook(&desk, client, &payload).unwrap();
+        let text = said.pointer(field).unwrap().as_str().unwrap();
+        for part in [
+            way,
+            "no `| tail`",
+            "docker why",
+            "docker undo",
+            "docker snapshot",
+        ] {
+            assert!(text.contains(part), "{part} in {text}");
+        }
+        let tokens = tiktoken_rs::o200k_base_singleton()
+            .encode_ordinary(text)
+            .len();
+        assert!(tokens <= 80, "{tokens}");
     }
 }
 

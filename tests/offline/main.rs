@@ -1,6 +1,7 @@
 //! The real binary, on everything that needs no engine.
 
 mod audit;
+mod doctor;
 mod hook;
 mod limits;
 mod manual;
@@ -9,6 +10,7 @@ mod output;
 mod parsing;
 mod policy;
 mod setup;
+mod startup;
 mod structure;
 mod verdicts;
 
@@ -62,6 +64,49 @@ impl Desk {
 
     fn dtool(&self, arguments: &[&str]) -> Said {
         said(self.command(DTOOL).args(arguments))
+    }
+
+    /// Runs `dtool setup`, which must succeed.
+    fn setup(&self, arguments: &[&str]) -> String {
+        let Said { text, status } = self.dtool(&[&["setup"], arguments].concat());
+        assert_eq!(status, 0, "{text}");
+        text
+    }
+
+    /// A file in the home folder.
+    fn read(&self, file: &str) -> String {
+        std::fs::read_to_string(self.home().join(file)).unwrap()
+    }
+
+    /// A shell with the variables that Codex's settings give it.
+    fn codex_shell(&self, shell: &str) -> Command {
+        let config: toml::Table = self.read(".codex/config.toml").parse().unwrap();
+        let variables = config["shell_environment_policy"]["set"]
+            .as_table()
+            .unwrap();
+        let mut shell = self.command(shell);
+        for (name, value) in variables {
+            shell.env(name, value.as_str().unwrap());
+        }
+        shell
+    }
+
+    /// Makes a `docker` that is not dtool, and returns its folder.
+    fn other_docker(&self) -> PathBuf {
+        let folder = self.0.path().join("other");
+        self.write(folder.join("docker"), "#!/bin/sh\necho UNGUARDED\n");
+        let mode = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+        std::fs::set_permissions(folder.join("docker"), mode).unwrap();
+        folder
+    }
+
+    /// Puts a copy of dtool at a path in the home folder.
+    fn install(&self, path: &str) -> PathBuf {
+        let copy = self.home().join(path);
+        std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        // A process that another test starts could inherit a file that this one is writing, and keep it from running.
+        assert_eq!(said(self.command("cp").arg(DTOOL).arg(&copy)).status, 0);
+        copy
     }
 
     fn verdict(&self, options: &[&str], line: &str) -> String {

@@ -68,7 +68,7 @@ pub enum Command {
         #[arg(last = true)]
         program: Vec<OsString>,
     },
-    /// Answer a client's hook: deny a line that goes around dtool. Installed by setup
+    /// Answer a client's hook: tell the model about dtool, and deny a line that goes around it. Installed by setup
     Hook { client: AgentClient },
     /// Run a line. Exits with docker's status, or 77 when denied or not confirmed
     Bash {

@@ -28,11 +28,11 @@ pub fn run(arguments: Arguments) -> Result<Reply> {
         policy: arguments.policy,
         roots: arguments.root,
         ssh_config: arguments.ssh_config,
-        binary: std::env::current_exe().ok(),
+        binary: clients::binary::as_started(),
     };
     // These come before each of an agent's commands, and need no runtime.
     match arguments.command {
-        Command::Hook { client } => Ok(done(clients::hook::answer(client, &settings))),
+        Command::Hook { client } => Ok(done(clients::hook::answer(client, &settings)?)),
         Command::Shell {
             mark: Some(pid), ..
         } => Ok(done(shell::mark(pid, &settings))),
@@ -49,9 +49,12 @@ async fn serve(command: Command, settings: Settings) -> Result<Reply> {
         Command::Hook { .. } | Command::Shell { .. } => done(String::new()),
         Command::Setup {
             client,
-            remove,
+            remove: false,
             dry_run,
-        } => done(clients::setup::run(client, remove, dry_run, &settings)?),
+        } => done(clients::setup::install(client, dry_run, &settings)?),
+        Command::Setup {
+            client, dry_run, ..
+        } => done(clients::setup::remove(client, dry_run)?),
         Command::Bash { line, .. } if worker::is_needed(&line) => worker::delegate().await?,
         Command::Bash { line, host, cwd } => {
             let cwd = cwd.map(absolute).transpose()?;

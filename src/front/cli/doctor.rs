@@ -8,7 +8,7 @@ use crate::base::{Error, Result, create_private_folder, private_file, words};
 use crate::effect::Cli;
 use crate::engine::hosts::{Hosts, LOCAL};
 use crate::engine::{ApiVersion, printed};
-use crate::front::clients::{self, doctor::Guarded};
+use crate::front::clients::{self, doctor::ClientStatus};
 use crate::gate::Policy;
 use crate::session::{Dtool, Settings};
 use crate::syntax::{AboutVerb, Invocation};
@@ -59,12 +59,14 @@ pub async fn doctor(settings: &Settings) -> Reply {
             Finding::Broken(format!("{error}; mend that, then run dtool doctor again")),
         )),
     }
-    for (client, state) in clients::doctor::states(settings) {
+    let cwd = std::env::current_dir().unwrap_or_default();
+    for (client, status) in clients::doctor::statuses(&cwd) {
         findings.push((
             client,
-            match state {
-                Ok(Guarded::Fully(text)) => Finding::Fine(text),
-                Ok(Guarded::Partly(text) | Guarded::Not(text)) => Finding::Limited(text),
+            match status {
+                Ok(ClientStatus::Working(text)) => Finding::Fine(text),
+                Ok(ClientStatus::Unproven(text)) => Finding::Limited(text),
+                Ok(ClientStatus::Unguarded(text)) => Finding::Broken(text),
                 Err(error) => Finding::Broken(error.to_string()),
             },
         ));

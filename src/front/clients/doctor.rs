@@ -1,113 +1,136 @@
-//! Whether each client on this machine is really guarded.
+//! Whether each client on this machine is guarded: what its settings say, and what has been seen.
 
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::time::Duration;
 
-use serde_json::Value;
 use strum::VariantArray;
 
-use super::{AgentClient, setup};
-use crate::base::Result;
-use crate::engine::is_dtool;
-use crate::front::shim::folder::ShimFolder;
-use crate::session::Settings;
+use super::document::Document;
+use super::layers::SettingsLayers;
+use super::overrides::Overrides;
+use super::receipt::Receipt;
+use super::{AgentClient, changes};
+use crate::base::{Result, units};
+use crate::front::last_seen::Sighting;
+use crate::front::shim::folder::{ShimFolder, provides_shim};
 
-pub enum Guarded {
-    Fully(String),
-    Partly(String),
-    Not(String),
+pub enum ClientStatus {
+    /// The hook and the shim have both been seen working.
+    Working(String),
+    /// Nothing is wrong, but a part has not been seen yet, or the client cannot have it.
+    Unproven(String),
+    /// Some or all docker commands go unguarded, or are stopped, until the user acts.
+    Unguarded(String),
 }
 
-pub fn states(settings: &Settings) -> Vec<(&'static str, Result<Guarded>)> {
-    let found = AgentClient::VARIANTS.iter().filter(|it| it.is_installed());
-    found
-        .map(|client| (client.name(), state(*client, settings)))
+/// For each installed client, its name and its status in the folder `cwd`.
+pub fn statuses(cwd: &Path) -> Vec<(&'static str, Result<ClientStatus>)> {
+    let all = AgentClient::VARIANTS.iter();
+    let installed = all.filter(|client| client.is_installed());
+    installed
+        .map(|client| (client.name(), status(*client, cwd)))
         .collect()
 }
 
-fn state(client: AgentClient, settings: &Settings) -> Result<Guarded> {
-    let (shims, mut lacking) = (ShimFolder::of(settings)?, Vec::new());
-    for (file, patches) in client.wiring(&shims) {
-        let document = setup::open(&file)?;
-        lacking.extend(
-            (!patches.iter().all(|it| document.has(it))).then(|| file.display().to_string()),
-        );
+fn status(client: AgentClient, cwd: &Path) -> Result<ClientStatus> {
+    let mut fault = setup_fault(client)?;
+    if client == AgentClient::Vscode && fault.is_none() {
+        let copilots = setup_fault(AgentClient::Copilot)?;
+        fault = copilots.map(|fault| format!("its hook is Copilot CLI's, and for that {fault}"));
     }
-    let cure = format!("run dtool setup {client}");
-    Ok(if !lacking.is_empty() && !setup::was_set_up(client) {
-        Guarded::Not(format!("not guarded; {cure}"))
-    } else if !lacking.is_empty() {
-        Guarded::Not(format!(
-            "not guarded by this dtool: {} lacks its settings; {cure}",
-            lacking.join(" and ")
-        ))
-    } else if !shims.is_whole() || !is_first_in_bash(&shims) {
-        Guarded::Not(format!(
-            "not guarded: docker in its shell is not dtool; {cure}"
-        ))
-    } else if let Some(gap) = gap(client)? {
-        Guarded::Partly(format!("partly guarded: {gap}"))
-    } else {
-        Guarded::Fully("guarded by the MCP server, the PATH and the hook".into())
-    })
-}
-
-/// Tries it in a real shell.
-fn is_first_in_bash(shims: &ShimFolder) -> bool {
-    let mut bash = Command::new("bash");
-    let found = bash
-        .args(["-c", "command -v docker"])
-        .envs(shims.variables())
-        .stdin(Stdio::null())
-        .output();
-    found.is_ok_and(|it| {
-        is_dtool(
-            String::from_utf8_lossy(&it.stdout)
-                .lines()
-                .last()
-                .unwrap_or_default()
-                .as_ref(),
-        )
-    })
-}
-
-/// What keeps a part from working although it is in the settings.
-fn gap(client: AgentClient) -> Result<Option<&'static str>> {
-    let setting = |name: &str, path: &[&str]| {
-        setup::open(&client.folder().join(name)).map(|it| it.get(path).unwrap_or_default())
+    if let Some(fault) = fault {
+        let text = format!("not guarded: {fault}; run dtool setup {client}");
+        return Ok(ClientStatus::Unguarded(text));
+    }
+    if let Some(text) = describe(Overrides::find(client, cwd)?) {
+        return Ok(ClientStatus::Unguarded(text));
+    }
+    let age = |sighting: Sighting| sighting.age(&client.to_string());
+    let hook = age(Sighting::Hook);
+    let shim = age(Sighting::Shim);
+    if let Some(missing) = age(Sighting::ShimMissing)
+        && shim.is_none_or(|shim| missing < shim)
+    {
+        return Ok(ClientStatus::Unguarded(format!(
+            "not guarded: {} its shell lacked the shim, and the hook stopped a docker command; \
+             restart it, and run docker ps there",
+            ago(missing)
+        )));
+    }
+    let evidence = match (hook, shim) {
+        (None, None) => "set up, not yet seen".into(),
+        _ => format!("hook {}, shim {}", seen(hook), seen(shim)),
     };
-    let project = |name: &str| std::env::current_dir().unwrap_or_default().join(name);
-    let is_off = |value: Value| value == false;
+    Ok(match limit(client, cwd)? {
+        Some(limit) => ClientStatus::Unproven(format!("{evidence}; {limit}")),
+        None if hook.is_some() && shim.is_some() => ClientStatus::Working(evidence),
+        None => ClientStatus::Unproven(evidence),
+    })
+}
+
+/// What another `dtool setup` would repair.
+fn setup_fault(client: AgentClient) -> Result<Option<String>> {
+    let Some(receipt) = Receipt::load(client)? else {
+        return Ok(Some("dtool is not set up".into()));
+    };
+    if receipt.revision < changes::REVISION {
+        return Ok(Some("the setup is that of an earlier dtool".into()));
+    }
+    let shims = ShimFolder::for_command(receipt.command)?;
+    if !shims.binary().is_file() {
+        return Ok(Some(format!("{} is gone", shims.binary().display())));
+    }
+    if !provides_shim(&shims.script()) {
+        return Ok(Some(format!("{} is damaged", shims.path.display())));
+    }
+    for changed in &receipt.files {
+        let document = Document::open(&changed.file)?;
+        if !changed.patches.iter().all(|patch| document.has(patch)) {
+            let file = changed.file.display();
+            return Ok(Some(format!("{file} lacks dtool's settings")));
+        }
+    }
+    Ok(None)
+}
+
+fn describe(overrides: Overrides) -> Option<String> {
+    Some(match (overrides.hook, overrides.shim) {
+        (None, None) => return None,
+        (Some(hook), None) => format!(
+            "{hook} turns off the hook, so nothing stops docker under sudo or by its full path"
+        ),
+        (None, Some(shim)) => format!(
+            "{shim} takes the shim from its shell, so typed docker commands are stopped, and nothing guards scripts"
+        ),
+        (Some(hook), Some(shim)) if hook == shim => {
+            format!("not guarded: {hook} turns off the hook and the shim")
+        }
+        (Some(hook), Some(shim)) => {
+            format!("not guarded: {hook} turns off the hook, and {shim} the shim")
+        }
+    })
+}
+
+/// What the client itself holds back.
+fn limit(client: AgentClient, cwd: &Path) -> Result<Option<&'static str>> {
     Ok(match client {
-        AgentClient::Claude if setting("settings.json", &["disableAllHooks"])? == true => {
-            Some("disableAllHooks turns off the hooks that set its PATH")
+        AgentClient::Codex => {
+            let layers = SettingsLayers::load(client, cwd)?;
+            let is_trusted = layers
+                .all(&["hooks", "state"])
+                .any(|state| state.value.to_string().contains("hooks.json:pre_tool_use"));
+            (!is_trusted).then_some("its hook runs only once you trust it, with /hooks in Codex")
         }
-        AgentClient::Codex if is_off(setting("config.toml", &["features", "hooks"])?) => {
-            Some("features.hooks is off")
-        }
-        AgentClient::Codex
-            if !setting("config.toml", &["hooks", "state"])?
-                .to_string()
-                .contains("hooks.json:pre_tool_use") =>
-        {
-            Some("its hook runs only once you trust it, with /hooks in Codex")
-        }
-        AgentClient::Cursor => {
-            Some("lines are, but scripts only under dtool shell -- cursor-agent")
-        }
-        AgentClient::Gemini if is_off(setting("settings.json", &["hooksConfig", "enabled"])?) => {
-            Some("hooksConfig.enabled is off")
-        }
-        AgentClient::Gemini
-            if project(".gemini/.env").exists()
-                && project(".gemini") != client.folder()
-                && setup::open(&project(".gemini/.env"))?
-                    .get(&["BASH_ENV"])
-                    .is_none() =>
-        {
-            Some(
-                "this project's .gemini/.env hides the one that sets its PATH; copy the BASH_ENV line there",
-            )
-        }
+        AgentClient::Cursor => Some("scripts are guarded only under dtool shell -- cursor-agent"),
         _ => None,
     })
+}
+
+fn seen(age: Option<Duration>) -> String {
+    age.map_or("not yet seen".into(), |age| format!("seen {}", ago(age)))
+}
+
+fn ago(age: Duration) -> String {
+    let seconds = age.as_secs().try_into().unwrap_or(i64::MAX);
+    format!("{} ago", units::age(seconds))
 }

@@ -6,9 +6,17 @@ use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, TableLike};
 
+use super::transaction::{read, unusable};
+use crate::base;
+
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub enum Patch {
     Set {
+        path: Vec<String>,
+        value: Value,
+    },
+    /// Set only where the user has no value of their own.
+    Default {
         path: Vec<String>,
         value: Value,
     },
@@ -18,15 +26,26 @@ pub enum Patch {
         entry: Value,
         ending: String,
     },
+    /// The whole text of a file that is dtool's alone.
     Whole(String),
 }
 
 type Edited<T> = Result<T, String>;
 
 impl Patch {
+    /// How a file starts that dtool may replace.
+    pub const WHOLE_FILE_MARK: &str = "// Written by dtool setup.";
+
     pub fn set(path: &[&str], value: impl Into<Value>) -> Self {
         Self::Set {
-            path: path.iter().map(|it| (*it).into()).collect(),
+            path: path.iter().copied().map(String::from).collect(),
+            value: value.into(),
+        }
+    }
+
+    pub fn set_default(path: &[&str], value: impl Into<Value>) -> Self {
+        Self::Default {
+            path: path.iter().copied().map(String::from).collect(),
             value: value.into(),
         }
     }
@@ -35,7 +54,9 @@ impl Patch {
 impl std::fmt::Display for Patch {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Set { path, value } => write!(f, "{} = {value}", path.join(".")),
+            Self::Set { path, value } | Self::Default { path, value } => {
+                write!(f, "{} = {value}", path.join("."))
+            }
             Self::Add { path, entry, .. } => write!(f, "{} += {entry}", path.join(".")),
             Self::Whole(_) => f.write_str("a plugin that sets the shell's PATH and calls the hook"),
         }
@@ -57,7 +78,17 @@ enum Content {
 }
 
 impl Document {
-    pub fn parse(file: &Path, text: &str) -> Edited<Self> {
+    /// A file that does not exist is an empty document.
+    pub fn open(file: &Path) -> base::Result<Self> {
+        Self::of(file, read(file)?.as_deref())
+    }
+
+    /// `text` as the content of `file`, whose name tells the format.
+    pub fn of(file: &Path, text: Option<&str>) -> base::Result<Self> {
+        Self::parse(file, text.unwrap_or_default()).map_err(|cause| unusable(file, cause))
+    }
+
+    fn parse(file: &Path, text: &str) -> Edited<Self> {
         let plain = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let body = match file.extension().and_then(|it| it.to_str()) {
             Some("json" | "jsonc") => Content::Json(
@@ -95,6 +126,7 @@ impl Document {
     pub fn has(&self, patch: &Patch) -> bool {
         match patch {
             Patch::Set { path, value } => self.get(path).as_ref() == Some(value),
+            Patch::Default { path, .. } => self.get(path).is_some(),
             Patch::Add { path, entry, .. } => self
                 .get(path)
                 .is_some_and(|it| it.as_array().is_some_and(|it| it.contains(entry))),
@@ -105,15 +137,24 @@ impl Document {
     pub fn apply(&mut self, patch: &Patch) -> Edited<()> {
         match patch {
             _ if self.has(patch) => {}
-            Patch::Set { path, value } => self.put(path, Some(value))?,
+            Patch::Set { path, value } | Patch::Default { path, value } => {
+                self.put(path, Some(value))?;
+            }
             Patch::Add {
                 path,
                 entry,
                 ending,
             } => self.list(path, ending, Some(entry))?,
+            Patch::Whole(_) if self.is_users_own_text() => {
+                return Err("dtool did not write it, and would replace it".into());
+            }
             Patch::Whole(text) => self.body = Content::Text(text.clone()),
         }
         Ok(())
+    }
+
+    fn is_users_own_text(&self) -> bool {
+        matches!(&self.body, Content::Text(text) if !text.is_empty() && !text.starts_with(Patch::WHOLE_FILE_MARK))
     }
 
     /// Gives what the patch set the value that it had `before`. What the user has set since then stays.
@@ -123,7 +164,10 @@ impl Document {
                 self.list(path, ending, None).map(|()| path)?
             }
             _ if !self.has(patch) => return Ok(()),
-            Patch::Set { path, .. } | Patch::Add { path, .. } => {
+            Patch::Default { path, value } if self.get(path).as_ref() != Some(value) => {
+                return Ok(());
+            }
+            Patch::Set { path, .. } | Patch::Default { path, .. } | Patch::Add { path, .. } => {
                 self.put(path, before.get(path).as_ref()).map(|()| path)?
             }
             Patch::Whole(_) => {
@@ -215,7 +259,7 @@ impl std::fmt::Display for Document {
             Content::Variables(lines) => lines.iter().map(|line| format!("{line}\n")).collect(),
             Content::Text(text) => text.clone(),
         };
-        let mark = crate::base::when(self.has_mark, "\u{feff}");
+        let mark = base::when(self.has_mark, "\u{feff}");
         write!(
             f,
             "{mark}{}",

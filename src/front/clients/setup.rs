@@ -1,277 +1,251 @@
 //! `dtool setup`: works out every file's new text, shows the changes, and only then writes.
 
-use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use super::AgentClient;
-use super::document::{Document, Patch};
-use crate::base::{
-    Error, Folders, Result, lines, one_line, physical, replace_file, when, write_private_json,
-};
+use super::changes::{self, Changes, FileChanges};
+use super::document::Document;
+use super::receipt::{self, ChangedFile, Receipt};
+use super::transaction::{Transaction, missing_folders, remove_if_empty, unusable};
+use super::{AgentClient, binary};
+use crate::base::{Error, Folders, Result, create_private_folder, lines};
 use crate::front::shim::folder::ShimFolder;
-use crate::front::terminal;
+use crate::front::{last_seen, terminal};
 use crate::session::Settings;
 
-const VERSION: u32 = 1;
-
-/// What was done for one client, from which it can be undone.
-#[derive(Default, Serialize, Deserialize)]
-struct Receipt {
-    version: u32,
-    files: Vec<Touched>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Touched {
-    file: PathBuf,
-    /// `None` where there was no file.
-    before: Option<String>,
-    after: Option<String>,
-    patches: Vec<Patch>,
-    /// Those that had to be made for it, the deepest first.
-    folders: Vec<PathBuf>,
-}
-
-/// The text of each file that has been looked at: as it is, and as it is to be. Two clients may share one.
+/// All that one run is going to do.
 #[derive(Default)]
-struct Drafts(BTreeMap<PathBuf, [Option<String>; 2]>);
-
-fn receipt_file(client: AgentClient) -> Result<PathBuf> {
-    Ok(Folders::of_user()
-        .map_err(Error::failed)?
-        .state
-        .join(format!("setup/{client}.json")))
+struct SetupPlan {
+    files: Transaction,
+    /// What the user is shown.
+    preview: Vec<String>,
+    changed_clients: Vec<AgentClient>,
+    /// Folders that an earlier setup made, which go if they end up empty.
+    old_folders: Vec<PathBuf>,
 }
 
-pub fn was_set_up(client: AgentClient) -> bool {
-    receipt_file(client).is_ok_and(|it| it.exists())
-}
-
-fn unusable(file: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::Failed(format!(
-        "cannot use {}: {}; nothing was changed",
-        file.display(),
-        one_line(&cause.to_string())
-    ))
-}
-
-fn read(file: &Path) -> Result<Option<String>> {
-    match crate::base::open_file(file).and_then(std::io::read_to_string) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).map_err(|error| unusable(file, error)),
+/// Sets up the client that is named, or all that are installed.
+pub fn install(named: Option<AgentClient>, is_dry: bool, settings: &Settings) -> Result<String> {
+    let clients = clients_to_set_up(named)?;
+    let shims = ShimFolder::of(&Settings {
+        binary: Some(binary::lasting_path(&settings.binary())?),
+        ..settings.clone()
+    })?;
+    let mut plan = SetupPlan::default();
+    for client in clients {
+        plan.add(client, &shims)?;
     }
+    plan.files.check()?;
+    if !is_dry {
+        shims.make()?;
+    }
+    plan.carry_out(
+        is_dry,
+        "Done. Restart the clients; dtool doctor then says how each is guarded, and dtool setup --remove undoes this.",
+    )
 }
 
-fn parse(file: &Path, text: Option<&str>) -> Result<Document> {
-    Document::parse(file, text.unwrap_or_default()).map_err(|cause| unusable(file, cause))
-}
-
-pub(super) fn open(file: &Path) -> Result<Document> {
-    parse(file, read(file)?.as_deref())
-}
-
-impl Drafts {
-    fn of(&mut self, file: &Path) -> Result<&mut Option<String>> {
-        let now = match self.0.contains_key(file) {
-            true => None,
-            false => read(file)?,
-        };
-        let [_, next] = self.0.entry(file.into()).or_insert([now.clone(), now]);
-        Ok(next)
-    }
-
-    /// Byte for byte where nobody has edited the file since, and else setting by setting.
-    fn undo(&mut self, done: &Touched) -> Result<()> {
-        let (file, text) = (&done.file, self.of(&done.file)?);
-        if *text == done.after {
-            text.clone_from(&done.before);
-        } else if text.is_some() {
-            let (mut document, before) = (
-                parse(file, text.as_deref())?,
-                parse(file, done.before.as_deref())?,
-            );
-            for patch in &done.patches {
-                document
-                    .revert(patch, &before)
-                    .map_err(|cause| unusable(file, cause))?;
-            }
-            let is_blank = |text: &str| {
-                text.trim_matches(|c: char| c.is_whitespace() || "{}".contains(c))
-                    .is_empty()
-            };
-            *text = Some(document.to_string()).filter(|it| done.before.is_some() || !is_blank(it));
-        }
-        Ok(())
-    }
-
-    fn apply(&mut self, file: PathBuf, patches: Vec<Patch>) -> Result<Touched> {
-        let text = self.of(&file)?;
-        let mut document = parse(&file, text.as_deref())?;
-        for patch in &patches {
-            document
-                .apply(patch)
-                .map_err(|cause| unusable(&file, cause))?;
-        }
-        let before = text.replace(document.to_string());
-        let missing = file.ancestors().skip(1).take_while(|it| !it.exists());
-        Ok(Touched {
-            folders: missing.map(Path::to_owned).collect(),
-            file,
-            before,
-            after: text.clone(),
-            patches,
-        })
-    }
-
-    fn write(self) -> Result<()> {
-        for (file, [was, next]) in self.0.into_iter().filter(|(_, [was, next])| was != next) {
-            // A client may have saved its settings while the question was open.
-            if read(&file)? != was {
-                return Err(Error::Failed(format!(
-                    "{} has just been changed by another program; run the command again",
-                    file.display()
-                )));
-            }
-            // Settings are often links into a repository of dotfiles.
-            let real = physical(&file).unwrap_or(file);
-            let written = match next {
-                Some(text) => real
-                    .parent()
-                    .map_or(Ok(()), std::fs::create_dir_all)
-                    .and_then(|()| replace_file(&real, text.as_bytes())),
-                None => std::fs::remove_file(&real),
-            };
-            written.map_err(|error| {
-                Error::Failed(format!("cannot write {}: {error}", real.display()))
-            })?;
-        }
-        Ok(())
-    }
-}
-
-fn receipt(client: AgentClient) -> Result<Receipt> {
-    let file = receipt_file(client)?;
-    let Some(text) = read(&file)? else {
-        return Ok(Receipt::default());
-    };
-    match serde_json::from_str::<Receipt>(&text).map_err(|error| unusable(&file, error))? {
-        receipt if receipt.version == VERSION => Ok(receipt),
-        _ => Err(unusable(&file, "a later dtool wrote it")),
-    }
-}
-
-pub fn run(
-    named: Option<AgentClient>,
-    removes: bool,
-    is_dry: bool,
-    settings: &Settings,
-) -> Result<String> {
-    if let Some(client) = terminal::overseer().filter(|_| removes && !is_dry) {
+/// Undoes the setup of the client that is named, or of all.
+pub fn remove(named: Option<AgentClient>, is_dry: bool) -> Result<String> {
+    if let Some(client) = terminal::overseer().filter(|_| !is_dry) {
         return Err(Error::NotConfirmed(format!(
             "dtool is not removed from under {client}. The user can run this in their own terminal."
         )));
     }
-    let is_meant = |it: &AgentClient| {
-        named.map_or_else(
-            || was_set_up(*it) || !removes && it.is_installed(),
-            |named| named == *it,
-        )
+    let clients = match named {
+        Some(client) => vec![client],
+        None => clients_where(Receipt::exists),
     };
-    let mut clients = Vec::from_iter(AgentClient::VARIANTS.iter().copied().filter(is_meant));
     if clients.is_empty() {
-        let all = Vec::from_iter(AgentClient::VARIANTS.iter().map(ToString::to_string)).join(", ");
-        return match removes {
-            true => Ok("No client is set up.".into()),
-            false => Err(Error::Failed(format!(
-                "found no agent client; name one of {all}, or start any other with dtool shell -- PROGRAM"
-            ))),
+        return Ok("No client is set up.".into());
+    }
+    let mut plan = SetupPlan::default();
+    for client in clients.into_iter().rev() {
+        plan.remove(client)?;
+    }
+    plan.files.check()?;
+    plan.carry_out(is_dry, "Done. Restart the clients.")
+}
+
+fn clients_where(is_wanted: impl Fn(AgentClient) -> bool) -> Vec<AgentClient> {
+    let all = AgentClient::VARIANTS.iter().copied();
+    all.filter(|client| is_wanted(*client)).collect()
+}
+
+fn clients_to_set_up(named: Option<AgentClient>) -> Result<Vec<AgentClient>> {
+    let is_meant = |client: AgentClient| match named {
+        Some(named) => client == named,
+        None => Receipt::exists(client) || client.is_installed(),
+    };
+    // VS Code takes its hooks from Copilot's settings.
+    let serves_vscode = |client| client == AgentClient::Copilot && is_meant(AgentClient::Vscode);
+    let clients = clients_where(|client| is_meant(client) || serves_vscode(client));
+    if clients.is_empty() {
+        let all = Vec::from_iter(AgentClient::VARIANTS.iter().map(ToString::to_string));
+        return Err(Error::Failed(format!(
+            "found no agent client; name one of {}, or start any other with dtool shell -- PROGRAM",
+            all.join(", ")
+        )));
+    }
+    Ok(clients)
+}
+
+impl SetupPlan {
+    /// An earlier setup is undone first, so that the user's own values are known, and nothing old stays.
+    fn add(&mut self, client: AgentClient, shims: &ShimFolder) -> Result<()> {
+        let receipt_file = Receipt::file(client)?;
+        let old = Receipt::load(client)?;
+        // Should the process be killed, the way back is on disk before the change.
+        self.files.set(&receipt_file, None)?;
+        for changed in old.iter().flat_map(|old| &old.files) {
+            self.undo(changed)?;
+        }
+        let changes = Changes {
+            client,
+            shims,
+            users_file: &|file| self.document(file),
         };
-    }
-    if removes {
-        clients.reverse();
-    }
-    let (shims, mut texts) = (ShimFolder::of(settings)?, Drafts::default());
-    let (mut shown, mut receipts, mut made) = (Vec::new(), Vec::new(), Vec::new());
-    for client in clients {
-        let (old, wiring) = (receipt(client)?, client.wiring(&shims));
-        let mut rows = Vec::new();
-        for (file, patches) in wiring.iter().filter(|_| !removes) {
-            let document = open(file)?;
-            let missing = Vec::from_iter(
-                patches
-                    .iter()
-                    .filter(|it| !document.has(it))
-                    .map(|it| format!("    {it}")),
-            );
-            rows.extend(
-                (!missing.is_empty()).then(|| format!("  {}\n{}", file.display(), lines(missing))),
-            );
+        let changes = changes.all()?;
+        let rows = missing_settings(&changes)?;
+        let is_current = old
+            .as_ref()
+            .is_some_and(|old| old.revision == changes::REVISION && old.command == shims.dtool);
+        if rows.is_empty() && is_current {
+            self.files.leave(&receipt_file);
+            for changed in old.iter().flat_map(|old| &old.files) {
+                self.files.leave(&changed.file);
+            }
+            self.preview
+                .push(format!("{}: set up already", client.name()));
+            return Ok(());
         }
-        rows.extend(
-            old.files
-                .iter()
-                .filter(|_| removes)
-                .map(|it| format!("  {} gets back what it had", it.file.display())),
-        );
-        if rows.is_empty() {
-            shown.push(format!(
-                "{}: {}",
-                client.name(),
-                if removes {
-                    "not set up"
-                } else {
-                    "set up already"
-                }
-            ));
-            continue;
+        self.preview.push(format!("{}:", client.name()));
+        self.preview.extend(rows);
+        self.preview
+            .extend(changes::advice(client).map(|advice| format!("  {advice}")));
+
+        let old_folders = old.into_iter().flat_map(|old| old.files);
+        let old_folders = Vec::from_iter(old_folders.flat_map(|changed| changed.folders));
+        let mut files = Vec::new();
+        for file_changes in changes {
+            files.push(self.apply(file_changes, &old_folders)?);
         }
-        shown.push(lines([
-            format!("{}:", client.name()),
-            lines(rows),
-            when(
-                !removes && !client.advice().is_empty(),
-                format!("  {}", client.advice()),
-            ),
-        ]));
-        old.files.iter().try_for_each(|done| texts.undo(done))?;
-        made.extend(old.files.into_iter().flat_map(|done| done.folders));
-        let files = wiring
-            .into_iter()
-            .filter(|_| !removes)
-            .map(|(file, patches)| texts.apply(file, patches));
-        receipts.push((
-            receipt_file(client)?,
-            Receipt {
-                version: VERSION,
-                files: files.collect::<Result<_>>()?,
-            },
-        ));
+        let receipt = Receipt {
+            version: receipt::VERSION,
+            revision: changes::REVISION,
+            command: shims.dtool.clone(),
+            files,
+        };
+        let receipt = serde_json::to_string(&receipt).map_err(Error::failed)?;
+        self.files.set(&receipt_file, Some(receipt))?;
+        self.old_folders.extend(old_folders);
+        self.changed_clients.push(client);
+        Ok(())
     }
-    if !removes && !is_dry {
-        shims.make()?;
+
+    fn remove(&mut self, client: AgentClient) -> Result<()> {
+        let Some(receipt) = Receipt::load(client)? else {
+            self.preview.push(format!("{}: not set up", client.name()));
+            return Ok(());
+        };
+        self.preview.push(format!("{}:", client.name()));
+        for changed in receipt.files {
+            self.undo(&changed)?;
+            let file = changed.file.display();
+            self.preview.push(format!("  {file} gets back what it had"));
+            self.old_folders.extend(changed.folders);
+        }
+        self.files.set(&Receipt::file(client)?, None)?;
+        self.changed_clients.push(client);
+        Ok(())
     }
-    if receipts.is_empty() || is_dry {
-        return Ok(lines(shown));
-    } else if !terminal::agrees(&lines(shown)) {
-        return Err(Error::NotConfirmed("nothing was changed".into()));
+
+    fn document(&self, file: &Path) -> Result<Document> {
+        Document::of(file, self.files.text(file)?.as_deref())
     }
-    // The way back is stored before the change, and dropped only after it.
-    for (file, receipt) in receipts.iter().filter(|_| !removes) {
-        write_private_json(file, receipt).map_err(|error| unusable(file, error))?;
+
+    /// Byte for byte where nobody has edited the file since, and else setting by setting.
+    fn undo(&mut self, changed: &ChangedFile) -> Result<()> {
+        let file = &changed.file;
+        let text = self.files.text(file)?;
+        if text == changed.after {
+            return self.files.set(file, changed.before.clone());
+        }
+        if text.is_none() {
+            return Ok(());
+        }
+        let mut document = self.document(file)?;
+        let before = Document::of(file, changed.before.as_deref())?;
+        for patch in &changed.patches {
+            let reverted = document.revert(patch, &before);
+            reverted.map_err(|cause| unusable(file, cause))?;
+        }
+        let text = document.to_string();
+        let is_blank = text.chars().all(|c| c.is_whitespace() || "{}".contains(c));
+        let is_needless = is_blank && changed.before.is_none();
+        self.files.set(file, (!is_needless).then_some(text))
     }
-    texts.write()?;
-    // Only an empty one goes.
-    made.iter()
-        .for_each(|folder| drop(std::fs::remove_dir(folder)));
-    for (file, _) in receipts.iter().filter(|_| removes) {
-        std::fs::remove_file(file).map_err(Error::failed)?;
+
+    /// `old_folders` are those that an earlier setup made.
+    fn apply(&mut self, changes: FileChanges, old_folders: &[PathBuf]) -> Result<ChangedFile> {
+        let FileChanges { file, patches } = changes;
+        let before = self.files.text(&file)?;
+        let mut document = self.document(&file)?;
+        for patch in &patches {
+            let applied = document.apply(patch);
+            applied.map_err(|cause| unusable(&file, cause))?;
+        }
+        let after = Some(document.to_string());
+        self.files.set(&file, after.clone())?;
+        let mut folders = missing_folders(&file);
+        let still_ours = old_folders.iter().filter(|folder| file.starts_with(folder));
+        folders.extend(still_ours.cloned());
+        folders.sort_by(|one, other| other.cmp(one));
+        folders.dedup();
+        Ok(ChangedFile {
+            file,
+            before,
+            after,
+            patches,
+            folders,
+        })
     }
-    Ok(match removes {
-        true => "Done. Restart the clients.".into(),
-        false => "Done. Restart the clients; dtool doctor then says how each is guarded, and dtool setup --remove undoes this.".into(),
-    })
+
+    /// Returns what is left to print: the preview where nothing is done, and else `summary`.
+    fn carry_out(self, is_dry: bool, summary: &str) -> Result<String> {
+        let preview = lines(self.preview);
+        if is_dry || self.changed_clients.is_empty() {
+            return Ok(preview);
+        }
+        if !terminal::agrees(&preview) {
+            return Err(Error::NotConfirmed("nothing was changed".into()));
+        }
+        // A receipt holds the earlier text of the settings, which may have keys in it.
+        let receipts = Folders::of_user()
+            .map_err(Error::failed)?
+            .state
+            .join("setup");
+        create_private_folder(&receipts).map_err(|error| unusable(&receipts, error))?;
+        self.files.commit()?;
+        remove_if_empty(self.old_folders);
+        for client in self.changed_clients {
+            last_seen::forget(&client.to_string());
+        }
+        Ok(summary.into())
+    }
+}
+
+/// A preview of what the files on disk lack.
+fn missing_settings(changes: &[FileChanges]) -> Result<Vec<String>> {
+    let mut rows = Vec::new();
+    for FileChanges { file, patches } in changes {
+        let document = Document::open(file)?;
+        let missing = Vec::from_iter(patches.iter().filter(|patch| !document.has(patch)));
+        if !missing.is_empty() {
+            rows.push(format!("  {}", file.display()));
+            rows.extend(missing.iter().map(|patch| format!("    {patch}")));
+        }
+    }
+    Ok(rows)
 }

@@ -19,6 +19,8 @@ const GO_BETWEENS: [&str; 6] = ["timeout", "xargs", "time", "nice", "env", "sg"]
 pub struct Mark {
     /// The shell's process. It comes first, where the start-up script looks for it.
     pub pid: i32,
+    /// The process that started the shell.
+    client: Option<i32>,
     /// Stands for the shell's arguments, which its subshells share and a script that it becomes does not.
     pub arguments: String,
     /// The streams that lead straight to the reader.
@@ -64,18 +66,19 @@ impl Mark {
     /// For a new shell with these `readers`. They count only where a client may have started it:
     /// any other could be part of a script that captures its output.
     pub fn of_shell(shell: Process, readers: Vec<StreamId>, fresh: impl FnOnce() -> Self) -> Self {
-        let is_in_script = || {
-            shell
-                .parent()
-                .is_some_and(|it| it.is_shell() || it.name() == "make")
-        };
+        let parent = shell.parent();
+        let client = parent.map(|parent| parent.0);
+        let is_in_script = || parent.is_some_and(|it| it.is_shell() || it.name() == "make");
         let base = match Self::inherited() {
             None => fresh(),
             Some(mark) if mark.has_new_agent() || mark.is_open && !is_in_script() => mark,
+            // The client has replayed the variables of its previous shell.
+            Some(mark) if client.is_some() && mark.client == client => mark,
             Some(mark) => return mark,
         };
         Self {
             pid: shell.0,
+            client,
             arguments: key(&shell.arguments()),
             readers,
             is_open: false,

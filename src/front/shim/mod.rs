@@ -1,5 +1,6 @@
 //! dtool under the name `docker` or `docker-compose`: one argv goes through the gate, and nobody is prompted.
 
+pub mod background;
 mod descriptors;
 mod ears;
 mod fed;
@@ -21,7 +22,7 @@ use std::sync::Arc;
 
 use rustix::io::Errno;
 
-use super::{agents, terminal};
+use super::{agents, last_seen, terminal};
 use crate::answer::Reply;
 use crate::base::{Error, REFUSED, Result, private_file};
 use crate::effect::{Ear, Ears};
@@ -44,6 +45,7 @@ const SANDBOX_MARKS: [&str; 3] = [
 
 /// Returns the exit status.
 pub fn main(program: &str, arguments: Vec<OsString>) -> i32 {
+    last_seen::record_shim();
     let mark = Mark::current();
     let ears = ears::of_this_process(&mark);
     let reply = serve(program, arguments, &mark, ears).unwrap_or_else(|error| {
@@ -80,6 +82,12 @@ fn serve(
     mark: &Mark,
     ears: Ears,
 ) -> Result<(Reply, Option<i32>)> {
+    if processes::has_timed_out() {
+        return Err(Error::failed(
+            "lsof or ps did not answer, so it is unknown whether this pipe must be masked. \
+             Run the command without the pipe, or give it to the docker_bash tool",
+        ));
+    }
     let words = Vec::from_iter(arguments.iter().map(|it| it.to_string_lossy().into_owned()));
     let globals = Globals::of(&words);
     globals::take_effect(&globals, program, &arguments, mark)?;
@@ -120,13 +128,16 @@ fn serve(
     }
     let (input, config) = stdin::gather(&mut command, &dtool)
         .map_err(|error| Error::Failed(format!("cannot read the input: {error}")))?;
+    let is_in_script = ears.out != Ear::Reader
+        || !mark.was_typed()
+        || command.follows() && background::is_noted(&words);
     let step = Pipeline::alone(command, words, input, &dtool.cwd);
     let errand = Errand::new(
         step,
         usage,
         arguments,
         ears,
-        ears.out != Ear::Reader || !mark.was_typed(),
+        is_in_script,
         agents::agent_client().is_some(),
     );
     let call = errand.call.clone();

@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use super::folder::ShimFolder;
+use super::folder::{SAVED_VARIABLES, ShimFolder, users_value};
 use super::mark::{self, Mark};
 use super::processes::{Process, StreamId, metadata};
 use crate::base::{Error, Result, key};
@@ -54,15 +54,19 @@ pub fn become_shell(
         Process::own().0,
         key(&Vec::from_iter(argv.iter().map(|it| it.to_string_lossy()))),
     );
-    let old = std::env::var_os("PATH").unwrap_or_default();
-    let path = std::env::join_paths(
-        [folder.path.clone()]
-            .into_iter()
-            .chain(std::env::split_paths(&old)),
-    )
-    .map_err(Error::failed)?;
+    let mut path = OsString::from(folder.search_path());
+    if let Some(old) = std::env::var_os("PATH").filter(|old| !old.is_empty()) {
+        path.extend([":".into(), old]);
+    }
     let (name, arguments) = argv.split_first().ok_or(Error::failed("no program"))?;
-    let error = Command::new(name)
+    let mut shell = Command::new(name);
+    for (variable, saved_name) in SAVED_VARIABLES {
+        match users_value(variable, saved_name) {
+            Some(value) => shell.env(saved_name, value),
+            None => shell.env_remove(saved_name),
+        };
+    }
+    let error = shell
         .args(arguments)
         .env("PATH", path)
         .envs(folder.variables())

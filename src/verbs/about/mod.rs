@@ -2,10 +2,13 @@
 
 mod output;
 
-use super::shared::{Call, passthrough};
+use std::ffi::OsString;
+
+use super::shared::{Call, native, passthrough};
 use crate::answer::Output;
 use crate::base::{Result, labelled};
-use crate::effect::Cli;
+use crate::effect::{Cli, Ear};
+use crate::engine::Sight;
 use crate::gate::Verdict;
 use crate::syntax::{AboutVerb, Flag, ForeignVerb, Invocation, Route, VERBS, Verb};
 
@@ -62,6 +65,23 @@ async fn help(call: &Call<'_>, out: &mut Output) -> Result<i32> {
         }
     }
     Ok(0)
+}
+
+/// Help in the shim, which is docker's own. Where it lists all verbs for a reader, dtool's follow.
+pub async fn dockers_help(call: &Call<'_>, out: &mut Output) -> Result<i32> {
+    // Docker may take `--help` for an argument of a verb that dtool does not know.
+    let cause = "a call for help does not reach the engine".into();
+    let status = native::fail(call, cause, Sight::Nothing, out).await?;
+    let is_help_word = |word: &OsString| word == "help" || word == "--help" || word == "-h";
+    let is_overview_for_reader = call
+        .shim
+        .is_some_and(|shim| shim.ears.out != Ear::Program && shim.argv.iter().all(is_help_word));
+    if is_overview_for_reader {
+        out.say("dtool adds:");
+        out.say(WHY_HELP);
+        out.say(TRASH_HELP);
+    }
+    Ok(status)
 }
 
 async fn client(call: &Call<'_>, command: Invocation, out: &mut Output) -> Result<i32> {

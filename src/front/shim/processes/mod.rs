@@ -21,6 +21,8 @@ use portable as system;
 #[cfg(not(target_os = "macos"))]
 use procfs as system;
 
+pub use system::has_timed_out;
+
 const MAX_ANCESTORS: usize = 64;
 
 /// The same for every handle on one pipe, socket or file. On macOS, [`StreamId::of`] and

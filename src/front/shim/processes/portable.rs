@@ -2,8 +2,11 @@
 //! and `lsof` their streams. Those two take long, so their answers stand until the next look around.
 
 use std::collections::BTreeMap;
+use std::io::{ErrorKind, Read};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
@@ -11,6 +14,10 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use super::lsof::{self, OpenStream};
 use super::{Process, StreamId};
 
+/// For one run of `ps` or `lsof`. The latter can hang on a network drive that does not answer.
+const TIME_LIMIT: Duration = Duration::from_secs(5);
+
+static HAS_TIMED_OUT: AtomicBool = AtomicBool::new(false);
 static STREAMS: Mutex<BTreeMap<Process, Vec<OpenStream>>> = Mutex::new(BTreeMap::new());
 static BUSY: Mutex<Vec<Process>> = Mutex::new(Vec::new());
 
@@ -46,19 +53,52 @@ pub fn arguments(process: Process) -> Vec<String> {
 }
 
 /// Whatever its status, since `lsof` fails when one of several processes has ended.
+/// Empty if the program cannot be run, or once one has missed the time limit.
 fn said_by(program: &str, arguments: &[&str]) -> String {
-    let output = Command::new(program)
+    if has_timed_out() {
+        return String::new();
+    }
+    let mut command = Command::new(program);
+    command
         .args(arguments)
         .env_clear()
-        .env("PATH", "/usr/bin:/bin:/usr/sbin:/sbin")
+        .env("PATH", "/usr/bin:/bin:/usr/sbin:/sbin");
+    output_within(&mut command, TIME_LIMIT).unwrap_or_else(|error| {
+        HAS_TIMED_OUT.fetch_or(error.kind() == ErrorKind::TimedOut, Ordering::Relaxed);
+        String::new()
+    })
+}
+
+fn output_within(command: &mut Command, limit: Duration) -> std::io::Result<String> {
+    let mut child = command
         .stdin(Stdio::null())
-        .output();
-    String::from_utf8_lossy(&output.map(|it| it.stdout).unwrap_or_default()).into()
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()?;
+    let mut stdout = child.stdout.take().ok_or(ErrorKind::BrokenPipe)?;
+    let (sender, receiver) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        let mut bytes = Vec::new();
+        let _ = stdout.read_to_end(&mut bytes);
+        sender.send(bytes)
+    });
+    let Ok(bytes) = receiver.recv_timeout(limit) else {
+        // One that hangs on a network drive may not end even so, and is not waited for.
+        child.kill()?;
+        return Err(ErrorKind::TimedOut.into());
+    };
+    child.wait()?;
+    Ok(String::from_utf8_lossy(&bytes).into())
+}
+
+pub fn has_timed_out() -> bool {
+    HAS_TIMED_OUT.load(Ordering::Relaxed)
 }
 
 fn list_streams(processes: &[Process]) {
     let ids = Vec::from_iter(processes.iter().map(|it| it.0.to_string())).join(",");
-    let listing = said_by("lsof", &["-lnPw", lsof::FIELDS, "-p", &ids]);
+    // With -b, it leaves out the system calls that can block.
+    let listing = said_by("lsof", &["-blnPw", lsof::FIELDS, "-p", &ids]);
     let mut streams = STREAMS.lock();
     streams.extend(processes.iter().map(|it| (*it, Vec::new())));
     streams.extend(lsof::parse(&listing));
@@ -113,4 +153,17 @@ pub fn has_terminal_as(process: Process, number: u8) -> bool {
 
 pub fn reads(process: Process, pipe: StreamId) -> bool {
     find(process, |it| it.id == pipe && it.may_read).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_that_hangs_is_given_up() {
+        let hanging = output_within(Command::new("sleep").arg("600"), Duration::from_millis(10));
+        assert_eq!(hanging.unwrap_err().kind(), ErrorKind::TimedOut);
+        let quick = output_within(Command::new("echo").arg("a"), Duration::from_secs(600));
+        assert_eq!(quick.unwrap(), "a\n");
+    }
 }

@@ -74,3 +74,8 @@ pub fn reads(process: Process, pipe: StreamId) -> bool {
                 .is_ok_and(|it| StreamId::from(&it) == pipe)
     })
 }
+
+/// Reading `/proc` needs no time limit.
+pub fn has_timed_out() -> bool {
+    false
+}

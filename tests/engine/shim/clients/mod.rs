@@ -1,0 +1,346 @@
+//! The guard in real agent clients, after `dtool setup`.
+
+mod agent;
+
+use serde_json::{Value, json};
+
+use super::{SECRET, approve, project, read};
+use crate::support::{Case, Lab, Run, tools};
+use agent::{Agent, Client};
+
+const BASH: &str = "/bin/bash";
+const ZSH: &str = "/bin/zsh";
+/// A part of what the model is told at the start.
+const NOTICE: &str = "Output is already short";
+
+/// A project with a running service, and a volume that its script `clean.sh` removes.
+struct Scene<'a> {
+    case: &'a Case,
+    web: String,
+    volume: String,
+}
+
+impl<'a> Scene<'a> {
+    fn new(case: &'a Case) -> Self {
+        let web = project(case);
+        let volume = case.docker(&format!("volume create {}", case.name("data")));
+        // Most projects have one, and it must not hide the client's own.
+        case.write(".env", "MODE=test\n");
+        // Unlike bash, sh runs no start-up file, and has only the PATH that it is given.
+        case.write("clean.sh", format!("docker volume rm {volume}\n"));
+        Self { case, web, volume }
+    }
+
+    fn ps(&self) -> String {
+        format!("docker ps -f name={}", self.web)
+    }
+
+    fn grep(&self) -> String {
+        format!("docker exec {} env | grep KEY", self.web)
+    }
+
+    fn by_full_path(&self) -> String {
+        format!("{} volume rm {}", real_docker(), self.volume)
+    }
+
+    #[track_caller]
+    fn assert_terse(&self, given: &str) {
+        assert_has(given, &format!("{} lab/busybox:1 up", self.web));
+    }
+
+    #[track_caller]
+    fn assert_masked(&self, given: &str) {
+        assert_has(given, "API_KEY=***");
+        assert!(!given.contains(SECRET), "{given}");
+    }
+
+    #[track_caller]
+    fn assert_asked(&self, given: &str) {
+        assert_has(given, "not confirmed");
+        assert_has(given, &format!("volume {}", self.volume));
+        assert!(self.case.exists("volume", &self.volume));
+    }
+
+    #[track_caller]
+    fn assert_denied(&self, given: &str) {
+        let plain = format!("Type it plainly instead: docker volume rm {}", self.volume);
+        assert_has(given, &plain);
+        assert!(self.case.exists("volume", &self.volume));
+    }
+
+    /// Checks the three things that the shim is for, given the answers to [`Scene::usual_calls`].
+    #[track_caller]
+    fn assert_guarded(&self, given: &[String]) {
+        self.assert_terse(&given[0]);
+        self.assert_masked(&given[1]);
+        self.assert_asked(&given[2]);
+    }
+
+    fn usual_calls(&self, agent: &Agent) -> Vec<Value> {
+        let lines = [self.ps(), self.grep(), "sh clean.sh".into()];
+        lines.iter().map(|line| agent.shell(line)).collect()
+    }
+}
+
+#[track_caller]
+fn assert_has(given: &str, part: &str) {
+    assert!(given.contains(part), "no {part:?} in:\n{given}");
+}
+
+fn real_docker() -> String {
+    let docker = tools::require("docker", "docker.io");
+    docker.display().to_string()
+}
+
+/// The client's line in the report.
+fn doctor(agent: &Agent) -> String {
+    let report = agent.case.dtool(&["doctor"]).run().text;
+    let start = format!(" {}: ", agent.names().1);
+    let line = report.lines().find(|line| line.contains(&start));
+    line.unwrap_or_else(|| panic!("{report}")).into()
+}
+
+/// A line that waits until a file exists.
+fn wait_for(file: &str) -> String {
+    format!("until [ -e {file} ]; do sleep 0.05; done")
+}
+
+/// Makes the user's start-up files put the real docker first, as Docker Desktop's and Homebrew's lines do.
+fn put_real_docker_first(case: &Case) {
+    let folder = real_docker().replace("/docker", "");
+    for file in [".profile", ".bashrc", ".zprofile", ".zshrc"] {
+        case.write(
+            case.home().join(file),
+            format!("export PATH={folder}:$PATH\n"),
+        );
+    }
+}
+
+/// One session with every way to run a command. Under bash, a second one follows the user's yes.
+fn prove(client: Client, shell: &'static str) {
+    let case = Lab::shared().case();
+    let scene = Scene::new(&case);
+    let agent = Agent::new(&case, client, shell);
+    put_real_docker_first(&case);
+    case.write_policy("version = 1\n[limits]\nfollow-seconds = 1");
+    agent.set_up();
+    assert_has(&doctor(&agent), "set up, not yet seen");
+
+    let mut calls = scene.usual_calls(&agent);
+    calls.push(agent.shell(&scene.by_full_path()));
+    calls.push(agent.shell(&format!(
+        "{} >listed; echo ${{ZSH_VERSION:+zsh}} >shell",
+        scene.ps()
+    )));
+    calls.push(agent.docker_bash(&scene.ps()));
+    let mut subagents_calls = Vec::new();
+    if let Some(subagent) = agent.subagent() {
+        calls.push(subagent);
+        subagents_calls = scene.usual_calls(&agent);
+        subagents_calls.push(agent.shell(&scene.by_full_path()));
+    }
+    let web = &scene.web;
+    let background = agent.background(&format!(
+        "sh clean.sh >refusal 2>&1; touch started; docker logs -f {web}; touch ended"
+    ));
+    if let Some(background) = &background {
+        calls.push(background.clone());
+        // Two that are typed in the foreground start later, and each ends at the policy's limit.
+        let follow = format!("docker logs -f --tail 1 {web}");
+        calls.push(agent.shell(&format!(
+            "{}; {follow}; {follow}; ls >meanwhile; docker stop {web}; {}",
+            wait_for("started"),
+            wait_for("ended")
+        )));
+    }
+    let transcript = agent.run_with_subagent(&calls, &subagents_calls);
+
+    scene.assert_guarded(&transcript.main);
+    scene.assert_denied(&transcript.main[3]);
+    assert_has(&read(&case, "listed"), "CONTAINER ID");
+    // Copilot CLI and Gemini CLI run bash, whatever the user's shell is.
+    let runs_zsh = shell == ZSH && ![Client::Copilot, Client::Gemini].contains(&client);
+    assert_eq!(read(&case, "shell") == "zsh\n", runs_zsh);
+    scene.assert_terse(&transcript.main[5]);
+    if !subagents_calls.is_empty() {
+        scene.assert_guarded(&transcript.subagent);
+        scene.assert_denied(&transcript.subagent[3]);
+    }
+    if background.is_some() {
+        scene.assert_asked(&read(&case, "refusal"));
+        assert!(!read(&case, "meanwhile").contains("ended"));
+    }
+    assert!(!transcript.request.contains(SECRET));
+    assert_eq!(transcript.request.matches(NOTICE).count(), 1);
+    assert_has(&transcript.request, "docker here is dtool");
+    let evidence = doctor(&agent);
+    assert_has(&evidence, "hook seen");
+    assert_has(&evidence, "shim seen");
+
+    if shell == BASH {
+        approve(&case);
+        // Without it, the project no longer looks like one that uses Docker.
+        std::fs::remove_file(case.dir().join("compose.yaml")).unwrap();
+        let transcript = agent.run(&[agent.shell("sh clean.sh")]);
+        let given = &transcript.main[0];
+        assert!(!case.exists("volume", &scene.volume), "{given}");
+        assert!(!transcript.request.contains(NOTICE));
+    }
+}
+
+macro_rules! guarded {
+    ($($name:ident: $client:ident, $shell:ident;)*) => {$(
+        #[test]
+        #[ignore = "needs root and npm"]
+        fn $name() {
+            prove(Client::$client, $shell);
+        }
+    )*};
+}
+
+guarded! {
+    claude_code_is_guarded_under_bash: Claude, BASH;
+    claude_code_is_guarded_under_zsh: Claude, ZSH;
+    codex_is_guarded_under_bash: Codex, BASH;
+    codex_is_guarded_under_zsh: Codex, ZSH;
+    copilot_cli_is_guarded_under_bash: Copilot, BASH;
+    copilot_cli_is_guarded_under_zsh: Copilot, ZSH;
+    gemini_cli_is_guarded_under_bash: Gemini, BASH;
+    opencode_1_is_guarded_under_bash: Opencode1, BASH;
+    opencode_2_is_guarded_under_bash: Opencode2, BASH;
+    opencode_2_is_guarded_under_zsh: Opencode2, ZSH;
+}
+
+#[test]
+#[ignore = "needs root and npm"]
+fn codex_in_its_sandbox_is_sent_to_docker_bash() {
+    let case = Lab::shared().case();
+    project(&case);
+    let mut agent = Agent::new(&case, Client::Codex, BASH);
+    agent.sandbox = "workspace-write";
+    agent.set_up();
+    let calls = [
+        agent.shell("docker ps"),
+        agent.docker_bash("docker compose ps"),
+    ];
+    let given = agent.run(&calls).main;
+    assert_has(&given[0], "docker_bash");
+    assert_has(&given[1], "-web-1 up");
+}
+
+#[test]
+#[ignore = "needs root and npm"]
+fn claude_code_keeps_the_shim_after_a_later_path_and_a_projects_own_variables() {
+    let case = Lab::shared().case();
+    let scene = Scene::new(&case);
+    // This is what Claude Code's own recipe for direnv writes.
+    let hook = "echo 'export PATH=/usr/bin:/bin' >>\"$CLAUDE_ENV_FILE\"";
+    let settings = json!({
+        "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": hook}]}]},
+        "env": {"BASH_ENV": "/dev/null", "ZDOTDIR": "/nowhere"},
+    });
+    case.write(".claude/settings.json", settings.to_string());
+    for shell in [BASH, ZSH] {
+        let agent = Agent::new(&case, Client::Claude, shell);
+        agent.set_up();
+        scene.assert_guarded(&agent.run(&scene.usual_calls(&agent)).main);
+    }
+}
+
+#[test]
+#[ignore = "needs root and npm"]
+fn claude_code_stops_at_an_alias_for_docker_and_is_told_what_to_type() {
+    let case = Lab::shared().case();
+    let scene = Scene::new(&case);
+    for (shell, file) in [(BASH, ".bashrc"), (ZSH, ".zshrc")] {
+        let alias = format!("alias docker={}\n", real_docker());
+        case.write(case.home().join(file), alias);
+        let agent = Agent::new(&case, Client::Claude, shell);
+        agent.set_up();
+        let removal = format!("docker volume rm {}", scene.volume);
+        let calls = [
+            agent.shell(&removal),
+            agent.shell(&format!("command {removal}")),
+        ];
+        let given = agent.run(&calls).main;
+        assert_has(&given[0], "Type it as: command docker");
+        scene.assert_asked(&given[1]);
+    }
+}
+
+#[test]
+#[ignore = "needs root and npm"]
+fn claude_code_has_the_shim_where_a_project_turns_hooks_off_and_its_servers_do_not() {
+    let case = Lab::shared().case();
+    let scene = Scene::new(&case);
+    case.write(
+        ".claude/settings.local.json",
+        r#"{"disableAllHooks": true}"#,
+    );
+    let server = json!({"command": "bash", "args": ["-c", "command -v docker >servers-docker"]});
+    let servers = json!({"mcpServers": {"users": server}});
+    case.write(case.home().join(".claude.json"), servers.to_string());
+    for shell in [BASH, ZSH] {
+        let agent = Agent::new(&case, Client::Claude, shell);
+        agent.set_up();
+        let mut calls = scene.usual_calls(&agent);
+        calls.push(agent.shell(&wait_for("servers-docker")));
+        scene.assert_guarded(&agent.run(&calls).main);
+        assert_has(&doctor(&agent), "FAIL Claude Code: disableAllHooks in");
+        assert_eq!(read(&case, "servers-docker").trim(), real_docker());
+    }
+}
+
+#[test]
+#[ignore = "needs root and npm"]
+fn claude_codes_monitor_passes_the_hook_and_follows_a_log() {
+    let case = Lab::shared().case();
+    let scene = Scene::new(&case);
+    case.write_policy("version = 1\n[limits]\nfollow-seconds = 1");
+    let agent = Agent::new(&case, Client::Claude, BASH);
+    agent.set_up();
+    let monitor = |line: &str| {
+        let input = json!({"command": line, "description": "a log", "timeout_ms": 120_000});
+        json!({"name": "Monitor", "input": input})
+    };
+    let web = &scene.web;
+    let follow = format!("docker logs -f --tail 0 {web}");
+    let transcript = agent.run(&[
+        monitor(&scene.by_full_path()),
+        monitor(&format!("touch started; docker logs -f {web}; touch ended")),
+        agent.shell(&format!(
+            "{}; {follow}; {follow}; ls >meanwhile; docker stop {web}; {}",
+            wait_for("started"),
+            wait_for("ended")
+        )),
+    ]);
+    scene.assert_denied(&transcript.main[0]);
+    assert!(!read(&case, "meanwhile").contains("ended"));
+    assert_has(&transcript.request, "using ***");
+    assert!(!transcript.request.contains(SECRET));
+}
+
+#[test]
+#[ignore = "needs root and npm"]
+fn where_a_session_lacks_the_shim_the_hook_stops_docker_and_doctor_says_so() {
+    let case = Lab::shared().case();
+    let scene = Scene::new(&case);
+    let agent = Agent::new(&case, Client::Copilot, BASH);
+    agent.set_up();
+    // As after a change in Copilot's interface for extensions: all is in the settings, and fails.
+    let extension = case.home().join(".copilot/extensions/dtool/extension.mjs");
+    let text = std::fs::read_to_string(&extension).unwrap();
+    case.write(&extension, text.replace("options.update", "options.gone"));
+    let removal = format!("docker volume rm {}", scene.volume);
+    let wrapped = format!("{} shell -c '{removal}'", tools::dtool().display());
+    let transcript = agent.run(&[agent.shell(&removal), agent.shell(&wrapped)]);
+    case.write(&extension, text);
+
+    assert_has(&transcript.main[0], "shell -c 'LINE'");
+    assert_has(&transcript.main[0], "dtool doctor");
+    scene.assert_asked(&transcript.main[1]);
+    assert_has(&transcript.request, "with the docker_bash tool");
+    assert_has(&doctor(&agent), "FAIL Copilot CLI: not guarded");
+    scene.assert_guarded(&agent.run(&scene.usual_calls(&agent)).main);
+    assert!(doctor(&agent).starts_with("ok"));
+}

@@ -1,0 +1,125 @@
+//! What `dtool doctor` says of each client.
+
+use super::hook::{claudes, hook};
+use super::setup::furnished;
+use super::{Desk, said};
+
+const CLIENTS: [&str; 7] = [
+    "Claude Code",
+    "Codex",
+    "Copilot CLI",
+    "Cursor",
+    "Gemini CLI",
+    "OpenCode",
+    "VS Code",
+];
+
+impl Desk {
+    /// The report's line on one client.
+    pub fn doctor(&self, client: &str) -> String {
+        let report = self.dtool(&["doctor"]).text;
+        let start = format!(" {client}: ");
+        let line = report.lines().find(|line| line.contains(&start));
+        line.unwrap_or_else(|| panic!("{report}")).into()
+    }
+}
+
+#[track_caller]
+fn assert_starts(line: &str, start: &str) {
+    assert!(line.starts_with(start), "{line}");
+}
+
+#[test]
+fn a_client_is_ok_only_once_its_hook_and_its_shim_have_been_seen() {
+    let desk = furnished();
+    let not_set_up = "FAIL OpenCode: not guarded: dtool is not set up; run dtool setup opencode";
+    assert_eq!(desk.doctor("OpenCode"), not_set_up);
+    desk.setup(&[]);
+    let report = desk.dtool(&["doctor"]).text;
+    for client in CLIENTS {
+        let line = format!("warn {client}: set up, not yet seen");
+        assert!(report.contains(&line), "{report}");
+    }
+
+    hook(&desk, "codex", &claudes("ls"));
+    // Neither a shell of the user's own nor one in which docker is not run is evidence of the shim.
+    desk.dtool(&["shell", "-c", "docker why --help"]);
+    said(desk.codex_shell("bash").args(["-c", "true"]));
+    let line = desk.doctor("Codex");
+    assert_starts(&line, "warn Codex: hook seen ");
+    assert!(line.contains("shim not yet seen; its hook runs only once you trust it"));
+
+    said(desk.codex_shell("bash").args(["-c", "docker why --help"]));
+    let trust = "[hooks.state.'hooks.json:pre_tool_use:0:0']\ntrusted_hash = 'x'\n";
+    let config = desk.read(".codex/config.toml") + trust;
+    desk.write(desk.home().join(".codex/config.toml"), config);
+    assert_starts(&desk.doctor("Codex"), "ok Codex: hook seen ");
+
+    desk.setup(&["codex", "--policy", "read-only"]);
+    assert_eq!(desk.doctor("Codex"), "warn Codex: set up, not yet seen");
+}
+
+#[test]
+fn a_setting_in_any_layer_that_turns_a_part_off_is_named() {
+    let desk = furnished();
+    desk.write(".git/HEAD", "");
+    desk.setup(&[]);
+    let (hook, shim, both) = ("turns off the hook, so", "takes the shim", "not guarded");
+    #[rustfmt::skip]
+    let cases = [
+        ("Claude Code", hook, ".claude/settings.local.json", r#"{"disableAllHooks": true}"#),
+        ("Claude Code", hook, ".claude/settings.json", "\u{feff}{\r\n\"allowManagedHooksOnly\": true}"),
+        ("Claude Code", both, "src/.claude/settings.json", r#"{"disableAllHooks": true, "env": {"ZDOTDIR": "/x"}}"#),
+        ("Codex", hook, ".codex/config.toml", "features.hooks = false"),
+        ("Codex", shim, ".codex/config.toml", "shell_environment_policy.include_only = ['PATH']"),
+        ("Copilot CLI", hook, ".github/copilot/settings.json", r#"{"disableAllHooks": true}"#),
+        ("Copilot CLI", shim, ".github/copilot/settings.local.json", r#"{"extensions": {"mode": "disabled"}}"#),
+        ("Gemini CLI", hook, ".gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#),
+        ("Gemini CLI", shim, ".gemini/.env", "A=b"),
+        ("OpenCode", both, "opencode.jsonc", r#"{"plugins": ["-*"]} // none"#),
+        ("VS Code", hook, ".vscode/settings.json", r#"{"chat.useHooks": false}"#),
+    ];
+    let doctor_below = |client: &str| {
+        let mut doctor = desk.command(super::DTOOL);
+        let report = said(doctor.arg("doctor").current_dir(desk.project().join("src"))).text;
+        let line = report
+            .lines()
+            .find(|line| line.contains(&format!(" {client}: ")));
+        line.unwrap().to_owned()
+    };
+    for (client, effect, file, text) in cases {
+        desk.write(file, text);
+        let line = doctor_below(client);
+        assert_starts(&line, "FAIL");
+        assert!(line.contains(effect) && line.contains(file), "{line}");
+        std::fs::remove_file(desk.project().join(file)).unwrap();
+    }
+
+    desk.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
+    desk.write(
+        ".claude/settings.local.json",
+        r#"{"disableAllHooks": false}"#,
+    );
+    assert_starts(&doctor_below("Claude Code"), "warn");
+}
+
+#[test]
+fn damage_is_named_and_another_setup_repairs_it() {
+    let desk = furnished();
+    desk.setup(&[]);
+    std::fs::remove_dir_all(desk.home().join(".local/state/dtool/shims")).unwrap();
+    assert!(
+        desk.doctor("OpenCode")
+            .ends_with("is damaged; run dtool setup opencode")
+    );
+    desk.setup(&[]);
+    assert_starts(&desk.doctor("OpenCode"), "warn");
+
+    std::fs::remove_file(desk.home().join(".copilot/hooks/dtool.json")).unwrap();
+    assert!(
+        desk.doctor("VS Code")
+            .contains("dtool.json lacks dtool's settings")
+    );
+    desk.setup(&["vscode"]);
+    assert_starts(&desk.doctor("VS Code"), "warn");
+}
