@@ -258,6 +258,45 @@ fn plain_docker_passes_only_in_a_session_that_has_the_shim() {
 }
 
 #[test]
+fn without_the_shim_a_script_that_calls_docker_is_stopped_too() {
+    let desk = Desk::new();
+    desk.write("clean.sh", "set -e\r\ndocker volume rm data\r\n");
+    desk.write(
+        "build.sh",
+        "# docker is not needed\ncat Dockerfile docker-compose.yml\n",
+    );
+    desk.write(
+        "src/Makefile",
+        "DC ?= docker-compose\ndown:\n\t$(DC) down -v\n",
+    );
+    desk.write("reset.py", "subprocess.run(['docker', 'rm', 'db'])");
+    let scripts = json!({"scripts": {"db:reset": "docker compose down -v", "lint": "eslint"}});
+    desk.write("package.json", scripts.to_string());
+    let stopped = [
+        "./clean.sh",
+        "timeout 60 bash -x clean.sh | tail",
+        "cd src && make down",
+        "python3 reset.py",
+        "npm run db:reset",
+    ];
+    for line in stopped {
+        assert!(hook(&desk, "claude", &claudes(line)).is_some(), "{line}");
+    }
+    for line in [
+        "cat clean.sh; git add clean.sh",
+        "./build.sh && make",
+        "npm install && npm run lint",
+        "dtool shell -c './clean.sh'",
+    ] {
+        assert_eq!(hook(&desk, "claude", &claudes(line)), None, "{line}");
+    }
+    start_claude(&desk);
+    for line in stopped {
+        assert_eq!(hook(&desk, "claude", &claudes(line)), None, "{line}");
+    }
+}
+
+#[test]
 fn the_hook_brings_back_a_deleted_shim() {
     let desk = Desk::new();
     desk.setup(&["codex"]);

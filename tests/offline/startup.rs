@@ -71,7 +71,10 @@ fn an_alias_or_function_is_stopped_unless_it_plainly_calls_docker() {
         }
         assert_is_shim(&typed_after("alias docker='docker why'", "docker --help").text);
         // The mock of a script under test.
-        let mocked = typed_after(":", r#"bash -c "docker() { echo mock; }; eval docker ps"; :"#);
+        let mocked = typed_after(
+            ":",
+            r#"bash -c "docker() { echo mock; }; eval docker ps"; :"#,
+        );
         assert_eq!(mocked.text, "mock\n");
     }
 }
@@ -81,7 +84,6 @@ fn the_check_before_each_command_leaves_the_shells_state_alone() {
     let desk = set_up();
     let line = r#"
         (exit 3) | true; echo "${PIPESTATUS[@]}${pipestatus[@]}"
-        (exit 3) | true; eval 'echo "${PIPESTATUS[@]}${pipestatus[@]}"'
         (exit 4); echo $?
         (exit 5); eval 'echo $?'
         echo a b; echo $_

@@ -337,7 +337,7 @@ pub fn advice(client: AgentClient) -> Option<&'static str> {
             Some("Copilot CLI now loads extensions: yours, and those of a project that you trust.")
         }
         AgentClient::Cursor => Some(
-            "Cursor has no setting for its agent's PATH, so the hook sends docker lines to dtool shell. To guard scripts too, start its CLI as: dtool shell -- cursor-agent",
+            "Cursor has no setting for its agent's PATH, so the hook sends docker lines to dtool shell. To guard all that it runs, start its CLI as: dtool shell -- cursor-agent",
         ),
         AgentClient::Gemini => Some(
             "Gemini CLI now reads only its own .env, so keep its API key there and not in a project's or your home folder's.",

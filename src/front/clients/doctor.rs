@@ -100,7 +100,7 @@ fn describe(overrides: Overrides) -> Option<String> {
             "{hook} turns off the hook, so nothing stops docker under sudo or by its full path"
         ),
         (None, Some(shim)) => format!(
-            "{shim} takes the shim from its shell, so typed docker commands are stopped, and nothing guards scripts"
+            "{shim} takes the shim from its shell, so docker is stopped where the hook sees it, and else unguarded"
         ),
         (Some(hook), Some(shim)) if hook == shim => {
             format!("not guarded: {hook} turns off the hook and the shim")
@@ -121,7 +121,9 @@ fn limit(client: AgentClient, cwd: &Path) -> Result<Option<&'static str>> {
                 .any(|state| state.value.to_string().contains("hooks.json:pre_tool_use"));
             (!is_trusted).then_some("its hook runs only once you trust it, with /hooks in Codex")
         }
-        AgentClient::Cursor => Some("scripts are guarded only under dtool shell -- cursor-agent"),
+        AgentClient::Cursor => {
+            Some("its shell has the shim only under dtool shell -- cursor-agent")
+        }
         _ => None,
     })
 }

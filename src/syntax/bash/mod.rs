@@ -21,6 +21,8 @@ use super::Input;
 pub const MAX_BASH_BYTES: usize = 4 << 20;
 const MAX_DEPTH: usize = 200;
 const MAX_MENTIONS: usize = 4096;
+/// Later ones are left out.
+const MAX_CALLS: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct Mention {
@@ -28,6 +30,12 @@ pub struct Mention {
     pub argv: Vec<String>,
     pub input: Option<Input>,
     pub scope: Scope,
+}
+
+/// Any program that a line runs outside `dtool shell`.
+pub struct ProgramCall {
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
 }
 
 /// What a command inherits from those before and around it.
@@ -56,6 +64,7 @@ pub enum Detour {
 
 struct Finder {
     found: Vec<Mention>,
+    calls: Vec<ProgramCall>,
     depth: usize,
     /// What the words of the line and of its inner scripts may still add up to.
     room: usize,
@@ -73,6 +82,14 @@ struct Redirections {
 }
 
 pub fn mentions(line: &str, cwd: &Path, home: &Path) -> Result<Vec<Mention>, String> {
+    search(line, cwd, home).map(|finder| finder.found)
+}
+
+pub fn program_calls(line: &str, cwd: &Path, home: &Path) -> Result<Vec<ProgramCall>, String> {
+    search(line, cwd, home).map(|finder| finder.calls)
+}
+
+fn search(line: &str, cwd: &Path, home: &Path) -> Result<Finder, String> {
     if line.len() > MAX_BASH_BYTES {
         return Err(format!(
             "the line is longer than the limit of {MAX_BASH_BYTES} bytes"
@@ -80,6 +97,7 @@ pub fn mentions(line: &str, cwd: &Path, home: &Path) -> Result<Vec<Mention>, Str
     }
     let mut finder = Finder {
         found: Vec::new(),
+        calls: Vec::new(),
         depth: 0,
         room: 8 * MAX_BASH_BYTES,
         is_too_much: false,
@@ -96,7 +114,7 @@ pub fn mentions(line: &str, cwd: &Path, home: &Path) -> Result<Vec<Mention>, Str
     );
     match finder.is_too_much {
         true => Err("the line nests too deeply, or holds too much".into()),
-        false => Ok(finder.found),
+        false => Ok(finder),
     }
 }
 

@@ -1,7 +1,7 @@
 //! What each program means for the search: docker itself, one that runs another, or a client of a socket.
 
 use super::words::OPAQUE;
-use super::{Detour, Finder, MAX_DEPTH, Mention, Scope};
+use super::{Detour, Finder, MAX_CALLS, MAX_DEPTH, Mention, ProgramCall, Scope};
 use crate::base::lexical;
 use crate::syntax::Input;
 
@@ -44,6 +44,12 @@ impl Finder {
             }
             ("eval", _) => self.script(&arguments.join(" "), scope),
             _ => {
+                if !scope.is_wrapped && self.calls.len() < MAX_CALLS {
+                    self.calls.push(ProgramCall {
+                        argv: argv.into(),
+                        cwd: scope.cwd.clone(),
+                    });
+                }
                 self.is_too_much |= self.depth >= MAX_DEPTH;
                 self.depth += 1;
                 if !self.is_too_much {

@@ -190,6 +190,35 @@ fn after_a_yes_the_real_docker_runs_what_dtool_does_not_know() {
 }
 
 #[test]
+fn the_list_of_verbs_has_dtools_own_for_a_reader_alone() {
+    let case = Lab::shared().case();
+    for line in [
+        "docker help",
+        "docker --help",
+        "docker",
+        "docker help 2>&1 | cat",
+    ] {
+        let reply = case.shell(line);
+        for verb in [
+            "Usage:",
+            "docker why [",
+            "docker undo [",
+            "docker snapshot [",
+        ] {
+            reply.assert_has(verb);
+        }
+    }
+    assert!(
+        !case
+            .shell("docker compose --help")
+            .text
+            .contains("docker why")
+    );
+    case.shell("docker help >f").assert_status(0);
+    assert!(read(&case, "f").contains("Usage:") && !read(&case, "f").contains("docker why"));
+}
+
+#[test]
 fn harmless_reads_help_and_typos_bother_nobody() {
     let case = Lab::shared().case();
     case.shell("docker buildx ls >f").assert_status(0);

@@ -3,7 +3,10 @@
 
 mod notice;
 mod payload;
+mod scripts;
 mod sessions;
+
+use std::path::Path;
 
 use serde_json::json;
 
@@ -67,16 +70,13 @@ fn check_command(
     is_background: bool,
 ) -> Option<String> {
     Sighting::Hook.record(&call.client.to_string());
-    // Most lines need not be parsed.
-    if !line.contains("ocker") && !line.to_lowercase().contains("unix") && !line.contains("nc") {
-        return None;
-    }
-    // The shim still guards a line that is too much to read.
-    let mentions = mentions_in(line, &call.cwd).ok()?;
+    let mentions = docker_commands(line, &call.cwd);
     if let Some(reason) = mentions.iter().find_map(objection) {
         return Some(as_denial(call.client, &reason));
     }
-    if mentions.iter().any(relies_on_path) && !sessions::has_shim(call) {
+    let needs_shim =
+        || mentions.iter().any(relies_on_path) || scripts::runs_docker(line, &call.cwd);
+    if !sessions::has_shim(call) && needs_shim() {
         // Cursor's shell normally has none.
         if call.client != AgentClient::Cursor {
             Sighting::ShimMissing.record(&call.client.to_string());
@@ -95,6 +95,15 @@ fn check_command(
         }
     }
     None
+}
+
+/// Empty for a line that is too much to read, which the shim still guards.
+fn docker_commands(line: &str, cwd: &Path) -> Vec<Mention> {
+    // Most lines need not be parsed.
+    if !line.contains("ocker") && !line.to_lowercase().contains("unix") && !line.contains("nc") {
+        return Vec::new();
+    }
+    mentions_in(line, cwd).unwrap_or_default()
 }
 
 /// Whether the command is guarded only if the shell's own PATH has the shim.

@@ -22,7 +22,7 @@ pub fn notice(cwd: &Path, has_shim: bool) -> Option<String> {
     let start = if has_shim {
         "docker here is dtool, which masks secrets and asks the user before removals."
     } else {
-        "Run docker commands with the docker_bash tool, not in the shell."
+        "Run docker with the docker_bash tool, and scripts that use it as `dtool shell -c 'LINE'`."
     };
     uses_docker(cwd).then(|| format!("{start} {VERBS}"))
 }

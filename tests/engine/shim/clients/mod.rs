@@ -333,12 +333,14 @@ fn where_a_session_lacks_the_shim_the_hook_stops_docker_and_doctor_says_so() {
     case.write(&extension, text.replace("options.update", "options.gone"));
     let removal = format!("docker volume rm {}", scene.volume);
     let wrapped = format!("{} shell -c '{removal}'", tools::dtool().display());
-    let transcript = agent.run(&[agent.shell(&removal), agent.shell(&wrapped)]);
+    let lines = [removal.as_str(), &wrapped, "sh clean.sh"];
+    let transcript = agent.run(&lines.map(|line| agent.shell(line)));
     case.write(&extension, text);
 
     assert_has(&transcript.main[0], "shell -c 'LINE'");
     assert_has(&transcript.main[0], "dtool doctor");
     scene.assert_asked(&transcript.main[1]);
+    assert_has(&transcript.main[2], "shell -c 'LINE'");
     assert_has(&transcript.request, "with the docker_bash tool");
     assert_has(&doctor(&agent), "FAIL Copilot CLI: not guarded");
     scene.assert_guarded(&agent.run(&scene.usual_calls(&agent)).main);
