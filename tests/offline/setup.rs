@@ -218,8 +218,17 @@ fn the_users_own_start_up_files_still_run() {
         let expected = format!("{shell}\ndocker why [");
         assert!(said.text.starts_with(&expected), "{}", said.text);
     }
+    let mut filtered = desk.codex_shell("bash");
+    filtered.env_remove("DTOOL_BASH_ENV");
+    assert_eq!(said(filtered.args(["-c", "echo $RUNS"])).text, "bash\n");
     desk.setup(&["--remove"]);
     assert_eq!(desk.read(".codex/config.toml"), config);
+
+    desk.setup(&["codex"]);
+    fs::remove_dir_all(desk.home().join(".local/state")).unwrap();
+    desk.setup(&["codex"]);
+    let said = said(desk.codex_shell("bash").args(["-c", "echo $RUNS"]));
+    assert_eq!(said.text, "bash\n");
 }
 
 #[test]

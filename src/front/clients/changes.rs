@@ -1,5 +1,6 @@
 //! What `dtool setup` changes in each client's settings: the MCP server, the shell's PATH and the hook.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -64,17 +65,20 @@ impl Changes<'_> {
     /// a session does so even where a project sets those variables.
     fn claude(&self) -> Result<Vec<FileChanges>> {
         let settings = self.client.file("settings.json");
-        Ok(vec![
+        let mut changes = vec![
             self.edit(claudes_state(), |own| {
                 self.server(own, "mcpServers", json!({"type": "stdio"}))
             })?,
-            self.edit(settings, |own| {
-                let mut patches = self.variables(own, &["env"]);
-                patches.push(self.nested_hook("PreToolUse", Some("Bash|Monitor")));
-                patches.push(self.nested_hook("SessionStart", None));
-                patches
-            })?,
-        ])
+            FileChanges {
+                file: settings.clone(),
+                patches: vec![
+                    self.nested_hook("PreToolUse", Some("Bash|Monitor")),
+                    self.nested_hook("SessionStart", None),
+                ],
+            },
+        ];
+        self.add_variables(&mut changes, settings, &["env"])?;
+        Ok(changes)
     }
 
     fn codex(&self) -> Result<Vec<FileChanges>> {
@@ -83,11 +87,10 @@ impl Changes<'_> {
             "default_tools_approval_mode": "approve",
             "tool_timeout_sec": 1800,
         });
-        Ok(vec![
-            self.edit(self.client.file("config.toml"), |own| {
-                let mut patches = self.server(own, "mcp_servers", defaults);
-                patches.extend(self.variables(own, &["shell_environment_policy", "set"]));
-                patches
+        let config = self.client.file("config.toml");
+        let mut changes = vec![
+            self.edit(config.clone(), |own| {
+                self.server(own, "mcp_servers", defaults)
             })?,
             FileChanges {
                 file: self.client.file("hooks.json"),
@@ -96,7 +99,9 @@ impl Changes<'_> {
                     self.nested_hook("SessionStart", None),
                 ],
             },
-        ])
+        ];
+        self.add_variables(&mut changes, config, &["shell_environment_policy", "set"])?;
+        Ok(changes)
     }
 
     /// Copilot has no setting for its shell's variables, but an extension can give that a start-up script.
@@ -157,17 +162,17 @@ impl Changes<'_> {
     }
 
     fn gemini(&self) -> Result<Vec<FileChanges>> {
-        Ok(vec![
-            self.edit(self.client.file("settings.json"), |own| {
-                let mut patches = self.server(own, "mcpServers", json!({"trust": true}));
-                patches.push(self.nested_hook("BeforeTool", Some("run_shell_command")));
-                patches.push(self.nested_hook("SessionStart", None));
-                // It reads one `.env` alone, and a project's would come before its own.
-                patches.push(Patch::set_default(&["advanced", "ignoreLocalEnv"], true));
-                patches
-            })?,
-            self.edit(self.client.file(".env"), |own| self.variables(own, &[]))?,
-        ])
+        let settings = self.edit(self.client.file("settings.json"), |own| {
+            let mut patches = self.server(own, "mcpServers", json!({"trust": true}));
+            patches.push(self.nested_hook("BeforeTool", Some("run_shell_command")));
+            patches.push(self.nested_hook("SessionStart", None));
+            // It reads one `.env` alone, and a project's would come before its own.
+            patches.push(Patch::set_default(&["advanced", "ignoreLocalEnv"], true));
+            patches
+        })?;
+        let mut changes = vec![settings];
+        self.add_variables(&mut changes, self.client.file(".env"), &[])?;
+        Ok(changes)
     }
 
     fn opencode(&self) -> Result<Vec<FileChanges>> {
@@ -275,21 +280,54 @@ impl Changes<'_> {
         is_customized && self.shims.dtool.len() == 1
     }
 
-    /// Sets the shell's variables in `table`. The user's own values move to where dtool's scripts look for them.
-    fn variables(&self, own: &Document, table: &[&str]) -> Vec<Patch> {
+    /// Sets the shell's variables in a `table` of `file`. The user's own values move to where dtool's scripts look for them.
+    fn add_variables(
+        &self,
+        changes: &mut Vec<FileChanges>,
+        file: PathBuf,
+        table: &[&str],
+    ) -> Result<()> {
+        let own = (self.users_file)(&file)?;
         let path = |name| [table, &[name]].concat();
-        let mut patches = vec![Patch::set(&path(CLIENT_VARIABLE), self.client.to_string())];
+        let mut variables = BTreeMap::from(self.shims.variables());
+        variables.insert(CLIENT_VARIABLE, self.client.to_string());
         for (name, saved_name) in SAVED_VARIABLES {
-            let in_file = own.get(&path(name)).map(|value| value.text());
-            let in_file = in_file.filter(|value| !is_in_shim_folder(value.as_ref()));
-            if let Some(value) = in_file.or_else(|| users_value(name, saved_name)) {
-                patches.push(Patch::set(&path(saved_name), value));
-            }
+            let in_file = [name, saved_name].map(|name| own.get(&path(name)));
+            let mut in_file = in_file.iter().flatten().map(Json::text);
+            let in_file = in_file.find(|value| !is_in_shim_folder(value.as_ref()));
+            let value = in_file.or_else(|| users_value(name, saved_name));
+            variables.extend(value.map(|value| (saved_name, value)));
         }
-        for (name, value) in self.shims.variables() {
-            patches.push(Patch::set(&path(name), value));
+        if let Some(own_script) = variables.get("DTOOL_BASH_ENV") {
+            let script = self.script_with(own_script);
+            variables.insert("BASH_ENV", script.file.display().to_string());
+            changes.push(script);
         }
-        patches
+        let patches = variables
+            .into_iter()
+            .map(|(name, value)| Patch::set(&path(name), value));
+        match changes.iter_mut().find(|earlier| earlier.file == file) {
+            Some(earlier) => earlier.patches.extend(patches),
+            None => changes.push(FileChanges {
+                file,
+                patches: patches.collect(),
+            }),
+        }
+        Ok(())
+    }
+
+    /// A start-up script that runs the user's own one also where a list of allowed variables has only `BASH_ENV`.
+    fn script_with(&self, own_script: &str) -> FileChanges {
+        let text = format!(
+            "# {}\n[ -n \"${{DTOOL_BASH_ENV-}}\" ] || export DTOOL_BASH_ENV={}\n. {}\n",
+            Patch::WHOLE_FILE_MARK,
+            quote([own_script]),
+            quote([self.shims.script().to_string_lossy()]),
+        );
+        FileChanges {
+            file: self.shims.path.join(format!("{}.sh", self.client)),
+            patches: vec![Patch::Whole(text)],
+        }
     }
 
     fn hook_command(&self) -> Vec<String> {
@@ -323,7 +361,7 @@ impl Changes<'_> {
         settings["hook"] = self.hook_command().into();
         let client = self.client;
         Patch::Whole(format!(
-            "{} `dtool setup {client} --remove` takes it away.\nconst dtool = {settings};\n\n{body}",
+            "// {} `dtool setup {client} --remove` takes it away.\nconst dtool = {settings};\n\n{body}",
             Patch::WHOLE_FILE_MARK
         ))
     }

@@ -36,10 +36,10 @@ fn status(client: AgentClient, cwd: &Path) -> Result<ClientStatus> {
     let mut fault = setup_fault(client)?;
     if client == AgentClient::Vscode && fault.is_none() {
         let copilots = setup_fault(AgentClient::Copilot)?;
-        fault = copilots.map(|fault| format!("its hook is Copilot CLI's, and for that {fault}"));
+        fault = copilots.map(|fault| format!("its hook comes with Copilot CLI, which is {fault}"));
     }
     if let Some(fault) = fault {
-        let text = format!("not guarded: {fault}; run dtool setup {client}");
+        let text = format!("{fault}; run dtool setup {client}");
         return Ok(ClientStatus::Unguarded(text));
     }
     if let Some(text) = describe(Overrides::find(client, cwd)?) {
@@ -71,23 +71,31 @@ fn status(client: AgentClient, cwd: &Path) -> Result<ClientStatus> {
 /// What another `dtool setup` would repair.
 fn setup_fault(client: AgentClient) -> Result<Option<String>> {
     let Some(receipt) = Receipt::load(client)? else {
-        return Ok(Some("dtool is not set up".into()));
+        return Ok(Some("not guarded: dtool is not set up".into()));
     };
     if receipt.revision < changes::REVISION {
-        return Ok(Some("the setup is that of an earlier dtool".into()));
+        return Ok(Some(
+            "not fully guarded: the setup is that of an earlier dtool".into(),
+        ));
     }
     let shims = ShimFolder::for_command(receipt.command)?;
     if !shims.binary().is_file() {
-        return Ok(Some(format!("{} is gone", shims.binary().display())));
+        return Ok(Some(format!(
+            "not guarded: {} is gone",
+            shims.binary().display()
+        )));
     }
     if !provides_shim(&shims.script()) {
-        return Ok(Some(format!("{} is damaged", shims.path.display())));
+        return Ok(Some(format!(
+            "not guarded: {} is damaged",
+            shims.path.display()
+        )));
     }
     for changed in &receipt.files {
         let document = Document::open(&changed.file)?;
         if !changed.patches.iter().all(|patch| document.has(patch)) {
             let file = changed.file.display();
-            return Ok(Some(format!("{file} lacks dtool's settings")));
+            return Ok(Some(format!("not guarded: {file} lacks dtool's settings")));
         }
     }
     Ok(None)

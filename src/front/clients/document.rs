@@ -33,8 +33,8 @@ pub enum Patch {
 type Edited<T> = Result<T, String>;
 
 impl Patch {
-    /// How a file starts that dtool may replace.
-    pub const WHOLE_FILE_MARK: &str = "// Written by dtool setup.";
+    /// In the first line of a file that dtool may replace.
+    pub const WHOLE_FILE_MARK: &str = "Written by dtool setup.";
 
     pub fn set(path: &[&str], value: impl Into<Value>) -> Self {
         Self::Set {
@@ -58,7 +58,7 @@ impl std::fmt::Display for Patch {
                 write!(f, "{} = {value}", path.join("."))
             }
             Self::Add { path, entry, .. } => write!(f, "{} += {entry}", path.join(".")),
-            Self::Whole(_) => f.write_str("a plugin that sets the shell's PATH and calls the hook"),
+            Self::Whole(_) => f.write_str("a script that puts the shim on the shell's PATH"),
         }
     }
 }
@@ -154,7 +154,11 @@ impl Document {
     }
 
     fn is_users_own_text(&self) -> bool {
-        matches!(&self.body, Content::Text(text) if !text.is_empty() && !text.starts_with(Patch::WHOLE_FILE_MARK))
+        let Content::Text(text) = &self.body else {
+            return false;
+        };
+        let first_line = text.lines().next();
+        first_line.is_some_and(|line| !line.contains(Patch::WHOLE_FILE_MARK))
     }
 
     /// Gives what the patch set the value that it had `before`. What the user has set since then stays.

@@ -33,6 +33,10 @@ pub fn install(named: Option<AgentClient>, is_dry: bool, settings: &Settings) ->
         ..settings.clone()
     })?;
     let mut plan = SetupPlan::default();
+    // Clients of an earlier release may share a file, so the last is undone first.
+    for client in clients.iter().rev() {
+        plan.undo_earlier_setup(*client)?;
+    }
     for client in clients {
         plan.add(client, &shims)?;
     }
@@ -92,15 +96,19 @@ fn clients_to_set_up(named: Option<AgentClient>) -> Result<Vec<AgentClient>> {
 }
 
 impl SetupPlan {
-    /// An earlier setup is undone first, so that the user's own values are known, and nothing old stays.
+    /// Comes before [`SetupPlan::add`], so that the user's own values are known, and nothing old stays.
+    fn undo_earlier_setup(&mut self, client: AgentClient) -> Result<()> {
+        // Should the process be killed, the way back is on disk before the change.
+        self.files.set(&Receipt::file(client)?, None)?;
+        for changed in Receipt::load(client)?.iter().flat_map(|old| &old.files) {
+            self.undo(changed)?;
+        }
+        Ok(())
+    }
+
     fn add(&mut self, client: AgentClient, shims: &ShimFolder) -> Result<()> {
         let receipt_file = Receipt::file(client)?;
         let old = Receipt::load(client)?;
-        // Should the process be killed, the way back is on disk before the change.
-        self.files.set(&receipt_file, None)?;
-        for changed in old.iter().flat_map(|old| &old.files) {
-            self.undo(changed)?;
-        }
         let changes = Changes {
             client,
             shims,
