@@ -1,6 +1,6 @@
 """Runs a real agent client against a scripted model, in a network that has only loopback.
 
-    unshare --net python3 agent.py PROGRAM ARGUMENT... < script.json
+    unshare --net --mount python3 agent.py PROGRAM ARGUMENT... < script.json
 
 The script is {"main": CALLS, "subagent": CALLS}, and a call is {"name", "input"}, with "namespace" for Codex.
 The model makes each call in order. A conversation whose prompt has SUBAGENT-JOB in it is the subagent's.
@@ -10,6 +10,7 @@ the main agent's last request. The endpoint is 127.0.0.1:8123.
 
 import fcntl
 import json
+import os
 import socket
 import struct
 import subprocess
@@ -126,6 +127,10 @@ class Model(BaseHTTPRequestHandler):
 
 
 assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
+# An administrator's settings on this machine are no part of the test.
+for folder in ["/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/github-copilot", "/etc/opencode"]:
+    if os.path.isdir(folder):
+        subprocess.run(["mount", "-t", "tmpfs", "lab", folder], check=True)
 SET_FLAGS, UP = 0x8914, 1
 fcntl.ioctl(socket.socket(), SET_FLAGS, struct.pack("16sH22x", b"lo", UP))
 server = ThreadingHTTPServer(("127.0.0.1", 8123), Model)

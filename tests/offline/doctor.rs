@@ -101,6 +101,13 @@ fn a_setting_in_any_layer_that_turns_a_part_off_is_named() {
         r#"{"disableAllHooks": false}"#,
     );
     assert_starts(&doctor_below("Claude Code"), "warn");
+    let managed = match std::env::consts::OS {
+        "macos" => "../Library/Application Support/ClaudeCode",
+        _ => "../etc/claude-code",
+    };
+    let administrators = format!("{managed}/managed-settings.d/10-hooks.json");
+    desk.write(administrators, r#"{"disableAllHooks": true}"#);
+    assert!(doctor_below("Claude Code").contains("10-hooks.json turns off the hook"));
 }
 
 #[test]

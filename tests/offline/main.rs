@@ -53,6 +53,7 @@ impl Desk {
             .env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             .env("HOME", self.home())
+            .env("DTOOL_SYSTEM_ROOT", self.0.path())
             .env(
                 "DOCKER_HOST",
                 format!("unix://{}/none.sock", self.home().display()),

@@ -130,6 +130,7 @@ impl Case {
             .current_dir(&self.dir)
             .env("PWD", &self.dir)
             .env("HOME", &self.home)
+            .env("DTOOL_SYSTEM_ROOT", &self.home)
             .env("XDG_CONFIG_HOME", self.home.join(".config"))
             .env("XDG_STATE_HOME", self.home.join(".local/state"))
             .env("DOCKER_HOST", self.lab.host());

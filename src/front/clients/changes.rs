@@ -106,7 +106,10 @@ impl Changes<'_> {
 
     /// Copilot has no setting for its shell's variables, but an extension can give that a start-up script.
     fn copilot(&self) -> Result<Vec<FileChanges>> {
-        let hook = json!({"type": "command", "command": self.hook_line()});
+        // Copilot denies every command if its hook cannot run. With dtool gone, only docker is to stop.
+        let binary = quote([self.shims.binary().to_string_lossy()]);
+        let line = format!("test ! -x {binary} || {}", self.hook_line());
+        let hook = json!({"type": "command", "command": line});
         let mut before_tool = hook.clone();
         // Through `Agent`, the hook learns of subagents that start others.
         before_tool["matcher"] = "Bash|Agent".into();

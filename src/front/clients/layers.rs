@@ -71,14 +71,17 @@ fn files(client: AgentClient, cwd: &Path) -> Vec<PathBuf> {
             in_project(&claudes_project_files),
             user_settings,
         ],
-        AgentClient::Codex => vec![
+        AgentClient::Codex => {
+            let system = system_root().join("etc/codex");
             vec![
-                "/etc/codex/requirements.toml".into(),
-                "/etc/codex/managed_config.toml".into(),
-            ],
-            in_project(&[".codex/config.toml"]),
-            vec![client.file("config.toml"), "/etc/codex/config.toml".into()],
-        ],
+                vec![
+                    system.join("requirements.toml"),
+                    system.join("managed_config.toml"),
+                ],
+                in_project(&[".codex/config.toml"]),
+                vec![client.file("config.toml"), system.join("config.toml")],
+            ]
+        }
         AgentClient::Copilot => vec![
             in_project(&[
                 ".github/copilot/settings.local.json",
@@ -115,12 +118,19 @@ fn files(client: AgentClient, cwd: &Path) -> Vec<PathBuf> {
     groups.concat()
 }
 
+/// The tests set this variable, and so never read the machine's own settings.
+fn system_root() -> PathBuf {
+    path_in("DTOOL_SYSTEM_ROOT").unwrap_or("/".into())
+}
+
 /// Where an administrator keeps a client's settings.
 fn system_folder(on_linux: &str, on_macos: &str) -> PathBuf {
     if cfg!(target_os = "macos") {
-        Path::new("/Library/Application Support").join(on_macos)
+        system_root()
+            .join("Library/Application Support")
+            .join(on_macos)
     } else {
-        Path::new("/etc").join(on_linux)
+        system_root().join("etc").join(on_linux)
     }
 }
 

@@ -91,7 +91,8 @@ fn codex(layers: &SettingsLayers) -> Overrides {
         let patterns = patterns.map(|pattern| WildMatch::new_case_insensitive(&pattern.text()));
         let patterns = Vec::from_iter(patterns);
         let is_kept = |name| patterns.iter().any(|pattern| pattern.matches(name));
-        !patterns.is_empty() && !(is_kept("BASH_ENV") && is_kept("ZDOTDIR") && is_kept("SHLVL"))
+        let keeps_all = ["BASH_ENV", "ZDOTDIR", "SHLVL"].into_iter().all(is_kept);
+        !patterns.is_empty() && !keeps_all
     };
     let filter = layers.get(&include_only).filter(drops_variables);
     Overrides {

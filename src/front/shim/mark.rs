@@ -67,7 +67,8 @@ impl Mark {
     /// any other could be part of a script that captures its output.
     pub fn of_shell(shell: Process, readers: Vec<StreamId>, fresh: impl FnOnce() -> Self) -> Self {
         let parent = shell.parent();
-        let client = parent.map(|parent| parent.0);
+        // Process 1 is also the parent of every orphan.
+        let client = parent.map(|parent| parent.0).filter(|pid| *pid != 1);
         let is_in_script = || parent.is_some_and(|it| it.is_shell() || it.name() == "make");
         let base = match Self::inherited() {
             None => fresh(),

@@ -226,7 +226,7 @@ impl<'a> Agent<'a> {
             .env("HOME", case.home())
             .env("TMPDIR", scratch)
             .env("DOCKER_HOST", case.lab().host())
-            .args(["--net", &python])
+            .args(["--net", "--mount", &python])
             .arg(tools::lab_file("agent.py"))
             .arg(tools::fetched("agent-clients").join(program))
             .args(arguments.split(' '))

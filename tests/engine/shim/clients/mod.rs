@@ -153,6 +153,14 @@ fn prove(client: Client, shell: &'static str) {
             wait_for("ended")
         )));
     }
+    if client == Client::Codex {
+        // It has no background mode: a command that outlasts its call simply goes on.
+        let job = format!("{}; sh clean.sh >refusal 2>&1; touch ended", wait_for("go"));
+        let mut outlasting = agent.shell(&job);
+        outlasting["input"]["yield_time_ms"] = 250.into();
+        calls.push(outlasting);
+        calls.push(agent.shell(&format!("touch go; {}", wait_for("ended"))));
+    }
     let transcript = agent.run_with_subagent(&calls, &subagents_calls);
 
     scene.assert_guarded(&transcript.main);
@@ -166,8 +174,10 @@ fn prove(client: Client, shell: &'static str) {
         scene.assert_guarded(&transcript.subagent);
         scene.assert_denied(&transcript.subagent[3]);
     }
-    if background.is_some() {
+    if background.is_some() || client == Client::Codex {
         scene.assert_asked(&read(&case, "refusal"));
+    }
+    if background.is_some() {
         assert!(!read(&case, "meanwhile").contains("ended"));
     }
     assert!(!transcript.request.contains(SECRET));
@@ -318,6 +328,28 @@ fn claude_codes_monitor_passes_the_hook_and_follows_a_log() {
     assert!(!read(&case, "meanwhile").contains("ended"));
     assert_has(&transcript.request, "using ***");
     assert!(!transcript.request.contains(SECRET));
+}
+
+#[test]
+#[ignore = "needs root and npm"]
+fn once_dtool_is_gone_docker_is_stopped_and_other_commands_run() {
+    let case = Lab::shared().case();
+    let scene = Scene::new(&case);
+    let link = case.home().join("dtool");
+    for client in [Client::Claude, Client::Copilot, Client::Opencode2] {
+        let agent = Agent::new(&case, client, BASH);
+        std::os::unix::fs::symlink(tools::dtool(), &link).unwrap();
+        case.command(&link)
+            .args(["setup", agent.names().0])
+            .succeed();
+        std::fs::remove_file(&link).unwrap();
+        let given = agent
+            .run(&[agent.shell("echo $((6 * 7))"), agent.shell("sh clean.sh")])
+            .main;
+        assert_has(&given[0], "42");
+        assert_has(&given[1], "the user installs dtool, runs dtool setup");
+        assert!(case.exists("volume", &scene.volume));
+    }
 }
 
 #[test]
