@@ -11,10 +11,12 @@ the main agent's last request. The endpoint is 127.0.0.1:8123.
 import fcntl
 import json
 import os
+import re
 import socket
 import struct
 import subprocess
 import sys
+import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -126,11 +128,17 @@ class Model(BaseHTTPRequestHandler):
         pass
 
 
+assert os.readlink("/proc/self/ns/mnt") != os.readlink(f"/proc/{os.getppid()}/ns/mnt")
 assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
 # An administrator's settings on this machine are no part of the test.
 for folder in ["/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/github-copilot", "/etc/opencode"]:
     if os.path.isdir(folder):
         subprocess.run(["mount", "-t", "tmpfs", "lab", folder], check=True)
+# Codex takes the user's shell from here, and not from SHELL.
+with open("/etc/passwd") as users, tempfile.NamedTemporaryFile("w") as copy:
+    copy.write(re.sub(r"(?m)^(root:.*:).*", rf"\1{os.environ['SHELL']}", users.read()))
+    copy.flush()
+    subprocess.run(["mount", "--bind", copy.name, "/etc/passwd"], check=True)
 SET_FLAGS, UP = 0x8914, 1
 fcntl.ioctl(socket.socket(), SET_FLAGS, struct.pack("16sH22x", b"lo", UP))
 server = ThreadingHTTPServer(("127.0.0.1", 8123), Model)

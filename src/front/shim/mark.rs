@@ -121,9 +121,19 @@ impl Mark {
                 .ancestors()
                 .take_while(|it| Some(*it) != caller)
                 .any(|it| it.0 == self.pid);
-        let is_its_child = caller.is_some_and(|it| key(&it.arguments()) == self.arguments);
+        let is_its_child = caller.is_some_and(|caller| self.is_shell_or_subshell(caller));
         !self.is_open && (is_the_shell || is_its_child)
             || caller.is_some_and(Process::is_interactive_shell)
+    }
+
+    fn is_shell_or_subshell(&self, process: Process) -> bool {
+        let arguments = process.arguments();
+        // Codex's shell replays the user's settings, and then becomes a second one that runs the line.
+        let is_second_shell = || {
+            let takes_line = arguments.get(1).is_some_and(|option| option == "-c");
+            process.is_shell() && takes_line && arguments == Process(self.pid).arguments()
+        };
+        key(&arguments) == self.arguments || is_second_shell()
     }
 }
 

@@ -104,7 +104,7 @@ impl<'a> Agent<'a> {
         match self.client {
             Client::Claude => call("Bash", input),
             Client::Codex => {
-                let input = json!({"cmd": line, "shell": self.shell, "yield_time_ms": 30000});
+                let input = json!({"cmd": line, "yield_time_ms": 30000});
                 call("exec_command", input)
             }
             Client::Copilot => call("bash", json!({"command": line, "description": "a step"})),

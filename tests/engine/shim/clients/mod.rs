@@ -133,6 +133,7 @@ fn prove(client: Client, shell: &'static str) {
         scene.ps()
     )));
     calls.push(agent.docker_bash(&scene.ps()));
+    calls.push(agent.shell(&format!("docker logs -f --tail 1 {}; true", scene.web)));
     let mut subagents_calls = Vec::new();
     if let Some(subagent) = agent.subagent() {
         calls.push(subagent);
@@ -170,6 +171,7 @@ fn prove(client: Client, shell: &'static str) {
     let runs_zsh = shell == ZSH && ![Client::Copilot, Client::Gemini].contains(&client);
     assert_eq!(read(&case, "shell") == "zsh\n", runs_zsh);
     scene.assert_terse(&transcript.main[5]);
+    assert_has(&transcript.main[6], "[followed for 1s]");
     if !subagents_calls.is_empty() {
         scene.assert_guarded(&transcript.subagent);
         scene.assert_denied(&transcript.subagent[3]);
