@@ -102,7 +102,10 @@ impl Transaction {
 fn roll_back(edits: &[&Edit]) -> Result<()> {
     let mut failures = Vec::new();
     for Edit { file, old, .. } in edits.iter().rev() {
-        let is_unchanged = read(file).is_ok_and(|text| text == *old);
+        let is_unchanged = match old {
+            Some(_) => read(file).is_ok_and(|text| text == *old),
+            None => !file.exists(),
+        };
         if !is_unchanged && let Err(error) = write(file, old.as_deref()) {
             failures.push(format!("{} ({error})", file.display()));
         }
