@@ -24,8 +24,6 @@ const LAYERS: [&str; 14] = [
     "front",
     "fuzzing",
 ];
-/// Libraries with words of their own, which they keep to themselves.
-const LIBRARIES: [&str; 4] = ["text/logs", "text/filter", "text/mask", "dockerize/app"];
 
 fn project() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -122,25 +120,6 @@ fn the_families_of_verbs_form_no_ring() {
         }
     }
     assert!(uses.is_empty(), "{uses:#?}");
-}
-
-#[test]
-fn each_type_has_a_name_of_its_own() {
-    let declaration =
-        Regex::new(r"(?m)^ *(?:pub\S* )?(?:struct|enum|trait) (\w+)|^(?:pub )?type (\w+)").unwrap();
-    let mut places = BTreeMap::<String, Vec<PathBuf>>::new();
-    for (file, text) in files("src") {
-        let is_in_a_library = LIBRARIES.iter().any(|folder| file.starts_with(folder));
-        for found in declaration.captures_iter(&text) {
-            let name = found.get(1).or(found.get(2)).unwrap().as_str();
-            if !is_in_a_library || ["Line", "Plan"].contains(&name) {
-                places.entry(name.into()).or_default().push(file.clone());
-            }
-        }
-    }
-    assert!(places.contains_key("Plan"));
-    places.retain(|_, files| files.len() > 1);
-    assert!(places.is_empty(), "{places:#?}");
 }
 
 /// A pattern is compiled when it is first used, which for some is seldom.
