@@ -104,6 +104,7 @@ fn roll_back(edits: &[&Edit]) -> Result<()> {
     for Edit { file, old, .. } in edits.iter().rev() {
         let is_unchanged = match old {
             Some(_) => read(file).is_ok_and(|text| text == *old),
+            // `read` would fail where a file stands in place of a parent folder.
             None => !file.exists(),
         };
         if !is_unchanged && let Err(error) = write(file, old.as_deref()) {
