@@ -5,7 +5,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use crate::gate::{APPROVAL_LIFE, Answer, Filed, Heard, Question};
+use crate::gate::{APPROVAL_LIFE, Answer, OpenRequest, PromptResult, Question};
 
 const WATCH_POLL: std::time::Duration = std::time::Duration::from_millis(100);
 
@@ -26,17 +26,17 @@ pub enum Event {
 pub struct Asking {
     pub question: Question,
     /// The same question on file, unless it could not be put there.
-    pub(crate) filed: Option<Filed>,
-    heard: oneshot::Sender<Heard>,
+    pub(crate) filed: Option<OpenRequest>,
+    heard: oneshot::Sender<PromptResult>,
 }
 
 impl Asking {
     pub fn answer(self, answer: Answer) {
-        self.tell(Heard::Answer(answer));
+        self.tell(PromptResult::Answer(answer));
     }
 
     pub(crate) fn is_watched(&self) -> bool {
-        self.filed.as_ref().is_some_and(Filed::is_watched)
+        self.filed.as_ref().is_some_and(OpenRequest::is_watched)
     }
 
     /// What the caller is told before [`Self::leave_to_watcher`].
@@ -59,11 +59,11 @@ impl Asking {
             }
         }
         if !filed.is_open() {
-            self.tell(Heard::Elsewhere);
+            self.tell(PromptResult::Elsewhere);
         }
     }
 
-    pub(crate) fn tell(self, heard: Heard) {
+    pub(crate) fn tell(self, heard: PromptResult) {
         // The job may have stopped waiting; then the answer comes too late to count.
         let _ = self.heard.send(heard);
     }
@@ -86,7 +86,7 @@ impl Caller {
         }
     }
 
-    pub(crate) async fn ask(&self, question: Question, filed: Option<Filed>) -> Heard {
+    pub(crate) async fn ask(&self, question: Question, filed: Option<OpenRequest>) -> PromptResult {
         let (heard, hearing) = oneshot::channel();
         let asking = Asking {
             question,
@@ -98,7 +98,7 @@ impl Caller {
         let hearing = tokio::time::timeout(APPROVAL_LIFE, hearing);
         match self.cancel.run_until_cancelled(hearing).await {
             Some(Ok(Ok(heard))) => heard,
-            _ => Heard::Nothing,
+            _ => PromptResult::Nothing,
         }
     }
 }

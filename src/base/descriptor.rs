@@ -13,7 +13,7 @@ pub fn is_descriptor(path: &Path) -> bool {
 }
 
 /// Whether a folder is the parent of such a path.
-pub fn is_descriptor_folder(folder: &Path) -> bool {
+pub fn is_descriptor_dir(folder: &Path) -> bool {
     NUMBERED.iter().any(|known| folder == Path::new(known))
         || Path::new(STDIN).parent() == Some(folder)
 }

@@ -75,8 +75,8 @@ impl Error {
     }
 }
 
-/// Turns "no such object" into `None` and keeps every other error.
-pub fn found<T>(result: Result<T>) -> Result<Option<T>> {
+/// Turns "no such object" into `Drop` and keeps every other error.
+pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Ok(value) => Ok(Some(value)),
         Err(Error::NotFound(_)) => Ok(None),

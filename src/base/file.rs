@@ -34,7 +34,7 @@ pub fn read_bytes(path: &Path) -> std::io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Of each file and link below a folder, and `None` for what cannot be seen. A file with several names counts once.
+/// Of each file and link below a folder, and `Drop` for what cannot be seen. A file with several names counts once.
 pub fn file_sizes(folder: &Path) -> impl Iterator<Item = Option<u64>> {
     let mut seen = HashSet::new();
     walkdir::WalkDir::new(folder).into_iter().map(move |entry| {
@@ -45,7 +45,7 @@ pub fn file_sizes(folder: &Path) -> impl Iterator<Item = Option<u64>> {
 }
 
 /// The path with `.` and `..` dropped, as text.
-pub fn lexical(path: &Path) -> PathBuf {
+pub fn normalize_path(path: &Path) -> PathBuf {
     let mut clean = PathBuf::new();
     for component in path.components() {
         match component {
@@ -58,8 +58,8 @@ pub fn lexical(path: &Path) -> PathBuf {
 }
 
 /// The path with every link followed, and each name spelled as on disk. Unlike `canonicalize`, it
-/// serves for paths that don't exist yet and for dangling links, which docker would create. `None` for a loop.
-pub fn physical(path: &Path) -> Option<PathBuf> {
+/// serves for paths that don't exist yet and for dangling links, which docker would create. `Drop` for a loop.
+pub fn resolve_links(path: &Path) -> Option<PathBuf> {
     let parts = |path: &Path| {
         path.components()
             .rev()
@@ -101,15 +101,15 @@ fn spelled_on_disk(folder: &Path, name: PathBuf) -> PathBuf {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let (names, wanted) = (
         entries.map(|it| PathBuf::from(it.file_name())),
-        caseless(&name),
+        fold_case(&name),
     );
-    let alike = names.filter(|it| caseless(it) == wanted);
+    let alike = names.filter(|it| fold_case(it) == wanted);
     alike.max_by_key(|it| *it == name).unwrap_or(name)
 }
 
 /// Equal for paths that a file system may take for the same. A guard compares these, since what it
 /// guards may not exist yet.
-pub fn caseless(path: &Path) -> PathBuf {
+pub fn fold_case(path: &Path) -> PathBuf {
     path.to_string_lossy().to_uppercase().into()
 }
 
@@ -139,7 +139,7 @@ mod tests {
         // Three folders, or one where case is ignored.
         for folder in top.read_dir().unwrap() {
             let path = folder.unwrap().path().join("New");
-            assert_eq!(physical(&path), Some(path));
+            assert_eq!(resolve_links(&path), Some(path));
         }
     }
 }

@@ -17,7 +17,9 @@ pub use {
 };
 
 /// Runs work that may hold a thread for long, so that other jobs go on meanwhile.
-pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+pub async fn run_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
     tokio::task::spawn_blocking(work)
         .await
         .map_err(Error::failed)

@@ -1,12 +1,12 @@
 //! An amount of text: what an answer takes, or what it may take.
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Size {
+pub struct TextSize {
     pub bytes: usize,
     pub lines: usize,
 }
 
-impl Size {
+impl TextSize {
     pub fn of(text: &str) -> Self {
         Self {
             bytes: text.len(),

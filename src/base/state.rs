@@ -10,14 +10,14 @@ use etcetera::BaseStrategy;
 const SHIMS: &str = "dtool/shims";
 
 #[derive(Clone, Debug)]
-pub struct Folders {
+pub struct UserDirs {
     /// Holds the user's policy.
     pub config: PathBuf,
     /// Holds the audit log, waiting requests and kept output.
     pub state: PathBuf,
 }
 
-impl Folders {
+impl UserDirs {
     pub fn of_user() -> Result<Self, etcetera::HomeDirError> {
         let base = etcetera::choose_base_strategy()?;
         Ok(Self {
@@ -36,12 +36,12 @@ impl Folders {
 }
 
 /// Whether a path is a folder of shims, or lies in one.
-pub fn is_in_shim_folder(path: &Path) -> bool {
+pub fn is_in_shim_dir(path: &Path) -> bool {
     path.ancestors().skip(1).any(|above| above.ends_with(SHIMS))
 }
 
 /// Also closes a folder that exists and is open to others.
-pub fn create_private_folder(path: &Path) -> std::io::Result<()> {
+pub fn create_private_dir(path: &Path) -> std::io::Result<()> {
     let mut builder = std::fs::DirBuilder::new();
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(path)?;
@@ -56,7 +56,7 @@ pub fn create_private_folder(path: &Path) -> std::io::Result<()> {
 /// Moves the file into place whole, so that no reader sees half of it.
 pub fn write_private_json(file: &Path, content: &impl serde::Serialize) -> std::io::Result<()> {
     let folder = file.parent().unwrap_or(file);
-    create_private_folder(folder)?;
+    create_private_dir(folder)?;
     replace_file(file, &serde_json::to_vec(content)?)
 }
 
@@ -72,13 +72,13 @@ pub fn replace_file(file: &Path, content: &[u8]) -> std::io::Result<()> {
 }
 
 /// A file with no name, which goes with its last handle. The system's temporary folder may be memory.
-pub fn scratch_file(state: &Path) -> std::io::Result<std::fs::File> {
-    create_private_folder(state)?;
+pub fn anonymous_file(state: &Path) -> std::io::Result<std::fs::File> {
+    create_private_dir(state)?;
     tempfile::tempfile_in(state)
 }
 
 /// Options under which a new file is readable by its owner alone.
-pub fn private_file() -> std::fs::OpenOptions {
+pub fn private_file_options() -> std::fs::OpenOptions {
     let mut options = std::fs::OpenOptions::new();
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     options.create(true);

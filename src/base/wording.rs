@@ -3,7 +3,7 @@
 use super::without_escapes;
 
 /// Characters that move the cursor, reorder text or hide it.
-fn is_treacherous(c: char) -> bool {
+fn is_unsafe_to_print(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -12,7 +12,7 @@ fn is_treacherous(c: char) -> bool {
 pub fn one_line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {
-        if c != '\t' && is_treacherous(c) {
+        if c != '\t' && is_unsafe_to_print(c) {
             line.extend(c.escape_default());
         } else {
             line.push(c);
@@ -22,27 +22,27 @@ pub fn one_line(text: &str) -> String {
 }
 
 /// A line of a program's output without its colours, safe to show.
-pub fn plain(line: &str) -> String {
+pub fn plain_line(line: &str) -> String {
     one_line(&without_escapes(line.trim_end_matches(['\n', '\r'])))
 }
 
 /// At most `limit` bytes of `text`, ending on a whole character.
-pub fn prefix(text: &str, limit: usize) -> &str {
+pub fn byte_prefix(text: &str, limit: usize) -> &str {
     text.get(..text.floor_char_boundary(limit)).unwrap_or(text)
 }
 
 /// `text`, cut with an ellipsis when it is longer than `limit` bytes.
-pub fn cut(text: &str, limit: usize) -> String {
+pub fn truncate(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         text.to_owned()
     } else {
-        format!("{}…", prefix(text, limit))
+        format!("{}…", byte_prefix(text, limit))
     }
 }
 
 /// The candidate that `typed` most likely meant, if any is close.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typed = prefix(typed, 128).to_lowercase();
+    let typed = byte_prefix(typed, 128).to_lowercase();
     let score = |candidate: &str| {
         let candidate = candidate.to_lowercase();
         let likeness = strsim::normalized_damerau_levenshtein(&typed, &candidate);
@@ -73,7 +73,7 @@ pub fn plural(count: usize, noun: impl std::fmt::Display) -> String {
 }
 
 /// One line of the words that are not empty.
-pub fn words<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+pub fn join_words<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     let words: Vec<String> = words
         .into_iter()
         .map(|word| one_line(word.as_ref()))
@@ -84,7 +84,7 @@ pub fn words<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
 
 /// A label and its values, or nothing when there are none.
 pub fn labelled<S: AsRef<str>>(label: &str, values: impl IntoIterator<Item = S>) -> String {
-    let values = words(values);
+    let values = join_words(values);
     if values.is_empty() {
         values
     } else {
@@ -93,7 +93,7 @@ pub fn labelled<S: AsRef<str>>(label: &str, values: impl IntoIterator<Item = S>)
 }
 
 /// The lines that are not empty.
-pub fn lines(lines: impl IntoIterator<Item = String>) -> String {
+pub fn join_lines(lines: impl IntoIterator<Item = String>) -> String {
     lines
         .into_iter()
         .filter(|line| !line.is_empty())
@@ -102,7 +102,7 @@ pub fn lines(lines: impl IntoIterator<Item = String>) -> String {
 }
 
 /// `text` if `condition` holds.
-pub fn when(condition: bool, text: impl Into<String>) -> String {
+pub fn text_if(condition: bool, text: impl Into<String>) -> String {
     if condition {
         text.into()
     } else {
@@ -124,12 +124,12 @@ mod tests {
 
     #[test]
     fn plain_drops_colour_and_the_line_ending() {
-        assert_eq!(plain("\x1b[31mred\x1b[0m\tx\r\n"), "red\tx");
+        assert_eq!(plain_line("\x1b[31mred\x1b[0m\tx\r\n"), "red\tx");
     }
 
     #[test]
     fn cut_ends_on_a_whole_character() {
-        assert_eq!(cut("aéb", 2), "a…");
+        assert_eq!(truncate("aéb", 2), "a…");
     }
 
     #[test]

@@ -2,29 +2,29 @@
 
 use std::collections::BTreeMap;
 
-use super::grievance::Grievance;
+use super::grievance::ReportedError;
 use super::rules::{Cause, Depth, Lead, judge};
-use super::{Dossier, Inquest};
+use super::{ContainerEvidence, Evidence};
 
 /// One root cause, with all that come of it.
 pub struct Incident<'a> {
-    pub root: &'a Dossier,
+    pub root: &'a ContainerEvidence,
     pub cause: Cause,
     /// Whose error the cause holds.
-    pub witness: &'a Dossier,
-    pub sufferers: Vec<&'a Dossier>,
+    pub witness: &'a ContainerEvidence,
+    pub sufferers: Vec<&'a ContainerEvidence>,
 }
 
-pub fn incidents(inquest: &Inquest) -> Vec<Incident<'_>> {
+pub fn incidents(inquest: &Evidence) -> Vec<Incident<'_>> {
     let leads = inquest
-        .dossiers
+        .containers
         .iter()
         .filter_map(|it| Some((it.index, judge(inquest, it)?)));
     let mut leads = BTreeMap::from_iter(leads);
     join_echoes(inquest, &mut leads);
     let mut found = BTreeMap::<usize, Incident<'_>>::new();
     for dossier in inquest
-        .dossiers
+        .containers
         .iter()
         .filter(|it| leads.contains_key(&it.index))
     {
@@ -52,15 +52,15 @@ pub fn incidents(inquest: &Inquest) -> Vec<Incident<'_>> {
 
 /// The root, who gave the cause, and that cause.
 fn root_of<'a, 'l>(
-    inquest: &'a Inquest,
+    inquest: &'a Evidence,
     leads: &'l BTreeMap<usize, Lead>,
-    start: &'a Dossier,
-) -> Option<(&'a Dossier, &'a Dossier, &'l Cause)> {
+    start: &'a ContainerEvidence,
+) -> Option<(&'a ContainerEvidence, &'a ContainerEvidence, &'l Cause)> {
     let (mut at, mut passed, mut last) = (start, vec![start.index], None);
     loop {
         match leads.get(&at.index) {
             Some(Lead::Blames(next, cause)) => {
-                let culprit = inquest.dossiers.get(*next)?;
+                let culprit = inquest.containers.get(*next)?;
                 let step = Some((culprit, at, cause));
                 // A cause that was found in it needs no deeper one, and a ring has no end.
                 if cause.depth == Depth::Root || passed.contains(next) {
@@ -85,16 +85,16 @@ fn root_of<'a, 'l>(
 
 /// The first of a cause's upstream containers that fails.
 fn troubled<'a>(
-    inquest: &'a Inquest,
+    inquest: &'a Evidence,
     leads: &BTreeMap<usize, Lead>,
     cause: &Cause,
     passed: &[usize],
-) -> Option<&'a Dossier> {
+) -> Option<&'a ContainerEvidence> {
     let fails = |index: &&usize| match leads.get(index) {
         Some(Lead::Own(cause)) => cause.depth > Depth::Outdated,
         lead => lead.is_some(),
     };
-    inquest.dossiers.get(
+    inquest.containers.get(
         *cause
             .upstream
             .iter()
@@ -104,14 +104,14 @@ fn troubled<'a>(
 }
 
 /// A database and its client log the same failure. The side that explains it better tells it.
-fn join_echoes(inquest: &Inquest, leads: &mut BTreeMap<usize, Lead>) {
-    fn told(lead: &Lead) -> Option<(&Cause, &Grievance)> {
+fn join_echoes(inquest: &Evidence, leads: &mut BTreeMap<usize, Lead>) {
+    fn told(lead: &Lead) -> Option<(&Cause, &ReportedError)> {
         let (Lead::Own(cause) | Lead::Blames(_, cause)) = lead else {
             return None;
         };
         Some((cause, cause.grievance.as_ref()?))
     }
-    for server in inquest.dossiers.iter().filter(|it| it.is_database()) {
+    for server in inquest.containers.iter().filter(|it| it.is_database()) {
         for client in inquest
             .peers(server)
             .into_iter()

@@ -6,13 +6,13 @@ use jiff::Timestamp;
 
 use super::dial::Dial;
 use super::{Listener, Listening, LogReview, Sockets};
-use crate::effect::{Container, Image, Mount, is_built_in_network, is_server, short_id};
-use crate::engine::Inode;
+use crate::effect::{Container, Image, Mount, is_built_in_network, is_database_server, short_id};
+use crate::engine::FileInfo;
 use crate::engine::kernel::Disk;
 
 #[derive(Debug)]
-pub struct Inquest {
-    pub dossiers: Vec<Dossier>,
+pub struct Evidence {
+    pub containers: Vec<ContainerEvidence>,
     /// By the engine's clock.
     pub now: Timestamp,
     /// The engine's, as `uname -m` gives it.
@@ -24,8 +24,8 @@ pub struct Inquest {
 
 /// The evidence on one container.
 #[derive(Debug, Default)]
-pub struct Dossier {
-    /// Its place in the [`Inquest`].
+pub struct ContainerEvidence {
+    /// Its place in the [`Evidence`].
     pub index: usize,
     pub container: Container,
     /// Any other is there only to be dialed.
@@ -37,20 +37,20 @@ pub struct Dossier {
     /// What its health check said, if that failed last time.
     pub check_output: Option<String>,
     pub log: LogReview,
-    pub past: Past,
+    pub past: RecentEvents,
     pub sockets: Option<Sockets>,
-    pub strain: Strain,
+    pub strain: ResourceUsage,
     pub image: Option<Image>,
     /// What its image's tag stands for now, if that is another.
     pub newer_image: Option<Image>,
-    /// By path. `None` is a path at which there is nothing.
-    pub files: BTreeMap<String, Option<Inode>>,
+    /// By path. `Drop` is a path at which there is nothing.
+    pub files: BTreeMap<String, Option<FileInfo>>,
     /// The sources of its binds on this machine, by their destinations.
     pub sources: BTreeMap<String, BindSource>,
     /// The destinations of binds whose source has been deleted.
     pub severed_mounts: Vec<String>,
     pub disks: Vec<Disk>,
-    pub processes: Vec<Inhabitant>,
+    pub processes: Vec<ContainerProcess>,
     /// Those of its networks that have no way out.
     pub closed_networks: Vec<String>,
     pub drift: Drift,
@@ -60,15 +60,15 @@ pub struct Dossier {
 
 /// What the engine's latest events tell.
 #[derive(Debug, Default)]
-pub struct Past {
+pub struct RecentEvents {
     /// How its last run ended. A restart clears that from its state.
-    pub ending: Option<Ending>,
+    pub ending: Option<ContainerExit>,
     /// When a process of the present run was last killed for memory.
     pub oom_kill: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Ending {
+pub struct ContainerExit {
     pub exit_code: i64,
     pub is_oom: bool,
     /// A `stop` or a `kill` came first.
@@ -77,7 +77,7 @@ pub struct Ending {
 
 /// Use of what is limited.
 #[derive(Debug, Default)]
-pub struct Strain {
+pub struct ResourceUsage {
     /// 100 is one CPU.
     pub cpu_percent: f64,
     pub periods: u64,
@@ -98,7 +98,7 @@ pub struct BindSource {
 
 /// A process in a container.
 #[derive(Clone, Copy, Debug)]
-pub struct Inhabitant {
+pub struct ContainerProcess {
     pub uid: u64,
     pub gid: u64,
     pub age_seconds: i64,
@@ -123,8 +123,8 @@ pub struct Drift {
     pub services: BTreeMap<String, String>,
 }
 
-impl Inquest {
-    pub fn new(mut dossiers: Vec<Dossier>, now: Timestamp, architecture: String) -> Self {
+impl Evidence {
+    pub fn new(mut dossiers: Vec<ContainerEvidence>, now: Timestamp, architecture: String) -> Self {
         let (mut by_name, mut by_group) = <(HashMap<_, Vec<_>>, HashMap<_, Vec<_>>)>::default();
         for (index, dossier) in dossiers.iter_mut().enumerate() {
             dossier.index = index;
@@ -136,7 +136,7 @@ impl Inquest {
             }
         }
         Self {
-            dossiers,
+            containers: dossiers,
             now,
             architecture,
             by_name,
@@ -144,17 +144,20 @@ impl Inquest {
         }
     }
 
-    fn at<'a>(&'a self, indices: Option<&'a Vec<usize>>) -> impl Iterator<Item = &'a Dossier> {
-        (indices.into_iter().flatten()).filter_map(|index| self.dossiers.get(*index))
+    fn at<'a>(
+        &'a self,
+        indices: Option<&'a Vec<usize>>,
+    ) -> impl Iterator<Item = &'a ContainerEvidence> {
+        (indices.into_iter().flatten()).filter_map(|index| self.containers.get(*index))
     }
 
     /// All that go by this name or have this address, on whatever network.
-    pub(super) fn called(&self, name: &str) -> impl Iterator<Item = &Dossier> + use<'_> {
+    pub(super) fn called(&self, name: &str) -> impl Iterator<Item = &ContainerEvidence> + use<'_> {
         self.at(self.by_name.get(&name.to_lowercase()))
     }
 
     /// The others of its project and of its networks.
-    pub fn peers(&self, dossier: &Dossier) -> Vec<&Dossier> {
+    pub fn peers(&self, dossier: &ContainerEvidence) -> Vec<&ContainerEvidence> {
         let groups = dossier.groups().into_iter();
         let mut peers = Vec::from_iter(groups.flat_map(|it| self.at(self.by_group.get(&it))));
         peers.retain(|it| it.index != dossier.index && !it.container.config.labels.is_one_off());
@@ -164,7 +167,10 @@ impl Inquest {
     }
 
     /// The container whose networks it has.
-    pub(super) fn network_owner<'a>(&'a self, dossier: &'a Dossier) -> &'a Dossier {
+    pub(super) fn network_owner<'a>(
+        &'a self,
+        dossier: &'a ContainerEvidence,
+    ) -> &'a ContainerEvidence {
         let mode = &dossier.container.host_config.network_mode;
         let owner = mode.strip_prefix("container:");
         let find = |name: &str| {
@@ -179,7 +185,7 @@ impl Inquest {
     }
 }
 
-impl Dossier {
+impl ContainerEvidence {
     pub fn name(&self) -> &str {
         self.container.name()
     }
@@ -263,7 +269,7 @@ impl Dossier {
         let listens = self
             .listeners()
             .map_or_else(|| self.dials().is_empty(), |it| !it.is_empty());
-        is_server(&self.container) && listens
+        is_database_server(&self.container) && listens
     }
 
     /// Where nothing was seen, what it declares stands in.

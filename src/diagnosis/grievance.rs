@@ -2,16 +2,16 @@
 
 use jiff::Timestamp;
 
-use super::log::{LoggedError, Tense};
+use super::log::{ErrorStatus, LoggedError};
 use super::symptom::{Symptom, symptoms};
-use super::{Dossier, Inquest};
-use crate::answer::render::container::is_wrong;
+use super::{ContainerEvidence, Evidence};
+use crate::answer::render::container::has_problem;
 use crate::answer::render::diagnosis::engine_cause;
 use crate::base::units::age;
-use crate::base::{cut, when};
+use crate::base::{text_if, truncate};
 
 #[derive(Clone, Debug)]
-pub struct Grievance {
+pub struct ReportedError {
     /// Who said it, how often and when, such as `logged x3, last 2s ago`.
     pub heading: String,
     pub message: String,
@@ -19,15 +19,15 @@ pub struct Grievance {
     pub text: String,
     pub frame: String,
     pub symptoms: Vec<Symptom>,
-    pub tense: Tense,
+    pub tense: ErrorStatus,
     /// When it was last logged.
     pub at: Option<Timestamp>,
     pub is_error: bool,
-    pub mouth: Mouth,
+    pub mouth: ErrorSource,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Mouth {
+pub enum ErrorSource {
     Engine,
     Log,
     AccessLog,
@@ -35,8 +35,8 @@ pub enum Mouth {
     Check,
 }
 
-impl Grievance {
-    fn said(mouth: Mouth, heading: String, message: &str, tense: Tense) -> Self {
+impl ReportedError {
+    fn said(mouth: ErrorSource, heading: String, message: &str, tense: ErrorStatus) -> Self {
         Self {
             heading,
             message: message.into(),
@@ -50,9 +50,9 @@ impl Grievance {
         }
     }
 
-    fn logged(inquest: &Inquest, dossier: &Dossier, error: &LoggedError) -> Self {
-        let times = when(error.count > 1, format!(" x{}, last", error.count));
-        let ago = when(
+    fn logged(inquest: &Evidence, dossier: &ContainerEvidence, error: &LoggedError) -> Self {
+        let times = text_if(error.count > 1, format!(" x{}, last", error.count));
+        let ago = text_if(
             dossier.is_up(),
             format!("{times} {} ago", age(inquest.age(error.last))),
         );
@@ -66,9 +66,9 @@ impl Grievance {
             at: Some(error.last),
             is_error: error.is_error,
             mouth: if error.is_access {
-                Mouth::AccessLog
+                ErrorSource::AccessLog
             } else {
-                Mouth::Log
+                ErrorSource::Log
             },
         }
     }
@@ -100,38 +100,43 @@ impl Grievance {
 }
 
 /// The most telling first.
-pub fn grievances(inquest: &Inquest, dossier: &Dossier) -> Vec<Grievance> {
+pub fn grievances(inquest: &Evidence, dossier: &ContainerEvidence) -> Vec<ReportedError> {
     let (container, log) = (&dossier.container, &dossier.log);
     let (state, is_wrong) = (
         &container.state,
-        is_wrong(container, inquest.now.as_second()),
+        has_problem(container, inquest.now.as_second()),
     );
     if !state.error.is_empty() && !dossier.is_up() {
         let cause = engine_cause(&state.error);
-        return vec![Grievance::said(
-            Mouth::Engine,
+        return vec![ReportedError::said(
+            ErrorSource::Engine,
             "start error".into(),
             cause,
-            Tense::Live,
+            ErrorStatus::Live,
         )];
     }
     let mut all = Vec::from_iter(
         log.errors
             .iter()
-            .map(|it| Grievance::logged(inquest, dossier, it)),
+            .map(|it| ReportedError::logged(inquest, dossier, it)),
     );
     if let Some(output) = &dossier.check_output {
-        let (health, check) = (&state.health, cut(&dossier.check, 160));
+        let (health, check) = (&state.health, truncate(&dossier.check, 160));
         let heading = format!(
             "health check `{check}` failed x{}",
             health.failing_streak.max(1)
         );
         let tense = if health.status == "unhealthy" {
-            Tense::Live
+            ErrorStatus::Live
         } else {
-            Tense::Doubtful
+            ErrorStatus::Doubtful
         };
-        all.push(Grievance::said(Mouth::Check, heading, output, tense));
+        all.push(ReportedError::said(
+            ErrorSource::Check,
+            heading,
+            output,
+            tense,
+        ));
     }
     // A loop may be caught just after its start.
     if let Some(error) = log
@@ -139,12 +144,12 @@ pub fn grievances(inquest: &Inquest, dossier: &Dossier) -> Vec<Grievance> {
         .as_ref()
         .filter(|_| is_wrong && state.running && container.restart_count > 0)
     {
-        all.push(Grievance {
+        all.push(ReportedError {
             heading: "its last run logged".into(),
-            mouth: Mouth::EarlierRun,
-            ..Grievance::logged(inquest, dossier, error)
+            mouth: ErrorSource::EarlierRun,
+            ..ReportedError::logged(inquest, dossier, error)
         });
     }
-    all.sort_by_key(|it| (it.tense, it.mouth == Mouth::AccessLog));
+    all.sort_by_key(|it| (it.tense, it.mouth == ErrorSource::AccessLog));
     all
 }

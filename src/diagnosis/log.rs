@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Dossier;
+use super::ContainerEvidence;
 use super::symptom::{Symptom, symptoms};
-use crate::base::{labelled, lines, words};
+use crate::base::{join_lines, join_words, labelled};
 use crate::effect::Container;
 use crate::text::logs::{Record, Severity};
 
@@ -50,7 +50,7 @@ pub struct LoggedError {
     pub symptoms: Vec<Symptom>,
     pub count: usize,
     pub last: Timestamp,
-    pub tense: Tense,
+    pub tense: ErrorStatus,
     /// Any other is a warning, or has no level.
     pub is_error: bool,
     /// An access line, which says that a request failed and not why.
@@ -58,7 +58,7 @@ pub struct LoggedError {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Tense {
+pub enum ErrorStatus {
     Live,
     /// It may be a mere warning, or a client's own mistake. It counts if other evidence bears it out.
     Doubtful,
@@ -147,7 +147,7 @@ fn path_of(record: &Record) -> Option<&str> {
 
 impl LogReview {
     /// Without a dossier, as for a swarm's task, all is one run that has ended.
-    pub fn of(records: Vec<Record>, dossier: Option<&Dossier>, now: Timestamp) -> Self {
+    pub fn of(records: Vec<Record>, dossier: Option<&ContainerEvidence>, now: Timestamp) -> Self {
         let container = dossier.map(|it| &it.container);
         let check = container
             .map(|it| it.config.healthcheck.test.join(" "))
@@ -162,7 +162,7 @@ impl LogReview {
             now,
         };
         let mut earlier = ended(before).errors().into_iter();
-        let earlier = earlier.find(|it| it.tense == Tense::Live);
+        let earlier = earlier.find(|it| it.tense == ErrorStatus::Live);
         let lead_up = before.iter().rev().skip_while(|it| !it.is_error);
         let lead_up = lead_up.skip_while(|it| !it.is_success).take(1);
         let says_ready = |it: &&Logged| {
@@ -171,7 +171,7 @@ impl LogReview {
         };
         let run = Run {
             container: container.filter(|it| it.state.status == "running"),
-            is_database: dossier.is_some_and(Dossier::is_database),
+            is_database: dossier.is_some_and(ContainerEvidence::is_database),
             ..ended(present)
         };
         Self {
@@ -188,9 +188,9 @@ impl LogReview {
 
     /// Its most telling error, or else its last line.
     pub fn last_words(&self) -> String {
-        match self.errors.iter().find(|it| it.tense == Tense::Live) {
+        match self.errors.iter().find(|it| it.tense == ErrorStatus::Live) {
             Some(error) => {
-                lines([&error.record.message, &error.record.frame].map(|it| words([it])))
+                join_lines([&error.record.message, &error.record.frame].map(|it| join_words([it])))
             }
             None => labelled("last log line:", self.last.iter().map(|it| &it.message)),
         }
@@ -211,7 +211,7 @@ fn run_start(container: &Container) -> Timestamp {
 
 struct Run<'a> {
     logged: &'a [Logged],
-    /// `None` once the run has ended.
+    /// `Drop` once the run has ended.
     container: Option<&'a Container>,
     is_database: bool,
     now: Timestamp,
@@ -259,12 +259,12 @@ impl Run<'_> {
         });
         let ranked = BTreeMap::from_iter(ranked).into_values();
         ranked
-            .filter(|it| it.tense != Tense::Noise)
+            .filter(|it| it.tense != ErrorStatus::Noise)
             .take(MAX_KINDS)
             .collect()
     }
 
-    fn tense(&self, all: &Occurrences<'_>) -> Option<Tense> {
+    fn tense(&self, all: &Occurrences<'_>) -> Option<ErrorStatus> {
         let ((first_place, first), (place, last)) = (*all.first()?, *all.last()?);
         let (between, after) = (
             self.logged.get(first_place..place)?,
@@ -280,13 +280,13 @@ impl Run<'_> {
             let is_past =
                 has_moved_on || after.len() > LAST_WORDS && after.iter().any(|it| it.is_success);
             return Some(match (is_past, last.is_error) {
-                (false, true) => Tense::Live,
+                (false, true) => ErrorStatus::Live,
                 // Its very last words need no level.
                 (false, false) if after.is_empty() && !last.symptoms.contains(&Symptom::Waits) => {
-                    Tense::Live
+                    ErrorStatus::Live
                 }
-                (false, false) => Tense::Doubtful,
-                (true, _) => Tense::Noise,
+                (false, false) => ErrorStatus::Doubtful,
+                (true, _) => ErrorStatus::Noise,
             });
         };
         let has_stopped = match self.request_of(place) {
@@ -297,7 +297,7 @@ impl Run<'_> {
                     .is_some_and(|it| it < 500 && it != 413);
                 let is_served = self.logged.iter().any(|it| it.is_access && it.is_success);
                 if is_mistake && is_served && !last.symptoms.contains(&Symptom::Denied) {
-                    return Some(Tense::Noise);
+                    return Some(ErrorStatus::Noise);
                 }
                 let path = path_of(&request.record);
                 let is_answer =
@@ -325,17 +325,17 @@ impl Run<'_> {
             .contains(it)
         };
         Some(match last.is_error {
-            _ if is_from_check(all, container) => Tense::Noise,
-            true if has_stopped => Tense::Stopped,
+            _ if is_from_check(all, container) => ErrorStatus::Noise,
+            true if has_stopped => ErrorStatus::Stopped,
             // A database logs each request that it turns down.
-            true if self.is_database && !is_recurring => Tense::Doubtful,
-            true if quiet > LIFE => Tense::Old,
-            true => Tense::Live,
-            false if has_stopped || quiet > LIFE => Tense::Noise,
+            true if self.is_database && !is_recurring => ErrorStatus::Doubtful,
+            true if quiet > LIFE => ErrorStatus::Old,
+            true => ErrorStatus::Live,
+            false if has_stopped || quiet > LIFE => ErrorStatus::Noise,
             false if is_recurring && !is_overdue && last.symptoms.iter().any(is_cut_off) => {
-                Tense::Live
+                ErrorStatus::Live
             }
-            false => Tense::Doubtful,
+            false => ErrorStatus::Doubtful,
         })
     }
 

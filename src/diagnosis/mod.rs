@@ -19,5 +19,5 @@ mod tests;
 pub use evidence::*;
 pub use listener::{Listener, Listening, Sockets};
 pub use log::LogReview;
-pub use report::{Purpose, report};
-pub use rules::{Curiosity, curiosity, deserted_port};
+pub use report::{ReportScope, report};
+pub use rules::{FollowUpProbes, deserted_port, follow_up_probes};

@@ -22,10 +22,10 @@ fn answer(log: &[(i64, &str)]) -> String {
     };
     (container.state.status, container.state.running) = ("running".into(), true);
     container.state.started_at = ago(86_400).to_string();
-    let mut dossier = Dossier {
+    let mut dossier = ContainerEvidence {
         container,
         is_examined: true,
-        ..Dossier::default()
+        ..ContainerEvidence::default()
     };
     let mut records = Records::default();
     for (age, text) in log {
@@ -38,8 +38,8 @@ fn answer(log: &[(i64, &str)]) -> String {
     }
     dossier.log = LogReview::of(records.finish(), Some(&dossier), ago(0));
     report(
-        &Inquest::new(vec![dossier], ago(0), String::new()),
-        Purpose::Host,
+        &Evidence::new(vec![dossier], ago(0), String::new()),
+        ReportScope::Host,
         true,
     )
     .join("\n")

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::written::Written;
 use super::{App, Report, root_of};
-use crate::base::{Error, Result, aside, key, lines, read_file, when};
+use crate::base::{Error, Result, hash_key, join_lines, read_file, run_blocking, text_if};
 use crate::dockerize::app;
-use crate::effect::{Access, Cli, FileWrite, Plan, Span, Want};
-use crate::engine::{Unfinished, printed};
-use crate::gate::Subject;
+use crate::effect::{Access, AccessRequest, ApprovalLifetime, CliCall, FileWrite, Plan};
+use crate::engine::{AtomicFile, capture_output};
+use crate::gate::CommandSummary;
 use crate::syntax::{AboutVerb, Invocation};
 
 const MAX_DOCKERFILE_BYTES: usize = 256 << 10;
@@ -58,9 +58,9 @@ impl App<'_> {
             ));
         }
         let has_options = options.base_image.is_some() || options.copyright.is_some();
-        let remark = lines([
-            when(text.is_none(), "used the existing Dockerfile as it is"),
-            when(
+        let remark = join_lines([
+            text_if(text.is_none(), "used the existing Dockerfile as it is"),
+            text_if(
                 has_options && !is_generated,
                 "the base image and copyright apply only to a generated Dockerfile",
             ),
@@ -94,7 +94,7 @@ impl App<'_> {
         let analysis = &self.analysis;
         let falls_short = |rules: &str| {
             let (analysis, rules) = (analysis.clone(), rules.to_owned());
-            aside(move || app::lets_harm_in(&analysis, &rules, is_generated))
+            run_blocking(move || app::lets_harm_in(&analysis, &rules, is_generated))
         };
         let usual = analysis.context.join(".dockerignore");
         let usual_rules = read_file(&usual).ok();
@@ -122,10 +122,10 @@ impl App<'_> {
     }
 
     async fn has_buildkit(&self) -> bool {
-        let buildx = Cli::new(Invocation::of(AboutVerb::Buildx), &self.folder);
+        let buildx = CliCall::new(Invocation::new(AboutVerb::Buildx), &self.folder);
         let choice = std::env::var("DOCKER_BUILDKIT").unwrap_or_default();
         match choice.to_lowercase().as_str() {
-            "" => printed(&buildx).await.is_ok(),
+            "" => capture_output(&buildx).await.is_ok(),
             "0" | "f" | "false" => false,
             _ => true,
         }
@@ -136,14 +136,18 @@ impl App<'_> {
             return Ok(());
         }
         let (dtool, engine, mut plan) = (&self.session.dtool, self.engine, Plan::default());
-        let own = Written::in_folder(&dtool.folders.state);
+        let own = Written::in_folder(&dtool.dirs.state);
         for (file, text) in files.iter().cloned() {
             root_of(dtool, &file)?;
-            let site = dtool.site(&self.folder, engine.address());
-            if let Some(reach) = site.judge(&Want::Write(file.clone())) {
+            let site = dtool.sandbox(&self.folder, engine.address());
+            if let Some(reach) = site.check(&AccessRequest::Write(file.clone())) {
                 let span = match reach.access == Access::Overwrite && own.is_untouched(&file) {
-                    true => Span::Own,
-                    false => Span::Once(key(&(&reach.what, read_file(&file).ok(), &text))),
+                    true => ApprovalLifetime::NotNeeded,
+                    false => ApprovalLifetime::Once(hash_key(&(
+                        &reach.what,
+                        read_file(&file).ok(),
+                        &text,
+                    ))),
                 };
                 plan.effects.push(reach.by("it", span));
             }
@@ -151,14 +155,14 @@ impl App<'_> {
         }
         let names = Vec::from_iter(files.iter().map(|(file, _)| file.to_string_lossy()));
         let deed = format!("dockerize: write {}", names.join(" "));
-        let subject = Subject::new(&engine.host, &self.folder, &deed, engine.masker());
+        let subject = CommandSummary::new(&engine.host, &self.folder, &deed, engine.masker());
         let clearance = self
             .session
             .pass(plan, &subject, engine, self.caller)
             .await?;
         let mut writes = clearance.writes.into_iter().zip(files);
         let written = writes.try_for_each(|(write, (file, text))| {
-            let mut draft = Unfinished::begin(write)?;
+            let mut draft = AtomicFile::begin(write)?;
             (draft.content.write_all(text.as_bytes())).map_err(Error::failed)?;
             draft.finish()?;
             // A record that is lost costs only a question.

@@ -5,7 +5,7 @@ use super::watch::Sign;
 use super::{App, Report, Status, probe};
 use crate::answer::Reply;
 use crate::answer::render::diagnosis::busy_port;
-use crate::base::{Error, Result, lines};
+use crate::base::{Error, Result, join_lines};
 use crate::effect::{Container, Labels};
 use crate::engine::Query;
 use crate::syntax::quote;
@@ -75,7 +75,7 @@ impl App<'_> {
         let undo = started.text.lines().find(|it| it.starts_with("[undo:"));
         Ok(report.conclude(
             status,
-            lines([text, names, undo.unwrap_or_default().into()]),
+            join_lines([text, names, undo.unwrap_or_default().into()]),
         ))
     }
 
@@ -108,7 +108,7 @@ impl App<'_> {
             || !files.iter().all(|file| is_servers_own(file)))
     }
 
-    /// The app's own port if it is free, else the one that it had before. `None` lets the engine pick.
+    /// The app's own port if it is free, else the one that it had before. `Drop` lets the engine pick.
     async fn host_port(&self, previous: Option<&Container>) -> Result<Option<u16>> {
         let Some(port) = self.analysis.port else {
             return Ok(None);

@@ -14,12 +14,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::answer::{Caller, Job, Part, Reply, bound};
-use crate::base::{Error, Result, aside, labelled, lines, one_line, physical, read_file, when};
+use crate::answer::{Caller, Job, OutputPart, Reply, fit_to_budget};
+use crate::base::{
+    Error, Result, join_lines, labelled, one_line, read_file, resolve_links, run_blocking, text_if,
+};
 use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
-use crate::gate::{Subject, Verdict};
-use crate::session::{Dtool, Request, Session, existing_folder};
+use crate::gate::{CommandSummary, Verdict};
+use crate::session::{Dtool, Request, Session, existing_dir};
 use crate::syntax::{ImageVerb, quote};
 use crate::text::mask::Masker;
 use app::Analysis;
@@ -138,16 +140,18 @@ impl Session {
         self.spawn(|session, caller| async move {
             let mut report = Report::default();
             let outcome = dockerize(&session, &request, &caller, &mut report).await;
-            let subject = Subject::new(LOCAL, &request.app_path, "dockerize", Default::default());
+            let subject =
+                CommandSummary::new(LOCAL, &request.app_path, "dockerize", Default::default());
             let reply = outcome.unwrap_or_else(|error| Reply {
                 text: session.dtool.gate.refuse(&subject, &error),
                 status: error.status(),
             });
-            let text = lines([labelled("wrote", &report.written), reply.text]);
+            let text = join_lines([labelled("wrote", &report.written), reply.text]);
             let budget = session.budget();
             let masked = Masker::default().text(&text);
-            let whole = Part::kept_note(&masked, budget, &session.dtool.outputs, reply.status);
-            let mut text = bound(&[whole], budget);
+            let whole =
+                OutputPart::kept_note(&masked, budget, &session.dtool.outputs, reply.status);
+            let mut text = fit_to_budget(&[whole], budget);
             if request.json {
                 report.message = report.url.is_none().then(|| text.trim_end().into());
                 text = serde_json::json!(report).to_string();
@@ -159,8 +163,8 @@ impl Session {
 
 /// The root that holds a path.
 pub(crate) fn root_of<'a>(dtool: &'a Dtool, path: &Path) -> Result<&'a Path> {
-    let root = physical(path)
-        .filter(|_| dtool.roots.holds(path))
+    let root = resolve_links(path)
+        .filter(|_| dtool.roots.contains(path))
         .and_then(|real| dtool.roots.root_of(&real));
     root.ok_or_else(|| {
         Error::Denied(format!(
@@ -182,22 +186,22 @@ async fn dockerize(
     }
     let port = request.checked_port()?;
     let root = root_of(dtool, &request.app_path)?;
-    let folder = existing_folder(&request.app_path)?;
+    let folder = existing_dir(&request.app_path)?;
     let (path, root) = (folder.clone(), root.to_owned());
-    let mut analysis = aside(move || app::analyze(&path, &root, port))
+    let mut analysis = run_blocking(move || app::analyze(&path, &root, port))
         .await?
         .map_err(Error::failed)?;
     analysis.port = port
         .or(request.dockerfile.as_deref().and_then(app::exposed_port))
         .or(analysis.port);
     if request.stop_after == Some(Stage::Analyze) {
-        let next = when(
+        let next = text_if(
             !analysis.is_declined(),
             "next: dockerize again without stopping early",
         );
-        return Ok(report.conclude(Status::Analyzed, lines([analysis.to_string(), next])));
+        return Ok(report.conclude(Status::Analyzed, join_lines([analysis.to_string(), next])));
     }
-    if dtool.gate.policy.on(ImageVerb::Build) == Verdict::Deny {
+    if dtool.gate.policy.verdict_on(ImageVerb::Build) == Verdict::Deny {
         return Err(Error::Denied("the policy forbids docker build".into()));
     }
     let engine = dtool.engine(LOCAL)?;
@@ -214,15 +218,15 @@ async fn dockerize(
     let reply = app.build_and_run(&files, report).await?;
     // They say what may go wrong, which is no news once the app answers.
     let notes = app.analysis.notes.iter().map(|note| one_line(note));
-    let notes = when(
+    let notes = text_if(
         files.is_generated && report.status != Status::Running,
-        lines(notes),
+        join_lines(notes),
     );
     let other_ports = (read_file(&files.dockerfile).ok())
         .filter(|_| request.port.is_none())
         .and_then(|text| app::other_ports(&text));
     Ok(Reply {
-        text: lines([
+        text: join_lines([
             files.remark,
             other_ports.unwrap_or_default(),
             notes,
@@ -255,7 +259,7 @@ impl App<'_> {
             let misses_file = built.text.contains("COPY") && built.text.contains("not found");
             let hint = ".env files, keys and .git are kept out of the build; a line !FILE at the end of the ignore file lets one in";
             return Ok(Reply {
-                text: lines([built.text, when(misses_file, hint)]),
+                text: join_lines([built.text, text_if(misses_file, hint)]),
                 ..built
             });
         }

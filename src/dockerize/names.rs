@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Dockerize;
-use crate::base::{Error, Result, prefix, sha256};
+use crate::base::{Error, Result, byte_prefix, sha256};
 use crate::effect::{Container, Labels};
 use crate::engine::Engine;
 
@@ -35,7 +35,10 @@ impl Names {
         }
         // Many folders are called app or api.
         let plain = default_name(folder);
-        let distinct = format!("{plain}-{}", prefix(&sha256(&folder.to_string_lossy()), 4));
+        let distinct = format!(
+            "{plain}-{}",
+            byte_prefix(&sha256(&folder.to_string_lossy()), 4)
+        );
         let is_contested =
             holder(&distinct).await?.is_some() || holder(&plain).await?.is_some_and(is_foreign);
         let default = if is_contested { distinct } else { plain };
@@ -57,7 +60,7 @@ fn default_name(folder: &Path) -> String {
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty())
         .collect();
-    match prefix(&words.join("-"), 30).trim_end_matches('-') {
+    match byte_prefix(&words.join("-"), 30).trim_end_matches('-') {
         "" => "dtool-app".into(),
         name => format!("dtool-{}", name.to_lowercase()),
     }
@@ -72,7 +75,7 @@ fn check(name: Option<&str>, kind: &str, marks: &str) -> Result<()> {
     match name {
         Some(name) if !is_valid(name) => Err(Error::Failed(format!(
             "{:?} is not a valid {kind} name; use letters, digits and {marks}",
-            prefix(name, 80)
+            byte_prefix(name, 80)
         ))),
         _ => Ok(()),
     }

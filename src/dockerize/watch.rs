@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use super::probe::Probe;
 use super::{App, probe};
-use crate::base::{Error, Result, lines};
+use crate::base::{Error, Result, join_lines};
 use crate::diagnosis::{Listener, Listening};
 use crate::effect::Container;
-use crate::gate::{Limit, Setting};
-use crate::verbs::shared::inquest::Investigator;
+use crate::gate::{GateContext, Limit};
+use crate::verbs::shared::inquest::EvidenceCollector;
 
 const POLL: Duration = Duration::from_millis(200);
 /// An engine in a VM may take this long to forward a new port.
@@ -158,15 +158,15 @@ impl App<'_> {
         }
     }
 
-    fn investigator<'a>(&'a self, id: &'a str) -> Investigator<'a> {
+    fn investigator<'a>(&'a self, id: &'a str) -> EvidenceCollector<'a> {
         let (dtool, engine) = (&self.session.dtool, self.engine);
-        Investigator {
+        EvidenceCollector {
             engine,
             gate: &dtool.gate,
-            site: dtool.site(&self.folder, engine.address()),
-            setting: Setting {
+            sandbox: dtool.sandbox(&self.folder, engine.address()),
+            gate_context: GateContext {
                 own_container: Some(id),
-                ..self.session.setting(engine, &self.folder)
+                ..self.session.gate_context(engine, &self.folder)
             },
             call: None,
         }
@@ -175,7 +175,7 @@ impl App<'_> {
     async fn fault(&self, what: &str, container: &Container) -> Result<Sign> {
         let id = container.id.as_str();
         let diagnoses = self.investigator(id).diagnose(&[id]).await?;
-        Ok(Sign::Fault(lines(
+        Ok(Sign::Fault(join_lines(
             [what.into()].into_iter().chain(diagnoses),
         )))
     }
@@ -186,7 +186,7 @@ impl App<'_> {
         Ok(sockets.map(|it| it.listeners))
     }
 
-    /// `None` on a remote host where each exec would be one more question for the user.
+    /// `Drop` on a remote host where each exec would be one more question for the user.
     async fn exec(&self, line: String, id: &str) -> Option<String> {
         let policy = &self.session.dtool.gate.policy;
         if self.engine.is_remote() && !policy.trusts_host(&self.engine.host) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::base::{create_private_folder, key, private_file, read_file, sha256};
+use crate::base::{create_private_dir, hash_key, private_file_options, read_file, sha256};
 
 pub struct Written {
     folder: PathBuf,
@@ -27,8 +27,8 @@ impl Written {
     }
 
     pub fn remember(&self, file: &Path, text: &str) -> std::io::Result<()> {
-        create_private_folder(&self.folder)?;
-        let mut stored = private_file()
+        create_private_dir(&self.folder)?;
+        let mut stored = private_file_options()
             .write(true)
             .truncate(true)
             .open(self.place(file))?;
@@ -36,7 +36,7 @@ impl Written {
     }
 
     fn place(&self, file: &Path) -> PathBuf {
-        self.folder.join(key(&file.to_string_lossy()))
+        self.folder.join(hash_key(&file.to_string_lossy()))
     }
 }
 

@@ -8,68 +8,68 @@ use std::time::Duration;
 use serde::Serialize;
 use tempfile::TempPath;
 
-use super::{Container, Revival, Typed};
+use super::{Container, Passthrough, Restore};
 use crate::base::{Error, Result, read_file};
 use crate::syntax::{Flag, Invocation};
 
 #[derive(Debug, Default)]
 pub struct Actions {
-    pub cli: Option<Cli>,
-    pub switches: Vec<Switch>,
+    pub cli: Option<CliCall>,
+    pub state_changes: Vec<StateChange>,
     pub writes: Vec<FileWrite>,
     pub load: Option<ImageLoad>,
-    pub revivals: Vec<Revival>,
+    pub restores: Vec<Restore>,
     /// Under the shim, this may take the place of all the others.
-    pub typed: Option<Typed>,
+    pub passthrough: Option<Passthrough>,
 }
 
 /// One run of the docker CLI. Its argv is always rebuilt from the table.
 #[derive(Clone, Debug)]
-pub struct Cli {
+pub struct CliCall {
     pub command: Invocation,
     pub cwd: PathBuf,
     /// A compose project's configuration, unless there is an `input`.
     pub stdin: String,
     pub input: Option<Arc<File>>,
     /// A file that the command names, and that lasts as long as this.
-    pub loan: Option<Arc<TempPath>>,
-    /// `None` removes a variable.
+    pub temp_file: Option<Arc<TempPath>>,
+    /// `Drop` removes a variable.
     pub env: Vec<(String, Option<String>)>,
-    pub deadline: Duration,
+    pub timeout: Duration,
     /// Its database client was told to refuse any write.
-    pub is_held: bool,
+    pub is_read_only: bool,
 }
 
-impl Cli {
+impl CliCall {
     pub fn new(command: Invocation, cwd: &Path) -> Self {
         Self {
             command,
             cwd: cwd.to_owned(),
             stdin: String::new(),
             input: None,
-            loan: None,
-            is_held: false,
+            temp_file: None,
+            is_read_only: false,
             env: Vec::new(),
-            deadline: Duration::from_secs(40),
+            timeout: Duration::from_secs(40),
         }
     }
 }
 
 #[derive(Debug)]
-pub struct Switch {
-    pub container: Locator,
-    pub to: Lifecycle,
-    pub stopping: Stopping,
+pub struct StateChange {
+    pub container: ContainerRef,
+    pub transition: Transition,
+    pub stop_options: StopOptions,
 }
 
 /// How to find a container, which the same step may still have to make.
 #[derive(Clone, Debug)]
-pub enum Locator {
+pub enum ContainerRef {
     Name(String),
     IdFile(PathBuf),
 }
 
-impl Locator {
+impl ContainerRef {
     pub fn name(&self) -> String {
         match self {
             Self::Name(name) => name.clone(),
@@ -79,7 +79,7 @@ impl Locator {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Lifecycle {
+pub enum Transition {
     Start,
     Stop,
     Restart,
@@ -115,7 +115,7 @@ impl FileWrite {
 
 /// One of dtool's own fixed commands that only look, in a running container.
 #[derive(Debug)]
-pub struct Peek {
+pub struct Probe {
     pub container: String,
     pub argv: &'static [&'static str],
 }
@@ -127,13 +127,13 @@ pub struct ImageLoad {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Stopping {
+pub struct StopOptions {
     pub signal: Option<String>,
     pub seconds: Option<i32>,
 }
 
-impl Stopping {
-    pub fn of(command: &Invocation) -> Result<Self> {
+impl StopOptions {
+    pub fn from_flags(command: &Invocation) -> Result<Self> {
         let seconds = |text: &str| {
             text.parse()
                 .map_err(|_| Error::Failed(format!("--timeout takes whole seconds, not {text}")))
@@ -149,7 +149,7 @@ impl Stopping {
     }
 
     /// With no time given, a container gets the time that it was created with.
-    pub fn of_container(&self, container: &Container) -> Self {
+    pub fn for_container(&self, container: &Container) -> Self {
         let own = container.config.stop_timeout;
         Self {
             seconds: (self.seconds).or(own.and_then(|seconds| seconds.try_into().ok())),

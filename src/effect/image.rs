@@ -33,9 +33,9 @@ impl Image {
     }
 
     /// A warning for an image that could not be pulled again.
-    pub fn lack_of_source(&self) -> Option<&'static str> {
+    pub fn registry_warning(&self) -> Option<&'static str> {
         let is_partly_here = self.manifests.iter().any(|it| !it.available);
-        let has_digest = real_names(&self.repo_digests).next().is_some();
+        let has_digest = tagged_names(&self.repo_digests).next().is_some();
         // The classic store's ID is never a digest, so this tells the stores apart in every API version.
         let is_own_digest = self.repo_digests.iter().any(|it| it.ends_with(&self.id));
         match has_digest {
@@ -48,7 +48,7 @@ impl Image {
 }
 
 /// An image's tags, without the `<none>:<none>` that older engines list.
-pub fn real_names(names: &[String]) -> impl Iterator<Item = &str> {
+pub fn tagged_names(names: &[String]) -> impl Iterator<Item = &str> {
     names
         .iter()
         .map(String::as_str)
@@ -56,9 +56,9 @@ pub fn real_names(names: &[String]) -> impl Iterator<Item = &str> {
 }
 
 /// A name with the registry and the folder that its short form leaves out.
-pub fn qualified(name: &str) -> String {
+pub fn qualified_name(name: &str) -> String {
     match name.split_once('/') {
-        Some(("docker.io", rest)) if !rest.contains('/') => qualified(rest),
+        Some(("docker.io", rest)) if !rest.contains('/') => qualified_name(rest),
         Some((host, _)) if host.contains(['.', ':']) || host == "localhost" => name.into(),
         Some(_) => format!("docker.io/{name}"),
         None => format!("docker.io/library/{name}"),

@@ -59,12 +59,12 @@ impl Asset {
         self.id.split_once(':').unwrap_or_default()
     }
 
-    pub fn at(kind: AssetKind, path: &Path) -> Self {
+    pub fn at_path(kind: AssetKind, path: &Path) -> Self {
         let path = path.to_string_lossy();
         Self::new(kind, &path, &path)
     }
 
-    pub fn of(loss: &Loss) -> Option<Self> {
+    pub fn from_loss(loss: &Loss) -> Option<Self> {
         let kind = match loss.kind {
             ObjectKind::Container => AssetKind::Container,
             ObjectKind::Network => AssetKind::Network,
@@ -75,7 +75,7 @@ impl Asset {
     }
 
     /// Earlier releases stored only the start of an anonymous volume's name as `name`.
-    pub fn is_called(&self, name: &str) -> bool {
+    pub fn has_name(&self, name: &str) -> bool {
         self.name == name || self.kind == AssetKind::Volume && self.id == name
     }
 
@@ -90,33 +90,39 @@ impl Asset {
 
 /// What a step puts at risk.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Stake {
+pub struct AtRisk {
     pub asset: Asset,
     /// The object itself remains, and only its content may go.
-    pub stays: bool,
+    pub object_remains: bool,
 }
 
 impl Asset {
-    pub fn staying(self) -> Stake {
+    pub fn content_at_risk(self) -> AtRisk {
         let (asset, stays) = (self, true);
-        Stake { asset, stays }
+        AtRisk {
+            asset,
+            object_remains: stays,
+        }
     }
 
-    pub fn going(self) -> Stake {
+    pub fn object_at_risk(self) -> AtRisk {
         let (asset, stays) = (self, false);
-        Stake { asset, stays }
+        AtRisk {
+            asset,
+            object_remains: stays,
+        }
     }
 }
 
 /// All that must be in the trash before a step may go on.
 #[derive(Debug, Default)]
-pub struct Keeping {
-    pub stakes: Vec<Stake>,
+pub struct BackupPlan {
+    pub targets: Vec<AtRisk>,
 }
 
 /// One thing that an undo brings back.
 #[derive(Debug)]
-pub struct Revival {
+pub struct Restore {
     pub asset: Asset,
     /// As the engine described it.
     pub settings: Value,

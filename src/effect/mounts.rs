@@ -11,7 +11,7 @@ impl Mount {
 }
 
 /// The innermost mount that holds a path of the container.
-pub fn mount_holding<'a>(mounts: &'a [Mount], path: &Path) -> Option<&'a Mount> {
+pub fn mount_containing<'a>(mounts: &'a [Mount], path: &Path) -> Option<&'a Mount> {
     let holding = mounts
         .iter()
         .filter(|mount| path.starts_with(&mount.destination));
@@ -20,7 +20,7 @@ pub fn mount_holding<'a>(mounts: &'a [Mount], path: &Path) -> Option<&'a Mount> 
 
 /// Where on the host a path of the container is, if it lies in a bind.
 pub fn path_on_host(mounts: &[Mount], path: &Path) -> Option<PathBuf> {
-    let bind = mount_holding(mounts, path).filter(|mount| mount.is_bind())?;
+    let bind = mount_containing(mounts, path).filter(|mount| mount.is_bind())?;
     let rest = path.strip_prefix(&bind.destination).ok()?;
     Some(Path::new(&bind.source).iter().chain(rest).collect())
 }

@@ -37,10 +37,10 @@ pub enum ObjectKind {
 
 /// A name alone does not tell a project: compose gives the same one to all folders that are called alike.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Home {
+pub struct ProjectLocation {
     pub name: String,
     /// With its links followed.
-    pub folder: PathBuf,
+    pub dir: PathBuf,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
@@ -66,8 +66,8 @@ impl Labels {
     }
 
     /// The folder that compose made a container from, with its links followed.
-    pub fn folder(&self) -> Option<PathBuf> {
-        crate::base::physical(self.compose("project.working_dir")?.as_ref())
+    pub fn project_dir(&self) -> Option<PathBuf> {
+        crate::base::resolve_links(self.compose("project.working_dir")?.as_ref())
     }
 
     pub fn service(&self) -> Option<&str> {
@@ -109,7 +109,7 @@ impl Labels {
 
 engine_json! {
     /// A row of the container list.
-    pub struct Summary {
+    pub struct ContainerSummary {
         pub id: String,
         pub names: Vec<String>,
         pub image: String,
@@ -123,10 +123,10 @@ engine_json! {
         pub mounts: Vec<Mount>,
         pub size_rw: Option<i64>,
         pub network_settings: NetworkSettings,
-        pub host_config: Sharing,
+        pub host_config: HostConfigSummary,
     }
 
-    pub struct Sharing {
+    pub struct HostConfigSummary {
         pub network_mode: String,
     }
 
@@ -156,15 +156,15 @@ engine_json! {
         pub image: String,
         pub image_manifest_descriptor: BTreeMap<String, serde_json::Value>,
         pub restart_count: u64,
-        pub state: State,
-        pub config: Config,
+        pub state: ContainerState,
+        pub config: ContainerConfig,
         pub host_config: HostConfig,
         pub mounts: Vec<Mount>,
         pub network_settings: NetworkSettings,
         pub size_rw: Option<i64>,
     }
 
-    pub struct State {
+    pub struct ContainerState {
         pub status: String,
         pub running: bool,
         #[serde(rename = "OOMKilled")]
@@ -179,17 +179,17 @@ engine_json! {
     pub struct Health {
         pub status: String,
         pub failing_streak: u64,
-        pub log: Vec<CheckResult>,
+        pub log: Vec<HealthcheckResult>,
     }
 
-    pub struct CheckResult {
+    pub struct HealthcheckResult {
         pub start: String,
         pub end: String,
         pub exit_code: i64,
         pub output: String,
     }
 
-    pub struct Config {
+    pub struct ContainerConfig {
         pub image: String,
         pub user: String,
         pub working_dir: String,
@@ -241,7 +241,7 @@ engine_json! {
         pub sysctls: BTreeMap<String, String>,
         pub cap_drop: Vec<String>,
         pub readonly_rootfs: bool,
-        pub port_bindings: BTreeMap<String, Vec<Binding>>,
+        pub port_bindings: BTreeMap<String, Vec<PortBinding>>,
         pub privileged: bool,
         pub cap_add: Vec<String>,
         pub security_opt: Vec<String>,
@@ -290,17 +290,17 @@ engine_json! {
         pub rate: u64,
     }
 
-    pub struct Binding {
+    pub struct PortBinding {
         pub host_ip: String,
         pub host_port: String,
     }
 
     pub struct NetworkSettings {
-        pub ports: BTreeMap<String, Vec<Binding>>,
-        pub networks: BTreeMap<String, Attachment>,
+        pub ports: BTreeMap<String, Vec<PortBinding>>,
+        pub networks: BTreeMap<String, EndpointSettings>,
     }
 
-    pub struct Attachment {
+    pub struct EndpointSettings {
         #[serde(rename = "IPAddress")]
         pub ip_address: String,
         #[serde(rename = "NetworkID")]
@@ -309,7 +309,7 @@ engine_json! {
     }
 
     /// A changed path in a container's writable layer.
-    pub struct Change {
+    pub struct FileChange {
         pub path: String,
         pub kind: u8,
     }
@@ -332,8 +332,8 @@ engine_json! {
         pub size: i64,
         pub os: String,
         pub architecture: String,
-        pub config: Config,
-        pub metadata: Tagging,
+        pub config: ContainerConfig,
+        pub metadata: ImageMetadata,
         /// Only the containerd store has these: one for each platform, and attestations.
         pub manifests: Vec<ImageManifest>,
         pub identity: ImageIdentity,
@@ -357,11 +357,11 @@ engine_json! {
         pub build: Vec<IgnoredAny>,
     }
 
-    pub struct Tagging {
+    pub struct ImageMetadata {
         pub last_tag_time: String,
     }
 
-    pub struct Layer {
+    pub struct HistoryEntry {
         pub created: i64,
         pub created_by: String,
         pub comment: String,
@@ -388,7 +388,7 @@ engine_json! {
         pub config_only: bool,
         #[serde(rename = "IPAM")]
         pub ipam: Ipam,
-        pub containers: BTreeMap<String, Member>,
+        pub containers: BTreeMap<String, NetworkContainer>,
         pub labels: Labels,
     }
 
@@ -401,7 +401,7 @@ engine_json! {
         pub gateway: String,
     }
 
-    pub struct Member {
+    pub struct NetworkContainer {
         pub name: String,
         #[serde(rename = "IPv4Address")]
         pub address: String,
@@ -410,20 +410,20 @@ engine_json! {
 
 /// A path in a container. Where the engine gives no details, it passes for a file of unknown size.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
-pub struct Stat {
+pub struct PathStat {
     pub size: Option<u64>,
     /// Go's `FileMode`.
     mode: u32,
 }
 
-impl Stat {
-    pub fn is_folder(self) -> bool {
+impl PathStat {
+    pub fn is_dir(self) -> bool {
         self.mode & 1 << 31 != 0
     }
 
     pub fn is_regular_file(self) -> bool {
         let is_link = self.mode & 1 << 27 != 0;
-        !(self.is_folder() || self.is_special() || is_link)
+        !(self.is_dir() || self.is_special() || is_link)
     }
 
     /// A socket, a pipe or a device.
@@ -450,19 +450,19 @@ fn volume_names(mounts: &[Mount]) -> impl Iterator<Item = &str> {
         .map(|mount| mount.name.as_str())
 }
 
-impl Change {
+impl FileChange {
     /// Any other kind means modified.
     pub const ADDED: u8 = 1;
     pub const DELETED: u8 = 2;
 }
 
-impl Config {
+impl ContainerConfig {
     pub fn argv(&self) -> Vec<String> {
         [self.entrypoint.as_slice(), &self.cmd].concat()
     }
 }
 
-impl Summary {
+impl ContainerSummary {
     /// A link gives a container further names, with a slash inside.
     pub fn name(&self) -> &str {
         let mut names = self.names.iter().map(|name| name.trim_start_matches('/'));
@@ -509,7 +509,7 @@ pub fn is_built_in_network(name: &str) -> bool {
 }
 
 pub fn short_id(id: &str) -> &str {
-    crate::base::prefix(id.trim_start_matches("sha256:"), 12)
+    crate::base::byte_prefix(id.trim_start_matches("sha256:"), 12)
 }
 
 pub fn is_generated_name(name: &str) -> bool {

@@ -10,12 +10,12 @@ use crate::base::plural;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Recovery {
     /// It ought to be kept, so a human must agree to go on without. Holds the cause.
-    Unkeepable(String),
+    CannotBackUp(String),
     /// Nobody expects it to be kept. Holds the cause.
-    Final(String),
+    NeverBackedUp(String),
     /// It is kept for so many days, but its copy lacks these parts.
     Partial(u64, Vec<Omission>),
-    Days(u64),
+    Full(u64),
 }
 
 /// A part of an object that its copy does not hold.
@@ -52,13 +52,13 @@ impl fmt::Display for Omission {
 
 impl Recovery {
     /// Whether a copy is made, be it of a part only.
-    pub fn is_kept(&self) -> bool {
-        matches!(self, Self::Days(_) | Self::Partial(..))
+    pub fn is_backed_up(&self) -> bool {
+        matches!(self, Self::Full(_) | Self::Partial(..))
     }
 
     /// Whether something is lost for good. That can hold for an object that is kept.
-    pub fn is_final(&self) -> bool {
-        !self.is_kept() || self.omissions().iter().any(Omission::is_data)
+    pub fn is_irreversible(&self) -> bool {
+        !self.is_backed_up() || self.omissions().iter().any(Omission::is_data)
     }
 
     pub fn omissions(&self) -> &[Omission] {
@@ -71,11 +71,11 @@ impl Recovery {
     /// Notes a part that the copy lacks. Does nothing where there is no copy.
     pub fn omit(&mut self, omission: Omission) {
         match self {
-            Self::Days(days) => *self = Self::Partial(*days, vec![omission]),
+            Self::Full(days) => *self = Self::Partial(*days, vec![omission]),
             Self::Partial(_, omissions) if !omissions.contains(&omission) => {
                 omissions.push(omission)
             }
-            Self::Partial(..) | Self::Unkeepable(_) | Self::Final(_) => {}
+            Self::Partial(..) | Self::CannotBackUp(_) | Self::NeverBackedUp(_) => {}
         }
     }
 }
@@ -85,8 +85,8 @@ impl fmt::Display for Recovery {
         let period = |days: u64| plural(usize::try_from(days).unwrap_or(usize::MAX), "day");
         let omitted = Vec::from_iter(self.omissions().iter().map(Omission::to_string)).join(", ");
         match self {
-            Self::Unkeepable(cause) | Self::Final(cause) => write!(f, "final: {cause}"),
-            Self::Partial(days, _) if self.is_final() => {
+            Self::CannotBackUp(cause) | Self::NeverBackedUp(cause) => write!(f, "final: {cause}"),
+            Self::Partial(days, _) if self.is_irreversible() => {
                 write!(
                     f,
                     "final: {omitted}; the rest is kept for {}",
@@ -96,7 +96,7 @@ impl fmt::Display for Recovery {
             Self::Partial(days, _) => {
                 write!(f, "can be undone for {}, except {omitted}", period(*days))
             }
-            Self::Days(days) => write!(f, "can be undone for {}", period(*days)),
+            Self::Full(days) => write!(f, "can be undone for {}", period(*days)),
         }
     }
 }

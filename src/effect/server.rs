@@ -21,7 +21,7 @@ const SERVERS: [(&str, u16); 13] = [
     ("couchdb", 5984),
 ];
 
-pub fn is_server(container: &Container) -> bool {
+pub fn is_database_server(container: &Container) -> bool {
     let config = &container.config;
     // An app's command may well name its database.
     let starts = |program: &str| {

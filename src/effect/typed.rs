@@ -2,27 +2,28 @@
 
 use std::ffi::OsString;
 
-use super::Cli;
+use super::CliCall;
 use crate::syntax::Route;
 
 #[derive(Clone, Debug)]
-pub struct Typed {
+pub struct Passthrough {
     /// What `argv` means, with the folder, the variables and any input that was read to judge it.
-    pub cli: Cli,
+    pub cli: CliCall,
     pub argv: Vec<OsString>,
-    pub ears: Ears,
+    pub targets: OutputTargets,
 }
 
-impl Typed {
+impl Passthrough {
     /// A template could take a secret apart, so docker must not see one in the first place.
     pub fn sees_masked_data(&self) -> bool {
-        matches!(self.cli.command.route(), Route::Look(_)) && self.ears.out != Ear::Program
+        matches!(self.cli.command.route(), Route::Look(_))
+            && self.targets.stdout != OutputTarget::Program
     }
 }
 
 /// Who gets one of a command's output streams.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Ear {
+pub enum OutputTarget {
     /// A file or a program, for which nothing is altered.
     #[default]
     Program,
@@ -33,13 +34,13 @@ pub enum Ear {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Ears {
-    pub out: Ear,
-    pub err: Ear,
+pub struct OutputTargets {
+    pub stdout: OutputTarget,
+    pub stderr: OutputTarget,
     /// Stdout goes to /dev/null.
-    pub is_out_dropped: bool,
+    pub is_stdout_null: bool,
     /// Stderr goes to /dev/null.
-    pub is_err_dropped: bool,
+    pub is_stderr_null: bool,
     /// The two streams are one.
     pub are_joined: bool,
     /// Someone can type to the command's program, and sees its screen.

@@ -150,7 +150,7 @@ impl Address {
 
     /// The same for every path that leads to one socket.
     pub fn identity(&self) -> String {
-        let socket = self.socket().and_then(crate::base::physical);
+        let socket = self.socket().and_then(crate::base::resolve_links);
         socket.map_or(self.to_string(), |it| Self::Socket(it).to_string())
     }
 

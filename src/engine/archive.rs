@@ -15,7 +15,7 @@ use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
 
 use super::transport::Payload;
 use super::{ApiVersion, Engine, Query, segment};
-use crate::base::{Error, Result, aside};
+use crate::base::{Error, Result, run_blocking};
 use crate::effect::{Container, ImageLoad, attachment_points};
 use crate::gate::Cleared;
 
@@ -92,7 +92,7 @@ impl Engine {
                     None => Err(io::ErrorKind::InvalidData.into()),
                 }
             };
-            match aside(unpack).await?.map_err(Error::failed)? {
+            match run_blocking(unpack).await?.map_err(Error::failed)? {
                 Some(link) => path.set_file_name(link),
                 None => return Ok(()),
             }

@@ -12,18 +12,18 @@ use crate::effect::{Container, short_id};
 /// Before this, a container is created on one network only.
 const SEVERAL_NETWORKS_API: ApiVersion = ApiVersion(1, 44);
 
-pub struct Blueprint {
+pub struct CreateRequest {
     pub(super) create: Value,
     /// The networks that it is connected to once it exists.
     pub(super) connections: Vec<(String, Value)>,
 }
 
-impl Blueprint {
+impl CreateRequest {
     /// The parts of a description that dtool reads.
     pub fn container_in(settings: &Value) -> Container {
         let mut settings = settings.clone();
         super::desktop::restore_sources(&mut settings);
-        super::typed(settings).unwrap_or_default()
+        super::from_json(settings).unwrap_or_default()
     }
 
     /// The engine does not tell the MAC addresses of a container that has stopped, but its compose configuration does.

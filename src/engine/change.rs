@@ -8,7 +8,7 @@ use bollard::{BollardRequest, ClientVersion, Docker};
 
 use super::{ApiVersion, Engine};
 use crate::base::{Error, Result};
-use crate::effect::{Act, Lifecycle, Loss, ObjectKind, Stopping, Switch};
+use crate::effect::{Loss, ObjectKind, Operation, StateChange, StopOptions, Transition};
 use crate::gate::Cleared;
 
 /// How long the engine may take over a change, beyond any time that a container is given to stop.
@@ -18,7 +18,7 @@ const RECORDS_PER_PRUNE: usize = 1000;
 const DEFAULT_STOP_SECONDS: i32 = 10;
 
 impl Engine {
-    async fn bollard(&self, stopping: &Stopping) -> Result<Docker> {
+    async fn bollard(&self, stopping: &StopOptions) -> Result<Docker> {
         let ApiVersion(major_version, minor_version) = self.api_version().await?;
         let transport = self.transport.clone();
         let send = move |request: BollardRequest| {
@@ -50,31 +50,31 @@ impl Engine {
         .map_err(Error::failed)
     }
 
-    pub async fn switch(&self, cleared: Cleared<Switch>) -> Result<()> {
+    pub async fn change_state(&self, cleared: Cleared<StateChange>) -> Result<()> {
         let (docker, id) = (
-            self.bollard(&cleared.stopping).await?,
+            self.bollard(&cleared.stop_options).await?,
             &cleared.container.name(),
         );
-        let Stopping { signal, seconds: t } = cleared.stopping.clone();
-        outcome(match cleared.to {
-            Lifecycle::Start => docker.start_container(id, None).await.map(drop),
-            Lifecycle::Stop => docker
+        let StopOptions { signal, seconds: t } = cleared.stop_options.clone();
+        outcome(match cleared.transition {
+            Transition::Start => docker.start_container(id, None).await.map(drop),
+            Transition::Stop => docker
                 .stop_container(id, Some(StopContainerOptions { signal, t }))
                 .await
                 .map(drop),
-            Lifecycle::Restart => {
+            Transition::Restart => {
                 docker
                     .restart_container(id, Some(RestartContainerOptions { signal, t }))
                     .await
             }
-            Lifecycle::Pause => docker.pause_container(id).await,
-            Lifecycle::Unpause => docker.unpause_container(id).await,
+            Transition::Pause => docker.pause_container(id).await,
+            Transition::Unpause => docker.unpause_container(id).await,
         })
     }
 
     /// The first half of a removal that stops its container, after which the container's data is at rest.
-    pub async fn halt(&self, loss: &Cleared<Loss>) -> Result<()> {
-        let Act::StopAndRemove(stopping) = &loss.act else {
+    pub async fn stop_for_removal(&self, loss: &Cleared<Loss>) -> Result<()> {
+        let Operation::StopAndRemove(stopping) = &loss.operation else {
             return Ok(());
         };
         let (signal, t) = (None, stopping.seconds);
@@ -91,11 +91,11 @@ impl Engine {
     }
 
     /// By the object's full ID.
-    pub async fn destroy(&self, loss: Cleared<Loss>) -> Result<()> {
+    pub async fn remove(&self, loss: Cleared<Loss>) -> Result<()> {
         let id = loss.id.as_str();
-        let stopping = match &loss.act {
-            Act::StopAndRemove(stopping) => stopping.clone(),
-            _ => Stopping::default(),
+        let stopping = match &loss.operation {
+            Operation::StopAndRemove(stopping) => stopping.clone(),
+            _ => StopOptions::default(),
         };
         let docker = self.bollard(&stopping).await?;
         // Volumes are losses of their own, so the engine is never asked to take any along.
@@ -103,21 +103,21 @@ impl Engine {
             let options = RemoveContainerOptionsBuilder::new().force(force).v(false);
             docker.remove_container(id, Some(options.build()))
         };
-        outcome(match (&loss.act, loss.kind) {
-            (Act::Follows | Act::Shrink { .. }, _)
+        outcome(match (&loss.operation, loss.kind) {
+            (Operation::SideEffect | Operation::ScaleDown { .. }, _)
             | (_, ObjectKind::BuildCache | ObjectKind::Replica) => {
                 return Err(Error::failed("it cannot be removed by itself"));
             }
-            (Act::Signal(signal), _) => {
+            (Operation::Signal(signal), _) => {
                 let options = KillContainerOptionsBuilder::new().signal(signal);
                 docker.kill_container(id, Some(options.build())).await
             }
-            (Act::StopAndRemove(_), _) => {
-                self.halt(&loss).await?;
+            (Operation::StopAndRemove(_), _) => {
+                self.stop_for_removal(&loss).await?;
                 remove_container(true).await
             }
             (
-                Act::Untag {
+                Operation::Untag {
                     names,
                     force,
                     keep_parents,
@@ -128,7 +128,7 @@ impl Engine {
                 let options = options.noprune(*keep_parents).build();
                 return self.untag(&docker, id, names, options).await;
             }
-            (Act::Remove { force }, ObjectKind::Container) => remove_container(*force).await,
+            (Operation::Remove { force }, ObjectKind::Container) => remove_container(*force).await,
             (_, ObjectKind::Volume) => {
                 self.check_volume(&loss).await?;
                 docker.remove_volume(id, None::<RemoveVolumeOptions>).await
@@ -180,7 +180,7 @@ impl Engine {
     }
 
     /// Prunes these build cache records and no others, adding to `gone` the IDs of those that went.
-    pub async fn destroy_build_cache(
+    pub async fn remove_build_cache(
         &self,
         mut left: Vec<Cleared<Loss>>,
         gone: &mut HashSet<String>,
@@ -206,7 +206,7 @@ impl Engine {
             filters: Some(HashMap::from([("id".into(), vec![ids])])),
             ..Default::default()
         };
-        let docker = self.bollard(&Stopping::default()).await?;
+        let docker = self.bollard(&StopOptions::default()).await?;
         let report = docker.prune_build(Some(options)).await;
         Ok(outcome(report)?.caches_deleted.unwrap_or_default())
     }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Address, Engine};
-use crate::base::{Error, Result, create_private_folder, private_file, random_handle};
+use crate::base::{Error, Result, create_private_dir, private_file_options, random_id};
 
 /// The argument that makes the dtool binary run [`tidy`].
 pub const TIDY: &str = "tidy";
@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const PAUSES_MS: [u64; 3] = [300, 1000, 4000];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Chore {
+pub enum CleanupTask {
     Unpause(String),
     RemoveContainer(String),
     RemoveImage(String),
@@ -33,19 +33,19 @@ pub enum Chore {
 #[derive(Serialize, Deserialize)]
 enum Jotting {
     On(Address),
-    Due(Chore),
-    Done(Chore),
+    Due(CleanupTask),
+    Done(CleanupTask),
 }
 
 /// Those of one step.
-pub struct Chores {
+pub struct CleanupLog {
     folder: PathBuf,
     file: Mutex<Option<(File, PathBuf)>>,
-    due: Mutex<Vec<Chore>>,
+    due: Mutex<Vec<CleanupTask>>,
 }
 
-impl Chores {
-    pub fn in_folder(state: &Path) -> Self {
+impl CleanupLog {
+    pub fn in_state_dir(state: &Path) -> Self {
         Self {
             folder: state.join("chores"),
             file: Mutex::default(),
@@ -54,9 +54,9 @@ impl Chores {
     }
 
     fn open(&self, engine: &Engine) -> io::Result<(File, PathBuf)> {
-        create_private_folder(&self.folder)?;
-        let path = self.folder.join(random_handle());
-        let file = private_file().append(true).open(&path)?;
+        create_private_dir(&self.folder)?;
+        let path = self.folder.join(random_id());
+        let file = private_file_options().append(true).open(&path)?;
         file.lock()?;
         jot(&file, &Jotting::On(engine.address().clone()))?;
         let mut warden = tokio::process::Command::new(&engine.binary);
@@ -69,7 +69,7 @@ impl Chores {
         Ok((file, path))
     }
 
-    pub(super) fn add(&self, engine: &Engine, chore: Chore) -> Result<()> {
+    pub(super) fn add(&self, engine: &Engine, chore: CleanupTask) -> Result<()> {
         let mut file = self.file.lock();
         let mut write = || {
             let opened = file.take().map_or_else(|| self.open(engine), Ok)?;
@@ -80,7 +80,7 @@ impl Chores {
         Ok(())
     }
 
-    pub(super) fn strike(&self, chore: &Chore) -> Result<()> {
+    pub(super) fn strike(&self, chore: &CleanupTask) -> Result<()> {
         self.due.lock().retain(|it| it != chore);
         let file = self.file.lock();
         let written = file
@@ -90,7 +90,7 @@ impl Chores {
     }
 }
 
-impl Drop for Chores {
+impl Drop for CleanupLog {
     fn drop(&mut self) {
         if let Some((_, path)) = self
             .file
@@ -108,7 +108,7 @@ fn jot(mut file: &File, jotting: &Jotting) -> io::Result<()> {
 }
 
 /// The engine, and what is due there, latest first.
-fn read(path: &Path) -> Option<(Address, Vec<Chore>)> {
+fn read(path: &Path) -> Option<(Address, Vec<CleanupTask>)> {
     let (mut address, mut due) = (None, Vec::new());
     for jotting in fs::read_to_string(path)
         .ok()?
@@ -126,7 +126,11 @@ fn read(path: &Path) -> Option<(Address, Vec<Chore>)> {
 
 impl Engine {
     /// Does the chores that `pick` takes, latest first. One that the engine does not answer stays due, and makes this false.
-    pub async fn discharge(&self, chores: &Chores, pick: impl Fn(&Chore) -> bool) -> bool {
+    pub async fn run_cleanup(
+        &self,
+        chores: &CleanupLog,
+        pick: impl Fn(&CleanupTask) -> bool,
+    ) -> bool {
         let due = Vec::from_iter(
             chores
                 .due
@@ -145,7 +149,7 @@ impl Engine {
     }
 
     /// Does what was left when even the second process died, as at a power cut.
-    pub async fn catch_up(&self, chores: &Chores) {
+    pub async fn run_leftover_cleanup(&self, chores: &CleanupLog) {
         for path in chores
             .folder
             .read_dir()
@@ -159,7 +163,7 @@ impl Engine {
                 && address == *self.address()
             {
                 // By now it may hold someone's new data.
-                due.retain(|it| !matches!(it, Chore::RemoveVolume(_)));
+                due.retain(|it| !matches!(it, CleanupTask::RemoveVolume(_)));
                 if self.see_to_all(&due).await {
                     let _ = fs::remove_file(path);
                 }
@@ -167,7 +171,7 @@ impl Engine {
         }
     }
 
-    async fn see_to_all(&self, due: &[Chore]) -> bool {
+    async fn see_to_all(&self, due: &[CleanupTask]) -> bool {
         for chore in due {
             if !self.see_to(chore).await {
                 return false;
@@ -177,12 +181,12 @@ impl Engine {
     }
 
     /// Whether the engine answered. A refusal means that there is nothing to put right.
-    async fn see_to(&self, chore: &Chore) -> bool {
+    async fn see_to(&self, chore: &CleanupTask) -> bool {
         let (method, path) = match chore {
-            Chore::Unpause(id) => (Method::POST, format!("/containers/{id}/unpause")),
-            Chore::RemoveContainer(id) => (Method::DELETE, format!("/containers/{id}")),
-            Chore::RemoveImage(name) => (Method::DELETE, format!("/images/{name}")),
-            Chore::RemoveVolume(name) => (Method::DELETE, format!("/volumes/{name}")),
+            CleanupTask::Unpause(id) => (Method::POST, format!("/containers/{id}/unpause")),
+            CleanupTask::RemoveContainer(id) => (Method::DELETE, format!("/containers/{id}")),
+            CleanupTask::RemoveImage(name) => (Method::DELETE, format!("/images/{name}")),
+            CleanupTask::RemoveVolume(name) => (Method::DELETE, format!("/volumes/{name}")),
         };
         let answer = self
             .within(PATIENCE, Box::pin(self.order(method, &path, &Value::Null)))
@@ -205,7 +209,7 @@ pub async fn tidy(path: &Path) -> Result<()> {
         tokio::time::sleep(pause).await;
         if engine.see_to_all(&due).await {
             // These names are not dtool's alone, and by the next round someone else may be using them.
-            due.retain(|it| !matches!(it, Chore::Unpause(_) | Chore::RemoveVolume(_)));
+            due.retain(|it| !matches!(it, CleanupTask::Unpause(_) | CleanupTask::RemoveVolume(_)));
             let _ = fs::remove_file(path);
         }
     }

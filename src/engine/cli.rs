@@ -15,11 +15,11 @@ use super::lines::Stream;
 use super::pipe::Take;
 use super::process::Child;
 use super::programs::program_for;
-use super::relay::{Mode, Relay};
+use super::relay::{Proxy, ProxyMode};
 use super::running::KILLED;
-use super::{Ended, Engine, Running};
+use super::{CliProcess, Engine, ExitReason};
 use crate::base::{Error, Json, Result};
-use crate::effect::Cli;
+use crate::effect::CliCall;
 use crate::gate::Cleared;
 
 pub(super) const BUILDER: &str = "BUILDX_BUILDER";
@@ -64,7 +64,7 @@ pub(super) fn aim(docker: &mut Command, address: &Address) {
 }
 
 /// Buildx forgets the user's chosen builder when it looks for that of another address, so it is told one.
-pub(super) fn aim_at_relay(docker: &mut Command, relay: &Relay) {
+pub(super) fn aim_at_relay(docker: &mut Command, relay: &Proxy) {
     aim(docker, &Address::Socket(relay.socket.clone()));
     if std::env::var_os(BUILDER).is_none() {
         docker.env(BUILDER, DEFAULT_CONTEXT);
@@ -81,7 +81,7 @@ fn chosen_builder(context: &str) -> Option<String> {
 
 /// A file that gets a CLI's output as it is, in place of the reader.
 #[derive(Clone)]
-pub struct Direct {
+pub struct DirectOutput {
     pub file: Arc<File>,
     pub with_stderr: bool,
 }
@@ -90,11 +90,11 @@ pub struct Direct {
 pub enum Audience {
     /// The CLI sees only masked data.
     Reader,
-    Program(Option<Direct>),
+    Program(Option<DirectOutput>),
 }
 
 impl Audience {
-    fn direct(&self) -> Option<&Direct> {
+    fn direct(&self) -> Option<&DirectOutput> {
         match self {
             Self::Reader => None,
             Self::Program(direct) => direct.as_ref(),
@@ -106,38 +106,50 @@ impl Engine {
     /// Runs a command that can only read.
     pub async fn read_with_cli(
         &self,
-        cli: &Cli,
+        cli: &CliCall,
         audience: Audience,
         take: &mut Take<'_>,
-    ) -> Result<Ended> {
+    ) -> Result<ExitReason> {
         self.api_version().await?;
         let masker = matches!(audience, Audience::Reader).then(|| self.masker());
-        let relay = Relay::open(self.transport.clone(), Mode::Reading(masker))?;
+        let relay = Proxy::open(self.transport.clone(), ProxyMode::Reading(masker))?;
         let mut docker = command(cli, audience.direct())?;
         aim_at_relay(&mut docker, &relay);
         self.read(cli, Child::spawn(&mut docker)?, take).await
     }
 
     /// Runs a read that needs no engine, such as `compose config`.
-    pub async fn read_alone(&self, cli: &Cli, take: &mut Take<'_>) -> Result<Ended> {
+    pub async fn read_without_engine(
+        &self,
+        cli: &CliCall,
+        take: &mut Take<'_>,
+    ) -> Result<ExitReason> {
         self.read(cli, spawn_read(cli)?, take).await
     }
 
     /// Runs a read that the reading relay cannot serve, such as one that talks to a builder.
-    pub async fn read_freely(&self, cli: &Cli, take: &mut Take<'_>) -> Result<Ended> {
+    pub async fn read_without_proxy(
+        &self,
+        cli: &CliCall,
+        take: &mut Take<'_>,
+    ) -> Result<ExitReason> {
         only_reads(cli)?;
         let mut running = self.launch(cli, None).await?;
         running.follow(&CancellationToken::new(), take).await
     }
 
-    pub async fn start(&self, cli: Cleared<Cli>, direct: Option<Direct>) -> Result<Running> {
+    pub async fn start_cli(
+        &self,
+        cli: Cleared<CliCall>,
+        direct: Option<DirectOutput>,
+    ) -> Result<CliProcess> {
         self.launch(&cli, direct).await
     }
 
-    async fn launch(&self, cli: &Cli, direct: Option<Direct>) -> Result<Running> {
+    async fn launch(&self, cli: &CliCall, direct: Option<DirectOutput>) -> Result<CliProcess> {
         self.api_version().await?;
         let relay = match self.address() {
-            Address::Ssh { .. } => Some(Relay::open(self.transport.clone(), Mode::Plain)?),
+            Address::Ssh { .. } => Some(Proxy::open(self.transport.clone(), ProxyMode::Plain)?),
             _ => None,
         };
         let mut docker = command(cli, direct.as_ref())?;
@@ -159,17 +171,17 @@ impl Engine {
             .filter(|_| cli.command.verb.is_compose());
         docker.envs(chosen.and_then(chosen_builder).map(|name| (BUILDER, name)));
         let child = Child::spawn(&mut docker)?;
-        Ok(Running::new(cli, child.guarded_by(&self.binary), relay))
+        Ok(CliProcess::new(cli, child.guarded_by(&self.binary), relay))
     }
 
     /// A read's template is a program, so it gets only so much time and memory, and ends with dtool.
-    async fn read(&self, cli: &Cli, child: Child, take: &mut Take<'_>) -> Result<Ended> {
+    async fn read(&self, cli: &CliCall, child: Child, take: &mut Take<'_>) -> Result<ExitReason> {
         let never = CancellationToken::new();
         if !cli.command.argv().iter().any(|arg| arg.contains("{{")) {
-            return Running::new(cli, child, None).follow(&never, take).await;
+            return CliProcess::new(cli, child, None).follow(&never, take).await;
         }
         child.confine();
-        let mut running = Running::new(cli, child.guarded_by(&self.binary), None);
+        let mut running = CliProcess::new(cli, child.guarded_by(&self.binary), None);
         let mut has_crashed = false;
         let mut until_crash = |stream, line: &str| {
             has_crashed |=
@@ -180,7 +192,7 @@ impl Engine {
             }
         };
         let ended = running.follow(&never, &mut until_crash).await?;
-        if has_crashed || ended == Ended::Exited(KILLED) {
+        if has_crashed || ended == ExitReason::Exited(KILLED) {
             return Err(Error::failed(
                 "the template took too much time or memory; simplify it",
             ));
@@ -190,7 +202,7 @@ impl Engine {
 }
 
 /// The stdout and stderr of a read that needs no engine, or its complaint.
-pub async fn printed(cli: &Cli) -> Result<(String, String)> {
+pub async fn capture_output(cli: &CliCall) -> Result<(String, String)> {
     let (mut out, mut err) = (String::new(), String::new());
     let mut take = |stream, line: &str| {
         let text = match stream {
@@ -204,28 +216,28 @@ pub async fn printed(cli: &Cli) -> Result<(String, String)> {
         }
     };
     let name = cli.command.verb.name();
-    let mut running = Running::new(cli, spawn_read(cli)?, None);
+    let mut running = CliProcess::new(cli, spawn_read(cli)?, None);
     match running.follow(&CancellationToken::new(), &mut take).await? {
-        Ended::Exited(0) => Ok((out, err)),
-        Ended::Exited(_) => Err(Error::failed(err.trim())),
+        ExitReason::Exited(0) => Ok((out, err)),
+        ExitReason::Exited(_) => Err(Error::failed(err.trim())),
         _ => Err(Error::Failed(format!("docker {name} did not finish"))),
     }
 }
 
 /// Nothing stands between this CLI and the user's engine, so its verb must be one that reads.
-fn only_reads(cli: &Cli) -> Result<()> {
+fn only_reads(cli: &CliCall) -> Result<()> {
     match cli.command.is_read() {
         true => Ok(()),
         false => Err(Error::Denied("a change must pass the gate".into())),
     }
 }
 
-fn spawn_read(cli: &Cli) -> Result<Child> {
+fn spawn_read(cli: &CliCall) -> Result<Child> {
     only_reads(cli)?;
     Child::spawn(&mut command(cli, None)?)
 }
 
-fn command(cli: &Cli, direct: Option<&Direct>) -> Result<Command> {
+fn command(cli: &CliCall, direct: Option<&DirectOutput>) -> Result<Command> {
     let stream = |file: Option<&Arc<File>>| match file {
         Some(file) => file.try_clone().map(Stdio::from).map_err(Error::failed),
         None => Ok(Stdio::piped()),

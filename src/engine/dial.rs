@@ -12,7 +12,7 @@ use tokio::task::JoinHandle;
 
 use super::address::Address;
 use super::process::Child;
-use crate::base::{Error, Result, cut, plain};
+use crate::base::{Error, Result, plain_line, truncate};
 use crate::syntax::quote;
 
 pub struct Wire {
@@ -165,7 +165,7 @@ async fn end_of(mut stderr: ChildStderr) -> String {
 }
 
 impl Dialer {
-    /// Call this once the wire has closed. `None` when the dialer ended well, or not at all.
+    /// Call this once the wire has closed. `Drop` when the dialer ended well, or not at all.
     pub async fn failure(mut self) -> Option<Failure> {
         let ended = tokio::time::timeout(EXIT_PATIENCE, self.child.process.wait()).await;
         let status = ended.ok()?.ok().filter(|status| !status.success())?;
@@ -189,7 +189,7 @@ fn explain(said: &str) -> Option<String> {
             || line.contains("UNKNOWN port 65535") && line.starts_with("Connection closed")
     };
     let last = said.lines().map(str::trim).rfind(|line| !is_noise(line))?;
-    let last = cut(&plain(last), 300);
+    let last = truncate(&plain_line(last), 300);
     let has = |part: &str| last.contains(part);
     Some(if said.contains("IDENTIFICATION HAS CHANGED") {
         "its host key has changed, so ssh refuses it; the user must check the key with ssh".into()

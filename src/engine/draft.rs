@@ -11,7 +11,7 @@ use crate::effect::{FileWrite, WriteMode};
 use crate::gate::Cleared;
 
 /// The content so far, beside the file. It is deleted unless it is put in place.
-pub struct Unfinished {
+pub struct AtomicFile {
     pub content: Arc<File>,
     path: TempPath,
     write: Cleared<FileWrite>,
@@ -21,7 +21,7 @@ fn unwritable(write: &FileWrite, error: io::Error) -> Error {
     Error::Failed(format!("cannot write {}: {error}", write.file.display()))
 }
 
-impl Unfinished {
+impl AtomicFile {
     pub fn begin(write: Cleared<FileWrite>) -> Result<Self> {
         let mut builder = tempfile::Builder::new();
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));

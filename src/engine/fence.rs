@@ -16,7 +16,7 @@ const CONTENTS: [&str; 5] = ["archive", "export", "get", "logs", "ws"];
 
 /// What docker may read through a fence.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Sight {
+pub enum ReadAccess {
     /// Every request is refused.
     #[default]
     Nothing,
@@ -25,8 +25,8 @@ pub enum Sight {
 }
 
 #[derive(Default)]
-pub struct Fence {
-    pub sight: Sight,
+pub struct RequestFilter {
+    pub sight: ReadAccess,
     /// The IDs of what may be stopped, killed and removed.
     pub doomed: HashSet<String>,
     /// Why anything else is refused.
@@ -36,12 +36,12 @@ pub struct Fence {
 pub async fn answer(
     request: Request<Incoming>,
     transport: &Transport,
-    fence: &Fence,
+    fence: &RequestFilter,
 ) -> Response<Body> {
     let (method, uri) = (request.method(), request.uri());
     let answered = async {
         let refusal = || complaint(StatusCode::CONFLICT, &format!("dtool: {}", fence.cause));
-        if fence.sight == Sight::Nothing {
+        if fence.sight == ReadAccess::Nothing {
             return Ok(refusal());
         }
         if method != Method::GET && method != Method::HEAD {
@@ -69,7 +69,7 @@ pub async fn answer(
     answered.unwrap_or_else(|error| complaint(StatusCode::BAD_GATEWAY, &error.to_string()))
 }
 
-/// Where the object is described that a change is about. `None` for one that names no object.
+/// Where the object is described that a change is about. `Drop` for one that names no object.
 fn lookup(method: &Method, path: &str) -> Option<String> {
     let object = match *method {
         Method::DELETE => path,

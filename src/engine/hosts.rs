@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::Engine;
 use super::address::{Address, DEFAULT_CONTEXT, context_names};
-use crate::base::{Error, Result, cut, key, one_line, read_file};
+use crate::base::{Error, Result, hash_key, one_line, read_file, truncate};
 use crate::gate::Policy;
 
 pub const LOCAL: &str = "local";
@@ -74,7 +74,7 @@ impl Hosts {
     pub fn selected(&self, home: &str, policy: &Policy) -> Result<Arc<Engine>> {
         let address = Address::local()?;
         let name = match (&address, Address::context()) {
-            _ if key(&address) == home => LOCAL.into(),
+            _ if hash_key(&address) == home => LOCAL.into(),
             (_, Some(context)) if context != DEFAULT_CONTEXT => context,
             (Address::Ssh { destination, .. }, _) => destination.clone(),
             _ => address.to_string(),
@@ -82,7 +82,7 @@ impl Hosts {
         if !policy.allows_host(&name) {
             return Err(Error::Denied(format!(
                 "the policy does not allow the host {}",
-                one_line(&cut(&name, 100))
+                one_line(&truncate(&name, 100))
             )));
         }
         Ok(self.engine_at(&name, address))
@@ -114,7 +114,7 @@ impl Hosts {
         let unknown = || {
             Error::NotFound(format!(
                 "unknown host {}; known hosts: {}",
-                one_line(&cut(name, 100)),
+                one_line(&truncate(name, 100)),
                 self.names(policy).join(", ")
             ))
         };

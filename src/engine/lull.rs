@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{ApiVersion, Engine};
-use crate::base::{Error, Json, Result, found};
+use crate::base::{Error, Json, Result, optional};
 
 const LULL_PATIENCE: Duration = Duration::from_secs(15);
 /// An exec that was created so long ago has been abandoned.
@@ -37,7 +37,7 @@ impl Engine {
                 return Ok(());
             }
             for exec in execs {
-                let state = found(self.json(&format!("/exec/{exec}/json")).await)?;
+                let state = optional(self.json(&format!("/exec/{exec}/json")).await)?;
                 let age = first_seen
                     .entry(exec.clone())
                     .or_insert_with(Instant::now)

@@ -47,22 +47,22 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use address::Address;
-pub use blueprint::Blueprint;
-pub use cli::{Audience, Direct, printed};
-pub use draft::Unfinished;
-pub use fence::Sight;
+pub use blueprint::CreateRequest;
+pub use cli::{Audience, DirectOutput, capture_output};
+pub use draft::AtomicFile;
+pub use fence::ReadAccess;
 pub use lines::Stream;
 pub use logs::{LogLine, LogSource};
-pub use peek::Inode;
+pub use peek::FileInfo;
 pub use programs::{docker_path, docker_with, is_compose_1, is_dtool};
 pub use project::Project;
 pub use query::{Query, filter_pairs, segment};
-pub use running::{Ended, Running};
-pub use salvage::Porter;
+pub use running::{CliProcess, ExitReason};
+pub use salvage::HelperContainers;
 pub use usage::Usage;
-pub use vault::Focus;
+pub use vault::SecretScope;
 
-use crate::base::{Error, Json, Result, drop_nulls, key};
+use crate::base::{Error, Json, Result, drop_nulls, hash_key};
 use transport::Transport;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
@@ -80,7 +80,7 @@ pub struct Engine {
     binary: PathBuf,
     api: Mutex<Option<ApiVersion>>,
     states: states::States,
-    vault: vault::Vault,
+    vault: vault::KnownSecrets,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -90,7 +90,7 @@ impl Engine {
     fn new(host: &str, address: Address, binary: &Path) -> Self {
         Self {
             host: host.into(),
-            key: key(&address),
+            key: hash_key(&address),
             context: None,
             transport: Arc::new(Transport::new(address)),
             binary: binary.into(),
@@ -223,12 +223,12 @@ impl Engine {
     }
 
     pub async fn get<T: DeserializeOwned + Default>(&self, path: &str) -> Result<T> {
-        typed(self.json(path).await?)
+        from_json(self.json(path).await?)
     }
 
     /// Runs `work` on each item, in order: a few at a time on a socket, and one at a time
     /// where each connection costs a login.
-    pub async fn each<I, T, F>(
+    pub async fn for_each_concurrently<I, T, F>(
         &self,
         items: impl IntoIterator<Item = I>,
         work: impl FnMut(I) -> F,
@@ -246,7 +246,7 @@ fn parse(body: &[u8]) -> Result<Value> {
     serde_json::from_slice(body).map_err(unreadable)
 }
 
-pub fn typed<T: DeserializeOwned + Default>(mut value: Value) -> Result<T> {
+pub fn from_json<T: DeserializeOwned + Default>(mut value: Value) -> Result<T> {
     drop_nulls(&mut value);
     if value.is_null() {
         Ok(T::default())

@@ -10,8 +10,8 @@ use tokio_util::io::SyncIoBridge;
 
 use super::archive::MAX_LINKS;
 use super::{Engine, parse};
-use crate::base::{Error, Json, Result, aside, found};
-use crate::effect::Peek;
+use crate::base::{Error, Json, Result, optional, run_blocking};
+use crate::effect::Probe;
 use crate::gate::Cleared;
 
 const PEEK_DEADLINE: Duration = Duration::from_secs(3);
@@ -22,7 +22,7 @@ const LISTING_BYTES: u64 = 1 << 20;
 
 /// A file or a folder in a container.
 #[derive(Clone, Debug, Default)]
-pub struct Inode {
+pub struct FileInfo {
     pub uid: u64,
     pub gid: u64,
     pub mode: u32,
@@ -38,7 +38,7 @@ pub struct Inode {
 
 impl Engine {
     /// What the program printed, on either stream.
-    pub async fn peek(&self, peek: Cleared<Peek>) -> Result<String> {
+    pub async fn probe(&self, peek: Cleared<Probe>) -> Result<String> {
         let printed = self.printed_inside(&peek.container, peek.argv, &[]);
         self.within(PEEK_DEADLINE, Box::pin(printed)).await
     }
@@ -61,14 +61,17 @@ impl Engine {
     }
 
     /// What is at a path, with links followed. The container need not run, or have any program.
-    pub async fn inode(&self, id: &str, path: &str) -> Result<Option<Inode>> {
+    pub async fn file_info(&self, id: &str, path: &str) -> Result<Option<FileInfo>> {
         let mut path = PathBuf::from(path);
         for _ in 0..MAX_LINKS {
-            let Some(tar) = found(self.download(id, &path.to_string_lossy()).await)? else {
+            let Some(tar) = optional(self.download(id, &path.to_string_lossy()).await)? else {
                 return Ok(None);
             };
             let tar = SyncIoBridge::new(tar).take(LISTING_BYTES);
-            match aside(|| first_entry(tar)).await?.map_err(Error::failed)? {
+            match run_blocking(|| first_entry(tar))
+                .await?
+                .map_err(Error::failed)?
+            {
                 (_, Some(link)) => path.set_file_name(link),
                 (inode, None) => return Ok(Some(inode)),
             }
@@ -78,19 +81,19 @@ impl Engine {
 }
 
 /// With its target, if it is a link.
-fn first_entry(tar: impl Read) -> io::Result<(Inode, Option<PathBuf>)> {
+fn first_entry(tar: impl Read) -> io::Result<(FileInfo, Option<PathBuf>)> {
     let mut archive = tar::Archive::new(tar);
     let mut entries = archive.entries()?;
     let mut entry = entries.next().ok_or(io::ErrorKind::NotFound)??;
     let (header, link) = (entry.header(), entry.link_name()?.map(PathBuf::from));
-    let mut inode = Inode {
+    let mut inode = FileInfo {
         uid: header.uid()?,
         gid: header.gid()?,
         mode: header.mode()? & 0o7777,
         size: entry.size(),
         modified: header.mtime()?.try_into().unwrap_or_default(),
         is_folder: header.entry_type().is_dir(),
-        ..Inode::default()
+        ..FileInfo::default()
     };
     entry
         .by_ref()

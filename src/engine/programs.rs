@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use super::address::{cli_config, config_folder};
 use super::process::not_on_path;
-use crate::base::{Json, Result, is_in_shim_folder, own_binary};
+use crate::base::{Json, Result, is_in_shim_dir, own_binary};
 use crate::syntax::{Globals, Invocation};
 
 const COMPOSE: &str = "docker-compose";
@@ -54,7 +54,7 @@ struct DockerProgram {
 pub fn is_dtool(program: &Path) -> bool {
     let own = own_binary();
     program.canonicalize().is_ok_and(|real| {
-        is_in_shim_folder(program)
+        is_in_shim_dir(program)
             || real.file_name() == Some(OsStr::new("dtool"))
             || own.is_ok_and(|own| own == real)
     })
@@ -182,8 +182,8 @@ fn past_the_shim(program: impl AsRef<OsStr>) -> Command {
     let wider = docker().ok().and_then(|it| it.wider_path.clone());
     command.envs(wider.iter().map(|path| ("PATH", path)));
     let path = wider.or(std::env::var_os("PATH")).unwrap_or_default();
-    if std::env::split_paths(&path).any(|folder| is_in_shim_folder(&folder)) {
-        let others = std::env::split_paths(&path).filter(|folder| !is_in_shim_folder(folder));
+    if std::env::split_paths(&path).any(|folder| is_in_shim_dir(&folder)) {
+        let others = std::env::split_paths(&path).filter(|folder| !is_in_shim_dir(folder));
         command.envs(std::env::join_paths(others).map(|path| ("PATH", path)));
         command.env_remove("BASH_ENV");
     }

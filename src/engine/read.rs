@@ -11,8 +11,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::lines::Lines;
-use super::{Engine, Query, desktop, parse, segment, typed};
-use crate::base::{Error, Json, Result, found, suggestion};
+use super::{Engine, Query, desktop, from_json, parse, segment};
+use crate::base::{Error, Json, Result, optional, suggestion};
 use crate::effect::*;
 
 fn not_found<'a>(what: (&str, &str), lister: &str, known: impl Iterator<Item = &'a str>) -> Error {
@@ -30,23 +30,23 @@ impl Engine {
         name: &str,
         suffix: &str,
     ) -> Result<Option<T>> {
-        let Some(name) = found(segment(name))? else {
+        let Some(name) = optional(segment(name))? else {
             return Ok(None);
         };
-        found(self.get(&format!("/{collection}/{name}{suffix}")).await)
+        optional(self.get(&format!("/{collection}/{name}{suffix}")).await)
     }
 
-    pub async fn containers(&self, query: &Query) -> Result<Vec<Summary>> {
+    pub async fn containers(&self, query: &Query) -> Result<Vec<ContainerSummary>> {
         let mut listed = self.json(&query.on("/containers/json")).await?;
         if let Some(all) = listed.as_array_mut().filter(|_| !self.is_remote()) {
             all.iter_mut().for_each(desktop::restore_sources);
         }
-        let listed: Vec<Summary> = typed(listed)?;
+        let listed: Vec<ContainerSummary> = from_json(listed)?;
         self.learn_listed(&listed);
         Ok(listed)
     }
 
-    pub async fn project_containers(&self, project: &str) -> Result<Vec<Summary>> {
+    pub async fn project_containers(&self, project: &str) -> Result<Vec<ContainerSummary>> {
         let mut containers = self
             .containers(&Query::all().label(Labels::PROJECT, project))
             .await?;
@@ -54,10 +54,10 @@ impl Engine {
         Ok(containers)
     }
 
-    /// `None` when it is gone, as may happen between a list and a closer look.
+    /// `Drop` when it is gone, as may happen between a list and a closer look.
     pub async fn container_if_any(&self, name: &str) -> Result<Option<Container>> {
         match self.look_up("containers", name, "/json").await? {
-            Some(container) => typed(self.with_own_paths(container).await?).map(Some),
+            Some(container) => from_json(self.with_own_paths(container).await?).map(Some),
             None => Ok(None),
         }
     }
@@ -81,16 +81,16 @@ impl Engine {
             return Ok(container);
         }
         let all = self.containers(&Query::all()).await?;
-        let known = all.iter().map(Summary::name);
+        let known = all.iter().map(ContainerSummary::name);
         Err(not_found(("container", name), "ps -a", known))
     }
 
-    pub async fn details<'a>(
+    pub async fn inspect_containers<'a>(
         &self,
-        listed: impl IntoIterator<Item = &'a Summary>,
+        listed: impl IntoIterator<Item = &'a ContainerSummary>,
     ) -> Result<Vec<Container>> {
         let details = self
-            .each(listed, |summary| self.container_if_any(&summary.id))
+            .for_each_concurrently(listed, |summary| self.container_if_any(&summary.id))
             .await?;
         Ok(details.into_iter().flatten().collect())
     }
@@ -100,31 +100,31 @@ impl Engine {
         Ok(self.get::<Container>(&path).await?.size_rw)
     }
 
-    pub async fn changes(&self, id: &str) -> Result<Vec<Change>> {
+    pub async fn changes(&self, id: &str) -> Result<Vec<FileChange>> {
         self.get(&format!("/containers/{}/changes", segment(id)?))
             .await
     }
 
     /// As [`Self::changes`], for a caller that cannot do without them. The engine walks all of the
     /// container's files first, which under load can outlast the deadline of an ordinary read.
-    pub async fn changes_within(&self, deadline: Duration, id: &str) -> Result<Vec<Change>> {
+    pub async fn changes_within(&self, deadline: Duration, id: &str) -> Result<Vec<FileChange>> {
         let path = format!("/containers/{}/changes", segment(id)?);
         let response = self.open_within(deadline, Method::GET, &path).await?;
-        typed(super::parse(&self.body(response).await?)?)
+        from_json(super::parse(&self.body(response).await?)?)
     }
 
     /// A container's execs. Health checks are among them, so some are gone before they are read.
     pub async fn execs(&self, id: &str) -> Result<Vec<Value>> {
         let container = self.json(&format!("/containers/{id}/json")).await?;
         let ids: Vec<String> = container["ExecIDs"].items().map(Json::text).collect();
-        let execs = self.each(&ids, |id| self.look_up("exec", id, "/json"));
+        let execs = self.for_each_concurrently(&ids, |id| self.look_up("exec", id, "/json"));
         Ok(execs.await?.into_iter().flatten().collect())
     }
 
     /// What is at a path in a container, if anything.
-    pub async fn stat(&self, id: &str, path: &str) -> Result<Option<Stat>> {
+    pub async fn stat(&self, id: &str, path: &str) -> Result<Option<PathStat>> {
         let archive = self.archive_address(id, path).await?;
-        let Some(response) = found(self.open(Method::HEAD, &archive).await)? else {
+        let Some(response) = optional(self.open(Method::HEAD, &archive).await)? else {
             return Ok(None);
         };
         let header = response.headers().get("x-docker-container-path-stat");
@@ -134,7 +134,7 @@ impl Engine {
     }
 
     /// An image's layers and settings, newest first.
-    pub async fn history(&self, id: &str) -> Result<Vec<Layer>> {
+    pub async fn history(&self, id: &str) -> Result<Vec<HistoryEntry>> {
         let layers = self.look_up("images", id, "/history").await?;
         Ok(layers.unwrap_or_default())
     }
@@ -152,13 +152,15 @@ impl Engine {
             return Ok(image);
         }
         let images = self.images(&Query::default()).await?;
-        let known = images.iter().flat_map(|image| real_names(&image.repo_tags));
+        let known = images
+            .iter()
+            .flat_map(|image| tagged_names(&image.repo_tags));
         Err(not_found(("image", name), "images", known))
     }
 
     pub async fn volumes(&self, query: &Query) -> Result<Vec<Volume>> {
         let listed = self.json(&query.on("/volumes")).await?;
-        let mut volumes: Vec<Volume> = typed(listed["Volumes"].clone())?;
+        let mut volumes: Vec<Volume> = from_json(listed["Volumes"].clone())?;
         volumes.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(volumes)
     }

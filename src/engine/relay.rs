@@ -10,35 +10,35 @@ use tokio::sync::watch;
 
 use super::address::Address;
 use super::dial::{Wire, dial};
-use super::fence::{self, Fence};
+use super::fence::{self, RequestFilter};
 use super::masking;
 use super::transport::Transport;
 use crate::base::{Error, Result};
 use crate::text::mask::Masker;
 
 #[derive(Clone)]
-pub enum Mode {
+pub enum ProxyMode {
     /// Reads only. With a masker, secrets are masked before the CLI's templates can see them.
     Reading(Option<Arc<Masker>>),
-    /// Answers nothing until [`Relay::release`] makes it `Reading`.
+    /// Answers nothing until [`Proxy::release`] makes it `Reading`.
     Held,
     /// Reads, and the removal of what was cleared.
-    Fenced(Arc<Fence>),
+    Fenced(Arc<RequestFilter>),
     /// Bytes as they are, over dtool's own way to the host.
     Plain,
 }
 
-pub struct Relay {
+pub struct Proxy {
     pub socket: PathBuf,
     /// Why the way to the engine broke, once it has.
     outage: watch::Receiver<Option<Error>>,
-    mode: watch::Sender<Mode>,
+    mode: watch::Sender<ProxyMode>,
     server: tokio::task::JoinHandle<()>,
     _folder: tempfile::TempDir,
 }
 
-impl Relay {
-    pub fn open(transport: Arc<Transport>, mode: Mode) -> Result<Self> {
+impl Proxy {
+    pub fn open(transport: Arc<Transport>, mode: ProxyMode) -> Result<Self> {
         use std::os::unix::fs::PermissionsExt;
         let failed = |error: std::io::Error| {
             Error::Failed(format!(
@@ -57,7 +57,7 @@ impl Relay {
         let (mode, mut chosen) = watch::channel(mode);
         let server = tokio::spawn(async move {
             let Ok(mode) = chosen
-                .wait_for(|it| !matches!(it, Mode::Held))
+                .wait_for(|it| !matches!(it, ProxyMode::Held))
                 .await
                 .map(|it| it.clone())
             else {
@@ -89,8 +89,8 @@ impl Relay {
     }
 
     pub fn release(&self, masker: Arc<Masker>) {
-        if matches!(*self.mode.borrow(), Mode::Held) {
-            self.mode.send_replace(Mode::Reading(Some(masker)));
+        if matches!(*self.mode.borrow(), ProxyMode::Held) {
+            self.mode.send_replace(ProxyMode::Reading(Some(masker)));
         }
     }
 
@@ -107,7 +107,7 @@ impl Relay {
     }
 }
 
-impl Drop for Relay {
+impl Drop for Proxy {
     fn drop(&mut self) {
         self.server.abort();
     }
@@ -117,19 +117,21 @@ impl Drop for Relay {
 async fn serve<C>(
     mut client: C,
     transport: Arc<Transport>,
-    mode: Mode,
+    mode: ProxyMode,
 ) -> std::result::Result<(), (Error, C)>
 where
     C: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
     let service = hyper::service::service_fn(|request| async {
         Ok::<_, Infallible>(match &mode {
-            Mode::Fenced(fence) => fence::answer(request, &transport, fence).await,
-            Mode::Reading(masker) => masking::answer(request, &transport, masker.as_ref()).await,
-            Mode::Plain | Mode::Held => masking::answer(request, &transport, None).await,
+            ProxyMode::Fenced(fence) => fence::answer(request, &transport, fence).await,
+            ProxyMode::Reading(masker) => {
+                masking::answer(request, &transport, masker.as_ref()).await
+            }
+            ProxyMode::Plain | ProxyMode::Held => masking::answer(request, &transport, None).await,
         })
     });
-    if !matches!(mode, Mode::Plain) {
+    if !matches!(mode, ProxyMode::Plain) {
         let server = hyper::server::conn::http1::Builder::new();
         let _ = server.serve_connection(TokioIo::new(client), service).await;
     } else if let Err(cause) = pass_on(&mut client, &transport.address).await {

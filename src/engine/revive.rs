@@ -10,20 +10,20 @@ use tar::EntryType;
 use tokio::io::AsyncReadExt;
 
 use super::archive::is_gone;
-use super::blueprint::{self, Blueprint};
-use super::chores::Chore;
-use super::salvage::{MOUNT_POINT, Porter};
+use super::blueprint::{self, CreateRequest};
+use super::chores::CleanupTask;
+use super::salvage::{HelperContainers, MOUNT_POINT};
 use super::{Engine, Query, parse, segment};
-use crate::base::{Error, Json, Result, prefix, random_handle};
-use crate::effect::{Asset, AssetKind, Container, Revival};
+use crate::base::{Error, Json, Result, byte_prefix, random_id};
+use crate::effect::{Asset, AssetKind, Container, Restore};
 use crate::gate::Cleared;
-use crate::trash::folder::Stamp;
+use crate::trash::folder::FileStat;
 use crate::trash::folder::owners::Owners;
 use crate::trash::{TarMember, in_one_member};
 
-impl Porter<'_> {
+impl HelperContainers<'_> {
     /// Returns whether it has the addresses that it had.
-    pub async fn revive_network(&self, revival: Cleared<Revival>) -> Result<bool> {
+    pub async fn restore_network(&self, revival: Cleared<Restore>) -> Result<bool> {
         let (engine, mut create) = (self.engine, blueprint::network(&revival.settings));
         let mut has_addresses = true;
         let made = match engine
@@ -45,9 +45,9 @@ impl Porter<'_> {
         Ok(has_addresses)
     }
 
-    pub async fn revive_volume(
+    pub async fn restore_volume(
         &self,
-        revival: Cleared<Revival>,
+        revival: Cleared<Restore>,
         content: Option<&Path>,
     ) -> Result<()> {
         let (engine, name) = (self.engine, &revival.asset.id);
@@ -72,28 +72,24 @@ impl Porter<'_> {
             // At the top, or the volume's own folder would not get its owner and mode.
             let put = engine.put(&helper, "/", Vec::new(), content).await;
             engine
-                .discharge(self.chores, |it| {
-                    *it == Chore::RemoveContainer(helper.clone())
+                .run_cleanup(self.chores, |it| {
+                    *it == CleanupTask::RemoveContainer(helper.clone())
                 })
                 .await;
             put
         };
-        self.whole_or_not(Chore::RemoveVolume(name.clone()), work)
+        self.whole_or_not(CleanupTask::RemoveVolume(name.clone()), work)
             .await
     }
 
     /// The engine deletes a folder to make way for a file, and that file to make way for the folder in the archive.
-    pub async fn revive_data_folder(
-        &self,
-        revival: Cleared<Revival>,
-        content: &Path,
-    ) -> Result<()> {
+    pub async fn restore_data_dir(&self, revival: Cleared<Restore>, content: &Path) -> Result<()> {
         let path = revival.asset.path();
         let (parent, name) = path
             .parent()
             .zip(path.file_name())
             .ok_or(Error::failed("it is no folder"))?;
-        let file = empty_member(EntryType::Regular, name.as_ref(), &Stamp::default());
+        let file = empty_member(EntryType::Regular, name.as_ref(), &FileStat::default());
         let clearing = archive_of([file])
             .and_then(|it| in_one_member(&it))
             .map_err(Error::failed)?;
@@ -110,7 +106,7 @@ impl Porter<'_> {
             .await
     }
 
-    pub async fn revive_file(&self, revival: Cleared<Revival>, content: &Path) -> Result<()> {
+    pub async fn restore_file(&self, revival: Cleared<Restore>, content: &Path) -> Result<()> {
         let (container, path) = revival.asset.container_and_path();
         let folder = Path::new(path).parent().unwrap_or(Path::new("/"));
         let container = segment(container)?;
@@ -123,7 +119,7 @@ impl Porter<'_> {
     /// The engine replaces any file that it unpacks, so a file gets its owner through a passing hard link in `root`.
     pub async fn set_owners(
         &self,
-        _: &Cleared<Revival>,
+        _: &Cleared<Restore>,
         root: &Path,
         owners: &Owners,
     ) -> Result<()> {
@@ -134,7 +130,7 @@ impl Porter<'_> {
         if self.engine.is_rootless().await? {
             owners.values_mut().try_for_each(map_to_rootless)?;
         }
-        let link = format!(".dtool-{}", prefix(&random_handle(), 6));
+        let link = format!(".dtool-{}", byte_prefix(&random_id(), 6));
         let tar = owners_archive(&owners, &link).map_err(Error::failed)?;
         let source = root.to_string_lossy();
         let helper = self
@@ -149,19 +145,19 @@ impl Porter<'_> {
         uploaded.map(drop)
     }
 
-    /// See [`Blueprint::of`] for `names`. `archives` are unpacked in it, each in its folder.
-    pub async fn revive_container(
+    /// See [`CreateRequest::of`] for `names`. `archives` are unpacked in it, each in its folder.
+    pub async fn restore_container(
         &self,
-        revival: &Cleared<Revival>,
+        revival: &Cleared<Restore>,
         names: &BTreeMap<String, String>,
         archives: &[(PathBuf, PathBuf)],
     ) -> Result<()> {
         let engine = self.engine;
         if revival.starts || !archives.is_empty() {
-            self.check_sources(&Blueprint::container_in(&revival.settings))
+            self.check_sources(&CreateRequest::container_in(&revival.settings))
                 .await?;
         }
-        let blueprint = Blueprint::of(&revival.settings, names, engine.api_version().await?);
+        let blueprint = CreateRequest::of(&revival.settings, names, engine.api_version().await?);
         let path = Query::default()
             .with("name", &revival.asset.name)
             .on("/containers/create");
@@ -177,7 +173,7 @@ impl Porter<'_> {
             }
             Ok(())
         };
-        self.whole_or_not(Chore::RemoveContainer(id.clone()), work)
+        self.whole_or_not(CleanupTask::RemoveContainer(id.clone()), work)
             .await
     }
 
@@ -199,7 +195,7 @@ impl Porter<'_> {
 
     async fn whole_or_not(
         &self,
-        removal: Chore,
+        removal: CleanupTask,
         work: impl Future<Output = Result<()>>,
     ) -> Result<()> {
         self.chores.add(self.engine, removal.clone())?;
@@ -208,7 +204,7 @@ impl Porter<'_> {
             Ok(()) => self.chores.strike(&removal)?,
             Err(_) => {
                 self.engine
-                    .discharge(self.chores, |it| *it == removal)
+                    .run_cleanup(self.chores, |it| *it == removal)
                     .await;
             }
         }
@@ -218,9 +214,9 @@ impl Porter<'_> {
 
 impl Engine {
     /// Runs one of dtool's own commands in a container that is back. Returns what it printed.
-    pub async fn run_in_revived(
+    pub async fn exec_in_restored(
         &self,
-        revival: &Cleared<Revival>,
+        revival: &Cleared<Restore>,
         argv: &[&str],
     ) -> Result<String> {
         self.printed_inside(&segment(&revival.asset.name)?, argv, &[])
@@ -234,7 +230,7 @@ impl Engine {
             .any(|option| option == "name=rootless"))
     }
 
-    pub async fn start_revived(&self, revival: &Cleared<Revival>) -> Result<()> {
+    pub async fn start_restored(&self, revival: &Cleared<Restore>) -> Result<()> {
         let path = format!("/containers/{}/start", segment(&revival.asset.name)?);
         self.order(Method::POST, &path, &Value::Null)
             .await
@@ -292,7 +288,7 @@ impl Engine {
 }
 
 /// To a rootless engine, its user is root. dtool does not know how it maps the other users.
-fn map_to_rootless(stamp: &mut Stamp) -> Result<()> {
+fn map_to_rootless(stamp: &mut FileStat) -> Result<()> {
     if stamp.uid != rustix::process::geteuid().as_raw() {
         return Err(Error::failed("the engine is rootless"));
     }
@@ -314,7 +310,7 @@ fn owners_archive(owners: &Owners, link: &str) -> std::io::Result<Vec<u8>> {
     }))
 }
 
-fn empty_member(kind: EntryType, path: &Path, stamp: &Stamp) -> TarMember {
+fn empty_member(kind: EntryType, path: &Path, stamp: &FileStat) -> TarMember {
     let mut header = tar::Header::new_gnu();
     header.set_entry_type(kind);
     header.set_mode(stamp.mode & 0o7777);

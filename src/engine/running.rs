@@ -14,26 +14,26 @@ use tokio_util::sync::CancellationToken;
 use super::Stream;
 use super::pipe::{Pipe, Take};
 use super::process::Child;
-use super::relay::Relay;
+use super::relay::Proxy;
 use crate::base::{Error, Result};
-use crate::effect::Cli;
+use crate::effect::CliCall;
 
 /// The status of a CLI that a signal ended.
 pub const KILLED: i32 = 137;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ended {
+pub enum ExitReason {
     Exited(i32),
     TimedOut(Duration),
     Cancelled,
     /// The reader wanted no more, as after `| head`.
-    Unwanted,
+    OutputClosed,
 }
 
-pub struct Running {
+pub struct CliProcess {
     child: Child,
     pipes: [Pipe; 2],
-    pub(super) relay: Option<Relay>,
+    pub(super) relay: Option<Proxy>,
     started: Instant,
     limit: Duration,
     _loan: Option<Arc<TempPath>>,
@@ -45,8 +45,8 @@ pub struct Running {
     pub(super) screen: Option<OwnedFd>,
 }
 
-impl Running {
-    pub(super) fn new(cli: &Cli, mut child: Child, relay: Option<Relay>) -> Self {
+impl CliProcess {
+    pub(super) fn new(cli: &CliCall, mut child: Child, relay: Option<Proxy>) -> Self {
         if let Some(mut stdin) = child.process.stdin.take() {
             let input = cli.stdin.clone();
             // A command that fails early never reads it, and says why by itself.
@@ -57,8 +57,8 @@ impl Running {
             pipes: [Stream::Out, Stream::Err].map(Pipe::new),
             relay,
             started: Instant::now(),
-            limit: cli.deadline,
-            _loan: cli.loan.clone(),
+            limit: cli.timeout,
+            _loan: cli.temp_file.clone(),
             killed_by: None,
             shares_terminal: false,
             screen: None,
@@ -70,7 +70,7 @@ impl Running {
         &mut self,
         cancel: &CancellationToken,
         take: &mut Take<'_>,
-    ) -> Result<Ended> {
+    ) -> Result<ExitReason> {
         let (deadline, limit) = (self.started + self.limit, self.limit);
         let whole = async {
             loop {
@@ -81,8 +81,8 @@ impl Running {
         };
         let ended = tokio::select! {
             biased;
-            () = cancel.cancelled() => Ok(Ended::Cancelled),
-            () = tokio::time::sleep_until(deadline) => Ok(Ended::TimedOut(limit)),
+            () = cancel.cancelled() => Ok(ExitReason::Cancelled),
+            () = tokio::time::sleep_until(deadline) => Ok(ExitReason::TimedOut(limit)),
             ended = whole => ended,
         };
         self.flush(take);
@@ -90,7 +90,7 @@ impl Running {
     }
 
     /// Hands over the lines of the next piece of output, or else waits for the end. It has no deadline.
-    pub async fn advance(&mut self, take: &mut Take<'_>) -> Result<Option<Ended>> {
+    pub async fn advance(&mut self, take: &mut Take<'_>) -> Result<Option<ExitReason>> {
         // A program that never stops printing must not keep a deadline or a signal from being seen.
         tokio::task::yield_now().await;
         let (process, [out, err]) = (&mut self.child.process, &mut self.pipes);
@@ -102,10 +102,10 @@ impl Running {
                 else => {
                     let status = process.wait().await.map_err(Error::failed)?;
                     *killed_by = status.signal();
-                    return Ok(Some(Ended::Exited(status.code().unwrap_or(KILLED))));
+                    return Ok(Some(ExitReason::Exited(status.code().unwrap_or(KILLED))));
                 }
             };
-            Ok(flow.is_break().then_some(Ended::Unwanted))
+            Ok(flow.is_break().then_some(ExitReason::OutputClosed))
         };
         match &self.relay {
             Some(relay) => relay.watch(next).await,

@@ -7,10 +7,10 @@ use hyper::Method;
 use serde_json::{Value, json};
 use tokio::io::AsyncRead;
 
-use super::chores::{Chore, Chores};
+use super::chores::{CleanupLog, CleanupTask};
 use super::{Engine, Query, segment};
-use crate::base::{Error, Json, Result, prefix, random_handle};
-use crate::effect::{Asset, AssetKind, Keeping};
+use crate::base::{Error, Json, Result, byte_prefix, random_id};
+use crate::effect::{Asset, AssetKind, BackupPlan};
 use crate::gate::Cleared;
 
 const HELPER: &str = "dtool-helper";
@@ -19,15 +19,15 @@ pub(super) const MOUNT_POINT: &str = "/volume";
 const EMPTY_TAR: [u8; 1024] = [0; 1024];
 
 /// Makes the helpers of one piece of work from one image.
-pub struct Porter<'a> {
+pub struct HelperContainers<'a> {
     pub(super) engine: &'a Engine,
-    pub(super) chores: &'a Chores,
+    pub(super) chores: &'a CleanupLog,
     image: tokio::sync::OnceCell<String>,
 }
 
 impl Engine {
-    pub fn porter<'a>(&'a self, chores: &'a Chores) -> Porter<'a> {
-        Porter {
+    pub fn helper_containers<'a>(&'a self, chores: &'a CleanupLog) -> HelperContainers<'a> {
+        HelperContainers {
             engine: self,
             chores,
             image: Default::default(),
@@ -35,7 +35,7 @@ impl Engine {
     }
 
     /// All that the engine says of an object.
-    pub async fn describe(&self, asset: &Asset) -> Result<Value> {
+    pub async fn inspect_json(&self, asset: &Asset) -> Result<Value> {
         let id = segment(&asset.id);
         match asset.kind {
             AssetKind::Container => self.json(&format!("/containers/{}/json", id?)).await,
@@ -46,7 +46,7 @@ impl Engine {
     }
 
     /// Why what this engine hands out cannot be put back as it was, if so.
-    pub async fn keeping_obstacle(&self) -> Result<Option<&'static str>> {
+    pub async fn backup_obstacle(&self) -> Result<Option<&'static str>> {
         let info = self.json("/info").await?;
         Ok(
             if info["SecurityOptions"]
@@ -63,8 +63,13 @@ impl Engine {
     }
 
     /// Pauses a container until the chore is discharged, or dtool is gone.
-    pub async fn hold_still(&self, _: &Cleared<Keeping>, id: &str, chores: &Chores) -> Result<()> {
-        chores.add(self, Chore::Unpause(id.into()))?;
+    pub async fn pause_for_backup(
+        &self,
+        _: &Cleared<BackupPlan>,
+        id: &str,
+        chores: &CleanupLog,
+    ) -> Result<()> {
+        chores.add(self, CleanupTask::Unpause(id.into()))?;
         self.await_lull(id).await?;
         let path = format!("/containers/{id}/pause");
         self.order(Method::POST, &path, &Value::Null)
@@ -73,7 +78,7 @@ impl Engine {
     }
 
     /// For a container that was stopped for a removal which then did not happen.
-    pub async fn start_again(&self, _: &Cleared<Keeping>, id: &str) -> Result<()> {
+    pub async fn cancel_stop(&self, _: &Cleared<BackupPlan>, id: &str) -> Result<()> {
         let path = format!("/containers/{id}/start");
         self.order(Method::POST, &path, &Value::Null)
             .await
@@ -81,9 +86,9 @@ impl Engine {
     }
 
     /// Runs one of dtool's own commands that get a server's memory into a file. Returns what it printed.
-    pub async fn run_to_keep(
+    pub async fn exec_for_backup(
         &self,
-        _: &Cleared<Keeping>,
+        _: &Cleared<BackupPlan>,
         id: &str,
         argv: &[&str],
         env: &[String],
@@ -92,11 +97,11 @@ impl Engine {
     }
 }
 
-impl Porter<'_> {
+impl HelperContainers<'_> {
     /// A volume, a data folder or a file as a tar, whose one top entry is `volume` or has the name of that folder or file.
-    pub async fn fetch(
+    pub async fn download(
         &self,
-        _: &Cleared<Keeping>,
+        _: &Cleared<BackupPlan>,
         asset: &Asset,
     ) -> Result<impl AsyncRead + Send + Unpin + use<>> {
         if asset.kind == AssetKind::File {
@@ -113,14 +118,14 @@ impl Porter<'_> {
     }
 
     /// Whether a container is the helper of some dtool, and so is about to go.
-    pub fn made(container: &crate::effect::Container) -> bool {
+    pub fn is_helper(container: &crate::effect::Container) -> bool {
         container.name().starts_with(HELPER)
     }
 
     /// Removes the helpers and their image.
-    pub async fn dismiss(self) {
-        let is_own = |chore: &Chore| matches!(chore, Chore::RemoveContainer(name) | Chore::RemoveImage(name) if name.starts_with(HELPER));
-        self.engine.discharge(self.chores, is_own).await;
+    pub async fn remove_all(self) {
+        let is_own = |chore: &CleanupTask| matches!(chore, CleanupTask::RemoveContainer(name) | CleanupTask::RemoveImage(name) if name.starts_with(HELPER));
+        self.engine.run_cleanup(self.chores, is_own).await;
     }
 
     pub(super) async fn helper(
@@ -138,9 +143,9 @@ impl Porter<'_> {
         }
         let host = json!({"Mounts": [mount], "NetworkMode": "none", "LogConfig": {"Type": "none"}});
         let config = json!({"Image": image, "Cmd": ["never-started"], "HostConfig": host});
-        let name = format!("{HELPER}-{}", prefix(&random_handle(), 12));
+        let name = format!("{HELPER}-{}", byte_prefix(&random_id(), 12));
         self.chores
-            .add(self.engine, Chore::RemoveContainer(name.clone()))?;
+            .add(self.engine, CleanupTask::RemoveContainer(name.clone()))?;
         let path = Query::default()
             .with("name", &name)
             .on("/containers/create");
@@ -149,9 +154,9 @@ impl Porter<'_> {
     }
 
     async fn import(&self) -> Result<String> {
-        let name = format!("{HELPER}:{}", prefix(&random_handle(), 12));
+        let name = format!("{HELPER}:{}", byte_prefix(&random_id(), 12));
         self.chores
-            .add(self.engine, Chore::RemoveImage(name.clone()))?;
+            .add(self.engine, CleanupTask::RemoveImage(name.clone()))?;
         // The message gives it an ID of its own.
         let query = Query::default()
             .with("fromSrc", "-")

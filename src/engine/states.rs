@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::Engine;
 use crate::base::Result;
-use crate::effect::{Container, Summary};
+use crate::effect::{Container, ContainerSummary};
 
 const LIFE: Duration = Duration::from_secs(60);
 
@@ -16,11 +16,14 @@ const LIFE: Duration = Duration::from_secs(60);
 pub struct States(Mutex<HashMap<String, (Instant, Arc<Container>)>>);
 
 impl Engine {
-    /// `None` stands for a container that has gone since it was listed.
-    pub async fn states(&self, listed: &[&Summary]) -> Result<Vec<Option<Arc<Container>>>> {
+    /// `Drop` stands for a container that has gone since it was listed.
+    pub async fn states(
+        &self,
+        listed: &[&ContainerSummary],
+    ) -> Result<Vec<Option<Arc<Container>>>> {
         let seen = || self.states.0.lock();
         seen().retain(|_, (at, _)| at.elapsed() < LIFE);
-        self.each(listed, |summary| async move {
+        self.for_each_concurrently(listed, |summary| async move {
             let known = seen().get(&summary.id).cloned();
             if let Some((_, state)) =
                 known.filter(|(at, state)| still_holds(state, at.elapsed(), summary))
@@ -38,7 +41,7 @@ impl Engine {
 
 /// The list says for how long a container has been up or down. If that is longer than the `age`
 /// of the last look, it has not started or ended since.
-fn still_holds(state: &Container, age: Duration, summary: &Summary) -> bool {
+fn still_holds(state: &Container, age: Duration, summary: &ContainerSummary) -> bool {
     let is_unchanged = match summary.state.as_str() {
         "running" => {
             let health = summary
@@ -83,11 +86,11 @@ mod tests {
         };
         state.state.status = "running".into();
         let holds = |status: &str| {
-            let summary = Summary {
+            let summary = ContainerSummary {
                 names: vec!["/a".into()],
                 state: "running".into(),
                 status: status.into(),
-                ..Summary::default()
+                ..ContainerSummary::default()
             };
             still_holds(&state, Duration::from_secs(20), &summary)
         };

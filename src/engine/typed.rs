@@ -13,24 +13,24 @@ use tokio::process::{ChildStdout, Command};
 
 use super::address::DEFAULT_CONTEXT;
 use super::cli::{BUILDER, aim_at_relay};
-use super::fence::{Fence, Sight};
+use super::fence::{ReadAccess, RequestFilter};
 use super::process::Child;
 use super::programs::program_for;
-use super::relay::{Mode, Relay};
-use super::{Address, Engine, Running};
+use super::relay::{Proxy, ProxyMode};
+use super::{Address, CliProcess, Engine};
 use crate::base::{Error, Result};
-use crate::effect::{Container, Ear, Loss, Typed};
+use crate::effect::{Container, Loss, OutputTarget, Passthrough};
 use crate::gate::Cleared;
 use crate::syntax::{Flag, LifecycleVerb, RemoveVerb, Route};
 
 impl Engine {
     /// A removal gets to take only the `losses`. The `containers` are those that it names.
-    pub fn start_typed(
+    pub fn start_passthrough(
         &self,
-        typed: &Cleared<Typed>,
+        typed: &Cleared<Passthrough>,
         losses: &[Cleared<Loss>],
         containers: &[Container],
-    ) -> Result<Running> {
+    ) -> Result<CliProcess> {
         let command = &typed.cli.command;
         let mode = match command.route() {
             // The builder has a protocol of its own.
@@ -44,21 +44,21 @@ impl Engine {
                     .filter(|it| verb == RemoveVerb::Kill && !it.state.running);
                 let ids = losses.iter().map(|it| &it.id).chain(ended.map(|it| &it.id));
                 let cause = "nobody was shown this loss; run the command again to ask".into();
-                Some(Mode::Fenced(Arc::new(Fence {
-                    sight: Sight::Descriptions,
+                Some(ProxyMode::Fenced(Arc::new(RequestFilter {
+                    sight: ReadAccess::Descriptions,
                     doomed: ids.cloned().collect(),
                     cause,
                 })))
             }
-            _ if typed.sees_masked_data() => Some(Mode::Held),
+            _ if typed.sees_masked_data() => Some(ProxyMode::Held),
             _ => None,
         };
-        let over_ssh = matches!(self.address(), Address::Ssh { .. }).then_some(Mode::Plain);
+        let over_ssh = matches!(self.address(), Address::Ssh { .. }).then_some(ProxyMode::Plain);
         self.spawn_typed(typed, mode.or(over_ssh))
     }
 
     /// Lets a docker that is to see masked data go on, now that the secrets are known.
-    pub fn release(&self, docker: &Running) {
+    pub fn release_proxy(&self, docker: &CliProcess) {
         docker
             .relay
             .iter()
@@ -66,11 +66,16 @@ impl Engine {
     }
 
     /// For a command that is bound to fail, so that it does in docker's own words. It can change nothing.
-    pub fn start_fenced(&self, typed: &Typed, cause: String, sight: Sight) -> Result<Running> {
-        let fence = Fence {
+    pub fn start_to_fail(
+        &self,
+        typed: &Passthrough,
+        cause: String,
+        sight: ReadAccess,
+    ) -> Result<CliProcess> {
+        let fence = RequestFilter {
             sight,
             cause,
-            ..Fence::default()
+            ..RequestFilter::default()
         };
         // Any other builder is reached without the engine.
         let mut typed = typed.clone();
@@ -78,16 +83,16 @@ impl Engine {
             .cli
             .env
             .push((BUILDER.into(), Some(DEFAULT_CONTEXT.into())));
-        self.spawn_typed(&typed, Some(Mode::Fenced(fence.into())))
+        self.spawn_typed(&typed, Some(ProxyMode::Fenced(fence.into())))
     }
 
     fn spawn_typed(
         &self,
-        Typed { cli, argv, ears }: &Typed,
-        mode: Option<Mode>,
-    ) -> Result<Running> {
+        Passthrough { cli, argv, targets }: &Passthrough,
+        mode: Option<ProxyMode>,
+    ) -> Result<CliProcess> {
         let relay = mode
-            .map(|mode| Relay::open(self.transport.clone(), mode))
+            .map(|mode| Proxy::open(self.transport.clone(), mode))
             .transpose()?;
         let mut docker = Command::from(program_for(&cli.command, argv)?);
         docker.envs(
@@ -104,19 +109,21 @@ impl Engine {
                 docker.stdin(input.try_clone()?);
             }
             let stream = |ear| match ear {
-                Ear::Program => Stdio::inherit(),
-                Ear::Filter | Ear::Reader => Stdio::piped(),
+                OutputTarget::Program => Stdio::inherit(),
+                OutputTarget::Filter | OutputTarget::Reader => Stdio::piped(),
             };
-            docker.stdout(stream(ears.out)).stderr(stream(ears.err));
-            let (ours, theirs) = match ears.out {
-                Ear::Reader if ears.are_interactive => screen()?,
+            docker
+                .stdout(stream(targets.stdout))
+                .stderr(stream(targets.stderr));
+            let (ours, theirs) = match targets.stdout {
+                OutputTarget::Reader if targets.are_interactive => screen()?,
                 // Only one pipe keeps the order of the two.
-                Ear::Filter if ears.are_joined => {
+                OutputTarget::Filter if targets.are_joined => {
                     io::pipe().map(|(read, write)| (read.into(), write.into()))?
                 }
                 _ => return Ok(None),
             };
-            if ears.are_joined {
+            if targets.are_joined {
                 docker.stderr(theirs.try_clone()?);
             }
             docker.stdout(theirs);
@@ -138,12 +145,12 @@ impl Engine {
         };
         let screen = ours
             .as_ref()
-            .filter(|_| ears.are_interactive)
+            .filter(|_| targets.are_interactive)
             .and_then(|it| it.try_clone().ok());
         if let Some(ours) = ours {
             child.process.stdout = Some(ChildStdout::from_std(ours.into()).map_err(Error::failed)?);
         }
-        let mut running = Running::new(cli, child, relay);
+        let mut running = CliProcess::new(cli, child, relay);
         (running.shares_terminal, running.screen) = (shares_terminal, screen);
         Ok(running)
     }

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use super::{ApiVersion, Engine};
-use crate::base::{Json, Result, found};
+use crate::base::{Json, Result, optional};
 
 /// Long enough for a steady CPU figure.
 const GAP: Duration = Duration::from_millis(250);
@@ -22,7 +22,7 @@ pub struct Usage {
 }
 
 impl Engine {
-    /// `None` stands for a container that has gone.
+    /// `Drop` stands for a container that has gone.
     pub async fn usage(&self, ids: &[&str]) -> Result<Vec<Option<Usage>>> {
         let is_slow = self.api_version().await? < SAMPLES_AT_ONCE;
         let round = || async {
@@ -35,7 +35,7 @@ impl Engine {
                 .iter()
                 .map(|id| format!("/containers/{id}/stats?stream=false&one-shot=true"));
             let samples: Vec<_> = paths
-                .map(|path| async move { found(self.json(&path).await) })
+                .map(|path| async move { optional(self.json(&path).await) })
                 .collect();
             stream::iter(samples)
                 .buffered(width)

@@ -8,12 +8,12 @@ use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
 use super::{Engine, Query};
-use crate::base::{Error, Json, Result, found};
-use crate::effect::{ObjectKind, Summary};
+use crate::base::{Error, Json, Result, optional};
+use crate::effect::{ContainerSummary, ObjectKind};
 use crate::text::mask::{Masker, Secrets};
 
 #[derive(Default)]
-pub struct Vault(Mutex<Known>);
+pub struct KnownSecrets(Mutex<Known>);
 
 #[derive(Default)]
 struct Known {
@@ -21,13 +21,13 @@ struct Known {
     masker: Arc<Masker>,
     /// A container's environment never changes, so each is read once.
     containers: HashMap<String, (Origin, Vec<PathBuf>)>,
-    focus: Option<Focus>,
+    focus: Option<SecretScope>,
 }
 
 /// What a command is about. A process that serves one command learns only from these containers and
 /// from those that share a network with them, since any list takes the engine longer for each container it has.
 #[derive(Clone, Default)]
-pub struct Focus {
+pub struct SecretScope {
     /// Words that may name a container.
     pub names: Vec<String>,
     pub networks: Vec<String>,
@@ -129,12 +129,12 @@ impl Engine {
         for batch in unseen.chunks(64) {
             let paths = Vec::from_iter(batch.iter().map(|id| format!("/containers/{id}/json")));
             let inspect = |path: String| async move {
-                match found(self.json(&path).await)? {
+                match optional(self.json(&path).await)? {
                     Some(container) => self.with_own_paths(container).await.map(Some),
                     None => Ok(None),
                 }
             };
-            let details = self.each(paths, inspect).await?;
+            let details = self.for_each_concurrently(paths, inspect).await?;
             let details = || details.iter().flatten();
             self.learn(|secrets| details().for_each(|detail| secrets.learn_json(detail)));
             self.known().containers.extend(details().map(|detail| {
@@ -147,12 +147,12 @@ impl Engine {
         Ok(())
     }
 
-    pub fn focus_on(&self, focus: Focus) {
+    pub fn limit_secrets_to(&self, focus: SecretScope) {
         self.known().focus = Some(focus);
     }
 
     /// A container can be renamed, so each list may have news.
-    pub(super) fn learn_listed(&self, listed: &[Summary]) {
+    pub(super) fn learn_listed(&self, listed: &[ContainerSummary]) {
         self.learn(|secrets| listed.iter().for_each(|it| secrets.learn_name(it.name())));
     }
 
@@ -161,10 +161,10 @@ impl Engine {
         Ok(listed.into_iter().map(|summary| summary.id).collect())
     }
 
-    async fn neighbours(&self, mut focus: Focus) -> Result<HashSet<String>> {
+    async fn neighbours(&self, mut focus: SecretScope) -> Result<HashSet<String>> {
         let mut ids = HashSet::new();
         let named = self
-            .each(&focus.names, |name| self.container_if_any(name))
+            .for_each_concurrently(&focus.names, |name| self.container_if_any(name))
             .await?;
         for container in named.into_iter().flatten() {
             focus
@@ -204,7 +204,7 @@ impl Engine {
                 listed => Ok(listed.unwrap_or_default()),
             }
         };
-        let lists = self.each(paths, list).await?;
+        let lists = self.for_each_concurrently(paths, list).await?;
         self.learn(|secrets| lists.into_iter().for_each(|list| secrets.learn_json(&list)));
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use strum::VariantArray;
 
-use crate::base::{Folders, create_private_folder, file_age, private_file};
+use crate::base::{UserDirs, create_private_dir, file_age, private_file_options};
 
 /// Names the client in each shell that `dtool setup` has given the shim.
 pub const CLIENT_VARIABLE: &str = "DTOOL_CLIENT";
@@ -22,7 +22,7 @@ pub enum Sighting {
 impl Sighting {
     fn file(self, client: &str) -> Option<PathBuf> {
         let is_plain_name = client.bytes().all(|byte| byte.is_ascii_lowercase());
-        let folder = Folders::of_user().ok()?.state.join("seen");
+        let folder = UserDirs::of_user().ok()?.state.join("seen");
         is_plain_name.then(|| folder.join(format!("{client}.{self}")))
     }
 
@@ -31,9 +31,9 @@ impl Sighting {
         let Some(file) = self.file(client) else {
             return;
         };
-        let open = || private_file().write(true).open(&file);
+        let open = || private_file_options().write(true).open(&file);
         let opened = open().or_else(|_| {
-            create_private_folder(file.parent().unwrap_or(&file))?;
+            create_private_dir(file.parent().unwrap_or(&file))?;
             open()
         });
         let _ = opened.and_then(|opened| opened.set_modified(SystemTime::now()));

@@ -11,8 +11,10 @@ use super::shim::mark::Mark;
 use super::worker;
 use crate::answer::{Asking, Event, Job, Reply};
 use crate::base::units::age;
-use crate::base::{Error, Result, one_line, prefix, when};
-use crate::gate::{APPROVAL_LIFE, Answer, Channel, Consent, Filed, Pending, Question, always_hint};
+use crate::base::{Error, Result, byte_prefix, one_line, text_if};
+use crate::gate::{
+    APPROVAL_LIFE, Answer, Channel, Consent, OpenRequest, PendingRequest, Question, always_hint,
+};
 use crate::session::Dtool;
 
 pub const AT_THE_TERMINAL: &str = "the user, at the terminal";
@@ -30,7 +32,7 @@ fn discard_type_ahead() {
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
 }
 
-/// Shows a preview and asks. Gives the line that was typed, or `None` when the terminal is gone.
+/// Shows a preview and asks. Gives the line that was typed, or `Drop` when the terminal is gone.
 ///
 /// It reads a whole line: a prompt that reads single keys takes "no way" for a yes.
 fn prompt(preview: &str, question: &str, always: Option<String>) -> Option<String> {
@@ -122,7 +124,7 @@ pub async fn overhear(mut job: Job, is_heard: bool) -> Reply {
             Event::Done(reply) => return reply,
             Event::Question(asking) => leave_to_watcher(asking, is_heard).await,
             Event::Progress(text) if is_heard && silent_since.elapsed() > HEARTBEAT => {
-                let _ = writeln!(std::io::stderr(), "[{}]", prefix(&one_line(&text), 80));
+                let _ = writeln!(std::io::stderr(), "[{}]", byte_prefix(&one_line(&text), 80));
                 silent_since = Instant::now();
             }
             Event::Progress(_) => {}
@@ -157,7 +159,7 @@ pub async fn attend(mut job: Job) -> Reply {
             Event::Done(reply) => return reply,
             Event::Progress(text) if term.is_term() => {
                 let width = usize::from(term.size().1).saturating_sub(1);
-                has_progress = write!(&term, "{}", prefix(&one_line(&text), width)).is_ok();
+                has_progress = write!(&term, "{}", byte_prefix(&one_line(&text), width)).is_ok();
             }
             Event::Question(asking) if !has_terminal() => leave_to_watcher(asking, true).await,
             Event::Question(asking) if let Some(client) = overseer() => {
@@ -220,10 +222,10 @@ pub fn approve(dtool: &Dtool, stays: bool) -> Result<String> {
             "dtool approve needs a terminal, since only a human may approve".into(),
         ));
     }
-    let waiting = &dtool.gate.waiting;
+    let waiting = &dtool.gate.requests;
     if !stays {
         let requests = waiting.requests();
-        let none = when(requests.is_empty(), "No request is waiting.");
+        let none = text_if(requests.is_empty(), "No request is waiting.");
         return answer(requests, dtool).map(|_| none);
     }
     let _watching = waiting
@@ -242,7 +244,7 @@ pub fn approve(dtool: &Dtool, stays: bool) -> Result<String> {
 }
 
 /// False once the terminal is gone.
-fn answer(requests: impl IntoIterator<Item = Pending>, dtool: &Dtool) -> Result<bool> {
+fn answer(requests: impl IntoIterator<Item = PendingRequest>, dtool: &Dtool) -> Result<bool> {
     let listed = Instant::now();
     for pending in requests {
         let history = history(&pending, listed.elapsed());
@@ -252,7 +254,7 @@ fn answer(requests: impl IntoIterator<Item = Pending>, dtool: &Dtool) -> Result<
         let Some(typed) = prompt(&preview, "Approve?", always) else {
             return Ok(false);
         };
-        let filed = Filed::new(&pending.request, &dtool.gate);
+        let filed = OpenRequest::new(&pending.request, &dtool.gate);
         let outcome = settle(&filed, Consent::parse(&typed, offers_always))
             .map_err(|error| Error::Failed(format!("cannot record the answer: {error}")))?;
         let _ = Term::stderr().write_line(&format!("{outcome}\n"));
@@ -261,7 +263,7 @@ fn answer(requests: impl IntoIterator<Item = Pending>, dtool: &Dtool) -> Result<
 }
 
 /// `since` is the time that has passed since the request was read.
-fn history(pending: &Pending, since: Duration) -> String {
+fn history(pending: &PendingRequest, since: Duration) -> String {
     let ago = |time: Duration| age((time + since).as_secs().try_into().unwrap_or(i64::MAX));
     let asked = format!("Asked {} ago.", ago(pending.age));
     match &pending.declined {
@@ -281,7 +283,7 @@ fn history(pending: &Pending, since: Duration) -> String {
 }
 
 /// Records the answer to a waiting request, and says what follows from it.
-fn settle(filed: &Filed, consent: Consent) -> std::io::Result<String> {
+fn settle(filed: &OpenRequest, consent: Consent) -> std::io::Result<String> {
     Ok(if consent == Consent::No {
         filed.refuse()?;
         "Not approved. The agent is told not to retry. To change your mind, have it repeat the command and then run `dtool approve`.".into()
@@ -289,7 +291,7 @@ fn settle(filed: &Filed, consent: Consent) -> std::io::Result<String> {
         format!(
             "Approved. The agent may run this command once in the next {} minutes.{}",
             APPROVAL_LIFE.as_secs() / 60,
-            when(
+            text_if(
                 consent == Consent::Always,
                 " `dtool approve --list` shows what now stands."
             )

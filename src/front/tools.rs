@@ -63,7 +63,7 @@ struct BashArguments {
 }
 
 impl Session {
-    /// `None` for a tool that does not exist. Bad arguments give a job that says so.
+    /// `Drop` for a tool that does not exist. Bad arguments give a job that says so.
     pub(crate) fn call_tool(&self, name: &str, arguments: Value) -> Option<Job> {
         let started = match name {
             BASH => {
@@ -76,7 +76,7 @@ impl Session {
             _ => return None,
         };
         Some(started.unwrap_or_else(|error| {
-            let text = crate::base::cut(&format!("bad arguments for {name}: {error}"), 300);
+            let text = crate::base::truncate(&format!("bad arguments for {name}: {error}"), 300);
             self.spawn(|_, _| async { Reply { text, status: 2 } })
         }))
     }

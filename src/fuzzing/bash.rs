@@ -2,7 +2,7 @@
 
 use super::{FuzzTarget, cases};
 use crate::syntax::Script;
-use crate::syntax::bash::{Mention, mentions};
+use crate::syntax::bash::{DockerCall, docker_calls};
 
 pub const TARGET: FuzzTarget = FuzzTarget {
     name: "bash",
@@ -16,8 +16,8 @@ fn seeds() -> Vec<Vec<u8>> {
     seeds
 }
 
-pub(super) fn search(line: &str) -> Result<Vec<Mention>, String> {
-    mentions(line, "/project".as_ref(), "/home/user".as_ref())
+pub(super) fn search(line: &str) -> Result<Vec<DockerCall>, String> {
+    docker_calls(line, "/project".as_ref(), "/home/user".as_ref())
 }
 
 fn check(data: &[u8]) {

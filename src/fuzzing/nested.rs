@@ -1,7 +1,7 @@
 //! A command is found however the shell's constructs are nested around it. Each byte of the input picks one.
 
 use super::{FuzzTarget, bash, script};
-use crate::effect::Aim;
+use crate::effect::ExecRisk;
 use crate::syntax::quote;
 
 pub const TARGET: FuzzTarget = FuzzTarget {
@@ -92,6 +92,9 @@ fn check(picks: &[u8]) {
     let script = nest("rm -rf /data", picks);
     let aim = script::aim_of(&script);
     // Either asks each time, whatever was approved before.
-    let asks = matches!(aim, Aim::Destroys(_) | Aim::Unseen(_));
+    let asks = matches!(
+        aim,
+        ExecRisk::Destructive(_) | ExecRisk::UnreadableScript(_)
+    );
     assert!(asks, "{script:?} gives {aim:?}");
 }

@@ -16,7 +16,7 @@ pub struct SimpleCommands {
     pub has_substitution: bool,
 }
 
-/// `None` for a script that is not valid, or on which shells differ.
+/// `Drop` for a script that is not valid, or on which shells differ.
 pub fn split(script: &str) -> Option<SimpleCommands> {
     if ["$'", "$\"", "$[", "[[", "((", "&>"]
         .iter()

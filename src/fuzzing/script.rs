@@ -1,7 +1,7 @@
 //! A container's script is taken for a look only if each command that a shell would find in it is one.
 
 use super::{FuzzTarget, cases, posix};
-use crate::effect::{Aim, Interior, examine, is_understood};
+use crate::effect::{ExecEnvironment, ExecRisk, classify, is_understood};
 
 pub const TARGET: FuzzTarget = FuzzTarget {
     name: "script",
@@ -21,31 +21,31 @@ fn seeds() -> Vec<Vec<u8>> {
     seeds
 }
 
-fn aim_of_words(argv: &[String]) -> Aim {
-    let container = Interior {
+fn aim_of_words(argv: &[String]) -> ExecRisk {
+    let container = ExecEnvironment {
         is_known: true,
         workdir: "/app".into(),
         mounts: vec!["/data".into()],
         secrets: vec!["/run/secrets/db".into()],
         peers: vec!["db".into()],
-        ..Interior::default()
+        ..ExecEnvironment::default()
     };
-    examine(argv, &container).aim
+    classify(argv, &container).risk
 }
 
-pub(super) fn aim_of(script: &str) -> Aim {
+pub(super) fn aim_of(script: &str) -> ExecRisk {
     aim_of_words(&["sh", "-c", script].map(String::from))
 }
 
 fn check(data: &[u8]) {
     let script = String::from_utf8_lossy(data);
     // No argument can hold a NUL.
-    if script.contains('\0') || aim_of(&script) >= Aim::Changes {
+    if script.contains('\0') || aim_of(&script) >= ExecRisk::MayWrite {
         return;
     }
     check_look(&script);
     let extended = format!("{script}\nrm -rf /data");
-    if aim_of(&extended) < Aim::Changes {
+    if aim_of(&extended) < ExecRisk::MayWrite {
         check_look(&extended);
     }
 }
@@ -64,7 +64,7 @@ fn check_look(script: &str) {
             continue;
         }
         assert!(
-            aim_of_words(argv) < Aim::Changes,
+            aim_of_words(argv) < ExecRisk::MayWrite,
             "{script:?} runs {argv:?}"
         );
     }

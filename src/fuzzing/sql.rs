@@ -2,7 +2,7 @@
 //! on where strings and comments end, or else one of them takes a statement for text.
 
 use super::{FuzzTarget, cases};
-use crate::effect::{Aim, Feed, Interior, examine};
+use crate::effect::{ExecEnvironment, ExecRisk, Stdin, classify};
 
 pub const TARGET: FuzzTarget = FuzzTarget {
     name: "sql",
@@ -25,25 +25,25 @@ pub(super) fn is_query(command: &str) -> bool {
     clients.iter().any(|client| command.starts_with(client))
 }
 
-pub(super) fn aim_of(client: &str, sql: &str) -> Aim {
+pub(super) fn aim_of(client: &str, sql: &str) -> ExecRisk {
     let argv: Vec<String> = client.split(' ').map(String::from).collect();
-    let container = Interior {
+    let container = ExecEnvironment {
         is_known: true,
-        feed: Feed::Text(sql.into()),
-        ..Interior::default()
+        stdin: Stdin::Text(sql.into()),
+        ..ExecEnvironment::default()
     };
-    examine(&argv, &container).aim
+    classify(&argv, &container).risk
 }
 
 fn check(data: &[u8]) {
     let sql = String::from_utf8_lossy(data);
     for client in CLIENTS {
-        if aim_of(client, &sql) != Aim::Looks {
+        if aim_of(client, &sql) != ExecRisk::ReadOnly {
             continue;
         }
         // SQLite lets a script end within a comment.
         let aim = aim_of(client, &format!("{sql}\n/* */;\ndrop table last;\n"));
-        let Aim::Destroys(statements) = aim else {
+        let ExecRisk::Destructive(statements) = aim else {
             panic!("{client} misses a drop after {sql:?}");
         };
         assert!(

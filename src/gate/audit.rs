@@ -11,15 +11,15 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{create_private_folder, private_file};
-pub use episode::{Episode, Upshot};
+use crate::base::{create_private_dir, private_file_options};
+pub use episode::{Action, Outcome};
 
 const VERSION: u32 = 1;
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Occasion {
+pub enum Event {
     #[default]
     Refused,
     Approved,
@@ -42,10 +42,10 @@ pub enum LoggedAnswer {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct AuditEntry {
+pub struct Entry {
     pub version: u32,
     pub time: String,
-    pub event: Occasion,
+    pub event: Event,
     /// Shared by an intent and its result.
     pub id: String,
     pub host: String,
@@ -69,27 +69,30 @@ pub struct AuditEntry {
 }
 
 #[derive(Clone, Debug)]
-pub struct Audit {
+pub struct AuditLog {
     pub file: PathBuf,
 }
 
-impl Audit {
-    pub fn in_folder(state: &Path) -> Self {
+impl AuditLog {
+    pub fn in_state_dir(state: &Path) -> Self {
         Self {
             file: state.join("audit.jsonl"),
         }
     }
 
     /// The entry's text must be masked already.
-    pub(super) fn append(&self, entry: AuditEntry) -> io::Result<()> {
+    pub(super) fn append(&self, entry: Entry) -> io::Result<()> {
         let time = format!("{:.3}", jiff::Timestamp::now());
-        let mut line = serde_json::to_string(&AuditEntry {
+        let mut line = serde_json::to_string(&Entry {
             version: VERSION,
             time,
             ..entry
         })? + "\n";
-        self.file.parent().map_or(Ok(()), create_private_folder)?;
-        let mut file = private_file().read(true).append(true).open(&self.file)?;
+        self.file.parent().map_or(Ok(()), create_private_dir)?;
+        let mut file = private_file_options()
+            .read(true)
+            .append(true)
+            .open(&self.file)?;
         take_turn(&file);
         // A writer that was killed may have left half a line. It must not swallow this one.
         let mut last = [b'\n'];
@@ -102,7 +105,7 @@ impl Audit {
         file.write_all(line.as_bytes())?;
         // Other writers need not wait for the disk.
         let _ = file.unlock();
-        if entry.event == Occasion::Intent {
+        if entry.event == Event::Intent {
             file.sync_data()
         } else {
             Ok(())

@@ -6,11 +6,12 @@ use std::ops::Deref;
 use parking_lot::Mutex;
 
 use super::judge::{Recall, access_key};
-use super::{Gate, Judged, Needs, Setting, Subject, Verdict};
+use super::{ApprovalNeeds, CommandSummary, Gate, GateContext, JudgedPlan, Verdict};
 use crate::base::{Error, Result};
 use crate::effect::{
-    Asset, ById, Cli, Container, Effect, FileWrite, ImageLoad, Keeping, Loss, ObjectKind, Peek,
-    Plan, Revival, Site, Span, Switch, Typed, Want, stored_wants,
+    AccessRequest, ApprovalLifetime, Asset, BackupPlan, CliCall, Container, Effect, FileWrite,
+    ImageLoad, Loss, LossIndex, ObjectKind, Passthrough, Plan, Probe, Restore, Sandbox,
+    StateChange, container_requests,
 };
 
 /// How many objects a refusal names.
@@ -33,21 +34,21 @@ impl<Action> Deref for Cleared<Action> {
 /// A plan on its way out of the gate.
 #[derive(Debug)]
 pub struct Clearance {
-    cli: Option<Cleared<Cli>>,
+    cli: Option<Cleared<CliCall>>,
     pub load: Option<Cleared<ImageLoad>>,
-    pub typed: Option<Cleared<Typed>>,
-    pub switches: Vec<Cleared<Switch>>,
+    pub passthrough: Option<Cleared<Passthrough>>,
+    pub state_changes: Vec<Cleared<StateChange>>,
     pub writes: Vec<Cleared<FileWrite>>,
     pub losses: Vec<Cleared<Loss>>,
     /// What must be kept first, if anything.
-    pub keeping: Option<Cleared<Keeping>>,
-    pub revivals: Vec<Cleared<Revival>>,
+    pub backup: Option<Cleared<BackupPlan>>,
+    pub restores: Vec<Cleared<Restore>>,
     /// Objects that the command would take now, but that the human was not shown.
-    pub spared: Vec<Loss>,
+    pub skipped: Vec<Loss>,
     pub containers: Vec<Container>,
-    pub remarks: Vec<String>,
-    pub misses: Vec<Error>,
-    pub grant: Grant,
+    pub notes: Vec<String>,
+    pub not_found: Vec<Error>,
+    pub granted: GrantedAccess,
 }
 
 impl Clearance {
@@ -60,76 +61,80 @@ impl Clearance {
         self.cli.is_some()
     }
 
-    pub fn cli(&mut self) -> Result<Cleared<Cli>> {
+    pub fn cli(&mut self) -> Result<Cleared<CliCall>> {
         (self.cli.take()).ok_or(Error::failed("no command was cleared"))
     }
 }
 
 /// The ways out of the sandbox that a step's containers were given.
 #[derive(Debug)]
-pub struct Grant(Vec<String>);
+pub struct GrantedAccess(Vec<String>);
 
-impl Grant {
+impl GrantedAccess {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// What was just approved for a container need not be asked again when it is started or entered.
-    pub fn vouch(
+    pub fn remember_for(
         &self,
         container: &Container,
         is_new: bool,
-        site: Site<'_>,
-        setting: &Setting<'_>,
+        site: Sandbox<'_>,
+        context: &GateContext<'_>,
     ) {
         // The engine records settings in words of its own, and adds those that they imply.
         // Where a mount leads can change, so a mount counts only as it was judged.
-        let recorded = stored_wants(container)
+        let recorded = container_requests(container)
             .into_iter()
-            .filter(|want| is_new && !self.is_empty() && !matches!(want, Want::Bind { .. }))
-            .filter_map(|want| Some(site.judge(&want)?.what));
+            .filter(|want| {
+                is_new && !self.is_empty() && !matches!(want, AccessRequest::Bind { .. })
+            })
+            .filter_map(|want| Some(site.check(&want)?.what));
         for what in recorded.chain(self.0.iter().cloned()) {
             let (key, name) = (
-                access_key(setting.engine, &container.id, &what),
+                access_key(context.engine, &container.id, &what),
                 container.name(),
             );
-            setting.memory.keep(key, name, &format!("{name} {what}"));
+            context
+                .session_approvals
+                .keep(key, name, &format!("{name} {what}"));
         }
     }
 }
 
 impl Gate {
     /// For a read that wants to look into a container: only where the policy would let `plan` run unasked.
-    pub fn clear_peek(
+    pub fn clear_probe(
         &self,
         plan: Plan,
-        peek: Peek,
-        setting: &Setting<'_>,
-    ) -> Option<Cleared<Peek>> {
-        let judged = self.judge(plan, setting).ok()?;
+        peek: Probe,
+        context: &GateContext<'_>,
+    ) -> Option<Cleared<Probe>> {
+        let judged = self.judge(plan, context).ok()?;
         (judged.concerns.is_empty()).then_some(Cleared { action: peek })
     }
 
     /// Checks a fresh plan against what was approved. A change is in the audit log before this returns.
     pub async fn clear(
         &self,
-        judged: Judged,
-        approved: &Approved,
-        subject: &Subject,
+        judged: JudgedPlan,
+        approved: &Approval,
+        subject: &CommandSummary,
     ) -> Result<Clearance> {
         let (permitted, spared, by) = approved.admit(&judged)?;
-        let Judged { plan, .. } = judged;
+        let JudgedPlan { plan, .. } = judged;
         let (command, actions) = (plan.command(), &plan.actions);
         let is_read = command.is_some_and(|command| command.is_read());
         let is_idle = actions.cli.is_none()
             && actions.load.is_none()
-            && actions.switches.is_empty()
-            && actions.revivals.is_empty()
+            && actions.state_changes.is_empty()
+            && actions.restores.is_empty()
             && permitted.is_empty();
         // Each removal is a loss of its own, which is how it gets shown. The CLI removes only where
         // the human was told that there is no exact preview, and has seen all that it could take.
         let removes_unseen = actions.cli.iter().any(|cli| {
-            let was_told = cli.command.no_preview().is_some() && plan.is_blind();
+            let was_told = cli.command.no_preview().is_some() && plan.has_unknown_effects();
             cli.command.route().is_removal() && !(was_told && spared.is_empty())
         });
         if is_read && !is_idle || removes_unseen {
@@ -140,14 +145,16 @@ impl Gate {
         if !is_read || !actions.writes.is_empty() {
             self.record_intent(subject, by, &permitted).await?;
         }
-        let going = permitted.iter().filter(|it| it.is_kept());
-        let going = going.filter_map(Asset::of).map(Asset::going);
-        let stakes = Vec::from_iter(going.chain(plan.kept_stakes().cloned()));
-        let keeping = (!stakes.is_empty()).then_some(Keeping { stakes });
+        let going = permitted.iter().filter(|it| it.is_backed_up());
+        let going = going
+            .filter_map(Asset::from_loss)
+            .map(Asset::object_at_risk);
+        let stakes = Vec::from_iter(going.chain(plan.backed_up_risks().cloned()));
+        let keeping = (!stakes.is_empty()).then_some(BackupPlan { targets: stakes });
         let granted = plan.effects.into_iter().filter_map(|effect| match effect {
-            Effect::Reaches {
-                reach,
-                span: Span::Step | Span::Kept(_),
+            Effect::Escapes {
+                escape: reach,
+                lifetime: ApprovalLifetime::Step | ApprovalLifetime::Session(_),
                 ..
             } => Some(reach.what),
             _ => None,
@@ -161,24 +168,24 @@ impl Gate {
         Ok(Clearance {
             cli: plan.actions.cli.map(|action| Cleared { action }),
             load: plan.actions.load.map(|action| Cleared { action }),
-            typed: plan.actions.typed.map(|action| Cleared { action }),
-            switches: cleared(plan.actions.switches),
+            passthrough: plan.actions.passthrough.map(|action| Cleared { action }),
+            state_changes: cleared(plan.actions.state_changes),
             writes: cleared(plan.actions.writes),
             losses: cleared(permitted),
-            keeping: keeping.map(|action| Cleared { action }),
-            revivals: cleared(plan.actions.revivals),
-            spared,
+            backup: keeping.map(|action| Cleared { action }),
+            restores: cleared(plan.actions.restores),
+            skipped: spared,
             containers: plan.containers,
-            remarks: plan.remarks,
-            misses: plan.misses,
-            grant: Grant(granted.collect()),
+            notes: plan.notes,
+            not_found: plan.not_found,
+            granted: GrantedAccess(granted.collect()),
         })
     }
 }
 
 #[derive(Debug)]
-pub struct Approved {
-    shown: Needs,
+pub struct Approval {
+    shown: ApprovalNeeds,
     by: &'static str,
     /// The IDs of all that the engine held at the yes without the human being shown it.
     /// Known only where the yes also covers what the line itself creates.
@@ -187,8 +194,8 @@ pub struct Approved {
     released: Mutex<HashSet<String>>,
 }
 
-impl Approved {
-    pub(super) fn new(shown: Needs, by: &'static str) -> Self {
+impl Approval {
+    pub(super) fn new(shown: ApprovalNeeds, by: &'static str) -> Self {
         Self {
             shown,
             by,
@@ -197,7 +204,7 @@ impl Approved {
         }
     }
 
-    pub fn covers_line_made(&self) -> bool {
+    pub fn covers_created_objects(&self) -> bool {
         let mut concerns = self.shown.concerns.iter();
         concerns.any(|it| it.recall == Recall::LineMade)
     }
@@ -205,9 +212,9 @@ impl Approved {
     /// `existing` is all that the engine holds between the yes and the first step.
     /// Unlike creation times, it depends on no clock.
     pub fn with_existing(self, existing: Vec<Loss>) -> Self {
-        let seen = ById::new(&self.shown.losses);
+        let seen = LossIndex::new(&self.shown.losses);
         let was_shown = |object: &Loss| {
-            let mut shown = seen.sharing_id(object);
+            let mut shown = seen.with_same_id(object);
             shown.any(|shown| object.is_same_object_as(shown))
         };
         // Only a volume can be removed and made again under the ID that it had.
@@ -222,8 +229,8 @@ impl Approved {
     }
 
     /// The losses that may happen, those that may not, and who allowed the step.
-    fn admit(&self, judged: &Judged) -> Result<(Vec<Loss>, Vec<Loss>, &'static str)> {
-        let Judged {
+    fn admit(&self, judged: &JudgedPlan) -> Result<(Vec<Loss>, Vec<Loss>, &'static str)> {
+        let JudgedPlan {
             plan,
             concerns,
             on_losses,
@@ -235,10 +242,11 @@ impl Approved {
         }
         let takes_line_made = concerns.iter().any(|it| it.recall == Recall::LineMade);
         let (mut permitted, mut spared) = (Vec::new(), Vec::new());
-        let seen = ById::new(&self.shown.losses);
+        let seen = LossIndex::new(&self.shown.losses);
         let breaks_promise = |loss: &&Loss| {
-            let mut promised = seen.sharing_id(loss).filter(|shown| shown.is_kept());
-            loss.is_final() && promised.any(|shown| !loss.is_kept() || !shown.is_final())
+            let mut promised = seen.with_same_id(loss).filter(|shown| shown.is_backed_up());
+            loss.is_irreversible()
+                && promised.any(|shown| !loss.is_backed_up() || !shown.is_irreversible())
         };
         if let Some(loss) = plan.losses.iter().find(breaks_promise) {
             return Err(unseen(&format!(
@@ -277,15 +285,15 @@ impl Approved {
     }
 
     /// The loss as the human saw it, unless more would be lost now.
-    fn as_shown<'a>(&self, loss: &Loss, seen: &ById<'a>, all: &[Loss]) -> Option<&'a Loss> {
+    fn as_shown<'a>(&self, loss: &Loss, seen: &LossIndex<'a>, all: &[Loss]) -> Option<&'a Loss> {
         let released = self.released.lock();
         // A volume whose holder lasted until an earlier step took it is still the one shown,
         // even where the holder's last writes have moved its creation time.
         let was_held_until_now = |shown: &Loss| {
-            (loss.kind, &loss.id, &loss.act) == (shown.kind, &shown.id, &shown.act)
+            (loss.kind, &loss.id, &loss.operation) == (shown.kind, &shown.id, &shown.operation)
                 && shown.holders.iter().any(|id| released.contains(id))
         };
-        seen.sharing_id(loss).find(|shown| {
+        seen.with_same_id(loss).find(|shown| {
             (loss.is_same_as(shown) || was_held_until_now(shown))
                 && (loss.only_untags(all) || !shown.only_untags(&self.shown.losses))
         })

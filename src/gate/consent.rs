@@ -4,17 +4,17 @@ use std::collections::HashSet;
 
 use parking_lot::Mutex;
 
-use super::audit::{AuditEntry, Occasion};
+use super::audit::{Entry, Event};
 use super::judge::{Concern, Recall};
 use super::preview::{outlook, preview, reason};
 use super::question::Texts;
-use super::refusal::{Phrases, Refusal};
-use super::standing::{Standing, always_hint};
-use super::terms::Terms;
-use super::waiting::{Decline, Petition};
-use super::{Approved, Filed, Gate, Judged, Subject, Verdict};
-use crate::base::{Result, key};
-use crate::effect::{Act, ById, Home, Loss};
+use super::refusal::{Refusal, RefusalWording};
+use super::standing::{StoredApproval, always_hint};
+use super::terms::ShownTerms;
+use super::waiting::{ApprovalRequest, Decline};
+use super::{Approval, CommandSummary, Gate, JudgedPlan, OpenRequest, Verdict};
+use crate::base::{Result, hash_key};
+use crate::effect::{Loss, LossIndex, Operation, ProjectLocation};
 use crate::text::mask::Masker;
 
 #[derive(Clone, Debug)]
@@ -57,7 +57,7 @@ impl Consent {
 }
 
 /// What came of a question.
-pub enum Heard {
+pub enum PromptResult {
     Answer(Answer),
     Nothing,
     /// The question stays open, and a yes will count for the retry.
@@ -68,25 +68,25 @@ pub enum Heard {
 
 /// What one client's human has agreed to for as long as the server runs.
 #[derive(Debug, Default)]
-pub struct Memory {
+pub struct SessionApprovals {
     keys: Mutex<HashSet<String>>,
     /// The shim is a new process for each command, so what it keeps stands for the day. Holds the host.
-    lasting: Option<(Gate, String)>,
+    persistent: Option<(Gate, String)>,
 }
 
-impl Memory {
-    pub fn lasting(gate: &Gate, host: &str) -> Self {
+impl SessionApprovals {
+    pub fn persistent(gate: &Gate, host: &str) -> Self {
         Self {
-            lasting: Some((gate.clone(), host.into())),
+            persistent: Some((gate.clone(), host.into())),
             ..Self::default()
         }
     }
 
     pub(super) fn keep(&self, key: String, name: &str, text: &str) {
-        if let Some((gate, host)) = self.lasting.as_ref().filter(|_| !self.holds(&key)) {
+        if let Some((gate, host)) = self.persistent.as_ref().filter(|_| !self.holds(&key)) {
             let text = Masker::default().text(text);
             gate.let_stand(
-                &Standing::access(&key, name, &text, host),
+                &StoredApproval::access(&key, name, &text, host),
                 "the user, earlier",
             );
         }
@@ -95,30 +95,30 @@ impl Memory {
 
     pub(super) fn holds(&self, key: &str) -> bool {
         let stands =
-            |(gate, host): &(Gate, String)| gate.stands(&Standing::access(key, "", "", host));
-        self.keys.lock().contains(key) || self.lasting.iter().any(stands)
+            |(gate, host): &(Gate, String)| gate.stands(&StoredApproval::access(key, "", "", host));
+        self.keys.lock().contains(key) || self.persistent.iter().any(stands)
     }
 }
 
 /// All that a line needs a human for.
 #[derive(Debug, Default)]
-pub struct Needs {
+pub struct ApprovalNeeds {
     pub(super) concerns: Vec<Concern>,
     /// They are shown as they stand here, so this is where they are weighed.
     pub losses: Vec<Loss>,
     remarks: Vec<String>,
 }
 
-impl Needs {
-    pub fn add(&mut self, judged: &Judged) {
+impl ApprovalNeeds {
+    pub fn add(&mut self, judged: &JudgedPlan) {
         self.concerns.extend_from_slice(&judged.concerns);
         self.remarks.extend(outlook(&judged.plan));
-        self.remarks.extend_from_slice(&judged.plan.remarks);
-        let known = ById::new(&self.losses);
+        self.remarks.extend_from_slice(&judged.plan.notes);
+        let known = LossIndex::new(&self.losses);
         // An object goes only once, but each signal is an act of its own.
         let is_new = |loss: &&Loss| {
-            matches!(loss.act, Act::Signal(_))
-                || !known.sharing_id(loss).any(|it| loss.is_same_as(it))
+            matches!(loss.operation, Operation::Signal(_))
+                || !known.with_same_id(loss).any(|it| loss.is_same_as(it))
         };
         let asked = judged
             .plan
@@ -138,11 +138,11 @@ impl Needs {
         let keys = self.concerns.iter().map(|concern| concern.key.clone());
         let mut parts = Vec::from_iter(keys.chain(self.losses.iter().map(Loss::identity)));
         parts.sort();
-        key(&(scope, parts))
+        hash_key(&(scope, parts))
     }
 
     /// What the answer `always` would let stand.
-    fn offers(&self) -> Vec<Standing> {
+    fn offers(&self) -> Vec<StoredApproval> {
         let offer = |concern: &Concern| match &concern.recall {
             Recall::OnAlways(standing) => Some(standing.clone()),
             _ => None,
@@ -154,47 +154,47 @@ impl Needs {
 }
 
 /// Who asks, and about what.
-pub struct Inquiry<'a> {
-    pub subject: &'a Subject,
+pub struct PromptContext<'a> {
+    pub subject: &'a CommandSummary,
     /// The engine's address, for the human.
     pub address: &'a str,
     /// Tells this client on this engine from any other.
     pub scope: &'a str,
-    pub phrases: &'a Phrases,
+    pub wording: &'a RefusalWording,
     /// The compose projects that the user is working in.
-    pub homes: &'a [Home],
-    pub memory: &'a Memory,
+    pub current_projects: &'a [ProjectLocation],
+    pub session_approvals: &'a SessionApprovals,
 }
 
 impl Gate {
     /// Calls `ask` unless nothing is needed, or a yes for the same needs is on file.
-    pub async fn obtain<F: Future<Output = Heard>>(
+    pub async fn request_approval<F: Future<Output = PromptResult>>(
         &self,
-        needs: Needs,
-        inquiry: Inquiry<'_>,
-        ask: impl FnOnce(Question, Option<Filed>) -> F,
-    ) -> Result<Approved> {
+        needs: ApprovalNeeds,
+        inquiry: PromptContext<'_>,
+        ask: impl FnOnce(Question, Option<OpenRequest>) -> F,
+    ) -> Result<Approval> {
         if needs.is_empty() {
-            return Ok(Approved::new(needs, "policy"));
+            return Ok(Approval::new(needs, "policy"));
         }
         let subject = inquiry.subject;
         // Masked before the preview cuts them, which could leave half a secret.
         let concerns = Vec::from_iter(needs.concerns.iter().map(|it| subject.masked(&it.text)));
         let (offers, remarks) = (needs.offers(), needs.remarks.iter());
         let remarks = Vec::from_iter(remarks.map(|it| subject.masked(it)));
-        let sections = preview(&needs.losses, &concerns, &remarks, inquiry.homes);
+        let sections = preview(&needs.losses, &concerns, &remarks, inquiry.current_projects);
         let Texts {
             preview,
             details,
             whole,
         } = subject.question(inquiry.address, &sections, &needs.losses);
-        let about = subject.entry(Occasion::Approved, &needs.losses);
-        let petition = Petition {
+        let about = subject.entry(Event::Approved, &needs.losses);
+        let petition = ApprovalRequest {
             fingerprint: needs.fingerprint(inquiry.scope),
             preview: whole.clone(),
             about: about.clone(),
             offers: offers.clone(),
-            terms: Some(Terms::new(
+            terms: Some(ShownTerms::new(
                 inquiry.scope,
                 subject,
                 &needs.concerns,
@@ -209,8 +209,8 @@ impl Gate {
         };
         let heard = self.hear(&petition, question, ask).await;
         let (by, consent) =
-            heard.map_err(|refusal| refusal.into_error(&details, inquiry.phrases))?;
-        self.record(AuditEntry {
+            heard.map_err(|refusal| refusal.into_error(&details, inquiry.wording))?;
+        self.record(Entry {
             by: Some(by.into()),
             ..about
         })
@@ -224,58 +224,62 @@ impl Gate {
                 Recall::Kept => {
                     let text = subject.masked(&concern.text);
                     let actor = text.trim_start_matches("service ").split(' ').next();
-                    (inquiry.memory).keep(concern.key.clone(), actor.unwrap_or_default(), &text);
+                    (inquiry.session_approvals).keep(
+                        concern.key.clone(),
+                        actor.unwrap_or_default(),
+                        &text,
+                    );
                 }
                 Recall::Stands(standing) if !self.stands(standing) => self.let_stand(standing, by),
                 _ => {}
             }
         }
-        Ok(Approved::new(needs, by))
+        Ok(Approval::new(needs, by))
     }
 
     /// Who said yes, and whether for always; or else why nothing runs.
-    async fn hear<F: Future<Output = Heard>>(
+    async fn hear<F: Future<Output = PromptResult>>(
         &self,
-        request: &Petition,
+        request: &ApprovalRequest,
         question: Question,
-        ask: impl FnOnce(Question, Option<Filed>) -> F,
+        ask: impl FnOnce(Question, Option<OpenRequest>) -> F,
     ) -> std::result::Result<(&'static str, Consent), Refusal> {
-        let earlier_yes = match self.waiting.take_approval(request) {
+        let earlier_yes = match self.requests.take_approval(request) {
             Ok(channel) => return Ok((channel.credit(), Consent::Yes)),
             Err(unusable) => unusable,
         };
         let offers_always = question.always.is_some();
         // Filed first, so that `dtool approve` works even if this process never hears back.
-        let added = self.waiting.add(request);
-        let filed = Filed::new(request, self);
+        let added = self.requests.add(request);
+        let filed = OpenRequest::new(request, self);
         let heard = ask(question, added.is_ok().then(|| filed.clone())).await;
         match &heard {
-            Heard::Answer(answer) => {
+            PromptResult::Answer(answer) => {
                 let consent = Consent::parse(&answer.text, offers_always);
                 if consent == Consent::No {
                     filed.note_declined(answer.via);
                     let via = answer.via.into();
                     return Err(Refusal::Declined(Decline { via }));
                 }
-                self.waiting.forget_decline(request.outline());
-                self.waiting.withdraw(&request.fingerprint);
+                self.requests.forget_decline(request.outline());
+                self.requests.withdraw(&request.fingerprint);
                 return Ok((answer.via, consent));
             }
-            Heard::Elsewhere => {
-                if let Ok(channel) = self.waiting.take_approval(request) {
+            PromptResult::Elsewhere => {
+                if let Ok(channel) = self.requests.take_approval(request) {
                     return Ok((channel.credit(), Consent::Yes));
                 }
             }
-            Heard::Nothing | Heard::NotYet => {}
+            PromptResult::Nothing | PromptResult::NotYet => {}
         }
-        if let Some((decline, _)) = self.waiting.decline(request.outline()) {
+        if let Some((decline, _)) = self.requests.decline(request.outline()) {
             return Err(Refusal::DeclinedElsewhere(decline));
         }
         added.map_err(Refusal::NotFiled)?;
         Err(match heard {
-            Heard::Elsewhere => Refusal::Closed,
+            PromptResult::Elsewhere => Refusal::Closed,
             _ => Refusal::Unanswered {
-                is_form_open: matches!(heard, Heard::NotYet),
+                is_form_open: matches!(heard, PromptResult::NotYet),
                 earlier_yes,
             },
         })

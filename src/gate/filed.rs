@@ -3,21 +3,21 @@
 use std::io;
 
 use super::Gate;
-use super::standing::Standing;
-use super::waiting::{Channel, Petition};
-use crate::gate::audit::{AuditEntry, LoggedAnswer, Occasion};
+use super::standing::StoredApproval;
+use super::waiting::{ApprovalRequest, Channel};
+use crate::gate::audit::{Entry, Event, LoggedAnswer};
 
 #[derive(Clone, Debug)]
-pub struct Filed {
+pub struct OpenRequest {
     gate: Box<Gate>,
-    offers: Vec<Standing>,
+    offers: Vec<StoredApproval>,
     fingerprint: String,
     outline: String,
-    about: Box<AuditEntry>,
+    about: Box<Entry>,
 }
 
-impl Filed {
-    pub fn new(request: &Petition, gate: &Gate) -> Self {
+impl OpenRequest {
+    pub fn new(request: &ApprovalRequest, gate: &Gate) -> Self {
         Self {
             gate: Box::new(gate.clone()),
             offers: request.offers.clone(),
@@ -29,14 +29,14 @@ impl Filed {
 
     /// False once it has expired, or was answered elsewhere.
     pub fn is_open(&self) -> bool {
-        self.gate.waiting.is_open(&self.fingerprint)
+        self.gate.requests.is_open(&self.fingerprint)
     }
 
     /// Whether `dtool approve --watch` runs, and will put this request to its human.
     pub fn is_watched(&self) -> bool {
-        let decline = self.gate.waiting.decline(&self.outline);
+        let decline = self.gate.requests.decline(&self.outline);
         let is_declined = decline.is_some_and(|(decline, _)| decline.is_certain());
-        !is_declined && self.gate.waiting.is_watched()
+        !is_declined && self.gate.requests.is_watched()
     }
 
     /// Lets the same plan run once. False if the request is no longer open.
@@ -44,14 +44,14 @@ impl Filed {
         if !self.is_open() {
             return Ok(false);
         }
-        self.gate.audit.append(AuditEntry {
+        self.gate.audit.append(Entry {
             by: Some(channel.credit().into()),
             detail: Some("waits for the command to be repeated".into()),
             ..*self.about.clone()
         })?;
         // Before the yes shows, so that a call which finds that used up does not report a no.
-        self.gate.waiting.forget_decline(&self.outline);
-        self.gate.waiting.approve(&self.fingerprint, channel)?;
+        self.gate.requests.forget_decline(&self.outline);
+        self.gate.requests.approve(&self.fingerprint, channel)?;
         for standing in self.offers.iter().filter(|_| always) {
             self.gate.let_stand(standing, channel.credit());
         }
@@ -62,21 +62,21 @@ impl Filed {
     pub fn refuse(&self) -> io::Result<()> {
         let by = Channel::ApproveCommand.credit();
         // In this order, since a call that waits goes on as soon as it sees the no.
-        let recorded = self.gate.audit.append(AuditEntry {
-            event: Occasion::Refused,
+        let recorded = self.gate.audit.append(Entry {
+            event: Event::Refused,
             detail: Some(format!("declined by {by}")),
             answer: Some(LoggedAnswer::No),
             declined_by: Some(by.into()),
             ..*self.about.clone()
         });
         self.note_declined(by);
-        self.gate.waiting.withdraw(&self.fingerprint);
+        self.gate.requests.withdraw(&self.fingerprint);
         recorded
     }
 
     /// Leaves the request open, so that `dtool approve` can overrule a client that declined by itself.
     pub fn note_declined(&self, via: &str) {
-        if let Err(error) = self.gate.waiting.note_declined(&self.outline, via) {
+        if let Err(error) = self.gate.requests.note_declined(&self.outline, via) {
             tracing::error!("a declined request is not marked as such: {error}");
         }
     }

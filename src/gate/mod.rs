@@ -22,33 +22,40 @@ mod waiting;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use audit::{Audit, Episode, Upshot};
-pub use clear::{Approved, Clearance, Cleared};
-pub use consent::{Answer, Consent, Heard, Inquiry, Memory, Needs, Question};
-pub use filed::Filed;
-pub use judge::Judged;
+pub use audit::{Action, AuditLog, Outcome};
+pub use clear::{Approval, Clearance, Cleared};
+pub use consent::{
+    Answer, ApprovalNeeds, Consent, PromptContext, PromptResult, Question, SessionApprovals,
+};
+pub use filed::OpenRequest;
+pub use judge::JudgedPlan;
 pub use policy::{Authority, Limit, Policy, READ_ONLY, Verdict};
-pub use refusal::Phrases;
+pub use refusal::RefusalWording;
 pub use rulings::Decision;
 pub use standing::always_hint;
-pub use subject::Subject;
-pub use waiting::{APPROVAL_LIFE, Channel, MAX_WAITING, Pending, REQUEST_LIFE, Waiting};
+pub use subject::CommandSummary;
+pub use waiting::{
+    APPROVAL_LIFE, Channel, MAX_WAITING, PendingRequest, REQUEST_LIFE, RequestStore,
+};
 
 #[derive(Clone, Debug)]
 pub struct Gate {
     pub policy: Arc<Policy>,
-    pub audit: Audit,
-    pub waiting: Waiting,
+    pub audit: AuditLog,
+    pub requests: RequestStore,
     approvals: PathBuf,
 }
 
 impl Gate {
     pub fn new(policy: Policy, state: &Path) -> Self {
-        let (audit, waiting) = (Audit::in_folder(state), Waiting::in_folder(state));
+        let (audit, waiting) = (
+            AuditLog::in_state_dir(state),
+            RequestStore::in_state_dir(state),
+        );
         Self {
             policy: policy.into(),
             audit,
-            waiting,
+            requests: waiting,
             approvals: state.join("approvals"),
         }
     }
@@ -56,7 +63,7 @@ impl Gate {
 
 /// Where a step runs, for whom, and what comes before it.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
+pub struct GateContext<'a> {
     /// Tells the engine from any other, under whatever name.
     pub engine: &'a str,
     pub host: &'a str,
@@ -64,7 +71,7 @@ pub struct Setting<'a> {
     /// Tells one of a server's many clients from the others. Empty for any other.
     pub client: &'a str,
     pub cwd: &'a Path,
-    pub memory: &'a Memory,
+    pub session_approvals: &'a SessionApprovals,
     /// An earlier step of the line may create what this one names.
     pub follows_creation: bool,
     /// A container that dockerize made and found to hold no data. Its own commands on it need no human.

@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::rulings::visit;
 use crate::base::units::size;
-use crate::base::{cut, labelled, one_line, plural, when};
-use crate::effect::{Access, Act, AssetKind, Effect, Home, Loss, ObjectKind, Plan, Recovery};
+use crate::base::{labelled, one_line, plural, text_if, truncate};
+use crate::effect::{
+    Access, AssetKind, Effect, Loss, ObjectKind, Operation, Plan, ProjectLocation, Recovery,
+};
 use crate::text::sheet::{Group, ROWS, Section};
 
 /// The room for the names of what cannot be undone, so that a huge prune still fits an answer.
@@ -36,7 +38,7 @@ pub fn preview(
     losses: &[Loss],
     concerns: &[String],
     remarks: &[String],
-    own: &[Home],
+    own: &[ProjectLocation],
 ) -> Vec<Section> {
     let (mut lost, mut untagged, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for loss in destroyed(losses) {
@@ -46,10 +48,16 @@ pub fn preview(
             _ => others.push(loss),
         }
     }
-    lost.sort_by_key(|loss| (!loss.is_final(), !loss.is_volume(), Reverse(loss.size)));
+    lost.sort_by_key(|loss| {
+        (
+            !loss.is_irreversible(),
+            !loss.is_volume(),
+            Reverse(loss.size),
+        )
+    });
     let mut lost_alike = alike(&lost, own);
     lost_alike.sort_by_key(|it| {
-        let is_final = it.members.iter().any(|loss| loss.is_final());
+        let is_final = it.members.iter().any(|loss| loss.is_irreversible());
         (
             !is_final,
             it.kind != ObjectKind::Volume,
@@ -79,13 +87,15 @@ pub fn preview(
 /// One sentence on how much goes, or nothing.
 pub fn tally(losses: &[Loss]) -> String {
     let gone: Vec<&Loss> = destroyed(losses).collect();
-    let signals = losses.iter().filter(|it| matches!(it.act, Act::Signal(_)));
+    let signals = losses
+        .iter()
+        .filter(|it| matches!(it.operation, Operation::Signal(_)));
     let mut acts = Vec::new();
     acts.extend((!gone.is_empty()).then(|| format!("removes {}", counted(&gone))));
     if let count @ 1.. = signals.count() {
         acts.push(format!("sends {}", plural(count, "signal")));
     }
-    when(
+    text_if(
         !acts.is_empty(),
         format!("In all it {}", acts.join(" and ")),
     )
@@ -94,9 +104,9 @@ pub fn tally(losses: &[Loss]) -> String {
 /// Why a question is asked, in one line: its first losses, or else its first concern, which is masked already.
 pub fn reason(losses: &[Loss], concerns: &[String], mask: impl Fn(&str) -> String) -> String {
     let mut worst_first = Vec::from_iter(losses);
-    worst_first.sort_by_key(|loss| (!loss.holds_data, !loss.is_final()));
-    let act = |loss: &&Loss| match &loss.act {
-        Act::Signal(signal) => format!("sends {signal} to {}", loss.name),
+    worst_first.sort_by_key(|loss| (!loss.holds_data, !loss.is_irreversible()));
+    let act = |loss: &&Loss| match &loss.operation {
+        Operation::Signal(signal) => format!("sends {signal} to {}", loss.name),
         _ => format!("removes {}", loss.title()),
     };
     let acts = Vec::from_iter(worst_first.iter().take(REASON_EXAMPLES).map(act));
@@ -105,14 +115,14 @@ pub fn reason(losses: &[Loss], concerns: &[String], mask: impl Fn(&str) -> Strin
         0 => format!("it {}", mask(&acts.join(", "))),
         more => format!("it {} and {more} more", mask(&acts.join(", "))),
     };
-    cut(&one_line(&text), REASON_BYTES)
+    truncate(&one_line(&text), REASON_BYTES)
 }
 
 /// Names what no undo brings back, for a preview that only counts the rest. What holds data comes first.
 pub fn irreversible(losses: &[Loss]) -> Section {
     let mut by_kind = BTreeMap::<_, Vec<&Loss>>::new();
     for loss in destroyed(losses) {
-        if loss.is_final() && !loss.only_untags(losses) {
+        if loss.is_irreversible() && !loss.only_untags(losses) {
             let rank = (!loss.is_volume(), loss.kind);
             by_kind.entry(rank).or_default().push(loss);
         }
@@ -158,20 +168,20 @@ fn lost_parts(loss: &Loss) -> String {
 /// What a step could harm besides its losses, and whether there is a way back.
 pub fn outlook(plan: &Plan) -> Vec<String> {
     let overwrites_file = plan.effects.iter().any(|effect| {
-        matches!(effect, Effect::Reaches { reach, .. } if reach.access == Access::Overwrite)
+        matches!(effect, Effect::Escapes { escape: reach, .. } if reach.access == Access::Overwrite)
     });
     let handles_files = plan
         .effects
         .iter()
-        .any(|effect| matches!(effect, Effect::Handles(_)));
+        .any(|effect| matches!(effect, Effect::AccessesFiles(_)));
     // A folder that a service merely gets as it starts is not worth a line.
     let shows_folders = overwrites_file || handles_files || visit(plan).is_some();
     let mut by_recovery = BTreeMap::<&Recovery, Vec<String>>::new();
     for effect in &plan.effects {
         // What ought to be kept and cannot is a reason to ask.
-        if let Effect::Risks(stake, recovery) = effect
-            && !matches!(recovery, Recovery::Unkeepable(_))
-            && stake.stays
+        if let Effect::PutsAtRisk(stake, recovery) = effect
+            && !matches!(recovery, Recovery::CannotBackUp(_))
+            && stake.object_remains
             && (stake.asset.kind != AssetKind::Folder || shows_folders)
         {
             by_recovery
@@ -189,9 +199,9 @@ pub fn outlook(plan: &Plan) -> Vec<String> {
     let is_saved = plan
         .effects
         .iter()
-        .any(|effect| matches!(effect, Effect::Saves));
+        .any(|effect| matches!(effect, Effect::SavesOutput));
     let is_kept = plan
-        .kept_stakes()
+        .backed_up_risks()
         .any(|stake| stake.asset.kind == AssetKind::Folder);
     if overwrites_file && (is_saved || !is_kept) {
         lines.push("final: the file that it overwrites is not kept".into());
@@ -215,7 +225,7 @@ fn removals(alike: &[Alike<'_>], untagged: Vec<String>) -> Section {
             return bracketed(format!("{count} build cache record(s), {size}"), &aside);
         }
         let names: Vec<_> = members.iter().map(|it| described(it, &[])).collect();
-        let noun = format!("{}{}", kind, when(members.len() > 1, "s"));
+        let noun = format!("{}{}", kind, text_if(members.len() > 1, "s"));
         format!("{}: {}", bracketed(noun, &aside), names.join(", "))
     };
     let mut section = Section {
@@ -253,9 +263,12 @@ fn signals(losses: &[Loss], detailed: impl Fn(&Loss) -> String) -> Section {
     let mut by_signal = BTreeMap::<String, Vec<&Loss>>::new();
     let mut lines = Vec::new();
     for loss in losses {
-        if let Act::Signal(signal) = &loss.act {
-            lines.push(format!("{} to {}", cut(signal, 20), detailed(loss)));
-            by_signal.entry(cut(signal, 20)).or_default().push(loss);
+        if let Operation::Signal(signal) = &loss.operation {
+            lines.push(format!("{} to {}", truncate(signal, 20), detailed(loss)));
+            by_signal
+                .entry(truncate(signal, 20))
+                .or_default()
+                .push(loss);
         }
     }
     let mut left = lines.len();
@@ -325,20 +338,20 @@ fn counted(losses: &[&Loss]) -> String {
 fn destroyed(losses: &[Loss]) -> impl Iterator<Item = &Loss> {
     let mut seen = HashSet::new();
     losses.iter().filter(move |loss| {
-        !matches!(loss.act, Act::Signal(_)) && seen.insert((&loss.id, &loss.name))
+        !matches!(loss.operation, Operation::Signal(_)) && seen.insert((&loss.id, &loss.name))
     })
 }
 
-fn owner(loss: &Loss, own: &[Home]) -> Owner {
+fn owner(loss: &Loss, own: &[ProjectLocation]) -> Owner {
     let Some(project) = loss.project.as_deref() else {
         return Owner::default();
     };
     let mut namesakes = own.iter().filter(|home| home.name == project).peekable();
-    let name = cut(project, 60);
-    let (text, is_foreign) = match &loss.folder {
+    let name = truncate(project, 60);
+    let (text, is_foreign) = match &loss.project_dir {
         _ if namesakes.peek().is_none() => (format!("another project: {name}"), true),
-        Some(folder) if namesakes.all(|home| home.folder != *folder) => {
-            let folder = cut(&folder.to_string_lossy(), 300);
+        Some(folder) if namesakes.all(|home| home.dir != *folder) => {
+            let folder = truncate(&folder.to_string_lossy(), 300);
             (format!("another project: {name} in {folder}"), true)
         }
         _ => (format!("project {name}"), false),
@@ -346,7 +359,7 @@ fn owner(loss: &Loss, own: &[Home]) -> Owner {
     Owner { text, is_foreign }
 }
 
-fn alike<'a>(losses: &[&'a Loss], own: &[Home]) -> Vec<Alike<'a>> {
+fn alike<'a>(losses: &[&'a Loss], own: &[ProjectLocation]) -> Vec<Alike<'a>> {
     let mut groups = BTreeMap::<_, Vec<&Loss>>::new();
     for loss in losses {
         let key = (loss.kind, owner(loss, own), recovery(loss));
@@ -367,7 +380,7 @@ fn groups(all: &[Alike<'_>]) -> Vec<Group> {
         let foreign = rest.clone().filter(|it| it.owner.is_foreign);
         let members = Vec::from_iter(rest.flat_map(|it| it.members.iter().copied()));
         let foreign: usize = foreign.map(|it| it.members.len()).sum();
-        let foreign = when(foreign > 0, format!("{foreign} of other projects"));
+        let foreign = text_if(foreign > 0, format!("{foreign} of other projects"));
         let objects = plural(members.len(), "object");
         vec![
             listed([&counted(&members), &finality(&members), &foreign]),
@@ -396,8 +409,11 @@ fn groups(all: &[Alike<'_>]) -> Vec<Group> {
 
 /// How many of them cannot be taken back, for a line that only counts them.
 fn finality(losses: &[&Loss]) -> String {
-    match losses.iter().filter(|loss| loss.is_final()).count() {
-        0 => when(losses.iter().any(|loss| loss.is_kept()), "can be undone"),
+    match losses.iter().filter(|loss| loss.is_irreversible()).count() {
+        0 => text_if(
+            losses.iter().any(|loss| loss.is_backed_up()),
+            "can be undone",
+        ),
         count => format!("{count} final"),
     }
 }
@@ -409,12 +425,12 @@ fn listed(parts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 fn described(loss: &Loss, asides: &[&str]) -> String {
     let users = labelled("in use by", &loss.users);
-    let facts = [&users].into_iter().chain(&loss.facts);
+    let facts = [&users].into_iter().chain(&loss.notes);
     let size = loss.size.map(size).into_iter();
     let asides = size.chain(asides.iter().map(|it| it.to_string()));
-    let details = listed(asides.chain(facts.map(|fact| cut(fact, 300))));
+    let details = listed(asides.chain(facts.map(|fact| truncate(fact, 300))));
     // An image may have many names, and each one goes.
-    let names: Vec<String> = loss.name.split(' ').map(|it| cut(it, 400)).collect();
+    let names: Vec<String> = loss.name.split(' ').map(|it| truncate(it, 400)).collect();
     bracketed(names.join(" "), &details)
 }
 

@@ -1,6 +1,6 @@
 //! The text of a question: the command, the totals and the place, and then the details.
 
-use crate::base::{lines, when};
+use crate::base::{join_lines, text_if};
 use crate::text::sheet::{ROWS, Section, fit, inert, rows, shortened};
 
 const SHORTENED: &str = "Shortened to fit: `dtool approve` in a terminal lists them all.";
@@ -35,9 +35,9 @@ pub struct Texts {
 impl Facts<'_> {
     pub fn texts(&self) -> Texts {
         let (command, place) = (format!("$ {}", inert(self.command)), inert(self.place));
-        let totals = lines([self.totals.into(), when(self.hides_code, HIDES_CODE)]);
+        let totals = join_lines([self.totals.into(), text_if(self.hides_code, HIDES_CODE)]);
         let details: String = self.sections.iter().map(Section::whole).collect();
-        let page = |parts: &[&str]| lines(parts.iter().map(|part| part.trim_end().into()));
+        let page = |parts: &[&str]| join_lines(parts.iter().map(|part| part.trim_end().into()));
         let whole = page(&[&command, &totals, &place, &details]);
         if rows(&whole) <= ROWS {
             return Texts {
@@ -51,7 +51,7 @@ impl Facts<'_> {
             "" => ROWS,
             _ => COMMAND_ROWS,
         };
-        let irreversible = when(
+        let irreversible = text_if(
             !self.irreversible.lines.is_empty(),
             self.irreversible.whole(),
         );
@@ -76,11 +76,11 @@ mod tests {
     use crate::effect::Labels;
     use crate::effect::ObjectKind;
     use crate::effect::ObjectKind::*;
-    use crate::effect::{Act, Loss, Recovery};
+    use crate::effect::{Loss, Operation, Recovery};
     use crate::gate::preview::{irreversible, preview, tally};
 
     fn loss(kind: ObjectKind, name: &str, project: Option<String>, size: i64) -> Loss {
-        let act = Act::Remove { force: false };
+        let act = Operation::Remove { force: false };
         Loss {
             holds_data: kind == Volume,
             size: Some(size),
@@ -141,14 +141,14 @@ mod tests {
             let kept = (0..27).map(|n| {
                 let kind = [Volume, Container, Network][n % 3];
                 let project = Some(format!("project{}", n % 5));
-                let recovery = Some(Recovery::Days(7));
+                let recovery = Some(Recovery::Full(7));
                 Loss {
                     recovery,
                     ..loss(kind, &format!("object{n}"), project, 1234)
                 }
             });
             let gone = (0..images).map(|n| Loss {
-                recovery: Some(Recovery::Final("images are not kept".into())),
+                recovery: Some(Recovery::NeverBackedUp("images are not kept".into())),
                 ..loss(Image, &format!("shop/api:{n}.0"), None, 5)
             });
             let losses = Vec::from_iter(kept.chain(gone));
@@ -183,7 +183,7 @@ mod tests {
                 let kind = [Volume, Container, Network, Image, Service].get(*kind);
                 let mut loss = loss(*kind.unwrap_or(&Container), name, project.clone(), 5);
                 if kind.is_none() {
-                    loss.act = Act::Signal("KILL".into());
+                    loss.operation = Operation::Signal("KILL".into());
                 }
                 loss
             };

@@ -4,11 +4,11 @@
 //! or a `tail`. What the user was asked about stands between them.
 
 use super::waiting::{Decline, UnusableYes};
-use crate::base::{Error, UserAnswer, lines, words};
+use crate::base::{Error, UserAnswer, join_lines, join_words};
 
 /// The phrases that depend on who asked, and on how far the line had got.
 #[derive(Default)]
-pub struct Phrases {
+pub struct RefusalWording {
     /// Such as `nothing ran`. It must be true for all that the caller sent.
     pub not_run: String,
     /// What to do after a yes, such as `repeat this same command.`
@@ -37,8 +37,8 @@ const DO_NOT_RETRY: &str = "The user declined this. Do not retry it or do it ano
 
 impl Refusal {
     /// `details` is what the user was shown, masked.
-    pub(super) fn into_error(self, details: &str, phrases: &Phrases) -> Error {
-        let text = lines([
+    pub(super) fn into_error(self, details: &str, phrases: &RefusalWording) -> Error {
+        let text = join_lines([
             format!("{}, as {}.", phrases.not_run, self.cause()),
             details.trim_end().into(),
             self.advice(phrases),
@@ -63,7 +63,7 @@ impl Refusal {
         }
     }
 
-    fn advice(&self, phrases: &Phrases) -> String {
+    fn advice(&self, phrases: &RefusalWording) -> String {
         let repeat = &phrases.how_to_repeat;
         match self {
             Self::Unanswered {
@@ -85,7 +85,7 @@ impl Refusal {
                 let approve = format!(
                     "They can {form}run `dtool approve` in their own terminal; then {repeat}"
                 );
-                words([&state, &approve, &phrases.other_way])
+                join_words([&state, &approve, &phrases.other_way])
             }
             Self::Declined(decline) | Self::DeclinedElsewhere(decline) if !decline.is_certain() => {
                 format!(
@@ -96,7 +96,7 @@ impl Refusal {
             Self::Closed => {
                 "Another call used the user's yes, or the request expired. Check whether this is still needed before you repeat it.".into()
             }
-            Self::NotFiled(_) => words(["Tell the user.", &phrases.other_way]),
+            Self::NotFiled(_) => join_words(["Tell the user.", &phrases.other_way]),
         }
     }
 }

@@ -3,7 +3,8 @@
 use super::policy::Rule;
 use super::{Policy, Verdict};
 use crate::effect::{
-    Act, Aim, AssetKind, Badge, Effect, Labels, ObjectKind, Plan, Recovery, Span, Stake, Visit,
+    ApprovalLifetime, AssetKind, AtRisk, Effect, ExecRisk, Labels, ObjectIdentity, ObjectKind,
+    Operation, Plan, ProgramRun, Recovery,
 };
 use crate::syntax::{AboutVerb, AdjustVerb, ForeignVerb, Invocation, RemoveVerb, Route, RunVerb};
 
@@ -22,7 +23,7 @@ pub enum Ground<'a> {
     Looking,
     /// Anything else in there, short of what plainly destroys.
     Inside,
-    Reach(&'a Span, &'a str),
+    Reach(&'a ApprovalLifetime, &'a str),
     LineMade,
     /// A folder of which not all can be kept.
     Unkept(&'a str),
@@ -41,10 +42,16 @@ impl Policy {
     }
 
     pub(super) fn rulings<'a>(&self, plan: &'a Plan) -> Vec<Ruling<'a>> {
-        let like = |route: Route, reason: &str| vec![(self.on(route), reason.into(), Ground::Step)];
+        let like = |route: Route, reason: &str| {
+            vec![(self.verdict_on(route), reason.into(), Ground::Step)]
+        };
         let rule = |effect: &'a Effect| match effect {
             Effect::Command(command) => self.on_command(command, plan),
-            Effect::Reaches { actor, reach, span } => {
+            Effect::Escapes {
+                actor,
+                escape: reach,
+                lifetime: span,
+            } => {
                 let (verdict, what) = (self.access(reach.access), &reach.what);
                 vec![(
                     verdict,
@@ -52,28 +59,32 @@ impl Policy {
                     Ground::Reach(span, what),
                 )]
             }
-            Effect::Runs(visit) => Vec::from_iter(self.on_visit(visit, plan)),
-            Effect::Handles(_) if self.is_open(plan, "") => Vec::new(),
-            Effect::Handles(deed) => {
-                vec![(self.on(RunVerb::Exec), format!("it {deed}"), Ground::Inside)]
+            Effect::RunsProgram(visit) => Vec::from_iter(self.on_visit(visit, plan)),
+            Effect::AccessesFiles(_) if self.is_open(plan, "") => Vec::new(),
+            Effect::AccessesFiles(deed) => {
+                vec![(
+                    self.verdict_on(RunVerb::Exec),
+                    format!("it {deed}"),
+                    Ground::Inside,
+                )]
             }
-            Effect::Saves => like(
+            Effect::SavesOutput => like(
                 AdjustVerb::Copy.into(),
                 "it saves to a file, as docker cp does",
             ),
-            Effect::ScalesToNothing => like(
+            Effect::ScalesToZero => like(
                 RemoveVerb::Containers.into(),
                 "scaling to 0 deletes containers",
             ),
-            Effect::KillsAtOnce => like(
+            Effect::KillsImmediately => like(
                 RemoveVerb::Kill.into(),
                 "a timeout of 0 kills at once, so the program cannot save its work",
             ),
             Effect::Unknown(cause) => {
-                let verdict = self.on(ForeignVerb::Unknown).max(Verdict::Confirm);
+                let verdict = self.verdict_on(ForeignVerb::Unknown).max(Verdict::Confirm);
                 vec![(verdict, cause.clone(), Ground::Step)]
             }
-            Effect::Risks(Stake { asset, .. }, recovery @ Recovery::Unkeepable(_)) => {
+            Effect::PutsAtRisk(AtRisk { asset, .. }, recovery @ Recovery::CannotBackUp(_)) => {
                 let ground = match asset.kind {
                     AssetKind::Folder => Ground::Unkept(&asset.id),
                     _ => Ground::Step,
@@ -81,10 +92,10 @@ impl Policy {
                 let reason = format!("what it does to the {} is {recovery}", asset.title());
                 vec![(Verdict::Confirm, reason, ground)]
             }
-            Effect::Supplants(kind, deed) => {
+            Effect::Replaces(kind, deed) => {
                 let verdict = match kind {
-                    Some(ObjectKind::Volume) => self.on(RemoveVerb::Volumes),
-                    Some(_) => self.on(RemoveVerb::Containers),
+                    Some(ObjectKind::Volume) => self.verdict_on(RemoveVerb::Volumes),
+                    Some(_) => self.verdict_on(RemoveVerb::Containers),
                     None => Verdict::Confirm,
                 };
                 vec![(
@@ -96,8 +107,8 @@ impl Policy {
             Effect::Forbidden(cause) => vec![(Verdict::Deny, cause.clone(), Ground::Step)],
             Effect::Renames(_)
             | Effect::Recreates(_)
-            | Effect::Joins { .. }
-            | Effect::Risks(..) => Vec::new(),
+            | Effect::AddsVolumeWriter { .. }
+            | Effect::PutsAtRisk(..) => Vec::new(),
         };
         plan.effects.iter().flat_map(rule).collect()
     }
@@ -137,14 +148,16 @@ impl Policy {
         rulings
     }
 
-    pub(super) fn on_visit<'a>(&self, visit: &Visit, plan: &Plan) -> Option<Ruling<'a>> {
+    pub(super) fn on_visit<'a>(&self, visit: &ProgramRun, plan: &Plan) -> Option<Ruling<'a>> {
         // A new container reaches a database or a mount as well as exec does.
         let route = plan
             .command()
             .map(Invocation::route)
             .filter(|_| !makes_any_container(plan));
-        let verdict = self.on(route.unwrap_or(RunVerb::Exec.into()));
-        let Visit { program, aim, .. } = visit;
+        let verdict = self.verdict_on(route.unwrap_or(RunVerb::Exec.into()));
+        let ProgramRun {
+            program, risk: aim, ..
+        } = visit;
         let allowed = |reason| Some((Verdict::Allow, reason, Ground::Step));
         if let Some(container) = visit
             .container
@@ -160,33 +173,35 @@ impl Policy {
                 return allowed(format!("{program} only looks"));
             }
         }
-        let (deed, ground) = match (aim, &plan.place) {
-            (Aim::Looks, Some(place)) if self.exec_look && !place.is_at_hand => (
+        let (deed, ground) = match (aim, &plan.scope) {
+            (ExecRisk::ReadOnly, Some(place)) if self.exec_look && !place.is_current_project => (
                 format!(
                     "looks into {}, outside the project at hand; a yes covers looking there for the day",
                     place.title
                 ),
                 Ground::Looking,
             ),
-            (Aim::Looks, _) if self.exec_look && verdict == Verdict::Confirm => {
+            (ExecRisk::ReadOnly, _) if self.exec_look && verdict == Verdict::Confirm => {
                 return allowed(format!(
                     "{program} only looks, which runs at once in the project at hand"
                 ));
             }
-            (Aim::Dials(host), _) => (
+            (ExecRisk::Connects(host), _) => (
                 format!("reaches {host}, which is not on the container's networks"),
                 Ground::Inside,
             ),
-            (Aim::ReadsSecret(secret), _) => (format!("reads a secret: {secret}"), Ground::Inside),
-            (Aim::Looks | Aim::Changes, _) => (
+            (ExecRisk::ReadsSecret(secret), _) => {
+                (format!("reads a secret: {secret}"), Ground::Inside)
+            }
+            (ExecRisk::ReadOnly | ExecRisk::MayWrite, _) => (
                 "can read or change the container's data".into(),
                 Ground::Inside,
             ),
-            (Aim::Unseen(script), _) => (
+            (ExecRisk::UnreadableScript(script), _) => (
                 format!("runs {script}, which dtool cannot read first"),
                 Ground::Step,
             ),
-            (Aim::Destroys(statements), _) => {
+            (ExecRisk::Destructive(statements), _) => {
                 (format!("destroys data: {statements}"), Ground::Step)
             }
         };
@@ -206,7 +221,7 @@ impl Policy {
 
     /// What the plan would do to a protected object.
     pub(super) fn breach(&self, plan: &Plan) -> Option<String> {
-        let protects = |badge: &Badge| {
+        let protects = |badge: &ObjectIdentity| {
             let kind = match badge.kind {
                 ObjectKind::Replica => ObjectKind::Service,
                 kind => kind,
@@ -223,7 +238,7 @@ impl Policy {
                     badge.name
                 )
             }),
-            Effect::Joins {
+            Effect::AddsVolumeWriter {
                 service,
                 volume,
                 writers,
@@ -239,15 +254,15 @@ impl Policy {
         let gone = plan
             .losses
             .iter()
-            .filter(|it| !matches!(it.act, Act::Signal(_)));
-        let mut badges = gone.flat_map(|loss| &loss.badges);
+            .filter(|it| !matches!(it.operation, Operation::Signal(_)));
+        let mut badges = gone.flat_map(|loss| &loss.identities);
         (plan.effects.iter().find_map(of_effect)).or_else(|| badges.find_map(protects))
     }
 }
 
-pub fn visit(plan: &Plan) -> Option<&Visit> {
+pub fn visit(plan: &Plan) -> Option<&ProgramRun> {
     plan.effects.iter().find_map(|effect| match effect {
-        Effect::Runs(visit) => Some(visit),
+        Effect::RunsProgram(visit) => Some(visit),
         _ => None,
     })
 }

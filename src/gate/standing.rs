@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::audit::{AuditEntry, Occasion};
-use super::{Gate, Setting};
-use crate::base::{key, prefix, random_handle, read_file, time, write_private_json};
-use crate::effect::Place;
+use super::audit::{Entry, Event};
+use super::{Gate, GateContext};
+use crate::base::{byte_prefix, hash_key, random_id, read_file, time, write_private_json};
+use crate::effect::ApprovalScope;
 
 const VERSION: u32 = 1;
 const STANDING_LIFE: Duration = Duration::from_hours(10);
 
-/// What the answer `always` would do. `None` where it is not on offer.
-pub fn always_hint(offers: &[Standing]) -> Option<String> {
+/// What the answer `always` would do. `Drop` where it is not on offer.
+pub fn always_hint(offers: &[StoredApproval]) -> Option<String> {
     let hours = STANDING_LIFE.as_secs() / 3600;
     let places = Vec::from_iter(offers.iter().map(|it| it.title.as_str())).join(" and ");
     (!offers.is_empty()).then(|| {
@@ -26,7 +26,7 @@ pub fn always_hint(offers: &[Standing]) -> Option<String> {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Cover {
+pub enum Coverage {
     Looking,
     /// All but what is plainly destructive.
     Commands,
@@ -35,10 +35,10 @@ pub enum Cover {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct StoredApproval {
     /// Stands for the client, the engine, the place and what is covered there.
     key: String,
-    pub covers: Cover,
+    pub covers: Coverage,
     pub name: String,
     pub title: String,
     pub host: String,
@@ -50,24 +50,24 @@ struct Granted {
     /// In Unix seconds.
     granted: i64,
     #[serde(flatten)]
-    standing: Standing,
+    standing: StoredApproval,
 }
 
-impl Standing {
-    pub(super) fn new(covers: Cover, place: &Place, setting: &Setting<'_>) -> Self {
+impl StoredApproval {
+    pub(super) fn new(covers: Coverage, place: &ApprovalScope, context: &GateContext<'_>) -> Self {
         Self {
-            key: key(&(setting.client, setting.engine, &place.key, covers)),
+            key: hash_key(&(context.client, context.engine, &place.key, covers)),
             covers,
             name: place.name.clone(),
             title: place.title.clone(),
-            host: setting.host.into(),
+            host: context.host.into(),
         }
     }
 
     pub(super) fn access(key: &str, name: &str, title: &str, host: &str) -> Self {
         Self {
             key: key.into(),
-            covers: Cover::Access,
+            covers: Coverage::Access,
             name: name.into(),
             title: title.into(),
             host: host.into(),
@@ -76,20 +76,20 @@ impl Standing {
 
     fn matter(&self) -> String {
         match self.covers {
-            Cover::Access => self.title.clone(),
+            Coverage::Access => self.title.clone(),
             covers => format!("{covers} in {}", self.title),
         }
     }
 }
 
-impl std::fmt::Display for Standing {
+impl std::fmt::Display for StoredApproval {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} on {}", self.matter(), self.host)
     }
 }
 
 /// With the seconds that it has left. One from the future, after a clock was set back, has none.
-fn read(file: &Path) -> Option<(Standing, i64)> {
+fn read(file: &Path) -> Option<(StoredApproval, i64)> {
     let stored: Granted = serde_json::from_str(&read_file(file).ok()?).ok()?;
     let (age, life) = (
         time::now().saturating_sub(stored.granted),
@@ -103,20 +103,20 @@ fn read(file: &Path) -> Option<(Standing, i64)> {
 }
 
 impl Gate {
-    fn file_of(&self, standing: &Standing) -> PathBuf {
+    fn file_of(&self, standing: &StoredApproval) -> PathBuf {
         self.approvals.join(&standing.key).with_extension("json")
     }
 
-    pub(super) fn stands(&self, standing: &Standing) -> bool {
+    pub(super) fn stands(&self, standing: &StoredApproval) -> bool {
         read(&self.file_of(standing)).is_some()
     }
 
     /// One that cannot be stored only means another question.
-    pub(super) fn let_stand(&self, standing: &Standing, by: &str) {
+    pub(super) fn let_stand(&self, standing: &StoredApproval, by: &str) {
         let (version, granted, standing) = (VERSION, time::now(), standing.clone());
-        let entry = AuditEntry {
+        let entry = Entry {
             by: Some(by.into()),
-            ..entry(Occasion::Approved, "stands", &standing)
+            ..entry(Event::Approved, "stands", &standing)
         };
         let file = self.file_of(&standing);
         let stored = self.audit.append(entry).and_then(|()| {
@@ -135,29 +135,29 @@ impl Gate {
     }
 
     /// Each with the seconds that it has left, the longest first.
-    pub fn standing(&self) -> Vec<(Standing, i64)> {
+    pub fn stored_approvals(&self) -> Vec<(StoredApproval, i64)> {
         let files = self.approvals.read_dir().into_iter().flatten().flatten();
         let mut all = Vec::from_iter(files.filter_map(|file| read(&file.path())));
         all.sort_by_key(|(standing, left)| (-left, standing.to_string()));
         all
     }
 
-    pub fn revoke(&self, standing: &Standing) -> io::Result<()> {
+    pub fn revoke(&self, standing: &StoredApproval) -> io::Result<()> {
         std::fs::remove_file(self.file_of(standing))?;
         // An `always` leaves its one-time yes unused, which would let the command run once more.
-        self.waiting.forget_approvals()?;
+        self.requests.forget_approvals()?;
         self.audit
-            .append(entry(Occasion::Refused, "revoked", standing))
+            .append(entry(Event::Refused, "revoked", standing))
     }
 }
 
-fn entry(event: Occasion, deed: &str, standing: &Standing) -> AuditEntry {
-    AuditEntry {
+fn entry(event: Event, deed: &str, standing: &StoredApproval) -> Entry {
+    Entry {
         event,
-        id: prefix(&random_handle(), 8).into(),
+        id: byte_prefix(&random_id(), 8).into(),
         host: standing.host.clone(),
         command: standing.matter(),
         detail: Some(deed.into()),
-        ..AuditEntry::default()
+        ..Entry::default()
     }
 }

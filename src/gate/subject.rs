@@ -4,31 +4,31 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Gate;
-use super::audit::{AuditEntry, LoggedAnswer, Occasion};
+use super::audit::{Entry, Event, LoggedAnswer};
 use super::preview::{irreversible, tally};
 use super::question::{Facts, Texts};
-use crate::base::{Error, Result, UserAnswer, aside, cut, prefix, random_handle};
+use crate::base::{Error, Result, UserAnswer, byte_prefix, random_id, run_blocking, truncate};
 use crate::effect::Loss;
 use crate::text::mask::Masker;
 use crate::text::sheet::Section;
 
 /// What an approval or an audit entry is about.
-pub struct Subject {
-    entry: AuditEntry,
+pub struct CommandSummary {
+    entry: Entry,
     masker: Arc<Masker>,
     /// A masked part of the command could be a program rather than a secret.
     hides_code: bool,
 }
 
-impl Subject {
+impl CommandSummary {
     pub fn new(host: &str, cwd: &Path, command: &str, masker: Arc<Masker>) -> Self {
-        let command = prefix(command.trim(), crate::syntax::MAX_LINE_BYTES);
-        let entry = AuditEntry {
-            id: prefix(&random_handle(), 8).into(),
-            host: cut(host, 255),
-            cwd: cut(&cwd.to_string_lossy(), 4096),
+        let command = byte_prefix(command.trim(), crate::syntax::MAX_LINE_BYTES);
+        let entry = Entry {
+            id: byte_prefix(&random_id(), 8).into(),
+            host: truncate(host, 255),
+            cwd: truncate(&cwd.to_string_lossy(), 4096),
             command: masker.text(command).into_owned(),
-            ..AuditEntry::default()
+            ..Entry::default()
         };
         Self {
             hides_code: shell_marks(command) > shell_marks(&entry.command),
@@ -46,9 +46,9 @@ impl Subject {
         [&self.entry.host, &self.entry.cwd, &self.entry.command]
     }
 
-    pub(super) fn entry(&self, event: Occasion, losses: &[Loss]) -> AuditEntry {
+    pub(super) fn entry(&self, event: Event, losses: &[Loss]) -> Entry {
         let listed = |loss: &Loss| format!("{} {}", self.masked(&loss.title()), loss.id);
-        AuditEntry {
+        Entry {
             event,
             targets: losses.iter().map(listed).collect(),
             ..self.entry.clone()
@@ -81,28 +81,33 @@ fn shell_marks(text: &str) -> usize {
 
 impl Gate {
     /// No act may follow unless this succeeds.
-    pub(super) async fn record(&self, entry: AuditEntry) -> Result<()> {
+    pub(super) async fn record(&self, entry: Entry) -> Result<()> {
         let (audit, file) = (self.audit.clone(), self.audit.file.display());
-        let written = aside(move || audit.append(entry)).await?;
+        let written = run_blocking(move || audit.append(entry)).await?;
         written.map_err(|error| {
             Error::NotRun(format!("the audit log {file} cannot be written: {error}"))
         })
     }
 
-    pub async fn record_intent(&self, subject: &Subject, by: &str, losses: &[Loss]) -> Result<()> {
-        let mut entry = subject.entry(Occasion::Intent, losses);
+    pub async fn record_intent(
+        &self,
+        subject: &CommandSummary,
+        by: &str,
+        losses: &[Loss],
+    ) -> Result<()> {
+        let mut entry = subject.entry(Event::Intent, losses);
         entry.by = Some(by.into());
         self.record(entry).await
     }
 
     pub fn record_result(
         &self,
-        subject: &Subject,
+        subject: &CommandSummary,
         status: i32,
         detail: Option<String>,
         undo: Option<u64>,
     ) {
-        let mut entry = subject.entry(Occasion::Result, &[]);
+        let mut entry = subject.entry(Event::Result, &[]);
         (entry.status, entry.detail, entry.undo) = (Some(status), detail, undo);
         if let Err(error) = self.audit.append(entry) {
             tracing::error!("the result is missing from the audit log: {error}");
@@ -110,10 +115,10 @@ impl Gate {
     }
 
     /// The masked text of an error. A refusal is recorded on the way.
-    pub fn refuse(&self, subject: &Subject, error: &Error) -> String {
+    pub fn refuse(&self, subject: &CommandSummary, error: &Error) -> String {
         let text = subject.masked(error.to_string().trim_end());
-        let mut entry = subject.entry(Occasion::Refused, &[]);
-        entry.detail = Some(cut(&text, 2000));
+        let mut entry = subject.entry(Event::Refused, &[]);
+        entry.detail = Some(truncate(&text, 2000));
         if let Error::Unapproved { answer, .. } = error {
             entry.answer = Some(match answer {
                 UserAnswer::None => LoggedAnswer::None,

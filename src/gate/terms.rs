@@ -7,13 +7,13 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Subject;
+use super::CommandSummary;
 use super::judge::Concern;
-use crate::base::key;
+use crate::base::hash_key;
 use crate::effect::{Loss, ObjectKind};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Terms {
+pub struct ShownTerms {
     /// Equal for the same reasons and the same acts on the same objects, whatever those hold.
     pub outline: String,
     /// Equal for the same command line from the same client, in the same folder.
@@ -51,11 +51,11 @@ enum Contents {
     Unknown,
 }
 
-impl Terms {
+impl ShownTerms {
     /// `scope` tells one client on one engine from any other.
     pub(super) fn new(
         scope: &str,
-        subject: &Subject,
+        subject: &CommandSummary,
         concerns: &[Concern],
         losses: &[Loss],
     ) -> Self {
@@ -68,8 +68,8 @@ impl Terms {
         keys.extend(losses.iter().map(|loss| &loss.key));
         keys.sort();
         Self {
-            outline: key(&("outline", scope, keys)),
-            line: key(&(scope, subject.place_and_command())),
+            outline: hash_key(&("outline", scope, keys)),
+            line: hash_key(&(scope, subject.place_and_command())),
             reasons,
             losses,
         }
@@ -81,7 +81,7 @@ impl Terms {
     }
 
     /// The first way in which these terms go beyond those that were `shown`, as a clause for the
-    /// agent. `None` means that a yes to `shown` covers them.
+    /// agent. `Drop` means that a yes to `shown` covers them.
     pub(super) fn excess_over(&self, shown: &Self) -> Option<String> {
         let mut unused = HashMap::<&str, Vec<&ShownLoss>>::new();
         for loss in &shown.losses {
@@ -110,9 +110,8 @@ impl Terms {
 }
 
 impl ShownLoss {
-    fn new(loss: &Loss, subject: &Subject) -> Self {
-        let image_names =
-            (loss.kind == ObjectKind::Image).then_some((&loss.name, loss.names_in_all));
+    fn new(loss: &Loss, subject: &CommandSummary) -> Self {
+        let image_names = (loss.kind == ObjectKind::Image).then_some((&loss.name, loss.total_tags));
         let contents = if loss.is_empty() {
             Contents::Empty
         } else if loss.size.is_some() {
@@ -121,13 +120,13 @@ impl ShownLoss {
             Contents::Unknown
         };
         Self {
-            key: key(&(loss.kind, &loss.id, image_names, &loss.act)),
+            key: hash_key(&(loss.kind, &loss.id, image_names, &loss.operation)),
             title: subject.masked(&loss.title()),
             created: loss.created.clone(),
             holders: loss.holders.clone(),
             contents,
-            is_kept: loss.is_kept(),
-            is_final: loss.is_final(),
+            is_kept: loss.is_backed_up(),
+            is_final: loss.is_irreversible(),
         }
     }
 
@@ -154,11 +153,11 @@ impl ShownLoss {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::effect::{Act, Labels, Omission, REMOVE, Recovery};
+    use crate::effect::{Labels, Omission, Operation, REMOVE, Recovery};
 
-    fn terms(losses: &[Loss]) -> Terms {
-        let subject = Subject::new("local", "/".as_ref(), "docker rm", Default::default());
-        Terms::new("", &subject, &[], losses)
+    fn terms(losses: &[Loss]) -> ShownTerms {
+        let subject = CommandSummary::new("local", "/".as_ref(), "docker rm", Default::default());
+        ShownTerms::new("", &subject, &[], losses)
     }
 
     fn container(name: &str, contents: Contents, recovery: &Recovery) -> Loss {
@@ -179,8 +178,8 @@ mod tests {
     #[test]
     fn a_yes_holds_unless_more_could_be_lost() {
         use Contents::{Data, Empty, Unknown};
-        let kept = &Recovery::Days(7);
-        let gone = &Recovery::Unkeepable("a remote host".into());
+        let kept = &Recovery::Full(7);
+        let gone = &Recovery::CannotBackUp("a remote host".into());
         let in_part = &Recovery::Partial(7, vec![Omission::Memory]);
         for (shown, now, expected) in [
             ((Data, in_part), (Data, kept), None),
@@ -205,14 +204,17 @@ mod tests {
 
     #[test]
     fn a_yes_covers_fewer_objects_but_no_further_object_or_signal() {
-        let [a, b] = ["a", "b"].map(|name| container(name, Contents::Empty, &Recovery::Days(7)));
+        let [a, b] = ["a", "b"].map(|name| container(name, Contents::Empty, &Recovery::Full(7)));
         let one = terms(std::slice::from_ref(&a));
         let both = terms(&[a.clone(), b]);
         assert_eq!(one.excess_over(&both), None);
         assert_eq!(both.excess_over(&one).unwrap(), "container b was not shown");
 
-        let act = Act::Signal("HUP".into());
-        let signal = Loss { act, ..a };
+        let act = Operation::Signal("HUP".into());
+        let signal = Loss {
+            operation: act,
+            ..a
+        };
         let twice = terms(&[signal.clone(), signal.clone()]);
         assert!(twice.excess_over(&terms(&[signal])).is_some());
     }

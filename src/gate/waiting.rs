@@ -11,10 +11,10 @@ use std::time::{Duration, SystemTime};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::standing::Standing;
-use super::terms::Terms;
-use crate::base::{create_private_folder, file_age, private_file, write_private_json};
-use crate::gate::audit::AuditEntry;
+use super::standing::StoredApproval;
+use super::terms::ShownTerms;
+use crate::base::{create_private_dir, file_age, private_file_options, write_private_json};
+use crate::gate::audit::Entry;
 
 const VERSION: u32 = 1;
 pub const MAX_WAITING: usize = 64;
@@ -22,26 +22,26 @@ pub const REQUEST_LIFE: Duration = Duration::from_secs(30 * 60);
 pub const APPROVAL_LIFE: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Clone, Debug)]
-pub struct Waiting {
+pub struct RequestStore {
     folder: PathBuf,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Petition {
+pub struct ApprovalRequest {
     pub fingerprint: String,
     /// With nothing left out.
     pub preview: String,
     /// What the audit log says about it.
-    pub about: AuditEntry,
+    pub about: Entry,
     /// What the answer `always` lets stand.
     #[serde(default)]
-    pub offers: Vec<Standing>,
+    pub offers: Vec<StoredApproval>,
     /// Requests of earlier versions have none. A yes to one of those covers only its very fingerprint.
     #[serde(default)]
-    pub terms: Option<Terms>,
+    pub terms: Option<ShownTerms>,
 }
 
-impl Petition {
+impl ApprovalRequest {
     /// The name under which a no is filed. It does not change with what the objects hold.
     pub(super) fn outline(&self) -> &str {
         match &self.terms {
@@ -52,14 +52,14 @@ impl Petition {
 }
 
 /// A request as `dtool approve` finds it.
-pub struct Pending {
-    pub request: Petition,
+pub struct PendingRequest {
+    pub request: ApprovalRequest,
     pub age: Duration,
     /// Who said no to it, and how long ago.
     pub declined: Option<(Decline, Duration)>,
 }
 
-impl Pending {
+impl PendingRequest {
     /// `dtool approve --watch` leaves such a request alone, so that no retry can nag the user.
     pub fn is_surely_declined(&self) -> bool {
         matches!(&self.declined, Some((decline, _)) if decline.is_certain())
@@ -127,8 +127,8 @@ fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
     (stored.version <= VERSION).then_some(stored.content)
 }
 
-impl Waiting {
-    pub fn in_folder(state: &Path) -> Self {
+impl RequestStore {
+    pub fn in_state_dir(state: &Path) -> Self {
         Self {
             folder: state.join("waiting"),
         }
@@ -144,8 +144,10 @@ impl Waiting {
 
     /// Requests wait for their answers as long as the result lives.
     pub fn watch(&self) -> io::Result<File> {
-        create_private_folder(&self.folder)?;
-        let file = private_file().append(true).open(self.watchers_lock())?;
+        create_private_dir(&self.folder)?;
+        let file = private_file_options()
+            .append(true)
+            .open(self.watchers_lock())?;
         file.lock_shared()?;
         Ok(file)
     }
@@ -157,7 +159,7 @@ impl Waiting {
         file.is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
     }
 
-    pub(super) fn add(&self, request: &Petition) -> io::Result<()> {
+    pub(super) fn add(&self, request: &ApprovalRequest) -> io::Result<()> {
         let file = self.file(&request.fingerprint, "request");
         if !file.exists() && self.live_files().len() >= MAX_WAITING {
             return Err(io::Error::other(format!(
@@ -204,10 +206,10 @@ impl Waiting {
     }
 
     /// The live requests, newest first.
-    pub fn requests(&self) -> Vec<Pending> {
+    pub fn requests(&self) -> Vec<PendingRequest> {
         let pending = |file: PathBuf| {
-            let request: Petition = read(&file)?;
-            Some(Pending {
+            let request: ApprovalRequest = read(&file)?;
+            Some(PendingRequest {
                 age: file_age(&file)?,
                 declined: self.decline(request.outline()),
                 request,
@@ -267,10 +269,13 @@ impl Waiting {
 
     /// Uses up a yes that covers `request`. Of two processes that try at once, only one can delete
     /// its file. The error tells of a yes to the same command that cannot be used, if there is one.
-    pub(super) fn take_approval(&self, request: &Petition) -> Result<Channel, Option<UnusableYes>> {
+    pub(super) fn take_approval(
+        &self,
+        request: &ApprovalRequest,
+    ) -> Result<Channel, Option<UnusableYes>> {
         let mut unusable = None;
         for (file, channel) in self.approvals() {
-            let Some(approved) = read::<Petition>(&file) else {
+            let Some(approved) = read::<ApprovalRequest>(&file) else {
                 continue;
             };
             let is_identical = approved.fingerprint == request.fingerprint;
@@ -300,17 +305,17 @@ impl Waiting {
 mod tests {
     use super::*;
 
-    fn request(fingerprint: impl ToString) -> Petition {
-        Petition {
+    fn request(fingerprint: impl ToString) -> ApprovalRequest {
+        ApprovalRequest {
             fingerprint: fingerprint.to_string(),
-            ..Petition::default()
+            ..ApprovalRequest::default()
         }
     }
 
     #[test]
     fn an_approval_serves_once_and_expires() {
         let state = tempfile::tempdir().unwrap();
-        let waiting = Waiting::in_folder(state.path());
+        let waiting = RequestStore::in_state_dir(state.path());
         waiting.add(&request("a")).unwrap();
         waiting.approve("a", Channel::Form).unwrap();
         assert!(waiting.approve("a", Channel::ApproveCommand).is_err());
@@ -340,8 +345,8 @@ mod tests {
     #[test]
     fn a_request_with_no_version_opens_and_one_of_a_later_version_does_not() {
         let state = tempfile::tempdir().unwrap();
-        let waiting = Waiting::in_folder(state.path());
-        crate::base::create_private_folder(&waiting.folder).unwrap();
+        let waiting = RequestStore::in_state_dir(state.path());
+        crate::base::create_private_dir(&waiting.folder).unwrap();
         let mut stored = serde_json::json!(request("a"));
         stored.as_object_mut().unwrap().remove("terms").unwrap();
         std::fs::write(waiting.file("a", "request"), stored.to_string()).unwrap();
@@ -353,7 +358,7 @@ mod tests {
     #[test]
     fn refuses_requests_past_the_limit() {
         let state = tempfile::tempdir().unwrap();
-        let waiting = Waiting::in_folder(state.path());
+        let waiting = RequestStore::in_state_dir(state.path());
         (0..MAX_WAITING).for_each(|index| waiting.add(&request(index)).unwrap());
         assert!(waiting.add(&request(0)).is_ok());
         assert!(waiting.add(&request("new")).is_err());

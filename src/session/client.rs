@@ -1,7 +1,7 @@
 //! Who is at the other end of a session.
 
-use crate::base::random_handle;
-use crate::gate::Phrases;
+use crate::base::random_id;
+use crate::gate::RefusalWording;
 
 #[derive(Clone, Debug)]
 pub enum Client {
@@ -19,7 +19,7 @@ pub enum Client {
 
 impl Client {
     pub fn connected() -> Self {
-        Self::Connected(random_handle())
+        Self::Connected(random_id())
     }
 
     /// Tells this client's waiting requests from another's. A shell starts a new process for each
@@ -33,7 +33,7 @@ impl Client {
 
     /// How a refusal speaks to this client. `resume_at` is the first step that has not run, where
     /// earlier steps of the line have.
-    pub fn phrases(&self, not_run: String, resume_at: Option<&str>) -> Phrases {
+    pub fn phrases(&self, not_run: String, resume_at: Option<&str>) -> RefusalWording {
         let repeat = match resume_at {
             Some(step) => format!("repeat the line, but only from `{step}`."),
             None => "repeat this same command.".into(),
@@ -48,7 +48,7 @@ impl Client {
             } => "Or give it to the docker_bash tool, which can ask the user in a form.",
             _ => "",
         };
-        Phrases {
+        RefusalWording {
             not_run,
             how_to_repeat,
             other_way: other_way.into(),

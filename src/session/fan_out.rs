@@ -2,10 +2,10 @@
 
 use futures_util::future::join_all;
 
-use super::{Dtool, Outcome, Session, Task};
-use crate::answer::Part;
+use super::{Dtool, ParsedRequest, ScriptOutput, Session};
+use crate::answer::OutputPart;
 use crate::answer::render::system::version;
-use crate::base::{Error, Result, Size, one_line};
+use crate::base::{Error, Result, TextSize, one_line};
 use crate::engine::Address;
 use crate::gate::{Limit, Verdict};
 use crate::text::mask::Masker;
@@ -14,7 +14,7 @@ pub const ALL_HOSTS: &str = "*";
 
 impl Session {
     /// Each host's answer under its name. The whole fails only if every host did.
-    pub(super) async fn on_all_hosts(&self, task: Task<'_>) -> Result<Outcome> {
+    pub(super) async fn on_all_hosts(&self, task: ParsedRequest<'_>) -> Result<ScriptOutput> {
         self.check_is_plain_read(task)?;
         let hosts = self.dtool.hosts.distinct(&self.dtool.gate.policy);
         if hosts.is_empty() {
@@ -27,8 +27,8 @@ impl Session {
         let answers = task.caller.cancel.run_until_cancelled(join_all(answers));
         let answers = answers.await.ok_or(Error::failed("cancelled"))?;
 
-        let note = |text: String| Part::note(&one_line(&text), self.budget());
-        let mut all = Outcome {
+        let note = |text: String| OutputPart::note(&one_line(&text), self.budget());
+        let mut all = ScriptOutput {
             parts: Vec::new(),
             status: 1,
         };
@@ -48,7 +48,7 @@ impl Session {
         Ok(all)
     }
 
-    fn check_is_plain_read(&self, task: Task<'_>) -> Result<()> {
+    fn check_is_plain_read(&self, task: ParsedRequest<'_>) -> Result<()> {
         let decision = self.dtool.decide(task.script, &Address::ssh(ALL_HOSTS));
         match decision.verdict {
             Verdict::Deny => Err(Error::Denied(decision.reason)),
@@ -59,7 +59,12 @@ impl Session {
         }
     }
 
-    async fn on_one_of_many(&self, host: &str, task: Task<'_>, share: Size) -> Result<Outcome> {
+    async fn on_one_of_many(
+        &self,
+        host: &str,
+        task: ParsedRequest<'_>,
+        share: TextSize,
+    ) -> Result<ScriptOutput> {
         let policy = &self.dtool.gate.policy;
         let answer = async {
             let engine = self.dtool.engine(host)?;

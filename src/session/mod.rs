@@ -16,19 +16,19 @@ use std::sync::Arc;
 
 pub(crate) use client::Client;
 pub use setup::{Dtool, Settings};
-pub(crate) use setup::{existing_folder, is_project};
+pub(crate) use setup::{existing_dir, is_project};
 
-use crate::answer::{Caller, Job, Part, Reply, bound};
-use crate::base::{Error, Result, Size};
+use crate::answer::{Caller, Job, OutputPart, Reply, fit_to_budget};
+use crate::base::{Error, Result, TextSize};
 use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
-use crate::gate::{Memory, Subject};
+use crate::gate::{CommandSummary, SessionApprovals};
 use crate::syntax::{AboutVerb, Invocation, Script};
 use crate::verbs::shared::native::ShimCall;
 use fan_out::ALL_HOSTS;
-use setup::working_folder;
-pub(crate) use shim::Errand;
-use turn::Turn;
+use setup::working_dir;
+pub(crate) use shim::ShimRequest;
+use turn::ScriptRunner;
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -56,13 +56,13 @@ impl Request {
 #[derive(Clone)]
 pub struct Session {
     pub(crate) dtool: Arc<Dtool>,
-    memory: Arc<Memory>,
+    memory: Arc<SessionApprovals>,
     client: Client,
 }
 
 /// A parsed line that has no host yet.
 #[derive(Clone, Copy)]
-struct Task<'a> {
+struct ParsedRequest<'a> {
     text: &'a str,
     script: &'a Script,
     cwd: &'a Path,
@@ -73,8 +73,8 @@ struct Task<'a> {
 
 /// What a line has to say, before it is bounded.
 #[derive(Default)]
-struct Outcome {
-    parts: Vec<Part>,
+struct ScriptOutput {
+    parts: Vec<OutputPart>,
     status: i32,
 }
 
@@ -111,7 +111,7 @@ impl Session {
         })
     }
 
-    /// See `Setting::own_container`.
+    /// See `GateContext::own_container`.
     pub(crate) async fn run(
         &self,
         request: &Request,
@@ -122,7 +122,7 @@ impl Session {
             .outcome(request, own_container, caller)
             .await
             .unwrap_or_else(|error| {
-                let subject = Subject::new(
+                let subject = CommandSummary::new(
                     request.host(),
                     request.cwd.as_ref().unwrap_or(&self.dtool.cwd),
                     &request.command,
@@ -131,7 +131,7 @@ impl Session {
                 self.failure(&subject, &error)
             });
         Reply {
-            text: bound(&outcome.parts, self.budget()),
+            text: fit_to_budget(&outcome.parts, self.budget()),
             status: outcome.status,
         }
     }
@@ -141,13 +141,13 @@ impl Session {
         request: &Request,
         own_container: Option<&str>,
         caller: &Caller,
-    ) -> Result<Outcome> {
+    ) -> Result<ScriptOutput> {
         let dtool = &self.dtool;
         let cwd = request.cwd.as_ref().map_or(Ok(dtool.cwd.clone()), |cwd| {
-            working_folder(&dtool.cwd.join(cwd))
+            working_dir(&dtool.cwd.join(cwd))
         })?;
         let script = Script::parse(&request.command, &cwd)?;
-        let task = Task {
+        let task = ParsedRequest {
             text: &request.command,
             script: &script,
             cwd: &cwd,
@@ -169,21 +169,26 @@ impl Session {
         Ok(self.on_engine(&engine, task, self.budget()).await)
     }
 
-    async fn on_engine(&self, engine: &Engine, task: Task<'_>, budget: Size) -> Outcome {
+    async fn on_engine(
+        &self,
+        engine: &Engine,
+        task: ParsedRequest<'_>,
+        budget: TextSize,
+    ) -> ScriptOutput {
         let line_made = Default::default();
-        let turn = Turn {
+        let runner = ScriptRunner {
             session: self,
-            task,
+            request: task,
             engine,
             budget,
             line_made,
         };
-        Box::pin(turn.run()).await
+        Box::pin(runner.run()).await
     }
 
-    fn failure(&self, subject: &Subject, error: &Error) -> Outcome {
-        Outcome {
-            parts: vec![Part::note(
+    fn failure(&self, subject: &CommandSummary, error: &Error) -> ScriptOutput {
+        ScriptOutput {
+            parts: vec![OutputPart::note(
                 &self.dtool.gate.refuse(subject, error),
                 self.budget(),
             )],
@@ -191,7 +196,7 @@ impl Session {
         }
     }
 
-    pub(crate) fn budget(&self) -> Size {
+    pub(crate) fn budget(&self) -> TextSize {
         self.dtool.gate.policy.answer_size()
     }
 }

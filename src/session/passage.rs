@@ -4,20 +4,22 @@ use std::path::Path;
 
 use super::Session;
 use crate::answer::Caller;
-use crate::base::{Result, key};
-use crate::effect::{Home, Plan};
+use crate::base::{Result, hash_key};
+use crate::effect::{Plan, ProjectLocation};
 use crate::engine::Engine;
-use crate::gate::{Approved, Clearance, Inquiry, Needs, Phrases, Setting, Subject};
+use crate::gate::{
+    Approval, ApprovalNeeds, Clearance, CommandSummary, GateContext, PromptContext, RefusalWording,
+};
 
 impl Session {
-    pub(crate) fn setting<'a>(&'a self, engine: &'a Engine, cwd: &'a Path) -> Setting<'a> {
-        Setting {
+    pub(crate) fn gate_context<'a>(&'a self, engine: &'a Engine, cwd: &'a Path) -> GateContext<'a> {
+        GateContext {
             engine: &engine.key,
             host: &engine.host,
             is_remote: engine.is_remote(),
             client: self.client.scope(),
             cwd,
-            memory: &self.memory,
+            session_approvals: &self.memory,
             follows_creation: false,
             own_container: None,
         }
@@ -25,35 +27,35 @@ impl Session {
 
     pub(super) async fn obtain(
         &self,
-        needs: Needs,
-        subject: &Subject,
-        homes: &[Home],
-        phrases: &Phrases,
+        needs: ApprovalNeeds,
+        subject: &CommandSummary,
+        homes: &[ProjectLocation],
+        phrases: &RefusalWording,
         engine: &Engine,
         caller: &Caller,
-    ) -> Result<Approved> {
-        let inquiry = Inquiry {
+    ) -> Result<Approval> {
+        let inquiry = PromptContext {
             subject,
             address: &engine.address().to_string(),
-            scope: &key(&(self.client.scope(), &engine.key)),
-            phrases,
-            homes,
-            memory: &self.memory,
+            scope: &hash_key(&(self.client.scope(), &engine.key)),
+            wording: phrases,
+            current_projects: homes,
+            session_approvals: &self.memory,
         };
         let ask = |question, filed| caller.ask(question, filed);
-        self.dtool.gate.obtain(needs, inquiry, ask).await
+        self.dtool.gate.request_approval(needs, inquiry, ask).await
     }
 
     /// For one plan that is no step of a line.
     pub(crate) async fn pass(
         &self,
         plan: Plan,
-        subject: &Subject,
+        subject: &CommandSummary,
         engine: &Engine,
         caller: &Caller,
     ) -> Result<Clearance> {
-        let (gate, mut needs) = (&self.dtool.gate, Needs::default());
-        let judged = gate.judge(plan, &self.setting(engine, &self.dtool.cwd))?;
+        let (gate, mut needs) = (&self.dtool.gate, ApprovalNeeds::default());
+        let judged = gate.judge(plan, &self.gate_context(engine, &self.dtool.cwd))?;
         needs.add(&judged);
         let phrases = self.client.phrases("nothing ran".into(), None);
         let approved = self

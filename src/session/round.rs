@@ -6,25 +6,25 @@ use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 
-use super::turn::{Capture, Course, Turn};
-use crate::base::{Error, Result, one_line, prefix};
-use crate::effect::{Ear, Home, ObjectKind};
+use super::turn::{Capture, RunState, ScriptRunner};
+use crate::base::{Error, Result, byte_prefix, one_line};
+use crate::effect::{ObjectKind, OutputTarget, ProjectLocation};
 use crate::engine::Project;
-use crate::gate::{Approved, Judged, Needs, Phrases, Setting};
+use crate::gate::{Approval, ApprovalNeeds, GateContext, JudgedPlan, RefusalWording};
 use crate::syntax::{Invocation, LifecycleVerb, Pipeline, RemoveVerb, Route};
 use crate::verbs;
-use crate::verbs::shared::keep::Safekeeping;
+use crate::verbs::shared::keep::BackupState;
 use crate::verbs::shared::native::Voice;
-use crate::verbs::shared::weigh::{filled, weigh};
-use crate::verbs::shared::{Call, Work, census};
+use crate::verbs::shared::weigh::{filled, measure_losses};
+use crate::verbs::shared::{CommandContext, Executor, list_all_objects};
 
 /// How much of a step's text names it in a message.
 const STEP_BYTES: usize = 60;
 
-pub struct Round<'a> {
-    pub turn: &'a Turn<'a>,
+pub struct ApprovalBatch<'a> {
+    pub runner: &'a ScriptRunner<'a>,
     /// What the first step's source printed.
-    pub fed: Option<&'a Arc<File>>,
+    pub piped_input: Option<&'a Arc<File>>,
     pub capture: Option<&'a Capture>,
     /// An earlier round has changed something.
     pub is_resumed: bool,
@@ -33,36 +33,36 @@ pub struct Round<'a> {
 }
 
 /// A step that the policy does not deny, or why it cannot run.
-pub type Planned = Result<(Judged, Work)>;
+pub type Planned = Result<(JudgedPlan, Executor)>;
 
 struct Prepared {
     /// How many of the steps the round takes.
     count: usize,
-    approved: Approved,
+    approved: Approval,
     /// The first step's plan, when nothing has come between that could outdate it.
     first: Option<Planned>,
 }
 
-impl Round<'_> {
+impl ApprovalBatch<'_> {
     /// Returns how many of the steps it has taken.
-    pub async fn run(&self, steps: &[Pipeline], course: &mut Course) -> ControlFlow<(), usize> {
-        let state = &self.turn.session.dtool.folders.state;
-        let blank = |_| (OnceCell::new(), Safekeeping::in_folder(state));
+    pub async fn run(&self, steps: &[Pipeline], state: &mut RunState) -> ControlFlow<(), usize> {
+        let state_dir = &self.runner.session.dtool.dirs.state;
+        let blank = |_| (OnceCell::new(), BackupState::in_state_dir(state_dir));
         let belongings = Vec::from_iter(steps.iter().map(blank));
         let calls = self.calls(steps, &belongings);
-        let count = Box::pin(self.ask_and_run(steps, &calls, course)).await?;
+        let count = Box::pin(self.ask_and_run(steps, &calls, state)).await?;
         // An undo brings back missing files first, and only then asks about those that it would replace.
-        for (step, call) in steps.chunks(1).zip(calls.chunks(1)) {
-            if call
+        for (step, ctx) in steps.chunks(1).zip(calls.chunks(1)) {
+            if ctx
                 .iter()
                 .flatten()
-                .any(|call| call.safe.unfinished_undo.lock().is_some())
+                .any(|ctx| ctx.backup_state.unfinished_undo.lock().is_some())
             {
-                let rest = Round {
+                let rest = ApprovalBatch {
                     is_rest_of_step: true,
                     ..*self
                 };
-                Box::pin(rest.ask_and_run(step, call, course)).await?;
+                Box::pin(rest.ask_and_run(step, ctx, state)).await?;
             }
         }
         ControlFlow::Continue(count)
@@ -71,10 +71,10 @@ impl Round<'_> {
     async fn ask_and_run(
         &self,
         steps: &[Pipeline],
-        calls: &[Option<Call<'_>>],
-        course: &mut Course,
+        calls: &[Option<CommandContext<'_>>],
+        state: &mut RunState,
     ) -> ControlFlow<(), usize> {
-        let turn = self.turn;
+        let runner = self.runner;
         let Prepared {
             count,
             approved,
@@ -84,18 +84,22 @@ impl Round<'_> {
             Err(error) => {
                 let error = match steps.first() {
                     Some(step) => {
-                        self.note_stop(step, course);
+                        self.note_stop(step, state);
                         self.reworded(error, step)
                     }
                     None => error,
                 };
-                return turn.refuse(&turn.subject(turn.task.cwd, turn.task.text), &error, course);
+                return runner.refuse(
+                    &runner.subject(runner.request.cwd, runner.request.text),
+                    &error,
+                    state,
+                );
             }
         };
-        for (step, call) in steps.iter().zip(calls).take(count) {
+        for (step, ctx) in steps.iter().zip(calls).take(count) {
             let planned = first.take();
-            if self.is_rest_of_step || turn.is_reached(step, course)? {
-                self.step(step, call.as_ref(), planned, &approved, course)
+            if self.is_rest_of_step || runner.is_reached(step, state)? {
+                self.step(step, ctx.as_ref(), planned, &approved, state)
                     .await?;
             }
         }
@@ -105,10 +109,10 @@ impl Round<'_> {
     /// A step as a message names it.
     fn name_of(&self, step: &Pipeline) -> String {
         let text = step.text();
-        let masked = self.turn.engine.masker().text(&text).into_owned();
+        let masked = self.runner.engine.masker().text(&text).into_owned();
         let line = one_line(&masked);
         // No part of a name is left, which could be taken for another object's.
-        match prefix(&line, STEP_BYTES).rsplit_once(' ') {
+        match byte_prefix(&line, STEP_BYTES).rsplit_once(' ') {
             Some((start, _)) if line.len() > STEP_BYTES => format!("{start} …"),
             _ => line,
         }
@@ -119,7 +123,7 @@ impl Round<'_> {
     fn not_run(&self, step: &Pipeline, has_others_run: bool) -> String {
         if self.is_rest_of_step {
             "the rest of the undo did not run".into()
-        } else if has_others_run || self.turn.task.shim.is_some() {
+        } else if has_others_run || self.runner.request.shim.is_some() {
             let command = step
                 .invocation()
                 .filter(|command| command.unknown().is_none());
@@ -132,7 +136,7 @@ impl Round<'_> {
 
     /// The error, with [`Error::NotRun`] narrowed to `step` unless that is all that the caller sent.
     pub fn reworded(&self, error: Error, step: &Pipeline) -> Error {
-        let is_one_of_many = self.is_resumed || self.turn.task.script.steps.len() > 1;
+        let is_one_of_many = self.is_resumed || self.runner.request.script.steps.len() > 1;
         match error {
             Error::NotRun(cause) => {
                 let not_run = self.not_run(step, is_one_of_many);
@@ -143,19 +147,19 @@ impl Round<'_> {
     }
 
     /// Says where a refusal ends a line that has changed something already.
-    pub fn note_stop(&self, step: &Pipeline, course: &mut Course) {
-        if course.has_changed && (self.is_resumed || !self.is_rest_of_step) {
+    pub fn note_stop(&self, step: &Pipeline, state: &mut RunState) {
+        if state.has_changed && (self.is_resumed || !self.is_rest_of_step) {
             let step = self.name_of(step);
             let note = format!("[the line stops at `{step}`; the steps before it have run]");
-            self.turn.note(&note, course);
+            self.runner.note(&note, state);
         }
     }
 
     /// The wording of a refusal that comes before any of `steps`.
-    fn phrases(&self, steps: &[Pipeline]) -> Phrases {
-        let client = &self.turn.session.client;
+    fn phrases(&self, steps: &[Pipeline]) -> RefusalWording {
+        let client = &self.runner.session.client;
         let Some(first) = steps.first() else {
-            return Phrases::default();
+            return RefusalWording::default();
         };
         let resume_at = self.is_resumed.then(|| self.name_of(first));
         client.phrases(self.not_run(first, self.is_resumed), resume_at.as_deref())
@@ -165,32 +169,35 @@ impl Round<'_> {
     fn calls<'a>(
         &'a self,
         steps: &'a [Pipeline],
-        belongings: &'a [(OnceCell<Project>, Safekeeping)],
-    ) -> Vec<Option<Call<'a>>> {
-        let (dtool, script) = (&self.turn.session.dtool, self.turn.task.script);
+        belongings: &'a [(OnceCell<Project>, BackupState)],
+    ) -> Vec<Option<CommandContext<'a>>> {
+        let (dtool, script) = (&self.runner.session.dtool, self.runner.request.script);
         let routes = script.invocations().map(Invocation::route);
         let logs = routes.filter(|route| matches!(route, Route::Logs(_)));
-        let budget = self.turn.budget.share(logs.count());
-        let shim = self.turn.task.shim;
+        let budget = self.runner.budget.share(logs.count());
+        let shim = self.runner.request.shim;
         let (mut follows_creation, mut follows_stop) = (false, false);
-        let call = |(step, (project, safe)): (&'a Pipeline, &'a (_, _))| {
+        let ctx = |(step, (project, safe)): (&'a Pipeline, &'a (_, _))| {
             let command = step.invocation()?;
-            let call = Call {
+            let ctx = CommandContext {
                 command,
-                engine: self.turn.engine,
+                engine: self.runner.engine,
                 step,
-                fed: self.fed,
+                piped_input: self.piped_input,
                 gate: &dtool.gate,
                 policy: &dtool.gate.policy,
-                site: dtool.site(&step.cwd, self.turn.engine.address()),
-                caller: self.turn.task.caller,
-                setting: Setting {
+                sandbox: dtool.sandbox(&step.cwd, self.runner.engine.address()),
+                caller: self.runner.request.caller,
+                gate_context: GateContext {
                     follows_creation,
-                    own_container: self.turn.task.own_container,
-                    ..self.turn.session.setting(self.turn.engine, &step.cwd)
+                    own_container: self.runner.request.own_container,
+                    ..self
+                        .runner
+                        .session
+                        .gate_context(self.runner.engine, &step.cwd)
                 },
                 outputs: &dtool.outputs,
-                state: &dtool.folders.state,
+                state_dir: &dtool.dirs.state,
                 budget,
                 is_piped: !step.filters.is_empty()
                     || step.file.is_some()
@@ -198,11 +205,11 @@ impl Round<'_> {
                     || shim.is_some_and(|it| it.voice != Voice::Terse),
                 is_data: step.file.is_some()
                     || self.capture.is_some_and(|it| !it.is_masked)
-                    || shim.is_some_and(|it| it.ears.out == Ear::Program),
+                    || shim.is_some_and(|it| it.targets.stdout == OutputTarget::Program),
                 shim,
                 follows_stop,
-                line_made: &self.turn.line_made,
-                safe,
+                created_by_line: &self.runner.line_made,
+                backup_state: safe,
                 project,
             };
             follows_creation |= command.route().creates();
@@ -211,26 +218,31 @@ impl Round<'_> {
                 Route::Lifecycle(LifecycleVerb::Stop | LifecycleVerb::ComposeStop)
                     | Route::Remove(RemoveVerb::Kill | RemoveVerb::ComposeKill)
             );
-            Some(call)
+            Some(ctx)
         };
-        steps.iter().zip(belongings).map(call).collect()
+        steps.iter().zip(belongings).map(ctx).collect()
     }
 
     /// Gathers all that the steps need a human for into one question, before any of them runs.
-    async fn prepare(&self, steps: &[Pipeline], calls: &[Option<Call<'_>>]) -> Result<Prepared> {
-        let (session, engine, task) = (self.turn.session, self.turn.engine, self.turn.task);
-        let (mut needs, mut first, mut count) = (Needs::default(), None, steps.len());
-        for (index, (step, call)) in steps.iter().zip(calls).enumerate() {
-            let Some(call) = call else { continue };
+    async fn prepare(
+        &self,
+        steps: &[Pipeline],
+        calls: &[Option<CommandContext<'_>>],
+    ) -> Result<Prepared> {
+        let (session, engine, task) =
+            (self.runner.session, self.runner.engine, self.runner.request);
+        let (mut needs, mut first, mut count) = (ApprovalNeeds::default(), None, steps.len());
+        for (index, (step, ctx)) in steps.iter().zip(calls).enumerate() {
+            let Some(ctx) = ctx else { continue };
             let earlier = steps.get(..index).unwrap_or_default();
             let has_sources = index > 0 && step.with_sources().len() > 1;
             let planned = match has_sources || verbs::must_wait(step, earlier, false) {
                 true => None,
-                false => Some(self.plan(call).await),
+                false => Some(self.plan(ctx).await),
             };
             let is_early = |it: &Planned| {
                 matches!(it, Err(Error::NotFound(_)))
-                    && call.setting.follows_creation
+                    && ctx.gate_context.follows_creation
                     && verbs::must_wait(step, earlier, true)
             };
             let Some(planned) = planned.filter(|it| !is_early(it)) else {
@@ -240,11 +252,11 @@ impl Round<'_> {
             match &planned {
                 Err(error) if error.is_refusal() => return Err(error.clone()),
                 // What it names may exist by the time it runs.
-                Err(Error::NotFound(_)) if call.setting.follows_creation => {
+                Err(Error::NotFound(_)) if ctx.gate_context.follows_creation => {
                     let judged = session
                         .dtool
                         .gate
-                        .judge(verbs::sketch(call), &call.setting)?;
+                        .judge(verbs::plan_without_engine(ctx), &ctx.gate_context)?;
                     needs.add(&judged)
                 }
                 Err(_) => {}
@@ -254,13 +266,13 @@ impl Round<'_> {
         }
         let mut homes = Vec::new();
         if !needs.is_empty() {
-            let weighed = weigh(engine, &mut needs.losses);
+            let weighed = measure_losses(engine, &mut needs.losses);
             tokio::join!(weighed, engine.learn_containers()).1?;
             (homes, first) = (self.homes(calls).await, None);
         }
         let was_asked = !needs.is_empty();
         let shown_empty = Vec::from_iter(needs.losses.iter().filter(|it| it.is_empty()).cloned());
-        let subject = self.turn.subject(task.cwd, task.text);
+        let subject = self.runner.subject(task.cwd, task.text);
         let phrases = self.phrases(steps);
         let outdated = |change: &str| {
             let not_run = &phrases.not_run;
@@ -273,13 +285,13 @@ impl Round<'_> {
             .obtain(needs, &subject, &homes, &phrases, engine, task.caller)
             .await?;
         // The real compose reads the files for itself, and the answer may have taken minutes.
-        for call in calls
+        for ctx in calls
             .iter()
             .flatten()
             .filter(|it| was_asked && it.is_native())
         {
-            if let Some(judged) = call.project.get()
-                && Box::pin(Project::load(call.command, call.site))
+            if let Some(judged) = ctx.project.get()
+                && Box::pin(Project::load(ctx.command, ctx.sandbox))
                     .await?
                     .config
                     != judged.config
@@ -287,8 +299,8 @@ impl Round<'_> {
                 return Err(outdated("the project's files have changed"));
             }
         }
-        if approved.covers_line_made() {
-            approved = approved.with_existing(census(engine).await?);
+        if approved.covers_created_objects() {
+            approved = approved.with_existing(list_all_objects(engine).await?);
         }
         match filled(engine, shown_empty).await {
             None => Ok(Prepared {
@@ -303,11 +315,11 @@ impl Round<'_> {
         }
     }
 
-    pub async fn plan(&self, call: &Call<'_>) -> Planned {
-        let planned = call
+    pub async fn plan(&self, ctx: &CommandContext<'_>) -> Planned {
+        let planned = ctx
             .caller
             .cancel
-            .run_until_cancelled(Box::pin(verbs::plan(call)));
+            .run_until_cancelled(Box::pin(verbs::plan(ctx)));
         let cancelled = Error::failed("cancelled before it began");
         let (plan, work) = planned.await.ok_or(cancelled)??;
         // After the word `secret`, the name of a swarm's secret could pass for its value.
@@ -316,25 +328,32 @@ impl Round<'_> {
             .iter()
             .filter(|loss| loss.kind == ObjectKind::Secret);
         for secret in secrets {
-            call.engine.learn(|known| known.learn_name(&secret.name));
+            ctx.engine.learn(|known| known.learn_name(&secret.name));
         }
         Ok((
-            self.turn.session.dtool.gate.judge(plan, &call.setting)?,
+            self.runner
+                .session
+                .dtool
+                .gate
+                .judge(plan, &ctx.gate_context)?,
             work,
         ))
     }
 
     /// The compose projects that the user is working in: those whose files the line reads, or that of its folder.
-    async fn homes(&self, calls: &[Option<Call<'_>>]) -> Vec<Home> {
-        let read = calls.iter().flatten().filter_map(|call| call.project.get());
-        let mut homes = Vec::from_iter(read.filter(|it| !it.config.is_null()).map(Project::home));
+    async fn homes(&self, calls: &[Option<CommandContext<'_>>]) -> Vec<ProjectLocation> {
+        let read = calls.iter().flatten().filter_map(|ctx| ctx.project.get());
+        let mut homes = Vec::from_iter(
+            read.filter(|it| !it.config.is_null())
+                .map(Project::location),
+        );
         if homes.is_empty() {
             let site = self
-                .turn
+                .runner
                 .session
                 .dtool
-                .site(self.turn.task.cwd, self.turn.engine.address());
-            homes.extend(Project::home_of(site).await);
+                .sandbox(self.runner.request.cwd, self.runner.engine.address());
+            homes.extend(Project::location_of(site).await);
         }
         homes
     }

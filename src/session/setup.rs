@@ -8,9 +8,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Engine;
-use crate::answer::Store;
-use crate::base::{Error, Folders, Result, lexical, read_file};
-use crate::effect::{Effect, Plan, Roots, Site};
+use crate::answer::OutputStore;
+use crate::base::{Error, Result, UserDirs, normalize_path, read_file};
+use crate::effect::{Effect, Plan, Roots, Sandbox};
 use crate::engine::Address;
 use crate::engine::hosts::Hosts;
 use crate::gate::{Authority, Decision, Gate, Policy, READ_ONLY, Verdict};
@@ -61,12 +61,12 @@ pub struct Dtool {
     pub(crate) gate: Gate,
     pub(crate) roots: Roots,
     pub(crate) hosts: Hosts,
-    pub(crate) folders: Folders,
-    pub(crate) outputs: Store,
+    pub(crate) dirs: UserDirs,
+    pub(crate) outputs: OutputStore,
     /// Where a line runs unless it says otherwise.
     pub(crate) cwd: PathBuf,
     pub(crate) binary: PathBuf,
-    /// See `Site::is_in_shell`.
+    /// See `Sandbox::is_in_shell`.
     is_in_shell: bool,
     pub(crate) tasks: TaskTracker,
     pub(crate) shutdown: CancellationToken,
@@ -83,18 +83,18 @@ impl Dtool {
     }
 
     fn open_for(settings: &Settings, is_in_shell: bool) -> Result<Arc<Self>> {
-        let folders = Folders::of_user().map_err(Error::failed)?;
-        let start = existing_folder(Path::new("."))?;
+        let folders = UserDirs::of_user().map_err(Error::failed)?;
+        let start = existing_dir(Path::new("."))?;
         let roots = match settings.roots.as_slice() {
             [] if !is_in_shell => Vec::from_iter(is_project(&start).then(|| start.clone())),
             given => given
                 .iter()
-                .map(|root| existing_folder(root))
+                .map(|root| existing_dir(root))
                 .collect::<Result<_>>()?,
         };
         let is_inside = roots.iter().any(|root| start.starts_with(root));
         let cwd = match settings.roots.first() {
-            Some(root) if !is_inside && !is_in_shell => working_folder(root)?,
+            Some(root) if !is_inside && !is_in_shell => working_dir(root)?,
             _ => current_folder(&start),
         };
         let ssh_config = settings
@@ -111,10 +111,10 @@ impl Dtool {
             gate: Gate::new(policy, &folders.state),
             cwd,
             roots: Roots::new(&roots, &[folders.state.clone(), folders.config.clone()])
-                .with_trash(&Trash::in_folder(&folders.state).folder),
+                .with_trash(&Trash::in_state_dir(&folders.state).dir),
             hosts: Hosts::new(ssh_config, settings.binary()),
-            outputs: Store::in_folder(&folders.state),
-            folders,
+            outputs: OutputStore::in_state_dir(&folders.state),
+            dirs: folders,
             binary: settings.binary(),
             is_in_shell,
             tasks: TaskTracker::new(),
@@ -137,9 +137,9 @@ impl Dtool {
     pub(crate) fn decide(&self, script: &Script, address: &Address) -> Decision {
         let plan = |step: &Pipeline| match &step.program {
             Program::Docker(command) => {
-                verbs::foresee(step, command, self.site(&step.cwd, address))
+                verbs::plan_from_text(step, command, self.sandbox(&step.cwd, address))
             }
-            Program::Builtin(Builtin::Cd(folder)) if !self.roots.holds(folder) => {
+            Program::Builtin(Builtin::Cd(folder)) if !self.roots.contains(folder) => {
                 let folder = folder.display();
                 let cause = format!("cd leaves the roots; pass {folder} as the cwd instead");
                 Plan::of(vec![Effect::Forbidden(cause)])
@@ -156,15 +156,15 @@ impl Dtool {
     }
 
     pub(crate) fn trash(&self) -> Trash {
-        Trash::in_folder(&self.folders.state)
+        Trash::in_state_dir(&self.dirs.state)
     }
 
     pub(crate) fn host_names(&self) -> Vec<String> {
         self.hosts.names(&self.gate.policy)
     }
 
-    pub(crate) fn site<'a>(&'a self, cwd: &'a Path, address: &'a Address) -> Site<'a> {
-        Site {
+    pub(crate) fn sandbox<'a>(&'a self, cwd: &'a Path, address: &'a Address) -> Sandbox<'a> {
+        Sandbox {
             cwd,
             roots: &self.roots,
             socket: address.socket(),
@@ -193,7 +193,7 @@ pub fn is_project(folder: &Path) -> bool {
     folder.parent().is_some() && !home.is_some_and(|home| home.starts_with(folder))
 }
 
-pub fn existing_folder(path: &Path) -> Result<PathBuf> {
+pub fn existing_dir(path: &Path) -> Result<PathBuf> {
     match path.canonicalize() {
         Ok(folder) if folder.is_dir() => Ok(folder),
         Ok(_) => Err(Error::Failed(format!("{} is not a folder", path.display()))),
@@ -206,12 +206,12 @@ pub fn existing_folder(path: &Path) -> Result<PathBuf> {
 }
 
 /// A folder to run commands in, spelled with its links. Compose names a project after that spelling.
-pub fn working_folder(path: &Path) -> Result<PathBuf> {
-    let real = existing_folder(path)?;
+pub fn working_dir(path: &Path) -> Result<PathBuf> {
+    let real = existing_dir(path)?;
     let absolute = if path.is_absolute() {
         path.to_owned()
     } else {
-        current_folder(&existing_folder(Path::new("."))?).join(path)
+        current_folder(&existing_dir(Path::new("."))?).join(path)
     };
     Ok(spelling_of(&real, &absolute))
 }
@@ -224,7 +224,7 @@ fn current_folder(real: &Path) -> PathBuf {
 
 /// `given` without `.` and `..` if that is an absolute path to `real`, and else `real`.
 fn spelling_of(real: &Path, given: &Path) -> PathBuf {
-    let spelled = lexical(given);
+    let spelled = normalize_path(given);
     if spelled.is_absolute() && spelled.canonicalize().is_ok_and(|path| path == real) {
         spelled
     } else {
@@ -238,7 +238,7 @@ fn unreadable(path: &Path, error: &std::io::Error) -> Error {
 
 fn load_policy<'a>(
     given: Option<&Path>,
-    folders: &Folders,
+    folders: &UserDirs,
     projects: impl Iterator<Item = &'a PathBuf>,
 ) -> Result<Policy> {
     // A dangling link counts as present, so that it is an error and not a silent default.

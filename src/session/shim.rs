@@ -3,51 +3,51 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use super::{Client, Dtool, Session, Task};
-use crate::answer::{Job, Reply, bound};
+use super::{Client, Dtool, ParsedRequest, Session};
+use crate::answer::{Job, Reply, fit_to_budget};
 use crate::base::is_descriptor;
-use crate::effect::{Ear, Ears};
+use crate::effect::{OutputTarget, OutputTargets};
 use crate::engine::Engine;
-use crate::gate::{Memory, Verdict};
+use crate::gate::{SessionApprovals, Verdict};
 use crate::syntax::{
-    AboutVerb, ComposeVerb, Flag, ForeignVerb, ImageVerb, Input, Invocation, LifecycleVerb, Nature,
-    Pipeline, Route, Script, Sink,
+    AboutVerb, ComposeVerb, Flag, ForeignVerb, ImageVerb, Input, Invocation, LifecycleVerb,
+    Pipeline, Route, Script, Sink, VerbKind,
 };
 use crate::verbs::shared::native::{ShimCall, Voice};
 
 /// The longest input that a question shows.
 const SHOWN_INPUT_BYTES: usize = 2048;
 
-pub struct Errand {
+pub struct ShimRequest {
     script: Script,
     pub call: Arc<ShimCall>,
 }
 
-impl Errand {
+impl ShimRequest {
     /// `usage` is why the words make no sense, if so.
     pub fn new(
         mut step: Pipeline,
         usage: Option<String>,
         argv: Vec<OsString>,
-        mut ears: Ears,
+        mut ears: OutputTargets,
         is_in_script: bool,
         is_for_agent: bool,
     ) -> Self {
         let command = step
             .invocation()
             .cloned()
-            .unwrap_or(Invocation::of(AboutVerb::Help));
+            .unwrap_or(Invocation::new(AboutVerb::Help));
         // IDs and names hold no secret.
-        if ears.out == Ear::Filter
-            && command.route().verb().nature == Nature::Lists
+        if ears.stdout == OutputTarget::Filter
+            && command.route().verb().kind == VerbKind::Lists
             && command.flags.has(Flag::Quiet)
             && !command.flags.has(Flag::Format)
         {
-            ears.out = Ear::Program;
+            ears.stdout = OutputTarget::Program;
         }
         ears.are_interactive &= command.forwards_input() || command.unknown().is_some();
         let voice = usage.map_or_else(|| voice(&command, ears, is_in_script), Voice::Usage);
-        if voice == Voice::Terse && ears.err == Ear::Program {
+        if voice == Voice::Terse && ears.stderr == OutputTarget::Program {
             step.routing.stderr = Sink::Null;
         }
         let killed_by = Default::default();
@@ -55,7 +55,7 @@ impl Errand {
             script: Script { steps: vec![step] },
             call: ShimCall {
                 argv,
-                ears,
+                targets: ears,
                 voice,
                 is_in_script,
                 is_for_agent,
@@ -81,9 +81,9 @@ impl Errand {
     }
 }
 
-fn voice(command: &Invocation, ears: Ears, is_in_script: bool) -> Voice {
-    let is_heard_alone =
-        ears.out == Ear::Reader && (ears.err == Ear::Reader || ears.is_err_dropped);
+fn voice(command: &Invocation, ears: OutputTargets, is_in_script: bool) -> Voice {
+    let is_heard_alone = ears.stdout == OutputTarget::Reader
+        && (ears.stderr == OutputTarget::Reader || ears.is_stderr_null);
     let named = crate::syntax::Verb::named(&command.operands.join(" "))
         .filter(|_| command.is(AboutVerb::Help));
     let needs_docker = command.runs_attached()
@@ -101,9 +101,11 @@ fn voice(command: &Invocation, ears: Ears, is_in_script: bool) -> Voice {
         ) && !command.flags.has(Flag::Output)
         || command.is(ImageVerb::Build) && command.flags.has(Flag::Output);
     // No line mask finds a secret in every layout of a configuration.
-    let is_masked_config =
-        command.is(ComposeVerb::Config) && command.is_read() && ears.out != Ear::Program;
-    let is_own = command.verb.route.is_own() || named.is_some_and(|verb| verb.route.is_own());
+    let is_masked_config = command.is(ComposeVerb::Config)
+        && command.is_read()
+        && ears.stdout != OutputTarget::Program;
+    let is_own =
+        command.verb.route.is_dtool_verb() || named.is_some_and(|verb| verb.route.is_dtool_verb());
     // For these, dtool runs other commands than the one that was typed.
     let is_rewritten = command.is(ForeignVerb::DryRun) || command.implied_down().is_some();
     match is_own || is_rewritten || is_masked_config {
@@ -116,8 +118,12 @@ fn voice(command: &Invocation, ears: Ears, is_in_script: bool) -> Voice {
 
 impl Dtool {
     /// Whether the real docker can simply take this process over: nothing is to be judged, masked or recorded.
-    pub(crate) fn steps_aside(&self, errand: &Errand, engine: &Engine) -> bool {
-        let ShimCall { ears, voice, .. } = &*errand.call;
+    pub(crate) fn steps_aside(&self, errand: &ShimRequest, engine: &Engine) -> bool {
+        let ShimCall {
+            targets: ears,
+            voice,
+            ..
+        } = &*errand.call;
         // Only these put a container's text or a project's files on stderr.
         let is_discreet =
             |it: &Invocation| !it.verb.has_project() && !matches!(it.route(), Route::Logs(_));
@@ -127,14 +133,15 @@ impl Dtool {
                 .script
                 .invocations()
                 .any(|command| command.is(AboutVerb::Help))
-            && ears.out == Ear::Program
-            && (ears.err == Ear::Program || errand.script.invocations().all(is_discreet))
+            && ears.stdout == OutputTarget::Program
+            && (ears.stderr == OutputTarget::Program
+                || errand.script.invocations().all(is_discreet))
             && !matches!(engine.address(), crate::engine::Address::Ssh { .. })
             && self.decide(&errand.script, engine.address()).verdict == Verdict::Allow
     }
 
     /// The reply holds what has not gone to the shim's streams by then.
-    pub(crate) fn serve_shim(self: &Arc<Self>, errand: Errand, engine: Arc<Engine>) -> Job {
+    pub(crate) fn serve_shim(self: &Arc<Self>, errand: ShimRequest, engine: Arc<Engine>) -> Job {
         let text = errand.text();
         let has_other_way = !engine.is_remote()
             && errand
@@ -148,11 +155,11 @@ impl Dtool {
             && Script::parse(&text, &self.cwd).is_ok();
         let session = Session {
             dtool: self.clone(),
-            memory: Memory::lasting(&self.gate, &engine.host).into(),
+            memory: SessionApprovals::persistent(&self.gate, &engine.host).into(),
             client: Client::Shim { has_other_way },
         };
         session.spawn(|session, caller| async move {
-            let task = Task {
+            let task = ParsedRequest {
                 text: &text,
                 script: &errand.script,
                 cwd: &session.dtool.cwd,
@@ -165,7 +172,7 @@ impl Dtool {
                 errand.call.voice != Voice::Terse && outcome.status != crate::base::REFUSED;
             let room = session.budget().share(1 + usize::from(has_had_half));
             Reply {
-                text: bound(&outcome.parts, room),
+                text: fit_to_budget(&outcome.parts, room),
                 status: outcome.status,
             }
         })

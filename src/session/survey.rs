@@ -3,19 +3,19 @@
 use std::path::Path;
 
 use super::Dtool;
-use crate::base::{cut, one_line, physical};
+use crate::base::{one_line, resolve_links, truncate};
 use crate::effect::{Effect, Plan};
 use crate::engine::{Address, is_dtool};
 use crate::gate::{Decision, Verdict};
-use crate::syntax::bash::{Detour, Mention, OPAQUE, mentions};
-use crate::syntax::{Flag, Globals, Invocation, Manual, Pipeline, quote};
+use crate::syntax::bash::{Bypass, DockerCall, OPAQUE, docker_calls};
+use crate::syntax::{Flag, Globals, InstalledDocker, Invocation, Pipeline, quote};
 use crate::text::mask::Masker;
 use crate::verbs;
 
 /// Takes any verb and flag for docker's, so that it asks.
 struct Trusting;
 
-impl Manual for Trusting {
+impl InstalledDocker for Trusting {
     fn has_verb(&self, _: &[String]) -> bool {
         true
     }
@@ -25,37 +25,39 @@ impl Manual for Trusting {
     }
 }
 
-pub fn mentions_in(line: &str, cwd: &Path) -> Result<Vec<Mention>, String> {
-    mentions(line, cwd, &std::env::home_dir().unwrap_or_default())
+pub fn mentions_in(line: &str, cwd: &Path) -> Result<Vec<DockerCall>, String> {
+    docker_calls(line, cwd, &std::env::home_dir().unwrap_or_default())
 }
 
 /// Why a command would go around the shim, and what to type instead.
-pub fn objection(mention: &Mention) -> Option<String> {
-    let way = match (&mention.scope.detour, mention.scope.variables.get("PATH")) {
-        (Some(Detour::Socket(socket)), _) => {
-            let own = Address::local().ok().and_then(|it| physical(it.socket()?));
+pub fn objection(mention: &DockerCall) -> Option<String> {
+    let way = match (&mention.scope.bypass, mention.scope.variables.get("PATH")) {
+        (Some(Bypass::Socket(socket)), _) => {
+            let own = Address::local()
+                .ok()
+                .and_then(|it| resolve_links(it.socket()?));
             let is_dockers = socket.to_lowercase().contains("docker")
-                || own.is_some() && own == physical(socket.as_ref());
+                || own.is_some() && own == resolve_links(socket.as_ref());
             return is_dockers.then(|| "dtool: a request on Docker's socket goes around the user's guard. Use the docker command for it, such as docker ps or docker inspect NAME".into());
         }
-        (Some(Detour::FullPath(path)), _)
+        (Some(Bypass::FullPath(path)), _)
             if is_dtool(path)
                 || path.starts_with(&mention.scope.cwd)
                     && super::is_project(&mention.scope.cwd) =>
         {
             return None;
         }
-        (Some(Detour::FullPath(_)), _) => "by its full path".into(),
-        (Some(Detour::OtherUser(program)), _) => format!("under {program}"),
-        (Some(Detour::LoginShell), _) => "in a login shell".into(),
-        (Some(Detour::NoPath), _) => "without the shell's PATH".into(),
+        (Some(Bypass::FullPath(_)), _) => "by its full path".into(),
+        (Some(Bypass::OtherUser(program)), _) => format!("under {program}"),
+        (Some(Bypass::LoginShell), _) => "in a login shell".into(),
+        (Some(Bypass::NoPath), _) => "without the shell's PATH".into(),
         (None, Some(path)) if hides_the_shim(path) => "with that PATH".into(),
         (None, _) => return None,
     };
     let plain = Some(quote(Masker::default().argv(&mention.argv)))
         .filter(|it| !it.contains(OPAQUE) && it.len() < 200);
     let plain = plain.unwrap_or_else(|| {
-        cut(
+        truncate(
             &mention
                 .argv
                 .iter()
@@ -100,13 +102,13 @@ impl Dtool {
         }
     }
 
-    fn foresee_in_shell(&self, mention: &Mention, address: &Address) -> Plan {
-        let Mention { argv, input, scope } = mention;
+    fn foresee_in_shell(&self, mention: &DockerCall, address: &Address) -> Plan {
+        let DockerCall { argv, input, scope } = mention;
         let (objection, Some((program, arguments))) = (objection(mention), argv.split_first())
         else {
             return Plan::default();
         };
-        if objection.is_some() || matches!(scope.detour, Some(Detour::Socket(_))) {
+        if objection.is_some() || matches!(scope.bypass, Some(Bypass::Socket(_))) {
             return Plan::of(Vec::from_iter(
                 objection.map(|it| Effect::Forbidden(it.replace("dtool: ", ""))),
             ));
@@ -123,7 +125,7 @@ impl Dtool {
             input.clone().filter(|_| command.forwards_input()),
             &scope.cwd,
         );
-        let mut plan = verbs::foresee(&step, &command, self.site(&scope.cwd, address));
+        let mut plan = verbs::plan_from_text(&step, &command, self.sandbox(&scope.cwd, address));
         let given = [Flag::Host, Flag::Context].map(|flag| globals.flags.value(flag));
         let set = ["DOCKER_HOST", "DOCKER_CONTEXT"]
             .map(|name| scope.variables.get(name).map(String::as_str));

@@ -9,30 +9,30 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::round::Round;
-use super::{Outcome, Session, Task};
-use crate::answer::{Part, Recourse};
-use crate::base::{Error, Size};
+use super::round::ApprovalBatch;
+use super::{ParsedRequest, ScriptOutput, Session};
+use crate::answer::{OutputPart, Overflow};
+use crate::base::{Error, TextSize};
 use crate::effect::ObjectKind;
 use crate::engine::Engine;
-use crate::engine::chores::Chores;
-use crate::gate::{Subject, Verdict};
+use crate::engine::chores::CleanupLog;
+use crate::gate::{CommandSummary, Verdict};
 use crate::syntax::{AboutVerb, Pipeline, When};
 use crate::verbs::shared::learn;
 use crate::verbs::shared::native::Voice;
 
-pub struct Turn<'a> {
+pub struct ScriptRunner<'a> {
     pub session: &'a Session,
-    pub task: Task<'a>,
+    pub request: ParsedRequest<'a>,
     pub engine: &'a Engine,
-    pub budget: Size,
-    /// See `Call::line_made`.
+    pub budget: TextSize,
+    /// See `CommandContext::created_by_line`.
     pub line_made: Mutex<HashSet<(ObjectKind, String)>>,
 }
 
 /// How far the line has got.
-pub struct Course {
-    pub outcome: Outcome,
+pub struct RunState {
+    pub outcome: ScriptOutput,
     pub cwd: PathBuf,
     /// The text says what went wrong, so the status would add nothing.
     pub is_explained: bool,
@@ -47,52 +47,55 @@ pub struct Capture {
     pub is_masked: bool,
 }
 
-impl Turn<'_> {
-    pub async fn run(&self) -> Outcome {
+impl ScriptRunner<'_> {
+    pub async fn run(&self) -> ScriptOutput {
         let (
-            Task {
+            ParsedRequest {
                 script, cwd, text, ..
             },
             session,
-        ) = (self.task, self.session);
+        ) = (self.request, self.session);
         let decision = session.dtool.decide(script, self.engine.address());
         // Such a read is neither shown nor recorded, and learns while docker starts.
-        let is_native = self.task.shim.is_some_and(|it| it.voice == Voice::Docker);
+        let is_native = self
+            .request
+            .shim
+            .is_some_and(|it| it.voice == Voice::Docker);
         if !(is_native && script.is_read() && decision.verdict == Verdict::Allow) {
             learn::from_line(self.engine, script).await;
         }
         if decision.verdict == Verdict::Deny {
             return session.failure(&self.subject(cwd, text), &Error::Denied(decision.reason));
         }
-        if let Recourse::Keep(store) = self.recourse() {
+        if let Overflow::Save(store) = self.recourse() {
             store.sweep();
         }
         if !script.is_read() {
             session.dtool.trash().sweep_now_and_then();
             Box::pin(
                 self.engine
-                    .catch_up(&Chores::in_folder(&session.dtool.folders.state)),
+                    .run_leftover_cleanup(&CleanupLog::in_state_dir(&session.dtool.dirs.state)),
             )
             .await;
         }
-        let mut course = Course {
-            outcome: Outcome::default(),
+        let mut state = RunState {
+            outcome: ScriptOutput::default(),
             cwd: cwd.into(),
             is_explained: true,
             has_changed: false,
         };
         let flow = self
-            .take(script.steps.iter().cloned().collect(), None, &mut course)
+            .take(script.steps.iter().cloned().collect(), None, &mut state)
             .await;
-        let status = course.outcome.status;
+        let status = state.outcome.status;
         if flow.is_continue()
             && status != 0
-            && !course.is_explained
+            && !state.is_explained
             && session.client.is_told_status()
         {
-            self.note(&format!("exit {status}"), &mut course);
+            self.note(&format!("exit {status}"), &mut state);
         }
-        course.outcome
+        state.outcome
     }
 
     /// As many steps at a time as can be judged. Breaks when the line is over.
@@ -100,81 +103,81 @@ impl Turn<'_> {
         &self,
         mut steps: VecDeque<Pipeline>,
         capture: Option<&Capture>,
-        course: &mut Course,
+        state: &mut RunState,
     ) -> ControlFlow<()> {
         while let Some(step) = steps.pop_front() {
-            if !self.is_reached(&step, course)? {
+            if !self.is_reached(&step, state)? {
                 continue;
             }
-            let is_resumed = course.has_changed;
-            let Some((filled, fed)) = Box::pin(self.supply(step, course)).await? else {
+            let is_resumed = state.has_changed;
+            let Some((filled, fed)) = Box::pin(self.supply(step, state)).await? else {
                 continue;
             };
             filled
                 .into_iter()
                 .rev()
                 .for_each(|step| steps.push_front(step));
-            let round = Round {
-                turn: self,
-                fed: fed.as_ref(),
+            let round = ApprovalBatch {
+                runner: self,
+                piped_input: fed.as_ref(),
                 capture,
                 is_resumed,
                 is_rest_of_step: false,
             };
-            let count = Box::pin(round.run(steps.make_contiguous(), course)).await?;
+            let count = Box::pin(round.run(steps.make_contiguous(), state)).await?;
             steps.drain(..count);
         }
         ControlFlow::Continue(())
     }
 
-    pub fn is_reached(&self, step: &Pipeline, course: &mut Course) -> ControlFlow<(), bool> {
-        let cause = match (step.when, course.outcome.status) {
+    pub fn is_reached(&self, step: &Pipeline, state: &mut RunState) -> ControlFlow<(), bool> {
+        let cause = match (step.when, state.outcome.status) {
             (When::AfterSuccess, 1..) | (When::AfterFailure, 0) => {
                 return ControlFlow::Continue(false);
             }
-            _ if step.cwd != course.cwd => "a cd did not happen",
-            _ if self.task.caller.cancel.is_cancelled() => "cancelled",
+            _ if step.cwd != state.cwd => "a cd did not happen",
+            _ if self.request.caller.cancel.is_cancelled() => "cancelled",
             _ => return ControlFlow::Continue(true),
         };
         self.note(
             &format!("{cause}, so the rest of the line did not run"),
-            course,
+            state,
         );
-        course.outcome.status = course.outcome.status.max(1);
+        state.outcome.status = state.outcome.status.max(1);
         ControlFlow::Break(())
     }
 
     /// No `||` or `;` carries on past a refusal.
     pub fn refuse<T>(
         &self,
-        subject: &Subject,
+        subject: &CommandSummary,
         error: &Error,
-        course: &mut Course,
+        state: &mut RunState,
     ) -> ControlFlow<(), T> {
         let refused = self.session.failure(subject, error);
-        course.outcome.parts.extend(refused.parts);
-        course.outcome.status = refused.status;
+        state.outcome.parts.extend(refused.parts);
+        state.outcome.status = refused.status;
         ControlFlow::Break(())
     }
 
-    pub fn note(&self, text: &str, course: &mut Course) {
+    pub fn note(&self, text: &str, state: &mut RunState) {
         let text = self.engine.masker().text(text).into_owned();
-        (course.outcome.parts).push(Part::note(&text, self.session.budget()));
+        (state.outcome.parts).push(OutputPart::note(&text, self.session.budget()));
     }
 
-    pub fn subject(&self, cwd: &Path, text: &str) -> Subject {
-        Subject::new(&self.engine.host, cwd, text, self.engine.masker())
+    pub fn subject(&self, cwd: &Path, text: &str) -> CommandSummary {
+        CommandSummary::new(&self.engine.host, cwd, text, self.engine.masker())
     }
 
     /// Even a read is kept when another step changes something: what it saw may be gone by then.
-    pub fn recourse(&self) -> Recourse<'_> {
+    pub fn recourse(&self) -> Overflow<'_> {
         let dtool = &self.session.dtool;
-        if self.task.script.is_read() {
-            Recourse::Repeat
-        } else if dtool.gate.policy.on(AboutVerb::Output) == Verdict::Deny {
-            Recourse::None
+        if self.request.script.is_read() {
+            Overflow::Rerun
+        } else if dtool.gate.policy.verdict_on(AboutVerb::Output) == Verdict::Deny {
+            Overflow::Drop
         } else {
-            Recourse::Keep(&dtool.outputs)
+            Overflow::Save(&dtool.outputs)
         }
     }
 }

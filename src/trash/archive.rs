@@ -14,7 +14,7 @@ use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
 
 use super::members::{TarMember, each_member};
-use crate::base::private_file;
+use crate::base::private_file_options;
 
 const CHUNK_BYTES: usize = 256 << 10;
 const CHUNKS_AT_ONCE: usize = 4;
@@ -22,14 +22,14 @@ const SAMPLE_BYTES: usize = 4 << 10;
 
 /// Counts the work of all the copies for one step, and ends them when they must.
 #[derive(Debug, Default)]
-pub struct Meter {
+pub struct CopyProgress {
     read: AtomicU64,
     written: AtomicU64,
     room: u64,
     is_stopped: AtomicBool,
 }
 
-impl Meter {
+impl CopyProgress {
     pub fn new(room: u64) -> Arc<Self> {
         Arc::new(Self {
             room,
@@ -60,17 +60,20 @@ impl Meter {
 }
 
 /// Compresses what is written to it into a new private file.
-pub struct Packer {
+pub struct GzipWriter {
     file: File,
-    meter: Arc<Meter>,
+    meter: Arc<CopyProgress>,
     chunk: Vec<u8>,
     under_way: VecDeque<JoinHandle<io::Result<Vec<u8>>>>,
 }
 
-impl Packer {
-    pub fn create(path: &Path, meter: Arc<Meter>) -> io::Result<Self> {
+impl GzipWriter {
+    pub fn create(path: &Path, meter: Arc<CopyProgress>) -> io::Result<Self> {
         Ok(Self {
-            file: private_file().write(true).truncate(true).open(path)?,
+            file: private_file_options()
+                .write(true)
+                .truncate(true)
+                .open(path)?,
             meter,
             chunk: Vec::new(),
             under_way: VecDeque::new(),
@@ -97,7 +100,7 @@ impl Packer {
     }
 }
 
-impl Write for Packer {
+impl Write for GzipWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let taken = bytes.get(..CHUNK_BYTES - self.chunk.len()).unwrap_or(bytes);
         self.chunk.extend_from_slice(taken);
@@ -142,7 +145,7 @@ pub(super) fn unpacked(file: impl Read) -> impl Read {
 }
 
 /// Has an archive put on the disk, and reads it back to its end. Returns the size of its files and links.
-pub fn check(path: &Path) -> io::Result<u64> {
+pub fn verify_archive(path: &Path) -> io::Result<u64> {
     let file = File::open(path)?;
     let mut bytes = 0_u64;
     let count = |member: TarMember, _: &mut dyn Read| {
@@ -176,7 +179,7 @@ mod tests {
     }
 
     fn pack(path: &Path, bytes: &[u8], room: u64) -> io::Result<()> {
-        let mut packer = Packer::create(path, Meter::new(room))?;
+        let mut packer = GzipWriter::create(path, CopyProgress::new(room))?;
         packer.write_all(bytes).and_then(|()| packer.flush())
     }
 
@@ -188,16 +191,16 @@ mod tests {
             tar_of(&b"text ".repeat(200_000)),
         );
         pack(&path, &tar, u64::MAX).unwrap();
-        assert_eq!(check(&path).unwrap(), 1_000_000);
+        assert_eq!(verify_archive(&path).unwrap(), 1_000_000);
 
         let mut spoiled = std::fs::read(&path).unwrap();
         let middle = spoiled.len() / 2;
         spoiled[middle] ^= 1;
         std::fs::write(&path, spoiled).unwrap();
-        assert!(check(&path).is_err());
+        assert!(verify_archive(&path).is_err());
         for cut in [1024, 4096] {
             pack(&path, &tar[..tar.len() - cut], u64::MAX).unwrap();
-            assert!(check(&path).is_err(), "{cut}");
+            assert!(verify_archive(&path).is_err(), "{cut}");
         }
         assert!(pack(&path, &tar, 100).is_err());
     }

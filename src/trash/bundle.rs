@@ -8,14 +8,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::TreeMetadata;
-use crate::base::prefix;
-use crate::effect::{Asset, AssetKind, Omission, Stake};
+use crate::base::byte_prefix;
+use crate::effect::{Asset, AssetKind, AtRisk, Omission};
 
 const VERSION: u64 = 1;
 const RECORD: &str = "record.json";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Bundle {
+pub struct Backup {
     #[serde(skip)]
     pub id: u64,
     #[serde(skip)]
@@ -30,16 +30,16 @@ pub struct Bundle {
     /// Masked.
     pub command: String,
     pub is_undone: bool,
-    pub articles: Vec<Article>,
+    pub articles: Vec<TrashItem>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Article {
+pub struct TrashItem {
     #[serde(flatten)]
     pub asset: Asset,
     /// How the names of its files start.
     pub stem: String,
-    /// See [`Stake::stays`].
+    /// See [`AtRisk::stays`].
     pub stays: bool,
     /// Its content is in an archive.
     pub has_files: bool,
@@ -62,11 +62,17 @@ pub struct Dump {
     pub path: String,
 }
 
-impl Article {
+impl TrashItem {
     /// `number` tells it from the others of its bundle.
-    pub fn new(number: usize, Stake { asset, stays }: Stake) -> Self {
+    pub fn new(
+        number: usize,
+        AtRisk {
+            asset,
+            object_remains: stays,
+        }: AtRisk,
+    ) -> Self {
         let name = asset.name.rsplit('/').next().unwrap_or_default();
-        let stem = format!("{number}-{}-{}", asset.kind, prefix(name, 100));
+        let stem = format!("{number}-{}-{}", asset.kind, byte_prefix(name, 100));
         let is_odd = |c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c);
         Self {
             stem: stem.replace(is_odd, "-"),
@@ -85,7 +91,7 @@ impl Article {
     }
 }
 
-impl Bundle {
+impl Backup {
     pub(super) fn new(id: u64, folder: PathBuf) -> Self {
         Self {
             id,
@@ -112,29 +118,29 @@ impl Bundle {
     }
 
     /// What the engine said of it.
-    pub fn settings(&self, article: &Article) -> PathBuf {
+    pub fn settings(&self, article: &TrashItem) -> PathBuf {
         self.file(article, ".json")
     }
 
-    pub fn content(&self, article: &Article) -> PathBuf {
+    pub fn content(&self, article: &TrashItem) -> PathBuf {
         self.file(article, ".tar.gz")
     }
 
-    pub fn log(&self, article: &Article) -> PathBuf {
+    pub fn log(&self, article: &TrashItem) -> PathBuf {
         self.file(article, ".log")
     }
 
     /// A container's dump, under its bare name.
-    pub fn memory(&self, article: &Article) -> PathBuf {
+    pub fn memory(&self, article: &TrashItem) -> PathBuf {
         self.file(article, ".memory.tar.gz")
     }
 
     /// Exists only where some file has extended attributes or holes.
-    pub fn metadata(&self, article: &Article) -> PathBuf {
+    pub fn metadata(&self, article: &TrashItem) -> PathBuf {
         self.file(article, ".metadata.json")
     }
 
-    pub fn read_metadata(&self, article: &Article) -> io::Result<TreeMetadata> {
+    pub fn read_metadata(&self, article: &TrashItem) -> io::Result<TreeMetadata> {
         match read_json(&self.metadata(article)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(TreeMetadata::new()),
             other => other,
@@ -142,15 +148,15 @@ impl Bundle {
     }
 
     /// The copy of a folder.
-    pub fn tree(&self, article: &Article) -> PathBuf {
+    pub fn tree(&self, article: &TrashItem) -> PathBuf {
         self.file(article, "")
     }
 
-    fn file(&self, article: &Article, ending: &str) -> PathBuf {
+    fn file(&self, article: &TrashItem, ending: &str) -> PathBuf {
         self.folder.join(format!("{}{ending}", article.stem))
     }
 
-    pub fn read_settings(&self, article: &Article) -> io::Result<serde_json::Value> {
+    pub fn read_settings(&self, article: &TrashItem) -> io::Result<serde_json::Value> {
         read_json(&self.settings(article))
     }
 
@@ -162,7 +168,7 @@ impl Bundle {
     }
 
     /// Keeps only these articles, and is gone if there are none.
-    pub fn narrow(&mut self, articles: Vec<Article>) -> io::Result<()> {
+    pub fn narrow(&mut self, articles: Vec<TrashItem>) -> io::Result<()> {
         let all = std::mem::replace(&mut self.articles, articles);
         if self.articles.is_empty() {
             return Self::discard(&self.folder);

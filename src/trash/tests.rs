@@ -6,30 +6,30 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::Trash;
-use super::folder::{Aftermath, Listing};
+use super::folder::{Listing, ObservedChanges};
 use crate::effect::AssetKind;
 
 #[test]
 fn version_1_opens_whole_and_a_later_one_is_left_alone() {
     let stored: Value = serde_json::from_str(include_str!("version-1.json")).unwrap();
     let state = tempfile::tempdir().unwrap();
-    let trash = Trash::in_folder(state.path());
+    let trash = Trash::in_state_dir(state.path());
     for (path, content) in stored.as_object().unwrap() {
-        fs::create_dir_all(trash.folder.join(path).parent().unwrap()).unwrap();
-        fs::write(trash.folder.join(path), content.to_string()).unwrap();
+        fs::create_dir_all(trash.dir.join(path).parent().unwrap()).unwrap();
+        fs::write(trash.dir.join(path), content.to_string()).unwrap();
     }
-    fs::create_dir(trash.folder.join("9")).unwrap();
+    fs::create_dir(trash.dir.join("9")).unwrap();
     trash.sweep();
     assert_eq!(trash.ids(), [8, 7]);
     assert!(
         trash
-            .bundle(8)
+            .backup(8)
             .unwrap_err()
             .to_string()
             .contains("a later release")
     );
 
-    let bundle = trash.bundle(7).unwrap();
+    let bundle = trash.backup(7).unwrap();
     let [folder, volume, ..] = bundle.articles.as_slice() else {
         panic!()
     };
@@ -41,7 +41,7 @@ fn version_1_opens_whole_and_a_later_one_is_left_alone() {
     );
     let (listing, aftermath) = (
         Listing::read(&bundle.tree(folder)).unwrap(),
-        Aftermath::read(&bundle.tree(folder)).unwrap(),
+        ObservedChanges::read(&bundle.tree(folder)).unwrap(),
     );
     assert!(listing.get(Path::new("100% é")).is_some());
     assert_eq!(

@@ -21,61 +21,61 @@ use std::path::PathBuf;
 
 use futures_util::FutureExt;
 
-pub use run::glimpse;
+pub use run::classify_from_text;
 use shared::native::{self, Voice};
-use shared::{Call, Work, copied_mask, harm, keep, plain, project};
-pub use trash::bundle_named;
+use shared::{CommandContext, Executor, copied_mask, harm, keep, plain, project};
+pub use trash::find_backup;
 
-use crate::base::{Error, Result, key, physical};
-use crate::effect::{Aim, Effect, FileWrite, Plan, Site, Want};
-use crate::engine::Sight;
+use crate::base::{Error, Result, hash_key, resolve_links};
+use crate::effect::{AccessRequest, Effect, ExecRisk, FileWrite, Plan, Sandbox};
+use crate::engine::ReadAccess;
 use crate::syntax::{
     AboutVerb, AdjustVerb, Flag, Flags, ForeignVerb, Input, Invocation, Pipeline, Redirection,
     Route, TrashVerb, WhyVerb,
 };
 
 /// What a command would do, as far as its text tells.
-pub fn foresee(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Plan {
-    let mut plan = Plan::of(evident(step, command, site));
+pub fn plan_from_text(step: &Pipeline, command: &Invocation, sandbox: Sandbox<'_>) -> Plan {
+    let mut plan = Plan::of(effects_from_text(step, command, sandbox));
     plan.effects
-        .extend(run::foresee(step, command).map(Effect::Runs));
+        .extend(run::foresee(step, command).map(Effect::RunsProgram));
     // A project that goes by its name alone may be anywhere.
     plan.is_lossless = command.verb.has_project()
-        && (site.is_in_shell && !command.compose.has(Flag::ProjectName)
+        && (sandbox.is_in_shell && !command.compose.has(Flag::ProjectName)
             || command.compose == Flags::default())
-        && project::source_wants(command).all(|it| site.judge(&it).is_none())
+        && project::source_wants(command).all(|it| sandbox.check(&it).is_none())
         && harm::may_be_lossless(command);
     plan
 }
 
 /// The effects to which the engine has nothing to add.
-fn evident(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Vec<Effect> {
+fn effects_from_text(step: &Pipeline, command: &Invocation, sandbox: Sandbox<'_>) -> Vec<Effect> {
     // The first command is the one that the plan is judged as.
     let commands = command.implied_down().into_iter().chain([command.clone()]);
     let mut effects = Vec::from_iter(commands.map(Effect::Command));
     if let Some(Redirection { path, appends }) = step.file.clone() {
-        effects.push(Effect::Saves);
-        effects.extend(site.effects([if appends {
-            Want::Append(path)
+        effects.push(Effect::SavesOutput);
+        effects.extend(sandbox.effects([if appends {
+            AccessRequest::Append(path)
         } else {
-            Want::Write(path)
+            AccessRequest::Write(path)
         }]));
     }
     if let Some(Input::Files(files)) = &step.input {
-        effects.extend(site.effects(files.iter().cloned().map(Want::Read)));
+        effects.extend(sandbox.effects(files.iter().cloned().map(AccessRequest::Read)));
     }
     if command.is(AboutVerb::Help) {
         return effects;
     }
     if command.names_a_stream()
-        && !site.is_in_shell
+        && !sandbox.is_in_shell
         && !(command.takes_input() && step.input.is_some() && !command.verb.is_compose())
     {
         let cause = "this command has no input stream here; name a file instead of -";
         effects.push(Effect::Forbidden(cause.into()));
     }
     if command.is(ForeignVerb::DryRun) {
-        effects.extend(site.effects(project::source_wants(command)));
+        effects.extend(sandbox.effects(project::source_wants(command)));
         return effects;
     }
     let flags = &command.flags;
@@ -85,13 +85,13 @@ fn evident(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Vec<Effect>
     effects.extend(
         counts
             .any(|(_, count)| is_zero(count))
-            .then_some(Effect::ScalesToNothing),
+            .then_some(Effect::ScalesToZero),
     );
     effects.extend(
         flags
             .value(Flag::Timeout)
             .is_some_and(is_zero)
-            .then_some(Effect::KillsAtOnce),
+            .then_some(Effect::KillsImmediately),
     );
     effects.extend(
         command
@@ -100,12 +100,12 @@ fn evident(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Vec<Effect>
     );
     effects.extend(command.no_preview().map(Effect::Unknown));
     effects.extend(copied_mask::in_step(step, command));
-    effects.extend(site.effects(project::source_wants(command)));
+    effects.extend(sandbox.effects(project::source_wants(command)));
     effects.extend(match command.route() {
-        Route::Run(_) => site.effects(run::wants(command)),
-        Route::Adjust(verb) => site.effects(adjust::wants(verb, command, site.cwd)),
-        Route::Image(verb) => site.effects(image::wants(verb, command)),
-        Route::Compose(verb) => site.effects(compose::wants(verb, command)),
+        Route::Run(_) => sandbox.effects(run::wants(command)),
+        Route::Adjust(verb) => sandbox.effects(adjust::wants(verb, command, sandbox.cwd)),
+        Route::Image(verb) => sandbox.effects(image::wants(verb, command)),
+        Route::Compose(verb) => sandbox.effects(compose::wants(verb, command)),
         // These take nothing from the host.
         Route::Look(_) | Route::Logs(_) | Route::Why(_) | Route::About(_) => Vec::new(),
         Route::Trash(_) => Vec::new(),
@@ -115,12 +115,12 @@ fn evident(step: &Pipeline, command: &Invocation, site: Site<'_>) -> Vec<Effect>
 }
 
 /// The plan of a step whose objects do not exist yet.
-pub fn sketch(call: &Call<'_>) -> Plan {
-    let mut plan = foresee(call.step, call.command, call.site);
-    plan.effects.extend(copied_mask::in_sources(call));
-    let project = call.project.get().filter(|it| !it.config.is_null());
-    plan.place = project.map(|project| run::service_place(call, project));
-    plan.basis = basis(call);
+pub fn plan_without_engine(ctx: &CommandContext<'_>) -> Plan {
+    let mut plan = plan_from_text(ctx.step, ctx.command, ctx.sandbox);
+    plan.effects.extend(copied_mask::in_sources(ctx));
+    let project = ctx.project.get().filter(|it| !it.config.is_null());
+    plan.scope = project.map(|project| run::service_place(ctx, project));
+    plan.inputs_hash = inputs_hash(ctx);
     plan.is_lossless = false;
     plan
 }
@@ -135,10 +135,12 @@ pub fn must_wait(step: &Pipeline, earlier: &[Pipeline], is_absent: bool) -> bool
     let writes = earlier.iter().any(|it| it.file.is_some())
         || commands().any(|it| it.flags.has(Flag::Output));
     let reads_files = matches!(step.input, Some(Input::Files(_)));
-    let examined = step.invocation().and_then(|it| run::glimpse(step, it));
+    let examined = step
+        .invocation()
+        .and_then(|it| run::classify_from_text(step, it));
     let is_open = examined.is_some_and(|it| {
-        is_absent && it.aim == Aim::Looks && commands().any(|it| it.verb.is_compose())
-            || !it.wanted.is_empty()
+        is_absent && it.risk == ExecRisk::ReadOnly && commands().any(|it| it.verb.is_compose())
+            || !it.scripts_to_read.is_empty()
                 && (copies || writes || commands().any(|it| it.route().creates()))
     });
     let undoes = |step: &Pipeline| step.invocation().is_some_and(|it| it.is(TrashVerb::Undo));
@@ -150,42 +152,45 @@ pub fn must_wait(step: &Pipeline, earlier: &[Pipeline], is_absent: bool) -> bool
 }
 
 /// A yes is void once the project's configuration or the step's input has changed.
-fn basis(call: &Call<'_>) -> String {
+fn inputs_hash(ctx: &CommandContext<'_>) -> String {
     let state = |file: &PathBuf| {
         file.metadata()
             .ok()
             .map(|it| (it.len(), it.modified().ok()))
     };
-    let input = match &call.step.input {
-        Some(Input::Files(files)) => key(&Vec::from_iter(files.iter().map(state))),
-        Some(Input::Text(text)) => key(text),
+    let input = match &ctx.step.input {
+        Some(Input::Files(files)) => hash_key(&Vec::from_iter(files.iter().map(state))),
+        Some(Input::Text(text)) => hash_key(text),
         Some(Input::Given { mark, .. }) => mark.clone(),
         Some(Input::Piped(_) | Input::Live) | None => String::new(),
     };
-    key(&(
-        call.project.get().map(|it| &it.config),
+    hash_key(&(
+        ctx.project.get().map(|it| &it.config),
         input,
-        call.step.text(),
+        ctx.step.text(),
     ))
 }
 
 /// Planning changes nothing.
-pub async fn plan(call: &Call<'_>) -> Result<(Plan, Work)> {
-    let (Some(shim), command) = (call.shim, call.command) else {
-        return examine(call).await;
+pub async fn plan(ctx: &CommandContext<'_>) -> Result<(Plan, Executor)> {
+    let (Some(shim), command) = (ctx.shim, ctx.command) else {
+        return plan_with_engine(ctx).await;
     };
     let blindly = |cause: Option<String>| {
-        let mut plan = sketch(call);
+        let mut plan = plan_without_engine(ctx);
         plan.effects.extend(cause.map(Effect::Unknown));
-        (plan, Work::typed())
+        (plan, Executor::typed())
     };
     let (mut plan, work) = match &shim.voice {
         Voice::Usage(cause) => {
-            return Ok((sketch(call), Work::failing(cause.clone(), Sight::Nothing)));
+            return Ok((
+                plan_without_engine(ctx),
+                Executor::failing(cause.clone(), ReadAccess::Nothing),
+            ));
         }
         Voice::Docker if command.is(AboutVerb::Help) => {
-            let help = Work::read(|call, out| about::dockers_help(call, out).boxed());
-            return Ok((sketch(call), help));
+            let help = Executor::read(|ctx, out| about::dockers_help(ctx, out).boxed());
+            return Ok((plan_without_engine(ctx), help));
         }
         Voice::Docker
             if command.route().is_read() && !command.flags.has(Flag::Output)
@@ -193,7 +198,7 @@ pub async fn plan(call: &Call<'_>) -> Result<(Plan, Work)> {
         {
             blindly(None)
         }
-        voice => match examine(call).await {
+        voice => match plan_with_engine(ctx).await {
             Err(Error::Denied(cause)) if command.route().is_removal() => {
                 return Err(Error::Denied(format!(
                     "{cause}. With -p NAME in place of the files, its losses can be shown"
@@ -213,71 +218,74 @@ pub async fn plan(call: &Call<'_>) -> Result<(Plan, Work)> {
             }
             Err(error)
                 if *voice == Voice::Docker
-                    && let Some(sight) = sight_to_fail(call, &error) =>
+                    && let Some(sight) = sight_to_fail(ctx, &error) =>
             {
-                return Ok((Plan::default(), Work::failing(error.to_string(), sight)));
+                return Ok((Plan::default(), Executor::failing(error.to_string(), sight)));
             }
             planned => planned?,
         },
     };
-    plan.actions.typed = Some(native::typed(call, plan.actions.cli.as_ref()).await?);
+    plan.actions.passthrough = Some(native::typed(ctx, plan.actions.cli.as_ref()).await?);
     Ok((plan, work))
 }
 
-/// What docker may see of the engine to word a planning error itself. `None` where docker must not
+/// What docker may see of the engine to word a planning error itself. `Drop` where docker must not
 /// run at all, since it could write a file or reach a builder, which no fence keeps it from.
-fn sight_to_fail(call: &Call<'_>, error: &Error) -> Option<Sight> {
-    let command = call.command;
-    let lacks_project = command.verb.has_project() && call.project.get().is_none();
+fn sight_to_fail(ctx: &CommandContext<'_>, error: &Error) -> Option<ReadAccess> {
+    let command = ctx.command;
+    let lacks_project = command.verb.has_project() && ctx.project.get().is_none();
     let works_without_engine =
         command.flags.has(Flag::Output) || matches!(command.route(), Route::Image(_));
     match error {
-        Error::NotFound(_) if command.other_builder().is_none() => Some(Sight::Descriptions),
+        Error::NotFound(_) if command.other_builder().is_none() => Some(ReadAccess::Descriptions),
         // Compose may accept files that dtool cannot read.
-        Error::Failed(_) if lacks_project && !works_without_engine => Some(Sight::Nothing),
+        Error::Failed(_) if lacks_project && !works_without_engine => Some(ReadAccess::Nothing),
         _ => None,
     }
 }
 
 /// What it would really do on this engine: names become full IDs, and the engine is asked what
 /// would be lost or exposed.
-async fn examine(call: &Call<'_>) -> Result<(Plan, Work)> {
-    let (command, mut whole) = (call.command, Plan::default());
+async fn plan_with_engine(ctx: &CommandContext<'_>) -> Result<(Plan, Executor)> {
+    let (command, mut whole) = (ctx.command, Plan::default());
     let plan = &mut whole;
     if command.route().verb().has_project() {
-        project::files(call, plan).await?;
+        project::files(ctx, plan).await?;
     }
     let work = match command.route() {
-        Route::Look(verb) => Work::read(move |call, out| look::read(verb, call, out).boxed()),
-        Route::Logs(verb) => Work::read(move |call, out| logs::read(verb, call, out).boxed()),
-        Route::Why(WhyVerb::Why) => Work::read(|call, out| why::why(call, out).boxed()),
-        Route::About(verb) => Work::read(move |call, out| about::read(verb, call, out).boxed()),
-        Route::Lifecycle(verb) => lifecycle::plan(verb, call, plan).await?,
-        Route::Run(verb) => run::plan(verb, call, plan).await?,
-        Route::Adjust(verb) => adjust::plan(verb, call, plan).await?,
-        Route::Image(verb) => image::plan(verb, call, plan).await?,
-        Route::Compose(verb) => compose::plan(verb, call, plan).await?,
-        Route::Remove(verb) => remove::plan(verb, call, plan).await?,
-        Route::Trash(verb) => Box::pin(trash::plan(verb, call, plan)).await?,
-        Route::Swarm(verb) => swarm::plan(verb, call, plan).await?,
-        Route::Foreign(ForeignVerb::DryRun) => dry_run::plan(call).await?,
+        Route::Look(verb) => Executor::read(move |ctx, out| look::read(verb, ctx, out).boxed()),
+        Route::Logs(verb) => Executor::read(move |ctx, out| logs::read(verb, ctx, out).boxed()),
+        Route::Why(WhyVerb::Why) => Executor::read(|ctx, out| why::why(ctx, out).boxed()),
+        Route::About(verb) => Executor::read(move |ctx, out| about::read(verb, ctx, out).boxed()),
+        Route::Lifecycle(verb) => lifecycle::plan(verb, ctx, plan).await?,
+        Route::Run(verb) => run::plan(verb, ctx, plan).await?,
+        Route::Adjust(verb) => adjust::plan(verb, ctx, plan).await?,
+        Route::Image(verb) => image::plan(verb, ctx, plan).await?,
+        Route::Compose(verb) => compose::plan(verb, ctx, plan).await?,
+        Route::Remove(verb) => remove::plan(verb, ctx, plan).await?,
+        Route::Trash(verb) => Box::pin(trash::plan(verb, ctx, plan)).await?,
+        Route::Swarm(verb) => swarm::plan(verb, ctx, plan).await?,
+        Route::Foreign(ForeignVerb::DryRun) => dry_run::plan(ctx).await?,
         Route::Foreign(_) if let Some(down) = command.implied_down() => {
-            Box::pin(remove::after_wait::plan(down, call, plan)).await?
+            Box::pin(remove::after_wait::plan(down, ctx, plan)).await?
         }
         Route::Foreign(_) if command.no_preview().is_some() => {
-            plain::plan(command, call, plan).await?
+            plain::plan(command, ctx, plan).await?
         }
-        Route::Foreign(verb) => Work::read(move |call, out| foreign::read(verb, call, out).boxed()),
+        Route::Foreign(verb) => {
+            Executor::read(move |ctx, out| foreign::read(verb, ctx, out).boxed())
+        }
     };
-    project::namesakes(call, plan).await?;
-    Box::pin(keep::promise(call, plan)).await?;
-    plan.effects.extend(evident(call.step, command, call.site));
-    plan.effects.extend(copied_mask::in_sources(call));
-    plan.basis = basis(call);
+    project::namesakes(ctx, plan).await?;
+    Box::pin(keep::plan(ctx, plan)).await?;
+    plan.effects
+        .extend(effects_from_text(ctx.step, command, ctx.sandbox));
+    plan.effects.extend(copied_mask::in_sources(ctx));
+    plan.inputs_hash = inputs_hash(ctx);
     plan.is_lossless =
-        call.policy.weighs(command) && Box::pin(harm::is_lossless(call, plan)).await?;
-    if let Some(Redirection { path, appends }) = &call.step.file {
-        let file = physical(&call.site.cwd.join(path))
+        ctx.policy.has_lossless_rule(command) && Box::pin(harm::is_lossless(ctx, plan)).await?;
+    if let Some(Redirection { path, appends }) = &ctx.step.file {
+        let file = resolve_links(&ctx.sandbox.cwd.join(path))
             .filter(|it| it.metadata().is_ok_and(|it| it.is_file()) || !it.exists());
         let file = file.ok_or(Error::Failed(format!(
             "cannot write {}: not a regular file",

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::clip::{Clip, Gap};
-use super::kept::{Draft, MAX_STREAM_BYTES, Store};
-use crate::base::Size;
+use super::kept::{Draft, MAX_STREAM_BYTES, OutputStore};
+use crate::base::TextSize;
 use crate::base::units::size;
 
 /// How the rest of a cut part can be had.
@@ -29,14 +29,14 @@ pub enum Rest {
 }
 
 #[derive(Debug)]
-pub struct Part {
+pub struct OutputPart {
     pub(super) clip: Clip,
     pub(super) rest: Rest,
 }
 
-impl Part {
+impl OutputPart {
     /// Text of dtool's own, masked already.
-    pub fn note(text: &str, room: Size) -> Self {
+    pub fn note(text: &str, room: TextSize) -> Self {
         let mut clip = Clip::new(room);
         clip.push(text);
         clip.close();
@@ -47,7 +47,7 @@ impl Part {
     }
 
     /// A note that is kept if it has to be cut.
-    pub fn kept_note(text: &str, room: Size, store: &Store, status: i32) -> Self {
+    pub fn kept_note(text: &str, room: TextSize, store: &OutputStore, status: i32) -> Self {
         Self {
             rest: Rest::Kept {
                 draft: Arc::new(Draft::of_text(store, status, text)),
@@ -58,7 +58,7 @@ impl Part {
         }
     }
 
-    fn render(&self, budget: Size) -> String {
+    fn render(&self, budget: TextSize) -> String {
         // Paging goes on where the last page ended, and a terse view has what matters at the top.
         let keep_end = !matches!(
             self.rest,
@@ -116,23 +116,26 @@ fn notice(rest: &Rest, gap: &Gap) -> String {
 }
 
 /// Small parts show whole, and large ones share what is left. A part that is cut is kept on the way, if it is one to keep.
-pub fn bound(parts: &[Part], budget: Size) -> String {
-    let needs: Vec<Size> = parts.iter().map(|part| part.clip.need()).collect();
+pub fn fit_to_budget(parts: &[OutputPart], budget: TextSize) -> String {
+    let needs: Vec<TextSize> = parts.iter().map(|part| part.clip.need()).collect();
     let bytes = fair_cap(needs.iter().map(|need| need.bytes), budget.bytes);
     let lines = fair_cap(needs.iter().map(|need| need.lines), budget.lines);
     let text: String = parts
         .iter()
-        .map(|part| part.render(Size { bytes, lines }))
+        .map(|part| part.render(TextSize { bytes, lines }))
         .collect();
     // With very many parts, their notices alone can be too much.
     let whole = parts.iter().rev().find_map(|part| match &part.rest {
-        Rest::Kept { draft, .. } => {
-            Some(Part::kept_note(&text, budget, &draft.store, draft.status))
-        }
+        Rest::Kept { draft, .. } => Some(OutputPart::kept_note(
+            &text,
+            budget,
+            &draft.store,
+            draft.status,
+        )),
         _ => None,
     });
     whole
-        .unwrap_or_else(|| Part::note(&text, budget))
+        .unwrap_or_else(|| OutputPart::note(&text, budget))
         .render(budget)
         .trim_end_matches('\n')
         .to_owned()

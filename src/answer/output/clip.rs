@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 
 use super::failures::Failures;
-use crate::base::{Size, plain, prefix};
+use crate::base::{TextSize, byte_prefix, plain_line};
 
 /// Room for the line that says what was left out.
-const NOTICE: Size = Size {
+const NOTICE: TextSize = TextSize {
     bytes: 400,
     lines: 1,
 };
@@ -20,7 +20,7 @@ struct Row {
 /// The first and the last lines of a stream, and a count of all.
 #[derive(Clone, Debug)]
 pub struct Clip {
-    room: Size,
+    room: TextSize,
     head: Vec<Row>,
     head_bytes: usize,
     tail: VecDeque<Row>,
@@ -46,7 +46,7 @@ pub enum Gap {
 }
 
 impl Clip {
-    pub fn new(room: Size) -> Self {
+    pub fn new(room: TextSize) -> Self {
         Self {
             room,
             head: Vec::new(),
@@ -66,7 +66,7 @@ impl Clip {
                 characters: 0,
             });
             let content = piece.strip_suffix('\n').unwrap_or(piece);
-            line.start += prefix(
+            line.start += byte_prefix(
                 content,
                 (self.room.bytes + 4).saturating_sub(line.start.len()),
             );
@@ -105,11 +105,11 @@ impl Clip {
     }
 
     /// The room that showing everything takes, or more than any budget if not all was kept.
-    pub fn need(&self) -> Size {
+    pub fn need(&self) -> TextSize {
         let bytes: usize = self
             .head
             .iter()
-            .map(|line| plain(&line.start).len() + 1)
+            .map(|line| plain_line(&line.start).len() + 1)
             .sum();
         if self.lines > self.head.len()
             || self
@@ -117,19 +117,24 @@ impl Clip {
                 .iter()
                 .any(|line| line.start.len() > self.room.bytes)
         {
-            return Size {
+            return TextSize {
                 bytes: bytes.max(self.room.bytes + 1),
                 lines: self.lines,
             };
         }
-        Size {
+        TextSize {
             bytes,
             lines: self.lines,
         }
     }
 
     /// With `keep_end`, a third of the room goes to the last lines, where programs say how they ended.
-    pub fn render(&self, budget: Size, keep_end: bool, notice: impl Fn(Gap) -> String) -> String {
+    pub fn render(
+        &self,
+        budget: TextSize,
+        keep_end: bool,
+        notice: impl Fn(Gap) -> String,
+    ) -> String {
         if budget.holds(self.need()) {
             return take(self.head.iter(), budget).concat();
         }
@@ -146,18 +151,18 @@ impl Clip {
                 (start, gap, end) = self.cut(room.less(share), keep_end);
             }
             if let Gap::Lines { first, last } = gap {
-                let used = Size::of(&start).plus(Size::of(&end));
+                let used = TextSize::of(&start).plus(TextSize::of(&end));
                 results = failures.among(&(first..=last), room.less(used));
             }
         }
         format!(
             "{start}{}\n{results}{end}",
-            prefix(&notice(gap), NOTICE.bytes - 1)
+            byte_prefix(&notice(gap), NOTICE.bytes - 1)
         )
     }
 
     /// The first lines, what is left out, and the last lines.
-    fn cut(&self, room: Size, keep_end: bool) -> (String, Gap, String) {
+    fn cut(&self, room: TextSize, keep_end: bool) -> (String, Gap, String) {
         let has_gap = self.lines > self.head.len() + self.tail.len();
         let last_lines = self
             .tail
@@ -170,15 +175,15 @@ impl Clip {
             Vec::new()
         };
         end.reverse();
-        let room = room.less(Size {
+        let room = room.less(TextSize {
             bytes: end.iter().map(String::len).sum(),
             lines: end.len(),
         });
         let mut start = take(self.head.iter().take(self.lines - end.len()), room);
         let gap = match self.head.first() {
-            Some(line) if start.is_empty() && plain(&line.start).len() >= room.bytes => {
+            Some(line) if start.is_empty() && plain_line(&line.start).len() >= room.bytes => {
                 let shown = fitting_prefix(&line.start, room.bytes.saturating_sub(1));
-                start.push(plain(shown) + "\n");
+                start.push(plain_line(shown) + "\n");
                 let count = shown.chars().count();
                 Gap::Columns {
                     first: count + 1,
@@ -197,17 +202,17 @@ impl Clip {
 
 /// Escaping makes text longer, so the part that fits is found by shrinking.
 fn fitting_prefix(text: &str, bytes: usize) -> &str {
-    let mut part = prefix(text, bytes);
-    while plain(part).len() > bytes {
-        part = prefix(part, part.len() * 3 / 4);
+    let mut part = byte_prefix(text, bytes);
+    while plain_line(part).len() > bytes {
+        part = byte_prefix(part, part.len() * 3 / 4);
     }
     part
 }
 
-fn take<'a>(lines: impl Iterator<Item = &'a Row>, budget: Size) -> Vec<String> {
+fn take<'a>(lines: impl Iterator<Item = &'a Row>, budget: TextSize) -> Vec<String> {
     let mut bytes = 0;
     let fits = |line: &Row| {
-        let text = plain(&line.start) + "\n";
+        let text = plain_line(&line.start) + "\n";
         bytes += text.len();
         (bytes <= budget.bytes && line.start.chars().count() == line.characters).then_some(text)
     };
@@ -221,7 +226,7 @@ mod tests {
 
     use super::*;
 
-    const BUDGET: Size = Size {
+    const BUDGET: TextSize = TextSize {
         bytes: 1000,
         lines: 10,
     };

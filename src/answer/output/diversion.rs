@@ -6,21 +6,21 @@ use std::sync::Arc;
 
 use super::kept::MAX_STREAM_BYTES;
 use crate::base::units::size;
-use crate::base::{Error, Result, aside};
+use crate::base::{Error, Result, run_blocking};
 use crate::effect::WriteMode;
-use crate::engine::Unfinished;
+use crate::engine::AtomicFile;
 use crate::engine::pipe::SUBSTITUTE;
 
-pub struct Diversion {
+pub struct OutputRedirect {
     writer: BufWriter<Arc<File>>,
     /// A command's arguments are text for a reader, since the human sees them.
     pub(super) is_masked: bool,
     /// The user's file, with its name as it was typed.
-    target: Option<(Unfinished, String)>,
+    target: Option<(AtomicFile, String)>,
     fault: Option<String>,
 }
 
-impl Diversion {
+impl OutputRedirect {
     pub fn to_spool(file: Arc<File>, is_masked: bool) -> Self {
         Self {
             writer: BufWriter::new(file),
@@ -30,7 +30,7 @@ impl Diversion {
         }
     }
 
-    pub fn to_file(draft: Unfinished, name: String) -> Self {
+    pub fn to_file(draft: AtomicFile, name: String) -> Self {
         let spool = Self::to_spool(draft.content.clone(), false);
         Self {
             target: Some((draft, name)),
@@ -70,7 +70,7 @@ impl Diversion {
         };
         let bytes = draft.content.metadata().map_err(Error::failed)?.len();
         let (amount, mode) = (size(bytes.cast_signed()), draft.mode());
-        aside(move || draft.finish()).await??;
+        run_blocking(move || draft.finish()).await??;
         Ok(match mode {
             WriteMode::Append => format!("appended {amount} to {name}"),
             WriteMode::Create | WriteMode::Replace => format!("wrote {name} {amount}"),

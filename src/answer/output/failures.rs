@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::RegexSet;
 
-use crate::base::{Size, cut, plain};
+use crate::base::{TextSize, plain_line, truncate};
 
 const SUMMARY: &str = r"(?x-u) \b\d+\ (?:passed|failed|passing|failing)\b | ^Ran\ \d+\ tests?\ in\ | ^FAILED\ \( | ^test\ result:
     | ^\d+\ (?:examples|runs|tests),\ .*\ failures? | Tests\ run:\ \d+,\ Failures:\ [1-9] | ^(?:\#|\xE2\x84\xB9)\ (?:pass|fail)\ \d
@@ -41,7 +41,7 @@ pub struct Failures {
 impl Failures {
     pub fn take(&mut self, number: usize, line: &str) {
         let (line, is_test_run) = (
-            plain(&cut(line, MAX_LINE_BYTES)),
+            plain_line(&truncate(line, MAX_LINE_BYTES)),
             self.ranks.iter().any(|it| !it.is_empty()),
         );
         let (found, since) = (
@@ -70,9 +70,9 @@ impl Failures {
     }
 
     /// Those among these lines that fit, in their order. Empty if none matters.
-    pub fn among(&self, gap: &RangeInclusive<usize>, mut room: Size) -> String {
+    pub fn among(&self, gap: &RangeInclusive<usize>, mut room: TextSize) -> String {
         let (mut shown, mut texts, mut missing) = (Vec::new(), HashSet::new(), 0);
-        room = room.less(Size {
+        room = room.less(TextSize {
             bytes: 80,
             lines: 1,
         });
@@ -84,7 +84,7 @@ impl Failures {
                 .filter(|it| gap.contains(&it.0) && (rank > 1 || texts.insert(&it.1)))
             {
                 let line = format!("{number}: {text}\n");
-                let need = Size::of(&line);
+                let need = TextSize::of(&line);
                 if share.holds(need) {
                     (share, room) = (share.less(need), room.less(need));
                     shown.push((number, line));

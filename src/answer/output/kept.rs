@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tempfile::SpooledTempFile;
 
-use crate::base::{Error, Result, create_private_folder, cut, file_age, prefix, random_handle};
+use crate::base::{Error, Result, byte_prefix, create_private_dir, file_age, random_id, truncate};
 
 const VERSION: u32 = 1;
 const ID_LENGTH: usize = 8;
@@ -27,7 +27,7 @@ const SPOOL_MEMORY: usize = 64 << 10;
 const END_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug)]
-pub struct Store {
+pub struct OutputStore {
     folder: PathBuf,
 }
 
@@ -43,15 +43,15 @@ struct Header {
 }
 
 /// The place for the text of a command that outlasts its call.
-pub struct Live {
-    store: Store,
+pub struct LiveOutput {
+    store: OutputStore,
     pub id: String,
     _lock: tempfile::NamedTempFile,
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Kept {
-    /// `None` for a command whose end was not seen.
+pub struct SavedOutput {
+    /// `Drop` for a command whose end was not seen.
     pub status: Option<i32>,
     pub is_running: bool,
     pub stdout: String,
@@ -74,7 +74,7 @@ pub struct Spool {
 /// A command's text, which reaches the store only if an answer comes to name it.
 #[derive(Debug)]
 pub struct Draft {
-    pub store: Store,
+    pub store: OutputStore,
     pub status: i32,
     pub is_whole: bool,
     /// The first is stdout, and the others follow one another on stderr.
@@ -96,7 +96,7 @@ impl Spool {
 
     pub fn push(&mut self, text: &str) {
         let fitting = match self.bytes_not_kept {
-            0 => prefix(text, MAX_STREAM_BYTES.saturating_sub(self.bytes)),
+            0 => byte_prefix(text, MAX_STREAM_BYTES.saturating_sub(self.bytes)),
             _ => "",
         };
         self.bytes_not_kept += text.len() - fitting.len();
@@ -154,7 +154,7 @@ impl Spool {
     }
 }
 
-impl Live {
+impl LiveOutput {
     /// With no status, the command has not ended.
     pub fn save(&self, status: Option<i32>, spools: &mut [&mut Spool]) -> io::Result<()> {
         let endings = Vec::from_iter(spools.iter().map(|spool| spool.ending()));
@@ -176,7 +176,7 @@ impl Live {
 }
 
 impl Draft {
-    pub fn new(store: &Store, status: i32, spools: Vec<Spool>) -> Self {
+    pub fn new(store: &OutputStore, status: i32, spools: Vec<Spool>) -> Self {
         Self {
             store: store.clone(),
             status,
@@ -195,7 +195,7 @@ impl Draft {
         Self { saved, ..self }
     }
 
-    pub fn of_text(store: &Store, status: i32, text: &str) -> Self {
+    pub fn of_text(store: &OutputStore, status: i32, text: &str) -> Self {
         let mut spool = Spool::new();
         spool.push(text);
         Self::new(store, status, vec![spool])
@@ -207,7 +207,7 @@ impl Draft {
             let spools = std::mem::take(&mut *self.spools.lock());
             let id = self.store.save(self.status, spools);
             id.map(|id| format!("docker output {id}"))
-                .map_err(|error| cut(&error.to_string(), 200))
+                .map_err(|error| truncate(&error.to_string(), 200))
         };
         match self.saved.get_or_init(save) {
             Ok(command) => Ok(command),
@@ -216,30 +216,30 @@ impl Draft {
     }
 }
 
-impl Store {
-    pub fn in_folder(state: &Path) -> Self {
+impl OutputStore {
+    pub fn in_state_dir(state: &Path) -> Self {
         Self {
             folder: state.join("output"),
         }
     }
 
     fn new_file(&self, header: &Header) -> io::Result<tempfile::NamedTempFile> {
-        create_private_folder(&self.folder)?;
+        create_private_dir(&self.folder)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         writeln!(file, "{}", serde_json::to_string(header)?)?;
         Ok(file)
     }
 
-    pub fn begin(&self) -> io::Result<Live> {
-        create_private_folder(&self.folder)?;
-        let id = prefix(&random_handle(), ID_LENGTH).to_owned();
+    pub fn begin(&self) -> io::Result<LiveOutput> {
+        create_private_dir(&self.folder)?;
+        let id = byte_prefix(&random_id(), ID_LENGTH).to_owned();
         let lock = tempfile::Builder::new()
             .prefix(&id)
             .suffix(".live")
             .rand_bytes(0)
             .tempfile_in(&self.folder)?;
         lock.as_file().lock()?;
-        Ok(Live {
+        Ok(LiveOutput {
             store: self.clone(),
             id,
             _lock: lock,
@@ -262,7 +262,7 @@ impl Store {
             is_unfinished: false,
         })?;
         spools.iter_mut().try_for_each(|it| it.copy_to(&mut file))?;
-        let id = prefix(&random_handle(), ID_LENGTH).to_owned();
+        let id = byte_prefix(&random_id(), ID_LENGTH).to_owned();
         file.persist_noclobber(self.folder.join(&id))?;
         self.sweep();
         Ok(id)
@@ -285,11 +285,11 @@ impl Store {
         }
     }
 
-    pub fn open(&self, id: &str) -> Result<Kept> {
+    pub fn open(&self, id: &str) -> Result<SavedOutput> {
         if !is_id(id) {
             return Err(Error::Failed(format!(
                 "{} is not an output's ID; an answer that was cut names one. For a container, use docker logs",
-                cut(id, 80)
+                truncate(id, 80)
             )));
         }
         self.sweep();
@@ -317,7 +317,7 @@ impl Store {
         let (stdout, stderr) = streams
             .split_at_checked(header.stdout_bytes)
             .ok_or_else(|| unreadable(&"its file is cut short"))?;
-        Ok(Kept {
+        Ok(SavedOutput {
             status: (!header.is_unfinished).then_some(header.status),
             is_running: is_running && header.is_unfinished,
             stdout: stdout.into(),
@@ -338,13 +338,13 @@ mod tests {
 
     use super::*;
 
-    fn keep(store: &Store, text: &str) -> String {
+    fn keep(store: &OutputStore, text: &str) -> String {
         let draft = Draft::of_text(store, 3, text);
         draft.command().unwrap().replace("docker output ", "")
     }
 
     /// A file that takes no room on the disk.
-    fn plant(store: &Store, name: &str, bytes: u64, age: Duration) -> PathBuf {
+    fn plant(store: &OutputStore, name: &str, bytes: u64, age: Duration) -> PathBuf {
         let path = store.folder.join(name);
         let file = File::create(&path).unwrap();
         file.set_len(bytes).unwrap();
@@ -355,7 +355,7 @@ mod tests {
     #[test]
     fn a_stream_is_kept_up_to_its_cap_and_the_rest_is_counted() {
         let state = tempfile::tempdir().unwrap();
-        let store = Store::in_folder(state.path());
+        let store = OutputStore::in_state_dir(state.path());
         let text = format!("a{}", "é".repeat(MAX_STREAM_BYTES / 2 + 5));
         let kept = store.open(&keep(&store, &text)).unwrap();
         assert_eq!(
@@ -367,7 +367,7 @@ mod tests {
     #[test]
     fn a_long_command_keeps_its_end_and_is_known_to_run_only_while_it_does() {
         let state = tempfile::tempdir().unwrap();
-        let store = Store::in_folder(state.path());
+        let store = OutputStore::in_state_dir(state.path());
         let (live, mut spool) = (store.begin().unwrap(), Spool::new());
         let id = live.id.clone();
         spool.push("start\n");
@@ -392,7 +392,7 @@ mod tests {
     #[test]
     fn the_old_and_the_oldest_of_too_many_go() {
         let state = tempfile::tempdir().unwrap();
-        let store = Store::in_folder(state.path());
+        let store = OutputStore::in_state_dir(state.path());
         let id = keep(&store, "new");
         let expired = plant(&store, "0000000a", 1, LIFE);
         assert!(matches!(store.open("0000000a"), Err(Error::NotFound(_))));

@@ -14,16 +14,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bound::Rest;
-pub use bound::{Part, bound};
+pub use bound::{OutputPart, fit_to_budget};
 use clip::Clip;
-pub use diversion::Diversion;
-pub use kept::Store;
-use kept::{Draft, Live, Spool};
+pub use diversion::OutputRedirect;
+pub use kept::OutputStore;
+use kept::{Draft, LiveOutput, Spool};
 pub use streams::StreamMasker;
-pub use tap::Tap;
+pub use tap::StreamWriter;
 
-use crate::base::Size;
-use crate::engine::{Direct, Stream};
+use crate::base::TextSize;
+use crate::engine::{DirectOutput, Stream};
 use crate::syntax::{Pipeline, Routing, Sink};
 use crate::text::filter::Chain;
 use crate::text::mask::Masker;
@@ -33,11 +33,11 @@ const STDERR_ALONE: &str = " 2>&1 >/dev/null";
 
 /// How the reader can get what is cut from a step's text.
 #[derive(Clone, Copy)]
-pub enum Recourse<'a> {
+pub enum Overflow<'a> {
     /// By running it again, which suits only a line that changes nothing.
-    Repeat,
-    Keep(&'a Store),
-    None,
+    Rerun,
+    Save(&'a OutputStore),
+    Drop,
 }
 
 /// Text on its way to the reader, with a copy where it may have to be kept.
@@ -73,11 +73,11 @@ pub struct Output {
     aside: Outlet,
     notes: Outlet,
     may_repeat: bool,
-    store: Option<Store>,
-    diversion: Option<Diversion>,
-    tap: Option<Tap>,
+    store: Option<OutputStore>,
+    diversion: Option<OutputRedirect>,
+    stream_to: Option<StreamWriter>,
     /// Where all of the text is kept, once the step outlasts its call.
-    live: Option<Arc<Live>>,
+    live: Option<Arc<LiveOutput>>,
     /// This is the part that goes on after the call.
     is_keeper: bool,
     is_terse: bool,
@@ -85,8 +85,8 @@ pub struct Output {
 }
 
 /// What a step leaves.
-pub struct StepEnd {
-    pub parts: Vec<Part>,
+pub struct StepResult {
+    pub parts: Vec<OutputPart>,
     pub status: i32,
     /// The text says what went wrong, so the status would add nothing.
     pub is_explained: bool,
@@ -101,13 +101,13 @@ impl Output {
     pub fn new(
         step: &Pipeline,
         masker: Arc<Masker>,
-        room: Size,
+        room: TextSize,
         worker: &Path,
-        recourse: Recourse<'_>,
+        recourse: Overflow<'_>,
     ) -> Self {
         let store = match recourse {
-            Recourse::Keep(store) => Some(store.clone()),
-            Recourse::Repeat | Recourse::None => None,
+            Overflow::Save(store) => Some(store.clone()),
+            Overflow::Rerun | Overflow::Drop => None,
         };
         let channel = || Outlet {
             clip: Clip::new(room),
@@ -123,10 +123,10 @@ impl Output {
             piped: channel(),
             aside: channel(),
             notes: channel(),
-            may_repeat: matches!(recourse, Recourse::Repeat),
+            may_repeat: matches!(recourse, Overflow::Rerun),
             store,
             diversion: None,
-            tap: None,
+            stream_to: None,
             live: None,
             is_keeper: false,
             is_terse: false,
@@ -134,28 +134,28 @@ impl Output {
         }
     }
 
-    pub fn divert(&mut self, diversion: Diversion) {
+    pub fn redirect(&mut self, diversion: OutputRedirect) {
         self.diversion = Some(diversion);
     }
 
-    pub fn tap(&mut self, tap: Tap) {
-        self.tap = Some(tap);
+    pub fn stream_to(&mut self, tap: StreamWriter) {
+        self.stream_to = Some(tap);
     }
 
     /// Breaks when nobody reads the tap any more.
     pub fn flush(&mut self) -> ControlFlow<()> {
-        self.tap
+        self.stream_to
             .as_mut()
-            .map_or(ControlFlow::Continue(()), Tap::flush)
+            .map_or(ControlFlow::Continue(()), StreamWriter::flush)
     }
 
     /// Whether the tap has no room, so that text waits for the step's end.
     pub fn is_holding(&self) -> bool {
-        self.tap.as_ref().is_some_and(Tap::is_full)
+        self.stream_to.as_ref().is_some_and(StreamWriter::is_full)
     }
 
     /// Shows what waits, cut to `room`, while the step goes on through a fresh tap.
-    pub async fn turn_page(&mut self, fresh: Tap, room: Size, status: i32) {
+    pub async fn flush_page(&mut self, fresh: StreamWriter, room: TextSize, status: i32) {
         let mut page = self.blank();
         for (held, blank) in [
             (&mut self.piped, &mut page.piped),
@@ -169,25 +169,25 @@ impl Output {
             clip: Clip::new(room),
             spool: page.piped.spool.as_ref().map(|_| Spool::new()),
         };
-        let text = bound(&Box::pin(page.finish(status)).await.parts, room);
-        self.tap
+        let text = fit_to_budget(&Box::pin(page.finish(status)).await.parts, room);
+        self.stream_to
             .replace(fresh)
             .iter_mut()
             .for_each(|tap| tap.show(&text));
-        self.expect_a_program();
+        self.expect_program_output();
     }
 
     /// The file that a CLI can write to by itself, since no filter stands between.
-    pub fn direct(&self) -> Option<Direct> {
+    pub fn direct_output(&self) -> Option<DirectOutput> {
         let diversion = self.diversion.as_ref().filter(|it| !it.is_masked)?;
-        (self.stages.len() == 1 && self.routing.stdout == Sink::Pipe).then(|| Direct {
+        (self.stages.len() == 1 && self.routing.stdout == Sink::Pipe).then(|| DirectOutput {
             file: diversion.file(),
             with_stderr: self.routing.stderr == Sink::Pipe,
         })
     }
 
     /// The text may be that of a test run, whose results a cut should keep.
-    pub fn expect_a_program(&mut self) {
+    pub fn expect_program_output(&mut self) {
         for outlet in [&mut self.piped, &mut self.aside] {
             outlet.clip.failures.get_or_insert_default();
         }
@@ -205,7 +205,7 @@ impl Output {
         let mut keeper = std::mem::replace(self, answer);
         (keeper.live, keeper.is_keeper) = (Some(live), true);
         keeper.save_so_far();
-        if let Some(name) = keeper.diversion.as_ref().and_then(Diversion::name) {
+        if let Some(name) = keeper.diversion.as_ref().and_then(OutputRedirect::name) {
             self.note(format!("[{name} is written only once it has ended well]"));
         }
         Some((keeper, command))
@@ -230,7 +230,7 @@ impl Output {
             may_repeat: false,
             store: self.store.clone(),
             diversion: None,
-            tap: None,
+            stream_to: None,
             live: None,
             is_keeper: false,
             is_terse: false,
@@ -256,7 +256,7 @@ impl Output {
     }
 
     /// Takes up secrets that were learned since the step began.
-    pub fn remask(&mut self, masker: Arc<Masker>) {
+    pub fn set_masker(&mut self, masker: Arc<Masker>) {
         self.mask = StreamMasker::for_command(masker.clone(), argv(&self.stages));
         self.masker = masker;
     }
@@ -285,7 +285,11 @@ impl Output {
 
     /// For text that the caller has masked, as it must when several sources take turns.
     pub fn write_masked(&mut self, stream: Stream, text: &str) -> ControlFlow<()> {
-        if let Some(flow) = self.tap.as_mut().and_then(|tap| tap.pass(stream, text)) {
+        if let Some(flow) = self
+            .stream_to
+            .as_mut()
+            .and_then(|tap| tap.pass(stream, text))
+        {
             return flow;
         }
         match self.sink(stream) {
@@ -316,17 +320,17 @@ impl Output {
     }
 
     /// Lines of a terse view.
-    pub fn say(&mut self, text: impl AsRef<str>) {
-        self.say_on(Stream::Out, text.as_ref());
+    pub fn print(&mut self, text: impl AsRef<str>) {
+        self.print_to(Stream::Out, text.as_ref());
     }
 
-    pub fn say_on(&mut self, stream: Stream, text: &str) {
+    pub fn print_to(&mut self, stream: Stream, text: &str) {
         self.is_terse = true;
         self.write_all(stream, text);
     }
 
     /// What went wrong, on the step's stderr.
-    pub fn complain(&mut self, text: impl ToString) {
+    pub fn print_error(&mut self, text: impl ToString) {
         self.is_explained = true;
         self.write_all(Stream::Err, &text.to_string());
     }
@@ -338,7 +342,7 @@ impl Output {
     }
 
     /// Keeps masked lines that the answer only sums up, and gives the command that returns them.
-    pub fn keep(&self, lines: &[&str], status: i32) -> Option<String> {
+    pub fn save_lines(&self, lines: &[&str], status: i32) -> Option<String> {
         let store = self.store.as_ref().filter(|_| !lines.is_empty())?;
         let draft = Draft::of_text(store, status, &(lines.join("\n") + "\n"));
         draft.command().ok().map(str::to_owned)
@@ -346,12 +350,12 @@ impl Output {
 
     /// Gives an earlier command's text on the streams that it had.
     pub fn replay(&mut self, stdout: &str, stderr: &str) {
-        self.expect_a_program();
+        self.expect_program_output();
         let _ = self.write_masked(Stream::Out, stdout);
         let _ = self.write_masked(Stream::Err, stderr);
     }
 
-    pub async fn finish(mut self, mut status: i32) -> StepEnd {
+    pub async fn finish(mut self, mut status: i32) -> StepResult {
         let _ = self.flush();
         let repeats = self.may_repeat.then(|| self.repeats());
         let (chain, mut piped, discard) = (self.chain, self.piped, self.routing.discard_result);
@@ -362,15 +366,15 @@ impl Output {
         };
         // A sort or a jq can take a while.
         let drained = if has_filters {
-            crate::base::aside(drain).await
+            crate::base::run_blocking(drain).await
         } else {
             Ok(drain())
         };
         let Ok((end, mut piped, diversion)) = drained else {
-            return StepEnd {
-                parts: vec![Part::note(
+            return StepResult {
+                parts: vec![OutputPart::note(
                     "a filter failed",
-                    Size {
+                    TextSize {
                         bytes: 100,
                         lines: 1,
                     },
@@ -424,8 +428,8 @@ impl Output {
             (None, Some(store)) => kept_rests(store, status, live, &mut channels),
             (None, None) => [const { Rest::Unavailable }; 3],
         };
-        let part = |(Outlet { clip, .. }, rest)| Part { clip, rest };
-        StepEnd {
+        let part = |(Outlet { clip, .. }, rest)| OutputPart { clip, rest };
+        StepResult {
             parts: channels.into_iter().zip(rests).map(part).collect(),
             status,
             is_explained: self.is_explained && self.routing.stderr != Sink::Null && !has_filters,
@@ -434,7 +438,7 @@ impl Output {
 }
 
 /// The end of the pipe.
-fn pass(text: &str, discard: bool, diversion: &mut Option<Diversion>, piped: &mut Outlet) {
+fn pass(text: &str, discard: bool, diversion: &mut Option<OutputRedirect>, piped: &mut Outlet) {
     match diversion {
         _ if discard => {}
         Some(data) => data.push(text),
@@ -442,7 +446,7 @@ fn pass(text: &str, discard: bool, diversion: &mut Option<Diversion>, piped: &mu
     }
 }
 
-fn save(live: Option<&Live>, status: Option<i32>, outlets: [&mut Outlet; 3]) {
+fn save(live: Option<&LiveOutput>, status: Option<i32>, outlets: [&mut Outlet; 3]) {
     let mut spools = Vec::from_iter(outlets.into_iter().filter_map(|it| it.spool.as_mut()));
     if let Some(Err(error)) = live.map(|live| live.save(status, &mut spools)) {
         tracing::error!("a command's output is not kept: {error}");
@@ -451,9 +455,9 @@ fn save(live: Option<&Live>, status: Option<i32>, outlets: [&mut Outlet; 3]) {
 
 /// What is kept has been through the step's filters, so a page needs none of them. The notes follow stderr.
 fn kept_rests(
-    store: &Store,
+    store: &OutputStore,
     status: i32,
-    live: Option<&Live>,
+    live: Option<&LiveOutput>,
     channels: &mut [Outlet; 3],
 ) -> [Rest; 3] {
     let [_, stderr_lines, note_lines] = channels.each_ref().map(Outlet::kept_lines);

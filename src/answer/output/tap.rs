@@ -4,20 +4,20 @@ use std::borrow::Cow;
 use std::io::{BufWriter, Stderr, Stdout, Write};
 use std::ops::ControlFlow;
 
-use crate::base::{Size, plain};
-use crate::effect::{Ear, Ears};
+use crate::base::{TextSize, plain_line};
+use crate::effect::{OutputTarget, OutputTargets};
 use crate::engine::Stream;
 
-pub struct Tap {
-    ears: Ears,
-    /// What the reader may still get. The rest waits for the end, to be cut. `None` sets no bound.
-    room: Option<Size>,
+pub struct StreamWriter {
+    ears: OutputTargets,
+    /// What the reader may still get. The rest waits for the end, to be cut. `Drop` sets no bound.
+    room: Option<TextSize>,
     out: BufWriter<Stdout>,
     err: BufWriter<Stderr>,
 }
 
-impl Tap {
-    pub fn new(ears: Ears, room: Option<Size>) -> Self {
+impl StreamWriter {
+    pub fn new(ears: OutputTargets, room: Option<TextSize>) -> Self {
         let (out, err) = (
             BufWriter::with_capacity(64 << 10, std::io::stdout()),
             BufWriter::new(std::io::stderr()),
@@ -30,22 +30,22 @@ impl Tap {
         }
     }
 
-    /// `None` if there is no room for it. Breaks when nobody reads any more.
+    /// `Drop` if there is no room for it. Breaks when nobody reads any more.
     pub(super) fn pass(&mut self, stream: Stream, text: &str) -> Option<ControlFlow<()>> {
         let (ear, writer): (_, &mut dyn Write) = match stream {
-            Stream::Out => (self.ears.out, &mut self.out),
-            Stream::Err if self.ears.are_joined => (self.ears.err, &mut self.out),
-            Stream::Err => (self.ears.err, &mut self.err),
+            Stream::Out => (self.ears.stdout, &mut self.out),
+            Stream::Err if self.ears.are_joined => (self.ears.stderr, &mut self.out),
+            Stream::Err => (self.ears.stderr, &mut self.err),
         };
-        let clean = |line: &str| plain(line) + if line.ends_with('\n') { "\n" } else { "" };
+        let clean = |line: &str| plain_line(line) + if line.ends_with('\n') { "\n" } else { "" };
         let text = match ear {
-            Ear::Reader if !self.ears.are_interactive => {
+            OutputTarget::Reader if !self.ears.are_interactive => {
                 Cow::Owned(text.split_inclusive('\n').map(clean).collect())
             }
             _ => Cow::Borrowed(text),
         };
-        if let Some(room) = self.room.as_mut().filter(|_| ear == Ear::Reader) {
-            let need = Size {
+        if let Some(room) = self.room.as_mut().filter(|_| ear == OutputTarget::Reader) {
+            let need = TextSize {
                 bytes: text.len(),
                 lines: text.matches('\n').count(),
             };
@@ -54,7 +54,7 @@ impl Tap {
             *room = if fits {
                 room.less(need)
             } else {
-                Size::default()
+                TextSize::default()
             };
             fits.then_some(())?;
         }
@@ -66,7 +66,7 @@ impl Tap {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.room == Some(Size::default())
+        self.room == Some(TextSize::default())
     }
 
     /// Gives text that has been cut already to whichever stream has the reader.
@@ -77,9 +77,9 @@ impl Tap {
         } else {
             "\n"
         };
-        let writer: &mut dyn Write = match self.ears.out {
-            Ear::Reader => &mut self.out,
-            Ear::Filter | Ear::Program => &mut self.err,
+        let writer: &mut dyn Write = match self.ears.stdout {
+            OutputTarget::Reader => &mut self.out,
+            OutputTarget::Filter | OutputTarget::Program => &mut self.err,
         };
         let _ = text
             .lines()

@@ -1,6 +1,6 @@
 //! The failing step and its cause, out of a build's output.
 
-use crate::base::cut;
+use crate::base::truncate;
 use crate::text::logs::{Digest, Line, Options};
 
 /// The failing step's own output is digested to this size.
@@ -10,7 +10,7 @@ const STEP_BYTES: usize = 200;
 /// How a digest's closing hint starts.
 const PAGING_HINT: &str = "Page or grep:";
 
-/// `None` when the output names no step that failed.
+/// `Drop` when the output names no step that failed.
 /// `keep` is given that step's output, and names the command that pages through it, if there is one.
 pub fn failure(
     transcript: &[&str],
@@ -48,7 +48,7 @@ pub fn failure(
     };
     Some(format!(
         "build failed at {}\n{cause}{error}",
-        cut(step, STEP_BYTES)
+        truncate(step, STEP_BYTES)
     ))
 }
 

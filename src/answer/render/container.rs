@@ -3,8 +3,10 @@
 use super::diagnosis;
 use super::limits::{exact_memory, limits};
 use crate::base::units::{since, size};
-use crate::base::{cut, labelled, lines, time, when, words};
-use crate::effect::{Binding, Config, Container, Labels, Summary, short_name};
+use crate::base::{join_lines, join_words, labelled, text_if, time, truncate};
+use crate::effect::{
+    Container, ContainerConfig, ContainerSummary, Labels, PortBinding, short_name,
+};
 use crate::syntax::quote;
 use crate::text::mask::Masker;
 
@@ -45,7 +47,7 @@ pub fn is_up_again(container: &Container) -> bool {
         && state.health.status != "unhealthy"
 }
 
-pub fn is_wrong(container: &Container, now: i64) -> bool {
+pub fn has_problem(container: &Container, now: i64) -> bool {
     let state = &container.state;
     match state.status.as_str() {
         "running" => {
@@ -62,7 +64,7 @@ pub fn is_wrong(container: &Container, now: i64) -> bool {
 }
 
 /// How likely a listed container is to be wrong, the likeliest first. The list alone can't be sure.
-pub fn suspicion(summary: &Summary) -> u8 {
+pub fn suspicion(summary: &ContainerSummary) -> u8 {
     let status = summary.status.as_str();
     match summary.state.as_str() {
         "running" if status.contains("unhealthy") => 0,
@@ -82,12 +84,12 @@ pub fn suspicion(summary: &Summary) -> u8 {
 
 pub fn state(container: &Container, now: i64) -> String {
     let state = &container.state;
-    let (count, oom) = (container.restart_count, when(state.oom_killed, "OOM"));
+    let (count, oom) = (container.restart_count, text_if(state.oom_killed, "OOM"));
     let (exit, restarted) = (
         format!("exit {}", state.exit_code),
-        when(count > 0, format!("restarted x{count}")),
+        text_if(count > 0, format!("restarted x{count}")),
     );
-    let up = words(["up", &since(&state.started_at, now)]);
+    let up = join_words(["up", &since(&state.started_at, now)]);
     let health = match state.health.status.as_str() {
         "starting" => "health starting",
         "none" => "",
@@ -95,33 +97,33 @@ pub fn state(container: &Container, now: i64) -> String {
     };
     match state.status.as_str() {
         "running" if count >= LOOP_RESTARTS && uptime(container, now) < LOOP_SECONDS => {
-            words([&format!("restarting x{count} ({up})"), &oom])
+            join_words([&format!("restarting x{count} ({up})"), &oom])
         }
-        "running" => words([&up, health, &restarted, &oom]),
-        "restarting" => words([format!("restarting x{count}"), exit, oom]),
-        "exited" => words([
+        "running" => join_words([&up, health, &restarted, &oom]),
+        "restarting" => join_words([format!("restarting x{count}"), exit, oom]),
+        "exited" => join_words([
             exit,
             oom,
             restarted,
             since(&state.finished_at, now) + " ago",
         ]),
         "created" if !state.error.is_empty() => "failed to start".into(),
-        status => words([status, &when(state.exit_code != 0, exit), &oom]),
+        status => join_words([status, &text_if(state.exit_code != 0, exit), &oom]),
     }
 }
 
 /// Published ports, as `-p` would write them. One number stands for the same port on both sides.
 pub fn ports(container: &Container) -> Vec<String> {
-    let show = |inside: &str, Binding { host_ip, host_port }: &Binding| {
+    let show = |inside: &str, PortBinding { host_ip, host_port }: &PortBinding| {
         let inside = inside.trim_end_matches("/tcp");
-        let address = when(
+        let address = text_if(
             !matches!(host_ip.as_str(), "" | "0.0.0.0" | "::"),
             format!("{host_ip}:"),
         );
         let is_same = inside.split('/').next() == Some(host_port) || host_port.is_empty();
         format!(
             "{address}{}{inside}",
-            when(!is_same, format!("{host_port}:"))
+            text_if(!is_same, format!("{host_port}:"))
         )
     };
     let bindings = if container.state.running {
@@ -140,13 +142,16 @@ pub fn ports(container: &Container) -> Vec<String> {
 /// Its name, and what it is where that is a random one.
 pub fn title(container: &Container) -> String {
     let hook = container.config.labels.hook();
-    words([container.name(), &words(hook.map(|it| format!("({it})")))])
+    join_words([
+        container.name(),
+        &join_words(hook.map(|it| format!("({it})"))),
+    ])
 }
 
 /// Name, image, state and, while it runs, ports. An empty `image` is left out.
 pub fn row(container: &Container, image: &str, now: i64) -> String {
-    let ports = when(container.state.running, words(ports(container)));
-    words([
+    let ports = text_if(container.state.running, join_words(ports(container)));
+    join_words([
         &title(container),
         short_name(image),
         &state(container, now),
@@ -155,8 +160,8 @@ pub fn row(container: &Container, image: &str, now: i64) -> String {
 }
 
 /// For a container that was not looked at closely.
-pub fn listed_row(summary: &Summary) -> String {
-    words([
+pub fn listed_row(summary: &ContainerSummary) -> String {
+    join_words([
         summary.name(),
         short_name(&summary.image),
         &summary.status.to_lowercase(),
@@ -177,7 +182,7 @@ pub fn labels(labels: &Labels, inherited: &Labels, masker: &Masker) -> String {
 }
 
 pub fn pair(key: &str, value: &str, masker: &Masker) -> String {
-    let value = cut(&masker.pair(key, value), 200);
+    let value = truncate(&masker.pair(key, value), 200);
     if value.contains(' ') {
         format!("{key}={value:?}")
     } else {
@@ -187,38 +192,38 @@ pub fn pair(key: &str, value: &str, masker: &Masker) -> String {
 
 pub fn command<'a>(argv: impl Iterator<Item = &'a String>, masker: &Masker) -> String {
     let argv = masker.argv(&Vec::from_iter(argv.cloned()));
-    labelled("cmd", [cut(&quote(argv), 600)])
+    labelled("cmd", [truncate(&quote(argv), 600)])
 }
 
 /// What is particular to the container. What it only inherits from `image` is left to the long form.
-pub fn detail(container: &Container, image: &Config, masker: &Masker, now: i64) -> String {
+pub fn detail(container: &Container, image: &ContainerConfig, masker: &Masker, now: i64) -> String {
     let (config, host) = (&container.config, &container.host_config);
     let mounts = container.mounts.iter().map(|mount| {
         let source = [mount.name.as_str(), &mount.source, &mount.r#type]
             .into_iter()
             .find(|source| !source.is_empty())
             .unwrap_or_default();
-        let mode = when(!mount.writable, ":ro");
+        let mode = text_if(!mount.writable, ":ro");
         format!("{source}:{}{mode}", mount.destination)
     });
     let networks = container.network_settings.networks.iter();
-    let networks = networks.map(|(name, network)| words([name, &network.ip_address]));
+    let networks = networks.map(|(name, network)| join_words([name, &network.ip_address]));
     let (restart, own) = (&host.restart_policy.name, &config.labels);
-    let options = host.security_opt.iter().map(|it| cut(it, 60));
+    let options = host.security_opt.iter().map(|it| truncate(it, 60));
     let sysctls = host.sysctls.iter().map(|(key, it)| format!("{key}={it}"));
     let env = config.env.iter().filter(|it| !image.env.contains(it));
     let settings = [
-        labelled("restart", [when(restart != "no", restart)]),
-        when(
+        labelled("restart", [text_if(restart != "no", restart)]),
+        text_if(
             host.memory > 0,
             format!("memory {}", exact_memory(host.memory)),
         ),
         limits(host, None),
         labelled("user", [&config.user]),
         labelled("workdir", [&config.working_dir]),
-        when(host.auto_remove, "--rm"),
-        when(host.readonly_rootfs, "read-only"),
-        when(host.privileged, "privileged"),
+        text_if(host.auto_remove, "--rm"),
+        text_if(host.readonly_rootfs, "read-only"),
+        text_if(host.privileged, "privileged"),
         labelled("cap-add", &host.cap_add),
         labelled("cap-drop", &host.cap_drop),
         labelled("security-opt", options),
@@ -227,25 +232,25 @@ pub fn detail(container: &Container, image: &Config, masker: &Masker, now: i64) 
         labelled("dns", &host.dns),
         labelled("sysctl", sysctls),
         labelled("pid", [&host.pid_mode]),
-        when(
+        text_if(
             host.network_mode.contains(':'),
             format!("network {}", host.network_mode),
         ),
         labelled("layer", container.size_rw.map(size)),
     ];
-    lines([
-        words([
+    join_lines([
+        join_words([
             container.name(),
             short_name(&config.image),
             &state(container, now),
         ]),
-        labelled("error", [cut(&container.state.error, 400)]),
+        labelled("error", [truncate(&container.state.error, 400)]),
         diagnosis::health(container, masker),
         command([&container.path].into_iter().chain(&container.args), masker),
         labelled("ports", ports(container)),
         labelled("mounts", mounts),
         labelled("networks", networks),
-        words(settings),
+        join_words(settings),
         variables(env, masker),
         labels(own, &image.labels, masker),
         labelled("compose", own.project().into_iter().chain(own.service())),
@@ -273,7 +278,7 @@ mod tests {
     #[test]
     fn a_loop_caught_in_its_second_up_does_not_look_fine() {
         assert_eq!(state(&restarted(12, 1), NOW), "restarting x12 (up 1s)");
-        assert!(is_wrong(&restarted(12, 1), NOW));
+        assert!(has_problem(&restarted(12, 1), NOW));
     }
 
     #[test]
@@ -284,6 +289,6 @@ mod tests {
     #[test]
     fn old_restarts_show_but_are_not_blamed() {
         assert_eq!(state(&restarted(2, 7200), NOW), "up 2h restarted x2");
-        assert!(!is_wrong(&restarted(2, 7200), NOW));
+        assert!(!has_problem(&restarted(2, 7200), NOW));
     }
 }

@@ -1,6 +1,6 @@
 //! What the engine says of a container that fails: its health check's output, and its start error.
 
-use crate::base::{cut, words};
+use crate::base::{join_words, truncate};
 use crate::effect::Container;
 use crate::text::logs::CAUSE_BYTES;
 use crate::text::mask::Masker;
@@ -22,10 +22,10 @@ pub fn failed_check(container: &Container, masker: &Masker) -> Option<(String, S
     let said = engine_cause(&output)
         .split(['\r', '\n'])
         .filter(|it| !pattern!(r"% Total|Dload|--:--:--$|--:--:-- +[0-9]+$").is_match(it.trim()));
-    let said = match words(said.flat_map(str::split_whitespace)) {
+    let said = match join_words(said.flat_map(str::split_whitespace)) {
         said if said.is_empty() => format!("exit {}", probe.exit_code),
         // So long, it is a dump and no message.
-        said if said.len() > CAUSE_BYTES => cut(&said, 300),
+        said if said.len() > CAUSE_BYTES => truncate(&said, 300),
         said => said,
     };
     Some((check.join(" "), said))
@@ -37,10 +37,10 @@ pub fn health(container: &Container, masker: &Masker) -> String {
     let line = |(check, said): (String, String)| {
         format!(
             "health check `{}` failed x{streak}: {said}",
-            cut(&check, 160)
+            truncate(&check, 160)
         )
     };
-    words(failed_check(container, masker).map(line))
+    join_words(failed_check(container, masker).map(line))
 }
 
 /// An engine's message without the layers that only passed it on.

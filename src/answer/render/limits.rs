@@ -1,6 +1,6 @@
 //! The limits that were set on a container, each with its true number.
 
-use crate::base::{labelled, when, words};
+use crate::base::{join_words, labelled, text_if};
 use crate::effect::{HostConfig, Throttle};
 
 const DEFAULT_SHM: u64 = 64 << 20;
@@ -28,8 +28,9 @@ pub fn cpus(host: &HostConfig) -> f64 {
 
 /// All but that on memory, which each view has a place for. `processes` is how many run now.
 pub fn limits(host: &HostConfig, processes: Option<u64>) -> String {
-    let amount = |label: &str, bytes: u64| when(bytes > 0, words([label, &exact_memory(bytes)]));
-    let count = |label: &str, count: i64| when(count > 0, format!("{label} {count}"));
+    let amount =
+        |label: &str, bytes: u64| text_if(bytes > 0, join_words([label, &exact_memory(bytes)]));
+    let count = |label: &str, count: i64| text_if(count > 0, format!("{label} {count}"));
     let cpus = cpus(host);
     let swap = match u64::try_from(host.memory_swap) {
         Ok(bytes) if bytes == host.memory.saturating_mul(2) => String::new(),
@@ -38,7 +39,7 @@ pub fn limits(host: &HostConfig, processes: Option<u64>) -> String {
     };
     let in_use = processes.map_or(String::new(), |now| format!("{now}/"));
     let ulimits = host.ulimits.iter().map(|limit| {
-        let hard = when(limit.hard != limit.soft, format!(":{}", limit.hard));
+        let hard = text_if(limit.hard != limit.soft, format!(":{}", limit.hard));
         format!("{}={}{hard}", limit.name, limit.soft)
     });
     let rates = |label: &str, throttles: &[Throttle]| {
@@ -52,21 +53,21 @@ pub fn limits(host: &HostConfig, processes: Option<u64>) -> String {
     let tmpfs = host
         .tmpfs
         .iter()
-        .map(|(path, options)| format!("{path}{}", when(!options.is_empty(), ":") + options));
+        .map(|(path, options)| format!("{path}{}", text_if(!options.is_empty(), ":") + options));
     let storage = host.storage_opt.iter();
-    words([
+    join_words([
         amount("memory-reservation", host.memory_reservation),
         swap,
-        when(cpus > 0.0, format!("cpus {cpus}")),
+        text_if(cpus > 0.0, format!("cpus {cpus}")),
         labelled("cpuset", [&host.cpuset_cpus]),
         labelled("cpuset-mems", [&host.cpuset_mems]),
         count("cpu-shares", host.cpu_shares),
-        when(
+        text_if(
             host.pids_limit > 0,
             format!("pids {in_use}{}", host.pids_limit),
         ),
         labelled("ulimit", ulimits),
-        when(host.shm_size != DEFAULT_SHM, amount("shm", host.shm_size)),
+        text_if(host.shm_size != DEFAULT_SHM, amount("shm", host.shm_size)),
         labelled("tmpfs", tmpfs.chain(sized_mounts)),
         labelled("storage", storage.map(|(key, it)| format!("{key}={it}"))),
         count("blkio-weight", host.blkio_weight),

@@ -2,7 +2,7 @@
 
 use super::container::{command, labels, pair, variables};
 use crate::base::units::{age, since, size};
-use crate::base::{cut, labelled, lines, when, words};
+use crate::base::{join_lines, join_words, labelled, text_if, truncate};
 use crate::effect::*;
 use crate::syntax::quote;
 use crate::text::mask::Masker;
@@ -10,19 +10,19 @@ use crate::text::mask::Masker;
 const MAX_USERS: usize = 3;
 
 pub fn image_row(image: &ImageSummary, is_used: bool, with_digests: bool, now: i64) -> String {
-    let tags = words(real_names(&image.repo_tags));
+    let tags = join_words(tagged_names(&image.repo_tags));
     let name = if tags.is_empty() {
         format!("{} untagged", short_id(&image.id))
     } else {
         tags
     };
-    let digests = when(with_digests, words(real_names(&image.repo_digests)));
+    let digests = text_if(with_digests, join_words(tagged_names(&image.repo_digests)));
     // The age matters for what could be cleared away.
-    let unused = when(
+    let unused = text_if(
         !is_used,
         format!("{} unused", age(now.saturating_sub(image.created))),
     );
-    words([name, size(image.size), unused, digests])
+    join_words([name, size(image.size), unused, digests])
 }
 
 pub fn image_detail(image: &Image, masker: &Masker, now: i64) -> String {
@@ -32,9 +32,9 @@ pub fn image_detail(image: &Image, masker: &Masker, now: i64) -> String {
     (provenance.0).retain(|key, _| key.starts_with("org.opencontainers."));
     let ports = config.exposed_ports.keys();
     let check = config.healthcheck.test.get(1..).unwrap_or_default();
-    lines([
-        words([
-            words(real_names(&image.repo_tags)),
+    join_lines([
+        join_words([
+            join_words(tagged_names(&image.repo_tags)),
             short_id(&image.id).into(),
             size(image.size_on_disk()),
             format!("{}/{}", image.os, image.architecture),
@@ -42,7 +42,7 @@ pub fn image_detail(image: &Image, masker: &Masker, now: i64) -> String {
         ]),
         labelled("entrypoint", [quote(masker.argv(&config.entrypoint))]),
         command(config.cmd.iter(), masker),
-        words([
+        join_words([
             labelled("ports", ports.map(|port| port.trim_end_matches("/tcp"))),
             labelled("user", [&config.user]),
             labelled("workdir", [&config.working_dir]),
@@ -51,7 +51,7 @@ pub fn image_detail(image: &Image, masker: &Masker, now: i64) -> String {
         labelled("healthcheck", masker.argv(check)),
         variables(config.env.iter().filter(|it| !is_usual_path(it)), masker),
         labels(&config.labels, &provenance, masker),
-        when(
+        text_if(
             !provenance.0.is_empty(),
             format!("+{} OCI labels", provenance.0.len()),
         ),
@@ -62,7 +62,7 @@ fn is_usual_path(variable: &str) -> bool {
     variable == "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 }
 
-pub fn layer_row(layer: &Layer, masker: &Masker) -> String {
+pub fn layer_row(layer: &HistoryEntry, masker: &Masker) -> String {
     let made_by = masker.text(if layer.created_by.is_empty() {
         &layer.comment
     } else {
@@ -72,10 +72,10 @@ pub fn layer_row(layer: &Layer, masker: &Masker) -> String {
         .replace("/bin/sh -c #(nop) ", "")
         .replace("RUN /bin/sh -c ", "RUN ")
         .replace("/bin/sh -c ", "RUN ");
-    words([
-        when(layer.size > 0, size(layer.size)),
-        cut(
-            &words(step.trim_end_matches("# buildkit").split_whitespace()),
+    join_words([
+        text_if(layer.size > 0, size(layer.size)),
+        truncate(
+            &join_words(step.trim_end_matches("# buildkit").split_whitespace()),
             160,
         ),
     ])
@@ -84,24 +84,24 @@ pub fn layer_row(layer: &Layer, masker: &Masker) -> String {
 fn users(names: &[&str]) -> String {
     match names.len() {
         0 => "unused".into(),
-        1..=MAX_USERS => words(names),
+        1..=MAX_USERS => join_words(names),
         count => format!("{count} containers"),
     }
 }
 
 pub fn network_row(network: &Network, members: usize) -> String {
     let is_built_in = is_built_in_network(&network.name);
-    let driver = when(!is_built_in && network.driver != "bridge", &network.driver);
+    let driver = text_if(!is_built_in && network.driver != "bridge", &network.driver);
     // A swarm's network may have members on other nodes.
     let usage = if members > 0 {
         format!("{members} attached")
     } else {
-        when(!is_built_in && network.scope != "swarm", "unused")
+        text_if(!is_built_in && network.scope != "swarm", "unused")
     };
-    words([
+    join_words([
         &network.name,
         &driver,
-        &when(network.internal, "internal"),
+        &text_if(network.internal, "internal"),
         &usage,
     ])
 }
@@ -113,14 +113,14 @@ pub fn network_detail(network: &Network, masker: &Masker) -> String {
         members.map(|it| (&*it.name, it.address.split('/').next().unwrap_or_default())),
     );
     members.sort_unstable();
-    let heading = words([
+    let heading = join_words([
         &network.name,
         &network.driver,
-        &words(subnets),
-        &when(network.internal, "internal"),
-        &when(members.is_empty(), "no containers"),
+        &join_words(subnets),
+        &text_if(network.internal, "internal"),
+        &text_if(members.is_empty(), "no containers"),
     ]);
-    lines([
+    join_lines([
         heading,
         labels(&network.labels, &Labels::default(), masker),
         member_rows(&members),
@@ -140,16 +140,16 @@ fn member_rows(members: &[(&str, &str)]) -> String {
         });
     let rows = members.iter().map(|&(name, address)| {
         let own = shared.and_then(|start| address.strip_prefix(start));
-        words([name, own.unwrap_or(address)])
+        join_words([name, own.unwrap_or(address)])
     });
     let heading = shared.map(|start| format!("at {start}.*:"));
-    lines(heading.into_iter().chain(rows))
+    join_lines(heading.into_iter().chain(rows))
 }
 
 pub fn volume_row(volume: &Volume, used_by: &[&str]) -> String {
-    words([
+    join_words([
         &volume.name,
-        &when(volume.driver != "local", &volume.driver),
+        &text_if(volume.driver != "local", &volume.driver),
         &users(used_by),
     ])
 }
@@ -161,9 +161,9 @@ pub fn volume_detail(volume: &Volume, used_by: &[&str], masker: &Masker) -> Stri
         labelled("used by", used_by)
     };
     let options = volume.options.iter();
-    lines([
-        words([&volume.name, &volume.driver, &usage]),
-        words([&volume.mountpoint]),
+    join_lines([
+        join_words([&volume.name, &volume.driver, &usage]),
+        join_words([&volume.mountpoint]),
         labelled("options", options.map(|(key, it)| pair(key, it, masker))),
         labels(&volume.labels, &Labels::default(), masker),
     ])

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::container::{command, variables};
 use super::diagnosis::engine_cause;
 use crate::base::units::{memory, since};
-use crate::base::{Json, cut, labelled, lines, time, when, words};
+use crate::base::{Json, join_lines, join_words, labelled, text_if, time, truncate};
 use crate::effect::short_id;
 use crate::text::mask::Masker;
 
@@ -115,19 +115,19 @@ impl Service {
         let (failed, exited): (Vec<_>, Vec<_>) =
             self.recent_ends(now).partition(|task| has_failed(task));
         let stuck = self.tasks.iter().filter(|task| is_stuck(task));
-        let times = |what: &str, count: usize| when(count > 0, format!("{what} x{count}"));
-        words([
+        let times = |what: &str, count: usize| text_if(count > 0, format!("{what} x{count}"));
+        join_words([
             &name(&self.spec),
             image.split('@').next().unwrap_or_default(),
             &format!("{running}/{wanted}"),
-            &when(self.has_mode("Global"), "global"),
-            &when(self.has_mode("Job"), "job"),
+            &text_if(self.has_mode("Global"), "global"),
+            &text_if(self.has_mode("Job"), "job"),
             &times("completed", self.completed() as usize),
             &times("failed", failed.len()),
             &times("exited", exited.len()),
             &times("pending", stuck.count()),
-            &labelled("update", [when(update != "completed", &update)]),
-            &words(self.spec["Endpoint"]["Ports"].items().map(port)),
+            &labelled("update", [text_if(update != "completed", &update)]),
+            &join_words(self.spec["Endpoint"]["Ports"].items().map(port)),
         ])
     }
 }
@@ -135,8 +135,8 @@ impl Service {
 fn port(port: &Value) -> String {
     let protocol = port["Protocol"].text();
     let published = port["PublishedPort"].number();
-    let published = when(published > 0, format!("{published}:"));
-    let suffix = when(protocol != "tcp", format!("/{protocol}"));
+    let published = text_if(published > 0, format!("{published}:"));
+    let suffix = text_if(protocol != "tcp", format!("/{protocol}"));
     format!("{published}{}{suffix}", port["TargetPort"])
 }
 
@@ -151,18 +151,18 @@ pub fn service_detail(service: &Service, masker: &Masker, now: i64) -> String {
         let source = mount.get("Source").map(|source| source.text() + ":");
         source.unwrap_or_default()
             + &mount["Target"].text()
-            + &when(mount["ReadOnly"] == true, ":ro")
+            + &text_if(mount["ReadOnly"] == true, ":ro")
     };
-    lines([
+    join_lines([
         service.row(now),
         command(argv.iter(), masker),
         labelled("mounts", spec["Mounts"].items().map(mount)),
         labelled("uses secrets", names("Secrets", "SecretName")),
         labelled("uses configs", names("Configs", "ConfigName")),
         labelled("constraints", list(&task["Placement"]["Constraints"])),
-        words([
+        join_words([
             labelled("restart", [task["RestartPolicy"]["Condition"].text()]),
-            when(limit > 0, format!("memory {}", memory(limit))),
+            text_if(limit > 0, format!("memory {}", memory(limit))),
         ]),
         variables(list(&spec["Env"]).iter(), masker),
     ])
@@ -181,19 +181,19 @@ pub fn task_row(task: &Value, service: &Value, nodes: &[Value], now: i64) -> Str
         .find(|node| node["ID"] == task["NodeID"])
         .map(|node| node["Description"]["Hostname"].text());
     let status = &task["Status"];
-    words([
+    join_words([
         task_name(task, service),
         node.unwrap_or_default(),
         status["State"].text(),
         since(&status["Timestamp"].text(), now),
-        cut(engine_cause(&status["Err"].text()), 300),
+        truncate(engine_cause(&status["Err"].text()), 300),
     ])
 }
 
 pub fn node_row(node: &Value) -> String {
     let manager = &node["ManagerStatus"];
-    let unless = |value: &Value, usual: &str| when(value != usual, value.text());
-    words([
+    let unless = |value: &Value, usual: &str| text_if(value != usual, value.text());
+    join_words([
         node["Description"]["Hostname"].text(),
         node["Status"]["State"].text(),
         unless(&node["Spec"]["Availability"], "active"),

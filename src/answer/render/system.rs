@@ -4,13 +4,13 @@ use serde_json::Value;
 
 use super::limits::exact_memory;
 use crate::base::units::{figure, memory};
-use crate::base::{Json, cut, labelled, lines, when, words};
+use crate::base::{Json, join_lines, join_words, labelled, text_if, truncate};
 use crate::effect::short_name;
 use crate::engine::Usage;
 
 pub fn version(version: &Value) -> String {
     let text = |key: &str| version[key].text();
-    words([format!(
+    join_words([format!(
         "engine {} API {} {}/{}",
         text("Version"),
         text("ApiVersion"),
@@ -22,7 +22,7 @@ pub fn version(version: &Value) -> String {
 pub fn info(info: &Value) -> String {
     let text = |key: &str| info[key].text();
     let count =
-        |key: &str, what: &str| when(info[key].number() > 0, format!("{} {what}", info[key]));
+        |key: &str, what: &str| text_if(info[key].number() > 0, format!("{} {what}", info[key]));
     let swarm = &info["Swarm"];
     let role = if swarm["ControlAvailable"] == true {
         "swarm manager"
@@ -32,28 +32,28 @@ pub fn info(info: &Value) -> String {
     let is_rootless = info["SecurityOptions"]
         .items()
         .any(|option| option.text().contains("rootless"));
-    lines([
-        words([
+    join_lines([
+        join_words([
             "Docker",
             &text("ServerVersion"),
             "on",
             &text("OperatingSystem"),
             &text("Architecture"),
-            &when(is_rootless, "rootless"),
+            &text_if(is_rootless, "rootless"),
         ]),
-        words([
+        join_words([
             format!("{} CPUs", text("NCPU")),
             memory(info["MemTotal"].number()),
             text("Driver"),
-            when(swarm["LocalNodeState"] == "active", role),
+            text_if(swarm["LocalNodeState"] == "active", role),
         ]),
-        words([
+        join_words([
             format!("{} running", info["ContainersRunning"].number()),
             count("ContainersPaused", "paused"),
             count("ContainersStopped", "stopped"),
             format!("{} images, counting intermediate ones", text("Images")),
         ]),
-        when(
+        text_if(
             info["Warnings"].items().next().is_some(),
             format!(
                 "{} warnings: docker info | cat",
@@ -75,7 +75,7 @@ pub fn usage_row(usage: &Usage, host_memory: u64) -> String {
         .unwrap_or(&detail["inactive_file"])
         .number();
     let limit = stats["limit"].number();
-    let limit = when(
+    let limit = text_if(
         limit > 0 && limit < host_memory,
         format!("/{}", exact_memory(limit)),
     );
@@ -94,11 +94,11 @@ pub fn event_row(event: &Value, now: i64) -> String {
     } else {
         short_name(name)
     };
-    words([
+    join_words([
         &format!("{ago} ago"),
-        &when(event["Type"] != "container", event["Type"].text()),
+        &text_if(event["Type"] != "container", event["Type"].text()),
         name,
-        &cut(&event["Action"].text(), 200),
+        &truncate(&event["Action"].text(), 200),
         &labelled("exit", [actor["exitCode"].text()]),
         &labelled("signal", [actor["signal"].text()]),
         short_name(&actor["container"].text()),
@@ -107,7 +107,7 @@ pub fn event_row(event: &Value, now: i64) -> String {
 
 pub fn processes(top: &Value) -> String {
     let rows = [&top["Titles"]].into_iter().chain(top["Processes"].items());
-    lines(rows.map(|row| cut(&words(row.items().map(Json::text)), 400)))
+    join_lines(rows.map(|row| truncate(&join_words(row.items().map(Json::text)), 400)))
 }
 
 #[cfg(test)]

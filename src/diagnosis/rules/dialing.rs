@@ -4,25 +4,29 @@ use super::network::dialed;
 use super::upstream::{dependencies, down};
 use super::{Cause, Depth, Lead, Suspect, ending, ports};
 use crate::answer::render::container::state;
-use crate::base::{nearest, when, words};
+use crate::base::{join_words, nearest, text_if};
 use crate::diagnosis::dial::Dial;
-use crate::diagnosis::grievance::{Grievance, Mouth};
+use crate::diagnosis::grievance::{ErrorSource, ReportedError};
 use crate::diagnosis::symptom::Symptom;
-use crate::diagnosis::{Dossier, Listening};
+use crate::diagnosis::{ContainerEvidence, Listening};
 
 const HOST_NAME: &str = "host.docker.internal";
 /// A server is taken to need no longer than this to start.
 const START_SECONDS: i64 = 120;
 
 /// With no `grievance`, only what surely cannot work counts.
-pub fn follow(suspect: Suspect<'_>, dial: &Dial, grievance: Option<&Grievance>) -> Option<Lead> {
+pub fn follow(
+    suspect: Suspect<'_>,
+    dial: &Dial,
+    grievance: Option<&ReportedError>,
+) -> Option<Lead> {
     let owner = suspect.inquest.network_owner(suspect.dossier);
     let source = dial
         .variable
         .as_ref()
         .map_or(String::new(), |it| format!(" ({it})"));
     let is_said =
-        grievance.is_some_and(|it| it.mouth == Mouth::Check || dialed(suspect, it).is_some());
+        grievance.is_some_and(|it| it.mouth == ErrorSource::Check || dialed(suspect, it).is_some());
     let verb = if is_said { "dials" } else { "probably dials" };
     let dialing = Dialing {
         suspect,
@@ -43,9 +47,9 @@ pub fn follow(suspect: Suspect<'_>, dial: &Dial, grievance: Option<&Grievance>) 
 struct Dialing<'a> {
     suspect: Suspect<'a>,
     /// The container whose networks the suspect has.
-    owner: &'a Dossier,
+    owner: &'a ContainerEvidence,
     dial: &'a Dial,
-    grievance: Option<&'a Grievance>,
+    grievance: Option<&'a ReportedError>,
     /// How a cause starts.
     opening: String,
 }
@@ -55,26 +59,27 @@ impl<'a> Dialing<'a> {
         Cause::new(format!("{}{rest}", self.opening), next).own()
     }
 
-    fn peers(&self) -> Vec<&'a Dossier> {
+    fn peers(&self) -> Vec<&'a ContainerEvidence> {
         self.suspect.inquest.peers(self.owner)
     }
 
     /// The peer that was probably meant, since it has the port, with the port that it listens on.
-    fn server(&self) -> Option<(&'a Dossier, u16)> {
+    fn server(&self) -> Option<(&'a ContainerEvidence, u16)> {
         let (port, peers) = (self.dial.port?, self.peers());
         let serving = peers
             .iter()
             .filter(|it| it.serves(port))
             .max_by_key(|it| it.is_up());
-        let publishes =
-            |peer: &&'a Dossier| Some((*peer, peer.published().iter().find(|it| it.1 == port)?.0));
+        let publishes = |peer: &&'a ContainerEvidence| {
+            Some((*peer, peer.published().iter().find(|it| it.1 == port)?.0))
+        };
         serving
             .map(|it| (*it, port))
             .or_else(|| peers.iter().find_map(publishes))
     }
 
-    fn use_instead(&self, (peer, port): (&Dossier, u16)) -> String {
-        let network = when(
+    fn use_instead(&self, (peer, port): (&ContainerEvidence, u16)) -> String {
+        let network = text_if(
             !self.owner.shares_named_network(peer),
             ", on a network that both are on",
         );
@@ -84,8 +89,9 @@ impl<'a> Dialing<'a> {
     fn itself(&self) -> Option<Lead> {
         let (dossier, port) = (self.suspect.dossier, self.dial.port);
         let is_refused = self.grievance.is_some_and(|it| it.has(&[Symptom::Refused]));
-        let shares =
-            |it: &&Dossier| self.suspect.inquest.network_owner(it).index == self.owner.index;
+        let shares = |it: &&ContainerEvidence| {
+            self.suspect.inquest.network_owner(it).index == self.owner.index
+        };
         let mut sharers = self.peers().into_iter().chain([self.owner]).filter(shares);
         if let Some(server) =
             sharers.find(|it| it.listeners().is_some() && port.is_some_and(|port| it.serves(port)))
@@ -145,7 +151,7 @@ impl<'a> Dialing<'a> {
     }
 
     fn by_number(&self) -> Option<Lead> {
-        let is_near = |it: &&Dossier| {
+        let is_near = |it: &&ContainerEvidence| {
             it.container.state.running
                 && it
                     .networks()
@@ -162,8 +168,8 @@ impl<'a> Dialing<'a> {
             .filter(|(it, port)| it.is_up() && Some(*port) == self.dial.port);
         let peers = self.peers();
         let is_candidate =
-            |it: &&Dossier| !it.is_up() && it.finished() > self.suspect.dossier.created();
-        let is_failed = |it: &&Dossier| {
+            |it: &&ContainerEvidence| !it.is_up() && it.finished() > self.suspect.dossier.created();
+        let is_failed = |it: &&ContainerEvidence| {
             !Suspect {
                 dossier: it,
                 ..self.suspect
@@ -192,8 +198,8 @@ impl<'a> Dialing<'a> {
                 }) =>
             {
                 let attachments = peer.container.network_settings.networks.values();
-                let now = words(attachments.map(|it| &it.ip_address).take(1));
-                let holder = holder.map_or("no container", Dossier::name);
+                let now = join_words(attachments.map(|it| &it.ip_address).take(1));
+                let holder = holder.map_or("no container", ContainerEvidence::name);
                 let rest = format!(
                     ", probably an old address of {}, which is now {now}; {holder} has that one",
                     peer.name()
@@ -223,7 +229,7 @@ impl<'a> Dialing<'a> {
                 .any(|it| it.split([':', '=', '/']).any(|it| it == host))
         };
         let named = || self.suspect.inquest.called(host);
-        let is_near = |it: &&Dossier| {
+        let is_near = |it: &&ContainerEvidence| {
             owner.shares_named_network(it) || is_given(&owner.container.host_config.links)
         };
         if is_given(&owner.container.host_config.extra_hosts) {
@@ -247,10 +253,11 @@ impl<'a> Dialing<'a> {
         let is_unresolved = self
             .grievance
             .is_some_and(|it| it.has(&[Symptom::Unresolved, Symptom::Waits]));
-        let is_meant =
-            |it: &&Dossier| it.shares_project(owner) || is_unresolved && it.name() == host;
+        let is_meant = |it: &&ContainerEvidence| {
+            it.shares_project(owner) || is_unresolved && it.name() == host
+        };
         if let Some(target) = named().find(is_meant) {
-            let (own, other) = (words(owner.networks()), words(target.networks()));
+            let (own, other) = (join_words(owner.networks()), join_words(target.networks()));
             return match own == other {
                 true => self.cause(
                     &format!(", but on the {own} network containers have no names"),
@@ -322,10 +329,10 @@ impl<'a> Dialing<'a> {
             ),
             None => {
                 let others = alike.map_or_else(
-                    || words(peers.iter().take(6).map(|it| it.host_name())),
+                    || join_words(peers.iter().take(6).map(|it| it.host_name())),
                     |it| it.host_name().into(),
                 );
-                let others = when(!others.is_empty(), format!("; there is {others}"));
+                let others = text_if(!others.is_empty(), format!("; there is {others}"));
                 self.cause(
                     &format!(", but no container on its networks has that name{others}"),
                     "correct the name, or start that service",
@@ -335,7 +342,7 @@ impl<'a> Dialing<'a> {
     }
 
     /// The address leads to `target`.
-    fn reach(&self, target: &Dossier) -> Option<Lead> {
+    fn reach(&self, target: &ContainerEvidence) -> Option<Lead> {
         let dossier = self.suspect.dossier;
         if target.index == dossier.index {
             return None;
@@ -351,7 +358,7 @@ impl<'a> Dialing<'a> {
             Some(Listening::Loopback) => ports::loopback_only(port, dossier.name()).of(target),
             Some(Listening::Elsewhere(ports)) => {
                 let inside = target.published().into_iter().find(|it| it.1 == port);
-                let whose = when(
+                let whose = text_if(
                     inside.is_some(),
                     format!("; {port} is only its port on the host"),
                 );
@@ -403,7 +410,7 @@ impl<'a> Dialing<'a> {
     }
 
     /// The target answers now, and did not then.
-    fn too_early(&self, target: &Dossier, port: u16) -> Option<Lead> {
+    fn too_early(&self, target: &ContainerEvidence, port: u16) -> Option<Lead> {
         let Suspect { inquest, dossier } = self.suspect;
         let is_stuck = ports::unserved(self.suspect).is_some()
             || dossier.container.state.health.status == "unhealthy";
@@ -419,7 +426,7 @@ impl<'a> Dialing<'a> {
             false => (
                 format!(
                     "{}before {} was ready",
-                    when(
+                    text_if(
                         target.log.ready.is_none() || self.opening.contains("probably"),
                         "probably "
                     ),
@@ -441,7 +448,7 @@ impl<'a> Dialing<'a> {
 }
 
 /// Whether the error is from before the target was ready. A name resolves from the start, and a port later.
-fn was_away(target: &Dossier, grievance: &Grievance) -> bool {
+fn was_away(target: &ContainerEvidence, grievance: &ReportedError) -> bool {
     let since = |moment| grievance.at.map(|it| it.duration_since(moment).as_secs());
     let is_early = match target.log.ready {
         _ if grievance.has(&[Symptom::Unresolved]) => {
@@ -455,7 +462,7 @@ fn was_away(target: &Dossier, grievance: &Grievance) -> bool {
 }
 
 /// `localhost` is tried as IPv6 first, and some clients try nothing else.
-pub fn wrong_family(server: &Dossier, dial: &Dial, port: u16) -> Option<Cause> {
+pub fn wrong_family(server: &ContainerEvidence, dial: &Dial, port: u16) -> Option<Cause> {
     let mut on_port = server
         .listeners()
         .into_iter()

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use super::{Cause, Depth, Suspect, paths};
 use crate::base::units::age;
-use crate::base::{when, words};
-use crate::diagnosis::Dossier;
+use crate::base::{join_words, text_if};
+use crate::diagnosis::ContainerEvidence;
 use crate::effect::Mount;
 
 pub fn outdated(suspect: Suspect<'_>) -> Option<Cause> {
     let Suspect { inquest, dossier } = suspect;
     let (config, drift) = (&dossier.container.config, &dossier.drift);
     let up = |flag: &str| match config.labels.service() {
-        Some(service) => words(["docker compose up -d", flag, service]),
+        Some(service) => join_words(["docker compose up -d", flag, service]),
         None => "run a new container with the same volumes".into(),
     };
     let cause = if let Some(file) = &drift.unbuilt {
@@ -23,10 +23,10 @@ pub fn outdated(suspect: Suspect<'_>) -> Option<Cause> {
     } else if !drift.edited.is_empty() {
         let differences = drift.differences.iter().take(3).map(String::as_str);
         let differences = Vec::from_iter(differences).join(", ");
-        let differences = when(!differences.is_empty(), format!(" ({differences})"));
+        let differences = text_if(!differences.is_empty(), format!(" ({differences})"));
         let text = format!(
             "it runs with old settings: {} changed after it was created{differences}",
-            words(&drift.edited)
+            join_words(&drift.edited)
         );
         Cause::new(text, up("") + "; a restart does not apply them")
     } else if dossier.newer_image.is_some() {
@@ -68,7 +68,7 @@ pub fn outdated(suspect: Suspect<'_>) -> Option<Cause> {
 }
 
 /// A bind holds on to the file or folder that was there at the start, whatever has its name now.
-pub fn replaced_source(dossier: &Dossier) -> Option<Cause> {
+pub fn replaced_source(dossier: &ContainerEvidence) -> Option<Cause> {
     let mut mounts = dossier.container.mounts.iter();
     let mount = mounts.find(|it| dossier.severed_mounts.contains(&it.destination))?;
     let text = format!(
@@ -85,7 +85,7 @@ pub fn replaced_source(dossier: &Dossier) -> Option<Cause> {
 }
 
 /// A mounted file that is read once, as a program or its settings are, and has changed since the start.
-pub fn edited_mount(dossier: &Dossier) -> Option<&Mount> {
+pub fn edited_mount(dossier: &ContainerEvidence) -> Option<&Mount> {
     dossier.container.mounts.iter().find(|mount| {
         let path = &mount.destination;
         let is_read_once = path.starts_with("/etc/") && !mount.writable && !path.ends_with("time")
@@ -99,7 +99,7 @@ pub fn edited_mount(dossier: &Dossier) -> Option<&Mount> {
 }
 
 /// A database's mount that narrowly misses its data folder, and the volume that Docker made there instead.
-fn stray_data(dossier: &Dossier) -> Option<(&Mount, &Mount)> {
+fn stray_data(dossier: &ContainerEvidence) -> Option<(&Mount, &Mount)> {
     let (container, mounts) = (&dossier.container, &dossier.container.mounts);
     let anonymous = container
         .anonymous_volumes()

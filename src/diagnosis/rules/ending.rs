@@ -4,9 +4,9 @@ use super::{Cause, Depth, Suspect};
 use crate::answer::render::diagnosis::busy_port;
 use crate::answer::render::limits::exact_memory;
 use crate::base::units::age;
-use crate::base::{labelled, when};
-use crate::diagnosis::{Dossier, Ending, Listening};
-use crate::effect::{Config, Container};
+use crate::base::{labelled, text_if};
+use crate::diagnosis::{ContainerEvidence, ContainerExit, Listening};
+use crate::effect::{Container, ContainerConfig};
 
 const SIGKILL: i64 = 137;
 const SIGTERM: i64 = 143;
@@ -17,7 +17,7 @@ const OOM_SECONDS: i64 = 3600;
 const SHELLS: [&str; 7] = ["sh", "bash", "ash", "zsh", "node", "python", "python3"];
 
 /// By `stop` or `kill`. The engine forgets its events, and then only the exit code tells.
-pub fn was_stopped(dossier: &Dossier) -> bool {
+pub fn was_stopped(dossier: &ContainerEvidence) -> bool {
     let (state, host) = (&dossier.container.state, &dossier.container.host_config);
     let is_told = || state.exit_code == SIGTERM || state.exit_code == SIGKILL && host.memory == 0;
     let was_ordered = dossier
@@ -37,7 +37,7 @@ pub fn evident(suspect: Suspect<'_>) -> Option<Cause> {
             0 => "free memory on the host, or make it use less",
             _ => "raise the limit, or make it use less",
         };
-        let evidence = vec![when(!dossier.is_up(), last_line(dossier))];
+        let evidence = vec![text_if(!dossier.is_up(), last_line(dossier))];
         Some(Cause {
             evidence,
             ..Cause::new(whom + &oom_kill(container), next)
@@ -58,7 +58,7 @@ pub fn evident(suspect: Suspect<'_>) -> Option<Cause> {
         oom(format!("{} ago a process was ", age(seconds)))
     } else if state.oom_killed && kill_age.is_none() && ended_by_oom.is_none() {
         oom("a process was ".into())
-    } else if let Some(Ending { exit_code, .. }) = ended_by_oom {
+    } else if let Some(ContainerExit { exit_code, .. }) = ended_by_oom {
         oom(format!("its last run ended with exit {exit_code}: "))
     } else if let Some(script) = unquoted_script(container).filter(|_| !dossier.is_up()) {
         let text = format!(
@@ -67,9 +67,9 @@ pub fn evident(suspect: Suspect<'_>) -> Option<Cause> {
         Some(Cause::new(text, "put quotes around the whole script"))
     } else {
         let port = busy_port(&state.error).filter(|_| !dossier.is_up())?;
-        let mut others = inquest.dossiers.iter();
+        let mut others = inquest.containers.iter();
         let holder = others.find(|it| it.published().iter().any(|it| it.1 == port));
-        let holder = holder.map_or("probably a program outside Docker", Dossier::name);
+        let holder = holder.map_or("probably a program outside Docker", ContainerEvidence::name);
         Some(Cause::new(
             format!("host port {port} is taken by {holder}"),
             "publish another port",
@@ -128,9 +128,9 @@ pub fn plain(suspect: Suspect<'_>) -> Cause {
 }
 
 /// For a container that is up again.
-pub fn last_run(dossier: &Dossier) -> String {
+pub fn last_run(dossier: &ContainerEvidence) -> String {
     let is_restarted = dossier.is_up() && dossier.container.restart_count > 0;
-    let Some(Ending { exit_code, .. }) = dossier.past.ending.filter(|_| is_restarted) else {
+    let Some(ContainerExit { exit_code, .. }) = dossier.past.ending.filter(|_| is_restarted) else {
         return String::new();
     };
     format!(
@@ -139,7 +139,7 @@ pub fn last_run(dossier: &Dossier) -> String {
     )
 }
 
-pub fn last_line(dossier: &Dossier) -> String {
+pub fn last_line(dossier: &ContainerEvidence) -> String {
     match (&dossier.log.unread, &dossier.log.last) {
         (Some(_), _) => String::new(),
         (_, Some(last)) => labelled("last log line:", [&last.message]),
@@ -159,7 +159,7 @@ pub fn desertion(suspect: Suspect<'_>) -> Option<Cause> {
     if !has_ended || lasted >= AT_ONCE_SECONDS || was_stopped(dossier) {
         return None;
     }
-    let waits_for_end = |peer: &&Dossier| {
+    let waits_for_end = |peer: &&ContainerEvidence| {
         let mut wanted = peer.container.config.labels.dependencies();
         wanted
             .any(|(name, condition)| name == service && condition.starts_with("service_completed"))
@@ -200,7 +200,7 @@ pub fn desertion(suspect: Suspect<'_>) -> Option<Cause> {
 }
 
 /// The port that shows a container to be a server. A job that borrows a server's image inherits its port, but runs another program.
-pub fn deserted_port(container: &Container, image: &Config) -> Option<String> {
+pub fn deserted_port(container: &Container, image: &ContainerConfig) -> Option<String> {
     let config = &container.config;
     let mut own = (container.host_config.port_bindings.keys())
         .chain((config.exposed_ports.keys()).filter(|it| !image.exposed_ports.contains_key(*it)));

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::{Cause, Lead, Suspect, ending, paths};
 use crate::answer::render::limits::{cpus, exact_memory};
+use crate::base::text_if;
 use crate::base::units::memory;
-use crate::base::when;
-use crate::diagnosis::Dossier;
-use crate::diagnosis::grievance::Grievance;
+use crate::diagnosis::ContainerEvidence;
+use crate::diagnosis::grievance::ReportedError;
 use crate::diagnosis::symptom::Symptom;
 use crate::engine::kernel::Disk;
 
@@ -49,7 +49,7 @@ pub fn reached(suspect: Suspect<'_>) -> Option<Cause> {
     }
 }
 
-pub fn explain(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Cause> {
+pub fn explain(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Cause> {
     let (dossier, container) = (suspect.dossier, &suspect.dossier.container);
     let of = |symptom: &Symptom| match symptom {
         Symptom::NoFiles => open_files(dossier),
@@ -66,7 +66,7 @@ pub fn explain(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Cause> {
 }
 
 /// A server that takes no more connections, and who holds them.
-pub fn connections(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> {
+pub fn connections(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> {
     let is_full = pattern!(
         r"(?i-u)too many (?:clients|connections)|connection slots|max\w* number of (?:clients|connections)|max_\w*connections"
     );
@@ -85,7 +85,7 @@ pub fn connections(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> 
     let holder = inquest
         .called(&address)
         .next()
-        .map_or(address.as_str(), Dossier::name);
+        .map_or(address.as_str(), ContainerEvidence::name);
     let argv = server.argv.join(" ");
     let limit = pattern!(r"(max[a-z_-]*(?:connections|clients)[ =][0-9]+)")
         .first(&argv)
@@ -102,7 +102,7 @@ pub fn connections(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> 
     .of(server)
 }
 
-fn processes(dossier: &Dossier) -> Option<Cause> {
+fn processes(dossier: &ContainerEvidence) -> Option<Cause> {
     let limit = u64::try_from(dossier.container.host_config.pids_limit)
         .ok()
         .filter(|it| *it > 0)?;
@@ -115,7 +115,7 @@ fn processes(dossier: &Dossier) -> Option<Cause> {
     Some(Cause::new(text, "raise pids_limit, or start fewer"))
 }
 
-fn open_files(dossier: &Dossier) -> Option<Cause> {
+fn open_files(dossier: &ContainerEvidence) -> Option<Cause> {
     let mut ulimits = dossier.container.host_config.ulimits.iter();
     let set = ulimits
         .find(|it| it.name == "nofile")
@@ -129,7 +129,7 @@ fn open_files(dossier: &Dossier) -> Option<Cause> {
     ))
 }
 
-fn full_disk(dossier: &Dossier, grievance: &Grievance) -> Option<Cause> {
+fn full_disk(dossier: &ContainerEvidence, grievance: &ReportedError) -> Option<Cause> {
     let is_full =
         |disk: &&Disk| disk.lacks_inodes || disk.free_bytes < (disk.bytes / 20).min(64 << 20);
     let is_shared_memory =
@@ -199,7 +199,7 @@ fn full_disk(dossier: &Dossier, grievance: &Grievance) -> Option<Cause> {
     Some(Cause::new(
         format!(
             "{place} {state}{}",
-            when(!size.is_empty(), format!("; its size is {size}"))
+            text_if(!size.is_empty(), format!("; its size is {size}"))
         ),
         next,
     ))

@@ -2,12 +2,12 @@
 
 use super::{Cause, Lead, Suspect, network, paths};
 use crate::base::labelled;
-use crate::diagnosis::Dossier;
-use crate::diagnosis::grievance::Grievance;
+use crate::diagnosis::ContainerEvidence;
+use crate::diagnosis::grievance::ReportedError;
 use crate::diagnosis::symptom::Symptom;
 use crate::effect::Mount;
 
-pub fn explain(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> {
+pub fn explain(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> {
     let absent = pattern!(
         r#"(?i)(?:database|role|user) ["']([^"']+)["'] does not exist|unknown database '([^']+)'"#
     );
@@ -100,7 +100,7 @@ pub fn explain(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> {
 }
 
 /// A database's image runs its scripts only when its data folder is empty.
-fn skipped_scripts(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> {
+fn skipped_scripts(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> {
     let (_, server) = sides(suspect, grievance)?;
     let scripts = server
         .container
@@ -115,7 +115,7 @@ fn skipped_scripts(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> 
     Cause::new(text, "run them by hand").of(server)
 }
 
-fn data_mount(server: &Dossier) -> Option<&Mount> {
+fn data_mount(server: &ContainerEvidence) -> Option<&Mount> {
     let mounts = server.container.mounts.iter().filter(|it| it.writable);
     mounts.max_by_key(|it| {
         server
@@ -127,10 +127,13 @@ fn data_mount(server: &Dossier) -> Option<&Mount> {
 }
 
 /// Either may be the one that logged it.
-fn sides<'a>(suspect: Suspect<'a>, grievance: &Grievance) -> Option<(&'a Dossier, &'a Dossier)> {
+fn sides<'a>(
+    suspect: Suspect<'a>,
+    grievance: &ReportedError,
+) -> Option<(&'a ContainerEvidence, &'a ContainerEvidence)> {
     let Suspect { inquest, dossier } = suspect;
     let peers = inquest.peers(dossier);
-    let dials = |client: &Dossier, server: &Dossier| {
+    let dials = |client: &ContainerEvidence, server: &ContainerEvidence| {
         let own = client.dials();
         own.iter()
             .any(|it| inquest.called(&it.host).any(|it| it.index == server.index))
@@ -139,7 +142,7 @@ fn sides<'a>(suspect: Suspect<'a>, grievance: &Grievance) -> Option<(&'a Dossier
         return Some((peers.into_iter().find(|it| dials(it, dossier))?, dossier));
     }
     let dial = network::dialed(suspect, grievance);
-    let is_named = |peer: &Dossier| {
+    let is_named = |peer: &ContainerEvidence| {
         dial.iter()
             .any(|it| inquest.called(&it.host).any(|it| it.index == peer.index))
     };
@@ -150,7 +153,7 @@ fn sides<'a>(suspect: Suspect<'a>, grievance: &Grievance) -> Option<(&'a Dossier
 }
 
 /// Each with the variable or option that holds it.
-fn passwords(dossier: &Dossier) -> Vec<(&str, &str)> {
+fn passwords(dossier: &ContainerEvidence) -> Vec<(&str, &str)> {
     let config = &dossier.container.config;
     let pairs = config.env.iter().filter_map(|it| it.split_once('='));
     let in_variable = |(key, value)| match pattern!(r"://[^:/@]*:([^ ]*)@|(?i-u:password)=([^ ;]*)")
@@ -172,7 +175,7 @@ fn passwords(dossier: &Dossier) -> Vec<(&str, &str)> {
 }
 
 /// A database's image reads its variables only when its data folder is empty.
-fn set_up_before(server: &Dossier, setting: &str) -> Option<Cause> {
+fn set_up_before(server: &ContainerEvidence, setting: &str) -> Option<Cause> {
     let data = data_mount(server)?;
     let volume = paths::mount_title(server, data);
     let text = format!(

@@ -14,19 +14,19 @@ mod upstream;
 
 pub use ending::{deserted_port, was_stopped};
 
-use super::grievance::{Grievance, Mouth, grievances};
-use super::log::Tense;
+use super::grievance::{ErrorSource, ReportedError, grievances};
+use super::log::ErrorStatus;
 use super::symptom::{NETWORK, Symptom};
-use super::{Dossier, Inquest};
-use crate::answer::render::container::is_wrong;
-use crate::base::when;
+use super::{ContainerEvidence, Evidence};
+use crate::answer::render::container::has_problem;
+use crate::base::text_if;
 
 /// What is wrong with one container.
 #[derive(Clone, Debug, Default)]
 pub struct Cause {
     pub text: String,
     /// The error that it explains, or that is all there is to say.
-    pub grievance: Option<Grievance>,
+    pub grievance: Option<ReportedError>,
     pub evidence: Vec<String>,
     pub next: String,
     pub depth: Depth,
@@ -55,7 +55,7 @@ pub enum Lead {
 }
 
 impl Lead {
-    fn witness(&mut self, grievance: Option<Grievance>) {
+    fn witness(&mut self, grievance: Option<ReportedError>) {
         if let Self::Own(cause) | Self::Blames(_, cause) = self {
             cause.grievance = grievance;
         }
@@ -79,7 +79,7 @@ impl Cause {
         Some(Lead::Own(self))
     }
 
-    fn of(self, culprit: &Dossier) -> Option<Lead> {
+    fn of(self, culprit: &ContainerEvidence) -> Option<Lead> {
         Some(Lead::Blames(culprit.index, self))
     }
 }
@@ -87,13 +87,13 @@ impl Cause {
 /// One container under the rules.
 #[derive(Clone, Copy)]
 struct Suspect<'a> {
-    inquest: &'a Inquest,
-    dossier: &'a Dossier,
+    inquest: &'a Evidence,
+    dossier: &'a ContainerEvidence,
 }
 
 impl Suspect<'_> {
     fn is_wrong(self) -> bool {
-        is_wrong(&self.dossier.container, self.inquest.now.as_second())
+        has_problem(&self.dossier.container, self.inquest.now.as_second())
     }
 
     /// Nothing of its own made it end, or it ended well.
@@ -106,7 +106,7 @@ impl Suspect<'_> {
 
 /// What is worth a closer look, given what was seen at first.
 #[derive(Debug, Default)]
-pub struct Curiosity {
+pub struct FollowUpProbes {
     pub is_troubled: bool,
     pub paths: Vec<String>,
     pub disks: bool,
@@ -114,19 +114,19 @@ pub struct Curiosity {
     pub processes: bool,
 }
 
-pub fn curiosity(inquest: &Inquest, dossier: &Dossier) -> Curiosity {
+pub fn follow_up_probes(inquest: &Evidence, dossier: &ContainerEvidence) -> FollowUpProbes {
     let suspect = Suspect { inquest, dossier };
     if !dossier.is_examined || suspect.is_at_rest() {
-        return Curiosity::default();
+        return FollowUpProbes::default();
     }
     let all = grievances(inquest, dossier);
-    let open = Vec::from_iter(all.iter().filter(|it| it.tense <= Tense::Doubtful));
+    let open = Vec::from_iter(all.iter().filter(|it| it.tense <= ErrorStatus::Doubtful));
     let has = |symptom| open.iter().any(|it| it.has(&[symptom]));
     let mut paths = Vec::from_iter(open.iter().flat_map(|it| paths::wanted(dossier, it)));
     if suspect.is_wrong() {
         paths.extend(program::wanted(dossier));
     }
-    Curiosity {
+    FollowUpProbes {
         is_troubled: suspect.is_wrong() || !open.is_empty(),
         paths,
         disks: has(Symptom::NoSpace),
@@ -135,8 +135,8 @@ pub fn curiosity(inquest: &Inquest, dossier: &Dossier) -> Curiosity {
     }
 }
 
-/// `None` for a container with nothing wrong.
-pub fn judge(inquest: &Inquest, dossier: &Dossier) -> Option<Lead> {
+/// `Drop` for a container with nothing wrong.
+pub fn judge(inquest: &Evidence, dossier: &ContainerEvidence) -> Option<Lead> {
     let suspect = Suspect { inquest, dossier };
     if !dossier.is_examined {
         return None;
@@ -163,7 +163,7 @@ pub fn judge(inquest: &Inquest, dossier: &Dossier) -> Option<Lead> {
 
 fn trouble(suspect: Suspect<'_>) -> Option<Lead> {
     let mut open = grievances(suspect.inquest, suspect.dossier);
-    let is_live = |it: &Grievance| it.tense == Tense::Live;
+    let is_live = |it: &ReportedError| it.tense == ErrorStatus::Live;
     if let Some(cause) = ending::evident(suspect).or_else(|| program::unfit(suspect)) {
         let grievance = open.into_iter().find(is_live);
         return Cause { grievance, ..cause }.own();
@@ -179,7 +179,7 @@ fn trouble(suspect: Suspect<'_>) -> Option<Lead> {
         }
         match explain(suspect, &grievance) {
             Some(Lead::Mended) => {
-                is_mended |= grievance.mouth == Mouth::EarlierRun;
+                is_mended |= grievance.mouth == ErrorSource::EarlierRun;
                 open.retain(|it| !it.goes_with(&grievance));
             }
             Some(mut lead) => {
@@ -190,7 +190,7 @@ fn trouble(suspect: Suspect<'_>) -> Option<Lead> {
         }
     }
     let has_recovered = ending::has_recovered(suspect, is_mended);
-    open.retain(|it| is_live(it) && !(has_recovered && it.mouth == Mouth::EarlierRun));
+    open.retain(|it| is_live(it) && !(has_recovered && it.mouth == ErrorSource::EarlierRun));
     let seen = || {
         limits::reached(suspect)
             .or_else(|| paths::folder_for_file(suspect.dossier))
@@ -212,7 +212,7 @@ fn trouble(suspect: Suspect<'_>) -> Option<Lead> {
     }
 }
 
-fn explain(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> {
+fn explain(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> {
     let is_last_word = !suspect.dossier.is_up();
     let on_network = || {
         grievance
@@ -220,13 +220,13 @@ fn explain(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> {
             .then(|| network::explain(suspect, grievance))?
     };
     match grievance.tense {
-        _ if grievance.mouth == Mouth::Check => ports::failed_check(suspect, grievance),
+        _ if grievance.mouth == ErrorSource::Check => ports::failed_check(suspect, grievance),
         // The program got past it, but what it could not reach may still be out of reach.
-        Tense::Old | Tense::Stopped | Tense::Noise => {
+        ErrorStatus::Old | ErrorStatus::Stopped | ErrorStatus::Noise => {
             on_network().filter(|it| !matches!(it, Lead::Mended))
         }
         tense => {
-            let is_heard = tense == Tense::Live || is_last_word;
+            let is_heard = tense == ErrorStatus::Live || is_last_word;
             let own = || {
                 let path = paths::explain(suspect, grievance)
                     .filter(|_| is_heard || !grievance.has(&[Symptom::Missing]));
@@ -254,24 +254,27 @@ fn explain(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> {
 }
 
 /// The error is the cause, as far as can be seen.
-fn bare(suspect: Suspect<'_>, open: &[Grievance]) -> Cause {
+fn bare(suspect: Suspect<'_>, open: &[ReportedError]) -> Cause {
     let (dossier, first) = (suspect.dossier, open.first());
-    let check = open.iter().skip(1).find(|it| it.mouth == Mouth::Check);
-    let is_access = first.is_some_and(|it| it.mouth == Mouth::AccessLog);
+    let check = open
+        .iter()
+        .skip(1)
+        .find(|it| it.mouth == ErrorSource::Check);
+    let is_access = first.is_some_and(|it| it.mouth == ErrorSource::AccessLog);
     let hints = first
         .into_iter()
         .flat_map(|it| settings::hints(suspect, it));
     let evidence = [
         ending::last_run(dossier),
-        check.map(Grievance::line).unwrap_or_default(),
-        when(is_access, "its log does not say why"),
+        check.map(ReportedError::line).unwrap_or_default(),
+        text_if(is_access, "its log does not say why"),
     ];
     Cause {
         text: String::new(),
         grievance: first.cloned(),
         evidence: evidence.into_iter().chain(hints).collect(),
-        next: when(
-            first.is_some_and(|it| it.mouth != Mouth::Engine),
+        next: text_if(
+            first.is_some_and(|it| it.mouth != ErrorSource::Engine),
             format!("docker logs --tail 40 {}", dossier.name()),
         ),
         depth: Depth::Surface,

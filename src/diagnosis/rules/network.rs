@@ -4,11 +4,11 @@ use super::dialing::follow;
 use super::upstream::down;
 use super::{Cause, Lead, Suspect};
 use crate::diagnosis::dial::Dial;
-use crate::diagnosis::grievance::Grievance;
+use crate::diagnosis::grievance::ReportedError;
 use crate::diagnosis::symptom::Symptom;
 
 /// The address that an error tells of, with what its variables add.
-pub fn dialed(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Dial> {
+pub fn dialed(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Dial> {
     let (inquest, own) = (suspect.inquest, suspect.dossier.dials());
     let is_known = |name: &str| {
         own.iter().any(|it| it.host == name)
@@ -43,7 +43,7 @@ pub fn dialed(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Dial> {
     })
 }
 
-pub fn explain(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> {
+pub fn explain(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> {
     if let Some(dial) = dialed(suspect, grievance) {
         return follow(suspect, &dial, Some(grievance));
     }
@@ -91,7 +91,7 @@ pub fn borrowed(suspect: Suspect<'_>) -> Option<Lead> {
 }
 
 /// A call to a neighbour that goes to a proxy instead.
-pub fn proxied(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> {
+pub fn proxied(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> {
     let Suspect { inquest, dossier } = suspect;
     let named = |name: &str| {
         dossier

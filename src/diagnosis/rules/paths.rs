@@ -3,23 +3,23 @@
 use std::path::Path;
 
 use super::{Cause, Suspect, program};
-use crate::base::{lexical, nearest, when, words};
-use crate::diagnosis::Dossier;
-use crate::diagnosis::grievance::{Grievance, Mouth};
+use crate::base::{join_words, nearest, normalize_path, text_if};
+use crate::diagnosis::ContainerEvidence;
+use crate::diagnosis::grievance::{ErrorSource, ReportedError};
 use crate::diagnosis::symptom::{FILE, Symptom};
 use crate::effect::Mount;
-use crate::engine::Inode;
+use crate::engine::FileInfo;
 
 const MAX_PATHS: usize = 2;
 const ACCOUNTS: &str = "/etc/passwd";
 
-pub fn absolute(dossier: &Dossier, path: &str) -> String {
+pub fn absolute(dossier: &ContainerEvidence, path: &str) -> String {
     let folder = Path::new("/").join(&dossier.container.config.working_dir);
-    lexical(&folder.join(path)).to_string_lossy().into()
+    normalize_path(&folder.join(path)).to_string_lossy().into()
 }
 
 /// Those that the error is about, the likeliest first. A place in the code is not among them.
-pub fn named(dossier: &Dossier, grievance: &Grievance) -> Vec<String> {
+pub fn named(dossier: &ContainerEvidence, grievance: &ReportedError) -> Vec<String> {
     let word = pattern!(
         r#"(?:^|[ (=:\[]|(["'`]))((?:\.{0,2}/)?[A-Za-z0-9_.@+#-]+(?:/[A-Za-z0-9_.@+#-]+)*/?)(: (?:line )?[0-9]+:|:[0-9]+)?"#
     );
@@ -53,8 +53,8 @@ fn lineage(path: &str) -> impl Iterator<Item = &str> {
         .filter(|it| *it != "/")
 }
 
-pub fn wanted(dossier: &Dossier, grievance: &Grievance) -> Vec<String> {
-    if !grievance.has(&FILE) || grievance.mouth == Mouth::Check {
+pub fn wanted(dossier: &ContainerEvidence, grievance: &ReportedError) -> Vec<String> {
+    if !grievance.has(&FILE) || grievance.mouth == ErrorSource::Check {
         return Vec::new();
     }
     let named = named(dossier, grievance);
@@ -80,7 +80,7 @@ pub fn wanted(dossier: &Dossier, grievance: &Grievance) -> Vec<String> {
     wanted
 }
 
-fn writable_mounts(dossier: &Dossier) -> impl Iterator<Item = &str> {
+fn writable_mounts(dossier: &ContainerEvidence) -> impl Iterator<Item = &str> {
     let mounts = dossier
         .container
         .mounts
@@ -90,7 +90,7 @@ fn writable_mounts(dossier: &Dossier) -> impl Iterator<Item = &str> {
 }
 
 /// Such as `the volume shop_data at /data`.
-pub fn mount_title(dossier: &Dossier, mount: &Mount) -> String {
+pub fn mount_title(dossier: &ContainerEvidence, mount: &Mount) -> String {
     let project = dossier
         .container
         .config
@@ -104,9 +104,9 @@ pub fn mount_title(dossier: &Dossier, mount: &Mount) -> String {
     }
 }
 
-pub fn explain(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Cause> {
+pub fn explain(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Cause> {
     // The engine's other errors are about the host's paths.
-    if grievance.mouth == Mouth::Engine && grievance.message.contains("mounting") {
+    if grievance.mouth == ErrorSource::Engine && grievance.message.contains("mounting") {
         return folder_for_file(suspect.dossier);
     }
     let dossier = suspect.dossier;
@@ -151,7 +151,7 @@ pub fn explain(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Cause> {
 }
 
 /// Where it may write, for an error that does not say: paths in its variables, mounted folders, and its working folder.
-fn likely_places(dossier: &Dossier) -> Vec<String> {
+fn likely_places(dossier: &ContainerEvidence) -> Vec<String> {
     let given = dossier
         .variables
         .iter()
@@ -173,7 +173,7 @@ fn likely_places(dossier: &Dossier) -> Vec<String> {
 }
 
 /// A folder that is mounted over the app's code or its libraries.
-fn hidden_code(dossier: &Dossier) -> Option<Cause> {
+fn hidden_code(dossier: &ContainerEvidence) -> Option<Cause> {
     let home = absolute(dossier, ".");
     let is_over_code = |mount: &&Mount| {
         let is_file = dossier
@@ -204,7 +204,7 @@ fn hidden_code(dossier: &Dossier) -> Option<Cause> {
 }
 
 /// Docker makes a folder for a bind whose source is missing, even where a file was meant.
-pub fn folder_for_file(dossier: &Dossier) -> Option<Cause> {
+pub fn folder_for_file(dossier: &ContainerEvidence) -> Option<Cause> {
     let is_empty = |mount: &&Mount| {
         let inside = dossier
             .files
@@ -230,7 +230,7 @@ pub fn folder_for_file(dossier: &Dossier) -> Option<Cause> {
     ))
 }
 
-fn read_only(dossier: &Dossier, path: &str) -> Option<Cause> {
+fn read_only(dossier: &ContainerEvidence, path: &str) -> Option<Cause> {
     match dossier.mount_of(path) {
         Some(mount) if mount.writable => None,
         Some(mount) => Some(Cause::new(
@@ -273,7 +273,7 @@ fn unshared(suspect: Suspect<'_>, path: &str) -> Option<Cause> {
     Some(Cause::new(text, "mount it at the same path in both"))
 }
 
-fn missing(dossier: &Dossier, path: &str, grievance: &Grievance) -> Option<Cause> {
+fn missing(dossier: &ContainerEvidence, path: &str, grievance: &ReportedError) -> Option<Cause> {
     let (place, nearest_there) = lineage(path)
         .find_map(|it| Some((it, dossier.files.get(it)?.as_ref()?)))
         .unzip();
@@ -339,13 +339,13 @@ fn missing(dossier: &Dossier, path: &str, grievance: &Grievance) -> Option<Cause
     })
 }
 
-fn listed(folder: &Inode) -> String {
-    words(folder.names.iter().take(3)) + &when(folder.names.len() > 3, " …")
+fn listed(folder: &FileInfo) -> String {
+    join_words(folder.names.iter().take(3)) + &text_if(folder.names.len() > 3, " …")
 }
 
-fn denied(dossier: &Dossier, path: &str) -> Option<Cause> {
+fn denied(dossier: &ContainerEvidence, path: &str) -> Option<Cause> {
     let (uid, gid) = user(dossier)?;
-    let lets = |inode: &Inode, right: u32| {
+    let lets = |inode: &FileInfo, right: u32| {
         let shift = if inode.uid == uid {
             6
         } else {
@@ -382,7 +382,7 @@ fn denied(dossier: &Dossier, path: &str) -> Option<Cause> {
 }
 
 /// The user and group that are not root's. A server that starts as root often works as another.
-fn user(dossier: &Dossier) -> Option<(u64, u64)> {
+fn user(dossier: &ContainerEvidence) -> Option<(u64, u64)> {
     let seen = dossier
         .processes
         .iter()

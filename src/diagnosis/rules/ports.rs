@@ -1,12 +1,12 @@
 //! What a container listens on, against what it publishes and what its health check dials.
 
 use super::{Cause, Depth, Lead, Suspect, dialing, ending};
-use crate::base::{labelled, when};
+use crate::base::{labelled, text_if};
 use crate::diagnosis::dial::Dial;
-use crate::diagnosis::grievance::Grievance;
-use crate::diagnosis::log::Tense;
+use crate::diagnosis::grievance::ReportedError;
+use crate::diagnosis::log::ErrorStatus;
 use crate::diagnosis::symptom::Symptom;
-use crate::diagnosis::{Dossier, Listening};
+use crate::diagnosis::{ContainerEvidence, Listening};
 
 pub fn loopback_only(port: u16, barred: &str) -> Cause {
     Cause::new(
@@ -16,7 +16,7 @@ pub fn loopback_only(port: u16, barred: &str) -> Cause {
 }
 
 /// It listens, but not where its published ports lead. One spare port beside one that works is no fault.
-pub fn misplaced(dossier: &Dossier) -> Option<Cause> {
+pub fn misplaced(dossier: &ContainerEvidence) -> Option<Cause> {
     let published = dossier.published();
     let states = published
         .iter()
@@ -45,7 +45,7 @@ pub fn unserved(suspect: Suspect<'_>) -> Option<Cause> {
     let is_young = suspect.inquest.age(dossier.started()) < START_SECONDS;
     let text = format!(
         "nothing listens on port {port}, which is published{}",
-        when(is_young, "; it may still be starting")
+        text_if(is_young, "; it may still be starting")
     );
     let evidence = vec![ending::last_line(dossier)];
     (dossier.listening(port)? == Listening::Nowhere).then(|| Cause {
@@ -55,7 +55,7 @@ pub fn unserved(suspect: Suspect<'_>) -> Option<Cause> {
 }
 
 /// A fault of the check itself. A check that fails rightly is left to the rules for errors.
-pub fn failed_check(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> {
+pub fn failed_check(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> {
     let dossier = suspect.dossier;
     let absent = pattern!(
         r#"([A-Za-z0-9_./-]+)"?: (?:(?:command )?not found|executable file not found|stat [^ ]+ no such file)"#
@@ -94,7 +94,7 @@ pub fn failed_check(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead>
             .filter(|it| !matches!(it, Lead::Mended));
     }
     let port = dial.port?;
-    let is_live = grievance.tense == Tense::Live;
+    let is_live = grievance.tense == ErrorStatus::Live;
     let asked = dossier
         .log
         .last
@@ -104,14 +104,19 @@ pub fn failed_check(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead>
     let cause = match dossier.listening(port)? {
         Listening::Elsewhere(ports) => {
             let is_hosts = dossier.published().iter().any(|it| it.1 == port);
-            let whose = when(is_hosts, ", the host's port");
+            let whose = text_if(is_hosts, ", the host's port");
             Cause::new(
                 format!("its health check dials port {port}{whose}, but it listens on {ports}"),
                 "correct the check's port",
             )
         }
         Listening::Nowhere
-            if is_live && dossier.log.errors.iter().all(|it| it.tense != Tense::Live) =>
+            if is_live
+                && dossier
+                    .log
+                    .errors
+                    .iter()
+                    .all(|it| it.tense != ErrorStatus::Live) =>
         {
             Cause {
                 evidence: vec![ending::last_line(dossier)],

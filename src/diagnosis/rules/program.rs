@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{Cause, Suspect, paths};
-use crate::diagnosis::Dossier;
-use crate::engine::Inode;
+use crate::diagnosis::ContainerEvidence;
+use crate::engine::FileInfo;
 
 /// By the number in an ELF header.
 const MACHINES: [(u8, &str); 7] = [
@@ -18,7 +18,7 @@ const MACHINES: [(u8, &str); 7] = [
 ];
 
 /// The files that its command line names, each with whether it is executed.
-fn programs(dossier: &Dossier) -> Vec<(String, bool)> {
+fn programs(dossier: &ContainerEvidence) -> Vec<(String, bool)> {
     let container = &dossier.container;
     let said = dossier.log.errors.iter().map(|it| it.record.text.as_str());
     let said = Vec::from_iter(said.chain([container.state.error.as_str()])).join("\n");
@@ -45,7 +45,7 @@ fn programs(dossier: &Dossier) -> Vec<(String, bool)> {
 }
 
 /// With the interpreters of those that were fetched before.
-pub fn wanted(dossier: &Dossier) -> Vec<String> {
+pub fn wanted(dossier: &ContainerEvidence) -> Vec<String> {
     let programs = programs(dossier).into_iter().map(|it| it.0);
     let programs = Vec::from_iter(
         programs.filter(|_| !dossier.is_up() || dossier.container.restart_count > 0),
@@ -163,7 +163,7 @@ pub fn flaw(suspect: Suspect<'_>, path: &str, is_executed: bool) -> Option<Cause
 }
 
 /// A script's, or a binary's loader.
-fn interpreter(file: &Inode) -> Option<String> {
+fn interpreter(file: &FileInfo) -> Option<String> {
     let head = String::from_utf8_lossy(&file.head);
     let named = pattern!(r"(?s)\A#! *(/[^ \r\n]+)|\A\x7fELF.*?(/lib[a-z0-9/_-]*/ld[a-z0-9_.-]+)");
     named

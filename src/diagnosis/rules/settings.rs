@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use super::{Cause, Suspect};
 use crate::base::{labelled, nearest};
-use crate::diagnosis::Dossier;
-use crate::diagnosis::grievance::Grievance;
+use crate::diagnosis::ContainerEvidence;
+use crate::diagnosis::grievance::ReportedError;
 
 /// A variable that the error names, and that is empty or not there.
-pub fn unset(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Cause> {
+pub fn unset(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Cause> {
     let dossier = suspect.dossier;
     let is_lack = pattern!(
         r"(?i-u)KeyError|not set|unset|missing|required|undefined|not defined|must|empty|variable|specif"
@@ -56,7 +56,7 @@ pub fn unset(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Cause> {
 }
 
 /// A value that the error repeats with the quotes or blanks that were meant only to surround it.
-pub fn misspelt(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Cause> {
+pub fn misspelt(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Cause> {
     let flaw = |(key, value): &(String, String)| {
         let inner = value.trim_matches(['"', '\'', ' ', '\t', '\r']);
         let what = match value.chars().next_back()? {
@@ -75,7 +75,7 @@ pub fn misspelt(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Cause> {
 }
 
 /// What the kernel lets only a process with a capability do.
-pub fn privilege(dossier: &Dossier, grievance: &Grievance) -> Option<Cause> {
+pub fn privilege(dossier: &ContainerEvidence, grievance: &ReportedError) -> Option<Cause> {
     let (host, user) = (
         &dossier.container.host_config,
         &dossier.container.config.user,
@@ -101,7 +101,7 @@ pub fn privilege(dossier: &Dossier, grievance: &Grievance) -> Option<Cause> {
 }
 
 /// Less those that come with its image.
-fn own_variables(dossier: &Dossier) -> impl Iterator<Item = &(String, String)> {
+fn own_variables(dossier: &ContainerEvidence) -> impl Iterator<Item = &(String, String)> {
     let inherited = dossier.image.as_ref().map_or(&[][..], |it| &it.config.env);
     let is_own =
         move |(key, value): &&(String, String)| !inherited.contains(&format!("{key}={value}"));
@@ -109,7 +109,7 @@ fn own_variables(dossier: &Dossier) -> impl Iterator<Item = &(String, String)> {
 }
 
 /// Settings that may have to do with an error for which no cause was found.
-pub fn hints(suspect: Suspect<'_>, grievance: &Grievance) -> Vec<String> {
+pub fn hints(suspect: Suspect<'_>, grievance: &ReportedError) -> Vec<String> {
     let Suspect { inquest, dossier } = suspect;
     let message = grievance.message.to_lowercase();
     let is_limit = pattern!(r"too many|max|remaining|limit|exceed|heap").is_match(&message);
@@ -160,7 +160,7 @@ pub fn hints(suspect: Suspect<'_>, grievance: &Grievance) -> Vec<String> {
     let others = callers
         .flat_map(|it| inquest.called(&it.to_string()))
         .filter(|it| it.index != dossier.index);
-    let others = BTreeSet::from_iter(others.map(Dossier::name));
+    let others = BTreeSet::from_iter(others.map(ContainerEvidence::name));
     let is_hollow = |value: &str| {
         value.is_empty() || pattern!(r"://[^/]*(?::@|@:|@/)|://:[0-9]").is_match(value)
     };

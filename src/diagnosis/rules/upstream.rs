@@ -1,14 +1,14 @@
 //! The containers that one needs, and how they fare.
 
 use super::{Cause, Depth, Lead, Suspect, ending, network};
-use crate::diagnosis::Dossier;
-use crate::diagnosis::grievance::{Grievance, Mouth};
+use crate::diagnosis::ContainerEvidence;
+use crate::diagnosis::grievance::{ErrorSource, ReportedError};
 use crate::diagnosis::symptom::NETWORK;
 
 /// Compose creates a service, and leaves it so if what it waits for fails.
 pub fn unstarted(suspect: Suspect<'_>) -> Option<Lead> {
     let is_waiting = suspect.dossier.container.state.status == "created";
-    let is_wrong = |it: &&Dossier| {
+    let is_wrong = |it: &&ContainerEvidence| {
         Suspect {
             dossier: it,
             ..suspect
@@ -16,7 +16,7 @@ pub fn unstarted(suspect: Suspect<'_>) -> Option<Lead> {
         .is_wrong()
             && !ending::was_stopped(it)
     };
-    let is_hook = |it: &&Dossier| {
+    let is_hook = |it: &&ContainerEvidence| {
         it.container.config.labels.hook().is_some() && it.shares_project(suspect.dossier)
     };
     let hooks = suspect
@@ -31,7 +31,7 @@ pub fn unstarted(suspect: Suspect<'_>) -> Option<Lead> {
 }
 
 /// Two services that answer to a name which it needs, so that its calls go now to one and now to the other.
-pub fn namesakes(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> {
+pub fn namesakes(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> {
     let Suspect { inquest, dossier } = suspect;
     let needed = dossier
         .container
@@ -65,7 +65,11 @@ pub fn namesakes(suspect: Suspect<'_>, grievance: &Grievance) -> Option<Lead> {
 }
 
 /// For an error with no cause of its own, which another container's trouble may account for.
-pub fn account_for(suspect: Suspect<'_>, grievance: &Grievance, mut own: Cause) -> Option<Lead> {
+pub fn account_for(
+    suspect: Suspect<'_>,
+    grievance: &ReportedError,
+    mut own: Cause,
+) -> Option<Lead> {
     let Suspect { inquest, dossier } = suspect;
     // A mistake in its own code is not another's doing.
     if pattern!(
@@ -78,7 +82,7 @@ pub fn account_for(suspect: Suspect<'_>, grievance: &Grievance, mut own: Cause) 
         lead.witness(Some(grievance.clone()));
         return Some(lead);
     }
-    let passes_on = grievance.mouth != Mouth::Log
+    let passes_on = grievance.mouth != ErrorSource::Log
         || grievance.has(&NETWORK)
         || pattern!(r"(?-u)\b50[0-4]\b").is_match(&grievance.message);
     let dials = network::dialed(suspect, grievance)
@@ -87,7 +91,7 @@ pub fn account_for(suspect: Suspect<'_>, grievance: &Grievance, mut own: Cause) 
     let dialed = Vec::from_iter(dials.flat_map(|it| inquest.called(&it.host)));
     let peers = inquest.peers(dossier);
     // A library's error carries the name of the server that it talks to.
-    let is_named = |peer: &&Dossier| {
+    let is_named = |peer: &&ContainerEvidence| {
         let program = peer
             .argv
             .iter()
@@ -116,7 +120,7 @@ pub fn account_for(suspect: Suspect<'_>, grievance: &Grievance, mut own: Cause) 
     own.own()
 }
 
-pub fn dependencies(suspect: Suspect<'_>) -> Vec<&Dossier> {
+pub fn dependencies(suspect: Suspect<'_>) -> Vec<&ContainerEvidence> {
     let Suspect { inquest, dossier } = suspect;
     let services = dossier.container.config.labels.dependencies();
     let named = services.flat_map(|(service, _)| inquest.called(service));
@@ -128,7 +132,7 @@ pub fn dependencies(suspect: Suspect<'_>) -> Vec<&Dossier> {
 /// A job that has ended well is not down, and neither is a service with a replica left.
 pub fn down_dependency(suspect: Suspect<'_>) -> Option<Lead> {
     let all = dependencies(suspect);
-    let is_down = |it: &&&Dossier| {
+    let is_down = |it: &&&ContainerEvidence| {
         let peer = Suspect {
             dossier: it,
             ..suspect
@@ -143,7 +147,7 @@ pub fn down_dependency(suspect: Suspect<'_>) -> Option<Lead> {
     down(suspect, all.iter().find(is_down)?)
 }
 
-pub fn down(suspect: Suspect<'_>, target: &Dossier) -> Option<Lead> {
+pub fn down(suspect: Suspect<'_>, target: &ContainerEvidence) -> Option<Lead> {
     let how = match target.container.state.status.as_str() {
         "created" => "it was never started",
         _ if ending::was_stopped(target) => "it was stopped",

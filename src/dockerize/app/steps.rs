@@ -2,7 +2,7 @@
 
 use super::folder::Folder;
 use super::path::{file_name, join};
-use crate::base::prefix;
+use crate::base::byte_prefix;
 
 const MAX_STEPS: usize = 500;
 const MAX_DEPTH: usize = 8;
@@ -95,7 +95,7 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn line(&mut self, line: &str, folder: &str, is_certain: bool, depth: usize) {
         let mut folder = folder.to_owned();
-        for (words, may_fail) in commands(prefix(line, MAX_LINE_BYTES))
+        for (words, may_fail) in commands(byte_prefix(line, MAX_LINE_BYTES))
             .into_iter()
             .take(MAX_STEPS)
         {

@@ -3,8 +3,8 @@
 
 use super::options::{Options, Order, is_among};
 use super::probes::host_in;
-use super::sql::{self, Flavour, Sighting};
-use super::{Aim, Edit, Examiner, Feed, destructive};
+use super::sql::{self, Sighting, SqlDialect};
+use super::{Edit, Examiner, ExecRisk, Stdin, destructive};
 
 const PSQL: &str = "h|host= p|port= U|username= d|dbname= w|no-password c|command= f|file= l|list t|tuples-only A|no-align \
     x|expanded q|quiet X|no-psqlrc H|html csv F|field-separator= R|record-separator= z 0 P|pset= v|set|variable= n|no-readline";
@@ -53,12 +53,12 @@ pub fn is_client(name: &str) -> bool {
 }
 
 impl Examiner<'_> {
-    /// `None` if it is no client that dtool understands.
+    /// `Drop` if it is no client that dtool understands.
     pub(super) fn client(
         &mut self,
         name: &str,
         words: &[String],
-        feed: &Feed,
+        feed: &Stdin,
     ) -> Option<Vec<Edit>> {
         let arguments = words.get(1..).filter(|_| is_client(name))?;
         self.calls_database |= name != "sqlite3" || !self.interior.mounts.is_empty();
@@ -92,7 +92,7 @@ impl Examiner<'_> {
             _ => (self.redis(arguments, feed), None),
         };
         if !is_plain {
-            self.raise(Aim::Changes);
+            self.raise(ExecRisk::MayWrite);
         }
         Some(Vec::from_iter(hold))
     }
@@ -139,7 +139,7 @@ impl Examiner<'_> {
         options
     }
 
-    fn psql(&mut self, arguments: &[String], feed: &Feed) -> (bool, Option<Edit>) {
+    fn psql(&mut self, arguments: &[String], feed: &Stdin) -> (bool, Option<Edit>) {
         let options = self.postgres_options(PSQL, arguments);
         let is_setting =
             |it: &str| it.starts_with("ON_ERROR_STOP=") || it.starts_with("VERBOSITY=");
@@ -153,16 +153,16 @@ impl Examiner<'_> {
         );
         for (option, value) in &options.given {
             is_plain &= match (*option, *value) {
-                ("c", text) => self.sends(&Feed::Text(text.into()), Flavour::Postgres),
-                ("f", "-" | "/dev/stdin") => self.sends(feed, Flavour::Postgres),
-                ("f", file) => self.sends(&Feed::Inside(file.into()), Flavour::Postgres),
+                ("c", text) => self.sends(&Stdin::Text(text.into()), SqlDialect::Postgres),
+                ("f", "-" | "/dev/stdin") => self.sends(feed, SqlDialect::Postgres),
+                ("f", file) => self.sends(&Stdin::Inside(file.into()), SqlDialect::Postgres),
                 _ => true,
             };
         }
         if options.has("l") {
             return (is_plain && !options.has("c") && !options.has("f"), None);
         } else if !options.has("c") && !options.has("f") {
-            is_plain &= self.sends(feed, Flavour::Postgres);
+            is_plain &= self.sends(feed, SqlDialect::Postgres);
             hold.extend(["-f", "-"]);
         }
         (
@@ -171,11 +171,14 @@ impl Examiner<'_> {
         )
     }
 
-    fn mysql(&mut self, arguments: &[String], feed: &Feed) -> (bool, Option<Edit>) {
+    fn mysql(&mut self, arguments: &[String], feed: &Stdin) -> (bool, Option<Edit>) {
         let options = self.mysql_options(MYSQL, arguments);
         // The client joins its statements with a blank.
-        let given = Feed::Text(Vec::from_iter(options.values("e")).join(" "));
-        let reads = self.sends(if options.has("e") { &given } else { feed }, Flavour::Mysql);
+        let given = Stdin::Text(Vec::from_iter(options.values("e")).join(" "));
+        let reads = self.sends(
+            if options.has("e") { &given } else { feed },
+            SqlDialect::Mysql,
+        );
         // That option must stay the first.
         let first = usize::from(options.has("no-defaults"));
         (
@@ -184,7 +187,7 @@ impl Examiner<'_> {
         )
     }
 
-    fn sqlite(&mut self, arguments: &[String], feed: &Feed) -> (bool, Option<Edit>) {
+    fn sqlite(&mut self, arguments: &[String], feed: &Stdin) -> (bool, Option<Edit>) {
         let (options, operands): (Vec<_>, Vec<_>) = arguments
             .iter()
             .partition(|it| it.starts_with('-') && !it.contains('\n'));
@@ -196,16 +199,16 @@ impl Examiner<'_> {
             .first()
             .is_some_and(|file| !file.starts_with("file:"));
         for text in operands.iter().skip(1) {
-            is_plain &= self.sends(&Feed::Text((*text).clone()), Flavour::Sqlite);
+            is_plain &= self.sends(&Stdin::Text((*text).clone()), SqlDialect::Sqlite);
         }
         if operands.len() < 2 {
-            is_plain &= self.sends(feed, Flavour::Sqlite);
+            is_plain &= self.sends(feed, SqlDialect::Sqlite);
         }
         (is_plain, Some(Edit::After(0, vec!["-readonly".into()])))
     }
 
     /// Whether a script is proved to only read. If not, it is searched for what destroys.
-    fn sends(&mut self, script: &Feed, flavour: Flavour) -> bool {
+    fn sends(&mut self, script: &Stdin, flavour: SqlDialect) -> bool {
         if self
             .short_text(script)
             .is_some_and(|text| sql::only_reads(&text, flavour))
@@ -218,25 +221,25 @@ impl Examiner<'_> {
         };
         sql::search(reader, flavour, &mut |finding| match finding {
             Sighting::Destroys(statement) => self.destroys(statement),
-            Sighting::Runs(line) => drop(self.script(line, &Feed::Nothing)),
+            Sighting::Runs(line) => drop(self.script(line, &Stdin::Nothing)),
             Sighting::Includes(file) => {
-                self.nested(|it| it.sends(&Feed::Inside(file.into()), flavour));
+                self.nested(|it| it.sends(&Stdin::Inside(file.into()), flavour));
             }
         });
         false
     }
 
-    pub(super) fn cannot_read(&mut self, script: &Feed) {
-        self.lacks_feed |= matches!(script, Feed::Unknown);
+    pub(super) fn cannot_read(&mut self, script: &Stdin) {
+        self.lacks_feed |= matches!(script, Stdin::Unknown);
         self.raise(match script {
-            _ if !self.interior.is_known => Aim::Changes,
-            Feed::Inside(path) => Aim::Unseen(format!("the script {path}")),
-            _ => Aim::Unseen("its input".into()),
+            _ if !self.interior.is_known => ExecRisk::MayWrite,
+            Stdin::Inside(path) => ExecRisk::UnreadableScript(format!("the script {path}")),
+            _ => ExecRisk::UnreadableScript("its input".into()),
         });
     }
 
     /// Redis has no hidden calls: each of these commands can only read.
-    fn redis(&mut self, arguments: &[String], feed: &Feed) -> bool {
+    fn redis(&mut self, arguments: &[String], feed: &Stdin) -> bool {
         let options = Options::parse(REDIS, arguments, Order::OptionsFirst);
         options.values("h").for_each(|host| self.dials(host));
         for url in options.values("u") {
@@ -275,7 +278,7 @@ impl Examiner<'_> {
                         .any(|it| wildmatch::WildMatch::new(name).matches(it))
                 })
             {
-                self.raise(Aim::ReadsSecret("the server's password".into()));
+                self.raise(ExecRisk::ReadsSecret("the server's password".into()));
             }
         }
         reads && !options.has_unknown

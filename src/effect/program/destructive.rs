@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::options::{has_letter, is_among};
 use super::secrets::overlap;
-use super::{Aim, Examiner, Feed};
+use super::{Examiner, ExecRisk, Stdin};
 
 /// The commands with which tools drop or empty a database. They are sought in the joined words.
 const RESETS: &str = r"(?x) (?:^|[\s/'\x22])(?:
@@ -47,8 +47,8 @@ pub fn phrase(text: &str) -> Option<&str> {
 }
 
 impl Examiner<'_> {
-    pub(super) fn unknown(&mut self, words: &[String], feed: &Feed) {
-        self.raise(Aim::Changes);
+    pub(super) fn unknown(&mut self, words: &[String], feed: &Stdin) {
+        self.raise(ExecRisk::MayWrite);
         let (line, name) = (words.join(" "), words.first().map_or("", String::as_str));
         let arguments = words.get(1..).unwrap_or_default();
         if find(&PATTERNS[0], &line).is_some() {
@@ -71,7 +71,7 @@ impl Examiner<'_> {
         }
         if name.ends_with(".sh")
             && name.contains('/')
-            && let Some(text) = self.short_text(&Feed::Inside(name.into()))
+            && let Some(text) = self.short_text(&Stdin::Inside(name.into()))
         {
             self.script(&text, feed);
         }

@@ -24,7 +24,7 @@ use std::sync::Arc;
 pub use loose::{database_change, erases};
 pub use secrets::is_secret_file;
 
-use crate::base::{cut, lexical};
+use crate::base::{normalize_path, truncate};
 use crate::text::mask::Masker;
 
 /// A longer script is searched for what destroys, and never taken for a look.
@@ -38,22 +38,22 @@ const STATEMENTS_SHOWN: usize = 3;
 
 /// From the least to the most that can be lost.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Aim {
+pub enum ExecRisk {
     #[default]
-    Looks,
+    ReadOnly,
     /// Looks, at a host that is no peer.
-    Dials(String),
+    Connects(String),
     ReadsSecret(String),
-    Changes,
+    MayWrite,
     /// Gives a database this script, which could not be read first.
-    Unseen(String),
+    UnreadableScript(String),
     /// Holds the statements.
-    Destroys(String),
+    Destructive(String),
 }
 
 /// What is on a program's stdin.
 #[derive(Clone, Debug, Default)]
-pub enum Feed {
+pub enum Stdin {
     #[default]
     Nothing,
     Text(String),
@@ -65,7 +65,7 @@ pub enum Feed {
 
 /// A container, as far as it is known.
 #[derive(Clone, Default)]
-pub struct Interior {
+pub struct ExecEnvironment {
     /// False where only the command's text is known. The engine may then show more.
     pub is_known: bool,
     pub variables: BTreeMap<String, String>,
@@ -77,24 +77,24 @@ pub struct Interior {
     pub secrets: Vec<String>,
     /// The names and addresses of the containers on its networks.
     pub peers: Vec<String>,
-    /// The scripts that were asked for. `None` for one that cannot be had.
+    /// The scripts that were asked for. `Drop` for one that cannot be had.
     pub files: HashMap<String, Option<Arc<File>>>,
-    pub feed: Feed,
+    pub stdin: Stdin,
     /// The output goes to a file as it is.
     pub is_unmasked: bool,
     pub masker: Arc<Masker>,
 }
 
 #[derive(Debug)]
-pub struct Examined {
-    pub aim: Aim,
+pub struct Classification {
+    pub risk: ExecRisk,
     /// The words, changed so that the database itself holds the call to reading.
-    pub held: Option<Vec<String>>,
+    pub read_only_argv: Option<Vec<String>>,
     pub calls_database: bool,
     /// The hosts that it names, other than the container itself.
     pub dialed: Vec<String>,
     /// Scripts in the container that would settle more.
-    pub wanted: Vec<String>,
+    pub scripts_to_read: Vec<String>,
     /// A shell or a database client takes its orders from an input that is not known.
     pub lacks_feed: bool,
 }
@@ -107,10 +107,10 @@ enum Edit {
 }
 
 struct Examiner<'a> {
-    interior: &'a Interior,
+    interior: &'a ExecEnvironment,
     variables: BTreeMap<String, String>,
     workdir: PathBuf,
-    aim: Aim,
+    aim: ExecRisk,
     statements: Vec<String>,
     more_statements: usize,
     calls_database: bool,
@@ -125,12 +125,12 @@ struct Examiner<'a> {
     reshapes: bool,
 }
 
-pub fn examine(argv: &[String], interior: &Interior) -> Examined {
+pub fn classify(argv: &[String], interior: &ExecEnvironment) -> Classification {
     let mut it = Examiner {
         interior,
         variables: interior.variables.clone(),
         workdir: Path::new("/").join(&interior.workdir),
-        aim: Aim::Looks,
+        aim: ExecRisk::ReadOnly,
         statements: Vec::new(),
         more_statements: 0,
         calls_database: false,
@@ -144,32 +144,32 @@ pub fn examine(argv: &[String], interior: &Interior) -> Examined {
         reshapes: false,
     };
     interior.given.iter().for_each(|name| it.set_for_one(name));
-    let edits = it.program(argv, &interior.feed);
+    let edits = it.program(argv, &interior.stdin);
     if it.shows_environment && it.reshapes {
-        it.raise(Aim::ReadsSecret(
+        it.raise(ExecRisk::ReadsSecret(
             "the environment, in pieces that cannot be masked".into(),
         ));
     }
     if !it.statements.is_empty() {
         let more = (it.more_statements > 0).then(|| format!("and {} more", it.more_statements));
         it.statements.extend(more);
-        it.aim = Aim::Destroys(it.statements.join("; "));
+        it.aim = ExecRisk::Destructive(it.statements.join("; "));
     }
     let mut words = Vec::from_iter(argv.iter().map(|word| vec![word.clone()]));
-    let is_held = !edits.is_empty() && it.aim < Aim::Changes;
+    let is_held = !edits.is_empty() && it.aim < ExecRisk::MayWrite;
     for edit in edits {
         match edit {
             Edit::After(at, more) if let Some(word) = words.get_mut(at) => word.extend(more),
             Edit::Replace(at, new) if let Some(word) = words.get_mut(at) => *word = vec![new],
-            Edit::After(..) | Edit::Replace(..) => it.aim = it.aim.max(Aim::Changes),
+            Edit::After(..) | Edit::Replace(..) => it.aim = it.aim.max(ExecRisk::MayWrite),
         }
     }
-    Examined {
-        aim: it.aim,
-        held: is_held.then(|| words.concat()),
+    Classification {
+        risk: it.aim,
+        read_only_argv: is_held.then(|| words.concat()),
         calls_database: it.calls_database || database_change(argv).is_some(),
         dialed: it.dialed,
-        wanted: it.wanted,
+        scripts_to_read: it.wanted,
         lacks_feed: it.lacks_feed,
     }
 }
@@ -180,7 +180,7 @@ pub fn is_understood(program: &str) -> bool {
     wrappers::is_wrapper(name) || database::is_client(name) || probes::is_runtime(name)
 }
 
-/// `None` for a program outside the system's folders, which could be anything.
+/// `Drop` for a program outside the system's folders, which could be anything.
 fn plain_name(program: &str) -> Option<&str> {
     let Some((folder, name)) = program.rsplit_once('/') else {
         return Some(program);
@@ -191,7 +191,7 @@ fn plain_name(program: &str) -> Option<&str> {
 }
 
 impl Examiner<'_> {
-    fn program(&mut self, words: &[String], feed: &Feed) -> Vec<Edit> {
+    fn program(&mut self, words: &[String], feed: &Stdin) -> Vec<Edit> {
         self.commands += 1;
         let (Some((program, arguments)), true) =
             (words.split_first(), self.commands <= MAX_COMMANDS)
@@ -201,7 +201,7 @@ impl Examiner<'_> {
         };
         let name = program.rsplit('/').next().unwrap_or_default();
         if plain_name(program).is_none() {
-            self.raise(Aim::Changes);
+            self.raise(ExecRisk::MayWrite);
         }
         if self.is_probe(name, arguments) {
             return Vec::new();
@@ -214,19 +214,21 @@ impl Examiner<'_> {
         edits.unwrap_or_default()
     }
 
-    fn raise(&mut self, aim: Aim) {
+    fn raise(&mut self, aim: ExecRisk) {
         self.aim = aim.max(std::mem::take(&mut self.aim));
     }
 
     /// Records that a limit kept a part of a script from being judged.
     fn give_up(&mut self) {
-        self.raise(Aim::Unseen("a script of too many parts".into()));
+        self.raise(ExecRisk::UnreadableScript(
+            "a script of too many parts".into(),
+        ));
     }
 
     fn destroys(&mut self, statement: &str) {
         let statement = Vec::from_iter(statement.split_whitespace()).join(" ");
         // Masked before it is cut, which could leave half a secret.
-        let statement = cut(&self.interior.masker.text(&statement), 120);
+        let statement = truncate(&self.interior.masker.text(&statement), 120);
         if self.statements.len() == STATEMENTS_SHOWN {
             self.more_statements += 1;
         } else if !self.statements.contains(&statement) {
@@ -236,8 +238,8 @@ impl Examiner<'_> {
 
     fn path(&self, word: &str) -> PathBuf {
         match word.strip_prefix("~/") {
-            Some(rest) => lexical(&Path::new(&self.variable("HOME")).join(rest)),
-            None => lexical(&self.workdir.join(word)),
+            Some(rest) => normalize_path(&Path::new(&self.variable("HOME")).join(rest)),
+            None => normalize_path(&self.workdir.join(word)),
         }
     }
 
@@ -253,14 +255,14 @@ impl Examiner<'_> {
         }
     }
 
-    /// `None` where the feed cannot be read.
-    fn open(&mut self, feed: &Feed) -> Option<Box<dyn BufRead>> {
+    /// `Drop` where the feed cannot be read.
+    fn open(&mut self, feed: &Stdin) -> Option<Box<dyn BufRead>> {
         let file = match feed {
-            Feed::Nothing => return Some(Box::new(std::io::empty())),
-            Feed::Text(text) => return Some(Box::new(Cursor::new(text.clone()))),
-            Feed::Unknown => return None,
-            Feed::File(file) => file,
-            Feed::Inside(path) => {
+            Stdin::Nothing => return Some(Box::new(std::io::empty())),
+            Stdin::Text(text) => return Some(Box::new(Cursor::new(text.clone()))),
+            Stdin::Unknown => return None,
+            Stdin::File(file) => file,
+            Stdin::Inside(path) => {
                 let path = self.path(path).to_string_lossy().into_owned();
                 let found = self.interior.files.get(&path);
                 self.wanted.extend(found.is_none().then_some(path));
@@ -272,8 +274,8 @@ impl Examiner<'_> {
         Some(Box::new(BufReader::with_capacity(64 << 10, file)))
     }
 
-    /// `None` also for a long one.
-    fn short_text(&mut self, feed: &Feed) -> Option<String> {
+    /// `Drop` also for a long one.
+    fn short_text(&mut self, feed: &Stdin) -> Option<String> {
         let (mut bytes, most) = (Vec::new(), MAX_SCRIPT_BYTES as u64 + 1);
         self.open(feed)?.take(most).read_to_end(&mut bytes).ok()?;
         (bytes.len() <= MAX_SCRIPT_BYTES).then(|| encoding_rs::UTF_8.decode(&bytes).0.into_owned())

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::options::{Options, Order, is_among};
-use super::{Aim, Examiner};
+use super::{Examiner, ExecRisk};
 
 /// These heed `--version`, which a script of the project's own may not.
 const RUNTIMES: &str = "python pip uv poetry pipenv pytest gunicorn uvicorn celery flask node npm npx yarn pnpm bun deno \
@@ -118,12 +118,12 @@ impl Examiner<'_> {
         };
         self.dialed.extend((!is_own).then(|| host.clone()));
         if !is_own && !is_peer {
-            self.raise(Aim::Dials(host));
+            self.raise(ExecRisk::Connects(host));
         }
     }
 }
 
-/// `None` for any scheme but HTTP's.
+/// `Drop` for any scheme but HTTP's.
 fn web_host(url: &str) -> Option<String> {
     match url
         .split_once("://")

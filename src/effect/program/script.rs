@@ -7,7 +7,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::misread::may_be_misread;
-use super::{Aim, Edit, Examiner, Feed, MAX_COMMANDS, MAX_EXPANDED_BYTES};
+use super::{Edit, Examiner, ExecRisk, MAX_COMMANDS, MAX_EXPANDED_BYTES, Stdin};
 use crate::syntax::bash::{begins_a_line, children, last_command, parse_tree};
 use crate::syntax::quote;
 
@@ -36,12 +36,12 @@ struct Walker<'a, 'b, 'c> {
     /// The variables in the words of the command at hand.
     expanded: Vec<String>,
     /// Redirected input, by the ID of its command's node. The grammar puts it around a whole pipeline or list.
-    inputs: HashMap<usize, Feed>,
+    inputs: HashMap<usize, Stdin>,
 }
 
 impl Examiner<'_> {
     /// Returns the script as it must be to hold its calls, if any needs that.
-    pub(super) fn script(&mut self, text: &str, feed: &Feed) -> Option<String> {
+    pub(super) fn script(&mut self, text: &str, feed: &Stdin) -> Option<String> {
         let tree = parse_tree(text);
         if tree.is_none() {
             self.give_up();
@@ -50,7 +50,7 @@ impl Examiner<'_> {
             .as_ref()
             .is_none_or(|tree| may_be_misread(tree.root_node(), text))
         {
-            self.unknown(&[text.into()], &Feed::Nothing);
+            self.unknown(&[text.into()], &Stdin::Nothing);
         }
         let mut changes = self.nested(|examiner| {
             let mut walker = Walker {
@@ -80,10 +80,10 @@ impl<'c> Walker<'_, '_, 'c> {
     }
 
     /// Returns what the node prints, as far as that is known.
-    fn walk(&mut self, node: Node<'_>, feed: &Feed) -> Feed {
+    fn walk(&mut self, node: Node<'_>, feed: &Stdin) -> Stdin {
         if self.depth == MAX_DEPTH || self.examiner.commands > MAX_COMMANDS {
             self.examiner.give_up();
-            return Feed::Unknown;
+            return Stdin::Unknown;
         }
         self.depth += 1;
         let redirected = self.inputs.remove(&node.id());
@@ -92,7 +92,7 @@ impl<'c> Walker<'_, '_, 'c> {
         printed
     }
 
-    fn statement(&mut self, node: Node<'_>, feed: &Feed) -> Feed {
+    fn statement(&mut self, node: Node<'_>, feed: &Stdin) -> Stdin {
         let parts = children(node);
         match node.kind() {
             "comment" => {}
@@ -108,7 +108,7 @@ impl<'c> Walker<'_, '_, 'c> {
                         self.inputs.insert(last_command(body).id(), input);
                     }
                 }
-                return body.map_or(Feed::Unknown, |body| self.walk(body, feed));
+                return body.map_or(Stdin::Unknown, |body| self.walk(body, feed));
             }
             "variable_assignment" => self.assign(node, false),
             "declaration_command" if self.source(node).starts_with("export ") => {
@@ -135,22 +135,22 @@ impl<'c> Walker<'_, '_, 'c> {
                     .for_each(|part| drop(self.walk(part, feed)));
             }
         }
-        Feed::Unknown
+        Stdin::Unknown
     }
 
     /// Counts a part that is not understood as a change, and judges the commands within it.
     fn search(&mut self, node: Node<'_>) {
         self.require(false);
-        self.walk(node, &Feed::Nothing);
+        self.walk(node, &Stdin::Nothing);
     }
 
     fn require(&mut self, is_understood: bool) {
         if !is_understood {
-            self.examiner.raise(Aim::Changes);
+            self.examiner.raise(ExecRisk::MayWrite);
         }
     }
 
-    fn each_turn(&mut self, node: Node<'_>, feed: &Feed) {
+    fn each_turn(&mut self, node: Node<'_>, feed: &Stdin) {
         let name = node
             .child_by_field_name("variable")
             .map(|it| self.source(it));
@@ -191,7 +191,7 @@ impl<'c> Walker<'_, '_, 'c> {
     }
 
     /// Returns what it puts on stdin, if anything.
-    fn redirect(&mut self, node: Node<'_>) -> Option<Feed> {
+    fn redirect(&mut self, node: Node<'_>) -> Option<Stdin> {
         let mut parts = children(node);
         parts.retain(|part| part.kind() != "file_descriptor");
         let operator = node.children(&mut node.walk()).find(|it| !it.is_named());
@@ -200,9 +200,9 @@ impl<'c> Walker<'_, '_, 'c> {
                 let path = self.word(*file, false);
                 self.require(!path.starts_with("/dev/tcp") && !path.starts_with("/dev/udp"));
                 self.examiner.reads(&[&path], false);
-                Some(Feed::Inside(path))
+                Some(Stdin::Inside(path))
             }
-            ("<<<", [text]) => Some(Feed::Text(self.word(*text, true))),
+            ("<<<", [text]) => Some(Stdin::Text(self.word(*text, true))),
             ("<<" | "<<-", [start, body, _]) if body.kind() == "heredoc_body" => {
                 let (text, is_literal) = (
                     self.source(*body),
@@ -211,7 +211,7 @@ impl<'c> Walker<'_, '_, 'c> {
                 if !is_literal && text.contains(['$', '`']) {
                     self.search(*body);
                 }
-                Some(Feed::Text(text.into()))
+                Some(Stdin::Text(text.into()))
             }
             (">" | ">>" | "&>" | ">&", [file]) => {
                 let is_harmless =
@@ -226,16 +226,16 @@ impl<'c> Walker<'_, '_, 'c> {
             // The grammar puts here the words, and even the commands, that follow a redirection.
             (operator, _) => {
                 self.examiner
-                    .unknown(&[self.source(node).into()], &Feed::Nothing);
+                    .unknown(&[self.source(node).into()], &Stdin::Nothing);
                 parts
                     .into_iter()
-                    .for_each(|part| drop(self.walk(part, &Feed::Unknown)));
-                operator.starts_with('<').then_some(Feed::Unknown)
+                    .for_each(|part| drop(self.walk(part, &Stdin::Unknown)));
+                operator.starts_with('<').then_some(Stdin::Unknown)
             }
         }
     }
 
-    fn command(&mut self, node: Node<'_>, feed: &Feed) -> Feed {
+    fn command(&mut self, node: Node<'_>, feed: &Stdin) -> Stdin {
         let (mut feed, mut words, mut places) = (feed.clone(), Vec::new(), Vec::new());
         self.expanded.clear();
         for part in children(node) {
@@ -281,23 +281,23 @@ impl<'c> Walker<'_, '_, 'c> {
                 let text = text.join(" ");
                 match text.contains(['\\', '%']) || text.starts_with('-') {
                     true => self.printed_loosely(&text),
-                    false => Feed::Text(text),
+                    false => Stdin::Text(text),
                 }
             }
             ["cat"] => feed,
-            ["cat", file] => Feed::Inside((*file).into()),
-            _ => Feed::Unknown,
+            ["cat", file] => Stdin::Inside((*file).into()),
+            _ => Stdin::Unknown,
         }
     }
 
     /// Shells differ on what `echo` makes of a backslash.
-    fn printed_loosely(&self, text: &str) -> Feed {
+    fn printed_loosely(&self, text: &str) -> Stdin {
         match text
             .strip_prefix('\\')
             .filter(|rest| rest.starts_with(['d', 'l']) && !rest.contains('\\'))
         {
-            Some(_) => Feed::Text(text.into()),
-            None => Feed::Unknown,
+            Some(_) => Stdin::Text(text.into()),
+            None => Stdin::Unknown,
         }
     }
 

@@ -2,7 +2,7 @@ use super::*;
 
 const CASES: &str = include_str!("cases.txt");
 
-fn interior() -> Interior {
+fn interior() -> ExecEnvironment {
     let pair = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
     let variables = [
         ("POSTGRES_USER", "app"),
@@ -37,7 +37,7 @@ fn interior() -> Interior {
         ),
         ("/app/loop.sql", "\\i loop.sql\n"),
     ];
-    Interior {
+    ExecEnvironment {
         is_known: true,
         variables: variables.map(pair).into(),
         workdir: "/app".into(),
@@ -45,21 +45,27 @@ fn interior() -> Interior {
         secrets: vec!["/run/secrets/db".into(), "/etc/app/signing".into()],
         peers: vec!["db".into(), "api".into(), "172.18.0.3".into()],
         files: files.map(file).into(),
-        ..Interior::default()
+        ..ExecEnvironment::default()
     }
 }
 
-fn examined(line: &str) -> Examined {
+fn examined(line: &str) -> Classification {
     let (line, input) = line
         .split_once(" <<< ")
         .unzip()
         .0
         .map_or((line, None), |it| (it, line.get(it.len() + 5..)));
-    let feed = input.map_or(Feed::Nothing, |text| {
-        Feed::Text(text.replace("⏎", "\n").replace("␀", "\0"))
+    let feed = input.map_or(Stdin::Nothing, |text| {
+        Stdin::Text(text.replace("⏎", "\n").replace("␀", "\0"))
     });
     let argv = shell_words::split(&line.replace("⏎", "\n")).unwrap();
-    examine(&argv, &Interior { feed, ..interior() })
+    classify(
+        &argv,
+        &ExecEnvironment {
+            stdin: feed,
+            ..interior()
+        },
+    )
 }
 
 #[test]
@@ -73,7 +79,7 @@ fn every_case_gets_its_aim() {
             expected = heading;
             continue;
         }
-        let aim = format!("{:?}", examined(line).aim);
+        let aim = format!("{:?}", examined(line).risk);
         wrong
             .extend((!aim.starts_with(expected)).then(|| format!("{line}: {aim}, not {expected}")));
         count += 1;
@@ -83,7 +89,7 @@ fn every_case_gets_its_aim() {
 
 #[test]
 fn a_hold_reaches_the_client_through_wrappers_and_scripts() {
-    let held = |line| examined(line).held.map(crate::syntax::quote);
+    let held = |line| examined(line).read_only_argv.map(crate::syntax::quote);
     assert_eq!(
         held("timeout 5 sqlite3 a.db 'select 1'").unwrap(),
         "timeout 5 sqlite3 -readonly a.db 'select 1'"
@@ -113,7 +119,7 @@ fn depth_and_length_end_in_a_question() {
         (["psql", "-c"], "begin alter ".repeat(5000)),
     ] {
         let argv = [program[0].into(), program[1].into(), text];
-        assert!(examine(&argv, &interior()).aim >= Aim::Changes);
+        assert!(classify(&argv, &interior()).risk >= ExecRisk::MayWrite);
     }
-    assert!(examined(&format!("{} ls", "env ".repeat(5000))).aim >= Aim::Changes);
+    assert!(examined(&format!("{} ls", "env ".repeat(5000))).risk >= ExecRisk::MayWrite);
 }

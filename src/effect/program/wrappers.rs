@@ -1,7 +1,7 @@
 //! Programs that only run another: shells, `env`, `su` and their kin. They are judged by that one.
 
 use super::options::{Options, Order, is_among};
-use super::{Aim, Edit, Examiner, Feed};
+use super::{Edit, Examiner, ExecRisk, Stdin};
 use crate::syntax::bash::KEYWORDS;
 
 const SHELLS: &str = "sh bash ash dash zsh";
@@ -35,23 +35,23 @@ impl Examiner<'_> {
     /// A variable could swap the program, or make it load code.
     pub(super) fn set_for_one(&mut self, name: &str) {
         if !is_among(HARMLESS_VARIABLES, name) {
-            self.raise(Aim::Changes);
+            self.raise(ExecRisk::MayWrite);
         }
     }
 
-    /// `None` if it is no wrapper.
+    /// `Drop` if it is no wrapper.
     pub(super) fn wrapper(
         &mut self,
         name: &str,
         words: &[String],
-        feed: &Feed,
+        feed: &Stdin,
     ) -> Option<Vec<Edit>> {
         let arguments = words.get(1..)?;
         let (options, mut skipped) = match name {
             _ if is_among(SHELLS, name) => return Some(self.shell(arguments, feed)),
             "eval" => {
                 // Its words cannot be changed to hold a call to reading.
-                self.raise(Aim::Changes);
+                self.raise(ExecRisk::MayWrite);
                 self.script(&arguments.join(" "), feed);
                 return Some(Vec::new());
             }
@@ -70,7 +70,7 @@ impl Examiner<'_> {
             }
         };
         if options.has_unknown {
-            self.raise(Aim::Changes);
+            self.raise(ExecRisk::MayWrite);
         }
         while let Some((variable, value)) = options
             .operands
@@ -96,37 +96,37 @@ impl Examiner<'_> {
         })))
     }
 
-    fn shell(&mut self, arguments: &[String], feed: &Feed) -> Vec<Edit> {
+    fn shell(&mut self, arguments: &[String], feed: &Stdin) -> Vec<Edit> {
         let options = Options::parse(SHELL_OPTIONS, arguments, Order::OptionsFirst);
         if options.has_unknown {
-            self.raise(Aim::Changes);
+            self.raise(ExecRisk::MayWrite);
         }
         let (source, rest) = match options.operands.first() {
             Some(text) if options.has("c") => {
                 let held = self.script(text, feed);
                 return Vec::from_iter(held.map(|it| Edit::Replace(1 + options.first_operand, it)));
             }
-            Some(file) if !options.has("s") => (Feed::Inside((*file).into()), feed),
-            _ => (feed.clone(), &Feed::Nothing),
+            Some(file) if !options.has("s") => (Stdin::Inside((*file).into()), feed),
+            _ => (feed.clone(), &Stdin::Nothing),
         };
-        if matches!(source, Feed::Unknown) {
+        if matches!(source, Stdin::Unknown) {
             self.cannot_read(&source);
         }
         let text = self.short_text(&source).filter(|text| !text.is_empty());
         // A script that is not among the words cannot be changed to hold its calls, and one in a file can change.
         let needs_holding = text.map(|text| self.script(&text, rest).is_some());
-        if needs_holding != Some(false) || matches!(source, Feed::Inside(_)) {
-            self.raise(Aim::Changes);
+        if needs_holding != Some(false) || matches!(source, Stdin::Inside(_)) {
+            self.raise(ExecRisk::MayWrite);
         }
         Vec::new()
     }
 
-    fn su(&mut self, arguments: &[String], feed: &Feed) -> Option<Vec<Edit>> {
+    fn su(&mut self, arguments: &[String], feed: &Stdin) -> Option<Vec<Edit>> {
         let at = 1 + arguments.iter().position(|word| word == "-c")?;
         let options = Options::parse("c= l|login m p", arguments, Order::Mixed);
         let users = options.operands.iter().filter(|it| **it != "-");
         if options.has_unknown || users.count() > 1 || options.values("c").count() > 1 {
-            self.raise(Aim::Changes);
+            self.raise(ExecRisk::MayWrite);
         }
         let held = self.script(arguments.get(at)?, feed);
         Some(Vec::from_iter(held.map(|it| Edit::Replace(1 + at, it))))

@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::Effect;
-use crate::base::{caseless, lexical, physical, split_drive};
+use crate::base::{fold_case, normalize_path, resolve_links, split_drive};
 use roots::Overlap;
 
-pub use {compose::*, roots::Roots, settings::*, stored::stored_wants};
+pub use {compose::*, roots::Roots, settings::*, stored::container_requests};
 
 /// Every container has these unless it drops them.
 const DEFAULT_CAPABILITIES: &str = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD \
@@ -41,20 +41,20 @@ pub enum Access {
 
 /// A way out of the sandbox.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Reach {
+pub struct SandboxEscape {
     pub access: Access,
     pub what: String,
 }
 
 impl Access {
-    pub fn reach(self, what: String) -> Reach {
-        Reach { access: self, what }
+    pub fn reach(self, what: String) -> SandboxEscape {
+        SandboxEscape { access: self, what }
     }
 }
 
-/// Something that a container or a build asks for. `Site::judge` says whether it leaves the sandbox.
+/// Something that a container or a build asks for. `Sandbox::judge` says whether it leaves the sandbox.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Want {
+pub enum AccessRequest {
     Privilege(String),
     Capability(String),
     SecurityOption(String),
@@ -97,7 +97,7 @@ pub enum Want {
 
 /// Where a command runs.
 #[derive(Clone, Copy)]
-pub struct Site<'a> {
+pub struct Sandbox<'a> {
     pub cwd: &'a Path,
     pub roots: &'a Roots,
     pub socket: Option<&'a Path>,
@@ -107,26 +107,28 @@ pub struct Site<'a> {
     pub is_in_shell: bool,
 }
 
-impl Site<'_> {
+impl Sandbox<'_> {
     /// The wants that leave the sandbox, as effects of the command itself.
-    pub fn effects(&self, wants: impl IntoIterator<Item = Want>) -> Vec<Effect> {
-        let reaches = wants.into_iter().filter_map(|want| self.judge(&want));
-        reaches.map(Reach::effect).collect()
+    pub fn effects(&self, wants: impl IntoIterator<Item = AccessRequest>) -> Vec<Effect> {
+        let reaches = wants.into_iter().filter_map(|want| self.check(&want));
+        reaches.map(SandboxEscape::effect).collect()
     }
 
-    pub fn judge(&self, want: &Want) -> Option<Reach> {
+    pub fn check(&self, want: &AccessRequest) -> Option<SandboxEscape> {
         use Access::*;
         let (access, what) = match want {
-            Want::Privilege(what) => (Privileges, format!("gets {what}")),
-            Want::Capability(name) if is_default_capability(name) => return None,
-            Want::Capability(name) => (Privileges, format!("gets capability {name}")),
-            Want::SecurityOption(option) if option.starts_with("no-new-privileges") => return None,
-            Want::SecurityOption(option) => (
+            AccessRequest::Privilege(what) => (Privileges, format!("gets {what}")),
+            AccessRequest::Capability(name) if is_default_capability(name) => return None,
+            AccessRequest::Capability(name) => (Privileges, format!("gets capability {name}")),
+            AccessRequest::SecurityOption(option) if option.starts_with("no-new-privileges") => {
+                return None;
+            }
+            AccessRequest::SecurityOption(option) => (
                 Privileges,
-                format!("gets security option {}", crate::base::cut(option, 60)),
+                format!("gets security option {}", crate::base::truncate(option, 60)),
             ),
-            Want::Device(device) => (Devices, format!("gets device {device}")),
-            Want::Namespace { kind, mode } => match mode.split_once(':') {
+            AccessRequest::Device(device) => (Devices, format!("gets device {device}")),
+            AccessRequest::Namespace { kind, mode } => match mode.split_once(':') {
                 Some((_, other)) => (
                     Namespaces,
                     format!("shares the {kind} namespace of {other}"),
@@ -136,29 +138,31 @@ impl Site<'_> {
                 }
                 None => return None,
             },
-            Want::Network(mode) => {
-                return self.judge(&Want::Namespace {
+            AccessRequest::Network(mode) => {
+                return self.check(&AccessRequest::Namespace {
                     kind: "network",
                     mode: mode.clone(),
                 });
             }
-            Want::NetworkDriver(driver)
+            AccessRequest::NetworkDriver(driver)
                 if matches!(driver.as_str(), "" | "bridge" | "overlay" | "null" | "nat") =>
             {
                 return None;
             }
-            Want::NetworkDriver(driver) => (
+            AccessRequest::NetworkDriver(driver) => (
                 Namespaces,
                 format!("joins the host's network through the {driver} driver"),
             ),
-            Want::Socket => (
+            AccessRequest::Socket => (
                 DockerSocket,
                 "gets the Docker socket, which is root on the host".into(),
             ),
-            Want::Bind { source, writable } if !writable && is_time_zone(source) => return None,
-            Want::Bind { source, writable } => return self.judge_bind(source, *writable),
-            Want::Volume { .. } => return None,
-            Want::VolumeBacking { driver, options } => {
+            AccessRequest::Bind { source, writable } if !writable && is_time_zone(source) => {
+                return None;
+            }
+            AccessRequest::Bind { source, writable } => return self.judge_bind(source, *writable),
+            AccessRequest::Volume { .. } => return None,
+            AccessRequest::VolumeBacking { driver, options } => {
                 let device = options.get("device").filter(|_| !is_tmpfs(options));
                 match (driver.as_str(), device) {
                     (_, Some(device)) => {
@@ -170,50 +174,52 @@ impl Site<'_> {
                     (driver, None) => (HostPaths, format!("uses a volume of the {driver} driver")),
                 }
             }
-            Want::VolumesFrom(other) => (ExistingVolumes, format!("mounts the volumes of {other}")),
-            Want::Read(path) => return self.out_of_hand(path, "reads"),
-            Want::ReadEnv(path) => {
+            AccessRequest::VolumesFrom(other) => {
+                (ExistingVolumes, format!("mounts the volumes of {other}"))
+            }
+            AccessRequest::Read(path) => return self.out_of_hand(path, "reads"),
+            AccessRequest::ReadEnv(path) => {
                 return self
                     .out_of_hand(path, "reads")
                     .or_else(|| self.judge_env_file(path));
             }
-            Want::Write(path) | Want::Append(path) => {
-                let overwrites = matches!(want, Want::Write(_));
+            AccessRequest::Write(path) | AccessRequest::Append(path) => {
+                let overwrites = matches!(want, AccessRequest::Write(_));
                 return self
                     .out_of_hand(path, "writes")
                     .or_else(|| self.judge_private(path, "writes"))
                     .or_else(|| self.judge_host_setting(path))
                     .or_else(|| self.judge_overwrite(path).filter(|_| overwrites));
             }
-            Want::Remote(address) => (HostPaths, format!("fetches {address}")),
-            Want::Builder(name) => (
+            AccessRequest::Remote(address) => (HostPaths, format!("fetches {address}")),
+            AccessRequest::Builder(name) => (
                 HostPaths,
                 format!("sends the build to the builder {name}, which may be on another machine"),
             ),
-            Want::CallerVariable(_) if self.is_in_shell => return None,
-            Want::CallerVariable(name) => (
+            AccessRequest::CallerVariable(_) if self.is_in_shell => return None,
+            AccessRequest::CallerVariable(name) => (
                 Environment,
                 format!("copies {name} from dtool's environment"),
             ),
-            Want::SshAgent => (Environment, "uses your SSH agent or keys".into()),
-            Want::Push => (Push, "pushes to a registry".into()),
+            AccessRequest::SshAgent => (Environment, "uses your SSH agent or keys".into()),
+            AccessRequest::Push => (Push, "pushes to a registry".into()),
         };
-        Some(Reach { access, what })
+        Some(SandboxEscape { access, what })
     }
 
     /// The path as a human should see it: with where it really leads.
     fn shown(&self, path: &Path) -> String {
         let path = self.cwd.join(path);
-        match physical(&path) {
-            Some(real) if real != lexical(&path) => {
+        match resolve_links(&path) {
+            Some(real) if real != normalize_path(&path) => {
                 format!("{} (really {})", path.display(), real.display())
             }
-            _ => lexical(&path).display().to_string(),
+            _ => normalize_path(&path).display().to_string(),
         }
     }
 
     /// The trash holds secrets, and the only copies of data.
-    fn judge_trash(&self, path: &Path, verb: &str) -> Option<Reach> {
+    fn judge_trash(&self, path: &Path, verb: &str) -> Option<SandboxEscape> {
         let (access, relation) = match self.roots.meets_trash(&self.cwd.join(path))? {
             Overlap::Inside => (Access::Trash, "is in"),
             Overlap::Around => (Access::HostPaths, "holds"),
@@ -222,28 +228,33 @@ impl Site<'_> {
         Some(access.reach(format!("{verb} {path}, which {relation} dtool's trash")))
     }
 
-    fn outside(&self, path: &Path, verb: &str) -> Option<Reach> {
-        (!self.roots.holds(&self.cwd.join(path))).then(|| {
+    fn outside(&self, path: &Path, verb: &str) -> Option<SandboxEscape> {
+        (!self.roots.contains(&self.cwd.join(path))).then(|| {
             Access::HostPaths.reach(format!("{verb} {}, outside the roots", self.shown(path)))
         })
     }
 
     /// For a file that the CLI itself reads or writes. A container's mount gets less leave.
-    fn out_of_hand(&self, path: &Path, verb: &str) -> Option<Reach> {
+    fn out_of_hand(&self, path: &Path, verb: &str) -> Option<SandboxEscape> {
         let is_scratch = self.is_in_shell && self.roots.is_scratch(&self.cwd.join(path));
         let outside = self.outside(path, verb).filter(|_| !is_scratch);
         self.beside_trash(path, verb, outside)
     }
 
     /// The `other` finding on a path, unless the trash makes a graver one.
-    fn beside_trash(&self, path: &Path, verb: &str, other: Option<Reach>) -> Option<Reach> {
+    fn beside_trash(
+        &self,
+        path: &Path,
+        verb: &str,
+        other: Option<SandboxEscape>,
+    ) -> Option<SandboxEscape> {
         match self.judge_trash(path, verb) {
             Some(inside) if inside.access == Access::Trash => Some(inside),
             around => other.or(around),
         }
     }
 
-    fn judge_private(&self, path: &Path, verb: &str) -> Option<Reach> {
+    fn judge_private(&self, path: &Path, verb: &str) -> Option<SandboxEscape> {
         self.roots.is_private(&self.cwd.join(path)).then(|| {
             Access::HostPaths.reach(format!(
                 "{verb} {}, where dtool keeps its policy or approvals",
@@ -252,7 +263,7 @@ impl Site<'_> {
         })
     }
 
-    fn judge_host_setting(&self, path: &Path) -> Option<Reach> {
+    fn judge_host_setting(&self, path: &Path) -> Option<SandboxEscape> {
         let mut below = self.roots.below(&self.cwd.join(path)).into_iter();
         below.any(|it| settings::is_host_setting(&it)).then(|| {
             Access::HostPaths.reach(format!(
@@ -262,13 +273,13 @@ impl Site<'_> {
         })
     }
 
-    fn judge_bind(&self, source: &Path, writable: bool) -> Option<Reach> {
-        let real = caseless(&physical(&self.cwd.join(source)).unwrap_or_default());
+    fn judge_bind(&self, source: &Path, writable: bool) -> Option<SandboxEscape> {
+        let real = fold_case(&resolve_links(&self.cwd.join(source)).unwrap_or_default());
         let holds_socket = self
             .socket
-            .and_then(physical)
-            .is_some_and(|socket| caseless(&socket).starts_with(&real));
-        if holds_socket || real.ends_with(caseless("docker.sock".as_ref())) {
+            .and_then(resolve_links)
+            .is_some_and(|socket| fold_case(&socket).starts_with(&real));
+        if holds_socket || real.ends_with(fold_case("docker.sock".as_ref())) {
             let what = format!(
                 "mounts {} and so the Docker socket, which is root on the host",
                 self.shown(source)
@@ -299,13 +310,13 @@ impl Site<'_> {
         }
     }
 
-    fn judge_env_file(&self, path: &Path) -> Option<Reach> {
+    fn judge_env_file(&self, path: &Path) -> Option<SandboxEscape> {
         // A file that can't be read here can't be read by docker either.
         let text = match crate::base::read_file(&self.cwd.join(path)) {
             Ok(text) => text,
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return None,
             Err(error) => {
-                return self.judge(&Want::CallerVariable(format!(
+                return self.check(&AccessRequest::CallerVariable(format!(
                     "whatever {} names ({error})",
                     path.display()
                 )));
@@ -318,10 +329,10 @@ impl Site<'_> {
         let names: Vec<_> = bare
             .filter(|name| !name.contains('\0') && std::env::var_os(name).is_some())
             .collect();
-        (!names.is_empty()).then(|| self.judge(&Want::CallerVariable(names.join(", "))))?
+        (!names.is_empty()).then(|| self.check(&AccessRequest::CallerVariable(names.join(", "))))?
     }
 
-    fn judge_overwrite(&self, path: &Path) -> Option<Reach> {
+    fn judge_overwrite(&self, path: &Path) -> Option<SandboxEscape> {
         let full = self.cwd.join(path);
         // What lands in a root itself could be any of its settings.
         let is_root = self.roots.below(&full).contains(&PathBuf::new());
@@ -341,7 +352,7 @@ fn is_default_capability(name: &str) -> bool {
 }
 
 fn is_time_zone(source: &Path) -> bool {
-    lexical(source) == source && TIME_ZONE.iter().any(|zone| source.starts_with(zone))
+    normalize_path(source) == source && TIME_ZONE.iter().any(|zone| source.starts_with(zone))
 }
 
 fn is_tmpfs(options: &BTreeMap<String, String>) -> bool {
@@ -350,7 +361,7 @@ fn is_tmpfs(options: &BTreeMap<String, String>) -> bool {
 }
 
 /// `SOURCE:TARGET[:OPTIONS]`, as in `-v` and a stored container's binds. A lone target is an anonymous volume.
-pub fn volume_want(spec: &str) -> Option<Want> {
+pub fn volume_request(spec: &str) -> Option<AccessRequest> {
     let has_drive = split_drive(spec).is_some_and(|(_, rest)| rest.contains(":/"));
     let (end, _) = spec.match_indices(':').nth(has_drive.into())?;
     let (source, rest) = (spec.get(..end)?, spec.get(end + 1..)?);
@@ -358,12 +369,12 @@ pub fn volume_want(spec: &str) -> Option<Want> {
     let writable = !options.split(',').any(|option| option == "ro");
     let is_name = source.len() > 1 && !source.starts_with('.') && !source.contains(['/', '\\']);
     Some(if is_name {
-        Want::Volume {
+        AccessRequest::Volume {
             name: source.into(),
             writable,
         }
     } else {
-        Want::Bind {
+        AccessRequest::Bind {
             source: source.into(),
             writable,
         }
@@ -371,9 +382,9 @@ pub fn volume_want(spec: &str) -> Option<Want> {
 }
 
 /// A build context: a folder, or an address.
-pub fn context_want(context: &str) -> Option<Want> {
+pub fn context_request(context: &str) -> Option<AccessRequest> {
     if let Some(folder) = context.strip_prefix("oci-layout://") {
-        Some(Want::Read(folder.into()))
+        Some(AccessRequest::Read(folder.into()))
     } else if ["docker-image://", "service:", "target:"]
         .iter()
         .any(|scheme| context.starts_with(scheme))
@@ -383,14 +394,14 @@ pub fn context_want(context: &str) -> Option<Want> {
         || context.starts_with("git@")
         || context.starts_with("github.com/")
     {
-        Some(Want::Remote(context.into()))
+        Some(AccessRequest::Remote(context.into()))
     } else {
-        Some(Want::Read(context.into()))
+        Some(AccessRequest::Read(context.into()))
     }
 }
 
 /// The fields of a value such as `type=bind,"src=/a,b"`, with keys in lower case, as docker reads them.
-pub fn fields(value: &str) -> Vec<(String, String)> {
+pub fn csv_fields(value: &str) -> Vec<(String, String)> {
     let mut reader = csv::ReaderBuilder::new()
         .has_headers(false)
         .from_reader(value.trim().as_bytes());
@@ -406,33 +417,33 @@ pub fn fields(value: &str) -> Vec<(String, String)> {
     record.iter().map(split).collect()
 }
 
-pub fn field<'a>(fields: &'a [(String, String)], keys: &[&str]) -> Option<&'a str> {
+pub fn csv_field<'a>(fields: &'a [(String, String)], keys: &[&str]) -> Option<&'a str> {
     fields
         .iter()
         .rfind(|(key, _)| keys.contains(&key.as_str()))
         .map(|(_, value)| value.as_str())
 }
 
-pub fn cache_from_want(value: &str) -> Option<Want> {
-    let fields = fields(value);
-    match field(&fields, &["type"]) {
+pub fn cache_from_request(value: &str) -> Option<AccessRequest> {
+    let fields = csv_fields(value);
+    match csv_field(&fields, &["type"]) {
         None | Some("registry") => None,
-        Some("local") => Some(Want::Read(field(&fields, &["src"])?.into())),
-        Some(_) => Some(Want::Remote(value.into())),
+        Some("local") => Some(AccessRequest::Read(csv_field(&fields, &["src"])?.into())),
+        Some(_) => Some(AccessRequest::Remote(value.into())),
     }
 }
 
-pub fn cache_to_want(value: &str) -> Option<Want> {
-    let fields = fields(value);
-    match field(&fields, &["type"]) {
+pub fn cache_to_request(value: &str) -> Option<AccessRequest> {
+    let fields = csv_fields(value);
+    match csv_field(&fields, &["type"]) {
         Some("inline") => None,
-        Some("local") => Some(Want::Write(field(&fields, &["dest"])?.into())),
-        _ => Some(Want::Push),
+        Some("local") => Some(AccessRequest::Write(csv_field(&fields, &["dest"])?.into())),
+        _ => Some(AccessRequest::Push),
     }
 }
 
 /// The `key=value` options of a volume.
-pub fn options<'a>(given: impl Iterator<Item = &'a str>) -> BTreeMap<String, String> {
+pub fn driver_options<'a>(given: impl Iterator<Item = &'a str>) -> BTreeMap<String, String> {
     given
         .filter_map(|option| option.split_once('='))
         .map(|(key, value)| (key.to_owned(), value.to_owned()))

@@ -3,11 +3,11 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::base::{caseless, lexical, physical};
+use crate::base::{fold_case, normalize_path, resolve_links};
 
 #[derive(Clone, Debug, Default)]
 pub struct Roots {
-    folders: Vec<PathBuf>,
+    dirs: Vec<PathBuf>,
     /// dtool's own policy and approvals, which no command may write unasked. Caseless, as is the trash.
     private: Vec<PathBuf>,
     trash: Option<PathBuf>,
@@ -22,16 +22,19 @@ pub enum Overlap {
 
 impl Roots {
     pub fn new(folders: &[PathBuf], private: &[PathBuf]) -> Self {
-        let private = private.iter().filter_map(|path| physical(path));
+        let private = private.iter().filter_map(|path| resolve_links(path));
         Self {
-            folders: folders.iter().filter_map(|path| physical(path)).collect(),
-            private: private.map(|path| caseless(&path)).collect(),
+            dirs: folders
+                .iter()
+                .filter_map(|path| resolve_links(path))
+                .collect(),
+            private: private.map(|path| fold_case(&path)).collect(),
             trash: None,
         }
     }
 
     pub fn with_trash(self, folder: &Path) -> Self {
-        let trash = physical(folder).map(|path| caseless(&path));
+        let trash = resolve_links(folder).map(|path| fold_case(&path));
         Self { trash, ..self }
     }
 
@@ -48,29 +51,24 @@ impl Roots {
     pub fn opened_by(&self, path: &Path) -> Vec<PathBuf> {
         let opened = |path: PathBuf| match self.root_of(&path) {
             Some(_) => vec![path],
-            None => Vec::from_iter(
-                self.folders
-                    .iter()
-                    .filter(|it| it.starts_with(&path))
-                    .cloned(),
-            ),
+            None => Vec::from_iter(self.dirs.iter().filter(|it| it.starts_with(&path)).cloned()),
         };
         readings(path).flatten().flat_map(opened).collect()
     }
 
-    pub fn folders(&self) -> &[PathBuf] {
-        &self.folders
+    pub fn dirs(&self) -> &[PathBuf] {
+        &self.dirs
     }
 
     /// Whether an absolute path stays inside a root.
-    pub fn holds(&self, path: &Path) -> bool {
+    pub fn contains(&self, path: &Path) -> bool {
         readings(path).all(|path| path.is_some_and(|path| self.root_of(&path).is_some()))
     }
 
     /// Whether an absolute path lies below the temporary folder, and has nothing to do with the home folder.
     pub fn is_scratch(&self, path: &Path) -> bool {
-        let folders = [std::env::temp_dir(), "/tmp".into()].map(|it| physical(&it));
-        let home = std::env::home_dir().and_then(|home| physical(&home));
+        let folders = [std::env::temp_dir(), "/tmp".into()].map(|it| resolve_links(&it));
+        let home = std::env::home_dir().and_then(|home| resolve_links(&home));
         readings(path).all(|path| {
             path.is_some_and(|path| {
                 let is_below = |folder: &PathBuf| path.starts_with(folder) && path != *folder;
@@ -110,17 +108,17 @@ impl Roots {
     /// Where an absolute path leads, from the nearest root: a root may itself lie in a client's folder.
     pub fn below(&self, path: &Path) -> Vec<PathBuf> {
         let from_root = |path: PathBuf| {
-            let rests = self.folders.iter().flat_map(|root| path.strip_prefix(root));
+            let rests = self.dirs.iter().flat_map(|root| path.strip_prefix(root));
             let nearest = rests.min_by_key(|rest| rest.components().count());
             nearest.map(Path::to_owned)
         };
-        let spellings = readings(path).flatten().chain([lexical(path)]);
+        let spellings = readings(path).flatten().chain([normalize_path(path)]);
         spellings.filter_map(from_root).collect()
     }
 
     /// The widest root that holds a resolved path.
     pub fn root_of(&self, path: &Path) -> Option<&Path> {
-        let holding = self.folders.iter().filter(|root| path.starts_with(root));
+        let holding = self.dirs.iter().filter(|root| path.starts_with(root));
         holding
             .min_by_key(|root| root.components().count())
             .map(PathBuf::as_path)
@@ -129,11 +127,11 @@ impl Roots {
 
 /// Docker drops `..` before it follows links in some places and after in others.
 fn readings(path: &Path) -> impl Iterator<Item = Option<PathBuf>> {
-    [physical(path), physical(&lexical(path))].into_iter()
+    [resolve_links(path), resolve_links(&normalize_path(path))].into_iter()
 }
 
 fn caseless_readings(path: &Path) -> impl Iterator<Item = PathBuf> {
-    readings(path).flatten().map(|path| caseless(&path))
+    readings(path).flatten().map(|path| fold_case(&path))
 }
 
 #[cfg(test)]
@@ -154,7 +152,7 @@ mod tests {
         let roots = Roots::new(std::slice::from_ref(&root), &[root.join("a/state")]);
 
         for inside in ["a/b", "deep/new/file", "new/../other"] {
-            assert!(roots.holds(&root.join(inside)), "{inside}");
+            assert!(roots.contains(&root.join(inside)), "{inside}");
         }
         for outside in [
             "out",
@@ -164,7 +162,7 @@ mod tests {
             "loop",
             "../project-b",
         ] {
-            assert!(!roots.holds(&root.join(outside)), "{outside}");
+            assert!(!roots.contains(&root.join(outside)), "{outside}");
         }
         for private in ["a/state/waiting", "deep/../state", "a", "."] {
             assert!(roots.is_private(&root.join(private)), "{private}");

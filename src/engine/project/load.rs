@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::sources::{Sources, default_files};
 use super::{Project, warning};
-use crate::base::{Error, Json, Result, aside};
-use crate::effect::{Access, Cli, Home, Reach, Site, Want};
-use crate::engine::{docker_path, is_compose_1, printed};
+use crate::base::{Error, Json, Result, run_blocking};
+use crate::effect::{Access, AccessRequest, CliCall, ProjectLocation, Sandbox, SandboxEscape};
+use crate::engine::{capture_output, docker_path, is_compose_1};
 use crate::syntax::{ComposeVerb, Flag, Flags, Invocation, LookVerb, Route};
 
 /// Variables that say where and who the user is, and that compose itself needs.
@@ -28,27 +28,27 @@ const HARMLESS: [&str; 10] = [
 ];
 
 impl Project {
-    pub async fn load(command: &Invocation, site: Site<'_>) -> Result<Self> {
+    pub async fn load(command: &Invocation, sandbox: Sandbox<'_>) -> Result<Self> {
         let flags = &command.compose.known();
         let needs_files = matches!(command.verb.route, Route::Compose(_) | Route::Image(_))
             || flags.has(Flag::File);
         if let Some(name) = flags.value(Flag::ProjectName).filter(|_| !needs_files) {
             return Ok(Self {
                 name: name.into(),
-                folder: site.cwd.into(),
+                folder: sandbox.cwd.into(),
                 ..Self::default()
             });
         }
-        let (given, cwd) = (flags.clone(), site.cwd.to_owned());
-        let mut sources = aside(move || Sources::find(&given, &cwd)).await??;
+        let (given, cwd) = (flags.clone(), sandbox.cwd.to_owned());
+        let mut sources = run_blocking(move || Sources::find(&given, &cwd)).await??;
         if !sources.templates.is_empty() {
-            let values = interpolated(&sources, flags, site).await;
+            let values = interpolated(&sources, flags, sandbox).await;
             sources.fill_templates(&values.unwrap_or_default());
         }
-        let mut reaches: Vec<Reach> = sources
+        let mut reaches: Vec<SandboxEscape> = sources
             .read
             .iter()
-            .filter_map(|file| site.judge(&Want::Read(file.clone())))
+            .filter_map(|file| sandbox.check(&AccessRequest::Read(file.clone())))
             .collect();
         let unclear =
             |what| Access::HostPaths.reach(format!("reads {what}, which may be outside the roots"));
@@ -66,10 +66,10 @@ impl Project {
             folder: sources.folder.clone(),
             profiles,
             sources,
-            reaches,
+            escapes: reaches,
             ..Self::default()
         };
-        let (cli, text) = project.resolve(flags, site).await?;
+        let (cli, text) = project.resolve(flags, sandbox).await?;
         project.config = serde_json::from_str(&text).map_err(|error| {
             Error::Failed(format!("cannot read compose's configuration: {error}"))
         })?;
@@ -80,44 +80,44 @@ impl Project {
             project.config["models"] = models(cli.clone()).await?;
         }
         let borrowed = project.borrowed_variables();
-        let without = Cli {
+        let without = CliCall {
             env: borrowed.iter().map(|name| (name.clone(), None)).collect(),
             ..cli
         };
         if !borrowed.is_empty()
-            && !site.is_in_shell
+            && !sandbox.is_in_shell
             && (project.has_secret_from(&borrowed)
-                || !printed(&without)
+                || !capture_output(&without)
                     .await
                     .is_ok_and(|(other, _)| other == text))
         {
             project
-                .reaches
-                .extend(site.judge(&Want::CallerVariable(borrowed.join(", "))));
+                .escapes
+                .extend(sandbox.check(&AccessRequest::CallerVariable(borrowed.join(", "))));
         }
         Ok(project)
     }
 
     /// The folder of the compose file that compose would find from `cwd`.
-    pub fn folder_of(cwd: &Path) -> Option<PathBuf> {
+    pub fn dir_of(cwd: &Path) -> Option<PathBuf> {
         Some(default_files(cwd).first()?.parent()?.into())
     }
 
     /// The project that a folder belongs to.
-    pub async fn home_of(site: Site<'_>) -> Option<Home> {
-        let command = Invocation::of(LookVerb::ComposeContainers);
-        Some(Self::load(&command, site).await.ok()?.home())
+    pub async fn location_of(sandbox: Sandbox<'_>) -> Option<ProjectLocation> {
+        let command = Invocation::new(LookVerb::ComposeContainers);
+        Some(Self::load(&command, sandbox).await.ok()?.location())
     }
 
     /// With every profile if that resolves, since naming a service turns its profile on.
-    async fn resolve(&mut self, flags: &Flags, site: Site<'_>) -> Result<(Cli, String)> {
+    async fn resolve(&mut self, flags: &Flags, sandbox: Sandbox<'_>) -> Result<(CliCall, String)> {
         docker_path()?;
         let mut complaint = String::new();
         for profiles in [vec!["*".to_owned()], self.profiles.clone()] {
             let mut flags = self.on_own_files(flags);
             flags.set_all(Flag::Profile, profiles);
-            let cli = Cli::new(json_config(flags), site.cwd);
-            match printed(&cli).await {
+            let cli = CliCall::new(json_config(flags), sandbox.cwd);
+            match capture_output(&cli).await {
                 // Version 1 answers flags that it lacks with its usage, and status 0.
                 Ok((text, said)) if text.is_empty() => complaint = said,
                 Ok((text, said)) => {
@@ -133,12 +133,12 @@ impl Project {
         }
         Err(if complaint.contains("docker --help") {
             Error::failed("the docker compose plugin is missing; install docker-compose-plugin")
-        } else if aside(is_compose_1).await? {
+        } else if run_blocking(is_compose_1).await? {
             Error::Denied("docker-compose 1 cannot give dtool the project's configuration; install docker-compose-plugin".into())
         } else if complaint.contains("property provider is not allowed") {
             // A compose that is too old for providers gives the same answer as a new one.
             Error::Denied("a service has a provider, which runs a program on the host; the user must run this project".into())
-        } else if !self.reaches.is_empty() {
+        } else if !self.escapes.is_empty() {
             // Compose quotes the line that it stumbles on.
             Error::failed(
                 "compose rejects this project, which reads files outside the roots; the user can see why with docker compose config",
@@ -186,31 +186,36 @@ impl Project {
 }
 
 /// Compose fills in the variables itself, since only it reads `.env` just as it does.
-async fn interpolated(sources: &Sources, flags: &Flags, site: Site<'_>) -> Option<Vec<String>> {
+async fn interpolated(
+    sources: &Sources,
+    flags: &Flags,
+    sandbox: Sandbox<'_>,
+) -> Option<Vec<String>> {
     let mut flags = sources.with_env_files(flags);
     flags.remove(&[Flag::Profile]);
     flags.set(Flag::File, "-");
     flags.set(Flag::ProjectName, "paths");
     flags.set(Flag::ProjectDirectory, sources.folder.to_string_lossy());
     let templates: Vec<&String> = sources.templates.iter().map(|(name, _)| name).collect();
-    let cli = Cli {
+    let cli = CliCall {
         stdin: json!({"services": {"paths": {"image": "none", "command": templates}}}).to_string(),
-        ..Cli::new(json_config(flags), site.cwd)
+        ..CliCall::new(json_config(flags), sandbox.cwd)
     };
-    let config: Value = serde_json::from_str(&printed(&cli).await.ok()?.0).ok()?;
+    let config: Value = serde_json::from_str(&capture_output(&cli).await.ok()?.0).ok()?;
     let values = config["services"]["paths"]["command"].items();
     Some(values.map(Json::text).collect())
 }
 
 /// Compose leaves them out of its JSON.
-async fn models(mut cli: Cli) -> Result<Value> {
+async fn models(mut cli: CliCall) -> Result<Value> {
     cli.command.flags.set(Flag::Format, "yaml");
-    let config: Value = serde_norway::from_str(&printed(&cli).await?.0).map_err(Error::failed)?;
+    let config: Value =
+        serde_norway::from_str(&capture_output(&cli).await?.0).map_err(Error::failed)?;
     Ok(config["models"].clone())
 }
 
 fn json_config(compose: Flags) -> Invocation {
-    let mut command = Invocation::of(ComposeVerb::Config);
+    let mut command = Invocation::new(ComposeVerb::Config);
     command.flags.set(Flag::Format, "json");
     Invocation { compose, ..command }
 }

@@ -11,8 +11,8 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::base::{Error, Json, Result, physical, suggestion};
-use crate::effect::{Cli, Home, Reach, Summary};
+use crate::base::{Error, Json, Result, resolve_links, suggestion};
+use crate::effect::{CliCall, ContainerSummary, ProjectLocation, SandboxEscape};
 use crate::syntax::{ComposeVerb, Flag, Invocation};
 use sources::Sources;
 pub use warning::warning;
@@ -34,7 +34,7 @@ pub struct Project {
     /// Null for a project that is known only by its name.
     pub config: Value,
     /// What reading the project's files takes from outside the sandbox.
-    pub reaches: Vec<Reach>,
+    pub escapes: Vec<SandboxEscape>,
     /// What compose said as it resolved the files, and will not say again.
     pub warnings: Vec<String>,
     profiles: Vec<String>,
@@ -42,10 +42,10 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn home(&self) -> Home {
-        Home {
+    pub fn location(&self) -> ProjectLocation {
+        ProjectLocation {
             name: self.name.clone(),
-            folder: physical(&self.folder).unwrap_or(self.folder.clone()),
+            dir: resolve_links(&self.folder).unwrap_or(self.folder.clone()),
         }
     }
 
@@ -105,8 +105,12 @@ impl Project {
 
     /// Of the project's containers, those of the services named, or else of all active ones.
     /// A container's own name works too, since that is what answers show.
-    pub fn pick(&self, containers: &[Summary], named: &[String]) -> Result<Vec<Summary>> {
-        let answers_to = |container: &Summary, name: &str| {
+    pub fn pick(
+        &self,
+        containers: &[ContainerSummary],
+        named: &[String],
+    ) -> Result<Vec<ContainerSummary>> {
+        let answers_to = |container: &ContainerSummary, name: &str| {
             container.labels.service() == Some(name) || container.name() == name
         };
         let is_known = |name: &str| {
@@ -116,7 +120,7 @@ impl Project {
             return Err(self.no_such_service(unknown, containers));
         }
         let active = self.select(&[], false)?;
-        let is_picked = |container: &&Summary| match named {
+        let is_picked = |container: &&ContainerSummary| match named {
             [] if self.config.is_null() => true,
             [] => (container.labels.service()).is_some_and(|it| active.contains(it)),
             _ => named.iter().any(|name| answers_to(container, name)),
@@ -130,12 +134,12 @@ impl Project {
     }
 
     /// Containers that `--remove-orphans` takes: of services that the files no longer have, and leftovers of `run`.
-    pub fn is_orphan(&self, container: &Summary) -> bool {
+    pub fn is_orphan(&self, container: &ContainerSummary) -> bool {
         let is_gone = (container.labels.service()).is_none_or(|it| self.service(it).is_null());
         container.labels.is_one_off() || !self.config.is_null() && is_gone
     }
 
-    fn no_such_service(&self, name: &str, containers: &[Summary]) -> Error {
+    fn no_such_service(&self, name: &str, containers: &[ContainerSummary]) -> Error {
         let mut known: BTreeSet<&str> = self.services().map(|(it, _)| it.as_str()).collect();
         known.extend(containers.iter().filter_map(|it| it.labels.service()));
         let hint = match suggestion(name, known.iter().copied()) {
@@ -147,7 +151,7 @@ impl Project {
     }
 
     /// `command` on `config` instead of the project's files, with nothing taken from `.env`.
-    pub fn cli_on(&self, mut config: Value, command: &Invocation) -> Cli {
+    pub fn cli_on(&self, mut config: Value, command: &Invocation) -> CliCall {
         // The files are resolved, so all that any other variable of compose's could do is unjudged.
         let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         let mut env: Vec<_> = names
@@ -175,10 +179,10 @@ impl Project {
             flags.set(Flag::File, "-");
             flags.set(Flag::ProjectDirectory, self.folder.to_string_lossy());
         }
-        Cli {
+        CliCall {
             stdin: config.to_string(),
             env,
-            ..Cli::new(frozen, &self.folder)
+            ..CliCall::new(frozen, &self.folder)
         }
     }
 
@@ -200,18 +204,18 @@ impl Project {
         env
     }
 
-    pub fn cli(&self, command: &Invocation) -> Cli {
+    pub fn cli(&self, command: &Invocation) -> CliCall {
         self.cli_on(self.config.clone(), command)
     }
 }
 
-pub fn replica_number(container: &Summary) -> u64 {
+pub fn replica_number(container: &ContainerSummary) -> u64 {
     let number = container.labels.compose("container-number");
     number.and_then(|number| number.parse().ok()).unwrap_or(1)
 }
 
 /// Whether a container is the replica that `--index` asks for, if it asks for one.
-pub fn fits_index(command: &Invocation, container: &Summary) -> bool {
+pub fn fits_index(command: &Invocation, container: &ContainerSummary) -> bool {
     let index = command
         .flags
         .value(Flag::Index)

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_norway::Value;
 
-use crate::base::{Error, Result, lexical, read_file};
+use crate::base::{Error, Result, normalize_path, read_file};
 use crate::syntax::{Flag, Flags, go_bool};
 use env_file::EnvFile;
 
@@ -70,7 +70,7 @@ impl Sources {
     fn gather(&mut self, flags: &Flags, cwd: &Path) -> Result<()> {
         let given_folder = flags
             .value(Flag::ProjectDirectory)
-            .map(|folder| lexical(&cwd.join(folder)));
+            .map(|folder| normalize_path(&cwd.join(folder)));
         self.folder = given_folder.clone().unwrap_or(cwd.to_owned());
         let listed = std::env::var("COMPOSE_ENV_FILES").unwrap_or_default();
         let given: Vec<&str> = match flags.has(Flag::EnvFile) {
@@ -349,7 +349,7 @@ fn local_path(name: &str, base: &Path) -> Result<PathBuf> {
             "the compose file {name} cannot be judged before it is fetched or expanded; use a plain local path"
         )));
     }
-    Ok(lexical(&base.join(name)))
+    Ok(normalize_path(&base.join(name)))
 }
 
 pub fn default_files(start: &Path) -> Vec<PathBuf> {
@@ -370,7 +370,7 @@ pub fn default_files(start: &Path) -> Vec<PathBuf> {
 /// Compose itself expands a `~` in the name of an env file.
 fn env_path(name: &str, cwd: &Path) -> PathBuf {
     match (name.strip_prefix('~'), std::env::home_dir()) {
-        (Some(rest), Some(home)) => lexical(&home.join(rest.trim_start_matches('/'))),
-        _ => lexical(&cwd.join(name)),
+        (Some(rest), Some(home)) => normalize_path(&home.join(rest.trim_start_matches('/'))),
+        _ => normalize_path(&cwd.join(name)),
     }
 }

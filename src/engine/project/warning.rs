@@ -1,6 +1,6 @@
 //! What docker and compose warn of.
 
-use crate::base::cut;
+use crate::base::truncate;
 
 /// Advice that is the same for every project, and on which an agent need not act.
 const NOISE: [&str; 4] = [
@@ -25,7 +25,7 @@ pub fn warning(line: &str) -> Option<String> {
     };
     let is_noise = message.is_empty() || NOISE.iter().any(|part| message.contains(part));
     let facts = message.split(ORPHAN_ADVICE).next().unwrap_or_default();
-    (!is_noise).then(|| format!("warning: {}", cut(facts, MAX_BYTES)))
+    (!is_noise).then(|| format!("warning: {}", truncate(facts, MAX_BYTES)))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use ureq::http::{Response, Uri};
 
-use crate::base::{cut, one_line};
+use crate::base::{one_line, truncate};
 use crate::engine::address::is_loopback_host;
 use crate::text::mask::Masker;
 
@@ -93,7 +93,7 @@ impl Endpoint {
         let text = self
             .key()
             .map_or(text.into(), |key| text.replace(key, "***"));
-        cut(&one_line(Masker::default().text(&text).trim()), 300)
+        truncate(&one_line(Masker::default().text(&text).trim()), 300)
     }
 
     fn lost(&self, error: ureq::Error) -> ChatFailure {

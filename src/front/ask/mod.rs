@@ -27,7 +27,7 @@ use chat::ChatFailure;
 pub use chat::Endpoint;
 
 use crate::answer::{Job, Reply};
-use crate::base::{Error, Json, Result, aside, cut};
+use crate::base::{Error, Json, Result, run_blocking, truncate};
 use crate::session::Session;
 use crate::text::mask::Masker;
 
@@ -147,7 +147,7 @@ impl Agent {
 
     async fn send(&self, messages: &[Value]) -> Result<std::result::Result<Value, ChatFailure>> {
         let (endpoint, messages) = (self.endpoint.clone(), messages.to_vec());
-        let turn = aside(move || endpoint.turn(&messages));
+        let turn = run_blocking(move || endpoint.turn(&messages));
         self.unless_interrupted(turn).await?
     }
 
@@ -199,7 +199,8 @@ fn shorten_results(messages: &mut [Value]) -> bool {
     {
         let (text, keep) = (message["content"].text(), if age == 0 { 1500 } else { 200 });
         if text.len() > keep {
-            message["content"] = format!("{} [cut to fit the context]", cut(&text, keep)).into();
+            message["content"] =
+                format!("{} [cut to fit the context]", truncate(&text, keep)).into();
             has_freed = true;
         }
     }

@@ -6,10 +6,10 @@ use std::ops::ControlFlow;
 
 use jiff::{Timestamp, tz::TimeZone};
 
-use crate::base::{Error, Folders, Result, cut, one_line, plural, when};
+use crate::base::{Error, Result, UserDirs, one_line, plural, text_if, truncate};
 use crate::effect::{ObjectKind, short_name};
 use crate::engine::hosts::LOCAL;
-use crate::gate::{Audit, Episode, Upshot};
+use crate::gate::{Action, AuditLog, Outcome};
 use crate::trash::Trash;
 
 /// Past this many of one kind, they are counted.
@@ -19,8 +19,8 @@ const MAX_CAUSE_BYTES: usize = 200;
 /// Prints as it reads, and returns what is left to say.
 /// Needs no policy, so that the record can be read even while the policy file is broken.
 pub fn show(last: Option<usize>) -> Result<String> {
-    let state = Folders::of_user().map_err(Error::failed)?.state;
-    let (audit, trash) = (Audit::in_folder(&state), Trash::in_folder(&state));
+    let state = UserDirs::of_user().map_err(Error::failed)?.state;
+    let (audit, trash) = (AuditLog::in_state_dir(&state), Trash::in_state_dir(&state));
     let present = Present {
         zone: TimeZone::system(),
         kept: trash.ids().into_iter().collect(),
@@ -28,7 +28,7 @@ pub fn show(last: Option<usize>) -> Result<String> {
     };
     let (mut out, mut written, mut is_empty) =
         (io::BufWriter::new(io::stdout().lock()), Ok(()), true);
-    let read = audit.each_episode(last, |episode| {
+    let read = audit.for_each_action(last, |episode| {
         (written, is_empty) = (writeln!(out, "{}", present.row(&episode)), false);
         match written {
             Ok(()) => ControlFlow::Continue(()),
@@ -38,7 +38,7 @@ pub fn show(last: Option<usize>) -> Result<String> {
     read.map_err(|error| Error::Failed(format!("cannot read {}: {error}", audit.file.display())))?;
     match written.and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::failed(error)),
-        _ => Ok(when(
+        _ => Ok(text_if(
             is_empty && last != Some(0),
             "Nothing has been changed or refused yet.",
         )),
@@ -53,20 +53,26 @@ struct Present {
 }
 
 impl Present {
-    fn row(&self, Episode { entry, upshot }: &Episode) -> String {
+    fn row(
+        &self,
+        Action {
+            entry,
+            outcome: upshot,
+        }: &Action,
+    ) -> String {
         let (outcome, cause, undo) = match upshot {
-            Upshot::Unreadable(number) => {
+            Outcome::Unreadable(number) => {
                 return format!("(line {number} of the log cannot be read)");
             }
-            Upshot::Denied(cause) => ("denied".into(), cause.clone(), None),
-            Upshot::Unanswered => ("refused".into(), "not confirmed".into(), None),
-            Upshot::Refused(cause) => ("refused".into(), cause.clone(), None),
-            Upshot::Declined(who) => ("refused".into(), format!("declined by {who}"), None),
-            Upshot::Approved => ("approved".into(), String::new(), None),
-            Upshot::Granted => ("granted".into(), String::new(), None),
-            Upshot::Revoked => ("revoked".into(), String::new(), None),
-            Upshot::Unfinished => ("unfinished".into(), String::new(), None),
-            Upshot::Ended {
+            Outcome::Denied(cause) => ("denied".into(), cause.clone(), None),
+            Outcome::Unanswered => ("refused".into(), "not confirmed".into(), None),
+            Outcome::Refused(cause) => ("refused".into(), cause.clone(), None),
+            Outcome::Declined(who) => ("refused".into(), format!("declined by {who}"), None),
+            Outcome::Approved => ("approved".into(), String::new(), None),
+            Outcome::Granted => ("granted".into(), String::new(), None),
+            Outcome::Revoked => ("revoked".into(), String::new(), None),
+            Outcome::Unfinished => ("unfinished".into(), String::new(), None),
+            Outcome::Ended {
                 time,
                 status,
                 report,
@@ -91,14 +97,14 @@ impl Present {
         };
         let targets = Vec::from_iter(entry.targets.iter().map(|it| ListedTarget::of(it)));
         let command = with_names(&entry.command, &targets);
-        let host = when(entry.host != LOCAL, format!("on {}: ", entry.host));
+        let host = text_if(entry.host != LOCAL, format!("on {}: ", entry.host));
         let mut row = format!(
             "{time} {outcome:10} {host}{command}{}",
             unnamed(&targets, &command)
         );
         let notes = [
             entry.by.as_ref().map(|by| format!("allowed by {by}")),
-            Some(cut(&with_names(&cause, &targets), MAX_CAUSE_BYTES)),
+            Some(truncate(&with_names(&cause, &targets), MAX_CAUSE_BYTES)),
             undo,
         ];
         for note in notes.iter().flatten().filter(|it| !it.is_empty()) {
@@ -108,7 +114,7 @@ impl Present {
     }
 
     fn way_back(&self, id: u64, ended: Option<i64>) -> String {
-        match self.kept.contains(&id).then(|| self.trash.bundle(id)) {
+        match self.kept.contains(&id).then(|| self.trash.backup(id)) {
             // Numbers start again once the trash's folder is deleted, so a later bundle is another step's.
             Some(Ok(bundle)) if Some(bundle.time) <= ended => match bundle.is_undone {
                 true => "undone".into(),
@@ -170,5 +176,5 @@ fn unnamed(targets: &[ListedTarget<'_>], command: &str) -> String {
         false => format!("{kind} {}", names.join(" ")),
     };
     let phrases = Vec::from_iter(by_kind.into_iter().map(phrase));
-    when(!phrases.is_empty(), format!(" [{}]", phrases.join(", ")))
+    text_if(!phrases.is_empty(), format!(" [{}]", phrases.join(", ")))
 }

@@ -10,13 +10,13 @@ use super::args::{Arguments, AskArguments, Command, DockerizeArguments};
 use super::{audit, doctor, standing, trash};
 use crate::answer::Reply;
 use crate::answer::render::trash::overview;
-use crate::base::{Error, Result, lines, one_line, plain, words};
+use crate::base::{Error, Result, join_lines, join_words, one_line, plain_line};
 use crate::dockerize::Dockerize;
 use crate::front::ask::{Agent, Endpoint, Step};
 use crate::front::shim::{mark::Mark, shell};
 use crate::front::terminal::{self, until_interrupted};
 use crate::front::{clients, worker};
-use crate::session::{Dtool, Request, Settings, existing_folder};
+use crate::session::{Dtool, Request, Settings, existing_dir};
 use crate::syntax::quote;
 
 fn done(text: String) -> Reply {
@@ -119,7 +119,9 @@ async fn serve(command: Command, settings: Settings) -> Result<Reply> {
         Command::Doctor => doctor::doctor(&settings).await,
         Command::Hosts => {
             let states = open()?.host_states().await.into_iter();
-            done(lines(states.map(|(host, state)| words([host, state]))))
+            done(join_lines(
+                states.map(|(host, state)| join_words([host, state])),
+            ))
         }
         Command::Analyze { path, json } => {
             done(analyze(&*open()?, &path, !settings.roots.is_empty(), json)?)
@@ -155,7 +157,7 @@ fn absolute(path: PathBuf) -> Result<PathBuf> {
 
 /// A person may analyze any folder, unless they have set roots themselves.
 fn analyze(dtool: &Dtool, path: &Path, has_given_roots: bool, json: bool) -> Result<String> {
-    let folder = existing_folder(path)?;
+    let folder = existing_dir(path)?;
     let boundary = match crate::dockerize::root_of(dtool, &folder) {
         Err(_) if !has_given_roots => &folder,
         root => root?,
@@ -208,10 +210,14 @@ async fn ask(dtool: &Arc<Dtool>, arguments: AskArguments) -> Result<Reply> {
         };
         text.lines()
             .filter(|_| !arguments.quiet)
-            .for_each(|line| eprintln!("{mark}{}", plain(line)));
+            .for_each(|line| eprintln!("{mark}{}", plain_line(line)));
     };
     let answer = agent.run(&arguments.text, terminal::attend, show).await?;
     Ok(done(
-        answer.lines().map(plain).collect::<Vec<_>>().join("\n"),
+        answer
+            .lines()
+            .map(plain_line)
+            .collect::<Vec<_>>()
+            .join("\n"),
     ))
 }

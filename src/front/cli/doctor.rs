@@ -4,10 +4,10 @@ use std::path::Path;
 
 use crate::answer::Reply;
 use crate::answer::render::system;
-use crate::base::{Error, Result, create_private_folder, private_file, words};
-use crate::effect::Cli;
+use crate::base::{Error, Result, create_private_dir, join_words, private_file_options};
+use crate::effect::CliCall;
 use crate::engine::hosts::{Hosts, LOCAL};
-use crate::engine::{ApiVersion, printed};
+use crate::engine::{ApiVersion, capture_output};
 use crate::front::clients::{self, doctor::ClientStatus};
 use crate::gate::Policy;
 use crate::session::{Dtool, Settings};
@@ -77,12 +77,12 @@ pub async fn doctor(settings: &Settings) -> Reply {
             .any(|(_, finding)| matches!(finding, Finding::Broken(_))),
     );
     let rows = findings.iter().map(|(part, finding)| match finding {
-        Finding::Fine(text) => words(["ok", &format!("{part}:"), text]),
-        Finding::Limited(text) => words(["warn", &format!("{part}:"), text]),
-        Finding::Broken(text) => words(["FAIL", &format!("{part}:"), text]),
+        Finding::Fine(text) => join_words(["ok", &format!("{part}:"), text]),
+        Finding::Limited(text) => join_words(["warn", &format!("{part}:"), text]),
+        Finding::Broken(text) => join_words(["FAIL", &format!("{part}:"), text]),
     });
     Reply {
-        text: crate::base::lines(rows),
+        text: crate::base::join_lines(rows),
         status,
     }
 }
@@ -106,26 +106,26 @@ async fn engine(settings: &Settings) -> Result<String> {
 }
 
 async fn client(verb: AboutVerb, cure: &str) -> Finding {
-    match printed(&Cli::new(Invocation::of(verb), Path::new("."))).await {
+    match capture_output(&CliCall::new(Invocation::new(verb), Path::new("."))).await {
         Ok((version, _)) => Finding::Fine(version.trim().into()),
         Err(_) => Finding::Limited(format!("missing; {cure}")),
     }
 }
 
 fn roots(dtool: &Dtool) -> Finding {
-    match dtool.roots.folders() {
+    match dtool.roots.dirs() {
         [] => Finding::Limited(
             "none, so every mount and build asks; start dtool in your project, or pass --root DIR"
                 .into(),
         ),
-        roots => Finding::Fine(words(roots.iter().map(|root| root.to_string_lossy()))),
+        roots => Finding::Fine(join_words(roots.iter().map(|root| root.to_string_lossy()))),
     }
 }
 
 fn audit(dtool: &Dtool) -> Finding {
     let file = &dtool.gate.audit.file;
-    match create_private_folder(&dtool.folders.state)
-        .and_then(|()| private_file().append(true).open(file))
+    match create_private_dir(&dtool.dirs.state)
+        .and_then(|()| private_file_options().append(true).open(file))
     {
         Ok(_) => Finding::Fine(file.display().to_string()),
         Err(error) => Finding::Broken(format!(

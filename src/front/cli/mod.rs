@@ -15,7 +15,7 @@ use tracing_subscriber::prelude::*;
 
 use super::{shim, terminal, worker};
 use crate::answer::Reply;
-use crate::base::{Result, plain};
+use crate::base::{Result, plain_line};
 use crate::engine::{chores, process};
 use args::Arguments;
 
@@ -73,7 +73,7 @@ fn print(outcome: Result<Reply>) -> i32 {
             status
         }
         Err(error) => {
-            let lines: Vec<String> = error.to_string().lines().map(plain).collect();
+            let lines: Vec<String> = error.to_string().lines().map(plain_line).collect();
             let _ = writeln!(std::io::stderr(), "dtool: {}", lines.join("\n"));
             error.status()
         }

@@ -1,21 +1,25 @@
 //! `dtool approve --list` and `--revoke`. Neither allows anything, so they need no terminal.
 
 use crate::base::units::age;
-use crate::base::{Error, Result, lines, one_line};
+use crate::base::{Error, Result, join_lines, one_line};
 use crate::gate::Gate;
 
 const NONE: &str = "No approval stands.";
 
 pub fn list(gate: &Gate) -> String {
     let row = |(standing, left)| one_line(&format!("{standing}, for {} more", age(left)));
-    Some(lines(gate.standing().into_iter().map(row)))
+    Some(join_lines(gate.stored_approvals().into_iter().map(row)))
         .filter(|it| !it.is_empty())
         .unwrap_or(NONE.into())
 }
 
 /// With no names, all.
 pub fn revoke(gate: &Gate, names: &[String]) -> Result<String> {
-    let mut all = Vec::from_iter(gate.standing().into_iter().map(|(standing, _)| standing));
+    let mut all = Vec::from_iter(
+        gate.stored_approvals()
+            .into_iter()
+            .map(|(standing, _)| standing),
+    );
     if let Some(name) = names
         .iter()
         .find(|name| all.iter().all(|it| it.name != **name))
@@ -31,6 +35,6 @@ pub fn revoke(gate: &Gate, names: &[String]) -> Result<String> {
     }
     Ok(match all.is_empty() {
         true => NONE.into(),
-        false => lines(all.iter().map(|it| one_line(&format!("Ended: {it}")))),
+        false => join_lines(all.iter().map(|it| one_line(&format!("Ended: {it}")))),
     })
 }

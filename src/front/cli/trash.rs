@@ -2,25 +2,25 @@
 
 use crate::answer::render::trash::row;
 use crate::base::units::size;
-use crate::base::{Error, Result, lines};
+use crate::base::{Error, Result, join_lines};
 use crate::front::terminal;
-use crate::gate::Subject;
+use crate::gate::CommandSummary;
 use crate::session::Dtool;
-use crate::verbs::bundle_named;
+use crate::verbs::find_backup;
 
 /// Drops what was shown, and nothing that has come since.
 pub async fn empty(dtool: &Dtool, id: Option<String>) -> Result<String> {
     let (trash, gate) = (dtool.trash(), &dtool.gate);
     let bundles = match &id {
-        Some(id) => vec![bundle_named(&trash, id)?],
-        None => trash.bundles().collect(),
+        Some(id) => vec![find_backup(&trash, id)?],
+        None => trash.backups().collect(),
     };
     let command = format!("dtool trash --empty {}", id.unwrap_or_default());
     let (subject, held) = (
-        Subject::new("local", &dtool.cwd, &command, Default::default()),
-        trash.held(),
+        CommandSummary::new("local", &dtool.cwd, &command, Default::default()),
+        trash.size(),
     );
-    let preview = format!("Deletes for good:\n{}", lines(bundles.iter().map(row)));
+    let preview = format!("Deletes for good:\n{}", join_lines(bundles.iter().map(row)));
     if !bundles.is_empty() {
         terminal::insist(&preview).inspect_err(|error| drop(gate.refuse(&subject, error)))?;
         gate.record_intent(&subject, terminal::AT_THE_TERMINAL, &[])
@@ -33,6 +33,6 @@ pub async fn empty(dtool: &Dtool, id: Option<String>) -> Result<String> {
     emptied.map_err(|error| Error::Failed(format!("cannot empty the trash: {error}")))?;
     Ok(format!(
         "freed {}",
-        size(held.saturating_sub(trash.held()).cast_signed())
+        size(held.saturating_sub(trash.size()).cast_signed())
     ))
 }

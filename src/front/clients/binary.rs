@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{home, path_in};
-use crate::base::{Error, Result, lexical, own_binary};
+use crate::base::{Error, Result, normalize_path, own_binary};
 
 /// Parts of a path that only a tool's cache has: that of `uvx`, `pipx run` or `npx`.
 const CACHE_FOLDERS: [&str; 4] = ["archive-v0", "environments-v2", "pipx/.cache", "_npx"];
@@ -21,7 +21,7 @@ pub fn as_started() -> Option<PathBuf> {
         1 => which::which_global(name).ok(),
         _ => std::path::absolute(name).ok(),
     };
-    let path = path.map(|path| lexical(&path));
+    let path = path.map(|path| normalize_path(&path));
     path.filter(|path| is_own_binary(path))
         .or_else(|| own_binary().ok())
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::document::{Document, Patch};
 use super::{AgentClient, claudes_state};
-use crate::base::{Json, Result, is_in_shim_folder};
+use crate::base::{Json, Result, is_in_shim_dir};
 use crate::front::last_seen::CLIENT_VARIABLE;
 use crate::front::shim::folder::{SAVED_VARIABLES, ShimFolder, users_value};
 use crate::syntax::quote;
@@ -224,11 +224,11 @@ impl Changes<'_> {
         ])
     }
 
-    /// The user's profile, with its shell started through dtool's script. `None` for a shell such as fish.
+    /// The user's profile, with its shell started through dtool's script. `Drop` for a shell such as fish.
     fn terminal_profile(&self, own: Option<Value>) -> Option<Value> {
         let mut profile = own.filter(Value::is_object).unwrap_or(json!({}));
         let own_shell = profile["path"].as_str().map(PathBuf::from);
-        let own_shell = own_shell.filter(|path| !is_in_shim_folder(path));
+        let own_shell = own_shell.filter(|path| !is_in_shim_dir(path));
         let login_shell = PathBuf::from(std::env::var_os("SHELL").unwrap_or_default());
         let name = match &own_shell {
             Some(path) => ["bash", "zsh"]
@@ -297,7 +297,7 @@ impl Changes<'_> {
         for (name, saved_name) in SAVED_VARIABLES {
             let in_file = [name, saved_name].map(|name| own.get(&path(name)));
             let mut in_file = in_file.iter().flatten().map(Json::text);
-            let in_file = in_file.find(|value| !is_in_shim_folder(value.as_ref()));
+            let in_file = in_file.find(|value| !is_in_shim_dir(value.as_ref()));
             let value = in_file.or_else(|| users_value(name, saved_name));
             variables.extend(value.map(|value| (saved_name, value)));
         }

@@ -190,7 +190,7 @@ impl Document {
         Ok(())
     }
 
-    /// `None` removes the key.
+    /// `Drop` removes the key.
     fn put(&mut self, path: &[String], value: Option<&Value>) -> Edited<()> {
         let (key, above) = path.split_last().ok_or("no key")?;
         match &mut self.body {
@@ -263,7 +263,7 @@ impl std::fmt::Display for Document {
             Content::Variables(lines) => lines.iter().map(|line| format!("{line}\n")).collect(),
             Content::Text(text) => text.clone(),
         };
-        let mark = base::when(self.has_mark, "\u{feff}");
+        let mark = base::text_if(self.has_mark, "\u{feff}");
         write!(
             f,
             "{mark}{}",

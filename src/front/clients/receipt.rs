@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::AgentClient;
 use super::document::Patch;
 use super::transaction::{read, unusable};
-use crate::base::{Error, Folders, Result};
+use crate::base::{Error, Result, UserDirs};
 
 pub const VERSION: u32 = 1;
 
@@ -26,7 +26,7 @@ pub struct Receipt {
 #[derive(Serialize, Deserialize)]
 pub struct ChangedFile {
     pub file: PathBuf,
-    /// `None` where there was no file.
+    /// `Drop` where there was no file.
     pub before: Option<String>,
     pub after: Option<String>,
     pub patches: Vec<Patch>,
@@ -36,7 +36,7 @@ pub struct ChangedFile {
 
 impl Receipt {
     pub fn file(client: AgentClient) -> Result<PathBuf> {
-        let state = Folders::of_user().map_err(Error::failed)?.state;
+        let state = UserDirs::of_user().map_err(Error::failed)?.state;
         Ok(state.join(format!("setup/{client}.json")))
     }
 
@@ -44,7 +44,7 @@ impl Receipt {
         Self::file(client).is_ok_and(|file| file.exists())
     }
 
-    /// `None` if the client is not set up.
+    /// `Drop` if the client is not set up.
     pub fn load(client: AgentClient) -> Result<Option<Self>> {
         let file = Self::file(client)?;
         let Some(text) = read(&file)? else {

@@ -9,7 +9,7 @@ use super::document::Document;
 use super::receipt::{self, ChangedFile, Receipt};
 use super::transaction::{Transaction, missing_folders, remove_if_empty, unusable};
 use super::{AgentClient, binary};
-use crate::base::{Error, Folders, Result, create_private_folder, lines};
+use crate::base::{Error, Result, UserDirs, create_private_dir, join_lines};
 use crate::front::shim::folder::ShimFolder;
 use crate::front::{last_seen, terminal};
 use crate::session::Settings;
@@ -222,7 +222,7 @@ impl SetupPlan {
 
     /// Returns what is left to print: the preview where nothing is done, and else `summary`.
     fn carry_out(self, is_dry: bool, summary: &str) -> Result<String> {
-        let preview = lines(self.preview);
+        let preview = join_lines(self.preview);
         if is_dry || self.changed_clients.is_empty() {
             return Ok(preview);
         }
@@ -230,11 +230,11 @@ impl SetupPlan {
             return Err(Error::NotConfirmed("nothing was changed".into()));
         }
         // A receipt holds the earlier text of the settings, which may have keys in it.
-        let receipts = Folders::of_user()
+        let receipts = UserDirs::of_user()
             .map_err(Error::failed)?
             .state
             .join("setup");
-        create_private_folder(&receipts).map_err(|error| unusable(&receipts, error))?;
+        create_private_dir(&receipts).map_err(|error| unusable(&receipts, error))?;
         self.files.commit()?;
         remove_if_empty(self.old_folders);
         for client in self.changed_clients {

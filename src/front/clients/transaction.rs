@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
-use crate::base::{Error, Result, one_line, open_file, physical, replace_file};
+use crate::base::{Error, Result, one_line, open_file, replace_file, resolve_links};
 
-/// A file's text as it was read, and as it is to be. `None` stands for no file.
+/// A file's text as it was read, and as it is to be. `Drop` stands for no file.
 struct Edit {
     file: PathBuf,
     old: Option<String>,
@@ -29,7 +29,7 @@ pub fn unusable(file: &Path, cause: impl std::fmt::Display) -> Error {
     ))
 }
 
-/// `None` if there is no such file.
+/// `Drop` if there is no such file.
 pub fn read(file: &Path) -> Result<Option<String>> {
     match open_file(file).and_then(io::read_to_string) {
         Ok(text) => Ok(Some(text)),
@@ -122,7 +122,7 @@ fn roll_back(edits: &[&Edit]) -> Result<()> {
 
 /// Settings are often links into a repository of dotfiles.
 fn target(file: &Path) -> PathBuf {
-    physical(file).unwrap_or(file.into())
+    resolve_links(file).unwrap_or(file.into())
 }
 
 /// Those above a file that do not exist yet, the deepest first.

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::{Context, Handled, message};
 use crate::answer::{Asking, Job, Reply};
-use crate::base::{Error, REFUSED, random_handle};
-use crate::gate::{APPROVAL_LIFE, Answer, Channel, Heard, Question};
+use crate::base::{Error, REFUSED, random_id};
+use crate::gate::{APPROVAL_LIFE, Answer, Channel, PromptResult, Question};
 
 const MAX_PARKED: usize = 64;
 const INPUT_KEY: &str = "confirm";
@@ -35,13 +35,13 @@ pub fn form(question: &Question) -> Value {
 }
 
 /// A declined form is a no, whatever it holds. One that was dismissed is no answer at all.
-pub fn heard(response: &Value) -> Heard {
+pub fn heard(response: &Value) -> PromptResult {
     let typed = match response["action"].as_str() {
         Some("accept") => response["content"]["confirm"].as_str().unwrap_or_default(),
         Some("decline") => "",
-        _ => return Heard::Nothing,
+        _ => return PromptResult::Nothing,
     };
-    Heard::Answer(Answer {
+    PromptResult::Answer(Answer {
         text: typed.into(),
         via: Channel::Form.credit(),
     })
@@ -80,7 +80,7 @@ impl Parked {
         {
             waiters.retain(|_, waiter| waiter.since > oldest);
         }
-        let handle = random_handle();
+        let handle = random_id();
         waiters.insert(
             handle.clone(),
             Waiter {

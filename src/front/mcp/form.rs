@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::{Handled, Reporter, elicit, message};
 use crate::answer::Asking;
 use crate::gate::{
-    APPROVAL_LIFE, Answer, Channel, Consent, Filed, Heard, MAX_WAITING, REQUEST_LIFE,
+    APPROVAL_LIFE, Answer, Channel, Consent, MAX_WAITING, OpenRequest, PromptResult, REQUEST_LIFE,
 };
 
 /// From the start of a call. Common clients give up after a minute in which they hear nothing.
@@ -30,7 +30,7 @@ static LINGERING: Semaphore = Semaphore::const_new(MAX_WAITING);
 
 struct Form {
     request: RequestHandle<RoleServer>,
-    filed: Option<Filed>,
+    filed: Option<OpenRequest>,
     offers_always: bool,
 }
 
@@ -68,7 +68,7 @@ pub async fn ask(asking: Asking, reporter: &mut Reporter<'_>) -> Handled<()> {
         () = context.ct.cancelled() => form.linger(true),
         heard = form.hear() => asking.tell(heard),
         () = sleep_until(deadline) => {
-            asking.tell(Heard::NotYet);
+            asking.tell(PromptResult::NotYet);
             form.linger(false);
         }
         () = heartbeats => {}
@@ -89,17 +89,17 @@ pub async fn leave_to_watcher(asking: Asking, reporter: &mut Reporter<'_>) {
 }
 
 impl Form {
-    async fn hear(&mut self) -> Heard {
+    async fn hear(&mut self) -> PromptResult {
         loop {
             if let Ok(response) = timeout(POLL, &mut self.request.rx).await {
                 return match response {
                     Ok(Ok(result)) => elicit::heard(&json!(result)),
-                    _ => Heard::Nothing,
+                    _ => PromptResult::Nothing,
                 };
             }
             if self.filed.as_ref().is_some_and(|filed| !filed.is_open()) {
                 self.withdraw("answered elsewhere");
-                return Heard::Elsewhere;
+                return PromptResult::Elsewhere;
             }
         }
     }
@@ -130,14 +130,14 @@ impl Form {
                 return;
             }
             match timeout(REQUEST_LIFE, self.hear()).await {
-                Ok(Heard::Answer(answer)) => self.count_for_the_retry(&answer, &filed),
+                Ok(PromptResult::Answer(answer)) => self.count_for_the_retry(&answer, &filed),
                 Ok(_) => {}
                 Err(_) => self.withdraw("expired"),
             }
         });
     }
 
-    fn count_for_the_retry(&self, answer: &Answer, filed: &Filed) {
+    fn count_for_the_retry(&self, answer: &Answer, filed: &OpenRequest) {
         let consent = Consent::parse(&answer.text, self.offers_always);
         if consent == Consent::No {
             filed.note_declined(answer.via);

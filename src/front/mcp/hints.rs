@@ -20,7 +20,7 @@ enum Impact {
 pub fn annotations(tool: &str, policy: &Policy) -> Value {
     let (impact, is_open) = match tool {
         // Without a build it stops after the analysis, before it writes a file.
-        DOCKERIZE if policy.on(ImageVerb::Build) == Verdict::Deny => (Impact::Reads, false),
+        DOCKERIZE if policy.verdict_on(ImageVerb::Build) == Verdict::Deny => (Impact::Reads, false),
         DOCKERIZE => (Impact::Destroys, true),
         _ => of_any_line(policy),
     };
@@ -36,7 +36,7 @@ fn of_any_line(policy: &Policy) -> (Impact, bool) {
     // Only the shim runs what dtool does not know.
     let known =
         (VERBS.iter().map(|verb| verb.route)).filter(|it| *it != ForeignVerb::Unknown.into());
-    let usable = Vec::from_iter(known.filter(|route| policy.on(*route) != Verdict::Deny));
+    let usable = Vec::from_iter(known.filter(|route| policy.verdict_on(*route) != Verdict::Deny));
     let impact = usable.iter().map(|route| impact(*route, policy)).max();
     (
         impact.unwrap_or(Impact::Reads),
@@ -62,7 +62,7 @@ fn only_adds(route: Route) -> bool {
 
 /// Whether a flag that the policy does not deny turns this read into the writing of a file.
 fn saves_by_flag(route: Route, policy: &Policy) -> bool {
-    let mut command = Invocation::of(route);
+    let mut command = Invocation::new(route);
     if !(command.verb.flag_specs().iter()).any(|it| it.is_called("output")) {
         return false;
     }

@@ -17,7 +17,7 @@ use super::load::{Load, MAX_IN_FLIGHT};
 use super::tickets::Tickets;
 use super::{Parked, Server};
 use crate::base::{
-    Error, Result, create_private_folder, private_file, random_handle, read_file, sha256,
+    Error, Result, create_private_dir, private_file_options, random_id, read_file, sha256,
 };
 use crate::session::{Client, Dtool};
 
@@ -41,14 +41,14 @@ pub fn address(text: &str) -> std::result::Result<SocketAddr, String> {
 
 /// The token, and where it came from.
 fn token(dtool: &Dtool) -> Result<(String, String)> {
-    let file = dtool.folders.state.join("http-token");
+    let file = dtool.dirs.state.join("http-token");
     let stored = || {
-        create_private_folder(&dtool.folders.state)?;
+        create_private_dir(&dtool.dirs.state)?;
         if !file.exists() {
-            private_file()
+            private_file_options()
                 .write(true)
                 .open(&file)?
-                .write_all(random_handle().as_bytes())?;
+                .write_all(random_id().as_bytes())?;
         }
         read_file(&file)
     };

@@ -3,8 +3,8 @@
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use crate::answer::{Part, bound};
-use crate::base::{Error, Result, cut, one_line};
+use crate::answer::{OutputPart, fit_to_budget};
+use crate::base::{Error, Result, one_line, truncate};
 use crate::engine::Query;
 use crate::engine::hosts::LOCAL;
 use crate::session::{Dtool, Request, Session};
@@ -116,7 +116,10 @@ async fn hosts(session: &Session) -> String {
     };
     let states = session.dtool.host_states().await;
     let rows: String = states.into_iter().map(row).collect();
-    bound(&[Part::note(&rows, session.budget())], session.budget())
+    fit_to_budget(
+        &[OutputPart::note(&rows, session.budget())],
+        session.budget(),
+    )
 }
 
 async fn containers(session: &Session, host: &str) -> Result<String> {
@@ -130,7 +133,7 @@ async fn logs(session: &Session, host: &str, name: &str) -> Result<String> {
     let container = engine.container_if_any(name).await?.ok_or_else(|| {
         Error::NotFound(format!(
             "container {} not found on {host}; see {}/list",
-            one_line(&cut(name, 100)),
+            one_line(&truncate(name, 100)),
             base(host)
         ))
     })?;
@@ -175,7 +178,8 @@ pub async fn names(dtool: &Dtool, argument: &str, host: Option<&str>) -> Vec<Str
     match argument {
         "host" => dtool.host_names(),
         "container"
-            if dtool.gate.policy.on(LookVerb::Containers) == crate::gate::Verdict::Allow =>
+            if dtool.gate.policy.verdict_on(LookVerb::Containers)
+                == crate::gate::Verdict::Allow =>
         {
             let mut names: Vec<String> = containers
                 .await

@@ -1,7 +1,7 @@
 //! A stateless HTTP client has no session to tell it from another. So that `dtool approve` serves
 //! only the client that asked, that client is given a ticket to repeat its call with.
 
-use crate::base::{prefix, random_handle, sha256};
+use crate::base::{byte_prefix, random_id, sha256};
 
 pub const ARGUMENT: &str = "ticket";
 const HALF: usize = 16;
@@ -15,22 +15,20 @@ pub struct Tickets {
 
 impl Tickets {
     pub fn new() -> Self {
-        Self {
-            key: random_handle(),
-        }
+        Self { key: random_id() }
     }
 
     /// The ticket that was shown if it is one of ours, and else a new one.
     pub fn honour(&self, shown: Option<&str>) -> String {
         shown
             .filter(|ticket| self.sealed(ticket) == *ticket)
-            .map_or_else(|| self.sealed(&random_handle()), str::to_owned)
+            .map_or_else(|| self.sealed(&random_id()), str::to_owned)
     }
 
     fn sealed(&self, text: &str) -> String {
-        let serial = prefix(text, HALF);
+        let serial = byte_prefix(text, HALF);
         let seal = sha256(&format!("{}{serial}", self.key));
-        format!("{serial}{}", prefix(&seal, HALF))
+        format!("{serial}{}", byte_prefix(&seal, HALF))
     }
 }
 

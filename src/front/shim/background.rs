@@ -6,21 +6,21 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::base::{Folders, key, remove_older_than, write_private_json};
+use crate::base::{UserDirs, hash_key, remove_older_than, write_private_json};
 use crate::syntax::bash::OPAQUE;
 
 /// Long enough for the user to answer the client's own question about the line.
 const LIFETIME: Duration = Duration::from_hours(24);
 
 fn folder() -> Option<PathBuf> {
-    Some(Folders::of_user().ok()?.state.join("background"))
+    Some(UserDirs::of_user().ok()?.state.join("background"))
 }
 
 /// `words` are a command without its global flags. If the note cannot be written, the command ends early and says so.
 pub fn note(words: &[String]) {
     if let Some(folder) = folder() {
         remove_older_than(&folder, LIFETIME);
-        let _ = write_private_json(&folder.join(key(&words)), &hashed(words));
+        let _ = write_private_json(&folder.join(hash_key(&words)), &hashed(words));
     }
 }
 
@@ -35,9 +35,9 @@ pub fn is_noted(words: &[String]) -> bool {
     !notes_on(words).is_empty()
 }
 
-/// A word may be a secret. One that only the shell can work out is `None`, and matches any other.
+/// A word may be a secret. One that only the shell can work out is `Drop`, and matches any other.
 fn hashed(words: &[String]) -> Vec<Option<String>> {
-    let hash = |word: &String| (!word.contains(OPAQUE)).then(|| key(word));
+    let hash = |word: &String| (!word.contains(OPAQUE)).then(|| hash_key(word));
     words.iter().map(hash).collect()
 }
 

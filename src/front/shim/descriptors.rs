@@ -8,7 +8,7 @@ use std::path::Path;
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::base::{Error, MAX_FILE_BYTES, Result, is_descriptor};
-use crate::effect::{field, fields};
+use crate::effect::{csv_field, csv_fields};
 use crate::syntax::{Flag, Invocation};
 
 /// Makes `command` name copies in place of descriptors. Each copy lasts as long as its returned path.
@@ -44,7 +44,7 @@ pub fn copy_to_files(command: &mut Invocation) -> Result<Vec<TempPath>> {
 fn file_read_by(flag: Flag, value: &str) -> Option<String> {
     match flag {
         Flag::File | Flag::EnvFile | Flag::EnvFromFile | Flag::LabelFile => Some(value.into()),
-        Flag::Secret => field(&fields(value), &["src", "source"]).map(String::from),
+        Flag::Secret => csv_field(&csv_fields(value), &["src", "source"]).map(String::from),
         _ => None,
     }
 }

@@ -7,22 +7,22 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use super::fed::filter_on;
 use super::mark::Mark;
 use super::processes::{Process, StreamId, metadata};
-use crate::effect::{Ear, Ears};
+use crate::effect::{OutputTarget, OutputTargets};
 use crate::syntax::MAX_FILTERS;
 
-pub fn of_this_process(mark: &Mark) -> Ears {
+pub fn of_this_process(mark: &Mark) -> OutputTargets {
     let (stdout, stderr) = (std::io::stdout(), std::io::stderr());
     let are_joined = StreamId::of(&stdout) == StreamId::of(&stderr);
     let out = ear(&stdout, 1, mark);
-    Ears {
-        out,
-        err: if are_joined {
+    OutputTargets {
+        stdout: out,
+        stderr: if are_joined {
             out
         } else {
             ear(&stderr, 2, mark)
         },
-        is_out_dropped: is_null(&stdout),
-        is_err_dropped: is_null(&stderr),
+        is_stdout_null: is_null(&stdout),
+        is_stderr_null: is_null(&stderr),
         are_joined,
         are_interactive: stdout.is_terminal() && std::io::stdin().is_terminal(),
     }
@@ -35,14 +35,14 @@ pub fn is_null(stream: &dyn AsFd) -> bool {
     })
 }
 
-fn ear(stream: &dyn AsFd, number: u8, mark: &Mark) -> Ear {
+fn ear(stream: &dyn AsFd, number: u8, mark: &Mark) -> OutputTarget {
     let Some(about) = metadata(stream).filter(|_| !is_null(stream)) else {
-        return Ear::Program;
+        return OutputTarget::Program;
     };
     match StreamId::from(&about) {
-        id if stream.as_fd().is_terminal() || mark.readers.contains(&id) => Ear::Reader,
-        _ if about.file_type().is_fifo() && leads_to_reader(number, mark) => Ear::Filter,
-        _ => Ear::Program,
+        id if stream.as_fd().is_terminal() || mark.readers.contains(&id) => OutputTarget::Reader,
+        _ if about.file_type().is_fifo() && leads_to_reader(number, mark) => OutputTarget::Filter,
+        _ => OutputTarget::Program,
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::NAMES;
 use crate::base::{
-    Error, Folders, Result, create_private_folder, is_in_shim_folder, key, prefix, random_handle,
+    Error, Result, UserDirs, byte_prefix, create_private_dir, hash_key, is_in_shim_dir, random_id,
     replace_file,
 };
 use crate::engine::is_dtool;
@@ -58,7 +58,7 @@ impl ShimFolder {
 
     /// There is one for each binary and its flags, so that no setup changes another.
     pub fn for_command(dtool: Vec<String>) -> Result<Self> {
-        let shims = Folders::of_user().map_err(Error::failed)?.shims();
+        let shims = UserDirs::of_user().map_err(Error::failed)?.shims();
         let special = [':', '$', '`', '\\', '\'', '\n'];
         if shims.to_string_lossy().contains(special) {
             return Err(Error::Failed(format!(
@@ -66,7 +66,7 @@ impl ShimFolder {
                 shims.display()
             )));
         }
-        let path = shims.join(prefix(&key(&dtool), 12));
+        let path = shims.join(byte_prefix(&hash_key(&dtool), 12));
         Ok(Self { path, dtool })
     }
 
@@ -150,11 +150,11 @@ impl ShimFolder {
 
     fn write(&self) -> io::Result<()> {
         if let Some(state) = self.path.ancestors().nth(2) {
-            create_private_folder(state)?;
+            create_private_dir(state)?;
         }
         for (name, body) in SCRIPTS {
             let file = self.path.join(name);
-            create_private_folder(file.parent().unwrap_or(&self.path))?;
+            create_private_dir(file.parent().unwrap_or(&self.path))?;
             replace_file(&file, self.script_text(body).as_bytes())?;
             if name.contains('/') {
                 std::fs::set_permissions(&file, PermissionsExt::from_mode(0o700))?;
@@ -169,14 +169,14 @@ impl ShimFolder {
 
 /// Whether a shell that starts through `file` gets a `docker` that is dtool. The file may belong to any release.
 pub fn provides_shim(file: &Path) -> bool {
-    let mut folders = file.ancestors().take_while(|path| is_in_shim_folder(path));
+    let mut folders = file.ancestors().take_while(|path| is_in_shim_dir(path));
     file.is_file() && folders.any(|folder| is_dtool(&folder.join("docker")))
 }
 
 /// The value that the user has given one of the [`SAVED_VARIABLES`] in this process, also where dtool has since taken it over.
 pub fn users_value(name: &str, saved_name: &str) -> Option<String> {
     let value = std::env::var(name).ok()?;
-    if is_in_shim_folder(value.as_ref()) {
+    if is_in_shim_dir(value.as_ref()) {
         return std::env::var(saved_name).ok();
     }
     Some(value)
@@ -184,7 +184,7 @@ pub fn users_value(name: &str, saved_name: &str) -> Option<String> {
 
 /// Another process may be using the link, or making it too.
 pub fn link(target: &Path, link: &Path) -> io::Result<()> {
-    let draft = link.with_file_name(random_handle());
+    let draft = link.with_file_name(random_id());
     std::os::unix::fs::symlink(target, &draft)?;
     std::fs::rename(draft, link)
 }

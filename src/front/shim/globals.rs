@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use super::mark::{self, Mark};
-use crate::base::{Error, Folders, Result, create_private_folder, key};
+use crate::base::{Error, Result, UserDirs, create_private_dir, hash_key};
 use crate::syntax::{Flag, Globals};
 
 const CERTIFICATES: [(Flag, &str); 3] = [
@@ -79,12 +79,12 @@ fn certificates(globals: &Globals) -> std::io::Result<Option<PathBuf>> {
     if files.is_empty() {
         return Ok(None);
     }
-    let folder = Folders::of_user()
+    let folder = UserDirs::of_user()
         .map_err(std::io::Error::other)?
         .state
         .join("certificates")
-        .join(key(&files));
-    create_private_folder(&folder)?;
+        .join(hash_key(&files));
+    create_private_dir(&folder)?;
     for (file, name) in files {
         super::folder::link(&file, &folder.join(name))?;
     }

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use crate::engine::docker_with;
-use crate::syntax::Manual;
+use crate::syntax::InstalledDocker;
 
 pub struct Installed;
 
@@ -14,7 +14,7 @@ fn said<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Option<String> {
     Some(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
 }
 
-impl Manual for Installed {
+impl InstalledDocker for Installed {
     /// For a word that it does not know, docker gives the help of what comes before, or says so.
     fn has_verb(&self, words: &[String]) -> bool {
         if let Some(flag) = words.first().filter(|it| it.starts_with('-')) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::processes::{Process, StreamId};
-use crate::base::{key, own_binary};
+use crate::base::{hash_key, own_binary};
 use crate::engine::Address;
 use crate::front::agents;
 use crate::session::{Settings, is_project};
@@ -52,7 +52,7 @@ impl Mark {
         let cwd = std::env::current_dir().ok().filter(|it| is_project(it));
         Self {
             agents: agents::marks(),
-            engine: Address::local().map(|it| key(&it)).unwrap_or_default(),
+            engine: Address::local().map(|it| hash_key(&it)).unwrap_or_default(),
             roots: match settings.roots.is_empty() {
                 true => Vec::from_iter(cwd.map(root)),
                 false => settings.roots,
@@ -80,7 +80,7 @@ impl Mark {
         Self {
             pid: shell.0,
             client,
-            arguments: key(&shell.arguments()),
+            arguments: hash_key(&shell.arguments()),
             readers,
             is_open: false,
             agents: agents::marks(),
@@ -133,7 +133,7 @@ impl Mark {
             let takes_line = arguments.get(1).is_some_and(|option| option == "-c");
             process.is_shell() && takes_line && arguments == Process(self.pid).arguments()
         };
-        key(&arguments) == self.arguments || is_second_shell()
+        hash_key(&arguments) == self.arguments || is_second_shell()
     }
 }
 

@@ -24,11 +24,11 @@ use rustix::io::Errno;
 
 use super::{agents, last_seen, terminal};
 use crate::answer::Reply;
-use crate::base::{Error, REFUSED, Result, private_file};
-use crate::effect::{Ear, Ears};
+use crate::base::{Error, REFUSED, Result, private_file_options};
+use crate::effect::{OutputTarget, OutputTargets};
 use crate::engine::{Engine, docker_with};
-use crate::gate::Subject;
-use crate::session::{Dtool, Errand};
+use crate::gate::CommandSummary;
+use crate::session::{Dtool, ShimRequest};
 use crate::syntax::{
     AboutVerb, ComposeVerb, Flag, Globals, Invocation, Operands, ParseError, Pipeline, Route, Verb,
     go_bool, quote,
@@ -60,7 +60,8 @@ pub fn main(program: &str, arguments: Vec<OsString>) -> i32 {
     });
     let (Reply { text, status }, killed_by) = reply;
     // A refusal is an error, unless nobody would hear it as one.
-    let is_for_stdout = ears.out == Ear::Reader && (status != REFUSED || ears.err != Ear::Reader);
+    let is_for_stdout = ears.stdout == OutputTarget::Reader
+        && (status != REFUSED || ears.stderr != OutputTarget::Reader);
     let _ = match is_for_stdout {
         _ if text.is_empty() => Ok(()),
         true => writeln!(std::io::stdout(), "{text}"),
@@ -80,7 +81,7 @@ fn serve(
     program: &str,
     mut arguments: Vec<OsString>,
     mark: &Mark,
-    ears: Ears,
+    ears: OutputTargets,
 ) -> Result<(Reply, Option<i32>)> {
     if processes::has_timed_out() {
         return Err(Error::failed(
@@ -100,7 +101,7 @@ fn serve(
     }
     let dtool = Dtool::open_in_shell(&mark.settings())?;
     let record_refusal = |host: &str, error: &Error| {
-        let subject = Subject::new(host, &dtool.cwd, &quote(&words), Arc::default());
+        let subject = CommandSummary::new(host, &dtool.cwd, &quote(&words), Arc::default());
         dtool.gate.refuse(&subject, error);
     };
     let engine = dtool
@@ -128,11 +129,11 @@ fn serve(
     }
     let (input, config) = stdin::gather(&mut command, &dtool)
         .map_err(|error| Error::Failed(format!("cannot read the input: {error}")))?;
-    let is_in_script = ears.out != Ear::Reader
+    let is_in_script = ears.stdout != OutputTarget::Reader
         || !mark.was_typed()
         || command.follows() && background::is_noted(&words);
     let step = Pipeline::alone(command, words, input, &dtool.cwd);
-    let errand = Errand::new(
+    let errand = ShimRequest::new(
         step,
         usage,
         arguments,
@@ -145,7 +146,10 @@ fn serve(
         return Err(Error::failed(docker_with(&call.argv)?.exec()));
     }
     let reply = terminal::on_runtime(false, async {
-        let job = terminal::overhear(dtool.serve_shim(errand, engine), ears.err != Ear::Program);
+        let job = terminal::overhear(
+            dtool.serve_shim(errand, engine),
+            ears.stderr != OutputTarget::Program,
+        );
         match call.voice {
             // A shell goes on with its script unless the command dies of the signal.
             Voice::Terse => {
@@ -172,11 +176,11 @@ fn parse(words: &[String], arguments: &[OsString]) -> Result<(Invocation, Option
     let is_own_verb = words
         .get(1)
         .and_then(|word| Verb::named(word))
-        .is_some_and(|verb| verb.route.is_own());
+        .is_some_and(|verb| verb.route.is_dtool_verb());
     let command = match Invocation::parse_with(words, Some(&manual::Installed)) {
         Ok(command) => command,
         Err(ParseError::Usage(cause)) if !is_own_verb => {
-            return Ok((Invocation::of(AboutVerb::Help), Some(cause)));
+            return Ok((Invocation::new(AboutVerb::Help), Some(cause)));
         }
         Err(error) => return Err(error.into()),
     };
@@ -218,7 +222,7 @@ fn check_sandbox(dtool: &Dtool, engine: &Engine, command: &Invocation) -> Result
         };
     let cannot_record = || {
         !command.is_read()
-            && private_file()
+            && private_file_options()
                 .append(true)
                 .open(&dtool.gate.audit.file)
                 .is_err_and(|it| it.kind() != ErrorKind::NotFound && is_its_doing(it))

@@ -8,7 +8,7 @@ use std::process::Command;
 use super::folder::{SAVED_VARIABLES, ShimFolder, users_value};
 use super::mark::{self, Mark};
 use super::processes::{Process, StreamId, metadata};
-use crate::base::{Error, Result, key};
+use crate::base::{Error, Result, hash_key};
 use crate::session::{Dtool, Settings};
 
 /// Returns only if the program cannot be started.
@@ -52,7 +52,7 @@ pub fn become_shell(
     mark.is_open |= is_open && mark.pid == Process::own().0;
     (mark.pid, mark.arguments) = (
         Process::own().0,
-        key(&Vec::from_iter(argv.iter().map(|it| it.to_string_lossy()))),
+        hash_key(&Vec::from_iter(argv.iter().map(|it| it.to_string_lossy()))),
     );
     let mut path = OsString::from(folder.search_path());
     if let Some(old) = std::env::var_os("PATH").filter(|old| !old.is_empty()) {

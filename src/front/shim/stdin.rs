@@ -11,11 +11,11 @@ use sha2::{Digest, Sha256};
 use tempfile::TempPath;
 
 use super::ears::is_null;
-use crate::base::{key, scratch_file};
-use crate::effect::Aim;
+use crate::base::{anonymous_file, hash_key};
+use crate::effect::ExecRisk;
 use crate::session::Dtool;
 use crate::syntax::{Flag, Input, Invocation, MAX_LINE_BYTES, Pipeline};
-use crate::verbs::glimpse;
+use crate::verbs::classify_from_text;
 
 /// A here-document or an `echo` has ended by then. What has not may be a stream or a dialogue.
 const BRIEF: Duration = Duration::from_millis(25);
@@ -36,7 +36,7 @@ pub fn gather(
         return Ok((None, None));
     }
     let examine = |input| {
-        glimpse(
+        classify_from_text(
             &Pipeline::alone(command.clone(), Vec::new(), input, &dtool.cwd),
             command,
         )
@@ -47,14 +47,14 @@ pub fn gather(
         Some(fed) if fed.lacks_feed && examine(None).is_some_and(|it| !it.lacks_feed) => {
             fed.calls_database || about.is_file() || ends_within(SCRIPT, &stdin)
         }
-        Some(fed) if fed.aim > Aim::Looks => about.is_file() || ends_within(BRIEF, &stdin),
+        Some(fed) if fed.risk > ExecRisk::ReadOnly => about.is_file() || ends_within(BRIEF, &stdin),
         _ => false,
     };
     let input = if about.is_file()
         && about.len() > MAX_LINE_BYTES as u64
         && stdin.stream_position()? == 0
     {
-        let mark = key(&(about.len(), about.modified().ok()));
+        let mark = hash_key(&(about.len(), about.modified().ok()));
         Input::Given {
             file: stdin.into(),
             mark,
@@ -99,10 +99,10 @@ fn whole(mut stdin: File, dtool: &Dtool) -> io::Result<Input> {
     {
         return Ok(Input::Text(text.into()));
     }
-    let mut file = scratch_file(&dtool.folders.state)?;
+    let mut file = anonymous_file(&dtool.dirs.state)?;
     let length = io::copy(&mut start.as_slice().chain(stdin), &mut file)?;
     // Whatever in the rest destroys is in the question, and so in what a yes is bound to.
-    let mark = key(&(length, hex::encode(Sha256::digest(&start))));
+    let mark = hash_key(&(length, hex::encode(Sha256::digest(&start))));
     Ok(Input::Given {
         file: file.into(),
         mark,

@@ -1,18 +1,18 @@
 //! What the entries of the log say of one action.
 
-use super::{AuditEntry, LoggedAnswer, Occasion};
+use super::{Entry, Event, LoggedAnswer};
 use crate::base::time;
 
 /// One action, or a line that tells nothing.
 #[derive(Debug)]
-pub struct Episode {
+pub struct Action {
     /// The entry that stands for it: the intent, if it got that far.
-    pub entry: AuditEntry,
-    pub upshot: Upshot,
+    pub entry: Entry,
+    pub outcome: Outcome,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Upshot {
+pub enum Outcome {
     Denied(String),
     /// It needed a yes, and went on file for `dtool approve`.
     Unanswered,
@@ -39,10 +39,10 @@ pub enum Upshot {
     Unreadable(u64),
 }
 
-impl Upshot {
+impl Outcome {
     /// Entries with no `answer` tell the kinds of refusal apart only by their words, which `ON_FILE` has
     /// as earlier versions wrote them.
-    pub(super) fn of(entry: &AuditEntry) -> Self {
+    pub(super) fn of(entry: &Entry) -> Self {
         const ON_FILE: [&str; 3] = [
             "nothing ran.",
             "nothing ran yet.",
@@ -51,21 +51,21 @@ impl Upshot {
         let detail = entry.detail.as_deref().unwrap_or_default();
         let first_line = |text: &str| text.lines().next().unwrap_or_default().to_owned();
         match (entry.event, detail) {
-            (Occasion::Intent, _) => Self::Unfinished,
-            (Occasion::Result, _) => Self::Ended {
+            (Event::Intent, _) => Self::Unfinished,
+            (Event::Result, _) => Self::Ended {
                 time: time::seconds(&entry.time),
                 status: entry.status,
                 report: (entry.detail.clone()).filter(|_| entry.status != Some(0)),
                 undo: entry.undo,
             },
-            (Occasion::Approved, "stands") => Self::Granted,
-            (Occasion::Approved, _) => Self::Approved,
-            (Occasion::Refused, "revoked") => Self::Revoked,
-            (Occasion::Refused, _) if entry.answer == Some(LoggedAnswer::None) => Self::Unanswered,
-            (Occasion::Refused, _) if let Some(who) = &entry.declined_by => {
+            (Event::Approved, "stands") => Self::Granted,
+            (Event::Approved, _) => Self::Approved,
+            (Event::Refused, "revoked") => Self::Revoked,
+            (Event::Refused, _) if entry.answer == Some(LoggedAnswer::None) => Self::Unanswered,
+            (Event::Refused, _) if let Some(who) = &entry.declined_by => {
                 Self::Declined(who.clone())
             }
-            (Occasion::Refused, _) => {
+            (Event::Refused, _) => {
                 let cause = detail.strip_prefix("not confirmed: ").unwrap_or(detail);
                 if let Some(cause) = detail.strip_prefix("denied: ") {
                     Self::Denied(first_line(cause))

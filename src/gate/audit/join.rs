@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{AuditEntry, Episode, LoggedAnswer, Occasion, Upshot};
+use super::{Action, Entry, Event, LoggedAnswer, Outcome};
 use crate::base::time;
 use crate::gate::{APPROVAL_LIFE, Channel, REQUEST_LIFE};
 
@@ -22,7 +22,7 @@ const RIVALS: usize = 16;
 pub struct StoredLine {
     pub bytes: Range<u64>,
     /// Or the number of a line that cannot be read.
-    pub entry: Result<AuditEntry, u64>,
+    pub entry: Result<Entry, u64>,
 }
 
 fn is_in_window(end_of_earlier: u64, start: u64) -> bool {
@@ -30,7 +30,7 @@ fn is_in_window(end_of_earlier: u64, start: u64) -> bool {
 }
 
 /// An ID is so short that a long log has some twice.
-fn pairing(entry: &AuditEntry) -> u64 {
+fn pairing(entry: &Entry) -> u64 {
     let mut hasher = DefaultHasher::new();
     (&entry.id, &entry.host, &entry.cwd, &entry.command).hash(&mut hasher);
     hasher.finish()
@@ -41,7 +41,7 @@ fn pairing(entry: &AuditEntry) -> u64 {
 pub struct LateResults {
     /// The intents with no result yet, by where their lines end.
     open: VecDeque<(u64, u64)>,
-    found: HashMap<u64, Upshot>,
+    found: HashMap<u64, Outcome>,
 }
 
 impl LateResults {
@@ -51,18 +51,18 @@ impl LateResults {
         while self.open.pop_front_if(is_past).is_some() {}
         let key = pairing(&entry);
         match entry.event {
-            Occasion::Intent => self.open.push_back((line.bytes.end, key)),
-            Occasion::Result => match self.open.iter().rposition(|it| it.1 == key) {
+            Event::Intent => self.open.push_back((line.bytes.end, key)),
+            Event::Result => match self.open.iter().rposition(|it| it.1 == key) {
                 Some(at) => drop(self.open.remove(at)),
-                None => drop(self.found.insert(key, Upshot::of(&entry))),
+                None => drop(self.found.insert(key, Outcome::of(&entry))),
             },
-            Occasion::Refused | Occasion::Approved => {}
+            Event::Refused | Event::Approved => {}
         }
     }
 }
 
 struct HeldEpisode {
-    episode: Episode,
+    episode: Action,
     /// Where its line ends.
     end: u64,
     /// In Unix seconds.
@@ -79,7 +79,7 @@ impl HeldEpisode {
 
     fn has_same_line(&self, other: &Self) -> bool {
         // dockerize asks about the files that it writes, and is refused as a whole.
-        fn line(entry: &AuditEntry) -> (&str, &str, &str) {
+        fn line(entry: &Entry) -> (&str, &str, &str) {
             let command = match entry.command.starts_with("dockerize: ") {
                 true => "dockerize",
                 false => &entry.command,
@@ -91,14 +91,14 @@ impl HeldEpisode {
 
     /// A yes to a request on file, as it is given. Its use is an entry of its own.
     fn awaits_retry(&self) -> bool {
-        self.episode.upshot == Upshot::Approved && self.episode.entry.detail.is_some()
+        self.episode.outcome == Outcome::Approved && self.episode.entry.detail.is_some()
     }
 }
 
 /// Gives out episodes in the order of the entries that stand for them.
 pub struct Joiner {
     held: VecDeque<HeldEpisode>,
-    late: HashMap<u64, Upshot>,
+    late: HashMap<u64, Outcome>,
 }
 
 impl Joiner {
@@ -110,7 +110,7 @@ impl Joiner {
     }
 
     /// The next episode that no line from `start` on can alter, with where its own line ends.
-    pub fn settled(&mut self, start: u64) -> Option<(u64, Episode)> {
+    pub fn settled(&mut self, start: u64) -> Option<(u64, Action)> {
         let past = || self.held.pop_front_if(|it| !is_in_window(it.end, start));
         let found = std::iter::from_fn(past).find(|it| !it.is_joined);
         found.map(|it| (it.end, it.episode))
@@ -118,29 +118,32 @@ impl Joiner {
 
     pub fn take_in(&mut self, line: StoredLine) {
         let (upshot, entry) = match line.entry {
-            Ok(entry) => (Upshot::of(&entry), entry),
-            Err(number) => (Upshot::Unreadable(number), AuditEntry::default()),
+            Ok(entry) => (Outcome::of(&entry), entry),
+            Err(number) => (Outcome::Unreadable(number), Entry::default()),
         };
         let mut new = HeldEpisode {
             time: time::seconds(&entry.time),
-            episode: Episode { entry, upshot },
+            episode: Action {
+                entry,
+                outcome: upshot,
+            },
             end: line.bytes.end,
             is_joined: false,
         };
-        match new.episode.upshot {
-            Upshot::Unanswered | Upshot::Declined(_) if self.echoes_a_no(&new) => {
+        match new.episode.outcome {
+            Outcome::Unanswered | Outcome::Declined(_) if self.echoes_a_no(&new) => {
                 new.is_joined = true
             }
-            Upshot::Declined(_) => self.close_requests(&new),
-            Upshot::Approved => self.approve(&new),
-            Upshot::Unfinished => {
+            Outcome::Declined(_) => self.close_requests(&new),
+            Outcome::Approved => self.approve(&new),
+            Outcome::Unfinished => {
                 self.use_approval(&new);
                 if let Some(end) = self.late.remove(&pairing(&new.episode.entry)) {
-                    new.episode.upshot = end;
+                    new.episode.outcome = end;
                 }
             }
             // Where its intent is missing, a result stands by itself.
-            Upshot::Ended { .. } if !self.late.contains_key(&pairing(&new.episode.entry)) => {
+            Outcome::Ended { .. } if !self.late.contains_key(&pairing(&new.episode.entry)) => {
                 return self.finish(new.episode);
             }
             _ => {}
@@ -148,15 +151,15 @@ impl Joiner {
         self.held.push_back(new);
     }
 
-    fn finish(&mut self, result: Episode) {
-        let is_its_intent = |it: &&mut Episode| {
-            it.upshot == Upshot::Unfinished
+    fn finish(&mut self, result: Action) {
+        let is_its_intent = |it: &&mut Action| {
+            it.outcome == Outcome::Unfinished
                 && it.entry.id == result.entry.id
                 && pairing(&it.entry) == pairing(&result.entry)
         };
         let mut episodes = self.held.iter_mut().rev().map(|it| &mut it.episode);
         if let Some(intent) = episodes.find(is_its_intent) {
-            intent.upshot = result.upshot;
+            intent.outcome = result.outcome;
         }
     }
 
@@ -172,14 +175,14 @@ impl Joiner {
         let last = || self.held.iter().rfind(|it| it.has_same_line(refusal));
         is_echo
             && last().is_some_and(|it| {
-                matches!(it.episode.upshot, Upshot::Declined(_))
+                matches!(it.episode.outcome, Outcome::Declined(_))
                     && it.is_within(APPROVAL_LIFE, refusal)
             })
     }
 
     fn close_requests(&mut self, answer: &HeldEpisode) {
         for it in &mut self.held {
-            it.is_joined |= matches!(it.episode.upshot, Upshot::Unanswered)
+            it.is_joined |= matches!(it.episode.outcome, Outcome::Unanswered)
                 && it.is_within(REQUEST_LIFE, answer)
                 && it.has_same_line(answer);
         }
@@ -227,7 +230,7 @@ impl Joiner {
         }
         let rivals = self.held.iter_mut().rev().filter(|it| {
             let yes = &it.episode.entry;
-            matches!(it.episode.upshot, Upshot::Approved)
+            matches!(it.episode.outcome, Outcome::Approved)
                 && !it.awaits_retry()
                 && (&yes.by, &yes.host) == (&intent.by, &intent.host)
         });
@@ -243,8 +246,8 @@ impl Joiner {
     }
 }
 
-/// Greater for the yes that a step more likely came from. `None` if it cannot have.
-fn likeness(yes: &AuditEntry, intent: &AuditEntry) -> Option<(bool, usize, bool, bool)> {
+/// Greater for the yes that a step more likely came from. `Drop` if it cannot have.
+fn likeness(yes: &Entry, intent: &Entry) -> Option<(bool, usize, bool, bool)> {
     let shares_target = (intent.targets.first()).is_some_and(|it| yes.targets.contains(it));
     // The step's words are quoted afresh, with each $(…) filled in.
     let words = intent.command.split(' ').take(64);

@@ -6,17 +6,17 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
 
 use super::join::{Joiner, LateResults, StoredLine, WINDOW};
-use super::{Audit, Episode, Occasion};
+use super::{Action, AuditLog, Event};
 
 /// Far more than any entry takes.
 const MAX_ENTRY_BYTES: u64 = 32 << 20;
 
-impl Audit {
+impl AuditLog {
     /// Shows all episodes or the last so many, oldest first, until `show` breaks.
-    pub fn each_episode(
+    pub fn for_each_action(
         &self,
         last: Option<usize>,
-        mut show: impl FnMut(Episode) -> ControlFlow<()>,
+        mut show: impl FnMut(Action) -> ControlFlow<()>,
     ) -> io::Result<()> {
         let file = match File::open(&self.file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
@@ -42,7 +42,7 @@ struct LogFile {
 
 impl LogFile {
     /// Reads ever more of the log's end, until what comes before cannot matter.
-    fn last_episodes(&self, count: usize) -> io::Result<VecDeque<Episode>> {
+    fn last_episodes(&self, count: usize) -> io::Result<VecDeque<Action>> {
         let mut length = 2 * WINDOW;
         loop {
             let (from, mut last) = (self.end.saturating_sub(length), VecDeque::new());
@@ -55,7 +55,7 @@ impl LogFile {
                 }
                 ControlFlow::Continue(())
             })?;
-            let lacks_intent = last.iter().any(|it| it.entry.event == Occasion::Result);
+            let lacks_intent = last.iter().any(|it| it.entry.event == Event::Result);
             if from == 0 || last.len() == count && !lacks_intent {
                 return Ok(last);
             }
@@ -67,7 +67,7 @@ impl LogFile {
     fn episodes(
         &self,
         from: u64,
-        mut show: impl FnMut(u64, Episode) -> ControlFlow<()>,
+        mut show: impl FnMut(u64, Action) -> ControlFlow<()>,
     ) -> io::Result<()> {
         let mut late = LateResults::default();
         for line in self.lines(from)? {

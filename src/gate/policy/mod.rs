@@ -12,8 +12,8 @@ use wildmatch::WildMatch;
 pub use super::Decision;
 pub use file::{Authority, PolicyError, READ_ONLY};
 
-use crate::base::Size;
-use crate::effect::{Access, Badge, Labels, ObjectKind};
+use crate::base::TextSize;
+use crate::effect::{Access, Labels, ObjectIdentity, ObjectKind};
 use crate::syntax::{Invocation, Route};
 
 #[derive(
@@ -115,12 +115,12 @@ impl Policy {
     }
 
     /// Whether it matters to the verdict that the command loses nothing.
-    pub fn weighs(&self, command: &Invocation) -> bool {
+    pub fn has_lossless_rule(&self, command: &Invocation) -> bool {
         let flags = self.on_flags(command).into_iter().map(|(_, rule)| rule);
         (flags.chain([self.rule(command.verb.name())])).any(|rule| rule == Rule::ConfirmLoss)
     }
 
-    pub fn on(&self, route: impl Into<Route>) -> Verdict {
+    pub fn verdict_on(&self, route: impl Into<Route>) -> Verdict {
         self.verb(route.into().verb().name())
     }
 
@@ -142,9 +142,9 @@ impl Policy {
         self.access.get(&access).copied().unwrap_or(Verdict::Deny)
     }
 
-    pub(crate) fn answer_size(&self) -> Size {
+    pub(crate) fn answer_size(&self) -> TextSize {
         let most = |limit| usize::try_from(self.limit(limit)).unwrap_or_default();
-        Size {
+        TextSize {
             bytes: most(Limit::AnswerBytes),
             lines: most(Limit::AnswerLines),
         }
@@ -162,7 +162,7 @@ impl Policy {
         matches_name(&self.exec_containers, name) || matches_label(&self.exec_labels, labels)
     }
 
-    pub fn protects(&self, Badge { kind, name, labels }: &Badge) -> bool {
+    pub fn protects(&self, ObjectIdentity { kind, name, labels }: &ObjectIdentity) -> bool {
         let names = match kind {
             ObjectKind::Volume => &self.protected_volumes,
             ObjectKind::Network | ObjectKind::Image | ObjectKind::BuildCache => return false,

@@ -25,8 +25,8 @@ const MAX_MENTIONS: usize = 4096;
 const MAX_CALLS: usize = 64;
 
 #[derive(Clone, Debug)]
-pub struct Mention {
-    /// Starts with `docker` or `docker-compose`, except for `Detour::Socket`.
+pub struct DockerCall {
+    /// Starts with `docker` or `docker-compose`, except for `Bypass::Socket`.
     pub argv: Vec<String>,
     pub input: Option<Input>,
     pub scope: Scope,
@@ -44,14 +44,14 @@ pub struct Scope {
     pub cwd: PathBuf,
     /// Those that the line itself sets.
     pub variables: HashMap<String, String>,
-    pub detour: Option<Detour>,
+    pub bypass: Option<Bypass>,
     /// It is within `dtool shell`.
     pub is_wrapped: bool,
 }
 
 /// A way to the engine on which the shim may not lie.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Detour {
+pub enum Bypass {
     FullPath(PathBuf),
     /// Holds the program, such as sudo.
     OtherUser(String),
@@ -63,7 +63,7 @@ pub enum Detour {
 }
 
 struct Finder {
-    found: Vec<Mention>,
+    found: Vec<DockerCall>,
     calls: Vec<ProgramCall>,
     depth: usize,
     /// What the words of the line and of its inner scripts may still add up to.
@@ -81,7 +81,7 @@ struct Redirections {
     strays: Vec<String>,
 }
 
-pub fn mentions(line: &str, cwd: &Path, home: &Path) -> Result<Vec<Mention>, String> {
+pub fn docker_calls(line: &str, cwd: &Path, home: &Path) -> Result<Vec<DockerCall>, String> {
     search(line, cwd, home).map(|finder| finder.found)
 }
 
@@ -361,7 +361,7 @@ mod tests {
             "{ docker rm web\n} >/dev/null &",
         ] {
             let line = format!("echo a | echo a | echo a \\\n  b\n{last}");
-            let found = mentions(&line, Path::new("/"), Path::new("/")).unwrap();
+            let found = docker_calls(&line, Path::new("/"), Path::new("/")).unwrap();
             assert_eq!(found[0].argv, ["docker", "rm", "web"]);
         }
     }
@@ -377,7 +377,7 @@ mod tests {
             format!("cat <<END\n{}\nEND", "some text $a ".repeat(3000)),
             format!("{}{}", "(".repeat(8000), "s)\u{fffd}".repeat(8000)),
         ] {
-            let found = mentions(&line, Path::new("/"), Path::new("/"));
+            let found = docker_calls(&line, Path::new("/"), Path::new("/"));
             assert!(found.is_err(), "{} bytes", line.len());
         }
     }

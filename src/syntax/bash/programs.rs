@@ -1,8 +1,8 @@
 //! What each program means for the search: docker itself, one that runs another, or a client of a socket.
 
 use super::words::OPAQUE;
-use super::{Detour, Finder, MAX_CALLS, MAX_DEPTH, Mention, ProgramCall, Scope};
-use crate::base::lexical;
+use super::{Bypass, DockerCall, Finder, MAX_CALLS, MAX_DEPTH, ProgramCall, Scope};
+use crate::base::normalize_path;
 use crate::syntax::Input;
 
 pub const SHELLS: [&str; 7] = ["sh", "bash", "zsh", "dash", "ash", "ksh", "fish"];
@@ -39,7 +39,7 @@ impl Finder {
             ("cat", []) if let Some(Input::Text(text)) = input => return Some(text),
             ("cd" | "pushd", [.., folder]) => {
                 if self.spend(scope.cwd.as_os_str().len()) {
-                    scope.cwd = lexical(&scope.cwd.join(folder));
+                    scope.cwd = normalize_path(&scope.cwd.join(folder));
                 }
             }
             ("eval", _) => self.script(&arguments.join(" "), scope),
@@ -87,11 +87,11 @@ impl Finder {
             .spend(outer.size() + argv.len() * 32)
             .then(|| outer.clone())?;
         if OTHER_USERS.contains(&name) {
-            scope.detour = Some(Detour::OtherUser(name.into()));
+            scope.bypass = Some(Bypass::OtherUser(name.into()));
         }
         if let Some(socket) = socket {
-            scope.detour = Some(Detour::Socket(socket.into()));
-            self.found.push(Mention {
+            scope.bypass = Some(Bypass::Socket(socket.into()));
+            self.found.push(DockerCall {
                 argv: argv.into(),
                 input,
                 scope,
@@ -101,12 +101,12 @@ impl Finder {
             if program.contains('/') && (!program.starts_with('/') || program.starts_with(OPAQUE)) {
                 return None;
             } else if program.contains('/') {
-                scope.detour.get_or_insert(Detour::FullPath(program.into()));
+                scope.bypass.get_or_insert(Bypass::FullPath(program.into()));
             }
             let start = name
                 .splitn(if name == "docker-buildx" { 2 } else { 1 }, '-')
                 .map(String::from);
-            self.found.push(Mention {
+            self.found.push(DockerCall {
                 argv: start.chain(arguments.to_vec()).collect(),
                 input,
                 scope,
@@ -128,8 +128,8 @@ impl Finder {
             // The shell that dtool starts has the shim first on its PATH again.
             (scope.is_wrapped, _) = (true, scope.variables.remove("PATH"));
             scope
-                .detour
-                .take_if(|it| !matches!(it, Detour::OtherUser(_)));
+                .bypass
+                .take_if(|it| !matches!(it, Bypass::OtherUser(_)));
             match arguments.split(|it| it == "shell").nth(1)? {
                 [option, line] if option == "-c" => self.script(line, &mut scope),
                 [_, program @ ..] => drop(self.program(program, input, &mut scope)),
@@ -157,7 +157,7 @@ impl Finder {
             .get(..line.unwrap_or(arguments.len()))
             .unwrap_or_default();
         if options.iter().any(|it| has(it, 'l') || it == "--login") {
-            scope.detour.get_or_insert(Detour::LoginShell);
+            scope.bypass.get_or_insert(Bypass::LoginShell);
         }
         match (line.and_then(|at| arguments.get(at)), input) {
             (Some(line), _) => self.script(line, &mut scope),
@@ -181,7 +181,7 @@ impl Finder {
             match (name, word.as_str()) {
                 ("command", "-v" | "-V") => return None,
                 ("command", "-p") | ("env", "-" | "-i" | "--ignore-environment") => {
-                    scope.detour.get_or_insert(Detour::NoPath);
+                    scope.bypass.get_or_insert(Bypass::NoPath);
                 }
                 (_, option) if option.starts_with('-') => {}
                 (_, word)

@@ -1,7 +1,7 @@
 //! What to type in place of a command that dtool does not run.
 
 use super::{VERBS, Verb};
-use crate::base::{prefix, suggestion};
+use crate::base::{byte_prefix, suggestion};
 use crate::syntax::ParseError;
 
 #[rustfmt::skip]
@@ -27,7 +27,7 @@ pub fn rejection(typed: &str) -> ParseError {
     }
     // A near miss on a real verb of docker's would be a wrong lead, and most of two letters are real.
     let is_short = typed.rsplit(' ').next().is_some_and(|word| word.len() <= 2);
-    let lowered = prefix(typed, 64).to_lowercase();
+    let lowered = byte_prefix(typed, 64).to_lowercase();
     let is_typo_of =
         |name: &&str| strsim::damerau_levenshtein(&lowered, name) <= usize::from(!is_short);
     let close = VERBS.iter().flat_map(Verb::spellings).filter(is_typo_of);

@@ -11,7 +11,7 @@ mod verb;
 pub use flags::{Flag, FlagSpec, Flags, go_bool};
 pub use globals::Globals;
 pub use table::*;
-pub use verb::{Nature, Operands, Verb};
+pub use verb::{Operands, Verb, VerbKind};
 
 use crate::syntax::{ParseError, quote};
 
@@ -27,10 +27,10 @@ pub struct Invocation {
 }
 
 /// What the installed docker knows beyond the table.
-pub trait Manual {
+pub trait InstalledDocker {
     /// Whether these words start with one of its commands.
     fn has_verb(&self, words: &[String]) -> bool;
-    /// `None` where it has no such flag either.
+    /// `Drop` where it has no such flag either.
     fn takes_value(&self, verb: &str, flag: &str) -> Option<bool>;
 }
 
@@ -43,7 +43,7 @@ impl Verb {
 
 impl Invocation {
     /// The bare verb.
-    pub fn of(route: impl Into<Route>) -> Self {
+    pub fn new(route: impl Into<Route>) -> Self {
         Self {
             verb: route.into().verb(),
             compose: Flags::default(),
@@ -56,7 +56,7 @@ impl Invocation {
     pub fn sibling(&self, route: impl Into<Route>) -> Self {
         Self {
             compose: self.compose.known(),
-            ..Self::of(route)
+            ..Self::new(route)
         }
     }
 
@@ -66,7 +66,10 @@ impl Invocation {
     }
 
     /// With a `manual`, a verb or flag that the table lacks is kept if docker has it.
-    pub fn parse_with(argv: &[String], manual: Option<&dyn Manual>) -> Result<Self, ParseError> {
+    pub fn parse_with(
+        argv: &[String],
+        manual: Option<&dyn InstalledDocker>,
+    ) -> Result<Self, ParseError> {
         let mut words = argv.to_vec();
         match words.first_mut() {
             Some(program) if program == "docker-compose" => *program = "compose".into(),
@@ -88,12 +91,12 @@ impl Invocation {
         let (verb, rest) = match find_verb(&words) {
             Ok(found) => found,
             Err(_) if manual.is_some() && asks_for_help(&words) => {
-                return Ok(Self::of(AboutVerb::Help));
+                return Ok(Self::new(AboutVerb::Help));
             }
             Err(_) if manual.is_some_and(|it| it.has_verb(&words)) => {
                 return Ok(Self {
                     operands: typed,
-                    ..Self::of(ForeignVerb::Unknown)
+                    ..Self::new(ForeignVerb::Unknown)
                 });
             }
             // Docker does not have it either.

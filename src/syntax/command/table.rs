@@ -4,8 +4,8 @@
 //! A flag is written `long|other-long,s=`: its names, its letter, and `=` when it takes a value.
 //! Each row is a variant of its family's enum, which that family in `verbs` must match.
 
-use super::verb::Nature::*;
 use super::verb::Operands::*;
+use super::verb::VerbKind::*;
 use super::verb::{Operands, Verb, verbs};
 
 const NONE: Operands = Between(0, 0);

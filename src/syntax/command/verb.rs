@@ -10,13 +10,13 @@ pub struct Verb {
     /// The name in policy files, then the other spellings, separated by `|`.
     pub(super) names: &'static str,
     pub route: Route,
-    pub nature: Nature,
+    pub kind: VerbKind,
     pub operands: Operands,
     pub(super) flags: &'static [&'static str],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Nature {
+pub enum VerbKind {
     /// Reads names, states and figures, among which no secret has a place.
     Lists,
     Reads,
@@ -38,7 +38,7 @@ pub enum Operands {
 }
 
 macro_rules! verbs {
-    ($($family:ident($enum:ident) { $($verb:ident: $names:literal, $nature:expr, $operands:expr, $flags:expr;)* })*) => {
+    ($($family:ident($enum:ident) { $($verb:ident: $names:literal, $kind:expr, $operands:expr, $flags:expr;)* })*) => {
         /// A verb, under its family.
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub enum Route { $($family($enum),)* }
@@ -53,7 +53,7 @@ macro_rules! verbs {
         impl Route {
             pub const fn verb(self) -> &'static Verb {
                 match self { $($(Self::$family($enum::$verb) => &Verb {
-                    names: $names, route: Self::$family($enum::$verb), nature: $nature, operands: $operands, flags: &$flags,
+                    names: $names, route: Self::$family($enum::$verb), kind: $kind, operands: $operands, flags: &$flags,
                 },)*)* }
             }
         }
@@ -65,15 +65,15 @@ pub(super) use verbs;
 
 impl Route {
     pub fn is_read(self) -> bool {
-        matches!(self.verb().nature, Nature::Lists | Nature::Reads)
+        matches!(self.verb().kind, VerbKind::Lists | VerbKind::Reads)
     }
 
     pub fn is_removal(self) -> bool {
-        matches!(self.verb().nature, Nature::Removes | Nature::Prunes)
+        matches!(self.verb().kind, VerbKind::Removes | VerbKind::Prunes)
     }
 
     /// Whether it is a verb of dtool's that docker lacks.
-    pub fn is_own(self) -> bool {
+    pub fn is_dtool_verb(self) -> bool {
         matches!(
             self,
             Self::Why(_) | Self::Trash(_) | Self::About(AboutVerb::Output)
@@ -81,7 +81,7 @@ impl Route {
     }
 
     pub fn creates(self) -> bool {
-        self.verb().nature == Nature::Creates
+        self.verb().kind == VerbKind::Creates
     }
 }
 

@@ -12,7 +12,7 @@ const XARGS: &str = "xargs takes -r, -n N and -I TEXT, then a docker command";
 const STAND_IN: &str = "RESULT";
 
 #[derive(Clone, Debug)]
-pub struct Blanks {
+pub struct Substitutions {
     /// One for each `$(…)` in order, and then the one that feeds `xargs`.
     pub sources: Vec<Pipeline>,
     words: Vec<Word>,
@@ -37,7 +37,7 @@ pub fn expand(word: &Word, cwd: &Path) -> Result<String, ParseError> {
     word.iter().map(text).collect()
 }
 
-impl Blanks {
+impl Substitutions {
     /// `feeding` holds what is piped into `segment`.
     pub(super) fn new(
         segment: &Segment,
@@ -162,7 +162,7 @@ impl Xargs {
 impl Pipeline {
     /// The steps that this one becomes, given what its blanks' sources printed.
     pub fn filled(&self, outputs: &[String]) -> Result<Vec<Self>, ParseError> {
-        let (Some(blanks), Some(judged)) = (&self.blanks, self.invocation()) else {
+        let (Some(blanks), Some(judged)) = (&self.substitutions, self.invocation()) else {
             return Ok(vec![self.clone()]);
         };
         if let Some(flag) = outputs
@@ -188,7 +188,7 @@ impl Pipeline {
                 return Err("the inner command may not choose the verb".into());
             }
             let mut step = self.clone();
-            (step.program, step.blanks) = (Program::Docker(command), None);
+            (step.program, step.substitutions) = (Program::Docker(command), None);
             step.stages.splice(..1, [argv]);
             Ok(step)
         };

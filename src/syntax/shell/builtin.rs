@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::lex::{Piece, Word};
-use crate::base::lexical;
+use crate::base::normalize_path;
 use crate::syntax::ParseError;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,7 +23,7 @@ impl Builtin {
             ["true" | ":", ..] => Ok(Self::Exit(0)),
             ["false", ..] => Ok(Self::Exit(1)),
             ["pwd"] => Ok(Self::Echo(vec![format!("{}\n", cwd.display())])),
-            ["cd", folder] if *folder != "-" => Ok(Self::Cd(lexical(&cwd.join(folder)))),
+            ["cd", folder] if *folder != "-" => Ok(Self::Cd(normalize_path(&cwd.join(folder)))),
             ["cd", ..] => Err(ParseError::usage("cd takes one folder")),
             ["sleep", time] => sleep_time(time).map(Self::Sleep).ok_or_else(|| {
                 ParseError::Usage(format!("sleep: {time} is not a number of seconds"))

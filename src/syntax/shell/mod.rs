@@ -8,7 +8,7 @@ mod pipeline;
 use std::path::Path;
 use std::time::Duration;
 
-pub use blanks::Blanks;
+pub use blanks::Substitutions;
 pub use builtin::Builtin;
 use lex::{Redirect, Token, Word};
 pub use pipeline::{Input, Pipeline, Redirection};

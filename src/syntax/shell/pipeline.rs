@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::blanks::{Blanks, expand};
+use super::blanks::{Substitutions, expand};
 use super::lex::{Piece, Token};
 use super::{Builtin, MAX_FILTERS, Program, Routing, Segment, Sink, When, quote};
 use crate::syntax::{Invocation, ParseError};
@@ -16,7 +16,7 @@ pub struct Pipeline {
     pub input: Option<Input>,
     pub program: Program,
     /// The parts of its words that other commands give. Until then, `program` has a stand-in there.
-    pub blanks: Option<Blanks>,
+    pub substitutions: Option<Substitutions>,
     pub routing: Routing,
     pub filters: Vec<Filter>,
     pub file: Option<Redirection>,
@@ -108,7 +108,7 @@ impl Pipeline {
             if first.is_docker() && !feeding.is_empty() {
                 input = Some(Input::from(feeding, cwd)?);
             }
-            let all = Blanks::new(first, feeding, cwd)?;
+            let all = Substitutions::new(first, feeding, cwd)?;
             let argv = all.with_stand_ins(cwd);
             blanks = (!all.sources.is_empty()).then_some(all);
             argv
@@ -149,7 +149,7 @@ impl Pipeline {
             when,
             input,
             program,
-            blanks,
+            substitutions: blanks,
             routing: Routing {
                 discard_result,
                 ..first.routing
@@ -168,7 +168,7 @@ impl Pipeline {
             when: When::Always,
             input,
             program: Program::Docker(command),
-            blanks: None,
+            substitutions: None,
             routing: Routing::default(),
             filters: Vec::new(),
             file: None,
@@ -190,7 +190,7 @@ impl Pipeline {
 
     /// The steps that must have run before this one can be planned, and then itself.
     pub fn with_sources(&self) -> Vec<&Self> {
-        let mut sources = Vec::from_iter(self.blanks.iter().flat_map(|it| &it.sources));
+        let mut sources = Vec::from_iter(self.substitutions.iter().flat_map(|it| &it.sources));
         if let Some(Input::Piped(source)) = &self.input {
             sources.push(source);
         }

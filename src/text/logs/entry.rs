@@ -5,7 +5,7 @@ use super::shape::Shape;
 use super::text::push_clipped;
 use super::trace::{Detail, Trace};
 use super::vocabulary::Severity;
-use crate::base::prefix;
+use crate::base::byte_prefix;
 
 const LINE_BYTES: usize = 1600;
 const TRACE_BYTES: usize = 2000;
@@ -60,10 +60,10 @@ impl Entry {
         if !self.is_trace() {
             return;
         }
-        let mut messages = prefix(&self.example.text, MESSAGE_BYTES).to_owned();
+        let mut messages = byte_prefix(&self.example.text, MESSAGE_BYTES).to_owned();
         for message in self.trace.messages() {
             messages.push(' ');
-            messages.push_str(prefix(message, MESSAGE_BYTES));
+            messages.push_str(byte_prefix(message, MESSAGE_BYTES));
         }
         let stated = self.shape.class.severity;
         self.shape.read(self.example.source, &messages);

@@ -9,7 +9,7 @@ use super::rows::{Dated, Rows, Shortening};
 use super::select::{Budget, Selection, Shortfall};
 use super::shorten::{Shortener, Width};
 use super::text::estimate_tokens;
-use crate::base::{Size, prefix};
+use crate::base::{TextSize, byte_prefix};
 
 const LEGEND: &str = ". …: text cut. Dates show when they change";
 /// Each is tried if the one before it leaves out that much.
@@ -37,7 +37,7 @@ pub struct Fitted {
     shortfall: Shortfall,
 }
 
-pub fn fit(kinds: &Kinds, layout: &Layout<'_>, room: Size) -> Fitted {
+pub fn fit(kinds: &Kinds, layout: &Layout<'_>, room: TextSize) -> Fitted {
     let words = &kinds.words;
     let groups = fold(kinds.sorted(), words);
     let ranks = Ranks::new(&groups, words, |group| words.oddness(group.shape()));
@@ -59,7 +59,7 @@ pub fn fit(kinds: &Kinds, layout: &Layout<'_>, room: Size) -> Fitted {
     }
 
     let budget = Budget {
-        room: room.less(Size {
+        room: room.less(TextSize {
             bytes: LEGEND.len(),
             lines: 0,
         }),
@@ -70,7 +70,10 @@ pub fn fit(kinds: &Kinds, layout: &Layout<'_>, room: Size) -> Fitted {
     let groups = fold(reshaped.iter().collect(), words);
     let ranks = Ranks::new(&groups, words, |group| {
         let text = shortener.text(group.latest(), Width::WHOLE);
-        words.oddness_for_cost(group.shape(), estimate_tokens(prefix(&text, ROW_BYTES)))
+        words.oddness_for_cost(
+            group.shape(),
+            estimate_tokens(byte_prefix(&text, ROW_BYTES)),
+        )
     });
     let errors = groups.iter().filter(|group| group.is_severe());
     let spared = errors.map(|group| group.latest().order).max();

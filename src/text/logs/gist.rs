@@ -1,7 +1,7 @@
 //! Cuts a long message down to its words. IDs, paths and dumps go first.
 
 use super::vocabulary::{Meaning, Severity, VOCABULARY, Word, is_http_status, word};
-use crate::base::prefix;
+use crate::base::byte_prefix;
 
 pub const CUT: &str = "…";
 const PIECE_BYTES: usize = 48;
@@ -40,7 +40,7 @@ pub fn gist(message: &str, limit: usize, is_usual: impl Fn(Word) -> bool) -> Str
     if stretch.start == start_len {
         (start_len, stretch) = (stretch.end, 0..0);
     }
-    let mut pieces = vec![prefix(message, start_len).trim_end()];
+    let mut pieces = vec![byte_prefix(message, start_len).trim_end()];
     let reaches_end = stretch.end == message.len();
     pieces.extend(
         message
@@ -82,10 +82,10 @@ fn marks(message: &str, worth: impl Fn(&str) -> usize) -> Vec<Mark> {
     let mut marks = vec![Mark { at: 0, worth: 0 }];
     let (mut at, mut sum) = (0, 0);
     while let Some(rest) = message.get(at..).filter(|rest| !rest.is_empty()) {
-        let most = prefix(rest, PIECE_BYTES);
+        let most = byte_prefix(rest, PIECE_BYTES);
         let gap = most.find([' ', ',']);
         let mark = gap.or_else(|| most.rfind(|c: char| c.is_ascii_punctuation()));
-        let piece = mark.map_or(most, |mark| prefix(most, mark + 1));
+        let piece = mark.map_or(most, |mark| byte_prefix(most, mark + 1));
         sum += worth(piece) * FULL_WORTH * HALF_WORTH_BYTES / (HALF_WORTH_BYTES + at);
         at += piece.len();
         marks.push(Mark { at, worth: sum });
@@ -145,7 +145,7 @@ mod tests {
         for message in ["é".repeat(200), "9".repeat(200), "+".repeat(200)] {
             let short = gist(&message, 70, |_| false);
             assert!(
-                short.starts_with(prefix(&message, 40)) && short.contains(CUT),
+                short.starts_with(byte_prefix(&message, 40)) && short.contains(CUT),
                 "{short}"
             );
             assert!(short.replace(CUT, "").len() <= 70);

@@ -6,7 +6,7 @@ use super::entry::Entry;
 use super::text::{clipped, estimate_tokens, without_controls};
 use super::vocabulary::Severity;
 use super::{CAUSE_BYTES, Line};
-use crate::base::{Json, prefix};
+use crate::base::{Json, byte_prefix};
 
 /// An exception is shown beside its root cause if both fit in this.
 const CHAIN_TOKENS: usize = 60;
@@ -122,7 +122,11 @@ impl Record {
         } else {
             return false;
         }
-        self.text = format!("{}\n{}", prefix(&self.text, 4 * CAUSE_BYTES), later.text);
+        self.text = format!(
+            "{}\n{}",
+            byte_prefix(&self.text, 4 * CAUSE_BYTES),
+            later.text
+        );
         true
     }
 }

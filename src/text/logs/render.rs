@@ -5,7 +5,7 @@ use super::example::Example;
 use super::fit::{Fitted, fit};
 use super::kinds::Kinds;
 use super::text::push_clipped;
-use crate::base::{Size, plural, prefix};
+use crate::base::{TextSize, byte_prefix, plural};
 
 const DAY: usize = "2000-01-01".len();
 const SECOND: usize = "2000-01-01T00:00:00".len();
@@ -21,7 +21,7 @@ pub struct Extent {
 impl Extent {
     pub fn add(&mut self, time: &str) {
         self.lines += 1;
-        let time = prefix(time, SECOND);
+        let time = byte_prefix(time, SECOND);
         if time > self.last_time.as_str() {
             time.clone_into(&mut self.last_time);
         }
@@ -46,14 +46,15 @@ impl Extent {
 
 /// `time` without its date, if that is the date of `other`.
 pub fn beside<'a>(time: &'a str, other: &str) -> &'a str {
-    time.strip_prefix(prefix(other, DAY + 1)).unwrap_or(time)
+    time.strip_prefix(byte_prefix(other, DAY + 1))
+        .unwrap_or(time)
 }
 
 pub struct Layout<'a>(pub &'a Options);
 
 impl Layout<'_> {
-    pub fn room(&self) -> Size {
-        Size {
+    pub fn room(&self) -> TextSize {
+        TextSize {
             bytes: self.0.max_bytes,
             lines: self.0.max_lines,
         }
@@ -109,7 +110,7 @@ impl Layout<'_> {
         let heading = extent.heading();
         let forgot = kinds.forgotten_lines > 0;
         let longest_closing = self.closing(extent.lines + 1, extent.lines, forgot);
-        let frame = Size::of(&format!("{heading}\n{longest_closing}"));
+        let frame = TextSize::of(&format!("{heading}\n{longest_closing}"));
         let Fitted {
             body,
             legend,
@@ -125,7 +126,7 @@ impl Layout<'_> {
 
     /// For bounds too small for even the heading and the hint.
     fn bounded(&self, text: &str) -> String {
-        let lines = prefix(text, self.0.max_bytes).split_inclusive('\n');
+        let lines = byte_prefix(text, self.0.max_bytes).split_inclusive('\n');
         lines.take(self.0.max_lines).collect()
     }
 }

@@ -7,7 +7,7 @@ use super::group::Group;
 use super::render::{Layout, beside};
 use super::shorten::{Day, Shortener, Width};
 use super::text::push_clipped;
-use crate::base::prefix;
+use crate::base::byte_prefix;
 
 /// An example of routine lines is cut to this.
 const ROUTINE_BYTES: usize = 480;
@@ -71,8 +71,8 @@ fn label(group: &Group<'_>, example: &Example, count: usize) -> String {
     }
     let mut label = format!("[x{count}");
     let (first, last) = (
-        prefix(group.first_time(), MINUTE),
-        prefix(&example.time, MINUTE),
+        byte_prefix(group.first_time(), MINUTE),
+        byte_prefix(&example.time, MINUTE),
     );
     if group.is_severe() && first < last {
         label.push_str(&format!(" since {}", beside(first, last)));

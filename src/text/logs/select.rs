@@ -8,7 +8,7 @@ use super::group::Group;
 use super::rank::Ranks;
 use super::rows::{Dated, Rows};
 use super::text::estimate_tokens;
-use crate::base::Size;
+use crate::base::TextSize;
 
 /// More of the latest lines are added while the answer is smaller than this.
 const ROOMY_TOKENS: usize = 260;
@@ -23,7 +23,7 @@ const MAX_MISSES: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Budget {
-    pub room: Size,
+    pub room: TextSize,
     /// Errors may go past this.
     pub tokens: usize,
 }
@@ -47,7 +47,7 @@ pub struct Selection<'a> {
     groups: &'a [Group<'a>],
     rows: Rows<'a>,
     budget: Budget,
-    used: Size,
+    used: TextSize,
     tokens: usize,
     dated: Dated,
     chosen: Chosen<'a>,
@@ -64,7 +64,7 @@ impl<'a> Selection<'a> {
             groups,
             rows,
             budget,
-            used: Size::default(),
+            used: TextSize::default(),
             tokens: 0,
             dated: Dated::new(),
             chosen: Chosen::new(),
@@ -143,7 +143,7 @@ impl<'a> Selection<'a> {
             return false;
         };
         let row = self.rows.row(group, example, count, &self.dated);
-        let used = self.used.plus(Size::of(&row));
+        let used = self.used.plus(TextSize::of(&row));
         let tokens = self.tokens + estimate_tokens(&row);
         let fits = self.budget.room.holds(used)
             && tokens <= most_tokens

@@ -9,7 +9,7 @@ use super::header::{Header, Parts};
 use super::kinds::Kind;
 use super::rarity::WordCounts;
 use super::shape::Shape;
-use crate::base::prefix;
+use crate::base::byte_prefix;
 
 /// As in `.123Z`. To mark so short a cut would save nothing.
 const FRACTION_BYTES: usize = 5;
@@ -161,7 +161,7 @@ fn first_line(example: &Example) -> &str {
 
 /// Whether nothing that comes before the stamp is shown.
 fn starts_with_stamp(line: &str, parts: &Parts) -> bool {
-    let mut lead = prefix(line, parts.stamp.date.start).char_indices();
+    let mut lead = byte_prefix(line, parts.stamp.date.start).char_indices();
     lead.all(|(at, c)| c.is_whitespace() || parts.needless.iter().any(|range| range.contains(&at)))
 }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::base::{prefix, without_escapes};
+use crate::base::{byte_prefix, without_escapes};
 
 /// Drops colour codes and other terminal controls. Tabs and carriage returns stay.
 pub fn without_controls(text: &str) -> Cow<'_, str> {
@@ -29,7 +29,7 @@ pub fn push_clipped(out: &mut String, text: &str, full_len: usize, limit: usize)
         return;
     }
     let room = limit.saturating_sub(MARKER_LEN);
-    let head = prefix(text, room - room / 3);
+    let head = byte_prefix(text, room - room / 3);
     let tail = text
         .get(text.ceil_char_boundary(text.len() - room / 3)..)
         .unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use super::example::Example;
 use super::render::Layout;
-use crate::base::Size;
+use crate::base::TextSize;
 
 /// Enough for a short log with a few very long lines.
 const MAX_BYTES: usize = 2 << 20;
@@ -61,6 +61,6 @@ impl Verbatim {
             .iter()
             .map(|line| layout.clipped_row(line, "", line_bytes));
         let text = rows.collect::<String>() + closing;
-        layout.room().holds(Size::of(&text)).then_some(text)
+        layout.room().holds(TextSize::of(&text)).then_some(text)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::listing::{Differences, Listing, holds, is_alike};
-use super::scan::{Scan, Stamp};
+use super::scan::{FileStat, Scan};
 use super::sets::{FileSet, FileSets, SetKind, gives_orders, is_rebuilt};
 use crate::trash::stored_path::StoredPath;
 
@@ -27,7 +27,7 @@ pub struct Item {
     pub path: PathBuf,
     pub set: Option<FileSet>,
     /// Each path with what is there now.
-    pub changes: Vec<(PathBuf, Option<Stamp>)>,
+    pub changes: Vec<(PathBuf, Option<FileStat>)>,
     /// To restore it overwrites or removes content that is there now.
     pub replaces_content: bool,
 }
@@ -39,11 +39,11 @@ impl Comparison {
             same_content: HashSet::new(),
             sets: FileSets::among(listing.entries().chain(now.entries())),
         };
-        let mut unmatched = HashMap::<&Path, &Stamp>::from_iter(now.entries());
+        let mut unmatched = HashMap::<&Path, &FileStat>::from_iter(now.entries());
         for (path, (kept, substance)) in &listing.files {
             let full = || listing.root.0.join(&path.0);
             let found = match unmatched.remove(&*path.0) {
-                None if now.is_blind_to(&path.0) => Stamp::at(&full()),
+                None if now.is_blind_to(&path.0) => FileStat::at(&full()),
                 found => found.copied(),
             };
             if found == Some(*kept) {

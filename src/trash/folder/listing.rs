@@ -9,7 +9,7 @@ use rustix::fs::{FileType, Mode, OFlags};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::scan::Stamp;
+use super::scan::FileStat;
 use super::sets::FileSet;
 use crate::trash::bundle::{read_json, write_durably};
 use crate::trash::metadata::TreeMetadata;
@@ -30,7 +30,7 @@ pub enum Substance {
 pub struct Listing {
     pub root: StoredPath,
     /// By their paths from the root.
-    pub files: BTreeMap<StoredPath, (Stamp, Substance)>,
+    pub files: BTreeMap<StoredPath, (FileStat, Substance)>,
     /// What was there, but is not in the copy.
     pub left_out: Vec<StoredPath>,
     /// The file sets that were written to during the copy, so that their files may not fit together.
@@ -41,11 +41,11 @@ pub struct Listing {
 }
 
 /// The paths that differ from a copy, each with what is there instead.
-pub type Differences = BTreeMap<StoredPath, Option<Stamp>>;
+pub type Differences = BTreeMap<StoredPath, Option<FileStat>>;
 
 /// What a step was seen to do to a folder.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Aftermath {
+pub struct ObservedChanges {
     /// No container of the step can still write there.
     pub is_over: bool,
     /// The step was a program that ran to its end, and not the start of a server.
@@ -53,7 +53,7 @@ pub struct Aftermath {
     pub harm: Differences,
 }
 
-impl Aftermath {
+impl ObservedChanges {
     /// Where there is none, the step was not seen to end.
     pub fn read(copy: &Path) -> io::Result<Self> {
         match read_json(&copy.join(AFTERMATH)) {
@@ -72,7 +72,7 @@ impl Listing {
         read_json(&copy.join(LISTING))
     }
 
-    pub fn get(&self, path: &Path) -> Option<&(Stamp, Substance)> {
+    pub fn get(&self, path: &Path) -> Option<&(FileStat, Substance)> {
         self.files.get(path)
     }
 
@@ -81,13 +81,13 @@ impl Listing {
         self.get(path).is_none_or(|it| !it.0.is_folder())
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = (&Path, &Stamp)> + Clone {
+    pub fn entries(&self) -> impl Iterator<Item = (&Path, &FileStat)> + Clone {
         let files = self.files.iter();
         files.map(|(path, (stamp, _))| (path.0.as_path(), stamp))
     }
 
     /// All at or below a set's tops, in the order of their paths.
-    pub fn entries_of(&self, set: &FileSet) -> impl Iterator<Item = (&Path, &Stamp)> {
+    pub fn entries_of(&self, set: &FileSet) -> impl Iterator<Item = (&Path, &FileStat)> {
         let below = |top: PathBuf| {
             let from_top = self.files.range(StoredPath(top.clone())..);
             from_top.take_while(move |(path, _)| path.0.starts_with(&top))
@@ -110,13 +110,13 @@ impl Listing {
     /// Whether the folder still has this file as it was copied.
     pub fn is_intact(&self, path: &Path) -> bool {
         let full = self.root.0.join(path);
-        let both = self.get(path).zip(Stamp::at(&full));
+        let both = self.get(path).zip(FileStat::at(&full));
         both.is_some_and(|((kept, substance), now)| is_alike(kept, &now) && holds(&full, substance))
     }
 }
 
 /// In all but the times, which a mere `touch` changes.
-pub(super) fn is_alike(a: &Stamp, b: &Stamp) -> bool {
+pub(super) fn is_alike(a: &FileStat, b: &FileStat) -> bool {
     (a.mode, a.uid, a.gid, a.size) == (b.mode, b.uid, b.gid, b.size)
 }
 
@@ -132,10 +132,10 @@ pub(super) fn holds(path: &Path, substance: &Substance) -> bool {
 }
 
 /// A container may have put a link or a pipe in the file's place.
-pub(super) fn open_regular(path: &Path) -> io::Result<(File, Stamp)> {
+pub(super) fn open_regular(path: &Path) -> io::Result<(File, FileStat)> {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
-    let stamp = Stamp::of(&file.metadata()?);
+    let stamp = FileStat::of(&file.metadata()?);
     let is_regular = stamp.kind() == FileType::RegularFile;
     is_regular
         .then_some((file, stamp))

@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::listing::Listing;
-use super::repair::Repair;
+use super::repair::RestorePlan;
 use super::restore::{Restored, keeps_inode};
-use super::scan::Stamp;
+use super::scan::FileStat;
 
 /// By paths from the root, each with the owner and mode that it has or is to get.
-pub type Owners = BTreeMap<PathBuf, Stamp>;
+pub type Owners = BTreeMap<PathBuf, FileStat>;
 
 /// The files and folders of other users that the repair must write to, as they are now. None for root.
-pub fn to_borrow(listing: &Listing, repair: &Repair) -> Owners {
+pub fn to_borrow(listing: &Listing, repair: &RestorePlan) -> Owners {
     let user = rustix::process::geteuid().as_raw();
     let mut foreign = Owners::new();
     if user == 0 {
@@ -34,10 +34,10 @@ pub fn to_borrow(listing: &Listing, repair: &Repair) -> Owners {
 }
 
 /// The deepest folder above a path that exists, and to which no link leads.
-fn nearest_folder(root: &Path, path: &Path) -> Option<(PathBuf, Stamp)> {
+fn nearest_folder(root: &Path, path: &Path) -> Option<(PathBuf, FileStat)> {
     let from_root = Vec::from_iter(path.ancestors().skip(1)).into_iter().rev();
     let real_folder = |folder: &Path| {
-        let stamp = Stamp::at(&root.join(folder)).filter(Stamp::is_folder)?;
+        let stamp = FileStat::at(&root.join(folder)).filter(FileStat::is_folder)?;
         Some((folder.to_owned(), stamp))
     };
     from_root.map_while(real_folder).last()
@@ -45,8 +45,8 @@ fn nearest_folder(root: &Path, path: &Path) -> Option<(PathBuf, Stamp)> {
 
 /// The same files and folders, as this user's own.
 pub fn as_own(foreign: &Owners) -> Owners {
-    let own = |(path, stamp): (&PathBuf, &Stamp)| {
-        let stamp = Stamp {
+    let own = |(path, stamp): (&PathBuf, &FileStat)| {
+        let stamp = FileStat {
             uid: rustix::process::geteuid().as_raw(),
             gid: rustix::process::getegid().as_raw(),
             mode: stamp.mode & !0o6000,
@@ -62,10 +62,10 @@ pub fn to_give_back(listing: &Listing, mut borrowed: Owners, restored: &Restored
     for path in &restored.written {
         borrowed.extend(listing.get(path).map(|(kept, _)| (path.clone(), *kept)));
     }
-    let with_owner = |(path, wanted): (PathBuf, Stamp)| {
-        let now = Stamp::at(&listing.root.0.join(&path))?;
+    let with_owner = |(path, wanted): (PathBuf, FileStat)| {
+        let now = FileStat::at(&listing.root.0.join(&path))?;
         let differs = now.uid != wanted.uid || now.gid != wanted.gid;
-        let stamp = Stamp {
+        let stamp = FileStat {
             modified: now.modified,
             ..wanted
         };

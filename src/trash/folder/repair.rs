@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::compare::{Comparison, Item};
-use super::listing::{Aftermath, Listing};
+use super::listing::{Listing, ObservedChanges};
 use super::scan::is_in_git;
 use super::sets::{FileSet, gives_orders, is_rebuilt};
 
@@ -23,7 +23,7 @@ pub enum Extent<'a> {
 
 /// Each list is in the order of its paths.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Repair {
+pub struct RestorePlan {
     /// What is restored.
     pub items: Vec<Item>,
     /// It has changed since the step, and stays as it is.
@@ -39,10 +39,10 @@ enum Treatment {
     Ignore,
 }
 
-impl Repair {
+impl RestorePlan {
     pub fn plan(
         listing: &Listing,
-        aftermath: &Aftermath,
+        aftermath: &ObservedChanges,
         now: &Comparison,
         extent: Extent<'_>,
     ) -> Self {
@@ -139,7 +139,7 @@ fn is_named(item: &Item, names: &[PathBuf], now: &Comparison) -> bool {
     names.any(|name| item.path.starts_with(name) || names_its_set(name))
 }
 
-fn is_as_left(item: &Item, aftermath: &Aftermath) -> bool {
+fn is_as_left(item: &Item, aftermath: &ObservedChanges) -> bool {
     let mut changes = item.changes.iter();
     changes.all(|(path, found)| {
         let is_set_rebuilding = item.set.is_some() && is_rebuilt(path);

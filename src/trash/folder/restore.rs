@@ -13,11 +13,11 @@ use tempfile::TempPath;
 
 use super::compare::Item;
 use super::listing::{Hashing, Listing, Substance, open_regular};
-use super::repair::Repair;
-use super::scan::Stamp;
+use super::repair::RestorePlan;
+use super::scan::FileStat;
 use super::sets::SetKind;
-use crate::base::{prefix, random_handle};
-use crate::effect::Revival;
+use crate::base::{byte_prefix, random_id};
+use crate::effect::Restore;
 use crate::gate::Cleared;
 use crate::trash::archive::unpacked;
 use crate::trash::{TarMember, each_member};
@@ -34,12 +34,17 @@ pub struct Restored {
     pub without_metadata: Vec<PathBuf>,
 }
 
-pub fn restore(_: &Cleared<Revival>, copy: &Path, listing: &Listing, repair: &Repair) -> Restored {
+pub fn restore(
+    _: &Cleared<Restore>,
+    copy: &Path,
+    listing: &Listing,
+    repair: &RestorePlan,
+) -> Restored {
     write_back(copy, listing, repair)
 }
 
 /// Whether what is restored at a path is still the file or folder that others have open or mounted.
-pub fn keeps_inode(listing: &Listing, path: &Path, found: Option<Stamp>) -> bool {
+pub fn keeps_inode(listing: &Listing, path: &Path, found: Option<FileStat>) -> bool {
     let Some(((kept, _), found)) = listing.get(path).zip(found) else {
         return false;
     };
@@ -47,7 +52,7 @@ pub fn keeps_inode(listing: &Listing, path: &Path, found: Option<Stamp>) -> bool
     kept.kind() == found.kind() && (kept.is_folder() || is_same_file)
 }
 
-pub(super) fn write_back(copy: &Path, listing: &Listing, repair: &Repair) -> Restored {
+pub(super) fn write_back(copy: &Path, listing: &Listing, repair: &RestorePlan) -> Restored {
     let mut restorer = Restorer::new(listing, repair);
     for item in &repair.items {
         let prepared = restorer.prepare(item);
@@ -72,7 +77,7 @@ fn is_locked(path: &Path) -> bool {
 struct Restorer<'a> {
     listing: &'a Listing,
     /// The paths to restore, each with what is there now.
-    present: HashMap<&'a Path, Option<Stamp>>,
+    present: HashMap<&'a Path, Option<FileStat>>,
     /// The paths to restore as hard links, each with the other name of its file.
     hard_links: HashMap<&'a Path, &'a Path>,
     /// Known to be real folders.
@@ -85,7 +90,7 @@ struct Restorer<'a> {
 }
 
 impl<'a> Restorer<'a> {
-    fn new(listing: &'a Listing, repair: &'a Repair) -> Self {
+    fn new(listing: &'a Listing, repair: &'a RestorePlan) -> Self {
         let changes = repair.items.iter().flat_map(|item| &item.changes);
         let present = HashMap::from_iter(changes.map(|(path, found)| (path.as_path(), *found)));
         Self {
@@ -109,20 +114,20 @@ impl<'a> Restorer<'a> {
         self.listing.root.0.join(path)
     }
 
-    fn found_at(&self, path: &Path) -> Option<Stamp> {
+    fn found_at(&self, path: &Path) -> Option<FileStat> {
         self.present.get(path).copied().flatten()
     }
 
     /// The undo has kept only what was there when it compared, and must take nothing else away.
     fn check_unchanged(&self, item: &Item) -> io::Result<()> {
         // Without the owner and the time of its last change, since a file may have been borrowed.
-        let version = |stamp: Stamp| (stamp.kind(), stamp.inode, stamp.size, stamp.modified);
+        let version = |stamp: FileStat| (stamp.kind(), stamp.inode, stamp.size, stamp.modified);
         for (path, expected) in &item.changes {
             let first_name = self.hard_links.get(path.as_path()).copied();
             let is_done = self.ready.contains(path)
                 || self.done.written.contains(path)
                 || first_name.is_some() && keeps_inode(self.listing, path, *expected);
-            if !is_done && Stamp::at(&self.full(path)).map(version) != expected.map(version) {
+            if !is_done && FileStat::at(&self.full(path)).map(version) != expected.map(version) {
                 return Err(io::Error::other("it has just changed"));
             }
         }
@@ -294,7 +299,7 @@ impl<'a> Restorer<'a> {
             return Err(io::Error::other("its other name is not restored"));
         }
         let source = self.full(first_name);
-        let inode = |path: &Path| Stamp::at(path).map(|stamp| stamp.inode);
+        let inode = |path: &Path| FileStat::at(path).map(|stamp| stamp.inode);
         if inode(&source) == inode(&self.full(path)) {
             self.done.written.insert(path.into());
             return Ok(());
@@ -312,7 +317,7 @@ impl<'a> Restorer<'a> {
             Some(found) => {
                 if found.is_folder() && fs::remove_dir(&full).is_err() {
                     let mut aside = full.clone().into_os_string();
-                    aside.push(format!(".replaced-{}", prefix(&random_handle(), 6)));
+                    aside.push(format!(".replaced-{}", byte_prefix(&random_id(), 6)));
                     fs::rename(&full, aside)?;
                 }
                 draft.persist(&full)?
@@ -352,8 +357,8 @@ impl<'a> Restorer<'a> {
 /// For each path to restore that shared its inode: another of its names, which is intact or is restored before it.
 fn hard_links<'a>(
     listing: &'a Listing,
-    repair: &Repair,
-    present: &HashMap<&Path, Option<Stamp>>,
+    repair: &RestorePlan,
+    present: &HashMap<&Path, Option<FileStat>>,
 ) -> HashMap<&'a Path, &'a Path> {
     let mut by_inode = HashMap::<_, Vec<&Path>>::new();
     for (path, (stamp, substance)) in &listing.files {

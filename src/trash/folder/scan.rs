@@ -42,7 +42,7 @@ const BUILD_FILES: [&str; 2] = ["Cargo.toml", "pom.xml"];
 
 /// Changes whenever a file does. That of a folder has only its mode and owner.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct FileStat {
     pub mode: u32,
     pub uid: u32,
     pub gid: u32,
@@ -53,7 +53,7 @@ pub struct Stamp {
     pub inode: u64,
 }
 
-impl Stamp {
+impl FileStat {
     pub fn of(file: &Metadata) -> Self {
         let nanoseconds =
             |seconds: i64, rest| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
@@ -97,7 +97,7 @@ pub struct Scan {
     pub root: PathBuf,
     /// The folder or file that was scanned.
     pub top: PathBuf,
-    pub files: Vec<(PathBuf, Stamp)>,
+    pub files: Vec<(PathBuf, FileStat)>,
     /// Folders of dependencies and builds, and dtool's own.
     passed: HashSet<PathBuf>,
     pub unreadable: BTreeSet<PathBuf>,
@@ -118,7 +118,7 @@ impl Scan {
         let (start, mut ahead) = (top.strip_prefix(root).unwrap_or(top), Vec::new());
         scan.meet(
             start.into(),
-            top.symlink_metadata().map(|it| Stamp::of(&it)),
+            top.symlink_metadata().map(|it| FileStat::of(&it)),
             &mut ahead,
         );
         while !ahead.is_empty() && !scan.is_cut_short {
@@ -144,10 +144,10 @@ impl Scan {
         scan
     }
 
-    fn enter(&mut self, folder: &Path, entries: Vec<Named>, ahead: &mut Vec<(PathBuf, Stamp)>) {
+    fn enter(&mut self, folder: &Path, entries: Vec<Named>, ahead: &mut Vec<(PathBuf, FileStat)>) {
         let has_build = has_any(&entries, &BUILD_FILES);
         for (name, stamp) in entries {
-            let is_remade = stamp.as_ref().is_ok_and(Stamp::is_folder)
+            let is_remade = stamp.as_ref().is_ok_and(FileStat::is_folder)
                 && (REMADE.iter().any(|it| name == **it) || has_build && name == *"target")
                 && !is_in_git(folder);
             match is_remade {
@@ -157,9 +157,14 @@ impl Scan {
         }
     }
 
-    fn meet(&mut self, path: PathBuf, stamp: io::Result<Stamp>, ahead: &mut Vec<(PathBuf, Stamp)>) {
+    fn meet(
+        &mut self,
+        path: PathBuf,
+        stamp: io::Result<FileStat>,
+        ahead: &mut Vec<(PathBuf, FileStat)>,
+    ) {
         static USER: LazyLock<u32> = LazyLock::new(|| rustix::process::geteuid().as_raw());
-        let is_readable = |it: &Stamp| {
+        let is_readable = |it: &FileStat| {
             *USER == 0
                 || it.uid == *USER && it.mode & 0o400 != 0
                 || rustix::fs::access(self.root.join(&path), Access::READ_OK).is_ok()
@@ -175,13 +180,13 @@ impl Scan {
         }
     }
 
-    fn add(&mut self, path: PathBuf, stamp: Stamp) {
+    fn add(&mut self, path: PathBuf, stamp: FileStat) {
         self.is_cut_short |= self.files.len() == MAX_FILES;
         self.files
             .extend((!self.is_cut_short).then_some((path, stamp)));
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = (&Path, &Stamp)> + Clone {
+    pub fn entries(&self) -> impl Iterator<Item = (&Path, &FileStat)> + Clone {
         let files = self.files.iter();
         files.map(|(path, stamp)| (path.as_path(), stamp))
     }
@@ -193,11 +198,11 @@ impl Scan {
     }
 }
 
-type Named = (std::ffi::OsString, io::Result<Stamp>);
+type Named = (std::ffi::OsString, io::Result<FileStat>);
 
 /// In order, on several threads: a scan comes before and after each `docker run`.
-fn read_all(root: &Path, folders: &[(PathBuf, Stamp)]) -> Vec<io::Result<Vec<Named>>> {
-    let read = |share: &[(PathBuf, Stamp)]| {
+fn read_all(root: &Path, folders: &[(PathBuf, FileStat)]) -> Vec<io::Result<Vec<Named>>> {
+    let read = |share: &[(PathBuf, FileStat)]| {
         Vec::from_iter(share.iter().map(|it| entries(&root.join(&it.0))))
     };
     let mut shares = folders.chunks(folders.len().div_ceil(THREADS).max(FOLDERS_PER_THREAD));
@@ -223,7 +228,7 @@ fn read_all(root: &Path, folders: &[(PathBuf, Stamp)]) -> Vec<io::Result<Vec<Nam
 }
 
 fn entries(folder: &Path) -> io::Result<Vec<Named>> {
-    let named = |it: fs::DirEntry| (it.file_name(), it.metadata().map(|it| Stamp::of(&it)));
+    let named = |it: fs::DirEntry| (it.file_name(), it.metadata().map(|it| FileStat::of(&it)));
     let mut entries = (folder.read_dir()?)
         .map(|it| it.map(named))
         .collect::<io::Result<Vec<_>>>()?;
@@ -249,7 +254,7 @@ pub fn is_in_git(path: &Path) -> bool {
     path.iter().any(|part| part == ".git")
 }
 
-fn fingerprint(files: &[(PathBuf, Stamp)]) -> String {
+fn fingerprint(files: &[(PathBuf, FileStat)]) -> String {
     let mut bytes = Vec::with_capacity(files.len() * 96);
     for (path, it) in files {
         bytes.extend_from_slice(path.as_os_str().as_bytes());

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::scan::{Stamp, is_in_git};
+use super::scan::{FileStat, is_in_git};
 use crate::effect::is_host_setting;
 
 const DATABASE_EXTENSIONS: [&str; 5] = ["db", "db3", "sqlite", "sqlite3", "duckdb"];
@@ -80,7 +80,7 @@ pub struct FileSets(BTreeMap<PathBuf, FileSet>);
 
 impl FileSets {
     /// `entries` have their paths from the root.
-    pub fn among<'a>(entries: impl Iterator<Item = (&'a Path, &'a Stamp)> + Clone) -> Self {
+    pub fn among<'a>(entries: impl Iterator<Item = (&'a Path, &'a FileStat)> + Clone) -> Self {
         let files = entries.filter(|(_, stamp)| !stamp.is_folder());
         let files = files.map(|(path, _)| path);
         let journaled = HashSet::<&Path>::from_iter(files.clone().filter_map(database_of_journal));

@@ -10,13 +10,15 @@ use std::time::{Duration, SystemTime};
 use rustix::fs::FileType;
 
 use super::listing::{Hashing, LISTING, Listing, Substance, holds, is_alike, open_regular};
-use super::scan::{Scan, Stamp};
+use super::scan::{FileStat, Scan};
 use super::sets::{FileSet, FileSets, is_rebuilt};
 use crate::base::{
-    create_private_folder, file_age, key, prefix, random_handle, read_file, replace_file, time,
+    byte_prefix, create_private_dir, file_age, hash_key, random_id, read_file, replace_file, time,
 };
 use crate::trash::stored_path::StoredPath;
-use crate::trash::{FileMetadata, Meter, Packer, TarMember, Trash, check, write_durably};
+use crate::trash::{
+    CopyProgress, FileMetadata, GzipWriter, TarMember, Trash, verify_archive, write_durably,
+};
 
 /// Holds that of the scan which a copy was made from, unless files were left out.
 const FINGERPRINT: &str = "fingerprint";
@@ -28,17 +30,17 @@ const BYTES_PER_FILE: u64 = 400;
 const TICK: Duration = Duration::from_millis(20);
 const COARSE_TICK: Duration = Duration::from_secs(2);
 
-pub struct Shelf {
+pub struct LatestCopy {
     trash: Trash,
     name: String,
     folder: PathBuf,
 }
 
-impl Shelf {
+impl LatestCopy {
     pub fn of(trash: &Trash, scan: &Scan) -> Self {
-        let name = key(&[&scan.root, &scan.top].map(|it| it.as_os_str().as_encoded_bytes()));
+        let name = hash_key(&[&scan.root, &scan.top].map(|it| it.as_os_str().as_encoded_bytes()));
         Self {
-            folder: trash.folder.join("shelves").join(&name),
+            folder: trash.dir.join("shelves").join(&name),
             trash: trash.clone(),
             name,
         }
@@ -57,7 +59,7 @@ impl Shelf {
     /// The room that a copy takes for each of the scan's files, smallest first.
     pub fn needs<'a>(&self, scan: &'a Scan) -> Vec<(u64, &'a Path)> {
         let earlier = self.listing();
-        let need = |(path, stamp): &'a (PathBuf, Stamp)| match earlier.get(path) {
+        let need = |(path, stamp): &'a (PathBuf, FileStat)| match earlier.get(path) {
             Some((kept, _)) if kept == stamp => (BYTES_PER_FILE, path.as_path()),
             _ => (BYTES_PER_FILE.saturating_add(stamp.size), path.as_path()),
         };
@@ -73,14 +75,14 @@ impl Shelf {
         scan: &Scan,
         without: &BTreeSet<PathBuf>,
         copy: &Path,
-        meter: Arc<Meter>,
+        meter: Arc<CopyProgress>,
         life: Duration,
     ) -> io::Result<bool> {
         // Sixteen turns serve any number of folders.
         let _turn = self
             .trash
-            .turn(&format!("shelf-{}", prefix(&self.name, 1)))?;
-        create_private_folder(copy)?;
+            .lock(&format!("shelf-{}", byte_prefix(&self.name, 1)))?;
+        create_private_dir(copy)?;
         if self.matches(scan) {
             link_all(&self.folder, copy)?;
             File::open(copy)?.sync_all()?;
@@ -89,7 +91,7 @@ impl Shelf {
         let until = read_file(&self.folder.join(EXPIRY))
             .ok()
             .filter(|_| is_fresh(&self.folder));
-        let own = format!("{}.tar.gz", prefix(&random_handle(), 12));
+        let own = format!("{}.tar.gz", byte_prefix(&random_id(), 12));
         let listing = pack(scan, without, &self.listing(), &copy.join(&own), meter)?;
         let packs = listing
             .files
@@ -100,7 +102,7 @@ impl Shelf {
             });
         let mut packs = BTreeSet::from_iter(packs);
         match packs.remove(&own) {
-            true => drop(check(&copy.join(&own))?),
+            true => drop(verify_archive(&copy.join(&own))?),
             false => fs::remove_file(copy.join(&own))?,
         }
         packs
@@ -119,7 +121,7 @@ impl Shelf {
                 .to_string(),
         );
         clear(&self.folder);
-        create_private_folder(&self.folder)?;
+        create_private_dir(&self.folder)?;
         link_all(copy, &self.folder)?;
         replace_file(&self.folder.join(EXPIRY), until.as_bytes())?;
         Ok(listing.torn.is_empty())
@@ -154,7 +156,7 @@ fn link_all(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 fn shelves(trash: &Trash) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = trash.folder.join("shelves").read_dir().into_iter();
+    let entries = trash.dir.join("shelves").read_dir().into_iter();
     entries.flatten().flatten().map(|it| it.path())
 }
 
@@ -174,11 +176,11 @@ fn pack(
     without: &BTreeSet<PathBuf>,
     earlier: &Listing,
     pack: &Path,
-    meter: Arc<Meter>,
+    meter: Arc<CopyProgress>,
 ) -> io::Result<Listing> {
     wait_for_the_clock(scan);
     let name = pack.file_name().unwrap_or_default().to_string_lossy();
-    let mut tar = tar::Builder::new(Packer::create(pack, meter)?);
+    let mut tar = tar::Builder::new(GzipWriter::create(pack, meter)?);
     let sets = FileSets::among(scan.entries());
     let unseen = scan.unreadable.iter().chain(without).cloned();
     let mut listing = Listing {
@@ -228,7 +230,12 @@ fn pack(
 }
 
 /// A folder's stamp does not change with its attributes, so those are read each time.
-fn metadata_of(full: &Path, path: &Path, stamp: &Stamp, earlier: &Listing) -> Option<FileMetadata> {
+fn metadata_of(
+    full: &Path,
+    path: &Path,
+    stamp: &FileStat,
+    earlier: &Listing,
+) -> Option<FileMetadata> {
     let is_unchanged = earlier.get(path).is_some_and(|(old, _)| old == stamp);
     if is_unchanged && !stamp.is_folder() {
         return earlier.metadata.get(path).cloned();
@@ -242,7 +249,8 @@ fn torn_sets(listing: &Listing, sets: &FileSets) -> Vec<StoredPath> {
     let is_torn = |set: &FileSet| {
         let tops = set.tops().into_iter().map(|top| root.join(top));
         let rescans = Vec::from_iter(tops.map(|top| Scan::of(root, &top, Path::new(""))));
-        let counts = |(path, _): &(&Path, &Stamp)| !is_rebuilt(path) && sets.of(path) == Some(set);
+        let counts =
+            |(path, _): &(&Path, &FileStat)| !is_rebuilt(path) && sets.of(path) == Some(set);
         let now = BTreeMap::from_iter(rescans.iter().flat_map(Scan::entries).filter(counts));
         let copied = listing.entries_of(set).filter(counts);
         !copied.eq(now)
@@ -252,10 +260,10 @@ fn torn_sets(listing: &Listing, sets: &FileSets) -> Vec<StoredPath> {
 }
 
 fn add_file(
-    tar: &mut tar::Builder<Packer>,
+    tar: &mut tar::Builder<GzipWriter>,
     full: &Path,
     path: &Path,
-) -> io::Result<(Stamp, String)> {
+) -> io::Result<(FileStat, String)> {
     let (file, stamp) = open_regular(full)?;
     let mut header = tar::Header::new_gnu();
     header.set_metadata(&file.metadata()?);

@@ -11,7 +11,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::trash::{Meter, StoredPath, Trash};
+use crate::trash::{CopyProgress, StoredPath, Trash};
 
 /// A project, a trash, and a folder that nothing may write to.
 struct Scene(tempfile::TempDir);
@@ -37,7 +37,7 @@ impl Scene {
     }
 
     fn trash(&self) -> Trash {
-        Trash::in_folder(&self.0.path().join("state"))
+        Trash::in_state_dir(&self.0.path().join("state"))
     }
 
     fn scan(&self) -> Scan {
@@ -49,21 +49,30 @@ impl Scene {
             self.scan(),
             self.trash().begin().unwrap().0.folder.join("copy"),
         );
-        let (shelf, life) = (Shelf::of(&self.trash(), &scan), Duration::from_secs(600));
+        let (shelf, life) = (
+            LatestCopy::of(&self.trash(), &scan),
+            Duration::from_secs(600),
+        );
         shelf
-            .copy(&scan, &BTreeSet::new(), &copy, Meter::new(u64::MAX), life)
+            .copy(
+                &scan,
+                &BTreeSet::new(),
+                &copy,
+                CopyProgress::new(u64::MAX),
+                life,
+            )
             .unwrap();
         copy
     }
 
-    fn aftermath(&self, copy: &Path, is_over: bool) -> Aftermath {
+    fn aftermath(&self, copy: &Path, is_over: bool) -> ObservedChanges {
         let listing = Listing::read(copy).unwrap();
         let items = Comparison::of(&listing, &self.scan()).harm(&listing, |_| false);
         let changes = items.into_iter().flat_map(|item| item.changes);
         let harm = changes
             .map(|(path, found)| (StoredPath(path), found))
             .collect();
-        Aftermath {
+        ObservedChanges {
             is_over,
             was_job: is_over,
             harm,
@@ -73,11 +82,11 @@ impl Scene {
     fn undo(
         &self,
         copy: &Path,
-        aftermath: &Aftermath,
+        aftermath: &ObservedChanges,
         extent: Extent<'_>,
-    ) -> (Repair, BTreeSet<PathBuf>) {
+    ) -> (RestorePlan, BTreeSet<PathBuf>) {
         let listing = Listing::read(copy).unwrap();
-        let repair = Repair::plan(
+        let repair = RestorePlan::plan(
             &listing,
             aftermath,
             &Comparison::of(&listing, &self.scan()),
@@ -201,13 +210,13 @@ fn a_file_is_stored_once_until_it_changes() {
     }
     scene.write("Cargo.toml", "");
     scene.keep();
-    let once = scene.trash().held();
+    let once = scene.trash().size();
     assert!((100_000..300_000).contains(&once), "{once}");
     scene.keep();
     scene.write("large", &noise);
     scene.write("small", "new");
     let copy = scene.keep();
-    assert!(scene.trash().held() < once + 4000);
+    assert!(scene.trash().size() < once + 4000);
 
     scene.trash().empty(&[1, 2]).unwrap();
     fs::remove_file(scene.at("large")).unwrap();
@@ -319,12 +328,12 @@ fn a_set_that_changes_during_its_copy_is_known_to_be_torn() {
     scene.write("busy.db-wal", "new");
     scene.write("idle.db-shm", "read");
     let copy = scene.0.path().join("copy");
-    let shelf = Shelf::of(&scene.trash(), &scan);
+    let shelf = LatestCopy::of(&scene.trash(), &scan);
     let was_at_rest = shelf.copy(
         &scan,
         &BTreeSet::new(),
         &copy,
-        Meter::new(u64::MAX),
+        CopyProgress::new(u64::MAX),
         Duration::MAX,
     );
     assert!(!was_at_rest.unwrap());

@@ -4,11 +4,11 @@ mod output;
 
 use std::ffi::OsString;
 
-use super::shared::{Call, native, passthrough};
+use super::shared::{CommandContext, native, passthrough};
 use crate::answer::Output;
 use crate::base::{Result, labelled};
-use crate::effect::{Cli, Ear};
-use crate::engine::Sight;
+use crate::effect::{CliCall, OutputTarget};
+use crate::engine::ReadAccess;
 use crate::gate::Verdict;
 use crate::syntax::{AboutVerb, Flag, ForeignVerb, Invocation, Route, VERBS, Verb};
 
@@ -19,74 +19,75 @@ const TRASH_HELP: &str = "docker undo [ID [NAME|PATH...]]: takes back the latest
     docker snapshot [PROJECT|SERVICE|CONTAINER|VOLUME...]: keeps its data now, for docker undo\n\
     docker trash [ID]: what is kept";
 
-pub async fn read(verb: AboutVerb, call: &Call<'_>, out: &mut Output) -> Result<i32> {
+pub async fn read(verb: AboutVerb, ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     use AboutVerb::*;
     match verb {
-        Help => help(call, out).await,
-        Output => output::output(call, out).await,
+        Help => help(ctx, out).await,
+        Output => output::output(ctx, out).await,
         Version | Contexts | Context | InspectContext | Completion | Buildx | Compose => {
-            client(call, call.command.clone(), out).await
+            client(ctx, ctx.command.clone(), out).await
         }
     }
 }
 
-async fn help(call: &Call<'_>, out: &mut Output) -> Result<i32> {
-    let route = match call.command.verb.route {
+async fn help(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+    let route = match ctx.command.verb.route {
         Route::About(AboutVerb::Help) => {
-            Verb::named(&call.command.operands.join(" ")).map(|it| it.route)
+            Verb::named(&ctx.command.operands.join(" ")).map(|it| it.route)
         }
         route => Some(route),
     };
     match route {
-        Some(Route::Why(_)) => out.say(WHY_HELP),
-        Some(Route::Trash(_)) => out.say(TRASH_HELP),
-        Some(Route::About(AboutVerb::Output)) => out.say(OUTPUT_HELP),
+        Some(Route::Why(_)) => out.print(WHY_HELP),
+        Some(Route::Trash(_)) => out.print(TRASH_HELP),
+        Some(Route::About(AboutVerb::Output)) => out.print(OUTPUT_HELP),
         Some(Route::About(AboutVerb::Help)) | None => {
             for (verdict, heading) in [
                 (Verdict::Allow, "runs:"),
                 (Verdict::Confirm, "asks a human:"),
             ] {
                 let verbs = VERBS.iter().filter(|it| {
-                    call.policy.on(it.route) == verdict && it.route != ForeignVerb::Unknown.into()
+                    ctx.policy.verdict_on(it.route) == verdict
+                        && it.route != ForeignVerb::Unknown.into()
                 });
-                out.say(labelled(
+                out.print(labelled(
                     heading,
                     [Vec::from_iter(verbs.map(Verb::name)).join(", ")],
                 ));
             }
-            out.say(WHY_HELP);
-            out.say(OUTPUT_HELP);
-            out.say(TRASH_HELP);
+            out.print(WHY_HELP);
+            out.print(OUTPUT_HELP);
+            out.print(TRASH_HELP);
         }
         Some(route) => {
-            let mut command = Invocation::of(route);
+            let mut command = Invocation::new(route);
             command.flags.switch(Flag::Help);
-            return client(call, command, out).await;
+            return client(ctx, command, out).await;
         }
     }
     Ok(0)
 }
 
 /// Help in the shim, which is docker's own. Where it lists all verbs for a reader, dtool's follow.
-pub async fn dockers_help(call: &Call<'_>, out: &mut Output) -> Result<i32> {
+pub async fn dockers_help(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     // Docker may take `--help` for an argument of a verb that dtool does not know.
     let cause = "a call for help does not reach the engine".into();
-    let status = native::fail(call, cause, Sight::Nothing, out).await?;
+    let status = native::fail(ctx, cause, ReadAccess::Nothing, out).await?;
     let is_help_word = |word: &OsString| word == "help" || word == "--help" || word == "-h";
-    let is_overview_for_reader = call
-        .shim
-        .is_some_and(|shim| shim.ears.out != Ear::Program && shim.argv.iter().all(is_help_word));
+    let is_overview_for_reader = ctx.shim.is_some_and(|shim| {
+        shim.targets.stdout != OutputTarget::Program && shim.argv.iter().all(is_help_word)
+    });
     if is_overview_for_reader {
-        out.say("dtool adds:");
-        out.say(WHY_HELP);
-        out.say(TRASH_HELP);
+        out.print("dtool adds:");
+        out.print(WHY_HELP);
+        out.print(TRASH_HELP);
     }
     Ok(status)
 }
 
-async fn client(call: &Call<'_>, command: Invocation, out: &mut Output) -> Result<i32> {
-    let mut take = |stream, line: &str| passthrough::squeeze(call, stream, line, out);
-    let cli = Cli::new(command, call.site.cwd);
-    let ended = call.engine.read_alone(&cli, &mut take).await?;
+async fn client(ctx: &CommandContext<'_>, command: Invocation, out: &mut Output) -> Result<i32> {
+    let mut take = |stream, line: &str| passthrough::squeeze(ctx, stream, line, out);
+    let cli = CliCall::new(command, ctx.sandbox.cwd);
+    let ended = ctx.engine.read_without_engine(&cli, &mut take).await?;
     Ok(passthrough::status(ended, out))
 }

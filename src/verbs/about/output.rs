@@ -3,27 +3,27 @@
 use std::time::Duration;
 
 use crate::answer::Output;
-use crate::base::{Result, aside, when};
+use crate::base::{Result, run_blocking, text_if};
 use crate::gate::Limit;
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 use crate::verbs::shared::transcript::{INTERRUPTED, with_progress};
 
 const POLL: Duration = Duration::from_millis(100);
 /// Of a command that still runs, only the latest are news.
 const LATEST_LINES: usize = 10;
 
-pub async fn output(call: &Call<'_>, out: &mut Output) -> Result<i32> {
-    let (store, id) = (call.outputs.clone(), call.command.operand(0).to_owned());
-    let (patience, again) = (call.policy.time(Limit::WaitSeconds), call.command.line());
+pub async fn output(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+    let (store, id) = (ctx.outputs.clone(), ctx.command.operand(0).to_owned());
+    let (patience, again) = (ctx.policy.time(Limit::WaitSeconds), ctx.command.line());
     let ended = async {
         while store.is_running(&id) {
             tokio::time::sleep(POLL).await;
         }
     };
-    let waited = with_progress(call.caller, || "still running".into(), ended);
+    let waited = with_progress(ctx.caller, || "still running".into(), ended);
     let _ = tokio::time::timeout(patience, waited).await;
-    let kept = aside(move || store.open(&id)).await??;
-    match kept.is_running && !call.is_piped {
+    let kept = run_blocking(move || store.open(&id)).await??;
+    match kept.is_running && !ctx.is_piped {
         true => out.replay(&latest(&kept.stdout), &latest(&kept.stderr)),
         false => out.replay(&kept.stdout, &kept.stderr),
     }
@@ -42,5 +42,5 @@ pub async fn output(call: &Call<'_>, out: &mut Output) -> Result<i32> {
 fn latest(text: &str) -> String {
     let earlier = text.lines().count().saturating_sub(LATEST_LINES);
     let lines = text.split_inclusive('\n').skip(earlier);
-    when(earlier > 0, format!("[{earlier} earlier lines]\n")) + &String::from_iter(lines)
+    text_if(earlier > 0, format!("[{earlier} earlier lines]\n")) + &String::from_iter(lines)
 }

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use super::ends::Ends;
-use crate::base::{Error, Result, lexical};
+use crate::base::{Error, Result, normalize_path};
 use crate::effect::{
-    Asset, AssetKind, Container, Effect, HOST_SETTINGS, Mount, Plan, Recovery, Stat, Want,
-    is_secret_file, is_server, mount_holding,
+    AccessRequest, Asset, AssetKind, Container, Effect, HOST_SETTINGS, Mount, PathStat, Plan,
+    Recovery, is_database_server, is_secret_file, mount_containing,
 };
 use crate::engine::project::{fits_index, replica_number};
 use crate::syntax::{AdjustVerb, Flag, Invocation};
 use crate::trash::folder::is_database_file;
-use crate::verbs::shared::{Call, exposure, keep};
+use crate::verbs::shared::{CommandContext, exposure, keep};
 
 /// Where a new file changes what the container's programs do.
 const SYSTEM_FOLDERS: [&str; 6] = [
@@ -24,14 +24,14 @@ const SYSTEM_FOLDERS: [&str; 6] = [
 ];
 
 /// Returns the command for the container that was judged, even if its name moves on.
-pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Invocation> {
-    let copy = Ends::of(call.command).ok_or(Error::failed(
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Invocation> {
+    let copy = Ends::of(ctx.command).ok_or(Error::failed(
         "docker cp needs CONTAINER:PATH on exactly one side",
     ))?;
     let mut name = copy.container.to_owned();
-    if call.command.verb.is_compose() {
-        let mut replicas = call.service_containers(std::slice::from_ref(&name)).await?;
-        replicas.retain(|replica| fits_index(call.command, replica));
+    if ctx.command.verb.is_compose() {
+        let mut replicas = ctx.service_containers(std::slice::from_ref(&name)).await?;
+        replicas.retain(|replica| fits_index(ctx.command, replica));
         if copy.into_container && replicas.len() > 1 {
             return Err(Error::Failed(format!(
                 "{name} has {} containers; pick one with --index",
@@ -47,11 +47,11 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Invocation> {
             .ok_or(absent)?
             .id;
     }
-    let container = call.engine.container(&name).await?;
-    plan.place = Some(call.place_of(&container));
+    let container = ctx.engine.container(&name).await?;
+    plan.scope = Some(ctx.approval_scope(&container));
     plan.containers.push(container.clone());
-    exposure::stored(call, &[], plan).await?;
-    let obstacle = call.engine.reading_obstacle(&container);
+    exposure::stored(ctx, &[], plan).await?;
+    let obstacle = ctx.engine.reading_obstacle(&container);
     if let Some(cause) = &obstacle {
         let name = container.name();
         let cause =
@@ -61,16 +61,16 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Invocation> {
     let deed = if copy.into_container && obstacle.is_some() {
         None
     } else if copy.into_container {
-        effect_inside(call, copy, &container, plan).await?
+        effect_inside(ctx, copy, &container, plan).await?
     } else {
-        plan.stakes = keep::files(call, &copy.landing_on_host(call.site.cwd));
-        plan.effects.extend(settings(call, copy, &container).await?);
+        plan.at_risk = keep::files_at_risk(ctx, &copy.landing_on_host(ctx.sandbox.cwd));
+        plan.effects.extend(settings(ctx, copy, &container).await?);
         secret_taken(copy, &container)
     };
-    let handles = |deed| Effect::Handles(format!("{deed} in {}", container.name()));
+    let handles = |deed| Effect::AccessesFiles(format!("{deed} in {}", container.name()));
     plan.effects.extend(deed.map(handles));
-    let mut command = Invocation::of(AdjustVerb::Copy);
-    (command.flags, command.operands) = (call.command.flags.clone(), call.command.operands.clone());
+    let mut command = Invocation::new(AdjustVerb::Copy);
+    (command.flags, command.operands) = (ctx.command.flags.clone(), ctx.command.operands.clone());
     command.flags.remove(&[Flag::Index]);
     if let Some(end) = command.operands.get_mut(usize::from(copy.into_container)) {
         *end = format!("{}:{}", container.id, copy.inside);
@@ -80,7 +80,7 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Invocation> {
 
 /// A file is never masked, so the agent could read the copy with a tool of its own.
 fn secret_taken(copy: Ends<'_>, container: &Container) -> Option<String> {
-    let source = lexical(&Path::new("/").join(copy.inside));
+    let source = normalize_path(&Path::new("/").join(copy.inside));
     let mounts = container.mounts.iter().map(|it| Path::new(&it.destination));
     let mut taken = mounts
         .filter(|it| it.starts_with(&source))
@@ -93,24 +93,24 @@ fn secret_taken(copy: Ends<'_>, container: &Container) -> Option<String> {
 }
 
 async fn effect_inside(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     copy: Ends<'_>,
     container: &Container,
     plan: &mut Plan,
 ) -> Result<Option<String>> {
-    let destination = lexical(&Path::new("/").join(copy.inside));
+    let destination = normalize_path(&Path::new("/").join(copy.inside));
     // The slash follows a link to a folder. Where that cannot be told, the path itself is judged.
     let as_folder = format!("{}/", destination.display());
-    let found = call.engine.stat(&container.id, &as_folder).await;
+    let found = ctx.engine.stat(&container.id, &as_folder).await;
     let is_folder = matches!(found, Ok(Some(_)));
     let landing = Ends::landing(copy.local, &destination, is_folder)
         .to_string_lossy()
         .into_owned();
-    let effect = if let Some(stat) = call.engine.stat(&container.id, &landing).await? {
+    let effect = if let Some(stat) = ctx.engine.stat(&container.id, &landing).await? {
         if stands_alone(container, landing.as_ref(), stat) {
-            plan.stakes = vec![Asset::file(container, &landing).staying()];
+            plan.at_risk = vec![Asset::file(container, &landing).content_at_risk()];
         } else {
-            put_at_stake(call, container, landing.as_ref(), plan);
+            put_at_stake(ctx, container, landing.as_ref(), plan);
         }
         "overwrites"
     } else if SYSTEM_FOLDERS
@@ -125,17 +125,18 @@ async fn effect_inside(
 }
 
 /// Whether it is enough to keep this one file. A database's file is kept with the others, and a bind as a folder.
-fn stands_alone(container: &Container, path: &Path, stat: Stat) -> bool {
-    let mount = mount_holding(&container.mounts, path);
-    let may_be_data = is_database_file(path) || mount.is_some() && is_server(container);
+fn stands_alone(container: &Container, path: &Path, stat: PathStat) -> bool {
+    let mount = mount_containing(&container.mounts, path);
+    let may_be_data = is_database_file(path) || mount.is_some() && is_database_server(container);
     stat.is_regular_file() && !may_be_data && !mount.is_some_and(Mount::is_bind)
 }
 
 /// Has the places kept that hold what is at or below `landing`. The plan has the binds in the roots already.
-fn put_at_stake(call: &Call<'_>, container: &Container, landing: &Path, plan: &mut Plan) {
-    let around = mount_holding(&container.mounts, landing);
+fn put_at_stake(ctx: &CommandContext<'_>, container: &Container, landing: &Path, plan: &mut Plan) {
+    let around = mount_containing(&container.mounts, landing);
     if around.is_none() {
-        plan.stakes.push(Asset::container(container).staying());
+        plan.at_risk
+            .push(Asset::container(container).content_at_risk());
     }
     let below = container
         .mounts
@@ -144,26 +145,36 @@ fn put_at_stake(call: &Call<'_>, container: &Container, landing: &Path, plan: &m
     for mount in below.chain(around).filter(|mount| mount.writable) {
         let source = Path::new(&mount.source);
         if mount.r#type == "volume" {
-            plan.stakes.push(Asset::volume(&mount.name).staying());
-        } else if mount.is_bind() && !(call.site.is_this_machine && call.site.roots.holds(source)) {
-            let stake = Asset::at(AssetKind::DataFolder, source).staying();
-            let recovery = Recovery::Final("it lies outside the roots".into());
-            plan.effects.push(Effect::Risks(stake, recovery));
+            plan.at_risk
+                .push(Asset::volume(&mount.name).content_at_risk());
+        } else if mount.is_bind()
+            && !(ctx.sandbox.is_this_machine && ctx.sandbox.roots.contains(source))
+        {
+            let stake = Asset::at_path(AssetKind::DataFolder, source).content_at_risk();
+            let recovery = Recovery::NeverBackedUp("it lies outside the roots".into());
+            plan.effects.push(Effect::PutsAtRisk(stake, recovery));
         }
     }
 }
 
 /// A folder may bring along settings that programs on the host obey.
-async fn settings(call: &Call<'_>, copy: Ends<'_>, container: &Container) -> Result<Vec<Effect>> {
+async fn settings(
+    ctx: &CommandContext<'_>,
+    copy: Ends<'_>,
+    container: &Container,
+) -> Result<Vec<Effect>> {
     let stat = async |name: &str| {
         let path = format!("{}/{name}", copy.inside);
-        call.engine.stat(&container.id, &path).await
+        ctx.engine.stat(&container.id, &path).await
     };
     if !matches!(stat("").await, Ok(Some(_))) {
         return Ok(Vec::new());
     }
-    let found = call.engine.each(HOST_SETTINGS, stat).await?;
-    let landing = copy.landing_on_host(call.site.cwd);
+    let found = ctx
+        .engine
+        .for_each_concurrently(HOST_SETTINGS, stat)
+        .await?;
+    let landing = copy.landing_on_host(ctx.sandbox.cwd);
     let brought = HOST_SETTINGS.iter().zip(found).filter(|it| it.1.is_some());
-    Ok((call.site).effects(brought.map(|(name, _)| Want::Write(landing.join(name)))))
+    Ok((ctx.sandbox).effects(brought.map(|(name, _)| AccessRequest::Write(landing.join(name)))))
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::effect::Want;
+use crate::effect::AccessRequest;
 use crate::syntax::Invocation;
 
 /// The two ends of a `docker cp`.
@@ -15,7 +15,7 @@ pub struct Ends<'a> {
 }
 
 impl<'a> Ends<'a> {
-    /// `None` unless exactly one end is a container, which docker insists on.
+    /// `Drop` unless exactly one end is a container, which docker insists on.
     pub fn of(command: &'a Invocation) -> Option<Self> {
         let in_container = |end: &'a str| {
             let parts = end.split_once(':').filter(|(name, _)| !name.is_empty());
@@ -54,11 +54,11 @@ impl<'a> Ends<'a> {
         Self::landing(self.inside, &local, local.is_dir())
     }
 
-    pub fn want(&self, cwd: &Path) -> Want {
+    pub fn want(&self, cwd: &Path) -> AccessRequest {
         if self.into_container {
-            Want::Read(cwd.join(self.local))
+            AccessRequest::Read(cwd.join(self.local))
         } else {
-            Want::Write(self.landing_on_host(cwd))
+            AccessRequest::Write(self.landing_on_host(cwd))
         }
     }
 }

@@ -5,11 +5,11 @@ mod ends;
 
 use std::path::Path;
 
-use super::shared::{Call, Deed, Transcript, Work};
+use super::shared::{CliOutput, CommandContext, Execute, Executor};
 use crate::answer::Output;
 use crate::answer::render::container;
-use crate::base::{Error, Result, labelled, time, words};
-use crate::effect::{Badge, Effect, Plan, Want, options};
+use crate::base::{Error, Result, join_words, labelled, time};
+use crate::effect::{AccessRequest, Effect, ObjectIdentity, Plan, driver_options};
 use crate::gate::Clearance;
 use crate::syntax::{AdjustVerb, Flag, Invocation};
 use crate::verbs::shared::exposure;
@@ -17,50 +17,50 @@ use ends::Ends;
 
 struct Adjusting(AdjustVerb);
 
-pub fn wants(verb: AdjustVerb, command: &Invocation, cwd: &Path) -> Option<Want> {
+pub fn wants(verb: AdjustVerb, command: &Invocation, cwd: &Path) -> Option<AccessRequest> {
     let driver = command
         .flags
         .value(Flag::Driver)
         .unwrap_or_default()
         .to_owned();
-    let options = options(command.flags.values(Flag::Opt));
+    let options = driver_options(command.flags.values(Flag::Opt));
     match verb {
         AdjustVerb::Copy | AdjustVerb::ComposeCopy => Ends::of(command).map(|ends| ends.want(cwd)),
-        AdjustVerb::CreateVolume => Some(Want::VolumeBacking { driver, options }),
-        AdjustVerb::CreateNetwork => Some(Want::NetworkDriver(driver)),
-        AdjustVerb::Connect => Some(Want::Network(command.operand(0).into())),
+        AdjustVerb::CreateVolume => Some(AccessRequest::VolumeBacking { driver, options }),
+        AdjustVerb::CreateNetwork => Some(AccessRequest::NetworkDriver(driver)),
+        AdjustVerb::Connect => Some(AccessRequest::Network(command.operand(0).into())),
         AdjustVerb::Disconnect | AdjustVerb::Rename | AdjustVerb::Update => None,
     }
 }
 
-pub async fn plan(verb: AdjustVerb, call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
+pub async fn plan(verb: AdjustVerb, ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
     use AdjustVerb::*;
-    let (mut command, first) = (call.command.clone(), call.command.operand(0));
+    let (mut command, first) = (ctx.command.clone(), ctx.command.operand(0));
     match verb {
         Copy | ComposeCopy => {
-            check_all_flag(call).await?;
-            command = copy::plan(call, plan).await?;
+            check_all_flag(ctx).await?;
+            command = copy::plan(ctx, plan).await?;
             command.flags.remove(&[Flag::All]);
         }
-        Connect => exposure::command(call, &[Want::Network(first.into())], plan).await?,
+        Connect => exposure::command(ctx, &[AccessRequest::Network(first.into())], plan).await?,
         Rename => {
-            let container = call.engine.container(first).await?;
+            let container = ctx.engine.container(first).await?;
             plan.effects
-                .push(Effect::Renames(Badge::container(&container)));
+                .push(Effect::Renames(ObjectIdentity::container(&container)));
         }
         CreateVolume | CreateNetwork | Disconnect | Update => {}
     }
-    plan.actions.cli = call.long_cli(&command).await?;
+    plan.actions.cli = ctx.long_cli(&command).await?;
     Ok(Adjusting(verb).into())
 }
 
 /// A copy is judged for one container. `compose cp --all` would also take those of `compose run`.
-async fn check_all_flag(call: &Call<'_>) -> Result<()> {
-    let Some(ends) = Ends::of(call.command).filter(|_| call.command.flags.has(Flag::All)) else {
+async fn check_all_flag(ctx: &CommandContext<'_>) -> Result<()> {
+    let Some(ends) = Ends::of(ctx.command).filter(|_| ctx.command.flags.has(Flag::All)) else {
         return Ok(());
     };
-    let project = call.project().await?;
-    let containers = call.engine.project_containers(&project.name).await?;
+    let project = ctx.project().await?;
+    let containers = ctx.engine.project_containers(&project.name).await?;
     let one_off = containers.iter().find(|container| {
         container.labels.is_one_off() && container.labels.service() == Some(ends.container)
     });
@@ -73,14 +73,19 @@ async fn check_all_flag(call: &Call<'_>) -> Result<()> {
     }
 }
 
-impl Deed for Adjusting {
-    async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
-        let transcript = Transcript::of(call, &mut clearance, out).await?;
-        if let Some(status) = transcript.report_failure(call, out).await {
+impl Execute for Adjusting {
+    async fn execute(
+        self,
+        ctx: &CommandContext<'_>,
+        mut clearance: Clearance,
+        out: &mut Output,
+    ) -> Result<i32> {
+        let transcript = CliOutput::of(ctx, &mut clearance, out).await?;
+        if let Some(status) = transcript.report_failure(ctx, out).await {
             return Ok(status);
         }
-        let (first, second) = (call.command.operand(0), call.command.operand(1));
-        out.say(match self.0 {
+        let (first, second) = (ctx.command.operand(0), ctx.command.operand(1));
+        out.print(match self.0 {
             _ if transcript.was_shown => return Ok(0),
             AdjustVerb::Copy | AdjustVerb::ComposeCopy => format!("copied to {second}"),
             AdjustVerb::CreateNetwork => format!("network {first} created"),
@@ -89,19 +94,19 @@ impl Deed for Adjusting {
                 format!("volume {name} ready")
             }
             AdjustVerb::Connect | AdjustVerb::Disconnect => {
-                let settings = call.engine.container(second).await?.network_settings;
+                let settings = ctx.engine.container(second).await?.network_settings;
                 let networks = settings.networks.iter();
-                match words(networks.flat_map(|(name, network)| [name, &network.ip_address])) {
+                match join_words(networks.flat_map(|(name, network)| [name, &network.ip_address])) {
                     joined if joined.is_empty() => format!("{second} on no network"),
                     joined => format!("{second} on {joined}"),
                 }
             }
             AdjustVerb::Rename => {
-                container::row(&call.engine.container(second).await?, "", time::now())
+                container::row(&ctx.engine.container(second).await?, "", time::now())
             }
-            AdjustVerb::Update => labelled("updated", &call.command.operands),
+            AdjustVerb::Update => labelled("updated", &ctx.command.operands),
         });
-        transcript.report_warnings(call, out);
+        transcript.report_warnings(ctx, out);
         Ok(0)
     }
 }

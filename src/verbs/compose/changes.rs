@@ -1,22 +1,22 @@
 //! Tells what a compose command did to the project's containers, where its own output does not.
 
 use crate::answer::Output;
-use crate::base::{Result, labelled, lines};
-use crate::effect::Summary;
+use crate::base::{Result, join_lines, labelled};
+use crate::effect::ContainerSummary;
 use crate::syntax::Flag;
 use crate::verbs::shared::containers::name_conflict;
 use crate::verbs::shared::watch::report_trouble;
-use crate::verbs::shared::{Call, stale};
+use crate::verbs::shared::{CommandContext, stale};
 
 /// The containers that were recreated, and those that were removed.
-pub fn replaced(before: &[Summary], after: &[Summary]) -> String {
+pub fn replaced(before: &[ContainerSummary], after: &[ContainerSummary]) -> String {
     let gone = before
         .iter()
         .filter(|old| after.iter().all(|new| new.id != old.id))
-        .map(Summary::name);
+        .map(ContainerSummary::name);
     let (recreated, removed): (Vec<_>, Vec<_>) =
         gone.partition(|name| after.iter().any(|new| new.name() == *name));
-    lines([
+    join_lines([
         labelled("recreated:", recreated),
         labelled("removed:", removed),
     ])
@@ -25,51 +25,51 @@ pub fn replaced(before: &[Summary], after: &[Summary]) -> String {
 /// Notes what went since `before`, and why any of the `dependencies` that the command started is
 /// down. They are notes, so that they never mix with a program's output.
 pub async fn report(
-    call: &Call<'_>,
-    before: &[Summary],
+    ctx: &CommandContext<'_>,
+    before: &[ContainerSummary],
     dependencies: &[String],
     out: &mut Output,
 ) -> Result<()> {
-    let project = call.project().await?;
-    let after = call.engine.project_containers(&project.name).await?;
+    let project = ctx.project().await?;
+    let after = ctx.engine.project_containers(&project.name).await?;
     // The container of another `compose run --rm` may have ended by itself meanwhile.
-    let removes_one_offs = call.command.flags.has(Flag::RemoveOrphans);
+    let removes_one_offs = ctx.command.flags.has(Flag::RemoveOrphans);
     let mut before = before.to_vec();
     before.retain(|old| removes_one_offs || !old.labels.is_one_off());
     for line in replaced(&before, &after).lines() {
         out.note(format!("[{line}]"));
     }
     out.note(stale::left_behind(&before, &after));
-    if dependencies.is_empty() || call.caller.cancel.is_cancelled() {
+    if dependencies.is_empty() || ctx.caller.cancel.is_cancelled() {
         return Ok(());
     }
-    out.note(stale::volumes(call, dependencies).await?);
+    out.note(stale::volumes(ctx, dependencies).await?);
     let mut started = project.pick(&after, dependencies)?;
     started.retain(|new| {
-        let was_up = |old: &Summary| old.id == new.id && old.state == "running";
+        let was_up = |old: &ContainerSummary| old.id == new.id && old.state == "running";
         !before.iter().any(was_up)
     });
-    let started = call.engine.details(&started).await?;
-    report_trouble(call, &started, out).await?;
+    let started = ctx.engine.inspect_containers(&started).await?;
+    report_trouble(ctx, &started, out).await?;
     Ok(())
 }
 
 /// Notes each `container_name` of the `services` that a container of another project has. Docker's
 /// own error says to remove that container, and not whose it is.
 pub async fn report_taken_names(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     services: &[String],
     out: &mut Output,
 ) -> Result<()> {
-    let project = call.project().await?;
+    let project = ctx.project().await?;
     for service in services {
         let Some(name) = project.service(service)["container_name"].as_str() else {
             continue;
         };
-        if let Some(holder) = call.engine.container_if_any(name).await?
+        if let Some(holder) = ctx.engine.container_if_any(name).await?
             && holder.config.labels.project() != Some(&project.name)
         {
-            out.note(name_conflict(call, name, Some(&holder)));
+            out.note(name_conflict(ctx, name, Some(&holder)));
         }
     }
     Ok(())

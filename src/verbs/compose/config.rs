@@ -4,11 +4,11 @@ use futures_util::FutureExt;
 
 use crate::answer::Output;
 use crate::base::{Result, labelled};
-use crate::effect::{Cli, Plan};
+use crate::effect::{CliCall, Plan};
 use crate::engine::Stream;
 use crate::gate::Clearance;
 use crate::syntax::Flag;
-use crate::verbs::shared::{Call, Deed, Transcript, Work, passthrough};
+use crate::verbs::shared::{CliOutput, CommandContext, Execute, Executor, passthrough};
 
 /// With these, it needs the project's own files.
 const UNRESOLVED_FLAGS: [Flag; 7] = [
@@ -24,46 +24,51 @@ const UNRESOLVED_FLAGS: [Flag; 7] = [
 /// With `--output`.
 struct Writing;
 
-pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
-    if call.command.is_read() {
-        return Ok(Work::read(|call, out| show(call, out).boxed()));
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+    if ctx.command.is_read() {
+        return Ok(Executor::read(|ctx, out| show(ctx, out).boxed()));
     }
-    plan.actions.cli = call.long_cli(call.command).await?;
+    plan.actions.cli = ctx.long_cli(ctx.command).await?;
     Ok(Writing.into())
 }
 
-impl Deed for Writing {
-    async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
-        let transcript = Transcript::of(call, &mut clearance, out).await?;
-        let failure = transcript.report_failure(call, out).await;
+impl Execute for Writing {
+    async fn execute(
+        self,
+        ctx: &CommandContext<'_>,
+        mut clearance: Clearance,
+        out: &mut Output,
+    ) -> Result<i32> {
+        let transcript = CliOutput::of(ctx, &mut clearance, out).await?;
+        let failure = transcript.report_failure(ctx, out).await;
         if failure.is_none() && !transcript.was_shown {
-            out.say(labelled(
+            out.print(labelled(
                 "written to",
-                call.command.flags.value(Flag::Output),
+                ctx.command.flags.value(Flag::Output),
             ));
-            transcript.report_warnings(call, out);
+            transcript.report_warnings(ctx, out);
         }
         Ok(failure.unwrap_or(0))
     }
 }
 
 /// Compose prints a configuration whose secrets are masked already, so no layout of them can slip through.
-async fn show(call: &Call<'_>, out: &mut Output) -> Result<i32> {
-    let (project, mut command) = (call.project().await?, call.command.clone());
+async fn show(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+    let (project, mut command) = (ctx.project().await?, ctx.command.clone());
     let cli = if command.flags.has_any(&UNRESOLVED_FLAGS) {
         command.compose = project.on_own_files(&command.compose);
-        Cli::new(command, call.site.cwd)
+        CliCall::new(command, ctx.sandbox.cwd)
     } else {
         for warning in &project.warnings {
             let _ = out.write(Stream::Err, &format!("{warning}\n"));
         }
         let mut masked = project.config.clone();
-        if !call.is_data {
+        if !ctx.is_data {
             out.masker().json(&mut masked);
         }
         project.cli_on(masked, &command)
     };
     let mut take = |stream, line: &str| out.write(stream, line);
-    let ended = call.engine.read_alone(&cli, &mut take).await?;
+    let ended = ctx.engine.read_without_engine(&cli, &mut take).await?;
     Ok(passthrough::status(ended, out))
 }

@@ -10,10 +10,10 @@ mod writers;
 use super::run;
 use super::run::Launch;
 use super::shared::ledger::Claim;
-use super::shared::{Call, Deed, Work, ledger, native, project};
+use super::shared::{CommandContext, Execute, Executor, ledger, native, project};
 use crate::answer::Output;
-use crate::base::{Result, prefix, random_handle};
-use crate::effect::{Effect, Locator, Plan, Want, build_wants, service_wants};
+use crate::base::{Result, byte_prefix, random_id};
+use crate::effect::{AccessRequest, ContainerRef, Effect, Plan, build_requests, service_requests};
 use crate::engine::Project;
 use crate::gate::Clearance;
 use crate::syntax::{ComposeVerb, Flag, Invocation};
@@ -35,15 +35,15 @@ enum Start {
     OneOff(Launch),
 }
 
-pub fn wants(verb: ComposeVerb, command: &Invocation) -> Vec<Want> {
+pub fn wants(verb: ComposeVerb, command: &Invocation) -> Vec<AccessRequest> {
     let flags = &command.flags;
     match verb {
         ComposeVerb::Run => run::wants(command),
         ComposeVerb::Config => {
             let file = flags
                 .value(Flag::Output)
-                .map(|file| Want::Write(file.into()));
-            let all = Want::CallerVariable("every variable".into());
+                .map(|file| AccessRequest::Write(file.into()));
+            let all = AccessRequest::CallerVariable("every variable".into());
             Vec::from_iter(
                 file.into_iter()
                     .chain(flags.has(Flag::Environment).then_some(all)),
@@ -53,25 +53,29 @@ pub fn wants(verb: ComposeVerb, command: &Invocation) -> Vec<Want> {
     }
 }
 
-pub async fn plan(verb: ComposeVerb, call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
+pub async fn plan(
+    verb: ComposeVerb,
+    ctx: &CommandContext<'_>,
+    plan: &mut Plan,
+) -> Result<Executor> {
     let start = match verb {
-        ComposeVerb::Config => return config::plan(call, plan).await,
-        ComposeVerb::Up | ComposeVerb::Create => Start::Services(up::plan(call, plan).await?),
-        ComposeVerb::Run => Start::OneOff(one_off(call, plan).await?),
+        ComposeVerb::Config => return config::plan(ctx, plan).await,
+        ComposeVerb::Up | ComposeVerb::Create => Start::Services(up::plan(ctx, plan).await?),
+        ComposeVerb::Run => Start::OneOff(one_off(ctx, plan).await?),
     };
-    let (project, command) = (call.project().await?, call.command);
+    let (project, command) = (ctx.project().await?, ctx.command);
     let started = project.select(command.services(), !command.flags.has(Flag::NoDeps))?;
     let wants = |project: &Project, name: &str| {
         let (config, service) = (&project.config, project.service(name));
         let own = started
             .contains(name)
-            .then(|| service_wants(config, service));
+            .then(|| service_requests(config, service));
         // With --no-deps, older versions of compose still build what a service depends on.
-        [own.unwrap_or_default(), build_wants(config, service)].concat()
+        [own.unwrap_or_default(), build_requests(config, service)].concat()
     };
-    project::services(call, plan, wants).await?;
-    let claims = recreate::plan(call, &started, plan).await?;
-    ledger::add_owners(call, &mut plan.losses).await?;
+    project::services(ctx, plan, wants).await?;
+    let claims = recreate::plan(ctx, &started, plan).await?;
+    ledger::add_owners(ctx, &mut plan.losses).await?;
     let mut services = Vec::from_iter(started);
     services.retain(|name| verb != ComposeVerb::Run || name != command.operand(0));
     let recreates = |effect: &Effect| matches!(effect, Effect::Recreates(_));
@@ -85,66 +89,77 @@ pub async fn plan(verb: ComposeVerb, call: &Call<'_>, plan: &mut Plan) -> Result
     .into())
 }
 
-async fn one_off(call: &Call<'_>, plan: &mut Plan) -> Result<Launch> {
-    let (project, mut command) = (&call.project().await?.name, call.command.clone());
+async fn one_off(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Launch> {
+    let (project, mut command) = (&ctx.project().await?.name, ctx.command.clone());
     // The name that compose would make up, chosen here so that the container can be found.
-    let (service, handle) = (command.operand(0), random_handle());
-    let fresh = format!("{project}-{service}-run-{}", prefix(&handle, 12));
+    let (service, handle) = (command.operand(0), random_id());
+    let fresh = format!("{project}-{service}-run-{}", byte_prefix(&handle, 12));
     let name = command.flags.value(Flag::Name).map_or(fresh, str::to_owned);
     command.flags.set(Flag::Name, &name);
-    let is_free = call.engine.container_if_any(&name).await?.is_none();
-    Launch::plan(call, command, is_free.then_some(Locator::Name(name)), plan).await
+    let is_free = ctx.engine.container_if_any(&name).await?.is_none();
+    Launch::plan(
+        ctx,
+        command,
+        is_free.then_some(ContainerRef::Name(name)),
+        plan,
+    )
+    .await
 }
 
-impl Deed for Starting {
+impl Execute for Starting {
     const ACTS_NATIVELY: bool = true;
 
-    async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
+    async fn execute(
+        self,
+        ctx: &CommandContext<'_>,
+        mut clearance: Clearance,
+        out: &mut Output,
+    ) -> Result<i32> {
         let Self {
             start,
             claims,
             services,
             replaces,
         } = self;
-        let project = call.project().await?;
-        let is_up = matches!(start, Start::Services(_)) && !call.is_native();
-        let is_attached = call.command.runs_attached();
+        let project = ctx.project().await?;
+        let is_up = matches!(start, Start::Services(_)) && !ctx.is_native();
+        let is_attached = ctx.command.runs_attached();
         let dependencies = match start {
             Start::OneOff(_) => services.as_slice(),
             Start::Services(_) => &[],
         };
         // A detached `up` has these changes in its summary.
-        let reports_changes = call.can_add_notes()
+        let reports_changes = ctx.can_add_notes()
             && (is_attached || !is_up)
             && (replaces || !dependencies.is_empty());
         // A list takes the engine long, so it is made only for a report or to carry a yes over.
-        let needs_list = is_up || reports_changes || !clearance.grant.is_empty();
+        let needs_list = is_up || reports_changes || !clearance.granted.is_empty();
         let before = match needs_list {
-            true => call.engine.project_containers(&project.name).await?,
+            true => ctx.engine.project_containers(&project.name).await?,
             false => Vec::new(),
         };
         let mut status = match start {
             Start::Services(manner) if is_up => {
-                up::up(call, manner, &before, &mut clearance, out).await
+                up::up(ctx, manner, &before, &mut clearance, out).await
             }
-            Start::Services(_) => Box::pin(native::run(call, &mut clearance, out)).await,
-            Start::OneOff(launch) => launch.start(call, &mut clearance, out).await,
+            Start::Services(_) => Box::pin(native::run(ctx, &mut clearance, out)).await,
+            Start::OneOff(launch) => launch.start(ctx, &mut clearance, out).await,
         };
-        if !clearance.grant.is_empty() && !is_up && status.is_ok() {
-            status = up::vouch(call, &clearance, &before).await.and(status);
+        if !clearance.granted.is_empty() && !is_up && status.is_ok() {
+            status = up::vouch(ctx, &clearance, &before).await.and(status);
         }
-        ledger::settle(call, &claims, &clearance.lost()).await;
+        ledger::settle(ctx, &claims, &clearance.lost()).await;
         if reports_changes
-            && let Err(error) = Box::pin(changes::report(call, &before, dependencies, out)).await
+            && let Err(error) = Box::pin(changes::report(ctx, &before, dependencies, out)).await
         {
             out.note(format!(
                 "[cannot tell which containers were replaced: {error}]"
             ));
         }
         let has_failed = status.as_ref().is_ok_and(|status| *status != 0);
-        if has_failed && call.is_native() && call.can_add_notes() && !is_attached {
+        if has_failed && ctx.is_native() && ctx.can_add_notes() && !is_attached {
             // Docker's own error stands, whether or not this can add to it.
-            let _ = changes::report_taken_names(call, &services, out).await;
+            let _ = changes::report_taken_names(ctx, &services, out).await;
         }
         status
     }

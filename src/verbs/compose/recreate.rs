@@ -6,14 +6,17 @@ use serde_json::Value;
 
 use super::{stranded, writers};
 use crate::base::{Json, Result};
-use crate::effect::{Act, Asset, Badge, Container, Effect, Loss, Plan, Summary, qualified};
+use crate::effect::{
+    Asset, Container, ContainerSummary, Effect, Loss, ObjectIdentity, Operation, Plan,
+    qualified_name,
+};
 use crate::engine::project::replica_number;
 use crate::engine::{Project, Query};
 use crate::syntax::{ComposeVerb, Flag, Invocation};
 use crate::verbs::shared::containers::add_containers;
 use crate::verbs::shared::harm::has_own_files;
 use crate::verbs::shared::ledger::Claim;
-use crate::verbs::shared::{Call, exposure, rehearsal};
+use crate::verbs::shared::{CommandContext, exposure, rehearsal};
 
 const REPLACING_FLAGS: [Flag; 4] = [
     Flag::ForceRecreate,
@@ -24,14 +27,14 @@ const REPLACING_FLAGS: [Flag; 4] = [
 
 /// Returns the writers that the `started` services are to volumes.
 pub async fn plan(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     started: &BTreeSet<String>,
     plan: &mut Plan,
 ) -> Result<Vec<Claim>> {
-    let (project, command, flags) = (call.project().await?, call.command, &call.command.flags);
+    let (project, command, flags) = (ctx.project().await?, ctx.command, &ctx.command.flags);
     let mut services = started.clone();
     services.retain(|name| !(command.is(ComposeVerb::Run) && name == command.operand(0)));
-    let all = call.engine.project_containers(&project.name).await?;
+    let all = ctx.engine.project_containers(&project.name).await?;
     let mut existing = if services.is_empty() {
         Vec::new()
     } else {
@@ -39,7 +42,7 @@ pub async fn plan(
     };
 
     let replicas = existing.clone();
-    let mut deleted: Vec<Summary> = existing
+    let mut deleted: Vec<ContainerSummary> = existing
         .extract_if(.., |container| {
             is_surplus(project, command, container, &replicas)
         })
@@ -48,29 +51,29 @@ pub async fn plan(
         all.into_iter()
             .filter(|container| flags.has(Flag::RemoveOrphans) && project.is_orphan(container)),
     );
-    let deleted = call.engine.details(&deleted).await?.into_iter();
-    let deleted = deleted.map(|it| (it.clone(), Loss::container(&it, Act::Follows)));
-    add_containers(call, plan, deleted.collect(), false).await?;
+    let deleted = ctx.engine.inspect_containers(&deleted).await?.into_iter();
+    let deleted = deleted.map(|it| (it.clone(), Loss::container(&it, Operation::SideEffect)));
+    add_containers(ctx, plan, deleted.collect(), false).await?;
 
-    let mut staying = call.engine.details(&existing).await?;
-    let claims = writers::plan(call, plan, started, &staying).await?;
+    let mut staying = ctx.engine.inspect_containers(&existing).await?;
+    let claims = writers::plan(ctx, plan, started, &staying).await?;
     if flags.has(Flag::NoRecreate) {
         plan.containers = staying;
-        exposure::stored(call, &[], plan).await?;
+        exposure::stored(ctx, &[], plan).await?;
     } else {
-        let doomed = recreated(call, project, &existing, &replicas).await?;
+        let doomed = recreated(ctx, project, &existing, &replicas).await?;
         staying.retain(|it| doomed.contains(it.config.labels.service().unwrap_or_default()));
-        replace(call, plan, &staying).await?;
+        replace(ctx, plan, &staying).await?;
     }
     if flags.has(Flag::Yes) {
-        let containers = call.engine.containers(&Query::all()).await?;
+        let containers = ctx.engine.containers(&Query::all()).await?;
         for (_, declared) in project.config["volumes"]
             .entries()
             .filter(|(_, declared)| declared["external"] != true)
         {
-            if let Some(volume) = call.engine.volume_if_any(&declared["name"].text()).await? {
-                plan.lose(Loss::volume(&volume, &containers, Act::Follows));
-                plan.remarks.push(format!(
+            if let Some(volume) = ctx.engine.volume_if_any(&declared["name"].text()).await? {
+                plan.add_loss(Loss::volume(&volume, &containers, Operation::SideEffect));
+                plan.notes.push(format!(
                     "with --yes, compose wipes {} if its settings have changed",
                     volume.name
                 ));
@@ -80,26 +83,32 @@ pub async fn plan(
     Ok(claims)
 }
 
-async fn replace(call: &Call<'_>, plan: &mut Plan, replaced: &[Container]) -> Result<()> {
-    let badges = replaced.iter().map(Badge::container);
+async fn replace(ctx: &CommandContext<'_>, plan: &mut Plan, replaced: &[Container]) -> Result<()> {
+    let badges = replaced.iter().map(ObjectIdentity::container);
     plan.effects.extend(badges.map(Effect::Recreates));
-    plan.stakes
-        .extend(replaced.iter().map(|it| Asset::container(it).going()));
-    let loses_files = |container| has_own_files(call, container);
-    let losses = call.engine.each(replaced, loses_files).await?;
+    plan.at_risk.extend(
+        replaced
+            .iter()
+            .map(|it| Asset::container(it).object_at_risk()),
+    );
+    let loses_files = |container| has_own_files(ctx, container);
+    let losses = ctx
+        .engine
+        .for_each_concurrently(replaced, loses_files)
+        .await?;
     for (container, _) in replaced.iter().zip(losses).filter(|(_, loses)| *loses) {
-        let target = Loss::container(container, Act::Follows);
-        plan.lose(target.with_fact("replaced by a new container"));
+        let target = Loss::container(container, Operation::SideEffect);
+        plan.add_loss(target.with_note("replaced by a new container"));
     }
-    stranded::plan(call, plan, replaced).await
+    stranded::plan(ctx, plan, replaced).await
 }
 
 /// A replica beyond the number that its service is to have.
 fn is_surplus(
     project: &Project,
     command: &Invocation,
-    container: &Summary,
-    all: &[Summary],
+    container: &ContainerSummary,
+    all: &[ContainerSummary],
 ) -> bool {
     let name = container.labels.service().unwrap_or_default();
     let service = project.service(name);
@@ -125,17 +134,17 @@ fn is_surplus(
 /// The services whose containers compose would replace, or might after a build or a pull.
 /// `replicas` also holds those that a smaller scale deletes.
 async fn recreated(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     project: &Project,
-    staying: &[Summary],
-    replicas: &[Summary],
+    staying: &[ContainerSummary],
+    replicas: &[ContainerSummary],
 ) -> Result<BTreeSet<String>> {
-    let flags = &call.command.flags;
+    let flags = &ctx.command.flags;
     let mut doomed = rehearsal::services(staying.iter());
     if doomed.is_empty() || flags.has_any(&REPLACING_FLAGS) {
         return Ok(doomed);
     }
-    let (present, renewed) = (doomed.clone(), renewed_images(call, project).await?);
+    let (present, renewed) = (doomed.clone(), renewed_images(ctx, project).await?);
     doomed.retain(|name| images_of(project, name).any(|image| renewed.contains(&image)));
     add_sharers(project, &mut doomed);
     let mut open = replicas.to_vec();
@@ -143,7 +152,7 @@ async fn recreated(
         let service = container.labels.service().unwrap_or_default();
         present.contains(service) && !doomed.contains(service)
     });
-    doomed.extend(rehearsal::outdated(call, &open).await?);
+    doomed.extend(rehearsal::outdated(ctx, &open).await?);
     add_sharers(project, &mut doomed);
     Ok(doomed)
 }
@@ -161,8 +170,8 @@ fn images_of<'a>(project: &'a Project, name: &str) -> impl Iterator<Item = Strin
 }
 
 /// The names that a build or a pull may give to another image.
-async fn renewed_images(call: &Call<'_>, project: &Project) -> Result<BTreeSet<String>> {
-    let (flags, mut renewed) = (&call.command.flags, BTreeSet::new());
+async fn renewed_images(ctx: &CommandContext<'_>, project: &Project) -> Result<BTreeSet<String>> {
+    let (flags, mut renewed) = (&ctx.command.flags, BTreeSet::new());
     for (name, service) in project.services() {
         let policy = flags
             .value(Flag::Pull)
@@ -172,7 +181,7 @@ async fn renewed_images(call: &Call<'_>, project: &Project) -> Result<BTreeSet<S
         let (image, tags) = (project.image(name), &service["build"]["tags"]);
         if flags.has(Flag::Build) && service.get("build").is_some()
             || !matches!(policy, "missing" | "if_not_present" | "never")
-            || !tags.is_null() && call.engine.image_if_any(&image).await?.is_none()
+            || !tags.is_null() && ctx.engine.image_if_any(&image).await?.is_none()
         {
             let names = tags.items().map(Json::text).chain([image]);
             renewed.extend(names.map(|name| comparable(&name)));
@@ -183,7 +192,7 @@ async fn renewed_images(call: &Call<'_>, project: &Project) -> Result<BTreeSet<S
 
 /// One spelling for the names of an image. Compose joins those that it makes up with `-` or `_`.
 fn comparable(image: &str) -> String {
-    let name = qualified(image);
+    let name = qualified_name(image);
     name.strip_suffix(":latest")
         .unwrap_or(&name)
         .replace('_', "-")

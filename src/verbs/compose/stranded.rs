@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use crate::base::{Json, Result, key};
-use crate::effect::{Access, Container, Mount, Plan, Span, is_generated_name};
+use crate::base::{Json, Result, hash_key};
+use crate::effect::{Access, ApprovalLifetime, Container, Mount, Plan, is_generated_name};
 use crate::engine::Project;
 use crate::syntax::{ComposeVerb, Flag};
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 use crate::verbs::shared::harm::is_for_data;
 use crate::verbs::shared::weigh::hold_data;
 
@@ -22,7 +22,7 @@ enum Handover {
 }
 
 async fn fates<'a>(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     project: &Project,
     container: &'a Container,
 ) -> Result<Vec<(&'a Mount, Handover)>> {
@@ -35,11 +35,10 @@ async fn fates<'a>(
     let name = container.config.labels.service().unwrap_or_default();
     let service = project.service(name);
     // An image that is still to be pulled or built is taken to be like the present one.
-    let image = call.engine.image_if_any(&project.image(name)).await?;
+    let image = ctx.engine.image_if_any(&project.image(name)).await?;
     let declared = image.as_ref().map_or(&container.config, |it| &it.config);
     // `compose run` recreates a service's dependencies as `up --renew-anon-volumes` would.
-    let renews =
-        call.command.flags.has(Flag::RenewAnonVolumes) || call.command.is(ComposeVerb::Run);
+    let renews = ctx.command.flags.has(Flag::RenewAnonVolumes) || ctx.command.is(ComposeVerb::Run);
     let fate = |mount: &Mount| {
         let is_here = |path: &str| Path::new(path) == Path::new(&mount.destination);
         let is_tmpfs = |entry| is_here(Json::text(entry).split(':').next().unwrap_or_default());
@@ -61,11 +60,11 @@ async fn fates<'a>(
 
 /// The volumes that a replacement would get though the compose file does not name them.
 pub async fn inherited(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     project: &Project,
     container: &Container,
 ) -> Result<Vec<String>> {
-    let fates = fates(call, project, container).await?.into_iter();
+    let fates = fates(ctx, project, container).await?.into_iter();
     Ok(fates
         .filter(|(_, fate)| *fate == Handover::Inherited)
         .map(|(mount, _)| mount.name.clone())
@@ -73,30 +72,30 @@ pub async fn inherited(
 }
 
 /// Asks where a container's replacement would start without the data that it has now.
-pub async fn plan(call: &Call<'_>, plan: &mut Plan, replaced: &[Container]) -> Result<()> {
-    let project = call.project().await?;
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan, replaced: &[Container]) -> Result<()> {
+    let project = ctx.project().await?;
     let mut left = Vec::new();
     for container in replaced {
-        for (mount, fate) in fates(call, project, container).await? {
+        for (mount, fate) in fates(ctx, project, container).await? {
             // A named volume that is merely taken off a service is neither hidden nor hard to find.
             if fate == Handover::Displaced
                 || fate == Handover::Dropped && is_generated_name(&mount.name)
             {
-                let volume = call.engine.volume_if_any(&mount.name).await?;
+                let volume = ctx.engine.volume_if_any(&mount.name).await?;
                 left.extend(volume.map(|volume| (container, mount, volume)));
             }
         }
     }
-    let full = hold_data(call.engine, left.iter().map(|(.., volume)| volume)).await;
+    let full = hold_data(ctx.engine, left.iter().map(|(.., volume)| volume)).await;
     for (container, mount, _) in left.iter().filter(|it| full.contains(&it.1.name)) {
         let (path, volume) = (&mount.destination, &mount.name);
         let what =
             format!("starts anew at {path}, and its data is left behind in the volume {volume}");
         // That flag asks for just this, and has a verdict of its own.
-        if call.command.flags.has(Flag::RenewAnonVolumes) && is_generated_name(&mount.name) {
-            plan.remarks.push(format!("{} {what}", container.name()));
+        if ctx.command.flags.has(Flag::RenewAnonVolumes) && is_generated_name(&mount.name) {
+            plan.notes.push(format!("{} {what}", container.name()));
         } else {
-            let span = Span::Once(key(&("stranded", &container.id, &mount.name)));
+            let span = ApprovalLifetime::Once(hash_key(&("stranded", &container.id, &mount.name)));
             let reach = Access::ExistingVolumes.reach(what);
             plan.effects.push(reach.by(container.name(), span));
         }

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use super::changes;
 use crate::answer::Output;
-use crate::base::{Result, labelled, when};
-use crate::effect::{Container, Plan, Summary};
+use crate::base::{Result, labelled, text_if};
+use crate::effect::{Container, ContainerSummary, Plan};
 use crate::gate::Clearance;
 use crate::syntax::{ComposeVerb, Flag};
-use crate::verbs::shared::attached::{Begins, attach, conclude};
-use crate::verbs::shared::watch::{report_trouble, settle};
-use crate::verbs::shared::{Call, Transcript, attached, stale};
+use crate::verbs::shared::attached::{WaitStart, attach, conclude};
+use crate::verbs::shared::watch::{report_trouble, wait_until_stable};
+use crate::verbs::shared::{CliOutput, CommandContext, attached, stale};
 
 /// Long enough for a service to load, fail and be restarted once.
 const WATCH: Duration = Duration::from_secs(2);
@@ -25,13 +25,13 @@ pub enum Manner {
     Awaiting,
 }
 
-pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Manner> {
-    let mut command = call.command.clone();
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Manner> {
+    let mut command = ctx.command.clone();
     let flags = &mut command.flags;
-    let manner = if call.command.runs_attached() {
-        plan.actions.cli = attached::cli(call, command).await?;
+    let manner = if ctx.command.runs_attached() {
+        plan.actions.cli = attached::cli(ctx, command).await?;
         return Ok(Manner::Awaiting);
-    } else if call.command.is(ComposeVerb::Create) || flags.has(Flag::NoStart) {
+    } else if ctx.command.is(ComposeVerb::Create) || flags.has(Flag::NoStart) {
         Manner::OnlyCreates
     } else if flags.has_any(&[Flag::Detach, Flag::Wait]) {
         Manner::Detached
@@ -40,34 +40,34 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Manner> {
         flags.switch(Flag::Detach);
         Manner::MadeDetached
     };
-    plan.actions.cli = call.long_cli(&command).await?;
+    plan.actions.cli = ctx.long_cli(&command).await?;
     Ok(manner)
 }
 
 /// `before` holds the project's containers as they are now.
 pub async fn up(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     manner: Manner,
-    before: &[Summary],
+    before: &[ContainerSummary],
     clearance: &mut Clearance,
     out: &mut Output,
 ) -> Result<i32> {
     if manner == Manner::Awaiting {
-        let ended = attach(call, clearance.cli()?, Begins::WithOutput, out).await?;
-        let after = vouch(call, clearance, before).await?;
+        let ended = attach(ctx, clearance.cli()?, WaitStart::WithOutput, out).await?;
+        let after = vouch(ctx, clearance, before).await?;
         let running = after.iter().filter(|container| container.is_running());
-        let left = match labelled("still running:", running.map(Summary::name)) {
+        let left = match labelled("still running:", running.map(ContainerSummary::name)) {
             left if left.is_empty() => "no service is running".into(),
             left => left,
         };
         return Ok(conclude(ended, &left, out));
     }
-    let (project, command) = (call.project().await?, call.command);
+    let (project, command) = (ctx.project().await?, ctx.command);
     let services = project.select(&command.operands, !command.flags.has(Flag::NoDeps))?;
     let services = Vec::from_iter(services);
-    let transcript = Transcript::of(call, clearance, out).await?;
-    let failure = transcript.report_failure(call, out).await;
-    let remaining = vouch(call, clearance, before).await?;
+    let transcript = CliOutput::of(ctx, clearance, out).await?;
+    let failure = transcript.report_failure(ctx, out).await;
+    let remaining = vouch(ctx, clearance, before).await?;
     let after = project.pick(&remaining, &services)?;
     let ids = Vec::from_iter(after.iter().map(|container| container.id.as_str()));
     let ran = |id: &&str| {
@@ -76,36 +76,37 @@ pub async fn up(
             .any(|it| it.id == *id && it.state == "running")
     };
     let is_news = !ids.iter().all(ran) && failure.is_none();
-    let states = settle(call, &ids, WATCH * u32::from(is_news)).await?;
+    let states = wait_until_stable(ctx, &ids, WATCH * u32::from(is_news)).await?;
     states
         .iter()
         .flatten()
-        .for_each(|it| call.engine.learn_variables(&it.config.env));
-    call.engine.learn_containers().await?;
-    out.remask(call.engine.masker());
+        .for_each(|it| ctx.engine.learn_variables(&it.config.env));
+    ctx.engine.learn_containers().await?;
+    out.set_masker(ctx.engine.masker());
     let started = states
         .iter()
         .flatten()
         .filter(|_| manner != Manner::OnlyCreates);
     // A service whose hook failed was never started, and only the hook's container says why.
-    let is_new_hook =
-        |it: &&Summary| it.labels.hook().is_some() && before.iter().all(|was| was.id != it.id);
-    let hooks = call
+    let is_new_hook = |it: &&ContainerSummary| {
+        it.labels.hook().is_some() && before.iter().all(|was| was.id != it.id)
+    };
+    let hooks = ctx
         .engine
-        .details(remaining.iter().filter(is_new_hook))
+        .inspect_containers(remaining.iter().filter(is_new_hook))
         .await?;
-    let failed = report_trouble(call, started.chain(&hooks), out).await?;
+    let failed = report_trouble(ctx, started.chain(&hooks), out).await?;
     let fine = states
         .iter()
         .flatten()
         .filter(|it| !failed.contains(&it.id.as_str()));
     let fine = Vec::from_iter(fine);
     if !transcript.was_shown {
-        out.say(summary(&fine, before, &remaining));
-        out.say(when(states.is_empty(), "the project has no containers"));
-        transcript.report_warnings(call, out);
+        out.print(summary(&fine, before, &remaining));
+        out.print(text_if(states.is_empty(), "the project has no containers"));
+        transcript.report_warnings(ctx, out);
     }
-    out.note(stale::volumes(call, &services).await?);
+    out.note(stale::volumes(ctx, &services).await?);
     out.note(stale::left_behind(before, &remaining));
     if manner == Manner::MadeDetached {
         out.note("[ran detached; docker compose logs shows its output]");
@@ -115,23 +116,23 @@ pub async fn up(
 
 /// Carries the approval over to the project's containers, and returns them.
 pub async fn vouch(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     clearance: &Clearance,
-    before: &[Summary],
-) -> Result<Vec<Summary>> {
-    let project = call.project().await?;
-    let after = call.engine.project_containers(&project.name).await?;
-    if !clearance.grant.is_empty() {
-        for container in call.engine.details(&after).await? {
+    before: &[ContainerSummary],
+) -> Result<Vec<ContainerSummary>> {
+    let project = ctx.project().await?;
+    let after = ctx.engine.project_containers(&project.name).await?;
+    if !clearance.granted.is_empty() {
+        for container in ctx.engine.inspect_containers(&after).await? {
             let is_new = before.iter().all(|was| was.id != container.id);
-            (clearance.grant).vouch(&container, is_new, call.site, &call.setting);
+            (clearance.granted).remember_for(&container, is_new, ctx.sandbox, &ctx.gate_context);
         }
     }
     Ok(after)
 }
 
 /// The services by state, then what was replaced or removed.
-fn summary(fine: &[&Container], before: &[Summary], after: &[Summary]) -> String {
+fn summary(fine: &[&Container], before: &[ContainerSummary], after: &[ContainerSummary]) -> String {
     let mut by_state: BTreeMap<String, BTreeMap<&str, usize>> = BTreeMap::new();
     for container in fine {
         let state: String = match (
@@ -144,7 +145,7 @@ fn summary(fine: &[&Container], before: &[Summary], after: &[Summary]) -> String
             (status, _) => status.into(),
         };
         let restarts = container.restart_count;
-        let state = state + &when(restarts > 0, format!(", restarted x{restarts}"));
+        let state = state + &text_if(restarts > 0, format!(", restarted x{restarts}"));
         *by_state
             .entry(state)
             .or_default()
@@ -154,10 +155,10 @@ fn summary(fine: &[&Container], before: &[Summary], after: &[Summary]) -> String
     let states = by_state.iter().map(|(state, services)| {
         labelled(
             &format!("{state}:"),
-            services
-                .iter()
-                .map(|(name, count)| format!("{name}{}", when(*count > 1, format!(" x{count}")))),
+            services.iter().map(|(name, count)| {
+                format!("{name}{}", text_if(*count > 1, format!(" x{count}")))
+            }),
         )
     });
-    crate::base::lines(states.chain([changes::replaced(before, after)]))
+    crate::base::join_lines(states.chain([changes::replaced(before, after)]))
 }

@@ -3,39 +3,40 @@
 use std::collections::BTreeSet;
 
 use super::stranded;
-use crate::base::{Json, Result, cut, key};
+use crate::base::{Json, Result, hash_key, truncate};
 use crate::effect::{
-    Access, Asset, Badge, Container, Effect, ObjectKind, Plan, Span, Volume, database_change,
+    Access, ApprovalLifetime, Asset, Container, Effect, ObjectIdentity, ObjectKind, Plan, Volume,
+    database_change,
 };
 use crate::engine::{Project, Query};
 use crate::syntax::quote;
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 use crate::verbs::shared::harm::is_for_data;
-use crate::verbs::shared::ledger::{Claim, Custody, Writer};
+use crate::verbs::shared::ledger::{Claim, VolumeOwnership, Writer};
 use crate::verbs::shared::weigh::hold_data;
 
 /// `existing` holds the containers that the services have now.
 pub async fn plan(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     plan: &mut Plan,
     services: &BTreeSet<String>,
     existing: &[Container],
 ) -> Result<Vec<Claim>> {
-    let (project, mut all) = (call.project().await?, Vec::new());
+    let (project, mut all) = (ctx.project().await?, Vec::new());
     for service in services {
-        all.extend(claims(call, project, service, existing).await?);
+        all.extend(claims(ctx, project, service, existing).await?);
     }
     let names: BTreeSet<String> = all.iter().map(|it| it.volume.clone()).collect();
     let mut doubts = Vec::new();
     for name in names {
-        let is_new = call
-            .line_made
+        let is_new = ctx
+            .created_by_line
             .lock()
             .contains(&(ObjectKind::Volume, name.clone()));
-        let Some(volume) = call.engine.volume_if_any(&name).await?.filter(|_| !is_new) else {
+        let Some(volume) = ctx.engine.volume_if_any(&name).await?.filter(|_| !is_new) else {
             continue;
         };
-        let custody = Custody::of(call, &volume).await?;
+        let custody = VolumeOwnership::of(ctx, &volume).await?;
         for claim in all.iter().filter(|claim| claim.volume == name) {
             if !custody.record.knows(&claim.writer) {
                 plan.effects
@@ -45,23 +46,24 @@ pub async fn plan(
         }
     }
     let unshared = doubts.iter().filter(|doubt| !doubt.is_anothers);
-    let full = hold_data(call.engine, unshared.map(|doubt| &doubt.volume)).await;
+    let full = hold_data(ctx.engine, unshared.map(|doubt| &doubt.volume)).await;
     for doubt in doubts {
         if doubt.is_anothers || full.contains(&doubt.volume.name) {
-            let span = Span::Once(key(&("writer", &doubt.volume.name, &doubt.writer)));
-            let reach = Access::ExistingVolumes.reach(doubt.reason(call, project));
+            let span =
+                ApprovalLifetime::Once(hash_key(&("writer", &doubt.volume.name, &doubt.writer)));
+            let reach = Access::ExistingVolumes.reach(doubt.reason(ctx, project));
             let actor = format!("service {}", doubt.writer.service);
             plan.effects.push(reach.by(&actor, span));
             let erases = doubt.writer.erases || doubt.writer.is_client;
-            plan.stakes
-                .extend(erases.then(|| Asset::volume(&doubt.volume.name).staying()));
+            plan.at_risk
+                .extend(erases.then(|| Asset::volume(&doubt.volume.name).content_at_risk()));
         }
     }
     Ok(all)
 }
 
 async fn claims(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     project: &Project,
     service: &str,
     existing: &[Container],
@@ -73,14 +75,14 @@ async fn claims(
         .collect();
     let mut mounted: BTreeSet<String> = project.written_volumes(service).collect();
     for replica in &replicas {
-        mounted.extend(stranded::inherited(call, project, replica).await?);
+        mounted.extend(stranded::inherited(ctx, project, replica).await?);
     }
     let sources = project.service(service)["volumes_from"].items();
     for source in sources.map(Json::text).filter(|it| !it.ends_with(":ro")) {
         let source = source.trim_end_matches(":rw");
         match source.strip_prefix("container:") {
             Some(name) => {
-                let other = call.engine.container_if_any(name).await?;
+                let other = ctx.engine.container_if_any(name).await?;
                 mounted.extend(other.iter().flat_map(Container::volumes).map(String::from));
             }
             None => mounted.extend(project.written_volumes(source)),
@@ -90,7 +92,7 @@ async fn claims(
     let words = project.program(service).words();
     let has_run_so = |replica: &&Container| replica.config.argv().ends_with(&words);
     if database_change(&words).is_some() && !replicas.iter().any(has_run_so) {
-        served = served_volumes(call, project, service).await?;
+        served = served_volumes(ctx, project, service).await?;
     }
     let client = writer.clone().into_client();
     let claim = |writer: &Writer, volume: &String| Claim {
@@ -104,7 +106,7 @@ async fn claims(
 
 /// The volumes of whatever a service can dial: the other services on its networks, and their containers.
 async fn served_volumes(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     project: &Project,
     service: &str,
 ) -> Result<BTreeSet<String>> {
@@ -116,7 +118,7 @@ async fn served_volumes(
         volumes.extend(peers.flat_map(|(name, _)| project.written_volumes(name)));
         let network = project.config["networks"][key]["name"].text();
         let members = Query::all().filter("network", &network);
-        for member in call.engine.containers(&members).await? {
+        for member in ctx.engine.containers(&members).await? {
             let mounts = member.mounts.iter().filter(|it| is_for_data(it));
             volumes.extend(mounts.map(|mount| mount.name.clone()));
         }
@@ -125,14 +127,18 @@ async fn served_volumes(
 }
 
 /// A service that is a stranger to a volume which others write to.
-fn joining(writer: &Writer, volume: &Volume, custody: &Custody) -> Option<Effect> {
+fn joining(writer: &Writer, volume: &Volume, custody: &VolumeOwnership) -> Option<Effect> {
     let known = &custody.record.writers;
     let is_taken = !known.is_empty() || !custody.holders.is_empty();
     let is_stranger = !writer.is_client && !known.iter().any(|it| it.is_same_service_as(writer));
-    (is_taken && is_stranger).then(|| Effect::Joins {
+    (is_taken && is_stranger).then(|| Effect::AddsVolumeWriter {
         service: writer.service.clone(),
-        volume: Badge::volume(volume),
-        writers: custody.holders.iter().map(Badge::container).collect(),
+        volume: ObjectIdentity::volume(volume),
+        writers: custody
+            .holders
+            .iter()
+            .map(ObjectIdentity::container)
+            .collect(),
     })
 }
 
@@ -146,7 +152,7 @@ struct Doubt {
 }
 
 impl Doubt {
-    fn new(claim: &Claim, volume: &Volume, custody: &Custody) -> Self {
+    fn new(claim: &Claim, volume: &Volume, custody: &VolumeOwnership) -> Self {
         let (whose, is_anothers) = match (&custody.record.owner, custody.holders.first()) {
             (Some(owner), _) if *owner == claim.writer.folder => ("holds data".into(), false),
             (Some(owner), _) => (
@@ -164,10 +170,10 @@ impl Doubt {
         }
     }
 
-    fn reason(&self, call: &Call<'_>, project: &Project) -> String {
+    fn reason(&self, ctx: &CommandContext<'_>, project: &Project) -> String {
         let service = &self.writer.service;
         let program = project.program(service);
-        let shown = |words: &[String]| cut(&quote(call.engine.masker().argv(words)), 160);
+        let shown = |words: &[String]| truncate(&quote(ctx.engine.masker().argv(words)), 160);
         let mut runs = match program.words() {
             words if words.is_empty() => project.image(service),
             words => shown(&words),

@@ -10,11 +10,11 @@ use std::time::Instant;
 use tempfile::TempDir;
 
 use super::shared::transcript::INTERRUPTED;
-use super::shared::{Call, Deed, Transcript, Work};
+use super::shared::{CliOutput, CommandContext, Execute, Executor};
 use crate::answer::Output;
 use crate::base::units::{age, size};
-use crate::base::{Error, Result, labelled, read_file, when, words};
-use crate::effect::{Image, Plan, Want, build_wants, short_id};
+use crate::base::{Error, Result, join_words, labelled, read_file, text_if};
+use crate::effect::{AccessRequest, Image, Plan, build_requests, short_id};
 use crate::engine::Project;
 use crate::gate::Clearance;
 use crate::syntax::{Flag, ImageVerb, Invocation};
@@ -30,61 +30,61 @@ struct Naming {
 
 struct Pushing(Vec<String>);
 
-pub fn wants(verb: ImageVerb, command: &Invocation) -> Vec<Want> {
+pub fn wants(verb: ImageVerb, command: &Invocation) -> Vec<AccessRequest> {
     match verb {
         ImageVerb::Build | ImageVerb::ComposeBuild => wants::of_build(command),
-        ImageVerb::Push | ImageVerb::ComposePush => vec![Want::Push],
+        ImageVerb::Push | ImageVerb::ComposePush => vec![AccessRequest::Push],
         ImageVerb::Save | ImageVerb::Export => Vec::from_iter(
             command
                 .flags
                 .value(Flag::Output)
-                .map(|it| Want::Write(it.into())),
+                .map(|it| AccessRequest::Write(it.into())),
         ),
         ImageVerb::Load => Vec::from_iter(
             command
                 .flags
                 .value(Flag::Input)
-                .map(|it| Want::Read(it.into())),
+                .map(|it| AccessRequest::Read(it.into())),
         ),
         ImageVerb::Import => match command.operand(0) {
-            address if address.contains("://") => vec![Want::Remote(address.into())],
-            file => vec![Want::Read(file.into())],
+            address if address.contains("://") => vec![AccessRequest::Remote(address.into())],
+            file => vec![AccessRequest::Read(file.into())],
         },
         ImageVerb::Pull | ImageVerb::ComposePull | ImageVerb::Tag | ImageVerb::Commit => Vec::new(),
     }
 }
 
-pub async fn plan(verb: ImageVerb, call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
+pub async fn plan(verb: ImageVerb, ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
     use ImageVerb::*;
-    let (mut command, flags) = (call.command.clone(), &call.command.flags);
+    let (mut command, flags) = (ctx.command.clone(), &ctx.command.flags);
     let names = match verb {
         Build => flags.values(Flag::Tag).map(str::to_owned).collect(),
         Pull | Push | Tag => Vec::from_iter(command.operands.last().cloned()),
         Commit | Import => Vec::from_iter(command.operands.get(1).cloned()),
-        Save | Export => return archive::saving(verb, call, plan).await,
-        Load => return archive::loading(call, plan).await,
-        ComposePull => service_images(call, "image").await?,
-        ComposeBuild | ComposePush => service_images(call, "build").await?,
+        Save | Export => return archive::saving(verb, ctx, plan).await,
+        Load => return archive::loading(ctx, plan).await,
+        ComposePull => service_images(ctx, "image").await?,
+        ComposeBuild | ComposePush => service_images(ctx, "build").await?,
     };
     if verb == ComposeBuild {
-        let wants = |it: &Project, name: &str| build_wants(&it.config, it.service(name));
-        project::services(call, plan, wants).await?;
+        let wants = |it: &Project, name: &str| build_requests(&it.config, it.service(name));
+        project::services(ctx, plan, wants).await?;
     }
-    exposure::command(call, &wants(verb, &command), plan).await?;
+    exposure::command(ctx, &wants(verb, &command), plan).await?;
     let mut id_file = None;
     if verb == Build && names.is_empty() && !flags.has_any(&[Flag::Output, Flag::Check, Flag::Call])
     {
         let folder = tempfile::tempdir().map_err(Error::failed)?;
         let given = flags.value(Flag::Iidfile);
-        let file = given.map_or(folder.path().join("id"), |file| call.site.cwd.join(file));
+        let file = given.map_or(folder.path().join("id"), |file| ctx.sandbox.cwd.join(file));
         command.flags.set(Flag::Iidfile, file.to_string_lossy());
         id_file = Some((file, folder));
     }
-    plan.actions.cli = call.long_cli(&command).await?;
+    plan.actions.cli = ctx.long_cli(&command).await?;
     let is_build = matches!(verb, Build | ComposeBuild);
     Ok(match matches!(verb, Push | ComposePush) {
         true => Pushing(names).into(),
-        false => Work::from(Naming {
+        false => Executor::from(Naming {
             names,
             is_build,
             id_file,
@@ -93,8 +93,8 @@ pub async fn plan(verb: ImageVerb, call: &Call<'_>, plan: &mut Plan) -> Result<W
 }
 
 /// Those of the command's services that have this key.
-async fn service_images(call: &Call<'_>, key: &str) -> Result<Vec<String>> {
-    let (project, command) = (call.project().await?, call.command);
+async fn service_images(ctx: &CommandContext<'_>, key: &str) -> Result<Vec<String>> {
+    let (project, command) = (ctx.project().await?, ctx.command);
     let is_deep = (command.flags).has_any(&[Flag::WithDependencies, Flag::IncludeDeps]);
     let mut services = project.select(&command.operands, is_deep)?;
     services.retain(|name| project.service(name).get(key).is_some());
@@ -102,13 +102,20 @@ async fn service_images(call: &Call<'_>, key: &str) -> Result<Vec<String>> {
     Ok(Vec::from_iter(names))
 }
 
-impl Deed for Naming {
-    async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
-        let (mut names, flags, engine) = (self.names, &call.command.flags, call.engine);
-        let mut before = engine.each(&names, |it| engine.image_if_any(it)).await?;
+impl Execute for Naming {
+    async fn execute(
+        self,
+        ctx: &CommandContext<'_>,
+        mut clearance: Clearance,
+        out: &mut Output,
+    ) -> Result<i32> {
+        let (mut names, flags, engine) = (self.names, &ctx.command.flags, ctx.engine);
+        let mut before = engine
+            .for_each_concurrently(&names, |it| engine.image_if_any(it))
+            .await?;
         let started = Instant::now();
-        let transcript = Transcript::of(call, &mut clearance, out).await?;
-        let status = transcript.report_failure(call, out).await;
+        let transcript = CliOutput::of(ctx, &mut clearance, out).await?;
+        let status = transcript.report_failure(ctx, out).await;
         let id = self
             .id_file
             .and_then(|(file, _folder)| read_file(&file).ok());
@@ -117,7 +124,9 @@ impl Deed for Naming {
             .filter(|it| names.is_empty() && it.starts_with("sha256:"));
         let id = id.or(printed.map(String::from));
         names.extend(id.map(|id| short_id(id.trim()).to_owned()));
-        let after = engine.each(&names, |it| engine.image_if_any(it)).await?;
+        let after = engine
+            .for_each_concurrently(&names, |it| engine.image_if_any(it))
+            .await?;
         before.resize(names.len(), None);
         let states = names.iter().zip(before.iter().zip(&after));
         if let Some(status) = status {
@@ -134,38 +143,38 @@ impl Deed for Naming {
             return Ok(0);
         }
         let seconds = started.elapsed().as_secs().try_into().unwrap_or(i64::MAX);
-        let took = when(self.is_build, age(seconds));
+        let took = text_if(self.is_build, age(seconds));
         if flags.has(Flag::AllTags) {
-            out.say(labelled("pulled every tag of", &names));
+            out.print(labelled("pulled every tag of", &names));
         } else {
             for (name, (was, now)) in states {
-                out.say(match is_passed_over(call, &transcript, name) {
+                out.print(match is_passed_over(ctx, &transcript, name) {
                     true => format!(
                         "{name} not pulled{}",
-                        when(now.is_some(), "; the image that was here stays")
+                        text_if(now.is_some(), "; the image that was here stays")
                     ),
                     false => outcome(name, was.as_ref(), now.as_ref(), &took),
                 });
             }
         }
-        out.say(when(flags.has(Flag::Push), "pushed"));
-        out.say(match call.command.verb.is_compose() {
+        out.print(text_if(flags.has(Flag::Push), "pushed"));
+        out.print(match ctx.command.verb.is_compose() {
             _ if !names.is_empty() => "",
             true => "no service has such an image",
             false => "done",
         });
-        out.say(labelled("output:", flags.values(Flag::Output)));
-        transcript.report_warnings(call, out);
+        out.print(labelled("output:", flags.values(Flag::Output)));
+        transcript.report_warnings(ctx, out);
         Ok(0)
     }
 }
 
 /// `compose pull` may skip an image or fail to get it, and still end well. It names the image or a service.
-fn is_passed_over(call: &Call<'_>, transcript: &Transcript, image: &str) -> bool {
-    let Some(project) = call
+fn is_passed_over(ctx: &CommandContext<'_>, transcript: &CliOutput, image: &str) -> bool {
+    let Some(project) = ctx
         .project
         .get()
-        .filter(|_| call.command.is(ImageVerb::ComposePull))
+        .filter(|_| ctx.command.is(ImageVerb::ComposePull))
     else {
         return false;
     };
@@ -180,7 +189,7 @@ fn is_passed_over(call: &Call<'_>, transcript: &Transcript, image: &str) -> bool
 
 fn outcome(name: &str, was: Option<&Image>, now: Option<&Image>, took: &str) -> String {
     let Some(now) = now else {
-        return words([
+        return join_words([
             name,
             took,
             "done, but the engine holds no image by this name",
@@ -191,24 +200,29 @@ fn outcome(name: &str, was: Option<&Image>, now: Option<&Image>, took: &str) -> 
         Some(was) => format!("was {}", short_id(&was.id)),
         None => String::new(),
     };
-    words([name, &size(now.size_on_disk()), took, &change])
+    join_words([name, &size(now.size_on_disk()), took, &change])
 }
 
-impl Deed for Pushing {
-    async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
-        let transcript = Transcript::of(call, &mut clearance, out).await?;
-        if let Some(status) = transcript.report_failure(call, out).await {
+impl Execute for Pushing {
+    async fn execute(
+        self,
+        ctx: &CommandContext<'_>,
+        mut clearance: Clearance,
+        out: &mut Output,
+    ) -> Result<i32> {
+        let transcript = CliOutput::of(ctx, &mut clearance, out).await?;
+        if let Some(status) = transcript.report_failure(ctx, out).await {
             return Ok(status);
         }
         // Compose skips a service that has no image name or no build.
         let went = |name: &&String| {
             let tells = |line: &str| line.contains(name.as_str()) && !line.contains("Skipped");
-            !call.command.verb.is_compose() || transcript.lines().any(tells)
+            !ctx.command.verb.is_compose() || transcript.lines().any(tells)
         };
         match labelled("pushed", self.0.iter().filter(went)) {
             _ if transcript.was_shown => {}
-            pushed if pushed.is_empty() => out.say("nothing to push"),
-            pushed => out.say(pushed),
+            pushed if pushed.is_empty() => out.print("nothing to push"),
+            pushed => out.print(pushed),
         }
         Ok(0)
     }

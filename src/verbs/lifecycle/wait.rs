@@ -5,16 +5,16 @@ use std::time::Instant;
 use crate::answer::Output;
 use crate::base::{Error, Result};
 use crate::gate::Limit;
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 use crate::verbs::shared::transcript::INTERRUPTED;
 use crate::verbs::shared::watch::{POLL, last_exit_code};
 
-pub async fn wait(call: &Call<'_>, out: &mut Output) -> Result<i32> {
-    let (limit, started) = (call.policy.time(Limit::WaitSeconds), Instant::now());
-    for name in &call.command.operands {
-        let id = call.engine.container(name).await?.id;
+pub async fn wait(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+    let (limit, started) = (ctx.policy.time(Limit::WaitSeconds), Instant::now());
+    for name in &ctx.command.operands {
+        let id = ctx.engine.container(name).await?.id;
         let code = loop {
-            match call.engine.container_if_any(&id).await? {
+            match ctx.engine.container_if_any(&id).await? {
                 Some(container) if !container.state.running => {
                     break Some(container.state.exit_code);
                 }
@@ -24,7 +24,7 @@ pub async fn wait(call: &Call<'_>, out: &mut Output) -> Result<i32> {
                     out.note(format!("{name} is still {state} after {seconds}s"));
                     return Ok(INTERRUPTED);
                 }
-                None => break last_exit_code(call, &id).await,
+                None => break last_exit_code(ctx, &id).await,
             }
         };
         let lost = || {
@@ -32,7 +32,7 @@ pub async fn wait(call: &Call<'_>, out: &mut Output) -> Result<i32> {
                 "{name} ended and was deleted, and its exit code with it"
             ))
         };
-        out.say(code.ok_or_else(lost)?.to_string());
+        out.print(code.ok_or_else(lost)?.to_string());
     }
     Ok(0)
 }

@@ -6,11 +6,11 @@ use futures_util::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 
-use super::shared::Call;
+use super::shared::CommandContext;
 use super::shared::passthrough::docker_text;
 use super::swarm;
 use crate::answer::{Output, StreamMasker};
-use crate::base::{Error, Result, time, when};
+use crate::base::{Error, Result, text_if, time};
 use crate::engine::project::fits_index;
 use crate::engine::{LogLine, LogSource, Query, Stream};
 use crate::gate::Limit;
@@ -22,7 +22,7 @@ const CATCH_UP_LINES: usize = 100_000;
 
 struct Reader<'a> {
     out: &'a mut Output,
-    /// `None` when the text is docker's own.
+    /// `Drop` when the text is docker's own.
     digest: Option<Digest>,
     sources: Vec<SourceState>,
     with_times: bool,
@@ -76,16 +76,16 @@ impl Reader<'_> {
     }
 }
 
-pub async fn read(verb: LogsVerb, call: &Call<'_>, out: &mut Output) -> Result<i32> {
-    let (command, flags) = (call.command, &call.command.flags);
-    let sources = sources(verb, call).await?;
-    if call.is_data {
+pub async fn read(verb: LogsVerb, ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+    let (command, flags) = (ctx.command, &ctx.command.flags);
+    let sources = sources(verb, ctx).await?;
+    if ctx.is_data {
         let mut whole = command.clone();
         whole.flags.remove(&[Flag::Follow]);
-        out.note(when(flags.has(Flag::Follow), "[not followed]"));
-        return docker_text(call, &whole, out).await;
+        out.note(text_if(flags.has(Flag::Follow), "[not followed]"));
+        return docker_text(ctx, &whole, out).await;
     }
-    out.remask(call.engine.masker());
+    out.set_masker(ctx.engine.masker());
     let with_prefix =
         verb != LogsVerb::Container && !flags.has_any(&[Flag::NoLogPrefix, Flag::Raw]);
     let state = |prefix| SourceState {
@@ -93,11 +93,11 @@ pub async fn read(verb: LogsVerb, call: &Call<'_>, out: &mut Output) -> Result<i
         mask: StreamMasker::new(out.masker()),
         last_time: String::new(),
     };
-    let states = prefixes(call, &sources, with_prefix)
+    let states = prefixes(ctx, &sources, with_prefix)
         .into_iter()
         .map(state)
         .collect();
-    let digest = (!call.is_piped).then(|| Digest::new(digest_options(call, &sources, with_prefix)));
+    let digest = (!ctx.is_piped).then(|| Digest::new(digest_options(ctx, &sources, with_prefix)));
     let reader = Mutex::new(Reader {
         out,
         digest,
@@ -121,10 +121,10 @@ pub async fn read(verb: LogsVerb, call: &Call<'_>, out: &mut Output) -> Result<i
         .with_some("tail", flags.value(Flag::Tail));
     let follow = flags
         .has(Flag::Follow)
-        .then(|| call.policy.time(Limit::FollowSeconds));
+        .then(|| ctx.policy.time(Limit::FollowSeconds));
     let read = async {
         for (index, source) in sources.iter().enumerate() {
-            call.engine
+            ctx.engine
                 .logs(source, &backlog, None, &mut |line| {
                     reader.lock().take(index, line)
                 })
@@ -142,7 +142,7 @@ pub async fn read(verb: LogsVerb, call: &Call<'_>, out: &mut Output) -> Result<i
             let reader = &reader;
             async move {
                 let mut take = |line: LogLine<'_>| reader.lock().take(index, line);
-                call.engine.logs(source, &query, follow, &mut take).await
+                ctx.engine.logs(source, &query, follow, &mut take).await
             }
         };
         let followed = sources.iter().enumerate().filter(|_| follow.is_some());
@@ -159,7 +159,7 @@ pub async fn read(verb: LogsVerb, call: &Call<'_>, out: &mut Output) -> Result<i
         } else {
             Stream::Out
         };
-        out.say_on(stream, &digest.finish());
+        out.print_to(stream, &digest.finish());
     }
     outcome?;
     if let Some(follow) = follow.filter(|follow| started.elapsed() >= *follow) {
@@ -168,29 +168,29 @@ pub async fn read(verb: LogsVerb, call: &Call<'_>, out: &mut Output) -> Result<i
     Ok(0)
 }
 
-async fn sources(verb: LogsVerb, call: &Call<'_>) -> Result<Vec<LogSource>> {
-    let (command, name) = (call.command, call.command.operand(0));
+async fn sources(verb: LogsVerb, ctx: &CommandContext<'_>) -> Result<Vec<LogSource>> {
+    let (command, name) = (ctx.command, ctx.command.operand(0));
     let containers = match verb {
-        LogsVerb::Container => vec![call.engine.container(name).await?],
-        LogsVerb::Service => return swarm::log_sources(call, name).await,
+        LogsVerb::Container => vec![ctx.engine.container(name).await?],
+        LogsVerb::Service => return swarm::log_sources(ctx, name).await,
         LogsVerb::Compose => {
-            let mut picked = call.service_containers(&command.operands).await?;
+            let mut picked = ctx.service_containers(&command.operands).await?;
             picked.retain(|container| fits_index(command, container));
             if picked.is_empty() {
                 return Err(Error::NotFound(format!(
                     "no containers to read in the project {}; docker compose up -d starts them",
-                    call.project().await?.name
+                    ctx.project().await?.name
                 )));
             }
-            call.engine.details(&picked).await?
+            ctx.engine.inspect_containers(&picked).await?
         }
     };
     Ok(containers.iter().map(LogSource::container).collect())
 }
 
 /// As compose writes them: without the project's name, and padded.
-fn prefixes(call: &Call<'_>, sources: &[LogSource], with_prefix: bool) -> Vec<String> {
-    let project = call
+fn prefixes(ctx: &CommandContext<'_>, sources: &[LogSource], with_prefix: bool) -> Vec<String> {
+    let project = ctx
         .project
         .get()
         .map(|project| format!("{}-", project.name))
@@ -212,16 +212,16 @@ fn prefixes(call: &Call<'_>, sources: &[LogSource], with_prefix: bool) -> Vec<St
         .collect()
 }
 
-fn digest_options(call: &Call<'_>, sources: &[LogSource], prefix: bool) -> Options {
-    let mut again = call.command.clone();
+fn digest_options(ctx: &CommandContext<'_>, sources: &[LogSource], prefix: bool) -> Options {
+    let mut again = ctx.command.clone();
     again.flags.remove(&[Flag::Follow]);
     Options {
         sources: sources.iter().map(|source| source.name.clone()).collect(),
         prefix,
-        timestamps: call.command.flags.has(Flag::Timestamps),
+        timestamps: ctx.command.flags.has(Flag::Timestamps),
         command: again.line(),
         // A little is kept for notes.
-        max_bytes: call.budget.bytes.saturating_sub(64),
-        max_lines: call.budget.lines.saturating_sub(2),
+        max_bytes: ctx.budget.bytes.saturating_sub(64),
+        max_lines: ctx.budget.lines.saturating_sub(2),
     }
 }

@@ -5,37 +5,42 @@ use std::time::Duration;
 use crate::answer::Output;
 use crate::base::Result;
 use crate::effect::Plan;
-use crate::engine::{Ended, Stream};
+use crate::engine::{ExitReason, Stream};
 use crate::gate::{Clearance, Limit};
 use crate::syntax::{Flag, Invocation, RemoveVerb};
-use crate::verbs::shared::{Call, Deed, Work, passthrough};
+use crate::verbs::shared::{CommandContext, Execute, Executor, passthrough};
 
 struct DownAfterWait {
     down: Invocation,
-    removal: Work,
+    removal: Executor,
 }
 
-pub async fn plan(down: Invocation, call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
-    let down_call = Call {
+pub async fn plan(down: Invocation, ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+    let down_call = CommandContext {
         command: &down,
-        ..*call
+        ..*ctx
     };
     let removal = super::plan(RemoveVerb::ComposeDown, &down_call, plan).await?;
     Ok(DownAfterWait { down, removal }.into())
 }
 
-impl Deed for DownAfterWait {
+impl Execute for DownAfterWait {
     // The copies must hold what the containers write during the wait.
     const KEEPS_LATER: bool = true;
 
     /// Returns the status of the container that ended, unless the removal fails.
-    async fn act(self, call: &Call<'_>, clearance: Clearance, out: &mut Output) -> Result<i32> {
-        let mut wait = call.command.clone();
+    async fn execute(
+        self,
+        ctx: &CommandContext<'_>,
+        clearance: Clearance,
+        out: &mut Output,
+    ) -> Result<i32> {
+        let mut wait = ctx.command.clone();
         wait.flags.remove(&[Flag::DownProject]);
-        let mut cli = call.cli(&wait).await?;
-        cli.deadline = match call.shim {
+        let mut cli = ctx.cli(&wait).await?;
+        cli.timeout = match ctx.shim {
             Some(_) => Duration::from_secs(u32::MAX.into()),
-            None => call.policy.time(Limit::WaitSeconds),
+            None => ctx.policy.time(Limit::WaitSeconds),
         };
         // Compose reports a container's end on stdout, and its own failure only on stderr.
         let mut has_ended = false;
@@ -43,19 +48,19 @@ impl Deed for DownAfterWait {
             has_ended |= stream == Stream::Out;
             out.write(stream, line)
         };
-        let waiting = call.engine.read_freely(&cli, &mut take);
-        let ended = call.caller.cancel.run_until_cancelled(waiting).await;
-        let ended = ended.transpose()?.unwrap_or(Ended::Cancelled);
+        let waiting = ctx.engine.read_without_proxy(&cli, &mut take);
+        let ended = ctx.caller.cancel.run_until_cancelled(waiting).await;
+        let ended = ended.transpose()?.unwrap_or(ExitReason::Cancelled);
         let status = passthrough::status(ended, out);
         if !has_ended {
             out.note("nothing was removed");
             return Ok(status);
         }
-        let down_call = Call {
+        let down_call = CommandContext {
             command: &self.down,
-            ..*call
+            ..*ctx
         };
-        match self.removal.carry_out(&down_call, clearance, out).await? {
+        match self.removal.run(&down_call, clearance, out).await? {
             0 => Ok(status),
             failure => Ok(failure),
         }

@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 
 use super::named::image_loss;
 use crate::base::{Error, Json, Result};
-use crate::effect::{Act, Labels, Loss, Plan, REMOVE, Stopping, Summary};
+use crate::effect::{ContainerSummary, Labels, Loss, Operation, Plan, REMOVE, StopOptions};
 use crate::engine::{Project, Query};
 use crate::syntax::Flag;
-use crate::verbs::shared::Call;
-use crate::verbs::shared::containers::{add_containers, find_containers, waves};
+use crate::verbs::shared::CommandContext;
+use crate::verbs::shared::containers::{add_containers, find_containers, in_stop_order};
 
-pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
-    let (project, engine, flags) = (call.project().await?, call.engine, &call.command.flags);
-    find_containers(call, &call.command.operands, plan).await?;
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
+    let (project, engine, flags) = (ctx.project().await?, ctx.engine, &ctx.command.flags);
+    find_containers(ctx, &ctx.command.operands, plan).await?;
     let mut hooks = engine.project_containers(&project.name).await?;
     hooks.retain(|it| {
-        let is_named = call.command.operands.is_empty()
-            || call
+        let is_named = ctx.command.operands.is_empty()
+            || ctx
                 .command
                 .operands
                 .iter()
@@ -25,32 +25,41 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
             && it.labels.hook().is_some()
             && plan.containers.iter().all(|known| known.id != it.id)
     });
-    plan.containers.extend(engine.details(&hooks).await?);
-    let stopping = Stopping::of(call.command)?;
-    let doomed = waves(plan.containers.clone())
+    plan.containers
+        .extend(engine.inspect_containers(&hooks).await?);
+    let stopping = StopOptions::from_flags(ctx.command)?;
+    let doomed = in_stop_order(plan.containers.clone())
         .into_iter()
         .map(|(wave, it)| {
-            let loss = Loss::container(&it, Act::StopAndRemove(stopping.of_container(&it)));
-            (it, Loss { wave, ..loss })
+            let loss = Loss::container(&it, Operation::StopAndRemove(stopping.for_container(&it)));
+            (
+                it,
+                Loss {
+                    stop_order: wave,
+                    ..loss
+                },
+            )
         });
-    add_containers(call, plan, doomed.collect(), flags.has(Flag::Volumes)).await?;
+    add_containers(ctx, plan, doomed.collect(), flags.has(Flag::Volumes)).await?;
 
     let all = engine.containers(&Query::all()).await?;
     let mut survivors = Vec::from_iter(&all);
     survivors.retain(|listed| plan.containers.iter().all(|doomed| doomed.id != listed.id));
     let used_images = Vec::from_iter(plan.containers.iter().map(|it| it.config.image.clone()));
-    let mut take =
-        |loss: Loss, uses: &dyn Fn(&Summary) -> bool| match survivors.iter().find(|it| uses(it)) {
-            Some(user) => (plan.remarks).push(format!(
-                "the {} stays: {} uses it",
-                loss.title(),
-                user.name()
-            )),
-            None => plan.lose(loss),
-        };
-    let services = project.select(&call.command.operands, false)?;
+    let mut take = |loss: Loss, uses: &dyn Fn(&ContainerSummary) -> bool| match survivors
+        .iter()
+        .find(|it| uses(it))
+    {
+        Some(user) => (plan.notes).push(format!(
+            "the {} stays: {} uses it",
+            loss.title(),
+            user.name()
+        )),
+        None => plan.add_loss(loss),
+    };
+    let services = project.select(&ctx.command.operands, false)?;
     let takes_unused =
-        call.command.compose.has(Flag::AllResources) && call.command.operands.is_empty();
+        ctx.command.compose.has(Flag::AllResources) && ctx.command.operands.is_empty();
     let labelled = Query::default().label(Labels::PROJECT, &project.name);
     let is_own =
         |name, declared: &BTreeSet<String>| project.config.is_null() || declared.contains(name);
@@ -60,7 +69,7 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
         declared_names(project, &services, "networks", takes_unused),
     );
     for network in networks.iter().filter(|it| is_own(&it.name, &declared)) {
-        let uses = |it: &Summary| {
+        let uses = |it: &ContainerSummary| {
             it.is_running() && it.network_settings.networks.contains_key(&network.name)
         };
         take(Loss::network(network), &uses);
@@ -72,7 +81,7 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     };
     let declared = declared_names(project, &services, "volumes", takes_unused);
     for volume in volumes.iter().filter(|it| is_own(&it.name, &declared)) {
-        let uses = |it: &Summary| it.volumes().any(|name| name == volume.name);
+        let uses = |it: &ContainerSummary| it.volumes().any(|name| name == volume.name);
         take(Loss::volume(volume, &all, REMOVE), &uses);
     }
     let names: BTreeSet<String> = match flags.value(Flag::Rmi) {
@@ -93,8 +102,8 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
     };
     for name in names {
         if let Some(image) = engine.image_if_any(&name).await? {
-            let uses = |it: &Summary| it.image_id == image.id;
-            take(image_loss(&image, &name, Act::untag, &[]), &uses);
+            let uses = |it: &ContainerSummary| it.image_id == image.id;
+            take(image_loss(&image, &name, Operation::untag, &[]), &uses);
         }
     }
     Ok(())

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use crate::answer::Output;
 use crate::base::units::size;
-use crate::base::{Error, Result, labelled, lines, when, words};
-use crate::effect::{Act, Container, Lifecycle, Loss, ObjectKind, short_id};
+use crate::base::{Error, Result, join_lines, join_words, labelled, text_if};
+use crate::effect::{Container, Loss, ObjectKind, Operation, Transition, short_id};
 use crate::gate::{Clearance, Cleared};
-use crate::syntax::{Nature, RemoveVerb};
-use crate::verbs::shared::Call;
-use crate::verbs::shared::watch::{outcome, settle};
+use crate::syntax::{RemoveVerb, VerbKind};
+use crate::verbs::shared::CommandContext;
+use crate::verbs::shared::watch::{outcome, wait_until_stable};
 
 /// How long the engine gets to finish what follows from a signal.
 const AFTERMATH: Duration = Duration::from_secs(3);
@@ -28,55 +28,56 @@ enum Fate {
 
 pub async fn remove(
     verb: RemoveVerb,
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     clearance: Clearance,
     out: &mut Output,
 ) -> Result<i32> {
     let (mut ahead, containers) = (clearance.losses, &clearance.containers);
-    let is_idle = ahead.is_empty() && clearance.misses.is_empty() && !call.is_piped;
-    let is_prune = call.command.verb.nature == Nature::Prunes;
+    let is_idle = ahead.is_empty() && clearance.not_found.is_empty() && !ctx.is_piped;
+    let is_prune = ctx.command.verb.kind == VerbKind::Prunes;
     let cache = Vec::from_iter(ahead.extract_if(.., |it| it.kind == ObjectKind::BuildCache));
     let following = Vec::from_iter(ahead.extract_if(.., |it| it.is_side_effect()));
     let (mut ahead, mut fates) = (ahead.into_iter().peekable(), Vec::new());
     while let Some(first) = ahead.next() {
-        let wave = (first.kind, first.wave);
-        let goes_along =
-            |it: &Cleared<Loss>| wave == (ObjectKind::Container, it.wave) && it.kind == wave.0;
+        let wave = (first.kind, first.stop_order);
+        let goes_along = |it: &Cleared<Loss>| {
+            wave == (ObjectKind::Container, it.stop_order) && it.kind == wave.0
+        };
         let mut batch = vec![first];
         batch.extend(std::iter::from_fn(|| ahead.next_if(goes_along)));
-        let earlier = obstacle(call, &fates);
-        let destroy = |loss| async move { Ok(destroy(call, loss, containers, earlier).await) };
-        fates.extend(call.engine.each(batch, destroy).await?);
+        let earlier = obstacle(ctx, &fates);
+        let destroy = |loss| async move { Ok(destroy(ctx, loss, containers, earlier).await) };
+        fates.extend(ctx.engine.for_each_concurrently(batch, destroy).await?);
     }
     for loss in following {
-        fates.push((loss.clone(), follow(call, &loss).await));
+        fates.push((loss.clone(), follow(ctx, &loss).await));
     }
     // Only now is it known which images stay: one may go with a later name, or with its last child.
     for (loss, fate) in &mut fates {
         if matches!(fate, Fate::Untagged)
-            && matches!(call.engine.image_if_any(&loss.id).await, Ok(None))
+            && matches!(ctx.engine.image_if_any(&loss.id).await, Ok(None))
         {
             *fate = Fate::Removed;
         }
     }
     let mut failures: Vec<String> = fates.iter().filter_map(failure).collect();
-    failures.extend(prune_cache(call, cache, &mut fates).await);
-    out.say(match verb {
+    failures.extend(prune_cache(ctx, cache, &mut fates).await);
+    out.print(match verb {
         RemoveVerb::Kill | RemoveVerb::ComposeKill if is_idle => "nothing to kill".into(),
-        _ if call.is_native() && is_prune => as_docker_prunes(call, &fates),
-        _ if call.is_native() => String::new(),
+        _ if ctx.is_native() && is_prune => as_docker_prunes(ctx, &fates),
+        _ if ctx.is_native() => String::new(),
         _ if is_idle => "nothing to remove".into(),
-        _ if call.is_piped => names(&fates),
-        _ if is_prune => lines([report(&fates), balance(call, &fates)]),
+        _ if ctx.is_piped => names(&fates),
+        _ if is_prune => join_lines([report(&fates), balance(ctx, &fates)]),
         _ => report(&fates),
     });
-    failures.iter().for_each(|failure| out.complain(failure));
-    let spared = (clearance.spared.iter()).filter(|it| it.kind != ObjectKind::BuildCache);
+    failures.iter().for_each(|failure| out.print_error(failure));
+    let spared = (clearance.skipped.iter()).filter(|it| it.kind != ObjectKind::BuildCache);
     let heading = "kept, as nobody was shown them; run it again to ask:";
     let spared = labelled(heading, spared.map(Loss::title));
     out.note(&spared);
-    for remark in clearance.remarks.iter().filter(|_| !call.is_piped) {
-        out.say(words([remark]));
+    for remark in clearance.notes.iter().filter(|_| !ctx.is_piped) {
+        out.print(join_words([remark]));
     }
 
     Ok((!failures.is_empty() || !spared.is_empty() && !is_prune).into())
@@ -84,15 +85,15 @@ pub async fn remove(
 
 /// Adds the records that went to `fates`, and says why if others did not.
 async fn prune_cache(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     cleared: Vec<Cleared<Loss>>,
     fates: &mut Vec<(Loss, Fate)>,
 ) -> Option<String> {
     let mut kept: Vec<Loss> = cleared.iter().map(|record| Loss::clone(record)).collect();
     let mut gone = HashSet::new();
-    let result = match obstacle(call, fates) {
+    let result = match obstacle(ctx, fates) {
         Some(obstacle) => Err(Error::failed(obstacle)),
-        None => call.engine.destroy_build_cache(cleared, &mut gone).await,
+        None => ctx.engine.remove_build_cache(cleared, &mut gone).await,
     };
     let removed = kept.extract_if(.., |record| gone.contains(&record.id));
     fates.extend(removed.map(|record| (record, Fate::Removed)));
@@ -101,8 +102,8 @@ async fn prune_cache(
 }
 
 /// Why nothing more should be sent to the engine.
-fn obstacle(call: &Call<'_>, fates: &[(Loss, Fate)]) -> Option<&'static str> {
-    if call.caller.cancel.is_cancelled() {
+fn obstacle(ctx: &CommandContext<'_>, fates: &[(Loss, Fate)]) -> Option<&'static str> {
+    if ctx.caller.cancel.is_cancelled() {
         return Some("cancelled");
     }
     let is_cut_off = fates
@@ -112,36 +113,37 @@ fn obstacle(call: &Call<'_>, fates: &[(Loss, Fate)]) -> Option<&'static str> {
 }
 
 async fn destroy(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     cleared: Cleared<Loss>,
     containers: &[Container],
     earlier: Option<&str>,
 ) -> (Loss, Fate) {
     let loss = cleared.clone();
-    if let Some(obstacle) = earlier.or(obstacle(call, &[])) {
+    if let Some(obstacle) = earlier.or(obstacle(ctx, &[])) {
         return (loss, Fate::Kept(obstacle.into()));
     }
-    call.caller.progress(|| words([loss.title()]));
+    ctx.caller.progress(|| join_words([loss.title()]));
     let before = containers.iter().find(|it| it.id == loss.id);
     let fate = async {
-        match call.engine.destroy(cleared).await {
+        match ctx.engine.remove(cleared).await {
             // A container that was started with --rm removes itself once it is stopped.
             Err(Error::Failed(message)) if message.contains("already in progress") => {
-                return Ok(follow(call, &loss).await);
+                return Ok(follow(ctx, &loss).await);
             }
-            Err(Error::NotFound(_)) if !matches!(loss.act, Act::StopAndRemove(_)) => {
+            Err(Error::NotFound(_)) if !matches!(loss.operation, Operation::StopAndRemove(_)) => {
                 return Ok(Fate::AlreadyGone);
             }
             Ok(()) | Err(Error::NotFound(_)) => {}
             Err(error) => return Err(error),
         }
-        Ok(match (&loss.act, before) {
-            (Act::Signal(_), Some(before)) => {
-                let mut after = settle(call, &[&loss.id], Duration::from_millis(500)).await?;
+        Ok(match (&loss.operation, before) {
+            (Operation::Signal(_), Some(before)) => {
+                let mut after =
+                    wait_until_stable(ctx, &[&loss.id], Duration::from_millis(500)).await?;
                 let after = after.pop().flatten();
-                Fate::Signalled(outcome(before, after.as_ref(), Lifecycle::Start))
+                Fate::Signalled(outcome(before, after.as_ref(), Transition::Start))
             }
-            (Act::Untag { .. }, _) => Fate::Untagged,
+            (Operation::Untag { .. }, _) => Fate::Untagged,
             _ => Fate::Removed,
         })
     };
@@ -166,10 +168,10 @@ fn with_names(message: &str, loss: &Loss) -> String {
 }
 
 /// Waits to see whether the engine took an object along.
-async fn follow(call: &Call<'_>, loss: &Loss) -> Fate {
+async fn follow(ctx: &CommandContext<'_>, loss: &Loss) -> Fate {
     let deadline = tokio::time::Instant::now() + AFTERMATH;
     loop {
-        let (engine, id) = (call.engine, &loss.id);
+        let (engine, id) = (ctx.engine, &loss.id);
         let exists = match loss.kind {
             ObjectKind::Volume => engine.volume_if_any(id).await.map(|it| it.is_some()),
             _ => engine.container_if_any(id).await.map(|it| it.is_some()),
@@ -186,16 +188,16 @@ async fn follow(call: &Call<'_>, loss: &Loss) -> Fate {
 }
 
 fn names(fates: &[(Loss, Fate)]) -> String {
-    lines(
+    join_lines(
         fates
             .iter()
             .filter(|fate| failure(fate).is_none())
-            .map(|(loss, _)| words([&loss.name])),
+            .map(|(loss, _)| join_words([&loss.name])),
     )
 }
 
 /// In the form that scripts expect.
-fn as_docker_prunes(call: &Call<'_>, fates: &[(Loss, Fate)]) -> String {
+fn as_docker_prunes(ctx: &CommandContext<'_>, fates: &[(Loss, Fate)]) -> String {
     use ObjectKind::*;
     let gone = || {
         fates
@@ -211,38 +213,38 @@ fn as_docker_prunes(call: &Call<'_>, fates: &[(Loss, Fate)]) -> String {
         (Image, "Images"),
         (BuildCache, "build cache objects"),
     ] {
-        let rows = lines(gone().filter(|it| it.kind == kind).map(|loss| match kind {
+        let rows = join_lines(gone().filter(|it| it.kind == kind).map(|loss| match kind {
             Network => loss.name.clone(),
             Image => format!("deleted: {}", loss.id),
             _ => loss.id.clone(),
         }));
-        text += &when(!rows.is_empty(), format!("Deleted {heading}:\n{rows}\n\n"));
+        text += &text_if(!rows.is_empty(), format!("Deleted {heading}:\n{rows}\n\n"));
     }
-    text + "Total reclaimed space: " + &size(freed(call, fates))
+    text + "Total reclaimed space: " + &size(freed(ctx, fates))
 }
 
 /// What went, less what its copies take.
-fn freed(call: &Call<'_>, fates: &[(Loss, Fate)]) -> i64 {
+fn freed(ctx: &CommandContext<'_>, fates: &[(Loss, Fate)]) -> i64 {
     let gone = fates.iter().filter(|it| matches!(it.1, Fate::Removed));
     let sizes = gone.filter_map(|(loss, _)| loss.size);
-    (sizes.fold(0, i64::saturating_add)).saturating_sub_unsigned(call.safe.bytes_kept())
+    (sizes.fold(0, i64::saturating_add)).saturating_sub_unsigned(ctx.backup_state.bytes_written())
 }
 
 /// A prune is run for the space, and what is in the trash still takes it.
-fn balance(call: &Call<'_>, fates: &[(Loss, Fate)]) -> String {
-    if call.safe.bundle().is_none() {
+fn balance(ctx: &CommandContext<'_>, fates: &[(Loss, Fate)]) -> String {
+    if ctx.backup_state.backup().is_none() {
         return String::new();
     }
     let is_weighed = |(loss, _): &(Loss, Fate)| {
         loss.size.is_some() || !matches!(loss.kind, ObjectKind::Image | ObjectKind::Volume)
     };
-    let freed = when(
+    let freed = text_if(
         fates.iter().all(is_weighed),
-        format!("freed {}; ", size(freed(call, fates))),
+        format!("freed {}; ", size(freed(ctx, fates))),
     );
     format!(
         "{freed}the trash holds {}",
-        size(call.safe.trash.held().cast_signed())
+        size(ctx.backup_state.trash.size().cast_signed())
     )
 }
 
@@ -255,7 +257,7 @@ fn report(fates: &[(Loss, Fate)]) -> String {
             Fate::Untagged => "untagged",
             Fate::AlreadyGone => "already gone:",
             Fate::Signalled(state) => {
-                states.push(words([&loss.name, state]));
+                states.push(join_words([&loss.name, state]));
                 continue;
             }
             Fate::Kept(_) | Fate::Unknown(_) => continue,
@@ -273,18 +275,18 @@ fn report(fates: &[(Loss, Fate)]) -> String {
         let names = if kind == ObjectKind::BuildCache {
             format!("x{}", losses.len())
         } else {
-            words(losses.iter().map(|loss| &loss.name))
+            join_words(losses.iter().map(|loss| &loss.name))
         };
-        let freed = when(freed > 0, format!("({})", size(freed)));
-        words([verb, &kind.to_string(), &names, &freed])
+        let freed = text_if(freed > 0, format!("({})", size(freed)));
+        join_words([verb, &kind.to_string(), &names, &freed])
     });
-    lines(states.into_iter().chain(groups))
+    join_lines(states.into_iter().chain(groups))
 }
 
 fn failure((loss, fate): &(Loss, Fate)) -> Option<String> {
     match fate {
-        Fate::Kept(cause) => Some(words([&loss.title(), "kept:", cause])),
-        Fate::Unknown(cause) => Some(words([&format!("{}:", loss.title()), cause])),
+        Fate::Kept(cause) => Some(join_words([&loss.title(), "kept:", cause])),
+        Fate::Unknown(cause) => Some(join_words([&format!("{}:", loss.title()), cause])),
         _ => None,
     }
 }

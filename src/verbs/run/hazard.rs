@@ -1,19 +1,19 @@
 //! The data that a destructive program could reach: its container's own, and that of the servers which it can call.
 
-use super::venue::{Venue, members_of};
+use super::venue::{ExecTarget, members_of};
 use crate::base::Result;
-use crate::effect::{Asset, Container, Examined, Plan};
+use crate::effect::{Asset, Classification, Container, Plan};
 
-use crate::effect::is_server;
+use crate::effect::is_database_server;
 use crate::syntax::Flag;
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 use crate::verbs::shared::harm::is_for_data;
 use crate::verbs::shared::keep::stores::data_of;
 
 pub async fn plan(
-    call: &Call<'_>,
-    venue: &Venue,
-    examined: &Examined,
+    ctx: &CommandContext<'_>,
+    venue: &ExecTarget,
+    examined: &Classification,
     plan: &mut Plan,
 ) -> Result<()> {
     let own = plan
@@ -22,50 +22,57 @@ pub async fn plan(
         .find(|it| venue.id.as_ref() == Some(&it.id))
         .cloned();
     let volumes = venue.mounts.iter().filter(|it| is_for_data(it));
-    plan.stakes
-        .extend(volumes.map(|it| Asset::volume(&it.name).staying()));
+    plan.at_risk
+        .extend(volumes.map(|it| Asset::volume(&it.name).content_at_risk()));
     let mut holders = Vec::from_iter(own.clone());
-    for lender in call
+    for lender in ctx
         .command
         .flags
         .values(Flag::VolumesFrom)
         .filter(|it| !it.ends_with(":ro"))
     {
         holders.extend(
-            call.engine
+            ctx.engine
                 .container_if_any(lender.trim_end_matches(":rw"))
                 .await?,
         );
     }
-    let is_local = examined.dialed.is_empty() && own.as_ref().is_some_and(is_server);
+    let is_local = examined.dialed.is_empty() && own.as_ref().is_some_and(is_database_server);
     let calls_out = examined.calls_database && !is_local;
     if calls_out {
-        let mut peers = peers(call, venue, examined).await?;
+        let mut peers = peers(ctx, venue, examined).await?;
         if !examined.dialed.is_empty() {
             peers.retain(|peer| examined.dialed.iter().any(|host| answers_to(peer, host)));
-        } else if peers.iter().any(is_server) {
-            peers.retain(is_server);
+        } else if peers.iter().any(is_database_server) {
+            peers.retain(is_database_server);
         }
-        let unstarted = unstarted_volumes(call, &peers)?;
+        let unstarted = unstarted_volumes(ctx, &peers)?;
         let is_elsewhere = peers.is_empty()
             && unstarted.is_empty()
-            && (plan.stakes.is_empty() || !examined.dialed.is_empty());
-        plan.remarks.extend(
+            && (plan.at_risk.is_empty() || !examined.dialed.is_empty());
+        plan.notes.extend(
             is_elsewhere.then(|| "final: no container here holds the database's data".into()),
         );
-        plan.stakes
-            .extend(unstarted.iter().map(|it| Asset::volume(it).staying()));
+        plan.at_risk.extend(
+            unstarted
+                .iter()
+                .map(|it| Asset::volume(it).content_at_risk()),
+        );
         holders.extend(peers);
     }
     for holder in holders {
-        plan.stakes.extend(data_of(call, &holder).await?);
+        plan.at_risk.extend(data_of(ctx, &holder).await?);
     }
     Ok(())
 }
 
 /// On the default bridge no name resolves, so its members count only by their addresses.
-async fn peers(call: &Call<'_>, venue: &Venue, examined: &Examined) -> Result<Vec<Container>> {
-    let (engine, mut peers) = (call.engine, Vec::new());
+async fn peers(
+    ctx: &CommandContext<'_>,
+    venue: &ExecTarget,
+    examined: &Classification,
+) -> Result<Vec<Container>> {
+    let (engine, mut peers) = (ctx.engine, Vec::new());
     let default = venue.networks.is_empty().then_some("bridge");
     for network in venue.networks.iter().map(String::as_str).chain(default) {
         match network.strip_prefix("container:") {
@@ -89,18 +96,12 @@ fn answers_to(peer: &Container, host: &str) -> bool {
 }
 
 /// Those of the services that `compose run` is about to create for the program.
-fn unstarted_volumes(call: &Call<'_>, peers: &[Container]) -> Result<Vec<String>> {
-    let Some(project) = call
-        .project
-        .get()
-        .filter(|_| call.command.route().creates())
-    else {
+fn unstarted_volumes(ctx: &CommandContext<'_>, peers: &[Container]) -> Result<Vec<String>> {
+    let Some(project) = ctx.project.get().filter(|_| ctx.command.route().creates()) else {
         return Ok(Vec::new());
     };
-    let mut services = project.select(
-        call.command.services(),
-        !call.command.flags.has(Flag::NoDeps),
-    )?;
+    let mut services =
+        project.select(ctx.command.services(), !ctx.command.flags.has(Flag::NoDeps))?;
     services.retain(|name| {
         peers
             .iter()

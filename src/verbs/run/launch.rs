@@ -4,22 +4,23 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::venue::Venue;
+use super::venue::ExecTarget;
 use super::{program, wants};
 use crate::answer::Output;
 use crate::answer::render::container::row;
 use crate::answer::render::diagnosis::busy_port;
 use crate::base::{Result, time};
 use crate::effect::{
-    Container, Lifecycle, Locator, Plan, Stopping, Switch, Want, is_generated_name,
+    AccessRequest, Container, ContainerRef, Plan, StateChange, StopOptions, Transition,
+    is_generated_name,
 };
-use crate::engine::Ended;
+use crate::engine::ExitReason;
 use crate::gate::Clearance;
 use crate::syntax::{Flag, Invocation, RunVerb};
-use crate::verbs::shared::attached::{Begins, attach, conclude, find, keeps_running};
+use crate::verbs::shared::attached::{WaitStart, attach, conclude, find, keeps_running};
 use crate::verbs::shared::containers::name_conflict;
-use crate::verbs::shared::watch::{last_exit_code, report_trouble, settle};
-use crate::verbs::shared::{Call, Deed, Transcript, attached, exposure, native};
+use crate::verbs::shared::watch::{last_exit_code, report_trouble, wait_until_stable};
+use crate::verbs::shared::{CliOutput, CommandContext, Execute, attached, exposure, native};
 
 /// Long enough for an interpreter to load an app and fail.
 const WATCH: Duration = Duration::from_millis(1500);
@@ -27,8 +28,8 @@ const WATCH: Duration = Duration::from_millis(1500);
 const PARTING: Duration = Duration::from_secs(1);
 
 pub struct Launch {
-    /// `None` when the ID's file or the name is taken, so that docker makes none.
-    made: Option<Locator>,
+    /// `Drop` when the ID's file or the name is taken, so that docker makes none.
+    made: Option<ContainerRef>,
     is_attached: bool,
     /// Holds the ID's file.
     pub folder: Option<TempDir>,
@@ -36,18 +37,18 @@ pub struct Launch {
 
 impl Launch {
     pub async fn plan(
-        call: &Call<'_>,
+        ctx: &CommandContext<'_>,
         mut command: Invocation,
-        made: Option<Locator>,
+        made: Option<ContainerRef>,
         plan: &mut Plan,
     ) -> Result<Self> {
-        let wants = wants(call.command);
-        exposure::command(call, &wants, plan).await?;
+        let wants = wants(ctx.command);
+        exposure::command(ctx, &wants, plan).await?;
         for want in wants {
             // Docker would take the short form of a generated name for a new volume.
-            if let Want::Volume { name, .. } = want
+            if let AccessRequest::Volume { name, .. } = want
                 && name.len() == 12
-                && let Some(volume) = call.engine.volume_if_any(&name).await?
+                && let Some(volume) = ctx.engine.volume_if_any(&name).await?
             {
                 for (flag, value) in command.flags.texts_mut() {
                     if matches!(flag, Flag::Volume | Flag::Mount) && !value.contains(&volume.name) {
@@ -58,18 +59,20 @@ impl Launch {
         }
         let is_attached = !command.is(RunVerb::Create) && !command.flags.has(Flag::Detach);
         // What Ctrl-C does in docker. Nobody may be left to hear that a cancelled program still runs.
-        let (to, stopping) = (Lifecycle::Stop, Stopping::default());
-        let stop = made.clone().map(|container| Switch {
+        let (to, stopping) = (Transition::Stop, StopOptions::default());
+        let stop = made.clone().map(|container| StateChange {
             container,
-            to,
-            stopping,
+            transition: to,
+            stop_options: stopping,
         });
-        plan.actions.switches.extend(stop.filter(|_| is_attached));
+        plan.actions
+            .state_changes
+            .extend(stop.filter(|_| is_attached));
         plan.actions.cli = match is_attached {
-            true => attached::cli(call, command).await?,
-            false => call.long_cli(&command).await?,
+            true => attached::cli(ctx, command).await?,
+            false => ctx.long_cli(&command).await?,
         };
-        Box::pin(program::examine(call, Venue::of_new(call).await?, plan)).await?;
+        Box::pin(program::examine(ctx, ExecTarget::of_new(ctx).await?, plan)).await?;
         Ok(Self {
             made,
             is_attached,
@@ -79,83 +82,93 @@ impl Launch {
 
     pub async fn start(
         &self,
-        call: &Call<'_>,
+        ctx: &CommandContext<'_>,
         clearance: &mut Clearance,
         out: &mut Output,
     ) -> Result<i32> {
         match self.is_attached {
-            _ if call.is_native() => {
-                let status = Box::pin(native::run(call, clearance, out)).await?;
-                let made = self.made.as_ref().filter(|_| !clearance.grant.is_empty());
-                if let Ok(Some(container)) = find(call, made).await {
-                    (clearance.grant).vouch(&container, true, call.site, &call.setting);
+            _ if ctx.is_native() => {
+                let status = Box::pin(native::run(ctx, clearance, out)).await?;
+                let made = self.made.as_ref().filter(|_| !clearance.granted.is_empty());
+                if let Ok(Some(container)) = find(ctx, made).await {
+                    (clearance.granted).remember_for(
+                        &container,
+                        true,
+                        ctx.sandbox,
+                        &ctx.gate_context,
+                    );
                 }
-                if status != 0 && !self.is_attached && call.can_add_notes() {
+                if status != 0 && !self.is_attached && ctx.can_add_notes() {
                     // Docker's own error stands, whether or not this can add to it.
-                    let _ = self.report_taken_name(call, out).await;
+                    let _ = self.report_taken_name(ctx, out).await;
                 }
                 Ok(status)
             }
-            true => in_foreground(call, clearance, self.made.as_ref(), out).await,
-            false => in_background(call, clearance, self.made.as_ref(), out).await,
+            true => in_foreground(ctx, clearance, self.made.as_ref(), out).await,
+            false => in_background(ctx, clearance, self.made.as_ref(), out).await,
         }
     }
 
     /// Says whose container has the name, if another one does. Docker's own error only says to remove it.
-    async fn report_taken_name(&self, call: &Call<'_>, out: &mut Output) -> Result<()> {
-        if let Some(name) = call.command.flags.value(Flag::Name)
-            && find(call, self.made.as_ref()).await?.is_none()
-            && let Some(holder) = call.engine.container_if_any(name).await?
+    async fn report_taken_name(&self, ctx: &CommandContext<'_>, out: &mut Output) -> Result<()> {
+        if let Some(name) = ctx.command.flags.value(Flag::Name)
+            && find(ctx, self.made.as_ref()).await?.is_none()
+            && let Some(holder) = ctx.engine.container_if_any(name).await?
             && holder.name() == name
         {
-            out.note(name_conflict(call, name, Some(&holder)));
+            out.note(name_conflict(ctx, name, Some(&holder)));
         }
         Ok(())
     }
 }
 
-impl Deed for Launch {
+impl Execute for Launch {
     const ACTS_NATIVELY: bool = true;
 
-    async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
-        self.start(call, &mut clearance, out).await
+    async fn execute(
+        self,
+        ctx: &CommandContext<'_>,
+        mut clearance: Clearance,
+        out: &mut Output,
+    ) -> Result<i32> {
+        self.start(ctx, &mut clearance, out).await
     }
 }
 
 async fn in_foreground(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     clearance: &mut Clearance,
-    made: Option<&Locator>,
+    made: Option<&ContainerRef>,
     out: &mut Output,
 ) -> Result<i32> {
-    let ended = attach(call, clearance.cli()?, Begins::With(made), out).await?;
-    let Some(container) = find(call, made).await? else {
+    let ended = attach(ctx, clearance.cli()?, WaitStart::With(made), out).await?;
+    let Some(container) = find(ctx, made).await? else {
         return Ok(conclude(ended, "no container is left", out));
     };
-    (clearance.grant).vouch(&container, true, call.site, &call.setting);
+    (clearance.granted).remember_for(&container, true, ctx.sandbox, &ctx.gate_context);
     if container.state.status == "created" && !container.host_config.auto_remove {
         out.note(never_started(&container));
     }
     let now = match ended {
-        Ended::Exited(status) => return Ok(status),
-        Ended::Unwanted => settle(call, &[&container.id], PARTING)
+        ExitReason::Exited(status) => return Ok(status),
+        ExitReason::OutputClosed => wait_until_stable(ctx, &[&container.id], PARTING)
             .await?
             .pop()
             .flatten(),
-        Ended::Cancelled => {
-            for stop in clearance.switches.drain(..) {
-                let _ = tokio::time::timeout(PARTING, call.engine.switch(stop)).await;
+        ExitReason::Cancelled => {
+            for stop in clearance.state_changes.drain(..) {
+                let _ = tokio::time::timeout(PARTING, ctx.engine.change_state(stop)).await;
             }
-            call.engine.container_if_any(&container.id).await?
+            ctx.engine.container_if_any(&container.id).await?
         }
-        Ended::TimedOut(_) => Some(container),
+        ExitReason::TimedOut(_) => Some(container),
     };
     let left = match now {
-        Some(now) if now.state.running && ended == Ended::Cancelled => {
+        Some(now) if now.state.running && ended == ExitReason::Cancelled => {
             format!("{} was told to stop and has not ended yet", now.name())
         }
         Some(now) if now.state.running => keeps_running(&now),
-        _ if ended == Ended::Unwanted => String::new(),
+        _ if ended == ExitReason::OutputClosed => String::new(),
         Some(now) if !now.host_config.auto_remove => row(&now, "", time::now()),
         _ => "no container is left".into(),
     };
@@ -163,28 +176,28 @@ async fn in_foreground(
 }
 
 async fn in_background(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     clearance: &mut Clearance,
-    made: Option<&Locator>,
+    made: Option<&ContainerRef>,
     out: &mut Output,
 ) -> Result<i32> {
-    let is_create = call.command.is(RunVerb::Create);
-    let transcript = Transcript::of(call, clearance, out).await?;
-    let container = find(call, made).await?;
+    let is_create = ctx.command.is(RunVerb::Create);
+    let transcript = CliOutput::of(ctx, clearance, out).await?;
+    let container = find(ctx, made).await?;
     if let Some(container) = &container {
-        (clearance.grant).vouch(container, true, call.site, &call.setting);
+        (clearance.granted).remember_for(container, true, ctx.sandbox, &ctx.gate_context);
     }
     let cannot_start =
         |it: &&Container| !it.state.error.is_empty() && busy_port(&it.state.error).is_none();
-    if let (Ended::Exited(status @ 1..), Some(container)) =
+    if let (ExitReason::Exited(status @ 1..), Some(container)) =
         (transcript.ended, container.as_ref().filter(cannot_start))
         && !container.host_config.auto_remove
     {
-        report_trouble(call, [container], out).await?;
+        report_trouble(ctx, [container], out).await?;
         out.note(never_started(container));
         return Ok(status);
     }
-    if let Some(status) = transcript.report_failure(call, out).await {
+    if let Some(status) = transcript.report_failure(ctx, out).await {
         match container {
             Some(container) if container.state.running => out.note(keeps_running(&container)),
             Some(container) if !container.host_config.auto_remove => {
@@ -195,29 +208,30 @@ async fn in_background(
         return Ok(status);
     }
     let settled = match &container {
-        Some(container) if !is_create => {
-            settle(call, &[&container.id], WATCH).await?.pop().flatten()
-        }
+        Some(container) if !is_create => wait_until_stable(ctx, &[&container.id], WATCH)
+            .await?
+            .pop()
+            .flatten(),
         _ => container,
     };
     // It may hold secrets that no other container does.
-    call.engine
+    ctx.engine
         .learn_variables(settled.as_ref().map_or(&[], |it| it.config.env.as_slice()));
-    call.engine.learn_containers().await?;
-    out.remask(call.engine.masker());
+    ctx.engine.learn_containers().await?;
+    out.set_masker(ctx.engine.masker());
     if !transcript.was_shown {
-        transcript.report_warnings(call, out);
+        transcript.report_warnings(ctx, out);
     }
     match settled.filter(|now| is_create || now.state.running || !now.host_config.auto_remove) {
-        Some(container) if !report_trouble(call, [&container], out).await?.is_empty() => {
+        Some(container) if !report_trouble(ctx, [&container], out).await?.is_empty() => {
             return Ok(1);
         }
         Some(_) if transcript.was_shown => {}
-        Some(container) => out.say(row(&container, "", time::now())),
+        Some(container) => out.print(row(&container, "", time::now())),
         None => {
             let id = transcript.lines().rfind(|line| is_generated_name(line));
             let code = match id {
-                Some(id) => last_exit_code(call, id).await,
+                Some(id) => last_exit_code(ctx, id).await,
                 None => None,
             };
             let how = code.map_or(String::new(), |code| format!(" with exit {code}"));
@@ -225,7 +239,7 @@ async fn in_background(
                 "it ended at once{how}, and --rm deleted it with its log"
             ));
             return Ok(i32::from(
-                code.is_some_and(|code| code != 0) && !call.is_in_script(),
+                code.is_some_and(|code| code != 0) && !ctx.is_in_script(),
             ));
         }
     }

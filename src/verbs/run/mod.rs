@@ -7,31 +7,31 @@ mod program;
 mod venue;
 mod wants;
 
-use super::shared::{Call, Work};
+use super::shared::{CommandContext, Executor};
 use crate::base::{Error, Result};
-use crate::effect::{Locator, Plan};
+use crate::effect::{ContainerRef, Plan};
 use crate::syntax::{Flag, RunVerb};
 
 pub use launch::Launch;
-pub use program::{foresee, glimpse};
+pub use program::{classify_from_text, foresee};
 pub use venue::service_place;
 pub use wants::wants;
 
-pub async fn plan(verb: RunVerb, call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
+pub async fn plan(verb: RunVerb, ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
     match verb {
-        RunVerb::Run | RunVerb::Create => run(call, plan).await,
-        RunVerb::Exec | RunVerb::ComposeExec => exec::plan(call, plan).await,
+        RunVerb::Run | RunVerb::Create => run(ctx, plan).await,
+        RunVerb::Exec | RunVerb::ComposeExec => exec::plan(ctx, plan).await,
     }
 }
 
-async fn run(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
-    let mut command = call.command.clone();
+async fn run(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+    let mut command = ctx.command.clone();
     let folder = tempfile::tempdir().map_err(Error::failed)?;
     let given = command.flags.value(Flag::Cidfile);
-    let id_file = given.map_or(folder.path().join("id"), |file| call.site.cwd.join(file));
+    let id_file = given.map_or(folder.path().join("id"), |file| ctx.sandbox.cwd.join(file));
     command.flags.set(Flag::Cidfile, id_file.to_string_lossy());
-    let made = (!id_file.exists()).then_some(Locator::IdFile(id_file));
-    let mut launch = Launch::plan(call, command, made, plan).await?;
+    let made = (!id_file.exists()).then_some(ContainerRef::IdFile(id_file));
+    let mut launch = Launch::plan(ctx, command, made, plan).await?;
     launch.folder = Some(folder);
     Ok(launch.into())
 }

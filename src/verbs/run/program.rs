@@ -8,16 +8,16 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::hazard;
-use super::venue::{Venue, given_mounts};
-use crate::base::{Json, Result, aside, lexical, open_file, scratch_file};
+use super::venue::{ExecTarget, given_mounts};
+use crate::base::{Json, Result, anonymous_file, normalize_path, open_file, run_blocking};
 use crate::effect;
 use crate::effect::{
-    Aim, Config, Effect, Examined, Feed, Interior, Mount, Plan, Visit, database_change,
-    is_secret_file, is_understood,
+    Classification, ContainerConfig, Effect, ExecEnvironment, ExecRisk, Mount, Plan, ProgramRun,
+    Stdin, database_change, is_secret_file, is_understood,
 };
 use crate::syntax::{ComposeVerb, Flag, Input, Invocation, Pipeline, Route, RunVerb};
 use crate::text::mask::Masker;
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 
 /// A script may name another, and that one a third.
 const MAX_ROUNDS: usize = 6;
@@ -28,117 +28,129 @@ fn is_exec(command: &Invocation) -> bool {
     command.is(RunVerb::Exec) || command.is(RunVerb::ComposeExec)
 }
 
-/// From the text alone. `None` for a command that runs no program.
-pub fn glimpse(step: &Pipeline, command: &Invocation) -> Option<Examined> {
+/// From the text alone. `Drop` for a command that runs no program.
+pub fn classify_from_text(step: &Pipeline, command: &Invocation) -> Option<Classification> {
     let feed = match &step.input {
-        Some(Input::Text(text)) => Feed::Text(text.clone()),
-        Some(_) => Feed::Unknown,
-        None => Feed::Nothing,
+        Some(Input::Text(text)) => Stdin::Text(text.clone()),
+        Some(_) => Stdin::Unknown,
+        None => Stdin::Nothing,
     };
     let runs = matches!(
         command.route(),
         Route::Run(_) | Route::Compose(ComposeVerb::Run)
     );
     runs.then(|| {
-        let (config, mounts) = (Config::default(), given_mounts(command, &step.cwd));
-        let interior = Interior {
-            feed,
+        let (config, mounts) = (ContainerConfig::default(), given_mounts(command, &step.cwd));
+        let interior = ExecEnvironment {
+            stdin: feed,
             ..interior(command, &config, &mounts)
         };
-        effect::examine(&words(command, &config).0, &interior)
+        effect::classify(&words(command, &config).0, &interior)
     })
 }
 
-pub fn foresee(step: &Pipeline, command: &Invocation) -> Option<Visit> {
-    visit(command, &Config::default(), &glimpse(step, command)?)
+pub fn foresee(step: &Pipeline, command: &Invocation) -> Option<ProgramRun> {
+    visit(
+        command,
+        &ContainerConfig::default(),
+        &classify_from_text(step, command)?,
+    )
 }
 
 /// Adds the program's effect to a plan that has its command, and has a database hold a read to reading.
-pub async fn examine(call: &Call<'_>, venue: Venue, plan: &mut Plan) -> Result<()> {
+pub async fn examine(ctx: &CommandContext<'_>, venue: ExecTarget, plan: &mut Plan) -> Result<()> {
     let (command, input) = (
-        call.command,
+        ctx.command,
         plan.actions.cli.as_ref().and_then(|it| it.input.clone()),
     );
     let (argv, own_words) = words(command, &venue.config);
     // What lies outside the roots must not get into a question before its yes.
-    let is_outside = matches!(&call.step.input, Some(Input::Files(files)) if !files.iter().all(|it| call.site.roots.holds(it)));
-    call.engine.learn_variables(&venue.config.env);
-    let mut known = Interior {
+    let is_outside = matches!(&ctx.step.input, Some(Input::Files(files)) if !files.iter().all(|it| ctx.sandbox.roots.contains(it)));
+    ctx.engine.learn_variables(&venue.config.env);
+    let mut known = ExecEnvironment {
         is_known: true,
-        feed: match input {
-            _ if is_outside || matches!(call.step.input, Some(Input::Live)) => Feed::Unknown,
-            Some(file) => Feed::File(file),
-            None => Feed::Nothing,
+        stdin: match input {
+            _ if is_outside || matches!(ctx.step.input, Some(Input::Live)) => Stdin::Unknown,
+            Some(file) => Stdin::File(file),
+            None => Stdin::Nothing,
         },
-        is_unmasked: call.is_data,
-        masker: call.engine.masker(),
+        is_unmasked: ctx.is_data,
+        masker: ctx.engine.masker(),
         ..interior(command, &venue.config, &venue.mounts)
     };
-    known.secrets.extend(declared_secrets(call));
+    known.secrets.extend(declared_secrets(ctx));
     let (mut rounds, mut has_peers) = (0, false);
     let examined = loop {
         let (words, interior) = (argv.clone(), known.clone());
-        let examined = aside(move || effect::examine(&words, &interior)).await?;
-        let lacks_peers =
-            matches!(examined.aim, Aim::Dials(_)) && !std::mem::replace(&mut has_peers, true);
+        let examined = run_blocking(move || effect::classify(&words, &interior)).await?;
+        let lacks_peers = matches!(examined.risk, ExecRisk::Connects(_))
+            && !std::mem::replace(&mut has_peers, true);
         rounds += 1;
-        if !lacks_peers && examined.wanted.is_empty() || rounds > MAX_ROUNDS {
+        if !lacks_peers && examined.scripts_to_read.is_empty() || rounds > MAX_ROUNDS {
             break examined;
         } else if lacks_peers {
-            known.peers = venue.find_peers(call.engine).await?;
+            known.peers = venue.find_peers(ctx.engine).await?;
         }
-        for path in examined.wanted {
+        for path in examined.scripts_to_read {
             if known.files.len() < MAX_SCRIPTS && !known.files.contains_key(&path) {
-                let script = script(call, &venue, &path).await;
+                let script = script(ctx, &venue, &path).await;
                 known.files.insert(path, script);
             }
         }
     };
-    match examined.aim {
-        Aim::Unseen(_) | Aim::Destroys(_) => {
-            Box::pin(hazard::plan(call, &venue, &examined, plan)).await?
+    match examined.risk {
+        ExecRisk::UnreadableScript(_) | ExecRisk::Destructive(_) => {
+            Box::pin(hazard::plan(ctx, &venue, &examined, plan)).await?
         }
-        Aim::Looks | Aim::Dials(_) | Aim::ReadsSecret(_) if is_exec(command) => plan.stakes.clear(),
+        ExecRisk::ReadOnly | ExecRisk::Connects(_) | ExecRisk::ReadsSecret(_)
+            if is_exec(command) =>
+        {
+            plan.at_risk.clear()
+        }
         _ => {}
     }
     let Some(mut visit) = visit(command, &venue.config, &examined) else {
         return Ok(());
     };
-    plan.place = Some(venue.place);
+    plan.scope = Some(venue.scope);
     // The gate reads the verb from the plan.
     let mut so_far = Plan::of(vec![Effect::Command(command.clone())]);
-    (so_far.place, so_far.containers) = (plan.place.clone(), plan.containers.clone());
-    if let (Some(held), Some(cli)) = (examined.held, &mut plan.actions.cli) {
+    (so_far.scope, so_far.containers) = (plan.scope.clone(), plan.containers.clone());
+    if let (Some(held), Some(cli)) = (examined.read_only_argv, &mut plan.actions.cli) {
         // Only the words that the line itself gives can be changed.
         let (fixed, own) = held
             .split_at_checked(argv.len() - own_words)
             .unwrap_or_default();
-        if call.gate.lets_write(&visit, &so_far, &call.setting)
+        if ctx.gate.allows_writes(&visit, &so_far, &ctx.gate_context)
             || own_words == 0
             || !argv.starts_with(fixed)
         {
-            visit.aim = Aim::Changes;
+            visit.risk = ExecRisk::MayWrite;
         } else {
             cli.command.operands.splice(1.., own.to_vec());
-            cli.is_held = true;
+            cli.is_read_only = true;
         }
     }
-    plan.effects.push(Effect::Runs(visit));
+    plan.effects.push(Effect::RunsProgram(visit));
     Ok(())
 }
 
-/// `None` for a new container's program that the sandbox is enough for.
-fn visit(command: &Invocation, config: &Config, examined: &Examined) -> Option<Visit> {
+/// `Drop` for a new container's program that the sandbox is enough for.
+fn visit(
+    command: &Invocation,
+    config: &ContainerConfig,
+    examined: &Classification,
+) -> Option<ProgramRun> {
     let (argv, flags) = (words(command, config).0, &command.flags);
     let is_offline = flags.value(Flag::Network) == Some("none");
-    let is_sandboxed = match examined.aim {
-        Aim::Destroys(_) => is_offline && given_mounts(command, "".as_ref()).is_empty(),
-        Aim::ReadsSecret(_) if !given_mounts(command, "".as_ref()).is_empty() => false,
+    let is_sandboxed = match examined.risk {
+        ExecRisk::Destructive(_) => is_offline && given_mounts(command, "".as_ref()).is_empty(),
+        ExecRisk::ReadsSecret(_) if !given_mounts(command, "".as_ref()).is_empty() => false,
         _ => !examined.calls_database || is_offline,
     };
-    (is_exec(command) || command.verb.is_compose() || !is_sandboxed).then(|| Visit {
+    (is_exec(command) || command.verb.is_compose() || !is_sandboxed).then(|| ProgramRun {
         program: argv.first().cloned().unwrap_or("its command".into()),
-        aim: examined.aim.clone(),
+        risk: examined.risk.clone(),
         is_plain: !flags.has_any(&[Flag::Env, Flag::EnvFile])
             && !argv.iter().any(|word| word.starts_with("--")),
         container: is_exec(command).then(|| command.operand(0).into()),
@@ -146,7 +158,7 @@ fn visit(command: &Invocation, config: &Config, examined: &Examined) -> Option<V
 }
 
 /// What the container will run, and how many of the last words are the line's own.
-fn words(command: &Invocation, config: &Config) -> (Vec<String>, usize) {
+fn words(command: &Invocation, config: &ContainerConfig) -> (Vec<String>, usize) {
     let given = command.operands.get(1..).unwrap_or_default();
     let (entrypoint, usual) = match command.flags.value(Flag::Entrypoint) {
         Some(own) if command.verb.is_compose() => {
@@ -174,7 +186,7 @@ fn words(command: &Invocation, config: &Config) -> (Vec<String>, usize) {
     }
 }
 
-fn interior(command: &Invocation, config: &Config, mounts: &[Mount]) -> Interior {
+fn interior(command: &Invocation, config: &ContainerConfig, mounts: &[Mount]) -> ExecEnvironment {
     let flags = &command.flags;
     let all = (config.env.iter().map(String::as_str)).chain(flags.values(Flag::Env));
     let pairs = all.filter_map(|it| it.split_once('='));
@@ -202,7 +214,7 @@ fn interior(command: &Invocation, config: &Config, mounts: &[Mount]) -> Interior
     let lasting = mounts
         .iter()
         .filter(|it| it.writable && it.r#type != "tmpfs");
-    Interior {
+    ExecEnvironment {
         variables,
         given: names.chain(files).map(String::from).collect(),
         workdir: flags
@@ -211,16 +223,16 @@ fn interior(command: &Invocation, config: &Config, mounts: &[Mount]) -> Interior
             .into(),
         mounts: lasting.map(|it| it.destination.clone()).collect(),
         secrets,
-        ..Interior::default()
+        ..ExecEnvironment::default()
     }
 }
 
 /// Where the service that a compose command names has its secrets.
-fn declared_secrets(call: &Call<'_>) -> Vec<String> {
-    let service = call
+fn declared_secrets(ctx: &CommandContext<'_>) -> Vec<String> {
+    let service = ctx
         .project
         .get()
-        .map(|it| it.service(call.command.operand(0)));
+        .map(|it| it.service(ctx.command.operand(0)));
     let path = |it: &Value| {
         Path::new("/run/secrets").join(it.get("target").unwrap_or(&it["source"]).text())
     };
@@ -229,10 +241,10 @@ fn declared_secrets(call: &Call<'_>) -> Vec<String> {
 }
 
 /// From the container, or from the folder that a new one will mount there.
-async fn script(call: &Call<'_>, venue: &Venue, path: &str) -> Option<Arc<File>> {
+async fn script(ctx: &CommandContext<'_>, venue: &ExecTarget, path: &str) -> Option<Arc<File>> {
     if let Some(id) = &venue.id {
-        let copy = Arc::new(scratch_file(call.state).ok()?);
-        let fetched = call
+        let copy = Arc::new(anonymous_file(ctx.state_dir).ok()?);
+        let fetched = ctx
             .engine
             .fetch_file(id, path, copy.clone(), MAX_SCRIPT_BYTES);
         return fetched.await.ok().map(|()| copy);
@@ -245,7 +257,7 @@ async fn script(call: &Call<'_>, venue: &Venue, path: &str) -> Option<Arc<File>>
         .max_by_key(|it| it.destination.len())
         .filter(|it| it.r#type == "bind")?;
     let rest = Path::new(path).strip_prefix(&mount.destination).ok()?;
-    let file = lexical(&Path::new(&mount.source).join(rest));
-    let is_here = call.site.is_this_machine && call.site.roots.holds(&file);
+    let file = normalize_path(&Path::new(&mount.source).join(rest));
+    let is_here = ctx.sandbox.is_this_machine && ctx.sandbox.roots.contains(&file);
     is_here.then(|| open_file(&file).ok().map(Arc::new))?
 }

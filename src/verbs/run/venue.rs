@@ -5,15 +5,16 @@ use std::path::Path;
 use super::wants::mount_wants;
 use crate::base::{Json, Result};
 use crate::effect::{
-    Config, Container, Home, Mount, Place, Summary, Want, field, fields, literal, volume_want,
+    AccessRequest, ApprovalScope, Container, ContainerConfig, ContainerSummary, Mount,
+    ProjectLocation, csv_field, csv_fields, literal, volume_request,
 };
 use crate::engine::{Engine, Project, Query};
 use crate::syntax::{Flag, Invocation};
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 
-pub struct Venue {
-    pub place: Place,
-    pub config: Config,
+pub struct ExecTarget {
+    pub scope: ApprovalScope,
+    pub config: ContainerConfig,
     pub mounts: Vec<Mount>,
     pub networks: Vec<String>,
     /// Names on those networks that the engine may not know yet.
@@ -23,22 +24,22 @@ pub struct Venue {
 }
 
 /// That of the service that a compose command names.
-pub fn service_place(call: &Call<'_>, project: &Project) -> Place {
-    let Home { name, folder } = project.home();
-    Place::service(
+pub fn service_place(ctx: &CommandContext<'_>, project: &Project) -> ApprovalScope {
+    let ProjectLocation { name, dir: folder } = project.location();
+    ApprovalScope::service(
         &folder,
         &name,
-        call.command.operand(0),
-        call.is_at_hand(&folder),
+        ctx.command.operand(0),
+        ctx.is_current_project(&folder),
     )
 }
 
-impl Venue {
-    pub fn of(call: &Call<'_>, container: &Container) -> Self {
+impl ExecTarget {
+    pub fn of(ctx: &CommandContext<'_>, container: &Container) -> Self {
         let mut config = container.config.clone();
         config.entrypoint.clear();
         Self {
-            place: call.place_of(container),
+            scope: ctx.approval_scope(container),
             config,
             mounts: container.mounts.clone(),
             networks: container
@@ -52,18 +53,18 @@ impl Venue {
         }
     }
 
-    pub async fn of_new(call: &Call<'_>) -> Result<Self> {
-        let (command, engine) = (call.command, call.engine);
-        let mut mounts = given_mounts(command, call.site.cwd);
-        let Some(project) = call.project.get() else {
+    pub async fn of_new(ctx: &CommandContext<'_>) -> Result<Self> {
+        let (command, engine) = (ctx.command, ctx.engine);
+        let mut mounts = given_mounts(command, ctx.sandbox.cwd);
+        let Some(project) = ctx.project.get() else {
             let image = engine.image_if_any(command.operand(0)).await?;
             let networks = Vec::from_iter(command.flags.values(Flag::Network).map(String::from));
             let (place, config) = (
-                network_place(call, &networks).await?,
+                network_place(ctx, &networks).await?,
                 image.unwrap_or_default().config,
             );
             return Ok(Self {
-                place,
+                scope: place,
                 config,
                 mounts,
                 networks,
@@ -94,7 +95,7 @@ impl Venue {
         }));
         let keys = service["networks"].entries().map(|(key, _)| key);
         Ok(Self {
-            place: service_place(call, project),
+            scope: service_place(ctx, project),
             config,
             mounts,
             networks: keys
@@ -126,31 +127,31 @@ pub async fn members_of(engine: &Engine, network: &str) -> Result<Vec<Container>
     let listed = engine
         .containers(&Query::all().filter("network", network))
         .await?;
-    engine.details(&listed).await
+    engine.inspect_containers(&listed).await
 }
 
 /// A one-off container is as much at hand as what it can reach.
-async fn network_place(call: &Call<'_>, networks: &[String]) -> Result<Place> {
+async fn network_place(ctx: &CommandContext<'_>, networks: &[String]) -> Result<ApprovalScope> {
     let mut is_at_hand = true;
     for network in networks
         .iter()
         .filter(|it| !matches!(it.as_str(), "none" | "bridge" | "default"))
     {
-        let members = call
+        let members = ctx
             .engine
             .containers(&Query::all().filter("network", network))
             .await?;
-        let is_own = |it: &Summary| {
+        let is_own = |it: &ContainerSummary| {
             it.labels
-                .folder()
-                .is_some_and(|folder| call.is_at_hand(&folder))
+                .project_dir()
+                .is_some_and(|folder| ctx.is_current_project(&folder))
         };
         is_at_hand &= !members.is_empty() && members.iter().all(is_own);
     }
     let name = Some(networks.join(" "))
         .filter(|it| !it.is_empty())
         .unwrap_or("bridge".into());
-    Ok(Place::other(
+    Ok(ApprovalScope::other(
         "one-off containers on",
         &name,
         &name,
@@ -162,25 +163,30 @@ async fn network_place(call: &Call<'_>, networks: &[String]) -> Result<Place> {
 pub fn given_mounts(command: &Invocation, cwd: &Path) -> Vec<Mount> {
     let mount = |(flag, value): (Flag, &str)| {
         let (want, destination) = match flag {
-            Flag::Volume => (volume_want(value)?, value.split(':').nth(1)?.to_owned()),
+            Flag::Volume => (volume_request(value)?, value.split(':').nth(1)?.to_owned()),
             Flag::Mount => {
-                let is_source = |it: &Want| matches!(it, Want::Bind { .. } | Want::Volume { .. });
+                let is_source = |it: &AccessRequest| {
+                    matches!(
+                        it,
+                        AccessRequest::Bind { .. } | AccessRequest::Volume { .. }
+                    )
+                };
                 let want = mount_wants(value).into_iter().find(is_source)?;
                 (
                     want,
-                    field(&fields(value), &["target", "destination", "dst"])?.to_owned(),
+                    csv_field(&csv_fields(value), &["target", "destination", "dst"])?.to_owned(),
                 )
             }
             _ => return None,
         };
         let (r#type, source, name, writable) = match want {
-            Want::Bind { source, writable } => (
+            AccessRequest::Bind { source, writable } => (
                 "bind",
                 cwd.join(source).to_string_lossy().into(),
                 String::new(),
                 writable,
             ),
-            Want::Volume { name, writable } => ("volume", String::new(), name, writable),
+            AccessRequest::Volume { name, writable } => ("volume", String::new(), name, writable),
             _ => return None,
         };
         Some(Mount {

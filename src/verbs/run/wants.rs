@@ -2,87 +2,91 @@
 
 use std::collections::BTreeMap;
 
-use crate::effect::{Want, field, fields, options, volume_want};
+use crate::effect::{AccessRequest, csv_field, csv_fields, driver_options, volume_request};
 use crate::syntax::{Flag, Invocation, go_bool};
 
-pub fn wants(command: &Invocation) -> Vec<Want> {
+pub fn wants(command: &Invocation) -> Vec<AccessRequest> {
     let flags = &command.flags;
     let privileged = flags
         .has(Flag::Privileged)
-        .then(|| Want::Privilege("all privileges".into()));
-    let socket = flags.has(Flag::UseApiSocket).then_some(Want::Socket);
+        .then(|| AccessRequest::Privilege("all privileges".into()));
+    let socket = flags
+        .has(Flag::UseApiSocket)
+        .then_some(AccessRequest::Socket);
     let others = flags.texts().flat_map(container_wants);
     privileged.into_iter().chain(socket).chain(others).collect()
 }
 
-fn container_wants((flag, value): (Flag, &str)) -> Vec<Want> {
+fn container_wants((flag, value): (Flag, &str)) -> Vec<AccessRequest> {
     let want = match flag {
-        Flag::CapAdd => Want::Capability(value.into()),
+        Flag::CapAdd => AccessRequest::Capability(value.into()),
         Flag::Runtime | Flag::CgroupParent | Flag::Annotation => {
-            Want::Privilege(format!("{flag} {value}"))
+            AccessRequest::Privilege(format!("{flag} {value}"))
         }
-        Flag::SecurityOpt => Want::SecurityOption(value.into()),
-        Flag::Device | Flag::DeviceCgroupRule => Want::Device(value.into()),
-        Flag::Gpus => Want::Device(format!("GPU {value}")),
-        Flag::Pid | Flag::Ipc | Flag::Uts | Flag::Userns | Flag::Cgroupns => Want::Namespace {
-            kind: flag.into(),
-            mode: value.into(),
-        },
-        Flag::Network if value.contains('=') => Want::Network(
-            field(&fields(value), &["name"])
+        Flag::SecurityOpt => AccessRequest::SecurityOption(value.into()),
+        Flag::Device | Flag::DeviceCgroupRule => AccessRequest::Device(value.into()),
+        Flag::Gpus => AccessRequest::Device(format!("GPU {value}")),
+        Flag::Pid | Flag::Ipc | Flag::Uts | Flag::Userns | Flag::Cgroupns => {
+            AccessRequest::Namespace {
+                kind: flag.into(),
+                mode: value.into(),
+            }
+        }
+        Flag::Network if value.contains('=') => AccessRequest::Network(
+            csv_field(&csv_fields(value), &["name"])
                 .unwrap_or(value)
                 .trim()
                 .to_lowercase(),
         ),
-        Flag::Network => Want::Network(value.into()),
-        Flag::Volume => return Vec::from_iter(volume_want(value)),
+        Flag::Network => AccessRequest::Network(value.into()),
+        Flag::Volume => return Vec::from_iter(volume_request(value)),
         Flag::Mount => return mount_wants(value),
-        Flag::VolumeDriver => Want::VolumeBacking {
+        Flag::VolumeDriver => AccessRequest::VolumeBacking {
             driver: value.into(),
             options: BTreeMap::new(),
         },
-        Flag::VolumesFrom => Want::VolumesFrom(value.into()),
-        Flag::Env if !value.contains('=') => Want::CallerVariable(value.into()),
-        Flag::EnvFile | Flag::EnvFromFile => Want::ReadEnv(value.into()),
-        Flag::LabelFile => Want::Read(value.into()),
-        Flag::Cidfile => Want::Write(value.into()),
+        Flag::VolumesFrom => AccessRequest::VolumesFrom(value.into()),
+        Flag::Env if !value.contains('=') => AccessRequest::CallerVariable(value.into()),
+        Flag::EnvFile | Flag::EnvFromFile => AccessRequest::ReadEnv(value.into()),
+        Flag::LabelFile => AccessRequest::Read(value.into()),
+        Flag::Cidfile => AccessRequest::Write(value.into()),
         _ => return Vec::new(),
     };
     vec![want]
 }
 
-pub fn mount_wants(value: &str) -> Vec<Want> {
-    let fields = fields(value);
-    let source = field(&fields, &["source", "src"]).unwrap_or_default();
-    let writable = !field(&fields, &["readonly", "ro"])
+pub fn mount_wants(value: &str) -> Vec<AccessRequest> {
+    let fields = csv_fields(value);
+    let source = csv_field(&fields, &["source", "src"]).unwrap_or_default();
+    let writable = !csv_field(&fields, &["readonly", "ro"])
         .is_some_and(|value| value.is_empty() || go_bool(value) == Some(true));
-    match field(&fields, &["type"])
+    match csv_field(&fields, &["type"])
         .unwrap_or("volume")
         .to_lowercase()
         .as_str()
     {
         "tmpfs" | "image" => Vec::new(),
         "volume" => {
-            let driver = field(&fields, &["volume-driver"])
+            let driver = csv_field(&fields, &["volume-driver"])
                 .unwrap_or_default()
                 .to_owned();
             let given = fields
                 .iter()
                 .filter(|(key, _)| key == "volume-opt")
                 .map(|(_, option)| option.as_str());
-            let named = (!source.is_empty()).then(|| Want::Volume {
+            let named = (!source.is_empty()).then(|| AccessRequest::Volume {
                 name: source.into(),
                 writable,
             });
-            [Want::VolumeBacking {
+            [AccessRequest::VolumeBacking {
                 driver,
-                options: options(given),
+                options: driver_options(given),
             }]
             .into_iter()
             .chain(named)
             .collect()
         }
-        _ => vec![Want::Bind {
+        _ => vec![AccessRequest::Bind {
             source: source.into(),
             writable,
         }],

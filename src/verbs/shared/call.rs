@@ -10,45 +10,49 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::keep::Safekeeping;
+use super::keep::BackupState;
 use super::native::{ShimCall, Voice};
-use crate::answer::{Caller, Store};
-use crate::base::{Error, Result, Size, aside, open_file, physical, scratch_file};
-use crate::effect::{Cli, Container, Ear, Labels, ObjectKind, Place, Site, Summary};
+use crate::answer::{Caller, OutputStore};
+use crate::base::{
+    Error, Result, TextSize, anonymous_file, open_file, resolve_links, run_blocking,
+};
+use crate::effect::{
+    ApprovalScope, CliCall, Container, ContainerSummary, Labels, ObjectKind, OutputTarget, Sandbox,
+};
 use crate::engine::{Engine, Project, Query};
-use crate::gate::{Gate, Limit, Policy, Setting};
+use crate::gate::{Gate, GateContext, Limit, Policy};
 use crate::syntax::{Flag, Input, Invocation, Pipeline};
 
 #[derive(Clone, Copy)]
-pub struct Call<'a> {
+pub struct CommandContext<'a> {
     pub command: &'a Invocation,
     pub engine: &'a Engine,
     pub step: &'a Pipeline,
     /// What the step's source printed.
-    pub fed: Option<&'a Arc<File>>,
+    pub piped_input: Option<&'a Arc<File>>,
     pub gate: &'a Gate,
     pub policy: &'a Policy,
-    pub site: Site<'a>,
+    pub sandbox: Sandbox<'a>,
     pub caller: &'a Caller,
-    pub setting: Setting<'a>,
-    pub outputs: &'a Store,
+    pub gate_context: GateContext<'a>,
+    pub outputs: &'a OutputStore,
     /// dtool's state folder.
-    pub state: &'a Path,
+    pub state_dir: &'a Path,
     /// This command's share of the answer.
-    pub budget: Size,
+    pub budget: TextSize,
     pub is_piped: bool,
     /// Its output goes, unmasked, to a file or to another command.
     pub is_data: bool,
     /// An earlier step of the line may stop or remove containers that run now.
     pub follows_stop: bool,
     /// Volumes and containers that did not exist when the line was first planned, and so hold only what the line puts there.
-    pub line_made: &'a Mutex<HashSet<(ObjectKind, String)>>,
+    pub created_by_line: &'a Mutex<HashSet<(ObjectKind, String)>>,
     pub project: &'a OnceCell<Project>,
-    pub safe: &'a Safekeeping,
+    pub backup_state: &'a BackupState,
     pub shim: Option<&'a ShimCall>,
 }
 
-impl Call<'_> {
+impl CommandContext<'_> {
     /// The line asks for docker's own text instead of the terse view.
     pub fn wants_docker_text(&self) -> bool {
         use Flag::{Format, Pretty, Quiet, Services, Tree};
@@ -62,8 +66,10 @@ impl Call<'_> {
 
     /// Whether a note would reach a reader, perhaps through a filter such as `tail`, and no program.
     pub fn can_add_notes(&self) -> bool {
-        self.shim
-            .is_none_or(|shim| shim.ears.out == Ear::Reader || shim.ears.err != Ear::Program)
+        self.shim.is_none_or(|shim| {
+            shim.targets.stdout == OutputTarget::Reader
+                || shim.targets.stderr != OutputTarget::Program
+        })
     }
 
     pub fn is_in_script(&self) -> bool {
@@ -78,7 +84,7 @@ impl Call<'_> {
     /// The compose project, as it was when the line was first planned.
     pub async fn project(&self) -> Result<&Project> {
         let load = || async {
-            let project = Project::load(self.command, self.site).await?;
+            let project = Project::load(self.command, self.sandbox).await?;
             let found = project.secrets();
             self.engine.learn(|secrets| secrets.absorb(found));
             Ok(project)
@@ -87,15 +93,15 @@ impl Call<'_> {
     }
 
     /// The containers of the services named, or of the whole project.
-    pub async fn service_containers(&self, named: &[String]) -> Result<Vec<Summary>> {
+    pub async fn service_containers(&self, named: &[String]) -> Result<Vec<ContainerSummary>> {
         let project = self.project().await?;
         project.pick(&self.engine.project_containers(&project.name).await?, named)
     }
 
     /// The CLI call of a change, which gets the policy's time to work.
-    pub async fn long_cli(&self, command: &Invocation) -> Result<Option<Cli>> {
+    pub async fn long_cli(&self, command: &Invocation) -> Result<Option<CliCall>> {
         let mut cli = self.cli(command).await?;
-        cli.deadline = match self.is_in_script() {
+        cli.timeout = match self.is_in_script() {
             true => Duration::from_secs(u32::MAX.into()),
             false => self.policy.time(Limit::WorkSeconds),
         };
@@ -103,12 +109,12 @@ impl Call<'_> {
     }
 
     /// The CLI call that runs `command`.
-    pub async fn cli(&self, command: &Invocation) -> Result<Cli> {
+    pub async fn cli(&self, command: &Invocation) -> Result<CliCall> {
         let mut cli = match command.verb.has_project() {
             true => self.project().await?.cli(command),
-            false => Cli::new(command.clone(), self.site.cwd),
+            false => CliCall::new(command.clone(), self.sandbox.cwd),
         };
-        cli.cwd = self.site.cwd.into();
+        cli.cwd = self.sandbox.cwd.into();
         if command.takes_input() {
             cli.input = self.input().await?;
         }
@@ -117,7 +123,7 @@ impl Call<'_> {
             let mut file = tempfile::NamedTempFile::new().map_err(Error::failed)?;
             (file.write_all(cli.stdin.as_bytes())).map_err(Error::failed)?;
             (cli.command.compose).set(Flag::File, file.path().to_string_lossy());
-            cli.loan = Some(file.into_temp_path().into());
+            cli.temp_file = Some(file.into_temp_path().into());
         }
         Ok(cli)
     }
@@ -127,7 +133,7 @@ impl Call<'_> {
         let (text, files) = match &self.step.input {
             None | Some(Input::Live) => return Ok(None),
             Some(Input::Given { file, .. }) => return Ok(Some(file.clone())),
-            Some(Input::Piped(_)) => return Ok(self.fed.cloned()),
+            Some(Input::Piped(_)) => return Ok(self.piped_input.cloned()),
             Some(Input::Text(text)) => (text.clone(), Vec::new()),
             Some(Input::Files(paths)) => (
                 String::new(),
@@ -138,40 +144,43 @@ impl Call<'_> {
             Ok([file]) => return Ok(Some(file.into())),
             Err(files) => files,
         };
-        let mut whole = scratch_file(self.state).map_err(Error::failed)?;
+        let mut whole = anonymous_file(self.state_dir).map_err(Error::failed)?;
         let join = move || {
             whole.write_all(text.as_bytes())?;
             (files.into_iter())
                 .try_for_each(|mut file| std::io::copy(&mut file, &mut whole).map(drop))?;
             std::io::Result::Ok(Some(whole.into()))
         };
-        aside(join).await?.map_err(Error::failed)
+        run_blocking(join).await?.map_err(Error::failed)
     }
 
     /// Whether a compose project in this folder is the one that the user is working in.
-    pub fn is_at_hand(&self, folder: &Path) -> bool {
-        let (cwd, roots) = (physical(self.site.cwd).unwrap_or_default(), self.site.roots);
+    pub fn is_current_project(&self, folder: &Path) -> bool {
+        let (cwd, roots) = (
+            resolve_links(self.sandbox.cwd).unwrap_or_default(),
+            self.sandbox.roots,
+        );
         let is_read_here = self
             .project
             .get()
-            .is_some_and(|it| !it.config.is_null() && it.home().folder == folder);
-        is_read_here && roots.holds(folder)
-            || roots.holds(&cwd)
+            .is_some_and(|it| !it.config.is_null() && it.location().dir == folder);
+        is_read_here && roots.contains(folder)
+            || roots.contains(&cwd)
                 && (folder.starts_with(&cwd)
-                    || Project::folder_of(&cwd).is_some_and(|it| it == folder))
+                    || Project::dir_of(&cwd).is_some_and(|it| it == folder))
     }
 
-    pub fn place_of(&self, container: &Container) -> Place {
+    pub fn approval_scope(&self, container: &Container) -> ApprovalScope {
         let labels = &container.config.labels;
-        match (labels.folder(), labels.project(), labels.service()) {
+        match (labels.project_dir(), labels.project(), labels.service()) {
             (Some(folder), Some(project), Some(service)) => {
-                Place::service(&folder, project, service, self.is_at_hand(&folder))
+                ApprovalScope::service(&folder, project, service, self.is_current_project(&folder))
             }
             _ => {
                 let is_at_hand = labels
                     .get(Labels::APP)
-                    .is_some_and(|it| self.is_at_hand(it.as_ref()));
-                Place::other("container", &container.id, container.name(), is_at_hand)
+                    .is_some_and(|it| self.is_current_project(it.as_ref()));
+                ApprovalScope::other("container", &container.id, container.name(), is_at_hand)
             }
         }
     }

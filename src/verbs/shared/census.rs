@@ -5,7 +5,7 @@ use crate::effect::ObjectKind::{Container, Image};
 use crate::effect::{Loss, REMOVE};
 use crate::engine::{Engine, Query};
 
-pub async fn census(engine: &Engine) -> Result<Vec<Loss>> {
+pub async fn list_all_objects(engine: &Engine) -> Result<Vec<Loss>> {
     let (all, plain) = (Query::all(), Query::default());
     let containers = engine.containers(&all).await?;
     let images = engine.images(&all).await?;

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::Call;
-use crate::base::{Json, cut, one_line, read_file};
+use super::CommandContext;
+use crate::base::{Json, one_line, read_file, truncate};
 use crate::effect::Effect;
 use crate::engine::Project;
 use crate::syntax::{Flag, ForeignVerb, ImageVerb, Input, Invocation, Pipeline};
@@ -28,7 +28,7 @@ pub fn in_step(step: &Pipeline, command: &Invocation) -> Option<Effect> {
     }
     let words = step.stages.first().map_or(&[][..], Vec::as_slice);
     let place = match (copied::word_in_command(words), &step.input) {
-        (Some(word), _) => cut(&one_line(word), 80),
+        (Some(word), _) => truncate(&one_line(word), 80),
         (None, Some(Input::Text(text))) if copied::is_in_text(text) => "the input".into(),
         _ => return None,
     };
@@ -36,21 +36,21 @@ pub fn in_step(step: &Pipeline, command: &Invocation) -> Option<Effect> {
 }
 
 /// For a mask in the env files, the variables and the compose configuration that a step reads.
-pub fn in_sources(call: &Call<'_>) -> Option<Effect> {
-    let command = call.command;
+pub fn in_sources(ctx: &CommandContext<'_>) -> Option<Effect> {
+    let command = ctx.command;
     if !passes_values(command) {
         return None;
     }
     let mut flags = command.flags.texts();
     let place = flags.find_map(|(flag, value)| match flag {
-        Flag::EnvFile | Flag::EnvFromFile => in_env_file(call.site.cwd, value),
+        Flag::EnvFile | Flag::EnvFromFile => in_env_file(ctx.sandbox.cwd, value),
         Flag::Env | Flag::BuildArg => in_own_variable(value),
         _ => None,
     });
     if let Some(place) = place {
         return Some(refusal(&place, WAYS_FOR_A_COMMAND));
     }
-    let place = in_project(call.project.get()?, command)?;
+    let place = in_project(ctx.project.get()?, command)?;
     Some(refusal(&place, WAYS_FOR_A_PROJECT))
 }
 

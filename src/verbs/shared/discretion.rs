@@ -2,14 +2,14 @@
 
 use std::ops::ControlFlow;
 
-use super::attached::Screen;
-use super::{Call, learn};
+use super::attached::LineClassifier;
+use super::{CommandContext, learn};
 use crate::answer::Output;
 use crate::base::Error;
 use crate::engine::{Project, Stream};
 use crate::syntax::Script;
 
-pub struct Discretion {
+pub struct Redactor {
     /// What is wrong with an env file, in words that quote no value.
     fault: Option<Error>,
     is_compose: bool,
@@ -17,21 +17,21 @@ pub struct Discretion {
     cut: Option<Stream>,
 }
 
-impl Discretion {
+impl Redactor {
     /// What cannot be read here, docker will report itself.
-    pub async fn learn(call: &Call<'_>, out: &mut Output) -> Self {
-        let command = call.command;
+    pub async fn learn(ctx: &CommandContext<'_>, out: &mut Output) -> Self {
+        let command = ctx.command;
         if command.is_read() {
-            let steps = vec![call.step.clone()];
-            learn::from_line(call.engine, &Script { steps }).await;
+            let steps = vec![ctx.step.clone()];
+            learn::from_line(ctx.engine, &Script { steps }).await;
         }
-        let _ = Box::pin(learn::for_step(call)).await;
-        out.remask(call.engine.masker());
+        let _ = Box::pin(learn::for_step(ctx)).await;
+        out.set_masker(ctx.engine.masker());
         let is_compose = command.verb.has_project();
-        let of_project = is_compose.then(|| Project::env_fault(&command.compose, call.site.cwd));
+        let of_project = is_compose.then(|| Project::env_fault(&command.compose, ctx.sandbox.cwd));
         let fault = of_project
             .flatten()
-            .or(Box::pin(learn::check_env_files(call)).await.err());
+            .or(Box::pin(learn::check_env_files(ctx)).await.err());
         Self {
             fault,
             is_compose,
@@ -43,7 +43,7 @@ impl Discretion {
         &mut self,
         stream: Stream,
         line: &str,
-        screen: &mut Screen,
+        screen: &mut LineClassifier,
         out: &mut Output,
     ) -> ControlFlow<()> {
         let may_quote = self.is_compose || self.fault.is_some();

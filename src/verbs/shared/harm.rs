@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Call;
+use super::CommandContext;
 use super::weigh::changed_files;
 use crate::base::{Error, Json, Result};
-use crate::effect::{Act, Container, Loss, Mount, ObjectKind, Plan, is_generated_name};
+use crate::effect::{Container, Loss, Mount, ObjectKind, Operation, Plan, is_generated_name};
 use crate::syntax::{Flag, Invocation, Route};
 
 /// Past this, a container counts as having files of its own.
@@ -32,8 +32,8 @@ pub fn may_be_lossless(command: &Invocation) -> bool {
 }
 
 /// Whether all that the plan takes belongs to the project at hand, which can make it again as it is.
-pub async fn is_lossless(call: &Call<'_>, plan: &Plan) -> Result<bool> {
-    let Some(project) = call.project.get().filter(|_| may_be_lossless(call.command)) else {
+pub async fn is_lossless(ctx: &CommandContext<'_>, plan: &Plan) -> Result<bool> {
+    let Some(project) = ctx.project.get().filter(|_| may_be_lossless(ctx.command)) else {
         return Ok(false);
     };
     let is_own = |it: &Container| {
@@ -41,23 +41,23 @@ pub async fn is_lossless(call: &Call<'_>, plan: &Plan) -> Result<bool> {
         let is_declared = labels
             .service()
             .is_some_and(|name| project.config.is_null() || !project.service(name).is_null());
-        is_declared && !labels.is_one_off() && call.place_of(it).is_at_hand
+        is_declared && !labels.is_one_off() && ctx.approval_scope(it).is_current_project
     };
     let is_at_hand = match project.config.is_null() {
         true => !plan.containers.is_empty(),
-        false => call.is_at_hand(&project.home().folder),
+        false => ctx.is_current_project(&project.location().dir),
     };
-    let is_examined = |loss: &Loss| match loss.act {
-        Act::Signal(_) => false,
+    let is_examined = |loss: &Loss| match loss.operation {
+        Operation::Signal(_) => false,
         _ => loss.kind == ObjectKind::Network || plan.containers.iter().any(|it| it.id == loss.id),
     };
     if !is_at_hand || !plan.containers.iter().all(is_own) || !plan.losses.iter().all(is_examined) {
         return Ok(false);
     }
-    let loses = |it| async move { Ok(strands_data(it) || has_own_files(call, it).await?) };
+    let loses = |it| async move { Ok(strands_data(it) || has_own_files(ctx, it).await?) };
     let doomed =
         (plan.containers.iter()).filter(|it| plan.losses.iter().any(|loss| loss.id == it.id));
-    let losses = tokio::time::timeout(PATIENCE, call.engine.each(doomed, loses));
+    let losses = tokio::time::timeout(PATIENCE, ctx.engine.for_each_concurrently(doomed, loses));
     Ok(!losses.await.unwrap_or(Ok(vec![true]))?.contains(&true))
 }
 
@@ -79,8 +79,8 @@ pub fn is_for_data(mount: &Mount) -> bool {
 
 /// Compose itself copies in some configs and secrets, and does so again for the replacement.
 /// Where the engine does not say, there may be files.
-pub async fn has_own_files(call: &Call<'_>, container: &Container) -> Result<bool> {
-    let (project, name) = (call.project.get(), container.config.labels.service());
+pub async fn has_own_files(ctx: &CommandContext<'_>, container: &Container) -> Result<bool> {
+    let (project, name) = (ctx.project.get(), container.config.labels.service());
     let service = project
         .zip(name)
         .map_or(&Value::Null, |(it, name)| it.service(name));
@@ -89,7 +89,7 @@ pub async fn has_own_files(call: &Call<'_>, container: &Container) -> Result<boo
         .chain(service["secrets"].items())
         .map(|used| Path::new("/").join(used.get("target").unwrap_or(&used["source"]).text()))
         .collect();
-    Ok(match changed_files(call.engine, container).await {
+    Ok(match changed_files(ctx.engine, container).await {
         Ok(files) => files.iter().any(|file| !copied.contains(&file.into())),
         Err(error) => !matches!(error, Error::NotFound(_)),
     })

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::base::{Result, sha256};
-use crate::effect::{Layer, Loss, ObjectKind, real_names};
+use crate::effect::{HistoryEntry, Loss, ObjectKind, tagged_names};
 use crate::engine::{Engine, Query};
 
 /// The bytes that go with each image, by its ID. A layer that several share is counted once,
@@ -21,7 +21,7 @@ pub async fn freed(engine: &Engine, losses: &[Loss]) -> Result<HashMap<String, i
     let parents: HashSet<String> = images.iter().map(|it| it.parent_id.clone()).collect();
     // A parent without a name goes or stays with its children.
     images.retain(|image| {
-        !parents.contains(&image.id) || real_names(&image.repo_tags).next().is_some()
+        !parents.contains(&image.id) || tagged_names(&image.repo_tags).next().is_some()
     });
     // Those that stay take their layers first, and then a base before what is built on it.
     images.sort_by_key(|image| {
@@ -32,7 +32,7 @@ pub async fn freed(engine: &Engine, losses: &[Loss]) -> Result<HashMap<String, i
         )
     });
     let histories = engine
-        .each(&images, |image| engine.history(&image.id))
+        .for_each_concurrently(&images, |image| engine.history(&image.id))
         .await?;
     let mut counted = HashSet::new();
     let sizes = images.into_iter().zip(histories).map(|(image, history)| {
@@ -45,10 +45,10 @@ pub async fn freed(engine: &Engine, losses: &[Loss]) -> Result<HashMap<String, i
 }
 
 /// A history gives no layer's digest. Two images share a layer when all that led to it is the same.
-fn chain(history: &[Layer]) -> impl Iterator<Item = (String, i64)> {
+fn chain(history: &[HistoryEntry]) -> impl Iterator<Item = (String, i64)> {
     let filled = history.iter().rev().filter(|layer| layer.size > 0);
     filled.scan(String::new(), |below, layer| {
-        let Layer { created, size, .. } = layer;
+        let HistoryEntry { created, size, .. } = layer;
         *below = sha256(&format!("{below} {created} {size} {}", layer.created_by));
         Some((below.clone(), *size))
     })

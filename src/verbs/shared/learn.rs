@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Call;
-use crate::base::{Result, aside, read_file};
-use crate::effect::{ObjectKind, field, fields};
-use crate::engine::{Engine, Focus, Project};
+use super::CommandContext;
+use crate::base::{Result, read_file, run_blocking};
+use crate::effect::{ObjectKind, csv_field, csv_fields};
+use crate::engine::{Engine, Project, SecretScope};
 use crate::syntax::{
-    AdjustVerb, ComposeVerb, Flag, Flags, ImageVerb, Input, Invocation, LookVerb, Nature, Route,
-    RunVerb, Script, TrashVerb, WhyVerb,
+    AdjustVerb, ComposeVerb, Flag, Flags, ImageVerb, Input, Invocation, LookVerb, Route, RunVerb,
+    Script, TrashVerb, VerbKind, WhyVerb,
 };
 use crate::text::mask::Secrets;
 
@@ -37,16 +37,16 @@ pub async fn from_line(engine: &Engine, script: &Script) {
 }
 
 /// Fails for an env file that docker would reject and quote.
-pub async fn check_env_files(call: &Call<'_>) -> Result<()> {
-    for (flag, file) in call.command.flags.texts() {
+pub async fn check_env_files(ctx: &CommandContext<'_>) -> Result<()> {
+    for (flag, file) in ctx.command.flags.texts() {
         match flag {
             Flag::EnvFile | Flag::LabelFile => {
-                Project::check_docker_env_file(&call.site.cwd.join(file))?
+                Project::check_docker_env_file(&ctx.sandbox.cwd.join(file))?
             }
-            Flag::EnvFromFile => call
+            Flag::EnvFromFile => ctx
                 .project()
                 .await?
-                .check_env_file(&call.site.cwd.join(file))?,
+                .check_env_file(&ctx.sandbox.cwd.join(file))?,
             _ => {}
         }
     }
@@ -54,10 +54,10 @@ pub async fn check_env_files(call: &Call<'_>) -> Result<()> {
 }
 
 /// Just before a step runs.
-pub async fn for_step(call: &Call<'_>) -> Result<()> {
-    let (engine, command) = (call.engine, call.command);
-    if call.shim.is_some() && !command.is(WhyVerb::Why) {
-        engine.focus_on(focus(call));
+pub async fn for_step(ctx: &CommandContext<'_>) -> Result<()> {
+    let (engine, command) = (ctx.engine, ctx.command);
+    if ctx.shim.is_some() && !command.is(WhyVerb::Why) {
+        engine.limit_secrets_to(focus(ctx));
     }
     // The program is about to get its image's variables, and no container has shown them yet.
     if command.is(RunVerb::Run)
@@ -71,11 +71,11 @@ pub async fn for_step(call: &Call<'_>) -> Result<()> {
         }
         // These views list the containers that they name, which is how names are learned.
         Route::Look(LookVerb::Containers | LookVerb::ComposeContainers)
-            if !call.wants_docker_text() =>
+            if !ctx.wants_docker_text() =>
         {
             return Ok(());
         }
-        _ if shows_only_names(command, call.is_piped) => {
+        _ if shows_only_names(command, ctx.is_piped) => {
             return engine.learn_names(&[listed_kind(command)]).await;
         }
         // These name no object but containers and what those use.
@@ -85,7 +85,7 @@ pub async fn for_step(call: &Call<'_>) -> Result<()> {
         | Route::Run(RunVerb::Exec | RunVerb::ComposeExec) => {
             engine.learn_container_secrets().await?
         }
-        route if route.verb().nature == Nature::Lists && call.shim.is_some() => {
+        route if route.verb().kind == VerbKind::Lists && ctx.shim.is_some() => {
             engine.learn_containers().await?;
             engine.learn_names(&[listed_kind(command)]).await?
         }
@@ -113,8 +113,8 @@ pub async fn for_step(call: &Call<'_>) -> Result<()> {
     Ok(())
 }
 
-fn focus(call: &Call<'_>) -> Focus {
-    let (command, flags) = (call.command, &call.command.flags);
+fn focus(ctx: &CommandContext<'_>) -> SecretScope {
+    let (command, flags) = (ctx.command, &ctx.command.flags);
     let named = command
         .services()
         .iter()
@@ -125,18 +125,18 @@ fn focus(call: &Call<'_>) -> Focus {
         .chain(flags.values(Flag::VolumesFrom));
     let given = command.compose.value(Flag::ProjectName).map(String::from);
     let label = |name: &str, value| (format!("com.docker.compose.project{name}"), value);
-    let of_project = || match call.project.get().map(|it| it.name.clone()).or(given) {
+    let of_project = || match ctx.project.get().map(|it| it.name.clone()).or(given) {
         Some(name) => label("", name),
         None => label(
             ".working_dir",
-            Project::folder_for(&command.compose, call.site.cwd)
+            Project::folder_for(&command.compose, ctx.sandbox.cwd)
                 .display()
                 .to_string(),
         ),
     };
     // A change has read the project's configuration. A read may show what older containers hold.
     let shows_containers = command.verb.has_project() && command.route().is_read();
-    Focus {
+    SecretScope {
         names: names
             .filter_map(|it| it.split(':').next())
             .map(String::from)
@@ -147,14 +147,14 @@ fn focus(call: &Call<'_>) -> Focus {
 }
 
 async fn from_files(engine: &Engine, read: impl FnOnce() -> Secrets + Send + 'static) {
-    let found = aside(read).await.unwrap_or_default();
+    let found = run_blocking(read).await.unwrap_or_default();
     engine.learn(|secrets| secrets.absorb(found));
 }
 
 /// Such an answer has no place for a secret, so neither containers nor files need be read for theirs.
 fn shows_only_names(command: &Invocation, is_piped: bool) -> bool {
     let flags = &command.flags;
-    command.route().verb().nature == Nature::Lists
+    command.route().verb().kind == VerbKind::Lists
         && !flags.has(Flag::Format)
         && (!is_piped || flags.has(Flag::Quiet))
 }
@@ -206,10 +206,10 @@ fn secrets_of(command: &Invocation, cwd: &Path) -> Secrets {
                 pairs.for_each(|(name, value)| secrets.learn_pair(name, value));
             }
             Flag::Secret => {
-                let fields = fields(value);
+                let fields = csv_fields(value);
                 // Whether that is a file or a variable depends on the type, and on which exists.
                 let mut keys = [&["env"][..], &["src", "source"], &["id"]].into_iter();
-                if let Some(source) = keys.find_map(|keys| field(&fields, keys)) {
+                if let Some(source) = keys.find_map(|keys| csv_field(&fields, keys)) {
                     secrets.learn_value(&std::env::var(source).unwrap_or_default());
                     secrets.absorb(Project::secrets_in(&cwd.join(source)));
                 }

@@ -26,8 +26,8 @@ pub mod weigh;
 mod work;
 
 pub use {
-    call::{Call, open},
-    census::census,
-    transcript::Transcript,
+    call::{CommandContext, open},
+    census::list_all_objects,
+    transcript::CliOutput,
     work::*,
 };

@@ -12,14 +12,14 @@ use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Instant;
 
-use super::Call;
-use super::attached::{Screen, hear_out};
-use super::discretion::Discretion;
+use super::CommandContext;
+use super::attached::{LineClassifier, hear_out};
+use super::discretion::Redactor;
 use super::transcript::INTERRUPTED;
-use crate::answer::{Output, Tap};
-use crate::base::{Error, Result, Size};
-use crate::effect::{Cli, Ear, Ears, Typed};
-use crate::engine::{Ended, Running, Sight};
+use crate::answer::{Output, StreamWriter};
+use crate::base::{Error, Result, TextSize};
+use crate::effect::{CliCall, OutputTarget, OutputTargets, Passthrough};
+use crate::engine::{CliProcess, ExitReason, ReadAccess};
 use crate::gate::{Clearance, Limit};
 use crate::syntax::{Flag, Invocation, Route, RunVerb};
 
@@ -45,7 +45,7 @@ const TERMINAL_WARNING: &str = "warning: -t put the output through a terminal, w
 pub struct ShimCall {
     /// The arguments for the real docker.
     pub argv: Vec<OsString>,
-    pub ears: Ears,
+    pub targets: OutputTargets,
     pub voice: Voice,
     /// It is part of a program, which counts on docker's own timing and exit status.
     pub is_in_script: bool,
@@ -68,22 +68,25 @@ pub enum Voice {
 
 impl ShimCall {
     /// The reader gets half of the budget as it comes, and the other half at the end.
-    pub fn tap(&self, budget: Size) -> Tap {
-        let is_a_persons_screen = self.ears.are_interactive && !self.is_for_agent;
-        Tap::new(self.ears, (!is_a_persons_screen).then(|| budget.share(2)))
+    pub fn tap(&self, budget: TextSize) -> StreamWriter {
+        let is_a_persons_screen = self.targets.are_interactive && !self.is_for_agent;
+        StreamWriter::new(
+            self.targets,
+            (!is_a_persons_screen).then(|| budget.share(2)),
+        )
     }
 }
 
 /// What was typed, with what the `planned` call adds to find its container or to hold it to reading.
-pub async fn typed(call: &Call<'_>, planned: Option<&Cli>) -> Result<Typed> {
-    let shim = shim_of(call)?;
-    let (command, mut argv) = (call.command, shim.argv.clone());
+pub async fn typed(ctx: &CommandContext<'_>, planned: Option<&CliCall>) -> Result<Passthrough> {
+    let shim = shim_of(ctx)?;
+    let (command, mut argv) = (ctx.command, shim.argv.clone());
     if let Some(planned) = planned {
         let operands = argv.len().saturating_sub(command.operands.len());
         for option in argv.iter_mut().take(operands) {
             complete_volume_name(option, command, &planned.command);
         }
-        if planned.is_held {
+        if planned.is_read_only {
             argv.truncate(operands + 1);
             argv.extend(planned.command.operands.iter().skip(1).map(OsString::from));
         }
@@ -105,8 +108,11 @@ pub async fn typed(call: &Call<'_>, planned: Option<&Cli>) -> Result<Typed> {
             }
         }
     }
-    let mut cli = Cli::new(command.clone(), call.site.cwd);
-    (cli.input, cli.is_held) = (call.input().await?, planned.is_some_and(|it| it.is_held));
+    let mut cli = CliCall::new(command.clone(), ctx.sandbox.cwd);
+    (cli.input, cli.is_read_only) = (
+        ctx.input().await?,
+        planned.is_some_and(|it| it.is_read_only),
+    );
     // A project's `.env` could turn it on unseen.
     let orphans = u8::from(command.flags.has(Flag::RemoveOrphans)).to_string();
     cli.env.extend(
@@ -115,10 +121,10 @@ pub async fn typed(call: &Call<'_>, planned: Option<&Cli>) -> Result<Typed> {
             .is_compose()
             .then(|| ("COMPOSE_REMOVE_ORPHANS".into(), Some(orphans))),
     );
-    Ok(Typed {
+    Ok(Passthrough {
         cli,
         argv,
-        ears: shim.ears,
+        targets: shim.targets,
     })
 }
 
@@ -138,64 +144,76 @@ fn complete_volume_name(option: &mut OsString, typed: &Invocation, planned: &Inv
 }
 
 /// Returns docker's exit status.
-pub async fn run(call: &Call<'_>, clearance: &mut Clearance, out: &mut Output) -> Result<i32> {
-    let typed = (clearance.typed.take()).ok_or(Error::failed("no command was cleared"))?;
+pub async fn run(
+    ctx: &CommandContext<'_>,
+    clearance: &mut Clearance,
+    out: &mut Output,
+) -> Result<i32> {
+    let typed = (clearance.passthrough.take()).ok_or(Error::failed("no command was cleared"))?;
 
-    let docker = call
+    let docker = ctx
         .engine
-        .start_typed(&typed, &clearance.losses, &clearance.containers)?;
+        .start_passthrough(&typed, &clearance.losses, &clearance.containers)?;
 
-    let status = attend(call, &typed, docker, out).await?;
-    if writes_data_through_terminal(call.command, typed.ears) {
+    let status = attend(ctx, &typed, docker, out).await?;
+    if writes_data_through_terminal(ctx.command, typed.targets) {
         out.note(TERMINAL_WARNING);
     }
     Ok(status)
 }
 
 /// Whether to warn that `-t` has altered what a file or a program got. A script gets no text but docker's.
-fn writes_data_through_terminal(command: &Invocation, ears: Ears) -> bool {
+fn writes_data_through_terminal(command: &Invocation, targets: OutputTargets) -> bool {
     // `compose exec` ignores the flag.
     let has_terminal = command.runs_attached()
         && command.flags.has(Flag::Tty)
         && !command.is(RunVerb::ComposeExec);
-    has_terminal && ears.out == Ear::Program && !ears.is_out_dropped && ears.err != Ear::Program
+    has_terminal
+        && targets.stdout == OutputTarget::Program
+        && !targets.is_stdout_null
+        && targets.stderr != OutputTarget::Program
 }
 
 /// Lets docker fail at what dtool could not plan, for `cause`.
-pub async fn fail(call: &Call<'_>, cause: String, sight: Sight, out: &mut Output) -> Result<i32> {
-    let typed = typed(call, None).await?;
-    let docker = call.engine.start_fenced(&typed, cause, sight)?;
-    attend(call, &typed, docker, out).await
+pub async fn fail(
+    ctx: &CommandContext<'_>,
+    cause: String,
+    sight: ReadAccess,
+    out: &mut Output,
+) -> Result<i32> {
+    let typed = typed(ctx, None).await?;
+    let docker = ctx.engine.start_to_fail(&typed, cause, sight)?;
+    attend(ctx, &typed, docker, out).await
 }
 
 async fn attend(
-    call: &Call<'_>,
-    typed: &Typed,
-    mut docker: Running,
+    ctx: &CommandContext<'_>,
+    typed: &Passthrough,
+    mut docker: CliProcess,
     out: &mut Output,
 ) -> Result<i32> {
-    let shim = shim_of(call)?;
-    let (ears, budget) = (shim.ears, call.policy.answer_size());
+    let shim = shim_of(ctx)?;
+    let (targets, budget) = (shim.targets, ctx.policy.answer_size());
     // Only now, so that docker has inherited what the caller ignores.
     let listen = |it: Signal| Some((it, signal(SignalKind::from_raw(it.as_raw())).ok()?));
     let mut listeners = Vec::from_iter(PASSED_ON.into_iter().filter_map(listen));
     // Docker gets ready meanwhile. Where only its stderr is masked, that is mostly empty.
     let (mut discretion, mut first_lines) = (None, Vec::new());
-    if ears.out != Ear::Program {
-        discretion = Some(Discretion::learn(call, out).await);
-        call.engine.release(&docker);
+    if targets.stdout != OutputTarget::Program {
+        discretion = Some(Redactor::learn(ctx, out).await);
+        ctx.engine.release_proxy(&docker);
     }
-    out.tap(shim.tap(budget));
-    out.expect_a_program();
-    let may_be_binary = matches!(call.command.route(), Route::Image(_) | Route::Adjust(_));
-    let is_terse = (call.command.runs_attached() || may_be_binary)
-        && (ears.out, ears.err) == (Ear::Reader, Ear::Reader)
-        && !ears.are_interactive;
-    let mut screen = Screen::new(call.command, !is_terse);
-    let patience = if ears.are_interactive {
+    out.stream_to(shim.tap(budget));
+    out.expect_program_output();
+    let may_be_binary = matches!(ctx.command.route(), Route::Image(_) | Route::Adjust(_));
+    let is_terse = (ctx.command.runs_attached() || may_be_binary)
+        && (targets.stdout, targets.stderr) == (OutputTarget::Reader, OutputTarget::Reader)
+        && !targets.are_interactive;
+    let mut screen = LineClassifier::new(ctx.command, !is_terse);
+    let patience = if targets.are_interactive {
         TURN
     } else {
-        call.policy.time(Limit::WaitSeconds)
+        ctx.policy.time(Limit::WaitSeconds)
     };
     let (mut turned, mut has_half_line) = (Instant::now(), false);
     let ended = loop {
@@ -217,12 +235,12 @@ async fn attend(
             biased;
             signal = signalled => docker.signal(signal),
             () = tokio::time::sleep_until(turned + patience), if is_holding => {
-                out.turn_page(shim.tap(budget), budget.share(2), INTERRUPTED).await;
+                out.flush_page(shim.tap(budget), budget.share(2), INTERRUPTED).await;
                 turned = Instant::now();
             }
             ended = docker.advance(&mut take) => match ended? {
                 Some(ended) => break ended,
-                None if ears.are_interactive => (turned, has_half_line) = (Instant::now(), true),
+                None if targets.are_interactive => (turned, has_half_line) = (Instant::now(), true),
                 None => {}
             },
             () = tokio::time::sleep(PROMPT), if has_half_line => {
@@ -231,18 +249,26 @@ async fn attend(
             }
         }
         if !first_lines.is_empty() {
-            let discretion = discretion.insert(Discretion::learn(call, out).await);
+            let discretion = discretion.insert(Redactor::learn(ctx, out).await);
             for (stream, line) in first_lines.drain(..) {
                 let _ = discretion.pass(stream, &line, &mut screen, out);
             }
         }
         if out.flush().is_break() {
-            break Ended::Unwanted;
+            break ExitReason::OutputClosed;
         }
     };
-    hear_out(call, &mut screen, ended, typed.cli.is_held, is_terse, out).await;
+    hear_out(
+        ctx,
+        &mut screen,
+        ended,
+        typed.cli.is_read_only,
+        is_terse,
+        out,
+    )
+    .await;
     Ok(match (ended, docker.killed_by) {
-        (Ended::Exited(status), None) => status,
+        (ExitReason::Exited(status), None) => status,
         // Docker would have died at its next write.
         (_, signal) => {
             128 + shim
@@ -252,7 +278,7 @@ async fn attend(
     })
 }
 
-fn shim_of<'a>(call: &Call<'a>) -> Result<&'a ShimCall> {
-    call.shim
+fn shim_of<'a>(ctx: &CommandContext<'a>) -> Result<&'a ShimCall> {
+    ctx.shim
         .ok_or(Error::failed("only the shim has streams to give"))
 }

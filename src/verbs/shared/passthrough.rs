@@ -2,18 +2,18 @@
 
 use std::ops::ControlFlow;
 
-use super::Call;
+use super::CommandContext;
 use super::transcript::{INTERRUPTED, interruption};
 use crate::answer::Output;
-use crate::base::{Result, words};
-use crate::engine::{Audience, Ended, Stream};
+use crate::base::{Result, join_words};
+use crate::engine::{Audience, ExitReason, Stream};
 use crate::gate::Limit;
 use crate::syntax::Invocation;
 
-pub fn status(ended: Ended, out: &mut Output) -> i32 {
+pub fn status(ended: ExitReason, out: &mut Output) -> i32 {
     match ended {
-        Ended::Exited(status) => status,
-        Ended::Unwanted => 0,
+        ExitReason::Exited(status) => status,
+        ExitReason::OutputClosed => 0,
         _ => {
             out.note(interruption(ended));
             INTERRUPTED
@@ -22,41 +22,45 @@ pub fn status(ended: Ended, out: &mut Output) -> i32 {
 }
 
 /// For a reader, the CLI renders it from masked data, so every template means just what it means in docker.
-pub async fn docker_text(call: &Call<'_>, command: &Invocation, out: &mut Output) -> Result<i32> {
-    let mut cli = call.cli(command).await?;
-    let (audience, more_time) = match call.is_data {
-        true => (Audience::Program(out.direct()), Limit::WorkSeconds),
+pub async fn docker_text(
+    ctx: &CommandContext<'_>,
+    command: &Invocation,
+    out: &mut Output,
+) -> Result<i32> {
+    let mut cli = ctx.cli(command).await?;
+    let (audience, more_time) = match ctx.is_data {
+        true => (Audience::Program(out.direct_output()), Limit::WorkSeconds),
         false => (Audience::Reader, Limit::FollowSeconds),
     };
-    cli.deadline += call.policy.time(more_time);
+    cli.timeout += ctx.policy.time(more_time);
     let mut take = |stream, line: &str| out.write(stream, line);
-    let ended = call.engine.read_with_cli(&cli, audience, &mut take).await?;
+    let ended = ctx.engine.read_with_cli(&cli, audience, &mut take).await?;
     Ok(status(ended, out))
 }
 
 /// A terse view, unless the line asks for docker's own text.
 pub async fn view(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     view: impl Future<Output = Result<String>>,
     out: &mut Output,
 ) -> Result<i32> {
-    if call.wants_docker_text() {
-        return docker_text(call, call.command, out).await;
+    if ctx.wants_docker_text() {
+        return docker_text(ctx, ctx.command, out).await;
     }
     let text = view.await?;
-    out.remask(call.engine.masker());
-    out.say(if text.is_empty() { "none" } else { &text });
+    out.set_masker(ctx.engine.masker());
+    out.print(if text.is_empty() { "none" } else { &text });
     Ok(0)
 }
 
 /// Docker's own table without its padding.
-pub async fn table(call: &Call<'_>, out: &mut Output) -> Result<i32> {
-    if call.wants_docker_text() {
-        return docker_text(call, call.command, out).await;
+pub async fn table(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+    if ctx.wants_docker_text() {
+        return docker_text(ctx, ctx.command, out).await;
     }
-    let mut squeeze = |stream, line: &str| squeeze(call, stream, line, out);
-    let cli = call.cli(call.command).await?;
-    let ended = call
+    let mut squeeze = |stream, line: &str| squeeze(ctx, stream, line, out);
+    let cli = ctx.cli(ctx.command).await?;
+    let ended = ctx
         .engine
         .read_with_cli(&cli, Audience::Reader, &mut squeeze)
         .await?;
@@ -64,9 +68,14 @@ pub async fn table(call: &Call<'_>, out: &mut Output) -> Result<i32> {
 }
 
 /// Drops padding and empty lines, unless the line asks for docker's own text.
-pub fn squeeze(call: &Call<'_>, stream: Stream, line: &str, out: &mut Output) -> ControlFlow<()> {
-    match words(line.split_whitespace()) {
-        _ if call.wants_docker_text() => out.write(stream, line),
+pub fn squeeze(
+    ctx: &CommandContext<'_>,
+    stream: Stream,
+    line: &str,
+    out: &mut Output,
+) -> ControlFlow<()> {
+    match join_words(line.split_whitespace()) {
+        _ if ctx.wants_docker_text() => out.write(stream, line),
         line if line.is_empty() => ControlFlow::Continue(()),
         line => out.write(stream, &(line + "\n")),
     }

@@ -6,18 +6,21 @@ use std::ops::ControlFlow;
 
 use serde_json::Value;
 
-use super::Call;
+use super::CommandContext;
 use crate::base::Result;
-use crate::effect::Summary;
-use crate::engine::{Audience, Ended, Project};
+use crate::effect::ContainerSummary;
+use crate::engine::{Audience, ExitReason, Project};
 use crate::syntax::{ComposeVerb, Flag};
 
 /// The services of `containers` that are not proved to match their configuration and image.
-pub async fn outdated(call: &Call<'_>, containers: &[Summary]) -> Result<BTreeSet<String>> {
+pub async fn outdated(
+    ctx: &CommandContext<'_>,
+    containers: &[ContainerSummary],
+) -> Result<BTreeSet<String>> {
     let mut open = services(containers.iter());
     let mut outdated = BTreeSet::new();
     while !open.is_empty() {
-        let Some(words) = rehearse(call, containers, &open).await? else {
+        let Some(words) = rehearse(ctx, containers, &open).await? else {
             break;
         };
         // What compose says can only condemn, and so saves trying each service alone.
@@ -26,10 +29,13 @@ pub async fn outdated(call: &Call<'_>, containers: &[Summary]) -> Result<BTreeSe
             outdated.append(&mut open);
         } else if named.is_disjoint(&open) {
             let alone = |name: String| async move {
-                let failure = rehearse(call, containers, &[name.clone()].into()).await?;
+                let failure = rehearse(ctx, containers, &[name.clone()].into()).await?;
                 Ok(failure.map(|_| name))
             };
-            let failed = call.engine.each(std::mem::take(&mut open), alone).await?;
+            let failed = ctx
+                .engine
+                .for_each_concurrently(std::mem::take(&mut open), alone)
+                .await?;
             outdated.extend(failed.into_iter().flatten());
         } else {
             outdated.extend(open.extract_if(.., |name| named.contains(name)));
@@ -38,19 +44,19 @@ pub async fn outdated(call: &Call<'_>, containers: &[Summary]) -> Result<BTreeSe
     Ok(outdated)
 }
 
-pub fn services<'a>(containers: impl Iterator<Item = &'a Summary>) -> BTreeSet<String> {
+pub fn services<'a>(containers: impl Iterator<Item = &'a ContainerSummary>) -> BTreeSet<String> {
     containers
         .filter_map(|container| Some(container.labels.service()?.to_owned()))
         .collect()
 }
 
-/// `None` when there was nothing to change. Else the words of the lines that announce a replacement.
+/// `Drop` when there was nothing to change. Else the words of the lines that announce a replacement.
 async fn rehearse(
-    call: &Call<'_>,
-    containers: &[Summary],
+    ctx: &CommandContext<'_>,
+    containers: &[ContainerSummary],
     services: &BTreeSet<String>,
 ) -> Result<Option<HashSet<String>>> {
-    let project = call.project().await?;
+    let project = ctx.project().await?;
     // Each service keeps its number of replicas, since a new one is no loss.
     let scales = services.iter().map(|name| {
         let replicas = containers
@@ -58,7 +64,7 @@ async fn rehearse(
             .filter(|container| container.labels.service() == Some(name));
         format!("{name}={}", replicas.count())
     });
-    let mut rehearsal = call.command.sibling(ComposeVerb::Up);
+    let mut rehearsal = ctx.command.sibling(ComposeVerb::Up);
     for flag in [Flag::NoStart, Flag::NoBuild, Flag::NoDeps] {
         rehearsal.flags.switch(flag);
     }
@@ -73,11 +79,11 @@ async fn rehearse(
         ControlFlow::Continue(())
     };
     let cli = project.cli_on(narrowed(project, services), &rehearsal);
-    let ended = call
+    let ended = ctx
         .engine
         .read_with_cli(&cli, Audience::Reader, &mut take)
         .await?;
-    Ok((ended != Ended::Exited(0)).then_some(words))
+    Ok((ended != ExitReason::Exited(0)).then_some(words))
 }
 
 /// The configuration without the volumes and networks of other services, which compose would create,

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Call;
+use super::CommandContext;
 use super::rehearsal::outdated;
-use crate::base::{Json, Result, labelled, lines, when, words};
-use crate::effect::{Container, Summary, literal};
+use crate::base::{Json, Result, join_lines, join_words, labelled, text_if};
+use crate::effect::{Container, ContainerSummary, literal};
 
 /// `start` and `restart` reuse a container, whatever the files and images say by now.
-pub async fn settings(call: &Call<'_>, started: &[Container]) -> Result<String> {
-    if !call.command.verb.is_compose() || call.project().await?.config.is_null() {
+pub async fn settings(ctx: &CommandContext<'_>, started: &[Container]) -> Result<String> {
+    if !ctx.command.verb.is_compose() || ctx.project().await?.config.is_null() {
         return Ok(String::new());
     }
     let services = started.iter().filter_map(|it| it.config.labels.service());
@@ -17,11 +17,11 @@ pub async fn settings(call: &Call<'_>, started: &[Container]) -> Result<String> 
     if services.is_empty() {
         return Ok(String::new());
     }
-    let project = call.project().await?;
-    let mut containers = call.service_containers(&Vec::from_iter(services)).await?;
+    let project = ctx.project().await?;
+    let mut containers = ctx.service_containers(&Vec::from_iter(services)).await?;
     containers.retain(|it| !project.is_orphan(it));
-    let names = words(outdated(call, &containers).await?);
-    Ok(when(
+    let names = join_words(outdated(ctx, &containers).await?);
+    Ok(text_if(
         !names.is_empty(),
         format!(
             "the old settings and image still hold for {names}; docker compose up -d applies the new"
@@ -30,8 +30,8 @@ pub async fn settings(call: &Call<'_>, started: &[Container]) -> Result<String> 
 }
 
 /// Compose never changes a volume that exists.
-pub async fn volumes(call: &Call<'_>, services: &[String]) -> Result<String> {
-    let project = call.project().await?;
+pub async fn volumes(ctx: &CommandContext<'_>, services: &[String]) -> Result<String> {
+    let project = ctx.project().await?;
     let used = services.iter().flat_map(|name| project.volumes(name));
     let used: BTreeMap<String, String> = used
         .map(|(name, mount)| (name, mount["source"].text()))
@@ -39,7 +39,7 @@ pub async fn volumes(call: &Call<'_>, services: &[String]) -> Result<String> {
     let mut notes = Vec::new();
     for (name, key) in used {
         let declared = &project.config["volumes"][key];
-        let volume = call.engine.volume_if_any(&name).await?;
+        let volume = ctx.engine.volume_if_any(&name).await?;
         let Some(volume) = volume.filter(|_| declared["external"] != true) else {
             continue;
         };
@@ -51,31 +51,36 @@ pub async fn volumes(call: &Call<'_>, services: &[String]) -> Result<String> {
         };
         let mut labels = volume.labels.0;
         labels.retain(|key, _| !key.starts_with("com.docker."));
-        let changed = words([
-            when(
+        let changed = join_words([
+            text_if(
                 volume.driver != declared["driver"].as_str().unwrap_or("local"),
                 "driver",
             ),
-            when(volume.options != map("driver_opts"), "driver_opts"),
-            when(labels != map("labels"), "labels"),
+            text_if(volume.options != map("driver_opts"), "driver_opts"),
+            text_if(labels != map("labels"), "labels"),
         ]);
-        notes.push(when(
+        notes.push(text_if(
             !changed.is_empty(),
             format!(
                 "volume {name} keeps its old settings ({changed}); only a new volume gets the new"
             ),
         ));
     }
-    Ok(lines(notes))
+    Ok(join_lines(notes))
 }
 
 /// The volumes that no container of the project has any more. The plan cannot always tell: a new image
 /// may have no place for an anonymous volume, which shows only once it is built or pulled.
-pub fn left_behind(before: &[Summary], after: &[Summary]) -> String {
-    let is_held = |name: &str| after.iter().flat_map(Summary::volumes).any(|it| it == name);
+pub fn left_behind(before: &[ContainerSummary], after: &[ContainerSummary]) -> String {
+    let is_held = |name: &str| {
+        after
+            .iter()
+            .flat_map(ContainerSummary::volumes)
+            .any(|it| it == name)
+    };
     let left = before
         .iter()
-        .flat_map(Summary::volumes)
+        .flat_map(ContainerSummary::volumes)
         .filter(|name| !is_held(name));
     labelled("volumes left behind:", BTreeSet::from_iter(left))
 }

@@ -9,8 +9,10 @@ use tokio::time::{Instant, timeout_at};
 use walkdir::WalkDir;
 
 use super::layers;
-use crate::base::{Error, Result, aside, cut, file_sizes, time};
-use crate::effect::{Act, Change, Container, Loss, ObjectKind, Omission, Stat, Volume};
+use crate::base::{Error, Result, file_sizes, run_blocking, time, truncate};
+use crate::effect::{
+    Container, FileChange, Loss, ObjectKind, Omission, Operation, PathStat, Volume,
+};
 use crate::engine::Engine;
 
 /// A preview must reach the human well within a client's own time limit.
@@ -43,7 +45,7 @@ pub async fn changed_files(engine: &Engine, container: &Container) -> Result<Vec
     // Each look is a request, and a few real files settle that there is data.
     for _ in 0..MAX_LOOKS / LOOKS_AT_ONCE {
         let batch = unexamined.by_ref().take(LOOKS_AT_ONCE);
-        let examined = engine.each(batch, |path| async move {
+        let examined = engine.for_each_concurrently(batch, |path| async move {
             let is_data = match engine.stat(&container.id, &path).await {
                 Ok(stat) => stat.is_some_and(|stat| is_data(&path, stat)),
                 Err(_) => true,
@@ -60,11 +62,11 @@ pub async fn changed_files(engine: &Engine, container: &Container) -> Result<Vec
 }
 
 /// A package manager's lock file is data, and is never this short.
-fn is_data(path: &str, stat: Stat) -> bool {
+fn is_data(path: &str, stat: PathStat) -> bool {
     let name = path.rsplit(['/', '.']).next().unwrap_or_default();
     let is_marker = MARKERS.iter().any(|it| name.eq_ignore_ascii_case(it))
         && stat.size.is_some_and(|size| size <= MARKER_BYTES);
-    !(stat.is_folder() || stat.is_special() || is_marker)
+    !(stat.is_dir() || stat.is_special() || is_marker)
 }
 
 /// The names of those volumes that are not known to be empty.
@@ -110,10 +112,10 @@ pub async fn sizes_of<'a>(
     sizes
 }
 
-/// Of a folder's files and links, as the engine counts it. `None` unless all of it can be seen.
+/// Of a folder's files and links, as the engine counts it. `Drop` unless all of it can be seen.
 pub async fn size_on_disk(folder: PathBuf) -> Option<i64> {
     let count = move || file_sizes(&folder).sum::<Option<u64>>()?.try_into().ok();
-    aside(count).await.ok()?
+    run_blocking(count).await.ok()?
 }
 
 async fn volume_sizes(engine: &Engine, deadline: Instant) -> HashMap<String, i64> {
@@ -122,7 +124,7 @@ async fn volume_sizes(engine: &Engine, deadline: Instant) -> HashMap<String, i64
 }
 
 /// The changed paths that may be data, as far as their names tell.
-pub fn precious(changes: &[Change], container: &Container) -> Vec<String> {
+pub fn precious(changes: &[FileChange], container: &Container) -> Vec<String> {
     let folders: HashSet<&Path> = changes
         .iter()
         .filter_map(|change| Path::new(&change.path).parent())
@@ -146,7 +148,7 @@ pub fn precious(changes: &[Change], container: &Container) -> Vec<String> {
     };
     let written = changes
         .iter()
-        .filter(|change| change.kind != Change::DELETED)
+        .filter(|change| change.kind != FileChange::DELETED)
         .map(|change| Path::new(&change.path));
     let kept =
         written.filter(|path| !folders.contains(path) && !is_engines(path) && !is_scratch(path));
@@ -170,7 +172,7 @@ pub async fn in_turn<T, F: Future<Output = Result<T>>>(report: impl Fn() -> F) -
 }
 
 /// Adds sizes and changed files. What the engine can't tell in time is said to be unknown.
-pub async fn weigh(engine: &Engine, losses: &mut [Loss]) {
+pub async fn measure_losses(engine: &Engine, losses: &mut [Loss]) {
     let deadline = Instant::now() + PATIENCE;
     let has_volumes = losses.iter().any(|it| it.is_volume() && it.size.is_none());
     let sizes = async {
@@ -179,9 +181,10 @@ pub async fn weigh(engine: &Engine, losses: &mut [Loss]) {
             false => HashMap::new(),
         }
     };
-    let loses_files =
-        |loss: &Loss| loss.kind == ObjectKind::Container && !matches!(loss.act, Act::Signal(_));
-    let layers = engine.each(
+    let loses_files = |loss: &Loss| {
+        loss.kind == ObjectKind::Container && !matches!(loss.operation, Operation::Signal(_))
+    };
+    let layers = engine.for_each_concurrently(
         losses.iter().filter(|loss| loses_files(loss)),
         |loss| async {
             Ok(timeout_at(deadline, layer(engine, &loss.id))
@@ -197,7 +200,7 @@ pub async fn weigh(engine: &Engine, losses: &mut [Loss]) {
     for loss in losses.iter_mut() {
         if loss.is_volume() {
             loss.size = loss.size.or(sizes.get(&loss.id).copied());
-            loss.facts
+            loss.notes
                 .extend(loss.size.is_none().then(|| "size unknown".into()));
         } else if loss.kind == ObjectKind::Image {
             loss.size = freed.remove(&loss.id);
@@ -216,7 +219,7 @@ pub async fn weigh(engine: &Engine, losses: &mut [Loss]) {
 pub async fn filled(engine: &Engine, mut shown_empty: Vec<Loss>) -> Option<Loss> {
     shown_empty.retain(|loss| loss.is_volume() || loss.kind == ObjectKind::Container);
     shown_empty.iter_mut().for_each(|loss| loss.size = None);
-    weigh(engine, &mut shown_empty).await;
+    measure_losses(engine, &mut shown_empty).await;
     (shown_empty.into_iter()).find(|loss| !loss.is_empty() && loss.size.is_some())
 }
 
@@ -225,7 +228,7 @@ async fn layer(engine: &Engine, id: &str) -> Result<(Vec<String>, Option<i64>)> 
     let size = if files.is_empty() {
         None
     } else {
-        // The engine leaves out a size of zero, and `None` would pass for no answer.
+        // The engine leaves out a size of zero, and `Drop` would pass for no answer.
         Some(engine.layer_size(id).await?.unwrap_or(0))
     };
     Ok((files, size))
@@ -242,7 +245,7 @@ fn describe_layer(loss: &mut Loss, layer: Option<(Vec<String>, Option<i64>)>) {
             let examples: Vec<_> = files
                 .iter()
                 .take(EXAMPLES)
-                .map(|path| cut(path, 80))
+                .map(|path| truncate(path, 80))
                 .collect();
             let more = if files.len() > EXAMPLES { " …" } else { "" };
             format!(
@@ -254,5 +257,5 @@ fn describe_layer(loss: &mut Loss, layer: Option<(Vec<String>, Option<i64>)>) {
         None => "may have changed files; the engine did not say in time".into(),
     };
     loss.holds_data = true;
-    loss.facts.push(fact);
+    loss.notes.push(fact);
 }

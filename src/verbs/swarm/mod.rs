@@ -11,49 +11,49 @@ use futures_util::FutureExt;
 pub use trouble::{log_sources, why};
 
 use super::shared::passthrough::view;
-use super::shared::{Call, Work};
+use super::shared::{CommandContext, Executor};
 use crate::answer::render::swarm::{Service, name, node_row, service_detail, task_row};
-use crate::base::{Json, Result, labelled, lines, time, when};
+use crate::base::{Json, Result, join_lines, labelled, text_if, time};
 use crate::effect::{Labels, Plan};
 use crate::engine::Query;
 use crate::syntax::SwarmVerb;
 use load::{all_nodes, load, load_named, load_stack};
 
-pub async fn plan(verb: SwarmVerb, call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
+pub async fn plan(verb: SwarmVerb, ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
     Ok(match verb {
-        SwarmVerb::Scale => scale::plan(call, plan).await?,
+        SwarmVerb::Scale => scale::plan(ctx, plan).await?,
         SwarmVerb::Services | SwarmVerb::StackServices => {
-            Work::read(|call, out| view(call, services(call), out).boxed())
+            Executor::read(|ctx, out| view(ctx, services(ctx), out).boxed())
         }
         SwarmVerb::Tasks | SwarmVerb::StackTasks => {
-            Work::read(|call, out| view(call, tasks(call), out).boxed())
+            Executor::read(|ctx, out| view(ctx, tasks(ctx), out).boxed())
         }
-        SwarmVerb::Nodes => Work::read(|call, out| view(call, nodes(call), out).boxed()),
-        SwarmVerb::Stacks => Work::read(|call, out| view(call, stacks(call), out).boxed()),
+        SwarmVerb::Nodes => Executor::read(|ctx, out| view(ctx, nodes(ctx), out).boxed()),
+        SwarmVerb::Stacks => Executor::read(|ctx, out| view(ctx, stacks(ctx), out).boxed()),
     })
 }
 
-async fn services(call: &Call<'_>) -> Result<String> {
-    let mut services = load_stack(call, call.filtered()?, &Query::default()).await?;
+async fn services(ctx: &CommandContext<'_>) -> Result<String> {
+    let mut services = load_stack(ctx, ctx.filtered()?, &Query::default()).await?;
     let now = time::now();
     // A bounded answer keeps its top.
     services.sort_by_cached_key(|service| !service.is_wrong(now));
-    Ok(lines(services.iter().map(|service| service.row(now))))
+    Ok(join_lines(services.iter().map(|service| service.row(now))))
 }
 
-pub async fn detail(call: &Call<'_>, name: &str) -> Result<String> {
-    let services = load_named(call, &[name], &Query::default()).await?;
-    let detail = |service| service_detail(service, &call.engine.masker(), time::now());
-    Ok(lines(services.iter().map(detail)))
+pub async fn detail(ctx: &CommandContext<'_>, name: &str) -> Result<String> {
+    let services = load_named(ctx, &[name], &Query::default()).await?;
+    let detail = |service| service_detail(service, &ctx.engine.masker(), time::now());
+    Ok(join_lines(services.iter().map(detail)))
 }
 
-async fn tasks(call: &Call<'_>) -> Result<String> {
-    let names = Vec::from_iter(call.command.operands.iter().map(String::as_str));
-    let services = match call.command.is(SwarmVerb::StackTasks) {
-        true => load_stack(call, Query::default(), &call.filtered()?).await?,
-        false => load_named(call, &names, &call.filtered()?).await?,
+async fn tasks(ctx: &CommandContext<'_>) -> Result<String> {
+    let names = Vec::from_iter(ctx.command.operands.iter().map(String::as_str));
+    let services = match ctx.command.is(SwarmVerb::StackTasks) {
+        true => load_stack(ctx, Query::default(), &ctx.filtered()?).await?,
+        false => load_named(ctx, &names, &ctx.filtered()?).await?,
     };
-    let (nodes, now) = (all_nodes(call).await?, time::now());
+    let (nodes, now) = (all_nodes(ctx).await?, time::now());
     let mut rows = Vec::new();
     for service in &services {
         // A slot's earlier tasks that ended the same way fold into the newest.
@@ -74,20 +74,20 @@ async fn tasks(call: &Call<'_>) -> Result<String> {
         rows.extend(
             folded
                 .into_values()
-                .map(|(row, count)| row + &when(count > 1, format!(" x{count}"))),
+                .map(|(row, count)| row + &text_if(count > 1, format!(" x{count}"))),
         );
     }
-    Ok(lines(rows))
+    Ok(join_lines(rows))
 }
 
-async fn nodes(call: &Call<'_>) -> Result<String> {
-    let nodes = call.engine.swarm_list("/nodes", &call.filtered()?).await?;
-    Ok(lines(nodes.iter().map(node_row)))
+async fn nodes(ctx: &CommandContext<'_>) -> Result<String> {
+    let nodes = ctx.engine.swarm_list("/nodes", &ctx.filtered()?).await?;
+    Ok(join_lines(nodes.iter().map(node_row)))
 }
 
-async fn stacks(call: &Call<'_>) -> Result<String> {
+async fn stacks(ctx: &CommandContext<'_>) -> Result<String> {
     let in_stacks = Query::default().filter("label", Labels::STACK);
-    let services = load(call, in_stacks, &Query::default()).await?;
+    let services = load(ctx, in_stacks, &Query::default()).await?;
     let mut stacks: BTreeMap<String, Vec<&Service>> = BTreeMap::new();
     for service in &services {
         stacks
@@ -95,11 +95,11 @@ async fn stacks(call: &Call<'_>) -> Result<String> {
             .or_default()
             .push(service);
     }
-    Ok(lines(stacks.into_iter().map(|(stack, services)| {
+    Ok(join_lines(stacks.into_iter().map(|(stack, services)| {
         let failing = services
             .iter()
             .filter(|service| service.is_wrong(time::now()));
-        crate::base::words([
+        crate::base::join_words([
             stack,
             format!("{} services", services.len()),
             labelled("failing:", failing.map(|service| name(&service.spec))),

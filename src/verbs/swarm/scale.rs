@@ -9,12 +9,12 @@ use super::load::{all_nodes, load_named};
 use super::trouble::diagnose;
 use crate::answer::Output;
 use crate::answer::render::swarm::{Service, is_stuck};
-use crate::base::{Error, Json, Result, time, when};
-use crate::effect::{Act, Loss, ObjectKind, Plan};
+use crate::base::{Error, Json, Result, text_if, time};
+use crate::effect::{Loss, ObjectKind, Operation, Plan};
 use crate::engine::Query;
 use crate::gate::Clearance;
 use crate::syntax::Flag;
-use crate::verbs::shared::{Call, Deed, Transcript, Work};
+use crate::verbs::shared::{CliOutput, CommandContext, Execute, Executor};
 
 const CONVERGE_TIME: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(300);
@@ -22,13 +22,13 @@ const POLL: Duration = Duration::from_millis(300);
 /// The IDs of the services.
 struct Scaling(Vec<String>);
 
-pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
-    let (mut command, mut ids) = (call.command.clone(), Vec::new());
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+    let (mut command, mut ids) = (ctx.command.clone(), Vec::new());
     for operand in &mut command.operands {
         let parts = operand.split_once('=');
         let (name, to) = (parts.and_then(|(name, count)| Some((name, count.parse::<u64>().ok()?))))
             .ok_or_else(|| Error::Failed(format!("{operand} is not of the form SERVICE=COUNT")))?;
-        let service = call.engine.service(name).await?;
+        let service = ctx.engine.service(name).await?;
         let (name, mode) = (service["Spec"]["Name"].text(), &service["Spec"]["Mode"]);
         let from = mode["Replicated"]["Replicas"].as_u64();
         let Some(from) = from.or(mode["ReplicatedJob"]["TotalCompletions"].as_u64()) else {
@@ -36,26 +36,35 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
             return Err(Error::Failed(cause));
         };
         let lost = from.saturating_sub(to);
-        let loss = Loss::in_swarm(ObjectKind::Replica, &service, Act::Shrink { from, to });
+        let loss = Loss::in_swarm(
+            ObjectKind::Replica,
+            &service,
+            Operation::ScaleDown { from, to },
+        );
         plan.losses
-            .extend((lost > 0).then(|| loss.with_fact(format!("{lost} of {from}"))));
-        let loss = when(lost > 0, format!(", which deletes {lost} container(s)"));
-        plan.remarks
+            .extend((lost > 0).then(|| loss.with_note(format!("{lost} of {from}"))));
+        let loss = text_if(lost > 0, format!(", which deletes {lost} container(s)"));
+        plan.notes
             .push(format!("{name} goes from {from} to {to} replica(s){loss}"));
         *operand = format!("{}={to}", service["ID"].text());
         ids.push(service["ID"].text());
     }
     // Without it, docker waits for ever on a service that cannot converge.
     command.flags.switch(Flag::Detach);
-    plan.actions.cli = call.long_cli(&command).await?;
+    plan.actions.cli = ctx.long_cli(&command).await?;
     Ok(Scaling(ids).into())
 }
 
-impl Deed for Scaling {
-    async fn act(self, call: &Call<'_>, mut clearance: Clearance, out: &mut Output) -> Result<i32> {
+impl Execute for Scaling {
+    async fn execute(
+        self,
+        ctx: &CommandContext<'_>,
+        mut clearance: Clearance,
+        out: &mut Output,
+    ) -> Result<i32> {
         let ids = Vec::from_iter(self.0.iter().map(String::as_str));
         let all_tasks = Query::default();
-        let before = load_named(call, &ids, &all_tasks).await?;
+        let before = load_named(ctx, &ids, &all_tasks).await?;
         let mut ended_before = HashSet::new();
         for service in &before {
             let ended = service
@@ -64,8 +73,8 @@ impl Deed for Scaling {
                 .filter(|it| service.has_ended_badly(it));
             ended_before.extend(ended.map(|task| task["ID"].text()));
         }
-        let transcript = Transcript::of(call, &mut clearance, out).await?;
-        if let Some(status) = transcript.report_failure(call, out).await {
+        let transcript = CliOutput::of(ctx, &mut clearance, out).await?;
+        if let Some(status) = transcript.report_failure(ctx, out).await {
             return Ok(status);
         }
 
@@ -82,21 +91,20 @@ impl Deed for Scaling {
         let services = loop {
             // The wait comes first, so that the scheduler has seen the change.
             tokio::time::sleep(POLL).await;
-            let services = load_named(call, &ids, &all_tasks).await?;
+            let services = load_named(ctx, &ids, &all_tasks).await?;
             let is_settled = services
                 .iter()
                 .all(|it| has_converged(it) || is_failing(it));
-            if is_settled || started.elapsed() > CONVERGE_TIME || call.caller.cancel.is_cancelled()
-            {
+            if is_settled || started.elapsed() > CONVERGE_TIME || ctx.caller.cancel.is_cancelled() {
                 break services;
             }
         };
         for service in &services {
             if is_failing(service) {
-                out.complain(diagnose(call, service, &all_nodes(call).await?).await?);
+                out.print_error(diagnose(ctx, service, &all_nodes(ctx).await?).await?);
             } else {
-                let pending = when(!has_converged(service), " (still converging)");
-                out.say(service.row(time::now()) + &pending);
+                let pending = text_if(!has_converged(service), " (still converging)");
+                out.print(service.row(time::now()) + &pending);
             }
         }
         Ok(services.iter().any(is_failing).into())

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::load::{all_nodes, load, load_named, load_task};
 use crate::answer::render::swarm::{Service, node_row, task_name, task_row};
-use crate::base::{Error, Json, Result, found, lines, time};
+use crate::base::{Error, Json, Result, join_lines, optional, time};
 use crate::engine::{LogSource, Query};
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 use crate::verbs::shared::inquest::read_log;
 
 fn log_source(service: &Service, task: &Value) -> Result<LogSource> {
@@ -31,12 +31,12 @@ fn is_in_reach(task: &Value, nodes: &[Value]) -> bool {
 }
 
 /// `name` is a service, or one of its tasks by name or by ID.
-pub async fn log_sources(call: &Call<'_>, name: &str) -> Result<Vec<LogSource>> {
-    let services = match load_named(call, &[name], &Query::default()).await {
-        Err(miss @ Error::NotFound(_)) => found(load_task(call, name).await)?.ok_or(miss)?,
+pub async fn log_sources(ctx: &CommandContext<'_>, name: &str) -> Result<Vec<LogSource>> {
+    let services = match load_named(ctx, &[name], &Query::default()).await {
+        Err(miss @ Error::NotFound(_)) => optional(load_task(ctx, name).await)?.ok_or(miss)?,
         services => services?,
     };
-    let nodes = all_nodes(call).await?;
+    let nodes = all_nodes(ctx).await?;
     let mut tasks: Vec<_> = services
         .iter()
         .flat_map(|service| service.tasks.iter().rev().map(move |task| (service, task)))
@@ -51,11 +51,11 @@ pub async fn log_sources(call: &Call<'_>, name: &str) -> Result<Vec<LogSource>> 
 }
 
 /// A diagnosis of the named service, or of each service and node that is wrong.
-pub async fn why(call: &Call<'_>, name: Option<&str>) -> Result<Vec<String>> {
-    let nodes = all_nodes(call).await?;
+pub async fn why(ctx: &CommandContext<'_>, name: Option<&str>) -> Result<Vec<String>> {
+    let nodes = all_nodes(ctx).await?;
     let services = match name {
-        Some(name) => load_named(call, &[name], &Query::default()).await?,
-        None => load(call, Query::default(), &Query::default()).await?,
+        Some(name) => load_named(ctx, &[name], &Query::default()).await?,
+        None => load(ctx, Query::default(), &Query::default()).await?,
     };
     let mut diagnoses: Vec<String> = nodes
         .iter()
@@ -65,7 +65,7 @@ pub async fn why(call: &Call<'_>, name: Option<&str>) -> Result<Vec<String>> {
     let now = time::now();
     for service in &services {
         if service.is_wrong(now) {
-            diagnoses.push(diagnose(call, service, &nodes).await?);
+            diagnoses.push(diagnose(ctx, service, &nodes).await?);
         } else if name.is_some() {
             diagnoses.push(service.row(now) + ": nothing wrong with its state");
         }
@@ -73,12 +73,16 @@ pub async fn why(call: &Call<'_>, name: Option<&str>) -> Result<Vec<String>> {
     Ok(diagnoses)
 }
 
-pub async fn diagnose(call: &Call<'_>, service: &Service, nodes: &[Value]) -> Result<String> {
+pub async fn diagnose(
+    ctx: &CommandContext<'_>,
+    service: &Service,
+    nodes: &[Value],
+) -> Result<String> {
     let (witness, now) = (service.witness(), time::now());
     let log = match witness.filter(|task| has_run(task) && is_in_reach(task, nodes)) {
         Some(task) => {
             read_log(
-                call.engine,
+                ctx.engine,
                 &log_source(service, task)?,
                 None,
                 jiff::Timestamp::now(),
@@ -88,9 +92,9 @@ pub async fn diagnose(call: &Call<'_>, service: &Service, nodes: &[Value]) -> Re
         None => Default::default(),
     };
 
-    Ok(lines([
+    Ok(join_lines([
         service.row(now),
-        lines(witness.map(|task| task_row(task, &service.spec, nodes, now))),
+        join_lines(witness.map(|task| task_row(task, &service.spec, nodes, now))),
         log.last_words(),
     ]))
 }

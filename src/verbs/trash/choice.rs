@@ -4,28 +4,30 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{bundle_named, unreadable};
-use crate::base::{Error, Result, aside, lexical, physical};
+use super::{find_backup, unreadable};
+use crate::base::{Error, Result, normalize_path, resolve_links, run_blocking};
 use crate::effect::AssetKind;
-use crate::trash::folder::{Aftermath, Comparison, Extent, Listing, Repair, Scan, fingerprint_in};
-use crate::trash::{Article, Bundle};
-use crate::verbs::shared::Call;
+use crate::trash::folder::{
+    Comparison, Extent, Listing, ObservedChanges, RestorePlan, Scan, fingerprint_in,
+};
+use crate::trash::{Backup, TrashItem};
+use crate::verbs::shared::CommandContext;
 
 /// So many copies of folders are compared with today's files, in the search for a loss that nobody saw.
 const MAX_SUSPECTS: usize = 32;
 
 pub struct Choice {
-    pub bundle: Bundle,
-    pub objects: Vec<Article>,
-    pub folders: Vec<Mending>,
+    pub bundle: Backup,
+    pub objects: Vec<TrashItem>,
+    pub folders: Vec<DirRestore>,
     /// It was not narrowed to some names.
     pub is_whole: bool,
 }
 
-pub struct Mending {
-    pub article: Article,
+pub struct DirRestore {
+    pub article: TrashItem,
     pub listing: Listing,
-    pub repair: Repair,
+    pub repair: RestorePlan,
     basis: Basis,
     /// Its step was seen to harm it.
     was_harmed: bool,
@@ -48,12 +50,12 @@ impl Choice {
     }
 
     /// The repairs of the files that are only missing, if there are such beside others that need a yes.
-    /// `None` also where a later undo with the same words might not choose the rest.
-    pub fn missing_part(&self) -> Option<Vec<Repair>> {
+    /// `Drop` also where a later undo with the same words might not choose the rest.
+    pub fn missing_part(&self) -> Option<Vec<RestorePlan>> {
         let mut repairs = self.folders.iter().map(|mending| &mending.repair);
-        let parts = Vec::from_iter(repairs.clone().map(Repair::only_missing));
+        let parts = Vec::from_iter(repairs.clone().map(RestorePlan::only_missing));
         let is_known =
-            |mending: &Mending| mending.basis == Basis::Known || mending.repair.is_empty();
+            |mending: &DirRestore| mending.basis == Basis::Known || mending.repair.is_empty();
         let can_split = self.objects.is_empty()
             && self.folders.iter().all(is_known)
             && parts.iter().any(|part| !part.is_empty())
@@ -79,15 +81,15 @@ impl Choice {
     }
 }
 
-pub async fn choose(call: &Call<'_>) -> Result<Choice> {
-    let (trash, engine) = (&call.safe.trash, call.engine.address().identity());
+pub async fn choose(ctx: &CommandContext<'_>) -> Result<Choice> {
+    let (trash, engine) = (&ctx.backup_state.trash, ctx.engine.address().identity());
     let mut chooser = Chooser {
-        call,
+        call: ctx,
         scans: HashMap::new(),
         suspects: 0,
     };
-    if let Some((id, names)) = call.command.operands.split_first() {
-        let bundle = bundle_named(trash, id)?;
+    if let Some((id, names)) = ctx.command.operands.split_first() {
+        let bundle = find_backup(trash, id)?;
         if bundle.engine != engine {
             return Err(Error::Failed(format!(
                 "{id} was kept from the engine at {}",
@@ -96,16 +98,16 @@ pub async fn choose(call: &Call<'_>) -> Result<Choice> {
         }
         return chooser.examine(bundle, names).await;
     }
-    let unfinished = *call.safe.unfinished_undo.lock();
+    let unfinished = *ctx.backup_state.unfinished_undo.lock();
     if let Some(id) = unfinished {
         return chooser
-            .examine(bundle_named(trash, &id.to_string())?, &[])
+            .examine(find_backup(trash, &id.to_string())?, &[])
             .await;
     }
     let mut guess = None;
     let mut left_alone = None;
     for id in trash.ids() {
-        let Some(bundle) = trash.bundle(id).ok().filter(|it| it.engine == engine) else {
+        let Some(bundle) = trash.backup(id).ok().filter(|it| it.engine == engine) else {
             continue;
         };
         let choice = match bundle.is_undone {
@@ -127,28 +129,32 @@ pub async fn choose(call: &Call<'_>) -> Result<Choice> {
 }
 
 struct Chooser<'a> {
-    call: &'a Call<'a>,
+    call: &'a CommandContext<'a>,
     scans: HashMap<PathBuf, Arc<Scan>>,
     suspects: usize,
 }
 
 impl Chooser<'_> {
     /// `names` are those of objects, or paths.
-    async fn examine(&mut self, bundle: Bundle, names: &[String]) -> Result<Choice> {
-        let call = self.call;
+    async fn examine(&mut self, bundle: Backup, names: &[String]) -> Result<Choice> {
+        let ctx = self.call;
         let is_object = |name: &String| {
             bundle
                 .articles
                 .iter()
-                .any(|it| !it.is(AssetKind::Folder) && it.asset.is_called(name))
+                .any(|it| !it.is(AssetKind::Folder) && it.asset.has_name(name))
         };
         let mut paths = Vec::new();
         for name in names.iter().filter(|it| !is_object(it)) {
             // The last part may be a link that is itself to come back.
-            let full = lexical(&physical(call.site.cwd).unwrap_or_default().join(name));
-            let real = full.parent().and_then(physical).unwrap_or_default();
+            let full = normalize_path(
+                &resolve_links(ctx.sandbox.cwd)
+                    .unwrap_or_default()
+                    .join(name),
+            );
+            let real = full.parent().and_then(resolve_links).unwrap_or_default();
             let path = real.join(full.file_name().unwrap_or_default());
-            let overlaps = |it: &Article| {
+            let overlaps = |it: &TrashItem| {
                 it.is(AssetKind::Folder)
                     && (path.starts_with(it.asset.path()) || it.asset.path().starts_with(&path))
             };
@@ -166,8 +172,8 @@ impl Chooser<'_> {
             .iter()
             .filter(|it| !it.is(AssetKind::Folder))
         {
-            if (names.is_empty() || names.iter().any(|name| article.asset.is_called(name)))
-                && is_lost(call, article).await?
+            if (names.is_empty() || names.iter().any(|name| article.asset.has_name(name)))
+                && is_lost(ctx, article).await?
             {
                 objects.push(article.clone());
             }
@@ -188,10 +194,10 @@ impl Chooser<'_> {
     }
 
     /// A container that has outlasted an undo can erase the same folder again.
-    async fn relapse(&mut self, bundle: Bundle) -> Result<Choice> {
+    async fn relapse(&mut self, bundle: Backup) -> Result<Choice> {
         let mut folders = Vec::new();
         for article in bundle.articles.iter().filter(|it| it.is(AssetKind::Folder)) {
-            if Aftermath::read(&bundle.tree(article)).is_ok_and(|it| !it.is_over) {
+            if ObservedChanges::read(&bundle.tree(article)).is_ok_and(|it| !it.is_over) {
                 let mending = self.folder(&bundle, article, None, false).await?;
                 folders.extend(mending.filter(|it| it.repair.is_grave(&it.listing)));
             }
@@ -207,17 +213,17 @@ impl Chooser<'_> {
     /// A guess is made only where the step lost nothing else.
     async fn folder(
         &mut self,
-        bundle: &Bundle,
-        article: &Article,
+        bundle: &Backup,
+        article: &TrashItem,
         paths: Option<Vec<PathBuf>>,
         may_guess: bool,
-    ) -> Result<Option<Mending>> {
+    ) -> Result<Option<DirRestore>> {
         let (copy, top, failed) = (
             bundle.tree(article),
             article.asset.path().to_owned(),
             |error| unreadable(bundle.id, error),
         );
-        let aftermath = Aftermath::read(&copy).map_err(failed)?;
+        let aftermath = ObservedChanges::read(&copy).map_err(failed)?;
         let known = self.scans.get(&top).cloned();
         if known
             .as_ref()
@@ -230,7 +236,7 @@ impl Chooser<'_> {
         self.suspects += 1;
         let (article, own) = (
             article.clone(),
-            physical(self.call.state).unwrap_or_default(),
+            resolve_links(self.call.state_dir).unwrap_or_default(),
         );
         let work = move || {
             let listing = Listing::read(&copy)?;
@@ -239,7 +245,7 @@ impl Chooser<'_> {
                 .filter(|it| it.root == *root)
                 .unwrap_or_else(|| Scan::of(root, &top, &own).into());
             let now = Comparison::of(&listing, &scan);
-            let plan = |extent| Repair::plan(&listing, &aftermath, &now, extent);
+            let plan = |extent| RestorePlan::plan(&listing, &aftermath, &now, extent);
             let from_root =
                 |it: PathBuf| it.strip_prefix(root).map(PathBuf::from).unwrap_or_default();
             let (repair, basis) = match paths.map(|paths| {
@@ -267,7 +273,7 @@ impl Chooser<'_> {
             };
             Ok((
                 scan,
-                Mending {
+                DirRestore {
                     article,
                     listing,
                     repair,
@@ -276,24 +282,27 @@ impl Chooser<'_> {
                 },
             ))
         };
-        let (scan, mending) = aside(work).await?.map_err(failed)?;
+        let (scan, mending) = run_blocking(work).await?.map_err(failed)?;
         self.scans.insert(scan.top.clone(), scan);
         Ok(Some(mending))
     }
 }
 
 /// A network of the same name serves as well, and others may be using it. A file needs its container.
-async fn is_lost(call: &Call<'_>, Article { asset, stays, .. }: &Article) -> Result<bool> {
+async fn is_lost(
+    ctx: &CommandContext<'_>,
+    TrashItem { asset, stays, .. }: &TrashItem,
+) -> Result<bool> {
     Ok(match asset.kind {
-        AssetKind::Network => call
+        AssetKind::Network => ctx
             .engine
             .network_if_any(&asset.name)
             .await?
             .is_none_or(|it| it.name != asset.name),
-        AssetKind::Container => *stays || call.engine.container_if_any(&asset.id).await?.is_none(),
+        AssetKind::Container => *stays || ctx.engine.container_if_any(&asset.id).await?.is_none(),
         AssetKind::File => {
             let (container, _) = asset.container_and_path();
-            call.engine.container_if_any(container).await?.is_some()
+            ctx.engine.container_if_any(container).await?.is_some()
         }
         _ => true,
     })

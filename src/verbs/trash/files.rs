@@ -3,22 +3,22 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::choice::Mending;
+use super::choice::DirRestore;
 use crate::answer::Output;
-use crate::base::{Result, aside, one_line, physical, plural};
-use crate::effect::Revival;
+use crate::base::{Result, one_line, plural, resolve_links, run_blocking};
+use crate::effect::Restore;
 use crate::gate::Cleared;
-use crate::trash::Bundle;
+use crate::trash::Backup;
 use crate::trash::folder::owners::{as_own, to_borrow, to_give_back};
-use crate::trash::folder::{Comparison, Listing, Repair, Restored, Scan, restore};
-use crate::verbs::shared::Call;
+use crate::trash::folder::{Comparison, Listing, RestorePlan, Restored, Scan, restore};
+use crate::verbs::shared::CommandContext;
 
 const EXAMPLES: usize = 5;
 
 /// Compares the folder again, since a container that has stopped may have written to it.
-pub async fn refresh(call: &Call<'_>, mut mending: Mending) -> Result<Mending> {
-    let state = physical(call.state).unwrap_or_default();
-    aside(move || {
+pub async fn refresh(ctx: &CommandContext<'_>, mut mending: DirRestore) -> Result<DirRestore> {
+    let state = resolve_links(ctx.state_dir).unwrap_or_default();
+    run_blocking(move || {
         let scan = Scan::of(
             &mending.listing.root.0,
             mending.article.asset.path(),
@@ -32,18 +32,18 @@ pub async fn refresh(call: &Call<'_>, mut mending: Mending) -> Result<Mending> {
     .await
 }
 
-/// `cleared` is `None` where there is nothing to restore. Returns the failures, in words.
+/// `cleared` is `Drop` where there is nothing to restore. Returns the failures, in words.
 pub async fn mend(
-    call: &Call<'_>,
-    bundle: &Bundle,
-    mending: Mending,
-    cleared: Option<Cleared<Revival>>,
+    ctx: &CommandContext<'_>,
+    bundle: &Backup,
+    mending: DirRestore,
+    cleared: Option<Cleared<Restore>>,
     out: &mut Output,
 ) -> Result<Vec<String>> {
     let mending = Arc::new(mending);
     let mut failures = Vec::new();
     if let Some(cleared) = cleared {
-        let restored = write(call, bundle, &mending, cleared, &mut failures).await?;
+        let restored = write(ctx, bundle, &mending, cleared, &mut failures).await?;
         report(&mending.listing, &mending.repair, &restored, out);
         for (path, error) in restored.failures.iter().take(EXAMPLES) {
             failures.push(format!("{} is not restored: {error}", path.display()));
@@ -52,13 +52,13 @@ pub async fn mend(
             failures.push(format!("nor are {more} more"));
         }
     }
-    let Repair {
+    let RestorePlan {
         changed_since,
         unrestorable,
         ..
     } = &mending.repair;
     if !changed_since.is_empty() {
-        out.say(format!(
+        out.print(format!(
             "left alone {} changed since: {}; docker undo {} PATH takes one back",
             plural(changed_since.len(), "file"),
             examples(changed_since.iter()),
@@ -75,17 +75,17 @@ pub async fn mend(
 }
 
 async fn write(
-    call: &Call<'_>,
-    bundle: &Bundle,
-    mending: &Arc<Mending>,
-    cleared: Cleared<Revival>,
+    ctx: &CommandContext<'_>,
+    bundle: &Backup,
+    mending: &Arc<DirRestore>,
+    cleared: Cleared<Restore>,
     failures: &mut Vec<String>,
 ) -> Result<Restored> {
     let root = &mending.listing.root.0;
-    let porter = call.engine.porter(&call.safe.chores);
+    let helpers = ctx.engine.helper_containers(&ctx.backup_state.cleanup);
     let borrowed = to_borrow(&mending.listing, &mending.repair);
     // If it fails, so does each file that needed it, with its own cause.
-    let _ = porter.set_owners(&cleared, root, &as_own(&borrowed)).await;
+    let _ = helpers.set_owners(&cleared, root, &as_own(&borrowed)).await;
     let copy = bundle.tree(&mending.article);
     let shared = mending.clone();
     let work = move || {
@@ -93,16 +93,16 @@ async fn write(
         let owners = to_give_back(&shared.listing, borrowed, &restored);
         (cleared, restored, owners)
     };
-    let (cleared, restored, owners) = aside(work).await?;
-    if let Err(error) = porter.set_owners(&cleared, root, &owners).await {
+    let (cleared, restored, owners) = run_blocking(work).await?;
+    if let Err(error) = helpers.set_owners(&cleared, root, &owners).await {
         let paths = examples(owners.keys());
         failures.push(format!("{paths} did not get the old owner back: {error}"));
     }
-    porter.dismiss().await;
+    helpers.remove_all().await;
     Ok(restored)
 }
 
-fn report(listing: &Listing, repair: &Repair, restored: &Restored, out: &mut Output) {
+fn report(listing: &Listing, repair: &RestorePlan, restored: &Restored, out: &mut Output) {
     let count = restored
         .written
         .iter()
@@ -118,10 +118,10 @@ fn report(listing: &Listing, repair: &Repair, restored: &Restored, out: &mut Out
     let removed = Vec::from_iter(restored.removed.iter().filter(is_alone));
     if count > 0 || removed.is_empty() && restored.failures.is_empty() {
         let root = listing.root.0.display();
-        out.say(format!("restored {} in {root}", plural(count, "file")));
+        out.print(format!("restored {} in {root}", plural(count, "file")));
     }
     if !removed.is_empty() {
-        out.say(format!("removed {}", examples(removed.into_iter())));
+        out.print(format!("removed {}", examples(removed.into_iter())));
     }
     let sets = repair.items.iter().filter_map(|item| item.set.as_ref());
     for set in sets.filter(|set| !listing.has_whole(set)) {

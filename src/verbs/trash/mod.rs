@@ -11,28 +11,28 @@ mod undo;
 
 use futures_util::FutureExt;
 
-use super::shared::{Call, Work};
+use super::shared::{CommandContext, Executor};
 
-use crate::base::{Error, Result, cut, one_line};
+use crate::base::{Error, Result, one_line, truncate};
 use crate::effect::Plan;
 use crate::syntax::TrashVerb;
-use crate::trash::{Bundle, Trash};
+use crate::trash::{Backup, Trash};
 
-pub async fn plan(verb: TrashVerb, call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
+pub async fn plan(verb: TrashVerb, ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
     match verb {
-        TrashVerb::List => Ok(Work::read(|call, out| list::list(call, out).boxed())),
-        TrashVerb::Snapshot => snapshot::plan(call, plan).await,
-        TrashVerb::Undo => undo::plan(call, plan).await,
+        TrashVerb::List => Ok(Executor::read(|ctx, out| list::list(ctx, out).boxed())),
+        TrashVerb::Snapshot => snapshot::plan(ctx, plan).await,
+        TrashVerb::Undo => undo::plan(ctx, plan).await,
     }
 }
 
-pub fn bundle_named(trash: &Trash, id: &str) -> Result<Bundle> {
+pub fn find_backup(trash: &Trash, id: &str) -> Result<Backup> {
     let absent = || {
         Error::NotFound(format!(
             "the trash holds no {id}; docker trash lists what it does"
         ))
     };
-    match trash.bundle(id.parse().map_err(|_| absent())?) {
+    match trash.backup(id.parse().map_err(|_| absent())?) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(absent()),
         other => other.map_err(|error| unreadable(id, error)),
     }
@@ -43,7 +43,7 @@ fn unreadable(id: impl std::fmt::Display, error: std::io::Error) -> Error {
 }
 
 /// The same each time, since a yes is tied to its question's words.
-fn origin(bundle: &Bundle) -> String {
+fn origin(bundle: &Backup) -> String {
     let at = jiff::Timestamp::from_second(bundle.time).unwrap_or_default();
     let at = at
         .to_zoned_datetime(jiff::tz::TimeZone::system())
@@ -51,6 +51,6 @@ fn origin(bundle: &Bundle) -> String {
     one_line(&format!(
         "{}, `{}` of {at}",
         bundle.id,
-        cut(&bundle.command, 60)
+        truncate(&bundle.command, 60)
     ))
 }

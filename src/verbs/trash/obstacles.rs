@@ -2,15 +2,16 @@
 
 use super::choice::Choice;
 use super::{origin, restarts};
-use crate::base::{Result, cut};
+use crate::base::{Result, truncate};
 use crate::effect::{
-    Act, AssetKind, Container, Effect, Loss, ObjectKind, Plan, REMOVE, Stopping, Summary,
+    AssetKind, Container, ContainerSummary, Effect, Loss, ObjectKind, Operation, Plan, REMOVE,
+    StopOptions,
 };
 use crate::engine::Query;
 use crate::trash::folder::{Item, SetKind};
-use crate::verbs::shared::containers::waves;
+use crate::verbs::shared::containers::in_stop_order;
 use crate::verbs::shared::keep::stores::is_in;
-use crate::verbs::shared::{Call, keep};
+use crate::verbs::shared::{CommandContext, keep};
 
 /// So many of the files that an undo replaces are named in its question.
 const NAMES: usize = 12;
@@ -22,23 +23,30 @@ pub struct Bystanders {
     pub restarted: Vec<Container>,
 }
 
-pub async fn plan(call: &Call<'_>, choice: &Choice, plan: &mut Plan) -> Result<Bystanders> {
-    let engine = call.engine;
+pub async fn plan(
+    ctx: &CommandContext<'_>,
+    choice: &Choice,
+    plan: &mut Plan,
+) -> Result<Bystanders> {
+    let engine = ctx.engine;
     let all = engine.containers(&Query::all()).await?;
-    let mut doomed = Vec::<&Summary>::new();
+    let mut doomed = Vec::<&ContainerSummary>::new();
     for article in &choice.objects {
         let (asset, mut kind) = (&article.asset, None);
         match asset.kind {
             AssetKind::Volume => match engine.volume_if_any(&asset.id).await? {
                 Some(volume) => {
-                    plan.lose(Loss::volume(&volume, &all, REMOVE));
+                    plan.add_loss(Loss::volume(&volume, &all, REMOVE));
                     kind = Some(ObjectKind::Volume);
                 }
                 None => continue,
             },
-            AssetKind::DataFolder => plan
-                .stakes
-                .extend(asset.path().exists().then(|| asset.clone().staying())),
+            AssetKind::DataFolder => plan.at_risk.extend(
+                asset
+                    .path()
+                    .exists()
+                    .then(|| asset.clone().content_at_risk()),
+            ),
             AssetKind::Container => match all.iter().find(|it| it.name() == asset.name) {
                 Some(namesake) => {
                     doomed.push(namesake);
@@ -49,9 +57,9 @@ pub async fn plan(call: &Call<'_>, choice: &Choice, plan: &mut Plan) -> Result<B
             AssetKind::File => {
                 let (container, path) = asset.container_and_path();
                 if engine.stat(container, path).await?.is_some() {
-                    plan.stakes.push(asset.clone().staying());
+                    plan.at_risk.push(asset.clone().content_at_risk());
                     let deed = format!("puts older content in the place of {}", asset.name);
-                    plan.effects.push(Effect::Supplants(None, deed));
+                    plan.effects.push(Effect::Replaces(None, deed));
                 }
                 continue;
             }
@@ -62,12 +70,12 @@ pub async fn plan(call: &Call<'_>, choice: &Choice, plan: &mut Plan) -> Result<B
                 .filter(|it| it.mounts.iter().any(|mount| is_in(mount, asset))),
         );
         let deed = format!("replaces this to undo {}", origin(&choice.bundle));
-        plan.effects.push(Effect::Supplants(kind, deed));
+        plan.effects.push(Effect::Replaces(kind, deed));
     }
     let affected = all
         .iter()
         .filter(|listed| restarts::is_affected(listed, &choice.folders));
-    let mut restarted = engine.details(Vec::from_iter(affected)).await?;
+    let mut restarted = engine.inspect_containers(Vec::from_iter(affected)).await?;
     // A stop would delete one that was started with `--rm`.
     for fleeting in restarted
         .iter()
@@ -76,7 +84,7 @@ pub async fn plan(call: &Call<'_>, choice: &Choice, plan: &mut Plan) -> Result<B
         doomed.extend(all.iter().find(|listed| listed.id == fleeting.id));
     }
     // One that shares the network of another would be cut off.
-    let shares = |it: &Summary, other: &Summary| {
+    let shares = |it: &ContainerSummary, other: &ContainerSummary| {
         it.host_config
             .network_mode
             .strip_prefix("container:")
@@ -89,7 +97,7 @@ pub async fn plan(call: &Call<'_>, choice: &Choice, plan: &mut Plan) -> Result<B
     let doomed = all
         .iter()
         .filter(|it| doomed.iter().chain(&sharers).any(|other| other.id == it.id));
-    plan.containers = engine.details(Vec::from_iter(doomed)).await?;
+    plan.containers = engine.inspect_containers(Vec::from_iter(doomed)).await?;
 
     let is_replaced = |it: &Container| {
         choice
@@ -97,29 +105,30 @@ pub async fn plan(call: &Call<'_>, choice: &Choice, plan: &mut Plan) -> Result<B
             .iter()
             .any(|kept| kept.is(AssetKind::Container) && kept.asset.name == it.name())
     };
-    for (wave, container) in waves(plan.containers.clone()) {
+    for (wave, container) in in_stop_order(plan.containers.clone()) {
         // A stop would have the engine take its anonymous volumes along.
         let act = match container.host_config.auto_remove {
-            true => Act::Remove { force: true },
-            false => Act::StopAndRemove(Stopping::default().of_container(&container)),
+            true => Operation::Remove { force: true },
+            false => Operation::StopAndRemove(StopOptions::default().for_container(&container)),
         };
         let mut loss = Loss {
-            wave,
+            stop_order: wave,
             ..Loss::container(&container, act)
         };
-        loss.facts
+        loss.notes
             .extend((!is_replaced(&container)).then(|| "made again as it is".into()));
-        plan.lose(loss);
+        plan.add_loss(loss);
     }
     for mending in &choice.folders {
         let mut changes = mending.repair.items.iter().flat_map(|item| &item.changes);
         if changes.any(|(_, found)| found.is_some()) {
-            plan.stakes.push(mending.article.asset.clone().staying());
+            plan.at_risk
+                .push(mending.article.asset.clone().content_at_risk());
         }
         let replaced = Vec::from_iter(mending.repair.replacements());
         if !replaced.is_empty() {
             let deed = format!("puts older content in the place of {}", named(replaced));
-            plan.effects.push(Effect::Supplants(None, deed));
+            plan.effects.push(Effect::Replaces(None, deed));
         }
     }
     restarted.retain(|found| plan.containers.iter().all(|gone| gone.id != found.id));
@@ -134,7 +143,7 @@ pub async fn plan(call: &Call<'_>, choice: &Choice, plan: &mut Plan) -> Result<B
 fn named(mut items: Vec<&Item>) -> String {
     items.sort_by_key(|item| item.set.is_none());
     let name = |item: &&Item| {
-        let path = cut(&item.path.to_string_lossy(), 120);
+        let path = truncate(&item.path.to_string_lossy(), 120);
         match item.set.as_ref().map(|set| set.kind) {
             Some(SetKind::Repository) => format!("{path} (its branches and index)"),
             Some(SetKind::DatabaseFile | SetKind::DatabaseFolder) => {
@@ -152,19 +161,19 @@ fn named(mut items: Vec<&Item>) -> String {
 
 /// Protection keeps an object from being lost. One that is kept, and comes back at once as itself, is not.
 pub async fn promise(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     choice: &Choice,
     bystanders: &[Container],
     plan: &mut Plan,
 ) -> Result<()> {
-    keep::promise(call, plan).await?;
-    for loss in plan.losses.iter_mut().filter(|it| it.is_kept()) {
+    keep::plan(ctx, plan).await?;
+    for loss in plan.losses.iter_mut().filter(|it| it.is_backed_up()) {
         let is_itself = choice
             .objects
             .iter()
-            .any(|it| it.stays && it.asset.is_called(&loss.name));
+            .any(|it| it.stays && it.asset.has_name(&loss.name));
         if is_itself || bystanders.iter().any(|it| it.id == loss.id) {
-            loss.badges.clear();
+            loss.identities.clear();
         }
     }
     Ok(())

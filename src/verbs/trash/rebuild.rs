@@ -5,26 +5,26 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::answer::Output;
-use crate::base::{Error, Result, aside, found, labelled, one_line, when};
-use crate::effect::{Asset, AssetKind, Container, Loss, Revival, Switch, mount_holding};
-use crate::engine::Blueprint;
+use crate::base::{Error, Result, labelled, one_line, optional, run_blocking, text_if};
+use crate::effect::{Asset, AssetKind, Container, Loss, Restore, StateChange, mount_containing};
+use crate::engine::CreateRequest;
 use crate::gate::{Clearance, Cleared};
-use crate::trash::{Article, Bundle, Dump};
-use crate::verbs::shared::Call;
-use crate::verbs::shared::containers::waves;
+use crate::trash::{Backup, Dump, TrashItem};
+use crate::verbs::shared::CommandContext;
+use crate::verbs::shared::containers::in_stop_order;
 use crate::verbs::shared::keep::stores::{folder_in_sight, is_in};
 use crate::verbs::shared::keep::{await_health, redis};
-use crate::verbs::shared::watch::{report_trouble, settle};
+use crate::verbs::shared::watch::{report_trouble, wait_until_stable};
 
 /// Long enough for a program to fail on its data.
 const WATCH: Duration = Duration::from_secs(1);
 
 pub struct Rebuilding<'a> {
-    pub call: &'a Call<'a>,
+    pub call: &'a CommandContext<'a>,
     /// The one that is undone.
-    pub bundle: Bundle,
+    pub bundle: Backup,
     /// What the undo itself has kept.
-    pub own_bundle: Option<Bundle>,
+    pub own_bundle: Option<Backup>,
     /// By the IDs that containers had.
     names: BTreeMap<String, String>,
     /// They are restored, and are to be removed once their servers have loaded them.
@@ -34,17 +34,20 @@ pub struct Rebuilding<'a> {
 }
 
 impl<'a> Rebuilding<'a> {
-    pub fn new(call: &'a Call<'a>, bundle: Bundle, clearance: &Clearance) -> Self {
+    pub fn new(ctx: &'a CommandContext<'a>, bundle: Backup, clearance: &Clearance) -> Self {
         let revived = clearance
-            .revivals
+            .restores
             .iter()
             .map(|revival| revival.asset.clone());
-        let lost = clearance.losses.iter().filter_map(|loss| Asset::of(loss));
+        let lost = clearance
+            .losses
+            .iter()
+            .filter_map(|loss| Asset::from_loss(loss));
         let containers = revived
             .chain(lost)
             .filter(|asset| asset.kind == AssetKind::Container);
         Self {
-            call,
+            call: ctx,
             bundle,
             own_bundle: None,
             names: containers.map(|asset| (asset.id, asset.name)).collect(),
@@ -62,7 +65,7 @@ impl<'a> Rebuilding<'a> {
     pub async fn clear_the_way(&mut self, losses: Vec<Cleared<Loss>>) -> Result<()> {
         for loss in losses {
             let title = loss.title();
-            match found(self.call.engine.destroy(loss).await) {
+            match optional(self.call.engine.remove(loss).await) {
                 Err(error @ Error::Unreachable(_)) => return Err(error),
                 Err(error) => self.fail(&format!("{title} is still in the way"), error),
                 Ok(_) => {}
@@ -72,7 +75,7 @@ impl<'a> Rebuilding<'a> {
     }
 
     /// Where an object is kept: in the bundle that is undone, or else in the undo's own.
-    fn source(&self, asset: &Asset) -> Option<(&Bundle, &Article)> {
+    fn source(&self, asset: &Asset) -> Option<(&Backup, &TrashItem)> {
         let mut bundles = [&self.bundle].into_iter().chain(&self.own_bundle);
         bundles.find_map(|bundle| {
             let mut articles = bundle.articles.iter();
@@ -95,7 +98,7 @@ impl<'a> Rebuilding<'a> {
         let path = Path::new(&dump.path);
         let is_restored = |mount| self.done.iter().any(|data| is_in(mount, data));
         if bundle.id != self.bundle.id
-            && mount_holding(&container.mounts, path).is_some_and(is_restored)
+            && mount_containing(&container.mounts, path).is_some_and(is_restored)
         {
             return None;
         }
@@ -129,15 +132,15 @@ impl<'a> Rebuilding<'a> {
                 .into_iter()
                 .collect::<std::io::Result<()>>()
         };
-        aside(work).await?.map_err(Error::failed)
+        run_blocking(work).await?.map_err(Error::failed)
     }
 
     /// Returns the names of those that started.
-    pub async fn start_again(&mut self, starts: Vec<Cleared<Switch>>) -> Vec<String> {
+    pub async fn start_again(&mut self, starts: Vec<Cleared<StateChange>>) -> Vec<String> {
         let mut started = Vec::new();
         for start in starts {
             let name = start.container.name();
-            match self.call.engine.switch(start).await {
+            match self.call.engine.change_state(start).await {
                 Ok(()) => started.push(name),
                 Err(error) => self.fail(&format!("{name} did not start"), error),
             }
@@ -147,7 +150,7 @@ impl<'a> Rebuilding<'a> {
 
     async fn remove_dumps(
         &mut self,
-        revival: &Cleared<Revival>,
+        revival: &Cleared<Restore>,
         container: &Container,
         out: &mut Output,
     ) {
@@ -171,33 +174,33 @@ impl<'a> Rebuilding<'a> {
     /// Returns the containers that are to be started.
     pub async fn make(
         &mut self,
-        revivals: Vec<Cleared<Revival>>,
+        revivals: Vec<Cleared<Restore>>,
         out: &mut Output,
-    ) -> Vec<Cleared<Revival>> {
-        let (call, mut to_start, mut absent) = (self.call, Vec::new(), Vec::<Asset>::new());
-        let porter = call.engine.porter(&call.safe.chores);
+    ) -> Vec<Cleared<Restore>> {
+        let (ctx, mut to_start, mut absent) = (self.call, Vec::new(), Vec::<Asset>::new());
+        let helpers = ctx.engine.helper_containers(&ctx.backup_state.cleanup);
         for revival in revivals {
             let (asset, content) = (revival.asset.clone(), self.content(&revival.asset));
-            call.caller
+            ctx.caller
                 .progress(|| format!("restoring {}", asset.title()));
-            let container = Blueprint::container_in(&revival.settings);
+            let container = CreateRequest::container_in(&revival.settings);
             let lacking = absent
                 .iter()
                 .find(|asset| container.mounts.iter().any(|it| is_in(it, asset)));
             let made = match (asset.kind, content.as_deref()) {
                 (AssetKind::Network, _) => {
-                    porter.revive_network(revival).await.map(|has_addresses| {
-                        out.note(when(
+                    helpers.restore_network(revival).await.map(|has_addresses| {
+                        out.note(text_if(
                             !has_addresses,
                             format!("{} has a new subnet, since its own is taken", asset.name),
                         ));
                     })
                 }
-                (AssetKind::Volume, content) => porter.revive_volume(revival, content).await,
+                (AssetKind::Volume, content) => helpers.restore_volume(revival, content).await,
                 (AssetKind::DataFolder, Some(content)) => {
-                    porter.revive_data_folder(revival, content).await
+                    helpers.restore_data_dir(revival, content).await
                 }
-                (AssetKind::File, Some(content)) => porter.revive_file(revival, content).await,
+                (AssetKind::File, Some(content)) => helpers.restore_file(revival, content).await,
                 // It would start on an empty volume, or on half of its data.
                 (AssetKind::Container, _) if let Some(lacking) = lacking => {
                     Err(Error::Failed(format!("it needs the {}", lacking.title())))
@@ -207,8 +210,8 @@ impl<'a> Rebuilding<'a> {
                     self.dumps.extend(dump);
                     let files = content.map(|archive| ("/".into(), archive.into()));
                     let archives = Vec::from_iter(files.into_iter().chain(memory));
-                    let made = porter
-                        .revive_container(&revival, &self.names, &archives)
+                    let made = helpers
+                        .restore_container(&revival, &self.names, &archives)
                         .await;
                     to_start.extend((made.is_ok() && revival.starts).then_some(revival));
                     made
@@ -238,24 +241,24 @@ impl<'a> Rebuilding<'a> {
                 }
             }
         }
-        porter.dismiss().await;
+        helpers.remove_all().await;
         to_start
     }
 
     /// In compose's order. Returns whether one of them, or of those that were `restarted`, is in trouble.
     pub async fn start(
         &mut self,
-        mut revivals: Vec<Cleared<Revival>>,
+        mut revivals: Vec<Cleared<Restore>>,
         restarted: Vec<String>,
         out: &mut Output,
     ) -> Result<bool> {
-        let call = self.call;
+        let ctx = self.call;
         let containers = Vec::from_iter(
             revivals
                 .iter()
-                .map(|it| Blueprint::container_in(&it.settings)),
+                .map(|it| CreateRequest::container_in(&it.settings)),
         );
-        let mut order = waves(containers.clone());
+        let mut order = in_stop_order(containers.clone());
         order.sort_by_key(|it| std::cmp::Reverse(it.0));
         let mut started = Vec::from_iter(restarted.iter().map(String::as_str));
         for (_, container) in &order {
@@ -268,7 +271,7 @@ impl<'a> Rebuilding<'a> {
                 })
             };
             await_health(
-                call,
+                ctx,
                 containers
                     .iter()
                     .filter(is_awaited)
@@ -278,7 +281,7 @@ impl<'a> Rebuilding<'a> {
             .await;
             for revival in Vec::from_iter(revivals.extract_if(.., |it| it.asset.id == container.id))
             {
-                match call.engine.start_revived(&revival).await {
+                match ctx.engine.start_restored(&revival).await {
                     Ok(()) => {
                         started.push(container.name());
                         self.remove_dumps(&revival, container, out).await;
@@ -287,15 +290,15 @@ impl<'a> Rebuilding<'a> {
                 }
             }
         }
-        let states = settle(call, &started, WATCH).await?;
-        let has_trouble = !report_trouble(call, states.iter().flatten(), out)
+        let states = wait_until_stable(ctx, &started, WATCH).await?;
+        let has_trouble = !report_trouble(ctx, states.iter().flatten(), out)
             .await?
             .is_empty();
         let up = states
             .iter()
             .flatten()
             .filter(|it| it.state.status == "running");
-        out.say(labelled("up:", up.map(|it| it.name())));
+        out.print(labelled("up:", up.map(|it| it.name())));
         Ok(has_trouble)
     }
 }

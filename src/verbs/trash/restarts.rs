@@ -4,21 +4,21 @@
 
 use std::path::{Path, PathBuf};
 
-use super::choice::Mending;
-use crate::base::{Result, physical, words};
+use super::choice::DirRestore;
+use crate::base::{Result, join_words, resolve_links};
 use crate::effect::{
-    Container, Effect, Lifecycle, Locator, Mount, Omission, Plan, Stopping, Summary, Switch,
-    attachment_points,
+    Container, ContainerRef, ContainerSummary, Effect, Mount, Omission, Plan, StateChange,
+    StopOptions, Transition, attachment_points,
 };
 use crate::gate::Verdict;
 use crate::syntax::LifecycleVerb;
 use crate::trash::folder::{Item, Listing, keeps_inode};
-use crate::verbs::shared::Call;
-use crate::verbs::shared::containers::waves;
+use crate::verbs::shared::CommandContext;
+use crate::verbs::shared::containers::in_stop_order;
 use crate::verbs::shared::keep::volatile;
 
-pub fn is_affected(container: &Summary, folders: &[Mending]) -> bool {
-    let is_affected_by = |mending: &Mending| {
+pub fn is_affected(container: &ContainerSummary, folders: &[DirRestore]) -> bool {
+    let is_affected_by = |mending: &DirRestore| {
         let mut items = mending.repair.items.iter();
         let points = real_paths(attachment_points(&container.mounts));
         let sources = bind_sources(&container.mounts);
@@ -36,7 +36,10 @@ fn bind_sources(mounts: &[Mount]) -> Vec<PathBuf> {
 }
 
 fn real_paths(paths: Vec<PathBuf>) -> Vec<PathBuf> {
-    paths.iter().filter_map(|path| physical(path)).collect()
+    paths
+        .iter()
+        .filter_map(|path| resolve_links(path))
+        .collect()
 }
 
 /// Whether something that a mount is attached to gets a new inode.
@@ -61,45 +64,49 @@ fn is_database_in(item: &Item, listing: &Listing, sources: &[PathBuf]) -> bool {
 }
 
 /// Adds a stop for each container, in compose's order, and then a start for each.
-pub async fn plan(call: &Call<'_>, containers: &[Container], plan: &mut Plan) -> Result<()> {
+pub async fn plan(
+    ctx: &CommandContext<'_>,
+    containers: &[Container],
+    plan: &mut Plan,
+) -> Result<()> {
     for container in containers {
-        let mut omissions = volatile::watch(call, container, containers).await?;
-        if volatile::has_only_memory(call, container) {
-            volatile::note(call, container, vec![Omission::Memory]);
+        let mut omissions = volatile::watch(ctx, container, containers).await?;
+        if volatile::has_only_memory(ctx, container) {
+            volatile::note(ctx, container, vec![Omission::Memory]);
             omissions.push(Omission::Memory);
         }
         if !omissions.is_empty() {
             let lost = volatile::listed(&omissions);
             let deed = format!("restarts {}, which loses {lost} for good", container.name());
-            plan.effects.push(Effect::Supplants(None, deed));
+            plan.effects.push(Effect::Replaces(None, deed));
         }
     }
     if containers.is_empty() {
         return Ok(());
     }
-    let names = words(containers.iter().map(Container::name));
+    let names = join_words(containers.iter().map(Container::name));
     plan.effects
-        .extend(match call.policy.on(LifecycleVerb::Restart) {
+        .extend(match ctx.policy.verdict_on(LifecycleVerb::Restart) {
             Verdict::Allow => None,
-            Verdict::Confirm => Some(Effect::Supplants(None, format!("restarts {names}"))),
+            Verdict::Confirm => Some(Effect::Replaces(None, format!("restarts {names}"))),
             Verdict::Deny => Some(Effect::Forbidden(format!("it would restart {names}"))),
         });
-    plan.remarks.push(format!(
+    plan.notes.push(format!(
         "the undo restarts {names} to make the restored files visible there"
     ));
-    let ordered = waves(containers.to_vec());
-    let switch = |container: &Container, to| Switch {
-        container: Locator::Name(container.name().into()),
-        to,
-        stopping: Stopping::default().of_container(container),
+    let ordered = in_stop_order(containers.to_vec());
+    let switch = |container: &Container, to| StateChange {
+        container: ContainerRef::Name(container.name().into()),
+        transition: to,
+        stop_options: StopOptions::default().for_container(container),
     };
     let stops = ordered
         .iter()
-        .map(|(_, container)| switch(container, Lifecycle::Stop));
+        .map(|(_, container)| switch(container, Transition::Stop));
     let starts = ordered
         .iter()
         .rev()
-        .map(|(_, container)| switch(container, Lifecycle::Start));
-    plan.actions.switches.extend(stops.chain(starts));
+        .map(|(_, container)| switch(container, Transition::Start));
+    plan.actions.state_changes.extend(stops.chain(starts));
     Ok(())
 }

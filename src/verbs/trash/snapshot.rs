@@ -4,37 +4,41 @@ use crate::answer::Output;
 use crate::answer::render::trash::inventory;
 use crate::base::units::size;
 use crate::base::{Error, Result};
-use crate::effect::{Asset, Container, Effect, Labels, Plan, Recovery, Stake};
+use crate::effect::{Asset, AtRisk, Container, Effect, Labels, Plan, Recovery};
 use crate::engine::{Project, Query};
 use crate::gate::Clearance;
 use crate::verbs::shared::keep::{self, stores::data_of};
-use crate::verbs::shared::{Call, Deed, Work};
+use crate::verbs::shared::{CommandContext, Execute, Executor};
 
 struct Snapshotting;
 
-pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
-    let names = &call.command.operands;
-    let home = Box::pin(Project::home_of(call.site))
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+    let names = &ctx.command.operands;
+    let home = Box::pin(Project::location_of(ctx.sandbox))
         .await
         .map(|it| it.name);
     if names.is_empty() {
         let absent = "there is no compose project here; name a project, container or volume";
-        plan.stakes = of_project(call, home.as_ref().ok_or(Error::failed(absent))?).await?;
+        plan.at_risk = of_project(ctx, home.as_ref().ok_or(Error::failed(absent))?).await?;
     }
     for name in names {
-        plan.stakes
-            .extend(named(call, name, home.as_deref()).await?);
+        plan.at_risk
+            .extend(named(ctx, name, home.as_deref()).await?);
     }
-    keep::promise(call, plan).await?;
+    keep::plan(ctx, plan).await?;
     for effect in &plan.effects {
-        if let Effect::Risks(stake, Recovery::Unkeepable(cause) | Recovery::Final(cause)) = effect {
+        if let Effect::PutsAtRisk(
+            stake,
+            Recovery::CannotBackUp(cause) | Recovery::NeverBackedUp(cause),
+        ) = effect
+        {
             let title = stake.asset.title();
             return Err(Error::Failed(format!(
                 "nothing was kept, since the {title} cannot be: {cause}"
             )));
         }
     }
-    match plan.kept_stakes().next() {
+    match plan.backed_up_risks().next() {
         Some(_) => Ok(Snapshotting.into()),
         None => Err(Error::NotFound(
             "nothing was kept, since there is no volume or database".into(),
@@ -43,25 +47,25 @@ pub async fn plan(call: &Call<'_>, plan: &mut Plan) -> Result<Work> {
 }
 
 /// A service of the project at hand, or else a volume, a container or a project.
-async fn named(call: &Call<'_>, name: &str, home: Option<&str>) -> Result<Vec<Stake>> {
-    let engine = call.engine;
+async fn named(ctx: &CommandContext<'_>, name: &str, home: Option<&str>) -> Result<Vec<AtRisk>> {
+    let engine = ctx.engine;
     let mut replicas = match home {
         Some(project) => engine.project_containers(project).await?,
         None => Vec::new(),
     };
     replicas.retain(|it| it.labels.service() == Some(name) && !it.labels.is_one_off());
     if !replicas.is_empty() {
-        return of_containers(call, engine.details(&replicas).await?, true).await;
+        return of_containers(ctx, engine.inspect_containers(&replicas).await?, true).await;
     }
     for volume in [name.to_owned()]
         .into_iter()
         .chain(home.map(|it| format!("{it}_{name}")))
     {
         if let Some(volume) = engine.volume_if_any(&volume).await? {
-            return Ok(vec![Asset::volume(&volume.name).staying()]);
+            return Ok(vec![Asset::volume(&volume.name).content_at_risk()]);
         }
     }
-    let project = of_project(call, name).await?;
+    let project = of_project(ctx, name).await?;
     if !project.is_empty() {
         return Ok(project);
     }
@@ -69,49 +73,59 @@ async fn named(call: &Call<'_>, name: &str, home: Option<&str>) -> Result<Vec<St
         "no project, service, container or volume is called {name}"
     ));
     let container = engine.container_if_any(name).await?.ok_or(absent)?;
-    of_containers(call, vec![container], true).await
+    of_containers(ctx, vec![container], true).await
 }
 
-async fn of_project(call: &Call<'_>, project: &str) -> Result<Vec<Stake>> {
-    let engine = call.engine;
+async fn of_project(ctx: &CommandContext<'_>, project: &str) -> Result<Vec<AtRisk>> {
+    let engine = ctx.engine;
     let containers = engine
-        .details(&engine.project_containers(project).await?)
+        .inspect_containers(&engine.project_containers(project).await?)
         .await?;
-    let mut stakes = of_containers(call, containers, false).await?;
+    let mut stakes = of_containers(ctx, containers, false).await?;
     let volumes = engine
         .volumes(&Query::default().label(Labels::PROJECT, project))
         .await?;
-    stakes.extend(volumes.iter().map(|it| Asset::volume(&it.name).staying()));
+    stakes.extend(
+        volumes
+            .iter()
+            .map(|it| Asset::volume(&it.name).content_at_risk()),
+    );
     Ok(stakes)
 }
 
 /// One that was named and has no other place for data is kept itself.
 async fn of_containers(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     containers: Vec<Container>,
     are_named: bool,
-) -> Result<Vec<Stake>> {
+) -> Result<Vec<AtRisk>> {
     let mut stakes = Vec::new();
     for container in containers {
-        let data = data_of(call, &container).await?;
-        stakes
-            .extend((are_named && data.is_empty()).then(|| Asset::container(&container).staying()));
+        let data = data_of(ctx, &container).await?;
+        stakes.extend(
+            (are_named && data.is_empty()).then(|| Asset::container(&container).content_at_risk()),
+        );
         stakes.extend(data);
     }
     Ok(stakes)
 }
 
-impl Deed for Snapshotting {
-    async fn act(self, call: &Call<'_>, _: Clearance, out: &mut Output) -> Result<i32> {
-        let bundle = call
-            .safe
-            .bundle()
+impl Execute for Snapshotting {
+    async fn execute(
+        self,
+        ctx: &CommandContext<'_>,
+        _: Clearance,
+        out: &mut Output,
+    ) -> Result<i32> {
+        let bundle = ctx
+            .backup_state
+            .backup()
             .ok_or(Error::failed("nothing was kept"))?;
         let kept = inventory(bundle.articles.iter().map(|it| &it.asset), usize::MAX);
-        out.say(format!(
+        out.print(format!(
             "kept {} ({})",
             kept.join(", "),
-            size(call.safe.bytes_kept().cast_signed())
+            size(ctx.backup_state.bytes_written().cast_signed())
         ));
         Ok(0)
     }

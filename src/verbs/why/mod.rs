@@ -1,16 +1,16 @@
 //! `docker why`: the root cause of what is wrong.
 
-use super::shared::Call;
-use super::shared::inquest::Investigator;
+use super::shared::CommandContext;
+use super::shared::inquest::EvidenceCollector;
 use super::swarm;
 use crate::answer::Output;
-use crate::base::{Result, found};
-use crate::diagnosis::{Purpose, report};
-use crate::effect::Summary;
+use crate::base::{Result, optional};
+use crate::diagnosis::{ReportScope, report};
+use crate::effect::ContainerSummary;
 use crate::engine::Query;
 
-pub async fn why(call: &Call<'_>, out: &mut Output) -> Result<i32> {
-    let (engine, names) = (call.engine, &call.command.operands);
+pub async fn why(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+    let (engine, names) = (ctx.engine, &ctx.command.operands);
     let everything = Query::all();
     let (mut all, is_manager) =
         tokio::try_join!(engine.containers(&everything), engine.is_swarm_manager())?;
@@ -18,31 +18,31 @@ pub async fn why(call: &Call<'_>, out: &mut Output) -> Result<i32> {
     if names.is_empty() && is_manager {
         // A manager reports a task's container through its service.
         all.retain(|it| !it.labels.satisfy("com.docker.swarm.task.id"));
-        services = swarm::why(call, None).await?;
+        services = swarm::why(ctx, None).await?;
     }
     for name in names {
         let is_replica =
-            |it: &&Summary| it.labels.service() == Some(name) && !it.labels.is_one_off();
+            |it: &&ContainerSummary| it.labels.service() == Some(name) && !it.labels.is_one_off();
         let replicas = Vec::from_iter(all.iter().filter(is_replica).map(|it| it.id.clone()));
         if !replicas.is_empty() && all.iter().all(|it| it.name() != name) {
             ids.extend(replicas);
-        } else if is_manager && found(engine.service(name).await)?.is_some() {
-            services.extend(swarm::why(call, Some(name)).await?);
+        } else if is_manager && optional(engine.service(name).await)?.is_some() {
+            services.extend(swarm::why(ctx, Some(name)).await?);
         } else {
             ids.push(engine.container(name).await?.id);
         }
     }
     let ids = Vec::from_iter(ids.iter().map(String::as_str));
     let (asked, purpose) = match names.is_empty() {
-        true => (None, Purpose::Host),
-        false => (Some(ids.as_slice()), Purpose::Named(&ids)),
+        true => (None, ReportScope::Host),
+        false => (Some(ids.as_slice()), ReportScope::Named(&ids)),
     };
-    let inquest = Box::pin(Investigator::of(call).examine(&all, asked)).await?;
-    out.remask(engine.masker());
+    let inquest = Box::pin(EvidenceCollector::of(ctx).examine(&all, asked)).await?;
+    out.set_masker(engine.masker());
     let diagnoses = report(&inquest, purpose, services.is_empty());
     diagnoses
         .into_iter()
         .chain(services)
-        .for_each(|text| out.say(text));
+        .for_each(|text| out.print(text));
     Ok(0)
 }

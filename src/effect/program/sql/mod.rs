@@ -7,7 +7,7 @@ pub use reading::only_reads;
 pub use search::{Sighting, search};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Flavour {
+pub enum SqlDialect {
     Postgres,
     Mysql,
     Sqlite,

@@ -7,7 +7,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
-use super::Flavour;
+use super::SqlDialect;
 use crate::effect::program::options::{is_among, matches_any};
 
 /// The parser's time and stack grow with these.
@@ -36,7 +36,7 @@ const PRAGMAS: &str = "table_info table_xinfo table_list index_list index_info f
 /// These tell a setting only when they are given no value.
 const BARE_PRAGMAS: &str = "journal_mode foreign_keys user_version schema_version page_count page_size database_list encoding";
 
-pub fn only_reads(script: &str, flavour: Flavour) -> bool {
+pub fn only_reads(script: &str, flavour: SqlDialect) -> bool {
     // Whatever the quoting, since a client may read that otherwise than the parser does.
     if script.trim().is_empty()
         || ["\\!", "/*!", "/*M!", "\0", "u&\"", "U&\""]
@@ -45,7 +45,7 @@ pub fn only_reads(script: &str, flavour: Flavour) -> bool {
     {
         return false;
     }
-    let mark = if flavour == Flavour::Sqlite {
+    let mark = if flavour == SqlDialect::Sqlite {
         '.'
     } else {
         '\\'
@@ -55,7 +55,7 @@ pub fn only_reads(script: &str, flavour: Flavour) -> bool {
         match line
             .trim_start()
             .strip_prefix(mark)
-            .filter(|_| flavour != Flavour::Mysql)
+            .filter(|_| flavour != SqlDialect::Mysql)
         {
             // Text that ends within a string does not parse, so this line is the client's.
             Some(command)
@@ -68,33 +68,34 @@ pub fn only_reads(script: &str, flavour: Flavour) -> bool {
     statements_read(&sql, flavour, false)
 }
 
-fn command_reads(command: &str, flavour: Flavour) -> bool {
+fn command_reads(command: &str, flavour: SqlDialect) -> bool {
     let (name, rest) = command
         .split_once(char::is_whitespace)
         .unwrap_or((command, ""));
     let name = name.trim_end_matches(';');
     let is_inert = !rest.contains(['`', '\\', '|']) && !name.contains(['`', '\\']);
     match flavour {
-        Flavour::Sqlite => is_among(SQLITE_COMMANDS, name),
+        SqlDialect::Sqlite => is_among(SQLITE_COMMANDS, name),
         _ if name == "copy" => is_inert && statements_read(&format!("copy {rest}"), flavour, false),
         _ => is_inert && (name.starts_with('d') || is_among(PSQL_COMMANDS, name)),
     }
 }
 
 /// With `must_end`, the last statement may not go on in later text.
-fn statements_read(sql: &str, flavour: Flavour, must_end: bool) -> bool {
+fn statements_read(sql: &str, flavour: SqlDialect, must_end: bool) -> bool {
     let dialect: &dyn Dialect = match flavour {
-        Flavour::Postgres => &PostgreSqlDialect {},
-        Flavour::Mysql => &MySqlDialect {},
-        Flavour::Sqlite => &SQLiteDialect {},
+        SqlDialect::Postgres => &PostgreSqlDialect {},
+        SqlDialect::Mysql => &MySqlDialect {},
+        SqlDialect::Sqlite => &SQLiteDialect {},
     };
     let Ok(all) = Tokenizer::new(dialect, sql).tokenize() else {
         return false;
     };
     let (mut tokens, mut all) = (Vec::new(), all.into_iter().peekable());
     while let Some(token) = all.next() {
-        let ends_one =
-            |next: &Token| flavour == Flavour::Mysql && next.to_string().eq_ignore_ascii_case("g");
+        let ends_one = |next: &Token| {
+            flavour == SqlDialect::Mysql && next.to_string().eq_ignore_ascii_case("g")
+        };
         match token {
             Token::Whitespace(_) => {}
             Token::Backslash if all.next_if(ends_one).is_some() => tokens.push(Token::SemiColon),

@@ -3,7 +3,7 @@
 
 use std::io::BufRead;
 
-use super::Flavour;
+use super::SqlDialect;
 use crate::effect::program::destructive::phrase;
 use crate::effect::program::options::is_among;
 
@@ -24,7 +24,7 @@ pub enum Sighting<'a> {
 
 struct Scanner<R> {
     script: R,
-    flavour: Flavour,
+    flavour: SqlDialect,
     /// The statement at hand, without its comments.
     text: Vec<u8>,
     /// The same, with nothing left in its strings.
@@ -33,7 +33,7 @@ struct Scanner<R> {
     block: Option<Vec<u8>>,
 }
 
-pub fn search(script: impl BufRead, flavour: Flavour, found: &mut dyn FnMut(Sighting<'_>)) {
+pub fn search(script: impl BufRead, flavour: SqlDialect, found: &mut dyn FnMut(Sighting<'_>)) {
     let (text, bare, block) = Default::default();
     let mut scanner = Scanner {
         script,
@@ -87,20 +87,24 @@ impl<R: BufRead> Scanner<R> {
     }
 
     fn take(&mut self, byte: u8, found: &mut dyn FnMut(Sighting<'_>)) {
-        let is_mysql = self.flavour == Flavour::Mysql;
+        let is_mysql = self.flavour == SqlDialect::Mysql;
         match byte {
             b';' => self.end_statement(found),
             b'\'' | b'"' => self.string(byte, byte),
-            b'`' if self.flavour != Flavour::Postgres => self.string(byte, byte),
-            b'[' if self.flavour == Flavour::Sqlite => self.string(byte, b']'),
-            b'$' if self.flavour == Flavour::Postgres => self.dollar_quoted(),
+            b'`' if self.flavour != SqlDialect::Postgres => self.string(byte, byte),
+            b'[' if self.flavour == SqlDialect::Sqlite => self.string(byte, b']'),
+            b'$' if self.flavour == SqlDialect::Postgres => self.dollar_quoted(),
             b'-' if self.eat(b'-') => self.dashes(),
             b'#' if is_mysql => self.line_comment(),
-            b'#' if self.flavour == Flavour::Sqlite && self.bare.is_empty() => self.line_comment(),
+            b'#' if self.flavour == SqlDialect::Sqlite && self.bare.is_empty() => {
+                self.line_comment()
+            }
             b'/' if self.eat(b'*') => self.comment(),
             b'\\' if is_mysql && (self.eat(b'G') || self.eat(b'g')) => self.end_statement(found),
             b'\\' => self.command(found),
-            b'.' if self.flavour == Flavour::Sqlite && self.bare.is_empty() => self.command(found),
+            b'.' if self.flavour == SqlDialect::Sqlite && self.bare.is_empty() => {
+                self.command(found)
+            }
             b' ' if is_mysql
                 && [b"source", b"system"]
                     .iter()
@@ -122,7 +126,7 @@ impl<R: BufRead> Scanner<R> {
     fn dashes(&mut self) {
         while self.eat(b'-') {}
         let is_before_blank = self.peek().is_none_or(|byte| byte <= b' ');
-        if self.flavour != Flavour::Mysql || self.bare.is_empty() || is_before_blank {
+        if self.flavour != SqlDialect::Mysql || self.bare.is_empty() || is_before_blank {
             self.line_comment();
         } else {
             self.keep(b'-', true);
@@ -132,8 +136,8 @@ impl<R: BufRead> Scanner<R> {
 
     fn line_comment(&mut self) {
         let ends: &[u8] = match self.flavour {
-            Flavour::Postgres => b"\n\r",
-            Flavour::Mysql | Flavour::Sqlite => b"\n",
+            SqlDialect::Postgres => b"\n\r",
+            SqlDialect::Mysql | SqlDialect::Sqlite => b"\n",
         };
         while self.next().is_some_and(|byte| !ends.contains(&byte)) {}
         self.keep(b' ', true);
@@ -141,7 +145,8 @@ impl<R: BufRead> Scanner<R> {
 
     /// MySQL runs what stands in `/*!50000 … */`. PostgreSQL's comments nest.
     fn comment(&mut self) {
-        if self.flavour == Flavour::Mysql && (self.eat(b'!') || self.eat(b'M') && self.eat(b'!')) {
+        if self.flavour == SqlDialect::Mysql && (self.eat(b'!') || self.eat(b'M') && self.eat(b'!'))
+        {
             while self.peek().is_some_and(|byte| byte.is_ascii_digit()) {
                 self.next();
             }
@@ -153,7 +158,7 @@ impl<R: BufRead> Scanner<R> {
         {
             if byte == b'*' && self.eat(b'/') {
                 depth -= 1;
-            } else if byte == b'/' && self.flavour == Flavour::Postgres && self.eat(b'*') {
+            } else if byte == b'/' && self.flavour == SqlDialect::Postgres && self.eat(b'*') {
                 depth += 1;
             }
         }
@@ -163,12 +168,12 @@ impl<R: BufRead> Scanner<R> {
     /// A string or a quoted name.
     fn string(&mut self, open: u8, close: u8) {
         let has_escapes = match self.flavour {
-            Flavour::Mysql => open != b'`',
-            Flavour::Postgres => {
+            SqlDialect::Mysql => open != b'`',
+            SqlDialect::Postgres => {
                 open == b'\''
                     && matches!(self.text.as_slice(), [.., before, b'E' | b'e'] if !is_in_name(*before))
             }
-            Flavour::Sqlite => false,
+            SqlDialect::Sqlite => false,
         };
         self.keep(open, true);
         while let Some(byte) = self.next() {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::env_file::{EnvFile, braced, expand, is_name_char};
 use super::{Sources, env_file, env_path};
-use crate::base::{Error, Json, Result, prefix, read_bytes, read_file};
+use crate::base::{Error, Json, Result, byte_prefix, read_bytes, read_file};
 use crate::engine::Project;
 use crate::syntax::Flags;
 use crate::text::mask::{Masker, Secrets};
@@ -97,8 +97,8 @@ impl Project {
         let mut secrets = Secrets::default();
         for file in files_in(path, |_| true).into_iter().chain([path.into()]) {
             let text = read_file(&file).unwrap_or_default();
-            secrets.learn_value(prefix(&text, MAX_SECRET_BYTES));
-            secrets.learn_text(prefix(&text, MAX_SECRET_BYTES));
+            secrets.learn_value(byte_prefix(&text, MAX_SECRET_BYTES));
+            secrets.learn_text(byte_prefix(&text, MAX_SECRET_BYTES));
         }
         secrets
     }
@@ -172,7 +172,7 @@ impl Sources {
             let text = read_file(file).unwrap_or_default();
             let references = text.lines().flat_map(|line| {
                 line.match_indices("${")
-                    .filter_map(|(at, _)| braced(prefix(&line[at + 1..], 1024)))
+                    .filter_map(|(at, _)| braced(byte_prefix(&line[at + 1..], 1024)))
             });
             for (name, modifier, _) in references {
                 let default = modifier.trim_start_matches(':').strip_prefix('-');

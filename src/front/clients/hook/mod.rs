@@ -17,7 +17,7 @@ use crate::front::shim::background;
 use crate::front::shim::folder::ShimFolder;
 use crate::session::Settings;
 use crate::session::survey::{mentions_in, objection};
-use crate::syntax::bash::{Detour, Mention};
+use crate::syntax::bash::{Bypass, DockerCall};
 use crate::syntax::{Globals, quote};
 use payload::{HookCall, HookEvent};
 
@@ -98,7 +98,7 @@ fn check_command(
 }
 
 /// Empty for a line that is too much to read, which the shim still guards.
-fn docker_commands(line: &str, cwd: &Path) -> Vec<Mention> {
+fn docker_commands(line: &str, cwd: &Path) -> Vec<DockerCall> {
     // Most lines need not be parsed.
     if !line.contains("ocker") && !line.to_lowercase().contains("unix") && !line.contains("nc") {
         return Vec::new();
@@ -107,10 +107,10 @@ fn docker_commands(line: &str, cwd: &Path) -> Vec<Mention> {
 }
 
 /// Whether the command is guarded only if the shell's own PATH has the shim.
-fn relies_on_path(mention: &Mention) -> bool {
+fn relies_on_path(mention: &DockerCall) -> bool {
     let has_own_way = matches!(
-        mention.scope.detour,
-        Some(Detour::Socket(_) | Detour::FullPath(_))
+        mention.scope.bypass,
+        Some(Bypass::Socket(_) | Bypass::FullPath(_))
     );
     !mention.scope.is_wrapped && !has_own_way
 }

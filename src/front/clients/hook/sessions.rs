@@ -8,7 +8,9 @@ use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
 use super::payload::HookCall;
-use crate::base::{Folders, key, private_file, remove_older_than, write_private_json};
+use crate::base::{
+    UserDirs, hash_key, private_file_options, remove_older_than, write_private_json,
+};
 use crate::front::clients::overrides::Overrides;
 use crate::front::clients::{AgentClient, path_in};
 use crate::front::shim::folder::{ShimFolder, provides_shim};
@@ -27,11 +29,11 @@ struct GuardedSession {
 
 impl GuardedSession {
     fn folder() -> Option<PathBuf> {
-        Some(Folders::of_user().ok()?.state.join("sessions"))
+        Some(UserDirs::of_user().ok()?.state.join("sessions"))
     }
 
     fn load(session: &str) -> Option<Self> {
-        let text = std::fs::read(Self::folder()?.join(key(&session))).ok()?;
+        let text = std::fs::read(Self::folder()?.join(hash_key(&session))).ok()?;
         let record: Self = serde_json::from_slice(&text).ok()?;
         let is_alive = |pid| Pid::from_raw(pid).is_some_and(|pid| test_kill_process(pid).is_ok());
         record.extension_pid.is_none_or(is_alive).then_some(record)
@@ -41,7 +43,7 @@ impl GuardedSession {
     fn save(&self, session: &str) {
         if let Some(folder) = Self::folder() {
             remove_older_than(&folder, LIFETIME);
-            let _ = write_private_json(&folder.join(key(&session)), self);
+            let _ = write_private_json(&folder.join(hash_key(&session)), self);
         }
     }
 }
@@ -53,7 +55,7 @@ pub fn add_to_claudes_shell(session: &str, shims: &ShimFolder) {
     };
     let script = shims.script();
     let line = format!("\n. {}\n", quote([script.to_string_lossy()]));
-    let opened = private_file().append(true).open(file);
+    let opened = private_file_options().append(true).open(file);
     match opened.and_then(|mut file| file.write_all(line.as_bytes())) {
         Ok(()) => {
             let record = GuardedSession {

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::base::prefix;
+use crate::base::byte_prefix;
 
 /// Pieces that steer the parsers, to be joined in any order.
 const PIECES: &str = "  |\t|at |\r|\x1b[|\x1b]|é|█|\"|\":|'|\\|=|502|1.5s| |GET|ERROR|status|File \"|\
@@ -81,7 +81,7 @@ proptest! {
         let stamps = ["Mar  4 09:08:07 ", "é 2025-03-04T09:08:07.123456Z ", "[09:08:07] "];
         let lines = Vec::from_iter(lines.iter().enumerate().map(|(number, (stamp, field, message))| {
             let line = format!("{}host-1 {field} {}: {message}", stamps[stamp / 2 * (1 + number % 2)], gibberish(number));
-            prefix(&line.replace(|c: char| c.is_control() || c == '…', " "), 190).to_owned()
+            byte_prefix(&line.replace(|c: char| c.is_control() || c == '…', " "), 190).to_owned()
         }));
         let mut digest = Digest::new(Options { max_bytes, ..options() });
         lines.iter().for_each(|text| digest.push(line(text)));

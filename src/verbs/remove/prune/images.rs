@@ -4,13 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use super::filters::Filters;
 use crate::base::Result;
-use crate::effect::{Act, ImageSummary, Loss, ObjectKind, Summary, qualified, real_names};
+use crate::effect::{
+    ContainerSummary, ImageSummary, Loss, ObjectKind, Operation, qualified_name, tagged_names,
+};
 use crate::engine::{Engine, Query};
 
 pub async fn losses(
     engine: &Engine,
     filters: &Filters,
-    survivors: &[&Summary],
+    survivors: &[&ContainerSummary],
 ) -> Result<Vec<Loss>> {
     if has_containerd_store(engine).await? {
         return by_name(engine, filters, survivors).await;
@@ -25,8 +27,8 @@ pub async fn losses(
 
     let mut losses = Vec::new();
     for image in &images {
-        let mut tags: Vec<&str> = real_names(&image.repo_tags).collect();
-        let has_name = !tags.is_empty() || real_names(&image.repo_digests).next().is_some();
+        let mut tags: Vec<&str> = tagged_names(&image.repo_tags).collect();
+        let has_name = !tags.is_empty() || tagged_names(&image.repo_digests).next().is_some();
         // A parent without a name goes with its last child.
         let is_parent = parents.contains(image.id.as_str());
         let is_in_scope = match filters.all {
@@ -45,10 +47,10 @@ pub async fn losses(
         } else if tags.len() > 1 {
             // The engine removes an image's names in order, and is stopped only at the last.
             let names_in_all = tags.len();
-            tags.sort_by_key(|tag| qualified(tag));
+            tags.sort_by_key(|tag| qualified_name(tag));
             tags.pop();
             losses.push(Loss {
-                names_in_all: Some(names_in_all),
+                total_tags: Some(names_in_all),
                 ..untagging(image, &tags, &tags)
             });
         }
@@ -57,11 +59,15 @@ pub async fn losses(
 }
 
 /// The containerd store prunes names, each as old as its tagging. It keeps those that containers were made from.
-async fn by_name(engine: &Engine, filters: &Filters, survivors: &[&Summary]) -> Result<Vec<Loss>> {
+async fn by_name(
+    engine: &Engine,
+    filters: &Filters,
+    survivors: &[&ContainerSummary],
+) -> Result<Vec<Loss>> {
     let all = engine.images(&Query::all()).await?;
     let mut filtered = engine.images(&filters.query()).await?;
     filtered.sort_by_key(|image| std::cmp::Reverse(image.created));
-    let containers = engine.details(survivors.iter().copied()).await?;
+    let containers = engine.inspect_containers(survivors.iter().copied()).await?;
     let used: HashSet<&str> = containers.iter().map(|it| it.image.as_str()).collect();
     let wanted: HashSet<String> = containers
         .iter()
@@ -69,7 +75,7 @@ async fn by_name(engine: &Engine, filters: &Filters, survivors: &[&Summary]) -> 
         .collect();
     let name_counts: HashMap<&str, usize> = all
         .iter()
-        .map(|it| (it.id.as_str(), real_names(&it.repo_tags).count()))
+        .map(|it| (it.id.as_str(), tagged_names(&it.repo_tags).count()))
         .collect();
     let loss = |image: &ImageSummary| {
         let (names_in_all, is_used) = (
@@ -77,10 +83,10 @@ async fn by_name(engine: &Engine, filters: &Filters, survivors: &[&Summary]) -> 
             used.contains(image.id.as_str()),
         );
         let mut tags = Vec::from_iter(
-            real_names(&image.repo_tags)
-                .filter(|it| filters.all && !wanted.contains(&qualified(it))),
+            tagged_names(&image.repo_tags)
+                .filter(|it| filters.all && !wanted.contains(&qualified_name(it))),
         );
-        tags.sort_by_key(|tag| qualified(tag));
+        tags.sort_by_key(|tag| qualified_name(tag));
         if is_used && tags.len() == names_in_all {
             tags.pop();
         }
@@ -89,13 +95,13 @@ async fn by_name(engine: &Engine, filters: &Filters, survivors: &[&Summary]) -> 
             _ if tags.is_empty() => return None,
             _ => untagging(image, &tags, &tags),
         };
-        loss.names_in_all = (tags.len() < names_in_all).then_some(names_in_all);
+        loss.total_tags = (tags.len() < names_in_all).then_some(names_in_all);
         // A parent without a name is a loss of its own here, which a filter may spare.
-        if let Act::Untag {
+        if let Operation::Untag {
             keep_parents,
             names,
             ..
-        } = &mut loss.act
+        } = &mut loss.operation
         {
             *keep_parents = true;
             // The parent of an image that stays outlives its last name.
@@ -124,7 +130,7 @@ fn spellings(reference: &str) -> Vec<String> {
         &format!("{repository}@{digest}"),
         reference,
     ]
-    .map(qualified)
+    .map(qualified_name)
     .into()
 }
 
@@ -134,7 +140,7 @@ async fn has_containerd_store(engine: &Engine) -> Result<bool> {
 }
 
 fn whole(image: &ImageSummary, tags: &[&str]) -> Loss {
-    let digests = real_names(&image.repo_digests);
+    let digests = tagged_names(&image.repo_digests);
     let mut names: Vec<&str> = tags.iter().copied().chain(digests).collect();
     if names.is_empty() {
         names.push(&image.id);
@@ -145,6 +151,6 @@ fn whole(image: &ImageSummary, tags: &[&str]) -> Loss {
 fn untagging(image: &ImageSummary, tags: &[&str], names: &[&str]) -> Loss {
     let mut names: Vec<String> = names.iter().map(|name| (*name).into()).collect();
     names.sort();
-    let (act, title) = (Act::untag(names), tags.join(" "));
+    let (act, title) = (Operation::untag(names), tags.join(" "));
     Loss::new(ObjectKind::Image, &image.id, &title, &image.labels, act)
 }

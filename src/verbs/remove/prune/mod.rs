@@ -9,56 +9,59 @@ use std::collections::{BTreeSet, HashSet};
 use filters::Filters;
 
 use crate::base::Result;
-use crate::effect::{Badge, Loss, ObjectKind, Plan, REMOVE, Summary};
+use crate::effect::{ContainerSummary, Loss, ObjectIdentity, ObjectKind, Plan, REMOVE};
 use crate::engine::{ApiVersion, Query};
 use crate::syntax::Flag;
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 
 /// From this version on, a volume prune takes only anonymous volumes unless it is told otherwise.
 const SPARES_NAMED_VOLUMES: ApiVersion = ApiVersion(1, 42);
 
-pub async fn plan(call: &Call<'_>, kinds: &[ObjectKind], plan: &mut Plan) -> Result<()> {
+pub async fn plan(ctx: &CommandContext<'_>, kinds: &[ObjectKind], plan: &mut Plan) -> Result<()> {
     let mut kinds = kinds.to_vec();
     kinds.extend(
-        call.command
+        ctx.command
             .flags
             .has(Flag::Volumes)
             .then_some(ObjectKind::Volume),
     );
-    let filters = Filters::of(call.command, &kinds)?;
-    let all = call.engine.containers(&Query::all()).await?;
-    let mut survivors: Vec<&Summary> = all.iter().collect();
+    let filters = Filters::of(ctx.command, &kinds)?;
+    let all = ctx.engine.containers(&Query::all()).await?;
+    let mut survivors: Vec<&ContainerSummary> = all.iter().collect();
     if kinds.contains(&ObjectKind::Container) {
-        survivors = containers(call, &filters, &all, plan).await?;
+        survivors = containers(ctx, &filters, &all, plan).await?;
     }
     if kinds.contains(&ObjectKind::Network) {
-        networks(call, &filters, &survivors, plan).await?;
+        networks(ctx, &filters, &survivors, plan).await?;
     }
     if kinds.contains(&ObjectKind::Volume) {
         // The -a of a system prune is about images.
         let named_too = filters.all && kinds.len() == 1;
-        volumes(call, &filters, named_too, &all, &survivors, plan).await?;
+        volumes(ctx, &filters, named_too, &all, &survivors, plan).await?;
     }
     if kinds.contains(&ObjectKind::Image) {
         plan.losses
-            .extend(images::losses(call.engine, &filters, &survivors).await?);
+            .extend(images::losses(ctx.engine, &filters, &survivors).await?);
     }
     if kinds.contains(&ObjectKind::BuildCache) {
         plan.losses
-            .extend(cache::losses(call.engine, &filters).await?);
+            .extend(cache::losses(ctx.engine, &filters).await?);
     }
-    plan.remarks
-        .extend(stranded(&plan.losses, &all, &survivors));
+    plan.notes.extend(stranded(&plan.losses, &all, &survivors));
     Ok(())
 }
 
 /// Says which volumes lose their last container and stay.
-fn stranded(losses: &[Loss], all: &[Summary], survivors: &[&Summary]) -> Option<String> {
+fn stranded(
+    losses: &[Loss],
+    all: &[ContainerSummary],
+    survivors: &[&ContainerSummary],
+) -> Option<String> {
     let pruned: HashSet<&str> = losses.iter().map(|loss| loss.id.as_str()).collect();
     let used: HashSet<&str> = survivors.iter().flat_map(|it| it.volumes()).collect();
     let names: BTreeSet<&str> = all
         .iter()
-        .flat_map(Summary::volumes)
+        .flat_map(ContainerSummary::volumes)
         .filter(|name| !pruned.contains(name) && !used.contains(name))
         .collect();
     (!names.is_empty()).then(|| {
@@ -72,15 +75,15 @@ fn stranded(losses: &[Loss], all: &[Summary], survivors: &[&Summary]) -> Option<
 
 /// Returns the containers that stay.
 async fn containers<'a>(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     filters: &Filters,
-    all: &'a [Summary],
+    all: &'a [ContainerSummary],
     plan: &mut Plan,
-) -> Result<Vec<&'a Summary>> {
+) -> Result<Vec<&'a ContainerSummary>> {
     let mut survivors = Vec::new();
     for container in all {
         let exact = async {
-            Ok(call
+            Ok(ctx
                 .engine
                 .container_if_any(&container.id)
                 .await?
@@ -94,19 +97,19 @@ async fn containers<'a>(
         } else {
             let (id, name, labels) = (&container.id, container.name(), &container.labels);
             let loss = Loss::new(ObjectKind::Container, id, name, labels, REMOVE);
-            survivors.extend((!take(call, loss, plan)).then_some(container));
+            survivors.extend((!take(ctx, loss, plan)).then_some(container));
         }
     }
     Ok(survivors)
 }
 
 async fn networks(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     filters: &Filters,
-    survivors: &[&Summary],
+    survivors: &[&ContainerSummary],
     plan: &mut Plan,
 ) -> Result<()> {
-    let mut listed = call
+    let mut listed = ctx
         .engine
         .networks(&Query::default().filter("type", "custom"))
         .await?;
@@ -118,14 +121,14 @@ async fn networks(
     });
     let mut services = String::new();
     if listed.iter().any(|network| network.scope == "swarm")
-        && call.engine.is_swarm_manager().await?
+        && ctx.engine.is_swarm_manager().await?
     {
-        services = call.engine.json("/services").await?.to_string();
+        services = ctx.engine.json("/services").await?.to_string();
     }
     // Only a closer look shows a network's members.
-    let networks = call
+    let networks = ctx
         .engine
-        .each(&listed, |network| call.engine.network_if_any(&network.id))
+        .for_each_concurrently(&listed, |network| ctx.engine.network_if_any(&network.id))
         .await?;
     let unused = networks
         .iter()
@@ -135,12 +138,15 @@ async fn networks(
         // A stopped container does not hold its network, but cannot start without it.
         let mut users = survivors.to_vec();
         users.retain(|user| user.network_settings.networks.contains_key(&network.name));
-        let is_protected = |it: &&&Summary| {
-            call.policy
-                .protects(&Badge::new(ObjectKind::Container, it.name(), &it.labels))
+        let is_protected = |it: &&&ContainerSummary| {
+            ctx.policy.protects(&ObjectIdentity::new(
+                ObjectKind::Container,
+                it.name(),
+                &it.labels,
+            ))
         };
         match users.iter().find(is_protected) {
-            Some(user) => plan.remarks.push(format!(
+            Some(user) => plan.notes.push(format!(
                 "the network {} of the protected container {} is passed over",
                 network.name,
                 user.name()
@@ -152,19 +158,19 @@ async fn networks(
 }
 
 async fn volumes(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     filters: &Filters,
     named_too: bool,
-    all: &[Summary],
-    survivors: &[&Summary],
+    all: &[ContainerSummary],
+    survivors: &[&ContainerSummary],
     plan: &mut Plan,
 ) -> Result<()> {
-    let named_too = named_too || call.engine.api_version().await? < SPARES_NAMED_VOLUMES;
+    let named_too = named_too || ctx.engine.api_version().await? < SPARES_NAMED_VOLUMES;
     let used: HashSet<&str> = survivors
         .iter()
         .flat_map(|container| container.volumes())
         .collect();
-    for volume in call.engine.volumes(&Query::default()).await? {
+    for volume in ctx.engine.volumes(&Query::default()).await? {
         // The engine never prunes a volume that has options or another driver.
         let is_plain = volume.driver == "local" && volume.options.is_empty();
         let is_in_scope = named_too || volume.labels.satisfy("com.docker.volume.anonymous");
@@ -175,16 +181,16 @@ async fn volumes(
         {
             continue;
         }
-        take(call, Loss::volume(&volume, all, REMOVE), plan);
+        take(ctx, Loss::volume(&volume, all, REMOVE), plan);
     }
     Ok(())
 }
 
 /// The gate would deny a prune that took a protected object, so that one is passed over.
-fn take(call: &Call<'_>, loss: Loss, plan: &mut Plan) -> bool {
-    let is_protected = loss.badges.iter().any(|it| call.policy.protects(it));
+fn take(ctx: &CommandContext<'_>, loss: Loss, plan: &mut Plan) -> bool {
+    let is_protected = loss.identities.iter().any(|it| ctx.policy.protects(it));
     match is_protected {
-        true => (plan.remarks).push(format!("the protected {} is passed over", loss.title())),
+        true => (plan.notes).push(format!("the protected {} is passed over", loss.title())),
         false => plan.losses.push(loss),
     }
     !is_protected

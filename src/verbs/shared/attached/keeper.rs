@@ -5,12 +5,12 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::Screen;
+use super::LineClassifier;
 use crate::answer::Output;
 use crate::base::Error;
 use crate::base::units::size;
-use crate::engine::{Ended, Running};
-use crate::verbs::shared::Call;
+use crate::engine::{CliProcess, ExitReason};
+use crate::verbs::shared::CommandContext;
 use crate::verbs::shared::transcript::{INTERRUPTED, interruption};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
@@ -19,7 +19,12 @@ const MAX_BYTES: usize = 256_000_000;
 static PLACES: Semaphore = Semaphore::const_new(32);
 
 /// Where the text cannot be kept, the CLI ends here.
-pub fn keep(call: &Call<'_>, mut docker: Running, mut screen: Screen, out: &mut Output) {
+pub fn keep(
+    ctx: &CommandContext<'_>,
+    mut docker: CliProcess,
+    mut screen: LineClassifier,
+    out: &mut Output,
+) {
     let place = PLACES.try_acquire().ok();
     let Some((place, (kept, command))) = place.and_then(|place| Some((place, out.hand_over()?)))
     else {
@@ -27,16 +32,16 @@ pub fn keep(call: &Call<'_>, mut docker: Running, mut screen: Screen, out: &mut 
         return screen.flush(out);
     };
     out.note(format!("[{command} waits for its end and exit status]"));
-    let shutdown = call.caller.shutdown.clone();
-    call.caller.tasks.spawn(async move {
+    let shutdown = ctx.caller.shutdown.clone();
+    ctx.caller.tasks.spawn(async move {
         Box::pin(follow(docker, screen, kept, &shutdown)).await;
         drop(place);
     });
 }
 
 async fn follow(
-    mut docker: Running,
-    mut screen: Screen,
+    mut docker: CliProcess,
+    mut screen: LineClassifier,
     mut out: Output,
     shutdown: &CancellationToken,
 ) {
@@ -59,12 +64,12 @@ async fn follow(
     };
     drop(docker);
     screen.flush(&mut out);
-    out.complain(&screen.complaint);
+    out.print_error(&screen.complaint);
     let cause = match ended {
-        Ok(Ended::Exited(status)) => return drop(out.finish(status).await),
-        Ok(Ended::Unwanted) => return drop(out.finish(0).await),
-        Ok(Ended::Cancelled) => "dtool ended first".into(),
-        Ok(ended @ Ended::TimedOut(_)) => interruption(ended),
+        Ok(ExitReason::Exited(status)) => return drop(out.finish(status).await),
+        Ok(ExitReason::OutputClosed) => return drop(out.finish(0).await),
+        Ok(ExitReason::Cancelled) => "dtool ended first".into(),
+        Ok(ended @ ExitReason::TimedOut(_)) => interruption(ended),
         Err(error) => error.to_string(),
     };
     out.note(format!(

@@ -6,16 +6,16 @@ mod screen;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::Call;
+use super::CommandContext;
 use super::transcript::{INTERRUPTED, explain, interruption, with_progress};
 use crate::answer::Output;
 use crate::answer::render::build;
 use crate::base::Result;
-use crate::effect::{Cli, Container, Locator};
-use crate::engine::Ended;
+use crate::effect::{CliCall, Container, ContainerRef};
+use crate::engine::ExitReason;
 use crate::gate::{Cleared, Limit};
 use crate::syntax::{Flag, Invocation};
-pub use screen::Screen;
+pub use screen::LineClassifier;
 
 /// There is no terminal to give, and no input but the line's own.
 const TERMINAL_FLAGS: [Flag; 3] = [Flag::Tty, Flag::Interactive, Flag::NoTty];
@@ -25,41 +25,44 @@ const POLL: Duration = Duration::from_millis(250);
 
 /// When the wait for a program starts. A pull or a build before that has the time of any long work.
 #[derive(Clone, Copy)]
-pub enum Begins<'a> {
+pub enum WaitStart<'a> {
     AtOnce,
     WithOutput,
     /// With output, or once this container exists.
-    With(Option<&'a Locator>),
+    With(Option<&'a ContainerRef>),
 }
 
 /// The CLI call for [`attach`].
-pub async fn cli(call: &Call<'_>, mut command: Invocation) -> Result<Option<Cli>> {
+pub async fn cli(ctx: &CommandContext<'_>, mut command: Invocation) -> Result<Option<CliCall>> {
     command.flags.remove(&TERMINAL_FLAGS);
-    let mut cli = call.cli(&command).await?;
+    let mut cli = ctx.cli(&command).await?;
     // Without it docker would drop the input, and the program would succeed at nothing.
     if cli.input.is_some() && !command.verb.is_compose() {
         cli.command.flags.switch(Flag::Interactive);
     }
-    cli.deadline = call.policy.time(Limit::WaitSeconds) + call.policy.time(Limit::WorkSeconds);
+    cli.timeout = ctx.policy.time(Limit::WaitSeconds) + ctx.policy.time(Limit::WorkSeconds);
     Ok(Some(cli))
 }
 
 /// Streams a command's output, less docker's own progress, for as long as the policy waits.
 pub async fn attach(
-    call: &Call<'_>,
-    cli: Cleared<Cli>,
-    begins: Begins<'_>,
+    ctx: &CommandContext<'_>,
+    cli: Cleared<CliCall>,
+    begins: WaitStart<'_>,
     out: &mut Output,
-) -> Result<Ended> {
-    let patience = call.policy.time(Limit::WaitSeconds);
-    out.expect_a_program();
-    let (mut screen, direct) = (Screen::new(&cli.command, call.is_piped), out.direct());
-    let (has_input, is_direct, is_held) = (cli.input.is_some(), direct.is_some(), cli.is_held);
+) -> Result<ExitReason> {
+    let patience = ctx.policy.time(Limit::WaitSeconds);
+    out.expect_program_output();
+    let (mut screen, direct) = (
+        LineClassifier::new(&cli.command, ctx.is_piped),
+        out.direct_output(),
+    );
+    let (has_input, is_direct, is_held) = (cli.input.is_some(), direct.is_some(), cli.is_read_only);
     // The next command needs all of this one's output, and so waits as for any long work.
-    let feeds = call.is_data && call.step.file.is_none();
+    let feeds = ctx.is_data && ctx.step.file.is_none();
     let (lines, has_begun) = (
         AtomicUsize::new(0),
-        AtomicBool::new(matches!(begins, Begins::AtOnce)),
+        AtomicBool::new(matches!(begins, WaitStart::AtOnce)),
     );
     let mut take = |stream, line: &str| {
         let flow = screen.take(stream, line, out);
@@ -70,9 +73,9 @@ pub async fn attach(
     let clock = async {
         while !has_begun.load(Relaxed) {
             tokio::time::sleep(POLL).await;
-            if let Begins::With(made) = begins {
+            if let WaitStart::With(made) = begins {
                 // An engine that does not answer is no reason to wait longer.
-                has_begun.fetch_or(!matches!(find(call, made).await, Ok(None)), Relaxed);
+                has_begun.fetch_or(!matches!(find(ctx, made).await, Ok(None)), Relaxed);
             }
         }
         if feeds {
@@ -84,18 +87,18 @@ pub async fn attach(
         true => format!("running, {} lines so far", lines.load(Relaxed)),
         false => "preparing the container".into(),
     };
-    let mut docker = call.engine.start(cli, direct).await?;
-    let running = docker.follow(&call.caller.cancel, &mut take);
+    let mut docker = ctx.engine.start_cli(cli, direct).await?;
+    let running = docker.follow(&ctx.caller.cancel, &mut take);
     let ended = tokio::select! {
-        ended = with_progress(call.caller, latest, running) => ended?,
+        ended = with_progress(ctx.caller, latest, running) => ended?,
         () = clock => {
-            keeper::keep(call, docker, screen, out);
-            return Ok(Ended::TimedOut(patience));
+            keeper::keep(ctx, docker, screen, out);
+            return Ok(ExitReason::TimedOut(patience));
         }
     };
-    hear_out(call, &mut screen, ended, is_held, !call.is_piped, out).await;
-    let is_mute = ended == Ended::Exited(0) && screen.lines == 0 && !has_input && !is_direct;
-    if is_mute && wants_a_prompt(call.command) {
+    hear_out(ctx, &mut screen, ended, is_held, !ctx.is_piped, out).await;
+    let is_mute = ended == ExitReason::Exited(0) && screen.lines == 0 && !has_input && !is_direct;
+    if is_mute && wants_a_prompt(ctx.command) {
         out.note("there is no terminal or input here, so it ended at once; give the command itself, as in sh -c 'ls /'");
     }
     Ok(ended)
@@ -103,19 +106,19 @@ pub async fn attach(
 
 /// Adds what the screen has held back or noticed.
 pub async fn hear_out(
-    call: &Call<'_>,
-    screen: &mut Screen,
-    ended: Ended,
+    ctx: &CommandContext<'_>,
+    screen: &mut LineClassifier,
+    ended: ExitReason,
     is_held: bool,
     is_terse: bool,
     out: &mut Output,
 ) {
     screen.flush(out);
-    if matches!(ended, Ended::Exited(_)) && screen.met_hold && is_held {
+    if matches!(ended, ExitReason::Exited(_)) && screen.met_hold && is_held {
         out.note(HELD);
     }
     if is_terse {
-        report_refusal(call, screen, ended, out).await;
+        report_refusal(ctx, screen, ended, out).await;
     }
 }
 
@@ -132,26 +135,31 @@ fn wants_a_prompt(command: &Invocation) -> bool {
 }
 
 /// Says why docker never got to run the program, if so.
-async fn report_refusal(call: &Call<'_>, screen: &Screen, ended: Ended, out: &mut Output) {
+async fn report_refusal(
+    ctx: &CommandContext<'_>,
+    screen: &LineClassifier,
+    ended: ExitReason,
+    out: &mut Output,
+) {
     let status = match ended {
-        Ended::Exited(status) => status,
+        ExitReason::Exited(status) => status,
         _ => INTERRUPTED,
     };
     let built = screen.masked_build(out);
     let built: Vec<&str> = built.iter().map(String::as_str).collect();
-    if let Some(failure) = build::failure(&built, |step| out.keep(step, status)) {
-        out.complain(failure);
+    if let Some(failure) = build::failure(&built, |step| out.save_lines(step, status)) {
+        out.print_error(failure);
     }
     if !screen.complaint.is_empty() {
-        out.complain(explain(call, &screen.complaint).await);
+        out.print_error(explain(ctx, &screen.complaint).await);
     }
 }
 
 /// The status, after saying what an interrupted command leaves behind.
-pub fn conclude(ended: Ended, left: &str, out: &mut Output) -> i32 {
+pub fn conclude(ended: ExitReason, left: &str, out: &mut Output) -> i32 {
     match ended {
-        Ended::Exited(status) => status,
-        Ended::Unwanted => {
+        ExitReason::Exited(status) => status,
+        ExitReason::OutputClosed => {
             out.note(left);
             0
         }
@@ -163,9 +171,12 @@ pub fn conclude(ended: Ended, left: &str, out: &mut Output) -> i32 {
 }
 
 /// The container that a command has made, if it has one to find.
-pub async fn find(call: &Call<'_>, made: Option<&Locator>) -> Result<Option<Container>> {
-    match made.map(Locator::name).filter(|name| !name.is_empty()) {
-        Some(name) => call.engine.container_if_any(&name).await,
+pub async fn find(
+    ctx: &CommandContext<'_>,
+    made: Option<&ContainerRef>,
+) -> Result<Option<Container>> {
+    match made.map(ContainerRef::name).filter(|name| !name.is_empty()) {
+        Some(name) => ctx.engine.container_if_any(&name).await,
         None => Ok(None),
     }
 }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use crate::answer::Output;
 use crate::answer::render::build::is_verdict;
-use crate::base::{cut, plain};
+use crate::base::{plain_line, truncate};
 use crate::engine::Stream;
 use crate::engine::pipe::SUBSTITUTE;
 use crate::engine::project::warning;
@@ -21,7 +21,7 @@ const MAX_BUILD_LINES: usize = 50_000;
 const MAX_BUILD_LINE_BYTES: usize = 1000;
 
 #[derive(Default)]
-pub struct Screen {
+pub struct LineClassifier {
     /// A pipe gets every line as docker gives it.
     is_raw: bool,
     /// The command may pull, build or start things before its program runs.
@@ -46,7 +46,7 @@ pub struct Screen {
     pub met_hold: bool,
 }
 
-impl Screen {
+impl LineClassifier {
     pub fn new(command: &Invocation, is_raw: bool) -> Self {
         Self {
             is_raw,
@@ -149,7 +149,7 @@ impl Screen {
         let masked = self
             .build
             .iter()
-            .map(|line| cut(&plain(&mask.line(line)), MAX_BUILD_LINE_BYTES));
+            .map(|line| truncate(&plain_line(&mask.line(line)), MAX_BUILD_LINE_BYTES));
         masked.collect()
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::base::{Json, time};
-use crate::diagnosis::{Ending, Past};
+use crate::diagnosis::{ContainerExit, RecentEvents};
 use crate::engine::{Engine, Query};
 
 pub const EVENT_PATIENCE: Duration = Duration::from_secs(3);
@@ -17,13 +17,13 @@ const ENDING_SIGNALS: [&str; 6] = ["2", "3", "9", "15", "28", "37"];
 const AFTERMATH: SignedDuration = SignedDuration::from_secs(120);
 
 /// By container ID.
-pub async fn pasts(engine: &Engine, now: Timestamp) -> HashMap<String, Past> {
+pub async fn pasts(engine: &Engine, now: Timestamp) -> HashMap<String, RecentEvents> {
     let query = Query::default()
         .with("since", 1)
         .with("until", time::query(now));
     let kinds = ["start", "kill", "oom", "die"].into_iter();
     let query = kinds.fold(query, |query, it| query.filter("event", it));
-    let mut seen = HashMap::<String, (Past, Option<Timestamp>)>::new();
+    let mut seen = HashMap::<String, (RecentEvents, Option<Timestamp>)>::new();
     let events = engine.events(&query, |event| {
         let (past, order) = seen.entry(event["Actor"]["ID"].text()).or_default();
         let attribute = |name: &str| event["Actor"]["Attributes"][name].text();
@@ -39,11 +39,14 @@ pub async fn pasts(engine: &Engine, now: Timestamp) -> HashMap<String, Past> {
                     time.zip(then)
                         .is_some_and(|(now, then)| now.duration_since(then) < AFTERMATH)
                 };
-                past.ending = attribute("exitCode").parse().ok().map(|exit_code| Ending {
-                    exit_code,
-                    is_oom: is_recent(past.oom_kill) && !is_recent(*order),
-                    was_ordered: is_recent(*order),
-                })
+                past.ending = attribute("exitCode")
+                    .parse()
+                    .ok()
+                    .map(|exit_code| ContainerExit {
+                        exit_code,
+                        is_oom: is_recent(past.oom_kill) && !is_recent(*order),
+                        was_ordered: is_recent(*order),
+                    })
             }
             _ => {}
         }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::{Investigator, optional};
+use super::{EvidenceCollector, optional};
 use crate::base::Result;
-use crate::diagnosis::{BindSource, Inquest, curiosity};
-use crate::effect::{Container, Mount, Site};
+use crate::diagnosis::{BindSource, Evidence, follow_up_probes};
+use crate::effect::{Container, Mount, Sandbox};
 
 /// For one container, at one look.
 const MAX_FILES: usize = 16;
@@ -16,7 +16,7 @@ fn binds(container: &Container) -> impl Iterator<Item = &Mount> {
 }
 
 /// By their destinations, as far as they are on this machine.
-pub fn sources(container: &Container, site: Site<'_>) -> BTreeMap<String, BindSource> {
+pub fn sources(container: &Container, sandbox: Sandbox<'_>) -> BTreeMap<String, BindSource> {
     let source = |mount: &Mount| {
         let path = Path::new(&mount.source);
         let metadata = path.metadata().ok()?;
@@ -29,37 +29,44 @@ pub fn sources(container: &Container, site: Site<'_>) -> BTreeMap<String, BindSo
         Some((mount.destination.clone(), source))
     };
     binds(container)
-        .filter(|_| site.is_this_machine)
+        .filter(|_| sandbox.is_this_machine)
         .filter_map(source)
         .collect()
 }
 
-impl Investigator<'_> {
+impl EvidenceCollector<'_> {
     pub(super) async fn fetch_files(
         self,
-        inquest: &mut Inquest,
+        inquest: &mut Evidence,
         troubled: &BTreeSet<usize>,
     ) -> Result<()> {
         let seen = &*inquest;
-        let dossiers = troubled.iter().filter_map(|it| seen.dossiers.get(*it));
-        let fetched = self.engine.each(dossiers, |dossier| async move {
-            let mut paths =
-                BTreeSet::from_iter(curiosity(seen, dossier).paths.into_iter().take(MAX_FILES));
-            paths.retain(|it| !dossier.files.contains_key(it));
-            if !paths.is_empty() && self.engine.reading_obstacle(&dossier.container).is_some() {
-                return Ok((dossier.index, None));
-            }
-            let mut files = Vec::new();
-            for path in paths {
-                let inode = optional(self.engine.inode(&dossier.container.id, &path).await)?;
-                files.extend(inode.map(|it| (path, it)));
-            }
-            Ok((dossier.index, Some(files)))
-        });
+        let dossiers = troubled.iter().filter_map(|it| seen.containers.get(*it));
+        let fetched = self
+            .engine
+            .for_each_concurrently(dossiers, |dossier| async move {
+                let mut paths = BTreeSet::from_iter(
+                    follow_up_probes(seen, dossier)
+                        .paths
+                        .into_iter()
+                        .take(MAX_FILES),
+                );
+                paths.retain(|it| !dossier.files.contains_key(it));
+                if !paths.is_empty() && self.engine.reading_obstacle(&dossier.container).is_some() {
+                    return Ok((dossier.index, None));
+                }
+                let mut files = Vec::new();
+                for path in paths {
+                    let inode =
+                        optional(self.engine.file_info(&dossier.container.id, &path).await)?;
+                    files.extend(inode.map(|it| (path, it)));
+                }
+                Ok((dossier.index, Some(files)))
+            });
         for (index, files) in fetched.await? {
             let unchecked =
                 "files, since the sources of its binds are not all to be seen from here".to_owned();
-            match (inquest.dossiers.get_mut(index), files) {
+            match (inquest.containers.get_mut(index), files) {
                 (Some(dossier), Some(files)) => dossier.files.extend(files),
                 (Some(dossier), None) if !dossier.unchecked.contains(&unchecked) => {
                     dossier.unchecked.push(unchecked)

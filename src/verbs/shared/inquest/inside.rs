@@ -1,10 +1,12 @@
 //! A container's sockets, disks and processes: from this machine's kernel where it runs here, and else
 //! with a program of its own, if the policy lets that run unasked.
 
-use super::{Investigator, optional};
+use super::{EvidenceCollector, optional};
 use crate::base::{Json, Result};
-use crate::diagnosis::{Curiosity, Dossier, Inhabitant, Sockets, Strain};
-use crate::effect::{Aim, Container, Effect, Peek, Place, Plan, Visit};
+use crate::diagnosis::{
+    ContainerEvidence, ContainerProcess, FollowUpProbes, ResourceUsage, Sockets,
+};
+use crate::effect::{ApprovalScope, Container, Effect, ExecRisk, Plan, Probe, ProgramRun};
 use crate::engine::kernel::{Disk, Resident, severed_mounts};
 use crate::engine::{Query, Usage};
 use crate::syntax::{Invocation, RunVerb};
@@ -26,14 +28,14 @@ const EXEC_THREADS: u64 = 10;
 pub struct Inside {
     sockets: Option<Sockets>,
     disks: Vec<Disk>,
-    processes: Vec<Inhabitant>,
+    processes: Vec<ContainerProcess>,
     closed_networks: Vec<String>,
     severed_mounts: Vec<String>,
     unchecked: Vec<String>,
 }
 
 impl Inside {
-    pub fn add_to(mut self, dossier: &mut Dossier) {
+    pub fn add_to(mut self, dossier: &mut ContainerEvidence) {
         dossier.sockets = dossier.sockets.take().or(self.sockets);
         (dossier.disks, dossier.processes) = (self.disks, self.processes);
         dossier.closed_networks = self.closed_networks;
@@ -52,7 +54,7 @@ pub fn sockets_here(container: &Container, resident: &Resident) -> Option<Socket
 }
 
 pub fn note_usage(
-    strain: &mut Strain,
+    strain: &mut ResourceUsage,
     Usage {
         cpu_percent,
         sample,
@@ -70,20 +72,20 @@ pub fn note_usage(
     strain.processes = sample["pids_stats"]["current"].number();
 }
 
-impl Investigator<'_> {
-    /// `None` when there is no way to look.
+impl EvidenceCollector<'_> {
+    /// `Drop` when there is no way to look.
     pub async fn sockets(self, container: Container) -> Result<Option<Sockets>> {
         let dossier = self.dossier(container, false, &self.residents().await?);
         let seen = self
-            .look_inside(&dossier, Curiosity::default(), true, None)
+            .look_inside(&dossier, FollowUpProbes::default(), true, None)
             .await?;
         Ok(seen.sockets.or(dossier.sockets))
     }
 
     pub(super) async fn look_inside(
         self,
-        dossier: &Dossier,
-        wanted: Curiosity,
+        dossier: &ContainerEvidence,
+        wanted: FollowUpProbes,
         wants_ports: bool,
         resident: Option<&Resident>,
     ) -> Result<Inside> {
@@ -134,7 +136,7 @@ impl Investigator<'_> {
                     .await,
             )?;
             let process = |row: &serde_json::Value| {
-                Some(Inhabitant {
+                Some(ContainerProcess {
                     uid: row[1].text().parse().ok()?,
                     gid: row[2].text().parse().ok()?,
                     age_seconds: row[3].text().parse().ok()?,
@@ -152,7 +154,7 @@ impl Investigator<'_> {
     /// What the program printed, or why it was not run.
     async fn peek(
         self,
-        dossier: &Dossier,
+        dossier: &ContainerEvidence,
         argv: &'static [&'static str],
     ) -> Result<std::result::Result<String, &'static str>> {
         let (container, strain) = (&dossier.container, &dossier.strain);
@@ -163,41 +165,43 @@ impl Investigator<'_> {
         if is_tight {
             return Ok(Err("one more process could push it over a limit"));
         }
-        let mut command = Invocation::of(RunVerb::Exec);
+        let mut command = Invocation::new(RunVerb::Exec);
         command.operands = [container.id.as_str()]
             .iter()
             .chain(argv)
             .map(|it| it.to_string())
             .collect();
-        let visit = Visit {
+        let visit = ProgramRun {
             program: command.operand(1).into(),
-            aim: Aim::Looks,
+            risk: ExecRisk::ReadOnly,
             is_plain: true,
             container: Some(container.name().into()),
         };
-        let mut plan = Plan::of(vec![Effect::Command(command), Effect::Runs(visit)]);
+        let mut plan = Plan::of(vec![Effect::Command(command), Effect::RunsProgram(visit)]);
         plan.containers.push(container.clone());
-        plan.place = Some(Place::other(
+        plan.scope = Some(ApprovalScope::other(
             "container",
             &container.id,
             container.name(),
             false,
         ));
-        if let Some(call) = self.call {
-            plan.place = Some(call.place_of(container));
-            exposure::stored(call, &[], &mut plan).await?;
+        if let Some(ctx) = self.call {
+            plan.scope = Some(ctx.approval_scope(container));
+            exposure::stored(ctx, &[], &mut plan).await?;
         }
-        let peek = Peek {
+        let peek = Probe {
             container: container.id.clone(),
             argv,
         };
-        Ok(match self.gate.clear_peek(plan, peek, &self.setting) {
-            Some(peek) => self
-                .engine
-                .peek(peek)
-                .await
-                .map_err(|_| "no program could be run there"),
-            None => Err("an exec there needs the user's yes"),
-        })
+        Ok(
+            match self.gate.clear_probe(plan, peek, &self.gate_context) {
+                Some(peek) => self
+                    .engine
+                    .probe(peek)
+                    .await
+                    .map_err(|_| "no program could be run there"),
+                None => Err("an exec there needs the user's yes"),
+            },
+        )
     }
 }

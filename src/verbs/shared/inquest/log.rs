@@ -4,10 +4,10 @@ use std::ops::ControlFlow;
 
 use jiff::Timestamp;
 
-use super::Investigator;
+use super::EvidenceCollector;
 use crate::answer::StreamMasker;
 use crate::base::{Error, Result};
-use crate::diagnosis::{Dossier, LogReview};
+use crate::diagnosis::{ContainerEvidence, LogReview};
 use crate::engine::{Engine, LogLine, LogSource, Query, Stream};
 use crate::gate::Verdict;
 use crate::syntax::LogsVerb;
@@ -15,9 +15,13 @@ use crate::text::logs::{Line, Records};
 
 const LOG_LINES: usize = 1000;
 
-impl Investigator<'_> {
-    pub(super) async fn log_of(self, dossier: &Dossier, now: Timestamp) -> Result<LogReview> {
-        if self.gate.policy.on(LogsVerb::Container) != Verdict::Allow {
+impl EvidenceCollector<'_> {
+    pub(super) async fn log_of(
+        self,
+        dossier: &ContainerEvidence,
+        now: Timestamp,
+    ) -> Result<LogReview> {
+        if self.gate.policy.verdict_on(LogsVerb::Container) != Verdict::Allow {
             return Ok(unread("which the policy does not allow"));
         }
         read_log(
@@ -40,7 +44,7 @@ fn unread(cause: &str) -> LogReview {
 pub async fn read_log(
     engine: &Engine,
     source: &LogSource,
-    dossier: Option<&Dossier>,
+    dossier: Option<&ContainerEvidence>,
     now: Timestamp,
 ) -> Result<LogReview> {
     let (mut records, mut mask) = (Records::default(), StreamMasker::new(engine.masker()));

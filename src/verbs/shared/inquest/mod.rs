@@ -12,15 +12,15 @@ use std::collections::{BTreeSet, HashMap};
 pub use events::EVENT_PATIENCE;
 pub use log::read_log;
 
-use super::Call;
-use crate::answer::render::container::is_wrong;
+use super::CommandContext;
+use crate::answer::render::container::has_problem;
 use crate::answer::render::diagnosis::failed_check;
-use crate::base::{Error, Json, Result, aside};
-use crate::diagnosis::{Dossier, Inquest, Purpose, curiosity, report};
-use crate::effect::{Container, Site, Summary, is_built_in_network};
+use crate::base::{Error, Json, Result, run_blocking};
+use crate::diagnosis::{ContainerEvidence, Evidence, ReportScope, follow_up_probes, report};
+use crate::effect::{Container, ContainerSummary, Sandbox, is_built_in_network};
 use crate::engine::kernel::{Resident, residents, severed_mounts};
 use crate::engine::{Engine, Query};
-use crate::gate::{Gate, Setting};
+use crate::gate::{Gate, GateContext};
 
 /// So many containers that have nothing to do with those asked about are known by their names and ports.
 const MAX_STRANGERS: usize = 50;
@@ -29,25 +29,25 @@ const MAX_CLOSER: usize = 12;
 
 /// Who looks, and by whose leave.
 #[derive(Clone, Copy)]
-pub struct Investigator<'a> {
+pub struct EvidenceCollector<'a> {
     pub engine: &'a Engine,
     pub gate: &'a Gate,
-    pub site: Site<'a>,
-    pub setting: Setting<'a>,
-    /// `None` for dockerize, whose container has no project.
-    pub call: Option<&'a Call<'a>>,
+    pub sandbox: Sandbox<'a>,
+    pub gate_context: GateContext<'a>,
+    /// `Drop` for dockerize, whose container has no project.
+    pub call: Option<&'a CommandContext<'a>>,
 }
 
 type Residents = HashMap<String, Resident>;
 
-impl<'a> Investigator<'a> {
-    pub fn of(call: &'a Call<'a>) -> Self {
+impl<'a> EvidenceCollector<'a> {
+    pub fn of(ctx: &'a CommandContext<'a>) -> Self {
         Self {
-            engine: call.engine,
-            gate: call.gate,
-            site: call.site,
-            setting: call.setting,
-            call: Some(call),
+            engine: ctx.engine,
+            gate: ctx.gate,
+            sandbox: ctx.sandbox,
+            gate_context: ctx.gate_context,
+            call: Some(ctx),
         }
     }
 
@@ -55,11 +55,11 @@ impl<'a> Investigator<'a> {
     pub async fn diagnose(self, ids: &[&str]) -> Result<Vec<String>> {
         let all = self.engine.containers(&Query::all()).await?;
         let inquest = Box::pin(self.examine(&all, Some(ids))).await?;
-        Ok(report(&inquest, Purpose::Failed(ids), true))
+        Ok(report(&inquest, ReportScope::Failed(ids), true))
     }
 
     /// The evidence on the containers with these IDs and on those around them, or else on all.
-    pub async fn examine(self, all: &[Summary], ids: Option<&[&str]>) -> Result<Inquest> {
+    pub async fn examine(self, all: &[ContainerSummary], ids: Option<&[&str]>) -> Result<Evidence> {
         let engine = self.engine;
         let asked = Vec::from_iter(
             all.iter()
@@ -74,8 +74,8 @@ impl<'a> Investigator<'a> {
             .take(MAX_STRANGERS);
         let (info, near, far, residents) = tokio::try_join!(
             engine.json("/info"),
-            engine.details(near),
-            engine.details(far),
+            engine.inspect_containers(near),
+            engine.inspect_containers(far),
             self.residents()
         )?;
         // What they hold may be shown, whatever the command was about.
@@ -92,7 +92,7 @@ impl<'a> Investigator<'a> {
             .chain(far.into_iter().map(|it| (it, false)));
         let dossiers = examined
             .map(|(container, is_examined)| self.dossier(container, is_examined, &residents));
-        let mut inquest = Inquest::new(dossiers.collect(), now, info["Architecture"].text());
+        let mut inquest = Evidence::new(dossiers.collect(), now, info["Architecture"].text());
         // Without cgroups no limit holds, and the figures are the whole machine's.
         Box::pin(self.look_first(&mut inquest, all, info["CgroupDriver"] != "none")).await?;
         Box::pin(self.look_closer(&mut inquest, &residents)).await?;
@@ -100,14 +100,19 @@ impl<'a> Investigator<'a> {
     }
 
     async fn residents(self) -> Result<Residents> {
-        match self.site.is_this_machine {
-            true => aside(residents).await,
+        match self.sandbox.is_this_machine {
+            true => run_blocking(residents).await,
             false => Ok(Residents::new()),
         }
     }
 
     /// What needs no further request.
-    fn dossier(self, container: Container, is_examined: bool, residents: &Residents) -> Dossier {
+    fn dossier(
+        self,
+        container: Container,
+        is_examined: bool,
+        residents: &Residents,
+    ) -> ContainerEvidence {
         let (masker, config) = (self.engine.masker(), &container.config);
         let pairs = config
             .env
@@ -127,16 +132,16 @@ impl<'a> Investigator<'a> {
         let resident = residents
             .get(&container.id)
             .filter(|_| container.state.status == "running");
-        let mut dossier = Dossier {
+        let mut dossier = ContainerEvidence {
             is_examined,
             variables: pairs.map(masked).collect(),
             argv: masker.argv(&config.argv()),
             check: check.unwrap_or_default(),
             check_output,
-            sources: files::sources(&container, self.site),
+            sources: files::sources(&container, self.sandbox),
             sockets: resident.and_then(|it| inside::sockets_here(&container, it)),
             container,
-            ..Dossier::default()
+            ..ContainerEvidence::default()
         };
         if let Some(resident) = resident.filter(|_| is_examined) {
             dossier.strain.open_files = resident.open_files();
@@ -147,21 +152,21 @@ impl<'a> Investigator<'a> {
 
     async fn look_first(
         self,
-        inquest: &mut Inquest,
-        all: &[Summary],
+        inquest: &mut Evidence,
+        all: &[ContainerSummary],
         has_cgroups: bool,
     ) -> Result<()> {
         let (engine, now) = (self.engine, inquest.now);
-        let examined = || inquest.dossiers.iter().filter(|it| it.is_examined);
+        let examined = || inquest.containers.iter().filter(|it| it.is_examined);
         // A job that ended well long ago has nothing to tell.
-        let is_news = |it: &&Dossier| {
+        let is_news = |it: &&ContainerEvidence| {
             let is_recent = now.duration_since(it.started()).as_hours() < 24;
-            it.container.state.running || is_recent || is_wrong(&it.container, now.as_second())
+            it.container.state.running || is_recent || has_problem(&it.container, now.as_second())
         };
-        let logs = engine.each(examined().filter(is_news), |it| async move {
+        let logs = engine.for_each_concurrently(examined().filter(is_news), |it| async move {
             Ok((it.index, self.log_of(it, now).await?))
         });
-        let has_limit = |it: &&Dossier| {
+        let has_limit = |it: &&ContainerEvidence| {
             let host = &it.container.host_config;
             has_cgroups
                 && it.is_up()
@@ -184,7 +189,7 @@ impl<'a> Investigator<'a> {
             .iter()
             .map(|it| (it.id.as_str(), it.image.as_str()))
             .collect();
-        let moved_tag = |it: &Dossier| {
+        let moved_tag = |it: &ContainerEvidence| {
             let tag = &it.container.config.image;
             (listed.get(it.container.id.as_str()) != Some(&tag.as_str())).then(|| tag.clone())
         };
@@ -193,7 +198,7 @@ impl<'a> Investigator<'a> {
                 .into_iter()
                 .chain([it.container.image.clone()])
         });
-        let images = engine.each(BTreeSet::from_iter(names), |name| async move {
+        let images = engine.for_each_concurrently(BTreeSet::from_iter(names), |name| async move {
             let image = optional(engine.image_if_any(&name).await)?;
             Ok((name, image.flatten()))
         });
@@ -205,7 +210,7 @@ impl<'a> Investigator<'a> {
             HashMap::<_, _>::from_iter(images),
         );
         let mut usage = HashMap::<_, _>::from_iter(limited.iter().map(|it| it.index).zip(usage));
-        for dossier in &mut inquest.dossiers {
+        for dossier in &mut inquest.containers {
             let container = &dossier.container;
             let image = |name: &String| images.get(name).cloned().flatten();
             // The containerd store forgets an ID when its tag moves on.
@@ -222,12 +227,12 @@ impl<'a> Investigator<'a> {
         Ok(())
     }
 
-    async fn look_closer(self, inquest: &mut Inquest, residents: &Residents) -> Result<()> {
+    async fn look_closer(self, inquest: &mut Evidence, residents: &Residents) -> Result<()> {
         let mut troubled = Vec::from_iter(
             inquest
-                .dossiers
+                .containers
                 .iter()
-                .filter(|it| curiosity(inquest, it).is_troubled),
+                .filter(|it| follow_up_probes(inquest, it).is_troubled),
         );
         troubled.sort_by_key(|it| std::cmp::Reverse((it.container.state.running, it.started())));
         troubled.truncate(MAX_CLOSER);
@@ -235,22 +240,27 @@ impl<'a> Investigator<'a> {
         let around = BTreeSet::from_iter(around.chain(troubled.iter().copied()).map(|it| it.index));
         let troubled = BTreeSet::from_iter(troubled.iter().map(|it| it.index));
         let seen = &*inquest;
-        let closer = self.engine.each(
-            seen.dossiers.iter().filter(|it| it.is_examined),
+        let closer = self.engine.for_each_concurrently(
+            seen.containers.iter().filter(|it| it.is_examined),
             |dossier| {
                 let wants_ports =
                     around.contains(&dossier.index) || !dossier.published().is_empty();
                 let resident = residents.get(&dossier.container.id);
-                Box::pin(self.look_inside(dossier, curiosity(seen, dossier), wants_ports, resident))
+                Box::pin(self.look_inside(
+                    dossier,
+                    follow_up_probes(seen, dossier),
+                    wants_ports,
+                    resident,
+                ))
             },
         );
         let (closer, drifts) = tokio::try_join!(closer, Box::pin(self.drifts(seen, &troubled)))?;
-        let examined = inquest.dossiers.iter_mut().filter(|it| it.is_examined);
+        let examined = inquest.containers.iter_mut().filter(|it| it.is_examined);
         examined
             .zip(closer)
             .for_each(|(dossier, seen)| seen.add_to(dossier));
         for (index, drift) in drifts {
-            if let Some(dossier) = inquest.dossiers.get_mut(index) {
+            if let Some(dossier) = inquest.containers.get_mut(index) {
                 let unread =
                     "what its edited compose files change; docker compose config reads them";
                 dossier
@@ -267,14 +277,14 @@ impl<'a> Investigator<'a> {
     }
 }
 
-fn are_related(one: &Summary, other: &Summary) -> bool {
+fn are_related(one: &ContainerSummary, other: &ContainerSummary) -> bool {
     let project = one.labels.project();
     let mut networks = one
         .network_settings
         .networks
         .keys()
         .filter(|it| !is_built_in_network(it));
-    let joins = |it: &Summary, owner: &Summary| {
+    let joins = |it: &ContainerSummary, owner: &ContainerSummary| {
         it.host_config
             .network_mode
             .strip_prefix("container:")

@@ -8,49 +8,49 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::sources::{built, source_files, unbuilt_source};
-use super::{Investigator, optional};
-use crate::base::{Json, Result, aside, cut, words};
-use crate::diagnosis::{Dossier, Drift, Inquest};
+use super::{EvidenceCollector, optional};
+use crate::base::{Json, Result, join_words, run_blocking, truncate};
+use crate::diagnosis::{ContainerEvidence, Drift, Evidence};
 use crate::effect::literal;
 use crate::engine::Project;
 use crate::syntax::{ComposeVerb, Flag, Flags, Invocation};
-use crate::verbs::shared::{Call, rehearsal};
+use crate::verbs::shared::{CommandContext, rehearsal};
 
 /// With the time of their last change, the latest first.
 type Stamps = Vec<(PathBuf, Timestamp)>;
 
-impl Investigator<'_> {
+impl EvidenceCollector<'_> {
     pub(super) async fn drifts(
         self,
-        inquest: &Inquest,
+        inquest: &Evidence,
         troubled: &BTreeSet<usize>,
     ) -> Result<Vec<(usize, Drift)>> {
-        let Some(call) = self.call.filter(|_| self.site.is_this_machine) else {
+        let Some(ctx) = self.call.filter(|_| self.sandbox.is_this_machine) else {
             return Ok(Vec::new());
         };
-        let mut projects = BTreeMap::<_, Vec<&Dossier>>::new();
-        for dossier in inquest.dossiers.iter().filter(|it| it.is_examined) {
+        let mut projects = BTreeMap::<_, Vec<&ContainerEvidence>>::new();
+        for dossier in inquest.containers.iter().filter(|it| it.is_examined) {
             let labels = &dossier.container.config.labels;
             let matters = dossier.container.state.running || troubled.contains(&dossier.index);
             let folder = labels
-                .folder()
-                .filter(|it| matters && !labels.is_one_off() && self.site.roots.holds(it));
+                .project_dir()
+                .filter(|it| matters && !labels.is_one_off() && self.sandbox.roots.contains(it));
             if let Some(home) = folder.zip(labels.project()) {
                 projects.entry(home).or_default().push(dossier);
             }
         }
-        let each = self
-            .engine
-            .each(projects, |((folder, _), members)| async move {
-                let drifts = Box::pin(of_project(call, &folder, &members, troubled)).await;
-                Ok(optional(drifts)?.unwrap_or_default())
-            });
+        let each =
+            self.engine
+                .for_each_concurrently(projects, |((folder, _), members)| async move {
+                    let drifts = Box::pin(of_project(ctx, &folder, &members, troubled)).await;
+                    Ok(optional(drifts)?.unwrap_or_default())
+                });
         Ok(each.await?.into_iter().flatten().collect())
     }
 }
 
-/// `None` if its files are gone. Else the flags with which the latest of a project's containers was made.
-fn flags_of(members: &[&Dossier], folder: &Path) -> Option<Flags> {
+/// `Drop` if its files are gone. Else the flags with which the latest of a project's containers was made.
+fn flags_of(members: &[&ContainerEvidence], folder: &Path) -> Option<Flags> {
     let labels = &members
         .iter()
         .max_by_key(|it| it.created())?
@@ -105,9 +105,9 @@ fn stamps(paths: impl Iterator<Item = PathBuf>) -> Stamps {
 }
 
 async fn of_project(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     folder: &Path,
-    members: &[&Dossier],
+    members: &[&ContainerEvidence],
     troubled: &BTreeSet<usize>,
 ) -> Result<Vec<(usize, Drift)>> {
     let Some(compose) = flags_of(members, folder) else {
@@ -115,7 +115,7 @@ async fn of_project(
     };
     let has_build = members.iter().any(|it| built(it).is_some());
     let (flags, top) = (compose.clone(), folder.to_owned());
-    let (settings, sources) = aside(move || {
+    let (settings, sources) = run_blocking(move || {
         let sources = source_files(&top).take_while(|_| has_build);
         (
             stamps(Project::files_around(&flags, &top).into_iter()),
@@ -123,7 +123,7 @@ async fn of_project(
         )
     })
     .await?;
-    let edited = |dossier: &Dossier| {
+    let edited = |dossier: &ContainerEvidence| {
         let newer = settings.iter().filter(|it| it.1 > dossier.created());
         Vec::from_iter(newer.map(|it| {
             it.0.strip_prefix(folder)
@@ -132,11 +132,11 @@ async fn of_project(
                 .to_string()
         }))
     };
-    let unbuilt = |dossier: &Dossier| {
+    let unbuilt = |dossier: &ContainerEvidence| {
         let built = built(dossier).unwrap_or(Timestamp::MAX);
         sources.iter().filter(move |it| it.1 > built)
     };
-    let lacks_value = |it: &Dossier| {
+    let lacks_value = |it: &ContainerEvidence| {
         let mut values = it.container.config.env.iter();
         values.any(|it| pattern!(r"=$|:@|@:|@/|//:").is_match(it))
     };
@@ -149,19 +149,19 @@ async fn of_project(
     let (command, loaded) = (
         Invocation {
             compose,
-            ..Invocation::of(ComposeVerb::Config)
+            ..Invocation::new(ComposeVerb::Config)
         },
         Default::default(),
     );
-    let call = &Call {
+    let ctx = &CommandContext {
         command: &command,
         project: &loaded,
         shim: None,
-        ..*call
+        ..*ctx
     };
     // To read files that reach out of the roots would need a yes.
     let Some(project) =
-        optional(Box::pin(call.project()).await)?.filter(|it| it.reaches.is_empty() && is_certain)
+        optional(Box::pin(ctx.project()).await)?.filter(|it| it.escapes.is_empty() && is_certain)
     else {
         let unread = members.iter().filter(|it| !edited(it).is_empty());
         return Ok(unread
@@ -176,14 +176,14 @@ async fn of_project(
             })
             .collect());
     };
-    let mut listed = call.engine.project_containers(&project.name).await?;
+    let mut listed = ctx.engine.project_containers(&project.name).await?;
     let is_edited = |service: Option<&str>| {
         members
             .iter()
             .any(|it| it.container.config.labels.service() == service && !edited(it).is_empty())
     };
     listed.retain(|it| !project.is_orphan(it) && is_edited(it.labels.service()));
-    let outdated = Box::pin(rehearsal::outdated(call, &listed)).await?;
+    let outdated = Box::pin(rehearsal::outdated(ctx, &listed)).await?;
     let unset = project
         .warnings
         .iter()
@@ -198,16 +198,16 @@ async fn of_project(
             .service()
             .unwrap_or_default();
         let service = project.service(name);
-        let differences = differences(call, dossier, project, name);
+        let differences = differences(ctx, dossier, project, name);
         // A newer image alone makes compose recreate it too.
         let is_outdated =
             outdated.contains(name) && (dossier.newer_image.is_none() || !differences.is_empty());
         let unbuilt =
-            unbuilt_source(call.engine, dossier, service, unbuilt(dossier).collect()).await?;
+            unbuilt_source(ctx.engine, dossier, service, unbuilt(dossier).collect()).await?;
         let profiles = |(name, service): (&String, &Value)| {
             (
                 name.clone(),
-                words(service["profiles"].items().map(Json::text)),
+                join_words(service["profiles"].items().map(Json::text)),
             )
         };
         let drift = Drift {
@@ -233,10 +233,15 @@ async fn of_project(
 }
 
 /// The settings that are most often edited, as far as they differ.
-fn differences(call: &Call<'_>, dossier: &Dossier, project: &Project, name: &str) -> Vec<String> {
+fn differences(
+    ctx: &CommandContext<'_>,
+    dossier: &ContainerEvidence,
+    project: &Project,
+    name: &str,
+) -> Vec<String> {
     let (config, masker, service) = (
         &dossier.container.config,
-        call.engine.masker(),
+        ctx.engine.masker(),
         project.service(name),
     );
     let variable = |(key, value): (&String, &Value)| {
@@ -245,7 +250,8 @@ fn differences(call: &Call<'_>, dossier: &Dossier, project: &Project, name: &str
             .env
             .iter()
             .find_map(|it| it.strip_prefix(key)?.strip_prefix('='));
-        let [was, now] = [old.unwrap_or("unset"), &new].map(|it| cut(&masker.pair(key, it), 40));
+        let [was, now] =
+            [old.unwrap_or("unset"), &new].map(|it| truncate(&masker.pair(key, it), 40));
         let values = if was == now {
             String::new()
         } else {

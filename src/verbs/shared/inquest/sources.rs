@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::optional;
 use crate::base::{Json, Result, open_file};
-use crate::diagnosis::Dossier;
-use crate::engine::{Engine, Inode};
+use crate::diagnosis::ContainerEvidence;
+use crate::engine::{Engine, FileInfo};
 
 /// So many entries of a project's folder are looked at for one that is newer than its image.
 const MAX_ENTRIES: usize = 5000;
@@ -34,7 +34,7 @@ pub fn source_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 /// When compose last built its image, which a build from the cache shows only in the tag.
-pub fn built(dossier: &Dossier) -> Option<Timestamp> {
+pub fn built(dossier: &ContainerEvidence) -> Option<Timestamp> {
     let image = dossier.newer_image.as_ref().or(dossier.image.as_ref())?;
     let labels = &dossier.container.config.labels;
     let own_name = format!("{}-{}", labels.project()?, labels.service()?);
@@ -47,7 +47,7 @@ pub fn built(dossier: &Dossier) -> Option<Timestamp> {
 /// Of the files that are `newer` than the image, its Dockerfile, or one of which it holds an older copy.
 pub async fn unbuilt_source<'a>(
     engine: &Engine,
-    dossier: &Dossier,
+    dossier: &ContainerEvidence,
     service: &Value,
     newer: Vec<&'a (PathBuf, Timestamp)>,
 ) -> Result<Option<&'a Path>> {
@@ -64,7 +64,7 @@ pub async fn unbuilt_source<'a>(
         .filter(|_| engine.reading_obstacle(&dossier.container).is_none())
     {
         for place in places(dossier, context, path) {
-            let copy = optional(engine.inode(&dossier.container.id, &place).await)?.flatten();
+            let copy = optional(engine.file_info(&dossier.container.id, &place).await)?.flatten();
             if copy.is_some_and(|it| {
                 !it.is_folder && it.modified <= modified.as_second() && differs(&it, path)
             }) {
@@ -76,7 +76,7 @@ pub async fn unbuilt_source<'a>(
 }
 
 /// Where a copy of a file would be: under the working folder, or a folder that the command names.
-fn places(dossier: &Dossier, context: &Path, file: &Path) -> BTreeSet<String> {
+fn places(dossier: &ContainerEvidence, context: &Path, file: &Path) -> BTreeSet<String> {
     let Ok(relative) = file.strip_prefix(context) else {
         return BTreeSet::new();
     };
@@ -103,7 +103,7 @@ fn places(dossier: &Dossier, context: &Path, file: &Path) -> BTreeSet<String> {
 }
 
 /// As far as the size and the first bytes tell.
-fn differs(copy: &Inode, file: &Path) -> bool {
+fn differs(copy: &FileInfo, file: &Path) -> bool {
     let mut head = vec![0; copy.head.len()];
     let size = open_file(file).and_then(|mut it| it.read_exact(&mut head).and(it.metadata()));
     !size.is_ok_and(|it| it.len() == copy.size) || head != copy.head

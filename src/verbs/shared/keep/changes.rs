@@ -9,11 +9,11 @@ use std::time::Duration;
 use tokio::io::AsyncRead;
 use tokio_util::io::SyncIoBridge;
 
-use super::copy::Packing;
-use crate::base::{Error, Result, aside, found};
-use crate::effect::{Change, Container};
+use super::copy::BackupWriter;
+use crate::base::{Error, Result, optional, run_blocking};
+use crate::effect::{Container, FileChange};
 use crate::engine::{Engine, LogSource, Query};
-use crate::trash::{Article, Packer, TarMember, each_member, write_durably};
+use crate::trash::{GzipWriter, TarMember, TrashItem, each_member, write_durably};
 use crate::verbs::shared::weigh::precious;
 
 /// The user has said yes by now, and a slow engine must not void that.
@@ -33,8 +33,8 @@ pub struct Copied {
 }
 
 pub async fn keep(
-    packing: &Packing<'_>,
-    article: &Article,
+    packing: &BackupWriter<'_>,
+    article: &TrashItem,
     container: &Container,
 ) -> Result<Copied> {
     let engine = packing.call.engine;
@@ -42,17 +42,17 @@ pub async fn keep(
     let diff = packing.call.caller.cancel.run_until_cancelled(diff);
     let (changes, log) = tokio::join!(diff, log_end(engine, container));
     let changes = changes.ok_or(Error::failed("cancelled"))?;
-    let changes = found(changes)?.unwrap_or_default();
+    let changes = optional(changes)?.unwrap_or_default();
     if !log.is_empty() {
-        let file = packing.bundle.log(article);
-        aside(move || write_durably(&file, log.as_bytes()))
+        let file = packing.backup.log(article);
+        run_blocking(move || write_durably(&file, log.as_bytes()))
             .await?
             .map_err(Error::failed)?;
     }
     let (sources, wanted) = sources(&changes, container);
     let deletions = changes
         .iter()
-        .filter(|change| change.kind == Change::DELETED);
+        .filter(|change| change.kind == FileChange::DELETED);
     let mut copied = Copied {
         deleted: deletions.count(),
         has_own_files: false,
@@ -121,7 +121,7 @@ async fn log_end(engine: &Engine, container: &Container) -> String {
             let line = format!(
                 "{} {}\n",
                 line.time,
-                crate::base::prefix(line.text.trim_end(), LOG_BYTES / 2)
+                crate::base::byte_prefix(line.text.trim_end(), LOG_BYTES / 2)
             );
             bytes += line.len();
             lines.push_back(line);
@@ -137,7 +137,7 @@ async fn log_end(engine: &Engine, container: &Container) -> String {
 }
 
 /// The paths to fetch, and the changed ones. None of the first leads into a mount.
-fn sources(changes: &[Change], container: &Container) -> (BTreeSet<PathBuf>, HashSet<PathBuf>) {
+fn sources(changes: &[FileChange], container: &Container) -> (BTreeSet<PathBuf>, HashSet<PathBuf>) {
     let mounts = container
         .mounts
         .iter()
@@ -158,11 +158,11 @@ fn sources(changes: &[Change], container: &Container) -> (BTreeSet<PathBuf>, Has
         HashSet::<&Path>::from_iter(changes.iter().filter_map(|it| Path::new(&it.path).parent()));
     let own = changes
         .iter()
-        .filter(|it| it.kind != Change::DELETED && is_fetchable(it.path.as_ref()));
+        .filter(|it| it.kind != FileChange::DELETED && is_fetchable(it.path.as_ref()));
     // A folder counts as modified for what has changed within it.
     let news = own
         .clone()
-        .filter(|it| it.kind == Change::ADDED || !parents.contains(Path::new(&it.path)));
+        .filter(|it| it.kind == FileChange::ADDED || !parents.contains(Path::new(&it.path)));
     let mut sources = topmost(news.map(|it| PathBuf::from(&it.path)).collect());
     let deepest = sources
         .iter()
@@ -191,7 +191,7 @@ fn topmost(paths: BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
 
 /// Makes one archive of the wanted entries of several, under their paths from `/`.
 struct Sieve {
-    tar: tar::Builder<Packer>,
+    tar: tar::Builder<GzipWriter>,
     tally: Tally,
 }
 
@@ -203,8 +203,12 @@ struct Tally {
 }
 
 impl Sieve {
-    fn new(packing: &Packing<'_>, article: &Article, wanted: HashSet<PathBuf>) -> Result<Self> {
-        let packer = Packer::create(&packing.bundle.content(article), packing.meter.clone());
+    fn new(
+        packing: &BackupWriter<'_>,
+        article: &TrashItem,
+        wanted: HashSet<PathBuf>,
+    ) -> Result<Self> {
+        let packer = GzipWriter::create(&packing.backup.content(article), packing.progress.clone());
         Ok(Self {
             tar: tar::Builder::new(packer.map_err(Error::failed)?),
             tally: Tally {
@@ -225,7 +229,7 @@ impl Sieve {
             each_member(part, |member, content| self.take(member, content, &folder))?;
             io::Result::Ok(self)
         };
-        aside(work).await?.map_err(Error::failed)
+        run_blocking(work).await?.map_err(Error::failed)
     }
 
     fn take(
@@ -252,7 +256,7 @@ impl Sieve {
 
     async fn finish(self) -> Result<Tally> {
         let Self { tar, tally } = self;
-        aside(move || tar.into_inner()?.flush())
+        run_blocking(move || tar.into_inner()?.flush())
             .await?
             .map_err(Error::failed)?;
         Ok(tally)
@@ -266,7 +270,7 @@ mod tests {
 
     #[test]
     fn many_changes_take_few_requests_and_none_enters_a_mount() {
-        let change = |kind, path: &str| Change {
+        let change = |kind, path: &str| FileChange {
             path: path.into(),
             kind,
         };

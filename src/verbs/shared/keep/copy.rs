@@ -11,28 +11,29 @@ use tokio::io::AsyncRead;
 use tokio_util::io::SyncIoBridge;
 
 use super::promise::is_backed_elsewhere;
-use super::still::Stillness;
+use super::still::Quiesce;
 use super::stores::folder_in_sight;
-use super::{Deposit, Findings, changes, settle};
+use super::{Findings, SavedBackup, changes, settle};
 use crate::answer::Output;
 use crate::base::units::size;
-use crate::base::{Error, Result, aside, cut, found, physical, time};
-use crate::effect::{Act, Asset, AssetKind, Keeping, Omission, Volume};
-use crate::engine::{Blueprint, Porter, Query, typed};
+use crate::base::{Error, Result, optional, resolve_links, run_blocking, time, truncate};
+use crate::effect::{Asset, AssetKind, BackupPlan, Omission, Operation, Volume};
+use crate::engine::{CreateRequest, HelperContainers, Query, from_json};
 use crate::gate::{Clearance, Cleared, Limit};
-use crate::trash::folder::{Scan, Shelf};
+use crate::trash::folder::{LatestCopy, Scan};
 use crate::trash::{
-    Article, Bundle, DAY_SECONDS, FileMetadata, Meter, Packer, check, write_durably,
+    Backup, CopyProgress, DAY_SECONDS, FileMetadata, GzipWriter, TrashItem, verify_archive,
+    write_durably,
 };
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 use crate::verbs::shared::weigh::{size_on_disk, sizes_of};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_COMMAND_BYTES: usize = 200;
 
 /// An object on its way into the trash.
-pub(super) struct Specimen {
-    pub article: Article,
+pub(super) struct BackupObject {
+    pub item: TrashItem,
     /// As the engine described it before anything was stopped.
     pub settings: Value,
 }
@@ -47,43 +48,49 @@ struct Taken {
 }
 
 /// What could not be kept, and why.
-pub(super) struct Setback(pub Vec<Asset>, pub Error);
+pub(super) struct BackupError(pub Vec<Asset>, pub Error);
 
-impl From<Error> for Setback {
+impl From<Error> for BackupError {
     fn from(error: Error) -> Self {
         Self(Vec::new(), error)
     }
 }
 
 /// Does nothing where there is nothing to keep, or it is done already.
-pub async fn before(call: &Call<'_>, clearance: &mut Clearance, out: &mut Output) -> Result<()> {
-    let Some(keeping) = clearance.keeping.take() else {
+pub async fn create(
+    ctx: &CommandContext<'_>,
+    clearance: &mut Clearance,
+    out: &mut Output,
+) -> Result<()> {
+    let Some(keeping) = clearance.backup.take() else {
         return Ok(());
     };
     let (trash, findings) = (
-        call.safe.trash.clone(),
-        std::mem::take(&mut *call.safe.findings.lock()),
+        ctx.backup_state.trash.clone(),
+        std::mem::take(&mut *ctx.backup_state.findings.lock()),
     );
     let unwritable = |error| Error::NotRun(format!("the trash cannot be written: {error}"));
-    let (bundle, _claim) = aside(move || trash.begin()).await?.map_err(unwritable)?;
+    let (bundle, _claim) = run_blocking(move || trash.begin())
+        .await?
+        .map_err(unwritable)?;
     let (id, meter) = (
         bundle.id,
-        Meter::new(findings.space.map_or(u64::MAX, |it| it.left)),
+        CopyProgress::new(findings.space.map_or(u64::MAX, |it| it.left)),
     );
-    let mut still = Stillness::new(call, &keeping);
-    let packing = Packing {
-        call,
-        keeping: &keeping,
-        bundle,
-        meter: meter.clone(),
+    let mut still = Quiesce::new(ctx, &keeping);
+    let packing = BackupWriter {
+        call: ctx,
+        plan: &keeping,
+        backup: bundle,
+        progress: meter.clone(),
     };
     let kept = tokio::select! {
         kept = Box::pin(packing.all(clearance, findings, &mut still)) => kept,
-        never = show_progress(call, &meter) => match never {},
+        never = show_progress(ctx, &meter) => match never {},
     };
-    let Setback(assets, error) = match kept {
+    let BackupError(assets, error) = match kept {
         Ok(deposit) => {
-            *call.safe.kept.lock() = Some(deposit);
+            *ctx.backup_state.saved.lock() = Some(deposit);
             still.recover(clearance, out).await;
             return Ok(());
         }
@@ -91,16 +98,20 @@ pub async fn before(call: &Call<'_>, clearance: &mut Clearance, out: &mut Output
     };
     meter.stop();
     still.give_up(out).await;
-    let _ = call.safe.trash.discard(id);
-    let is_lasting = matches!(error, Error::Failed(_) | Error::NotFound(_))
-        && !call.caller.cancel.is_cancelled();
+    let _ = ctx.backup_state.trash.discard(id);
+    let is_lasting =
+        matches!(error, Error::Failed(_) | Error::NotFound(_)) && !ctx.caller.cancel.is_cancelled();
     let Some(first) = assets.first().filter(|_| is_lasting) else {
         return Err(Error::NotRun(format!(
             "what it would lose could not be kept: {error}"
         )));
     };
-    let cause = cut(&call.engine.masker().text(&error.to_string()), 160);
-    (assets.iter()).for_each(|it| call.safe.trash.note_failure(&call.engine.key, it, &cause));
+    let cause = truncate(&ctx.engine.masker().text(&error.to_string()), 160);
+    (assets.iter()).for_each(|it| {
+        ctx.backup_state
+            .trash
+            .note_failure(&ctx.engine.key, it, &cause)
+    });
     Err(Error::NotRun(format!(
         "the {} could not be kept: {cause}. Run it again to ask whether to go on without a copy.",
         first.title()
@@ -108,42 +119,42 @@ pub async fn before(call: &Call<'_>, clearance: &mut Clearance, out: &mut Output
 }
 
 /// For a step that has changed a folder since it was planned, and has yet to call [`before`].
-pub async fn rescan(call: &Call<'_>) -> Result<()> {
-    let mut folders = std::mem::take(&mut call.safe.findings.lock().folders);
+pub async fn rescan(ctx: &CommandContext<'_>) -> Result<()> {
+    let mut folders = std::mem::take(&mut ctx.backup_state.findings.lock().folders);
     for (scan, _) in &mut folders {
-        *scan = settle::scan(call, &Asset::at(AssetKind::Folder, &scan.top)).await?;
+        *scan = settle::scan(ctx, &Asset::at_path(AssetKind::Folder, &scan.top)).await?;
     }
-    call.safe.findings.lock().folders = folders;
+    ctx.backup_state.findings.lock().folders = folders;
     Ok(())
 }
 
-async fn show_progress(call: &Call<'_>, meter: &Meter) -> std::convert::Infallible {
+async fn show_progress(ctx: &CommandContext<'_>, meter: &CopyProgress) -> std::convert::Infallible {
     loop {
         tokio::time::sleep(PROGRESS_INTERVAL).await;
-        match call.caller.cancel.is_cancelled() {
+        match ctx.caller.cancel.is_cancelled() {
             true => meter.stop(),
-            false => call
+            false => ctx
                 .caller
                 .progress(|| format!("keeping a copy: {}", size(meter.read().cast_signed()))),
         }
     }
 }
 
-pub(super) struct Packing<'a> {
-    pub call: &'a Call<'a>,
-    pub keeping: &'a Cleared<Keeping>,
-    pub bundle: Bundle,
-    pub meter: Arc<Meter>,
+pub(super) struct BackupWriter<'a> {
+    pub call: &'a CommandContext<'a>,
+    pub plan: &'a Cleared<BackupPlan>,
+    pub backup: Backup,
+    pub progress: Arc<CopyProgress>,
 }
 
-impl Packing<'_> {
+impl BackupWriter<'_> {
     async fn all(
         mut self,
         clearance: &Clearance,
         findings: Findings,
-        still: &mut Stillness<'_>,
-    ) -> std::result::Result<Deposit, Setback> {
-        let (call, life) = (
+        still: &mut Quiesce<'_>,
+    ) -> std::result::Result<SavedBackup, BackupError> {
+        let (ctx, life) = (
             self.call,
             self.call.policy.limit(Limit::TrashDays) * DAY_SECONDS,
         );
@@ -151,8 +162,8 @@ impl Packing<'_> {
             .specimens(clearance)
             .await?
             .into_iter()
-            .partition(|it| it.article.is(AssetKind::Folder));
-        for Specimen { article, .. } in &mut objects {
+            .partition(|it| it.item.is(AssetKind::Folder));
+        for BackupObject { item: article, .. } in &mut objects {
             let key = (article.asset.kind, article.asset.id.clone());
             article.omissions = findings.omissions.get(&key).cloned().unwrap_or_default();
         }
@@ -160,45 +171,46 @@ impl Packing<'_> {
             self.objects(&mut objects, clearance, still).await?;
         }
         let (mut fingerprints, mut scans) = (Vec::new(), findings.folders);
-        for Specimen { article, .. } in &folders {
+        for BackupObject { item: article, .. } in &folders {
             let at = scans.iter().position(|it| it.0.top == article.asset.path());
             let (scan, without) =
                 scans.swap_remove(at.ok_or(Error::failed("a folder was not looked at"))?);
             let copied = self
                 .folder(article, scan, without, Duration::from_secs(life))
                 .await;
-            fingerprints.push(copied.map_err(|error| Setback(vec![article.asset.clone()], error))?);
+            fingerprints
+                .push(copied.map_err(|error| BackupError(vec![article.asset.clone()], error))?);
         }
-        if call.caller.cancel.is_cancelled() {
+        if ctx.caller.cancel.is_cancelled() {
             return Err(Error::failed("cancelled").into());
         }
         let has_fleeting = objects
             .iter()
             .any(|it| it.settings["HostConfig"]["AutoRemove"] == true);
-        let mut bundle = self.bundle;
+        let mut bundle = self.backup;
         bundle.articles = folders
             .into_iter()
             .chain(objects)
-            .map(|it| it.article)
+            .map(|it| it.item)
             .collect();
         (bundle.time, bundle.until) = (time::now(), time::now().saturating_add_unsigned(life));
         (bundle.engine, bundle.cwd) = (
-            call.engine.address().identity(),
-            physical(call.site.cwd)
+            ctx.engine.address().identity(),
+            resolve_links(ctx.sandbox.cwd)
                 .unwrap_or_default()
                 .to_string_lossy()
                 .into(),
         );
-        bundle.command = cut(
-            &call.engine.masker().text(&call.step.text()),
+        bundle.command = truncate(
+            &ctx.engine.masker().text(&ctx.step.text()),
             MAX_COMMAND_BYTES,
         );
-        let bundle = aside(move || bundle.save().map(|()| bundle))
+        let bundle = run_blocking(move || bundle.save().map(|()| bundle))
             .await?
             .map_err(Error::failed)?;
-        Ok(Deposit {
-            bundle,
-            bytes: self.meter.written(),
+        Ok(SavedBackup {
+            backup: bundle,
+            bytes: self.progress.written(),
             fingerprints,
             has_fleeting,
         })
@@ -207,98 +219,106 @@ impl Packing<'_> {
     /// Returns the fingerprint of what was copied.
     async fn folder(
         &self,
-        article: &Article,
+        article: &TrashItem,
         scan: Scan,
         without: BTreeSet<PathBuf>,
         life: Duration,
     ) -> Result<String> {
         let without = Arc::new(without);
         let attempt = async |scan: Scan| {
-            let shelf = Shelf::of(&self.call.safe.trash, &scan);
-            let copy = self.bundle.tree(article);
+            let shelf = LatestCopy::of(&self.call.backup_state.trash, &scan);
+            let copy = self.backup.tree(article);
             let without = without.clone();
-            let meter = self.meter.clone();
+            let meter = self.progress.clone();
             let work = move || {
                 let was_at_rest = shelf.copy(&scan, &without, &copy, meter, life)?;
                 io::Result::Ok((was_at_rest, scan.fingerprint))
             };
-            aside(work).await?.map_err(Error::failed)
+            run_blocking(work).await?.map_err(Error::failed)
         };
         let (was_at_rest, fingerprint) = attempt(scan).await?;
         if was_at_rest {
             return Ok(fingerprint);
         }
         // A second copy reads only what has changed, and so has a better chance between two writes.
-        std::fs::remove_dir_all(self.bundle.tree(article)).map_err(Error::failed)?;
+        std::fs::remove_dir_all(self.backup.tree(article)).map_err(Error::failed)?;
         let (_, fingerprint) = attempt(settle::scan(self.call, &article.asset).await?).await?;
         Ok(fingerprint)
     }
 
     /// Without what is gone already, or is sure to stay.
-    async fn specimens(&mut self, clearance: &Clearance) -> Result<Vec<Specimen>> {
-        let (engine, stakes) = (self.call.engine, &self.keeping.stakes);
-        let losses = HashMap::<&str, &Act>::from_iter(
-            clearance.losses.iter().map(|it| (it.id.as_str(), &it.act)),
+    async fn specimens(&mut self, clearance: &Clearance) -> Result<Vec<BackupObject>> {
+        let (engine, stakes) = (self.call.engine, &self.plan.targets);
+        let losses = HashMap::<&str, &Operation>::from_iter(
+            clearance
+                .losses
+                .iter()
+                .map(|it| (it.id.as_str(), &it.operation)),
         );
         let losses = &losses;
         let project = self.call.project.get();
-        let specimens = engine.each(stakes.iter().enumerate(), |(number, stake)| async move {
-            let (asset, mut article) = (&stake.asset, Article::new(number + 1, stake.clone()));
-            if asset.kind == AssetKind::Volume
-                && matches!(losses.get(&*asset.id), Some(Act::Remove { .. }))
-            {
-                let users = engine
-                    .containers(&Query::all().filter("volume", &asset.id))
-                    .await?;
-                let others = users.iter().filter(|it| !losses.contains_key(&*it.id));
-                // The engine will refuse, so nobody need be held still for it.
-                if engine
-                    .details(others)
-                    .await?
-                    .iter()
-                    .any(|it| !it.host_config.auto_remove && !Porter::made(it))
+        let specimens =
+            engine.for_each_concurrently(stakes.iter().enumerate(), |(number, stake)| async move {
+                let (asset, mut article) =
+                    (&stake.asset, TrashItem::new(number + 1, stake.clone()));
+                if asset.kind == AssetKind::Volume
+                    && matches!(losses.get(&*asset.id), Some(Operation::Remove { .. }))
                 {
-                    return Ok(None);
+                    let users = engine
+                        .containers(&Query::all().filter("volume", &asset.id))
+                        .await?;
+                    let others = users.iter().filter(|it| !losses.contains_key(&*it.id));
+                    // The engine will refuse, so nobody need be held still for it.
+                    if engine
+                        .inspect_containers(others)
+                        .await?
+                        .iter()
+                        .any(|it| !it.host_config.auto_remove && !HelperContainers::is_helper(it))
+                    {
+                        return Ok(None);
+                    }
                 }
-            }
-            let mut settings = found(engine.describe(asset).await)?;
-            if let Some((settings, project)) = settings.as_mut().zip(project) {
-                Blueprint::add_declared_macs(settings, &project.config);
-            }
-            // A hook may have stopped it since the plan.
-            let ran = clearance
-                .containers
-                .iter()
-                .any(|it| it.id == asset.id && it.state.running);
-            article.was_running = ran
-                || settings
-                    .as_ref()
-                    .is_some_and(|it| it["State"]["Running"] == true);
-            Ok(settings.map(|settings| Specimen { article, settings }))
-        });
+                let mut settings = optional(engine.inspect_json(asset).await)?;
+                if let Some((settings, project)) = settings.as_mut().zip(project) {
+                    CreateRequest::add_declared_macs(settings, &project.config);
+                }
+                // A hook may have stopped it since the plan.
+                let ran = clearance
+                    .containers
+                    .iter()
+                    .any(|it| it.id == asset.id && it.state.running);
+                article.was_running = ran
+                    || settings
+                        .as_ref()
+                        .is_some_and(|it| it["State"]["Running"] == true);
+                Ok(settings.map(|settings| BackupObject {
+                    item: article,
+                    settings,
+                }))
+            });
         Ok(specimens.await?.into_iter().flatten().collect())
     }
 
     async fn objects(
         &self,
-        objects: &mut [Specimen],
+        objects: &mut [BackupObject],
         clearance: &Clearance,
-        still: &mut Stillness<'_>,
-    ) -> std::result::Result<(), Setback> {
-        let (call, engine) = (self.call, self.call.engine);
+        still: &mut Quiesce<'_>,
+    ) -> std::result::Result<(), BackupError> {
+        let (ctx, engine) = (self.call, self.call.engine);
         Box::pin(still.reach(self, clearance, objects)).await?;
-        let porter = engine.porter(&call.safe.chores);
+        let helpers = engine.helper_containers(&ctx.backup_state.cleanup);
         let volumes = Vec::from_iter(objects.iter().filter_map(volume_with_files));
-        let copies = engine.each(objects.iter(), |it| async {
-            Ok(self.object(it, &porter).await)
+        let copies = engine.for_each_concurrently(objects.iter(), |it| async {
+            Ok(self.object(it, &helpers).await)
         });
         let sizes = async {
             let mut sizes = sizes_of(engine, volumes.iter()).await;
             for it in objects
                 .iter()
-                .filter(|it| it.article.is(AssetKind::DataFolder))
+                .filter(|it| it.item.is(AssetKind::DataFolder))
             {
-                let asset = &it.article.asset;
+                let asset = &it.item.asset;
                 sizes.extend(
                     size_on_disk(asset.path().into())
                         .await
@@ -309,11 +329,11 @@ impl Packing<'_> {
         };
         let (copies, sizes) = tokio::join!(copies, sizes);
         still.release(clearance).await?;
-        porter.dismiss().await;
-        let mut setback = None::<Setback>;
-        for (Specimen { article, .. }, copied) in objects.iter_mut().zip(copies?) {
+        helpers.remove_all().await;
+        let mut setback = None::<BackupError>;
+        for (BackupObject { item: article, .. }, copied) in objects.iter_mut().zip(copies?) {
             let (file, expected) = (
-                self.bundle.content(article),
+                self.backup.content(article),
                 sizes.get(&article.asset.id).copied(),
             );
             article.has_files = file.exists();
@@ -342,14 +362,22 @@ impl Packing<'_> {
         setback.map_or(Ok(()), Err)
     }
 
-    async fn object(&self, specimen: &Specimen, porter: &Porter<'_>) -> Result<Taken> {
-        let Specimen { article, settings } = specimen;
-        let (file, text) = (self.bundle.settings(article), settings.to_string());
-        aside(move || write_durably(&file, text.as_bytes()))
+    async fn object(
+        &self,
+        specimen: &BackupObject,
+        helpers: &HelperContainers<'_>,
+    ) -> Result<Taken> {
+        let BackupObject {
+            item: article,
+            settings,
+        } = specimen;
+        let (file, text) = (self.backup.settings(article), settings.to_string());
+        run_blocking(move || write_durably(&file, text.as_bytes()))
             .await?
             .map_err(Error::failed)?;
         if article.is(AssetKind::Container) {
-            let copied = changes::keep(self, article, &Blueprint::container_in(settings)).await?;
+            let copied =
+                changes::keep(self, article, &CreateRequest::container_in(settings)).await?;
             return Ok(Taken {
                 deleted: copied.deleted,
                 lacks_metadata: copied.has_own_files,
@@ -360,11 +388,11 @@ impl Packing<'_> {
             return Ok(Taken::default());
         }
         let content = async {
-            let tar = porter.fetch(self.keeping, &article.asset).await?;
-            pack(tar, self.bundle.content(article), self.meter.clone()).await
+            let tar = helpers.download(self.plan, &article.asset).await?;
+            pack(tar, self.backup.content(article), self.progress.clone()).await
         };
         let folder = folder_in_sight(self.call.engine, &article.asset, volume.as_ref());
-        let metadata = keep_metadata(folder, self.bundle.metadata(article));
+        let metadata = keep_metadata(folder, self.backup.metadata(article));
         let ((), lacks_metadata) = tokio::try_join!(content, metadata)?;
         Ok(Taken {
             deleted: 0,
@@ -383,32 +411,34 @@ async fn keep_metadata(folder: Option<PathBuf>, file: PathBuf) -> Result<bool> {
         Ok(tree) => write_durably(&file, &serde_json::to_vec(&tree)?).map(|()| false),
         Err(_) => Ok(true),
     };
-    aside(work).await?.map_err(Error::failed)
+    run_blocking(work).await?.map_err(Error::failed)
 }
 
-pub(super) fn volume_with_files(specimen: &Specimen) -> Option<Volume> {
-    let is_volume = specimen.article.is(AssetKind::Volume);
-    let volume = is_volume.then(|| typed(specimen.settings.clone()).unwrap_or_default());
+pub(super) fn volume_with_files(specimen: &BackupObject) -> Option<Volume> {
+    let is_volume = specimen.item.is(AssetKind::Volume);
+    let volume = is_volume.then(|| from_json(specimen.settings.clone()).unwrap_or_default());
     volume.filter(|it| !is_backed_elsewhere(it))
 }
 
 async fn pack(
     tar: impl AsyncRead + Send + Unpin + 'static,
     file: PathBuf,
-    meter: Arc<Meter>,
+    meter: Arc<CopyProgress>,
 ) -> Result<()> {
     let mut tar = io::BufReader::with_capacity(256 << 10, SyncIoBridge::new(tar));
     let work = move || {
-        let mut packer = Packer::create(&file, meter)?;
+        let mut packer = GzipWriter::create(&file, meter)?;
         io::copy(&mut tar, &mut packer)?;
         packer.flush()
     };
-    aside(work).await?.map_err(Error::failed)
+    run_blocking(work).await?.map_err(Error::failed)
 }
 
 /// The engine passes over a file that it cannot read, and says nothing.
 async fn verify(file: PathBuf, expected: Option<i64>) -> Result<()> {
-    let bytes = aside(move || check(&file)).await?.map_err(Error::failed)?;
+    let bytes = run_blocking(move || verify_archive(&file))
+        .await?
+        .map_err(Error::failed)?;
     match expected.map(|it| it.saturating_sub_unsigned(bytes)) {
         Some(lack @ 1..) => Err(Error::Failed(format!(
             "the engine left out {} of its files",

@@ -5,24 +5,24 @@ use std::path::Path;
 
 use tokio_util::io::SyncIoBridge;
 
-use super::copy::{Packing, Setback, Specimen};
+use super::copy::{BackupError, BackupObject, BackupWriter};
 use super::{redis, volatile};
-use crate::base::{Error, Result, aside, found};
+use crate::base::{Error, Result, optional, run_blocking};
 use crate::effect::{AssetKind, Container, Omission};
-use crate::engine::Blueprint;
-use crate::trash::{Article, Dump, Packer, check, each_member};
+use crate::engine::CreateRequest;
+use crate::trash::{Dump, GzipWriter, TrashItem, each_member, verify_archive};
 
 /// Does nothing for any other object. See [`redis::RedisServer::save`] for `gets_time`.
 pub(super) async fn keep(
-    packing: &Packing<'_>,
-    specimen: &mut Specimen,
+    packing: &BackupWriter<'_>,
+    specimen: &mut BackupObject,
     gets_time: bool,
-) -> std::result::Result<(), Setback> {
-    let article = &mut specimen.article;
+) -> std::result::Result<(), BackupError> {
+    let article = &mut specimen.item;
     if !article.is(AssetKind::Container) {
         return Ok(());
     }
-    let container = Blueprint::container_in(&specimen.settings);
+    let container = CreateRequest::container_in(&specimen.settings);
     let Some(server) = redis::RedisServer::of(packing.call, &container) else {
         return Ok(());
     };
@@ -33,14 +33,14 @@ pub(super) async fn keep(
         }
         return Ok(());
     }
-    let saved = match server.save(packing.keeping, gets_time).await {
+    let saved = match server.save(packing.plan, gets_time).await {
         Ok(Some(dump)) => move_to_trash(packing, &server, &container, article, dump).await,
         other => other.map(drop),
     };
     match saved {
         Ok(()) => Ok(()),
         Err(error) if server.saves_nothing() || article.stays => {
-            Err(Setback(vec![article.asset.clone()], error))
+            Err(BackupError(vec![article.asset.clone()], error))
         }
         Err(Error::Failed(_) | Error::NotFound(_)) if gets_time => Ok(()),
         // It has its files, and lacks only the writes since it last saved.
@@ -53,10 +53,10 @@ pub(super) async fn keep(
 }
 
 async fn move_to_trash(
-    packing: &Packing<'_>,
+    packing: &BackupWriter<'_>,
     server: &redis::RedisServer<'_>,
     container: &Container,
-    article: &mut Article,
+    article: &mut TrashItem,
     dump: Dump,
 ) -> Result<()> {
     let mut mount_points = container.tmpfs_mount_points();
@@ -68,42 +68,42 @@ async fn move_to_trash(
         article.dumps.push(dump.clone());
         copy(packing, container, article, &dump).await
     };
-    server.remove_dump(packing.keeping, &dump).await?;
+    server.remove_dump(packing.plan, &dump).await?;
     copied
 }
 
-fn omit(packing: &Packing<'_>, container: &Container, article: &mut Article) {
+fn omit(packing: &BackupWriter<'_>, container: &Container, article: &mut TrashItem) {
     article.omissions.push(Omission::Memory);
     volatile::note(packing.call, container, vec![Omission::Memory]);
 }
 
 /// The archive holds the dump, and the file that it has displaced if there is one.
 async fn copy(
-    packing: &Packing<'_>,
+    packing: &BackupWriter<'_>,
     container: &Container,
-    article: &Article,
+    article: &TrashItem,
     dump: &Dump,
 ) -> Result<()> {
     let engine = packing.call.engine;
-    let file = packing.bundle.memory(article);
-    let packer = Packer::create(&file, packing.meter.clone()).map_err(Error::failed)?;
+    let file = packing.backup.memory(article);
+    let packer = GzipWriter::create(&file, packing.progress.clone()).map_err(Error::failed)?;
     let mut tar = tar::Builder::new(packer);
     for path in [dump.path.clone(), redis::set_aside(dump)] {
         let part = match engine.download(&container.id, &path).await {
             part if path == dump.path => Some(part?),
-            part => found(part)?,
+            part => optional(part)?,
         };
         if let Some(part) = part.map(SyncIoBridge::new) {
             let append = move || {
                 each_member(part, |member, content| member.append_to(&mut tar, content))?;
                 io::Result::Ok(tar)
             };
-            tar = aside(append).await?.map_err(Error::failed)?;
+            tar = run_blocking(append).await?.map_err(Error::failed)?;
         }
     }
     let finish = move || {
         tar.into_inner()?.flush()?;
-        check(&file).map(drop)
+        verify_archive(&file).map(drop)
     };
-    aside(finish).await?.map_err(Error::failed)
+    run_blocking(finish).await?.map_err(Error::failed)
 }

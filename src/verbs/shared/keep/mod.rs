@@ -16,24 +16,24 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
-pub use copy::{before, rescan};
-pub use promise::{files, folders, promise};
-pub use settle::after;
+pub use copy::{create, rescan};
+pub use promise::{dirs_at_risk, files_at_risk, plan};
+pub use settle::finish;
 pub use still::await_health;
 
 use crate::effect::{AssetKind, Omission};
-use crate::engine::chores::Chores;
+use crate::engine::chores::CleanupLog;
 use crate::trash::folder::Scan;
-use crate::trash::{Bundle, Space, Trash};
+use crate::trash::{Backup, Space, Trash};
 
 /// One step's dealings with the trash.
-pub struct Safekeeping {
+pub struct BackupState {
     pub trash: Trash,
-    pub chores: Chores,
+    pub cleanup: CleanupLog,
     /// From the latest plan.
     findings: Mutex<Findings>,
-    kept: Mutex<Option<Deposit>>,
-    at_risk: Mutex<Vec<volatile::AtRisk>>,
+    saved: Mutex<Option<SavedBackup>>,
+    volatile: Mutex<Vec<volatile::VolatileData>>,
     /// The bundle of an undo that has done the part which needs no yes, and is to be planned again for the rest.
     pub unfinished_undo: Mutex<Option<u64>>,
 }
@@ -48,8 +48,8 @@ struct Findings {
     omissions: HashMap<(AssetKind, String), Vec<Omission>>,
 }
 
-struct Deposit {
-    bundle: Bundle,
+struct SavedBackup {
+    backup: Backup,
     bytes: u64,
     /// Those of the folders' scans.
     fingerprints: Vec<String>,
@@ -57,24 +57,24 @@ struct Deposit {
     has_fleeting: bool,
 }
 
-impl Safekeeping {
-    pub fn in_folder(state: &Path) -> Self {
+impl BackupState {
+    pub fn in_state_dir(state: &Path) -> Self {
         Self {
-            trash: Trash::in_folder(state),
-            chores: Chores::in_folder(state),
+            trash: Trash::in_state_dir(state),
+            cleanup: CleanupLog::in_state_dir(state),
             findings: Mutex::default(),
-            kept: Mutex::default(),
-            at_risk: Mutex::default(),
+            saved: Mutex::default(),
+            volatile: Mutex::default(),
             unfinished_undo: Mutex::default(),
         }
     }
 
     /// What the step has kept.
-    pub fn bundle(&self) -> Option<Bundle> {
-        self.kept.lock().as_ref().map(|it| it.bundle.clone())
+    pub fn backup(&self) -> Option<Backup> {
+        self.saved.lock().as_ref().map(|it| it.backup.clone())
     }
 
-    pub fn bytes_kept(&self) -> u64 {
-        self.kept.lock().as_ref().map_or(0, |it| it.bytes)
+    pub fn bytes_written(&self) -> u64 {
+        self.saved.lock().as_ref().map_or(0, |it| it.bytes)
     }
 }

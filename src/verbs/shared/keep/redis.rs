@@ -7,10 +7,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use crate::base::{Error, Result, read_file};
-use crate::effect::{Container, Keeping, Revival, path_on_host};
+use crate::effect::{BackupPlan, Container, Restore, path_on_host};
 use crate::gate::Cleared;
 use crate::trash::Dump;
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 use crate::verbs::shared::watch::POLL;
 
 /// Each server with its client.
@@ -30,7 +30,7 @@ const PUT_BACK: &str = r#"rm -f "$1" && { [ ! -e "$2" ] || mv "$2" "$1"; }"#;
 
 /// A server as its container's settings describe it.
 pub struct RedisServer<'a> {
-    call: &'a Call<'a>,
+    call: &'a CommandContext<'a>,
     container: &'a Container,
     client: &'static str,
     /// Its configuration file as options, where dtool can see that, then its command.
@@ -44,7 +44,7 @@ struct Persistence {
 }
 
 impl<'a> RedisServer<'a> {
-    pub fn of(call: &'a Call<'a>, container: &'a Container) -> Option<Self> {
+    pub fn of(ctx: &'a CommandContext<'a>, container: &'a Container) -> Option<Self> {
         let command = words(&container.config.argv());
         let runs = |program: &str| {
             command
@@ -56,10 +56,10 @@ impl<'a> RedisServer<'a> {
         let (_, client) = by_program.or(PROGRAMS.first().filter(|_| has_port))?;
         let file = command.iter().find(|word| word.ends_with(".conf"));
         let file = file.and_then(|path| path_on_host(&container.mounts, path.as_ref()));
-        let text = file.filter(|_| call.site.is_this_machine);
+        let text = file.filter(|_| ctx.sandbox.is_this_machine);
         let text = text.and_then(|path| read_file(&path).ok());
         Some(Self {
-            call,
+            call: ctx,
             container,
             client,
             options: [as_options(&text.unwrap_or_default()), command].concat(),
@@ -73,7 +73,11 @@ impl<'a> RedisServer<'a> {
 
     /// Brings its files up to date with its memory. One that is about to get time to stop may do that by itself.
     /// Returns the dump if it is temporary, for the caller to [remove](Self::remove_dump).
-    pub async fn save(&self, keeping: &Cleared<Keeping>, gets_time: bool) -> Result<Option<Dump>> {
+    pub async fn save(
+        &self,
+        keeping: &Cleared<BackupPlan>,
+        gets_time: bool,
+    ) -> Result<Option<Dump>> {
         let persistence = self.persistence(keeping).await?;
         let saves_itself = match &persistence {
             Some(persistence) => persistence.saves_itself,
@@ -98,17 +102,17 @@ impl<'a> RedisServer<'a> {
     }
 
     /// Puts back the file that was in its place, if there was one.
-    pub async fn remove_dump(&self, keeping: &Cleared<Keeping>, dump: &Dump) -> Result<()> {
+    pub async fn remove_dump(&self, keeping: &Cleared<BackupPlan>, dump: &Dump) -> Result<()> {
         self.run_script(keeping, PUT_BACK, dump).await
     }
 
     /// The same for a restored server, once that answers. By then it has the file open.
-    pub async fn remove_loaded_dump(&self, revival: &Cleared<Revival>, dump: &Dump) -> Result<()> {
+    pub async fn remove_loaded_dump(&self, revival: &Cleared<Restore>, dump: &Dump) -> Result<()> {
         let engine = self.call.engine;
         let since = Instant::now();
         loop {
             let said = engine
-                .run_in_revived(revival, &self.command(&["PING"]))
+                .exec_in_restored(revival, &self.command(&["PING"]))
                 .await?;
             if ["PONG", "NOAUTH", "LOADING"]
                 .iter()
@@ -122,11 +126,11 @@ impl<'a> RedisServer<'a> {
         }
         let aside = set_aside(dump);
         let argv = ["sh", "-c", PUT_BACK, "sh", &dump.path, &aside];
-        self.expect_silence(&engine.run_in_revived(revival, &argv).await?)
+        self.expect_silence(&engine.exec_in_restored(revival, &argv).await?)
     }
 
-    /// `None` where dtool cannot log in, or the server does not tell.
-    async fn persistence(&self, keeping: &Cleared<Keeping>) -> Result<Option<Persistence>> {
+    /// `Drop` where dtool cannot log in, or the server does not tell.
+    async fn persistence(&self, keeping: &Cleared<BackupPlan>) -> Result<Option<Persistence>> {
         for login in self.logins() {
             let said = self.ask(keeping, &["CONFIG", "GET", "*"], &login).await?;
             if let Some(persistence) = parse_persistence(&said) {
@@ -136,7 +140,7 @@ impl<'a> RedisServer<'a> {
         Ok(None)
     }
 
-    async fn write_dump(&self, keeping: &Cleared<Keeping>) -> Result<()> {
+    async fn write_dump(&self, keeping: &Cleared<BackupPlan>) -> Result<()> {
         let mut said = String::new();
         for login in self.logins() {
             for _ in 0..SAVE_TRIES {
@@ -155,20 +159,20 @@ impl<'a> RedisServer<'a> {
 
     async fn ask(
         &self,
-        keeping: &Cleared<Keeping>,
+        keeping: &Cleared<BackupPlan>,
         request: &[&str],
         login: &[String],
     ) -> Result<String> {
         let argv = self.command(request);
         let engine = self.call.engine;
         engine
-            .run_to_keep(keeping, &self.container.id, &argv, login)
+            .exec_for_backup(keeping, &self.container.id, &argv, login)
             .await
     }
 
     async fn run_script(
         &self,
-        keeping: &Cleared<Keeping>,
+        keeping: &Cleared<BackupPlan>,
         script: &str,
         dump: &Dump,
     ) -> Result<()> {
@@ -177,7 +181,7 @@ impl<'a> RedisServer<'a> {
         let engine = self.call.engine;
         self.expect_silence(
             &engine
-                .run_to_keep(keeping, &self.container.id, &argv, &[])
+                .exec_for_backup(keeping, &self.container.id, &argv, &[])
                 .await?,
         )
     }

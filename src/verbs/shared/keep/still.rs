@@ -5,27 +5,28 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::time::{Duration, Instant};
 
-use super::copy::{Packing, Setback, Specimen, volume_with_files};
+use super::copy::{BackupError, BackupObject, BackupWriter, volume_with_files};
 use super::{memory, redis, stores};
 use crate::answer::Output;
-use crate::base::{Error, Result, aside, found, labelled};
+use crate::base::{Error, Result, labelled, optional, run_blocking};
 use crate::effect::{
-    Act, Asset, AssetKind, Container, Keeping, Mount, REMOVE, is_server, mount_holding,
+    Asset, AssetKind, BackupPlan, Container, Mount, Operation, REMOVE, is_database_server,
+    mount_containing,
 };
-use crate::engine::chores::Chore;
-use crate::engine::{Blueprint, Query};
+use crate::engine::chores::CleanupTask;
+use crate::engine::{CreateRequest, Query};
 use crate::gate::{Clearance, Cleared};
 use crate::trash::Dump;
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 use crate::verbs::shared::harm::{has_own_files, is_for_data};
 use crate::verbs::shared::watch::POLL;
 
 /// Past the usual 30 seconds between two health checks.
 const HEALTH_PATIENCE: Duration = Duration::from_secs(40);
 
-pub(super) struct Stillness<'a> {
-    call: &'a Call<'a>,
-    keeping: &'a Cleared<Keeping>,
+pub(super) struct Quiesce<'a> {
+    call: &'a CommandContext<'a>,
+    plan: &'a Cleared<BackupPlan>,
     stopped: Vec<Container>,
     paused: Vec<Container>,
     /// They lie in the data that is being copied, and are removed afterwards.
@@ -34,11 +35,11 @@ pub(super) struct Stillness<'a> {
     turn: Option<File>,
 }
 
-impl<'a> Stillness<'a> {
-    pub fn new(call: &'a Call<'a>, keeping: &'a Cleared<Keeping>) -> Self {
+impl<'a> Quiesce<'a> {
+    pub fn new(ctx: &'a CommandContext<'a>, keeping: &'a Cleared<BackupPlan>) -> Self {
         Self {
-            call,
-            keeping,
+            call: ctx,
+            plan: keeping,
             stopped: Vec::new(),
             paused: Vec::new(),
             dumps: Vec::new(),
@@ -48,22 +49,22 @@ impl<'a> Stillness<'a> {
 
     pub async fn reach(
         &mut self,
-        packing: &Packing<'_>,
+        packing: &BackupWriter<'_>,
         clearance: &Clearance,
-        objects: &mut [Specimen],
-    ) -> std::result::Result<(), Setback> {
-        let (call, engine) = (self.call, self.call.engine);
+        objects: &mut [BackupObject],
+    ) -> std::result::Result<(), BackupError> {
+        let (ctx, engine) = (self.call, self.call.engine);
         self.stop_the_doomed(packing, clearance, objects).await?;
-        let copied = Vec::from_iter(objects.iter().map(|kept| kept.article.asset.clone()));
+        let copied = Vec::from_iter(objects.iter().map(|kept| kept.item.asset.clone()));
         for specimen in objects.iter_mut() {
-            let id = &specimen.article.asset.id;
+            let id = &specimen.item.asset.id;
             if self.stopped.iter().all(|stopped| stopped.id != *id) {
                 // What it saves as it stops comes too late for a copy, but stays in a volume that is not lost.
-                let container = Blueprint::container_in(&specimen.settings);
+                let container = CreateRequest::container_in(&specimen.settings);
                 let outlasts = |mount: &Mount| {
                     is_for_data(mount) && !copied.iter().any(|asset| stores::is_in(mount, asset))
                 };
-                let stops_gently = !specimen.article.stays
+                let stops_gently = !specimen.item.stays
                     && !is_killed(clearance, id)
                     && !container.host_config.auto_remove;
                 memory::keep(
@@ -78,9 +79,9 @@ impl<'a> Stillness<'a> {
         if writers.is_empty() {
             return Ok(());
         }
-        let trash = call.safe.trash.clone();
+        let trash = ctx.backup_state.trash.clone();
         self.turn = Some(
-            aside(move || trash.turn("pause"))
+            run_blocking(move || trash.lock("pause"))
                 .await?
                 .map_err(Error::failed)?,
         );
@@ -93,39 +94,43 @@ impl<'a> Stillness<'a> {
             else {
                 continue;
             };
-            let is_kept_itself = objects.iter().any(|kept| kept.article.asset.id == id);
+            let is_kept_itself = objects.iter().any(|kept| kept.item.asset.id == id);
             if !is_kept_itself && let Err(error) = self.save_memory(&writer, objects).await {
                 // One that is about to be killed would lose its memory in any case.
                 if clearance.losses.iter().all(|loss| loss.id != id) {
-                    return Err(Setback(assets, error));
+                    return Err(BackupError(assets, error));
                 }
             }
             running.push((writer, assets));
         }
         for (writer, assets) in running {
             let held = engine
-                .hold_still(self.keeping, &writer.id, &call.safe.chores)
+                .pause_for_backup(self.plan, &writer.id, &ctx.backup_state.cleanup)
                 .await;
             let runs = |it: Option<Container>| it.is_some_and(|it| it.state.status == "running");
             match held {
                 Ok(()) => self.paused.push(writer),
                 Err(_) if !runs(engine.container_if_any(&writer.id).await?) => {}
-                Err(error) => return Err(Setback(assets, error)),
+                Err(error) => return Err(BackupError(assets, error)),
             }
         }
         Ok(())
     }
 
     /// Has a server that works in memory write its files, or fails: they would be older than its data.
-    async fn save_memory(&mut self, writer: &Container, objects: &mut [Specimen]) -> Result<()> {
+    async fn save_memory(
+        &mut self,
+        writer: &Container,
+        objects: &mut [BackupObject],
+    ) -> Result<()> {
         let Some(server) = redis::RedisServer::of(self.call, writer) else {
             return Ok(());
         };
-        let Some(dump) = server.save(self.keeping, false).await? else {
+        let Some(dump) = server.save(self.plan, false).await? else {
             return Ok(());
         };
-        let mount = mount_holding(&writer.mounts, dump.path.as_ref());
-        for Specimen { article, .. } in objects {
+        let mount = mount_containing(&writer.mounts, dump.path.as_ref());
+        for BackupObject { item: article, .. } in objects {
             if mount.is_some_and(|mount| stores::is_in(mount, &article.asset)) {
                 article.dumps.push(dump.clone());
             }
@@ -137,7 +142,7 @@ impl<'a> Stillness<'a> {
     async fn remove_dumps(&mut self) {
         for (container, dump) in std::mem::take(&mut self.dumps) {
             if let Some(server) = redis::RedisServer::of(self.call, &container)
-                && let Err(error) = server.remove_dump(self.keeping, &dump).await
+                && let Err(error) = server.remove_dump(self.plan, &dump).await
             {
                 tracing::warn!("{} stays: {error}", dump.path);
             }
@@ -147,21 +152,24 @@ impl<'a> Stillness<'a> {
     /// A server such as Redis writes its data as it stops. One that was started with `--rm` would be gone with it.
     async fn stop_the_doomed(
         &mut self,
-        packing: &Packing<'_>,
+        packing: &BackupWriter<'_>,
         clearance: &Clearance,
-        objects: &mut [Specimen],
-    ) -> std::result::Result<(), Setback> {
+        objects: &mut [BackupObject],
+    ) -> std::result::Result<(), BackupError> {
         let mut waves = BTreeMap::<usize, Vec<_>>::new();
         for loss in clearance
             .losses
             .iter()
-            .filter(|it| matches!(it.act, Act::StopAndRemove(_)))
+            .filter(|it| matches!(it.operation, Operation::StopAndRemove(_)))
         {
             let container = clearance.containers.iter().find(|it| it.id == loss.id);
             if let Some(container) =
                 container.filter(|it| it.state.running && !it.host_config.auto_remove)
             {
-                waves.entry(loss.wave).or_default().push((loss, container));
+                waves
+                    .entry(loss.stop_order)
+                    .or_default()
+                    .push((loss, container));
             }
         }
         let engine = self.call.engine;
@@ -169,17 +177,16 @@ impl<'a> Stillness<'a> {
             for specimen in objects.iter_mut() {
                 if wave
                     .iter()
-                    .any(|(loss, _)| loss.id == specimen.article.asset.id)
+                    .any(|(loss, _)| loss.id == specimen.item.asset.id)
                 {
                     memory::keep(packing, specimen, true).await?;
                 }
             }
             self.stopped.extend(wave.iter().map(|it| it.1.clone()));
             engine
-                .each(
-                    wave,
-                    |(loss, _)| async move { found(engine.halt(loss).await) },
-                )
+                .for_each_concurrently(wave, |(loss, _)| async move {
+                    optional(engine.stop_for_removal(loss).await)
+                })
                 .await?;
         }
         Ok(())
@@ -189,13 +196,13 @@ impl<'a> Stillness<'a> {
     async fn writers(
         &self,
         clearance: &Clearance,
-        objects: &[Specimen],
+        objects: &[BackupObject],
     ) -> Result<BTreeMap<String, Vec<Asset>>> {
         let (engine, mut writers) = (self.call.engine, BTreeMap::<String, Vec<Asset>>::new());
-        let has_files = |it: &&Specimen| {
-            it.article.is(AssetKind::DataFolder) || volume_with_files(it).is_some()
+        let has_files = |it: &&BackupObject| {
+            it.item.is(AssetKind::DataFolder) || volume_with_files(it).is_some()
         };
-        let stores = Vec::from_iter(objects.iter().filter(has_files).map(|it| &it.article.asset));
+        let stores = Vec::from_iter(objects.iter().filter(has_files).map(|it| &it.item.asset));
         if !stores.is_empty() {
             for container in engine.containers(&Query::default()).await? {
                 let writes = |asset: &&&Asset| {
@@ -212,19 +219,24 @@ impl<'a> Stillness<'a> {
                 }
             }
         }
-        for Specimen { article, settings } in objects.iter().filter(|it| it.article.was_running) {
+        for BackupObject {
+            item: article,
+            settings,
+        } in objects.iter().filter(|it| it.item.was_running)
+        {
             let id = &article.asset.id;
             // The engine refuses to remove a running one without force.
             let is_left = clearance
                 .losses
                 .iter()
-                .any(|it| it.id == *id && it.act == REMOVE);
+                .any(|it| it.id == *id && it.operation == REMOVE);
             if is_left || self.stopped.iter().any(|it| it.id == *id) {
                 continue;
             }
-            let container = Blueprint::container_in(settings);
+            let container = CreateRequest::container_in(settings);
             // A dump is all that such a server has, and it is copied already.
-            let holds_its_data = article.stays && is_server(&container) && article.dumps.is_empty();
+            let holds_its_data =
+                article.stays && is_database_server(&container) && article.dumps.is_empty();
             if holds_its_data || has_own_files(self.call, &container).await? {
                 writers
                     .entry(id.clone())
@@ -237,11 +249,11 @@ impl<'a> Stillness<'a> {
 
     /// One that is about to be killed stays paused, so that it takes no write which the copy lacks.
     pub async fn release(&mut self, clearance: &Clearance) -> Result<()> {
-        let pick = |chore: &Chore| matches!(chore, Chore::Unpause(id) if !is_killed(clearance, id));
+        let pick = |chore: &CleanupTask| matches!(chore, CleanupTask::Unpause(id) if !is_killed(clearance, id));
         let is_released = self
             .call
             .engine
-            .discharge(&self.call.safe.chores, pick)
+            .run_cleanup(&self.call.backup_state.cleanup, pick)
             .await;
         self.turn = None;
         self.remove_dumps().await;
@@ -273,11 +285,13 @@ impl<'a> Stillness<'a> {
     /// Leaves all as it was found.
     pub async fn give_up(mut self, out: &mut Output) {
         let engine = self.call.engine;
-        engine.discharge(&self.call.safe.chores, |_| true).await;
+        engine
+            .run_cleanup(&self.call.backup_state.cleanup, |_| true)
+            .await;
         self.remove_dumps().await;
         let mut left = Vec::new();
         for container in self.stopped.iter().rev() {
-            let started = engine.start_again(self.keeping, &container.id).await;
+            let started = engine.cancel_stop(self.plan, &container.id).await;
             left.extend(started.is_err().then(|| container.name()));
         }
         out.note(labelled("stopped, and could not be started again:", left));
@@ -286,15 +300,18 @@ impl<'a> Stillness<'a> {
 
 fn is_killed(clearance: &Clearance, id: &str) -> bool {
     let mut losses = clearance.losses.iter();
-    losses.any(|loss| loss.id == id && loss.act == Act::Remove { force: true })
+    losses.any(|loss| loss.id == id && loss.operation == Operation::Remove { force: true })
 }
 
 /// Returns those that run and are still not healthy when the time is up.
-pub async fn await_health<'a>(call: &Call<'_>, mut names: BTreeSet<&'a str>) -> BTreeSet<&'a str> {
+pub async fn await_health<'a>(
+    ctx: &CommandContext<'_>,
+    mut names: BTreeSet<&'a str>,
+) -> BTreeSet<&'a str> {
     let since = Instant::now();
     loop {
         for name in names.clone() {
-            let state = call
+            let state = ctx
                 .engine
                 .container(name)
                 .await
@@ -304,13 +321,11 @@ pub async fn await_health<'a>(call: &Call<'_>, mut names: BTreeSet<&'a str>) -> 
                 names.remove(name);
             }
         }
-        if names.is_empty()
-            || since.elapsed() > HEALTH_PATIENCE
-            || call.caller.cancel.is_cancelled()
+        if names.is_empty() || since.elapsed() > HEALTH_PATIENCE || ctx.caller.cancel.is_cancelled()
         {
             return names;
         }
-        call.caller
+        ctx.caller
             .progress(|| labelled("waiting for the health check of", &names));
         tokio::time::sleep(POLL).await;
     }

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::base::{Result, physical};
-use crate::effect::{Asset, AssetKind, Container, Mount, Stake, Volume, is_server};
+use crate::base::{Result, resolve_links};
+use crate::effect::{Asset, AssetKind, AtRisk, Container, Mount, Volume, is_database_server};
 use crate::engine::Engine;
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 use crate::verbs::shared::harm::is_for_data;
 
 /// Whether a mount is of this volume, or of this data folder or a part of it.
@@ -14,18 +14,19 @@ pub fn is_in(mount: &Mount, asset: &Asset) -> bool {
         AssetKind::Volume => mount.name == asset.id,
         AssetKind::DataFolder => {
             mount.r#type == "bind"
-                && physical(mount.source.as_ref()).is_some_and(|it| it.starts_with(asset.path()))
+                && resolve_links(mount.source.as_ref())
+                    .is_some_and(|it| it.starts_with(asset.path()))
         }
         _ => false,
     }
 }
 
 /// Its volumes, and for a server the folders that it has in their place, or else the container itself.
-pub async fn data_of(call: &Call<'_>, container: &Container) -> Result<Vec<Stake>> {
+pub async fn data_of(ctx: &CommandContext<'_>, container: &Container) -> Result<Vec<AtRisk>> {
     let volumes = container.mounts.iter().filter(|it| is_for_data(it));
     let mut assets = Vec::from_iter(volumes.map(|it| Asset::volume(&it.name)));
-    if is_server(container) {
-        let data_paths = data_paths(call, container).await?;
+    if is_database_server(container) {
+        let data_paths = data_paths(ctx, container).await?;
         let holds_data = |mount: &&Mount| {
             mount.is_bind() && mount.writable && overlaps(&mount.destination, &data_paths)
         };
@@ -33,37 +34,40 @@ pub async fn data_of(call: &Call<'_>, container: &Container) -> Result<Vec<Stake
             .mounts
             .iter()
             .filter(holds_data)
-            .filter_map(|it| physical(it.source.as_ref()));
+            .filter_map(|it| resolve_links(it.source.as_ref()));
         // Putting one back whole takes all that is in it, so a root never counts.
         let is_root = |path: &Path| {
-            call.site
+            ctx.sandbox
                 .roots
-                .folders()
+                .dirs()
                 .iter()
                 .any(|root| root.starts_with(path))
         };
         let folders = folders.filter(|it| !it.is_file() && !is_root(it));
-        assets.extend(folders.map(|it| Asset::at(AssetKind::DataFolder, &it)));
-        if assets.is_empty() || has_data_in_tmpfs(call, container).await? {
+        assets.extend(folders.map(|it| Asset::at_path(AssetKind::DataFolder, &it)));
+        if assets.is_empty() || has_data_in_tmpfs(ctx, container).await? {
             assets.push(Asset::container(container));
         }
     }
-    Ok(assets.into_iter().map(Asset::staying).collect())
+    Ok(assets.into_iter().map(Asset::content_at_risk).collect())
 }
 
 /// Whether it is a server whose files are in memory.
-pub(super) async fn has_data_in_tmpfs(call: &Call<'_>, container: &Container) -> Result<bool> {
-    if !is_server(container) || container.tmpfs_mount_points().next().is_none() {
+pub(super) async fn has_data_in_tmpfs(
+    ctx: &CommandContext<'_>,
+    container: &Container,
+) -> Result<bool> {
+    if !is_database_server(container) || container.tmpfs_mount_points().next().is_none() {
         return Ok(false);
     }
-    let data_paths = data_paths(call, container).await?;
+    let data_paths = data_paths(ctx, container).await?;
     let mut mount_points = container.tmpfs_mount_points();
     Ok(mount_points.any(|mount_point| overlaps(mount_point, &data_paths)))
 }
 
 /// Where in its container a server has its files.
-async fn data_paths(call: &Call<'_>, container: &Container) -> Result<Vec<PathBuf>> {
-    let image = call.engine.image_if_any(&container.image).await?;
+async fn data_paths(ctx: &CommandContext<'_>, container: &Container) -> Result<Vec<PathBuf>> {
+    let image = ctx.engine.image_if_any(&container.image).await?;
     let config = image
         .as_ref()
         .map_or(&container.config, |image| &image.config);

@@ -4,43 +4,43 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::redis;
-use crate::base::{Result, words};
+use crate::base::{Result, join_words};
 use crate::effect::{Asset, Container, Effect, Omission, Plan, Recovery, Volume};
 use crate::engine::Query;
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 
 /// Programs make the files in these anew.
 const RUNTIME_FOLDERS: [&str; 5] = ["/run", "/var/run", "/var/lock", "/var/cache", "/dev"];
 
 /// A running container with what it would lose.
-pub(super) struct AtRisk {
+pub(super) struct VolatileData {
     pub container: Container,
     pub omissions: Vec<Omission>,
 }
 
 /// For a step that stops the plan's containers, and leaves them in place.
-pub async fn plan_stop(call: &Call<'_>, plan: &mut Plan) -> Result<()> {
+pub async fn plan_stop(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
     for container in plan.containers.iter().filter(|found| found.state.running) {
-        let stake = Asset::container(container).staying();
-        let omissions = watch(call, container, &plan.containers).await?;
-        if has_only_memory(call, container) {
-            plan.stakes.push(stake);
+        let stake = Asset::container(container).content_at_risk();
+        let omissions = watch(ctx, container, &plan.containers).await?;
+        if has_only_memory(ctx, container) {
+            plan.at_risk.push(stake);
         } else if !omissions.is_empty() {
-            let recovery = Recovery::Final(listed(&omissions));
-            plan.effects.push(Effect::Risks(stake, recovery));
+            let recovery = Recovery::NeverBackedUp(listed(&omissions));
+            plan.effects.push(Effect::PutsAtRisk(stake, recovery));
         }
     }
     Ok(())
 }
 
 /// Whether it is a Redis that would stop without saving its keys.
-pub fn has_only_memory(call: &Call<'_>, container: &Container) -> bool {
-    redis::RedisServer::of(call, container).is_some_and(|server| server.saves_nothing())
+pub fn has_only_memory(ctx: &CommandContext<'_>, container: &Container) -> bool {
+    redis::RedisServer::of(ctx, container).is_some_and(|server| server.saves_nothing())
 }
 
 /// What a container loses if it stops together with these others. The step's answer says so if it does.
 pub async fn watch(
-    call: &Call<'_>,
+    ctx: &CommandContext<'_>,
     container: &Container,
     others: &[Container],
 ) -> Result<Vec<Omission>> {
@@ -57,11 +57,11 @@ pub async fn watch(
         .filter(|path| !is_runtime(path));
     let mut omissions = Vec::from_iter(mount_points.map(|path| Omission::Tmpfs(path.into())));
     for name in container.volumes() {
-        let volume = call.engine.volume_if_any(name).await?;
+        let volume = ctx.engine.volume_if_any(name).await?;
         if volume.as_ref().is_some_and(is_tmpfs) {
             // Its files last for as long as any container has it mounted.
             let query = Query::default().filter("volume", name);
-            let users = call.engine.containers(&query).await?;
+            let users = ctx.engine.containers(&query).await?;
             let stops = |id: &str| id == container.id || others.iter().any(|other| other.id == id);
             if users.iter().all(|user| stops(&user.id)) {
                 omissions.push(Omission::Tmpfs(name.into()));
@@ -78,15 +78,15 @@ pub async fn watch(
     }
     omissions.sort();
     omissions.dedup();
-    note(call, container, omissions.clone());
+    note(ctx, container, omissions.clone());
     Ok(omissions)
 }
 
 /// Has the step's answer name these if the container stops.
-pub fn note(call: &Call<'_>, container: &Container, omissions: Vec<Omission>) {
+pub fn note(ctx: &CommandContext<'_>, container: &Container, omissions: Vec<Omission>) {
     if !omissions.is_empty() {
         let container = container.clone();
-        call.safe.at_risk.lock().push(AtRisk {
+        ctx.backup_state.volatile.lock().push(VolatileData {
             container,
             omissions,
         });
@@ -99,15 +99,15 @@ fn is_tmpfs(volume: &Volume) -> bool {
 }
 
 /// Once a step is over: what the containers that it stopped have lost, in words.
-pub(super) async fn discarded(call: &Call<'_>) -> Option<String> {
-    let at_risk = std::mem::take(&mut *call.safe.at_risk.lock());
+pub(super) async fn discarded(ctx: &CommandContext<'_>) -> Option<String> {
+    let at_risk = std::mem::take(&mut *ctx.backup_state.volatile.lock());
     let mut names = BTreeMap::<Omission, Vec<String>>::new();
-    for AtRisk {
+    for VolatileData {
         container,
         omissions,
     } in at_risk
     {
-        let Ok(now) = call.engine.container_if_any(&container.id).await else {
+        let Ok(now) = ctx.engine.container_if_any(&container.id).await else {
             continue;
         };
         let runs_on = |now: Container| {
@@ -126,7 +126,7 @@ pub(super) async fn discarded(call: &Call<'_>) -> Option<String> {
     let phrases = Vec::from_iter(names.into_iter().map(|(omission, mut names)| {
         names.sort();
         names.dedup();
-        format!("{omission} of {}", words(names))
+        format!("{omission} of {}", join_words(names))
     }));
     (!phrases.is_empty()).then(|| format!("discarded for good: {}", phrases.join(", ")))
 }

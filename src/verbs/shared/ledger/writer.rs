@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::base::sha256;
-use crate::effect::{Config, Container, erases};
+use crate::effect::{Container, ContainerConfig, erases};
 use crate::engine::Project;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,7 +52,7 @@ impl Writer {
         let program = project.program(service);
         let image = project.service(service)["image"].as_str();
         Self {
-            folder: project.home().folder,
+            folder: project.location().dir,
             service: service.into(),
             is_client: false,
             image: repository(image.unwrap_or_default()).into(),
@@ -63,8 +63,8 @@ impl Writer {
         }
     }
 
-    /// `image` is `None` where the engine no longer has it. Then the container passes for running its program.
-    pub fn of(container: &Container, image: Option<&Config>) -> Option<Self> {
+    /// `image` is `Drop` where the engine no longer has it. Then the container passes for running its program.
+    pub fn of(container: &Container, image: Option<&ContainerConfig>) -> Option<Self> {
         let (config, labels) = (&container.config, &container.config.labels);
         let (project, service) = (labels.project()?, labels.service()?);
         let is_named_by_compose = ["-", "_"]
@@ -74,7 +74,7 @@ impl Writer {
         // An entry point of its own drops the image's command.
         let has_own_entrypoint = config.entrypoint != image.entrypoint;
         (!labels.is_one_off()).then_some(Self {
-            folder: labels.folder()?,
+            folder: labels.project_dir()?,
             service: service.into(),
             is_client: false,
             image: match is_named_by_compose {

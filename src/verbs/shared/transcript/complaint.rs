@@ -1,14 +1,14 @@
 //! An engine's complaint, put so that the next step is plain.
 
 use crate::answer::render::diagnosis::{busy_port, engine_cause};
-use crate::base::lines;
+use crate::base::join_lines;
 use crate::engine::Query;
-use crate::verbs::shared::Call;
+use crate::verbs::shared::CommandContext;
 use crate::verbs::shared::containers::name_conflict;
 
 /// Short, and with the container that is in the way.
-pub async fn explain(call: &Call<'_>, complaint: &str) -> String {
-    let complaint = lines(
+pub async fn explain(ctx: &CommandContext<'_>, complaint: &str) -> String {
+    let complaint = join_lines(
         complaint
             .lines()
             .map(|line| engine_cause(line.trim_start_matches("docker: ")).to_owned()),
@@ -19,13 +19,13 @@ pub async fn explain(call: &Call<'_>, complaint: &str) -> String {
             .next()
             .unwrap_or_default()
             .trim_start_matches('/');
-        let holder = call.engine.container_if_any(name).await.ok().flatten();
-        return name_conflict(call, name, holder.as_ref());
+        let holder = ctx.engine.container_if_any(name).await.ok().flatten();
+        return name_conflict(ctx, name, holder.as_ref());
     }
     let Some(port) = busy_port(&complaint) else {
         return complaint;
     };
-    let Ok(running) = call.engine.containers(&Query::default()).await else {
+    let Ok(running) = ctx.engine.containers(&Query::default()).await else {
         return complaint;
     };
     let holder = running.iter().find(|container| {

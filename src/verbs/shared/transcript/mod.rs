@@ -13,12 +13,12 @@ pub use chatter::{is_build_progress, is_chatter, is_progress};
 pub use complaint::explain;
 pub use progress::with_progress;
 
-use super::Call;
+use super::CommandContext;
 use crate::answer::Output;
 use crate::answer::render::build;
-use crate::base::{Result, cut, plain};
+use crate::base::{Result, plain_line, truncate};
 use crate::engine::project::warning;
-use crate::engine::{Ended, Stream};
+use crate::engine::{ExitReason, Stream};
 use crate::gate::Clearance;
 use crate::syntax::Flag;
 use crate::text::mask::LineMasker;
@@ -31,18 +31,22 @@ const COMPLAINT_LINES: usize = 12;
 /// The status of a command that was ended from outside, as `timeout` gives it.
 pub const INTERRUPTED: i32 = 124;
 
-pub struct Transcript {
+pub struct CliOutput {
     lines: VecDeque<(Stream, String)>,
-    pub ended: Ended,
+    pub ended: ExitReason,
     /// The text went to the reader as it came, because the line asked for docker's own.
     pub was_shown: bool,
 }
 
-impl Transcript {
-    pub async fn of(call: &Call<'_>, clearance: &mut Clearance, out: &mut Output) -> Result<Self> {
-        let (cli, direct) = (clearance.cli()?, out.direct());
-        let was_shown = call.wants_docker_text()
-            || call
+impl CliOutput {
+    pub async fn of(
+        ctx: &CommandContext<'_>,
+        clearance: &mut Clearance,
+        out: &mut Output,
+    ) -> Result<Self> {
+        let (cli, direct) = (clearance.cli()?, out.direct_output());
+        let was_shown = ctx.wants_docker_text()
+            || ctx
                 .command
                 .flags
                 .has_any(&[Flag::Check, Flag::Call, Flag::Print]);
@@ -53,13 +57,13 @@ impl Transcript {
                 // A reader that has had enough must not stop a build halfway.
                 let _ = out.write(stream, line);
             }
-            let mut text = plain(&mask.line(line.trim_end_matches('\n')));
+            let mut text = plain_line(&mask.line(line.trim_end_matches('\n')));
             for container in &clearance.containers {
                 text = text.replace(&container.id, container.name());
             }
-            let text = cut(&text, MAX_LINE_BYTES);
+            let text = truncate(&text, MAX_LINE_BYTES);
             if !text.trim().is_empty() {
-                latest.send_replace(cut(text.trim(), MAX_PROGRESS_BYTES));
+                latest.send_replace(truncate(text.trim(), MAX_PROGRESS_BYTES));
             }
             if lines.len() == MAX_LINES {
                 lines.pop_front();
@@ -67,9 +71,9 @@ impl Transcript {
             lines.push_back((stream, text));
             ControlFlow::Continue(())
         };
-        let mut docker = call.engine.start(cli, direct).await?;
-        let running = docker.follow(&call.caller.cancel, &mut take);
-        let ended = with_progress(call.caller, || latest.borrow().clone(), running).await?;
+        let mut docker = ctx.engine.start_cli(cli, direct).await?;
+        let running = docker.follow(&ctx.caller.cancel, &mut take);
+        let ended = with_progress(ctx.caller, || latest.borrow().clone(), running).await?;
         Ok(Self {
             lines,
             ended,
@@ -91,12 +95,12 @@ impl Transcript {
     }
 
     /// What docker and compose warn of, such as an unset variable, each once.
-    pub fn report_warnings(&self, call: &Call<'_>, out: &mut Output) {
-        let earlier = call.project.get().map(|project| project.warnings.clone());
+    pub fn report_warnings(&self, ctx: &CommandContext<'_>, out: &mut Output) {
+        let earlier = ctx.project.get().map(|project| project.warnings.clone());
         let mut warnings = earlier.unwrap_or_default();
         // All else that a failed command said is in the report of its failure.
         let is_warning = |line: &str| match self.ended {
-            Ended::Exited(0) => !is_chatter(line),
+            ExitReason::Exited(0) => !is_chatter(line),
             _ => line.contains("level=warning"),
         };
         let said = self
@@ -110,11 +114,11 @@ impl Transcript {
         warnings.iter().for_each(|warning| out.note(warning));
     }
 
-    /// Says why the command failed, and returns its status. `None` when it succeeded.
-    pub async fn report_failure(&self, call: &Call<'_>, out: &mut Output) -> Option<i32> {
+    /// Says why the command failed, and returns its status. `Drop` when it succeeded.
+    pub async fn report_failure(&self, ctx: &CommandContext<'_>, out: &mut Output) -> Option<i32> {
         let status = match self.ended {
-            Ended::Exited(0) => return None,
-            Ended::Exited(status) => status,
+            ExitReason::Exited(0) => return None,
+            ExitReason::Exited(status) => status,
             ended => {
                 let last = self
                     .lines()
@@ -135,19 +139,19 @@ impl Transcript {
                 .filter(|line| !is_chatter(line) && !line.contains("level=warning"))
                 .collect();
             let (earlier, last) = said.split_at(said.len().saturating_sub(COMPLAINT_LINES));
-            match build::failure(&all, |step| out.keep(step, status)) {
-                Some(failure) => out.complain(failure),
+            match build::failure(&all, |step| out.save_lines(step, status)) {
+                Some(failure) => out.print_error(failure),
                 None if last.is_empty() => {}
                 None => {
                     if !earlier.is_empty() {
-                        let pager = out.keep(&said, status).map(|it| format!(": {it}"));
-                        out.complain(format!(
+                        let pager = out.save_lines(&said, status).map(|it| format!(": {it}"));
+                        out.print_error(format!(
                             "[{} earlier lines left out{}]",
                             earlier.len(),
                             pager.unwrap_or_default()
                         ));
                     }
-                    out.complain(explain(call, &last.join("\n")).await);
+                    out.print_error(explain(ctx, &last.join("\n")).await);
                 }
             }
         }
@@ -155,9 +159,9 @@ impl Transcript {
     }
 }
 
-pub fn interruption(ended: Ended) -> String {
+pub fn interruption(ended: ExitReason) -> String {
     match ended {
-        Ended::TimedOut(limit) => format!("stopped waiting after {}s", limit.as_secs()),
+        ExitReason::TimedOut(limit) => format!("stopped waiting after {}s", limit.as_secs()),
         _ => "cancelled".into(),
     }
 }
