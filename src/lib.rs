@@ -20,27 +20,32 @@
 #[macro_use]
 mod text;
 
-mod answer;
 mod base;
 mod diagnosis;
 mod dockerize;
 mod effect;
 mod engine;
-mod front;
+mod frontend;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod gate;
+mod job;
+mod model;
+mod output;
+mod program;
+mod render;
+mod services;
 mod session;
 mod syntax;
 
 mod trash;
 mod verbs;
 
-pub use answer::{Asking, Event, Job, Reply};
 pub use base::Error;
 pub use dockerize::{Dockerize, Stage, app};
-pub use front::{ask, cli};
+pub use frontend::{ask, cli};
 pub use gate::{Answer, Question, policy};
+pub use job::{Asking, Event, Job, Reply};
 pub use session::{Dtool, Request, Session, Settings};
 pub use syntax::{command, shell};
 pub use text::{filter, logs, mask};

@@ -12,9 +12,15 @@ pub mod time;
 pub mod units;
 mod wording;
 
-pub use {
-    descriptor::*, error::*, escape::*, file::*, json::*, key::*, size::*, state::*, wording::*,
-};
+pub use descriptor::*;
+pub use error::*;
+pub use escape::*;
+pub use file::*;
+pub use json::*;
+pub use key::*;
+pub use size::*;
+pub use state::*;
+pub use wording::*;
 
 /// Runs work that may hold a thread for long, so that other jobs go on meanwhile.
 pub async fn run_blocking<T: Send + 'static>(

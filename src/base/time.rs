@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::TimeZone};
 
-use crate::base::{Error, Result};
+use super::{Error, Result};
 
 /// A `--since`, `--until` or `until=` value: a duration back from `now`, a date, or Unix seconds.
 pub fn moment(text: &str, now: Timestamp) -> Result<Timestamp> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::grievance::ReportedError;
+use super::reported_error::ReportedError;
 use super::rules::{Cause, Depth, Lead, judge};
 use super::{ContainerEvidence, Evidence};
 

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 
 use super::dial::Dial;
 use super::{Listener, Listening, LogReview, Sockets};
-use crate::effect::{Container, Image, Mount, is_built_in_network, is_database_server, short_id};
 use crate::engine::FileInfo;
 use crate::engine::kernel::Disk;
+use crate::model::{Container, Image, Mount, is_built_in_network, is_database_server, short_id};
 
 #[derive(Debug)]
 pub struct Evidence {

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::ContainerEvidence;
 use super::symptom::{Symptom, symptoms};
 use crate::base::{join_lines, join_words, labelled};
-use crate::effect::Container;
+use crate::model::Container;
 use crate::text::logs::{Record, Severity};
 
 /// An error that nothing has followed is taken to hold for so long.

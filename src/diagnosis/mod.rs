@@ -7,10 +7,10 @@
 mod chain;
 mod dial;
 mod evidence;
-mod grievance;
 mod listener;
 mod log;
 mod report;
+mod reported_error;
 mod rules;
 mod symptom;
 #[cfg(test)]

@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::chain::{Incident, incidents};
-use super::grievance::{ErrorSource, grievances};
 use super::log::ErrorStatus;
+use super::reported_error::{ErrorSource, grievances};
 use super::rules::{Depth, was_stopped};
 use super::{ContainerEvidence, Evidence, Listening};
-use crate::answer::render::container::{state, title};
 use crate::base::{join_lines, join_words, labelled, plural, text_if, truncate};
+use crate::render::container::{state, title};
 use crate::text::logs::{clipped, estimate_tokens};
 
 /// What [`estimate_tokens`] may give for an incident, so that it stays within 150 real ones.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use proptest::prelude::*;
 
 use super::*;
-use crate::effect::Container;
+use crate::model::Container;
 use crate::text::logs::{Line, Records};
 
 const NOW: i64 = 1_700_000_000;

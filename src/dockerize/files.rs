@@ -4,9 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::written::Written;
-use super::{App, Report, root_of};
+use super::{App, Report, app, root_of};
 use crate::base::{Error, Result, hash_key, join_lines, read_file, run_blocking, text_if};
-use crate::dockerize::app;
 use crate::effect::{Access, AccessRequest, ApprovalLifetime, CliCall, FileWrite, Plan};
 use crate::engine::{AtomicFile, capture_output};
 use crate::gate::CommandSummary;

@@ -3,13 +3,13 @@
 use super::names::is_own;
 use super::watch::Sign;
 use super::{App, Report, Status, probe};
-use crate::answer::Reply;
-use crate::answer::render::diagnosis::busy_port;
 use crate::base::{Error, Result, join_lines};
-use crate::effect::{Container, Labels};
 use crate::engine::Query;
+use crate::job::Reply;
+use crate::model::{Container, Labels};
+use crate::render::diagnosis::busy_port;
+use crate::services::sizing::changed_files;
 use crate::syntax::quote;
-use crate::verbs::shared::weigh::changed_files;
 
 /// What the servers in generated Dockerfiles make anew at every start.
 const SERVER_FILES: [&str; 6] = [

@@ -14,13 +14,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::answer::{Caller, Job, OutputPart, Reply, fit_to_budget};
 use crate::base::{
     Error, Result, join_lines, labelled, one_line, read_file, resolve_links, run_blocking, text_if,
 };
 use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
 use crate::gate::{CommandSummary, Verdict};
+use crate::job::{Caller, Job, Reply};
+use crate::output::{OutputPart, fit_to_budget};
 use crate::session::{Dtool, Request, Session, existing_dir};
 use crate::syntax::{ImageVerb, quote};
 use crate::text::mask::Masker;

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::Dockerize;
 use crate::base::{Error, Result, byte_prefix, sha256};
-use crate::effect::{Container, Labels};
 use crate::engine::Engine;
+use crate::model::{Container, Labels};
 
 pub struct Names {
     pub image: String,

@@ -6,9 +6,9 @@ use super::probe::Probe;
 use super::{App, probe};
 use crate::base::{Error, Result, join_lines};
 use crate::diagnosis::{Listener, Listening};
-use crate::effect::Container;
 use crate::gate::{GateContext, Limit};
-use crate::verbs::shared::inquest::EvidenceCollector;
+use crate::model::Container;
+use crate::services::evidence::EvidenceCollector;
 
 const POLL: Duration = Duration::from_millis(200);
 /// An engine in a VM may take this long to forward a new port.

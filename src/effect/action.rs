@@ -8,8 +8,9 @@ use std::time::Duration;
 use serde::Serialize;
 use tempfile::TempPath;
 
-use super::{Container, Passthrough, Restore};
+use super::{Passthrough, Restore};
 use crate::base::{Error, Result, read_file};
+use crate::model::Container;
 use crate::syntax::{Flag, Invocation};
 
 #[derive(Debug, Default)]

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    Container, ContainerSummary, Labels, Network, ObjectKind, Recovery, StopOptions, Volume,
-    short_id, short_name,
-};
+use super::{Recovery, StopOptions};
 use crate::base::{Json, hash_key};
+use crate::model::{
+    Container, ContainerSummary, Labels, Network, ObjectKind, Volume, short_id, short_name,
+};
 
 /// What a command does to the object of a [`Loss`]. Its serialized form is part of stored approval keys.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -1,19 +1,11 @@
-//! What a step would do, as types: its exact actions, each loss, and each reach out of the sandbox.
+//! What a step would do, as plain data: its actions, what it would destroy, and how it leaves the sandbox.
 
 mod action;
-mod image;
-mod keep;
+mod backup;
 mod loss;
-mod mounts;
-mod object;
+mod passthrough;
 mod plan;
-mod program;
-mod reach;
 mod recovery;
-mod server;
-mod typed;
+mod sandbox;
 
-pub use {
-    action::*, image::*, keep::*, loss::*, mounts::*, object::*, plan::*, program::*, reach::*,
-    recovery::*, server::*, typed::*,
-};
+pub use {action::*, backup::*, loss::*, passthrough::*, plan::*, recovery::*, sandbox::*};

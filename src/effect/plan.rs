@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::{
-    Actions, AtRisk, Container, ExecRisk, Loss, ObjectIdentity, ObjectKind, Recovery, SandboxEscape,
-};
+use super::{Actions, AtRisk, Loss, ObjectIdentity, Recovery, SandboxEscape};
 use crate::base::{Error, Result, hash_key};
+use crate::model::{Container, ObjectKind};
+use crate::program::ExecRisk;
 use crate::syntax::Invocation;
 
 #[derive(Debug, Default)]

@@ -16,8 +16,9 @@ use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
 use super::transport::Payload;
 use super::{ApiVersion, Engine, Query, segment};
 use crate::base::{Error, Result, run_blocking};
-use crate::effect::{Container, ImageLoad, attachment_points};
+use crate::effect::ImageLoad;
 use crate::gate::Cleared;
+use crate::model::{Container, attachment_points};
 
 const CHUNK_BYTES: usize = 256 << 10;
 pub(super) const MAX_LINKS: usize = 8;

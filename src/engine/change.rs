@@ -8,8 +8,9 @@ use bollard::{BollardRequest, ClientVersion, Docker};
 
 use super::{ApiVersion, Engine};
 use crate::base::{Error, Result};
-use crate::effect::{Loss, ObjectKind, Operation, StateChange, StopOptions, Transition};
+use crate::effect::{Loss, Operation, StateChange, StopOptions, Transition};
 use crate::gate::Cleared;
+use crate::model::ObjectKind;
 
 /// How long the engine may take over a change, beyond any time that a container is given to stop.
 const CHANGE_SECONDS: u64 = 40;

@@ -11,12 +11,12 @@ use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
 use super::address::{Address, DEFAULT_CONTEXT, config_folder, read_json};
+use super::cli_process::KILLED;
 use super::lines::Stream;
 use super::pipe::Take;
 use super::process::Child;
 use super::programs::program_for;
-use super::relay::{Proxy, ProxyMode};
-use super::running::KILLED;
+use super::proxy::{Proxy, ProxyMode};
 use super::{CliProcess, Engine, ExitReason};
 use crate::base::{Error, Json, Result};
 use crate::effect::CliCall;

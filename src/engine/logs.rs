@@ -10,7 +10,7 @@ use hyper::Method;
 use super::lines::{Lines, Stream};
 use super::{Engine, Query, segment};
 use crate::base::{Error, Result};
-use crate::effect::Container;
+use crate::model::Container;
 
 /// The length of `2006-01-02T15:04:05.000000000Z`.
 const STAMP_BYTES: usize = 30;

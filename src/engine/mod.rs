@@ -2,36 +2,36 @@
 
 pub mod address;
 mod archive;
-mod blueprint;
+mod atomic_file;
+mod backup;
 mod change;
-pub mod chores;
+pub mod cleanup;
 mod cli;
+mod cli_process;
+mod create_request;
 mod desktop;
 mod dial;
-mod draft;
-mod fence;
 pub mod hosts;
 pub mod kernel;
 pub mod lines;
 mod logs;
 mod lull;
 mod masking;
-mod peek;
+mod passthrough;
 pub mod pipe;
+mod probe;
 pub mod process;
 mod programs;
 pub mod project;
+mod proxy;
 mod query;
 mod read;
-mod relay;
-mod revive;
-mod running;
-mod salvage;
+mod request_filter;
+mod restore;
+mod secrets;
 mod states;
 mod transport;
-mod typed;
 mod usage;
-mod vault;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -47,20 +47,20 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use address::Address;
-pub use blueprint::CreateRequest;
+pub use atomic_file::AtomicFile;
+pub use backup::HelperContainers;
 pub use cli::{Audience, DirectOutput, capture_output};
-pub use draft::AtomicFile;
-pub use fence::ReadAccess;
+pub use cli_process::{CliProcess, ExitReason};
+pub use create_request::CreateRequest;
 pub use lines::Stream;
 pub use logs::{LogLine, LogSource};
-pub use peek::FileInfo;
+pub use probe::FileInfo;
 pub use programs::{docker_path, docker_with, is_compose_1, is_dtool};
 pub use project::Project;
 pub use query::{Query, filter_pairs, segment};
-pub use running::{CliProcess, ExitReason};
-pub use salvage::HelperContainers;
+pub use request_filter::ReadAccess;
+pub use secrets::SecretScope;
 pub use usage::Usage;
-pub use vault::SecretScope;
 
 use crate::base::{Error, Json, Result, drop_nulls, hash_key};
 use transport::Transport;
@@ -80,7 +80,7 @@ pub struct Engine {
     binary: PathBuf,
     api: Mutex<Option<ApiVersion>>,
     states: states::States,
-    vault: vault::KnownSecrets,
+    vault: secrets::KnownSecrets,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]

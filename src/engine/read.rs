@@ -13,7 +13,11 @@ use serde_json::Value;
 use super::lines::Lines;
 use super::{Engine, Query, desktop, from_json, parse, segment};
 use crate::base::{Error, Json, Result, optional, suggestion};
-use crate::effect::*;
+use crate::model::*;
+use crate::model::{
+    ContainerSummary, FileChange, HistoryEntry, Image, ImageSummary, Labels, Network, PathStat,
+    short_name, tagged_names,
+};
 
 fn not_found<'a>(what: (&str, &str), lister: &str, known: impl Iterator<Item = &'a str>) -> Error {
     let (kind, name) = what;

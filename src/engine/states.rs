@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::Engine;
 use crate::base::Result;
-use crate::effect::{Container, ContainerSummary};
+use crate::model::{Container, ContainerSummary};
 
 const LIFE: Duration = Duration::from_secs(60);
 

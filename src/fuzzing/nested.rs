@@ -1,7 +1,7 @@
 //! A command is found however the shell's constructs are nested around it. Each byte of the input picks one.
 
 use super::{FuzzTarget, bash, script};
-use crate::effect::ExecRisk;
+use crate::program::ExecRisk;
 use crate::syntax::quote;
 
 pub const TARGET: FuzzTarget = FuzzTarget {

@@ -1,7 +1,7 @@
 //! A container's script is taken for a look only if each command that a shell would find in it is one.
 
 use super::{FuzzTarget, cases, posix};
-use crate::effect::{ExecEnvironment, ExecRisk, classify, is_understood};
+use crate::program::{ExecEnvironment, ExecRisk, classify, is_understood};
 
 pub const TARGET: FuzzTarget = FuzzTarget {
     name: "script",

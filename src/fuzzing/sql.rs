@@ -2,7 +2,7 @@
 //! on where strings and comments end, or else one of them takes a statement for text.
 
 use super::{FuzzTarget, cases};
-use crate::effect::{ExecEnvironment, ExecRisk, Stdin, classify};
+use crate::program::{ExecEnvironment, ExecRisk, Stdin, classify};
 
 pub const TARGET: FuzzTarget = FuzzTarget {
     name: "sql",

@@ -1,6 +1,6 @@
 //! The record of every change, refusal and approval: one JSON object per line.
 
-mod episode;
+mod action;
 mod join;
 mod read;
 
@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use crate::base::{create_private_dir, private_file_options};
-pub use episode::{Action, Outcome};
+pub use action::{Action, Outcome};
 
 const VERSION: u32 = 1;
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);

@@ -9,10 +9,10 @@ use super::judge::{Recall, access_key};
 use super::{ApprovalNeeds, CommandSummary, Gate, GateContext, JudgedPlan, Verdict};
 use crate::base::{Error, Result};
 use crate::effect::{
-    AccessRequest, ApprovalLifetime, Asset, BackupPlan, CliCall, Container, Effect, FileWrite,
-    ImageLoad, Loss, LossIndex, ObjectKind, Passthrough, Plan, Probe, Restore, Sandbox,
-    StateChange, container_requests,
+    AccessRequest, ApprovalLifetime, Asset, BackupPlan, CliCall, Effect, FileWrite, ImageLoad,
+    Loss, LossIndex, Passthrough, Plan, Probe, Restore, Sandbox, StateChange, container_requests,
 };
+use crate::model::{Container, ObjectKind};
 
 /// How many objects a refusal names.
 const EXAMPLES: usize = 10;

@@ -1,12 +1,12 @@
 //! A plan's verdict in its setting: denied, or what a human must agree to.
 
 use super::rulings::{Ground, visit};
-use super::standing::{Coverage, StoredApproval};
+use super::stored_approval::{Coverage, StoredApproval};
 use super::{Gate, GateContext, Verdict};
 use crate::base::{Error, Result, hash_key};
-use crate::effect::{
-    ApprovalLifetime, ExecRisk, Loss, ObjectKind, Operation, Plan, ProgramRun, Recovery,
-};
+use crate::effect::{ApprovalLifetime, Loss, Operation, Plan, ProgramRun, Recovery};
+use crate::model::ObjectKind;
+use crate::program::ExecRisk;
 use crate::syntax::{Invocation, RemoveVerb, VerbKind};
 
 /// A plan that the policy does not deny. Nothing can be added to it.

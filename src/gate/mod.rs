@@ -2,41 +2,41 @@
 //! [`Gate::judge`] gives a plan its verdict, [`Gate::obtain`] asks a human for what a line needs,
 //! and [`Gate::clear`] records the intent and hands each action back as a [`Cleared`].
 
+mod approval;
 mod audit;
 mod clear;
-mod consent;
-mod filed;
 mod judge;
+mod open_request;
 pub mod policy;
 mod preview;
 mod question;
 mod refusal;
+mod request_store;
 mod rulings;
-mod standing;
-mod subject;
+mod stored_approval;
+mod summary;
 mod terms;
 #[cfg(test)]
 mod tests;
-mod waiting;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use audit::{Action, AuditLog, Outcome};
-pub use clear::{Approval, Clearance, Cleared};
-pub use consent::{
+pub use approval::{
     Answer, ApprovalNeeds, Consent, PromptContext, PromptResult, Question, SessionApprovals,
 };
-pub use filed::OpenRequest;
+pub use audit::{Action, AuditLog, Outcome};
+pub use clear::{Approval, Clearance, Cleared};
 pub use judge::JudgedPlan;
+pub use open_request::OpenRequest;
 pub use policy::{Authority, Limit, Policy, READ_ONLY, Verdict};
 pub use refusal::RefusalWording;
-pub use rulings::Decision;
-pub use standing::always_hint;
-pub use subject::CommandSummary;
-pub use waiting::{
+pub use request_store::{
     APPROVAL_LIFE, Channel, MAX_WAITING, PendingRequest, REQUEST_LIFE, RequestStore,
 };
+pub use rulings::Decision;
+pub use stored_approval::always_hint;
+pub use summary::CommandSummary;
 
 #[derive(Clone, Debug)]
 pub struct Gate {

@@ -6,9 +6,8 @@ use std::collections::{BTreeMap, HashSet};
 use super::rulings::visit;
 use crate::base::units::size;
 use crate::base::{labelled, one_line, plural, text_if, truncate};
-use crate::effect::{
-    Access, AssetKind, Effect, Loss, ObjectKind, Operation, Plan, ProjectLocation, Recovery,
-};
+use crate::effect::{Access, AssetKind, Effect, Loss, Operation, Plan, Recovery};
+use crate::model::{ObjectKind, ProjectLocation};
 use crate::text::sheet::{Group, ROWS, Section};
 
 /// The room for the names of what cannot be undone, so that a huge prune still fits an answer.
@@ -445,8 +444,8 @@ fn bracketed(text: String, aside: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::effect::Labels;
     use crate::effect::REMOVE;
+    use crate::model::Labels;
 
     #[test]
     fn data_comes_first_and_a_label_cannot_forge_a_line() {

@@ -73,11 +73,11 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::effect::Labels;
-    use crate::effect::ObjectKind;
-    use crate::effect::ObjectKind::*;
     use crate::effect::{Loss, Operation, Recovery};
     use crate::gate::preview::{irreversible, preview, tally};
+    use crate::model::Labels;
+    use crate::model::ObjectKind;
+    use crate::model::ObjectKind::*;
 
     fn loss(kind: ObjectKind, name: &str, project: Option<String>, size: i64) -> Loss {
         let act = Operation::Remove { force: false };

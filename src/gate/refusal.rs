@@ -3,7 +3,7 @@
 //! The first line says what happened and the last says what to do, so that each survives a `head`
 //! or a `tail`. What the user was asked about stands between them.
 
-use super::waiting::{Decline, UnusableYes};
+use super::request_store::{Decline, UnusableYes};
 use crate::base::{Error, UserAnswer, join_lines, join_words};
 
 /// The phrases that depend on who asked, and on how far the line had got.

@@ -3,9 +3,11 @@
 use super::policy::Rule;
 use super::{Policy, Verdict};
 use crate::effect::{
-    ApprovalLifetime, AssetKind, AtRisk, Effect, ExecRisk, Labels, ObjectIdentity, ObjectKind,
-    Operation, Plan, ProgramRun, Recovery,
+    ApprovalLifetime, AssetKind, AtRisk, Effect, ObjectIdentity, Operation, Plan, ProgramRun,
+    Recovery,
 };
+use crate::model::{Labels, ObjectKind};
+use crate::program::ExecRisk;
 use crate::syntax::{AboutVerb, AdjustVerb, ForeignVerb, Invocation, RemoveVerb, Route, RunVerb};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::CommandSummary;
 use super::judge::Concern;
 use crate::base::hash_key;
-use crate::effect::{Loss, ObjectKind};
+use crate::effect::Loss;
+use crate::model::ObjectKind;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ShownTerms {
@@ -153,7 +154,8 @@ impl ShownLoss {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::effect::{Labels, Omission, Operation, REMOVE, Recovery};
+    use crate::effect::{Omission, Operation, REMOVE, Recovery};
+    use crate::model::Labels;
 
     fn terms(losses: &[Loss]) -> ShownTerms {
         let subject = CommandSummary::new("local", "/".as_ref(), "docker rm", Default::default());

@@ -3,6 +3,8 @@
 use super::*;
 use crate::base::Error;
 use crate::effect::*;
+use crate::model::{Labels, ObjectKind};
+use crate::program::ExecRisk;
 use crate::syntax::{Invocation, RemoveVerb};
 
 const PROTECTED: &str = "[protect]\nvolumes = ['vault']\ncontainers = ['db']";

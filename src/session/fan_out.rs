@@ -3,11 +3,11 @@
 use futures_util::future::join_all;
 
 use super::{Dtool, ParsedRequest, ScriptOutput, Session};
-use crate::answer::OutputPart;
-use crate::answer::render::system::version;
 use crate::base::{Error, Result, TextSize, one_line};
 use crate::engine::Address;
 use crate::gate::{Limit, Verdict};
+use crate::output::OutputPart;
+use crate::render::system::version;
 use crate::text::mask::Masker;
 
 pub const ALL_HOSTS: &str = "*";

@@ -1,15 +1,15 @@
 //! One client's use of dtool, and the pipeline that its lines go through.
 
+mod approval;
+pub(crate) mod bash_check;
+mod batch;
 mod client;
 mod fan_out;
-mod passage;
-mod round;
+mod runner;
 mod setup;
 mod shim;
-mod sources;
-mod steps;
-pub(crate) mod survey;
-mod turn;
+mod step;
+mod substitution;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,17 +18,18 @@ pub(crate) use client::Client;
 pub use setup::{Dtool, Settings};
 pub(crate) use setup::{existing_dir, is_project};
 
-use crate::answer::{Caller, Job, OutputPart, Reply, fit_to_budget};
 use crate::base::{Error, Result, TextSize};
 use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
 use crate::gate::{CommandSummary, SessionApprovals};
+use crate::job::{Caller, Job, Reply};
+use crate::output::{OutputPart, fit_to_budget};
+use crate::services::docker_cli::passthrough::ShimCall;
 use crate::syntax::{AboutVerb, Invocation, Script};
-use crate::verbs::shared::native::ShimCall;
 use fan_out::ALL_HOSTS;
+use runner::ScriptRunner;
 use setup::working_dir;
 pub(crate) use shim::ShimRequest;
-use turn::ScriptRunner;
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {

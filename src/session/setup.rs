@@ -8,12 +8,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Engine;
-use crate::answer::OutputStore;
 use crate::base::{Error, Result, UserDirs, normalize_path, read_file};
 use crate::effect::{Effect, Plan, Roots, Sandbox};
 use crate::engine::Address;
 use crate::engine::hosts::Hosts;
 use crate::gate::{Authority, Decision, Gate, Policy, READ_ONLY, Verdict};
+use crate::output::OutputStore;
 use crate::syntax::{Builtin, Pipeline, Program, Script};
 use crate::trash::Trash;
 use crate::verbs;

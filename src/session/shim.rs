@@ -4,16 +4,17 @@ use std::ffi::OsString;
 use std::sync::Arc;
 
 use super::{Client, Dtool, ParsedRequest, Session};
-use crate::answer::{Job, Reply, fit_to_budget};
 use crate::base::is_descriptor;
 use crate::effect::{OutputTarget, OutputTargets};
 use crate::engine::Engine;
 use crate::gate::{SessionApprovals, Verdict};
+use crate::job::{Job, Reply};
+use crate::output::fit_to_budget;
+use crate::services::docker_cli::passthrough::{ShimCall, Voice};
 use crate::syntax::{
     AboutVerb, ComposeVerb, Flag, ForeignVerb, ImageVerb, Input, Invocation, LifecycleVerb,
     Pipeline, Route, Script, Sink, VerbKind,
 };
-use crate::verbs::shared::native::{ShimCall, Voice};
 
 /// The longest input that a question shows.
 const SHOWN_INPUT_BYTES: usize = 2048;

@@ -5,4 +5,6 @@ pub mod command;
 mod error;
 pub mod shell;
 
-pub use {command::*, error::ParseError, shell::*};
+pub use command::*;
+pub use error::ParseError;
+pub use shell::*;

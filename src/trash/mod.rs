@@ -4,8 +4,8 @@
 //! a bundle is whole or is swept away.
 
 mod archive;
-mod bundle;
-pub mod folder;
+mod backup;
+pub mod directory;
 mod members;
 mod metadata;
 mod stored_path;
@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use archive::{CopyProgress, GzipWriter, in_one_member, verify_archive};
-pub use bundle::{Backup, Dump, TrashItem, write_durably};
+pub use backup::{Backup, Dump, TrashItem, write_durably};
 pub use members::{TarMember, each_member};
 pub use metadata::{FileMetadata, TreeMetadata};
 pub use stored_path::StoredPath;
@@ -162,7 +162,7 @@ impl Trash {
                 let _ = self.discard(id);
             }
         }
-        folder::sweep_shelves(self);
+        directory::sweep_shelves(self);
         let failures = self
             .dir
             .join("failed")
@@ -189,7 +189,7 @@ impl Trash {
     /// Drops these bundles, and the copies of folders that only speed up the next one.
     pub fn empty(&self, ids: &[u64]) -> io::Result<()> {
         ids.iter().try_for_each(|id| self.discard(*id))?;
-        folder::clear_shelves(self);
+        directory::clear_shelves(self);
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::Trash;
-use super::folder::{Listing, ObservedChanges};
+use super::directory::{Listing, ObservedChanges};
 use crate::effect::AssetKind;
 
 #[test]

@@ -2,11 +2,12 @@
 
 use futures_util::FutureExt;
 
-use super::shared::{CommandContext, Executor, passthrough};
-use crate::answer::Output;
+use super::{CommandContext, Executor};
 use crate::base::{Error, Result};
 use crate::engine::Audience;
 use crate::gate::Limit;
+use crate::output::Output;
+use crate::services::docker_cli::read;
 use crate::syntax::Flag;
 
 /// For a service with one of these keys, compose starts a program on the host.
@@ -31,12 +32,12 @@ async fn run(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     cli.env
         .push(("BUILDX_BUILDER".into(), Some("default".into())));
     cli.timeout = ctx.policy.time(Limit::WaitSeconds);
-    let mut take = |stream, line: &str| passthrough::squeeze(ctx, stream, line, out);
+    let mut take = |stream, line: &str| read::squeeze(ctx, stream, line, out);
     let ended = ctx
         .engine
         .read_with_cli(&cli, Audience::Reader, &mut take)
         .await?;
-    let status = passthrough::status(ended, out);
+    let status = read::status(ended, out);
     if !ctx.wants_docker_text() {
         out.note("[dry run: nothing was changed]");
     }

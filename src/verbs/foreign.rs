@@ -1,10 +1,11 @@
 //! Reads that dtool has no view of its own for. The answer is docker's text without its padding.
 
-use super::shared::{CommandContext, passthrough};
-use crate::answer::Output;
+use super::CommandContext;
 use crate::base::Result;
 use crate::engine::ExitReason;
 use crate::gate::Limit;
+use crate::output::Output;
+use crate::services::docker_cli::read;
 use crate::syntax::ForeignVerb;
 
 pub async fn read(verb: ForeignVerb, ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
@@ -13,13 +14,13 @@ pub async fn read(verb: ForeignVerb, ctx: &CommandContext<'_>, out: &mut Output)
         ForeignVerb::ComposeEvents => Limit::FollowSeconds,
         _ => Limit::WaitSeconds,
     });
-    let mut take = |stream, line: &str| passthrough::squeeze(ctx, stream, line, out);
+    let mut take = |stream, line: &str| read::squeeze(ctx, stream, line, out);
     let ended = ctx.engine.read_without_proxy(&cli, &mut take).await?;
     Ok(match ended {
         ExitReason::TimedOut(time) if verb == ForeignVerb::ComposeEvents => {
             out.note(format!("[watched {}s]", time.as_secs()));
             0
         }
-        ended => passthrough::status(ended, out),
+        ended => read::status(ended, out),
     })
 }

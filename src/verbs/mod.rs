@@ -4,15 +4,17 @@
 mod about;
 mod adjust;
 mod compose;
+pub mod context;
 mod dry_run;
+mod execute;
 mod foreign;
 mod image;
 mod lifecycle;
 mod logs;
 mod look;
+mod plain_change;
 mod remove;
 mod run;
-pub mod shared;
 mod swarm;
 mod trash;
 mod why;
@@ -21,18 +23,23 @@ use std::path::PathBuf;
 
 use futures_util::FutureExt;
 
-pub use run::classify_from_text;
-use shared::native::{self, Voice};
-use shared::{CommandContext, Executor, copied_mask, harm, keep, plain, project};
-pub use trash::find_backup;
-
 use crate::base::{Error, Result, hash_key, resolve_links};
-use crate::effect::{AccessRequest, Effect, ExecRisk, FileWrite, Plan, Sandbox};
+use crate::effect::{AccessRequest, Effect, FileWrite, Plan, Sandbox};
 use crate::engine::ReadAccess;
+use crate::program::ExecRisk;
+use crate::services::backup;
+use crate::services::compose::{escapes, lossless};
+use crate::services::docker_cli::passthrough;
+use crate::services::docker_cli::passthrough::Voice;
+use crate::services::secrets::copied_mask;
 use crate::syntax::{
     AboutVerb, AdjustVerb, Flag, Flags, ForeignVerb, Input, Invocation, Pipeline, Redirection,
     Route, TrashVerb, WhyVerb,
 };
+pub use context::CommandContext;
+pub use execute::{Execute, Executor};
+pub use run::classify_from_text;
+pub use trash::find_backup;
 
 /// What a command would do, as far as its text tells.
 pub fn plan_from_text(step: &Pipeline, command: &Invocation, sandbox: Sandbox<'_>) -> Plan {
@@ -43,8 +50,8 @@ pub fn plan_from_text(step: &Pipeline, command: &Invocation, sandbox: Sandbox<'_
     plan.is_lossless = command.verb.has_project()
         && (sandbox.is_in_shell && !command.compose.has(Flag::ProjectName)
             || command.compose == Flags::default())
-        && project::source_wants(command).all(|it| sandbox.check(&it).is_none())
-        && harm::may_be_lossless(command);
+        && escapes::source_wants(command).all(|it| sandbox.check(&it).is_none())
+        && lossless::may_be_lossless(command);
     plan
 }
 
@@ -75,7 +82,7 @@ fn effects_from_text(step: &Pipeline, command: &Invocation, sandbox: Sandbox<'_>
         effects.push(Effect::Forbidden(cause.into()));
     }
     if command.is(ForeignVerb::DryRun) {
-        effects.extend(sandbox.effects(project::source_wants(command)));
+        effects.extend(sandbox.effects(escapes::source_wants(command)));
         return effects;
     }
     let flags = &command.flags;
@@ -100,7 +107,7 @@ fn effects_from_text(step: &Pipeline, command: &Invocation, sandbox: Sandbox<'_>
     );
     effects.extend(command.no_preview().map(Effect::Unknown));
     effects.extend(copied_mask::in_step(step, command));
-    effects.extend(sandbox.effects(project::source_wants(command)));
+    effects.extend(sandbox.effects(escapes::source_wants(command)));
     effects.extend(match command.route() {
         Route::Run(_) => sandbox.effects(run::wants(command)),
         Route::Adjust(verb) => sandbox.effects(adjust::wants(verb, command, sandbox.cwd)),
@@ -225,7 +232,7 @@ pub async fn plan(ctx: &CommandContext<'_>) -> Result<(Plan, Executor)> {
             planned => planned?,
         },
     };
-    plan.actions.passthrough = Some(native::typed(ctx, plan.actions.cli.as_ref()).await?);
+    plan.actions.passthrough = Some(passthrough::typed(ctx, plan.actions.cli.as_ref()).await?);
     Ok((plan, work))
 }
 
@@ -250,7 +257,7 @@ async fn plan_with_engine(ctx: &CommandContext<'_>) -> Result<(Plan, Executor)> 
     let (command, mut whole) = (ctx.command, Plan::default());
     let plan = &mut whole;
     if command.route().verb().has_project() {
-        project::files(ctx, plan).await?;
+        escapes::files(ctx, plan).await?;
     }
     let work = match command.route() {
         Route::Look(verb) => Executor::read(move |ctx, out| look::read(verb, ctx, out).boxed()),
@@ -270,20 +277,20 @@ async fn plan_with_engine(ctx: &CommandContext<'_>) -> Result<(Plan, Executor)> 
             Box::pin(remove::after_wait::plan(down, ctx, plan)).await?
         }
         Route::Foreign(_) if command.no_preview().is_some() => {
-            plain::plan(command, ctx, plan).await?
+            plain_change::plan(command, ctx, plan).await?
         }
         Route::Foreign(verb) => {
             Executor::read(move |ctx, out| foreign::read(verb, ctx, out).boxed())
         }
     };
-    project::namesakes(ctx, plan).await?;
-    Box::pin(keep::plan(ctx, plan)).await?;
+    escapes::namesakes(ctx, plan).await?;
+    Box::pin(backup::plan(ctx, plan)).await?;
     plan.effects
         .extend(effects_from_text(ctx.step, command, ctx.sandbox));
     plan.effects.extend(copied_mask::in_sources(ctx));
     plan.inputs_hash = inputs_hash(ctx);
     plan.is_lossless =
-        ctx.policy.has_lossless_rule(command) && Box::pin(harm::is_lossless(ctx, plan)).await?;
+        ctx.policy.has_lossless_rule(command) && Box::pin(lossless::is_lossless(ctx, plan)).await?;
     if let Some(Redirection { path, appends }) = &ctx.step.file {
         let file = resolve_links(&ctx.sandbox.cwd.join(path))
             .filter(|it| it.metadata().is_ok_and(|it| it.is_file()) || !it.exists());

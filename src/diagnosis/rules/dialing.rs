@@ -3,12 +3,12 @@
 use super::network::dialed;
 use super::upstream::{dependencies, down};
 use super::{Cause, Depth, Lead, Suspect, ending, ports};
-use crate::answer::render::container::state;
 use crate::base::{join_words, nearest, text_if};
 use crate::diagnosis::dial::Dial;
-use crate::diagnosis::grievance::{ErrorSource, ReportedError};
+use crate::diagnosis::reported_error::{ErrorSource, ReportedError};
 use crate::diagnosis::symptom::Symptom;
 use crate::diagnosis::{ContainerEvidence, Listening};
+use crate::render::container::state;
 
 const HOST_NAME: &str = "host.docker.internal";
 /// A server is taken to need no longer than this to start.

@@ -6,7 +6,7 @@ use super::{Cause, Depth, Suspect, paths};
 use crate::base::units::age;
 use crate::base::{join_words, text_if};
 use crate::diagnosis::ContainerEvidence;
-use crate::effect::Mount;
+use crate::model::Mount;
 
 pub fn outdated(suspect: Suspect<'_>) -> Option<Cause> {
     let Suspect { inquest, dossier } = suspect;

@@ -1,12 +1,12 @@
 //! How a container ended, and whether anyone meant it to.
 
 use super::{Cause, Depth, Suspect};
-use crate::answer::render::diagnosis::busy_port;
-use crate::answer::render::limits::exact_memory;
 use crate::base::units::age;
 use crate::base::{labelled, text_if};
 use crate::diagnosis::{ContainerEvidence, ContainerExit, Listening};
-use crate::effect::{Container, ContainerConfig};
+use crate::model::{Container, ContainerConfig};
+use crate::render::diagnosis::busy_port;
+use crate::render::limits::exact_memory;
 
 const SIGKILL: i64 = 137;
 const SIGTERM: i64 = 143;

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::{Cause, Lead, Suspect, ending, paths};
-use crate::answer::render::limits::{cpus, exact_memory};
 use crate::base::text_if;
 use crate::base::units::memory;
 use crate::diagnosis::ContainerEvidence;
-use crate::diagnosis::grievance::ReportedError;
+use crate::diagnosis::reported_error::ReportedError;
 use crate::diagnosis::symptom::Symptom;
 use crate::engine::kernel::Disk;
+use crate::render::limits::{cpus, exact_memory};
 
 /// Two seconds' worth, which is more than a start takes.
 const LEAST_THROTTLED: u64 = 20;

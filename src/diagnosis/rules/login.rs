@@ -3,9 +3,9 @@
 use super::{Cause, Lead, Suspect, network, paths};
 use crate::base::labelled;
 use crate::diagnosis::ContainerEvidence;
-use crate::diagnosis::grievance::ReportedError;
+use crate::diagnosis::reported_error::ReportedError;
 use crate::diagnosis::symptom::Symptom;
-use crate::effect::Mount;
+use crate::model::Mount;
 
 pub fn explain(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> {
     let absent = pattern!(

@@ -14,12 +14,12 @@ mod upstream;
 
 pub use ending::{deserted_port, was_stopped};
 
-use super::grievance::{ErrorSource, ReportedError, grievances};
 use super::log::ErrorStatus;
+use super::reported_error::{ErrorSource, ReportedError, grievances};
 use super::symptom::{NETWORK, Symptom};
 use super::{ContainerEvidence, Evidence};
-use crate::answer::render::container::has_problem;
 use crate::base::text_if;
+use crate::render::container::has_problem;
 
 /// What is wrong with one container.
 #[derive(Clone, Debug, Default)]

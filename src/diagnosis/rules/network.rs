@@ -4,7 +4,7 @@ use super::dialing::follow;
 use super::upstream::down;
 use super::{Cause, Lead, Suspect};
 use crate::diagnosis::dial::Dial;
-use crate::diagnosis::grievance::ReportedError;
+use crate::diagnosis::reported_error::ReportedError;
 use crate::diagnosis::symptom::Symptom;
 
 /// The address that an error tells of, with what its variables add.

@@ -5,10 +5,10 @@ use std::path::Path;
 use super::{Cause, Suspect, program};
 use crate::base::{join_words, nearest, normalize_path, text_if};
 use crate::diagnosis::ContainerEvidence;
-use crate::diagnosis::grievance::{ErrorSource, ReportedError};
+use crate::diagnosis::reported_error::{ErrorSource, ReportedError};
 use crate::diagnosis::symptom::{FILE, Symptom};
-use crate::effect::Mount;
 use crate::engine::FileInfo;
+use crate::model::Mount;
 
 const MAX_PATHS: usize = 2;
 const ACCOUNTS: &str = "/etc/passwd";

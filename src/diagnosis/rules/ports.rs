@@ -3,8 +3,8 @@
 use super::{Cause, Depth, Lead, Suspect, dialing, ending};
 use crate::base::{labelled, text_if};
 use crate::diagnosis::dial::Dial;
-use crate::diagnosis::grievance::ReportedError;
 use crate::diagnosis::log::ErrorStatus;
+use crate::diagnosis::reported_error::ReportedError;
 use crate::diagnosis::symptom::Symptom;
 use crate::diagnosis::{ContainerEvidence, Listening};
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Cause, Suspect};
 use crate::base::{labelled, nearest};
 use crate::diagnosis::ContainerEvidence;
-use crate::diagnosis::grievance::ReportedError;
+use crate::diagnosis::reported_error::ReportedError;
 
 /// A variable that the error names, and that is empty or not there.
 pub fn unset(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Cause> {

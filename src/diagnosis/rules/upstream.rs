@@ -2,7 +2,7 @@
 
 use super::{Cause, Depth, Lead, Suspect, ending, network};
 use crate::diagnosis::ContainerEvidence;
-use crate::diagnosis::grievance::{ErrorSource, ReportedError};
+use crate::diagnosis::reported_error::{ErrorSource, ReportedError};
 use crate::diagnosis::symptom::NETWORK;
 
 /// Compose creates a service, and leaves it so if what it waits for fails.

@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use super::sources::{Sources, default_files};
 use super::{Project, warning};
 use crate::base::{Error, Json, Result, run_blocking};
-use crate::effect::{Access, AccessRequest, CliCall, ProjectLocation, Sandbox, SandboxEscape};
+use crate::effect::{Access, AccessRequest, CliCall, Sandbox, SandboxEscape};
 use crate::engine::{capture_output, docker_path, is_compose_1};
+use crate::model::ProjectLocation;
 use crate::syntax::{ComposeVerb, Flag, Flags, Invocation, LookVerb, Route};
 
 /// Variables that say where and who the user is, and that compose itself needs.

@@ -12,7 +12,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::base::{Error, Json, Result, resolve_links, suggestion};
-use crate::effect::{CliCall, ContainerSummary, ProjectLocation, SandboxEscape};
+use crate::effect::{CliCall, SandboxEscape};
+use crate::model::{ContainerSummary, ProjectLocation};
 use crate::syntax::{ComposeVerb, Flag, Invocation};
 use sources::Sources;
 pub use warning::warning;

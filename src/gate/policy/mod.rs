@@ -13,7 +13,8 @@ pub use super::Decision;
 pub use file::{Authority, PolicyError, READ_ONLY};
 
 use crate::base::TextSize;
-use crate::effect::{Access, Labels, ObjectIdentity, ObjectKind};
+use crate::effect::{Access, ObjectIdentity};
+use crate::model::{Labels, ObjectKind};
 use crate::syntax::{Invocation, Route};
 
 #[derive(

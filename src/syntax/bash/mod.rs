@@ -10,11 +10,9 @@ use std::path::{Path, PathBuf};
 
 use tree_sitter::Node;
 
-pub use {
-    programs::{KEYWORDS, SHELLS},
-    tree::parse_tree,
-    words::OPAQUE,
-};
+pub use programs::{KEYWORDS, SHELLS};
+pub use tree::parse_tree;
+pub use words::OPAQUE;
 
 use super::Input;
 

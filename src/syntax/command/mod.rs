@@ -13,7 +13,7 @@ pub use globals::Globals;
 pub use table::*;
 pub use verb::{Operands, Verb, VerbKind};
 
-use crate::syntax::{ParseError, quote};
+use super::{ParseError, quote};
 
 const MAX_TEMPLATE_BYTES: usize = 4096;
 

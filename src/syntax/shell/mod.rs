@@ -1,19 +1,18 @@
 //! The accepted subset of shell syntax. No shell is ever started.
 
-mod blanks;
 mod builtin;
 mod lex;
 mod pipeline;
+mod substitution;
 
 use std::path::Path;
 use std::time::Duration;
 
-pub use blanks::Substitutions;
+use super::{Invocation, ParseError};
 pub use builtin::Builtin;
 use lex::{Redirect, Token, Word};
 pub use pipeline::{Input, Pipeline, Redirection};
-
-use crate::syntax::{Invocation, ParseError};
+pub use substitution::Substitutions;
 
 pub const MAX_LINE_BYTES: usize = 64 << 10;
 pub const MAX_STEPS: usize = 32;

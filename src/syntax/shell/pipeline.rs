@@ -4,8 +4,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::blanks::{Substitutions, expand};
 use super::lex::{Piece, Token};
+use super::substitution::{Substitutions, expand};
 use super::{Builtin, MAX_FILTERS, Program, Routing, Segment, Sink, When, quote};
 use crate::syntax::{Invocation, ParseError};
 use crate::text::filter::Filter;
@@ -122,7 +122,7 @@ impl Pipeline {
                     .flatten()
                     .any(|it| matches!(it, Piece::Output { .. })) =>
             {
-                return Err(super::blanks::ONLY_FOR_DOCKER.into());
+                return Err(super::substitution::ONLY_FOR_DOCKER.into());
             }
             Some("echo") => {
                 Program::Builtin(Builtin::echo(first.words.get(1..).unwrap_or_default(), cwd))

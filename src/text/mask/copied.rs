@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use super::ascii::{self, at, before, is_listed, part};
+use super::ascii::{at, before, is_listed, part};
 use super::command::CommandLine;
 use super::known::KnownValues;
 use super::lines::LineState;
 use super::look::Look;
-use super::{PLACEHOLDER, keys};
+use super::{PLACEHOLDER, ascii, keys};
 
 /// Random enough to be masked under any name that can hold a secret.
 const PROBE: &str = "qZ7xK2vJ9wQ4zX6kV8jW3pB5";

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::answer::Output;
 use crate::base::{Result, run_blocking, text_if};
 use crate::gate::Limit;
-use crate::verbs::shared::CommandContext;
-use crate::verbs::shared::transcript::{INTERRUPTED, with_progress};
+use crate::output::Output;
+use crate::services::docker_cli::captured::{INTERRUPTED, with_progress};
+use crate::verbs::CommandContext;
 
 const POLL: Duration = Duration::from_millis(100);
 /// Of a command that still runs, only the latest are news.

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use super::ends::Ends;
 use crate::base::{Error, Result, normalize_path};
-use crate::effect::{
-    AccessRequest, Asset, AssetKind, Container, Effect, HOST_SETTINGS, Mount, PathStat, Plan,
-    Recovery, is_database_server, is_secret_file, mount_containing,
-};
+use crate::effect::{AccessRequest, Asset, AssetKind, Effect, HOST_SETTINGS, Plan, Recovery};
 use crate::engine::project::{fits_index, replica_number};
+use crate::model::{Container, Mount, PathStat, is_database_server, mount_containing};
+use crate::program::is_secret_file;
+use crate::services::{backup, exposure};
 use crate::syntax::{AdjustVerb, Flag, Invocation};
-use crate::trash::folder::is_database_file;
-use crate::verbs::shared::{CommandContext, exposure, keep};
+use crate::trash::directory::is_database_file;
+use crate::verbs::CommandContext;
 
 /// Where a new file changes what the container's programs do.
 const SYSTEM_FOLDERS: [&str; 6] = [
@@ -63,7 +63,7 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Invocatio
     } else if copy.into_container {
         effect_inside(ctx, copy, &container, plan).await?
     } else {
-        plan.at_risk = keep::files_at_risk(ctx, &copy.landing_on_host(ctx.sandbox.cwd));
+        plan.at_risk = backup::files_at_risk(ctx, &copy.landing_on_host(ctx.sandbox.cwd));
         plan.effects.extend(settings(ctx, copy, &container).await?);
         secret_taken(copy, &container)
     };

@@ -5,14 +5,15 @@ mod ends;
 
 use std::path::Path;
 
-use super::shared::{CliOutput, CommandContext, Execute, Executor};
-use crate::answer::Output;
-use crate::answer::render::container;
+use super::{CommandContext, Execute, Executor};
 use crate::base::{Error, Result, join_words, labelled, time};
 use crate::effect::{AccessRequest, Effect, ObjectIdentity, Plan, driver_options};
 use crate::gate::Clearance;
+use crate::output::Output;
+use crate::render::container;
+use crate::services::docker_cli::CliOutput;
+use crate::services::exposure;
 use crate::syntax::{AdjustVerb, Flag, Invocation};
-use crate::verbs::shared::exposure;
 use ends::Ends;
 
 struct Adjusting(AdjustVerb);

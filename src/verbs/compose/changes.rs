@@ -1,12 +1,13 @@
 //! Tells what a compose command did to the project's containers, where its own output does not.
 
-use crate::answer::Output;
 use crate::base::{Result, join_lines, labelled};
-use crate::effect::ContainerSummary;
+use crate::model::ContainerSummary;
+use crate::output::Output;
+use crate::services::compose::stale;
+use crate::services::containers::name_conflict;
+use crate::services::watch::report_trouble;
 use crate::syntax::Flag;
-use crate::verbs::shared::containers::name_conflict;
-use crate::verbs::shared::watch::report_trouble;
-use crate::verbs::shared::{CommandContext, stale};
+use crate::verbs::CommandContext;
 
 /// The containers that were recreated, and those that were removed.
 pub fn replaced(before: &[ContainerSummary], after: &[ContainerSummary]) -> String {

@@ -2,13 +2,14 @@
 
 use futures_util::FutureExt;
 
-use crate::answer::Output;
 use crate::base::{Result, labelled};
 use crate::effect::{CliCall, Plan};
 use crate::engine::Stream;
 use crate::gate::Clearance;
+use crate::output::Output;
+use crate::services::docker_cli::{CliOutput, read};
 use crate::syntax::Flag;
-use crate::verbs::shared::{CliOutput, CommandContext, Execute, Executor, passthrough};
+use crate::verbs::{CommandContext, Execute, Executor};
 
 /// With these, it needs the project's own files.
 const UNRESOLVED_FLAGS: [Flag; 7] = [
@@ -70,5 +71,5 @@ async fn show(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     };
     let mut take = |stream, line: &str| out.write(stream, line);
     let ended = ctx.engine.read_without_engine(&cli, &mut take).await?;
-    Ok(passthrough::status(ended, out))
+    Ok(read::status(ended, out))
 }

@@ -7,15 +7,17 @@ mod stranded;
 mod up;
 mod writers;
 
-use super::run;
 use super::run::Launch;
-use super::shared::ledger::Claim;
-use super::shared::{CommandContext, Execute, Executor, ledger, native, project};
-use crate::answer::Output;
+use super::{CommandContext, Execute, Executor, run};
 use crate::base::{Result, byte_prefix, random_id};
 use crate::effect::{AccessRequest, ContainerRef, Effect, Plan, build_requests, service_requests};
 use crate::engine::Project;
 use crate::gate::Clearance;
+use crate::output::Output;
+use crate::services::compose::escapes;
+use crate::services::docker_cli::passthrough;
+use crate::services::volume_owners;
+use crate::services::volume_owners::Claim;
 use crate::syntax::{ComposeVerb, Flag, Invocation};
 use up::Manner;
 
@@ -73,9 +75,9 @@ pub async fn plan(
         // With --no-deps, older versions of compose still build what a service depends on.
         [own.unwrap_or_default(), build_requests(config, service)].concat()
     };
-    project::services(ctx, plan, wants).await?;
+    escapes::services(ctx, plan, wants).await?;
     let claims = recreate::plan(ctx, &started, plan).await?;
-    ledger::add_owners(ctx, &mut plan.losses).await?;
+    volume_owners::add_owners(ctx, &mut plan.losses).await?;
     let mut services = Vec::from_iter(started);
     services.retain(|name| verb != ComposeVerb::Run || name != command.operand(0));
     let recreates = |effect: &Effect| matches!(effect, Effect::Recreates(_));
@@ -142,13 +144,13 @@ impl Execute for Starting {
             Start::Services(manner) if is_up => {
                 up::up(ctx, manner, &before, &mut clearance, out).await
             }
-            Start::Services(_) => Box::pin(native::run(ctx, &mut clearance, out)).await,
+            Start::Services(_) => Box::pin(passthrough::run(ctx, &mut clearance, out)).await,
             Start::OneOff(launch) => launch.start(ctx, &mut clearance, out).await,
         };
         if !clearance.granted.is_empty() && !is_up && status.is_ok() {
             status = up::vouch(ctx, &clearance, &before).await.and(status);
         }
-        ledger::settle(ctx, &claims, &clearance.lost()).await;
+        volume_owners::settle(ctx, &claims, &clearance.lost()).await;
         if reports_changes
             && let Err(error) = Box::pin(changes::report(ctx, &before, dependencies, out)).await
         {

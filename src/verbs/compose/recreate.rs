@@ -6,17 +6,17 @@ use serde_json::Value;
 
 use super::{stranded, writers};
 use crate::base::{Json, Result};
-use crate::effect::{
-    Asset, Container, ContainerSummary, Effect, Loss, ObjectIdentity, Operation, Plan,
-    qualified_name,
-};
+use crate::effect::{Asset, Effect, Loss, ObjectIdentity, Operation, Plan};
 use crate::engine::project::replica_number;
 use crate::engine::{Project, Query};
+use crate::model::{Container, ContainerSummary, qualified_name};
+use crate::services::compose::lossless::has_own_files;
+use crate::services::compose::outdated;
+use crate::services::containers::add_containers;
+use crate::services::exposure;
+use crate::services::volume_owners::Claim;
 use crate::syntax::{ComposeVerb, Flag, Invocation};
-use crate::verbs::shared::containers::add_containers;
-use crate::verbs::shared::harm::has_own_files;
-use crate::verbs::shared::ledger::Claim;
-use crate::verbs::shared::{CommandContext, exposure, rehearsal};
+use crate::verbs::CommandContext;
 
 const REPLACING_FLAGS: [Flag; 4] = [
     Flag::ForceRecreate,
@@ -140,7 +140,7 @@ async fn recreated(
     replicas: &[ContainerSummary],
 ) -> Result<BTreeSet<String>> {
     let flags = &ctx.command.flags;
-    let mut doomed = rehearsal::services(staying.iter());
+    let mut doomed = outdated::services(staying.iter());
     if doomed.is_empty() || flags.has_any(&REPLACING_FLAGS) {
         return Ok(doomed);
     }
@@ -152,7 +152,7 @@ async fn recreated(
         let service = container.labels.service().unwrap_or_default();
         present.contains(service) && !doomed.contains(service)
     });
-    doomed.extend(rehearsal::outdated(ctx, &open).await?);
+    doomed.extend(outdated::outdated(ctx, &open).await?);
     add_sharers(project, &mut doomed);
     Ok(doomed)
 }

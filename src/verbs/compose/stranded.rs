@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use crate::base::{Json, Result, hash_key};
-use crate::effect::{Access, ApprovalLifetime, Container, Mount, Plan, is_generated_name};
+use crate::effect::{Access, ApprovalLifetime, Plan};
 use crate::engine::Project;
+use crate::model::{Container, Mount, is_generated_name};
+use crate::services::compose::lossless::is_for_data;
+use crate::services::sizing::hold_data;
 use crate::syntax::{ComposeVerb, Flag};
-use crate::verbs::shared::CommandContext;
-use crate::verbs::shared::harm::is_for_data;
-use crate::verbs::shared::weigh::hold_data;
+use crate::verbs::CommandContext;
 
 #[derive(PartialEq)]
 enum Handover {

@@ -4,14 +4,17 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::changes;
-use crate::answer::Output;
 use crate::base::{Result, labelled, text_if};
-use crate::effect::{Container, ContainerSummary, Plan};
+use crate::effect::Plan;
 use crate::gate::Clearance;
+use crate::model::{Container, ContainerSummary};
+use crate::output::Output;
+use crate::services::compose::stale;
+use crate::services::docker_cli::attached::{WaitStart, attach, conclude};
+use crate::services::docker_cli::{CliOutput, attached};
+use crate::services::watch::{report_trouble, wait_until_stable};
 use crate::syntax::{ComposeVerb, Flag};
-use crate::verbs::shared::attached::{WaitStart, attach, conclude};
-use crate::verbs::shared::watch::{report_trouble, wait_until_stable};
-use crate::verbs::shared::{CliOutput, CommandContext, attached, stale};
+use crate::verbs::CommandContext;
 
 /// Long enough for a service to load, fail and be restarted once.
 const WATCH: Duration = Duration::from_secs(2);

@@ -4,16 +4,15 @@ use std::collections::BTreeSet;
 
 use super::stranded;
 use crate::base::{Json, Result, hash_key, truncate};
-use crate::effect::{
-    Access, ApprovalLifetime, Asset, Container, Effect, ObjectIdentity, ObjectKind, Plan, Volume,
-    database_change,
-};
+use crate::effect::{Access, ApprovalLifetime, Asset, Effect, ObjectIdentity, Plan};
 use crate::engine::{Project, Query};
+use crate::model::{Container, ObjectKind, Volume};
+use crate::program::database_change;
+use crate::services::compose::lossless::is_for_data;
+use crate::services::sizing::hold_data;
+use crate::services::volume_owners::{Claim, VolumeOwnership, Writer};
 use crate::syntax::quote;
-use crate::verbs::shared::CommandContext;
-use crate::verbs::shared::harm::is_for_data;
-use crate::verbs::shared::ledger::{Claim, VolumeOwnership, Writer};
-use crate::verbs::shared::weigh::hold_data;
+use crate::verbs::CommandContext;
 
 /// `existing` holds the containers that the services have now.
 pub async fn plan(
@@ -178,7 +177,7 @@ impl Doubt {
             words if words.is_empty() => project.image(service),
             words => shown(&words),
         };
-        if crate::effect::erases(&program.check) {
+        if crate::program::erases(&program.check) {
             runs += &format!(" and the health check {}", shown(&program.check));
         }
         format!(

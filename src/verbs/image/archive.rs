@@ -1,14 +1,14 @@
 //! Images and containers as tar files: `save`, `export` and `load`.
 
-use crate::answer::Output;
 use crate::base::units::size;
 use crate::base::{Error, Json, Result};
 use crate::effect::{ImageLoad, Plan};
 use crate::gate::{Clearance, Limit};
+use crate::output::Output;
+use crate::services::docker_cli::captured::with_progress;
+use crate::services::docker_cli::{CliOutput, open};
 use crate::syntax::{Flag, ImageVerb};
-use crate::verbs::shared::plain;
-use crate::verbs::shared::transcript::with_progress;
-use crate::verbs::shared::{CliOutput, CommandContext, Execute, Executor, open};
+use crate::verbs::{CommandContext, Execute, Executor, plain_change};
 
 struct Saving;
 struct Loading;
@@ -63,7 +63,7 @@ pub async fn loading(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Execut
         return Ok(Loading.into());
     }
     if ctx.command.flags.has(Flag::Platform) {
-        return plain::plan(ctx.command, ctx, plan).await;
+        return plain_change::plan(ctx.command, ctx, plan).await;
     }
     let archive = match ctx.command.flags.value(Flag::Input) {
         Some(file) => Some(open(&ctx.sandbox.cwd.join(file))?.into()),

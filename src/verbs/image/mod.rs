@@ -1,7 +1,7 @@
 //! Verbs that make or move images, answered with what each name now stands for.
 
 mod archive;
-mod wants;
+mod requests;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -9,16 +9,19 @@ use std::time::Instant;
 
 use tempfile::TempDir;
 
-use super::shared::transcript::INTERRUPTED;
-use super::shared::{CliOutput, CommandContext, Execute, Executor};
-use crate::answer::Output;
+use super::{CommandContext, Execute, Executor};
 use crate::base::units::{age, size};
 use crate::base::{Error, Result, join_words, labelled, read_file, text_if};
-use crate::effect::{AccessRequest, Image, Plan, build_requests, short_id};
+use crate::effect::{AccessRequest, Plan, build_requests};
 use crate::engine::Project;
 use crate::gate::Clearance;
+use crate::model::{Image, short_id};
+use crate::output::Output;
+use crate::services::compose::escapes;
+use crate::services::docker_cli::CliOutput;
+use crate::services::docker_cli::captured::INTERRUPTED;
+use crate::services::exposure;
 use crate::syntax::{Flag, ImageVerb, Invocation};
-use crate::verbs::shared::{exposure, project};
 
 /// A build, a pull, a tag, a commit or an import, with the image names that it sets.
 struct Naming {
@@ -32,7 +35,7 @@ struct Pushing(Vec<String>);
 
 pub fn wants(verb: ImageVerb, command: &Invocation) -> Vec<AccessRequest> {
     match verb {
-        ImageVerb::Build | ImageVerb::ComposeBuild => wants::of_build(command),
+        ImageVerb::Build | ImageVerb::ComposeBuild => requests::of_build(command),
         ImageVerb::Push | ImageVerb::ComposePush => vec![AccessRequest::Push],
         ImageVerb::Save | ImageVerb::Export => Vec::from_iter(
             command
@@ -68,7 +71,7 @@ pub async fn plan(verb: ImageVerb, ctx: &CommandContext<'_>, plan: &mut Plan) ->
     };
     if verb == ComposeBuild {
         let wants = |it: &Project, name: &str| build_requests(&it.config, it.service(name));
-        project::services(ctx, plan, wants).await?;
+        escapes::services(ctx, plan, wants).await?;
     }
     exposure::command(ctx, &wants(verb, &command), plan).await?;
     let mut id_file = None;

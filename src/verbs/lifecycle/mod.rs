@@ -6,21 +6,24 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 
-use super::shared::attached::{WaitStart, attach, conclude, keeps_running};
-use super::shared::containers::{find_containers, self_removing};
-use super::shared::keep::volatile;
-use super::shared::transcript::explain;
-use super::shared::watch::{outcome, report_trouble, wait_until_stable};
-use super::shared::{CliOutput, CommandContext, Execute, Executor};
-use crate::answer::Output;
+use super::{CommandContext, Execute, Executor};
 use crate::base::{Result, join_words, text_if};
 use crate::effect::{
-    Container, ContainerRef, HOOKS, Plan, StateChange, StopOptions, Transition, hook_requests,
+    ContainerRef, HOOKS, Plan, StateChange, StopOptions, Transition, hook_requests,
 };
 use crate::engine::ExitReason;
 use crate::gate::Clearance;
+use crate::model::Container;
+use crate::output::Output;
+use crate::services::backup::volatile;
+use crate::services::compose::{escapes, stale};
+use crate::services::containers::{find_containers, self_removing};
+use crate::services::docker_cli::attached::{WaitStart, attach, conclude, keeps_running};
+use crate::services::docker_cli::captured::explain;
+use crate::services::docker_cli::{CliOutput, attached};
+use crate::services::exposure;
+use crate::services::watch::{outcome, report_trouble, wait_until_stable};
 use crate::syntax::{Flag, LifecycleVerb};
-use crate::verbs::shared::{attached, exposure, project, stale};
 
 /// Long enough for a program to fail on its configuration.
 const START_WATCH: Duration = Duration::from_millis(800);
@@ -50,7 +53,7 @@ pub async fn plan(
             Transition::Pause | Transition::Unpause => &[],
             _ => &HOOKS,
         };
-        project::services(ctx, plan, |it, name| hook_requests(it.service(name), hooks)).await?;
+        escapes::services(ctx, plan, |it, name| hook_requests(it.service(name), hooks)).await?;
     }
     if verb == ComposeStart && !names.is_empty() {
         names = Vec::from_iter(ctx.project().await?.select(&names, true)?);

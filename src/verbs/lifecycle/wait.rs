@@ -2,12 +2,12 @@
 
 use std::time::Instant;
 
-use crate::answer::Output;
 use crate::base::{Error, Result};
 use crate::gate::Limit;
-use crate::verbs::shared::CommandContext;
-use crate::verbs::shared::transcript::INTERRUPTED;
-use crate::verbs::shared::watch::{POLL, last_exit_code};
+use crate::output::Output;
+use crate::services::docker_cli::captured::INTERRUPTED;
+use crate::services::watch::{POLL, last_exit_code};
+use crate::verbs::CommandContext;
 
 pub async fn wait(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     let (limit, started) = (ctx.policy.time(Limit::WaitSeconds), Instant::now());

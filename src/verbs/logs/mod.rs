@@ -6,14 +6,13 @@ use futures_util::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 
-use super::shared::CommandContext;
-use super::shared::passthrough::docker_text;
-use super::swarm;
-use crate::answer::{Output, StreamMasker};
+use super::{CommandContext, swarm};
 use crate::base::{Error, Result, text_if, time};
 use crate::engine::project::fits_index;
 use crate::engine::{LogLine, LogSource, Query, Stream};
 use crate::gate::Limit;
+use crate::output::{Output, StreamMasker};
+use crate::services::docker_cli::read::docker_text;
 use crate::syntax::{Flag, LogsVerb, Sink};
 use crate::text::logs::{Digest, Line, Options};
 

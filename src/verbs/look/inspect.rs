@@ -4,14 +4,13 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::lists::volume_users;
-use crate::answer::Output;
-use crate::answer::render::{container, objects, system};
 use crate::base::{Error, Result, join_lines, join_words, optional, suggestion, text_if, time};
-use crate::effect::{ObjectKind, tagged_names};
 use crate::engine::Query;
+use crate::model::{ObjectKind, tagged_names};
+use crate::output::Output;
+use crate::render::{container, objects, system};
 use crate::syntax::Flag;
-use crate::verbs::shared::CommandContext;
-use crate::verbs::swarm;
+use crate::verbs::{CommandContext, swarm};
 
 const KINDS: [ObjectKind; 5] = [
     ObjectKind::Container,

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use regex::RegexSet;
 
-use crate::answer::render::container::{has_problem, listed_row, row, suspicion};
-use crate::answer::render::objects::{image_row, network_row, volume_row};
 use crate::base::units::size;
 use crate::base::{Error, Result, TextSize, join_lines, join_words, labelled, text_if, time};
-use crate::effect::{Container, ContainerSummary, Labels, tagged_names};
 use crate::engine::{Query, filter_pairs};
+use crate::model::{Container, ContainerSummary, Labels, tagged_names};
+use crate::render::container::{has_problem, listed_row, row, suspicion};
+use crate::render::objects::{image_row, network_row, volume_row};
 use crate::syntax::Flag;
-use crate::verbs::shared::CommandContext;
+use crate::verbs::CommandContext;
 
 /// The newest containers that never ran are asked whether they failed to start. A note counts the others.
 const MAX_UNSTARTED_LOOKS: usize = 16;

@@ -4,12 +4,12 @@ mod inspect;
 mod lists;
 mod system;
 
-use super::shared::CommandContext;
-use super::shared::passthrough::{docker_text, table, view};
-use crate::answer::Output;
+use super::CommandContext;
 use crate::base::{Result, text_if, time};
-use crate::effect::ObjectKind;
 use crate::gate::Limit;
+use crate::model::ObjectKind;
+use crate::output::Output;
+use crate::services::docker_cli::read::{docker_text, table, view};
 use crate::syntax::{Flag, Invocation, LookVerb};
 
 pub async fn read(verb: LookVerb, ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {

@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::answer::render::limits::limits;
-use crate::answer::render::system::{event_row, usage_row};
-use crate::answer::render::{container, system};
 use crate::base::{Json, Result, join_lines, join_words, text_if, time};
-use crate::effect::Container;
 use crate::engine::Query;
 use crate::gate::Limit;
+use crate::model::Container;
+use crate::render::limits::limits;
+use crate::render::system::{event_row, usage_row};
+use crate::render::{container, system};
 use crate::syntax::Flag;
-use crate::verbs::shared::CommandContext;
+use crate::verbs::CommandContext;
 
 pub async fn info(ctx: &CommandContext<'_>) -> Result<String> {
     Ok(system::info(&ctx.engine.json("/info").await?))

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use crate::answer::Output;
 use crate::base::Result;
 use crate::effect::Plan;
 use crate::engine::{ExitReason, Stream};
 use crate::gate::{Clearance, Limit};
+use crate::output::Output;
+use crate::services::docker_cli::read;
 use crate::syntax::{Flag, Invocation, RemoveVerb};
-use crate::verbs::shared::{CommandContext, Execute, Executor, passthrough};
+use crate::verbs::{CommandContext, Execute, Executor};
 
 struct DownAfterWait {
     down: Invocation,
@@ -51,7 +52,7 @@ impl Execute for DownAfterWait {
         let waiting = ctx.engine.read_without_proxy(&cli, &mut take);
         let ended = ctx.caller.cancel.run_until_cancelled(waiting).await;
         let ended = ended.transpose()?.unwrap_or(ExitReason::Cancelled);
-        let status = passthrough::status(ended, out);
+        let status = read::status(ended, out);
         if !has_ended {
             out.note("nothing was removed");
             return Ok(status);

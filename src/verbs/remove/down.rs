@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use super::named::image_loss;
 use crate::base::{Error, Json, Result};
-use crate::effect::{ContainerSummary, Labels, Loss, Operation, Plan, REMOVE, StopOptions};
+use crate::effect::{Loss, Operation, Plan, REMOVE, StopOptions};
 use crate::engine::{Project, Query};
+use crate::model::{ContainerSummary, Labels};
+use crate::services::containers::{add_containers, find_containers, in_stop_order};
 use crate::syntax::Flag;
-use crate::verbs::shared::CommandContext;
-use crate::verbs::shared::containers::{add_containers, find_containers, in_stop_order};
+use crate::verbs::CommandContext;
 
 pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
     let (project, engine, flags) = (ctx.project().await?, ctx.engine, &ctx.command.flags);

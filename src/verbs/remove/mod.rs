@@ -6,12 +6,15 @@ mod named;
 mod prune;
 mod report;
 
-use super::shared::containers::stop_hooks;
-use super::shared::{CliOutput, CommandContext, Execute, Executor, keep, ledger, native, plain};
-use crate::answer::Output;
+use super::{CommandContext, Execute, Executor, plain_change};
 use crate::base::Result;
-use crate::effect::{CliCall, Container, Effect, ObjectIdentity, ObjectKind, Operation, Plan};
+use crate::effect::{CliCall, Effect, ObjectIdentity, Operation, Plan};
 use crate::gate::Clearance;
+use crate::model::{Container, ObjectKind};
+use crate::output::Output;
+use crate::services::containers::stop_hooks;
+use crate::services::docker_cli::{CliOutput, passthrough};
+use crate::services::{backup, volume_owners};
 use crate::syntax::{Flag, LifecycleVerb, RemoveVerb, VerbKind};
 
 struct Removing(RemoveVerb);
@@ -37,7 +40,7 @@ pub async fn plan(verb: RemoveVerb, ctx: &CommandContext<'_>, plan: &mut Plan) -
         PruneSystem => prune::plan(ctx, &[Container, Network, Image, BuildCache], plan).await?,
         ComposeDown => down::plan(ctx, plan).await?,
     }
-    ledger::add_owners(ctx, &mut plan.losses).await?;
+    volume_owners::add_owners(ctx, &mut plan.losses).await?;
     for loss in plan.losses.iter_mut().filter(|_| verb == ComposeDown) {
         let is_stray = loss.is_volume() && loss.project_dir.is_none();
         loss.notes
@@ -49,7 +52,7 @@ pub async fn plan(verb: RemoveVerb, ctx: &CommandContext<'_>, plan: &mut Plan) -
         if verb == PruneCache {
             command.flags.switch(Flag::Force);
         }
-        return plain::plan(&command, ctx, plan).await;
+        return plain_change::plan(&command, ctx, plan).await;
     }
     plan.actions.cli = hook_runner(ctx, plan).await?;
     Ok(Removing(verb).into())
@@ -96,7 +99,11 @@ impl Execute for Removing {
         mut clearance: Clearance,
         out: &mut Output,
     ) -> Result<i32> {
-        Box::pin(ledger::remember_before_removing(ctx, &clearance.containers)).await?;
+        Box::pin(volume_owners::remember_before_removing(
+            ctx,
+            &clearance.containers,
+        ))
+        .await?;
         // Docker's own prune would take what is protected, and the fence would keep a hook from running.
         let is_left_to_docker = ctx.is_native()
             && (ctx.command.verb.kind != VerbKind::Prunes && !clearance.has_cli()
@@ -108,13 +115,13 @@ impl Execute for Removing {
                 return Ok(status);
             }
         }
-        Box::pin(keep::create(ctx, &mut clearance, out)).await?;
+        Box::pin(backup::create(ctx, &mut clearance, out)).await?;
         let lost = clearance.lost();
         let status = match is_left_to_docker {
-            true => Box::pin(native::run(ctx, &mut clearance, out)).await,
+            true => Box::pin(passthrough::run(ctx, &mut clearance, out)).await,
             false => report::remove(self.0, ctx, clearance, out).await,
         };
-        ledger::settle(ctx, &[], &lost).await;
+        volume_owners::settle(ctx, &[], &lost).await;
         status
     }
 }

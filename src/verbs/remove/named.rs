@@ -3,15 +3,13 @@
 use serde_json::Value;
 
 use crate::base::{Error, Result};
-use crate::effect::{
-    ContainerSummary, Image, Labels, Loss, Network, ObjectKind, Operation, Plan, REMOVE,
-    StopOptions, tagged_names,
-};
+use crate::effect::{Loss, Operation, Plan, REMOVE, StopOptions};
 use crate::engine::Query;
+use crate::model::{ContainerSummary, Image, Labels, Network, ObjectKind, tagged_names};
+use crate::services::backup::volatile;
+use crate::services::containers::{add_containers, find_containers, self_removing};
 use crate::syntax::Flag;
-use crate::verbs::shared::CommandContext;
-use crate::verbs::shared::containers::{add_containers, find_containers, self_removing};
-use crate::verbs::shared::keep::volatile;
+use crate::verbs::CommandContext;
 
 pub async fn kill(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
     find_containers(ctx, &ctx.command.operands, plan).await?;

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use crate::answer::Output;
 use crate::base::units::size;
 use crate::base::{Error, Result, join_lines, join_words, labelled, text_if};
-use crate::effect::{Container, Loss, ObjectKind, Operation, Transition, short_id};
+use crate::effect::{Loss, Operation, Transition};
 use crate::gate::{Clearance, Cleared};
+use crate::model::{Container, ObjectKind, short_id};
+use crate::output::Output;
+use crate::services::watch::{outcome, wait_until_stable};
 use crate::syntax::{RemoveVerb, VerbKind};
-use crate::verbs::shared::CommandContext;
-use crate::verbs::shared::watch::{outcome, wait_until_stable};
+use crate::verbs::CommandContext;
 
 /// How long the engine gets to finish what follows from a signal.
 const AFTERMATH: Duration = Duration::from_secs(3);

@@ -4,17 +4,20 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::program;
-use super::venue::ExecTarget;
-use crate::answer::Output;
-use crate::answer::render::container;
+use super::target::ExecTarget;
 use crate::base::{Error, Json, Result, text_if, time};
-use crate::effect::{CliCall, Container, ObjectKind, Plan};
+use crate::effect::{CliCall, Plan};
 use crate::engine::project::{fits_index, replica_number};
 use crate::engine::{Address, ExitReason};
 use crate::gate::{Clearance, Cleared};
+use crate::model::{Container, ObjectKind};
+use crate::output::Output;
+use crate::render::container;
+use crate::services::docker_cli::attached;
+use crate::services::docker_cli::attached::{WaitStart, attach, conclude};
+use crate::services::exposure;
 use crate::syntax::{Flag, Invocation, RunVerb};
-use crate::verbs::shared::attached::{WaitStart, attach, conclude};
-use crate::verbs::shared::{CommandContext, Execute, Executor, attached, exposure};
+use crate::verbs::{CommandContext, Execute, Executor};
 
 const POLL: Duration = Duration::from_millis(50);
 /// How long a program that has lost its reader is given to end.

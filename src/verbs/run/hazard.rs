@@ -1,14 +1,14 @@
 //! The data that a destructive program could reach: its container's own, and that of the servers which it can call.
 
-use super::venue::{ExecTarget, members_of};
+use super::target::{ExecTarget, members_of};
 use crate::base::Result;
-use crate::effect::{Asset, Classification, Container, Plan};
-
-use crate::effect::is_database_server;
+use crate::effect::{Asset, Plan};
+use crate::model::{Container, is_database_server};
+use crate::program::Classification;
+use crate::services::backup::data_locations::data_of;
+use crate::services::compose::lossless::is_for_data;
 use crate::syntax::Flag;
-use crate::verbs::shared::CommandContext;
-use crate::verbs::shared::harm::is_for_data;
-use crate::verbs::shared::keep::stores::data_of;
+use crate::verbs::CommandContext;
 
 pub async fn plan(
     ctx: &CommandContext<'_>,

@@ -4,23 +4,23 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::venue::ExecTarget;
+use super::target::ExecTarget;
 use super::{program, wants};
-use crate::answer::Output;
-use crate::answer::render::container::row;
-use crate::answer::render::diagnosis::busy_port;
 use crate::base::{Result, time};
-use crate::effect::{
-    AccessRequest, Container, ContainerRef, Plan, StateChange, StopOptions, Transition,
-    is_generated_name,
-};
+use crate::effect::{AccessRequest, ContainerRef, Plan, StateChange, StopOptions, Transition};
 use crate::engine::ExitReason;
 use crate::gate::Clearance;
+use crate::model::{Container, is_generated_name};
+use crate::output::Output;
+use crate::render::container::row;
+use crate::render::diagnosis::busy_port;
+use crate::services::containers::name_conflict;
+use crate::services::docker_cli::attached::{WaitStart, attach, conclude, find, keeps_running};
+use crate::services::docker_cli::{CliOutput, attached, passthrough};
+use crate::services::exposure;
+use crate::services::watch::{last_exit_code, report_trouble, wait_until_stable};
 use crate::syntax::{Flag, Invocation, RunVerb};
-use crate::verbs::shared::attached::{WaitStart, attach, conclude, find, keeps_running};
-use crate::verbs::shared::containers::name_conflict;
-use crate::verbs::shared::watch::{last_exit_code, report_trouble, wait_until_stable};
-use crate::verbs::shared::{CliOutput, CommandContext, Execute, attached, exposure, native};
+use crate::verbs::{CommandContext, Execute};
 
 /// Long enough for an interpreter to load an app and fail.
 const WATCH: Duration = Duration::from_millis(1500);
@@ -88,7 +88,7 @@ impl Launch {
     ) -> Result<i32> {
         match self.is_attached {
             _ if ctx.is_native() => {
-                let status = Box::pin(native::run(ctx, clearance, out)).await?;
+                let status = Box::pin(passthrough::run(ctx, clearance, out)).await?;
                 let made = self.made.as_ref().filter(|_| !clearance.granted.is_empty());
                 if let Ok(Some(container)) = find(ctx, made).await {
                     (clearance.granted).remember_for(

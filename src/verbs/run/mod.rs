@@ -4,18 +4,18 @@ mod exec;
 mod hazard;
 mod launch;
 mod program;
-mod venue;
-mod wants;
+mod requests;
+mod target;
 
-use super::shared::{CommandContext, Executor};
+use super::{CommandContext, Executor};
 use crate::base::{Error, Result};
 use crate::effect::{ContainerRef, Plan};
 use crate::syntax::{Flag, RunVerb};
 
 pub use launch::Launch;
 pub use program::{classify_from_text, foresee};
-pub use venue::service_place;
-pub use wants::wants;
+pub use requests::wants;
+pub use target::service_place;
 
 pub async fn plan(verb: RunVerb, ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
     match verb {

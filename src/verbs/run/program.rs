@@ -8,16 +8,17 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::hazard;
-use super::venue::{ExecTarget, given_mounts};
+use super::target::{ExecTarget, given_mounts};
 use crate::base::{Json, Result, anonymous_file, normalize_path, open_file, run_blocking};
-use crate::effect;
-use crate::effect::{
-    Classification, ContainerConfig, Effect, ExecEnvironment, ExecRisk, Mount, Plan, ProgramRun,
-    Stdin, database_change, is_secret_file, is_understood,
+use crate::effect::{Effect, Plan, ProgramRun};
+use crate::model::{ContainerConfig, Mount};
+use crate::program::{
+    Classification, ExecEnvironment, ExecRisk, Stdin, classify, database_change, is_secret_file,
+    is_understood,
 };
 use crate::syntax::{ComposeVerb, Flag, Input, Invocation, Pipeline, Route, RunVerb};
 use crate::text::mask::Masker;
-use crate::verbs::shared::CommandContext;
+use crate::verbs::CommandContext;
 
 /// A script may name another, and that one a third.
 const MAX_ROUNDS: usize = 6;
@@ -45,7 +46,7 @@ pub fn classify_from_text(step: &Pipeline, command: &Invocation) -> Option<Class
             stdin: feed,
             ..interior(command, &config, &mounts)
         };
-        effect::classify(&words(command, &config).0, &interior)
+        classify(&words(command, &config).0, &interior)
     })
 }
 
@@ -82,7 +83,7 @@ pub async fn examine(ctx: &CommandContext<'_>, venue: ExecTarget, plan: &mut Pla
     let (mut rounds, mut has_peers) = (0, false);
     let examined = loop {
         let (words, interior) = (argv.clone(), known.clone());
-        let examined = run_blocking(move || effect::classify(&words, &interior)).await?;
+        let examined = run_blocking(move || classify(&words, &interior)).await?;
         let lacks_peers = matches!(examined.risk, ExecRisk::Connects(_))
             && !std::mem::replace(&mut has_peers, true);
         rounds += 1;

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use crate::answer::render::swarm::{Service, name, task_name};
 use crate::base::{Error, Json, Result};
-use crate::effect::{Labels, short_id};
 use crate::engine::Query;
-use crate::verbs::shared::CommandContext;
+use crate::model::{Labels, short_id};
+use crate::render::swarm::{Service, name, task_name};
+use crate::verbs::CommandContext;
 
 pub async fn all_nodes(ctx: &CommandContext<'_>) -> Result<Vec<Value>> {
     ctx.engine.swarm_list("/nodes", &Query::default()).await

@@ -10,12 +10,13 @@ use futures_util::FutureExt;
 
 pub use trouble::{log_sources, why};
 
-use super::shared::passthrough::view;
-use super::shared::{CommandContext, Executor};
-use crate::answer::render::swarm::{Service, name, node_row, service_detail, task_row};
+use super::{CommandContext, Executor};
 use crate::base::{Json, Result, join_lines, labelled, text_if, time};
-use crate::effect::{Labels, Plan};
+use crate::effect::Plan;
 use crate::engine::Query;
+use crate::model::Labels;
+use crate::render::swarm::{Service, name, node_row, service_detail, task_row};
+use crate::services::docker_cli::read::view;
 use crate::syntax::SwarmVerb;
 use load::{all_nodes, load, load_named, load_stack};
 

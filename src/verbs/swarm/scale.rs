@@ -7,14 +7,16 @@ use serde_json::Value;
 
 use super::load::{all_nodes, load_named};
 use super::trouble::diagnose;
-use crate::answer::Output;
-use crate::answer::render::swarm::{Service, is_stuck};
 use crate::base::{Error, Json, Result, text_if, time};
-use crate::effect::{Loss, ObjectKind, Operation, Plan};
+use crate::effect::{Loss, Operation, Plan};
 use crate::engine::Query;
 use crate::gate::Clearance;
+use crate::model::ObjectKind;
+use crate::output::Output;
+use crate::render::swarm::{Service, is_stuck};
+use crate::services::docker_cli::CliOutput;
 use crate::syntax::Flag;
-use crate::verbs::shared::{CliOutput, CommandContext, Execute, Executor};
+use crate::verbs::{CommandContext, Execute, Executor};
 
 const CONVERGE_TIME: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(300);

@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::load::{all_nodes, load, load_named, load_task};
-use crate::answer::render::swarm::{Service, node_row, task_name, task_row};
 use crate::base::{Error, Json, Result, join_lines, optional, time};
 use crate::engine::{LogSource, Query};
-use crate::verbs::shared::CommandContext;
-use crate::verbs::shared::inquest::read_log;
+use crate::render::swarm::{Service, node_row, task_name, task_row};
+use crate::services::evidence::read_log;
+use crate::verbs::CommandContext;
 
 fn log_source(service: &Service, task: &Value) -> Result<LogSource> {
     LogSource::task(

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use super::{find_backup, unreadable};
 use crate::base::{Error, Result, normalize_path, resolve_links, run_blocking};
 use crate::effect::AssetKind;
-use crate::trash::folder::{
+use crate::trash::directory::{
     Comparison, Extent, Listing, ObservedChanges, RestorePlan, Scan, fingerprint_in,
 };
 use crate::trash::{Backup, TrashItem};
-use crate::verbs::shared::CommandContext;
+use crate::verbs::CommandContext;
 
 /// So many copies of folders are compared with today's files, in the search for a loss that nobody saw.
 const MAX_SUSPECTS: usize = 32;

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::choice::DirRestore;
-use crate::answer::Output;
 use crate::base::{Result, one_line, plural, resolve_links, run_blocking};
 use crate::effect::Restore;
 use crate::gate::Cleared;
+use crate::output::Output;
 use crate::trash::Backup;
-use crate::trash::folder::owners::{as_own, to_borrow, to_give_back};
-use crate::trash::folder::{Comparison, Listing, RestorePlan, Restored, Scan, restore};
-use crate::verbs::shared::CommandContext;
+use crate::trash::directory::owners::{as_own, to_borrow, to_give_back};
+use crate::trash::directory::{Comparison, Listing, RestorePlan, Restored, Scan, restore};
+use crate::verbs::CommandContext;
 
 const EXAMPLES: usize = 5;
 

@@ -1,13 +1,13 @@
 //! `docker trash`: what is kept, or one bundle with the ends of its containers' logs.
 
 use super::find_backup;
-use crate::answer::Output;
-use crate::answer::render::trash::{overview, row};
 use crate::base::{Result, read_file, run_blocking, truncate};
 use crate::engine::CreateRequest;
 use crate::gate::Verdict;
+use crate::output::Output;
+use crate::render::trash::{overview, row};
 use crate::syntax::LogsVerb;
-use crate::verbs::shared::CommandContext;
+use crate::verbs::CommandContext;
 
 /// A pipe gets all that was kept.
 const LOG_LINES: usize = 5;

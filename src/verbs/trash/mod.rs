@@ -11,8 +11,7 @@ mod undo;
 
 use futures_util::FutureExt;
 
-use super::shared::{CommandContext, Executor};
-
+use super::{CommandContext, Executor};
 use crate::base::{Error, Result, one_line, truncate};
 use crate::effect::Plan;
 use crate::syntax::TrashVerb;

@@ -3,15 +3,14 @@
 use super::choice::Choice;
 use super::{origin, restarts};
 use crate::base::{Result, truncate};
-use crate::effect::{
-    AssetKind, Container, ContainerSummary, Effect, Loss, ObjectKind, Operation, Plan, REMOVE,
-    StopOptions,
-};
+use crate::effect::{AssetKind, Effect, Loss, Operation, Plan, REMOVE, StopOptions};
 use crate::engine::Query;
-use crate::trash::folder::{Item, SetKind};
-use crate::verbs::shared::containers::in_stop_order;
-use crate::verbs::shared::keep::stores::is_in;
-use crate::verbs::shared::{CommandContext, keep};
+use crate::model::{Container, ContainerSummary, ObjectKind};
+use crate::services::backup;
+use crate::services::backup::data_locations::is_in;
+use crate::services::containers::in_stop_order;
+use crate::trash::directory::{Item, SetKind};
+use crate::verbs::CommandContext;
 
 /// So many of the files that an undo replaces are named in its question.
 const NAMES: usize = 12;
@@ -166,7 +165,7 @@ pub async fn promise(
     bystanders: &[Container],
     plan: &mut Plan,
 ) -> Result<()> {
-    keep::plan(ctx, plan).await?;
+    backup::plan(ctx, plan).await?;
     for loss in plan.losses.iter_mut().filter(|it| it.is_backed_up()) {
         let is_itself = choice
             .objects

@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::answer::Output;
 use crate::base::{Error, Result, labelled, one_line, optional, run_blocking, text_if};
-use crate::effect::{Asset, AssetKind, Container, Loss, Restore, StateChange, mount_containing};
+use crate::effect::{Asset, AssetKind, Loss, Restore, StateChange};
 use crate::engine::CreateRequest;
 use crate::gate::{Clearance, Cleared};
+use crate::model::{Container, mount_containing};
+use crate::output::Output;
+use crate::services::backup::data_locations::{folder_in_sight, is_in};
+use crate::services::backup::{await_health, redis};
+use crate::services::containers::in_stop_order;
+use crate::services::watch::{report_trouble, wait_until_stable};
 use crate::trash::{Backup, Dump, TrashItem};
-use crate::verbs::shared::CommandContext;
-use crate::verbs::shared::containers::in_stop_order;
-use crate::verbs::shared::keep::stores::{folder_in_sight, is_in};
-use crate::verbs::shared::keep::{await_health, redis};
-use crate::verbs::shared::watch::{report_trouble, wait_until_stable};
+use crate::verbs::CommandContext;
 
 /// Long enough for a program to fail on its data.
 const WATCH: Duration = Duration::from_secs(1);

@@ -6,16 +6,14 @@ use std::path::{Path, PathBuf};
 
 use super::choice::DirRestore;
 use crate::base::{Result, join_words, resolve_links};
-use crate::effect::{
-    Container, ContainerRef, ContainerSummary, Effect, Mount, Omission, Plan, StateChange,
-    StopOptions, Transition, attachment_points,
-};
+use crate::effect::{ContainerRef, Effect, Omission, Plan, StateChange, StopOptions, Transition};
 use crate::gate::Verdict;
+use crate::model::{Container, ContainerSummary, Mount, attachment_points};
+use crate::services::backup::volatile;
+use crate::services::containers::in_stop_order;
 use crate::syntax::LifecycleVerb;
-use crate::trash::folder::{Item, Listing, keeps_inode};
-use crate::verbs::shared::CommandContext;
-use crate::verbs::shared::containers::in_stop_order;
-use crate::verbs::shared::keep::volatile;
+use crate::trash::directory::{Item, Listing, keeps_inode};
+use crate::verbs::CommandContext;
 
 pub fn is_affected(container: &ContainerSummary, folders: &[DirRestore]) -> bool {
     let is_affected_by = |mending: &DirRestore| {

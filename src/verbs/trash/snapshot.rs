@@ -1,14 +1,16 @@
 //! `docker snapshot`: keeps data now, and loses nothing.
 
-use crate::answer::Output;
-use crate::answer::render::trash::inventory;
 use crate::base::units::size;
 use crate::base::{Error, Result};
-use crate::effect::{Asset, AtRisk, Container, Effect, Labels, Plan, Recovery};
+use crate::effect::{Asset, AtRisk, Effect, Plan, Recovery};
 use crate::engine::{Project, Query};
 use crate::gate::Clearance;
-use crate::verbs::shared::keep::{self, stores::data_of};
-use crate::verbs::shared::{CommandContext, Execute, Executor};
+use crate::model::{Container, Labels};
+use crate::output::Output;
+use crate::render::trash::inventory;
+use crate::services::backup;
+use crate::services::backup::data_locations::data_of;
+use crate::verbs::{CommandContext, Execute, Executor};
 
 struct Snapshotting;
 
@@ -25,7 +27,7 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor>
         plan.at_risk
             .extend(named(ctx, name, home.as_deref()).await?);
     }
-    keep::plan(ctx, plan).await?;
+    backup::plan(ctx, plan).await?;
     for effect in &plan.effects {
         if let Effect::PutsAtRisk(
             stake,

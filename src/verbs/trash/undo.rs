@@ -8,17 +8,19 @@ use serde_json::Value;
 use super::choice::{Choice, DirRestore, choose};
 use super::rebuild::Rebuilding;
 use super::{files, obstacles, origin, restarts, unreadable};
-use crate::answer::Output;
-use crate::answer::render::trash::inventory;
 use crate::base::{Error, Result, join_words, plural, resolve_links, run_blocking};
 use crate::effect::{
-    Access, Asset, AssetKind, Effect, Omission, Plan, Restore, StateChange, Transition, short_name,
+    Access, Asset, AssetKind, Effect, Omission, Plan, Restore, StateChange, Transition,
 };
 use crate::engine::{CreateRequest, Query};
 use crate::gate::{Clearance, Cleared};
-use crate::trash::folder::RestorePlan;
+use crate::model::short_name;
+use crate::output::Output;
+use crate::render::trash::inventory;
+use crate::services::{backup, exposure, volume_owners};
+use crate::trash::directory::RestorePlan;
 use crate::trash::{Backup, TrashItem, verify_archive};
-use crate::verbs::shared::{CommandContext, Execute, Executor, exposure, keep, ledger};
+use crate::verbs::{CommandContext, Execute, Executor};
 
 struct Undoing {
     choice: Choice,
@@ -252,7 +254,7 @@ impl Execute for Undoing {
             out,
         );
         job.failures.iter().for_each(|it| out.print_error(it));
-        ledger::settle(ctx, &[], &lost).await;
+        volume_owners::settle(ctx, &[], &lost).await;
         // What has come back is not the line's to write over.
         ctx.created_by_line.lock().clear();
         let has_failed = !job.failures.is_empty();
@@ -297,9 +299,9 @@ async fn restore(
         ctx.engine.change_state(stop).await?;
     }
     if stops_containers {
-        keep::rescan(ctx).await?;
+        backup::rescan(ctx).await?;
     }
-    Box::pin(keep::create(ctx, clearance, out)).await?;
+    Box::pin(backup::create(ctx, clearance, out)).await?;
     job.own_bundle = ctx.backup_state.backup();
     if clearance.restores.is_empty() {
         out.print(format!(

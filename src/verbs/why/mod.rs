@@ -1,13 +1,12 @@
 //! `docker why`: the root cause of what is wrong.
 
-use super::shared::CommandContext;
-use super::shared::inquest::EvidenceCollector;
-use super::swarm;
-use crate::answer::Output;
+use super::{CommandContext, swarm};
 use crate::base::{Result, optional};
 use crate::diagnosis::{ReportScope, report};
-use crate::effect::ContainerSummary;
 use crate::engine::Query;
+use crate::model::ContainerSummary;
+use crate::output::Output;
+use crate::services::evidence::EvidenceCollector;
 
 pub async fn why(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     let (engine, names) = (ctx.engine, &ctx.command.operands);

@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use super::super::stage::{End, Flow, HOLD_LIMIT, MORE, Stage, may_hold};
+use crate::text::filter::stage::{End, Flow, HOLD_LIMIT, MORE, Stage, may_hold};
 
 pub const DEADLINE: Duration = Duration::from_secs(5);
 pub const MEMORY_LIMIT: u64 = 1 << 30;

@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::filters::Filters;
 use crate::base::{Json, Result};
-use crate::effect::{Labels, Loss, ObjectKind, REMOVE};
+use crate::effect::{Loss, REMOVE};
 use crate::engine::Engine;
-use crate::verbs::shared::weigh::in_turn;
+use crate::model::{Labels, ObjectKind};
+use crate::services::sizing::in_turn;
 
 /// Records have no labels, and the engine ignores label filters for them.
 pub async fn losses(engine: &Engine, filters: &Filters) -> Result<Vec<Loss>> {

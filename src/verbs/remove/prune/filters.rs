@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use crate::base::{Error, Json, Result, time};
-use crate::effect::{Labels, ObjectKind};
 use crate::engine::address::cli_config;
 use crate::engine::{Query, filter_pairs};
+use crate::model::{Labels, ObjectKind};
 use crate::syntax::{Flag, Invocation, go_bool};
 
 #[derive(Default)]

@@ -4,10 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::filters::Filters;
 use crate::base::Result;
-use crate::effect::{
-    ContainerSummary, ImageSummary, Loss, ObjectKind, Operation, qualified_name, tagged_names,
-};
+use crate::effect::{Loss, Operation};
 use crate::engine::{Engine, Query};
+use crate::model::{ContainerSummary, ImageSummary, ObjectKind, qualified_name, tagged_names};
 
 pub async fn losses(
     engine: &Engine,

@@ -6,13 +6,13 @@ mod images;
 
 use std::collections::{BTreeSet, HashSet};
 
-use filters::Filters;
-
 use crate::base::Result;
-use crate::effect::{ContainerSummary, Loss, ObjectIdentity, ObjectKind, Plan, REMOVE};
+use crate::effect::{Loss, ObjectIdentity, Plan, REMOVE};
 use crate::engine::{ApiVersion, Query};
+use crate::model::{ContainerSummary, ObjectKind};
 use crate::syntax::Flag;
-use crate::verbs::shared::CommandContext;
+use crate::verbs::CommandContext;
+use filters::Filters;
 
 /// From this version on, a volume prune takes only anonymous volumes unless it is told otherwise.
 const SPARES_NAMED_VOLUMES: ApiVersion = ApiVersion(1, 42);

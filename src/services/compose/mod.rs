@@ -1,0 +1,6 @@
+//! Analysis of a compose project: what its files reach, which containers are out of date, and what a command would lose.
+
+pub mod escapes;
+pub mod lossless;
+pub mod outdated;
+pub mod stale;
