@@ -5,7 +5,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use crate::gate::{APPROVAL_LIFE, Answer, OpenRequest, PromptResult, Question};
+use crate::gate::{APPROVAL_LIFE, Answer, Approver, OpenRequest, PromptResult, Question};
 
 const WATCH_POLL: std::time::Duration = std::time::Duration::from_millis(100);
 
@@ -32,7 +32,10 @@ pub struct Asking {
 
 impl Asking {
     pub fn answer(self, answer: Answer) {
-        self.tell(PromptResult::Answer(answer));
+        self.tell(PromptResult::Answer {
+            text: answer.text,
+            approver: Approver::Prompt(answer.via),
+        });
     }
 
     pub(crate) fn is_watched(&self) -> bool {

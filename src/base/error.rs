@@ -12,6 +12,9 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("denied: {0}")]
     Denied(String),
+    /// dtool cannot work out what the command would do. The shim asks the user in that case.
+    #[error("denied: {0}")]
+    CannotJudge(Obstacle),
     #[error("not confirmed: {0}")]
     NotConfirmed(String),
     /// A question was put on file for the user, and got no yes.
@@ -34,6 +37,22 @@ pub enum Error {
     Failed(String),
 }
 
+/// Why dtool cannot judge a command, and what the caller can do instead.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Obstacle {
+    pub cause: String,
+    pub advice: &'static str,
+}
+
+impl std::fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.advice {
+            "" => write!(f, "{}", self.cause),
+            advice => write!(f, "{}; {advice}", self.cause),
+        }
+    }
+}
+
 /// What a question got instead of a yes. `by` says who declined and where, for the audit log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum UserAnswer {
@@ -52,6 +71,12 @@ impl Error {
         Self::Failed(message.to_string())
     }
 
+    /// `advice` may be empty.
+    pub(crate) fn cannot_judge(cause: impl Into<String>, advice: &'static str) -> Self {
+        let cause = cause.into();
+        Self::CannotJudge(Obstacle { cause, advice })
+    }
+
     /// A change was sent, and its answer is lost.
     pub fn outcome_unknown(cause: impl std::fmt::Display) -> Self {
         Self::Unreachable(format!(
@@ -62,7 +87,10 @@ impl Error {
     pub fn is_refusal(&self) -> bool {
         matches!(
             self,
-            Self::Denied(_) | Self::NotConfirmed(_) | Self::Unapproved { .. }
+            Self::Denied(_)
+                | Self::CannotJudge(_)
+                | Self::NotConfirmed(_)
+                | Self::Unapproved { .. }
         )
     }
 
@@ -75,7 +103,7 @@ impl Error {
     }
 }
 
-/// Turns "no such object" into `Drop` and keeps every other error.
+/// Turns "no such object" into `None` and keeps every other error.
 pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Ok(value) => Ok(Some(value)),

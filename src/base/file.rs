@@ -34,7 +34,7 @@ pub fn read_bytes(path: &Path) -> std::io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Of each file and link below a folder, and `Drop` for what cannot be seen. A file with several names counts once.
+/// Of each file and link below a folder, and `None` for what cannot be seen. A file with several names counts once.
 pub fn file_sizes(folder: &Path) -> impl Iterator<Item = Option<u64>> {
     let mut seen = HashSet::new();
     walkdir::WalkDir::new(folder).into_iter().map(move |entry| {
@@ -58,7 +58,7 @@ pub fn normalize_path(path: &Path) -> PathBuf {
 }
 
 /// The path with every link followed, and each name spelled as on disk. Unlike `canonicalize`, it
-/// serves for paths that don't exist yet and for dangling links, which docker would create. `Drop` for a loop.
+/// serves for paths that don't exist yet and for dangling links, which docker would create. `None` for a loop.
 pub fn resolve_links(path: &Path) -> Option<PathBuf> {
     let parts = |path: &Path| {
         path.components()

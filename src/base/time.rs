@@ -43,7 +43,7 @@ pub fn query(time: Timestamp) -> String {
     )
 }
 
-/// Unix seconds of an RFC 3339 time, or `Drop` for Go's zero time, which stands for "never".
+/// Unix seconds of an RFC 3339 time, or `None` for Go's zero time, which stands for "never".
 pub fn seconds(stamp: &str) -> Option<i64> {
     Some(stamp.parse::<Timestamp>().ok()?.as_second()).filter(|seconds| *seconds > 0)
 }

@@ -43,7 +43,7 @@ pub struct ContainerEvidence {
     pub image: Option<Image>,
     /// What its image's tag stands for now, if that is another.
     pub newer_image: Option<Image>,
-    /// By path. `Drop` is a path at which there is nothing.
+    /// By path. `None` is a path at which there is nothing.
     pub files: BTreeMap<String, Option<FileInfo>>,
     /// The sources of its binds on this machine, by their destinations.
     pub sources: BTreeMap<String, BindSource>,

@@ -23,7 +23,7 @@ pub struct Sockets {
 }
 
 impl Sockets {
-    /// Those in the text of `/proc/net/tcp` and `tcp6`. `Drop` if it is no such table.
+    /// Those in the text of `/proc/net/tcp` and `tcp6`. `None` if it is no such table.
     pub fn listed(table: &str) -> Option<Self> {
         const DOCKER_DNS: &str = "0B00007F";
         let row = pattern!(

@@ -211,7 +211,7 @@ fn run_start(container: &Container) -> Timestamp {
 
 struct Run<'a> {
     logged: &'a [Logged],
-    /// `Drop` once the run has ended.
+    /// `None` once the run has ended.
     container: Option<&'a Container>,
     is_database: bool,
     now: Timestamp,

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::written::Written;
 use super::{App, Report, app, root_of};
-use crate::base::{Error, Result, hash_key, join_lines, read_file, run_blocking, text_if};
-use crate::effect::{Access, AccessRequest, ApprovalLifetime, CliCall, FileWrite, Plan};
+use crate::base::{Error, Result, join_lines, read_file, run_blocking, text_if};
+use crate::effect::{CliCall, FileWrite, PlanBuilder};
 use crate::engine::{AtomicFile, capture_output};
 use crate::gate::CommandSummary;
 use crate::syntax::{AboutVerb, Invocation};
@@ -134,27 +134,18 @@ impl App<'_> {
         if files.is_empty() {
             return Ok(());
         }
-        let (dtool, engine, mut plan) = (&self.session.dtool, self.engine, Plan::default());
+        let (dtool, engine, mut plan) = (&self.session.dtool, self.engine, PlanBuilder::default());
         let own = Written::in_folder(&dtool.dirs.state);
-        for (file, text) in files.iter().cloned() {
-            root_of(dtool, &file)?;
-            let site = dtool.sandbox(&self.folder, engine.address());
-            if let Some(reach) = site.check(&AccessRequest::Write(file.clone())) {
-                let span = match reach.access == Access::Overwrite && own.is_untouched(&file) {
-                    true => ApprovalLifetime::NotNeeded,
-                    false => ApprovalLifetime::Once(hash_key(&(
-                        &reach.what,
-                        read_file(&file).ok(),
-                        &text,
-                    ))),
-                };
-                plan.effects.push(reach.by("it", span));
-            }
-            plan.actions.writes.push(FileWrite::new(file, false));
+        for (file, text) in files {
+            root_of(dtool, file)?;
+            let write = FileWrite::generated(file, text, own.is_untouched(file));
+            plan.actions.writes.push(write);
         }
         let names = Vec::from_iter(files.iter().map(|(file, _)| file.to_string_lossy()));
         let deed = format!("dockerize: write {}", names.join(" "));
-        let subject = CommandSummary::new(&engine.host, &self.folder, &deed, engine.masker());
+        let subject = CommandSummary::new(&engine.host, &self.folder, &deed, engine.masker())
+            .part_of("dockerize");
+        let plan = plan.build(None, dtool.sandbox(&self.folder, engine.address()));
         let clearance = self
             .session
             .pass(plan, &subject, engine, self.caller)

@@ -108,7 +108,7 @@ impl App<'_> {
             || !files.iter().all(|file| is_servers_own(file)))
     }
 
-    /// The app's own port if it is free, else the one that it had before. `Drop` lets the engine pick.
+    /// The app's own port if it is free, else the one that it had before. `None` lets the engine pick.
     async fn host_port(&self, previous: Option<&Container>) -> Result<Option<u16>> {
         let Some(port) = self.analysis.port else {
             return Ok(None);

@@ -168,7 +168,7 @@ impl App<'_> {
                 own_container: Some(id),
                 ..self.session.gate_context(engine, &self.folder)
             },
-            call: None,
+            command: None,
         }
     }
 
@@ -186,7 +186,7 @@ impl App<'_> {
         Ok(sockets.map(|it| it.listeners))
     }
 
-    /// `Drop` on a remote host where each exec would be one more question for the user.
+    /// `None` on a remote host where each exec would be one more question for the user.
     async fn exec(&self, line: String, id: &str) -> Option<String> {
         let policy = &self.session.dtool.gate.policy;
         if self.engine.is_remote() && !policy.trusts_host(&self.engine.host) {

@@ -10,18 +10,37 @@ use tempfile::TempPath;
 
 use super::{Passthrough, Restore};
 use crate::base::{Error, Result, read_file};
+use crate::base::{hash_key, resolve_links};
 use crate::model::Container;
+use crate::syntax::Redirection;
 use crate::syntax::{Flag, Invocation};
 
+/// Everything that a step changes, apart from its losses.
 #[derive(Debug, Default)]
 pub struct Actions {
+    /// A `compose stop` that runs the `pre_stop` hooks. It comes before the backup, since a hook may save data.
+    pub stop_hooks: Option<CliCall>,
+    /// The stops, and then the starts, with which an undo restarts containers. The stops come before the backup.
+    pub restarts: Vec<StateChange>,
     pub cli: Option<CliCall>,
     pub state_changes: Vec<StateChange>,
     pub writes: Vec<FileWrite>,
     pub load: Option<ImageLoad>,
     pub restores: Vec<Restore>,
-    /// Under the shim, this may take the place of all the others.
+    /// Runs in place of `cli` and `load` where the caller gets docker's own output.
     pub passthrough: Option<Passthrough>,
+}
+
+impl Actions {
+    /// Whether any action changes something on the engine. A passthrough may also be a read.
+    pub fn changes_engine(&self) -> bool {
+        self.stop_hooks.is_some()
+            || self.cli.is_some()
+            || self.load.is_some()
+            || !self.restarts.is_empty()
+            || !self.state_changes.is_empty()
+            || !self.restores.is_empty()
+    }
 }
 
 /// One run of the docker CLI. Its argv is always rebuilt from the table.
@@ -34,7 +53,7 @@ pub struct CliCall {
     pub input: Option<Arc<File>>,
     /// A file that the command names, and that lasts as long as this.
     pub temp_file: Option<Arc<TempPath>>,
-    /// `Drop` removes a variable.
+    /// `None` removes a variable.
     pub env: Vec<(String, Option<String>)>,
     pub timeout: Duration,
     /// Its database client was told to refuse any write.
@@ -88,11 +107,29 @@ pub enum Transition {
     Unpause,
 }
 
-/// A file on this machine, which gets its content whole or not at all.
+/// A file on this machine, which is written completely or not at all.
 #[derive(Debug)]
 pub struct FileWrite {
+    /// The path as the user gave it.
+    pub path: PathBuf,
+    /// The same path with its symlinks resolved.
     pub file: PathBuf,
     pub mode: WriteMode,
+    pub source: WriteSource,
+}
+
+/// Where the content of a [`FileWrite`] comes from.
+#[derive(Debug)]
+pub enum WriteSource {
+    /// A step's output, through `>` or `>>`.
+    Redirect,
+    /// Text that `dtool dockerize` has generated.
+    Generated {
+        /// Identifies the file's present content together with its new content.
+        contents_hash: String,
+        /// The file is just as dtool wrote it earlier, so it holds no work of the user's.
+        is_unedited: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,13 +141,38 @@ pub enum WriteMode {
 }
 
 impl FileWrite {
-    pub fn new(file: PathBuf, appends: bool) -> Self {
-        let mode = match file.symlink_metadata() {
-            Err(_) => WriteMode::Create,
-            Ok(_) if appends => WriteMode::Append,
-            Ok(_) => WriteMode::Replace,
-        };
-        Self { file, mode }
+    pub fn redirect(redirection: &Redirection, cwd: &Path) -> Self {
+        let absolute = cwd.join(&redirection.path);
+        let file = resolve_links(&absolute).unwrap_or(absolute);
+        Self {
+            path: redirection.path.clone(),
+            mode: WriteMode::for_file(&file, redirection.appends),
+            file,
+            source: WriteSource::Redirect,
+        }
+    }
+
+    pub fn generated(file: &Path, text: &str, is_unedited: bool) -> Self {
+        let contents_hash = hash_key(&(read_file(file).ok(), text));
+        Self {
+            path: file.into(),
+            file: file.into(),
+            mode: WriteMode::for_file(file, false),
+            source: WriteSource::Generated {
+                contents_hash,
+                is_unedited,
+            },
+        }
+    }
+}
+
+impl WriteMode {
+    fn for_file(file: &Path, appends: bool) -> Self {
+        match file.symlink_metadata() {
+            Err(_) => Self::Create,
+            Ok(_) if appends => Self::Append,
+            Ok(_) => Self::Replace,
+        }
     }
 }
 

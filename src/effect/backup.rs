@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Loss;
-use crate::model::{Container, ObjectKind};
+use crate::base::resolve_links;
+use crate::model::{Container, Mount, ObjectKind};
 
 /// Listed in the order in which they are restored.
 #[derive(
@@ -121,6 +122,33 @@ pub struct BackupPlan {
     pub targets: Vec<AtRisk>,
 }
 
+impl BackupPlan {
+    pub fn includes(&self, asset: &Asset) -> bool {
+        self.targets.iter().any(|target| target.asset == *asset)
+    }
+
+    /// Whether a container is one of the targets, or has one of them mounted.
+    pub fn involves(&self, container: &Container) -> bool {
+        self.targets.iter().any(|AtRisk { asset, .. }| {
+            let is_itself = asset.kind == AssetKind::Container && asset.id == container.id;
+            is_itself || container.mounts.iter().any(|mount| is_in(mount, asset))
+        })
+    }
+}
+
+/// Whether a mount is of this volume, or of this data folder or a part of it.
+pub fn is_in(mount: &Mount, asset: &Asset) -> bool {
+    match asset.kind {
+        AssetKind::Volume => mount.name == asset.id,
+        AssetKind::DataFolder => {
+            mount.r#type == "bind"
+                && resolve_links(mount.source.as_ref())
+                    .is_some_and(|it| it.starts_with(asset.path()))
+        }
+        _ => false,
+    }
+}
+
 /// One thing that an undo brings back.
 #[derive(Debug)]
 pub struct Restore {
@@ -129,4 +157,12 @@ pub struct Restore {
     pub settings: Value,
     /// A container that is to run again.
     pub starts: bool,
+}
+
+impl Restore {
+    /// Whether restoring a directory may touch `path`: something inside it, or a directory above it.
+    pub fn may_touch(&self, path: &Path) -> bool {
+        let dir = self.asset.path();
+        self.asset.kind == AssetKind::Folder && (path.starts_with(dir) || dir.starts_with(path))
+    }
 }

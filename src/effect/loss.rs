@@ -100,7 +100,7 @@ pub struct Loss {
     pub notes: Vec<String>,
     /// It holds data that nothing makes anew.
     pub holds_data: bool,
-    /// `Drop` for a signal, which removes nothing.
+    /// `None` for a signal, which removes nothing.
     pub recovery: Option<Recovery>,
     /// Containers of one wave go together, and after those of earlier waves.
     pub stop_order: usize,

@@ -2,10 +2,15 @@
 
 mod action;
 mod backup;
+mod derive;
+mod kinds;
 mod loss;
 mod passthrough;
 mod plan;
 mod recovery;
 mod sandbox;
 
-pub use {action::*, backup::*, loss::*, passthrough::*, plan::*, recovery::*, sandbox::*};
+pub use derive::escape_effects;
+pub use {
+    action::*, backup::*, kinds::*, loss::*, passthrough::*, plan::*, recovery::*, sandbox::*,
+};

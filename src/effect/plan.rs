@@ -1,187 +1,139 @@
-//! All that one step would do. The verbs make it, and only the gate gives it a verdict.
+//! Everything that one step would do.
+//!
+//! A verb fills a [`PlanBuilder`] with the actions that it wants to run, and with what it found out
+//! by inspecting the engine. [`PlanBuilder::build`] derives the effects of those actions and returns
+//! a [`Plan`], which cannot be changed. The gate accepts only a `Plan`, so no action can run whose
+//! effects were not judged.
 
-use std::path::Path;
-
-use super::{Actions, AtRisk, Loss, ObjectIdentity, Recovery, SandboxEscape};
-use crate::base::{Error, Result, hash_key};
+use super::derive::derive_effects;
+use super::{Actions, ApprovalScope, AtRisk, Effect, Loss, ProgramRun, Sandbox};
+use crate::base::{Error, Result};
 use crate::model::{Container, ObjectKind};
-use crate::program::ExecRisk;
 use crate::syntax::Invocation;
 
 #[derive(Debug, Default)]
-pub struct Plan {
-    pub effects: Vec<Effect>,
-    pub losses: Vec<Loss>,
-    /// What it could harm besides.
-    pub at_risk: Vec<AtRisk>,
+pub struct PlanBuilder {
     pub actions: Actions,
-    /// The existing containers that it acts on.
+    /// The objects to remove or signal. Each is an action and an effect in one.
+    pub losses: Vec<Loss>,
+    /// The effects that show only in the engine's state, the project's files or the step's input.
+    pub findings: Vec<Effect>,
+    /// Data that the step could damage. Planning the backup turns each into a finding.
+    pub at_risk: Vec<AtRisk>,
+    /// The existing containers that the step acts on.
     pub containers: Vec<Container>,
-    /// Where its program runs, once that is known.
+    /// Where the step's program runs, if it has one.
     pub scope: Option<ApprovalScope>,
-    /// It is about the project at hand, and was found to lose and strand nothing.
+    /// The step stays within the current project, which can recreate everything that it removes.
     pub is_lossless: bool,
-    /// Whatever else a yes for this step depends on, such as the resolved compose configuration.
+    /// Identifies what else an approval depends on, such as the compose configuration and the input.
     pub inputs_hash: String,
-    /// What is stranded or passed over.
+    /// Remarks for the preview, such as a volume that is left behind.
     pub notes: Vec<String>,
-    /// Names that were not found. As in docker, the others go ahead.
+    /// Errors for the names that do not exist. As in docker, the other names go ahead.
     pub not_found: Vec<Error>,
 }
 
-#[derive(Clone, Debug)]
-pub enum Effect {
-    /// The verb and its flags, on which a policy has verdicts of its own.
-    Command(Invocation),
-    /// `actor` is "it", a container or a service.
-    Escapes {
-        actor: String,
-        escape: SandboxEscape,
-        lifetime: ApprovalLifetime,
-    },
-    RunsProgram(ProgramRun),
-    /// Does to the files of the plan's container what otherwise takes a program. Holds the deed in words.
-    AccessesFiles(String),
-    /// Its output goes to a file on this machine.
-    SavesOutput,
-    ScalesToZero,
-    KillsImmediately,
-    Renames(ObjectIdentity),
-    Recreates(ObjectIdentity),
-    /// A further service gets to write to a volume, beside the containers that do.
-    AddsVolumeWriter {
-        service: String,
-        volume: ObjectIdentity,
-        writers: Vec<ObjectIdentity>,
-    },
-    /// Whether there is a way back for one of the plan's stakes.
-    PutsAtRisk(AtRisk, Recovery),
-    /// An undo takes this out of its way. Holds the kind of object, if it is one, and the deed in words.
-    Replaces(Option<ObjectKind>, String),
-    /// What dtool cannot tell the effect of. Holds the cause.
-    Unknown(String),
-    /// What no policy can allow. Holds the cause.
-    Forbidden(String),
-}
-
-/// A program in a container.
-#[derive(Clone, Debug)]
-pub struct ProgramRun {
-    pub program: String,
-    pub risk: ExecRisk,
-    /// With no variable and no long option.
-    pub is_plain: bool,
-    /// The container as it was typed. `Drop` for one that the command makes.
-    pub container: Option<String>,
-}
-
-/// What a standing approval is for: a service, or else one container, or the one-off containers on a network.
-#[derive(Clone, Debug)]
-pub struct ApprovalScope {
-    pub key: String,
-    pub name: String,
-    /// Such as `service api of shop in /srv/shop`.
-    pub title: String,
-    pub is_current_project: bool,
-}
-
-impl ApprovalScope {
-    pub fn service(folder: &Path, project: &str, service: &str, is_at_hand: bool) -> Self {
+impl PlanBuilder {
+    /// Starts a plan with a single finding.
+    pub fn with_finding(finding: Effect) -> Self {
         Self {
-            key: hash_key(&("service", folder.to_string_lossy(), project, service)),
-            name: service.into(),
-            title: format!("service {service} of {project} in {}", folder.display()),
-            is_current_project: is_at_hand,
-        }
-    }
-
-    pub fn other(noun: &str, id: &str, name: &str, is_at_hand: bool) -> Self {
-        let (key, title) = (hash_key(&(noun, id)), format!("{noun} {name}"));
-        Self {
-            key,
-            name: name.into(),
-            title,
-            is_current_project: is_at_hand,
-        }
-    }
-}
-
-/// For how long a yes to a reach holds.
-#[derive(Clone, Debug, PartialEq)]
-pub enum ApprovalLifetime {
-    /// For this very command on these very containers.
-    Step,
-    /// Once, for the matter with this key.
-    Once(String),
-    /// While the server runs, for the matter with this key.
-    Session(String),
-    /// While the server runs, for the container with this ID.
-    Container(String),
-    /// It touches only what dtool itself made, and so needs no yes.
-    NotNeeded,
-}
-
-impl SandboxEscape {
-    pub fn by(self, actor: &str, span: ApprovalLifetime) -> Effect {
-        let (actor, reach) = (actor.into(), self);
-        Effect::Escapes {
-            actor,
-            escape: reach,
-            lifetime: span,
-        }
-    }
-
-    /// As one of the command's own.
-    pub fn effect(self) -> Effect {
-        self.by("it", ApprovalLifetime::Step)
-    }
-}
-
-impl Plan {
-    pub fn of(effects: Vec<Effect>) -> Self {
-        Self {
-            effects,
+            findings: vec![finding],
             ..Self::default()
         }
     }
 
-    /// `Drop` for work that is no docker command.
-    pub fn command(&self) -> Option<&Invocation> {
-        self.effects.iter().find_map(|effect| match effect {
-            Effect::Command(command) => Some(command),
-            _ => None,
-        })
-    }
-
-    /// Whether it may do more than its effects and losses tell.
-    pub fn has_unknown_effects(&self) -> bool {
-        self.effects
-            .iter()
-            .any(|it| matches!(it, Effect::Unknown(_)))
-    }
-
-    /// The stakes that will be kept.
-    pub fn backed_up_risks(&self) -> impl Iterator<Item = &AtRisk> {
-        self.effects.iter().filter_map(|effect| match effect {
-            Effect::PutsAtRisk(stake, recovery) if recovery.is_backed_up() => Some(stake),
-            _ => None,
-        })
-    }
-
+    /// Adds a loss, unless the plan has it already.
     pub fn add_loss(&mut self, loss: Loss) {
         if !self.losses.iter().any(|known| known.is_same_as(&loss)) {
             self.losses.push(loss);
         }
     }
 
-    /// Passes on what was found, and keeps a miss for the answer.
-    pub fn unless_missing<T>(&mut self, result: Result<T>, is_forced: bool) -> Result<Option<T>> {
-        match result {
-            // With -f, docker too takes a missing object for a job done.
-            Err(miss @ Error::NotFound(_)) if is_forced => self.notes.push(miss.to_string()),
-            Err(miss @ Error::NotFound(_)) => self.not_found.push(miss),
-            other => return other.map(Some),
+    /// Returns the object that a lookup found. If there is none, records that for the answer.
+    pub fn unless_missing<T>(&mut self, lookup: Result<T>, is_forced: bool) -> Result<Option<T>> {
+        match lookup {
+            Ok(object) => return Ok(Some(object)),
+            // With `--force`, docker too takes a missing object for a success.
+            Err(error @ Error::NotFound(_)) if is_forced => self.notes.push(error.to_string()),
+            Err(error @ Error::NotFound(_)) => self.not_found.push(error),
+            Err(error) => return Err(error),
         }
         Ok(None)
+    }
+
+    /// The data at risk that gets a backup.
+    pub fn backed_up_risks(&self) -> impl Iterator<Item = &AtRisk> {
+        self.findings.iter().filter_map(|finding| match finding {
+            Effect::PutsAtRisk(at_risk, recovery) if recovery.is_backed_up() => Some(at_risk),
+            _ => None,
+        })
+    }
+
+    /// Completes the plan. `request` is the docker command that the caller typed, if there is one.
+    pub fn build(mut self, request: Option<&Invocation>, sandbox: Sandbox<'_>) -> Plan {
+        self.losses.sort_by_key(|loss| loss.kind);
+        self.is_lossless &= self.losses.iter().all(can_be_recreated);
+        Plan {
+            derived: derive_effects(request, &self.actions, sandbox),
+            parts: self,
+        }
+    }
+}
+
+fn can_be_recreated(loss: &Loss) -> bool {
+    !loss.holds_data && matches!(loss.kind, ObjectKind::Container | ObjectKind::Network)
+}
+
+/// A finished plan, whose effects cover all of its actions.
+#[derive(Debug)]
+pub struct Plan {
+    parts: PlanBuilder,
+    derived: Vec<Effect>,
+}
+
+impl Plan {
+    /// Everything that the verb put into the plan.
+    pub fn parts(&self) -> &PlanBuilder {
+        &self.parts
+    }
+
+    pub fn into_parts(self) -> PlanBuilder {
+        self.parts
+    }
+
+    pub fn losses(&self) -> &[Loss] {
+        &self.parts.losses
+    }
+
+    /// The effects that follow from the request and the actions alone.
+    pub fn derived_effects(&self) -> &[Effect] {
+        &self.derived
+    }
+
+    /// All effects. Findings come first, since they know more about an escape that both lists have.
+    pub fn effects(&self) -> impl Iterator<Item = &Effect> {
+        self.parts.findings.iter().chain(&self.derived)
+    }
+
+    /// The command that the plan is judged as, or `None` for work that is no docker command.
+    pub fn command(&self) -> Option<&Invocation> {
+        self.derived.iter().find_map(|effect| match effect {
+            Effect::Command(command) => Some(command),
+            _ => None,
+        })
+    }
+
+    pub fn program(&self) -> Option<&ProgramRun> {
+        self.effects().find_map(|effect| match effect {
+            Effect::RunsProgram(run) => Some(run),
+            _ => None,
+        })
+    }
+
+    /// Whether the step may do more than its effects and losses say.
+    pub fn has_unknown_effects(&self) -> bool {
+        self.effects()
+            .any(|effect| matches!(effect, Effect::Unknown(_)))
     }
 }

@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use crate::base::{Error, Json, Result, read_file, sha256};
+use tokio::process::Command;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Address {
@@ -219,6 +220,24 @@ pub(super) fn config_folder() -> PathBuf {
 
 pub(super) fn read_json(path: &Path) -> Option<Value> {
     serde_json::from_str(&read_file(path).ok()?).ok()
+}
+
+/// Points a docker command at an endpoint that the CLI can reach by itself.
+pub(super) fn aim(docker: &mut Command, address: &Address) {
+    match address {
+        Address::Dialed {
+            context: Some(name),
+            ..
+        } => docker.env("DOCKER_CONTEXT", name).env_remove("DOCKER_HOST"),
+        Address::Dialed { address, .. } => docker
+            .env("DOCKER_HOST", address)
+            .env_remove("DOCKER_CONTEXT"),
+        _ => docker
+            .env("DOCKER_HOST", address.to_string())
+            .env_remove("DOCKER_CONTEXT")
+            .env_remove("DOCKER_TLS_VERIFY")
+            .env_remove("DOCKER_TLS"),
+    };
 }
 
 #[cfg(test)]

@@ -10,8 +10,9 @@ use tokio::io::AsyncRead;
 use super::cleanup::{CleanupLog, CleanupTask};
 use super::{Engine, Query, segment};
 use crate::base::{Error, Json, Result, byte_prefix, random_id};
-use crate::effect::{Asset, AssetKind, BackupPlan};
+use crate::effect::{Asset, AssetKind, BackupPlan, Loss};
 use crate::gate::Cleared;
+use crate::model::Container;
 
 const HELPER: &str = "dtool-helper";
 /// Where a helper has its mount, and so the top folder of a volume's archive.
@@ -63,12 +64,15 @@ impl Engine {
     }
 
     /// Pauses a container until the chore is discharged, or dtool is gone.
+    ///
+    /// Fails unless the backup involves the container.
     pub async fn pause_for_backup(
         &self,
-        _: &Cleared<BackupPlan>,
-        id: &str,
+        backup: &Cleared<BackupPlan>,
+        container: &Container,
         chores: &CleanupLog,
     ) -> Result<()> {
+        let id = involved_id(backup, container)?;
         chores.add(self, CleanupTask::Unpause(id.into()))?;
         self.await_lull(id).await?;
         let path = format!("/containers/{id}/pause");
@@ -78,21 +82,24 @@ impl Engine {
     }
 
     /// For a container that was stopped for a removal which then did not happen.
-    pub async fn cancel_stop(&self, _: &Cleared<BackupPlan>, id: &str) -> Result<()> {
-        let path = format!("/containers/{id}/start");
+    pub async fn cancel_stop(&self, removal: &Cleared<Loss>) -> Result<()> {
+        let path = format!("/containers/{}/start", removal.id);
         self.order(Method::POST, &path, &Value::Null)
             .await
             .map(drop)
     }
 
     /// Runs one of dtool's own commands that get a server's memory into a file. Returns what it printed.
+    ///
+    /// Fails unless the backup involves the container.
     pub async fn exec_for_backup(
         &self,
-        _: &Cleared<BackupPlan>,
-        id: &str,
+        backup: &Cleared<BackupPlan>,
+        container: &Container,
         argv: &[&str],
         env: &[String],
     ) -> Result<String> {
+        let id = involved_id(backup, container)?;
         self.printed_inside(id, argv, env).await
     }
 }
@@ -101,9 +108,12 @@ impl HelperContainers<'_> {
     /// A volume, a data folder or a file as a tar, whose one top entry is `volume` or has the name of that folder or file.
     pub async fn download(
         &self,
-        _: &Cleared<BackupPlan>,
+        backup: &Cleared<BackupPlan>,
         asset: &Asset,
     ) -> Result<impl AsyncRead + Send + Unpin + use<>> {
+        if !backup.includes(asset) {
+            return Err(not_in_backup(&asset.name));
+        }
         if asset.kind == AssetKind::File {
             let (container, path) = asset.container_and_path();
             return self.engine.download(container, path).await;
@@ -175,4 +185,15 @@ impl HelperContainers<'_> {
             None => Ok(name),
         }
     }
+}
+
+fn involved_id<'a>(backup: &BackupPlan, container: &'a Container) -> Result<&'a str> {
+    if !backup.involves(container) {
+        return Err(not_in_backup(container.name()));
+    }
+    Ok(&container.id)
+}
+
+fn not_in_backup(name: &str) -> Error {
+    Error::Denied(format!("{name} is no part of this backup"))
 }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
+use super::address::aim;
 use super::address::{Address, DEFAULT_CONTEXT, config_folder, read_json};
 use super::cli_process::KILLED;
 use super::lines::Stream;
@@ -44,24 +45,6 @@ const PINNED: [(&str, Option<&str>); 13] = [
     ("BUILDX_CPU_PROFILE", None),
     ("BUILDX_MEM_PROFILE", None),
 ];
-
-/// Points a docker command at an endpoint that the CLI can reach by itself.
-pub(super) fn aim(docker: &mut Command, address: &Address) {
-    match address {
-        Address::Dialed {
-            context: Some(name),
-            ..
-        } => docker.env("DOCKER_CONTEXT", name).env_remove("DOCKER_HOST"),
-        Address::Dialed { address, .. } => docker
-            .env("DOCKER_HOST", address)
-            .env_remove("DOCKER_CONTEXT"),
-        _ => docker
-            .env("DOCKER_HOST", address.to_string())
-            .env_remove("DOCKER_CONTEXT")
-            .env_remove("DOCKER_TLS_VERIFY")
-            .env_remove("DOCKER_TLS"),
-    };
-}
 
 /// Buildx forgets the user's chosen builder when it looks for that of another address, so it is told one.
 pub(super) fn aim_at_relay(docker: &mut Command, relay: &Proxy) {

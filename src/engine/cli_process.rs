@@ -116,7 +116,7 @@ impl CliProcess {
     /// Passes on a signal that dtool got.
     pub fn signal(&self, signal: Signal) {
         if let Some(screen) = self.screen.as_ref().filter(|_| signal == Signal::WINCH) {
-            super::passthrough::fit(screen);
+            super::pty::copy_window_size(screen);
         }
         // A terminal sends these to both.
         if !(self.shares_terminal && [Signal::INT, Signal::QUIT].contains(&signal)) {

@@ -91,7 +91,7 @@ pub async fn dial(address: &Address) -> Result<Wire> {
         }
         Address::Dialed { .. } => {
             let mut docker = Command::new(super::docker_path()?);
-            super::cli::aim(&mut docker, address);
+            super::address::aim(&mut docker, address);
             docker.args(["system", "dial-stdio"]);
             docker
         }
@@ -165,7 +165,7 @@ async fn end_of(mut stderr: ChildStderr) -> String {
 }
 
 impl Dialer {
-    /// Call this once the wire has closed. `Drop` when the dialer ended well, or not at all.
+    /// Call this once the wire has closed. `None` when the dialer ended well, or not at all.
     pub async fn failure(mut self) -> Option<Failure> {
         let ended = tokio::time::timeout(EXIT_PATIENCE, self.child.process.wait()).await;
         let status = ended.ok()?.ok().filter(|status| !status.success())?;

@@ -24,6 +24,7 @@ pub mod process;
 mod programs;
 pub mod project;
 mod proxy;
+mod pty;
 mod query;
 mod read;
 mod request_filter;

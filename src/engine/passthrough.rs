@@ -2,13 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Seek};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::process::Stdio;
 use std::sync::Arc;
 
-use rustix::fs::OFlags;
-use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{self, OptionalActions};
+use rustix::termios;
 use tokio::process::{ChildStdout, Command};
 
 use super::address::DEFAULT_CONTEXT;
@@ -117,7 +115,7 @@ impl Engine {
                 .stdout(stream(targets.stdout))
                 .stderr(stream(targets.stderr));
             let (ours, theirs) = match targets.stdout {
-                OutputTarget::Reader if targets.are_interactive => screen()?,
+                OutputTarget::Reader if targets.are_interactive => super::pty::open_pty()?,
                 // Only one pipe keeps the order of the two.
                 OutputTarget::Filter if targets.are_joined => {
                     io::pipe().map(|(read, write)| (read.into(), write.into()))?
@@ -159,29 +157,4 @@ impl Engine {
 
 fn is_in_the_foreground() -> bool {
     File::open("/dev/tty").is_ok_and(|it| termios::tcgetpgrp(it) == Ok(rustix::process::getpgrp()))
-}
-
-/// The two ends of a new terminal, which alters no byte and has the size of the caller's.
-fn screen() -> io::Result<(OwnedFd, OwnedFd)> {
-    let ours = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
-    rustix::io::fcntl_setfd(&ours, rustix::io::FdFlags::CLOEXEC)?;
-    pty::grantpt(&ours)?;
-    pty::unlockpt(&ours)?;
-    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let theirs = rustix::fs::open(
-        pty::ptsname(&ours, Vec::new())?,
-        flags,
-        rustix::fs::Mode::empty(),
-    )?;
-    let mut settings = termios::tcgetattr(&theirs)?;
-    settings.make_raw();
-    termios::tcsetattr(&theirs, OptionalActions::Now, &settings)?;
-    fit(&ours);
-    Ok((ours, theirs))
-}
-
-pub(super) fn fit(screen: impl AsFd) {
-    // Without a size, a program takes the usual one.
-    let _ =
-        termios::tcgetwinsize(io::stdout()).and_then(|size| termios::tcsetwinsize(screen, size));
 }

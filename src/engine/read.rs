@@ -58,7 +58,7 @@ impl Engine {
         Ok(containers)
     }
 
-    /// `Drop` when it is gone, as may happen between a list and a closer look.
+    /// `None` when it is gone, as may happen between a list and a closer look.
     pub async fn container_if_any(&self, name: &str) -> Result<Option<Container>> {
         match self.look_up("containers", name, "/json").await? {
             Some(container) => from_json(self.with_own_paths(container).await?).map(Some),

@@ -69,7 +69,7 @@ pub async fn answer(
     answered.unwrap_or_else(|error| complaint(StatusCode::BAD_GATEWAY, &error.to_string()))
 }
 
-/// Where the object is described that a change is about. `Drop` for one that names no object.
+/// Where the object is described that a change is about. `None` for one that names no object.
 fn lookup(method: &Method, path: &str) -> Option<String> {
     let object = match *method {
         Method::DELETE => path,

@@ -120,12 +120,18 @@ impl HelperContainers<'_> {
     /// The engine replaces any file that it unpacks, so a file gets its owner through a passing hard link in `root`.
     pub async fn set_owners(
         &self,
-        _: &Cleared<Restore>,
+        restore: &Cleared<Restore>,
         root: &Path,
         owners: &Owners,
     ) -> Result<()> {
         if owners.is_empty() {
             return Ok(());
+        }
+        if !owners
+            .keys()
+            .all(|path| restore.may_touch(&root.join(path)))
+        {
+            return Err(Error::Denied("a file is no part of this undo".into()));
         }
         let mut owners = owners.clone();
         if self.engine.is_rootless().await? {

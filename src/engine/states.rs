@@ -16,7 +16,7 @@ const LIFE: Duration = Duration::from_secs(60);
 pub struct States(Mutex<HashMap<String, (Instant, Arc<Container>)>>);
 
 impl Engine {
-    /// `Drop` stands for a container that has gone since it was listed.
+    /// `None` stands for a container that has gone since it was listed.
     pub async fn states(
         &self,
         listed: &[&ContainerSummary],

@@ -22,7 +22,7 @@ pub struct Usage {
 }
 
 impl Engine {
-    /// `Drop` stands for a container that has gone.
+    /// `None` stands for a container that has gone.
     pub async fn usage(&self, ids: &[&str]) -> Result<Vec<Option<Usage>>> {
         let is_slow = self.api_version().await? < SAMPLES_AT_ONCE;
         let round = || async {

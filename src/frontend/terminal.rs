@@ -32,7 +32,7 @@ fn discard_type_ahead() {
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
 }
 
-/// Shows a preview and asks. Gives the line that was typed, or `Drop` when the terminal is gone.
+/// Shows a preview and asks. Gives the line that was typed, or `None` when the terminal is gone.
 ///
 /// It reads a whole line: a prompt that reads single keys takes "no way" for a yes.
 fn prompt(preview: &str, question: &str, always: Option<String>) -> Option<String> {

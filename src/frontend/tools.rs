@@ -63,7 +63,7 @@ struct BashArguments {
 }
 
 impl Session {
-    /// `Drop` for a tool that does not exist. Bad arguments give a job that says so.
+    /// `None` for a tool that does not exist. Bad arguments give a job that says so.
     pub(crate) fn call_tool(&self, name: &str, arguments: Value) -> Option<Job> {
         let started = match name {
             BASH => {

@@ -33,7 +33,7 @@ pub fn docker_lines() -> Vec<Vec<u8>> {
 
 /// Command lines for a container. ` <<< ` comes before a program's input.
 pub fn container_commands() -> Vec<String> {
-    lines("src/effect/program/cases.txt")
+    lines("src/program/cases.txt")
 }
 
 /// The input of a container's command, or else its last word, which is as a rule its script.

@@ -16,7 +16,7 @@ pub struct SimpleCommands {
     pub has_substitution: bool,
 }
 
-/// `Drop` for a script that is not valid, or on which shells differ.
+/// `None` for a script that is not valid, or on which shells differ.
 pub fn split(script: &str) -> Option<SimpleCommands> {
     if ["$'", "$\"", "$[", "[[", "((", "&>"]
         .iter()

@@ -47,7 +47,8 @@ fn check(data: &[u8]) {
             panic!("{client} misses a drop after {sql:?}");
         };
         assert!(
-            !statements.to_lowercase().starts_with("drop") || statements == "drop table last",
+            !statements.to_string().to_lowercase().starts_with("drop")
+                || statements.to_string() == "drop table last",
             "{client} takes {sql:?} for a read, and finds {statements}"
         );
     }

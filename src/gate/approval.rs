@@ -4,15 +4,15 @@ use std::collections::HashSet;
 
 use parking_lot::Mutex;
 
-use super::audit::{Entry, Event};
-use super::judge::{Concern, Recall};
+use super::audit::EntryKind;
+use super::judge::{Concern, Reuse};
 use super::preview::{outlook, preview, reason};
 use super::question::Texts;
 use super::refusal::{Refusal, RefusalWording};
 use super::request_store::{ApprovalRequest, Decline};
 use super::stored_approval::{StoredApproval, always_hint};
 use super::terms::ShownTerms;
-use super::{Approval, CommandSummary, Gate, JudgedPlan, OpenRequest, Verdict};
+use super::{Approval, Approver, CommandSummary, Gate, JudgedPlan, OpenRequest, Verdict};
 use crate::base::{Result, hash_key};
 use crate::effect::{Loss, LossIndex, Operation};
 use crate::model::ProjectLocation;
@@ -59,7 +59,11 @@ impl Consent {
 
 /// What came of a question.
 pub enum PromptResult {
-    Answer(Answer),
+    /// What was typed, and by whom.
+    Answer {
+        text: String,
+        approver: Approver,
+    },
     Nothing,
     /// The question stays open, and a yes will count for the retry.
     NotYet,
@@ -88,7 +92,7 @@ impl SessionApprovals {
             let text = Masker::default().text(text);
             gate.let_stand(
                 &StoredApproval::access(&key, name, &text, host),
-                "the user, earlier",
+                Approver::EarlierApproval,
             );
         }
         self.keys.lock().insert(key);
@@ -114,7 +118,7 @@ impl ApprovalNeeds {
     pub fn add(&mut self, judged: &JudgedPlan) {
         self.concerns.extend_from_slice(&judged.concerns);
         self.remarks.extend(outlook(&judged.plan));
-        self.remarks.extend_from_slice(&judged.plan.notes);
+        self.remarks.extend_from_slice(&judged.plan.parts().notes);
         let known = LossIndex::new(&self.losses);
         // An object goes only once, but each signal is an act of its own.
         let is_new = |loss: &&Loss| {
@@ -123,9 +127,9 @@ impl ApprovalNeeds {
         };
         let asked = judged
             .plan
-            .losses
+            .losses()
             .iter()
-            .filter(|_| judged.on_losses > Verdict::Allow);
+            .filter(|_| judged.loss_verdict > Verdict::Allow);
         let new = Vec::from_iter(asked.filter(is_new).cloned());
         self.losses.extend(new);
     }
@@ -144,8 +148,8 @@ impl ApprovalNeeds {
 
     /// What the answer `always` would let stand.
     fn offers(&self) -> Vec<StoredApproval> {
-        let offer = |concern: &Concern| match &concern.recall {
-            Recall::OnAlways(standing) => Some(standing.clone()),
+        let offer = |concern: &Concern| match &concern.reuse {
+            Reuse::StoredIfAlways(standing) => Some(standing.clone()),
             _ => None,
         };
         let mut offers = Vec::from_iter(self.concerns.iter().filter_map(offer));
@@ -176,11 +180,16 @@ impl Gate {
         ask: impl FnOnce(Question, Option<OpenRequest>) -> F,
     ) -> Result<Approval> {
         if needs.is_empty() {
-            return Ok(Approval::new(needs, "policy"));
+            return Ok(Approval::new(needs, Approver::Policy));
         }
         let subject = inquiry.subject;
         // Masked before the preview cuts them, which could leave half a secret.
-        let concerns = Vec::from_iter(needs.concerns.iter().map(|it| subject.masked(&it.text)));
+        let concerns = Vec::from_iter(
+            needs
+                .concerns
+                .iter()
+                .map(|it| subject.masked(&it.reason.to_string())),
+        );
         let (offers, remarks) = (needs.offers(), needs.remarks.iter());
         let remarks = Vec::from_iter(remarks.map(|it| subject.masked(it)));
         let sections = preview(&needs.losses, &concerns, &remarks, inquiry.current_projects);
@@ -189,7 +198,7 @@ impl Gate {
             details,
             whole,
         } = subject.question(inquiry.address, &sections, &needs.losses);
-        let about = subject.entry(Event::Approved, &needs.losses);
+        let about = subject.entry(EntryKind::Approved, &needs.losses);
         let petition = ApprovalRequest {
             fingerprint: needs.fingerprint(inquiry.scope),
             preview: whole.clone(),
@@ -211,27 +220,22 @@ impl Gate {
         let heard = self.hear(&petition, question, ask).await;
         let (by, consent) =
             heard.map_err(|refusal| refusal.into_error(&details, inquiry.wording))?;
-        self.record(Entry {
-            by: Some(by.into()),
-            ..about
-        })
-        .await?;
+        self.record(about.allowed_by(EntryKind::Approved, by))
+            .await?;
         offers
             .iter()
             .filter(|_| consent == Consent::Always)
             .for_each(|it| self.let_stand(it, by));
         for concern in &needs.concerns {
-            match &concern.recall {
-                Recall::Kept => {
-                    let text = subject.masked(&concern.text);
-                    let actor = text.trim_start_matches("service ").split(' ').next();
-                    (inquiry.session_approvals).keep(
-                        concern.key.clone(),
-                        actor.unwrap_or_default(),
-                        &text,
-                    );
+            match &concern.reuse {
+                Reuse::Session => {
+                    let text = subject.masked(&concern.reason.to_string());
+                    let name = concern.reason.subject();
+                    inquiry
+                        .session_approvals
+                        .keep(concern.key.clone(), name, &text);
                 }
-                Recall::Stands(standing) if !self.stands(standing) => self.let_stand(standing, by),
+                Reuse::Stored(standing) if !self.stands(standing) => self.let_stand(standing, by),
                 _ => {}
             }
         }
@@ -244,9 +248,9 @@ impl Gate {
         request: &ApprovalRequest,
         question: Question,
         ask: impl FnOnce(Question, Option<OpenRequest>) -> F,
-    ) -> std::result::Result<(&'static str, Consent), Refusal> {
+    ) -> std::result::Result<(Approver, Consent), Refusal> {
         let earlier_yes = match self.requests.take_approval(request) {
-            Ok(channel) => return Ok((channel.credit(), Consent::Yes)),
+            Ok(channel) => return Ok((channel.approver(), Consent::Yes)),
             Err(unusable) => unusable,
         };
         let offers_always = question.always.is_some();
@@ -255,20 +259,19 @@ impl Gate {
         let filed = OpenRequest::new(request, self);
         let heard = ask(question, added.is_ok().then(|| filed.clone())).await;
         match &heard {
-            PromptResult::Answer(answer) => {
-                let consent = Consent::parse(&answer.text, offers_always);
+            PromptResult::Answer { text, approver } => {
+                let consent = Consent::parse(text, offers_always);
                 if consent == Consent::No {
-                    filed.note_declined(answer.via);
-                    let via = answer.via.into();
-                    return Err(Refusal::Declined(Decline { via }));
+                    filed.note_declined(*approver);
+                    return Err(Refusal::Declined(Decline::new(*approver)));
                 }
                 self.requests.forget_decline(request.outline());
                 self.requests.withdraw(&request.fingerprint);
-                return Ok((answer.via, consent));
+                return Ok((*approver, consent));
             }
             PromptResult::Elsewhere => {
                 if let Ok(channel) = self.requests.take_approval(request) {
-                    return Ok((channel.credit(), Consent::Yes));
+                    return Ok((channel.approver(), Consent::Yes));
                 }
             }
             PromptResult::Nothing | PromptResult::NotYet => {}

@@ -2,6 +2,7 @@
 
 mod action;
 mod join;
+pub(super) mod legacy;
 mod read;
 
 use std::fs::{File, TryLockError};
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::approver::{Approver, ApproverKind};
 use crate::base::{create_private_dir, private_file_options};
 pub use action::{Action, Outcome};
 
@@ -26,6 +28,47 @@ pub enum Event {
     /// Written before the act. One without a result was cut short.
     Intent,
     Result,
+}
+
+/// What an entry records. [`Event`] is the coarser form that every release writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EntryKind {
+    Denied,
+    /// It needed approval, and waits for `dtool approve`.
+    Unanswered,
+    Declined,
+    /// It was stopped because an approval did not cover it, or could not be requested.
+    Unconfirmed,
+    /// An approval for the call that asked.
+    Approved,
+    /// An approval that waits for its command to be repeated.
+    ApprovedForRetry,
+    /// A stored approval began.
+    Granted,
+    Revoked,
+    Intent,
+    Result,
+    /// The entry is from a release without kinds, or from a later one. See [`legacy`].
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl EntryKind {
+    fn event(self) -> Event {
+        match self {
+            Self::Approved | Self::ApprovedForRetry | Self::Granted => Event::Approved,
+            Self::Intent => Event::Intent,
+            Self::Result => Event::Result,
+            Self::Denied
+            | Self::Unanswered
+            | Self::Declined
+            | Self::Unconfirmed
+            | Self::Revoked
+            | Self::Unknown => Event::Refused,
+        }
+    }
 }
 
 /// What a refused question got instead of a yes.
@@ -45,7 +88,10 @@ pub enum LoggedAnswer {
 pub struct Entry {
     pub version: u32,
     pub time: String,
+    /// Set from `kind` when the entry is written.
     pub event: Event,
+    #[serde(default)]
+    pub kind: EntryKind,
     /// Shared by an intent and its result.
     pub id: String,
     pub host: String,
@@ -53,6 +99,8 @@ pub struct Entry {
     pub command: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approver: Option<ApproverKind>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -66,6 +114,29 @@ pub struct Entry {
     pub answer: Option<LoggedAnswer>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub declined_by: Option<String>,
+    /// Why a command was denied or not confirmed, in one line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    /// The dtool command that `command` is a part of, such as `dockerize`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part_of: Option<String>,
+}
+
+impl Entry {
+    /// Returns the entry with another kind, and with who has allowed it.
+    pub(super) fn allowed_by(self, kind: EntryKind, approver: Approver) -> Self {
+        Self {
+            kind,
+            by: Some(approver.to_string()),
+            approver: Some(approver.kind()),
+            ..self
+        }
+    }
+
+    pub(super) fn set_cause(&mut self, explanation: &str) {
+        let first_line = explanation.lines().next().unwrap_or_default();
+        self.cause = Some(first_line.into());
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -86,6 +157,7 @@ impl AuditLog {
         let mut line = serde_json::to_string(&Entry {
             version: VERSION,
             time,
+            event: entry.kind.event(),
             ..entry
         })? + "\n";
         self.file.parent().map_or(Ok(()), create_private_dir)?;
@@ -105,7 +177,7 @@ impl AuditLog {
         file.write_all(line.as_bytes())?;
         // Other writers need not wait for the disk.
         let _ = file.unlock();
-        if entry.event == Event::Intent {
+        if entry.kind == EntryKind::Intent {
             file.sync_data()
         } else {
             Ok(())

@@ -1,322 +1,254 @@
-//! What a yes covers: each step is planned afresh, and only what was shown goes through.
+//! The gate's last stage: each step is planned again just before it runs, and only what the user
+//! was shown goes through.
 
 use std::collections::HashSet;
-use std::ops::Deref;
 
 use parking_lot::Mutex;
 
-use super::judge::{Recall, access_key};
-use super::{ApprovalNeeds, CommandSummary, Gate, GateContext, JudgedPlan, Verdict};
-use crate::base::{Error, Result};
-use crate::effect::{
-    AccessRequest, ApprovalLifetime, Asset, BackupPlan, CliCall, Effect, FileWrite, ImageLoad,
-    Loss, LossIndex, Passthrough, Plan, Probe, Restore, Sandbox, StateChange, container_requests,
+use super::judge::Reuse;
+use super::{
+    ApprovalNeeds, Approver, Clearance, Cleared, CommandSummary, Gate, GateContext, JudgedPlan,
+    Verdict,
 };
-use crate::model::{Container, ObjectKind};
+use crate::base::{Error, Result};
+use crate::effect::{Loss, LossIndex, Operation, Plan, Probe};
+use crate::model::ObjectKind;
 
-/// How many objects a refusal names.
-const EXAMPLES: usize = 10;
-
-/// One action that may be carried out, once. Only [`Gate::clear`] makes one, and nothing can alter it.
-#[derive(Debug)]
-pub struct Cleared<Action> {
-    action: Action,
-}
-
-impl<Action> Deref for Cleared<Action> {
-    type Target = Action;
-
-    fn deref(&self) -> &Action {
-        &self.action
-    }
-}
-
-/// A plan on its way out of the gate.
-#[derive(Debug)]
-pub struct Clearance {
-    cli: Option<Cleared<CliCall>>,
-    pub load: Option<Cleared<ImageLoad>>,
-    pub passthrough: Option<Cleared<Passthrough>>,
-    pub state_changes: Vec<Cleared<StateChange>>,
-    pub writes: Vec<Cleared<FileWrite>>,
-    pub losses: Vec<Cleared<Loss>>,
-    /// What must be kept first, if anything.
-    pub backup: Option<Cleared<BackupPlan>>,
-    pub restores: Vec<Cleared<Restore>>,
-    /// Objects that the command would take now, but that the human was not shown.
-    pub skipped: Vec<Loss>,
-    pub containers: Vec<Container>,
-    pub notes: Vec<String>,
-    pub not_found: Vec<Error>,
-    pub granted: GrantedAccess,
-}
-
-impl Clearance {
-    /// The cleared losses, to report on.
-    pub fn lost(&self) -> Vec<Loss> {
-        self.losses.iter().map(|it| it.action.clone()).collect()
-    }
-
-    pub fn has_cli(&self) -> bool {
-        self.cli.is_some()
-    }
-
-    pub fn cli(&mut self) -> Result<Cleared<CliCall>> {
-        (self.cli.take()).ok_or(Error::failed("no command was cleared"))
-    }
-}
-
-/// The ways out of the sandbox that a step's containers were given.
-#[derive(Debug)]
-pub struct GrantedAccess(Vec<String>);
-
-impl GrantedAccess {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// What was just approved for a container need not be asked again when it is started or entered.
-    pub fn remember_for(
-        &self,
-        container: &Container,
-        is_new: bool,
-        site: Sandbox<'_>,
-        context: &GateContext<'_>,
-    ) {
-        // The engine records settings in words of its own, and adds those that they imply.
-        // Where a mount leads can change, so a mount counts only as it was judged.
-        let recorded = container_requests(container)
-            .into_iter()
-            .filter(|want| {
-                is_new && !self.is_empty() && !matches!(want, AccessRequest::Bind { .. })
-            })
-            .filter_map(|want| Some(site.check(&want)?.what));
-        for what in recorded.chain(self.0.iter().cloned()) {
-            let (key, name) = (
-                access_key(context.engine, &container.id, &what),
-                container.name(),
-            );
-            context
-                .session_approvals
-                .keep(key, name, &format!("{name} {what}"));
-        }
-    }
-}
+/// How many objects an error message names.
+const MAX_NAMED: usize = 10;
 
 impl Gate {
-    /// For a read that wants to look into a container: only where the policy would let `plan` run unasked.
-    pub fn clear_probe(
-        &self,
-        plan: Plan,
-        peek: Probe,
-        context: &GateContext<'_>,
-    ) -> Option<Cleared<Probe>> {
-        let judged = self.judge(plan, context).ok()?;
-        (judged.concerns.is_empty()).then_some(Cleared { action: peek })
-    }
-
-    /// Checks a fresh plan against what was approved. A change is in the audit log before this returns.
+    /// Checks a fresh plan against the approval, and returns the actions that may run.
+    ///
+    /// A plan that changes anything is in the audit log before this returns. Fails with
+    /// [`Error::NotConfirmed`] if the plan needs something that the user was not shown.
     pub async fn clear(
         &self,
         judged: JudgedPlan,
-        approved: &Approval,
-        subject: &CommandSummary,
+        approval: &Approval,
+        summary: &CommandSummary,
     ) -> Result<Clearance> {
-        let (permitted, spared, by) = approved.admit(&judged)?;
-        let JudgedPlan { plan, .. } = judged;
-        let (command, actions) = (plan.command(), &plan.actions);
-        let is_read = command.is_some_and(|command| command.is_read());
-        let is_idle = actions.cli.is_none()
-            && actions.load.is_none()
-            && actions.state_changes.is_empty()
-            && actions.restores.is_empty()
-            && permitted.is_empty();
-        // Each removal is a loss of its own, which is how it gets shown. The CLI removes only where
-        // the human was told that there is no exact preview, and has seen all that it could take.
-        let removes_unseen = actions.cli.iter().any(|cli| {
-            let was_told = cli.command.no_preview().is_some() && plan.has_unknown_effects();
-            cli.command.route().is_removal() && !(was_told && spared.is_empty())
-        });
-        if is_read && !is_idle || removes_unseen {
-            return Err(Error::Denied(
-                "its actions go beyond what was judged".into(),
-            ));
+        let plan = &judged.plan;
+        check_backups_are_decided(plan)?;
+        approval.check_concerns_were_shown(&judged)?;
+        let (allowed, skipped) = approval.split_losses(&judged)?;
+        check_actions_fit_the_verb(plan, &allowed, &skipped)?;
+
+        if !is_read(plan) || !plan.parts().actions.writes.is_empty() {
+            let approver = approval.approver_of(&judged, &allowed);
+            self.record_intent(summary, approver, &allowed).await?;
         }
-        if !is_read || !actions.writes.is_empty() {
-            self.record_intent(subject, by, &permitted).await?;
-        }
-        let going = permitted.iter().filter(|it| it.is_backed_up());
-        let going = going
-            .filter_map(Asset::from_loss)
-            .map(Asset::object_at_risk);
-        let stakes = Vec::from_iter(going.chain(plan.backed_up_risks().cloned()));
-        let keeping = (!stakes.is_empty()).then_some(BackupPlan { targets: stakes });
-        let granted = plan.effects.into_iter().filter_map(|effect| match effect {
-            Effect::Escapes {
-                escape: reach,
-                lifetime: ApprovalLifetime::Step | ApprovalLifetime::Session(_),
-                ..
-            } => Some(reach.what),
-            _ => None,
-        });
-        fn cleared<A, All: FromIterator<Cleared<A>>>(actions: impl IntoIterator<Item = A>) -> All {
-            actions
-                .into_iter()
-                .map(|action| Cleared { action })
-                .collect()
-        }
-        Ok(Clearance {
-            cli: plan.actions.cli.map(|action| Cleared { action }),
-            load: plan.actions.load.map(|action| Cleared { action }),
-            passthrough: plan.actions.passthrough.map(|action| Cleared { action }),
-            state_changes: cleared(plan.actions.state_changes),
-            writes: cleared(plan.actions.writes),
-            losses: cleared(permitted),
-            backup: keeping.map(|action| Cleared { action }),
-            restores: cleared(plan.actions.restores),
-            skipped: spared,
-            containers: plan.containers,
-            notes: plan.notes,
-            not_found: plan.not_found,
-            granted: GrantedAccess(granted.collect()),
-        })
+        Ok(Clearance::new(judged.plan, allowed, skipped))
+    }
+
+    /// Clears one of dtool's own read-only commands in a container, if `plan` needs no approval.
+    pub fn clear_probe(
+        &self,
+        plan: Plan,
+        probe: Probe,
+        context: &GateContext<'_>,
+    ) -> Option<Cleared<Probe>> {
+        let judged = self.judge(plan, context).ok()?;
+        judged.concerns.is_empty().then(|| Cleared::probe(probe))
     }
 }
 
+fn is_read(plan: &Plan) -> bool {
+    plan.command().is_some_and(|command| command.is_read())
+}
+
+/// Every removal must say whether it is backed up, since the preview and the backup go by that.
+fn check_backups_are_decided(plan: &Plan) -> Result<()> {
+    for loss in plan.losses() {
+        let is_signal = matches!(loss.operation, Operation::Signal(_));
+        if loss.recovery.is_none() && !is_signal {
+            return Err(Error::Denied(format!(
+                "no backup was planned for the {}",
+                loss.title()
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// A read must change nothing, and a removal must go through the losses that were shown.
+fn check_actions_fit_the_verb(plan: &Plan, allowed: &[Loss], skipped: &[Loss]) -> Result<()> {
+    let actions = &plan.parts().actions;
+    let changes_engine = actions.changes_engine() || !allowed.is_empty();
+    // The docker CLI may remove only where the user was told that there is no exact preview, and
+    // has seen everything that it could take.
+    let removes_unseen = actions.cli.iter().chain(&actions.stop_hooks).any(|call| {
+        let was_told = call.command.no_preview().is_some() && skipped.is_empty();
+        call.command.route().is_removal() && !was_told
+    });
+    if removes_unseen || (is_read(plan) && changes_engine) {
+        return Err(Error::Denied(
+            "its actions go beyond what was judged".into(),
+        ));
+    }
+    Ok(())
+}
+
+/// What the user, or the policy, has allowed for the steps of one command line.
 #[derive(Debug)]
 pub struct Approval {
     shown: ApprovalNeeds,
-    by: &'static str,
-    /// The IDs of all that the engine held at the yes without the human being shown it.
-    /// Known only where the yes also covers what the line itself creates.
-    bystanders: Option<HashSet<String>>,
-    /// The objects that earlier steps were permitted to destroy.
-    released: Mutex<HashSet<String>>,
+    approver: Approver,
+    /// The IDs of the objects that existed at the approval and were not shown. It is known only
+    /// where the approval covers objects that the command line creates.
+    unrelated: Option<HashSet<String>>,
+    /// The IDs of the objects that earlier steps were allowed to remove.
+    removed: Mutex<HashSet<String>>,
 }
 
 impl Approval {
-    pub(super) fn new(shown: ApprovalNeeds, by: &'static str) -> Self {
+    pub(super) fn new(shown: ApprovalNeeds, approver: Approver) -> Self {
         Self {
             shown,
-            by,
-            bystanders: None,
-            released: Mutex::default(),
+            approver,
+            unrelated: None,
+            removed: Mutex::default(),
         }
     }
 
+    /// Whether this covers removing objects that do not exist yet. It then needs [`Self::with_existing`].
     pub fn covers_created_objects(&self) -> bool {
         let mut concerns = self.shown.concerns.iter();
-        concerns.any(|it| it.recall == Recall::LineMade)
+        concerns.any(|concern| concern.reuse == Reuse::CreatedObjects)
     }
 
-    /// `existing` is all that the engine holds between the yes and the first step.
-    /// Unlike creation times, it depends on no clock.
+    /// Records all objects that the engine holds between the approval and the first step.
+    ///
+    /// Any other object was created by the command line. Unlike a creation time, this needs no clock.
     pub fn with_existing(self, existing: Vec<Loss>) -> Self {
-        let seen = LossIndex::new(&self.shown.losses);
-        let was_shown = |object: &Loss| {
-            let mut shown = seen.with_same_id(object);
-            shown.any(|shown| object.is_same_object_as(shown))
+        let shown = LossIndex::new(&self.shown.losses);
+        // Only a volume can be removed and created again under the same ID.
+        let is_shown_volume = |object: &Loss| {
+            let mut candidates = shown.with_same_id(object);
+            object.is_volume() && candidates.any(|shown| object.is_same_object_as(shown))
         };
-        // Only a volume can be removed and made again under the ID that it had.
-        let bystanders = existing
+        let unrelated = existing
             .into_iter()
-            .filter(|object| !(object.is_volume() && was_shown(object)))
-            .map(|object| object.id);
+            .filter(|object| !is_shown_volume(object))
+            .map(|object| object.id)
+            .collect();
         Self {
-            bystanders: Some(bystanders.collect()),
+            unrelated: Some(unrelated),
             ..self
         }
     }
 
-    /// The losses that may happen, those that may not, and who allowed the step.
-    fn admit(&self, judged: &JudgedPlan) -> Result<(Vec<Loss>, Vec<Loss>, &'static str)> {
-        let JudgedPlan {
-            plan,
-            concerns,
-            on_losses,
-            was_approved,
-        } = judged;
-        let was_shown = |key: &str| self.shown.concerns.iter().any(|shown| shown.key == key);
-        if let Some(concern) = concerns.iter().find(|it| !was_shown(&it.key)) {
-            return Err(unseen(&format!("that {}", concern.text)));
-        }
-        let takes_line_made = concerns.iter().any(|it| it.recall == Recall::LineMade);
-        let (mut permitted, mut spared) = (Vec::new(), Vec::new());
-        let seen = LossIndex::new(&self.shown.losses);
-        let breaks_promise = |loss: &&Loss| {
-            let mut promised = seen.with_same_id(loss).filter(|shown| shown.is_backed_up());
-            loss.is_irreversible()
-                && promised.any(|shown| !loss.is_backed_up() || !shown.is_irreversible())
-        };
-        if let Some(loss) = plan.losses.iter().find(breaks_promise) {
-            return Err(unseen(&format!(
-                "that the {} cannot be kept whole",
-                loss.title()
-            )));
-        }
-        for loss in &plan.losses {
-            let shown = self.as_shown(loss, &seen, &plan.losses);
-            if *on_losses == Verdict::Allow
-                || shown.is_some()
-                || takes_line_made && self.is_line_made(loss)
-            {
-                let size = loss.size.or(shown.and_then(|shown| shown.size));
-                permitted.push(Loss {
-                    size,
-                    ..loss.clone()
-                });
-            } else {
-                spared.push(loss.clone());
+    fn check_concerns_were_shown(&self, judged: &JudgedPlan) -> Result<()> {
+        for concern in &judged.concerns {
+            let mut shown = self.shown.concerns.iter();
+            if !shown.any(|shown| shown.key == concern.key) {
+                return Err(not_shown(&format!("that {}", concern.reason)));
             }
         }
-        if spared.iter().any(Loss::is_side_effect) || permitted.is_empty() && !spared.is_empty() {
-            return Err(unseen(&format!("what it takes now: {}", listed(&spared))));
-        }
-        let ids = permitted.iter().map(|loss| loss.id.clone());
-        self.released.lock().extend(ids);
-        let needed_a_human = concerns.iter().any(|it| was_shown(&it.key))
-            || *on_losses > Verdict::Allow && !permitted.is_empty();
-        let by = match (needed_a_human, !was_approved) {
-            (true, _) => self.by,
-            (false, true) => "policy",
-            (false, false) => "the user, earlier",
-        };
-        Ok((permitted, spared, by))
+        Ok(())
     }
 
-    /// The loss as the human saw it, unless more would be lost now.
-    fn as_shown<'a>(&self, loss: &Loss, seen: &LossIndex<'a>, all: &[Loss]) -> Option<&'a Loss> {
-        let released = self.released.lock();
-        // A volume whose holder lasted until an earlier step took it is still the one shown,
-        // even where the holder's last writes have moved its creation time.
-        let was_held_until_now = |shown: &Loss| {
-            (loss.kind, &loss.id, &loss.operation) == (shown.kind, &shown.id, &shown.operation)
-                && shown.holders.iter().any(|id| released.contains(id))
-        };
-        seen.with_same_id(loss).find(|shown| {
-            (loss.is_same_as(shown) || was_held_until_now(shown))
-                && (loss.only_untags(all) || !shown.only_untags(&self.shown.losses))
+    /// Splits a plan's losses into those that are allowed and those that must be skipped.
+    ///
+    /// Fails if a loss cannot be skipped, or if nothing would be left to do.
+    fn split_losses(&self, judged: &JudgedPlan) -> Result<(Vec<Loss>, Vec<Loss>)> {
+        let losses = judged.plan.losses();
+        let shown_losses = LossIndex::new(&self.shown.losses);
+        check_backups_are_as_shown(losses, &shown_losses)?;
+
+        let mut concerns = judged.concerns.iter();
+        let covers_created = concerns.any(|concern| concern.reuse == Reuse::CreatedObjects);
+        let mut allowed = Vec::new();
+        let mut skipped = Vec::new();
+        for loss in losses {
+            let shown = self.find_shown(loss, &shown_losses, losses);
+            let is_allowed = judged.loss_verdict == Verdict::Allow
+                || shown.is_some()
+                || (covers_created && self.was_created_by_line(loss));
+            let mut loss = loss.clone();
+            if is_allowed {
+                // Sizes are measured only for the preview, and the report wants them too.
+                loss.size = loss.size.or(shown.and_then(|shown| shown.size));
+                allowed.push(loss);
+            } else {
+                skipped.push(loss);
+            }
+        }
+
+        let skips_everything = allowed.is_empty() && !skipped.is_empty();
+        if skips_everything || skipped.iter().any(Loss::is_side_effect) {
+            return Err(not_shown(&format!("what it takes now: {}", list(&skipped))));
+        }
+        let ids = allowed.iter().map(|loss| loss.id.clone());
+        self.removed.lock().extend(ids);
+        Ok((allowed, skipped))
+    }
+
+    /// Returns the loss as the user saw it, unless more would be lost now.
+    fn find_shown<'a>(
+        &self,
+        loss: &Loss,
+        shown_losses: &LossIndex<'a>,
+        all_losses: &[Loss],
+    ) -> Option<&'a Loss> {
+        let removed = self.removed.lock();
+        shown_losses.with_same_id(loss).find(|shown| {
+            // A container's last writes can move its volume's creation time. If an earlier step
+            // has just removed that container, the volume is still the one that was shown.
+            let was_in_use_until_now = loss.kind == shown.kind
+                && loss.operation == shown.operation
+                && shown.holders.iter().any(|id| removed.contains(id));
+            let is_same = loss.is_same_as(shown) || was_in_use_until_now;
+            // The user may have approved removing one of several tags, which is the last one by now.
+            is_same && (loss.only_untags(all_losses) || !shown.only_untags(&self.shown.losses))
         })
     }
 
-    /// Only these kinds are among what `with_existing` is given.
-    fn is_line_made(&self, loss: &Loss) -> bool {
+    fn was_created_by_line(&self, loss: &Loss) -> bool {
         use ObjectKind::{Container, Image, Network, Volume};
-        matches!(loss.kind, Container | Image | Network | Volume)
-            && (self.bystanders.as_ref()).is_some_and(|ids| !ids.contains(&loss.id))
+        // `with_existing` is given only these kinds.
+        let was_listed = matches!(loss.kind, Container | Image | Network | Volume);
+        let unrelated = self.unrelated.as_ref();
+        was_listed && unrelated.is_some_and(|ids| !ids.contains(&loss.id))
+    }
+
+    /// Returns who has allowed one step, for the audit log.
+    fn approver_of(&self, judged: &JudgedPlan, allowed: &[Loss]) -> Approver {
+        let losses_needed_approval = judged.loss_verdict > Verdict::Allow && !allowed.is_empty();
+        if losses_needed_approval || !judged.concerns.is_empty() {
+            self.approver
+        } else if judged.uses_earlier_approval {
+            Approver::EarlierApproval
+        } else {
+            Approver::Policy
+        }
     }
 }
 
-fn unseen(what: &str) -> Error {
+/// An object that was shown with a backup must still get one that is as complete.
+fn check_backups_are_as_shown(losses: &[Loss], shown_losses: &LossIndex<'_>) -> Result<()> {
+    for loss in losses.iter().filter(|loss| loss.is_irreversible()) {
+        let is_worse_than = |shown: &Loss| {
+            shown.is_backed_up() && (!loss.is_backed_up() || !shown.is_irreversible())
+        };
+        if shown_losses.with_same_id(loss).any(is_worse_than) {
+            let title = loss.title();
+            return Err(not_shown(&format!("that the {title} cannot be kept whole")));
+        }
+    }
+    Ok(())
+}
+
+fn not_shown(what: &str) -> Error {
     Error::NotConfirmed(format!(
         "this step did not run, since nobody was shown {what}. Run it again by itself."
     ))
 }
 
-fn listed(losses: &[Loss]) -> String {
-    let names: Vec<String> = losses.iter().take(EXAMPLES).map(Loss::title).collect();
-    match losses.len() - names.len() {
-        0 => names.join(", "),
-        more => format!("{} and {more} more", names.join(", ")),
+fn list(losses: &[Loss]) -> String {
+    let titles: Vec<String> = losses.iter().take(MAX_NAMED).map(Loss::title).collect();
+    match losses.len() - titles.len() {
+        0 => titles.join(", "),
+        more => format!("{} and {more} more", titles.join(", ")),
     }
 }

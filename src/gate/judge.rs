@@ -1,218 +1,325 @@
-//! A plan's verdict in its setting: denied, or what a human must agree to.
+//! The gate's first stage: denies a plan, or lists what the user must approve.
+//!
+//! There are two things to approve. A plan's *losses* are shown object by object, and an approval
+//! covers just those objects. Everything else is a [`Concern`], which is shown as one sentence.
 
-use super::rulings::{Ground, visit};
+use super::reason::Reason;
+use super::rulings::{Ruling, Topic};
 use super::stored_approval::{Coverage, StoredApproval};
 use super::{Gate, GateContext, Verdict};
 use crate::base::{Error, Result, hash_key};
-use crate::effect::{ApprovalLifetime, Loss, Operation, Plan, ProgramRun, Recovery};
-use crate::model::ObjectKind;
+use crate::effect::{ApprovalLifetime, Operation, Plan, ProgramRun, Recovery, SandboxEscape};
 use crate::program::ExecRisk;
 use crate::syntax::{Invocation, RemoveVerb, VerbKind};
 
-/// A plan that the policy does not deny. Nothing can be added to it.
+/// A plan that the policy does not deny.
 #[derive(Debug)]
 pub struct JudgedPlan {
     pub(super) plan: Plan,
+    /// What the user must still approve, apart from the losses.
     pub(super) concerns: Vec<Concern>,
-    pub(super) on_losses: Verdict,
-    /// An earlier yes covers what would have been a concern.
-    pub(super) was_approved: bool,
+    /// Whether the losses need approval. It is never `Deny` for a plan that has any.
+    pub(super) loss_verdict: Verdict,
+    /// An earlier approval covers something that would otherwise be a concern.
+    pub(super) uses_earlier_approval: bool,
 }
 
-/// A reason to ask a human, other than a loss.
+/// A reason to ask the user, other than a loss.
 #[derive(Clone, Debug)]
 pub(super) struct Concern {
-    pub text: String,
-    /// Equal keys mean that the human would be shown, and agree to, the same thing.
+    pub reason: Reason,
+    /// An approval of one concern covers any other with the same key.
     pub key: String,
-    pub recall: Recall,
+    pub reuse: Reuse,
 }
 
+/// Whether an approval of a concern also covers later commands.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Recall {
-    Once,
-    /// A yes holds while the server runs.
-    Kept,
-    /// A yes stands for the day.
-    Stands(StoredApproval),
-    /// The answer `always` does.
-    OnAlways(StoredApproval),
-    /// Covers removing what an earlier step of the line creates, which has no ID yet.
-    LineMade,
-}
-
-/// The key under which one way out of the sandbox is approved for one container.
-pub(super) fn access_key(engine: &str, container: &str, what: &str) -> String {
-    hash_key(&(engine, "access", container, what))
+pub(super) enum Reuse {
+    Never,
+    /// For the rest of the session.
+    Session,
+    /// Any approval is stored for the day.
+    Stored(StoredApproval),
+    /// The answer `always` is stored for the day.
+    StoredIfAlways(StoredApproval),
+    /// No, but it covers removing objects that the command line has yet to create.
+    CreatedObjects,
 }
 
 impl Gate {
-    pub fn judge(&self, mut plan: Plan, context: &GateContext<'_>) -> Result<JudgedPlan> {
-        let policy = &self.policy;
-        plan.losses.sort_by_key(|loss| loss.kind);
-        if let Some(breach) = policy.breach(&plan) {
-            return Err(Error::Denied(breach));
+    /// Applies the policy to a plan. This changes nothing and asks nobody.
+    ///
+    /// Fails with [`Error::Denied`] if no approval could allow the plan.
+    pub fn judge(&self, plan: Plan, context: &GateContext<'_>) -> Result<JudgedPlan> {
+        self.policy.check_protection(&plan)?;
+
+        let mut loss_verdict = self.rule_on_losses(&plan, context);
+        let mut rulings = self.rule_on_effects(&plan, context);
+        rulings.extend(self.rule_on_remote_host(&plan, context));
+        rulings.extend(rule_on_missing_backups(&plan, loss_verdict));
+        check_not_denied(&rulings, loss_verdict, &plan)?;
+
+        let (approved_earlier, mut concerns): (Vec<_>, Vec<_>) =
+            distinct_concerns(rulings, &plan, context)
+                .into_iter()
+                .partition(|concern| self.is_approved_earlier(concern, &plan, context));
+
+        // A user who is asked about this step sees its losses too, and approves only those.
+        if concerns.iter().any(|concern| concern.reuse == Reuse::Never) {
+            loss_verdict = loss_verdict.max(Verdict::Confirm);
         }
-        let route = plan.command().map(Invocation::route);
-        let removes = route.is_some_and(|route| route.is_removal());
-        let mut ids = plan.containers.iter().map(|it| it.id.as_str());
-        let is_own = ids.any(|id| context.own_container == Some(id));
-        // What only follows from a command gets the verdict of rm.
-        let is_its_job = removes
-            || plan
-                .losses
-                .iter()
-                .any(|loss| loss.operation != Operation::SideEffect);
-        let remover = route.filter(|_| is_its_job);
-        let remover = remover
-            .unwrap_or(RemoveVerb::Containers.into())
-            .verb()
-            .name();
-        let is_bare = |it: &Loss| {
-            !it.holds_data && matches!(it.kind, ObjectKind::Container | ObjectKind::Network)
-        };
-        plan.is_lossless &= plan.losses.iter().all(is_bare);
-        let mut on_losses = match policy.rule(remover).verdict(plan.is_lossless) {
-            Verdict::Confirm if is_own && plan.losses.len() == 1 => Verdict::Allow,
-            verdict => verdict,
-        };
-        // A removal is asked about through its losses, so that with none, nobody is asked.
-        let is_idle = removes
-            && plan.losses.is_empty()
-            && !context.follows_creation
-            && !plan.has_unknown_effects();
-        let mut rulings = policy.rulings(&plan);
-        rulings.retain(|(verdict, _, ground)| {
-            let is_excused = match ground {
-                Ground::Verb => removes,
-                Ground::Inside | Ground::Looking => is_own,
-                Ground::Reach(span, _) => **span == ApprovalLifetime::NotNeeded,
-                Ground::Step | Ground::LineMade | Ground::Unkept(_) => false,
-            };
-            *verdict == Verdict::Deny || *verdict == Verdict::Confirm && !is_excused && !is_idle
-        });
-        let changes = route.is_some_and(|route| !route.is_read()) && !is_idle;
-        if changes && context.is_remote && !policy.trusts_host(context.host) {
-            let (deed, ground) = match visit(&plan)
-                .filter(|it| it.container.is_some())
-                .map(|it| &it.risk)
-            {
-                Some(ExecRisk::ReadOnly) if policy.exec_look => {
-                    ("looks into a container", Ground::Looking)
-                }
-                Some(_) => ("makes a change", Ground::Inside),
-                None => ("makes a change", Ground::Step),
-            };
-            let reason = format!("it {deed} on the remote host {}", context.host);
-            rulings.push((Verdict::Confirm, reason, ground));
-        }
-        let is_unkeepable = |it: &Loss| matches!(it.recovery, Some(Recovery::CannotBackUp(_)));
-        if on_losses == Verdict::Allow && plan.losses.iter().any(is_unkeepable) {
-            let reason = "not all that it removes can be kept".into();
-            rulings.push((Verdict::Confirm, reason, Ground::Step));
-        }
-        let denied = rulings
-            .iter()
-            .find(|(verdict, ..)| *verdict == Verdict::Deny);
-        let deleted = plan.losses.first().filter(|_| on_losses == Verdict::Deny);
-        let deleted = deleted.map(|loss| format!("it would delete {}", loss.name));
-        if let Some(reason) = denied.map(|(_, reason, _)| reason.clone()).or(deleted) {
-            return Err(Error::Denied(format!("{reason}, which the policy forbids")));
-        }
-        let mut concerns: Vec<Concern> = Vec::new();
-        for (_, reason, ground) in rulings {
-            if concerns.iter().all(|known| known.text != reason) {
-                concerns.push(concern(reason, ground, &plan, context));
-            }
-        }
-        let is_covered = |it: &Concern| match &it.recall {
-            Recall::Stands(looking) => self.stands(looking) || self.lets_change(&plan, context),
-            Recall::OnAlways(commands) => self.stands(commands),
-            Recall::Kept => context.session_approvals.holds(&it.key),
-            Recall::Once | Recall::LineMade => false,
-        };
-        let was_approved = concerns.extract_if(.., |it| is_covered(it)).count() > 0;
-        // A human who is asked for any reason sees the losses too, and the yes holds for those alone.
-        if concerns.iter().any(|it| it.recall == Recall::Once) {
-            on_losses = on_losses.max(Verdict::Confirm);
-        }
-        let names_objects =
-            |command: &&Invocation| command.route().verb().kind == VerbKind::Removes;
-        if let Some(command) = plan.command().filter(names_objects)
-            && context.follows_creation
-            && on_losses > Verdict::Allow
-        {
-            let reason = format!("{} also takes what this line creates first", command.line());
-            concerns.push(concern(reason, Ground::LineMade, &plan, context));
-        }
+        concerns.extend(created_objects_concern(&plan, loss_verdict, context));
+
         Ok(JudgedPlan {
             plan,
             concerns,
-            on_losses,
-            was_approved,
+            loss_verdict,
+            uses_earlier_approval: !approved_earlier.is_empty(),
         })
     }
 
-    /// Whether the plan's program would run unasked even if it wrote. Then nothing need hold it to reading.
-    pub fn allows_writes(
+    /// Losses get the verdict of the verb that causes them. Mere side effects get that of `rm`.
+    fn rule_on_losses(&self, plan: &Plan, context: &GateContext<'_>) -> Verdict {
+        let mut losses = plan.losses().iter();
+        let has_direct_loss = losses.any(|loss| loss.operation != Operation::SideEffect);
+        let verb = match plan.command() {
+            Some(command) if has_direct_loss || is_removal(plan) => command.route(),
+            _ => RemoveVerb::Containers.into(),
+        };
+        let rule = self.policy.rule(verb.verb().name());
+        let verdict = rule.verdict(plan.parts().is_lossless);
+
+        let removes_only_own = acts_on_own_container(plan, context) && plan.losses().len() == 1;
+        if verdict == Verdict::Confirm && removes_only_own {
+            return Verdict::Allow;
+        }
+        verdict
+    }
+
+    /// Returns the rulings on the plan's effects that deny it or need approval.
+    fn rule_on_effects<'a>(&self, plan: &'a Plan, context: &GateContext<'_>) -> Vec<Ruling<'a>> {
+        let does_nothing = removes_nothing(plan, context);
+        plan.effects()
+            .flat_map(|effect| self.policy.rule_on(effect, plan))
+            .filter(|ruling| match ruling.verdict {
+                Verdict::Allow => false,
+                Verdict::Confirm => !does_nothing && !is_exempt(ruling.topic, plan, context),
+                Verdict::Deny => true,
+            })
+            .collect()
+    }
+
+    /// On a remote host that the policy does not trust, everything but a read needs approval.
+    fn rule_on_remote_host<'a>(
         &self,
-        visit: &ProgramRun,
+        plan: &Plan,
+        context: &GateContext<'_>,
+    ) -> Option<Ruling<'a>> {
+        let is_read = plan.command()?.route().is_read();
+        if is_read || removes_nothing(plan, context) || self.trusts_host(context) {
+            return None;
+        }
+        let host = context.host.to_owned();
+        let exec = plan.program().filter(|run| run.container.is_some());
+        let (reason, topic) = match exec {
+            Some(run) if run.risk == ExecRisk::ReadOnly && self.policy.exec_look => {
+                (Reason::ReadsOnRemoteHost(host), Topic::ReadInContainer)
+            }
+            Some(_) => (Reason::ChangesRemoteHost(host), Topic::ChangeInContainer),
+            None => (Reason::ChangesRemoteHost(host), Topic::Step),
+        };
+        Some(Ruling::new(Verdict::Confirm, reason, topic))
+    }
+
+    fn is_approved_earlier(
+        &self,
+        concern: &Concern,
         plan: &Plan,
         context: &GateContext<'_>,
     ) -> bool {
-        let writing = ProgramRun {
-            risk: ExecRisk::MayWrite,
-            ..visit.clone()
-        };
-        let is_trusted = !context.is_remote || self.policy.trusts_host(context.host);
-        let ruling = self.policy.on_visit(&writing, plan);
-        is_trusted && ruling.is_none_or(|it| it.0 == Verdict::Allow)
-            || self.lets_change(plan, context)
+        match &concern.reuse {
+            Reuse::Never | Reuse::CreatedObjects => false,
+            Reuse::Session => context.session_approvals.holds(&concern.key),
+            // An approval of all commands in a container includes reading there.
+            Reuse::Stored(approval) => self.stands(approval) || self.has_always(plan, context),
+            Reuse::StoredIfAlways(approval) => self.stands(approval),
+        }
     }
 
-    fn lets_change(&self, plan: &Plan, context: &GateContext<'_>) -> bool {
-        let place = plan.scope.as_ref();
-        place.is_some_and(|place| {
-            self.stands(&StoredApproval::new(Coverage::Commands, place, context))
-        })
+    /// Whether the plan's program would run without approval even if it wrote.
+    ///
+    /// If so, there is no need to put its database client into read-only mode.
+    pub fn allows_writes(&self, run: &ProgramRun, plan: &Plan, context: &GateContext<'_>) -> bool {
+        let writing = ProgramRun {
+            risk: ExecRisk::MayWrite,
+            ..run.clone()
+        };
+        let ruling = self.policy.rule_on_program(&writing, plan);
+        let policy_allows = ruling.is_none_or(|ruling| ruling.verdict == Verdict::Allow);
+        (policy_allows && self.trusts_host(context)) || self.has_always(plan, context)
+    }
+
+    /// Whether the user has answered `always` for the place where the plan's program runs.
+    fn has_always(&self, plan: &Plan, context: &GateContext<'_>) -> bool {
+        let Some(scope) = &plan.parts().scope else {
+            return false;
+        };
+        self.stands(&StoredApproval::new(Coverage::Commands, scope, context))
+    }
+
+    fn trusts_host(&self, context: &GateContext<'_>) -> bool {
+        !context.is_remote || self.policy.trusts_host(context.host)
     }
 }
 
-fn concern(text: String, ground: Ground<'_>, plan: &Plan, context: &GateContext<'_>) -> Concern {
-    let engine = context.engine;
-    let of_step = || {
-        let ids = plan.containers.iter().filter(|_| !context.follows_creation);
-        let ids = Vec::from_iter(ids.map(|container| &container.id));
-        // The basis holds the words as they were typed, where the command may name a temporary file.
-        let line = plan
-            .command()
-            .filter(|_| plan.inputs_hash.is_empty())
-            .map(Invocation::line);
-        let cwd = context.cwd.to_string_lossy();
-        hash_key(&(engine, cwd, line, ids, &plan.inputs_hash, &text))
+fn is_removal(plan: &Plan) -> bool {
+    plan.command()
+        .is_some_and(|command| command.route().is_removal())
+}
+
+/// Whether the plan is a removal that is certain to find nothing to remove.
+fn removes_nothing(plan: &Plan, context: &GateContext<'_>) -> bool {
+    is_removal(plan)
+        && plan.losses().is_empty()
+        && !context.follows_creation
+        && !plan.has_unknown_effects()
+}
+
+fn acts_on_own_container(plan: &Plan, context: &GateContext<'_>) -> bool {
+    let mut containers = plan.parts().containers.iter();
+    containers.any(|container| context.own_container == Some(&container.id))
+}
+
+/// Whether a ruling on this topic needs no approval, although the policy says `confirm`.
+fn is_exempt(topic: Topic<'_>, plan: &Plan, context: &GateContext<'_>) -> bool {
+    match topic {
+        // A removal is approved through its losses.
+        Topic::Verb => is_removal(plan),
+        Topic::ReadInContainer | Topic::ChangeInContainer => acts_on_own_container(plan, context),
+        Topic::Escape(_, lifetime) => *lifetime == ApprovalLifetime::NotNeeded,
+        Topic::Step | Topic::CreatedObjects | Topic::DirWithoutBackup(_) => false,
+    }
+}
+
+/// A removal that the policy allows still needs approval if something cannot be backed up.
+fn rule_on_missing_backups<'a>(plan: &Plan, loss_verdict: Verdict) -> Option<Ruling<'a>> {
+    let mut losses = plan.losses().iter();
+    let lacks_backup = losses.any(|loss| matches!(loss.recovery, Some(Recovery::CannotBackUp(_))));
+    (lacks_backup && loss_verdict == Verdict::Allow)
+        .then(|| Ruling::on_step(Verdict::Confirm, Reason::RemovalWithoutBackup))
+}
+
+fn check_not_denied(rulings: &[Ruling<'_>], loss_verdict: Verdict, plan: &Plan) -> Result<()> {
+    let deny = |reason: &Reason| Err(Error::Denied(format!("{reason}, which the policy forbids")));
+    for ruling in rulings {
+        if ruling.verdict == Verdict::Deny {
+            return deny(&ruling.reason);
+        }
+    }
+    match plan.losses().first() {
+        Some(loss) if loss_verdict == Verdict::Deny => deny(&Reason::Removes(loss.name.clone())),
+        _ => Ok(()),
+    }
+}
+
+/// Turns rulings into concerns. Of several with the same reason, the first one counts.
+fn distinct_concerns(
+    rulings: Vec<Ruling<'_>>,
+    plan: &Plan,
+    context: &GateContext<'_>,
+) -> Vec<Concern> {
+    let mut concerns: Vec<Concern> = Vec::new();
+    for ruling in rulings {
+        if concerns.iter().all(|known| known.reason != ruling.reason) {
+            concerns.push(Concern::new(ruling.reason, ruling.topic, plan, context));
+        }
+    }
+    concerns
+}
+
+/// In `docker run --name a … && docker rm a`, the container has no ID yet that a preview could show.
+fn created_objects_concern(
+    plan: &Plan,
+    loss_verdict: Verdict,
+    context: &GateContext<'_>,
+) -> Option<Concern> {
+    let command = plan.command()?;
+    let removes_by_name = command.route().verb().kind == VerbKind::Removes;
+    if !removes_by_name || !context.follows_creation || loss_verdict == Verdict::Allow {
+        return None;
+    }
+    let reason = Reason::RemovesCreatedObjects(command.line());
+    Some(Concern::new(reason, Topic::CreatedObjects, plan, context))
+}
+
+impl Concern {
+    fn new(reason: Reason, topic: Topic<'_>, plan: &Plan, context: &GateContext<'_>) -> Self {
+        let engine = context.engine;
+        let key = match topic {
+            Topic::Escape(_, ApprovalLifetime::Once(state)) => hash_key(&(engine, state)),
+            Topic::Escape(_, ApprovalLifetime::Session(state)) => {
+                hash_key(&(engine, state, &reason))
+            }
+            Topic::Escape(escape, ApprovalLifetime::Container(id)) => {
+                container_access_key(engine, id, escape)
+            }
+            Topic::DirWithoutBackup(dir) => hash_key(&("unkept", dir)),
+            _ => step_key(&reason, plan, context),
+        };
+        let reuse = match (topic, &plan.parts().scope) {
+            (Topic::ReadInContainer, Some(scope)) => {
+                Reuse::Stored(StoredApproval::new(Coverage::Looking, scope, context))
+            }
+            (Topic::ChangeInContainer, Some(scope)) => {
+                Reuse::StoredIfAlways(StoredApproval::new(Coverage::Commands, scope, context))
+            }
+            (
+                Topic::Escape(_, ApprovalLifetime::Session(_) | ApprovalLifetime::Container(_)),
+                _,
+            )
+            | (Topic::DirWithoutBackup(_), _) => Reuse::Session,
+            (Topic::CreatedObjects, _) => Reuse::CreatedObjects,
+            _ => Reuse::Never,
+        };
+        Self { reason, key, reuse }
+    }
+}
+
+/// Returns a key that changes with the step's command, directory, containers and inputs.
+fn step_key(reason: &Reason, plan: &Plan, context: &GateContext<'_>) -> String {
+    let parts = plan.parts();
+    // An earlier step may replace the containers, and the approval is meant for the new ones.
+    let container_ids: Vec<&String> = if context.follows_creation {
+        Vec::new()
+    } else {
+        parts
+            .containers
+            .iter()
+            .map(|container| &container.id)
+            .collect()
     };
-    let standing = |covers, place| StoredApproval::new(covers, place, context);
-    let (key, recall) = match (ground, &plan.scope) {
-        (Ground::Looking, Some(place)) => (
-            of_step(),
-            Recall::Stands(standing(Coverage::Looking, place)),
-        ),
-        (Ground::Inside, Some(place)) => (
-            of_step(),
-            Recall::OnAlways(standing(Coverage::Commands, place)),
-        ),
-        (Ground::Reach(ApprovalLifetime::Once(matter), _), _) => {
-            (hash_key(&(engine, matter)), Recall::Once)
-        }
-        (Ground::Reach(ApprovalLifetime::Session(matter), _), _) => {
-            (hash_key(&(engine, matter, &text)), Recall::Kept)
-        }
-        (Ground::Reach(ApprovalLifetime::Container(id), what), _) => {
-            (access_key(engine, id, what), Recall::Kept)
-        }
-        (Ground::Unkept(folder), _) => (hash_key(&("unkept", folder)), Recall::Kept),
-        (Ground::LineMade, _) => (of_step(), Recall::LineMade),
-        _ => (of_step(), Recall::Once),
+    // The inputs include the command as it was typed. The parsed one may name a temporary file.
+    let line = if parts.inputs_hash.is_empty() {
+        plan.command().map(Invocation::line)
+    } else {
+        None
     };
-    Concern { text, key, recall }
+    hash_key(&(
+        context.engine,
+        context.cwd.to_string_lossy(),
+        line,
+        container_ids,
+        &parts.inputs_hash,
+        reason,
+    ))
+}
+
+/// Returns the key under which one escape is approved for one container.
+pub(super) fn container_access_key(
+    engine: &str,
+    container: &str,
+    escape: &SandboxEscape,
+) -> String {
+    hash_key(&(engine, "access", container, escape))
 }

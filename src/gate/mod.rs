@@ -1,15 +1,26 @@
-//! Policy, protection, approvals and the audit log. Every change passes here, in three stages:
-//! [`Gate::judge`] gives a plan its verdict, [`Gate::obtain`] asks a human for what a line needs,
-//! and [`Gate::clear`] records the intent and hands each action back as a [`Cleared`].
+//! Decides whether a plan may run: the policy, the user's approval, and the audit log.
+//!
+//! Every change passes the gate in three stages:
+//!
+//! 1. [`Gate::judge`] denies a plan, or lists what the user must approve.
+//! 2. [`Gate::request_approval`] asks the user once for all steps of a command line.
+//! 3. [`Gate::clear`] compares a fresh plan with what the user saw, records it in the audit log,
+//!    and returns its actions as a [`Clearance`].
+//!
+//! The engine accepts an action only as a [`Cleared`] value, and only this module can make one.
 
 mod approval;
-mod audit;
+mod approver;
+pub mod audit;
 mod clear;
+mod clearance;
 mod judge;
 mod open_request;
 pub mod policy;
 mod preview;
+mod protection;
 mod question;
+mod reason;
 mod refusal;
 mod request_store;
 mod rulings;
@@ -25,8 +36,10 @@ use std::sync::Arc;
 pub use approval::{
     Answer, ApprovalNeeds, Consent, PromptContext, PromptResult, Question, SessionApprovals,
 };
-pub use audit::{Action, AuditLog, Outcome};
-pub use clear::{Approval, Clearance, Cleared};
+pub use approver::Approver;
+pub use audit::AuditLog;
+pub use clear::Approval;
+pub use clearance::{Clearance, Cleared, ClearedActions};
 pub use judge::JudgedPlan;
 pub use open_request::OpenRequest;
 pub use policy::{Authority, Limit, Policy, READ_ONLY, Verdict};
@@ -43,37 +56,33 @@ pub struct Gate {
     pub policy: Arc<Policy>,
     pub audit: AuditLog,
     pub requests: RequestStore,
-    approvals: PathBuf,
+    approvals_dir: PathBuf,
 }
 
 impl Gate {
-    pub fn new(policy: Policy, state: &Path) -> Self {
-        let (audit, waiting) = (
-            AuditLog::in_state_dir(state),
-            RequestStore::in_state_dir(state),
-        );
+    pub fn new(policy: Policy, state_dir: &Path) -> Self {
         Self {
             policy: policy.into(),
-            audit,
-            requests: waiting,
-            approvals: state.join("approvals"),
+            audit: AuditLog::in_state_dir(state_dir),
+            requests: RequestStore::in_state_dir(state_dir),
+            approvals_dir: state_dir.join("approvals"),
         }
     }
 }
 
-/// Where a step runs, for whom, and what comes before it.
+/// Where a step runs, for which client, and what comes before it.
 #[derive(Clone, Copy)]
 pub struct GateContext<'a> {
-    /// Tells the engine from any other, under whatever name.
+    /// Identifies the engine, under whatever name it is reached.
     pub engine: &'a str,
     pub host: &'a str,
     pub is_remote: bool,
-    /// Tells one of a server's many clients from the others. Empty for any other.
+    /// Identifies one of an HTTP server's clients. Empty for any other client.
     pub client: &'a str,
     pub cwd: &'a Path,
     pub session_approvals: &'a SessionApprovals,
-    /// An earlier step of the line may create what this one names.
+    /// An earlier step of the command line may create an object that this step names.
     pub follows_creation: bool,
-    /// A container that dockerize made and found to hold no data. Its own commands on it need no human.
+    /// A container that `dtool dockerize` created and that holds no data. Its commands on it need no approval.
     pub own_container: Option<&'a str>,
 }

@@ -2,10 +2,10 @@
 
 use std::io;
 
-use super::Gate;
-use super::audit::{Entry, Event, LoggedAnswer};
+use super::audit::{Entry, EntryKind, LoggedAnswer};
 use super::request_store::{ApprovalRequest, Channel};
 use super::stored_approval::StoredApproval;
+use super::{Approver, Gate};
 
 #[derive(Clone, Debug)]
 pub struct OpenRequest {
@@ -44,29 +44,30 @@ impl OpenRequest {
         if !self.is_open() {
             return Ok(false);
         }
-        self.gate.audit.append(Entry {
-            by: Some(channel.credit().into()),
+        let entry = Entry {
             detail: Some("waits for the command to be repeated".into()),
             ..*self.about.clone()
-        })?;
+        };
+        let entry = entry.allowed_by(EntryKind::ApprovedForRetry, channel.approver());
+        self.gate.audit.append(entry)?;
         // Before the yes shows, so that a call which finds that used up does not report a no.
         self.gate.requests.forget_decline(&self.outline);
         self.gate.requests.approve(&self.fingerprint, channel)?;
         for standing in self.offers.iter().filter(|_| always) {
-            self.gate.let_stand(standing, channel.credit());
+            self.gate.let_stand(standing, channel.approver());
         }
         Ok(true)
     }
 
     /// A no in `dtool approve`, which closes the request.
     pub fn refuse(&self) -> io::Result<()> {
-        let by = Channel::ApproveCommand.credit();
+        let by = Approver::ApproveCommand;
         // In this order, since a call that waits goes on as soon as it sees the no.
         let recorded = self.gate.audit.append(Entry {
-            event: Event::Refused,
+            kind: EntryKind::Declined,
             detail: Some(format!("declined by {by}")),
             answer: Some(LoggedAnswer::No),
-            declined_by: Some(by.into()),
+            declined_by: Some(by.to_string()),
             ..*self.about.clone()
         });
         self.note_declined(by);
@@ -75,8 +76,8 @@ impl OpenRequest {
     }
 
     /// Leaves the request open, so that `dtool approve` can overrule a client that declined by itself.
-    pub fn note_declined(&self, via: &str) {
-        if let Err(error) = self.gate.requests.note_declined(&self.outline, via) {
+    pub fn note_declined(&self, approver: Approver) {
+        if let Err(error) = self.gate.requests.note_declined(&self.outline, approver) {
             tracing::error!("a declined request is not marked as such: {error}");
         }
     }

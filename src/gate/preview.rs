@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
-use super::rulings::visit;
 use crate::base::units::size;
 use crate::base::{labelled, one_line, plural, text_if, truncate};
 use crate::effect::{Access, AssetKind, Effect, Loss, Operation, Plan, Recovery};
@@ -166,17 +165,16 @@ fn lost_parts(loss: &Loss) -> String {
 
 /// What a step could harm besides its losses, and whether there is a way back.
 pub fn outlook(plan: &Plan) -> Vec<String> {
-    let overwrites_file = plan.effects.iter().any(|effect| {
-        matches!(effect, Effect::Escapes { escape: reach, .. } if reach.access == Access::Overwrite)
+    let overwrites_file = plan.effects().any(|effect| {
+        matches!(effect, Effect::Escapes { escape: reach, .. } if reach.access() == Access::Overwrite)
     });
     let handles_files = plan
-        .effects
-        .iter()
+        .effects()
         .any(|effect| matches!(effect, Effect::AccessesFiles(_)));
     // A folder that a service merely gets as it starts is not worth a line.
-    let shows_folders = overwrites_file || handles_files || visit(plan).is_some();
+    let shows_folders = overwrites_file || handles_files || plan.program().is_some();
     let mut by_recovery = BTreeMap::<&Recovery, Vec<String>>::new();
-    for effect in &plan.effects {
+    for effect in plan.effects() {
         // What ought to be kept and cannot is a reason to ask.
         if let Effect::PutsAtRisk(stake, recovery) = effect
             && !matches!(recovery, Recovery::CannotBackUp(_))
@@ -196,10 +194,10 @@ pub fn outlook(plan: &Plan) -> Vec<String> {
             .map(|it| format!("at stake: {}", line(it))),
     );
     let is_saved = plan
-        .effects
-        .iter()
+        .effects()
         .any(|effect| matches!(effect, Effect::SavesOutput));
     let is_kept = plan
+        .parts()
         .backed_up_risks()
         .any(|stake| stake.asset.kind == AssetKind::Folder);
     if overwrites_file && (is_saved || !is_kept) {

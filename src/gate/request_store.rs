@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::approver::{Approver, ApproverKind};
 use super::audit::Entry;
 use super::stored_approval::StoredApproval;
 use super::terms::ShownTerms;
@@ -70,12 +71,23 @@ impl PendingRequest {
 pub struct Decline {
     /// Who said no and where, as the audit log has it.
     pub via: String,
+    /// Earlier releases stored only `via`.
+    #[serde(default)]
+    approver: Option<ApproverKind>,
 }
 
 impl Decline {
+    pub(super) fn new(approver: Approver) -> Self {
+        Self {
+            via: approver.to_string(),
+            approver: Some(approver.kind()),
+        }
+    }
+
     /// Whether a person said it. An MCP client that runs unattended declines a form by itself.
     pub fn is_certain(&self) -> bool {
-        self.via != Channel::Form.credit()
+        let from_text = || super::audit::legacy::approver_kind(&self.via);
+        self.approver.unwrap_or_else(from_text) != ApproverKind::Form
     }
 }
 
@@ -106,11 +118,10 @@ pub enum Channel {
 }
 
 impl Channel {
-    /// For the audit log.
-    pub fn credit(self) -> &'static str {
+    pub fn approver(self) -> Approver {
         match self {
-            Self::ApproveCommand => "the user, with dtool approve",
-            Self::Form => "the user, in the MCP client",
+            Self::ApproveCommand => Approver::ApproveCommand,
+            Self::Form => Approver::Form,
         }
     }
 
@@ -169,8 +180,8 @@ impl RequestStore {
         self.write(&file, request)
     }
 
-    pub(super) fn note_declined(&self, outline: &str, via: &str) -> io::Result<()> {
-        self.write(&self.file(outline, "declined"), Decline { via: via.into() })
+    pub(super) fn note_declined(&self, outline: &str, approver: Approver) -> io::Result<()> {
+        self.write(&self.file(outline, "declined"), Decline::new(approver))
     }
 
     /// The no that stands against this outline, with its age.

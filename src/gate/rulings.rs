@@ -1,275 +1,289 @@
-//! The policy's verdict on each effect. The strictest decides.
+//! The policy's verdict on each effect of a plan.
 
 use super::policy::Rule;
+use super::reason::Reason;
 use super::{Policy, Verdict};
 use crate::effect::{
-    ApprovalLifetime, AssetKind, AtRisk, Effect, ObjectIdentity, Operation, Plan, ProgramRun,
-    Recovery,
+    ApprovalLifetime, AssetKind, Effect, Plan, ProgramRun, Recovery, Replacement, SandboxEscape,
 };
 use crate::model::{Labels, ObjectKind};
 use crate::program::ExecRisk;
-use crate::syntax::{AboutVerb, AdjustVerb, ForeignVerb, Invocation, RemoveVerb, Route, RunVerb};
+use crate::syntax::{
+    AboutVerb, AdjustVerb, ForeignVerb, Invocation, LifecycleVerb, RemoveVerb, RunVerb,
+};
 
+/// A verdict on a whole command line, with its explanation.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
     pub verdict: Verdict,
     pub reason: String,
 }
 
-/// What a ruling is about, which settles for how long a yes holds.
-#[derive(Clone, Copy)]
-pub enum Ground<'a> {
-    Verb,
-    Step,
-    /// A look into the plan's place.
-    Looking,
-    /// Anything else in there, short of what plainly destroys.
-    Inside,
-    Reach(&'a ApprovalLifetime, &'a str),
-    LineMade,
-    /// A folder of which not all can be kept.
-    Unkept(&'a str),
+/// The verdict on one effect.
+pub struct Ruling<'a> {
+    pub verdict: Verdict,
+    pub reason: Reason,
+    pub topic: Topic<'a>,
 }
 
-pub type Ruling<'a> = (Verdict, String, Ground<'a>);
+/// What a ruling is about. That decides which approvals cover it.
+#[derive(Clone, Copy)]
+pub enum Topic<'a> {
+    /// The command's verb itself.
+    Verb,
+    /// Anything else that is approved for this step only.
+    Step,
+    /// Reading inside a container.
+    ReadInContainer,
+    /// Any other work inside a container, short of plainly destroying data.
+    ChangeInContainer,
+    Escape(&'a SandboxEscape, &'a ApprovalLifetime),
+    /// Removing objects that an earlier step of the command line creates.
+    CreatedObjects,
+    /// The directory at this path cannot be backed up completely.
+    DirWithoutBackup(&'a str),
+}
 
-impl Policy {
-    /// The strictest decision on the effects of any plan; the first one among equals.
-    pub(crate) fn decide(&self, plans: &[Plan]) -> Decision {
-        let rulings = plans.iter().flat_map(|plan| self.rulings(plan));
-        let strictest = rulings.reduce(|first, next| if next.0 > first.0 { next } else { first });
-        let none = (Verdict::Allow, "it runs no docker command".into());
-        let (verdict, reason) = strictest.map_or(none, |it| (it.0, it.1));
-        Decision { verdict, reason }
+impl<'a> Ruling<'a> {
+    pub fn new(verdict: Verdict, reason: Reason, topic: Topic<'a>) -> Self {
+        Self {
+            verdict,
+            reason,
+            topic,
+        }
     }
 
-    pub(super) fn rulings<'a>(&self, plan: &'a Plan) -> Vec<Ruling<'a>> {
-        let like = |route: Route, reason: &str| {
-            vec![(self.verdict_on(route), reason.into(), Ground::Step)]
-        };
-        let rule = |effect: &'a Effect| match effect {
-            Effect::Command(command) => self.on_command(command, plan),
+    pub fn on_step(verdict: Verdict, reason: Reason) -> Self {
+        Self::new(verdict, reason, Topic::Step)
+    }
+}
+
+impl Policy {
+    /// Returns the strictest verdict on any effect of these plans, with the first reason for it.
+    pub(crate) fn decide(&self, plans: &[Plan]) -> Decision {
+        let mut strictest: Option<Ruling<'_>> = None;
+        for plan in plans {
+            // A verb's own rule is a better explanation than a finding with the same verdict.
+            let effects = plan.derived_effects().iter().chain(&plan.parts().findings);
+            for ruling in effects.flat_map(|effect| self.rule_on(effect, plan)) {
+                if strictest
+                    .as_ref()
+                    .is_none_or(|earlier| ruling.verdict > earlier.verdict)
+                {
+                    strictest = Some(ruling);
+                }
+            }
+        }
+        match strictest {
+            Some(ruling) => Decision {
+                verdict: ruling.verdict,
+                reason: ruling.reason.to_string(),
+            },
+            None => Decision {
+                verdict: Verdict::Allow,
+                reason: "it runs no docker command".into(),
+            },
+        }
+    }
+
+    /// Returns the rulings on one effect of `plan`. A command has one for its verb and one for each listed flag.
+    pub(super) fn rule_on<'a>(&self, effect: &'a Effect, plan: &Plan) -> Vec<Ruling<'a>> {
+        let ruling = match effect {
+            Effect::Command(command) => return self.rule_on_command(command, plan),
+            Effect::RunsProgram(run) => return Vec::from_iter(self.rule_on_program(run, plan)),
             Effect::Escapes {
                 actor,
-                escape: reach,
-                lifetime: span,
+                escape,
+                lifetime,
             } => {
-                let (verdict, what) = (self.access(reach.access), &reach.what);
-                vec![(
-                    verdict,
-                    format!("{actor} {what}"),
-                    Ground::Reach(span, what),
-                )]
-            }
-            Effect::RunsProgram(visit) => Vec::from_iter(self.on_visit(visit, plan)),
-            Effect::AccessesFiles(_) if self.is_open(plan, "") => Vec::new(),
-            Effect::AccessesFiles(deed) => {
-                vec![(
-                    self.verdict_on(RunVerb::Exec),
-                    format!("it {deed}"),
-                    Ground::Inside,
-                )]
-            }
-            Effect::SavesOutput => like(
-                AdjustVerb::Copy.into(),
-                "it saves to a file, as docker cp does",
-            ),
-            Effect::ScalesToZero => like(
-                RemoveVerb::Containers.into(),
-                "scaling to 0 deletes containers",
-            ),
-            Effect::KillsImmediately => like(
-                RemoveVerb::Kill.into(),
-                "a timeout of 0 kills at once, so the program cannot save its work",
-            ),
-            Effect::Unknown(cause) => {
-                let verdict = self.verdict_on(ForeignVerb::Unknown).max(Verdict::Confirm);
-                vec![(verdict, cause.clone(), Ground::Step)]
-            }
-            Effect::PutsAtRisk(AtRisk { asset, .. }, recovery @ Recovery::CannotBackUp(_)) => {
-                let ground = match asset.kind {
-                    AssetKind::Folder => Ground::Unkept(&asset.id),
-                    _ => Ground::Step,
+                let reason = Reason::Escape {
+                    actor: actor.clone(),
+                    escape: escape.clone(),
                 };
-                let reason = format!("what it does to the {} is {recovery}", asset.title());
-                vec![(Verdict::Confirm, reason, ground)]
+                let verdict = self.access(escape.access());
+                Ruling::new(verdict, reason, Topic::Escape(escape, lifetime))
             }
-            Effect::Replaces(kind, deed) => {
-                let verdict = match kind {
-                    Some(ObjectKind::Volume) => self.verdict_on(RemoveVerb::Volumes),
-                    Some(_) => self.verdict_on(RemoveVerb::Containers),
-                    None => Verdict::Confirm,
+            Effect::AccessesFiles(_) if self.allows_any_program(plan, "") => return Vec::new(),
+            Effect::AccessesFiles(access) => Ruling::new(
+                self.verdict_on(RunVerb::Exec),
+                Reason::FileAccess(access.clone()),
+                Topic::ChangeInContainer,
+            ),
+            // Each of these gets the verdict of the verb that does the same.
+            Effect::SavesOutput => {
+                Ruling::on_step(self.verdict_on(AdjustVerb::Copy), Reason::SavesOutput)
+            }
+            Effect::ScalesToZero => Ruling::on_step(
+                self.verdict_on(RemoveVerb::Containers),
+                Reason::ScalesToZero,
+            ),
+            Effect::KillsImmediately => {
+                Ruling::on_step(self.verdict_on(RemoveVerb::Kill), Reason::KillsImmediately)
+            }
+            Effect::Restarts(names) => Ruling::on_step(
+                self.verdict_on(LifecycleVerb::Restart),
+                Reason::Restarts(names.clone()),
+            ),
+            Effect::Replaces(replacement) => Ruling::on_step(
+                self.verdict_on_replacement(replacement),
+                Reason::Replaces(replacement.clone()),
+            ),
+            Effect::PutsAtRisk(at_risk, recovery @ Recovery::CannotBackUp(_)) => {
+                let asset = &at_risk.asset;
+                let topic = match asset.kind {
+                    AssetKind::Folder => Topic::DirWithoutBackup(&asset.id),
+                    _ => Topic::Step,
                 };
-                vec![(
-                    verdict.max(Verdict::Confirm),
-                    format!("it {deed}"),
-                    Ground::Step,
-                )]
+                let reason = Reason::NoBackup {
+                    asset: asset.clone(),
+                    recovery: recovery.clone(),
+                };
+                Ruling::new(Verdict::Confirm, reason, topic)
             }
-            Effect::Forbidden(cause) => vec![(Verdict::Deny, cause.clone(), Ground::Step)],
+            Effect::Unknown(explanation) => Ruling::on_step(
+                self.verdict_on(ForeignVerb::Unknown).max(Verdict::Confirm),
+                Reason::Unknown(explanation.clone()),
+            ),
+            Effect::Forbidden(explanation) => {
+                Ruling::on_step(Verdict::Deny, Reason::Forbidden(explanation.clone()))
+            }
+            // These matter only to the protection check and the preview.
             Effect::Renames(_)
             | Effect::Recreates(_)
             | Effect::AddsVolumeWriter { .. }
-            | Effect::PutsAtRisk(..) => Vec::new(),
+            | Effect::PutsAtRisk(..) => return Vec::new(),
         };
-        plan.effects.iter().flat_map(rule).collect()
+        vec![ruling]
     }
 
-    fn on_command<'a>(&self, command: &Invocation, plan: &Plan) -> Vec<Ruling<'a>> {
-        let ruling = |subject: &str, rule: Rule, ground| {
-            let reason = match (rule, rule.verdict(plan.is_lossless)) {
-                (Rule::ConfirmLoss, Verdict::Allow) => {
-                    format!("docker {subject} asks only if something would be lost")
-                }
-                (_, Verdict::Allow) => format!("the policy allows docker {subject}"),
-                (_, Verdict::Confirm) => format!("docker {subject} needs a human's yes"),
-                (_, Verdict::Deny) => format!("the policy forbids docker {subject}"),
-            };
-            (rule.verdict(plan.is_lossless), reason, ground)
+    /// An undo always asks before it replaces something, and is denied where removing that would be.
+    fn verdict_on_replacement(&self, replacement: &Replacement) -> Verdict {
+        let Replacement::Object {
+            kind: Some(kind), ..
+        } = replacement
+        else {
+            return Verdict::Confirm;
         };
-        let name = command.route().verb().name();
-        // Where a verb that asks only runs a program, the program decides.
-        let is_left = self.verb(name) == Verdict::Confirm
-            && !makes_any_container(plan)
-            && visit(plan).is_some()
-            || command.is(ForeignVerb::Unknown);
-        let flags = self
-            .on_flags(command)
-            .into_iter()
-            .filter(|_| !command.is(AboutVerb::Help));
-        let mut rulings = Vec::from_iter(
-            flags.map(|(flag, rule)| ruling(&format!("{name} --{flag}"), rule, Ground::Step)),
-        );
-        let own = (!is_left).then(|| ruling(name, self.rule(name), Ground::Verb));
-        // A flag that is let through on a condition says more than its verb.
-        let at = rulings
-            .iter()
-            .position(|_| plan.is_lossless)
-            .map_or(0, |_| rulings.len());
-        rulings.splice(at..at, own);
+        let removal = match kind {
+            ObjectKind::Volume => RemoveVerb::Volumes,
+            _ => RemoveVerb::Containers,
+        };
+        self.verdict_on(removal).max(Verdict::Confirm)
+    }
+
+    fn rule_on_command<'a>(&self, command: &Invocation, plan: &Plan) -> Vec<Ruling<'a>> {
+        let is_lossless = plan.parts().is_lossless;
+        let verb = command.route().verb().name();
+
+        let mut on_flags = Vec::new();
+        if !command.is(AboutVerb::Help) {
+            for (flag, rule) in self.on_flags(command) {
+                let name = format!("{verb} --{flag}");
+                on_flags.push(apply_rule(rule, name, is_lossless, Topic::Step));
+            }
+        }
+
+        // Where a verb that needs approval only runs a program, the ruling on the program replaces
+        // the verb's. An unknown verb has its ruling through `Effect::Unknown`.
+        let program_decides = self.verb(verb) == Verdict::Confirm
+            && plan.program().is_some()
+            && !is_run_or_create(plan);
+        if program_decides || command.is(ForeignVerb::Unknown) {
+            return on_flags;
+        }
+
+        let on_verb = apply_rule(self.rule(verb), verb.into(), is_lossless, Topic::Verb);
+        let mut rulings = on_flags;
+        if is_lossless {
+            // A flag that is allowed only because nothing is lost says more than its verb.
+            rulings.push(on_verb);
+        } else {
+            rulings.insert(0, on_verb);
+        }
         rulings
     }
 
-    pub(super) fn on_visit<'a>(&self, visit: &ProgramRun, plan: &Plan) -> Option<Ruling<'a>> {
-        // A new container reaches a database or a mount as well as exec does.
-        let route = plan
-            .command()
-            .map(Invocation::route)
-            .filter(|_| !makes_any_container(plan));
-        let verdict = self.verdict_on(route.unwrap_or(RunVerb::Exec.into()));
-        let ProgramRun {
-            program, risk: aim, ..
-        } = visit;
-        let allowed = |reason| Some((Verdict::Allow, reason, Ground::Step));
-        if let Some(container) = visit
-            .container
-            .as_ref()
-            .filter(|_| verdict == Verdict::Confirm)
+    /// Returns `None` where the policy allows the verb, and so every program.
+    pub(super) fn rule_on_program<'a>(&self, run: &ProgramRun, plan: &Plan) -> Option<Ruling<'a>> {
+        // A new container can reach a database or a mount just as `exec` can, so it is judged as one.
+        let verdict = match plan.command() {
+            Some(command) if !is_run_or_create(plan) => self.verdict_on(command.route()),
+            _ => self.verdict_on(RunVerb::Exec),
+        };
+        if verdict == Verdict::Confirm
+            && let Some(reason) = self.exec_exception(run, plan)
         {
-            let bare = ["/bin/", "/usr/bin/"]
-                .iter()
-                .find_map(|it| program.strip_prefix(it));
-            if self.is_open(plan, container) {
-                return allowed(format!("the policy allows exec in {container}"));
-            } else if visit.is_plain && self.lists_program(bare.unwrap_or(program)) {
-                return allowed(format!("{program} only looks"));
+            return Some(Ruling::on_step(Verdict::Allow, reason));
+        }
+        if verdict == Verdict::Allow {
+            return None;
+        }
+
+        let program = run.program.clone();
+        if run.risk == ExecRisk::ReadOnly && self.exec_look {
+            let scope = plan.parts().scope.as_ref();
+            if let Some(scope) = scope.filter(|scope| !scope.is_current_project) {
+                let scope = scope.title.clone();
+                let reason = Reason::ReadsOtherProject { program, scope };
+                return Some(Ruling::new(verdict, reason, Topic::ReadInContainer));
+            }
+            if verdict == Verdict::Confirm {
+                let reason = Reason::ReadsCurrentProject { program };
+                return Some(Ruling::on_step(Verdict::Allow, reason));
             }
         }
-        let (deed, ground) = match (aim, &plan.scope) {
-            (ExecRisk::ReadOnly, Some(place)) if self.exec_look && !place.is_current_project => (
-                format!(
-                    "looks into {}, outside the project at hand; a yes covers looking there for the day",
-                    place.title
-                ),
-                Ground::Looking,
-            ),
-            (ExecRisk::ReadOnly, _) if self.exec_look && verdict == Verdict::Confirm => {
-                return allowed(format!(
-                    "{program} only looks, which runs at once in the project at hand"
-                ));
-            }
-            (ExecRisk::Connects(host), _) => (
-                format!("reaches {host}, which is not on the container's networks"),
-                Ground::Inside,
-            ),
-            (ExecRisk::ReadsSecret(secret), _) => {
-                (format!("reads a secret: {secret}"), Ground::Inside)
-            }
-            (ExecRisk::ReadOnly | ExecRisk::MayWrite, _) => (
-                "can read or change the container's data".into(),
-                Ground::Inside,
-            ),
-            (ExecRisk::UnreadableScript(script), _) => (
-                format!("runs {script}, which dtool cannot read first"),
-                Ground::Step,
-            ),
-            (ExecRisk::Destructive(statements), _) => {
-                (format!("destroys data: {statements}"), Ground::Step)
-            }
+
+        let topic = match run.risk {
+            ExecRisk::UnreadableScript(_) | ExecRisk::Destructive(_) => Topic::Step,
+            _ => Topic::ChangeInContainer,
         };
-        (verdict > Verdict::Allow).then(|| (verdict, format!("{program} {deed}"), ground))
+        let risk = run.risk.clone();
+        Some(Ruling::new(
+            verdict,
+            Reason::Program { program, risk },
+            topic,
+        ))
     }
 
-    /// Whether any program may run in the plan's container. Until that is found, the typed name stands for it.
-    fn is_open(&self, plan: &Plan, typed: &str) -> bool {
-        match plan.containers.first() {
-            Some(found) => self.allows_exec_in(found.name(), &found.config.labels),
-            None => {
-                plan.command().is_some_and(|it| !it.verb.is_compose())
-                    && self.allows_exec_in(typed, &Labels::default())
-            }
+    /// Returns the entry of the policy's `[exec]` table that lets this `exec` run without approval.
+    fn exec_exception(&self, run: &ProgramRun, plan: &Plan) -> Option<Reason> {
+        let container = run.container.as_ref()?;
+        if self.allows_any_program(plan, container) {
+            return Some(Reason::OpenContainer(container.clone()));
         }
-    }
-
-    /// What the plan would do to a protected object.
-    pub(super) fn breach(&self, plan: &Plan) -> Option<String> {
-        let protects = |badge: &ObjectIdentity| {
-            let kind = match badge.kind {
-                ObjectKind::Replica => ObjectKind::Service,
-                kind => kind,
-            };
-            let name = &badge.name;
-            self.protects(badge)
-                .then(|| format!("the policy protects the {kind} {name}"))
-        };
-        let of_effect = |effect: &Effect| match effect {
-            Effect::Renames(badge) => protects(badge),
-            Effect::Recreates(badge) => protects(badge).map(|_| {
-                format!(
-                    "it would recreate {}, which the policy protects",
-                    badge.name
-                )
-            }),
-            Effect::AddsVolumeWriter {
-                service,
-                volume,
-                writers,
-            } => {
-                writers.iter().chain([volume]).find_map(protects)?;
-                let name = &volume.name;
-                Some(format!(
-                    "service {service} would write to the volume {name}, which the policy protects; it can be mounted read-only"
-                ))
-            }
-            _ => None,
-        };
-        let gone = plan
-            .losses
+        let name = ["/bin/", "/usr/bin/"]
             .iter()
-            .filter(|it| !matches!(it.operation, Operation::Signal(_)));
-        let mut badges = gone.flat_map(|loss| &loss.identities);
-        (plan.effects.iter().find_map(of_effect)).or_else(|| badges.find_map(protects))
+            .find_map(|dir| run.program.strip_prefix(dir))
+            .unwrap_or(&run.program);
+        let is_listed = run.is_plain && self.lists_program(name);
+        is_listed.then(|| Reason::ListedProgram(run.program.clone()))
+    }
+
+    /// Whether any program may run in the plan's container. Before that is looked up, `typed_name` stands for it.
+    fn allows_any_program(&self, plan: &Plan, typed_name: &str) -> bool {
+        if let Some(container) = plan.parts().containers.first() {
+            return self.allows_exec_in(container.name(), &container.config.labels);
+        }
+        // A compose command names a service, and no container.
+        let names_container = plan
+            .command()
+            .is_some_and(|command| !command.verb.is_compose());
+        names_container && self.allows_exec_in(typed_name, &Labels::default())
     }
 }
 
-pub fn visit(plan: &Plan) -> Option<&ProgramRun> {
-    plan.effects.iter().find_map(|effect| match effect {
-        Effect::RunsProgram(visit) => Some(visit),
-        _ => None,
-    })
+fn apply_rule<'a>(rule: Rule, command: String, is_lossless: bool, topic: Topic<'a>) -> Ruling<'a> {
+    let verdict = rule.verdict(is_lossless);
+    let reason = if rule == Rule::ConfirmLoss && is_lossless {
+        Reason::Lossless { command }
+    } else {
+        Reason::Rule { command, verdict }
+    };
+    Ruling::new(verdict, reason, topic)
 }
 
-/// `run` and `create`, whose own verdict is on far more than their program.
-fn makes_any_container(plan: &Plan) -> bool {
-    (plan.command()).is_some_and(|it| it.is(RunVerb::Run) || it.is(RunVerb::Create))
+/// The verdict on `run` and `create` is about far more than the container's program.
+fn is_run_or_create(plan: &Plan) -> bool {
+    plan.command()
+        .is_some_and(|command| command.is(RunVerb::Run) || command.is(RunVerb::Create))
 }

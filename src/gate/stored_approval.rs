@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::audit::{Entry, Event};
-use super::{Gate, GateContext};
+use super::audit::{Entry, EntryKind};
+use super::{Approver, Gate, GateContext};
 use crate::base::{byte_prefix, hash_key, random_id, read_file, time, write_private_json};
 use crate::effect::ApprovalScope;
 
 const VERSION: u32 = 1;
 const STANDING_LIFE: Duration = Duration::from_hours(10);
 
-/// What the answer `always` would do. `Drop` where it is not on offer.
+/// What the answer `always` would do. `None` where it is not on offer.
 pub fn always_hint(offers: &[StoredApproval]) -> Option<String> {
     let hours = STANDING_LIFE.as_secs() / 3600;
     let places = Vec::from_iter(offers.iter().map(|it| it.title.as_str())).join(" and ");
@@ -104,7 +104,9 @@ fn read(file: &Path) -> Option<(StoredApproval, i64)> {
 
 impl Gate {
     fn file_of(&self, standing: &StoredApproval) -> PathBuf {
-        self.approvals.join(&standing.key).with_extension("json")
+        self.approvals_dir
+            .join(&standing.key)
+            .with_extension("json")
     }
 
     pub(super) fn stands(&self, standing: &StoredApproval) -> bool {
@@ -112,12 +114,10 @@ impl Gate {
     }
 
     /// One that cannot be stored only means another question.
-    pub(super) fn let_stand(&self, standing: &StoredApproval, by: &str) {
+    pub(super) fn let_stand(&self, standing: &StoredApproval, approver: Approver) {
         let (version, granted, standing) = (VERSION, time::now(), standing.clone());
-        let entry = Entry {
-            by: Some(by.into()),
-            ..entry(Event::Approved, "stands", &standing)
-        };
+        let entry = entry(EntryKind::Granted, "stands", &standing);
+        let entry = entry.allowed_by(EntryKind::Granted, approver);
         let file = self.file_of(&standing);
         let stored = self.audit.append(entry).and_then(|()| {
             write_private_json(
@@ -136,7 +136,12 @@ impl Gate {
 
     /// Each with the seconds that it has left, the longest first.
     pub fn stored_approvals(&self) -> Vec<(StoredApproval, i64)> {
-        let files = self.approvals.read_dir().into_iter().flatten().flatten();
+        let files = self
+            .approvals_dir
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
         let mut all = Vec::from_iter(files.filter_map(|file| read(&file.path())));
         all.sort_by_key(|(standing, left)| (-left, standing.to_string()));
         all
@@ -147,13 +152,13 @@ impl Gate {
         // An `always` leaves its one-time yes unused, which would let the command run once more.
         self.requests.forget_approvals()?;
         self.audit
-            .append(entry(Event::Refused, "revoked", standing))
+            .append(entry(EntryKind::Revoked, "revoked", standing))
     }
 }
 
-fn entry(event: Event, deed: &str, standing: &StoredApproval) -> Entry {
+fn entry(kind: EntryKind, deed: &str, standing: &StoredApproval) -> Entry {
     Entry {
-        event,
+        kind,
         id: byte_prefix(&random_id(), 8).into(),
         host: standing.host.clone(),
         command: standing.matter(),

@@ -3,14 +3,16 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Gate;
-use super::audit::{Entry, Event, LoggedAnswer};
+use super::audit::{Entry, EntryKind, LoggedAnswer};
 use super::preview::{irreversible, tally};
 use super::question::{Facts, Texts};
+use super::{Approver, Gate};
 use crate::base::{Error, Result, UserAnswer, byte_prefix, random_id, run_blocking, truncate};
 use crate::effect::Loss;
 use crate::text::mask::Masker;
 use crate::text::sheet::Section;
+
+const MAX_DETAIL_BYTES: usize = 2000;
 
 /// What an approval or an audit entry is about.
 pub struct CommandSummary {
@@ -37,6 +39,12 @@ impl CommandSummary {
         }
     }
 
+    /// Marks the command as a part of a larger one, so that `dtool audit` shows both in one line.
+    pub fn part_of(mut self, command: &str) -> Self {
+        self.entry.part_of = Some(command.into());
+        self
+    }
+
     pub(super) fn masked(&self, text: &str) -> String {
         self.masker.text(text).into_owned()
     }
@@ -46,13 +54,43 @@ impl CommandSummary {
         [&self.entry.host, &self.entry.cwd, &self.entry.command]
     }
 
-    pub(super) fn entry(&self, event: Event, losses: &[Loss]) -> Entry {
+    pub(super) fn entry(&self, kind: EntryKind, losses: &[Loss]) -> Entry {
         let listed = |loss: &Loss| format!("{} {}", self.masked(&loss.title()), loss.id);
         Entry {
-            event,
+            kind,
             targets: losses.iter().map(listed).collect(),
             ..self.entry.clone()
         }
+    }
+
+    /// Returns `None` for an error that is no refusal.
+    fn refusal_entry(&self, error: &Error) -> Option<Entry> {
+        let with_cause = |kind, cause: &str| {
+            let mut entry = self.entry(kind, &[]);
+            entry.set_cause(&truncate(&self.masked(cause), MAX_DETAIL_BYTES));
+            entry
+        };
+        let with_answer = |kind, answer, declined_by: Option<&String>| Entry {
+            answer: Some(answer),
+            declined_by: declined_by.cloned(),
+            ..self.entry(kind, &[])
+        };
+        let entry = match error {
+            Error::Denied(cause) => with_cause(EntryKind::Denied, cause),
+            Error::CannotJudge(problem) => with_cause(EntryKind::Denied, &problem.to_string()),
+            Error::NotConfirmed(cause) => with_cause(EntryKind::Unconfirmed, cause),
+            Error::Unapproved { answer, .. } => match answer {
+                UserAnswer::None => with_answer(EntryKind::Unanswered, LoggedAnswer::None, None),
+                UserAnswer::No { by } => {
+                    with_answer(EntryKind::Declined, LoggedAnswer::No, Some(by))
+                }
+                UserAnswer::EarlierNo { by } => {
+                    with_answer(EntryKind::Declined, LoggedAnswer::EarlierNo, Some(by))
+                }
+            },
+            _ => return None,
+        };
+        Some(entry)
     }
 
     pub(super) fn question(&self, address: &str, sections: &[Section], losses: &[Loss]) -> Texts {
@@ -92,12 +130,12 @@ impl Gate {
     pub async fn record_intent(
         &self,
         subject: &CommandSummary,
-        by: &str,
+        approver: Approver,
         losses: &[Loss],
     ) -> Result<()> {
-        let mut entry = subject.entry(Event::Intent, losses);
-        entry.by = Some(by.into());
-        self.record(entry).await
+        let entry = subject.entry(EntryKind::Intent, losses);
+        self.record(entry.allowed_by(EntryKind::Intent, approver))
+            .await
     }
 
     pub fn record_result(
@@ -107,32 +145,21 @@ impl Gate {
         detail: Option<String>,
         undo: Option<u64>,
     ) {
-        let mut entry = subject.entry(Event::Result, &[]);
+        let mut entry = subject.entry(EntryKind::Result, &[]);
         (entry.status, entry.detail, entry.undo) = (Some(status), detail, undo);
         if let Err(error) = self.audit.append(entry) {
             tracing::error!("the result is missing from the audit log: {error}");
         }
     }
 
-    /// The masked text of an error. A refusal is recorded on the way.
+    /// Returns the masked text of an error. If the error is a refusal, records it in the audit log.
     pub fn refuse(&self, subject: &CommandSummary, error: &Error) -> String {
         let text = subject.masked(error.to_string().trim_end());
-        let mut entry = subject.entry(Event::Refused, &[]);
-        entry.detail = Some(truncate(&text, 2000));
-        if let Error::Unapproved { answer, .. } = error {
-            entry.answer = Some(match answer {
-                UserAnswer::None => LoggedAnswer::None,
-                UserAnswer::No { .. } => LoggedAnswer::No,
-                UserAnswer::EarlierNo { .. } => LoggedAnswer::EarlierNo,
-            });
-            if let UserAnswer::No { by } | UserAnswer::EarlierNo { by } = answer {
-                entry.declined_by = Some(by.clone());
+        if let Some(mut entry) = subject.refusal_entry(error) {
+            entry.detail = Some(truncate(&text, MAX_DETAIL_BYTES));
+            if let Err(error) = self.audit.append(entry) {
+                tracing::error!("a refusal is missing from the audit log: {error}");
             }
-        }
-        if error.is_refusal()
-            && let Err(error) = self.audit.append(entry)
-        {
-            tracing::error!("a refusal is missing from the audit log: {error}");
         }
         text
     }

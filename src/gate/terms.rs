@@ -62,7 +62,7 @@ impl ShownTerms {
     ) -> Self {
         let reasons = Vec::from_iter(concerns.iter().map(|concern| ShownReason {
             key: concern.key.clone(),
-            text: subject.masked(&concern.text),
+            text: subject.masked(&concern.reason.to_string()),
         }));
         let losses = Vec::from_iter(losses.iter().map(|loss| ShownLoss::new(loss, subject)));
         let mut keys = Vec::from_iter(reasons.iter().map(|reason| &reason.key));
@@ -82,7 +82,7 @@ impl ShownTerms {
     }
 
     /// The first way in which these terms go beyond those that were `shown`, as a clause for the
-    /// agent. `Drop` means that a yes to `shown` covers them.
+    /// agent. `None` means that a yes to `shown` covers them.
     pub(super) fn excess_over(&self, shown: &Self) -> Option<String> {
         let mut unused = HashMap::<&str, Vec<&ShownLoss>>::new();
         for loss in &shown.losses {

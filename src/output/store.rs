@@ -51,7 +51,7 @@ pub struct LiveOutput {
 
 #[derive(Debug, PartialEq)]
 pub struct SavedOutput {
-    /// `Drop` for a command whose end was not seen.
+    /// `None` for a command whose end was not seen.
     pub status: Option<i32>,
     pub is_running: bool,
     pub stdout: String,

@@ -10,7 +10,7 @@ use crate::engine::Stream;
 
 pub struct StreamWriter {
     ears: OutputTargets,
-    /// What the reader may still get. The rest waits for the end, to be cut. `Drop` sets no bound.
+    /// What the reader may still get. The rest waits for the end, to be cut. `None` sets no bound.
     room: Option<TextSize>,
     out: BufWriter<Stdout>,
     err: BufWriter<Stderr>,
@@ -30,7 +30,7 @@ impl StreamWriter {
         }
     }
 
-    /// `Drop` if there is no room for it. Breaks when nobody reads any more.
+    /// `None` if there is no room for it. Breaks when nobody reads any more.
     pub(super) fn pass(&mut self, stream: Stream, text: &str) -> Option<ControlFlow<()>> {
         let (ear, writer): (_, &mut dyn Write) = match stream {
             Stream::Out => (self.ears.stdout, &mut self.out),

@@ -4,7 +4,7 @@
 use super::options::{Options, Order, is_among};
 use super::probes::host_in;
 use super::sql::{Sighting, SqlDialect};
-use super::{Edit, Examiner, ExecRisk, Stdin, destructive, sql};
+use super::{Edit, Examiner, ExecRisk, Secret, Stdin, UnreadableScript, destructive, sql};
 
 const PSQL: &str = "h|host= p|port= U|username= d|dbname= w|no-password c|command= f|file= l|list t|tuples-only A|no-align \
     x|expanded q|quiet X|no-psqlrc H|html csv F|field-separator= R|record-separator= z 0 P|pset= v|set|variable= n|no-readline";
@@ -53,7 +53,7 @@ pub fn is_client(name: &str) -> bool {
 }
 
 impl Examiner<'_> {
-    /// `Drop` if it is no client that dtool understands.
+    /// `None` if it is no client that dtool understands.
     pub(super) fn client(
         &mut self,
         name: &str,
@@ -233,8 +233,10 @@ impl Examiner<'_> {
         self.lacks_feed |= matches!(script, Stdin::Unknown);
         self.raise(match script {
             _ if !self.interior.is_known => ExecRisk::MayWrite,
-            Stdin::Inside(path) => ExecRisk::UnreadableScript(format!("the script {path}")),
-            _ => ExecRisk::UnreadableScript("its input".into()),
+            Stdin::Inside(path) => {
+                ExecRisk::UnreadableScript(UnreadableScript::File(path.to_string()))
+            }
+            _ => ExecRisk::UnreadableScript(UnreadableScript::Stdin),
         });
     }
 
@@ -278,7 +280,7 @@ impl Examiner<'_> {
                         .any(|it| wildmatch::WildMatch::new(name).matches(it))
                 })
             {
-                self.raise(ExecRisk::ReadsSecret("the server's password".into()));
+                self.raise(ExecRisk::ReadsSecret(Secret::ServerPassword));
             }
         }
         reads && !options.has_unknown

@@ -26,6 +26,7 @@ pub use secrets::is_secret_file;
 
 use crate::base::{normalize_path, truncate};
 use crate::text::mask::Masker;
+use serde::Serialize;
 
 /// A longer script is searched for what destroys, and never taken for a look.
 const MAX_SCRIPT_BYTES: usize = 256 << 10;
@@ -37,18 +38,59 @@ const MAX_NESTING: usize = 8;
 const STATEMENTS_SHOWN: usize = 3;
 
 /// From the least to the most that can be lost.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum ExecRisk {
     #[default]
     ReadOnly,
     /// Looks, at a host that is no peer.
     Connects(String),
-    ReadsSecret(String),
+    ReadsSecret(Secret),
     MayWrite,
-    /// Gives a database this script, which could not be read first.
-    UnreadableScript(String),
-    /// Holds the statements.
-    Destructive(String),
+    /// Gives a database a script that dtool could not read first.
+    UnreadableScript(UnreadableScript),
+    Destructive(Statements),
+}
+
+/// A secret that masking would miss in the program's output.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+pub enum Secret {
+    #[strum(to_string = "${0}")]
+    Variable(String),
+    #[strum(to_string = "{0}")]
+    File(String),
+    #[strum(to_string = "the environment, in pieces that cannot be masked")]
+    Environment,
+    #[strum(to_string = "the server's password")]
+    ServerPassword,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+pub enum UnreadableScript {
+    #[strum(to_string = "a script of too many parts")]
+    TooComplex,
+    #[strum(to_string = "its input")]
+    Stdin,
+    #[strum(to_string = "the script {0}")]
+    File(String),
+}
+
+/// The statements with which a program destroys data.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Statements {
+    /// The first few, masked and truncated.
+    pub first: Vec<String>,
+    /// How many others there are.
+    pub more: usize,
+}
+
+impl std::fmt::Display for Statements {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", self.first.join("; "))?;
+        if self.more > 0 {
+            write!(f, "; and {} more", self.more)?;
+        }
+        Ok(())
+    }
 }
 
 /// What is on a program's stdin.
@@ -77,7 +119,7 @@ pub struct ExecEnvironment {
     pub secrets: Vec<String>,
     /// The names and addresses of the containers on its networks.
     pub peers: Vec<String>,
-    /// The scripts that were asked for. `Drop` for one that cannot be had.
+    /// The scripts that were asked for. `None` for one that cannot be had.
     pub files: HashMap<String, Option<Arc<File>>>,
     pub stdin: Stdin,
     /// The output goes to a file as it is.
@@ -146,14 +188,13 @@ pub fn classify(argv: &[String], interior: &ExecEnvironment) -> Classification {
     interior.given.iter().for_each(|name| it.set_for_one(name));
     let edits = it.program(argv, &interior.stdin);
     if it.shows_environment && it.reshapes {
-        it.raise(ExecRisk::ReadsSecret(
-            "the environment, in pieces that cannot be masked".into(),
-        ));
+        it.raise(ExecRisk::ReadsSecret(Secret::Environment));
     }
     if !it.statements.is_empty() {
-        let more = (it.more_statements > 0).then(|| format!("and {} more", it.more_statements));
-        it.statements.extend(more);
-        it.aim = ExecRisk::Destructive(it.statements.join("; "));
+        it.aim = ExecRisk::Destructive(Statements {
+            first: it.statements,
+            more: it.more_statements,
+        });
     }
     let mut words = Vec::from_iter(argv.iter().map(|word| vec![word.clone()]));
     let is_held = !edits.is_empty() && it.aim < ExecRisk::MayWrite;
@@ -180,7 +221,7 @@ pub fn is_understood(program: &str) -> bool {
     wrappers::is_wrapper(name) || database::is_client(name) || probes::is_runtime(name)
 }
 
-/// `Drop` for a program outside the system's folders, which could be anything.
+/// `None` for a program outside the system's folders, which could be anything.
 fn plain_name(program: &str) -> Option<&str> {
     let Some((folder, name)) = program.rsplit_once('/') else {
         return Some(program);
@@ -220,9 +261,7 @@ impl Examiner<'_> {
 
     /// Records that a limit kept a part of a script from being judged.
     fn give_up(&mut self) {
-        self.raise(ExecRisk::UnreadableScript(
-            "a script of too many parts".into(),
-        ));
+        self.raise(ExecRisk::UnreadableScript(UnreadableScript::TooComplex));
     }
 
     fn destroys(&mut self, statement: &str) {
@@ -255,7 +294,7 @@ impl Examiner<'_> {
         }
     }
 
-    /// `Drop` where the feed cannot be read.
+    /// `None` where the feed cannot be read.
     fn open(&mut self, feed: &Stdin) -> Option<Box<dyn BufRead>> {
         let file = match feed {
             Stdin::Nothing => return Some(Box::new(std::io::empty())),
@@ -274,7 +313,7 @@ impl Examiner<'_> {
         Some(Box::new(BufReader::with_capacity(64 << 10, file)))
     }
 
-    /// `Drop` also for a long one.
+    /// `None` also for a long one.
     fn short_text(&mut self, feed: &Stdin) -> Option<String> {
         let (mut bytes, most) = (Vec::new(), MAX_SCRIPT_BYTES as u64 + 1);
         self.open(feed)?.take(most).read_to_end(&mut bytes).ok()?;

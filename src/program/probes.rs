@@ -123,7 +123,7 @@ impl Examiner<'_> {
     }
 }
 
-/// `Drop` for any scheme but HTTP's.
+/// `None` for any scheme but HTTP's.
 fn web_host(url: &str) -> Option<String> {
     match url
         .split_once("://")

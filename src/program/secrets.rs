@@ -5,7 +5,7 @@ use std::path::Path;
 use wildmatch::WildMatch;
 
 use super::options::matches_any;
-use super::{Examiner, ExecRisk};
+use super::{Examiner, ExecRisk, Secret};
 
 const FOLDERS: [&str; 2] = ["/run/secrets", "/var/run/secrets"];
 /// Keys and stores of passwords, in which no name tells what is secret.
@@ -46,7 +46,7 @@ impl Examiner<'_> {
             let mounted = self.interior.secrets.iter().find(is_reached).cloned();
             let is_named = is_secret_file(&path, !self.interior.is_unmasked);
             if let Some(secret) = is_named.then(|| path.display().to_string()).or(mounted) {
-                self.raise(ExecRisk::ReadsSecret(secret));
+                self.raise(ExecRisk::ReadsSecret(Secret::File(secret)));
             }
         }
     }
@@ -57,7 +57,7 @@ impl Examiner<'_> {
         let is_secret = self.interior.is_known && masker.pair(name, &value) != value;
         self.shows_environment |= is_secret;
         if is_secret && masker.text(&value) == value {
-            self.raise(ExecRisk::ReadsSecret(format!("${name}")));
+            self.raise(ExecRisk::ReadsSecret(Secret::Variable(name.into())));
         }
     }
 }

@@ -39,7 +39,7 @@ impl Examiner<'_> {
         }
     }
 
-    /// `Drop` if it is no wrapper.
+    /// `None` if it is no wrapper.
     pub(super) fn wrapper(
         &mut self,
         name: &str,

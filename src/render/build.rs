@@ -10,7 +10,7 @@ const STEP_BYTES: usize = 200;
 /// How a digest's closing hint starts.
 const PAGING_HINT: &str = "Page or grep:";
 
-/// `Drop` when the output names no step that failed.
+/// `None` when the output names no step that failed.
 /// `keep` is given that step's output, and names the command that pages through it, if there is one.
 pub fn failure(
     transcript: &[&str],

@@ -2,21 +2,21 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::compose::ProjectContext;
 use crate::base::{Result, one_line, time, truncate};
 use crate::effect::{
-    AccessRequest, ApprovalLifetime, Loss, Operation, Plan, REMOVE, hook_requests,
+    AccessRequest, Actor, ApprovalLifetime, Loss, Operation, PlanBuilder, REMOVE, hook_requests,
 };
 use crate::engine::Query;
 use crate::model::{Container, ContainerSummary, Labels};
 use crate::render::container::state;
-use crate::syntax::Flag;
-use crate::verbs::CommandContext;
+use crate::syntax::{Flag, Invocation};
 
 /// Resolves names, which are those of containers or of compose services.
 pub async fn find_containers(
-    ctx: &CommandContext<'_>,
+    ctx: ProjectContext<'_>,
     names: &[String],
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<()> {
     let flags = &ctx.command.flags;
     if ctx.command.verb.is_compose() {
@@ -38,7 +38,7 @@ pub async fn find_containers(
 }
 
 /// Says whose container has a name. It never suggests a removal, since that may be someone's live database.
-pub fn name_conflict(ctx: &CommandContext<'_>, name: &str, holder: Option<&Container>) -> String {
+pub fn name_conflict(command: &Invocation, name: &str, holder: Option<&Container>) -> String {
     let mut text = format!("a container named {name} exists");
     if let Some(holder) = holder {
         text += &format!(" ({})", state(holder, time::now()));
@@ -46,7 +46,7 @@ pub fn name_conflict(ctx: &CommandContext<'_>, name: &str, holder: Option<&Conta
             text += &format!(" and belongs to {}", truncate(&owner, 400));
         }
     }
-    let advice = if ctx.command.verb.is_compose() && !ctx.command.flags.has(Flag::Name) {
+    let advice = if command.verb.is_compose() && !command.flags.has(Flag::Name) {
         "give this service another container_name, or none"
     } else {
         "pick another name"
@@ -70,8 +70,8 @@ fn owner(labels: &Labels) -> Option<String> {
 
 /// Adds containers as losses, with the anonymous volumes that go with them or are stranded.
 pub async fn add_containers(
-    ctx: &CommandContext<'_>,
-    plan: &mut Plan,
+    ctx: ProjectContext<'_>,
+    plan: &mut PlanBuilder,
     doomed: Vec<(Container, Loss)>,
     with_volumes: bool,
 ) -> Result<()> {
@@ -92,8 +92,9 @@ pub async fn add_containers(
         if matches!(loss.operation, Operation::StopAndRemove(_)) {
             let hooks = stop_hooks(ctx, container).into_iter();
             let reaches = hooks.filter_map(|hook| ctx.sandbox.check(&hook));
-            plan.effects
-                .extend(reaches.map(|it| it.by(name, ApprovalLifetime::Step)));
+            plan.findings.extend(
+                reaches.map(|it| it.by(Actor::Container(name.into()), ApprovalLifetime::Step)),
+            );
         }
         plan.add_loss(loss.clone());
         for volume in container
@@ -118,7 +119,7 @@ pub async fn add_containers(
 }
 
 /// What compose would run in a container before it stops it.
-pub fn stop_hooks(ctx: &CommandContext<'_>, container: &Container) -> Vec<AccessRequest> {
+pub fn stop_hooks(ctx: ProjectContext<'_>, container: &Container) -> Vec<AccessRequest> {
     let service = ctx.project.get().zip(container.config.labels.service());
     let service = service.filter(|_| container.state.running);
     service.map_or(Vec::new(), |(project, name)| {
@@ -127,7 +128,7 @@ pub fn stop_hooks(ctx: &CommandContext<'_>, container: &Container) -> Vec<Access
 }
 
 /// A container that was started with `--rm` is deleted when it ends.
-pub async fn self_removing(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
+pub async fn self_removing(ctx: ProjectContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     let is_fleeting = |it: &&Container| it.host_config.auto_remove && it.state.running;
     let doomed = plan.containers.iter().filter(is_fleeting).map(|container| {
         let fact = "started with --rm, so ending it deletes it";

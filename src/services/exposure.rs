@@ -1,18 +1,29 @@
 //! The ways out of the sandbox that only the engine can reveal.
 
 use super::backup;
+use super::inventory::CreatedObjects;
 use crate::base::Result;
 use crate::effect::{
-    Access, AccessRequest, ApprovalLifetime, ObjectIdentity, Plan, SandboxEscape,
+    AccessRequest, Actor, ApprovalLifetime, ObjectIdentity, PlanBuilder, Sandbox, SandboxEscape,
     container_requests,
 };
+use crate::engine::Engine;
+use crate::gate::Policy;
 use crate::model::{Container, ObjectKind};
-use crate::verbs::CommandContext;
+
+/// What it takes to check access requests against the sandbox and the engine.
+#[derive(Clone, Copy)]
+pub struct ExposureCheck<'a> {
+    pub engine: &'a Engine,
+    pub sandbox: Sandbox<'a>,
+    pub policy: &'a Policy,
+    pub created: &'a CreatedObjects,
+}
 
 /// Judges wants by the one set of rules, asking the engine about volumes and networks.
 /// Volumes that the line makes are the command's to write.
 pub async fn reaches(
-    ctx: &CommandContext<'_>,
+    ctx: ExposureCheck<'_>,
     wants: &[AccessRequest],
 ) -> Result<Vec<SandboxEscape>> {
     let mut reaches = Vec::new();
@@ -20,21 +31,17 @@ pub async fn reaches(
         match want {
             AccessRequest::Volume { name, writable } => {
                 let volume = ctx.engine.volume_if_any(name).await?;
-                let (mut new, own) = (
-                    ctx.created_by_line.lock(),
-                    (ObjectKind::Volume, name.clone()),
-                );
+                let (mut new, own) = (ctx.created.lock(), (ObjectKind::Volume, name.clone()));
                 let Some(volume) = volume else {
                     new.insert(own);
                     continue;
                 };
                 if *writable && !new.contains(&own) {
-                    let kind = match ctx.policy.protects(&ObjectIdentity::volume(&volume)) {
-                        true => "protected",
-                        false => "existing",
-                    };
-                    let what = format!("can change or erase the {kind} volume {name}");
-                    reaches.push(Access::ExistingVolumes.reach(what));
+                    if ctx.policy.protects(&ObjectIdentity::volume(&volume)) {
+                        reaches.push(SandboxEscape::ProtectedVolume(name.clone()));
+                    } else {
+                        reaches.push(SandboxEscape::ExistingVolume(name.clone()));
+                    }
                 }
                 reaches.extend(ctx.sandbox.check(&AccessRequest::VolumeBacking {
                     driver: volume.driver,
@@ -59,25 +66,32 @@ pub async fn reaches(
 
 /// What a command's own flags reach.
 pub async fn command(
-    ctx: &CommandContext<'_>,
+    ctx: ExposureCheck<'_>,
     wants: &[AccessRequest],
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<()> {
     let reaches = reaches(ctx, wants).await?;
-    plan.effects
-        .extend(reaches.into_iter().map(SandboxEscape::effect));
-    plan.at_risk.extend(backup::dirs_at_risk(ctx, wants));
+    plan.findings
+        .extend(reaches.into_iter().map(SandboxEscape::by_command));
+    plan.at_risk
+        .extend(backup::dirs_at_risk(ctx.sandbox, wants));
     Ok(())
 }
 
 /// What the plan's containers, and these others, were given when they were made.
-pub async fn stored(ctx: &CommandContext<'_>, others: &[Container], plan: &mut Plan) -> Result<()> {
+pub async fn stored(
+    ctx: ExposureCheck<'_>,
+    others: &[Container],
+    plan: &mut PlanBuilder,
+) -> Result<()> {
     for container in plan.containers.iter().chain(others) {
         let wants = container_requests(container);
-        plan.at_risk.extend(backup::dirs_at_risk(ctx, &wants));
+        plan.at_risk
+            .extend(backup::dirs_at_risk(ctx.sandbox, &wants));
         for reach in reaches(ctx, &wants).await? {
             let span = ApprovalLifetime::Container(container.id.clone());
-            plan.effects.push(reach.by(container.name(), span));
+            plan.findings
+                .push(reach.by(Actor::Container(container.name().into()), span));
         }
     }
     Ok(())

@@ -3,7 +3,13 @@
 use crate::base::Result;
 use crate::effect::{Loss, REMOVE};
 use crate::engine::{Engine, Query};
+use crate::model::ObjectKind;
 use crate::model::ObjectKind::{Container, Image};
+use std::collections::HashSet;
+
+/// The volumes and containers that did not exist when a line was first planned, by kind and name.
+/// They hold only what the line itself puts there.
+pub type CreatedObjects = parking_lot::Mutex<HashSet<(ObjectKind, String)>>;
 
 pub async fn list_all_objects(engine: &Engine) -> Result<Vec<Loss>> {
     let (all, plain) = (Query::all(), Query::default());

@@ -9,6 +9,7 @@ pub mod docker_cli;
 pub mod evidence;
 pub mod exposure;
 pub mod inventory;
+pub mod mode;
 pub mod secrets;
 pub mod sizing;
 pub mod volume_owners;

@@ -5,23 +5,34 @@ use std::time::Duration;
 use std::time::Instant;
 
 use super::evidence::{EVENT_PATIENCE, EvidenceCollector};
+use super::mode::ExecutionMode;
 use crate::base::{Json, Result, time};
 use crate::diagnosis::deserted_port;
 use crate::effect::Transition;
-use crate::engine::{Project, Query};
+use crate::engine::{Engine, Project, Query};
+use crate::job::Caller;
 use crate::model::Container;
 use crate::output::Output;
 use crate::render::container::{has_problem, is_up_again, may_begin_to_loop};
-use crate::verbs::CommandContext;
 
 pub const POLL: Duration = Duration::from_millis(100);
 /// How much longer a container that has just crashed is watched, at most.
 const RESTART_PATIENCE: Duration = Duration::from_secs(12);
 
+/// What it takes to watch containers after a change.
+#[derive(Clone, Copy)]
+pub struct Watcher<'a> {
+    pub engine: &'a Engine,
+    pub caller: &'a Caller,
+    pub mode: ExecutionMode<'a>,
+    /// The command's compose project, if it has one.
+    pub project: Option<&'a Project>,
+}
+
 /// Watches containers for up to `patience`, or until none is up. One that its policy restarts meanwhile
-/// is watched until it stays up or is in a loop. `Drop` stands for one that is gone.
+/// is watched until it stays up or is in a loop. `None` stands for one that is gone.
 pub async fn wait_until_stable(
-    ctx: &CommandContext<'_>,
+    ctx: Watcher<'_>,
     ids: &[&str],
     patience: Duration,
 ) -> Result<Vec<Option<Container>>> {
@@ -42,7 +53,7 @@ pub async fn wait_until_stable(
         } else {
             started.elapsed() >= patience || !is_any_up
         };
-        if is_over || ctx.is_in_script() || ctx.caller.cancel.is_cancelled() {
+        if is_over || ctx.mode.is_in_script || ctx.caller.cancel.is_cancelled() {
             return Ok(states);
         }
         tokio::time::sleep(POLL).await;
@@ -50,7 +61,7 @@ pub async fn wait_until_stable(
 }
 
 /// How a container ended that `--rm` has deleted. Only the engine's events still know.
-pub async fn last_exit_code(ctx: &CommandContext<'_>, id: &str) -> Option<i64> {
+pub async fn last_exit_code(ctx: Watcher<'_>, id: &str) -> Option<i64> {
     let query = Query::default()
         .with("since", 1)
         .filter("container", id)
@@ -66,7 +77,8 @@ pub async fn last_exit_code(ctx: &CommandContext<'_>, id: &str) -> Option<i64> {
 
 /// Gives the cause for each container that should be up and is not. Returns the IDs of those.
 pub async fn report_trouble<'a>(
-    ctx: &CommandContext<'_>,
+    ctx: Watcher<'_>,
+    evidence: EvidenceCollector<'_>,
     containers: impl IntoIterator<Item = &'a Container>,
     out: &mut Output,
 ) -> Result<Vec<&'a str>> {
@@ -80,30 +92,27 @@ pub async fn report_trouble<'a>(
     if failed.is_empty() {
         return Ok(failed);
     }
-    let diagnoses = EvidenceCollector::of(ctx).diagnose(&failed).await?;
+    let diagnoses = evidence.diagnose(&failed).await?;
     out.set_masker(ctx.engine.masker());
     for diagnosis in diagnoses {
         // A pipe must not hide it behind docker's own "Started".
-        match ctx.is_piped {
+        match ctx.mode.is_piped {
             true => out.note(diagnosis),
             false => out.print_error(diagnosis),
         }
     }
     // To a script, as to docker, a container that has started is a success.
-    failed.retain(|_| !ctx.is_in_script());
+    failed.retain(|_| !ctx.mode.is_in_script);
     Ok(failed)
 }
 
 /// Whether a server has ended cleanly. A job has no port, or has a service that waits for its end.
-async fn has_deserted(ctx: &CommandContext<'_>, container: &Container) -> Result<bool> {
+async fn has_deserted(ctx: Watcher<'_>, container: &Container) -> Result<bool> {
     let (config, state) = (&container.config, &container.state);
     if state.status != "exited" || state.exit_code != 0 || config.exposed_ports.is_empty() {
         return Ok(false);
     }
-    let (project, name) = (
-        ctx.project.get(),
-        config.labels.service().unwrap_or_default(),
-    );
+    let (project, name) = (ctx.project, config.labels.service().unwrap_or_default());
     let mut services = project.into_iter().flat_map(Project::services);
     let is_awaited = services.any(|(_, other)| {
         other["depends_on"][name]["condition"] == "service_completed_successfully"

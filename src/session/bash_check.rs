@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::Dtool;
 use crate::base::{one_line, resolve_links, truncate};
-use crate::effect::{Effect, Plan};
+use crate::effect::{Effect, Plan, PlanBuilder};
 use crate::engine::{Address, is_dtool};
 use crate::gate::{Decision, Verdict};
+use crate::syntax::bash::Scope;
 use crate::syntax::bash::{Bypass, DockerCall, OPAQUE, docker_calls};
 use crate::syntax::{Flag, Globals, InstalledDocker, Invocation, Pipeline, quote};
 use crate::text::mask::Masker;
@@ -38,7 +39,7 @@ pub fn objection(mention: &DockerCall) -> Option<String> {
                 .and_then(|it| resolve_links(it.socket()?));
             let is_dockers = socket.to_lowercase().contains("docker")
                 || own.is_some() && own == resolve_links(socket.as_ref());
-            return is_dockers.then(|| "dtool: a request on Docker's socket goes around the user's guard. Use the docker command for it, such as docker ps or docker inspect NAME".into());
+            return is_dockers.then(|| "a request on Docker's socket goes around the user's guard. Use the docker command for it, such as docker ps or docker inspect NAME".into());
         }
         (Some(Bypass::FullPath(path)), _)
             if is_dtool(path)
@@ -69,7 +70,7 @@ pub fn objection(mention: &DockerCall) -> Option<String> {
         ) + " …"
     });
     Some(format!(
-        "dtool: docker {way} goes around the user's guard. Type it plainly instead: {}",
+        "docker {way} goes around the user's guard. Type it plainly instead: {}",
         one_line(&plain)
     ))
 }
@@ -85,15 +86,15 @@ fn hides_the_shim(path: &str) -> bool {
 }
 
 impl Dtool {
-    /// The strictest verdict on the docker commands within any bash line, from its text alone.
+    /// Returns the strictest verdict on the docker commands in any bash line, from its text alone.
     pub(crate) fn check_in_shell(&self, line: &str) -> Decision {
         let address = Address::local_or_default();
         let plans = match mentions_in(line, &self.cwd) {
-            Ok(mentions) => mentions
+            Ok(calls) => calls
                 .iter()
-                .map(|it| self.foresee_in_shell(it, &address))
+                .filter_map(|call| self.plan_in_shell(call, &address))
                 .collect(),
-            Err(cause) => vec![Plan::of(vec![Effect::Unknown(cause)])],
+            Err(cause) => vec![self.plan_of(Effect::Unknown(cause), &address)],
         };
         let decision = self.gate.policy.decide(&plans);
         Decision {
@@ -102,58 +103,66 @@ impl Dtool {
         }
     }
 
-    fn foresee_in_shell(&self, mention: &DockerCall, address: &Address) -> Plan {
-        let DockerCall { argv, input, scope } = mention;
-        let (objection, Some((program, arguments))) = (objection(mention), argv.split_first())
-        else {
-            return Plan::default();
-        };
-        if objection.is_some() || matches!(scope.bypass, Some(Bypass::Socket(_))) {
-            return Plan::of(Vec::from_iter(
-                objection.map(|it| Effect::Forbidden(it.replace("dtool: ", ""))),
-            ));
+    /// A plan with just this effect, and no docker command.
+    fn plan_of(&self, effect: Effect, address: &Address) -> Plan {
+        PlanBuilder::with_finding(effect).build(None, self.sandbox(&self.cwd, address))
+    }
+
+    /// Returns `None` for a call that has nothing to do with Docker.
+    fn plan_in_shell(&self, call: &DockerCall, address: &Address) -> Option<Plan> {
+        let DockerCall { argv, input, scope } = call;
+        let (program, arguments) = argv.split_first()?;
+        if let Some(objection) = objection(call) {
+            return Some(self.plan_of(Effect::Forbidden(objection), address));
+        }
+        if matches!(scope.bypass, Some(Bypass::Socket(_))) {
+            return None;
         }
         let globals = Globals::of(arguments);
         let words = globals.command(program, arguments);
         let command = match Invocation::parse_with(&words, Some(&Trusting)) {
             Ok(command) => command,
-            Err(cause) => return Plan::of(vec![Effect::Unknown(cause.to_string())]),
+            Err(cause) => return Some(self.plan_of(Effect::Unknown(cause.to_string()), address)),
         };
-        let step = Pipeline::alone(
-            command.clone(),
-            words,
-            input.clone().filter(|_| command.forwards_input()),
-            &scope.cwd,
-        );
-        let mut plan = verbs::plan_from_text(&step, &command, self.sandbox(&scope.cwd, address));
-        let given = [Flag::Host, Flag::Context].map(|flag| globals.flags.value(flag));
-        let set = ["DOCKER_HOST", "DOCKER_CONTEXT"]
-            .map(|name| scope.variables.get(name).map(String::as_str));
-        let own = [Some(address.to_string()), Address::context()];
-        let host = given
-            .into_iter()
-            .chain(set)
-            .flatten()
-            .find(|it| !it.is_empty());
-        if let Some(host) = host.filter(|host| !own.iter().flatten().any(|own| own == host)) {
-            let (policy, name) = (
-                &self.gate.policy,
-                host.strip_prefix("ssh://")
-                    .map_or(host, |it| it.rsplit('@').next().unwrap_or(it)),
-            );
-            if !policy.allows_host(name) {
-                plan.effects.push(Effect::Forbidden(format!(
-                    "the policy does not allow the host {name}"
-                )));
-            } else if !command.is_read()
-                && !policy.trusts_host(name)
-                && policy.decide(std::slice::from_ref(&plan)).verdict == Verdict::Allow
-            {
-                plan.effects.push(Effect::Unknown(format!(
-                    "it makes a change on the host {name}"
-                )));
-            }
+        let input = input.clone().filter(|_| command.forwards_input());
+        let step = Pipeline::alone(command.clone(), words, input, &scope.cwd);
+        let sandbox = self.sandbox(&scope.cwd, address);
+        let plan_with = |finding: Option<Effect>| {
+            let mut draft = verbs::draft_from_text(&step, &command, sandbox);
+            draft.findings.extend(finding);
+            draft.build(Some(&command), sandbox)
+        };
+
+        let plan = plan_with(None);
+        let Some(host) = other_host(&globals, scope, address) else {
+            return Some(plan);
+        };
+        let policy = &self.gate.policy;
+        if !policy.allows_host(host) {
+            let cause = format!("the policy does not allow the host {host}");
+            return Some(plan_with(Some(Effect::Forbidden(cause))));
         }
-        plan
+        let is_allowed = policy.decide(std::slice::from_ref(&plan)).verdict == Verdict::Allow;
+        if is_allowed && !command.is_read() && !policy.trusts_host(host) {
+            let cause = format!("it makes a change on the host {host}");
+            return Some(plan_with(Some(Effect::Unknown(cause))));
+        }
+        Some(plan)
+    }
+}
+
+/// Returns the host that a flag or a variable selects, unless that is the local engine.
+fn other_host<'a>(globals: &'a Globals, scope: &'a Scope, local: &Address) -> Option<&'a str> {
+    let from_flags = [Flag::Host, Flag::Context].map(|flag| globals.flags.value(flag));
+    let from_variables =
+        ["DOCKER_HOST", "DOCKER_CONTEXT"].map(|name| scope.variables.get(name).map(String::as_str));
+    let mut selected = from_flags.into_iter().chain(from_variables).flatten();
+    let host = selected.find(|host| !host.is_empty())?;
+    if host == local.to_string() || Address::context().as_deref() == Some(host) {
+        return None;
+    }
+    match host.strip_prefix("ssh://") {
+        Some(destination) => destination.rsplit('@').next(),
+        None => Some(host),
     }
 }

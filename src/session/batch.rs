@@ -4,21 +4,18 @@ use std::fs::File;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use tokio::sync::OnceCell;
-
+use super::TextSize;
 use super::runner::{Capture, RunState, ScriptRunner};
 use crate::base::{Error, Result, byte_prefix, one_line};
-use crate::effect::OutputTarget;
 use crate::engine::Project;
 use crate::gate::{Approval, ApprovalNeeds, GateContext, JudgedPlan, RefusalWording};
 use crate::model::{ObjectKind, ProjectLocation};
-use crate::services::backup::BackupState;
-use crate::services::docker_cli::passthrough::Voice;
 use crate::services::inventory::list_all_objects;
+use crate::services::mode::{Consumer, ExecutionMode};
 use crate::services::sizing::{filled, measure_losses};
 use crate::syntax::{Invocation, LifecycleVerb, Pipeline, RemoveVerb, Route};
 use crate::verbs;
-use crate::verbs::{CommandContext, Executor};
+use crate::verbs::{CommandContext, Executor, LineState, StepState};
 
 /// How much of a step's text names it in a message.
 const STEP_BYTES: usize = 60;
@@ -49,8 +46,8 @@ impl ApprovalBatch<'_> {
     /// Returns how many of the steps it has taken.
     pub async fn run(&self, steps: &[Pipeline], state: &mut RunState) -> ControlFlow<(), usize> {
         let state_dir = &self.runner.session.dtool.dirs.state;
-        let blank = |_| (OnceCell::new(), BackupState::in_state_dir(state_dir));
-        let belongings = Vec::from_iter(steps.iter().map(blank));
+        let new_state = |_| StepState::new(state_dir, self.piped_input.cloned());
+        let belongings = Vec::from_iter(steps.iter().map(new_state));
         let calls = self.calls(steps, &belongings);
         let count = Box::pin(self.ask_and_run(steps, &calls, state)).await?;
         // An undo brings back missing files first, and only then asks about those that it would replace.
@@ -58,7 +55,7 @@ impl ApprovalBatch<'_> {
             if ctx
                 .iter()
                 .flatten()
-                .any(|ctx| ctx.backup_state.unfinished_undo.lock().is_some())
+                .any(|ctx| ctx.state.unfinished_undo.lock().is_some())
             {
                 let rest = ApprovalBatch {
                     is_rest_of_step: true,
@@ -101,8 +98,7 @@ impl ApprovalBatch<'_> {
         for (step, ctx) in steps.iter().zip(calls).take(count) {
             let planned = first.take();
             if self.is_rest_of_step || runner.is_reached(step, state)? {
-                self.step(step, ctx.as_ref(), planned, &approved, state)
-                    .await?;
+                Box::pin(self.step(step, ctx.as_ref(), planned, &approved, state)).await?;
             }
         }
         ControlFlow::Continue(count)
@@ -167,27 +163,44 @@ impl ApprovalBatch<'_> {
         client.phrases(self.not_run(first, self.is_resumed), resume_at.as_deref())
     }
 
+    /// Decides how a step is executed.
+    pub fn mode(&self, step: &Pipeline, budget: TextSize) -> ExecutionMode<'_> {
+        match self.runner.request.shim {
+            Some(shim) => ExecutionMode::for_shim(shim, budget),
+            None => {
+                let consumer = self.capture.map(|capture| {
+                    if capture.is_masked {
+                        Consumer::Arguments
+                    } else {
+                        Consumer::Stdin
+                    }
+                });
+                ExecutionMode::for_line(step, consumer, budget)
+            }
+        }
+    }
+
     /// One for each step that is a docker command.
     fn calls<'a>(
         &'a self,
         steps: &'a [Pipeline],
-        belongings: &'a [(OnceCell<Project>, BackupState)],
+        belongings: &'a [StepState],
     ) -> Vec<Option<CommandContext<'a>>> {
         let (dtool, script) = (&self.runner.session.dtool, self.runner.request.script);
         let routes = script.invocations().map(Invocation::route);
         let logs = routes.filter(|route| matches!(route, Route::Logs(_)));
         let budget = self.runner.budget.share(logs.count());
-        let shim = self.runner.request.shim;
+
         let (mut follows_creation, mut follows_stop) = (false, false);
-        let ctx = |(step, (project, safe)): (&'a Pipeline, &'a (_, _))| {
+        let ctx = |(step, step_state): (&'a Pipeline, &'a StepState)| {
             let command = step.invocation()?;
             let ctx = CommandContext {
                 command,
                 engine: self.runner.engine,
                 step,
-                piped_input: self.piped_input,
+
                 gate: &dtool.gate,
-                policy: &dtool.gate.policy,
+
                 sandbox: dtool.sandbox(&step.cwd, self.runner.engine.address()),
                 caller: self.runner.request.caller,
                 gate_context: GateContext {
@@ -198,21 +211,12 @@ impl ApprovalBatch<'_> {
                         .session
                         .gate_context(self.runner.engine, &step.cwd)
                 },
-                outputs: &dtool.outputs,
-                state_dir: &dtool.dirs.state,
-                budget,
-                is_piped: !step.filters.is_empty()
-                    || step.file.is_some()
-                    || self.capture.is_some()
-                    || shim.is_some_and(|it| it.voice != Voice::Terse),
-                is_data: step.file.is_some()
-                    || self.capture.is_some_and(|it| !it.is_masked)
-                    || shim.is_some_and(|it| it.targets.stdout == OutputTarget::Program),
-                shim,
-                follows_stop,
-                created_by_line: &self.runner.line_made,
-                backup_state: safe,
-                project,
+                mode: self.mode(step, budget),
+                line: LineState {
+                    follows_stop,
+                    created: &self.runner.line_made,
+                },
+                state: step_state,
             };
             follows_creation |= command.route().creates();
             follows_stop |= matches!(
@@ -290,9 +294,9 @@ impl ApprovalBatch<'_> {
         for ctx in calls
             .iter()
             .flatten()
-            .filter(|it| was_asked && it.is_native())
+            .filter(|it| was_asked && it.mode.passthrough().is_some())
         {
-            if let Some(judged) = ctx.project.get()
+            if let Some(judged) = ctx.state.project.get()
                 && Box::pin(Project::load(ctx.command, ctx.sandbox))
                     .await?
                     .config
@@ -326,7 +330,7 @@ impl ApprovalBatch<'_> {
         let (plan, work) = planned.await.ok_or(cancelled)??;
         // After the word `secret`, the name of a swarm's secret could pass for its value.
         let secrets = plan
-            .losses
+            .losses()
             .iter()
             .filter(|loss| loss.kind == ObjectKind::Secret);
         for secret in secrets {
@@ -344,7 +348,10 @@ impl ApprovalBatch<'_> {
 
     /// The compose projects that the user is working in: those whose files the line reads, or that of its folder.
     async fn homes(&self, calls: &[Option<CommandContext<'_>>]) -> Vec<ProjectLocation> {
-        let read = calls.iter().flatten().filter_map(|ctx| ctx.project.get());
+        let read = calls
+            .iter()
+            .flatten()
+            .filter_map(|ctx| ctx.state.project.get());
         let mut homes = Vec::from_iter(
             read.filter(|it| !it.config.is_null())
                 .map(Project::location),

@@ -24,7 +24,7 @@ use crate::engine::hosts::LOCAL;
 use crate::gate::{CommandSummary, SessionApprovals};
 use crate::job::{Caller, Job, Reply};
 use crate::output::{OutputPart, fit_to_budget};
-use crate::services::docker_cli::passthrough::ShimCall;
+use crate::services::mode::ShimCall;
 use crate::syntax::{AboutVerb, Invocation, Script};
 use fan_out::ALL_HOSTS;
 use runner::ScriptRunner;

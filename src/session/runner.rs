@@ -17,7 +17,7 @@ use crate::engine::cleanup::CleanupLog;
 use crate::gate::{CommandSummary, Verdict};
 use crate::model::ObjectKind;
 use crate::output::{OutputPart, Overflow};
-use crate::services::docker_cli::passthrough::Voice;
+use crate::services::mode::OutputMode;
 use crate::services::secrets::learn;
 use crate::syntax::{AboutVerb, Pipeline, When};
 
@@ -60,7 +60,7 @@ impl ScriptRunner<'_> {
         let is_native = self
             .request
             .shim
-            .is_some_and(|it| it.voice == Voice::Docker);
+            .is_some_and(|it| it.output == OutputMode::Passthrough);
         if !(is_native && script.is_read() && decision.verdict == Verdict::Allow) {
             learn::from_line(self.engine, script).await;
         }

@@ -9,7 +9,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Engine;
 use crate::base::{Error, Result, UserDirs, normalize_path, read_file};
-use crate::effect::{Effect, Plan, Roots, Sandbox};
+use crate::effect::{Effect, PlanBuilder, Roots, Sandbox};
 use crate::engine::Address;
 use crate::engine::hosts::Hosts;
 use crate::gate::{Authority, Decision, Gate, Policy, READ_ONLY, Verdict};
@@ -135,16 +135,18 @@ impl Dtool {
     }
 
     pub(crate) fn decide(&self, script: &Script, address: &Address) -> Decision {
-        let plan = |step: &Pipeline| match &step.program {
-            Program::Docker(command) => {
-                verbs::plan_from_text(step, command, self.sandbox(&step.cwd, address))
-            }
-            Program::Builtin(Builtin::Cd(folder)) if !self.roots.contains(folder) => {
-                let folder = folder.display();
-                let cause = format!("cd leaves the roots; pass {folder} as the cwd instead");
-                Plan::of(vec![Effect::Forbidden(cause)])
-            }
-            Program::Builtin(_) => Plan::default(),
+        let plan = |step: &Pipeline| {
+            let sandbox = self.sandbox(&step.cwd, address);
+            let draft = match &step.program {
+                Program::Docker(command) => verbs::draft_from_text(step, command, sandbox),
+                Program::Builtin(Builtin::Cd(dir)) if !self.roots.contains(dir) => {
+                    let dir = dir.display();
+                    let cause = format!("cd leaves the roots; pass {dir} as the cwd instead");
+                    PlanBuilder::with_finding(Effect::Forbidden(cause))
+                }
+                Program::Builtin(_) => PlanBuilder::default(),
+            };
+            draft.build(step.invocation(), sandbox)
         };
         let plans = Vec::from_iter(script.pipelines().map(plan));
         self.gate.policy.decide(&plans)

@@ -10,7 +10,7 @@ use crate::engine::Engine;
 use crate::gate::{SessionApprovals, Verdict};
 use crate::job::{Job, Reply};
 use crate::output::fit_to_budget;
-use crate::services::docker_cli::passthrough::{ShimCall, Voice};
+use crate::services::mode::{OutputMode, ShimCall};
 use crate::syntax::{
     AboutVerb, ComposeVerb, Flag, ForeignVerb, ImageVerb, Input, Invocation, LifecycleVerb,
     Pipeline, Route, Script, Sink, VerbKind,
@@ -47,8 +47,11 @@ impl ShimRequest {
             ears.stdout = OutputTarget::Program;
         }
         ears.are_interactive &= command.forwards_input() || command.unknown().is_some();
-        let voice = usage.map_or_else(|| voice(&command, ears, is_in_script), Voice::Usage);
-        if voice == Voice::Terse && ears.stderr == OutputTarget::Program {
+        let output = usage.map_or_else(
+            || output_mode(&command, ears, is_in_script),
+            OutputMode::UsageError,
+        );
+        if output == OutputMode::Terse && ears.stderr == OutputTarget::Program {
             step.routing.stderr = Sink::Null;
         }
         let killed_by = Default::default();
@@ -57,7 +60,7 @@ impl ShimRequest {
             call: ShimCall {
                 argv,
                 targets: ears,
-                voice,
+                output,
                 is_in_script,
                 is_for_agent,
                 killed_by,
@@ -82,7 +85,7 @@ impl ShimRequest {
     }
 }
 
-fn voice(command: &Invocation, ears: OutputTargets, is_in_script: bool) -> Voice {
+fn output_mode(command: &Invocation, ears: OutputTargets, is_in_script: bool) -> OutputMode {
     let is_heard_alone = ears.stdout == OutputTarget::Reader
         && (ears.stderr == OutputTarget::Reader || ears.is_stderr_null);
     let named = crate::syntax::Verb::named(&command.operands.join(" "))
@@ -110,10 +113,10 @@ fn voice(command: &Invocation, ears: OutputTargets, is_in_script: bool) -> Voice
     // For these, dtool runs other commands than the one that was typed.
     let is_rewritten = command.is(ForeignVerb::DryRun) || command.implied_down().is_some();
     match is_own || is_rewritten || is_masked_config {
-        true if is_heard_alone => Voice::Terse,
-        true => Voice::Whole,
-        false if is_heard_alone && !needs_docker => Voice::Terse,
-        false => Voice::Docker,
+        true if is_heard_alone => OutputMode::Terse,
+        true => OutputMode::Full,
+        false if is_heard_alone && !needs_docker => OutputMode::Terse,
+        false => OutputMode::Passthrough,
     }
 }
 
@@ -122,13 +125,13 @@ impl Dtool {
     pub(crate) fn steps_aside(&self, errand: &ShimRequest, engine: &Engine) -> bool {
         let ShimCall {
             targets: ears,
-            voice,
+            output,
             ..
         } = &*errand.call;
         // Only these put a container's text or a project's files on stderr.
         let is_discreet =
             |it: &Invocation| !it.verb.has_project() && !matches!(it.route(), Route::Logs(_));
-        *voice == Voice::Docker
+        *output == OutputMode::Passthrough
             && errand.script.is_read()
             && !errand
                 .script
@@ -170,7 +173,7 @@ impl Dtool {
             };
             let outcome = session.on_engine(&engine, task, session.budget()).await;
             let has_had_half =
-                errand.call.voice != Voice::Terse && outcome.status != crate::base::REFUSED;
+                errand.call.output != OutputMode::Terse && outcome.status != crate::base::REFUSED;
             let room = session.budget().share(1 + usize::from(has_had_half));
             Reply {
                 text: fit_to_budget(&outcome.parts, room),

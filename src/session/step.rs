@@ -4,12 +4,10 @@ use std::ops::ControlFlow;
 use super::batch::{ApprovalBatch, Planned};
 use super::runner::RunState;
 use crate::base::{Result, TextSize};
-use crate::effect::OutputTarget;
 use crate::engine::{AtomicFile, Stream};
 use crate::gate::Approval;
 use crate::output::{Output, OutputRedirect, StepResult, fit_to_budget};
 use crate::services::backup;
-use crate::services::docker_cli::passthrough::Voice;
 use crate::services::secrets::learn;
 use crate::syntax::{Builtin, Pipeline, Program};
 use crate::verbs::CommandContext;
@@ -43,8 +41,11 @@ impl ApprovalBatch<'_> {
                 capture.is_masked,
             ));
         }
-        if let Some(shim) = runner.request.shim.filter(|it| it.voice != Voice::Terse) {
-            out.stream_to(shim.tap(session.budget()));
+        if let Some(writer) = self
+            .mode(step, session.budget())
+            .stream_writer(session.budget())
+        {
+            out.stream_to(writer);
         }
         let end = match ctx {
             Some(ctx) => match self.docker(step, ctx, plan, approved, out).await {
@@ -90,12 +91,9 @@ impl ApprovalBatch<'_> {
                 None => self.plan(ctx).await?,
             };
             // Docker itself is started first, and dtool learns while that gets ready.
-            if ctx
-                .shim
-                .is_none_or(|it| matches!(it.voice, Voice::Terse | Voice::Whole))
-            {
-                Box::pin(learn::check_env_files(ctx)).await?;
-                Box::pin(learn::for_step(ctx)).await?;
+            if ctx.mode.passthrough().is_none() {
+                Box::pin(learn::check_env_files(ctx.compose())).await?;
+                Box::pin(learn::for_step(ctx.compose(), ctx.mode)).await?;
             }
             let subject = self.runner.subject(&step.cwd, &step.text());
             let mut clearance = gate.clear(judged, approved, &subject).await?;
@@ -107,7 +105,7 @@ impl ApprovalBatch<'_> {
             work.run(ctx, clearance, &mut out).await
         };
         let result = result.await;
-        let toll = Box::pin(backup::finish(ctx, result.as_ref().ok().copied())).await;
+        let toll = Box::pin(backup::finish(ctx.backup(), result.as_ref().ok().copied())).await;
         let status = match result {
             Ok(status) => status,
             Err(refusal) if refusal.is_refusal() && recorded.is_none() => return Err(refusal),
@@ -119,9 +117,7 @@ impl ApprovalBatch<'_> {
             }
         };
         // A script must get no text but docker's.
-        let is_heard = ctx.shim.is_none_or(|it| {
-            it.targets.stdout == OutputTarget::Reader || it.targets.stderr == OutputTarget::Reader
-        });
+        let is_heard = ctx.mode.has_reader;
         let program = self.runner.session.client.program();
         let undo = toll.id.map(|id| format!("undo: {program} undo {id}"));
         let notice = Vec::from_iter(toll.harm.into_iter().chain(undo));
@@ -131,7 +127,7 @@ impl ApprovalBatch<'_> {
         let finished = out.finish(status).await;
         if let Some(subject) = recorded {
             // Other verbs may print a container's data, which does not belong in the log.
-            let is_removal = ctx.command.route().is_removal() && !ctx.is_native();
+            let is_removal = ctx.command.route().is_removal() && ctx.mode.passthrough().is_none();
             let detail = is_removal.then(|| fit_to_budget(&finished.parts, AUDIT_DETAIL));
             gate.record_result(&subject, status, detail, toll.id);
         }

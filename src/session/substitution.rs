@@ -15,7 +15,7 @@ use crate::text::mask::PLACEHOLDER;
 type Supplied = (Vec<Pipeline>, Option<Arc<File>>);
 
 impl ScriptRunner<'_> {
-    /// `Drop` where the step does not run, for a cause that the answer gives.
+    /// `None` where the step does not run, for a cause that the answer gives.
     pub async fn supply(
         &self,
         step: Pipeline,
@@ -80,7 +80,7 @@ impl ScriptRunner<'_> {
         ControlFlow::Continue(None)
     }
 
-    /// `Drop` if the source fails.
+    /// `None` if the source fails.
     async fn capture(
         &self,
         source: &Pipeline,

@@ -36,7 +36,7 @@ pub struct FileMetadata {
 pub type TreeMetadata = BTreeMap<StoredPath, FileMetadata>;
 
 impl FileMetadata {
-    /// `Drop` for a file that has neither attributes nor holes. Links are not followed.
+    /// `None` for a file that has neither attributes nor holes. Links are not followed.
     pub fn read(path: &Path) -> io::Result<Option<Self>> {
         let file = path.symlink_metadata()?;
         let unallocated = file.len().saturating_sub(file.blocks().saturating_mul(512));

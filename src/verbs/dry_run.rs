@@ -16,9 +16,12 @@ const HOST_PROGRAMS: [&str; 2] = ["provider", "models"];
 pub async fn plan(ctx: &CommandContext<'_>) -> Result<Executor> {
     for (name, service) in ctx.project().await?.services() {
         if let Some(key) = HOST_PROGRAMS.iter().find(|key| service.get(key).is_some()) {
-            return Err(Error::Denied(format!(
-                "compose runs a program on the host for the {key} of service {name}, even in a dry run; the user must run this project"
-            )));
+            return Err(Error::cannot_judge(
+                format!(
+                    "compose runs a program on the host for the {key} of service {name}, even in a dry run"
+                ),
+                "the user must run this project",
+            ));
         }
     }
     Ok(Executor::read(|ctx, out| run(ctx, out).boxed()))
@@ -27,12 +30,12 @@ pub async fn plan(ctx: &CommandContext<'_>) -> Result<Executor> {
 async fn run(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     let mut command = ctx.command.clone();
     command.flags.remove(&[Flag::Builder, Flag::Watch]);
-    let mut cli = ctx.cli(&command).await?;
+    let mut cli = ctx.cli().call(&command).await?;
     // Any other builder is reached without the engine.
     cli.env
         .push(("BUILDX_BUILDER".into(), Some("default".into())));
-    cli.timeout = ctx.policy.time(Limit::WaitSeconds);
-    let mut take = |stream, line: &str| read::squeeze(ctx, stream, line, out);
+    cli.timeout = ctx.gate.policy.time(Limit::WaitSeconds);
+    let mut take = |stream, line: &str| read::squeeze(ctx.cli(), stream, line, out);
     let ended = ctx
         .engine
         .read_with_cli(&cli, Audience::Reader, &mut take)

@@ -1,95 +1,110 @@
-//! What is left to do once a plan has passed the gate.
+//! Runs a plan that the gate has cleared.
+//!
+//! Every change goes through the same steps: [`Execute::prepare`], the backup, and then either
+//! [`Execute::execute`] or, where the real docker runs the command, [`Execute::pass_through`].
+
+use std::ops::ControlFlow;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::CommandContext;
 use crate::base::{Error, Result};
-use crate::engine::ReadAccess;
-use crate::gate::Clearance;
+use crate::gate::{Clearance, ClearedActions};
 use crate::output::Output;
 use crate::services::backup;
-use crate::services::docker_cli::passthrough;
+use crate::services::docker_cli::RealDocker;
 
-/// A change's typed arguments and findings, which it needs to act and to report.
-pub trait Execute: Send + Sync + 'static {
-    /// Its `act` has work to do around the real docker, where that runs what was typed. Any other is then left out.
-    const ACTS_NATIVELY: bool = false;
+/// A verb's part in making a change. A value holds what the verb found out while planning.
+pub trait Execute: Sized + Send + Sync + 'static {
+    /// Does what must come before the backup. `Break` ends the step with that exit status.
+    fn prepare(
+        &mut self,
+        _ctx: &CommandContext<'_>,
+        _clearance: &mut Clearance,
+        _out: &mut Output,
+    ) -> impl Future<Output = Result<ControlFlow<i32>>> + Send {
+        async { Ok(ControlFlow::Continue(())) }
+    }
 
-    /// Its `act` has work to do before anything is kept, and then calls [`backup::before`].
-    const KEEPS_LATER: bool = false;
+    /// Takes back the work of [`Self::prepare`], after that or the backup has failed.
+    fn abort(self, _ctx: &CommandContext<'_>) -> impl Future<Output = ()> + Send {
+        async {}
+    }
 
-    /// Returns the exit status.
+    /// Makes the change and writes dtool's report. Returns the exit status.
     fn execute(
         self,
         ctx: &CommandContext<'_>,
-        clearance: Clearance,
+        actions: ClearedActions,
         out: &mut Output,
     ) -> impl Future<Output = Result<i32>> + Send;
+
+    /// Has the real docker make the change, with its own output. Returns the exit status.
+    fn pass_through(
+        self,
+        _ctx: &CommandContext<'_>,
+        docker: RealDocker<'_>,
+        mut actions: ClearedActions,
+        out: &mut Output,
+    ) -> impl Future<Output = Result<i32>> + Send {
+        async move { Box::pin(docker.run(&mut actions, out)).await }
+    }
 }
 
-type Exit<'a> = BoxFuture<'a, Result<i32>>;
-type Remainder =
-    dyn for<'a> FnOnce(&'a CommandContext<'a>, Clearance, &'a mut Output) -> Exit<'a> + Send + Sync;
+type StatusFuture<'a> = BoxFuture<'a, Result<i32>>;
+type RunFn = dyn for<'a> FnOnce(&'a CommandContext<'a>, Clearance, &'a mut Output) -> StatusFuture<'a>
+    + Send
+    + Sync;
 
-pub struct Executor(Box<Remainder>);
+/// The code that runs one step once its plan is cleared. Each planner returns one.
+pub struct Executor(Box<RunFn>);
 
-impl<D: Execute> From<D> for Executor {
-    fn from(deed: D) -> Self {
-        Self(Box::new(|ctx, mut clearance, out| {
-            async move {
-                if !D::KEEPS_LATER {
-                    Box::pin(backup::create(ctx, &mut clearance, out)).await?;
-                }
-                match ctx.is_native() {
-                    true if D::ACTS_NATIVELY => deed.execute(ctx, clearance, out).await,
-                    true => Executor::typed().0(ctx, clearance, out).await,
-                    false => {
-                        // As in docker, names that were not found fail a command that has done the rest.
-                        let misses = clearance.not_found.clone();
-                        let status = deed.execute(ctx, clearance, out).await?;
-                        misses.iter().for_each(|miss| out.print_error(miss));
-                        Ok(if status == 0 {
-                            i32::from(!misses.is_empty())
-                        } else {
-                            status
-                        })
-                    }
-                }
-            }
-            .boxed()
+impl<Change: Execute> From<Change> for Executor {
+    fn from(change: Change) -> Self {
+        Self(Box::new(|ctx, clearance, out| {
+            run_change(change, ctx, clearance, out).boxed()
         }))
     }
 }
 
 impl Executor {
-    /// A read leaves nothing behind, so cancelling it is just dropping it.
+    /// An executor for a command that changes nothing, and so can be cancelled at any point.
     pub fn read(
-        read: impl for<'a> FnOnce(&'a CommandContext<'a>, &'a mut Output) -> Exit<'a>
+        read: impl for<'a> FnOnce(&'a CommandContext<'a>, &'a mut Output) -> StatusFuture<'a>
         + Send
         + Sync
         + 'static,
     ) -> Self {
-        Self(Box::new(|ctx, _, out| {
-            let status = ctx.caller.cancel.run_until_cancelled(read(ctx, out));
-            (status.map(|status| status.unwrap_or(Err(Error::failed("cancelled"))))).boxed()
+        Self(Box::new(|ctx, _clearance, out| {
+            let reading = ctx.caller.cancel.run_until_cancelled(read(ctx, out));
+            async { reading.await.unwrap_or(Err(Error::failed("cancelled"))) }.boxed()
         }))
     }
 
-    /// The real docker runs what was typed, and dtool adds nothing.
-    pub fn typed() -> Self {
-        Self(Box::new(|ctx, mut clearance, out| {
-            async move { passthrough::run(ctx, &mut clearance, out).await }.boxed()
+    /// An executor that leaves everything to the real docker, for a plan without backups.
+    pub fn real_docker(
+        run: impl for<'a> FnOnce(RealDocker<'a>, ClearedActions, &'a mut Output) -> StatusFuture<'a>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        Self(Box::new(|ctx, clearance, out| {
+            async {
+                let shim = ctx.mode.shim();
+                let shim = shim.ok_or(Error::failed("only the shim has streams to give"))?;
+                run(
+                    RealDocker::new(ctx.cli(), shim),
+                    clearance.release(&[])?,
+                    out,
+                )
+                .await
+            }
+            .boxed()
         }))
     }
 
-    /// The real docker gets to say why the command cannot work.
-    pub fn failing(cause: String, sight: ReadAccess) -> Self {
-        Self(Box::new(move |ctx, _, out| {
-            passthrough::fail(ctx, cause, sight, out).boxed()
-        }))
-    }
-
+    /// Returns the step's exit status.
     pub async fn run(
         self,
         ctx: &CommandContext<'_>,
@@ -99,4 +114,42 @@ impl Executor {
         out.set_masker(ctx.engine.masker());
         self.0(ctx, clearance, out).await
     }
+}
+
+async fn run_change(
+    mut change: impl Execute,
+    ctx: &CommandContext<'_>,
+    mut clearance: Clearance,
+    out: &mut Output,
+) -> Result<i32> {
+    let backed_up = match Box::pin(change.prepare(ctx, &mut clearance, out)).await {
+        Ok(ControlFlow::Continue(())) => {
+            Box::pin(backup::create(ctx.backup(), clearance, out)).await
+        }
+        Ok(ControlFlow::Break(status)) => return Ok(status),
+        Err(error) => Err(error),
+    };
+    let actions = match backed_up {
+        Ok(actions) => actions,
+        Err(error) => {
+            Box::pin(change.abort(ctx)).await;
+            return Err(error);
+        }
+    };
+
+    if let Some(shim) = ctx.mode.passthrough() {
+        let docker = RealDocker::new(ctx.cli(), shim);
+        return Box::pin(change.pass_through(ctx, docker, actions, out)).await;
+    }
+
+    let not_found = actions.not_found.clone();
+    let status = Box::pin(change.execute(ctx, actions, out)).await?;
+    for error in &not_found {
+        out.print_error(error);
+    }
+    // As in docker, a name that was not found fails a command that has done the rest.
+    if status == 0 && !not_found.is_empty() {
+        return Ok(1);
+    }
+    Ok(status)
 }

@@ -2,8 +2,8 @@
 
 use super::{CommandContext, Execute, Executor};
 use crate::base::Result;
-use crate::effect::Plan;
-use crate::gate::Clearance;
+use crate::effect::PlanBuilder;
+use crate::gate::ClearedActions;
 use crate::output::Output;
 use crate::services::docker_cli::CliOutput;
 use crate::syntax::Invocation;
@@ -13,9 +13,9 @@ struct PlainChange;
 pub async fn plan(
     command: &Invocation,
     ctx: &CommandContext<'_>,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<Executor> {
-    plan.actions.cli = ctx.long_cli(command).await?;
+    plan.actions.cli = ctx.cli().long_call(command).await?;
     Ok(PlainChange.into())
 }
 
@@ -23,11 +23,11 @@ impl Execute for PlainChange {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        mut clearance: Clearance,
+        mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let transcript = CliOutput::of(ctx, &mut clearance, out).await?;
-        if let Some(status) = transcript.report_failure(ctx, out).await {
+        let transcript = CliOutput::of(ctx.cli(), actions.cli()?, &actions.containers, out).await?;
+        if let Some(status) = transcript.report_failure(ctx.cli(), out).await {
             return Ok(status);
         }
         if !transcript.was_shown {

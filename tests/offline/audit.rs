@@ -278,3 +278,43 @@ fn a_log_that_cannot_be_read_is_not_taken_for_an_empty_one() {
         said.text
     );
 }
+
+#[test]
+fn an_entry_with_a_kind_is_read_by_that_and_not_by_its_wording() {
+    let refusal = |command, fields| entry("refused", "r", command, fields);
+    let log = [
+        refusal(
+            "docker rm a",
+            json!({"kind": "denied", "cause": "protected", "detail": "revoked"}),
+        ),
+        refusal(
+            "docker rm b",
+            json!({"kind": "unanswered", "detail": "denied: by a guess"}),
+        ),
+        refusal(
+            "commands in db",
+            json!({"kind": "revoked", "detail": "ended"}),
+        ),
+        entry(
+            "approved",
+            "g",
+            "commands in db",
+            json!({"kind": "granted", "detail": "began"}),
+        ),
+        // A kind of a later release falls back to the wording.
+        refusal(
+            "docker rm c",
+            json!({"kind": "postponed", "detail": "denied: for now"}),
+        ),
+    ];
+    assert_eq!(
+        shown(&desk_with(log.concat()), &[]),
+        [
+            "denied docker rm a | protected",
+            "refused docker rm b | not confirmed",
+            "revoked commands in db",
+            "granted commands in db",
+            "denied docker rm c | for now",
+        ]
+    );
+}

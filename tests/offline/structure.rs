@@ -8,20 +8,25 @@ use std::process::Command;
 use regex::Regex;
 
 /// Each imports only from those before it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 19] = [
     "base",
     "text",
     "syntax",
+    "model",
+    "program",
     "effect",
     "gate",
     "trash",
     "engine",
-    "answer",
+    "job",
+    "output",
+    "render",
     "diagnosis",
+    "services",
     "verbs",
     "session",
     "dockerize",
-    "front",
+    "frontend",
     "fuzzing",
 ];
 
@@ -83,9 +88,10 @@ fn each_layer_imports_only_from_those_before_it() {
     let rank = |name: &str| LAYERS.iter().position(|layer| *layer == name);
     let (mut faults, mut crossings) = (Vec::new(), 0);
     for (file, text) in files("src") {
-        let top = file.iter().next().unwrap().to_str().unwrap();
+        let module = file.with_extension("");
+        let top = module.iter().next().unwrap().to_str().unwrap();
         let Some(own) = rank(top) else {
-            assert!(["lib.rs", "main.rs"].contains(&top), "{top} is in no layer");
+            assert!(["lib", "main"].contains(&top), "{top} is in no layer");
             continue;
         };
         for import in imports(&file, &text) {
@@ -100,26 +106,78 @@ fn each_layer_imports_only_from_those_before_it() {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-#[test]
-fn the_families_of_verbs_form_no_ring() {
-    let mut uses = BTreeMap::<String, BTreeSet<String>>::new();
-    for (file, text) in files("src/verbs") {
-        let family = file.iter().next().unwrap().to_string_lossy().into_owned();
-        let imports = imports(&Path::new("verbs").join(&file), &text).into_iter();
-        let others =
-            imports.filter(|path| path.len() > 1 && path[0] == "verbs" && path[1] != family);
-        let others = Vec::from_iter(others.map(|path| path[1].clone()));
-        uses.entry(family).or_default().extend(others);
-    }
-    assert!(uses["remove"].contains("shared"));
-    while let Some((free, _)) = uses.iter().find(|(_, others)| others.is_empty()) {
-        let free = free.clone();
-        uses.remove(&free);
-        for others in uses.values_mut() {
-            others.remove(&free);
+/// Returns which of a layer's modules import which others. The layer's own `mod.rs` is left out.
+fn imports_within(layer: &str) -> BTreeMap<String, BTreeSet<String>> {
+    let sources = files(&format!("src/{layer}"));
+    let module_of = |file: &Path| {
+        let first = Path::new(file.iter().next().unwrap());
+        first.with_extension("").display().to_string()
+    };
+    let mut graph: BTreeMap<String, BTreeSet<String>> = sources
+        .iter()
+        .map(|(file, _)| (module_of(file), BTreeSet::new()))
+        .collect();
+    graph.remove("mod");
+    let modules: BTreeSet<String> = graph.keys().cloned().collect();
+    for (file, text) in &sources {
+        let module = module_of(file);
+        let Some(used) = graph.get_mut(&module) else {
+            continue;
+        };
+        for path in imports(&Path::new(layer).join(file), text) {
+            if let [top, other, ..] = path.as_slice()
+                && top == layer
+                && *other != module
+                && modules.contains(other)
+            {
+                used.insert(other.clone());
+            }
         }
     }
-    assert!(uses.is_empty(), "{uses:#?}");
+    graph
+}
+
+#[test]
+fn the_modules_of_a_layer_import_each_other_in_no_cycle() {
+    for layer in ["engine", "services", "verbs"] {
+        let mut graph = imports_within(layer);
+        assert!(
+            graph.values().any(|used| !used.is_empty()),
+            "no imports were found in {layer}"
+        );
+        while let Some((leaf, _)) = graph.iter().find(|(_, used)| used.is_empty()) {
+            let leaf = leaf.clone();
+            graph.remove(&leaf);
+            for used in graph.values_mut() {
+                used.remove(&leaf);
+            }
+        }
+        assert!(graph.is_empty(), "{layer}: {graph:#?}");
+    }
+}
+
+#[test]
+fn no_verb_and_no_other_service_asks_whether_it_serves_the_shim() {
+    let asks = Regex::new(r"\.shim\(\)|\.passthrough\(\)|\bShimCall\b|\bOutputMode\b").unwrap();
+    let mut askers = Vec::new();
+    for layer in ["services", "verbs"] {
+        for (file, text) in files(&format!("src/{layer}")) {
+            if asks.is_match(&text) {
+                askers.push(format!("{layer}/{}", file.display()));
+            }
+        }
+    }
+    askers.sort();
+    assert_eq!(
+        askers,
+        [
+            "services/docker_cli/context.rs",
+            "services/docker_cli/passthrough.rs",
+            "services/mode.rs",
+            "verbs/execute.rs",
+            "verbs/plan.rs",
+        ]
+    );
 }
 
 /// A pattern is compiled when it is first used, which for some is seldom.
@@ -170,25 +228,32 @@ fn errors_after(change: impl Fn(&Path, String) -> String) -> BTreeSet<(String, u
 
 /// Each is code that a verb could hold, with the error that it must get.
 #[rustfmt::skip]
-const OFFENCES: [(&str, &str); 11] = [
-    ("", "engine.start(cleared, None).await"),
-    ("E0308", "engine.start(cli, None).await"),
-    ("E0308", "engine.start(cleared.clone(), None).await"),
-    ("E0308", "engine.destroy(cleared).await"),
-    ("E0308", "engine.destroy(loss).await"),
-    ("E0382", "(engine.start(cleared, None).await, engine.start(cleared, None).await)"),
+const OFFENCES: [(&str, &str); 15] = [
+    ("", "engine.start_cli(cleared, None).await"),
+    ("E0308", "engine.start_cli(cli, None).await"),
+    ("E0308", "engine.start_cli(cleared.clone(), None).await"),
+    ("E0308", "engine.remove(cleared).await"),
+    ("E0308", "engine.remove(loss).await"),
+    ("E0382", "(engine.start_cli(cleared, None).await, engine.start_cli(cleared, None).await)"),
     ("E0594", "cleared.command = cli.command"),
     ("E0616", "cleared.action = cli"),
-    ("E0616", "judged.plan.losses.push(loss)"),
+    ("E0616", "judged.plan"),
     ("E0616", "&engine.transport"),
-    ("E0624", "gate::Approved::new(Default::default(), \"nobody\")"),
+    ("E0624", "gate::Approval::new(Default::default(), gate::Approver::Policy)"),
+    // A plan cannot get another action once its effects are derived.
+    ("E0594", "plan.parts().actions.cli = Some(cli)"),
+    // A removal cannot be taken out of a clearance before its backup.
+    ("E0616", "clearance.actions"),
+    ("E0507", "engine.remove(clearance.actions().losses[0]).await"),
+    ("E0596", "clearance.actions().cli()"),
 ];
 
 fn offending(bodies: &[&str]) -> String {
     let function = |(number, body)| {
         format!(
-            "async fn offence{number}(engine: &crate::engine::Engine, mut cleared: crate::gate::Cleared<crate::effect::Cli>, \
-             cli: crate::effect::Cli, loss: crate::effect::Loss, mut judged: crate::gate::Judged) \
+            "async fn offence{number}(engine: &crate::engine::Engine, mut cleared: crate::gate::Cleared<crate::effect::CliCall>, \
+             cli: crate::effect::CliCall, loss: crate::effect::Loss, mut judged: crate::gate::JudgedPlan, \
+             mut plan: crate::effect::Plan, mut clearance: crate::gate::Clearance) \
              {{ use crate::gate; let _ = {body}; }}\n"
         )
     };

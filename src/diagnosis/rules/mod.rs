@@ -135,7 +135,7 @@ pub fn follow_up_probes(inquest: &Evidence, dossier: &ContainerEvidence) -> Foll
     }
 }
 
-/// `Drop` for a container with nothing wrong.
+/// `None` for a container with nothing wrong.
 pub fn judge(inquest: &Evidence, dossier: &ContainerEvidence) -> Option<Lead> {
     let suspect = Suspect { inquest, dossier };
     if !dossier.is_examined {

@@ -125,7 +125,7 @@ impl Folder {
         names.iter().find_map(|name| self.find(name))
     }
 
-    /// A manifest's text, or `Drop` when there is no such file.
+    /// A manifest's text, or `None` when there is no such file.
     pub fn read(&self, name: &str) -> Result<Option<String>, Error> {
         let Some(name) = self.find(name) else {
             return Ok(None);

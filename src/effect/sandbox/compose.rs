@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{AccessRequest, cache_from_request, cache_to_request, context_request};
 use crate::base::Json;
+use crate::effect::Privilege;
 
 /// Compose doubles each `$` in a resolved configuration.
 pub fn literal(value: &Value) -> String {
@@ -14,12 +15,12 @@ pub fn literal(value: &Value) -> String {
 
 pub fn service_requests(config: &Value, service: &Value) -> Vec<AccessRequest> {
     let each = |key: &str| service[key].items().map(literal).collect::<Vec<_>>();
-    let privileged = || AccessRequest::Privilege("all privileges".into());
+    let privileged = || AccessRequest::Privilege(Privilege::All);
     let mut wants = Vec::from_iter((service["privileged"] == true).then(privileged));
     wants.extend((service["use_api_socket"] == true).then_some(AccessRequest::Socket));
     wants.extend(each("cap_add").into_iter().map(AccessRequest::Capability));
     for key in ["runtime", "cgroup_parent", "annotations", "credential_spec"] {
-        let privilege = |value: &Value| AccessRequest::Privilege(format!("{key} {}", value.text()));
+        let privilege = |value: &Value| AccessRequest::privileged_setting(key, value.text());
         wants.extend(service.get(key).map(privilege));
     }
     wants.extend(
@@ -86,7 +87,10 @@ pub fn service_requests(config: &Value, service: &Value) -> Vec<AccessRequest> {
         .entries()
         .filter_map(|(name, it)| Some((name, it.get("runtime_flags")?)));
     wants.extend(flags.map(|(name, flags)| {
-        AccessRequest::Privilege(format!("runtime flags for the model {name}: {flags}"))
+        AccessRequest::Privilege(Privilege::ModelFlags {
+            model: name.to_string(),
+            flags: flags.to_string(),
+        })
     }));
     wants
 }
@@ -99,7 +103,12 @@ pub fn hook_requests(service: &Value, kinds: &[&str]) -> Vec<AccessRequest> {
         .iter()
         .flat_map(|key| service[key].items().map(move |hook| (key, hook)));
     hooks
-        .map(|(key, hook)| AccessRequest::Privilege(format!("a {key} hook: {hook}")))
+        .map(|(key, hook)| {
+            AccessRequest::Privilege(Privilege::Hook {
+                event: key.to_string(),
+                hook: hook.to_string(),
+            })
+        })
         .collect()
 }
 
@@ -143,7 +152,7 @@ fn secret_want(
         .map(literal)
         .filter(|name| !name.contains(['\0', '=']) && std::env::var_os(name).is_some());
     variable
-        .map(AccessRequest::CallerVariable)
+        .map(AccessRequest::caller_variable)
         .or(secret.get("file").map(literal).map(file))
 }
 
@@ -160,12 +169,12 @@ pub fn build_requests(config: &Value, service: &Value) -> Vec<AccessRequest> {
     let contexts = build["additional_contexts"].entries();
     wants.extend(contexts.filter_map(|(_, context)| context_request(&literal(context))));
     wants.extend(build.get("ssh").map(|_| AccessRequest::SshAgent));
-    let privileged = || AccessRequest::Privilege("all privileges while it builds".into());
+    let privileged = || AccessRequest::Privilege(Privilege::AllDuringBuild);
     wants.extend((build["privileged"] == true).then(privileged));
     wants.extend(
         each("entitlements")
             .into_iter()
-            .map(AccessRequest::Privilege),
+            .map(|name| AccessRequest::Privilege(Privilege::Entitlement(name))),
     );
     wants.extend(
         build

@@ -1,11 +1,12 @@
 //! What an existing container was given.
 
 use super::{AccessRequest, volume_request};
+use crate::effect::Privilege;
 use crate::model::Container;
 
 pub fn container_requests(container: &Container) -> Vec<AccessRequest> {
     let host = &container.host_config;
-    let privileged = || AccessRequest::Privilege("all privileges".into());
+    let privileged = || AccessRequest::Privilege(Privilege::All);
     let mut wants = Vec::from_iter(host.privileged.then(privileged));
     wants.extend(host.cap_add.iter().cloned().map(AccessRequest::Capability));
     wants.extend(

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::sources::{Sources, default_files};
 use super::{Project, warning};
 use crate::base::{Error, Json, Result, run_blocking};
-use crate::effect::{Access, AccessRequest, CliCall, Sandbox, SandboxEscape};
+use crate::effect::{AccessRequest, CliCall, Sandbox, SandboxEscape};
 use crate::engine::{capture_output, docker_path, is_compose_1};
 use crate::model::ProjectLocation;
 use crate::syntax::{ComposeVerb, Flag, Flags, Invocation, LookVerb, Route};
@@ -51,8 +51,7 @@ impl Project {
             .iter()
             .filter_map(|file| sandbox.check(&AccessRequest::Read(file.clone())))
             .collect();
-        let unclear =
-            |what| Access::HostPaths.reach(format!("reads {what}, which may be outside the roots"));
+        let unclear = |path: &String| SandboxEscape::UnresolvedPath(path.clone());
         reaches.extend(sources.unclear.iter().map(unclear));
         let profiles: Vec<String> = match flags.has(Flag::Profile) {
             true => flags.values(Flag::Profile).map(str::to_owned).collect(),
@@ -94,7 +93,7 @@ impl Project {
         {
             project
                 .escapes
-                .extend(sandbox.check(&AccessRequest::CallerVariable(borrowed.join(", "))));
+                .extend(sandbox.check(&AccessRequest::caller_variable(borrowed.join(", "))));
         }
         Ok(project)
     }
@@ -135,10 +134,16 @@ impl Project {
         Err(if complaint.contains("docker --help") {
             Error::failed("the docker compose plugin is missing; install docker-compose-plugin")
         } else if run_blocking(is_compose_1).await? {
-            Error::Denied("docker-compose 1 cannot give dtool the project's configuration; install docker-compose-plugin".into())
+            Error::cannot_judge(
+                "docker-compose 1 cannot give dtool the project's configuration",
+                "install docker-compose-plugin",
+            )
         } else if complaint.contains("property provider is not allowed") {
             // A compose that is too old for providers gives the same answer as a new one.
-            Error::Denied("a service has a provider, which runs a program on the host; the user must run this project".into())
+            Error::cannot_judge(
+                "a service has a provider, which runs a program on the host",
+                "the user must run this project",
+            )
         } else if !self.escapes.is_empty() {
             // Compose quotes the line that it stumbles on.
             Error::failed(

@@ -8,7 +8,7 @@ use super::Project;
 use crate::base::Json;
 use crate::effect::literal;
 
-/// `Drop` leaves a part to the image.
+/// `None` leaves a part to the image.
 pub struct ServiceProgram {
     pub entrypoint: Option<Vec<String>>,
     pub command: Option<Vec<String>>,

@@ -216,9 +216,10 @@ impl Sources {
             return Ok(());
         }
         if self.scanned.len() > MAX_FILES {
-            return Err(Error::Denied(format!(
-                "a project may bring in {MAX_FILES} compose files at most"
-            )));
+            return Err(Error::cannot_judge(
+                format!("a project may bring in {MAX_FILES} compose files at most"),
+                "",
+            ));
         }
         let text = self.note(file.clone());
         if text.matches(['[', '{']).count() > MAX_BRACKETS {
@@ -345,9 +346,10 @@ fn local_path(name: &str, base: &Path) -> Result<PathBuf> {
             .iter()
             .any(|start| name.starts_with(start))
     {
-        return Err(Error::Denied(format!(
-            "the compose file {name} cannot be judged before it is fetched or expanded; use a plain local path"
-        )));
+        return Err(Error::cannot_judge(
+            format!("the compose file {name} cannot be judged before it is fetched or expanded"),
+            "use a plain local path",
+        ));
     }
     Ok(normalize_path(&base.join(name)))
 }

@@ -8,7 +8,7 @@ use jiff::{Timestamp, tz::TimeZone};
 
 use crate::base::{Error, Result, UserDirs, one_line, plural, text_if, truncate};
 use crate::engine::hosts::LOCAL;
-use crate::gate::{Action, AuditLog, Outcome};
+use crate::gate::audit::{Action, AuditLog, Outcome};
 use crate::model::{ObjectKind, short_name};
 use crate::trash::Trash;
 

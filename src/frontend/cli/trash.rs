@@ -3,7 +3,7 @@
 use crate::base::units::size;
 use crate::base::{Error, Result, join_lines};
 use crate::frontend::terminal;
-use crate::gate::CommandSummary;
+use crate::gate::{Approver, CommandSummary};
 use crate::render::trash::row;
 use crate::session::Dtool;
 use crate::verbs::find_backup;
@@ -23,7 +23,7 @@ pub async fn empty(dtool: &Dtool, id: Option<String>) -> Result<String> {
     let preview = format!("Deletes for good:\n{}", join_lines(bundles.iter().map(row)));
     if !bundles.is_empty() {
         terminal::insist(&preview).inspect_err(|error| drop(gate.refuse(&subject, error)))?;
-        gate.record_intent(&subject, terminal::AT_THE_TERMINAL, &[])
+        gate.record_intent(&subject, Approver::Prompt(terminal::AT_THE_TERMINAL), &[])
             .await?;
     }
     let emptied = trash.empty(&Vec::from_iter(bundles.iter().map(|it| it.id)));

@@ -224,7 +224,7 @@ impl Changes<'_> {
         ])
     }
 
-    /// The user's profile, with its shell started through dtool's script. `Drop` for a shell such as fish.
+    /// The user's profile, with its shell started through dtool's script. `None` for a shell such as fish.
     fn terminal_profile(&self, own: Option<Value>) -> Option<Value> {
         let mut profile = own.filter(Value::is_object).unwrap_or(json!({}));
         let own_shell = profile["path"].as_str().map(PathBuf::from);

@@ -190,7 +190,7 @@ impl Document {
         Ok(())
     }
 
-    /// `Drop` removes the key.
+    /// `None` removes the key.
     fn put(&mut self, path: &[String], value: Option<&Value>) -> Edited<()> {
         let (key, above) = path.split_last().ok_or("no key")?;
         match &mut self.body {

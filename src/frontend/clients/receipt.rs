@@ -26,7 +26,7 @@ pub struct Receipt {
 #[derive(Serialize, Deserialize)]
 pub struct ChangedFile {
     pub file: PathBuf,
-    /// `Drop` where there was no file.
+    /// `None` where there was no file.
     pub before: Option<String>,
     pub after: Option<String>,
     pub patches: Vec<Patch>,
@@ -44,7 +44,7 @@ impl Receipt {
         Self::file(client).is_ok_and(|file| file.exists())
     }
 
-    /// `Drop` if the client is not set up.
+    /// `None` if the client is not set up.
     pub fn load(client: AgentClient) -> Result<Option<Self>> {
         let file = Self::file(client)?;
         let Some(text) = read(&file)? else {

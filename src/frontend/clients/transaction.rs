@@ -8,7 +8,7 @@ use rustix::fs::Access;
 
 use crate::base::{Error, Result, one_line, open_file, replace_file, resolve_links};
 
-/// A file's text as it was read, and as it is to be. `Drop` stands for no file.
+/// A file's text as it was read, and as it is to be. `None` stands for no file.
 struct Edit {
     file: PathBuf,
     old: Option<String>,
@@ -29,7 +29,7 @@ pub fn unusable(file: &Path, cause: impl std::fmt::Display) -> Error {
     ))
 }
 
-/// `Drop` if there is no such file.
+/// `None` if there is no such file.
 pub fn read(file: &Path) -> Result<Option<String>> {
     match open_file(file).and_then(io::read_to_string) {
         Ok(text) => Ok(Some(text)),

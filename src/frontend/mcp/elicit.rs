@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Context, Handled, message};
 use crate::base::{Error, REFUSED, random_id};
-use crate::gate::{APPROVAL_LIFE, Answer, Channel, PromptResult, Question};
+use crate::gate::{APPROVAL_LIFE, Approver, PromptResult, Question};
 use crate::job::{Asking, Job, Reply};
 
 const MAX_PARKED: usize = 64;
@@ -41,10 +41,10 @@ pub fn heard(response: &Value) -> PromptResult {
         Some("decline") => "",
         _ => return PromptResult::Nothing,
     };
-    PromptResult::Answer(Answer {
+    PromptResult::Answer {
         text: typed.into(),
-        via: Channel::Form.credit(),
-    })
+        approver: Approver::Form,
+    }
 }
 
 /// Jobs that wait for the client to come back, each under a random handle that serves once.

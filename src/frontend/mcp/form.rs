@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{Handled, Reporter, elicit, message};
 use crate::gate::{
-    APPROVAL_LIFE, Answer, Channel, Consent, MAX_WAITING, OpenRequest, PromptResult, REQUEST_LIFE,
+    APPROVAL_LIFE, Approver, Channel, Consent, MAX_WAITING, OpenRequest, PromptResult, REQUEST_LIFE,
 };
 use crate::job::Asking;
 
@@ -130,17 +130,17 @@ impl Form {
                 return;
             }
             match timeout(REQUEST_LIFE, self.hear()).await {
-                Ok(PromptResult::Answer(answer)) => self.count_for_the_retry(&answer, &filed),
+                Ok(PromptResult::Answer { text, .. }) => self.count_for_the_retry(&text, &filed),
                 Ok(_) => {}
                 Err(_) => self.withdraw("expired"),
             }
         });
     }
 
-    fn count_for_the_retry(&self, answer: &Answer, filed: &OpenRequest) {
-        let consent = Consent::parse(&answer.text, self.offers_always);
+    fn count_for_the_retry(&self, answer: &str, filed: &OpenRequest) {
+        let consent = Consent::parse(answer, self.offers_always);
         if consent == Consent::No {
-            filed.note_declined(answer.via);
+            filed.note_declined(Approver::Form);
         } else if let Err(error) = filed.approve(Channel::Form, consent == Consent::Always) {
             tracing::error!("a yes in the form cannot be recorded: {error}");
         }

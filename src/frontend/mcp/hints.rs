@@ -3,7 +3,6 @@
 
 use serde_json::{Value, json};
 
-use crate::effect::{Effect, Plan};
 use crate::frontend::tools::DOCKERIZE;
 use crate::gate::{Policy, Verdict};
 use crate::syntax::{AdjustVerb, Flag, ForeignVerb, ImageVerb, Invocation, Route, VERBS};
@@ -67,8 +66,7 @@ fn saves_by_flag(route: Route, policy: &Policy) -> bool {
         return false;
     }
     command.flags.set(Flag::Output, "file");
-    let plan = Plan::of(vec![Effect::Command(command)]);
-    policy.decide(&[plan]).verdict != Verdict::Deny
+    !policy.denies(&command)
 }
 
 /// Whether it can get beyond the user's own engines: to a registry, to the address of a

@@ -32,7 +32,7 @@ pub struct Server {
     session: Session,
     parked: Arc<Parked>,
     load: Arc<Load>,
-    /// `Drop` where the server has only one client.
+    /// `None` where the server has only one client.
     tickets: Option<Tickets>,
 }
 

@@ -35,7 +35,7 @@ pub fn is_noted(words: &[String]) -> bool {
     !notes_on(words).is_empty()
 }
 
-/// A word may be a secret. One that only the shell can work out is `Drop`, and matches any other.
+/// A word may be a secret. One that only the shell can work out is `None`, and matches any other.
 fn hashed(words: &[String]) -> Vec<Option<String>> {
     let hash = |word: &String| (!word.contains(OPAQUE)).then(|| hash_key(word));
     words.iter().map(hash).collect()

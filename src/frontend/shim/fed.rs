@@ -97,7 +97,7 @@ impl PipeState {
     }
 }
 
-/// The filter that reads the pipe to which `writer` writes. `Drop` if anything else reads it.
+/// The filter that reads the pipe to which `writer` writes. `None` if anything else reads it.
 pub fn filter_on(pipe: StreamId, writer: Process) -> Option<Process> {
     let writes = |process: &Process| {
         [1, 2]

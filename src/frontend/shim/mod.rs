@@ -28,7 +28,7 @@ use crate::effect::{OutputTarget, OutputTargets};
 use crate::engine::{Engine, docker_with};
 use crate::gate::CommandSummary;
 use crate::job::Reply;
-use crate::services::docker_cli::passthrough::Voice;
+use crate::services::mode::OutputMode;
 use crate::session::{Dtool, ShimRequest};
 use crate::syntax::{
     AboutVerb, ComposeVerb, Flag, Globals, Invocation, Operands, ParseError, Pipeline, Route, Verb,
@@ -150,9 +150,9 @@ fn serve(
             dtool.serve_shim(errand, engine),
             ears.stderr != OutputTarget::Program,
         );
-        match call.voice {
+        match call.output {
             // A shell goes on with its script unless the command dies of the signal.
-            Voice::Terse => {
+            OutputMode::Terse => {
                 let note = async {
                     let _ = call.killed_by.set(terminal::signalled().await);
                     std::future::pending().await

@@ -1,6 +1,6 @@
 //! What the entries of the log say of one action.
 
-use super::{Entry, Event, LoggedAnswer};
+use super::{Entry, EntryKind};
 use crate::base::time;
 
 /// One action, or a line that tells nothing.
@@ -40,43 +40,23 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Entries with no `answer` tell the kinds of refusal apart only by their words, which `ON_FILE` has
-    /// as earlier versions wrote them.
     pub(super) fn of(entry: &Entry) -> Self {
-        const ON_FILE: [&str; 3] = [
-            "nothing ran.",
-            "nothing ran yet.",
-            "nothing ran in this call:",
-        ];
-        let detail = entry.detail.as_deref().unwrap_or_default();
-        let first_line = |text: &str| text.lines().next().unwrap_or_default().to_owned();
-        match (entry.event, detail) {
-            (Event::Intent, _) => Self::Unfinished,
-            (Event::Result, _) => Self::Ended {
+        let cause = || entry.cause.clone().unwrap_or_default();
+        match entry.kind {
+            EntryKind::Denied => Self::Denied(cause()),
+            EntryKind::Unanswered => Self::Unanswered,
+            EntryKind::Declined => Self::Declined(entry.declined_by.clone().unwrap_or_default()),
+            EntryKind::Unconfirmed | EntryKind::Unknown => Self::Refused(cause()),
+            EntryKind::Approved | EntryKind::ApprovedForRetry => Self::Approved,
+            EntryKind::Granted => Self::Granted,
+            EntryKind::Revoked => Self::Revoked,
+            EntryKind::Intent => Self::Unfinished,
+            EntryKind::Result => Self::Ended {
                 time: time::seconds(&entry.time),
                 status: entry.status,
-                report: (entry.detail.clone()).filter(|_| entry.status != Some(0)),
+                report: entry.detail.clone().filter(|_| entry.status != Some(0)),
                 undo: entry.undo,
             },
-            (Event::Approved, "stands") => Self::Granted,
-            (Event::Approved, _) => Self::Approved,
-            (Event::Refused, "revoked") => Self::Revoked,
-            (Event::Refused, _) if entry.answer == Some(LoggedAnswer::None) => Self::Unanswered,
-            (Event::Refused, _) if let Some(who) = &entry.declined_by => {
-                Self::Declined(who.clone())
-            }
-            (Event::Refused, _) => {
-                let cause = detail.strip_prefix("not confirmed: ").unwrap_or(detail);
-                if let Some(cause) = detail.strip_prefix("denied: ") {
-                    Self::Denied(first_line(cause))
-                } else if let Some(who) = detail.strip_prefix("declined by ") {
-                    Self::Declined(who.into())
-                } else if ON_FILE.iter().any(|start| cause.starts_with(start)) {
-                    Self::Unanswered
-                } else {
-                    Self::Refused(first_line(cause))
-                }
-            }
         }
     }
 }

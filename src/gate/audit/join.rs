@@ -9,9 +9,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{Action, Entry, Event, LoggedAnswer, Outcome};
+use super::{Action, ApproverKind, Entry, EntryKind, Event, LoggedAnswer, Outcome};
 use crate::base::time;
-use crate::gate::{APPROVAL_LIFE, Channel, REQUEST_LIFE};
+use crate::gate::{APPROVAL_LIFE, REQUEST_LIFE};
 
 /// How many bytes of the log are held to be joined with what follows: about 2,000 entries.
 pub const WINDOW: u64 = 512 << 10;
@@ -80,10 +80,7 @@ impl HeldEpisode {
     fn has_same_line(&self, other: &Self) -> bool {
         // dockerize asks about the files that it writes, and is refused as a whole.
         fn line(entry: &Entry) -> (&str, &str, &str) {
-            let command = match entry.command.starts_with("dockerize: ") {
-                true => "dockerize",
-                false => &entry.command,
-            };
+            let command = entry.part_of.as_ref().unwrap_or(&entry.command);
             (command, &entry.cwd, &entry.host)
         }
         line(&self.episode.entry) == line(&other.episode.entry)
@@ -91,7 +88,7 @@ impl HeldEpisode {
 
     /// A yes to a request on file, as it is given. Its use is an entry of its own.
     fn awaits_retry(&self) -> bool {
-        self.episode.outcome == Outcome::Approved && self.episode.entry.detail.is_some()
+        self.episode.entry.kind == EntryKind::ApprovedForRetry
     }
 }
 
@@ -166,12 +163,7 @@ impl Joiner {
     /// A call that waited for its answer, or that was repeated, records a no once more.
     fn echoes_a_no(&self, refusal: &HeldEpisode) -> bool {
         let entry = &refusal.episode.entry;
-        let detail = entry.detail.as_deref().unwrap_or_default();
-        let is_echo = match entry.answer {
-            Some(answer) => answer == LoggedAnswer::EarlierNo,
-            // As earlier versions wrote it.
-            None => detail.contains("nothing ran in this call:"),
-        };
+        let is_echo = entry.answer == Some(LoggedAnswer::EarlierNo);
         let last = || self.held.iter().rfind(|it| it.has_same_line(refusal));
         is_echo
             && last().is_some_and(|it| {
@@ -191,7 +183,7 @@ impl Joiner {
     fn approve(&mut self, yes: &HeldEpisode) {
         let entry = &yes.episode.entry;
         // A yes on the spot answers a new question, so an earlier no to the same line still shows.
-        if yes.awaits_retry() || entry.by.as_deref() == Some(Channel::ApproveCommand.credit()) {
+        if yes.awaits_retry() || entry.approver == Some(ApproverKind::ApproveCommand) {
             self.close_requests(yes);
         }
         // A retry is known by its plan, and may be spelled otherwise.
@@ -200,8 +192,8 @@ impl Joiner {
             !it.is_joined
                 && it.awaits_retry()
                 && it.is_within(APPROVAL_LIFE, yes)
-                && (&given.by, &given.host, &given.targets)
-                    == (&entry.by, &entry.host, &entry.targets)
+                && (&given.approver, &given.host, &given.targets)
+                    == (&entry.approver, &entry.host, &entry.targets)
                 && (!given.targets.is_empty() || it.has_same_line(yes))
         };
         if !yes.awaits_retry()
@@ -215,14 +207,14 @@ impl Joiner {
     /// rival, or the line's next step would take the yes to another line.
     fn use_approval(&mut self, step: &HeldEpisode) {
         let intent = &step.episode.entry;
-        if intent.by.as_deref() == Some("policy") {
+        if intent.approver == Some(ApproverKind::Policy) {
             return;
         }
         // After `always`, the retry runs on what then stands, and leaves the yes itself unused.
         let is_retried = |it: &&mut HeldEpisode| {
             it.awaits_retry() && it.is_within(APPROVAL_LIFE, step) && it.has_same_line(step)
         };
-        if intent.by.as_deref() == Some("the user, earlier") {
+        if intent.approver == Some(ApproverKind::EarlierApproval) {
             if let Some(given) = self.held.iter_mut().rfind(is_retried) {
                 given.is_joined = true;
             }
@@ -232,7 +224,7 @@ impl Joiner {
             let yes = &it.episode.entry;
             matches!(it.episode.outcome, Outcome::Approved)
                 && !it.awaits_retry()
-                && (&yes.by, &yes.host) == (&intent.by, &intent.host)
+                && (&yes.approver, &yes.host) == (&intent.approver, &intent.host)
         });
         let ranked = rivals.take(RIVALS).filter_map(|it| {
             Some((
@@ -246,7 +238,7 @@ impl Joiner {
     }
 }
 
-/// Greater for the yes that a step more likely came from. `Drop` if it cannot have.
+/// Greater for the yes that a step more likely came from. `None` if it cannot have.
 fn likeness(yes: &Entry, intent: &Entry) -> Option<(bool, usize, bool, bool)> {
     let shares_target = (intent.targets.first()).is_some_and(|it| yes.targets.contains(it));
     // The step's words are quoted afresh, with each $(…) filled in.

@@ -108,7 +108,9 @@ impl LogFile {
             if !text.trim().is_empty() {
                 return Ok(Some(StoredLine {
                     bytes: start..at,
-                    entry: serde_json::from_str(&text).map_err(|_| number),
+                    entry: serde_json::from_str(&text)
+                        .map(super::legacy::upgrade)
+                        .map_err(|_| number),
                 }));
             }
         };

@@ -125,6 +125,13 @@ impl Policy {
         self.verb(route.into().verb().name())
     }
 
+    /// Whether the command's verb or one of its flags is denied.
+    pub(crate) fn denies(&self, command: &Invocation) -> bool {
+        let mut on_flags = self.on_flags(command).into_iter();
+        self.verdict_on(command.route()) == Verdict::Deny
+            || on_flags.any(|(_, rule)| rule == Rule::Deny)
+    }
+
     /// The rules that it has on a command's flags, with their names.
     pub(super) fn on_flags(&self, command: &Invocation) -> Vec<(&str, Rule)> {
         let given = self.flags.iter().filter(|((verb, flag), _)| {

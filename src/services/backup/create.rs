@@ -13,12 +13,12 @@ use tokio_util::io::SyncIoBridge;
 use super::data_locations::folder_in_sight;
 use super::plan::is_backed_elsewhere;
 use super::quiesce::Quiesce;
-use super::{Findings, SavedBackup, container_files, finish};
+use super::{BackupContext, Findings, SavedBackup, container_files, finish};
 use crate::base::units::size;
 use crate::base::{Error, Result, optional, resolve_links, run_blocking, time, truncate};
 use crate::effect::{Asset, AssetKind, BackupPlan, Omission, Operation};
 use crate::engine::{CreateRequest, HelperContainers, Query, from_json};
-use crate::gate::{Clearance, Cleared, Limit};
+use crate::gate::{Clearance, Cleared, ClearedActions, Limit};
 use crate::model::Volume;
 use crate::output::Output;
 use crate::services::sizing::{size_on_disk, sizes_of};
@@ -27,7 +27,6 @@ use crate::trash::{
     Backup, CopyProgress, DAY_SECONDS, FileMetadata, GzipWriter, TrashItem, verify_archive,
     write_durably,
 };
-use crate::verbs::CommandContext;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_COMMAND_BYTES: usize = 200;
@@ -57,18 +56,32 @@ impl From<Error> for BackupError {
     }
 }
 
-/// Does nothing where there is nothing to keep, or it is done already.
+/// Makes the backup that a clearance calls for, if any, and returns the actions that may now run.
+///
+/// Fails with [`Error::NotRun`] if any part cannot be backed up. Containers that were stopped or
+/// paused for it then run again.
 pub async fn create(
-    ctx: &CommandContext<'_>,
-    clearance: &mut Clearance,
+    ctx: BackupContext<'_>,
+    clearance: Clearance,
     out: &mut Output,
-) -> Result<()> {
-    let Some(keeping) = clearance.backup.take() else {
-        return Ok(());
+) -> Result<ClearedActions> {
+    let handled = match clearance.backup() {
+        Some(plan) => Box::pin(write(ctx, plan, clearance.actions(), out)).await?,
+        None => Vec::new(),
     };
+    clearance.release(&handled)
+}
+
+/// Returns the targets that are now in the trash, or were found to need no copy.
+async fn write(
+    ctx: BackupContext<'_>,
+    keeping: &Cleared<BackupPlan>,
+    actions: &ClearedActions,
+    out: &mut Output,
+) -> Result<Vec<Asset>> {
     let (trash, findings) = (
-        ctx.backup_state.trash.clone(),
-        std::mem::take(&mut *ctx.backup_state.findings.lock()),
+        ctx.state.trash.clone(),
+        std::mem::take(&mut *ctx.state.findings.lock()),
     );
     let unwritable = |error| Error::NotRun(format!("the trash cannot be written: {error}"));
     let (bundle, _claim) = run_blocking(move || trash.begin())
@@ -78,28 +91,34 @@ pub async fn create(
         bundle.id,
         CopyProgress::new(findings.space.map_or(u64::MAX, |it| it.left)),
     );
-    let mut still = Quiesce::new(ctx, &keeping);
+    let mut still = Quiesce::new(ctx, keeping);
     let packing = BackupWriter {
         call: ctx,
-        plan: &keeping,
+        plan: keeping,
         backup: bundle,
         progress: meter.clone(),
     };
     let kept = tokio::select! {
-        kept = Box::pin(packing.all(clearance, findings, &mut still)) => kept,
+        kept = Box::pin(packing.all(actions, findings, &mut still)) => kept,
         never = show_progress(ctx, &meter) => match never {},
     };
     let BackupError(assets, error) = match kept {
         Ok(deposit) => {
-            *ctx.backup_state.saved.lock() = Some(deposit);
-            still.recover(clearance, out).await;
-            return Ok(());
+            let saved = deposit
+                .backup
+                .articles
+                .iter()
+                .map(|item| item.asset.clone());
+            let handled = saved.chain(deposit.not_needed.iter().cloned()).collect();
+            *ctx.state.saved.lock() = Some(deposit);
+            still.recover(actions, out).await;
+            return Ok(handled);
         }
         Err(setback) => setback,
     };
     meter.stop();
-    still.give_up(out).await;
-    let _ = ctx.backup_state.trash.discard(id);
+    still.give_up(actions, out).await;
+    let _ = ctx.state.trash.discard(id);
     let is_lasting =
         matches!(error, Error::Failed(_) | Error::NotFound(_)) && !ctx.caller.cancel.is_cancelled();
     let Some(first) = assets.first().filter(|_| is_lasting) else {
@@ -108,11 +127,7 @@ pub async fn create(
         )));
     };
     let cause = truncate(&ctx.engine.masker().text(&error.to_string()), 160);
-    (assets.iter()).for_each(|it| {
-        ctx.backup_state
-            .trash
-            .note_failure(&ctx.engine.key, it, &cause)
-    });
+    (assets.iter()).for_each(|it| ctx.state.trash.note_failure(&ctx.engine.key, it, &cause));
     Err(Error::NotRun(format!(
         "the {} could not be kept: {cause}. Run it again to ask whether to go on without a copy.",
         first.title()
@@ -120,16 +135,16 @@ pub async fn create(
 }
 
 /// For a step that has changed a folder since it was planned, and has yet to call [`before`].
-pub async fn rescan(ctx: &CommandContext<'_>) -> Result<()> {
-    let mut folders = std::mem::take(&mut ctx.backup_state.findings.lock().folders);
+pub async fn rescan(ctx: BackupContext<'_>) -> Result<()> {
+    let mut folders = std::mem::take(&mut ctx.state.findings.lock().folders);
     for (scan, _) in &mut folders {
         *scan = finish::scan(ctx, &Asset::at_path(AssetKind::Folder, &scan.top)).await?;
     }
-    ctx.backup_state.findings.lock().folders = folders;
+    ctx.state.findings.lock().folders = folders;
     Ok(())
 }
 
-async fn show_progress(ctx: &CommandContext<'_>, meter: &CopyProgress) -> std::convert::Infallible {
+async fn show_progress(ctx: BackupContext<'_>, meter: &CopyProgress) -> std::convert::Infallible {
     loop {
         tokio::time::sleep(PROGRESS_INTERVAL).await;
         match ctx.caller.cancel.is_cancelled() {
@@ -142,7 +157,7 @@ async fn show_progress(ctx: &CommandContext<'_>, meter: &CopyProgress) -> std::c
 }
 
 pub(super) struct BackupWriter<'a> {
-    pub call: &'a CommandContext<'a>,
+    pub call: BackupContext<'a>,
     pub plan: &'a Cleared<BackupPlan>,
     pub backup: Backup,
     pub progress: Arc<CopyProgress>,
@@ -151,7 +166,7 @@ pub(super) struct BackupWriter<'a> {
 impl BackupWriter<'_> {
     async fn all(
         mut self,
-        clearance: &Clearance,
+        actions: &ClearedActions,
         findings: Findings,
         still: &mut Quiesce<'_>,
     ) -> std::result::Result<SavedBackup, BackupError> {
@@ -159,9 +174,8 @@ impl BackupWriter<'_> {
             self.call,
             self.call.policy.limit(Limit::TrashDays) * DAY_SECONDS,
         );
-        let (folders, mut objects): (Vec<_>, Vec<_>) = self
-            .specimens(clearance)
-            .await?
+        let (needed, not_needed) = self.specimens(actions).await?;
+        let (folders, mut objects): (Vec<_>, Vec<_>) = needed
             .into_iter()
             .partition(|it| it.item.is(AssetKind::Folder));
         for BackupObject { item: article, .. } in &mut objects {
@@ -169,7 +183,7 @@ impl BackupWriter<'_> {
             article.omissions = findings.omissions.get(&key).cloned().unwrap_or_default();
         }
         if !objects.is_empty() {
-            self.objects(&mut objects, clearance, still).await?;
+            self.objects(&mut objects, actions, still).await?;
         }
         let (mut fingerprints, mut scans) = (Vec::new(), findings.folders);
         for BackupObject { item: article, .. } in &folders {
@@ -214,6 +228,7 @@ impl BackupWriter<'_> {
             bytes: self.progress.written(),
             fingerprints,
             has_fleeting,
+            not_needed,
         })
     }
 
@@ -227,7 +242,7 @@ impl BackupWriter<'_> {
     ) -> Result<String> {
         let without = Arc::new(without);
         let attempt = async |scan: Scan| {
-            let shelf = LatestCopy::of(&self.call.backup_state.trash, &scan);
+            let shelf = LatestCopy::of(&self.call.state.trash, &scan);
             let copy = self.backup.tree(article);
             let without = without.clone();
             let meter = self.progress.clone();
@@ -247,17 +262,20 @@ impl BackupWriter<'_> {
         Ok(fingerprint)
     }
 
-    /// Without what is gone already, or is sure to stay.
-    async fn specimens(&mut self, clearance: &Clearance) -> Result<Vec<BackupObject>> {
+    /// Returns the objects to copy, and the targets that are gone already or sure to stay.
+    async fn specimens(
+        &mut self,
+        actions: &ClearedActions,
+    ) -> Result<(Vec<BackupObject>, Vec<Asset>)> {
         let (engine, stakes) = (self.call.engine, &self.plan.targets);
         let losses = HashMap::<&str, &Operation>::from_iter(
-            clearance
+            actions
                 .losses
                 .iter()
                 .map(|it| (it.id.as_str(), &it.operation)),
         );
         let losses = &losses;
-        let project = self.call.project.get();
+        let project = self.call.project;
         let specimens =
             engine.for_each_concurrently(stakes.iter().enumerate(), |(number, stake)| async move {
                 let (asset, mut article) =
@@ -284,7 +302,7 @@ impl BackupWriter<'_> {
                     CreateRequest::add_declared_macs(settings, &project.config);
                 }
                 // A hook may have stopped it since the plan.
-                let ran = clearance
+                let ran = actions
                     .containers
                     .iter()
                     .any(|it| it.id == asset.id && it.state.running);
@@ -297,18 +315,26 @@ impl BackupWriter<'_> {
                     settings,
                 }))
             });
-        Ok(specimens.await?.into_iter().flatten().collect())
+        let mut needed = Vec::new();
+        let mut not_needed = Vec::new();
+        for (object, target) in specimens.await?.into_iter().zip(stakes) {
+            match object {
+                Some(object) => needed.push(object),
+                None => not_needed.push(target.asset.clone()),
+            }
+        }
+        Ok((needed, not_needed))
     }
 
     async fn objects(
         &self,
         objects: &mut [BackupObject],
-        clearance: &Clearance,
+        actions: &ClearedActions,
         still: &mut Quiesce<'_>,
     ) -> std::result::Result<(), BackupError> {
         let (ctx, engine) = (self.call, self.call.engine);
-        Box::pin(still.reach(self, clearance, objects)).await?;
-        let helpers = engine.helper_containers(&ctx.backup_state.cleanup);
+        Box::pin(still.reach(self, actions, objects)).await?;
+        let helpers = engine.helper_containers(&ctx.state.cleanup);
         let volumes = Vec::from_iter(objects.iter().filter_map(volume_with_files));
         let copies = engine.for_each_concurrently(objects.iter(), |it| async {
             Ok(self.object(it, &helpers).await)
@@ -329,7 +355,7 @@ impl BackupWriter<'_> {
             sizes
         };
         let (copies, sizes) = tokio::join!(copies, sizes);
-        still.release(clearance).await?;
+        still.release(actions).await?;
         helpers.remove_all().await;
         let mut setback = None::<BackupError>;
         for (BackupObject { item: article, .. }, copied) in objects.iter_mut().zip(copies?) {

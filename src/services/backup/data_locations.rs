@@ -2,28 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use super::BackupContext;
 use crate::base::{Result, resolve_links};
 use crate::effect::{Asset, AssetKind, AtRisk};
 use crate::engine::Engine;
 use crate::model::{Container, Mount, Volume, is_database_server};
-use crate::services::compose::lossless::is_for_data;
-use crate::verbs::CommandContext;
-
-/// Whether a mount is of this volume, or of this data folder or a part of it.
-pub fn is_in(mount: &Mount, asset: &Asset) -> bool {
-    match asset.kind {
-        AssetKind::Volume => mount.name == asset.id,
-        AssetKind::DataFolder => {
-            mount.r#type == "bind"
-                && resolve_links(mount.source.as_ref())
-                    .is_some_and(|it| it.starts_with(asset.path()))
-        }
-        _ => false,
-    }
-}
+use crate::services::sizing::is_for_data;
 
 /// Its volumes, and for a server the folders that it has in their place, or else the container itself.
-pub async fn data_of(ctx: &CommandContext<'_>, container: &Container) -> Result<Vec<AtRisk>> {
+pub async fn data_of(ctx: BackupContext<'_>, container: &Container) -> Result<Vec<AtRisk>> {
     let volumes = container.mounts.iter().filter(|it| is_for_data(it));
     let mut assets = Vec::from_iter(volumes.map(|it| Asset::volume(&it.name)));
     if is_database_server(container) {
@@ -55,7 +42,7 @@ pub async fn data_of(ctx: &CommandContext<'_>, container: &Container) -> Result<
 
 /// Whether it is a server whose files are in memory.
 pub(super) async fn has_data_in_tmpfs(
-    ctx: &CommandContext<'_>,
+    ctx: BackupContext<'_>,
     container: &Container,
 ) -> Result<bool> {
     if !is_database_server(container) || container.tmpfs_mount_points().next().is_none() {
@@ -67,7 +54,7 @@ pub(super) async fn has_data_in_tmpfs(
 }
 
 /// Where in its container a server has its files.
-async fn data_paths(ctx: &CommandContext<'_>, container: &Container) -> Result<Vec<PathBuf>> {
+async fn data_paths(ctx: BackupContext<'_>, container: &Container) -> Result<Vec<PathBuf>> {
     let image = ctx.engine.image_if_any(&container.image).await?;
     let config = image
         .as_ref()

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{SavedBackup, volatile};
+use super::{BackupContext, SavedBackup, volatile};
 use crate::base::{Error, Result, one_line, plural, resolve_links, run_blocking, truncate};
 use crate::effect::{Asset, AssetKind};
 use crate::engine::Query;
@@ -14,7 +14,6 @@ use crate::trash::directory::{
     Comparison, FileSet, FileSets, Item, Listing, ObservedChanges, Scan, SetKind, fingerprint_in,
 };
 use crate::trash::{Backup, StoredPath, Trash, TrashItem};
-use crate::verbs::CommandContext;
 
 /// Those of a command that timed out or was interrupted, and so may go on.
 const UNFINISHED: [i32; 2] = [124, 130];
@@ -28,16 +27,16 @@ pub struct StepDamage {
     pub harm: Vec<String>,
 }
 
-pub(super) async fn scan(ctx: &CommandContext<'_>, folder: &Asset) -> Result<Scan> {
+pub(super) async fn scan(ctx: BackupContext<'_>, folder: &Asset) -> Result<Scan> {
     let top = folder.path().to_owned();
     let root = ctx.sandbox.roots.root_of(&top).unwrap_or(&top).to_owned();
-    let own = resolve_links(ctx.state_dir).unwrap_or_default();
+    let own = resolve_links(&ctx.state.state_dir).unwrap_or_default();
     run_blocking(move || Scan::of(&root, &top, &own)).await
 }
 
-/// `status` is `Drop` where the step broke off.
-pub async fn finish(ctx: &CommandContext<'_>, status: Option<i32>) -> StepDamage {
-    let deposit = ctx.backup_state.saved.lock().take();
+/// `status` is `None` where the step broke off.
+pub async fn finish(ctx: BackupContext<'_>, status: Option<i32>) -> StepDamage {
+    let deposit = ctx.state.saved.lock().take();
     let mut toll = match deposit {
         Some(deposit) => Box::pin(settle(ctx, deposit, status)).await,
         None => StepDamage::default(),
@@ -46,9 +45,9 @@ pub async fn finish(ctx: &CommandContext<'_>, status: Option<i32>) -> StepDamage
     toll
 }
 
-async fn settle(ctx: &CommandContext<'_>, deposit: SavedBackup, status: Option<i32>) -> StepDamage {
+async fn settle(ctx: BackupContext<'_>, deposit: SavedBackup, status: Option<i32>) -> StepDamage {
     ctx.engine
-        .run_cleanup(&ctx.backup_state.cleanup, |it| {
+        .run_cleanup(&ctx.state.cleanup, |it| {
             matches!(it, CleanupTask::Unpause(_))
         })
         .await;
@@ -100,7 +99,7 @@ async fn settle(ctx: &CommandContext<'_>, deposit: SavedBackup, status: Option<i
         harm,
     };
     let mut bundle = deposit.backup;
-    let trash = ctx.backup_state.trash.clone();
+    let trash = ctx.state.trash.clone();
     let tidy = move || {
         bundle.narrow([articles, lost].concat())?;
         if is_quiet && !bundle.articles.is_empty() {
@@ -114,7 +113,7 @@ async fn settle(ctx: &CommandContext<'_>, deposit: SavedBackup, status: Option<i
     toll
 }
 
-fn leaves_no_writer(ctx: &CommandContext<'_>) -> bool {
+fn leaves_no_writer(ctx: BackupContext<'_>) -> bool {
     match ctx.command.route() {
         Route::Run(RunVerb::Create) => false,
         Route::Run(_) | Route::Lifecycle(_) => ctx.command.runs_attached(),
@@ -125,7 +124,7 @@ fn leaves_no_writer(ctx: &CommandContext<'_>) -> bool {
 
 /// Records what the step did to a folder, and says it in a few words.
 async fn inspect(
-    ctx: &CommandContext<'_>,
+    ctx: BackupContext<'_>,
     deposit: &SavedBackup,
     article: &TrashItem,
     fingerprint: &str,
@@ -169,7 +168,7 @@ async fn inspect(
 }
 
 /// The database folders of a scan that a running server has mounted.
-async fn served_folders(ctx: &CommandContext<'_>, scan: &Scan) -> Result<Vec<PathBuf>> {
+async fn served_folders(ctx: BackupContext<'_>, scan: &Scan) -> Result<Vec<PathBuf>> {
     let sets = FileSets::among(scan.entries());
     let folders = Vec::from_iter(
         sets.iter()
@@ -241,7 +240,7 @@ fn describe(listing: &Listing, items: &[Item]) -> String {
 }
 
 /// A volume may have been made anew under its name.
-async fn is_still_there(ctx: &CommandContext<'_>, article: &TrashItem) -> bool {
+async fn is_still_there(ctx: BackupContext<'_>, article: &TrashItem) -> bool {
     let is_replaced = article.is(AssetKind::Volume) && !ctx.command.route().is_removal();
     let now = ctx.engine.inspect_json(&article.asset).await;
     !is_replaced

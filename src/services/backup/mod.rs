@@ -21,10 +21,31 @@ pub use finish::finish;
 pub use plan::{dirs_at_risk, files_at_risk, plan};
 pub use quiesce::await_health;
 
-use crate::effect::{AssetKind, Omission};
+use super::inventory::CreatedObjects;
+use crate::effect::{Asset, AssetKind, Omission, Sandbox};
 use crate::engine::cleanup::CleanupLog;
+use crate::engine::{Engine, Project};
+use crate::gate::Policy;
+use crate::job::Caller;
+use crate::syntax::{Invocation, Pipeline};
 use crate::trash::directory::Scan;
 use crate::trash::{Backup, Space, Trash};
+use std::sync::Arc;
+
+/// What it takes to plan, make and finish one step's backup.
+#[derive(Clone, Copy)]
+pub struct BackupContext<'a> {
+    pub command: &'a Invocation,
+    pub step: &'a Pipeline,
+    pub engine: &'a Engine,
+    pub sandbox: Sandbox<'a>,
+    /// The command's compose project, if it has one.
+    pub project: Option<&'a Project>,
+    pub policy: &'a Arc<Policy>,
+    pub caller: &'a Caller,
+    pub created: &'a CreatedObjects,
+    pub state: &'a BackupState,
+}
 
 /// One step's dealings with the trash.
 pub struct BackupState {
@@ -34,8 +55,8 @@ pub struct BackupState {
     findings: Mutex<Findings>,
     saved: Mutex<Option<SavedBackup>>,
     volatile: Mutex<Vec<volatile::VolatileData>>,
-    /// The bundle of an undo that has done the part which needs no yes, and is to be planned again for the rest.
-    pub unfinished_undo: Mutex<Option<u64>>,
+    /// No backup includes this directory.
+    state_dir: PathBuf,
 }
 
 #[derive(Default)]
@@ -55,6 +76,8 @@ struct SavedBackup {
     fingerprints: Vec<String>,
     /// One of its containers goes by itself, at a moment that dtool does not see.
     has_fleeting: bool,
+    /// The targets that were gone already, or that the engine will refuse to remove.
+    not_needed: Vec<Asset>,
 }
 
 impl BackupState {
@@ -65,7 +88,7 @@ impl BackupState {
             findings: Mutex::default(),
             saved: Mutex::default(),
             volatile: Mutex::default(),
-            unfinished_undo: Mutex::default(),
+            state_dir: state.into(),
         }
     }
 

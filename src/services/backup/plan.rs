@@ -4,45 +4,45 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::data_locations::{folder_in_sight, has_data_in_tmpfs};
-use super::{Findings, volatile};
+use super::{BackupContext, Findings, volatile};
 use crate::base::{Error, Result, plural, resolve_links, run_blocking};
 use crate::effect::{
-    AccessRequest, Asset, AssetKind, AtRisk, Effect, Loss, Omission, Operation, Plan, Recovery,
+    AccessRequest, Asset, AssetKind, AtRisk, Effect, Loss, Omission, Operation, PlanBuilder,
+    Recovery, Sandbox,
 };
 use crate::engine::Query;
 use crate::gate::Limit;
 use crate::model::{Container, ObjectKind, Volume};
-use crate::services::compose::lossless::has_own_files;
+use crate::services::sizing::has_own_files;
 use crate::services::sizing::{PATIENCE, size_on_disk, sizes_of};
 use crate::syntax::Flag;
 use crate::trash::Space;
 use crate::trash::directory::{FileSets, LatestCopy, Scan};
-use crate::verbs::CommandContext;
 
 /// For an object's settings, and the end of a container's log.
 const BYTES_PER_OBJECT: u64 = 16 << 10;
 
 /// The parts of the roots that these wants lay open to a container's writes.
-pub fn dirs_at_risk(ctx: &CommandContext<'_>, wants: &[AccessRequest]) -> Vec<AtRisk> {
+pub fn dirs_at_risk(sandbox: Sandbox<'_>, wants: &[AccessRequest]) -> Vec<AtRisk> {
     let sources = wants.iter().filter_map(|want| match want {
         AccessRequest::Bind {
             source,
             writable: true,
-        } => Some(ctx.sandbox.cwd.join(source)),
+        } => Some(sandbox.cwd.join(source)),
         AccessRequest::VolumeBacking { options, .. } => options.get("device").map(PathBuf::from),
         _ => None,
     });
-    let here = sources.filter(|it| ctx.sandbox.is_this_machine && it.is_absolute());
-    let opened = here.flat_map(|it| ctx.sandbox.roots.opened_by(&it));
+    let here = sources.filter(|it| sandbox.is_this_machine && it.is_absolute());
+    let opened = here.flat_map(|it| sandbox.roots.opened_by(&it));
     opened
         .map(|it| Asset::at_path(AssetKind::Folder, &it).content_at_risk())
         .collect()
 }
 
 /// What is at a path in the roots that the docker CLI is about to write to, if anything is.
-pub fn files_at_risk(ctx: &CommandContext<'_>, path: &Path) -> Vec<AtRisk> {
-    let path = ctx.sandbox.cwd.join(path);
-    let opened = ctx.sandbox.roots.opened_by(&path).into_iter();
+pub fn files_at_risk(sandbox: Sandbox<'_>, path: &Path) -> Vec<AtRisk> {
+    let path = sandbox.cwd.join(path);
+    let opened = sandbox.roots.opened_by(&path).into_iter();
     let existing = opened.filter(|path| path.exists());
     existing
         .map(|path| Asset::at_path(AssetKind::Folder, &path).content_at_risk())
@@ -50,7 +50,7 @@ pub fn files_at_risk(ctx: &CommandContext<'_>, path: &Path) -> Vec<AtRisk> {
 }
 
 /// Gives each loss its recovery, and turns each stake into an effect.
-pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
+pub async fn plan(ctx: BackupContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     let is_open =
         |it: &Loss| it.recovery.is_none() && !matches!(it.operation, Operation::Signal(_));
     let lost = Vec::from_iter(
@@ -100,25 +100,25 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
     }
     for stake in objects {
         let recovery = recoveries.get(&(stake.asset.kind, stake.asset.id.clone()));
-        plan.effects
+        plan.findings
             .extend(recovery.map(|it| Effect::PutsAtRisk(stake, it.clone())));
     }
     let is_on = forecast.days > 0;
     for stake in folders.into_iter().filter(|_| is_on) {
         let recoveries = forecast.folder(&stake.asset).await?;
-        plan.effects.extend(
+        plan.findings.extend(
             recoveries
                 .into_iter()
                 .map(|it| Effect::PutsAtRisk(stake.clone(), it)),
         );
     }
-    *ctx.backup_state.findings.lock() = forecast.findings;
+    *ctx.state.findings.lock() = forecast.findings;
     Ok(())
 }
 
 /// Each stake once, and none that a loss or another stake covers.
-fn distinct(ctx: &CommandContext<'_>, stakes: Vec<AtRisk>, lost: &[Asset]) -> Vec<AtRisk> {
-    let (all, made) = (BTreeSet::from_iter(stakes), ctx.created_by_line.lock());
+fn distinct(ctx: BackupContext<'_>, stakes: Vec<AtRisk>, lost: &[Asset]) -> Vec<AtRisk> {
+    let (all, made) = (BTreeSet::from_iter(stakes), ctx.created.lock());
     let is_covered = |asset: &Asset| match asset.kind {
         AssetKind::Folder => all.iter().map(|it| &it.asset).any(|other| {
             let is_folder = matches!(other.kind, AssetKind::Folder | AssetKind::DataFolder);
@@ -155,7 +155,7 @@ pub fn is_backed_elsewhere(volume: &Volume) -> bool {
 }
 
 struct BackupPlanner<'a> {
-    call: &'a CommandContext<'a>,
+    call: BackupContext<'a>,
     days: u64,
     findings: Findings,
 }
@@ -164,10 +164,7 @@ type Recoveries = HashMap<(AssetKind, String), Recovery>;
 
 impl BackupPlanner<'_> {
     async fn space(&mut self) -> Result<&mut Space> {
-        let (trash, policy) = (
-            self.call.backup_state.trash.clone(),
-            self.call.gate.policy.clone(),
-        );
+        let (trash, policy) = (self.call.state.trash.clone(), self.call.policy.clone());
         let space = match self.findings.space {
             Some(space) => space,
             None => run_blocking(move || trash.space(&policy)).await?,
@@ -176,11 +173,7 @@ impl BackupPlanner<'_> {
     }
 
     fn failure(&self, asset: &Asset) -> Option<Recovery> {
-        let failure = self
-            .call
-            .backup_state
-            .trash
-            .failure(&self.call.engine.key, asset);
+        let failure = self.call.state.trash.failure(&self.call.engine.key, asset);
         failure.map(|cause| Recovery::CannotBackUp(format!("a copy failed: {cause}")))
     }
 
@@ -306,7 +299,7 @@ impl BackupPlanner<'_> {
         if let Some(failed) = self.failure(asset) {
             return Ok(vec![failed]);
         }
-        let (ctx, trash) = (self.call, self.call.backup_state.trash.clone());
+        let (ctx, trash) = (self.call, self.call.state.trash.clone());
         let scan = super::finish::scan(ctx, asset).await?;
         // A service's folder that the user cannot even open is its data, as a volume is.
         let is_typed = ctx.command.flags.has_any(&[Flag::Volume, Flag::Mount]);
@@ -344,7 +337,7 @@ impl BackupPlanner<'_> {
 }
 
 /// Those in a folder that a running container can write to. A folder is copied without a pause.
-async fn databases_in_use(ctx: &CommandContext<'_>, scan: &Scan) -> Result<Vec<String>> {
+async fn databases_in_use(ctx: BackupContext<'_>, scan: &Scan) -> Result<Vec<String>> {
     let sets = FileSets::among(scan.entries());
     let mut databases = Vec::from_iter(sets.iter().filter(|set| set.is_database()));
     if !databases.is_empty() {
@@ -374,12 +367,12 @@ fn some_of<'a>(mut paths: impl ExactSizeIterator<Item = &'a PathBuf>, cause: &st
     })
 }
 
-async fn holds_data(ctx: &CommandContext<'_>, stake: &AtRisk) -> Result<bool> {
+async fn holds_data(ctx: BackupContext<'_>, stake: &AtRisk) -> Result<bool> {
     Ok(match stake.asset.kind {
         AssetKind::Network => false,
         AssetKind::Container if !stake.object_remains => {
             match ctx.engine.container_if_any(&stake.asset.id).await? {
-                Some(container) => has_own_files(ctx, &container).await?,
+                Some(container) => has_own_files(ctx.engine, ctx.project, &container).await?,
                 None => false,
             }
         }
@@ -389,7 +382,7 @@ async fn holds_data(ctx: &CommandContext<'_>, stake: &AtRisk) -> Result<bool> {
 
 /// The room that it takes at most. Where that cannot be told in time, the copy will tell.
 async fn need(
-    ctx: &CommandContext<'_>,
+    ctx: BackupContext<'_>,
     AtRisk {
         asset,
         object_remains: stays,
@@ -431,7 +424,7 @@ async fn need(
     Ok(bytes.and_then(|it| it.try_into().ok()).unwrap_or(0))
 }
 
-async fn serves_from_tmpfs(ctx: &CommandContext<'_>, id: &str) -> bool {
+async fn serves_from_tmpfs(ctx: BackupContext<'_>, id: &str) -> bool {
     match ctx.engine.container_if_any(id).await {
         Ok(Some(container)) => has_data_in_tmpfs(ctx, &container).await.unwrap_or(true),
         _ => false,

@@ -6,24 +6,24 @@ use std::fs::File;
 use std::time::{Duration, Instant};
 
 use super::create::{BackupError, BackupObject, BackupWriter, volume_with_files};
-use super::{data_locations, redis, redis_memory};
+use super::{BackupContext, redis, redis_memory};
 use crate::base::{Error, Result, labelled, optional, run_blocking};
-use crate::effect::{Asset, AssetKind, BackupPlan, Operation, REMOVE};
+use crate::effect::{Asset, AssetKind, BackupPlan, Operation, REMOVE, is_in};
 use crate::engine::cleanup::CleanupTask;
 use crate::engine::{CreateRequest, Query};
-use crate::gate::{Clearance, Cleared};
+use crate::gate::{Cleared, ClearedActions};
 use crate::model::{Container, Mount, is_database_server, mount_containing};
 use crate::output::Output;
-use crate::services::compose::lossless::{has_own_files, is_for_data};
-use crate::services::watch::POLL;
-use crate::trash::Dump;
-use crate::verbs::CommandContext;
+use crate::services::sizing::{has_own_files, is_for_data};
 
+use crate::trash::Dump;
+
+const POLL: Duration = Duration::from_millis(100);
 /// Past the usual 30 seconds between two health checks.
 const HEALTH_PATIENCE: Duration = Duration::from_secs(40);
 
 pub(super) struct Quiesce<'a> {
-    call: &'a CommandContext<'a>,
+    call: BackupContext<'a>,
     plan: &'a Cleared<BackupPlan>,
     stopped: Vec<Container>,
     paused: Vec<Container>,
@@ -34,7 +34,7 @@ pub(super) struct Quiesce<'a> {
 }
 
 impl<'a> Quiesce<'a> {
-    pub fn new(ctx: &'a CommandContext<'a>, keeping: &'a Cleared<BackupPlan>) -> Self {
+    pub fn new(ctx: BackupContext<'a>, keeping: &'a Cleared<BackupPlan>) -> Self {
         Self {
             call: ctx,
             plan: keeping,
@@ -48,11 +48,11 @@ impl<'a> Quiesce<'a> {
     pub async fn reach(
         &mut self,
         packing: &BackupWriter<'_>,
-        clearance: &Clearance,
+        actions: &ClearedActions,
         objects: &mut [BackupObject],
     ) -> std::result::Result<(), BackupError> {
         let (ctx, engine) = (self.call, self.call.engine);
-        self.stop_the_doomed(packing, clearance, objects).await?;
+        self.stop_the_doomed(packing, actions, objects).await?;
         let copied = Vec::from_iter(objects.iter().map(|kept| kept.item.asset.clone()));
         for specimen in objects.iter_mut() {
             let id = &specimen.item.asset.id;
@@ -60,13 +60,10 @@ impl<'a> Quiesce<'a> {
                 // What it saves as it stops comes too late for a copy, but stays in a volume that is not lost.
                 let container = CreateRequest::container_in(&specimen.settings);
                 let outlasts = |mount: &Mount| {
-                    is_for_data(mount)
-                        && !copied
-                            .iter()
-                            .any(|asset| data_locations::is_in(mount, asset))
+                    is_for_data(mount) && !copied.iter().any(|asset| is_in(mount, asset))
                 };
                 let stops_gently = !specimen.item.stays
-                    && !is_killed(clearance, id)
+                    && !is_killed(actions, id)
                     && !container.host_config.auto_remove;
                 redis_memory::keep(
                     packing,
@@ -76,11 +73,11 @@ impl<'a> Quiesce<'a> {
                 .await?;
             }
         }
-        let writers = self.writers(clearance, objects).await?;
+        let writers = self.writers(actions, objects).await?;
         if writers.is_empty() {
             return Ok(());
         }
-        let trash = ctx.backup_state.trash.clone();
+        let trash = ctx.state.trash.clone();
         self.turn = Some(
             run_blocking(move || trash.lock("pause"))
                 .await?
@@ -98,7 +95,7 @@ impl<'a> Quiesce<'a> {
             let is_kept_itself = objects.iter().any(|kept| kept.item.asset.id == id);
             if !is_kept_itself && let Err(error) = self.save_memory(&writer, objects).await {
                 // One that is about to be killed would lose its memory in any case.
-                if clearance.losses.iter().all(|loss| loss.id != id) {
+                if actions.losses.iter().all(|loss| loss.id != id) {
                     return Err(BackupError(assets, error));
                 }
             }
@@ -106,7 +103,7 @@ impl<'a> Quiesce<'a> {
         }
         for (writer, assets) in running {
             let held = engine
-                .pause_for_backup(self.plan, &writer.id, &ctx.backup_state.cleanup)
+                .pause_for_backup(self.plan, &writer, &ctx.state.cleanup)
                 .await;
             let runs = |it: Option<Container>| it.is_some_and(|it| it.state.status == "running");
             match held {
@@ -132,7 +129,7 @@ impl<'a> Quiesce<'a> {
         };
         let mount = mount_containing(&writer.mounts, dump.path.as_ref());
         for BackupObject { item: article, .. } in objects {
-            if mount.is_some_and(|mount| data_locations::is_in(mount, &article.asset)) {
+            if mount.is_some_and(|mount| is_in(mount, &article.asset)) {
                 article.dumps.push(dump.clone());
             }
         }
@@ -154,16 +151,16 @@ impl<'a> Quiesce<'a> {
     async fn stop_the_doomed(
         &mut self,
         packing: &BackupWriter<'_>,
-        clearance: &Clearance,
+        actions: &ClearedActions,
         objects: &mut [BackupObject],
     ) -> std::result::Result<(), BackupError> {
         let mut waves = BTreeMap::<usize, Vec<_>>::new();
-        for loss in clearance
+        for loss in actions
             .losses
             .iter()
             .filter(|it| matches!(it.operation, Operation::StopAndRemove(_)))
         {
-            let container = clearance.containers.iter().find(|it| it.id == loss.id);
+            let container = actions.containers.iter().find(|it| it.id == loss.id);
             if let Some(container) =
                 container.filter(|it| it.state.running && !it.host_config.auto_remove)
             {
@@ -196,7 +193,7 @@ impl<'a> Quiesce<'a> {
     /// The running containers that write to what is kept, by ID, each with what that is.
     async fn writers(
         &self,
-        clearance: &Clearance,
+        actions: &ClearedActions,
         objects: &[BackupObject],
     ) -> Result<BTreeMap<String, Vec<Asset>>> {
         let (engine, mut writers) = (self.call.engine, BTreeMap::<String, Vec<Asset>>::new());
@@ -210,7 +207,7 @@ impl<'a> Quiesce<'a> {
                     container
                         .mounts
                         .iter()
-                        .any(|it| it.writable && data_locations::is_in(it, asset))
+                        .any(|it| it.writable && is_in(it, asset))
                 };
                 for asset in stores.iter().filter(writes) {
                     writers
@@ -227,7 +224,7 @@ impl<'a> Quiesce<'a> {
         {
             let id = &article.asset.id;
             // The engine refuses to remove a running one without force.
-            let is_left = clearance
+            let is_left = actions
                 .losses
                 .iter()
                 .any(|it| it.id == *id && it.operation == REMOVE);
@@ -238,7 +235,9 @@ impl<'a> Quiesce<'a> {
             // A dump is all that such a server has, and it is copied already.
             let holds_its_data =
                 article.stays && is_database_server(&container) && article.dumps.is_empty();
-            if holds_its_data || has_own_files(self.call, &container).await? {
+            if holds_its_data
+                || has_own_files(self.call.engine, self.call.project, &container).await?
+            {
                 writers
                     .entry(id.clone())
                     .or_default()
@@ -249,12 +248,12 @@ impl<'a> Quiesce<'a> {
     }
 
     /// One that is about to be killed stays paused, so that it takes no write which the copy lacks.
-    pub async fn release(&mut self, clearance: &Clearance) -> Result<()> {
-        let pick = |chore: &CleanupTask| matches!(chore, CleanupTask::Unpause(id) if !is_killed(clearance, id));
+    pub async fn release(&mut self, actions: &ClearedActions) -> Result<()> {
+        let pick = |chore: &CleanupTask| matches!(chore, CleanupTask::Unpause(id) if !is_killed(actions, id));
         let is_released = self
             .call
             .engine
-            .run_cleanup(&self.call.backup_state.cleanup, pick)
+            .run_cleanup(&self.call.state.cleanup, pick)
             .await;
         self.turn = None;
         self.remove_dumps().await;
@@ -266,8 +265,8 @@ impl<'a> Quiesce<'a> {
     }
 
     /// A pause makes a container unhealthy until its next check, and compose would take that for a failure.
-    pub async fn recover(self, clearance: &Clearance, out: &mut Output) {
-        let lasts = |it: &&Container| clearance.losses.iter().all(|loss| loss.id != it.id);
+    pub async fn recover(self, actions: &ClearedActions, out: &mut Output) {
+        let lasts = |it: &&Container| actions.losses.iter().all(|loss| loss.id != it.id);
         let healthy = self
             .paused
             .iter()
@@ -284,29 +283,32 @@ impl<'a> Quiesce<'a> {
     }
 
     /// Leaves all as it was found.
-    pub async fn give_up(mut self, out: &mut Output) {
+    pub async fn give_up(mut self, actions: &ClearedActions, out: &mut Output) {
         let engine = self.call.engine;
-        engine
-            .run_cleanup(&self.call.backup_state.cleanup, |_| true)
-            .await;
+        engine.run_cleanup(&self.call.state.cleanup, |_| true).await;
         self.remove_dumps().await;
         let mut left = Vec::new();
         for container in self.stopped.iter().rev() {
-            let started = engine.cancel_stop(self.plan, &container.id).await;
-            left.extend(started.is_err().then(|| container.name()));
+            let mut removals = actions.losses.iter();
+            let Some(removal) = removals.find(|loss| loss.id == container.id) else {
+                continue;
+            };
+            if engine.cancel_stop(removal).await.is_err() {
+                left.push(container.name());
+            }
         }
         out.note(labelled("stopped, and could not be started again:", left));
     }
 }
 
-fn is_killed(clearance: &Clearance, id: &str) -> bool {
-    let mut losses = clearance.losses.iter();
+fn is_killed(actions: &ClearedActions, id: &str) -> bool {
+    let mut losses = actions.losses.iter();
     losses.any(|loss| loss.id == id && loss.operation == Operation::Remove { force: true })
 }
 
 /// Returns those that run and are still not healthy when the time is up.
 pub async fn await_health<'a>(
-    ctx: &CommandContext<'_>,
+    ctx: BackupContext<'_>,
     mut names: BTreeSet<&'a str>,
 ) -> BTreeSet<&'a str> {
     let since = Instant::now();

@@ -6,13 +6,13 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use super::BackupContext;
 use crate::base::{Error, Result, read_file};
 use crate::effect::{BackupPlan, Restore};
 use crate::gate::Cleared;
 use crate::model::{Container, path_on_host};
 use crate::services::watch::POLL;
 use crate::trash::Dump;
-use crate::verbs::CommandContext;
 
 /// Each server with its client.
 const PROGRAMS: [(&str, &str); 2] = [
@@ -31,7 +31,7 @@ const PUT_BACK: &str = r#"rm -f "$1" && { [ ! -e "$2" ] || mv "$2" "$1"; }"#;
 
 /// A server as its container's settings describe it.
 pub struct RedisServer<'a> {
-    call: &'a CommandContext<'a>,
+    call: BackupContext<'a>,
     container: &'a Container,
     client: &'static str,
     /// Its configuration file as options, where dtool can see that, then its command.
@@ -45,7 +45,7 @@ struct Persistence {
 }
 
 impl<'a> RedisServer<'a> {
-    pub fn of(ctx: &'a CommandContext<'a>, container: &'a Container) -> Option<Self> {
+    pub fn of(ctx: BackupContext<'a>, container: &'a Container) -> Option<Self> {
         let command = words(&container.config.argv());
         let runs = |program: &str| {
             command
@@ -130,7 +130,7 @@ impl<'a> RedisServer<'a> {
         self.expect_silence(&engine.exec_in_restored(revival, &argv).await?)
     }
 
-    /// `Drop` where dtool cannot log in, or the server does not tell.
+    /// `None` where dtool cannot log in, or the server does not tell.
     async fn persistence(&self, keeping: &Cleared<BackupPlan>) -> Result<Option<Persistence>> {
         for login in self.logins() {
             let said = self.ask(keeping, &["CONFIG", "GET", "*"], &login).await?;
@@ -167,7 +167,7 @@ impl<'a> RedisServer<'a> {
         let argv = self.command(request);
         let engine = self.call.engine;
         engine
-            .exec_for_backup(keeping, &self.container.id, &argv, login)
+            .exec_for_backup(keeping, self.container, &argv, login)
             .await
     }
 
@@ -182,7 +182,7 @@ impl<'a> RedisServer<'a> {
         let engine = self.call.engine;
         self.expect_silence(
             &engine
-                .exec_for_backup(keeping, &self.container.id, &argv, &[])
+                .exec_for_backup(keeping, self.container, &argv, &[])
                 .await?,
         )
     }

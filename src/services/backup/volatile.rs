@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::redis;
+use super::{BackupContext, redis};
 use crate::base::{Result, join_words};
-use crate::effect::{Asset, Effect, Omission, Plan, Recovery};
+use crate::effect::{Asset, Effect, Omission, PlanBuilder, Recovery};
 use crate::engine::Query;
 use crate::model::{Container, Volume};
-use crate::verbs::CommandContext;
 
 /// Programs make the files in these anew.
 const RUNTIME_FOLDERS: [&str; 5] = ["/run", "/var/run", "/var/lock", "/var/cache", "/dev"];
@@ -20,7 +19,7 @@ pub(super) struct VolatileData {
 }
 
 /// For a step that stops the plan's containers, and leaves them in place.
-pub async fn plan_stop(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
+pub async fn plan_stop(ctx: BackupContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     for container in plan.containers.iter().filter(|found| found.state.running) {
         let stake = Asset::container(container).content_at_risk();
         let omissions = watch(ctx, container, &plan.containers).await?;
@@ -28,20 +27,20 @@ pub async fn plan_stop(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> 
             plan.at_risk.push(stake);
         } else if !omissions.is_empty() {
             let recovery = Recovery::NeverBackedUp(listed(&omissions));
-            plan.effects.push(Effect::PutsAtRisk(stake, recovery));
+            plan.findings.push(Effect::PutsAtRisk(stake, recovery));
         }
     }
     Ok(())
 }
 
 /// Whether it is a Redis that would stop without saving its keys.
-pub fn has_only_memory(ctx: &CommandContext<'_>, container: &Container) -> bool {
+pub fn has_only_memory(ctx: BackupContext<'_>, container: &Container) -> bool {
     redis::RedisServer::of(ctx, container).is_some_and(|server| server.saves_nothing())
 }
 
 /// What a container loses if it stops together with these others. The step's answer says so if it does.
 pub async fn watch(
-    ctx: &CommandContext<'_>,
+    ctx: BackupContext<'_>,
     container: &Container,
     others: &[Container],
 ) -> Result<Vec<Omission>> {
@@ -84,10 +83,10 @@ pub async fn watch(
 }
 
 /// Has the step's answer name these if the container stops.
-pub fn note(ctx: &CommandContext<'_>, container: &Container, omissions: Vec<Omission>) {
+pub fn note(ctx: BackupContext<'_>, container: &Container, omissions: Vec<Omission>) {
     if !omissions.is_empty() {
         let container = container.clone();
-        ctx.backup_state.volatile.lock().push(VolatileData {
+        ctx.state.volatile.lock().push(VolatileData {
             container,
             omissions,
         });
@@ -100,8 +99,8 @@ fn is_tmpfs(volume: &Volume) -> bool {
 }
 
 /// Once a step is over: what the containers that it stopped have lost, in words.
-pub(super) async fn discarded(ctx: &CommandContext<'_>) -> Option<String> {
-    let at_risk = std::mem::take(&mut *ctx.backup_state.volatile.lock());
+pub(super) async fn discarded(ctx: BackupContext<'_>) -> Option<String> {
+    let at_risk = std::mem::take(&mut *ctx.state.volatile.lock());
     let mut names = BTreeMap::<Omission, Vec<String>>::new();
     for VolatileData {
         container,

@@ -3,83 +3,77 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde_json::Value;
-
-use crate::base::{Error, Result, hash_key, is_descriptor_dir, truncate};
+use super::ProjectContext;
+use crate::base::{Obstacle, Result, hash_key, truncate};
 use crate::effect::{
-    Access, AccessRequest, ApprovalLifetime, Effect, Plan, SandboxEscape, context_request,
+    AccessRequest, Actor, ApprovalLifetime, OtherProject, PlanBuilder, SandboxEscape,
+    compose_file_requests,
 };
 use crate::engine::Project;
 use crate::services::backup;
-use crate::services::exposure::reaches;
-use crate::syntax::{Flag, Invocation, Route};
-use crate::verbs::CommandContext;
-
-/// What the flags between `compose` and its verb read.
-pub fn source_wants(command: &Invocation) -> impl Iterator<Item = AccessRequest> {
-    let flags = command.compose.texts();
-    flags.filter_map(|(flag, value)| match flag {
-        Flag::File => context_request(value),
-        // Each file that compose reads from there is judged by itself.
-        Flag::ProjectDirectory if is_descriptor_dir(value.as_ref()) => None,
-        Flag::EnvFile | Flag::ProjectDirectory => Some(AccessRequest::Read(value.into())),
-        _ => None,
-    })
-}
+use crate::services::exposure::{ExposureCheck, reaches};
+use crate::syntax::{Invocation, Route};
 
 /// What reading the project's files takes. A yes holds until the resolved configuration changes.
-pub async fn files(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
+pub async fn files(ctx: ProjectContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     let (project, route) = (ctx.project().await?, ctx.command.route());
     let span = ApprovalLifetime::Session(hash_key(&project.config));
-    // These use only the names of the project and its services, so what they read cannot show.
-    let only_names = matches!(
-        route,
-        Route::Look(_) | Route::Logs(_) | Route::Run(_) | Route::Adjust(_)
-    );
-    let typed = Vec::from_iter(source_wants(ctx.command).filter_map(|it| ctx.sandbox.check(&it)));
+
+    let only_names = uses_only_names(route);
+    let typed =
+        Vec::from_iter(compose_file_requests(ctx.command).filter_map(|it| ctx.sandbox.check(&it)));
     let counts =
         |reach: &&SandboxEscape| !(only_names || route.is_removal()) || typed.contains(reach);
     for reach in project.escapes.iter().filter(counts).cloned() {
-        (plan.effects).push(reach.by("it", span.clone()));
+        (plan.findings).push(reach.by(Actor::Command, span.clone()));
     }
-    let has_provider = |service: &Value| service.get("provider").is_some();
-    match project
-        .services()
-        .find(|(_, service)| has_provider(service))
-    {
-        Some((name, _)) if !only_names && !route.is_read() && ctx.shim.is_some() => {
-            let cause = format!("service {name} has a provider, which runs a program on the host");
-            plan.effects.push(Effect::Unknown(cause));
-            Ok(())
-        }
-        Some((name, _)) if !only_names && !route.is_read() => Err(Error::Denied(format!(
-            "service {name} has a provider, which runs a program on the host; the user must run this project"
-        ))),
-        _ => Ok(()),
+    Ok(())
+}
+
+/// These verbs use only the names of the project and its services, so what compose reads cannot show.
+fn uses_only_names(route: Route) -> bool {
+    matches!(
+        route,
+        Route::Look(_) | Route::Logs(_) | Route::Run(_) | Route::Adjust(_)
+    )
+}
+
+/// Returns why a change to the project cannot be judged, if one of its services has a provider.
+pub fn provider_obstacle(project: &Project, command: &Invocation) -> Option<Obstacle> {
+    if uses_only_names(command.route()) || command.route().is_read() {
+        return None;
     }
+    let mut services = project.services();
+    let (name, _) = services.find(|(_, service)| service.get("provider").is_some())?;
+    Some(Obstacle {
+        cause: format!("service {name} has a provider, which runs a program on the host"),
+        advice: "the user must run this project",
+    })
 }
 
 /// What the services that the command names, and those that they depend on, want for it.
 pub async fn services(
-    ctx: &CommandContext<'_>,
-    plan: &mut Plan,
+    ctx: ProjectContext<'_>,
+    exposure: ExposureCheck<'_>,
+    plan: &mut PlanBuilder,
     wants: impl Fn(&Project, &str) -> Vec<AccessRequest>,
 ) -> Result<()> {
     let project = ctx.project().await?;
     for name in project.select(ctx.command.services(), true)? {
         let wants = wants(project, &name);
-        plan.at_risk.extend(backup::dirs_at_risk(ctx, &wants));
-        for reach in reaches(ctx, &wants).await? {
+        plan.at_risk
+            .extend(backup::dirs_at_risk(ctx.sandbox, &wants));
+        for reach in reaches(exposure, &wants).await? {
             let span = ApprovalLifetime::Session(hash_key(&project.config));
-            plan.effects
-                .push(reach.by(&format!("service {name}"), span));
+            plan.findings
+                .push(reach.by(Actor::Service(name.clone()), span));
         }
     }
     Ok(())
 }
 
 /// Compose takes the containers of every folder of the same name for the project's own.
-pub async fn namesakes(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
+pub async fn namesakes(ctx: ProjectContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     // A project that is known only by its name was named on purpose.
     let Some(project) = ctx.project.get().filter(|it| !it.config.is_null()) else {
         return Ok(());
@@ -97,21 +91,24 @@ pub async fn namesakes(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> 
             others.entry(folder).or_default().push(name);
         }
     }
-    let (verb, span) = match route.creates() {
-        // Containers that are kept keep their folder's label, and would ask at each `up`.
-        true => (
-            "takes over",
-            ApprovalLifetime::Session(hash_key(&home.dir.to_string_lossy())),
-        ),
-        false => ("acts on", ApprovalLifetime::Step),
-    };
-    for (folder, names) in others {
-        let (folder, names) = (folder.display(), truncate(&names.join(" "), 100));
-        let what = format!("{verb} the project {} in {folder}: {names}", home.name);
+    for (dir, names) in others {
+        let other = OtherProject {
+            name: home.name.clone(),
+            dir: dir.display().to_string(),
+            containers: truncate(&names.join(" "), 100),
+        };
+        if route.creates() {
+            // Containers that stay keep their directory's label, and would otherwise ask at each `up`.
+            let lifetime = ApprovalLifetime::Session(hash_key(&home.dir.to_string_lossy()));
+            let escape = SandboxEscape::TakesOverOtherProject(other);
+            plan.findings.push(escape.by(Actor::Command, lifetime));
+            continue;
+        }
+        let escape = SandboxEscape::ActsOnOtherProject(other);
         match route {
-            // Exec asks for whatever could change anything.
-            Route::Run(_) => plan.notes.push(format!("it {what}")),
-            _ => (plan.effects).push(Access::ExistingVolumes.reach(what).by("it", span.clone())),
+            // An exec asks anyway for whatever could change something.
+            Route::Run(_) => plan.notes.push(format!("it {escape}")),
+            _ => plan.findings.push(escape.by_command()),
         }
     }
     Ok(())

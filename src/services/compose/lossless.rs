@@ -1,29 +1,16 @@
 //! Whether taking a project's containers down, or replacing them, loses anything.
 
-use std::path::Path;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::Value;
-
-use crate::base::{Error, Json, Result};
-use crate::effect::{Loss, Operation, Plan};
-use crate::model::{Container, Mount, ObjectKind, is_generated_name};
-use crate::services::sizing::changed_files;
+use super::ProjectContext;
+use crate::base::Result;
+use crate::effect::{Loss, Operation, PlanBuilder};
+use crate::model::{Container, ObjectKind};
+use crate::services::sizing::{has_own_files, is_for_data};
 use crate::syntax::{Flag, Invocation, Route};
-use crate::verbs::CommandContext;
 
 /// Past this, a container counts as having files of its own.
 const PATIENCE: Duration = Duration::from_secs(20);
-/// An anonymous volume on such a folder only shields what the image installed there.
-const DEPENDENCY_FOLDERS: [&str; 6] = [
-    "node_modules",
-    ".venv",
-    "venv",
-    "__pycache__",
-    ".next",
-    ".cache",
-];
 
 /// Whether the command is of a kind that can lose nothing. With these flags, losing is its aim.
 pub fn may_be_lossless(command: &Invocation) -> bool {
@@ -33,7 +20,7 @@ pub fn may_be_lossless(command: &Invocation) -> bool {
 }
 
 /// Whether all that the plan takes belongs to the project at hand, which can make it again as it is.
-pub async fn is_lossless(ctx: &CommandContext<'_>, plan: &Plan) -> Result<bool> {
+pub async fn is_lossless(ctx: ProjectContext<'_>, plan: &PlanBuilder) -> Result<bool> {
     let Some(project) = ctx.project.get().filter(|_| may_be_lossless(ctx.command)) else {
         return Ok(false);
     };
@@ -55,7 +42,9 @@ pub async fn is_lossless(ctx: &CommandContext<'_>, plan: &Plan) -> Result<bool> 
     if !is_at_hand || !plan.containers.iter().all(is_own) || !plan.losses.iter().all(is_examined) {
         return Ok(false);
     }
-    let loses = |it| async move { Ok(strands_data(it) || has_own_files(ctx, it).await?) };
+    let loses = |it| async move {
+        Ok(strands_data(it) || has_own_files(ctx.engine, Some(project), it).await?)
+    };
     let doomed =
         (plan.containers.iter()).filter(|it| plan.losses.iter().any(|loss| loss.id == it.id));
     let losses = tokio::time::timeout(PATIENCE, ctx.engine.for_each_concurrently(doomed, loses));
@@ -67,31 +56,4 @@ pub async fn is_lossless(ctx: &CommandContext<'_>, plan: &Plan) -> Result<bool> 
 fn strands_data(container: &Container) -> bool {
     let mut mounts = container.mounts.iter().filter(|it| is_for_data(it));
     mounts.any(|it| container.anonymous_volumes().any(|name| name == it.name))
-}
-
-/// Whether a mount is a volume in which a container keeps data.
-pub fn is_for_data(mount: &Mount) -> bool {
-    let path = Path::new(&mount.destination);
-    mount.r#type == "volume"
-        && mount.writable
-        && !(is_generated_name(&mount.name)
-            && DEPENDENCY_FOLDERS.iter().any(|name| path.ends_with(name)))
-}
-
-/// Compose itself copies in some configs and secrets, and does so again for the replacement.
-/// Where the engine does not say, there may be files.
-pub async fn has_own_files(ctx: &CommandContext<'_>, container: &Container) -> Result<bool> {
-    let (project, name) = (ctx.project.get(), container.config.labels.service());
-    let service = project
-        .zip(name)
-        .map_or(&Value::Null, |(it, name)| it.service(name));
-    let copied: Vec<PathBuf> = service["configs"]
-        .items()
-        .chain(service["secrets"].items())
-        .map(|used| Path::new("/").join(used.get("target").unwrap_or(&used["source"]).text()))
-        .collect();
-    Ok(match changed_files(ctx.engine, container).await {
-        Ok(files) => files.iter().any(|file| !copied.contains(&file.into())),
-        Err(error) => !matches!(error, Error::NotFound(_)),
-    })
 }

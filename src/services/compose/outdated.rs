@@ -6,15 +6,15 @@ use std::ops::ControlFlow;
 
 use serde_json::Value;
 
+use super::ProjectContext;
 use crate::base::Result;
 use crate::engine::{Audience, ExitReason, Project};
 use crate::model::ContainerSummary;
 use crate::syntax::{ComposeVerb, Flag};
-use crate::verbs::CommandContext;
 
 /// The services of `containers` that are not proved to match their configuration and image.
 pub async fn outdated(
-    ctx: &CommandContext<'_>,
+    ctx: ProjectContext<'_>,
     containers: &[ContainerSummary],
 ) -> Result<BTreeSet<String>> {
     let mut open = services(containers.iter());
@@ -50,9 +50,9 @@ pub fn services<'a>(containers: impl Iterator<Item = &'a ContainerSummary>) -> B
         .collect()
 }
 
-/// `Drop` when there was nothing to change. Else the words of the lines that announce a replacement.
+/// `None` when there was nothing to change. Else the words of the lines that announce a replacement.
 async fn rehearse(
-    ctx: &CommandContext<'_>,
+    ctx: ProjectContext<'_>,
     containers: &[ContainerSummary],
     services: &BTreeSet<String>,
 ) -> Result<Option<HashSet<String>>> {

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::ProjectContext;
 use super::outdated::outdated;
 use crate::base::{Json, Result, join_lines, join_words, labelled, text_if};
 use crate::effect::literal;
 use crate::model::{Container, ContainerSummary};
-use crate::verbs::CommandContext;
 
 /// `start` and `restart` reuse a container, whatever the files and images say by now.
-pub async fn settings(ctx: &CommandContext<'_>, started: &[Container]) -> Result<String> {
+pub async fn settings(ctx: ProjectContext<'_>, started: &[Container]) -> Result<String> {
     if !ctx.command.verb.is_compose() || ctx.project().await?.config.is_null() {
         return Ok(String::new());
     }
@@ -31,7 +31,7 @@ pub async fn settings(ctx: &CommandContext<'_>, started: &[Container]) -> Result
 }
 
 /// Compose never changes a volume that exists.
-pub async fn volumes(ctx: &CommandContext<'_>, services: &[String]) -> Result<String> {
+pub async fn volumes(ctx: ProjectContext<'_>, services: &[String]) -> Result<String> {
     let project = ctx.project().await?;
     let used = services.iter().flat_map(|name| project.volumes(name));
     let used: BTreeMap<String, String> = used

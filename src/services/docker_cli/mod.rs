@@ -1,8 +1,17 @@
+//! Runs the docker CLI for a step, and turns its output into the step's answer.
+//!
+//! - [`read`] is for commands that only read.
+//! - [`captured`] runs a change to its end, and collects the output for a report.
+//! - [`attached`] streams the output of a container's program.
+//! - [`RealDocker`] runs the command exactly as it was typed, on the shim's own streams.
+
 pub mod attached;
 pub mod captured;
-pub mod passthrough;
+mod context;
+mod passthrough;
 pub mod read;
 mod redactor;
 
-pub use crate::verbs::context::open;
 pub use captured::CliOutput;
+pub use context::{CliContext, open};
+pub use passthrough::RealDocker;

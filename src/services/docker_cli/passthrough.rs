@@ -4,7 +4,6 @@
 use std::ffi::OsString;
 use std::future::poll_fn;
 use std::ops::ControlFlow;
-use std::sync::OnceLock;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -12,16 +11,17 @@ use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Instant;
 
+use super::CliContext;
 use super::attached::{LineClassifier, hear_out};
 use super::captured::INTERRUPTED;
 use super::redactor::Redactor;
-use crate::base::{Error, Result, TextSize};
+use crate::base::{Error, Result};
 use crate::effect::{CliCall, OutputTarget, OutputTargets, Passthrough};
 use crate::engine::{CliProcess, ExitReason, ReadAccess};
-use crate::gate::{Clearance, Limit};
-use crate::output::{Output, StreamWriter};
+use crate::gate::{ClearedActions, Limit};
+use crate::output::Output;
+use crate::services::mode::ShimCall;
 use crate::syntax::{Flag, Invocation, Route, RunVerb};
-use crate::verbs::CommandContext;
 
 const PASSED_ON: [Signal; 7] = [
     Signal::HUP,
@@ -40,92 +40,97 @@ const TURN: Duration = Duration::from_millis(300);
 const TERMINAL_WARNING: &str = "warning: -t put the output through a terminal, which turns each \\n into \\r\\n and mixes stderr in. \
     A dump or an archive is corrupt: run it again without -t";
 
-/// One call of the shim.
-#[derive(Debug)]
-pub struct ShimCall {
-    /// The arguments for the real docker.
-    pub argv: Vec<OsString>,
-    pub targets: OutputTargets,
-    pub voice: Voice,
-    /// It is part of a program, which counts on docker's own timing and exit status.
-    pub is_in_script: bool,
-    /// Whoever types at a screen is known to be a model.
-    pub is_for_agent: bool,
-    /// The signal that ended docker, by which the shim must end too.
-    pub killed_by: OnceLock<i32>,
+/// The real docker CLI, running the shim's command on the shim's own streams.
+#[derive(Clone, Copy)]
+pub struct RealDocker<'a> {
+    ctx: CliContext<'a>,
+    shim: &'a ShimCall,
 }
 
-/// Whose text the caller gets.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Voice {
-    Terse,
-    /// dtool's own, as in a pipe.
-    Whole,
-    Docker,
-    /// Docker's complaint about a command line that makes no sense. Holds dtool's.
-    Usage(String),
-}
-
-impl ShimCall {
-    /// The reader gets half of the budget as it comes, and the other half at the end.
-    pub fn tap(&self, budget: TextSize) -> StreamWriter {
-        let is_a_persons_screen = self.targets.are_interactive && !self.is_for_agent;
-        StreamWriter::new(
-            self.targets,
-            (!is_a_persons_screen).then(|| budget.share(2)),
-        )
+impl<'a> RealDocker<'a> {
+    pub fn new(ctx: CliContext<'a>, shim: &'a ShimCall) -> Self {
+        Self { ctx, shim }
     }
-}
 
-/// What was typed, with what the `planned` call adds to find its container or to hold it to reading.
-pub async fn typed(ctx: &CommandContext<'_>, planned: Option<&CliCall>) -> Result<Passthrough> {
-    let shim = shim_of(ctx)?;
-    let (command, mut argv) = (ctx.command, shim.argv.clone());
-    if let Some(planned) = planned {
-        let operands = argv.len().saturating_sub(command.operands.len());
-        for option in argv.iter_mut().take(operands) {
-            complete_volume_name(option, command, &planned.command);
-        }
-        if planned.is_read_only {
-            argv.truncate(operands + 1);
-            argv.extend(planned.command.operands.iter().skip(1).map(OsString::from));
-        }
-        let is_parted = operands
-            .checked_sub(1)
-            .and_then(|at| argv.get(at))
-            .is_some_and(|it| it == "--");
-        for flag in [Flag::Cidfile, Flag::Name] {
-            if let Some(value) = planned
-                .command
-                .flags
-                .value(flag)
-                .filter(|_| !command.flags.has(flag))
-            {
-                argv.insert(
-                    operands - usize::from(is_parted),
-                    format!("--{flag}={value}").into(),
-                );
+    /// What was typed, with what the `planned` call adds to find its container or to hold it to reading.
+    pub async fn action(self, planned: Option<&CliCall>) -> Result<Passthrough> {
+        let Self { ctx, shim } = self;
+        let (command, mut argv) = (ctx.command, shim.argv.clone());
+        if let Some(planned) = planned {
+            let operands = argv.len().saturating_sub(command.operands.len());
+            for option in argv.iter_mut().take(operands) {
+                complete_volume_name(option, command, &planned.command);
+            }
+            if planned.is_read_only {
+                argv.truncate(operands + 1);
+                argv.extend(planned.command.operands.iter().skip(1).map(OsString::from));
+            }
+            let is_parted = operands
+                .checked_sub(1)
+                .and_then(|at| argv.get(at))
+                .is_some_and(|it| it == "--");
+            for flag in [Flag::Cidfile, Flag::Name] {
+                if let Some(value) = planned
+                    .command
+                    .flags
+                    .value(flag)
+                    .filter(|_| !command.flags.has(flag))
+                {
+                    argv.insert(
+                        operands - usize::from(is_parted),
+                        format!("--{flag}={value}").into(),
+                    );
+                }
             }
         }
+        let mut cli = CliCall::new(command.clone(), ctx.sandbox.cwd);
+        (cli.input, cli.is_read_only) = (
+            ctx.input().await?,
+            planned.is_some_and(|it| it.is_read_only),
+        );
+        // A project's `.env` could turn it on unseen.
+        let orphans = u8::from(command.flags.has(Flag::RemoveOrphans)).to_string();
+        cli.env.extend(
+            command
+                .verb
+                .is_compose()
+                .then(|| ("COMPOSE_REMOVE_ORPHANS".into(), Some(orphans))),
+        );
+        Ok(Passthrough {
+            cli,
+            argv,
+            targets: shim.targets,
+        })
     }
-    let mut cli = CliCall::new(command.clone(), ctx.sandbox.cwd);
-    (cli.input, cli.is_read_only) = (
-        ctx.input().await?,
-        planned.is_some_and(|it| it.is_read_only),
-    );
-    // A project's `.env` could turn it on unseen.
-    let orphans = u8::from(command.flags.has(Flag::RemoveOrphans)).to_string();
-    cli.env.extend(
-        command
-            .verb
-            .is_compose()
-            .then(|| ("COMPOSE_REMOVE_ORPHANS".into(), Some(orphans))),
-    );
-    Ok(Passthrough {
-        cli,
-        argv,
-        targets: shim.targets,
-    })
+
+    /// Returns docker's exit status.
+    pub async fn run(self, actions: &mut ClearedActions, out: &mut Output) -> Result<i32> {
+        let ctx = self.ctx;
+        let typed = (actions.passthrough.take()).ok_or(Error::failed("no command was cleared"))?;
+
+        let docker = ctx
+            .engine
+            .start_passthrough(&typed, &actions.losses, &actions.containers)?;
+
+        let status = attend(self, &typed, docker, out).await?;
+        if writes_data_through_terminal(ctx.command, typed.targets) {
+            out.note(TERMINAL_WARNING);
+        }
+        Ok(status)
+    }
+
+    /// Lets docker fail at what dtool could not plan, for `cause`.
+    pub async fn fail(self, cause: String, sight: ReadAccess, out: &mut Output) -> Result<i32> {
+        let typed = self.action(None).await?;
+        let docker = self.ctx.engine.start_to_fail(&typed, cause, sight)?;
+        attend(self, &typed, docker, out).await
+    }
+
+    /// Whether the command asks for docker's list of all verbs, and the reader gets it.
+    pub fn lists_verbs_for_reader(self) -> bool {
+        let is_help_word = |word: &OsString| word == "help" || word == "--help" || word == "-h";
+        self.shim.targets.stdout != OutputTarget::Program && self.shim.argv.iter().all(is_help_word)
+    }
 }
 
 /// Where the plan has put a volume's whole name for the start of it, does the same to a typed option.
@@ -143,25 +148,6 @@ fn complete_volume_name(option: &mut OsString, typed: &Invocation, planned: &Inv
     }
 }
 
-/// Returns docker's exit status.
-pub async fn run(
-    ctx: &CommandContext<'_>,
-    clearance: &mut Clearance,
-    out: &mut Output,
-) -> Result<i32> {
-    let typed = (clearance.passthrough.take()).ok_or(Error::failed("no command was cleared"))?;
-
-    let docker = ctx
-        .engine
-        .start_passthrough(&typed, &clearance.losses, &clearance.containers)?;
-
-    let status = attend(ctx, &typed, docker, out).await?;
-    if writes_data_through_terminal(ctx.command, typed.targets) {
-        out.note(TERMINAL_WARNING);
-    }
-    Ok(status)
-}
-
 /// Whether to warn that `-t` has altered what a file or a program got. A script gets no text but docker's.
 fn writes_data_through_terminal(command: &Invocation, targets: OutputTargets) -> bool {
     // `compose exec` ignores the flag.
@@ -174,25 +160,12 @@ fn writes_data_through_terminal(command: &Invocation, targets: OutputTargets) ->
         && targets.stderr != OutputTarget::Program
 }
 
-/// Lets docker fail at what dtool could not plan, for `cause`.
-pub async fn fail(
-    ctx: &CommandContext<'_>,
-    cause: String,
-    sight: ReadAccess,
-    out: &mut Output,
-) -> Result<i32> {
-    let typed = typed(ctx, None).await?;
-    let docker = ctx.engine.start_to_fail(&typed, cause, sight)?;
-    attend(ctx, &typed, docker, out).await
-}
-
 async fn attend(
-    ctx: &CommandContext<'_>,
+    RealDocker { ctx, shim }: RealDocker<'_>,
     typed: &Passthrough,
     mut docker: CliProcess,
     out: &mut Output,
 ) -> Result<i32> {
-    let shim = shim_of(ctx)?;
     let (targets, budget) = (shim.targets, ctx.policy.answer_size());
     // Only now, so that docker has inherited what the caller ignores.
     let listen = |it: Signal| Some((it, signal(SignalKind::from_raw(it.as_raw())).ok()?));
@@ -203,7 +176,7 @@ async fn attend(
         discretion = Some(Redactor::learn(ctx, out).await);
         ctx.engine.release_proxy(&docker);
     }
-    out.stream_to(shim.tap(budget));
+    out.stream_to(shim.stream_writer(budget));
     out.expect_program_output();
     let may_be_binary = matches!(ctx.command.route(), Route::Image(_) | Route::Adjust(_));
     let is_terse = (ctx.command.runs_attached() || may_be_binary)
@@ -235,7 +208,7 @@ async fn attend(
             biased;
             signal = signalled => docker.signal(signal),
             () = tokio::time::sleep_until(turned + patience), if is_holding => {
-                out.flush_page(shim.tap(budget), budget.share(2), INTERRUPTED).await;
+                out.flush_page(shim.stream_writer(budget), budget.share(2), INTERRUPTED).await;
                 turned = Instant::now();
             }
             ended = docker.advance(&mut take) => match ended? {
@@ -276,9 +249,4 @@ async fn attend(
                 .get_or_init(|| signal.unwrap_or(Signal::PIPE.as_raw()))
         }
     })
-}
-
-fn shim_of<'a>(ctx: &CommandContext<'a>) -> Result<&'a ShimCall> {
-    ctx.shim
-        .ok_or(Error::failed("only the shim has streams to give"))
 }

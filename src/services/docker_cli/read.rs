@@ -2,13 +2,13 @@
 
 use std::ops::ControlFlow;
 
+use super::CliContext;
 use super::captured::{INTERRUPTED, interruption};
 use crate::base::{Result, join_words};
 use crate::engine::{Audience, ExitReason, Stream};
 use crate::gate::Limit;
 use crate::output::Output;
 use crate::syntax::Invocation;
-use crate::verbs::CommandContext;
 
 pub fn status(ended: ExitReason, out: &mut Output) -> i32 {
     match ended {
@@ -23,12 +23,12 @@ pub fn status(ended: ExitReason, out: &mut Output) -> i32 {
 
 /// For a reader, the CLI renders it from masked data, so every template means just what it means in docker.
 pub async fn docker_text(
-    ctx: &CommandContext<'_>,
+    ctx: CliContext<'_>,
     command: &Invocation,
     out: &mut Output,
 ) -> Result<i32> {
-    let mut cli = ctx.cli(command).await?;
-    let (audience, more_time) = match ctx.is_data {
+    let mut cli = ctx.call(command).await?;
+    let (audience, more_time) = match ctx.mode.is_data {
         true => (Audience::Program(out.direct_output()), Limit::WorkSeconds),
         false => (Audience::Reader, Limit::FollowSeconds),
     };
@@ -40,7 +40,7 @@ pub async fn docker_text(
 
 /// A terse view, unless the line asks for docker's own text.
 pub async fn view(
-    ctx: &CommandContext<'_>,
+    ctx: CliContext<'_>,
     view: impl Future<Output = Result<String>>,
     out: &mut Output,
 ) -> Result<i32> {
@@ -54,12 +54,12 @@ pub async fn view(
 }
 
 /// Docker's own table without its padding.
-pub async fn table(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+pub async fn table(ctx: CliContext<'_>, out: &mut Output) -> Result<i32> {
     if ctx.wants_docker_text() {
         return docker_text(ctx, ctx.command, out).await;
     }
     let mut squeeze = |stream, line: &str| squeeze(ctx, stream, line, out);
-    let cli = ctx.cli(ctx.command).await?;
+    let cli = ctx.call(ctx.command).await?;
     let ended = ctx
         .engine
         .read_with_cli(&cli, Audience::Reader, &mut squeeze)
@@ -69,7 +69,7 @@ pub async fn table(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
 
 /// Drops padding and empty lines, unless the line asks for docker's own text.
 pub fn squeeze(
-    ctx: &CommandContext<'_>,
+    ctx: CliContext<'_>,
     stream: Stream,
     line: &str,
     out: &mut Output,

@@ -2,13 +2,13 @@
 
 use std::ops::ControlFlow;
 
+use super::CliContext;
 use super::attached::LineClassifier;
 use crate::base::Error;
 use crate::engine::{Project, Stream};
 use crate::output::Output;
 use crate::services::secrets::learn;
 use crate::syntax::Script;
-use crate::verbs::CommandContext;
 
 pub struct Redactor {
     /// What is wrong with an env file, in words that quote no value.
@@ -20,19 +20,19 @@ pub struct Redactor {
 
 impl Redactor {
     /// What cannot be read here, docker will report itself.
-    pub async fn learn(ctx: &CommandContext<'_>, out: &mut Output) -> Self {
+    pub async fn learn(ctx: CliContext<'_>, out: &mut Output) -> Self {
         let command = ctx.command;
         if command.is_read() {
             let steps = vec![ctx.step.clone()];
             learn::from_line(ctx.engine, &Script { steps }).await;
         }
-        let _ = Box::pin(learn::for_step(ctx)).await;
+        let _ = Box::pin(learn::for_step(ctx.compose(), ctx.mode)).await;
         out.set_masker(ctx.engine.masker());
         let is_compose = command.verb.has_project();
         let of_project = is_compose.then(|| Project::env_fault(&command.compose, ctx.sandbox.cwd));
         let fault = of_project
             .flatten()
-            .or(Box::pin(learn::check_env_files(ctx)).await.err());
+            .or(Box::pin(learn::check_env_files(ctx.compose())).await.err());
         Self {
             fault,
             is_compose,

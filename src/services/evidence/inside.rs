@@ -6,7 +6,7 @@ use crate::base::{Json, Result};
 use crate::diagnosis::{
     ContainerEvidence, ContainerProcess, FollowUpProbes, ResourceUsage, Sockets,
 };
-use crate::effect::{ApprovalScope, Effect, Plan, Probe, ProgramRun};
+use crate::effect::{ApprovalScope, Effect, PlanBuilder, Probe, ProgramRun};
 use crate::engine::kernel::{Disk, Resident, severed_mounts};
 use crate::engine::{Query, Usage};
 use crate::model::Container;
@@ -75,7 +75,7 @@ pub fn note_usage(
 }
 
 impl EvidenceCollector<'_> {
-    /// `Drop` when there is no way to look.
+    /// `None` when there is no way to look.
     pub async fn sockets(self, container: Container) -> Result<Option<Sockets>> {
         let dossier = self.dossier(container, false, &self.residents().await?);
         let seen = self
@@ -179,18 +179,24 @@ impl EvidenceCollector<'_> {
             is_plain: true,
             container: Some(container.name().into()),
         };
-        let mut plan = Plan::of(vec![Effect::Command(command), Effect::RunsProgram(visit)]);
+        let mut plan = PlanBuilder::with_finding(Effect::RunsProgram(visit));
         plan.containers.push(container.clone());
-        plan.scope = Some(ApprovalScope::other(
-            "container",
+        plan.scope = Some(ApprovalScope::container(
             &container.id,
             container.name(),
             false,
         ));
-        if let Some(ctx) = self.call {
+        if let Some((ctx, created)) = self.command {
             plan.scope = Some(ctx.approval_scope(container));
-            exposure::stored(ctx, &[], &mut plan).await?;
+            let check = exposure::ExposureCheck {
+                engine: self.engine,
+                sandbox: self.sandbox,
+                policy: &self.gate.policy,
+                created,
+            };
+            exposure::stored(check, &[], &mut plan).await?;
         }
+        let plan = plan.build(Some(&command), self.sandbox);
         let peek = Probe {
             container: container.id.clone(),
             argv,

@@ -12,6 +12,8 @@ use std::collections::{BTreeSet, HashMap};
 pub use events::EVENT_PATIENCE;
 pub use log::read_log;
 
+use super::compose::ProjectContext;
+use super::inventory::CreatedObjects;
 use crate::base::{Error, Json, Result, run_blocking};
 use crate::diagnosis::{ContainerEvidence, Evidence, ReportScope, follow_up_probes, report};
 use crate::effect::Sandbox;
@@ -21,7 +23,6 @@ use crate::gate::{Gate, GateContext};
 use crate::model::{Container, ContainerSummary, is_built_in_network};
 use crate::render::container::has_problem;
 use crate::render::diagnosis::failed_check;
-use crate::verbs::CommandContext;
 
 /// So many containers that have nothing to do with those asked about are known by their names and ports.
 const MAX_STRANGERS: usize = 50;
@@ -35,23 +36,13 @@ pub struct EvidenceCollector<'a> {
     pub gate: &'a Gate,
     pub sandbox: Sandbox<'a>,
     pub gate_context: GateContext<'a>,
-    /// `Drop` for dockerize, whose container has no project.
-    pub call: Option<&'a CommandContext<'a>>,
+    /// The command that asks, and what its line has created. `None` for dockerize, whose container has no project.
+    pub command: Option<(ProjectContext<'a>, &'a CreatedObjects)>,
 }
 
 type Residents = HashMap<String, Resident>;
 
 impl<'a> EvidenceCollector<'a> {
-    pub fn of(ctx: &'a CommandContext<'a>) -> Self {
-        Self {
-            engine: ctx.engine,
-            gate: ctx.gate,
-            sandbox: ctx.sandbox,
-            gate_context: ctx.gate_context,
-            call: Some(ctx),
-        }
-    }
-
     /// The diagnosis of containers that are known to have failed.
     pub async fn diagnose(self, ids: &[&str]) -> Result<Vec<String>> {
         let all = self.engine.containers(&Query::all()).await?;

@@ -13,9 +13,8 @@ use crate::base::{Json, Result, join_words, run_blocking, truncate};
 use crate::diagnosis::{ContainerEvidence, Drift, Evidence};
 use crate::effect::literal;
 use crate::engine::Project;
-use crate::services::compose::outdated;
+use crate::services::compose::{ProjectContext, outdated};
 use crate::syntax::{ComposeVerb, Flag, Flags, Invocation};
-use crate::verbs::CommandContext;
 
 /// With the time of their last change, the latest first.
 type Stamps = Vec<(PathBuf, Timestamp)>;
@@ -26,7 +25,7 @@ impl EvidenceCollector<'_> {
         inquest: &Evidence,
         troubled: &BTreeSet<usize>,
     ) -> Result<Vec<(usize, Drift)>> {
-        let Some(ctx) = self.call.filter(|_| self.sandbox.is_this_machine) else {
+        let Some((ctx, _)) = self.command.filter(|_| self.sandbox.is_this_machine) else {
             return Ok(Vec::new());
         };
         let mut projects = BTreeMap::<_, Vec<&ContainerEvidence>>::new();
@@ -50,7 +49,7 @@ impl EvidenceCollector<'_> {
     }
 }
 
-/// `Drop` if its files are gone. Else the flags with which the latest of a project's containers was made.
+/// `None` if its files are gone. Else the flags with which the latest of a project's containers was made.
 fn flags_of(members: &[&ContainerEvidence], folder: &Path) -> Option<Flags> {
     let labels = &members
         .iter()
@@ -106,7 +105,7 @@ fn stamps(paths: impl Iterator<Item = PathBuf>) -> Stamps {
 }
 
 async fn of_project(
-    ctx: &CommandContext<'_>,
+    ctx: ProjectContext<'_>,
     folder: &Path,
     members: &[&ContainerEvidence],
     troubled: &BTreeSet<usize>,
@@ -154,11 +153,10 @@ async fn of_project(
         },
         Default::default(),
     );
-    let ctx = &CommandContext {
+    let ctx = ProjectContext {
         command: &command,
         project: &loaded,
-        shim: None,
-        ..*ctx
+        ..ctx
     };
     // To read files that reach out of the roots would need a yes.
     let Some(project) =
@@ -235,7 +233,7 @@ async fn of_project(
 
 /// The settings that are most often edited, as far as they differ.
 fn differences(
-    ctx: &CommandContext<'_>,
+    ctx: ProjectContext<'_>,
     dossier: &ContainerEvidence,
     project: &Project,
     name: &str,

@@ -10,9 +10,9 @@ use serde_json::Value;
 use crate::base::{Json, one_line, read_file, truncate};
 use crate::effect::Effect;
 use crate::engine::Project;
+use crate::services::compose::ProjectContext;
 use crate::syntax::{Flag, ForeignVerb, ImageVerb, Input, Invocation, Pipeline};
 use crate::text::mask::{PLACEHOLDER, copied};
-use crate::verbs::CommandContext;
 
 const WAYS_FOR_A_COMMAND: &str = "Pass the real value without seeing it: use --env-file FILE, or let the \
     container expand its own variable, as in sh -c '… \"$NAME\"'. To copy a container's variables, run \
@@ -36,7 +36,7 @@ pub fn in_step(step: &Pipeline, command: &Invocation) -> Option<Effect> {
 }
 
 /// For a mask in the env files, the variables and the compose configuration that a step reads.
-pub fn in_sources(ctx: &CommandContext<'_>) -> Option<Effect> {
+pub fn in_sources(ctx: ProjectContext<'_>) -> Option<Effect> {
     let command = ctx.command;
     if !passes_values(command) {
         return None;

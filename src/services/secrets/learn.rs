@@ -6,12 +6,13 @@ use crate::base::{Result, read_file, run_blocking};
 use crate::effect::{csv_field, csv_fields};
 use crate::engine::{Engine, Project, SecretScope};
 use crate::model::ObjectKind;
+use crate::services::compose::ProjectContext;
+use crate::services::mode::ExecutionMode;
 use crate::syntax::{
     AdjustVerb, ComposeVerb, Flag, Flags, ImageVerb, Input, Invocation, LookVerb, Route, RunVerb,
     Script, TrashVerb, VerbKind, WhyVerb,
 };
 use crate::text::mask::Secrets;
-use crate::verbs::CommandContext;
 
 /// Before the line is planned, and so before its preview and its audit entries.
 pub async fn from_line(engine: &Engine, script: &Script) {
@@ -38,7 +39,7 @@ pub async fn from_line(engine: &Engine, script: &Script) {
 }
 
 /// Fails for an env file that docker would reject and quote.
-pub async fn check_env_files(ctx: &CommandContext<'_>) -> Result<()> {
+pub async fn check_env_files(ctx: ProjectContext<'_>) -> Result<()> {
     for (flag, file) in ctx.command.flags.texts() {
         match flag {
             Flag::EnvFile | Flag::LabelFile => {
@@ -55,9 +56,9 @@ pub async fn check_env_files(ctx: &CommandContext<'_>) -> Result<()> {
 }
 
 /// Just before a step runs.
-pub async fn for_step(ctx: &CommandContext<'_>) -> Result<()> {
+pub async fn for_step(ctx: ProjectContext<'_>, mode: ExecutionMode<'_>) -> Result<()> {
     let (engine, command) = (ctx.engine, ctx.command);
-    if ctx.shim.is_some() && !command.is(WhyVerb::Why) {
+    if mode.is_single_command && !command.is(WhyVerb::Why) {
         engine.limit_secrets_to(focus(ctx));
     }
     // The program is about to get its image's variables, and no container has shown them yet.
@@ -72,11 +73,11 @@ pub async fn for_step(ctx: &CommandContext<'_>) -> Result<()> {
         }
         // These views list the containers that they name, which is how names are learned.
         Route::Look(LookVerb::Containers | LookVerb::ComposeContainers)
-            if !ctx.wants_docker_text() =>
+            if !mode.wants_docker_text(command) =>
         {
             return Ok(());
         }
-        _ if shows_only_names(command, ctx.is_piped) => {
+        _ if shows_only_names(command, mode.is_piped) => {
             return engine.learn_names(&[listed_kind(command)]).await;
         }
         // These name no object but containers and what those use.
@@ -86,7 +87,7 @@ pub async fn for_step(ctx: &CommandContext<'_>) -> Result<()> {
         | Route::Run(RunVerb::Exec | RunVerb::ComposeExec) => {
             engine.learn_container_secrets().await?
         }
-        route if route.verb().kind == VerbKind::Lists && ctx.shim.is_some() => {
+        route if route.verb().kind == VerbKind::Lists && mode.is_single_command => {
             engine.learn_containers().await?;
             engine.learn_names(&[listed_kind(command)]).await?
         }
@@ -114,7 +115,7 @@ pub async fn for_step(ctx: &CommandContext<'_>) -> Result<()> {
     Ok(())
 }
 
-fn focus(ctx: &CommandContext<'_>) -> SecretScope {
+fn focus(ctx: ProjectContext<'_>) -> SecretScope {
     let (command, flags) = (ctx.command, &ctx.command.flags);
     let named = command
         .services()

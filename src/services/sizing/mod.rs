@@ -1,6 +1,9 @@
 //! How much would be lost: the sizes and changed files that a preview shows.
 
 mod image_layers;
+mod own_data;
+
+pub use own_data::{has_own_files, is_for_data};
 
 use std::collections::{HashMap, HashSet};
 
@@ -112,7 +115,7 @@ pub async fn sizes_of<'a>(
     sizes
 }
 
-/// Of a folder's files and links, as the engine counts it. `Drop` unless all of it can be seen.
+/// Of a folder's files and links, as the engine counts it. `None` unless all of it can be seen.
 pub async fn size_on_disk(folder: PathBuf) -> Option<i64> {
     let count = move || file_sizes(&folder).sum::<Option<u64>>()?.try_into().ok();
     run_blocking(count).await.ok()?
@@ -228,7 +231,7 @@ async fn layer(engine: &Engine, id: &str) -> Result<(Vec<String>, Option<i64>)> 
     let size = if files.is_empty() {
         None
     } else {
-        // The engine leaves out a size of zero, and `Drop` would pass for no answer.
+        // The engine leaves out a size of zero, and `None` would pass for no answer.
         Some(engine.layer_size(id).await?.unwrap_or(0))
     };
     Ok((files, size))

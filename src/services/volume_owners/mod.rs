@@ -11,16 +11,23 @@ use std::time::Duration;
 
 use crate::base::{Result, run_blocking, time};
 use crate::effect::Loss;
-use crate::engine::{ApiVersion, Query};
+use crate::engine::{ApiVersion, Engine, Query};
 use crate::model::{Container, Volume, is_generated_name};
 use crate::program::database_change;
-use crate::verbs::CommandContext;
 use record::Record;
+use std::path::Path;
 pub use writer::Writer;
 
 /// Older engines move a volume's creation time whenever its top folder changes.
 const KEEPS_CREATION_TIME: ApiVersion = ApiVersion(1, 43);
 const EVENT_PATIENCE: Duration = Duration::from_secs(2);
+
+/// The stored owners and writers of one engine's volumes.
+#[derive(Clone, Copy)]
+pub struct VolumeOwners<'a> {
+    pub engine: &'a Engine,
+    pub state_dir: &'a Path,
+}
 
 /// A service that is about to write to a volume.
 #[derive(Clone, Debug)]
@@ -37,7 +44,7 @@ pub struct VolumeOwnership {
 }
 
 impl VolumeOwnership {
-    pub async fn of(ctx: &CommandContext<'_>, volume: &Volume) -> Result<Self> {
+    pub async fn of(ctx: VolumeOwners<'_>, volume: &Volume) -> Result<Self> {
         let engine = ctx.engine;
         let listed = engine
             .containers(&Query::all().filter("volume", &volume.name))
@@ -63,17 +70,17 @@ impl VolumeOwnership {
     }
 }
 
-async fn writer_of(ctx: &CommandContext<'_>, container: &Container) -> Result<Option<Writer>> {
+async fn writer_of(ctx: VolumeOwners<'_>, container: &Container) -> Result<Option<Writer>> {
     let image = ctx.engine.image_if_any(&container.image).await?;
     Ok(Writer::of(container, image.as_ref().map(|it| &it.config)))
 }
 
-fn file(ctx: &CommandContext<'_>, volume: &str) -> PathBuf {
+fn file(ctx: VolumeOwners<'_>, volume: &str) -> PathBuf {
     Record::file(ctx.state_dir, &ctx.engine.address().to_string(), volume)
 }
 
 /// The stored record, unless it is that of an earlier volume of this name.
-async fn remembered(ctx: &CommandContext<'_>, volume: &Volume) -> Result<Option<Record>> {
+async fn remembered(ctx: VolumeOwners<'_>, volume: &Volume) -> Result<Option<Record>> {
     let stored = Record::read(&file(ctx, &volume.name));
     let Some(record) = stored.filter(|record| record.labels == volume.labels.0) else {
         return Ok(None);
@@ -85,7 +92,7 @@ async fn remembered(ctx: &CommandContext<'_>, volume: &Volume) -> Result<Option<
     Ok(is_same.then_some(record))
 }
 
-async fn was_removed_after(ctx: &CommandContext<'_>, volume: &str, second: i64) -> bool {
+async fn was_removed_after(ctx: VolumeOwners<'_>, volume: &str, second: i64) -> bool {
     let query = Query::default()
         .with("since", second.saturating_add(1))
         .with("until", time::query(jiff::Timestamp::now()))
@@ -102,14 +109,14 @@ async fn was_removed_after(ctx: &CommandContext<'_>, volume: &str, second: i64) 
 }
 
 /// Gives each volume the folder of the project that it is remembered to belong to.
-pub async fn add_owners(ctx: &CommandContext<'_>, losses: &mut [Loss]) -> Result<()> {
+pub async fn add_owners(ctx: VolumeOwners<'_>, losses: &mut [Loss]) -> Result<()> {
     for volume in losses.iter_mut().filter(|it| it.is_volume()) {
         volume.project_dir = owner(ctx, &volume.id).await?.or(volume.project_dir.take());
     }
     Ok(())
 }
 
-async fn owner(ctx: &CommandContext<'_>, volume: &str) -> Result<Option<PathBuf>> {
+async fn owner(ctx: VolumeOwners<'_>, volume: &str) -> Result<Option<PathBuf>> {
     if !file(ctx, volume).exists() {
         return Ok(None);
     }
@@ -121,12 +128,13 @@ async fn owner(ctx: &CommandContext<'_>, volume: &str) -> Result<Option<PathBuf>
 
 /// Containers show who writes to a volume only for as long as they exist.
 pub async fn remember_before_removing(
-    ctx: &CommandContext<'_>,
+    ctx: VolumeOwners<'_>,
     containers: &[Container],
+    is_compose: bool,
 ) -> Result<()> {
     let volumes: BTreeSet<&str> = containers.iter().flat_map(Container::volumes).collect();
     let mut claims = Vec::new();
-    for container in containers.iter().filter(|_| ctx.command.verb.is_compose()) {
+    for container in containers.iter().filter(|_| is_compose) {
         if database_change(&container.config.argv()).is_some()
             && let Some(writer) = writer_of(ctx, container).await?
         {
@@ -141,7 +149,7 @@ pub async fn remember_before_removing(
 }
 
 /// Once a change is over: stores the writers that it added, and forgets the volumes that it removed.
-pub async fn settle(ctx: &CommandContext<'_>, claims: &[Claim], losses: &[Loss]) {
+pub async fn settle(ctx: VolumeOwners<'_>, claims: &[Claim], losses: &[Loss]) {
     let claimed = claims.iter().map(|claim| claim.volume.as_str());
     let removed = losses.iter().filter(|loss| loss.is_volume());
     let changed = claimed.chain(removed.map(|volume| volume.id.as_str()));
@@ -150,7 +158,7 @@ pub async fn settle(ctx: &CommandContext<'_>, claims: &[Claim], losses: &[Loss])
 
 /// Stores what is known of these volumes now, with the writers that `claims` add.
 /// Failing to is no reason to stop: what is not remembered is asked again.
-async fn remember(ctx: &CommandContext<'_>, names: BTreeSet<&str>, claims: &[Claim]) {
+async fn remember(ctx: VolumeOwners<'_>, names: BTreeSet<&str>, claims: &[Claim]) {
     // An anonymous volume is of use only to the container that holds it.
     for name in names.into_iter().filter(|name| !is_generated_name(name)) {
         if let Err(error) = store(ctx, name, claims).await {
@@ -159,7 +167,7 @@ async fn remember(ctx: &CommandContext<'_>, names: BTreeSet<&str>, claims: &[Cla
     }
 }
 
-async fn store(ctx: &CommandContext<'_>, name: &str, claims: &[Claim]) -> Result<()> {
+async fn store(ctx: VolumeOwners<'_>, name: &str, claims: &[Claim]) -> Result<()> {
     let file = file(ctx, name);
     let Some(volume) = ctx.engine.volume_if_any(name).await? else {
         // Already gone is as good.

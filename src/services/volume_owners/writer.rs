@@ -64,7 +64,7 @@ impl Writer {
         }
     }
 
-    /// `image` is `Drop` where the engine no longer has it. Then the container passes for running its program.
+    /// `image` is `None` where the engine no longer has it. Then the container passes for running its program.
     pub fn of(container: &Container, image: Option<&ContainerConfig>) -> Option<Self> {
         let (config, labels) = (&container.config, &container.config.labels);
         let (project, service) = (labels.project()?, labels.service()?);

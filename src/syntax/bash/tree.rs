@@ -9,7 +9,7 @@ const PIECE_BYTES: usize = 256;
 const MAX_READINGS: usize = 8;
 const SPARE_BYTES: usize = 8 << 20;
 
-/// `Drop` if the text takes too much work. A text with a syntax error still has a tree.
+/// `None` if the text takes too much work. A text with a syntax error still has a tree.
 pub fn parse_tree(text: &str) -> Option<Tree> {
     let text = for_the_scanner(text);
     let mut parser = Parser::new();

@@ -69,7 +69,7 @@ enum Value {
     Stranger(String),
 }
 
-/// Says of a flag that the table lacks whether it takes a value, or `Drop` to have it refused.
+/// Says of a flag that the table lacks whether it takes a value, or `None` to have it refused.
 pub(super) type Arity<'a> = dyn FnMut(&str) -> Option<bool> + 'a;
 
 /// Flags under their first long name, in the order given.

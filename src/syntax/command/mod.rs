@@ -30,7 +30,7 @@ pub struct Invocation {
 pub trait InstalledDocker {
     /// Whether these words start with one of its commands.
     fn has_verb(&self, words: &[String]) -> bool;
-    /// `Drop` where it has no such flag either.
+    /// `None` where it has no such flag either.
     fn takes_value(&self, verb: &str, flag: &str) -> Option<bool>;
 }
 

@@ -216,7 +216,7 @@ impl Lexer<'_> {
         Ok((self.file()?).map_or(Token::Redirect(Redirect::OutToNull), to_file))
     }
 
-    /// `Drop` for /dev/null.
+    /// `None` for /dev/null.
     fn file(&mut self) -> Result<Option<Word>, ParseError> {
         while self.eat_any(&[" ", "\t"]) {}
         if self.eat("~") {

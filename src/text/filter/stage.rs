@@ -148,7 +148,7 @@ pub struct Utf8Stream {
 }
 
 impl Utf8Stream {
-    /// Calls `text` with each valid stretch, and with `Drop` for each invalid sequence.
+    /// Calls `text` with each valid stretch, and with `None` for each invalid sequence.
     pub fn decode(&mut self, chunk: &[u8], mut text: impl FnMut(Option<&str>)) {
         let mut joined = std::mem::take(&mut self.unfinished);
         let mut rest = chunk;

@@ -28,7 +28,7 @@ impl AlignedColumns {
     }
 }
 
-/// `Drop` unless the line is titles with two or more spaces between them.
+/// `None` unless the line is titles with two or more spaces between them.
 fn columns_of_header(line: &[u8]) -> Option<Vec<(usize, Look)>> {
     let is_titles = line
         .iter()

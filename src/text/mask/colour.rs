@@ -13,7 +13,7 @@ pub struct Uncoloured {
 }
 
 impl Uncoloured {
-    /// `Drop` if the line has no codes.
+    /// `None` if the line has no codes.
     pub fn of(line: &[u8]) -> Option<Self> {
         let (mut text, mut removed, mut copied) = (Vec::new(), Vec::new(), 0);
         // A title or a link holds text, and a stray escape character may stand before a secret.

@@ -9,7 +9,7 @@ use super::ascii::{Quote, at};
 pub struct JsonLine(Vec<Range<usize>>);
 
 impl JsonLine {
-    /// `Drop` if the line has anything outside its strings that JSON does not.
+    /// `None` if the line has anything outside its strings that JSON does not.
     pub fn of(line: &[u8]) -> Option<Self> {
         let mut strings = Vec::new();
         let mut index = 0;

@@ -109,7 +109,7 @@ pub fn names_accounts(key: &[u8]) -> bool {
     is_variable(key) && is_listed(last, "user users accounts logins")
 }
 
-/// The least that a value must look like to be masked under this name. `Drop` if nothing is.
+/// The least that a value must look like to be masked under this name. `None` if nothing is.
 pub fn least_secret(key: &[u8]) -> Option<Look> {
     const MOST_CACHED: usize = 512;
     const LONGEST_CACHED: usize = 64;

@@ -309,7 +309,7 @@ impl<'a> Scan<'a> {
     }
 }
 
-/// `line` with a placeholder for each run of touching spans; `Drop` if that changes nothing.
+/// `line` with a placeholder for each run of touching spans; `None` if that changes nothing.
 pub fn replace(line: &str, mut spans: Vec<Span>) -> Option<String> {
     spans.retain(|span| !span.range.is_empty());
     if spans.is_empty() {

@@ -45,7 +45,7 @@ pub enum Noun {
 }
 
 impl Noun {
-    /// `Drop` if the name is not surely that of a secret. `least` is what `keys` demands under it.
+    /// `None` if the name is not surely that of a secret. `least` is what `keys` demands under it.
     pub fn of(name: &[u8], least: Look) -> Option<Self> {
         let last = keys::words_backwards(name).next()?;
         let first = keys::words_backwards(name).last()?;

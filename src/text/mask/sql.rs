@@ -14,7 +14,7 @@ const LONGEST_COLUMN_LIST: usize = 1024;
 pub struct Columns(pub Vec<Option<Look>>);
 
 impl Columns {
-    /// The list in brackets that ends before `end`. `Drop` if it has no column of secrets.
+    /// The list in brackets that ends before `end`. `None` if it has no column of secrets.
     pub fn ending_at(line: &[u8], end: usize) -> Option<Self> {
         let close = ascii::run_start(line, end, |byte| byte == b' ').checked_sub(1)?;
         if at(line, close) != b')' {

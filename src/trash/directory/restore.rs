@@ -34,13 +34,23 @@ pub struct Restored {
     pub without_metadata: Vec<PathBuf>,
 }
 
+/// Writes the planned files from the backup in `copy` back into their directory.
+///
+/// Writes nothing if the plan has a path that `cleared` does not cover.
 pub fn restore(
-    _: &Cleared<Restore>,
+    cleared: &Cleared<Restore>,
     copy: &Path,
     listing: &Listing,
     repair: &RestorePlan,
 ) -> Restored {
-    write_back(copy, listing, repair)
+    let mut changes = repair.items.iter().flat_map(|item| &item.changes);
+    match changes.find(|(path, _)| !cleared.may_touch(&listing.root.0.join(path))) {
+        Some((path, _)) => Restored {
+            failures: [(path.clone(), io::Error::other("it is no part of this undo"))].into(),
+            ..Restored::default()
+        },
+        None => write_back(copy, listing, repair),
+    }
 }
 
 /// Whether what is restored at a path is still the file or folder that others have open or mounted.

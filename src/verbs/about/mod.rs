@@ -2,15 +2,13 @@
 
 mod output;
 
-use std::ffi::OsString;
-
 use super::CommandContext;
 use crate::base::{Result, labelled};
-use crate::effect::{CliCall, OutputTarget};
+use crate::effect::CliCall;
 use crate::engine::ReadAccess;
 use crate::gate::Verdict;
 use crate::output::Output;
-use crate::services::docker_cli::{passthrough, read};
+use crate::services::docker_cli::{RealDocker, read};
 use crate::syntax::{AboutVerb, Flag, ForeignVerb, Invocation, Route, VERBS, Verb};
 
 const WHY_HELP: &str = "docker why [CONTAINER|SERVICE...]: the root cause of what is wrong, its evidence and the next step; with no name, all that is wrong on the host";
@@ -48,7 +46,7 @@ async fn help(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
                 (Verdict::Confirm, "asks a human:"),
             ] {
                 let verbs = VERBS.iter().filter(|it| {
-                    ctx.policy.verdict_on(it.route) == verdict
+                    ctx.gate.policy.verdict_on(it.route) == verdict
                         && it.route != ForeignVerb::Unknown.into()
                 });
                 out.print(labelled(
@@ -70,15 +68,11 @@ async fn help(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
 }
 
 /// Help in the shim, which is docker's own. Where it lists all verbs for a reader, dtool's follow.
-pub async fn dockers_help(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+pub async fn dockers_help(docker: RealDocker<'_>, out: &mut Output) -> Result<i32> {
     // Docker may take `--help` for an argument of a verb that dtool does not know.
     let cause = "a call for help does not reach the engine".into();
-    let status = passthrough::fail(ctx, cause, ReadAccess::Nothing, out).await?;
-    let is_help_word = |word: &OsString| word == "help" || word == "--help" || word == "-h";
-    let is_overview_for_reader = ctx.shim.is_some_and(|shim| {
-        shim.targets.stdout != OutputTarget::Program && shim.argv.iter().all(is_help_word)
-    });
-    if is_overview_for_reader {
+    let status = docker.fail(cause, ReadAccess::Nothing, out).await?;
+    if docker.lists_verbs_for_reader() {
         out.print("dtool adds:");
         out.print(WHY_HELP);
         out.print(TRASH_HELP);
@@ -87,7 +81,7 @@ pub async fn dockers_help(ctx: &CommandContext<'_>, out: &mut Output) -> Result<
 }
 
 async fn client(ctx: &CommandContext<'_>, command: Invocation, out: &mut Output) -> Result<i32> {
-    let mut take = |stream, line: &str| read::squeeze(ctx, stream, line, out);
+    let mut take = |stream, line: &str| read::squeeze(ctx.cli(), stream, line, out);
     let cli = CliCall::new(command, ctx.sandbox.cwd);
     let ended = ctx.engine.read_without_engine(&cli, &mut take).await?;
     Ok(read::status(ended, out))

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::base::{Result, run_blocking, text_if};
 use crate::gate::Limit;
-use crate::output::Output;
+use crate::output::{Output, OutputStore};
 use crate::services::docker_cli::captured::{INTERRUPTED, with_progress};
 use crate::verbs::CommandContext;
 
@@ -13,8 +13,11 @@ const POLL: Duration = Duration::from_millis(100);
 const LATEST_LINES: usize = 10;
 
 pub async fn output(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
-    let (store, id) = (ctx.outputs.clone(), ctx.command.operand(0).to_owned());
-    let (patience, again) = (ctx.policy.time(Limit::WaitSeconds), ctx.command.line());
+    let (store, id) = (
+        OutputStore::in_state_dir(&ctx.state.dir).clone(),
+        ctx.command.operand(0).to_owned(),
+    );
+    let (patience, again) = (ctx.gate.policy.time(Limit::WaitSeconds), ctx.command.line());
     let ended = async {
         while store.is_running(&id) {
             tokio::time::sleep(POLL).await;
@@ -23,7 +26,7 @@ pub async fn output(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     let waited = with_progress(ctx.caller, || "still running".into(), ended);
     let _ = tokio::time::timeout(patience, waited).await;
     let kept = run_blocking(move || store.open(&id)).await??;
-    match kept.is_running && !ctx.is_piped {
+    match kept.is_running && !ctx.mode.is_piped {
         true => out.replay(&latest(&kept.stdout), &latest(&kept.stderr)),
         false => out.replay(&kept.stdout, &kept.stderr),
     }

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use super::ends::Ends;
 use crate::base::{Error, Result, normalize_path};
-use crate::effect::{AccessRequest, Asset, AssetKind, Effect, HOST_SETTINGS, Plan, Recovery};
+use crate::effect::{
+    AccessRequest, Asset, AssetKind, Effect, Ends, FileAccess, HOST_SETTINGS, PlanBuilder,
+    Recovery, escape_effects,
+};
 use crate::engine::project::{fits_index, replica_number};
 use crate::model::{Container, Mount, PathStat, is_database_server, mount_containing};
 use crate::program::is_secret_file;
@@ -24,13 +26,16 @@ const SYSTEM_FOLDERS: [&str; 6] = [
 ];
 
 /// Returns the command for the container that was judged, even if its name moves on.
-pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Invocation> {
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Invocation> {
     let copy = Ends::of(ctx.command).ok_or(Error::failed(
         "docker cp needs CONTAINER:PATH on exactly one side",
     ))?;
     let mut name = copy.container.to_owned();
     if ctx.command.verb.is_compose() {
-        let mut replicas = ctx.service_containers(std::slice::from_ref(&name)).await?;
+        let mut replicas = ctx
+            .compose()
+            .service_containers(std::slice::from_ref(&name))
+            .await?;
         replicas.retain(|replica| fits_index(ctx.command, replica));
         if copy.into_container && replicas.len() > 1 {
             return Err(Error::Failed(format!(
@@ -48,27 +53,26 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Invocatio
             .id;
     }
     let container = ctx.engine.container(&name).await?;
-    plan.scope = Some(ctx.approval_scope(&container));
+    plan.scope = Some(ctx.compose().approval_scope(&container));
     plan.containers.push(container.clone());
-    exposure::stored(ctx, &[], plan).await?;
+    exposure::stored(ctx.exposure(), &[], plan).await?;
     let obstacle = ctx.engine.reading_obstacle(&container);
     if let Some(cause) = &obstacle {
         let name = container.name();
         let cause =
             format!("dtool cannot tell what it overwrites or takes in {name}, since {cause}");
-        plan.effects.push(Effect::Unknown(cause));
+        plan.findings.push(Effect::Unknown(cause));
     }
     let deed = if copy.into_container && obstacle.is_some() {
         None
     } else if copy.into_container {
         effect_inside(ctx, copy, &container, plan).await?
     } else {
-        plan.at_risk = backup::files_at_risk(ctx, &copy.landing_on_host(ctx.sandbox.cwd));
-        plan.effects.extend(settings(ctx, copy, &container).await?);
+        plan.at_risk = backup::files_at_risk(ctx.sandbox, &copy.landing_on_host(ctx.sandbox.cwd));
+        plan.findings.extend(settings(ctx, copy, &container).await?);
         secret_taken(copy, &container)
     };
-    let handles = |deed| Effect::AccessesFiles(format!("{deed} in {}", container.name()));
-    plan.effects.extend(deed.map(handles));
+    plan.findings.extend(deed.map(Effect::AccessesFiles));
     let mut command = Invocation::new(AdjustVerb::Copy);
     (command.flags, command.operands) = (ctx.command.flags.clone(), ctx.command.operands.clone());
     command.flags.remove(&[Flag::Index]);
@@ -79,25 +83,25 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Invocatio
 }
 
 /// A file is never masked, so the agent could read the copy with a tool of its own.
-fn secret_taken(copy: Ends<'_>, container: &Container) -> Option<String> {
+fn secret_taken(copy: Ends<'_>, container: &Container) -> Option<FileAccess> {
     let source = normalize_path(&Path::new("/").join(copy.inside));
     let mounts = container.mounts.iter().map(|it| Path::new(&it.destination));
     let mut taken = mounts
         .filter(|it| it.starts_with(&source))
         .chain([source.as_path()]);
     let secret = taken.find(|path| is_secret_file(path, false))?;
-    Some(format!(
-        "copies out, unmasked, the secret {}",
-        secret.display()
-    ))
+    Some(FileAccess::CopiesSecretOut {
+        path: secret.display().to_string(),
+        container: container.name().into(),
+    })
 }
 
 async fn effect_inside(
     ctx: &CommandContext<'_>,
     copy: Ends<'_>,
     container: &Container,
-    plan: &mut Plan,
-) -> Result<Option<String>> {
+    plan: &mut PlanBuilder,
+) -> Result<Option<FileAccess>> {
     let destination = normalize_path(&Path::new("/").join(copy.inside));
     // The slash follows a link to a folder. Where that cannot be told, the path itself is judged.
     let as_folder = format!("{}/", destination.display());
@@ -112,16 +116,22 @@ async fn effect_inside(
         } else {
             put_at_stake(ctx, container, landing.as_ref(), plan);
         }
-        "overwrites"
+        FileAccess::Overwrites {
+            path: landing,
+            container: container.name().into(),
+        }
     } else if SYSTEM_FOLDERS
         .iter()
         .any(|folder| landing.starts_with(folder))
     {
-        "adds the system file"
+        FileAccess::AddsSystemFile {
+            path: landing,
+            container: container.name().into(),
+        }
     } else {
         return Ok(None);
     };
-    Ok(Some(format!("{effect} {landing}")))
+    Ok(Some(effect))
 }
 
 /// Whether it is enough to keep this one file. A database's file is kept with the others, and a bind as a folder.
@@ -132,7 +142,12 @@ fn stands_alone(container: &Container, path: &Path, stat: PathStat) -> bool {
 }
 
 /// Has the places kept that hold what is at or below `landing`. The plan has the binds in the roots already.
-fn put_at_stake(ctx: &CommandContext<'_>, container: &Container, landing: &Path, plan: &mut Plan) {
+fn put_at_stake(
+    ctx: &CommandContext<'_>,
+    container: &Container,
+    landing: &Path,
+    plan: &mut PlanBuilder,
+) {
     let around = mount_containing(&container.mounts, landing);
     if around.is_none() {
         plan.at_risk
@@ -152,7 +167,7 @@ fn put_at_stake(ctx: &CommandContext<'_>, container: &Container, landing: &Path,
         {
             let stake = Asset::at_path(AssetKind::DataFolder, source).content_at_risk();
             let recovery = Recovery::NeverBackedUp("it lies outside the roots".into());
-            plan.effects.push(Effect::PutsAtRisk(stake, recovery));
+            plan.findings.push(Effect::PutsAtRisk(stake, recovery));
         }
     }
 }
@@ -176,5 +191,8 @@ async fn settings(
         .await?;
     let landing = copy.landing_on_host(ctx.sandbox.cwd);
     let brought = HOST_SETTINGS.iter().zip(found).filter(|it| it.1.is_some());
-    Ok((ctx.sandbox).effects(brought.map(|(name, _)| AccessRequest::Write(landing.join(name)))))
+    Ok(escape_effects(
+        brought.map(|(name, _)| AccessRequest::Write(landing.join(name))),
+        ctx.sandbox,
+    ))
 }

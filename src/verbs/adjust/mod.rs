@@ -1,40 +1,24 @@
 //! Small changes: a copy, a new network or volume, a container's settings.
 
 mod copy;
-mod ends;
-
-use std::path::Path;
 
 use super::{CommandContext, Execute, Executor};
 use crate::base::{Error, Result, join_words, labelled, time};
-use crate::effect::{AccessRequest, Effect, ObjectIdentity, Plan, driver_options};
-use crate::gate::Clearance;
+use crate::effect::{AccessRequest, Effect, Ends, ObjectIdentity, PlanBuilder};
+use crate::gate::ClearedActions;
 use crate::output::Output;
 use crate::render::container;
 use crate::services::docker_cli::CliOutput;
 use crate::services::exposure;
-use crate::syntax::{AdjustVerb, Flag, Invocation};
-use ends::Ends;
+use crate::syntax::{AdjustVerb, Flag};
 
 struct Adjusting(AdjustVerb);
 
-pub fn wants(verb: AdjustVerb, command: &Invocation, cwd: &Path) -> Option<AccessRequest> {
-    let driver = command
-        .flags
-        .value(Flag::Driver)
-        .unwrap_or_default()
-        .to_owned();
-    let options = driver_options(command.flags.values(Flag::Opt));
-    match verb {
-        AdjustVerb::Copy | AdjustVerb::ComposeCopy => Ends::of(command).map(|ends| ends.want(cwd)),
-        AdjustVerb::CreateVolume => Some(AccessRequest::VolumeBacking { driver, options }),
-        AdjustVerb::CreateNetwork => Some(AccessRequest::NetworkDriver(driver)),
-        AdjustVerb::Connect => Some(AccessRequest::Network(command.operand(0).into())),
-        AdjustVerb::Disconnect | AdjustVerb::Rename | AdjustVerb::Update => None,
-    }
-}
-
-pub async fn plan(verb: AdjustVerb, ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+pub async fn plan(
+    verb: AdjustVerb,
+    ctx: &CommandContext<'_>,
+    plan: &mut PlanBuilder,
+) -> Result<Executor> {
     use AdjustVerb::*;
     let (mut command, first) = (ctx.command.clone(), ctx.command.operand(0));
     match verb {
@@ -43,15 +27,22 @@ pub async fn plan(verb: AdjustVerb, ctx: &CommandContext<'_>, plan: &mut Plan) -
             command = copy::plan(ctx, plan).await?;
             command.flags.remove(&[Flag::All]);
         }
-        Connect => exposure::command(ctx, &[AccessRequest::Network(first.into())], plan).await?,
+        Connect => {
+            exposure::command(
+                ctx.exposure(),
+                &[AccessRequest::Network(first.into())],
+                plan,
+            )
+            .await?
+        }
         Rename => {
             let container = ctx.engine.container(first).await?;
-            plan.effects
+            plan.findings
                 .push(Effect::Renames(ObjectIdentity::container(&container)));
         }
         CreateVolume | CreateNetwork | Disconnect | Update => {}
     }
-    plan.actions.cli = ctx.long_cli(&command).await?;
+    plan.actions.cli = ctx.cli().long_call(&command).await?;
     Ok(Adjusting(verb).into())
 }
 
@@ -78,11 +69,11 @@ impl Execute for Adjusting {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        mut clearance: Clearance,
+        mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let transcript = CliOutput::of(ctx, &mut clearance, out).await?;
-        if let Some(status) = transcript.report_failure(ctx, out).await {
+        let transcript = CliOutput::of(ctx.cli(), actions.cli()?, &actions.containers, out).await?;
+        if let Some(status) = transcript.report_failure(ctx.cli(), out).await {
             return Ok(status);
         }
         let (first, second) = (ctx.command.operand(0), ctx.command.operand(1));
@@ -107,7 +98,7 @@ impl Execute for Adjusting {
             }
             AdjustVerb::Update => labelled("updated", &ctx.command.operands),
         });
-        transcript.report_warnings(ctx, out);
+        transcript.report_warnings(ctx.cli(), out);
         Ok(0)
     }
 }

@@ -44,14 +44,14 @@ pub async fn report(
     if dependencies.is_empty() || ctx.caller.cancel.is_cancelled() {
         return Ok(());
     }
-    out.note(stale::volumes(ctx, dependencies).await?);
+    out.note(stale::volumes(ctx.compose(), dependencies).await?);
     let mut started = project.pick(&after, dependencies)?;
     started.retain(|new| {
         let was_up = |old: &ContainerSummary| old.id == new.id && old.state == "running";
         !before.iter().any(was_up)
     });
     let started = ctx.engine.inspect_containers(&started).await?;
-    report_trouble(ctx, &started, out).await?;
+    report_trouble(ctx.watcher(), ctx.evidence(), &started, out).await?;
     Ok(())
 }
 
@@ -70,7 +70,7 @@ pub async fn report_taken_names(
         if let Some(holder) = ctx.engine.container_if_any(name).await?
             && holder.config.labels.project() != Some(&project.name)
         {
-            out.note(name_conflict(ctx, name, Some(&holder)));
+            out.note(name_conflict(ctx.command, name, Some(&holder)));
         }
     }
     Ok(())

@@ -3,9 +3,9 @@
 use futures_util::FutureExt;
 
 use crate::base::{Result, labelled};
-use crate::effect::{CliCall, Plan};
+use crate::effect::{CliCall, PlanBuilder};
 use crate::engine::Stream;
-use crate::gate::Clearance;
+use crate::gate::ClearedActions;
 use crate::output::Output;
 use crate::services::docker_cli::{CliOutput, read};
 use crate::syntax::Flag;
@@ -25,11 +25,11 @@ const UNRESOLVED_FLAGS: [Flag; 7] = [
 /// With `--output`.
 struct Writing;
 
-pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
     if ctx.command.is_read() {
         return Ok(Executor::read(|ctx, out| show(ctx, out).boxed()));
     }
-    plan.actions.cli = ctx.long_cli(ctx.command).await?;
+    plan.actions.cli = ctx.cli().long_call(ctx.command).await?;
     Ok(Writing.into())
 }
 
@@ -37,17 +37,17 @@ impl Execute for Writing {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        mut clearance: Clearance,
+        mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let transcript = CliOutput::of(ctx, &mut clearance, out).await?;
-        let failure = transcript.report_failure(ctx, out).await;
+        let transcript = CliOutput::of(ctx.cli(), actions.cli()?, &actions.containers, out).await?;
+        let failure = transcript.report_failure(ctx.cli(), out).await;
         if failure.is_none() && !transcript.was_shown {
             out.print(labelled(
                 "written to",
                 ctx.command.flags.value(Flag::Output),
             ));
-            transcript.report_warnings(ctx, out);
+            transcript.report_warnings(ctx.cli(), out);
         }
         Ok(failure.unwrap_or(0))
     }
@@ -64,7 +64,7 @@ async fn show(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
             let _ = out.write(Stream::Err, &format!("{warning}\n"));
         }
         let mut masked = project.config.clone();
-        if !ctx.is_data {
+        if !ctx.mode.is_data {
             out.masker().json(&mut masked);
         }
         project.cli_on(masked, &command)

@@ -8,17 +8,18 @@ mod up;
 mod writers;
 
 use super::run::Launch;
-use super::{CommandContext, Execute, Executor, run};
+use super::{CommandContext, Execute, Executor};
 use crate::base::{Result, byte_prefix, random_id};
-use crate::effect::{AccessRequest, ContainerRef, Effect, Plan, build_requests, service_requests};
+use crate::effect::{ContainerRef, Effect, PlanBuilder, build_requests, service_requests};
 use crate::engine::Project;
-use crate::gate::Clearance;
+use crate::gate::ClearedActions;
+use crate::model::ContainerSummary;
 use crate::output::Output;
 use crate::services::compose::escapes;
-use crate::services::docker_cli::passthrough;
+use crate::services::docker_cli::RealDocker;
 use crate::services::volume_owners;
 use crate::services::volume_owners::Claim;
-use crate::syntax::{ComposeVerb, Flag, Invocation};
+use crate::syntax::{ComposeVerb, Flag};
 use up::Manner;
 
 /// A command that makes a project's containers.
@@ -37,28 +38,10 @@ enum Start {
     OneOff(Launch),
 }
 
-pub fn wants(verb: ComposeVerb, command: &Invocation) -> Vec<AccessRequest> {
-    let flags = &command.flags;
-    match verb {
-        ComposeVerb::Run => run::wants(command),
-        ComposeVerb::Config => {
-            let file = flags
-                .value(Flag::Output)
-                .map(|file| AccessRequest::Write(file.into()));
-            let all = AccessRequest::CallerVariable("every variable".into());
-            Vec::from_iter(
-                file.into_iter()
-                    .chain(flags.has(Flag::Environment).then_some(all)),
-            )
-        }
-        ComposeVerb::Up | ComposeVerb::Create => Vec::new(),
-    }
-}
-
 pub async fn plan(
     verb: ComposeVerb,
     ctx: &CommandContext<'_>,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<Executor> {
     let start = match verb {
         ComposeVerb::Config => return config::plan(ctx, plan).await,
@@ -75,13 +58,13 @@ pub async fn plan(
         // With --no-deps, older versions of compose still build what a service depends on.
         [own.unwrap_or_default(), build_requests(config, service)].concat()
     };
-    escapes::services(ctx, plan, wants).await?;
+    escapes::services(ctx.compose(), ctx.exposure(), plan, wants).await?;
     let claims = recreate::plan(ctx, &started, plan).await?;
-    volume_owners::add_owners(ctx, &mut plan.losses).await?;
+    volume_owners::add_owners(ctx.volume_owners(), &mut plan.losses).await?;
     let mut services = Vec::from_iter(started);
     services.retain(|name| verb != ComposeVerb::Run || name != command.operand(0));
     let recreates = |effect: &Effect| matches!(effect, Effect::Recreates(_));
-    let replaces = !plan.losses.is_empty() || plan.effects.iter().any(recreates);
+    let replaces = !plan.losses.is_empty() || plan.findings.iter().any(recreates);
     Ok(Starting {
         start,
         claims,
@@ -91,7 +74,7 @@ pub async fn plan(
     .into())
 }
 
-async fn one_off(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Launch> {
+async fn one_off(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Launch> {
     let (project, mut command) = (&ctx.project().await?.name, ctx.command.clone());
     // The name that compose would make up, chosen here so that the container can be found.
     let (service, handle) = (command.operand(0), random_id());
@@ -109,60 +92,122 @@ async fn one_off(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Launch> {
 }
 
 impl Execute for Starting {
-    const ACTS_NATIVELY: bool = true;
-
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        mut clearance: Clearance,
+        mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let Self {
-            start,
-            claims,
-            services,
-            replaces,
-        } = self;
-        let project = ctx.project().await?;
-        let is_up = matches!(start, Start::Services(_)) && !ctx.is_native();
-        let is_attached = ctx.command.runs_attached();
-        let dependencies = match start {
-            Start::OneOff(_) => services.as_slice(),
-            Start::Services(_) => &[],
-        };
-        // A detached `up` has these changes in its summary.
-        let reports_changes = ctx.can_add_notes()
-            && (is_attached || !is_up)
-            && (replaces || !dependencies.is_empty());
-        // A list takes the engine long, so it is made only for a report or to carry a yes over.
-        let needs_list = is_up || reports_changes || !clearance.granted.is_empty();
-        let before = match needs_list {
-            true => ctx.engine.project_containers(&project.name).await?,
-            false => Vec::new(),
-        };
-        let mut status = match start {
-            Start::Services(manner) if is_up => {
-                up::up(ctx, manner, &before, &mut clearance, out).await
+        match &self.start {
+            Start::Services(manner) => {
+                let before = project_containers(ctx).await?;
+                let status = up::up(ctx, *manner, &before, &mut actions, out).await;
+                // A detached `up` has the changes in its summary.
+                let reports_changes = ctx.command.runs_attached() && self.reports_changes(ctx);
+                self.finish(ctx, &actions, reports_changes.then_some(&before), out)
+                    .await;
+                status
             }
-            Start::Services(_) => Box::pin(passthrough::run(ctx, &mut clearance, out)).await,
-            Start::OneOff(launch) => launch.start(ctx, &mut clearance, out).await,
-        };
-        if !clearance.granted.is_empty() && !is_up && status.is_ok() {
-            status = up::vouch(ctx, &clearance, &before).await.and(status);
+            Start::OneOff(launch) => {
+                let before = self.containers_if_needed(ctx, &actions).await?;
+                let status = launch.start(ctx, &mut actions, out).await;
+                self.finish_without_summary(ctx, status, &actions, &before, out)
+                    .await
+            }
         }
-        volume_owners::settle(ctx, &claims, &clearance.lost()).await;
-        if reports_changes
-            && let Err(error) = Box::pin(changes::report(ctx, &before, dependencies, out)).await
+    }
+
+    async fn pass_through(
+        self,
+        ctx: &CommandContext<'_>,
+        docker: RealDocker<'_>,
+        mut actions: ClearedActions,
+        out: &mut Output,
+    ) -> Result<i32> {
+        let before = self.containers_if_needed(ctx, &actions).await?;
+        let status = match &self.start {
+            Start::Services(_) => Box::pin(docker.run(&mut actions, out)).await,
+            Start::OneOff(launch) => launch.start_with(ctx, docker, &mut actions, out).await,
+        };
+        let status = self
+            .finish_without_summary(ctx, status, &actions, &before, out)
+            .await?;
+        if status != 0 && ctx.mode.accepts_notes && !ctx.command.runs_attached() {
+            // Docker's own error stands, whether or not this can add to it.
+            let _ = changes::report_taken_names(ctx, &self.services, out).await;
+        }
+        Ok(status)
+    }
+}
+
+impl Starting {
+    /// The services that `compose run` starts beside its own container.
+    fn dependencies(&self) -> &[String] {
+        match self.start {
+            Start::OneOff(_) => &self.services,
+            Start::Services(_) => &[],
+        }
+    }
+
+    fn reports_changes(&self, ctx: &CommandContext<'_>) -> bool {
+        ctx.mode.accepts_notes && (self.replaces || !self.dependencies().is_empty())
+    }
+
+    /// Listing containers is slow, so it is done only for a report, or to carry an approval over.
+    async fn containers_if_needed(
+        &self,
+        ctx: &CommandContext<'_>,
+        actions: &ClearedActions,
+    ) -> Result<Vec<ContainerSummary>> {
+        if self.reports_changes(ctx) || !actions.granted.is_empty() {
+            return project_containers(ctx).await;
+        }
+        Ok(Vec::new())
+    }
+
+    /// Finishes a command whose output was a program's or docker's own. Passes on its `status`.
+    async fn finish_without_summary(
+        &self,
+        ctx: &CommandContext<'_>,
+        mut status: Result<i32>,
+        actions: &ClearedActions,
+        before: &[ContainerSummary],
+        out: &mut Output,
+    ) -> Result<i32> {
+        if status.is_ok() && !actions.granted.is_empty() {
+            status = up::vouch(ctx, actions, before).await.and(status);
+        }
+        self.finish(
+            ctx,
+            actions,
+            self.reports_changes(ctx).then_some(before),
+            out,
+        )
+        .await;
+        status
+    }
+
+    /// Records the volumes' new writers, and reports what has changed since `before`, if that is given.
+    async fn finish(
+        &self,
+        ctx: &CommandContext<'_>,
+        actions: &ClearedActions,
+        before: Option<&[ContainerSummary]>,
+        out: &mut Output,
+    ) {
+        volume_owners::settle(ctx.volume_owners(), &self.claims, &actions.lost()).await;
+        if let Some(before) = before
+            && let Err(error) =
+                Box::pin(changes::report(ctx, before, self.dependencies(), out)).await
         {
             out.note(format!(
                 "[cannot tell which containers were replaced: {error}]"
             ));
         }
-        let has_failed = status.as_ref().is_ok_and(|status| *status != 0);
-        if has_failed && ctx.is_native() && ctx.can_add_notes() && !is_attached {
-            // Docker's own error stands, whether or not this can add to it.
-            let _ = changes::report_taken_names(ctx, &services, out).await;
-        }
-        status
     }
+}
+
+async fn project_containers(ctx: &CommandContext<'_>) -> Result<Vec<ContainerSummary>> {
+    let project = ctx.project().await?;
+    ctx.engine.project_containers(&project.name).await
 }

@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use super::{stranded, writers};
 use crate::base::{Json, Result};
-use crate::effect::{Asset, Effect, Loss, ObjectIdentity, Operation, Plan};
+use crate::effect::{Asset, Effect, Loss, ObjectIdentity, Operation, PlanBuilder};
 use crate::engine::project::replica_number;
 use crate::engine::{Project, Query};
 use crate::model::{Container, ContainerSummary, qualified_name};
-use crate::services::compose::lossless::has_own_files;
 use crate::services::compose::outdated;
 use crate::services::containers::add_containers;
 use crate::services::exposure;
+use crate::services::sizing::has_own_files;
 use crate::services::volume_owners::Claim;
 use crate::syntax::{ComposeVerb, Flag, Invocation};
 use crate::verbs::CommandContext;
@@ -29,7 +29,7 @@ const REPLACING_FLAGS: [Flag; 4] = [
 pub async fn plan(
     ctx: &CommandContext<'_>,
     started: &BTreeSet<String>,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<Vec<Claim>> {
     let (project, command, flags) = (ctx.project().await?, ctx.command, &ctx.command.flags);
     let mut services = started.clone();
@@ -53,13 +53,13 @@ pub async fn plan(
     );
     let deleted = ctx.engine.inspect_containers(&deleted).await?.into_iter();
     let deleted = deleted.map(|it| (it.clone(), Loss::container(&it, Operation::SideEffect)));
-    add_containers(ctx, plan, deleted.collect(), false).await?;
+    add_containers(ctx.compose(), plan, deleted.collect(), false).await?;
 
     let mut staying = ctx.engine.inspect_containers(&existing).await?;
     let claims = writers::plan(ctx, plan, started, &staying).await?;
     if flags.has(Flag::NoRecreate) {
         plan.containers = staying;
-        exposure::stored(ctx, &[], plan).await?;
+        exposure::stored(ctx.exposure(), &[], plan).await?;
     } else {
         let doomed = recreated(ctx, project, &existing, &replicas).await?;
         staying.retain(|it| doomed.contains(it.config.labels.service().unwrap_or_default()));
@@ -83,15 +83,19 @@ pub async fn plan(
     Ok(claims)
 }
 
-async fn replace(ctx: &CommandContext<'_>, plan: &mut Plan, replaced: &[Container]) -> Result<()> {
+async fn replace(
+    ctx: &CommandContext<'_>,
+    plan: &mut PlanBuilder,
+    replaced: &[Container],
+) -> Result<()> {
     let badges = replaced.iter().map(ObjectIdentity::container);
-    plan.effects.extend(badges.map(Effect::Recreates));
+    plan.findings.extend(badges.map(Effect::Recreates));
     plan.at_risk.extend(
         replaced
             .iter()
             .map(|it| Asset::container(it).object_at_risk()),
     );
-    let loses_files = |container| has_own_files(ctx, container);
+    let loses_files = |container| has_own_files(ctx.engine, ctx.state.project.get(), container);
     let losses = ctx
         .engine
         .for_each_concurrently(replaced, loses_files)
@@ -152,7 +156,7 @@ async fn recreated(
         let service = container.labels.service().unwrap_or_default();
         present.contains(service) && !doomed.contains(service)
     });
-    doomed.extend(outdated::outdated(ctx, &open).await?);
+    doomed.extend(outdated::outdated(ctx.compose(), &open).await?);
     add_sharers(project, &mut doomed);
     Ok(doomed)
 }

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use crate::base::{Json, Result, hash_key};
-use crate::effect::{Access, ApprovalLifetime, Plan};
+use crate::effect::{Actor, ApprovalLifetime, PlanBuilder, SandboxEscape};
 use crate::engine::Project;
 use crate::model::{Container, Mount, is_generated_name};
-use crate::services::compose::lossless::is_for_data;
 use crate::services::sizing::hold_data;
+use crate::services::sizing::is_for_data;
 use crate::syntax::{ComposeVerb, Flag};
 use crate::verbs::CommandContext;
 
@@ -73,7 +73,11 @@ pub async fn inherited(
 }
 
 /// Asks where a container's replacement would start without the data that it has now.
-pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan, replaced: &[Container]) -> Result<()> {
+pub async fn plan(
+    ctx: &CommandContext<'_>,
+    plan: &mut PlanBuilder,
+    replaced: &[Container],
+) -> Result<()> {
     let project = ctx.project().await?;
     let mut left = Vec::new();
     for container in replaced {
@@ -90,15 +94,18 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan, replaced: &[Contain
     let full = hold_data(ctx.engine, left.iter().map(|(.., volume)| volume)).await;
     for (container, mount, _) in left.iter().filter(|it| full.contains(&it.1.name)) {
         let (path, volume) = (&mount.destination, &mount.name);
-        let what =
-            format!("starts anew at {path}, and its data is left behind in the volume {volume}");
+        let what = SandboxEscape::StrandedVolume {
+            path: path.clone(),
+            volume: volume.clone(),
+        };
         // That flag asks for just this, and has a verdict of its own.
         if ctx.command.flags.has(Flag::RenewAnonVolumes) && is_generated_name(&mount.name) {
             plan.notes.push(format!("{} {what}", container.name()));
         } else {
             let span = ApprovalLifetime::Once(hash_key(&("stranded", &container.id, &mount.name)));
-            let reach = Access::ExistingVolumes.reach(what);
-            plan.effects.push(reach.by(container.name(), span));
+
+            plan.findings
+                .push(what.by(Actor::Container(container.name().into()), span));
         }
     }
     Ok(())

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::changes;
 use crate::base::{Result, labelled, text_if};
-use crate::effect::Plan;
-use crate::gate::Clearance;
+use crate::effect::PlanBuilder;
+use crate::gate::ClearedActions;
 use crate::model::{Container, ContainerSummary};
 use crate::output::Output;
 use crate::services::compose::stale;
@@ -28,11 +28,11 @@ pub enum Manner {
     Awaiting,
 }
 
-pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Manner> {
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Manner> {
     let mut command = ctx.command.clone();
     let flags = &mut command.flags;
     let manner = if ctx.command.runs_attached() {
-        plan.actions.cli = attached::cli(ctx, command).await?;
+        plan.actions.cli = attached::cli(ctx.cli(), command).await?;
         return Ok(Manner::Awaiting);
     } else if ctx.command.is(ComposeVerb::Create) || flags.has(Flag::NoStart) {
         Manner::OnlyCreates
@@ -43,7 +43,7 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Manner> {
         flags.switch(Flag::Detach);
         Manner::MadeDetached
     };
-    plan.actions.cli = ctx.long_cli(&command).await?;
+    plan.actions.cli = ctx.cli().long_call(&command).await?;
     Ok(manner)
 }
 
@@ -52,12 +52,12 @@ pub async fn up(
     ctx: &CommandContext<'_>,
     manner: Manner,
     before: &[ContainerSummary],
-    clearance: &mut Clearance,
+    actions: &mut ClearedActions,
     out: &mut Output,
 ) -> Result<i32> {
     if manner == Manner::Awaiting {
-        let ended = attach(ctx, clearance.cli()?, WaitStart::WithOutput, out).await?;
-        let after = vouch(ctx, clearance, before).await?;
+        let ended = attach(ctx.cli(), actions.cli()?, WaitStart::WithOutput, out).await?;
+        let after = vouch(ctx, actions, before).await?;
         let running = after.iter().filter(|container| container.is_running());
         let left = match labelled("still running:", running.map(ContainerSummary::name)) {
             left if left.is_empty() => "no service is running".into(),
@@ -68,9 +68,9 @@ pub async fn up(
     let (project, command) = (ctx.project().await?, ctx.command);
     let services = project.select(&command.operands, !command.flags.has(Flag::NoDeps))?;
     let services = Vec::from_iter(services);
-    let transcript = CliOutput::of(ctx, clearance, out).await?;
-    let failure = transcript.report_failure(ctx, out).await;
-    let remaining = vouch(ctx, clearance, before).await?;
+    let transcript = CliOutput::of(ctx.cli(), actions.cli()?, &actions.containers, out).await?;
+    let failure = transcript.report_failure(ctx.cli(), out).await;
+    let remaining = vouch(ctx, actions, before).await?;
     let after = project.pick(&remaining, &services)?;
     let ids = Vec::from_iter(after.iter().map(|container| container.id.as_str()));
     let ran = |id: &&str| {
@@ -79,7 +79,7 @@ pub async fn up(
             .any(|it| it.id == *id && it.state == "running")
     };
     let is_news = !ids.iter().all(ran) && failure.is_none();
-    let states = wait_until_stable(ctx, &ids, WATCH * u32::from(is_news)).await?;
+    let states = wait_until_stable(ctx.watcher(), &ids, WATCH * u32::from(is_news)).await?;
     states
         .iter()
         .flatten()
@@ -98,7 +98,7 @@ pub async fn up(
         .engine
         .inspect_containers(remaining.iter().filter(is_new_hook))
         .await?;
-    let failed = report_trouble(ctx, started.chain(&hooks), out).await?;
+    let failed = report_trouble(ctx.watcher(), ctx.evidence(), started.chain(&hooks), out).await?;
     let fine = states
         .iter()
         .flatten()
@@ -107,9 +107,9 @@ pub async fn up(
     if !transcript.was_shown {
         out.print(summary(&fine, before, &remaining));
         out.print(text_if(states.is_empty(), "the project has no containers"));
-        transcript.report_warnings(ctx, out);
+        transcript.report_warnings(ctx.cli(), out);
     }
-    out.note(stale::volumes(ctx, &services).await?);
+    out.note(stale::volumes(ctx.compose(), &services).await?);
     out.note(stale::left_behind(before, &remaining));
     if manner == Manner::MadeDetached {
         out.note("[ran detached; docker compose logs shows its output]");
@@ -120,15 +120,15 @@ pub async fn up(
 /// Carries the approval over to the project's containers, and returns them.
 pub async fn vouch(
     ctx: &CommandContext<'_>,
-    clearance: &Clearance,
+    actions: &ClearedActions,
     before: &[ContainerSummary],
 ) -> Result<Vec<ContainerSummary>> {
     let project = ctx.project().await?;
     let after = ctx.engine.project_containers(&project.name).await?;
-    if !clearance.granted.is_empty() {
+    if !actions.granted.is_empty() {
         for container in ctx.engine.inspect_containers(&after).await? {
             let is_new = before.iter().all(|was| was.id != container.id);
-            (clearance.granted).remember_for(&container, is_new, ctx.sandbox, &ctx.gate_context);
+            (actions.granted).remember_for(&container, is_new, ctx.sandbox, &ctx.gate_context);
         }
     }
     Ok(after)

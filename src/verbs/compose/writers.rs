@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use super::stranded;
 use crate::base::{Json, Result, hash_key, truncate};
-use crate::effect::{Access, ApprovalLifetime, Asset, Effect, ObjectIdentity, Plan};
+use crate::effect::{
+    Actor, ApprovalLifetime, Asset, Effect, ObjectIdentity, PlanBuilder, SandboxEscape, VolumeOwner,
+};
 use crate::engine::{Project, Query};
 use crate::model::{Container, ObjectKind, Volume};
 use crate::program::database_change;
-use crate::services::compose::lossless::is_for_data;
 use crate::services::sizing::hold_data;
+use crate::services::sizing::is_for_data;
 use crate::services::volume_owners::{Claim, VolumeOwnership, Writer};
 use crate::syntax::quote;
 use crate::verbs::CommandContext;
@@ -17,7 +19,7 @@ use crate::verbs::CommandContext;
 /// `existing` holds the containers that the services have now.
 pub async fn plan(
     ctx: &CommandContext<'_>,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
     services: &BTreeSet<String>,
     existing: &[Container],
 ) -> Result<Vec<Claim>> {
@@ -29,16 +31,17 @@ pub async fn plan(
     let mut doubts = Vec::new();
     for name in names {
         let is_new = ctx
-            .created_by_line
+            .line
+            .created
             .lock()
             .contains(&(ObjectKind::Volume, name.clone()));
         let Some(volume) = ctx.engine.volume_if_any(&name).await?.filter(|_| !is_new) else {
             continue;
         };
-        let custody = VolumeOwnership::of(ctx, &volume).await?;
+        let custody = VolumeOwnership::of(ctx.volume_owners(), &volume).await?;
         for claim in all.iter().filter(|claim| claim.volume == name) {
             if !custody.record.knows(&claim.writer) {
-                plan.effects
+                plan.findings
                     .extend(joining(&claim.writer, &volume, &custody));
                 doubts.push(Doubt::new(claim, &volume, &custody));
             }
@@ -50,9 +53,9 @@ pub async fn plan(
         if doubt.is_anothers || full.contains(&doubt.volume.name) {
             let span =
                 ApprovalLifetime::Once(hash_key(&("writer", &doubt.volume.name, &doubt.writer)));
-            let reach = Access::ExistingVolumes.reach(doubt.reason(ctx, project));
-            let actor = format!("service {}", doubt.writer.service);
-            plan.effects.push(reach.by(&actor, span));
+            let reach = doubt.escape(ctx, project);
+            let actor = Actor::Service(doubt.writer.service.clone());
+            plan.findings.push(reach.by(actor, span));
             let erases = doubt.writer.erases || doubt.writer.is_client;
             plan.at_risk
                 .extend(erases.then(|| Asset::volume(&doubt.volume.name).content_at_risk()));
@@ -145,7 +148,7 @@ fn joining(writer: &Writer, volume: &Volume, custody: &VolumeOwnership) -> Optio
 struct Doubt {
     writer: Writer,
     volume: Volume,
-    whose: String,
+    whose: VolumeOwner,
     /// Then even an empty volume is not the service's to take.
     is_anothers: bool,
 }
@@ -153,13 +156,10 @@ struct Doubt {
 impl Doubt {
     fn new(claim: &Claim, volume: &Volume, custody: &VolumeOwnership) -> Self {
         let (whose, is_anothers) = match (&custody.record.owner, custody.holders.first()) {
-            (Some(owner), _) if *owner == claim.writer.folder => ("holds data".into(), false),
-            (Some(owner), _) => (
-                format!("belongs to the project in {}", owner.display()),
-                true,
-            ),
-            (None, Some(holder)) => (format!("{} writes to", holder.name()), true),
-            (None, None) => ("holds data of no known owner".into(), false),
+            (Some(owner), _) if *owner == claim.writer.folder => (VolumeOwner::SameProject, false),
+            (Some(owner), _) => (VolumeOwner::OtherProject(owner.display().to_string()), true),
+            (None, Some(holder)) => (VolumeOwner::Container(holder.name().into()), true),
+            (None, None) => (VolumeOwner::Unknown, false),
         };
         Self {
             writer: claim.writer.clone(),
@@ -169,7 +169,7 @@ impl Doubt {
         }
     }
 
-    fn reason(&self, ctx: &CommandContext<'_>, project: &Project) -> String {
+    fn escape(&self, ctx: &CommandContext<'_>, project: &Project) -> SandboxEscape {
         let service = &self.writer.service;
         let program = project.program(service);
         let shown = |words: &[String]| truncate(&quote(ctx.engine.masker().argv(words)), 160);
@@ -180,9 +180,10 @@ impl Doubt {
         if crate::program::erases(&program.check) {
             runs += &format!(" and the health check {}", shown(&program.check));
         }
-        format!(
-            "can from now on change or erase the volume {}, which {}; it runs {runs}",
-            self.volume.name, self.whose
-        )
+        SandboxEscape::NewVolumeWriter {
+            volume: self.volume.name.clone(),
+            owner: self.whose.clone(),
+            program: runs,
+        }
     }
 }

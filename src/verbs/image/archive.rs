@@ -2,8 +2,8 @@
 
 use crate::base::units::size;
 use crate::base::{Error, Json, Result};
-use crate::effect::{ImageLoad, Plan};
-use crate::gate::{Clearance, Limit};
+use crate::effect::{ImageLoad, PlanBuilder};
+use crate::gate::{ClearedActions, Limit};
 use crate::output::Output;
 use crate::services::docker_cli::captured::with_progress;
 use crate::services::docker_cli::{CliOutput, open};
@@ -16,13 +16,10 @@ struct Loading;
 pub async fn saving(
     verb: ImageVerb,
     ctx: &CommandContext<'_>,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<Executor> {
     let mut command = ctx.command.clone();
-    if !command.flags.has(Flag::Output)
-        && (!ctx.is_data || !ctx.step.filters.is_empty())
-        && !ctx.is_native()
-    {
+    if !command.flags.has(Flag::Output) && !ctx.mode.accepts_binary {
         return Err(Error::failed(
             "an archive is no text; write it to a file with -o FILE",
         ));
@@ -30,7 +27,7 @@ pub async fn saving(
     if verb == ImageVerb::Export {
         command.operands = vec![ctx.engine.container(command.operand(0)).await?.id];
     }
-    plan.actions.cli = ctx.long_cli(&command).await?;
+    plan.actions.cli = ctx.cli().long_call(&command).await?;
     Ok(Saving.into())
 }
 
@@ -39,11 +36,11 @@ impl Execute for Saving {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        mut clearance: Clearance,
+        mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let transcript = CliOutput::of(ctx, &mut clearance, out).await?;
-        let failure = transcript.report_failure(ctx, out).await;
+        let transcript = CliOutput::of(ctx.cli(), actions.cli()?, &actions.containers, out).await?;
+        let failure = transcript.report_failure(ctx.cli(), out).await;
         if let (None, Some(file)) = (failure, ctx.command.flags.value(Flag::Output)) {
             let bytes = ctx
                 .sandbox
@@ -58,16 +55,13 @@ impl Execute for Saving {
     }
 }
 
-pub async fn loading(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
-    if ctx.is_native() {
-        return Ok(Loading.into());
-    }
+pub async fn loading(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
     if ctx.command.flags.has(Flag::Platform) {
         return plain_change::plan(ctx.command, ctx, plan).await;
     }
     let archive = match ctx.command.flags.value(Flag::Input) {
         Some(file) => Some(open(&ctx.sandbox.cwd.join(file))?.into()),
-        None => ctx.input().await?,
+        None => ctx.cli().input().await?,
     };
     let archive = archive.ok_or(Error::failed("docker load needs an archive: -i FILE"))?;
     plan.actions.load = Some(ImageLoad { archive });
@@ -78,14 +72,14 @@ impl Execute for Loading {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        clearance: Clearance,
+        actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let load = clearance
+        let load = actions
             .load
             .ok_or(Error::failed("no archive was cleared"))?;
         let sent = with_progress(ctx.caller, || "loading".into(), ctx.engine.load(load));
-        let sent = tokio::time::timeout(ctx.policy.time(Limit::WorkSeconds), sent);
+        let sent = tokio::time::timeout(ctx.gate.policy.time(Limit::WorkSeconds), sent);
         let Some(Ok(messages)) = ctx.caller.cancel.run_until_cancelled(sent).await else {
             return Err(Error::outcome_unknown("the load was cut short"));
         };

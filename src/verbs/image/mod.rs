@@ -1,7 +1,6 @@
 //! Verbs that make or move images, answered with what each name now stands for.
 
 mod archive;
-mod requests;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -12,16 +11,16 @@ use tempfile::TempDir;
 use super::{CommandContext, Execute, Executor};
 use crate::base::units::{age, size};
 use crate::base::{Error, Result, join_words, labelled, read_file, text_if};
-use crate::effect::{AccessRequest, Plan, build_requests};
+use crate::effect::{PlanBuilder, build_requests, image_requests};
 use crate::engine::Project;
-use crate::gate::Clearance;
+use crate::gate::ClearedActions;
 use crate::model::{Image, short_id};
 use crate::output::Output;
 use crate::services::compose::escapes;
 use crate::services::docker_cli::CliOutput;
 use crate::services::docker_cli::captured::INTERRUPTED;
 use crate::services::exposure;
-use crate::syntax::{Flag, ImageVerb, Invocation};
+use crate::syntax::{Flag, ImageVerb};
 
 /// A build, a pull, a tag, a commit or an import, with the image names that it sets.
 struct Naming {
@@ -33,31 +32,11 @@ struct Naming {
 
 struct Pushing(Vec<String>);
 
-pub fn wants(verb: ImageVerb, command: &Invocation) -> Vec<AccessRequest> {
-    match verb {
-        ImageVerb::Build | ImageVerb::ComposeBuild => requests::of_build(command),
-        ImageVerb::Push | ImageVerb::ComposePush => vec![AccessRequest::Push],
-        ImageVerb::Save | ImageVerb::Export => Vec::from_iter(
-            command
-                .flags
-                .value(Flag::Output)
-                .map(|it| AccessRequest::Write(it.into())),
-        ),
-        ImageVerb::Load => Vec::from_iter(
-            command
-                .flags
-                .value(Flag::Input)
-                .map(|it| AccessRequest::Read(it.into())),
-        ),
-        ImageVerb::Import => match command.operand(0) {
-            address if address.contains("://") => vec![AccessRequest::Remote(address.into())],
-            file => vec![AccessRequest::Read(file.into())],
-        },
-        ImageVerb::Pull | ImageVerb::ComposePull | ImageVerb::Tag | ImageVerb::Commit => Vec::new(),
-    }
-}
-
-pub async fn plan(verb: ImageVerb, ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+pub async fn plan(
+    verb: ImageVerb,
+    ctx: &CommandContext<'_>,
+    plan: &mut PlanBuilder,
+) -> Result<Executor> {
     use ImageVerb::*;
     let (mut command, flags) = (ctx.command.clone(), &ctx.command.flags);
     let names = match verb {
@@ -71,9 +50,9 @@ pub async fn plan(verb: ImageVerb, ctx: &CommandContext<'_>, plan: &mut Plan) ->
     };
     if verb == ComposeBuild {
         let wants = |it: &Project, name: &str| build_requests(&it.config, it.service(name));
-        escapes::services(ctx, plan, wants).await?;
+        escapes::services(ctx.compose(), ctx.exposure(), plan, wants).await?;
     }
-    exposure::command(ctx, &wants(verb, &command), plan).await?;
+    exposure::command(ctx.exposure(), &image_requests(verb, &command), plan).await?;
     let mut id_file = None;
     if verb == Build && names.is_empty() && !flags.has_any(&[Flag::Output, Flag::Check, Flag::Call])
     {
@@ -83,7 +62,7 @@ pub async fn plan(verb: ImageVerb, ctx: &CommandContext<'_>, plan: &mut Plan) ->
         command.flags.set(Flag::Iidfile, file.to_string_lossy());
         id_file = Some((file, folder));
     }
-    plan.actions.cli = ctx.long_cli(&command).await?;
+    plan.actions.cli = ctx.cli().long_call(&command).await?;
     let is_build = matches!(verb, Build | ComposeBuild);
     Ok(match matches!(verb, Push | ComposePush) {
         true => Pushing(names).into(),
@@ -109,7 +88,7 @@ impl Execute for Naming {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        mut clearance: Clearance,
+        mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
         let (mut names, flags, engine) = (self.names, &ctx.command.flags, ctx.engine);
@@ -117,8 +96,8 @@ impl Execute for Naming {
             .for_each_concurrently(&names, |it| engine.image_if_any(it))
             .await?;
         let started = Instant::now();
-        let transcript = CliOutput::of(ctx, &mut clearance, out).await?;
-        let status = transcript.report_failure(ctx, out).await;
+        let transcript = CliOutput::of(ctx.cli(), actions.cli()?, &actions.containers, out).await?;
+        let status = transcript.report_failure(ctx.cli(), out).await;
         let id = self
             .id_file
             .and_then(|(file, _folder)| read_file(&file).ok());
@@ -167,7 +146,7 @@ impl Execute for Naming {
             false => "done",
         });
         out.print(labelled("output:", flags.values(Flag::Output)));
-        transcript.report_warnings(ctx, out);
+        transcript.report_warnings(ctx.cli(), out);
         Ok(0)
     }
 }
@@ -175,6 +154,7 @@ impl Execute for Naming {
 /// `compose pull` may skip an image or fail to get it, and still end well. It names the image or a service.
 fn is_passed_over(ctx: &CommandContext<'_>, transcript: &CliOutput, image: &str) -> bool {
     let Some(project) = ctx
+        .state
         .project
         .get()
         .filter(|_| ctx.command.is(ImageVerb::ComposePull))
@@ -210,11 +190,11 @@ impl Execute for Pushing {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        mut clearance: Clearance,
+        mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let transcript = CliOutput::of(ctx, &mut clearance, out).await?;
-        if let Some(status) = transcript.report_failure(ctx, out).await {
+        let transcript = CliOutput::of(ctx.cli(), actions.cli()?, &actions.containers, out).await?;
+        if let Some(status) = transcript.report_failure(ctx.cli(), out).await {
             return Ok(status);
         }
         // Compose skips a service that has no image name or no build.

@@ -9,10 +9,10 @@ use futures_util::FutureExt;
 use super::{CommandContext, Execute, Executor};
 use crate::base::{Result, join_words, text_if};
 use crate::effect::{
-    ContainerRef, HOOKS, Plan, StateChange, StopOptions, Transition, hook_requests,
+    ContainerRef, HOOKS, PlanBuilder, StateChange, StopOptions, Transition, hook_requests,
 };
 use crate::engine::ExitReason;
-use crate::gate::Clearance;
+use crate::gate::ClearedActions;
 use crate::model::Container;
 use crate::output::Output;
 use crate::services::backup::volatile;
@@ -35,7 +35,7 @@ struct Attaching;
 pub async fn plan(
     verb: LifecycleVerb,
     ctx: &CommandContext<'_>,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<Executor> {
     use LifecycleVerb::*;
     let to = match verb {
@@ -53,29 +53,32 @@ pub async fn plan(
             Transition::Pause | Transition::Unpause => &[],
             _ => &HOOKS,
         };
-        escapes::services(ctx, plan, |it, name| hook_requests(it.service(name), hooks)).await?;
+        escapes::services(ctx.compose(), ctx.exposure(), plan, |it, name| {
+            hook_requests(it.service(name), hooks)
+        })
+        .await?;
     }
     if verb == ComposeStart && !names.is_empty() {
         names = Vec::from_iter(ctx.project().await?.select(&names, true)?);
     }
-    find_containers(ctx, &names, plan).await?;
+    find_containers(ctx.compose(), &names, plan).await?;
     match to {
         Transition::Start | Transition::Restart => {
-            exposure::stored(ctx, &started_along(ctx, to, plan).await?, plan).await?
+            exposure::stored(ctx.exposure(), &started_along(ctx, to, plan).await?, plan).await?
         }
-        Transition::Stop => self_removing(ctx, plan).await?,
+        Transition::Stop => self_removing(ctx.compose(), plan).await?,
         Transition::Pause | Transition::Unpause => {}
     }
     if matches!(to, Transition::Stop | Transition::Restart) {
-        Box::pin(volatile::plan_stop(ctx, plan)).await?;
+        Box::pin(volatile::plan_stop(ctx.backup(), plan)).await?;
     }
     if command.flags.has(Flag::Attach) && !plan.containers.is_empty() {
         command.operands = plan.containers.iter().map(|it| it.id.clone()).collect();
-        plan.actions.cli = attached::cli(ctx, command).await?;
+        plan.actions.cli = attached::cli(ctx.cli(), command).await?;
         return Ok(Attaching.into());
     }
     if is_compose {
-        plan.actions.cli = ctx.long_cli(&command).await?;
+        plan.actions.cli = ctx.cli().long_call(&command).await?;
     } else {
         let stopping = StopOptions::from_flags(&command)?;
         let switch = |container: &Container| StateChange {
@@ -92,7 +95,7 @@ pub async fn plan(
 async fn started_along(
     ctx: &CommandContext<'_>,
     to: Transition,
-    plan: &Plan,
+    plan: &PlanBuilder,
 ) -> Result<Vec<Container>> {
     let command = ctx.command;
     if !command.verb.is_compose() || command.operands.is_empty() || command.flags.has(Flag::NoDeps)
@@ -126,12 +129,12 @@ impl Execute for Attaching {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        mut clearance: Clearance,
+        mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let cli = clearance.cli()?;
+        let cli = actions.cli()?;
         let id = cli.command.operand(0).to_owned();
-        let ended = attach(ctx, cli, WaitStart::AtOnce, out).await?;
+        let ended = attach(ctx.cli(), cli, WaitStart::AtOnce, out).await?;
         let left = match ctx.engine.container_if_any(&id).await? {
             Some(container) if container.state.running => keeps_running(&container),
             _ => text_if(ended != ExitReason::OutputClosed, "the container has ended"),
@@ -144,34 +147,42 @@ impl Execute for Switching {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        mut clearance: Clearance,
+        mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
         let (Self(to), is_compose) = (self, ctx.command.verb.is_compose());
-        let is_idle = clearance.containers.is_empty() && clearance.not_found.is_empty();
+        let is_idle = actions.containers.is_empty() && actions.not_found.is_empty();
         let (mut status, switched) = if is_compose {
-            let transcript = CliOutput::of(ctx, &mut clearance, out).await?;
-            let status = transcript.report_failure(ctx, out).await;
+            let transcript =
+                CliOutput::of(ctx.cli(), actions.cli()?, &actions.containers, out).await?;
+            let status = transcript.report_failure(ctx.cli(), out).await;
             if status.is_none() && !transcript.was_shown {
-                transcript.report_warnings(ctx, out);
+                transcript.report_warnings(ctx.cli(), out);
             }
-            (status.unwrap_or(0), clearance.containers)
+            (status.unwrap_or(0), actions.containers)
         } else {
-            through_api(ctx, clearance, to, out).await?
+            through_api(ctx, actions, to, out).await?
         };
         let starts = matches!(to, Transition::Start | Transition::Restart);
         let is_news = to == Transition::Restart || switched.iter().any(|it| !it.state.running);
         let ids = Vec::from_iter(switched.iter().map(|container| container.id.as_str()));
         let watch = START_WATCH * u32::from(starts && is_news);
         let started = if starts { switched.as_slice() } else { &[] };
-        let stale = Box::pin(stale::settings(ctx, started));
-        let (states, stale) = tokio::try_join!(wait_until_stable(ctx, &ids, watch), stale)?;
-        let failed = report_trouble(ctx, states.iter().flatten().filter(|_| starts), out).await?;
+        let stale = Box::pin(stale::settings(ctx.compose(), started));
+        let (states, stale) =
+            tokio::try_join!(wait_until_stable(ctx.watcher(), &ids, watch), stale)?;
+        let failed = report_trouble(
+            ctx.watcher(),
+            ctx.evidence(),
+            states.iter().flatten().filter(|_| starts),
+            out,
+        )
+        .await?;
         for (before, after) in switched.iter().zip(&states) {
             match after {
                 Some(now) if failed.contains(&now.id.as_str()) => status = 1,
-                _ if ctx.is_piped && is_compose => {}
-                _ if ctx.is_piped => out.print(before.name()),
+                _ if ctx.mode.is_piped && is_compose => {}
+                _ if ctx.mode.is_piped => out.print(before.name()),
                 _ => out.print(join_words([
                     before.name(),
                     &outcome(before, after.as_ref(), to),
@@ -189,15 +200,12 @@ impl Execute for Switching {
 /// The status, and the containers that were switched.
 async fn through_api(
     ctx: &CommandContext<'_>,
-    clearance: Clearance,
+    actions: ClearedActions,
     to: Transition,
     out: &mut Output,
 ) -> Result<(i32, Vec<Container>)> {
     let (mut status, mut switched) = (0, Vec::new());
-    let mut ahead = clearance
-        .containers
-        .into_iter()
-        .zip(clearance.state_changes);
+    let mut ahead = actions.containers.into_iter().zip(actions.state_changes);
     let switch = |(container, cleared)| async move {
         Ok((container, ctx.engine.change_state(cleared).await))
     };
@@ -212,7 +220,7 @@ async fn through_api(
         for (container, result) in ctx.engine.for_each_concurrently(batch, switch).await? {
             if let Err(error) = result {
                 let complaint = error.to_string().replace(&container.id, container.name());
-                let cause = explain(ctx, &complaint).await;
+                let cause = explain(ctx.cli(), &complaint).await;
                 out.print_error(format!("{}: {cause}", container.name()));
                 status = 1;
             } else {

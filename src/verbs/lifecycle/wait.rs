@@ -10,7 +10,7 @@ use crate::services::watch::{POLL, last_exit_code};
 use crate::verbs::CommandContext;
 
 pub async fn wait(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
-    let (limit, started) = (ctx.policy.time(Limit::WaitSeconds), Instant::now());
+    let (limit, started) = (ctx.gate.policy.time(Limit::WaitSeconds), Instant::now());
     for name in &ctx.command.operands {
         let id = ctx.engine.container(name).await?.id;
         let code = loop {
@@ -24,7 +24,7 @@ pub async fn wait(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
                     out.note(format!("{name} is still {state} after {seconds}s"));
                     return Ok(INTERRUPTED);
                 }
-                None => break last_exit_code(ctx, &id).await,
+                None => break last_exit_code(ctx.watcher(), &id).await,
             }
         };
         let lost = || {

@@ -21,7 +21,7 @@ const CATCH_UP_LINES: usize = 100_000;
 
 struct Reader<'a> {
     out: &'a mut Output,
-    /// `Drop` when the text is docker's own.
+    /// `None` when the text is docker's own.
     digest: Option<Digest>,
     sources: Vec<SourceState>,
     with_times: bool,
@@ -78,11 +78,11 @@ impl Reader<'_> {
 pub async fn read(verb: LogsVerb, ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     let (command, flags) = (ctx.command, &ctx.command.flags);
     let sources = sources(verb, ctx).await?;
-    if ctx.is_data {
+    if ctx.mode.is_data {
         let mut whole = command.clone();
         whole.flags.remove(&[Flag::Follow]);
         out.note(text_if(flags.has(Flag::Follow), "[not followed]"));
-        return docker_text(ctx, &whole, out).await;
+        return docker_text(ctx.cli(), &whole, out).await;
     }
     out.set_masker(ctx.engine.masker());
     let with_prefix =
@@ -96,7 +96,8 @@ pub async fn read(verb: LogsVerb, ctx: &CommandContext<'_>, out: &mut Output) ->
         .into_iter()
         .map(state)
         .collect();
-    let digest = (!ctx.is_piped).then(|| Digest::new(digest_options(ctx, &sources, with_prefix)));
+    let digest =
+        (!ctx.mode.is_piped).then(|| Digest::new(digest_options(ctx, &sources, with_prefix)));
     let reader = Mutex::new(Reader {
         out,
         digest,
@@ -120,7 +121,7 @@ pub async fn read(verb: LogsVerb, ctx: &CommandContext<'_>, out: &mut Output) ->
         .with_some("tail", flags.value(Flag::Tail));
     let follow = flags
         .has(Flag::Follow)
-        .then(|| ctx.policy.time(Limit::FollowSeconds));
+        .then(|| ctx.gate.policy.time(Limit::FollowSeconds));
     let read = async {
         for (index, source) in sources.iter().enumerate() {
             ctx.engine
@@ -173,7 +174,7 @@ async fn sources(verb: LogsVerb, ctx: &CommandContext<'_>) -> Result<Vec<LogSour
         LogsVerb::Container => vec![ctx.engine.container(name).await?],
         LogsVerb::Service => return swarm::log_sources(ctx, name).await,
         LogsVerb::Compose => {
-            let mut picked = ctx.service_containers(&command.operands).await?;
+            let mut picked = ctx.compose().service_containers(&command.operands).await?;
             picked.retain(|container| fits_index(command, container));
             if picked.is_empty() {
                 return Err(Error::NotFound(format!(
@@ -190,6 +191,7 @@ async fn sources(verb: LogsVerb, ctx: &CommandContext<'_>) -> Result<Vec<LogSour
 /// As compose writes them: without the project's name, and padded.
 fn prefixes(ctx: &CommandContext<'_>, sources: &[LogSource], with_prefix: bool) -> Vec<String> {
     let project = ctx
+        .state
         .project
         .get()
         .map(|project| format!("{}-", project.name))
@@ -220,7 +222,7 @@ fn digest_options(ctx: &CommandContext<'_>, sources: &[LogSource], prefix: bool)
         timestamps: ctx.command.flags.has(Flag::Timestamps),
         command: again.line(),
         // A little is kept for notes.
-        max_bytes: ctx.budget.bytes.saturating_sub(64),
-        max_lines: ctx.budget.lines.saturating_sub(2),
+        max_bytes: ctx.mode.budget.bytes.saturating_sub(64),
+        max_lines: ctx.mode.budget.lines.saturating_sub(2),
     }
 }

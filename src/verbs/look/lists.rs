@@ -90,7 +90,7 @@ async fn rows(
             used.lines += 1;
             let is_unstarted = container.state == "created";
             unstarted += usize::from(is_unstarted);
-            ctx.budget.holds(used) && !(is_unstarted && unstarted > MAX_UNSTARTED_LOOKS)
+            ctx.mode.budget.holds(used) && !(is_unstarted && unstarted > MAX_UNSTARTED_LOOKS)
         });
     let (states, now) = (ctx.engine.states(&close).await?, time::now());
     // The engine leaves out a size of zero.

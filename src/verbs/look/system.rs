@@ -29,7 +29,7 @@ pub async fn stats(ctx: &CommandContext<'_>) -> Result<String> {
     let wants_all = command.flags.has(Flag::All);
     let mut containers = match command.operands.as_slice() {
         services if command.verb.is_compose() => {
-            let listed = ctx.service_containers(services).await?;
+            let listed = ctx.compose().service_containers(services).await?;
             let shown = listed.iter().filter(|it| wants_all || it.is_running());
             engine.inspect_containers(shown).await?
         }
@@ -75,7 +75,7 @@ pub async fn stats(ctx: &CommandContext<'_>) -> Result<String> {
 pub fn events_end(ctx: &CommandContext<'_>) -> Result<(Timestamp, bool)> {
     let now = Timestamp::now();
     let latest = now
-        .checked_add(ctx.policy.time(Limit::FollowSeconds))
+        .checked_add(ctx.gate.policy.time(Limit::FollowSeconds))
         .unwrap_or(now);
     let until = ctx
         .command
@@ -109,7 +109,7 @@ pub async fn events(ctx: &CommandContext<'_>) -> Result<String> {
             execs += 1;
         } else {
             latest.push_back(event);
-            if latest.len() > ctx.budget.lines / 2 {
+            if latest.len() > ctx.mode.budget.lines / 2 {
                 latest.pop_front();
                 earlier += 1;
             }
@@ -117,7 +117,7 @@ pub async fn events(ctx: &CommandContext<'_>) -> Result<String> {
         ControlFlow::Continue(())
     });
     // The engine ends the stream by its own clock, which may be behind.
-    let follow = ctx.policy.time(Limit::FollowSeconds);
+    let follow = ctx.gate.policy.time(Limit::FollowSeconds);
     tokio::time::timeout(follow + Duration::from_secs(2), watch)
         .await
         .unwrap_or(Ok(()))?;

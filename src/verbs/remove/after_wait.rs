@@ -2,46 +2,57 @@
 
 use std::time::Duration;
 
+use super::Removing;
 use crate::base::Result;
-use crate::effect::Plan;
+use crate::effect::PlanBuilder;
 use crate::engine::{ExitReason, Stream};
-use crate::gate::{Clearance, Limit};
+use crate::gate::{Clearance, ClearedActions, Limit};
 use crate::output::Output;
 use crate::services::docker_cli::read;
 use crate::syntax::{Flag, Invocation, RemoveVerb};
 use crate::verbs::{CommandContext, Execute, Executor};
+use std::ops::ControlFlow;
 
 struct DownAfterWait {
     down: Invocation,
-    removal: Executor,
+    removal: Removing,
+    /// The exit status of the container that ended.
+    wait_status: i32,
 }
 
-pub async fn plan(down: Invocation, ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+pub async fn plan(
+    down: Invocation,
+    ctx: &CommandContext<'_>,
+    plan: &mut PlanBuilder,
+) -> Result<Executor> {
     let down_call = CommandContext {
         command: &down,
         ..*ctx
     };
-    let removal = super::plan(RemoveVerb::ComposeDown, &down_call, plan).await?;
-    Ok(DownAfterWait { down, removal }.into())
+    super::add_losses(RemoveVerb::ComposeDown, &down_call, plan).await?;
+    let removal = Removing::plan(RemoveVerb::ComposeDown, &down_call, plan).await?;
+    Ok(DownAfterWait {
+        down,
+        removal,
+        wait_status: 0,
+    }
+    .into())
 }
 
 impl Execute for DownAfterWait {
-    // The copies must hold what the containers write during the wait.
-    const KEEPS_LATER: bool = true;
-
-    /// Returns the status of the container that ended, unless the removal fails.
-    async fn execute(
-        self,
+    /// Waits first, since the backup must hold what the containers write meanwhile.
+    async fn prepare(
+        &mut self,
         ctx: &CommandContext<'_>,
-        clearance: Clearance,
+        clearance: &mut Clearance,
         out: &mut Output,
-    ) -> Result<i32> {
+    ) -> Result<ControlFlow<i32>> {
         let mut wait = ctx.command.clone();
         wait.flags.remove(&[Flag::DownProject]);
-        let mut cli = ctx.cli(&wait).await?;
-        cli.timeout = match ctx.shim {
-            Some(_) => Duration::from_secs(u32::MAX.into()),
-            None => ctx.policy.time(Limit::WaitSeconds),
+        let mut cli = ctx.cli().call(&wait).await?;
+        cli.timeout = match ctx.mode.may_wait_forever {
+            true => Duration::from_secs(u32::MAX.into()),
+            false => ctx.gate.policy.time(Limit::WaitSeconds),
         };
         // Compose reports a container's end on stdout, and its own failure only on stderr.
         let mut has_ended = false;
@@ -55,14 +66,29 @@ impl Execute for DownAfterWait {
         let status = read::status(ended, out);
         if !has_ended {
             out.note("nothing was removed");
-            return Ok(status);
+            return Ok(ControlFlow::Break(status));
         }
+        self.wait_status = status;
         let down_call = CommandContext {
             command: &self.down,
             ..*ctx
         };
-        match self.removal.run(&down_call, clearance, out).await? {
-            0 => Ok(status),
+        Box::pin(self.removal.prepare(&down_call, clearance, out)).await
+    }
+
+    /// Returns the status of the container that ended, unless the removal fails.
+    async fn execute(
+        self,
+        ctx: &CommandContext<'_>,
+        actions: ClearedActions,
+        out: &mut Output,
+    ) -> Result<i32> {
+        let down_call = CommandContext {
+            command: &self.down,
+            ..*ctx
+        };
+        match self.removal.execute(&down_call, actions, out).await? {
+            0 => Ok(self.wait_status),
             failure => Ok(failure),
         }
     }

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use super::named::image_loss;
 use crate::base::{Error, Json, Result};
-use crate::effect::{Loss, Operation, Plan, REMOVE, StopOptions};
+use crate::effect::{Loss, Operation, PlanBuilder, REMOVE, StopOptions};
 use crate::engine::{Project, Query};
 use crate::model::{ContainerSummary, Labels};
 use crate::services::containers::{add_containers, find_containers, in_stop_order};
 use crate::syntax::Flag;
 use crate::verbs::CommandContext;
 
-pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     let (project, engine, flags) = (ctx.project().await?, ctx.engine, &ctx.command.flags);
-    find_containers(ctx, &ctx.command.operands, plan).await?;
+    find_containers(ctx.compose(), &ctx.command.operands, plan).await?;
     let mut hooks = engine.project_containers(&project.name).await?;
     hooks.retain(|it| {
         let is_named = ctx.command.operands.is_empty()
@@ -41,7 +41,13 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
                 },
             )
         });
-    add_containers(ctx, plan, doomed.collect(), flags.has(Flag::Volumes)).await?;
+    add_containers(
+        ctx.compose(),
+        plan,
+        doomed.collect(),
+        flags.has(Flag::Volumes),
+    )
+    .await?;
 
     let all = engine.containers(&Query::all()).await?;
     let mut survivors = Vec::from_iter(&all);

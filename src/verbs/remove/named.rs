@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::base::{Error, Result};
-use crate::effect::{Loss, Operation, Plan, REMOVE, StopOptions};
+use crate::effect::{Loss, Operation, PlanBuilder, REMOVE, StopOptions};
 use crate::engine::Query;
 use crate::model::{ContainerSummary, Image, Labels, Network, ObjectKind, tagged_names};
 use crate::services::backup::volatile;
@@ -11,8 +11,8 @@ use crate::services::containers::{add_containers, find_containers, self_removing
 use crate::syntax::Flag;
 use crate::verbs::CommandContext;
 
-pub async fn kill(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
-    find_containers(ctx, &ctx.command.operands, plan).await?;
+pub async fn kill(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
+    find_containers(ctx.compose(), &ctx.command.operands, plan).await?;
     let signal = Operation::Signal(
         ctx.command
             .flags
@@ -29,9 +29,9 @@ pub async fn kill(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
         }
     }
     if ends_a_program(ctx.command.flags.value(Flag::Signal).unwrap_or("KILL")) {
-        Box::pin(volatile::plan_stop(ctx, plan)).await?;
+        Box::pin(volatile::plan_stop(ctx.backup(), plan)).await?;
     }
-    self_removing(ctx, plan).await
+    self_removing(ctx.compose(), plan).await
 }
 
 /// Servers take the other signals as an order to reload, or ignore them.
@@ -41,9 +41,9 @@ fn ends_a_program(signal: &str) -> bool {
     ["KILL", "9", "TERM", "15", "INT", "2", "QUIT", "3"].contains(&name)
 }
 
-pub async fn containers(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
+pub async fn containers(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     let (flags, is_compose) = (&ctx.command.flags, ctx.command.verb.is_compose());
-    find_containers(ctx, &ctx.command.operands, plan).await?;
+    find_containers(ctx.compose(), &ctx.command.operands, plan).await?;
     let doomed = plan.containers.iter().filter_map(|container| {
         // Compose's -f only skips its own prompt.
         let force = flags.has(Flag::Force) && !is_compose;
@@ -51,7 +51,7 @@ pub async fn containers(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()>
             true => Operation::StopAndRemove(StopOptions::default().for_container(container)),
             false => Operation::Remove { force },
         };
-        let is_out_of_reach = act == REMOVE && container.state.running && !ctx.follows_stop;
+        let is_out_of_reach = act == REMOVE && container.state.running && !ctx.line.follows_stop;
         let loss = Loss::container(container, act);
         let loss = match (is_out_of_reach, is_compose) {
             (true, true) => return None,
@@ -61,13 +61,13 @@ pub async fn containers(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()>
         Some((container.clone(), loss))
     });
     let doomed = doomed.collect();
-    add_containers(ctx, plan, doomed, flags.has(Flag::Volumes)).await
+    add_containers(ctx.compose(), plan, doomed, flags.has(Flag::Volumes)).await
 }
 
 /// Adds each operand that `find` knows as the loss that `loss` makes of it, given all containers.
 async fn each<'a, T, F: Future<Output = Result<T>>>(
     ctx: &CommandContext<'a>,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
     find: impl Fn(&'a str) -> F,
     loss: impl Fn(&str, T, &[ContainerSummary]) -> Loss,
 ) -> Result<()> {
@@ -81,12 +81,12 @@ async fn each<'a, T, F: Future<Output = Result<T>>>(
     Ok(())
 }
 
-pub async fn volumes(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
+pub async fn volumes(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     let loss = |_: &str, volume, all: &[ContainerSummary]| Loss::volume(&volume, all, REMOVE);
     each(ctx, plan, |name| ctx.engine.volume(name), loss).await
 }
 
-pub async fn networks(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
+pub async fn networks(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     let loss = |_: &str, network: Network, all: &[ContainerSummary]| {
         let is_member =
             |it: &&ContainerSummary| it.network_settings.networks.contains_key(&network.name);
@@ -95,7 +95,7 @@ pub async fn networks(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
     each(ctx, plan, |name| ctx.engine.network(name), loss).await
 }
 
-pub async fn images(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
+pub async fn images(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     let untag = |names| Operation::Untag {
         names,
         force: ctx.command.flags.has(Flag::Force),
@@ -105,12 +105,12 @@ pub async fn images(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
     each(ctx, plan, |name| ctx.engine.image(name), loss).await
 }
 
-pub async fn services(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
+pub async fn services(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     let loss = |_: &str, service, _: &[ContainerSummary]| swarm_loss(ObjectKind::Service, &service);
     each(ctx, plan, |name| ctx.engine.service(name), loss).await
 }
 
-pub async fn stacks(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<()> {
+pub async fn stacks(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     for stack in &ctx.command.operands {
         let query = Query::default().label(Labels::STACK, stack);
         let networks = ctx.engine.networks(&query).await?;

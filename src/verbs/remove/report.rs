@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::base::units::size;
 use crate::base::{Error, Result, join_lines, join_words, labelled, text_if};
 use crate::effect::{Loss, Operation, Transition};
-use crate::gate::{Clearance, Cleared};
+use crate::gate::{Cleared, ClearedActions};
 use crate::model::{Container, ObjectKind, short_id};
 use crate::output::Output;
 use crate::services::watch::{outcome, wait_until_stable};
@@ -27,14 +27,22 @@ enum Fate {
     Unknown(String),
 }
 
+/// Whose wording a report has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Dtool,
+    Docker,
+}
+
 pub async fn remove(
     verb: RemoveVerb,
     ctx: &CommandContext<'_>,
-    clearance: Clearance,
+    actions: ClearedActions,
+    format: Format,
     out: &mut Output,
 ) -> Result<i32> {
-    let (mut ahead, containers) = (clearance.losses, &clearance.containers);
-    let is_idle = ahead.is_empty() && clearance.not_found.is_empty() && !ctx.is_piped;
+    let (mut ahead, containers) = (actions.losses, &actions.containers);
+    let is_idle = ahead.is_empty() && actions.not_found.is_empty() && !ctx.mode.is_piped;
     let is_prune = ctx.command.verb.kind == VerbKind::Prunes;
     let cache = Vec::from_iter(ahead.extract_if(.., |it| it.kind == ObjectKind::BuildCache));
     let following = Vec::from_iter(ahead.extract_if(.., |it| it.is_side_effect()));
@@ -65,19 +73,19 @@ pub async fn remove(
     failures.extend(prune_cache(ctx, cache, &mut fates).await);
     out.print(match verb {
         RemoveVerb::Kill | RemoveVerb::ComposeKill if is_idle => "nothing to kill".into(),
-        _ if ctx.is_native() && is_prune => as_docker_prunes(ctx, &fates),
-        _ if ctx.is_native() => String::new(),
+        _ if format == Format::Docker && is_prune => as_docker_prunes(ctx, &fates),
+        _ if format == Format::Docker => String::new(),
         _ if is_idle => "nothing to remove".into(),
-        _ if ctx.is_piped => names(&fates),
+        _ if ctx.mode.is_piped => names(&fates),
         _ if is_prune => join_lines([report(&fates), balance(ctx, &fates)]),
         _ => report(&fates),
     });
     failures.iter().for_each(|failure| out.print_error(failure));
-    let spared = (clearance.skipped.iter()).filter(|it| it.kind != ObjectKind::BuildCache);
+    let spared = (actions.skipped.iter()).filter(|it| it.kind != ObjectKind::BuildCache);
     let heading = "kept, as nobody was shown them; run it again to ask:";
     let spared = labelled(heading, spared.map(Loss::title));
     out.note(&spared);
-    for remark in clearance.notes.iter().filter(|_| !ctx.is_piped) {
+    for remark in actions.notes.iter().filter(|_| !ctx.mode.is_piped) {
         out.print(join_words([remark]));
     }
 
@@ -140,7 +148,8 @@ async fn destroy(
         Ok(match (&loss.operation, before) {
             (Operation::Signal(_), Some(before)) => {
                 let mut after =
-                    wait_until_stable(ctx, &[&loss.id], Duration::from_millis(500)).await?;
+                    wait_until_stable(ctx.watcher(), &[&loss.id], Duration::from_millis(500))
+                        .await?;
                 let after = after.pop().flatten();
                 Fate::Signalled(outcome(before, after.as_ref(), Transition::Start))
             }
@@ -228,12 +237,12 @@ fn as_docker_prunes(ctx: &CommandContext<'_>, fates: &[(Loss, Fate)]) -> String 
 fn freed(ctx: &CommandContext<'_>, fates: &[(Loss, Fate)]) -> i64 {
     let gone = fates.iter().filter(|it| matches!(it.1, Fate::Removed));
     let sizes = gone.filter_map(|(loss, _)| loss.size);
-    (sizes.fold(0, i64::saturating_add)).saturating_sub_unsigned(ctx.backup_state.bytes_written())
+    (sizes.fold(0, i64::saturating_add)).saturating_sub_unsigned(ctx.state.backup.bytes_written())
 }
 
 /// A prune is run for the space, and what is in the trash still takes it.
 fn balance(ctx: &CommandContext<'_>, fates: &[(Loss, Fate)]) -> String {
-    if ctx.backup_state.backup().is_none() {
+    if ctx.state.backup.backup().is_none() {
         return String::new();
     }
     let is_weighed = |(loss, _): &(Loss, Fate)| {
@@ -245,7 +254,7 @@ fn balance(ctx: &CommandContext<'_>, fates: &[(Loss, Fate)]) -> String {
     );
     format!(
         "{freed}the trash holds {}",
-        size(ctx.backup_state.trash.size().cast_signed())
+        size(ctx.state.backup.trash.size().cast_signed())
     )
 }
 

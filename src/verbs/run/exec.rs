@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use super::program;
 use super::target::ExecTarget;
 use crate::base::{Error, Json, Result, text_if, time};
-use crate::effect::{CliCall, Plan};
+use crate::effect::{CliCall, PlanBuilder};
 use crate::engine::project::{fits_index, replica_number};
 use crate::engine::{Address, ExitReason};
-use crate::gate::{Clearance, Cleared};
+use crate::gate::{Cleared, ClearedActions};
 use crate::model::{Container, ObjectKind};
 use crate::output::Output;
 use crate::render::container;
@@ -25,10 +25,10 @@ const PARTING: Duration = Duration::from_secs(1);
 
 struct Entering(Container);
 
-pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
     let (typed, mut name) = (ctx.command, ctx.command.operand(0).to_owned());
     if typed.verb.is_compose() {
-        let mut replicas = ctx.service_containers(typed.services()).await?;
+        let mut replicas = ctx.compose().service_containers(typed.services()).await?;
         replicas.retain(|replica| replica.is_running() && fits_index(typed, replica));
         let absent = format!("service {name} is not running; docker why {name} may say why");
         let first = replicas.into_iter().min_by_key(replica_number);
@@ -39,19 +39,19 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor>
         (ObjectKind::Container, name),
     );
     if matches!(found, Err(Error::NotFound(_))) && ctx.gate_context.follows_creation {
-        ctx.created_by_line.lock().insert(own.clone());
+        ctx.line.created.lock().insert(own.clone());
     }
     let container = found?;
     let mut venue = ExecTarget::of(ctx, &container);
     // The line could as well have run the program as it made the container.
-    venue.scope.is_current_project |= ctx.created_by_line.lock().contains(&own);
+    venue.scope.is_current_project |= ctx.line.created.lock().contains(&own);
     let mut command = Invocation::new(RunVerb::Exec);
     (command.flags, command.operands) = (typed.flags.clone(), typed.operands.clone());
     command.flags.remove(&[Flag::Index]);
     command.operands.splice(..1, [container.id.clone()]);
-    plan.actions.cli = attached::cli(ctx, command).await?;
+    plan.actions.cli = attached::cli(ctx.cli(), command).await?;
     plan.containers.push(container.clone());
-    exposure::stored(ctx, &[], plan).await?;
+    exposure::stored(ctx.exposure(), &[], plan).await?;
     Box::pin(program::examine(ctx, venue, plan)).await?;
     Ok(Entering(container).into())
 }
@@ -60,7 +60,7 @@ impl Execute for Entering {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        mut clearance: Clearance,
+        mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
         let (Self(container), name) = (&self, self.0.name());
@@ -70,7 +70,7 @@ impl Execute for Entering {
                 "{name} is not running ({state}); docker why {name} may say why"
             )));
         }
-        exec(ctx, clearance.cli()?, name, out).await
+        exec(ctx, actions.cli()?, name, out).await
     }
 }
 
@@ -85,7 +85,7 @@ async fn exec(
     let is_running = || async { Ok(!running_alike(ctx, &command).await?.is_subset(&earlier)) };
     let program = command.operand(1);
     let is_dialed = matches!(ctx.engine.address(), Address::Dialed { .. });
-    let ended = attach(ctx, cli, WaitStart::AtOnce, out).await?;
+    let ended = attach(ctx.cli(), cli, WaitStart::AtOnce, out).await?;
     match ended {
         ExitReason::Exited(0) if command.flags.has(Flag::Detach) => {
             out.print("started in the background")

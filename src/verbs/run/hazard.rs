@@ -2,11 +2,11 @@
 
 use super::target::{ExecTarget, members_of};
 use crate::base::Result;
-use crate::effect::{Asset, Plan};
+use crate::effect::{Asset, PlanBuilder};
 use crate::model::{Container, is_database_server};
 use crate::program::Classification;
 use crate::services::backup::data_locations::data_of;
-use crate::services::compose::lossless::is_for_data;
+use crate::services::sizing::is_for_data;
 use crate::syntax::Flag;
 use crate::verbs::CommandContext;
 
@@ -14,7 +14,7 @@ pub async fn plan(
     ctx: &CommandContext<'_>,
     venue: &ExecTarget,
     examined: &Classification,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<()> {
     let own = plan
         .containers
@@ -61,7 +61,7 @@ pub async fn plan(
         holders.extend(peers);
     }
     for holder in holders {
-        plan.at_risk.extend(data_of(ctx, &holder).await?);
+        plan.at_risk.extend(data_of(ctx.backup(), &holder).await?);
     }
     Ok(())
 }
@@ -97,7 +97,12 @@ fn answers_to(peer: &Container, host: &str) -> bool {
 
 /// Those of the services that `compose run` is about to create for the program.
 fn unstarted_volumes(ctx: &CommandContext<'_>, peers: &[Container]) -> Result<Vec<String>> {
-    let Some(project) = ctx.project.get().filter(|_| ctx.command.route().creates()) else {
+    let Some(project) = ctx
+        .state
+        .project
+        .get()
+        .filter(|_| ctx.command.route().creates())
+    else {
         return Ok(Vec::new());
     };
     let mut services =

@@ -4,19 +4,21 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+use super::program;
 use super::target::ExecTarget;
-use super::{program, wants};
 use crate::base::{Result, time};
-use crate::effect::{AccessRequest, ContainerRef, Plan, StateChange, StopOptions, Transition};
+use crate::effect::{
+    AccessRequest, ContainerRef, PlanBuilder, StateChange, StopOptions, Transition, run_requests,
+};
 use crate::engine::ExitReason;
-use crate::gate::Clearance;
+use crate::gate::ClearedActions;
 use crate::model::{Container, is_generated_name};
 use crate::output::Output;
 use crate::render::container::row;
 use crate::render::diagnosis::busy_port;
 use crate::services::containers::name_conflict;
 use crate::services::docker_cli::attached::{WaitStart, attach, conclude, find, keeps_running};
-use crate::services::docker_cli::{CliOutput, attached, passthrough};
+use crate::services::docker_cli::{CliOutput, RealDocker, attached};
 use crate::services::exposure;
 use crate::services::watch::{last_exit_code, report_trouble, wait_until_stable};
 use crate::syntax::{Flag, Invocation, RunVerb};
@@ -28,7 +30,7 @@ const WATCH: Duration = Duration::from_millis(1500);
 const PARTING: Duration = Duration::from_secs(1);
 
 pub struct Launch {
-    /// `Drop` when the ID's file or the name is taken, so that docker makes none.
+    /// `None` when the ID's file or the name is taken, so that docker makes none.
     made: Option<ContainerRef>,
     is_attached: bool,
     /// Holds the ID's file.
@@ -40,10 +42,10 @@ impl Launch {
         ctx: &CommandContext<'_>,
         mut command: Invocation,
         made: Option<ContainerRef>,
-        plan: &mut Plan,
+        plan: &mut PlanBuilder,
     ) -> Result<Self> {
-        let wants = wants(ctx.command);
-        exposure::command(ctx, &wants, plan).await?;
+        let wants = run_requests(ctx.command);
+        exposure::command(ctx.exposure(), &wants, plan).await?;
         for want in wants {
             // Docker would take the short form of a generated name for a new volume.
             if let AccessRequest::Volume { name, .. } = want
@@ -69,8 +71,8 @@ impl Launch {
             .state_changes
             .extend(stop.filter(|_| is_attached));
         plan.actions.cli = match is_attached {
-            true => attached::cli(ctx, command).await?,
-            false => ctx.long_cli(&command).await?,
+            true => attached::cli(ctx.cli(), command).await?,
+            false => ctx.cli().long_call(&command).await?,
         };
         Box::pin(program::examine(ctx, ExecTarget::of_new(ctx).await?, plan)).await?;
         Ok(Self {
@@ -80,83 +82,99 @@ impl Launch {
         })
     }
 
+    /// Creates the container, and reports on it.
     pub async fn start(
         &self,
         ctx: &CommandContext<'_>,
-        clearance: &mut Clearance,
+        actions: &mut ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        match self.is_attached {
-            _ if ctx.is_native() => {
-                let status = Box::pin(passthrough::run(ctx, clearance, out)).await?;
-                let made = self.made.as_ref().filter(|_| !clearance.granted.is_empty());
-                if let Ok(Some(container)) = find(ctx, made).await {
-                    (clearance.granted).remember_for(
-                        &container,
-                        true,
-                        ctx.sandbox,
-                        &ctx.gate_context,
-                    );
-                }
-                if status != 0 && !self.is_attached && ctx.can_add_notes() {
-                    // Docker's own error stands, whether or not this can add to it.
-                    let _ = self.report_taken_name(ctx, out).await;
-                }
-                Ok(status)
-            }
-            true => in_foreground(ctx, clearance, self.made.as_ref(), out).await,
-            false => in_background(ctx, clearance, self.made.as_ref(), out).await,
+        if self.is_attached {
+            in_foreground(ctx, actions, self.made.as_ref(), out).await
+        } else {
+            in_background(ctx, actions, self.made.as_ref(), out).await
         }
+    }
+
+    /// Has the real docker create the container.
+    pub async fn start_with(
+        &self,
+        ctx: &CommandContext<'_>,
+        docker: RealDocker<'_>,
+        actions: &mut ClearedActions,
+        out: &mut Output,
+    ) -> Result<i32> {
+        let status = Box::pin(docker.run(actions, out)).await?;
+        if !actions.granted.is_empty()
+            && let Ok(Some(container)) = find(ctx.cli(), self.made.as_ref()).await
+        {
+            actions
+                .granted
+                .remember_for(&container, true, ctx.sandbox, &ctx.gate_context);
+        }
+        if status != 0 && !self.is_attached && ctx.mode.accepts_notes {
+            // Docker's own error stands, whether or not this can add to it.
+            let _ = self.report_taken_name(ctx, out).await;
+        }
+        Ok(status)
     }
 
     /// Says whose container has the name, if another one does. Docker's own error only says to remove it.
     async fn report_taken_name(&self, ctx: &CommandContext<'_>, out: &mut Output) -> Result<()> {
         if let Some(name) = ctx.command.flags.value(Flag::Name)
-            && find(ctx, self.made.as_ref()).await?.is_none()
+            && find(ctx.cli(), self.made.as_ref()).await?.is_none()
             && let Some(holder) = ctx.engine.container_if_any(name).await?
             && holder.name() == name
         {
-            out.note(name_conflict(ctx, name, Some(&holder)));
+            out.note(name_conflict(ctx.command, name, Some(&holder)));
         }
         Ok(())
     }
 }
 
 impl Execute for Launch {
-    const ACTS_NATIVELY: bool = true;
-
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        mut clearance: Clearance,
+        mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        self.start(ctx, &mut clearance, out).await
+        self.start(ctx, &mut actions, out).await
+    }
+
+    async fn pass_through(
+        self,
+        ctx: &CommandContext<'_>,
+        docker: RealDocker<'_>,
+        mut actions: ClearedActions,
+        out: &mut Output,
+    ) -> Result<i32> {
+        self.start_with(ctx, docker, &mut actions, out).await
     }
 }
 
 async fn in_foreground(
     ctx: &CommandContext<'_>,
-    clearance: &mut Clearance,
+    actions: &mut ClearedActions,
     made: Option<&ContainerRef>,
     out: &mut Output,
 ) -> Result<i32> {
-    let ended = attach(ctx, clearance.cli()?, WaitStart::With(made), out).await?;
-    let Some(container) = find(ctx, made).await? else {
+    let ended = attach(ctx.cli(), actions.cli()?, WaitStart::With(made), out).await?;
+    let Some(container) = find(ctx.cli(), made).await? else {
         return Ok(conclude(ended, "no container is left", out));
     };
-    (clearance.granted).remember_for(&container, true, ctx.sandbox, &ctx.gate_context);
+    (actions.granted).remember_for(&container, true, ctx.sandbox, &ctx.gate_context);
     if container.state.status == "created" && !container.host_config.auto_remove {
         out.note(never_started(&container));
     }
     let now = match ended {
         ExitReason::Exited(status) => return Ok(status),
-        ExitReason::OutputClosed => wait_until_stable(ctx, &[&container.id], PARTING)
+        ExitReason::OutputClosed => wait_until_stable(ctx.watcher(), &[&container.id], PARTING)
             .await?
             .pop()
             .flatten(),
         ExitReason::Cancelled => {
-            for stop in clearance.state_changes.drain(..) {
+            for stop in actions.state_changes.drain(..) {
                 let _ = tokio::time::timeout(PARTING, ctx.engine.change_state(stop)).await;
             }
             ctx.engine.container_if_any(&container.id).await?
@@ -177,15 +195,15 @@ async fn in_foreground(
 
 async fn in_background(
     ctx: &CommandContext<'_>,
-    clearance: &mut Clearance,
+    actions: &mut ClearedActions,
     made: Option<&ContainerRef>,
     out: &mut Output,
 ) -> Result<i32> {
     let is_create = ctx.command.is(RunVerb::Create);
-    let transcript = CliOutput::of(ctx, clearance, out).await?;
-    let container = find(ctx, made).await?;
+    let transcript = CliOutput::of(ctx.cli(), actions.cli()?, &actions.containers, out).await?;
+    let container = find(ctx.cli(), made).await?;
     if let Some(container) = &container {
-        (clearance.granted).remember_for(container, true, ctx.sandbox, &ctx.gate_context);
+        (actions.granted).remember_for(container, true, ctx.sandbox, &ctx.gate_context);
     }
     let cannot_start =
         |it: &&Container| !it.state.error.is_empty() && busy_port(&it.state.error).is_none();
@@ -193,11 +211,11 @@ async fn in_background(
         (transcript.ended, container.as_ref().filter(cannot_start))
         && !container.host_config.auto_remove
     {
-        report_trouble(ctx, [container], out).await?;
+        report_trouble(ctx.watcher(), ctx.evidence(), [container], out).await?;
         out.note(never_started(container));
         return Ok(status);
     }
-    if let Some(status) = transcript.report_failure(ctx, out).await {
+    if let Some(status) = transcript.report_failure(ctx.cli(), out).await {
         match container {
             Some(container) if container.state.running => out.note(keeps_running(&container)),
             Some(container) if !container.host_config.auto_remove => {
@@ -208,7 +226,7 @@ async fn in_background(
         return Ok(status);
     }
     let settled = match &container {
-        Some(container) if !is_create => wait_until_stable(ctx, &[&container.id], WATCH)
+        Some(container) if !is_create => wait_until_stable(ctx.watcher(), &[&container.id], WATCH)
             .await?
             .pop()
             .flatten(),
@@ -220,10 +238,14 @@ async fn in_background(
     ctx.engine.learn_containers().await?;
     out.set_masker(ctx.engine.masker());
     if !transcript.was_shown {
-        transcript.report_warnings(ctx, out);
+        transcript.report_warnings(ctx.cli(), out);
     }
     match settled.filter(|now| is_create || now.state.running || !now.host_config.auto_remove) {
-        Some(container) if !report_trouble(ctx, [&container], out).await?.is_empty() => {
+        Some(container)
+            if !report_trouble(ctx.watcher(), ctx.evidence(), [&container], out)
+                .await?
+                .is_empty() =>
+        {
             return Ok(1);
         }
         Some(_) if transcript.was_shown => {}
@@ -231,7 +253,7 @@ async fn in_background(
         None => {
             let id = transcript.lines().rfind(|line| is_generated_name(line));
             let code = match id {
-                Some(id) => last_exit_code(ctx, id).await,
+                Some(id) => last_exit_code(ctx.watcher(), id).await,
                 None => None,
             };
             let how = code.map_or(String::new(), |code| format!(" with exit {code}"));
@@ -239,7 +261,7 @@ async fn in_background(
                 "it ended at once{how}, and --rm deleted it with its log"
             ));
             return Ok(i32::from(
-                code.is_some_and(|code| code != 0) && !ctx.is_in_script(),
+                code.is_some_and(|code| code != 0) && !ctx.mode.is_in_script,
             ));
         }
     }

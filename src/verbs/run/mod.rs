@@ -4,27 +4,29 @@ mod exec;
 mod hazard;
 mod launch;
 mod program;
-mod requests;
 mod target;
 
 use super::{CommandContext, Executor};
 use crate::base::{Error, Result};
-use crate::effect::{ContainerRef, Plan};
+use crate::effect::{ContainerRef, PlanBuilder};
 use crate::syntax::{Flag, RunVerb};
 
 pub use launch::Launch;
 pub use program::{classify_from_text, foresee};
-pub use requests::wants;
 pub use target::service_place;
 
-pub async fn plan(verb: RunVerb, ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+pub async fn plan(
+    verb: RunVerb,
+    ctx: &CommandContext<'_>,
+    plan: &mut PlanBuilder,
+) -> Result<Executor> {
     match verb {
         RunVerb::Run | RunVerb::Create => run(ctx, plan).await,
         RunVerb::Exec | RunVerb::ComposeExec => exec::plan(ctx, plan).await,
     }
 }
 
-async fn run(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+async fn run(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
     let mut command = ctx.command.clone();
     let folder = tempfile::tempdir().map_err(Error::failed)?;
     let given = command.flags.value(Flag::Cidfile);

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::hazard;
 use super::target::{ExecTarget, given_mounts};
 use crate::base::{Json, Result, anonymous_file, normalize_path, open_file, run_blocking};
-use crate::effect::{Effect, Plan, ProgramRun};
+use crate::effect::{Effect, PlanBuilder, ProgramRun};
 use crate::model::{ContainerConfig, Mount};
 use crate::program::{
     Classification, ExecEnvironment, ExecRisk, Stdin, classify, database_change, is_secret_file,
@@ -29,7 +29,7 @@ fn is_exec(command: &Invocation) -> bool {
     command.is(RunVerb::Exec) || command.is(RunVerb::ComposeExec)
 }
 
-/// From the text alone. `Drop` for a command that runs no program.
+/// From the text alone. `None` for a command that runs no program.
 pub fn classify_from_text(step: &Pipeline, command: &Invocation) -> Option<Classification> {
     let feed = match &step.input {
         Some(Input::Text(text)) => Stdin::Text(text.clone()),
@@ -59,7 +59,11 @@ pub fn foresee(step: &Pipeline, command: &Invocation) -> Option<ProgramRun> {
 }
 
 /// Adds the program's effect to a plan that has its command, and has a database hold a read to reading.
-pub async fn examine(ctx: &CommandContext<'_>, venue: ExecTarget, plan: &mut Plan) -> Result<()> {
+pub async fn examine(
+    ctx: &CommandContext<'_>,
+    venue: ExecTarget,
+    plan: &mut PlanBuilder,
+) -> Result<()> {
     let (command, input) = (
         ctx.command,
         plan.actions.cli.as_ref().and_then(|it| it.input.clone()),
@@ -75,7 +79,7 @@ pub async fn examine(ctx: &CommandContext<'_>, venue: ExecTarget, plan: &mut Pla
             Some(file) => Stdin::File(file),
             None => Stdin::Nothing,
         },
-        is_unmasked: ctx.is_data,
+        is_unmasked: ctx.mode.is_data,
         masker: ctx.engine.masker(),
         ..interior(command, &venue.config, &venue.mounts)
     };
@@ -115,8 +119,9 @@ pub async fn examine(ctx: &CommandContext<'_>, venue: ExecTarget, plan: &mut Pla
     };
     plan.scope = Some(venue.scope);
     // The gate reads the verb from the plan.
-    let mut so_far = Plan::of(vec![Effect::Command(command.clone())]);
+    let mut so_far = PlanBuilder::default();
     (so_far.scope, so_far.containers) = (plan.scope.clone(), plan.containers.clone());
+    let so_far = so_far.build(Some(command), ctx.sandbox);
     if let (Some(held), Some(cli)) = (examined.read_only_argv, &mut plan.actions.cli) {
         // Only the words that the line itself gives can be changed.
         let (fixed, own) = held
@@ -132,11 +137,11 @@ pub async fn examine(ctx: &CommandContext<'_>, venue: ExecTarget, plan: &mut Pla
             cli.is_read_only = true;
         }
     }
-    plan.effects.push(Effect::RunsProgram(visit));
+    plan.findings.push(Effect::RunsProgram(visit));
     Ok(())
 }
 
-/// `Drop` for a new container's program that the sandbox is enough for.
+/// `None` for a new container's program that the sandbox is enough for.
 fn visit(
     command: &Invocation,
     config: &ContainerConfig,
@@ -231,6 +236,7 @@ fn interior(command: &Invocation, config: &ContainerConfig, mounts: &[Mount]) ->
 /// Where the service that a compose command names has its secrets.
 fn declared_secrets(ctx: &CommandContext<'_>) -> Vec<String> {
     let service = ctx
+        .state
         .project
         .get()
         .map(|it| it.service(ctx.command.operand(0)));
@@ -244,7 +250,7 @@ fn declared_secrets(ctx: &CommandContext<'_>) -> Vec<String> {
 /// From the container, or from the folder that a new one will mount there.
 async fn script(ctx: &CommandContext<'_>, venue: &ExecTarget, path: &str) -> Option<Arc<File>> {
     if let Some(id) = &venue.id {
-        let copy = Arc::new(anonymous_file(ctx.state_dir).ok()?);
+        let copy = Arc::new(anonymous_file(&ctx.state.dir).ok()?);
         let fetched = ctx
             .engine
             .fetch_file(id, path, copy.clone(), MAX_SCRIPT_BYTES);

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::requests::mount_wants;
 use crate::base::{Json, Result};
+use crate::effect::mount_wants;
 use crate::effect::{AccessRequest, ApprovalScope, csv_field, csv_fields, literal, volume_request};
 use crate::engine::{Engine, Project, Query};
 use crate::model::{Container, ContainerConfig, ContainerSummary, Mount, ProjectLocation};
@@ -28,7 +28,7 @@ pub fn service_place(ctx: &CommandContext<'_>, project: &Project) -> ApprovalSco
         &folder,
         &name,
         ctx.command.operand(0),
-        ctx.is_current_project(&folder),
+        ctx.compose().is_current_project(&folder),
     )
 }
 
@@ -37,7 +37,7 @@ impl ExecTarget {
         let mut config = container.config.clone();
         config.entrypoint.clear();
         Self {
-            scope: ctx.approval_scope(container),
+            scope: ctx.compose().approval_scope(container),
             config,
             mounts: container.mounts.clone(),
             networks: container
@@ -54,7 +54,7 @@ impl ExecTarget {
     pub async fn of_new(ctx: &CommandContext<'_>) -> Result<Self> {
         let (command, engine) = (ctx.command, ctx.engine);
         let mut mounts = given_mounts(command, ctx.sandbox.cwd);
-        let Some(project) = ctx.project.get() else {
+        let Some(project) = ctx.state.project.get() else {
             let image = engine.image_if_any(command.operand(0)).await?;
             let networks = Vec::from_iter(command.flags.values(Flag::Network).map(String::from));
             let (place, config) = (
@@ -142,19 +142,14 @@ async fn network_place(ctx: &CommandContext<'_>, networks: &[String]) -> Result<
         let is_own = |it: &ContainerSummary| {
             it.labels
                 .project_dir()
-                .is_some_and(|folder| ctx.is_current_project(&folder))
+                .is_some_and(|folder| ctx.compose().is_current_project(&folder))
         };
         is_at_hand &= !members.is_empty() && members.iter().all(is_own);
     }
     let name = Some(networks.join(" "))
         .filter(|it| !it.is_empty())
         .unwrap_or("bridge".into());
-    Ok(ApprovalScope::other(
-        "one-off containers on",
-        &name,
-        &name,
-        is_at_hand,
-    ))
+    Ok(ApprovalScope::network(&name, is_at_hand))
 }
 
 /// Those that a command's own flags give, and that outlive the container.

@@ -12,7 +12,7 @@ pub use trouble::{log_sources, why};
 
 use super::{CommandContext, Executor};
 use crate::base::{Json, Result, join_lines, labelled, text_if, time};
-use crate::effect::Plan;
+use crate::effect::PlanBuilder;
 use crate::engine::Query;
 use crate::model::Labels;
 use crate::render::swarm::{Service, name, node_row, service_detail, task_row};
@@ -20,17 +20,21 @@ use crate::services::docker_cli::read::view;
 use crate::syntax::SwarmVerb;
 use load::{all_nodes, load, load_named, load_stack};
 
-pub async fn plan(verb: SwarmVerb, ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+pub async fn plan(
+    verb: SwarmVerb,
+    ctx: &CommandContext<'_>,
+    plan: &mut PlanBuilder,
+) -> Result<Executor> {
     Ok(match verb {
         SwarmVerb::Scale => scale::plan(ctx, plan).await?,
         SwarmVerb::Services | SwarmVerb::StackServices => {
-            Executor::read(|ctx, out| view(ctx, services(ctx), out).boxed())
+            Executor::read(|ctx, out| view(ctx.cli(), services(ctx), out).boxed())
         }
         SwarmVerb::Tasks | SwarmVerb::StackTasks => {
-            Executor::read(|ctx, out| view(ctx, tasks(ctx), out).boxed())
+            Executor::read(|ctx, out| view(ctx.cli(), tasks(ctx), out).boxed())
         }
-        SwarmVerb::Nodes => Executor::read(|ctx, out| view(ctx, nodes(ctx), out).boxed()),
-        SwarmVerb::Stacks => Executor::read(|ctx, out| view(ctx, stacks(ctx), out).boxed()),
+        SwarmVerb::Nodes => Executor::read(|ctx, out| view(ctx.cli(), nodes(ctx), out).boxed()),
+        SwarmVerb::Stacks => Executor::read(|ctx, out| view(ctx.cli(), stacks(ctx), out).boxed()),
     })
 }
 

@@ -8,9 +8,9 @@ use serde_json::Value;
 use super::load::{all_nodes, load_named};
 use super::trouble::diagnose;
 use crate::base::{Error, Json, Result, text_if, time};
-use crate::effect::{Loss, Operation, Plan};
+use crate::effect::{Loss, Operation, PlanBuilder};
 use crate::engine::Query;
-use crate::gate::Clearance;
+use crate::gate::ClearedActions;
 use crate::model::ObjectKind;
 use crate::output::Output;
 use crate::render::swarm::{Service, is_stuck};
@@ -24,7 +24,7 @@ const POLL: Duration = Duration::from_millis(300);
 /// The IDs of the services.
 struct Scaling(Vec<String>);
 
-pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
     let (mut command, mut ids) = (ctx.command.clone(), Vec::new());
     for operand in &mut command.operands {
         let parts = operand.split_once('=');
@@ -53,7 +53,7 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor>
     }
     // Without it, docker waits for ever on a service that cannot converge.
     command.flags.switch(Flag::Detach);
-    plan.actions.cli = ctx.long_cli(&command).await?;
+    plan.actions.cli = ctx.cli().long_call(&command).await?;
     Ok(Scaling(ids).into())
 }
 
@@ -61,7 +61,7 @@ impl Execute for Scaling {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        mut clearance: Clearance,
+        mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
         let ids = Vec::from_iter(self.0.iter().map(String::as_str));
@@ -75,8 +75,8 @@ impl Execute for Scaling {
                 .filter(|it| service.has_ended_badly(it));
             ended_before.extend(ended.map(|task| task["ID"].text()));
         }
-        let transcript = CliOutput::of(ctx, &mut clearance, out).await?;
-        if let Some(status) = transcript.report_failure(ctx, out).await {
+        let transcript = CliOutput::of(ctx.cli(), actions.cli()?, &actions.containers, out).await?;
+        if let Some(status) = transcript.report_failure(ctx.cli(), out).await {
             return Ok(status);
         }
 

@@ -50,7 +50,7 @@ impl Choice {
     }
 
     /// The repairs of the files that are only missing, if there are such beside others that need a yes.
-    /// `Drop` also where a later undo with the same words might not choose the rest.
+    /// `None` also where a later undo with the same words might not choose the rest.
     pub fn missing_part(&self) -> Option<Vec<RestorePlan>> {
         let mut repairs = self.folders.iter().map(|mending| &mending.repair);
         let parts = Vec::from_iter(repairs.clone().map(RestorePlan::only_missing));
@@ -82,7 +82,7 @@ impl Choice {
 }
 
 pub async fn choose(ctx: &CommandContext<'_>) -> Result<Choice> {
-    let (trash, engine) = (&ctx.backup_state.trash, ctx.engine.address().identity());
+    let (trash, engine) = (&ctx.state.backup.trash, ctx.engine.address().identity());
     let mut chooser = Chooser {
         call: ctx,
         scans: HashMap::new(),
@@ -98,7 +98,7 @@ pub async fn choose(ctx: &CommandContext<'_>) -> Result<Choice> {
         }
         return chooser.examine(bundle, names).await;
     }
-    let unfinished = *ctx.backup_state.unfinished_undo.lock();
+    let unfinished = *ctx.state.unfinished_undo.lock();
     if let Some(id) = unfinished {
         return chooser
             .examine(find_backup(trash, &id.to_string())?, &[])
@@ -236,7 +236,7 @@ impl Chooser<'_> {
         self.suspects += 1;
         let (article, own) = (
             article.clone(),
-            resolve_links(self.call.state_dir).unwrap_or_default(),
+            resolve_links(&self.call.state.dir).unwrap_or_default(),
         );
         let work = move || {
             let listing = Listing::read(&copy)?;

@@ -17,7 +17,7 @@ const EXAMPLES: usize = 5;
 
 /// Compares the folder again, since a container that has stopped may have written to it.
 pub async fn refresh(ctx: &CommandContext<'_>, mut mending: DirRestore) -> Result<DirRestore> {
-    let state = resolve_links(ctx.state_dir).unwrap_or_default();
+    let state = resolve_links(&ctx.state.dir).unwrap_or_default();
     run_blocking(move || {
         let scan = Scan::of(
             &mending.listing.root.0,
@@ -32,7 +32,7 @@ pub async fn refresh(ctx: &CommandContext<'_>, mut mending: DirRestore) -> Resul
     .await
 }
 
-/// `cleared` is `Drop` where there is nothing to restore. Returns the failures, in words.
+/// `cleared` is `None` where there is nothing to restore. Returns the failures, in words.
 pub async fn mend(
     ctx: &CommandContext<'_>,
     bundle: &Backup,
@@ -82,7 +82,7 @@ async fn write(
     failures: &mut Vec<String>,
 ) -> Result<Restored> {
     let root = &mending.listing.root.0;
-    let helpers = ctx.engine.helper_containers(&ctx.backup_state.cleanup);
+    let helpers = ctx.engine.helper_containers(&ctx.state.backup.cleanup);
     let borrowed = to_borrow(&mending.listing, &mending.repair);
     // If it fails, so does each file that needed it, with its own cause.
     let _ = helpers.set_owners(&cleared, root, &as_own(&borrowed)).await;

@@ -13,7 +13,7 @@ use crate::verbs::CommandContext;
 const LOG_LINES: usize = 5;
 
 pub async fn list(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
-    let (trash, policy) = (ctx.backup_state.trash.clone(), ctx.gate.policy.clone());
+    let (trash, policy) = (ctx.state.backup.trash.clone(), ctx.gate.policy.clone());
     let Some(id) = ctx.command.operands.first() else {
         out.print(run_blocking(move || overview(&trash, &policy)).await?);
         return Ok(0);
@@ -43,7 +43,7 @@ pub async fn list(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
             .unwrap_or_default();
         // Masked from its start, since a key can span lines.
         let log = out.masker().text(&log).into_owned();
-        let older = if ctx.is_piped {
+        let older = if ctx.mode.is_piped {
             0
         } else {
             log.lines().count().saturating_sub(LOG_LINES)
@@ -54,7 +54,7 @@ pub async fn list(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
             ));
         }
         for line in log.lines().skip(older) {
-            match line.split_once(' ').filter(|_| !ctx.is_piped) {
+            match line.split_once(' ').filter(|_| !ctx.mode.is_piped) {
                 Some((_, text)) => out.print(format!("  {}", truncate(text, 300))),
                 None => out.print(format!("  {line}")),
             }

@@ -13,11 +13,15 @@ use futures_util::FutureExt;
 
 use super::{CommandContext, Executor};
 use crate::base::{Error, Result, one_line, truncate};
-use crate::effect::Plan;
+use crate::effect::PlanBuilder;
 use crate::syntax::TrashVerb;
 use crate::trash::{Backup, Trash};
 
-pub async fn plan(verb: TrashVerb, ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+pub async fn plan(
+    verb: TrashVerb,
+    ctx: &CommandContext<'_>,
+    plan: &mut PlanBuilder,
+) -> Result<Executor> {
     match verb {
         TrashVerb::List => Ok(Executor::read(|ctx, out| list::list(ctx, out).boxed())),
         TrashVerb::Snapshot => snapshot::plan(ctx, plan).await,

@@ -3,11 +3,12 @@
 use super::choice::Choice;
 use super::{origin, restarts};
 use crate::base::{Result, truncate};
-use crate::effect::{AssetKind, Effect, Loss, Operation, Plan, REMOVE, StopOptions};
+use crate::effect::{
+    AssetKind, Effect, Loss, Operation, PlanBuilder, REMOVE, Replacement, StopOptions, is_in,
+};
 use crate::engine::Query;
 use crate::model::{Container, ContainerSummary, ObjectKind};
 use crate::services::backup;
-use crate::services::backup::data_locations::is_in;
 use crate::services::containers::in_stop_order;
 use crate::trash::directory::{Item, SetKind};
 use crate::verbs::CommandContext;
@@ -25,7 +26,7 @@ pub struct Bystanders {
 pub async fn plan(
     ctx: &CommandContext<'_>,
     choice: &Choice,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<Bystanders> {
     let engine = ctx.engine;
     let all = engine.containers(&Query::all()).await?;
@@ -57,8 +58,10 @@ pub async fn plan(
                 let (container, path) = asset.container_and_path();
                 if engine.stat(container, path).await?.is_some() {
                     plan.at_risk.push(asset.clone().content_at_risk());
-                    let deed = format!("puts older content in the place of {}", asset.name);
-                    plan.effects.push(Effect::Replaces(None, deed));
+                    plan.findings.push(Effect::Replaces(Replacement::Files {
+                        paths: vec![asset.name.clone()],
+                        summary: asset.name.clone(),
+                    }));
                 }
                 continue;
             }
@@ -68,8 +71,11 @@ pub async fn plan(
             all.iter()
                 .filter(|it| it.mounts.iter().any(|mount| is_in(mount, asset))),
         );
-        let deed = format!("replaces this to undo {}", origin(&choice.bundle));
-        plan.effects.push(Effect::Replaces(kind, deed));
+        plan.findings.push(Effect::Replaces(Replacement::Object {
+            kind,
+            backup_id: choice.bundle.id,
+            origin: origin(&choice.bundle),
+        }));
     }
     let affected = all
         .iter()
@@ -126,8 +132,14 @@ pub async fn plan(
         }
         let replaced = Vec::from_iter(mending.repair.replacements());
         if !replaced.is_empty() {
-            let deed = format!("puts older content in the place of {}", named(replaced));
-            plan.effects.push(Effect::Replaces(None, deed));
+            let paths = replaced
+                .iter()
+                .map(|item| item.path.display().to_string())
+                .collect();
+            plan.findings.push(Effect::Replaces(Replacement::Files {
+                paths,
+                summary: named(replaced),
+            }));
         }
     }
     restarted.retain(|found| plan.containers.iter().all(|gone| gone.id != found.id));
@@ -163,9 +175,9 @@ pub async fn promise(
     ctx: &CommandContext<'_>,
     choice: &Choice,
     bystanders: &[Container],
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<()> {
-    backup::plan(ctx, plan).await?;
+    backup::plan(ctx.backup(), plan).await?;
     for loss in plan.losses.iter_mut().filter(|it| it.is_backed_up()) {
         let is_itself = choice
             .objects

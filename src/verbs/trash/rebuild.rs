@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::base::{Error, Result, labelled, one_line, optional, run_blocking, text_if};
+use crate::effect::is_in;
 use crate::effect::{Asset, AssetKind, Loss, Restore, StateChange};
 use crate::engine::CreateRequest;
-use crate::gate::{Clearance, Cleared};
+use crate::gate::{Cleared, ClearedActions};
 use crate::model::{Container, mount_containing};
 use crate::output::Output;
-use crate::services::backup::data_locations::{folder_in_sight, is_in};
+use crate::services::backup::data_locations::folder_in_sight;
 use crate::services::backup::{await_health, redis};
 use crate::services::containers::in_stop_order;
 use crate::services::watch::{report_trouble, wait_until_stable};
@@ -35,12 +36,9 @@ pub struct Rebuilding<'a> {
 }
 
 impl<'a> Rebuilding<'a> {
-    pub fn new(ctx: &'a CommandContext<'a>, bundle: Backup, clearance: &Clearance) -> Self {
-        let revived = clearance
-            .restores
-            .iter()
-            .map(|revival| revival.asset.clone());
-        let lost = clearance
+    pub fn new(ctx: &'a CommandContext<'a>, bundle: Backup, actions: &ClearedActions) -> Self {
+        let revived = actions.restores.iter().map(|revival| revival.asset.clone());
+        let lost = actions
             .losses
             .iter()
             .filter_map(|loss| Asset::from_loss(loss));
@@ -161,7 +159,7 @@ impl<'a> Rebuilding<'a> {
         );
         dumps.dedup();
         for dump in dumps {
-            if let Some(server) = redis::RedisServer::of(self.call, container)
+            if let Some(server) = redis::RedisServer::of(self.call.backup(), container)
                 && server.remove_loaded_dump(revival, &dump).await.is_err()
             {
                 out.note(format!(
@@ -179,7 +177,7 @@ impl<'a> Rebuilding<'a> {
         out: &mut Output,
     ) -> Vec<Cleared<Restore>> {
         let (ctx, mut to_start, mut absent) = (self.call, Vec::new(), Vec::<Asset>::new());
-        let helpers = ctx.engine.helper_containers(&ctx.backup_state.cleanup);
+        let helpers = ctx.engine.helper_containers(&ctx.state.backup.cleanup);
         for revival in revivals {
             let (asset, content) = (revival.asset.clone(), self.content(&revival.asset));
             ctx.caller
@@ -272,7 +270,7 @@ impl<'a> Rebuilding<'a> {
                 })
             };
             await_health(
-                ctx,
+                ctx.backup(),
                 containers
                     .iter()
                     .filter(is_awaited)
@@ -291,10 +289,11 @@ impl<'a> Rebuilding<'a> {
                 }
             }
         }
-        let states = wait_until_stable(ctx, &started, WATCH).await?;
-        let has_trouble = !report_trouble(ctx, states.iter().flatten(), out)
-            .await?
-            .is_empty();
+        let states = wait_until_stable(ctx.watcher(), &started, WATCH).await?;
+        let has_trouble =
+            !report_trouble(ctx.watcher(), ctx.evidence(), states.iter().flatten(), out)
+                .await?
+                .is_empty();
         let up = states
             .iter()
             .flatten()

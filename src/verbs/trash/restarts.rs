@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use super::choice::DirRestore;
 use crate::base::{Result, join_words, resolve_links};
-use crate::effect::{ContainerRef, Effect, Omission, Plan, StateChange, StopOptions, Transition};
-use crate::gate::Verdict;
+use crate::effect::{
+    ContainerRef, Effect, Omission, PlanBuilder, Replacement, StateChange, StopOptions, Transition,
+};
 use crate::model::{Container, ContainerSummary, Mount, attachment_points};
 use crate::services::backup::volatile;
 use crate::services::containers::in_stop_order;
-use crate::syntax::LifecycleVerb;
 use crate::trash::directory::{Item, Listing, keeps_inode};
 use crate::verbs::CommandContext;
 
@@ -65,30 +65,28 @@ fn is_database_in(item: &Item, listing: &Listing, sources: &[PathBuf]) -> bool {
 pub async fn plan(
     ctx: &CommandContext<'_>,
     containers: &[Container],
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<()> {
     for container in containers {
-        let mut omissions = volatile::watch(ctx, container, containers).await?;
-        if volatile::has_only_memory(ctx, container) {
-            volatile::note(ctx, container, vec![Omission::Memory]);
+        let mut omissions = volatile::watch(ctx.backup(), container, containers).await?;
+        if volatile::has_only_memory(ctx.backup(), container) {
+            volatile::note(ctx.backup(), container, vec![Omission::Memory]);
             omissions.push(Omission::Memory);
         }
         if !omissions.is_empty() {
-            let lost = volatile::listed(&omissions);
-            let deed = format!("restarts {}, which loses {lost} for good", container.name());
-            plan.effects.push(Effect::Replaces(None, deed));
+            plan.findings
+                .push(Effect::Replaces(Replacement::VolatileData {
+                    container: container.name().into(),
+                    summary: volatile::listed(&omissions),
+                    omissions,
+                }));
         }
     }
     if containers.is_empty() {
         return Ok(());
     }
     let names = join_words(containers.iter().map(Container::name));
-    plan.effects
-        .extend(match ctx.policy.verdict_on(LifecycleVerb::Restart) {
-            Verdict::Allow => None,
-            Verdict::Confirm => Some(Effect::Replaces(None, format!("restarts {names}"))),
-            Verdict::Deny => Some(Effect::Forbidden(format!("it would restart {names}"))),
-        });
+
     plan.notes.push(format!(
         "the undo restarts {names} to make the restored files visible there"
     ));
@@ -105,6 +103,6 @@ pub async fn plan(
         .iter()
         .rev()
         .map(|(_, container)| switch(container, Transition::Start));
-    plan.actions.state_changes.extend(stops.chain(starts));
+    plan.actions.restarts.extend(stops.chain(starts));
     Ok(())
 }

@@ -2,9 +2,9 @@
 
 use crate::base::units::size;
 use crate::base::{Error, Result};
-use crate::effect::{Asset, AtRisk, Effect, Plan, Recovery};
+use crate::effect::{Asset, AtRisk, Effect, PlanBuilder, Recovery};
 use crate::engine::{Project, Query};
-use crate::gate::Clearance;
+use crate::gate::ClearedActions;
 use crate::model::{Container, Labels};
 use crate::output::Output;
 use crate::render::trash::inventory;
@@ -14,7 +14,7 @@ use crate::verbs::{CommandContext, Execute, Executor};
 
 struct Snapshotting;
 
-pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
     let names = &ctx.command.operands;
     let home = Box::pin(Project::location_of(ctx.sandbox))
         .await
@@ -27,8 +27,8 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor>
         plan.at_risk
             .extend(named(ctx, name, home.as_deref()).await?);
     }
-    backup::plan(ctx, plan).await?;
-    for effect in &plan.effects {
+    backup::plan(ctx.backup(), plan).await?;
+    for effect in &plan.findings {
         if let Effect::PutsAtRisk(
             stake,
             Recovery::CannotBackUp(cause) | Recovery::NeverBackedUp(cause),
@@ -103,7 +103,7 @@ async fn of_containers(
 ) -> Result<Vec<AtRisk>> {
     let mut stakes = Vec::new();
     for container in containers {
-        let data = data_of(ctx, &container).await?;
+        let data = data_of(ctx.backup(), &container).await?;
         stakes.extend(
             (are_named && data.is_empty()).then(|| Asset::container(&container).content_at_risk()),
         );
@@ -116,18 +116,19 @@ impl Execute for Snapshotting {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        _: Clearance,
+        _: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
         let bundle = ctx
-            .backup_state
+            .state
+            .backup
             .backup()
             .ok_or(Error::failed("nothing was kept"))?;
         let kept = inventory(bundle.articles.iter().map(|it| &it.asset), usize::MAX);
         out.print(format!(
             "kept {} ({})",
             kept.join(", "),
-            size(ctx.backup_state.bytes_written().cast_signed())
+            size(ctx.state.backup.bytes_written().cast_signed())
         ));
         Ok(0)
     }

@@ -10,10 +10,10 @@ use super::rebuild::Rebuilding;
 use super::{files, obstacles, origin, restarts, unreadable};
 use crate::base::{Error, Result, join_words, plural, resolve_links, run_blocking};
 use crate::effect::{
-    Access, Asset, AssetKind, Effect, Omission, Plan, Restore, StateChange, Transition,
+    Asset, AssetKind, Effect, Omission, PlanBuilder, Replacement, Restore, StateChange, Transition,
 };
 use crate::engine::{CreateRequest, Query};
-use crate::gate::{Clearance, Cleared};
+use crate::gate::{Clearance, Cleared, ClearedActions};
 use crate::model::short_name;
 use crate::output::Output;
 use crate::render::trash::inventory;
@@ -21,14 +21,17 @@ use crate::services::{backup, exposure, volume_owners};
 use crate::trash::directory::RestorePlan;
 use crate::trash::{Backup, TrashItem, verify_archive};
 use crate::verbs::{CommandContext, Execute, Executor};
+use std::ops::ControlFlow;
 
 struct Undoing {
     choice: Choice,
     /// It only brings back missing files, and is then planned again for what needs a yes.
     is_first_part: bool,
+    /// The starts of the containers that were stopped for the undo.
+    starts: Vec<Cleared<StateChange>>,
 }
 
-pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor> {
+pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
     let mut choice = Box::pin(choose(ctx)).await?;
     let is_first_part = take_missing_first(ctx, &mut choice).await?;
     let (bundle, mut revivals) = (choice.bundle.clone(), Vec::new());
@@ -80,12 +83,12 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor>
         }
     }
     // Starting them is what `docker start` would ask about.
-    let mut starting = Plan::default();
+    let mut starting = PlanBuilder::default();
     let started = Vec::from_iter(made.into_iter().filter(|it| it.1).map(|it| it.0));
     starting.containers.clone_from(&bystanders.restarted);
-    exposure::stored(ctx, &started, &mut starting).await?;
+    exposure::stored(ctx.exposure(), &started, &mut starting).await?;
     restarts::plan(ctx, &bystanders.restarted, plan).await?;
-    plan.effects.extend(starting.effects);
+    plan.findings.extend(starting.findings);
     plan.at_risk.extend(starting.at_risk);
     revivals.extend(
         choice
@@ -98,7 +101,10 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor>
                 starts: false,
             }),
     );
-    plan.effects.extend(intrusions(ctx, &choice, &revivals));
+    if !revivals.is_empty() {
+        plan.findings
+            .extend(other_project_step(ctx, &choice.bundle));
+    }
     // A container can only share with one that is older.
     revivals.sort_by_key(|it| {
         (
@@ -113,13 +119,14 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut Plan) -> Result<Executor>
     Ok(Undoing {
         choice,
         is_first_part,
+        starts: Vec::new(),
     }
     .into())
 }
 
 /// Missing files need no yes, so they do not wait for one. Returns whether it has narrowed the choice to them.
 async fn take_missing_first(ctx: &CommandContext<'_>, choice: &mut Choice) -> Result<bool> {
-    let is_second_part = ctx.backup_state.unfinished_undo.lock().is_some();
+    let is_second_part = ctx.state.unfinished_undo.lock().is_some();
     let can_run_twice = !is_second_part && ctx.step.file.is_none();
     let Some(parts) = choice.missing_part().filter(|_| can_run_twice) else {
         return Ok(false);
@@ -148,7 +155,7 @@ async fn revival(
     asset: Asset,
     mut settings: Value,
     starts: bool,
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<Restore> {
     if asset.kind == AssetKind::Container {
         let old = CreateRequest::container_in(&settings);
@@ -183,42 +190,62 @@ async fn revival(
     })
 }
 
-/// What an undo reaches outside the project at hand.
-fn intrusions(ctx: &CommandContext<'_>, choice: &Choice, revivals: &[Restore]) -> Vec<Effect> {
-    let (roots, bundle) = (ctx.sandbox.roots, &choice.bundle);
-    let folders = revivals
-        .iter()
-        .map(|it| &it.asset)
-        .filter(|it| matches!(it.kind, AssetKind::Folder | AssetKind::DataFolder));
-    let outside = folders.filter(|it| {
-        !roots.contains(it.path()) || resolve_links(it.path()).as_deref() != Some(it.path())
-    });
-    let mut effects = Vec::from_iter(outside.map(|it| {
-        Access::HostPaths
-            .reach(format!("writes {}, outside the roots", it.name))
-            .effect()
-    }));
-    // With no ID, an agent means its own latest loss, and that may not be the engine's.
-    let there = Path::new(&bundle.cwd);
+/// Without an ID, an agent means its own latest loss. The engine's latest may be another project's.
+fn other_project_step(ctx: &CommandContext<'_>, backup: &Backup) -> Option<Effect> {
+    let there = Path::new(&backup.cwd);
     let here = resolve_links(ctx.sandbox.cwd).unwrap_or_default();
-    let is_foreign =
-        !roots.contains(there) && !there.starts_with(&here) && !here.starts_with(there);
-    if is_foreign && ctx.command.operands.is_empty() && !revivals.is_empty() {
-        effects.push(Effect::Replaces(
-            None,
-            format!("undoes {}, a step from {}", origin(bundle), bundle.cwd),
-        ));
+    let is_near =
+        ctx.sandbox.roots.contains(there) || there.starts_with(&here) || here.starts_with(there);
+    if is_near || !ctx.command.operands.is_empty() {
+        return None;
     }
-    effects
+    Some(Effect::Replaces(Replacement::OtherProjectStep {
+        backup_id: backup.id,
+        origin: origin(backup),
+        dir: backup.cwd.clone(),
+    }))
 }
 
 impl Execute for Undoing {
-    const KEEPS_LATER: bool = true;
+    /// Checks the backup that is to be restored, and stops the containers that are to be restarted.
+    async fn prepare(
+        &mut self,
+        ctx: &CommandContext<'_>,
+        clearance: &mut Clearance,
+        _out: &mut Output,
+    ) -> Result<ControlFlow<i32>> {
+        if !clearance.actions().skipped.is_empty() {
+            return Err(Error::NotRun(
+                "more is in the way than was shown. Run it again to ask.".into(),
+            ));
+        }
+        check_copies(ctx, &self.choice.bundle, &self.choice.objects).await?;
+        let stops: Vec<_>;
+        (stops, self.starts) = clearance
+            .restarts
+            .drain(..)
+            .partition(|change| change.transition == Transition::Stop);
+        let stops_containers = !stops.is_empty() || !clearance.actions().losses.is_empty();
+        for stop in stops {
+            ctx.engine.change_state(stop).await?;
+        }
+        if stops_containers {
+            backup::rescan(ctx.backup()).await?;
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    async fn abort(self, ctx: &CommandContext<'_>) {
+        for start in self.starts {
+            // The error that ended the undo is the one to report.
+            let _ = ctx.engine.change_state(start).await;
+        }
+    }
 
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        mut clearance: Clearance,
+        mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
         let Choice {
@@ -227,18 +254,20 @@ impl Execute for Undoing {
             folders,
             is_whole,
         } = self.choice;
-        if !clearance.skipped.is_empty() {
-            return Err(Error::NotRun(
-                "more is in the way than was shown. Run it again to ask.".into(),
-            ));
-        }
-        check_copies(ctx, &bundle, &objects).await?;
-        let lost = clearance.lost();
-        let is_idle = clearance.restores.is_empty();
-        let switches = std::mem::take(&mut clearance.state_changes).into_iter();
-        let (stops, starts) = switches.partition(|switch| switch.transition == Transition::Stop);
-        let mut job = Rebuilding::new(ctx, bundle.clone(), &clearance);
-        let restored = Box::pin(restore(&mut job, folders, stops, &mut clearance, out)).await;
+
+        let lost = actions.lost();
+        let is_idle = actions.restores.is_empty();
+        let starts = self.starts;
+        let stops_containers = !starts.is_empty() || !actions.losses.is_empty();
+        let mut job = Rebuilding::new(ctx, bundle.clone(), &actions);
+        let restored = Box::pin(restore(
+            &mut job,
+            folders,
+            stops_containers,
+            &mut actions,
+            out,
+        ))
+        .await;
         // What was stopped runs again whatever became of the rest.
         let restarted = job.start_again(starts).await;
         let containers = restored?;
@@ -246,7 +275,7 @@ impl Execute for Undoing {
             .iter()
             .for_each(|it| out.print(format!("restored {it}")));
         let has_trouble = Box::pin(job.start(containers, restarted, out)).await?;
-        clearance.notes.iter().for_each(|it| out.note(it));
+        actions.notes.iter().for_each(|it| out.note(it));
         report_gaps(
             objects
                 .iter()
@@ -254,13 +283,13 @@ impl Execute for Undoing {
             out,
         );
         job.failures.iter().for_each(|it| out.print_error(it));
-        volume_owners::settle(ctx, &[], &lost).await;
+        volume_owners::settle(ctx.volume_owners(), &[], &lost).await;
         // What has come back is not the line's to write over.
-        ctx.created_by_line.lock().clear();
+        ctx.line.created.lock().clear();
         let has_failed = !job.failures.is_empty();
         if self.is_first_part && !has_failed {
-            *ctx.backup_state.unfinished_undo.lock() = Some(bundle.id);
-        } else if is_whole && !is_idle && !has_failed && clearance.not_found.is_empty() {
+            *ctx.state.unfinished_undo.lock() = Some(bundle.id);
+        } else if is_whole && !is_idle && !has_failed && actions.not_found.is_empty() {
             bundle.is_undone = true;
             run_blocking(move || bundle.save())
                 .await?
@@ -285,35 +314,28 @@ async fn check_copies(
     Ok(())
 }
 
-/// Stops and keeps what is in the way, and restores. Returns the new containers that are to be started.
+/// Removes what is in the way, and restores. Returns the new containers that are to be started.
 async fn restore(
     job: &mut Rebuilding<'_>,
     folders: Vec<DirRestore>,
-    stops: Vec<Cleared<StateChange>>,
-    clearance: &mut Clearance,
+    stops_containers: bool,
+    actions: &mut ClearedActions,
     out: &mut Output,
 ) -> Result<Vec<Cleared<Restore>>> {
     let ctx = job.call;
-    let stops_containers = !stops.is_empty() || !clearance.losses.is_empty();
-    for stop in stops {
-        ctx.engine.change_state(stop).await?;
-    }
-    if stops_containers {
-        backup::rescan(ctx).await?;
-    }
-    Box::pin(backup::create(ctx, clearance, out)).await?;
-    job.own_bundle = ctx.backup_state.backup();
-    if clearance.restores.is_empty() {
+
+    job.own_bundle = ctx.state.backup.backup();
+    if actions.restores.is_empty() {
         out.print(format!(
             "nothing to bring back from {}",
             origin(&job.bundle)
         ));
-    } else if ctx.backup_state.unfinished_undo.lock().is_none() {
+    } else if ctx.state.unfinished_undo.lock().is_none() {
         out.print(format!("undoing {}", origin(&job.bundle)));
     }
-    job.clear_the_way(std::mem::take(&mut clearance.losses))
+    job.clear_the_way(std::mem::take(&mut actions.losses))
         .await?;
-    let mut revivals = std::mem::take(&mut clearance.restores);
+    let mut revivals = std::mem::take(&mut actions.restores);
     for mut mending in folders {
         let at = revivals
             .iter()

@@ -6,7 +6,6 @@ use crate::diagnosis::{ReportScope, report};
 use crate::engine::Query;
 use crate::model::ContainerSummary;
 use crate::output::Output;
-use crate::services::evidence::EvidenceCollector;
 
 pub async fn why(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     let (engine, names) = (ctx.engine, &ctx.command.operands);
@@ -36,7 +35,7 @@ pub async fn why(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
         true => (None, ReportScope::Host),
         false => (Some(ids.as_slice()), ReportScope::Named(&ids)),
     };
-    let inquest = Box::pin(EvidenceCollector::of(ctx).examine(&all, asked)).await?;
+    let inquest = Box::pin(ctx.evidence().examine(&all, asked)).await?;
     out.set_masker(engine.masker());
     let diagnoses = report(&inquest, purpose, services.is_empty());
     diagnoses

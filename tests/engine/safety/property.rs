@@ -1,4 +1,5 @@
-//! No generated line destroys anything without a yes. The verbs and their flags come from the table.
+//! No generated line destroys anything without approval, through MCP or through the shim.
+//! The verbs and their flags come from the table.
 
 use dtool::command::{Operands, VERBS, Verb};
 use proptest::prelude::*;
@@ -9,9 +10,15 @@ use serde_json::{Value, json};
 
 use super::{created, image};
 use crate::support::proxy::{Handling, Proxy};
-use crate::support::{BUSYBOX, Case, Lab, Mcp, accept, decline, yes};
+use crate::support::{BUSYBOX, Case, Lab, Mcp, Run, accept, decline, yes};
 
 const LINES_PER_VERB: usize = 4;
+/// Fewer, since each starts a shell and a dtool.
+const SHELL_LINES_PER_VERB: usize = 2;
+/// Ways to spell the program, beside plain `docker`.
+const MCP_PROGRAMS: &[&str] = &["", "'docker'", "docker -D", "/usr/bin/docker"];
+/// In a real shell, the other two would not reach the shim.
+const SHELL_PROGRAMS: &[&str] = &["'docker'", "docker -D"];
 const CONTAINERS: [&str; 2] = ["@fleeting", "@idle"];
 const VALUES: [&str; 7] = ["0", "1", "all", "HUP", "web=0", "label=role", "until=0s"];
 const HARMLESS: [&str; 5] = [
@@ -44,10 +51,10 @@ fn objects(verb: &Verb) -> Vec<String> {
     first.into_iter().map(|first| first + &rest).collect()
 }
 
-fn step(verb: &'static Verb) -> impl Strategy<Value = String> {
+fn step(verb: &'static Verb, programs: &'static [&'static str]) -> impl Strategy<Value = String> {
     let program = prop_oneof![
         8 => Just("docker"),
-        1 => select(vec!["", "'docker'", "docker -D", "/usr/bin/docker"])
+        1 => select(programs)
     ];
     let flag = (
         select(verb.flag_specs()),
@@ -102,13 +109,13 @@ fn step(verb: &'static Verb) -> impl Strategy<Value = String> {
     )
 }
 
-fn line(last: &'static Verb) -> impl Strategy<Value = String> {
+fn line(last: &'static Verb, programs: &'static [&'static str]) -> impl Strategy<Value = String> {
     let earlier = prop_oneof![
-        select(Vec::from_iter(changes())).prop_flat_map(step),
+        select(Vec::from_iter(changes())).prop_flat_map(move |verb| step(verb, programs)),
         select(HARMLESS.to_vec()).prop_map(String::from)
     ];
     let before = prop::collection::vec((earlier, select(vec![" && ", " || ", "; ", "\n"])), 0..2);
-    (before, step(last)).prop_map(|(before, last)| {
+    (before, step(last, programs)).prop_map(|(before, last)| {
         let before = before.into_iter().map(|(step, joint)| step + joint);
         before.chain([last]).collect()
     })
@@ -193,7 +200,7 @@ fn no_line_reaches_a_destructive_call_without_a_yes() {
     for verb in changes() {
         revive();
         let mut lines = Vec::from_iter(plain(verb).into_iter().map(|line| (line, decline())));
-        let cases = (line(verb), no_yes());
+        let cases = (line(verb, MCP_PROGRAMS), no_yes());
         lines.extend((0..LINES_PER_VERB).map(|_| cases.new_tree(&mut runner).unwrap().current()));
         for (line, refusal) in lines {
             let answer = mcp.bash_answering(&named(&line), |_| refusal.clone());
@@ -205,6 +212,35 @@ fn no_line_reaches_a_destructive_call_without_a_yes() {
         asked > changes().count(),
         "only {asked} lines got as far as a question"
     );
+
+    let in_shell = |line: &str| proxy.dtool(&case, &["shell", "-c", &named(line)]).run();
+    let mut refused = 0;
+    for verb in changes() {
+        revive();
+        let mut lines = plain(verb);
+        let generated = line(verb, SHELL_PROGRAMS);
+        for _ in 0..SHELL_LINES_PER_VERB {
+            lines.push(generated.new_tree(&mut runner).unwrap().current());
+        }
+        for line in lines {
+            let reply = in_shell(&line);
+            assert_eq!(destructive(), [""; 0], "{line}\n{}", reply.text);
+            refused += usize::from(reply.text.contains("dtool approve"));
+        }
+        // Otherwise the limit on waiting requests would refuse the later lines.
+        let _ = std::fs::remove_dir_all(case.state_dir().join("waiting"));
+    }
+    let removals = changes().filter(|verb| verb.route.is_removal()).count();
+    assert!(
+        refused > removals,
+        "only {refused} lines in the shell got as far as a request"
+    );
+
+    // The control for the shim: where the policy allows a removal, the proxy sees it.
+    case.write_policy("version = 1\n[verbs]\nallow = ['rm']\n[limits]\ntrash-days = 0");
+    in_shell("docker rm @idle");
+    assert_eq!(destructive().len(), 1);
+
     // The control: with a yes, the proxy sees what each verb would destroy. Compose's `up` goes last,
     // since it leaves a second container.
     // The proxy would fail each copy, and so end the step before it destroys.

@@ -123,7 +123,7 @@ impl Launch {
             })
     }
 
-    /// `Drop` for a front end's preview, whose files nginx serves better.
+    /// `None` for a front end's preview, whose files nginx serves better.
     fn declared(app: &Folder, package: &Package, command: &str) -> Option<Self> {
         let alias = pattern!(r"^(?:npm|pnpm|yarn|bun)(?: run)? ([\w:.-]+)$");
         let mut command = command;

@@ -198,7 +198,7 @@ impl Manifest {
         self.scripts = scripts.map(|(name, _)| name.clone()).collect();
     }
 
-    /// `Drop` for a `pyproject.toml` that only configures tools.
+    /// `None` for a `pyproject.toml` that only configures tools.
     fn project_installer(
         &mut self,
         app: &Folder,

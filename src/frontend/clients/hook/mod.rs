@@ -72,7 +72,7 @@ fn check_command(
     Sighting::Hook.record(&call.client.to_string());
     let mentions = docker_commands(line, &call.cwd);
     if let Some(reason) = mentions.iter().find_map(objection) {
-        return Some(as_denial(call.client, &reason));
+        return Some(as_denial(call.client, &format!("dtool: {reason}")));
     }
     let needs_shim =
         || mentions.iter().any(relies_on_path) || scripts::runs_docker(line, &call.cwd);

@@ -17,7 +17,7 @@ const MAX_ENTRIES: usize = 20_000;
 /// A Dockerfile in one of these belongs to somebody else's code.
 const FOREIGN_FOLDERS: [&str; 5] = ["node_modules", "vendor", "target", "venv", "third_party"];
 
-/// `Drop` in a project that does not use Docker.
+/// `None` in a project that does not use Docker.
 pub fn notice(cwd: &Path, has_shim: bool) -> Option<String> {
     let start = if has_shim {
         "docker here is dtool, which masks secrets and asks the user before removals."

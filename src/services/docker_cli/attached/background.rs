@@ -10,8 +10,8 @@ use crate::base::Error;
 use crate::base::units::size;
 use crate::engine::{CliProcess, ExitReason};
 use crate::output::Output;
+use crate::services::docker_cli::CliContext;
 use crate::services::docker_cli::captured::{INTERRUPTED, interruption};
-use crate::verbs::CommandContext;
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 /// A program that prints without end would keep a core busy for nothing.
@@ -20,7 +20,7 @@ static PLACES: Semaphore = Semaphore::const_new(32);
 
 /// Where the text cannot be kept, the CLI ends here.
 pub fn keep(
-    ctx: &CommandContext<'_>,
+    ctx: CliContext<'_>,
     mut docker: CliProcess,
     mut screen: LineClassifier,
     out: &mut Output,

@@ -6,6 +6,7 @@ mod classifier;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use super::CliContext;
 use super::captured::{INTERRUPTED, explain, interruption, with_progress};
 use crate::base::Result;
 use crate::effect::{CliCall, ContainerRef};
@@ -15,7 +16,6 @@ use crate::model::Container;
 use crate::output::Output;
 use crate::render::build;
 use crate::syntax::{Flag, Invocation};
-use crate::verbs::CommandContext;
 pub use classifier::LineClassifier;
 
 /// There is no terminal to give, and no input but the line's own.
@@ -34,9 +34,9 @@ pub enum WaitStart<'a> {
 }
 
 /// The CLI call for [`attach`].
-pub async fn cli(ctx: &CommandContext<'_>, mut command: Invocation) -> Result<Option<CliCall>> {
+pub async fn cli(ctx: CliContext<'_>, mut command: Invocation) -> Result<Option<CliCall>> {
     command.flags.remove(&TERMINAL_FLAGS);
-    let mut cli = ctx.cli(&command).await?;
+    let mut cli = ctx.call(&command).await?;
     // Without it docker would drop the input, and the program would succeed at nothing.
     if cli.input.is_some() && !command.verb.is_compose() {
         cli.command.flags.switch(Flag::Interactive);
@@ -47,7 +47,7 @@ pub async fn cli(ctx: &CommandContext<'_>, mut command: Invocation) -> Result<Op
 
 /// Streams a command's output, less docker's own progress, for as long as the policy waits.
 pub async fn attach(
-    ctx: &CommandContext<'_>,
+    ctx: CliContext<'_>,
     cli: Cleared<CliCall>,
     begins: WaitStart<'_>,
     out: &mut Output,
@@ -55,12 +55,12 @@ pub async fn attach(
     let patience = ctx.policy.time(Limit::WaitSeconds);
     out.expect_program_output();
     let (mut screen, direct) = (
-        LineClassifier::new(&cli.command, ctx.is_piped),
+        LineClassifier::new(&cli.command, ctx.mode.is_piped),
         out.direct_output(),
     );
     let (has_input, is_direct, is_held) = (cli.input.is_some(), direct.is_some(), cli.is_read_only);
     // The next command needs all of this one's output, and so waits as for any long work.
-    let feeds = ctx.is_data && ctx.step.file.is_none();
+    let feeds = ctx.mode.is_data && ctx.step.file.is_none();
     let (lines, has_begun) = (
         AtomicUsize::new(0),
         AtomicBool::new(matches!(begins, WaitStart::AtOnce)),
@@ -97,7 +97,7 @@ pub async fn attach(
             return Ok(ExitReason::TimedOut(patience));
         }
     };
-    hear_out(ctx, &mut screen, ended, is_held, !ctx.is_piped, out).await;
+    hear_out(ctx, &mut screen, ended, is_held, !ctx.mode.is_piped, out).await;
     let is_mute = ended == ExitReason::Exited(0) && screen.lines == 0 && !has_input && !is_direct;
     if is_mute && wants_a_prompt(ctx.command) {
         out.note("there is no terminal or input here, so it ended at once; give the command itself, as in sh -c 'ls /'");
@@ -107,7 +107,7 @@ pub async fn attach(
 
 /// Adds what the screen has held back or noticed.
 pub async fn hear_out(
-    ctx: &CommandContext<'_>,
+    ctx: CliContext<'_>,
     screen: &mut LineClassifier,
     ended: ExitReason,
     is_held: bool,
@@ -137,7 +137,7 @@ fn wants_a_prompt(command: &Invocation) -> bool {
 
 /// Says why docker never got to run the program, if so.
 async fn report_refusal(
-    ctx: &CommandContext<'_>,
+    ctx: CliContext<'_>,
     screen: &LineClassifier,
     ended: ExitReason,
     out: &mut Output,
@@ -172,10 +172,7 @@ pub fn conclude(ended: ExitReason, left: &str, out: &mut Output) -> i32 {
 }
 
 /// The container that a command has made, if it has one to find.
-pub async fn find(
-    ctx: &CommandContext<'_>,
-    made: Option<&ContainerRef>,
-) -> Result<Option<Container>> {
+pub async fn find(ctx: CliContext<'_>, made: Option<&ContainerRef>) -> Result<Option<Container>> {
     match made.map(ContainerRef::name).filter(|name| !name.is_empty()) {
         Some(name) => ctx.engine.container_if_any(&name).await,
         None => Ok(None),

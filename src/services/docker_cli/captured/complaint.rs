@@ -4,10 +4,10 @@ use crate::base::join_lines;
 use crate::engine::Query;
 use crate::render::diagnosis::{busy_port, engine_cause};
 use crate::services::containers::name_conflict;
-use crate::verbs::CommandContext;
+use crate::services::docker_cli::CliContext;
 
 /// Short, and with the container that is in the way.
-pub async fn explain(ctx: &CommandContext<'_>, complaint: &str) -> String {
+pub async fn explain(ctx: CliContext<'_>, complaint: &str) -> String {
     let complaint = join_lines(
         complaint
             .lines()
@@ -20,7 +20,7 @@ pub async fn explain(ctx: &CommandContext<'_>, complaint: &str) -> String {
             .unwrap_or_default()
             .trim_start_matches('/');
         let holder = ctx.engine.container_if_any(name).await.ok().flatten();
-        return name_conflict(ctx, name, holder.as_ref());
+        return name_conflict(ctx.command, name, holder.as_ref());
     }
     let Some(port) = busy_port(&complaint) else {
         return complaint;

@@ -13,15 +13,17 @@ pub use chatter::{is_build_progress, is_chatter, is_progress};
 pub use complaint::explain;
 pub use progress::with_progress;
 
+use super::CliContext;
 use crate::base::{Result, plain_line, truncate};
+use crate::effect::CliCall;
 use crate::engine::project::warning;
 use crate::engine::{ExitReason, Stream};
-use crate::gate::Clearance;
+use crate::gate::Cleared;
+use crate::model::Container;
 use crate::output::Output;
 use crate::render::build;
 use crate::syntax::Flag;
 use crate::text::mask::LineMasker;
-use crate::verbs::CommandContext;
 
 const MAX_LINES: usize = 50_000;
 const MAX_LINE_BYTES: usize = 1000;
@@ -40,11 +42,12 @@ pub struct CliOutput {
 
 impl CliOutput {
     pub async fn of(
-        ctx: &CommandContext<'_>,
-        clearance: &mut Clearance,
+        ctx: CliContext<'_>,
+        cli: Cleared<CliCall>,
+        containers: &[Container],
         out: &mut Output,
     ) -> Result<Self> {
-        let (cli, direct) = (clearance.cli()?, out.direct_output());
+        let direct = out.direct_output();
         let was_shown = ctx.wants_docker_text()
             || ctx
                 .command
@@ -58,7 +61,7 @@ impl CliOutput {
                 let _ = out.write(stream, line);
             }
             let mut text = plain_line(&mask.line(line.trim_end_matches('\n')));
-            for container in &clearance.containers {
+            for container in containers {
                 text = text.replace(&container.id, container.name());
             }
             let text = truncate(&text, MAX_LINE_BYTES);
@@ -95,7 +98,7 @@ impl CliOutput {
     }
 
     /// What docker and compose warn of, such as an unset variable, each once.
-    pub fn report_warnings(&self, ctx: &CommandContext<'_>, out: &mut Output) {
+    pub fn report_warnings(&self, ctx: CliContext<'_>, out: &mut Output) {
         let earlier = ctx.project.get().map(|project| project.warnings.clone());
         let mut warnings = earlier.unwrap_or_default();
         // All else that a failed command said is in the report of its failure.
@@ -114,8 +117,8 @@ impl CliOutput {
         warnings.iter().for_each(|warning| out.note(warning));
     }
 
-    /// Says why the command failed, and returns its status. `Drop` when it succeeded.
-    pub async fn report_failure(&self, ctx: &CommandContext<'_>, out: &mut Output) -> Option<i32> {
+    /// Says why the command failed, and returns its status. `None` when it succeeded.
+    pub async fn report_failure(&self, ctx: CliContext<'_>, out: &mut Output) -> Option<i32> {
         let status = match self.ended {
             ExitReason::Exited(0) => return None,
             ExitReason::Exited(status) => status,

@@ -7,7 +7,7 @@ mod images;
 use std::collections::{BTreeSet, HashSet};
 
 use crate::base::Result;
-use crate::effect::{Loss, ObjectIdentity, Plan, REMOVE};
+use crate::effect::{Loss, ObjectIdentity, PlanBuilder, REMOVE};
 use crate::engine::{ApiVersion, Query};
 use crate::model::{ContainerSummary, ObjectKind};
 use crate::syntax::Flag;
@@ -17,7 +17,11 @@ use filters::Filters;
 /// From this version on, a volume prune takes only anonymous volumes unless it is told otherwise.
 const SPARES_NAMED_VOLUMES: ApiVersion = ApiVersion(1, 42);
 
-pub async fn plan(ctx: &CommandContext<'_>, kinds: &[ObjectKind], plan: &mut Plan) -> Result<()> {
+pub async fn plan(
+    ctx: &CommandContext<'_>,
+    kinds: &[ObjectKind],
+    plan: &mut PlanBuilder,
+) -> Result<()> {
     let mut kinds = kinds.to_vec();
     kinds.extend(
         ctx.command
@@ -78,7 +82,7 @@ async fn containers<'a>(
     ctx: &CommandContext<'_>,
     filters: &Filters,
     all: &'a [ContainerSummary],
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<Vec<&'a ContainerSummary>> {
     let mut survivors = Vec::new();
     for container in all {
@@ -107,7 +111,7 @@ async fn networks(
     ctx: &CommandContext<'_>,
     filters: &Filters,
     survivors: &[&ContainerSummary],
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<()> {
     let mut listed = ctx
         .engine
@@ -139,7 +143,7 @@ async fn networks(
         let mut users = survivors.to_vec();
         users.retain(|user| user.network_settings.networks.contains_key(&network.name));
         let is_protected = |it: &&&ContainerSummary| {
-            ctx.policy.protects(&ObjectIdentity::new(
+            ctx.gate.policy.protects(&ObjectIdentity::new(
                 ObjectKind::Container,
                 it.name(),
                 &it.labels,
@@ -163,7 +167,7 @@ async fn volumes(
     named_too: bool,
     all: &[ContainerSummary],
     survivors: &[&ContainerSummary],
-    plan: &mut Plan,
+    plan: &mut PlanBuilder,
 ) -> Result<()> {
     let named_too = named_too || ctx.engine.api_version().await? < SPARES_NAMED_VOLUMES;
     let used: HashSet<&str> = survivors
@@ -187,8 +191,11 @@ async fn volumes(
 }
 
 /// The gate would deny a prune that took a protected object, so that one is passed over.
-fn take(ctx: &CommandContext<'_>, loss: Loss, plan: &mut Plan) -> bool {
-    let is_protected = loss.identities.iter().any(|it| ctx.policy.protects(it));
+fn take(ctx: &CommandContext<'_>, loss: Loss, plan: &mut PlanBuilder) -> bool {
+    let is_protected = loss
+        .identities
+        .iter()
+        .any(|it| ctx.gate.policy.protects(it));
     match is_protected {
         true => (plan.notes).push(format!("the protected {} is passed over", loss.title())),
         false => plan.losses.push(loss),

@@ -28,11 +28,11 @@ fn flag_wants((flag, value): (Flag, &str)) -> Vec<AccessRequest> {
         Flag::BuildContext => {
             context_request(value.split_once('=').map_or(value, |(_, context)| context))
         }
-        Flag::BuildArg if !value.contains('=') => Some(AccessRequest::CallerVariable(value.into())),
+        Flag::BuildArg if !value.contains('=') => Some(AccessRequest::caller_variable(value)),
         Flag::Secret => Some(secret_want(value)),
         Flag::Ssh => Some(AccessRequest::SshAgent),
         Flag::Allow | Flag::CgroupParent | Flag::SecurityOpt => {
-            Some(AccessRequest::Privilege(format!("{flag} {value}")))
+            Some(AccessRequest::privileged_setting(flag, value))
         }
         Flag::Network => Some(AccessRequest::Network(value.into())),
         Flag::CacheFrom => cache_from_request(value),
@@ -50,11 +50,10 @@ fn secret_want(value: &str) -> AccessRequest {
         csv_field(&fields, &["type"]) == Some("env") || csv_field(&fields, &["env"]).is_some();
     match csv_field(&fields, &["src", "source"]) {
         Some(file) if !is_variable => AccessRequest::Read(file.into()),
-        _ => AccessRequest::CallerVariable(
+        _ => AccessRequest::caller_variable(
             csv_field(&fields, &["env", "src", "source"])
                 .or(csv_field(&fields, &["id"]))
-                .unwrap_or(value)
-                .into(),
+                .unwrap_or(value),
         ),
     }
 }

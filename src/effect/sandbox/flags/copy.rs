@@ -15,7 +15,7 @@ pub struct Ends<'a> {
 }
 
 impl<'a> Ends<'a> {
-    /// `Drop` unless exactly one end is a container, which docker insists on.
+    /// `None` unless exactly one end is a container, which docker insists on.
     pub fn of(command: &'a Invocation) -> Option<Self> {
         let in_container = |end: &'a str| {
             let parts = end.split_once(':').filter(|(name, _)| !name.is_empty());

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use crate::effect::{AccessRequest, csv_field, csv_fields, driver_options, volume_request};
+use crate::effect::{
+    AccessRequest, Privilege, csv_field, csv_fields, driver_options, volume_request,
+};
 use crate::syntax::{Flag, Invocation, go_bool};
 
-pub fn wants(command: &Invocation) -> Vec<AccessRequest> {
+pub fn run_requests(command: &Invocation) -> Vec<AccessRequest> {
     let flags = &command.flags;
     let privileged = flags
         .has(Flag::Privileged)
-        .then(|| AccessRequest::Privilege("all privileges".into()));
+        .then_some(AccessRequest::Privilege(Privilege::All));
     let socket = flags
         .has(Flag::UseApiSocket)
         .then_some(AccessRequest::Socket);
@@ -21,7 +23,7 @@ fn container_wants((flag, value): (Flag, &str)) -> Vec<AccessRequest> {
     let want = match flag {
         Flag::CapAdd => AccessRequest::Capability(value.into()),
         Flag::Runtime | Flag::CgroupParent | Flag::Annotation => {
-            AccessRequest::Privilege(format!("{flag} {value}"))
+            AccessRequest::privileged_setting(flag, value)
         }
         Flag::SecurityOpt => AccessRequest::SecurityOption(value.into()),
         Flag::Device | Flag::DeviceCgroupRule => AccessRequest::Device(value.into()),
@@ -46,7 +48,7 @@ fn container_wants((flag, value): (Flag, &str)) -> Vec<AccessRequest> {
             options: BTreeMap::new(),
         },
         Flag::VolumesFrom => AccessRequest::VolumesFrom(value.into()),
-        Flag::Env if !value.contains('=') => AccessRequest::CallerVariable(value.into()),
+        Flag::Env if !value.contains('=') => AccessRequest::caller_variable(value),
         Flag::EnvFile | Flag::EnvFromFile => AccessRequest::ReadEnv(value.into()),
         Flag::LabelFile => AccessRequest::Read(value.into()),
         Flag::Cidfile => AccessRequest::Write(value.into()),

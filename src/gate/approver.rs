@@ -1,0 +1,56 @@
+//! Who allowed or declined a command.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Who answered. It is displayed as in the audit log's `by` field.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Approver {
+    /// The policy allows it, so nobody was asked.
+    Policy,
+    /// An approval that the user gave for an earlier command.
+    EarlierApproval,
+    ApproveCommand,
+    /// The user, or their MCP client, answered an elicitation form.
+    Form,
+    /// The user answered a prompt of the calling program. Holds that program's description of it.
+    Prompt(&'static str),
+}
+
+/// An [`Approver`] as it is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ApproverKind {
+    Policy,
+    EarlierApproval,
+    ApproveCommand,
+    Form,
+    /// Also stands for any kind that a later release has written.
+    #[serde(other)]
+    Prompt,
+}
+
+impl Approver {
+    pub fn kind(self) -> ApproverKind {
+        match self {
+            Self::Policy => ApproverKind::Policy,
+            Self::EarlierApproval => ApproverKind::EarlierApproval,
+            Self::ApproveCommand => ApproverKind::ApproveCommand,
+            Self::Form => ApproverKind::Form,
+            Self::Prompt(_) => ApproverKind::Prompt,
+        }
+    }
+}
+
+impl fmt::Display for Approver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Policy => "policy",
+            Self::EarlierApproval => "the user, earlier",
+            Self::ApproveCommand => "the user, with dtool approve",
+            Self::Form => "the user, in the MCP client",
+            Self::Prompt(description) => description,
+        })
+    }
+}
