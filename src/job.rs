@@ -142,7 +142,8 @@ impl Job {
     pub async fn next(&mut self) -> Event {
         let lost = || {
             Event::Done(Reply {
-                text: "dtool failed inside; check the state of things before you retry".into(),
+                text: "dtool had an internal error; check the current state before you retry"
+                    .into(),
                 status: 1,
             })
         };

@@ -60,7 +60,7 @@ pub fn run() -> Misses {
     }
     match std::env::var_os(LOGHUB) {
         Some(folder) => measure_loghub(&case, Path::new(&folder), &mut misses),
-        None => println!("loghub: not run, since {LOGHUB} names no folder with its samples"),
+        None => println!("loghub: not run, since {LOGHUB} names no directory with its samples"),
     }
     misses
 }

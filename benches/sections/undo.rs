@@ -68,7 +68,7 @@ fn volume(case: &Case, content: &str, fill: &str, table: &mut Table, misses: &mu
         if !answer
             .progress
             .iter()
-            .any(|it| it.to_string().contains("keeping a copy"))
+            .any(|it| it.to_string().contains("backing up"))
         {
             misses.add(format!("no progress was shown for {content}"));
         }

@@ -80,7 +80,7 @@ impl Error {
     /// A change was sent, and its answer is lost.
     pub fn outcome_unknown(cause: impl std::fmt::Display) -> Self {
         Self::Unreachable(format!(
-            "outcome unknown, and not sent again; look before you retry ({cause})"
+            "outcome unknown, and not sent again; check before you retry ({cause})"
         ))
     }
 

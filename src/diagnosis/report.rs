@@ -228,7 +228,7 @@ fn aside(inquest: &Evidence, dossier: &ContainerEvidence) -> Option<String> {
     let times = error.heading.trim_start_matches("logged ");
     let what = match error.tense {
         _ if error.mouth == ErrorSource::EarlierRun => {
-            "was restarted after an error, and has got going since".into()
+            "was restarted after an error, and has run well since".into()
         }
         ErrorStatus::Doubtful => format!("logged an error that is probably harmless ({times})"),
         ErrorStatus::Old => format!("logged an error, and no success since ({times})"),

@@ -17,11 +17,12 @@ use crate::model::{Container, Mount, ObjectKind};
 #[strum(serialize_all = "lowercase")]
 pub enum AssetKind {
     /// In a root. Its files come back one by one.
+    #[strum(serialize = "directory")]
     Folder,
     Network,
     Volume,
     /// A folder that a database has in place of a volume. It comes back whole.
-    #[strum(serialize = "data folder")]
+    #[strum(serialize = "data directory")]
     DataFolder,
     Container,
     /// One file in a container or in its volume.

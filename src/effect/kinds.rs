@@ -124,14 +124,14 @@ pub enum Replacement {
         #[serde(skip)]
         origin: String,
     },
-    #[strum(to_string = "puts older content in the place of {summary}")]
+    #[strum(to_string = "restores older content over {summary}")]
     Files {
         paths: Vec<String>,
         #[serde(skip)]
         summary: String,
     },
     /// A restart, which discards data that no backup can hold.
-    #[strum(to_string = "restarts {container}, which loses {summary} for good")]
+    #[strum(to_string = "restarts {container}, which permanently loses {summary}")]
     VolatileData {
         container: String,
         omissions: Vec<Omission>,

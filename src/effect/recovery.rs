@@ -44,7 +44,7 @@ impl fmt::Display for Omission {
         match self {
             Self::Tmpfs(place) => write!(f, "the files in tmpfs {place}"),
             Self::Memory => write!(f, "the data in memory"),
-            Self::BusyDatabase(path) => write!(f, "{path} if it is written during the copy"),
+            Self::BusyDatabase(path) => write!(f, "{path} if it is written during the backup"),
             Self::FileMetadata => write!(f, "any xattrs and sparseness"),
         }
     }
@@ -85,11 +85,13 @@ impl fmt::Display for Recovery {
         let period = |days: u64| plural(usize::try_from(days).unwrap_or(usize::MAX), "day");
         let omitted = Vec::from_iter(self.omissions().iter().map(Omission::to_string)).join(", ");
         match self {
-            Self::CannotBackUp(cause) | Self::NeverBackedUp(cause) => write!(f, "final: {cause}"),
+            Self::CannotBackUp(cause) | Self::NeverBackedUp(cause) => {
+                write!(f, "cannot be undone: {cause}")
+            }
             Self::Partial(days, _) if self.is_irreversible() => {
                 write!(
                     f,
-                    "final: {omitted}; the rest is kept for {}",
+                    "cannot be undone: {omitted}; the rest is backed up for {}",
                     period(*days)
                 )
             }

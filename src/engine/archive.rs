@@ -35,7 +35,7 @@ impl Engine {
             return None;
         }
         if !self.address().is_on_this_machine() {
-            return Some("its binds cannot be seen from here".into());
+            return Some("its bind mounts cannot be seen from here".into());
         }
         let gone = points.iter().find(|path| is_gone(path))?;
         Some(format!("it mounts {}, which is gone", gone.display()))

@@ -75,7 +75,7 @@ impl CleanupLog {
             let opened = file.take().map_or_else(|| self.open(engine), Ok)?;
             jot(&file.insert(opened).0, &Jotting::Due(chore.clone()))
         };
-        write().map_err(|error| Error::Failed(format!("cannot arrange to clear up: {error}")))?;
+        write().map_err(|error| Error::Failed(format!("cannot schedule the cleanup: {error}")))?;
         self.due.lock().push(chore);
         Ok(())
     }

@@ -149,9 +149,9 @@ fn socket_error(path: &Path, error: &io::Error) -> Error {
             "no permission to use {path}; add your user to the docker group, then log in again"
         ),
         io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => {
-            format!("no Docker engine answers at {path}; start Docker, or set DOCKER_HOST")
+            format!("no Docker daemon answers at {path}; start Docker, or set DOCKER_HOST")
         }
-        _ => format!("cannot reach the Docker engine at {path}: {error}"),
+        _ => format!("cannot reach the Docker daemon at {path}: {error}"),
     })
 }
 
@@ -201,7 +201,7 @@ fn explain(said: &str) -> Option<String> {
     } else if has("dial unix") && has("permission denied") {
         "the SSH user has no permission to use Docker there; add it to the docker group".into()
     } else if has("dial unix") || has("Is the docker daemon running") && has("unix://") {
-        "no Docker engine answers there; start Docker on that host".into()
+        "no Docker daemon answers there; start Docker on that host".into()
     } else if has("docker") && (has("not found") || has("Unknown command")) {
         "Docker is not installed there, or not on the PATH of ssh commands".into()
     } else {

@@ -42,7 +42,8 @@ impl Engine {
                     .iter()
                     .filter(|it| verb == RemoveVerb::Kill && !it.state.running);
                 let ids = losses.iter().map(|it| &it.id).chain(ended.map(|it| &it.id));
-                let cause = "nobody was shown this loss; run the command again to ask".into();
+                let cause =
+                    "the user has not approved this removal; run the command again to ask".into();
                 Some(ProxyMode::Fenced(Arc::new(RequestFilter {
                     sight: ReadAccess::Descriptions,
                     doomed: ids.cloned().collect(),

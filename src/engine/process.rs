@@ -18,7 +18,7 @@ pub struct Child {
 
 pub fn not_on_path(program: &str) -> Error {
     Error::Failed(format!(
-        "this needs the {program} CLI, which is not on PATH; install it, or add its folder to PATH"
+        "this needs the {program} CLI, which is not on PATH; install it, or add its directory to PATH"
     ))
 }
 

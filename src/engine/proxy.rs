@@ -42,7 +42,7 @@ impl Proxy {
         use std::os::unix::fs::PermissionsExt;
         let failed = |error: std::io::Error| {
             Error::Failed(format!(
-                "cannot open a socket in the temporary folder: {error}"
+                "cannot open a socket in the temporary directory: {error}"
             ))
         };
         let private = std::fs::Permissions::from_mode(0o700);

@@ -89,7 +89,7 @@ impl HelperContainers<'_> {
         let (parent, name) = path
             .parent()
             .zip(path.file_name())
-            .ok_or(Error::failed("it is no folder"))?;
+            .ok_or(Error::failed("it is not a directory"))?;
         let file = empty_member(EntryType::Regular, name.as_ref(), &FileStat::default());
         let clearing = archive_of([file])
             .and_then(|it| in_one_member(&it))

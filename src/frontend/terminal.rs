@@ -111,7 +111,7 @@ pub async fn until_interrupted(
     };
     tokio::select! {
         biased;
-        () = twice => Ok(Reply { text: "interrupted; check the state of things before you retry".into(), status: 130 }),
+        () = twice => Ok(Reply { text: "interrupted; check the current state before you retry".into(), status: 130 }),
         reply = work => reply,
     }
 }
@@ -293,7 +293,7 @@ fn settle(filed: &OpenRequest, consent: Consent) -> std::io::Result<String> {
             APPROVAL_LIFE.as_secs() / 60,
             text_if(
                 consent == Consent::Always,
-                " `dtool approve --list` shows what now stands."
+                " `dtool approve --list` shows the stored approvals."
             )
         )
     } else {

@@ -26,7 +26,7 @@ pub fn tools() -> [Tool; 2] {
             name: BASH,
             description: "Run docker or docker compose command lines. Answers are terse, logs digested, secrets masked; \
                 --format or a pipe (| cat) gives docker's own text. Supports && || ; cd sleep, < > << files, $(docker …), and pipes to head tail grep sort jq xargs. \
-                `docker why [NAME]` tells what is broken and why. Destructive commands ask the user; `docker undo` takes a loss back, `docker snapshot` keeps data first.",
+                `docker why [NAME]` tells what is broken and why. Destructive commands ask the user; `docker undo` reverts a loss, `docker snapshot` backs up data.",
             schema: json!({
                 "type": "object",
                 "properties": {"command": text, "host": described("SSH alias or context; * reads all"), "cwd": text},
@@ -35,7 +35,7 @@ pub fn tools() -> [Tool; 2] {
         },
         Tool {
             name: DOCKERIZE,
-            description: "Analyze an app folder, write its Dockerfile, build, run, and check that it answers.",
+            description: "Analyze an app directory, write its Dockerfile, build, run, and check that it answers.",
             schema: json!({
                 "type": "object",
                 "properties": {

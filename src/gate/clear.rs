@@ -177,7 +177,10 @@ impl Approval {
 
         let skips_everything = allowed.is_empty() && !skipped.is_empty();
         if skips_everything || skipped.iter().any(Loss::is_side_effect) {
-            return Err(not_shown(&format!("what it takes now: {}", list(&skipped))));
+            return Err(not_shown(&format!(
+                "what it would remove now: {}",
+                list(&skipped)
+            )));
         }
         let ids = allowed.iter().map(|loss| loss.id.clone());
         self.removed.lock().extend(ids);
@@ -233,7 +236,9 @@ fn check_backups_are_as_shown(losses: &[Loss], shown_losses: &LossIndex<'_>) -> 
         };
         if shown_losses.with_same_id(loss).any(is_worse_than) {
             let title = loss.title();
-            return Err(not_shown(&format!("that the {title} cannot be kept whole")));
+            return Err(not_shown(&format!(
+                "that the {title} cannot be fully backed up"
+            )));
         }
     }
     Ok(())
@@ -241,7 +246,7 @@ fn check_backups_are_as_shown(losses: &[Loss], shown_losses: &LossIndex<'_>) -> 
 
 fn not_shown(what: &str) -> Error {
     Error::NotConfirmed(format!(
-        "this step did not run, since nobody was shown {what}. Run it again by itself."
+        "this step did not run, since the user was not shown {what}. Run it again by itself."
     ))
 }
 

@@ -191,7 +191,7 @@ pub fn outlook(plan: &Plan) -> Vec<String> {
     let mut lines = Vec::from_iter(
         by_recovery
             .into_iter()
-            .map(|it| format!("at stake: {}", line(it))),
+            .map(|it| format!("at risk: {}", line(it))),
     );
     let is_saved = plan
         .effects()
@@ -201,7 +201,7 @@ pub fn outlook(plan: &Plan) -> Vec<String> {
         .backed_up_risks()
         .any(|stake| stake.asset.kind == AssetKind::Folder);
     if overwrites_file && (is_saved || !is_kept) {
-        lines.push("final: the file that it overwrites is not kept".into());
+        lines.push("cannot be undone: the file that it overwrites is not backed up".into());
     }
     lines
 }
@@ -411,7 +411,7 @@ fn finality(losses: &[&Loss]) -> String {
             losses.iter().any(|loss| loss.is_backed_up()),
             "can be undone",
         ),
-        count => format!("{count} final"),
+        count => format!("{count} irreversible"),
     }
 }
 

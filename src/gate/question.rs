@@ -148,7 +148,7 @@ mod tests {
                 }
             });
             let gone = (0..images).map(|n| Loss {
-                recovery: Some(Recovery::NeverBackedUp("images are not kept".into())),
+                recovery: Some(Recovery::NeverBackedUp("images are not backed up".into())),
                 ..loss(Image, &format!("shop/api:{n}.0"), None, 5)
             });
             let losses = Vec::from_iter(kept.chain(gone));

@@ -86,7 +86,7 @@ impl fmt::Display for Reason {
         match self {
             Self::Rule { command, verdict } => match verdict {
                 Verdict::Allow => write!(f, "the policy allows docker {command}"),
-                Verdict::Confirm => write!(f, "docker {command} needs a human's yes"),
+                Verdict::Confirm => write!(f, "docker {command} needs approval"),
                 Verdict::Deny => write!(f, "the policy forbids docker {command}"),
             },
             Self::Lossless { command } => {
@@ -95,14 +95,14 @@ impl fmt::Display for Reason {
             Self::Escape { actor, escape } => write!(f, "{actor} {escape}"),
             Self::Program { program, risk } => write!(f, "{program} {}", describe_risk(risk)),
             Self::OpenContainer(name) => write!(f, "the policy allows exec in {name}"),
-            Self::ListedProgram(program) => write!(f, "{program} only looks"),
+            Self::ListedProgram(program) => write!(f, "{program} is read-only"),
             Self::ReadsCurrentProject { program } => write!(
                 f,
-                "{program} only looks, which runs at once in the project at hand"
+                "{program} is read-only, which needs no approval in the current project"
             ),
             Self::ReadsOtherProject { program, scope } => write!(
                 f,
-                "{program} looks into {scope}, outside the project at hand; a yes covers looking there for the day"
+                "{program} reads in {scope}, outside the current project; approval covers reads there for the day"
             ),
             Self::FileAccess(access) => write!(f, "it {access}"),
             Self::SavesOutput => write!(f, "it saves to a file, as docker cp does"),
@@ -114,15 +114,15 @@ impl fmt::Display for Reason {
             Self::Restarts(names) => write!(f, "it restarts {}", names.join(" ")),
             Self::Replaces(replacement) => write!(f, "it {replacement}"),
             Self::NoBackup { asset, recovery } => {
-                write!(f, "what it does to the {} is {recovery}", asset.title())
+                write!(f, "what it does to the {} {recovery}", asset.title())
             }
-            Self::RemovalWithoutBackup => write!(f, "not all that it removes can be kept"),
+            Self::RemovalWithoutBackup => write!(f, "not all that it removes can be backed up"),
             Self::RemovesCreatedObjects(line) => {
-                write!(f, "{line} also takes what this line creates first")
+                write!(f, "{line} also removes what this line creates first")
             }
             Self::Removes(name) => write!(f, "it would delete {name}"),
             Self::ReadsOnRemoteHost(host) => {
-                write!(f, "it looks into a container on the remote host {host}")
+                write!(f, "it reads in a container on the remote host {host}")
             }
             Self::ChangesRemoteHost(host) => {
                 write!(f, "it makes a change on the remote host {host}")

@@ -54,7 +54,7 @@ impl Refusal {
 
     fn cause(&self) -> String {
         match self {
-            Self::Unanswered { .. } => "it needs the user's yes".into(),
+            Self::Unanswered { .. } => "it needs the user's approval".into(),
             Self::Declined(_) | Self::DeclinedElsewhere(_) => "the user declined".into(),
             Self::Closed => "its request was closed".into(),
             Self::NotFiled(error) => {
@@ -72,9 +72,9 @@ impl Refusal {
             } => {
                 let state = match earlier_yes {
                     None => "The user has not answered yet.".into(),
-                    Some(UnusableYes::Expired) => "The user's yes has expired.".into(),
+                    Some(UnusableYes::Expired) => "The user's approval has expired.".into(),
                     Some(UnusableYes::Exceeded(change)) => {
-                        format!("The user's yes does not cover this: {change}.")
+                        format!("The user's approval does not cover this: {change}.")
                     }
                 };
                 let form = if *is_form_open {
@@ -94,7 +94,7 @@ impl Refusal {
             }
             Self::Declined(_) | Self::DeclinedElsewhere(_) => DO_NOT_RETRY.into(),
             Self::Closed => {
-                "Another call used the user's yes, or the request expired. Check whether this is still needed before you repeat it.".into()
+                "Another call used the user's approval, or the request expired. Check whether this is still needed before you repeat it.".into()
             }
             Self::NotFiled(_) => join_words(["Tell the user.", &phrases.other_way]),
         }

@@ -19,7 +19,7 @@ pub fn always_hint(offers: &[StoredApproval]) -> Option<String> {
     let hours = STANDING_LIFE.as_secs() / 3600;
     let places = Vec::from_iter(offers.iter().map(|it| it.title.as_str())).join(" and ");
     (!offers.is_empty()).then(|| {
-        format!("always to allow commands for {hours} hours, except plainly destructive ones, in {places}")
+        format!("always to allow commands for {hours} hours, except destructive ones, in {places}")
     })
 }
 
@@ -27,6 +27,7 @@ pub fn always_hint(offers: &[StoredApproval]) -> Option<String> {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Coverage {
+    #[strum(serialize = "reading")]
     Looking,
     /// All but what is plainly destructive.
     Commands,

@@ -138,7 +138,7 @@ impl ShownLoss {
             return Some("has been replaced or written to");
         }
         if shown.is_kept && !self.is_kept || !shown.is_final && self.is_final {
-            return Some("can no longer be kept whole for an undo");
+            return Some("can no longer be fully backed up");
         }
         match (shown.contents, self.contents) {
             (Contents::Empty, Contents::Data) => Some("was shown as empty and now holds data"),
@@ -185,7 +185,11 @@ mod tests {
         let in_part = &Recovery::Partial(7, vec![Omission::Memory]);
         for (shown, now, expected) in [
             ((Data, in_part), (Data, kept), None),
-            ((Data, kept), (Data, in_part), Some("no longer be kept")),
+            (
+                (Data, kept),
+                (Data, in_part),
+                Some("no longer be fully backed up"),
+            ),
             ((Unknown, gone), (Empty, gone), None),
             ((Unknown, gone), (Data, gone), None),
             ((Data, gone), (Unknown, gone), None),
@@ -193,7 +197,11 @@ mod tests {
             ((Empty, kept), (Unknown, kept), None),
             ((Empty, gone), (Unknown, gone), Some("did not say in time")),
             ((Empty, kept), (Data, kept), Some("now holds data")),
-            ((Data, kept), (Data, gone), Some("no longer be kept")),
+            (
+                (Data, kept),
+                (Data, gone),
+                Some("no longer be fully backed up"),
+            ),
         ] {
             let shown = terms(&[container("a", shown.0, shown.1)]);
             let now = terms(&[container("a", now.0, now.1)]);

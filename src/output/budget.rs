@@ -106,11 +106,11 @@ fn notice(rest: &Rest, gap: &Gap) -> String {
                 again(&format!("{command}{redirections}"), &page(offset))
             }
             Ok(command) => format!(
-                "[{count}, and only the first {} are kept: {command}{redirections} | {}]",
+                "[{count}, and only the first {} are saved: {command}{redirections} | {}]",
                 size(MAX_STREAM_BYTES as i64),
                 page(offset)
             ),
-            Err(cause) => format!("[{count}, and they could not be kept: {cause}]"),
+            Err(cause) => format!("[{count}, and they could not be saved: {cause}]"),
         },
     }
 }

@@ -205,7 +205,7 @@ impl Output {
         (keeper.live, keeper.is_keeper) = (Some(live), true);
         keeper.save_so_far();
         if let Some(name) = keeper.diversion.as_ref().and_then(OutputRedirect::name) {
-            self.note(format!("[{name} is written only once it has ended well]"));
+            self.note(format!("[{name} is written only if the command succeeds]"));
         }
         Some((keeper, command))
     }
@@ -448,7 +448,7 @@ fn pass(text: &str, discard: bool, diversion: &mut Option<OutputRedirect>, piped
 fn save(live: Option<&LiveOutput>, status: Option<i32>, outlets: [&mut Outlet; 3]) {
     let mut spools = Vec::from_iter(outlets.into_iter().filter_map(|it| it.spool.as_mut()));
     if let Some(Err(error)) = live.map(|live| live.save(status, &mut spools)) {
-        tracing::error!("a command's output is not kept: {error}");
+        tracing::error!("a command's output is not saved: {error}");
     }
 }
 

@@ -93,7 +93,7 @@ impl OutputRedirect {
         let fate = self.target.map(|(draft, name)| match draft.mode() {
             WriteMode::Create => format!("[it failed, so {name} was not written]"),
             WriteMode::Replace | WriteMode::Append => {
-                format!("[it failed, so {name} is as it was]")
+                format!("[it failed, so {name} is unchanged]")
             }
         });
         (text, fate.unwrap_or_default())

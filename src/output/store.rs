@@ -118,7 +118,7 @@ impl Spool {
         match self.bytes_not_kept - self.end.len() {
             0 => self.end.clone(),
             lost => format!(
-                "\n[{} bytes were not kept]\n{end}",
+                "\n[{} bytes were not saved]\n{end}",
                 lost + self.end.len() - end.len()
             ),
         }
@@ -301,7 +301,7 @@ impl OutputStore {
         let text = match std::fs::read_to_string(self.folder.join(id.to_ascii_lowercase())) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 return Err(Error::NotFound(format!(
-                    "no output {id} is kept; the newest are, for up to {LIFE_HOURS} hours"
+                    "no output {id} is saved; the newest are, for up to {LIFE_HOURS} hours"
                 )));
             }
             read => read.map_err(|error| unreadable(&error))?,
@@ -316,7 +316,7 @@ impl OutputStore {
         }
         let (stdout, stderr) = streams
             .split_at_checked(header.stdout_bytes)
-            .ok_or_else(|| unreadable(&"its file is cut short"))?;
+            .ok_or_else(|| unreadable(&"its file is truncated"))?;
         Ok(SavedOutput {
             status: (!header.is_unfinished).then_some(header.status),
             is_running: is_running && header.is_unfinished,
@@ -382,7 +382,7 @@ mod tests {
         assert_eq!((kept.status, kept.is_running), (None, false));
         assert!(kept.stdout.starts_with("start\né") && kept.stdout.ends_with("é\n3 failed\n"));
         let (start, rest) = kept.stdout.split_once("\n[").unwrap();
-        let (lost, end) = rest.split_once(" bytes were not kept]\n").unwrap();
+        let (lost, end) = rest.split_once(" bytes were not saved]\n").unwrap();
         assert_eq!(
             start.len() + lost.parse::<usize>().unwrap() + end.len(),
             spool.bytes_seen()

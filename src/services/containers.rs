@@ -103,7 +103,7 @@ pub async fn add_containers(
         {
             if !with_volumes && !removes_itself {
                 plan.notes.push(format!(
-                    "the anonymous volume {volume} stays behind, stranded without {name}"
+                    "the anonymous volume {volume} stays behind, unused without {name}"
                 ));
             } else if let Some(volume) = ctx.engine.volume_if_any(volume).await? {
                 let act = if removes_itself {

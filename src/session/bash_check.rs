@@ -39,7 +39,7 @@ pub fn objection(mention: &DockerCall) -> Option<String> {
                 .and_then(|it| resolve_links(it.socket()?));
             let is_dockers = socket.to_lowercase().contains("docker")
                 || own.is_some() && own == resolve_links(socket.as_ref());
-            return is_dockers.then(|| "a request on Docker's socket goes around the user's guard. Use the docker command for it, such as docker ps or docker inspect NAME".into());
+            return is_dockers.then(|| "a request on Docker's socket bypasses the user's guard. Use the docker command for it, such as docker ps or docker inspect NAME".into());
         }
         (Some(Bypass::FullPath(path)), _)
             if is_dtool(path)
@@ -70,7 +70,7 @@ pub fn objection(mention: &DockerCall) -> Option<String> {
         ) + " …"
     });
     Some(format!(
-        "docker {way} goes around the user's guard. Type it plainly instead: {}",
+        "docker {way} bypasses the user's guard. Run plain docker instead: {}",
         one_line(&plain)
     ))
 }

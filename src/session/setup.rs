@@ -198,9 +198,12 @@ pub fn is_project(folder: &Path) -> bool {
 pub fn existing_dir(path: &Path) -> Result<PathBuf> {
     match path.canonicalize() {
         Ok(folder) if folder.is_dir() => Ok(folder),
-        Ok(_) => Err(Error::Failed(format!("{} is not a folder", path.display()))),
+        Ok(_) => Err(Error::Failed(format!(
+            "{} is not a directory",
+            path.display()
+        ))),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(Error::Failed(format!(
-            "the folder {} does not exist",
+            "the directory {} does not exist",
             path.display()
         ))),
         Err(error) => Err(unreadable(path, &error)),

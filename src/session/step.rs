@@ -151,7 +151,7 @@ impl ApprovalBatch<'_> {
                 .await
                 .map_or(130, |()| 0),
             Program::Builtin(Builtin::Cd(folder)) if !folder.is_dir() => {
-                out.print_error(format!("cd: there is no folder {}", folder.display()));
+                out.print_error(format!("cd: there is no directory {}", folder.display()));
                 1
             }
             Program::Builtin(Builtin::Exit(status)) => *status,

@@ -91,7 +91,7 @@ impl ScriptRunner<'_> {
             Ok(file) => Arc::new(file),
             Err(error) => {
                 let error = Error::Failed(format!(
-                    "cannot keep a command's output in the state folder: {error}"
+                    "cannot keep a command's output in the state directory: {error}"
                 ));
                 return self.refuse(&self.subject(&source.cwd, &source.text()), &error, state);
             }

@@ -106,7 +106,7 @@ pub fn each_member(
     loop {
         tar.read_exact(&mut block)
             .map_err(|error| match error.kind() {
-                io::ErrorKind::UnexpectedEof => io::Error::other("the copy is cut short"),
+                io::ErrorKind::UnexpectedEof => io::Error::other("the backup is truncated"),
                 _ => error,
             })?;
         if block.iter().all(|it| *it == 0) {

@@ -92,7 +92,7 @@ impl Executor {
         Self(Box::new(|ctx, clearance, out| {
             async {
                 let shim = ctx.mode.shim();
-                let shim = shim.ok_or(Error::failed("only the shim has streams to give"))?;
+                let shim = shim.ok_or(Error::failed("only the shim can run the real docker"))?;
                 run(
                     RealDocker::new(ctx.cli(), shim),
                     clearance.release(&[])?,

@@ -46,5 +46,8 @@ fn a_cargo_workspace_member_builds_from_the_root() {
         "--locked --manifest-path crates/api/Cargo.toml --bin serve",
     );
     assert_has(&text, "ROCKET_ADDRESS=0.0.0.0");
-    assert_has(&app.analysis().to_string(), "try the subfolder crates/api");
+    assert_has(
+        &app.analysis().to_string(),
+        "try the subdirectory crates/api",
+    );
 }

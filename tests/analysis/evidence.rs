@@ -183,7 +183,7 @@ fn pythons_last_stage_has_what_the_app_runs() {
         python("playwright", "p.chromium.launch()"),
         "starts a browser",
     );
-    declines(python("-e ../shared", "print(1)"), "outside the folder");
+    declines(python("-e ../shared", "print(1)"), "outside the directory");
     runs_with(python("pandas==1.4.3", "print(1)"), "python:3.10-slim");
     runs_with(python("pandas==2.2.3", "print(1)"), "python:3.12-slim");
 }
@@ -314,7 +314,7 @@ fn a_node_build_has_its_programs_and_needs_no_database() {
     );
     for (range, reason) in [
         ("workspace:*", "from a workspace"),
-        ("file:../lib", "outside the folder"),
+        ("file:../lib", "outside the directory"),
     ] {
         declines(
             node(json!({"dependencies": {"lib": range}})).with("index.js", ""),
@@ -391,7 +391,7 @@ fn a_workspace_root_is_not_started_as_its_app() {
     let app = scripted(json!({}), &["next", "react", "nx"])
         .with("nx.json", "{}")
         .with("apps/web/package.json", "{}");
-    assert_has(&app.analysis().to_string(), "try the subfolder apps/web");
+    assert_has(&app.analysis().to_string(), "try the subdirectory apps/web");
     declines(app, "an Nx workspace, by nx.json");
 }
 
@@ -477,7 +477,7 @@ fn rust_has_its_libraries_with_or_without_a_lockfile() {
     );
     declines(
         rust("[dependencies]\nlib = {path = '../lib'}"),
-        "outside the folder",
+        "outside the directory",
     );
     declines(
         rust("").with("src/db.rs", "sqlx::query!(\"\")"),
@@ -503,7 +503,7 @@ fn go_has_what_it_embeds_and_runs() {
     assert_has(&go("").dockerfile(), "-mod=mod");
     declines(
         go("").with("go.mod", "module a\nreplace b => ../b"),
-        "outside the folder",
+        "outside the directory",
     );
 }
 

@@ -49,7 +49,7 @@ fn a_bad_manifest_is_named_with_its_cause() {
         (
             "requirements.txt",
             "-r ../other.txt",
-            "not in the app's folder",
+            "not in the app's directory",
         ),
         ("requirements.txt", "f\0l\0", "not text"),
         ("requirements.txt", &huge, "1 MiB"),
@@ -86,7 +86,7 @@ fn a_link_out_of_the_boundary_is_not_followed() {
         app.root.join("requirements.txt"),
     )
     .unwrap();
-    assert_has(&app.refusal(), "leaves the allowed folder");
+    assert_has(&app.refusal(), "leaves the allowed directory");
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn version_1_opens_on_any_host_and_under_any_earlier_policy() {
         &["--policy", "old.toml"],
     ] {
         let said = desk.dtool(&[&["bash", "docker output 0123abcd"], options].concat());
-        let whole = "one\ntwo\nwarning\n[it printed 7 more bytes, which were not kept]\n";
+        let whole = "one\ntwo\nwarning\n[it printed 7 more bytes, which were not saved]\n";
         assert_eq!((said.text.as_str(), said.status), (whole, 3), "{options:?}");
     }
     let said = desk.dtool(&["bash", "docker output 0123ABCD 2>&1 | grep -c w"]);
@@ -51,9 +51,9 @@ fn what_is_no_kept_output_is_refused_with_the_cause() {
     desk.write(folder(&desk).join("00000003"), &VERSION_1[..65]);
     desk.write(folder(&desk).join("00000004"), "");
     for (id, cause) in [
-        ("00000001", "no output 00000001 is kept"),
+        ("00000001", "no output 00000001 is saved"),
         ("00000002", "has version 2"),
-        ("00000003", "cut short"),
+        ("00000003", "truncated"),
         ("00000004", "cannot read"),
         ("../audit", "not an output's ID"),
         ("web", "docker logs"),
@@ -98,5 +98,5 @@ fn output_that_cannot_be_kept_is_counted_with_no_command() {
 
     desk.write(folder(&desk), "a file is in the way");
     let failed = notice(&desk, &[], &long_echo());
-    assert!(failed.contains("could not be kept") && !failed.contains('|'));
+    assert!(failed.contains("could not be saved") && !failed.contains('|'));
 }

@@ -140,7 +140,7 @@ fn doctor_names_each_fault_with_its_cure() {
     let said = super::said(desk.command(super::DTOOL).env("PATH", "").arg("doctor"));
     assert_eq!(said.status, 1);
     for part in [
-        "FAIL engine: no Docker engine answers",
+        "FAIL engine: no Docker daemon answers",
         "start Docker",
         "warn cli: missing; install",
         "warn compose: missing",

@@ -134,9 +134,18 @@ fn no_guard_is_passed_by_another_case_of_letters() {
             "is in dtool's trash",
         ),
         ("run -v HOME/NONE.sock:/x image", "Docker socket"),
-        ("cp web:/a .GIT/hooks/pre-commit", "takes its orders"),
-        ("cp web:/a .Dtool.toml", "takes its orders"),
-        ("cp web:/a .Claude/settings.json", "takes its orders"),
+        (
+            "cp web:/a .GIT/hooks/pre-commit",
+            "configures git, dtool or an agent client",
+        ),
+        (
+            "cp web:/a .Dtool.toml",
+            "configures git, dtool or an agent client",
+        ),
+        (
+            "cp web:/a .Claude/settings.json",
+            "configures git, dtool or an agent client",
+        ),
     ] {
         let line = format!("docker {}", line.replace("HOME", &home));
         let said = desk.dtool(&["--root", ".", "--root", &home, "check", &line]);

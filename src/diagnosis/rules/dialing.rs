@@ -27,7 +27,7 @@ pub fn follow(
         .map_or(String::new(), |it| format!(" ({it})"));
     let is_said =
         grievance.is_some_and(|it| it.mouth == ErrorSource::Check || dialed(suspect, it).is_some());
-    let verb = if is_said { "dials" } else { "probably dials" };
+    let verb = if is_said { "dials" } else { "probably calls" };
     let dialing = Dialing {
         suspect,
         owner,
@@ -216,7 +216,7 @@ impl<'a> Dialing<'a> {
             (Some(holder), _) => self.reach(holder),
             (None, _) => self.cause(
                 ", an address that no container on its networks has",
-                "dial a name, since addresses change",
+                "use a name, since addresses change",
             ),
         }
     }
@@ -377,7 +377,7 @@ impl<'a> Dialing<'a> {
             }
             Some(Listening::Nowhere) => {
                 let text = format!(
-                    "it listens on no port, and {} dials {}",
+                    "it listens on no port, and {} calls {}",
                     dossier.name(),
                     self.dial
                 );
@@ -442,7 +442,7 @@ impl<'a> Dialing<'a> {
                 state(&target.container, inquest.now.as_second())
             ),
         };
-        let text = format!("it dialed {} {when_}; that {now}", self.dial);
+        let text = format!("it called {} {when_}; that {now}", self.dial);
         Cause::new(text, format!("docker restart {}; {next}", dossier.name())).own()
     }
 }
@@ -468,7 +468,7 @@ pub fn wrong_family(server: &ContainerEvidence, dial: &Dial, port: u16) -> Optio
         .into_iter()
         .flatten()
         .filter(|it| it.port == port);
-    let text = format!("localhost is dialed as ::1, but it listens on port {port} for IPv4 only");
+    let text = format!("localhost resolves to ::1, but it listens on port {port} for IPv4 only");
     (dial.host != "127.0.0.1" && on_port.all(|it| !it.is_ipv6))
         .then(|| Cause::new(text, "dial 127.0.0.1"))
 }

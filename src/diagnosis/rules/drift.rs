@@ -78,7 +78,7 @@ pub fn replaced_source(dossier: &ContainerEvidence) -> Option<Cause> {
     Some(Cause::new(
         text,
         format!(
-            "docker restart {}; a mount of the folder around it would follow",
+            "docker restart {}; a mount of the directory around it would follow",
             dossier.name()
         ),
     ))

@@ -229,7 +229,7 @@ pub fn oom_kill(container: &Container) -> String {
 
 fn exit_meaning(code: i64) -> &'static str {
     match code {
-        0 => "its command came to its end",
+        0 => "its command finished",
         126 => "its command cannot be executed",
         127 => "its command was not found",
         130 => "interrupted by SIGINT",

@@ -75,7 +75,7 @@ pub fn explain(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> 
         {
             Cause::new(
                 format!(
-                    "its password in {own} is {key} of {}, but with quotes or blanks around it",
+                    "its password in {own} is {key} of {}, but with quotes or spaces around it",
                     server.name()
                 ),
                 "remove those",

@@ -106,7 +106,7 @@ pub fn failed_check(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<L
             let is_hosts = dossier.published().iter().any(|it| it.1 == port);
             let whose = text_if(is_hosts, ", the host's port");
             Cause::new(
-                format!("its health check dials port {port}{whose}, but it listens on {ports}"),
+                format!("its health check calls port {port}{whose}, but it listens on {ports}"),
                 "correct the check's port",
             )
         }
@@ -121,7 +121,7 @@ pub fn failed_check(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<L
             Cause {
                 evidence: vec![ending::last_line(dossier)],
                 ..Cause::new(
-                    format!("nothing listens on port {port}, which its health check dials"),
+                    format!("nothing listens on port {port}, which its health check calls"),
                     "",
                 )
                 .at(Depth::Surface)
@@ -136,7 +136,7 @@ pub fn failed_check(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<L
             Cause {
                 evidence: vec![labelled("last request:", asked)],
                 ..Cause::new(
-                    "the app answers, but turns down its health check's request",
+                    "the app answers, but rejects its health check's request",
                     "check a path that the app serves to anyone",
                 )
             }

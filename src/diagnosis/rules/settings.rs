@@ -62,7 +62,7 @@ pub fn misspelt(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Cause
         let what = match value.chars().next_back()? {
             '"' | '\'' if value.starts_with(['"', '\'']) => "quotes",
             '\r' => "a carriage return (CRLF)",
-            ' ' | '\t' => "a blank at its end",
+            ' ' | '\t' => "a trailing space",
             _ => return None,
         };
         let is_blamed = !inner.is_empty() && grievance.text.contains(value.trim_end_matches('\r'));

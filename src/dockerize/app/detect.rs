@@ -61,7 +61,7 @@ pub fn detect(app: &Folder) -> Result<Detection, Error> {
         nested.dedup();
         nested.truncate(5);
         if !nested.is_empty() {
-            reason.push_str(&format!("; try the subfolder {}", nested.join(" or ")));
+            reason.push_str(&format!("; try the subdirectory {}", nested.join(" or ")));
         }
     }
     Ok(found)

@@ -52,7 +52,7 @@ impl Folder {
         };
         let real = (path.canonicalize()).map_err(|cause| refuse(cause.to_string()))?;
         if !real.starts_with(&folder.boundary) {
-            return Err(refuse("is outside the allowed folder".into()));
+            return Err(refuse("is outside the allowed directory".into()));
         }
         fs::read_dir(real).map_err(|cause| refuse(cause.to_string()))?;
         Ok(folder)
@@ -170,7 +170,7 @@ impl Folder {
         let path = self.resolve(name).ok_or_else(|| {
             self.error(
                 name,
-                "is a link that is broken or leaves the allowed folder",
+                "is a link that is broken or leaves the allowed directory",
             )
         })?;
         // Opening a named pipe would wait for ever.
@@ -218,7 +218,7 @@ impl Folder {
         let mut files = Vec::new();
         for (count, entry) in walk.into_iter().filter_entry(is_own).flatten().enumerate() {
             if count >= MAX_ENTRIES {
-                let cause = format!("holds over {MAX_ENTRIES} files; name the app's own folder");
+                let cause = format!("holds over {MAX_ENTRIES} files; name the app's own directory");
                 return Err(self.error("", cause));
             }
             if !entry.file_type().is_dir() {

@@ -50,8 +50,7 @@ const ADDITIONAL_FILES: [&str; 11] = [
     "Makefile",
 ];
 
-const ADVICE: &str =
-    "no Dockerfile is written; pass your own as dockerize's `dockerfile`, or put one in the folder";
+const ADVICE: &str = "no Dockerfile is written; pass your own as dockerize's `dockerfile`, or put one in the directory";
 
 /// Why an app gets no Dockerfile.
 type Reason = String;

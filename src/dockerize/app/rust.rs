@@ -190,7 +190,7 @@ fn needs(
             system::check_path(member, name, path)?;
         } else if detail.get("workspace").is_some() && !is_in_workspace {
             return Err(format!(
-                "{name} comes from a workspace outside the allowed folder"
+                "{name} comes from a workspace outside the allowed directory"
             ));
         }
     }

@@ -191,7 +191,7 @@ pub fn check_for_browser(
 pub fn check_path(member: &str, name: &str, path: &str) -> Result<(), Reason> {
     if path.starts_with('/') || join(member, path).starts_with("..") {
         return Err(format!(
-            "{name} is at {path}, outside the folder that is built"
+            "{name} is at {path}, outside the directory that is built"
         ));
     }
     Ok(())

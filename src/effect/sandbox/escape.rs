@@ -75,7 +75,7 @@ pub enum SandboxEscape {
     ProtectedVolume(String),
     /// A service mounts a volume that it has not written to before.
     #[strum(
-        to_string = "can from now on change or erase the volume {volume}, which {owner}; it runs {program}"
+        to_string = "will be able to change or erase the volume {volume}, which {owner}; it runs {program}"
     )]
     NewVolumeWriter {
         volume: String,
@@ -86,7 +86,7 @@ pub enum SandboxEscape {
     },
     /// A recreated container does not get the volume that it had.
     #[strum(
-        to_string = "starts anew at {path}, and its data is left behind in the volume {volume}"
+        to_string = "starts empty at {path}, and its data is left behind in the volume {volume}"
     )]
     StrandedVolume { path: String, volume: String },
     /// Compose acts on containers of a project with the same name in another directory.
@@ -227,9 +227,9 @@ pub enum PathLocation {
     ContainsTrash,
     #[strum(to_string = ", where dtool keeps its policy or approvals")]
     DtoolFiles,
-    #[strum(to_string = ", from which git, dtool or an agent client takes its orders")]
+    #[strum(to_string = ", which configures git, dtool or an agent client")]
     HostSettings,
-    #[strum(to_string = ", a path of Windows")]
+    #[strum(to_string = ", a Windows path")]
     Windows,
     #[strum(to_string = " of the remote host")]
     RemoteHost,

@@ -102,7 +102,7 @@ impl Sources {
             };
         }
         let first = files.first().ok_or_else(|| {
-            Error::Failed(format!("no compose file in {} or above it; pass -f FILE, or the project's folder as the cwd", self.folder.display()))
+            Error::Failed(format!("no compose file in {} or above it; pass -f FILE, or the project's directory as the cwd", self.folder.display()))
         })?;
         let folder = given_folder.unwrap_or_else(|| first.parent().unwrap_or(cwd).to_owned());
         let start = std::mem::replace(&mut self.folder, folder.clone());

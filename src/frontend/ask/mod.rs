@@ -34,7 +34,7 @@ pub const DEFAULT_MODEL: &str = "Qwen3-Coder-30B-A3B-Instruct-GGUF";
 const MAX_CALLS_PER_STEP: usize = 16;
 
 const SYSTEM_PROMPT: &str = "You operate Docker for the user with two tools. Act, then answer briefly from what the tools showed.
-To find a fault, start with `docker why`. To containerize an app, call dockerize: it analyzes the folder, writes a Dockerfile, \
+To find a fault, start with `docker why`. To containerize an app, call dockerize: it analyzes the directory, writes a Dockerfile, \
 builds, runs and checks it. Use stopAfter to look first. If it fails, fix the cause that it names, passing your own dockerfile if needed.
 A good Dockerfile has a slim pinned base, installs dependencies from the lockfile before copying source, is multi-stage where there is a build, \
 runs as non-root, binds a production server to 0.0.0.0, has EXPOSE, and holds no secrets.
@@ -65,7 +65,7 @@ impl Agent {
         mut show: impl FnMut(Step<'_>),
     ) -> Result<String> {
         let system = format!(
-            "{SYSTEM_PROMPT}\nThe current folder is {}.",
+            "{SYSTEM_PROMPT}\nThe current directory is {}.",
             self.session.dtool.cwd.display()
         );
         let mut messages = vec![

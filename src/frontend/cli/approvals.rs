@@ -25,7 +25,7 @@ pub fn revoke(gate: &Gate, names: &[String]) -> Result<String> {
         .find(|name| all.iter().all(|it| it.name != **name))
     {
         return Err(Error::Failed(format!(
-            "no approval stands for {name}, so none was ended; dtool approve --list shows them"
+            "there is no stored approval for {name}, so none was revoked; dtool approve --list shows them"
         )));
     }
     all.retain(|it| names.is_empty() || names.contains(&it.name));

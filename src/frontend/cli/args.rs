@@ -19,7 +19,7 @@ const EXAMPLES: &str = "Examples:
   dtool bash \"docker logs web\" --host nas the digest of a log on an SSH host
   dtool check \"docker compose down -v\"    allow, confirm or deny, without running it
   dtool undo                              take back the latest loss
-  dtool dockerize ./myapp                 from a folder to a container that answers
+  dtool dockerize ./myapp                 from a directory to a container that answers
   dtool mcp                               serve an MCP client";
 
 /// Docker for LLM agents: familiar command lines, few tokens, and nothing destroyed unless a human agrees

@@ -57,7 +57,7 @@ pub async fn doctor(settings: &Settings) -> Reply {
         ]),
         Err(error) => findings.push((
             "policy and roots",
-            Finding::Broken(format!("{error}; mend that, then run dtool doctor again")),
+            Finding::Broken(format!("{error}; fix that, then run dtool doctor again")),
         )),
     }
     let cwd = std::env::current_dir().unwrap_or_default();
@@ -130,7 +130,7 @@ fn audit(dtool: &Dtool) -> Finding {
     {
         Ok(_) => Finding::Fine(file.display().to_string()),
         Err(error) => Finding::Broken(format!(
-            "cannot write {} ({error}), so no change will run; mend its permissions, or set XDG_STATE_HOME",
+            "cannot write {} ({error}), so no change will run; fix its permissions, or set XDG_STATE_HOME",
             file.display()
         )),
     }

@@ -381,7 +381,7 @@ pub fn advice(client: AgentClient) -> Option<&'static str> {
             "Cursor has no setting for its agent's PATH, so the hook sends docker lines to dtool shell. To guard all that it runs, start its CLI as: dtool shell -- cursor-agent",
         ),
         AgentClient::Gemini => Some(
-            "Gemini CLI now reads only its own .env, so keep its API key there and not in a project's or your home folder's.",
+            "Gemini CLI now reads only its own .env, so keep its API key there and not in a project's or your home directory's.",
         ),
         AgentClient::Claude | AgentClient::Opencode | AgentClient::Vscode => None,
     }

@@ -75,7 +75,7 @@ fn setup_fault(client: AgentClient) -> Result<Option<String>> {
     };
     if receipt.revision < changes::REVISION {
         return Ok(Some(
-            "not fully guarded: the setup is that of an earlier dtool".into(),
+            "not fully guarded: the setup is from an earlier dtool".into(),
         ));
     }
     let shims = ShimFolder::for_command(receipt.command)?;

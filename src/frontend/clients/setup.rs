@@ -54,7 +54,7 @@ pub fn install(named: Option<AgentClient>, is_dry: bool, settings: &Settings) ->
 pub fn remove(named: Option<AgentClient>, is_dry: bool) -> Result<String> {
     if let Some(client) = terminal::overseer().filter(|_| !is_dry) {
         return Err(Error::NotConfirmed(format!(
-            "dtool is not removed from under {client}. The user can run this in their own terminal."
+            "dtool cannot be removed from inside {client}. The user can run this in their own terminal."
         )));
     }
     let clients = match named {

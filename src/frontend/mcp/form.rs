@@ -142,7 +142,7 @@ impl Form {
         if consent == Consent::No {
             filed.note_declined(Approver::Form);
         } else if let Err(error) = filed.approve(Channel::Form, consent == Consent::Always) {
-            tracing::error!("a yes in the form cannot be recorded: {error}");
+            tracing::error!("an approval in the form cannot be recorded: {error}");
         }
     }
 }

@@ -116,7 +116,7 @@ pub async fn serve(dtool: &Arc<Dtool>, address: SocketAddr, names: &[String]) ->
     let service = StreamableHttpService::new(per_client, sessions.into(), config(address, names));
     eprintln!("dtool serves MCP at http://{address}/mcp; the bearer token is in {source}");
     if !address.ip().is_loopback() {
-        eprintln!("warning: beyond this machine the token travels in the clear; put TLS in front");
+        eprintln!("warning: beyond this machine the token is sent unencrypted; put TLS in front");
     }
     let digest: Arc<str> = sha256(&token).into();
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));

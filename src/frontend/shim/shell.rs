@@ -44,7 +44,7 @@ pub fn become_shell(
         settings.policy.is_some() || settings.ssh_config.is_some() || !settings.roots.is_empty();
     if has_settings && Mark::inherited().is_some() {
         return Err(Error::failed(
-            "a shell within one of dtool's keeps that one's policy, roots and hosts",
+            "a nested dtool shell keeps the outer one's policy, roots and hosts",
         ));
     }
     let mut mark = Mark::of_shell(Process::own(), readers(), || {

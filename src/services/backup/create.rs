@@ -123,13 +123,13 @@ async fn write(
         matches!(error, Error::Failed(_) | Error::NotFound(_)) && !ctx.caller.cancel.is_cancelled();
     let Some(first) = assets.first().filter(|_| is_lasting) else {
         return Err(Error::NotRun(format!(
-            "what it would lose could not be kept: {error}"
+            "what it would lose could not be backed up: {error}"
         )));
     };
     let cause = truncate(&ctx.engine.masker().text(&error.to_string()), 160);
     (assets.iter()).for_each(|it| ctx.state.trash.note_failure(&ctx.engine.key, it, &cause));
     Err(Error::NotRun(format!(
-        "the {} could not be kept: {cause}. Run it again to ask whether to go on without a copy.",
+        "the {} could not be backed up: {cause}. Run it again to ask whether to continue without a backup.",
         first.title()
     )))
 }
@@ -151,7 +151,7 @@ async fn show_progress(ctx: BackupContext<'_>, meter: &CopyProgress) -> std::con
             true => meter.stop(),
             false => ctx
                 .caller
-                .progress(|| format!("keeping a copy: {}", size(meter.read().cast_signed()))),
+                .progress(|| format!("backing up: {}", size(meter.read().cast_signed()))),
         }
     }
 }
@@ -189,7 +189,7 @@ impl BackupWriter<'_> {
         for BackupObject { item: article, .. } in &folders {
             let at = scans.iter().position(|it| it.0.top == article.asset.path());
             let (scan, without) =
-                scans.swap_remove(at.ok_or(Error::failed("a folder was not looked at"))?);
+                scans.swap_remove(at.ok_or(Error::failed("a directory was not scanned"))?);
             let copied = self
                 .folder(article, scan, without, Duration::from_secs(life))
                 .await;

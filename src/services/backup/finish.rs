@@ -234,7 +234,7 @@ fn describe(listing: &Listing, items: &[Item]) -> String {
     let mut text = format!("{} in {}", phrases.join(", "), listing.root.0.display());
     let sets = items.iter().filter_map(|item| item.set.as_ref());
     for set in sets.filter(|set| !listing.has_whole(set)) {
-        text += &format!("; there is no whole copy of {}", shown(&set.path));
+        text += &format!("; there is no complete backup of {}", shown(&set.path));
     }
     text
 }

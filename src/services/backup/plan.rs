@@ -94,8 +94,9 @@ pub async fn plan(ctx: BackupContext<'_>, plan: &mut PlanBuilder) -> Result<()> 
         } else if loss.is_backed_up() && !images.is_empty() && loss.kind == ObjectKind::Container {
             let container = ctx.engine.container_if_any(&loss.id).await?;
             let loses_image = container.is_some_and(|it| images.contains(&it.image));
-            loss.notes
-                .extend(loses_image.then(|| "but only with its image, which goes".into()));
+            loss.notes.extend(
+                loses_image.then(|| "but only with its image, which is removed too".into()),
+            );
         }
     }
     for stake in objects {
@@ -138,12 +139,12 @@ fn distinct(ctx: BackupContext<'_>, stakes: Vec<AtRisk>, lost: &[Asset]) -> Vec<
 fn never_kept(kind: ObjectKind) -> Recovery {
     Recovery::NeverBackedUp(
         match kind {
-            ObjectKind::Image => "images are not kept",
-            ObjectKind::BuildCache => "build cache is not kept",
+            ObjectKind::Image => "images are not backed up",
+            ObjectKind::BuildCache => "build cache is not backed up",
             ObjectKind::Container | ObjectKind::Network | ObjectKind::Volume => {
                 "the engine did not describe it"
             }
-            _ => "a swarm's objects are not kept",
+            _ => "swarm objects are not backed up",
         }
         .into(),
     )
@@ -174,7 +175,7 @@ impl BackupPlanner<'_> {
 
     fn failure(&self, asset: &Asset) -> Option<Recovery> {
         let failure = self.call.state.trash.failure(&self.call.engine.key, asset);
-        failure.map(|cause| Recovery::CannotBackUp(format!("a copy failed: {cause}")))
+        failure.map(|cause| Recovery::CannotBackUp(format!("a backup failed: {cause}")))
     }
 
     /// With the volumes' sizes. What does not exist gets no recovery.
@@ -197,7 +198,7 @@ impl BackupPlanner<'_> {
         let key = |stake: &AtRisk| (stake.asset.kind, stake.asset.id.clone());
         let obstacle = match () {
             () if stakes.is_empty() => return Ok(Default::default()),
-            () if self.days == 0 => Some("the policy keeps no trash"),
+            () if self.days == 0 => Some("the policy turns backups off"),
             () if !ctx.sandbox.is_this_machine => Some("a remote host"),
             () => engine.backup_obstacle().await?,
         };

@@ -277,7 +277,7 @@ impl<'a> Quiesce<'a> {
         )
         .await;
         out.note(labelled(
-            "paused for a copy, so unhealthy until the next check:",
+            "paused for a backup, so unhealthy until the next check:",
             late,
         ));
     }

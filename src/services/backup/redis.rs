@@ -11,7 +11,7 @@ use crate::base::{Error, Result, read_file};
 use crate::effect::{BackupPlan, Restore};
 use crate::gate::Cleared;
 use crate::model::{Container, path_on_host};
-use crate::services::watch::POLL;
+
 use crate::trash::Dump;
 
 /// Each server with its client.

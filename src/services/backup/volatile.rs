@@ -128,7 +128,7 @@ pub(super) async fn discarded(ctx: BackupContext<'_>) -> Option<String> {
         names.dedup();
         format!("{omission} of {}", join_words(names))
     }));
-    (!phrases.is_empty()).then(|| format!("discarded for good: {}", phrases.join(", ")))
+    (!phrases.is_empty()).then(|| format!("permanently lost: {}", phrases.join(", ")))
 }
 
 pub fn listed(omissions: &[Omission]) -> String {

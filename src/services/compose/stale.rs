@@ -25,7 +25,7 @@ pub async fn settings(ctx: ProjectContext<'_>, started: &[Container]) -> Result<
     Ok(text_if(
         !names.is_empty(),
         format!(
-            "the old settings and image still hold for {names}; docker compose up -d applies the new"
+            "the old settings and image still apply to {names}; docker compose up -d applies the new"
         ),
     ))
 }

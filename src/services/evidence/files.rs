@@ -66,7 +66,8 @@ impl EvidenceCollector<'_> {
             });
         for (index, files) in fetched.await? {
             let unchecked =
-                "files, since the sources of its binds are not all to be seen from here".to_owned();
+                "files, since the sources of its bind mounts are not all visible from here"
+                    .to_owned();
             match (inquest.containers.get_mut(index), files) {
                 (Some(dossier), Some(files)) => dossier.files.extend(files),
                 (Some(dossier), None) if !dossier.unchecked.contains(&unchecked) => {

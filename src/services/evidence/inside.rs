@@ -208,7 +208,7 @@ impl EvidenceCollector<'_> {
                     .probe(peek)
                     .await
                     .map_err(|_| "no program could be run there"),
-                None => Err("an exec there needs the user's yes"),
+                None => Err("an exec there needs the user's approval"),
             },
         )
     }

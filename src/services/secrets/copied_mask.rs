@@ -60,7 +60,7 @@ fn passes_values(command: &Invocation) -> bool {
 
 fn refusal(place: &str, ways: &str) -> Effect {
     Effect::Forbidden(format!(
-        "{PLACEHOLDER} is dtool's mask for a secret, not its value, and it stands in {place}. {ways}"
+        "{PLACEHOLDER} is dtool's mask for a secret, not its value, and it appears in {place}. {ways}"
     ))
 }
 

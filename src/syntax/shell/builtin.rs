@@ -24,7 +24,7 @@ impl Builtin {
             ["false", ..] => Ok(Self::Exit(1)),
             ["pwd"] => Ok(Self::Echo(vec![format!("{}\n", cwd.display())])),
             ["cd", folder] if *folder != "-" => Ok(Self::Cd(normalize_path(&cwd.join(folder)))),
-            ["cd", ..] => Err(ParseError::usage("cd takes one folder")),
+            ["cd", ..] => Err(ParseError::usage("cd takes one directory")),
             ["sleep", time] => sleep_time(time).map(Self::Sleep).ok_or_else(|| {
                 ParseError::Usage(format!("sleep: {time} is not a number of seconds"))
             }),

@@ -171,7 +171,7 @@ impl Pipeline {
             .find(|it| it.starts_with('-'))
         {
             return Err(
-                format!("the inner command gave {flag}, which would pass for a flag").into(),
+                format!("the inner command gave {flag}, which would be read as a flag").into(),
             );
         }
         let takes_many = matches!(judged.verb.operands, Operands::Between(_, usize::MAX));

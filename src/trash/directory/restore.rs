@@ -155,7 +155,7 @@ impl<'a> Restorer<'a> {
         for (path, _) in &item.changes {
             let is_plain = |part: Component<'_>| matches!(part, Component::Normal(_));
             if !path.components().all(is_plain) {
-                return Err(io::Error::other("the copy's listing is damaged"));
+                return Err(io::Error::other("the backup's listing is damaged"));
             }
             let is_file = self.listing.is_file(path);
             let folders = path.ancestors().skip(usize::from(is_file));
@@ -183,7 +183,7 @@ impl<'a> Restorer<'a> {
                 fs::create_dir(&full)?;
             }
             Ok(_) => {
-                let cause = format!("{} is no longer a folder", path.display());
+                let cause = format!("{} is no longer a directory", path.display());
                 return Err(io::Error::other(cause));
             }
             Err(_) => fs::create_dir_all(&full)?,
@@ -216,7 +216,7 @@ impl<'a> Restorer<'a> {
             };
             let pack = File::open(copy.join(pack));
             let cause = match pack.and_then(|file| each_member(unpacked(file), visit)) {
-                Ok(()) => "it is not in the copy".into(),
+                Ok(()) => "it is not in the backup".into(),
                 Err(error) => error.to_string(),
             };
             for item in wanted.into_values() {
@@ -233,7 +233,7 @@ impl<'a> Restorer<'a> {
         let mut content = Hashing::new(content);
         io::copy(&mut content, &mut draft)?;
         if content.sha256() != *sha256 {
-            return Err(io::Error::other("its copy is damaged"));
+            return Err(io::Error::other("its backup is damaged"));
         }
         if item.set.is_some() {
             self.staged.insert(path, draft.into_temp_path());

@@ -35,9 +35,9 @@ pub async fn output(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
             "[still running after {}s more: {again} waits again]",
             patience.as_secs()
         ),
-        (None, _) => "[its end was not seen, and it may still run: dtool ended first]".into(),
+        (None, _) => "[it may still be running: dtool ended first]".into(),
         (_, 0) => String::new(),
-        (_, more) => format!("[it printed {more} more bytes, which were not kept]"),
+        (_, more) => format!("[it printed {more} more bytes, which were not saved]"),
     });
     Ok(kept.status.unwrap_or(INTERRUPTED))
 }

@@ -21,7 +21,7 @@ pub async fn saving(
     let mut command = ctx.command.clone();
     if !command.flags.has(Flag::Output) && !ctx.mode.accepts_binary {
         return Err(Error::failed(
-            "an archive is no text; write it to a file with -o FILE",
+            "an archive is not text; write it to a file with -o FILE",
         ));
     }
     if verb == ImageVerb::Export {
@@ -81,7 +81,7 @@ impl Execute for Loading {
         let sent = with_progress(ctx.caller, || "loading".into(), ctx.engine.load(load));
         let sent = tokio::time::timeout(ctx.gate.policy.time(Limit::WorkSeconds), sent);
         let Some(Ok(messages)) = ctx.caller.cancel.run_until_cancelled(sent).await else {
-            return Err(Error::outcome_unknown("the load was cut short"));
+            return Err(Error::outcome_unknown("the load was interrupted"));
         };
         for message in messages? {
             if let Some(cause) = message.pointer("/errorDetail/message") {

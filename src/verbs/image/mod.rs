@@ -114,7 +114,7 @@ impl Execute for Naming {
         if let Some(status) = status {
             let id = |image: &Option<Image>| image.as_ref().map(|image| image.id.clone());
             let moved = states.filter(|(_, (was, now))| id(was) != id(now));
-            match labelled("changed all the same:", moved.map(|(name, _)| name)) {
+            match labelled("changed anyway:", moved.map(|(name, _)| name)) {
                 moved if !moved.is_empty() => out.note(moved),
                 _ if status == INTERRUPTED => out.note("no image changed"),
                 _ => {}

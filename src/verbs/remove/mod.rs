@@ -70,7 +70,7 @@ async fn add_losses(
     for loss in plan.losses.iter_mut().filter(|_| verb == ComposeDown) {
         let is_stray = loss.is_volume() && loss.project_dir.is_none();
         loss.notes
-            .extend(is_stray.then(|| "of no known folder".into()));
+            .extend(is_stray.then(|| "of no known directory".into()));
     }
     Ok(())
 }

@@ -55,7 +55,7 @@ pub async fn containers(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Res
         let loss = Loss::container(container, act);
         let loss = match (is_out_of_reach, is_compose) {
             (true, true) => return None,
-            (true, false) => loss.with_note("goes only if it has stopped by then"),
+            (true, false) => loss.with_note("removed only if it has stopped by then"),
             (false, _) => loss,
         };
         Some((container.clone(), loss))

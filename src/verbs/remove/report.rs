@@ -82,7 +82,7 @@ pub async fn remove(
     });
     failures.iter().for_each(|failure| out.print_error(failure));
     let spared = (actions.skipped.iter()).filter(|it| it.kind != ObjectKind::BuildCache);
-    let heading = "kept, as nobody was shown them; run it again to ask:";
+    let heading = "skipped, as the user was not shown them; run it again to ask:";
     let spared = labelled(heading, spared.map(Loss::title));
     out.note(&spared);
     for remark in actions.notes.iter().filter(|_| !ctx.mode.is_piped) {

@@ -51,7 +51,8 @@ pub async fn plan(
             && unstarted.is_empty()
             && (plan.at_risk.is_empty() || !examined.dialed.is_empty());
         plan.notes.extend(
-            is_elsewhere.then(|| "final: no container here holds the database's data".into()),
+            is_elsewhere
+                .then(|| "cannot be undone: no container here holds the database's data".into()),
         );
         plan.at_risk.extend(
             unstarted

@@ -92,7 +92,7 @@ pub async fn choose(ctx: &CommandContext<'_>) -> Result<Choice> {
         let bundle = find_backup(trash, id)?;
         if bundle.engine != engine {
             return Err(Error::Failed(format!(
-                "{id} was kept from the engine at {}",
+                "{id} was backed up from the engine at {}",
                 bundle.engine
             )));
         }
@@ -124,7 +124,7 @@ pub async fn choose(ctx: &CommandContext<'_>) -> Result<Choice> {
         }
     }
     guess.or(left_alone).ok_or(Error::NotFound(
-        "nothing to undo; docker trash lists what is kept".into(),
+        "nothing to undo; docker trash lists the backups".into(),
     ))
 }
 
@@ -160,7 +160,7 @@ impl Chooser<'_> {
             };
             if !bundle.articles.iter().any(overlaps) {
                 return Err(Error::NotFound(format!(
-                    "{0} holds no {name}; docker trash {0} lists what it does",
+                    "{0} holds no {name}; docker trash {0} lists its contents",
                     bundle.id
                 )));
             }

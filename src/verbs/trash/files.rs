@@ -59,7 +59,7 @@ pub async fn mend(
     } = &mending.repair;
     if !changed_since.is_empty() {
         out.print(format!(
-            "left alone {} changed since: {}; docker undo {} PATH takes one back",
+            "left alone {} changed since: {}; docker undo {} PATH restores one",
             plural(changed_since.len(), "file"),
             examples(changed_since.iter()),
             bundle.id
@@ -67,7 +67,7 @@ pub async fn mend(
     }
     if !unrestorable.is_empty() {
         failures.push(format!(
-            "left alone {}: it was in use or not all readable when it was copied, and a part would corrupt it",
+            "left alone {}: it was in use or not all readable when it was backed up, and a part would corrupt it",
             examples(unrestorable.iter())
         ));
     }
@@ -127,7 +127,7 @@ fn report(listing: &Listing, repair: &RestorePlan, restored: &Restored, out: &mu
     for set in sets.filter(|set| !listing.has_whole(set)) {
         let path = one_line(&set.path.to_string_lossy());
         out.note(format!(
-            "{path} may be damaged: it was in use or not all readable when it was copied"
+            "{path} may be damaged: it was in use or not all readable when it was backed up"
         ));
     }
     if !restored.without_metadata.is_empty() {

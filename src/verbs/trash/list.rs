@@ -30,7 +30,7 @@ pub async fn list(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     out.set_masker(ctx.engine.masker());
     out.print(row(&bundle));
     out.print(format!(
-        "from {}, kept in {}",
+        "from {}, stored in {}",
         bundle.cwd,
         bundle.folder.display()
     ));

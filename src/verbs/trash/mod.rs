@@ -32,7 +32,7 @@ pub async fn plan(
 pub fn find_backup(trash: &Trash, id: &str) -> Result<Backup> {
     let absent = || {
         Error::NotFound(format!(
-            "the trash holds no {id}; docker trash lists what it does"
+            "the trash holds no {id}; docker trash lists the backups"
         ))
     };
     match trash.backup(id.parse().map_err(|_| absent())?) {

@@ -121,7 +121,7 @@ pub async fn plan(
             ..Loss::container(&container, act)
         };
         loss.notes
-            .extend((!is_replaced(&container)).then(|| "made again as it is".into()));
+            .extend((!is_replaced(&container)).then(|| "recreated unchanged".into()));
         plan.add_loss(loss);
     }
     for mending in &choice.folders {

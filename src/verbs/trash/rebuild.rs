@@ -216,7 +216,7 @@ impl<'a> Rebuilding<'a> {
                     made
                 }
                 (AssetKind::DataFolder | AssetKind::Folder | AssetKind::File, _) => {
-                    Err(Error::failed("its copy is missing"))
+                    Err(Error::failed("its backup is missing"))
                 }
             };
             match made {

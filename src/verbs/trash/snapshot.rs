@@ -36,14 +36,14 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Ex
         {
             let title = stake.asset.title();
             return Err(Error::Failed(format!(
-                "nothing was kept, since the {title} cannot be: {cause}"
+                "nothing was backed up, since the {title} cannot be: {cause}"
             )));
         }
     }
     match plan.backed_up_risks().next() {
         Some(_) => Ok(Snapshotting.into()),
         None => Err(Error::NotFound(
-            "nothing was kept, since there is no volume or database".into(),
+            "nothing was backed up, since there is no volume or database".into(),
         )),
     }
 }
@@ -123,10 +123,10 @@ impl Execute for Snapshotting {
             .state
             .backup
             .backup()
-            .ok_or(Error::failed("nothing was kept"))?;
+            .ok_or(Error::failed("nothing was backed up"))?;
         let kept = inventory(bundle.articles.iter().map(|it| &it.asset), usize::MAX);
         out.print(format!(
-            "kept {} ({})",
+            "backed up {} ({})",
             kept.join(", "),
             size(ctx.state.backup.bytes_written().cast_signed())
         ));

@@ -171,7 +171,7 @@ async fn revival(
                     .map(|it| *it = same.id.into()),
             ),
             (Some(_), None) => plan.notes.push(format!(
-                "{} gets today's {name}, since its own image is gone",
+                "{} gets the current {name}, since its own image is gone",
                 asset.name
             )),
             (None, None) => {
@@ -306,7 +306,7 @@ async fn check_copies(
     objects: &[TrashItem],
 ) -> Result<()> {
     for article in objects.iter().filter(|article| article.has_files) {
-        ctx.caller.progress(|| "checking the copy".into());
+        ctx.caller.progress(|| "checking the backup".into());
         let file = bundle.content(article);
         let checked = run_blocking(move || verify_archive(&file)).await?;
         checked.map_err(|error| unreadable(bundle.id, error))?;
@@ -326,10 +326,7 @@ async fn restore(
 
     job.own_bundle = ctx.state.backup.backup();
     if actions.restores.is_empty() {
-        out.print(format!(
-            "nothing to bring back from {}",
-            origin(&job.bundle)
-        ));
+        out.print(format!("nothing to restore from {}", origin(&job.bundle)));
     } else if ctx.state.unfinished_undo.lock().is_none() {
         out.print(format!("undoing {}", origin(&job.bundle)));
     }

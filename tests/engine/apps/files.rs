@@ -50,7 +50,10 @@ fn a_bad_path_port_or_name_is_refused_and_nothing_is_written() {
             json!({"appPath": case.dir().join("nowhere")}),
             "does not exist",
         ),
-        (json!({"appPath": app.join("index.html")}), "not a folder"),
+        (
+            json!({"appPath": app.join("index.html")}),
+            "not a directory",
+        ),
         (json!({"appPath": app, "port": 0}), "out of range"),
         (json!({"appPath": app, "port": -1}), "out of range"),
         (json!({"appPath": app, "port": 65536}), "out of range"),

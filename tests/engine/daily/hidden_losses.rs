@@ -167,7 +167,7 @@ fn nothing_is_planted_where_the_host_takes_its_orders() {
         "docker build -o .codex .",
         "docker compose config -o .dtool.toml",
     ] {
-        asks(&mut mcp, line, "takes its orders");
+        asks(&mut mcp, line, "configures git, dtool or an agent client");
     }
     assert!(!case.dir().join(".git/hooks/pre-commit").exists());
     unasked(&mut mcp, &format!("docker cp {box_}:/plain copy"));

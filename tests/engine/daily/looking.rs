@@ -69,7 +69,7 @@ fn one_yes_covers_looking_into_another_container_and_no_more() {
     asks(
         &mut mcp,
         &format!("docker exec {web} cat /etc/hosts"),
-        "outside the project at hand",
+        "outside the current project",
     );
     approved(&mut mcp, &format!("docker exec {web} cat /etc/hosts"));
     case.bash(&format!("docker exec {web} env"))
@@ -88,7 +88,7 @@ fn one_yes_covers_looking_into_another_container_and_no_more() {
     asks(
         &mut mcp,
         &format!("docker exec {db} env"),
-        "outside the project at hand",
+        "outside the current project",
     );
 
     case.docker(&format!("rm -f {web}"));
@@ -96,7 +96,7 @@ fn one_yes_covers_looking_into_another_container_and_no_more() {
     asks(
         &mut mcp,
         &format!("docker exec {web} env"),
-        "outside the project at hand",
+        "outside the current project",
     );
 }
 

@@ -75,7 +75,7 @@ fn compose_says_what_keeps_its_old_settings() {
     unasked(&mut mcp, "docker compose restart").assert_lacks("old settings");
 
     case.write(".env", "MODE=two");
-    let stale = "still hold for db; docker compose up -d applies the new";
+    let stale = "still apply to db; docker compose up -d applies the new";
     unasked(&mut mcp, "docker compose restart").assert_has(stale);
     unasked(&mut mcp, "docker compose stop && docker compose start").assert_has(stale);
 

@@ -100,7 +100,7 @@ fn no_engine_is_one_line_with_the_cure() {
             .dtool(&["bash", line])
             .env("DOCKER_HOST", nowhere(&case))
             .run();
-        assert_one_line_error(&reply, &["no Docker engine answers at", "start Docker"]);
+        assert_one_line_error(&reply, &["no Docker daemon answers at", "start Docker"]);
     }
     let mut lost = case.dtool(&["bash", "docker ps"]);
     lost.env_remove("DOCKER_HOST").env("DOCKER_CONTEXT", "gone");

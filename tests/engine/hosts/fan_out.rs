@@ -33,7 +33,7 @@ fn a_dead_or_silent_host_costs_one_line() {
         .run();
 
     reply.assert_status(0).assert_has("[far]\nengine ");
-    reply.assert_has("[local] no Docker engine answers");
+    reply.assert_has("[local] no Docker daemon answers");
     reply
         .assert_has("[dead] cannot reach")
         .assert_has("[silent] ");

@@ -22,7 +22,7 @@ fn the_server_outlives_a_restart_of_the_engine() {
     mcp.wait(exec).assert_error();
     mcp.bash("docker ps")
         .assert_error()
-        .assert_has("no Docker engine answers");
+        .assert_has("no Docker daemon answers");
 
     case.lab().start();
     mcp.bash(&format!("docker start {web}")).assert_ok();

@@ -99,7 +99,7 @@ fn what_cannot_be_read_is_an_error_that_says_what_to_do() {
         ("far://docker/x%3B%20echo%20hi/logs", "not found"),
         ("dead://docker/list", "cannot reach ssh://dead"),
         ("dead://docker/web/logs", "cannot reach ssh://dead"),
-        ("local://docker/list", "no Docker engine answers"),
+        ("local://docker/list", "no Docker daemon answers"),
         ("far://docker", "hosts://list"),
     ] {
         mcp.read_resource(uri).assert_error().assert_has(said);

@@ -125,7 +125,7 @@ fn what_is_wrong_on_the_far_side_is_named() {
     );
     for (login, cause) in [
         ("PATH=/none docker", "Docker is not installed there"),
-        (stopped.as_str(), "no Docker engine answers there"),
+        (stopped.as_str(), "no Docker daemon answers there"),
         (
             "echo welcome; docker system dial-stdio",
             "prints text of its own",

@@ -82,7 +82,7 @@ fn a_yes_covers_a_smaller_loss_and_a_larger_one_is_explained() {
 
     let third = volume(&case, "third", &label);
     let larger = case.bash(&prune);
-    let change = format!("The user's yes does not cover this: volume {third} was not shown.");
+    let change = format!("The user's approval does not cover this: volume {third} was not shown.");
     assert!(
         last_line(&larger.text).starts_with(&change),
         "{}",

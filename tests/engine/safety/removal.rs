@@ -85,7 +85,7 @@ fn compose_kill_rm_and_down_take_what_compose_takes() {
             &web,
             &db,
             &network,
-            &format!("{cache} stays behind, stranded"),
+            &format!("{cache} stays behind, unused"),
         ],
     );
     assert!(
@@ -187,9 +187,7 @@ fn protected_objects_are_denied_and_passed_over() {
 
     let filter = format!("--filter label={}", case.name("mine"));
     let line = format!("docker container prune {filter} && docker volume prune -a {filter}");
-    approving(&case, &line)
-        .assert_ok()
-        .assert_has("passed over");
+    approving(&case, &line).assert_ok().assert_has("is skipped");
     assert_eq!(
         [by_label, by_name, plain].map(|it| case.exists("container", &it)),
         [true, true, false]

@@ -45,7 +45,7 @@ fn a_prune_takes_only_what_was_listed_and_is_still_unused() {
     });
     answer
         .assert_ok()
-        .assert_has("nobody was shown")
+        .assert_has("was not shown")
         .assert_has(&case.name("new"));
     let left = [listed, taken_up, case.name("new")].map(|it| case.exists("volume", &it));
     assert_eq!(left, [false, true, true]);

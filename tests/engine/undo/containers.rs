@@ -165,7 +165,7 @@ fn a_container_whose_image_is_gone_waits_for_it() {
     case.docker(&format!("create --name {job} {image}"));
     shown(
         &run(&mut mcp, &format!("docker rm {job}; docker rmi {image}"), 1),
-        &["final: images are not kept"],
+        &["cannot be undone: images are not backed up"],
     );
     mcp.bash("docker undo")
         .assert_error()

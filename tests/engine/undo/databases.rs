@@ -49,7 +49,7 @@ volumes: {{pg: , maria: }}
     assert_eq!(contents(), ["12502500|5000", "12502500", "teal"]);
 
     let down = run(&mut mcp, "docker compose down -v", 1);
-    assert!(!down.questions[0].message.contains("final"));
+    assert!(!down.questions[0].message.contains("cannot be undone"));
     run(&mut mcp, "docker compose up -d pg", 0);
     query(
         &case,
@@ -74,7 +74,7 @@ volumes: {{pg: , maria: }}
         &format!("redis {REDIS_CLI} flushall"),
     ] {
         let wiped = run(&mut mcp, &format!("docker compose exec {wipe}"), 1);
-        shown(&wiped, &["at stake: volume", "can be undone for 7 days"]);
+        shown(&wiped, &["at risk: volume", "can be undone for 7 days"]);
         run(&mut mcp, &way_back(&wiped.text), 1);
     }
     assert_eq!(contents(), ["12502500|5000", "12502500", "plum"]);
@@ -121,7 +121,7 @@ fn a_reset_from_another_container_keeps_a_busy_database_in_a_folder() {
     );
     shown(
         reset.assert_has("DROP TABLE"),
-        &["data folder", "can be undone"],
+        &["data directory", "can be undone"],
     );
     case.write("data/stray", "");
 
@@ -160,6 +160,6 @@ fn a_cache_that_cannot_save_is_not_passed_off_as_kept() {
     assert_eq!(query(&case, name, "redis-cli get colour"), "teal");
     shown(
         run(&mut mcp, line, 1).assert_lacks("undo:"),
-        &["final: a copy failed"],
+        &["cannot be undone: a backup failed"],
     );
 }

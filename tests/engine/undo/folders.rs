@@ -114,7 +114,7 @@ fn a_root_that_cannot_be_kept_whole_asks_once_and_keeps_the_rest() {
     let (mut mcp, line) = (case.mcp(), on_root(&case, "unlink .env"));
     shown(
         &mcp.bash(&line),
-        &["final: too large for the trash, for model.bin"],
+        &["cannot be undone: too large for the trash, for model.bin"],
     );
     assert_eq!(text(&case, ".env"), ".env");
     run(&mut mcp, &line, 1);
@@ -160,5 +160,5 @@ fn a_user_who_is_not_root_gets_back_what_a_container_took_for_itself() {
     case.sh("mkdir -m 700 pgdata").assert_status(0);
     as_user(&line)
         .assert_status(77)
-        .assert_has("final: not readable, for pgdata");
+        .assert_has("cannot be undone: not readable, for pgdata");
 }

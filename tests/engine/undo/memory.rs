@@ -92,7 +92,7 @@ fn a_database_on_a_tmpfs_is_final_and_its_loss_is_told() {
     );
     let name = replica(&case, "db");
     let files = format!("the files in tmpfs {data}");
-    let discarded = format!("discarded for good: {files} of {name}");
+    let discarded = format!("permanently lost: {files} of {name}");
     let mut mcp = case.mcp();
     case.docker("compose up -d");
     query(
@@ -106,14 +106,14 @@ fn a_database_on_a_tmpfs_is_final_and_its_loss_is_told() {
         "docker compose exec db psql -U postgres -c 'drop table t'",
         1,
     );
-    shown(&dropped, &["final: its data is in a tmpfs"]);
+    shown(&dropped, &["cannot be undone: its data is in a tmpfs"]);
     dropped.assert_lacks("undo").assert_lacks("discarded");
     mcp.bash("docker snapshot")
         .assert_error()
         .assert_has("tmpfs");
     for line in ["docker compose down -v", "docker compose kill"] {
         let refused = mcp.bash(line);
-        shown(&refused, &[&format!("final: {files}")]);
+        shown(&refused, &[&format!("cannot be undone: {files}")]);
         assert!(!refused.questions[0].message.contains("can be undone"));
         refused.assert_lacks("discarded");
     }

@@ -40,8 +40,8 @@ fn nothing_is_dropped_to_make_room_and_what_does_not_fit_asks() {
     shown(
         &asked,
         &[
-            "600kB; final: no space in the trash",
-            "1.5MB; final: too large for the trash",
+            "600kB; cannot be undone: no space in the trash",
+            "1.5MB; cannot be undone: too large for the trash",
         ],
     );
     assert!(case.exists("volume", &second));
@@ -74,7 +74,7 @@ fn a_yes_for_what_could_be_undone_is_void_once_it_cannot() {
             yes()
         });
     shown(&answer, &["can be undone for 7 days"]);
-    answer.assert_error().assert_has("cannot be kept");
+    answer.assert_error().assert_has("cannot be backed up");
     assert!(case.exists("volume", &name));
 }
 
@@ -100,7 +100,7 @@ fn a_copy_that_lacks_files_deletes_nothing_and_leaves_the_project_running() {
     run(&mut mcp, "docker trash", 0).assert_has("the trash is empty");
     shown(
         &run(&mut mcp, "docker compose down -v", 1),
-        &["final: a copy failed"],
+        &["cannot be undone: a backup failed"],
     );
 }
 
@@ -108,7 +108,8 @@ fn a_copy_that_lacks_files_deletes_nothing_and_leaves_the_project_running() {
 fn a_damaged_copy_replaces_nothing() {
     let case = Lab::shared().case();
     let (name, mut mcp) = (volume(&case, "data", 100), case.mcp());
-    run(&mut mcp, &format!("docker snapshot {name}"), 0).assert_has(&format!("kept volume {name}"));
+    run(&mut mcp, &format!("docker snapshot {name}"), 0)
+        .assert_has(&format!("backed up volume {name}"));
     let archive = trash_of(&case).join(format!("1/1-volume-{name}.tar.gz"));
     fs::File::options()
         .write(true)
@@ -251,7 +252,7 @@ fn on_a_remote_host_all_is_final_and_data_asks_even_where_the_policy_allows() {
     let mut far = |line: String| mcp.call("docker_bash", json!({"command": line, "host": "far"}));
     shown(
         &far(format!("docker volume rm {name}")),
-        &["final: a remote host"],
+        &["cannot be undone: a remote host"],
     );
     far(format!("docker rm {bare}"))
         .assert_ok()

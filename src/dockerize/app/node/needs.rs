@@ -273,7 +273,7 @@ impl Project<'_> {
                 system::check_path(&self.install.member, name, path)?;
             } else if pattern!(r"^(workspace|catalog):").is_match(range) && !is_in_workspace {
                 return Err(format!(
-                    "{name} comes from a workspace outside the allowed folder"
+                    "{name} comes from a workspace outside the allowed directory"
                 ));
             }
         }

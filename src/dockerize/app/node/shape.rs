@@ -143,7 +143,7 @@ fn next_output(app: &Folder, launch: Option<Launch>, build: &[Step]) -> Result<O
                     .any(|it| it.starts_with("--filter") || it.starts_with("--workspace"))
         });
         return (launch.filter(|_| builds_elsewhere).map(Output::Server))
-            .ok_or("found no app or pages folder for Next.js".into());
+            .ok_or("found no app or pages directory for Next.js".into());
     }
     let config = config(app, "next");
     let folder = pattern!(r#"\bdistDir\s*:\s*["']([^"']+)"#).first(&config);

@@ -315,7 +315,7 @@ impl Manifest {
             if path.starts_with("..") || target.starts_with('/') || !app.has_file(&path) {
                 return Err(app.error(
                     file,
-                    format!("includes {target:?}, which is not in the app's folder"),
+                    format!("includes {target:?}, which is not in the app's directory"),
                 ));
             }
             if short == "r" || long == "r" {

@@ -201,7 +201,7 @@ fn check_target(app: &Folder, manifest: &Manifest, step: &Step) -> Result<(), Re
     };
     target.map_or(Ok(()), |it| {
         Err(format!(
-            "the start command loads {it}, which is not in the folder"
+            "the start command loads {it}, which is not in the directory"
         ))
     })
 }

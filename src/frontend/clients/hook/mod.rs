@@ -131,7 +131,7 @@ fn missing_shim(client: AgentClient, shims: &ShimFolder) -> String {
         ),
     };
     format!(
-        "dtool: docker in this shell goes around the user's guard. \
+        "dtool: docker in this shell bypasses the user's guard. \
          Run the same line as: {dtool} shell -c 'LINE', or give it to the docker_bash tool{repair}"
     )
 }

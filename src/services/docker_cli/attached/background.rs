@@ -72,8 +72,6 @@ async fn follow(
         Ok(ended @ ExitReason::TimedOut(_)) => interruption(ended),
         Err(error) => error.to_string(),
     };
-    out.note(format!(
-        "[its end was not seen, and it may still run: {cause}]"
-    ));
+    out.note(format!("[it may still be running: {cause}]"));
     out.finish(INTERRUPTED).await;
 }

@@ -21,7 +21,7 @@ pub use classifier::LineClassifier;
 /// There is no terminal to give, and no input but the line's own.
 const TERMINAL_FLAGS: [Flag; 3] = [Flag::Tty, Flag::Interactive, Flag::NoTty];
 const SHELLS: [&str; 4] = ["sh", "bash", "ash", "zsh"];
-const HELD: &str = "[dtool held this call to reading. To let it write, which asks the user, put it between BEGIN; and COMMIT;]";
+const HELD: &str = "[dtool ran this query read-only. To let it write, which asks the user, put it between BEGIN; and COMMIT;]";
 const POLL: Duration = Duration::from_millis(250);
 
 /// When the wait for a program starts. A pull or a build before that has the time of any long work.

@@ -70,7 +70,7 @@ fn stranded(
         .collect();
     (!names.is_empty()).then(|| {
         format!(
-            "{} volume(s) stay behind, stranded with no container: {}",
+            "{} volume(s) stay behind with no container: {}",
             names.len(),
             Vec::from_iter(names).join(" ")
         )
@@ -151,7 +151,7 @@ async fn networks(
         };
         match users.iter().find(is_protected) {
             Some(user) => plan.notes.push(format!(
-                "the network {} of the protected container {} is passed over",
+                "the network {} of the protected container {} is skipped",
                 network.name,
                 user.name()
             )),
@@ -197,7 +197,7 @@ fn take(ctx: &CommandContext<'_>, loss: Loss, plan: &mut PlanBuilder) -> bool {
         .iter()
         .any(|it| ctx.gate.policy.protects(it));
     match is_protected {
-        true => (plan.notes).push(format!("the protected {} is passed over", loss.title())),
+        true => (plan.notes).push(format!("the protected {} is skipped", loss.title())),
         false => plan.losses.push(loss),
     }
     !is_protected

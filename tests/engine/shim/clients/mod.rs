@@ -63,7 +63,7 @@ impl<'a> Scene<'a> {
 
     #[track_caller]
     fn assert_denied(&self, given: &str) {
-        let plain = format!("Type it plainly instead: docker volume rm {}", self.volume);
+        let plain = format!("Run plain docker instead: docker volume rm {}", self.volume);
         assert_has(given, &plain);
         assert!(self.case.exists("volume", &self.volume));
     }
