@@ -25,6 +25,7 @@ const SAVE_PAUSE: Duration = Duration::from_millis(500);
 const START_PATIENCE: Duration = Duration::from_secs(20);
 /// Ends the second name that a file of the user's own has while a dump is in its place.
 const SET_ASIDE_SUFFIX: &str = ".before-dtool";
+const POLL: Duration = Duration::from_millis(100);
 /// Shell scripts that take a dump's path and that second name, and print nothing unless they fail.
 const SET_ASIDE: &str = r#"[ ! -e "$1" ] || [ -e "$2" ] || ln "$1" "$2""#;
 const PUT_BACK: &str = r#"rm -f "$1" && { [ ! -e "$2" ] || mv "$2" "$1"; }"#;
