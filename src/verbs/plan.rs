@@ -26,10 +26,10 @@ use crate::syntax::{
 
 /// Returns what a step would do on its engine, and the executor that does it.
 pub async fn plan(ctx: &CommandContext<'_>) -> Result<(Plan, Executor)> {
-    let (plan, executor) = match ctx.mode.shim() {
-        Some(shim) => plan_for_shim(ctx, shim).await?,
-        None => plan_with_engine(ctx).await?,
-    };
+    if let Some(shim) = ctx.mode.shim() {
+        return plan_for_shim(ctx, shim).await;
+    }
+    let (plan, executor) = plan_with_engine(ctx).await?;
     Ok((plan.build(Some(ctx.command), ctx.sandbox), executor))
 }
 
@@ -99,20 +99,17 @@ async fn plan_verb(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<E
 ///
 /// So what dtool cannot judge is not refused, but needs approval. And what is bound to fail is
 /// left to the real docker, so that a script gets the error that it knows.
-async fn plan_for_shim(
-    ctx: &CommandContext<'_>,
-    shim: &ShimCall,
-) -> Result<(PlanBuilder, Executor)> {
+async fn plan_for_shim(ctx: &CommandContext<'_>, shim: &ShimCall) -> Result<(Plan, Executor)> {
     let command = ctx.command;
     if let OutputMode::UsageError(cause) = &shim.output {
         let executor = let_docker_fail(cause.clone(), ReadAccess::Nothing);
-        return Ok((draft_without_engine(ctx), executor));
+        return Ok((plan_without_engine(ctx), executor));
     }
     let is_passthrough = shim.output == OutputMode::Passthrough;
     if is_passthrough && command.is(AboutVerb::Help) {
         let executor =
             Executor::real_docker(|docker, _, out| about::dockers_help(docker, out).boxed());
-        return Ok((draft_without_engine(ctx), executor));
+        return Ok((plan_without_engine(ctx), executor));
     }
 
     let planned = if is_passthrough && !needs_engine_to_plan(command) {
@@ -142,17 +139,16 @@ async fn plan_for_shim(
             leave_to_docker(ctx, None)
         }
         Err(error) if is_passthrough && let Some(access) = access_to_fail(ctx, &error) => {
-            return Ok((
-                PlanBuilder::default(),
-                let_docker_fail(error.to_string(), access),
-            ));
+            // Docker can change nothing here, so there is nothing to judge.
+            let nothing = PlanBuilder::default().build(None, ctx.sandbox);
+            return Ok((nothing, let_docker_fail(error.to_string(), access)));
         }
         Err(error) => return Err(error),
     };
 
     let docker = RealDocker::new(ctx.cli(), shim);
     plan.actions.passthrough = Some(docker.action(plan.actions.cli.as_ref()).await?);
-    Ok((plan, executor))
+    Ok((plan.build(Some(command), ctx.sandbox), executor))
 }
 
 /// Whether the engine can tell more about a passthrough command than its text does.

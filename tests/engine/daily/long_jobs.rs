@@ -101,7 +101,7 @@ fn an_end_that_nobody_saw_is_not_made_up() {
     drop(mcp);
     case.write("open", "");
     let reply = case.bash(&line);
-    assert!(![0, 3].contains(&reply.assert_has("not seen").status));
+    assert!(![0, 3].contains(&reply.assert_has("may still be running").status));
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn down_asks_before_it_strands_an_anonymous_volume() {
     let mut mcp = case.mcp();
     // The new container takes the volume over.
     unasked(&mut mcp, LINES[0]);
-    asks(&mut mcp, LINES[1], "stranded");
+    asks(&mut mcp, LINES[1], "stays behind");
     assert_eq!(case.docker("compose exec -T web cat /data/table"), "rows");
 }
 

@@ -38,7 +38,7 @@ fn assert_prunes_alike(case: &Case, lines: &[&str], fill: impl Fn() -> String) {
             let mut listed = question
                 .message
                 .lines()
-                .filter(|it| !it.contains("stranded"));
+                .filter(|it| !it.contains("stay behind"));
             let is_listed = listed.any(|it| names_in(it).contains(name));
             assert_eq!(
                 is_listed,

@@ -66,7 +66,7 @@ fn a_forced_removal_strands_a_self_removing_containers_volume() {
     let job = case.container("job", "--rm -v /data", "sleep 600");
     let data = first_volume_of(&case, &job);
     let answer = approving(&case, &format!("docker rm -f {job}"));
-    assert_shows(&answer.assert_ok().questions[0].message, &["stranded"]);
+    assert_shows(&answer.assert_ok().questions[0].message, &["stays behind"]);
     case.docker(&format!("volume rm {data}"));
 }
 

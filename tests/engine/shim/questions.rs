@@ -138,7 +138,7 @@ fn the_real_docker_takes_nothing_that_is_protected_or_was_not_shown() {
         run.join()
             .unwrap()
             .assert_status(1)
-            .assert_has("was not shown");
+            .assert_has("has not approved this removal");
     });
     assert!(
         !case.exists("container", &web)

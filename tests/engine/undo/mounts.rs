@@ -103,5 +103,8 @@ fn what_cp_overwrites_comes_back() {
     shown(&copied, &["can be undone"]);
     run(&mut mcp, &way_back(&copied.text), 1);
     assert_eq!(text(&case, "stale"), "stale");
-    shown(&run(&mut mcp, "docker ps > stale", 1), &["final"]);
+    shown(
+        &run(&mut mcp, "docker ps > stale", 1),
+        &["cannot be undone"],
+    );
 }

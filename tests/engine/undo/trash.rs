@@ -74,7 +74,9 @@ fn a_yes_for_what_could_be_undone_is_void_once_it_cannot() {
             yes()
         });
     shown(&answer, &["can be undone for 7 days"]);
-    answer.assert_error().assert_has("cannot be backed up");
+    answer
+        .assert_error()
+        .assert_has("cannot be fully backed up");
     assert!(case.exists("volume", &name));
 }
 
