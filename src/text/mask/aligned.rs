@@ -1,57 +1,83 @@
-//! Columns of secrets in a table that only spaces lay out, as command-line tools print it.
+//! Finds the secret columns in a table that is aligned with spaces, as command-line tools print it.
 
 use std::ops::Range;
 
-use super::ascii::{at, before, part};
-use super::look::{Look, is_credential, look};
-use super::{ascii, keys};
+use super::ascii::{self, byte_at, byte_before, slice};
+use super::keys;
+use super::value_class::{ValueClass, classify, is_credential};
 
-/// The columns of secrets under a header: where each begins, and the least that is masked in it.
+/// The secret columns of the current table. There are none outside such a table.
 #[derive(Default)]
-pub struct AlignedColumns(Vec<(usize, Look)>);
+pub struct AlignedTable {
+    columns: Vec<SecretColumn>,
+}
 
-impl AlignedColumns {
-    /// Takes the next line. `has_key` says that it may hold the name of a secret.
-    pub fn advance(&mut self, line: &[u8], has_key: bool, found: &mut impl FnMut(Range<usize>)) {
-        let starts_cell = |start: usize| at(line, start) > b' ' && before(line, start) <= b' ';
-        self.0.retain(|(start, _)| starts_cell(*start));
-        for (start, least) in &self.0 {
-            let cell = *start..ascii::run_end(line, *start, |byte| byte > b' ');
-            let text = part(line, &cell);
-            if look(text) >= *least && is_credential(text) {
-                found(cell);
+struct SecretColumn {
+    /// The offset in the line at which the column's cells begin.
+    start: usize,
+    threshold: ValueClass,
+}
+
+impl AlignedTable {
+    /// Reads the next line and reports its secret cells. `has_key` says that it may name a secret.
+    pub fn advance(&mut self, line: &[u8], has_key: bool, report: &mut impl FnMut(Range<usize>)) {
+        // A column ends at the first line on which no word starts under its title.
+        self.columns.retain(|column| {
+            byte_at(line, column.start) > b' ' && byte_before(line, column.start) <= b' '
+        });
+        for column in &self.columns {
+            let cell = column.start..ascii::run_end(line, column.start, |byte| byte > b' ');
+            let text = slice(line, &cell);
+            if classify(text) >= column.threshold && is_credential(text) {
+                report(cell);
             }
         }
-        if has_key && self.0.is_empty() {
-            self.0 = columns_of_header(line).unwrap_or_default();
+        if has_key && self.columns.is_empty() {
+            self.columns = parse_header(line).unwrap_or_default();
         }
     }
 }
 
-/// `None` unless the line is titles with two or more spaces between them.
-fn columns_of_header(line: &[u8]) -> Option<Vec<(usize, Look)>> {
-    let is_titles = line
+/// Returns the secret columns of a header, or `None` unless the line consists of several titles
+/// with two or more spaces between them.
+fn parse_header(line: &[u8]) -> Option<Vec<SecretColumn>> {
+    let has_only_titles = line
         .iter()
         .all(|byte| byte.is_ascii_alphabetic() || b" _-".contains(byte));
-    if !is_titles || at(line, 0) == b' ' {
+    if !has_only_titles || line.starts_with(b" ") {
         return None;
     }
     let mut titles = Vec::new();
     let mut start = 0;
     while start < line.len() {
-        let rest = ascii::from(line, start);
-        let title = ascii::upto(rest, ascii::find(rest, "  ").unwrap_or(rest.len()));
-        titles.push((start, title));
-        start = ascii::skip_blanks(line, start + title.len());
+        let rest = ascii::slice_from(line, start);
+        let end = start + ascii::find(rest, "  ").unwrap_or(rest.len());
+        titles.push(start..end);
+        start = ascii::skip_blanks(line, end);
     }
-    let column = |(start, title): &(usize, &[u8])| {
-        let least = keys::least_secret(title).filter(|least| *least <= Look::Words)?;
-        let floor = if keys::names_password(title) {
-            Look::Words
-        } else {
-            Look::Mixed
-        };
-        Some((*start, least.max(floor)))
+    if titles.len() < 2 {
+        return None;
+    }
+    Some(
+        titles
+            .iter()
+            .filter_map(|title| secret_column(line, title))
+            .collect(),
+    )
+}
+
+fn secret_column(header: &[u8], title: &Range<usize>) -> Option<SecretColumn> {
+    let name = slice(header, title);
+    if !keys::names_secret(name) {
+        return None;
+    }
+    let threshold = if keys::names_password(name) {
+        ValueClass::Words
+    } else {
+        ValueClass::Mixed
     };
-    (titles.len() > 1).then(|| titles.iter().filter_map(column).collect())
+    Some(SecretColumn {
+        start: title.start,
+        threshold,
+    })
 }

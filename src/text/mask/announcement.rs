@@ -1,11 +1,18 @@
-//! Secrets on a later line than the words that name them.
+//! Finds secrets that are on a later line than their name.
+//!
+//! A line *announces* a secret if it names one without giving its value. There are two forms:
+//!
+//! ```text
+//! Your new password is:        - name: DB_PASSWORD
+//!     hunter22                   value: hunter22
+//! ```
 
 use std::ops::Range;
 
-use super::ascii::{at, is_listed, part};
-use super::look::{Look, look};
-use super::sentence::{Noun, is_assignment, without_punctuation};
-use super::{ascii, keys, message};
+use super::ascii::{self, byte_at, is_listed, slice};
+use super::sentence::{SecretKind, is_assignment, without_punctuation};
+use super::value_class::{ValueClass, classify};
+use super::{keys, message};
 
 /// A line with one of these and the name of a secret may be followed by that secret.
 const ANNOUNCING_WORDS: &str = "below copy created following generated here initial new one-time \
@@ -14,16 +21,16 @@ const ANNOUNCING_WORDS: &str = "below copy created following generated here init
 /// The fields whose value is the name of a setting, as in Kubernetes' `- name: DB_PASSWORD`.
 const NAME_FIELDS: &str = "name key variable parameterkey parametername param-name";
 
-/// The fields that then hold its value.
+/// The fields that then hold the setting's value.
 const VALUE_FIELDS: &str = "value default string parametervalue param-value";
 
-/// How many lines may lie between an announcement and its secret.
-const PATIENCE: u8 = 6;
+/// How many lines after an announcement are searched for its secret.
+const MAX_LINES: u8 = 6;
 
-/// Longer lines neither announce a secret nor are one.
-const LONGEST_LINE: usize = 1024;
+/// A longer line neither announces a secret nor is one.
+const MAX_LINE_LEN: usize = 1024;
 
-/// A secret that a line has named and not given.
+/// A secret that an earlier line has named without giving its value.
 pub struct Announcement {
     name: Vec<u8>,
     form: Form,
@@ -31,127 +38,139 @@ pub struct Announcement {
 }
 
 enum Form {
-    /// The secret stands alone on its line, after the same prefix of a log as this line has.
-    Alone { noun: Noun, line: Vec<u8> },
-    /// It is the value of one of `VALUE_FIELDS`.
-    Field,
+    /// The secret is alone on its line, after the same log prefix as the `heading` has.
+    OwnLine { kind: SecretKind, heading: Vec<u8> },
+    /// The secret is the value of one of `VALUE_FIELDS`.
+    ValueField,
 }
 
 impl Announcement {
-    /// What `line` announces, given that the name of a secret at `key` has no value on it.
-    pub fn of(line: &[u8], key: &Range<usize>, noun: Noun) -> Option<Self> {
-        if line.len() > LONGEST_LINE {
+    /// Returns what `line` announces, given that the secret named at `key` has no value on it.
+    pub fn parse(line: &[u8], key: &Range<usize>, kind: SecretKind) -> Option<Self> {
+        if line.len() > MAX_LINE_LEN {
             return None;
         }
-        let name = part(line, key);
-        let is_form_part = ascii::find(line, "form-data;").is_some();
-        let form = if names_setting(line, key) && !is_form_part {
-            Form::Field
-        } else if is_announcing(line, key) {
-            let line = line.to_vec();
-            Form::Alone { noun, line }
+        // A part of a multipart form has a `name` too, but its value is on a line of its own.
+        let is_form_part = ascii::contains(line, "form-data;");
+        let form = if is_setting_name(line, key) && !is_form_part {
+            Form::ValueField
+        } else if is_heading(line, key) {
+            Form::OwnLine {
+                kind,
+                heading: line.to_vec(),
+            }
         } else {
             return None;
         };
         Some(Self {
-            name: name.to_vec(),
+            name: slice(line, key).to_vec(),
             form,
-            lines_left: PATIENCE,
+            lines_left: MAX_LINES,
         })
     }
 
-    pub fn is_over(&self) -> bool {
+    pub fn is_expired(&self) -> bool {
         self.lines_left == 0
     }
 
-    /// Takes the next line, and returns the secret if it is there.
+    /// Reads the next line, and returns the secret if it is there.
     pub fn advance(&mut self, line: &[u8]) -> Option<Range<usize>> {
         self.lines_left = self.lines_left.saturating_sub(1);
-        if line.len() > LONGEST_LINE {
+        if line.len() > MAX_LINE_LEN {
             return None;
         }
-        match &self.form {
-            Form::Field => self.value_field(line),
-            Form::Alone { noun, line: first } => {
-                // Even a plain word is the secret after `password is:`, and in Redis's reply to `CONFIG GET`.
-                let is_promised = self.lines_left > 1
-                    && (*noun == Noun::Password && first.ends_with(b" is:")
-                        || is_listed(&self.name, "requirepass masterauth")
-                            && self.lines_left + 1 == PATIENCE);
-                let Some(word) = lone_word(line, first) else {
-                    // The secret may come after a rule, a blank line or one more sentence.
-                    if words(line).len() >= words(first).len().max(3) {
-                        self.lines_left /= 2;
-                    }
-                    return None;
-                };
-                let text = part(line, &word);
-                // Only the first word that stands alone can be the secret, or a list of them.
-                let fits = noun.fits(text);
-                let is_word =
-                    text.len() >= 4 && look(text) >= Look::Words && !message::is_prose(text);
-                self.lines_left = u8::from(fits);
-                (fits || is_word && is_promised).then_some(word)
+        let Form::OwnLine { kind, heading } = &self.form else {
+            return self.read_value_field(line);
+        };
+        let Some(word) = lone_word(line, heading) else {
+            // The secret may still come after a rule, a blank line or one more sentence.
+            let is_sentence = split_words(line).len() >= split_words(heading).len().max(3);
+            if is_sentence {
+                self.lines_left /= 2;
             }
+            return None;
+        };
+
+        let text = slice(line, &word);
+        if kind.matches(text) {
+            // It may be the first in a list of secrets.
+            self.lines_left = 1;
+            return Some(word);
         }
+        // Even a plain word is the secret after `password is:`, and in Redis's reply to `CONFIG GET`.
+        let follows_password_is = *kind == SecretKind::Password && heading.ends_with(b" is:");
+        let is_redis_reply =
+            is_listed(&self.name, "requirepass masterauth") && self.lines_left == MAX_LINES - 1;
+        let accepts_plain_word = self.lines_left > 1 && (follows_password_is || is_redis_reply);
+        let is_word =
+            text.len() >= 4 && classify(text) >= ValueClass::Words && !message::is_prose(text);
+        // Only the first word that is alone on its line can be the secret.
+        self.lines_left = 0;
+        (accepts_plain_word && is_word).then_some(word)
     }
 
-    fn value_field(&mut self, line: &[u8]) -> Option<Range<usize>> {
-        let start = ascii::run_end(line, 0, |byte| b" \t\"<".contains(&byte));
-        let field = start..ascii::run_end(line, start, ascii::is_name);
-        if !is_listed(part(line, &field), VALUE_FIELDS) {
-            if !is_listed(part(line, &field), "type description sensitive") {
-                self.lines_left = 0;
-            }
+    fn read_value_field(&mut self, line: &[u8]) -> Option<Range<usize>> {
+        let field_start = ascii::run_end(line, 0, |byte| b" \t\"<".contains(&byte));
+        let field = field_start..ascii::run_end(line, field_start, ascii::is_name_byte);
+        let field_name = slice(line, &field);
+        // These fields may come between the name and the value.
+        if is_listed(field_name, "type description sensitive") {
             return None;
         }
         self.lines_left = 0;
+        if !is_listed(field_name, VALUE_FIELDS) {
+            return None;
+        }
+
         let operator = ascii::run_end(line, field.end, |byte| b"\" ".contains(&byte));
         let start = ascii::skip_blanks(line, operator + 1);
-        let value = match (at(line, operator), at(line, start)) {
+        let is_json = ascii::byte_before(line, field.start) == b'"';
+        let value = match (byte_at(line, operator), byte_at(line, start)) {
             (b'>', _) => start..ascii::run_end(line, start, |byte| byte != b'<'),
             (b':' | b'=', b'"' | b'\'') => ascii::word_at(line, start),
-            (b':', b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z')
-                if ascii::before(line, field.start) != b'"' =>
-            {
+            (b':', first) if first.is_ascii_alphanumeric() && !is_json => {
                 start..line.trim_ascii_end().len()
             }
             _ => return None,
         };
-        let text = part(line, &value);
-        let is_secret = keys::holds_secret(&self.name, text, Look::Setting)
+        let text = slice(line, &value);
+        let is_secret = keys::is_secret_pair(&self.name, text, ValueClass::Setting)
             && !message::describes_secret(&self.name, text);
         is_secret.then_some(value)
     }
 }
 
-/// Whether the name at `key` is the value of one of `NAME_FIELDS`, or opens an object of JSON.
-fn names_setting(line: &[u8], key: &Range<usize>) -> bool {
-    let field_end = ascii::run_start(line, key.start, |byte| b" \"':=>".contains(&byte));
-    let field = ascii::run_start(line, field_end, ascii::is_name)..field_end;
-    let rest = ascii::from(line, key.end);
+/// Whether `key` is the value of one of `NAME_FIELDS`, or the key of a JSON object that opens here.
+fn is_setting_name(line: &[u8], key: &Range<usize>) -> bool {
+    let before_separator = ascii::trim_end(ascii::slice_to(line, key.start), |byte| {
+        b" \"':=>".contains(&byte)
+    });
+    let field = ascii::trailing(before_separator, ascii::is_name_byte);
+    let rest = ascii::slice_from(line, key.end);
     let ends_line = matches!(
         rest,
         [] | [b'"' | b'\''] | b"\"," | b"\" {" | [b'<', b'/', ..]
     );
-    is_listed(part(line, &field), NAME_FIELDS) && ends_line || rest == b"\": {"
+    (is_listed(field, NAME_FIELDS) && ends_line) || rest == b"\": {"
 }
 
-/// Whether the line is a heading that ends in the name at `key`, or a sentence that leads to its value.
-fn is_announcing(line: &[u8], key: &Range<usize>) -> bool {
-    let is_free = |byte| b"\0 \t\"'/$:".contains(&byte);
-    let rest = ascii::from(line, key.end);
-    if !is_free(ascii::before(line, key.start)) || rest.starts_with(b"::") || line.ends_with(b",") {
+/// Whether the line ends in `key` or in a colon, or is a sentence that leads up to the key's value.
+fn is_heading(line: &[u8], key: &Range<usize>) -> bool {
+    let is_separate_word = b"\0 \t\"'/$:".contains(&ascii::byte_before(line, key.start));
+    let is_code = ascii::slice_from(line, key.end).starts_with(b"::") || line.ends_with(b",");
+    if !is_separate_word || is_code {
         return false;
     }
     let text_end = ascii::run_start(line, line.len(), |byte| !byte.is_ascii_alphanumeric());
-    let is_heading = text_end == key.end || ascii::from(line, text_end).contains(&b':');
-    let mut words = line.split(|byte| b" .,!:()".contains(byte));
-    is_heading || words.any(|word| is_listed(word, ANNOUNCING_WORDS))
+    if text_end == key.end || ascii::slice_from(line, text_end).contains(&b':') {
+        return true;
+    }
+    line.split(|byte| b" .,!:()".contains(byte))
+        .any(|word| is_listed(word, ANNOUNCING_WORDS))
 }
 
-/// The words of a line that have a letter or a digit, which leaves out bullets and frames.
-fn words(line: &[u8]) -> Vec<Range<usize>> {
+/// Returns the words that have a letter or a digit, which leaves out bullets and frames.
+fn split_words(line: &[u8]) -> Vec<Range<usize>> {
     let mut words = Vec::new();
     let mut start = 0;
     for word in line.split(|byte| b" \t".contains(byte)) {
@@ -163,31 +182,39 @@ fn words(line: &[u8]) -> Vec<Range<usize>> {
     words
 }
 
-/// The last word of `line`, if the words before it are those that begin `first`, but for their digits.
-fn lone_word(line: &[u8], first: &[u8]) -> Option<Range<usize>> {
-    let letters = |text: &[u8], word: &Range<usize>| {
-        let word = part(text, word).iter().copied();
-        Vec::from_iter(word.filter(u8::is_ascii_alphabetic))
-    };
-    let own_words = words(line);
-    let first_words = words(first);
-    let (last, prefix) = own_words.split_last()?;
-    let shared = own_words
+/// Returns the last word of `line` if nothing but a log prefix, numbers and labels precede it.
+///
+/// The log prefix is the words that `heading` begins with too. Only their letters are compared,
+/// since a timestamp differs from line to line.
+fn lone_word(line: &[u8], heading: &[u8]) -> Option<Range<usize>> {
+    let words = split_words(line);
+    let (last, earlier_words) = words.split_last()?;
+    let prefix_len = words
         .iter()
-        .zip(&first_words)
-        .take_while(|(own, other)| letters(line, own) == letters(first, other))
+        .zip(&split_words(heading))
+        .take_while(|(word, heading_word)| letters(line, word) == letters(heading, heading_word))
         .count();
+
     let is_number = |word: &Range<usize>| letters(line, word).is_empty();
-    let is_only_prefix = shared == own_words.len() && !is_number(last);
     let is_label = |word: &Range<usize>| is_listed(&letters(line, word), "new value it is string");
-    let has_prefix = prefix
+    let is_alone = earlier_words
         .iter()
-        .skip(shared)
+        .skip(prefix_len)
         .all(|word| is_number(word) || is_label(word));
+    let is_part_of_prefix = prefix_len == words.len() && !is_number(last);
+
     let word = without_punctuation(line, last);
-    let text = part(line, &word);
-    let is_code = matches!(part(line, last), [.., b';' | b','] | [.., b'(', b')'])
-        || text.iter().any(|byte| b"\"\\".contains(byte))
+    let text = slice(line, &word);
+    let is_code = ascii::ends_with_any(slice(line, last), &[";", ",", "()"])
+        || ascii::has_any_byte(text, b"\"\\")
         || is_assignment(text.strip_prefix(b"&").unwrap_or(text));
-    (has_prefix && !is_only_prefix && !is_code).then_some(word)
+    (is_alone && !is_part_of_prefix && !is_code).then_some(word)
+}
+
+fn letters(line: &[u8], word: &Range<usize>) -> Vec<u8> {
+    slice(line, word)
+        .iter()
+        .copied()
+        .filter(u8::is_ascii_alphabetic)
+        .collect()
 }

@@ -1,87 +1,106 @@
-//! Finds a mask that was copied from an answer to where a secret belongs.
+//! Detects a `***` that the reader has copied from masked output to where a secret belongs.
 //!
-//! Each `***` is replaced by a made-up secret. If the rules would then mask just that, the
-//! asterisks stand for a secret. So this knows every syntax that masking knows, and no other.
+//! Each `***` is replaced by a made-up secret, the *probe*. If the masker would then mask exactly
+//! the probe, the asterisks are in a secret's position. So this check knows every syntax that the
+//! masker knows, and no other.
 
 use std::ops::Range;
 
-use super::ascii::{at, before, is_listed, part};
-use super::command::CommandLine;
+use super::ascii::{self, byte_at, byte_before, is_listed, slice};
+use super::command::ArgvScanner;
 use super::known::KnownValues;
 use super::lines::LineState;
-use super::look::Look;
-use super::{PLACEHOLDER, ascii, keys};
+use super::value_class::ValueClass;
+use super::{PLACEHOLDER, keys};
 
-/// Random enough to be masked under any name that can hold a secret.
+/// It is random enough to be masked under any key that can hold a secret.
 const PROBE: &str = "qZ7xK2vJ9wQ4zX6kV8jW3pB5";
 
 /// A variable with one of these words in its name may well be meant to hold asterisks.
-const DECORATIONS: &str = "banner bullet censor char delim delimiter divider fill filler glob \
+const DECORATION_WORDS: &str = "banner bullet censor char delim delimiter divider fill filler glob \
     marker mask masked masking pattern placeholder redact redacted redaction replacement rule sep \
     separator stars symbol text title wildcard";
 
-/// These search for a mask or write one of their own.
+/// Programs and functions that may search for a placeholder, or write one of their own.
 const TEXT_TOOLS: &str = "awk egrep fgrep gawk grep jq perl rg sed tr replace sub gsub \
     regexp_replace like";
 
-/// Whether the value of a variable, label or option is a mask, or has one in a secret's place.
+/// How many arguments before a lone placeholder may make it a secret, as in `redis-cli AUTH ***`.
+const CONTEXT_ARGUMENTS: usize = 3;
+
+/// How many bytes of a script are read on each side of a placeholder.
+const CONTEXT_LEN: usize = 512;
+
+/// Whether the value of a variable, label or option has a placeholder where a secret belongs.
 pub fn is_in_pair(name: &str, value: &str) -> bool {
     if !value.contains(PLACEHOLDER) {
         return false;
     }
-    let name = name.as_bytes();
     if value.trim_matches(['"', '\'']) != PLACEHOLDER {
         return is_in_text(value);
     }
-    let is_decoration = keys::words_backwards(name).any(|word| is_listed(word, DECORATIONS));
+    let name = name.as_bytes();
+    let is_decoration = keys::has_word(name, DECORATION_WORDS);
     keys::names_secret(name)
-        || !is_decoration && keys::holds_secret(name, PROBE.as_bytes(), Look::Setting)
+        || (!is_decoration && keys::is_secret_pair(name, PROBE.as_bytes(), ValueClass::Setting))
 }
 
-/// The first word of a command that has a mask in a secret's place.
+/// Returns the first argument of a command that has a placeholder where a secret belongs.
+///
+/// Arguments after a program that only searches or prints text are not checked.
 pub fn word_in_command(argv: &[String]) -> Option<&str> {
-    let mut command = CommandLine::default();
-    for (index, word) in argv.iter().enumerate() {
-        let is_flag_value = index > 0
-            && argv
-                .get(index - 1)
-                .is_some_and(|flag| flag.starts_with("--"));
-        let program = word.rsplit('/').next().unwrap_or_default().as_bytes();
-        if !is_flag_value && (is_listed(program, TEXT_TOOLS) || is_listed(program, "echo printf")) {
+    let mut scanner = ArgvScanner::default();
+    let mut follows_long_flag = false;
+    for (index, argument) in argv.iter().enumerate() {
+        let program = ascii::after_last(argument.as_bytes(), b'/');
+        if !follows_long_flag
+            && (is_listed(program, TEXT_TOOLS) || is_listed(program, "echo printf"))
+        {
             return None;
         }
-        let probed = with_probes(word);
-        let secret = command
-            .secret_in(probed.as_bytes())
+        follows_long_flag = argument.starts_with("--");
+
+        let probed = with_probes(argument);
+        let secret = scanner
+            .advance(probed.as_bytes())
             .and_then(|start| probed.get(start..));
-        let has_mask = match as_variable(word) {
+        let has_placeholder = match split_variable(argument) {
             Some((name, value)) => is_in_pair(name, value),
-            None if word == PLACEHOLDER => {
-                let last_words = argv
-                    .get(index.saturating_sub(3)..=index)
-                    .unwrap_or_default();
-                let last_words = last_words.iter().filter(|word| !word.contains('='));
-                secret.is_some() || is_in_text(&Vec::from_iter(last_words.cloned()).join(" "))
+            None if argument == PLACEHOLDER => {
+                secret.is_some() || is_in_text(&with_context(argv, index))
             }
-            None => secret == Some(PROBE) || is_in_text(word),
+            None => secret == Some(PROBE) || is_in_text(argument),
         };
-        if has_mask {
-            return Some(word);
+        if has_placeholder {
+            return Some(argument);
         }
     }
     None
 }
 
-/// `NAME=value`, where the value is not the rest of a script.
-fn as_variable(word: &str) -> Option<(&str, &str)> {
+/// Joins the argument at `index` with the few before it, leaving out assignments.
+fn with_context(argv: &[String], index: usize) -> String {
+    let arguments = argv
+        .get(index.saturating_sub(CONTEXT_ARGUMENTS)..=index)
+        .unwrap_or_default();
+    let words: Vec<&str> = arguments
+        .iter()
+        .map(String::as_str)
+        .filter(|argument| !argument.contains('='))
+        .collect();
+    words.join(" ")
+}
+
+/// Splits `NAME=value` into its name and value, unless the value is the rest of a script.
+fn split_variable(argument: &str) -> Option<(&str, &str)> {
     let flags = ["--env=", "--build-arg=", "-e"];
-    let pair = flags.iter().find_map(|flag| word.strip_prefix(flag));
-    let (name, value) = pair.unwrap_or(word).split_once('=')?;
-    let is_variable = keys::is_variable(name.as_bytes()) && name.bytes().all(ascii::is_name);
+    let without_flag = flags.iter().find_map(|flag| argument.strip_prefix(flag));
+    let (name, value) = without_flag.unwrap_or(argument).split_once('=')?;
+    let is_variable = keys::is_variable(name.as_bytes()) && name.bytes().all(ascii::is_name_byte);
     (is_variable && !value.contains([' ', ';', '\n'])).then_some((name, value))
 }
 
-/// Whether a script, a query or a file has a mask in a secret's place.
+/// Whether a script, a query or a file has a placeholder where a secret belongs.
 pub fn is_in_text(text: &str) -> bool {
     if !text.contains(PLACEHOLDER) {
         return false;
@@ -91,48 +110,57 @@ pub fn is_in_text(text: &str) -> bool {
     with_probes(text).lines().any(|line| {
         let line = line.as_bytes();
         let mut spans = Vec::new();
-        state.find(line, &known, &mut spans);
+        state.find_secrets(line, &known, &mut spans);
         spans.iter().any(|span| {
-            span.ground.is_certain()
-                && is_probe(part(line, &span.range))
-                && !is_only_text(line, &span.range)
+            span.basis.is_certain()
+                && is_probe(slice(line, &span.range))
+                && !is_only_searched_or_printed(line, &span.range)
         })
     })
 }
 
-/// The value of a variable may reach to the end of the line, and take the rest of a script with it.
+/// Whether masked text is the probe. More may follow it, because a variable's value can extend to
+/// the end of the line and take the rest of a script with it.
 fn is_probe(masked: &[u8]) -> bool {
-    masked.starts_with(PROBE.as_bytes()) && b"\0 ;".contains(&at(masked, PROBE.len()))
+    masked.starts_with(PROBE.as_bytes()) && b"\0 ;".contains(&byte_at(masked, PROBE.len()))
 }
 
-/// `text` with `PROBE` for each run of just three asterisks.
+/// Replaces each run of exactly three asterisks with the probe.
 fn with_probes(text: &str) -> String {
     let mut probed = String::new();
-    let mut copied = 0;
+    let mut consumed = 0;
     for (start, _) in text.match_indices(PLACEHOLDER) {
         let end = start + PLACEHOLDER.len();
-        if before(text.as_bytes(), start) != b'*' && at(text.as_bytes(), end) != b'*' {
-            probed.push_str(text.get(copied..start).unwrap_or_default());
+        if byte_before(text.as_bytes(), start) != b'*' && byte_at(text.as_bytes(), end) != b'*' {
+            probed.push_str(text.get(consumed..start).unwrap_or_default());
             probed.push_str(PROBE);
-            copied = end;
+            consumed = end;
         }
     }
-    probed + text.get(copied..).unwrap_or_default()
+    probed.push_str(text.get(consumed..).unwrap_or_default());
+    probed
 }
 
-/// Whether the command around `mask` in a line of a script only searches for it or prints it.
-fn is_only_text(line: &[u8], mask: &Range<usize>) -> bool {
-    const REACH: usize = 512;
-    let lead = part(line, &(mask.start.saturating_sub(REACH)..mask.start));
-    let separators =
-        ["&& ", "; "].map(|separator| memchr::memmem::rfind(lead, separator.as_bytes()));
-    let command = ascii::from(lead, separators.into_iter().flatten().max().unwrap_or(0));
+/// Whether the command around `probe`, on a line of a script, only searches for it or prints it,
+/// or is a comment.
+fn is_only_searched_or_printed(line: &[u8], probe: &Range<usize>) -> bool {
+    let before = slice(
+        line,
+        &(probe.start.saturating_sub(CONTEXT_LEN)..probe.start),
+    );
+    let command_start = ["&& ", "; "]
+        .iter()
+        .filter_map(|separator| memchr::memmem::rfind(before, separator.as_bytes()))
+        .max();
+    let command = ascii::slice_from(before, command_start.unwrap_or(0));
     let has_word = |list| {
-        let mut words = command.split(|&byte| !ascii::is_base64url(byte));
-        words.any(|word| is_listed(word, list))
+        command
+            .split(|&byte| !ascii::is_base64url(byte))
+            .any(|word| is_listed(word, list))
     };
-    let rest = ascii::upto(ascii::from(line, mask.end), REACH);
-    let is_passed_on = rest.iter().any(|byte| b">|".contains(byte));
+
+    let after = ascii::slice_to(ascii::slice_from(line, probe.end), CONTEXT_LEN);
+    let is_redirected = ascii::has_any_byte(after, b">|");
     let is_comment = command.trim_ascii_start().starts_with(b"#");
-    is_comment || has_word(TEXT_TOOLS) || has_word("echo printf print log") && !is_passed_on
+    is_comment || has_word(TEXT_TOOLS) || (has_word("echo printf print log") && !is_redirected)
 }

@@ -1,102 +1,106 @@
-//! The pieces into which a password falls when it stands unescaped in a URL.
+//! Finds the fragments that a password breaks into when it is put in a URL without escaping.
 //!
 //! A client takes what follows an `@` for the host, or what precedes a `/`, `?` or `#` for the
-//! port, and quotes that in its error. A shell does the like with what follows an `&` or a `;`.
+//! port, and quotes that in its error. A shell does the same with what follows an `&` or a `;`.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::ascii::{at, is_listed, part};
-use super::look::{Look, look};
-use super::{ascii, secrets};
+use super::ascii::{self, byte_at, is_listed, slice};
+use super::secrets::MIN_SECRET_LEN;
+use super::value_class::{ValueClass, classify};
 
-/// A longer secret is no password that a person has put in a URL.
-const LONGEST_PASSWORD: usize = 64;
+/// A longer secret is not a password that a person has put in a URL.
+const MAX_PASSWORD_LEN: usize = 64;
 
-/// What stands before the host in an error of a resolver or a client.
-const HOST_LEADS: &str = "eai_again enotfound host hostname lookup name unknownhostexception";
+/// The words that precede the host in an error of a resolver or a client.
+const WORDS_BEFORE_HOST: &str =
+    "eai_again enotfound host hostname lookup name unknownhostexception";
 
-/// These stand before `user@host` and `package@version` as well.
-const WEAK_LEADS: &str = "on resolve resolving to";
+/// These precede a host too, but also `user@host` and `package@version`.
+const AMBIGUOUS_WORDS_BEFORE_HOST: &str = "on resolve resolving to";
 
-/// The pieces of passwords, in lower case as resolvers print them.
+/// The words inside some passwords, in lower case as resolvers print them.
 #[derive(Default)]
-pub struct Fragments(BTreeSet<Vec<u8>>);
+pub struct Fragments {
+    words: BTreeSet<Vec<u8>>,
+}
 
 impl Fragments {
-    pub fn of<'a>(passwords: impl Iterator<Item = &'a [u8]>) -> Self {
-        let pieces = passwords.flat_map(|password| words(quotable(password)));
-        Self(pieces.map(<[u8]>::to_ascii_lowercase).collect())
+    pub fn new<'a>(passwords: impl IntoIterator<Item = &'a [u8]>) -> Self {
+        let words = passwords
+            .into_iter()
+            .flat_map(|password| split_words(leakable_part(password)))
+            .filter(|word| word.len() > 1)
+            .map(<[u8]>::to_ascii_lowercase)
+            .collect();
+        Self { words }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.words.is_empty()
     }
 
-    /// Reports the pieces in an error about an address. Elsewhere one may be an ordinary word.
-    pub fn find(&self, error: &[u8], found: &mut impl FnMut(Range<usize>)) {
+    /// Reports the fragments in an error about an address. In other text they may be ordinary words.
+    pub fn find(&self, error: &[u8], report: &mut impl FnMut(Range<usize>)) {
         let mut start = 0;
-        for word in error.split(|&byte| !is_in_word(byte)) {
-            if self.0.contains(&word.to_ascii_lowercase()) {
-                found(start..start + word.len());
+        for word in split_words(error) {
+            if self.words.contains(&word.to_ascii_lowercase()) {
+                report(start..start + word.len());
             }
             start += word.len() + 1;
         }
     }
 }
 
-/// The pieces of `password` that are no ordinary text, and so can be masked wherever they turn up.
-pub fn telling_pieces(password: &str) -> Vec<String> {
-    let text = quotable(password.as_bytes());
-    let pieces = text.split(|byte| b"@/?#:&;|".contains(byte));
-    let telling =
-        pieces.filter(|piece| piece.len() >= secrets::SHORTEST && look(piece) >= Look::Mixed);
-    telling
+/// Returns the fragments of `password` that are not ordinary text, and so can be masked anywhere.
+///
+/// Each is returned both as it is and in lower case.
+pub fn distinctive_fragments(password: &str) -> Vec<String> {
+    leakable_part(password.as_bytes())
+        .split(|byte| b"@/?#:&;|".contains(byte))
+        .filter(|fragment| {
+            fragment.len() >= MIN_SECRET_LEN && classify(fragment) >= ValueClass::Mixed
+        })
         .map(String::from_utf8_lossy)
-        .flat_map(|piece| [piece.to_lowercase(), piece.into_owned()])
+        .flat_map(|fragment| [fragment.to_lowercase(), fragment.into_owned()])
         .collect()
 }
 
-/// The part of a password that an error may quote. What precedes an `@` is still taken for the password.
-fn quotable(password: &[u8]) -> &[u8] {
-    let is_plain = !password.iter().any(|byte| b" \"".contains(byte));
-    let first_break = password.iter().position(|byte| b"@/?#%[&;|".contains(byte));
-    match first_break.filter(|_| is_plain && password.len() <= LONGEST_PASSWORD) {
-        Some(index) if at(password, index) == b'@' => ascii::from(password, index + 1),
+/// Returns the part of a password that an error may quote. It is empty if the password breaks no URL.
+fn leakable_part(password: &[u8]) -> &[u8] {
+    if password.len() > MAX_PASSWORD_LEN || ascii::has_any_byte(password, b" \"") {
+        return b"";
+    }
+    match password.iter().position(|byte| b"@/?#%[&;|".contains(byte)) {
+        // The client still takes what precedes the `@` for the password.
+        Some(index) if byte_at(password, index) == b'@' => ascii::slice_from(password, index + 1),
         Some(_) => password,
         None => b"",
     }
 }
 
-fn is_in_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || !byte.is_ascii()
+/// Splits text at each ASCII byte that is not a letter or a digit.
+fn split_words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric())
 }
 
-fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let words = text.split(|&byte| !is_in_word(byte));
-    words.filter(|word| word.len() > 1)
-}
+/// In an error such as `unknown host ss@db`, returns the text before `at_sign`.
+///
+/// No host name has an `@`, so that text is the end of a password, even of one that was never learned.
+pub fn password_tail_in_host(error: &[u8], at_sign: usize) -> Option<Range<usize>> {
+    let window = slice(error, &(at_sign.saturating_sub(MAX_PASSWORD_LEN)..at_sign));
+    let tail = ascii::trailing(window, |byte| byte > b' ' && !b"\"'`=".contains(&byte));
+    let before_tail = ascii::slice_to(window, window.len() - tail.len());
+    let before_punctuation = ascii::trim_end(before_tail, |byte| b" \"'`\\:=".contains(&byte));
+    let previous_word = ascii::trailing(before_punctuation, ascii::is_base64url);
 
-/// In an error about an address, the text before the `@` at `mark` if the error calls that a host.
-/// No host has an `@`, so it is the end of a password, even of one that was never learned.
-pub fn tail_in_host(error: &[u8], mark: usize) -> Option<Range<usize>> {
-    let window = mark.saturating_sub(LONGEST_PASSWORD);
-    let lead = part(error, &(window..mark));
-    let start = window
-        + ascii::run_start(lead, lead.len(), |byte| {
-            byte > b' ' && !b"\"'`=".contains(&byte)
-        });
-    let before = part(error, &(window..start));
-    let word_end = ascii::run_start(before, before.len(), |byte| b" \"'`\\:=".contains(&byte));
-    let word_start = ascii::run_start(before, word_end, ascii::is_base64url);
-    let lead_word = part(before, &(word_start..word_end));
-    let tail = part(error, &(start..mark));
-    let is_name = tail
+    let may_be_user_or_package = tail
         .iter()
         .all(|byte| byte.is_ascii_lowercase() || b"._-/@".contains(byte));
-    let follows_lead =
-        is_listed(lead_word, HOST_LEADS) || is_listed(lead_word, WEAK_LEADS) && !is_name;
+    let is_called_host = is_listed(previous_word, WORDS_BEFORE_HOST)
+        || (is_listed(previous_word, AMBIGUOUS_WORDS_BEFORE_HOST) && !may_be_user_or_package);
     let is_login = is_listed(tail, "admin deploy git rabbit root ubuntu") || tail.contains(&b':');
-    let has_host = at(error, mark + 1).is_ascii_alphanumeric();
-    (follows_lead && has_host && !is_login).then_some(start..mark)
+    let has_host = byte_at(error, at_sign + 1).is_ascii_alphanumeric();
+    (is_called_host && has_host && !is_login).then_some(at_sign - tail.len()..at_sign)
 }

@@ -1,158 +1,185 @@
-//! Where secrets live in the JSON of the engine and of compose.
+//! Learns and masks the secrets in the JSON of the engine and of compose.
+//!
+//! Both use the same traversal, so they cannot disagree about where secrets can be.
 
 use serde_json::{Map, Value};
 
-use super::{Masker, Secrets, ascii};
+use super::ascii::is_listed;
+use super::{Masker, Secrets};
 
-/// Fields whose text the engine assigns or needs back unchanged.
-const IDENTIFIERS: &str = "Id Name Names Image ImageID Parent ParentId RepoTags RepoDigests Digest \
+/// Fields whose text the engine assigns, or needs back unchanged.
+const IDENTIFIER_FIELDS: &str = "Id Name Names Image ImageID Parent ParentId RepoTags RepoDigests Digest \
     Layers Container Created CreatedAt UpdatedAt StartedAt FinishedAt State Status Type Driver \
     Scope Mode Hostname Domainname User WorkingDir Source Destination Target Mountpoint Binds \
     NetworkMode NetworkID EndpointID SandboxID SandboxKey Aliases DNSNames Links ResolvConfPath \
     HostnamePath HostsPath LogPath SecretName container_name";
 
 /// Fields and labels that hold an object's name.
-const NAMES: &str = "Id Name Names Image RepoTags container_name com.docker.compose.project \
+const NAME_FIELDS: &str = "Id Name Names Image RepoTags container_name com.docker.compose.project \
     com.docker.compose.service com.docker.stack.namespace com.docker.swarm.service.name";
 
 /// Fields whose keys are the names of objects.
-const NAMED_MAPS: &str = "services networks volumes";
+const OBJECT_MAP_FIELDS: &str = "services networks volumes";
 
-const COMMANDS: &str = "Cmd Args Entrypoint Test Command Shell";
+const COMMAND_FIELDS: &str = "Cmd Args Entrypoint Test Command Shell";
 
-/// Fields whose keys the user chooses, so that `name` in them is not an identifier.
-const USER_MAPS: &str =
+/// Fields whose keys the user chooses, so that a `name` in them is not an identifier.
+const USER_MAP_FIELDS: &str =
     "Labels Annotations Options DriverOpts driver_opts Attributes Env environment args";
 
+pub fn mask(mut masker: &Masker, value: &mut Value) {
+    walk(&mut masker, "", value, FieldKind::Other);
+}
+
+pub fn learn(secrets: &mut Secrets, value: &Value) {
+    walk(secrets, "", &mut value.clone(), FieldKind::Other);
+}
+
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum FieldKind {
+    /// It is never masked.
     Identifier,
+    /// A list of arguments.
     Command,
+    /// One of `USER_MAP_FIELDS`, or anything inside one.
     UserData,
     Other,
 }
 
-fn role(key: &str, value: &Value, parent: Role) -> Role {
-    let is = |names| ascii::is_listed(key.as_bytes(), names);
-    if parent == Role::UserData {
-        Role::UserData
-    } else if is(COMMANDS) && value.is_array() {
-        Role::Command
-    } else if is(USER_MAPS) {
-        Role::UserData
-    } else if is(IDENTIFIERS) && !value.is_object() {
-        Role::Identifier
+fn field_kind(key: &str, value: &Value, parent: FieldKind) -> FieldKind {
+    let is_one_of = |fields| is_listed(key.as_bytes(), fields);
+    if parent == FieldKind::UserData {
+        FieldKind::UserData
+    } else if is_one_of(COMMAND_FIELDS) && value.is_array() {
+        FieldKind::Command
+    } else if is_one_of(USER_MAP_FIELDS) {
+        FieldKind::UserData
+    } else if is_one_of(IDENTIFIER_FIELDS) && !value.is_object() {
+        FieldKind::Identifier
     } else {
-        Role::Other
+        FieldKind::Other
     }
 }
 
-/// The words of a command. A container's `Args` lack the program, which is in `Path`.
-fn command_words(program: Option<&str>, items: &[Value]) -> Vec<String> {
-    let words = items.iter().filter_map(Value::as_str);
-    program
-        .into_iter()
-        .chain(words)
-        .map(str::to_owned)
-        .collect()
-}
-
-fn program_of(object: &Map<String, Value>) -> Option<String> {
-    Some(object.get("Path")?.as_str()?.to_owned())
-}
-
-/// Splits an item of `Env` or of a list of labels.
-fn as_assignment(item: &str) -> Option<(&str, &str)> {
-    item.split_once('=')
-        .filter(|(key, _)| !key.contains([' ', ':', '?']))
-}
-
-/// One walk serves learning and masking, so that the two cannot disagree on where secrets live.
-/// What a method returns takes the place of what it was given.
+/// Receives the parts of a document. A method that returns `Some` replaces what it was given.
 trait Visitor {
-    fn name(&mut self, _name: &str) {}
-    fn pair(&mut self, key: &str, value: &str) -> Option<String>;
-    fn command(&mut self, words: &[String]) -> Option<Vec<String>>;
+    fn visit_name(&mut self, _name: &str) {}
+    fn visit_pair(&mut self, key: &str, value: &str) -> Option<String>;
+    fn visit_argv(&mut self, argv: &[String]) -> Option<Vec<String>>;
 }
 
-fn walk(visitor: &mut impl Visitor, key: &str, value: &mut Value, own_role: Role) {
+/// Visits everything in `value`, which is the field `key` or an item of it.
+fn walk(visitor: &mut impl Visitor, key: &str, value: &mut Value, kind: FieldKind) {
     match value {
-        Value::String(text) => {
-            if ascii::is_listed(key.as_bytes(), NAMES)
-                && (own_role == Role::Identifier || key.contains('.'))
-            {
-                visitor.name(text);
-            } else if own_role != Role::Identifier
-                && let Some(shown) = visitor.pair(key, text)
-            {
-                *text = shown;
-            }
-        }
-        Value::Array(items) => {
-            for item in items {
-                match item.as_str().and_then(as_assignment) {
-                    Some((name, text)) if own_role == Role::UserData => {
-                        if let Some(shown) = visitor.pair(name, text) {
-                            *item = format!("{name}={shown}").into();
-                        }
-                    }
-                    _ => walk(visitor, key, item, own_role),
-                }
-            }
-        }
-        Value::Object(object) => {
-            let program = program_of(object);
-            if ascii::is_listed(key.as_bytes(), NAMED_MAPS) {
-                object.keys().for_each(|name| visitor.name(name));
-            }
-            for (key, value) in object {
-                match (role(key, value, own_role), value) {
-                    (Role::Command, Value::Array(items)) if items.iter().all(Value::is_string) => {
-                        let program = program.as_deref().filter(|_| key == "Args");
-                        if let Some(shown) = visitor.command(&command_words(program, items)) {
-                            let arguments = shown.into_iter().skip(usize::from(program.is_some()));
-                            *items = arguments.map(Value::from).collect();
-                        }
-                    }
-                    (role, value) => walk(visitor, key, value, role),
-                }
-            }
-        }
+        Value::String(text) => walk_string(visitor, key, text, kind),
+        Value::Array(items) => walk_array(visitor, key, items, kind),
+        Value::Object(object) => walk_object(visitor, key, object, kind),
         _ => {}
     }
 }
 
-impl Visitor for &Masker {
-    fn pair(&mut self, key: &str, value: &str) -> Option<String> {
-        let shown = Masker::pair(self, key, value);
-        (shown != value).then(|| shown.into_owned())
-    }
-
-    fn command(&mut self, words: &[String]) -> Option<Vec<String>> {
-        Some(self.argv(words))
+fn walk_string(visitor: &mut impl Visitor, key: &str, text: &mut String, kind: FieldKind) {
+    let is_label = key.contains('.');
+    if is_listed(key.as_bytes(), NAME_FIELDS) && (kind == FieldKind::Identifier || is_label) {
+        visitor.visit_name(text);
+    } else if kind != FieldKind::Identifier
+        && let Some(replacement) = visitor.visit_pair(key, text)
+    {
+        *text = replacement;
     }
 }
 
-pub fn mask(mut masker: &Masker, value: &mut Value) {
-    walk(&mut masker, "", value, Role::Other);
+fn walk_array(visitor: &mut impl Visitor, key: &str, items: &mut [Value], kind: FieldKind) {
+    for item in items {
+        match item.as_str().and_then(split_assignment) {
+            Some((name, value)) if kind == FieldKind::UserData => {
+                if let Some(replacement) = visitor.visit_pair(name, value) {
+                    *item = format!("{name}={replacement}").into();
+                }
+            }
+            _ => walk(visitor, key, item, kind),
+        }
+    }
+}
+
+/// Splits an item of `Env` or of a list of labels into its name and value.
+fn split_assignment(item: &str) -> Option<(&str, &str)> {
+    item.split_once('=')
+        .filter(|(name, _)| !name.contains([' ', ':', '?']))
+}
+
+fn walk_object(
+    visitor: &mut impl Visitor,
+    key: &str,
+    object: &mut Map<String, Value>,
+    kind: FieldKind,
+) {
+    if is_listed(key.as_bytes(), OBJECT_MAP_FIELDS) {
+        for name in object.keys() {
+            visitor.visit_name(name);
+        }
+    }
+    // A container's `Args` lack the program, which is in `Path`.
+    let path = object
+        .get("Path")
+        .and_then(Value::as_str)
+        .map(str::to_owned);
+    for (field, value) in object {
+        match (field_kind(field, value, kind), value) {
+            (FieldKind::Command, Value::Array(items)) if items.iter().all(Value::is_string) => {
+                let program = if field == "Args" {
+                    path.as_deref()
+                } else {
+                    None
+                };
+                walk_command(visitor, program, items);
+            }
+            (child_kind, value) => walk(visitor, field, value, child_kind),
+        }
+    }
+}
+
+/// Visits a list of arguments. `program` is given if the list does not begin with it.
+fn walk_command(visitor: &mut impl Visitor, program: Option<&str>, items: &mut Vec<Value>) {
+    let arguments = items.iter().filter_map(Value::as_str);
+    let argv: Vec<String> = program
+        .into_iter()
+        .chain(arguments)
+        .map(str::to_owned)
+        .collect();
+    if let Some(replacement) = visitor.visit_argv(&argv) {
+        let first_item = if program.is_some() { 1 } else { 0 };
+        *items = replacement
+            .into_iter()
+            .skip(first_item)
+            .map(Value::from)
+            .collect();
+    }
+}
+
+impl Visitor for &Masker {
+    fn visit_pair(&mut self, key: &str, value: &str) -> Option<String> {
+        let masked = self.pair(key, value);
+        (masked != value).then(|| masked.into_owned())
+    }
+
+    fn visit_argv(&mut self, argv: &[String]) -> Option<Vec<String>> {
+        Some(self.argv(argv))
+    }
 }
 
 impl Visitor for Secrets {
-    fn name(&mut self, name: &str) {
+    fn visit_name(&mut self, name: &str) {
         self.learn_name(name);
     }
 
-    fn pair(&mut self, key: &str, value: &str) -> Option<String> {
+    fn visit_pair(&mut self, key: &str, value: &str) -> Option<String> {
         self.learn_pair(key, value);
         None
     }
 
-    fn command(&mut self, words: &[String]) -> Option<Vec<String>> {
-        self.learn_argv(words);
+    fn visit_argv(&mut self, argv: &[String]) -> Option<Vec<String>> {
+        self.learn_argv(argv);
         None
     }
-}
-
-pub fn learn(secrets: &mut Secrets, value: &Value) {
-    walk(secrets, "", &mut value.clone(), Role::Other);
 }

@@ -1,18 +1,25 @@
 //! Hides secrets in text, command lines and engine JSON.
 //!
-//! 1. **Key.** A value is masked if it looks as secret (`look`) as its name demands (`keys`): anything
-//!    under `DB_PASSWORD`, more than words under `OUTPUT_KEY`, and random text under any other
-//!    variable. The name may be a variable, flag, field or header (`assignment`), a column (`table`,
-//!    `aligned`, `sql`), or a noun in a `sentence` or in the `announcement` on an earlier line. An expression
-//!    (`code`), a `reference` to a secret and a `message` about one are no secret.
-//! 2. **Place.** So is what stands where a password goes in a `url`, a `link`, a `command`, a
-//!    `protocol` or a line of `accounts`.
-//! 3. **Shape.** So are well-known tokens (`shapes`) and private keys (`pem`).
-//! 4. **Value.** What those find in a configuration, or is declared a secret, is masked wherever
-//!    it turns up again (`secrets`, `known`), also in `fragments`, unless it is a plain word.
-//! 5. **Names.** The name of an object is never masked (`names`), except as the value of a secret's key.
+//! Five kinds of rule decide what is masked:
 //!
-//! Masked JSON is still JSON, so templates and `jq` can run on it.
+//! 1. **Key.** Every value has a class that says how much it looks like a secret (`value_class`).
+//!    Every key has a threshold, the lowest class that is masked under it (`keys`). Almost anything
+//!    is masked under `DB_PASSWORD`, more than plain words under `OUTPUT_KEY`, and only random text
+//!    under any other variable. A key may be a variable, flag, field or header (`assignment`), a
+//!    column (`table`, `aligned`, `sql`), or a noun in a `sentence` or on an earlier line
+//!    (`announcement`). An expression (`code`), a `reference` to a secret and a `message` about
+//!    one are left alone.
+//! 2. **Position.** Whatever is in a password's position is masked: in a `url`, a `link`, a
+//!    `command`, a `protocol` trace or a list of `accounts`.
+//! 3. **Format.** Well-known tokens (`token_formats`) and private keys (`pem`) are masked anywhere.
+//! 4. **Learned value.** A value that those rules find in a configuration, or that is declared a
+//!    secret, is masked wherever it appears again (`secrets`, `known`), even in part
+//!    (`fragments`). Plain words are not learned.
+//! 5. **Object names.** The name of a Docker object is never masked (`object_names`), except as the
+//!    value of a secret's key.
+//!
+//! Text is masked line by line. `lines` holds the state that carries over between lines, and `scan`
+//! applies the rules to a single line. Masked JSON is still JSON, so templates and `jq` can run on it.
 
 mod accounts;
 mod aligned;
@@ -23,31 +30,31 @@ mod code;
 mod colour;
 mod command;
 pub mod copied;
-mod cues;
 mod fragments;
-mod header;
 mod json;
 mod json_line;
 mod keys;
 mod known;
 mod lines;
 mod link;
-mod literal;
-mod look;
-mod markup;
 mod message;
-mod names;
+mod object_names;
 mod pem;
 mod phrase;
 mod protocol;
+mod query;
 mod reference;
 mod scan;
 mod secrets;
 mod sentence;
-mod shapes;
+mod span;
+mod spelling;
 mod sql;
 mod table;
+mod token_formats;
+mod triggers;
 mod url;
+mod value_class;
 
 #[cfg(test)]
 mod tests;
@@ -55,16 +62,16 @@ mod tests;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use command::CommandLine;
+use command::ArgvScanner;
 use known::KnownValues;
 use lines::LineState;
-use look::Look;
 pub use secrets::Secrets;
+use value_class::ValueClass;
 
-/// What stands in for a secret.
+/// The text that replaces a secret.
 pub const PLACEHOLDER: &str = "***";
 
-/// Masks what looks secret and what is known to be. Cheap to build.
+/// Masks values that look like secrets or are known to be. It is cheap to build.
 #[derive(Default)]
 pub struct Masker {
     known: KnownValues,
@@ -80,41 +87,45 @@ impl Masker {
     /// Masks any text. The number of lines does not change.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut state = LineState::default();
+        // Nothing is copied until a line changes.
         let mut masked: Option<String> = None;
         let mut offset = 0;
         for line in text.split_inclusive('\n') {
-            let shown = state.mask(line, &self.known);
+            let masked_line = state.mask(line, &self.known);
             if let Some(masked) = &mut masked {
-                masked.push_str(&shown);
-            } else if let Cow::Owned(shown) = shown {
-                masked = Some([text.get(..offset).unwrap_or_default(), &shown].concat());
+                masked.push_str(&masked_line);
+            } else if let Cow::Owned(masked_line) = masked_line {
+                let unchanged = text.get(..offset).unwrap_or_default();
+                masked = Some([unchanged, &masked_line].concat());
             }
             offset += line.len();
         }
         masked.map_or(Cow::Borrowed(text), Cow::Owned)
     }
 
-    /// The value of a variable, label or option as it may be shown.
+    /// Masks the value of a variable, label or option.
     pub fn pair<'a>(&self, key: &str, value: &'a str) -> Cow<'a, str> {
-        let (name, text) = (key.as_bytes(), value.as_bytes());
-        let is_object = || {
-            self.known.secrets.names.0.contains(text)
-                && keys::least_secret(name) == Some(Look::Random)
-        };
-        if keys::holds_secret(name, text, Look::Setting) && !is_object() {
+        let is_secret = keys::is_secret_pair(key.as_bytes(), value.as_bytes(), ValueClass::Setting);
+        if is_secret && !self.refers_to_object(key, value) {
             Cow::Borrowed(PLACEHOLDER)
         } else {
             self.text(value)
         }
     }
 
-    /// A command's words as they may be shown.
+    /// Whether the value is a Docker object's name, under a key that does not suggest a secret.
+    fn refers_to_object(&self, key: &str, value: &str) -> bool {
+        self.known.secrets.names.contains(value.as_bytes())
+            && keys::threshold(key.as_bytes()) == Some(ValueClass::Random)
+    }
+
+    /// Masks the arguments of a command.
     pub fn argv(&self, argv: &[String]) -> Vec<String> {
-        let mut command = CommandLine::default();
+        let mut scanner = ArgvScanner::default();
         argv.iter()
-            .map(|word| match command.secret_in(word.as_bytes()) {
-                Some(start) => [word.get(..start).unwrap_or_default(), PLACEHOLDER].concat(),
-                None => self.text(word).into_owned(),
+            .map(|argument| match scanner.advance(argument.as_bytes()) {
+                Some(start) => [argument.get(..start).unwrap_or_default(), PLACEHOLDER].concat(),
+                None => self.text(argument).into_owned(),
             })
             .collect()
     }
@@ -125,7 +136,7 @@ impl Masker {
     }
 }
 
-/// Masks a stream line by line, following secrets that span lines.
+/// Masks a stream line by line, including secrets that span lines.
 pub struct LineMasker {
     masker: Arc<Masker>,
     state: LineState,
@@ -139,11 +150,15 @@ impl LineMasker {
         }
     }
 
-    /// For what `argv` prints, which tells more if it holds a query.
+    /// Creates a masker for the output of `argv`.
+    ///
+    /// If the command runs an SQL query, the query tells which columns of the output are secret.
     pub fn for_command(masker: Arc<Masker>, argv: &[String]) -> Self {
-        let mut lines = Self::new(masker);
-        lines.state.table = table::Table::of_command(&argv.join(" ")).unwrap_or_default();
-        lines
+        let mut line_masker = Self::new(masker);
+        if let Some(table) = query::headerless_table(&argv.join(" ")) {
+            line_masker.state.table = table;
+        }
+        line_masker
     }
 
     /// Masks the next line, given with or without its line ending.

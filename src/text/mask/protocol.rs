@@ -1,74 +1,92 @@
-//! Logins in traces of text protocols: Redis's and SMTP's `AUTH`, FTP's `PASS`, IMAP's `LOGIN`.
+//! Finds secrets in traces of text protocols: Redis's and SMTP's `AUTH`, FTP's `PASS`, IMAP's
+//! `LOGIN`, and the output of Redis's `MONITOR`.
 
 use std::ops::Range;
 
-use super::ascii::{Quote, at, is_listed, part, skip_blanks};
-use super::look::{Look, is_credential, look};
-use super::{ascii, message};
+use super::ascii::{self, Quote, byte_at, is_listed, slice};
+use super::message::is_prose;
+use super::value_class::{ValueClass, classify, is_credential};
 
-/// No login has longer arguments.
-const LONGEST_LOGIN: usize = 4096;
+/// How many bytes of a command's arguments are read.
+const MAX_ARGUMENTS_LEN: usize = 4096;
+const MAX_ARGUMENTS: usize = 3;
 
-/// The password after the command at `verb`, if that is a login.
-pub fn secret_after(line: &[u8], verb: &Range<usize>) -> Option<Range<usize>> {
-    let name = part(line, verb);
+const MAX_REDIS_KEY_LEN: usize = 128;
+
+/// `MONITOR` starts each line with a time and a `[database client]` of at most this length.
+const MAX_MONITOR_PREFIX_LEN: usize = 128;
+
+/// Returns the password after the word at `command`, if that word is a login command.
+pub fn login_password(line: &[u8], command: &Range<usize>) -> Option<Range<usize>> {
+    let name = slice(line, command);
+    // Checking the length first is faster for most words.
     if !(4..=5).contains(&name.len()) || !is_listed(name, "auth auth2 pass login") {
         return None;
     }
-    let line = ascii::upto(line, verb.end + LONGEST_LOGIN);
-    let quote = Quote::starting_at(line, verb.end);
-    let arguments = arguments(line, verb.end + quote.map_or(0, Quote::width));
-    let is_auth = ascii::starts_with_word(name, "auth");
-    // Redis's MONITOR quotes each word.
-    if quote.is_some() {
-        let password = arguments.iter().take(2).next_back()?;
-        let is_quoted = ascii::before(line, password.start) == b'"';
+    let line = ascii::slice_to(line, command.end + MAX_ARGUMENTS_LEN);
+    let closing_quote = Quote::starting_at(line, command.end);
+    let arguments = read_arguments(line, command.end + closing_quote.map_or(0, Quote::width));
+    let is_auth = ascii::starts_with_ignore_case(name, "auth");
+
+    // `MONITOR` quotes each word: `"AUTH" "password"` or `"AUTH" "user" "password"`.
+    if closing_quote.is_some() {
+        let password = arguments.get(1).or(arguments.first())?;
+        let is_quoted = ascii::byte_before(line, password.start) == b'"';
         return (is_auth && is_quoted).then(|| password.clone());
     }
+
     let password = match arguments.as_slice() {
         [password] if !name.eq_ignore_ascii_case(b"login") => password,
-        [_, password] if !name.eq_ignore_ascii_case(b"pass") => password,
+        [_user, password] if !name.eq_ignore_ascii_case(b"pass") => password,
         _ => return None,
     };
-    let text = part(line, password);
-    let lead = part(line, &ascii::word_before(line, verb.start));
-    let is_typed = is_auth && (lead.ends_with(b">") && lead.len() > 2 || lead.ends_with(b"-cli"));
-    let is_command =
-        name.iter().all(u8::is_ascii_uppercase) && !ascii::starts_with_word(text, "test");
-    let is_remark = arguments
+    if arguments
         .iter()
-        .any(|word| message::is_prose(part(line, word)));
-    (!is_remark && (is_typed || is_command && is_credential(text))).then(|| password.clone())
-}
-
-/// The value that a line of Redis's MONITOR stores under a key with the name of a secret at `name`:
-/// `"SETEX" "reset_token:42" "900" "…"`.
-pub fn stored_value(line: &[u8], name: &Range<usize>) -> Option<Range<usize>> {
-    let line = ascii::upto(line, name.end + LONGEST_LOGIN);
-    let key_end = ascii::run_end(ascii::upto(line, name.end + 128), name.end, |byte| {
-        ascii::is_name(byte) || byte == b':'
-    });
-    let is_monitor =
-        at(line, key_end) == b'"' && ascii::find(ascii::upto(line, 128), "] \"").is_some();
-    if !is_monitor {
+        .any(|argument| is_prose(slice(line, argument)))
+    {
         return None;
     }
-    let mut values = arguments(line, key_end + 1).into_iter();
-    values.find(|value| look(part(line, value)) == Look::Random)
+    let text = slice(line, password);
+    let previous_word = slice(line, &ascii::word_before(line, command.start));
+    let follows_prompt = previous_word.ends_with(b">") && previous_word.len() > 2;
+    let is_redis_cli_input = is_auth && (follows_prompt || previous_word.ends_with(b"-cli"));
+    // `PASS test_login` is a test result.
+    let is_trace =
+        name.iter().all(u8::is_ascii_uppercase) && !ascii::starts_with_ignore_case(text, "test");
+    (is_redis_cli_input || (is_trace && is_credential(text))).then(|| password.clone())
 }
 
-/// Up to three words after `start`, without their quotes.
-fn arguments(line: &[u8], start: usize) -> Vec<Range<usize>> {
-    let mut words = Vec::new();
-    let mut position = start;
-    while at(line, position) == b' ' && words.len() < 3 {
-        let start = skip_blanks(line, position);
-        let word = ascii::word_at(line, start);
-        if word.is_empty() || word.end == line.len() && word.start > start {
+/// Returns the random value that a line of `MONITOR` stores under a Redis key, as in
+/// `"SETEX" "reset_token:42" "900" "…"`. `name` is the name of a secret inside that key.
+pub fn redis_stored_value(line: &[u8], name: &Range<usize>) -> Option<Range<usize>> {
+    let line = ascii::slice_to(line, name.end + MAX_ARGUMENTS_LEN);
+    let key_window = ascii::slice_to(line, name.end + MAX_REDIS_KEY_LEN);
+    let key_end = ascii::run_end(key_window, name.end, |byte| {
+        ascii::is_name_byte(byte) || byte == b':'
+    });
+    let is_monitor_line = byte_at(line, key_end) == b'"'
+        && ascii::contains(ascii::slice_to(line, MAX_MONITOR_PREFIX_LEN), "] \"");
+    if !is_monitor_line {
+        return None;
+    }
+    read_arguments(line, key_end + 1)
+        .into_iter()
+        .find(|argument| classify(slice(line, argument)) == ValueClass::Random)
+}
+
+/// Returns the first few words after `position`, without their quotes.
+fn read_arguments(line: &[u8], mut position: usize) -> Vec<Range<usize>> {
+    let mut arguments = Vec::new();
+    while byte_at(line, position) == b' ' && arguments.len() < MAX_ARGUMENTS {
+        let start = ascii::skip_blanks(line, position);
+        let argument = ascii::word_at(line, start);
+        let quote_width = argument.start - start;
+        let is_unclosed = quote_width > 0 && argument.end == line.len();
+        if argument.is_empty() || is_unclosed {
             break;
         }
-        position = word.end + (word.start - start);
-        words.push(word);
+        position = argument.end + quote_width;
+        arguments.push(argument);
     }
-    words
+    arguments
 }

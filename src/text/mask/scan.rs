@@ -1,335 +1,336 @@
-//! Finds the secrets that one line shows by itself, and replaces them.
+//! Finds the secrets that can be recognized from a single line.
+//!
+//! A line is scanned twice: for the substrings in `triggers`, each of which starts the rule that it
+//! belongs to, and for `=`, `:` and `@`, which find secrets that have no such substring nearby.
 
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use super::ascii::{at, before};
-use super::cues::Cue;
+use super::ascii::{self, byte_at, byte_before, slice};
 use super::json_line::JsonLine;
-use super::look::{Look, look};
-use super::sentence::Noun;
+use super::sentence::SecretKind;
+use super::span::{Basis, Span};
 use super::sql::Columns;
+use super::triggers::{self, Trigger};
+use super::value_class::{MIN_TOKEN_LEN, ValueClass, classify};
 use super::{
-    PLACEHOLDER, accounts, ascii, assignment, command, cues, fragments, keys, link, literal, pem,
-    phrase, protocol, sentence, sql, url,
+    accounts, assignment, command, fragments, keys, link, pem, phrase, protocol, sentence, sql, url,
 };
 
-/// Part of a line to be masked.
-pub struct Span {
-    pub range: Range<usize>,
-    pub ground: Ground,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Ground {
-    /// Its key or its place says that it is a secret.
-    Place,
-    /// The same, of a JSON number, which only a string can replace.
-    Number,
-    /// The words around it suggest so, and its own text agrees.
-    Context,
-    /// Only its own text does, so it may as well be a name.
-    Look,
-}
-
-impl Ground {
-    /// Whether anything in that place would be taken for a secret.
-    pub fn is_certain(self) -> bool {
-        matches!(self, Self::Place | Self::Number)
-    }
-
-    pub fn of(self, range: Range<usize>) -> Span {
-        Span {
-            range,
-            ground: self,
-        }
-    }
-}
-
-pub struct Scan<'a> {
-    line: &'a [u8],
-    spans: &'a mut Vec<Span>,
-    json: OnceCell<Option<JsonLine>>,
-    // These keep a stretch that was read once from being read again for every cue in it.
-    masked: Range<usize>,
-    key_until: usize,
-    command_until: usize,
-    has_login_module: bool,
-    link_until: usize,
-    values_until: usize,
-    is_in_source: bool,
-    findings: Findings,
-}
-
-/// What a line tells besides its own secrets.
+/// What a line tells apart from its own secrets. Rules that span lines need it.
 #[derive(Default)]
 pub struct Findings {
-    /// The PEM block that the line's last marker leaves open.
-    pub opened: Option<pem::Block>,
+    /// The PEM state after the line's last `BEGIN` marker.
+    pub pem_block: Option<pem::Block>,
     /// The line has a word that may name a secret.
     pub has_key: bool,
     /// The last name of a secret, if the line gives it no value.
-    pub lone_key: Option<(Range<usize>, Noun)>,
+    pub key_without_value: Option<KeyWithoutValue>,
     /// The columns of an `INSERT` whose rows are not all on this line.
     pub open_insert: Option<Columns>,
+    /// The last password in a URL.
     pub url_password: Option<Range<usize>>,
+    /// The line is an error message about a host, a port or a URL.
     pub is_address_error: bool,
 }
 
-impl<'a> Scan<'a> {
-    /// Adds the secrets in `line` to `spans`.
-    pub fn of(line: &'a [u8], is_in_source: bool, spans: &'a mut Vec<Span>) -> Findings {
-        let mut scan = Scan {
-            line,
-            spans,
-            json: OnceCell::new(),
-            masked: 0..0,
-            key_until: 0,
-            command_until: 0,
-            has_login_module: false,
-            link_until: 0,
-            values_until: 0,
-            is_in_source,
-            findings: Findings::default(),
-        };
-        cues::each(line, |position, text, cue| {
-            scan.examine(position, text, cue)
-        });
-        let mut read_until = 0;
-        for mark in memchr::memchr3_iter(b'=', b':', b'@', line) {
-            match at(line, mark) {
-                b'@' => scan.examine_at_sign(mark),
-                // The commonest mark by far is in a time of day.
-                b':' if at(line, mark + 1).is_ascii_digit()
-                    && !at(line, mark + 3).is_ascii_digit() => {}
-                b':' if matches!(at(line, mark + 1), b'0'..=b'9' | b'*') => {
-                    scan.add_place(accounts::in_pgpass(line, mark))
+/// The name of a secret whose value may follow on a later line.
+pub struct KeyWithoutValue {
+    pub range: Range<usize>,
+    pub kind: SecretKind,
+}
+
+/// Adds the secrets in `line` to `spans`. `is_in_source` says that the line is probably source code.
+pub fn scan_line(line: &[u8], is_in_source: bool, spans: &mut Vec<Span>) -> Findings {
+    let mut scanner = Scanner {
+        line,
+        spans,
+        is_in_source,
+        json: OnceCell::new(),
+        has_login_module: false,
+        findings: Findings::default(),
+        last_span: 0..0,
+        key_end: 0,
+        command_end: 0,
+        link_end: 0,
+        rows_end: 0,
+    };
+    triggers::scan(line, |position, text, trigger| {
+        scanner.on_trigger(position, text, trigger)
+    });
+    scanner.scan_separators();
+
+    let ends_in_column_list =
+        line.ends_with(b")") && ascii::starts_with_ignore_case(line.trim_ascii_start(), "insert ");
+    if ends_in_column_list {
+        scanner.findings.open_insert = Columns::ending_at(line, line.len());
+    }
+    scanner.findings
+}
+
+struct Scanner<'a> {
+    line: &'a [u8],
+    spans: &'a mut Vec<Span>,
+    is_in_source: bool,
+    /// The line parsed as JSON. It is parsed only when there is something to mask.
+    json: OnceCell<Option<JsonLine>>,
+    /// A JAAS `LoginModule` was named earlier on the line.
+    has_login_module: bool,
+    findings: Findings,
+
+    // How far each rule has read. Without these, it would read the same text again for every
+    // trigger in it.
+    last_span: Range<usize>,
+    key_end: usize,
+    command_end: usize,
+    link_end: usize,
+    rows_end: usize,
+}
+
+impl Scanner<'_> {
+    /// Runs the rule that belongs to the trigger `text`, which begins at `position`.
+    fn on_trigger(&mut self, position: usize, text: &str, trigger: Trigger) {
+        let line = self.line;
+        let end = position + text.len();
+        match trigger {
+            Trigger::Pem => {
+                let marker = pem::read_begin_marker(line, position);
+                self.findings.pem_block = Some(marker.block);
+                self.add_certain(marker.key_text);
+            }
+            _ if self.last_span.contains(&position) => {}
+            Trigger::Key if position + 1 >= self.key_end => {
+                let in_key = if text.starts_with(' ') {
+                    position + 1
+                } else {
+                    position
+                };
+                self.on_key(in_key);
+            }
+            Trigger::Link if position >= self.link_end => {
+                self.link_end =
+                    link::find_tokens(line, position, &mut |range| self.add_likely(Some(range)));
+            }
+            Trigger::Program if position >= self.command_end => {
+                self.command_end = command::find_secrets(line, position, &mut |range| {
+                    self.add_certain(Some(range))
+                });
+            }
+            Trigger::SqlValues if position >= self.rows_end => self.on_sql_values(position, text),
+            Trigger::Key | Trigger::Link | Trigger::Program | Trigger::SqlValues => {}
+            Trigger::Login => {
+                self.add_certain(protocol::login_password(line, &(position..end)));
+                self.add_likely(sentence::password_after_user(line, position));
+            }
+            Trigger::UserFlag => self.add_likely(command::password_after_user_flag(line, position)),
+            Trigger::DuplicateEntry => self.add_certain(sql::duplicate_entry(line, position)),
+            Trigger::Call => self.add_likely(assignment::secret_argument(line, end - 1)),
+            Trigger::AddressError => self.findings.is_address_error = true,
+            Trigger::Phrase => self.add_certain(phrase::secret_after(line, position)),
+            Trigger::Url => self.on_url(position),
+            Trigger::OracleDsn => self.add_certain(url::oracle_jdbc_password(line, position)),
+            Trigger::StdinPassword => self.add_certain(accounts::stdin_password(line, position)),
+            Trigger::LoginModule => self.has_login_module = true,
+            Trigger::JaasUser if ascii::is_name_byte(byte_before(line, position)) => {}
+            Trigger::JaasUser => {
+                self.add_certain(accounts::jaas_password(
+                    line,
+                    position,
+                    self.has_login_module,
+                ));
+            }
+            Trigger::Token(format) => {
+                self.add_range(format.secret_at(line, position, text), Basis::Appearance)
+            }
+        }
+    }
+
+    /// Examines every `=`, `:` and `@` on the line.
+    fn scan_separators(&mut self) {
+        let line = self.line;
+        let mut variable_end = 0;
+        for position in memchr::memchr3_iter(b'=', b':', b'@', line) {
+            let next = byte_at(line, position + 1);
+            match byte_at(line, position) {
+                b'@' => self.on_at_sign(position),
+                // By far the most common separator is the colon in a time of day.
+                b':' if next.is_ascii_digit() && !byte_at(line, position + 3).is_ascii_digit() => {}
+                b':' if matches!(next, b'0'..=b'9' | b'*') => {
+                    self.add_certain(accounts::pgpass_password(line, position));
                 }
-                _ if mark >= read_until => read_until = scan.examine_variable(mark),
+                _ if position >= variable_end => variable_end = self.on_variable(position),
                 _ => {}
             }
         }
-        if matches!(line, [.., b')']) && ascii::starts_with_word(line.trim_ascii_start(), "insert ")
-        {
-            scan.findings.open_insert = Columns::ending_at(line, line.len());
-        }
-        scan.findings
     }
 
-    fn examine(&mut self, position: usize, text: &str, cue: Cue) {
-        let line = self.line;
-        match cue {
-            Cue::Pem => {
-                let (block, body) = pem::begin(line, position);
-                self.findings.opened = Some(block);
-                self.add_place(body);
-            }
-            _ if self.masked.contains(&position) => {}
-            Cue::Key if position + 1 >= self.key_until => {
-                self.examine_key(position + usize::from(text.starts_with(' ')))
-            }
-            Cue::Link if position >= self.link_until => {
-                self.link_until =
-                    link::secrets(line, position, &mut |range| self.add_guess(Some(range)));
-            }
-            Cue::Values if position >= self.values_until => self.examine_values(position, text),
-            Cue::Login => {
-                self.add_place(protocol::secret_after(
-                    line,
-                    &(position..position + text.len()),
-                ));
-                self.add_guess(sentence::password_after_user(line, position));
-            }
-            Cue::UserFlag => self.add_guess(command::password_beside_user(line, position)),
-            Cue::DuplicateEntry => self.add_place(sql::duplicate_entry(line, position)),
-            Cue::Call => self.add_guess(literal::secret_argument(line, position + text.len() - 1)),
-            Cue::AddressError => self.findings.is_address_error = true,
-            Cue::Program if position >= self.command_until => {
-                self.command_until = command::secrets_in_text(line, position, &mut |range| {
-                    self.add_place(Some(range))
-                });
-            }
-            Cue::Key | Cue::Program | Cue::Link | Cue::Values => {}
-            Cue::Phrase => self.add_place(phrase::secret_after(line, position)),
-            Cue::Url => url::secrets(line, position, &mut |range| {
-                if before(line, range.start) == b':' {
-                    self.findings.url_password = Some(range.clone());
-                }
-                self.add_place(Some(range));
-            }),
-            Cue::OracleDsn => self.add_place(url::secret_after_oracle_driver(line, position)),
-            Cue::Reader => self.add_place(accounts::piped_to(line, position)),
-            Cue::LoginModule => self.has_login_module = true,
-            Cue::JaasUser if ascii::is_name(before(line, position)) => {}
-            Cue::JaasUser => {
-                self.add_place(accounts::in_jaas(line, position, self.has_login_module))
-            }
-            Cue::Token(shape) => self.add(
-                shape
-                    .secret_at(line, position, text)
-                    .map(|range| Ground::Look.of(range)),
-            ),
-        }
-    }
-
-    fn examine_key(&mut self, position: usize) {
+    /// Searches for the value of the key that includes `position`.
+    fn on_key(&mut self, position: usize) {
         let line = self.line;
         let key = assignment::key_around(line, position);
-        self.key_until = key.end;
+        self.key_end = key.end;
         self.findings.has_key = true;
-        if let Some(password) = protocol::secret_after(line, &key) {
-            return self.add_place(Some(password));
-        }
-        let phrase = assignment::with_qualifier(line, &key);
-        let is_wanted = |least| least < Look::Random;
-        if let Some(span) = assignment::secret_after(line, key, self.is_in_source, is_wanted) {
-            self.findings.lone_key = None;
-            let first = span.range.clone();
-            self.add(Some(span));
-            return self.add_later_items(first);
-        }
-        let name = ascii::part(line, &phrase);
-        // Most cues are part of a word such as `author` or `design`, or stand in a path.
-        let is_free = !b"/=-".contains(&at(line, phrase.end));
-        let Some(least) = is_free
-            .then(|| keys::least_secret(name))
-            .flatten()
-            .filter(|least| is_wanted(*least))
-        else {
-            return;
-        };
-        let noun = Noun::of(name, least);
-        if noun.is_none() && !ascii::ends_with_word(name, "key") && name != b"_auth" {
+
+        if let Some(password) = protocol::login_password(line, &key) {
+            self.add_certain(Some(password));
             return;
         }
-        let secret = noun
-            .and_then(|noun| sentence::secret_near(line, &phrase, noun))
-            .or_else(|| sentence::random_text_after(line, &phrase))
-            .or_else(|| noun.and_then(|_| protocol::stored_value(line, &phrase)));
-        if let Some(noun) = noun {
-            self.findings.lone_key = secret.is_none().then_some((phrase, noun));
+        let qualified_key = assignment::with_qualifier(line, &key);
+        if let Some(span) =
+            assignment::find_secret(line, key, self.is_in_source, keys::suggests_secret)
+        {
+            self.findings.key_without_value = None;
+            let value = span.range.clone();
+            self.add(span);
+            self.add_remaining_list_items(value);
+            return;
         }
-        self.add_guess(secret);
+        self.on_unassigned_key(qualified_key);
     }
 
-    /// The rest of a list of strings whose `first` is a secret.
-    fn add_later_items(&mut self, first: Range<usize>) {
+    /// Searches the sentence around a key that is not part of an assignment.
+    fn on_unassigned_key(&mut self, key: Range<usize>) {
         let line = self.line;
-        if !matches!(ascii::upto(line, first.start), [.., b'[', b'"' | b'\'']) {
+        // Most triggers are part of a path, or of a word such as `author` or `design`.
+        if b"/=-".contains(&byte_at(line, key.end)) {
             return;
         }
-        let mut end = first.end;
-        while at(line, end + 1) == b',' {
-            let start = ascii::skip_blanks(line, end + 2);
+        let name = slice(line, &key);
+        let Some(threshold) = keys::secret_threshold(name) else {
+            return;
+        };
+        let Some(kind) = SecretKind::from_name(name, threshold) else {
+            if ascii::ends_with_ignore_case(name, "key") || name == b"_auth" {
+                self.add_likely(sentence::random_text_after(line, &key));
+            }
+            return;
+        };
+        let secret = sentence::secret_near(line, &key, kind)
+            .or_else(|| sentence::random_text_after(line, &key))
+            .or_else(|| protocol::redis_stored_value(line, &key));
+        self.findings.key_without_value = match secret {
+            Some(_) => None,
+            None => Some(KeyWithoutValue { range: key, kind }),
+        };
+        self.add_likely(secret);
+    }
+
+    /// If the secret `first` is the first item in a list of strings, adds the other items.
+    fn add_remaining_list_items(&mut self, first: Range<usize>) {
+        let line = self.line;
+        if !matches!(ascii::slice_to(line, first.start), [.., b'[', b'"' | b'\'']) {
+            return;
+        }
+        let mut closing_quote = first.end;
+        while byte_at(line, closing_quote + 1) == b',' {
+            let start = ascii::skip_blanks(line, closing_quote + 2);
             let item = ascii::word_at(line, start);
-            if item.start == start {
+            let is_quoted = item.start != start;
+            if !is_quoted {
                 return;
             }
-            end = item.end;
-            self.add_place(Some(item));
+            closing_quote = item.end;
+            self.add_certain(Some(item));
         }
     }
 
-    /// A statement's `(a, b) VALUES (…)`, or the `(a, b)=(…)` of PostgreSQL's errors.
-    fn examine_values(&mut self, position: usize, cue: &str) {
+    fn on_url(&mut self, scheme_end: usize) {
         let line = self.line;
-        let is_statement = !cue.starts_with(')');
-        let (list_end, rows) = if is_statement {
-            (position, position + cue.len())
-        } else {
-            (position + 1, position + 2)
-        };
-        let Some(columns) = Columns::ending_at(line, list_end) else {
+        url::find_secrets(line, scheme_end, &mut |range| {
+            if byte_before(line, range.start) == b':' {
+                self.findings.url_password = Some(range.clone());
+            }
+            self.add_certain(Some(range));
+        });
+    }
+
+    /// Reads a statement's `(a, b) VALUES (…)`, or the `(a, b)=(…)` in PostgreSQL's errors.
+    fn on_sql_values(&mut self, position: usize, trigger_text: &str) {
+        let line = self.line;
+        let is_statement = !trigger_text.starts_with(')');
+        let columns_end = if is_statement { position } else { position + 1 };
+        let Some(columns) = Columns::ending_at(line, columns_end) else {
             return;
         };
-        let mut found = |range| self.add_place(Some(range));
-        self.values_until = columns.read_rows(line, rows, is_statement, &mut found);
-        if is_statement && self.values_until >= line.len() {
+        let rows_start = if is_statement {
+            position + trigger_text.len()
+        } else {
+            position + 2
+        };
+        let mut report = |range| self.add_certain(Some(range));
+        self.rows_end = columns.read_rows(line, rows_start, is_statement, &mut report);
+        if is_statement && self.rows_end >= line.len() {
             self.findings.open_insert = Some(columns);
         }
     }
 
-    fn examine_at_sign(&mut self, mark: usize) {
+    fn on_at_sign(&mut self, at_sign: usize) {
         let line = self.line;
-        self.add_place(url::secret_before_go_host(line, mark));
-        self.add_guess(url::secret_before_host(line, mark));
+        self.add_certain(url::go_dsn_password(line, at_sign));
+        self.add_likely(url::password_before_host(line, at_sign));
         if self.findings.is_address_error {
-            self.add_guess(fragments::tail_in_host(line, mark));
+            self.add_likely(fragments::password_tail_in_host(line, at_sign));
         }
     }
 
-    /// A variable whose name has no cue, before the `=` or `:` at `mark`. Returns how far it read.
-    fn examine_variable(&mut self, mark: usize) -> usize {
+    /// Searches for random text assigned to a variable whose name does not suggest a secret.
+    ///
+    /// `separator` is the `=` or `:` after the name. Returns how far the line was read.
+    fn on_variable(&mut self, separator: usize) -> usize {
         let line = self.line;
-        let end = mark - usize::from(before(line, mark) == b'"');
-        if !matches!(before(line, end), b'A'..=b'Z' | b'0'..=b'9') {
-            return mark;
+        let is_quoted = byte_before(line, separator) == b'"';
+        let key_end = if is_quoted { separator - 1 } else { separator };
+        if !matches!(byte_before(line, key_end), b'A'..=b'Z' | b'0'..=b'9') {
+            return separator;
         }
-        let key = assignment::key_around(line, end);
-        // `INFO: …` opens a log's line, but YAML and JSON indent or quote their variables.
-        let is_assigned = at(line, mark) == b'='
-            || end < mark
-            || key.start > 0 && ascii::run_start(line, key.start, |b| b == b' ') == 0;
-        if !is_assigned || !keys::is_variable(ascii::part(line, &key)) {
-            return mark;
+        let key = assignment::key_around(line, key_end);
+        // `INFO: …` starts a log line, whereas YAML and JSON indent or quote their variables.
+        let is_indented =
+            || key.start > 0 && ascii::run_start(line, key.start, |byte| byte == b' ') == 0;
+        let is_assigned = byte_at(line, separator) == b'=' || is_quoted || is_indented();
+        if !is_assigned || !keys::is_variable(slice(line, &key)) {
+            return separator;
         }
-        let value = ascii::word_at(line, ascii::skip_blanks(line, mark + 1));
-        if value.len() >= 16 {
-            self.add(assignment::secret_after(
-                line,
-                key,
-                self.is_in_source,
-                |least| least == Look::Random,
-            ));
+        let value = ascii::word_at(line, ascii::skip_blanks(line, separator + 1));
+        let is_random_only = |threshold| threshold == ValueClass::Random;
+        if value.len() >= MIN_TOKEN_LEN
+            && let Some(span) =
+                assignment::find_secret(line, key, self.is_in_source, is_random_only)
+        {
+            self.add(span);
         }
-        ascii::word_end(line, mark)
+        ascii::word_end(line, separator)
     }
 
-    fn add_place(&mut self, range: Option<Range<usize>>) {
-        let range = range.filter(|range| look(ascii::part(self.line, range)) > Look::Nothing);
-        self.add(range.map(|range| Ground::Place.of(range)));
+    /// Adds text that is in a secret's position, unless it is only a reference or a switch.
+    fn add_certain(&mut self, range: Option<Range<usize>>) {
+        let range = range.filter(|range| classify(slice(self.line, range)) > ValueClass::NoSecret);
+        self.add_range(range, Basis::Position);
     }
 
-    fn add_guess(&mut self, range: Option<Range<usize>>) {
-        self.add(range.map(|range| Ground::Context.of(range)));
+    /// Adds text that the words around it suggest is a secret.
+    fn add_likely(&mut self, range: Option<Range<usize>>) {
+        self.add_range(range, Basis::Context);
     }
 
-    fn add(&mut self, span: Option<Span>) {
-        let Some(mut span) = span else { return };
-        if let Some(json) = self.json.get_or_init(|| JsonLine::of(self.line)) {
-            match (json.fit(self.line, &span.range), span.ground) {
-                (Some(range), Ground::Number) => span = Ground::Place.of(range),
+    fn add_range(&mut self, range: Option<Range<usize>>, basis: Basis) {
+        if let Some(range) = range {
+            self.add(Span::new(range, basis));
+        }
+    }
+
+    /// Adds a span. On a line of JSON, it is first adjusted so that the masked line is valid.
+    fn add(&mut self, mut span: Span) {
+        if let Some(json) = self.json.get_or_init(|| JsonLine::parse(self.line)) {
+            match (json.clamp_to_string(self.line, &span.range), span.basis) {
+                // A number inside a string needs no quotes of its own.
+                (Some(range), Basis::JsonNumber) => span = Span::new(range, Basis::Position),
                 (Some(range), _) => span.range = range,
-                (None, Ground::Number) => {}
+                (None, Basis::JsonNumber) => {}
                 (None, _) => return,
             }
         }
-        self.masked = span.range.clone();
+        self.last_span = span.range.clone();
         self.spans.push(span);
     }
-}
-
-/// `line` with a placeholder for each run of touching spans; `None` if that changes nothing.
-pub fn replace(line: &str, mut spans: Vec<Span>) -> Option<String> {
-    spans.retain(|span| !span.range.is_empty());
-    if spans.is_empty() {
-        return None;
-    }
-    spans.sort_by_key(|span| (span.range.start, span.ground != Ground::Number));
-    let mut masked = String::with_capacity(line.len());
-    let mut copied = 0;
-    for span in spans {
-        if span.range.start > copied || copied == 0 {
-            let quote = if span.ground == Ground::Number {
-                "\""
-            } else {
-                ""
-            };
-            let kept = line.get(copied..span.range.start).unwrap_or_default();
-            masked.extend([kept, quote, PLACEHOLDER, quote]);
-        }
-        copied = copied.max(span.range.end);
-    }
-    masked.push_str(line.get(copied..).unwrap_or_default());
-    (masked != line).then_some(masked)
 }

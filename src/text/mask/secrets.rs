@@ -1,28 +1,36 @@
-//! Learns which values are secret from where they are configured.
+//! Learns secret values from the places where they are configured, so that they can be masked
+//! wherever they appear later.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use percent_encoding::percent_decode_str;
 
-use super::command::CommandLine;
+use super::command::ArgvScanner;
 use super::known::KnownValues;
 use super::lines::LineState;
-use super::look::{Look, is_plain_word, is_quantity, look};
-use super::names::Names;
+use super::object_names::ObjectNames;
+use super::spelling::is_plain_word;
+use super::value_class::{ValueClass, classify, is_quantity};
 use super::{PLACEHOLDER, accounts, ascii, json, keys};
 
-/// A shorter value is masked at its key only.
-pub const SHORTEST: usize = 6;
+/// A shorter value is not learned, and so is masked only next to its key.
+pub const MIN_SECRET_LEN: usize = 6;
 
-/// A shorter line of a multi-line secret, such as `"port": 1,`, is found in other text too.
-const SHORTEST_LINE: usize = 12;
+/// A shorter line of a multi-line secret, such as `"port": 1,`, occurs in other text too.
+const MIN_LINE_LEN: usize = 12;
 
-/// Values known to be secret, and names known not to be.
+/// A shorter number is not learned.
+const MIN_NUMBER_LEN: usize = 12;
+
+/// A shorter plain word is not learned.
+const MIN_PLAIN_WORD_LEN: usize = 16;
+
+/// Values that are known to be secret, and object names that are known not to be.
 #[derive(Clone, Default, PartialEq)]
 pub struct Secrets {
     values: BTreeSet<String>,
-    pub(super) names: Names,
+    pub(super) names: ObjectNames,
 }
 
 impl fmt::Debug for Secrets {
@@ -32,13 +40,14 @@ impl fmt::Debug for Secrets {
 }
 
 impl Secrets {
-    /// Learns `value` if `key` names a secret, and any secret that it holds.
+    /// Learns `value` if `key` names a secret, and in any case the secrets inside `value`.
     pub fn learn_pair(&mut self, key: &str, value: &str) {
-        if keys::holds_secret(key.as_bytes(), value.as_bytes(), Look::Setting) {
+        if keys::is_secret_pair(key.as_bytes(), value.as_bytes(), ValueClass::Setting) {
             self.learn_value(value);
-            // `neo4j/password` and `user:password` are used in halves.
-            let halves = value.split_once([':', '/']);
-            if let Some((_, password)) = halves.filter(|_| key.ends_with("AUTH")) {
+            // The password in `neo4j/password` or `user:password` is also used by itself.
+            if key.ends_with("AUTH")
+                && let Some((_, password)) = value.split_once([':', '/'])
+            {
                 self.learn_value(password);
             }
             if keys::names_accounts(key.as_bytes()) {
@@ -51,60 +60,82 @@ impl Secrets {
     }
 
     /// Learns `value` unless it is so weak that masking it would hide ordinary text.
+    ///
+    /// A multi-line value is learned line by line.
     pub fn learn_value(&mut self, value: &str) {
         let value = value.trim();
-        if value.contains(['\n', '\r']) {
-            let is_telling =
-                |line: &&str| line.len() >= SHORTEST_LINE || look(line.as_bytes()) >= Look::Mixed;
-            let lines = value.split(['\n', '\r']).map(str::trim).filter(is_telling);
-            for line in lines.filter(|line| !line.starts_with("-----")) {
-                self.insert(line);
-            }
-        } else {
+        if !value.contains(['\n', '\r']) {
             self.insert(value);
             if let Some(token) = value.strip_prefix("Bearer ") {
                 self.insert(token);
             }
+            return;
         }
-    }
-
-    pub fn learn_argv(&mut self, argv: &[String]) {
-        let mut command = CommandLine::default();
-        for word in argv {
-            match command.secret_in(word.as_bytes()) {
-                Some(start) => self.learn_value(word.get(start..).unwrap_or_default()),
-                None => self.learn_text(word),
+        for line in value.split(['\n', '\r']).map(str::trim) {
+            let is_distinctive =
+                line.len() >= MIN_LINE_LEN || classify(line.as_bytes()) >= ValueClass::Mixed;
+            let is_pem_marker = line.starts_with("-----");
+            if is_distinctive && !is_pem_marker {
+                self.insert(line);
             }
         }
     }
 
-    /// Learns from the JSON of `inspect` or `compose config`.
+    /// Learns the secrets among the arguments of a command.
+    pub fn learn_argv(&mut self, argv: &[String]) {
+        let mut scanner = ArgvScanner::default();
+        for argument in argv {
+            match scanner.advance(argument.as_bytes()) {
+                Some(start) => self.learn_value(argument.get(start..).unwrap_or_default()),
+                None => self.learn_text(argument),
+            }
+        }
+    }
+
+    /// Learns secrets and object names from the JSON of `inspect` or `compose config`.
     pub fn learn_json(&mut self, value: &serde_json::Value) {
         json::learn(self, value);
     }
 
-    /// Learns the name of an object, which is then never masked.
+    /// Learns every value that would be masked in `text`.
+    pub fn learn_text(&mut self, text: &str) {
+        let mut state = LineState::default();
+        for line in text.lines() {
+            let mut spans = Vec::new();
+            state.find_secrets(line.as_bytes(), &KnownValues::default(), &mut spans);
+            for secret in spans.into_iter().filter_map(|span| line.get(span.range)) {
+                self.insert(secret);
+                if let Ok(decoded) = percent_decode_str(secret).decode_utf8() {
+                    self.learn_value(&decoded);
+                }
+            }
+        }
+    }
+
+    /// Learns the name of a Docker object, which is then masked only in a secret's position.
     pub fn learn_name(&mut self, name: &str) {
         self.names.learn(name);
     }
 
-    /// Takes up all that `other` has learned.
+    /// Adds everything that `other` has learned.
     pub fn absorb(&mut self, other: Self) {
         self.values.extend(other.values);
-        self.names.0.extend(other.names.0);
+        self.names.merge(other.names);
     }
 
-    /// Grows whenever anything is learned.
+    /// Returns the number of learned values and names. It grows whenever something new is learned.
     pub fn extent(&self) -> usize {
-        self.values.len() + self.names.0.len()
+        self.values.len() + self.names.count()
     }
 
-    /// Whether a secret could by chance be part of a name.
+    /// Whether some secret could by chance be part of an object's name.
     pub fn may_hide_names(&self) -> bool {
-        let mut values = self.values().map(str::as_bytes);
-        values.any(|value| value.iter().copied().all(ascii::is_name) && look(value) < Look::Random)
+        self.values().map(str::as_bytes).any(|value| {
+            value.iter().copied().all(ascii::is_name_byte) && classify(value) < ValueClass::Random
+        })
     }
 
+    /// Returns the number of secret values.
     pub fn len(&self) -> usize {
         self.values.len()
     }
@@ -117,33 +148,25 @@ impl Secrets {
         self.values.iter().map(String::as_str)
     }
 
-    /// Learns what would be masked in `text`.
-    pub fn learn_text(&mut self, text: &str) {
-        let mut state = LineState::default();
-        for line in text.lines() {
-            let mut spans = Vec::new();
-            state.find(line.as_bytes(), &KnownValues::default(), &mut spans);
-            for secret in spans.into_iter().filter_map(|span| line.get(span.range)) {
-                self.insert(secret);
-                if let Ok(decoded) = percent_decode_str(secret).decode_utf8() {
-                    self.learn_value(&decoded);
-                }
-            }
-        }
-    }
-
     fn insert(&mut self, value: &str) {
-        let bytes = value.as_bytes();
-        let is_weak = bytes.len() < SHORTEST
-            || bytes.len() < 12 && is_quantity(bytes)
-            || bytes.iter().all(u8::is_ascii_punctuation)
-            || match look(bytes) {
-                Look::Nothing | Look::Setting => bytes.len() < 12 || !is_quantity(bytes),
-                Look::Words => is_plain_word(bytes) && bytes.len() < 16,
-                _ => false,
-            };
-        if !is_weak && !value.contains(PLACEHOLDER) {
+        if !is_weak(value.as_bytes()) && !value.contains(PLACEHOLDER) {
             self.values.insert(value.to_owned());
         }
+    }
+}
+
+/// Whether a value is likely to occur in ordinary text.
+fn is_weak(value: &[u8]) -> bool {
+    if value.len() < MIN_SECRET_LEN || value.iter().all(u8::is_ascii_punctuation) {
+        return true;
+    }
+    let is_number = is_quantity(value);
+    if is_number && value.len() < MIN_NUMBER_LEN {
+        return true;
+    }
+    match classify(value) {
+        ValueClass::NoSecret | ValueClass::Setting => !is_number,
+        ValueClass::Words => is_plain_word(value) && value.len() < MIN_PLAIN_WORD_LEN,
+        _ => false,
     }
 }

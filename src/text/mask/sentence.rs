@@ -1,72 +1,77 @@
-//! Secrets that a sentence gives away: `the password for ann is …`, `using API key …`.
+//! Finds secrets in English sentences: `the password for ann is …`, `using API key …`.
 
 use std::ops::Range;
 
-use super::ascii::{at, is_listed, part, skip_blanks};
-use super::look::{Look, is_credential, is_generated, look};
+use super::ascii::{self, byte_at, is_listed, skip_blanks, slice};
+use super::keys;
 use super::message::describes_secret;
-use super::{ascii, keys};
+use super::value_class::{ValueClass, classify, is_credential, is_generated};
 
-/// How far after its noun a secret may stand.
-const LONGEST_SENTENCE: usize = 200;
+/// How many bytes after its key a secret may start.
+const MAX_SENTENCE_LEN: usize = 200;
 
-/// After one of these the sentence is still about the noun: `password for`, but not `password reset`.
-const CONTINUATIONS: &str = "are be been below changed created for generated has here is issued \
+const MAX_WORD_LEN: usize = 4096;
+
+// How many words each rule reads.
+const MAX_WORDS_TO_RANDOM_TEXT: usize = 8;
+const MAX_WORDS_TO_LOGIN: usize = 6;
+const MAX_WORDS_BEFORE_KEY: usize = 5;
+
+/// After one of these the sentence is still about the secret: `password for`, but not `password reset`.
+const CONTINUATION_WORDS: &str = "are be been below changed created for generated has here is issued \
     now of set that to updated value was were will which you provided used received given supplied \
     obtained found loaded assigned";
 
-/// What follows one of these is the noun's value.
-const LINKS: &str = "is are was be now value - -> => = / ||= ?= <<< --> → got";
+/// The secret may directly follow one of these.
+const LINKING_WORDS: &str = "is are was be now value - -> => = / ||= ?= <<< --> → got";
 
-/// So is what follows one of these and `to` or `as`.
-const CHANGES: &str = "changed reset rotated set updated generated change changing resetting \
+/// The secret may follow one of these and `to` or `as`.
+const CHANGE_VERBS: &str = "changed reset rotated set updated generated change changing resetting \
     setting updating";
 
-/// What follows one of these and a colon is something else than the secret.
+/// What follows one of these and a colon is something other than the secret.
 const OTHER_SUBJECTS: &str = "account at client cluster code commit container customer email error \
     file fingerprint hash host id job name node order path project reason request service session \
     status task tenant trace url user username version";
 
-/// After one of these, random text is no secret.
-const PUBLIC_THINGS: &str = "certificate checksum digest ed25519 fingerprint hash id kid nonce \
+/// Random text after one of these is not secret.
+const PUBLIC_SUBJECTS: &str = "certificate checksum digest ed25519 fingerprint hash id kid nonce \
     public rsa signature thumbprint";
 
-const FAILURES: &str = "but cannot denied error expired failed incorrect invalid missing not wrong";
+/// A sentence with one of these reports a failure, and does not give the secret.
+const FAILURE_WORDS: &str =
+    "but cannot denied error expired failed incorrect invalid missing not wrong";
 
-/// What a noun leads one to expect of its value.
+/// The kind of secret that a key names, which tells what its value looks like.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Noun {
+pub enum SecretKind {
     /// A person may have made it up.
     Password,
     /// It is generated.
     Token,
-    /// It may be a few digits.
+    /// It may be just a few digits.
     Code,
 }
 
-impl Noun {
-    /// `None` if the name is not surely that of a secret. `least` is what `keys` demands under it.
-    pub fn of(name: &[u8], least: Look) -> Option<Self> {
+impl SecretKind {
+    /// Returns the kind of a key with this threshold, or `None` if it may not name a secret at all.
+    pub fn from_name(name: &[u8], threshold: ValueClass) -> Option<Self> {
         let last = keys::words_backwards(name).next()?;
-        let first = keys::words_backwards(name).last()?;
         if is_listed(last, "otp totp") {
             return Some(Self::Code);
         }
-        if least > Look::Words {
-            let is_token = is_listed(last, "keys tokens")
-                && is_listed(first, "api access auth private secret")
-                || is_listed(last, "key") && is_listed(first, "generated new this your");
-            let is_password = is_listed(last, "credentials passwords");
-            return is_password
-                .then_some(Self::Password)
-                .or(is_token.then_some(Self::Token));
+        if threshold > ValueClass::Words {
+            if is_listed(last, "credentials passwords") {
+                return Some(Self::Password);
+            }
+            let first = keys::first_word(name);
+            let is_token = (is_listed(last, "keys tokens")
+                && is_listed(first, "api access auth private secret"))
+                || (is_listed(last, "key") && is_listed(first, "generated new this your"));
+            return is_token.then_some(Self::Token);
         }
-        if keys::names_password(name)
-            || is_listed(
-                last,
-                "credentials pass passwords psk pw pwd rocommunity rwcommunity",
-            )
-        {
+        let password_words = "credentials pass passwords psk pw pwd rocommunity rwcommunity";
+        if keys::names_password(name) || is_listed(last, password_words) {
             Some(Self::Password)
         } else if is_listed(last, "code codes pin passcode") {
             Some(Self::Code)
@@ -75,7 +80,8 @@ impl Noun {
         }
     }
 
-    pub fn fits(self, word: &[u8]) -> bool {
+    /// Whether a word looks like a secret of this kind.
+    pub fn matches(self, word: &[u8]) -> bool {
         match self {
             Self::Password => is_credential(word) && !is_swarm_id(word),
             Self::Token => is_generated(word) && !is_swarm_id(word),
@@ -83,14 +89,14 @@ impl Noun {
                 let is_number = (4..=12).contains(&word.len())
                     && word
                         .iter()
-                        .all(|byte| byte.is_ascii_digit() || *byte == b'-');
+                        .all(|&byte| byte.is_ascii_digit() || byte == b'-');
                 is_number || is_credential(word)
             }
         }
     }
 }
 
-/// Swarm prints the ID of a secret that it has made.
+/// Whether a word is a Swarm object's ID, which Swarm prints when it has created a secret.
 fn is_swarm_id(word: &[u8]) -> bool {
     word.len() == 25
         && word
@@ -98,13 +104,180 @@ fn is_swarm_id(word: &[u8]) -> bool {
             .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
 }
 
-/// A word without the quotes, brackets and punctuation around it.
+/// Returns the secret that the words after or before `key` give as its value.
+pub fn secret_near(line: &[u8], key: &Range<usize>, kind: SecretKind) -> Option<Range<usize>> {
+    let value = secret_after(line, key, kind).or_else(|| secret_before(line, key, kind))?;
+    (!describes_secret(slice(line, key), slice(line, &value))).then_some(value)
+}
+
+/// Finds the secret in sentences such as `the password for ann is …`.
+fn secret_after(line: &[u8], key: &Range<usize>, kind: SecretKind) -> Option<Range<usize>> {
+    let limit = key.end + MAX_SENTENCE_LEN;
+    let mut position = ascii::run_end(line, key.end, |byte| b"\"'`]".contains(&byte));
+    let mut previous: &[u8] = b"";
+    let mut expects_value = true;
+    while b" \t".contains(&byte_at(line, position)) && position < limit {
+        let start = skip_blanks(line, position);
+        position = word_end(line, start);
+        let word = slice(line, &(start..position));
+        let value = without_punctuation(line, &(start..position));
+        let text = slice(line, &value);
+
+        let is_first = previous.is_empty();
+        let is_label = word.ends_with(b":");
+        // `passwd (1:4.13)` is a package and its version.
+        let is_parenthetical = is_first && word.starts_with(b"(") && !is_generated(text);
+        if expects_value
+            && !is_label
+            && !is_parenthetical
+            && kind.matches(text)
+            && !is_assignment(text)
+        {
+            return Some(value);
+        }
+
+        let is_link = is_listed(word, LINKING_WORDS);
+        let is_still_about_secret = is_listed(text, CONTINUATION_WORDS)
+            || is_link
+            || matches!(byte_at(word, 0), b'(' | b'"' | b'\'' | b'[');
+        if (is_first && !is_still_about_secret)
+            || is_listed(text, FAILURE_WORDS)
+            || is_assignment(word)
+        {
+            return None;
+        }
+
+        let introduces_new_value = is_listed(word, "to as")
+            && (is_first || is_listed(previous, CHANGE_VERBS) || follows_change_verb(line, key));
+        let names_other_subject =
+            is_listed(text, OTHER_SUBJECTS) && !is_listed(previous, "this the admin root default");
+        expects_value = is_link || introduces_new_value || (is_label && !names_other_subject);
+        previous = word;
+    }
+    None
+}
+
+/// Whether the key is the one in `changed the password of ann to …`.
+fn follows_change_verb(line: &[u8], key: &Range<usize>) -> bool {
+    let previous = ascii::word_before(line, key.start);
+    let second_previous = ascii::word_before(line, previous.start);
+    is_listed(slice(line, &previous), CHANGE_VERBS)
+        || is_listed(slice(line, &second_previous), CHANGE_VERBS)
+}
+
+/// Finds the secret in `123456 is your login code` or `use … as the admin password`.
+fn secret_before(line: &[u8], key: &Range<usize>, kind: SecretKind) -> Option<Range<usize>> {
+    let mut following = key.start..key.start;
+    for _ in 0..MAX_WORDS_BEFORE_KEY {
+        let word = ascii::word_before(line, following.start);
+        if word.is_empty() {
+            return None;
+        }
+        if is_listed(slice(line, &word), "is as") && is_listed(slice(line, &following), "your the")
+        {
+            let value = without_punctuation(line, &ascii::word_before(line, word.start));
+            return kind.matches(slice(line, &value)).then_some(value);
+        }
+        following = word;
+    }
+    None
+}
+
+/// Returns random text among the words after `key`, unless the word before it says that it is
+/// something else.
+pub fn random_text_after(line: &[u8], key: &Range<usize>) -> Option<Range<usize>> {
+    let mut position = ascii::run_end(line, key.end, |byte| b",.:)]".contains(&byte));
+    let mut previous = slice(line, key);
+    for _ in 0..MAX_WORDS_TO_RANDOM_TEXT {
+        let start = skip_blanks(line, position);
+        if start == position || start > key.end + MAX_SENTENCE_LEN {
+            return None;
+        }
+        position = word_end(line, start);
+        let word = slice(line, &(start..position));
+        let value = without_punctuation(line, &(start..position));
+        let text = slice(line, &value);
+        if is_assignment(word) || is_listed(keys::last_word(text), PUBLIC_SUBJECTS) {
+            return None;
+        }
+
+        let class = classify(text);
+        if is_listed(previous, "generated: value:")
+            && class >= ValueClass::Mixed
+            && is_credential(text)
+        {
+            return Some(value);
+        }
+        if class == ValueClass::Random && is_generated(text) {
+            // The IDs of Docker, Git and tracing systems are all in one case.
+            let is_mixed_case = ascii::has_uppercase(text) && ascii::has_lowercase(text);
+            let subject = keys::last_word(previous);
+            let is_something_else =
+                is_listed(subject, OTHER_SUBJECTS) || is_listed(subject, "by for from in of on");
+            let is_secret = !is_something_else && (is_mixed_case || previous.ends_with(b":"));
+            return is_secret.then_some(value);
+        }
+        previous = word;
+    }
+    None
+}
+
+/// Returns the password in `log in as ann / …` or `credentials admin:…`.
+///
+/// The search starts after the word at `trigger`.
+pub fn password_after_user(line: &[u8], trigger: usize) -> Option<Range<usize>> {
+    let line = ascii::slice_to(line, trigger + MAX_SENTENCE_LEN);
+    // Most lines have neither separator.
+    memchr::memchr2(b'/', b':', ascii::slice_from(line, trigger))?;
+
+    let mut position = ascii::run_end(line, trigger, |byte| {
+        byte.is_ascii_alphabetic() || byte == b':'
+    });
+    let mut follows_slash = false;
+    for _ in 0..MAX_WORDS_TO_LOGIN {
+        let start = skip_blanks(line, position);
+        if start == position {
+            return None;
+        }
+        position = word_end(line, start);
+        let word = without_punctuation(line, &(start..position));
+        let text = slice(line, &word);
+        if follows_slash {
+            let is_mixed = classify(text) >= ValueClass::Mixed || ascii::has_uppercase(text);
+            return (is_mixed && is_credential(text)).then_some(word);
+        }
+
+        let user_end = ascii::run_end(line, word.start, |byte| {
+            ascii::is_name_byte(byte) || byte == b'@'
+        });
+        let user = slice(line, &(word.start..user_end));
+        let is_user = is_listed(user, "admin administrator root guest demo test user")
+            || user.contains(&b'@');
+        if is_user && user_end < word.end && b":/".contains(&byte_at(line, user_end)) {
+            let password = user_end + 1..word.end;
+            let text = slice(line, &password);
+            return (is_credential(text) && !is_generated(text)).then_some(password);
+        }
+        follows_slash = text == b"/";
+    }
+    None
+}
+
+/// Returns the end of a word including its punctuation. It ends at a space, or with the JSON
+/// string around the sentence.
+fn word_end(line: &[u8], start: usize) -> usize {
+    let content_start = ascii::run_end(line, start, |byte| b"\"'`\\[(".contains(&byte));
+    let content_end = ascii::word_end(ascii::slice_to(line, start + MAX_WORD_LEN), content_start);
+    ascii::run_end(line, content_end, |byte| b"\"'`\\]).,:".contains(&byte))
+}
+
+/// Returns a word without the quotes, brackets and punctuation around it.
 pub fn without_punctuation(line: &[u8], word: &Range<usize>) -> Range<usize> {
-    let text = part(line, word);
+    let text = slice(line, word);
     let mut start = ascii::run_end(text, 0, |byte| b"\"'`\\".contains(&byte));
     let mut end = ascii::run_start(text, text.len(), |byte| b"\"'`\\.,;:".contains(&byte));
     let is_bracketed = matches!(
-        (at(text, start), ascii::before(text, end)),
+        (byte_at(text, start), ascii::byte_before(text, end)),
         (b'[', b']') | (b'(', b')') | (b'<', b'>')
     );
     if is_bracketed {
@@ -114,152 +287,10 @@ pub fn without_punctuation(line: &[u8], word: &Range<usize>) -> Range<usize> {
     word.start + start..word.start + end.max(start)
 }
 
-/// Random text among the next words after the name at `key`, unless the word before it says what else it is.
-pub fn random_text_after(line: &[u8], key: &Range<usize>) -> Option<Range<usize>> {
-    let mut position = ascii::run_end(line, key.end, |byte| b",.:)]".contains(&byte));
-    let mut previous = part(line, key);
-    for _ in 0..8 {
-        let start = skip_blanks(line, position);
-        if start == position || start > key.end + LONGEST_SENTENCE {
-            return None;
-        }
-        position = word_end(line, start);
-        let word = part(line, &(start..position));
-        let value = without_punctuation(line, &(start..position));
-        let text = part(line, &value);
-        let noun = keys::words_backwards(text).next().unwrap_or_default();
-        if is_assignment(word) || is_listed(noun, PUBLIC_THINGS) {
-            return None;
-        }
-        if is_listed(previous, "generated: value:")
-            && look(text) >= Look::Mixed
-            && is_credential(text)
-        {
-            return Some(value);
-        }
-        if look(text) == Look::Random && is_generated(text) {
-            // IDs of Docker, Git and tracers are in one case.
-            let is_mixed_case =
-                text.iter().any(u8::is_ascii_uppercase) && text.iter().any(u8::is_ascii_lowercase);
-            let subject = keys::words_backwards(previous).next().unwrap_or_default();
-            let is_other =
-                is_listed(subject, OTHER_SUBJECTS) || is_listed(subject, "by for from in of on");
-            return (!is_other && (is_mixed_case || previous.ends_with(b":"))).then_some(value);
-        }
-        previous = word;
-    }
-    None
-}
-
-/// The value that the words after or before the noun at `key` give it.
-pub fn secret_near(line: &[u8], key: &Range<usize>, noun: Noun) -> Option<Range<usize>> {
-    let value = secret_after(line, key, noun).or_else(|| secret_before(line, key, noun))?;
-    (!describes_secret(part(line, key), part(line, &value))).then_some(value)
-}
-
-fn secret_after(line: &[u8], key: &Range<usize>, noun: Noun) -> Option<Range<usize>> {
-    let limit = key.end + LONGEST_SENTENCE;
-    let mut position = ascii::run_end(line, key.end, |byte| b"\"'`]".contains(&byte));
-    let mut previous: &[u8] = b"";
-    let mut is_linked = true;
-    // `changed the password of ann to …`.
-    let is_changed = || {
-        let last = ascii::word_before(line, key.start);
-        let earlier = ascii::word_before(line, last.start);
-        is_listed(part(line, &last), CHANGES) || is_listed(part(line, &earlier), CHANGES)
-    };
-    while b" \t".contains(&at(line, position)) && position < limit {
-        let start = skip_blanks(line, position);
-        position = word_end(line, start);
-        let word = part(line, &(start..position));
-        let value = without_punctuation(line, &(start..position));
-        let text = part(line, &value);
-        let is_first = previous.is_empty();
-        let is_subject = word.ends_with(b":");
-        // `passwd (1:4.13)` is a package and its version.
-        let is_aside = is_first && word.starts_with(b"(") && !is_generated(text);
-        if is_linked && !is_subject && !is_aside && noun.fits(text) && !is_assignment(text) {
-            return Some(value);
-        }
-        let opens_aside = matches!(at(word, 0), b'(' | b'"' | b'\'' | b'[');
-        let keeps_subject = is_listed(text, CONTINUATIONS) || is_listed(word, LINKS) || opens_aside;
-        if is_first && !keeps_subject || is_listed(text, FAILURES) || is_assignment(word) {
-            return None;
-        }
-        let follows_change = is_first || is_listed(previous, CHANGES) || is_changed();
-        let names_other =
-            is_listed(text, OTHER_SUBJECTS) && !is_listed(previous, "this the admin root default");
-        is_linked = is_listed(word, LINKS)
-            || is_listed(word, "to as") && follows_change
-            || is_subject && !names_other;
-        previous = word;
-    }
-    None
-}
-
-/// The password in `log in as ann / …` or `credentials admin:…`, after the word around `position`.
-pub fn password_after_user(line: &[u8], position: usize) -> Option<Range<usize>> {
-    let line = ascii::upto(line, position + LONGEST_SENTENCE);
-    memchr::memchr2(b'/', b':', ascii::from(line, position))?;
-    let mut position = ascii::run_end(line, position, |byte| {
-        byte.is_ascii_alphabetic() || byte == b':'
-    });
-    let mut follows_slash = false;
-    for _ in 0..6 {
-        let start = skip_blanks(line, position);
-        if start == position {
-            return None;
-        }
-        position = word_end(line, start);
-        let word = without_punctuation(line, &(start..position));
-        let text = part(line, &word);
-        if follows_slash {
-            let is_mixed = look(text) >= Look::Mixed || text.iter().any(u8::is_ascii_uppercase);
-            return (is_mixed && is_credential(text)).then_some(word);
-        }
-        let user_end = ascii::run_end(line, word.start, |byte| {
-            ascii::is_name(byte) || byte == b'@'
-        });
-        let user = part(line, &(word.start..user_end));
-        let is_user = is_listed(user, "admin administrator root guest demo test user")
-            || user.contains(&b'@');
-        if is_user && user_end < word.end && b":/".contains(&at(line, user_end)) {
-            let password = user_end + 1..word.end;
-            let text = part(line, &password);
-            return (is_credential(text) && !is_generated(text)).then_some(password);
-        }
-        follows_slash = text == b"/";
-    }
-    None
-}
-
-/// A word ends at a space, or where the JSON string around the sentence does.
-fn word_end(line: &[u8], start: usize) -> usize {
-    let content = ascii::run_end(line, start, |byte| b"\"'`\\[(".contains(&byte));
-    let end = ascii::word_end(ascii::upto(line, start + 4096), content);
-    ascii::run_end(line, end, |byte| b"\"'`\\]).,:".contains(&byte))
-}
-
+/// Whether a word is a field of a structured log, such as `user=ann`.
 pub fn is_assignment(word: &[u8]) -> bool {
     let name_end = ascii::run_end(word, 0, |byte| {
         byte.is_ascii_lowercase() || b"_.".contains(&byte)
     });
-    (name_end > 2 || word.starts_with(b"id=")) && at(word, name_end) == b'='
-}
-
-/// `123456 is your login code`, `use … as the admin password`.
-fn secret_before(line: &[u8], key: &Range<usize>, noun: Noun) -> Option<Range<usize>> {
-    let mut later = key.start..key.start;
-    for _ in 0..5 {
-        let word = ascii::word_before(line, later.start);
-        if word.is_empty() {
-            return None;
-        }
-        if is_listed(part(line, &word), "is as") && is_listed(part(line, &later), "your the") {
-            let value = without_punctuation(line, &ascii::word_before(line, word.start));
-            return noun.fits(part(line, &value)).then_some(value);
-        }
-        later = word;
-    }
-    None
+    (name_end > 2 || word.starts_with(b"id=")) && byte_at(word, name_end) == b'='
 }

@@ -1,59 +1,75 @@
-//! Secrets in SQL and in a database's errors, where the names of columns stand apart from their values.
+//! Finds secrets in SQL statements and database errors, where the column names are listed apart
+//! from their values.
 
 use std::ops::Range;
 
-use super::ascii::{Quote, at, before, part, skip_blanks};
-use super::look::{Look, look};
-use super::{ascii, keys};
+use super::ascii::{self, Quote, byte_at, byte_before, skip_blanks, slice};
+use super::keys;
+use super::value_class::{ValueClass, classify};
 
-/// How far back a list of columns is looked for.
-const LONGEST_COLUMN_LIST: usize = 1024;
+// How far each of these is searched for.
+const MAX_COLUMN_LIST_LEN: usize = 1024;
+const MAX_INDEX_NAME_LEN: usize = 256;
+const MAX_ENTRY_LEN: usize = 512;
 
-/// For each column of a list, the least that is masked in it.
+/// A list of columns, of which at least one holds secrets.
 #[derive(Clone)]
-pub struct Columns(pub Vec<Option<Look>>);
+pub struct Columns {
+    /// The threshold of each column, or `None` for a column without secrets.
+    pub thresholds: Vec<Option<ValueClass>>,
+}
 
 impl Columns {
-    /// The list in brackets that ends before `end`. `None` if it has no column of secrets.
+    /// Parses the list `(a, b)` that ends at `end`, perhaps followed by spaces.
+    ///
+    /// Returns `None` if there is no list, or if none of its columns holds secrets.
     pub fn ending_at(line: &[u8], end: usize) -> Option<Self> {
         let close = ascii::run_start(line, end, |byte| byte == b' ').checked_sub(1)?;
-        if at(line, close) != b')' {
+        if byte_at(line, close) != b')' {
             return None;
         }
-        let window = part(line, &(close.saturating_sub(LONGEST_COLUMN_LIST)..close));
-        let list = ascii::from(window, memchr::memrchr2(b'(', b')', window)? + 1);
-        let columns = Vec::from_iter(list.split(|&byte| byte == b',').map(least_in));
-        columns.iter().any(Option::is_some).then_some(Self(columns))
+        let window = slice(line, &(close.saturating_sub(MAX_COLUMN_LIST_LEN)..close));
+        let open = memchr::memrchr2(b'(', b')', window)?;
+        let list = ascii::slice_from(window, open + 1);
+        let thresholds: Vec<_> = list
+            .split(|&byte| byte == b',')
+            .map(column_threshold)
+            .collect();
+        thresholds
+            .iter()
+            .any(Option::is_some)
+            .then_some(Self { thresholds })
     }
 
-    /// Reports the secrets in the rows `(…), (…)` at `start`, and returns where those end.
-    /// In a statement only a quoted value is data; in an error each is.
+    /// Reports the secrets in the rows `(…), (…)` at `start`, and returns where the rows end.
+    ///
+    /// In a statement only quoted values are data. In an error message no value is quoted.
     pub fn read_rows(
         &self,
         line: &[u8],
         start: usize,
-        needs_quotes: bool,
-        found: &mut impl FnMut(Range<usize>),
+        is_statement: bool,
+        report: &mut impl FnMut(Range<usize>),
     ) -> usize {
         let mut position = skip_blanks(line, start);
-        while at(line, position) == b'(' {
-            let mut columns = self.0.iter();
+        while byte_at(line, position) == b'(' {
+            let mut thresholds = self.thresholds.iter();
             loop {
                 let start = skip_blanks(line, position + 1);
                 position = value_end(line, start);
                 let value = match Quote::starting_at(line, start) {
-                    Some(_) if !needs_quotes => return position,
-                    Some(_) => ascii::word_at(line, start),
-                    None if needs_quotes => start..start,
-                    // The string of JSON that holds the error has ended.
-                    None if part(line, &(start..position)).contains(&b'"') => return position,
+                    Some(_) if is_statement => ascii::word_at(line, start),
+                    None if is_statement => start..start,
+                    // A quote in an error means that the JSON string around the error has ended.
+                    Some(_) => return position,
+                    None if slice(line, &(start..position)).contains(&b'"') => return position,
                     None => start..position,
                 };
-                let least = columns.next().copied().flatten();
-                if least.is_some_and(|least| look(part(line, &value)) >= least) {
-                    found(value);
+                let threshold = thresholds.next().copied().flatten();
+                if threshold.is_some_and(|threshold| classify(slice(line, &value)) >= threshold) {
+                    report(value);
                 }
-                if at(line, position) != b',' {
+                if byte_at(line, position) != b',' {
                     break;
                 }
             }
@@ -63,24 +79,23 @@ impl Columns {
     }
 }
 
-fn least_in(column: &[u8]) -> Option<Look> {
-    let end = ascii::run_start(column, column.len(), |byte| !ascii::is_name(byte));
-    let name = part(
-        column,
-        &(ascii::run_start(column, end, ascii::is_name)..end),
-    );
-    keys::least_secret(name).filter(|least| *least < Look::Random)
+/// Returns the threshold of an item in a column list, which may be padded and quoted.
+fn column_threshold(column: &[u8]) -> Option<ValueClass> {
+    let column = ascii::trim_end(column, |byte| !ascii::is_name_byte(byte));
+    keys::secret_threshold(ascii::trailing(column, ascii::is_name_byte))
 }
 
-/// Where the comma or the bracket after the value at `start` is.
+/// Returns the position of the comma or closing bracket after the value at `start`.
 fn value_end(line: &[u8], start: usize) -> usize {
     let mut depth = 0;
     let mut index = start;
     while index < line.len() {
-        match at(line, index) {
-            b'\'' | b'"' if !before(line, index).is_ascii_alphanumeric() => {
-                let opening = Quote::ending_at(line, index + 1).map_or(1, Quote::width);
-                index = ascii::word_at(line, index + 1 - opening).end + opening - 1;
+        match byte_at(line, index) {
+            // Skip to the last byte of the closing quote.
+            b'\'' | b'"' if !byte_before(line, index).is_ascii_alphanumeric() => {
+                let quote_width = Quote::ending_at(line, index + 1).map_or(1, Quote::width);
+                let content = ascii::word_at(line, index + 1 - quote_width);
+                index = content.end + quote_width - 1;
             }
             b'(' | b'[' | b'{' => depth += 1,
             b',' | b')' if depth == 0 => return index,
@@ -92,20 +107,26 @@ fn value_end(line: &[u8], start: usize) -> usize {
     line.len()
 }
 
-/// The value in MySQL's `Duplicate entry '…' for key 'users.api_key'`, whose `' for key '` is at `end`.
+/// Returns the value in MySQL's `Duplicate entry '…' for key 'users.api_key'` if the index is
+/// named after a secret. `end` is the position of the value's closing quote.
 pub fn duplicate_entry(line: &[u8], end: usize) -> Option<Range<usize>> {
-    let index = ascii::word_at(ascii::upto(line, end + 256), end + "' for key ".len());
-    let window = end.saturating_sub(512);
-    let start =
-        window + memchr::memmem::rfind(part(line, &(window..end)), b"entry '")? + "entry '".len();
-    // The names of indexes end in words of their own: `users_api_key_unique`.
-    let mut name = part(line, &index);
+    let index_name = ascii::word_at(
+        ascii::slice_to(line, end + MAX_INDEX_NAME_LEN),
+        end + "' for key ".len(),
+    );
+    let window_start = end.saturating_sub(MAX_ENTRY_LEN);
+    let entry =
+        window_start + memchr::memmem::rfind(slice(line, &(window_start..end)), b"entry '")?;
+    let start = entry + "entry '".len();
+
+    // The name of an index often has a suffix after that of its column: `users_api_key_unique`.
+    let mut name = slice(line, &index_name);
     for suffix in ["_unique", "_idx", "_index", "_uniq", "_key"] {
         if keys::names_secret(name) {
             break;
         }
-        if ascii::ends_with_word(name, suffix) {
-            name = ascii::upto(name, name.len() - suffix.len());
+        if ascii::ends_with_ignore_case(name, suffix) {
+            name = ascii::slice_to(name, name.len() - suffix.len());
         }
     }
     keys::names_secret(name).then_some(start..end)

@@ -1,246 +1,296 @@
-//! Columns of secrets in a query's result, as psql, mysql and CSV lay it out.
+//! Finds the secret columns in a query's result, as psql, mysql and CSV lay it out.
+//!
+//! A header gives each column a threshold, which then applies to the rows below it. In a table of
+//! settings, and in psql's expanded output, each row instead has a name next to its value.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::ascii::part;
-use super::look::{Look, is_credential, look};
+use super::ascii::{self, slice};
+use super::keys;
 use super::sql::Columns;
-use super::{ascii, keys};
+use super::value_class::{ValueClass, classify, is_credential};
 
-/// What the lines so far say about the next.
+/// The delimiter of a table with a single column.
+pub const NO_DELIMITER: u8 = 0;
+
+/// What the lines so far say about the table that the next line may belong to.
 #[derive(Default)]
 pub struct Table {
-    /// The last line's delimiter, and how often it stood there. A header differs from it.
-    shape: Option<(u8, usize)>,
-    /// For each column, the least that is masked in it. Empty outside a table with secrets.
-    columns: Vec<Option<Look>>,
+    /// The layout of the header, or else of the last line. A header differs from the line before it.
+    layout: Option<Layout>,
+    /// The threshold of each column. It is empty outside a table with secrets.
+    thresholds: Vec<Option<ValueClass>>,
+    /// The last line was a horizontal rule.
     follows_rule: bool,
-    /// psql's `-x`, in which each row is a name and its value.
+    /// This is the output of `psql -x`, in which each line is a name and its value.
     is_expanded: bool,
-    /// The columns' own limits hold. A lone word may be no header, so its rows must look the part.
-    is_certain: bool,
-    /// The columns are the query's, and hold for all lines.
-    is_given: bool,
+    /// This is surely a table. A lone word may not be a header, so its rows must look generated.
+    is_confirmed: bool,
+    /// The columns come from the query, and apply to all lines.
+    is_from_query: bool,
+}
+
+/// How a line is divided into cells.
+#[derive(Clone, Copy, PartialEq)]
+struct Layout {
+    delimiter: u8,
+    delimiter_count: usize,
+}
+
+impl Layout {
+    /// Takes the first bar, tab or comma on the line for its delimiter.
+    fn detect(line: &[u8]) -> Self {
+        let Some(index) = memchr::memchr3(b'|', b'\t', b',', line) else {
+            return Self {
+                delimiter: NO_DELIMITER,
+                delimiter_count: 0,
+            };
+        };
+        let delimiter = ascii::byte_at(line, index);
+        Self {
+            delimiter,
+            delimiter_count: memchr::memchr_iter(delimiter, line).count(),
+        }
+    }
+
+    /// Whether the cell at `index` can be the title of a column.
+    fn is_title(self, index: usize, cell: &[u8]) -> bool {
+        match cell {
+            // A frame of bars leaves an empty cell on each side.
+            [] => self.delimiter == b'|' && (index == 0 || index == self.delimiter_count),
+            _ if self.delimiter == b',' => is_identifier(cell),
+            [first, ..] => {
+                let is_title_byte =
+                    |byte: &u8| byte.is_ascii_alphanumeric() || b"_ ?(*)".contains(byte);
+                !first.is_ascii_digit() && cell.iter().all(is_title_byte)
+            }
+        }
+    }
 }
 
 impl Table {
-    /// For the output of a command. If that prints rows with no header, its query names the columns.
-    pub fn of_command(command: &str) -> Option<Self> {
-        let is_letter = |word: &str, letter| {
-            word.starts_with('-') && word.len() <= 6 && word.chars().any(|c| c == letter)
-        };
-        let delimiter = command
-            .split([' ', '/'])
-            .try_fold(0, |delimiter, word| match word {
-                "sqlite3" => Err(b'|'),
-                "psql" => Ok(b'|'),
-                "mysql" | "mariadb" => Ok(b'\t'),
-                "--tuples-only" | "--skip-column-names" => Err(delimiter),
-                _ if delimiter == b'|' && is_letter(word, 't')
-                    || delimiter == b'\t' && is_letter(word, 'N') =>
-                {
-                    Err(delimiter)
-                }
-                _ => Ok(delimiter),
-            });
-        let query = command.to_ascii_lowercase().replace('\n', " ");
-        let (_, rest) = query
-            .rsplit_once(" returning ")
-            .or(query.split_once("select "))?;
-        let ends = [" from ", " union ", " where ", " limit ", ";"];
-        let end = ends.iter().filter_map(|end| rest.find(end)).min();
-        let list = rest.get(..end.unwrap_or(rest.len()))?;
-        let mut depth = 0;
-        let items = list.split(|c| {
-            depth += i32::from(c == '(') - i32::from(c == ')');
-            c == ',' && depth == 0
-        });
-        let columns = Vec::from_iter(items.map(|item| {
-            least_in(
-                item.trim()
-                    .rsplit([' ', '.'])
-                    .next()?
-                    .trim_matches(['"', '`'])
-                    .as_bytes(),
-            )
-        }));
-        let has_secret = columns.iter().any(Option::is_some) && !command.contains("-header");
-        has_secret.then_some(Self {
-            shape: Some((delimiter.err()?, 0)),
-            columns,
-            is_certain: true,
-            is_given: true,
+    /// Creates a table without a header, in which every line is a row with these columns.
+    pub fn from_query(delimiter: u8, thresholds: Vec<Option<ValueClass>>) -> Self {
+        Self {
+            is_from_query: true,
+            ..Self::with_columns(delimiter, thresholds)
+        }
+    }
+
+    fn with_columns(delimiter: u8, thresholds: Vec<Option<ValueClass>>) -> Self {
+        Self {
+            layout: Some(Layout {
+                delimiter,
+                delimiter_count: 0,
+            }),
+            thresholds,
+            is_confirmed: true,
             ..Self::default()
-        })
+        }
     }
 
-    /// Takes the next line. `has_key` says that it may hold the name of a secret.
-    pub fn advance(&mut self, line: &[u8], has_key: bool, found: &mut impl FnMut(Range<usize>)) {
-        if !has_key && self.columns.is_empty() && !self.is_expanded {
-            return self.read(line, has_key, found);
+    /// Reads the next line and reports its secret cells. `has_key` says that it may name a secret.
+    pub fn advance(&mut self, line: &[u8], has_key: bool, report: &mut impl FnMut(Range<usize>)) {
+        let may_matter = has_key || !self.thresholds.is_empty() || self.is_expanded;
+        if !may_matter {
+            self.read_line(line, has_key, report);
+        } else if let Some(columns) = copy_statement_columns(line) {
+            *self = Self::with_columns(b'\t', columns.thresholds);
+        } else {
+            self.read_line(&with_ascii_frame(line), has_key, report);
         }
-        if let Some(columns) = copy_columns(line) {
-            *self = Self {
-                shape: Some((b'\t', 0)),
-                columns: columns.0,
-                is_certain: true,
-                ..Self::default()
-            };
-            return;
-        }
-        self.read(&with_plain_frame(line), has_key, found);
     }
 
-    fn read(&mut self, line: &[u8], has_key: bool, found: &mut impl FnMut(Range<usize>)) {
-        if self.is_given {
-            self.is_row(line, found);
+    fn read_line(&mut self, line: &[u8], has_key: bool, report: &mut impl FnMut(Range<usize>)) {
+        if self.is_from_query {
+            self.read_row(line, report);
             return;
         }
-        let is_rule = matches!(
-            line,
-            [b'-' | b'+' | b'|', b'-', ..] | [b'|', b' ', b'-', b'-', ..]
-        ) && line.iter().all(|b| b"-+| ".contains(b));
+
+        let is_rule = is_horizontal_rule(line);
+        // psql ends a table with `(1 row)` or `(2 rows)`.
         let is_footer =
-            matches!(line, [b'(', .., b'w' | b's', b')']) || line.is_empty() && self.is_certain;
-        let is_record = line.starts_with(b"-[ RECORD");
-        if is_footer || is_record || is_rule && self.follows_rule {
+            matches!(line, [b'(', .., b'w' | b's', b')']) || (line.is_empty() && self.is_confirmed);
+        let starts_record = line.starts_with(b"-[ RECORD");
+        if is_footer || starts_record || (is_rule && self.follows_rule) {
             *self = Self {
-                is_expanded: is_record,
+                is_expanded: starts_record,
                 ..Self::default()
             };
             return;
         }
         self.follows_rule = is_rule;
         if is_rule {
-            self.is_certain = !self.columns.is_empty();
+            self.is_confirmed = !self.thresholds.is_empty();
             return;
         }
-        if !self.columns.is_empty() && self.is_row(line, found) {
+        if !self.thresholds.is_empty() && self.read_row(line, report) {
             return;
         }
-        self.columns.clear();
-        let delimiter =
-            memchr::memchr3(b'|', b'\t', b',', line).map_or(0, |at| ascii::at(line, at));
-        let count = if delimiter == 0 {
-            0
-        } else {
-            memchr::memchr_iter(delimiter, line).count()
-        };
-        let previous = self.shape.replace((delimiter, count));
+
+        self.thresholds.clear();
+        let layout = Layout::detect(line);
+        let previous_layout = self.layout.replace(layout);
         if !has_key {
             return;
         }
-        let cells = cells(line, delimiter);
-        let least = |cell| least_in(part(line, cell));
-        let is_title = |(index, cell): (usize, &Range<usize>)| match part(line, cell) {
-            [] => delimiter == b'|' && (index == 0 || index == count),
-            title if delimiter == b',' => is_identifier(title),
-            title @ [first, ..] => {
-                !first.is_ascii_digit()
-                    && title
-                        .iter()
-                        .all(|&b| b.is_ascii_alphanumeric() || b"_ ?(*)".contains(&b))
-            }
-        };
+        let cells = split_cells(line, layout.delimiter);
         let is_header = !self.is_expanded
-            && (previous != self.shape || count == 0)
-            && cells.iter().enumerate().all(is_title);
-        // In a table of `key` and `value`, each row names its own value.
-        let has_values = cells
-            .iter()
-            .any(|cell| part(line, cell).eq_ignore_ascii_case(b"value"));
-        if is_header && !has_values && cells.iter().any(|cell| least(cell).is_some()) {
-            self.columns = cells.iter().map(least).collect();
-            self.is_certain = count > 0;
+            && (previous_layout != Some(layout) || layout.delimiter_count == 0)
+            && cells
+                .iter()
+                .enumerate()
+                .all(|(index, cell)| layout.is_title(index, slice(line, cell)));
+        if is_header {
+            self.read_header(line, &cells, layout);
         }
-        // A table of settings, or of columns and their types.
-        for [name, value] in cells.array_windows().filter(|_| delimiter != b',') {
-            let (value, floor) = match self.is_expanded {
-                true => (value.start..line.len(), Look::Setting),
-                false if !is_credential(part(line, value)) || is_header && count > 1 => continue,
-                false => (value.clone(), Look::Words),
+        let is_wide_header = is_header && layout.delimiter_count > 1;
+        if layout.delimiter != b',' && !is_wide_header {
+            self.read_named_values(line, &cells, report);
+        }
+    }
+
+    fn read_header(&mut self, line: &[u8], cells: &[Range<usize>], layout: Layout) {
+        let titles = || cells.iter().map(|cell| slice(line, cell));
+        // In a table of `key` and `value`, each row names its own value.
+        let has_value_column = titles().any(|title| title.eq_ignore_ascii_case(b"value"));
+        if !has_value_column && titles().any(|title| column_threshold(title).is_some()) {
+            self.thresholds = titles().map(column_threshold).collect();
+            self.is_confirmed = layout.delimiter_count > 0;
+        }
+    }
+
+    /// Reports each value that follows the name of a secret in the cell to its left.
+    fn read_named_values(
+        &self,
+        line: &[u8],
+        cells: &[Range<usize>],
+        report: &mut impl FnMut(Range<usize>),
+    ) {
+        let min_class = if self.is_expanded {
+            ValueClass::Setting
+        } else {
+            ValueClass::Words
+        };
+        for [name, cell] in cells.array_windows() {
+            // This may be a table of settings, but also one of columns and their types.
+            if !self.is_expanded && !is_credential(slice(line, cell)) {
+                continue;
+            }
+            let end = if self.is_expanded {
+                line.len()
+            } else {
+                cell.end
             };
-            if least(name).is_some_and(|least| look(part(line, &value)) >= least.max(floor)) {
-                found(value);
+            let value = cell.start..end;
+            if let Some(threshold) = column_threshold(slice(line, name))
+                && classify(slice(line, &value)) >= threshold.max(min_class)
+            {
+                report(value);
             }
         }
     }
 
-    fn is_row(&self, line: &[u8], found: &mut impl FnMut(Range<usize>)) -> bool {
-        let delimiter = self.shape.map_or(0, |(delimiter, _)| delimiter);
-        let cells = cells(line, delimiter);
-        // A bar in a value makes more cells, and nothing tells which column it is in.
-        let Some(extra) = cells.len().checked_sub(self.columns.len()) else {
+    /// Reports the secret cells of a row. Returns `false` if the line is not a row of this table.
+    fn read_row(&self, line: &[u8], report: &mut impl FnMut(Range<usize>)) -> bool {
+        let delimiter = self.layout.map_or(NO_DELIMITER, |layout| layout.delimiter);
+        let cells = split_cells(line, delimiter);
+        let Some(extra_cells) = cells.len().checked_sub(self.thresholds.len()) else {
             return false;
         };
-        if extra > 0 && delimiter != b'|' || !self.is_certain && line.contains(&b' ') {
+        if (extra_cells > 0 && delimiter != b'|') || (!self.is_confirmed && line.contains(&b' ')) {
             return false;
         }
-        let floor = if self.is_certain {
-            Look::Setting
+        let min_class = if self.is_confirmed {
+            ValueClass::Setting
         } else {
-            Look::Generated
+            ValueClass::Generated
         };
-        for (least, run) in self.columns.iter().zip(cells.windows(extra + 1)) {
-            let cell =
-                run.first().map_or(0, |cell| cell.start)..run.last().map_or(0, |cell| cell.end);
-            let text = part(line, &cell);
-            if least.is_some_and(|least| look(text) >= least.max(floor))
-                && !matches!(text, b"t" | b"f" | b"\\N")
-            {
-                found(cell);
+        // A bar in a value makes extra cells, and nothing tells which column it is in. So each
+        // column is given all the cells that could belong to it.
+        for (threshold, candidates) in self.thresholds.iter().zip(cells.windows(extra_cells + 1)) {
+            let Some(threshold) = *threshold else {
+                continue;
+            };
+            let start = candidates.first().map_or(0, |cell| cell.start);
+            let end = candidates.last().map_or(0, |cell| cell.end);
+            let text = slice(line, &(start..end));
+            let is_boolean_or_null = matches!(text, b"t" | b"f" | b"\\N");
+            if classify(text) >= threshold.max(min_class) && !is_boolean_or_null {
+                report(start..end);
             }
         }
         true
     }
 }
 
-/// The columns of a dump's `COPY users (id, api_key) FROM stdin;`.
-fn copy_columns(line: &[u8]) -> Option<Columns> {
+fn is_horizontal_rule(line: &[u8]) -> bool {
+    matches!(
+        line,
+        [b'-' | b'+' | b'|', b'-', ..] | [b'|', b' ', b'-', b'-', ..]
+    ) && line.iter().all(|byte| b"-+| ".contains(byte))
+}
+
+/// Returns the columns of a dump's `COPY users (id, api_key) FROM stdin;`.
+fn copy_statement_columns(line: &[u8]) -> Option<Columns> {
     let list = line.strip_suffix(b" FROM stdin;")?;
     Columns::ending_at(line, list.len())
 }
 
-/// `line` with ASCII in place of a frame's drawing characters. Each position stays the same.
-fn with_plain_frame(line: &[u8]) -> Cow<'_, [u8]> {
-    let mut plain = Cow::Borrowed(line);
+/// Replaces each box-drawing character with three ASCII bytes, so that all positions stay the same.
+fn with_ascii_frame(line: &[u8]) -> Cow<'_, [u8]> {
+    let mut converted = Cow::Borrowed(line);
+    // In UTF-8 these characters begin with E2 94 or E2 95.
     for start in memchr::memchr_iter(0xE2, line) {
-        let stand_in = match ascii::from(line, start + 1) {
+        let replacement = match ascii::slice_from(line, start + 1) {
+            // `│`, `┃` and `║`
             [0x94, 0x82 | 0x83, ..] | [0x95, 0x91, ..] => b"|  ",
             [0x94 | 0x95, _, ..] => b"---",
             _ => continue,
         };
-        if let Some(character) = plain.to_mut().get_mut(start..start + stand_in.len()) {
-            character.copy_from_slice(stand_in);
+        if let Some(character) = converted.to_mut().get_mut(start..start + replacement.len()) {
+            character.copy_from_slice(replacement);
         }
     }
-    plain
+    converted
 }
 
-/// The least that is masked in a column of this name.
-fn least_in(name: &[u8]) -> Option<Look> {
-    let is_title = name.splitn(2, |&byte| byte == b' ').all(is_identifier);
-    keys::least_secret(name).filter(|least| *least < Look::Random && is_title)
+/// Returns the threshold of a column whose title is one or two words that suggest a secret.
+pub fn column_threshold(title: &[u8]) -> Option<ValueClass> {
+    if !title.splitn(2, |&byte| byte == b' ').all(is_identifier) {
+        return None;
+    }
+    keys::secret_threshold(title)
 }
 
 fn is_identifier(text: &[u8]) -> bool {
-    text.first().is_some_and(|b| !b.is_ascii_digit())
-        && text.iter().all(|&b| b.is_ascii_alphanumeric() || b == b'_')
+    text.first().is_some_and(|first| !first.is_ascii_digit())
+        && text.iter().copied().all(ascii::is_identifier_byte)
 }
 
-/// Without their padding and the quotes of CSV.
-fn cells(line: &[u8], delimiter: u8) -> Vec<Range<usize>> {
-    let (mut start, mut is_quoted) = (0, false);
+/// Returns the cells of a line, without their padding and without the quotes of CSV.
+fn split_cells(line: &[u8], delimiter: u8) -> Vec<Range<usize>> {
+    let is_csv = delimiter == b',';
+    let mut is_in_quotes = false;
     let ends_cell = |&byte: &u8| {
-        is_quoted ^= byte == b'"' && delimiter == b',';
-        byte == delimiter && !is_quoted
+        if is_csv && byte == b'"' {
+            is_in_quotes = !is_in_quotes;
+        }
+        byte == delimiter && !is_in_quotes
     };
-    let trimmed = |cell: &[u8]| {
-        let first = start + cell.len() - cell.trim_ascii_start().len();
-        start += cell.len() + 1;
-        let quotes = usize::from(delimiter == b',' && matches!(cell, [b'"', .., b'"']));
-        first + quotes..first + cell.trim_ascii().len() - quotes
-    };
-    line.split(ends_cell).map(trimmed).collect()
+
+    let mut cells = Vec::new();
+    let mut cell_start = 0;
+    for cell in line.split(ends_cell) {
+        let start = cell_start + cell.len() - cell.trim_ascii_start().len();
+        let end = start + cell.trim_ascii().len();
+        if is_csv && matches!(cell, [b'"', .., b'"']) {
+            cells.push(start + 1..end - 1);
+        } else {
+            cells.push(start..end);
+        }
+        cell_start += cell.len() + 1;
+    }
+    cells
 }

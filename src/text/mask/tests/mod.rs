@@ -1,25 +1,34 @@
+//! Unit tests of the masker. The case files for the rules on a single line are in `tests/cases`.
+//!
+//! In a *marked* text, each secret that must be masked is between `«` and `»`.
+
+mod learned;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::*;
 
-/// Each line of `table` is a text with its secrets between `«` and `»`.
-fn assert_marked(masker: &Masker, table: &str) {
-    let wrong: Vec<String> = table
+/// Checks each line of `table` as a marked text of its own.
+fn assert_masks_each_line(masker: &Masker, table: &str) {
+    let mismatches: Vec<String> = table
         .lines()
-        .filter_map(|line| mismatch(masker, line))
+        .filter_map(|line| find_mismatch(masker, line))
         .collect();
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    assert!(mismatches.is_empty(), "{}", mismatches.join("\n"));
 }
 
-fn assert_marked_text(marked: &str) {
-    if let Some(message) = mismatch(&Masker::default(), marked) {
+/// Checks a marked text as a whole, with no learned secrets.
+fn assert_masks_text(marked: &str) {
+    if let Some(message) = find_mismatch(&Masker::default(), marked) {
         panic!("{message}");
     }
 }
 
-fn mismatch(masker: &Masker, marked: &str) -> Option<String> {
+/// Describes the failure if masking does not hide exactly the marked secrets, or if masking the
+/// result changes it again.
+fn find_mismatch(masker: &Masker, marked: &str) -> Option<String> {
     let parts = marked.split(['«', '»']).enumerate();
     let expected: String = parts
         .map(|(index, part)| if index % 2 == 1 { PLACEHOLDER } else { part })
@@ -30,8 +39,8 @@ fn mismatch(masker: &Masker, marked: &str) -> Option<String> {
         .then(|| format!("want {expected}\n got {masked}"))
 }
 
-/// Letters and digits that look generated.
-fn random(length: usize) -> String {
+/// Returns letters and digits that look generated.
+fn random_text(length: usize) -> String {
     "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7"
         .chars()
         .cycle()
@@ -39,7 +48,7 @@ fn random(length: usize) -> String {
         .collect()
 }
 
-fn marker(edge: &str, kind: &str) -> String {
+fn pem_marker(edge: &str, kind: &str) -> String {
     format!("-----{edge} {kind}-----")
 }
 
@@ -47,49 +56,41 @@ fn strings(words: &[&str]) -> Vec<String> {
     words.iter().map(|&word| word.to_owned()).collect()
 }
 
-fn knowing(key: &str, value: &str) -> Masker {
+fn masker_with_secret(key: &str, value: &str) -> Masker {
     let mut secrets = Secrets::default();
     secrets.learn_pair(key, value);
     Masker::new(&secrets)
 }
 
 #[test]
-fn every_token_shape_is_masked_but_not_its_bare_prefix() {
-    for prefix in shapes::SHAPES.iter().flat_map(|shape| shape.prefixes) {
-        let body = random(120).to_uppercase();
+fn every_token_format_is_masked_but_not_its_bare_prefix() {
+    for prefix in token_formats::TOKEN_FORMATS
+        .iter()
+        .flat_map(|format| format.prefixes)
+    {
+        let body = random_text(120).to_uppercase();
         let shown = Masker::default()
             .text(&format!("got {prefix}{body}, retrying"))
             .into_owned();
         assert!(shown.ends_with("***, retrying"), "{shown}");
-        assert_marked_text(&format!("got {prefix}x"));
+        assert_masks_text(&format!("got {prefix}x"));
     }
 }
 
 #[test]
-fn colour_codes_hide_nothing_and_are_kept() {
-    let masker = knowing("DB_PASSWORD", "hunter22");
-    assert_marked(
+fn colour_codes_do_not_hide_secrets_and_are_preserved() {
+    let masker = masker_with_secret("DB_PASSWORD", "hunter22");
+    assert_masks_each_line(
         &masker,
         "\x1b[36mpassword\x1b[0m=«x» \x1b[1m«hunter22»\x1b[0m «hun\x1b[1mter22»",
     );
 }
 
 #[test]
-fn a_code_that_is_cut_off_does_not_hide_a_learned_value() {
-    let masker = knowing("TOKEN", "q7Zk2Vw9xLp4Tn8R");
-    for code in ["\x1b[ ", "\x1b ", "\x1b[", "\x1b", "\x1b[1mb\x1b[3"] {
-        let text = format!("a{code}q7Zk2Vw9xLp4Tn8R b");
-        assert_eq!(masker.text(&text), format!("a{code}*** b"));
-    }
-}
-
-#[test]
 fn a_private_key_is_masked_however_it_is_laid_out() {
-    let (begin, end) = (
-        marker("BEGIN", "RSA PRIVATE KEY"),
-        marker("END", "RSA PRIVATE KEY"),
-    );
-    let body = random(64);
+    let begin = pem_marker("BEGIN", "RSA PRIVATE KEY");
+    let end = pem_marker("END", "RSA PRIVATE KEY");
+    let body = random_text(64);
     let lines = [
         &begin,
         &format!("«{body}»"),
@@ -105,24 +106,24 @@ fn a_private_key_is_masked_however_it_is_laid_out() {
         ("{\"log\":\"", "\\n\"}"),
     ] {
         let text = lines.map(|line| format!("{prefix}{line}{suffix}\n"));
-        assert_marked_text(&text.concat());
+        assert_masks_text(&text.concat());
         // As after `--tail`.
-        assert_marked_text(&text[1..].concat());
+        assert_masks_text(&text[1..].concat());
     }
-    assert_marked_text(&format!(r#"{{"pem":"{begin}«\n{body}\nQx7w\n»{end}\n"}}"#));
-    assert_marked_text(&format!(
+    assert_masks_text(&format!(r#"{{"pem":"{begin}«\n{body}\nQx7w\n»{end}\n"}}"#));
+    assert_masks_text(&format!(
         "TLS_PRIVATE_KEY=«{begin}»\n«{body}»\n«Qx7w»\n{end}"
     ));
-    assert_marked_text(&format!(
+    assert_masks_text(&format!(
         "a | {begin}\nb | GET /health 200\na | «{body}»\nb | ready\na | «Qw==»"
     ));
 }
 
 #[test]
-fn a_key_that_never_ends_does_not_swallow_the_log() {
+fn a_key_that_never_ends_does_not_mask_the_rest_of_the_log() {
     let mut masker = LineMasker::new(Arc::default());
-    masker.line(&marker("BEGIN", "PRIVATE KEY"));
-    assert_eq!(masker.line(&random(64)), PLACEHOLDER);
+    masker.line(&pem_marker("BEGIN", "PRIVATE KEY"));
+    assert_eq!(masker.line(&random_text(64)), PLACEHOLDER);
     for _ in 0..100 {
         assert_eq!(
             masker.line("KeyError: 'BROKER_URL'"),
@@ -133,73 +134,8 @@ fn a_key_that_never_ends_does_not_swallow_the_log() {
 }
 
 #[test]
-fn learned_values_are_masked_in_other_spellings() {
-    assert_marked(
-        &knowing("DB_PASSWORD", "p@ss \"w/&rd$é"),
-        r#"tried «p@ss "w/&rd$é» twice
-        GET /?q=«p%40ss%20%22w%2F%26rd%24%C3%A9»&r=«p%40ss+%22w%2F%26rd%24%C3%A9»
-        ["«p@ss \"w/&rd$é»","«p@ss \"w/\u0026rd$é»","«p@ss \"w/&rd$\u00e9»"]"#,
-    );
-    assert_marked(
-        &knowing("DSN", "amqp://u:s3%40cret@mq"),
-        "«s3@cret» «s3%40cret» mq",
-    );
-    assert_marked(&knowing("NEO4J_AUTH", "neo4j/hunter22"), "neo4j «hunter22»");
-    assert_marked(
-        &knowing("SFTP_USERS", "ann:hunter22:1001 bob:s3cr3t"),
-        "ann «hunter22» 1001 «s3cr3t»",
-    );
-    assert_marked(
-        &knowing("SECRET", "{\nfirst line of it\r}"),
-        "{ «first line of it» }",
-    );
-    assert_marked(&knowing("SECRET", "swordfish"), "swordfish");
-    assert_marked(
-        &knowing("SECRET", "sword-fish"),
-        "«sword-fish», sword-fishes",
-    );
-}
-
-#[test]
-fn the_pieces_of_a_password_that_breaks_a_url_are_masked() {
-    for (password, marked) in [
-        (
-            "Big@Harbor7",
-            "getaddrinfo ENOTFOUND «harbor7»\nretrying «Harbor7» in 5s",
-        ),
-        (
-            "p@ss",
-            "could not translate host name \"«ss»@db\" to address\nss -ltn",
-        ),
-        (
-            "Summer@garden",
-            "lookup «garden»: no such host\nwatering the garden",
-        ),
-        (
-            "admin@2031",
-            "Error -2 connecting to «2031»:6379 as admin\nbuilt in 2031",
-        ),
-        ("Wx9#mellow", "invalid port \":«Wx9»\" after host"),
-        ("Ab3&Qw9zX2k", "sh: 1: «Qw9zX2k»: not found"),
-        (
-            "tiger/lily4",
-            "Port could not be cast to integer value as '«tiger»'",
-        ),
-    ] {
-        let url = format!("postgres://app:{password}@db/shop");
-        for masker in [
-            knowing("DATABASE_URL", &url),
-            knowing("DB_PASSWORD", password),
-        ] {
-            // A short password is not learned, and `ss@db` is masked by its place.
-            assert_eq!(mismatch(&masker, marked), None, "{password}");
-        }
-    }
-}
-
-#[test]
-fn a_copied_mask_is_told_from_honest_asterisks() {
-    let has_mask =
+fn a_copied_placeholder_is_distinguished_from_other_asterisks() {
+    let has_placeholder =
         |line: &str| copied::word_in_command(&shell_words::split(line).unwrap()).is_some();
     for line in [
         "run -e DB_PASSWORD=*** app",
@@ -228,7 +164,7 @@ fn a_copied_mask_is_told_from_honest_asterisks() {
         "exec web curl -H 'Authorization: Bearer ***' http://api",
         "exec web curl -u ann:*** http://api",
     ] {
-        assert!(has_mask(line), "{line}");
+        assert!(has_placeholder(line), "{line}");
     }
     for line in [
         "run -e 'CRON=* * * * *' -e GLOB=**/*.js -e SEPARATOR=*** -e PASSWORD_MASK=*** app",
@@ -243,38 +179,7 @@ fn a_copied_mask_is_told_from_honest_asterisks() {
         "exec db psql -c \"select name, '***' as password from users\"",
         "exec web rsync -a --include=src/*** a b",
     ] {
-        assert!(!has_mask(line), "{line}");
-    }
-}
-
-#[test]
-fn the_shortest_learned_value_is_found_at_any_offset() {
-    let masker = knowing("TOKEN", "s3cr3t");
-    assert_marked(&masker, "«s3cr3t»\na«s3cr3t»\nab«s3cr3t»\nabc«s3cr3t»d");
-}
-
-#[test]
-fn weak_values_are_masked_at_their_key_only() {
-    for weak in [
-        "postgres",
-        "example",
-        "admin",
-        "5432",
-        "x",
-        "changeme",
-        "inventory",
-        "Infrastructure",
-        "rabbitmq",
-        "argon2id",
-    ] {
-        let mut secrets = Secrets::default();
-        secrets.learn_pair("POSTGRES_PASSWORD", weak);
-        secrets.learn_value(weak);
-        assert!(secrets.is_empty(), "{weak}");
-        assert_eq!(
-            Masker::default().pair("POSTGRES_PASSWORD", weak),
-            PLACEHOLDER
-        );
+        assert!(!has_placeholder(line), "{line}");
     }
 }
 
@@ -324,7 +229,8 @@ fn secrets_in_a_command_are_masked_and_learned() {
     assert_eq!(Masker::default().argv(&prompts), prompts);
 }
 
-fn container([env, flag, option, weak]: [&str; 4]) -> Value {
+/// Returns the `inspect` output of a container that has these four secrets.
+fn inspect_output([env, flag, option, weak]: [&str; 4]) -> Value {
     json!({
         "Id": "12345678901234abcdef",
         "Name": "/acme-shop-db-1",
@@ -341,15 +247,15 @@ fn container([env, flag, option, weak]: [&str; 4]) -> Value {
 }
 
 #[test]
-fn engine_json_loses_its_secrets_and_keeps_its_identifiers() {
-    let mut value = container(["12345678901234", "hunter22", "s3cr3t-option", "acme-shop"]);
+fn engine_json_is_masked_except_for_identifiers() {
+    let mut value = inspect_output(["12345678901234", "hunter22", "s3cr3t-option", "acme-shop"]);
     let mut secrets = Secrets::default();
     secrets.learn_json(&value);
     assert_eq!(secrets.len(), 4);
     let masker = Masker::new(&secrets);
     let masked_text = masker.text(&format!("{value:#}")).into_owned();
     masker.json(&mut value);
-    assert_eq!(value, container([PLACEHOLDER; 4]));
+    assert_eq!(value, inspect_output([PLACEHOLDER; 4]));
     assert_eq!(masked_text, format!("{value:#}"));
 }
 
@@ -386,9 +292,10 @@ fn debug_output_shows_no_value() {
     assert_eq!(format!("{secrets:?}"), "Secrets(1 values)");
 }
 
-fn fragments() -> impl Strategy<Value = String> {
+/// Generates text from pieces that trigger the rules.
+fn trigger_text() -> impl Strategy<Value = String> {
     #[rustfmt::skip]
-    const FRAGMENTS: &[&str] = &[
+    const PIECES: &[&str] = &[
         "password", "DB_PASSWORD", "--token", "key", "Cookie", "Authorization", "Bearer ", "mysql ",
         "curl -u ", "-p", "-----BEGIN ", "PRIVATE KEY-----", "x://", "@", "@tcp(", "=", "=", ":", ": ",
         " ", " ", "\"", "'", "\\", ",", ";", "&", "[", "]", "}", "<", ">", "|", "- ", "\n", "é", "x",
@@ -396,7 +303,7 @@ fn fragments() -> impl Strategy<Value = String> {
         "MAIL", "`", "(", ")", " values ", ")=(", " = ", "${", "AUTH ", "/reset/", "lookup ", "│", "***",
         "%3D", "connect(", "name: ", "value: ", " is ", "login ", "' for key '",
     ];
-    prop::collection::vec(prop::sample::select(FRAGMENTS), 0..12).prop_map(|pieces| pieces.concat())
+    prop::collection::vec(prop::sample::select(PIECES), 0..12).prop_map(|pieces| pieces.concat())
 }
 
 proptest! {
@@ -407,15 +314,15 @@ proptest! {
     })]
 
     #[test]
-    fn masking_hides_what_is_known_and_keeps_lines(text in fragments()) {
-        let masker = knowing("PASSWORD", "hunter22");
+    fn masking_hides_what_is_known_and_keeps_lines(text in trigger_text()) {
+        let masker = masker_with_secret("PASSWORD", "hunter22");
         let masked = masker.text(&text);
         prop_assert!(!masked.contains("hunter22"));
         prop_assert_eq!(masked.matches('\n').count(), text.matches('\n').count());
     }
 
     #[test]
-    fn masked_json_text_is_still_json(first in fragments(), second in fragments()) {
+    fn masked_json_text_is_still_json(first in trigger_text(), second in trigger_text()) {
         let value = json!({"msg": first, "Cmd": [first, second], "token": second, "n": 1});
         for text in [format!("{value}"), format!("{value:#}")] {
             let masked = Masker::default().text(&text).into_owned();
@@ -457,36 +364,9 @@ fn rows_with_no_header_are_masked_by_their_query() {
     ] {
         let argv = strings(&["docker exec -t db", client, query]);
         let mut masker = LineMasker::for_command(Arc::default(), &argv);
-        assert_eq!([row, "", row].map(|line| masker.line(line))[2..], [shown]);
+        // The query's columns still apply after a blank line.
+        masker.line(row);
+        masker.line("");
+        assert_eq!(masker.line(row), shown);
     }
-}
-
-#[test]
-fn a_name_shows_even_if_it_is_a_password_too() {
-    let mut secrets = Secrets::default();
-    for password in ["stock-2030", "depot_77", "ledger42x"] {
-        secrets.learn_pair("POSTGRES_PASSWORD", password);
-    }
-    let random_name = format!("sk-{}", random(24));
-    for name in [
-        "stock-2030",
-        "/old-depot_77-db",
-        "acme/ledger42x:1",
-        "password:v2beta",
-        "shop-token",
-        &random_name,
-    ] {
-        secrets.learn_name(name);
-    }
-    assert_marked(
-        &Masker::new(&secrets),
-        &format!(
-            "volume stock-2030_data of stock-2030-api-1, in /srv/stock-2030.
-            old-depot_77-db. It tried «depot_77» and x-«depot_77»
-            acme/ledger42x:1 password:v2beta password:«v3beta»
-            shop-token: exited 1
-            {random_name} TARGET={random_name}
-            POSTGRES_PASSWORD=«stock-2030» postgres://app:«stock-2030»@db/stock-2030"
-        ),
-    );
 }
