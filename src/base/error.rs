@@ -1,23 +1,26 @@
-//! The ways in which a command ends without doing its job.
+//! The error type of the whole crate, and the exit status that each error gives.
 
 /// The exit status of a line that was denied or not confirmed (`EX_NOPERM`).
 pub const REFUSED: i32 = 77;
 
-/// The exit status of a line with a mistake in it, as of dtool's own command line.
-const USAGE: i32 = 2;
+/// The exit status of a line with a mistake in it. dtool's own command line uses the same.
+const USAGE_EXIT_CODE: i32 = 2;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// Why a command did not do its job.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
+    /// The command is not allowed, and no approval can change that.
     #[error("denied: {0}")]
     Denied(String),
     /// dtool cannot work out what the command would do. The shim asks the user in that case.
     #[error("denied: {0}")]
     CannotJudge(Obstacle),
+    /// The command needs an approval that it does not have.
     #[error("not confirmed: {0}")]
     NotConfirmed(String),
-    /// A question was put on file for the user, and got no yes.
+    /// An approval request was filed, and the user declined it or did not answer.
     #[error("not confirmed: {text}")]
     Unapproved { answer: UserAnswer, text: String },
     /// A step failed before it changed anything. Holds the cause. On a line of several steps, the
@@ -33,6 +36,7 @@ pub enum Error {
     /// The engine gave no answer. A change that was under way may or may not have happened.
     #[error("{0}")]
     Unreachable(String),
+    /// Any other failure.
     #[error("{0}")]
     Failed(String),
 }
@@ -41,6 +45,7 @@ pub enum Error {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Obstacle {
     pub cause: String,
+    /// It may be empty.
     pub advice: &'static str,
 }
 
@@ -53,17 +58,15 @@ impl std::fmt::Display for Obstacle {
     }
 }
 
-/// What a question got instead of a yes. `by` says who declined and where, for the audit log.
+/// How a prompt ended without an approval. `by` says who declined and where, for the audit log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum UserAnswer {
+    /// The user did not answer.
     None,
-    No {
-        by: String,
-    },
-    /// A no that the audit log holds already.
-    EarlierNo {
-        by: String,
-    },
+    /// The user declined.
+    No { by: String },
+    /// The user declined, and the audit log has recorded that already.
+    EarlierNo { by: String },
 }
 
 impl Error {
@@ -71,19 +74,20 @@ impl Error {
         Self::Failed(message.to_string())
     }
 
-    /// `advice` may be empty.
+    /// Makes an [`Error::CannotJudge`]. `advice` may be empty.
     pub(crate) fn cannot_judge(cause: impl Into<String>, advice: &'static str) -> Self {
         let cause = cause.into();
         Self::CannotJudge(Obstacle { cause, advice })
     }
 
-    /// A change was sent, and its answer is lost.
+    /// Makes the error for a change that was sent to the engine, but whose response was lost.
     pub fn outcome_unknown(cause: impl std::fmt::Display) -> Self {
         Self::Unreachable(format!(
             "outcome unknown, and not sent again; check before you retry ({cause})"
         ))
     }
 
+    /// Returns whether the command was denied or not approved, as opposed to having failed.
     pub fn is_refusal(&self) -> bool {
         matches!(
             self,
@@ -94,16 +98,17 @@ impl Error {
         )
     }
 
+    /// Returns the exit status of a line that ends with this error.
     pub fn status(&self) -> i32 {
         match self {
-            Self::Usage(_) => USAGE,
+            Self::Usage(_) => USAGE_EXIT_CODE,
             _ if self.is_refusal() => REFUSED,
             _ => 1,
         }
     }
 }
 
-/// Turns "no such object" into `None` and keeps every other error.
+/// Turns [`Error::NotFound`] into `None`, and keeps every other error.
 pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Ok(value) => Ok(Some(value)),

@@ -2,11 +2,15 @@
 
 use serde_json::Value;
 
+/// Accessors that return an empty value, and do not fail, if the JSON has another type.
 pub trait Json {
-    /// A string as it is, nothing for null, and anything else as JSON.
+    /// Returns a string without its quotes, an empty string for null, and anything else as JSON.
     fn text(&self) -> String;
+    /// Returns the elements of an array.
     fn items(&self) -> impl Iterator<Item = &Value>;
+    /// Returns the keys and values of an object.
     fn entries(&self) -> impl Iterator<Item = (&String, &Value)>;
+    /// Returns a non-negative integer, or 0 for anything else.
     fn number(&self) -> u64;
 }
 
@@ -32,14 +36,21 @@ impl Json for Value {
     }
 }
 
-/// Go writes an empty list or map as null. Without the nulls, serde's defaults cover both.
+/// Removes the null fields of all objects in `value`. Go writes an empty list or map as null, and
+/// serde applies its default only to a field that is missing.
 pub fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(map) => {
             map.retain(|_, value| !value.is_null());
-            map.values_mut().for_each(drop_nulls);
+            for field in map.values_mut() {
+                drop_nulls(field);
+            }
         }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Array(items) => {
+            for item in items {
+                drop_nulls(item);
+            }
+        }
         _ => {}
     }
 }

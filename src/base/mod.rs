@@ -1,28 +1,34 @@
-//! What every layer needs: errors, sizes, times, words, files and the state folder.
+//! What every layer needs: errors, sizes, times, strings, files and dtool's own directories.
 
 mod descriptor;
 mod error;
 mod escape;
 mod file;
+mod hash;
 mod json;
-mod key;
-mod size;
-mod state;
+mod path;
+mod private_files;
+mod strings;
+mod text_size;
 pub mod time;
 pub mod units;
-mod wording;
+mod user_dirs;
 
 pub use descriptor::*;
 pub use error::*;
 pub use escape::*;
 pub use file::*;
+pub use hash::*;
 pub use json::*;
-pub use key::*;
-pub use size::*;
-pub use state::*;
-pub use wording::*;
+pub use path::*;
+pub use private_files::*;
+pub use strings::*;
+pub use text_size::*;
+pub use user_dirs::*;
 
-/// Runs work that may hold a thread for long, so that other jobs go on meanwhile.
+/// Runs blocking work on a thread of its own, so that other tasks can continue meanwhile.
+///
+/// Fails if the work panics or the runtime shuts down.
 pub async fn run_blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T> {

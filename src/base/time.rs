@@ -1,27 +1,16 @@
-//! Times as docker's flags and the engine write them.
+//! Parses and formats times the way Docker's flags and the engine's API write them.
 
 use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::TimeZone};
 
 use super::{Error, Result};
 
-/// A `--since`, `--until` or `until=` value: a duration back from `now`, a date, or Unix seconds.
+/// Parses the value of `--since`, `--until` or `until=`. That is Unix seconds, a duration before
+/// `now`, or a date with an optional time. A date without a zone is in local time.
 pub fn moment(text: &str, now: Timestamp) -> Result<Timestamp> {
-    let unix = || {
-        let seconds = SignedDuration::try_from_secs_f64(text.parse().ok()?).ok()?;
-        Timestamp::from_duration(seconds).ok()
-    };
-    let ago = || now.checked_sub(duration(text)?).ok();
-    let local = || {
-        let zoned = text
-            .parse::<DateTime>()
-            .ok()?
-            .to_zoned_datetime(TimeZone::system());
-        Some(zoned.ok()?.timestamp())
-    };
-    unix()
-        .or_else(ago)
-        .or_else(|| text.parse().ok())
-        .or_else(local)
+    parse_unix_seconds(text)
+        .or_else(|| now.checked_sub(duration(text)?).ok())
+        .or_else(|| text.parse::<Timestamp>().ok())
+        .or_else(|| parse_local_time(text))
         .ok_or_else(|| {
             Error::Failed(format!(
                 "{text} is not a time; use 10m, 48h or 2024-05-01T10:00:00Z"
@@ -29,12 +18,23 @@ pub fn moment(text: &str, now: Timestamp) -> Result<Timestamp> {
         })
 }
 
-/// A duration in Go's notation, such as `1h30m` or `1.5h`.
+fn parse_unix_seconds(text: &str) -> Option<Timestamp> {
+    let since_epoch = SignedDuration::try_from_secs_f64(text.parse().ok()?).ok()?;
+    Timestamp::from_duration(since_epoch).ok()
+}
+
+fn parse_local_time(text: &str) -> Option<Timestamp> {
+    let local: DateTime = text.parse().ok()?;
+    let zoned = local.to_zoned_datetime(TimeZone::system()).ok()?;
+    Some(zoned.timestamp())
+}
+
+/// Parses a duration in Go's notation, such as `1h30m` or `1.5h`.
 pub fn duration(text: &str) -> Option<SignedDuration> {
     text.parse().ok()
 }
 
-/// The engine's form of a time in a query.
+/// Formats a time for a query parameter of the engine's API, as Unix seconds with nanoseconds.
 pub fn query(time: Timestamp) -> String {
     format!(
         "{}.{:09}",
@@ -43,11 +43,14 @@ pub fn query(time: Timestamp) -> String {
     )
 }
 
-/// Unix seconds of an RFC 3339 time, or `None` for Go's zero time, which stands for "never".
-pub fn seconds(stamp: &str) -> Option<i64> {
-    Some(stamp.parse::<Timestamp>().ok()?.as_second()).filter(|seconds| *seconds > 0)
+/// Converts an RFC 3339 time to Unix seconds. Returns `None` if it is invalid or not after 1970 began,
+/// as is the case for Go's zero time, which means "never".
+pub fn seconds(timestamp: &str) -> Option<i64> {
+    let seconds = timestamp.parse::<Timestamp>().ok()?.as_second();
+    (seconds > 0).then_some(seconds)
 }
 
+/// Returns the current time in Unix seconds.
 pub fn now() -> i64 {
     Timestamp::now().as_second()
 }

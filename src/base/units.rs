@@ -1,27 +1,36 @@
-//! Sizes and ages in as few tokens as still tell the truth.
+//! Formats sizes and ages briefly, such as `2.1MB` and `3h`.
 
-/// A size on disk, in docker's decimal units.
+use super::time;
+
+const MINUTE: i64 = 60;
+const HOUR: i64 = 60 * MINUTE;
+const DAY: i64 = 24 * HOUR;
+
+/// Formats a size on disk, in Docker's decimal units.
 pub fn size(bytes: i64) -> String {
-    scaled(bytes.max(0) as f64, 1000.0, ["B", "kB", "MB", "GB", "TB"])
+    format_scaled(bytes.max(0) as f64, 1000.0, ["B", "kB", "MB", "GB", "TB"])
 }
 
-/// An amount of memory, in docker's binary units.
+/// Formats an amount of memory, in Docker's binary units.
 pub fn memory(bytes: u64) -> String {
-    scaled(bytes as f64, 1024.0, ["B", "KiB", "MiB", "GiB", "TiB"])
+    format_scaled(bytes as f64, 1024.0, ["B", "KiB", "MiB", "GiB", "TiB"])
 }
 
-fn scaled(mut amount: f64, step: f64, units: [&str; 5]) -> String {
-    let [mut unit, larger @ ..] = units;
-    for next in larger {
+/// Formats `amount` in the largest unit that it reaches. Each unit is `step` times the one before.
+fn format_scaled(mut amount: f64, step: f64, units: [&str; 5]) -> String {
+    let [mut unit, larger_units @ ..] = units;
+    for next in larger_units {
         if amount.round() >= step {
-            (amount, unit) = (amount / step, next);
+            amount /= step;
+            unit = next;
         }
     }
     format!("{}{unit}", figure(amount))
 }
 
-/// One decimal below ten, and none above.
+/// Formats a number with at most one decimal if it is below ten, and otherwise with none.
 pub fn figure(amount: f64) -> String {
+    // From 9.95 on, it would round to 10.0.
     if amount < 9.95 {
         format!("{amount:.1}").trim_end_matches(".0").to_owned()
     } else {
@@ -29,20 +38,27 @@ pub fn figure(amount: f64) -> String {
     }
 }
 
+/// Formats a number of seconds in one unit, rounded down. Hours are used for up to two days.
 pub fn age(seconds: i64) -> String {
-    match seconds.max(0) {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m", seconds / 60),
-        seconds @ ..172_800 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
+    let seconds = seconds.max(0);
+    if seconds < MINUTE {
+        format!("{seconds}s")
+    } else if seconds < HOUR {
+        format!("{}m", seconds / MINUTE)
+    } else if seconds < 2 * DAY {
+        format!("{}h", seconds / HOUR)
+    } else {
+        format!("{}d", seconds / DAY)
     }
 }
 
-/// The age of an RFC 3339 time, or nothing for one that never was.
-pub fn since(stamp: &str, now: i64) -> String {
-    crate::base::time::seconds(stamp)
-        .map(|then| age(now.saturating_sub(then)))
-        .unwrap_or_default()
+/// Formats the age of an RFC 3339 time at `now`, which is in Unix seconds. Returns an empty string if
+/// the time is invalid or means "never".
+pub fn since(timestamp: &str, now: i64) -> String {
+    match time::seconds(timestamp) {
+        Some(then) => age(now.saturating_sub(then)),
+        None => String::new(),
+    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! Pure work on text, which knows nothing of Docker's verbs.
+//! Text processing that knows nothing of Docker's commands: filters, log digests, masking of
+//! secrets, and the layout of approval prompts.
 
 #[macro_use]
 pub mod pattern;

@@ -1,10 +1,12 @@
-//! Regex literals, with the few questions that are asked of them.
+//! Regex literals that are compiled on first use.
+//!
+//! An invalid pattern panics in a debug build. In a release build it matches nothing.
 
 use std::sync::OnceLock;
 
 use regex::{Captures, Regex};
 
-/// A regex literal that is compiled once.
+/// Returns a `&'static Pattern` for a regex literal.
 macro_rules! pattern {
     ($source:expr) => {{
         static PATTERN: $crate::text::pattern::Pattern =
@@ -36,27 +38,34 @@ impl Pattern {
         self.regex().is_some_and(|regex| regex.is_match(text))
     }
 
-    /// The groups of each match. A group that took no part is empty.
+    /// Returns the capture groups 1 to `N` of each match. A group that did not take part in the
+    /// match is empty.
     pub fn groups<'t, const N: usize>(&self, text: &'t str) -> impl Iterator<Item = [&'t str; N]> {
-        let group = |found: &Captures<'t>, index| found.get(index).map_or("", |it| it.as_str());
-        (self.regex().into_iter())
+        self.regex()
+            .into_iter()
             .flat_map(move |regex| regex.captures_iter(text))
-            .map(move |found| std::array::from_fn(|index| group(&found, index + 1)))
+            .map(|captures| std::array::from_fn(|index| group_text(&captures, index + 1)))
     }
 
-    /// The first group of each match.
+    /// Returns the first capture group of each match.
     pub fn all<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
         self.groups(text).map(|[group]| group)
     }
 
+    /// Returns the first capture group of the first match, or `None` if there is no match.
     pub fn first<'t>(&self, text: &'t str) -> Option<&'t str> {
         self.all(text).next()
     }
 
+    /// Replaces every match. `replacement` may refer to groups, as in `$1`.
     pub fn replace(&self, text: &str, replacement: &str) -> String {
         match self.regex() {
             Some(regex) => regex.replace_all(text, replacement).into_owned(),
             None => text.to_owned(),
         }
     }
+}
+
+fn group_text<'t>(captures: &Captures<'t>, number: usize) -> &'t str {
+    captures.get(number).map_or("", |group| group.as_str())
 }

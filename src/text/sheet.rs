@@ -1,228 +1,301 @@
-//! Lists for a human's screen: whole, or fitted into so many rows by grouping and counting.
+//! Lays out the lists of an approval prompt so that they fit on the user's screen.
+//!
+//! A prompt has a first line and some [`Section`]s, and [`fit`] divides the screen's rows among them.
+//! A section that gets enough rows lists every item. Otherwise it shows one line for each [`Group`],
+//! and if even that is too long, its last line counts the remaining groups.
+//!
+//! A *line* ends with a newline. A *row* is what the screen shows after it has wrapped the lines.
 
 use crate::base::one_line;
 
-/// All that Codex shows of a question on a screen of 24. Two more are taken only when every section has something to say.
+/// The rows of a prompt that Codex shows on a screen of 24 rows. A prompt takes two more only when
+/// none of its sections is empty.
 pub const ROWS: usize = 15;
-/// Of 80, since a client indents its form.
+/// Less than the screen's 80, since a client indents its form.
 const COLUMNS: usize = 76;
-/// The rows that any section gets before a vital one has all that it needs.
-const GLIMPSE: usize = 4;
+const TAB_COLUMNS: usize = 8;
+/// A section's heading and one item.
+const MIN_SECTION_ROWS: usize = 2;
+/// How many rows an ordinary section may take before the vital ones have all that they need.
+const ORDINARY_SECTION_ROWS: usize = 4;
+/// How many rows are reserved for a group's heading, at most.
+const MAX_GROUP_HEADING_ROWS: usize = 2;
 
+/// A list under a heading, in a long and a short form.
 #[derive(Debug, Default)]
 pub struct Section {
     pub heading: &'static str,
-    /// It may take rows from those that are not.
+    /// A vital section gets its rows before the others do.
     pub is_vital: bool,
-    /// The whole of it.
+    /// The long form, with one line for each item.
     pub lines: Vec<String>,
-    /// The same in fewer lines, what matters most first.
+    /// The short form, with the most important group first.
     pub groups: Vec<Group>,
 }
 
+/// Similar items that can share one line.
 #[derive(Debug, Default)]
 pub struct Group {
+    /// What the members have in common, such as `3 volumes`.
     pub head: String,
-    /// Each member with all that is known of it.
+    /// Each member with all its details.
     pub described: Vec<String>,
     /// Each member in brief.
     pub names: Vec<String>,
-    /// A count of this group and all later ones, for when they get no line of their own.
-    /// It comes in several wordings, longest first. The first that fits a row is used.
+    /// A count of this group and all later ones, for when they get no lines of their own. It comes
+    /// in several wordings, longest first, and the first that fits in one row is used.
     pub from_here: Vec<String>,
 }
 
-/// Text in which nothing can forge or hide another line. Some clients show a question as
-/// Markdown, where a tag or a comment would hide what follows.
+/// Escapes text so that nothing in it can forge or hide another line. Some clients show a prompt as
+/// Markdown, where an HTML tag or comment would hide what follows.
 pub fn inert(text: &str) -> String {
     let line = one_line(text);
     let mut pieces = line.split('<');
-    let mut safe = pieces.next().unwrap_or_default().to_owned();
+    let mut escaped = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let is_tag = piece.starts_with(|c: char| c.is_ascii_alphabetic() || "!/?".contains(c));
-        safe += if is_tag { r"\u{3c}" } else { "<" };
-        safe += piece;
+        escaped += if is_tag { r"\u{3c}" } else { "<" };
+        escaped += piece;
     }
-    safe
+    escaped
 }
 
-/// The most rows that the text takes, whether a screen wraps it between words or anywhere.
+/// Returns the most rows that `text` takes, whether a screen wraps it between words or anywhere.
 pub fn rows(text: &str) -> usize {
-    let width = |c: char| match c {
-        '\t' => 8,
-        _ if c.is_ascii() || c == '…' => 1,
-        _ => 2,
-    };
-    let of_line = |line: &str| {
-        let (mut rows, mut column) = (1, 0);
-        for word in line
-            .split(' ')
-            .map(|it| it.chars().map(width).sum::<usize>())
-        {
-            if column > 0 && column + word > COLUMNS {
-                (rows, column) = (rows + 1, 0);
-            }
-            let wraps = word.saturating_sub(1) / COLUMNS;
-            rows += wraps;
-            column += word - wraps * COLUMNS + 1;
-        }
-        rows
-    };
-    text.lines().map(of_line).sum()
+    text.lines().map(count_line_rows).sum()
 }
 
-/// A line in so many rows. Its middle goes, since its end can matter as much as its start.
-pub fn shortened(line: &str, room: usize) -> String {
-    if rows(line) <= room {
+fn count_line_rows(line: &str) -> usize {
+    let mut row_count = 1;
+    let mut column = 0;
+    for word in line.split(' ') {
+        let width: usize = word.chars().map(max_char_width).sum();
+        if column > 0 && column + width > COLUMNS {
+            row_count += 1;
+            column = 0;
+        }
+        let wraps_within_word = width.saturating_sub(1) / COLUMNS;
+        row_count += wraps_within_word;
+        column += width - wraps_within_word * COLUMNS + 1;
+    }
+    row_count
+}
+
+fn max_char_width(c: char) -> usize {
+    match c {
+        '\t' => TAB_COLUMNS,
+        '…' => 1,
+        _ if c.is_ascii() => 1,
+        _ => 2,
+    }
+}
+
+/// Shortens a line to `max_rows`. Its middle is cut, since its end can matter as much as its start.
+pub fn shortened(line: &str, max_rows: usize) -> String {
+    if rows(line) <= max_rows {
         return line.into();
     }
-    let all: Vec<char> = line.chars().collect();
-    let keeping = |count: usize| {
-        let start = word_edge(&all, (0..=count - count / 3).rev());
-        let end = word_edge(&all, all.len() - count / 3..=all.len());
-        format!(
-            "{} [{} characters left out] {}",
-            String::from_iter(all.iter().take(start)),
-            end.saturating_sub(start),
-            String::from_iter(all.get(end..).unwrap_or_default()).trim_start()
-        )
-    };
-    let mut candidates = (0..all.len().min(room * COLUMNS)).rev().map(keeping);
-    candidates.find(|it| rows(it) <= room).unwrap_or_default()
+    let chars: Vec<char> = line.chars().collect();
+    (0..chars.len().min(max_rows * COLUMNS))
+        .rev()
+        .map(|kept_chars| cut_middle(&chars, kept_chars))
+        .find(|candidate| rows(candidate) <= max_rows)
+        .unwrap_or_default()
 }
 
-/// The first of `positions` that has a space, so that a cut there leaves no part of a name. Within a
-/// word that is longer than any name, the very first.
-fn word_edge(text: &[char], positions: impl Iterator<Item = usize> + Clone) -> usize {
-    let mut near = positions.clone().take(COLUMNS);
-    let space = near.find(|position| text.get(*position) == Some(&' '));
-    space.or(positions.clone().next()).unwrap_or(0)
+/// Keeps up to `kept_chars` characters: two thirds from the start, and one third from the end.
+fn cut_middle(chars: &[char], kept_chars: usize) -> String {
+    let tail_chars = kept_chars / 3;
+    let cut_start = find_word_boundary(chars, (0..=kept_chars - tail_chars).rev());
+    let cut_end = find_word_boundary(chars, chars.len() - tail_chars..=chars.len());
+    let head: String = chars.iter().take(cut_start).collect();
+    let tail: String = chars.iter().skip(cut_end).collect();
+    let left_out = cut_end.saturating_sub(cut_start);
+    format!(
+        "{head} [{left_out} characters left out] {}",
+        tail.trim_start()
+    )
 }
 
-/// Hands `spare` rows out, one at a time in turn, to the shares that are below their needs.
-fn deal(shares: &mut [usize], needs: &[usize], spare: &mut usize) {
-    for _ in 0..*spare {
+/// Returns the first of `positions` that has a space, so that a cut there does not split a name.
+/// Within a word that is longer than any name, it returns the very first position.
+fn find_word_boundary(chars: &[char], mut positions: impl Iterator<Item = usize> + Clone) -> usize {
+    let mut nearby = positions.clone().take(COLUMNS);
+    let space = nearby.find(|position| chars.get(*position) == Some(&' '));
+    space.or_else(|| positions.next()).unwrap_or(0)
+}
+
+/// Gives `spare_rows`, one at a time in turn, to the shares that are below their needs. Returns how
+/// many rows are left over.
+fn distribute_rows(shares: &mut [usize], needs: &[usize], spare_rows: usize) -> usize {
+    let mut rows_left = spare_rows;
+    for _ in 0..spare_rows {
         for (share, need) in shares.iter_mut().zip(needs) {
-            if *share < *need && *spare > 0 {
+            if *share < *need && rows_left > 0 {
                 *share += 1;
-                *spare -= 1;
+                rows_left -= 1;
             }
         }
     }
+    rows_left
 }
 
-fn item(text: &str) -> String {
+fn list_item(text: &str) -> String {
     format!("- {}", inert(text))
 }
 
 impl Group {
-    fn listing(&self, members: &[String]) -> String {
-        match (members, self.names.len().saturating_sub(members.len())) {
-            ([], _) => item(&self.head),
-            (_, 0) => item(&format!("{}: {}", self.head, members.join(", "))),
-            (_, more) => item(&format!(
-                "{}: {} and {more} more",
-                self.head,
-                members.join(", ")
-            )),
+    /// Returns a line with the heading and `members`, which also counts the members that it omits.
+    fn render_with(&self, members: &[String]) -> String {
+        if members.is_empty() {
+            return list_item(&self.head);
         }
+        let mut text = format!("{}: {}", self.head, members.join(", "));
+        let omitted = self.names.len().saturating_sub(members.len());
+        if omitted > 0 {
+            text += &format!(" and {omitted} more");
+        }
+        list_item(&text)
     }
 
-    fn within(&self, room: usize) -> String {
-        let starts = (1..=self.names.len().min(room * COLUMNS / 2)).rev();
-        let briefer = starts.filter_map(|count| self.names.get(..count));
-        let lists = [self.described.as_slice()].into_iter().chain(briefer);
-        let mut lines = lists.map(|members| self.listing(members));
-        let fitting = lines.find(|line| rows(line) <= room);
-        fitting.unwrap_or_else(|| shortened(&item(&self.head), room))
+    /// Returns the most detailed line that fits: all descriptions, some names, or just the heading.
+    fn render_within(&self, max_rows: usize) -> String {
+        let detailed = self.render_with(&self.described);
+        if rows(&detailed) <= max_rows {
+            return detailed;
+        }
+        // A name takes two columns at least, with its comma.
+        let max_names = self.names.len().min(max_rows * COLUMNS / 2);
+        (1..=max_names)
+            .rev()
+            .filter_map(|count| self.names.get(..count))
+            .map(|names| self.render_with(names))
+            .find(|line| rows(line) <= max_rows)
+            .unwrap_or_else(|| shortened(&list_item(&self.head), max_rows))
+    }
+
+    /// Returns one row that counts this group and all later ones.
+    fn render_remainder(&self, follows_other_groups: bool) -> String {
+        let prefix = if follows_other_groups { "and " } else { "" };
+        self.from_here
+            .iter()
+            .map(|wording| list_item(&format!("{prefix}{wording}")))
+            .find(|line| rows(line) == 1)
+            .unwrap_or_else(|| list_item("and more"))
     }
 }
 
 impl Section {
-    /// The same with each text changed, as by masking.
+    /// Returns a copy in which `change`, such as masking, is applied to the text of every item.
     pub fn map(&self, change: impl Fn(&str) -> String) -> Self {
-        let all = |texts: &[String]| texts.iter().map(|text| change(text)).collect();
-        let group = |group: &Group| Group {
+        let change_all = |texts: &[String]| texts.iter().map(|text| change(text)).collect();
+        let change_group = |group: &Group| Group {
             head: change(&group.head),
-            described: all(&group.described),
-            names: all(&group.names),
+            described: change_all(&group.described),
+            names: change_all(&group.names),
             from_here: group.from_here.clone(),
         };
         Self {
-            lines: all(&self.lines),
-            groups: self.groups.iter().map(group).collect(),
+            lines: change_all(&self.lines),
+            groups: self.groups.iter().map(change_group).collect(),
             ..*self
         }
     }
 
+    /// Renders the long form, however many rows it takes.
     pub fn whole(&self) -> String {
-        self.headed(self.lines.iter().map(|line| item(line)))
+        self.under_heading(self.lines.iter().map(|line| list_item(line)))
     }
 
-    fn headed(&self, lines: impl Iterator<Item = String>) -> String {
+    fn under_heading(&self, lines: impl Iterator<Item = String>) -> String {
         let lines: String = lines.map(|line| line + "\n").collect();
         format!("{}:\n{lines}", self.heading)
     }
 
-    /// `room` is two rows or more.
-    fn within(&self, room: usize) -> String {
+    /// Renders the long form if it fits, and otherwise the short one. `max_rows` must be
+    /// [`MIN_SECTION_ROWS`] or more.
+    fn render_within(&self, max_rows: usize) -> String {
         let whole = self.whole();
-        if rows(&whole) <= room {
+        if rows(&whole) <= max_rows {
             return whole;
         }
-        let mut spare = room.saturating_sub(1);
-        let groups = self.groups.iter().take(room);
-        let heads: Vec<usize> = groups.map(|it| rows(&item(&it.head)).min(2)).collect();
-        // As many groups as have room for their heads, and a row that counts the others.
-        let least = |count: usize| {
-            heads.iter().take(count).sum::<usize>() + usize::from(count < self.groups.len())
+        let rows_under_heading = max_rows.saturating_sub(1);
+        let mut shares: Vec<usize> = self
+            .groups
+            .iter()
+            .take(max_rows)
+            .map(|group| rows(&list_item(&group.head)).min(MAX_GROUP_HEADING_ROWS))
+            .collect();
+
+        // Show as many groups as have space for their headings, and one row that counts the others.
+        let min_rows_for = |group_count: usize| {
+            let heading_rows: usize = shares.iter().take(group_count).sum();
+            if group_count < self.groups.len() {
+                heading_rows + 1
+            } else {
+                heading_rows
+            }
         };
-        let count = (0..=heads.len()).rfind(|count| least(*count) <= spare);
-        let count = count.unwrap_or(0);
-        spare = spare.saturating_sub(least(count));
-        let (shown, others) = self.groups.split_at(count);
-        let need = |group: &Group| rows(&group.listing(&group.described));
-        let mut shares = heads;
-        deal(
-            &mut shares,
-            &Vec::from_iter(shown.iter().map(need)),
-            &mut spare,
-        );
-        let others = others.first().map(|next| {
-            let and = if count > 0 { "and " } else { "" };
-            let wordings = next.from_here.iter();
-            let mut lines = wordings.map(|wording| item(&format!("{and}{wording}")));
-            lines
-                .find(|line| rows(line) == 1)
-                .unwrap_or_else(|| item("and more"))
-        });
-        let lines = shown.iter().zip(shares).map(|(it, room)| it.within(room));
-        self.headed(lines.chain(others))
+        let shown_count = (0..=shares.len())
+            .rfind(|count| min_rows_for(*count) <= rows_under_heading)
+            .unwrap_or(0);
+        let spare_rows = rows_under_heading.saturating_sub(min_rows_for(shown_count));
+        let (shown, remaining) = self.groups.split_at(shown_count);
+
+        let needs: Vec<usize> = shown
+            .iter()
+            .map(|group| rows(&group.render_with(&group.described)))
+            .collect();
+        distribute_rows(&mut shares, &needs, spare_rows);
+
+        let lines = shown
+            .iter()
+            .zip(shares)
+            .map(|(group, share)| group.render_within(share));
+        let remainder = remaining
+            .first()
+            .map(|next| next.render_remainder(shown_count > 0));
+        self.under_heading(lines.chain(remainder))
     }
 }
 
-/// A first line that may take up to `most_for_first` rows, and the sections, in `room` rows together.
+/// Fits a first line and some sections into `max_rows` together. Returns the first line, which takes
+/// `max_first_line_rows` at most, and the text of the sections.
 pub fn fit(
-    first: &str,
-    most_for_first: usize,
+    first_line: &str,
+    max_first_line_rows: usize,
     sections: &[Section],
-    room: usize,
+    max_rows: usize,
 ) -> (String, String) {
+    // Each of these lists starts with the first line, followed by the sections.
+    let first_line_need = rows(first_line).min(max_first_line_rows);
     let mut shares = vec![1];
-    shares.extend(sections.iter().map(|_| 2));
-    let mut spare = room.saturating_sub(shares.iter().sum());
-    for only_vital in [true, false] {
-        let mut needs = vec![rows(first).min(most_for_first)];
-        needs.extend(sections.iter().map(|section| match section.is_vital {
-            false if only_vital => rows(&section.whole()).min(GLIMPSE),
-            _ => rows(&section.whole()),
-        }));
-        deal(&mut shares, &needs, &mut spare);
+    let mut urgent_needs = vec![first_line_need];
+    let mut full_needs = vec![first_line_need];
+    for section in sections {
+        let need = rows(&section.whole());
+        let urgent_need = if section.is_vital {
+            need
+        } else {
+            need.min(ORDINARY_SECTION_ROWS)
+        };
+        shares.push(MIN_SECTION_ROWS);
+        urgent_needs.push(urgent_need);
+        full_needs.push(need);
     }
+    let spare_rows = max_rows.saturating_sub(shares.iter().sum());
+    let spare_rows = distribute_rows(&mut shares, &urgent_needs, spare_rows);
+    distribute_rows(&mut shares, &full_needs, spare_rows);
+
     let mut shares = shares.into_iter();
-    let first = shortened(first, shares.next().unwrap_or(1));
-    let body = sections.iter().zip(shares);
-    (first, body.map(|(it, room)| it.within(room)).collect())
+    let first_line = shortened(first_line, shares.next().unwrap_or(1));
+    let body = sections
+        .iter()
+        .zip(shares)
+        .map(|(section, share)| section.render_within(share))
+        .collect();
+    (first_line, body)
 }
 
 #[cfg(test)]
@@ -245,11 +318,13 @@ mod tests {
 
     #[test]
     fn a_shortened_line_keeps_whole_words() {
-        let names = Vec::from_iter((100..160).map(|number| format!("shop-worker-{number}")));
-        for room in 1..4 {
-            let line = shortened(&names.join(" "), room);
+        let names: Vec<String> = (100..160)
+            .map(|number| format!("shop-worker-{number}"))
+            .collect();
+        for max_rows in 1..4 {
+            let line = shortened(&names.join(" "), max_rows);
             let mut kept = line.split(' ').filter(|word| word.contains('-')).peekable();
-            assert!(kept.peek().is_some() && rows(&line) <= room, "{line}");
+            assert!(kept.peek().is_some() && rows(&line) <= max_rows, "{line}");
             assert!(kept.all(|word| names.contains(&word.into())), "{line}");
         }
     }

@@ -3,43 +3,45 @@
 use super::example::Example;
 use super::shape::Shape;
 use super::text::push_clipped;
-use super::trace::{Detail, Trace};
+use super::trace::Trace;
 use super::vocabulary::Severity;
 use crate::base::byte_prefix;
 
-const LINE_BYTES: usize = 1600;
-const TRACE_BYTES: usize = 2000;
-/// So much of each message in a trace decides its kind.
-const MESSAGE_BYTES: usize = 240;
+/// A longer first line loses its middle.
+const MAX_LINE_BYTES: usize = 1600;
+/// How much of each message in a trace goes into the entry's shape.
+const SHAPE_BYTES_PER_MESSAGE: usize = 240;
 
+/// An entry is built by [`Self::start`], any number of [`Self::try_append`], and [`Self::finish`].
 #[derive(Clone, Debug, Default)]
 pub struct Entry {
     pub example: Example,
     pub shape: Shape,
+    /// How many lines of the log belong to the entry.
     pub lines: usize,
     pub trace: Trace,
 }
 
 impl Entry {
-    /// Starts over with a new first line, keeping the buffers.
-    pub fn start(&mut self, source: usize, order: usize, time: &str, text: &str) {
+    /// Resets the entry to one with `text` as its first line, and reuses its buffers.
+    pub fn start(&mut self, source: usize, line_number: usize, time: &str, text: &str) {
         let example = &mut self.example;
         example.source = source;
-        example.order = order;
+        example.line_number = line_number;
         example.full_len = text.len();
         example.is_multiline = false;
         example.time.clear();
         example.time.push_str(time);
         example.text.clear();
-        push_clipped(&mut example.text, text, text.len(), LINE_BYTES);
-        self.shape.read(source, &example.text);
+        push_clipped(&mut example.text, text, text.len(), MAX_LINE_BYTES);
+        self.shape.parse(source, &example.text);
         self.trace.start(text);
         self.lines = 1;
     }
 
-    /// Takes `line` if it continues this entry.
-    pub fn extend(&mut self, line: &str) -> bool {
-        let Some(role) = self.trace.role_of(line, self.is_failure()) else {
+    /// Appends `line` if it continues this entry, and returns whether it did.
+    pub fn try_append(&mut self, line: &str) -> bool {
+        let Some(role) = self.trace.classify(line, self.is_failure()) else {
             return false;
         };
         self.trace.push(role, line);
@@ -47,30 +49,31 @@ impl Entry {
         true
     }
 
-    pub fn is_failure(&self) -> bool {
+    fn is_failure(&self) -> bool {
         self.shape.class.severity >= Severity::Error || self.trace.has_frames()
     }
 
+    /// Returns whether any line was appended to the first.
     pub fn is_trace(&self) -> bool {
         !self.trace.is_empty()
     }
 
-    /// Brings the shape and the example up to date with the lines that were added.
-    pub fn seal(&mut self) {
+    /// Updates the shape and the example to cover the appended lines. An entry that has any counts
+    /// as an error at least.
+    pub fn finish(&mut self) {
         if !self.is_trace() {
             return;
         }
-        let mut messages = byte_prefix(&self.example.text, MESSAGE_BYTES).to_owned();
+        let mut messages = byte_prefix(&self.example.text, SHAPE_BYTES_PER_MESSAGE).to_owned();
         for message in self.trace.messages() {
             messages.push(' ');
-            messages.push_str(byte_prefix(message, MESSAGE_BYTES));
+            messages.push_str(byte_prefix(message, SHAPE_BYTES_PER_MESSAGE));
         }
-        let stated = self.shape.class.severity;
-        self.shape.read(self.example.source, &messages);
-        self.shape.class.severity = stated.max(Severity::Error);
-        self.shape.class.site = self.trace.site();
-        let fits = |text: &str| text.len() <= TRACE_BYTES;
-        self.example.text = self.trace.render(&self.example, &Detail::DIGEST, fits);
+        let first_line_severity = self.shape.class.severity;
+        self.shape.parse(self.example.source, &messages);
+        self.shape.class.severity = first_line_severity.max(Severity::Error);
+        self.shape.class.stack_hash = self.trace.stack_hash();
+        self.example.text = self.trace.render(&self.example);
         self.example.is_multiline = true;
     }
 }

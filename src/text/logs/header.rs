@@ -1,186 +1,265 @@
-//! Learns what a source says before every message, and which of that a reader can do without.
+//! Learns the header that a source writes before every message, and which parts of it can be cut.
+//!
+//! In `Mar 4 09:08:07 gateway cron[12]: started`, the header is all before `started`. Apart from its
+//! timestamp, a line is split into *fields*, and a field's index is its *column*. The *anchor* is the
+//! column of the component (`cron[12]:`) or else of the level. The fields before the anchor surely
+//! belong to the header. Without an anchor, any field after the timestamp could be the message's.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::stamp::{Stamp, is_calendar};
-use super::vocabulary::{Meaning, Severity, VOCABULARY, glog_level, letter_level, word};
+use super::timestamp::Timestamp;
+use super::vocabulary::{Meaning, glog_level, is_calendar_word, level_from_letter, meaning_of};
 
-/// So many fields after the stamp may be a header's.
+/// A header has at most this many fields after the timestamp.
 const MAX_FIELDS: usize = 8;
-/// A component's name may have so many spaces in it.
-const NAME_SPACES: usize = 2;
-/// Something shorter in brackets may be an error code, and costs little.
-const CONTEXT_BYTES: usize = 24;
+/// A component's name may contain this many spaces.
+const MAX_COMPONENT_SPACES: usize = 2;
+/// The context is at most this many columns after the anchor.
+const MAX_CONTEXT_DISTANCE: usize = 2;
+/// A shorter field in brackets may be an error code, and costs little to show.
+const MIN_CONTEXT_BYTES: usize = 24;
 
-/// The form that most lines of one source share.
-pub struct Header {
-    /// How many fields come before the stamp.
-    lead: usize,
-    /// The column of the component or else the level. With neither, any field could be the message's.
-    anchor: Option<usize>,
-    /// The column, soon after the anchor, that names a thread or a request in brackets.
-    context: Option<usize>,
-    /// For each column, the text that most lines have there.
-    constants: Vec<Option<String>>,
+/// The header format that most lines of one source share.
+pub struct HeaderFormat {
+    fields_before_timestamp: usize,
+    anchor_column: Option<usize>,
+    /// The column that names a thread or a request in brackets.
+    context_column: Option<usize>,
+    /// For each column, the text that most lines have there, if there is one.
+    constant_texts: Vec<Option<String>>,
 }
 
-/// A line that has its source's header, in byte ranges.
-pub struct Parts {
-    pub stamp: Stamp,
-    /// Host names, process numbers, threads and packages, in order.
-    pub needless: Vec<Range<usize>>,
+/// The header of one line, as byte offsets into that line.
+pub struct Header {
+    pub timestamp: Timestamp,
+    /// The host names, process IDs, threads and packages, in order. A reader can do without them.
+    pub removable: Vec<Range<usize>>,
     pub message_start: usize,
 }
 
-struct Columns<'a> {
-    stamp: Stamp,
-    lead: usize,
-    /// Each with its start. The stamp is not among them.
-    fields: Vec<(usize, &'a str)>,
+impl Header {
+    pub fn is_removable(&self, offset: usize) -> bool {
+        self.removable.iter().any(|range| range.contains(&offset))
+    }
 }
 
-impl Header {
+impl HeaderFormat {
+    /// Returns `None` unless most lines have a timestamp after the same number of fields.
     pub fn learn(lines: &[&str]) -> Option<Self> {
-        let mut split: Vec<Columns> = lines.iter().filter_map(|it| Columns::of(it)).collect();
-        let lead = majority(split.iter().map(|it| it.lead), lines.len())?;
-        split.retain(|it| it.lead == lead);
-        let column = |at: usize| {
-            split
-                .iter()
-                .filter_map(move |it| Some(it.fields.get(at)?.1))
+        let mut samples: Vec<SplitLine> = lines
+            .iter()
+            .filter_map(|line| SplitLine::new(line))
+            .collect();
+        let positions = samples.iter().map(|line| line.fields_before_timestamp);
+        let fields_before_timestamp = majority(positions, lines.len())?;
+        samples.retain(|line| line.fields_before_timestamp == fields_before_timestamp);
+
+        let column_count = fields_before_timestamp + MAX_FIELDS;
+        let find_column = |is_wanted: fn(&str) -> bool| {
+            (fields_before_timestamp..column_count).find(|column| {
+                let wanted = column_texts(&samples, *column).filter(|text| is_wanted(text));
+                wanted.count() * 2 > samples.len()
+            })
         };
-        let column_of = |is_wanted: fn(&str) -> bool| {
-            (lead..lead + MAX_FIELDS)
-                .find(|at| column(*at).filter(|it| is_wanted(it)).count() * 2 > split.len())
-        };
-        let constant = |at| majority(column(at), split.len()).map(str::to_owned);
-        let anchor = column_of(is_component).or_else(|| column_of(|it| level(it).is_some()));
-        let follows_anchor = |at: &usize| anchor.is_some_and(|it| (it + 1..it + 3).contains(at));
+        let anchor_column = find_column(is_component).or_else(|| find_column(is_level));
+        let context_column = anchor_column.and_then(|anchor| {
+            let after_anchor = anchor + 1..=anchor + MAX_CONTEXT_DISTANCE;
+            find_column(is_context).filter(|column| after_anchor.contains(column))
+        });
+        let constant_texts = (0..column_count)
+            .map(|column| majority(column_texts(&samples, column), samples.len()))
+            .map(|text| text.map(str::to_owned))
+            .collect();
         Some(Self {
-            lead,
-            anchor,
-            context: column_of(is_context).filter(follows_anchor),
-            constants: (0..lead + MAX_FIELDS).map(constant).collect(),
+            fields_before_timestamp,
+            anchor_column,
+            context_column,
+            constant_texts,
         })
     }
 
-    pub fn parts(&self, line: &str) -> Option<Parts> {
-        let Columns { stamp, fields, .. } = Columns::of(line).filter(|it| it.lead == self.lead)?;
-        let anchor = self.anchor.filter(|at| {
-            let mut near = fields.iter().skip(*at).take(1 + NAME_SPACES);
-            near.any(|(_, text)| is_component(text) || level(text).is_some())
-        });
-        let header = fields.iter().take(anchor.unwrap_or(self.lead));
-        let mut needless = Vec::new();
-        for ((start, text), constant) in header.zip(&self.constants) {
-            let is_constant = constant.as_deref() == Some(text);
-            if (is_constant || anchor.is_some() && is_machine_name(text)) && !must_stay(text) {
-                needless.push(*start..start + text.len());
+    /// Returns the header of `line`, or `None` if it has no timestamp in the expected place.
+    pub fn parse(&self, line: &str) -> Option<Header> {
+        let line = SplitLine::new(line)?;
+        if line.fields_before_timestamp != self.fields_before_timestamp {
+            return None;
+        }
+        let anchor_column = self
+            .anchor_column
+            .filter(|column| line.has_anchor_at(*column));
+
+        let mut removable = Vec::new();
+        let header_field_count = anchor_column.unwrap_or(self.fields_before_timestamp);
+        let header_fields = line.fields.iter().take(header_field_count);
+        for (field, constant_text) in header_fields.zip(&self.constant_texts) {
+            let is_constant = constant_text.as_deref() == Some(field.text);
+            let is_noise = is_constant || (anchor_column.is_some() && is_identifier(field.text));
+            if is_noise && !must_be_shown(field.text) {
+                removable.push(field.start..field.end());
             }
         }
-        let mut message_start = stamp.end;
-        if let Some((start, text)) = anchor.and_then(|at| fields.get(at)) {
-            message_start = start + package_len(text);
-            needless.push(*start..message_start);
+
+        let mut message_start = line.timestamp.end;
+        if let Some(anchor) = line.field(anchor_column) {
+            message_start = anchor.start + package_prefix_len(anchor.text);
+            removable.push(anchor.start..message_start);
+            if let Some(context) = line.field(self.context_column)
+                && is_context(context.text)
+            {
+                message_start = context.end();
+                removable.push(context.start..message_start);
+            }
         }
-        let context = anchor.and(self.context).and_then(|at| fields.get(at));
-        if let Some((start, text)) = context.filter(|(_, text)| is_context(text)) {
-            message_start = start + text.len();
-            needless.push(*start..message_start);
-        }
-        needless.retain(|range| !range.is_empty());
-        Some(Parts {
-            stamp,
-            needless,
+        removable.retain(|range| !range.is_empty());
+        Some(Header {
+            timestamp: line.timestamp,
+            removable,
             message_start,
         })
     }
 }
 
-impl<'a> Columns<'a> {
-    fn of(line: &'a str) -> Option<Self> {
-        let stamp = Stamp::find(line)?;
-        let mut all: Vec<_> = fields(line.get(..stamp.date.start)?, 0).collect();
-        let lead = all.len();
-        all.extend(fields(line, stamp.end).take(MAX_FIELDS + NAME_SPACES));
-        Some(Self {
-            stamp,
-            lead,
-            fields: all,
-        })
+struct Field<'a> {
+    /// The byte offset in the line.
+    start: usize,
+    text: &'a str,
+}
+
+impl Field<'_> {
+    fn end(&self) -> usize {
+        self.start + self.text.len()
     }
 }
 
-/// Split at spaces, except within square brackets and before a colon.
-fn fields(line: &str, mut at: usize) -> impl Iterator<Item = (usize, &str)> {
+/// The start of a line, split into its timestamp and the fields around it.
+struct SplitLine<'a> {
+    timestamp: Timestamp,
+    fields_before_timestamp: usize,
+    fields: Vec<Field<'a>>,
+}
+
+impl<'a> SplitLine<'a> {
+    /// Returns `None` if the line has no timestamp.
+    fn new(line: &'a str) -> Option<Self> {
+        let timestamp = Timestamp::find(line)?;
+        let mut fields: Vec<Field> = split_fields(line.get(..timestamp.date.start)?, 0).collect();
+        let fields_before_timestamp = fields.len();
+        fields.extend(split_fields(line, timestamp.end).take(MAX_FIELDS + MAX_COMPONENT_SPACES));
+        Some(Self {
+            timestamp,
+            fields_before_timestamp,
+            fields,
+        })
+    }
+
+    fn field(&self, column: Option<usize>) -> Option<&Field<'a>> {
+        self.fields.get(column?)
+    }
+
+    fn has_anchor_at(&self, column: usize) -> bool {
+        let mut nearby = self
+            .fields
+            .iter()
+            .skip(column)
+            .take(1 + MAX_COMPONENT_SPACES);
+        nearby.any(|field| is_component(field.text) || is_level(field.text))
+    }
+}
+
+fn column_texts<'a>(lines: &[SplitLine<'a>], column: usize) -> impl Iterator<Item = &'a str> {
+    let fields = lines.iter().filter_map(move |line| line.fields.get(column));
+    fields.map(|field| field.text)
+}
+
+/// Splits `line` from `offset` on at spaces, except within square brackets and before a colon.
+fn split_fields(line: &str, mut offset: usize) -> impl Iterator<Item = Field<'_>> {
     std::iter::from_fn(move || {
-        let rest = line.get(at..)?.trim_ascii_start();
-        let start = line.len() - rest.len();
-        let bracketed = rest.find(']').filter(|_| rest.starts_with('['));
-        let from = bracketed.unwrap_or(0);
-        let space = rest.get(from..)?.find([' ', '\t']);
-        let mut len = space.map_or(rest.len(), |space| from + space);
-        let after = rest.get(len..)?.trim_ascii_start();
-        if after.starts_with(": ") {
-            len = rest.len() - after.len() + 1;
-        }
-        at = start + len;
-        Some((start, rest.get(..len).filter(|text| !text.is_empty())?))
+        let rest = line.get(offset..)?.trim_ascii_start();
+        let field = Field {
+            start: line.len() - rest.len(),
+            text: first_field(rest)?,
+        };
+        offset = field.end();
+        Some(field)
     })
 }
 
-/// The item that makes up more than half of `total`.
-fn majority<T: Ord>(items: impl Iterator<Item = T>, total: usize) -> Option<T> {
-    let mut counts = BTreeMap::new();
-    items.for_each(|item| *counts.entry(item).or_insert(0) += 1);
-    let mut counts = counts.into_iter();
-    counts.find_map(|(item, count)| (count * 2 > total).then_some(item))
+/// Returns the field that `text` starts with, or `None` if it is empty.
+fn first_field(text: &str) -> Option<&str> {
+    let search_start = if text.starts_with('[') {
+        text.find(']').unwrap_or(0)
+    } else {
+        0
+    };
+    let space = text.get(search_start..)?.find([' ', '\t']);
+    let mut len = space.map_or(text.len(), |offset| search_start + offset);
+    let after = text.get(len..)?.trim_ascii_start();
+    if after.starts_with(": ") {
+        len = text.len() - after.len() + 1;
+    }
+    text.get(..len).filter(|field| !field.is_empty())
 }
 
+/// Returns the item that makes up more than half of `total`, if there is one.
+fn majority<T: Ord>(items: impl Iterator<Item = T>, total: usize) -> Option<T> {
+    let mut counts = BTreeMap::new();
+    for item in items {
+        *counts.entry(item).or_insert(0) += 1;
+    }
+    let (item, _) = counts.into_iter().find(|(_, count)| count * 2 > total)?;
+    Some(item)
+}
+
+/// Matches the name of a program or logger, such as `cron[12]:`.
 fn is_component(field: &str) -> bool {
     field.ends_with(':') && !field.contains(['"', '='])
 }
 
+/// Matches a long field in brackets, such as `[request 7 of session 7f3a9c1e]`.
 fn is_context(field: &str) -> bool {
-    field.len() >= CONTEXT_BYTES
+    field.len() >= MIN_CONTEXT_BYTES
         && field.starts_with('[')
         && field.ends_with(']')
         && field.contains(|c: char| c.is_ascii_digit())
 }
 
-fn level(field: &str) -> Option<Severity> {
+/// Matches a log level, as a word or as one letter.
+fn is_level(field: &str) -> bool {
     let text = field.trim_matches(|c: char| c.is_ascii_punctuation());
-    match (text.as_bytes(), VOCABULARY.meaning(word(text.as_bytes()))) {
-        ([b'D' | b'V'], _) => Some(Severity::Plain),
-        ([letter], _) => letter_level(*letter),
-        (_, Meaning::Level(level)) => Some(level),
-        _ => None,
+    match text.as_bytes() {
+        // Debug and verbose.
+        [b'D' | b'V'] => true,
+        [letter] => level_from_letter(*letter).is_some(),
+        _ => matches!(meaning_of(text), Meaning::Level(_)),
     }
 }
 
-/// A level in any form, or the `PM` of a time.
-fn must_stay(field: &str) -> bool {
+/// Matches a field that has a level in any form, and the `PM` of a time.
+fn must_be_shown(field: &str) -> bool {
     let mut words = field.split(|c: char| !c.is_ascii_alphanumeric());
-    level(field).is_some()
+    is_level(field)
         || glog_level(format!("{field} ").as_bytes()).is_some()
-        || is_calendar(field)
-        || words.any(|text| text.len() > 1 && level(text).is_some())
+        || is_calendar_word(field)
+        || words.any(|word| word.len() > 1 && is_level(word))
 }
 
-/// Neither a plain word nor a key with its value.
-fn is_machine_name(field: &str) -> bool {
+/// Matches a field such as `node-7` or `[4410]`, which is neither a plain word nor a key and value.
+fn is_identifier(field: &str) -> bool {
     let text = field.trim_matches(['[', ']', ':']);
     text.contains(|c: char| c.is_ascii() && !c.is_ascii_alphabetic()) && !field.contains(['"', '='])
 }
 
-/// The length of `com.example.` in `com.example.Shop:`, or of a program's folder.
-fn package_len(field: &str) -> usize {
-    let is_name = field.starts_with(|c: char| c.is_ascii_lowercase() || c == '/');
+/// Returns the length of `com.example.` in `com.example.Shop:`, or of `/usr/bin/` in
+/// `/usr/bin/cron:`. It is 0 unless the name has two separators or more.
+fn package_prefix_len(field: &str) -> usize {
+    let starts_like_package = field.starts_with(|c: char| c.is_ascii_lowercase() || c == '/');
+    if !starts_like_package || !is_component(field) {
+        return 0;
+    }
     let name = field.split(['[', '(', ':']).next().unwrap_or_default();
-    let mut marks = name.rmatch_indices(['.', '/']);
-    match (marks.next(), marks.next()) {
-        (Some((last, _)), Some(_)) if is_name && is_component(field) => last + 1,
+    match name.rsplit_once(['.', '/']) {
+        Some((package, _)) if package.contains(['.', '/']) => package.len() + 1,
         _ => 0,
     }
 }

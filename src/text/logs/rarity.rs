@@ -1,16 +1,28 @@
-//! How often each word occurs in each source, and so how odd a line is.
+//! Counts how often each word occurs in each source, and scores from that how unusual a line is.
+//!
+//! The unit is a word's *surprise* in bits: log2 of the source's entries, less log2 of the word's
+//! count. A word that every entry has gives 0 bits.
 
+use super::hash::{Word, mix};
 use super::shape::Shape;
-use super::vocabulary::{Word, mix};
 
-/// Words share counters, so a count may be too high, but never too low.
+/// The size of the table of counts. Words share counters, so a count may be too high, but it is
+/// never too low.
 const COUNTERS: usize = 1 << 17;
-/// A word in fewer than one entry of this many may be a name or an ID.
-const FIXED_WORD_RATIO: usize = 200;
-const TELLING_WORDS: usize = 4;
-/// The telling words of a short message, and the tokens of its row.
-const SENTENCE_WORDS: usize = 6;
-const SENTENCE_TOKENS: usize = 20;
+/// Each source's counters are shifted by this much, so that sources count the same word apart.
+const SOURCE_STRIDE: usize = 0x9e37;
+/// Something that occurs in at most one entry of this many is rare.
+const RARE_RATIO: usize = 100;
+/// A word in at most one entry of this many may be a name or an ID, and not the message's own text.
+const VARIABLE_WORD_RATIO: usize = 200;
+/// A word that is this many times rarer still is practically new.
+const NEW_WORD_FACTOR: usize = 16;
+/// How many of a line's rarest words make up its rarity.
+const SCORED_WORDS: usize = 4;
+/// The number of informative words in a typical short message.
+const TYPICAL_ROW_WORDS: usize = 6;
+/// The number of tokens in that message's row.
+const TYPICAL_ROW_TOKENS: usize = 20;
 
 pub struct WordCounts {
     counters: Vec<u32>,
@@ -27,6 +39,7 @@ impl Default for WordCounts {
 }
 
 impl WordCounts {
+    /// Counts one entry and its words.
     pub fn add(&mut self, shape: &Shape) {
         let source = shape.class.source;
         if self.entries_by_source.len() <= source {
@@ -35,88 +48,121 @@ impl WordCounts {
         if let Some(entries) = self.entries_by_source.get_mut(source) {
             *entries += 1;
         }
-        shape.words().chain(shape.outline).for_each(|word| {
-            if let Some(counter) = self.counters.get_mut(counter_of(source, word)) {
-                *counter = counter.saturating_add(1);
-            }
-        });
+        for words in [&shape.message_words, &shape.value_words] {
+            self.add_words(source, words);
+        }
+        self.add_words(source, &shape.format_hashes);
     }
 
+    fn add_words(&mut self, source: usize, words: &[Word]) {
+        for word in words {
+            if let Some(counter) = self.counters.get_mut(counter_index(source, *word)) {
+                *counter = counter.saturating_add(1);
+            }
+        }
+    }
+
+    /// Returns the number of entries in a source.
     pub fn entries(&self, source: usize) -> usize {
         self.entries_by_source.get(source).copied().unwrap_or(0)
     }
 
+    /// Returns how often a word occurs in a source.
     pub fn count(&self, source: usize, word: Word) -> usize {
         self.counters
-            .get(counter_of(source, word))
+            .get(counter_index(source, word))
             .map_or(0, |count| *count as usize)
     }
 
-    /// Whether most entries have the word.
-    pub fn is_usual(&self, source: usize, word: Word) -> bool {
+    /// Returns how often something may occur in a source and still be rare.
+    pub fn max_rare_count(&self, source: usize) -> usize {
+        max_rare_count_among(self.entries(source))
+    }
+
+    /// Returns whether most entries of the source have the word.
+    pub fn is_common(&self, source: usize, word: Word) -> bool {
         self.count(source, word) * 2 > self.entries(source)
     }
 
-    /// The surprise, in bits, of the rarest few words and of the outline. Prose weighs double.
-    pub fn oddness(&self, shape: &Shape) -> usize {
-        let bits = self.surprise(shape.class.source);
-        let prose = shape.prose.iter().map(|word| 2 * bits(word));
-        let words = sum_of_greatest::<TELLING_WORDS>(prose.chain(shape.values.iter().map(&bits)));
-        let outline: u32 = shape.outline.iter().map(&bits).sum();
-        (words + 2 * outline) as usize
+    /// Returns the surprise of a line's rarest few words and of its format. The message's words and
+    /// the format count double.
+    pub fn rarity(&self, shape: &Shape) -> usize {
+        let bits = self.surprise_in(shape.class.source);
+        let message_bits = shape.message_words.iter().map(|word| 2 * bits(word));
+        let value_bits = shape.value_words.iter().map(&bits);
+        let word_bits = sum_of_greatest::<SCORED_WORDS>(message_bits.chain(value_bits));
+        let format_bits: u32 = shape.format_hashes.iter().map(&bits).sum();
+        (word_bits + 2 * format_bits) as usize
     }
 
-    /// The surprise that a row's words give for its cost. Where rare lines abound, the longest are
-    /// the oddest, but each takes the room of several others.
-    pub fn oddness_for_cost(&self, shape: &Shape, tokens: usize) -> usize {
-        let bits = self.surprise(shape.class.source);
-        let prose = shape.prose.iter().map(|word| 2 * bits(word));
-        let values = shape.values.iter().map(|word| 3 * bits(word) / 2);
-        sum_of_greatest::<SENTENCE_WORDS>(prose.chain(values)) as usize * SENTENCE_TOKENS
-            / tokens.max(1)
+    /// Returns the surprise of a row's words, relative to the `tokens` that it costs.
+    ///
+    /// Where there are many rare lines, the longest have the highest [`Self::rarity`], but each of
+    /// them takes the space of several others.
+    pub fn rarity_per_cost(&self, shape: &Shape, tokens: usize) -> usize {
+        let bits = self.surprise_in(shape.class.source);
+        let message_bits = shape.message_words.iter().map(|word| 2 * bits(word));
+        let value_bits = shape.value_words.iter().map(|word| 3 * bits(word) / 2);
+        let word_bits = sum_of_greatest::<TYPICAL_ROW_WORDS>(message_bits.chain(value_bits));
+        word_bits as usize * TYPICAL_ROW_TOKENS / tokens.max(1)
     }
 
-    fn surprise(&self, source: usize) -> impl Fn(&Word) -> u32 {
-        let all = self.entries(source).max(1).ilog2();
-        move |word| all.saturating_sub(self.count(source, *word).max(1).ilog2())
+    /// Returns a function that gives a word's surprise in this source.
+    fn surprise_in(&self, source: usize) -> impl Fn(&Word) -> u32 {
+        let max_bits = self.entries(source).max(1).ilog2();
+        move |word| max_bits.saturating_sub(self.count(source, *word).max(1).ilog2())
     }
 
-    /// A key that ignores which rare words a line has, but not where or how many. One `declined`
-    /// in place of the usual `paid` so keeps its own key, while a million user names share one.
+    /// Returns a key that depends on where a line has rare words and how many, but not on which.
+    ///
+    /// So one `declined` in place of the usual `paid` keeps a key of its own, while a million user
+    /// names share one.
     pub fn loose_key(&self, shape: &Shape) -> u64 {
         let source = shape.class.source;
-        let threshold = self.entries(source) / FIXED_WORD_RATIO;
-        let is_rare = |word: &&Word| self.count(source, **word) <= threshold;
-        let rare_prose = shape.prose.iter().filter(is_rare).count();
-        let fixed_prose = shape.prose.len() - rare_prose;
-        let is_rare_message = rare_prose > fixed_prose && (rare_prose > 2 || fixed_prose == 0);
-        if is_rare_message {
-            return shape.prose_key();
+        let max_variable_count = self.entries(source) / VARIABLE_WORD_RATIO;
+        let is_variable = |word: &&Word| self.count(source, **word) <= max_variable_count;
+
+        // If most words look like variables, then it is the message itself that is rare.
+        let variable_words = shape.message_words.iter().filter(is_variable).count();
+        let fixed_words = shape.message_words.len() - variable_words;
+        if variable_words > fixed_words && (variable_words > 2 || fixed_words == 0) {
+            return shape.message_key();
         }
-        let prose = shape.prose.iter().fold(shape.class.key(), |hash, word| {
-            mix(hash, if is_rare(&word) { 0 } else { u64::from(*word) })
-        });
-        // A word that is all but unknown counts apart from the merely infrequent.
-        let is_new = |word: &Word| self.count(source, *word) <= threshold / 16;
+
+        let mut key = shape.class.key();
+        for word in &shape.message_words {
+            let fixed_word = if is_variable(&word) { 0 } else { *word };
+            key = mix(key, u64::from(fixed_word));
+        }
+        // Words that are practically new are counted apart from those that are merely infrequent.
+        let is_new =
+            |word: &Word| self.count(source, *word) <= max_variable_count / NEW_WORD_FACTOR;
         let new_words = shape.words().filter(is_new).count();
-        let rare_values = shape.values.iter().filter(is_rare).count();
-        mix(
-            shape.with_possible_status(prose),
-            (new_words << 16 | rare_values) as u64,
-        )
+        let variable_values = shape.value_words.iter().filter(is_variable).count();
+        let packed_counts = (new_words << 16) | variable_values;
+        mix(shape.mix_possible_status(key), packed_counts as u64)
     }
 }
 
+/// Returns how often something may occur among this many entries and still be rare.
+pub fn max_rare_count_among(entries: usize) -> usize {
+    (entries / RARE_RATIO).max(1)
+}
+
+/// Returns the sum of the `N` greatest numbers, without allocating.
 fn sum_of_greatest<const N: usize>(numbers: impl Iterator<Item = u32>) -> u32 {
     let mut greatest = [0; N];
     for mut number in numbers {
+        // One pass of an insertion sort, which moves the smaller number on to the next slot.
         for slot in &mut greatest {
-            (*slot, number) = (number.max(*slot), number.min(*slot));
+            let smaller = number.min(*slot);
+            *slot = number.max(*slot);
+            number = smaller;
         }
     }
     greatest.iter().sum()
 }
 
-fn counter_of(source: usize, word: Word) -> usize {
-    (word as usize).wrapping_add(source.wrapping_mul(0x9e37)) % COUNTERS
+fn counter_index(source: usize, word: Word) -> usize {
+    (word as usize).wrapping_add(source.wrapping_mul(SOURCE_STRIDE)) % COUNTERS
 }

@@ -1,202 +1,225 @@
-//! A short log as a list of events, each with its stack trace boiled down to what it says.
-
-use serde_json::Value;
+//! Turns a short log into a list of events for diagnosis, each with a one-line message.
+//!
+//! A record is an entry whose stack trace is reduced to its cause and one frame. An entry that only
+//! continues an earlier error, such as PostgreSQL's `DETAIL:`, is merged into that error's record.
 
 use super::entry::Entry;
+use super::headline::headline;
 use super::text::{clipped, estimate_tokens, without_controls};
+use super::trace::Trace;
 use super::vocabulary::Severity;
 use super::{CAUSE_BYTES, Line};
-use crate::base::{Json, byte_prefix};
+use crate::base::byte_prefix;
 
-/// An exception is shown beside its root cause if both fit in this.
-const CHAIN_TOKENS: usize = 60;
-/// Frames that follow no error belong to one at most so many records before them.
-const ADOPTION: usize = 4;
-/// How the names start of those fields of a JSON line that hold its words.
-const TELLING_KEYS: [&str; 10] = [
-    "msg", "message", "event", "err", "exc", "reason", "detail", "cause", "code", "stack",
-];
+/// The outermost exception is shown beside its root cause if both fit in this.
+const MAX_CAUSE_CHAIN_TOKENS: usize = 60;
+/// Frames without an error of their own belong to an error at most this many records before them.
+const MAX_ORPHAN_DISTANCE: usize = 4;
+/// A message longer than [`CAUSE_BYTES`] is a dump of data, and is cut to this.
+const DUMP_BYTES: usize = 300;
+/// A record's text is cut to this before that of another is appended.
+const MAX_TEXT_BYTES: usize = 4 * CAUSE_BYTES;
 
+/// One event in a log.
 #[derive(Clone, Debug, Default)]
 pub struct Record {
+    /// Docker's timestamp, or empty.
     pub time: String,
-    /// One line, without the time and process number that it starts with.
+    /// What happened, in one line and without the leading time and process ID.
     pub message: String,
-    /// All that it says, less its frames.
+    /// All of the text except the stack frames.
     pub text: String,
-    /// The application's innermost frame, if it has one.
+    /// The innermost frame in the application's own code, or empty.
     pub frame: String,
-    /// Equal for records that differ only in numbers, IDs and names.
+    /// A hash that is equal for records that differ only in numbers, IDs and names.
     pub kind: u64,
     pub severity: Severity,
+    /// Whether it has stack frames.
     pub is_trace: bool,
-    /// That of the HTTP request which it reports.
+    /// The HTTP status, if the record reports a request.
     pub status: Option<u16>,
-    order: usize,
-    is_headless: bool,
+    line_number: usize,
+    /// Whether it has stack frames but states no error.
+    is_orphan_trace: bool,
 }
 
-/// Holds every record, so it is for a log's last lines only.
+/// Collects the records of a log. It keeps them all in memory, so give it the last lines only.
 #[derive(Default)]
 pub struct Records {
-    /// One for each stream, so that neither splits the other's trace.
-    open: [Option<Entry>; 2],
-    closed: Vec<Record>,
-    lines: usize,
+    // Each stream has its own unfinished entry, so that neither splits the other's trace.
+    open_stdout: Option<Entry>,
+    open_stderr: Option<Entry>,
+    finished: Vec<Record>,
+    line_count: usize,
 }
 
 impl Records {
     pub fn push(&mut self, line: Line<'_>) {
+        self.line_count += 1;
         let clean = without_controls(line.text);
         let text = clean.trim_ascii_end();
-        let [out, err] = &mut self.open;
-        let open = if line.stderr { err } else { out };
-        self.lines += 1;
-        if text.is_empty() || open.as_mut().is_some_and(|entry| entry.extend(text)) {
+        if text.is_empty() {
+            return;
+        }
+        let open = if line.stderr {
+            &mut self.open_stderr
+        } else {
+            &mut self.open_stdout
+        };
+        if let Some(entry) = open
+            && entry.try_append(text)
+        {
             return;
         }
         let mut next = Entry::default();
-        next.start(0, self.lines, line.time, text);
-        self.closed.extend(open.replace(next).map(Record::of));
+        next.start(0, self.line_count, line.time, text);
+        if let Some(previous) = open.replace(next) {
+            self.finished.push(Record::from_entry(previous));
+        }
     }
 
-    /// In the order of their first lines.
-    pub fn finish(mut self) -> Vec<Record> {
-        (self.closed).extend(self.open.into_iter().flatten().map(Record::of));
-        self.closed.sort_by_key(|record| record.order);
-        let mut joined: Vec<Record> = Vec::new();
-        for record in self.closed {
-            let reach = if record.is_headless { ADOPTION } else { 1 };
-            let mut before = joined.iter_mut().rev().take(reach);
-            let error = before.find(|it| it.severity >= Severity::Error && it.status.is_none());
-            if !error.is_some_and(|error| error.absorb(&record)) {
-                joined.push(record);
+    /// Returns the records in the order of their first lines.
+    pub fn finish(self) -> Vec<Record> {
+        let mut records = self.finished;
+        let open_entries = [self.open_stdout, self.open_stderr].into_iter().flatten();
+        records.extend(open_entries.map(Record::from_entry));
+        records.sort_by_key(|record| record.line_number);
+
+        let mut merged: Vec<Record> = Vec::new();
+        for record in records {
+            let max_distance = if record.is_orphan_trace {
+                MAX_ORPHAN_DISTANCE
+            } else {
+                1
+            };
+            let mut preceding = merged.iter_mut().rev().take(max_distance);
+            if let Some(error) = preceding.find(|earlier| earlier.can_be_continued())
+                && error.try_merge(&record)
+            {
+                continue;
             }
+            merged.push(record);
         }
-        joined
+        merged
     }
 }
 
 impl Record {
-    fn of(mut entry: Entry) -> Self {
-        let (line, trace) = (entry.example.text.clone(), &entry.trace);
-        let head = headline(&line);
-        let causes = trace.causes(&head);
-        let notes = Vec::from_iter(trace.elaboration().filter(|_| !trace.has_frames()));
-        let message = [vec![chain(&causes).as_str()], notes].concat().join(" ");
-        let text = Vec::from_iter([line.as_str()].into_iter().chain(trace.messages())).join("\n");
-        let frame = trace.own_frame().unwrap_or_default().lines();
-        // Go and Rust give the place on a line of its own.
-        let place = frame.clone().find(|it| it.contains(['/', '\\']));
-        let frame = place.or(frame.take(1).next()).unwrap_or_default();
-        let (frame, is_trace) = (frame.trim().to_owned(), trace.has_frames());
-        let is_headless =
-            is_trace && causes == [&head] && entry.shape.class.severity < Severity::Error;
-        entry.seal();
+    fn from_entry(mut entry: Entry) -> Self {
+        let first_line = entry.example.text.as_str();
+        let trace = &entry.trace;
+        let headline = headline(first_line);
+        let causes = trace.causes(&headline);
+        let is_trace = trace.has_frames();
+
+        let mut message = describe_causes(&causes);
+        if !is_trace {
+            for note in trace.notes_after_last_cause() {
+                message.push(' ');
+                message.push_str(note);
+            }
+        }
+        let mut text = first_line.to_owned();
+        for line in trace.messages() {
+            text.push('\n');
+            text.push_str(line);
+        }
+        let frame = application_frame_line(trace).to_owned();
+        let is_orphan_trace =
+            is_trace && causes == [&headline] && entry.shape.class.severity < Severity::Error;
+
+        entry.finish();
         let class = entry.shape.class;
+        let status = match class.status {
+            Some(status @ 100..) if class.is_request => Some(status),
+            _ => None,
+        };
         Self {
             time: entry.example.time,
-            message: whole(&message),
+            message: clip_if_dump(&message),
             text,
             frame,
-            kind: entry.shape.prose_key(),
+            kind: entry.shape.message_key(),
             severity: class.severity,
             is_trace,
-            status: class
-                .status
-                .filter(|status| class.is_request && *status >= 100),
-            order: entry.example.order,
-            is_headless,
+            status,
+            line_number: entry.example.line_number,
+            is_orphan_trace,
         }
     }
 
-    /// Takes a later record that only goes on with this one.
-    fn absorb(&mut self, later: &Self) -> bool {
-        let detail =
-            pattern!(r"^(?:\S+ )?((?:DETAIL|Detail|REASON|Reason):.*)").first(&later.message);
-        let is_announced = self.message.ends_with(':') && !later.is_trace;
-        if let Some(rest) = detail.or(is_announced.then_some(&later.message)) {
-            self.message = whole(&format!("{} {rest}", self.message));
-        } else if later.is_headless && !self.is_trace {
-            (self.is_trace, self.frame) = (true, later.frame.clone());
+    /// Only an error can be continued, and not one that just reports a request.
+    fn can_be_continued(&self) -> bool {
+        self.severity >= Severity::Error && self.status.is_none()
+    }
+
+    /// Merges a later record into this one if it only continues it, and returns whether it did.
+    fn try_merge(&mut self, later: &Self) -> bool {
+        if let Some(continuation) = self.message_continuation(later) {
+            self.message = clip_if_dump(&format!("{} {continuation}", self.message));
+        } else if later.is_orphan_trace && !self.is_trace {
+            self.is_trace = true;
+            self.frame = later.frame.clone();
         } else {
             return false;
         }
-        self.text = format!(
-            "{}\n{}",
-            byte_prefix(&self.text, 4 * CAUSE_BYTES),
-            later.text
-        );
+        let own_text = byte_prefix(&self.text, MAX_TEXT_BYTES);
+        self.text = format!("{own_text}\n{}", later.text);
         true
+    }
+
+    /// Returns the text of `later` that continues this record's message, if it has any.
+    fn message_continuation<'a>(&self, later: &'a Self) -> Option<&'a str> {
+        // A labelled detail, which may follow one word such as `user@database`.
+        let detail = pattern!(r"^(?:\S+ )?((?:DETAIL|Detail|REASON|Reason):.*)");
+        if let Some(text) = detail.first(&later.message) {
+            return Some(text);
+        }
+        if self.message.ends_with(':') && !later.is_trace {
+            return Some(&later.message);
+        }
+        None
     }
 }
 
-/// Uncut, unless it is so long that it is a dump and no message.
-fn whole(message: &str) -> String {
-    let limit = if message.len() > CAUSE_BYTES {
-        300
+/// Returns one line of the innermost frame in the application's own code, or an empty string.
+fn application_frame_line(trace: &Trace) -> &str {
+    let frame = trace.application_frame().unwrap_or_default();
+    // Go and Rust give the file on a line of its own.
+    let with_path = frame.lines().find(|line| line.contains(['/', '\\']));
+    let line = with_path.or_else(|| frame.lines().next());
+    line.unwrap_or_default().trim()
+}
+
+/// Trims a message. It is cut only if it is so long that it must be a dump of data.
+fn clip_if_dump(message: &str) -> String {
+    let max_bytes = if message.len() > CAUSE_BYTES {
+        DUMP_BYTES
     } else {
         CAUSE_BYTES
     };
-    clipped(message.trim(), limit)
+    clipped(message.trim(), max_bytes)
 }
 
-/// The root cause, with the exception that came of it where that adds something short.
-fn chain(causes: &[&str]) -> String {
-    let bare = |cause: &str| pattern!(r"^(?:Caused by: |\[cause\]: |---> )").replace(cause, "");
-    let ends = [causes.first(), causes.last()].map(|it| bare(it.copied().unwrap_or_default()));
-    let [root, outer] = ends;
-    let gist = root.rsplit([':', ']']).next().unwrap_or_default().trim();
-    let both = match outer.contains(gist) {
-        true => outer,
-        false => format!("{} <- {root}", outer.trim_end_matches(':')),
+/// Names the root cause, which is the first of `causes`. The outermost exception, which is the last,
+/// is named too if the result stays short.
+fn describe_causes(causes: &[&str]) -> String {
+    let root = without_cause_label(causes.first().copied().unwrap_or_default());
+    let outermost = without_cause_label(causes.last().copied().unwrap_or_default());
+    let root_message = root.rsplit([':', ']']).next().unwrap_or_default().trim();
+    let both = if outermost.contains(root_message) {
+        outermost
+    } else {
+        format!("{} <- {root}", outermost.trim_end_matches(':'))
     };
-    if estimate_tokens(&both) <= CHAIN_TOKENS {
+    if estimate_tokens(&both) <= MAX_CAUSE_CHAIN_TOKENS {
         both
     } else {
         root
     }
 }
 
-fn headline(line: &str) -> String {
-    if let Ok(fields @ Value::Object(_)) = serde_json::from_str(line) {
-        let mut said = Vec::new();
-        telling(&fields, &mut said);
-        if !said.is_empty() {
-            return said.join(": ");
-        }
-    }
-    let stamp = pattern!(
-        r#"(?x) ^(?: [0-9]+:[A-Z]\ | time= )? ["\[]?
-        (?: [0-9]{4}[-/][0-9]{2}[-/][0-9]{2}[T\ ]\ ? | [0-9]{2}\ [A-Z][a-z]{2}\ [0-9]{4}\ )
-        [0-9]{1,2}:[0-9]{2}:[0-9]{2} (?:[.,][0-9]+)? (?: Z | \ ?[-+][0-9]{2}:?[0-9]{2} | \ UTC )? ["\]]? \ +
-        (?: \[[0-9]+\]\ | [0-9]+\ | \#\ )?"#
-    );
-    let worker = pattern!(r"^(\[[a-z]+\] )[0-9]+#[0-9]+: (?:\*[0-9]+ )?");
-    // A server appends its whole context to a message as pairs.
-    let context = pattern!(r#"(?:, [a-z]+: (?:"[^"]*"|[^ ,]*)){3,}$"#);
-    context.replace(&worker.replace(&stamp.replace(line, ""), "$1"), "")
-}
-
-fn telling(fields: &Value, said: &mut Vec<String>) {
-    let starting = |start| {
-        fields
-            .entries()
-            .filter(move |it| it.0.to_lowercase().starts_with(start))
-    };
-    for (_, value) in TELLING_KEYS.into_iter().flat_map(starting) {
-        match value {
-            Value::String(text) => {
-                let (first, last) = (text.lines().next(), text.lines().next_back());
-                let is_python = first.is_some_and(|it| it.starts_with("Traceback"));
-                let text = if is_python { last } else { first }.unwrap_or_default();
-                if !text.is_empty() && !said.iter().any(|it| it.contains(text)) {
-                    said.retain(|it| !text.contains(it.as_str()));
-                    said.push(text.into());
-                }
-            }
-            inner if inner.entries().next().is_some() => telling(inner, said),
-            _ => {}
-        }
-    }
+/// Removes the label that Java, Node.js or .NET puts before an inner exception.
+fn without_cause_label(cause: &str) -> String {
+    pattern!(r"^(?:Caused by: |\[cause\]: |---> )").replace(cause, "")
 }

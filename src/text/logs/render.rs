@@ -1,27 +1,28 @@
-//! The text of a digest.
+//! Writes a digest: a heading, the rows, and a closing line that says what was left out.
 
 use super::Options;
 use super::example::Example;
-use super::fit::{Fitted, fit};
-use super::kinds::Kinds;
+use super::fit::fit_body;
+use super::kinds::KindTable;
 use super::text::push_clipped;
 use crate::base::{TextSize, byte_prefix, plural};
 
-const DAY: usize = "2000-01-01".len();
-const SECOND: usize = "2000-01-01T00:00:00".len();
+const DATE_PREFIX_LEN: usize = "2000-01-01T".len();
+const TO_THE_SECOND_LEN: usize = "2000-01-01T00:00:00".len();
 
-/// How much log there was.
+/// How many lines a log has, and which time they span.
 #[derive(Default)]
-pub struct Extent {
+pub struct LogTotals {
     pub lines: usize,
     first_time: String,
     last_time: String,
 }
 
-impl Extent {
-    pub fn add(&mut self, time: &str) {
+impl LogTotals {
+    /// Counts a line. `time` is its timestamp, or empty.
+    pub fn add_line(&mut self, time: &str) {
         self.lines += 1;
-        let time = byte_prefix(time, SECOND);
+        let time = byte_prefix(time, TO_THE_SECOND_LEN);
         if time > self.last_time.as_str() {
             time.clone_into(&mut self.last_time);
         }
@@ -31,102 +32,118 @@ impl Extent {
     }
 
     fn heading(&self) -> String {
-        let (first, last) = (&self.first_time, &self.last_time);
+        let first = &self.first_time;
+        let last = &self.last_time;
         let span = if first.is_empty() {
             String::new()
         } else if first == last {
             format!(", {first}Z")
         } else {
-            format!(", {first} to {}Z", beside(last, first))
+            format!(", {first} to {}Z", without_shared_date(last, first))
         };
         let lines = plural(self.lines, "line");
         format!("{lines}{span}. [xN]: last of N alike")
     }
 }
 
-/// `time` without its date, if that is the date of `other`.
-pub fn beside<'a>(time: &'a str, other: &str) -> &'a str {
-    time.strip_prefix(byte_prefix(other, DAY + 1))
+/// Returns `time` without its date if `other` has the same date, and otherwise whole.
+pub fn without_shared_date<'a>(time: &'a str, other: &str) -> &'a str {
+    time.strip_prefix(byte_prefix(other, DATE_PREFIX_LEN))
         .unwrap_or(time)
 }
 
-pub struct Layout<'a>(pub &'a Options);
+/// Formats text as the [`Options`] ask.
+pub struct Layout<'a> {
+    options: &'a Options,
+}
 
-impl Layout<'_> {
-    pub fn room(&self) -> TextSize {
+impl<'a> Layout<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        Self { options }
+    }
+
+    pub fn max_size(&self) -> TextSize {
         TextSize {
-            bytes: self.0.max_bytes,
-            lines: self.0.max_lines,
+            bytes: self.options.max_bytes,
+            lines: self.options.max_lines,
         }
     }
 
-    /// One source keeps its order of arrival. Several are merged by time.
-    pub fn position<'e>(&self, example: &'e Example) -> (&'e str, usize) {
-        let merges = self.0.sources.len() > 1;
-        (if merges { &example.time } else { "" }, example.order)
+    /// Returns the key that orders rows. A single source keeps its order of arrival, and several
+    /// are merged by time.
+    pub fn sort_key<'e>(&self, example: &'e Example) -> (&'e str, usize) {
+        if self.options.sources.len() > 1 {
+            (&example.time, example.line_number)
+        } else {
+            ("", example.line_number)
+        }
     }
 
-    pub fn clipped_row(&self, example: &Example, label: &str, limit: usize) -> String {
-        let mut row = self.lead(example, label);
-        push_clipped(&mut row, &example.text, example.full_len, limit);
+    /// Returns a row with its newline. Text longer than `max_bytes` loses its middle.
+    pub fn clipped_row(&self, example: &Example, label: &str, max_bytes: usize) -> String {
+        let mut row = self.row_prefix(example, label);
+        push_clipped(&mut row, &example.text, example.full_len, max_bytes);
         row + "\n"
     }
 
-    /// What a row has before the log's own text.
-    pub fn lead(&self, example: &Example, label: &str) -> String {
-        let mut row = String::new();
-        if let Some(name) = self.0.sources.get(example.source).filter(|_| self.0.prefix) {
-            row.push_str(name);
-            row.push_str(" | ");
+    /// Returns what comes before the log's own text: the source, `label` and Docker's timestamp.
+    pub fn row_prefix(&self, example: &Example, label: &str) -> String {
+        let mut prefix = String::new();
+        if self.options.prefix
+            && let Some(name) = self.options.sources.get(example.source)
+        {
+            prefix.push_str(name);
+            prefix.push_str(" | ");
         }
-        row.push_str(label);
-        if self.0.timestamps && !example.time.is_empty() {
-            row.push_str(&example.time);
-            row.push(' ');
+        prefix.push_str(label);
+        if self.options.timestamps && !example.time.is_empty() {
+            prefix.push_str(&example.time);
+            prefix.push(' ');
         }
-        row
+        prefix
     }
 
-    pub fn hint(&self) -> String {
+    /// Returns the line that tells the reader how to see the whole log.
+    pub fn paging_hint(&self) -> String {
         format!(
             "Page or grep: {} 2>&1 | sed -n '1,{}p'\n",
-            self.0.command,
-            self.0.max_lines.max(1)
+            self.options.command,
+            self.options.max_lines.max(1)
         )
     }
 
-    fn closing(&self, left_out: usize, unrepresented: usize, forgot: bool) -> String {
+    pub fn render_digest(&self, kinds: &KindTable, totals: &LogTotals) -> String {
+        let heading = totals.heading();
+        let has_uncounted = kinds.uncounted_lines > 0;
+        let longest_closing = self.closing_line(totals.lines + 1, totals.lines, has_uncounted);
+        let reserved = TextSize::of(&format!("{heading}\n{longest_closing}"));
+        let body = fit_body(kinds, self, self.max_size().less(reserved));
+
+        let unrepresented = body.unrepresented_lines + kinds.uncounted_lines;
+        let left_out = totals
+            .lines
+            .saturating_sub(body.shown_lines)
+            .max(unrepresented);
+        let closing = self.closing_line(left_out, unrepresented, has_uncounted);
+        let digest = format!("{heading}{}\n{}{closing}", body.legend, body.text);
+        // The limits may be too small for even the heading and the closing line.
+        self.truncate_to_limits(&digest)
+    }
+
+    /// `unrepresented` is the number of the `left_out` lines that are like no row.
+    fn closing_line(&self, left_out: usize, unrepresented: usize, has_uncounted: bool) -> String {
         let mut text = format!("{} left out", plural(left_out, "line"));
         if unrepresented > 0 {
             text.push_str(&format!(", {unrepresented} unlike these"));
         }
-        if forgot {
+        if has_uncounted {
             text.push_str(" or uncounted");
         }
-        format!("{text}. {}", self.hint())
+        format!("{text}. {}", self.paging_hint())
     }
 
-    pub fn digest(&self, kinds: &Kinds, extent: &Extent) -> String {
-        let heading = extent.heading();
-        let forgot = kinds.forgotten_lines > 0;
-        let longest_closing = self.closing(extent.lines + 1, extent.lines, forgot);
-        let frame = TextSize::of(&format!("{heading}\n{longest_closing}"));
-        let Fitted {
-            body,
-            legend,
-            shown_lines,
-            unrepresented,
-            ..
-        } = fit(kinds, self, self.room().less(frame));
-        let unrepresented = unrepresented + kinds.forgotten_lines;
-        let left_out = extent.lines.saturating_sub(shown_lines).max(unrepresented);
-        let closing = self.closing(left_out, unrepresented, forgot);
-        self.bounded(&format!("{heading}{legend}\n{body}{closing}"))
-    }
-
-    /// For bounds too small for even the heading and the hint.
-    fn bounded(&self, text: &str) -> String {
-        let lines = byte_prefix(text, self.0.max_bytes).split_inclusive('\n');
-        lines.take(self.0.max_lines).collect()
+    fn truncate_to_limits(&self, text: &str) -> String {
+        let lines = byte_prefix(text, self.options.max_bytes).split_inclusive('\n');
+        lines.take(self.options.max_lines).collect()
     }
 }

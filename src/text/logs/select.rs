@@ -1,201 +1,265 @@
-//! Decides which groups and which of the latest lines get the room in an answer.
+//! Selects the groups and the latest lines that get a row within a digest's budget.
+//!
+//! Errors come first. Next are the other important groups: the last of each source, the main ones,
+//! the rare ones and the warnings. Any space that is left goes to routine groups and to more of each
+//! source's last lines.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::example::Example;
 use super::group::Group;
-use super::rank::Ranks;
-use super::rows::{Dated, Rows};
+use super::rank::Ranking;
+use super::rows::{RowFormat, ShownDates};
 use super::text::estimate_tokens;
 use crate::base::TextSize;
 
-/// More of the latest lines are added while the answer is smaller than this.
-const ROOMY_TOKENS: usize = 260;
-/// The most that is spent on kinds that are neither rare nor severe.
+/// More of the latest lines are added only while the digest stays within this size.
+const MAX_TOKENS_WITH_TAIL: usize = 260;
+/// How much is spent on groups that are neither rare nor severe.
 const ROUTINE_TOKENS: usize = 900;
-/// The older lines of a quiet source are added while the answer is smaller than this.
-const QUIET_TOKENS: usize = 500;
-/// The kinds of so many last entries of each source are shown if they fit at all.
-const SURE_LATEST: usize = 3;
-/// After so many rows that did not fit, the room is taken to be full.
+/// The older lines of a quiet source are added while the digest is smaller than this.
+const MAX_TOKENS_WITH_QUIET: usize = 500;
+/// The groups of this many last entries of each source are shown if they fit at all.
+const ALWAYS_SHOWN_TAIL: usize = 3;
+/// After this many rows of a list did not fit, the budget is taken to be used up.
 const MAX_MISSES: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Budget {
-    pub room: TextSize,
-    /// Errors may go past this.
+    pub size: TextSize,
+    /// Errors may exceed this.
     pub tokens: usize,
 }
 
-/// The worst that found no room.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Shortfall {
-    #[default]
+impl Budget {
+    /// Returns a budget that allows what is used already, plus `percent` of the rest.
+    fn share_of_rest(self, used_size: TextSize, used_tokens: usize, percent: usize) -> Self {
+        let free_size = self.size.less(used_size);
+        let free_tokens = self.tokens.saturating_sub(used_tokens);
+        Self {
+            size: used_size.plus(free_size.percent(percent)),
+            tokens: used_tokens + free_tokens.saturating_mul(percent) / 100,
+        }
+    }
+}
+
+/// The most important thing that did not fit, from the mildest case to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Omitted {
+    /// Nothing but routine lines.
     Nothing,
     /// Rare lines, warnings, or the latest or most frequent lines.
-    Lesser,
-    /// The same, while errors take most of the room.
-    LesserForErrors,
+    NonErrors,
+    /// The same, while errors take more than half of the budget.
+    NonErrorsDueToErrors,
     Errors,
 }
 
-/// The examples to show for each chosen group, latest first.
-pub type Chosen<'a> = BTreeMap<usize, Vec<&'a Example>>;
-
 pub struct Selection<'a> {
-    groups: &'a [Group<'a>],
-    rows: Rows<'a>,
-    budget: Budget,
-    used: TextSize,
-    tokens: usize,
-    dated: Dated,
-    chosen: Chosen<'a>,
+    /// The examples to show, latest first, by the index of their group.
+    pub examples: BTreeMap<usize, Vec<&'a Example>>,
+    pub omitted: Omitted,
 }
 
-impl<'a> Selection<'a> {
-    pub fn choose(
-        groups: &'a [Group<'a>],
-        ranks: &Ranks,
-        rows: Rows<'a>,
-        budget: Budget,
-    ) -> (Chosen<'a>, Shortfall) {
-        let mut selection = Self {
-            groups,
-            rows,
-            budget,
-            used: TextSize::default(),
-            tokens: 0,
-            dated: Dated::new(),
-            chosen: Chosen::new(),
-        };
-        // Nothing else shows unless every kind of error does.
-        if !selection.take(&ranks.severe) {
-            return (selection.chosen, Shortfall::Errors);
-        }
-        let tails = tails(groups);
-        let last_groups = Vec::from_iter(tails.iter().filter_map(|tail| Some(tail.first()?.0)));
+pub fn select<'a>(
+    groups: &'a [Group<'a>],
+    ranking: &Ranking,
+    format: RowFormat<'a>,
+    budget: Budget,
+) -> Selection<'a> {
+    let mut selector = Selector {
+        groups,
+        format,
+        budget,
+        used_size: TextSize::default(),
+        used_tokens: 0,
+        shown_dates: ShownDates::new(),
+        examples: BTreeMap::new(),
+    };
+    let omitted = selector.fill(ranking);
+    Selection {
+        examples: selector.examples,
+        omitted,
+    }
+}
 
-        // Each early claim is capped, so that none starves the others.
-        let (errors, error_tokens) = (selection.used, selection.tokens);
-        let claims = [
-            (&last_groups, 50),
-            (&ranks.main, 22),
-            (&ranks.rare, 85),
-            (&ranks.warnings, 92),
+/// One of the last entries of a source.
+struct TailEntry<'a> {
+    group_index: usize,
+    example: &'a Example,
+}
+
+struct Selector<'a> {
+    groups: &'a [Group<'a>],
+    format: RowFormat<'a>,
+    budget: Budget,
+    used_size: TextSize,
+    used_tokens: usize,
+    shown_dates: ShownDates,
+    examples: BTreeMap<usize, Vec<&'a Example>>,
+}
+
+impl<'a> Selector<'a> {
+    fn fill(&mut self, ranking: &Ranking) -> Omitted {
+        // Nothing else is shown unless every group of errors is.
+        if !self.add_groups(&ranking.errors) {
+            return Omitted::Errors;
+        }
+        let errors_fit_in_half = self.budget.size.percent(50).holds(self.used_size);
+
+        let tails = tails_by_source(self.groups);
+        let last_entries = tails.iter().filter_map(|tail| tail.first());
+        let last_groups: Vec<usize> = last_entries.map(|entry| entry.group_index).collect();
+        let all_fit = self.add_important_groups(&last_groups, ranking);
+
+        self.add_groups_until(&ranking.routine, self.used_tokens + ROUTINE_TOKENS);
+        self.add_groups_until(&ranking.quiet, MAX_TOKENS_WITH_QUIET);
+        self.add_tails(tails);
+
+        if all_fit {
+            Omitted::Nothing
+        } else if errors_fit_in_half {
+            Omitted::NonErrors
+        } else {
+            Omitted::NonErrorsDueToErrors
+        }
+    }
+
+    /// Adds the important groups other than errors, and returns whether all of them fit.
+    fn add_important_groups(&mut self, last_groups: &[usize], ranking: &Ranking) -> bool {
+        let full_budget = self.budget;
+        let errors_size = self.used_size;
+        let errors_tokens = self.used_tokens;
+
+        // In the first pass, each list may fill the space that the errors left only up to a
+        // percentage, so that no list starves the others.
+        let capped_lists = [
+            (last_groups, 50),
+            (&ranking.main, 22),
+            (&ranking.rare, 85),
+            (&ranking.warnings, 92),
         ];
-        for (claim, percent) in claims {
-            selection.budget = Budget {
-                room: errors.plus(budget.room.less(errors).percent(percent)),
-                tokens: error_tokens
-                    + budget
-                        .tokens
-                        .saturating_sub(error_tokens)
-                        .saturating_mul(percent)
-                        / 100,
-            };
-            selection.take(claim);
+        for (list, percent) in capped_lists {
+            self.budget = full_budget.share_of_rest(errors_size, errors_tokens, percent);
+            self.add_groups(list);
         }
-        selection.budget = budget;
+
+        self.budget = full_budget;
         let mut all_fit = true;
-        for claim in [&last_groups, &ranks.rare, &ranks.warnings, &ranks.main] {
-            all_fit &= selection.take(claim);
+        for list in [last_groups, &ranking.rare, &ranking.warnings, &ranking.main] {
+            if !self.add_groups(list) {
+                all_fit = false;
+            }
         }
-        let shortfall = match (all_fit, budget.room.percent(50).holds(errors)) {
-            (true, _) => Shortfall::Nothing,
-            (false, true) => Shortfall::Lesser,
-            (false, false) => Shortfall::LesserForErrors,
-        };
-        selection.take_until(&ranks.routine, selection.tokens + ROUTINE_TOKENS);
-        selection.take_until(&ranks.quiet, QUIET_TOKENS);
-        selection.take_latest(tails);
-        (selection.chosen, shortfall)
+        all_fit
     }
 
-    /// Shows each group that fits, and says whether all did.
-    fn take(&mut self, indices: &[usize]) -> bool {
-        self.take_until(indices, usize::MAX)
+    /// Adds a row for each of these groups that has none yet, and returns whether all of them fit.
+    fn add_groups(&mut self, indices: &[usize]) -> bool {
+        self.add_groups_until(indices, usize::MAX)
     }
 
-    fn take_until(&mut self, indices: &[usize], tokens: usize) -> bool {
+    /// Like [`Self::add_groups`], but stops once the digest has `stop_at_tokens`.
+    fn add_groups_until(&mut self, indices: &[usize], stop_at_tokens: usize) -> bool {
         let mut misses = 0;
         for &index in indices {
-            if self.tokens >= tokens || misses >= MAX_MISSES {
+            if self.used_tokens >= stop_at_tokens || misses >= MAX_MISSES {
                 return false;
             }
+            if self.examples.contains_key(&index) {
+                continue;
+            }
             if let Some(group) = self.groups.get(index)
-                && !self.chosen.contains_key(&index)
+                && !self.try_add_row(index, group.latest(), group.count, usize::MAX)
             {
-                misses += usize::from(!self.add(index, group.latest(), group.count, usize::MAX));
+                misses += 1;
             }
         }
         misses == 0
     }
 
-    fn add(
+    /// Adds a row for `count` entries if the digest then stays within both the budget and
+    /// `max_tokens`. Returns whether it did.
+    fn try_add_row(
         &mut self,
-        index: usize,
+        group_index: usize,
         example: &'a Example,
         count: usize,
-        most_tokens: usize,
+        max_tokens: usize,
     ) -> bool {
-        let Some(group) = self.groups.get(index) else {
+        let Some(group) = self.groups.get(group_index) else {
             return false;
         };
-        let row = self.rows.row(group, example, count, &self.dated);
-        let used = self.used.plus(TextSize::of(&row));
-        let tokens = self.tokens + estimate_tokens(&row);
-        let fits = self.budget.room.holds(used)
-            && tokens <= most_tokens
-            && (group.is_severe() || tokens <= self.budget.tokens);
-        if fits {
-            (self.used, self.tokens) = (used, tokens);
-            self.dated
-                .extend(self.rows.day(example).map(|day| day.since));
-            self.chosen.entry(index).or_default().push(example);
+        let row = self.format.render(group, example, count, &self.shown_dates);
+        let size = self.used_size.plus(TextSize::of(&row));
+        let tokens = self.used_tokens + estimate_tokens(&row);
+        let fits = self.budget.size.holds(size)
+            && tokens <= max_tokens
+            && (group.is_error() || tokens <= self.budget.tokens);
+        if !fits {
+            return false;
         }
-        fits
+        self.used_size = size;
+        self.used_tokens = tokens;
+        self.format.mark_date_shown(example, &mut self.shown_dates);
+        self.examples.entry(group_index).or_default().push(example);
+        true
     }
 
-    /// Extends each source's last line backwards, in turn, without a gap.
-    fn take_latest(&mut self, tails: Vec<Vec<(usize, &'a Example)>>) {
+    /// Goes backwards from the end of each source, one entry of each in turn. A source stops at the
+    /// first entry that cannot be shown, so that its tail has no gap.
+    fn add_tails(&mut self, tails: Vec<Vec<TailEntry<'a>>>) {
         let mut tails: Vec<_> = tails.into_iter().map(Vec::into_iter).collect();
         let mut depth = 0;
         while !tails.is_empty() {
             depth += 1;
-            tails.retain_mut(|tail| {
-                tail.next()
-                    .is_some_and(|(index, example)| self.take_recent(index, example, depth))
+            tails.retain_mut(|tail| match tail.next() {
+                Some(entry) => self.try_add_tail_entry(&entry, depth),
+                None => false,
             });
         }
     }
 
-    fn take_recent(&mut self, index: usize, example: &'a Example, depth: usize) -> bool {
-        let Some(shown) = self.chosen.get(&index) else {
-            if depth <= SURE_LATEST {
-                self.take(&[index]);
+    /// Returns whether the entry, or else its group, has a row afterwards. `depth` is 1 for the last
+    /// entry of a source.
+    fn try_add_tail_entry(&mut self, entry: &TailEntry<'a>, depth: usize) -> bool {
+        let example = entry.example;
+        let Some(shown) = self.examples.get(&entry.group_index) else {
+            if depth <= ALWAYS_SHOWN_TAIL {
+                self.add_groups(&[entry.group_index]);
             }
-            return self.chosen.contains_key(&index);
+            return self.examples.contains_key(&entry.group_index);
         };
-        if shown.iter().any(|other| other.order == example.order) {
+        if shown
+            .iter()
+            .any(|other| other.line_number == example.line_number)
+        {
             return true;
         }
-        let repeats = example.is_multiline || shown.iter().any(|other| other.text == example.text);
-        !repeats && self.add(index, example, 1, ROOMY_TOKENS)
+        let is_repeat =
+            example.is_multiline || shown.iter().any(|other| other.text == example.text);
+        if is_repeat {
+            return false;
+        }
+        self.try_add_row(entry.group_index, example, 1, MAX_TOKENS_WITH_TAIL)
     }
 }
 
-/// For each source, its last entries and their groups, latest first.
-fn tails<'a>(groups: &[Group<'a>]) -> Vec<Vec<(usize, &'a Example)>> {
-    let mut by_source: BTreeMap<usize, Vec<_>> = BTreeMap::new();
-    for (index, group) in groups.iter().enumerate() {
+/// Returns the last entries of each source, latest first.
+fn tails_by_source<'a>(groups: &[Group<'a>]) -> Vec<Vec<TailEntry<'a>>> {
+    let mut tails: BTreeMap<usize, Vec<TailEntry>> = BTreeMap::new();
+    for (group_index, group) in groups.iter().enumerate() {
         for example in group.recent() {
-            let tail = by_source.entry(example.source).or_default();
-            tail.push((index, example));
+            let tail = tails.entry(example.source).or_default();
+            tail.push(TailEntry {
+                group_index,
+                example,
+            });
         }
     }
-    for tail in by_source.values_mut() {
-        tail.sort_by_key(|(_, example)| Reverse(example.order));
+    for tail in tails.values_mut() {
+        tail.sort_by_key(|entry| Reverse(entry.example.line_number));
     }
-    by_source.into_values().collect()
+    tails.into_values().collect()
 }

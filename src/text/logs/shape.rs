@@ -1,49 +1,55 @@
-//! What is left of a line without its numbers, IDs and times.
+//! The shape of a line: what is left of it without its numbers, IDs and times.
+//!
+//! Lines are compared by their shapes. `job 7 took 3ms` and `job 81 took 120ms` have the same one.
 
+use super::hash::{Word, mix};
 use super::scan::scan;
-use super::vocabulary::{Severity, Word, mix};
+use super::vocabulary::Severity;
 
-/// Lines of different classes never fold together.
+/// The properties that lines must share to be folded together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Class {
     pub source: usize,
     pub severity: Severity,
+    /// Whether the line has an HTTP method and a status.
     pub is_request: bool,
     /// An HTTP status or an exit code.
     pub status: Option<u16>,
-    /// Where a stack trace was thrown.
-    pub site: Word,
+    /// A hash of the code that threw the exception. It is 0 without a stack trace.
+    pub stack_hash: Word,
 }
 
 impl Class {
+    /// Returns a hash of all fields.
     pub fn key(&self) -> u64 {
         let status = self.status.map_or(0, |status| u64::from(status) + 1);
-        let flags = (self.severity as u64) << 1 | u64::from(self.is_request);
-        mix(
-            self.source as u64,
-            u64::from(self.site) << 32 | status << 8 | flags,
-        )
+        let packed = (u64::from(self.stack_hash) << 32)
+            | (status << 8)
+            | ((self.severity as u64) << 1)
+            | u64::from(self.is_request);
+        mix(self.source as u64, packed)
     }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Shape {
     pub class: Class,
-    /// The words of the message, in order. They say what kind of line this is.
-    pub prose: Vec<Word>,
-    /// Words of paths, hosts, quoted strings and fields. They vary within a kind.
-    pub values: Vec<Word>,
-    /// A number that looks like an HTTP status, in a line that does not say it is one.
+    /// The words of the message, in order.
+    pub message_words: Vec<Word>,
+    /// The words of paths, hosts, quoted strings and fields, which vary for the same message.
+    pub value_words: Vec<Word>,
+    /// A number that looks like an HTTP status, in a line that does not say that it is one.
     pub possible_status: Option<u16>,
-    /// Punctuation and word lengths: all that marks a line out where no words repeat.
-    pub outline: [Word; 2],
+    /// Hashes of the punctuation and of the word lengths. In a log where no words repeat, only these
+    /// can make a line stand out.
+    pub format_hashes: [Word; 2],
 }
 
 impl Shape {
-    /// Reuses the buffers of the line that was read before.
-    pub fn read(&mut self, source: usize, text: &str) {
-        self.prose.clear();
-        self.values.clear();
+    /// Replaces this shape by that of `text`, and reuses its buffers.
+    pub fn parse(&mut self, source: usize, text: &str) {
+        self.message_words.clear();
+        self.value_words.clear();
         self.possible_status = None;
         self.class = Class {
             source,
@@ -52,24 +58,28 @@ impl Shape {
         scan(text, self);
     }
 
+    /// Returns the message words, then the values.
     pub fn words(&self) -> impl Iterator<Item = Word> {
-        self.prose.iter().chain(&self.values).copied()
+        self.message_words.iter().chain(&self.value_words).copied()
     }
 
-    pub fn prose_key(&self) -> u64 {
-        hash_words(self.class.key(), &self.prose)
+    /// Returns a hash of the class and the message words.
+    pub fn message_key(&self) -> u64 {
+        mix_words(self.class.key(), &self.message_words)
     }
 
+    /// Returns a hash that also covers the values and the possible status.
     pub fn exact_key(&self) -> u64 {
-        hash_words(self.with_possible_status(self.prose_key()), &self.values)
+        let key = self.mix_possible_status(self.message_key());
+        mix_words(key, &self.value_words)
     }
 
-    pub fn with_possible_status(&self, key: u64) -> u64 {
+    pub fn mix_possible_status(&self, key: u64) -> u64 {
         mix(key, self.possible_status.map_or(0, u64::from))
     }
 }
 
-fn hash_words(seed: u64, words: &[Word]) -> u64 {
+fn mix_words(seed: u64, words: &[Word]) -> u64 {
     words
         .iter()
         .fold(seed, |hash, word| mix(hash, u64::from(*word)))
@@ -81,7 +91,7 @@ mod tests {
 
     fn shape(text: &str) -> Shape {
         let mut shape = Shape::default();
-        shape.read(0, text);
+        shape.parse(0, text);
         shape
     }
 
@@ -93,13 +103,13 @@ mod tests {
     }
 
     #[test]
-    fn values_change_the_kind_but_not_the_wording() {
+    fn values_change_the_kind_but_not_the_message() {
         let a = shape(r#"{"msg":"user logged in","user":"ann","path":"/a/x"}"#);
         let b = shape(r#"{"msg":"user logged in","user":"joe m","path":"/y"}"#);
         let c = shape(r#"{"msg":"user logged out","user":"ann","path":"/a/x"}"#);
-        assert_eq!(a.prose_key(), b.prose_key());
+        assert_eq!(a.message_key(), b.message_key());
         assert_ne!(a.exact_key(), b.exact_key());
-        assert_ne!(a.prose_key(), c.prose_key());
+        assert_ne!(a.message_key(), c.message_key());
     }
 
     #[test]
@@ -125,7 +135,7 @@ mod tests {
     }
 
     #[test]
-    fn the_status_is_told_from_sizes_and_times() {
+    fn the_status_is_not_confused_with_sizes_and_times() {
         for (text, status) in [
             (r#""GET / HTTP/1.1" 200 502"#, Some(200)),
             ("GET /a took 502 ms 200", Some(200)),

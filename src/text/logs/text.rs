@@ -1,13 +1,19 @@
-//! Cleaning, cutting and measuring the text of a line.
+//! Cleans, cuts and measures the text of a log line.
 
 use std::borrow::Cow;
 
 use crate::base::{byte_prefix, without_escapes};
 
-/// Drops colour codes and other terminal controls. Tabs and carriage returns stay.
+/// The space that is reserved for ` [N bytes cut] `.
+const CUT_MARKER_BYTES: usize = 32;
+const DELETE: u8 = 0x7f;
+
+/// Removes colour codes and other terminal controls. Tabs and carriage returns stay.
 pub fn without_controls(text: &str) -> Cow<'_, str> {
-    // No early exit, so that the loop is vectorized.
-    let has_controls = text.bytes().fold(false, |any, byte| any | is_control(byte));
+    // Unlike `any`, this has no early exit, so the compiler can vectorize it.
+    let has_controls = text
+        .bytes()
+        .fold(false, |found, byte| found | is_control(byte));
     if !has_controls {
         return Cow::Borrowed(text);
     }
@@ -17,46 +23,53 @@ pub fn without_controls(text: &str) -> Cow<'_, str> {
 }
 
 fn is_control(byte: u8) -> bool {
-    (byte < b' ' && byte != b'\t' && byte != b'\r') || byte == 0x7f
+    (byte < b' ' && byte != b'\t' && byte != b'\r') || byte == DELETE
 }
 
-/// Appends `text`, less its middle if it is longer than `limit`. `full_len` is the length before
-/// any earlier cut, so that the count stays true.
-pub fn push_clipped(out: &mut String, text: &str, full_len: usize, limit: usize) {
-    const MARKER_LEN: usize = 32;
-    if text.len() <= limit {
+/// Appends `text` to `out`. If it is longer than `max_bytes`, its middle is replaced by a marker
+/// that counts the missing bytes. `full_len` is the text's length before any earlier cut, so that
+/// the count stays true.
+pub fn push_clipped(out: &mut String, text: &str, full_len: usize, max_bytes: usize) {
+    if text.len() <= max_bytes {
         out.push_str(text);
         return;
     }
-    let room = limit.saturating_sub(MARKER_LEN);
-    let head = byte_prefix(text, room - room / 3);
-    let tail = text
-        .get(text.ceil_char_boundary(text.len() - room / 3)..)
-        .unwrap_or_default();
-    let cut = full_len.max(text.len()) - head.len() - tail.len();
+    let kept_bytes = max_bytes.saturating_sub(CUT_MARKER_BYTES);
+    let tail_bytes = kept_bytes / 3;
+    let head = byte_prefix(text, kept_bytes - tail_bytes);
+    let tail_start = text.ceil_char_boundary(text.len() - tail_bytes);
+    let tail = text.get(tail_start..).unwrap_or_default();
+    let cut_bytes = full_len.max(text.len()) - head.len() - tail.len();
     out.push_str(head);
-    out.push_str(&format!(" [{cut} bytes cut] "));
+    out.push_str(&format!(" [{cut_bytes} bytes cut] "));
     out.push_str(tail);
 }
 
-pub fn clipped(text: &str, limit: usize) -> String {
+/// Returns `text`, with a marker in place of its middle if it is longer than `max_bytes`.
+pub fn clipped(text: &str, max_bytes: usize) -> String {
     let mut out = String::new();
-    push_clipped(&mut out, text, text.len(), limit);
+    push_clipped(&mut out, text, text.len(), max_bytes);
     out
 }
 
-/// A guess at a model's token count. Bytes are a poor guide: digits cost three times as much as prose.
+/// Estimates how many tokens a language model needs for `text`. The length alone is a poor guide,
+/// since digits cost about three times as much as letters.
 pub fn estimate_tokens(text: &str) -> usize {
-    let bytes_per_token = |byte: &u8| match byte {
-        b'0'..=b'9' => 3,
-        b'a'..=b'z' | b'A'..=b'Z' => 8,
-        _ => 2,
-    };
     text.as_bytes()
-        .chunk_by(|a, b| bytes_per_token(a) == bytes_per_token(b))
+        .chunk_by(|left, right| bytes_per_token(left) == bytes_per_token(right))
+        // A single space is part of the next token.
         .filter(|run| run != b" ")
         .map(|run| run.len().div_ceil(run.first().map_or(1, bytes_per_token)))
         .sum()
+}
+
+/// Returns how many bytes of this type fit in one token.
+fn bytes_per_token(byte: &u8) -> usize {
+    match byte {
+        b'0'..=b'9' => 3,
+        b'a'..=b'z' | b'A'..=b'Z' => 8,
+        _ => 2,
+    }
 }
 
 #[cfg(test)]
@@ -64,7 +77,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn terminal_codes_go_and_text_stays() {
+    fn terminal_codes_are_removed_and_text_stays() {
         for (raw, clean) in [
             ("\x1b[1;31mERROR\x1b[0m é\tx", "ERROR é\tx"),
             ("\x1b[2K\x1b[?25lstep\x1b(B", "step"),

@@ -1,4 +1,4 @@
-//! The log as it came, for as long as it could be the answer.
+//! Keeps a copy of the log for as long as it is small enough to be shown instead of a digest.
 
 use super::example::Example;
 use super::render::Layout;
@@ -7,13 +7,14 @@ use crate::base::TextSize;
 /// Enough for a short log with a few very long lines.
 const MAX_BYTES: usize = 2 << 20;
 const MAX_LINES: usize = 2000;
-/// Cutting lines shorter than this loses more than folding them does.
-const SHORTEST_CUT: usize = 1000;
+/// Cutting lines to less than this loses more than folding them does.
+const MIN_CLIPPED_LINE_BYTES: usize = 1000;
 
 #[derive(Default)]
 pub struct Verbatim {
     lines: Vec<Example>,
     bytes: usize,
+    /// Whether the log grew too large, so that the copy was dropped.
     overflowed: bool,
 }
 
@@ -30,7 +31,7 @@ impl Verbatim {
         }
         self.lines.push(Example {
             source,
-            order: self.lines.len(),
+            line_number: self.lines.len(),
             time: time.to_owned(),
             text: text.to_owned(),
             full_len: text.len(),
@@ -38,29 +39,35 @@ impl Verbatim {
         });
     }
 
-    /// Every line whole, if that fits.
-    pub fn whole(&self, layout: &Layout<'_>) -> Option<String> {
-        self.within(layout, usize::MAX, "")
+    /// Returns every line whole, or `None` if that does not fit.
+    pub fn render_whole(&self, layout: &Layout<'_>) -> Option<String> {
+        self.render(layout, usize::MAX, "")
     }
 
-    /// Every line, the longest without their middles, if that fits.
-    pub fn clipped(&self, layout: &Layout<'_>) -> Option<String> {
-        let limits = std::iter::successors(Some(layout.room().bytes / 2), |limit| Some(limit / 2));
-        limits
-            .take_while(|limit| *limit >= SHORTEST_CUT)
-            .find_map(|limit| self.within(layout, limit, &layout.hint()))
+    /// Returns every line, with the middle cut out of the longest, or `None` if that does not fit.
+    pub fn render_clipped(&self, layout: &Layout<'_>) -> Option<String> {
+        let mut max_line_bytes = layout.max_size().bytes / 2;
+        while max_line_bytes >= MIN_CLIPPED_LINE_BYTES {
+            if let Some(text) = self.render(layout, max_line_bytes, &layout.paging_hint()) {
+                return Some(text);
+            }
+            max_line_bytes /= 2;
+        }
+        None
     }
 
-    fn within(&self, layout: &Layout<'_>, line_bytes: usize, closing: &str) -> Option<String> {
+    fn render(&self, layout: &Layout<'_>, max_line_bytes: usize, closing: &str) -> Option<String> {
         if self.overflowed {
             return None;
         }
         let mut lines: Vec<&Example> = self.lines.iter().collect();
-        lines.sort_by_key(|line| layout.position(line));
-        let rows = lines
-            .iter()
-            .map(|line| layout.clipped_row(line, "", line_bytes));
-        let text = rows.collect::<String>() + closing;
-        layout.room().holds(TextSize::of(&text)).then_some(text)
+        lines.sort_by_key(|line| layout.sort_key(line));
+        let mut text = String::new();
+        for line in lines {
+            text += &layout.clipped_row(line, "", max_line_bytes);
+        }
+        text += closing;
+        let fits = layout.max_size().holds(TextSize::of(&text));
+        fits.then_some(text)
     }
 }

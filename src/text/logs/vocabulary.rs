@@ -1,12 +1,12 @@
-//! The few words that mean the same in every log.
+//! The few words that mean the same in every log: levels, failures, HTTP methods and common keys.
 
 use std::sync::LazyLock;
 
-/// A hash of a word, blind to case.
-pub type Word = u32;
+use super::hash::{Word, hash_word};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Severity {
+    /// Anything below a warning, and lines without a level.
     #[default]
     Plain,
     Warning,
@@ -16,23 +16,31 @@ pub enum Severity {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Meaning {
+    /// The word is not in the vocabulary.
     #[default]
     None,
+    /// The name of a log level.
     Level(Severity),
     Failure,
-    /// May be trouble, or only a setting: `timeout`.
-    Doubt,
+    /// A word such as `timeout`, which may report a problem or just name a setting.
+    PossibleFailure,
     Negation,
-    /// A failure when negated: `not found`.
-    Expected,
+    /// A word that reports a failure after a negation, as in `not found`.
+    FailureIfNegated,
+    /// A month, a day of the week, `am` or `pm`.
     Calendar,
-    Method,
+    HttpMethod,
+    /// The key of a field that holds the message.
     MessageKey,
+    /// The key of a field that holds the log level.
     LevelKey,
+    /// The key of a field that holds an HTTP status, an exit code or an error code.
     StatusKey,
+    /// The key of a field that holds a duration in milliseconds.
     MillisecondsKey,
 }
 
+/// Each meaning with its words, which are separated by spaces.
 const MEANINGS: &[(Meaning, &str)] = &[
     (
         Meaning::Level(Severity::Plain),
@@ -54,19 +62,22 @@ const MEANINGS: &[(Meaning, &str)] = &[
          econnrefused econnreset enoent eacces eaddrinuse enospc etimedout enotfound",
     ),
     (
-        Meaning::Doubt,
+        Meaning::PossibleFailure,
         "timeout timed invalid unexpected unavailable rejected exceeded exhausted missing lost alert",
     ),
     (Meaning::Negation, "no not without"),
     (
-        Meaning::Expected,
+        Meaning::FailureIfNegated,
         "found such permitted space defined writable",
     ),
     (
         Meaning::Calendar,
         "jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun am pm",
     ),
-    (Meaning::Method, "get post put patch delete head options"),
+    (
+        Meaning::HttpMethod,
+        "get post put patch delete head options",
+    ),
     (
         Meaning::MessageKey,
         "msg message event log text body short_message reason cause",
@@ -86,56 +97,80 @@ const MEANINGS: &[(Meaning, &str)] = &[
     ),
 ];
 
-const SLOTS: usize = 2048;
+/// The number of slots at which a lookup can start. The table is twice as long, so that probing
+/// never has to wrap around.
+const START_SLOTS: usize = 2048;
 
-/// Open addressing: this is asked about every word of every line.
-pub struct Vocabulary(Vec<(Word, Meaning)>);
+pub static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(Vocabulary::new);
 
-pub static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(|| {
-    let mut slots = vec![(0, Meaning::None); SLOTS * 2];
-    for (meaning, words) in MEANINGS {
-        for word in words.split_whitespace().map(|text| word(text.as_bytes())) {
-            let mut probe = slots.iter_mut().skip(word as usize % SLOTS);
-            if let Some(slot) = probe.find(|slot| slot.1 == Meaning::None) {
-                *slot = (word, *meaning);
-            }
-        }
-    }
-    Vocabulary(slots)
-});
+/// A hash table with linear probing, since it is asked about every word of every line.
+pub struct Vocabulary {
+    slots: Vec<Slot>,
+}
 
-impl Vocabulary {
-    pub fn meaning(&self, word: Word) -> Meaning {
-        self.0
-            .iter()
-            .skip(word as usize % SLOTS)
-            .find(|slot| slot.0 == word || slot.1 == Meaning::None)
-            .map_or(Meaning::None, |slot| slot.1)
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    word: Word,
+    meaning: Meaning,
+}
+
+impl Slot {
+    fn is_empty(&self) -> bool {
+        self.meaning == Meaning::None
     }
 }
 
+impl Vocabulary {
+    fn new() -> Self {
+        let mut slots = vec![Slot::default(); START_SLOTS * 2];
+        for &(meaning, words) in MEANINGS {
+            for text in words.split_whitespace() {
+                let word = hash_word(text.as_bytes());
+                let mut probed = slots.iter_mut().skip(word as usize % START_SLOTS);
+                if let Some(slot) = probed.find(|slot| slot.is_empty()) {
+                    *slot = Slot { word, meaning };
+                }
+            }
+        }
+        Self { slots }
+    }
+
+    pub fn meaning(&self, word: Word) -> Meaning {
+        self.slots
+            .iter()
+            .skip(word as usize % START_SLOTS)
+            .find(|slot| slot.word == word || slot.is_empty())
+            .map_or(Meaning::None, |slot| slot.meaning)
+    }
+}
+
+/// Looks up a word that is not hashed yet. Case is ignored.
+pub fn meaning_of(text: &str) -> Meaning {
+    VOCABULARY.meaning(hash_word(text.as_bytes()))
+}
+
+pub fn is_calendar_word(text: &str) -> bool {
+    meaning_of(text) == Meaning::Calendar
+}
+
+/// Matches the ranges of standard statuses, and those that nginx and Cloudflare add.
 pub fn is_http_status(value: u16) -> bool {
     matches!(value, 100..=103 | 200..=208 | 300..=308 | 400..=431 | 444 | 451 | 499..=511 | 520..=530)
 }
 
-/// `E0102 15:04:05.000000 …`, as Kubernetes components write it.
+/// Returns the level of a line that starts with a letter, the month and the day, like
+/// `E0102 15:04:05.000000`. Kubernetes components write this format.
 pub fn glog_level(line: &[u8]) -> Option<Severity> {
-    let [
-        letter,
-        b'0' | b'1',
-        b'0'..=b'9',
-        b'0'..=b'3',
-        b'0'..=b'9',
-        b' ',
-        ..,
-    ] = line
-    else {
-        return None;
-    };
-    letter_level(*letter)
+    let (letter, rest) = line.split_first()?;
+    match rest {
+        [b'0' | b'1', b'0'..=b'9', b'0'..=b'3', b'0'..=b'9', b' ', ..] => {
+            level_from_letter(*letter)
+        }
+        _ => None,
+    }
 }
 
-pub fn letter_level(letter: u8) -> Option<Severity> {
+pub fn level_from_letter(letter: u8) -> Option<Severity> {
     match letter {
         b'I' => Some(Severity::Plain),
         b'W' => Some(Severity::Warning),
@@ -143,24 +178,6 @@ pub fn letter_level(letter: u8) -> Option<Severity> {
         b'F' => Some(Severity::Fatal),
         _ => None,
     }
-}
-
-pub fn word(text: &[u8]) -> Word {
-    let folded = text.iter().fold(0u64, |hash, byte| {
-        hash.rotate_left(7) ^ u64::from(byte | 0x20)
-    });
-    narrow(mix(text.len() as u64, folded))
-}
-
-/// Unseeded, so that one log always gives one digest.
-pub fn mix(hash: u64, value: u64) -> u64 {
-    let product = u128::from(hash.rotate_left(32) ^ value ^ 0x243f_6a88_85a3_08d3)
-        * 0x9e37_79b9_7f4a_7c15_u128;
-    (product >> 64) as u64 ^ product as u64
-}
-
-pub fn narrow(hash: u64) -> Word {
-    (hash >> 32) as Word ^ hash as Word
 }
 
 #[cfg(test)]
@@ -171,10 +188,9 @@ mod tests {
     fn every_listed_word_is_found_in_any_case() {
         for (meaning, words) in MEANINGS {
             for text in words.split_whitespace() {
-                let upper = text.to_uppercase();
-                assert_eq!(VOCABULARY.meaning(word(upper.as_bytes())), *meaning);
+                assert_eq!(meaning_of(&text.to_uppercase()), *meaning);
             }
         }
-        assert_eq!(VOCABULARY.meaning(word(b"checkout")), Meaning::None);
+        assert_eq!(meaning_of("checkout"), Meaning::None);
     }
 }

@@ -1,16 +1,19 @@
+//! Logs with more kinds of line than fit, whose rows must be shortened.
+
 use super::*;
 
-/// Eight words that no other line has.
+/// Returns eight words that no other line has.
 fn message(number: usize) -> String {
-    Vec::from_iter((0..8).map(|at| gibberish(number * 8 + at))).join(" ")
+    gibberish_words(number * 8, 8)
 }
 
-/// Too many kinds of line to show, with one more in their midst. `<>` in `frame` stands for a message.
-fn crowded(frame: &str, odd: &str) -> String {
-    answer(&log_of(300, |n| match n {
-        150 => odd.into(),
+/// Digests a log of too many distinct lines, with `unusual` in the middle. The others follow
+/// `template`, in which `<n>` is the line's number and `<>` is a unique message.
+fn crowded_digest(template: &str, unusual: &str) -> String {
+    digest_of(&log_of(300, |n| match n {
+        150 => unusual.into(),
         299 => "ERROR the latest".into(),
-        _ => frame
+        _ => template
             .replace("<n>", &n.to_string())
             .replace("<>", &message(n)),
     }))
@@ -18,7 +21,7 @@ fn crowded(frame: &str, odd: &str) -> String {
 
 #[test]
 fn a_crowded_row_keeps_its_time_level_component_and_message() {
-    for (frame, odd, row) in [
+    for (template, unusual, row) in [
         (
             "Mar  4 09:08:07 gateway cron[<n>]: <>",
             "Mar  4 09:08:09 gateway raid[7]: disk 2 failed",
@@ -66,9 +69,9 @@ fn a_crowded_row_keeps_its_time_level_component_and_message() {
             "raid failed",
         ),
     ] {
-        let folded = crowded(frame, odd);
-        assert_holds(&folded, "…: text cut");
-        assert_holds(&folded, &format!("{row}\n"));
+        let folded = crowded_digest(template, unusual);
+        assert_contains(&folded, "…: text cut");
+        assert_contains(&folded, &format!("{row}\n"));
         assert!(
             !folded.contains("gateway") && !folded.contains("pool-"),
             "{folded}"
@@ -78,26 +81,26 @@ fn a_crowded_row_keeps_its_time_level_component_and_message() {
 
 #[test]
 fn lines_stay_whole_while_all_that_matters_fits() {
-    let odd = format!(
+    let unusual = format!(
         "Mar  4 09:08:09 gateway raid[7]: {}",
         "spinning up ".repeat(30).trim()
     );
-    let folded = answer(&log_of(300, |n| match n {
-        150 => odd.clone(),
+    let folded = digest_of(&log_of(300, |n| match n {
+        150 => unusual.clone(),
         _ => format!("Mar  4 09:08:07 gateway cron[{n}]: tick"),
     }));
-    assert_holds(&folded, &format!("\n{odd}\n"));
+    assert_contains(&folded, &format!("\n{unusual}\n"));
     assert!(!folded.contains('…'));
 }
 
 #[test]
-fn fields_that_every_line_has_go_before_a_long_line_s_message() {
+fn fields_that_every_line_has_are_cut_before_the_message() {
     let same = r#""service":"checkout","environment":"production","owner":"payments team""#;
-    let frame = format!(r#"{{"level":"info",{same},"msg":"<>",{same},{same}}}"#);
-    let odd = frame
+    let template = format!(r#"{{"level":"info",{same},"msg":"<>",{same},{same}}}"#);
+    let unusual = template
         .replace("info", "error")
         .replace("<>", "the till is empty");
-    let folded = crowded(&frame, &odd);
+    let folded = crowded_digest(&template, &unusual);
     let row = folded.lines().find(|row| row.contains("the till is empty"));
     assert!(
         row.is_some_and(|row| row.starts_with(r#"{"level":"error""#) && row.contains('…')),
@@ -106,12 +109,14 @@ fn fields_that_every_line_has_go_before_a_long_line_s_message() {
 }
 
 #[test]
-fn each_row_is_of_the_date_last_shown() {
+fn each_row_has_the_date_that_was_last_shown() {
     let day = |number: usize| 10 + number / 40 % 3;
-    let folded = answer(&log_of(300, |n| {
+    let folded = digest_of(&log_of(300, |n| {
         format!("Mar {} 09:08:07 gateway app[{n}]: {}", day(n), message(n))
     }));
-    let (mut shown_day, mut dates, mut rows) = (0, 0, 0);
+    let mut shown_day = 0;
+    let mut dates = 0;
+    let mut rows = 0;
     for (time, rest) in folded
         .lines()
         .filter_map(|row| row.split_once("09:08:07…app["))
@@ -120,10 +125,8 @@ fn each_row_is_of_the_date_last_shown() {
             shown_day = date.trim().parse().unwrap();
             dates += 1;
         }
-        assert_eq!(
-            shown_day,
-            day(rest.split(']').next().unwrap().parse().unwrap())
-        );
+        let line_number = rest.split(']').next().unwrap().parse().unwrap();
+        assert_eq!(shown_day, day(line_number));
         rows += 1;
     }
     assert!(dates <= 8 && rows > 40, "{folded}");
@@ -131,19 +134,19 @@ fn each_row_is_of_the_date_last_shown() {
 
 #[test]
 fn one_error_from_many_hosts_takes_one_row() {
-    let folded = answer(&log_of(300, |n| match n {
+    let folded = digest_of(&log_of(300, |n| match n {
         1..=3 => format!(
             "Mar  4 09:08:07 {}.example app[1]: sync failed",
             gibberish(n)
         ),
         _ => format!("Mar  4 09:08:07 gateway app[1]: {}", message(n)),
     }));
-    assert_holds(&folded, "[x3] Mar  4 09:08:07…app[1]: sync failed\n");
+    assert_contains(&folded, "[x3] Mar  4 09:08:07…app[1]: sync failed\n");
 }
 
 #[test]
-fn traces_give_up_their_frames_before_one_is_left_out() {
-    let folded = answer(&log_of(30, |n| {
+fn frames_are_cut_before_a_trace_is_left_out() {
+    let folded = digest_of(&log_of(30, |n| {
         let frames = format!(
             "\tat com.example.{}.run(Job.java:{n})\n",
             message(n).replace(' ', ".")
@@ -155,9 +158,9 @@ fn traces_give_up_their_frames_before_one_is_left_out() {
         )
     }));
     for number in 1..=30 {
-        assert_holds(&folded, &format!("IOException: {}", gibberish(number)));
+        assert_contains(&folded, &format!("IOException: {}", gibberish(number)));
     }
-    assert_holds(&folded, "(Job.java:30)");
+    assert_contains(&folded, "(Job.java:30)");
     assert!(!folded.contains("(Job.java:29)"));
 }
 
@@ -170,7 +173,7 @@ fn the_latest_error_keeps_its_whole_message() {
             "0x7f3a9c1e ".repeat(30).trim()
         )
     };
-    let folded = answer(&log_of(60, long));
-    assert_holds(&folded, &long(60));
+    let folded = digest_of(&log_of(60, long));
+    assert_contains(&folded, &long(60));
     assert!(!folded.contains(&long(59)) && !folded.contains("unlike these"));
 }

@@ -1,12 +1,12 @@
-//! The digest as a whole, through its public interface.
+//! Tests of the digest and the records through their public interface, and their shared helpers.
 
 mod crowding;
 mod folding;
 mod properties;
 mod traces;
 
-use super::vocabulary::mix;
-use super::{Digest, Line, Options};
+use super::hash::mix;
+use super::{CAUSE_BYTES, Digest, Line, Options, Record, Records};
 
 fn options() -> Options {
     Options {
@@ -25,29 +25,33 @@ fn line(text: &str) -> Line<'_> {
     }
 }
 
-fn fed(log: &str) -> Digest {
+fn digest_of(log: &str) -> String {
     let mut digest = Digest::new(options());
-    log.lines().for_each(|text| digest.push(line(text)));
-    digest
+    for text in log.lines() {
+        digest.push(line(text));
+    }
+    digest.finish()
 }
 
-fn answer(log: &str) -> String {
-    fed(log).finish()
-}
-
-/// Lines 1 to `count`.
+/// Builds a log from the text of its lines 1 to `count`.
 fn log_of(count: usize, text: impl Fn(usize) -> String) -> String {
     (1..=count).map(|number| text(number) + "\n").collect()
 }
 
-/// Five to nine letters that are no word.
+/// Returns a made-up word of five to nine letters. It has none of `a` to `f`, so it is never hex.
 fn gibberish(seed: usize) -> String {
     let bytes = mix(1, mix(2, seed as u64)).to_le_bytes();
     let letters = bytes.iter().cycle().take(5 + seed % 5);
     letters.map(|byte| char::from(b'g' + byte % 20)).collect()
 }
 
+/// Returns `count` made-up words, from consecutive seeds.
+fn gibberish_words(first_seed: usize, count: usize) -> String {
+    let words: Vec<String> = (first_seed..first_seed + count).map(gibberish).collect();
+    words.join(" ")
+}
+
 #[track_caller]
-fn assert_holds(answer: &str, expected: &str) {
-    assert!(answer.contains(expected), "no {expected:?} in:\n{answer}");
+fn assert_contains(text: &str, expected: &str) {
+    assert!(text.contains(expected), "no {expected:?} in:\n{text}");
 }

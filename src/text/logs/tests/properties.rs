@@ -1,10 +1,12 @@
+//! Properties that the digest of any generated log must have.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::base::byte_prefix;
 
-/// Pieces that steer the parsers, to be joined in any order.
+/// Pieces of text that the parsers treat specially, separated by `|`. They are joined in any order.
 const PIECES: &str = "  |\t|at |\r|\x1b[|\x1b]|é|█|\"|\":|'|\\|=|502|1.5s| |GET|ERROR|status|File \"|\
     Caused by:|Traceback (most recent call last):|goroutine 1 [x]:|f()|}|word|0: ";
 
@@ -16,6 +18,74 @@ fn texts() -> impl Strategy<Value = String> {
         4 => ".{0,20}",
         1 => pieces.prop_map(|text| text.repeat(150)),
     ]
+}
+
+const LEVELS: [&str; 5] = ["FATAL", "ERROR", "WARN", "INFO", "INFO"];
+const TIMESTAMPS: [&str; 3] = [
+    "Mar  4 09:08:07 ",
+    "é 2025-03-04T09:08:07.123456Z ",
+    "[09:08:07] ",
+];
+
+/// Returns whether an index into [`LEVELS`] is that of an error.
+fn is_error_level(level: usize) -> bool {
+    level < 2
+}
+
+/// Returns a word that occurs only in the lines of this kind.
+fn kind_name(kind: usize) -> String {
+    gibberish(kind * 50 + 4)
+}
+
+/// Returns a syslog line of this kind. Errors are longer than other lines.
+fn line_of_kind(kind: usize, level: usize, length: usize) -> String {
+    let word_count = if is_error_level(level) {
+        5 + length
+    } else {
+        length / 4
+    };
+    let words = gibberish_words(kind * 50 + 5, word_count);
+    let day = 1 + kind / 9;
+    let level = LEVELS[level];
+    let name = kind_name(kind);
+    format!("Mar {day} 09:08:07 node-{kind} {level} {name}: {words}")
+}
+
+/// Returns a line with a header and no ellipsis. It has the first of [`TIMESTAMPS`] unless `format`
+/// is 2, so that most lines share one format.
+fn line_with_header(number: usize, format: usize, field: &str, message: &str) -> String {
+    let timestamp = if format < 2 {
+        TIMESTAMPS[0]
+    } else {
+        TIMESTAMPS[1 + number % 2]
+    };
+    let line = format!("{timestamp}host-1 {field} {}: {message}", gibberish(number));
+    let line = line.replace(|c: char| c.is_control() || c == '…', " ");
+    byte_prefix(&line, 190).to_owned()
+}
+
+/// Returns the rows of a digest, without its heading and closing line.
+fn body_rows(digest: &str) -> Vec<&str> {
+    let lines: Vec<&str> = digest.lines().collect();
+    lines[1..lines.len() - 1].to_vec()
+}
+
+fn without_count_label(row: &str) -> &str {
+    match row
+        .strip_prefix("[x")
+        .and_then(|rest| rest.split_once("] "))
+    {
+        Some((_label, text)) => text,
+        None => row,
+    }
+}
+
+/// Returns the number of entries that a row represents.
+fn row_count(row: &str) -> usize {
+    match row.strip_prefix("[x") {
+        Some(rest) => rest.split([']', ' ']).next().unwrap().parse().unwrap(),
+        None => 1,
+    }
 }
 
 proptest! {
@@ -33,44 +103,51 @@ proptest! {
         max_lines in 0..210usize,
     ) {
         let sources = vec!["a".into(), "b".into()];
-        let mut digest = Digest::new(Options { sources, prefix: true, max_bytes, max_lines, ..options() });
+        let options = Options { sources, prefix: true, max_bytes, max_lines, ..options() };
+        let mut digest = Digest::new(options);
         for (source, stderr, time, text) in &lines {
             digest.push(Line { source: *source, stderr: *stderr, time, text });
         }
-        let mut records = crate::text::logs::Records::default();
+        let mut records = Records::default();
         for (_, stderr, time, text) in &lines {
             records.push(Line { source: 0, stderr: *stderr, time, text });
         }
-        prop_assert!(records.finish().iter().all(|it| it.message.len() <= crate::text::logs::CAUSE_BYTES));
-        let answer = digest.finish();
-        prop_assert!(answer.len() <= max_bytes && answer.lines().count() <= max_lines);
-        prop_assert!(!answer.contains(['\x1b', '\r']));
+        prop_assert!(records.finish().iter().all(|record| record.message.len() <= CAUSE_BYTES));
+        let output = digest.finish();
+        prop_assert!(output.len() <= max_bytes && output.lines().count() <= max_lines);
+        prop_assert!(!output.contains(['\x1b', '\r']));
     }
 
     #[test]
-    fn no_kind_of_error_is_left_out_while_a_lesser_line_shows(
+    fn no_kind_of_error_is_left_out_while_a_less_severe_line_shows(
         kinds in prop::collection::vec((0..5usize, 0..40usize, 1..4usize, 0..2usize), 60..200),
         max_bytes in 600..16_000usize,
         max_lines in 5..210usize,
     ) {
-        let levels = ["FATAL", "ERROR", "WARN", "INFO", "INFO"];
         let sources = vec!["a".into(), "b".into()];
-        let mut digest = Digest::new(Options { sources, prefix: true, max_bytes, max_lines, ..options() });
-        let name = |kind: usize| gibberish(kind * 50 + 4);
-        for (kind, (level, words, repeats, source)) in kinds.iter().enumerate() {
-            let words = Vec::from_iter((0..if *level < 2 { 5 + words } else { words / 4 }).map(|at| gibberish(kind * 50 + 5 + at))).join(" ");
-            let text = format!("Mar {} 09:08:07 node-{kind} {} {}: {words}", 1 + kind / 9, levels[*level], name(kind));
-            (0..*repeats).for_each(|_| digest.push(Line { source: *source, ..line(&text) }));
+        let options = Options { sources, prefix: true, max_bytes, max_lines, ..options() };
+        let mut digest = Digest::new(options);
+        for (kind, &(level, length, repeats, source)) in kinds.iter().enumerate() {
+            let text = line_of_kind(kind, level, length);
+            for _ in 0..repeats {
+                digest.push(Line { source, ..line(&text) });
+            }
         }
-        let answer = digest.finish();
-        let shown = |wanted: fn(usize) -> bool| -> Vec<bool> {
-            let kinds = kinds.iter().enumerate().filter(|(_, kind)| wanted(kind.0));
-            kinds.map(|(kind, _)| answer.contains(&name(kind))).collect()
-        };
-        let (errors, lesser) = (shown(|level| level < 2), shown(|level| level >= 2));
-        prop_assert!(errors.contains(&true), "{answer}");
-        prop_assert!(!(errors.contains(&false) && lesser.contains(&true)), "{answer}");
-        prop_assert!(answer.ends_with("p'\n") || !lesser.contains(&false), "{answer}");
+        let output = digest.finish();
+
+        let mut errors_shown = Vec::new();
+        let mut others_shown = Vec::new();
+        for (kind, &(level, ..)) in kinds.iter().enumerate() {
+            let is_shown = output.contains(&kind_name(kind));
+            if is_error_level(level) {
+                errors_shown.push(is_shown);
+            } else {
+                others_shown.push(is_shown);
+            }
+        }
+        prop_assert!(errors_shown.contains(&true), "{output}");
+        prop_assert!(!(errors_shown.contains(&false) && others_shown.contains(&true)), "{output}");
+        prop_assert!(output.ends_with("p'\n") || !others_shown.contains(&false), "{output}");
     }
 
     #[test]
@@ -78,20 +155,23 @@ proptest! {
         lines in prop::collection::vec((0..3usize, texts(), texts()), 60..120),
         max_bytes in 600..3000usize,
     ) {
-        let stamps = ["Mar  4 09:08:07 ", "é 2025-03-04T09:08:07.123456Z ", "[09:08:07] "];
-        let lines = Vec::from_iter(lines.iter().enumerate().map(|(number, (stamp, field, message))| {
-            let line = format!("{}host-1 {field} {}: {message}", stamps[stamp / 2 * (1 + number % 2)], gibberish(number));
-            byte_prefix(&line.replace(|c: char| c.is_control() || c == '…', " "), 190).to_owned()
-        }));
+        let lines: Vec<String> = lines
+            .iter()
+            .enumerate()
+            .map(|(number, (format, field, message))| {
+                line_with_header(number, *format, field, message)
+            })
+            .collect();
         let mut digest = Digest::new(Options { max_bytes, ..options() });
-        lines.iter().for_each(|text| digest.push(line(text)));
-        let answer = digest.finish();
-        let rows = Vec::from_iter(answer.lines());
-        prop_assert!(answer.ends_with("p'\n"));
-        for row in rows[1..rows.len() - 1].iter().filter(|row| !row.contains(" bytes cut] ")) {
-            let text = row.strip_prefix("[x").and_then(|row| row.split_once("] ")).map_or(*row, |it| it.1);
-            let holds_all = |line: &String| text.split('…').all(|piece| line.contains(piece));
-            prop_assert!(lines.iter().any(holds_all), "{row}");
+        for text in &lines {
+            digest.push(line(text));
+        }
+        let output = digest.finish();
+        prop_assert!(output.ends_with("p'\n"));
+        for row in body_rows(&output).into_iter().filter(|row| !row.contains(" bytes cut] ")) {
+            let text = without_count_label(row);
+            let has_all_pieces = |line: &String| text.split('…').all(|piece| line.contains(piece));
+            prop_assert!(lines.iter().any(has_all_pieces), "{row}");
         }
     }
 
@@ -99,12 +179,7 @@ proptest! {
     fn counts_account_for_every_line(picks in prop::collection::vec((0..6usize, 0..999usize), 100..400)) {
         let kinds = ["opened file", "WARN slow disk", "ERROR no route", "GET /a 200", "GET /a 404", "tick"];
         let log: String = picks.iter().map(|(kind, id)| format!("{} #{id}\n", kinds[*kind])).collect();
-        let answer = answer(&log);
-        let rows: Vec<&str> = answer.lines().collect();
-        let count = |row: &&str| match row.strip_prefix("[x") {
-            Some(rest) => rest.split([']', ' ']).next().unwrap().parse().unwrap(),
-            None => 1,
-        };
-        prop_assert_eq!(rows[1..rows.len() - 1].iter().map(count).sum::<usize>(), picks.len());
+        let counted: usize = body_rows(&digest_of(&log)).into_iter().map(row_count).sum();
+        prop_assert_eq!(counted, picks.len());
     }
 }

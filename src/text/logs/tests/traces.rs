@@ -1,5 +1,6 @@
+//! Stack traces of several languages, in a digest and as records.
+
 use super::*;
-use crate::text::logs::{Record, Records};
 
 const PYTHON: &str = r#"Traceback (most recent call last):
   File "/app/db.py", line 3, in connect
@@ -44,6 +45,7 @@ stack backtrace:
    1: app::main
              at ./src/main.rs:4:5";
 
+/// Each trace with the text of its root cause.
 const TRACES: [(&str, &str); 5] = [
     (PYTHON, "[Errno 111] Connection refused"),
     (JAVA, "Address already in use"),
@@ -55,16 +57,18 @@ const TRACES: [(&str, &str); 5] = [
 #[test]
 fn a_repeated_trace_is_one_unit_with_its_count() {
     for (trace, cause) in TRACES {
-        let folded = answer(&format!("starting\n{trace}\n").repeat(20));
+        let folded = digest_of(&format!("starting\n{trace}\n").repeat(20));
         let shown = trace.replace("\n\n", "\n").replace("    ~~~~~~~^^\n", "");
-        assert_holds(&folded, &format!("[x20] starting\n[x20] {shown}\n"));
+        assert_contains(&folded, &format!("[x20] starting\n[x20] {shown}\n"));
         assert_eq!(folded.matches(cause).count(), 1, "{folded}");
     }
 }
 
 fn records(log: &str) -> Vec<Record> {
     let mut records = Records::default();
-    log.lines().for_each(|text| records.push(line(text)));
+    for text in log.lines() {
+        records.push(line(text));
+    }
     records.finish()
 }
 
@@ -72,15 +76,15 @@ fn records(log: &str) -> Vec<Record> {
 fn a_trace_is_one_record_that_names_its_cause() {
     for (trace, cause) in TRACES {
         let found = records(&format!("ERROR long ago\n{trace}\nERROR exiting"));
-        let traces = Vec::from_iter(found.iter().filter(|it| it.is_trace));
+        let traces: Vec<&Record> = found.iter().filter(|record| record.is_trace).collect();
         assert_eq!(traces.len(), 1, "{found:#?}");
-        assert_holds(&traces[0].message, cause);
+        assert_contains(&traces[0].message, cause);
         assert!(!traces[0].frame.is_empty(), "{found:#?}");
     }
 }
 
 #[test]
-fn a_message_is_whole_and_without_its_stamp() {
+fn a_message_is_whole_and_without_its_timestamp() {
     for (log, message) in [
         (
             "2025-03-01 10:00:00.120 UTC [1] FATAL:  files are odd\n2025-03-01 10:00:00.120 UTC [1] DETAIL:  Too old.",
@@ -108,7 +112,7 @@ fn a_message_is_whole_and_without_its_stamp() {
 }
 
 #[test]
-fn a_deep_trace_keeps_its_root_cause_and_own_frame() {
+fn a_deep_trace_keeps_its_root_cause_and_application_frame() {
     let frames = "\tat org.springframework.Proxy.call(Proxy.java:1)\n".repeat(400);
     let wrappers = format!("Caused by: x.WrapException: again\n{frames}").repeat(30);
     let log = format!(
@@ -120,20 +124,21 @@ fn a_deep_trace_keeps_its_root_cause_and_own_frame() {
         record.message,
         "x.TopException: top <- x.RootException: root"
     );
-    assert_holds(&record.frame, "Own.java:7");
+    assert_contains(&record.frame, "Own.java:7");
     for kept in [
         "x.TopException: top",
         "x.RootException: root",
         "Own.java:7",
         " lines cut]",
     ] {
-        assert_holds(&answer(&log), kept);
+        assert_contains(&digest_of(&log), kept);
     }
 }
 
 #[test]
 fn stdout_does_not_split_a_trace_on_stderr() {
-    let (mut digest, mut records) = (Digest::new(options()), Records::default());
+    let mut digest = Digest::new(options());
+    let mut records = Records::default();
     for text in JAVA.lines().cycle().take(100) {
         for line in [
             Line {
@@ -146,8 +151,8 @@ fn stdout_does_not_split_a_trace_on_stderr() {
             records.push(line);
         }
     }
-    assert_holds(&digest.finish(), JAVA);
-    assert_holds(
+    assert_contains(&digest.finish(), JAVA);
+    assert_contains(
         &records.finish()[0].message,
         "start failed <- java.net.BindException",
     );
@@ -159,7 +164,7 @@ fn indented_output_after_an_error_is_not_swallowed() {
         150 => "  skipping the signature check".into(),
         _ => format!("  compiled unit {n}"),
     });
-    let folded = answer(&format!("ERROR one\n{steps}"));
-    assert_holds(&folded, "skipping the signature check");
-    assert_holds(&folded, "compiled unit 300");
+    let folded = digest_of(&format!("ERROR one\n{steps}"));
+    assert_contains(&folded, "skipping the signature check");
+    assert_contains(&folded, "compiled unit 300");
 }

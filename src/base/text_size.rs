@@ -1,4 +1,4 @@
-//! An amount of text: what an answer takes, or what it may take.
+//! The size of some text in bytes and lines, as a measurement or as a limit.
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct TextSize {
@@ -14,8 +14,9 @@ impl TextSize {
         }
     }
 
-    pub fn holds(self, need: Self) -> bool {
-        need.bytes <= self.bytes && need.lines <= self.lines
+    /// Returns whether `other` fits in this size, in both bytes and lines.
+    pub fn holds(self, other: Self) -> bool {
+        other.bytes <= self.bytes && other.lines <= self.lines
     }
 
     pub fn plus(self, other: Self) -> Self {
@@ -25,6 +26,7 @@ impl TextSize {
         }
     }
 
+    /// Subtracts `used`, stopping at zero.
     pub fn less(self, used: Self) -> Self {
         Self {
             bytes: self.bytes.saturating_sub(used.bytes),
@@ -32,13 +34,15 @@ impl TextSize {
         }
     }
 
-    pub fn share(self, among: usize) -> Self {
+    /// Returns one of this many equal parts. With no parts, it returns the whole size.
+    pub fn share(self, parts: usize) -> Self {
         Self {
-            bytes: self.bytes / among.max(1),
-            lines: self.lines / among.max(1),
+            bytes: self.bytes / parts.max(1),
+            lines: self.lines / parts.max(1),
         }
     }
 
+    /// Returns this percentage of the size, rounded down.
     pub fn percent(self, percent: usize) -> Self {
         Self {
             bytes: self.bytes.saturating_mul(percent) / 100,
