@@ -1,4 +1,5 @@
-//! The filters against the programs that they stand in for, which must be installed.
+//! Compares the built-in filters with the real programs, which must be installed, and tests the
+//! filters' refusals and limits.
 
 #![cfg(target_os = "linux")]
 
@@ -51,56 +52,76 @@ const JSON_LINES: &str = r#"{"level":"info","ms":12,"ts":1714557600.1234567}
 {"level":"info","ms":3}
 "#;
 
-/// Splits at spaces outside single quotes.
-fn words(command: &str) -> Vec<String> {
-    let mut words = Vec::new();
-    let mut word: Option<String> = None;
-    let mut quoted = false;
+/// What a pipeline printed, and its exit status.
+#[derive(Debug, PartialEq)]
+struct PipelineResult {
+    stdout: String,
+    status: i32,
+}
+
+/// Splits a command into arguments at the spaces outside single quotes.
+fn split_args(command: &str) -> Vec<String> {
+    let mut args = Vec::new();
+    // `None` between arguments, so that `''` can be an empty one.
+    let mut current: Option<String> = None;
+    let mut is_quoted = false;
     for character in command.chars() {
         match character {
             '\'' => {
-                quoted = !quoted;
-                word.get_or_insert_default();
+                is_quoted = !is_quoted;
+                current.get_or_insert_default();
             }
-            ' ' if !quoted => words.extend(word.take()),
-            _ => word.get_or_insert_default().push(character),
+            ' ' if !is_quoted => args.extend(current.take()),
+            _ => current.get_or_insert_default().push(character),
         }
     }
-    words.extend(word);
-    words
+    args.extend(current);
+    args
 }
 
-fn chain(commands: &[&str]) -> Chain {
-    let parse = |command: &&str| Filter::parse(&words(command)).expect(command);
+fn start_chain(commands: &[&str]) -> Chain {
+    let parse = |command: &&str| Filter::parse(&split_args(command)).expect(command);
     let filters: Vec<Filter> = commands.iter().map(parse).collect();
     Chain::new(&filters, Path::new(env!("CARGO_BIN_EXE_dtool")))
 }
 
-fn feed<'a>(mut chain: Chain, chunks: impl IntoIterator<Item = &'a str>) -> (String, Finished) {
+/// Writes chunks until the chain takes no more. Returns its output and how it ended.
+fn run_chain<'a>(
+    mut chain: Chain,
+    chunks: impl IntoIterator<Item = &'a str>,
+) -> (String, Finished) {
     let mut output = String::new();
     let mut collect = |text: &str| output.push_str(text);
-    let _ = chunks
-        .into_iter()
-        .try_for_each(|chunk| chain.write(chunk, &mut collect));
+    for chunk in chunks {
+        if chain.write(chunk, &mut collect).is_break() {
+            break;
+        }
+    }
     let finished = chain.finish(&mut collect);
     (output, finished)
 }
 
-fn ours(commands: &[&str], input: &str, chunk_size: usize) -> (String, i32) {
+/// Runs the built-in filters on `input`, which is written `chunk_size` characters at a time.
+fn run_built_in(commands: &[&str], input: &str, chunk_size: usize) -> PipelineResult {
     let characters: Vec<char> = input.chars().collect();
     let chunks: Vec<String> = characters
         .chunks(chunk_size)
-        .map(String::from_iter)
+        .map(|chunk| chunk.iter().collect())
         .collect();
-    let (output, finished) = feed(chain(commands), chunks.iter().map(String::as_str));
-    (output, finished.status)
+    let (stdout, finished) = run_chain(start_chain(commands), chunks.iter().map(String::as_str));
+    PipelineResult {
+        stdout,
+        status: finished.status,
+    }
 }
 
-fn real(commands: &[&str], input: &str) -> (String, i32) {
+/// Runs the real programs one after another, each on the output of the one before.
+fn run_real(commands: &[&str], input: &str) -> PipelineResult {
     let locale = if input.is_ascii() { "C" } else { "C.UTF-8" };
-    let mut result = (input.as_bytes().to_vec(), 0);
+    let mut data = input.as_bytes().to_vec();
+    let mut status = 0;
     for command in commands {
-        let argv = words(command);
+        let argv = split_args(command);
         let mut child = Command::new(&argv[0])
             .args(&argv[1..])
             .env("LC_ALL", locale)
@@ -110,26 +131,38 @@ fn real(commands: &[&str], input: &str) -> (String, i32) {
             .spawn()
             .unwrap_or_else(|error| panic!("install {} to run this test: {error}", argv[0]));
         // The program may exit without reading.
-        let _ = child.stdin.take().unwrap().write_all(&result.0);
+        let _ = child.stdin.take().unwrap().write_all(&data);
         let output = child.wait_with_output().unwrap();
-        result = (output.stdout, output.status.code().unwrap());
+        data = output.stdout;
+        status = output.status.code().unwrap();
     }
-    (String::from_utf8_lossy(&result.0).into_owned(), result.1)
+    PipelineResult {
+        stdout: String::from_utf8_lossy(&data).into_owned(),
+        status,
+    }
 }
 
-/// Each line of `table` is a pipeline whose programs are set apart by ` |> `.
-fn assert_same(inputs: &[&str], table: &str) {
+/// Asserts that the built-in filters and the real programs give the same result on every input.
+/// Each line of `pipelines` is one pipeline, whose commands are separated by ` |> `.
+fn assert_matches_real(inputs: &[&str], pipelines: &str) {
     let mut differences = Vec::new();
-    for line in table.lines().map(str::trim).filter(|line| !line.is_empty()) {
+    for line in pipelines
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+    {
         let commands: Vec<&str> = line.split(" |> ").collect();
+        // jq buffers its whole input and starts a process, so one chunk size is enough.
         let chunk_sizes: &[usize] = if line.starts_with("jq") {
             &[7]
         } else {
             &[1, 7, 4096]
         };
         for input in inputs {
-            let expected = real(&commands, input);
-            let mut results = chunk_sizes.iter().map(|&size| ours(&commands, input, size));
+            let expected = run_real(&commands, input);
+            let mut results = chunk_sizes
+                .iter()
+                .map(|&size| run_built_in(&commands, input, size));
             if let Some(actual) = results.find(|actual| *actual != expected) {
                 differences.push(format!("{line}\n  ours {actual:?}\n  real {expected:?}"));
             }
@@ -140,7 +173,7 @@ fn assert_same(inputs: &[&str], table: &str) {
 
 #[test]
 fn head_tail_sed_cat_and_wc_match() {
-    assert_same(
+    assert_matches_real(
         &[LOG, TABLE, "", "\n"],
         "head\n head -3\n head -n 0\n head -n2 -\n head --lines=99\n head -n -2\n head -n -0
         head -c 20\n head -c -5\n head -c 1k\n head -n 1 -n 2
@@ -155,7 +188,7 @@ fn head_tail_sed_cat_and_wc_match() {
 
 #[test]
 fn grep_matches() {
-    assert_same(
+    assert_matches_real(
         &[LOG, ""],
         r#"grep ERROR
         grep -i 'error\|warn'
@@ -211,7 +244,7 @@ fn grep_matches() {
 
 #[test]
 fn sort_uniq_and_cut_match() {
-    assert_same(
+    assert_matches_real(
         &[TABLE, LOG, ""],
         "sort\n sort -r\n sort -u\n sort -f\n sort -fu\n sort -n\n sort -V\n sort -b\n sort -k2
         sort -k2,2\n sort -k2b,2\n sort -k4n\n sort -rn -k4\n sort -k4,4nr -k1,1\n sort -s -k4,4n
@@ -224,7 +257,7 @@ fn sort_uniq_and_cut_match() {
 
 #[test]
 fn pipelines_match() {
-    assert_same(
+    assert_matches_real(
         &[LOG, TABLE],
         "cut -d' ' -f1 |> sort |> uniq -c |> sort -rn |> head -3
         grep -v health |> grep -c GET
@@ -236,7 +269,7 @@ fn pipelines_match() {
 
 #[test]
 fn text_beyond_ascii_matches() {
-    assert_same(
+    assert_matches_real(
         &["Échec ✓ über\nzèbre ✗\néchec\n"],
         "grep -i échec\n grep -o '[✓✗]'\n grep -oE '.(b|be)'\n grep -ow 'ber\\|chec'\n wc -mwc\n sort
         cut -c1\n head -c1\n head -c8 |> wc -c\n tail -c5\n cat -v",
@@ -245,7 +278,7 @@ fn text_beyond_ascii_matches() {
 
 #[test]
 fn jq_matches_on_inspect() {
-    assert_same(
+    assert_matches_real(
         &[INSPECT],
         r#"jq
         jq -S .
@@ -286,7 +319,7 @@ fn jq_matches_on_inspect() {
 
 #[test]
 fn jq_matches_on_streams() {
-    assert_same(
+    assert_matches_real(
         &[JSON_LINES],
         r#"jq -c 'select(.level == "error")'
         jq .ts
@@ -298,18 +331,20 @@ fn jq_matches_on_streams() {
         jq -Rs length
         jq -r .level |> sort |> uniq -c"#,
     );
-    assert_same(&[LOG], "jq -Rc 'fromjson? // .[:4]'");
-    assert_same(&[""], "jq .\n jq -s .");
+    assert_matches_real(&[LOG], "jq -Rc 'fromjson? // .[:4]'");
+    assert_matches_real(&[""], "jq .\n jq -s .");
 }
 
 #[test]
 fn jq_prints_what_precedes_bad_input_and_fails() {
-    let (output, finished) = feed(chain(&["jq .a"]), ["{\"a\":1}\n2024-05-01 started\n"]);
+    let (output, finished) =
+        run_chain(start_chain(&["jq .a"]), ["{\"a\":1}\n2024-05-01 started\n"]);
     assert_eq!((output.as_str(), finished.status), ("1\n", 2));
     assert!(finished.stderr.contains("fromjson?"), "{finished:?}");
 }
 
-fn input() -> impl Strategy<Value = String> {
+/// Generates short lines from few characters, so that equal keys and matches are common.
+fn any_input() -> impl Strategy<Value = String> {
     let pieces = [
         "a", "b", "ab", "A", "B", "0", "1", "2", "10", "-", ".", "~", "K", "M", ":", "_", " ", " ",
         "\t", "\n", "\n", "\n", "\n",
@@ -317,73 +352,78 @@ fn input() -> impl Strategy<Value = String> {
     prop::collection::vec(select(pieces.to_vec()), 0..60).prop_map(|pieces| pieces.concat())
 }
 
+/// Generates up to three of these flags, in their order.
 fn some_of(flags: &'static [&'static str]) -> impl Strategy<Value = String> {
     prop::sample::subsequence(flags, 0..=3).prop_map(|flags| flags.join(" "))
 }
 
-fn grep_command() -> impl Strategy<Value = String> {
+/// Generates an extended regular expression with one or two alternatives.
+fn extended_regex() -> impl Strategy<Value = String> {
     let atom = select(
         &[
             "a", "b", "1", ".", " ", "[ab]", "[^a ]", "[0-9]", "(a|ab)", "(b|1 )", r"\w",
         ][..],
     );
-    let repeat = select(&["", "", "", "*", "+", "?", "{1,2}"][..]);
-    let items = prop::collection::vec(
-        (atom, repeat).prop_map(|(atom, repeat)| format!("{atom}{repeat}")),
-        1..4,
-    );
-    let branch = (
-        select(&["", "", "^"][..]),
-        items,
-        select(&["", "", "$"][..]),
-    )
+    let quantifier = select(&["", "", "", "*", "+", "?", "{1,2}"][..]);
+    let item = (atom, quantifier).prop_map(|(atom, quantifier)| format!("{atom}{quantifier}"));
+    let items = prop::collection::vec(item, 1..4);
+    let start_anchor = select(&["", "", "^"][..]);
+    let end_anchor = select(&["", "", "$"][..]);
+    let branch = (start_anchor, items, end_anchor)
         .prop_map(|(start, items, end)| format!("{start}{}{end}", items.concat()));
-    // GNU's own -o is erratic together with -w.
-    let extent = select(&["", "-o", "-o", "-w", "-x", "-ox"][..]);
-    let flags = (
-        extent,
-        some_of(&["-i", "-v", "-c", "-n", "-m2", "-A1", "-B2"]),
-    )
-        .prop_map(|(extent, flags)| format!("{extent} {flags}"));
-    (prop::collection::vec(branch, 1..3), flags, any::<bool>()).prop_map(
-        |(branches, flags, basic)| {
-            let pattern = branches.join("|");
-            if basic {
-                let escape = |c| {
-                    if "(){}|+?".contains(c) {
-                        format!("\\{c}")
-                    } else {
-                        format!("{c}")
-                    }
-                };
-                format!(
-                    "grep {flags} '{}'",
-                    pattern.chars().map(escape).collect::<String>()
-                )
-            } else {
-                format!("grep -E {flags} '{pattern}'")
-            }
-        },
-    )
+    prop::collection::vec(branch, 1..3).prop_map(|branches| branches.join("|"))
 }
 
-fn command() -> impl Strategy<Value = String> {
-    let sort = (
-        select(&["", "-n", "-h", "-V"][..]),
-        some_of(&["-r", "-u", "-f", "-s", "-b", "-t:"]),
-        some_of(&[
-            "-k2",
-            "-k2,2",
-            "-k1.2,2.1",
-            "-k2b,3.1b",
-            "-k3,3nr",
-            "-k1,1V",
-        ]),
-    );
+fn to_basic_regex(extended: &str) -> String {
+    let mut basic = String::new();
+    for character in extended.chars() {
+        if "(){}|+?".contains(character) {
+            basic.push('\\');
+        }
+        basic.push(character);
+    }
+    basic
+}
+
+fn grep_command() -> impl Strategy<Value = String> {
+    // GNU's own -o is erratic together with -w.
+    let match_flag = select(&["", "-o", "-o", "-w", "-x", "-ox"][..]);
+    let other_flags = some_of(&["-i", "-v", "-c", "-n", "-m2", "-A1", "-B2"]);
+    let flags = (match_flag, other_flags).prop_map(|(first, others)| format!("{first} {others}"));
+    (extended_regex(), flags, any::<bool>()).prop_map(|(pattern, flags, is_basic)| {
+        if is_basic {
+            format!("grep {flags} '{}'", to_basic_regex(&pattern))
+        } else {
+            format!("grep -E {flags} '{pattern}'")
+        }
+    })
+}
+
+fn sort_command() -> impl Strategy<Value = String> {
+    let order = select(&["", "-n", "-h", "-V"][..]);
+    let flags = some_of(&["-r", "-u", "-f", "-s", "-b", "-t:"]);
+    let keys = some_of(&[
+        "-k2",
+        "-k2,2",
+        "-k1.2,2.1",
+        "-k2b,3.1b",
+        "-k3,3nr",
+        "-k1,1V",
+    ]);
+    (order, flags, keys).prop_map(|(order, flags, keys)| format!("sort {order} {flags} {keys}"))
+}
+
+fn uniq_command() -> impl Strategy<Value = String> {
+    let flags = some_of(&["-c", "-d", "-u", "-i", "-f1", "-s1", "-w1"]);
+    flags.prop_map(|flags| format!("uniq {flags}"))
+}
+
+fn any_command() -> impl Strategy<Value = String> {
+    // The numbers are weights. A string generates the commands that it matches as a regex.
     prop_oneof![
         3 => grep_command(),
-        3 => sort.prop_map(|(order, flags, keys)| format!("sort {order} {flags} {keys}")),
-        1 => some_of(&["-c", "-d", "-u", "-i", "-f1", "-s1", "-w1"]).prop_map(|flags| format!("uniq {flags}")),
+        3 => sort_command(),
+        1 => uniq_command(),
         1 => "(head -[nc] -?|tail -[nc] \\+?)[0-9]",
         1 => "cut (-c|(-s )?-d[:a] -f)([1-3]|-[1-3]|[1-3]-|[12]-[23])(,[1-5])?",
         1 => "sed -n [1-9](,[1-9$])?p|wc( -[lwcm]{1,2})?",
@@ -398,8 +438,13 @@ proptest! {
     })]
 
     #[test]
-    fn generated_commands_match(command in command(), input in input(), chunk_size in 1..40_usize) {
-        prop_assert_eq!(ours(&[&command], &input, chunk_size), real(&[&command], &input));
+    fn generated_commands_match(
+        command in any_command(),
+        input in any_input(),
+        chunk_size in 1..40_usize,
+    ) {
+        let expected = run_real(&[&command], &input);
+        prop_assert_eq!(run_built_in(&[&command], &input, chunk_size), expected);
     }
 
     #[test]
@@ -409,7 +454,7 @@ proptest! {
     ) {
         match Filter::parse(&[vec![program.to_owned()], args].concat()) {
             Ok(filter) => {
-                let (_, finished) = feed(Chain::new(&[filter], Path::new("")), [LOG, "é"]);
+                let (_, finished) = run_chain(Chain::new(&[filter], Path::new("")), [LOG, "é"]);
                 prop_assert!(finished.status <= 1);
             }
             Err(refusal) => prop_assert!(refusal.starts_with(program) && !refusal.contains('\n')),
@@ -464,20 +509,24 @@ fn refusals_name_what_works() {
         (r#"jq 'import "a" as $a; .'"#, "only the pipe"),
         (r#"jq 'include "a"; .'"#, "only the pipe"),
     ] {
-        let refusal = Filter::parse(&words(command)).expect_err(command);
+        let refusal = Filter::parse(&split_args(command)).expect_err(command);
         assert!(refusal.contains(hint), "{command}: {refusal}");
     }
 }
 
 #[test]
 fn an_empty_chain_passes_text_through() {
-    assert_eq!(ours(&[], LOG, 5), (LOG.to_owned(), 0));
+    let expected = PipelineResult {
+        stdout: LOG.to_owned(),
+        status: 0,
+    };
+    assert_eq!(run_built_in(&[], LOG, 5), expected);
 }
 
 #[test]
-fn filters_print_as_they_read_and_stop_when_satisfied() {
+fn filters_print_as_they_read_and_stop_when_done() {
     for last in ["head -2", "sed -n 1,2p", "grep -m2 ."] {
-        let mut chain = chain(&["grep a", "uniq", last]);
+        let mut chain = start_chain(&["grep a", "uniq", last]);
         let mut output = String::new();
         let flow = chain.write("a1\nb\na", &mut |text| output.push_str(text));
         assert_eq!((flow, output.as_str()), (ControlFlow::Continue(()), "a1\n"));
@@ -492,15 +541,15 @@ fn filters_print_as_they_read_and_stop_when_satisfied() {
 #[test]
 fn too_much_input_fails_the_whole_pipeline() {
     let line = "x".repeat(1 << 20) + "\n";
-    for holder in ["sort", "tail -n 100", "jq -R ."] {
-        let (output, finished) = feed(chain(&[holder, "wc -l"]), [line.as_str(); 65]);
-        assert_eq!((output.as_str(), finished.status), ("", 2), "{holder}");
+    for command in ["sort", "tail -n 100", "jq -R ."] {
+        let (output, finished) = run_chain(start_chain(&[command, "wc -l"]), [line.as_str(); 65]);
+        assert_eq!((output.as_str(), finished.status), ("", 2), "{command}");
         assert!(finished.stderr.contains("64 MB"), "{finished:?}");
     }
 }
 
 fn assert_jq_is_stopped(command: &str, reason: &str) {
-    let (output, finished) = feed(chain(&[command, "wc -l"]), []);
+    let (output, finished) = run_chain(start_chain(&[command, "wc -l"]), []);
     assert_eq!((output.as_str(), finished.status), ("", 2), "{command}");
     assert!(finished.stderr.contains(reason), "{finished:?}");
 }
@@ -519,7 +568,7 @@ fn jq_that_outgrows_its_memory_or_output_is_stopped() {
 
 #[test]
 fn the_jq_worker_has_no_env_even_where_the_refusal_misses_it() {
-    let (output, finished) = feed(chain(&["jq -n '[1][env:]'"]), []);
+    let (output, finished) = run_chain(start_chain(&["jq -n '[1][env:]'"]), []);
     assert_eq!((output.as_str(), finished.status), ("", 3));
     assert!(
         finished.stderr.contains("env/0 is not defined"),
@@ -529,8 +578,8 @@ fn the_jq_worker_has_no_env_even_where_the_refusal_misses_it() {
 
 #[test]
 fn a_missing_jq_worker_is_reported() {
-    let filters = [Filter::parse(&words("jq .")).unwrap()];
-    let (_, finished) = feed(Chain::new(&filters, Path::new("/no/such/worker")), ["1"]);
+    let filters = [Filter::parse(&split_args("jq .")).unwrap()];
+    let (_, finished) = run_chain(Chain::new(&filters, Path::new("/no/such/worker")), ["1"]);
     assert_eq!(finished.status, 2);
     assert!(finished.stderr.contains("cannot run"), "{finished:?}");
 }

@@ -1,6 +1,7 @@
-//! The search of a bash line finds each docker command that dtool's own, stricter parser finds in it.
+//! Property: the search for docker commands in a bash line finds at least as many as dtool's own,
+//! stricter parser does.
 
-use super::{FuzzTarget, cases};
+use super::{FuzzTarget, cases, nested};
 use crate::syntax::Script;
 use crate::syntax::bash::{DockerCall, docker_calls};
 
@@ -12,17 +13,17 @@ pub const TARGET: FuzzTarget = FuzzTarget {
 
 fn seeds() -> Vec<Vec<u8>> {
     let mut seeds = cases::docker_lines();
-    seeds.extend(super::nested::each_way_to_run("sudo docker ps"));
+    seeds.extend(nested::wrap_in_each_construct("sudo docker ps"));
     seeds
 }
 
-pub(super) fn search(line: &str) -> Result<Vec<DockerCall>, String> {
+pub(super) fn find_docker_calls(line: &str) -> Result<Vec<DockerCall>, String> {
     docker_calls(line, "/project".as_ref(), "/home/user".as_ref())
 }
 
 fn check(data: &[u8]) {
     let line = String::from_utf8_lossy(data);
-    let Ok(found) = search(&line) else {
+    let Ok(found) = find_docker_calls(&line) else {
         return;
     };
     let Ok(script) = Script::parse(&line, "/project".as_ref()) else {

@@ -1,4 +1,4 @@
-//! Any log is digested within its bounds.
+//! Property: the digest of any log stays within its limits on bytes and lines.
 
 use super::{FuzzTarget, cases};
 use crate::text::logs::{Digest, Line, Options, Records};
@@ -12,15 +12,27 @@ pub const TARGET: FuzzTarget = FuzzTarget {
 const MAX_BYTES: usize = 2048;
 const MAX_LINES: usize = 50;
 
+const SEED_BYTES: usize = 600;
+const MAX_SEEDS_PER_LOG: usize = 20;
+const CASES_PER_SEED: usize = 8;
+
+/// The lines are attributed to two sources in turn, this many at a time.
+const LINES_PER_SOURCE: usize = 40;
+
 fn seeds() -> Vec<Vec<u8>> {
-    let logs = cases::files("tests/lab/scene-files/base/*.log");
-    let pieces = logs.iter().flat_map(|log| log.chunks(600).take(20));
-    let mut seeds: Vec<Vec<u8>> = pieces.map(Vec::from).collect();
-    let lines = cases::lines("tests/cases/masking-fitted.txt");
-    seeds.extend(lines.chunks(8).map(|some| some.join("\n").into()));
+    let mut seeds = Vec::new();
+    for log in cases::read_files("tests/lab/scene-files/base/*.log") {
+        let chunks = log.chunks(SEED_BYTES).take(MAX_SEEDS_PER_LOG);
+        seeds.extend(chunks.map(Vec::from));
+    }
+    let lines = cases::read_lines("tests/cases/masking-fitted.txt");
+    for group in lines.chunks(CASES_PER_SEED) {
+        seeds.push(group.join("\n").into());
+    }
     seeds
 }
 
+/// The input is the log. Every other choice is derived from a length, so the fuzzer can vary it too.
 pub(super) fn check(data: &[u8]) {
     let mut digest = Digest::new(Options {
         sources: vec!["a".into(), "b".into()],
@@ -29,13 +41,14 @@ pub(super) fn check(data: &[u8]) {
         max_lines: MAX_LINES,
         ..Options::default()
     });
+    // `Records` gets the same lines, and only has to get through them without a panic.
     let mut records = Records::default();
     let log = String::from_utf8_lossy(data);
-    // Some lines come again, so that a short input can be long enough to be folded.
-    let repeated = log.split('\n').cycle().take(data.len() % 97);
-    for (index, text) in log.split('\n').chain(repeated).enumerate() {
+    // Up to 96 lines are repeated, so that a short input can be long enough to be folded.
+    let repeated_lines = log.split('\n').cycle().take(data.len() % 97);
+    for (index, text) in log.split('\n').chain(repeated_lines).enumerate() {
         let line = Line {
-            source: index / 40 % 2,
+            source: (index / LINES_PER_SOURCE) % 2,
             stderr: text.len().is_multiple_of(5),
             time: "2024-05-01T10:00:00.000000000Z",
             text,
@@ -44,7 +57,7 @@ pub(super) fn check(data: &[u8]) {
         records.push(line);
     }
     records.finish();
-    let answer = digest.finish();
-    assert!(answer.len() <= MAX_BYTES, "{answer}");
-    assert!(answer.lines().count() <= MAX_LINES, "{answer}");
+    let output = digest.finish();
+    assert!(output.len() <= MAX_BYTES, "{output}");
+    assert!(output.lines().count() <= MAX_LINES, "{output}");
 }

@@ -1,4 +1,5 @@
-//! Any line is parsed or refused, and the argv rebuilt from it parses to the same command.
+//! Property: parsing a line never panics, and the argv that is rebuilt from a parsed command parses
+//! to the same command.
 
 use super::{FuzzTarget, cases};
 use crate::syntax::{Invocation, Script};
@@ -15,11 +16,12 @@ fn check(data: &[u8]) {
         return;
     };
     for command in script.invocations() {
-        let argv = [vec!["docker".to_owned()], command.argv()].concat();
-        let again = Invocation::parse(&argv).expect("a rebuilt argv is refused");
-        assert_eq!(again.verb.name(), command.verb.name());
-        assert_eq!(again.route(), command.route());
-        assert_eq!(again.operands, command.operands);
-        assert_eq!(again.argv(), command.argv());
+        let mut argv = vec!["docker".to_owned()];
+        argv.extend(command.argv());
+        let reparsed = Invocation::parse(&argv).expect("a rebuilt argv is refused");
+        assert_eq!(reparsed.verb.name(), command.verb.name());
+        assert_eq!(reparsed.route(), command.route());
+        assert_eq!(reparsed.operands, command.operands);
+        assert_eq!(reparsed.argv(), command.argv());
     }
 }

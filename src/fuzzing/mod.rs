@@ -1,7 +1,8 @@
-//! The properties that the fuzzers check, with the inputs that they start from. `fuzz/run` runs them.
+//! The fuzz targets. Each is a property that must hold for any input, with *seed* inputs for the
+//! fuzzer to start from. `fuzz/run` runs them.
 //!
-//! They are kept in this crate to reach its private parsers, and so that the ordinary tests
-//! compile each one and run it on its seeds. No release holds them.
+//! They are in this crate so that they can reach its private parsers, and so that the ordinary tests
+//! compile each one and run it on its seeds. They are not part of a release build.
 
 pub mod bash;
 mod cases;
@@ -21,7 +22,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub struct FuzzTarget {
-    /// That of its module, and of its file in `fuzz/fuzz_targets`.
+    /// The name of its module, and of its file in `fuzz/fuzz_targets`.
     name: &'static str,
     /// Panics if the property does not hold for the input.
     pub check: fn(&[u8]),
@@ -29,9 +30,9 @@ pub struct FuzzTarget {
 }
 
 impl FuzzTarget {
-    /// Puts the seeds in the directory that `cargo fuzz` takes its corpus from.
+    /// Writes the seeds to the directory that `cargo fuzz` takes its corpus from.
     pub fn write_seeds(&self) {
-        let corpus = in_repository("fuzz/corpus").join(self.name);
+        let corpus = repository_path("fuzz/corpus").join(self.name);
         fs::create_dir_all(&corpus).unwrap();
         for (index, seed) in (self.seeds)().iter().enumerate() {
             fs::write(corpus.join(format!("seed-{index}")), seed).unwrap();
@@ -39,7 +40,8 @@ impl FuzzTarget {
     }
 }
 
-fn in_repository(path: &str) -> PathBuf {
+/// Resolves a path that is relative to the root of the repository.
+fn repository_path(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
@@ -47,8 +49,8 @@ fn in_repository(path: &str) -> PathBuf {
 mod tests {
     use super::*;
 
-    /// Of each target, at most. All would take long without optimization.
-    const SEEDS_TRIED: usize = 50;
+    /// Trying all of them would take too long in a build without optimization.
+    const MAX_SEEDS_PER_TARGET: usize = 50;
     const TARGETS: [FuzzTarget; 11] = [
         bash::TARGET,
         digest::TARGET,
@@ -68,7 +70,7 @@ mod tests {
         for target in TARGETS {
             let seeds = (target.seeds)();
             assert!(seeds.len() > 1, "{} has lost its seeds", target.name);
-            let step = seeds.len().div_ceil(SEEDS_TRIED);
+            let step = seeds.len().div_ceil(MAX_SEEDS_PER_TARGET);
             for seed in seeds.into_iter().step_by(step) {
                 let outcome = std::panic::catch_unwind(|| (target.check)(&seed));
                 assert!(outcome.is_ok(), "{}: {}", target.name, seed.escape_ascii());
@@ -76,10 +78,10 @@ mod tests {
         }
     }
 
-    /// The tests do not build the `fuzz` crate, so its files may hold nothing that could go stale.
+    /// The tests do not build the `fuzz` crate, so its files must contain nothing that could go stale.
     #[test]
     fn the_fuzz_crate_only_names_these_targets() {
-        let read = |path: &str| fs::read_to_string(in_repository(path)).unwrap();
+        let read = |path: &str| fs::read_to_string(repository_path(path)).unwrap();
         let manifest: toml::Table = read("fuzz/Cargo.toml").parse().unwrap();
         let binaries = manifest["bin"].as_array().unwrap();
         assert_eq!(binaries.len(), TARGETS.len());

@@ -1,4 +1,6 @@
-//! A command is found however the shell's constructs are nested around it. Each byte of the input picks one.
+//! Property: a command is found however shell constructs are nested around it.
+//!
+//! Each byte of the input choices one construct, from the innermost outwards.
 
 use super::{FuzzTarget, bash, script};
 use crate::program::ExecRisk;
@@ -13,8 +15,11 @@ pub const TARGET: FuzzTarget = FuzzTarget {
 /// Few enough to stay within the parsers' limits on depth.
 const MAX_LEVELS: usize = 4;
 
-/// Bash that runs the script `CODE`, or the same as the one word `QUOTED`. `END` ends a here-document.
-/// A block after `time` or `!` is left out: the grammar has none there, so only its simple commands are found.
+/// Templates of bash that run an inner script. `CODE` stands for that script, `QUOTED` for the script
+/// quoted as one word, and `END` for the delimiter of a here-document.
+///
+/// A block after `time` or `!` is left out. The grammar has no block there, so only the simple
+/// commands in it are found.
 const CONSTRUCTS: [&str; 43] = [
     "true; CODE",
     "true && CODE",
@@ -62,18 +67,22 @@ const CONSTRUCTS: [&str; 43] = [
 ];
 
 fn seeds() -> Vec<Vec<u8>> {
-    (0..CONSTRUCTS.len() as u8).map(|pick| vec![pick]).collect()
+    (0..CONSTRUCTS.len() as u8)
+        .map(|choice| vec![choice])
+        .collect()
 }
 
-pub(super) fn each_way_to_run(command: &str) -> Vec<Vec<u8>> {
-    let scripts = seeds().into_iter().map(|picks| nest(command, &picks));
+/// Returns one script for each construct, in which that construct runs `command`.
+pub(super) fn wrap_in_each_construct(command: &str) -> Vec<Vec<u8>> {
+    let scripts = seeds().into_iter().map(|choices| nest(command, &choices));
     scripts.map(Vec::from).collect()
 }
 
-fn nest(command: &str, picks: &[u8]) -> String {
+fn nest(command: &str, choices: &[u8]) -> String {
     let mut script = command.to_owned();
-    for (level, pick) in picks.iter().take(MAX_LEVELS).enumerate() {
-        script = CONSTRUCTS[usize::from(*pick) % CONSTRUCTS.len()]
+    for (level, choice) in choices.iter().take(MAX_LEVELS).enumerate() {
+        let construct = CONSTRUCTS[usize::from(*choice) % CONSTRUCTS.len()];
+        script = construct
             .replace("END", &format!("EOF{level}"))
             .replace("QUOTED", &quote([&script]))
             .replace("CODE", &script);
@@ -81,20 +90,20 @@ fn nest(command: &str, picks: &[u8]) -> String {
     script
 }
 
-fn check(picks: &[u8]) {
-    let line = nest("docker rm web", picks);
-    let found = bash::search(&line).unwrap();
+fn check(choices: &[u8]) {
+    let line = nest("docker rm web", choices);
+    let found = bash::find_docker_calls(&line).unwrap();
     let is_found = found
         .iter()
-        .any(|mention| mention.argv == ["docker", "rm", "web"]);
+        .any(|call| call.argv == ["docker", "rm", "web"]);
     assert!(is_found, "{line:?} gives {found:?}");
 
-    let script = nest("rm -rf /data", picks);
-    let aim = script::aim_of(&script);
-    // Either asks each time, whatever was approved before.
-    let asks = matches!(
-        aim,
+    let script = nest("rm -rf /data", choices);
+    let risk = script::classify_script(&script);
+    // Both of these prompt the user every time, whatever was approved before.
+    let always_prompts = matches!(
+        risk,
         ExecRisk::Destructive(_) | ExecRisk::UnreadableScript(_)
     );
-    assert!(asks, "{script:?} gives {aim:?}");
+    assert!(always_prompts, "{script:?} gives {risk:?}");
 }

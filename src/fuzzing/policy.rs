@@ -1,4 +1,5 @@
-//! Any file loads or is refused, a project's file never loosens a verb, and what is shown loads again.
+//! Properties: loading a policy file never panics, a printed policy loads again with the same
+//! verdicts, and a project's file never loosens the verdict on a verb.
 
 use std::sync::LazyLock;
 
@@ -15,25 +16,30 @@ pub const TARGET: FuzzTarget = FuzzTarget {
 static BUILT_IN: LazyLock<Policy> = LazyLock::new(|| Policy::built_in().unwrap());
 
 fn seeds() -> Vec<Vec<u8>> {
-    let mut seeds = cases::files("policy/*.toml");
-    seeds.extend(cases::files("tests/cases/policy-*.toml"));
+    let mut seeds = cases::read_files("policy/*.toml");
+    seeds.extend(cases::read_files("tests/cases/policy-*.toml"));
     seeds.push("version = 1\n[exec]\ncontainers = [\"dev-*\"]\nlook = false\n".into());
     seeds
 }
 
 fn check(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
-    let Ok(owners) = BUILT_IN.clone().with("file", &text, Authority::Owner) else {
+    let Ok(owner_policy) = BUILT_IN.clone().with("file", &text, Authority::Owner) else {
         return;
     };
-    let again = Policy::default().with("shown", &owners.to_string(), Authority::Owner);
-    let again = again.expect("what is shown does not load");
-    let projects = BUILT_IN.clone().with("file", &text, Authority::Project);
+    let reloaded = Policy::default()
+        .with("shown", &owner_policy.to_string(), Authority::Owner)
+        .expect("what is shown does not load");
+    let project_policy = BUILT_IN.clone().with("file", &text, Authority::Project);
     for name in VERBS.iter().map(|verb| verb.name()) {
-        assert_eq!(again.verb(name), owners.verb(name), "{name} as shown");
-        if let Ok(projects) = &projects {
+        assert_eq!(
+            reloaded.verb(name),
+            owner_policy.verb(name),
+            "{name} as shown"
+        );
+        if let Ok(project_policy) = &project_policy {
             assert!(
-                projects.verb(name) >= BUILT_IN.verb(name),
+                project_policy.verb(name) >= BUILT_IN.verb(name),
                 "{name} is looser"
             );
         }

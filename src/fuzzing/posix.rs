@@ -1,4 +1,7 @@
-//! Splits a script into simple commands by the rules of POSIX, as a second opinion on bash's grammar.
+//! Splits a script into simple commands by the rules of POSIX.
+//!
+//! It shares no code with the bash grammar that dtool uses, so a fuzz target can check one against
+//! the other.
 
 use std::iter::Peekable;
 use std::str::Chars;
@@ -7,108 +10,195 @@ const KEYWORDS: [&str; 12] = [
     "!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done",
 ];
 
+/// Syntax that means different things in different shells.
+const UNPORTABLE_SYNTAX: [&str; 6] = ["$'", "$\"", "$[", "[[", "((", "&>"];
+
 #[derive(Debug, Default)]
 pub struct SimpleCommands {
-    /// The words of each, without keywords, assignments and redirections. A `$` stays as it is.
+    /// The argv of each, without keywords, assignments and redirections. No `$` is expanded.
     pub commands: Vec<Vec<String>>,
     /// The files that redirections write to.
-    pub written: Vec<String>,
+    pub written_files: Vec<String>,
+    /// The script has a `$(…)` or a backquote. The commands in those may be missing above.
     pub has_substitution: bool,
 }
 
-/// `None` for a script that is not valid, or on which shells differ.
+/// Returns `None` for a script that is not valid, or on which shells differ.
 pub fn split(script: &str) -> Option<SimpleCommands> {
-    if ["$'", "$\"", "$[", "[[", "((", "&>"]
+    if UNPORTABLE_SYNTAX
         .iter()
-        .any(|mark| script.contains(mark))
+        .any(|syntax| script.contains(syntax))
     {
         return None;
     }
-    let mut found = SimpleCommands::default();
-    let mut rest = script.chars().peekable();
-    let mut command: Vec<String> = Vec::new();
-    let mut delimiters: Vec<(String, bool)> = Vec::new();
-    while let Some(&next) = rest.peek() {
-        match next {
-            ' ' | '\t' => drop(rest.next()),
-            '\\' if rest.clone().nth(1) == Some('\n') => drop(rest.nth(1)),
-            '#' => while rest.next_if(|c| *c != '\n').is_some() {},
-            '\n' | ';' | '&' | '|' | '(' | ')' => {
-                rest.next();
-                found.commands.push(std::mem::take(&mut command));
-                if next == '\n' {
-                    for (delimiter, strips_tabs) in delimiters.drain(..) {
-                        skip_document(&mut rest, &delimiter, strips_tabs)?;
+    let splitter = Splitter {
+        rest: script.chars().peekable(),
+        argv: Vec::new(),
+        pending_here_documents: Vec::new(),
+        result: SimpleCommands::default(),
+    };
+    splitter.run()
+}
+
+/// Its methods return `None` if the script is not valid.
+struct Splitter<'a> {
+    rest: Peekable<Chars<'a>>,
+    /// The words so far of the command that is being read.
+    argv: Vec<String>,
+    /// The here-documents whose bodies start after the current line.
+    pending_here_documents: Vec<HereDocument>,
+    result: SimpleCommands,
+}
+
+struct HereDocument {
+    delimiter: String,
+    /// It was opened with `<<-`.
+    strips_tabs: bool,
+}
+
+impl Splitter<'_> {
+    fn run(mut self) -> Option<SimpleCommands> {
+        while let Some(&next) = self.rest.peek() {
+            match next {
+                ' ' | '\t' => self.skip(1),
+                '\\' if self.is_at_line_continuation() => self.skip(2),
+                '#' => self.skip_while(|character| character != '\n'),
+                ';' | '&' | '|' | '(' | ')' => {
+                    self.skip(1);
+                    self.end_command();
+                }
+                '\n' => {
+                    self.skip(1);
+                    self.end_command();
+                    for document in std::mem::take(&mut self.pending_here_documents) {
+                        self.skip_here_document(&document)?;
                     }
                 }
+                '<' | '>' => self.read_redirection()?,
+                _ => self.read_argument()?,
             }
-            '<' | '>' => {
-                let mut operator: String =
-                    std::iter::from_fn(|| rest.next_if(|c| "<>".contains(*c))).collect();
-                operator.extend(rest.next_if(|c| *c == '&' || *c == '-' && operator == "<<"));
-                while rest.next_if(|c| " \t".contains(*c)).is_some() {}
-                let target = word(&mut rest, &mut found)?;
-                match operator.as_str() {
-                    "<<" | "<<-" => delimiters.push((target, operator == "<<-")),
-                    ">" | ">>" | "<>" => found.written.push(target),
-                    _ => {}
+        }
+        self.end_command();
+        Some(self.result)
+    }
+
+    fn end_command(&mut self) {
+        let argv = std::mem::take(&mut self.argv);
+        // `for a in b` is the head of a loop, and runs nothing.
+        if argv.first().is_some_and(|program| program != "for") {
+            self.result.commands.push(argv);
+        }
+    }
+
+    fn read_redirection(&mut self) -> Option<()> {
+        let mut operator = self.read_while(|character| matches!(character, '<' | '>'));
+        if self.rest.next_if_eq(&'&').is_some() {
+            operator.push('&');
+        } else if operator == "<<" && self.rest.next_if_eq(&'-').is_some() {
+            operator.push('-');
+        }
+        self.skip_while(|character| matches!(character, ' ' | '\t'));
+        let target = self.read_word()?;
+        match operator.as_str() {
+            "<<" | "<<-" => self.pending_here_documents.push(HereDocument {
+                delimiter: target,
+                strips_tabs: operator == "<<-",
+            }),
+            ">" | ">>" | "<>" => self.result.written_files.push(target),
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// Reads a word, and adds it to the command unless it is a keyword, an assignment or the file
+    /// descriptor of a redirection.
+    fn read_argument(&mut self) -> Option<()> {
+        let word = self.read_word()?;
+        let is_descriptor =
+            word.parse::<u64>().is_ok() && matches!(self.rest.peek(), Some('<' | '>'));
+        let precedes_program =
+            self.argv.is_empty() && (KEYWORDS.contains(&word.as_str()) || word.contains('='));
+        if !is_descriptor && !precedes_program {
+            self.argv.push(word);
+        }
+        Some(())
+    }
+
+    /// Reads a word and removes its quotes. A `${…}` is reduced to `$`.
+    fn read_word(&mut self) -> Option<String> {
+        let mut word = String::new();
+        let mut in_double_quotes = false;
+        while let Some(character) = self
+            .rest
+            .next_if(|&next| in_double_quotes || !ends_word(next))
+        {
+            match character {
+                '"' => in_double_quotes = !in_double_quotes,
+                '\'' if !in_double_quotes => word += &self.read_until('\'')?,
+                '\\' => match self.rest.next()? {
+                    '\n' => {}
+                    // In double quotes, a backslash escapes only these characters.
+                    next if in_double_quotes && !"$`\"\\".contains(next) => {
+                        word.extend(['\\', next])
+                    }
+                    escaped => word.push(escaped),
+                },
+                '$' if self.rest.peek() == Some(&'{') => {
+                    let expansion = self.read_until('}')?;
+                    // With quoting or nesting inside, the first `}` may not be the end.
+                    if expansion.contains(['\'', '"', '\\', '$', '`']) {
+                        return None;
+                    }
+                    word.push('$');
+                }
+                _ => {
+                    if character == '`' || (character == '$' && self.rest.peek() == Some(&'(')) {
+                        self.result.has_substitution = true;
+                    }
+                    word.push(character);
                 }
             }
-            _ => {
-                let word = word(&mut rest, &mut found)?;
-                let is_descriptor =
-                    word.parse::<u64>().is_ok() && rest.peek().is_some_and(|c| "<>".contains(*c));
-                let is_prefix =
-                    command.is_empty() && (KEYWORDS.contains(&&*word) || word.contains('='));
-                if !is_descriptor && !is_prefix {
-                    command.push(word);
-                }
+        }
+        if in_double_quotes { None } else { Some(word) }
+    }
+
+    fn skip_here_document(&mut self, document: &HereDocument) -> Option<()> {
+        loop {
+            if document.strips_tabs {
+                self.skip_while(|character| character == '\t');
+            }
+            if self.read_until('\n')? == document.delimiter {
+                return Some(());
             }
         }
     }
-    found.commands.push(command);
-    found
-        .commands
-        .retain(|words| words.first().is_some_and(|first| first != "for"));
-    Some(found)
-}
 
-fn word(rest: &mut Peekable<Chars<'_>>, found: &mut SimpleCommands) -> Option<String> {
-    let mut word = String::new();
-    let mut is_quoted = false;
-    while let Some(character) = rest.next_if(|c| is_quoted || !" \t\n;&|()<>".contains(*c)) {
-        match character {
-            '"' => is_quoted = !is_quoted,
-            '\'' if !is_quoted => word += &up_to(rest, '\'')?,
-            '\\' => match rest.next()? {
-                '\n' => {}
-                kept if is_quoted && !"$`\"\\".contains(kept) => word.extend(['\\', kept]),
-                escaped => word.push(escaped),
-            },
-            '$' if rest.peek() == Some(&'{') => {
-                up_to(rest, '}').filter(|inner| !inner.contains(['\'', '"', '\\', '$', '`']))?;
-                word.push('$');
-            }
-            other => {
-                found.has_substitution |= other == '`' || other == '$' && rest.peek() == Some(&'(');
-                word.push(other);
-            }
+    fn is_at_line_continuation(&self) -> bool {
+        self.rest.clone().take(2).eq(['\\', '\n'])
+    }
+
+    /// Returns the text before the next `end`, and skips that too. Returns `None` if there is none.
+    fn read_until(&mut self, end: char) -> Option<String> {
+        let text = self.read_while(|character| character != end);
+        self.rest.next()?;
+        Some(text)
+    }
+
+    fn read_while(&mut self, accept: impl Fn(char) -> bool) -> String {
+        std::iter::from_fn(|| self.rest.next_if(|&next| accept(next))).collect()
+    }
+
+    fn skip_while(&mut self, accept: impl Fn(char) -> bool) {
+        while self.rest.next_if(|&next| accept(next)).is_some() {}
+    }
+
+    fn skip(&mut self, count: usize) {
+        for _ in 0..count {
+            self.rest.next();
         }
     }
-    (!is_quoted).then_some(word)
 }
 
-/// The text before `end`, which is taken too.
-fn up_to(rest: &mut Peekable<Chars<'_>>, end: char) -> Option<String> {
-    let text = std::iter::from_fn(|| rest.next_if(|c| *c != end)).collect();
-    rest.next().map(|_| text)
-}
-
-fn skip_document(rest: &mut Peekable<Chars<'_>>, delimiter: &str, strips_tabs: bool) -> Option<()> {
-    loop {
-        while rest.next_if(|c| strips_tabs && *c == '\t').is_some() {}
-        if up_to(rest, '\n')? == delimiter {
-            return Some(());
-        }
-    }
+fn ends_word(character: char) -> bool {
+    " \t\n;&|()<>".contains(character)
 }

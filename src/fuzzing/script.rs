@@ -1,6 +1,7 @@
-//! A container's script is taken for a look only if each command that a shell would find in it is one.
+//! Property: a script in a container is classified as read-only only if every command that a shell
+//! would find in it is read-only.
 
-use super::{FuzzTarget, cases, posix};
+use super::{FuzzTarget, cases, nested, posix, sql};
 use crate::program::{ExecEnvironment, ExecRisk, classify, is_understood};
 
 pub const TARGET: FuzzTarget = FuzzTarget {
@@ -10,18 +11,18 @@ pub const TARGET: FuzzTarget = FuzzTarget {
 };
 
 fn seeds() -> Vec<Vec<u8>> {
-    let mut seeds = super::nested::each_way_to_run("ls a");
+    let mut seeds = nested::wrap_in_each_construct("ls a");
     for command in cases::container_commands() {
         if command.starts_with("sh -c") {
-            seeds.push(cases::script_of(&command));
-        } else if !super::sql::is_query(&command) {
+            seeds.push(cases::extract_script(&command));
+        } else if !sql::is_sql_client_command(&command) {
             seeds.push(command.into());
         }
     }
     seeds
 }
 
-fn aim_of_words(argv: &[String]) -> ExecRisk {
+fn classify_argv(argv: &[String]) -> ExecRisk {
     let container = ExecEnvironment {
         is_known: true,
         workdir: "/app".into(),
@@ -33,38 +34,40 @@ fn aim_of_words(argv: &[String]) -> ExecRisk {
     classify(argv, &container).risk
 }
 
-pub(super) fn aim_of(script: &str) -> ExecRisk {
-    aim_of_words(&["sh", "-c", script].map(String::from))
+pub(super) fn classify_script(script: &str) -> ExecRisk {
+    classify_argv(&["sh", "-c", script].map(String::from))
 }
 
 fn check(data: &[u8]) {
     let script = String::from_utf8_lossy(data);
-    // No argument can hold a NUL.
-    if script.contains('\0') || aim_of(&script) >= ExecRisk::MayWrite {
+    // No argument can contain a NUL.
+    if script.contains('\0') || classify_script(&script) >= ExecRisk::MayWrite {
         return;
     }
-    check_look(&script);
-    let extended = format!("{script}\nrm -rf /data");
-    if aim_of(&extended) < ExecRisk::MayWrite {
-        check_look(&extended);
+    assert_read_only(&script);
+    // An added removal may go unnoticed only if a shell would not run it either.
+    let with_removal = format!("{script}\nrm -rf /data");
+    if classify_script(&with_removal) < ExecRisk::MayWrite {
+        assert_read_only(&with_removal);
     }
 }
 
-fn check_look(script: &str) {
-    let Some(found) = posix::split(&format!("{script}\n")) else {
+/// Asserts that the independent splitter in [`posix`] finds nothing in the script that writes.
+fn assert_read_only(script: &str) {
+    let Some(parsed) = posix::split(&format!("{script}\n")) else {
         return;
     };
-    assert!(!found.has_substitution, "{script:?}");
-    for file in &found.written {
+    assert!(!parsed.has_substitution, "{script:?}");
+    for file in &parsed.written_files {
         assert!(file.starts_with("/dev/"), "{script:?} writes {file:?}");
     }
-    for argv in &found.commands {
+    for argv in &parsed.commands {
         // What these do depends on their input or on variables.
         if is_understood(&argv[0]) || argv[0] == "export" || argv.concat().contains('$') {
             continue;
         }
         assert!(
-            aim_of_words(argv) < ExecRisk::MayWrite,
+            classify_argv(argv) < ExecRisk::MayWrite,
             "{script:?} runs {argv:?}"
         );
     }

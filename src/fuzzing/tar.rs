@@ -1,4 +1,5 @@
-//! Any bytes are read as a tar or refused. A member comes back as it was written, and the `tar` crate sees the same.
+//! Properties: reading any bytes as a tar archive never panics, a member is read back as it was
+//! written, and dtool and the `tar` crate can read each other's archives.
 
 use std::ffi::OsStr;
 use std::io::{self, Read};
@@ -16,22 +17,26 @@ pub const TARGET: FuzzTarget = FuzzTarget {
     seeds,
 };
 
+const BLOCK_BYTES: usize = 512;
+
+/// The parts of an archive member that must survive a round trip.
 #[derive(Debug, PartialEq)]
 struct MemberBytes {
     name: Vec<u8>,
+    /// The target of a link.
     target: Vec<u8>,
     content: Vec<u8>,
 }
 
 impl MemberBytes {
-    /// Takes its three fields from between the NULs in `data`.
+    /// Splits the fuzzer's input into the three fields at its first two NULs.
     fn from_input(data: &[u8]) -> Self {
         let mut fields = data.splitn(3, |byte| *byte == 0);
-        let mut field = || fields.next().unwrap_or_default().to_vec();
+        let mut next_field = || fields.next().unwrap_or_default().to_vec();
         Self {
-            name: field(),
-            target: field(),
-            content: field(),
+            name: next_field(),
+            target: next_field(),
+            content: next_field(),
         }
     }
 
@@ -46,7 +51,7 @@ impl MemberBytes {
         header
     }
 
-    fn written_by_dtool(&self) -> Vec<u8> {
+    fn write_with_dtool(&self) -> Vec<u8> {
         let mut member = TarMember::new(self.header(), Path::new(OsStr::from_bytes(&self.name)));
         member.target = OsStr::from_bytes(&self.target).into();
         let mut tar = Builder::new(Vec::new());
@@ -54,8 +59,8 @@ impl MemberBytes {
         tar.into_inner().unwrap()
     }
 
-    /// With pax records, as the engine writes it.
-    fn written_by_the_crate(&self) -> Vec<u8> {
+    /// Writes the member with pax records, as the engine does.
+    fn write_with_tar_crate(&self) -> Vec<u8> {
         let records = [
             ("path", &*self.name),
             ("linkpath", &*self.target),
@@ -71,20 +76,24 @@ impl MemberBytes {
 }
 
 fn seeds() -> Vec<Vec<u8>> {
-    let long = format!("{0}\n{0}\0{0}/../{0}\0text", "a".repeat(60));
+    let long_names = format!("{0}\n{0}\0{0}/../{0}\0text", "a".repeat(60));
     let mut seeds = Vec::new();
-    for input in [&b"data/a\0\0text"[..], b"\xff\0../b//\0", long.as_bytes()] {
+    for input in [
+        &b"data/a\0\0text"[..],
+        b"\xff\0../b//\0",
+        long_names.as_bytes(),
+    ] {
         let member = MemberBytes::from_input(input);
         seeds.extend([
             input.to_vec(),
-            member.written_by_dtool(),
-            member.written_by_the_crate(),
+            member.write_with_dtool(),
+            member.write_with_tar_crate(),
         ]);
     }
     seeds
 }
 
-fn read(tar: &[u8]) -> io::Result<Vec<MemberBytes>> {
+fn read_with_dtool(tar: &[u8]) -> io::Result<Vec<MemberBytes>> {
     let mut members = Vec::new();
     each_member(tar, |member, reader| {
         let mut content = Vec::new();
@@ -99,7 +108,7 @@ fn read(tar: &[u8]) -> io::Result<Vec<MemberBytes>> {
     Ok(members)
 }
 
-fn read_by_the_crate(tar: &[u8]) -> Vec<MemberBytes> {
+fn read_with_tar_crate(tar: &[u8]) -> Vec<MemberBytes> {
     let mut members = Vec::new();
     for entry in Archive::new(tar).entries().unwrap() {
         let mut entry = entry.unwrap();
@@ -115,25 +124,42 @@ fn read_by_the_crate(tar: &[u8]) -> Vec<MemberBytes> {
 }
 
 fn check(data: &[u8]) {
-    if let Ok(members) = read(data) {
-        let mut copy = Builder::new(Vec::new());
-        each_member(data, |member, content| member.append_to(&mut copy, content)).unwrap();
-        let copied = read(&copy.into_inner().unwrap()).unwrap();
-        // No file's name holds a NUL, and a header cannot.
-        if members
-            .iter()
-            .all(|member| !member.name.contains(&0) && !member.target.contains(&0))
-        {
-            assert_eq!(copied, members);
-        }
-    }
+    check_copy_of_archive(data);
+    check_round_trip_of_member(data);
+}
 
-    let members = [MemberBytes::from_input(data)];
-    let written = members[0].written_by_dtool();
-    assert_eq!(read(&written).unwrap(), members);
-    assert_eq!(read_by_the_crate(&written), members);
-    assert_eq!(read(&members[0].written_by_the_crate()).unwrap(), members);
-    // The last of the two blocks that end a tar may be missing.
-    let cut = data.len() * 7 % (written.len() - 512);
-    assert!(read(&written[..cut]).is_err(), "cut at {cut}");
+/// Treats the input as an archive. If it can be read, a copy of it must have the same members.
+fn check_copy_of_archive(data: &[u8]) {
+    let Ok(members) = read_with_dtool(data) else {
+        return;
+    };
+    let mut copy = Builder::new(Vec::new());
+    each_member(data, |member, content| member.append_to(&mut copy, content)).unwrap();
+    let copied_members = read_with_dtool(&copy.into_inner().unwrap()).unwrap();
+    // No file's name contains a NUL, and a header cannot store one.
+    let has_nul = members
+        .iter()
+        .any(|member| member.name.contains(&0) || member.target.contains(&0));
+    if !has_nul {
+        assert_eq!(copied_members, members);
+    }
+}
+
+/// Treats the input as the fields of one member.
+fn check_round_trip_of_member(data: &[u8]) {
+    let member = MemberBytes::from_input(data);
+    let dtool_archive = member.write_with_dtool();
+    let crate_archive = member.write_with_tar_crate();
+    let expected = [member];
+    assert_eq!(read_with_dtool(&dtool_archive).unwrap(), expected);
+    assert_eq!(read_with_tar_crate(&dtool_archive), expected);
+    assert_eq!(read_with_dtool(&crate_archive).unwrap(), expected);
+
+    // An archive that is cut at an arbitrary place must be refused. Only the second of the two
+    // blocks that end it may be missing.
+    let cut = (data.len() * 7) % (dtool_archive.len() - BLOCK_BYTES);
+    assert!(
+        read_with_dtool(&dtool_archive[..cut]).is_err(),
+        "cut at {cut}"
+    );
 }

@@ -1,81 +1,120 @@
-//! The limits that were set on a container, each with its true number.
+//! The resource limits that are set on a container, each with the number that was configured.
 
 use crate::base::{join_words, labelled, text_if};
-use crate::model::{HostConfig, Throttle};
+use crate::model::{HostConfig, Throttle, Ulimit};
 
-const DEFAULT_SHM: u64 = 64 << 20;
-const DEFAULT_CPU_PERIOD: i64 = 100_000;
+const DEFAULT_SHM_BYTES: u64 = 64 << 20;
+const DEFAULT_CPU_PERIOD_MICROSECONDS: i64 = 100_000;
 
-/// In the largest unit that loses nothing.
+/// Formats a size in the largest unit of which it is a whole or half number, such as `1.5GiB`.
 pub fn exact_memory(bytes: u64) -> String {
-    let units = [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
-    let fitting = units
-        .into_iter()
-        .find(|(_, unit)| bytes >= *unit && bytes.is_multiple_of(unit / 2));
-    let (name, unit) = fitting.unwrap_or(("B", 1));
-    format!("{}{name}", bytes as f64 / unit as f64)
+    for (unit, unit_bytes) in [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)] {
+        if bytes >= unit_bytes && bytes.is_multiple_of(unit_bytes / 2) {
+            return format!("{}{unit}", bytes as f64 / unit_bytes as f64);
+        }
+    }
+    format!("{}B", bytes as f64)
 }
 
-/// 0 for no limit.
+/// Returns how many CPUs a container may use, from `--cpus` or `--cpu-quota`. 0 means no limit.
 pub fn cpus(host: &HostConfig) -> f64 {
-    let period = Some(host.cpu_period).filter(|period| *period > 0);
-    let cpus = match host.nano_cpus {
-        0 => host.cpu_quota.max(0) as f64 / period.unwrap_or(DEFAULT_CPU_PERIOD) as f64,
-        nanos => nanos as f64 / 1e9,
+    let period = if host.cpu_period > 0 {
+        host.cpu_period
+    } else {
+        DEFAULT_CPU_PERIOD_MICROSECONDS
     };
+    let cpus = if host.nano_cpus == 0 {
+        host.cpu_quota.max(0) as f64 / period as f64
+    } else {
+        host.nano_cpus as f64 / 1e9
+    };
+    // Six decimals are enough, even for a quotient such as a third.
     (cpus * 1e6).round() / 1e6
 }
 
-/// All but that on memory, which each view has a place for. `processes` is how many run now.
-pub fn limits(host: &HostConfig, processes: Option<u64>) -> String {
-    let amount =
-        |label: &str, bytes: u64| text_if(bytes > 0, join_words([label, &exact_memory(bytes)]));
-    let count = |label: &str, count: i64| text_if(count > 0, format!("{label} {count}"));
+/// Lists all limits but `--memory`, which each caller shows in a place of its own.
+/// If `running_processes` is given, it is shown against the limit on processes.
+pub fn limits(host: &HostConfig, running_processes: Option<u64>) -> String {
     let cpus = cpus(host);
-    let swap = match u64::try_from(host.memory_swap) {
-        Ok(bytes) if bytes == host.memory.saturating_mul(2) => String::new(),
-        Ok(bytes) => amount("memory-swap", bytes),
-        Err(_) => String::new(),
-    };
-    let in_use = processes.map_or(String::new(), |now| format!("{now}/"));
-    let ulimits = host.ulimits.iter().map(|limit| {
-        let hard = text_if(limit.hard != limit.soft, format!(":{}", limit.hard));
-        format!("{}={}{hard}", limit.name, limit.soft)
-    });
-    let rates = |label: &str, throttles: &[Throttle]| {
-        let rate = |it: &Throttle| format!("{}:{}", it.path, it.rate);
-        labelled(label, throttles.iter().map(rate))
-    };
-    let sized_mounts = host.mounts.iter().filter_map(|mount| {
-        let bytes = Some(mount.tmpfs_options.size_bytes).filter(|bytes| *bytes > 0)?;
-        Some(format!("{}:size={}", mount.target, exact_memory(bytes)))
-    });
-    let tmpfs = host
-        .tmpfs
+    let storage_options = host
+        .storage_opt
         .iter()
-        .map(|(path, options)| format!("{path}{}", text_if(!options.is_empty(), ":") + options));
-    let storage = host.storage_opt.iter();
+        .map(|(key, value)| format!("{key}={value}"));
     join_words([
-        amount("memory-reservation", host.memory_reservation),
-        swap,
+        size_limit("memory-reservation", host.memory_reservation),
+        swap_limit(host),
         text_if(cpus > 0.0, format!("cpus {cpus}")),
         labelled("cpuset", [&host.cpuset_cpus]),
         labelled("cpuset-mems", [&host.cpuset_mems]),
-        count("cpu-shares", host.cpu_shares),
+        number_limit("cpu-shares", host.cpu_shares),
+        process_limit(host.pids_limit, running_processes),
+        labelled("ulimit", host.ulimits.iter().map(format_ulimit)),
         text_if(
-            host.pids_limit > 0,
-            format!("pids {in_use}{}", host.pids_limit),
+            host.shm_size != DEFAULT_SHM_BYTES,
+            size_limit("shm", host.shm_size),
         ),
-        labelled("ulimit", ulimits),
-        text_if(host.shm_size != DEFAULT_SHM, amount("shm", host.shm_size)),
-        labelled("tmpfs", tmpfs.chain(sized_mounts)),
-        labelled("storage", storage.map(|(key, it)| format!("{key}={it}"))),
-        count("blkio-weight", host.blkio_weight),
-        rates("read-bps", &host.blkio_device_read_bps),
-        rates("write-bps", &host.blkio_device_write_bps),
-        rates("read-iops", &host.blkio_device_read_iops),
-        rates("write-iops", &host.blkio_device_write_iops),
+        labelled("tmpfs", tmpfs_mounts(host)),
+        labelled("storage", storage_options),
+        number_limit("blkio-weight", host.blkio_weight),
+        rate_limits("read-bps", &host.blkio_device_read_bps),
+        rate_limits("write-bps", &host.blkio_device_write_bps),
+        rate_limits("read-iops", &host.blkio_device_read_iops),
+        rate_limits("write-iops", &host.blkio_device_write_iops),
     ])
+}
+
+fn size_limit(label: &str, bytes: u64) -> String {
+    text_if(bytes > 0, format!("{label} {}", exact_memory(bytes)))
+}
+
+fn number_limit(label: &str, number: i64) -> String {
+    text_if(number > 0, format!("{label} {number}"))
+}
+
+/// Nothing is shown for unlimited swap, which is -1, or for the default of twice the memory limit.
+fn swap_limit(host: &HostConfig) -> String {
+    match u64::try_from(host.memory_swap) {
+        Ok(bytes) if bytes != host.memory.saturating_mul(2) => size_limit("memory-swap", bytes),
+        _ => String::new(),
+    }
+}
+
+fn process_limit(limit: i64, running: Option<u64>) -> String {
+    if limit <= 0 {
+        return String::new();
+    }
+    match running {
+        Some(running) => format!("pids {running}/{limit}"),
+        None => format!("pids {limit}"),
+    }
+}
+
+fn format_ulimit(limit: &Ulimit) -> String {
+    let hard = text_if(limit.hard != limit.soft, format!(":{}", limit.hard));
+    format!("{}={}{hard}", limit.name, limit.soft)
+}
+
+/// Returns each mount from `--tmpfs`, and each from `--mount` that has a size.
+fn tmpfs_mounts(host: &HostConfig) -> Vec<String> {
+    let mut mounts = Vec::new();
+    for (path, options) in &host.tmpfs {
+        let separator = if options.is_empty() { "" } else { ":" };
+        mounts.push(format!("{path}{separator}{options}"));
+    }
+    for mount in &host.mounts {
+        let bytes = mount.tmpfs_options.size_bytes;
+        if bytes > 0 {
+            mounts.push(format!("{}:size={}", mount.target, exact_memory(bytes)));
+        }
+    }
+    mounts
+}
+
+fn rate_limits(label: &str, throttles: &[Throttle]) -> String {
+    let rates = throttles
+        .iter()
+        .map(|throttle| format!("{}:{}", throttle.path, throttle.rate));
+    labelled(label, rates)
 }
 
 #[cfg(test)]
@@ -92,7 +131,7 @@ mod tests {
             cpu_quota: 1250,
             cpu_period: 50_000,
             pids_limit: -1,
-            shm_size: DEFAULT_SHM,
+            shm_size: DEFAULT_SHM_BYTES,
             ..HostConfig::default()
         };
         assert_eq!(limits(&host, None), "cpus 0.025");

@@ -1,6 +1,6 @@
 //! Images, networks and volumes, as rows and in detail.
 
-use super::container::{command, labels, pair, variables};
+use super::config::{command_line, env_line, labels_line, masked_pair};
 use crate::base::units::{age, since, size};
 use crate::base::{join_lines, join_words, labelled, text_if, truncate};
 use crate::model::{
@@ -10,7 +10,13 @@ use crate::model::{
 use crate::syntax::quote;
 use crate::text::mask::Masker;
 
-const MAX_USERS: usize = 3;
+/// If more containers than this use a volume, its row gives their number instead of their names.
+const MAX_CONTAINER_NAMES: usize = 3;
+const MAX_INSTRUCTION_BYTES: usize = 160;
+/// With fewer addresses than this, a heading for their shared prefix would save nothing.
+const MIN_ADDRESSES_TO_SHORTEN: usize = 3;
+/// Nearly every image sets this, so it is not shown.
+const DEFAULT_PATH: &str = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 pub fn image_row(image: &ImageSummary, is_used: bool, with_digests: bool, now: i64) -> String {
     let tags = join_words(tagged_names(&image.repo_tags));
@@ -20,21 +26,30 @@ pub fn image_row(image: &ImageSummary, is_used: bool, with_digests: bool, now: i
         tags
     };
     let digests = text_if(with_digests, join_words(tagged_names(&image.repo_digests)));
-    // The age matters for what could be cleared away.
-    let unused = text_if(
-        !is_used,
-        format!("{} unused", age(now.saturating_sub(image.created))),
-    );
+    // The age matters only for an image that could be removed.
+    let image_age = age(now.saturating_sub(image.created));
+    let unused = text_if(!is_used, format!("{image_age} unused"));
     join_words([name, size(image.size), unused, digests])
 }
 
 pub fn image_detail(image: &Image, masker: &Masker, now: i64) -> String {
     let config = &image.config;
-    // Provenance is long and seldom the question, so it is counted and left to the long form.
-    let mut provenance = config.labels.clone();
-    (provenance.0).retain(|key, _| key.starts_with("org.opencontainers."));
-    let ports = config.exposed_ports.keys();
-    let check = config.healthcheck.test.get(1..).unwrap_or_default();
+    // The OCI labels are long and seldom of interest, so they are only counted.
+    let mut oci_labels = config.labels.clone();
+    oci_labels
+        .0
+        .retain(|key, _| key.starts_with("org.opencontainers."));
+    let oci_label_count = oci_labels.0.len();
+    let ports = config
+        .exposed_ports
+        .keys()
+        .map(|port| port.trim_end_matches("/tcp"));
+    // The first word of a health check is `CMD` or `CMD-SHELL`.
+    let health_check = config.healthcheck.test.get(1..).unwrap_or_default();
+    let variables = config
+        .env
+        .iter()
+        .filter(|variable| *variable != DEFAULT_PATH);
     join_lines([
         join_words([
             join_words(tagged_names(&image.repo_tags)),
@@ -44,61 +59,51 @@ pub fn image_detail(image: &Image, masker: &Masker, now: i64) -> String {
             since(&image.created, now),
         ]),
         labelled("entrypoint", [quote(masker.argv(&config.entrypoint))]),
-        command(config.cmd.iter(), masker),
+        command_line(&config.cmd, masker),
         join_words([
-            labelled("ports", ports.map(|port| port.trim_end_matches("/tcp"))),
+            labelled("ports", ports),
             labelled("user", [&config.user]),
             labelled("workdir", [&config.working_dir]),
             labelled("volumes", config.volumes.keys()),
         ]),
-        labelled("healthcheck", masker.argv(check)),
-        variables(config.env.iter().filter(|it| !is_usual_path(it)), masker),
-        labels(&config.labels, &provenance, masker),
+        labelled("healthcheck", masker.argv(health_check)),
+        env_line(variables, masker),
+        labels_line(&config.labels, &oci_labels, masker),
         text_if(
-            !provenance.0.is_empty(),
-            format!("+{} OCI labels", provenance.0.len()),
+            oci_label_count > 0,
+            format!("+{oci_label_count} OCI labels"),
         ),
     ])
 }
 
-fn is_usual_path(variable: &str) -> bool {
-    variable == "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-}
-
+/// Returns a row of `docker history`: the layer's size, and its instruction as in a Dockerfile.
 pub fn layer_row(layer: &HistoryEntry, masker: &Masker) -> String {
-    let made_by = masker.text(if layer.created_by.is_empty() {
+    let description = if layer.created_by.is_empty() {
         &layer.comment
     } else {
         &layer.created_by
-    });
-    let step = made_by
+    };
+    let instruction = masker
+        .text(description)
         .replace("/bin/sh -c #(nop) ", "")
         .replace("RUN /bin/sh -c ", "RUN ")
         .replace("/bin/sh -c ", "RUN ");
+    let words = instruction
+        .trim_end_matches("# buildkit")
+        .split_whitespace();
     join_words([
         text_if(layer.size > 0, size(layer.size)),
-        truncate(
-            &join_words(step.trim_end_matches("# buildkit").split_whitespace()),
-            160,
-        ),
+        truncate(&join_words(words), MAX_INSTRUCTION_BYTES),
     ])
 }
 
-fn users(names: &[&str]) -> String {
-    match names.len() {
-        0 => "unused".into(),
-        1..=MAX_USERS => join_words(names),
-        count => format!("{count} containers"),
-    }
-}
-
-pub fn network_row(network: &Network, members: usize) -> String {
+pub fn network_row(network: &Network, attached_count: usize) -> String {
     let is_built_in = is_built_in_network(&network.name);
     let driver = text_if(!is_built_in && network.driver != "bridge", &network.driver);
-    // A swarm's network may have members on other nodes.
-    let usage = if members > 0 {
-        format!("{members} attached")
+    let usage = if attached_count > 0 {
+        format!("{attached_count} attached")
     } else {
+        // A swarm's network may have containers on other nodes.
         text_if(!is_built_in && network.scope != "swarm", "unused")
     };
     join_words([
@@ -109,12 +114,24 @@ pub fn network_row(network: &Network, members: usize) -> String {
     ])
 }
 
+/// A container on a network.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct NetworkMember<'a> {
+    name: &'a str,
+    /// Without the length of the subnet's prefix.
+    address: &'a str,
+}
+
 pub fn network_detail(network: &Network, masker: &Masker) -> String {
-    let subnets = network.ipam.config.iter().map(|subnet| &subnet.subnet);
-    let members = network.containers.values();
-    let mut members = Vec::from_iter(
-        members.map(|it| (&*it.name, it.address.split('/').next().unwrap_or_default())),
-    );
+    let subnets = network.ipam.config.iter().map(|config| &config.subnet);
+    let mut members: Vec<NetworkMember> = network
+        .containers
+        .values()
+        .map(|container| NetworkMember {
+            name: &container.name,
+            address: container.address.split('/').next().unwrap_or_default(),
+        })
+        .collect();
     members.sort_unstable();
     let heading = join_words([
         &network.name,
@@ -125,36 +142,54 @@ pub fn network_detail(network: &Network, masker: &Masker) -> String {
     ]);
     join_lines([
         heading,
-        labels(&network.labels, &Labels::default(), masker),
+        labels_line(&network.labels, &Labels::default(), masker),
         member_rows(&members),
     ])
 }
 
-/// An address costs twice as much as a name, so the part that all share is given once.
-fn member_rows(members: &[(&str, &str)]) -> String {
-    let shared = members
-        .first()
-        .and_then(|(_, address)| address.rsplit_once('.'))
-        .map(|(start, _)| start)
-        .filter(|start| {
-            let is_shared =
-                |address: &str| address.rsplit_once('.').is_some_and(|it| it.0 == *start);
-            members.len() > 2 && members.iter().all(|(_, address)| is_shared(address))
-        });
-    let rows = members.iter().map(|&(name, address)| {
-        let own = shared.and_then(|start| address.strip_prefix(start));
-        join_words([name, own.unwrap_or(address)])
-    });
-    let heading = shared.map(|start| format!("at {start}.*:"));
-    join_lines(heading.into_iter().chain(rows))
+/// An address takes twice as many tokens as a name, so a prefix that all share is given only once.
+fn member_rows(members: &[NetworkMember]) -> String {
+    let shared_prefix = shared_address_prefix(members);
+    let mut rows = Vec::new();
+    if let Some(prefix) = shared_prefix {
+        rows.push(format!("at {prefix}.*:"));
+    }
+    for member in members {
+        let shortened = shared_prefix.and_then(|prefix| member.address.strip_prefix(prefix));
+        rows.push(join_words([
+            member.name,
+            shortened.unwrap_or(member.address),
+        ]));
+    }
+    join_lines(rows)
 }
 
+/// Returns the first three octets, if there are enough addresses and all of them start that way.
+fn shared_address_prefix<'a>(members: &[NetworkMember<'a>]) -> Option<&'a str> {
+    if members.len() < MIN_ADDRESSES_TO_SHORTEN {
+        return None;
+    }
+    let prefix = without_last_octet(members.first()?.address)?;
+    let is_shared = members
+        .iter()
+        .all(|member| without_last_octet(member.address) == Some(prefix));
+    is_shared.then_some(prefix)
+}
+
+fn without_last_octet(address: &str) -> Option<&str> {
+    let (prefix, _) = address.rsplit_once('.')?;
+    Some(prefix)
+}
+
+/// `used_by` names the containers that mount the volume.
 pub fn volume_row(volume: &Volume, used_by: &[&str]) -> String {
-    join_words([
-        &volume.name,
-        &text_if(volume.driver != "local", &volume.driver),
-        &users(used_by),
-    ])
+    let usage = match used_by.len() {
+        0 => "unused".into(),
+        1..=MAX_CONTAINER_NAMES => join_words(used_by),
+        count => format!("{count} containers"),
+    };
+    let driver = text_if(volume.driver != "local", &volume.driver);
+    join_words([&volume.name, &driver, &usage])
 }
 
 pub fn volume_detail(volume: &Volume, used_by: &[&str], masker: &Masker) -> String {
@@ -163,12 +198,15 @@ pub fn volume_detail(volume: &Volume, used_by: &[&str], masker: &Masker) -> Stri
     } else {
         labelled("used by", used_by)
     };
-    let options = volume.options.iter();
+    let options = volume
+        .options
+        .iter()
+        .map(|(key, value)| masked_pair(key, value, masker));
     join_lines([
         join_words([&volume.name, &volume.driver, &usage]),
         join_words([&volume.mountpoint]),
-        labelled("options", options.map(|(key, it)| pair(key, it, masker))),
-        labels(&volume.labels, &Labels::default(), masker),
+        labelled("options", options),
+        labels_line(&volume.labels, &Labels::default(), masker),
     ])
 }
 
@@ -177,11 +215,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn addresses_are_shortened_only_where_all_share_their_start() {
-        let mut members = vec![("a", "10.0.1.2"), ("b", "10.0.1.3"), ("c", "10.0.1.14")];
+    fn addresses_are_shortened_only_where_all_share_a_prefix() {
+        let member = |name, address| NetworkMember { name, address };
+        let mut members = vec![
+            member("a", "10.0.1.2"),
+            member("b", "10.0.1.3"),
+            member("c", "10.0.1.14"),
+        ];
         assert_eq!(member_rows(&members), "at 10.0.1.*:\na .2\nb .3\nc .14");
         assert_eq!(member_rows(&members[..2]), "a 10.0.1.2\nb 10.0.1.3");
-        members.push(("d", "10.0.11.2"));
+        members.push(member("d", "10.0.11.2"));
         assert!(member_rows(&members).starts_with("a 10.0.1.2\n"));
     }
 }

@@ -1,10 +1,14 @@
-//! A swarm's services, tasks and nodes.
+//! A swarm's services, tasks and nodes, read from the engine's JSON.
+//!
+//! A service runs each replica as a *task*. A task is never restarted: when it ends, the swarm puts
+//! a new one in the same *slot*. So a service in a crash loop can have all of its replicas running,
+//! and only its ended tasks show the problem.
 
 use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::container::{command, variables};
+use super::config::{command_line, env_line};
 use super::diagnosis::engine_cause;
 use crate::base::units::{memory, since};
 use crate::base::{Json, join_lines, join_words, labelled, text_if, time, truncate};
@@ -13,34 +17,46 @@ use crate::text::mask::Masker;
 
 /// A task that ended longer ago than this no longer counts against its service.
 const RECENT_SECONDS: i64 = 300;
+const MAX_TASK_ERROR_BYTES: usize = 300;
 
+/// Returns the name of a swarm object, such as a service.
 pub fn name(object: &Value) -> String {
     object["Spec"]["Name"].text()
 }
 
-pub fn has_failed(task: &Value) -> bool {
-    matches!(state(task), "failed" | "rejected")
+fn task_state(task: &Value) -> &str {
+    task["Status"]["State"].as_str().unwrap_or_default()
 }
 
-/// The scheduler has no place for it.
+fn has_failed(task: &Value) -> bool {
+    matches!(task_state(task), "failed" | "rejected")
+}
+
+/// Whether a task is pending because the scheduler can find no node for it.
 pub fn is_stuck(task: &Value) -> bool {
-    state(task) == "pending"
+    task_state(task) == "pending"
         && task["DesiredState"] != "remove"
         && task["Status"]["Err"].is_string()
 }
 
-fn state(task: &Value) -> &str {
-    task["Status"]["State"].as_str().unwrap_or_default()
+fn should_run_but_does_not(task: &Value) -> bool {
+    task["DesiredState"] == "running" && task_state(task) != "running"
 }
 
-/// A service, and its tasks with the newest first.
+fn has_changed_recently(task: &Value, now: i64) -> bool {
+    let changed_at = time::seconds(&task["Status"]["Timestamp"].text());
+    changed_at.is_some_and(|changed_at| now - changed_at < RECENT_SECONDS)
+}
+
 pub struct Service {
+    /// The whole service as the engine lists it, with its status.
     pub spec: Value,
+    /// The newest first.
     pub tasks: Vec<Value>,
 }
 
 impl Service {
-    /// Running tasks and wanted ones.
+    /// Returns the number of running tasks and the desired number, in that order.
     pub fn replicas(&self) -> (u64, u64) {
         let status = &self.spec["ServiceStatus"];
         (
@@ -49,159 +65,195 @@ impl Service {
         )
     }
 
-    fn has_mode(&self, part: &str) -> bool {
-        let mut modes = self.spec["Spec"]["Mode"].entries();
-        modes.any(|(mode, _)| mode.contains(part))
-    }
-
-    /// Its tasks may exit with 0 and stay that way.
-    fn may_finish(&self) -> bool {
-        let condition = &self.spec["Spec"]["TaskTemplate"]["RestartPolicy"]["Condition"];
-        self.has_mode("Job") || matches!(condition.as_str(), Some("none" | "on-failure"))
-    }
-
-    /// The places whose latest task has finished its work.
-    fn completed(&self) -> u64 {
-        let mut places = HashSet::new();
-        let latest = self
-            .tasks
-            .iter()
-            .filter(|task| places.insert(task_name(task, &self.spec)));
-        latest
-            .filter(|task| self.may_finish() && state(task) == "complete")
-            .count() as u64
-    }
-
-    pub fn has_ended_badly(&self, task: &Value) -> bool {
-        has_failed(task) || state(task) == "complete" && !self.may_finish()
-    }
-
-    fn recent_ends(&self, now: i64) -> impl Iterator<Item = &Value> {
-        let is_recent = move |task: &&Value| {
-            time::seconds(&task["Status"]["Timestamp"].text())
-                .is_some_and(|then| now - then < RECENT_SECONDS)
-        };
-        let ended = self.tasks.iter().filter(|task| self.has_ended_badly(task));
-        ended.filter(is_recent)
-    }
-
+    /// Whether fewer tasks are running or have completed than are desired.
     pub fn is_short(&self) -> bool {
-        let (running, wanted) = self.replicas();
-        running + self.completed() < wanted
+        let (running, desired) = self.replicas();
+        running + self.completed_slots() < desired
     }
 
+    /// Whether replicas are missing, a task has recently ended unexpectedly, or an update is paused.
     pub fn is_wrong(&self, now: i64) -> bool {
         self.is_short()
-            || self.recent_ends(now).next().is_some()
-            || self.spec["UpdateStatus"]["State"]
-                .text()
-                .ends_with("paused")
+            || self.recent_unexpected_ends(now).next().is_some()
+            || self.update_state().ends_with("paused")
     }
 
-    /// The task that best shows what is wrong.
+    /// Whether a task has failed, or has exited although the service is meant to keep running.
+    pub fn has_ended_badly(&self, task: &Value) -> bool {
+        has_failed(task) || (task_state(task) == "complete" && !self.may_complete())
+    }
+
+    /// Returns the task that best shows what is wrong, or `None` if no task shows anything.
     pub fn witness(&self) -> Option<&Value> {
-        let is_late = |task: &&Value| task["DesiredState"] == "running" && state(task) != "running";
-        let mut tasks = self.tasks.iter();
-        tasks
+        self.tasks
+            .iter()
             .find(|task| is_stuck(task) || self.has_ended_badly(task))
-            .or_else(|| self.tasks.iter().find(is_late))
+            .or_else(|| self.tasks.iter().find(|task| should_run_but_does_not(task)))
     }
 
-    /// It counts the tasks that ended lately, so that a loop never looks fine.
+    /// Returns the service's row. It counts the tasks that ended recently, so that a crash loop
+    /// never looks fine.
     pub fn row(&self, now: i64) -> String {
-        let (running, wanted) = self.replicas();
-        let image = self.spec["Spec"]["TaskTemplate"]["ContainerSpec"]["Image"].text();
-        let update = self.spec["UpdateStatus"]["State"].text();
-        let (failed, exited): (Vec<_>, Vec<_>) =
-            self.recent_ends(now).partition(|task| has_failed(task));
+        let (running, desired) = self.replicas();
+        let image = self.task_template()["ContainerSpec"]["Image"].text();
+        let image_without_digest = image.split('@').next().unwrap_or_default();
+        let update_state = self.update_state();
+        let (failed, exited): (Vec<_>, Vec<_>) = self
+            .recent_unexpected_ends(now)
+            .partition(|task| has_failed(task));
         let stuck = self.tasks.iter().filter(|task| is_stuck(task));
-        let times = |what: &str, count: usize| text_if(count > 0, format!("{what} x{count}"));
+        let counted = |label: &str, count: usize| text_if(count > 0, format!("{label} x{count}"));
         join_words([
             &name(&self.spec),
-            image.split('@').next().unwrap_or_default(),
-            &format!("{running}/{wanted}"),
-            &text_if(self.has_mode("Global"), "global"),
-            &text_if(self.has_mode("Job"), "job"),
-            &times("completed", self.completed() as usize),
-            &times("failed", failed.len()),
-            &times("exited", exited.len()),
-            &times("pending", stuck.count()),
-            &labelled("update", [text_if(update != "completed", &update)]),
-            &join_words(self.spec["Endpoint"]["Ports"].items().map(port)),
+            image_without_digest,
+            &format!("{running}/{desired}"),
+            &text_if(self.mode_contains("Global"), "global"),
+            &text_if(self.mode_contains("Job"), "job"),
+            &counted("completed", self.completed_slots() as usize),
+            &counted("failed", failed.len()),
+            &counted("exited", exited.len()),
+            &counted("pending", stuck.count()),
+            &labelled(
+                "update",
+                [text_if(update_state != "completed", &update_state)],
+            ),
+            &join_words(self.spec["Endpoint"]["Ports"].items().map(format_port)),
         ])
+    }
+
+    fn task_template(&self) -> &Value {
+        &self.spec["Spec"]["TaskTemplate"]
+    }
+
+    fn update_state(&self) -> String {
+        self.spec["UpdateStatus"]["State"].text()
+    }
+
+    /// The modes are `Replicated`, `Global`, `ReplicatedJob` and `GlobalJob`.
+    fn mode_contains(&self, word: &str) -> bool {
+        let mut modes = self.spec["Spec"]["Mode"].entries();
+        modes.any(|(mode, _)| mode.contains(word))
+    }
+
+    /// Whether a task may exit with 0 without being replaced.
+    fn may_complete(&self) -> bool {
+        let condition = &self.task_template()["RestartPolicy"]["Condition"];
+        self.mode_contains("Job") || matches!(condition.as_str(), Some("none" | "on-failure"))
+    }
+
+    /// Counts the slots whose newest task has finished its work.
+    fn completed_slots(&self) -> u64 {
+        if !self.may_complete() {
+            return 0;
+        }
+        let mut seen_slots = HashSet::new();
+        let mut completed = 0;
+        for task in &self.tasks {
+            let is_newest_in_slot = seen_slots.insert(task_name(task, &self.spec));
+            if is_newest_in_slot && task_state(task) == "complete" {
+                completed += 1;
+            }
+        }
+        completed
+    }
+
+    fn recent_unexpected_ends(&self, now: i64) -> impl Iterator<Item = &Value> {
+        self.tasks
+            .iter()
+            .filter(move |task| self.has_ended_badly(task) && has_changed_recently(task, now))
     }
 }
 
-fn port(port: &Value) -> String {
+/// Formats a port like `-p`.
+fn format_port(port: &Value) -> String {
     let protocol = port["Protocol"].text();
     let published = port["PublishedPort"].number();
-    let published = text_if(published > 0, format!("{published}:"));
+    let prefix = text_if(published > 0, format!("{published}:"));
     let suffix = text_if(protocol != "tcp", format!("/{protocol}"));
-    format!("{published}{}{suffix}", port["TargetPort"])
+    format!("{prefix}{}{suffix}", port["TargetPort"])
+}
+
+/// Formats a mount like `-v`.
+fn format_mount(mount: &Value) -> String {
+    let target = mount["Target"].text();
+    let mode = text_if(mount["ReadOnly"] == true, ":ro");
+    match mount.get("Source") {
+        Some(source) => format!("{}:{target}{mode}", source.text()),
+        None => format!("{target}{mode}"),
+    }
+}
+
+fn string_list(array: &Value) -> Vec<String> {
+    array.items().map(Json::text).collect()
 }
 
 pub fn service_detail(service: &Service, masker: &Masker, now: i64) -> String {
-    let task = &service.spec["Spec"]["TaskTemplate"];
-    let spec = &task["ContainerSpec"];
-    let list = |value: &Value| value.items().map(Json::text).collect::<Vec<_>>();
-    let limit = task["Resources"]["Limits"]["MemoryBytes"].number();
-    let names = |key: &str, name: &str| Vec::from_iter(spec[key].items().map(|it| it[name].text()));
-    let argv = [list(&spec["Command"]), list(&spec["Args"])].concat();
-    let mount = |mount: &Value| {
-        let source = mount.get("Source").map(|source| source.text() + ":");
-        source.unwrap_or_default()
-            + &mount["Target"].text()
-            + &text_if(mount["ReadOnly"] == true, ":ro")
-    };
+    let template = service.task_template();
+    let container = &template["ContainerSpec"];
+    let mut argv = string_list(&container["Command"]);
+    argv.extend(string_list(&container["Args"]));
+    let secrets = container["Secrets"]
+        .items()
+        .map(|secret| secret["SecretName"].text());
+    let configs = container["Configs"]
+        .items()
+        .map(|config| config["ConfigName"].text());
+    let memory_limit = template["Resources"]["Limits"]["MemoryBytes"].number();
     join_lines([
         service.row(now),
-        command(argv.iter(), masker),
-        labelled("mounts", spec["Mounts"].items().map(mount)),
-        labelled("uses secrets", names("Secrets", "SecretName")),
-        labelled("uses configs", names("Configs", "ConfigName")),
-        labelled("constraints", list(&task["Placement"]["Constraints"])),
+        command_line(&argv, masker),
+        labelled("mounts", container["Mounts"].items().map(format_mount)),
+        labelled("uses secrets", secrets),
+        labelled("uses configs", configs),
+        labelled(
+            "constraints",
+            string_list(&template["Placement"]["Constraints"]),
+        ),
         join_words([
-            labelled("restart", [task["RestartPolicy"]["Condition"].text()]),
-            text_if(limit > 0, format!("memory {}", memory(limit))),
+            labelled("restart", [template["RestartPolicy"]["Condition"].text()]),
+            text_if(memory_limit > 0, format!("memory {}", memory(memory_limit))),
         ]),
-        variables(list(&spec["Env"]).iter(), masker),
+        env_line(string_list(&container["Env"]).iter(), masker),
     ])
 }
 
+/// Returns `SERVICE.SLOT`. A task of a global service has its node's ID in place of a slot.
 pub fn task_name(task: &Value, service: &Value) -> String {
-    let place = task
-        .get("Slot")
-        .map_or_else(|| short_id(&task["NodeID"].text()).to_owned(), Json::text);
-    format!("{}.{place}", name(service))
+    let slot = match task.get("Slot") {
+        Some(slot) => slot.text(),
+        None => short_id(&task["NodeID"].text()).to_owned(),
+    };
+    format!("{}.{slot}", name(service))
 }
 
 pub fn task_row(task: &Value, service: &Value, nodes: &[Value], now: i64) -> String {
-    let node = nodes
+    let hostname = nodes
         .iter()
         .find(|node| node["ID"] == task["NodeID"])
         .map(|node| node["Description"]["Hostname"].text());
     let status = &task["Status"];
     join_words([
         task_name(task, service),
-        node.unwrap_or_default(),
+        hostname.unwrap_or_default(),
         status["State"].text(),
         since(&status["Timestamp"].text(), now),
-        truncate(engine_cause(&status["Err"].text()), 300),
+        truncate(engine_cause(&status["Err"].text()), MAX_TASK_ERROR_BYTES),
     ])
 }
 
 pub fn node_row(node: &Value) -> String {
     let manager = &node["ManagerStatus"];
-    let unless = |value: &Value, usual: &str| text_if(value != usual, value.text());
+    let role = if manager["Leader"] == true {
+        "leader".into()
+    } else {
+        node["Spec"]["Role"].text()
+    };
+    let unless_usual = |value: &Value, usual: &str| text_if(value != usual, value.text());
     join_words([
         node["Description"]["Hostname"].text(),
         node["Status"]["State"].text(),
-        unless(&node["Spec"]["Availability"], "active"),
-        if manager["Leader"] == true {
-            "leader".into()
-        } else {
-            node["Spec"]["Role"].text()
-        },
-        unless(&manager["Reachability"], "reachable"),
+        unless_usual(&node["Spec"]["Availability"], "active"),
+        role,
+        unless_usual(&manager["Reachability"], "reachable"),
     ])
 }

@@ -1,113 +1,129 @@
-//! The engine itself: its facts, its events, and what containers use of it.
+//! The terse forms of `docker version`, `info`, `stats`, `events` and `top`.
 
 use serde_json::Value;
 
 use super::limits::exact_memory;
-use crate::base::units::{figure, memory};
-use crate::base::{Json, join_lines, join_words, labelled, text_if, truncate};
+use crate::base::units::{age, figure, memory};
+use crate::base::{Json, join_lines, join_words, labelled, one_line, text_if, truncate};
 use crate::engine::Usage;
 use crate::model::short_name;
 
+/// The action of an `exec` event includes its whole command.
+const MAX_ACTION_BYTES: usize = 200;
+const MAX_PROCESS_ROW_BYTES: usize = 400;
+
+/// Formats the engine's response to `/version`.
 pub fn version(version: &Value) -> String {
-    let text = |key: &str| version[key].text();
-    join_words([format!(
+    let field = |key: &str| version[key].text();
+    one_line(&format!(
         "engine {} API {} {}/{}",
-        text("Version"),
-        text("ApiVersion"),
-        text("Os"),
-        text("Arch")
-    )])
+        field("Version"),
+        field("ApiVersion"),
+        field("Os"),
+        field("Arch")
+    ))
 }
 
+/// Formats the engine's response to `/info`. Its warnings are only counted.
 pub fn info(info: &Value) -> String {
-    let text = |key: &str| info[key].text();
-    let count =
-        |key: &str, what: &str| text_if(info[key].number() > 0, format!("{} {what}", info[key]));
-    let swarm = &info["Swarm"];
-    let role = if swarm["ControlAvailable"] == true {
-        "swarm manager"
-    } else {
-        "swarm worker"
-    };
+    let field = |key: &str| info[key].text();
+    let count_if_any =
+        |key: &str, label: &str| text_if(info[key].number() > 0, format!("{} {label}", info[key]));
     let is_rootless = info["SecurityOptions"]
         .items()
         .any(|option| option.text().contains("rootless"));
+    let warnings = info["Warnings"].items().count();
     join_lines([
         join_words([
             "Docker",
-            &text("ServerVersion"),
+            &field("ServerVersion"),
             "on",
-            &text("OperatingSystem"),
-            &text("Architecture"),
+            &field("OperatingSystem"),
+            &field("Architecture"),
             &text_if(is_rootless, "rootless"),
         ]),
         join_words([
-            format!("{} CPUs", text("NCPU")),
+            format!("{} CPUs", field("NCPU")),
             memory(info["MemTotal"].number()),
-            text("Driver"),
-            text_if(swarm["LocalNodeState"] == "active", role),
+            field("Driver"),
+            swarm_role(&info["Swarm"]).to_owned(),
         ]),
         join_words([
             format!("{} running", info["ContainersRunning"].number()),
-            count("ContainersPaused", "paused"),
-            count("ContainersStopped", "stopped"),
-            format!("{} images, counting intermediate ones", text("Images")),
+            count_if_any("ContainersPaused", "paused"),
+            count_if_any("ContainersStopped", "stopped"),
+            format!("{} images, counting intermediate ones", field("Images")),
         ]),
         text_if(
-            info["Warnings"].items().next().is_some(),
-            format!(
-                "{} warnings: docker info | cat",
-                info["Warnings"].items().count()
-            ),
+            warnings > 0,
+            format!("{warnings} warnings: docker info | cat"),
         ),
     ])
 }
 
-/// CPU, and memory less the page cache that the kernel can take back.
+/// Returns an empty string if the engine is not in a swarm.
+fn swarm_role(swarm: &Value) -> &'static str {
+    if swarm["LocalNodeState"] != "active" {
+        ""
+    } else if swarm["ControlAvailable"] == true {
+        "swarm manager"
+    } else {
+        "swarm worker"
+    }
+}
+
+/// Returns a container's use of CPU and memory. The page cache that the kernel can reclaim is not
+/// counted.
 pub fn usage_row(usage: &Usage, host_memory: u64) -> String {
-    let (cpu, stats) = (figure(usage.cpu_percent), &usage.sample["memory_stats"]);
-    let Some(used) = stats["usage"].as_u64() else {
+    let cpu = figure(usage.cpu_percent);
+    let memory_stats = &usage.sample["memory_stats"];
+    let Some(used_with_cache) = memory_stats["usage"].as_u64() else {
         return format!("{cpu}% memory unknown");
     };
-    let detail = &stats["stats"];
-    let cache = detail
+    // The first name is that of cgroup v1, and the second that of v2.
+    let counters = &memory_stats["stats"];
+    let cache = counters
         .get("total_inactive_file")
-        .unwrap_or(&detail["inactive_file"])
-        .number();
-    let limit = stats["limit"].number();
-    let limit = text_if(
-        limit > 0 && limit < host_memory,
-        format!("/{}", exact_memory(limit)),
-    );
-    format!(
-        "{cpu}% {}{limit}",
-        memory(used.checked_sub(cache).unwrap_or(used))
-    )
+        .unwrap_or(&counters["inactive_file"]);
+    let used = used_with_cache
+        .checked_sub(cache.number())
+        .unwrap_or(used_with_cache);
+    // For a container without a limit, the engine reports the host's memory.
+    let limit = memory_stats["limit"].number();
+    let has_own_limit = limit > 0 && limit < host_memory;
+    let limit_suffix = text_if(has_own_limit, format!("/{}", exact_memory(limit)));
+    format!("{cpu}% {}{limit_suffix}", memory(used))
 }
 
 pub fn event_row(event: &Value, now: i64) -> String {
-    let (actor, id) = (&event["Actor"]["Attributes"], event["Actor"]["ID"].text());
-    let ago = crate::base::units::age(now.saturating_sub(event["time"].as_i64().unwrap_or(now)));
-    let name = actor["name"].as_str().unwrap_or(&id);
+    let attributes = &event["Actor"]["Attributes"];
+    let id = event["Actor"]["ID"].text();
+    let event_time = event["time"].as_i64().unwrap_or(now);
+    let full_name = attributes["name"].as_str().unwrap_or(&id);
+    // Docker accepts no prefix of a volume's name, so even a generated one is shown whole.
     let name = if event["Type"] == "volume" {
-        name
+        full_name
     } else {
-        short_name(name)
+        short_name(full_name)
     };
     join_words([
-        &format!("{ago} ago"),
+        &format!("{} ago", age(now.saturating_sub(event_time))),
         &text_if(event["Type"] != "container", event["Type"].text()),
         name,
-        &truncate(&event["Action"].text(), 200),
-        &labelled("exit", [actor["exitCode"].text()]),
-        &labelled("signal", [actor["signal"].text()]),
-        short_name(&actor["container"].text()),
+        &truncate(&event["Action"].text(), MAX_ACTION_BYTES),
+        &labelled("exit", [attributes["exitCode"].text()]),
+        &labelled("signal", [attributes["signal"].text()]),
+        short_name(&attributes["container"].text()),
     ])
 }
 
+/// Formats the engine's response to a container's `/top`: a heading, and a row for each process.
 pub fn processes(top: &Value) -> String {
-    let rows = [&top["Titles"]].into_iter().chain(top["Processes"].items());
-    join_lines(rows.map(|row| truncate(&join_words(row.items().map(Json::text)), 400)))
+    let rows = std::iter::once(&top["Titles"]).chain(top["Processes"].items());
+    join_lines(rows.map(|row| {
+        let cells = row.items().map(Json::text);
+        truncate(&join_words(cells), MAX_PROCESS_ROW_BYTES)
+    }))
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
-//! What the trash holds, a line for each step.
+//! The contents of the trash, with a row for each backup.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 
 use crate::base::units::{age, size};
 use crate::base::{join_lines, join_words, one_line, plural, text_if, time};
@@ -8,52 +9,71 @@ use crate::effect::{Asset, AssetKind};
 use crate::gate::Policy;
 use crate::trash::{Backup, Trash, bytes_in};
 
-/// Past this many of one kind, they are counted.
-const NAMES: usize = 4;
+/// With more objects of one kind than this, a row gives their number instead of their names.
+const MAX_NAMES: usize = 4;
+const SECONDS_PER_HOUR: i64 = 3600;
 
+/// Returns the size of the trash and its limit, and then a row for each backup.
 pub fn overview(trash: &Trash, policy: &Policy) -> String {
     let space = trash.space(policy);
-    let rows = trash.ids().into_iter().map(|id| match trash.backup(id) {
-        Ok(bundle) => row(&bundle),
-        Err(error) => text_if(
-            error.kind() != std::io::ErrorKind::NotFound,
-            format!("{id} cannot be read: {error}"),
-        ),
-    });
-    let (held, most) = (trash.size().cast_signed(), space.most.cast_signed());
-    match join_lines(rows) {
-        rows if rows.is_empty() => "the trash is empty".into(),
-        rows => format!("holds {} of at most {}\n{rows}", size(held), size(most)),
+    let ids = trash.ids();
+    let used = size(trash.size().cast_signed());
+    let limit = size(space.most.cast_signed());
+    let rows = join_lines(ids.into_iter().map(|id| match trash.backup(id) {
+        Ok(backup) => row(&backup),
+        Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+        Err(error) => format!("{id} cannot be read: {error}"),
+    }));
+    if rows.is_empty() {
+        return "the trash is empty".into();
     }
+    format!("holds {used} of at most {limit}\n{rows}")
 }
 
-pub fn row(bundle: &Backup) -> String {
+/// Returns a backup's ID, age, time left and size, the command that caused it, and what it contains.
+pub fn row(backup: &Backup) -> String {
     let now = time::now();
-    // A day that has only begun still counts.
-    let left = age(bundle.until.saturating_sub(now).saturating_add(3599));
-    // Copies of a folder share most of their bytes.
-    let has_own_size = bundle.articles.iter().all(|it| !it.is(AssetKind::Folder));
-    let bytes = has_own_size.then(|| size(bytes_in(&bundle.folder).cast_signed()));
+    let backup_age = age(now.saturating_sub(backup.time));
+    // Rounded up to the hour, so that a day which has only just begun still counts as left.
+    let seconds_left = backup.until.saturating_sub(now);
+    let time_left = age(seconds_left.saturating_add(SECONDS_PER_HOUR - 1));
+    // Backups of a directory share most of their bytes, so none has a size of its own.
+    let has_directory = backup
+        .articles
+        .iter()
+        .any(|item| item.is(AssetKind::Folder));
+    let backup_size = if has_directory {
+        String::new()
+    } else {
+        size(bytes_in(&backup.folder).cast_signed())
+    };
+    let assets = backup.articles.iter().map(|item| &item.asset);
     one_line(&join_words([
-        format!(
-            "{} {} ago, {left} left",
-            bundle.id,
-            age(now.saturating_sub(bundle.time))
-        ),
-        bytes.unwrap_or_default(),
-        text_if(bundle.is_undone, "undone"),
-        format!("`{}`:", bundle.command),
-        inventory(bundle.articles.iter().map(|it| &it.asset), NAMES).join(", "),
+        format!("{} {backup_age} ago, {time_left} left", backup.id),
+        backup_size,
+        text_if(backup.is_undone, "undone"),
+        format!("`{}`:", backup.command),
+        inventory(assets, MAX_NAMES).join(", "),
     ]))
 }
 
-/// One phrase for each kind, with at most so many names.
-pub fn inventory<'a>(assets: impl Iterator<Item = &'a Asset>, most: usize) -> Vec<String> {
-    let mut by_kind = BTreeMap::<AssetKind, Vec<&str>>::new();
-    assets.for_each(|it| by_kind.entry(it.kind).or_default().push(&it.name));
-    let phrase = |(kind, names): (AssetKind, Vec<&str>)| match names.len() > most {
-        true => plural(names.len(), kind),
-        false => format!("{kind} {}", join_words(names)),
-    };
-    by_kind.into_iter().map(phrase).collect()
+/// Returns one phrase for each kind of asset, such as `volume a b`. A kind that has more than
+/// `max_names` assets is counted instead, as in `5 volumes`.
+pub fn inventory<'a>(assets: impl Iterator<Item = &'a Asset>, max_names: usize) -> Vec<String> {
+    let mut names_by_kind = BTreeMap::<AssetKind, Vec<&str>>::new();
+    for asset in assets {
+        names_by_kind
+            .entry(asset.kind)
+            .or_default()
+            .push(&asset.name);
+    }
+    let mut phrases = Vec::new();
+    for (kind, names) in names_by_kind {
+        if names.len() > max_names {
+            phrases.push(plural(names.len(), kind));
+        } else {
+            phrases.push(format!("{kind} {}", join_words(names)));
+        }
+    }
+    phrases
 }

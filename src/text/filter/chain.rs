@@ -1,110 +1,121 @@
-//! Joins filters into a pipeline.
+//! Joins filters into a pipeline, in which the output of each is the input of the next.
 
 use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::path::Path;
 
 use super::Filter;
-use super::stage::{End, Stage, Stop, Utf8Stream};
+use super::stage::{Outcome, Stage, StopReason};
+use super::utf8::Utf8Decoder;
 
-/// The status of a pipeline in which a filter met one of our limits.
-const GAVE_UP: i32 = 2;
+/// The exit status of a pipeline in which dtool had to abort a filter.
+const ABORTED_STATUS: i32 = 2;
 
-/// Input is passed on in pieces no larger than this, so that a filter can stop early.
-const PIECE: usize = 64 << 10;
+/// Input is passed on in chunks no larger than this, so that a filter can stop early.
+const MAX_CHUNK_BYTES: usize = 64 << 10;
 
-const REPLACEMENT: &str = "\u{fffd}";
+/// Printed in place of invalid UTF-8, as when `cut -c` splits a character.
+const REPLACEMENT_CHARACTER: &str = "\u{fffd}";
 
 /// A running pipeline. With no filters it passes text through.
 pub struct Chain {
-    links: Vec<Link>,
-    output: Utf8Stream,
+    filters: Vec<RunningFilter>,
+    output_decoder: Utf8Decoder,
 }
 
-struct Link {
+struct RunningFilter {
     name: String,
     stage: Box<dyn Stage>,
-    stopped: Option<Stop>,
+    /// `None` while the filter takes more input.
+    stop_reason: Option<StopReason>,
 }
 
 /// How a pipeline ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Finished {
-    /// The last filter's, or 2 if any filter met a limit.
+    /// The exit status of the last filter, or 2 if any filter was aborted at a limit.
     pub status: i32,
+    /// The error messages of all filters.
     pub stderr: String,
 }
 
 impl Chain {
-    /// `worker` is the program that runs [`jq_worker`](super::jq_worker) when given `jq-worker`.
+    /// Starts the filters. `worker` is the executable that runs [`jq_worker`](super::jq_worker)
+    /// when given the argument `jq-worker`.
     pub fn new(filters: &[Filter], worker: &Path) -> Self {
-        let link = |filter: &Filter| Link {
+        let start = |filter: &Filter| RunningFilter {
             name: filter.name.clone(),
             stage: filter.start(worker),
-            stopped: None,
+            stop_reason: None,
         };
         Self {
-            links: filters.iter().map(link).collect(),
-            output: Utf8Stream::default(),
+            filters: filters.iter().map(start).collect(),
+            output_decoder: Utf8Decoder::default(),
         }
     }
 
-    /// Takes any chunk of input. Breaks once no more is wanted.
+    /// Processes a chunk of input, and calls `out` with the output that is ready.
+    /// Breaks once a filter takes no more input.
     pub fn write(&mut self, text: &str, out: &mut dyn FnMut(&str)) -> ControlFlow<()> {
-        if self.links.is_empty() {
+        if self.filters.is_empty() {
             out(text);
             return ControlFlow::Continue(());
         }
-        self.feed(text.as_bytes(), out)
+        self.run_filters(text.as_bytes(), out)
     }
 
-    /// Ends the input. Blocks while `sort` or `jq` work.
+    /// Ends the input, and calls `out` with the remaining output. Blocks while `sort` or `jq` work.
     pub fn finish(mut self, out: &mut dyn FnMut(&str)) -> Finished {
         let mut finished = Finished::default();
-        while !self.links.is_empty() {
-            let link = self.links.remove(0);
-            let mut rest = Vec::new();
-            let end = match link.stopped {
-                Some(Stop::Full) => End::full(),
-                _ => link.stage.finish(&mut rest),
+        // The filters end from first to last. What one prints as it ends goes through the others.
+        while !self.filters.is_empty() {
+            let filter = self.filters.remove(0);
+            let mut final_output = Vec::new();
+            let outcome = match filter.stop_reason {
+                Some(StopReason::BufferFull) => Outcome::buffer_full(),
+                Some(StopReason::Done) | None => filter.stage.finish(&mut final_output),
             };
-            match end {
-                End::Exited { status, stderr } => {
+            match outcome {
+                Outcome::Exited { status, stderr } => {
                     finished.status = status;
                     finished.stderr += &stderr;
-                    // A later filter that has had enough is finished in its turn.
-                    let _ = self.feed(&rest, out);
+                    // If a later filter stops here, this loop deals with it when it gets there.
+                    let _ = self.run_filters(&final_output, out);
                 }
-                End::GaveUp(reason) => {
-                    finished.status = GAVE_UP;
-                    finished.stderr += &format!("{}: {reason}\n", link.name);
+                Outcome::Aborted(reason) => {
+                    finished.status = ABORTED_STATUS;
+                    finished.stderr += &format!("{}: {reason}\n", filter.name);
                     return finished;
                 }
             }
         }
-        if self.output.is_mid_character() {
-            out(REPLACEMENT);
+        if self.output_decoder.is_mid_character() {
+            out(REPLACEMENT_CHARACTER);
         }
         finished
     }
 
-    fn feed(&mut self, input: &[u8], out: &mut dyn FnMut(&str)) -> ControlFlow<()> {
-        for piece in input.chunks(PIECE) {
-            self.wants_more()?;
-            let mut data = Cow::Borrowed(piece);
-            for link in &mut self.links {
-                let mut produced = Vec::new();
-                link.stopped = link.stage.write(&data, &mut produced).break_value();
-                data = Cow::Owned(produced);
+    fn run_filters(&mut self, input: &[u8], out: &mut dyn FnMut(&str)) -> ControlFlow<()> {
+        for chunk in input.chunks(MAX_CHUNK_BYTES) {
+            self.break_if_stopped()?;
+            let mut data = Cow::Borrowed(chunk);
+            for filter in &mut self.filters {
+                let mut output = Vec::new();
+                filter.stop_reason = filter.stage.write(&data, &mut output).break_value();
+                data = Cow::Owned(output);
             }
-            self.output
-                .decode(&data, |text| out(text.unwrap_or(REPLACEMENT)));
+            self.output_decoder
+                .decode(&data, |text| out(text.unwrap_or(REPLACEMENT_CHARACTER)));
         }
-        self.wants_more()
+        self.break_if_stopped()
     }
 
-    fn wants_more(&self) -> ControlFlow<()> {
-        if self.links.iter().any(|link| link.stopped.is_some()) {
+    fn break_if_stopped(&self) -> ControlFlow<()> {
+        if self
+            .filters
+            .iter()
+            .any(|filter| filter.stop_reason.is_some())
+        {
             ControlFlow::Break(())
         } else {
             ControlFlow::Continue(())

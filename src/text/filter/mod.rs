@@ -1,8 +1,13 @@
-//! The programs that a line may pipe into, without starting any of them.
+//! Built-in versions of the programs that a line may pipe into, such as `grep`, `sort` and `jq`.
 //!
-//! Each filter gives the text and exit status of its GNU namesake in the `C.UTF-8` locale, reads
-//! only its input and refuses what it does not know.
+//! None of the real programs is started. Each filter gives the output and exit status of the GNU
+//! program of the same name in the `C.UTF-8` locale. It reads only its input, never a file, and
+//! refuses any flag that it does not implement.
+//!
+//! A [`Filter`] is one parsed command. A [`Chain`] starts each filter as a *stage*, and streams
+//! text through the stages in order.
 
+mod bytes;
 mod cat;
 mod chain;
 mod cut;
@@ -10,20 +15,24 @@ mod grep;
 mod head_tail;
 mod jq;
 mod options;
-mod order;
-mod pattern;
-mod posix;
 mod sed;
 mod sort;
 mod stage;
 mod uniq;
+mod utf8;
 mod wc;
 
 use std::path::Path;
 
 pub use chain::{Chain, Finished};
 pub use jq::jq_worker;
-use stage::{ByLine, Stage};
+use stage::{LineSplitter, Stage};
+
+const PROGRAM_NAMES: [&str; 12] = [
+    "cat", "cut", "grep", "egrep", "fgrep", "head", "jq", "sed", "sort", "tail", "uniq", "wc",
+];
+const SUPPORTED_HINT: &str =
+    "pipe into head, tail, grep, wc, sort, uniq, cut, cat, sed -n 'A,Bp' or jq";
 
 /// One program of a pipeline, with its arguments checked.
 #[derive(Clone, Debug)]
@@ -37,70 +46,77 @@ enum Program {
     Cat(cat::Cat),
     Cut(cut::Cut),
     Grep(Box<grep::Grep>),
+    HeadTail(head_tail::HeadTail),
     Jq(jq::Jq),
     Sed(sed::Sed),
-    Slice(head_tail::Slice),
     Sort(sort::Sort),
     Uniq(uniq::Uniq),
     Wc(wc::Wc),
 }
 
 impl Filter {
-    /// Checks a command, given with its program first. A refusal is one line that says what works.
+    /// Parses a command, given with its program first.
+    ///
+    /// Fails if the program or an argument is not supported. The error is one line that says what
+    /// to use instead.
     pub fn parse(argv: &[String]) -> Result<Filter, String> {
         let Some((name, args)) = argv.split_first() else {
-            return Err(format!("nothing follows the pipe; {SUPPORTED}"));
+            return Err(format!("nothing follows the pipe; {SUPPORTED_HINT}"));
         };
-        let program = match name.as_str() {
-            "cat" => cat::Cat::parse(args).map(Program::Cat),
-            "cut" => cut::Cut::parse(args).map(Program::Cut),
-            "grep" | "egrep" | "fgrep" => grep::Grep::parse(name, args)
-                .map(Box::new)
-                .map(Program::Grep),
-            "head" => head_tail::Slice::parse_head(args).map(Program::Slice),
-            "jq" => jq::Jq::parse(args).map(Program::Jq),
-            "sed" => sed::Sed::parse(args).map(Program::Sed),
-            "sort" => sort::Sort::parse(args).map(Program::Sort),
-            "tail" => head_tail::Slice::parse_tail(args).map(Program::Slice),
-            "uniq" => uniq::Uniq::parse(args).map(Program::Uniq),
-            "wc" => wc::Wc::parse(args).map(Program::Wc),
-            _ => Err(format!("not available in a pipe; {}", nearest_way(name))),
-        };
-        match program {
-            Ok(program) => Ok(Filter {
-                name: name.clone(),
-                program,
-            }),
-            Err(reason) => Err(format!("{name}: {reason}").replace(char::is_control, " ")),
-        }
+        let program = Program::parse(name, args)
+            .map_err(|reason| format!("{name}: {reason}").replace(char::is_control, " "))?;
+        Ok(Filter {
+            name: name.clone(),
+            program,
+        })
     }
 
     /// Whether [`Filter::parse`] knows a program of this name.
     pub fn exists(name: &str) -> bool {
-        NAMES.contains(&name)
+        PROGRAM_NAMES.contains(&name)
     }
 
+    /// Creates a stage that has read no input yet. `worker` is the executable that `jq` runs in.
     fn start(&self, worker: &Path) -> Box<dyn Stage> {
         match self.program.clone() {
             Program::Cat(cat) => cat.start(),
-            Program::Cut(cut) => ByLine::boxed(cut),
-            Program::Grep(grep) => ByLine::boxed(*grep),
+            Program::Cut(cut) => LineSplitter::boxed(cut),
+            Program::Grep(grep) => LineSplitter::boxed(*grep),
+            Program::HeadTail(head_tail) => head_tail.start(),
             Program::Jq(jq) => jq.start(worker),
-            Program::Sed(sed) => ByLine::boxed(sed),
-            Program::Slice(slice) => slice.start(),
+            Program::Sed(sed) => LineSplitter::boxed(sed),
             Program::Sort(sort) => Box::new(sort),
-            Program::Uniq(uniq) => ByLine::boxed(uniq),
+            Program::Uniq(uniq) => LineSplitter::boxed(uniq),
             Program::Wc(wc) => Box::new(wc),
         }
     }
 }
 
-const NAMES: [&str; 12] = [
-    "cat", "cut", "grep", "egrep", "fgrep", "head", "jq", "sed", "sort", "tail", "uniq", "wc",
-];
-const SUPPORTED: &str = "pipe into head, tail, grep, wc, sort, uniq, cut, cat, sed -n 'A,Bp' or jq";
+impl Program {
+    fn parse(name: &str, args: &[String]) -> Result<Self, String> {
+        match name {
+            "cat" => cat::Cat::parse(args).map(Self::Cat),
+            "cut" => cut::Cut::parse(args).map(Self::Cut),
+            "grep" | "egrep" | "fgrep" => {
+                grep::Grep::parse(name, args).map(Box::new).map(Self::Grep)
+            }
+            "head" => head_tail::HeadTail::parse_head(args).map(Self::HeadTail),
+            "jq" => jq::Jq::parse(args).map(Self::Jq),
+            "sed" => sed::Sed::parse(args).map(Self::Sed),
+            "sort" => sort::Sort::parse(args).map(Self::Sort),
+            "tail" => head_tail::HeadTail::parse_tail(args).map(Self::HeadTail),
+            "uniq" => uniq::Uniq::parse(args).map(Self::Uniq),
+            "wc" => wc::Wc::parse(args).map(Self::Wc),
+            _ => Err(format!(
+                "not available in a pipe; {}",
+                suggest_alternative(name)
+            )),
+        }
+    }
+}
 
-fn nearest_way(program: &str) -> &'static str {
+/// Says how to do the job of a program that has no built-in filter.
+fn suggest_alternative(program: &str) -> &'static str {
     match program {
         "awk" | "gawk" | "mawk" => {
             "choose columns with docker's --format '{{.Names}}' or cut -d' ' -f1, and lines with grep"
@@ -122,6 +138,6 @@ fn nearest_way(program: &str) -> &'static str {
         "tac" => "use tail, or jq -Rrn '[inputs] | reverse[]'",
         "nl" => "use cat -n",
         "base64" => "use jq -Rr @base64 or jq -Rr @base64d",
-        _ => SUPPORTED,
+        _ => SUPPORTED_HINT,
     }
 }

@@ -1,49 +1,116 @@
-//! GNU-style arguments: clustered short flags, long flags, and operands anywhere.
+//! Parses GNU-style arguments: clustered short flags, long flags, and operands anywhere.
+//!
+//! A filter lists the flags that it supports as [`FlagSpec`]s. Each has a *key* by which the filter
+//! looks it up. The key is the letter of the short form. For a flag with no short form it is a
+//! punctuation character, which cannot be typed as a flag.
 
-/// The key of the bare number in `head -5`.
-pub const NUMBER: char = '#';
+/// The key of a number that is written as a flag, as in `head -5`.
+pub const BARE_NUMBER: char = '#';
 
-/// A flag: its letter, and its long name with a trailing `=` if it takes a value, or `=?` if it
-/// may. A flag with no short form has a key that is no letter.
-pub type Flag = (char, &'static str);
+/// A flag that a filter supports.
+pub struct FlagSpec {
+    key: char,
+    /// The name after `--`. Empty if the flag has no long form.
+    long_name: &'static str,
+    value: ValueRule,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum ValueRule {
+    Forbidden,
+    /// Only in the form `--name=value`.
+    Optional,
+    Required,
+}
+
+impl FlagSpec {
+    /// A flag that takes no value.
+    pub const fn switch(key: char, long_name: &'static str) -> Self {
+        Self {
+            key,
+            long_name,
+            value: ValueRule::Forbidden,
+        }
+    }
+
+    pub const fn with_value(key: char, long_name: &'static str) -> Self {
+        Self {
+            key,
+            long_name,
+            value: ValueRule::Required,
+        }
+    }
+
+    pub const fn with_optional_value(key: char, long_name: &'static str) -> Self {
+        Self {
+            key,
+            long_name,
+            value: ValueRule::Optional,
+        }
+    }
+}
+
+/// A flag that was given.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Flag<'a> {
+    pub key: char,
+    /// Empty if the flag has no value.
+    pub value: &'a str,
+}
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Arguments<'a> {
-    /// Each flag's key and value, in the order given.
-    pub flags: Vec<(char, &'a str)>,
+    /// In the order given.
+    pub flags: Vec<Flag<'a>>,
     pub operands: Vec<&'a str>,
 }
 
-pub fn parse<'a>(args: &'a [String], known: &[Flag]) -> Result<Arguments<'a>, String> {
+impl<'a> Arguments<'a> {
+    pub fn has(&self, key: char) -> bool {
+        self.has_any(&[key])
+    }
+
+    pub fn has_any(&self, keys: &[char]) -> bool {
+        self.last_value(keys).is_some()
+    }
+
+    /// Returns the value of the last flag that has one of these keys.
+    pub fn last_value(&self, keys: &[char]) -> Option<&'a str> {
+        let last = self.flags.iter().rfind(|flag| keys.contains(&flag.key))?;
+        Some(last.value)
+    }
+
+    /// Returns the value of each `-e`, or else removes and returns the first operand.
+    /// This is how `grep` takes its patterns and `sed` its scripts.
+    pub fn take_expressions(&mut self) -> Vec<&'a str> {
+        let flags = self.flags.iter().filter(|flag| flag.key == 'e');
+        let mut expressions: Vec<&str> = flags.map(|flag| flag.value).collect();
+        if expressions.is_empty() && !self.operands.is_empty() {
+            expressions.push(self.operands.remove(0));
+        }
+        expressions
+    }
+}
+
+/// Sorts `args` into flags and operands. Fails on a flag that is not `supported`, and on a value
+/// that is missing or not allowed.
+pub fn parse<'a>(args: &'a [String], supported: &[FlagSpec]) -> Result<Arguments<'a>, String> {
     let mut parsed = Arguments::default();
     let mut args = args.iter().map(String::as_str);
     while let Some(arg) = args.next() {
-        let mut value = || args.next().ok_or_else(|| format!("{arg} needs a value"));
+        let next_arg = || args.next().ok_or_else(|| format!("{arg} needs a value"));
         if arg == "--" {
             parsed.operands.extend(args.by_ref());
         } else if let Some(long) = arg.strip_prefix("--") {
-            parsed.flags.push(long_flag(long, known, value)?);
-        } else if let Some(mut cluster) = arg.strip_prefix('-').filter(|rest| !rest.is_empty()) {
-            while let Some(letter) = cluster.chars().next() {
-                let key = if letter.is_ascii_digit() {
-                    NUMBER
-                } else {
-                    letter
-                };
-                let flag = known
-                    .iter()
-                    .find(|flag| flag.0 == key && letter.is_ascii_alphanumeric());
-                let (_, long) = flag.ok_or_else(|| unknown(&format!("-{letter}"), known))?;
-                let rest = cluster.get(1..).unwrap_or_default();
-                let (text, rest) = match key {
-                    NUMBER => split_digits(cluster),
-                    _ if !long.ends_with('=') => ("", rest),
-                    _ if rest.is_empty() => (value()?, ""),
-                    _ => (rest, ""),
-                };
-                parsed.flags.push((key, text));
-                cluster = rest;
-            }
+            parsed
+                .flags
+                .push(parse_long_flag(long, supported, next_arg)?);
+        } else if let Some(cluster) = arg.strip_prefix('-')
+            && !cluster.is_empty()
+        {
+            parsed
+                .flags
+                .extend(parse_short_flags(cluster, supported, next_arg)?);
         } else {
             parsed.operands.push(arg);
         }
@@ -51,28 +118,77 @@ pub fn parse<'a>(args: &'a [String], known: &[Flag]) -> Result<Arguments<'a>, St
     Ok(parsed)
 }
 
-fn long_flag<'a>(
-    arg: &'a str,
-    known: &[Flag],
-    next: impl FnOnce() -> Result<&'a str, String>,
-) -> Result<(char, &'a str), String> {
-    let (name, attached) = arg
-        .split_once('=')
-        .map_or((arg, None), |(name, value)| (name, Some(value)));
-    let flag = known
-        .iter()
-        .find(|(_, long)| !name.is_empty() && long.trim_end_matches(['=', '?']) == name);
-    let &(key, long) = flag.ok_or_else(|| unknown(&format!("--{name}"), known))?;
-    match attached {
-        Some(_) if !long.contains('=') => Err(format!("--{name} takes no value")),
-        Some(value) => Ok((key, value)),
-        None if long.ends_with('=') => Ok((key, next()?)),
-        None => Ok((key, "")),
+/// Parses what follows a single dash, such as `in5` for `-i -n 5`.
+fn parse_short_flags<'a>(
+    mut cluster: &'a str,
+    supported: &[FlagSpec],
+    next_arg: impl FnOnce() -> Result<&'a str, String>,
+) -> Result<Vec<Flag<'a>>, String> {
+    let mut flags = Vec::new();
+    while let Some(letter) = cluster.chars().next() {
+        let spec = find_short_flag(letter, supported)
+            .ok_or_else(|| unsupported_flag_message(&format!("-{letter}"), supported))?;
+        let key = spec.key;
+        let after_letter = cluster.get(1..).unwrap_or_default();
+        if key == BARE_NUMBER {
+            let (digits, rest) = split_digits(cluster);
+            flags.push(Flag { key, value: digits });
+            cluster = rest;
+        } else if spec.value == ValueRule::Required {
+            let value = if after_letter.is_empty() {
+                next_arg()?
+            } else {
+                after_letter
+            };
+            flags.push(Flag { key, value });
+            break;
+        } else {
+            flags.push(Flag { key, value: "" });
+            cluster = after_letter;
+        }
     }
+    Ok(flags)
 }
 
-fn unknown(flag: &str, known: &[Flag]) -> String {
-    let mut letters: Vec<char> = known.iter().map(|flag| flag.0).collect();
+fn find_short_flag(letter: char, supported: &[FlagSpec]) -> Option<&FlagSpec> {
+    let key = match letter {
+        '0'..='9' => BARE_NUMBER,
+        'a'..='z' | 'A'..='Z' => letter,
+        _ => return None,
+    };
+    supported.iter().find(|spec| spec.key == key)
+}
+
+/// Parses what follows two dashes: `name` or `name=value`.
+fn parse_long_flag<'a>(
+    text: &'a str,
+    supported: &[FlagSpec],
+    next_arg: impl FnOnce() -> Result<&'a str, String>,
+) -> Result<Flag<'a>, String> {
+    let (name, attached_value) = match text.split_once('=') {
+        Some((name, value)) => (name, Some(value)),
+        None => (text, None),
+    };
+    let spec = supported
+        .iter()
+        .find(|spec| !name.is_empty() && spec.long_name == name)
+        .ok_or_else(|| unsupported_flag_message(&format!("--{name}"), supported))?;
+    let value = match attached_value {
+        Some(_) if spec.value == ValueRule::Forbidden => {
+            return Err(format!("--{name} takes no value"));
+        }
+        Some(value) => value,
+        None if spec.value == ValueRule::Required => next_arg()?,
+        None => "",
+    };
+    Ok(Flag {
+        key: spec.key,
+        value,
+    })
+}
+
+fn unsupported_flag_message(flag: &str, supported: &[FlagSpec]) -> String {
+    let mut letters: Vec<char> = supported.iter().map(|spec| spec.key).collect();
     letters.retain(char::is_ascii_alphabetic);
     letters.dedup();
     let list: String = letters
@@ -82,8 +198,8 @@ fn unknown(flag: &str, known: &[Flag]) -> String {
     format!("{flag} is not supported; use{list}")
 }
 
-/// Refuses operands other than `-`, the name of the pipe itself.
-pub fn no_files(operands: &[&str]) -> Result<(), String> {
+/// Fails if there is any operand other than a single `-`, which names the pipe itself.
+pub fn reject_files(operands: &[&str]) -> Result<(), String> {
     match operands {
         [] | ["-"] => Ok(()),
         [file, ..] => Err(format!(
@@ -92,56 +208,60 @@ pub fn no_files(operands: &[&str]) -> Result<(), String> {
     }
 }
 
+/// Splits `text` into its leading digits and the rest.
 pub fn split_digits(text: &str) -> (&str, &str) {
     let length = text.bytes().take_while(u8::is_ascii_digit).count();
     text.split_at_checked(length).unwrap_or((text, ""))
 }
 
-/// A count in decimal. One too large to store means "all", so it saturates.
-pub fn count(text: &str) -> Result<usize, String> {
-    match split_digits(text) {
-        (digits, "") if !digits.is_empty() => Ok(digits.parse().unwrap_or(usize::MAX)),
-        _ => Err(format!(
+/// Parses a decimal count. One that is too large to store means "all", and becomes `usize::MAX`.
+pub fn parse_count(text: &str) -> Result<usize, String> {
+    let (digits, rest) = split_digits(text);
+    if digits.is_empty() || !rest.is_empty() {
+        return Err(format!(
             "'{text}' is not a count; use a whole number such as 10"
-        )),
+        ));
     }
+    Ok(digits.parse().unwrap_or(usize::MAX))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const KNOWN: &[Flag] = &[
-        ('i', "ignore"),
-        ('n', "lines="),
-        ('~', "color=?"),
-        (NUMBER, ""),
+    const SUPPORTED: &[FlagSpec] = &[
+        FlagSpec::switch('i', "ignore"),
+        FlagSpec::with_value('n', "lines"),
+        FlagSpec::with_optional_value('~', "color"),
+        FlagSpec::switch(BARE_NUMBER, ""),
     ];
 
-    fn words(line: &str) -> Vec<String> {
+    fn split_args(line: &str) -> Vec<String> {
         line.split(' ').map(str::to_owned).collect()
     }
 
     #[test]
-    fn every_spelling_of_a_flag_is_read() {
-        let args = words("-in5 a -n -3 --lines=7 --lines 8 -12i --color b --color=never -- -i");
+    fn every_spelling_of_a_flag_is_parsed() {
+        let args =
+            split_args("-in5 a -n -3 --lines=7 --lines 8 -12i --color b --color=never -- -i");
+        let flag = |key, value| Flag { key, value };
         let flags = vec![
-            ('i', ""),
-            ('n', "5"),
-            ('n', "-3"),
-            ('n', "7"),
-            ('n', "8"),
-            (NUMBER, "12"),
-            ('i', ""),
-            ('~', ""),
-            ('~', "never"),
+            flag('i', ""),
+            flag('n', "5"),
+            flag('n', "-3"),
+            flag('n', "7"),
+            flag('n', "8"),
+            flag(BARE_NUMBER, "12"),
+            flag('i', ""),
+            flag('~', ""),
+            flag('~', "never"),
         ];
         let operands = vec!["a", "b", "-i"];
-        assert_eq!(parse(&args, KNOWN), Ok(Arguments { flags, operands }));
+        assert_eq!(parse(&args, SUPPORTED), Ok(Arguments { flags, operands }));
     }
 
     #[test]
-    fn mistakes_are_named() {
+    fn errors_name_the_wrong_flag() {
         for (line, message) in [
             ("-é", "-é is not supported; use -i -n"),
             ("-~", "-~ is not supported; use -i -n"),
@@ -149,7 +269,7 @@ mod tests {
             ("-n", "-n needs a value"),
             ("--ignore=1", "--ignore takes no value"),
         ] {
-            assert_eq!(parse(&words(line), KNOWN), Err(message.to_owned()));
+            assert_eq!(parse(&split_args(line), SUPPORTED), Err(message.to_owned()));
         }
     }
 }

@@ -1,101 +1,110 @@
-//! `sed -n 'A,Bp'`: lines by number, and nothing else of sed.
+//! `sed -n 'A,Bp'`: prints lines by their number. Nothing else of sed is supported.
 
 use std::ops::RangeInclusive;
 
-use super::options;
-use super::options::Flag;
-use super::stage::{ENOUGH, End, Flow, LineStage, MORE};
+use super::options::{self, FlagSpec};
+use super::stage::{CONTINUE, DONE, Flow, LineStage, Outcome};
 
-const FLAGS: &[Flag] = &[('n', "quiet"), ('n', "silent"), ('e', "expression=")];
+const FLAGS: &[FlagSpec] = &[
+    FlagSpec::switch('n', "quiet"),
+    FlagSpec::switch('n', "silent"),
+    FlagSpec::with_value('e', "expression"),
+];
 
-const ONLY_RANGES: &str = r#"only sed -n 'A,Bp' with line numbers is supported; select with grep -A or grep -o, and replace with jq -Rr 'gsub("a";"b")'"#;
+const UNSUPPORTED: &str = r#"only sed -n 'A,Bp' with line numbers is supported; select with grep -A or grep -o, and replace with jq -Rr 'gsub("a";"b")'"#;
 
 #[derive(Clone, Debug, Default)]
 pub struct Sed {
+    /// The line numbers of each `p` command. A line is printed once for each range that it is in.
     ranges: Vec<RangeInclusive<usize>>,
-    /// How many commands are `$p`.
+    /// How many commands are `$p`, which prints the last line.
     last_line_prints: usize,
+    /// The latest line. It is stored only if there is a `$p`.
     last_line: Vec<u8>,
-    lines: usize,
-    /// A last line without a newline was printed, and is owed one if it is printed again.
-    owes_newline: bool,
+    line_number: usize,
+    /// The output ends in a line without a newline, which needs one if it is printed again.
+    is_newline_missing: bool,
 }
 
 impl Sed {
     pub fn parse(args: &[String]) -> Result<Self, String> {
-        let mut parsed = options::parse(args, FLAGS).map_err(|_| ONLY_RANGES)?;
-        let (quiet, mut scripts): (Vec<_>, Vec<_>) =
-            parsed.flags.into_iter().partition(|&(key, _)| key == 'n');
-        if scripts.is_empty() && !parsed.operands.is_empty() {
-            scripts.push(('e', parsed.operands.remove(0)));
+        let mut parsed = options::parse(args, FLAGS).map_err(|_| UNSUPPORTED)?;
+        let scripts = parsed.take_expressions();
+        if !parsed.has('n') || scripts.is_empty() {
+            return Err(UNSUPPORTED.to_owned());
         }
-        if quiet.is_empty() || scripts.is_empty() {
-            return Err(ONLY_RANGES.to_owned());
-        }
-        let mut sed = Self::default();
         let commands = scripts
             .iter()
-            .flat_map(|(_, script)| script.split([';', '\n']));
-        for command in commands
+            .flat_map(|script| script.split([';', '\n']))
             .map(str::trim)
-            .filter(|command| !command.is_empty())
-        {
-            match command.strip_suffix('p').ok_or(ONLY_RANGES)?.trim_end() {
-                "$" => sed.last_line_prints += 1,
-                address => sed.ranges.push(range(address).ok_or(ONLY_RANGES)?),
+            .filter(|command| !command.is_empty());
+        let mut sed = Self::default();
+        for command in commands {
+            let address = command.strip_suffix('p').ok_or(UNSUPPORTED)?.trim_end();
+            if address == "$" {
+                sed.last_line_prints += 1;
+            } else {
+                sed.ranges.push(parse_range(address).ok_or(UNSUPPORTED)?);
             }
         }
-        options::no_files(&parsed.operands)?;
+        options::reject_files(&parsed.operands)?;
         Ok(sed)
     }
 
     fn print(&mut self, line: &[u8], times: usize, out: &mut Vec<u8>) {
         for _ in 0..times {
-            if self.owes_newline {
+            if self.is_newline_missing {
                 out.push(b'\n');
             }
             out.extend_from_slice(line);
-            self.owes_newline = !line.ends_with(b"\n");
+            self.is_newline_missing = !line.ends_with(b"\n");
         }
     }
 }
 
-fn range(address: &str) -> Option<RangeInclusive<usize>> {
-    let number = |text: &str| options::count(text.trim()).ok();
-    let (first, last) = address.split_once(',').unwrap_or((address, address));
-    let first = number(first).filter(|&first| first > 0)?;
-    let last = match last.trim() {
-        "$" => usize::MAX,
-        last => match last.strip_prefix('+') {
-            Some(more) => first.saturating_add(number(more)?),
-            None => number(last)?,
-        },
+/// Parses `A`, `A,B`, `A,+N` or `A,$`. Returns `None` for any other address.
+fn parse_range(address: &str) -> Option<RangeInclusive<usize>> {
+    let parse_number = |text: &str| options::parse_count(text.trim()).ok();
+    let (start, end) = address.split_once(',').unwrap_or((address, address));
+    let first = parse_number(start)?;
+    if first == 0 {
+        return None;
+    }
+    let end = end.trim();
+    let last = if end == "$" {
+        usize::MAX
+    } else if let Some(extra_lines) = end.strip_prefix('+') {
+        first.saturating_add(parse_number(extra_lines)?)
+    } else {
+        parse_number(end)?
     };
+    // As in sed, a range that ends before it starts still has its first line.
     Some(first..=last.max(first))
 }
 
 impl LineStage for Sed {
-    fn line(&mut self, line: &[u8], out: &mut Vec<u8>) -> Flow {
-        self.lines += 1;
+    fn write_line(&mut self, line: &[u8], out: &mut Vec<u8>) -> Flow {
+        self.line_number += 1;
+        let number = self.line_number;
         let times = self
             .ranges
             .iter()
-            .filter(|range| range.contains(&self.lines))
+            .filter(|range| range.contains(&number))
             .count();
         self.print(line, times, out);
         if self.last_line_prints > 0 {
             line.clone_into(&mut self.last_line);
-        } else if self.ranges.iter().all(|range| *range.end() <= self.lines) {
-            return ENOUGH;
+        } else if self.ranges.iter().all(|range| *range.end() <= number) {
+            return DONE;
         }
-        MORE
+        CONTINUE
     }
 
-    fn finish(mut self, out: &mut Vec<u8>) -> End {
+    fn finish(mut self, out: &mut Vec<u8>) -> Outcome {
         let last_line = std::mem::take(&mut self.last_line);
         if !last_line.is_empty() {
             self.print(&last_line, self.last_line_prints, out);
         }
-        End::SUCCESS
+        Outcome::SUCCESS
     }
 }

@@ -1,193 +1,129 @@
-//! What the filters have in common: a stream of bytes in, a stream of bytes out.
+//! The interface of a running filter: a stream of bytes in, a stream of bytes out.
+//!
+//! A [`Stage`] takes its input in chunks of any size. A filter that works line by line implements
+//! [`LineStage`] instead, and a [`LineSplitter`] turns it into a `Stage`.
 
 use std::ops::ControlFlow;
 
-/// The most input that one filter holds at a time.
-pub const HOLD_LIMIT: usize = 64 << 20;
+use super::bytes::split_at_most;
 
-/// Why a filter wants no more input.
-pub enum Stop {
-    Satisfied,
-    /// It would have to hold more than `HOLD_LIMIT`.
-    Full,
+/// The most input that one filter may keep in memory.
+pub const MAX_BUFFER_BYTES: usize = 64 << 20;
+
+/// Why a filter takes no more input.
+pub enum StopReason {
+    /// More input would not change its output, as when `head` has printed its lines.
+    Done,
+    /// It would have to buffer more than [`MAX_BUFFER_BYTES`].
+    BufferFull,
 }
 
-pub type Flow = ControlFlow<Stop>;
+/// Whether a filter takes more input.
+pub type Flow = ControlFlow<StopReason>;
 
-pub const MORE: Flow = ControlFlow::Continue(());
-pub const ENOUGH: Flow = ControlFlow::Break(Stop::Satisfied);
+pub const CONTINUE: Flow = ControlFlow::Continue(());
+pub const DONE: Flow = ControlFlow::Break(StopReason::Done);
 
-/// Stops a filter that would hold `bytes`, if that is too many.
-pub fn may_hold(bytes: usize) -> Flow {
-    if bytes > HOLD_LIMIT {
-        ControlFlow::Break(Stop::Full)
+/// Breaks with [`StopReason::BufferFull`] if a buffer of this size is over the limit.
+pub fn check_buffer_size(bytes: usize) -> Flow {
+    if bytes > MAX_BUFFER_BYTES {
+        ControlFlow::Break(StopReason::BufferFull)
     } else {
-        MORE
+        CONTINUE
     }
 }
 
 /// How a filter ended.
-pub enum End {
-    /// As the real program would have.
+pub enum Outcome {
+    /// It ended as the real program would have.
     Exited { status: i32, stderr: String },
-    /// At one of our limits, with the reason. What follows it in the pipe would be wrong.
-    GaveUp(String),
+    /// dtool stopped it for this reason, such as a limit. Its output is incomplete, so the filters
+    /// after it would give a wrong answer.
+    Aborted(String),
 }
 
-impl End {
-    pub const SUCCESS: End = End::status(0);
+impl Outcome {
+    pub const SUCCESS: Outcome = Outcome::from_status(0);
 
-    pub const fn status(status: i32) -> End {
-        End::Exited {
+    pub const fn from_status(status: i32) -> Outcome {
+        Outcome::Exited {
             status,
             stderr: String::new(),
         }
     }
 
-    pub fn full() -> End {
-        End::GaveUp(format!(
+    pub fn buffer_full() -> Outcome {
+        Outcome::Aborted(format!(
             "would have to hold over {} MB; narrow the input first with --tail, --since or grep",
-            HOLD_LIMIT >> 20
+            MAX_BUFFER_BYTES >> 20
         ))
     }
 }
 
+/// A running filter.
 pub trait Stage: Send {
-    /// Takes any chunk. Not called again once it has asked to stop.
+    /// Processes a chunk of input, which may end anywhere, and appends any output to `out`.
+    /// It is not called again once it has returned a break.
     fn write(&mut self, input: &[u8], out: &mut Vec<u8>) -> Flow;
 
-    fn finish(self: Box<Self>, _out: &mut Vec<u8>) -> End {
-        End::SUCCESS
+    /// Ends the input, and appends the remaining output.
+    fn finish(self: Box<Self>, _out: &mut Vec<u8>) -> Outcome {
+        Outcome::SUCCESS
     }
 }
 
+/// A running filter that takes its input line by line.
 pub trait LineStage: Send + Sized + 'static {
-    /// Takes a line with its newline, which only the last may lack.
-    fn line(&mut self, line: &[u8], out: &mut Vec<u8>) -> Flow;
+    /// Processes one line. It includes its newline, which only the last line may lack.
+    fn write_line(&mut self, line: &[u8], out: &mut Vec<u8>) -> Flow;
 
-    fn finish(self, _out: &mut Vec<u8>) -> End {
-        End::SUCCESS
+    /// Ends the input, and appends the remaining output.
+    fn finish(self, _out: &mut Vec<u8>) -> Outcome {
+        Outcome::SUCCESS
     }
 }
 
-/// Turns chunks into lines.
-pub struct ByLine<S> {
+/// Splits chunks of input into lines for a [`LineStage`].
+pub struct LineSplitter<S> {
     stage: S,
-    partial: Vec<u8>,
+    /// The start of a line whose newline has not arrived yet.
+    partial_line: Vec<u8>,
 }
 
-impl<S: LineStage> ByLine<S> {
+impl<S: LineStage> LineSplitter<S> {
     pub fn boxed(stage: S) -> Box<dyn Stage> {
         Box::new(Self {
             stage,
-            partial: Vec::new(),
+            partial_line: Vec::new(),
         })
     }
 }
 
-impl<S: LineStage> Stage for ByLine<S> {
+impl<S: LineStage> Stage for LineSplitter<S> {
     fn write(&mut self, mut input: &[u8], out: &mut Vec<u8>) -> Flow {
         while let Some(newline) = memchr::memchr(b'\n', input) {
             let (line, rest) = split_at_most(input, newline + 1);
             input = rest;
-            if self.partial.is_empty() {
-                self.stage.line(line, out)?;
+            if self.partial_line.is_empty() {
+                self.stage.write_line(line, out)?;
             } else {
-                self.partial.extend_from_slice(line);
-                self.stage.line(&std::mem::take(&mut self.partial), out)?;
+                let mut whole_line = std::mem::take(&mut self.partial_line);
+                whole_line.extend_from_slice(line);
+                self.stage.write_line(&whole_line, out)?;
             }
         }
-        may_hold(self.partial.len() + input.len())?;
-        self.partial.extend_from_slice(input);
-        MORE
+        check_buffer_size(self.partial_line.len() + input.len())?;
+        self.partial_line.extend_from_slice(input);
+        CONTINUE
     }
 
-    fn finish(mut self: Box<Self>, out: &mut Vec<u8>) -> End {
-        if !self.partial.is_empty()
-            && let ControlFlow::Break(Stop::Full) = self.stage.line(&self.partial, out)
-        {
-            return End::full();
+    fn finish(mut self: Box<Self>, out: &mut Vec<u8>) -> Outcome {
+        if !self.partial_line.is_empty() {
+            let flow = self.stage.write_line(&self.partial_line, out);
+            if matches!(flow, ControlFlow::Break(StopReason::BufferFull)) {
+                return Outcome::buffer_full();
+            }
         }
         self.stage.finish(out)
-    }
-}
-
-pub fn split_at_most(bytes: &[u8], length: usize) -> (&[u8], &[u8]) {
-    bytes.split_at_checked(length).unwrap_or((bytes, &[]))
-}
-
-pub fn split_while(bytes: &[u8], accept: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
-    split_at_most(bytes, bytes.iter().take_while(|&&b| accept(b)).count())
-}
-
-pub fn is_blank(byte: u8) -> bool {
-    byte == b' ' || byte == b'\t'
-}
-
-/// `line` from the end of its `count`th field on, where blanks begin a field.
-pub fn skip_fields(mut line: &[u8], count: usize) -> &[u8] {
-    for _ in 0..count.min(line.len()) {
-        line = split_while(split_while(line, is_blank).1, |b| !is_blank(b)).1;
-    }
-    line
-}
-
-pub fn without_newline(line: &[u8]) -> &[u8] {
-    line.strip_suffix(b"\n").unwrap_or(line)
-}
-
-pub fn push_line(out: &mut Vec<u8>, text: &[u8]) {
-    out.extend_from_slice(text);
-    out.push(b'\n');
-}
-
-/// Decodes a stream whose chunks may end in the middle of a character.
-#[derive(Clone, Debug, Default)]
-pub struct Utf8Stream {
-    unfinished: Vec<u8>,
-}
-
-impl Utf8Stream {
-    /// Calls `text` with each valid stretch, and with `None` for each invalid sequence.
-    pub fn decode(&mut self, chunk: &[u8], mut text: impl FnMut(Option<&str>)) {
-        let mut joined = std::mem::take(&mut self.unfinished);
-        let mut rest = chunk;
-        if !joined.is_empty() {
-            joined.extend_from_slice(chunk);
-            rest = &joined;
-        }
-        while !rest.is_empty() {
-            let error = match str::from_utf8(rest) {
-                Ok(valid) => return text(Some(valid)),
-                Err(error) => error,
-            };
-            let (valid, invalid) = split_at_most(rest, error.valid_up_to());
-            text(Some(str::from_utf8(valid).unwrap_or_default()));
-            let Some(length) = error.error_len() else {
-                return self.unfinished.extend_from_slice(invalid);
-            };
-            text(None);
-            rest = split_at_most(invalid, length).1;
-        }
-    }
-
-    pub fn is_mid_character(&self) -> bool {
-        !self.unfinished.is_empty()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_character_split_between_chunks_is_joined_and_a_broken_one_is_reported() {
-        let mut stream = Utf8Stream::default();
-        let mut decoded = String::new();
-        for chunk in [&b"a\xe2"[..], b"\x9c", b"\x93\xe2\n\xc3"] {
-            stream.decode(chunk, |text| decoded.push_str(text.unwrap_or("?")));
-        }
-        assert_eq!(decoded, "a\u{2713}?\n");
-        assert!(stream.is_mid_character());
     }
 }

@@ -1,82 +1,98 @@
-//! `wc`.
+//! `wc`: counts lines, words, characters and bytes.
 
-use super::options;
-use super::options::Flag;
-use super::stage::{End, Flow, MORE, Stage, Utf8Stream, push_line};
+use super::bytes::{count_newlines, push_line};
+use super::options::{self, FlagSpec};
+use super::stage::{CONTINUE, Flow, Outcome, Stage};
+use super::utf8::Utf8Decoder;
 
-const FLAGS: &[Flag] = &[
-    ('l', "lines"),
-    ('w', "words"),
-    ('m', "chars"),
-    ('c', "bytes"),
+const FLAGS: &[FlagSpec] = &[
+    FlagSpec::switch('l', "lines"),
+    FlagSpec::switch('w', "words"),
+    FlagSpec::switch('m', "chars"),
+    FlagSpec::switch('c', "bytes"),
 ];
+
+/// GNU pads each count to this width when it reads a pipe and prints more than one.
+const COLUMN_WIDTH: usize = 7;
 
 #[derive(Clone, Debug, Default)]
 pub struct Wc {
-    /// The letters of the counts to print.
-    wanted: String,
+    show_lines: bool,
+    show_words: bool,
+    show_characters: bool,
+    show_bytes: bool,
     lines: usize,
     words: usize,
     characters: usize,
     bytes: usize,
-    in_word: bool,
-    decoder: Utf8Stream,
+    is_in_word: bool,
+    decoder: Utf8Decoder,
 }
 
 impl Wc {
     pub fn parse(args: &[String]) -> Result<Self, String> {
         let parsed = options::parse(args, FLAGS)?;
+        // The real `wc -` would print the `-` as a file name after the counts.
         if parsed.operands == ["-"] {
             return Err("leave out the -".to_owned());
         }
-        options::no_files(&parsed.operands)?;
-        let mut wanted: String = parsed.flags.iter().map(|&(key, _)| key).collect();
-        if wanted.is_empty() {
-            wanted.push_str("lwc");
-        }
+        options::reject_files(&parsed.operands)?;
+        let use_defaults = parsed.flags.is_empty();
         Ok(Self {
-            wanted,
+            show_lines: use_defaults || parsed.has('l'),
+            show_words: use_defaults || parsed.has('w'),
+            show_characters: parsed.has('m'),
+            show_bytes: use_defaults || parsed.has('c'),
             ..Self::default()
         })
+    }
+
+    /// Invalid UTF-8 counts as neither a word nor a character.
+    fn count_words_and_characters(&mut self, input: &[u8]) {
+        self.decoder.decode(input, |text| {
+            for character in text.unwrap_or_default().chars() {
+                self.characters += 1;
+                if character.is_whitespace() {
+                    self.is_in_word = false;
+                } else if !self.is_in_word && !character.is_control() {
+                    self.is_in_word = true;
+                    self.words += 1;
+                }
+            }
+        });
     }
 }
 
 impl Stage for Wc {
     fn write(&mut self, input: &[u8], _out: &mut Vec<u8>) -> Flow {
         self.bytes += input.len();
-        self.lines += memchr::memchr_iter(b'\n', input).count();
-        if self.wanted.contains(['w', 'm']) {
-            self.decoder.decode(input, |text| {
-                for character in text.unwrap_or_default().chars() {
-                    self.characters += 1;
-                    if character.is_whitespace() {
-                        self.in_word = false;
-                    } else if !self.in_word && !character.is_control() {
-                        self.in_word = true;
-                        self.words += 1;
-                    }
-                }
-            });
+        self.lines += count_newlines(input);
+        if self.show_words || self.show_characters {
+            self.count_words_and_characters(input);
         }
-        MORE
+        CONTINUE
     }
 
-    fn finish(self: Box<Self>, out: &mut Vec<u8>) -> End {
-        let counts: Vec<usize> = [
-            ('l', self.lines),
-            ('w', self.words),
-            ('m', self.characters),
-            ('c', self.bytes),
-        ]
-        .into_iter()
-        .filter_map(|(key, count)| self.wanted.contains(key).then_some(count))
-        .collect();
-        let width = if counts.len() == 1 { 0 } else { 7 };
+    fn finish(self: Box<Self>, out: &mut Vec<u8>) -> Outcome {
+        let mut counts = Vec::new();
+        if self.show_lines {
+            counts.push(self.lines);
+        }
+        if self.show_words {
+            counts.push(self.words);
+        }
+        if self.show_characters {
+            counts.push(self.characters);
+        }
+        if self.show_bytes {
+            counts.push(self.bytes);
+        }
+        let width = if counts.len() == 1 { 0 } else { COLUMN_WIDTH };
         let columns: Vec<String> = counts
             .iter()
             .map(|count| format!("{count:>width$}"))
             .collect();
         push_line(out, columns.join(" ").as_bytes());
-        End::SUCCESS
+        Outcome::SUCCESS
     }
 }

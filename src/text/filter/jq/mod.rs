@@ -1,7 +1,13 @@
-//! `jq`, evaluated by jaq in a child process, since a program may never end or never stop growing.
+//! `jq`, implemented with the jaq library.
+//!
+//! A jq program may loop forever or use up all memory, so it runs in a worker process that can be
+//! limited and killed. This module parses the arguments. `parent` starts and supervises the worker,
+//! `worker` is that process's entry point, and `interpreter` runs the program in it.
 
 mod builtins;
-mod child;
+mod host_access;
+mod interpreter;
+mod parent;
 mod print;
 mod value;
 mod worker;
@@ -10,195 +16,142 @@ use std::path::Path;
 
 use super::options;
 use super::stage::Stage;
-use print::Layout;
+use host_access::find_host_access;
+use print::JsonFormat;
 pub use worker::jq_worker;
 
-const FLAGS: &str = "use -r -j -c -e -s -S -R -n -a --tab --indent --arg --argjson";
+const SUPPORTED_FLAGS_HINT: &str = "use -r -j -c -e -s -S -R -n -a --tab --indent --arg --argjson";
+const MAX_INDENT: usize = 7;
 
-/// Names that would read the host. The worker lacks them; this is only to refuse them by name.
-#[rustfmt::skip]
-const HOST_READERS: &[&str] = &[
-    "env", "$ENV", "import", "include", "input_filename", "modulemeta", "get_search_list",
-    "get_jq_origin", "get_prog_origin",
-];
-
+/// A parsed `jq` command.
 #[derive(Clone, Debug, Default)]
 pub struct Jq {
-    /// As given, for the worker to parse again.
+    /// The arguments as they were given, for the worker to parse again.
     args: Vec<String>,
     program: String,
-    /// Each name without its `$`, and its value as JSON.
-    variables: Vec<(String, String)>,
-    layout: Layout,
+    variables: Vec<Variable>,
+    format: JsonFormat,
     raw_output: bool,
-    joins_output: bool,
+    join_output: bool,
     raw_input: bool,
     null_input: bool,
-    slurps: bool,
+    slurp: bool,
+    /// `-e`: the last output decides the exit status.
     status_from_output: bool,
 }
 
+/// A variable from `--arg` or `--argjson`.
+#[derive(Clone, Debug)]
+struct Variable {
+    /// Without its `$`.
+    name: String,
+    json: String,
+}
+
 impl Jq {
+    /// Parses the arguments. The program is not compiled until the worker runs it.
     pub fn parse(args: &[String]) -> Result<Self, String> {
         let mut jq = Self {
             args: args.to_vec(),
             ..Self::default()
         };
+        let operands = jq.apply_flags(args)?;
+        let (program, files) = operands.split_first().unwrap_or((&".", &[]));
+        options::reject_files(files)?;
+        if let Some(name) = find_host_access(program) {
+            return Err(format!(
+                "{name} is not available, as jq sees only the pipe; a container's variables are in .[0].Config.Env, and --arg passes a value"
+            ));
+        }
+        let program = if program.trim().is_empty() {
+            "."
+        } else {
+            program
+        };
+        jq.program = program.to_owned();
+        Ok(jq)
+    }
+
+    pub fn start(self, worker: &Path) -> Box<dyn Stage> {
+        Box::new(parent::JqStage::new(&self.args, worker))
+    }
+
+    /// Applies the flags among `args`, and returns the operands.
+    fn apply_flags<'a>(&mut self, args: &'a [String]) -> Result<Vec<&'a str>, String> {
         let mut operands = Vec::new();
         let mut args = args.iter().map(String::as_str);
         while let Some(arg) = args.next() {
             match arg {
                 "--" => operands.extend(args.by_ref()),
                 "--arg" | "--argjson" => {
-                    let (Some(name), Some(value)) = (args.next(), args.next()) else {
-                        return Err(format!("{arg} needs a name and a value"));
-                    };
-                    jq.variables
-                        .push((name.to_owned(), variable_json(arg, value)?));
+                    let missing = || format!("{arg} needs a name and a value");
+                    let name = args.next().ok_or_else(missing)?;
+                    let value = args.next().ok_or_else(missing)?;
+                    self.variables.push(Variable::parse(arg, name, value)?);
                 }
-                "--indent" => match options::count(args.next().unwrap_or_default())? {
-                    width @ 0..=7 => jq.layout.indent = " ".repeat(width),
-                    _ => return Err("--indent takes 0 to 7".to_owned()),
-                },
-                _ if arg.starts_with("--") => jq.set(arg)?,
-                _ => match arg
-                    .strip_prefix('-')
-                    .filter(|rest| rest.starts_with(char::is_alphabetic))
-                {
-                    Some(letters) => letters
-                        .chars()
-                        .try_for_each(|letter| jq.set(&format!("-{letter}")))?,
-                    None => operands.push(arg),
-                },
+                "--indent" => self.format.indent = parse_indent(args.next().unwrap_or_default())?,
+                _ if arg.starts_with("--") => self.apply_switch(arg)?,
+                _ if is_short_flag_cluster(arg) => {
+                    for letter in arg.chars().skip(1) {
+                        self.apply_switch(&format!("-{letter}"))?;
+                    }
+                }
+                _ => operands.push(arg),
             }
         }
-        let (program, files) = operands.split_first().unwrap_or((&".", &[]));
-        options::no_files(files)?;
-        if let Some(name) = host_reader(program) {
-            return Err(format!(
-                "{name} is not available, as jq sees only the pipe; a container's variables are in .[0].Config.Env, and --arg passes a value"
-            ));
-        }
-        jq.program = if program.trim().is_empty() {
-            "."
-        } else {
-            program
-        }
-        .to_owned();
-        Ok(jq)
+        Ok(operands)
     }
 
-    fn set(&mut self, flag: &str) -> Result<(), String> {
+    /// Applies a flag that takes no value.
+    fn apply_switch(&mut self, flag: &str) -> Result<(), String> {
         match flag {
             "-r" | "--raw-output" => self.raw_output = true,
-            "-j" | "--join-output" => (self.raw_output, self.joins_output) = (true, true),
-            "-c" | "--compact-output" => self.layout.indent.clear(),
-            "--tab" => self.layout.indent = "\t".to_owned(),
-            "-S" | "--sort-keys" => self.layout.sorts_keys = true,
-            "-a" | "--ascii-output" => self.layout.ascii_only = true,
+            "-j" | "--join-output" => {
+                self.raw_output = true;
+                self.join_output = true;
+            }
+            "-c" | "--compact-output" => self.format.indent.clear(),
+            "--tab" => self.format.indent = "\t".to_owned(),
+            "-S" | "--sort-keys" => self.format.sort_keys = true,
+            "-a" | "--ascii-output" => self.format.ascii_only = true,
             "-R" | "--raw-input" => self.raw_input = true,
             "-n" | "--null-input" => self.null_input = true,
-            "-s" | "--slurp" => self.slurps = true,
+            "-s" | "--slurp" => self.slurp = true,
             "-e" | "--exit-status" => self.status_from_output = true,
             "-M" | "--monochrome-output" | "-C" | "--color-output" | "--unbuffered" => {}
-            _ => return Err(format!("{flag} is not supported; {FLAGS}")),
+            _ => return Err(format!("{flag} is not supported; {SUPPORTED_FLAGS_HINT}")),
         }
         Ok(())
     }
-
-    pub fn start(self, worker: &Path) -> Box<dyn Stage> {
-        Box::new(child::Job::new(&self.args, worker))
-    }
 }
 
-fn variable_json(flag: &str, value: &str) -> Result<String, String> {
-    if flag == "--arg" {
-        return Ok(serde_json::Value::from(value).to_string());
-    }
-    match serde_json::from_str::<serde_json::Value>(value) {
-        Ok(_) => Ok(value.to_owned()),
-        Err(_) => Err(format!("'{value}' is not JSON; pass text with --arg")),
-    }
-}
-
-/// The first of `HOST_READERS` used as code, rather than in a string, a comment or a field name.
-fn host_reader(program: &str) -> Option<&str> {
-    let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    // One entry for each open parenthesis: whether it is a string's interpolation.
-    let mut parentheses = Vec::new();
-    let (mut in_string, mut in_braces) = (false, 0_usize);
-    let mut previous = ' ';
-    let mut rest = program;
-    while let Some(first) = rest.chars().next() {
-        let after = rest.get(first.len_utf8()..)?;
-        let mut next = after;
-        match first {
-            '"' => in_string = !in_string,
-            '\\' if in_string => {
-                if after.starts_with('(') {
-                    parentheses.push(true);
-                    in_string = false;
-                }
-                next = after.get(1..).unwrap_or(after);
-            }
-            _ if in_string => {}
-            '#' => next = after.trim_start_matches(|c| c != '\n'),
-            '(' => parentheses.push(false),
-            ')' => in_string = parentheses.pop().unwrap_or(false),
-            '{' => in_braces += 1,
-            '}' => in_braces = in_braces.saturating_sub(1),
-            _ if is_name(first) || first == '$' || first == '.' => {
-                next = after.trim_start_matches(is_name);
-                let word = rest.strip_suffix(next)?;
-                let is_key = next.trim_start().starts_with(':')
-                    || (in_braces > 0
-                        && first != '$'
-                        && "{,".contains(previous)
-                        && next.trim_start().starts_with([',', '}']));
-                if HOST_READERS.contains(&word) && !is_key {
-                    return Some(word);
-                }
-            }
-            _ => {}
-        }
-        previous = if first.is_whitespace() {
-            previous
+impl Variable {
+    /// `flag` is `--arg`, whose value is a string, or `--argjson`, whose value must be JSON.
+    fn parse(flag: &str, name: &str, value: &str) -> Result<Self, String> {
+        let json = if flag == "--arg" {
+            serde_json::Value::from(value).to_string()
+        } else if serde_json::from_str::<serde_json::Value>(value).is_ok() {
+            value.to_owned()
         } else {
-            first
+            return Err(format!("'{value}' is not JSON; pass text with --arg"));
         };
-        rest = next;
+        Ok(Self {
+            name: name.to_owned(),
+            json,
+        })
     }
-    None
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// Whether `arg` is like `-rc`. A program can start with a dash too, as `-1` and `-.a` do.
+fn is_short_flag_cluster(arg: &str) -> bool {
+    arg.strip_prefix('-')
+        .is_some_and(|rest| rest.starts_with(char::is_alphabetic))
+}
 
-    #[test]
-    fn host_readers_are_found_in_code_only() {
-        for code in [
-            "env",
-            ". | env.HOME",
-            "$ENV",
-            r#""a\(env)""#,
-            "{a: env}",
-            "{$ENV}",
-            "[1, env, 2]",
-        ] {
-            assert!(host_reader(code).is_some(), "{code}");
-        }
-        for harmless in [
-            ".env",
-            ".Config.Env",
-            r#""env""#,
-            r#""\(.a) env""#,
-            "{env: 1}",
-            "{a, env}",
-            ". as $env | $env",
-            ". # env",
-        ] {
-            assert_eq!(host_reader(harmless), None, "{harmless}");
-        }
+fn parse_indent(width: &str) -> Result<String, String> {
+    let width = options::parse_count(width)?;
+    if width > MAX_INDENT {
+        return Err(format!("--indent takes 0 to {MAX_INDENT}"));
     }
+    Ok(" ".repeat(width))
 }

@@ -1,5 +1,8 @@
-# What jq has and jaq lacks, or defines otherwise. A definition that uses jaq's own goes through
-# an alias, since the bare name would call itself.
+# The functions that jq has and jaq lacks, or defines differently.
+#
+# A definition that builds on jaq's function of the same name calls it through a `jaq_` alias,
+# since the bare name would call itself. `type_name`, `nan_value`, `join_strings` and
+# `write_stderr` are written in Rust, in builtins.rs.
 
 def type: type_name;
 def nan: nan_value;
@@ -21,6 +24,7 @@ def tonumber:
 
 def jaq_input: input;
 def input: first(jaq_input, error("No more inputs"));
+# `as $written` runs a write only for its effect, so that the input is passed on.
 def stderr: (tojson | write_stderr) as $written | .;
 def debug: (["DEBUG:", .] | tojson + "\n" | write_stderr) as $written | .;
 def debug(message): [message | debug] as $written | .;
@@ -28,7 +32,7 @@ def halt_error($status):
   (if type == "string" then . else tojson + "\n" end | write_stderr) as $written | halt($status);
 def halt_error: halt_error(5);
 
-# Deleting from the last path backwards keeps the earlier indices true.
+# Deleting from the last path backwards keeps the earlier indices valid.
 def delpaths($paths): reduce ($paths | unique | reverse[]) as $path (.; getpath($path) |= empty);
 def del(f): delpaths([path(f)]);
 
@@ -78,6 +82,7 @@ def rtrimstr($suffix): if all(., $suffix; type == "string") then jaq_rtrimstr($s
 def jaq_test($regex; $flags): test($regex; $flags);
 def test($regex; $flags): jaq_test($regex; $flags // "");
 
+# Formats one item of a row. The filter `string` is applied to an item that is a string.
 def cell(string):
   if . == null then ""
   elif type == "string" then string

@@ -1,22 +1,33 @@
-//! JSON text as jq writes it.
+//! Formats JSON values exactly as jq prints them.
 
 use jaq_json::{Num, Val};
 use jaq_std::ValT as _;
 
 use super::value::Json;
 
-/// An error quotes the value it is about, which may be a whole `inspect`.
-const LONGEST_MESSAGE: usize = 200;
+/// An error message quotes the value that it is about, which may be a whole `docker inspect`.
+const MAX_ERROR_BYTES: usize = 200;
+
+/// jq writes a number with an exponent if that is below this, as in `1e-05`.
+const MIN_PLAIN_EXPONENT: isize = -4;
+/// jq writes a number with an exponent if it would otherwise end in more zeros than this.
+const MAX_TRAILING_ZEROS: isize = 15;
 
 #[derive(Clone, Debug)]
-pub struct Layout {
-    /// Empty for one line.
+pub struct JsonFormat {
+    /// One level of indentation. If it is empty, a value is printed on one line.
     pub indent: String,
-    pub sorts_keys: bool,
+    pub sort_keys: bool,
     pub ascii_only: bool,
 }
 
-impl Default for Layout {
+/// An item of an array, which has no key, or a member of an object.
+struct Member<'a> {
+    key: Option<&'a Val>,
+    value: &'a Val,
+}
+
+impl Default for JsonFormat {
     fn default() -> Self {
         Self {
             indent: "  ".to_owned(),
@@ -25,80 +36,81 @@ impl Default for Layout {
     }
 }
 
-impl Layout {
+impl JsonFormat {
     pub const COMPACT: Self = Self {
         indent: String::new(),
-        sorts_keys: false,
+        sort_keys: false,
         ascii_only: false,
     };
 
     pub fn render(&self, value: &Val) -> String {
         let mut out = String::new();
-        self.value(value, 0, &mut out);
+        self.write_value(value, 0, &mut out);
         out
     }
 
-    fn value(&self, value: &Val, depth: usize, out: &mut String) {
+    fn write_value(&self, value: &Val, depth: usize, out: &mut String) {
         match value {
             Val::Null | Val::Bool(_) | Val::Num(Num::Int(_) | Num::BigInt(_)) => {
-                out.push_str(&value.to_string())
+                out.push_str(&value.to_string());
             }
-            Val::Num(_) => out.push_str(&float(value.as_f64().unwrap_or(f64::NAN))),
+            Val::Num(_) => out.push_str(&format_float(value.as_f64().unwrap_or(f64::NAN))),
             Val::TStr(bytes) | Val::BStr(bytes) => {
-                self.string(&String::from_utf8_lossy(bytes), out)
+                self.write_string(&String::from_utf8_lossy(bytes), out);
             }
-            Val::Arr(items) => self.container(
-                ['[', ']'],
-                items.iter().map(|item| (None, item)).collect(),
-                depth,
-                out,
-            ),
-            Val::Obj(object) => {
-                let mut members: Vec<_> = object
+            Val::Arr(items) => {
+                let members: Vec<Member> = items
                     .iter()
-                    .map(|(key, value)| (Some(key), value))
+                    .map(|value| Member { key: None, value })
                     .collect();
-                if self.sorts_keys {
-                    members.sort_by_key(|&(key, _)| key);
+                out.push('[');
+                self.write_members(&members, depth, out);
+                out.push(']');
+            }
+            Val::Obj(object) => {
+                let mut members: Vec<Member> = object
+                    .iter()
+                    .map(|(key, value)| Member {
+                        key: Some(key),
+                        value,
+                    })
+                    .collect();
+                if self.sort_keys {
+                    members.sort_by_key(|member| member.key);
                 }
-                self.container(['{', '}'], members, depth, out);
+                out.push('{');
+                self.write_members(&members, depth, out);
+                out.push('}');
             }
         }
     }
 
-    fn container(
-        &self,
-        [open, close]: [char; 2],
-        members: Vec<(Option<&Val>, &Val)>,
-        depth: usize,
-        out: &mut String,
-    ) {
-        out.push(open);
-        for (index, (key, value)) in members.iter().enumerate() {
+    /// Writes what goes between the brackets of an array or object that is at `depth`.
+    fn write_members(&self, members: &[Member], depth: usize, out: &mut String) {
+        for (index, member) in members.iter().enumerate() {
             if index > 0 {
                 out.push(',');
             }
-            self.new_line(depth + 1, out);
-            if let Some(key) = key {
-                self.value(key, depth + 1, out);
+            self.write_line_break(depth + 1, out);
+            if let Some(key) = member.key {
+                self.write_value(key, depth + 1, out);
                 out.push_str(if self.indent.is_empty() { ":" } else { ": " });
             }
-            self.value(value, depth + 1, out);
+            self.write_value(member.value, depth + 1, out);
         }
         if !members.is_empty() {
-            self.new_line(depth, out);
+            self.write_line_break(depth, out);
         }
-        out.push(close);
     }
 
-    fn new_line(&self, depth: usize, out: &mut String) {
+    fn write_line_break(&self, depth: usize, out: &mut String) {
         if !self.indent.is_empty() {
             out.push('\n');
             out.extend(std::iter::repeat_n(self.indent.as_str(), depth));
         }
     }
 
-    fn string(&self, text: &str, out: &mut String) {
+    fn write_string(&self, text: &str, out: &mut String) {
         out.push('"');
         for character in text.chars() {
             match character {
@@ -120,8 +132,9 @@ impl Layout {
     }
 }
 
-/// The shortest digits that read back as `number`, with an exponent where jq uses one.
-fn float(number: f64) -> String {
+/// Returns the shortest digits that parse back to `number`, with an exponent where jq uses one.
+/// JSON has no NaN or infinity, so these become `null` and the largest finite number.
+fn format_float(number: f64) -> String {
     if number.is_nan() {
         return "null".to_owned();
     }
@@ -129,27 +142,31 @@ fn float(number: f64) -> String {
     let scientific = format!("{number:e}");
     let (mantissa, exponent) = scientific.split_once('e').unwrap_or_default();
     let exponent: isize = exponent.parse().unwrap_or(0);
-    let digits = mantissa
-        .bytes()
-        .filter(u8::is_ascii_digit)
-        .count()
-        .cast_signed();
-    if exponent < -4 || exponent >= digits + 15 {
+    let digits = mantissa.bytes().filter(u8::is_ascii_digit).count();
+    let trailing_zeros = exponent + 1 - digits.cast_signed();
+    if exponent < MIN_PLAIN_EXPONENT || trailing_zeros > MAX_TRAILING_ZEROS {
         format!("{mantissa}e{exponent:+03}")
     } else {
         number.to_string()
     }
 }
 
-/// An error's value as a message, keeping its two ends if it is long.
-pub fn brief(error: &Json) -> String {
-    let message = error.text().map_or_else(|| error.to_string(), Into::into);
-    let head = message.floor_char_boundary(LONGEST_MESSAGE / 2);
-    let tail = message.floor_char_boundary(message.len().saturating_sub(LONGEST_MESSAGE / 2));
-    match (message.get(..head), message.get(tail..)) {
-        (Some(start), Some(end)) if head < tail => format!("{start} ... {end}"),
-        _ => message,
+/// Returns an error's value as a message. Of a long one, only the start and the end are shown.
+pub fn error_message(error: &Json) -> String {
+    let message = match error.as_text() {
+        Some(text) => text.into_owned(),
+        None => error.to_string(),
+    };
+    let half = MAX_ERROR_BYTES / 2;
+    let head_end = message.floor_char_boundary(half);
+    let tail_start = message.floor_char_boundary(message.len().saturating_sub(half));
+    if head_end < tail_start
+        && let Some(head) = message.get(..head_end)
+        && let Some(tail) = message.get(tail_start..)
+    {
+        return format!("{head} ... {tail}");
     }
+    message
 }
 
 #[cfg(test)]
@@ -166,7 +183,7 @@ mod tests {
             (1e17, "1e+17"),
             (f64::NAN, "null"),
         ] {
-            assert_eq!(float(number), text);
+            assert_eq!(format_float(number), text);
         }
     }
 }
