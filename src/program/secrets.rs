@@ -1,62 +1,95 @@
-//! Which files and variables hold a secret that masking could miss.
+//! Detects reads of files and variables that hold a secret which masking could miss.
 
 use std::path::Path;
 
 use wildmatch::WildMatch;
 
-use super::options::matches_any;
-use super::{Examiner, ExecRisk, Secret};
+use super::options::list_matches;
+use super::{Classifier, ExecRisk, Secret};
 
-const FOLDERS: [&str; 2] = ["/run/secrets", "/var/run/secrets"];
-/// Keys and stores of passwords, in which no name tells what is secret.
-const KEYS: &str = ".pgpass .netrc .ssh .aws .gnupg shadow gshadow id_rsa id_ecdsa id_ed25519 ssh_host_*_key *.key *key*.pem *.p12 *.pfx *.jks";
-/// Each value in these has its name beside it, so a reader gets them masked.
-const SETTINGS: &str = ".env .env.* .npmrc";
+const SECRET_DIRS: [&str; 2] = ["/run/secrets", "/var/run/secrets"];
+/// Keys and password stores. Masking cannot find their secrets, which have no name beside them.
+const KEY_FILES: &str = ".pgpass .netrc .ssh .aws .gnupg shadow gshadow id_rsa id_ecdsa id_ed25519 ssh_host_*_key *.key *key*.pem *.p12 *.pfx *.jks";
+/// In these files each value has its name beside it, so masking finds the secrets.
+const SETTINGS_FILES: &str = ".env .env.* .npmrc";
 
-/// For text that is `masked`, only what masking could miss counts.
-pub fn is_secret_file(path: &Path, masked: bool) -> bool {
-    let is_named = |part: &str| {
+/// Whether the path names a file with secrets, or lies in a directory of them.
+///
+/// If the content is going to be masked, only the files whose secrets masking could miss count.
+pub fn is_secret_file(path: &Path, is_masked: bool) -> bool {
+    let is_secret_name = |component: &str| {
         // The file may be on a mount that ignores case.
-        let part = &part.to_lowercase();
-        let is_public = part.ends_with(".example") || part.ends_with(".pub");
-        !is_public && (matches_any(KEYS, part) || !masked && matches_any(SETTINGS, part))
+        let name = component.to_lowercase();
+        if name.ends_with(".example") || name.ends_with(".pub") {
+            return false;
+        }
+        list_matches(KEY_FILES, &name) || (!is_masked && list_matches(SETTINGS_FILES, &name))
     };
-    FOLDERS.iter().any(|folder| path.starts_with(folder))
-        || path.iter().filter_map(|part| part.to_str()).any(is_named)
+    SECRET_DIRS.iter().any(|dir| path.starts_with(dir))
+        || path
+            .iter()
+            .filter_map(|component| component.to_str())
+            .any(is_secret_name)
 }
 
-/// Whether one path is the other or lies in it. The parts of `pattern` may hold wildcards.
-pub fn overlap(pattern: &Path, path: &str) -> bool {
-    let mut pairs = pattern.iter().zip(Path::new(path));
-    pairs.all(|(pattern, part)| {
-        let pattern = pattern.to_string_lossy();
-        pattern.contains('[') || WildMatch::new(&pattern).matches(&part.to_string_lossy())
-    })
+/// Whether the two paths are the same, or one contains the other.
+///
+/// `pattern` may have shell wildcards. A component with `[` is assumed to match anything.
+pub fn paths_overlap(pattern: &Path, path: &str) -> bool {
+    pattern
+        .iter()
+        .zip(Path::new(path))
+        .all(|(pattern, component)| {
+            let pattern = pattern.to_string_lossy();
+            pattern.contains('[') || WildMatch::new(&pattern).matches(&component.to_string_lossy())
+        })
 }
 
-impl Examiner<'_> {
-    /// With `is_deep`, a folder is read with all that it holds.
-    pub(super) fn reads(&mut self, files: &[&str], is_deep: bool) {
-        for path in Vec::from_iter(files.iter().map(|file| self.path(file))) {
-            self.shows_environment |= path.ends_with("environ");
-            let is_reached = |secret: &&String| {
-                let is_above = path.iter().count() < Path::new(secret).iter().count();
-                overlap(&path, secret) && (is_deep || !is_above)
-            };
-            let mounted = self.interior.secrets.iter().find(is_reached).cloned();
-            let is_named = is_secret_file(&path, !self.interior.is_unmasked);
-            if let Some(secret) = is_named.then(|| path.display().to_string()).or(mounted) {
+/// How much of a directory a program reads.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ReadDepth {
+    FileOnly,
+    Recursive,
+}
+
+impl Classifier<'_> {
+    /// Checks whether printing these files would reveal a secret.
+    pub(super) fn check_file_reads(&mut self, files: &[&str], depth: ReadDepth) {
+        for file in files {
+            let path = self.resolve_path(file);
+            // As in /proc/1/environ.
+            if path.ends_with("environ") {
+                self.prints_environment = true;
+            }
+            if let Some(secret) = self.find_secret_file(&path, depth) {
                 self.raise(ExecRisk::ReadsSecret(Secret::File(secret)));
             }
         }
     }
 
-    /// A password that is a plain word is masked only beside its name.
-    pub(super) fn shows_variable(&mut self, name: &str) {
-        let (masker, value) = (&self.interior.masker, self.variable(name));
-        let is_secret = self.interior.is_known && masker.pair(name, &value) != value;
-        self.shows_environment |= is_secret;
-        if is_secret && masker.text(&value) == value {
+    /// Returns the path of a secret that reading `path` would reach.
+    fn find_secret_file(&self, path: &Path, depth: ReadDepth) -> Option<String> {
+        if is_secret_file(path, !self.environment.is_unmasked) {
+            return Some(path.display().to_string());
+        }
+        let is_reached = |secret: &&String| {
+            let is_ancestor = path.iter().count() < Path::new(secret).iter().count();
+            paths_overlap(path, secret) && (depth == ReadDepth::Recursive || !is_ancestor)
+        };
+        self.environment.secrets.iter().find(is_reached).cloned()
+    }
+
+    /// Checks whether printing a variable's value, without its name, would reveal a secret.
+    pub(super) fn check_printed_variable(&mut self, name: &str) {
+        let masker = &self.environment.masker;
+        let value = self.variable_value(name);
+        let is_secret = self.environment.is_known && masker.pair(name, &value) != value;
+        if !is_secret {
+            return;
+        }
+        self.prints_environment = true;
+        // A password that is an ordinary word is masked only beside its name.
+        if masker.text(&value) == value {
             self.raise(ExecRisk::ReadsSecret(Secret::Variable(name.into())));
         }
     }

@@ -1,8 +1,10 @@
+//! Tests of the classifier. Most cases are in `cases.txt`, under the risk that each must get.
+
 use super::*;
 
 const CASES: &str = include_str!("cases.txt");
 
-fn interior() -> ExecEnvironment {
+fn test_environment() -> ExecEnvironment {
     let pair = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
     let variables = [
         ("POSTGRES_USER", "app"),
@@ -49,61 +51,60 @@ fn interior() -> ExecEnvironment {
     }
 }
 
-fn examined(line: &str) -> Classification {
-    let (line, input) = line
-        .split_once(" <<< ")
-        .unzip()
-        .0
-        .map_or((line, None), |it| (it, line.get(it.len() + 5..)));
-    let feed = input.map_or(Stdin::Nothing, |text| {
-        Stdin::Text(text.replace("⏎", "\n").replace("␀", "\0"))
-    });
-    let argv = shell_words::split(&line.replace("⏎", "\n")).unwrap();
-    classify(
-        &argv,
-        &ExecEnvironment {
-            stdin: feed,
-            ..interior()
-        },
-    )
+/// Classifies a case in the notation of `cases.txt`.
+fn classify_case(case: &str) -> Classification {
+    let case = case.replace("⏎", "\n");
+    let mut environment = test_environment();
+    let line = match case.split_once(" <<< ") {
+        Some((line, input)) => {
+            environment.stdin = Stdin::Text(input.replace("␀", "\0"));
+            line
+        }
+        None => &case,
+    };
+    classify(&shell_words::split(line).unwrap(), &environment)
 }
 
 #[test]
-fn every_case_gets_its_aim() {
-    let (mut expected, mut wrong, mut count) = ("", Vec::new(), 0);
-    for line in CASES
-        .lines()
-        .filter(|it| !it.is_empty() && !it.starts_with('#'))
-    {
+fn every_case_gets_its_risk() {
+    let mut expected = "";
+    let mut failures = Vec::new();
+    let mut case_count = 0;
+    for line in CASES.lines() {
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
         if let Some(heading) = line.strip_prefix("== ") {
             expected = heading;
             continue;
         }
-        let aim = format!("{:?}", examined(line).risk);
-        wrong
-            .extend((!aim.starts_with(expected)).then(|| format!("{line}: {aim}, not {expected}")));
-        count += 1;
+        let risk = format!("{:?}", classify_case(line).risk);
+        if !risk.starts_with(expected) {
+            failures.push(format!("{line}: {risk}, not {expected}"));
+        }
+        case_count += 1;
     }
-    assert!(count > 300 && wrong.is_empty(), "{}", wrong.join("\n"));
+    assert!(case_count > 300);
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
-fn a_hold_reaches_the_client_through_wrappers_and_scripts() {
-    let held = |line| examined(line).read_only_argv.map(crate::syntax::quote);
+fn read_only_mode_reaches_the_client_through_wrappers_and_scripts() {
+    let edited = |line| classify_case(line).read_only_argv.map(crate::syntax::quote);
     assert_eq!(
-        held("timeout 5 sqlite3 a.db 'select 1'").unwrap(),
+        edited("timeout 5 sqlite3 a.db 'select 1'").unwrap(),
         "timeout 5 sqlite3 -readonly a.db 'select 1'"
     );
     assert_eq!(
-        held(r#"sh -c 'echo é; su app -c "sqlite3 a.db .tables" | wc; sqlite3 "$HOME/b" .dump'"#)
+        edited(r#"sh -c 'echo é; su app -c "sqlite3 a.db .tables" | wc; sqlite3 "$HOME/b" .dump'"#)
             .unwrap(),
         r#"sh -c 'echo é; su app -c '\''sqlite3 -readonly a.db .tables'\'' | wc; sqlite3 -readonly "$HOME/b" .dump'"#
     );
-    assert_eq!(held("sh -c 'sqlite3 a.db .tables; touch b'"), None);
+    assert_eq!(edited("sh -c 'sqlite3 a.db .tables; touch b'"), None);
 }
 
 #[test]
-fn depth_and_length_end_in_a_question() {
+fn too_deep_or_too_long_a_script_is_never_read_only() {
     let deep = |open: &str, close: &str| open.repeat(20_000) + &close.repeat(20_000);
     for (program, text) in [
         (["sh", "-c"], deep("(", ")")),
@@ -119,7 +120,7 @@ fn depth_and_length_end_in_a_question() {
         (["psql", "-c"], "begin alter ".repeat(5000)),
     ] {
         let argv = [program[0].into(), program[1].into(), text];
-        assert!(classify(&argv, &interior()).risk >= ExecRisk::MayWrite);
+        assert!(classify(&argv, &test_environment()).risk >= ExecRisk::MayWrite);
     }
-    assert!(examined(&format!("{} ls", "env ".repeat(5000))).risk >= ExecRisk::MayWrite);
+    assert!(classify_case(&format!("{} ls", "env ".repeat(5000))).risk >= ExecRisk::MayWrite);
 }

@@ -7,35 +7,26 @@ pub enum ParseError {
     /// A mistake, such as a misspelled flag or an unclosed quote. Whoever typed it can correct it.
     #[error("{0}")]
     Usage(String),
-    /// It may well be valid for docker or a shell, but dtool does not run it.
+    /// The input may well be valid for docker or a shell, but dtool does not run it.
     #[error("{0}")]
     Refused(String),
 }
 
 impl ParseError {
-    pub fn usage(cause: impl Into<String>) -> Self {
-        Self::Usage(cause.into())
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::Usage(message.into())
     }
-}
 
-/// Whatever is not known to be a mistake is a refusal.
-impl From<String> for ParseError {
-    fn from(cause: String) -> Self {
-        Self::Refused(cause)
-    }
-}
-
-impl From<&str> for ParseError {
-    fn from(cause: &str) -> Self {
-        Self::Refused(cause.into())
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::Refused(message.into())
     }
 }
 
 impl From<ParseError> for Error {
     fn from(error: ParseError) -> Self {
         match error {
-            ParseError::Usage(cause) => Self::Usage(cause),
-            ParseError::Refused(cause) => Self::Denied(cause),
+            ParseError::Usage(message) => Self::Usage(message),
+            ParseError::Refused(message) => Self::Denied(message),
         }
     }
 }

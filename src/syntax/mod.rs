@@ -1,4 +1,8 @@
-//! A line as plain data: the shell's syntax, and the table of verbs and flags.
+//! Parses command lines into plain data. Nothing here runs a program or talks to the engine.
+//!
+//! - [`shell`] parses the subset of shell syntax that dtool runs by itself.
+//! - [`command`] parses one docker command, using the table of verbs and flags.
+//! - [`bash`] finds the docker commands in a line that a real shell is going to run.
 
 pub mod bash;
 pub mod command;

@@ -1,10 +1,14 @@
-//! SQL scripts as their clients take them: the proof that one only reads, and the search for what destroys.
+//! Analyses SQL scripts as their command-line clients read them.
+//!
+//! `read_only` parses a short script to prove that it only reads. For any other script, `scanner`
+//! splits it into statements, and `destructive` decides which of those destroy data.
 
-mod reading;
-mod search;
+mod destructive;
+mod read_only;
+mod scanner;
 
-pub use reading::only_reads;
-pub use search::{Sighting, search};
+pub use read_only::is_read_only;
+pub use scanner::{Finding, scan};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SqlDialect {

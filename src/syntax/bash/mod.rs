@@ -1,6 +1,11 @@
-//! The docker commands within any line of bash, found with bash's own grammar. Nothing is run.
-//! A part of a word that only the shell can work out is given as `/$NAME`: as a path, it may be anywhere.
+//! Finds the docker commands in any line of bash, using tree-sitter's bash grammar. Nothing is run.
+//!
+//! `finder` walks the syntax tree and tracks the directory and the variables, `words` expands each
+//! word as far as the line allows, and `programs` follows wrappers such as `sudo` and `sh -c`.
+//! A part of a word that only the shell can work out is reported as `/$NAME`. Read as a path, that
+//! may be anywhere.
 
+mod finder;
 mod programs;
 mod tree;
 mod words;
@@ -8,23 +13,18 @@ mod words;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use tree_sitter::Node;
-
+use super::Input;
+use finder::Finder;
 pub use programs::{KEYWORDS, SHELLS};
-pub use tree::parse_tree;
+pub use tree::{last_command, named_children, node_text, parse_tree, starts_new_line};
 pub use words::OPAQUE;
 
-use super::Input;
-
 pub const MAX_BASH_BYTES: usize = 4 << 20;
-const MAX_DEPTH: usize = 200;
-const MAX_MENTIONS: usize = 4096;
-/// Later ones are left out.
-const MAX_CALLS: usize = 64;
 
+/// A docker command, or another way to reach the engine, that a line would run.
 #[derive(Clone, Debug)]
 pub struct DockerCall {
-    /// Starts with `docker` or `docker-compose`, except for `Bypass::Socket`.
+    /// Starts with `docker` or `docker-compose`, except with [`Bypass::Socket`].
     pub argv: Vec<String>,
     pub input: Option<Input>,
     pub scope: Scope,
@@ -36,23 +36,25 @@ pub struct ProgramCall {
     pub cwd: PathBuf,
 }
 
-/// What a command inherits from those before and around it.
+/// What a command inherits from the commands before and around it.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     pub cwd: PathBuf,
-    /// Those that the line itself sets.
+    /// `HOME`, and the variables that the line itself sets.
     pub variables: HashMap<String, String>,
     pub bypass: Option<Bypass>,
-    /// It is within `dtool shell`.
+    /// The command runs inside `dtool shell`.
     pub is_wrapped: bool,
 }
 
-/// A way to the engine on which the shim may not lie.
+/// A way in which a command may reach the engine without going through the shim.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Bypass {
+    /// docker is run by its absolute path.
     FullPath(PathBuf),
-    /// Holds the program, such as sudo.
+    /// This program, such as sudo, runs the command as another user.
     OtherUser(String),
+    /// A login shell sets its own PATH.
     LoginShell,
     /// The PATH is dropped, as by `env -i`.
     NoPath,
@@ -60,291 +62,47 @@ pub enum Bypass {
     Socket(String),
 }
 
-struct Finder {
-    found: Vec<DockerCall>,
-    calls: Vec<ProgramCall>,
-    depth: usize,
-    /// What the words of the line and of its inner scripts may still add up to.
-    room: usize,
-    is_too_much: bool,
-    /// By the ID of their command's node. The grammar puts them around a whole pipeline or list.
-    redirections: HashMap<usize, Redirections>,
-}
-
-/// What the redirections after a command give it.
-#[derive(Default)]
-struct Redirections {
-    input: Option<Input>,
-    /// Its own words, which the grammar takes for a part of a redirection.
-    strays: Vec<String>,
-}
-
+/// Returns the docker commands in a line. Fails if the line is too long or too complex to search.
 pub fn docker_calls(line: &str, cwd: &Path, home: &Path) -> Result<Vec<DockerCall>, String> {
-    search(line, cwd, home).map(|finder| finder.found)
+    search_line(line, cwd, home).map(|finder| finder.docker_calls)
 }
 
+/// Returns the first programs that a line runs. Fails like [`docker_calls`].
 pub fn program_calls(line: &str, cwd: &Path, home: &Path) -> Result<Vec<ProgramCall>, String> {
-    search(line, cwd, home).map(|finder| finder.calls)
+    search_line(line, cwd, home).map(|finder| finder.program_calls)
 }
 
-fn search(line: &str, cwd: &Path, home: &Path) -> Result<Finder, String> {
+fn search_line(line: &str, cwd: &Path, home: &Path) -> Result<Finder, String> {
     if line.len() > MAX_BASH_BYTES {
         return Err(format!(
             "the line is longer than the limit of {MAX_BASH_BYTES} bytes"
         ));
     }
-    let mut finder = Finder {
-        found: Vec::new(),
-        calls: Vec::new(),
-        depth: 0,
-        room: 8 * MAX_BASH_BYTES,
-        is_too_much: false,
-        redirections: HashMap::new(),
-    };
+    let line = line.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let mut scope = Scope {
         cwd: cwd.into(),
         variables: [("HOME".into(), home.to_string_lossy().into())].into(),
         ..Scope::default()
     };
-    finder.script(
-        &line.trim_start_matches('\u{feff}').replace("\r\n", "\n"),
-        &mut scope,
-    );
-    match finder.is_too_much {
-        true => Err("the line nests too deeply, or holds too much".into()),
-        false => Ok(finder),
+    let mut finder = Finder::new();
+    finder.search_script(&line, &mut scope);
+    if finder.exceeded_limit {
+        return Err("the line nests too deeply, or holds too much".into());
     }
-}
-
-pub fn children(node: Node<'_>) -> Vec<Node<'_>> {
-    node.named_children(&mut node.walk()).collect()
-}
-
-/// The command that a redirection after `node` belongs to.
-pub fn last_command(mut node: Node<'_>) -> Node<'_> {
-    while matches!(node.kind(), "list" | "pipeline" | "negated_command")
-        && let Some(last) = children(node).pop()
-    {
-        node = last;
-    }
-    node
-}
-
-/// Whether a part of a command begins a new line, and so another command. The grammar may join the two
-/// after a pipeline of three.
-pub fn begins_a_line(part: Node<'_>, text: &str) -> bool {
-    let before = text.get(..part.start_byte()).unwrap_or_default();
-    let line_before = before.trim_end_matches([' ', '\t']).strip_suffix('\n');
-    line_before.is_some_and(|line| !line.ends_with('\\'))
-}
-
-fn source<'a>(node: Node<'_>, text: &'a str) -> &'a str {
-    text.get(node.byte_range()).unwrap_or_default()
-}
-
-impl Finder {
-    fn script(&mut self, text: &str, scope: &mut Scope) {
-        if !self.spend(text.len()) {
-            return;
-        }
-        match parse_tree(text) {
-            Some(tree) => drop(self.walk(tree.root_node(), text, None, scope)),
-            None => self.is_too_much = true,
-        }
-    }
-
-    fn spend(&mut self, bytes: usize) -> bool {
-        self.is_too_much |= bytes > self.room;
-        self.room = self.room.saturating_sub(bytes);
-        !self.is_too_much
-    }
-
-    /// Returns what the node prints, where that is plain text.
-    fn walk(
-        &mut self,
-        node: Node<'_>,
-        text: &str,
-        input: Option<Input>,
-        scope: &mut Scope,
-    ) -> Option<String> {
-        self.is_too_much |= self.depth == MAX_DEPTH || self.found.len() > MAX_MENTIONS;
-        if self.is_too_much {
-            return None;
-        }
-        self.depth += 1;
-        let printed = self.statement(node, text, input, scope);
-        self.depth -= 1;
-        printed
-    }
-
-    fn statement(
-        &mut self,
-        node: Node<'_>,
-        text: &str,
-        mut input: Option<Input>,
-        scope: &mut Scope,
-    ) -> Option<String> {
-        match node.kind() {
-            "command" => return self.command(node, text, input, scope),
-            "pipeline" => {
-                for part in children(node) {
-                    input = Some(
-                        self.walk(part, text, input, scope)
-                            .map_or(Input::Live, Input::Text),
-                    );
-                }
-                if let Some(Input::Text(printed)) = input {
-                    return Some(printed);
-                }
-            }
-            "redirected_statement" => return self.redirected(node, text, input, scope),
-            "variable_assignment" => {
-                self.walk_all(node, text, scope);
-                self.assign(node, text, scope);
-            }
-            "subshell" | "command_substitution" | "process_substitution" => {
-                if self.spend(scope.size()) {
-                    self.walk_all(node, text, &mut scope.clone());
-                }
-            }
-            // A chain of `&&` leans to the left, as deep as it is long.
-            "list" => {
-                let (mut first, mut rest) = (node, Vec::new());
-                while let ("list", [left, right @ ..]) = (first.kind(), children(first).as_slice())
-                {
-                    rest.extend(right.iter().rev());
-                    first = *left;
-                }
-                rest.push(first);
-                let mut printed = None;
-                for part in rest.into_iter().rev() {
-                    printed = self.walk(part, text, input.take(), scope);
-                }
-                return printed;
-            }
-            _ => self.walk_all(node, text, scope),
-        }
-        None
-    }
-
-    fn walk_all(&mut self, node: Node<'_>, text: &str, scope: &mut Scope) {
-        for part in children(node) {
-            self.walk(part, text, None, scope);
-        }
-    }
-
-    fn redirected(
-        &mut self,
-        node: Node<'_>,
-        text: &str,
-        input: Option<Input>,
-        scope: &mut Scope,
-    ) -> Option<String> {
-        let body = node.child_by_field_name("body");
-        let redirects = Vec::from_iter(children(node).into_iter().filter(|it| Some(*it) != body));
-        let mut given = Redirections::default();
-        for redirect in &redirects {
-            given.input = self.input(*redirect, text, scope).or(given.input);
-            if words::hides_dash(*redirect, text) {
-                given.strays.push("-".into());
-            }
-            for stray in words::strays(*redirect) {
-                given.strays.extend(self.words(stray, text, scope));
-            }
-        }
-        let command = body.map(|body| last_command(body).id());
-        self.redirections.extend(command.map(|id| (id, given)));
-        let printed = body.and_then(|body| self.walk(body, text, input, scope));
-        // A later tree could have a node with the same ID.
-        if let Some(id) = command {
-            self.redirections.remove(&id);
-        }
-        // What follows a here-document on its line, such as a pipe, lies within it.
-        for part in redirects.into_iter().flat_map(children) {
-            let fed = (part.kind() == "pipeline")
-                .then(|| printed.clone().map_or(Input::Live, Input::Text));
-            self.walk(part, text, fed, scope);
-        }
-        printed
-    }
-
-    /// [`words::split`], within what is left of the room.
-    fn words(&mut self, node: Node<'_>, text: &str, scope: &Scope) -> Vec<String> {
-        if self.is_too_much {
-            return Vec::new();
-        }
-        let words = words::split(node, text, scope);
-        self.spend(words.iter().map(String::len).sum());
-        words
-    }
-
-    /// [`words::input`], within what is left of the room.
-    fn input(&mut self, redirect: Node<'_>, text: &str, scope: &Scope) -> Option<Input> {
-        if self.is_too_much {
-            return None;
-        }
-        let input = words::input(redirect, text, scope);
-        if let Some(Input::Text(text)) = &input {
-            self.spend(text.len());
-        }
-        input
-    }
-
-    fn assign(&mut self, node: Node<'_>, text: &str, scope: &mut Scope) {
-        let field = |name| node.child_by_field_name(name);
-        let value = field("value")
-            .map(|it| words::joined(it, text, scope))
-            .unwrap_or_default();
-        if let Some(name) = field("name").filter(|_| self.spend(value.len())) {
-            scope.variables.insert(source(name, text).into(), value);
-        }
-    }
-
-    fn command(
-        &mut self,
-        node: Node<'_>,
-        text: &str,
-        mut input: Option<Input>,
-        scope: &mut Scope,
-    ) -> Option<String> {
-        let (mut argv, mut own) = (Vec::new(), None);
-        let given = self.redirections.remove(&node.id()).unwrap_or_default();
-        for part in children(node) {
-            if !argv.is_empty() && begins_a_line(part, text) {
-                let ended = std::mem::take(&mut argv);
-                self.program(&ended, input.take(), own.take().as_mut().unwrap_or(scope));
-            }
-            self.walk_all_within(part, text, scope);
-            match part.kind() {
-                "variable_assignment" if self.spend(scope.size()) => {
-                    self.assign(part, text, own.get_or_insert_with(|| scope.clone()))
-                }
-                "file_redirect" | "herestring_redirect" => {
-                    input = self.input(part, text, scope).or(input)
-                }
-                _ => argv.extend(self.words(part, text, scope)),
-            }
-        }
-        argv.extend(given.strays);
-        let input = given.input.or(input);
-        self.program(&argv, input, own.as_mut().unwrap_or(scope))
-    }
-
-    /// For the commands in a word. An assignment before a command holds for that one alone.
-    fn walk_all_within(&mut self, part: Node<'_>, text: &str, scope: &mut Scope) {
-        match part.kind() {
-            "variable_assignment" => self.walk_all(part, text, scope),
-            _ => drop(self.walk(part, text, None, scope)),
-        }
-    }
+    Ok(finder)
 }
 
 impl Scope {
-    /// What a copy costs.
-    fn size(&self) -> usize {
-        let variables = self.variables.iter();
-        let sizes = variables.map(|(name, value)| name.len() + value.len() + 48);
-        self.cwd.as_os_str().len() + sizes.sum::<usize>()
+    /// Estimates the bytes that a clone allocates.
+    fn clone_cost(&self) -> usize {
+        // The overhead of two `String`s.
+        const BYTES_PER_ENTRY: usize = 48;
+        let variable_bytes: usize = self
+            .variables
+            .iter()
+            .map(|(name, value)| name.len() + value.len() + BYTES_PER_ENTRY)
+            .sum();
+        self.cwd.as_os_str().len() + variable_bytes
     }
 }
 

@@ -1,32 +1,79 @@
-//! What each program means for the search: docker itself, one that runs another, or a client of a socket.
+//! Decides what each program in a line means for the search.
+//!
+//! docker itself and the clients of a Unix socket are recorded. A program that runs another one,
+//! such as `sudo` or `sh -c`, is followed.
 
+use super::finder::{Finder, MAX_DEPTH};
 use super::words::OPAQUE;
-use super::{Bypass, DockerCall, Finder, MAX_CALLS, MAX_DEPTH, ProgramCall, Scope};
+use super::{Bypass, DockerCall, ProgramCall, Scope};
 use crate::base::normalize_path;
 use crate::syntax::Input;
 
 pub const SHELLS: [&str; 7] = ["sh", "bash", "zsh", "dash", "ash", "ksh", "fish"];
-/// A command follows each. The grammar takes them for programs after `time` or `!`.
+/// The keywords that a command follows. After `time` or `!`, the grammar takes them for programs.
 pub const KEYWORDS: &str = "! { if then elif else while until do";
-const OTHER_USERS: [&str; 6] = ["sudo", "doas", "pkexec", "run0", "su", "runuser"];
-/// Each with its options that take a value, and the number of operands that come before the program.
+const USER_SWITCHERS: [&str; 6] = ["sudo", "doas", "pkexec", "run0", "su", "runuser"];
+/// Any further programs of a line are not recorded.
+const MAX_PROGRAM_CALLS: usize = 64;
+/// An estimate of what copying one argument costs, for the byte budget.
+const BYTES_PER_ARGUMENT: usize = 32;
+
+/// Programs that run the command in their arguments. The lists are separated by spaces.
+struct Wrapper {
+    names: &'static str,
+    options_with_value: &'static str,
+    /// The number of operands before the command, such as the duration of `timeout`.
+    own_operands: usize,
+}
+
 #[rustfmt::skip]
-const PREFIXES: [(&str, &str, usize); 10] = [
-    (KEYWORDS, "", 0),
-    ("sudo doas pkexec run0", "-u -g -h -p -C -D -R -T -U --user --group --chdir", 0),
-    ("env", "-u -C --unset --chdir", 0),
-    ("command builtin time nohup setsid caffeinate", "", 0),
-    ("exec", "-a", 0),
-    ("nice ionice", "-n -c", 0),
-    ("stdbuf", "-i -o -e", 0),
-    ("timeout gtimeout", "-s -k --signal --kill-after", 1),
-    ("xargs", "-n -I -P -d -L -a -E -s", 0),
-    ("watch", "-n --interval", 0),
+static WRAPPERS: [Wrapper; 10] = [
+    Wrapper { names: KEYWORDS, options_with_value: "", own_operands: 0 },
+    Wrapper { names: "sudo doas pkexec run0", options_with_value: "-u -g -h -p -C -D -R -T -U --user --group --chdir", own_operands: 0 },
+    Wrapper { names: "env", options_with_value: "-u -C --unset --chdir", own_operands: 0 },
+    Wrapper { names: "command builtin time nohup setsid caffeinate", options_with_value: "", own_operands: 0 },
+    Wrapper { names: "exec", options_with_value: "-a", own_operands: 0 },
+    Wrapper { names: "nice ionice", options_with_value: "-n -c", own_operands: 0 },
+    Wrapper { names: "stdbuf", options_with_value: "-i -o -e", own_operands: 0 },
+    Wrapper { names: "timeout gtimeout", options_with_value: "-s -k --signal --kill-after", own_operands: 1 },
+    Wrapper { names: "xargs", options_with_value: "-n -I -P -d -L -a -E -s", own_operands: 0 },
+    Wrapper { names: "watch", options_with_value: "-n --interval", own_operands: 0 },
 ];
 
+/// The programs that can lead to the engine.
+enum ProgramKind<'a> {
+    /// Holds the path of the Unix socket.
+    SocketClient(&'a str),
+    Docker,
+    /// A shell, or a program such as `su` that takes a script with `-c`.
+    Shell,
+    Wrapper(&'static Wrapper),
+    Find,
+    Dtool,
+}
+
+impl<'a> ProgramKind<'a> {
+    fn detect(name: &str, arguments: &'a [String]) -> Option<Self> {
+        if let Some(socket) = unix_socket(name, arguments) {
+            return Some(Self::SocketClient(socket));
+        }
+        match name {
+            "docker" | "docker-compose" | "docker-buildx" => Some(Self::Docker),
+            "su" | "runuser" | "sg" => Some(Self::Shell),
+            _ if SHELLS.contains(&name) => Some(Self::Shell),
+            "find" => Some(Self::Find),
+            "dtool" => Some(Self::Dtool),
+            _ => WRAPPERS
+                .iter()
+                .find(|wrapper| wrapper.names.split(' ').any(|known| known == name))
+                .map(Self::Wrapper),
+        }
+    }
+}
+
 impl Finder {
-    /// Returns what it prints, where that is plain text.
-    pub(super) fn program(
+    /// Handles one expanded command. Returns what it prints, if that is known text.
+    pub(super) fn visit_program(
         &mut self,
         argv: &[String],
         input: Option<Input>,
@@ -37,203 +84,243 @@ impl Finder {
         match (name, arguments) {
             ("echo" | "printf", _) => return Some(arguments.join(" ")),
             ("cat", []) if let Some(Input::Text(text)) = input => return Some(text),
-            ("cd" | "pushd", [.., folder]) => {
-                if self.spend(scope.cwd.as_os_str().len()) {
-                    scope.cwd = normalize_path(&scope.cwd.join(folder));
+            ("cd" | "pushd", [.., dir]) => {
+                if self.charge(scope.cwd.as_os_str().len()) {
+                    scope.cwd = normalize_path(&scope.cwd.join(dir));
                 }
             }
-            ("eval", _) => self.script(&arguments.join(" "), scope),
+            ("eval", _) => self.search_script(&arguments.join(" "), scope),
             _ => {
-                if !scope.is_wrapped && self.calls.len() < MAX_CALLS {
-                    self.calls.push(ProgramCall {
+                if !scope.is_wrapped && self.program_calls.len() < MAX_PROGRAM_CALLS {
+                    self.program_calls.push(ProgramCall {
                         argv: argv.into(),
                         cwd: scope.cwd.clone(),
                     });
                 }
-                self.is_too_much |= self.depth >= MAX_DEPTH;
-                self.depth += 1;
-                if !self.is_too_much {
-                    self.other(name, argv, input, scope);
+                if self.depth >= MAX_DEPTH {
+                    self.exceeded_limit = true;
                 }
-                self.depth -= 1;
+                if !self.exceeded_limit {
+                    self.depth += 1;
+                    self.visit_child_process(name, argv, input, scope);
+                    self.depth -= 1;
+                }
             }
         }
         None
     }
 
-    fn other(
+    /// Handles a program that cannot change the scope of the shell that starts it.
+    fn visit_child_process(
         &mut self,
         name: &str,
         argv: &[String],
         input: Option<Input>,
-        outer: &Scope,
-    ) -> Option<()> {
-        let (program, arguments) = argv.split_first()?;
-        let prefix = PREFIXES
-            .iter()
-            .find(|it| it.0.split(' ').any(|known| known == name));
-        let is_shell = SHELLS.contains(&name) || ["su", "runuser", "sg"].contains(&name);
-        let is_docker = ["docker", "docker-compose", "docker-buildx"].contains(&name);
-        let socket = socket(name, arguments);
-        if !(is_docker
-            || is_shell
-            || prefix.is_some()
-            || socket.is_some()
-            || ["dtool", "find"].contains(&name))
-        {
-            return None;
+        parent: &Scope,
+    ) {
+        let Some((program, arguments)) = argv.split_first() else {
+            return;
+        };
+        let Some(kind) = ProgramKind::detect(name, arguments) else {
+            return;
+        };
+        if !self.charge(parent.clone_cost() + argv.len() * BYTES_PER_ARGUMENT) {
+            return;
         }
-        let mut scope = self
-            .spend(outer.size() + argv.len() * 32)
-            .then(|| outer.clone())?;
-        if OTHER_USERS.contains(&name) {
+        let mut scope = parent.clone();
+        if USER_SWITCHERS.contains(&name) {
             scope.bypass = Some(Bypass::OtherUser(name.into()));
         }
-        if let Some(socket) = socket {
-            scope.bypass = Some(Bypass::Socket(socket.into()));
-            self.found.push(DockerCall {
-                argv: argv.into(),
-                input,
-                scope,
-            });
-        } else if is_docker {
-            // A relative path is a script of the project's.
-            if program.contains('/') && (!program.starts_with('/') || program.starts_with(OPAQUE)) {
-                return None;
-            } else if program.contains('/') {
-                scope.bypass.get_or_insert(Bypass::FullPath(program.into()));
-            }
-            let start = name
-                .splitn(if name == "docker-buildx" { 2 } else { 1 }, '-')
-                .map(String::from);
-            self.found.push(DockerCall {
-                argv: start.chain(arguments.to_vec()).collect(),
-                input,
-                scope,
-            });
-        } else if is_shell {
-            self.shell(arguments, input, scope);
-        } else if let Some((_, valued, skipped)) = prefix {
-            self.prefixed(name, (valued, *skipped), arguments, input, scope);
-        } else if name == "find" {
-            let command = arguments
-                .split(|it| it == "-exec" || it == "-execdir")
-                .nth(1)?;
-            self.program(
-                command.split(|it| it == ";" || it == "+").next()?,
-                None,
-                &mut scope,
-            );
-        } else {
-            // The shell that dtool starts has the shim first on its PATH again.
-            (scope.is_wrapped, _) = (true, scope.variables.remove("PATH"));
-            scope
-                .bypass
-                .take_if(|it| !matches!(it, Bypass::OtherUser(_)));
-            match arguments.split(|it| it == "shell").nth(1)? {
-                [option, line] if option == "-c" => self.script(line, &mut scope),
-                [_, program @ ..] => drop(self.program(program, input, &mut scope)),
-                [] => {}
-            }
-        }
-        Some(())
-    }
 
-    fn shell(&mut self, arguments: &[String], input: Option<Input>, mut scope: Scope) {
-        let has = |word: &str, letter| {
-            word.starts_with('-') && !word.starts_with("--") && word.contains(letter)
-        };
-        let at = arguments
-            .iter()
-            .position(|it| has(it, 'c') || it == "--command");
-        let line = at.and_then(|at| {
-            arguments
-                .iter()
-                .skip(at + 1)
-                .position(|it| !it.starts_with('-'))
-                .map(|more| at + 1 + more)
-        });
-        let options = arguments
-            .get(..line.unwrap_or(arguments.len()))
-            .unwrap_or_default();
-        if options.iter().any(|it| has(it, 'l') || it == "--login") {
-            scope.bypass.get_or_insert(Bypass::LoginShell);
-        }
-        match (line.and_then(|at| arguments.get(at)), input) {
-            (Some(line), _) => self.script(line, &mut scope),
-            (None, Some(Input::Text(text))) if options.iter().all(|it| it.starts_with('-')) => {
-                self.script(&text, &mut scope)
+        match kind {
+            ProgramKind::SocketClient(socket) => {
+                scope.bypass = Some(Bypass::Socket(socket.into()));
+                let argv = argv.to_vec();
+                self.docker_calls.push(DockerCall { argv, input, scope });
             }
-            (None, _) => {}
+            ProgramKind::Docker => self.record_docker(program, name, arguments, input, scope),
+            ProgramKind::Shell => self.visit_shell(arguments, input, scope),
+            ProgramKind::Wrapper(wrapper) => {
+                self.visit_wrapper(name, wrapper, arguments, input, scope)
+            }
+            ProgramKind::Find => {
+                if let Some(command) = find_exec_command(arguments) {
+                    self.visit_program(command, None, &mut scope);
+                }
+            }
+            ProgramKind::Dtool => self.visit_dtool(arguments, input, scope),
         }
     }
 
-    fn prefixed(
+    /// `program` is the first word as it was typed, and `name` is its last path component.
+    fn record_docker(
         &mut self,
+        program: &str,
         name: &str,
-        (valued, skipped): (&str, usize),
         arguments: &[String],
         input: Option<Input>,
         mut scope: Scope,
-    ) -> Option<()> {
-        let mut rest = arguments;
-        while let Some((word, after)) = rest.split_first() {
-            match (name, word.as_str()) {
-                ("command", "-v" | "-V") => return None,
-                ("command", "-p") | ("env", "-" | "-i" | "--ignore-environment") => {
-                    scope.bypass.get_or_insert(Bypass::NoPath);
-                }
-                (_, option) if option.starts_with('-') => {}
-                (_, word)
-                    if let Some((variable, value)) =
-                        word.split_once('=').filter(|it| !it.0.contains([' ', '/'])) =>
-                {
-                    scope.variables.insert(variable.into(), value.into());
-                }
-                _ => break,
+    ) {
+        if program.contains('/') {
+            // A relative path is one of the project's own scripts.
+            let is_absolute = program.starts_with('/') && !program.starts_with(OPAQUE);
+            if !is_absolute {
+                return;
             }
-            rest = after.get(usize::from(valued.split(' ').any(|it| it == word))..)?;
+            scope.bypass.get_or_insert(Bypass::FullPath(program.into()));
         }
-        let mut command = rest.get(skipped..)?.to_vec();
+        let mut argv = match name {
+            "docker-buildx" => vec!["docker".to_owned(), "buildx".to_owned()],
+            _ => vec![name.to_owned()],
+        };
+        argv.extend_from_slice(arguments);
+        self.docker_calls.push(DockerCall { argv, input, scope });
+    }
+
+    /// Follows `dtool shell -c LINE` and `dtool shell -- PROGRAM…`.
+    fn visit_dtool(&mut self, arguments: &[String], input: Option<Input>, mut scope: Scope) {
+        // The shell that dtool starts has the shim first on its PATH again.
+        scope.is_wrapped = true;
+        scope.variables.remove("PATH");
+        if !matches!(scope.bypass, Some(Bypass::OtherUser(_))) {
+            scope.bypass = None;
+        }
+        match arguments.split(|argument| argument == "shell").nth(1) {
+            Some([option, line]) if option == "-c" => self.search_script(line, &mut scope),
+            Some([_, command @ ..]) => {
+                self.visit_program(command, input, &mut scope);
+            }
+            Some([]) | None => {}
+        }
+    }
+
+    /// Searches the script that a shell gets with `-c` or on stdin.
+    fn visit_shell(&mut self, arguments: &[String], input: Option<Input>, mut scope: Scope) {
+        let script_index = inline_script_index(arguments);
+        let (options, rest) = arguments.split_at(script_index.unwrap_or(arguments.len()));
+        if options
+            .iter()
+            .any(|option| has_short_option(option, 'l') || option == "--login")
+        {
+            scope.bypass.get_or_insert(Bypass::LoginShell);
+        }
+        if let Some(script) = rest.first() {
+            self.search_script(script, &mut scope);
+        } else if let Some(Input::Text(script)) = input
+            && options.iter().all(|option| option.starts_with('-'))
+        {
+            self.search_script(&script, &mut scope);
+        }
+    }
+
+    fn visit_wrapper(
+        &mut self,
+        name: &str,
+        wrapper: &Wrapper,
+        arguments: &[String],
+        input: Option<Input>,
+        mut scope: Scope,
+    ) {
+        let Some(command) = wrapped_command(name, wrapper, arguments, &mut scope) else {
+            return;
+        };
         match name {
-            "watch" => self.script(&command.join(" "), &mut scope),
+            "watch" => self.search_script(&command.join(" "), &mut scope),
             "xargs" => {
-                let has_blank = arguments
+                let mut command = command.to_vec();
+                let replaces_text = arguments
                     .iter()
-                    .any(|it| it.starts_with("-I") || it == "-i");
-                command.extend((!has_blank).then(|| format!("{OPAQUE}input")));
-                self.program(&command, None, &mut scope);
+                    .any(|argument| argument.starts_with("-I") || argument == "-i");
+                if !replaces_text {
+                    command.push(format!("{OPAQUE}input"));
+                }
+                self.visit_program(&command, None, &mut scope);
             }
-            _ => drop(self.program(&command, input, &mut scope)),
+            _ => {
+                self.visit_program(command, input, &mut scope);
+            }
         }
-        Some(())
     }
 }
 
-/// The Unix socket that a client is pointed at.
-fn socket<'a>(program: &str, arguments: &'a [String]) -> Option<&'a str> {
+/// Returns the command that a wrapper runs, and applies the wrapper's own arguments to `scope`.
+///
+/// Returns `None` if it runs nothing, as with `command -v`, or if an argument is missing.
+fn wrapped_command<'a>(
+    name: &str,
+    wrapper: &Wrapper,
+    arguments: &'a [String],
+    scope: &mut Scope,
+) -> Option<&'a [String]> {
+    let mut rest = arguments;
+    while let Some((word, after)) = rest.split_first() {
+        match (name, word.as_str()) {
+            ("command", "-v" | "-V") => return None,
+            ("command", "-p") | ("env", "-" | "-i" | "--ignore-environment") => {
+                scope.bypass.get_or_insert(Bypass::NoPath);
+            }
+            _ if word.starts_with('-') => {}
+            _ => match word.split_once('=') {
+                Some((variable, value)) if !variable.contains([' ', '/']) => {
+                    scope.variables.insert(variable.into(), value.into());
+                }
+                _ => break,
+            },
+        }
+        let takes_value = wrapper
+            .options_with_value
+            .split(' ')
+            .any(|option| option == word);
+        rest = if takes_value { after.get(1..)? } else { after };
+    }
+    rest.get(wrapper.own_operands..)
+}
+
+/// Returns the index of the script in `sh -c SCRIPT`, which is the first operand after `-c`.
+fn inline_script_index(arguments: &[String]) -> Option<usize> {
+    let mut indexed = arguments.iter().enumerate();
+    indexed.find(|(_, word)| has_short_option(word, 'c') || *word == "--command")?;
+    let (index, _) = indexed.find(|(_, word)| !word.starts_with('-'))?;
+    Some(index)
+}
+
+fn has_short_option(word: &str, letter: char) -> bool {
+    word.starts_with('-') && !word.starts_with("--") && word.contains(letter)
+}
+
+/// Returns the command of the first `-exec` among the arguments of `find`.
+fn find_exec_command(arguments: &[String]) -> Option<&[String]> {
+    let after_exec = arguments
+        .split(|word| word == "-exec" || word == "-execdir")
+        .nth(1)?;
+    after_exec.split(|word| word == ";" || word == "+").next()
+}
+
+/// Returns the Unix socket that a network client is told to connect to, if any.
+fn unix_socket<'a>(program: &str, arguments: &'a [String]) -> Option<&'a str> {
     let mut words = arguments.iter().map(String::as_str);
+    let is_unix_option = |word: &String| word.starts_with('-') && word.contains('U');
     match program {
         "curl" | "xh" => {
-            let option = words.find(|it| it.starts_with("--unix-socket"))?;
-            option
-                .split_once('=')
-                .map(|it| it.1)
-                .or_else(|| words.next())
+            let option = words.find(|word| word.starts_with("--unix-socket"))?;
+            match option.split_once('=') {
+                Some((_, path)) => Some(path),
+                None => words.next(),
+            }
         }
-        "nc" | "ncat"
-            if arguments
-                .iter()
-                .any(|it| it.starts_with('-') && it.contains('U')) =>
-        {
-            words.rfind(|it| it.contains('/'))
+        "nc" | "ncat" if arguments.iter().any(is_unix_option) => {
+            words.rfind(|word| word.contains('/'))
         }
-        "socat" => words.find_map(|it| {
-            let (kind, address) = it.split_once(':')?;
-            let is_client =
-                ["unix", "unix-connect", "unix-client"].contains(&kind.to_lowercase().as_str());
-            is_client.then(|| address.split(',').next())?
-        }),
+        "socat" => words.find_map(socat_socket),
+        _ => None,
+    }
+}
+
+/// Returns the path in an address such as `UNIX-CONNECT:/path,option`.
+fn socat_socket(address: &str) -> Option<&str> {
+    let (kind, parameters) = address.split_once(':')?;
+    match kind.to_lowercase().as_str() {
+        "unix" | "unix-connect" | "unix-client" => parameters.split(',').next(),
         _ => None,
     }
 }

@@ -1,36 +1,46 @@
 //! The flags between `docker` and its verb, which choose the engine and the CLI's own settings.
 
+use super::flag_parser::parse_flags;
 use super::{Flag, FlagSpec, Flags};
 
-const FLAGS: &str = "config= context,c= debug,D host,H= log-level,l= tls tlscacert= tlscert= tlskey= tlsverify version,v";
+const GLOBAL_FLAGS: &str = "config= context,c= debug,D host,H= log-level,l= tls tlscacert= tlscert= tlskey= tlsverify version,v";
 
 #[derive(Debug, Default)]
 pub struct Globals {
     pub flags: Flags,
-    /// How many words they take.
+    /// How many arguments the flags take up, including their values.
     pub length: usize,
 }
 
 impl Globals {
-    /// `arguments` follow the program's name. With a flag that is not known, all are left to the verb's parser.
+    /// Parses the global flags at the start of the arguments that follow the program's name.
+    ///
+    /// If one is unknown or invalid, this returns none of them, and leaves all to the verb's parser.
     pub fn of(arguments: &[String]) -> Self {
-        let parsed = Flags::parse(&FlagSpec::list(&[FLAGS]), arguments, false, &mut |_| None);
-        parsed.map_or(Self::default(), |(flags, rest)| Self {
-            flags,
-            length: arguments.len() - rest.len(),
-        })
+        match parse_flags(&Self::specs(), arguments, false, &|_| None) {
+            Ok(parsed) => Self {
+                flags: parsed.flags,
+                length: arguments.len() - parsed.operands.len(),
+            },
+            Err(_) => Self::default(),
+        }
     }
 
-    /// The argv without them. Before a verb, `--version` and `--help` may not keep it from running.
+    /// Returns the argv without the global flags.
+    ///
+    /// `--version` stays only if no verb follows. Before a verb, `--version` and `--help` cannot be
+    /// trusted to stop docker from running it, so the verb is what must be judged.
     pub fn command(&self, program: &str, arguments: &[String]) -> Vec<String> {
         let rest = arguments.get(self.length..).unwrap_or_default();
-        let version = (rest.is_empty() && self.flags.has(Flag::Version)).then_some("--version");
-        let start = [program].into_iter().chain(version).map(String::from);
-        start.chain(rest.iter().cloned()).collect()
+        let mut argv = vec![program.to_owned()];
+        if rest.is_empty() && self.flags.has(Flag::Version) {
+            argv.push("--version".into());
+        }
+        argv.extend_from_slice(rest);
+        argv
     }
 
-    #[cfg(test)]
     pub(super) fn specs() -> Vec<FlagSpec> {
-        FlagSpec::list(&[FLAGS])
+        FlagSpec::parse_lists(&[GLOBAL_FLAGS])
     }
 }

@@ -4,6 +4,7 @@ use super::{ComposeVerb, Flag, ForeignVerb, Invocation, RemoveVerb, Route};
 
 /// The builder that is part of the engine.
 const DEFAULT_BUILDER: &str = "default";
+/// With one of these, the builder decides which cache entries a prune deletes.
 const CACHE_LIMITS: [Flag; 4] = [
     Flag::KeepStorage,
     Flag::MaxUsedSpace,
@@ -12,17 +13,19 @@ const CACHE_LIMITS: [Flag; 4] = [
 ];
 
 impl Invocation {
-    /// The builder that `--builder` names, unless that is the engine's own.
+    /// Returns the builder that `--builder` names, or `None` for the engine's own.
     pub fn other_builder(&self) -> Option<&str> {
         self.flags
             .value(Flag::Builder)
             .filter(|name| !name.is_empty() && *name != DEFAULT_BUILDER)
     }
 
-    /// What a human must be told in place of an exact preview, if the command has such a flag.
+    /// Returns the warning that the user gets in place of an exact preview.
+    ///
+    /// `None` means that the command has no flag that prevents a preview.
     pub fn no_preview(&self) -> Option<String> {
         let flags = &self.flags;
-        let effect = match self.route() {
+        let warning = match self.route() {
             Route::Compose(ComposeVerb::Up) if flags.has(Flag::Watch) => {
                 "--watch goes on to overwrite files in the containers and to replace them, with no further question and no undo"
             }
@@ -45,6 +48,6 @@ impl Invocation {
             }
             _ => return None,
         };
-        Some(effect.into())
+        Some(warning.into())
     }
 }

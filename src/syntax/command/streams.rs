@@ -1,71 +1,87 @@
-//! What a command does with its input and output, as far as its words tell.
+//! How a command uses stdin and stdout, as far as its arguments tell.
 
-use super::*;
+use super::{
+    AdjustVerb, ComposeVerb, Flag, ForeignVerb, ImageVerb, Invocation, LifecycleVerb, LookVerb,
+    Route, RunVerb, SwarmVerb,
+};
 
 impl Invocation {
-    /// Whether docker passes its stdin on to a program.
+    /// Whether docker passes its stdin on to a program in a container.
     pub fn forwards_input(&self) -> bool {
-        let is_on = match self.verb.is_compose() {
-            true => !self.flags.words().any(|word| word == "--interactive=false"),
-            false => self.flags.has(Flag::Interactive),
+        // compose is interactive by default.
+        let is_interactive = if self.verb.is_compose() {
+            self.flags
+                .switch_values(Flag::Interactive)
+                .all(|is_on| is_on)
+        } else {
+            self.flags.has(Flag::Interactive)
         };
-        self.runs_attached() && !self.is(ComposeVerb::Up) && is_on
+        self.runs_attached() && !self.is(ComposeVerb::Up) && is_interactive
     }
 
-    /// Whether its output is a program's own, up to that program's end.
+    /// Whether the command prints a container's own output until that container's program ends.
     pub fn runs_attached(&self) -> bool {
-        use {Flag::*, RunVerb::*};
         match self.route() {
-            Route::Run(Run | Exec | ComposeExec) | Route::Compose(ComposeVerb::Run) => {
-                !self.flags.has(Detach)
-            }
+            Route::Run(RunVerb::Run | RunVerb::Exec | RunVerb::ComposeExec)
+            | Route::Compose(ComposeVerb::Run) => !self.flags.has(Flag::Detach),
             Route::Compose(ComposeVerb::Up) => self.flags.has_any(&[
-                AbortOnContainerExit,
-                AbortOnContainerFailure,
-                ExitCodeFrom,
-                Watch,
+                Flag::AbortOnContainerExit,
+                Flag::AbortOnContainerFailure,
+                Flag::ExitCodeFrom,
+                Flag::Watch,
             ]),
-            Route::Lifecycle(LifecycleVerb::Start) => self.flags.has_any(&[Attach, Interactive]),
+            Route::Lifecycle(LifecycleVerb::Start) => {
+                self.flags.has_any(&[Flag::Attach, Flag::Interactive])
+            }
             _ => false,
         }
     }
 
-    /// Whether it goes on until it is interrupted, or until a container ends.
+    /// Whether the command keeps printing until it is interrupted, or until a container ends.
     pub fn follows(&self) -> bool {
-        use {Flag::*, LookVerb::*};
         match self.route() {
-            Route::Logs(_) => self.flags.has(Follow),
-            Route::Look(Stats | ComposeStats) => !self.flags.has(NoStream),
-            Route::Look(Events) | Route::Foreign(ForeignVerb::ComposeEvents) => true,
-            Route::Compose(ComposeVerb::Up) => !self.flags.has_any(&[Detach, Wait, NoStart]),
-            Route::Swarm(SwarmVerb::Scale) => !self.flags.has(Detach),
+            Route::Logs(_) => self.flags.has(Flag::Follow),
+            Route::Look(LookVerb::Stats | LookVerb::ComposeStats) => {
+                !self.flags.has(Flag::NoStream)
+            }
+            Route::Look(LookVerb::Events) | Route::Foreign(ForeignVerb::ComposeEvents) => true,
+            Route::Compose(ComposeVerb::Up) => {
+                !self
+                    .flags
+                    .has_any(&[Flag::Detach, Flag::Wait, Flag::NoStart])
+            }
+            Route::Swarm(SwarmVerb::Scale) => !self.flags.has(Flag::Detach),
             _ => false,
         }
     }
 
-    /// Whether it names `-`, a standard stream, in place of a file.
+    /// Whether the command has `-`, meaning stdin or stdout, in place of a file.
     pub fn names_a_stream(&self) -> bool {
-        let takes_stream = matches!(
+        let mut files = self
+            .compose
+            .values(Flag::File)
+            .chain(self.flags.values(Flag::File));
+        if files.any(|file| file == "-") {
+            return true;
+        }
+        let has_file_operands = matches!(
             self.route(),
             Route::Adjust(AdjustVerb::Copy | AdjustVerb::ComposeCopy)
                 | Route::Image(ImageVerb::Build | ImageVerb::Import)
         );
-        let operands = self.operands.iter().filter(|_| takes_stream);
-        (self.compose.values(Flag::File))
-            .chain(self.flags.values(Flag::File))
-            .chain(operands.map(String::as_str))
-            .any(|input| input == "-")
+        has_file_operands && self.operands.iter().any(|operand| operand == "-")
     }
 
-    /// Any other would take its input for the answer to a prompt of its own.
+    /// Whether the verb reads data from stdin.
+    ///
+    /// Any other verb would take its input for the answer to one of docker's own prompts.
     pub fn takes_input(&self) -> bool {
-        use {ImageVerb::*, RunVerb::*};
         matches!(
             self.route(),
-            Route::Run(Run | Exec | ComposeExec)
+            Route::Run(RunVerb::Run | RunVerb::Exec | RunVerb::ComposeExec)
                 | Route::Compose(ComposeVerb::Run)
                 | Route::Lifecycle(LifecycleVerb::Start)
-                | Route::Image(Build | Import | Load)
+                | Route::Image(ImageVerb::Build | ImageVerb::Import | ImageVerb::Load)
         )
     }
 }

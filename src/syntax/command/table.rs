@@ -1,13 +1,18 @@
-//! Every verb that dtool knows, by family, with its aliases, nature, operands and flags. A line with
-//! anything else is refused, and the shim asks.
+//! Every verb that dtool knows, grouped by family.
 //!
-//! A flag is written `long|other-long,s=`: its names, its letter, and `=` when it takes a value.
-//! Each row is a variant of its family's enum, which that family in `verbs` must match.
+//! A line with any other verb or flag is refused. The shim instead asks the user to approve it.
+//!
+//! A row has the form `Variant: "name|alias", kind, operands, [flag lists];`. It becomes a variant
+//! of its family's enum, so the compiler makes that family's module in `verbs` handle it.
+//!
+//! A flag list is separated by spaces. A flag is written `name|alias,x=`: its long names, then its
+//! letter if it has one, and then `=` if it takes a value.
 
 use super::verb::Operands::*;
 use super::verb::VerbKind::*;
 use super::verb::{Operands, Verb, verbs};
 
+// How many operands a verb takes.
 const NONE: Operands = Between(0, 0);
 const ONE: Operands = Between(1, 1);
 const TWO: Operands = Between(2, 2);
@@ -15,6 +20,7 @@ const OPTIONAL: Operands = Between(0, 1);
 const ANY: Operands = Between(0, usize::MAX);
 const SOME: Operands = Between(1, usize::MAX);
 
+// Flag lists that are long, or that several verbs share.
 const LIST: &str = "filter,f= format= quiet,q";
 const FORMAT: &str = "format,f=";
 const LOGS: &str = "follow,f since= tail,n= timestamps,t";
@@ -37,7 +43,7 @@ const CREATE: &str = "add-host= annotation= attach,a= blkio-weight-device= cap-a
 const BUILD: &str = "add-host= allow= annotation= attest= build-arg= build-context= cache-from= cache-to= call= \
     cgroup-parent= check file,f= force-rm iidfile= label= load metadata-file= network= no-cache no-cache-filter= \
     output,o= platform= progress= provenance= pull push quiet,q rm sbom= secret= shm-size= ssh= tag,t= target= ulimit=";
-/// Those of the classic builder, which buildx takes and ignores.
+/// The flags of the classic builder, which buildx accepts and ignores.
 const CLASSIC_BUILD: &str = "compress cpu-period= cpu-quota= cpu-shares,c= cpuset-cpus= cpuset-mems= disable-content-trust \
     isolation= memory,m= memory-swap= security-opt= squash";
 const BUILDX: &str = "builder= debug,D";
@@ -46,7 +52,7 @@ const COMPOSE_CREATE: &str =
 
 /// The flags between `compose` and its verb.
 pub(super) const COMPOSE_GLOBAL: &str = "all-resources ansi= compatibility env-file= file,f= parallel= profile= progress= project-directory= project-name,p=";
-/// Those that may also follow any of its verbs.
+/// The flags that may come before or after any compose verb.
 pub(super) const COMPOSE_INHERITED: &str = "dry-run";
 
 verbs! {

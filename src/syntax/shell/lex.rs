@@ -1,166 +1,105 @@
-//! Splits a line into words and operators. Syntax that is not listed here is refused.
+//! Splits a line into words and operators. Syntax that is not handled here is refused.
 
 use std::iter::Peekable;
 use std::str::Chars;
 
+use super::token::{
+    InputRedirect, OutputRedirect, StreamRedirect, Token, Word, WordPart, literal_text,
+};
 use crate::syntax::ParseError;
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Piece {
-    Text(String),
-    /// `$PWD` or `$(pwd)`
-    Cwd,
-    /// `$?`
-    Status,
-    /// `$(…)`
-    Output {
-        tokens: Vec<Token>,
-        is_quoted: bool,
-    },
-}
+/// The characters that end a word unless they are quoted.
+const METACHARACTERS: &str = " \t\n|&;<>()";
 
-pub type Word = Vec<Piece>;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Token {
-    Word(Word),
-    And,
-    Or,
-    Semicolon,
-    Newline,
-    Pipe,
-    Redirect(Redirect),
-    FromFile(Word),
-    ToFile {
-        path: Word,
-        appends: bool,
-    },
-    /// A here-document's text.
-    Document(Word),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Redirect {
-    OutToNull,
-    ErrToNull,
-    ErrToOut,
-    OutToErr,
-}
-
-const WORD_ENDS: &str = " \t\n|&;<>()";
 const NO_FILES: &str = "stderr can go only to /dev/null or where stdout goes; write > FILE 2>&1";
 const NO_TILDE: &str = "~ is not expanded; write the full path";
 const NO_SUBSTITUTION: &str = "command substitution is written $(docker …), and does not nest";
+const NO_HERE_STRINGS: &str = "<<< is not supported; write echo TEXT | docker …";
+const NO_SUBSHELLS: &str =
+    "subshells are not supported; join commands with && or ;, and quote a literal parenthesis";
+const NO_BACKGROUND: &str = "nothing runs in the background; use -d to detach a container";
+const NO_DOLLAR_QUOTES: &str = "$'…' quoting is not supported; use plain quotes";
+const NO_VARIABLES: &str =
+    "no variable but $PWD is expanded; write the value, or single-quote a literal $";
 
-pub fn tokens(line: &str) -> Result<Vec<Token>, ParseError> {
-    Lexer(line.chars().peekable(), Level::Line).tokens()
+pub fn tokenize(line: &str) -> Result<Vec<Token>, ParseError> {
+    let mut lexer = Lexer {
+        chars: line.chars().peekable(),
+        is_nested: false,
+    };
+    lexer.read_tokens()
 }
 
-struct Lexer<'a>(Peekable<Chars<'a>>, Level);
-
-#[derive(Clone, Copy, PartialEq)]
-enum Level {
-    Line,
-    Substitution,
+struct Lexer<'a> {
+    chars: Peekable<Chars<'a>>,
+    /// The lexer is inside `$(…)` or a here-document, where `$(…)` is not allowed.
+    is_nested: bool,
 }
 
-/// A here-document whose text starts on the next line.
-struct Opened {
-    token: usize,
-    end: String,
+/// A here-document whose `<<` has been read, and whose body starts on the next line.
+struct PendingHeredoc {
+    /// The index of the placeholder token that the body will replace.
+    token_index: usize,
+    delimiter: String,
+    /// The delimiter was quoted, so nothing in the body is expanded.
     is_literal: bool,
+    /// The operator was `<<-`.
     strips_tabs: bool,
 }
 
-impl Opened {
-    fn never_ends(&self) -> ParseError {
+impl PendingHeredoc {
+    fn unterminated_error(&self) -> ParseError {
         ParseError::Usage(format!(
             "the here-document never ends; close it with a line {}",
-            self.end
+            self.delimiter
         ))
     }
 }
 
 impl Lexer<'_> {
-    fn tokens(&mut self) -> Result<Vec<Token>, ParseError> {
-        let (mut tokens, mut opened) = (Vec::new(), Vec::new());
-        while let Some(&c) = self.0.peek() {
-            match c {
-                ' ' | '\t' => drop(self.0.next()),
-                '#' => while self.0.next_if(|c| *c != '\n').is_some() {},
-                ')' if self.1 == Level::Substitution => break,
-                _ if self.eat("\\\n") => {}
-                _ if self.eat("<<<") => {
-                    return Err("<<< is not supported; write echo TEXT | docker …".into());
-                }
-                _ if self.eat("<<") => {
-                    opened.push(self.open_document(tokens.len())?);
-                    tokens.push(Token::Newline);
-                }
-                _ if self.eat("\n") => {
-                    for document in opened.drain(..) {
-                        let text = Token::Document(self.document(&document)?);
-                        tokens.splice(document.token..=document.token, [text]);
+    /// Reads up to the end of the text, or up to the `)` that closes the current `$(…)`.
+    fn read_tokens(&mut self) -> Result<Vec<Token>, ParseError> {
+        let mut tokens = Vec::new();
+        let mut heredocs = Vec::new();
+        while let Some(&next) = self.chars.peek() {
+            if next == ')' && self.is_nested {
+                break;
+            }
+            if self.eat_any(&[" ", "\t", "\\\n"]) {
+                continue;
+            }
+            if next == '#' {
+                self.skip_comment();
+            } else if self.eat("<<<") {
+                return Err(ParseError::refused(NO_HERE_STRINGS));
+            } else if self.eat("<<") {
+                heredocs.push(self.read_heredoc_start(tokens.len())?);
+                // A placeholder, until the body has been read.
+                tokens.push(Token::Newline);
+            } else if self.eat("\n") {
+                for heredoc in heredocs.drain(..) {
+                    let body = self.read_heredoc_body(&heredoc)?;
+                    if let Some(placeholder) = tokens.get_mut(heredoc.token_index) {
+                        *placeholder = Token::Input(InputRedirect::Heredoc(body));
                     }
-                    tokens.push(Token::Newline);
                 }
-                _ => tokens.extend(self.next_tokens()?),
+                tokens.push(Token::Newline);
+            } else {
+                tokens.extend(self.read_operator_or_word()?);
             }
         }
-        match opened.first() {
-            Some(document) => Err(document.never_ends()),
+        match heredocs.first() {
+            Some(heredoc) => Err(heredoc.unterminated_error()),
             None => Ok(tokens),
         }
     }
 
-    fn open_document(&mut self, token: usize) -> Result<Opened, ParseError> {
-        let strips_tabs = self.eat("-");
-        while self.eat_any(&[" ", "\t"]) {}
-        let mut ahead = self.0.clone().take_while(|c| !WORD_ENDS.contains(*c));
-        let is_literal = ahead.any(|c| "'\"\\".contains(c));
-        match self.word()?.as_slice() {
-            [Piece::Text(end)] => Ok(Opened {
-                token,
-                end: end.clone(),
-                is_literal,
-                strips_tabs,
-            }),
-            _ => Err("a here-document needs a plain word to end it, such as <<'EOF'".into()),
-        }
-    }
-
-    fn document(&mut self, document: &Opened) -> Result<Word, ParseError> {
-        let mut text = String::new();
-        loop {
-            self.0.peek().ok_or(document.never_ends())?;
-            while document.strips_tabs && self.eat("\t") {}
-            match String::from_iter(self.0.by_ref().take_while(|c| *c != '\n')) {
-                line if line == document.end => break,
-                line => text += &(line + "\n"),
-            }
-        }
-        if document.is_literal {
-            return Ok(vec![Piece::Text(text)]);
-        }
-        let (mut word, mut inner) = (
-            Word::new(),
-            Lexer(text.chars().peekable(), Level::Substitution),
-        );
-        let advice = |_| {
-            format!(
-                "nothing but $PWD is expanded in a here-document; write <<'{}' to pass it as it is",
-                document.end
-            )
-        };
-        inner.quoted(&mut word, None).map_err(advice)?;
-        Ok(word)
-    }
-
+    /// Consumes `text` if it comes next, and returns whether it did.
     fn eat(&mut self, text: &str) -> bool {
-        let mut ahead = self.0.clone();
-        let matches = text.chars().all(|c| ahead.next() == Some(c));
+        let mut lookahead = self.chars.clone();
+        let matches = text.chars().all(|c| lookahead.next() == Some(c));
         if matches {
-            self.0 = ahead;
+            self.chars = lookahead;
         }
         matches
     }
@@ -169,169 +108,265 @@ impl Lexer<'_> {
         texts.iter().any(|text| self.eat(text))
     }
 
-    fn next_tokens(&mut self) -> Result<Vec<Token>, ParseError> {
-        use Redirect::*;
-        let redirect =
-            |redirects: &[Redirect]| redirects.iter().copied().map(Token::Redirect).collect();
-        Ok(if self.eat("&&") {
+    fn skip_blanks(&mut self) {
+        while self.eat_any(&[" ", "\t"]) {}
+    }
+
+    fn skip_comment(&mut self) {
+        while self.chars.next_if(|c| *c != '\n').is_some() {}
+    }
+
+    /// Reads what follows `<<`.
+    fn read_heredoc_start(&mut self, token_index: usize) -> Result<PendingHeredoc, ParseError> {
+        let strips_tabs = self.eat("-");
+        self.skip_blanks();
+        let mut lookahead = self
+            .chars
+            .clone()
+            .take_while(|c| !METACHARACTERS.contains(*c));
+        let is_literal = lookahead.any(|c| "'\"\\".contains(c));
+        let word = self.read_word()?;
+        let Some(delimiter) = literal_text(&word) else {
+            return Err(ParseError::refused(
+                "a here-document needs a plain word to end it, such as <<'EOF'",
+            ));
+        };
+        Ok(PendingHeredoc {
+            token_index,
+            delimiter: delimiter.to_owned(),
+            is_literal,
+            strips_tabs,
+        })
+    }
+
+    fn read_heredoc_body(&mut self, heredoc: &PendingHeredoc) -> Result<Word, ParseError> {
+        let mut body = String::new();
+        loop {
+            if self.chars.peek().is_none() {
+                return Err(heredoc.unterminated_error());
+            }
+            if heredoc.strips_tabs {
+                while self.eat("\t") {}
+            }
+            let line: String = self.chars.by_ref().take_while(|c| *c != '\n').collect();
+            if line == heredoc.delimiter {
+                break;
+            }
+            body.push_str(&line);
+            body.push('\n');
+        }
+        if heredoc.is_literal {
+            return Ok(vec![WordPart::Text(body)]);
+        }
+
+        let mut word = Word::new();
+        let mut body_lexer = Lexer {
+            chars: body.chars().peekable(),
+            is_nested: true,
+        };
+        if body_lexer.read_double_quoted(&mut word, None).is_err() {
+            return Err(ParseError::Refused(format!(
+                "nothing but $PWD is expanded in a here-document; write <<'{}' to pass it as it is",
+                heredoc.delimiter
+            )));
+        }
+        Ok(word)
+    }
+
+    /// Reads one operator or word. `|&` and `&>` give two tokens, and `< /dev/null` gives none.
+    fn read_operator_or_word(&mut self) -> Result<Vec<Token>, ParseError> {
+        const STDERR_TO_STDOUT: Token = Token::Redirect(StreamRedirect::StderrToStdout);
+        let tokens = if self.eat("&&") {
             vec![Token::And]
         } else if self.eat("||") {
             vec![Token::Or]
         } else if self.eat("|&") {
-            vec![Token::Redirect(ErrToOut), Token::Pipe]
+            vec![STDERR_TO_STDOUT, Token::Pipe]
         } else if self.eat("|") {
             vec![Token::Pipe]
         } else if self.eat(";") {
             vec![Token::Semicolon]
         } else if self.eat("2>&") {
-            self.target("1")?;
-            redirect(&[ErrToOut])
+            self.expect_redirect_target("1")?;
+            vec![STDERR_TO_STDOUT]
         } else if self.eat_any(&[">&", "1>&"]) {
-            self.target("2")?;
-            redirect(&[OutToErr])
+            self.expect_redirect_target("2")?;
+            vec![Token::Redirect(StreamRedirect::StdoutToStderr)]
         } else if self.eat("&>") {
-            vec![self.output()?, Token::Redirect(ErrToOut)]
+            vec![self.read_output_redirect()?, STDERR_TO_STDOUT]
         } else if self.eat_any(&["2>>", "2>"]) {
-            self.target("/dev/null")?;
-            redirect(&[ErrToNull])
+            self.expect_redirect_target("/dev/null")?;
+            vec![Token::Redirect(StreamRedirect::StderrToNull)]
         } else if self.eat_any(&[">", "1>"]) {
-            vec![self.output()?]
+            vec![self.read_output_redirect()?]
         } else if self.eat_any(&["<(", "(", ")"]) {
-            return Err("subshells are not supported; join commands with && or ;, and quote a literal parenthesis".into());
+            return Err(ParseError::refused(NO_SUBSHELLS));
         } else if self.eat("<") {
-            Vec::from_iter(self.file()?.map(Token::FromFile))
+            match self.read_redirect_path()? {
+                Some(path) => vec![Token::Input(InputRedirect::File(path))],
+                None => Vec::new(),
+            }
         } else if self.eat("&") {
-            return Err("nothing runs in the background; use -d to detach a container".into());
+            return Err(ParseError::refused(NO_BACKGROUND));
         } else if self.eat("~") {
-            return Err(NO_TILDE.into());
+            return Err(ParseError::refused(NO_TILDE));
         } else {
-            vec![Token::Word(self.word()?)]
+            vec![Token::Word(self.read_word()?)]
+        };
+        Ok(tokens)
+    }
+
+    /// Reads what follows `>`.
+    fn read_output_redirect(&mut self) -> Result<Token, ParseError> {
+        let appends = self.eat(">");
+        Ok(match self.read_redirect_path()? {
+            Some(path) => Token::Output(OutputRedirect { path, appends }),
+            None => Token::Redirect(StreamRedirect::StdoutToNull),
         })
     }
 
-    /// After a `>`.
-    fn output(&mut self) -> Result<Token, ParseError> {
-        let appends = self.eat(">");
-        let to_file = |path| Token::ToFile { path, appends };
-        Ok((self.file()?).map_or(Token::Redirect(Redirect::OutToNull), to_file))
-    }
-
-    /// `None` for /dev/null.
-    fn file(&mut self) -> Result<Option<Word>, ParseError> {
-        while self.eat_any(&[" ", "\t"]) {}
+    /// Reads the path of a redirection. Returns `None` for /dev/null.
+    fn read_redirect_path(&mut self) -> Result<Option<Word>, ParseError> {
+        self.skip_blanks();
         if self.eat("~") {
-            return Err(NO_TILDE.into());
+            return Err(ParseError::refused(NO_TILDE));
         }
-        let word = self.word()?;
-        match word.as_slice() {
-            [] => Err(ParseError::usage("a redirection has no file")),
-            [Piece::Text(text)] if text == "/dev/null" => Ok(None),
-            _ => Ok(Some(word)),
+        let path = self.read_word()?;
+        if path.is_empty() {
+            return Err(ParseError::usage("a redirection has no file"));
         }
+        if literal_text(&path) == Some("/dev/null") {
+            return Ok(None);
+        }
+        Ok(Some(path))
     }
 
-    fn target(&mut self, only: &str) -> Result<(), ParseError> {
-        while self.eat_any(&[" ", "\t"]) {}
-        match self.word()?.as_slice() {
-            [Piece::Text(text)] if text == only => Ok(()),
-            _ => Err(NO_FILES.into()),
+    /// Reads the target of a redirection that supports only one, and fails on any other.
+    fn expect_redirect_target(&mut self, expected: &str) -> Result<(), ParseError> {
+        self.skip_blanks();
+        let target = self.read_word()?;
+        if literal_text(&target) != Some(expected) {
+            return Err(ParseError::refused(NO_FILES));
         }
+        Ok(())
     }
 
-    fn word(&mut self) -> Result<Word, ParseError> {
+    fn read_word(&mut self) -> Result<Word, ParseError> {
         let mut word = Word::new();
-        while let Some(c) = self.0.next_if(|c| !WORD_ENDS.contains(*c)) {
+        while let Some(c) = self.chars.next_if(|c| !METACHARACTERS.contains(*c)) {
             match c {
-                '\'' => loop {
-                    match self
-                        .0
-                        .next()
-                        .ok_or_else(|| ParseError::usage("a ' quote is never closed"))?
-                    {
-                        '\'' => break,
-                        c => push(&mut word, c),
-                    }
-                },
-                '"' => self.quoted(&mut word, Some('"'))?,
-                '\\' => match self.0.next() {
-                    Some('\n') => {}
-                    escaped => push(&mut word, escaped.unwrap_or('\\')),
-                },
-                '$' if matches!(self.0.peek(), Some('\'' | '"')) => {
-                    return Err("$'…' quoting is not supported; use plain quotes".into());
+                '\'' => self.read_single_quoted(&mut word)?,
+                '"' => self.read_double_quoted(&mut word, Some('"'))?,
+                '\\' => push_escaped(&mut word, self.chars.next()),
+                '$' if matches!(self.chars.peek(), Some('\'' | '"')) => {
+                    return Err(ParseError::refused(NO_DOLLAR_QUOTES));
                 }
-                '$' | '`' => self.expansion(c, &mut word, false)?,
-                c => push(&mut word, c),
+                '$' => self.read_dollar(&mut word, false)?,
+                '`' => self.read_backquoted(&mut word)?,
+                _ => push_char(&mut word, c),
             }
         }
         Ok(word)
     }
 
-    /// Up to the quote `end`, or else to the end of the text.
-    fn quoted(&mut self, word: &mut Word, end: Option<char>) -> Result<(), ParseError> {
-        loop {
-            let next = self.0.next();
-            if next == end {
+    fn read_single_quoted(&mut self, word: &mut Word) -> Result<(), ParseError> {
+        for c in self.chars.by_ref() {
+            if c == '\'' {
                 return Ok(());
             }
-            match next.ok_or_else(|| ParseError::usage("a \" quote is never closed"))? {
-                '\\' => match self.0.next_if(|c| "$`\\\n".contains(*c) || Some(*c) == end) {
-                    Some('\n') => {}
-                    escaped => push(word, escaped.unwrap_or('\\')),
-                },
-                c @ ('$' | '`') => self.expansion(c, word, true)?,
-                c => push(word, c),
+            push_char(word, c);
+        }
+        Err(ParseError::usage("a ' quote is never closed"))
+    }
+
+    /// Reads up to `closing_quote`. For a here-document that is `None`, the end of the text.
+    fn read_double_quoted(
+        &mut self,
+        word: &mut Word,
+        closing_quote: Option<char>,
+    ) -> Result<(), ParseError> {
+        let is_escapable = |c: &char| "$`\\\n".contains(*c) || Some(*c) == closing_quote;
+        loop {
+            let next = self.chars.next();
+            if next == closing_quote {
+                return Ok(());
+            }
+            match next {
+                None => return Err(ParseError::usage("a \" quote is never closed")),
+                Some('\\') => push_escaped(word, self.chars.next_if(is_escapable)),
+                Some('$') => self.read_dollar(word, true)?,
+                Some('`') => self.read_backquoted(word)?,
+                Some(c) => push_char(word, c),
             }
         }
     }
 
-    fn expansion(
-        &mut self,
-        opener: char,
-        word: &mut Word,
-        is_quoted: bool,
-    ) -> Result<(), ParseError> {
-        if opener == '`' {
-            return self
-                .eat("pwd`")
-                .then(|| word.push(Piece::Cwd))
-                .ok_or(NO_SUBSTITUTION.into());
+    /// Reads what follows a backquote. The only command allowed there is `pwd`.
+    fn read_backquoted(&mut self, word: &mut Word) -> Result<(), ParseError> {
+        if !self.eat("pwd`") {
+            return Err(ParseError::refused(NO_SUBSTITUTION));
         }
-        let name: String =
-            std::iter::from_fn(|| self.0.next_if(|c| c.is_ascii_alphanumeric() || *c == '_'))
-                .collect();
-        if name == "PWD" || name.is_empty() && self.eat_any(&["{PWD}", "(pwd)"]) {
-            word.push(Piece::Cwd);
-        } else if name.is_empty() && self.eat("?") {
-            word.push(Piece::Status);
-        } else if name.is_empty() && self.eat("(") {
-            if std::mem::replace(&mut self.1, Level::Substitution) != Level::Line {
-                return Err(NO_SUBSTITUTION.into());
-            }
-            let tokens = self.tokens()?;
-            self.eat(")")
-                .then_some(())
-                .ok_or_else(|| ParseError::usage("a $( is never closed"))?;
-            self.1 = Level::Line;
-            word.push(Piece::Output { tokens, is_quoted });
-        } else if !name.is_empty()
-            || self.eat("\\\n")
-            || self.0.peek().is_some_and(|c| "{[$!#*@-".contains(*c))
+        word.push(WordPart::Cwd);
+        Ok(())
+    }
+
+    /// Reads what follows `$`. A `$` that a shell would not expand is plain text.
+    fn read_dollar(&mut self, word: &mut Word, is_quoted: bool) -> Result<(), ParseError> {
+        let mut name = String::new();
+        while let Some(c) = self
+            .chars
+            .next_if(|c| c.is_ascii_alphanumeric() || *c == '_')
         {
-            return Err(
-                "no variable but $PWD is expanded; write the value, or single-quote a literal $"
-                    .into(),
-            );
+            name.push(c);
+        }
+        if !name.is_empty() && name != "PWD" {
+            return Err(ParseError::refused(NO_VARIABLES));
+        }
+
+        let starts_expansion = |c: &char| "{[$!#*@-".contains(*c);
+        if name == "PWD" || self.eat_any(&["{PWD}", "(pwd)"]) {
+            word.push(WordPart::Cwd);
+        } else if self.eat("?") {
+            word.push(WordPart::ExitStatus);
+        } else if self.eat("(") {
+            let tokens = self.read_substitution()?;
+            word.push(WordPart::Substitution { tokens, is_quoted });
+        } else if self.eat("\\\n") || self.chars.peek().is_some_and(starts_expansion) {
+            return Err(ParseError::refused(NO_VARIABLES));
         } else {
-            push(word, '$');
+            push_char(word, '$');
         }
         Ok(())
     }
+
+    /// Reads what follows `$(`, including the closing parenthesis.
+    fn read_substitution(&mut self) -> Result<Vec<Token>, ParseError> {
+        if self.is_nested {
+            return Err(ParseError::refused(NO_SUBSTITUTION));
+        }
+        self.is_nested = true;
+        let tokens = self.read_tokens()?;
+        if !self.eat(")") {
+            return Err(ParseError::usage("a $( is never closed"));
+        }
+        self.is_nested = false;
+        Ok(tokens)
+    }
 }
 
-fn push(word: &mut Word, c: char) {
+fn push_char(word: &mut Word, c: char) {
     match word.last_mut() {
-        Some(Piece::Text(text)) => text.push(c),
-        _ => word.push(Piece::Text(c.into())),
+        Some(WordPart::Text(text)) => text.push(c),
+        _ => word.push(WordPart::Text(c.into())),
+    }
+}
+
+/// Pushes the character that a backslash escapes, or the backslash itself if it escapes nothing.
+fn push_escaped(word: &mut Word, escaped: Option<char>) {
+    match escaped {
+        // A line continuation.
+        Some('\n') => {}
+        Some(c) => push_char(word, c),
+        None => push_char(word, '\\'),
     }
 }

@@ -1,130 +1,78 @@
-//! The accepted subset of shell syntax. No shell is ever started.
+//! Parses the subset of shell syntax that dtool accepts. No shell is ever started.
+//!
+//! A line is parsed in three passes. `lex` splits it into tokens, `parse` groups the tokens into
+//! pipelines of simple commands, and `pipeline` turns each of those into a step of the [`Script`].
 
 mod builtin;
 mod lex;
+mod parse;
 mod pipeline;
+mod routing;
 mod substitution;
+mod token;
 
 use std::path::Path;
 use std::time::Duration;
 
 use super::{Invocation, ParseError};
 pub use builtin::Builtin;
-use lex::{Redirect, Token, Word};
-pub use pipeline::{Input, Pipeline, Redirection};
+pub use pipeline::{Input, Pipeline, Program, Redirection, When};
+pub use routing::{Routing, Sink};
 pub use substitution::Substitutions;
 
 pub const MAX_LINE_BYTES: usize = 64 << 10;
 pub const MAX_STEPS: usize = 32;
+/// The limit for one step.
 pub const MAX_FILTERS: usize = 16;
+/// The limit for all `sleep` commands of a line together.
 pub const MAX_SLEEP: Duration = Duration::from_secs(120);
 
+/// A parsed line.
 #[derive(Clone, Debug)]
 pub struct Script {
     pub steps: Vec<Pipeline>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum When {
-    Always,
-    AfterSuccess,
-    AfterFailure,
-}
-
-#[derive(Clone, Debug)]
-pub enum Program {
-    Docker(Invocation),
-    Builtin(Builtin),
-}
-
-/// Where the program's two streams go.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Routing {
-    pub stdout: Sink,
-    pub stderr: Sink,
-    /// The last filter's output goes to /dev/null.
-    pub discard_result: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sink {
-    Pipe,
-    /// Past the filters, straight to the reader.
-    Aside,
-    Null,
-}
-
-impl Default for Routing {
-    fn default() -> Self {
-        Self {
-            stdout: Sink::Pipe,
-            stderr: Sink::Aside,
-            discard_result: false,
-        }
-    }
-}
-
-impl Routing {
-    fn after(mut self, redirect: Redirect) -> Self {
-        match redirect {
-            Redirect::OutToNull => self.stdout = Sink::Null,
-            Redirect::ErrToNull => self.stderr = Sink::Null,
-            Redirect::ErrToOut => self.stderr = self.stdout,
-            Redirect::OutToErr => self.stdout = self.stderr,
-        }
-        self
-    }
-}
-
-#[derive(Default)]
-struct Segment {
-    words: Vec<Word>,
-    routing: Routing,
-    /// The last `<` or here-document.
-    input: Option<Token>,
-    /// The last `>`, and whether it appends.
-    file: Option<(Word, bool)>,
-}
-
 impl Script {
+    /// Parses a line that starts in the directory `cwd`.
+    ///
+    /// Fails if the line is malformed, uses unsupported syntax, or exceeds one of the limits.
     pub fn parse(line: &str, cwd: &Path) -> Result<Self, ParseError> {
         if line.len() > MAX_LINE_BYTES {
-            return Err(
-                format!("the line is longer than the limit of {MAX_LINE_BYTES} bytes").into(),
-            );
+            return Err(ParseError::Refused(format!(
+                "the line is longer than the limit of {MAX_LINE_BYTES} bytes"
+            )));
         }
         if line.contains('\0') {
-            return Err("the line holds a NUL character".into());
+            return Err(ParseError::refused("the line holds a NUL character"));
         }
         let line = line.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let tokens = lex::tokenize(&line)?;
+
         let mut steps = Vec::new();
         let mut cwd = cwd.to_owned();
-        for (when, stages) in pipelines(lex::tokens(&line)?)? {
-            let step = Pipeline::new(when, &stages, &cwd)?;
-            if let Program::Builtin(Builtin::Cd(folder)) = &step.program {
-                cwd.clone_from(folder);
+        for parsed in parse::parse_pipelines(tokens)? {
+            let step = Pipeline::new(parsed.when, &parsed.commands, &cwd)?;
+            if let Program::Builtin(Builtin::Cd(dir)) = &step.program {
+                cwd.clone_from(dir);
             }
             steps.push(step);
         }
-        let sleep =
-            steps
-                .iter()
-                .flat_map(Pipeline::with_sources)
-                .fold(Duration::ZERO, |sum, step| match step.program {
-                    Program::Builtin(Builtin::Sleep(time)) => sum.saturating_add(time),
-                    _ => sum,
-                });
-        if sleep > MAX_SLEEP {
-            return Err(format!("a line may sleep {} seconds at most", MAX_SLEEP.as_secs()).into());
-        }
+
         let script = Self { steps };
-        match script.pipelines().count() > MAX_STEPS {
-            true => Err(format!("a line may hold {MAX_STEPS} commands at most").into()),
-            false => Ok(script),
+        if script.total_sleep() > MAX_SLEEP {
+            let seconds = MAX_SLEEP.as_secs();
+            return Err(ParseError::Refused(format!(
+                "a line may sleep {seconds} seconds at most"
+            )));
         }
+        if script.pipelines().count() > MAX_STEPS {
+            return Err(too_many_steps());
+        }
+        Ok(script)
     }
 
-    /// Each step, after those that run first to feed it.
+    /// Returns every step, each preceded by the steps that produce its arguments or its input.
     pub fn pipelines(&self) -> impl Iterator<Item = &Pipeline> {
         self.steps.iter().flat_map(Pipeline::with_sources)
     }
@@ -136,66 +84,40 @@ impl Script {
     pub fn is_read(&self) -> bool {
         self.pipelines().all(Pipeline::is_read)
     }
-}
 
-fn pipelines(tokens: Vec<Token>) -> Result<Vec<(When, Vec<Segment>)>, ParseError> {
-    let mut pipelines = Vec::new();
-    let (mut when, mut stages, mut stage) = (When::Always, Vec::new(), Segment::default());
-    for token in tokens.into_iter().chain([Token::Newline]) {
-        match token {
-            Token::Word(word) => stage.words.push(word),
-            Token::Redirect(redirect) => stage.routing = stage.routing.after(redirect),
-            Token::FromFile(_) | Token::Document(_) => stage.input = Some(token),
-            Token::ToFile { path, appends } => {
-                // An earlier 2>&1 means the reader, and stays so.
-                if stage.routing.stderr == Sink::Pipe {
-                    stage.routing.stderr = Sink::Aside;
-                }
-                (stage.routing.stdout, stage.file) = (Sink::Pipe, Some((path, appends)));
-            }
-            Token::Newline if stage.file.is_some() && stage.words.is_empty() => {
-                return Err(ParseError::usage("a redirection has no command"));
-            }
-            Token::Newline if stage.words.is_empty() => {}
-            _ if stage.words.is_empty() => {
-                return Err(ParseError::usage("an operator has no command before it"));
-            }
-            Token::Pipe => stages.push(std::mem::take(&mut stage)),
-            separator => {
-                stages.push(std::mem::take(&mut stage));
-                pipelines.push((when, std::mem::take(&mut stages)));
-                when = match separator {
-                    Token::And => When::AfterSuccess,
-                    Token::Or => When::AfterFailure,
-                    _ => When::Always,
-                };
+    fn total_sleep(&self) -> Duration {
+        let mut total = Duration::ZERO;
+        for step in self.pipelines() {
+            if let Program::Builtin(Builtin::Sleep(duration)) = step.program {
+                total = total.saturating_add(duration);
             }
         }
-    }
-    if when != When::Always || !stages.is_empty() {
-        Err(ParseError::usage("the line ends in an operator"))
-    } else if pipelines.is_empty() {
-        Err(ParseError::usage("the line is empty; try docker ps"))
-    } else if pipelines.len() > MAX_STEPS {
-        Err(format!("a line may hold {MAX_STEPS} commands at most").into())
-    } else {
-        Ok(pipelines)
+        total
     }
 }
 
-/// Words as a line that parses back to them. Unlike `shell_words::join`, it leaves `a=b` bare.
+fn too_many_steps() -> ParseError {
+    ParseError::Refused(format!("a line may hold {MAX_STEPS} commands at most"))
+}
+
+/// Joins words into a line that parses back to the same words.
+///
+/// Unlike `shell_words::join`, this leaves `a=b` unquoted.
 pub fn quote<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    let is_bare = |word: &str| {
-        !word.is_empty()
-            && word
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_=./:,@+%".contains(c))
-    };
-    let quoted = words.into_iter().map(|word| match word.as_ref() {
-        word if is_bare(word) => word.to_owned(),
-        word => shell_words::quote(word).into_owned(),
-    });
-    quoted.collect::<Vec<_>>().join(" ")
+    let quoted: Vec<String> = words
+        .into_iter()
+        .map(|word| quote_word(word.as_ref()))
+        .collect();
+    quoted.join(" ")
+}
+
+fn quote_word(word: &str) -> String {
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_=./:,@+%".contains(c);
+    if !word.is_empty() && word.chars().all(is_safe) {
+        word.to_owned()
+    } else {
+        shell_words::quote(word).into_owned()
+    }
 }
 
 #[cfg(test)]
@@ -246,8 +168,8 @@ mod tests {
     }
 
     #[test]
-    fn limits_are_refused_by_name() {
-        for (line, cause) in [
+    fn errors_name_the_exceeded_limit() {
+        for (line, message) in [
             ("docker ps;".repeat(MAX_STEPS + 1), "commands at most"),
             (
                 format!("docker ps{}", "|cat".repeat(MAX_FILTERS + 1)),
@@ -261,8 +183,8 @@ mod tests {
             ("$(".repeat(20_000), "substitution"),
         ] {
             assert!(
-                parse(&line).unwrap_err().to_string().contains(cause),
-                "{cause}"
+                parse(&line).unwrap_err().to_string().contains(message),
+                "{message}"
             );
         }
     }

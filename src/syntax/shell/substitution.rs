@@ -1,197 +1,245 @@
-//! Words that a docker read gives: `$(docker …)` and `| xargs docker …`.
+//! Arguments that come from another command's output: `$(docker …)` and `| xargs docker …`.
+//!
+//! The inner commands, called *sources*, may only read. The outer command is first parsed with a
+//! placeholder for each output, and parsed again once the sources have run.
 
 use std::path::Path;
 
-use super::lex::{Piece, Word};
-use super::{MAX_STEPS, Pipeline, Program, Segment, When, pipelines};
+use super::parse::{SimpleCommand, parse_pipelines};
+use super::token::{STATUS_ONLY_IN_ECHO, Token, Word, WordPart, expand_word};
+use super::{Builtin, MAX_STEPS, Pipeline, Program, When};
 use crate::syntax::{Invocation, Operands, ParseError};
 
-pub const ONLY_FOR_DOCKER: &str = "command substitution works only in a docker command's arguments";
-const XARGS: &str = "xargs takes -r, -n N and -I TEXT, then a docker command";
-/// What a line is judged with before its reads have run.
-const STAND_IN: &str = "RESULT";
+/// Takes the place of a source's output while a line is judged before the source has run.
+const PLACEHOLDER: &str = "RESULT";
 
 #[derive(Clone, Debug)]
 pub struct Substitutions {
-    /// One for each `$(…)` in order, and then the one that feeds `xargs`.
+    /// One step for each `$(…)` in order, and then the step that is piped into `xargs`.
     pub sources: Vec<Pipeline>,
+    /// The words of the docker command, without `xargs` and its options.
     words: Vec<Word>,
     xargs: Option<Xargs>,
 }
 
 #[derive(Clone, Debug, Default)]
 struct Xargs {
-    at_once: Option<usize>,
-    /// Each line of the input takes the place of this text.
-    mark: Option<String>,
-}
-
-/// A word in which no command stands.
-pub fn expand(word: &Word, cwd: &Path) -> Result<String, ParseError> {
-    let text = |piece: &Piece| match piece {
-        Piece::Text(text) => Ok(text.clone()),
-        Piece::Cwd => Ok(cwd.to_string_lossy().into_owned()),
-        Piece::Status => Err("$? works only in echo".into()),
-        Piece::Output { .. } => Err(ONLY_FOR_DOCKER.into()),
-    };
-    word.iter().map(text).collect()
+    /// `-n`: how many items each command gets.
+    max_items: Option<usize>,
+    /// `-I`: the text that each line of the input replaces.
+    replace_text: Option<String>,
 }
 
 impl Substitutions {
-    /// `feeding` holds what is piped into `segment`.
+    /// Finds the sources of a docker or `xargs` command. `upstream` is what is piped into it.
+    ///
+    /// Fails unless every source only reads.
     pub(super) fn new(
-        segment: &Segment,
-        feeding: &[Segment],
+        command: &SimpleCommand,
+        upstream: &[SimpleCommand],
         cwd: &Path,
     ) -> Result<Self, ParseError> {
-        let (mut words, mut sources, mut xargs) = (segment.words.clone(), Vec::new(), None);
-        for piece in words.iter().flatten() {
-            match piece {
-                Piece::Output { tokens, .. } => match pipelines(tokens.clone())?.as_slice() {
-                    [(when, segments)] => sources.push(Pipeline::new(*when, segments, cwd)?),
-                    _ => return Err("a command substitution holds one command".into()),
-                },
-                Piece::Status => drop(expand(&vec![Piece::Status], cwd)?),
-                Piece::Text(_) | Piece::Cwd => {}
+        let mut words = command.words.clone();
+        let mut sources = Vec::new();
+        for part in words.iter().flatten() {
+            match part {
+                WordPart::Substitution { tokens, .. } => sources.push(parse_source(tokens, cwd)?),
+                WordPart::ExitStatus => return Err(ParseError::refused(STATUS_ONLY_IN_ECHO)),
+                WordPart::Text(_) | WordPart::Cwd => {}
             }
         }
-        if segment.is_one_of(&["xargs"]) {
+
+        let mut xargs = None;
+        if command.runs("xargs") {
             let is_docker = |word: &Word| {
-                expand(word, cwd).is_ok_and(|it| it == "docker" || it == "docker-compose")
+                expand_word(word, cwd)
+                    .is_ok_and(|text| text == "docker" || text == "docker-compose")
             };
-            let start = words.iter().position(is_docker).ok_or(XARGS)?;
-            let options = words.drain(..start).skip(1).map(|word| expand(&word, cwd));
-            xargs = Some(Xargs::parse(options.collect::<Result<_, _>>()?)?);
-            sources.push(Pipeline::new(When::Always, feeding, cwd)?);
+            let docker_index = words.iter().position(is_docker).ok_or_else(bad_xargs)?;
+            let options = words.drain(..docker_index).skip(1);
+            let options = options
+                .map(|word| expand_word(&word, cwd))
+                .collect::<Result<_, _>>()?;
+            xargs = Some(Xargs::parse(options).ok_or_else(bad_xargs)?);
+            sources.push(Pipeline::new(When::Always, upstream, cwd)?);
         }
-        let mut all = sources.iter().flat_map(Pipeline::with_sources);
-        match all.any(|it| !it.is_read() || it.input.is_some() || matches!(it.program, Program::Builtin(super::Builtin::Cd(_)))) {
-            true => Err("only a docker command that reads can give another its arguments; run the inner command first, then pass its result".into()),
-            false => Ok(Self { sources, words, xargs }),
+
+        if !sources
+            .iter()
+            .flat_map(Pipeline::with_sources)
+            .all(is_allowed_source)
+        {
+            return Err(ParseError::refused(
+                "only a docker command that reads can give another its arguments; run the inner command first, then pass its result",
+            ));
         }
+        Ok(Self {
+            sources,
+            words,
+            xargs,
+        })
     }
 
-    pub(super) fn with_stand_ins(&self, cwd: &Path) -> Vec<String> {
-        let outputs = vec![STAND_IN.to_owned(); self.sources.len()];
-        self.argvs(&outputs, cwd, false).concat()
+    pub(super) fn argv_with_placeholders(&self, cwd: &Path) -> Vec<String> {
+        let outputs = vec![PLACEHOLDER.to_owned(); self.sources.len()];
+        self.build_argvs(&outputs, cwd, false).concat()
     }
 
-    /// With `takes_many`, one command does for all that `xargs` is given.
-    fn argvs(&self, outputs: &[String], cwd: &Path, takes_many: bool) -> Vec<Vec<String>> {
-        let (mut argv, mut outputs) = (Vec::new(), outputs.iter());
+    /// Returns the commands to run, given the output of each source. Only `xargs` gives several.
+    ///
+    /// `takes_many` says that the verb takes any number of operands, so one command is enough.
+    fn build_argvs(&self, outputs: &[String], cwd: &Path, takes_many: bool) -> Vec<Vec<String>> {
+        let mut outputs = outputs.iter();
+        let mut argv = Vec::new();
         for word in &self.words {
             argv.push(String::new());
-            for piece in word {
-                let fields = match (
-                    piece,
-                    matches!(piece, Piece::Output { .. })
-                        .then(|| outputs.next())
-                        .flatten(),
-                ) {
-                    (
-                        Piece::Output {
-                            is_quoted: true, ..
-                        },
-                        Some(text),
-                    ) => vec![text.trim_end_matches('\n').into()],
-                    (_, Some(text)) => text.split_whitespace().map(String::from).collect(),
-                    _ => Vec::from_iter(expand(&vec![piece.clone()], cwd)),
-                };
-                let mut fields = fields.into_iter();
-                if let Some(last) = argv.last_mut() {
-                    last.extend(fields.next());
+            for part in word {
+                // As in a shell, the first field continues the current argument.
+                let mut fields = expand_to_fields(part, &mut outputs, cwd).into_iter();
+                if let Some(argument) = argv.last_mut() {
+                    argument.extend(fields.next());
                 }
                 argv.extend(fields);
             }
         }
-        let (Some(xargs), Some(text)) = (&self.xargs, outputs.next()) else {
-            return vec![argv];
-        };
-        let mut items = Vec::from_iter(text.split_whitespace().map(String::from));
-        let mut at_once = xargs.at_once.filter(|_| !takes_many);
-        if let Some(mark) = &xargs.mark {
-            items = text.lines().map(|line| line.trim().into()).collect();
-            items.retain(|line| !line.is_empty());
-            if argv.iter().rev().skip(1).any(|word| word.contains(mark))
-                || argv.last() != Some(mark)
-            {
-                let with = |item: &String| {
-                    Vec::from_iter(argv.iter().map(|word| word.replace(mark, item)))
-                };
-                return items.iter().map(with).collect();
-            }
-            argv.pop();
-            at_once = (!takes_many).then_some(1);
+        match (&self.xargs, outputs.next()) {
+            (Some(xargs), Some(input)) => xargs.build_argvs(&argv, input, takes_many),
+            _ => vec![argv],
         }
-        let batches = items.chunks(at_once.unwrap_or(usize::MAX));
-        batches.map(|batch| [&argv, batch].concat()).collect()
     }
 }
 
+/// Parses the inside of `$(…)`.
+fn parse_source(tokens: &[Token], cwd: &Path) -> Result<Pipeline, ParseError> {
+    match parse_pipelines(tokens.to_vec())?.as_slice() {
+        [parsed] => Pipeline::new(parsed.when, &parsed.commands, cwd),
+        _ => Err(ParseError::refused(
+            "a command substitution holds one command",
+        )),
+    }
+}
+
+fn is_allowed_source(step: &Pipeline) -> bool {
+    let is_cd = matches!(step.program, Program::Builtin(Builtin::Cd(_)));
+    step.is_read() && step.input.is_none() && !is_cd
+}
+
+/// Expands one part of a word. A `$(…)` takes the next output, and splits it unless it is quoted.
+fn expand_to_fields(
+    part: &WordPart,
+    outputs: &mut std::slice::Iter<'_, String>,
+    cwd: &Path,
+) -> Vec<String> {
+    let WordPart::Substitution { is_quoted, .. } = part else {
+        return part.expand(cwd).into_iter().collect();
+    };
+    match outputs.next() {
+        Some(output) if *is_quoted => vec![output.trim_end_matches('\n').into()],
+        Some(output) => output.split_whitespace().map(String::from).collect(),
+        None => Vec::new(),
+    }
+}
+
+fn bad_xargs() -> ParseError {
+    ParseError::refused("xargs takes -r, -n N and -I TEXT, then a docker command")
+}
+
 impl Xargs {
-    fn parse(options: Vec<String>) -> Result<Self, ParseError> {
-        let (mut xargs, mut options) = (Self::default(), options.into_iter());
+    /// Returns `None` if an option is unsupported or has a bad value.
+    fn parse(options: Vec<String>) -> Option<Self> {
+        let mut xargs = Self::default();
+        let mut options = options.into_iter();
         while let Some(option) = options.next() {
-            let (name, attached) = option.split_at_checked(2).ok_or(XARGS)?;
-            let mut value = || {
-                Some(attached.to_owned())
-                    .filter(|it| !it.is_empty())
-                    .or_else(|| options.next())
-                    .filter(|it| !it.is_empty())
-                    .ok_or(XARGS)
+            if option == "-r" || option == "--no-run-if-empty" {
+                continue;
+            }
+            let (name, attached) = option.split_at_checked(2)?;
+            let value = if attached.is_empty() {
+                options.next()?
+            } else {
+                attached.to_owned()
             };
             match name {
-                _ if option == "-r" || option == "--no-run-if-empty" => {}
-                "-n" => {
-                    xargs.at_once = Some(
-                        value()?
-                            .parse()
-                            .ok()
-                            .filter(|count| *count > 0)
-                            .ok_or(XARGS)?,
-                    )
-                }
-                "-I" => xargs.mark = Some(value()?),
-                _ => return Err(XARGS.into()),
+                "-n" => xargs.max_items = Some(value.parse().ok().filter(|count| *count > 0)?),
+                "-I" if !value.is_empty() => xargs.replace_text = Some(value),
+                _ => return None,
             }
         }
-        Ok(xargs)
+        Some(xargs)
+    }
+
+    /// Returns the commands that `xargs` would run for this input.
+    fn build_argvs(&self, argv: &[String], input: &str, takes_many: bool) -> Vec<Vec<String>> {
+        let append_in_batches = |base: &[String], items: Vec<String>, max_items: usize| {
+            let batch_size = if takes_many { usize::MAX } else { max_items };
+            items
+                .chunks(batch_size)
+                .map(|batch| [base, batch].concat())
+                .collect()
+        };
+        let Some(replace_text) = &self.replace_text else {
+            let items = input.split_whitespace().map(String::from).collect();
+            return append_in_batches(argv, items, self.max_items.unwrap_or(usize::MAX));
+        };
+
+        let lines = input.lines().map(str::trim).filter(|line| !line.is_empty());
+        // Replacing only the whole last argument is the same as appending.
+        if let Some((last, base)) = argv.split_last()
+            && last == replace_text
+            && !base.iter().any(|word| word.contains(replace_text))
+        {
+            return append_in_batches(base, lines.map(String::from).collect(), 1);
+        }
+        lines
+            .map(|line| {
+                argv.iter()
+                    .map(|word| word.replace(replace_text, line))
+                    .collect()
+            })
+            .collect()
     }
 }
 
 impl Pipeline {
-    /// The steps that this one becomes, given what its blanks' sources printed.
+    /// Returns the steps that this one becomes, given the output of each of its sources.
+    ///
+    /// Fails if an output would add a flag, change the verb, or start too many commands.
     pub fn filled(&self, outputs: &[String]) -> Result<Vec<Self>, ParseError> {
-        let (Some(blanks), Some(judged)) = (&self.substitutions, self.invocation()) else {
+        let Some(substitutions) = &self.substitutions else {
             return Ok(vec![self.clone()]);
         };
-        if let Some(flag) = outputs
-            .iter()
-            .flat_map(|it| it.split_whitespace())
-            .find(|it| it.starts_with('-'))
-        {
-            return Err(
-                format!("the inner command gave {flag}, which would be read as a flag").into(),
-            );
+        let Some(judged) = self.invocation() else {
+            return Ok(vec![self.clone()]);
+        };
+        let mut fields = outputs.iter().flat_map(|output| output.split_whitespace());
+        if let Some(flag) = fields.find(|field| field.starts_with('-')) {
+            return Err(ParseError::Refused(format!(
+                "the inner command gave {flag}, which would be read as a flag"
+            )));
         }
+
         let takes_many = matches!(judged.verb.operands, Operands::Between(_, usize::MAX));
-        let argvs = blanks.argvs(outputs, &self.cwd, takes_many);
-        if argvs.len() > MAX_STEPS || argvs.len() > 1 && self.file.is_some() {
-            return Err(format!(
+        let argvs = substitutions.build_argvs(outputs, &self.cwd, takes_many);
+        if argvs.len() > MAX_STEPS || (argvs.len() > 1 && self.file.is_some()) {
+            return Err(ParseError::Refused(format!(
                 "xargs may start {MAX_STEPS} commands at most, and one where there is a file"
-            )
-            .into());
+            )));
         }
-        let step = |argv: Vec<String>| {
+
+        let mut steps = Vec::new();
+        for argv in argvs {
             let command = Invocation::parse(&argv)?;
             if command.route() != judged.route() {
-                return Err("the inner command may not choose the verb".into());
+                return Err(ParseError::refused(
+                    "the inner command may not choose the verb",
+                ));
             }
             let mut step = self.clone();
-            (step.program, step.substitutions) = (Program::Docker(command), None);
+            step.program = Program::Docker(command);
+            step.substitutions = None;
             step.stages.splice(..1, [argv]);
-            Ok(step)
-        };
-        argvs.into_iter().map(step).collect()
+            steps.push(step);
+        }
+        Ok(steps)
     }
 }

@@ -1,12 +1,14 @@
-//! What a container's command line shows of its aim. A script is read as loose words, so that no
-//! quoting or wrapper hides a program.
+//! A rough scan of a container's command for database clients and for words that erase data.
+//!
+//! The command is split at quotes and punctuation instead of being parsed, so that no quoting or
+//! wrapper can hide a program.
 
 const DATABASE_CLIENTS: &str = "psql pgcli pg_restore pgbench dropdb dropuser mysql mysqladmin \
     mysqlimport mysqlsh mycli mariadb mariadb-admin mariadb-import redis-cli valkey-cli keydb-cli \
     mongo mongosh mongorestore mongoimport cqlsh sqlcmd sqlplus clickhouse-client cypher-shell \
     etcdctl influx usql flyway liquibase dbmate";
-/// Programs that take such a name as a package, a user or a word to print.
-const NAME_TAKERS: &str = "echo printf which type man ls stat id grep chown chgrp useradd adduser \
+/// In the arguments of these programs, a name such as `mysql` is a package, a user or plain text.
+const PROGRAMS_THAT_MENTION_NAMES: &str = "echo printf which type man ls stat id grep chown chgrp useradd adduser \
     apt apt-get apk dnf yum dpkg pip pip3 npm gem mysqld mariadbd";
 const ERASING_STATEMENTS: [&str; 17] = [
     "drop table",
@@ -29,39 +31,43 @@ const ERASING_STATEMENTS: [&str; 17] = [
 ];
 const ERASING_WORDS: &str = "rm unlink shred truncate dd mv -delete --delete rmtree";
 
-/// The database client that the words run, or else the erasing statement that they hold.
-pub fn database_change(words: &[String]) -> Option<&'static str> {
-    let text = words.join(" ");
-    let client = commands(&text).find_map(|command| {
-        let (program, last) = (command.first()?, command.last()?);
-        if listed(NAME_TAKERS, program).is_some() || matches!(*last, "--version" | "--help") {
-            return None;
-        }
-        command
-            .iter()
-            .find_map(|word| listed(DATABASE_CLIENTS, word))
-    });
-    client.or_else(|| erasing_statement(&text))
+/// Returns the database client that the command runs, or else an erasing statement in it.
+pub fn database_change(argv: &[String]) -> Option<&'static str> {
+    let text = argv.join(" ");
+    let client = split_commands(&text).find_map(|command| find_database_client(&command));
+    client.or_else(|| find_erasing_statement(&text))
 }
 
-/// Whether the words plainly delete files or rows.
-pub fn erases(words: &[String]) -> bool {
-    let text = words.join(" ");
-    erasing_statement(&text).is_some()
-        || commands(&text)
+/// Whether the command plainly deletes files or rows.
+pub fn erases(argv: &[String]) -> bool {
+    let text = argv.join(" ");
+    find_erasing_statement(&text).is_some()
+        || split_commands(&text)
             .flatten()
-            .any(|word| listed(ERASING_WORDS, word).is_some())
+            .any(|word| find_program(ERASING_WORDS, word).is_some())
 }
 
-fn erasing_statement(text: &str) -> Option<&'static str> {
-    let text = Vec::from_iter(text.split_whitespace()).join(" ");
-    let text = text.to_lowercase();
+fn find_database_client(command: &[&str]) -> Option<&'static str> {
+    let only_mentions = find_program(PROGRAMS_THAT_MENTION_NAMES, command.first()?).is_some();
+    let only_prints_info = matches!(*command.last()?, "--version" | "--help");
+    if only_mentions || only_prints_info {
+        return None;
+    }
+    command
+        .iter()
+        .find_map(|word| find_program(DATABASE_CLIENTS, word))
+}
+
+fn find_erasing_statement(text: &str) -> Option<&'static str> {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let normalized = words.join(" ").to_lowercase();
     ERASING_STATEMENTS
         .into_iter()
-        .find(|statement| text.contains(statement))
+        .find(|statement| normalized.contains(statement))
 }
 
-fn commands(text: &str) -> impl Iterator<Item = Vec<&str>> {
+/// Splits text into commands at shell operators, and each command into words.
+fn split_commands(text: &str) -> impl Iterator<Item = Vec<&str>> {
     text.split([';', '&', '|', '\n', '(', ')', '`'])
         .map(|command| {
             let words = command.split([' ', '\t', '\r', '"', '\'', ',', '[', ']', '<', '>', '\\']);
@@ -69,13 +75,15 @@ fn commands(text: &str) -> impl Iterator<Item = Vec<&str>> {
         })
 }
 
-/// `/usr/bin/mysql` is a program, and `/var/lib/mysql` is not.
-fn listed(list: &'static str, word: &str) -> Option<&'static str> {
+/// Returns the entry of `list` that the word names as a program.
+///
+/// `/usr/bin/mysql` and `./mysql` name a program, but `/var/lib/mysql` does not.
+fn find_program(list: &'static str, word: &str) -> Option<&'static str> {
     let name = match word.rsplit_once('/') {
-        Some((folder, name)) if folder.ends_with("bin") || matches!(folder, "" | ".") => name,
+        Some((dir, name)) if dir.ends_with("bin") || matches!(dir, "" | ".") => name,
         _ => word,
     };
-    list.split_whitespace().find(|known| *known == name)
+    list.split_whitespace().find(|entry| *entry == name)
 }
 
 #[cfg(test)]
