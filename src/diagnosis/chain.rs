@@ -1,140 +1,190 @@
-//! Follows each container's trouble to its root.
+//! Groups the failing containers by root cause.
+//!
+//! The rules give one finding per container, and a finding may point to another container: a proxy
+//! fails because the app does, and the app because the database is down. This module follows each
+//! such chain to its end. All containers whose chains end at the same one form an [`Incident`].
 
 use std::collections::BTreeMap;
 
 use super::reported_error::ReportedError;
-use super::rules::{Cause, Depth, Lead, judge};
+use super::rules::{Cause, Depth, Finding, diagnose_container};
 use super::{ContainerEvidence, Evidence};
 
-/// One root cause, with all that come of it.
+/// The findings by container index. A container with nothing wrong has none.
+type Findings = BTreeMap<usize, Finding>;
+
+/// One root cause, and the containers that fail because of it.
 pub struct Incident<'a> {
+    /// The container in which the cause lies.
     pub root: &'a ContainerEvidence,
     pub cause: Cause,
-    /// Whose error the cause holds.
-    pub witness: &'a ContainerEvidence,
-    pub sufferers: Vec<&'a ContainerEvidence>,
+    /// The container that reported the cause's error. It may be the root.
+    pub reporter: &'a ContainerEvidence,
+    /// The other containers that fail because of it.
+    pub affected: Vec<&'a ContainerEvidence>,
 }
 
-pub fn incidents(inquest: &Evidence) -> Vec<Incident<'_>> {
-    let leads = inquest
+impl<'a> Incident<'a> {
+    /// Returns the affected containers and the root.
+    pub fn containers(&self) -> impl Iterator<Item = &'a ContainerEvidence> {
+        self.affected.iter().copied().chain([self.root])
+    }
+}
+
+/// The end of one container's chain.
+#[derive(Clone, Copy)]
+struct RootCause<'a, 'f> {
+    root: &'a ContainerEvidence,
+    reporter: &'a ContainerEvidence,
+    cause: &'f Cause,
+}
+
+/// Returns the incidents in the order of their root containers.
+pub fn find_incidents(evidence: &Evidence) -> Vec<Incident<'_>> {
+    let mut findings: Findings = evidence
         .containers
         .iter()
-        .filter_map(|it| Some((it.index, judge(inquest, it)?)));
-    let mut leads = BTreeMap::from_iter(leads);
-    join_echoes(inquest, &mut leads);
-    let mut found = BTreeMap::<usize, Incident<'_>>::new();
-    for dossier in inquest
-        .containers
-        .iter()
-        .filter(|it| leads.contains_key(&it.index))
-    {
-        let Some((root, witness, cause)) = root_of(inquest, &leads, dossier) else {
+        .filter_map(|container| Some((container.index, diagnose_container(evidence, container)?)))
+        .collect();
+    merge_database_and_client_findings(evidence, &mut findings);
+
+    let mut incidents = BTreeMap::new();
+    for container in &evidence.containers {
+        let Some(RootCause {
+            root,
+            reporter,
+            cause,
+        }) = follow_chain(evidence, &findings, container)
+        else {
             continue;
         };
-        let incident = found.entry(root.index).or_insert_with(|| Incident {
+        let incident = incidents.entry(root.index).or_insert_with(|| Incident {
             root,
             cause: cause.clone(),
-            witness,
-            sufferers: Vec::new(),
+            reporter,
+            affected: Vec::new(),
         });
-        // Among equals, what a container says of itself wins.
-        if (cause.depth, witness.index == root.index)
-            > (incident.cause.depth, incident.witness.index == root.index)
-        {
-            (incident.cause, incident.witness) = (cause.clone(), witness);
+        // The deeper cause wins. At equal depth, the one that the root reports itself does.
+        let new_rank = (cause.depth, reporter.index == root.index);
+        let best_rank = (incident.cause.depth, incident.reporter.index == root.index);
+        if new_rank > best_rank {
+            incident.cause = cause.clone();
+            incident.reporter = reporter;
         }
-        incident
-            .sufferers
-            .extend((dossier.index != root.index).then_some(dossier));
+        if container.index != root.index {
+            incident.affected.push(container);
+        }
     }
-    found.into_values().collect()
+    incidents.into_values().collect()
 }
 
-/// The root, who gave the cause, and that cause.
-fn root_of<'a, 'l>(
-    inquest: &'a Evidence,
-    leads: &'l BTreeMap<usize, Lead>,
+/// Follows the findings from `start` to their root cause. Returns `None` if nothing is wrong.
+fn follow_chain<'a, 'f>(
+    evidence: &'a Evidence,
+    findings: &'f Findings,
     start: &'a ContainerEvidence,
-) -> Option<(&'a ContainerEvidence, &'a ContainerEvidence, &'l Cause)> {
-    let (mut at, mut passed, mut last) = (start, vec![start.index], None);
+) -> Option<RootCause<'a, 'f>> {
+    let mut current = start;
+    let mut visited = vec![start.index];
+    // What the previous container in the chain blames the current one for.
+    let mut blame: Option<RootCause<'a, 'f>> = None;
     loop {
-        match leads.get(&at.index) {
-            Some(Lead::Blames(next, cause)) => {
-                let culprit = inquest.containers.get(*next)?;
-                let step = Some((culprit, at, cause));
-                // A cause that was found in it needs no deeper one, and a ring has no end.
-                if cause.depth == Depth::Root || passed.contains(next) {
-                    return step;
+        match findings.get(&current.index) {
+            Some(Finding::Blames { culprit, cause }) => {
+                let root = evidence.containers.get(*culprit)?;
+                blame = Some(RootCause {
+                    root,
+                    reporter: current,
+                    cause,
+                });
+                // A root cause needs no deeper one, and a cycle has no end.
+                if cause.depth == Depth::Root || visited.contains(culprit) {
+                    return blame;
                 }
-                passed.push(*next);
-                (at, last) = (culprit, step);
+                current = root;
             }
-            Some(Lead::Own(own)) if let Some(culprit) = troubled(inquest, leads, own, &passed) => {
-                passed.push(culprit.index);
-                (at, last) = (culprit, None);
-            }
-            Some(Lead::Own(own)) => {
-                return last
-                    .filter(|(.., seen)| seen.depth > own.depth)
-                    .or(Some((at, at, own)));
-            }
-            _ => return last,
-        }
-    }
-}
-
-/// The first of a cause's upstream containers that fails.
-fn troubled<'a>(
-    inquest: &'a Evidence,
-    leads: &BTreeMap<usize, Lead>,
-    cause: &Cause,
-    passed: &[usize],
-) -> Option<&'a ContainerEvidence> {
-    let fails = |index: &&usize| match leads.get(index) {
-        Some(Lead::Own(cause)) => cause.depth > Depth::Outdated,
-        lead => lead.is_some(),
-    };
-    inquest.containers.get(
-        *cause
-            .upstream
-            .iter()
-            .filter(|it| !passed.contains(it))
-            .find(fails)?,
-    )
-}
-
-/// A database and its client log the same failure. The side that explains it better tells it.
-fn join_echoes(inquest: &Evidence, leads: &mut BTreeMap<usize, Lead>) {
-    fn told(lead: &Lead) -> Option<(&Cause, &ReportedError)> {
-        let (Lead::Own(cause) | Lead::Blames(_, cause)) = lead else {
-            return None;
-        };
-        Some((cause, cause.grievance.as_ref()?))
-    }
-    for server in inquest.containers.iter().filter(|it| it.is_database()) {
-        for client in inquest
-            .peers(server)
-            .into_iter()
-            .filter(|it| !it.is_database())
-        {
-            let [of_server, of_client] =
-                [server, client].map(|it| leads.get(&it.index).and_then(told));
-            let Some(((theirs, said), (own, heard))) = of_server.zip(of_client) else {
-                continue;
-            };
-            let is_own_root = matches!(leads.get(&server.index), Some(Lead::Own(_)))
-                && theirs.depth == Depth::Root;
-            if !said.echoes(heard) {
-                continue;
-            } else if is_own_root || !server.is_up() {
-                let seen = Cause {
-                    depth: Depth::Outdated,
-                    ..own.clone()
+            Some(Finding::Own(cause)) => {
+                let Some(upstream) = find_failing_upstream(evidence, findings, cause, &visited)
+                else {
+                    let own = RootCause {
+                        root: current,
+                        reporter: current,
+                        cause,
+                    };
+                    let deeper = blame.filter(|blame| blame.cause.depth > cause.depth);
+                    return Some(deeper.unwrap_or(own));
                 };
-                leads.insert(client.index, Lead::Blames(server.index, seen));
-            } else {
-                leads.remove(&server.index);
+                blame = None;
+                current = upstream;
+            }
+            Some(Finding::Resolved) | None => return blame,
+        }
+        visited.push(current.index);
+    }
+}
+
+/// Returns the first of a cause's upstream containers that fails and has not been visited.
+fn find_failing_upstream<'a>(
+    evidence: &'a Evidence,
+    findings: &Findings,
+    cause: &Cause,
+    visited: &[usize],
+) -> Option<&'a ContainerEvidence> {
+    let is_failing = |index: &usize| match findings.get(index) {
+        Some(Finding::Own(cause)) => cause.depth > Depth::Outdated,
+        Some(_) => true,
+        None => false,
+    };
+    let mut upstream = cause.upstream.iter().copied();
+    let index = upstream.find(|index| !visited.contains(index) && is_failing(index))?;
+    evidence.containers.get(index)
+}
+
+/// A database and its client often log the same failure. Keeps the side that explains it better.
+fn merge_database_and_client_findings(evidence: &Evidence, findings: &mut Findings) {
+    for server in &evidence.containers {
+        if !server.is_database() {
+            continue;
+        }
+        for client in evidence.peers(server) {
+            if !client.is_database() {
+                merge_if_same_failure(server, client, findings);
             }
         }
     }
+}
+
+fn merge_if_same_failure(
+    server: &ContainerEvidence,
+    client: &ContainerEvidence,
+    findings: &mut Findings,
+) {
+    let Some((_, server_error)) = cause_with_error(findings, server) else {
+        return;
+    };
+    let Some((client_cause, client_error)) = cause_with_error(findings, client) else {
+        return;
+    };
+    if !server_error.is_repeated_in(client_error) {
+        return;
+    }
+    let server_has_root_cause = matches!(
+        findings.get(&server.index),
+        Some(Finding::Own(cause)) if cause.depth == Depth::Root
+    );
+    if server_has_root_cause || !server.is_up() {
+        // At the lowest depth, the client's cause never outranks that of the server.
+        let cause = client_cause.clone().with_depth(Depth::Outdated);
+        findings.insert(client.index, cause.blame_on(server));
+    } else {
+        findings.remove(&server.index);
+    }
+}
+
+fn cause_with_error<'f>(
+    findings: &'f Findings,
+    container: &ContainerEvidence,
+) -> Option<(&'f Cause, &'f ReportedError)> {
+    let cause = findings.get(&container.index)?.cause()?;
+    Some((cause, cause.error.as_ref()?))
 }

@@ -1,11 +1,15 @@
-//! From what was seen of containers to the root cause of their trouble, with no I/O.
+//! Finds the root cause of a container's failure, for `docker why`. This module does no I/O.
 //!
-//! `log` sorts a container's errors into those that go on and those that have stopped. Each becomes a
-//! `grievance` with its `symptom`s, and the `rules` hold that against the `evidence`. `chain` follows
-//! who suffers from whom, and `report` puts it in words.
+//! `services::evidence` collects the [`Evidence`], which then goes through these stages:
+//!
+//! 1. `log` finds the errors in each container's log, and decides which of them are still active.
+//! 2. `reported_error` adds those of the engine and the health check. Each has its `symptom`s.
+//! 3. `rules` checks the errors against the evidence, and gives at most one finding per container.
+//! 4. `chain` follows the findings from container to container, and groups them by root cause.
+//! 5. `report` writes the text.
 
 mod chain;
-mod dial;
+mod endpoint;
 mod evidence;
 mod listener;
 mod log;

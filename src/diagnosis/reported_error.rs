@@ -1,155 +1,196 @@
-//! What a container complains of, wherever that was said: in its log, by its health check or by the engine.
+//! A container's errors in one form, whether they come from its log, its health check or the engine.
 
 use jiff::Timestamp;
 
 use super::log::{ErrorStatus, LoggedError};
-use super::symptom::{Symptom, symptoms};
+use super::symptom::{Symptom, find_symptoms};
 use super::{ContainerEvidence, Evidence};
+use crate::base::truncate;
 use crate::base::units::age;
-use crate::base::{text_if, truncate};
 use crate::render::container::has_problem;
 use crate::render::diagnosis::engine_cause;
 
+/// Errors that were logged closer together than this describe one event.
+const SAME_EVENT_MILLIS: i128 = 500;
+/// Two errors that have this many consecutive words in common describe the same failure.
+const SHARED_WORDS: usize = 4;
+const MAX_HEALTH_CHECK_LENGTH: usize = 160;
+
 #[derive(Clone, Debug)]
 pub struct ReportedError {
-    /// Who said it, how often and when, such as `logged x3, last 2s ago`.
+    pub source: ErrorSource,
+    /// What the report puts before the message, such as `logged x3, last 2s ago`.
     pub heading: String,
+    /// How often and when it was logged, such as `x3, last 2s ago`. It is `None` if the error is
+    /// not from a log, or the container is not up.
+    pub timing: Option<String>,
+    /// The one line that is shown.
     pub message: String,
-    /// All of it, in which to look for addresses and paths.
+    /// The full text, in which the rules search for addresses and paths.
     pub text: String,
+    /// The application's innermost stack frame, or empty.
     pub frame: String,
     pub symptoms: Vec<Symptom>,
-    pub tense: ErrorStatus,
-    /// When it was last logged.
-    pub at: Option<Timestamp>,
+    pub status: ErrorStatus,
+    /// `None` if the error is not from a log.
+    pub last_logged_at: Option<Timestamp>,
+    /// False for a log record that has a symptom, but is only a warning or has no level.
     pub is_error: bool,
-    pub mouth: ErrorSource,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ErrorSource {
+    /// The engine could not start the container.
     Engine,
     Log,
     AccessLog,
-    EarlierRun,
-    Check,
+    /// The log of the run before the last restart.
+    PreviousRun,
+    HealthCheck,
 }
 
 impl ReportedError {
-    fn said(mouth: ErrorSource, heading: String, message: &str, tense: ErrorStatus) -> Self {
+    fn from_message(
+        source: ErrorSource,
+        heading: String,
+        message: &str,
+        status: ErrorStatus,
+    ) -> Self {
         Self {
+            source,
             heading,
+            timing: None,
             message: message.into(),
             text: message.into(),
             frame: String::new(),
-            symptoms: symptoms(message),
-            tense,
-            at: None,
+            symptoms: find_symptoms(message),
+            status,
+            last_logged_at: None,
             is_error: true,
-            mouth,
         }
     }
 
-    fn logged(inquest: &Evidence, dossier: &ContainerEvidence, error: &LoggedError) -> Self {
-        let times = text_if(error.count > 1, format!(" x{}, last", error.count));
-        let ago = text_if(
-            dossier.is_up(),
-            format!("{times} {} ago", age(inquest.age(error.last))),
-        );
+    fn from_log(evidence: &Evidence, container: &ContainerEvidence, error: &LoggedError) -> Self {
+        let timing = container.is_up().then(|| describe_timing(evidence, error));
+        let heading = match &timing {
+            Some(timing) => format!("logged {timing}"),
+            None => "logged".into(),
+        };
+        let source = if error.is_access {
+            ErrorSource::AccessLog
+        } else {
+            ErrorSource::Log
+        };
         Self {
-            heading: format!("logged{ago}"),
+            source,
+            heading,
+            timing,
             message: error.record.message.clone(),
             text: error.record.text.clone(),
             frame: error.record.frame.clone(),
             symptoms: error.symptoms.clone(),
-            tense: error.tense,
-            at: Some(error.last),
+            status: error.status,
+            last_logged_at: Some(error.last_logged_at),
             is_error: error.is_error,
-            mouth: if error.is_access {
-                ErrorSource::AccessLog
-            } else {
-                ErrorSource::Log
-            },
         }
     }
 
-    pub fn has(&self, symptoms: &[Symptom]) -> bool {
-        symptoms.iter().any(|it| self.symptoms.contains(it))
-    }
-
-    /// Whether both were logged as one event.
-    pub fn goes_with(&self, other: &Self) -> bool {
-        let gap = self
-            .at
-            .zip(other.at)
-            .map(|(own, other)| own.duration_since(other).abs());
-        gap.is_some_and(|it| it.as_millis() < 500)
-    }
-
-    pub fn line(&self) -> String {
-        format!("{}: {}", self.heading, self.message)
-    }
-
-    /// Whether both tell of one event, as a server and its client do.
-    pub fn echoes(&self, other: &Self) -> bool {
-        let words = Vec::from_iter(self.message.split_whitespace());
-        words
-            .windows(4)
-            .any(|run| other.text.contains(&run.join(" ")))
-    }
-}
-
-/// The most telling first.
-pub fn grievances(inquest: &Evidence, dossier: &ContainerEvidence) -> Vec<ReportedError> {
-    let (container, log) = (&dossier.container, &dossier.log);
-    let (state, is_wrong) = (
-        &container.state,
-        has_problem(container, inquest.now.as_second()),
-    );
-    if !state.error.is_empty() && !dossier.is_up() {
-        let cause = engine_cause(&state.error);
-        return vec![ReportedError::said(
-            ErrorSource::Engine,
-            "start error".into(),
-            cause,
-            ErrorStatus::Live,
-        )];
-    }
-    let mut all = Vec::from_iter(
-        log.errors
-            .iter()
-            .map(|it| ReportedError::logged(inquest, dossier, it)),
-    );
-    if let Some(output) = &dossier.check_output {
-        let (health, check) = (&state.health, truncate(&dossier.check, 160));
-        let heading = format!(
-            "health check `{check}` failed x{}",
-            health.failing_streak.max(1)
-        );
-        let tense = if health.status == "unhealthy" {
-            ErrorStatus::Live
+    /// Returns `None` unless the container's last health check failed.
+    fn from_health_check(container: &ContainerEvidence) -> Option<Self> {
+        let output = container.health_check_output.as_ref()?;
+        let command = truncate(&container.health_check, MAX_HEALTH_CHECK_LENGTH);
+        let failures = container.state().health.failing_streak.max(1);
+        let heading = format!("health check `{command}` failed x{failures}");
+        let status = if container.is_unhealthy() {
+            ErrorStatus::Active
         } else {
             ErrorStatus::Doubtful
         };
-        all.push(ReportedError::said(
-            ErrorSource::Check,
+        Some(Self::from_message(
+            ErrorSource::HealthCheck,
             heading,
             output,
-            tense,
-        ));
+            status,
+        ))
     }
-    // A loop may be caught just after its start.
-    if let Some(error) = log
-        .earlier
-        .as_ref()
-        .filter(|_| is_wrong && state.running && container.restart_count > 0)
-    {
-        all.push(ReportedError {
+
+    pub fn is_active(&self) -> bool {
+        self.status == ErrorStatus::Active
+    }
+
+    pub fn has(&self, symptom: Symptom) -> bool {
+        self.symptoms.contains(&symptom)
+    }
+
+    pub fn has_any(&self, symptoms: &[Symptom]) -> bool {
+        symptoms.iter().any(|symptom| self.has(*symptom))
+    }
+
+    /// Whether it comes from the log of a run that has ended, with no restart since.
+    pub fn is_from_stopped_container_log(&self) -> bool {
+        matches!(self.source, ErrorSource::Log | ErrorSource::AccessLog) && self.timing.is_none()
+    }
+
+    /// Whether both errors were logged at nearly the same time, as parts of one event.
+    pub fn was_logged_with(&self, other: &Self) -> bool {
+        let Some((time, other_time)) = self.last_logged_at.zip(other.last_logged_at) else {
+            return false;
+        };
+        time.duration_since(other_time).abs().as_millis() < SAME_EVENT_MILLIS
+    }
+
+    /// Whether `other` repeats part of this error's message, as a client repeats its server's error.
+    pub fn is_repeated_in(&self, other: &Self) -> bool {
+        let words: Vec<&str> = self.message.split_whitespace().collect();
+        words
+            .windows(SHARED_WORDS)
+            .any(|phrase| other.text.contains(&phrase.join(" ")))
+    }
+
+    /// Returns the heading and the message as one line of the report.
+    pub fn line(&self) -> String {
+        format!("{}: {}", self.heading, self.message)
+    }
+}
+
+/// Returns all of a container's errors, the most informative first.
+pub fn reported_errors(evidence: &Evidence, container: &ContainerEvidence) -> Vec<ReportedError> {
+    let state = container.state();
+    if !state.error.is_empty() && !container.is_up() {
+        return vec![ReportedError::from_message(
+            ErrorSource::Engine,
+            "start error".into(),
+            engine_cause(&state.error),
+            ErrorStatus::Active,
+        )];
+    }
+
+    let logged = container.log.errors.iter();
+    let mut errors: Vec<ReportedError> = logged
+        .map(|error| ReportedError::from_log(evidence, container, error))
+        .collect();
+    errors.extend(ReportedError::from_health_check(container));
+
+    // A container in a restart loop may have only just started, and not have failed again yet.
+    let may_be_in_restart_loop = state.running
+        && container.inspect.restart_count > 0
+        && has_problem(&container.inspect, evidence.now.as_second());
+    if may_be_in_restart_loop && let Some(error) = &container.log.previous_run_error {
+        errors.push(ReportedError {
             heading: "its last run logged".into(),
-            mouth: ErrorSource::EarlierRun,
-            ..ReportedError::logged(inquest, dossier, error)
+            source: ErrorSource::PreviousRun,
+            ..ReportedError::from_log(evidence, container, error)
         });
     }
-    all.sort_by_key(|it| (it.tense, it.mouth == ErrorSource::AccessLog));
-    all
+    errors.sort_by_key(|error| (error.status, error.source == ErrorSource::AccessLog));
+    errors
+}
+
+fn describe_timing(evidence: &Evidence, error: &LoggedError) -> String {
+    let elapsed = age(evidence.seconds_since(error.last_logged_at));
+    if error.count > 1 {
+        format!("x{}, last {elapsed} ago", error.count)
+    } else {
+        format!("{elapsed} ago")
+    }
 }

@@ -1,31 +1,43 @@
-//! The kinds of failure that an error's words tell of. Most are the C library's, whatever program prints them.
+//! Classifies an error message by the kind of failure that it describes.
+//!
+//! Most of the phrases come from the C library, so they are the same whichever program prints them.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Symptom {
+    /// A host name could not be resolved.
     Unresolved,
+    /// A connection was refused.
     Refused,
-    /// No answer came.
-    Silence,
-    /// A connection ended.
+    /// A connection got no answer.
+    Timeout,
+    /// An open connection ended.
     Dropped,
-    Waits,
-    Login,
+    /// The program is waiting for something, or retrying.
+    Waiting,
+    LoginFailed,
+    /// A file, a module or a database does not exist.
     Missing,
+    /// A permission was denied.
     Denied,
+    /// A file system is read-only.
     ReadOnly,
-    IsFolder,
+    /// A directory was found in place of a file, or the reverse.
+    IsDirectory,
+    /// A file cannot be executed.
     BadFormat,
     NoSpace,
-    NoFiles,
-    NoProcess,
-    NoMemory,
+    TooManyOpenFiles,
+    /// A process or a thread could not be started.
+    CannotFork,
+    OutOfMemory,
 }
 
 use Symptom::*;
 
-pub const NETWORK: [Symptom; 5] = [Unresolved, Refused, Silence, Dropped, Waits];
-pub const FILE: [Symptom; 5] = [Missing, Denied, ReadOnly, IsFolder, BadFormat];
+pub const NETWORK_SYMPTOMS: [Symptom; 5] = [Unresolved, Refused, Timeout, Dropped, Waiting];
+pub const FILE_SYMPTOMS: [Symptom; 5] = [Missing, Denied, ReadOnly, IsDirectory, BadFormat];
 
+/// The phrases that indicate each symptom, in lower case and separated by `|`.
 const PHRASES: [(Symptom, &str); 15] = [
     (
         Unresolved,
@@ -40,7 +52,7 @@ const PHRASES: [(Symptom, &str); 15] = [
          not yet accepting|cannot reach|can't reach|not reach|no response",
     ),
     (
-        Silence,
+        Timeout,
         "timed out|timeout|etimedout|no route to host|ehostunreach|enetunreach|unreachable",
     ),
     (
@@ -50,11 +62,11 @@ const PHRASES: [(Symptom, &str); 15] = [
          connection already closed|socket hang up|broken pipe|bad gateway",
     ),
     (
-        Waits,
+        Waiting,
         "waiting for|retrying|not ready|unavailable|not available",
     ),
     (
-        Login,
+        LoginFailed,
         "authentication fail|access denied for|authentication required|noauth|wrongpass|login failed|\
          invalid password|no password|invalid username|password must be",
     ),
@@ -68,36 +80,46 @@ const PHRASES: [(Symptom, &str); 15] = [
         "permission denied|eacces|operation not permitted|eperm|not writable|can't create|unable to open",
     ),
     (ReadOnly, "read-only file system|erofs|readonly database"),
-    (IsFolder, "is a directory|eisdir|not a directory|enotdir"),
+    (IsDirectory, "is a directory|eisdir|not a directory|enotdir"),
     (BadFormat, "exec format error|cannot execute"),
     (
         NoSpace,
         "no space left|enospc|disk full|disk is full|quota exceeded|bus error",
     ),
-    (NoFiles, "too many open files|emfile|no file descriptors"),
     (
-        NoProcess,
+        TooManyOpenFiles,
+        "too many open files|emfile|no file descriptors",
+    ),
+    (
+        CannotFork,
         "start new thread|cannot fork|can't fork|not fork|fork failed|fork: |pthread_create|native thread|\
          create thread|resource temporarily unavailable|eagain",
     ),
     (
-        NoMemory,
+        OutOfMemory,
         "cannot allocate memory|out of memory|memoryerror|outofmemory|enomem|killed|signal 9|sigkill",
     ),
 ];
 
-pub fn symptoms(text: &str) -> Vec<Symptom> {
+/// Returns the symptoms whose phrases occur in `text`, in the order of [`PHRASES`].
+pub fn find_symptoms(text: &str) -> Vec<Symptom> {
     let text = text.to_lowercase();
-    // `FileNotFoundError` holds `enotfound`.
-    let starts_a_word = |(at, _): (usize, &str)| {
-        !text
-            .get(..at)
-            .is_some_and(|it| it.ends_with(char::is_alphanumeric))
-    };
-    let is_said =
-        |phrase: &str| text.contains(phrase) && text.match_indices(phrase).any(starts_a_word);
-    let found = PHRASES
+    PHRASES
         .iter()
-        .filter(|(_, all)| all.split('|').any(is_said));
-    found.map(|(symptom, _)| *symptom).collect()
+        .filter(|(_, phrases)| phrases.split('|').any(|phrase| has_phrase(&text, phrase)))
+        .map(|(symptom, _)| *symptom)
+        .collect()
+}
+
+/// A phrase counts only at the start of a word, since `filenotfounderror` contains `enotfound`.
+fn has_phrase(text: &str, phrase: &str) -> bool {
+    let is_inside_word = |offset: usize| {
+        text.get(..offset)
+            .is_some_and(|before| before.ends_with(char::is_alphanumeric))
+    };
+    // `contains` is the faster search, and most phrases do not occur at all.
+    text.contains(phrase)
+        && text
+            .match_indices(phrase)
+            .any(|(offset, _)| !is_inside_word(offset))
 }

@@ -1,116 +1,169 @@
-//! What runs, against what was meant to.
+//! Rules for a container that runs with an image, settings or files other than the user intends.
 
 use std::path::Path;
 
-use super::{Cause, Depth, Suspect, paths};
+use super::paths::describe_mount;
+use super::{Cause, Depth, Subject};
 use crate::base::units::age;
 use crate::base::{join_words, text_if};
 use crate::diagnosis::ContainerEvidence;
 use crate::model::Mount;
 
-pub fn outdated(suspect: Suspect<'_>) -> Option<Cause> {
-    let Suspect { inquest, dossier } = suspect;
-    let (config, drift) = (&dossier.container.config, &dossier.drift);
-    let up = |flag: &str| match config.labels.service() {
+const MAX_DIFFERENCES: usize = 3;
+/// A mount's destination that is more similar than this to the data directory was meant to be it.
+const MIN_SIMILARITY: f64 = 0.7;
+/// Two paths in the same directory are similar anyway, so they need a higher threshold.
+const MIN_SIBLING_SIMILARITY: f64 = 0.85;
+
+/// Finds a change that has not reached the container, or data that is not where it was meant to be.
+pub fn check_outdated(subject: Subject<'_>) -> Option<Cause> {
+    let container = subject.container;
+    let cause = check_needs_recreation(container)
+        .or_else(|| check_misplaced_data_mount(container))
+        .or_else(|| check_needs_restart(subject))?;
+    Some(cause.with_depth(Depth::Outdated))
+}
+
+fn check_needs_recreation(container: &ContainerEvidence) -> Option<Cause> {
+    let drift = &container.drift;
+    let recreate = |flag: &str| match container.labels().service() {
         Some(service) => join_words(["docker compose up -d", flag, service]),
         None => "run a new container with the same volumes".into(),
     };
-    let cause = if let Some(file) = &drift.unbuilt {
-        Cause::new(
-            format!("it runs an old image: {file} was edited after the build"),
-            up("--build"),
-        )
-    } else if !drift.edited.is_empty() {
-        let differences = drift.differences.iter().take(3).map(String::as_str);
-        let differences = Vec::from_iter(differences).join(", ");
-        let differences = text_if(!differences.is_empty(), format!(" ({differences})"));
+    if let Some(file) = &drift.unbuilt_source {
+        let text = format!("it runs an old image: {file} was edited after the build");
+        return Some(Cause::new(text, recreate("--build")));
+    }
+    if !drift.edited_files.is_empty() {
+        let differences: Vec<&str> = drift
+            .differences
+            .iter()
+            .take(MAX_DIFFERENCES)
+            .map(String::as_str)
+            .collect();
+        let differences = differences.join(", ");
         let text = format!(
-            "it runs with old settings: {} changed after it was created{differences}",
-            join_words(&drift.edited)
+            "it runs with old settings: {} changed after it was created{}",
+            join_words(&drift.edited_files),
+            text_if(!differences.is_empty(), format!(" ({differences})"))
         );
-        Cause::new(text, up("") + "; a restart does not apply them")
-    } else if dossier.newer_image.is_some() {
+        return Some(Cause::new(
+            text,
+            recreate("") + "; a restart does not apply them",
+        ));
+    }
+    if container.newer_image.is_some() {
         let text = format!(
             "it runs an older image than the one now tagged {}",
-            config.image
+            container.config().image
         );
-        Cause::new(text, up("") + "; a restart keeps the old image")
-    } else if let Some((meant, used)) = stray_data(dossier) {
-        let text = format!(
-            "its data is in an anonymous volume at {}, and probably not, as was meant, in {}",
-            used.destination,
-            paths::mount_title(dossier, meant)
-        );
-        Cause::new(
+        return Some(Cause::new(
             text,
-            format!("save the data, then mount that at {}", used.destination),
-        )
-    } else {
-        let mount = edited_mount(dossier)?;
-        let edited = inquest.age(dossier.sources.get(&mount.destination)?.modified);
-        // A server that reloads starts new processes, or says so.
-        let says_so = dossier
-            .log
-            .last
-            .as_ref()
-            .is_some_and(|it| it.message.to_lowercase().contains("reload"));
-        if says_so || dossier.processes.iter().any(|it| it.age_seconds < edited) {
-            return None;
-        }
-        let text = format!(
-            "it probably runs with the old {}: it was edited {} ago, after the start",
-            mount.destination,
-            age(edited)
-        );
-        Cause::new(text, format!("docker restart {}", dossier.name()))
-    };
-    Some(cause.at(Depth::Outdated))
+            recreate("") + "; a restart keeps the old image",
+        ));
+    }
+    None
 }
 
-/// A bind holds on to the file or folder that was there at the start, whatever has its name now.
-pub fn replaced_source(dossier: &ContainerEvidence) -> Option<Cause> {
-    let mut mounts = dossier.container.mounts.iter();
-    let mount = mounts.find(|it| dossier.severed_mounts.contains(&it.destination))?;
-    let text = format!(
-        "it still sees the old copy in {}: the source was replaced or deleted after the start",
-        paths::mount_title(dossier, mount)
-    );
+/// If a database's mount narrowly misses its data directory, Docker puts an anonymous volume there.
+fn check_misplaced_data_mount(container: &ContainerEvidence) -> Option<Cause> {
+    let volume = container.inspect.anonymous_volumes().next()?;
+    if !container.is_database() {
+        return None;
+    }
+    let mounts = container.mounts();
+    let data_dir = &mounts
+        .iter()
+        .find(|mount| mount.name == volume)?
+        .destination;
+    let intended = mounts.iter().find(|mount| {
+        mount.writable && mount.name != volume && are_similar_paths(&mount.destination, data_dir)
+    })?;
     Some(Cause::new(
-        text,
         format!(
-            "docker restart {}; a mount of the directory around it would follow",
-            dossier.name()
+            "its data is in an anonymous volume at {data_dir}, and probably not, as was meant, in {}",
+            describe_mount(container, intended)
         ),
+        format!("save the data, then mount that at {data_dir}"),
     ))
 }
 
-/// A mounted file that is read once, as a program or its settings are, and has changed since the start.
-pub fn edited_mount(dossier: &ContainerEvidence) -> Option<&Mount> {
-    dossier.container.mounts.iter().find(|mount| {
-        let path = &mount.destination;
-        let is_read_once = path.starts_with("/etc/") && !mount.writable && !path.ends_with("time")
-            || path.ends_with(".conf")
-            || dossier.argv.contains(path);
-        let source = dossier.sources.get(path);
-        dossier.is_up()
-            && is_read_once
-            && source.is_some_and(|it| it.is_file && it.modified > dossier.started())
+fn are_similar_paths(path: &str, other: &str) -> bool {
+    let are_siblings = Path::new(path).parent() == Path::new(other).parent();
+    let threshold = if are_siblings {
+        MIN_SIBLING_SIMILARITY
+    } else {
+        MIN_SIMILARITY
+    };
+    strsim::normalized_levenshtein(path, other) > threshold
+}
+
+/// Applies if a mounted file was edited after the start, and the program has not reloaded it.
+fn check_needs_restart(subject: Subject<'_>) -> Option<Cause> {
+    let Subject {
+        evidence,
+        container,
+    } = subject;
+    let mount = find_edited_mount(container)?;
+    let source = container.bind_sources.get(&mount.destination)?;
+    let seconds_since_edit = evidence.seconds_since(source.modified);
+
+    // A server that reloads either logs that or starts new processes.
+    let last_record = container.log.last_record.as_ref();
+    let has_logged_reload =
+        last_record.is_some_and(|record| record.message.to_lowercase().contains("reload"));
+    let has_new_process = container
+        .processes
+        .iter()
+        .any(|process| process.age_seconds < seconds_since_edit);
+    if has_logged_reload || has_new_process {
+        return None;
+    }
+    let text = format!(
+        "it probably runs with the old {}: it was edited {} ago, after the start",
+        mount.destination,
+        age(seconds_since_edit)
+    );
+    Some(Cause::new(
+        text,
+        format!("docker restart {}", container.name()),
+    ))
+}
+
+/// Returns a mounted file that is read only at startup, and has changed since then.
+pub fn find_edited_mount(container: &ContainerEvidence) -> Option<&Mount> {
+    if !container.is_up() {
+        return None;
+    }
+    container.mounts().iter().find(|mount| {
+        let source = container.bind_sources.get(&mount.destination);
+        is_read_at_startup(container, mount)
+            && source
+                .is_some_and(|source| source.is_file && source.modified > container.started_at())
     })
 }
 
-/// A database's mount that narrowly misses its data folder, and the volume that Docker made there instead.
-fn stray_data(dossier: &ContainerEvidence) -> Option<(&Mount, &Mount)> {
-    let (container, mounts) = (&dossier.container, &dossier.container.mounts);
-    let anonymous = container
-        .anonymous_volumes()
-        .next()
-        .filter(|_| dossier.is_database())?;
-    let used = mounts.iter().find(|it| it.name == anonymous)?;
-    let is_near = |it: &&Mount| {
-        let is_beside =
-            Path::new(&it.destination).parent() == Path::new(&used.destination).parent();
-        let likeness = strsim::normalized_levenshtein(&it.destination, &used.destination);
-        it.writable && it.name != anonymous && likeness > if is_beside { 0.85 } else { 0.7 }
-    };
-    Some((mounts.iter().find(is_near)?, used))
+/// Whether the mount looks like a configuration file, or is named on the command line.
+fn is_read_at_startup(container: &ContainerEvidence, mount: &Mount) -> bool {
+    let path = &mount.destination;
+    // `/etc/localtime` is no configuration of the app.
+    let is_system_config = path.starts_with("/etc/") && !mount.writable && !path.ends_with("time");
+    is_system_config || path.ends_with(".conf") || container.argv.contains(path)
+}
+
+/// A bind mount stays attached to the file or directory that was there at the start, even after
+/// another has taken its name.
+pub fn check_stale_mount(container: &ContainerEvidence) -> Option<Cause> {
+    let mut mounts = container.mounts().iter();
+    let mount = mounts.find(|mount| container.stale_mounts.contains(&mount.destination))?;
+    Some(Cause::new(
+        format!(
+            "it still sees the old copy in {}: the source was replaced or deleted after the start",
+            describe_mount(container, mount)
+        ),
+        format!(
+            "docker restart {}; a mount of the directory around it would follow",
+            container.name()
+        ),
+    ))
 }

@@ -1,190 +1,273 @@
-//! A login that a server turns down, against what each side was given. No secret is ever shown.
+//! Rules for a database that rejects a login, or lacks a user, a database or a table.
+//!
+//! They compare the settings of the client with those of the server. Passwords are compared
+//! unmasked, so a cause names only the variables or options that hold them.
 
-use super::{Cause, Lead, Suspect, network, paths};
+use super::{Cause, Finding, Subject, matched_group, network, paths};
 use crate::base::labelled;
-use crate::diagnosis::ContainerEvidence;
 use crate::diagnosis::reported_error::ReportedError;
 use crate::diagnosis::symptom::Symptom;
+use crate::diagnosis::{ContainerEvidence, Variable};
 use crate::model::Mount;
 
-pub fn explain(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> {
-    let absent = pattern!(
-        r#"(?i)(?:database|role|user) ["']([^"']+)["'] does not exist|unknown database '([^']+)'"#
-    );
-    let absent = absent
-        .groups(&grievance.text)
-        .next()
-        .map(|[one, other]| one.max(other));
-    if pattern!(r"(?i)(?:relation|table) [^ ]+ does(?: not|n't) exist").is_match(&grievance.message)
-    {
-        return skipped_scripts(suspect, grievance);
-    } else if absent.is_none() && !grievance.has(&[Symptom::Login]) {
-        return None;
-    }
-    let (client, server) = sides(suspect, grievance)?;
-    let user = pattern!(r#"(?i)for user ["']([^"']+)["']"#).first(&grievance.text);
-    let declares = |key: &str| {
-        let own = server
-            .variables
-            .iter()
-            .filter(|it| it.0.contains(key) && !it.0.contains("PASS"));
-        Vec::from_iter(own.map(|(key, value)| (value.as_str(), format!("{key}={value}"))))
-    };
-    let (name, declared) = match absent {
-        Some(name) => (
-            name,
-            [declares("_DB"), declares("_DATABASE"), declares("_USER")].concat(),
-        ),
-        None => (user.unwrap_or_default(), declares("_USER")),
-    };
-    let declaration = declared.iter().find(|it| it.0 == name).map(|it| &it.1);
-    let is_stranger = declaration.is_none()
-        && (absent.is_some() || !declared.is_empty() && !["", "root"].contains(&name));
-    let blame_client = |cause: Cause| match client.index == suspect.dossier.index {
-        true => cause.own(),
-        false => cause.of(client),
-    };
-    if is_stranger {
-        let made = labelled(", but was set up with", declared.iter().map(|it| &it.1));
-        let text = format!(
-            "it asks for {name}, which {} does not have{made}",
-            server.name()
-        );
-        return blame_client(Cause::new(text, "use the same name on both sides"));
-    }
-    let (given, wanted) = (passwords(client), passwords(server));
-    let agreed = wanted
-        .iter()
-        .find(|(_, secret)| given.iter().any(|it| it.1 == *secret));
-    let cause = match (agreed, wanted.first(), given.first()) {
-        _ if absent.is_some() => return set_up_before(server, declaration?)?.of(server),
-        (Some((key, _)), ..) => return set_up_before(server, key)?.of(server),
-        (_, None, _) => return None,
-        (_, Some((key, _)), Some((own, ""))) => Cause {
-            evidence: vec![labelled("compose finds no value for", &client.drift.unset)],
-            ..Cause::new(
-                format!(
-                    "its password in {own} is empty, and {} requires one ({key})",
-                    server.name()
-                ),
-                "set it",
-            )
-        },
-        (_, Some((key, secret)), Some((own, given)))
-            if given.trim_matches(['"', '\'', ' ', '\r']) == *secret =>
-        {
-            Cause::new(
-                format!(
-                    "its password in {own} is {key} of {}, but with quotes or spaces around it",
-                    server.name()
-                ),
-                "remove those",
-            )
-        }
-        (_, Some((key, _)), Some((own, _))) => Cause::new(
-            format!(
-                "its password in {own} differs from {key} of {}",
-                server.name()
-            ),
-            "use the same on both sides",
-        ),
-        (_, Some((key, _)), None) => Cause::new(
-            format!(
-                "{} requires a password ({key}), and none of its own variables holds one",
-                server.name()
-            ),
-            "give it that password",
-        ),
-    };
-    blame_client(cause)
+/// The two sides of a database connection. Either may be the one that logged the error.
+#[derive(Clone, Copy)]
+struct Session<'a> {
+    client: &'a ContainerEvidence,
+    server: &'a ContainerEvidence,
 }
 
-/// A database's image runs its scripts only when its data folder is empty.
-fn skipped_scripts(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> {
-    let (_, server) = sides(suspect, grievance)?;
-    let scripts = server
-        .container
-        .mounts
+struct Password<'a> {
+    /// The name of the variable or the option that holds it.
+    setting: &'a str,
+    value: &'a str,
+}
+
+pub fn explain_error(subject: Subject<'_>, error: &ReportedError) -> Option<Finding> {
+    let missing_table = pattern!(r"(?i)(?:relation|table) [^ ]+ does(?: not|n't) exist");
+    if missing_table.is_match(&error.message) {
+        return check_skipped_init_scripts(find_session(subject, error)?.server);
+    }
+    let missing_database_or_user = pattern!(
+        r#"(?i)(?:database|role|user) ["']([^"']+)["'] does not exist|unknown database '([^']+)'"#
+    );
+    if let Some(groups) = missing_database_or_user.groups(&error.text).next() {
+        return explain_missing_name(
+            subject,
+            find_session(subject, error)?,
+            matched_group(groups),
+        );
+    }
+    if error.has(Symptom::LoginFailed) {
+        return explain_failed_login(subject, find_session(subject, error)?, error);
+    }
+    None
+}
+
+/// The server has no database or user with this name.
+fn explain_missing_name(subject: Subject<'_>, session: Session<'_>, name: &str) -> Option<Finding> {
+    let server = session.server;
+    let declared: Vec<&Variable> = ["_DB", "_DATABASE", "_USER"]
+        .into_iter()
+        .flat_map(|name_part| find_setup_variables(server, name_part))
+        .collect();
+    match declared.iter().find(|variable| variable.value == name) {
+        Some(variable) => blame_old_data(server, &format_assignment(variable)),
+        None => Some(blame_client(
+            subject,
+            session,
+            unknown_name_cause(server, name, &declared),
+        )),
+    }
+}
+
+fn explain_failed_login(
+    subject: Subject<'_>,
+    session: Session<'_>,
+    error: &ReportedError,
+) -> Option<Finding> {
+    let server = session.server;
+    let declared_users = find_setup_variables(server, "_USER");
+    // `root` exists without being declared.
+    if let Some(user) = pattern!(r#"(?i)for user ["']([^"']+)["']"#).first(&error.text)
+        && user != "root"
+        && !declared_users.is_empty()
+        && declared_users.iter().all(|variable| variable.value != user)
+    {
+        return Some(blame_client(
+            subject,
+            session,
+            unknown_name_cause(server, user, &declared_users),
+        ));
+    }
+
+    let given = find_passwords(session.client);
+    let required = find_passwords(server);
+    let matching = required
         .iter()
-        .find(|it| it.destination.contains("initdb"))?;
+        .find(|password| given.iter().any(|own| own.value == password.value));
+    if let Some(password) = matching {
+        return blame_old_data(server, password.setting);
+    }
+    let cause = wrong_password_cause(session, given.first(), required.first()?);
+    Some(blame_client(subject, session, cause))
+}
+
+/// Returns the server's variables whose names contain `name_part`, except those for passwords.
+fn find_setup_variables<'a>(server: &'a ContainerEvidence, name_part: &str) -> Vec<&'a Variable> {
+    server
+        .variables
+        .iter()
+        .filter(|variable| variable.name.contains(name_part) && !variable.name.contains("PASS"))
+        .collect()
+}
+
+fn format_assignment(variable: &Variable) -> String {
+    format!("{}={}", variable.name, variable.value)
+}
+
+fn unknown_name_cause(server: &ContainerEvidence, name: &str, declared: &[&Variable]) -> Cause {
+    let assignments = declared.iter().copied().map(format_assignment);
+    let setup = labelled(", but was set up with", assignments);
+    let text = format!(
+        "it asks for {name}, which {} does not have{setup}",
+        server.name()
+    );
+    Cause::new(text, "use the same name on both sides")
+}
+
+fn wrong_password_cause(
+    session: Session<'_>,
+    given: Option<&Password<'_>>,
+    required: &Password<'_>,
+) -> Cause {
+    let server = session.server.name();
+    let server_setting = required.setting;
+    let Some(Password { setting, value }) = given else {
+        return Cause::new(
+            format!(
+                "{server} requires a password ({server_setting}), and none of its own variables holds one"
+            ),
+            "give it that password",
+        );
+    };
+    if value.is_empty() {
+        let text = format!(
+            "its password in {setting} is empty, and {server} requires one ({server_setting})"
+        );
+        let unset = labelled(
+            "compose finds no value for",
+            &session.client.drift.unset_variables,
+        );
+        Cause::new(text, "set it").with_detail(unset)
+    } else if value.trim_matches(['"', '\'', ' ', '\r']) == required.value {
+        let text = format!(
+            "its password in {setting} is {server_setting} of {server}, but with quotes or spaces around it"
+        );
+        Cause::new(text, "remove those")
+    } else {
+        let text = format!("its password in {setting} differs from {server_setting} of {server}");
+        Cause::new(text, "use the same on both sides")
+    }
+}
+
+fn blame_client(subject: Subject<'_>, session: Session<'_>, cause: Cause) -> Finding {
+    if session.client.index == subject.container.index {
+        Finding::Own(cause)
+    } else {
+        cause.blame_on(session.client)
+    }
+}
+
+/// Both sides agree on `setting`, so the server's data must be older than it. A database's image
+/// reads its setup variables only when its data directory is empty.
+fn blame_old_data(server: &ContainerEvidence, setting: &str) -> Option<Finding> {
+    // A command line option takes effect on every start.
+    if setting.starts_with("--") {
+        return None;
+    }
+    let data = paths::describe_mount(server, find_data_mount(server)?);
+    let cause = Cause::new(
+        format!(
+            "{data} was probably set up before the present {setting}, which counts only on the first start"
+        ),
+        "make the change inside the database, or go back to the old value",
+    );
+    Some(cause.blame_on(server))
+}
+
+/// A database's image runs its init scripts only when its data directory is empty.
+fn check_skipped_init_scripts(server: &ContainerEvidence) -> Option<Finding> {
+    let scripts = server
+        .mounts()
+        .iter()
+        .find(|mount| mount.destination.contains("initdb"))?;
     let text = format!(
         "the scripts in {} probably never ran: they run only on the first start, and {} already held data",
         scripts.destination,
-        paths::mount_title(server, data_mount(server)?)
+        paths::describe_mount(server, find_data_mount(server)?)
     );
-    Cause::new(text, "run them by hand").of(server)
+    Some(Cause::new(text, "run them by hand").blame_on(server))
 }
 
-fn data_mount(server: &ContainerEvidence) -> Option<&Mount> {
-    let mounts = server.container.mounts.iter().filter(|it| it.writable);
-    mounts.max_by_key(|it| {
-        server
-            .container
-            .config
-            .volumes
-            .contains_key(&it.destination)
-    })
+/// Returns a writable mount, preferring one at a path that is declared as a volume.
+fn find_data_mount(server: &ContainerEvidence) -> Option<&Mount> {
+    server
+        .mounts()
+        .iter()
+        .filter(|mount| mount.writable)
+        .max_by_key(|mount| server.config().volumes.contains_key(&mount.destination))
 }
 
-/// Either may be the one that logged it.
-fn sides<'a>(
-    suspect: Suspect<'a>,
-    grievance: &ReportedError,
-) -> Option<(&'a ContainerEvidence, &'a ContainerEvidence)> {
-    let Suspect { inquest, dossier } = suspect;
-    let peers = inquest.peers(dossier);
-    let dials = |client: &ContainerEvidence, server: &ContainerEvidence| {
-        let own = client.dials();
-        own.iter()
-            .any(|it| inquest.called(&it.host).any(|it| it.index == server.index))
+/// Finds the subject's client if it is a database, and otherwise its likeliest database.
+fn find_session<'a>(subject: Subject<'a>, error: &ReportedError) -> Option<Session<'a>> {
+    let Subject {
+        evidence,
+        container,
+    } = subject;
+    let is_configured_for = |client: &ContainerEvidence, server: &ContainerEvidence| {
+        let endpoints = client.configured_endpoints();
+        endpoints
+            .iter()
+            .any(|endpoint| evidence.is_name_of(&endpoint.host, server))
     };
-    if dossier.is_database() {
-        return Some((peers.into_iter().find(|it| dials(it, dossier))?, dossier));
+    let mut peers = subject.peers().into_iter();
+    if container.is_database() {
+        let client = peers.find(|peer| is_configured_for(peer, container))?;
+        return Some(Session {
+            client,
+            server: container,
+        });
     }
-    let dial = network::dialed(suspect, grievance);
-    let is_named = |peer: &ContainerEvidence| {
-        dial.iter()
-            .any(|it| inquest.called(&it.host).any(|it| it.index == peer.index))
-    };
-    let servers = peers.into_iter().filter(|it| it.is_database());
-    let server =
-        servers.max_by_key(|it| (is_named(it), dials(dossier, it), !passwords(it).is_empty()))?;
-    Some((dossier, server))
-}
 
-/// Each with the variable or option that holds it.
-fn passwords(dossier: &ContainerEvidence) -> Vec<(&str, &str)> {
-    let config = &dossier.container.config;
-    let pairs = config.env.iter().filter_map(|it| it.split_once('='));
-    let in_variable = |(key, value)| match pattern!(r"://[^:/@]*:([^ ]*)@|(?i-u:password)=([^ ;]*)")
-        .groups(value)
-        .next()
-    {
-        Some([one, other]) => Some((key, one.max(other))),
-        None => pattern!(r"PASS(?:WORD|WD)?$|_PWD$")
-            .is_match(key)
-            .then_some((key, value)),
-    };
-    let is_option = |word: &str| pattern!(r"^--[a-z-]*pass[a-z]*$").is_match(word);
-    let words = Vec::from_iter(config.cmd.iter().flat_map(|it| it.split(' ')));
-    let options = words.windows(2).filter_map(|pair| match pair {
-        [option, value] if is_option(option) => Some((*option, *value)),
-        _ => None,
-    });
-    pairs.filter_map(in_variable).chain(options).collect()
-}
-
-/// A database's image reads its variables only when its data folder is empty.
-fn set_up_before(server: &ContainerEvidence, setting: &str) -> Option<Cause> {
-    let data = data_mount(server)?;
-    let volume = paths::mount_title(server, data);
-    let text = format!(
-        "{volume} was probably set up before the present {setting}, which counts only on the first start"
-    );
-    (!setting.starts_with("--")).then(|| {
-        Cause::new(
-            text,
-            "make the change inside the database, or go back to the old value",
-        )
+    let in_error = network::find_endpoint_in_error(subject, error);
+    let server = peers
+        .filter(|peer| peer.is_database())
+        .max_by_key(|server| {
+            let is_in_error = in_error
+                .as_ref()
+                .is_some_and(|endpoint| evidence.is_name_of(&endpoint.host, server));
+            let has_password = !find_passwords(server).is_empty();
+            (
+                is_in_error,
+                is_configured_for(container, server),
+                has_password,
+            )
+        })?;
+    Some(Session {
+        client: container,
+        server,
     })
+}
+
+/// Returns the unmasked passwords in a container's variables, and then those in its command.
+fn find_passwords(container: &ContainerEvidence) -> Vec<Password<'_>> {
+    let config = container.config();
+    let mut passwords = Vec::new();
+    // The password of a URL, or that of a connection string.
+    let embedded = pattern!(r"://[^:/@]*:([^ ]*)@|(?i-u:password)=([^ ;]*)");
+    for (setting, value) in config.env.iter().filter_map(|entry| entry.split_once('=')) {
+        if let Some(groups) = embedded.groups(value).next() {
+            passwords.push(Password {
+                setting,
+                value: matched_group(groups),
+            });
+        } else if pattern!(r"PASS(?:WORD|WD)?$|_PWD$").is_match(setting) {
+            passwords.push(Password { setting, value });
+        }
+    }
+
+    let arguments: Vec<&str> = config
+        .cmd
+        .iter()
+        .flat_map(|argument| argument.split(' '))
+        .collect();
+    for pair in arguments.windows(2) {
+        if let &[setting, value] = pair
+            && pattern!(r"^--[a-z-]*pass[a-z]*$").is_match(setting)
+        {
+            passwords.push(Password { setting, value });
+        }
+    }
+    passwords
 }

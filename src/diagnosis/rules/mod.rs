@@ -1,8 +1,14 @@
-//! Each rule holds one kind of evidence against a container, or against one of its grievances.
+//! The rules that find out what is wrong with one container.
+//!
+//! A rule is a function that checks one kind of evidence against the container, or against one of
+//! its errors. It returns `None` if it does not apply. This module tries the rules in order of
+//! priority, and the first result is the container's [`Finding`].
 
-mod dialing;
+mod connection;
 mod drift;
-mod ending;
+mod exit;
+mod finding;
+mod follow_up;
 mod limits;
 mod login;
 mod network;
@@ -12,272 +18,234 @@ mod program;
 mod settings;
 mod upstream;
 
-pub use ending::{deserted_port, was_stopped};
+pub use exit::{EXIT_SIGKILL, EXIT_SIGTERM, deserted_port, was_stopped};
+pub use finding::{Cause, Depth, Finding};
+pub use follow_up::{FollowUpProbes, follow_up_probes};
 
 use super::log::ErrorStatus;
-use super::reported_error::{ErrorSource, ReportedError, grievances};
-use super::symptom::{NETWORK, Symptom};
+use super::reported_error::{ErrorSource, ReportedError, reported_errors};
+use super::symptom::Symptom;
 use super::{ContainerEvidence, Evidence};
 use crate::base::text_if;
 use crate::render::container::has_problem;
 
-/// What is wrong with one container.
-#[derive(Clone, Debug, Default)]
-pub struct Cause {
-    pub text: String,
-    /// The error that it explains, or that is all there is to say.
-    pub grievance: Option<ReportedError>,
-    pub evidence: Vec<String>,
-    pub next: String,
-    pub depth: Depth,
-    /// The containers whose trouble, if they have any, probably accounts for it.
-    pub upstream: Vec<usize>,
-}
-
-/// How much a cause explains.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Depth {
-    /// It may work, but is not what was meant.
-    Outdated,
-    /// The state or the error, with nothing found behind it.
-    Surface,
-    #[default]
-    Root,
-}
-
-#[derive(Clone, Debug)]
-pub enum Lead {
-    Own(Cause),
-    /// It suffers from the container with this index. The cause is what that one is seen to do from here.
-    Blames(usize, Cause),
-    /// What the grievance was about works now.
-    Mended,
-}
-
-impl Lead {
-    fn witness(&mut self, grievance: Option<ReportedError>) {
-        if let Self::Own(cause) | Self::Blames(_, cause) = self {
-            cause.grievance = grievance;
-        }
-    }
-}
-
-impl Cause {
-    fn new(text: impl Into<String>, next: impl Into<String>) -> Self {
-        Self {
-            text: text.into(),
-            next: next.into(),
-            ..Self::default()
-        }
-    }
-
-    fn at(self, depth: Depth) -> Self {
-        Self { depth, ..self }
-    }
-
-    fn own(self) -> Option<Lead> {
-        Some(Lead::Own(self))
-    }
-
-    fn of(self, culprit: &ContainerEvidence) -> Option<Lead> {
-        Some(Lead::Blames(culprit.index, self))
-    }
-}
-
-/// One container under the rules.
+/// The container that is being diagnosed, together with the evidence on all the others.
 #[derive(Clone, Copy)]
-struct Suspect<'a> {
-    inquest: &'a Evidence,
-    dossier: &'a ContainerEvidence,
+struct Subject<'a> {
+    evidence: &'a Evidence,
+    container: &'a ContainerEvidence,
 }
 
-impl Suspect<'_> {
-    fn is_wrong(self) -> bool {
-        has_problem(&self.dossier.container, self.inquest.now.as_second())
+impl<'a> Subject<'a> {
+    /// Returns another container of the same evidence as a subject.
+    fn with_container(self, container: &'a ContainerEvidence) -> Self {
+        Self { container, ..self }
     }
 
-    /// Nothing of its own made it end, or it ended well.
-    fn is_at_rest(self) -> bool {
-        let dossier = self.dossier;
-        let has_ended_well = !dossier.container.state.running && !self.is_wrong();
-        was_stopped(dossier) || has_ended_well && ending::desertion(self).is_none()
+    fn peers(self) -> Vec<&'a ContainerEvidence> {
+        self.evidence.peers(self.container)
     }
-}
 
-/// What is worth a closer look, given what was seen at first.
-#[derive(Debug, Default)]
-pub struct FollowUpProbes {
-    pub is_troubled: bool,
-    pub paths: Vec<String>,
-    pub disks: bool,
-    pub networks: bool,
-    pub processes: bool,
-}
+    fn errors(self) -> Vec<ReportedError> {
+        reported_errors(self.evidence, self.container)
+    }
 
-pub fn follow_up_probes(inquest: &Evidence, dossier: &ContainerEvidence) -> FollowUpProbes {
-    let suspect = Suspect { inquest, dossier };
-    if !dossier.is_examined || suspect.is_at_rest() {
-        return FollowUpProbes::default();
+    /// Whether its state alone shows a problem, such as a failed exit or an unhealthy status.
+    fn has_bad_state(self) -> bool {
+        has_problem(&self.container.inspect, self.evidence.now.as_second())
     }
-    let all = grievances(inquest, dossier);
-    let open = Vec::from_iter(all.iter().filter(|it| it.tense <= ErrorStatus::Doubtful));
-    let has = |symptom| open.iter().any(|it| it.has(&[symptom]));
-    let mut paths = Vec::from_iter(open.iter().flat_map(|it| paths::wanted(dossier, it)));
-    if suspect.is_wrong() {
-        paths.extend(program::wanted(dossier));
-    }
-    FollowUpProbes {
-        is_troubled: suspect.is_wrong() || !open.is_empty(),
-        paths,
-        disks: has(Symptom::NoSpace),
-        networks: has(Symptom::Unresolved),
-        processes: has(Symptom::Denied) || drift::edited_mount(dossier).is_some(),
+
+    /// Whether it is not running through no fault of its own: it was stopped, has finished its job,
+    /// or has never been started.
+    fn is_cleanly_stopped(self) -> bool {
+        let has_clean_exit = !self.container.state().running && !self.has_bad_state();
+        was_stopped(self.container) || (has_clean_exit && exit::check_early_exit(self).is_none())
     }
 }
 
-/// `None` for a container with nothing wrong.
-pub fn judge(inquest: &Evidence, dossier: &ContainerEvidence) -> Option<Lead> {
-    let suspect = Suspect { inquest, dossier };
-    if !dossier.is_examined {
+/// Applies the rules to a container. Returns `None` if nothing is wrong with it.
+pub fn diagnose_container(evidence: &Evidence, container: &ContainerEvidence) -> Option<Finding> {
+    if !container.is_examined {
         return None;
-    } else if suspect.is_at_rest() {
-        return upstream::unstarted(suspect);
     }
-    let mut lead = trouble(suspect);
-    if let Some(outdated) = drift::outdated(suspect) {
-        match &mut lead {
-            // The file may already hold the cure.
-            Some(Lead::Own(cause)) => {
-                match cause.text.is_empty() && cause.upstream.is_empty() {
-                    true => cause.text = format!("it fails, perhaps because {}", outdated.text),
-                    false => cause.evidence.insert(0, format!("also, {}", outdated.text)),
-                }
-                cause.next = outdated.next;
-            }
-            Some(Lead::Blames(..)) => {}
-            _ => lead = outdated.own(),
-        }
+    let subject = Subject {
+        evidence,
+        container,
+    };
+    if subject.is_cleanly_stopped() {
+        return upstream::check_blocked_start(subject);
     }
-    lead
+
+    let failure = find_failure(subject);
+    let Some(outdated) = drift::check_outdated(subject) else {
+        return failure;
+    };
+    match failure {
+        Some(Finding::Own(cause)) => Some(Finding::Own(add_outdated_note(cause, outdated))),
+        Some(Finding::Blames { .. }) => failure,
+        Some(Finding::Resolved) | None => Some(Finding::Own(outdated)),
+    }
 }
 
-fn trouble(suspect: Suspect<'_>) -> Option<Lead> {
-    let mut open = grievances(suspect.inquest, suspect.dossier);
-    let is_live = |it: &ReportedError| it.tense == ErrorStatus::Live;
-    if let Some(cause) = ending::evident(suspect).or_else(|| program::unfit(suspect)) {
-        let grievance = open.into_iter().find(is_live);
-        return Cause { grievance, ..cause }.own();
+/// An edit that is not applied yet may already be the fix, so applying it becomes the next step.
+fn add_outdated_note(mut cause: Cause, outdated: Cause) -> Cause {
+    if cause.has_explanation() || !cause.upstream.is_empty() {
+        cause.details.insert(0, format!("also, {}", outdated.text));
+    } else {
+        cause.text = format!("it fails, perhaps because {}", outdated.text);
     }
-    if let Some(mut lead) = network::borrowed(suspect) {
-        lead.witness(open.into_iter().find(is_live));
-        return Some(lead);
+    cause.next_step = outdated.next_step;
+    cause
+}
+
+fn find_failure(subject: Subject<'_>) -> Option<Finding> {
+    let mut errors = subject.errors();
+
+    // These causes make the errors beside the point.
+    let decisive = exit::check_engine_state(subject)
+        .or_else(|| program::check_command(subject))
+        .map(Finding::Own)
+        .or_else(|| network::check_shared_namespace(subject));
+    if let Some(finding) = decisive {
+        return Some(finding.with_error(errors.into_iter().find(ReportedError::is_active)));
     }
-    let mut is_mended = false;
-    for grievance in open.clone() {
-        if open.iter().all(|it| it.text != grievance.text) {
+
+    let mut is_previous_error_resolved = false;
+    for error in errors.clone() {
+        let was_dropped = errors.iter().all(|remaining| remaining.text != error.text);
+        if was_dropped {
             continue;
         }
-        match explain(suspect, &grievance) {
-            Some(Lead::Mended) => {
-                is_mended |= grievance.mouth == ErrorSource::EarlierRun;
-                open.retain(|it| !it.goes_with(&grievance));
+        match explain_error(subject, &error) {
+            Some(Finding::Resolved) => {
+                if error.source == ErrorSource::PreviousRun {
+                    is_previous_error_resolved = true;
+                }
+                errors.retain(|other| !other.was_logged_with(&error));
             }
-            Some(mut lead) => {
-                lead.witness(Some(grievance));
-                return Some(lead);
-            }
+            Some(finding) => return Some(finding.with_error(Some(error))),
             None => {}
         }
     }
-    let has_recovered = ending::has_recovered(suspect, is_mended);
-    open.retain(|it| is_live(it) && !(has_recovered && it.mouth == ErrorSource::EarlierRun));
-    let seen = || {
-        limits::reached(suspect)
-            .or_else(|| paths::folder_for_file(suspect.dossier))
-            .or_else(|| drift::replaced_source(suspect.dossier))
-    };
-    if let Some(cause) = seen().or_else(|| ports::misplaced(suspect.dossier)) {
-        let grievance = open.into_iter().next();
-        return Cause { grievance, ..cause }.own();
+
+    let has_recovered = exit::has_recovered(subject.container, is_previous_error_resolved);
+    errors.retain(ReportedError::is_active);
+    if has_recovered {
+        errors.retain(|error| error.source != ErrorSource::PreviousRun);
     }
-    let is_down = suspect.is_wrong() && !has_recovered;
-    match open.first() {
-        Some(grievance) => upstream::namesakes(suspect, grievance)
-            .or_else(|| upstream::account_for(suspect, grievance, bare(suspect, &open))),
-        None if is_down => ending::plain(suspect).own(),
-        None => (ending::desertion(suspect).map(Lead::Own))
-            .or_else(|| network::foreseen(suspect))
-            .or_else(|| upstream::down_dependency(suspect))
-            .or_else(|| ports::unserved(suspect).map(Lead::Own)),
-    }
+    find_unexplained_failure(subject, errors, has_recovered)
 }
 
-fn explain(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> {
-    let is_last_word = !suspect.dossier.is_up();
-    let on_network = || {
-        grievance
-            .has(&NETWORK)
-            .then(|| network::explain(suspect, grievance))?
-    };
-    match grievance.tense {
-        _ if grievance.mouth == ErrorSource::Check => ports::failed_check(suspect, grievance),
-        // The program got past it, but what it could not reach may still be out of reach.
+/// Applies the rules that remain once none has explained any of the active `errors`.
+fn find_unexplained_failure(
+    subject: Subject<'_>,
+    errors: Vec<ReportedError>,
+    has_recovered: bool,
+) -> Option<Finding> {
+    let container = subject.container;
+    let observed = limits::check_usage(container)
+        .or_else(|| paths::check_dir_mounted_as_file(container))
+        .or_else(|| drift::check_stale_mount(container))
+        .or_else(|| ports::check_published_ports(container));
+    if let Some(cause) = observed {
+        return Some(Finding::Own(cause).with_error(errors.into_iter().next()));
+    }
+
+    if let Some((error, other_errors)) = errors.split_first() {
+        if let Some(finding) = upstream::check_ambiguous_name(subject, error) {
+            return Some(finding);
+        }
+        let cause = unexplained_cause(subject, error, other_errors);
+        return Some(upstream::attribute_error(subject, error, cause));
+    }
+    if subject.has_bad_state() && !has_recovered {
+        return Some(Finding::Own(exit::describe_exit(container)));
+    }
+    exit::check_early_exit(subject)
+        .map(Finding::Own)
+        .or_else(|| network::check_configured_endpoints(subject))
+        .or_else(|| upstream::check_dependencies(subject))
+        .or_else(|| ports::check_nothing_listens(subject).map(Finding::Own))
+}
+
+fn explain_error(subject: Subject<'_>, error: &ReportedError) -> Option<Finding> {
+    if error.source == ErrorSource::HealthCheck {
+        return ports::explain_failed_health_check(subject, error);
+    }
+    match error.status {
+        // The program got past it, but what it could not reach may still be unreachable.
         ErrorStatus::Old | ErrorStatus::Stopped | ErrorStatus::Noise => {
-            on_network().filter(|it| !matches!(it, Lead::Mended))
+            network::explain_error(subject, error).filter(|finding| !finding.is_resolved())
         }
-        tense => {
-            let is_heard = tense == ErrorStatus::Live || is_last_word;
-            let own = || {
-                let path = paths::explain(suspect, grievance)
-                    .filter(|_| is_heard || !grievance.has(&[Symptom::Missing]));
-                let setting = || {
-                    settings::unset(suspect, grievance)
-                        .or_else(|| settings::privilege(suspect.dossier, grievance))
-                };
-                path.or_else(|| is_heard.then(setting)?)
-            };
-            (limits::explain(suspect, grievance).map(Lead::Own))
-                .or_else(|| {
-                    is_heard.then(|| {
-                        limits::connections(suspect, grievance)
-                            .or_else(|| login::explain(suspect, grievance))
-                    })?
-                })
-                .or_else(|| {
-                    is_heard.then(|| settings::misspelt(suspect, grievance).map(Lead::Own))?
-                })
-                .or_else(|| is_heard.then(|| network::proxied(suspect, grievance))?)
-                .or_else(on_network)
-                .or_else(|| own().map(Lead::Own))
+        ErrorStatus::Doubtful if subject.container.is_up() => {
+            explain_doubtful_error(subject, error)
         }
+        // A doubtful error of a container that is down may be what ended it.
+        ErrorStatus::Doubtful | ErrorStatus::Active => explain_active_error(subject, error),
     }
 }
 
-/// The error is the cause, as far as can be seen.
-fn bare(suspect: Suspect<'_>, open: &[ReportedError]) -> Cause {
-    let (dossier, first) = (suspect.dossier, open.first());
-    let check = open
+fn explain_active_error(subject: Subject<'_>, error: &ReportedError) -> Option<Finding> {
+    let container = subject.container;
+    limits::explain_error(container, error)
+        .map(Finding::Own)
+        .or_else(|| limits::explain_connection_limit(subject, error))
+        .or_else(|| login::explain_error(subject, error))
+        .or_else(|| settings::explain_stray_characters(container, error).map(Finding::Own))
+        .or_else(|| network::explain_proxy(subject, error))
+        .or_else(|| network::explain_error(subject, error))
+        .or_else(|| paths::explain_error(subject, error).map(Finding::Own))
+        .or_else(|| settings::explain_unset_variable(container, error).map(Finding::Own))
+        .or_else(|| settings::explain_missing_privilege(container, error).map(Finding::Own))
+}
+
+/// Tries only the rules that confirm an error with other evidence.
+fn explain_doubtful_error(subject: Subject<'_>, error: &ReportedError) -> Option<Finding> {
+    let finding = limits::explain_error(subject.container, error)
+        .map(Finding::Own)
+        .or_else(|| network::explain_error(subject, error));
+    // That a file is really missing does not show that the program needs it.
+    if finding.is_some() || error.has(Symptom::Missing) {
+        return finding;
+    }
+    paths::explain_error(subject, error).map(Finding::Own)
+}
+
+/// Returns a cause that consists of the error itself, with details that may help to understand it.
+fn unexplained_cause(
+    subject: Subject<'_>,
+    error: &ReportedError,
+    other_errors: &[ReportedError],
+) -> Cause {
+    let container = subject.container;
+    let failed_health_check = other_errors
         .iter()
-        .skip(1)
-        .find(|it| it.mouth == ErrorSource::Check);
-    let is_access = first.is_some_and(|it| it.mouth == ErrorSource::AccessLog);
-    let hints = first
-        .into_iter()
-        .flat_map(|it| settings::hints(suspect, it));
-    let evidence = [
-        ending::last_run(dossier),
-        check.map(ReportedError::line).unwrap_or_default(),
-        text_if(is_access, "its log does not say why"),
+        .find(|other| other.source == ErrorSource::HealthCheck);
+    let mut details = vec![
+        exit::describe_previous_exit(container),
+        failed_health_check
+            .map(ReportedError::line)
+            .unwrap_or_default(),
+        text_if(
+            error.source == ErrorSource::AccessLog,
+            "its log does not say why",
+        ),
     ];
+    details.extend(settings::related_settings(subject, error));
     Cause {
         text: String::new(),
-        grievance: first.cloned(),
-        evidence: evidence.into_iter().chain(hints).collect(),
-        next: text_if(
-            first.is_some_and(|it| it.mouth != ErrorSource::Engine),
-            format!("docker logs --tail 40 {}", dossier.name()),
+        error: Some(error.clone()),
+        details,
+        next_step: text_if(
+            error.source != ErrorSource::Engine,
+            format!("docker logs --tail 40 {}", container.name()),
         ),
         depth: Depth::Surface,
         upstream: Vec::new(),
     }
+}
+
+/// Of the capture groups in two alternatives of a regex, returns the one that has matched.
+fn matched_group([first, second]: [&str; 2]) -> &str {
+    if first.is_empty() { second } else { first }
 }

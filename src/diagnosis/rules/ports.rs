@@ -1,147 +1,169 @@
-//! What a container listens on, against what it publishes and what its health check dials.
+//! Rules that compare the ports a container listens on with its published ports and its health check.
 
-use super::{Cause, Depth, Lead, Suspect, dialing, ending};
+use super::{Cause, Finding, Subject, connection, exit};
 use crate::base::{labelled, text_if};
-use crate::diagnosis::dial::Dial;
+use crate::diagnosis::endpoint::Endpoint;
 use crate::diagnosis::log::ErrorStatus;
 use crate::diagnosis::reported_error::ReportedError;
 use crate::diagnosis::symptom::Symptom;
 use crate::diagnosis::{ContainerEvidence, Listening};
 
-pub fn loopback_only(port: u16, barred: &str) -> Cause {
+/// A container that is younger than this may not have opened its port yet.
+const STARTUP_SECONDS: i64 = 30;
+
+/// `client` names who cannot reach the port.
+pub fn loopback_only_cause(port: u16, client: &str) -> Cause {
     Cause::new(
-        format!("it listens on loopback only (127.0.0.1:{port}), so {barred} cannot reach it"),
+        format!("it listens on loopback only (127.0.0.1:{port}), so {client} cannot reach it"),
         "bind it to 0.0.0.0",
     )
 }
 
-/// It listens, but not where its published ports lead. One spare port beside one that works is no fault.
-pub fn misplaced(dossier: &ContainerEvidence) -> Option<Cause> {
-    let published = dossier.published();
-    let states = published
+/// Applies if the container listens, but not where its published ports lead.
+pub fn check_published_ports(container: &ContainerEvidence) -> Option<Cause> {
+    let mut ports = Vec::new();
+    for published in container.published_ports() {
+        let port = published.container_port;
+        ports.push((port, container.listening(port)?));
+    }
+    if let Some((port, _)) = ports
         .iter()
-        .map(|(port, _)| Some((*port, dossier.listening(*port)?)));
-    let states: Vec<_> = states.collect::<Option<_>>()?;
-    if let Some((port, _)) = states.iter().find(|it| it.1 == Listening::Loopback) {
-        return Some(loopback_only(*port, "its published port"));
-    }
-    match states
-        .first()
-        .filter(|_| states.iter().all(|it| it.1 != Listening::Right))?
+        .find(|(_, listening)| *listening == Listening::Loopback)
     {
-        (port, Listening::Elsewhere(ports)) => Some(Cause::new(
-            format!("it listens on {ports}, not {port}, which is published"),
-            "publish the port that it listens on",
-        )),
-        _ => None,
+        return Some(loopback_only_cause(*port, "its published port"));
     }
+    // A spare port beside one that works is no fault.
+    if ports
+        .iter()
+        .any(|(_, listening)| *listening == Listening::Right)
+    {
+        return None;
+    }
+    let (port, Listening::Elsewhere(actual_ports)) = ports.first()? else {
+        return None;
+    };
+    Some(Cause::new(
+        format!("it listens on {actual_ports}, not {port}, which is published"),
+        "publish the port that it listens on",
+    ))
 }
 
-/// It publishes a port and listens on none.
-pub fn unserved(suspect: Suspect<'_>) -> Option<Cause> {
-    const START_SECONDS: i64 = 30;
-    let dossier = suspect.dossier;
-    let (port, _) = *dossier.published().first()?;
-    let is_young = suspect.inquest.age(dossier.started()) < START_SECONDS;
+/// Applies if the container publishes a port and listens on none.
+pub fn check_nothing_listens(subject: Subject<'_>) -> Option<Cause> {
+    let Subject {
+        evidence,
+        container,
+    } = subject;
+    let port = container.published_ports().first()?.container_port;
+    if container.listening(port)? != Listening::Nowhere {
+        return None;
+    }
+    let has_just_started = evidence.seconds_since(container.started_at()) < STARTUP_SECONDS;
     let text = format!(
         "nothing listens on port {port}, which is published{}",
-        text_if(is_young, "; it may still be starting")
+        text_if(has_just_started, "; it may still be starting")
     );
-    let evidence = vec![ending::last_line(dossier)];
-    (dossier.listening(port)? == Listening::Nowhere).then(|| Cause {
-        evidence,
-        ..Cause::new(text, "").at(Depth::Surface)
-    })
+    Some(Cause::surface(text).with_detail(exit::describe_last_log_line(container)))
 }
 
-/// A fault of the check itself. A check that fails rightly is left to the rules for errors.
-pub fn failed_check(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> {
-    let dossier = suspect.dossier;
-    let absent = pattern!(
+/// Looks for a fault in the health check itself.
+///
+/// Returns `None` if the check is right to fail, which leaves it to the rules for logged errors.
+pub fn explain_failed_health_check(subject: Subject<'_>, error: &ReportedError) -> Option<Finding> {
+    if let Some(cause) = explain_missing_check_program(subject.container, error) {
+        return Some(Finding::Own(cause));
+    }
+    let endpoint = find_health_check_endpoint(subject, error)?;
+    if endpoint.is_loopback() {
+        return explain_local_health_check(subject.container, error, &endpoint).map(Finding::Own);
+    }
+    connection::check_connection(subject, &endpoint, Some(error))
+        .filter(|finding| !finding.is_resolved())
+}
+
+fn explain_missing_check_program(
+    container: &ContainerEvidence,
+    error: &ReportedError,
+) -> Option<Cause> {
+    let not_found = pattern!(
         r#"([A-Za-z0-9_./-]+)"?: (?:(?:command )?not found|executable file not found|stat [^ ]+ no such file)"#
     );
-    if let Some(program) = absent
-        .first(&grievance.message)
-        .filter(|it| dossier.check.contains(it) || *it == "/bin/sh")
-    {
-        let app = match dossier.listening(0) {
-            Some(Listening::Elsewhere(ports)) => format!("; the app itself listens on {ports}"),
-            _ => String::new(),
-        };
-        let text = format!("its health check runs {program}, which is missing from the image{app}");
-        let next = match program {
-            "/bin/sh" => "give the check as a list that starts with CMD, which needs no shell",
-            _ => "install it, or check with a program that the image has",
-        };
-        return Cause::new(text, next).own();
-    }
-    let is_unresolved = grievance.has(&[Symptom::Unresolved]);
-    let find = |text| {
-        Dial::in_text(text, is_unresolved, |name| {
-            suspect.inquest.called(name).next().is_some()
-        })
+    let program = not_found.first(&error.message)?;
+    let next_step = if program == "/bin/sh" {
+        "give the check as a list that starts with CMD, which needs no shell"
+    } else if container.health_check.contains(program) {
+        "install it, or check with a program that the image has"
+    } else {
+        return None;
     };
-    let (said, given) = (find(&grievance.message), find(&dossier.check));
-    let dial = Dial {
-        port: given
-            .as_ref()
-            .and_then(|it| it.port)
-            .or(said.as_ref().and_then(|it| it.port)),
-        ..said.or(given)?
+    let app_ports = match container.describe_listening_ports() {
+        Some(ports) => format!("; the app itself listens on {ports}"),
+        None => String::new(),
     };
-    if !dial.is_loopback() {
-        return dialing::follow(suspect, &dial, Some(grievance))
-            .filter(|it| !matches!(it, Lead::Mended));
-    }
-    let port = dial.port?;
-    let is_live = grievance.tense == ErrorStatus::Live;
-    let asked = dossier
-        .log
-        .last
-        .iter()
-        .filter(|it| it.status >= Some(400))
-        .map(|it| &it.message);
-    let cause = match dossier.listening(port)? {
+    let text =
+        format!("its health check runs {program}, which is missing from the image{app_ports}");
+    Some(Cause::new(text, next_step))
+}
+
+/// Prefers the host in the check's output, and the port in its command.
+fn find_health_check_endpoint(subject: Subject<'_>, error: &ReportedError) -> Option<Endpoint> {
+    let is_unresolved = error.has(Symptom::Unresolved);
+    let is_known = |name: &str| subject.evidence.is_known_name(name);
+    let in_output = Endpoint::find_in_text(&error.message, is_unresolved, is_known);
+    let in_command =
+        Endpoint::find_in_text(&subject.container.health_check, is_unresolved, is_known);
+    let command_port = in_command.as_ref().and_then(|endpoint| endpoint.port);
+    let mut endpoint = in_output.or(in_command)?;
+    endpoint.port = command_port.or(endpoint.port);
+    Some(endpoint)
+}
+
+/// Explains a failed check that connects to the container itself.
+fn explain_local_health_check(
+    container: &ContainerEvidence,
+    error: &ReportedError,
+    endpoint: &Endpoint,
+) -> Option<Cause> {
+    let port = endpoint.port?;
+    match container.listening(port)? {
         Listening::Elsewhere(ports) => {
-            let is_hosts = dossier.published().iter().any(|it| it.1 == port);
-            let whose = text_if(is_hosts, ", the host's port");
-            Cause::new(
-                format!("its health check calls port {port}{whose}, but it listens on {ports}"),
+            let note = text_if(
+                container.port_published_as(port).is_some(),
+                ", the host's port",
+            );
+            Some(Cause::new(
+                format!("its health check calls port {port}{note}, but it listens on {ports}"),
                 "correct the check's port",
-            )
+            ))
         }
-        Listening::Nowhere
-            if is_live
-                && dossier
-                    .log
-                    .errors
-                    .iter()
-                    .all(|it| it.tense != ErrorStatus::Live) =>
-        {
-            Cause {
-                evidence: vec![ending::last_line(dossier)],
-                ..Cause::new(
-                    format!("nothing listens on port {port}, which its health check calls"),
-                    "",
-                )
-                .at(Depth::Surface)
+        Listening::Nowhere => {
+            if !error.is_active() || container.log.has_error_with_status(ErrorStatus::Active) {
+                return None;
             }
+            let text = format!("nothing listens on port {port}, which its health check calls");
+            Some(Cause::surface(text).with_detail(exit::describe_last_log_line(container)))
         }
-        Listening::Nowhere => return None,
-        _ if grievance.has(&[Symptom::Refused]) => dialing::wrong_family(dossier, &dial, port)?,
-        _ if is_live
-            && dossier.log.errors.is_empty()
-            && pattern!(r"(?-u)\b40[0-5]\b|^exit 22$").is_match(&grievance.message) =>
-        {
-            Cause {
-                evidence: vec![labelled("last request:", asked)],
-                ..Cause::new(
-                    "the app answers, but rejects its health check's request",
-                    "check a path that the app serves to anyone",
-                )
-            }
+        Listening::Right | Listening::Loopback if error.has(Symptom::Refused) => {
+            connection::check_ipv4_only(container, endpoint, port)
         }
-        _ => return None,
-    };
-    cause.own()
+        Listening::Right | Listening::Loopback => explain_rejected_request(container, error),
+    }
+}
+
+fn explain_rejected_request(container: &ContainerEvidence, error: &ReportedError) -> Option<Cause> {
+    // An HTTP status from 400 to 405, or the exit code with which `curl -sf` reports an HTTP error.
+    let rejection = pattern!(r"(?-u)\b40[0-5]\b|^exit 22$");
+    if !error.is_active() || !container.log.errors.is_empty() || !rejection.is_match(&error.message)
+    {
+        return None;
+    }
+    let last_record = container.log.last_record.as_ref();
+    let failed_request = last_record
+        .filter(|record| record.status >= Some(400))
+        .map(|record| &record.message);
+    let cause = Cause::new(
+        "the app answers, but rejects its health check's request",
+        "check a path that the app serves to anyone",
+    );
+    Some(cause.with_detail(labelled("last request:", failed_request)))
 }

@@ -1,13 +1,16 @@
-//! A program that cannot be run, against the file itself.
+//! Rules for a program or a script that cannot be run. They check the file's mode and first bytes.
 
 use std::path::Path;
 
-use super::{Cause, Suspect, paths};
+use super::{Cause, Subject, matched_group, paths};
 use crate::diagnosis::ContainerEvidence;
 use crate::engine::FileInfo;
 
-/// By the number in an ELF header.
-const MACHINES: [(u8, &str); 7] = [
+const ELF_MAGIC: &[u8] = b"\x7fELF";
+/// Where an ELF header has the low byte of its `e_machine` field.
+const ELF_MACHINE_OFFSET: usize = 18;
+/// The values of `e_machine`, each with the name that `uname -m` gives the architecture.
+const ELF_MACHINES: [(u8, &str); 7] = [
     (3, "i686"),
     (21, "ppc64le"),
     (22, "s390x"),
@@ -16,158 +19,217 @@ const MACHINES: [(u8, &str); 7] = [
     (183, "aarch64"),
     (243, "riscv64"),
 ];
+const MAX_SCRIPTS: usize = 3;
 
-/// The files that its command line names, each with whether it is executed.
-fn programs(dossier: &ContainerEvidence) -> Vec<(String, bool)> {
-    let container = &dossier.container;
-    let said = dossier.log.errors.iter().map(|it| it.record.text.as_str());
-    let said = Vec::from_iter(said.chain([container.state.error.as_str()])).join("\n");
-    // The engine's runtime gives the whole path of a program that it found on the PATH.
-    let found = pattern!(r"(?m)^exec (/[^ :]+): ")
-        .first(&said)
-        .unwrap_or(&container.path);
-    let words = container.args.iter().flat_map(|it| it.split([' ', ';']));
-    let scripts = words
-        .filter(|it| it.contains('/') || it.ends_with(".sh"))
-        .take(3);
-    let is_executed = |word: &str| {
-        let is_blamed = said.lines().any(|it| it.contains(&format!("{word}: ")));
-        container.config.cmd.first().is_some_and(|it| it == word)
-            || is_blamed && (126..=127).contains(&container.state.exit_code)
-    };
-    let first = found.contains('/').then_some((found, true));
-    let all = first
-        .into_iter()
-        .chain(scripts.map(|it| (it, is_executed(it))));
-    all.filter(|it| it.1 || it.0.ends_with(".sh"))
-        .map(|(word, runs)| (paths::absolute(dossier, word), runs))
-        .collect()
+/// A program or a script that a container's command names.
+struct ProgramFile {
+    path: String,
+    /// False for a script that is only passed to a shell, and so needs no execute bit or `#!` line.
+    is_executed: bool,
 }
 
-/// With the interpreters of those that were fetched before.
-pub fn wanted(dossier: &ContainerEvidence) -> Vec<String> {
-    let programs = programs(dossier).into_iter().map(|it| it.0);
-    let programs = Vec::from_iter(
-        programs.filter(|_| !dossier.is_up() || dossier.container.restart_count > 0),
-    );
-    let fetched = programs
-        .iter()
-        .filter_map(|it| dossier.files.get(it)?.as_ref());
-    let interpreters = Vec::from_iter(fetched.filter_map(interpreter));
-    programs.into_iter().chain(interpreters).collect()
-}
-
-pub fn unfit(suspect: Suspect<'_>) -> Option<Cause> {
-    let container = &suspect.dossier.container;
-    if container.path.contains(' ') && container.state.error.contains(&container.path) {
-        let text = "its whole command line is taken for the name of one program";
-        return Some(Cause::new(
-            text,
-            "give each word by itself, with no quotes around them all",
-        ));
-    }
-    let mut programs = programs(suspect.dossier).into_iter();
-    programs
-        .find_map(|(path, is_executed)| flaw(suspect, &path, is_executed))
-        .filter(|_| suspect.is_wrong())
-}
-
-/// Why a file that is there cannot be run.
-pub fn flaw(suspect: Suspect<'_>, path: &str, is_executed: bool) -> Option<Cause> {
-    let Suspect { inquest, dossier } = suspect;
-    let file = dossier
-        .files
-        .get(path)?
-        .as_ref()
-        .filter(|it| !it.is_folder)?;
-    let (head, name) = (
-        file.head.as_slice(),
-        Path::new(path).file_name()?.to_string_lossy(),
-    );
-    let rebuild = if dossier.mount_of(path).is_some() {
-        ""
-    } else {
-        ", and rebuild"
-    };
-    let cause = |text: &str, next: &str| {
-        Some(Cause::new(
-            format!("{path} {text}"),
-            format!("{next}{rebuild}"),
-        ))
-    };
-    let is_binary = head.starts_with(b"\x7fELF");
-    let machine = MACHINES
-        .iter()
-        .find(|it| is_binary && head.get(18) == Some(&it.0))
-        .map(|it| it.1);
-    let is_foreign = |it: &&str| *it != inquest.architecture && *it != "i686";
-    let has_bad_format = dossier
+fn find_program_files(container: &ContainerEvidence) -> Vec<ProgramFile> {
+    let inspect = &container.inspect;
+    let logged = container
         .log
         .errors
         .iter()
-        .any(|it| it.record.text.to_lowercase().contains("format error"));
-    if !is_binary
-        && head
-            .split_inclusive(|it| *it == b'\n')
-            .next()?
-            .ends_with(b"\r\n")
-    {
-        cause(
-            "has CRLF line ends, so each line ends in a stray \\r",
-            "save it with LF line ends",
-        )
-    } else if !is_executed {
-        None
-    } else if file.mode & 0o111 == 0 {
-        cause(
-            &format!("is not executable (mode {:o})", file.mode),
-            &format!("chmod +x {name}"),
-        )
-    } else if let Some(machine) = machine.filter(is_foreign).filter(|_| has_bad_format) {
-        let text = format!(
-            "is built for another architecture, {machine}; this engine is {}",
-            inquest.architecture
-        );
-        Some(Cause::new(
-            format!("{path} {text}"),
-            "build or pull it for this platform",
-        ))
-    } else if let Some(absent) =
-        interpreter(file).filter(|it| dossier.files.get(it).is_some_and(Option::is_none))
-    {
-        match is_binary {
-            true => cause(
-                &format!(
-                    "needs the loader {absent}, which the image lacks: it is linked to another C library"
-                ),
-                "link it statically, or use a matching base image",
-            ),
-            false => cause(
-                &format!("starts with #!{absent}, an interpreter that the image lacks"),
-                "name one that it has",
-            ),
-        }
-    } else if head.starts_with("\u{feff}".as_bytes()) {
-        cause(
-            "starts with a byte order mark, which hides its #! line",
-            "save it without",
-        )
-    } else if has_bad_format && !is_binary && !head.starts_with(b"#!") {
-        cause(
-            "has no #! (shebang) as its first line",
-            "start it with #!/bin/sh",
-        )
-    } else {
-        None
+        .map(|error| error.record.text.as_str());
+    let error_texts: Vec<&str> = logged.chain([inspect.state.error.as_str()]).collect();
+    let error_text = error_texts.join("\n");
+
+    let mut files = Vec::new();
+    // The runtime's error gives the full path of a program that it found on the PATH.
+    let main_program = pattern!(r"(?m)^exec (/[^ :]+): ")
+        .first(&error_text)
+        .unwrap_or(&inspect.path);
+    if main_program.contains('/') {
+        files.push(ProgramFile {
+            path: paths::absolute_path(container, main_program),
+            is_executed: true,
+        });
     }
+
+    // A shell exits with 126 if it cannot execute a command, and with 127 if it cannot find it.
+    let has_shell_failed = matches!(inspect.state.exit_code, 126 | 127);
+    let scripts = inspect
+        .args
+        .iter()
+        .flat_map(|argument| argument.split([' ', ';']))
+        .filter(|word| word.contains('/') || word.ends_with(".sh"))
+        .take(MAX_SCRIPTS);
+    for script in scripts {
+        let is_command = inspect
+            .config
+            .cmd
+            .first()
+            .is_some_and(|command| command == script);
+        let is_in_error = error_text
+            .lines()
+            .any(|line| line.contains(&format!("{script}: ")));
+        let is_executed = is_command || (is_in_error && has_shell_failed);
+        if is_executed || script.ends_with(".sh") {
+            files.push(ProgramFile {
+                path: paths::absolute_path(container, script),
+                is_executed,
+            });
+        }
+    }
+    files
 }
 
-/// A script's, or a binary's loader.
-fn interpreter(file: &FileInfo) -> Option<String> {
+/// Returns the programs to look up in a container that is down or was restarted, followed by the
+/// interpreters of those that were looked up before.
+pub fn paths_to_probe(container: &ContainerEvidence) -> Vec<String> {
+    if container.is_up() && container.inspect.restart_count == 0 {
+        return Vec::new();
+    }
+    let mut paths: Vec<String> = find_program_files(container)
+        .into_iter()
+        .map(|program| program.path)
+        .collect();
+    let interpreters: Vec<String> = paths
+        .iter()
+        .filter_map(|path| find_interpreter(container.file(path)?))
+        .collect();
+    paths.extend(interpreters);
+    paths
+}
+
+/// Finds the reason why the container's command cannot be run, if there is one.
+pub fn check_command(subject: Subject<'_>) -> Option<Cause> {
+    let inspect = &subject.container.inspect;
+    if inspect.path.contains(' ') && inspect.state.error.contains(&inspect.path) {
+        return Some(Cause::new(
+            "its whole command line is taken for the name of one program",
+            "give each word by itself, with no quotes around them all",
+        ));
+    }
+    if !subject.has_bad_state() {
+        return None;
+    }
+    find_program_files(subject.container)
+        .iter()
+        .find_map(|program| check_program_file(subject, &program.path, program.is_executed))
+}
+
+/// Finds the reason why an existing file cannot be run.
+///
+/// If the file is only passed to a shell, `is_executed` is false and only its line ends matter.
+pub fn check_program_file(subject: Subject<'_>, path: &str, is_executed: bool) -> Option<Cause> {
+    let container = subject.container;
+    let file = container.file(path).filter(|file| !file.is_folder)?;
+    let file_name = Path::new(path).file_name()?.to_string_lossy();
+    if !is_elf(file) {
+        let first_line = file.head.split_inclusive(|byte| *byte == b'\n').next()?;
+        if first_line.ends_with(b"\r\n") {
+            let problem = "has CRLF line ends, so each line ends in a stray \\r";
+            return Some(file_cause(
+                container,
+                path,
+                problem,
+                "save it with LF line ends",
+            ));
+        }
+    }
+    if !is_executed {
+        return None;
+    }
+    if file.mode & 0o111 == 0 {
+        let problem = format!("is not executable (mode {:o})", file.mode);
+        return Some(file_cause(
+            container,
+            path,
+            &problem,
+            &format!("chmod +x {file_name}"),
+        ));
+    }
+    check_architecture(subject, path, file)
+        .or_else(|| check_interpreter(container, path, file))
+        .or_else(|| check_shebang(container, path, file))
+}
+
+fn check_architecture(subject: Subject<'_>, path: &str, file: &FileInfo) -> Option<Cause> {
+    // Without the error, an emulator may be running the program.
+    if !is_elf(file) || !has_exec_format_error(subject.container) {
+        return None;
+    }
+    let machine = file.head.get(ELF_MACHINE_OFFSET)?;
+    let (_, architecture) = ELF_MACHINES.iter().find(|(number, _)| number == machine)?;
+    let engine_architecture = &subject.evidence.architecture;
+    // An x86_64 engine also runs i686 programs.
+    if architecture == engine_architecture || *architecture == "i686" {
+        return None;
+    }
+    Some(Cause::new(
+        format!(
+            "{path} is built for another architecture, {architecture}; this engine is {engine_architecture}"
+        ),
+        "build or pull it for this platform",
+    ))
+}
+
+fn check_interpreter(container: &ContainerEvidence, path: &str, file: &FileInfo) -> Option<Cause> {
+    let interpreter = find_interpreter(file)?;
+    if !container.lacks_file(&interpreter) {
+        return None;
+    }
+    if is_elf(file) {
+        let problem = format!(
+            "needs the loader {interpreter}, which the image lacks: it is linked to another C library"
+        );
+        let fix = "link it statically, or use a matching base image";
+        return Some(file_cause(container, path, &problem, fix));
+    }
+    let problem = format!("starts with #!{interpreter}, an interpreter that the image lacks");
+    Some(file_cause(
+        container,
+        path,
+        &problem,
+        "name one that it has",
+    ))
+}
+
+fn check_shebang(container: &ContainerEvidence, path: &str, file: &FileInfo) -> Option<Cause> {
+    if file.head.starts_with("\u{feff}".as_bytes()) {
+        let problem = "starts with a byte order mark, which hides its #! line";
+        return Some(file_cause(container, path, problem, "save it without"));
+    }
+    if has_exec_format_error(container) && !is_elf(file) && !file.head.starts_with(b"#!") {
+        let problem = "has no #! (shebang) as its first line";
+        return Some(file_cause(
+            container,
+            path,
+            problem,
+            "start it with #!/bin/sh",
+        ));
+    }
+    None
+}
+
+/// Returns a cause that editing the file fixes. A file that is not mounted also needs a rebuild.
+fn file_cause(container: &ContainerEvidence, path: &str, problem: &str, fix: &str) -> Cause {
+    let next_step = match container.mount_containing(path) {
+        Some(_) => fix.to_owned(),
+        None => format!("{fix}, and rebuild"),
+    };
+    Cause::new(format!("{path} {problem}"), next_step)
+}
+
+fn is_elf(file: &FileInfo) -> bool {
+    file.head.starts_with(ELF_MAGIC)
+}
+
+fn has_exec_format_error(container: &ContainerEvidence) -> bool {
+    let mut errors = container.log.errors.iter();
+    errors.any(|error| error.record.text.to_lowercase().contains("format error"))
+}
+
+/// Returns the path in a script's `#!` line, or that of a binary's dynamic loader.
+fn find_interpreter(file: &FileInfo) -> Option<String> {
     let head = String::from_utf8_lossy(&file.head);
-    let named = pattern!(r"(?s)\A#! *(/[^ \r\n]+)|\A\x7fELF.*?(/lib[a-z0-9/_-]*/ld[a-z0-9_.-]+)");
-    named
-        .groups(&head)
-        .next()
-        .map(|[script, loader]| script.max(loader).into())
+    let interpreter =
+        pattern!(r"(?s)\A#! *(/[^ \r\n]+)|\A\x7fELF.*?(/lib[a-z0-9/_-]*/ld[a-z0-9_.-]+)");
+    let groups = interpreter.groups(&head).next()?;
+    Some(matched_group(groups).into())
 }

@@ -1,190 +1,261 @@
-//! An error against the variables and options that a container was given.
+//! Rules that check an error against a container's environment variables, options and privileges.
 
 use std::collections::BTreeSet;
 
-use super::{Cause, Suspect};
+use super::{Cause, Subject, matched_group};
 use crate::base::{labelled, nearest};
-use crate::diagnosis::ContainerEvidence;
 use crate::diagnosis::reported_error::ReportedError;
+use crate::diagnosis::{ContainerEvidence, Variable};
 
-/// A variable that the error names, and that is empty or not there.
-pub fn unset(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Cause> {
-    let dossier = suspect.dossier;
-    let is_lack = pattern!(
+/// A variable whose name is more similar than this to a missing one may be a misspelling of it.
+const MIN_NAME_SIMILARITY: f64 = 0.7;
+/// Shorter words of an error are too common to identify an option.
+const MIN_KEYWORD_LENGTH: usize = 6;
+
+/// Applies if the error names a variable that is empty or not set.
+pub fn explain_unset_variable(
+    container: &ContainerEvidence,
+    error: &ReportedError,
+) -> Option<Cause> {
+    let set_it = |text: String| {
+        let unset = labelled(
+            "compose finds no value for",
+            &container.drift.unset_variables,
+        );
+        Cause::new(text, "set it; it takes effect in a new container").with_detail(unset)
+    };
+    let names = find_variable_names(&error.message);
+    if let Some(name) = names
+        .iter()
+        .find(|name| container.variable(name) == Some(""))
+    {
+        return Some(set_it(format!("its variable {name} is empty")));
+    }
+
+    let name = *names.first()?;
+    let says_missing = pattern!(
         r"(?i-u)KeyError|not set|unset|missing|required|undefined|not defined|must|empty|variable|specif"
     );
-    let names = pattern!(
-        r"(?-u)\b([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)\b|(?:KeyError: '|variable )([A-Z][A-Z0-9]+)\b"
-    )
-    .groups(&grievance.message);
-    let names = names.map(|[compound, single]| compound.max(single));
-    let names =
-        Vec::from_iter(names.filter(|it| !it.starts_with("ER_") && !it.starts_with("ERR_")));
-    let empty = names.iter().find(|it| dossier.variable(it) == Some(""));
-    let absent = names
-        .first()
-        .filter(|it| dossier.variable(it).is_none() && is_lack.is_match(&grievance.message));
-    let text = match (empty, absent) {
-        (Some(name), _) => format!("its variable {name} is empty"),
-        (_, Some(name)) if dossier.drift.dotenv.iter().any(|it| it == name) => {
-            let text = format!(
-                "it has no variable {name}: .env sets that, but only fills in the compose file"
-            );
-            return Some(Cause::new(
-                text,
-                "pass it on under environment: or env_file:",
-            ));
-        }
-        (_, Some(name)) => {
-            let alike = nearest(name, own_variables(dossier).map(|it| it.0.as_str()));
-            let alike = alike.filter(|it| {
-                strsim::normalized_levenshtein(it, name) > 0.7
-                    || name.contains(it)
-                    || it.contains(name)
-            });
+    if container.variable(name).is_some() || !says_missing.is_match(&error.message) {
+        return None;
+    }
+    if container
+        .drift
+        .dotenv_names
+        .iter()
+        .any(|defined| defined == name)
+    {
+        return Some(Cause::new(
             format!(
-                "it has no variable {name}{}",
-                alike.map_or(String::new(), |it| format!(", but has {it}"))
-            )
-        }
-        _ => return None,
+                "it has no variable {name}: .env sets that, but only fills in the compose file"
+            ),
+            "pass it on under environment: or env_file:",
+        ));
+    }
+    let text = match find_similar_variable(container, name) {
+        Some(similar) => format!("it has no variable {name}, but has {similar}"),
+        None => format!("it has no variable {name}"),
     };
-    Some(Cause {
-        evidence: vec![labelled("compose finds no value for", &dossier.drift.unset)],
-        ..Cause::new(text, "set it; it takes effect in a new container")
+    Some(set_it(text))
+}
+
+/// Returns the words of a message that look like variable names, and not like error codes.
+fn find_variable_names(message: &str) -> Vec<&str> {
+    // A name with an underscore counts anywhere, and one without only after a cue.
+    let name = pattern!(
+        r"(?-u)\b([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)\b|(?:KeyError: '|variable )([A-Z][A-Z0-9]+)\b"
+    );
+    name.groups(message)
+        .map(matched_group)
+        .filter(|name| !name.starts_with("ER_") && !name.starts_with("ERR_"))
+        .collect()
+}
+
+fn find_similar_variable<'a>(container: &'a ContainerEvidence, name: &str) -> Option<&'a str> {
+    let candidates = own_variables(container).map(|variable| variable.name.as_str());
+    nearest(name, candidates).filter(|candidate| {
+        strsim::normalized_levenshtein(candidate, name) > MIN_NAME_SIMILARITY
+            || name.contains(candidate)
+            || candidate.contains(name)
     })
 }
 
-/// A value that the error repeats with the quotes or blanks that were meant only to surround it.
-pub fn misspelt(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Cause> {
-    let flaw = |(key, value): &(String, String)| {
-        let inner = value.trim_matches(['"', '\'', ' ', '\t', '\r']);
-        let what = match value.chars().next_back()? {
+/// Applies if the error repeats a variable's value with quotes or white space that were not meant
+/// to be part of it.
+pub fn explain_stray_characters(
+    container: &ContainerEvidence,
+    error: &ReportedError,
+) -> Option<Cause> {
+    own_variables(container).find_map(|Variable { name, value }| {
+        let stray = match value.chars().next_back()? {
             '"' | '\'' if value.starts_with(['"', '\'']) => "quotes",
             '\r' => "a carriage return (CRLF)",
             ' ' | '\t' => "a trailing space",
             _ => return None,
         };
-        let is_blamed = !inner.is_empty() && grievance.text.contains(value.trim_end_matches('\r'));
-        is_blamed.then(|| format!("its variable {key} holds {what} as part of its value: {value}"))
-    };
-    Some(Cause::new(
-        own_variables(suspect.dossier).find_map(flaw)?,
-        "correct the value; it takes effect in a new container",
-    ))
+        let intended_value = value.trim_matches(['"', '\'', ' ', '\t', '\r']);
+        if intended_value.is_empty() || !error.text.contains(value.trim_end_matches('\r')) {
+            return None;
+        }
+        Some(Cause::new(
+            format!("its variable {name} holds {stray} as part of its value: {value}"),
+            "correct the value; it takes effect in a new container",
+        ))
+    })
 }
 
-/// What the kernel lets only a process with a capability do.
-pub fn privilege(dossier: &ContainerEvidence, grievance: &ReportedError) -> Option<Cause> {
-    let (host, user) = (
-        &dossier.container.host_config,
-        &dossier.container.config.user,
-    );
-    let is_barred = pattern!(r"(?i)not permitted|EPERM|bind.*(?:denied|EACCES)|listen EACCES")
-        .is_match(&grievance.message);
+/// Applies if the kernel has refused something that needs root or a capability.
+pub fn explain_missing_privilege(
+    container: &ContainerEvidence,
+    error: &ReportedError,
+) -> Option<Cause> {
+    let host_config = container.host_config();
+    let not_permitted = pattern!(r"(?i)not permitted|EPERM|bind.*(?:denied|EACCES)|listen EACCES");
+    if host_config.privileged || !not_permitted.is_match(&error.message) {
+        return None;
+    }
+    let user = &container.config().user;
     let is_root = pattern!(r"^(?:0|root)?(?::|$)").is_match(user);
-    let cause = match labelled("cap_drop", &host.cap_drop) {
-        _ if !is_root => Cause::new(
+    let dropped = labelled("cap_drop", &host_config.cap_drop);
+    let cause = if !is_root {
+        Cause::new(
             format!("it probably needs root for that, and runs as user {user}"),
             "let it start as root, or do without",
-        ),
-        dropped if !dropped.is_empty() => Cause::new(
+        )
+    } else if !dropped.is_empty() {
+        Cause::new(
             format!("it probably needs a capability that {dropped} took away"),
             "give that one back with cap_add",
-        ),
-        _ => Cause::new(
+        )
+    } else {
+        Cause::new(
             "it probably needs a capability that containers lack by default",
             "cap_add grants one",
-        ),
+        )
     };
-    (is_barred && !host.privileged).then_some(cause)
+    Some(cause)
 }
 
-/// Less those that come with its image.
-fn own_variables(dossier: &ContainerEvidence) -> impl Iterator<Item = &(String, String)> {
-    let inherited = dossier.image.as_ref().map_or(&[][..], |it| &it.config.env);
-    let is_own =
-        move |(key, value): &&(String, String)| !inherited.contains(&format!("{key}={value}"));
-    dossier.variables.iter().filter(is_own)
+/// Returns the container's variables, except those that it inherits unchanged from its image.
+fn own_variables(container: &ContainerEvidence) -> impl Iterator<Item = &Variable> {
+    container
+        .variables
+        .iter()
+        .filter(|Variable { name, value }| {
+            let image = container.image.as_ref();
+            !image.is_some_and(|image| image.config.env.contains(&format!("{name}={value}")))
+        })
 }
 
-/// Settings that may have to do with an error for which no cause was found.
-pub fn hints(suspect: Suspect<'_>, grievance: &ReportedError) -> Vec<String> {
-    let Suspect { inquest, dossier } = suspect;
-    let message = grievance.message.to_lowercase();
-    let is_limit = pattern!(r"too many|max|remaining|limit|exceed|heap").is_match(&message);
-    let said = Vec::from_iter(
-        message
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|it| it.len() > 5),
-    );
-    let is_named = |name: &str| {
-        let is_said = |part: &str| said.iter().any(|word| part.starts_with(word));
-        name.split(['-', '_']).any(is_said)
-            || is_limit && (name.starts_with("max") || name == "Xmx")
-    };
-    let option = pattern!(r"(?:--|-c )([a-z][a-z_-]{5,})[ =]([^ -][^ ]*)|-(Xmx)([0-9]+[a-zA-Z])");
-    let servers = inquest
-        .peers(dossier)
-        .into_iter()
-        .filter(|it| it.is_database());
-    let options = [dossier].into_iter().chain(servers).flat_map(|owner| {
-        let given = own_variables(owner).map(|it| &it.1).chain(&owner.argv);
-        let given = Vec::from_iter(given.map(String::as_str)).join(" ");
-        let named = option
-            .groups(&given)
-            .map(|[long, value, short, size]| [long.max(short), value.max(size)]);
-        let named = Vec::from_iter(
-            named
-                .filter(|it| is_named(it[0]))
-                .take(2)
-                .map(|it| it.join(" ")),
-        );
-        let who = if owner.index == dossier.index {
-            "it"
-        } else {
-            owner.name()
-        };
-        named
-            .first()
-            .map(|_| format!("{who} runs with {}", named.join(", ")))
-    });
-    // Whoever holds a lock has a connection.
-    let servers = inquest
-        .peers(dossier)
-        .into_iter()
-        .filter(|it| it.is_database() && pattern!(r"(?-u)\b(?:dead)?lock").is_match(&message));
-    let callers = servers
-        .flat_map(|it| &it.sockets)
-        .flat_map(|it| &it.callers);
-    let others = callers
-        .flat_map(|it| inquest.called(&it.to_string()))
-        .filter(|it| it.index != dossier.index);
-    let others = BTreeSet::from_iter(others.map(ContainerEvidence::name));
-    let is_hollow = |value: &str| {
-        value.is_empty() || pattern!(r"://[^/]*(?::@|@:|@/)|://:[0-9]").is_match(value)
-    };
-    let empty = own_variables(dossier)
-        .filter(|it| is_hollow(&it.1))
-        .map(|it| &it.0);
-    let is_quoted = |(_, value): &&(String, String)| {
-        value.len() > 3
-            && [format!("'{value}'"), format!("\"{value}\"")]
-                .iter()
-                .any(|it| grievance.message.contains(it))
-    };
-    let quoted = own_variables(dossier).filter(is_quoted).map(|it| &it.0);
-    let rest = [
+/// Returns lines about settings that may be related to an error for which no cause was found.
+/// Some of the lines may be empty.
+pub fn related_settings(subject: Subject<'_>, error: &ReportedError) -> Vec<String> {
+    let container = subject.container;
+    let message = error.message.to_lowercase();
+    let mut databases = subject.peers();
+    databases.retain(|peer| peer.is_database());
+
+    let lock_holders = find_possible_lock_holders(subject, &databases, &message);
+    let quoted = own_variables(container)
+        .filter(|variable| is_quoted_in(&error.message, &variable.value))
+        .map(|variable| &variable.name);
+    let incomplete = own_variables(container)
+        .filter(|variable| is_incomplete(&variable.value))
+        .map(|variable| &variable.name);
+    vec![
+        describe_related_options(container, &databases, &message).unwrap_or_default(),
         labelled(
             "the lock may be held by another client:",
-            others.into_iter().take(3),
+            lock_holders.into_iter().take(3),
         ),
         labelled("the value is from", quoted.take(2)),
-        labelled("empty, or with an empty part:", empty.take(3)),
+        labelled("empty, or with an empty part:", incomplete.take(3)),
         labelled(
             "compose finds no value for",
-            dossier.drift.unset.iter().take(3),
+            container.drift.unset_variables.iter().take(3),
         ),
-    ];
-    options.take(1).chain(rest).collect()
+    ]
+}
+
+/// Lists the related options of the container, or else of the first database that has any.
+fn describe_related_options(
+    container: &ContainerEvidence,
+    databases: &[&ContainerEvidence],
+    lowercase_message: &str,
+) -> Option<String> {
+    for owner in [container].iter().chain(databases) {
+        let options = find_related_options(owner, lowercase_message);
+        if !options.is_empty() {
+            let owner_name = if owner.index == container.index {
+                "it"
+            } else {
+                owner.name()
+            };
+            return Some(format!("{owner_name} runs with {}", options.join(", ")));
+        }
+    }
+    None
+}
+
+/// Returns up to two options, from the container's variables and command, whose names share a word
+/// with the message. If the message is about a limit, any option that sets a maximum counts too.
+fn find_related_options(container: &ContainerEvidence, lowercase_message: &str) -> Vec<String> {
+    let is_about_limit =
+        pattern!(r"too many|max|remaining|limit|exceed|heap").is_match(lowercase_message);
+    let keywords: Vec<&str> = lowercase_message
+        .split(|character: char| !character.is_alphanumeric())
+        .filter(|word| word.len() >= MIN_KEYWORD_LENGTH)
+        .collect();
+    let is_related = |name: &str| {
+        let mut parts = name.split(['-', '_']);
+        let has_keyword =
+            parts.any(|part| keywords.iter().any(|keyword| part.starts_with(keyword)));
+        has_keyword || (is_about_limit && (name.starts_with("max") || name == "Xmx"))
+    };
+
+    let values = own_variables(container).map(|variable| &variable.value);
+    let settings: Vec<&str> = values.chain(&container.argv).map(String::as_str).collect();
+    let settings = settings.join(" ");
+    // `--name value`, PostgreSQL's `-c name=value`, or Java's `-Xmx64m`.
+    let option = pattern!(r"(?:--|-c )([a-z][a-z_-]{5,})[ =]([^ -][^ ]*)|-(Xmx)([0-9]+[a-zA-Z])");
+    option
+        .groups(&settings)
+        .filter_map(|[name, value, java_name, java_value]| {
+            let name = matched_group([name, java_name]);
+            let value = matched_group([value, java_value]);
+            is_related(name).then(|| format!("{name} {value}"))
+        })
+        .take(2)
+        .collect()
+}
+
+/// For an error about a lock, returns the names of the databases' other clients.
+/// Whoever holds a lock must have a connection.
+fn find_possible_lock_holders<'a>(
+    subject: Subject<'a>,
+    databases: &[&ContainerEvidence],
+    lowercase_message: &str,
+) -> BTreeSet<&'a str> {
+    if databases.is_empty() || !pattern!(r"(?-u)\b(?:dead)?lock").is_match(lowercase_message) {
+        return BTreeSet::new();
+    }
+    databases
+        .iter()
+        .filter_map(|database| database.sockets.as_ref())
+        .flat_map(|sockets| &sockets.clients)
+        .flat_map(|address| subject.evidence.containers_named(&address.to_string()))
+        .filter(|client| client.index != subject.container.index)
+        .map(ContainerEvidence::name)
+        .collect()
+}
+
+/// A very short value does not count, since it may be quoted by chance.
+fn is_quoted_in(message: &str, value: &str) -> bool {
+    value.len() > 3
+        && (message.contains(&format!("'{value}'")) || message.contains(&format!("\"{value}\"")))
+}
+
+/// Whether a value is empty, or is a URL with an empty password or host.
+fn is_incomplete(value: &str) -> bool {
+    value.is_empty() || pattern!(r"://[^/]*(?::@|@:|@/)|://:[0-9]").is_match(value)
 }

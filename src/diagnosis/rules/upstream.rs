@@ -1,159 +1,176 @@
-//! The containers that one needs, and how they fare.
+//! Rules about the other containers that a container depends on.
 
-use super::{Cause, Depth, Lead, Suspect, ending, network};
+use super::{Cause, Depth, Finding, Subject, network, was_stopped};
 use crate::diagnosis::ContainerEvidence;
 use crate::diagnosis::reported_error::{ErrorSource, ReportedError};
-use crate::diagnosis::symptom::NETWORK;
+use crate::diagnosis::symptom::NETWORK_SYMPTOMS;
 
-/// Compose creates a service, and leaves it so if what it waits for fails.
-pub fn unstarted(suspect: Suspect<'_>) -> Option<Lead> {
-    let is_waiting = suspect.dossier.container.state.status == "created";
-    let is_wrong = |it: &&ContainerEvidence| {
-        Suspect {
-            dossier: it,
-            ..suspect
-        }
-        .is_wrong()
-            && !ending::was_stopped(it)
-    };
-    let is_hook = |it: &&ContainerEvidence| {
-        it.container.config.labels.hook().is_some() && it.shares_project(suspect.dossier)
-    };
-    let hooks = suspect
-        .inquest
-        .called(suspect.dossier.host_name())
-        .filter(is_hook);
+/// Compose creates a service's container, but never starts it if a hook or a dependency fails.
+pub fn check_blocked_start(subject: Subject<'_>) -> Option<Finding> {
+    let Subject {
+        evidence,
+        container,
+    } = subject;
+    if container.state().status != "created" {
+        return None;
+    }
+    let hooks = evidence
+        .containers_named(container.host_name())
+        .filter(|other| other.labels().hook().is_some() && other.shares_project(container));
     let culprit = hooks
-        .chain(dependencies(suspect))
-        .find(is_wrong)
-        .filter(|_| is_waiting)?;
-    down(suspect, culprit)
+        .chain(dependencies(subject))
+        .find(|other| subject.with_container(other).has_bad_state() && !was_stopped(other))?;
+    Some(blame_for_being_down(subject, culprit))
 }
 
-/// Two services that answer to a name which it needs, so that its calls go now to one and now to the other.
-pub fn namesakes(suspect: Suspect<'_>, grievance: &ReportedError) -> Option<Lead> {
-    let Suspect { inquest, dossier } = suspect;
-    let needed = dossier
-        .container
-        .config
-        .labels
+/// Applies if a name that the subject needs belongs to two services, so that calls go to either.
+pub fn check_ambiguous_name(subject: Subject<'_>, error: &ReportedError) -> Option<Finding> {
+    let container = subject.container;
+    let configured_hosts = container
+        .configured_endpoints()
+        .into_iter()
+        .map(|endpoint| endpoint.host);
+    let dependencies = container
+        .labels()
         .dependencies()
-        .map(|it| it.0.to_owned());
-    let pair = |name: String| {
-        let mut near = inquest
-            .called(&name)
-            .filter(|it| it.is_up() && it.shares_named_network(dossier));
-        let one = near.next()?;
-        let other = near.find(|it| it.host_name() != one.host_name() || !it.shares_project(one))?;
-        Some(format!(
-            "it needs {name}, a name or alias that both {} and {} have, so calls go to either",
-            one.name(),
-            other.name()
-        ))
-    };
-    let text = dossier
-        .dials()
-        .into_iter()
-        .map(|it| it.host)
-        .chain(needed)
-        .find_map(pair)?;
-    Cause {
-        grievance: Some(grievance.clone()),
-        ..Cause::new(text, "give each a name of its own")
-    }
-    .own()
+        .map(|(service, _)| service.to_owned());
+    let text = configured_hosts
+        .chain(dependencies)
+        .find_map(|name| describe_name_clash(subject, &name))?;
+    let cause = Cause::new(text, "give each a name of its own");
+    Some(Finding::Own(cause).with_error(Some(error.clone())))
 }
 
-/// For an error with no cause of its own, which another container's trouble may account for.
-pub fn account_for(
-    suspect: Suspect<'_>,
-    grievance: &ReportedError,
-    mut own: Cause,
-) -> Option<Lead> {
-    let Suspect { inquest, dossier } = suspect;
-    // A mistake in its own code is not another's doing.
-    if pattern!(
+fn describe_name_clash(subject: Subject<'_>, name: &str) -> Option<String> {
+    let mut reachable = subject
+        .evidence
+        .containers_named(name)
+        .filter(|other| other.is_up() && other.shares_named_network(subject.container));
+    let first = reachable.next()?;
+    // The replicas of one service are meant to share its name.
+    let second = reachable
+        .find(|other| other.host_name() != first.host_name() || !other.shares_project(first))?;
+    Some(format!(
+        "it needs {name}, a name or alias that both {} and {} have, so calls go to either",
+        first.name(),
+        second.name()
+    ))
+}
+
+/// Decides whether another container may account for an error that no rule explains.
+///
+/// If a dependency is down, it gets the blame. Otherwise the result is `cause`, with the containers
+/// that may be behind it as its `upstream`.
+pub fn attribute_error(subject: Subject<'_>, error: &ReportedError, mut cause: Cause) -> Finding {
+    // A bug in its own code is not the fault of another container.
+    let programming_error = pattern!(
         r"(?-u)\b(?:Type|Name|Syntax|Attribute|Reference|Import|Key|Value|ZeroDivision)Error"
-    )
-    .is_match(&grievance.message)
-    {
-        return own.own();
-    } else if let Some(mut lead) = down_dependency(suspect) {
-        lead.witness(Some(grievance.clone()));
-        return Some(lead);
+    );
+    if programming_error.is_match(&error.message) {
+        return Finding::Own(cause);
     }
-    let passes_on = grievance.mouth != ErrorSource::Log
-        || grievance.has(&NETWORK)
-        || pattern!(r"(?-u)\b50[0-4]\b").is_match(&grievance.message);
-    let dials = network::dialed(suspect, grievance)
-        .into_iter()
-        .chain(dossier.dials());
-    let dialed = Vec::from_iter(dials.flat_map(|it| inquest.called(&it.host)));
-    let peers = inquest.peers(dossier);
-    // A library's error carries the name of the server that it talks to.
-    let is_named = |peer: &&ContainerEvidence| {
-        let program = peer
-            .argv
-            .iter()
-            .filter_map(|it| it.split(['-', ' ']).next())
-            .filter(|it| it.len() > 3);
-        let mut names = program
-            .filter(|_| peer.is_database())
-            .take(2)
-            .chain([peer.host_name()]);
-        names.any(|name| {
-            grievance
-                .text
-                .split(|c: char| !c.is_alphanumeric())
-                .any(|it| it.eq_ignore_ascii_case(name))
-        })
-    };
-    let needed = dialed
-        .into_iter()
-        .chain(dependencies(suspect))
-        .filter(|it| passes_on || it.is_database());
-    let upstream = needed.chain(peers.iter().copied().filter(is_named));
-    own.upstream = upstream
-        .map(|it| it.index)
-        .filter(|it| peers.iter().any(|peer| peer.index == *it))
-        .collect();
-    own.own()
+    if let Some(finding) = check_dependencies(subject) {
+        return finding.with_error(Some(error.clone()));
+    }
+    cause.upstream = find_possible_origins(subject, error);
+    Finding::Own(cause)
 }
 
-pub fn dependencies(suspect: Suspect<'_>) -> Vec<&ContainerEvidence> {
-    let Suspect { inquest, dossier } = suspect;
-    let services = dossier.container.config.labels.dependencies();
-    let named = services.flat_map(|(service, _)| inquest.called(service));
-    named
-        .filter(|it| it.shares_project(dossier) && !it.container.config.labels.is_one_off())
+/// Returns the indices of the peers in which the error may originate, the likeliest first.
+fn find_possible_origins(subject: Subject<'_>, error: &ReportedError) -> Vec<usize> {
+    let Subject {
+        evidence,
+        container,
+    } = subject;
+    // Such an error can come from any server. Any other is only traced to a database.
+    let may_be_passed_on = error.source != ErrorSource::Log
+        || error.has_any(&NETWORK_SYMPTOMS)
+        || pattern!(r"(?-u)\b50[0-4]\b").is_match(&error.message);
+    let needed = network::find_endpoint_in_error(subject, error)
+        .into_iter()
+        .chain(container.configured_endpoints())
+        .flat_map(|endpoint| evidence.containers_named(&endpoint.host))
+        .chain(dependencies(subject))
+        .filter(|server| may_be_passed_on || server.is_database());
+
+    let peers = subject.peers();
+    let mentioned = peers
+        .iter()
+        .copied()
+        .filter(|peer| is_mentioned_in(error, peer));
+    needed
+        .chain(mentioned)
+        .map(|server| server.index)
+        .filter(|index| peers.iter().any(|peer| peer.index == *index))
         .collect()
 }
 
-/// A job that has ended well is not down, and neither is a service with a replica left.
-pub fn down_dependency(suspect: Suspect<'_>) -> Option<Lead> {
-    let all = dependencies(suspect);
-    let is_down = |it: &&&ContainerEvidence| {
-        let peer = Suspect {
-            dossier: it,
-            ..suspect
-        };
-        let is_served = all
+/// Whether the error contains the peer's host name or, for a database, the name of its program.
+/// A client library's errors often carry the name of the server that it talks to.
+fn is_mentioned_in(error: &ReportedError, peer: &ContainerEvidence) -> bool {
+    let mut names = vec![peer.host_name()];
+    if peer.is_database() {
+        // This gives `redis` for `redis-server`. The first argument may be an entrypoint script.
+        let first_words = peer
+            .argv
             .iter()
-            .any(|other| other.host_name() == it.host_name() && other.is_up());
-        let is_a_server = !it.container.config.exposed_ports.is_empty();
-        !is_served
-            && (ending::was_stopped(it) || peer.is_wrong() || is_a_server && !peer.is_at_rest())
-    };
-    down(suspect, all.iter().find(is_down)?)
+            .filter_map(|argument| argument.split(['-', ' ']).next());
+        names.extend(first_words.filter(|word| word.len() > 3).take(2));
+    }
+    let mut words = error
+        .text
+        .split(|character: char| !character.is_alphanumeric());
+    words.any(|word| names.iter().any(|name| word.eq_ignore_ascii_case(name)))
 }
 
-pub fn down(suspect: Suspect<'_>, target: &ContainerEvidence) -> Option<Lead> {
-    let how = match target.container.state.status.as_str() {
-        "created" => "it was never started",
-        _ if ending::was_stopped(target) => "it was stopped",
-        _ => "it is not running",
+/// Returns the containers of the services in the subject's `depends_on`.
+pub fn dependencies(subject: Subject<'_>) -> Vec<&ContainerEvidence> {
+    let Subject {
+        evidence,
+        container,
+    } = subject;
+    container
+        .labels()
+        .dependencies()
+        .flat_map(|(service, _)| evidence.containers_named(service))
+        .filter(|other| other.shares_project(container) && !other.labels().is_one_off())
+        .collect()
+}
+
+/// Blames the first dependency that is down.
+///
+/// A job that has finished cleanly is not down, and neither is a service with a replica that is up.
+pub fn check_dependencies(subject: Subject<'_>) -> Option<Finding> {
+    let dependencies = dependencies(subject);
+    let has_replica_up = |service: &str| {
+        dependencies
+            .iter()
+            .any(|replica| replica.host_name() == service && replica.is_up())
     };
-    let text = format!("{how}, and {} needs it", suspect.dossier.name());
-    let cause = Cause::new(text, format!("docker start {}", target.name()));
-    cause.at(Depth::Surface).of(target)
+    let has_failed_or_was_stopped = |container: &ContainerEvidence| {
+        let dependency = subject.with_container(container);
+        let is_server = !container.config().exposed_ports.is_empty();
+        was_stopped(container)
+            || dependency.has_bad_state()
+            || (is_server && !dependency.is_cleanly_stopped())
+    };
+    let culprit = dependencies.iter().find(|container| {
+        !has_replica_up(container.host_name()) && has_failed_or_was_stopped(container)
+    })?;
+    Some(blame_for_being_down(subject, culprit))
+}
+
+/// Returns the finding that the subject fails because `target` is not running.
+pub fn blame_for_being_down(subject: Subject<'_>, target: &ContainerEvidence) -> Finding {
+    let state = if target.state().status == "created" {
+        "it was never started"
+    } else if was_stopped(target) {
+        "it was stopped"
+    } else {
+        "it is not running"
+    };
+    let text = format!("{state}, and {} needs it", subject.container.name());
+    Cause::new(text, format!("docker start {}", target.name()))
+        .with_depth(Depth::Surface)
+        .blame_on(target)
 }

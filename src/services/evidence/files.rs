@@ -1,81 +1,108 @@
-//! The files that errors name, and the sources of binds.
+//! Looks up files: in a container those that the rules ask for, and on the host the sources of its
+//! bind mounts.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::{EvidenceCollector, optional};
+use super::{EvidenceCollector, ignore_failure};
 use crate::base::Result;
-use crate::diagnosis::{BindSource, Evidence, follow_up_probes};
-use crate::effect::Sandbox;
-use crate::model::{Container, Mount};
+use crate::diagnosis::{BindSource, ContainerEvidence, Evidence, follow_up_probes};
+use crate::engine::FileInfo;
+use crate::model::Container;
 
-/// For one container, at one look.
+/// The most paths that are looked up in one container in one round.
 const MAX_FILES: usize = 16;
+const FILES_UNCHECKED: &str =
+    "files, since the sources of its bind mounts are not all visible from here";
 
-fn binds(container: &Container) -> impl Iterator<Item = &Mount> {
-    container.mounts.iter().filter(|it| it.r#type == "bind")
-}
+/// What is at each path. `None` means that nothing exists there.
+type FilesByPath = BTreeMap<String, Option<FileInfo>>;
 
-/// By their destinations, as far as they are on this machine.
-pub fn sources(container: &Container, sandbox: Sandbox<'_>) -> BTreeMap<String, BindSource> {
-    let source = |mount: &Mount| {
-        let path = Path::new(&mount.source);
-        let metadata = path.metadata().ok()?;
-        let source = BindSource {
-            is_file: metadata.is_file(),
-            is_empty_folder: metadata.is_dir()
-                && path.read_dir().is_ok_and(|mut it| it.next().is_none()),
-            modified: metadata.modified().ok()?.try_into().ok()?,
-        };
-        Some((mount.destination.clone(), source))
-    };
-    binds(container)
-        .filter(|_| sandbox.is_this_machine)
-        .filter_map(source)
+/// Returns the bind mount sources that exist on this machine, by mount destination.
+pub fn read_bind_sources(container: &Container) -> BTreeMap<String, BindSource> {
+    container
+        .mounts
+        .iter()
+        .filter(|mount| mount.is_bind())
+        .filter_map(|mount| {
+            let source = read_bind_source(Path::new(&mount.source))?;
+            Some((mount.destination.clone(), source))
+        })
         .collect()
 }
 
+fn read_bind_source(path: &Path) -> Option<BindSource> {
+    let metadata = path.metadata().ok()?;
+    Some(BindSource {
+        is_file: metadata.is_file(),
+        is_empty_dir: metadata.is_dir()
+            && path
+                .read_dir()
+                .is_ok_and(|mut entries| entries.next().is_none()),
+        modified: metadata.modified().ok()?.try_into().ok()?,
+    })
+}
+
 impl EvidenceCollector<'_> {
+    /// Adds the files that the rules ask for to the containers with the indices in `troubled`.
     pub(super) async fn fetch_files(
         self,
-        inquest: &mut Evidence,
+        evidence: &mut Evidence,
         troubled: &BTreeSet<usize>,
     ) -> Result<()> {
-        let seen = &*inquest;
-        let dossiers = troubled.iter().filter_map(|it| seen.containers.get(*it));
+        let collected = &*evidence;
+        let containers: Vec<&ContainerEvidence> = troubled
+            .iter()
+            .filter_map(|index| collected.containers.get(*index))
+            .collect();
         let fetched = self
             .engine
-            .for_each_concurrently(dossiers, |dossier| async move {
-                let mut paths = BTreeSet::from_iter(
-                    follow_up_probes(seen, dossier)
-                        .paths
-                        .into_iter()
-                        .take(MAX_FILES),
-                );
-                paths.retain(|it| !dossier.files.contains_key(it));
-                if !paths.is_empty() && self.engine.reading_obstacle(&dossier.container).is_some() {
-                    return Ok((dossier.index, None));
-                }
-                let mut files = Vec::new();
-                for path in paths {
-                    let inode =
-                        optional(self.engine.file_info(&dossier.container.id, &path).await)?;
-                    files.extend(inode.map(|it| (path, it)));
-                }
-                Ok((dossier.index, Some(files)))
+            .for_each_concurrently(containers, |container| async move {
+                Ok((
+                    container.index,
+                    self.fetch_new_files(collected, container).await?,
+                ))
             });
         for (index, files) in fetched.await? {
-            let unchecked =
-                "files, since the sources of its bind mounts are not all visible from here"
-                    .to_owned();
-            match (inquest.containers.get_mut(index), files) {
-                (Some(dossier), Some(files)) => dossier.files.extend(files),
-                (Some(dossier), None) if !dossier.unchecked.contains(&unchecked) => {
-                    dossier.unchecked.push(unchecked)
-                }
-                _ => {}
+            let Some(container) = evidence.containers.get_mut(index) else {
+                continue;
+            };
+            if let Some(files) = files {
+                container.files.extend(files);
+            } else if !container
+                .unchecked
+                .iter()
+                .any(|note| note == FILES_UNCHECKED)
+            {
+                container.unchecked.push(FILES_UNCHECKED.into());
             }
         }
         Ok(())
+    }
+
+    /// Looks up the paths that the rules ask for and that the evidence does not have yet.
+    /// Returns `None` if there are any, but the container's files cannot be read safely.
+    async fn fetch_new_files(
+        self,
+        evidence: &Evidence,
+        container: &ContainerEvidence,
+    ) -> Result<Option<FilesByPath>> {
+        let paths: BTreeSet<String> = follow_up_probes(evidence, container)
+            .paths
+            .into_iter()
+            .take(MAX_FILES)
+            .filter(|path| !container.files.contains_key(path))
+            .collect();
+        if !paths.is_empty() && self.engine.reading_obstacle(&container.inspect).is_some() {
+            return Ok(None);
+        }
+        let mut files = FilesByPath::new();
+        for path in paths {
+            let lookup = self.engine.file_info(&container.inspect.id, &path).await;
+            if let Some(file) = ignore_failure(lookup)? {
+                files.insert(path, file);
+            }
+        }
+        Ok(Some(files))
     }
 }

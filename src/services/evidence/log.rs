@@ -1,4 +1,4 @@
-//! The end of a log, masked.
+//! Reads the end of a log, masks its secrets, and has it reviewed for errors.
 
 use std::ops::ControlFlow;
 
@@ -13,55 +13,55 @@ use crate::output::StreamMasker;
 use crate::syntax::LogsVerb;
 use crate::text::logs::{Line, Records};
 
-const LOG_LINES: usize = 1000;
+const TAIL_LINES: usize = 1000;
 
 impl EvidenceCollector<'_> {
-    pub(super) async fn log_of(
+    /// Reads a container's log if the policy allows `docker logs` without approval.
+    pub(super) async fn read_log_if_allowed(
         self,
-        dossier: &ContainerEvidence,
+        container: &ContainerEvidence,
         now: Timestamp,
     ) -> Result<LogReview> {
         if self.gate.policy.verdict_on(LogsVerb::Container) != Verdict::Allow {
-            return Ok(unread("which the policy does not allow"));
+            return Ok(unreadable_log("which the policy does not allow"));
         }
-        read_log(
-            self.engine,
-            &LogSource::container(&dossier.container),
-            Some(dossier),
-            now,
-        )
-        .await
+        let source = LogSource::container(&container.inspect);
+        read_log(self.engine, &source, Some(container), now).await
     }
 }
 
-fn unread(cause: &str) -> LogReview {
-    LogReview {
-        unread: Some(format!("the log, {cause}")),
-        ..LogReview::default()
-    }
-}
-
+/// Reads and reviews the end of a log. `container` is `None` for a swarm task.
+///
+/// Fails only if the engine is unreachable. Any other error is noted in the review.
 pub async fn read_log(
     engine: &Engine,
     source: &LogSource,
-    dossier: Option<&ContainerEvidence>,
+    container: Option<&ContainerEvidence>,
     now: Timestamp,
 ) -> Result<LogReview> {
-    let (mut records, mut mask) = (Records::default(), StreamMasker::new(engine.masker()));
-    let mut take = |line: LogLine<'_>| {
+    let mut records = Records::default();
+    let mut masker = StreamMasker::new(engine.masker());
+    let mut add_line = |line: LogLine<'_>| {
         records.push(Line {
             source: 0,
             stderr: line.stream == Stream::Err,
             time: line.time,
-            text: &mask.line(line.stream, line.text.trim_end_matches('\n')),
+            text: &masker.line(line.stream, line.text.trim_end_matches('\n')),
         });
         ControlFlow::Continue(())
     };
-    let query = Query::default().with("tail", LOG_LINES);
-    match engine.logs(source, &query, None, &mut take).await {
-        Ok(()) => Ok(LogReview::of(records.finish(), dossier, now)),
-        Err(lost @ Error::Unreachable(_)) => Err(lost),
-        // Some logging drivers can't be read back.
-        Err(error) => Ok(unread(&format!("which is unreadable: {error}"))),
+    let query = Query::default().with("tail", TAIL_LINES);
+    match engine.logs(source, &query, None, &mut add_line).await {
+        Ok(()) => Ok(LogReview::new(records.finish(), container, now)),
+        Err(error @ Error::Unreachable(_)) => Err(error),
+        // Some logging drivers cannot be read back.
+        Err(error) => Ok(unreadable_log(&format!("which is unreadable: {error}"))),
+    }
+}
+
+fn unreadable_log(reason: &str) -> LogReview {
+    LogReview {
+        unreadable: Some(format!("the log, {reason}")),
+        ..LogReview::default()
     }
 }

@@ -1,13 +1,21 @@
-//! Gathers the evidence on containers, by looking only. A first look at each decides what gets a closer one.
+//! Collects the evidence that `diagnosis` works on. It only reads, and never prompts the user.
+//!
+//! There are three passes. This module inspects the containers. `first_pass` adds what is cheap to
+//! get for all of them: logs, events, images and resource usage. From that, the rules decide which
+//! containers are in trouble and what else they need, and `follow_up` collects it.
 
+mod drift;
 mod events;
 mod files;
-mod inside;
+mod first_pass;
+mod follow_up;
 mod log;
-mod project;
+mod probes;
 mod sources;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
+
+use jiff::Timestamp;
 
 pub use events::EVENT_PATIENCE;
 pub use log::read_log;
@@ -15,283 +23,177 @@ pub use log::read_log;
 use super::compose::ProjectContext;
 use super::inventory::CreatedObjects;
 use crate::base::{Error, Json, Result, run_blocking};
-use crate::diagnosis::{ContainerEvidence, Evidence, ReportScope, follow_up_probes, report};
+use crate::diagnosis::{ContainerEvidence, Evidence, OpenFiles, ReportScope, Variable, report};
 use crate::effect::Sandbox;
 use crate::engine::kernel::{Resident, residents, severed_mounts};
 use crate::engine::{Engine, Query};
 use crate::gate::{Gate, GateContext};
 use crate::model::{Container, ContainerSummary, is_built_in_network};
-use crate::render::container::has_problem;
 use crate::render::diagnosis::failed_check;
 
-/// So many containers that have nothing to do with those asked about are known by their names and ports.
-const MAX_STRANGERS: usize = 50;
-/// Beyond this many, a container in trouble gets no closer look.
-const MAX_CLOSER: usize = 12;
+/// This many unrelated running containers are inspected too, for their names and ports.
+const MAX_UNRELATED_CONTAINERS: usize = 50;
 
-/// Who looks, and by whose leave.
+/// What is needed to collect evidence. The gate decides whether logs may be read and probes run.
 #[derive(Clone, Copy)]
 pub struct EvidenceCollector<'a> {
     pub engine: &'a Engine,
     pub gate: &'a Gate,
     pub sandbox: Sandbox<'a>,
     pub gate_context: GateContext<'a>,
-    /// The command that asks, and what its line has created. `None` for dockerize, whose container has no project.
+    /// The command that asks for the evidence, and the objects that its line has created.
+    /// It is `None` for dockerize, whose container belongs to no project.
     pub command: Option<(ProjectContext<'a>, &'a CreatedObjects)>,
 }
 
-type Residents = HashMap<String, Resident>;
+/// The processes of the containers that run on this machine's kernel, by container ID.
+type LocalProcesses = HashMap<String, Resident>;
 
-impl<'a> EvidenceCollector<'a> {
-    /// The diagnosis of containers that are known to have failed.
+impl EvidenceCollector<'_> {
+    /// Returns the report on containers that are known to have failed.
     pub async fn diagnose(self, ids: &[&str]) -> Result<Vec<String>> {
         let all = self.engine.containers(&Query::all()).await?;
-        let inquest = Box::pin(self.examine(&all, Some(ids))).await?;
-        Ok(report(&inquest, ReportScope::Failed(ids), true))
+        let evidence = Box::pin(self.examine(&all, Some(ids))).await?;
+        Ok(report(&evidence, ReportScope::Failed(ids), true))
     }
 
-    /// The evidence on the containers with these IDs and on those around them, or else on all.
+    /// Collects the evidence on the containers with these IDs, and on those related to them.
+    ///
+    /// `all` is the engine's list of containers. If `ids` is `None`, all of them are examined.
     pub async fn examine(self, all: &[ContainerSummary], ids: Option<&[&str]>) -> Result<Evidence> {
         let engine = self.engine;
-        let asked = Vec::from_iter(
-            all.iter()
-                .filter(|it| ids.is_some_and(|ids| ids.contains(&it.id.as_str()))),
-        );
-        let (near, far): (Vec<_>, Vec<_>) = all
-            .iter()
-            .partition(|it| ids.is_none() || asked.iter().any(|own| are_related(own, it)));
-        let far = far
-            .into_iter()
-            .filter(|it| it.is_running())
-            .take(MAX_STRANGERS);
-        let (info, near, far, residents) = tokio::try_join!(
+        let (related, mut unrelated) = partition_related(all, ids);
+        unrelated.retain(|container| container.is_running());
+        unrelated.truncate(MAX_UNRELATED_CONTAINERS);
+        let (info, related, unrelated, local_processes) = tokio::try_join!(
             engine.json("/info"),
-            engine.inspect_containers(near),
-            engine.inspect_containers(far),
-            self.residents()
+            engine.inspect_containers(related),
+            engine.inspect_containers(unrelated),
+            self.find_local_processes()
         )?;
-        // What they hold may be shown, whatever the command was about.
-        near.iter()
-            .chain(&far)
-            .for_each(|it| engine.learn_variables(&it.config.env));
+        // The report may quote any of these containers, so the masker must know all their secrets.
+        for container in related.iter().chain(&unrelated) {
+            engine.learn_variables(&container.config.env);
+        }
+
         let now = info["SystemTime"]
             .text()
             .parse()
-            .unwrap_or_else(|_| jiff::Timestamp::now());
-        let examined = near
-            .into_iter()
-            .map(|it| (it, true))
-            .chain(far.into_iter().map(|it| (it, false)));
-        let dossiers = examined
-            .map(|(container, is_examined)| self.dossier(container, is_examined, &residents));
-        let mut inquest = Evidence::new(dossiers.collect(), now, info["Architecture"].text());
-        // Without cgroups no limit holds, and the figures are the whole machine's.
-        Box::pin(self.look_first(&mut inquest, all, info["CgroupDriver"] != "none")).await?;
-        Box::pin(self.look_closer(&mut inquest, &residents)).await?;
-        Ok(inquest)
-    }
-
-    async fn residents(self) -> Result<Residents> {
-        match self.sandbox.is_this_machine {
-            true => run_blocking(residents).await,
-            false => Ok(Residents::new()),
+            .unwrap_or_else(|_| Timestamp::now());
+        let mut containers = Vec::new();
+        for container in related {
+            containers.push(self.initial_evidence(container, true, &local_processes));
         }
+        for container in unrelated {
+            containers.push(self.initial_evidence(container, false, &local_processes));
+        }
+        let mut evidence = Evidence::new(containers, now, info["Architecture"].text());
+
+        let has_cgroups = info["CgroupDriver"] != "none";
+        Box::pin(self.run_first_pass(&mut evidence, all, has_cgroups)).await?;
+        Box::pin(self.run_follow_up(&mut evidence, &local_processes)).await?;
+        Ok(evidence)
     }
 
-    /// What needs no further request.
-    fn dossier(
+    async fn find_local_processes(self) -> Result<LocalProcesses> {
+        if !self.sandbox.is_this_machine {
+            return Ok(LocalProcesses::new());
+        }
+        run_blocking(residents).await
+    }
+
+    /// Returns the evidence that needs no further request to the engine.
+    fn initial_evidence(
         self,
-        container: Container,
+        inspect: Container,
         is_examined: bool,
-        residents: &Residents,
+        local_processes: &LocalProcesses,
     ) -> ContainerEvidence {
-        let (masker, config) = (self.engine.masker(), &container.config);
-        let pairs = config
-            .env
-            .iter()
-            .map(|it| it.split_once('=').unwrap_or((it, "")));
-        let masked = |(key, value): (&str, &str)| {
-            (
-                key.into(),
-                if value.is_empty() {
-                    String::new()
-                } else {
-                    masker.pair(key, value).into()
-                },
-            )
+        let masker = self.engine.masker();
+        let masked_variable = |entry: &String| {
+            let (name, value) = entry.split_once('=').unwrap_or((entry, ""));
+            let value = if value.is_empty() {
+                String::new()
+            } else {
+                masker.pair(name, value).into()
+            };
+            Variable {
+                name: name.into(),
+                value,
+            }
         };
-        let (check, check_output) = failed_check(&container, &masker).unzip();
-        let resident = residents
-            .get(&container.id)
-            .filter(|_| container.state.status == "running");
-        let mut dossier = ContainerEvidence {
+        let (health_check, health_check_output) = failed_check(&inspect, &masker).unzip();
+        let mut container = ContainerEvidence {
             is_examined,
-            variables: pairs.map(masked).collect(),
-            argv: masker.argv(&config.argv()),
-            check: check.unwrap_or_default(),
-            check_output,
-            sources: files::sources(&container, self.sandbox),
-            sockets: resident.and_then(|it| inside::sockets_here(&container, it)),
-            container,
+            variables: inspect.config.env.iter().map(masked_variable).collect(),
+            argv: masker.argv(&inspect.config.argv()),
+            health_check: health_check.unwrap_or_default(),
+            health_check_output,
+            inspect,
             ..ContainerEvidence::default()
         };
-        if let Some(resident) = resident.filter(|_| is_examined) {
-            dossier.strain.open_files = resident.open_files();
-            dossier.severed_mounts = severed_mounts(&resident.mount_table().unwrap_or_default());
+        if self.sandbox.is_this_machine {
+            container.bind_sources = files::read_bind_sources(&container.inspect);
         }
-        dossier
-    }
 
-    async fn look_first(
-        self,
-        inquest: &mut Evidence,
-        all: &[ContainerSummary],
-        has_cgroups: bool,
-    ) -> Result<()> {
-        let (engine, now) = (self.engine, inquest.now);
-        let examined = || inquest.containers.iter().filter(|it| it.is_examined);
-        // A job that ended well long ago has nothing to tell.
-        let is_news = |it: &&ContainerEvidence| {
-            let is_recent = now.duration_since(it.started()).as_hours() < 24;
-            it.container.state.running || is_recent || has_problem(&it.container, now.as_second())
-        };
-        let logs = engine.for_each_concurrently(examined().filter(is_news), |it| async move {
-            Ok((it.index, self.log_of(it, now).await?))
-        });
-        let has_limit = |it: &&ContainerEvidence| {
-            let host = &it.container.host_config;
-            has_cgroups
-                && it.is_up()
-                && (host.memory > 0
-                    || host.pids_limit > 0
-                    || host.nano_cpus > 0
-                    || host.cpu_quota > 0)
-        };
-        let limited = Vec::from_iter(examined().filter(has_limit));
-        let ids = Vec::from_iter(limited.iter().map(|it| it.container.id.as_str()));
-        let usage = async {
-            if ids.is_empty() {
-                Ok(Vec::new())
-            } else {
-                engine.usage(&ids).await
-            }
-        };
-        // The list gives an ID in place of a tag that has moved.
-        let listed: HashMap<&str, &str> = all
-            .iter()
-            .map(|it| (it.id.as_str(), it.image.as_str()))
-            .collect();
-        let moved_tag = |it: &ContainerEvidence| {
-            let tag = &it.container.config.image;
-            (listed.get(it.container.id.as_str()) != Some(&tag.as_str())).then(|| tag.clone())
-        };
-        let names = examined().filter(is_news).flat_map(|it| {
-            moved_tag(it)
-                .into_iter()
-                .chain([it.container.image.clone()])
-        });
-        let images = engine.for_each_concurrently(BTreeSet::from_iter(names), |name| async move {
-            let image = optional(engine.image_if_any(&name).await)?;
-            Ok((name, image.flatten()))
-        });
-        let (logs, usage, images, mut pasts) = tokio::try_join!(logs, usage, images, async {
-            Ok(events::pasts(engine, now).await)
-        })?;
-        let (mut logs, images) = (
-            HashMap::<_, _>::from_iter(logs),
-            HashMap::<_, _>::from_iter(images),
-        );
-        let mut usage = HashMap::<_, _>::from_iter(limited.iter().map(|it| it.index).zip(usage));
-        for dossier in &mut inquest.containers {
-            let container = &dossier.container;
-            let image = |name: &String| images.get(name).cloned().flatten();
-            // The containerd store forgets an ID when its tag moves on.
-            let tagged = image(&container.config.image);
-            dossier.image = image(&container.image).or(tagged.clone());
-            dossier.newer_image = tagged.filter(|it| !it.is_run_by(container));
-            dossier.past = pasts.remove(&container.id).unwrap_or_default();
-            dossier.log = logs.remove(&dossier.index).unwrap_or_default();
-            dossier.unchecked.extend(dossier.log.unread.clone());
-            if let Some(usage) = usage.remove(&dossier.index).flatten() {
-                inside::note_usage(&mut dossier.strain, &usage);
+        if container.is_up()
+            && let Some(processes) = local_processes.get(&container.inspect.id)
+        {
+            container.sockets = probes::read_local_sockets(&container, processes);
+            if is_examined {
+                let open_files = processes.open_files();
+                container.usage.open_files =
+                    open_files.map(|(count, limit)| OpenFiles { count, limit });
+                container.stale_mounts =
+                    severed_mounts(&processes.mount_table().unwrap_or_default());
             }
         }
-        Ok(())
-    }
-
-    async fn look_closer(self, inquest: &mut Evidence, residents: &Residents) -> Result<()> {
-        let mut troubled = Vec::from_iter(
-            inquest
-                .containers
-                .iter()
-                .filter(|it| follow_up_probes(inquest, it).is_troubled),
-        );
-        troubled.sort_by_key(|it| std::cmp::Reverse((it.container.state.running, it.started())));
-        troubled.truncate(MAX_CLOSER);
-        let around = troubled.iter().flat_map(|it| inquest.peers(it));
-        let around = BTreeSet::from_iter(around.chain(troubled.iter().copied()).map(|it| it.index));
-        let troubled = BTreeSet::from_iter(troubled.iter().map(|it| it.index));
-        let seen = &*inquest;
-        let closer = self.engine.for_each_concurrently(
-            seen.containers.iter().filter(|it| it.is_examined),
-            |dossier| {
-                let wants_ports =
-                    around.contains(&dossier.index) || !dossier.published().is_empty();
-                let resident = residents.get(&dossier.container.id);
-                Box::pin(self.look_inside(
-                    dossier,
-                    follow_up_probes(seen, dossier),
-                    wants_ports,
-                    resident,
-                ))
-            },
-        );
-        let (closer, drifts) = tokio::try_join!(closer, Box::pin(self.drifts(seen, &troubled)))?;
-        let examined = inquest.containers.iter_mut().filter(|it| it.is_examined);
-        examined
-            .zip(closer)
-            .for_each(|(dossier, seen)| seen.add_to(dossier));
-        for (index, drift) in drifts {
-            if let Some(dossier) = inquest.containers.get_mut(index) {
-                let unread =
-                    "what its edited compose files change; docker compose config reads them";
-                dossier
-                    .unchecked
-                    .extend(drift.is_unread.then(|| unread.into()));
-                dossier.drift = drift;
-            }
-        }
-        // A script names the next file to look at, its interpreter.
-        for _ in 0..2 {
-            Box::pin(self.fetch_files(inquest, &troubled)).await?;
-        }
-        Ok(())
+        container
     }
 }
 
-fn are_related(one: &ContainerSummary, other: &ContainerSummary) -> bool {
-    let project = one.labels.project();
-    let mut networks = one
-        .network_settings
-        .networks
-        .keys()
-        .filter(|it| !is_built_in_network(it));
-    let joins = |it: &ContainerSummary, owner: &ContainerSummary| {
-        it.host_config
-            .network_mode
-            .strip_prefix("container:")
-            .is_some_and(|it| it == owner.id || it == owner.name())
+/// Splits `all` into the containers that are related to those with these IDs, and the rest.
+fn partition_related<'a>(
+    all: &'a [ContainerSummary],
+    ids: Option<&[&str]>,
+) -> (Vec<&'a ContainerSummary>, Vec<&'a ContainerSummary>) {
+    let Some(ids) = ids else {
+        return (all.iter().collect(), Vec::new());
     };
-    one.id == other.id
-        || project.is_some() && project == other.labels.project()
-        || networks.any(|it| other.network_settings.networks.contains_key(it))
-        || joins(one, other)
+    let requested: Vec<&ContainerSummary> = all
+        .iter()
+        .filter(|container| ids.contains(&container.id.as_str()))
+        .collect();
+    all.iter().partition(|other| {
+        requested
+            .iter()
+            .any(|container| is_related(container, other))
+    })
 }
 
-/// A look that the engine turns down leaves the rest worth telling. Losing the engine does not.
-fn optional<T>(look: Result<T>) -> Result<Option<T>> {
-    match look {
-        Err(lost @ Error::Unreachable(_)) => Err(lost),
-        look => Ok(look.ok()),
+/// Whether `other` is `container` itself, shares its project or a user-defined network, or owns
+/// the network namespace that `container` has joined.
+fn is_related(container: &ContainerSummary, other: &ContainerSummary) -> bool {
+    let project = container.labels.project();
+    let shares_project = project.is_some() && project == other.labels.project();
+    let mut networks = container.network_settings.networks.keys();
+    let shares_network = networks.any(|network| {
+        !is_built_in_network(network) && other.network_settings.networks.contains_key(network)
+    });
+    let namespace_owner = container
+        .host_config
+        .network_mode
+        .strip_prefix("container:");
+    let has_joined_other =
+        namespace_owner.is_some_and(|owner| owner == other.id || owner == other.name());
+    container.id == other.id || shares_project || shares_network || has_joined_other
+}
+
+/// Turns a failed request into `None`, since the rest of the evidence is still worth reporting.
+/// Fails only if the engine is unreachable.
+fn ignore_failure<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error @ Error::Unreachable(_)) => Err(error),
+        result => Ok(result.ok()),
     }
 }

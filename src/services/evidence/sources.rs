@@ -1,110 +1,155 @@
-//! Whether a service's image was built before its sources were last edited.
+//! Finds a source file that was edited after a service's image was built.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde_json::Value;
+use walkdir::{DirEntry, WalkDir};
 
-use super::optional;
+use super::ignore_failure;
 use crate::base::{Json, Result, open_file};
 use crate::diagnosis::ContainerEvidence;
 use crate::engine::{Engine, FileInfo};
 
-/// So many entries of a project's folder are looked at for one that is newer than its image.
+/// The search for source files stops after this many directory entries.
 const MAX_ENTRIES: usize = 5000;
-const MAX_SOURCES: usize = 4;
+/// At most this many files are compared with their copies in the container.
+const MAX_COMPARED_FILES: usize = 4;
+/// These hold dependencies and build output.
+const SKIPPED_DIRS: [&str; 4] = ["node_modules", "target", "venv", "__pycache__"];
 
-pub fn source_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let is_source = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0
-            || !name.starts_with('.')
-                && !["node_modules", "target", "venv", "__pycache__"].contains(&&*name)
+/// A file on the host, with the time of its last change.
+pub struct DatedFile {
+    pub path: PathBuf,
+    pub modified: Timestamp,
+}
+
+/// Returns the files that exist, the most recently modified first.
+pub fn date_files(paths: impl IntoIterator<Item = PathBuf>) -> Vec<DatedFile> {
+    let date = |path: PathBuf| {
+        let modified = path.metadata().ok()?.modified().ok()?.try_into().ok()?;
+        Some(DatedFile { path, modified })
     };
-    let entries = walkdir::WalkDir::new(folder)
+    let mut files: Vec<DatedFile> = paths.into_iter().filter_map(date).collect();
+    files.sort_by_key(|file| Reverse(file.modified));
+    files
+}
+
+/// Returns the files under `dir`, except hidden ones, dependencies and build output.
+pub fn list_source_files(dir: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_source = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        let is_skipped = name.starts_with('.') || SKIPPED_DIRS.contains(&name.as_ref());
+        entry.depth() == 0 || !is_skipped
+    };
+    WalkDir::new(dir)
         .into_iter()
-        .filter_entry(is_source);
-    let files = entries
+        .filter_entry(is_source)
         .take(MAX_ENTRIES)
         .flatten()
-        .filter(|it| it.file_type().is_file());
-    files.map(walkdir::DirEntry::into_path)
+        .filter(|entry| entry.file_type().is_file())
+        .map(DirEntry::into_path)
 }
 
-/// When compose last built its image, which a build from the cache shows only in the tag.
-pub fn built(dossier: &ContainerEvidence) -> Option<Timestamp> {
-    let image = dossier.newer_image.as_ref().or(dossier.image.as_ref())?;
-    let labels = &dossier.container.config.labels;
-    let own_name = format!("{}-{}", labels.project()?, labels.service()?);
-    let is_built =
-        image.config.labels.project().is_some() || dossier.container.config.image == own_name;
-    let times = [&image.created, &image.metadata.last_tag_time].map(|it| it.parse().ok());
-    times.into_iter().max()?.filter(|_| is_built)
+/// Returns when compose last built the container's image, or `None` if compose did not build it.
+pub fn last_build_time(container: &ContainerEvidence) -> Option<Timestamp> {
+    let image = container
+        .newer_image
+        .as_ref()
+        .or(container.image.as_ref())?;
+    let labels = container.labels();
+    let default_image_name = format!("{}-{}", labels.project()?, labels.service()?);
+    let is_built_by_compose =
+        image.config.labels.project().is_some() || container.config().image == default_image_name;
+    if !is_built_by_compose {
+        return None;
+    }
+    // A build from the cache changes only the time of the tag.
+    let created: Option<Timestamp> = image.created.parse().ok();
+    let tagged: Option<Timestamp> = image.metadata.last_tag_time.parse().ok();
+    created.max(tagged)
 }
 
-/// Of the files that are `newer` than the image, its Dockerfile, or one of which it holds an older copy.
-pub async fn unbuilt_source<'a>(
+/// Returns a file whose edit is missing from the image: the Dockerfile, or a file of which the
+/// container has an older copy. `newer_files` are the files that were modified after the build.
+pub async fn find_unbuilt_source<'a>(
     engine: &Engine,
-    dossier: &ContainerEvidence,
+    container: &ContainerEvidence,
     service: &Value,
-    newer: Vec<&'a (PathBuf, Timestamp)>,
+    newer_files: Vec<&'a DatedFile>,
 ) -> Result<Option<&'a Path>> {
-    let Some(context) = service["build"]["context"].as_str().map(Path::new) else {
+    let Some(build_context) = service["build"]["context"].as_str().map(Path::new) else {
         return Ok(None);
     };
-    let dockerfile = context.join(service["build"]["dockerfile"].text());
-    if let Some((path, _)) = newer.iter().find(|it| it.0 == dockerfile) {
-        return Ok(Some(path));
+    let dockerfile = build_context.join(service["build"]["dockerfile"].text());
+    if let Some(file) = newer_files.iter().find(|file| file.path == dockerfile) {
+        return Ok(Some(&file.path));
     }
-    for (path, modified) in newer
-        .into_iter()
-        .take(MAX_SOURCES)
-        .filter(|_| engine.reading_obstacle(&dossier.container).is_none())
-    {
-        for place in places(dossier, context, path) {
-            let copy = optional(engine.file_info(&dossier.container.id, &place).await)?.flatten();
-            if copy.is_some_and(|it| {
-                !it.is_folder && it.modified <= modified.as_second() && differs(&it, path)
-            }) {
-                return Ok(Some(path));
+    for file in newer_files.into_iter().take(MAX_COMPARED_FILES) {
+        if engine.reading_obstacle(&container.inspect).is_some() {
+            continue;
+        }
+        for path in likely_copy_paths(container, build_context, &file.path) {
+            let copy =
+                ignore_failure(engine.file_info(&container.inspect.id, &path).await)?.flatten();
+            if copy.is_some_and(|copy| is_outdated_copy(&copy, file)) {
+                return Ok(Some(&file.path));
             }
         }
     }
     Ok(None)
 }
 
-/// Where a copy of a file would be: under the working folder, or a folder that the command names.
-fn places(dossier: &ContainerEvidence, context: &Path, file: &Path) -> BTreeSet<String> {
-    let Ok(relative) = file.strip_prefix(context) else {
+/// Returns the paths at which the image may have a copy of `file`. They are under the working
+/// directory or a directory that the command names, and not on a mount.
+fn likely_copy_paths(
+    container: &ContainerEvidence,
+    build_context: &Path,
+    file: &Path,
+) -> BTreeSet<String> {
+    let Ok(relative) = file.strip_prefix(build_context) else {
         return BTreeSet::new();
     };
-    // A Dockerfile may copy the contents of a subfolder.
-    let inner =
-        Some(PathBuf::from_iter(relative.iter().skip(1))).filter(|it| !context.join(it).exists());
-    let named = dossier
+    let mut relative_paths = vec![relative];
+    // A Dockerfile may copy the contents of a subdirectory, as in `COPY src/ .`.
+    let without_first_dir: PathBuf = relative.iter().skip(1).collect();
+    if !build_context.join(&without_first_dir).exists() {
+        relative_paths.push(&without_first_dir);
+    }
+
+    let working_dir = Path::new("/").join(&container.config().working_dir);
+    // An argument may be a directory, or a file in one.
+    let dirs = container
         .argv
         .iter()
         .map(Path::new)
-        .filter(|it| it.is_absolute());
-    let home = Path::new("/").join(&dossier.container.config.working_dir);
-    let folders = named
-        .flat_map(|it| it.ancestors().take(2))
-        .chain([home.as_path()]);
-    let places = folders.flat_map(|folder| {
-        inner
-            .iter()
-            .map(|it| folder.join(it))
-            .chain([folder.join(relative)])
-    });
-    let places = places.map(|it| it.to_string_lossy().into_owned());
-    places.filter(|it| dossier.mount_of(it).is_none()).collect()
+        .filter(|argument| argument.is_absolute())
+        .flat_map(|argument| argument.ancestors().take(2))
+        .chain([working_dir.as_path()]);
+    dirs.flat_map(|dir| relative_paths.iter().map(|relative| dir.join(relative)))
+        .map(|path| path.to_string_lossy().into_owned())
+        .filter(|path| container.mount_containing(path).is_none())
+        .collect()
 }
 
-/// As far as the size and the first bytes tell.
-fn differs(copy: &FileInfo, file: &Path) -> bool {
+fn is_outdated_copy(copy: &FileInfo, original: &DatedFile) -> bool {
+    !copy.is_folder
+        && copy.modified <= original.modified.as_second()
+        && !has_same_content(copy, &original.path)
+}
+
+/// Compares only the size and the first bytes. An original that cannot be read counts as different.
+fn has_same_content(copy: &FileInfo, original: &Path) -> bool {
+    let Ok(mut file) = open_file(original) else {
+        return false;
+    };
     let mut head = vec![0; copy.head.len()];
-    let size = open_file(file).and_then(|mut it| it.read_exact(&mut head).and(it.metadata()));
-    !size.is_ok_and(|it| it.len() == copy.size) || head != copy.head
+    file.read_exact(&mut head).is_ok()
+        && head == copy.head
+        && file
+            .metadata()
+            .is_ok_and(|metadata| metadata.len() == copy.size)
 }
