@@ -1,45 +1,64 @@
-//! Whether this process runs under an agent client's shell, where a model reads and types.
+//! Detects from the environment whether this process runs in an agent client's shell, where a model
+//! types the commands and reads their output.
 
-/// Variables that a client sets for its agent's commands, and not for a person's own terminal.
-const MARKS: [(&str, &str); 12] = [
-    ("CLAUDE_CODE_CHILD_SESSION", "Claude Code"),
-    ("CODEX_THREAD_ID", "Codex"),
-    ("CODEX_CI", "Codex"),
-    ("CODEX_SANDBOX", "Codex"),
-    ("CODEX_SANDBOX_NETWORK_DISABLED", "Codex"),
-    ("GEMINI_CLI", "Gemini CLI"),
-    ("OPENCODE", "OpenCode"),
-    ("CURSOR_AGENT", "Cursor's agent"),
-    ("COPILOT_AGENT", "VS Code's agent"),
-    ("COPILOT_CLI", "Copilot CLI"),
-    ("AI_AGENT", "an agent"),
-    (ALSO_IN_EDITORS, "Claude Code"),
+/// A variable that a client sets for its agent's commands, and not for the user's own terminal.
+struct AgentVariable {
+    name: &'static str,
+    /// What messages call the client.
+    client: &'static str,
+}
+
+impl AgentVariable {
+    const fn new(name: &'static str, client: &'static str) -> Self {
+        Self { name, client }
+    }
+}
+
+/// The first of these that is set names the client.
+const AGENT_VARIABLES: [AgentVariable; 12] = [
+    AgentVariable::new("CLAUDE_CODE_CHILD_SESSION", "Claude Code"),
+    AgentVariable::new("CODEX_THREAD_ID", "Codex"),
+    AgentVariable::new("CODEX_CI", "Codex"),
+    AgentVariable::new("CODEX_SANDBOX", "Codex"),
+    AgentVariable::new("CODEX_SANDBOX_NETWORK_DISABLED", "Codex"),
+    AgentVariable::new("GEMINI_CLI", "Gemini CLI"),
+    AgentVariable::new("OPENCODE", "OpenCode"),
+    AgentVariable::new("CURSOR_AGENT", "Cursor's agent"),
+    AgentVariable::new("COPILOT_AGENT", "VS Code's agent"),
+    AgentVariable::new("COPILOT_CLI", "Copilot CLI"),
+    AgentVariable::new("AI_AGENT", "an agent"),
+    AgentVariable::new(LEGACY_CLAUDE_VARIABLE, "Claude Code"),
 ];
-/// Claude Code's only mark before 2.1.172. Its extensions set it in the editor's own terminals too.
-const ALSO_IN_EDITORS: &str = "CLAUDECODE";
+
+/// The only such variable that Claude Code sets before version 2.1.172. Its editor extensions also set
+/// it in the user's own terminals, so it is ignored there.
+const LEGACY_CLAUDE_VARIABLE: &str = "CLAUDECODE";
+
+/// The variable, and its value, by which each editor identifies its built-in terminal.
 const EDITOR_TERMINALS: [(&str, &str); 2] = [
     ("TERM_PROGRAM", "vscode"),
     ("TERMINAL_EMULATOR", "JetBrains-JediTerm"),
 ];
 
-/// Grows when one more client comes between a shell and those below it.
-pub fn marks() -> Vec<String> {
-    let names = MARKS.iter().map(|(name, _)| String::from(*name));
-    names
-        .filter(|name| std::env::var_os(name).is_some())
+/// The names of the agent variables that are set. If a shell has a name that the shell above it lacks,
+/// another client was started between the two.
+pub fn agent_variables_in_environment() -> Vec<String> {
+    AGENT_VARIABLES
+        .iter()
+        .filter(|variable| std::env::var_os(variable.name).is_some())
+        .map(|variable| variable.name.to_owned())
         .collect()
 }
 
-/// The name of the client, if any.
+/// The name of the client whose agent started this process, or `None` if no agent did.
 pub fn agent_client() -> Option<&'static str> {
-    let value = |name| std::env::var_os(name).unwrap_or_default();
-    let is_in_an_editor = EDITOR_TERMINALS
+    let value_of = |name: &str| std::env::var_os(name).unwrap_or_default();
+    let is_in_editor = EDITOR_TERMINALS
         .iter()
-        .any(|(name, editor)| value(name) == *editor);
-    let mut marks = MARKS
+        .any(|(name, editor)| value_of(name) == *editor);
+    AGENT_VARIABLES
         .iter()
-        .filter(|(name, _)| !(is_in_an_editor && *name == ALSO_IN_EDITORS));
-    marks
-        .find(|(name, _)| !value(name).is_empty())
-        .map(|(_, client)| *client)
+        .filter(|variable| !(is_in_editor && variable.name == LEGACY_CLAUDE_VARIABLE))
+        .find(|variable| !value_of(variable.name).is_empty())
+        .map(|variable| variable.client)
 }

@@ -1,4 +1,7 @@
-//! Whether each client on this machine is guarded: what its settings say, and what has been seen.
+//! The part of `dtool doctor` that tells whether each client on this machine is guarded.
+//!
+//! It checks that the setup is intact, that no other setting turns it off, and that the hook and the
+//! shim have been seen running.
 
 use std::path::Path;
 use std::time::Duration;
@@ -11,65 +14,76 @@ use super::overrides::Overrides;
 use super::receipt::Receipt;
 use super::{AgentClient, changes};
 use crate::base::{Result, units};
-use crate::frontend::last_seen::Sighting;
-use crate::frontend::shim::directory::{ShimFolder, provides_shim};
+use crate::frontend::last_seen::{self, Event};
+use crate::frontend::shim::directory::{ShimDir, provides_shim};
 
+/// Each variant holds the text to show.
 pub enum ClientStatus {
     /// The hook and the shim have both been seen working.
     Working(String),
-    /// Nothing is wrong, but a part has not been seen yet, or the client cannot have it.
+    /// Nothing is wrong, but the hook or the shim has not been seen yet, or the client limits it.
     Unproven(String),
     /// Some or all docker commands go unguarded, or are stopped, until the user acts.
     Unguarded(String),
 }
 
-/// For each installed client, its name and its status in the folder `cwd`.
+/// The name of each installed client, with its status in the directory `cwd`.
 pub fn statuses(cwd: &Path) -> Vec<(&'static str, Result<ClientStatus>)> {
-    let all = AgentClient::VARIANTS.iter();
-    let installed = all.filter(|client| client.is_installed());
-    installed
-        .map(|client| (client.name(), status(*client, cwd)))
+    AgentClient::VARIANTS
+        .iter()
+        .filter(|client| client.is_installed())
+        .map(|client| (client.product_name(), check_client(*client, cwd)))
         .collect()
 }
 
-fn status(client: AgentClient, cwd: &Path) -> Result<ClientStatus> {
-    let mut fault = setup_fault(client)?;
-    if client == AgentClient::Vscode && fault.is_none() {
-        let copilots = setup_fault(AgentClient::Copilot)?;
-        fault = copilots.map(|fault| format!("its hook comes with Copilot CLI, which is {fault}"));
+fn check_client(client: AgentClient, cwd: &Path) -> Result<ClientStatus> {
+    let mut setup_problem = find_setup_problem(client)?;
+    if client == AgentClient::Vscode && setup_problem.is_none() {
+        setup_problem = find_setup_problem(AgentClient::Copilot)?
+            .map(|problem| format!("its hook comes with Copilot CLI, which is {problem}"));
     }
-    if let Some(fault) = fault {
-        let text = format!("{fault}; run dtool setup {client}");
+    if let Some(problem) = setup_problem {
+        let text = format!("{problem}; run dtool setup {client}");
         return Ok(ClientStatus::Unguarded(text));
     }
-    if let Some(text) = describe(Overrides::find(client, cwd)?) {
+    if let Some(text) = describe_overrides(Overrides::find(client, cwd)?) {
         return Ok(ClientStatus::Unguarded(text));
     }
-    let age = |sighting: Sighting| sighting.age(&client.to_string());
-    let hook = age(Sighting::Hook);
-    let shim = age(Sighting::Shim);
-    if let Some(missing) = age(Sighting::ShimMissing)
-        && shim.is_none_or(|shim| missing < shim)
+    check_recent_activity(client, cwd)
+}
+
+/// The status of a client whose settings are in order, from when its hook and its shim last ran.
+fn check_recent_activity(client: AgentClient, cwd: &Path) -> Result<ClientStatus> {
+    let name = client.to_string();
+    let hook_age = last_seen::time_since(Event::Hook, &name);
+    let shim_age = last_seen::time_since(Event::Shim, &name);
+    if let Some(denial_age) = last_seen::time_since(Event::ShimMissing, &name)
+        && shim_age.is_none_or(|shim_age| denial_age < shim_age)
     {
         return Ok(ClientStatus::Unguarded(format!(
             "not guarded: {} its shell lacked the shim, and the hook stopped a docker command; \
              restart it, and run docker ps there",
-            ago(missing)
+            format_ago(denial_age)
         )));
     }
-    let evidence = match (hook, shim) {
-        (None, None) => "set up, not yet seen".into(),
-        _ => format!("hook {}, shim {}", seen(hook), seen(shim)),
+    let activity = if hook_age.is_none() && shim_age.is_none() {
+        "set up, not yet seen".into()
+    } else {
+        format!(
+            "hook {}, shim {}",
+            format_last_seen(hook_age),
+            format_last_seen(shim_age)
+        )
     };
-    Ok(match limit(client, cwd)? {
-        Some(limit) => ClientStatus::Unproven(format!("{evidence}; {limit}")),
-        None if hook.is_some() && shim.is_some() => ClientStatus::Working(evidence),
-        None => ClientStatus::Unproven(evidence),
+    Ok(match client_limitation(client, cwd)? {
+        Some(limitation) => ClientStatus::Unproven(format!("{activity}; {limitation}")),
+        None if hook_age.is_some() && shim_age.is_some() => ClientStatus::Working(activity),
+        None => ClientStatus::Unproven(activity),
     })
 }
 
-/// What another `dtool setup` would repair.
-fn setup_fault(client: AgentClient) -> Result<Option<String>> {
+/// Describes the first problem that running `dtool setup` would repair, if there is one.
+fn find_setup_problem(client: AgentClient) -> Result<Option<String>> {
     let Some(receipt) = Receipt::load(client)? else {
         return Ok(Some("not guarded: dtool is not set up".into()));
     };
@@ -78,22 +92,22 @@ fn setup_fault(client: AgentClient) -> Result<Option<String>> {
             "not fully guarded: the setup is from an earlier dtool".into(),
         ));
     }
-    let shims = ShimFolder::for_command(receipt.command)?;
-    if !shims.binary().is_file() {
-        return Ok(Some(format!(
-            "not guarded: {} is gone",
-            shims.binary().display()
-        )));
+    let shim_dir = ShimDir::for_command(receipt.command)?;
+    if !shim_dir.binary().is_file() {
+        let binary = shim_dir.binary().display();
+        return Ok(Some(format!("not guarded: {binary} is gone")));
     }
-    if !provides_shim(&shims.script()) {
-        return Ok(Some(format!(
-            "not guarded: {} is damaged",
-            shims.path.display()
-        )));
+    if !provides_shim(&shim_dir.startup_script()) {
+        let dir = shim_dir.path.display();
+        return Ok(Some(format!("not guarded: {dir} is damaged")));
     }
     for changed in &receipt.files {
         let document = Document::open(&changed.file)?;
-        if !changed.patches.iter().all(|patch| document.has(patch)) {
+        if !changed
+            .patches
+            .iter()
+            .all(|patch| document.satisfies(patch))
+        {
             let file = changed.file.display();
             return Ok(Some(format!("not guarded: {file} lacks dtool's settings")));
         }
@@ -101,7 +115,8 @@ fn setup_fault(client: AgentClient) -> Result<Option<String>> {
     Ok(None)
 }
 
-fn describe(overrides: Overrides) -> Option<String> {
+/// Says what is turned off, and what follows from that. Returns `None` if nothing is.
+fn describe_overrides(overrides: Overrides) -> Option<String> {
     Some(match (overrides.hook, overrides.shim) {
         (None, None) => return None,
         (Some(hook), None) => format!(
@@ -119,15 +134,11 @@ fn describe(overrides: Overrides) -> Option<String> {
     })
 }
 
-/// What the client itself holds back.
-fn limit(client: AgentClient, cwd: &Path) -> Result<Option<&'static str>> {
+/// A limit that the client itself puts on the hook or the shim, and that `dtool setup` cannot lift.
+fn client_limitation(client: AgentClient, cwd: &Path) -> Result<Option<&'static str>> {
     Ok(match client {
-        AgentClient::Codex => {
-            let layers = SettingsLayers::load(client, cwd)?;
-            let is_trusted = layers
-                .all(&["hooks", "state"])
-                .any(|state| state.value.to_string().contains("hooks.json:pre_tool_use"));
-            (!is_trusted).then_some("its hook runs only once you trust it, with /hooks in Codex")
+        AgentClient::Codex if !is_hook_trusted_by_codex(cwd)? => {
+            Some("its hook runs only once you trust it, with /hooks in Codex")
         }
         AgentClient::Cursor => {
             Some("its shell has the shim only under dtool shell -- cursor-agent")
@@ -136,11 +147,20 @@ fn limit(client: AgentClient, cwd: &Path) -> Result<Option<&'static str>> {
     })
 }
 
-fn seen(age: Option<Duration>) -> String {
-    age.map_or("not yet seen".into(), |age| format!("seen {}", ago(age)))
+fn is_hook_trusted_by_codex(cwd: &Path) -> Result<bool> {
+    let layers = SettingsLayers::load(AgentClient::Codex, cwd)?;
+    let mut hook_states = layers.get_all(&["hooks", "state"]);
+    Ok(hook_states.any(|state| state.value.to_string().contains("hooks.json:pre_tool_use")))
 }
 
-fn ago(age: Duration) -> String {
+fn format_last_seen(age: Option<Duration>) -> String {
+    match age {
+        Some(age) => format!("seen {}", format_ago(age)),
+        None => "not yet seen".into(),
+    }
+}
+
+fn format_ago(age: Duration) -> String {
     let seconds = age.as_secs().try_into().unwrap_or(i64::MAX);
     format!("{} ago", units::age(seconds))
 }

@@ -1,16 +1,27 @@
-//! All files of a client's settings that apply in a folder: the user's, the project's and an administrator's.
+//! The settings files of a client that apply in a directory: an administrator's, the project's and
+//! the user's. Each file is a layer, and overrides the layers after it.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::document::Document;
-use super::{AgentClient, path_in};
+use super::{AgentClient, env_path};
 use crate::base::Result;
 use crate::session::is_project;
 
-/// In order of precedence, the strongest first.
-pub struct SettingsLayers(Vec<(PathBuf, Document)>);
+/// Copilot CLI reads these too.
+const CLAUDE_PROJECT_FILES: [&str; 2] = [".claude/settings.local.json", ".claude/settings.json"];
+
+pub struct SettingsLayers {
+    /// The highest precedence comes first.
+    layers: Vec<Layer>,
+}
+
+struct Layer {
+    file: PathBuf,
+    document: Document,
+}
 
 /// A value, with the file that it comes from.
 pub struct Setting<'a> {
@@ -19,132 +30,135 @@ pub struct Setting<'a> {
 }
 
 impl SettingsLayers {
+    /// Loads the files that exist. Fails if one of them cannot be read or parsed.
     pub fn load(client: AgentClient, cwd: &Path) -> Result<Self> {
         let mut layers = Vec::new();
-        for file in files(client, cwd) {
+        for file in settings_files(client, cwd) {
             if file.is_file() {
                 let document = Document::open(&file)?;
-                layers.push((file, document));
+                layers.push(Layer { file, document });
             }
         }
-        Ok(Self(layers))
+        Ok(Self { layers })
     }
 
-    /// The value in each layer that has one, the strongest first.
-    pub fn all<'a>(&'a self, path: &[&str]) -> impl Iterator<Item = Setting<'a>> {
-        self.0.iter().filter_map(move |(file, document)| {
-            let value = document.get(path)?;
-            Some(Setting { file, value })
+    /// The value in each layer that has one, in order of precedence.
+    pub fn get_all<'a>(&'a self, path: &[&str]) -> impl Iterator<Item = Setting<'a>> {
+        self.layers.iter().filter_map(move |layer| {
+            let value = layer.document.get(path)?;
+            Some(Setting {
+                file: &layer.file,
+                value,
+            })
         })
     }
 
-    /// The value that is in force.
+    /// The value that is in effect.
     pub fn get(&self, path: &[&str]) -> Option<Setting<'_>> {
-        self.all(path).next()
+        self.get_all(path).next()
     }
 }
 
-/// `cwd` and the folders above it within its repository, the nearest first. Outside a repository, `cwd` alone.
-pub fn project_folders(cwd: &Path) -> Vec<&Path> {
-    let above = cwd.ancestors().take_while(|folder| is_project(folder));
-    let mut folders = Vec::from_iter(above);
-    let top = folders
-        .iter()
-        .position(|folder| folder.join(".git").exists());
-    folders.truncate(top.unwrap_or(0) + 1);
-    folders
+/// `cwd` and its ancestors up to the root of its repository, the nearest first. Outside a repository,
+/// only `cwd`. Empty if `cwd` cannot be a project, like the home directory.
+pub fn project_dirs(cwd: &Path) -> Vec<&Path> {
+    let mut dirs: Vec<&Path> = cwd.ancestors().take_while(|dir| is_project(dir)).collect();
+    let repository_root = dirs.iter().position(|dir| dir.join(".git").exists());
+    dirs.truncate(repository_root.unwrap_or(0) + 1);
+    dirs
 }
 
-fn files(client: AgentClient, cwd: &Path) -> Vec<PathBuf> {
-    let in_project = |names: &[&str]| {
-        let mut files = Vec::new();
-        for folder in project_folders(cwd) {
-            files.extend(names.iter().map(|name| folder.join(name)));
+/// Every file from which the client would read settings, in order of precedence.
+fn settings_files(client: AgentClient, cwd: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    let user_settings = client.config_file("settings.json");
+    match client {
+        AgentClient::Claude => {
+            files.extend(claude_managed_files());
+            files.extend(project_files(cwd, &CLAUDE_PROJECT_FILES));
+            files.push(user_settings);
         }
-        files
-    };
-    let claudes_project_files = [".claude/settings.local.json", ".claude/settings.json"];
-    let user_settings = vec![client.file("settings.json")];
-    let groups = match client {
-        AgentClient::Claude => vec![
-            claudes_managed_files(),
-            in_project(&claudes_project_files),
-            user_settings,
-        ],
         AgentClient::Codex => {
-            let system = system_root().join("etc/codex");
-            vec![
-                vec![
-                    system.join("requirements.toml"),
-                    system.join("managed_config.toml"),
-                ],
-                in_project(&[".codex/config.toml"]),
-                vec![client.file("config.toml"), system.join("config.toml")],
-            ]
+            let system_dir = system_root().join("etc/codex");
+            files.push(system_dir.join("requirements.toml"));
+            files.push(system_dir.join("managed_config.toml"));
+            files.extend(project_files(cwd, &[".codex/config.toml"]));
+            files.push(client.config_file("config.toml"));
+            files.push(system_dir.join("config.toml"));
         }
-        AgentClient::Copilot => vec![
-            in_project(&[
+        AgentClient::Copilot => {
+            let names = [
                 ".github/copilot/settings.local.json",
                 ".github/copilot/settings.json",
-            ]),
-            in_project(&claudes_project_files),
-            user_settings,
-        ],
-        AgentClient::Cursor => Vec::new(),
+            ];
+            files.extend(project_files(cwd, &names));
+            files.extend(project_files(cwd, &CLAUDE_PROJECT_FILES));
+            files.push(user_settings);
+        }
+        AgentClient::Cursor => {}
         AgentClient::Gemini => {
-            let system = path_in("GEMINI_CLI_SYSTEM_SETTINGS_PATH")
-                .unwrap_or(system_folder("gemini-cli", "GeminiCli").join("settings.json"));
-            let defaults = system.with_file_name("system-defaults.json");
-            vec![
-                vec![system],
-                in_project(&[".gemini/settings.json"]),
-                user_settings,
-                vec![defaults],
-            ]
+            let system_settings = env_path("GEMINI_CLI_SYSTEM_SETTINGS_PATH")
+                .unwrap_or(system_config_dir("gemini-cli", "GeminiCli").join("settings.json"));
+            let system_defaults = system_settings.with_file_name("system-defaults.json");
+            files.push(system_settings);
+            files.extend(project_files(cwd, &[".gemini/settings.json"]));
+            files.push(user_settings);
+            files.push(system_defaults);
         }
         AgentClient::Opencode => {
             let names = ["opencode.jsonc", "opencode.json"];
-            let managed = system_folder("opencode", "opencode");
-            vec![
-                names.map(|name| managed.join(name)).into(),
-                in_project(&[".opencode/opencode.jsonc", ".opencode/opencode.json"]),
-                in_project(&names),
-                Vec::from_iter(path_in("OPENCODE_CONFIG")),
-                names.map(|name| client.file(name)).into(),
-            ]
+            let nested_names = [".opencode/opencode.jsonc", ".opencode/opencode.json"];
+            let managed_dir = system_config_dir("opencode", "opencode");
+            files.extend(names.map(|name| managed_dir.join(name)));
+            files.extend(project_files(cwd, &nested_names));
+            files.extend(project_files(cwd, &names));
+            files.extend(env_path("OPENCODE_CONFIG"));
+            files.extend(names.map(|name| client.config_file(name)));
         }
-        AgentClient::Vscode => vec![in_project(&[".vscode/settings.json"]), user_settings],
-    };
-    groups.concat()
+        AgentClient::Vscode => {
+            files.extend(project_files(cwd, &[".vscode/settings.json"]));
+            files.push(user_settings);
+        }
+    }
+    files
 }
 
-/// The tests set this variable, and so never read the machine's own settings.
+/// The paths with these names in each of the [`project_dirs`].
+fn project_files(cwd: &Path, names: &[&str]) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for dir in project_dirs(cwd) {
+        files.extend(names.iter().map(|name| dir.join(name)));
+    }
+    files
+}
+
+/// `/`, except in tests, which set this variable so that they never read the machine's own settings.
 fn system_root() -> PathBuf {
-    path_in("DTOOL_SYSTEM_ROOT").unwrap_or("/".into())
+    env_path("DTOOL_SYSTEM_ROOT").unwrap_or("/".into())
 }
 
-/// Where an administrator keeps a client's settings.
-fn system_folder(on_linux: &str, on_macos: &str) -> PathBuf {
+/// The directory in which an administrator puts a client's settings.
+fn system_config_dir(linux_name: &str, macos_name: &str) -> PathBuf {
     if cfg!(target_os = "macos") {
         system_root()
             .join("Library/Application Support")
-            .join(on_macos)
+            .join(macos_name)
     } else {
-        system_root().join("etc").join(on_linux)
+        system_root().join("etc").join(linux_name)
     }
 }
 
-fn claudes_managed_files() -> Vec<PathBuf> {
-    let folder = system_folder("claude-code", "ClaudeCode");
-    let parts = folder.join("managed-settings.d").read_dir();
-    let parts = parts
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    let mut files = Vec::from_iter(parts.filter(|file| file.extension() == Some("json".as_ref())));
+/// An administrator's settings files for Claude Code, in order of precedence.
+fn claude_managed_files() -> Vec<PathBuf> {
+    let dir = system_config_dir("claude-code", "ClaudeCode");
+    let mut files = Vec::new();
+    if let Ok(drop_ins) = dir.join("managed-settings.d").read_dir() {
+        let paths = drop_ins.flatten().map(|entry| entry.path());
+        files.extend(paths.filter(|file| file.extension() == Some("json".as_ref())));
+    }
     // A later name overrides an earlier one, and each overrides the main file.
-    files.sort_by(|one, other| other.cmp(one));
-    files.push(folder.join("managed-settings.json"));
+    files.sort();
+    files.reverse();
+    files.push(dir.join("managed-settings.json"));
     files
 }

@@ -1,20 +1,22 @@
-//! The record of one client's setup, from which that is checked and undone.
+//! The record of what `dtool setup` changed for one client. `dtool doctor` checks the client's
+//! settings against it, and `dtool setup --remove` undoes it.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::AgentClient;
-use super::document::Patch;
-use super::transaction::{read, unusable};
+use super::patch::Patch;
+use super::transaction::{read_if_exists, unusable_file};
 use crate::base::{Error, Result, UserDirs};
 
-pub const VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
+    /// The [`FORMAT_VERSION`] of the dtool that wrote it.
     pub version: u32,
-    /// The `changes::REVISION` of the dtool that wrote it.
+    /// The [`REVISION`](super::changes::REVISION) of the dtool that wrote it.
     #[serde(default)]
     pub revision: u32,
     /// The dtool binary that the settings name, with its flags. Empty at revision 0.
@@ -26,33 +28,42 @@ pub struct Receipt {
 #[derive(Serialize, Deserialize)]
 pub struct ChangedFile {
     pub file: PathBuf,
-    /// `None` where there was no file.
+    /// The text before the setup, or `None` if the file did not exist.
     pub before: Option<String>,
+    /// The text that the setup wrote.
     pub after: Option<String>,
     pub patches: Vec<Patch>,
-    /// Those that had to be made for it, the deepest first.
-    pub folders: Vec<PathBuf>,
+    /// The directories that had to be created for the file, the deepest first.
+    #[serde(rename = "folders")]
+    pub created_dirs: Vec<PathBuf>,
 }
 
 impl Receipt {
-    pub fn file(client: AgentClient) -> Result<PathBuf> {
-        let state = UserDirs::of_user().map_err(Error::failed)?.state;
-        Ok(state.join(format!("setup/{client}.json")))
+    /// The directory that holds the receipts of all clients.
+    pub fn dir() -> Result<PathBuf> {
+        let user_dirs = UserDirs::of_user().map_err(Error::failed)?;
+        Ok(user_dirs.state.join("setup"))
+    }
+
+    pub fn path(client: AgentClient) -> Result<PathBuf> {
+        Ok(Self::dir()?.join(format!("{client}.json")))
     }
 
     pub fn exists(client: AgentClient) -> bool {
-        Self::file(client).is_ok_and(|file| file.exists())
+        Self::path(client).is_ok_and(|path| path.exists())
     }
 
-    /// `None` if the client is not set up.
+    /// Returns `None` if the client is not set up. Fails if the receipt is damaged, or has another
+    /// format version.
     pub fn load(client: AgentClient) -> Result<Option<Self>> {
-        let file = Self::file(client)?;
-        let Some(text) = read(&file)? else {
+        let path = Self::path(client)?;
+        let Some(text) = read_if_exists(&path)? else {
             return Ok(None);
         };
-        let receipt: Self = serde_json::from_str(&text).map_err(|error| unusable(&file, error))?;
-        if receipt.version != VERSION {
-            return Err(unusable(&file, "a later dtool wrote it"));
+        let receipt: Self =
+            serde_json::from_str(&text).map_err(|error| unusable_file(&path, error))?;
+        if receipt.version != FORMAT_VERSION {
+            return Err(unusable_file(&path, "a later dtool wrote it"));
         }
         Ok(Some(receipt))
     }

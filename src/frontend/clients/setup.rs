@@ -1,58 +1,57 @@
-//! `dtool setup`: works out every file's new text, shows the changes, and only then writes.
+//! `dtool setup` and `dtool setup --remove`.
+//!
+//! Both work out the new text of every file in memory, show the user a preview, and only then write.
+//! Each client's changes are recorded in a [`Receipt`]. A repeated setup first undoes what the receipt
+//! lists, so it always starts from the user's own settings.
 
 use std::path::{Path, PathBuf};
 
 use strum::VariantArray;
 
-use super::changes::{Changes, FileChanges};
+use super::changes::{ChangeBuilder, FileChanges, REVISION, advice_after_setup};
 use super::document::Document;
-use super::receipt::{ChangedFile, Receipt};
-use super::transaction::{Transaction, missing_folders, remove_if_empty, unusable};
-use super::{AgentClient, binary, changes, receipt};
-use crate::base::{Error, Result, UserDirs, create_private_dir, join_lines};
-use crate::frontend::shim::directory::ShimFolder;
+use super::receipt::{ChangedFile, FORMAT_VERSION, Receipt};
+use super::transaction::{Transaction, missing_parent_dirs, remove_empty_dirs, unusable_file};
+use super::{AgentClient, binary};
+use crate::base::{Error, Result, create_private_dir, join_lines};
+use crate::frontend::shim::directory::ShimDir;
 use crate::frontend::{last_seen, terminal};
 use crate::session::Settings;
 
-/// All that one run is going to do.
-#[derive(Default)]
-struct SetupPlan {
-    files: Transaction,
-    /// What the user is shown.
-    preview: Vec<String>,
-    changed_clients: Vec<AgentClient>,
-    /// Folders that an earlier setup made, which go if they end up empty.
-    old_folders: Vec<PathBuf>,
-}
-
-/// Sets up the client that is named, or all that are installed.
-pub fn install(named: Option<AgentClient>, is_dry: bool, settings: &Settings) -> Result<String> {
+/// Sets up the client that is named, or all that are installed. Returns the text to print.
+pub fn install(
+    named: Option<AgentClient>,
+    is_dry_run: bool,
+    settings: &Settings,
+) -> Result<String> {
     let clients = clients_to_set_up(named)?;
-    let shims = ShimFolder::of(&Settings {
-        binary: Some(binary::lasting_path(&settings.binary())?),
+    let shim_dir = ShimDir::for_settings(&Settings {
+        binary: Some(binary::stable_path(&settings.binary())?),
         ..settings.clone()
     })?;
     let mut plan = SetupPlan::default();
-    // Clients of an earlier release may share a file, so the last is undone first.
+    // In a setup by an earlier release, clients may share a file. So the last one is undone first.
     for client in clients.iter().rev() {
         plan.undo_earlier_setup(*client)?;
     }
     for client in clients {
-        plan.add(client, &shims)?;
+        plan.add_client(client, &shim_dir)?;
     }
-    plan.files.check()?;
-    if !is_dry {
-        shims.make()?;
+    plan.transaction.check()?;
+    if !is_dry_run {
+        shim_dir.install()?;
     }
-    plan.carry_out(
-        is_dry,
+    plan.confirm_and_commit(
+        is_dry_run,
         "Done. Restart the clients; dtool doctor then says how each is guarded, and dtool setup --remove undoes this.",
     )
 }
 
-/// Undoes the setup of the client that is named, or of all.
-pub fn remove(named: Option<AgentClient>, is_dry: bool) -> Result<String> {
-    if let Some(client) = terminal::overseer().filter(|_| !is_dry) {
+/// Undoes the setup of the client that is named, or of all. Returns the text to print.
+///
+/// Fails in an agent's shell, so that an agent cannot remove its own guard.
+pub fn remove(named: Option<AgentClient>, is_dry_run: bool) -> Result<String> {
+    if !is_dry_run && let Some(client) = terminal::overseer() {
         return Err(Error::NotConfirmed(format!(
             "dtool cannot be removed from inside {client}. The user can run this in their own terminal."
         )));
@@ -66,194 +65,247 @@ pub fn remove(named: Option<AgentClient>, is_dry: bool) -> Result<String> {
     }
     let mut plan = SetupPlan::default();
     for client in clients.into_iter().rev() {
-        plan.remove(client)?;
+        plan.remove_client(client)?;
     }
-    plan.files.check()?;
-    plan.carry_out(is_dry, "Done. Restart the clients.")
+    plan.transaction.check()?;
+    plan.confirm_and_commit(is_dry_run, "Done. Restart the clients.")
 }
 
-fn clients_where(is_wanted: impl Fn(AgentClient) -> bool) -> Vec<AgentClient> {
+fn clients_where(predicate: impl Fn(AgentClient) -> bool) -> Vec<AgentClient> {
     let all = AgentClient::VARIANTS.iter().copied();
-    all.filter(|client| is_wanted(*client)).collect()
+    all.filter(|client| predicate(*client)).collect()
 }
 
+/// Fails if no client is named and none is found.
 fn clients_to_set_up(named: Option<AgentClient>) -> Result<Vec<AgentClient>> {
-    let is_meant = |client: AgentClient| match named {
+    let is_selected = |client: AgentClient| match named {
         Some(named) => client == named,
         None => Receipt::exists(client) || client.is_installed(),
     };
     // VS Code takes its hooks from Copilot's settings.
-    let serves_vscode = |client| client == AgentClient::Copilot && is_meant(AgentClient::Vscode);
-    let clients = clients_where(|client| is_meant(client) || serves_vscode(client));
+    let is_needed_by_vscode =
+        |client| client == AgentClient::Copilot && is_selected(AgentClient::Vscode);
+    let clients = clients_where(|client| is_selected(client) || is_needed_by_vscode(client));
     if clients.is_empty() {
-        let all = Vec::from_iter(AgentClient::VARIANTS.iter().map(ToString::to_string));
+        let names: Vec<String> = AgentClient::VARIANTS
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         return Err(Error::Failed(format!(
             "found no agent client; name one of {}, or start any other with dtool shell -- PROGRAM",
-            all.join(", ")
+            names.join(", ")
         )));
     }
     Ok(clients)
 }
 
+/// Everything that one run is going to do.
+#[derive(Default)]
+struct SetupPlan {
+    transaction: Transaction,
+    /// The lines that the user is shown.
+    preview: Vec<String>,
+    changed_clients: Vec<AgentClient>,
+    /// Directories that an earlier setup created. They are removed if they end up empty.
+    previous_dirs: Vec<PathBuf>,
+}
+
 impl SetupPlan {
-    /// Comes before [`SetupPlan::add`], so that the user's own values are known, and nothing old stays.
+    /// Must come before [`Self::add_client`], so that the user's own values are known, and nothing of
+    /// the earlier setup stays.
     fn undo_earlier_setup(&mut self, client: AgentClient) -> Result<()> {
-        // Should the process be killed, the way back is on disk before the change.
-        self.files.set(&Receipt::file(client)?, None)?;
-        for changed in Receipt::load(client)?.iter().flat_map(|old| &old.files) {
-            self.undo(changed)?;
+        // Setting the receipt first makes the commit write it first. So the setup can be undone even if
+        // the process is killed halfway.
+        self.transaction.set(&Receipt::path(client)?, None)?;
+        if let Some(receipt) = Receipt::load(client)? {
+            for changed in &receipt.files {
+                self.revert_file(changed)?;
+            }
         }
         Ok(())
     }
 
-    fn add(&mut self, client: AgentClient, shims: &ShimFolder) -> Result<()> {
-        let receipt_file = Receipt::file(client)?;
-        let old = Receipt::load(client)?;
-        let changes = Changes {
+    fn add_client(&mut self, client: AgentClient, shim_dir: &ShimDir) -> Result<()> {
+        let receipt_path = Receipt::path(client)?;
+        let previous = Receipt::load(client)?;
+        let builder = ChangeBuilder {
             client,
-            shims,
-            users_file: &|file| self.document(file),
+            shim_dir,
+            read_user_settings: &|file| self.read_document(file),
         };
-        let changes = changes.all()?;
-        let rows = missing_settings(&changes)?;
-        let is_current = old
-            .as_ref()
-            .is_some_and(|old| old.revision == changes::REVISION && old.command == shims.dtool);
-        if rows.is_empty() && is_current {
-            self.files.leave(&receipt_file);
-            for changed in old.iter().flat_map(|old| &old.files) {
-                self.files.leave(&changed.file);
+        let changes = builder.build()?;
+        let missing_settings = preview_missing_settings(&changes)?;
+
+        if let Some(previous) = &previous
+            && missing_settings.is_empty()
+            && previous.revision == REVISION
+            && previous.command == shim_dir.dtool_command
+        {
+            // The earlier setup is up to date, so it is not undone after all.
+            self.transaction.discard(&receipt_path);
+            for changed in &previous.files {
+                self.transaction.discard(&changed.file);
             }
             self.preview
-                .push(format!("{}: set up already", client.name()));
+                .push(format!("{}: set up already", client.product_name()));
             return Ok(());
         }
-        self.preview.push(format!("{}:", client.name()));
-        self.preview.extend(rows);
-        self.preview
-            .extend(changes::advice(client).map(|advice| format!("  {advice}")));
 
-        let old_folders = old.into_iter().flat_map(|old| old.files);
-        let old_folders = Vec::from_iter(old_folders.flat_map(|changed| changed.folders));
-        let mut files = Vec::new();
-        for file_changes in changes {
-            files.push(self.apply(file_changes, &old_folders)?);
+        self.preview.push(format!("{}:", client.product_name()));
+        self.preview.extend(missing_settings);
+        if let Some(advice) = advice_after_setup(client) {
+            self.preview.push(format!("  {advice}"));
         }
         let receipt = Receipt {
-            version: receipt::VERSION,
-            revision: changes::REVISION,
-            command: shims.dtool.clone(),
-            files,
+            version: FORMAT_VERSION,
+            revision: REVISION,
+            command: shim_dir.dtool_command.clone(),
+            files: self.patch_files(changes, previous)?,
         };
-        let receipt = serde_json::to_string(&receipt).map_err(Error::failed)?;
-        self.files.set(&receipt_file, Some(receipt))?;
-        self.old_folders.extend(old_folders);
+        let receipt_text = serde_json::to_string(&receipt).map_err(Error::failed)?;
+        self.transaction.set(&receipt_path, Some(receipt_text))?;
         self.changed_clients.push(client);
         Ok(())
     }
 
-    fn remove(&mut self, client: AgentClient) -> Result<()> {
+    fn remove_client(&mut self, client: AgentClient) -> Result<()> {
         let Some(receipt) = Receipt::load(client)? else {
-            self.preview.push(format!("{}: not set up", client.name()));
+            self.preview
+                .push(format!("{}: not set up", client.product_name()));
             return Ok(());
         };
-        self.preview.push(format!("{}:", client.name()));
+        self.preview.push(format!("{}:", client.product_name()));
         for changed in receipt.files {
-            self.undo(&changed)?;
+            self.revert_file(&changed)?;
             let file = changed.file.display();
             self.preview.push(format!("  {file} gets back what it had"));
-            self.old_folders.extend(changed.folders);
+            self.previous_dirs.extend(changed.created_dirs);
         }
-        self.files.set(&Receipt::file(client)?, None)?;
+        self.transaction.set(&Receipt::path(client)?, None)?;
         self.changed_clients.push(client);
         Ok(())
     }
 
-    fn document(&self, file: &Path) -> Result<Document> {
-        Document::of(file, self.files.text(file)?.as_deref())
+    /// Parses a file as it is with the edits so far.
+    fn read_document(&self, file: &Path) -> Result<Document> {
+        Document::parse(file, self.transaction.read(file)?.as_deref())
     }
 
-    /// Byte for byte where nobody has edited the file since, and else setting by setting.
-    fn undo(&mut self, changed: &ChangedFile) -> Result<()> {
+    /// Restores a file byte for byte if nobody has edited it since the setup, and otherwise setting by
+    /// setting. A file that the user has deleted stays deleted.
+    fn revert_file(&mut self, changed: &ChangedFile) -> Result<()> {
         let file = &changed.file;
-        let text = self.files.text(file)?;
-        if text == changed.after {
-            return self.files.set(file, changed.before.clone());
+        let current_text = self.transaction.read(file)?;
+        if current_text == changed.after {
+            return self.transaction.set(file, changed.before.clone());
         }
-        if text.is_none() {
+        if current_text.is_none() {
             return Ok(());
         }
-        let mut document = self.document(file)?;
-        let before = Document::of(file, changed.before.as_deref())?;
+        let mut document = self.read_document(file)?;
+        let before = Document::parse(file, changed.before.as_deref())?;
         for patch in &changed.patches {
-            let reverted = document.revert(patch, &before);
-            reverted.map_err(|cause| unusable(file, cause))?;
+            document
+                .revert(patch, &before)
+                .map_err(|cause| unusable_file(file, cause))?;
         }
-        let text = document.to_string();
-        let is_blank = text.chars().all(|c| c.is_whitespace() || "{}".contains(c));
-        let is_needless = is_blank && changed.before.is_none();
-        self.files.set(file, (!is_needless).then_some(text))
+        let reverted_text = document.to_string();
+        let is_blank = reverted_text
+            .chars()
+            .all(|c| c.is_whitespace() || "{}".contains(c));
+        let was_created_by_setup = changed.before.is_none();
+        if is_blank && was_created_by_setup {
+            self.transaction.set(file, None)
+        } else {
+            self.transaction.set(file, Some(reverted_text))
+        }
     }
 
-    /// `old_folders` are those that an earlier setup made.
-    fn apply(&mut self, changes: FileChanges, old_folders: &[PathBuf]) -> Result<ChangedFile> {
+    /// Applies one client's changes, and returns their records for the receipt that replaces `previous`.
+    fn patch_files(
+        &mut self,
+        changes: Vec<FileChanges>,
+        previous: Option<Receipt>,
+    ) -> Result<Vec<ChangedFile>> {
+        let previous_dirs: Vec<PathBuf> = previous
+            .into_iter()
+            .flat_map(|receipt| receipt.files)
+            .flat_map(|changed| changed.created_dirs)
+            .collect();
+        let mut changed_files = Vec::new();
+        for file_changes in changes {
+            changed_files.push(self.patch_file(file_changes, &previous_dirs)?);
+        }
+        self.previous_dirs.extend(previous_dirs);
+        Ok(changed_files)
+    }
+
+    /// Those of the `previous_dirs` that hold the file still count as created by the setup.
+    fn patch_file(
+        &mut self,
+        changes: FileChanges,
+        previous_dirs: &[PathBuf],
+    ) -> Result<ChangedFile> {
         let FileChanges { file, patches } = changes;
-        let before = self.files.text(&file)?;
-        let mut document = self.document(&file)?;
+        let before = self.transaction.read(&file)?;
+        let mut document = self.read_document(&file)?;
         for patch in &patches {
-            let applied = document.apply(patch);
-            applied.map_err(|cause| unusable(&file, cause))?;
+            document
+                .apply(patch)
+                .map_err(|cause| unusable_file(&file, cause))?;
         }
         let after = Some(document.to_string());
-        self.files.set(&file, after.clone())?;
-        let mut folders = missing_folders(&file);
-        let still_ours = old_folders.iter().filter(|folder| file.starts_with(folder));
-        folders.extend(still_ours.cloned());
-        folders.sort_by(|one, other| other.cmp(one));
-        folders.dedup();
+        self.transaction.set(&file, after.clone())?;
+
+        let mut created_dirs = missing_parent_dirs(&file);
+        let created_earlier = previous_dirs.iter().filter(|dir| file.starts_with(dir));
+        created_dirs.extend(created_earlier.cloned());
+        created_dirs.sort_by(|left, right| right.cmp(left));
+        created_dirs.dedup();
         Ok(ChangedFile {
             file,
             before,
             after,
             patches,
-            folders,
+            created_dirs,
         })
     }
 
-    /// Returns what is left to print: the preview where nothing is done, and else `summary`.
-    fn carry_out(self, is_dry: bool, summary: &str) -> Result<String> {
+    /// Shows the preview, writes the files once the user agrees, and returns `summary`. In a dry run, or
+    /// if there is nothing to do, it only returns the preview.
+    fn confirm_and_commit(self, is_dry_run: bool, summary: &str) -> Result<String> {
         let preview = join_lines(self.preview);
-        if is_dry || self.changed_clients.is_empty() {
+        if is_dry_run || self.changed_clients.is_empty() {
             return Ok(preview);
         }
         if !terminal::agrees(&preview) {
             return Err(Error::NotConfirmed("nothing was changed".into()));
         }
-        // A receipt holds the earlier text of the settings, which may have keys in it.
-        let receipts = UserDirs::of_user()
-            .map_err(Error::failed)?
-            .state
-            .join("setup");
-        create_private_dir(&receipts).map_err(|error| unusable(&receipts, error))?;
-        self.files.commit()?;
-        remove_if_empty(self.old_folders);
+        // A receipt holds the earlier text of the settings, which may contain API keys.
+        let receipt_dir = Receipt::dir()?;
+        create_private_dir(&receipt_dir).map_err(|error| unusable_file(&receipt_dir, error))?;
+        self.transaction.commit()?;
+        remove_empty_dirs(self.previous_dirs);
         for client in self.changed_clients {
-            last_seen::forget(&client.to_string());
+            last_seen::clear(&client.to_string());
         }
         Ok(summary.into())
     }
 }
 
-/// A preview of what the files on disk lack.
-fn missing_settings(changes: &[FileChanges]) -> Result<Vec<String>> {
-    let mut rows = Vec::new();
+/// The preview lines for the patches that the files on disk lack.
+fn preview_missing_settings(changes: &[FileChanges]) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
     for FileChanges { file, patches } in changes {
         let document = Document::open(file)?;
-        let missing = Vec::from_iter(patches.iter().filter(|patch| !document.has(patch)));
+        let missing: Vec<_> = patches
+            .iter()
+            .filter(|patch| !document.satisfies(patch))
+            .collect();
         if !missing.is_empty() {
-            rows.push(format!("  {}", file.display()));
-            rows.extend(missing.iter().map(|patch| format!("    {patch}")));
+            lines.push(format!("  {}", file.display()));
+            lines.extend(missing.iter().map(|patch| format!("    {patch}")));
         }
     }
-    Ok(rows)
+    Ok(lines)
 }

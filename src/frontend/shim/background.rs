@@ -1,58 +1,75 @@
-//! Which docker commands the agent has started in the background.
+//! Records which docker commands the agent has started in the background.
 //!
-//! A typed `logs -f` ends after a few seconds, so that the agent's call returns. In the background it
-//! must go on. Clients tell that only to the hook, which leaves a note here for the shim.
+//! A typed `logs -f` ends after a few seconds, so that the agent's tool call returns. In the background
+//! it must go on. Clients tell only the hook which it is, so the hook writes a record for the shim.
+//!
+//! Every `argv` here is a command without its global flags.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::base::{UserDirs, hash_key, remove_older_than, write_private_json};
 use crate::syntax::bash::OPAQUE;
 
-/// Long enough for the user to answer the client's own question about the line.
-const LIFETIME: Duration = Duration::from_hours(24);
+/// Long enough for the user to answer the client's own prompt about the line.
+const RECORD_TTL: Duration = Duration::from_hours(24);
 
-fn folder() -> Option<PathBuf> {
-    Some(UserDirs::of_user().ok()?.state.join("background"))
-}
+/// The hash of an argument, which may be a secret. It is `None` for an argument that only the shell can
+/// expand, and then matches any other.
+type ArgumentHash = Option<String>;
 
-/// `words` are a command without its global flags. If the note cannot be written, the command ends early and says so.
-pub fn note(words: &[String]) {
-    if let Some(folder) = folder() {
-        remove_older_than(&folder, LIFETIME);
-        let _ = write_private_json(&folder.join(hash_key(&words)), &hashed(words));
+/// Records that a command is about to run in the background. A failure is ignored: the command then ends
+/// early, and says so.
+pub fn record(argv: &[String]) {
+    if let Some(dir) = records_dir() {
+        remove_older_than(&dir, RECORD_TTL);
+        let _ = write_private_json(&dir.join(hash_key(&argv)), &hash_arguments(argv));
     }
 }
 
-/// For a command that is about to run in the foreground.
-pub fn forget(words: &[String]) {
-    for file in notes_on(words) {
+/// Removes the records of a command that is about to run in the foreground.
+pub fn remove_records(argv: &[String]) {
+    for file in find_records(argv) {
         let _ = std::fs::remove_file(file);
     }
 }
 
-pub fn is_noted(words: &[String]) -> bool {
-    !notes_on(words).is_empty()
+pub fn is_recorded(argv: &[String]) -> bool {
+    !find_records(argv).is_empty()
 }
 
-/// A word may be a secret. One that only the shell can work out is `None`, and matches any other.
-fn hashed(words: &[String]) -> Vec<Option<String>> {
-    let hash = |word: &String| (!word.contains(OPAQUE)).then(|| hash_key(word));
-    words.iter().map(hash).collect()
+fn records_dir() -> Option<PathBuf> {
+    Some(UserDirs::of_user().ok()?.state.join("background"))
 }
 
-fn notes_on(words: &[String]) -> Vec<PathBuf> {
-    let Some(entries) = folder().and_then(|folder| folder.read_dir().ok()) else {
+fn hash_arguments(argv: &[String]) -> Vec<ArgumentHash> {
+    let hash = |argument: &String| {
+        if argument.contains(OPAQUE) {
+            None
+        } else {
+            Some(hash_key(argument))
+        }
+    };
+    argv.iter().map(hash).collect()
+}
+
+/// The files of the records that match `argv`.
+fn find_records(argv: &[String]) -> Vec<PathBuf> {
+    let Some(entries) = records_dir().and_then(|dir| dir.read_dir().ok()) else {
         return Vec::new();
     };
-    let wanted = hashed(words);
-    let is_about_it = |file: &PathBuf| {
-        let text = std::fs::read(file).unwrap_or_default();
-        let noted: Vec<Option<String>> = serde_json::from_slice(&text).unwrap_or_default();
-        let mut pairs = noted.iter().zip(&wanted);
-        noted.len() == wanted.len()
-            && pairs.all(|(one, other)| one.is_none() || other.is_none() || one == other)
-    };
-    let files = entries.flatten().map(|entry| entry.path());
-    files.filter(is_about_it).collect()
+    let hashes = hash_arguments(argv);
+    entries
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|file| record_matches(file, &hashes))
+        .collect()
+}
+
+fn record_matches(file: &Path, hashes: &[ArgumentHash]) -> bool {
+    let json = std::fs::read(file).unwrap_or_default();
+    let recorded: Vec<ArgumentHash> = serde_json::from_slice(&json).unwrap_or_default();
+    let mut pairs = recorded.iter().zip(hashes);
+    recorded.len() == hashes.len()
+        && pairs.all(|(left, right)| left.is_none() || right.is_none() || left == right)
 }

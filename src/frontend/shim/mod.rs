@@ -1,29 +1,31 @@
-//! dtool under the name `docker` or `docker-compose`: one argv goes through the gate, and nobody is prompted.
+//! The shim: dtool started under the name `docker` or `docker-compose`, through a symlink on the PATH.
+//!
+//! It takes one argv through the gate, and never shows a prompt itself. Unlike the MCP server, it does
+//! not see the whole line. So it works out from its streams and from the process table where its output
+//! goes, and whether the agent typed the command or a script ran it.
 
 pub mod background;
+mod client_sandbox;
 mod descriptors;
 pub mod directory;
-mod fed;
+mod docker_help;
 mod filters;
-mod globals;
-mod manual;
+mod global_flags;
 pub mod mark;
 mod output_targets;
+mod pipe_reader;
 mod processes;
 pub mod shell;
 mod stdin;
 
 use std::ffi::OsString;
-use std::io::{ErrorKind, Write};
-use std::os::unix::net::UnixStream;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::Arc;
 
-use rustix::io::Errno;
-
 use super::{agents, last_seen, terminal};
-use crate::base::{Error, REFUSED, Result, private_file_options};
+use crate::base::{Error, REFUSED, Result};
 use crate::effect::{OutputTarget, OutputTargets};
 use crate::engine::{Engine, docker_with};
 use crate::gate::CommandSummary;
@@ -31,204 +33,244 @@ use crate::job::Reply;
 use crate::services::mode::OutputMode;
 use crate::session::{Dtool, ShimRequest};
 use crate::syntax::{
-    AboutVerb, ComposeVerb, Flag, Globals, Invocation, Operands, ParseError, Pipeline, Route, Verb,
-    go_bool, quote,
+    AboutVerb, Flag, Globals, Invocation, Operands, ParseError, Pipeline, Verb, go_bool, quote,
 };
+use docker_help::DockerHelp;
 use mark::Mark;
 
+/// The names under which the dtool binary acts as the shim.
 pub const NAMES: [&str; 2] = ["docker", "docker-compose"];
-const SANDBOX_MARKS: [&str; 3] = [
-    "CODEX_SANDBOX",
-    "CODEX_SANDBOX_NETWORK_DISABLED",
-    "SANDBOX_RUNTIME",
-];
 
-/// Returns the exit status.
-pub fn main(program: &str, arguments: Vec<OsString>) -> i32 {
-    last_seen::record_shim();
-    let mark = Mark::current();
-    let ears = output_targets::of_this_process(&mark);
-    let reply = serve(program, arguments, &mark, ears).unwrap_or_else(|error| {
-        let text = format!("dtool: {error}");
-        (
-            Reply {
-                text,
-                status: error.status(),
-            },
-            None,
-        )
-    });
-    let (Reply { text, status }, killed_by) = reply;
-    // A refusal is an error, unless nobody would hear it as one.
-    let is_for_stdout = ears.stdout == OutputTarget::Reader
-        && (status != REFUSED || ears.stderr != OutputTarget::Reader);
-    let _ = match is_for_stdout {
-        _ if text.is_empty() => Ok(()),
-        true => writeln!(std::io::stdout(), "{text}"),
-        false => writeln!(std::io::stderr(), "{text}"),
-    };
-    if let Some(signal) = killed_by {
-        // Only a new program is free of this one's handlers.
-        let _ = Command::new("/bin/sh")
-            .args(["-c", &format!("kill -{signal} $$")])
-            .exec();
-    }
-    status
+/// How a command ended.
+struct Outcome {
+    reply: Reply,
+    /// The signal that ended the command, if one did.
+    killed_by: Option<i32>,
 }
 
-/// With the signal that ended docker, if one did.
-fn serve(
+struct ParsedCommand {
+    command: Invocation,
+    /// What is wrong with the arguments, if dtool leaves it to docker to report that. `command` is then `help`.
+    usage_error: Option<String>,
+}
+
+/// Runs one command, prints its reply, and returns the exit status. `program` is one of [`NAMES`].
+pub fn main(program: &str, arguments: Vec<OsString>) -> i32 {
+    last_seen::record_shim();
+    let shell_info = Mark::inherited_or_default();
+    let targets = output_targets::detect(&shell_info);
+    let outcome = run(program, arguments, &shell_info, targets).unwrap_or_else(|error| Outcome {
+        reply: Reply {
+            text: format!("dtool: {error}"),
+            status: error.status(),
+        },
+        killed_by: None,
+    });
+    print_reply(&outcome.reply, targets);
+    if let Some(signal) = outcome.killed_by {
+        die_from_signal(signal);
+    }
+    outcome.reply.status
+}
+
+/// Prints to stdout only if that leads to the reader. A refusal is an error, and so goes to stderr
+/// unless the reader would miss it there.
+fn print_reply(reply: &Reply, targets: OutputTargets) {
+    if reply.text.is_empty() {
+        return;
+    }
+    let prefers_stderr = reply.status == REFUSED && targets.stderr == OutputTarget::Reader;
+    let _ = if targets.stdout == OutputTarget::Reader && !prefers_stderr {
+        writeln!(std::io::stdout(), "{}", reply.text)
+    } else {
+        writeln!(std::io::stderr(), "{}", reply.text)
+    };
+}
+
+/// Ends this process with a signal, for which it may have a handler. Only `exec` resets that handler.
+fn die_from_signal(signal: i32) {
+    let _ = Command::new("/bin/sh")
+        .args(["-c", &format!("kill -{signal} $$")])
+        .exec();
+}
+
+/// Does not return if the real docker takes this process over, or if the shim restarts to apply a
+/// global flag.
+fn run(
     program: &str,
-    mut arguments: Vec<OsString>,
-    mark: &Mark,
-    ears: OutputTargets,
-) -> Result<(Reply, Option<i32>)> {
+    arguments: Vec<OsString>,
+    shell_info: &Mark,
+    targets: OutputTargets,
+) -> Result<Outcome> {
+    check_process_lookup()?;
+    let text_arguments: Vec<String> = arguments
+        .iter()
+        .map(|argument| argument.to_string_lossy().into_owned())
+        .collect();
+    let globals = Globals::of(&text_arguments);
+    global_flags::restart_with_variables(&globals, program, &arguments, shell_info)?;
+    // dtool judges `argv`, which is text and has no global flags. The real docker gets `docker_arguments`.
+    let argv = globals.command(program, &text_arguments);
+    let mut docker_arguments = arguments_for_docker(program, arguments, &argv, &globals);
+
+    let dtool = Dtool::open_in_shell(&shell_info.settings())?;
+    let engine = dtool
+        .hosts
+        .selected(&shell_info.local_engine_hash, &dtool.gate.policy)
+        .inspect_err(|error| audit_refusal(&dtool, "another host", &argv, error))?;
+    let ParsedCommand {
+        mut command,
+        usage_error,
+    } = parse(&argv, &docker_arguments)
+        .inspect_err(|error| audit_refusal(&dtool, &engine.host, &argv, error))?;
+
+    // Temporary files are deleted when their paths are dropped, at the end of this function.
+    let descriptor_copies = descriptors::copy_to_files(&mut command)?;
+    if !descriptor_copies.is_empty() {
+        docker_arguments.truncate(globals.length);
+        docker_arguments.extend(command.argv().into_iter().map(OsString::from));
+    }
+    client_sandbox::check_access(&dtool, &engine, &command)?;
+    apply_remove_orphans_variable(&mut command);
+    let stdin = stdin::prepare(&mut command, &dtool)
+        .map_err(|error| Error::Failed(format!("cannot read the input: {error}")))?;
+    let has_temporary_files = stdin.compose_file.is_some() || !descriptor_copies.is_empty();
+
+    let is_in_script = targets.stdout != OutputTarget::Reader
+        || !shell_info.is_command_typed()
+        || (command.follows() && background::is_recorded(&argv));
+    let is_for_agent = agents::agent_client().is_some();
+    let step = Pipeline::alone(command, argv, stdin.input, &dtool.cwd);
+    let request = ShimRequest::new(
+        step,
+        usage_error,
+        docker_arguments,
+        targets,
+        is_in_script,
+        is_for_agent,
+    );
+    if dtool.steps_aside(&request, &engine) && !has_temporary_files {
+        let exec_error = docker_with(&request.call.argv)?.exec();
+        return Err(Error::failed(exec_error));
+    }
+    run_job(&dtool, request, engine, targets)
+}
+
+/// Fails if the output targets are unknown, because a program that lists processes has timed out.
+fn check_process_lookup() -> Result<()> {
     if processes::has_timed_out() {
         return Err(Error::failed(
             "lsof or ps did not answer, so it is unknown whether this pipe must be masked. \
              Run the command without the pipe, or give it to the docker_bash tool",
         ));
     }
-    let words = Vec::from_iter(arguments.iter().map(|it| it.to_string_lossy().into_owned()));
-    let globals = Globals::of(&words);
-    globals::take_effect(&globals, program, &arguments, mark)?;
-    let words = globals.command(program, &words);
-    match words.as_slice() {
-        _ if program == "docker" => {}
-        // The plugin has no such flag.
-        [_, only] if only == "--version" => arguments = vec!["compose".into(), "version".into()],
-        _ => arguments.insert(globals.length, "compose".into()),
-    }
-    let dtool = Dtool::open_in_shell(&mark.settings())?;
-    let record_refusal = |host: &str, error: &Error| {
-        let subject = CommandSummary::new(host, &dtool.cwd, &quote(&words), Arc::default());
-        dtool.gate.refuse(&subject, error);
-    };
-    let engine = dtool
-        .hosts
-        .selected(&mark.engine, &dtool.gate.policy)
-        .inspect_err(|error| record_refusal("another host", error))?;
-    let (mut command, usage) =
-        parse(&words, &arguments).inspect_err(|error| record_refusal(&engine.host, error))?;
-    let copies = descriptors::copy_to_files(&mut command)?;
-    if !copies.is_empty() {
-        arguments.truncate(globals.length);
-        arguments.extend(command.argv().into_iter().map(OsString::from));
-    }
-    check_sandbox(&dtool, &engine, &command)?;
-    let removes_orphans =
-        std::env::var("COMPOSE_REMOVE_ORPHANS").is_ok_and(|it| go_bool(&it) == Some(true));
-    if removes_orphans
-        && command
-            .verb
-            .flag_specs()
-            .iter()
-            .any(|it| it.is_called(Flag::RemoveOrphans.into()))
-    {
-        command.flags.switch(Flag::RemoveOrphans);
-    }
-    let (input, config) = stdin::gather(&mut command, &dtool)
-        .map_err(|error| Error::Failed(format!("cannot read the input: {error}")))?;
-    let is_in_script = ears.stdout != OutputTarget::Reader
-        || !mark.was_typed()
-        || command.follows() && background::is_noted(&words);
-    let step = Pipeline::alone(command, words, input, &dtool.cwd);
-    let errand = ShimRequest::new(
-        step,
-        usage,
-        arguments,
-        ears,
-        is_in_script,
-        agents::agent_client().is_some(),
-    );
-    let call = errand.call.clone();
-    if dtool.steps_aside(&errand, &engine) && config.is_none() && copies.is_empty() {
-        return Err(Error::failed(docker_with(&call.argv)?.exec()));
-    }
-    let reply = terminal::on_runtime(false, async {
-        let job = terminal::overhear(
-            dtool.serve_shim(errand, engine),
-            ears.stderr != OutputTarget::Program,
-        );
-        match call.output {
-            // A shell goes on with its script unless the command dies of the signal.
-            OutputMode::Terse => {
-                let note = async {
-                    let _ = call.killed_by.set(terminal::signalled().await);
-                    std::future::pending().await
-                };
-                tokio::select! {
-                    biased;
-                    never = note => never,
-                    reply = terminal::until_interrupted(&dtool, async { Ok(job.await) }) => reply,
-                }
-            }
-            // Until docker has started, a signal simply ends the shim. Then it is docker's.
-            _ => Ok(job.await),
-        }
-    })?;
-    Ok((reply, call.killed_by.get().copied()))
+    Ok(())
 }
 
-/// The command that `words` mean, which are the typed `arguments` as text. Where docker is to word a
-/// mistake in them, it is `help`, with dtool's own account of the mistake.
-fn parse(words: &[String], arguments: &[OsString]) -> Result<(Invocation, Option<String>)> {
-    let is_own_verb = words
+/// Turns the arguments of `docker-compose` into those of `docker compose`. Those of `docker` stay as they are.
+fn arguments_for_docker(
+    program: &str,
+    mut arguments: Vec<OsString>,
+    argv: &[String],
+    globals: &Globals,
+) -> Vec<OsString> {
+    if program == "docker" {
+        return arguments;
+    }
+    // The Compose plugin has no such flag.
+    if matches!(argv, [_, flag] if flag == "--version") {
+        return vec!["compose".into(), "version".into()];
+    }
+    arguments.insert(globals.length, "compose".into());
+    arguments
+}
+
+/// Writes a command that was refused before it reached the gate to the audit log.
+fn audit_refusal(dtool: &Dtool, host: &str, argv: &[String], error: &Error) {
+    let summary = CommandSummary::new(host, &dtool.cwd, &quote(argv), Arc::default());
+    dtool.gate.refuse(&summary, error);
+}
+
+/// Parses `argv`, which is the `raw_arguments` converted to text.
+///
+/// Fails if that conversion may have changed a path, which the gate would then judge under another name.
+fn parse(argv: &[String], raw_arguments: &[OsString]) -> Result<ParsedCommand> {
+    let is_dtool_verb = argv
         .get(1)
-        .and_then(|word| Verb::named(word))
+        .and_then(|name| Verb::named(name))
         .is_some_and(|verb| verb.route.is_dtool_verb());
-    let command = match Invocation::parse_with(words, Some(&manual::Installed)) {
+    let command = match Invocation::parse_with(argv, Some(&DockerHelp)) {
         Ok(command) => command,
-        Err(ParseError::Usage(cause)) if !is_own_verb => {
-            return Ok((Invocation::new(AboutVerb::Help), Some(cause)));
+        Err(ParseError::Usage(cause)) if !is_dtool_verb => {
+            return Ok(ParsedCommand {
+                command: Invocation::new(AboutVerb::Help),
+                usage_error: Some(cause),
+            });
         }
         Err(error) => return Err(error.into()),
     };
-    // A path that is no text would be judged under another name. Docker makes text of a program's arguments itself.
-    let program_words = match command.verb.operands {
+    // The arguments for a program in a container need no check, since docker converts them to text too.
+    let unchecked_count = match command.verb.operands {
         Operands::ThenCommand(_) => command.operands.len(),
         Operands::Between(..) => 0,
     };
-    let mut own_words = arguments.iter().rev().skip(program_words);
-    if !command.is_read() && own_words.any(|word| word.to_str().is_none()) {
+    let mut checked_arguments = raw_arguments.iter().rev().skip(unchecked_count);
+    if !command.is_read() && checked_arguments.any(|argument| argument.to_str().is_none()) {
         return Err(Error::Denied(
             "an argument is not UTF-8, so dtool cannot tell which file it names".into(),
         ));
     }
-    Ok((command, None))
+    Ok(ParsedCommand {
+        command,
+        usage_error: None,
+    })
 }
 
-/// A client's sandbox may keep the shim from the engine, or from the audit log. The MCP server runs outside it.
-fn check_sandbox(dtool: &Dtool, engine: &Engine, command: &Invocation) -> Result<()> {
-    let is_marked = SANDBOX_MARKS
-        .iter()
-        .any(|name| std::env::var_os(name).is_some());
-    let is_its_doing = |error: std::io::Error| {
-        matches!(
-            Errno::from_io_error(&error),
-            Some(Errno::PERM | Errno::ROFS)
-        ) || is_marked && error.kind() != ErrorKind::ConnectionRefused
-    };
-    let needs_engine = !matches!(
-        command.route(),
-        Route::About(_) | Route::Compose(ComposeVerb::Config)
-    );
-    let is_cut_off = needs_engine
-        && match engine.address().socket() {
-            Some(socket) if is_marked => UnixStream::connect(socket).is_err_and(is_its_doing),
-            // A filter on system calls refuses any path, and the engine need not be woken.
-            Some(_) => UnixStream::connect("/dev/null").is_err_and(is_its_doing),
-            None => std::env::var_os("CODEX_SANDBOX_NETWORK_DISABLED").is_some(),
-        };
-    let cannot_record = || {
-        !command.is_read()
-            && private_file_options()
-                .append(true)
-                .open(&dtool.gate.audit.file)
-                .is_err_and(|it| it.kind() != ErrorKind::NotFound && is_its_doing(it))
-    };
-    match is_cut_off || cannot_record() {
-        true => Err(Error::Denied("this shell's sandbox keeps it from Docker. Give the same command to the docker_bash tool.".into())),
-        false => Ok(()),
+/// Compose takes `COMPOSE_REMOVE_ORPHANS` as `--remove-orphans`, so the gate must see that flag.
+fn apply_remove_orphans_variable(command: &mut Invocation) {
+    let is_set =
+        std::env::var("COMPOSE_REMOVE_ORPHANS").is_ok_and(|value| go_bool(&value) == Some(true));
+    if !is_set {
+        return;
     }
+    let flag_specs = command.verb.flag_specs();
+    if flag_specs
+        .iter()
+        .any(|spec| spec.is_called(Flag::RemoveOrphans.into()))
+    {
+        command.flags.switch(Flag::RemoveOrphans);
+    }
+}
+
+/// Takes the request through the gate, and runs it to its end.
+fn run_job(
+    dtool: &Arc<Dtool>,
+    request: ShimRequest,
+    engine: Arc<Engine>,
+    targets: OutputTargets,
+) -> Result<Outcome> {
+    let call = request.call.clone();
+    let is_stderr_read = targets.stderr != OutputTarget::Program;
+    let reply = terminal::on_runtime(false, async {
+        let job = terminal::overhear(dtool.serve_shim(request, engine), is_stderr_read);
+        if call.output != OutputMode::Terse {
+            // Until docker has started, a signal simply ends the shim. After that, docker handles it.
+            return Ok(job.await);
+        }
+        // The shim handles the signal here. But a shell goes on with its script unless the command
+        // dies from the signal, so `main` raises it again.
+        let record_signal = async {
+            let _ = call.killed_by.set(terminal::signalled().await);
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            never = record_signal => never,
+            reply = terminal::until_interrupted(dtool, async { Ok(job.await) }) => reply,
+        }
+    })?;
+    Ok(Outcome {
+        reply,
+        killed_by: call.killed_by.get().copied(),
+    })
 }

@@ -1,65 +1,85 @@
-//! Who gets the shim's output. What cannot be shown to lead to the reader is data.
+//! Works out where the shim's stdout and stderr go: to the reader, to filters that lead to the reader,
+//! or to a file or a program.
+//!
+//! Output that cannot be shown to reach the reader counts as data, which dtool never alters.
 
 use std::io::IsTerminal;
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
-use super::fed::filter_on;
 use super::mark::Mark;
-use super::processes::{Process, StreamId, metadata};
+use super::pipe_reader::find_filter;
+use super::processes::{Process, STDERR, STDOUT, StreamId, stream_metadata};
 use crate::effect::{OutputTarget, OutputTargets};
 use crate::syntax::MAX_FILTERS;
 
-pub fn of_this_process(mark: &Mark) -> OutputTargets {
-    let (stdout, stderr) = (std::io::stdout(), std::io::stderr());
-    let are_joined = StreamId::of(&stdout) == StreamId::of(&stderr);
-    let out = ear(&stdout, 1, mark);
+/// How many filters of a pipeline are followed. The output of a longer one counts as data.
+const MAX_FOLLOWED_FILTERS: usize = 2 * MAX_FILTERS;
+
+pub fn detect(shell_info: &Mark) -> OutputTargets {
+    let stdout = std::io::stdout();
+    let stderr = std::io::stderr();
+    let are_joined = StreamId::from_fd(&stdout) == StreamId::from_fd(&stderr);
+    let stdout_target = detect_target(&stdout, STDOUT, shell_info);
+    let stderr_target = if are_joined {
+        stdout_target
+    } else {
+        detect_target(&stderr, STDERR, shell_info)
+    };
     OutputTargets {
-        stdout: out,
-        stderr: if are_joined {
-            out
-        } else {
-            ear(&stderr, 2, mark)
-        },
-        is_stdout_null: is_null(&stdout),
-        is_stderr_null: is_null(&stderr),
+        stdout: stdout_target,
+        stderr: stderr_target,
+        is_stdout_null: is_dev_null(&stdout),
+        is_stderr_null: is_dev_null(&stderr),
         are_joined,
         are_interactive: stdout.is_terminal() && std::io::stdin().is_terminal(),
     }
 }
 
-pub fn is_null(stream: &dyn AsFd) -> bool {
-    let null = std::fs::metadata("/dev/null").map(|it| it.rdev());
-    metadata(stream).is_some_and(|it| {
-        it.file_type().is_char_device() && null.is_ok_and(|null| null == it.rdev())
-    })
+pub fn is_dev_null(stream: &dyn AsFd) -> bool {
+    let Some(metadata) = stream_metadata(stream) else {
+        return false;
+    };
+    metadata.file_type().is_char_device()
+        && std::fs::metadata("/dev/null").is_ok_and(|null| null.rdev() == metadata.rdev())
 }
 
-fn ear(stream: &dyn AsFd, number: u8, mark: &Mark) -> OutputTarget {
-    let Some(about) = metadata(stream).filter(|_| !is_null(stream)) else {
+/// `fd` is the descriptor number of `stream`.
+fn detect_target(stream: &dyn AsFd, fd: u8, shell_info: &Mark) -> OutputTarget {
+    let Some(metadata) = stream_metadata(stream) else {
         return OutputTarget::Program;
     };
-    match StreamId::from(&about) {
-        id if stream.as_fd().is_terminal() || mark.readers.contains(&id) => OutputTarget::Reader,
-        _ if about.file_type().is_fifo() && leads_to_reader(number, mark) => OutputTarget::Filter,
-        _ => OutputTarget::Program,
+    if is_dev_null(stream) {
+        return OutputTarget::Program;
+    }
+    let id = StreamId::from(&metadata);
+    if stream.as_fd().is_terminal() || shell_info.reader_streams.contains(&id) {
+        OutputTarget::Reader
+    } else if metadata.file_type().is_fifo() && reaches_reader_through_filters(fd, shell_info) {
+        OutputTarget::Filter
+    } else {
+        OutputTarget::Program
     }
 }
 
-fn leads_to_reader(number: u8, mark: &Mark) -> bool {
-    let mut writer = Process::own();
-    let Some(mut pipe) = writer.stream(number) else {
+/// Follows the pipe at this process's descriptor `fd` from one filter to the next.
+fn reaches_reader_through_filters(fd: u8, shell_info: &Mark) -> bool {
+    let mut writer = Process::current();
+    let Some(mut pipe) = writer.stream(fd) else {
         return false;
     };
-    for _ in 0..2 * MAX_FILTERS {
-        let Some(filter) = filter_on(pipe, writer) else {
-            break;
+    for _ in 0..MAX_FOLLOWED_FILTERS {
+        let Some(filter) = find_filter(pipe, writer) else {
+            return false;
         };
-        match filter.stream(1) {
-            Some(next) if mark.readers.contains(&next) || filter.has_terminal_as(1) => return true,
-            Some(next) => (pipe, writer) = (next, filter),
-            None => break,
+        let Some(filter_output) = filter.stream(STDOUT) else {
+            return false;
+        };
+        if shell_info.reader_streams.contains(&filter_output) || filter.is_terminal(STDOUT) {
+            return true;
         }
+        pipe = filter_output;
+        writer = filter;
     }
     false
 }

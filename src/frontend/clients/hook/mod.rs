@@ -1,5 +1,7 @@
-//! `dtool hook`: a client calls it when a session starts, and before each shell command.
-//! To a command, the only answer that it ever gives is a denial.
+//! `dtool hook`, which a client calls when a session starts, and before each shell command.
+//!
+//! At the start of a session, the hook tells the model about dtool. Before a command, it denies a line
+//! that would reach Docker without passing the shim. It never approves a command.
 
 mod notice;
 mod payload;
@@ -12,122 +14,136 @@ use serde_json::json;
 
 use super::AgentClient;
 use crate::base::Result;
-use crate::frontend::last_seen::Sighting;
+use crate::frontend::last_seen;
 use crate::frontend::shim::background;
-use crate::frontend::shim::directory::ShimFolder;
+use crate::frontend::shim::directory::ShimDir;
 use crate::session::Settings;
 use crate::session::bash_check::{mentions_in, objection};
 use crate::syntax::bash::{Bypass, DockerCall};
 use crate::syntax::{Globals, quote};
-use payload::{HookCall, HookEvent};
+use payload::{HookEvent, HookRequest};
 
-/// Of a line in the background, so many docker commands are noted for the shim.
-const MAX_NOTED_COMMANDS: usize = 32;
+/// For how many docker commands of one line the shim is told whether they run in the background.
+const MAX_RECORDED_COMMANDS: usize = 32;
 
-/// Reads the payload from stdin. The answer is empty where there is nothing to say.
-pub fn answer(named: AgentClient, settings: &Settings) -> Result<String> {
-    let call = HookCall::read(std::io::stdin(), named);
-    let shims = ShimFolder::of(settings)?;
-    // This brings back a folder that was deleted, and renews its scripts after an upgrade.
-    if let Err(error) = shims.make() {
+/// Reads a client's payload from stdin, and returns the response to print, which is empty if there is
+/// nothing to say. `configured_client` is the client whose settings contain the hook.
+pub fn answer(configured_client: AgentClient, settings: &Settings) -> Result<String> {
+    let request = HookRequest::read(std::io::stdin(), configured_client);
+    let shim_dir = ShimDir::for_settings(settings)?;
+    // This restores a directory that was deleted, and renews its scripts after an upgrade.
+    if let Err(error) = shim_dir.install() {
         tracing::error!("{error}");
     }
-    if let Some(parent) = &call.parent_session {
-        sessions::inherit(&call.session, parent);
+    if let Some(parent_id) = &request.parent_session_id {
+        sessions::inherit_from_parent(&request.session_id, parent_id);
     }
-    let answer = match &call.event {
-        // Where Cursor runs the hooks of Claude Code, it has run its own too.
-        HookEvent::SessionStart { .. } if call.client != named => None,
-        HookEvent::SessionStart { is_resumed } => start_session(&call, &shims, *is_resumed),
+    let response = match &request.event {
+        // When Cursor runs Claude Code's hooks, it has run its own too.
+        HookEvent::SessionStart { .. } if request.client != configured_client => None,
+        HookEvent::SessionStart { is_resumed } => start_session(&request, &shim_dir, *is_resumed),
         HookEvent::ShellReady { extension_pid } => {
-            sessions::record_extension(&call.session, &shims, *extension_pid);
+            sessions::record_copilot_extension(&request.session_id, &shim_dir, *extension_pid);
             None
         }
         HookEvent::Command {
             line,
             is_background,
-        } => check_command(&call, &shims, line, *is_background),
+        } => check_command(&request, &shim_dir, line, *is_background),
         HookEvent::Other => None,
     };
-    Ok(answer.unwrap_or_default())
+    Ok(response.unwrap_or_default())
 }
 
-fn start_session(call: &HookCall, shims: &ShimFolder, is_resumed: bool) -> Option<String> {
-    if call.client == AgentClient::Claude {
-        sessions::add_to_claudes_shell(&call.session, shims);
+/// Returns the response that tells the model about dtool, if the model needs that.
+fn start_session(request: &HookRequest, shim_dir: &ShimDir, is_resumed: bool) -> Option<String> {
+    if request.client == AgentClient::Claude {
+        sessions::add_shim_to_claude_session(&request.session_id, shim_dir);
     }
     if is_resumed {
         return None;
     }
-    let text = notice::notice(&call.cwd, sessions::has_shim(call))?;
-    Some(as_context(call.client, &text))
+    let text = notice::session_notice(&request.cwd, sessions::has_shim(request))?;
+    Some(context_response(request.client, &text))
 }
 
+/// Returns the response that denies the line, or `None` if it may run.
 fn check_command(
-    call: &HookCall,
-    shims: &ShimFolder,
+    request: &HookRequest,
+    shim_dir: &ShimDir,
     line: &str,
     is_background: bool,
 ) -> Option<String> {
-    Sighting::Hook.record(&call.client.to_string());
-    let mentions = docker_commands(line, &call.cwd);
-    if let Some(reason) = mentions.iter().find_map(objection) {
-        return Some(as_denial(call.client, &format!("dtool: {reason}")));
+    let client = request.client;
+    last_seen::record(last_seen::Event::Hook, &client.to_string());
+    let docker_calls = find_docker_calls(line, &request.cwd);
+    if let Some(reason) = docker_calls.iter().find_map(objection) {
+        return Some(denial_response(client, &format!("dtool: {reason}")));
     }
     let needs_shim =
-        || mentions.iter().any(relies_on_path) || scripts::runs_docker(line, &call.cwd);
-    if !sessions::has_shim(call) && needs_shim() {
-        // Cursor's shell normally has none.
-        if call.client != AgentClient::Cursor {
-            Sighting::ShimMissing.record(&call.client.to_string());
+        || docker_calls.iter().any(relies_on_path) || scripts::runs_docker(line, &request.cwd);
+    if !sessions::has_shim(request) && needs_shim() {
+        // Cursor's shell normally lacks the shim, so `dtool doctor` should not report that.
+        if client != AgentClient::Cursor {
+            last_seen::record(last_seen::Event::ShimMissing, &client.to_string());
         }
-        return Some(as_denial(call.client, &missing_shim(call.client, shims)));
+        return Some(denial_response(
+            client,
+            &missing_shim_message(client, shim_dir),
+        ));
     }
-    for mention in mentions.iter().take(MAX_NOTED_COMMANDS) {
-        let Some((program, arguments)) = mention.argv.split_first() else {
-            continue;
-        };
-        let words = Globals::of(arguments).command(program, arguments);
-        if is_background {
-            background::note(&words);
-        } else {
-            background::forget(&words);
-        }
-    }
+    update_background_records(&docker_calls, is_background);
     None
 }
 
-/// Empty for a line that is too much to read, which the shim still guards.
-fn docker_commands(line: &str, cwd: &Path) -> Vec<DockerCall> {
-    // Most lines need not be parsed.
-    if !line.contains("ocker") && !line.to_lowercase().contains("unix") && !line.contains("nc") {
+/// Lets the shim know whether these commands are about to run in the background.
+fn update_background_records(docker_calls: &[DockerCall], is_background: bool) {
+    for call in docker_calls.iter().take(MAX_RECORDED_COMMANDS) {
+        let Some((program, arguments)) = call.argv.split_first() else {
+            continue;
+        };
+        let argv = Globals::of(arguments).command(program, arguments);
+        if is_background {
+            background::record(&argv);
+        } else {
+            background::remove_records(&argv);
+        }
+    }
+}
+
+/// The commands in a line that reach Docker. Returns none for a line that is too large or complex to
+/// parse, which the shim still guards.
+fn find_docker_calls(line: &str, cwd: &Path) -> Vec<DockerCall> {
+    // Most lines need not be parsed, since they name neither Docker, nor a Unix socket, nor netcat.
+    let may_reach_docker =
+        line.contains("ocker") || line.to_lowercase().contains("unix") || line.contains("nc");
+    if !may_reach_docker {
         return Vec::new();
     }
     mentions_in(line, cwd).unwrap_or_default()
 }
 
 /// Whether the command is guarded only if the shell's own PATH has the shim.
-fn relies_on_path(mention: &DockerCall) -> bool {
-    let has_own_way = matches!(
-        mention.scope.bypass,
+fn relies_on_path(call: &DockerCall) -> bool {
+    let ignores_path = matches!(
+        call.scope.bypass,
         Some(Bypass::Socket(_) | Bypass::FullPath(_))
     );
-    !mention.scope.is_wrapped && !has_own_way
+    !call.scope.is_wrapped && !ignores_path
 }
 
-fn missing_shim(client: AgentClient, shims: &ShimFolder) -> String {
-    let mut dtool = shims.dtool.clone();
-    if which::which_global("dtool").is_ok_and(|found| found == shims.binary())
-        && let Some(binary) = dtool.first_mut()
-    {
+fn missing_shim_message(client: AgentClient, shim_dir: &ShimDir) -> String {
+    let mut dtool_command = shim_dir.dtool_command.clone();
+    let is_on_path = which::which_global("dtool").is_ok_and(|found| found == shim_dir.binary());
+    if is_on_path && let Some(binary) = dtool_command.first_mut() {
         *binary = "dtool".into();
     }
-    let dtool = quote(dtool);
+    let dtool = quote(dtool_command);
     let repair = match client {
         AgentClient::Cursor => String::new(),
         _ => format!(
             ". To repair this, the user runs dtool doctor here, and restarts {}",
-            client.name()
+            client.product_name()
         ),
     };
     format!(
@@ -136,8 +152,9 @@ fn missing_shim(client: AgentClient, shims: &ShimFolder) -> String {
     )
 }
 
-fn as_denial(client: AgentClient, reason: &str) -> String {
-    let answer = match client {
+/// The response, in the client's format, that denies a command.
+fn denial_response(client: AgentClient, reason: &str) -> String {
+    let response = match client {
         AgentClient::Opencode => return reason.into(),
         AgentClient::Cursor => {
             json!({"permission": "deny", "agent_message": reason, "user_message": reason})
@@ -151,19 +168,22 @@ fn as_denial(client: AgentClient, reason: &str) -> String {
             }})
         }
     };
-    answer.to_string()
+    response.to_string()
 }
 
-fn as_context(client: AgentClient, text: &str) -> String {
-    let usual = json!({"hookEventName": "SessionStart", "additionalContext": text});
-    let answer = match client {
+/// The response, in the client's format, that adds `text` to the model's context.
+fn context_response(client: AgentClient, text: &str) -> String {
+    let hook_output = json!({"hookEventName": "SessionStart", "additionalContext": text});
+    let response = match client {
         AgentClient::Opencode => return text.into(),
         AgentClient::Cursor => json!({"additional_context": text}),
-        // Copilot reads the first field, and VS Code's local agent, which shares this hook, the second.
-        AgentClient::Copilot => json!({"additionalContext": text, "hookSpecificOutput": usual}),
+        // Copilot reads the first field. VS Code's local agent shares this hook, and reads the second.
+        AgentClient::Copilot => {
+            json!({"additionalContext": text, "hookSpecificOutput": hook_output})
+        }
         AgentClient::Claude | AgentClient::Codex | AgentClient::Gemini | AgentClient::Vscode => {
-            json!({"hookSpecificOutput": usual})
+            json!({"hookSpecificOutput": hook_output})
         }
     };
-    answer.to_string()
+    response.to_string()
 }

@@ -1,4 +1,5 @@
-//! What a client sends to its hook, read from each one's form into one.
+//! Parses the JSON that a client sends to its hook. Each client has its own format, and all of them
+//! become a [`HookRequest`].
 
 use std::io::Read;
 use std::path::PathBuf;
@@ -10,9 +11,12 @@ use crate::frontend::clients::AgentClient;
 use crate::syntax::bash::MAX_BASH_BYTES;
 use crate::syntax::quote;
 
-/// The tools of VS Code's local agent. Its Copilot agent has those of Copilot CLI.
-const VSCODE_TOOLS: [&str; 2] = ["run_in_terminal", "runinterminal"];
-/// VS Code calls a hook for every tool, whatever its matcher.
+/// Enough for the longest line that dtool parses, with JSON's escapes and the other fields.
+const MAX_PAYLOAD_BYTES: u64 = 2 * MAX_BASH_BYTES as u64;
+/// The shell tools of VS Code's local agent. Its Copilot agent has those of Copilot CLI.
+const VSCODE_SHELL_TOOLS: [&str; 2] = ["run_in_terminal", "runinterminal"];
+/// The shell tools of the other clients. The tool must be checked, since VS Code calls a hook for every
+/// tool, whatever the hook's matcher.
 const SHELL_TOOLS: [&str; 6] = [
     "bash",
     "shell",
@@ -21,103 +25,119 @@ const SHELL_TOOLS: [&str; 6] = [
     "run_shell_command",
     "monitor",
 ];
-const BACKGROUND_FLAGS: [&str; 4] = [
+/// The fields of a tool's input by which clients say that the command runs in the background.
+const BACKGROUND_FIELDS: [&str; 4] = [
     "run_in_background",
     "is_background",
     "isBackground",
     "background",
 ];
 
-pub struct HookCall {
-    /// The client that is calling. It may have found the hook in another one's settings.
+pub struct HookRequest {
+    /// The client that is calling. It may have found the hook in another client's settings.
     pub client: AgentClient,
-    pub session: String,
-    /// For a subagent that has a session of its own, that of the agent above it.
-    pub parent_session: Option<String>,
+    pub session_id: String,
+    /// For a subagent that has a session of its own, the session of the agent that started it.
+    pub parent_session_id: Option<String>,
     pub cwd: PathBuf,
     pub event: HookEvent,
 }
 
 pub enum HookEvent {
     SessionStart {
-        /// The model still has what it was told before.
+        /// The model's context still has what the hook told it before.
         is_resumed: bool,
     },
-    /// From dtool's extension for Copilot: while that process lives, the session's shells get the shim.
-    ShellReady {
-        extension_pid: i32,
-    },
-    Command {
-        line: String,
-        is_background: bool,
-    },
+    /// Sent by dtool's extension for Copilot. While that process lives, the session's shells get the shim.
+    ShellReady { extension_pid: i32 },
+    /// A shell command is about to run.
+    Command { line: String, is_background: bool },
+    /// Any other event, or a payload that cannot be parsed.
     Other,
 }
 
-impl HookCall {
-    /// `named` is the client in whose settings the hook stands. A payload that cannot be read is [`HookEvent::Other`].
-    pub fn read(input: impl Read, named: AgentClient) -> Self {
-        let mut bytes = Vec::new();
-        let _ = input
-            .take(2 * MAX_BASH_BYTES as u64)
-            .read_to_end(&mut bytes);
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        let payload: Value = serde_json::from_str(&text).unwrap_or_default();
-        let field = |names: &[&str]| {
-            let mut values = names.iter().filter_map(|name| payload[name].as_str());
-            values.find(|value| !value.is_empty()).map(String::from)
-        };
-        let event = field(&["hook_event_name", "hookEventName"]).unwrap_or_default();
-        let tool = field(&["tool_name"]).map(|name| name.to_lowercase());
-        let is_vscode = tool
-            .as_deref()
-            .is_some_and(|tool| VSCODE_TOOLS.contains(&tool));
-        let is_shell = is_vscode
-            || tool
-                .as_deref()
-                .is_none_or(|tool| SHELL_TOOLS.contains(&tool));
-        let client = if payload.get("cursor_version").is_some() || event == "beforeShellExecution" {
+impl HookRequest {
+    /// `configured_client` is the client whose settings contain the hook. It counts as the caller unless
+    /// the payload identifies another.
+    pub fn read(input: impl Read, configured_client: AgentClient) -> Self {
+        let payload = read_json(input);
+        let event_name =
+            text_field(&payload, &["hook_event_name", "hookEventName"]).unwrap_or_default();
+        let tool = text_field(&payload, &["tool_name"]).map(|name| name.to_lowercase());
+        let tool = tool.as_deref();
+
+        let is_cursor =
+            payload.get("cursor_version").is_some() || event_name == "beforeShellExecution";
+        let client = if is_cursor {
             AgentClient::Cursor
-        } else if is_vscode {
+        } else if tool.is_some_and(|tool| VSCODE_SHELL_TOOLS.contains(&tool)) {
             AgentClient::Vscode
         } else {
-            named
+            configured_client
         };
-        let event = match event.as_str() {
-            "SessionStart" | "sessionStart" => HookEvent::SessionStart {
-                is_resumed: payload["source"] == "resume",
-            },
-            "ShellReady" => HookEvent::ShellReady {
-                extension_pid: payload["extension_pid"].number().try_into().unwrap_or(0),
-            },
-            _ if is_shell => command(&payload, tool.as_deref()),
-            _ => HookEvent::Other,
-        };
-        let cwd = field(&["cwd"]).map(PathBuf::from);
-        let workspace = || payload["workspace_roots"][0].as_str().map(PathBuf::from);
-        let cwd = cwd
-            .or_else(workspace)
-            .or_else(|| std::env::current_dir().ok());
         Self {
             client,
-            session: field(&["session_id", "sessionId"]).unwrap_or_default(),
-            parent_session: field(&["parent_agent_id"]),
-            cwd: cwd.unwrap_or_default(),
-            event,
+            session_id: text_field(&payload, &["session_id", "sessionId"]).unwrap_or_default(),
+            parent_session_id: text_field(&payload, &["parent_agent_id"]),
+            cwd: working_dir(&payload),
+            event: parse_event(&payload, &event_name, tool),
         }
     }
 }
 
-fn command(payload: &Value, tool: Option<&str>) -> HookEvent {
+/// Returns `null` if the input is not JSON. A byte order mark and invalid UTF-8 are tolerated.
+fn read_json(input: impl Read) -> Value {
+    let mut bytes = Vec::new();
+    let _ = input.take(MAX_PAYLOAD_BYTES).read_to_end(&mut bytes);
+    let (text, _encoding, _has_errors) = encoding_rs::UTF_8.decode(&bytes);
+    serde_json::from_str(&text).unwrap_or_default()
+}
+
+/// The first of these fields that holds a non-empty string.
+fn text_field(payload: &Value, names: &[&str]) -> Option<String> {
+    names
+        .iter()
+        .filter_map(|name| payload[name].as_str())
+        .find(|value| !value.is_empty())
+        .map(String::from)
+}
+
+fn working_dir(payload: &Value) -> PathBuf {
+    text_field(payload, &["cwd"])
+        .map(PathBuf::from)
+        .or_else(|| payload["workspace_roots"][0].as_str().map(PathBuf::from))
+        .or_else(|| std::env::current_dir().ok())
+        .unwrap_or_default()
+}
+
+fn parse_event(payload: &Value, event_name: &str, tool: Option<&str>) -> HookEvent {
+    match event_name {
+        "SessionStart" | "sessionStart" => HookEvent::SessionStart {
+            is_resumed: payload["source"] == "resume",
+        },
+        "ShellReady" => HookEvent::ShellReady {
+            extension_pid: payload["extension_pid"].number().try_into().unwrap_or(0),
+        },
+        // Cursor and OpenCode name no tool, since they send only shell commands.
+        _ if tool.is_none_or(is_shell_tool) => parse_command(payload, tool),
+        _ => HookEvent::Other,
+    }
+}
+
+fn is_shell_tool(tool: &str) -> bool {
+    VSCODE_SHELL_TOOLS.contains(&tool) || SHELL_TOOLS.contains(&tool)
+}
+
+fn parse_command(payload: &Value, tool: Option<&str>) -> HookEvent {
     let input = payload.get("tool_input").unwrap_or(payload);
     let line = match &input["command"] {
         Value::String(line) => line.clone(),
-        Value::Array(words) => quote(words.iter().map(Json::text)),
+        Value::Array(argv) => quote(argv.iter().map(Json::text)),
         _ => return HookEvent::Other,
     };
     let is_background = tool == Some("monitor")
         || input["mode"] == "async"
-        || BACKGROUND_FLAGS.iter().any(|flag| input[flag] == true);
+        || BACKGROUND_FIELDS.iter().any(|field| input[field] == true);
     HookEvent::Command {
         line,
         is_background,

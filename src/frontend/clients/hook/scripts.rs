@@ -1,4 +1,5 @@
-//! Whether a line runs docker through one of the project's files. Asked only where the shell lacks the shim.
+//! Finds out whether a line runs docker through one of the project's files, such as a script or a
+//! Makefile. The hook needs to know that only if the shell lacks the shim.
 
 use std::path::Path;
 
@@ -7,51 +8,68 @@ use serde_json::Value;
 use crate::base::{Json, read_file};
 use crate::syntax::bash::{ProgramCall, SHELLS, program_calls};
 
+/// Like a shell, each of these runs the file that is its first operand.
 const INTERPRETERS: [&str; 6] = ["source", ".", "python", "python3", "node", "ruby"];
-const TASK_RUNNERS: [(&str, &[&str]); 3] = [
-    ("make", &["GNUmakefile", "makefile", "Makefile"]),
-    ("just", &["justfile", "Justfile"]),
-    ("task", &["Taskfile.yml", "Taskfile.yaml"]),
-];
+/// The operands of these may name scripts in `package.json`.
 const PACKAGE_MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
 
-/// Looks at the files that the line itself runs, and not at what those run in turn.
+/// Examines the files that the line itself runs, and not those that they run in turn.
 pub fn runs_docker(line: &str, cwd: &Path) -> bool {
     let home = std::env::home_dir().unwrap_or_default();
     let calls = program_calls(line, cwd, &home).unwrap_or_default();
-    let mut texts = calls.iter().flat_map(script_texts);
-    texts.any(|text| names_docker(&text))
+    calls
+        .iter()
+        .flat_map(scripts_run_by)
+        .any(|script| mentions_docker(&script))
 }
 
-fn script_texts(call: &ProgramCall) -> Vec<String> {
+/// The text of each script that a call runs, as far as it can be read.
+fn scripts_run_by(call: &ProgramCall) -> Vec<String> {
     let Some((program, arguments)) = call.argv.split_first() else {
         return Vec::new();
     };
     let read = |file: &str| read_file(&call.cwd.join(file)).ok();
     let name = program.rsplit('/').next().unwrap_or_default();
-    let mut operands = arguments.iter().filter(|word| !word.starts_with('-'));
-    if SHELLS.contains(&name) || INTERPRETERS.contains(&name) {
-        return Vec::from_iter(operands.next().and_then(|file| read(file)));
-    }
-    if let Some((_, files)) = TASK_RUNNERS.iter().find(|(runner, _)| *runner == name) {
-        return Vec::from_iter(files.iter().find_map(|file| read(file)));
-    }
+    let mut operands = arguments
+        .iter()
+        .filter(|argument| !argument.starts_with('-'));
     if PACKAGE_MANAGERS.contains(&name) {
-        let package = read("package.json").unwrap_or_default();
-        let package: Value = serde_json::from_str(&package).unwrap_or_default();
+        let package_text = read("package.json").unwrap_or_default();
+        let package: Value = serde_json::from_str(&package_text).unwrap_or_default();
         return operands
-            .map(|word| package["scripts"][word].text())
+            .map(|operand| package["scripts"][operand].text())
             .collect();
     }
-    let is_in_project = call.cwd.join(program).starts_with(&call.cwd);
-    let text = (program.contains('/') && is_in_project).then(|| read(program));
-    // A compiled program may hold any word.
-    Vec::from_iter(text.flatten().filter(|text| !text.contains('\0')))
+    let script = if SHELLS.contains(&name) || INTERPRETERS.contains(&name) {
+        operands.next().and_then(|file| read(file))
+    } else if let Some(files) = task_runner_files(name) {
+        files.iter().find_map(|file| read(file))
+    } else if program.contains('/') && call.cwd.join(program).starts_with(&call.cwd) {
+        // A compiled program is skipped, since it may contain any word.
+        read(program).filter(|text| !text.contains('\0'))
+    } else {
+        None
+    };
+    script.into_iter().collect()
 }
 
-fn names_docker(text: &str) -> bool {
-    let mut code = text
+/// The files in which a task runner looks for its tasks, in order. `None` for any other program.
+fn task_runner_files(program_name: &str) -> Option<&'static [&'static str]> {
+    match program_name {
+        "make" => Some(&["GNUmakefile", "makefile", "Makefile"]),
+        "just" => Some(&["justfile", "Justfile"]),
+        "task" => Some(&["Taskfile.yml", "Taskfile.yaml"]),
+        _ => None,
+    }
+}
+
+fn mentions_docker(script: &str) -> bool {
+    // `docker` or `docker-compose` as a command: before whitespace, a quote, `}` or the end of the line.
+    // That leaves out file names such as `docker-compose.yml` and `docker/entrypoint.sh`.
+    let is_match =
+        |line: &str| pattern!(r#"(?-u)\bdocker(?:-compose)?(?:[\s"'}]|$)"#).is_match(line);
+    let is_comment = |line: &str| line.trim_start().starts_with('#');
+    script
         .lines()
-        .filter(|line| !line.trim_start().starts_with('#'));
-    code.any(|line| pattern!(r#"(?-u)\bdocker(?:-compose)?(?:[\s"'}]|$)"#).is_match(line))
+        .any(|line| !is_comment(line) && is_match(line))
 }

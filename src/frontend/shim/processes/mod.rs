@@ -1,4 +1,8 @@
-//! Other processes and their streams.
+//! Inspects other processes and their open streams.
+//!
+//! There are two backends with the same functions: `procfs` for Linux, and `portable` for macOS, which
+//! is also compiled for tests on Linux. A process can end at any time, so a query that fails gives
+//! `None`, `false` or an empty value.
 
 #[cfg(any(test, target_os = "macos"))]
 mod lsof;
@@ -17,118 +21,144 @@ use serde::{Deserialize, Serialize};
 
 use crate::syntax::bash::SHELLS;
 #[cfg(target_os = "macos")]
-use portable as system;
+use portable as backend;
 #[cfg(not(target_os = "macos"))]
-use procfs as system;
+use procfs as backend;
 
-pub use system::has_timed_out;
+pub use backend::has_timed_out;
+
+pub const STDIN: u8 = 0;
+pub const STDOUT: u8 = 1;
+pub const STDERR: u8 = 2;
 
 const MAX_ANCESTORS: usize = 64;
 
-/// The same for every handle on one pipe, socket or file. On macOS, [`StreamId::of`] and
-/// [`Process::stream`] give one stream two different IDs.
+/// Identifies a pipe, a socket or a file, and is the same for every descriptor that refers to it. But on
+/// macOS, [`StreamId::from_fd`] and [`Process::stream`] give one stream two different IDs.
+///
+/// It is a tuple because `DTOOL_SHELL` stores it as a JSON array.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct StreamId(u64, u64, Option<SystemTime>);
+pub struct StreamId(
+    /// The device. For a pipe that `lsof` lists on macOS, the lower of the addresses of its two ends.
+    u64,
+    /// The inode, or else a kernel address.
+    u64,
+    /// When a regular file was created, since it may reuse the inode of one that was deleted.
+    Option<SystemTime>,
+);
 
 impl StreamId {
-    pub fn of(stream: &dyn AsFd) -> Option<Self> {
-        metadata(stream).map(|it| Self::from(&it))
+    pub fn from_fd(stream: &dyn AsFd) -> Option<Self> {
+        stream_metadata(stream).map(|metadata| Self::from(&metadata))
     }
 }
 
 impl From<&fs::Metadata> for StreamId {
     fn from(metadata: &fs::Metadata) -> Self {
-        // A new file may get the number of one that was deleted.
-        let born = metadata.created().ok().filter(|_| metadata.is_file());
-        Self(metadata.dev(), metadata.ino(), born)
+        let created = if metadata.is_file() {
+            metadata.created().ok()
+        } else {
+            None
+        };
+        Self(metadata.dev(), metadata.ino(), created)
     }
 }
 
-pub fn metadata(stream: &dyn AsFd) -> Option<fs::Metadata> {
-    fs::File::from(stream.as_fd().try_clone_to_owned().ok()?)
-        .metadata()
-        .ok()
+pub fn stream_metadata(stream: &dyn AsFd) -> Option<fs::Metadata> {
+    let duplicate = stream.as_fd().try_clone_to_owned().ok()?;
+    fs::File::from(duplicate).metadata().ok()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Process(pub i32);
+pub struct Process {
+    pub pid: i32,
+}
 
 impl Process {
-    pub fn own() -> Self {
-        Self(rustix::process::getpid().as_raw_pid())
+    pub fn new(pid: i32) -> Self {
+        Self { pid }
     }
 
-    /// This shell and whatever it may have started after `first`, as they are now.
-    pub fn look_around(self, first: Self) -> Vec<Self> {
-        system::look_around(self, first)
+    pub fn current() -> Self {
+        Self::new(rustix::process::getpid().as_raw_pid())
+    }
+
+    /// This shell, and the processes that it may have started after its child `writer`. The later
+    /// programs of the writer's pipeline are among them, once they have started.
+    pub fn pipeline_candidates(self, writer: Self) -> Vec<Self> {
+        backend::pipeline_candidates(self, writer)
     }
 
     pub fn parent(self) -> Option<Self> {
-        system::parent(self).filter(|it| it.0 > 0)
+        backend::parent(self).filter(|parent| parent.pid > 0)
     }
 
+    /// Its parent, that process's parent, and so on.
     pub fn ancestors(self) -> impl Iterator<Item = Self> {
-        std::iter::successors(self.parent(), |it| it.parent()).take(MAX_ANCESTORS)
+        std::iter::successors(self.parent(), |ancestor| ancestor.parent()).take(MAX_ANCESTORS)
     }
 
-    pub fn folder(self) -> Option<PathBuf> {
-        system::folder(self)
+    pub fn working_dir(self) -> Option<PathBuf> {
+        backend::working_dir(self)
     }
 
     /// The file that it runs, whatever name it was started under.
-    pub fn program(self) -> Option<PathBuf> {
-        system::program(self)
+    pub fn executable(self) -> Option<PathBuf> {
+        backend::executable(self)
     }
 
-    /// It is neither waiting nor over.
+    /// Whether it is running or waiting for the disk, and so is neither asleep nor finished.
     pub fn is_busy(self) -> bool {
-        system::is_busy(self)
+        backend::is_busy(self)
     }
 
-    pub fn arguments(self) -> Vec<String> {
-        system::arguments(self)
+    pub fn argv(self) -> Vec<String> {
+        backend::argv(self)
     }
 
-    /// Of the program that it runs. That of a login shell starts with a dash.
+    /// The file name in `argv[0]`, without the dash that a login shell has in front.
     pub fn name(self) -> String {
-        let first = self.arguments().into_iter().next().unwrap_or_default();
-        first
-            .rsplit('/')
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches('-')
-            .into()
+        let program = self.argv().into_iter().next().unwrap_or_default();
+        let file_name = program.rsplit('/').next().unwrap_or_default();
+        file_name.trim_start_matches('-').into()
     }
 
     pub fn is_shell(self) -> bool {
         SHELLS.contains(&self.name().as_str())
     }
 
+    /// Whether it is a shell that reads from a terminal, and was given neither a script nor `-c`.
     pub fn is_interactive_shell(self) -> bool {
-        let arguments = self.arguments();
-        let is_option = |pair: &[String]| {
-            pair.last()
-                .is_some_and(|it| it.starts_with('-') && !it.ends_with('c'))
-                || pair.first().is_some_and(|it| it.ends_with("file"))
-        };
-        self.is_shell() && arguments.windows(2).all(is_option) && self.has_terminal_as(0)
+        let argv = self.argv();
+        let has_only_options = argv
+            .iter()
+            .zip(argv.iter().skip(1))
+            .all(|(previous, argument)| {
+                let is_option = argument.starts_with('-') && !argument.ends_with('c');
+                // The options `--rcfile` and `--init-file` take a value.
+                let is_option_value = previous.ends_with("file");
+                is_option || is_option_value
+            });
+        self.is_shell() && has_only_options && self.is_terminal(STDIN)
     }
 
-    pub fn stream(self, number: u8) -> Option<StreamId> {
-        system::stream(self, number)
+    /// The stream that it has open as descriptor `fd`.
+    pub fn stream(self, fd: u8) -> Option<StreamId> {
+        backend::stream(self, fd)
     }
 
-    pub fn has_terminal_as(self, number: u8) -> bool {
-        system::has_terminal_as(self, number)
+    /// Whether its descriptor `fd` is a terminal.
+    pub fn is_terminal(self, fd: u8) -> bool {
+        backend::is_terminal(self, fd)
     }
 
-    /// Whether it holds the reading end of a pipe, under any number.
-    pub fn reads(self, pipe: StreamId) -> bool {
-        system::reads(self, pipe)
+    /// Whether any of its descriptors is the reading end of a pipe.
+    pub fn holds_read_end(self, pipe: StreamId) -> bool {
+        backend::holds_read_end(self, pipe)
     }
 }
 
-fn names_terminal(path: &str) -> bool {
+fn is_terminal_path(path: &str) -> bool {
     path.starts_with("/dev/pts/") || path.starts_with("/dev/tty")
 }
 
@@ -142,46 +172,52 @@ mod tests {
     use super::*;
 
     #[test]
-    fn without_proc_a_pipe_is_followed_through_its_filter_to_a_socket() {
-        let (line, folder) = ("cat | grep --line-buffered 'a  b'; true", "/usr");
-        let (ours, theirs) = UnixStream::pair().unwrap();
+    fn the_portable_backend_follows_a_pipe_through_its_filter_to_a_socket() {
+        let line = "cat | grep --line-buffered 'a  b'; true";
+        let dir = "/usr";
+        let (our_end, child_end) = UnixStream::pair().unwrap();
         let mut child = Command::new("bash")
             .args(["-c", line])
-            .current_dir(folder)
+            .current_dir(dir)
             .stdin(Stdio::piped())
-            .stdout(OwnedFd::from(theirs))
+            .stdout(OwnedFd::from(child_end))
             .spawn()
             .unwrap();
-        // Once a line has come through, both programs run.
+        // Once a line has come through, both programs are running.
         writeln!(child.stdin.as_ref().unwrap(), "a  b").unwrap();
-        BufReader::new(&ours).lines().next().unwrap().unwrap();
+        BufReader::new(&our_end).lines().next().unwrap().unwrap();
 
-        let shell = Process(child.id().try_into().unwrap());
-        let all = portable::look_around(shell, Process::own());
-        let running = |argv: &[&str]| {
-            *all.iter()
-                .find(|it| portable::arguments(**it) == argv)
+        let shell = Process::new(child.id().try_into().unwrap());
+        let candidates = portable::pipeline_candidates(shell, Process::current());
+        let find_by_argv = |argv: &[&str]| {
+            let mut processes = candidates.iter().copied();
+            processes
+                .find(|process| portable::argv(*process) == argv)
                 .unwrap()
         };
-        let (cat, grep) = (
-            running(&["cat"]),
-            running(&["grep", "--line-buffered", "a  b"]),
-        );
-        assert_eq!((all.len(), running(&["bash", "-c", line])), (3, shell));
+        let cat = find_by_argv(&["cat"]);
+        let grep = find_by_argv(&["grep", "--line-buffered", "a  b"]);
+        assert_eq!(candidates.len(), 3);
+        assert_eq!(find_by_argv(&["bash", "-c", line]), shell);
         assert_eq!(portable::parent(grep), Some(shell));
-        assert!(portable::program(grep).unwrap().ends_with("grep"));
-        assert_eq!(portable::folder(grep), Some(folder.into()));
-        let [pipe, socket] = [cat, shell].map(|it| portable::stream(it, 1).unwrap());
+        assert!(portable::executable(grep).unwrap().ends_with("grep"));
+        assert_eq!(portable::working_dir(grep), Some(dir.into()));
+
+        let pipe = portable::stream(cat, STDOUT).unwrap();
+        let socket = portable::stream(shell, STDOUT).unwrap();
         assert_ne!(pipe, socket);
-        assert_eq!(
-            [0, 1].map(|it| portable::stream(grep, it)),
-            [pipe, socket].map(Some)
-        );
-        assert!(portable::reads(grep, pipe) && !portable::reads(shell, pipe));
-        assert!(!portable::has_terminal_as(grep, 1));
+        assert_eq!(portable::stream(grep, STDIN), Some(pipe));
+        assert_eq!(portable::stream(grep, STDOUT), Some(socket));
+        assert!(portable::holds_read_end(grep, pipe));
+        assert!(!portable::holds_read_end(shell, pipe));
+        assert!(!portable::is_terminal(grep, STDOUT));
 
         child.wait().unwrap();
-        assert_eq!(portable::look_around(shell, Process::own()), [shell]);
-        assert!(portable::stream(shell, 1).is_none() && !portable::is_busy(shell));
+        assert_eq!(
+            portable::pipeline_candidates(shell, Process::current()),
+            [shell]
+        );
+        assert!(portable::stream(shell, STDOUT).is_none());
+        assert!(!portable::is_busy(shell));
     }
 }

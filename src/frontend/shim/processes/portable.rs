@@ -1,8 +1,10 @@
-//! Processes without `/proc`, as on macOS. `sysinfo` has their exact arguments, `ps` their states,
-//! and `lsof` their streams. Those two take long, so their answers stand until the next look around.
+//! Inspects processes on a system without `/proc`, such as macOS.
+//!
+//! The `sysinfo` crate gives their exact arguments, `ps` their states, and `lsof` their streams. Those
+//! two programs are slow, so their answers are cached until the next call of [`pipeline_candidates`].
 
 use std::collections::BTreeMap;
-use std::io::{ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,46 +17,145 @@ use super::lsof::OpenStream;
 use super::{Process, StreamId, lsof};
 
 /// For one run of `ps` or `lsof`. The latter can hang on a network drive that does not answer.
-const TIME_LIMIT: Duration = Duration::from_secs(5);
+const TOOL_TIMEOUT: Duration = Duration::from_secs(5);
 
 static HAS_TIMED_OUT: AtomicBool = AtomicBool::new(false);
-static STREAMS: Mutex<BTreeMap<Process, Vec<OpenStream>>> = Mutex::new(BTreeMap::new());
-static BUSY: Mutex<Vec<Process>> = Mutex::new(Vec::new());
+static STREAM_CACHE: Mutex<BTreeMap<Process, Vec<OpenStream>>> = Mutex::new(BTreeMap::new());
+static BUSY_PROCESSES: Mutex<Vec<Process>> = Mutex::new(Vec::new());
 
-fn about<T>(process: Process, read: impl FnOnce(&sysinfo::Process) -> Option<T>) -> Option<T> {
-    let (mut system, pid) = (
-        System::new().ok()?,
-        Pid::from_u32(process.0.try_into().ok()?),
-    );
-    let wanted = ProcessRefreshKind::nothing()
+/// One row of the output of `ps`.
+struct ProcessRow {
+    process: Process,
+    parent: Process,
+    is_busy: bool,
+}
+
+impl ProcessRow {
+    fn parse(line: &str) -> Option<Self> {
+        let mut cells = line.split_whitespace();
+        let process = Process::new(cells.next()?.parse().ok()?);
+        let parent = Process::new(cells.next()?.parse().ok()?);
+        // R is running. An uninterruptible wait is D on Linux, and U on macOS.
+        let is_busy = cells.next()?.starts_with(['R', 'D', 'U']);
+        Some(Self {
+            process,
+            parent,
+            is_busy,
+        })
+    }
+}
+
+pub fn parent(process: Process) -> Option<Process> {
+    let pid = query_sysinfo(process, |info| info.parent()?.as_u32().try_into().ok())?;
+    Some(Process::new(pid))
+}
+
+pub fn working_dir(process: Process) -> Option<PathBuf> {
+    query_sysinfo(process, |info| info.cwd().map(PathBuf::from))
+}
+
+pub fn executable(process: Process) -> Option<PathBuf> {
+    query_sysinfo(process, |info| info.exe().map(PathBuf::from))
+}
+
+pub fn argv(process: Process) -> Vec<String> {
+    let argv = query_sysinfo(process, |info| Some(info.cmd().to_vec())).unwrap_or_default();
+    argv.iter()
+        .map(|argument| argument.to_string_lossy().into())
+        .collect()
+}
+
+/// The shell and all its descendants, except `writer` and those below it. Also refreshes the caches.
+pub fn pipeline_candidates(shell: Process, writer: Process) -> Vec<Process> {
+    let table = run_tool("ps", &["-A", "-o", "pid=", "-o", "ppid=", "-o", "state="]);
+    let mut rows: Vec<ProcessRow> = table.lines().filter_map(ProcessRow::parse).collect();
+    let busy_rows = rows.iter().filter(|row| row.is_busy);
+    *BUSY_PROCESSES.lock() = busy_rows.map(|row| row.process).collect();
+
+    // A breadth-first search, in which `candidates` is also the queue.
+    let mut candidates = vec![shell];
+    let mut next_index = 0;
+    while let Some(&parent) = candidates.get(next_index) {
+        let children = rows.extract_if(.., |row| row.parent == parent && row.process != writer);
+        candidates.extend(children.map(|row| row.process));
+        next_index += 1;
+    }
+    refresh_streams(&candidates);
+    candidates
+}
+
+/// Whether the process was busy at the last call of [`pipeline_candidates`].
+pub fn is_busy(process: Process) -> bool {
+    BUSY_PROCESSES.lock().contains(&process)
+}
+
+pub fn stream(process: Process, fd: u8) -> Option<StreamId> {
+    let stream = find_stream(process, |stream| stream.fd == u32::from(fd))?;
+    Some(stream.id)
+}
+
+pub fn is_terminal(process: Process, fd: u8) -> bool {
+    find_stream(process, |stream| {
+        stream.fd == u32::from(fd) && stream.is_terminal
+    })
+    .is_some()
+}
+
+pub fn holds_read_end(process: Process, pipe: StreamId) -> bool {
+    find_stream(process, |stream| stream.id == pipe && stream.may_read).is_some()
+}
+
+/// Whether `ps` or `lsof` has timed out, after which the answers of this module are incomplete.
+pub fn has_timed_out() -> bool {
+    HAS_TIMED_OUT.load(Ordering::Relaxed)
+}
+
+/// Loads what `sysinfo` knows about a process, and returns what `read` takes from that.
+fn query_sysinfo<T>(
+    process: Process,
+    read: impl FnOnce(&sysinfo::Process) -> Option<T>,
+) -> Option<T> {
+    let mut system = System::new().ok()?;
+    let pid = Pid::from_u32(process.pid.try_into().ok()?);
+    let details = ProcessRefreshKind::nothing()
         .without_tasks()
         .with_cmd(UpdateKind::Always)
         .with_exe(UpdateKind::Always)
         .with_cwd(UpdateKind::Always);
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, details);
     read(system.process(pid)?)
 }
 
-pub fn parent(process: Process) -> Option<Process> {
-    about(process, |it| it.parent()?.as_u32().try_into().ok()).map(Process)
+fn find_stream(process: Process, predicate: impl Fn(&OpenStream) -> bool) -> Option<OpenStream> {
+    let is_cached = STREAM_CACHE.lock().contains_key(&process);
+    if !is_cached {
+        refresh_streams(&[process]);
+    }
+    let cache = STREAM_CACHE.lock();
+    cache.get(&process)?.iter().copied().find(predicate)
 }
 
-pub fn folder(process: Process) -> Option<PathBuf> {
-    about(process, |it| it.cwd().map(PathBuf::from))
+fn refresh_streams(processes: &[Process]) {
+    let pids: Vec<String> = processes
+        .iter()
+        .map(|process| process.pid.to_string())
+        .collect();
+    // With -b, lsof avoids the system calls that can block.
+    let listing = run_tool(
+        "lsof",
+        &["-blnPw", lsof::FIELDS_OPTION, "-p", &pids.join(",")],
+    );
+    let mut cache = STREAM_CACHE.lock();
+    // A process that has ended is not in the listing, and has no streams.
+    for process in processes {
+        cache.insert(*process, Vec::new());
+    }
+    cache.extend(lsof::parse(&listing));
 }
 
-pub fn program(process: Process) -> Option<PathBuf> {
-    about(process, |found| found.exe().map(PathBuf::from))
-}
-
-pub fn arguments(process: Process) -> Vec<String> {
-    let words = about(process, |it| Some(it.cmd().to_vec())).unwrap_or_default();
-    Vec::from_iter(words.iter().map(|it| it.to_string_lossy().into()))
-}
-
-/// Whatever its status, since `lsof` fails when one of several processes has ended.
-/// Empty if the program cannot be run, or once one has missed the time limit.
-fn said_by(program: &str, arguments: &[&str]) -> String {
+/// Returns the stdout of a system program, whatever its exit status, since `lsof` fails if one of several
+/// processes has ended. It is empty if the program cannot be run, and after any timeout.
+fn run_tool(program: &str, arguments: &[&str]) -> String {
     if has_timed_out() {
         return String::new();
     }
@@ -63,13 +164,16 @@ fn said_by(program: &str, arguments: &[&str]) -> String {
         .args(arguments)
         .env_clear()
         .env("PATH", "/usr/bin:/bin:/usr/sbin:/sbin");
-    output_within(&mut command, TIME_LIMIT).unwrap_or_else(|error| {
-        HAS_TIMED_OUT.fetch_or(error.kind() == ErrorKind::TimedOut, Ordering::Relaxed);
+    output_within(&mut command, TOOL_TIMEOUT).unwrap_or_else(|error| {
+        if error.kind() == ErrorKind::TimedOut {
+            HAS_TIMED_OUT.store(true, Ordering::Relaxed);
+        }
         String::new()
     })
 }
 
-fn output_within(command: &mut Command, limit: Duration) -> std::io::Result<String> {
+/// Returns the command's stdout, or kills the command and fails with [`ErrorKind::TimedOut`].
+fn output_within(command: &mut Command, timeout: Duration) -> io::Result<String> {
     let mut child = command
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
@@ -82,8 +186,8 @@ fn output_within(command: &mut Command, limit: Duration) -> std::io::Result<Stri
         let _ = stdout.read_to_end(&mut bytes);
         sender.send(bytes)
     });
-    let Ok(bytes) = receiver.recv_timeout(limit) else {
-        // One that hangs on a network drive may not end even so, and is not waited for.
+    let Ok(bytes) = receiver.recv_timeout(timeout) else {
+        // A process that hangs on a network drive may survive the kill, so it is not waited for.
         child.kill()?;
         return Err(ErrorKind::TimedOut.into());
     };
@@ -91,76 +195,12 @@ fn output_within(command: &mut Command, limit: Duration) -> std::io::Result<Stri
     Ok(String::from_utf8_lossy(&bytes).into())
 }
 
-pub fn has_timed_out() -> bool {
-    HAS_TIMED_OUT.load(Ordering::Relaxed)
-}
-
-fn list_streams(processes: &[Process]) {
-    let ids = Vec::from_iter(processes.iter().map(|it| it.0.to_string())).join(",");
-    // With -b, it leaves out the system calls that can block.
-    let listing = said_by("lsof", &["-blnPw", lsof::FIELDS, "-p", &ids]);
-    let mut streams = STREAMS.lock();
-    streams.extend(processes.iter().map(|it| (*it, Vec::new())));
-    streams.extend(lsof::parse(&listing));
-}
-
-/// All below the shell.
-pub fn look_around(shell: Process, first: Process) -> Vec<Process> {
-    let table = said_by("ps", &["-A", "-o", "pid=", "-o", "ppid=", "-o", "state="]);
-    let mut rows = Vec::from_iter(table.lines().filter_map(|row| {
-        let mut cells = row.split_whitespace();
-        let mut process = || cells.next()?.parse().ok().map(Process);
-        // macOS has U for the D of Linux.
-        Some((
-            process()?,
-            process()?,
-            cells.next()?.starts_with(['R', 'D', 'U']),
-        ))
-    }));
-    *BUSY.lock() = rows.iter().filter(|row| row.2).map(|row| row.0).collect();
-    let (mut found, mut next) = (vec![shell], 0);
-    while let Some(&parent) = found.get(next) {
-        let children = rows.extract_if(.., |row| row.1 == parent && row.0 != first);
-        found.extend(children.map(|row| row.0));
-        next += 1;
-    }
-    list_streams(&found);
-    found
-}
-
-pub fn is_busy(process: Process) -> bool {
-    BUSY.lock().contains(&process)
-}
-
-fn find(process: Process, is_wanted: impl Fn(&OpenStream) -> bool) -> Option<OpenStream> {
-    if !STREAMS.lock().contains_key(&process) {
-        list_streams(&[process]);
-    }
-    let streams = STREAMS.lock();
-    streams.get(&process)?.iter().copied().find(is_wanted)
-}
-
-pub fn stream(process: Process, number: u8) -> Option<StreamId> {
-    find(process, |it| it.number == u32::from(number)).map(|it| it.id)
-}
-
-pub fn has_terminal_as(process: Process, number: u8) -> bool {
-    find(process, |it| {
-        it.number == u32::from(number) && it.is_terminal
-    })
-    .is_some()
-}
-
-pub fn reads(process: Process, pipe: StreamId) -> bool {
-    find(process, |it| it.id == pipe && it.may_read).is_some()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_program_that_hangs_is_given_up() {
+    fn a_program_that_hangs_times_out() {
         let hanging = output_within(Command::new("sleep").arg("600"), Duration::from_millis(10));
         assert_eq!(hanging.unwrap_err().kind(), ErrorKind::TimedOut);
         let quick = output_within(Command::new("echo").arg("a"), Duration::from_secs(600));

@@ -1,81 +1,105 @@
-//! Processes as Linux shows them in `/proc`.
+//! Inspects processes through Linux's `/proc`.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use super::{Process, StreamId, names_terminal};
+use super::{Process, StreamId, is_terminal_path};
 
-fn file(process: Process, name: &str) -> PathBuf {
-    format!("/proc/{}/{name}", process.0).into()
-}
+/// Positions in `/proc/PID/stat`, counted from the field after the program's name.
+const STATE_FIELD: usize = 0;
+const PARENT_FIELD: usize = 1;
 
-/// A field of its status, counted from the one after its name.
-fn status(process: Process, index: usize) -> Option<String> {
-    let text = fs::read_to_string(file(process, "stat")).ok()?;
-    Some(text.rsplit_once(") ")?.1.split(' ').nth(index)?.into())
-}
+/// A symlink in `/proc/PID/fd` has this permission if its descriptor is open for reading.
+const OWNER_READ_PERMISSION: u32 = 0o400;
 
 pub fn parent(process: Process) -> Option<Process> {
-    status(process, 1)?.parse().ok().map(Process)
+    let pid = stat_field(process, PARENT_FIELD)?.parse().ok()?;
+    Some(Process::new(pid))
 }
 
-pub fn folder(process: Process) -> Option<PathBuf> {
-    file(process, "cwd").read_link().ok()
+pub fn working_dir(process: Process) -> Option<PathBuf> {
+    proc_path(process, "cwd").read_link().ok()
 }
 
-pub fn program(process: Process) -> Option<PathBuf> {
-    file(process, "exe").read_link().ok()
+pub fn executable(process: Process) -> Option<PathBuf> {
+    proc_path(process, "exe").read_link().ok()
 }
 
-pub fn arguments(process: Process) -> Vec<String> {
-    let bytes = fs::read(file(process, "cmdline")).unwrap_or_default();
+pub fn argv(process: Process) -> Vec<String> {
+    let bytes = fs::read(proc_path(process, "cmdline")).unwrap_or_default();
     String::from_utf8_lossy(&bytes)
         .split_terminator('\0')
         .map(String::from)
         .collect()
 }
 
-/// All that were started after `first`. IDs wrap around.
-pub fn look_around(shell: Process, first: Process) -> Vec<Process> {
-    let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
-    let last = load
-        .split_whitespace()
-        .last()
-        .and_then(|it| it.parse().ok())
-        .unwrap_or(0);
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let all = entries.filter_map(|it| it.file_name().to_str()?.parse().ok());
-    let younger = all.filter(|pid| *pid > first.0 || last < first.0);
-    [shell].into_iter().chain(younger.map(Process)).collect()
+/// The shell, and every process that started after `writer`, and so has a higher PID. If PIDs have
+/// wrapped around since then, it returns all processes.
+pub fn pipeline_candidates(shell: Process, writer: Process) -> Vec<Process> {
+    let has_wrapped_around = newest_pid().unwrap_or(0) < writer.pid;
+    let mut candidates = vec![shell];
+    if let Ok(entries) = fs::read_dir("/proc") {
+        let pids = entries
+            .flatten()
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .filter(|pid| *pid > writer.pid || has_wrapped_around);
+        candidates.extend(pids.map(Process::new));
+    }
+    candidates
 }
 
 pub fn is_busy(process: Process) -> bool {
-    status(process, 0).is_some_and(|state| state == "R" || state == "D")
+    // R is running, and D is an uninterruptible wait.
+    stat_field(process, STATE_FIELD).is_some_and(|state| state == "R" || state == "D")
 }
 
-pub fn stream(process: Process, number: u8) -> Option<StreamId> {
-    let about = file(process, &format!("fd/{number}")).metadata();
-    about.ok().map(|it| StreamId::from(&it))
+pub fn stream(process: Process, fd: u8) -> Option<StreamId> {
+    let metadata = proc_path(process, &format!("fd/{fd}")).metadata().ok()?;
+    Some(StreamId::from(&metadata))
 }
 
-pub fn has_terminal_as(process: Process, number: u8) -> bool {
-    let target = file(process, &format!("fd/{number}")).read_link();
-    target.is_ok_and(|it| names_terminal(&it.to_string_lossy()))
+pub fn is_terminal(process: Process, fd: u8) -> bool {
+    let target = proc_path(process, &format!("fd/{fd}")).read_link();
+    target.is_ok_and(|target| is_terminal_path(&target.to_string_lossy()))
 }
 
-pub fn reads(process: Process, pipe: StreamId) -> bool {
-    let handles = file(process, "fd").read_dir();
-    handles.into_iter().flatten().flatten().any(|handle| {
-        handle.metadata().is_ok_and(|link| link.mode() & 0o400 != 0)
-            && handle
-                .path()
-                .metadata()
-                .is_ok_and(|it| StreamId::from(&it) == pipe)
-    })
+pub fn holds_read_end(process: Process, pipe: StreamId) -> bool {
+    let Ok(descriptors) = proc_path(process, "fd").read_dir() else {
+        return false;
+    };
+    descriptors
+        .flatten()
+        .filter(is_open_for_reading)
+        .any(|descriptor| {
+            let target = descriptor.path().metadata();
+            target.is_ok_and(|target| StreamId::from(&target) == pipe)
+        })
 }
 
-/// Reading `/proc` needs no time limit.
+/// Always false, since reading `/proc` needs no timeout.
 pub fn has_timed_out() -> bool {
     false
+}
+
+fn proc_path(process: Process, name: &str) -> PathBuf {
+    format!("/proc/{}/{name}", process.pid).into()
+}
+
+fn stat_field(process: Process, index: usize) -> Option<String> {
+    let stat = fs::read_to_string(proc_path(process, "stat")).ok()?;
+    // The name is in parentheses, and may itself contain spaces and parentheses.
+    let (_, after_name) = stat.rsplit_once(") ")?;
+    after_name.split(' ').nth(index).map(String::from)
+}
+
+/// The PID that the kernel assigned last, which is the last field of `/proc/loadavg`.
+fn newest_pid() -> Option<i32> {
+    let loadavg = fs::read_to_string("/proc/loadavg").ok()?;
+    loadavg.split_whitespace().last()?.parse().ok()
+}
+
+fn is_open_for_reading(descriptor: &fs::DirEntry) -> bool {
+    let symlink = descriptor.metadata();
+    symlink.is_ok_and(|symlink| symlink.mode() & OWNER_READ_PERMISSION != 0)
 }
