@@ -1,5 +1,9 @@
-//! A running request, and the two things that it may need from whoever started it:
-//! an ear for progress, and a human's answer.
+//! A request that runs in its own task, and the channel between it and the frontend that started it.
+//!
+//! The frontend holds the [`Job`] and reads [`Event`]s from it: progress, prompts for approval, and
+//! finally the [`Reply`]. The running code holds the other end, a [`Caller`].
+
+use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -7,8 +11,10 @@ use tokio_util::task::TaskTracker;
 
 use crate::gate::{APPROVAL_LIFE, Answer, Approver, OpenRequest, PromptResult, Question};
 
-const WATCH_POLL: std::time::Duration = std::time::Duration::from_millis(100);
+/// How often to check for an answer from `dtool approve --watch`.
+const WATCHER_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
+/// The result of a job.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reply {
     pub text: String,
@@ -16,104 +22,121 @@ pub struct Reply {
     pub status: i32,
 }
 
+/// What a job sends to its frontend.
 pub enum Event {
     Progress(String),
+    /// The job needs the user's approval, and waits for it.
     Question(Asking),
+    /// The last event.
     Done(Reply),
 }
 
-/// A question that waits for its answer. Dropping it means that there is none.
+/// A prompt that waits for the user's answer. Dropping it tells the job that there is no answer.
 pub struct Asking {
     pub question: Question,
-    /// The same question on file, unless it could not be put there.
-    pub(crate) filed: Option<OpenRequest>,
-    heard: oneshot::Sender<PromptResult>,
+    /// The same prompt as a request for `dtool approve`. `None` if it could not be stored.
+    pub(crate) open_request: Option<OpenRequest>,
+    result_sender: oneshot::Sender<PromptResult>,
 }
 
 impl Asking {
+    /// Passes what the user typed to the job.
     pub fn answer(self, answer: Answer) {
-        self.tell(PromptResult::Answer {
+        self.resolve(PromptResult::Answer {
             text: answer.text,
             approver: Approver::Prompt(answer.via),
         });
     }
 
-    pub(crate) fn is_watched(&self) -> bool {
-        self.filed.as_ref().is_some_and(OpenRequest::is_watched)
+    /// Whether a running `dtool approve --watch` will show this prompt.
+    pub(crate) fn has_watcher(&self) -> bool {
+        self.open_request
+            .as_ref()
+            .is_some_and(OpenRequest::is_watched)
     }
 
-    /// What the caller is told before [`Self::leave_to_watcher`].
+    /// Returns the message to show before [`Self::wait_for_watcher`].
     pub(crate) fn watcher_notice(&self) -> String {
         let reason = &self.question.reason;
         format!("waiting for the user's answer in dtool approve, as {reason}")
     }
 
-    /// Waits for the answer for as long as `dtool approve --watch` runs.
-    pub(crate) async fn leave_to_watcher(mut self) {
-        let Some(filed) = self.filed.clone() else {
+    /// Waits until the user answers in `dtool approve --watch`, the watcher exits, or the job stops waiting.
+    pub(crate) async fn wait_for_watcher(mut self) {
+        let Some(request) = self.open_request.clone() else {
             return;
         };
-        while filed.is_open() && filed.is_watched() {
-            if tokio::time::timeout(WATCH_POLL, self.heard.closed())
-                .await
-                .is_ok()
-            {
+        while request.is_open() && request.is_watched() {
+            let job_stops_waiting = self.result_sender.closed();
+            let waited = tokio::time::timeout(WATCHER_POLL_INTERVAL, job_stops_waiting).await;
+            if waited.is_ok() {
                 return;
             }
         }
-        if !filed.is_open() {
-            self.tell(PromptResult::Elsewhere);
+        if !request.is_open() {
+            self.resolve(PromptResult::Elsewhere);
         }
     }
 
-    pub(crate) fn tell(self, heard: PromptResult) {
-        // The job may have stopped waiting; then the answer comes too late to count.
-        let _ = self.heard.send(heard);
+    /// Tells the job how the prompt ended.
+    pub(crate) fn resolve(self, result: PromptResult) {
+        // If the job has stopped waiting, the answer comes too late to count.
+        let _ = self.result_sender.send(result);
     }
 }
 
-/// The job's end of the channel.
+/// The running code's connection to the frontend that started it.
 pub struct Caller {
     events: mpsc::Sender<Event>,
+    /// Cancelled when this job must stop.
     pub cancel: CancellationToken,
-    /// For work that outlasts the job, and ends only with dtool.
+    /// For background work that outlasts the job, and ends only with dtool.
     pub tasks: TaskTracker,
+    /// Cancelled when dtool shuts down.
     pub shutdown: CancellationToken,
 }
 
 impl Caller {
-    /// Progress that the reader has no time for is dropped.
+    /// Reports progress, unless the frontend has yet to read the previous event.
     pub fn progress(&self, text: impl FnOnce() -> String) {
         if let Ok(slot) = self.events.try_reserve() {
             slot.send(Event::Progress(text()));
         }
     }
 
-    pub(crate) async fn ask(&self, question: Question, filed: Option<OpenRequest>) -> PromptResult {
-        let (heard, hearing) = oneshot::channel();
+    /// Has the frontend prompt the user, and waits for the result.
+    ///
+    /// Returns [`PromptResult::Nothing`] if the prompt is dropped, times out or is cancelled.
+    pub(crate) async fn ask(
+        &self,
+        question: Question,
+        open_request: Option<OpenRequest>,
+    ) -> PromptResult {
+        let (result_sender, result_receiver) = oneshot::channel();
         let asking = Asking {
             question,
-            filed,
-            heard,
+            open_request,
+            result_sender,
         };
-        // If nobody listens, the question is dropped, which is heard as nothing.
+        // If the frontend is gone, this drops the prompt, which ends the wait below.
         let _ = self.events.send(Event::Question(asking)).await;
-        let hearing = tokio::time::timeout(APPROVAL_LIFE, hearing);
-        match self.cancel.run_until_cancelled(hearing).await {
-            Some(Ok(Ok(heard))) => heard,
+        let result_in_time = tokio::time::timeout(APPROVAL_LIFE, result_receiver);
+        match self.cancel.run_until_cancelled(result_in_time).await {
+            Some(Ok(Ok(result))) => result,
             _ => PromptResult::Nothing,
         }
     }
 }
 
-/// Dropping a job cancels it.
+/// A running request. Dropping it cancels the work.
 pub struct Job {
     events: mpsc::Receiver<Event>,
     cancel: CancellationToken,
-    _guard: DropGuard,
+    _cancel_on_drop: DropGuard,
 }
 
 impl Job {
+    /// Starts `work` as one of `tasks`. Cancelling `shutdown` cancels the job too.
     pub(crate) fn spawn<F>(
         tasks: &TaskTracker,
         shutdown: &CancellationToken,
@@ -130,32 +153,35 @@ impl Job {
             tasks: tasks.clone(),
             shutdown: shutdown.clone(),
         });
-        tasks.spawn(async move { sender.send(Event::Done(work.await)).await.is_ok() });
+        tasks.spawn(async move {
+            let reply = work.await;
+            let _ = sender.send(Event::Done(reply)).await;
+        });
         Self {
             events,
-            _guard: cancel.clone().drop_guard(),
+            _cancel_on_drop: cancel.clone().drop_guard(),
             cancel,
         }
     }
 
-    /// The next event. `Done` is the last.
+    /// Waits for the next event. [`Event::Done`] is the last one, even if the job's task panics.
     pub async fn next(&mut self) -> Event {
-        let lost = || {
-            Event::Done(Reply {
+        match self.events.recv().await {
+            Some(event) => event,
+            None => Event::Done(Reply {
                 text: "dtool had an internal error; check the current state before you retry"
                     .into(),
                 status: 1,
-            })
-        };
-        self.events.recv().await.unwrap_or_else(lost)
+            }),
+        }
     }
 
-    /// Ends the work. The job still reports the state that it leaves.
+    /// Stops the work. The job still replies, to report the state that it leaves behind.
     pub fn cancel(&self) {
         self.cancel.cancel();
     }
 
-    /// Runs the job with no human to ask.
+    /// Runs the job to its end with no user to ask, so whatever needs approval is refused.
     pub async fn unattended(mut self) -> Reply {
         loop {
             if let Event::Done(reply) = self.next().await {

@@ -1,4 +1,7 @@
-//! The thin adapters that relay a job's events: to an MCP client, a terminal or a model.
+//! The ways to use dtool: its command line, the `docker` shim, the MCP server and `dtool ask`.
+//!
+//! Each one starts a `Job` on a `Session`, and passes its progress, prompts and reply on to a
+//! terminal, an MCP client or a model. `clients` sets up agent clients to use them.
 
 mod agents;
 pub mod ask;

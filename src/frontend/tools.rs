@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::base::truncate;
 use crate::dockerize::Dockerize;
 use crate::job::{Job, Reply};
 use crate::session::{Request, Session};
@@ -12,15 +13,19 @@ use crate::session::{Request, Session};
 pub const BASH: &str = "docker_bash";
 pub const DOCKERIZE: &str = "dockerize";
 
+const MAX_ERROR_BYTES: usize = 300;
+
 pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
+    /// The JSON Schema of its arguments.
     pub schema: Value,
 }
 
-pub fn tools() -> [Tool; 2] {
-    let text = json!({"type": "string"});
-    let described = |description: &str| json!({"type": "string", "description": description});
+pub fn definitions() -> [Tool; 2] {
+    let string = json!({"type": "string"});
+    let described_string =
+        |description: &str| json!({"type": "string", "description": description});
     [
         Tool {
             name: BASH,
@@ -29,7 +34,7 @@ pub fn tools() -> [Tool; 2] {
                 `docker why [NAME]` tells what is broken and why. Destructive commands ask the user; `docker undo` reverts a loss, `docker snapshot` backs up data.",
             schema: json!({
                 "type": "object",
-                "properties": {"command": text, "host": described("SSH alias or context; * reads all"), "cwd": text},
+                "properties": {"command": string, "host": described_string("SSH alias or context; * reads all"), "cwd": string},
                 "required": ["command"],
             }),
         },
@@ -39,14 +44,14 @@ pub fn tools() -> [Tool; 2] {
             schema: json!({
                 "type": "object",
                 "properties": {
-                    "appPath": described("absolute"),
+                    "appPath": described_string("absolute"),
                     "port": {"type": "integer"},
                     "stopAfter": {"type": "string", "enum": ["analyze", "dockerfile", "build"]},
-                    "dockerfile": described("your own text"),
-                    "tag": text,
-                    "name": text,
-                    "baseImage": text,
-                    "copyright": text,
+                    "dockerfile": described_string("your own text"),
+                    "tag": string,
+                    "name": string,
+                    "baseImage": string,
+                    "copyright": string,
                 },
                 "required": ["appPath"],
             }),
@@ -54,7 +59,7 @@ pub fn tools() -> [Tool; 2] {
     ]
 }
 
-/// Other arguments are ignored: no argument can stand in for a human.
+/// Any other argument is ignored, so that none can take the place of the user's approval.
 #[derive(Deserialize)]
 struct BashArguments {
     command: String,
@@ -62,21 +67,30 @@ struct BashArguments {
     cwd: Option<PathBuf>,
 }
 
+impl BashArguments {
+    fn into_request(self) -> Request {
+        let Self { command, host, cwd } = self;
+        Request { command, host, cwd }
+    }
+}
+
 impl Session {
-    /// `None` for a tool that does not exist. Bad arguments give a job that says so.
+    /// Starts a call of a tool, or returns `None` if there is no such tool.
+    ///
+    /// If the arguments are invalid, the job replies with the error.
     pub(crate) fn call_tool(&self, name: &str, arguments: Value) -> Option<Job> {
         let started = match name {
-            BASH => {
-                serde_json::from_value(arguments).map(|BashArguments { command, host, cwd }| {
-                    self.bash(Request { command, host, cwd })
-                })
-            }
+            BASH => serde_json::from_value::<BashArguments>(arguments)
+                .map(|arguments| self.bash(arguments.into_request())),
             DOCKERIZE => serde_json::from_value::<Dockerize>(arguments)
                 .map(|request| self.dockerize(request)),
             _ => return None,
         };
         Some(started.unwrap_or_else(|error| {
-            let text = crate::base::truncate(&format!("bad arguments for {name}: {error}"), 300);
+            let text = truncate(
+                &format!("bad arguments for {name}: {error}"),
+                MAX_ERROR_BYTES,
+            );
             self.spawn(|_, _| async { Reply { text, status: 2 } })
         }))
     }

@@ -1,6 +1,10 @@
-//! `dtool bash` ends with its answer, but a program may outlast that. So a line that runs one is
-//! given to a second dtool process, which hands its reply back and stays to keep the program's output.
+//! Lets a program outlast the `dtool bash` command that started it.
+//!
+//! `dtool bash` exits once it has printed its reply, but a `docker exec` may still be running then.
+//! So a line that may attach to a program is run by a second dtool process, the *worker*. It sends
+//! its reply to the parent as JSON on stdout, detaches, and stays to save the program's output.
 
+use std::fs::File;
 use std::io::Write;
 use std::process::Stdio;
 use std::time::Duration;
@@ -8,131 +12,152 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, getppid, kill_process};
 use tokio::io::AsyncReadExt;
+use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::terminal;
+use super::terminal::{self, INTERRUPTED_STATUS, STOP_SIGNALS};
 use crate::base::{Error, Result};
 use crate::job::Reply;
 use crate::session::Dtool;
 use crate::syntax::{ComposeVerb, Flag, Invocation, Route, Script};
 
-/// The first argument of that process.
-pub const WORKER: &str = "bash-worker";
-const POLL: Duration = Duration::from_millis(50);
+/// The first argument of a worker. The parent's own arguments follow it.
+const WORKER_ARGUMENT: &str = "bash-worker";
+const PARENT_POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// The exit status that a shell reports after SIGKILL.
+const KILLED_STATUS: i32 = 137;
 
-/// Set while the worker still owes its reply.
-static PARENT: Mutex<Option<Pid>> = Mutex::new(None);
+/// The worker's parent, for as long as that waits for the reply.
+static WAITING_PARENT: Mutex<Option<Pid>> = Mutex::new(None);
 
+/// Whether this process is a worker.
 pub fn is_worker() -> bool {
     std::env::args_os()
         .nth(1)
-        .is_some_and(|word| word == WORKER)
+        .is_some_and(|argument| argument == WORKER_ARGUMENT)
 }
 
+/// Whether this process must hand a line to a worker.
 pub fn is_needed(line: &str) -> bool {
-    let may_attach = |command: &Invocation| {
-        command.takes_input()
-            && !matches!(command.route(), Route::Image(_))
-            && !command.flags.has(Flag::Detach)
-            || command.is(ComposeVerb::Up) && !command.flags.has(Flag::Detach)
-    };
-    !is_worker()
-        && Script::parse(line, "/".as_ref()).is_ok_and(|it| it.invocations().any(may_attach))
+    if is_worker() {
+        return false;
+    }
+    Script::parse(line, "/".as_ref()).is_ok_and(|script| script.invocations().any(may_attach))
 }
 
-/// Until it has replied, the worker dies with the process that the caller knows.
-pub fn begin() {
-    *PARENT.lock() = getppid();
+fn may_attach(command: &Invocation) -> bool {
+    let runs_program = command.takes_input() && !matches!(command.route(), Route::Image(_));
+    (runs_program || command.is(ComposeVerb::Up)) && !command.flags.has(Flag::Detach)
+}
+
+/// In the parent: runs this process's command in a worker, and returns its reply.
+pub async fn run_in_worker() -> Result<Reply> {
+    let mut worker = Command::new(std::env::current_exe().map_err(Error::failed)?)
+        .arg(WORKER_ARGUMENT)
+        .args(std::env::args_os().skip(1))
+        .stdout(Stdio::piped())
+        .spawn()
+        .map_err(Error::failed)?;
+    let output = read_stdout(&mut worker).await?;
+    if let Ok((text, status)) = serde_json::from_slice(&output) {
+        return Ok(Reply { text, status });
+    }
+
+    // The worker has printed on stderr why there is no reply.
+    let exit_status = worker.wait().await.map_err(Error::failed)?;
+    Ok(Reply {
+        text: String::new(),
+        status: exit_status.code().unwrap_or(INTERRUPTED_STATUS),
+    })
+}
+
+/// Reads the worker's stdout to its end. Meanwhile it forwards each interrupt as SIGUSR1.
+async fn read_stdout(worker: &mut Child) -> Result<Vec<u8>> {
+    let pid = worker
+        .id()
+        .and_then(|id| Pid::from_raw(id.try_into().ok()?));
+    let mut stdout = worker
+        .stdout
+        .take()
+        .ok_or(Error::failed("no pipe to the worker"))?;
+    let mut output = Vec::new();
+    loop {
+        tokio::select! {
+            read = stdout.read_buf(&mut output) => {
+                if read.map_err(Error::failed)? == 0 {
+                    return Ok(output);
+                }
+            }
+            () = terminal::interrupted() => {
+                if let Some(pid) = pid {
+                    let _ = kill_process(pid, Signal::USR1);
+                }
+            }
+        }
+    }
+}
+
+/// In the worker: exits if the parent dies before it has the reply.
+///
+/// The caller knows only the parent, and expects that killing it stops the command.
+pub fn exit_with_parent() {
+    *WAITING_PARENT.lock() = getppid();
     std::thread::spawn(|| {
         loop {
-            match *PARENT.lock() {
-                Some(parent) if getppid() != Some(parent) => std::process::exit(137),
+            // The lock is held during the check, so that the reply cannot be sent in between.
+            match *WAITING_PARENT.lock() {
+                Some(parent) if getppid() != Some(parent) => std::process::exit(KILLED_STATUS),
                 Some(_) => {}
                 None => break,
             }
-            std::thread::sleep(POLL);
+            std::thread::sleep(PARENT_POLL_INTERVAL);
         }
     });
 }
 
-/// Ready when the parent passes an interrupt on. A terminal signals both, and that must count once.
-pub async fn interrupted() {
-    let _ignored = [
-        SignalKind::interrupt(),
-        SignalKind::terminate(),
-        SignalKind::hangup(),
-    ]
-    .map(signal);
+/// In the worker: waits until the parent forwards an interrupt.
+pub async fn forwarded_interrupt() {
+    // A terminal signals both processes, and that must count only once.
+    let _ignored_signals = STOP_SIGNALS.map(signal);
     match signal(SignalKind::user_defined1()) {
-        Ok(mut passed_on) => drop(passed_on.recv().await),
+        Ok(mut forwarded) => {
+            forwarded.recv().await;
+        }
         Err(_) => std::future::pending().await,
     }
 }
 
-pub async fn delegate() -> Result<Reply> {
-    let mut worker = tokio::process::Command::new(std::env::current_exe().map_err(Error::failed)?);
-    worker.arg(WORKER).args(std::env::args_os().skip(1));
-    let mut worker = worker
-        .stdout(Stdio::piped())
-        .spawn()
-        .map_err(Error::failed)?;
-    let pid = worker
-        .id()
-        .and_then(|id| Pid::from_raw(id.try_into().ok()?));
-    let mut pipe = worker
-        .stdout
-        .take()
-        .ok_or(Error::failed("no pipe to the worker"))?;
-    let mut said = Vec::new();
-    loop {
-        tokio::select! {
-            read = pipe.read_buf(&mut said) => if read.map_err(Error::failed)? == 0 { break },
-            () = terminal::interrupted() => drop(pid.map(|pid| kill_process(pid, Signal::USR1))),
-        }
-    }
-    Ok(match serde_json::from_slice(&said) {
-        Ok((text, status)) => Reply { text, status },
-        // It has said on stderr why there is no reply.
-        Err(_) => Reply {
-            text: String::new(),
-            status: worker
-                .wait()
-                .await
-                .map_err(Error::failed)?
-                .code()
-                .unwrap_or(130),
-        },
-    })
-}
-
-/// Returns what is left to print.
-pub async fn deliver(dtool: &Dtool, reply: Reply) -> Reply {
+/// In the worker: sends the reply to the parent, and then waits for the programs that still run.
+///
+/// Returns what this process has yet to print, which outside a worker is the whole reply.
+pub async fn send_reply_and_wait(dtool: &Dtool, reply: Reply) -> Reply {
     if !is_worker() {
         return reply;
     }
-    *PARENT.lock() = None;
+    *WAITING_PARENT.lock() = None;
     let _ = rustix::process::setsid();
+
+    let message = serde_json::json!([reply.text, reply.status]);
     let mut stdout = std::io::stdout();
-    let _ = write!(stdout, "{}", serde_json::json!([reply.text, reply.status]))
-        .and_then(|()| stdout.flush());
-    // Whoever reads the caller's streams waits until all who hold them have let go.
-    if let Ok(null) = std::fs::File::options()
-        .read(true)
-        .write(true)
-        .open("/dev/null")
-    {
-        let _ = [
-            rustix::stdio::dup2_stdin(&null),
-            rustix::stdio::dup2_stderr(&null),
-            rustix::stdio::dup2_stdout(&null),
-        ];
-    }
+    let _ = write!(stdout, "{message}").and_then(|()| stdout.flush());
+    release_standard_streams();
+
     tokio::select! {
         () = dtool.linger() => {}
         _ = terminal::signalled() => dtool.close().await,
     }
     Reply {
         text: String::new(),
-        ..reply
+        status: reply.status,
     }
+}
+
+/// Whoever reads the inherited streams sees their end only once every process has closed them.
+fn release_standard_streams() {
+    let Ok(null) = File::options().read(true).write(true).open("/dev/null") else {
+        return;
+    };
+    let _ = rustix::stdio::dup2_stdin(&null);
+    let _ = rustix::stdio::dup2_stderr(&null);
+    let _ = rustix::stdio::dup2_stdout(&null);
 }

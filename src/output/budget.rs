@@ -1,76 +1,134 @@
-//! Fits the parts of an answer into one budget, and says how to get what is left out.
+//! Fits the parts of a reply into one budget, and tells the reader how to get what is left out.
 
 use std::sync::Arc;
 
-use super::clip::{Clip, Gap};
-use super::store::{Draft, MAX_STREAM_BYTES, OutputStore};
+use super::head_tail::{Gap, HeadTail};
+use super::spool::MAX_STREAM_BYTES;
+use super::store::{OutputStore, PendingOutput};
 use crate::base::TextSize;
 use crate::base::units::size;
 
-/// How the rest of a cut part can be had.
+/// A notice does not repeat a longer command, but names only the filter to add to it.
+const MAX_COMMAND_BYTES: usize = 250;
+
+/// How the reader can get the text that is cut from a part.
 #[derive(Clone, Debug)]
-pub enum Rest {
-    /// The part is this command's own text, so its line numbers hold. `offset` lines were skipped by an earlier page.
-    Numbered {
+pub enum Continuation {
+    /// The part is what `command` prints after `skipped_lines` lines, which were on earlier pages.
+    Rerun {
         command: String,
-        offset: usize,
+        skipped_lines: usize,
     },
-    /// The part is a terse view, whose lines are not docker's.
-    Terse {
+    /// The part is a terse view. Piping `command` gives docker's own text, with other line numbers.
+    RerunTerse {
         command: String,
     },
-    /// The part is what `docker output` gives with these redirections, after `offset` other lines.
-    Kept {
-        draft: Arc<Draft>,
+    /// The part is what `docker output ID` prints with these redirections, after `skipped_lines` lines.
+    Saved {
+        output: Arc<PendingOutput>,
         redirections: &'static str,
-        offset: usize,
+        skipped_lines: usize,
     },
     Unavailable,
 }
 
+/// The continuation for each of a step's buffers.
+pub struct Continuations {
+    pub piped: Continuation,
+    pub aside: Continuation,
+    pub notes: Continuation,
+}
+
+impl Continuations {
+    pub const UNAVAILABLE: Self = Self {
+        piped: Continuation::Unavailable,
+        aside: Continuation::Unavailable,
+        notes: Continuation::Unavailable,
+    };
+}
+
+/// A piece of a reply that is cut on its own, such as the stdout of one step.
 #[derive(Debug)]
 pub struct OutputPart {
-    pub(super) clip: Clip,
-    pub(super) rest: Rest,
+    text: HeadTail,
+    continuation: Continuation,
 }
 
 impl OutputPart {
-    /// Text of dtool's own, masked already.
-    pub fn note(text: &str, room: TextSize) -> Self {
-        let mut clip = Clip::new(room);
-        clip.push(text);
-        clip.close();
-        Self {
-            clip,
-            rest: Rest::Unavailable,
-        }
+    pub(super) fn new(text: HeadTail, continuation: Continuation) -> Self {
+        Self { text, continuation }
     }
 
-    /// A note that is kept if it has to be cut.
-    pub fn kept_note(text: &str, room: TextSize, store: &OutputStore, status: i32) -> Self {
-        Self {
-            rest: Rest::Kept {
-                draft: Arc::new(Draft::of_text(store, status, text)),
-                redirections: "",
-                offset: 0,
-            },
-            ..Self::note(text, room)
+    /// Makes a part of dtool's own text, which must be masked already. Whatever is cut from it is lost.
+    pub fn note(text: &str, limit: TextSize) -> Self {
+        Self::new(HeadTail::from_text(text, limit), Continuation::Unavailable)
+    }
+
+    /// Like [`Self::note`], but the text is saved in `store` if it has to be cut.
+    pub fn kept_note(text: &str, limit: TextSize, store: &OutputStore, status: i32) -> Self {
+        let continuation = Continuation::Saved {
+            output: Arc::new(PendingOutput::from_text(store, status, text)),
+            redirections: "",
+            skipped_lines: 0,
+        };
+        Self::new(HeadTail::from_text(text, limit), continuation)
+    }
+
+    fn pending_output(&self) -> Option<&PendingOutput> {
+        match &self.continuation {
+            Continuation::Saved { output, .. } => Some(output),
+            _ => None,
         }
     }
 
     fn render(&self, budget: TextSize) -> String {
-        // Paging goes on where the last page ended, and a terse view has what matters at the top.
-        let keep_end = !matches!(
-            self.rest,
-            Rest::Numbered { offset: 1.., .. } | Rest::Terse { .. }
-        );
-        self.clip
-            .render(budget, keep_end, |gap| notice(&self.rest, &gap))
+        let shows_tail = match self.continuation {
+            // A later page simply goes on where the previous one ended.
+            Continuation::Rerun { skipped_lines, .. } => skipped_lines == 0,
+            // A terse view has what matters at the top.
+            Continuation::RerunTerse { .. } => false,
+            Continuation::Saved { .. } | Continuation::Unavailable => true,
+        };
+        self.text
+            .render(budget, shows_tail, |gap| self.continuation.notice(&gap))
     }
 }
 
-fn notice(rest: &Rest, gap: &Gap) -> String {
-    let count = match *gap {
+impl Continuation {
+    /// Returns the line that takes the place of omitted text. If it names saved text, this saves it.
+    fn notice(&self, gap: &Gap) -> String {
+        let omitted = describe_gap(gap);
+        match self {
+            Self::Unavailable => format!("[{omitted}]"),
+            Self::RerunTerse { command } => paging_notice(&omitted, command, "sed -n '1,200p'"),
+            Self::Rerun {
+                command,
+                skipped_lines,
+            } => paging_notice(&omitted, command, &paging_filter(gap, *skipped_lines)),
+            Self::Saved {
+                output,
+                redirections,
+                skipped_lines,
+            } => {
+                let command = match output.save() {
+                    Ok(command) => format!("{command}{redirections}"),
+                    Err(cause) => {
+                        return format!("[{omitted}, and they could not be saved: {cause}]");
+                    }
+                };
+                let filter = paging_filter(gap, *skipped_lines);
+                if output.is_complete {
+                    return paging_notice(&omitted, &command, &filter);
+                }
+                let limit = size(MAX_STREAM_BYTES as i64);
+                format!("[{omitted}, and only the first {limit} are saved: {command} | {filter}]")
+            }
+        }
+    }
+}
+
+fn describe_gap(gap: &Gap) -> String {
+    match *gap {
         Gap::Lines { first, last } => {
             format!("{} lines left out", (last + 1).saturating_sub(first))
         }
@@ -84,74 +142,62 @@ fn notice(rest: &Rest, gap: &Gap) -> String {
             more_lines,
             ..
         } => format!("{missing} characters and {more_lines} lines left out"),
-    };
-    let page = |offset: &usize| match gap {
-        Gap::Lines { first, last } => format!("sed -n '{},{}p'", first + offset, last + offset),
-        Gap::Columns { first, .. } => format!("sed -n '{}p' | cut -c {first}-", 1 + offset),
-    };
-    let again = |command: &str, filter: &str| match command.len() {
-        ..=250 => format!("[{count}: {command} | {filter}]"),
-        _ => format!("[{count}: add | {filter}]"),
-    };
-    match rest {
-        Rest::Unavailable => format!("[{count}]"),
-        Rest::Terse { command } => again(command, "sed -n '1,200p'"),
-        Rest::Numbered { command, offset } => again(command, &page(offset)),
-        Rest::Kept {
-            draft,
-            redirections,
-            offset,
-        } => match draft.command() {
-            Ok(command) if draft.is_whole => {
-                again(&format!("{command}{redirections}"), &page(offset))
-            }
-            Ok(command) => format!(
-                "[{count}, and only the first {} are saved: {command}{redirections} | {}]",
-                size(MAX_STREAM_BYTES as i64),
-                page(offset)
-            ),
-            Err(cause) => format!("[{count}, and they could not be saved: {cause}]"),
-        },
     }
 }
 
-/// Small parts show whole, and large ones share what is left. A part that is cut is kept on the way, if it is one to keep.
-pub fn fit_to_budget(parts: &[OutputPart], budget: TextSize) -> String {
-    let needs: Vec<TextSize> = parts.iter().map(|part| part.clip.need()).collect();
-    let bytes = fair_cap(needs.iter().map(|need| need.bytes), budget.bytes);
-    let lines = fair_cap(needs.iter().map(|need| need.lines), budget.lines);
-    let text: String = parts
-        .iter()
-        .map(|part| part.render(TextSize { bytes, lines }))
-        .collect();
-    // With very many parts, their notices alone can be too much.
-    let whole = parts.iter().rev().find_map(|part| match &part.rest {
-        Rest::Kept { draft, .. } => Some(OutputPart::kept_note(
-            &text,
-            budget,
-            &draft.store,
-            draft.status,
-        )),
-        _ => None,
-    });
-    whole
-        .unwrap_or_else(|| OutputPart::note(&text, budget))
-        .render(budget)
-        .trim_end_matches('\n')
-        .to_owned()
+/// Returns the filter that selects a gap from text in which the part starts after `skipped_lines`.
+fn paging_filter(gap: &Gap, skipped_lines: usize) -> String {
+    match *gap {
+        Gap::Lines { first, last } => {
+            format!(
+                "sed -n '{},{}p'",
+                first + skipped_lines,
+                last + skipped_lines
+            )
+        }
+        Gap::Columns { first, .. } => format!("sed -n '{}p' | cut -c {first}-", 1 + skipped_lines),
+    }
 }
 
-/// The largest cap under which the needs add up to no more than `total`.
-fn fair_cap(needs: impl Iterator<Item = usize>, total: usize) -> usize {
-    let mut needs: Vec<usize> = needs.collect();
-    needs.sort_unstable();
-    let mut left = total;
-    for (done, need) in needs.iter().enumerate() {
-        let share = left / (needs.len() - done);
-        if *need > share {
+fn paging_notice(omitted: &str, command: &str, filter: &str) -> String {
+    if command.len() <= MAX_COMMAND_BYTES {
+        format!("[{omitted}: {command} | {filter}]")
+    } else {
+        format!("[{omitted}: add | {filter}]")
+    }
+}
+
+/// Joins the parts into a reply that fits `budget`.
+///
+/// Small parts are shown whole, and large ones share what is left. A part that has a store is
+/// saved there if it is cut.
+pub fn fit_to_budget(parts: &[OutputPart], budget: TextSize) -> String {
+    let sizes: Vec<TextSize> = parts.iter().map(|part| part.text.full_size()).collect();
+    let part_budget = TextSize {
+        bytes: fair_share(sizes.iter().map(|size| size.bytes), budget.bytes),
+        lines: fair_share(sizes.iter().map(|size| size.lines), budget.lines),
+    };
+    let text: String = parts.iter().map(|part| part.render(part_budget)).collect();
+
+    // With very many parts, their notices alone can exceed the budget, so the whole is cut once more.
+    let whole = match parts.iter().rev().find_map(OutputPart::pending_output) {
+        Some(output) => OutputPart::kept_note(&text, budget, &output.store, output.status),
+        None => OutputPart::note(&text, budget),
+    };
+    whole.render(budget).trim_end_matches('\n').to_owned()
+}
+
+/// Returns the largest cap under which the sizes add up to no more than `total`.
+fn fair_share(sizes: impl Iterator<Item = usize>, total: usize) -> usize {
+    let mut sizes: Vec<usize> = sizes.collect();
+    sizes.sort_unstable();
+    let mut remaining = total;
+    for (index, size) in sizes.iter().enumerate() {
+        let share = remaining / (sizes.len() - index);
+        if *size > share {
             return share;
         }
-        left -= need;
+        remaining -= size;
     }
     total
 }

@@ -1,14 +1,32 @@
-//! The way of a command's text: masked, then filtered, then bounded.
+//! The output of a step: masked, then filtered, then cut to the reader's budget.
+//!
+//! A verb writes its text to an [`Output`]. Each line is masked, and then goes where the step's
+//! pipes and redirections send it:
+//!
+//! - through the filters (`| grep …`) into the *piped* buffer, or into a file (`> FILE`);
+//! - past the filters into the *aside* buffer, as stderr does by default;
+//! - nowhere (`>/dev/null`).
+//!
+//! A third buffer holds dtool's *notes*, which no redirection hides. In the shim, a
+//! [`StreamWriter`] prints the text as it arrives, and the buffers get only what exceeds its budget.
+//!
+//! When the step ends, each buffer becomes an [`OutputPart`]. [`fit_to_budget`] joins the parts of
+//! all steps into one reply. Wherever it cuts, it names a command that prints the omitted text.
 
 mod budget;
-mod clip;
-mod failures;
+mod buffer;
+mod finish;
+mod head_tail;
+mod long_running;
 mod redirect;
-mod repeat;
+mod rerun;
+mod spool;
 mod store;
+mod stream_masker;
 mod stream_writer;
-mod streams;
+mod test_results;
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
@@ -18,463 +36,275 @@ use crate::engine::{DirectOutput, Stream};
 use crate::syntax::{Pipeline, Routing, Sink};
 use crate::text::filter::Chain;
 use crate::text::mask::Masker;
-use budget::Rest;
 pub use budget::{OutputPart, fit_to_budget};
-use clip::Clip;
+use buffer::{Buffer, Buffers};
+pub use finish::StepResult;
 pub use redirect::OutputRedirect;
 pub use store::OutputStore;
-use store::{Draft, LiveOutput, Spool};
+use store::{LiveOutput, PendingOutput};
+pub use stream_masker::StreamMasker;
 pub use stream_writer::StreamWriter;
-pub use streams::StreamMasker;
 
-const STDOUT_ALONE: &str = " 2>/dev/null";
-const STDERR_ALONE: &str = " 2>&1 >/dev/null";
+/// The shell redirections that leave just one of a command's streams.
+const ONLY_STDOUT: &str = " 2>/dev/null";
+const ONLY_STDERR: &str = " 2>&1 >/dev/null";
 
-/// How the reader can get what is cut from a step's text.
+/// How the reader can get the text that is cut from a step's output.
 #[derive(Clone, Copy)]
 pub enum Overflow<'a> {
-    /// By running it again, which suits only a line that changes nothing.
+    /// By running the step again. This suits only a line that changes nothing.
     Rerun,
+    /// With `docker output ID`, which reads it from this store.
     Save(&'a OutputStore),
+    /// Not at all.
     Drop,
 }
 
-/// Text on its way to the reader, with a copy where it may have to be kept.
-struct Outlet {
-    clip: Clip,
-    spool: Option<Spool>,
-}
-
-impl Outlet {
-    fn push(&mut self, text: &str) {
-        self.clip.push(text);
-        self.spool.iter_mut().for_each(|spool| spool.push(text));
-    }
-
-    fn end_line(&mut self) {
-        self.clip.close();
-        self.spool.iter_mut().for_each(Spool::end_line);
-    }
-
-    fn kept_lines(&self) -> usize {
-        self.spool.as_ref().map_or(0, |spool| spool.lines)
-    }
-}
-
+/// Collects the output of one step.
 pub struct Output {
     routing: Routing,
+    /// The argv of the docker command, followed by the argv of each filter.
     stages: Vec<Vec<String>>,
     masker: Arc<Masker>,
-    mask: StreamMasker,
-    chain: Chain,
-    flow: ControlFlow<()>,
-    piped: Outlet,
-    aside: Outlet,
-    notes: Outlet,
-    may_repeat: bool,
+    stream_masker: StreamMasker,
+    filters: Chain,
+    /// `Break` once the filters want no more input, as `head` does.
+    filter_flow: ControlFlow<()>,
+    buffers: Buffers,
+    can_rerun: bool,
     store: Option<OutputStore>,
-    diversion: Option<OutputRedirect>,
-    stream_to: Option<StreamWriter>,
-    /// Where all of the text is kept, once the step outlasts its call.
+    /// Receives the filters' output in place of the piped buffer.
+    redirect: Option<OutputRedirect>,
+    stream_writer: Option<StreamWriter>,
+    /// Where all of the text is saved, once the step has moved to the background.
     live: Option<Arc<LiveOutput>>,
-    /// This is the part that goes on after the call.
-    is_keeper: bool,
+    /// This is the half that goes on in the background, not the one that replies.
+    is_background: bool,
+    /// The text is a terse view, not docker's own.
     is_terse: bool,
-    is_explained: bool,
-}
-
-/// What a step leaves.
-pub struct StepResult {
-    pub parts: Vec<OutputPart>,
-    pub status: i32,
-    /// The text says what went wrong, so the status would add nothing.
-    pub is_explained: bool,
-}
-
-/// A query in it may name the columns of rows that come with no header.
-fn argv(stages: &[Vec<String>]) -> &[String] {
-    stages.first().map_or(&[], Vec::as_slice)
+    has_error_message: bool,
 }
 
 impl Output {
+    /// `limit` is the most that a reply can show. `jq_worker` is the program that runs `jq` filters.
     pub fn new(
         step: &Pipeline,
         masker: Arc<Masker>,
-        room: TextSize,
-        worker: &Path,
-        recourse: Overflow<'_>,
+        limit: TextSize,
+        jq_worker: &Path,
+        overflow: Overflow<'_>,
     ) -> Self {
-        let store = match recourse {
+        let store = match overflow {
             Overflow::Save(store) => Some(store.clone()),
             Overflow::Rerun | Overflow::Drop => None,
-        };
-        let channel = || Outlet {
-            clip: Clip::new(room),
-            spool: store.is_some().then(Spool::new),
         };
         Self {
             routing: step.routing,
             stages: step.stages.clone(),
-            mask: StreamMasker::for_command(masker.clone(), argv(&step.stages)),
+            stream_masker: StreamMasker::for_command(masker.clone(), docker_argv(&step.stages)),
             masker,
-            chain: Chain::new(&step.filters, worker),
-            flow: ControlFlow::Continue(()),
-            piped: channel(),
-            aside: channel(),
-            notes: channel(),
-            may_repeat: matches!(recourse, Overflow::Rerun),
+            filters: Chain::new(&step.filters, jq_worker),
+            filter_flow: ControlFlow::Continue(()),
+            buffers: Buffers::new(limit, store.is_some()),
+            can_rerun: matches!(overflow, Overflow::Rerun),
             store,
-            diversion: None,
-            stream_to: None,
+            redirect: None,
+            stream_writer: None,
             live: None,
-            is_keeper: false,
+            is_background: false,
             is_terse: false,
-            is_explained: false,
+            has_error_message: false,
         }
     }
 
-    pub fn redirect(&mut self, diversion: OutputRedirect) {
-        self.diversion = Some(diversion);
+    /// Sends the end of the step's pipe to a file, and not to the reader.
+    pub fn redirect(&mut self, redirect: OutputRedirect) {
+        self.redirect = Some(redirect);
     }
 
-    pub fn stream_to(&mut self, tap: StreamWriter) {
-        self.stream_to = Some(tap);
+    /// Prints the text as it arrives, for as long as the writer's budget lasts.
+    pub fn stream_to(&mut self, writer: StreamWriter) {
+        self.stream_writer = Some(writer);
     }
 
-    /// Breaks when nobody reads the tap any more.
+    /// Flushes the stream writer, if there is one. Returns `Break` when nobody reads it any more.
     pub fn flush(&mut self) -> ControlFlow<()> {
-        self.stream_to
-            .as_mut()
-            .map_or(ControlFlow::Continue(()), StreamWriter::flush)
-    }
-
-    /// Whether the tap has no room, so that text waits for the step's end.
-    pub fn is_holding(&self) -> bool {
-        self.stream_to.as_ref().is_some_and(StreamWriter::is_full)
-    }
-
-    /// Shows what waits, cut to `room`, while the step goes on through a fresh tap.
-    pub async fn flush_page(&mut self, fresh: StreamWriter, room: TextSize, status: i32) {
-        let mut page = self.blank();
-        for (held, blank) in [
-            (&mut self.piped, &mut page.piped),
-            (&mut self.aside, &mut page.aside),
-        ] {
-            blank.spool = held.spool.as_ref().map(|_| Spool::new());
-            blank.clip = Clip::new(room);
-            std::mem::swap(held, blank);
+        match &mut self.stream_writer {
+            Some(writer) => writer.flush(),
+            None => ControlFlow::Continue(()),
         }
-        page.notes = Outlet {
-            clip: Clip::new(room),
-            spool: page.piped.spool.as_ref().map(|_| Spool::new()),
-        };
-        let text = fit_to_budget(&Box::pin(page.finish(status)).await.parts, room);
-        self.stream_to
-            .replace(fresh)
-            .iter_mut()
-            .for_each(|tap| tap.show(&text));
-        self.expect_program_output();
     }
 
-    /// The file that a CLI can write to by itself, since no filter stands between.
+    /// Returns the file that the docker CLI can write to by itself.
+    ///
+    /// Returns `None` unless stdout is redirected, with no filter or masking in between.
     pub fn direct_output(&self) -> Option<DirectOutput> {
-        let diversion = self.diversion.as_ref().filter(|it| !it.is_masked)?;
-        (self.stages.len() == 1 && self.routing.stdout == Sink::Pipe).then(|| DirectOutput {
-            file: diversion.file(),
+        let redirect = self.redirect.as_ref()?;
+        if redirect.is_masked || self.stages.len() != 1 || self.routing.stdout != Sink::Pipe {
+            return None;
+        }
+        Some(DirectOutput {
+            file: redirect.file(),
             with_stderr: self.routing.stderr == Sink::Pipe,
         })
     }
 
-    /// The text may be that of a test run, whose results a cut should keep.
+    /// Declares that a program's text follows. It may be a test run, whose results must survive a cut.
     pub fn expect_program_output(&mut self) {
-        for outlet in [&mut self.piped, &mut self.aside] {
-            outlet.clip.failures.get_or_insert_default();
-        }
-    }
-
-    /// Returns the output that takes the rest of the step's text and keeps all of it, with the command that gives that.
-    /// This one is left with what there is so far.
-    pub fn hand_over(&mut self) -> Option<(Self, String)> {
-        let live = Arc::new(self.store.as_ref()?.begin().ok()?);
-        let answer = Self {
-            live: Some(live.clone()),
-            ..self.blank()
-        };
-        let command = format!("docker output {}", live.id);
-        let mut keeper = std::mem::replace(self, answer);
-        (keeper.live, keeper.is_keeper) = (Some(live), true);
-        keeper.save_so_far();
-        if let Some(name) = keeper.diversion.as_ref().and_then(OutputRedirect::name) {
-            self.note(format!("[{name} is written only if the command succeeds]"));
-        }
-        Some((keeper, command))
-    }
-
-    /// One with the text that shows so far, and with no filter, file or copy.
-    fn blank(&self) -> Self {
-        let shown = |outlet: &Outlet| Outlet {
-            clip: outlet.clip.clone(),
-            spool: None,
-        };
-        Self {
-            routing: self.routing,
-            stages: self.stages.iter().take(1).cloned().collect(),
-            masker: self.masker(),
-            mask: StreamMasker::new(self.masker()),
-            chain: Chain::new(&[], Path::new("")),
-            flow: ControlFlow::Continue(()),
-            piped: shown(&self.piped),
-            aside: shown(&self.aside),
-            notes: shown(&self.notes),
-            may_repeat: false,
-            store: self.store.clone(),
-            diversion: None,
-            stream_to: None,
-            live: None,
-            is_keeper: false,
-            is_terse: false,
-            is_explained: self.is_explained,
-        }
-    }
-
-    pub fn bytes_seen(&self) -> usize {
-        let spools = self.piped.spool.iter().chain(&self.aside.spool);
-        spools.map(Spool::bytes_seen).sum()
-    }
-
-    pub fn save_so_far(&mut self) {
-        save(
-            self.live.as_deref(),
-            None,
-            [&mut self.piped, &mut self.aside, &mut self.notes],
-        );
+        self.buffers.piped.text.track_test_results();
+        self.buffers.aside.text.track_test_results();
     }
 
     pub fn masker(&self) -> Arc<Masker> {
         self.masker.clone()
     }
 
-    /// Takes up secrets that were learned since the step began.
+    /// Switches to a masker that knows the secrets found since the step began.
     pub fn set_masker(&mut self, masker: Arc<Masker>) {
-        self.mask = StreamMasker::for_command(masker.clone(), argv(&self.stages));
+        self.stream_masker = StreamMasker::for_command(masker.clone(), docker_argv(&self.stages));
         self.masker = masker;
     }
 
-    /// One line of a program's own text, with its newline if it has one.
+    /// Masks and writes one line of a program's text, including its newline if it has one.
+    ///
+    /// Data that goes to a file is not masked. Returns `Break` when no more text is wanted.
     pub fn write(&mut self, stream: Stream, line: &str) -> ControlFlow<()> {
-        let is_piped = self.sink(stream) == Sink::Pipe;
-        if let Some(data) = self
-            .diversion
-            .as_mut()
-            .filter(|it| is_piped && !it.is_masked)
+        if self.sink(stream) == Sink::Pipe
+            && let Some(redirect) = &mut self.redirect
+            && !redirect.is_masked
         {
-            data.check(line);
+            redirect.check_is_text(line);
             return self.write_masked(stream, line);
         }
-        let (text, newline) = line
-            .strip_suffix('\n')
-            .map_or((line, ""), |text| (text, "\n"));
-        match self.mask.line(stream, text) {
-            std::borrow::Cow::Borrowed(same) if std::ptr::eq(same, text) => {
+
+        let content = line.strip_suffix('\n').unwrap_or(line);
+        match self.stream_masker.line(stream, content) {
+            // Most lines hold no secret, and need no copy.
+            Cow::Borrowed(unchanged) if std::ptr::eq(unchanged, content) => {
                 self.write_masked(stream, line)
             }
-            masked => self.write_masked(stream, &format!("{masked}{newline}")),
+            masked => {
+                let newline = if line.ends_with('\n') { "\n" } else { "" };
+                self.write_masked(stream, &format!("{masked}{newline}"))
+            }
         }
     }
 
-    /// For text that the caller has masked, as it must when several sources take turns.
+    /// Writes text that the caller has masked, as it must when it interleaves several sources.
+    ///
+    /// Returns `Break` when no more text is wanted.
     pub fn write_masked(&mut self, stream: Stream, text: &str) -> ControlFlow<()> {
-        if let Some(flow) = self
-            .stream_to
-            .as_mut()
-            .and_then(|tap| tap.pass(stream, text))
+        if let Some(writer) = &mut self.stream_writer
+            && let Some(flow) = writer.try_write(stream, text)
         {
             return flow;
         }
         match self.sink(stream) {
-            Sink::Pipe if self.flow.is_continue() => {
-                let (piped, diversion) = (&mut self.piped, &mut self.diversion);
-                let discard = self.routing.discard_result;
-                self.flow =
-                    (self.chain).write(text, &mut |text| pass(text, discard, diversion, piped));
+            Sink::Pipe if self.filter_flow.is_continue() => {
+                let mut pipe_end = PipeEnd {
+                    is_discarded: self.routing.discard_result,
+                    redirect: self.redirect.as_mut(),
+                    buffer: &mut self.buffers.piped,
+                };
+                let mut emit = |filtered: &str| pipe_end.push(filtered);
+                self.filter_flow = self.filters.write(text, &mut emit);
             }
-            Sink::Aside => self.aside.push(text),
+            Sink::Aside => self.buffers.aside.push(text),
             Sink::Pipe | Sink::Null => {}
         }
-        self.flow
+        self.filter_flow
     }
 
+    /// Returns where the step's redirections send a stream.
     pub fn sink(&self, stream: Stream) -> Sink {
-        if stream == Stream::Out {
-            self.routing.stdout
-        } else {
-            self.routing.stderr
+        match stream {
+            Stream::Out => self.routing.stdout,
+            Stream::Err => self.routing.stderr,
         }
     }
 
-    fn write_all(&mut self, stream: Stream, text: &str) {
-        for line in text.lines() {
-            let _ = self.write(stream, &format!("{line}\n"));
-        }
-    }
-
-    /// Lines of a terse view.
+    /// Prints lines of a terse view on stdout.
     pub fn print(&mut self, text: impl AsRef<str>) {
         self.print_to(Stream::Out, text.as_ref());
     }
 
+    /// Prints lines of a terse view.
     pub fn print_to(&mut self, stream: Stream, text: &str) {
         self.is_terse = true;
-        self.write_all(stream, text);
+        self.write_lines(stream, text);
     }
 
-    /// What went wrong, on the step's stderr.
+    /// Prints what went wrong on the step's stderr.
     pub fn print_error(&mut self, text: impl ToString) {
-        self.is_explained = true;
-        self.write_all(Stream::Err, &text.to_string());
+        self.has_error_message = true;
+        self.write_lines(Stream::Err, &text.to_string());
     }
 
-    /// What the reader must know whatever the redirections: that something was cut short or refused.
+    /// Adds a line that the reader gets despite any redirection: that something was cut short or refused.
     pub fn note(&mut self, text: impl AsRef<str>) {
-        self.notes.push(&self.masker.text(text.as_ref().trim_end()));
-        self.notes.end_line();
+        self.push_note(text.as_ref().trim_end());
     }
 
-    /// Keeps masked lines that the answer only sums up, and gives the command that returns them.
+    /// Saves masked lines that the reply only summarizes, and returns the command that prints them.
+    ///
+    /// Returns `None` if there are no lines or they cannot be saved.
     pub fn save_lines(&self, lines: &[&str], status: i32) -> Option<String> {
-        let store = self.store.as_ref().filter(|_| !lines.is_empty())?;
-        let draft = Draft::of_text(store, status, &(lines.join("\n") + "\n"));
-        draft.command().ok().map(str::to_owned)
+        let store = self.store.as_ref()?;
+        if lines.is_empty() {
+            return None;
+        }
+        let text = lines.join("\n") + "\n";
+        let pending = PendingOutput::from_text(store, status, &text);
+        pending.save().ok().map(str::to_owned)
     }
 
-    /// Gives an earlier command's text on the streams that it had.
+    /// Writes the saved text of an earlier command to the streams that it came from.
     pub fn replay(&mut self, stdout: &str, stderr: &str) {
         self.expect_program_output();
         let _ = self.write_masked(Stream::Out, stdout);
         let _ = self.write_masked(Stream::Err, stderr);
     }
 
-    pub async fn finish(mut self, mut status: i32) -> StepResult {
-        let _ = self.flush();
-        let repeats = self.may_repeat.then(|| self.repeats());
-        let (chain, mut piped, discard) = (self.chain, self.piped, self.routing.discard_result);
-        let (mut diversion, has_filters) = (self.diversion, self.stages.len() > 1);
-        let drain = move || {
-            let end = chain.finish(&mut |text| pass(text, discard, &mut diversion, &mut piped));
-            (end, piped, diversion)
-        };
-        // A sort or a jq can take a while.
-        let drained = if has_filters {
-            crate::base::run_blocking(drain).await
-        } else {
-            Ok(drain())
-        };
-        let Ok((end, mut piped, diversion)) = drained else {
-            return StepResult {
-                parts: vec![OutputPart::note(
-                    "a filter failed",
-                    TextSize {
-                        bytes: 100,
-                        lines: 1,
-                    },
-                )],
-                status: 1,
-                is_explained: true,
-            };
-        };
-        if has_filters {
-            // A filter must not make half of the data pass for the whole.
-            if status == 0 || diversion.is_none() {
-                status = end.status;
-            }
-            self.aside.end_line();
-            self.aside.push(&self.masker.text(&end.stderr));
+    fn write_lines(&mut self, stream: Stream, text: &str) {
+        for line in text.lines() {
+            let _ = self.write(stream, &format!("{line}\n"));
         }
-        let mut notes = Vec::new();
-        match diversion {
-            Some(data) if status == 0 => match data.finish().await {
-                Ok(done) => notes.push(done),
-                Err(error) => {
-                    status = 1;
-                    notes.push(error.to_string());
-                }
-            },
-            Some(data) => {
-                let (text, fate) = data.abandon();
-                let mut mask = StreamMasker::for_command(self.masker.clone(), argv(&self.stages));
-                for line in text.lines() {
-                    piped.push(&format!("{}\n", mask.line(Stream::Out, line)));
-                }
-                notes.push(fate);
-            }
-            None => {}
+    }
+
+    fn push_note(&mut self, text: &str) {
+        self.buffers.notes.push(&self.masker.text(text));
+        self.buffers.notes.end_line();
+    }
+
+    fn has_filters(&self) -> bool {
+        self.stages.len() > 1
+    }
+}
+
+/// Receives the output of the last filter.
+struct PipeEnd<'a> {
+    is_discarded: bool,
+    redirect: Option<&'a mut OutputRedirect>,
+    buffer: &'a mut Buffer,
+}
+
+impl PipeEnd<'_> {
+    fn push(&mut self, text: &str) {
+        if self.is_discarded {
+            return;
         }
-        for note in notes {
-            self.notes.push(&self.masker.text(&note));
-            self.notes.end_line();
-        }
-        piped.clip.close();
-        self.aside.end_line();
-        let mut channels = [piped, self.aside, self.notes];
-        let live = self.live.as_deref();
-        save(
-            live.filter(|_| self.is_keeper),
-            Some(status),
-            channels.each_mut(),
-        );
-        let rests = match (repeats, &self.store) {
-            (Some(repeats), _) => repeats,
-            (None, Some(store)) => kept_rests(store, status, live, &mut channels),
-            (None, None) => [const { Rest::Unavailable }; 3],
-        };
-        let part = |(Outlet { clip, .. }, rest)| OutputPart { clip, rest };
-        StepResult {
-            parts: channels.into_iter().zip(rests).map(part).collect(),
-            status,
-            is_explained: self.is_explained && self.routing.stderr != Sink::Null && !has_filters,
+        match &mut self.redirect {
+            Some(redirect) => redirect.push(text),
+            None => self.buffer.push(text),
         }
     }
 }
 
-/// The end of the pipe.
-fn pass(text: &str, discard: bool, diversion: &mut Option<OutputRedirect>, piped: &mut Outlet) {
-    match diversion {
-        _ if discard => {}
-        Some(data) => data.push(text),
-        None => piped.push(text),
-    }
+/// Masking needs the argv, since a query in it may name the columns of rows that have no header.
+fn docker_argv(stages: &[Vec<String>]) -> &[String] {
+    stages.first().map_or(&[], Vec::as_slice)
 }
 
-fn save(live: Option<&LiveOutput>, status: Option<i32>, outlets: [&mut Outlet; 3]) {
-    let mut spools = Vec::from_iter(outlets.into_iter().filter_map(|it| it.spool.as_mut()));
-    if let Some(Err(error)) = live.map(|live| live.save(status, &mut spools)) {
-        tracing::error!("a command's output is not saved: {error}");
-    }
-}
-
-/// What is kept has been through the step's filters, so a page needs none of them. The notes follow stderr.
-fn kept_rests(
-    store: &OutputStore,
-    status: i32,
-    live: Option<&LiveOutput>,
-    channels: &mut [Outlet; 3],
-) -> [Rest; 3] {
-    let [_, stderr_lines, note_lines] = channels.each_ref().map(Outlet::kept_lines);
-    let spools = channels.iter_mut().filter_map(|it| it.spool.take());
-    let draft = Draft::new(store, status, spools.collect());
-    let draft = Arc::new(draft.saved_as(live.map(|live| live.id.as_str())));
-    let stdout_alone = match stderr_lines + note_lines {
-        0 if live.is_none() => "",
-        _ => STDOUT_ALONE,
-    };
-    [
-        (stdout_alone, 0),
-        (STDERR_ALONE, 0),
-        (STDERR_ALONE, stderr_lines),
-    ]
-    .map(|(redirections, offset)| Rest::Kept {
-        draft: draft.clone(),
-        redirections,
-        offset,
-    })
+fn no_filters() -> Chain {
+    Chain::new(&[], Path::new(""))
 }

@@ -1,34 +1,35 @@
-//! The text of commands that must not be run again just to be read: one private file each.
+//! Saves the output of commands that must not run again just to be read. `docker output ID` prints it.
 //!
-//! A file is a line of JSON, the [`Header`], then the command's stdout, then its stderr.
-//! While the command still runs, its process holds a lock on a second file.
+//! Each output is one private file, named by its ID. It holds a line of JSON (the [`Header`]), then
+//! the command's stdout, then its stderr. While a command runs in the background, its dtool process
+//! holds a lock on a second file, `ID.live`.
 
-use std::io::{self, BufWriter, Seek, Write};
+use std::fmt::Display;
+use std::fs::{DirEntry, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tempfile::SpooledTempFile;
+use tempfile::NamedTempFile;
 
+use super::spool::Spool;
 use crate::base::{Error, Result, byte_prefix, create_private_dir, file_age, random_id, truncate};
 
-const VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 1;
 const ID_LENGTH: usize = 8;
-pub const MAX_STREAM_BYTES: usize = 8_000_000;
-const MAX_BYTES_IN_ALL: u64 = 128_000_000;
+const LOCK_SUFFIX: &str = ".live";
+const MAX_TOTAL_BYTES: u64 = 128_000_000;
 const MAX_FILES: usize = 256;
-const LIFE_HOURS: u64 = 24;
-const LIFE: Duration = Duration::from_hours(LIFE_HOURS);
-/// More than this waits in a file that has no name, and so goes with the process.
-const SPOOL_MEMORY: usize = 64 << 10;
-/// At least this much of a long command's end is kept, beside its start.
-const END_BYTES: usize = 64 << 10;
+const TTL_HOURS: u64 = 24;
+const TTL: Duration = Duration::from_hours(TTL_HOURS);
 
+/// The directory of saved outputs, which all of a user's dtool processes share.
 #[derive(Clone, Debug)]
 pub struct OutputStore {
-    folder: PathBuf,
+    dir: PathBuf,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -37,280 +38,60 @@ struct Header {
     version: u32,
     status: i32,
     stdout_bytes: usize,
-    bytes_not_kept: usize,
+    #[serde(rename = "bytes_not_kept")]
+    unsaved_bytes: usize,
+    /// The command had not ended when the file was written, so `status` means nothing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_unfinished: bool,
 }
 
-/// The place for the text of a command that outlasts its call.
-pub struct LiveOutput {
-    store: OutputStore,
-    pub id: String,
-    _lock: tempfile::NamedTempFile,
-}
-
+/// An output as it is read back from the store.
 #[derive(Debug, PartialEq)]
 pub struct SavedOutput {
-    /// `None` for a command whose end was not seen.
+    /// `None` if dtool has not seen the command end.
     pub status: Option<i32>,
     pub is_running: bool,
     pub stdout: String,
     pub stderr: String,
+    /// How many bytes are missing because a stream was too long.
     pub bytes_not_kept: usize,
 }
 
-/// The start of one stream, masked already.
-#[derive(Debug)]
-pub struct Spool {
-    file: io::Result<BufWriter<SpooledTempFile>>,
-    bytes: usize,
-    bytes_not_kept: usize,
-    pub lines: usize,
-    is_mid_line: bool,
-    /// The last of what did not fit.
-    end: String,
-}
-
-/// A command's text, which reaches the store only if an answer comes to name it.
-#[derive(Debug)]
-pub struct Draft {
-    pub store: OutputStore,
-    pub status: i32,
-    pub is_whole: bool,
-    /// The first is stdout, and the others follow one another on stderr.
-    spools: Mutex<Vec<Spool>>,
-    saved: OnceLock<std::result::Result<String, String>>,
-}
-
-impl Spool {
-    pub fn new() -> Self {
-        Self {
-            file: Ok(BufWriter::new(tempfile::spooled_tempfile(SPOOL_MEMORY))),
-            bytes: 0,
-            bytes_not_kept: 0,
-            lines: 0,
-            is_mid_line: false,
-            end: String::new(),
-        }
-    }
-
-    pub fn push(&mut self, text: &str) {
-        let fitting = match self.bytes_not_kept {
-            0 => byte_prefix(text, MAX_STREAM_BYTES.saturating_sub(self.bytes)),
-            _ => "",
-        };
-        self.bytes_not_kept += text.len() - fitting.len();
-        self.write(fitting);
-        self.end += text.get(fitting.len()..).unwrap_or_default();
-        if self.end.len() > 2 * END_BYTES {
-            self.end
-                .drain(..self.end.floor_char_boundary(self.end.len() - END_BYTES));
-        }
-    }
-
-    pub fn bytes_seen(&self) -> usize {
-        self.bytes + self.bytes_not_kept
-    }
-
-    /// What follows the start in a long command's text.
-    fn ending(&self) -> String {
-        let end = self.end.split_once('\n').map_or("", |(_, lines)| lines);
-        match self.bytes_not_kept - self.end.len() {
-            0 => self.end.clone(),
-            lost => format!(
-                "\n[{} bytes were not saved]\n{end}",
-                lost + self.end.len() - end.len()
-            ),
-        }
-    }
-
-    pub fn end_line(&mut self) {
-        if self.is_mid_line {
-            self.write("\n");
-        }
-    }
-
-    fn write(&mut self, text: &str) {
-        let Some(last) = text.bytes().last() else {
-            return;
-        };
-        self.bytes += text.len();
-        self.lines += memchr::memchr_iter(b'\n', text.as_bytes()).count();
-        self.is_mid_line = last != b'\n';
-        if let Ok(file) = &mut self.file
-            && let Err(error) = file.write_all(text.as_bytes())
-        {
-            self.file = Err(error);
-        }
-    }
-
-    fn copy_to(&mut self, target: &mut impl Write) -> io::Result<()> {
-        let file = (self.file.as_mut()).map_err(|error| io::Error::other(error.to_string()))?;
-        file.flush()?;
-        file.get_mut().rewind()?;
-        let copied = io::copy(file.get_mut(), target);
-        file.get_mut().seek(io::SeekFrom::End(0))?;
-        copied.map(drop)
-    }
-}
-
-impl LiveOutput {
-    /// With no status, the command has not ended.
-    pub fn save(&self, status: Option<i32>, spools: &mut [&mut Spool]) -> io::Result<()> {
-        let endings = Vec::from_iter(spools.iter().map(|spool| spool.ending()));
-        let header = Header {
-            version: VERSION,
-            status: status.unwrap_or(1),
-            stdout_bytes: (spools.first().zip(endings.first()))
-                .map_or(0, |(it, end)| it.bytes + end.len()),
-            bytes_not_kept: 0,
-            is_unfinished: status.is_none(),
-        };
-        let mut file = self.store.new_file(&header)?;
-        for (spool, ending) in spools.iter_mut().zip(endings) {
-            spool.copy_to(&mut file)?;
-            file.write_all(ending.as_bytes())?;
-        }
-        Ok(file.persist(self.store.folder.join(&self.id)).map(drop)?)
-    }
-}
-
-impl Draft {
-    pub fn new(store: &OutputStore, status: i32, spools: Vec<Spool>) -> Self {
-        Self {
-            store: store.clone(),
-            status,
-            is_whole: spools.iter().all(|spool| spool.bytes_not_kept == 0),
-            spools: Mutex::new(spools),
-            saved: OnceLock::new(),
-        }
-    }
-
-    /// For text that is kept under this ID already.
-    pub fn saved_as(self, id: Option<&str>) -> Self {
-        let saved = OnceLock::new();
-        if let Some(id) = id {
-            let _ = saved.set(Ok(format!("docker output {id}")));
-        }
-        Self { saved, ..self }
-    }
-
-    pub fn of_text(store: &OutputStore, status: i32, text: &str) -> Self {
-        let mut spool = Spool::new();
-        spool.push(text);
-        Self::new(store, status, vec![spool])
-    }
-
-    /// The command that returns the text, or why there is none. The first call saves it.
-    pub fn command(&self) -> std::result::Result<&str, &str> {
-        let save = || {
-            let spools = std::mem::take(&mut *self.spools.lock());
-            let id = self.store.save(self.status, spools);
-            id.map(|id| format!("docker output {id}"))
-                .map_err(|error| truncate(&error.to_string(), 200))
-        };
-        match self.saved.get_or_init(save) {
-            Ok(command) => Ok(command),
-            Err(cause) => Err(cause),
-        }
-    }
-}
-
 impl OutputStore {
-    pub fn in_state_dir(state: &Path) -> Self {
+    pub fn in_state_dir(state_dir: &Path) -> Self {
         Self {
-            folder: state.join("output"),
+            dir: state_dir.join("output"),
         }
     }
 
-    fn new_file(&self, header: &Header) -> io::Result<tempfile::NamedTempFile> {
-        create_private_dir(&self.folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        writeln!(file, "{}", serde_json::to_string(header)?)?;
-        Ok(file)
-    }
-
-    pub fn begin(&self) -> io::Result<LiveOutput> {
-        create_private_dir(&self.folder)?;
-        let id = byte_prefix(&random_id(), ID_LENGTH).to_owned();
-        let lock = tempfile::Builder::new()
-            .prefix(&id)
-            .suffix(".live")
-            .rand_bytes(0)
-            .tempfile_in(&self.folder)?;
-        lock.as_file().lock()?;
-        Ok(LiveOutput {
-            store: self.clone(),
-            id,
-            _lock: lock,
-        })
-    }
-
-    /// The lock goes with its process, however that ends.
-    pub fn is_running(&self, id: &str) -> bool {
-        let lock = is_id(id).then(|| self.folder.join(id.to_ascii_lowercase() + ".live"));
-        let lock = lock.and_then(|lock| std::fs::File::open(lock).ok());
-        lock.is_some_and(|lock| lock.try_lock_shared().is_err())
-    }
-
-    fn save(&self, status: i32, mut spools: Vec<Spool>) -> io::Result<String> {
-        let mut file = self.new_file(&Header {
-            version: VERSION,
-            status,
-            stdout_bytes: spools.first().map_or(0, |stdout| stdout.bytes),
-            bytes_not_kept: spools.iter().map(|spool| spool.bytes_not_kept).sum(),
-            is_unfinished: false,
-        })?;
-        spools.iter_mut().try_for_each(|it| it.copy_to(&mut file))?;
-        let id = byte_prefix(&random_id(), ID_LENGTH).to_owned();
-        file.persist_noclobber(self.folder.join(&id))?;
-        self.sweep();
-        Ok(id)
-    }
-
-    /// Deletes what is too old, and the oldest of what is too much.
-    pub fn sweep(&self) {
-        let entries = self.folder.read_dir().into_iter().flatten().flatten();
-        let mut files: Vec<_> = entries
-            .filter_map(|it| Some((file_age(&it.path())?, it.metadata().ok()?.len(), it.path())))
-            .collect();
-        files.sort();
-        let mut total = 0;
-        for (newer, (age, bytes, file)) in files.into_iter().enumerate() {
-            total += bytes;
-            if age >= LIFE || total > MAX_BYTES_IN_ALL || newer >= MAX_FILES {
-                // Another process may be sweeping too.
-                let _ = std::fs::remove_file(file);
-            }
-        }
-    }
-
+    /// Reads a saved output. Fails with [`Error::NotFound`] if it has expired or never existed.
     pub fn open(&self, id: &str) -> Result<SavedOutput> {
-        if !is_id(id) {
+        if !is_valid_id(id) {
             return Err(Error::Failed(format!(
                 "{} is not an output's ID; an answer that was cut names one. For a container, use docker logs",
                 truncate(id, 80)
             )));
         }
         self.sweep();
-        // Asked first, since the last save comes before the lock is released.
+        // This is checked before the file is read, since the last save comes before the lock is released.
         let is_running = self.is_running(id);
-        let unreadable = |cause: &dyn std::fmt::Display| {
-            Error::Failed(format!("cannot read the output {id}: {cause}"))
-        };
-        let text = match std::fs::read_to_string(self.folder.join(id.to_ascii_lowercase())) {
+
+        let unreadable =
+            |cause: &dyn Display| Error::Failed(format!("cannot read the output {id}: {cause}"));
+        let text = match std::fs::read_to_string(self.dir.join(id.to_ascii_lowercase())) {
+            Ok(text) => text,
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 return Err(Error::NotFound(format!(
-                    "no output {id} is saved; the newest are, for up to {LIFE_HOURS} hours"
+                    "no output {id} is saved; the newest are, for up to {TTL_HOURS} hours"
                 )));
             }
-            read => read.map_err(|error| unreadable(&error))?,
+            Err(error) => return Err(unreadable(&error)),
         };
         let (header, streams) = text.split_once('\n').unwrap_or_default();
         let header: Header = serde_json::from_str(header).map_err(|error| unreadable(&error))?;
-        if header.version != VERSION {
+        if header.version != FORMAT_VERSION {
             return Err(unreadable(&format!(
-                "it has version {}, and this dtool reads version {VERSION}",
+                "it has version {}, and this dtool reads version {FORMAT_VERSION}",
                 header.version
             )));
         }
@@ -322,12 +103,187 @@ impl OutputStore {
             is_running: is_running && header.is_unfinished,
             stdout: stdout.into(),
             stderr: stderr.into(),
-            bytes_not_kept: header.bytes_not_kept,
+            bytes_not_kept: header.unsaved_bytes,
+        })
+    }
+
+    /// Whether a process still writes this output. Its lock is released however that process ends.
+    pub fn is_running(&self, id: &str) -> bool {
+        if !is_valid_id(id) {
+            return false;
+        }
+        let lock_path = self.dir.join(id.to_ascii_lowercase() + LOCK_SUFFIX);
+        File::open(lock_path).is_ok_and(|lock| lock.try_lock_shared().is_err())
+    }
+
+    /// Deletes the expired files, and the oldest ones that exceed the limits on size and number.
+    pub fn sweep(&self) {
+        let Ok(entries) = self.dir.read_dir() else {
+            return;
+        };
+        let mut files: Vec<StoredFile> = entries.flatten().filter_map(StoredFile::stat).collect();
+        files.sort();
+        let mut total_bytes = 0;
+        for (newer_files, file) in files.into_iter().enumerate() {
+            total_bytes += file.bytes;
+            if file.age >= TTL || total_bytes > MAX_TOTAL_BYTES || newer_files >= MAX_FILES {
+                // Another process may have just deleted it.
+                let _ = std::fs::remove_file(file.path);
+            }
+        }
+    }
+
+    /// Reserves an ID for a command that goes on in the background, and marks it as running.
+    pub(super) fn begin_live(&self) -> io::Result<LiveOutput> {
+        create_private_dir(&self.dir)?;
+        let id = new_id();
+        let lock = tempfile::Builder::new()
+            .prefix(&id)
+            .suffix(LOCK_SUFFIX)
+            .rand_bytes(0)
+            .tempfile_in(&self.dir)?;
+        lock.as_file().lock()?;
+        Ok(LiveOutput {
+            store: self.clone(),
+            id,
+            _lock: lock,
+        })
+    }
+
+    /// Saves the output of a command that has ended, and returns its ID.
+    fn save(&self, status: i32, mut spools: Vec<Spool>) -> io::Result<String> {
+        let mut file = self.create_temp_file(&Header {
+            version: FORMAT_VERSION,
+            status,
+            stdout_bytes: spools.first().map_or(0, Spool::stored_bytes),
+            unsaved_bytes: spools.iter().map(Spool::overflow_bytes).sum(),
+            is_unfinished: false,
+        })?;
+        for spool in &mut spools {
+            spool.copy_to(&mut file)?;
+        }
+        let id = new_id();
+        file.persist_noclobber(self.dir.join(&id))?;
+        self.sweep();
+        Ok(id)
+    }
+
+    fn create_temp_file(&self, header: &Header) -> io::Result<NamedTempFile> {
+        create_private_dir(&self.dir)?;
+        let mut file = NamedTempFile::new_in(&self.dir)?;
+        writeln!(file, "{}", serde_json::to_string(header)?)?;
+        Ok(file)
+    }
+}
+
+/// A file in the store. The newest sorts first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct StoredFile {
+    age: Duration,
+    bytes: u64,
+    path: PathBuf,
+}
+
+impl StoredFile {
+    fn stat(entry: DirEntry) -> Option<Self> {
+        let path = entry.path();
+        Some(Self {
+            age: file_age(&path)?,
+            bytes: entry.metadata().ok()?.len(),
+            path,
         })
     }
 }
 
-fn is_id(id: &str) -> bool {
+/// The saved output of a background command, which counts as running until this is dropped.
+pub struct LiveOutput {
+    store: OutputStore,
+    pub id: String,
+    _lock: NamedTempFile,
+}
+
+impl LiveOutput {
+    /// Replaces the saved file with the text so far. `status` is `None` while the command runs.
+    ///
+    /// The first spool is saved as stdout, and the others as stderr.
+    pub fn save(&self, status: Option<i32>, spools: &mut [&mut Spool]) -> io::Result<()> {
+        let tails: Vec<String> = spools.iter().map(|spool| spool.tail_text()).collect();
+        let stdout = spools.first().zip(tails.first());
+        let mut file = self.store.create_temp_file(&Header {
+            version: FORMAT_VERSION,
+            status: status.unwrap_or(1),
+            stdout_bytes: stdout.map_or(0, |(spool, tail)| spool.stored_bytes() + tail.len()),
+            // Each tail itself says how much is missing before it.
+            unsaved_bytes: 0,
+            is_unfinished: status.is_none(),
+        })?;
+        for (spool, tail) in spools.iter_mut().zip(tails) {
+            spool.copy_to(&mut file)?;
+            file.write_all(tail.as_bytes())?;
+        }
+        file.persist(self.store.dir.join(&self.id))?;
+        Ok(())
+    }
+}
+
+/// A command's output, which is written to the store only if a reply has to refer to it.
+#[derive(Debug)]
+pub struct PendingOutput {
+    pub store: OutputStore,
+    pub status: i32,
+    /// No stream was too long to be saved whole.
+    pub is_complete: bool,
+    /// The first is saved as stdout, and the others as stderr.
+    spools: Mutex<Vec<Spool>>,
+    /// The command that prints the saved output, or why saving it failed.
+    save_result: OnceLock<std::result::Result<String, String>>,
+}
+
+impl PendingOutput {
+    pub fn new(store: &OutputStore, status: i32, spools: Vec<Spool>) -> Self {
+        Self {
+            store: store.clone(),
+            status,
+            is_complete: spools.iter().all(|spool| spool.overflow_bytes() == 0),
+            spools: Mutex::new(spools),
+            save_result: OnceLock::new(),
+        }
+    }
+
+    pub fn from_text(store: &OutputStore, status: i32, text: &str) -> Self {
+        let mut spool = Spool::new();
+        spool.push(text);
+        Self::new(store, status, vec![spool])
+    }
+
+    /// Records that the output is in the store already, so that it is not saved again.
+    pub fn mark_saved_as(&mut self, id: &str) {
+        self.save_result = OnceLock::from(Ok(output_command(id)));
+    }
+
+    /// Saves the output on the first call. Returns the command that prints it, or an error message.
+    pub fn save(&self) -> std::result::Result<&str, &str> {
+        let result = self.save_result.get_or_init(|| {
+            let spools = std::mem::take(&mut *self.spools.lock());
+            match self.store.save(self.status, spools) {
+                Ok(id) => Ok(output_command(&id)),
+                Err(error) => Err(truncate(&error.to_string(), 200)),
+            }
+        });
+        result.as_deref().map_err(String::as_str)
+    }
+}
+
+/// Returns the command that prints a saved output.
+pub fn output_command(id: &str) -> String {
+    format!("docker output {id}")
+}
+
+fn new_id() -> String {
+    byte_prefix(&random_id(), ID_LENGTH).to_owned()
+}
+
+fn is_valid_id(id: &str) -> bool {
     id.len() == ID_LENGTH && id.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
@@ -337,15 +293,16 @@ mod tests {
     use std::time::SystemTime;
 
     use super::*;
+    use crate::output::spool::MAX_STREAM_BYTES;
 
-    fn keep(store: &OutputStore, text: &str) -> String {
-        let draft = Draft::of_text(store, 3, text);
-        draft.command().unwrap().replace("docker output ", "")
+    fn save_text(store: &OutputStore, text: &str) -> String {
+        let pending = PendingOutput::from_text(store, 3, text);
+        pending.save().unwrap().replace("docker output ", "")
     }
 
-    /// A file that takes no room on the disk.
-    fn plant(store: &OutputStore, name: &str, bytes: u64, age: Duration) -> PathBuf {
-        let path = store.folder.join(name);
+    /// Creates a sparse file, which takes no space on the disk.
+    fn create_aged_file(store: &OutputStore, name: &str, bytes: u64, age: Duration) -> PathBuf {
+        let path = store.dir.join(name);
         let file = File::create(&path).unwrap();
         file.set_len(bytes).unwrap();
         file.set_modified(SystemTime::now() - age).unwrap();
@@ -353,60 +310,64 @@ mod tests {
     }
 
     #[test]
-    fn a_stream_is_kept_up_to_its_cap_and_the_rest_is_counted() {
+    fn a_stream_is_saved_up_to_its_limit_and_the_rest_is_counted() {
         let state = tempfile::tempdir().unwrap();
         let store = OutputStore::in_state_dir(state.path());
         let text = format!("a{}", "é".repeat(MAX_STREAM_BYTES / 2 + 5));
-        let kept = store.open(&keep(&store, &text)).unwrap();
+        let saved = store.open(&save_text(&store, &text)).unwrap();
         assert_eq!(
-            (kept.status, kept.stdout.len(), kept.bytes_not_kept),
+            (saved.status, saved.stdout.len(), saved.bytes_not_kept),
             (Some(3), MAX_STREAM_BYTES - 1, 12)
         );
     }
 
     #[test]
-    fn a_long_command_keeps_its_end_and_is_known_to_run_only_while_it_does() {
+    fn a_background_command_saves_its_end_and_is_running_only_while_locked() {
         let state = tempfile::tempdir().unwrap();
         let store = OutputStore::in_state_dir(state.path());
-        let (live, mut spool) = (store.begin().unwrap(), Spool::new());
+        let live = store.begin_live().unwrap();
+        let mut spool = Spool::new();
         let id = live.id.clone();
         spool.push("start\n");
         live.save(None, &mut [&mut spool]).unwrap();
         assert!(store.open(&id).unwrap().is_running);
         let line = "é".repeat(500) + "\n";
-        (0..9000).for_each(|_| spool.push(&line));
+        for _ in 0..9000 {
+            spool.push(&line);
+        }
         spool.push("3 failed\n");
         live.save(None, &mut [&mut spool]).unwrap();
         drop(live);
-        let kept = store.open(&id).unwrap();
-        assert_eq!((kept.status, kept.is_running), (None, false));
-        assert!(kept.stdout.starts_with("start\né") && kept.stdout.ends_with("é\n3 failed\n"));
-        let (start, rest) = kept.stdout.split_once("\n[").unwrap();
+        let saved = store.open(&id).unwrap();
+        assert_eq!((saved.status, saved.is_running), (None, false));
+        assert!(saved.stdout.starts_with("start\né") && saved.stdout.ends_with("é\n3 failed\n"));
+        let (start, rest) = saved.stdout.split_once("\n[").unwrap();
         let (lost, end) = rest.split_once(" bytes were not saved]\n").unwrap();
         assert_eq!(
             start.len() + lost.parse::<usize>().unwrap() + end.len(),
-            spool.bytes_seen()
+            spool.total_bytes()
         );
     }
 
     #[test]
-    fn the_old_and_the_oldest_of_too_many_go() {
+    fn expired_files_and_the_oldest_over_the_limits_are_deleted() {
         let state = tempfile::tempdir().unwrap();
         let store = OutputStore::in_state_dir(state.path());
-        let id = keep(&store, "new");
-        let expired = plant(&store, "0000000a", 1, LIFE);
+        let id = save_text(&store, "new");
+        let expired = create_aged_file(&store, "0000000a", 1, TTL);
         assert!(matches!(store.open("0000000a"), Err(Error::NotFound(_))));
         assert!(!expired.exists());
 
-        let half = MAX_BYTES_IN_ALL / 2;
-        let large = [1, 2].map(|n| plant(&store, &format!("l{n}"), half, Duration::from_hours(n)));
-        keep(&store, "newer");
+        let half = MAX_TOTAL_BYTES / 2;
+        let large = [1, 2]
+            .map(|n| create_aged_file(&store, &format!("l{n}"), half, Duration::from_hours(n)));
+        save_text(&store, "newer");
         assert_eq!(large.map(|file| file.exists()), [true, false]);
 
         for n in 0..MAX_FILES {
-            plant(&store, &n.to_string(), 1, Duration::from_mins(1));
+            create_aged_file(&store, &n.to_string(), 1, Duration::from_mins(1));
         }
         assert_eq!(store.open(&id).unwrap().stdout, "new");
-        assert_eq!(store.folder.read_dir().unwrap().count(), MAX_FILES);
+        assert_eq!(store.dir.read_dir().unwrap().count(), MAX_FILES);
     }
 }

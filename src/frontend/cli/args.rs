@@ -1,4 +1,4 @@
-//! The command line of dtool itself.
+//! The command line of dtool itself. The doc comments in this file are the text of `--help`.
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
@@ -9,30 +9,31 @@ use clap::{Args, Parser, Subcommand};
 use crate::dockerize::Stage;
 use crate::frontend::ask::DEFAULT_MODEL;
 use crate::frontend::clients::AgentClient;
+use crate::frontend::mcp::http::parse_address;
 
 const EXAMPLES: &str = "Examples:
-  dtool setup                             put dtool under your agent clients
-  dtool shell                             a shell in which docker is dtool
-  dtool approve --watch                   answer an agent's requests as they come
-  dtool bash \"docker ps -a\"               a terse list, with whatever is wrong on top
-  dtool bash \"docker why\"                 what is broken, and the evidence
-  dtool bash \"docker logs web\" --host nas the digest of a log on an SSH host
-  dtool check \"docker compose down -v\"    allow, confirm or deny, without running it
-  dtool undo                              take back the latest loss
-  dtool dockerize ./myapp                 from a directory to a container that answers
-  dtool mcp                               serve an MCP client";
+  dtool setup                              Configure your coding agents to use dtool
+  dtool shell                              Start a shell where docker runs through dtool
+  dtool approve --watch                    Approve or decline agents' commands as they arrive
+  dtool bash \"docker ps -a\"                List containers, with problems first
+  dtool bash \"docker why\"                  Diagnose failing containers
+  dtool bash \"docker logs web\" --host nas  Summarize a container's logs on an SSH host
+  dtool check \"docker compose down -v\"     See whether a command needs approval
+  dtool undo                               Undo the last destructive command
+  dtool dockerize ./myapp                  Write a Dockerfile, then build and run the app
+  dtool mcp                                Start the MCP server";
 
-/// Docker for LLM agents: familiar command lines, few tokens, and nothing destroyed unless a human agrees
+/// Docker for LLM agents: short output, redacted secrets, your approval before destructive commands, and backups to undo them
 #[derive(Debug, Parser)]
 #[command(name = "dtool", version, after_help = EXAMPLES, arg_required_else_help = true)]
 pub struct Arguments {
-    /// A policy file, or read-only [default: dtool/policy.toml in your config folder]
+    /// The policy file to use, or "read-only" to deny all changes [default: dtool/policy.toml in your config directory]
     #[arg(long, global = true, value_name = "FILE")]
     pub policy: Option<PathBuf>,
-    /// A folder that commands may read or mount unasked; repeatable [default: the current folder]
+    /// A directory that commands may read or mount without approval; can be repeated [default: the current directory]
     #[arg(long, global = true, value_name = "DIR")]
     pub root: Vec<PathBuf>,
-    /// The SSH configuration that names hosts [default: ~/.ssh/config]
+    /// The SSH config file that lists remote hosts [default: ~/.ssh/config]
     #[arg(long, global = true, value_name = "FILE")]
     pub ssh_config: Option<PathBuf>,
     #[command(subcommand)]
@@ -41,20 +42,20 @@ pub struct Arguments {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Wire agent clients to dtool: the MCP server, docker on their PATH, and a hook
+    /// Configure coding agents to use dtool (MCP server, docker on their PATH, and a hook)
     Setup {
-        /// [default: all that are found]
+        /// The agent to configure [default: all that are installed]
         client: Option<AgentClient>,
-        /// Put their settings back
+        /// Uninstall: remove dtool from the agent's settings
         #[arg(long)]
         remove: bool,
-        /// Only show what would change
+        /// Show what would change, without changing anything
         #[arg(long)]
         dry_run: bool,
     },
-    /// Start a shell, or a program, in which docker and docker-compose are dtool
+    /// Start a shell or a program where docker and docker-compose run through dtool
     Shell {
-        /// Run this line in bash
+        /// Run this command line in bash, then exit
         #[arg(
             short = 'c',
             value_name = "LINE",
@@ -62,125 +63,139 @@ pub enum Command {
             conflicts_with = "program"
         )]
         line: Option<OsString>,
+        // Used by the shell's start-up script: prints the `Mark` of the shell with this process ID.
         #[arg(long, hide = true)]
         mark: Option<i32>,
-        /// A program and its arguments, such as an agent client
+        /// A program to run instead of a shell, such as a coding agent, and its arguments
         #[arg(last = true)]
         program: Vec<OsString>,
     },
-    /// Answer a client's hook: tell the model about dtool, and deny a line that goes around it. Installed by setup
-    Hook { client: AgentClient },
-    /// Run a line. Exits with docker's status, or 77 when denied or not confirmed
+    /// Run as an agent's hook: tell the model about dtool, and block commands that bypass it (installed by setup)
+    Hook {
+        /// The agent that calls the hook
+        client: AgentClient,
+    },
+    /// Run a docker command line. Exits with docker's status, or 77 if denied or not approved
     Bash {
-        /// The whole line, in quotes
+        /// The whole command line, in quotes
         #[arg(allow_hyphen_values = true)]
         line: String,
-        /// A name from `dtool hosts`, or '*' to read from all
+        /// The host to run on (see `dtool hosts`), or '*' to run a read-only command on all hosts
         #[arg(long)]
         host: Option<String>,
-        /// The folder to run in
+        /// The working directory
         #[arg(long, value_name = "DIR")]
         cwd: Option<PathBuf>,
     },
-    /// Print allow, confirm or deny for a line, and why. Needs no engine
+    /// Check a command line against the policy without running it: allow, confirm or deny, and why. Needs no Docker daemon
     Check {
-        /// The whole line, in quotes
+        /// The whole command line, in quotes
         #[arg(allow_hyphen_values = true)]
         line: String,
-        /// Take any bash line, and judge its docker commands as the shim would
+        /// Accept any bash command line, and check its docker commands as `dtool shell` would
         #[arg(long)]
         shell: bool,
     },
-    /// Serve MCP, on stdio by default
+    /// Start the MCP server (on stdio by default)
     Mcp {
-        /// Serve streamable HTTP on a port or an address instead
-        #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "8765", value_parser = crate::frontend::mcp::http::address)]
+        /// Serve streamable HTTP on this port or address instead of stdio
+        #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "8765", value_parser = parse_address)]
         http: Option<SocketAddr>,
-        /// A further name under which HTTP clients may reach this server; repeatable
+        /// Another host name that HTTP clients may use to reach this server; can be repeated
         #[arg(long, value_name = "NAME", requires = "http")]
         allow_host: Vec<String>,
     },
-    /// Answer the requests that wait for a human. Needs a terminal
+    /// Approve or decline the commands that are waiting for you. Needs a terminal
     Approve {
-        /// Stay, and answer requests as they come. A command then waits for its answer
+        /// Keep running, and prompt for requests as they arrive. Commands then wait for your answer
         #[arg(long, conflicts_with_all = ["list", "revoke"])]
         watch: bool,
-        /// Show the approvals that stand, such as those given with "always"
+        /// List the stored approvals, such as those you gave by answering "always"
         #[arg(long, conflicts_with = "revoke")]
         list: bool,
-        /// End them all, or those for these services or containers
+        /// Revoke all stored approvals, or only those for these services or containers
         #[arg(long, value_name = "NAME", num_args = 0..)]
         revoke: Option<Vec<String>>,
     },
-    /// Take back the latest loss, or the one with this ID
+    /// Undo the last destructive command, or restore the backup with this ID
     Undo {
-        /// From the answer that lost it, or from `dtool trash`
+        /// The backup's ID, from the command's output or from `dtool trash` [default: the latest]
         id: Option<String>,
-        /// Take back only these volumes, containers or paths
+        /// Restore only these volumes, containers or paths
         #[arg(value_name = "NAME")]
         names: Vec<String>,
     },
-    /// List what is kept for undo
+    /// List or delete the backups that undo can restore
     Trash {
-        /// Show this one in detail
+        /// Show the details of the backup with this ID
         id: Option<String>,
-        /// Drop it all for good, or only that one. Needs a terminal
+        /// Permanently delete all backups, or only the one with this ID. Needs a terminal
         #[arg(long)]
         empty: bool,
     },
-    /// List what was changed or refused, who allowed it, and how to undo it
+    /// Show the audit log: what was changed or refused, who approved it, and how to undo it
     Audit {
         /// Show only the last N actions
         #[arg(short = 'n', long, value_name = "N")]
         last: Option<usize>,
     },
-    /// Show the policy in force
+    /// Show the active policy
     Policy,
-    /// Check the set-up, and say how to mend it
+    /// Diagnose the installation, and suggest fixes
     Doctor,
-    /// List the hosts, and whether each answers
+    /// List the Docker hosts, and whether each daemon is reachable
     Hosts,
-    /// Say what kind of app a folder holds
+    /// Detect what kind of app is in a directory
     Analyze {
+        /// The app's directory
         path: PathBuf,
+        /// Print the result as JSON
         #[arg(long)]
         json: bool,
     },
-    /// Write an app's Dockerfile, build it, run it, and check that it answers
+    /// Containerize an app: write a Dockerfile, build it, run it, and check that it responds
     Dockerize(DockerizeArguments),
-    /// Do a job from plain language, on your own model
+    /// Have your own LLM do a Docker task that you describe in plain language
     Ask(AskArguments),
-    /// Print a shell's completion script
-    Completions { shell: clap_complete::Shell },
+    /// Print a shell completion script
+    Completions {
+        /// The shell to print it for
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Debug, Args)]
 pub struct DockerizeArguments {
+    /// The app's directory
     pub path: PathBuf,
     /// The port that the app listens on
     #[arg(long, allow_negative_numbers = true)]
     pub port: Option<i64>,
+    /// Stop after this stage, without running the app
     #[arg(long, value_name = "STAGE")]
     pub stop_after: Option<Stage>,
-    /// The image's name [default: dtool-FOLDER]
+    /// The image name [default: "dtool-" and the directory's name]
     #[arg(long)]
     pub tag: Option<String>,
-    /// The container's name [default: dtool-FOLDER]
+    /// The container name [default: "dtool-" and the directory's name]
     #[arg(long)]
     pub name: Option<String>,
+    /// The base image to use in the Dockerfile
     #[arg(long, value_name = "IMAGE")]
     pub base_image: Option<String>,
-    /// A header for the Dockerfile
+    /// A copyright notice for the top of the Dockerfile
     #[arg(long, value_name = "TEXT")]
     pub copyright: Option<String>,
+    /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
 }
 
 #[derive(Debug, Args)]
 pub struct AskArguments {
+    /// The task or question, in quotes
     pub text: String,
-    /// An OpenAI-compatible endpoint, such as http://localhost:11434/v1. A key is read from OPENAI_API_KEY
+    /// The URL of an OpenAI-compatible API, such as http://localhost:11434/v1. The API key is read from OPENAI_API_KEY
     #[arg(
         long,
         value_name = "URL",
@@ -188,12 +203,13 @@ pub struct AskArguments {
         hide_env_values = true
     )]
     pub base_url: Option<String>,
+    /// The model to use
     #[arg(long, env = "OPENAI_MODEL", default_value = DEFAULT_MODEL)]
     pub model: String,
-    /// Stop after this many turns of the model
+    /// Stop after this many responses from the model
     #[arg(long, value_name = "N", default_value_t = 10)]
     pub max_steps: usize,
-    /// How long one turn of the model may take
+    /// How long to wait for each response from the model
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u64).range(1..=86_400))]
     pub timeout: u64,
     /// Print only the final answer

@@ -1,4 +1,6 @@
-//! `dtool audit`: a line for each action.
+//! `dtool audit`: prints the audit log, one row for each action.
+//!
+//! A row is `TIME OUTCOME COMMAND [OBJECTS] | allowed by … | DETAIL | UNDO`, without its empty parts.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
@@ -12,138 +14,172 @@ use crate::gate::audit::{Action, AuditLog, Outcome};
 use crate::model::{ObjectKind, short_name};
 use crate::trash::Trash;
 
-/// Past this many of one kind, they are counted.
-const NAMES: usize = 4;
-const MAX_CAUSE_BYTES: usize = 200;
+/// If there are more objects of one kind, a row gives their number and not their names.
+const MAX_NAMES_PER_KIND: usize = 4;
+const MAX_DETAIL_BYTES: usize = 200;
+const SHORT_ID_LENGTH: usize = 12;
 
-/// Prints as it reads, and returns what is left to say.
-/// Needs no policy, so that the record can be read even while the policy file is broken.
-pub fn show(last: Option<usize>) -> Result<String> {
-    let state = UserDirs::of_user().map_err(Error::failed)?.state;
-    let (audit, trash) = (AuditLog::in_state_dir(&state), Trash::in_state_dir(&state));
-    let present = Present {
-        zone: TimeZone::system(),
-        kept: trash.ids().into_iter().collect(),
-        trash,
-    };
-    let (mut out, mut written, mut is_empty) =
-        (io::BufWriter::new(io::stdout().lock()), Ok(()), true);
-    let read = audit.for_each_action(last, |episode| {
-        (written, is_empty) = (writeln!(out, "{}", present.row(&episode)), false);
-        match written {
+/// Prints all actions, or the `last` ones, as it reads them. Returns the text to print afterwards.
+///
+/// It does not load the policy, so that the log can be read even while the policy file is broken.
+pub fn print_log(last: Option<usize>) -> Result<String> {
+    let state_dir = UserDirs::of_user().map_err(Error::failed)?.state;
+    let log = AuditLog::in_state_dir(&state_dir);
+    let formatter = RowFormatter::new(Trash::in_state_dir(&state_dir));
+
+    let mut stdout = io::BufWriter::new(io::stdout().lock());
+    let mut write_result = Ok(());
+    let mut has_rows = false;
+    let read_result = log.for_each_action(last, |action| {
+        has_rows = true;
+        write_result = writeln!(stdout, "{}", formatter.format_row(&action));
+        match write_result {
             Ok(()) => ControlFlow::Continue(()),
             Err(_) => ControlFlow::Break(()),
         }
     });
-    read.map_err(|error| Error::Failed(format!("cannot read {}: {error}", audit.file.display())))?;
-    match written.and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::failed(error)),
-        _ => Ok(text_if(
-            is_empty && last != Some(0),
-            "Nothing has been changed or refused yet.",
-        )),
+    read_result
+        .map_err(|error| Error::Failed(format!("cannot read {}: {error}", log.file.display())))?;
+    if let Err(error) = write_result.and_then(|()| stdout.flush())
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        return Err(Error::failed(error));
     }
+
+    let is_log_empty = !has_rows && last != Some(0);
+    Ok(text_if(
+        is_log_empty,
+        "Nothing has been changed or refused yet.",
+    ))
 }
 
-/// What a line takes from now, and not from the log.
-struct Present {
-    zone: TimeZone,
+/// Holds what a row needs besides the log: the local time zone, and the current state of the trash.
+struct RowFormatter {
+    time_zone: TimeZone,
     trash: Trash,
-    kept: HashSet<u64>,
+    backup_ids: HashSet<u64>,
 }
 
-impl Present {
-    fn row(
-        &self,
-        Action {
-            entry,
-            outcome: upshot,
-        }: &Action,
-    ) -> String {
-        let (outcome, cause, undo) = match upshot {
+impl RowFormatter {
+    fn new(trash: Trash) -> Self {
+        Self {
+            time_zone: TimeZone::system(),
+            backup_ids: trash.ids().into_iter().collect(),
+            trash,
+        }
+    }
+
+    fn format_row(&self, action: &Action) -> String {
+        let Action { entry, outcome } = action;
+        let label = match outcome {
             Outcome::Unreadable(number) => {
                 return format!("(line {number} of the log cannot be read)");
             }
-            Outcome::Denied(cause) => ("denied".into(), cause.clone(), None),
-            Outcome::Unanswered => ("refused".into(), "not confirmed".into(), None),
-            Outcome::Refused(cause) => ("refused".into(), cause.clone(), None),
-            Outcome::Declined(who) => ("refused".into(), format!("declined by {who}"), None),
-            Outcome::Approved => ("approved".into(), String::new(), None),
-            Outcome::Granted => ("granted".into(), String::new(), None),
-            Outcome::Revoked => ("revoked".into(), String::new(), None),
-            Outcome::Unfinished => ("unfinished".into(), String::new(), None),
-            Outcome::Ended {
-                time,
-                status,
-                report,
-                undo,
-            } => (
-                match status {
-                    Some(0) => "done".into(),
-                    Some(status) => format!("exit {status}"),
-                    None => "ended".into(),
-                },
-                Vec::from_iter(report.iter().flat_map(|it| it.lines())).join("; "),
-                undo.map(|id| self.way_back(id, *time)),
-            ),
+            Outcome::Denied(_) => "denied",
+            Outcome::Unanswered | Outcome::Refused(_) | Outcome::Declined(_) => "refused",
+            Outcome::Approved => "approved",
+            Outcome::Granted => "granted",
+            Outcome::Revoked => "revoked",
+            Outcome::Unfinished => "unfinished",
+            Outcome::Ended { status, .. } => match status {
+                Some(0) => "done",
+                Some(status) => &format!("exit {status}"),
+                None => "ended",
+            },
         };
-        let time = match entry.time.parse::<Timestamp>() {
-            Ok(time) => self
-                .zone
-                .to_datetime(time)
-                .strftime("%Y-%m-%d %H:%M:%S")
-                .to_string(),
-            Err(_) => format!("{:19}", "(no time)"),
-        };
-        let targets = Vec::from_iter(entry.targets.iter().map(|it| ListedTarget::of(it)));
-        let command = with_names(&entry.command, &targets);
+        let time = self.format_time(&entry.time);
         let host = text_if(entry.host != LOCAL, format!("on {}: ", entry.host));
-        let mut row = format!(
-            "{time} {outcome:10} {host}{command}{}",
-            unnamed(&targets, &command)
-        );
-        let notes = [
-            entry.by.as_ref().map(|by| format!("allowed by {by}")),
-            Some(truncate(&with_names(&cause, &targets), MAX_CAUSE_BYTES)),
-            undo,
-        ];
-        for note in notes.iter().flatten().filter(|it| !it.is_empty()) {
-            row.extend([" | ", note]);
+        let targets: Vec<Target<'_>> = entry
+            .targets
+            .iter()
+            .map(|text| Target::parse(text))
+            .collect();
+        let command = replace_ids(&entry.command, &targets);
+        let other_targets = list_unnamed_targets(&targets, &command);
+        let mut row = format!("{time} {label:10} {host}{command}{other_targets}");
+
+        let approver = entry.by.as_ref().map(|by| format!("allowed by {by}"));
+        let detail = replace_ids(&outcome_detail(outcome), &targets);
+        let detail = truncate(&detail, MAX_DETAIL_BYTES);
+        let undo = match outcome {
+            Outcome::Ended { time, undo, .. } => undo.map(|id| self.describe_undo(id, *time)),
+            _ => None,
+        };
+        for note in [approver, Some(detail), undo].into_iter().flatten() {
+            if !note.is_empty() {
+                row.push_str(" | ");
+                row.push_str(&note);
+            }
         }
         one_line(&row).replace('\t', r"\t")
     }
 
-    fn way_back(&self, id: u64, ended: Option<i64>) -> String {
-        match self.kept.contains(&id).then(|| self.trash.backup(id)) {
-            // Numbers start again once the trash's folder is deleted, so a later bundle is another step's.
-            Some(Ok(bundle)) if Some(bundle.time) <= ended => match bundle.is_undone {
-                true => "undone".into(),
-                false => format!("dtool undo {id}"),
-            },
-            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => {
-                format!("{id} in the trash cannot be read")
-            }
-            _ => "undo expired".into(),
+    fn format_time(&self, logged_time: &str) -> String {
+        let Ok(timestamp) = logged_time.parse::<Timestamp>() else {
+            // As wide as a time, so that the columns stay aligned.
+            return format!("{:19}", "(no time)");
+        };
+        let local_time = self.time_zone.to_datetime(timestamp);
+        local_time.strftime("%Y-%m-%d %H:%M:%S").to_string()
+    }
+
+    /// Returns the command that undoes an action, or why there is none. `ended_at` is in Unix seconds.
+    fn describe_undo(&self, backup_id: u64, ended_at: Option<i64>) -> String {
+        const EXPIRED: &str = "undo expired";
+        if !self.backup_ids.contains(&backup_id) {
+            return EXPIRED.into();
+        }
+        let backup = match self.trash.backup(backup_id) {
+            Ok(backup) => backup,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return EXPIRED.into(),
+            Err(_) => return format!("{backup_id} in the trash cannot be read"),
+        };
+        // IDs start again once the trash directory is deleted, so a later backup is another action's.
+        let belongs_to_action = ended_at.is_some_and(|ended_at| backup.time <= ended_at);
+        if !belongs_to_action {
+            EXPIRED.into()
+        } else if backup.is_undone {
+            "undone".into()
+        } else {
+            format!("dtool undo {backup_id}")
         }
     }
 }
 
-/// An object as the log lists it: `kind name id`. An image may have several names.
-struct ListedTarget<'a> {
+/// Returns why an action was refused or failed, or an empty string.
+fn outcome_detail(outcome: &Outcome) -> String {
+    match outcome {
+        Outcome::Denied(cause) | Outcome::Refused(cause) => cause.clone(),
+        Outcome::Unanswered => "not confirmed".into(),
+        Outcome::Declined(who) => format!("declined by {who}"),
+        Outcome::Ended {
+            report: Some(report),
+            ..
+        } => report.lines().collect::<Vec<_>>().join("; "),
+        _ => String::new(),
+    }
+}
+
+/// An object that an action affects.
+struct Target<'a> {
     kind: &'a str,
+    /// An image may have several names, which are separated by spaces.
     name: &'a str,
     id: &'a str,
 }
 
-impl<'a> ListedTarget<'a> {
-    fn of(text: &'a str) -> Self {
-        let (title, id) = text.rsplit_once(' ').unwrap_or((text, ""));
-        let cache = ObjectKind::BuildCache.to_string();
-        let parts = match title.starts_with(&cache) {
-            true => title.split_at_checked(cache.len()),
-            false => title.split_once(' '),
+impl<'a> Target<'a> {
+    /// Parses the format in which the log stores an object: `KIND NAME ID`.
+    fn parse(text: &'a str) -> Self {
+        let (kind_and_name, id) = text.rsplit_once(' ').unwrap_or((text, ""));
+        // This is the only kind that has a space in it.
+        let build_cache = ObjectKind::BuildCache.to_string();
+        let parts = if kind_and_name.starts_with(&build_cache) {
+            kind_and_name.split_at_checked(build_cache.len())
+        } else {
+            kind_and_name.split_once(' ')
         };
-        let (kind, name) = parts.unwrap_or(("object", title));
+        let (kind, name) = parts.unwrap_or(("object", kind_and_name));
         Self {
             kind,
             name: short_name(name.trim()),
@@ -152,29 +188,50 @@ impl<'a> ListedTarget<'a> {
     }
 }
 
-/// Each word that is an ID becomes its object's name, or else the short ID.
-fn with_names(text: &str, targets: &[ListedTarget<'_>]) -> String {
-    let named = |word| {
-        let digits = str::trim_start_matches(word, "sha256:");
-        let is_id = digits.len() >= 12 && digits.bytes().all(|it| it.is_ascii_hexdigit());
-        let target = is_id.then(|| targets.iter().find(|it| it.id.starts_with(digits)));
-        let name = target.flatten().map(|it| it.name);
-        (name.filter(|it| !it.contains(' '))).unwrap_or_else(|| short_name(word))
-    };
-    Vec::from_iter(text.split(' ').map(named)).join(" ")
+/// Replaces each ID in `text` with the name of its object, or else with the short ID.
+fn replace_ids(text: &str, targets: &[Target<'_>]) -> String {
+    let words: Vec<&str> = text
+        .split(' ')
+        .map(|word| name_for_id(word, targets).unwrap_or_else(|| short_name(word)))
+        .collect();
+    words.join(" ")
 }
 
-/// The objects at stake that the command does not name, in brackets.
-fn unnamed(targets: &[ListedTarget<'_>], command: &str) -> String {
-    let words = HashSet::<&str>::from_iter(command.split(' ').filter(|_| !targets.is_empty()));
-    let mut by_kind = BTreeMap::<&str, Vec<&str>>::new();
-    for it in targets.iter().filter(|it| !words.contains(it.name)) {
-        by_kind.entry(it.kind).or_default().push(it.name);
+/// Returns the name of the target whose ID is `word`. Returns `None` for a target with several names.
+fn name_for_id<'a>(word: &str, targets: &[Target<'a>]) -> Option<&'a str> {
+    let digits = word.trim_start_matches("sha256:");
+    if digits.len() < SHORT_ID_LENGTH || !digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return None;
     }
-    let phrase = |(kind, names): (&str, Vec<&str>)| match names.len() > NAMES {
-        true => plural(names.len(), kind),
-        false => format!("{kind} {}", names.join(" ")),
-    };
-    let phrases = Vec::from_iter(by_kind.into_iter().map(phrase));
-    text_if(!phrases.is_empty(), format!(" [{}]", phrases.join(", ")))
+    let target = targets
+        .iter()
+        .find(|target| target.id.starts_with(digits))?;
+    (!target.name.contains(' ')).then_some(target.name)
+}
+
+/// Lists in brackets the targets that the command does not name. Returns an empty string if there are none.
+fn list_unnamed_targets(targets: &[Target<'_>], command: &str) -> String {
+    if targets.is_empty() {
+        return String::new();
+    }
+    let arguments: HashSet<&str> = command.split(' ').collect();
+    let mut names_by_kind = BTreeMap::<&str, Vec<&str>>::new();
+    for target in targets {
+        if !arguments.contains(target.name) {
+            names_by_kind
+                .entry(target.kind)
+                .or_default()
+                .push(target.name);
+        }
+    }
+
+    let mut groups = Vec::new();
+    for (kind, names) in names_by_kind {
+        if names.len() > MAX_NAMES_PER_KIND {
+            groups.push(plural(names.len(), kind));
+        } else {
+            groups.push(format!("{kind} {}", names.join(" ")));
+        }
+    }
+    text_if(!groups.is_empty(), format!(" [{}]", groups.join(", ")))
 }

@@ -1,5 +1,6 @@
-//! What each of dtool's own commands does.
+//! Runs each of dtool's own subcommands.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,23 +8,20 @@ use std::time::Duration;
 use clap::CommandFactory;
 
 use super::args::{Arguments, AskArguments, Command, DockerizeArguments};
-use super::{approvals, audit, doctor, trash};
+use super::{approve, audit, doctor, plain_lines, stored_approvals, trash};
 use crate::base::{Error, Result, join_lines, join_words, one_line, plain_line};
 use crate::dockerize::Dockerize;
 use crate::frontend::ask::{Agent, Endpoint, Step};
 use crate::frontend::shim::mark::Mark;
 use crate::frontend::shim::shell;
-use crate::frontend::terminal::until_interrupted;
-use crate::frontend::{clients, terminal, worker};
+use crate::frontend::{clients, mcp, terminal, worker};
 use crate::job::Reply;
 use crate::render::trash::overview;
 use crate::session::{Dtool, Request, Settings, existing_dir};
 use crate::syntax::quote;
+use crate::text::mask::Masker;
 
-fn done(text: String) -> Reply {
-    Reply { text, status: 0 }
-}
-
+/// Runs a subcommand, and returns what to print and the exit status.
 pub fn run(arguments: Arguments) -> Result<Reply> {
     let settings = Settings {
         policy: arguments.policy,
@@ -31,149 +29,163 @@ pub fn run(arguments: Arguments) -> Result<Reply> {
         ssh_config: arguments.ssh_config,
         binary: clients::binary::as_started(),
     };
-    // These come before each of an agent's commands, and need no runtime.
+    // `hook` and `shell` run before each of an agent's commands, so they save the start of a runtime.
     match arguments.command {
-        Command::Hook { client } => Ok(done(clients::hook::answer(client, &settings)?)),
+        Command::Hook { client } => clients::hook::answer(client, &settings).map(success),
         Command::Shell {
             mark: Some(pid), ..
-        } => Ok(done(shell::mark(pid, &settings))),
+        } => Ok(success(shell::mark(pid, &settings))),
         Command::Shell { line, program, .. } => {
+            // This replaces the process, so it returns only an error.
             match shell::become_shell(&settings, line, program)? {}
         }
-        command => terminal::on_runtime(true, serve(command, settings)),
+        command => terminal::on_runtime(true, run_async(command, &settings)),
     }
 }
 
-async fn serve(command: Command, settings: Settings) -> Result<Reply> {
-    let open = || Dtool::open(&settings);
-    Ok(match command {
-        Command::Hook { .. } | Command::Shell { .. } => done(String::new()),
+async fn run_async(command: Command, settings: &Settings) -> Result<Reply> {
+    let open = || Dtool::open(settings);
+    match command {
+        // `run` has handled these.
+        Command::Hook { .. } | Command::Shell { .. } => Ok(success(String::new())),
         Command::Setup {
             client,
             remove: false,
             dry_run,
-        } => done(clients::setup::install(client, dry_run, &settings)?),
+        } => clients::setup::install(client, dry_run, settings).map(success),
         Command::Setup {
-            client, dry_run, ..
-        } => done(clients::setup::remove(client, dry_run)?),
-        Command::Bash { line, .. } if worker::is_needed(&line) => worker::delegate().await?,
+            client,
+            remove: true,
+            dry_run,
+        } => clients::setup::remove(client, dry_run).map(success),
+        Command::Bash { line, .. } if worker::is_needed(&line) => worker::run_in_worker().await,
         Command::Bash { line, host, cwd } => {
-            let cwd = cwd.map(absolute).transpose()?;
-            bash(
-                &open()?,
-                Request {
-                    command: line,
-                    host,
-                    cwd,
-                },
-            )
-            .await?
-        }
-        Command::Undo { id, names } => {
-            let words = ["docker", "undo"].map(String::from).into_iter();
-            let line = quote(Vec::from_iter(words.chain(id).chain(names)));
-            bash(&open()?, Request::line(line)).await?
-        }
-        Command::Trash { id, empty: true } => done(trash::empty(&*open()?, id).await?),
-        Command::Trash { id: Some(id), .. } => {
-            bash(&open()?, Request::line(quote(["docker", "trash", &id]))).await?
-        }
-        Command::Trash { .. } => {
-            let dtool = open()?;
-            done(overview(&dtool.trash(), &dtool.gate.policy))
-        }
-        Command::Check { line, shell } => {
-            let decision = match shell {
-                true => Dtool::open_in_shell(&Mark::fresh(&settings, |folder| folder).settings())?
-                    .check_in_shell(&line),
-                false => open()?.check(&line),
+            let request = Request {
+                command: line,
+                host,
+                cwd: cwd.map(absolute).transpose()?,
             };
-            done(format!(
-                "{}\n{}",
-                decision.verdict,
-                one_line(&crate::text::mask::Masker::default().text(&decision.reason))
-            ))
+            run_line(&open()?, request).await
         }
-        Command::Mcp { http, allow_host } => {
-            let dtool = open()?;
-            let serve = async {
-                match http {
-                    Some(address) => {
-                        crate::frontend::mcp::http::serve(&dtool, address, &allow_host).await
-                    }
-                    None => crate::frontend::mcp::serve_stdio(&dtool).await,
-                }
-            };
-            let served =
-                tokio::select! { served = serve => served, () = terminal::interrupted() => Ok(()) };
-            dtool.close().await;
-            served.map(|()| done(String::new()))?
-        }
-        Command::Approve { list: true, .. } => done(approvals::list(&open()?.gate)),
+        Command::Undo { id, names } => run_line(&open()?, undo_request(id, names)).await,
+        Command::Trash { id, empty } => run_trash(&open()?, id, empty).await,
+        Command::Check { line, shell } => check(settings, &line, shell).map(success),
+        Command::Mcp { http, allow_host } => serve_mcp(&open()?, http, &allow_host).await,
+        Command::Approve { list: true, .. } => Ok(success(stored_approvals::list(&open()?.gate))),
         Command::Approve {
             revoke: Some(names),
             ..
-        } => done(approvals::revoke(&open()?.gate, &names)?),
-        Command::Approve { watch, .. } => done(terminal::approve(&*open()?, watch)?),
-        Command::Audit { last } => done(audit::show(last)?),
-        Command::Policy => done(open()?.gate.policy.to_string()),
-        Command::Doctor => doctor::doctor(&settings).await,
-        Command::Hosts => {
-            let states = open()?.host_states().await.into_iter();
-            done(join_lines(
-                states.map(|(host, state)| join_words([host, state])),
-            ))
+        } => stored_approvals::revoke(&open()?.gate, &names).map(success),
+        Command::Approve { watch: true, .. } => {
+            approve::watch(&open()?.gate)?;
+            Ok(success(String::new()))
         }
-        Command::Analyze { path, json } => {
-            done(analyze(&*open()?, &path, !settings.roots.is_empty(), json)?)
-        }
-        Command::Dockerize(arguments) => {
-            let (dtool, request) = (open()?, dockerize_request(arguments)?);
-            until_interrupted(&dtool, async {
-                Ok(terminal::attend(dtool.session().dockerize(request)).await)
-            })
-            .await?
-        }
+        Command::Approve { .. } => approve::answer_waiting(&open()?.gate).map(success),
+        Command::Audit { last } => audit::print_log(last).map(success),
+        Command::Policy => Ok(success(open()?.gate.policy.to_string())),
+        Command::Doctor => Ok(doctor::diagnose(settings).await),
+        Command::Hosts => list_hosts(settings).await.map(success),
+        Command::Analyze { path, json } => analyze(settings, &path, json).map(success),
+        Command::Dockerize(arguments) => dockerize(&open()?, arguments).await,
         Command::Ask(arguments) => {
             let dtool = open()?;
-            until_interrupted(&dtool, ask(&dtool, arguments)).await?
+            terminal::until_interrupted(&dtool, ask(&dtool, arguments)).await
         }
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "dtool", &mut script);
-            done(String::from_utf8_lossy(&script).into_owned())
-        }
-    })
+        Command::Completions { shell } => Ok(success(completion_script(shell))),
+    }
 }
 
-async fn bash(dtool: &Arc<Dtool>, request: Request) -> Result<Reply> {
-    let job = dtool.session().for_a_shell().bash(request);
-    let reply = until_interrupted(dtool, async { Ok(terminal::attend(job).await) }).await?;
-    Ok(worker::deliver(dtool, reply).await)
+fn success(text: String) -> Reply {
+    Reply { text, status: 0 }
 }
 
 fn absolute(path: PathBuf) -> Result<PathBuf> {
     std::path::absolute(path).map_err(Error::failed)
 }
 
-/// A person may analyze any folder, unless they have set roots themselves.
-fn analyze(dtool: &Dtool, path: &Path, has_given_roots: bool, json: bool) -> Result<String> {
-    let folder = existing_dir(path)?;
-    let boundary = match crate::dockerize::root_of(dtool, &folder) {
-        Err(_) if !has_given_roots => &folder,
-        root => root?,
+async fn run_line(dtool: &Arc<Dtool>, request: Request) -> Result<Reply> {
+    let job = dtool.session().for_a_shell().bash(request);
+    let work = async { Ok(terminal::run_interactively(job).await) };
+    let reply = terminal::until_interrupted(dtool, work).await?;
+    Ok(worker::send_reply_and_wait(dtool, reply).await)
+}
+
+fn undo_request(id: Option<String>, names: Vec<String>) -> Request {
+    let mut argv = vec!["docker".to_owned(), "undo".to_owned()];
+    argv.extend(id);
+    argv.extend(names);
+    Request::line(quote(argv))
+}
+
+async fn run_trash(dtool: &Arc<Dtool>, id: Option<String>, empty: bool) -> Result<Reply> {
+    if empty {
+        return trash::empty(dtool, id).await.map(success);
+    }
+    match id {
+        Some(id) => run_line(dtool, Request::line(quote(["docker", "trash", &id]))).await,
+        None => Ok(success(overview(&dtool.trash(), &dtool.gate.policy))),
+    }
+}
+
+/// Returns the policy's verdict on a line, and below it the reason.
+fn check(settings: &Settings, line: &str, as_shell_line: bool) -> Result<String> {
+    let decision = if as_shell_line {
+        let shell_settings = Mark::fresh(settings, |cwd| cwd).settings();
+        Dtool::open_in_shell(&shell_settings)?.check_in_shell(line)
+    } else {
+        Dtool::open(settings)?.check(line)
     };
-    let analysis =
-        crate::dockerize::app::analyze(&folder, boundary, None).map_err(Error::failed)?;
-    if json {
+    let reason = one_line(&Masker::default().text(&decision.reason));
+    Ok(format!("{}\n{reason}", decision.verdict))
+}
+
+async fn serve_mcp(
+    dtool: &Arc<Dtool>,
+    http_address: Option<SocketAddr>,
+    allowed_hosts: &[String],
+) -> Result<Reply> {
+    let server = async {
+        match http_address {
+            Some(address) => mcp::http::serve(dtool, address, allowed_hosts).await,
+            None => mcp::serve_stdio(dtool).await,
+        }
+    };
+    let result = tokio::select! {
+        result = server => result,
+        () = terminal::interrupted() => Ok(()),
+    };
+    dtool.close().await;
+    result?;
+    Ok(success(String::new()))
+}
+
+async fn list_hosts(settings: &Settings) -> Result<String> {
+    let states = Dtool::open(settings)?.host_states().await;
+    let rows = states
+        .into_iter()
+        .map(|(host, state)| join_words([host, state]));
+    Ok(join_lines(rows))
+}
+
+fn analyze(settings: &Settings, path: &Path, as_json: bool) -> Result<String> {
+    let dtool = Dtool::open(settings)?;
+    let dir = existing_dir(path)?;
+    let root = match crate::dockerize::root_of(&dtool, &dir) {
+        Ok(root) => root,
+        // The user may analyze any directory, unless they have set the roots themselves.
+        Err(_) if settings.roots.is_empty() => &dir,
+        Err(error) => return Err(error),
+    };
+    let analysis = crate::dockerize::app::analyze(&dir, root, None).map_err(Error::failed)?;
+    if as_json {
         serde_json::to_string(&analysis).map_err(Error::failed)
     } else {
         Ok(analysis.to_string())
     }
 }
 
-fn dockerize_request(arguments: DockerizeArguments) -> Result<Dockerize> {
-    Ok(Dockerize {
+async fn dockerize(dtool: &Arc<Dtool>, arguments: DockerizeArguments) -> Result<Reply> {
+    let request = Dockerize {
         app_path: absolute(arguments.path)?,
         port: arguments.port,
         stop_after: arguments.stop_after,
@@ -183,7 +195,12 @@ fn dockerize_request(arguments: DockerizeArguments) -> Result<Dockerize> {
         base_image: arguments.base_image,
         copyright: arguments.copyright,
         json: arguments.json,
-    })
+    };
+    let work = async {
+        let job = dtool.session().dockerize(request);
+        Ok(terminal::run_interactively(job).await)
+    };
+    terminal::until_interrupted(dtool, work).await
 }
 
 async fn ask(dtool: &Arc<Dtool>, arguments: AskArguments) -> Result<Reply> {
@@ -191,34 +208,45 @@ async fn ask(dtool: &Arc<Dtool>, arguments: AskArguments) -> Result<Reply> {
         .base_url
         .or_else(|| std::env::var("OPENAI_API_BASE").ok())
         .filter(|url| !url.is_empty());
-    let base_url = base_url.ok_or(Error::failed("name an OpenAI-compatible endpoint with --base-url or OPENAI_BASE_URL, such as http://localhost:11434/v1; nothing was sent"))?;
-    let endpoint = Endpoint {
-        base_url,
-        model: arguments.model,
-        api_key: std::env::var("OPENAI_API_KEY").ok(),
-        timeout: Duration::from_secs(arguments.timeout),
+    let Some(base_url) = base_url else {
+        return Err(Error::failed(
+            "name an OpenAI-compatible endpoint with --base-url or OPENAI_BASE_URL, such as http://localhost:11434/v1; nothing was sent",
+        ));
     };
     let agent = Agent {
         session: dtool.session(),
-        endpoint,
+        endpoint: Endpoint {
+            base_url,
+            model: arguments.model,
+            api_key: std::env::var("OPENAI_API_KEY").ok(),
+            timeout: Duration::from_secs(arguments.timeout),
+        },
         max_steps: arguments.max_steps,
     };
     let show = |step: Step<'_>| {
-        let (mark, text) = match step {
-            Step::Thought(text) => ("", text),
-            Step::Call(text) => ("> ", text),
-            Step::Result(text) => ("  ", text),
-        };
-        text.lines()
-            .filter(|_| !arguments.quiet)
-            .for_each(|line| eprintln!("{mark}{}", plain_line(line)));
+        if !arguments.quiet {
+            print_step(step);
+        }
     };
-    let answer = agent.run(&arguments.text, terminal::attend, show).await?;
-    Ok(done(
-        answer
-            .lines()
-            .map(plain_line)
-            .collect::<Vec<_>>()
-            .join("\n"),
-    ))
+    let answer = agent
+        .run(&arguments.text, terminal::run_interactively, show)
+        .await?;
+    Ok(success(plain_lines(&answer)))
+}
+
+fn print_step(step: Step<'_>) {
+    let (prefix, text) = match step {
+        Step::Thought(text) => ("", text),
+        Step::Call(text) => ("> ", text),
+        Step::Result(text) => ("  ", text),
+    };
+    for line in text.lines() {
+        eprintln!("{prefix}{}", plain_line(line));
+    }
+}
+
+fn completion_script(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "dtool", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
 }

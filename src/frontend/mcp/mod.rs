@@ -1,154 +1,154 @@
-//! The MCP server: a thin adapter over `Session`.
+//! The MCP server, which offers a `Session` as two tools and a few resources, over stdio or HTTP.
+//!
+//! How the user is asked for approval depends on the client:
+//!
+//! | The client | The prompt | Module |
+//! |---|---|---|
+//! | has forms, protocol up to 2025-11-25 | is a request from the server | `form_request` |
+//! | has forms, protocol from 2026-07-28 (*stateless*) | is the call's result, and the client repeats the call with the answer | `suspended` |
+//! | has no forms | is left to `dtool approve` | `form_request` |
 
-mod elicit;
-mod form;
-mod hints;
+mod annotations;
+mod bounded_transport;
+mod call_limiter;
+mod elicitation;
+mod form_request;
 pub mod http;
-mod load;
+mod progress;
 mod resources;
+mod suspended;
 mod tickets;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rmcp::model::*;
-use rmcp::service::RequestContext;
+use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::terminal::INTERRUPTED_STATUS;
+use super::tools;
 use crate::base::{Error, Result};
 use crate::job::{Event, Job, Reply};
 use crate::session::{Client, Dtool, Session};
-use elicit::Parked;
-use load::{Bounded, Load};
-use tickets::Tickets;
+use bounded_transport::BoundedTransport;
+use call_limiter::CallLimiter;
+use progress::ProgressReporter;
+use suspended::SuspendedJobs;
+use tickets::TicketIssuer;
+
+const STDIN_BUFFER_BYTES: usize = 64 << 10;
+/// How long calls may go on after the client has closed stdin.
+const SHUTDOWN_DELAY: Duration = Duration::from_secs(2);
 
 type Context = RequestContext<RoleServer>;
-type Handled<T> = std::result::Result<T, ErrorData>;
+type McpResult<T> = std::result::Result<T, ErrorData>;
 
+/// Handles the requests of one client.
 #[derive(Clone)]
-pub struct Server {
+struct Server {
     session: Session,
-    parked: Arc<Parked>,
-    load: Arc<Load>,
-    /// `None` where the server has only one client.
-    tickets: Option<Tickets>,
+    suspended_jobs: Arc<SuspendedJobs>,
+    limiter: Arc<CallLimiter>,
+    /// `None` over stdio, where there is only one client.
+    tickets: Option<TicketIssuer>,
 }
 
+/// Serves one client on stdin and stdout, until it closes stdin.
 pub async fn serve_stdio(dtool: &Arc<Dtool>) -> Result<()> {
     let server = Server {
         session: dtool.session(),
-        parked: Arc::default(),
-        load: Arc::default(),
+        suspended_jobs: Arc::default(),
+        limiter: Arc::default(),
         tickets: None,
     };
-    // The library would let calls run on for a while after the client has gone.
+    // rmcp would let calls run on for a while after the client has gone. So stdin is copied through
+    // a pipe, to notice its end here and cancel them.
     let shutdown = dtool.shutdown.clone();
-    let (mut pipe, input) = tokio::io::duplex(64 << 10);
+    let (mut pipe, input) = tokio::io::duplex(STDIN_BUFFER_BYTES);
     tokio::spawn(async move {
         let _ = tokio::io::copy(&mut tokio::io::stdin(), &mut pipe).await;
         drop(pipe);
-        tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+        tokio::time::sleep(SHUTDOWN_DELAY).await;
         shutdown.cancel();
     });
-    let stream = Bounded::new(AsyncRwTransport::new(input, tokio::io::stdout()));
-    match server.serve(stream).await {
+
+    let transport = BoundedTransport::new(AsyncRwTransport::new(input, tokio::io::stdout()));
+    match server.serve(transport).await {
         Ok(running) => running.waiting().await.map(drop).map_err(Error::failed),
-        Err(rmcp::service::ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(Error::failed(error)),
     }
 }
 
-/// The protocol's types are easier to read as the JSON that they stand for.
-fn message<T: DeserializeOwned>(value: Value) -> Handled<T> {
-    serde_json::from_value(value)
-        .map_err(|error| ErrorData::internal_error(error.to_string(), None))
-}
-
-fn is_stateless(context: &Context) -> bool {
-    context
-        .protocol_version()
-        .is_some_and(|version| !version.has_initialize())
-}
-
-fn tool_result(reply: Reply) -> CallToolResponse {
-    let content = vec![ContentBlock::text(if reply.text.is_empty() {
-        "(no output)".into()
-    } else {
-        reply.text
-    })];
-    if reply.status == 0 {
-        CallToolResult::success(content)
-    } else {
-        CallToolResult::error(content)
-    }
-    .into()
-}
-
-/// One call's progress notifications.
-struct Reporter<'a> {
-    context: &'a Context,
-    started: tokio::time::Instant,
-    steps: f64,
-}
-
-impl<'a> Reporter<'a> {
-    fn new(context: &'a Context) -> Self {
-        Self {
-            context,
-            started: tokio::time::Instant::now(),
-            steps: 0.0,
-        }
-    }
-
-    fn is_heard(&self) -> bool {
-        self.context.meta.get_progress_token().is_some()
-    }
-
-    async fn report(&mut self, text: &str) {
-        if let Some(token) = self.context.meta.get_progress_token() {
-            self.steps += 1.0;
-            let progress = ProgressNotificationParam::new(token, self.steps).with_message(text);
-            // Progress that cannot be sent is no reason to stop the work.
-            let _ = self.context.peer.notify_progress(progress).await;
-        }
-    }
-}
-
 impl Server {
-    /// Present when nothing else tells this request's client from another.
-    fn tickets(&self, context: &Context) -> Option<&Tickets> {
-        self.tickets.as_ref().filter(|_| is_stateless(context))
+    /// Returns the issuer if only a ticket can tell this request's client from another.
+    fn ticket_issuer(&self, context: &Context) -> Option<&TicketIssuer> {
+        let issuer = self.tickets.as_ref()?;
+        is_stateless(context).then_some(issuer)
     }
 
-    /// Relays a job's progress and questions until it is done, or until the client must come back with an answer.
-    async fn drive(
+    fn describe_tool(&self, mut tool: tools::Tool, context: &Context) -> McpResult<Tool> {
+        if self.ticket_issuer(context).is_some() {
+            tool.schema["properties"][tickets::ARGUMENT] = json!({"type": "string"});
+        }
+        from_json(json!({
+            "name": tool.name,
+            "description": tool.description,
+            "inputSchema": tool.schema,
+            "annotations": annotations::for_tool(tool.name, &self.session.dtool.gate.policy),
+        }))
+    }
+
+    fn start_job(&self, call: &CallToolRequestParams, context: &Context) -> McpResult<Job> {
+        let mut arguments = call.arguments.clone().unwrap_or_default();
+        let mut session = self.session.clone();
+        if let Some(issuer) = self.ticket_issuer(context) {
+            let presented = arguments.remove(tickets::ARGUMENT).unwrap_or_default();
+            let ticket = issuer.accept_or_issue(presented.as_str());
+            session = session.serving(Client::Ticketed(ticket));
+        }
+        session
+            .call_tool(&call.name, arguments.into())
+            .ok_or_else(|| {
+                ErrorData::invalid_params("the tools are docker_bash and dockerize", None)
+            })
+    }
+
+    /// Passes on a job's progress and prompts, until it is done or has to be suspended for an answer.
+    async fn run_job(
         &self,
         mut job: Job,
         call: &CallToolRequestParams,
-        mut reporter: Reporter<'_>,
-    ) -> Handled<CallToolResponse> {
+        mut reporter: ProgressReporter<'_>,
+    ) -> McpResult<CallToolResponse> {
         let context = reporter.context;
         loop {
             let Some(event) = context.ct.run_until_cancelled(job.next()).await else {
                 return Ok(tool_result(Reply {
                     text: "cancelled".into(),
-                    status: 130,
+                    status: INTERRUPTED_STATUS,
                 }));
             };
             match event {
                 Event::Done(reply) => return Ok(tool_result(reply)),
                 Event::Progress(text) => reporter.report(&text).await,
-                Event::Question(asking) if !elicit::is_supported(context) => {
-                    form::leave_to_watcher(asking, &mut reporter).await
+                Event::Question(asking) if !elicitation::supports_forms(context) => {
+                    form_request::wait_for_watcher(asking, &mut reporter).await;
                 }
                 Event::Question(mut asking) if is_stateless(context) => {
-                    // With no session there is nowhere to remember an `always`.
-                    asking.question.always.take_if(|_| self.tickets.is_some());
-                    return self.parked.park(job, asking, call);
+                    // Over HTTP, such a client has no session in which to remember an `always`.
+                    if self.tickets.is_some() {
+                        asking.question.always = None;
+                    }
+                    return self.suspended_jobs.suspend(job, asking, call);
                 }
-                Event::Question(asking) => Box::pin(form::ask(asking, &mut reporter)).await?,
+                Event::Question(asking) => {
+                    Box::pin(form_request::ask(asking, &mut reporter)).await?;
+                }
             }
         }
     }
@@ -169,118 +169,114 @@ impl ServerHandler for Server {
         &self,
         _: Option<PaginatedRequestParams>,
         context: Context,
-    ) -> Handled<ListToolsResult> {
-        let tool = |mut tool: crate::frontend::tools::Tool| {
-            if self.tickets(&context).is_some() {
-                tool.schema["properties"][tickets::ARGUMENT] = json!({"type": "string"});
-            }
-            message(json!({
-                "name": tool.name,
-                "description": tool.description,
-                "inputSchema": tool.schema,
-                "annotations": hints::annotations(tool.name, &self.session.dtool.gate.policy),
-            }))
-        };
-        Ok(ListToolsResult::with_all_items(
-            crate::frontend::tools::tools()
-                .into_iter()
-                .map(tool)
-                .collect::<Handled<_>>()?,
-        ))
+    ) -> McpResult<ListToolsResult> {
+        let tools = tools::definitions()
+            .into_iter()
+            .map(|tool| self.describe_tool(tool, &context))
+            .collect::<McpResult<_>>()?;
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(
         &self,
         call: CallToolRequestParams,
         context: Context,
-    ) -> Handled<CallToolResponse> {
-        let reporter = Reporter::new(&context);
-        // An answer resumes a job that has had its turn.
-        let _turn = match call.request_state {
-            Some(_) => None,
-            None => Some(self.load.turn(&context).await?),
-        };
-        let mut arguments = call.arguments.clone().unwrap_or_default();
-        let mut session = self.session.clone();
-        if let Some(tickets) = self.tickets(&context) {
-            let shown = arguments.remove(tickets::ARGUMENT).unwrap_or_default();
-            session = session.serving(Client::Ticketed(tickets.honour(shown.as_str())));
+    ) -> McpResult<CallToolResponse> {
+        let reporter = ProgressReporter::new(&context);
+        // A call that carries an answer resumes a job that the limiter has already admitted.
+        if let Some(handle) = &call.request_state {
+            return match self.suspended_jobs.resume(handle, &call) {
+                Some(job) => self.run_job(job, &call, reporter).await,
+                None => Ok(tool_result(suspended::stale_answer_reply())),
+            };
         }
-        let job = match &call.request_state {
-            Some(state) => match self.parked.resume(state, &call) {
-                Some(job) => job,
-                None => return Ok(tool_result(elicit::stale())),
-            },
-            None => session
-                .call_tool(&call.name, arguments.into())
-                .ok_or_else(|| {
-                    ErrorData::invalid_params("the tools are docker_bash and dockerize", None)
-                })?,
-        };
-        self.drive(job, &call, reporter).await
+        let _permit = self.limiter.acquire(&context).await?;
+        let job = self.start_job(&call, &context)?;
+        self.run_job(job, &call, reporter).await
     }
 
     async fn list_resources(
         &self,
         _: Option<PaginatedRequestParams>,
         _: Context,
-    ) -> Handled<ListResourcesResult> {
-        Ok(ListResourcesResult::with_all_items(message(
-            resources::list(&self.session.dtool),
-        )?))
+    ) -> McpResult<ListResourcesResult> {
+        let resources = from_json(resources::list(&self.session.dtool))?;
+        Ok(ListResourcesResult::with_all_items(resources))
     }
 
     async fn list_resource_templates(
         &self,
         _: Option<PaginatedRequestParams>,
         _: Context,
-    ) -> Handled<ListResourceTemplatesResult> {
-        Ok(ListResourceTemplatesResult::with_all_items(message(
-            resources::templates(),
-        )?))
+    ) -> McpResult<ListResourceTemplatesResult> {
+        let templates = from_json(resources::templates())?;
+        Ok(ListResourceTemplatesResult::with_all_items(templates))
     }
 
     async fn read_resource(
         &self,
         request: ReadResourceRequestParams,
         context: Context,
-    ) -> Handled<ReadResourceResponse> {
-        let _turn = self.load.turn(&context).await?;
+    ) -> McpResult<ReadResourceResponse> {
+        let _permit = self.limiter.acquire(&context).await?;
         let read = Box::pin(resources::read(&self.session, &request.uri));
-        let text = context.ct.run_until_cancelled(read).await;
-        let text =
-            text.unwrap_or(Err(Error::failed("cancelled")))
-                .map_err(|error| match error {
-                    Error::NotFound(cause) => ErrorData::resource_not_found(cause, None),
-                    other => ErrorData::internal_error(other.to_string(), None),
-                })?;
-        Ok(ReadResourceResult::new(message(
-            json!([{"uri": request.uri, "mimeType": "text/plain", "text": text}]),
-        )?)
-        .into())
+        let result = context.ct.run_until_cancelled(read).await;
+        let text = match result.unwrap_or(Err(Error::failed("cancelled"))) {
+            Ok(text) => text,
+            Err(Error::NotFound(cause)) => return Err(ErrorData::resource_not_found(cause, None)),
+            Err(error) => return Err(ErrorData::internal_error(error.to_string(), None)),
+        };
+        let contents = json!([{"uri": request.uri, "mimeType": "text/plain", "text": text}]);
+        Ok(ReadResourceResult::new(from_json(contents)?).into())
     }
 
     async fn complete(
         &self,
         request: CompleteRequestParams,
         context: Context,
-    ) -> Handled<CompleteResult> {
-        let _turn = self.load.turn(&context).await?;
+    ) -> McpResult<CompleteResult> {
+        let _permit = self.limiter.acquire(&context).await?;
         let host = request
             .context
             .as_ref()
-            .and_then(|context| context.arguments.as_ref()?.get("host"));
-        let mut values = resources::names(
-            &self.session.dtool,
-            &request.argument.name,
-            host.map(String::as_str),
-        )
-        .await;
-        values.retain(|name| name.starts_with(&request.argument.value));
+            .and_then(|context| context.arguments.as_ref()?.get("host"))
+            .map(String::as_str);
+        let argument = &request.argument;
+        let mut values =
+            resources::argument_values(&self.session.dtool, &argument.name, host).await;
+        values.retain(|value| value.starts_with(&argument.value));
+
         let total = values.len();
+        let has_more = total > CompletionInfo::MAX_VALUES;
         values.truncate(CompletionInfo::MAX_VALUES);
-        Ok(CompleteResult::new(message(
-            json!({"values": values, "total": total, "hasMore": total > CompletionInfo::MAX_VALUES}),
-        )?))
+        let completion = json!({"values": values, "total": total, "hasMore": has_more});
+        Ok(CompleteResult::new(from_json(completion)?))
+    }
+}
+
+/// Builds one of the protocol's types from JSON, which is easier to read than their constructors.
+fn from_json<T: DeserializeOwned>(value: Value) -> McpResult<T> {
+    serde_json::from_value(value)
+        .map_err(|error| ErrorData::internal_error(error.to_string(), None))
+}
+
+/// Whether the client's protocol version has no `initialize` request, and so no session.
+fn is_stateless(context: &Context) -> bool {
+    context
+        .protocol_version()
+        .is_some_and(|version| !version.has_initialize())
+}
+
+fn tool_result(reply: Reply) -> CallToolResponse {
+    let text = if reply.text.is_empty() {
+        "(no output)".into()
+    } else {
+        reply.text
+    };
+    let content = vec![ContentBlock::text(text)];
+    if reply.status == 0 {
+        CallToolResult::success(content).into()
+    } else {
+        CallToolResult::error(content).into()
     }
 }

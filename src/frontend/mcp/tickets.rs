@@ -1,34 +1,43 @@
-//! A stateless HTTP client has no session to tell it from another. So that `dtool approve` serves
-//! only the client that asked, that client is given a ticket to repeat its call with.
+//! Tickets, which tell stateless HTTP clients apart.
+//!
+//! Such a client has no session. But an approval from `dtool approve` must serve only the client
+//! that asked for it, so that client gets a ticket, and passes it when it repeats the call.
+//!
+//! A ticket is a random serial followed by a signature. So the server need not store tickets, and a
+//! client cannot make one up. Two clients that made up the same ticket would share their approvals.
 
 use crate::base::{byte_prefix, random_id, sha256};
 
+/// The name of the tool argument that holds a ticket.
 pub const ARGUMENT: &str = "ticket";
-const HALF: usize = 16;
+const SERIAL_LENGTH: usize = 16;
+const SIGNATURE_LENGTH: usize = 16;
 
-/// A ticket is a random serial and its seal, so none need be stored and none can be made up.
-/// Two clients that each made up the same one would share their approvals.
 #[derive(Clone)]
-pub struct Tickets {
-    key: String,
+pub struct TicketIssuer {
+    secret_key: String,
 }
 
-impl Tickets {
+impl TicketIssuer {
     pub fn new() -> Self {
-        Self { key: random_id() }
+        Self {
+            secret_key: random_id(),
+        }
     }
 
-    /// The ticket that was shown if it is one of ours, and else a new one.
-    pub fn honour(&self, shown: Option<&str>) -> String {
-        shown
-            .filter(|ticket| self.sealed(ticket) == *ticket)
-            .map_or_else(|| self.sealed(&random_id()), str::to_owned)
+    /// Returns the ticket that the client presents if this server issued it, and otherwise a new one.
+    pub fn accept_or_issue(&self, presented: Option<&str>) -> String {
+        match presented {
+            Some(ticket) if self.sign(ticket) == ticket => ticket.to_owned(),
+            _ => self.sign(&random_id()),
+        }
     }
 
-    fn sealed(&self, text: &str) -> String {
-        let serial = byte_prefix(text, HALF);
-        let seal = sha256(&format!("{}{serial}", self.key));
-        format!("{serial}{}", byte_prefix(&seal, HALF))
+    /// Returns the valid ticket whose serial is the start of `text`.
+    fn sign(&self, text: &str) -> String {
+        let serial = byte_prefix(text, SERIAL_LENGTH);
+        let signature = sha256(&format!("{}{serial}", self.secret_key));
+        format!("{serial}{}", byte_prefix(&signature, SIGNATURE_LENGTH))
     }
 }
 
@@ -37,12 +46,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_ticket_from_this_server_is_honoured() {
-        let tickets = Tickets::new();
-        let own = tickets.honour(None);
-        assert_eq!(tickets.honour(Some(&own)), own);
-        for other in ["", "1", &Tickets::new().honour(None)] {
-            assert_ne!(tickets.honour(Some(other)), other);
+    fn only_a_ticket_from_this_server_is_accepted() {
+        let issuer = TicketIssuer::new();
+        let own = issuer.accept_or_issue(None);
+        assert_eq!(issuer.accept_or_issue(Some(&own)), own);
+        for other in ["", "1", &TicketIssuer::new().accept_or_issue(None)] {
+            assert_ne!(issuer.accept_or_issue(Some(other)), other);
         }
     }
 }
