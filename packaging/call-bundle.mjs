@@ -15,7 +15,7 @@ const { command, args, env } = await mcpb.getMcpConfigForManifest({
   pathSeparator: "/",
 });
 
-// A desktop program has no working folder, and few variables.
+// A desktop program has no working directory, and few variables.
 const server = spawn(command, args, {
   cwd: "/",
   env: { HOME: process.env.HOME, PATH: "/usr/bin:/bin", ...env },

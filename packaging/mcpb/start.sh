@@ -12,8 +12,8 @@ case ${ENGINE_ADDRESS-} in
 *) export DOCKER_HOST="$ENGINE_ADDRESS" ;;
 esac
 
-for folder; do
-  set -- "$@" "--root=$folder"
+for directory; do
+  set -- "$@" "--root=$directory"
   shift
 done
 exec "$dtool" mcp "$@"

@@ -1,7 +1,5 @@
 //! The manual's examples that need no engine.
 
-use std::path::{Path, PathBuf};
-
 use super::Desk;
 
 #[path = "../support/manual.rs"]
@@ -53,24 +51,44 @@ fn each_check_example_prints_what_it_shows() {
     }
 }
 
+/// Returns the anchor of each heading, as GitHub derives it.
+fn anchors(page: &str) -> Vec<String> {
+    let headings = page.lines().filter(|line| line.starts_with('#'));
+    headings
+        .map(|heading| {
+            let title = heading.trim_start_matches('#').trim().to_lowercase();
+            let is_dropped = |letter: char| !letter.is_alphanumeric() && !" -_".contains(letter);
+            title.replace(is_dropped, "").replace(' ', "-")
+        })
+        .collect()
+}
+
 #[test]
-fn each_link_leads_to_a_file() {
-    let link = regex::Regex::new(r"\]\(([^)#:]+)(#[^)]*)?\)").unwrap();
-    let resolve = |(page, text): &(PathBuf, String)| {
-        link.captures_iter(text)
-            .map(|found| page.with_file_name(&found[1]))
-            .collect::<Vec<_>>()
-    };
-    let targets: Vec<PathBuf> = pages::all().iter().flat_map(resolve).collect();
-    assert!(targets.len() > 5);
-    assert_eq!(
-        targets
-            .iter()
-            .map(PathBuf::as_path)
-            .filter(|target| !target.exists())
-            .collect::<Vec<_>>(),
-        [] as [&Path; 0]
-    );
+fn each_link_leads_to_a_file_and_a_heading() {
+    let link = regex::Regex::new(r"\]\(([^)#:]*)(?:#([^)]+))?\)").unwrap();
+    let mut link_count = 0;
+    let mut broken = Vec::new();
+    for (page, text) in pages::all() {
+        for found in link.captures_iter(&text) {
+            link_count += 1;
+            let target = match &found[1] {
+                "" => page.clone(),
+                path => page.with_file_name(path),
+            };
+            let is_valid = match found.get(2) {
+                Some(anchor) => {
+                    let target_text = std::fs::read_to_string(&target).unwrap_or_default();
+                    anchors(&target_text).contains(&anchor.as_str().to_owned())
+                }
+                None => target.exists(),
+            };
+            if !is_valid {
+                broken.push(format!("{}: {}", page.display(), &found[0]));
+            }
+        }
+    }
+    assert!(link_count > 5);
+    assert!(broken.is_empty(), "{broken:#?}");
 }
 
 #[test]
