@@ -1,5 +1,5 @@
 #!/bin/sh
-# start.sh FOLDER...: serves MCP with those roots. A manifest can pass a list, but no flag before each item.
+# start.sh DIRECTORY...: serves MCP with those roots. A manifest can pass a list, but no flag before each item.
 set -eu
 dtool=${0%/*}/bin/dtool
 

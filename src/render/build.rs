@@ -11,9 +11,6 @@ const MAX_DIGEST_LINES: usize = 80;
 
 const MAX_INSTRUCTION_BYTES: usize = 200;
 
-/// The start of a digest's last line, which says how to read all of the output.
-const PAGING_HINT: &str = "Page or grep:";
-
 struct FailedStep<'a> {
     /// Such as `[2/3] RUN make`.
     instruction: &'a str,
@@ -45,7 +42,6 @@ pub fn is_verdict(line: &str) -> bool {
 
 /// Digests a step's output. Without a `paging_command`, the hint on how to read the rest is dropped.
 fn digest_output(output: &[&str], paging_command: Option<String>) -> String {
-    let can_page = paging_command.is_some();
     let mut digest = Digest::new(Options {
         sources: vec![String::new()],
         command: paging_command.unwrap_or_default(),
@@ -61,11 +57,7 @@ fn digest_output(output: &[&str], paging_command: Option<String>) -> String {
             text,
         });
     }
-    let text = digest.finish();
-    if !can_page && let Some((before_hint, _)) = text.rsplit_once(PAGING_HINT) {
-        return format!("{}\n", before_hint.trim_end());
-    }
-    text
+    digest.finish()
 }
 
 /// Drops the command from a builder's error, since the heading has it already.

@@ -131,9 +131,9 @@ class Model(BaseHTTPRequestHandler):
 assert os.readlink("/proc/self/ns/mnt") != os.readlink(f"/proc/{os.getppid()}/ns/mnt")
 assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
 # An administrator's settings on this machine are no part of the test.
-for folder in ["/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/github-copilot", "/etc/opencode"]:
-    if os.path.isdir(folder):
-        subprocess.run(["mount", "-t", "tmpfs", "lab", folder], check=True)
+for directory in ["/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/github-copilot", "/etc/opencode"]:
+    if os.path.isdir(directory):
+        subprocess.run(["mount", "-t", "tmpfs", "lab", directory], check=True)
 # Codex takes the user's shell from here, and not from SHELL.
 with open("/etc/passwd") as users, tempfile.NamedTemporaryFile("w") as copy:
     copy.write(re.sub(r"(?m)^(root:.*:).*", rf"\1{os.environ['SHELL']}", users.read()))

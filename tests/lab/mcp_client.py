@@ -4,7 +4,7 @@ The script:
 
     era     "legacy": the initialize handshake, where the server sends elicitation requests; or
             "2026-07-28": server/discover, where the client retries after an InputRequiredResult
-    server  {"command": [program, argument...]}, run in this process's folder and environment; or
+    server  {"command": [program, argument...]}, run in this process's directory and environment; or
             {"url": ..., "token": ...} for streamable HTTP
     elicitation   false leaves the capability undeclared (default true)
     steps   a list, each one of

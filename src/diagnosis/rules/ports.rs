@@ -150,11 +150,16 @@ fn explain_local_health_check(
     }
 }
 
+/// The exit code with which `curl -sf` reports an HTTP error.
+const CURL_HTTP_ERROR: i64 = 22;
+
 fn explain_rejected_request(container: &ContainerEvidence, error: &ReportedError) -> Option<Cause> {
-    // An HTTP status from 400 to 405, or the exit code with which `curl -sf` reports an HTTP error.
-    let rejection = pattern!(r"(?-u)\b40[0-5]\b|^exit 22$");
-    if !error.is_active() || !container.log.errors.is_empty() || !rejection.is_match(&error.message)
-    {
+    let last_check = container.inspect.state.health.log.last();
+    let is_silent_http_error = last_check
+        .is_some_and(|check| check.exit_code == CURL_HTTP_ERROR && check.output.trim().is_empty());
+    let names_client_error = pattern!(r"(?-u)\b40[0-5]\b").is_match(&error.message);
+    let is_rejected = is_silent_http_error || names_client_error;
+    if !is_rejected || !error.is_active() || !container.log.errors.is_empty() {
         return None;
     }
     let last_record = container.log.last_record.as_ref();

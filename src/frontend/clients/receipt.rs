@@ -63,7 +63,11 @@ impl Receipt {
         let receipt: Self =
             serde_json::from_str(&text).map_err(|error| unusable_file(&path, error))?;
         if receipt.version != FORMAT_VERSION {
-            return Err(unusable_file(&path, "a later dtool wrote it"));
+            let cause = format!(
+                "it has format version {}, which this dtool cannot read",
+                receipt.version
+            );
+            return Err(unusable_file(&path, cause));
         }
         Ok(Some(receipt))
     }

@@ -176,9 +176,14 @@ impl SetupPlan {
         };
         self.preview.push(format!("{}:", client.product_name()));
         for changed in receipt.files {
+            let was_edited = self.transaction.read(&changed.file)? != changed.after;
             self.revert_file(&changed)?;
             let file = changed.file.display();
-            self.preview.push(format!("  {file} gets back what it had"));
+            self.preview.push(if was_edited {
+                format!("  {file} is restored, except for your edits since setup")
+            } else {
+                format!("  {file} is restored")
+            });
             self.previous_dirs.extend(changed.created_dirs);
         }
         self.transaction.set(&Receipt::path(client)?, None)?;

@@ -8,11 +8,10 @@ use super::{
 impl Invocation {
     /// Whether docker passes its stdin on to a program in a container.
     pub fn forwards_input(&self) -> bool {
-        // compose is interactive by default.
+        // compose is interactive by default, and the last occurrence of a switch counts.
         let is_interactive = if self.verb.is_compose() {
-            self.flags
-                .switch_values(Flag::Interactive)
-                .all(|is_on| is_on)
+            let values = self.flags.switch_values(Flag::Interactive);
+            values.last().unwrap_or(true)
         } else {
             self.flags.has(Flag::Interactive)
         };

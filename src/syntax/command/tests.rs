@@ -33,6 +33,17 @@ fn rebuilds_each_spelling_in_one_form() {
 }
 
 #[test]
+fn the_last_interactive_switch_decides_whether_compose_forwards_input() {
+    let forwards_input = |flags: &str| {
+        let line = format!("docker compose exec {flags} db psql");
+        parse(&line).unwrap().forwards_input()
+    };
+    assert!(forwards_input(""));
+    assert!(forwards_input("--interactive=false --interactive"));
+    assert!(!forwards_input("--interactive --interactive=false"));
+}
+
+#[test]
 fn every_flag_of_every_verb_survives_a_round_trip() {
     for verb in VERBS.iter().filter(|verb| verb.can_be_typed()) {
         for spec in verb.flag_specs() {

@@ -80,7 +80,7 @@ pub struct Options {
     pub prefix: bool,
     /// Whether to show Docker's timestamp on each line.
     pub timestamps: bool,
-    /// The user's command without `-f`, from which the closing hint is built.
+    /// The user's command without `-f`, from which the closing hint is built. If it is empty, there is no hint.
     pub command: String,
     pub max_bytes: usize,
     pub max_lines: usize,

@@ -103,8 +103,11 @@ impl<'a> Layout<'a> {
         prefix
     }
 
-    /// Returns the line that tells the reader how to see the whole log.
+    /// Returns the line that tells the reader how to see the whole log, or nothing if no command shows it.
     pub fn paging_hint(&self) -> String {
+        if self.options.command.is_empty() {
+            return String::new();
+        }
         format!(
             "Page or grep: {} 2>&1 | sed -n '1,{}p'\n",
             self.options.command,
@@ -139,7 +142,11 @@ impl<'a> Layout<'a> {
         if has_uncounted {
             text.push_str(" or uncounted");
         }
-        format!("{text}. {}", self.paging_hint())
+        let hint = self.paging_hint();
+        if hint.is_empty() {
+            return format!("{text}.\n");
+        }
+        format!("{text}. {hint}")
     }
 
     fn truncate_to_limits(&self, text: &str) -> String {

@@ -1,4 +1,4 @@
-"""Writes the scene's three long logs into the folder given. They are the same on every run."""
+"""Writes the scene's three long logs into the directory given. They are the same on every run."""
 
 import json
 import sys

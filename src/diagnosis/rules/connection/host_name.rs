@@ -53,7 +53,10 @@ impl<'a> Connection<'a> {
             return None;
         }
         let entries = &self.network_owner.host_config().extra_hosts;
-        let entry = entries.iter().find(|entry| entry.starts_with(host))?;
+        // An entry is `HOST:ADDRESS` or `HOST=ADDRESS`.
+        let entry = entries
+            .iter()
+            .find(|entry| entry.split([':', '=']).next() == Some(host))?;
         Some(self.cause(
             &format!(", which its extra host {entry} pins to an address that does not answer"),
             "correct or drop that entry",
