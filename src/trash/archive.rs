@@ -1,4 +1,7 @@
-//! Tar files under gzip. Each chunk is a gzip member of its own, which lets several cores share the work.
+//! Writes and verifies the trash's `.tar.gz` files.
+//!
+//! A gzip file may consist of several independent *members*. Each chunk of an archive becomes a
+//! member of its own, so that several threads can compress at once.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -13,87 +16,104 @@ use flate2::Compression;
 use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
 
-use super::members::{TarMember, each_member};
+use super::tar_members::{TarMember, each_member};
 use crate::base::private_file_options;
 
 const CHUNK_BYTES: usize = 256 << 10;
-const CHUNKS_AT_ONCE: usize = 4;
+const MAX_PENDING_CHUNKS: usize = 4;
+/// How much of a chunk is compressed on trial, to see whether it shrinks.
 const SAMPLE_BYTES: usize = 4 << 10;
 
-/// Counts the work of all the copies for one step, and ends them when they must.
+/// The byte counts of all archives of one backup.
+///
+/// Their writers fail once the backup is cancelled or exceeds its limit.
 #[derive(Debug, Default)]
 pub struct CopyProgress {
-    read: AtomicU64,
-    written: AtomicU64,
-    room: u64,
-    is_stopped: AtomicBool,
+    bytes_read: AtomicU64,
+    bytes_written: AtomicU64,
+    max_bytes_written: u64,
+    is_cancelled: AtomicBool,
 }
 
 impl CopyProgress {
-    pub fn new(room: u64) -> Arc<Self> {
+    pub fn new(max_bytes_written: u64) -> Arc<Self> {
         Arc::new(Self {
-            room,
+            max_bytes_written,
             ..Self::default()
         })
     }
 
-    pub fn read(&self) -> u64 {
-        self.read.load(Relaxed)
+    /// Returns the size so far, before compression.
+    pub fn bytes_read(&self) -> u64 {
+        self.bytes_read.load(Relaxed)
     }
 
-    pub fn written(&self) -> u64 {
-        self.written.load(Relaxed)
+    /// Returns the size so far, after compression.
+    pub fn bytes_written(&self) -> u64 {
+        self.bytes_written.load(Relaxed)
     }
 
-    pub fn stop(&self) {
-        self.is_stopped.store(true, Relaxed);
+    pub fn cancel(&self) {
+        self.is_cancelled.store(true, Relaxed);
     }
 
-    fn spend(&self, bytes: usize) -> io::Result<()> {
+    /// Counts bytes that are about to be written. Fails if they must not be.
+    fn count_write(&self, bytes: usize) -> io::Result<()> {
         let bytes = bytes as u64;
-        match self.written.fetch_add(bytes, Relaxed) + bytes {
-            _ if self.is_stopped.load(Relaxed) => Err(io::Error::other("cancelled")),
-            total if total > self.room => Err(io::Error::other("no space in the trash")),
-            _ => Ok(()),
+        let total = self.bytes_written.fetch_add(bytes, Relaxed) + bytes;
+        if self.is_cancelled.load(Relaxed) {
+            return Err(io::Error::other("cancelled"));
         }
+        if total > self.max_bytes_written {
+            return Err(io::Error::other("no space in the trash"));
+        }
+        Ok(())
     }
 }
 
-/// Compresses what is written to it into a new private file.
+/// Compresses its input into a new private file. The file is complete only after `flush`.
 pub struct GzipWriter {
     file: File,
-    meter: Arc<CopyProgress>,
+    progress: Arc<CopyProgress>,
     chunk: Vec<u8>,
-    under_way: VecDeque<JoinHandle<io::Result<Vec<u8>>>>,
+    /// The threads that are compressing earlier chunks, oldest first.
+    pending: VecDeque<JoinHandle<io::Result<Vec<u8>>>>,
 }
 
 impl GzipWriter {
-    pub fn create(path: &Path, meter: Arc<CopyProgress>) -> io::Result<Self> {
+    pub fn create(path: &Path, progress: Arc<CopyProgress>) -> io::Result<Self> {
+        let file = private_file_options()
+            .write(true)
+            .truncate(true)
+            .open(path)?;
         Ok(Self {
-            file: private_file_options()
-                .write(true)
-                .truncate(true)
-                .open(path)?,
-            meter,
+            file,
+            progress,
             chunk: Vec::new(),
-            under_way: VecDeque::new(),
+            pending: VecDeque::new(),
         })
     }
 
-    /// Passes the chunk on, and writes finished ones until only so many are under way.
-    fn advance(&mut self, under_way: usize) -> io::Result<()> {
-        if !self.chunk.is_empty() {
-            let chunk = std::mem::replace(&mut self.chunk, Vec::with_capacity(CHUNK_BYTES));
-            self.under_way
-                .push_back(thread::Builder::new().spawn(move || compressed(&chunk))?);
+    /// Hands the current chunk to a new thread for compression.
+    fn submit_chunk(&mut self) -> io::Result<()> {
+        if self.chunk.is_empty() {
+            return Ok(());
         }
-        while self.under_way.len() > under_way
-            && let Some(oldest) = self.under_way.pop_front()
+        let chunk = std::mem::replace(&mut self.chunk, Vec::with_capacity(CHUNK_BYTES));
+        let worker = thread::Builder::new().spawn(move || compress_chunk(&chunk))?;
+        self.pending.push_back(worker);
+        Ok(())
+    }
+
+    /// Writes compressed chunks in order, until at most `max_pending` are left.
+    fn write_pending(&mut self, max_pending: usize) -> io::Result<()> {
+        while self.pending.len() > max_pending
+            && let Some(oldest) = self.pending.pop_front()
         {
             let member = oldest
                 .join()
                 .map_err(|_| io::Error::other("cannot compress"))??;
-            self.meter.spend(member.len())?;
+            self.progress.count_write(member.len())?;
             self.file.write_all(&member)?;
         }
         Ok(())
@@ -102,68 +122,79 @@ impl GzipWriter {
 
 impl Write for GzipWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let taken = bytes.get(..CHUNK_BYTES - self.chunk.len()).unwrap_or(bytes);
-        self.chunk.extend_from_slice(taken);
-        self.meter.read.fetch_add(taken.len() as u64, Relaxed);
+        let free = CHUNK_BYTES - self.chunk.len();
+        let accepted = bytes.get(..free).unwrap_or(bytes);
+        self.chunk.extend_from_slice(accepted);
+        let count = accepted.len();
+        self.progress.bytes_read.fetch_add(count as u64, Relaxed);
+
         if self.chunk.len() == CHUNK_BYTES {
-            self.advance(CHUNKS_AT_ONCE)?;
+            self.submit_chunk()?;
+            self.write_pending(MAX_PENDING_CHUNKS)?;
         }
-        Ok(taken.len())
+        Ok(count)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.advance(0)
+        self.submit_chunk()?;
+        self.write_pending(0)
     }
 }
 
-/// What is compressed already would take long and only grow.
-fn compressed(chunk: &[u8]) -> io::Result<Vec<u8>> {
+/// Data that is already compressed is stored as it is: compressing it is slow and makes it larger.
+fn compress_chunk(chunk: &[u8]) -> io::Result<Vec<u8>> {
     let middle = chunk.len() / 2;
-    let level = match chunk.get(middle..middle + SAMPLE_BYTES) {
-        Some(sample) if member(sample, Compression::fast())?.len() >= SAMPLE_BYTES => {
-            Compression::none()
-        }
-        _ => Compression::fast(),
-    };
-    member(chunk, level)
+    if let Some(sample) = chunk.get(middle..middle + SAMPLE_BYTES)
+        && gzip(sample, Compression::fast())?.len() >= SAMPLE_BYTES
+    {
+        return gzip(chunk, Compression::none());
+    }
+    gzip(chunk, Compression::fast())
 }
 
-fn member(bytes: &[u8], level: Compression) -> io::Result<Vec<u8>> {
+fn gzip(bytes: &[u8], level: Compression) -> io::Result<Vec<u8>> {
     let mut encoder = GzEncoder::new(Vec::with_capacity(bytes.len() + 1024), level);
     encoder.write_all(bytes)?;
     encoder.finish()
 }
 
-/// For bytes that are to go before those of an archive.
+/// Compresses bytes into a single gzip member, which can be put in front of an archive.
 pub fn in_one_member(bytes: &[u8]) -> io::Result<Vec<u8>> {
-    member(bytes, Compression::fast())
+    gzip(bytes, Compression::fast())
 }
 
-pub(super) fn unpacked(file: impl Read) -> impl Read {
+pub(super) fn decompress(file: impl Read) -> impl Read {
     let decoder = MultiGzDecoder::new(BufReader::with_capacity(CHUNK_BYTES, file));
     BufReader::with_capacity(CHUNK_BYTES, decoder)
 }
 
-/// Has an archive put on the disk, and reads it back to its end. Returns the size of its files and links.
+/// Syncs an archive to disk and reads it to its end. Returns the total size of its files and links.
+///
+/// Fails if the archive is truncated or corrupt.
 pub fn verify_archive(path: &Path) -> io::Result<u64> {
     let file = File::open(path)?;
-    let mut bytes = 0_u64;
-    let count = |member: TarMember, _: &mut dyn Read| {
-        let size = match member.header.entry_type().is_symlink() {
-            true => member.target.as_os_str().len() as u64,
-            false => member.header.entry_size()?,
-        };
-        bytes = bytes.saturating_add(size);
-        Ok(())
-    };
     thread::scope(|scope| {
-        let synced = thread::Builder::new().spawn_scoped(scope, || file.sync_data())?;
-        each_member(unpacked(&file), count)?;
-        synced
-            .join()
-            .map_err(|_| io::Error::other("cannot write"))?
-    })?;
-    Ok(bytes)
+        let sync = thread::Builder::new().spawn_scoped(scope, || file.sync_data())?;
+
+        let mut total = 0_u64;
+        each_member(decompress(&file), |member, _| {
+            total = total.saturating_add(size_on_disk(&member)?);
+            Ok(())
+        })?;
+
+        sync.join()
+            .map_err(|_| io::Error::other("cannot write"))??;
+        Ok(total)
+    })
+}
+
+/// The file system reports the length of a symlink's target as its size, while a tar says zero.
+fn size_on_disk(member: &TarMember) -> io::Result<u64> {
+    if member.header.entry_type().is_symlink() {
+        Ok(member.target.as_os_str().len() as u64)
+    } else {
+        member.header.entry_size()
+    }
 }
 
 #[cfg(test)]
@@ -171,37 +202,39 @@ mod tests {
     use super::*;
 
     fn tar_of(content: &[u8]) -> Vec<u8> {
-        let (mut tar, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+        let mut header = tar::Header::new_gnu();
         header.set_metadata(&Path::new(file!()).metadata().unwrap());
         header.set_size(content.len() as u64);
+
+        let mut tar = tar::Builder::new(Vec::new());
         tar.append_data(&mut header, "file", content).unwrap();
         tar.into_inner().unwrap()
     }
 
-    fn pack(path: &Path, bytes: &[u8], room: u64) -> io::Result<()> {
-        let mut packer = GzipWriter::create(path, CopyProgress::new(room))?;
-        packer.write_all(bytes).and_then(|()| packer.flush())
+    fn write_gzip(path: &Path, bytes: &[u8], max_bytes: u64) -> io::Result<()> {
+        let mut writer = GzipWriter::create(path, CopyProgress::new(max_bytes))?;
+        writer.write_all(bytes)?;
+        writer.flush()
     }
 
     #[test]
-    fn only_a_whole_archive_passes_the_check() {
-        let folder = tempfile::tempdir().unwrap();
-        let (path, tar) = (
-            folder.path().join("a.tar.gz"),
-            tar_of(&b"text ".repeat(200_000)),
-        );
-        pack(&path, &tar, u64::MAX).unwrap();
+    fn only_a_complete_archive_is_verified() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("a.tar.gz");
+        let tar = tar_of(&b"text ".repeat(200_000));
+        write_gzip(&path, &tar, u64::MAX).unwrap();
         assert_eq!(verify_archive(&path).unwrap(), 1_000_000);
 
-        let mut spoiled = std::fs::read(&path).unwrap();
-        let middle = spoiled.len() / 2;
-        spoiled[middle] ^= 1;
-        std::fs::write(&path, spoiled).unwrap();
+        let mut corrupt = std::fs::read(&path).unwrap();
+        let middle = corrupt.len() / 2;
+        corrupt[middle] ^= 1;
+        std::fs::write(&path, corrupt).unwrap();
         assert!(verify_archive(&path).is_err());
+
         for cut in [1024, 4096] {
-            pack(&path, &tar[..tar.len() - cut], u64::MAX).unwrap();
+            write_gzip(&path, &tar[..tar.len() - cut], u64::MAX).unwrap();
             assert!(verify_archive(&path).is_err(), "{cut}");
         }
-        assert!(pack(&path, &tar, 100).is_err());
+        assert!(write_gzip(&path, &tar, 100).is_err());
     }
 }

@@ -1,19 +1,25 @@
-//! All that was kept for one step: `record.json`, and beside it the files of each article.
+//! One step's backup: a directory with `record.json` and the files of each item.
+//!
+//! [`Backup`] is the content of the record. The names of an item's files all start with its
+//! `file_prefix`. The record stores that prefix, so reading a backup never has to compute it.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::TreeMetadata;
+use super::files::{read_json, read_json_or_default, write_durably};
 use crate::base::byte_prefix;
 use crate::effect::{Asset, AssetKind, AtRisk, Omission};
 
-const VERSION: u64 = 1;
-const RECORD: &str = "record.json";
+const FORMAT_VERSION: u64 = 1;
+const RECORD_FILE: &str = "record.json";
+/// How much of an asset's name goes into its file names.
+const MAX_NAME_BYTES: usize = 100;
 
+/// Everything that was backed up for one step.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Backup {
     #[serde(skip)]
@@ -21,63 +27,65 @@ pub struct Backup {
     #[serde(skip)]
     pub folder: PathBuf,
     version: u64,
-    /// Unix seconds, as is `until`.
+    /// When it was made, in Unix seconds.
+    #[serde(rename = "time")]
     pub time: i64,
+    /// When it expires, in Unix seconds.
+    #[serde(rename = "until")]
     pub until: i64,
-    /// Its address.
+    /// The address of the engine that the step ran on.
     pub engine: String,
     pub cwd: String,
-    /// Masked.
+    /// The step's command line, with secrets masked.
     pub command: String,
     pub is_undone: bool,
+    #[serde(rename = "articles")]
     pub articles: Vec<TrashItem>,
 }
 
+/// One object, directory or file in a backup.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TrashItem {
     #[serde(flatten)]
     pub asset: Asset,
-    /// How the names of its files start.
-    pub stem: String,
-    /// See [`AtRisk::stays`].
+    /// The start of the names of its files, such as `2-volume-shop_pg`.
+    #[serde(rename = "stem")]
+    file_prefix: String,
+    /// The step leaves the object itself in place, and puts only its content at risk.
+    #[serde(rename = "stays")]
     pub stays: bool,
-    /// Its content is in an archive.
+    /// The backup has an archive of its files.
     pub has_files: bool,
     pub was_running: bool,
-    /// How many files of its image a container had deleted.
+    /// For a container, how many files of its image it had deleted.
+    #[serde(rename = "deleted")]
     pub deleted: usize,
-    /// The parts of it that are not in the copy.
+    /// The parts of it that the backup lacks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub omissions: Vec<Omission>,
-    /// Those among its files that were made only for the copy.
+    /// Those of its files that were written only for the backup.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dumps: Vec<Dump>,
 }
 
-/// A file with the memory of a server that otherwise saves none. It is removed once the server has loaded it.
+/// A temporary file with the data of a server that otherwise holds it only in memory.
+///
+/// After a restore, the file is removed as soon as the server has loaded it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Dump {
-    /// The server's name.
+    /// The name of the server's container.
     pub container: String,
+    /// The file's path in that container.
     pub path: String,
 }
 
 impl TrashItem {
-    /// `number` tells it from the others of its bundle.
-    pub fn new(
-        number: usize,
-        AtRisk {
-            asset,
-            object_remains: stays,
-        }: AtRisk,
-    ) -> Self {
-        let name = asset.name.rsplit('/').next().unwrap_or_default();
-        let stem = format!("{number}-{}-{}", asset.kind, byte_prefix(name, 100));
-        let is_odd = |c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c);
+    /// `number` must be unique within the backup, since it makes the item's file names unique.
+    pub fn new(number: usize, target: AtRisk) -> Self {
         Self {
-            stem: stem.replace(is_odd, "-"),
-            asset,
-            stays,
+            file_prefix: file_prefix(number, &target.asset),
+            asset: target.asset,
+            stays: target.object_remains,
             has_files: false,
             was_running: false,
             deleted: 0,
@@ -91,123 +99,181 @@ impl TrashItem {
     }
 }
 
+/// Returns `NUMBER-KIND-NAME`, with only characters that are safe in a file name.
+fn file_prefix(number: usize, asset: &Asset) -> String {
+    let kind = kind_in_file_name(asset.kind);
+    let base_name = asset.name.rsplit('/').next().unwrap_or_default();
+    let prefix = format!("{number}-{kind}-{}", byte_prefix(base_name, MAX_NAME_BYTES));
+
+    let is_unsafe = |c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c);
+    prefix.replace(is_unsafe, "-")
+}
+
+/// These words are part of the stored format. The kind's `Display` is for messages and may change.
+fn kind_in_file_name(kind: AssetKind) -> &'static str {
+    match kind {
+        AssetKind::Folder => "folder",
+        AssetKind::Network => "network",
+        AssetKind::Volume => "volume",
+        AssetKind::DataFolder => "data-folder",
+        AssetKind::Container => "container",
+        AssetKind::File => "file",
+    }
+}
+
 impl Backup {
-    pub(super) fn new(id: u64, folder: PathBuf) -> Self {
+    pub(super) fn new(id: u64, dir: PathBuf) -> Self {
         Self {
             id,
-            folder,
-            version: VERSION,
+            folder: dir,
+            version: FORMAT_VERSION,
             ..Self::default()
         }
     }
 
-    pub(super) fn read(id: u64, folder: PathBuf) -> io::Result<Self> {
+    /// Reads the record in `dir`. Fails if it has another format version.
+    pub(super) fn read(id: u64, dir: PathBuf) -> io::Result<Self> {
         #[derive(Deserialize)]
         struct Head {
             version: u64,
         }
-        let file = folder.join(RECORD);
-        if read_json::<Head>(&file)?.version != VERSION {
+
+        let file = dir.join(RECORD_FILE);
+        if read_json::<Head>(&file)?.version != FORMAT_VERSION {
             return Err(io::Error::other("a later release of dtool made it"));
         }
         Ok(Self {
             id,
-            folder,
+            folder: dir,
             ..read_json(&file)?
         })
     }
 
-    /// What the engine said of it.
-    pub fn settings(&self, article: &TrashItem) -> PathBuf {
-        self.file(article, ".json")
+    /// Returns the path of the item's `inspect` output.
+    pub fn settings(&self, item: &TrashItem) -> PathBuf {
+        self.item_path(item, ".json")
     }
 
-    pub fn content(&self, article: &TrashItem) -> PathBuf {
-        self.file(article, ".tar.gz")
+    /// Returns the path of the archive of the item's files.
+    pub fn content(&self, item: &TrashItem) -> PathBuf {
+        self.item_path(item, ".tar.gz")
     }
 
-    pub fn log(&self, article: &TrashItem) -> PathBuf {
-        self.file(article, ".log")
+    /// Returns the path of the file with a container's last log lines.
+    pub fn log(&self, item: &TrashItem) -> PathBuf {
+        self.item_path(item, ".log")
     }
 
-    /// A container's dump, under its bare name.
-    pub fn memory(&self, article: &TrashItem) -> PathBuf {
-        self.file(article, ".memory.tar.gz")
+    /// Returns the path of the archive that holds a container's [`Dump`] under its base name.
+    pub fn memory(&self, item: &TrashItem) -> PathBuf {
+        self.item_path(item, ".memory.tar.gz")
     }
 
-    /// Exists only where some file has extended attributes or holes.
-    pub fn metadata(&self, article: &TrashItem) -> PathBuf {
-        self.file(article, ".metadata.json")
+    /// Returns the path of the item's [`TreeMetadata`].
+    ///
+    /// It exists only if one of the item's files is sparse or has extended attributes.
+    pub fn metadata_file(&self, item: &TrashItem) -> PathBuf {
+        self.item_path(item, ".metadata.json")
     }
 
-    pub fn read_metadata(&self, article: &TrashItem) -> io::Result<TreeMetadata> {
-        match read_json(&self.metadata(article)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(TreeMetadata::new()),
-            other => other,
-        }
+    /// Returns the path of the copy of a host directory.
+    pub fn tree(&self, item: &TrashItem) -> PathBuf {
+        self.item_path(item, "")
     }
 
-    /// The copy of a folder.
-    pub fn tree(&self, article: &TrashItem) -> PathBuf {
-        self.file(article, "")
+    fn item_path(&self, item: &TrashItem, suffix: &str) -> PathBuf {
+        self.folder.join(format!("{}{suffix}", item.file_prefix))
     }
 
-    fn file(&self, article: &TrashItem, ending: &str) -> PathBuf {
-        self.folder.join(format!("{}{ending}", article.stem))
+    pub fn read_metadata(&self, item: &TrashItem) -> io::Result<TreeMetadata> {
+        read_json_or_default(&self.metadata_file(item))
     }
 
-    pub fn read_settings(&self, article: &TrashItem) -> io::Result<serde_json::Value> {
-        read_json(&self.settings(article))
+    pub fn read_settings(&self, item: &TrashItem) -> io::Result<serde_json::Value> {
+        read_json(&self.settings(item))
     }
 
-    /// From here on the bundle counts, even if the power fails.
+    /// Writes the record, which completes the backup. Once this returns, it survives a power loss.
     pub fn save(&self) -> io::Result<()> {
-        write_durably(&self.folder.join(RECORD), &serde_json::to_vec(self)?)?;
-        let mut folders = self.folder.ancestors().take(2);
-        folders.try_for_each(|folder| File::open(folder)?.sync_all())
-    }
+        write_durably(&self.folder.join(RECORD_FILE), &serde_json::to_vec(self)?)?;
 
-    /// Keeps only these articles, and is gone if there are none.
-    pub fn narrow(&mut self, articles: Vec<TrashItem>) -> io::Result<()> {
-        let all = std::mem::replace(&mut self.articles, articles);
-        if self.articles.is_empty() {
-            return Self::discard(&self.folder);
-        } else if self.articles != all {
-            self.save()?;
-        }
-        for spare in all.iter().filter(|it| !self.articles.contains(it)) {
-            // Not every article has each of them.
-            let files = [
-                self.settings(spare),
-                self.content(spare),
-                self.log(spare),
-                self.memory(spare),
-                self.metadata(spare),
-            ];
-            let _ = (
-                files.map(fs::remove_file),
-                fs::remove_dir_all(self.tree(spare)),
-            );
+        // The record is an entry of the backup's directory, which is an entry of the trash.
+        for dir in self.folder.ancestors().take(2) {
+            File::open(dir)?.sync_all()?;
         }
         Ok(())
     }
 
-    /// The record goes first, so that no half of a bundle passes for a whole.
-    pub(super) fn discard(folder: &Path) -> io::Result<()> {
-        let _ = fs::remove_file(folder.join(RECORD));
-        fs::remove_dir_all(folder)
+    /// Removes all items but these, with their files. Removes the whole backup if none is left.
+    pub fn retain_only(&mut self, items: Vec<TrashItem>) -> io::Result<()> {
+        let previous = std::mem::replace(&mut self.articles, items);
+        if self.articles.is_empty() {
+            return Self::remove_dir(&self.folder);
+        }
+
+        if self.articles != previous {
+            self.save()?;
+        }
+        for item in &previous {
+            if !self.articles.contains(item) {
+                self.remove_files_of(item);
+            }
+        }
+        Ok(())
+    }
+
+    /// Ignores errors, since no item has all of these files.
+    fn remove_files_of(&self, item: &TrashItem) {
+        let files = [
+            self.settings(item),
+            self.content(item),
+            self.log(item),
+            self.memory(item),
+            self.metadata_file(item),
+        ];
+        for file in files {
+            let _ = fs::remove_file(file);
+        }
+        let _ = fs::remove_dir_all(self.tree(item));
+    }
+
+    /// Removes the record first, so that a partly removed backup never looks complete.
+    pub(super) fn remove_dir(dir: &Path) -> io::Result<()> {
+        let _ = fs::remove_file(dir.join(RECORD_FILE));
+        fs::remove_dir_all(dir)
     }
 }
 
-pub(super) fn read_json<T: DeserializeOwned>(file: &Path) -> io::Result<T> {
-    Ok(serde_json::from_slice(&fs::read(file)?)?)
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Whole or not at all, private, and on the disk when this returns.
-pub fn write_durably(file: &Path, content: &[u8]) -> io::Result<()> {
-    let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
-    draft.write_all(content)?;
-    draft.as_file().sync_data()?;
-    draft.persist(file)?;
-    Ok(())
+    fn prefix_of(kind: AssetKind, name: &str) -> String {
+        let asset = Asset::new(kind, "id", name);
+        TrashItem::new(3, asset.content_at_risk()).file_prefix
+    }
+
+    #[test]
+    fn each_kind_has_its_stored_word_in_file_names() {
+        let cases = [
+            (AssetKind::Folder, "/srv/shop", "3-folder-shop"),
+            (AssetKind::Network, "shop_net", "3-network-shop_net"),
+            (AssetKind::Volume, "shop_pg", "3-volume-shop_pg"),
+            (AssetKind::DataFolder, "/srv/data", "3-data-folder-data"),
+            (AssetKind::Container, "shop-db-1", "3-container-shop-db-1"),
+            (AssetKind::File, "web:/etc/app.conf", "3-file-app.conf"),
+        ];
+        for (kind, name, expected) in cases {
+            assert_eq!(prefix_of(kind, name), expected);
+        }
+    }
+
+    #[test]
+    fn file_names_are_short_and_have_only_safe_characters() {
+        let unusual = prefix_of(AssetKind::Folder, "/srv/my café");
+        assert_eq!(unusual, "3-folder-my-caf-");
+
+        let long = prefix_of(AssetKind::Volume, &"a".repeat(300));
+        assert_eq!(long, format!("3-volume-{}", "a".repeat(100)));
+    }
 }

@@ -1,5 +1,7 @@
-//! What a file has beside its content, owner and mode: extended attributes, and holes.
-//! The engine's archives carry neither, so dtool reads and applies them itself where it can see the files.
+//! Backs up and restores extended attributes and the holes of sparse files.
+//!
+//! The engine's archives carry neither, so dtool reads and applies them itself where it has direct
+//! access to the files.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -13,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use super::stored_path::StoredPath;
 
-/// The other attributes are labels that the system gives to a file by itself.
-const KEPT_ATTRIBUTES: [&str; 4] = [
+/// The attributes to back up. The others are labels that the system assigns by itself.
+const ATTRIBUTE_PREFIXES: [&str; 4] = [
     "user.",
     "trusted.",
     "system.posix_acl_",
@@ -22,6 +24,7 @@ const KEPT_ATTRIBUTES: [&str; 4] = [
 ];
 const BLOCK_BYTES: u64 = 4096;
 
+/// What a file has besides its content, owner and mode.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FileMetadata {
@@ -32,11 +35,11 @@ pub struct FileMetadata {
     is_sparse: bool,
 }
 
-/// By path from some folder. A file that has nothing to record is left out.
+/// The metadata of a directory's files, by relative path. Files that have none are left out.
 pub type TreeMetadata = BTreeMap<StoredPath, FileMetadata>;
 
 impl FileMetadata {
-    /// `None` for a file that has neither attributes nor holes. Links are not followed.
+    /// Returns `None` for a file that has neither attributes nor holes. Does not follow symlinks.
     pub fn read(path: &Path) -> io::Result<Option<Self>> {
         let file = path.symlink_metadata()?;
         let unallocated = file.len().saturating_sub(file.blocks().saturating_mul(512));
@@ -47,23 +50,20 @@ impl FileMetadata {
         Ok((metadata != Self::default()).then_some(metadata))
     }
 
-    /// Fails unless all of the folder can be read.
-    pub fn read_tree(folder: &Path) -> io::Result<TreeMetadata> {
+    /// Reads the metadata of everything under `dir`. Fails if any part cannot be read.
+    pub fn read_tree(dir: &Path) -> io::Result<TreeMetadata> {
         let mut tree = TreeMetadata::new();
-        for entry in walkdir::WalkDir::new(folder) {
+        for entry in walkdir::WalkDir::new(dir) {
             let entry = entry.map_err(io::Error::other)?;
             if let Some(metadata) = Self::read(entry.path())? {
-                let path = entry
-                    .path()
-                    .strip_prefix(folder)
-                    .map_err(io::Error::other)?;
+                let path = entry.path().strip_prefix(dir).map_err(io::Error::other)?;
                 tree.insert(StoredPath(path.into()), metadata);
             }
         }
         Ok(tree)
     }
 
-    /// Never changes the file's content or its time of modification.
+    /// Applies the metadata to a file, without changing its content or its modification time.
     pub fn apply(&self, path: &Path) -> io::Result<()> {
         if self.is_sparse && path.symlink_metadata()?.is_file() {
             let file = fs::OpenOptions::new().read(true).write(true).open(path)?;
@@ -71,6 +71,7 @@ impl FileMetadata {
             punch_holes(&file)?;
             file.set_modified(modified)?;
         }
+
         for (name, value) in &self.attributes {
             let value = hex::decode(value).map_err(io::Error::other)?;
             lsetxattr(path, name, &value, XattrFlags::empty())?;
@@ -86,8 +87,12 @@ fn read_attributes(path: &Path) -> io::Result<BTreeMap<String, String>> {
         size => vec![0; size?],
     };
     llistxattr(path, &mut names)?;
+
     for name in names.split(|byte| *byte == 0).flat_map(str::from_utf8) {
-        if KEPT_ATTRIBUTES.iter().any(|start| name.starts_with(start)) {
+        if ATTRIBUTE_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+        {
             let mut value = vec![0; lgetxattr_query(path, name)?];
             lgetxattr(path, name, &mut value)?;
             attributes.insert(name.into(), hex::encode(value));
@@ -111,6 +116,7 @@ fn punch_holes(file: &File) -> io::Result<()> {
         let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
         fallocate(file, flags, start, end - start)
     };
+
     let mut reader = io::BufReader::with_capacity(256 << 10, file);
     let mut block = ZEROS;
     let mut hole_start = 0;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use percent_encoding::{CONTROLS, percent_decode_str, percent_encode};
 use serde::{Deserialize, Serialize};
 
-/// A path in JSON, which cannot hold every byte as it is.
+/// A path that is percent-encoded in JSON, since a path need not be valid UTF-8.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub struct StoredPath(pub PathBuf);

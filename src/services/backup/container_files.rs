@@ -1,4 +1,7 @@
-//! What a container has of its own: the files that it changed, and the end of its log.
+//! Backs up a container's writable layer and the end of its log.
+//!
+//! `docker diff` lists the changed paths. Those are downloaded with a few requests, each of which
+//! may also return unchanged files, and the changed ones are filtered into a single archive.
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::io::{self, Read, Write};
@@ -9,123 +12,143 @@ use std::time::Duration;
 use tokio::io::AsyncRead;
 use tokio_util::io::SyncIoBridge;
 
-use super::create::BackupWriter;
-use crate::base::{Error, Result, optional, run_blocking};
+use super::writer::BackupWriter;
+use crate::base::{Error, Result, byte_prefix, optional, run_blocking};
 use crate::engine::{Engine, LogSource, Query};
 use crate::model::{Container, FileChange};
 use crate::services::sizing::precious;
 use crate::trash::{GzipWriter, TarMember, TrashItem, each_member, write_durably};
 
-/// The user has said yes by now, and a slow engine must not void that.
-const DIFF_PATIENCE: Duration = Duration::from_mins(3);
-const LOG_LINES: usize = 1000;
-const LOG_BYTES: usize = 256 << 10;
-/// Each request takes the engine a while, so past this many, whole folders are fetched and sifted.
-const MAX_REQUESTS: usize = 12;
+/// This is generous because the step is already approved, and a slow engine must not void that.
+const DIFF_TIMEOUT: Duration = Duration::from_mins(3);
+const MAX_LOG_LINES: usize = 1000;
+const MAX_LOG_BYTES: usize = 256 << 10;
+/// Each download takes the engine a while. Beyond this many, parent directories are downloaded.
+const MAX_DOWNLOADS: usize = 12;
+const READ_BUFFER_BYTES: usize = 64 << 10;
 
-/// What else is known of a container once its files are copied.
-#[derive(Default)]
-pub struct Copied {
+/// What was found out about a container while its files were copied.
+pub(super) struct ContainerReport {
     /// How many files of its image it has deleted.
-    pub deleted: usize,
-    /// Whether one of the files is more than a cache or a PID file.
+    pub deleted_image_files: usize,
+    /// One of the copied files is more than a cache or a PID file.
     pub has_own_files: bool,
 }
 
-pub async fn keep(
-    packing: &BackupWriter<'_>,
-    article: &TrashItem,
+/// Writes the container's log file and its archive, each only if it has something to hold.
+pub(super) async fn back_up(
+    writer: &BackupWriter<'_>,
+    item: &TrashItem,
     container: &Container,
-) -> Result<Copied> {
-    let engine = packing.call.engine;
-    let diff = engine.changes_within(DIFF_PATIENCE, &container.id);
-    let diff = packing.call.caller.cancel.run_until_cancelled(diff);
-    let (changes, log) = tokio::join!(diff, log_end(engine, container));
+) -> Result<ContainerReport> {
+    let engine = writer.ctx.engine;
+    let diff = engine.changes_within(DIFF_TIMEOUT, &container.id);
+    let diff = writer.ctx.caller.cancel.run_until_cancelled(diff);
+    let (changes, log) = tokio::join!(diff, log_tail(engine, container));
     let changes = changes.ok_or(Error::failed("cancelled"))?;
     let changes = optional(changes)?.unwrap_or_default();
+
     if !log.is_empty() {
-        let file = packing.backup.log(article);
+        let file = writer.backup.log(item);
         run_blocking(move || write_durably(&file, log.as_bytes()))
             .await?
             .map_err(Error::failed)?;
     }
-    let (sources, wanted) = sources(&changes, container);
+
     let deletions = changes
         .iter()
         .filter(|change| change.kind == FileChange::DELETED);
-    let mut copied = Copied {
-        deleted: deletions.count(),
+    let mut report = ContainerReport {
+        deleted_image_files: deletions.count(),
         has_own_files: false,
     };
-    // There, all that is new is the engine's own, and it would take none of it back.
-    if sources.is_empty() || container.host_config.readonly_rootfs {
-        return Ok(copied);
+    let downloads = Downloads::plan(&changes, container);
+    // On a read-only root, all changes are the engine's own, and it would refuse to restore them.
+    if downloads.paths.is_empty() || container.host_config.readonly_rootfs {
+        return Ok(report);
     }
-    let sieve = || Sieve::new(packing, article, wanted.clone());
-    let files = match copy_by_path(engine, container, &sources, sieve()?).await {
-        // The engine hands out no single path while one of the container's mounts cannot be set up.
-        Err(Error::Failed(_)) => {
-            let all = engine.export(&container.id).await?;
-            sieve()?.add(all, "/".into()).await?.finish().await?.files
-        }
-        files => files?,
-    };
-    let precious = precious(&changes, container);
-    copied.has_own_files = precious.iter().any(|path| files.contains(Path::new(path)));
-    Ok(copied)
+
+    let copied_files = copy_changed_files(writer, item, container, &downloads).await?;
+    report.has_own_files = precious(&changes, container)
+        .iter()
+        .any(|path| copied_files.contains(Path::new(path)));
+    Ok(report)
 }
 
-/// Returns the paths of the regular files that it copied.
-async fn copy_by_path(
+/// Writes the archive, and returns the paths of the regular files in it.
+async fn copy_changed_files(
+    writer: &BackupWriter<'_>,
+    item: &TrashItem,
+    container: &Container,
+    downloads: &Downloads,
+) -> Result<HashSet<PathBuf>> {
+    let engine = writer.ctx.engine;
+    let new_archive = || FilteredArchive::create(writer, item, downloads.wanted.clone());
+    match download_paths(engine, container, &downloads.paths, new_archive()?).await {
+        // The engine serves no single path while one of the container's mounts cannot be set up.
+        Err(Error::Failed(_)) => {
+            let export = engine.export(&container.id).await?;
+            let archive = new_archive()?.add(export, "/".into()).await?;
+            Ok(archive.finish().await?.copied_files)
+        }
+        result => result,
+    }
+}
+
+/// Downloads each path into the archive, and returns the paths of the regular files in it.
+///
+/// Fails if a wanted file was not downloaded although it still exists.
+async fn download_paths(
     engine: &Engine,
     container: &Container,
-    sources: &BTreeSet<PathBuf>,
-    mut sieve: Sieve,
+    paths: &BTreeSet<PathBuf>,
+    mut archive: FilteredArchive,
 ) -> Result<HashSet<PathBuf>> {
-    for source in sources {
-        // What has vanished since, or is a socket, is found out below.
-        let part = match engine
-            .download(&container.id, &source.to_string_lossy())
+    for path in paths {
+        let download = match engine
+            .download(&container.id, &path.to_string_lossy())
             .await
         {
+            // The path may be gone by now, or be a socket. That is checked below.
             Err(Error::NotFound(_) | Error::Failed(_)) => continue,
-            part => part?,
+            result => result?,
         };
-        sieve = sieve
-            .add(part, source.parent().unwrap_or(source).into())
-            .await?;
+        let parent = path.parent().unwrap_or(path);
+        archive = archive.add(download, parent.into()).await?;
     }
-    let tally = sieve.finish().await?;
-    let was_fetched = |path: &&PathBuf| sources.iter().any(|source| path.starts_with(source));
-    for path in tally.wanted.iter().filter(was_fetched) {
-        let stat = engine.stat(&container.id, &path.to_string_lossy()).await?;
+    let tally = archive.finish().await?;
+
+    for missing in &tally.not_yet_seen {
+        let was_requested = paths.iter().any(|path| missing.starts_with(path));
+        if !was_requested {
+            continue;
+        }
+        let stat = engine
+            .stat(&container.id, &missing.to_string_lossy())
+            .await?;
         if stat.is_some_and(|stat| !stat.is_special()) {
             return Err(Error::Failed(format!(
                 "the engine left out {}",
-                path.display()
+                missing.display()
             )));
         }
     }
-    Ok(tally.files)
+    Ok(tally.copied_files)
 }
 
-/// Empty where the log driver gives none back.
-async fn log_end(engine: &Engine, container: &Container) -> String {
-    let (mut lines, mut bytes) = (VecDeque::new(), 0);
-    let (source, query) = (
-        LogSource::container(container),
-        Query::default().with("tail", LOG_LINES),
-    );
+/// Returns the last log lines with their timestamps, or nothing if the log driver cannot be read.
+async fn log_tail(engine: &Engine, container: &Container) -> String {
+    let source = LogSource::container(container);
+    let query = Query::default().with("tail", MAX_LOG_LINES);
+    let mut lines = VecDeque::new();
+    let mut bytes = 0;
     let _ = engine
         .logs(&source, &query, None, &mut |line| {
-            let line = format!(
-                "{} {}\n",
-                line.time,
-                crate::base::byte_prefix(line.text.trim_end(), LOG_BYTES / 2)
-            );
+            let text = byte_prefix(line.text.trim_end(), MAX_LOG_BYTES / 2);
+            let line = format!("{} {text}\n", line.time);
             bytes += line.len();
             lines.push_back(line);
-            while bytes > LOG_BYTES
+            while bytes > MAX_LOG_BYTES
                 && let Some(oldest) = lines.pop_front()
             {
                 bytes -= oldest.len();
@@ -136,121 +159,153 @@ async fn log_end(engine: &Engine, container: &Container) -> String {
     lines.into_iter().collect()
 }
 
-/// The paths to fetch, and the changed ones. None of the first leads into a mount.
-fn sources(changes: &[FileChange], container: &Container) -> (BTreeSet<PathBuf>, HashSet<PathBuf>) {
-    let mounts = container
-        .mounts
-        .iter()
-        .map(|it| &it.destination)
-        .chain(container.host_config.tmpfs.keys());
-    let init = changes
-        .iter()
-        .map(|it| &it.path)
-        .filter(|it| it.ends_with("/docker-init"));
-    let mounts = Vec::from_iter(mounts.chain(init).map(Path::new));
-    let is_fetchable = |path: &Path| {
-        path.parent().is_some()
-            && !mounts
-                .iter()
-                .any(|it| it.starts_with(path) || path.starts_with(it))
-    };
-    let parents =
-        HashSet::<&Path>::from_iter(changes.iter().filter_map(|it| Path::new(&it.path).parent()));
-    let own = changes
-        .iter()
-        .filter(|it| it.kind != FileChange::DELETED && is_fetchable(it.path.as_ref()));
-    // A folder counts as modified for what has changed within it.
-    let news = own
-        .clone()
-        .filter(|it| it.kind == FileChange::ADDED || !parents.contains(Path::new(&it.path)));
-    let mut sources = topmost(news.map(|it| PathBuf::from(&it.path)).collect());
-    let deepest = sources
-        .iter()
-        .map(|it| it.iter().count())
-        .max()
-        .unwrap_or(0);
-    for depth in (0..=deepest).rev() {
-        if sources.len() <= MAX_REQUESTS {
+/// What to download from a container.
+struct Downloads {
+    /// The paths to request. None of them is in a mount or contains one.
+    paths: BTreeSet<PathBuf>,
+    /// The changed paths, which go into the archive.
+    wanted: HashSet<PathBuf>,
+}
+
+impl Downloads {
+    fn plan(changes: &[FileChange], container: &Container) -> Self {
+        let mount_points = mount_points(changes, container);
+        let can_download = |path: &Path| {
+            let overlaps = |mount: &&Path| mount.starts_with(path) || path.starts_with(mount);
+            path.parent().is_some() && !mount_points.iter().any(overlaps)
+        };
+        let parents: HashSet<&Path> = changes
+            .iter()
+            .filter_map(|change| Path::new(&change.path).parent())
+            .collect();
+
+        let mut wanted = HashSet::new();
+        let mut paths = BTreeSet::new();
+        for change in changes {
+            let path = Path::new(&change.path);
+            if change.kind == FileChange::DELETED || !can_download(path) {
+                continue;
+            }
+            wanted.insert(path.to_owned());
+            // A directory is listed as modified when anything in it is, and need not be requested.
+            if change.kind == FileChange::ADDED || !parents.contains(path) {
+                paths.insert(path.to_owned());
+            }
+        }
+        Self {
+            paths: merge_into_parents(paths, can_download),
+            wanted,
+        }
+    }
+}
+
+/// Returns a container's mount points, including the `docker-init` binary that `--init` mounts.
+fn mount_points<'a>(changes: &'a [FileChange], container: &'a Container) -> Vec<&'a Path> {
+    let mounts = container.mounts.iter().map(|mount| &mount.destination);
+    let tmpfs = container.host_config.tmpfs.keys();
+    let changed_paths = changes.iter().map(|change| &change.path);
+    let init = changed_paths.filter(|path| path.ends_with("/docker-init"));
+    mounts.chain(tmpfs).chain(init).map(Path::new).collect()
+}
+
+/// Replaces the deepest paths with their parents, until at most [`MAX_DOWNLOADS`] are left or no
+/// more parents can be downloaded.
+fn merge_into_parents(
+    paths: BTreeSet<PathBuf>,
+    can_download: impl Fn(&Path) -> bool,
+) -> BTreeSet<PathBuf> {
+    let depth_of = |path: &PathBuf| path.iter().count();
+    let mut paths = without_nested(&paths);
+    let max_depth = paths.iter().map(depth_of).max().unwrap_or(0);
+    for depth in (0..=max_depth).rev() {
+        if paths.len() <= MAX_DOWNLOADS {
             break;
         }
-        let raised = |path: &PathBuf| {
-            let parent = path
-                .parent()
-                .filter(|it| path.iter().count() == depth && is_fetchable(it));
-            parent.unwrap_or(path).to_owned()
-        };
-        sources = topmost(sources.iter().map(raised).collect());
+        let merged = paths.iter().map(|path| match path.parent() {
+            Some(parent) if depth_of(path) == depth && can_download(parent) => parent.to_owned(),
+            _ => path.clone(),
+        });
+        paths = without_nested(&merged.collect());
     }
-    (sources, own.map(|it| PathBuf::from(&it.path)).collect())
+    paths
 }
 
-fn topmost(paths: BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
-    let is_top = |path: &&PathBuf| !path.ancestors().skip(1).any(|it| paths.contains(it));
-    paths.iter().filter(is_top).cloned().collect()
+/// Returns the paths that are not below another of them.
+fn without_nested(paths: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+    let is_nested = |path: &Path| path.ancestors().skip(1).any(|above| paths.contains(above));
+    paths
+        .iter()
+        .filter(|path| !is_nested(path))
+        .cloned()
+        .collect()
 }
 
-/// Makes one archive of the wanted entries of several, under their paths from `/`.
-struct Sieve {
+/// Builds one archive from the wanted members of several, under their paths relative to `/`.
+struct FilteredArchive {
     tar: tar::Builder<GzipWriter>,
     tally: Tally,
 }
 
 struct Tally {
-    /// Not met so far.
-    wanted: HashSet<PathBuf>,
-    /// The regular files that were copied.
-    files: HashSet<PathBuf>,
+    /// The wanted paths that are not in the archive so far.
+    not_yet_seen: HashSet<PathBuf>,
+    /// The regular files in the archive.
+    copied_files: HashSet<PathBuf>,
 }
 
-impl Sieve {
-    fn new(
-        packing: &BackupWriter<'_>,
-        article: &TrashItem,
+impl FilteredArchive {
+    fn create(
+        writer: &BackupWriter<'_>,
+        item: &TrashItem,
         wanted: HashSet<PathBuf>,
     ) -> Result<Self> {
-        let packer = GzipWriter::create(&packing.backup.content(article), packing.progress.clone());
+        let file = writer.backup.content(item);
+        let gzip = GzipWriter::create(&file, writer.progress.clone()).map_err(Error::failed)?;
         Ok(Self {
-            tar: tar::Builder::new(packer.map_err(Error::failed)?),
+            tar: tar::Builder::new(gzip),
             tally: Tally {
-                wanted,
-                files: HashSet::new(),
+                not_yet_seen: wanted,
+                copied_files: HashSet::new(),
             },
         })
     }
 
-    /// `part` is an archive of something in `folder`.
+    /// Adds the wanted members of `source`, an archive whose paths are relative to `base_dir`.
     async fn add(
         mut self,
-        part: impl AsyncRead + Send + Unpin + 'static,
-        folder: PathBuf,
+        source: impl AsyncRead + Send + Unpin + 'static,
+        base_dir: PathBuf,
     ) -> Result<Self> {
-        let part = io::BufReader::with_capacity(64 << 10, SyncIoBridge::new(part));
-        let work = move || {
-            each_member(part, |member, content| self.take(member, content, &folder))?;
+        let source = io::BufReader::with_capacity(READ_BUFFER_BYTES, SyncIoBridge::new(source));
+        let filter = move || {
+            each_member(source, |member, content| {
+                self.add_if_wanted(member, content, &base_dir)
+            })?;
             io::Result::Ok(self)
         };
-        run_blocking(work).await?.map_err(Error::failed)
+        run_blocking(filter).await?.map_err(Error::failed)
     }
 
-    fn take(
+    fn add_if_wanted(
         &mut self,
         mut member: TarMember,
         content: &mut dyn Read,
-        folder: &Path,
+        base_dir: &Path,
     ) -> io::Result<()> {
-        let from_top = |path: &Path| PathBuf::from_iter(folder.join(path).iter().skip(1));
-        // The engine's list has each byte that is no text replaced.
-        let listed = PathBuf::from(&*folder.join(&member.path).to_string_lossy());
-        if !self.tally.wanted.remove(&listed) {
+        // In the engine's diff, bytes that are not UTF-8 are replaced.
+        let path_in_diff = PathBuf::from(&*base_dir.join(&member.path).to_string_lossy());
+        if !self.tally.not_yet_seen.remove(&path_in_diff) {
             return Ok(());
         }
-        let kind = member.header.entry_type();
-        if kind.is_file() {
-            self.tally.files.insert(listed);
-        } else if kind.is_hard_link() {
-            member.target = from_top(&member.target);
+
+        let relative_to_root = |path: &Path| base_dir.join(path).iter().skip(1).collect();
+        let entry_type = member.header.entry_type();
+        if entry_type.is_file() {
+            self.tally.copied_files.insert(path_in_diff);
+        } else if entry_type.is_hard_link() {
+            member.target = relative_to_root(&member.target);
         }
-        member.path = from_top(&member.path);
+        member.path = relative_to_root(&member.path);
         member.append_to(&mut self.tar, content)
     }
 
@@ -269,39 +324,35 @@ mod tests {
     use crate::model::Mount;
 
     #[test]
-    fn many_changes_take_few_requests_and_none_enters_a_mount() {
+    fn many_changes_take_few_downloads_and_none_enters_a_mount() {
+        const MODIFIED: u8 = 0;
         let change = |kind, path: &str| FileChange {
             path: path.into(),
             kind,
         };
         let mut changes = vec![
-            change(1, "/app"),
-            change(1, "/app/data"),
-            change(1, "/app/notes"),
-            change(0, "/lib"),
-            change(0, "/lib/py"),
-            change(2, "/gone"),
+            change(FileChange::ADDED, "/app"),
+            change(FileChange::ADDED, "/app/data"),
+            change(FileChange::ADDED, "/app/notes"),
+            change(MODIFIED, "/lib"),
+            change(MODIFIED, "/lib/py"),
+            change(FileChange::DELETED, "/gone"),
         ];
         for n in 0..50 {
-            changes.extend([
-                change(0, &format!("/lib/py/{n}")),
-                change(1, &format!("/lib/py/{n}/cache")),
-            ]);
+            changes.push(change(MODIFIED, &format!("/lib/py/{n}")));
+            changes.push(change(FileChange::ADDED, &format!("/lib/py/{n}/cache")));
         }
-        let mounts = vec![Mount {
-            destination: "/app/data".into(),
-            ..Mount::default()
-        }];
-        let (sources, wanted) = sources(
-            &changes,
-            &Container {
-                mounts,
-                ..Container::default()
-            },
-        );
-        assert_eq!(sources, ["/app/notes", "/lib/py"].map(PathBuf::from).into());
-        assert!(
-            wanted.contains(Path::new("/lib/py/7/cache")) && !wanted.contains(Path::new("/gone"))
-        );
+        let container = Container {
+            mounts: vec![Mount {
+                destination: "/app/data".into(),
+                ..Mount::default()
+            }],
+            ..Container::default()
+        };
+
+        let Downloads { paths, wanted } = Downloads::plan(&changes, &container);
+        assert_eq!(paths, ["/app/notes", "/lib/py"].map(PathBuf::from).into());
+        assert!(wanted.contains(Path::new("/lib/py/7/cache")));
+        assert!(!wanted.contains(Path::new("/gone")));
     }
 }

@@ -1,4 +1,4 @@
-//! Where a container keeps its data.
+//! Finds where a container stores its data.
 
 use std::path::{Path, PathBuf};
 
@@ -6,33 +6,23 @@ use super::BackupContext;
 use crate::base::{Result, resolve_links};
 use crate::effect::{Asset, AssetKind, AtRisk};
 use crate::engine::Engine;
-use crate::model::{Container, Mount, Volume, is_database_server};
+use crate::model::{Container, Volume, is_database_server};
 use crate::services::sizing::is_for_data;
 
-/// Its volumes, and for a server the folders that it has in their place, or else the container itself.
+/// Returns what must be backed up to preserve a container's data.
+///
+/// That is its data volumes. For a database server, it is also the host directories that hold its
+/// data, and the container itself if it has neither or has its data in a tmpfs.
 pub async fn data_of(ctx: BackupContext<'_>, container: &Container) -> Result<Vec<AtRisk>> {
-    let volumes = container.mounts.iter().filter(|it| is_for_data(it));
-    let mut assets = Vec::from_iter(volumes.map(|it| Asset::volume(&it.name)));
+    let mut assets: Vec<Asset> = container
+        .mounts
+        .iter()
+        .filter(|mount| is_for_data(mount))
+        .map(|mount| Asset::volume(&mount.name))
+        .collect();
+
     if is_database_server(container) {
-        let data_paths = data_paths(ctx, container).await?;
-        let holds_data = |mount: &&Mount| {
-            mount.is_bind() && mount.writable && overlaps(&mount.destination, &data_paths)
-        };
-        let folders = container
-            .mounts
-            .iter()
-            .filter(holds_data)
-            .filter_map(|it| resolve_links(it.source.as_ref()));
-        // Putting one back whole takes all that is in it, so a root never counts.
-        let is_root = |path: &Path| {
-            ctx.sandbox
-                .roots
-                .dirs()
-                .iter()
-                .any(|root| root.starts_with(path))
-        };
-        let folders = folders.filter(|it| !it.is_file() && !is_root(it));
-        assets.extend(folders.map(|it| Asset::at_path(AssetKind::DataFolder, &it)));
+        assets.extend(data_directories(ctx, container).await?);
         if assets.is_empty() || has_data_in_tmpfs(ctx, container).await? {
             assets.push(Asset::container(container));
         }
@@ -40,7 +30,24 @@ pub async fn data_of(ctx: BackupContext<'_>, container: &Container) -> Result<Ve
     Ok(assets.into_iter().map(Asset::content_at_risk).collect())
 }
 
-/// Whether it is a server whose files are in memory.
+/// Returns the host directories that a database server has bind-mounted for its data.
+async fn data_directories(ctx: BackupContext<'_>, container: &Container) -> Result<Vec<Asset>> {
+    let data_paths = data_paths(ctx, container).await?;
+    // A restore replaces everything in a data directory, so one that contains a root never counts.
+    let roots = ctx.sandbox.roots.dirs();
+    let contains_root = |dir: &Path| roots.iter().any(|root| root.starts_with(dir));
+
+    let data_mounts = container.mounts.iter().filter(|mount| {
+        mount.is_bind() && mount.writable && overlaps(&mount.destination, &data_paths)
+    });
+    Ok(data_mounts
+        .filter_map(|mount| resolve_links(mount.source.as_ref()))
+        .filter(|source| !source.is_file() && !contains_root(source))
+        .map(|source| Asset::at_path(AssetKind::DataFolder, &source))
+        .collect())
+}
+
+/// Whether a container is a database server with its files in a tmpfs.
 pub(super) async fn has_data_in_tmpfs(
     ctx: BackupContext<'_>,
     container: &Container,
@@ -49,35 +56,46 @@ pub(super) async fn has_data_in_tmpfs(
         return Ok(false);
     }
     let data_paths = data_paths(ctx, container).await?;
-    let mut mount_points = container.tmpfs_mount_points();
-    Ok(mount_points.any(|mount_point| overlaps(mount_point, &data_paths)))
+    Ok(container
+        .tmpfs_mount_points()
+        .any(|mount_point| overlaps(mount_point, &data_paths)))
 }
 
-/// Where in its container a server has its files.
+/// Returns where in its container a server has its files: the image's `VOLUME`s, and `PGDATA`.
 async fn data_paths(ctx: BackupContext<'_>, container: &Container) -> Result<Vec<PathBuf>> {
     let image = ctx.engine.image_if_any(&container.image).await?;
     let config = image
         .as_ref()
         .map_or(&container.config, |image| &image.config);
     let declared = config.volumes.keys().map(String::as_str);
+
     let variables = container.config.env.iter();
-    let moved = variables.filter_map(|variable| variable.strip_prefix("PGDATA="));
-    Ok(declared.chain(moved).map(PathBuf::from).collect())
+    let pgdata = variables.filter_map(|variable| variable.strip_prefix("PGDATA="));
+    Ok(declared.chain(pgdata).map(PathBuf::from).collect())
 }
 
+/// Whether a mount point is at, above or below one of the paths.
 fn overlaps(mount_point: &str, paths: &[PathBuf]) -> bool {
     let mount_point = Path::new(mount_point);
-    let mut paths = paths.iter();
-    paths.any(|path| path.starts_with(mount_point) || mount_point.starts_with(path))
+    paths
+        .iter()
+        .any(|path| path.starts_with(mount_point) || mount_point.starts_with(path))
 }
 
-/// The folder with the files of a volume or data folder, where this user can look into it.
+/// Whether a volume's files are on a `device`, such as a host path or an NFS share.
+///
+/// They outlive the volume, so removing it loses only its settings.
+pub(super) fn has_external_storage(volume: &Volume) -> bool {
+    volume.options.contains_key("device")
+}
+
+/// Returns the host path of a volume or data directory, if this user can read it directly.
 pub fn folder_in_sight(engine: &Engine, asset: &Asset, volume: Option<&Volume>) -> Option<PathBuf> {
-    let folder = match asset.kind {
+    let dir = match asset.kind {
         AssetKind::Volume => Path::new(&volume?.mountpoint),
         AssetKind::DataFolder => asset.path(),
         _ => return None,
     };
-    let is_in_sight = engine.address().socket().is_some() && folder.read_dir().is_ok();
-    is_in_sight.then(|| folder.into())
+    let is_readable = engine.address().socket().is_some() && dir.read_dir().is_ok();
+    is_readable.then(|| dir.into())
 }

@@ -1,25 +1,44 @@
-//! What a step would lose goes into the trash first. [`promise`] is part of planning and says what can
-//! be kept, [`before`] keeps that or fails the step, and [`after`] drops what was not lost after all.
+//! Backs up what a step could lose, so that `docker undo` can restore it.
+//!
+//! A step's backup has three phases, which share a [`BackupState`]:
+//!
+//! 1. [`plan()`] runs while the step is planned. It decides for each loss whether it can be backed
+//!    up, which the gate then takes into account.
+//! 2. [`create()`] runs once the gate has cleared the step. It writes the planned backup into the
+//!    trash. If that fails, the step does not run.
+//! 3. [`finish()`] runs after the step. It finds what was actually lost, and drops the rest.
+//!
+//! Two kinds of things are backed up. *Directories* on the host are copied incrementally, while
+//! containers keep running. *Objects* are copied through the engine, with their writers stopped or
+//! paused: containers, networks, volumes, databases' data directories and files in containers.
 
 mod container_files;
 mod create;
 pub mod data_locations;
+mod directory_damage;
 mod finish;
+mod health;
+mod host_dirs;
+mod object;
+mod object_copy;
 mod plan;
 mod quiesce;
 pub mod redis;
-mod redis_memory;
+mod redis_dump;
 pub mod volatile;
+mod writer;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub use create::{create, rescan};
+pub use create::create;
 pub use finish::finish;
-pub use plan::{dirs_at_risk, files_at_risk, plan};
-pub use quiesce::await_health;
+pub use health::await_health;
+pub use host_dirs::{dirs_at_risk, files_at_risk, rescan};
+pub use plan::plan;
 
 use super::inventory::CreatedObjects;
 use crate::effect::{Asset, AssetKind, Omission, Sandbox};
@@ -30,9 +49,8 @@ use crate::job::Caller;
 use crate::syntax::{Invocation, Pipeline};
 use crate::trash::directory::Scan;
 use crate::trash::{Backup, Space, Trash};
-use std::sync::Arc;
 
-/// What it takes to plan, make and finish one step's backup.
+/// Everything that planning, creating and finishing one step's backup needs.
 #[derive(Clone, Copy)]
 pub struct BackupContext<'a> {
     pub command: &'a Invocation,
@@ -47,57 +65,86 @@ pub struct BackupContext<'a> {
     pub state: &'a BackupState,
 }
 
-/// One step's dealings with the trash.
+/// What the phases of one step's backup pass on to each other.
 pub struct BackupState {
     pub trash: Trash,
     pub cleanup: CleanupLog,
-    /// From the latest plan.
+    /// Set by the latest planning, and taken when the backup is created.
     findings: Mutex<Findings>,
+    /// Set when the backup is created, and taken when it is finished.
     saved: Mutex<Option<SavedBackup>>,
+    /// The containers that lose data if the step stops them.
     volatile: Mutex<Vec<volatile::VolatileData>>,
     /// No backup includes this directory.
     state_dir: PathBuf,
 }
 
+/// What planning found out, for use when the backup is created.
 #[derive(Default)]
 struct Findings {
-    /// Known only where the step needs any.
+    /// Measured only if the backup needs any space.
     space: Option<Space>,
-    /// Each with its files for which there is no room.
-    folders: Vec<(Scan, BTreeSet<PathBuf>)>,
-    /// What the copies will lack, by the kind and ID of their objects.
-    omissions: HashMap<(AssetKind, String), Vec<Omission>>,
+    directories: Vec<PlannedDirectory>,
+    /// What the backup of each object will lack.
+    omissions: HashMap<AssetKey, Vec<Omission>>,
 }
 
+struct PlannedDirectory {
+    scan: Scan,
+    /// The files that do not fit into the trash.
+    excluded: BTreeSet<PathBuf>,
+}
+
+/// Identifies an asset regardless of its display name.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct AssetKey {
+    kind: AssetKind,
+    id: String,
+}
+
+impl AssetKey {
+    fn of(asset: &Asset) -> Self {
+        Self {
+            kind: asset.kind,
+            id: asset.id.clone(),
+        }
+    }
+}
+
+/// A backup that is complete on disk.
 struct SavedBackup {
     backup: Backup,
-    bytes: u64,
-    /// Those of the folders' scans.
+    bytes_written: u64,
+    /// The fingerprint of each directory's scan, in the order of the backup's items.
     fingerprints: Vec<String>,
-    /// One of its containers goes by itself, at a moment that dtool does not see.
-    has_fleeting: bool,
-    /// The targets that were gone already, or that the engine will refuse to remove.
+    /// One of its containers has `--rm`, so the engine may remove it after dtool's last check.
+    has_auto_remove: bool,
+    /// The targets that were already gone, or that the engine will refuse to remove.
     not_needed: Vec<Asset>,
 }
 
 impl BackupState {
-    pub fn in_state_dir(state: &Path) -> Self {
+    pub fn in_state_dir(state_dir: &Path) -> Self {
         Self {
-            trash: Trash::in_state_dir(state),
-            cleanup: CleanupLog::in_state_dir(state),
+            trash: Trash::in_state_dir(state_dir),
+            cleanup: CleanupLog::in_state_dir(state_dir),
             findings: Mutex::default(),
             saved: Mutex::default(),
             volatile: Mutex::default(),
-            state_dir: state.into(),
+            state_dir: state_dir.into(),
         }
     }
 
-    /// What the step has kept.
+    /// Returns the step's backup, between [`create()`] and [`finish()`].
     pub fn backup(&self) -> Option<Backup> {
-        self.saved.lock().as_ref().map(|it| it.backup.clone())
+        self.saved.lock().as_ref().map(|saved| saved.backup.clone())
     }
 
+    /// Returns the compressed size of the archives that were written for that backup.
     pub fn bytes_written(&self) -> u64 {
-        self.saved.lock().as_ref().map_or(0, |it| it.bytes)
+        self.saved
+            .lock()
+            .as_ref()
+            .map_or(0, |saved| saved.bytes_written)
     }
 }

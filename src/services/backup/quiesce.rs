@@ -1,145 +1,302 @@
-//! Brings data to rest while it is copied. A container that the step stops anyway is stopped first.
-//! Any other writer is paused, which leaves its files as a power cut would: a state that a database starts from.
+//! Stops all writes to the objects of a backup while they are copied.
+//!
+//! A container that the step would stop anyway is stopped before the copy. Any other writer is
+//! paused. That leaves its files as a power loss would, which a database can recover from. A Redis
+//! server has its latest data only in memory, so it is told to save first.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
-use std::time::{Duration, Instant};
 
-use super::create::{BackupError, BackupObject, BackupWriter, volume_with_files};
-use super::{BackupContext, redis, redis_memory};
+use super::BackupContext;
+use super::health::await_health;
+use super::object::BackupObject;
+use super::redis::{RedisServer, SaveOnShutdown};
+use super::redis_dump::back_up_keys;
+use super::writer::{BackupError, BackupResult, BackupWriter};
 use crate::base::{Error, Result, labelled, optional, run_blocking};
-use crate::effect::{Asset, AssetKind, BackupPlan, Operation, REMOVE, is_in};
+use crate::effect::{Asset, AssetKind, BackupPlan, Loss, Operation, REMOVE, is_in};
+use crate::engine::Query;
 use crate::engine::cleanup::CleanupTask;
-use crate::engine::{CreateRequest, Query};
 use crate::gate::{Cleared, ClearedActions};
 use crate::model::{Container, Mount, is_database_server, mount_containing};
 use crate::output::Output;
 use crate::services::sizing::{has_own_files, is_for_data};
-
 use crate::trash::Dump;
 
-const POLL: Duration = Duration::from_millis(100);
-/// Past the usual 30 seconds between two health checks.
-const HEALTH_PATIENCE: Duration = Duration::from_secs(40);
-
+/// Tracks what was done to containers for a backup, so that it can be reverted.
 pub(super) struct Quiesce<'a> {
-    call: BackupContext<'a>,
+    ctx: BackupContext<'a>,
     plan: &'a Cleared<BackupPlan>,
     stopped: Vec<Container>,
     paused: Vec<Container>,
-    /// They lie in the data that is being copied, and are removed afterwards.
+    /// Temporary dumps within the data that is being copied, each with its server.
     dumps: Vec<(Container, Dump)>,
-    /// Another dtool would take a paused container for still, and then find it released.
-    turn: Option<File>,
+    /// Without this lock, another dtool could start copying from a container that this one has
+    /// paused, and see it resume in the middle.
+    pause_lock: Option<File>,
+}
+
+/// A running container that writes to objects of the backup.
+struct Writer {
+    container: Container,
+    assets: Vec<Asset>,
+}
+
+/// A running container that the step stops and removes.
+struct EarlyStop<'a> {
+    removal: &'a Cleared<Loss>,
+    container: &'a Container,
 }
 
 impl<'a> Quiesce<'a> {
-    pub fn new(ctx: BackupContext<'a>, keeping: &'a Cleared<BackupPlan>) -> Self {
+    pub fn new(ctx: BackupContext<'a>, plan: &'a Cleared<BackupPlan>) -> Self {
         Self {
-            call: ctx,
-            plan: keeping,
+            ctx,
+            plan,
             stopped: Vec::new(),
             paused: Vec::new(),
             dumps: Vec::new(),
-            turn: None,
+            pause_lock: None,
         }
     }
 
-    pub async fn reach(
+    /// Stops or pauses every container that writes to `objects`.
+    pub async fn stop_writes(
         &mut self,
-        packing: &BackupWriter<'_>,
+        backup: &BackupWriter<'_>,
         actions: &ClearedActions,
         objects: &mut [BackupObject],
-    ) -> std::result::Result<(), BackupError> {
-        let (ctx, engine) = (self.call, self.call.engine);
-        self.stop_the_doomed(packing, actions, objects).await?;
-        let copied = Vec::from_iter(objects.iter().map(|kept| kept.item.asset.clone()));
-        for specimen in objects.iter_mut() {
-            let id = &specimen.item.asset.id;
-            if self.stopped.iter().all(|stopped| stopped.id != *id) {
-                // What it saves as it stops comes too late for a copy, but stays in a volume that is not lost.
-                let container = CreateRequest::container_in(&specimen.settings);
-                let outlasts = |mount: &Mount| {
-                    is_for_data(mount) && !copied.iter().any(|asset| is_in(mount, asset))
-                };
-                let stops_gently = !specimen.item.stays
-                    && !is_killed(actions, id)
-                    && !container.host_config.auto_remove;
-                redis_memory::keep(
-                    packing,
-                    specimen,
-                    stops_gently && container.mounts.iter().any(outlasts),
-                )
-                .await?;
-            }
-        }
-        let writers = self.writers(actions, objects).await?;
-        if writers.is_empty() {
+    ) -> BackupResult<()> {
+        self.stop_containers_to_remove(backup, actions, objects)
+            .await?;
+        self.back_up_remaining_keys(backup, actions, objects)
+            .await?;
+
+        let assets_by_writer = self.find_writers(actions, objects).await?;
+        if assets_by_writer.is_empty() {
             return Ok(());
         }
-        let trash = ctx.state.trash.clone();
-        self.turn = Some(
-            run_blocking(move || trash.lock("pause"))
-                .await?
-                .map_err(Error::failed)?,
-        );
-        let mut running = Vec::new();
-        for (id, assets) in writers {
-            let Some(writer) = engine
-                .container_if_any(&id)
-                .await?
-                .filter(|it| it.state.status == "running")
-            else {
-                continue;
-            };
-            let is_kept_itself = objects.iter().any(|kept| kept.item.asset.id == id);
-            if !is_kept_itself && let Err(error) = self.save_memory(&writer, objects).await {
-                // One that is about to be killed would lose its memory in any case.
-                if actions.losses.iter().all(|loss| loss.id != id) {
-                    return Err(BackupError(assets, error));
+        let trash = self.ctx.state.trash.clone();
+        let lock = run_blocking(move || trash.lock("pause")).await?;
+        self.pause_lock = Some(lock.map_err(Error::failed)?);
+
+        let writers = self
+            .flush_writers(assets_by_writer, actions, objects)
+            .await?;
+        for writer in writers {
+            self.pause(writer).await?;
+        }
+        Ok(())
+    }
+
+    /// Stops the containers that the step stops and removes, in the step's own order.
+    ///
+    /// This comes before the copy because a server such as Redis writes its data as it stops.
+    async fn stop_containers_to_remove(
+        &mut self,
+        backup: &BackupWriter<'_>,
+        actions: &ClearedActions,
+        objects: &mut [BackupObject],
+    ) -> BackupResult<()> {
+        let engine = self.ctx.engine;
+        for group in early_stops_in_order(actions) {
+            for object in objects.iter_mut() {
+                if group.iter().any(|stop| stop.removal.id == object.id()) {
+                    back_up_keys(backup, object, SaveOnShutdown::Sufficient).await?;
                 }
             }
-            running.push((writer, assets));
+
+            self.stopped
+                .extend(group.iter().map(|stop| stop.container.clone()));
+            engine
+                .for_each_concurrently(group, |stop| async move {
+                    optional(engine.stop_for_removal(stop.removal).await)
+                })
+                .await?;
         }
-        for (writer, assets) in running {
-            let held = engine
-                .pause_for_backup(self.plan, &writer, &ctx.state.cleanup)
-                .await;
-            let runs = |it: Option<Container>| it.is_some_and(|it| it.state.status == "running");
-            match held {
-                Ok(()) => self.paused.push(writer),
-                Err(_) if !runs(engine.container_if_any(&writer.id).await?) => {}
-                Err(error) => return Err(BackupError(assets, error)),
+        Ok(())
+    }
+
+    /// Backs up the keys of the Redis servers among the objects that were not stopped early.
+    async fn back_up_remaining_keys(
+        &self,
+        backup: &BackupWriter<'_>,
+        actions: &ClearedActions,
+        objects: &mut [BackupObject],
+    ) -> BackupResult<()> {
+        let assets: Vec<Asset> = objects
+            .iter()
+            .map(|object| object.item.asset.clone())
+            .collect();
+        let is_not_at_risk =
+            |mount: &Mount| is_for_data(mount) && !assets.iter().any(|asset| is_in(mount, asset));
+
+        for object in objects {
+            if self.has_stopped(object.id()) {
+                continue;
+            }
+            let container = object.as_container();
+            let stops_gracefully = !object.item.stays
+                && !is_force_removed(actions, object.id())
+                && !container.host_config.auto_remove;
+
+            // Its save on shutdown is too late for the copy, but is safe in a volume that stays.
+            let save_on_shutdown =
+                if stops_gracefully && container.mounts.iter().any(is_not_at_risk) {
+                    SaveOnShutdown::Sufficient
+                } else {
+                    SaveOnShutdown::Insufficient
+                };
+            back_up_keys(backup, object, save_on_shutdown).await?;
+        }
+        Ok(())
+    }
+
+    fn has_stopped(&self, container_id: &str) -> bool {
+        self.stopped
+            .iter()
+            .any(|container| container.id == container_id)
+    }
+
+    /// Returns what each running container writes to among `objects`, by container ID.
+    async fn find_writers(
+        &self,
+        actions: &ClearedActions,
+        objects: &[BackupObject],
+    ) -> Result<BTreeMap<String, Vec<Asset>>> {
+        let mut writers = find_writers_to_mounts(self.ctx, objects).await?;
+        for object in objects {
+            if object.item.was_running && self.writes_to_own_layer(object, actions).await? {
+                let assets = writers.entry(object.id().into()).or_default();
+                assets.push(object.item.asset.clone());
+            }
+        }
+        Ok(writers)
+    }
+
+    /// Whether a container that was running must be paused for the copy of its own files.
+    async fn writes_to_own_layer(
+        &self,
+        object: &BackupObject,
+        actions: &ClearedActions,
+    ) -> Result<bool> {
+        // The engine refuses to remove a running container without force.
+        let removal_will_fail = actions
+            .losses
+            .iter()
+            .any(|loss| loss.id == object.id() && loss.operation == REMOVE);
+        if removal_will_fail || self.has_stopped(object.id()) {
+            return Ok(false);
+        }
+
+        let container = object.as_container();
+        // A server with a temporary dump has no other data, and the dump is already copied.
+        if object.item.stays && is_database_server(&container) && object.item.dumps.is_empty() {
+            return Ok(true);
+        }
+        has_own_files(self.ctx.engine, self.ctx.project, &container).await
+    }
+
+    /// Has the Redis servers among the writers save their keys. Returns the writers that still run.
+    async fn flush_writers(
+        &mut self,
+        assets_by_writer: BTreeMap<String, Vec<Asset>>,
+        actions: &ClearedActions,
+        objects: &mut [BackupObject],
+    ) -> BackupResult<Vec<Writer>> {
+        let mut writers = Vec::new();
+        for (id, assets) in assets_by_writer {
+            let Some(container) = self.running_container(&id).await? else {
+                continue;
+            };
+            // The keys of a container that is itself in the backup are already saved.
+            let is_in_backup = objects.iter().any(|object| object.id() == id);
+            if !is_in_backup && let Err(error) = self.save_keys(&container, objects).await {
+                // One that is about to be killed would lose its memory in any case.
+                if !is_among_losses(actions, &id) {
+                    return Err(BackupError { assets, error });
+                }
+            }
+            writers.push(Writer { container, assets });
+        }
+        Ok(writers)
+    }
+
+    /// Has a Redis server write its keys to disk, since its files are older than its memory.
+    ///
+    /// Does nothing for any other container.
+    async fn save_keys(
+        &mut self,
+        container: &Container,
+        objects: &mut [BackupObject],
+    ) -> Result<()> {
+        let Some(server) = RedisServer::of(self.ctx, container) else {
+            return Ok(());
+        };
+        let Some(dump) = server.save(self.plan, SaveOnShutdown::Insufficient).await? else {
+            return Ok(());
+        };
+
+        let mount = mount_containing(&container.mounts, dump.path.as_ref());
+        for BackupObject { item, .. } in objects {
+            if mount.is_some_and(|mount| is_in(mount, &item.asset)) {
+                item.dumps.push(dump.clone());
+            }
+        }
+        self.dumps.push((container.clone(), dump));
+        Ok(())
+    }
+
+    /// Succeeds without pausing if the container has stopped in the meantime.
+    async fn pause(&mut self, Writer { container, assets }: Writer) -> BackupResult<()> {
+        let cleanup = &self.ctx.state.cleanup;
+        match self
+            .ctx
+            .engine
+            .pause_for_backup(self.plan, &container, cleanup)
+            .await
+        {
+            Ok(()) => self.paused.push(container),
+            Err(error) => {
+                if self.running_container(&container.id).await?.is_some() {
+                    return Err(BackupError { assets, error });
+                }
             }
         }
         Ok(())
     }
 
-    /// Has a server that works in memory write its files, or fails: they would be older than its data.
-    async fn save_memory(
-        &mut self,
-        writer: &Container,
-        objects: &mut [BackupObject],
-    ) -> Result<()> {
-        let Some(server) = redis::RedisServer::of(self.call, writer) else {
-            return Ok(());
+    /// Returns `None` if the container is gone, stopped or paused.
+    async fn running_container(&self, id: &str) -> Result<Option<Container>> {
+        let container = self.ctx.engine.container_if_any(id).await?;
+        Ok(container.filter(|container| container.state.status == "running"))
+    }
+
+    /// Unpauses the writers after the copy, and removes their temporary dumps.
+    ///
+    /// One that is about to be killed stays paused, so it accepts no write that the backup lacks.
+    pub async fn resume(&mut self, actions: &ClearedActions) -> Result<()> {
+        let is_due = |task: &CleanupTask| match task {
+            CleanupTask::Unpause(id) => !is_force_removed(actions, id),
+            _ => false,
         };
-        let Some(dump) = server.save(self.plan, false).await? else {
-            return Ok(());
-        };
-        let mount = mount_containing(&writer.mounts, dump.path.as_ref());
-        for BackupObject { item: article, .. } in objects {
-            if mount.is_some_and(|mount| is_in(mount, &article.asset)) {
-                article.dumps.push(dump.clone());
-            }
+        let cleanup = &self.ctx.state.cleanup;
+        let are_unpaused = self.ctx.engine.run_cleanup(cleanup, is_due).await;
+        self.pause_lock = None;
+        self.remove_dumps().await;
+
+        if !are_unpaused {
+            return Err(Error::Unreachable(labelled(
+                "the engine does not answer, and these may still be paused:",
+                self.paused.iter().map(Container::name),
+            )));
         }
-        self.dumps.push((writer.clone(), dump));
         Ok(())
     }
 
     async fn remove_dumps(&mut self) {
         for (container, dump) in std::mem::take(&mut self.dumps) {
-            if let Some(server) = redis::RedisServer::of(self.call, &container)
+            if let Some(server) = RedisServer::of(self.ctx, &container)
                 && let Err(error) = server.remove_dump(self.plan, &dump).await
             {
                 tracing::warn!("{} stays: {error}", dump.path);
@@ -147,189 +304,108 @@ impl<'a> Quiesce<'a> {
         }
     }
 
-    /// A server such as Redis writes its data as it stops. One that was started with `--rm` would be gone with it.
-    async fn stop_the_doomed(
-        &mut self,
-        packing: &BackupWriter<'_>,
-        actions: &ClearedActions,
-        objects: &mut [BackupObject],
-    ) -> std::result::Result<(), BackupError> {
-        let mut waves = BTreeMap::<usize, Vec<_>>::new();
-        for loss in actions
-            .losses
-            .iter()
-            .filter(|it| matches!(it.operation, Operation::StopAndRemove(_)))
-        {
-            let container = actions.containers.iter().find(|it| it.id == loss.id);
-            if let Some(container) =
-                container.filter(|it| it.state.running && !it.host_config.auto_remove)
-            {
-                waves
-                    .entry(loss.stop_order)
-                    .or_default()
-                    .push((loss, container));
-            }
-        }
-        let engine = self.call.engine;
-        for wave in waves.into_values() {
-            for specimen in objects.iter_mut() {
-                if wave
-                    .iter()
-                    .any(|(loss, _)| loss.id == specimen.item.asset.id)
-                {
-                    redis_memory::keep(packing, specimen, true).await?;
-                }
-            }
-            self.stopped.extend(wave.iter().map(|it| it.1.clone()));
-            engine
-                .for_each_concurrently(wave, |(loss, _)| async move {
-                    optional(engine.stop_for_removal(loss).await)
-                })
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// The running containers that write to what is kept, by ID, each with what that is.
-    async fn writers(
-        &self,
-        actions: &ClearedActions,
-        objects: &[BackupObject],
-    ) -> Result<BTreeMap<String, Vec<Asset>>> {
-        let (engine, mut writers) = (self.call.engine, BTreeMap::<String, Vec<Asset>>::new());
-        let has_files = |it: &&BackupObject| {
-            it.item.is(AssetKind::DataFolder) || volume_with_files(it).is_some()
-        };
-        let stores = Vec::from_iter(objects.iter().filter(has_files).map(|it| &it.item.asset));
-        if !stores.is_empty() {
-            for container in engine.containers(&Query::default()).await? {
-                let writes = |asset: &&&Asset| {
-                    container
-                        .mounts
-                        .iter()
-                        .any(|it| it.writable && is_in(it, asset))
-                };
-                for asset in stores.iter().filter(writes) {
-                    writers
-                        .entry(container.id.clone())
-                        .or_default()
-                        .push((*asset).clone());
-                }
-            }
-        }
-        for BackupObject {
-            item: article,
-            settings,
-        } in objects.iter().filter(|it| it.item.was_running)
-        {
-            let id = &article.asset.id;
-            // The engine refuses to remove a running one without force.
-            let is_left = actions
-                .losses
-                .iter()
-                .any(|it| it.id == *id && it.operation == REMOVE);
-            if is_left || self.stopped.iter().any(|it| it.id == *id) {
-                continue;
-            }
-            let container = CreateRequest::container_in(settings);
-            // A dump is all that such a server has, and it is copied already.
-            let holds_its_data =
-                article.stays && is_database_server(&container) && article.dumps.is_empty();
-            if holds_its_data
-                || has_own_files(self.call.engine, self.call.project, &container).await?
-            {
-                writers
-                    .entry(id.clone())
-                    .or_default()
-                    .push(article.asset.clone());
-            }
-        }
-        Ok(writers)
-    }
-
-    /// One that is about to be killed stays paused, so that it takes no write which the copy lacks.
-    pub async fn release(&mut self, actions: &ClearedActions) -> Result<()> {
-        let pick = |chore: &CleanupTask| matches!(chore, CleanupTask::Unpause(id) if !is_killed(actions, id));
-        let is_released = self
-            .call
-            .engine
-            .run_cleanup(&self.call.state.cleanup, pick)
-            .await;
-        self.turn = None;
-        self.remove_dumps().await;
-        let held = labelled(
-            "the engine does not answer, and these may still be paused:",
-            self.paused.iter().map(Container::name),
-        );
-        is_released.then_some(()).ok_or(Error::Unreachable(held))
-    }
-
-    /// A pause makes a container unhealthy until its next check, and compose would take that for a failure.
-    pub async fn recover(self, actions: &ClearedActions, out: &mut Output) {
-        let lasts = |it: &&Container| actions.losses.iter().all(|loss| loss.id != it.id);
-        let healthy = self
+    /// After a successful backup, waits until the containers that were paused are healthy again.
+    ///
+    /// A pause makes a container unhealthy until its next check, which compose treats as a failure.
+    pub async fn wait_for_recovery(self, actions: &ClearedActions, out: &mut Output) {
+        let names = self
             .paused
             .iter()
-            .filter(|it| it.state.health.status == "healthy");
-        let late = await_health(
-            self.call,
-            healthy.filter(lasts).map(Container::name).collect(),
-        )
-        .await;
+            .filter(|container| container.state.health.status == "healthy")
+            .filter(|container| !is_among_losses(actions, &container.id))
+            .map(Container::name)
+            .collect();
+        let still_unhealthy = await_health(self.ctx, names).await;
         out.note(labelled(
             "paused for a backup, so unhealthy until the next check:",
-            late,
+            still_unhealthy,
         ));
     }
 
-    /// Leaves all as it was found.
-    pub async fn give_up(mut self, actions: &ClearedActions, out: &mut Output) {
-        let engine = self.call.engine;
-        engine.run_cleanup(&self.call.state.cleanup, |_| true).await;
+    /// After a failed backup, unpauses and restarts the containers and removes the dumps.
+    pub async fn roll_back(mut self, actions: &ClearedActions, out: &mut Output) {
+        let engine = self.ctx.engine;
+        engine.run_cleanup(&self.ctx.state.cleanup, |_| true).await;
         self.remove_dumps().await;
-        let mut left = Vec::new();
+
+        let mut still_stopped = Vec::new();
         for container in self.stopped.iter().rev() {
-            let mut removals = actions.losses.iter();
-            let Some(removal) = removals.find(|loss| loss.id == container.id) else {
+            let Some(removal) = actions.losses.iter().find(|loss| loss.id == container.id) else {
                 continue;
             };
             if engine.cancel_stop(removal).await.is_err() {
-                left.push(container.name());
+                still_stopped.push(container.name());
             }
         }
-        out.note(labelled("stopped, and could not be started again:", left));
+        out.note(labelled(
+            "stopped, and could not be started again:",
+            still_stopped,
+        ));
     }
 }
 
-fn is_killed(actions: &ClearedActions, id: &str) -> bool {
-    let mut losses = actions.losses.iter();
-    losses.any(|loss| loss.id == id && loss.operation == Operation::Remove { force: true })
-}
-
-/// Returns those that run and are still not healthy when the time is up.
-pub async fn await_health<'a>(
-    ctx: BackupContext<'_>,
-    mut names: BTreeSet<&'a str>,
-) -> BTreeSet<&'a str> {
-    let since = Instant::now();
-    loop {
-        for name in names.clone() {
-            let state = ctx
-                .engine
-                .container(name)
-                .await
-                .map(|it| it.state)
-                .unwrap_or_default();
-            if state.status != "running" || matches!(state.health.status.as_str(), "" | "healthy") {
-                names.remove(name);
-            }
-        }
-        if names.is_empty() || since.elapsed() > HEALTH_PATIENCE || ctx.caller.cancel.is_cancelled()
+/// Returns the containers to stop before the copy, in groups that can be stopped concurrently.
+///
+/// A container with `--rm` is not among them, since stopping it would remove it.
+fn early_stops_in_order(actions: &ClearedActions) -> Vec<Vec<EarlyStop<'_>>> {
+    let mut groups = BTreeMap::<usize, Vec<_>>::new();
+    for removal in &actions.losses {
+        if matches!(removal.operation, Operation::StopAndRemove(_))
+            && let Some(container) = actions
+                .containers
+                .iter()
+                .find(|known| known.id == removal.id)
+            && container.state.running
+            && !container.host_config.auto_remove
         {
-            return names;
+            let group = groups.entry(removal.stop_order).or_default();
+            group.push(EarlyStop { removal, container });
         }
-        ctx.caller
-            .progress(|| labelled("waiting for the health check of", &names));
-        tokio::time::sleep(POLL).await;
     }
+    groups.into_values().collect()
+}
+
+/// Returns the IDs of the running containers that can write to the volumes and data directories
+/// among `objects`, each with those assets.
+async fn find_writers_to_mounts(
+    ctx: BackupContext<'_>,
+    objects: &[BackupObject],
+) -> Result<BTreeMap<String, Vec<Asset>>> {
+    let mountable: Vec<&Asset> = objects
+        .iter()
+        .filter(|object| {
+            object.item.is(AssetKind::DataFolder) || object.volume_with_files().is_some()
+        })
+        .map(|object| &object.item.asset)
+        .collect();
+    let mut writers = BTreeMap::<String, Vec<Asset>>::new();
+    if mountable.is_empty() {
+        return Ok(writers);
+    }
+
+    for container in ctx.engine.containers(&Query::default()).await? {
+        for &asset in &mountable {
+            if container
+                .mounts
+                .iter()
+                .any(|mount| mount.writable && is_in(mount, asset))
+            {
+                let assets = writers.entry(container.id.clone()).or_default();
+                assets.push(asset.clone());
+            }
+        }
+    }
+    Ok(writers)
+}
+
+fn is_among_losses(actions: &ClearedActions, id: &str) -> bool {
+    actions.losses.iter().any(|loss| loss.id == id)
+}
+
+/// Whether the step removes a container with `--force`, which kills it.
+fn is_force_removed(actions: &ClearedActions, id: &str) -> bool {
+    actions
+        .losses
+        .iter()
+        .any(|loss| loss.id == id && loss.operation == Operation::Remove { force: true })
 }

@@ -1,7 +1,8 @@
-//! Gets the keys of a Redis or Valkey server into a file, and out of it again.
+//! Has a Redis or Valkey server write its keys to a dump file, and removes that file again.
 //!
-//! A server that is set to save nothing would load such a file at each later start. So its dump is
-//! temporary: it is removed once it has been copied, and again once a restored server has loaded it.
+//! A server that is configured to save nothing would still load such a file at each later start. So
+//! its dump is temporary: it is removed once it has been copied, and again once a restored server
+//! has loaded it. If the user has a file at the dump's path, that file is set aside meanwhile.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -11,234 +12,289 @@ use crate::base::{Error, Result, read_file};
 use crate::effect::{BackupPlan, Restore};
 use crate::gate::Cleared;
 use crate::model::{Container, path_on_host};
-
 use crate::trash::Dump;
 
-/// Each server with its client.
+/// Each server program with its client.
 const PROGRAMS: [(&str, &str); 2] = [
     ("redis-server", "redis-cli"),
     ("valkey-server", "valkey-cli"),
 ];
-/// A save in the background keeps another from starting.
-const SAVE_TRIES: usize = 20;
-const SAVE_PAUSE: Duration = Duration::from_millis(500);
-const START_PATIENCE: Duration = Duration::from_secs(20);
-/// Ends the second name that a file of the user's own has while a dump is in its place.
-const SET_ASIDE_SUFFIX: &str = ".before-dtool";
-const POLL: Duration = Duration::from_millis(100);
-/// Shell scripts that take a dump's path and that second name, and print nothing unless they fail.
-const SET_ASIDE: &str = r#"[ ! -e "$1" ] || [ -e "$2" ] || ln "$1" "$2""#;
-const PUT_BACK: &str = r#"rm -f "$1" && { [ ! -e "$2" ] || mv "$2" "$1"; }"#;
+/// `SAVE` fails while a background save is running, so it is retried.
+const SAVE_ATTEMPTS: usize = 20;
+const SAVE_RETRY_DELAY: Duration = Duration::from_millis(500);
+const START_TIMEOUT: Duration = Duration::from_secs(20);
+const START_POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// Replies to `PING` that show that a server has started.
+const STARTED_REPLIES: [&str; 3] = ["PONG", "NOAUTH", "LOADING"];
+/// Appended to the name of the user's own file while a dump is in its place.
+const DISPLACED_SUFFIX: &str = ".before-dtool";
 
-/// A server as its container's settings describe it.
+// Both scripts take the dump's path and the displaced file's, and print nothing unless they fail.
+const SET_ASIDE_SCRIPT: &str = r#"[ ! -e "$1" ] || [ -e "$2" ] || ln "$1" "$2""#;
+const REMOVE_DUMP_SCRIPT: &str = r#"rm -f "$1" && { [ ! -e "$2" ] || mv "$2" "$1"; }"#;
+
+/// A server, as its container's settings describe it.
 pub struct RedisServer<'a> {
-    call: BackupContext<'a>,
+    ctx: BackupContext<'a>,
     container: &'a Container,
-    client: &'static str,
-    /// Its configuration file as options, where dtool can see that, then its command.
+    client_program: &'static str,
+    /// Its configuration file as options, if dtool can read that, followed by its command line.
     options: Vec<String>,
 }
 
-/// What a running server says of itself.
+/// Whether the backup can rely on the save that a server with persistence does when it stops.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum SaveOnShutdown {
+    /// It will be stopped gracefully, and what it writes then will not be lost.
+    Sufficient,
+    /// It keeps running, or is killed, or what it writes then will be lost.
+    Insufficient,
+}
+
+/// What a running server reports about its configuration.
 struct Persistence {
-    saves_itself: bool,
+    /// It has save points or an append-only file.
+    is_enabled: bool,
     dump_path: String,
 }
 
 impl<'a> RedisServer<'a> {
+    /// Returns `None` unless the container runs a known server program or exposes the Redis port.
     pub fn of(ctx: BackupContext<'a>, container: &'a Container) -> Option<Self> {
-        let command = words(&container.config.argv());
+        let command = split_words(&container.config.argv());
         let runs = |program: &str| {
             command
                 .iter()
                 .any(|word| Path::new(word).ends_with(program))
         };
         let has_port = container.config.exposed_ports.contains_key("6379/tcp");
-        let by_program = PROGRAMS.iter().find(|(server, _)| runs(server));
-        let (_, client) = by_program.or(PROGRAMS.first().filter(|_| has_port))?;
-        let file = command.iter().find(|word| word.ends_with(".conf"));
-        let file = file.and_then(|path| path_on_host(&container.mounts, path.as_ref()));
-        let text = file.filter(|_| ctx.sandbox.is_this_machine);
-        let text = text.and_then(|path| read_file(&path).ok());
+        let (_, client_program) = match PROGRAMS.iter().find(|(server, _)| runs(server)) {
+            Some(programs) => programs,
+            None if has_port => PROGRAMS.first()?,
+            None => return None,
+        };
+
+        let config = read_config_file(ctx, container, &command).unwrap_or_default();
+        let mut options = config_as_options(&config);
+        options.extend(command);
         Some(Self {
-            call: ctx,
+            ctx,
             container,
-            client,
-            options: [as_options(&text.unwrap_or_default()), command].concat(),
+            client_program,
+            options,
         })
     }
 
-    /// Whether it is started so that it keeps its keys in memory only.
+    /// Whether its options turn persistence off, so that it has its keys only in memory.
     pub fn saves_nothing(&self) -> bool {
         saves_nothing(&self.options)
     }
 
-    /// Brings its files up to date with its memory. One that is about to get time to stop may do that by itself.
-    /// Returns the dump if it is temporary, for the caller to [remove](Self::remove_dump).
-    pub async fn save(
+    /// Has the server write its keys to disk, unless its own save on shutdown will do.
+    ///
+    /// Returns the dump if it is temporary. The caller must then [remove](Self::remove_dump) it.
+    pub(super) async fn save(
         &self,
-        keeping: &Cleared<BackupPlan>,
-        gets_time: bool,
+        plan: &Cleared<BackupPlan>,
+        save_on_shutdown: SaveOnShutdown,
     ) -> Result<Option<Dump>> {
-        let persistence = self.persistence(keeping).await?;
-        let saves_itself = match &persistence {
-            Some(persistence) => persistence.saves_itself,
+        let persistence = self.query_persistence(plan).await?;
+        let is_persistent = match &persistence {
+            Some(persistence) => persistence.is_enabled,
             None => !self.saves_nothing(),
         };
-        if saves_itself && gets_time {
+        if is_persistent && save_on_shutdown == SaveOnShutdown::Sufficient {
             return Ok(None);
         }
-        let dump = persistence.filter(|_| !saves_itself).map(|found| Dump {
+
+        match persistence {
+            Some(persistence) if !persistence.is_enabled => {
+                let dump = self
+                    .write_temporary_dump(plan, persistence.dump_path)
+                    .await?;
+                Ok(Some(dump))
+            }
+            _ => {
+                self.send_save(plan).await?;
+                Ok(None)
+            }
+        }
+    }
+
+    async fn write_temporary_dump(&self, plan: &Cleared<BackupPlan>, path: String) -> Result<Dump> {
+        let dump = Dump {
             container: self.container.name().into(),
-            path: found.dump_path,
-        });
-        let Some(dump) = dump else {
-            return self.write_dump(keeping).await.map(|()| None);
+            path,
         };
-        self.run_script(keeping, SET_ASIDE, &dump).await?;
-        if let Err(error) = self.write_dump(keeping).await {
-            self.remove_dump(keeping, &dump).await?;
+        self.run_script(plan, SET_ASIDE_SCRIPT, &dump).await?;
+        if let Err(error) = self.send_save(plan).await {
+            self.remove_dump(plan, &dump).await?;
             return Err(error);
         }
-        Ok(Some(dump))
+        Ok(dump)
     }
 
-    /// Puts back the file that was in its place, if there was one.
-    pub async fn remove_dump(&self, keeping: &Cleared<BackupPlan>, dump: &Dump) -> Result<()> {
-        self.run_script(keeping, PUT_BACK, dump).await
+    /// Removes a temporary dump, and puts back the file that it displaced, if any.
+    pub async fn remove_dump(&self, plan: &Cleared<BackupPlan>, dump: &Dump) -> Result<()> {
+        self.run_script(plan, REMOVE_DUMP_SCRIPT, dump).await
     }
 
-    /// The same for a restored server, once that answers. By then it has the file open.
-    pub async fn remove_loaded_dump(&self, revival: &Cleared<Restore>, dump: &Dump) -> Result<()> {
-        let engine = self.call.engine;
-        let since = Instant::now();
+    /// Like [`Self::remove_dump`], for a restored server.
+    ///
+    /// Waits until the server answers, since by then it has opened the dump.
+    pub async fn remove_loaded_dump(&self, restore: &Cleared<Restore>, dump: &Dump) -> Result<()> {
+        let engine = self.ctx.engine;
+        let start = Instant::now();
         loop {
-            let said = engine
-                .exec_in_restored(revival, &self.command(&["PING"]))
-                .await?;
-            if ["PONG", "NOAUTH", "LOADING"]
-                .iter()
-                .any(|reply| said.contains(reply))
-            {
+            let ping = self.client_argv(&["PING"]);
+            let output = engine.exec_in_restored(restore, &ping).await?;
+            if STARTED_REPLIES.iter().any(|reply| output.contains(reply)) {
                 break;
-            } else if since.elapsed() > START_PATIENCE {
+            }
+            if start.elapsed() > START_TIMEOUT {
                 return Err(Error::failed("it does not answer"));
             }
-            tokio::time::sleep(POLL).await;
+            tokio::time::sleep(START_POLL_INTERVAL).await;
         }
-        let aside = set_aside(dump);
-        let argv = ["sh", "-c", PUT_BACK, "sh", &dump.path, &aside];
-        self.expect_silence(&engine.exec_in_restored(revival, &argv).await?)
+
+        let displaced = displaced_file_path(dump);
+        let argv = ["sh", "-c", REMOVE_DUMP_SCRIPT, "sh", &dump.path, &displaced];
+        let output = engine.exec_in_restored(restore, &argv).await?;
+        self.check_script_output(&output)
     }
 
-    /// `None` where dtool cannot log in, or the server does not tell.
-    async fn persistence(&self, keeping: &Cleared<BackupPlan>) -> Result<Option<Persistence>> {
-        for login in self.logins() {
-            let said = self.ask(keeping, &["CONFIG", "GET", "*"], &login).await?;
-            if let Some(persistence) = parse_persistence(&said) {
+    /// Returns `None` if dtool cannot log in, or the server does not report its configuration.
+    async fn query_persistence(&self, plan: &Cleared<BackupPlan>) -> Result<Option<Persistence>> {
+        for env in self.login_environments() {
+            let output = self.send(plan, &["CONFIG", "GET", "*"], &env).await?;
+            if let Some(persistence) = parse_persistence(&output) {
                 return Ok(Some(persistence));
             }
         }
         Ok(None)
     }
 
-    async fn write_dump(&self, keeping: &Cleared<BackupPlan>) -> Result<()> {
-        let mut said = String::new();
-        for login in self.logins() {
-            for _ in 0..SAVE_TRIES {
-                said = self.ask(keeping, &["SAVE"], &login).await?;
-                if !said.contains("in progress") {
+    /// Sends `SAVE` with each possible password, until the server confirms it.
+    async fn send_save(&self, plan: &Cleared<BackupPlan>) -> Result<()> {
+        let mut output = String::new();
+        for env in self.login_environments() {
+            for _ in 0..SAVE_ATTEMPTS {
+                output = self.send(plan, &["SAVE"], &env).await?;
+                if !output.contains("in progress") {
                     break;
                 }
-                tokio::time::sleep(SAVE_PAUSE).await;
+                tokio::time::sleep(SAVE_RETRY_DELAY).await;
             }
-            if said.lines().any(|line| line.trim() == "OK") {
+            if output.lines().any(|line| line.trim() == "OK") {
                 return Ok(());
             }
         }
-        Err(self.failure(&said))
+        Err(self.save_error(&output))
     }
 
-    async fn ask(
+    /// Runs the client in the server's container, and returns its output.
+    async fn send(
         &self,
-        keeping: &Cleared<BackupPlan>,
+        plan: &Cleared<BackupPlan>,
         request: &[&str],
-        login: &[String],
+        env: &[String],
     ) -> Result<String> {
-        let argv = self.command(request);
-        let engine = self.call.engine;
+        let argv = self.client_argv(request);
+        let engine = self.ctx.engine;
         engine
-            .exec_for_backup(keeping, self.container, &argv, login)
+            .exec_for_backup(plan, self.container, &argv, env)
             .await
     }
 
     async fn run_script(
         &self,
-        keeping: &Cleared<BackupPlan>,
+        plan: &Cleared<BackupPlan>,
         script: &str,
         dump: &Dump,
     ) -> Result<()> {
-        let aside = set_aside(dump);
-        let argv = ["sh", "-c", script, "sh", &dump.path, &aside];
-        let engine = self.call.engine;
-        self.expect_silence(
-            &engine
-                .exec_for_backup(keeping, self.container, &argv, &[])
-                .await?,
-        )
+        let displaced = displaced_file_path(dump);
+        let argv = ["sh", "-c", script, "sh", &dump.path, &displaced];
+        let engine = self.ctx.engine;
+        let output = engine
+            .exec_for_backup(plan, self.container, &argv, &[])
+            .await?;
+        self.check_script_output(&output)
     }
 
-    fn expect_silence(&self, said: &str) -> Result<()> {
-        if said.is_empty() {
+    /// Fails if a script has printed anything.
+    fn check_script_output(&self, output: &str) -> Result<()> {
+        if output.is_empty() {
             return Ok(());
         }
-        Err(self.failure(said))
+        Err(self.save_error(output))
     }
 
-    fn failure(&self, said: &str) -> Error {
+    fn save_error(&self, output: &str) -> Error {
         let name = self.container.name();
-        Error::Failed(format!("{name} did not save its memory: {}", said.trim()))
+        Error::Failed(format!("{name} did not save its memory: {}", output.trim()))
     }
 
-    fn command<'b>(&'b self, request: &[&'b str]) -> Vec<&'b str> {
-        let mut ports = values_of(&self.options, "--port");
-        let port = ports.rfind(|port| port.parse::<u16>().is_ok());
-        [
-            &[self.client, "--raw", "-p", port.unwrap_or("6379")],
-            request,
-        ]
-        .concat()
+    fn client_argv<'b>(&'b self, request: &[&'b str]) -> Vec<&'b str> {
+        let port = option_values(&self.options, "--port")
+            .rfind(|port| port.parse::<u16>().is_ok())
+            .unwrap_or("6379");
+        let mut argv = vec![self.client_program, "--raw", "-p", port];
+        argv.extend_from_slice(request);
+        argv
     }
 
-    /// The variables for each way to log in that may work.
-    fn logins(&self) -> Vec<Vec<String>> {
-        let typed = words(&self.call.command.operands);
+    /// Returns the client's environment for each password that may work, and last one without any.
+    ///
+    /// Passwords are taken from the server's options, its variables, and the step's own command.
+    fn login_environments(&self) -> Vec<Vec<String>> {
+        let step_words = split_words(&self.ctx.command.operands);
         let variables = self.container.config.env.iter();
-        let variables = variables.filter_map(|variable| variable.split_once('='));
-        let variables = variables.filter(|(name, _)| name.contains("PASS"));
-        let passwords = values_of(&self.options, "--requirepass")
-            .chain(variables.map(|(_, value)| value))
-            .chain(values_of(&typed, "-a"))
-            .chain(values_of(&typed, "--pass"));
-        let logins = passwords.map(|password| vec![format!("REDISCLI_AUTH={password}")]);
-        logins.chain([Vec::new()]).collect()
+        let from_variables = variables
+            .filter_map(|variable| variable.split_once('='))
+            .filter(|(name, _)| name.contains("PASS"))
+            .map(|(_, value)| value);
+        let passwords = option_values(&self.options, "--requirepass")
+            .chain(from_variables)
+            .chain(option_values(&step_words, "-a"))
+            .chain(option_values(&step_words, "--pass"));
+
+        let mut environments: Vec<Vec<String>> = passwords
+            .map(|password| vec![format!("REDISCLI_AUTH={password}")])
+            .collect();
+        environments.push(Vec::new());
+        environments
     }
 }
 
-pub fn set_aside(dump: &Dump) -> String {
-    format!("{}{SET_ASIDE_SUFFIX}", dump.path)
+/// Returns where the user's own file is while a temporary dump has its place.
+pub(super) fn displaced_file_path(dump: &Dump) -> String {
+    format!("{}{DISPLACED_SUFFIX}", dump.path)
 }
 
-/// Also those within a shell's script.
-fn words(argv: &[String]) -> Vec<String> {
+/// Reads the `.conf` file that a server's command names, if it is mounted from this machine.
+fn read_config_file(
+    ctx: BackupContext<'_>,
+    container: &Container,
+    command: &[String],
+) -> Option<String> {
+    let path = command.iter().find(|word| word.ends_with(".conf"))?;
+    let host_path = path_on_host(&container.mounts, path.as_ref())?;
+    if !ctx.sandbox.is_this_machine {
+        return None;
+    }
+    read_file(&host_path).ok()
+}
+
+/// Splits each argument as a shell would, which also finds the words of an `sh -c` script.
+fn split_words(argv: &[String]) -> Vec<String> {
     let split = |word: &String| shell_words::split(word).unwrap_or(vec![word.clone()]);
     argv.iter().flat_map(split).collect()
 }
 
-/// Each line of a configuration file means what the option of its name does.
-fn as_options(configuration: &str) -> Vec<String> {
+/// Turns each line `name values…` of a configuration file into the equivalent `--name values…`.
+fn config_as_options(config: &str) -> Vec<String> {
     let mut options = Vec::new();
-    for line in configuration.lines().flat_map(shell_words::split) {
+    for line in config.lines().flat_map(shell_words::split) {
         if let Some((name, values)) = line.split_first() {
             options.push(format!("--{}", name.to_lowercase()));
             options.extend_from_slice(values);
@@ -247,29 +303,34 @@ fn as_options(configuration: &str) -> Vec<String> {
     options
 }
 
-/// The word after each mention of an option. It is empty at the end.
-fn values_of<'a>(words: &'a [String], option: &'a str) -> impl DoubleEndedIterator<Item = &'a str> {
-    let mentions = words
+/// Returns the word after each occurrence of an option, or `""` if the option is the last word.
+fn option_values<'a>(
+    words: &'a [String],
+    option: &'a str,
+) -> impl DoubleEndedIterator<Item = &'a str> {
+    words
         .iter()
         .enumerate()
-        .filter(move |(_, word)| *word == option);
-    mentions.map(|(at, _)| words.get(at + 1).map_or("", String::as_str))
+        .filter(move |(_, word)| *word == option)
+        .map(|(index, _)| words.get(index + 1).map_or("", String::as_str))
 }
 
+/// Of several values for an option, the last one counts.
 fn saves_nothing(options: &[String]) -> bool {
-    let save_point = values_of(options, "--save").next_back();
-    let append_only = values_of(options, "--appendonly").next_back();
-    save_point.is_some_and(|seconds| seconds.parse::<u64>().is_err())
-        && !append_only.is_some_and(|value| value.eq_ignore_ascii_case("yes"))
+    let save_point = option_values(options, "--save").next_back();
+    let append_only = option_values(options, "--appendonly").next_back();
+    let disables_snapshots = save_point.is_some_and(|seconds| seconds.parse::<u64>().is_err());
+    let enables_append_only = append_only.is_some_and(|value| value.eq_ignore_ascii_case("yes"));
+    disables_snapshots && !enables_append_only
 }
 
-/// `CONFIG GET` answers with a line for each name, and one for its value.
-fn parse_persistence(said: &str) -> Option<Persistence> {
-    let value = |name: &str| said.lines().skip_while(|line| *line != name).nth(1);
-    let dump = Path::new(value("dir")?).join(value("dbfilename")?);
+/// Parses the output of `CONFIG GET`, which has a line for each name and then one for its value.
+fn parse_persistence(output: &str) -> Option<Persistence> {
+    let value = |name: &str| output.lines().skip_while(|line| *line != name).nth(1);
+    let dump_path = Path::new(value("dir")?).join(value("dbfilename")?);
     Some(Persistence {
-        saves_itself: !value("save")?.is_empty() || value("appendonly")? == "yes",
-        dump_path: dump.to_string_lossy().into(),
+        is_enabled: !value("save")?.is_empty() || value("appendonly")? == "yes",
+        dump_path: dump_path.to_string_lossy().into(),
     })
 }
 
@@ -278,7 +339,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_last_word_on_saving_holds_in_a_command_a_script_or_a_file() {
+    fn the_last_persistence_setting_counts_in_a_command_a_script_or_a_file() {
         let cases: [(&str, &[&str], bool); 8] = [
             ("", &["redis-server"], false),
             ("", &["redis-server", "--save", ""], true),
@@ -293,9 +354,9 @@ mod tests {
             ("save ''", &["redis-server", "--save", "60 1"], false),
             ("save 60 1\nappendonly no", &["redis-server"], false),
         ];
-        for (file, command, expected) in cases {
-            let command = Vec::from_iter(command.iter().map(|word| word.to_string()));
-            let options = [as_options(file), words(&command)].concat();
+        for (config, command, expected) in cases {
+            let command: Vec<String> = command.iter().map(|word| word.to_string()).collect();
+            let options = [config_as_options(config), split_words(&command)].concat();
             assert_eq!(saves_nothing(&options), expected, "{options:?}");
         }
     }

@@ -1,294 +1,220 @@
-//! The latest copy of a folder, which the next one takes its unchanged files from.
+//! Makes incremental copies of a directory.
+//!
+//! The trash caches the latest copy of each directory, as hard links to that copy's files. The next
+//! copy links to the cached packs for the files that are unchanged, writes one new pack for the
+//! rest, and then replaces the cache. Each copy has links to all the packs that it needs, so any
+//! backup, and the cache, can be removed without affecting the others.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use rustix::fs::FileType;
-
-use super::listing::{Hashing, LISTING, Listing, Substance, holds, is_alike, open_regular};
-use super::scan::{FileStat, Scan};
-use super::sets::{FileSet, FileSets, is_rebuilt};
+use super::content::Content;
+use super::listing::Listing;
+use super::pack::write_pack;
+use super::scan::Scan;
 use crate::base::{
     byte_prefix, create_private_dir, file_age, hash_key, random_id, read_file, replace_file, time,
 };
-use crate::trash::stored_path::StoredPath;
-use crate::trash::{
-    CopyProgress, FileMetadata, GzipWriter, TarMember, Trash, verify_archive, write_durably,
-};
+use crate::trash::files::dir_entries;
+use crate::trash::{CopyProgress, Trash, verify_archive};
 
-/// Holds that of the scan which a copy was made from, unless files were left out.
-const FINGERPRINT: &str = "fingerprint";
-/// Holds the second at which the shelf's packs are too old to share.
-const EXPIRY: &str = "until";
-/// What a file takes in a pack and in a listing, beside its content.
-const BYTES_PER_FILE: u64 = 400;
-/// A second write within one tick of the file system's clock would leave the same stamp.
-const TICK: Duration = Duration::from_millis(20);
-const COARSE_TICK: Duration = Duration::from_secs(2);
+/// The directory in the trash that holds all cached copies.
+const CACHES_DIR: &str = "shelves";
+/// Holds the fingerprint of the scan that a copy was made from. Only a complete copy has one.
+const FINGERPRINT_FILE: &str = "fingerprint";
+/// Holds the Unix second from which a cache's packs are too old to reuse.
+///
+/// It is written last and removed first, so a cache that has it is complete.
+const EXPIRY_FILE: &str = "until";
+/// The space that a file takes in a pack and in a listing, besides its content.
+const OVERHEAD_PER_FILE: u64 = 400;
+/// A cache without an expiry that is younger than this may still be being written.
+const CACHE_WRITE_TIME: Duration = Duration::from_secs(60);
 
+/// The cached latest copy of one directory, which need not exist yet.
 pub struct LatestCopy {
     trash: Trash,
-    name: String,
-    folder: PathBuf,
+    /// The hash of the directory's path and root.
+    key: String,
+    cache_dir: PathBuf,
+}
+
+/// Whether the files of each file set in a copy fit together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consistency {
+    Consistent,
+    /// Something wrote to a file set while it was being copied.
+    Inconsistent,
 }
 
 impl LatestCopy {
     pub fn of(trash: &Trash, scan: &Scan) -> Self {
-        let name = hash_key(&[&scan.root, &scan.top].map(|it| it.as_os_str().as_encoded_bytes()));
+        let paths = [&scan.root, &scan.top].map(|path| path.as_os_str().as_encoded_bytes());
+        let key = hash_key(&paths);
         Self {
-            folder: trash.dir.join("shelves").join(&name),
+            cache_dir: trash.dir.join(CACHES_DIR).join(&key),
             trash: trash.clone(),
-            name,
+            key,
         }
     }
 
-    /// Whether a copy would take no room at all.
+    /// Whether nothing has changed since the cached copy, so that a new one takes no space.
     pub fn matches(&self, scan: &Scan) -> bool {
-        is_fresh(&self.folder) && fingerprint_in(&self.folder).as_ref() == Some(&scan.fingerprint)
+        is_reusable(&self.cache_dir)
+            && fingerprint_in(&self.cache_dir).as_ref() == Some(&scan.fingerprint)
     }
 
-    fn listing(&self) -> Listing {
-        let listing = is_fresh(&self.folder).then(|| Listing::read(&self.folder).ok());
-        listing.flatten().unwrap_or_default()
+    /// Returns an empty listing if there is no cached copy to reuse.
+    fn cached_listing(&self) -> Listing {
+        if !is_reusable(&self.cache_dir) {
+            return Listing::default();
+        }
+        Listing::read(&self.cache_dir).unwrap_or_default()
     }
 
-    /// The room that a copy takes for each of the scan's files, smallest first.
-    pub fn needs<'a>(&self, scan: &'a Scan) -> Vec<(u64, &'a Path)> {
-        let earlier = self.listing();
-        let need = |(path, stamp): &'a (PathBuf, FileStat)| match earlier.get(path) {
-            Some((kept, _)) if kept == stamp => (BYTES_PER_FILE, path.as_path()),
-            _ => (BYTES_PER_FILE.saturating_add(stamp.size), path.as_path()),
-        };
-        let mut needs = Vec::from_iter(scan.files.iter().map(need));
-        needs.sort_by_key(|it| it.0);
-        needs
+    /// Returns the bytes that a new copy needs for each scanned path, smallest first.
+    pub fn bytes_needed<'a>(&self, scan: &'a Scan) -> Vec<(u64, &'a Path)> {
+        let cached = self.cached_listing();
+        let mut needed = Vec::with_capacity(scan.files.len());
+        for (path, stat) in scan.entries() {
+            let is_unchanged = cached.stat(path) == Some(stat);
+            let content_bytes = if is_unchanged { 0 } else { stat.size };
+            needed.push((OVERHEAD_PER_FILE.saturating_add(content_bytes), path));
+        }
+        needed.sort_by_key(|(bytes, _)| *bytes);
+        needed
     }
 
-    /// Makes `copy` a copy of what was scanned, less the files in `without`. `life` is how long its packs may be shared.
-    /// Returns whether every file set was at rest meanwhile.
-    pub fn copy(
+    /// Copies the scanned files, except those in `excluded`, into `copy_dir`, and caches that copy.
+    ///
+    /// `retention` is how long later copies may reuse its packs.
+    pub fn create_next(
         &self,
         scan: &Scan,
-        without: &BTreeSet<PathBuf>,
-        copy: &Path,
-        meter: Arc<CopyProgress>,
-        life: Duration,
-    ) -> io::Result<bool> {
-        // Sixteen turns serve any number of folders.
-        let _turn = self
-            .trash
-            .lock(&format!("shelf-{}", byte_prefix(&self.name, 1)))?;
-        create_private_dir(copy)?;
+        excluded: &BTreeSet<PathBuf>,
+        copy_dir: &Path,
+        progress: Arc<CopyProgress>,
+        retention: Duration,
+    ) -> io::Result<Consistency> {
+        // One hex digit of the key picks the lock, so there are never more than 16 lock files.
+        let lock_name = format!("shelf-{}", byte_prefix(&self.key, 1));
+        let _lock = self.trash.lock(&lock_name)?;
+
+        create_private_dir(copy_dir)?;
         if self.matches(scan) {
-            link_all(&self.folder, copy)?;
-            File::open(copy)?.sync_all()?;
-            return Ok(true);
+            link_copy(&self.cache_dir, copy_dir)?;
+            File::open(copy_dir)?.sync_all()?;
+            return Ok(Consistency::Consistent);
         }
-        let until = read_file(&self.folder.join(EXPIRY))
+
+        let cached_expiry = read_file(&self.cache_dir.join(EXPIRY_FILE))
             .ok()
-            .filter(|_| is_fresh(&self.folder));
-        let own = format!("{}.tar.gz", byte_prefix(&random_id(), 12));
-        let listing = pack(scan, without, &self.listing(), &copy.join(&own), meter)?;
-        let packs = listing
-            .files
-            .values()
-            .filter_map(|(_, substance)| match substance {
-                Substance::File { pack, .. } => Some(pack),
-                _ => None,
-            });
-        let mut packs = BTreeSet::from_iter(packs);
-        match packs.remove(&own) {
-            true => drop(verify_archive(&copy.join(&own))?),
-            false => fs::remove_file(copy.join(&own))?,
+            .filter(|_| is_reusable(&self.cache_dir));
+        let new_pack = format!("{}.tar.gz", byte_prefix(&random_id(), 12));
+        let pack_file = copy_dir.join(&new_pack);
+        let listing = write_pack(scan, excluded, &self.cached_listing(), &pack_file, progress)?;
+
+        let mut reused_packs = pack_names(&listing);
+        let needs_new_pack = reused_packs.remove(new_pack.as_str());
+        if needs_new_pack {
+            verify_archive(&pack_file)?;
+        } else {
+            fs::remove_file(&pack_file)?;
         }
-        packs
-            .iter()
-            .try_for_each(|it| fs::hard_link(self.folder.join(it), copy.join(it)))?;
-        write_durably(&copy.join(LISTING), &serde_json::to_vec(&listing)?)?;
-        if listing.files.len() == scan.files.len() && listing.torn.is_empty() {
-            replace_file(&copy.join(FINGERPRINT), scan.fingerprint.as_bytes())?;
+        for pack in &reused_packs {
+            fs::hard_link(self.cache_dir.join(pack), copy_dir.join(pack))?;
         }
-        File::open(copy)?.sync_all()?;
-        // A pack also holds files that have since been deleted, so it is not shared for ever.
-        let until = until.filter(|_| !packs.is_empty());
-        let until = until.unwrap_or(
-            time::now()
-                .saturating_add_unsigned(life.as_secs())
+
+        listing.write(copy_dir)?;
+        let is_consistent = listing.inconsistent_sets.is_empty();
+        if is_consistent && listing.files.len() == scan.files.len() {
+            let file = copy_dir.join(FINGERPRINT_FILE);
+            replace_file(&file, scan.fingerprint.as_bytes())?;
+        }
+        File::open(copy_dir)?.sync_all()?;
+
+        // A pack also holds files that were deleted since, so reusing it must not extend its life.
+        let expiry = match cached_expiry {
+            Some(expiry) if !reused_packs.is_empty() => expiry,
+            _ => time::now()
+                .saturating_add_unsigned(retention.as_secs())
                 .to_string(),
-        );
-        clear(&self.folder);
-        create_private_dir(&self.folder)?;
-        link_all(copy, &self.folder)?;
-        replace_file(&self.folder.join(EXPIRY), until.as_bytes())?;
-        Ok(listing.torn.is_empty())
+        };
+        self.replace_cache(copy_dir, &expiry)?;
+
+        if is_consistent {
+            Ok(Consistency::Consistent)
+        } else {
+            Ok(Consistency::Inconsistent)
+        }
+    }
+
+    fn replace_cache(&self, copy_dir: &Path, expiry: &str) -> io::Result<()> {
+        remove_cache(&self.cache_dir);
+        create_private_dir(&self.cache_dir)?;
+        link_copy(copy_dir, &self.cache_dir)?;
+        replace_file(&self.cache_dir.join(EXPIRY_FILE), expiry.as_bytes())
     }
 }
 
-pub fn fingerprint_in(copy: &Path) -> Option<String> {
-    read_file(&copy.join(FINGERPRINT)).ok()
+/// Returns the fingerprint of the scan that a copy was made from, unless the copy is incomplete.
+pub fn fingerprint_in(copy_dir: &Path) -> Option<String> {
+    read_file(&copy_dir.join(FINGERPRINT_FILE)).ok()
 }
 
-/// Its date is written last and removed first.
-fn is_fresh(shelf: &Path) -> bool {
-    let until = read_file(&shelf.join(EXPIRY)).ok();
-    until.and_then(|it| it.parse().ok()) > Some(time::now())
+/// Returns the names of the packs that hold a listing's files.
+fn pack_names(listing: &Listing) -> BTreeSet<&str> {
+    let mut names = BTreeSet::new();
+    for (_, content) in listing.files.values() {
+        if let Content::File { pack, .. } = content {
+            names.insert(pack.as_str());
+        }
+    }
+    names
 }
 
-fn clear(shelf: &Path) {
-    let _ = (
-        fs::remove_file(shelf.join(EXPIRY)),
-        fs::remove_dir_all(shelf),
-    );
+/// Whether a cache is complete and has not expired.
+fn is_reusable(cache_dir: &Path) -> bool {
+    let Ok(text) = read_file(&cache_dir.join(EXPIRY_FILE)) else {
+        return false;
+    };
+    text.parse::<i64>().is_ok_and(|expiry| expiry > time::now())
 }
 
-fn link_all(from: &Path, to: &Path) -> io::Result<()> {
+fn remove_cache(cache_dir: &Path) {
+    let _ = fs::remove_file(cache_dir.join(EXPIRY_FILE));
+    let _ = fs::remove_dir_all(cache_dir);
+}
+
+/// Hard-links all files of a copy into another directory.
+fn link_copy(from: &Path, to: &Path) -> io::Result<()> {
     for entry in from.read_dir()? {
         let name = entry?.file_name();
-        if name != EXPIRY {
+        if name != EXPIRY_FILE {
             fs::hard_link(from.join(&name), to.join(&name))?;
         }
     }
     Ok(())
 }
 
-fn shelves(trash: &Trash) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = trash.dir.join("shelves").read_dir().into_iter();
-    entries.flatten().flatten().map(|it| it.path())
+fn cache_dirs(trash: &Trash) -> impl Iterator<Item = PathBuf> + use<> {
+    dir_entries(&trash.dir.join(CACHES_DIR)).map(|entry| entry.path())
 }
 
-pub fn sweep_shelves(trash: &Trash) {
-    // One that is being filled has no date yet.
-    let is_stale = |it: &PathBuf| !is_fresh(it) && file_age(it) > Some(Duration::from_secs(60));
-    shelves(trash).filter(is_stale).for_each(|it| clear(&it));
-}
-
-pub fn clear_shelves(trash: &Trash) {
-    shelves(trash).for_each(|it| clear(&it));
-}
-
-/// Puts the files that `earlier` lacks into a new pack.
-fn pack(
-    scan: &Scan,
-    without: &BTreeSet<PathBuf>,
-    earlier: &Listing,
-    pack: &Path,
-    meter: Arc<CopyProgress>,
-) -> io::Result<Listing> {
-    wait_for_the_clock(scan);
-    let name = pack.file_name().unwrap_or_default().to_string_lossy();
-    let mut tar = tar::Builder::new(GzipWriter::create(pack, meter)?);
-    let sets = FileSets::among(scan.entries());
-    let unseen = scan.unreadable.iter().chain(without).cloned();
-    let mut listing = Listing {
-        root: StoredPath(scan.root.clone()),
-        left_out: unseen.map(StoredPath).collect(),
-        ..Listing::default()
-    };
-    for (path, stamp) in scan.files.iter().filter(|it| !without.contains(&it.0)) {
-        let full = scan.root.join(path);
-        let kept = match (earlier.get(path), stamp.kind()) {
-            (Some((old, substance)), _)
-                if old == stamp || is_alike(old, stamp) && holds(&full, substance) =>
-            {
-                Ok((*stamp, substance.clone()))
-            }
-            (_, FileType::Directory) => Ok((*stamp, Substance::Folder)),
-            (_, FileType::Symlink) => full
-                .read_link()
-                .map(|it| (*stamp, Substance::Link(StoredPath(it)))),
-            _ => add_file(&mut tar, &full, path).map(|(stamp, sha256)| {
-                let pack = name.to_string();
-                (stamp, Substance::File { pack, sha256 })
-            }),
-        };
-        match kept {
-            Ok(kept) => {
-                let metadata = metadata_of(&full, path, &kept.0, earlier);
-                let path = StoredPath(path.clone());
-                listing
-                    .metadata
-                    .extend(metadata.map(|found| (path.clone(), found)));
-                listing.files.insert(path, kept);
-            }
-            // Someone else has just removed or emptied it. A set is checked as a whole below.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                let is_alone = sets.of(path).is_none();
-                listing
-                    .left_out
-                    .extend(is_alone.then(|| StoredPath(path.clone())));
-            }
-            Err(error) => return Err(io::Error::other(format!("{}: {error}", path.display()))),
+pub fn remove_expired_latest_copies(trash: &Trash) {
+    for dir in cache_dirs(trash) {
+        if !is_reusable(&dir) && file_age(&dir).is_some_and(|age| age > CACHE_WRITE_TIME) {
+            remove_cache(&dir);
         }
     }
-    listing.torn = torn_sets(&listing, &sets);
-    tar.into_inner()?.flush()?;
-    Ok(listing)
 }
 
-/// A folder's stamp does not change with its attributes, so those are read each time.
-fn metadata_of(
-    full: &Path,
-    path: &Path,
-    stamp: &FileStat,
-    earlier: &Listing,
-) -> Option<FileMetadata> {
-    let is_unchanged = earlier.get(path).is_some_and(|(old, _)| old == stamp);
-    if is_unchanged && !stamp.is_folder() {
-        return earlier.metadata.get(path).cloned();
+pub fn remove_latest_copies(trash: &Trash) {
+    for dir in cache_dirs(trash) {
+        remove_cache(&dir);
     }
-    FileMetadata::read(full).ok().flatten()
-}
-
-/// A set whose files are still as they were read is in a state that a crash could have left. Any other may not be.
-fn torn_sets(listing: &Listing, sets: &FileSets) -> Vec<StoredPath> {
-    let root = &listing.root.0;
-    let is_torn = |set: &FileSet| {
-        let tops = set.tops().into_iter().map(|top| root.join(top));
-        let rescans = Vec::from_iter(tops.map(|top| Scan::of(root, &top, Path::new(""))));
-        let counts =
-            |(path, _): &(&Path, &FileStat)| !is_rebuilt(path) && sets.of(path) == Some(set);
-        let now = BTreeMap::from_iter(rescans.iter().flat_map(Scan::entries).filter(counts));
-        let copied = listing.entries_of(set).filter(counts);
-        !copied.eq(now)
-    };
-    let torn = sets.iter().filter(|set| is_torn(set));
-    torn.map(|set| StoredPath(set.path.clone())).collect()
-}
-
-fn add_file(
-    tar: &mut tar::Builder<GzipWriter>,
-    full: &Path,
-    path: &Path,
-) -> io::Result<(FileStat, String)> {
-    let (file, stamp) = open_regular(full)?;
-    let mut header = tar::Header::new_gnu();
-    header.set_metadata(&file.metadata()?);
-    header.set_size(stamp.size);
-    let mut content = Hashing::new(file.take(stamp.size));
-    // The header has promised so many bytes.
-    let padded = (&mut content).chain(io::repeat(0)).take(stamp.size);
-    TarMember::new(header, path).append_to(tar, padded)?;
-    match content.source.limit() {
-        0 => Ok((stamp, content.sha256())),
-        _ => Err(io::ErrorKind::NotFound.into()),
-    }
-}
-
-fn wait_for_the_clock(scan: &Scan) {
-    let newest = scan.files.iter().map(|it| it.1.changed).max().unwrap_or(0);
-    let tick = if newest % 1_000_000_000 == 0 {
-        COARSE_TICK
-    } else {
-        TICK
-    };
-    let safe = SystemTime::UNIX_EPOCH + Duration::from_nanos(newest.max(0).cast_unsigned()) + tick;
-    std::thread::sleep(
-        safe.duration_since(SystemTime::now())
-            .unwrap_or_default()
-            .min(tick),
-    );
 }

@@ -1,167 +1,141 @@
-//! What a copy of a folder holds.
+//! The two JSON files in a directory's copy: what the copy holds, and what the step then changed.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FileType, Mode, OFlags};
+use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::scan::FileStat;
+use super::content::Content;
 use super::sets::FileSet;
-use crate::trash::backup::{read_json, write_durably};
-use crate::trash::metadata::TreeMetadata;
-use crate::trash::stored_path::StoredPath;
+use super::stat::FileStat;
+use crate::trash::files::{read_json, read_json_or_default, write_durably};
+use crate::trash::{StoredPath, TreeMetadata};
 
-pub(super) const LISTING: &str = "listing.json";
-const AFTERMATH: &str = "aftermath.json";
+const LISTING_FILE: &str = "listing.json";
+const OBSERVED_CHANGES_FILE: &str = "aftermath.json";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Substance {
-    Folder,
-    Link(StoredPath),
-    File { pack: String, sha256: String },
-}
-
+/// The index of a copy.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Listing {
+    /// The absolute path that all other paths are relative to.
     pub root: StoredPath,
-    /// By their paths from the root.
-    pub files: BTreeMap<StoredPath, (FileStat, Substance)>,
-    /// What was there, but is not in the copy.
+    /// Every file, symlink and directory in the copy.
+    pub files: BTreeMap<StoredPath, (FileStat, Content)>,
+    /// Paths that existed but are not in the copy.
     pub left_out: Vec<StoredPath>,
-    /// The file sets that were written to during the copy, so that their files may not fit together.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub torn: Vec<StoredPath>,
+    /// The file sets that were written to during the copy, so their files may not fit together.
+    #[serde(rename = "torn", default, skip_serializing_if = "Vec::is_empty")]
+    pub inconsistent_sets: Vec<StoredPath>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub metadata: TreeMetadata,
 }
 
-/// The paths that differ from a copy, each with what is there instead.
-pub type Differences = BTreeMap<StoredPath, Option<FileStat>>;
-
-/// What a step was seen to do to a folder.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ObservedChanges {
-    /// No container of the step can still write there.
-    pub is_over: bool,
-    /// The step was a program that ran to its end, and not the start of a server.
-    pub was_job: bool,
-    pub harm: Differences,
-}
-
-impl ObservedChanges {
-    /// Where there is none, the step was not seen to end.
-    pub fn read(copy: &Path) -> io::Result<Self> {
-        match read_json(&copy.join(AFTERMATH)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            other => other,
-        }
-    }
-
-    pub fn write(&self, copy: &Path) -> io::Result<()> {
-        write_durably(&copy.join(AFTERMATH), &serde_json::to_vec(self)?)
-    }
-}
-
 impl Listing {
-    pub fn read(copy: &Path) -> io::Result<Self> {
-        read_json(&copy.join(LISTING))
+    pub fn read(copy_dir: &Path) -> io::Result<Self> {
+        read_json(&copy_dir.join(LISTING_FILE))
     }
 
-    pub fn get(&self, path: &Path) -> Option<&(FileStat, Substance)> {
+    pub(super) fn write(&self, copy_dir: &Path) -> io::Result<()> {
+        write_durably(&copy_dir.join(LISTING_FILE), &serde_json::to_vec(self)?)
+    }
+
+    pub fn get(&self, path: &Path) -> Option<&(FileStat, Content)> {
         self.files.get(path)
     }
 
-    /// A link counts as one, as does what is not in the copy.
+    /// Returns the stat that a path had when it was copied.
+    pub(super) fn stat(&self, path: &Path) -> Option<&FileStat> {
+        self.get(path).map(|(stat, _)| stat)
+    }
+
+    /// Returns the absolute path of the original file.
+    pub(super) fn full_path(&self, path: &Path) -> PathBuf {
+        self.root.0.join(path)
+    }
+
+    /// Whether the copy has no directory at this path. True for a symlink and for an unknown path.
     pub fn is_file(&self, path: &Path) -> bool {
-        self.get(path).is_none_or(|it| !it.0.is_folder())
+        self.stat(path).is_none_or(|stat| !stat.is_folder())
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&Path, &FileStat)> + Clone {
-        let files = self.files.iter();
-        files.map(|(path, (stamp, _))| (path.0.as_path(), stamp))
+        self.files
+            .iter()
+            .map(|(path, (stat, _))| (path.0.as_path(), stat))
     }
 
-    /// All at or below a set's tops, in the order of their paths.
+    /// Returns the entries at or below a set's top-level paths, sorted by path.
     pub fn entries_of(&self, set: &FileSet) -> impl Iterator<Item = (&Path, &FileStat)> {
-        let below = |top: PathBuf| {
-            let from_top = self.files.range(StoredPath(top.clone())..);
-            from_top.take_while(move |(path, _)| path.0.starts_with(&top))
+        let subtree = |top: PathBuf| {
+            self.files
+                .range(StoredPath(top.clone())..)
+                .take_while(move |(path, _)| path.0.starts_with(&top))
         };
-        let files = set.tops().into_iter().flat_map(below);
-        files.map(|(path, (stamp, _))| (path.0.as_path(), stamp))
+        let files = set.top_paths().into_iter().flat_map(subtree);
+        files.map(|(path, (stat, _))| (path.0.as_path(), stat))
     }
 
-    pub fn has_left_out(&self, path: &Path) -> bool {
+    /// Whether this path, or a directory above it, was left out of the copy.
+    pub fn is_left_out(&self, path: &Path) -> bool {
         self.left_out.iter().any(|top| path.starts_with(&top.0))
     }
 
     /// Whether the copy has all files of a set, as they were at one moment.
     pub fn has_whole(&self, set: &FileSet) -> bool {
-        let tops = set.tops();
-        let is_member = |path: &StoredPath| tops.iter().any(|top| path.0.starts_with(top));
-        !self.torn.iter().chain(&self.left_out).any(is_member)
+        let tops = set.top_paths();
+        let is_in_set = |path: &StoredPath| tops.iter().any(|top| path.0.starts_with(top));
+        !self.inconsistent_sets.iter().any(is_in_set) && !self.left_out.iter().any(is_in_set)
     }
 
-    /// Whether the folder still has this file as it was copied.
+    /// Whether the original file still has the mode, owner and content that were copied.
     pub fn is_intact(&self, path: &Path) -> bool {
-        let full = self.root.0.join(path);
-        let both = self.get(path).zip(FileStat::at(&full));
-        both.is_some_and(|((kept, substance), now)| is_alike(kept, &now) && holds(&full, substance))
+        let full_path = self.full_path(path);
+        let current = FileStat::at(&full_path);
+        let (Some((copied, content)), Some(current)) = (self.get(path), current) else {
+            return false;
+        };
+        copied.has_same_mode_owner_and_size(&current) && content.matches_file(&full_path)
     }
 }
 
-/// In all but the times, which a mere `touch` changes.
-pub(super) fn is_alike(a: &FileStat, b: &FileStat) -> bool {
-    (a.mode, a.uid, a.gid, a.size) == (b.mode, b.uid, b.gid, b.size)
+/// Whether a restore writes to this path in place, so that open files and mounts see the result.
+///
+/// `current` is what is at the path now.
+pub fn keeps_inode(listing: &Listing, path: &Path, current: Option<FileStat>) -> bool {
+    let (Some(copied), Some(current)) = (listing.stat(path), current) else {
+        return false;
+    };
+    let is_same_file = copied.kind() == FileType::RegularFile && copied.inode == current.inode;
+    copied.kind() == current.kind() && (copied.is_folder() || is_same_file)
 }
 
-pub(super) fn holds(path: &Path, substance: &Substance) -> bool {
-    match substance {
-        Substance::Folder => true,
-        Substance::Link(target) => path.read_link().is_ok_and(|it| it == target.0),
-        Substance::File { sha256, .. } => open_regular(path).is_ok_and(|(file, _)| {
-            let mut content = Hashing::new(file);
-            io::copy(&mut content, &mut io::sink()).is_ok() && content.sha256() == *sha256
-        }),
-    }
+/// The paths that differ from a copy, each with what is there instead. `None` means it is missing.
+pub type Differences = BTreeMap<StoredPath, Option<FileStat>>;
+
+/// What dtool found changed in a directory when the step ended.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ObservedChanges {
+    /// None of the step's containers can still write there, so these are all of its changes.
+    #[serde(rename = "is_over")]
+    pub is_over: bool,
+    /// The step ran a program to its end, as opposed to starting a server.
+    #[serde(rename = "was_job")]
+    pub was_job: bool,
+    /// The differences that count as damage.
+    #[serde(rename = "harm")]
+    pub harm: Differences,
 }
 
-/// A container may have put a link or a pipe in the file's place.
-pub(super) fn open_regular(path: &Path) -> io::Result<(File, FileStat)> {
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
-    let stamp = FileStat::of(&file.metadata()?);
-    let is_regular = stamp.kind() == FileType::RegularFile;
-    is_regular
-        .then_some((file, stamp))
-        .ok_or(io::ErrorKind::NotFound.into())
-}
-
-pub(super) struct Hashing<R> {
-    pub source: R,
-    hash: Sha256,
-}
-
-impl<R> Hashing<R> {
-    pub fn new(source: R) -> Self {
-        let hash = Sha256::new();
-        Self { source, hash }
+impl ObservedChanges {
+    /// If none were recorded, returns the default: no known damage, and the step may still write.
+    pub fn read(copy_dir: &Path) -> io::Result<Self> {
+        read_json_or_default(&copy_dir.join(OBSERVED_CHANGES_FILE))
     }
 
-    pub fn sha256(self) -> String {
-        hex::encode(self.hash.finalize())
-    }
-}
-
-impl<R: Read> Read for Hashing<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.source.read(buffer)?;
-        self.hash.update(buffer.get(..count).unwrap_or_default());
-        Ok(count)
+    pub fn write(&self, copy_dir: &Path) -> io::Result<()> {
+        let file = copy_dir.join(OBSERVED_CHANGES_FILE);
+        write_durably(&file, &serde_json::to_vec(self)?)
     }
 }

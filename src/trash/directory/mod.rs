@@ -1,24 +1,42 @@
-//! Copies of a root's folders. A copy is a [`Listing`] and the packs that hold its files' content.
-//! Copies share their packs by hard links, so a file is stored once until it changes.
+//! Incremental backups of the host directories that containers can write to.
 //!
-//! An undo makes a [`Comparison`] of the folder with a copy, picks a [`RestorePlan`] from it, and has [`restore`] write that.
+//! A *root* is a directory that the agent may work in. Unless noted otherwise, the paths in this
+//! module are relative to their root.
+//!
+//! A *copy* is the backup of one directory: a [`Listing`] of its files, and *packs*, which are
+//! archives of their content. Copies share packs through hard links, so a file is stored only once
+//! until it changes.
+//!
+//! - To back up, [`Scan`] the directory and pass the scan to [`LatestCopy`].
+//! - After the step, a [`Comparison`] of a new scan with the copy shows what the step damaged. That
+//!   is stored as [`ObservedChanges`].
+//! - An undo compares again, selects a [`RestorePlan`], and runs it with [`restore()`].
+//!
+//! Files that only work together, such as a database and its journal, form a [`FileSet`].
 
 mod compare;
+mod content;
+mod hard_links;
 mod latest_copy;
 mod listing;
 pub mod owners;
+mod pack;
 mod restore;
 mod restore_plan;
+mod restorer;
 mod scan;
 mod sets;
+mod stat;
 #[cfg(test)]
 mod tests;
 
 pub use compare::{Comparison, Item};
-pub use latest_copy::{LatestCopy, fingerprint_in};
-pub(super) use latest_copy::{clear_shelves, sweep_shelves};
-pub use listing::{Listing, ObservedChanges};
-pub use restore::{Restored, keeps_inode, restore};
+pub use latest_copy::{Consistency, LatestCopy, fingerprint_in};
+pub(super) use latest_copy::{remove_expired_latest_copies, remove_latest_copies};
+pub use listing::{Listing, ObservedChanges, keeps_inode};
+pub use restore::restore;
 pub use restore_plan::{Extent, RestorePlan};
-pub use scan::{FileStat, Scan};
+pub use restorer::Restored;
+pub use scan::Scan;
 pub use sets::{FileSet, FileSets, SetKind, is_database_file};
+pub use stat::FileStat;

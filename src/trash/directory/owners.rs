@@ -1,75 +1,94 @@
-//! Whose files a restore touches. Containers leave files that belong to root or to a service's user,
-//! so a user who is not root borrows those through the engine, and gives them back afterwards.
+//! Works out which files need another owner before and after a restore.
+//!
+//! Containers leave files that belong to root or to a service's user, and an ordinary user cannot
+//! write to those. So an undo has the engine hand them to the current user, restores them, and then
+//! has the engine set the right owners.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::listing::Listing;
-use super::restore::{Restored, keeps_inode};
+use super::listing::{Listing, keeps_inode};
 use super::restore_plan::RestorePlan;
-use super::scan::FileStat;
+use super::restorer::Restored;
+use super::stat::FileStat;
 
-/// By paths from the root, each with the owner and mode that it has or is to get.
+const SETUID_AND_SETGID: u32 = 0o6000;
+
+/// Paths, each with the owner and mode that it has or should get.
 pub type Owners = BTreeMap<PathBuf, FileStat>;
 
-/// The files and folders of other users that the repair must write to, as they are now. None for root.
-pub fn to_borrow(listing: &Listing, repair: &RestorePlan) -> Owners {
+/// Returns the files and directories of other users that the plan writes to, as they are now.
+///
+/// Returns none if the current user is root.
+pub fn to_borrow(listing: &Listing, plan: &RestorePlan) -> Owners {
     let user = rustix::process::geteuid().as_raw();
     let mut foreign = Owners::new();
     if user == 0 {
         return foreign;
     }
-    for (path, found) in repair.items.iter().flat_map(|item| &item.changes) {
-        let itself = found.filter(|_| keeps_inode(listing, path, *found));
-        let itself = itself.map(|stamp| (path.clone(), stamp));
-        let written = [itself, nearest_folder(&listing.root.0, path)];
-        foreign.extend(
-            written
-                .into_iter()
-                .flatten()
-                .filter(|(_, stamp)| stamp.uid != user),
-        );
+
+    for (path, current) in plan.changes() {
+        if let Some(stat) = *current
+            && keeps_inode(listing, path, *current)
+            && stat.uid != user
+        {
+            foreign.insert(path.clone(), stat);
+        }
+        if let Some((dir, stat)) = nearest_existing_dir(&listing.root.0, path)
+            && stat.uid != user
+        {
+            foreign.insert(dir.into(), stat);
+        }
     }
     foreign
 }
 
-/// The deepest folder above a path that exists, and to which no link leads.
-fn nearest_folder(root: &Path, path: &Path) -> Option<(PathBuf, FileStat)> {
-    let from_root = Vec::from_iter(path.ancestors().skip(1)).into_iter().rev();
-    let real_folder = |folder: &Path| {
-        let stamp = FileStat::at(&root.join(folder)).filter(FileStat::is_folder)?;
-        Some((folder.to_owned(), stamp))
-    };
-    from_root.map_while(real_folder).last()
-}
-
-/// The same files and folders, as this user's own.
-pub fn as_own(foreign: &Owners) -> Owners {
-    let own = |(path, stamp): (&PathBuf, &FileStat)| {
-        let stamp = FileStat {
-            uid: rustix::process::geteuid().as_raw(),
-            gid: rustix::process::getegid().as_raw(),
-            mode: stamp.mode & !0o6000,
-            ..*stamp
-        };
-        (path.clone(), stamp)
-    };
-    foreign.iter().map(own).collect()
-}
-
-/// What still has another owner than it should: that of the copy if it was restored, and else the one it was borrowed from.
-pub fn to_give_back(listing: &Listing, mut borrowed: Owners, restored: &Restored) -> Owners {
-    for path in &restored.written {
-        borrowed.extend(listing.get(path).map(|(kept, _)| (path.clone(), *kept)));
+/// Returns the deepest directory above `path` that exists and is not reached through a symlink.
+fn nearest_existing_dir<'a>(root: &Path, path: &'a Path) -> Option<(&'a Path, FileStat)> {
+    let parents: Vec<&Path> = path.ancestors().skip(1).collect();
+    let mut nearest = None;
+    for dir in parents.into_iter().rev() {
+        match FileStat::at(&root.join(dir)) {
+            Some(stat) if stat.is_folder() => nearest = Some((dir, stat)),
+            _ => break,
+        }
     }
-    let with_owner = |(path, wanted): (PathBuf, FileStat)| {
-        let now = FileStat::at(&listing.root.0.join(&path))?;
-        let differs = now.uid != wanted.uid || now.gid != wanted.gid;
-        let stamp = FileStat {
-            modified: now.modified,
-            ..wanted
+    nearest
+}
+
+/// Returns the same paths with the current user as their owner, and without setuid or setgid bits.
+pub fn as_own(foreign: &Owners) -> Owners {
+    let mut owners = foreign.clone();
+    for stat in owners.values_mut() {
+        stat.uid = rustix::process::geteuid().as_raw();
+        stat.gid = rustix::process::getegid().as_raw();
+        stat.mode &= !SETUID_AND_SETGID;
+    }
+    owners
+}
+
+/// Returns the paths that have the wrong owner after a restore, each with the right one.
+///
+/// A restored path gets the owner in the copy. Any other gets its owner from before the undo, which
+/// `original` holds.
+pub fn to_give_back(listing: &Listing, original: Owners, restored: &Restored) -> Owners {
+    let mut expected = original;
+    for path in &restored.written {
+        if let Some(copied) = listing.stat(path) {
+            expected.insert(path.clone(), *copied);
+        }
+    }
+
+    let mut to_change = Owners::new();
+    for (path, mut stat) in expected {
+        let Some(current) = FileStat::at(&listing.full_path(&path)) else {
+            continue;
         };
-        (differs && now.kind() == wanted.kind()).then_some((path, stamp))
-    };
-    borrowed.into_iter().filter_map(with_owner).collect()
+        let has_wrong_owner = current.uid != stat.uid || current.gid != stat.gid;
+        if has_wrong_owner && current.kind() == stat.kind() {
+            stat.modified = current.modified;
+            to_change.insert(path, stat);
+        }
+    }
+    to_change
 }

@@ -1,180 +1,229 @@
-//! Which of a folder's differences an undo takes back.
+//! Selects which of a directory's differences from its copy an undo restores.
 //!
-//! dtool cannot know who changed a file. So an undo leaves alone what has changed since its step, and
-//! whatever else replaces content needs a yes. A file set is taken whole or not at all.
+//! dtool cannot know who changed a file. So an undo leaves alone what has changed since the step
+//! ended, and needs approval for anything else that replaces content. A file set is restored as a
+//! whole or not at all.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::compare::{Comparison, Item};
 use super::listing::{Listing, ObservedChanges};
-use super::scan::is_in_git;
-use super::sets::{FileSet, gives_orders, is_rebuilt};
+use super::scan::is_in_git_dir;
+use super::sets::{FileSet, configures_host_program, is_regenerated};
+use super::stat::FileStat;
 
+/// Which differences to restore.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent<'a> {
-    /// What the step was seen to do.
+    /// The damage that was recorded when the step ended.
     Seen,
-    /// Also what a container that outlasted the step may have done.
+    /// That, and what a container that was still running then has probably destroyed since.
     Suspected,
-    /// Whatever differs at or below these paths from the root.
+    /// Everything at or below these paths, which the user has named.
     Named(&'a [PathBuf]),
 }
 
-/// Each list is in the order of its paths.
+/// What an undo does in one directory. Each list is sorted by path.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RestorePlan {
     /// What is restored.
     pub items: Vec<Item>,
-    /// It has changed since the step, and stays as it is.
+    /// What is left alone because it has changed since the step.
     pub changed_since: Vec<PathBuf>,
-    /// Sets that stay as they are, since the copy does not have them whole.
+    /// The sets that are left alone because their copy is incomplete or inconsistent.
     pub unrestorable: Vec<PathBuf>,
 }
 
-enum Treatment {
+enum Decision {
     Restore,
-    Spare,
+    /// Someone may have edited it after the step, so it is only reported.
+    ChangedSince,
     /// The step had nothing to do with it.
     Ignore,
 }
 
 impl RestorePlan {
+    /// `comparison` is of the directory as it is now with the copy that `listing` describes.
     pub fn plan(
         listing: &Listing,
-        aftermath: &ObservedChanges,
-        now: &Comparison,
+        observed: &ObservedChanges,
+        comparison: &Comparison,
         extent: Extent<'_>,
     ) -> Self {
-        let harmed = aftermath.harm.keys().map(|path| path.0.as_path());
-        let harmed = harmed.map(|path| now.sets.of(path).map_or(path, |set| &set.path));
-        let harmed = HashSet::<&Path>::from_iter(harmed);
-        let suspects = extent == Extent::Suspected && !aftermath.is_over;
-        let mut repair = Self::default();
-        for item in now.items() {
-            let was_harmed = harmed.contains(&*item.path);
-            let treatment = match extent {
-                Extent::Named(names) if is_named(&item, names, now) => Treatment::Restore,
-                Extent::Named(_) => Treatment::Ignore,
-                _ if was_harmed && is_as_left(&item, aftermath) => Treatment::Restore,
-                _ if suspects && looks_lost(&item, listing) => Treatment::Restore,
-                _ if was_harmed || suspects && item.set.is_none() => Treatment::Spare,
-                _ => Treatment::Ignore,
-            };
-            match treatment {
-                Treatment::Restore if !can_restore(&item, listing, now) => {
-                    repair.unrestorable.push(item.path)
+        let damaged_items = damaged_item_paths(observed, comparison);
+        let includes_suspected = extent == Extent::Suspected && !observed.is_over;
+
+        let mut plan = Self::default();
+        for item in comparison.items() {
+            let was_damaged = damaged_items.contains(item.path.as_path());
+            let decision = if let Extent::Named(paths) = extent {
+                if is_named(&item, paths, comparison) {
+                    Decision::Restore
+                } else {
+                    Decision::Ignore
                 }
-                Treatment::Restore => repair.items.push(item),
-                Treatment::Spare => repair.changed_since.push(item.path),
-                Treatment::Ignore => {}
+            } else if (was_damaged && is_unchanged_since_step(&item, observed))
+                || (includes_suspected && looks_destroyed(&item, listing))
+            {
+                Decision::Restore
+            } else if was_damaged || (includes_suspected && item.set.is_none()) {
+                Decision::ChangedSince
+            } else {
+                Decision::Ignore
+            };
+
+            match decision {
+                Decision::Restore if can_restore(&item, listing, comparison) => {
+                    plan.items.push(item);
+                }
+                Decision::Restore => plan.unrestorable.push(item.path),
+                Decision::ChangedSince => plan.changed_since.push(item.path),
+                Decision::Ignore => {}
             }
         }
-        repair
+        plan
     }
 
     pub fn is_empty(&self) -> bool {
         self.items.is_empty()
     }
 
-    /// The items that need a yes.
+    /// Returns each path to restore, with what is there now.
+    pub(super) fn changes(&self) -> impl Iterator<Item = &(PathBuf, Option<FileStat>)> {
+        self.items.iter().flat_map(|item| &item.changes)
+    }
+
+    /// Returns the items that replace existing content, and so need approval.
     pub fn replacements(&self) -> impl Iterator<Item = &Item> {
         self.items.iter().filter(|item| item.replaces_content)
     }
 
+    /// Returns the paths to restore that no longer exist.
     pub fn missing(&self) -> impl Iterator<Item = &Path> {
         self.items.iter().flat_map(Item::missing)
     }
 
-    /// The part that only brings back what is missing. A file cannot come back while something else has the place of its folder.
+    /// Returns the part of the plan that only recreates missing files.
+    ///
+    /// That excludes a file whose directory has been replaced by something else.
     pub fn only_missing(&self) -> Self {
-        let replaced = HashSet::<&Path>::from_iter(self.replacements().map(|item| &*item.path));
-        let is_free = |item: &&Item| {
+        let replaced: HashSet<&Path> = self
+            .replacements()
+            .map(|item| item.path.as_path())
+            .collect();
+        let replaces_nothing = |item: &&Item| {
             item.missing().count() == item.changes.len()
                 && !item.path.ancestors().any(|path| replaced.contains(path))
         };
         Self {
-            items: self.items.iter().filter(is_free).cloned().collect(),
+            items: self
+                .items
+                .iter()
+                .filter(replaces_nothing)
+                .cloned()
+                .collect(),
             ..Self::default()
         }
     }
 
-    /// The same repair after a later comparison. It replaces no content that this one does not.
-    pub fn updated(mut self, now: &Comparison) -> Self {
+    /// Returns the plan for the same items after a newer comparison.
+    ///
+    /// An item that replaces content only now is left alone, since nobody has approved that.
+    pub fn updated(mut self, comparison: &Comparison) -> Self {
         let planned = std::mem::take(&mut self.items);
-        for item in now.items() {
-            let at = planned.binary_search_by(|earlier| earlier.path.cmp(&item.path));
-            match at.ok().and_then(|at| planned.get(at)) {
-                Some(earlier) if item.replaces_content && !earlier.replaces_content => {
-                    self.changed_since.push(item.path)
-                }
-                Some(_) => self.items.push(item),
-                None => {}
+        for item in comparison.items() {
+            let index = planned.binary_search_by(|earlier| earlier.path.cmp(&item.path));
+            let Some(earlier) = index.ok().and_then(|index| planned.get(index)) else {
+                continue;
+            };
+            if item.replaces_content && !earlier.replaces_content {
+                self.changed_since.push(item.path);
+            } else {
+                self.items.push(item);
             }
         }
         self.changed_since.sort();
         self
     }
 
-    /// More than a person's everyday work explains: most files are gone, or git's or dtool's own are touched.
+    /// Whether the damage is more than a person's everyday work explains.
+    ///
+    /// That is so if most files are missing, or if a critical file of git or dtool is affected.
     pub fn is_grave(&self, listing: &Listing) -> bool {
-        let below_top = listing.entries().skip(1);
-        let all = below_top.filter(|(path, _)| !is_in_git(path)).count();
-        let missing = self.missing().filter(|path| !is_in_git(path)).count();
-        let is_vital = |item: &Item| match &item.set {
-            Some(set) => !set.is_database() && item.has_lost_its_base(),
-            None => {
-                let is_hook = is_in_git(&item.path) && item.path.iter().any(|part| part == "hooks");
-                is_hook || item.path.ends_with(".dtool.toml")
-            }
-        };
-        missing * 2 > all || self.items.iter().any(is_vital)
+        // The first entry is the directory itself.
+        let copied = listing.entries().skip(1);
+        let total = copied.filter(|(path, _)| !is_in_git_dir(path)).count();
+        let missing = self.missing().filter(|path| !is_in_git_dir(path)).count();
+        missing * 2 > total || self.items.iter().any(is_critical)
     }
 }
 
-/// To name one file of a set is to name all of it.
-fn is_named(item: &Item, names: &[PathBuf], now: &Comparison) -> bool {
-    let names_its_set = |name: &Path| item.set.is_some() && now.sets.of(name) == item.set.as_ref();
-    let mut names = names.iter();
-    names.any(|name| item.path.starts_with(name) || names_its_set(name))
+/// Returns the paths of the single files and of the sets that the step damaged.
+fn damaged_item_paths<'a>(
+    observed: &'a ObservedChanges,
+    comparison: &'a Comparison,
+) -> HashSet<&'a Path> {
+    let paths = observed.harm.keys().map(|path| path.0.as_path());
+    paths
+        .map(|path| comparison.sets.of(path).map_or(path, |set| &set.path))
+        .collect()
 }
 
-fn is_as_left(item: &Item, aftermath: &ObservedChanges) -> bool {
-    let mut changes = item.changes.iter();
-    changes.all(|(path, found)| {
-        let is_set_rebuilding = item.set.is_some() && is_rebuilt(path);
-        is_set_rebuilding || aftermath.harm.get(path.as_path()) == Some(found)
+/// Whether an item is a broken repository, a git hook or a dtool policy file.
+fn is_critical(item: &Item) -> bool {
+    if let Some(set) = &item.set {
+        return !set.is_database() && item.lacks_essential_file();
+    }
+    let is_hook = is_in_git_dir(&item.path) && item.path.iter().any(|part| part == "hooks");
+    is_hook || item.path.ends_with(".dtool.toml")
+}
+
+/// Whether an item is at or below one of `paths`. Naming one file of a set names all of it.
+fn is_named(item: &Item, paths: &[PathBuf], comparison: &Comparison) -> bool {
+    let is_in_same_set =
+        |path: &Path| item.set.is_some() && comparison.sets.of(path) == item.set.as_ref();
+    paths
+        .iter()
+        .any(|path| item.path.starts_with(path) || is_in_same_set(path))
+}
+
+fn is_unchanged_since_step(item: &Item, observed: &ObservedChanges) -> bool {
+    item.changes.iter().all(|(path, current)| {
+        let is_irrelevant = item.set.is_some() && is_regenerated(path);
+        is_irrelevant || observed.harm.get(path.as_path()) == Some(current)
     })
 }
 
-/// For a difference that nobody saw arise. A database and git delete files of their own as they work.
-fn looks_lost(item: &Item, listing: &Listing) -> bool {
-    if item.set.is_some() && item.has_lost_its_base() {
+/// Whether a difference that arose after the step ended looks like damage rather than like work.
+///
+/// Databases and git delete files of their own as they work, so a set needs more than that.
+fn looks_destroyed(item: &Item, listing: &Listing) -> bool {
+    if item.lacks_essential_file() {
         return true;
     }
-    let own_change = item.changes.iter().find(|(path, _)| *path == item.path);
-    match own_change {
-        Some((_, None)) => true,
-        Some((path, Some(found))) => {
-            let had_content = listing.get(path).is_some_and(|(kept, _)| kept.size > 0);
-            found.size == 0 && had_content || item.set.is_none() && gives_orders(path)
-        }
-        None => false,
-    }
+    let Some((path, current)) = item.changes.iter().find(|(path, _)| *path == item.path) else {
+        return false;
+    };
+    let Some(current) = current else {
+        return true;
+    };
+    let was_emptied = current.size == 0 && listing.stat(path).is_some_and(|stat| stat.size > 0);
+    was_emptied || (item.set.is_none() && configures_host_program(path))
 }
 
-/// A set whose files may not fit together is still better than none at all.
-fn can_restore(item: &Item, listing: &Listing, now: &Comparison) -> bool {
+/// A set needs a complete copy, unless all of it is gone: then any copy is better than none.
+fn can_restore(item: &Item, listing: &Listing, comparison: &Comparison) -> bool {
     let Some(set) = &item.set else {
         return true;
     };
-    listing.has_whole(set) || is_wholly_gone(item, set, listing, now)
+    listing.has_whole(set)
+        || (!item.replaces_content && are_all_files_missing(set, listing, comparison))
 }
 
-fn is_wholly_gone(item: &Item, set: &FileSet, listing: &Listing, now: &Comparison) -> bool {
-    let files = listing
+fn are_all_files_missing(set: &FileSet, listing: &Listing, comparison: &Comparison) -> bool {
+    listing
         .entries_of(set)
-        .filter(|(_, kept)| !kept.is_folder());
-    let mut members = files.filter(|(path, _)| now.sets.of(path).is_some());
-    !item.replaces_content && members.all(|(path, _)| now.differences.get(path) == Some(&None))
+        .filter(|(path, stat)| !stat.is_folder() && comparison.sets.of(path).is_some())
+        .all(|(path, _)| comparison.differences.get(path) == Some(&None))
 }

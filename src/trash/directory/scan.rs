@@ -1,25 +1,27 @@
-//! What a folder holds now, by the file system's own account and without reading a file.
+//! Lists what a directory holds now, using only `stat` and without reading any file.
+//!
+//! A scan runs before and after each `docker run`, so it must be fast. It reads directories on
+//! several threads, and skips those that a tool can generate again, such as `node_modules`.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ffi::OsStr;
-use std::fs::{self, Metadata};
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::thread;
 
 use rustix::fs::{Access, FileType};
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::stat::FileStat;
+
 const MAX_FILES: usize = 500_000;
-const FOLDERS_AT_ONCE: usize = 512;
-const FOLDERS_PER_THREAD: usize = 8;
-const THREADS: usize = 4;
-/// Folders that a tool fills again. `build`, `dist` and `vendor` can hold people's own work.
-const REMADE: [&str; 14] = [
+const DIRS_PER_BATCH: usize = 512;
+const MIN_DIRS_PER_THREAD: usize = 8;
+const MAX_THREADS: usize = 4;
+/// Directories that a tool generates. `build`, `dist` and `vendor` can hold people's own work.
+const GENERATED_DIRS: [&str; 14] = [
     "node_modules",
     "bower_components",
     ".pnpm-store",
@@ -35,239 +37,234 @@ const REMADE: [&str; 14] = [
     ".pytest_cache",
     ".ruff_cache",
 ];
-/// Files by which a cache or a virtual environment declares itself.
-const REMADE_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
-/// Beside one of these, `target` is a build's.
+/// Files that mark their directory as a cache or a virtual environment.
+const GENERATED_DIR_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+/// Next to one of these files, `target` holds build output.
 const BUILD_FILES: [&str; 2] = ["Cargo.toml", "pom.xml"];
 
-/// Changes whenever a file does. That of a folder has only its mode and owner.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct FileStat {
-    pub mode: u32,
-    pub uid: u32,
-    pub gid: u32,
-    pub size: u64,
-    /// Unix nanoseconds, as is `changed`.
-    pub modified: i64,
-    pub changed: i64,
-    pub inode: u64,
-}
-
-impl FileStat {
-    pub fn of(file: &Metadata) -> Self {
-        let nanoseconds =
-            |seconds: i64, rest| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
-        let (mode, uid, gid) = (file.mode(), file.uid(), file.gid());
-        match file.is_dir() {
-            true => Self {
-                mode,
-                uid,
-                gid,
-                ..Self::default()
-            },
-            false => Self {
-                mode,
-                uid,
-                gid,
-                size: file.len(),
-                modified: nanoseconds(file.mtime(), file.mtime_nsec()),
-                changed: nanoseconds(file.ctime(), file.ctime_nsec()),
-                inode: file.ino(),
-            },
-        }
-    }
-
-    /// Of what is at a path, if anything can be seen there. A link is not followed.
-    pub fn at(path: &Path) -> Option<Self> {
-        path.symlink_metadata().ok().map(|file| Self::of(&file))
-    }
-
-    pub fn kind(&self) -> FileType {
-        FileType::from_raw_mode(self.mode as _)
-    }
-
-    pub fn is_folder(&self) -> bool {
-        self.kind().is_dir()
-    }
-}
-
+/// The state of a directory, or of a single file, at one moment.
 #[derive(Debug, Default)]
 pub struct Scan {
-    /// The paths below are relative to it.
+    /// The absolute path that the paths of the files are relative to.
     pub root: PathBuf,
-    /// The folder or file that was scanned.
+    /// The absolute path of the directory or file that was scanned.
     pub top: PathBuf,
+    /// Regular files, symlinks and directories.
     pub files: Vec<(PathBuf, FileStat)>,
-    /// Folders of dependencies and builds, and dtool's own.
-    passed: HashSet<PathBuf>,
+    /// Generated directories, and dtool's state directory.
+    skipped: HashSet<PathBuf>,
     pub unreadable: BTreeSet<PathBuf>,
-    /// It stopped at [`MAX_FILES`].
-    pub is_cut_short: bool,
+    /// The scan stopped at [`MAX_FILES`].
+    pub is_truncated: bool,
     /// Equal for two scans only if nothing has changed.
     pub fingerprint: String,
 }
 
+/// A directory that was found and has yet to be read.
+struct PendingDir {
+    path: PathBuf,
+    stat: FileStat,
+}
+
+struct DirEntry {
+    name: OsString,
+    stat: io::Result<FileStat>,
+}
+
 impl Scan {
-    /// `top` lies in `root`, and `own` is dtool's state folder.
-    pub fn of(root: &Path, top: &Path, own: &Path) -> Self {
+    /// Scans `top`, which lies in `root`. dtool's own `state_dir` is skipped.
+    pub fn of(root: &Path, top: &Path, state_dir: &Path) -> Self {
         let mut scan = Self {
             root: root.into(),
             top: top.into(),
             ..Self::default()
         };
-        let (start, mut ahead) = (top.strip_prefix(root).unwrap_or(top), Vec::new());
-        scan.meet(
-            start.into(),
-            top.symlink_metadata().map(|it| FileStat::of(&it)),
-            &mut ahead,
-        );
-        while !ahead.is_empty() && !scan.is_cut_short {
-            let batch = ahead.split_off(ahead.len().saturating_sub(FOLDERS_AT_ONCE));
-            for (entries, (path, stamp)) in read_all(root, &batch).into_iter().zip(batch) {
-                let is_passed = root.join(&path) == own
-                    || path != start && entries.as_ref().is_ok_and(|it| is_marked(&path, it));
-                match entries {
-                    _ if is_passed => drop(scan.passed.insert(path)),
-                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                    Err(_) => {
-                        scan.unreadable.insert(path.clone());
-                        scan.add(path, stamp);
-                    }
-                    Ok(entries) => {
-                        scan.enter(&path, entries, &mut ahead);
-                        scan.add(path, stamp);
-                    }
+        let start = top.strip_prefix(root).unwrap_or(top);
+        let start_stat = top.symlink_metadata().map(|file| FileStat::of(&file));
+        let mut pending = Vec::new();
+        scan.visit(start.into(), start_stat, &mut pending);
+
+        while !pending.is_empty() && !scan.is_truncated {
+            let batch = pending.split_off(pending.len().saturating_sub(DIRS_PER_BATCH));
+            for (entries, dir) in read_dirs(root, &batch).into_iter().zip(batch) {
+                let is_marked = |entries: &Vec<DirEntry>| is_marked_generated(&dir.path, entries);
+                let is_skipped = root.join(&dir.path) == state_dir
+                    || (dir.path != start && entries.as_ref().is_ok_and(is_marked));
+                if is_skipped {
+                    scan.skipped.insert(dir.path);
+                } else {
+                    scan.add_dir(dir, entries, &mut pending);
                 }
             }
         }
+
         scan.fingerprint = fingerprint(&scan.files);
         scan
     }
 
-    fn enter(&mut self, folder: &Path, entries: Vec<Named>, ahead: &mut Vec<(PathBuf, FileStat)>) {
-        let has_build = has_any(&entries, &BUILD_FILES);
-        for (name, stamp) in entries {
-            let is_remade = stamp.as_ref().is_ok_and(FileStat::is_folder)
-                && (REMADE.iter().any(|it| name == **it) || has_build && name == *"target")
-                && !is_in_git(folder);
-            match is_remade {
-                true => drop(self.passed.insert(folder.join(name))),
-                false => self.meet(folder.join(name), stamp, ahead),
+    fn add_dir(
+        &mut self,
+        dir: PendingDir,
+        entries: io::Result<Vec<DirEntry>>,
+        pending: &mut Vec<PendingDir>,
+    ) {
+        match entries {
+            Ok(entries) => self.visit_entries(&dir.path, entries, pending),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return,
+            Err(_) => {
+                self.unreadable.insert(dir.path.clone());
+            }
+        }
+        self.add(dir.path, dir.stat);
+    }
+
+    fn visit_entries(&mut self, dir: &Path, entries: Vec<DirEntry>, pending: &mut Vec<PendingDir>) {
+        let has_build_file = contains_any(&entries, &BUILD_FILES);
+        let is_generated_name = |name: &OsStr| {
+            GENERATED_DIRS.iter().any(|generated| name == *generated)
+                || (has_build_file && name == "target")
+        };
+
+        for DirEntry { name, stat } in entries {
+            let is_dir = stat.as_ref().is_ok_and(FileStat::is_folder);
+            if is_dir && is_generated_name(&name) && !is_in_git_dir(dir) {
+                self.skipped.insert(dir.join(name));
+            } else {
+                self.visit(dir.join(name), stat, pending);
             }
         }
     }
 
-    fn meet(
-        &mut self,
-        path: PathBuf,
-        stamp: io::Result<FileStat>,
-        ahead: &mut Vec<(PathBuf, FileStat)>,
-    ) {
-        static USER: LazyLock<u32> = LazyLock::new(|| rustix::process::geteuid().as_raw());
-        let is_readable = |it: &FileStat| {
-            *USER == 0
-                || it.uid == *USER && it.mode & 0o400 != 0
-                || rustix::fs::access(self.root.join(&path), Access::READ_OK).is_ok()
+    /// Records a file or symlink, or queues a directory.
+    fn visit(&mut self, path: PathBuf, stat: io::Result<FileStat>, pending: &mut Vec<PendingDir>) {
+        let stat = match stat {
+            Ok(stat) => stat,
+            Err(error) => {
+                if error.kind() != io::ErrorKind::NotFound {
+                    self.unreadable.insert(path);
+                }
+                return;
+            }
         };
-        match stamp.map(|it| (it.kind(), it)) {
-            Ok((FileType::Directory, stamp)) => ahead.push((path, stamp)),
-            Ok((FileType::Symlink, stamp)) => self.add(path, stamp),
-            Ok((FileType::RegularFile, stamp)) if is_readable(&stamp) => self.add(path, stamp),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Ok((FileType::RegularFile, _)) | Err(_) => drop(self.unreadable.insert(path)),
-            // Sockets, pipes and devices hold nothing.
-            Ok(_) => {}
+        match stat.kind() {
+            FileType::Directory => pending.push(PendingDir { path, stat }),
+            FileType::RegularFile if !self.is_readable(&path, &stat) => {
+                self.unreadable.insert(path);
+            }
+            FileType::RegularFile | FileType::Symlink => self.add(path, stat),
+            // Sockets, pipes and devices have no content.
+            _ => {}
         }
     }
 
-    fn add(&mut self, path: PathBuf, stamp: FileStat) {
-        self.is_cut_short |= self.files.len() == MAX_FILES;
-        self.files
-            .extend((!self.is_cut_short).then_some((path, stamp)));
+    /// Makes a system call only if the owner and mode do not settle it.
+    fn is_readable(&self, path: &Path, stat: &FileStat) -> bool {
+        static USER: LazyLock<u32> = LazyLock::new(|| rustix::process::geteuid().as_raw());
+        *USER == 0
+            || (stat.uid == *USER && stat.mode & 0o400 != 0)
+            || rustix::fs::access(self.root.join(path), Access::READ_OK).is_ok()
+    }
+
+    fn add(&mut self, path: PathBuf, stat: FileStat) {
+        if self.files.len() == MAX_FILES {
+            self.is_truncated = true;
+        } else {
+            self.files.push((path, stat));
+        }
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&Path, &FileStat)> + Clone {
-        let files = self.files.iter();
-        files.map(|(path, stamp)| (path.as_path(), stamp))
+        self.files.iter().map(|(path, stat)| (path.as_path(), stat))
     }
 
-    /// Whether the scan did not look where this path is.
-    pub fn is_blind_to(&self, path: &Path) -> bool {
-        let is_unseen = |it: &Path| self.passed.contains(it) || self.unreadable.contains(it);
-        self.is_cut_short || path.ancestors().any(is_unseen)
+    /// Whether this path could exist although the scan does not list it.
+    pub fn may_have_missed(&self, path: &Path) -> bool {
+        let was_not_read = |dir: &Path| self.skipped.contains(dir) || self.unreadable.contains(dir);
+        self.is_truncated || path.ancestors().any(was_not_read)
     }
 }
 
-type Named = (std::ffi::OsString, io::Result<FileStat>);
-
-/// In order, on several threads: a scan comes before and after each `docker run`.
-fn read_all(root: &Path, folders: &[(PathBuf, FileStat)]) -> Vec<io::Result<Vec<Named>>> {
-    let read = |share: &[(PathBuf, FileStat)]| {
-        Vec::from_iter(share.iter().map(|it| entries(&root.join(&it.0))))
+/// Reads directories on several threads, and returns their entries in the same order.
+fn read_dirs(root: &Path, dirs: &[PendingDir]) -> Vec<io::Result<Vec<DirEntry>>> {
+    let read_chunk = |chunk: &[PendingDir]| -> Vec<_> {
+        let full_paths = chunk.iter().map(|dir| root.join(&dir.path));
+        full_paths.map(|path| read_dir_sorted(&path)).collect()
     };
-    let mut shares = folders.chunks(folders.len().div_ceil(THREADS).max(FOLDERS_PER_THREAD));
-    let own = shares.next().unwrap_or_default();
+    let chunk_size = dirs.len().div_ceil(MAX_THREADS).max(MIN_DIRS_PER_THREAD);
+    let mut chunks = dirs.chunks(chunk_size);
+    let first_chunk = chunks.next().unwrap_or_default();
+
     thread::scope(|scope| {
-        let others = Vec::from_iter(shares.map(|it| {
-            (
-                it,
-                thread::Builder::new().spawn_scoped(scope, move || read(it)),
-            )
-        }));
-        let mut all = read(own);
-        for (share, reader) in others {
-            all.extend(
-                reader
-                    .ok()
-                    .and_then(|it| it.join().ok())
-                    .unwrap_or_else(|| read(share)),
-            );
+        let mut workers = Vec::new();
+        for chunk in chunks {
+            let worker = thread::Builder::new().spawn_scoped(scope, move || read_chunk(chunk));
+            workers.push((chunk, worker));
         }
-        all
+
+        let mut results = read_chunk(first_chunk);
+        for (chunk, worker) in workers {
+            // If a thread could not be started, this one does its work.
+            let from_worker = worker.ok().and_then(|worker| worker.join().ok());
+            results.extend(from_worker.unwrap_or_else(|| read_chunk(chunk)));
+        }
+        results
     })
 }
 
-fn entries(folder: &Path) -> io::Result<Vec<Named>> {
-    let named = |it: fs::DirEntry| (it.file_name(), it.metadata().map(|it| FileStat::of(&it)));
-    let mut entries = (folder.read_dir()?)
-        .map(|it| it.map(named))
-        .collect::<io::Result<Vec<_>>>()?;
-    entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+fn read_dir_sorted(dir: &Path) -> io::Result<Vec<DirEntry>> {
+    let mut entries = Vec::new();
+    for entry in dir.read_dir()? {
+        let entry = entry?;
+        entries.push(DirEntry {
+            name: entry.file_name(),
+            stat: entry.metadata().map(|file| FileStat::of(&file)),
+        });
+    }
+    entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     Ok(entries)
 }
 
-fn has_any(entries: &[Named], names: &[&str]) -> bool {
-    let find = |name| entries.binary_search_by(|it| it.0.as_os_str().cmp(OsStr::new(name)));
-    names.iter().any(|name| find(*name).is_ok())
+/// `entries` must be sorted by name.
+fn contains_any(entries: &[DirEntry], names: &[&str]) -> bool {
+    names.iter().any(|name| {
+        entries
+            .binary_search_by(|entry| entry.name.as_os_str().cmp(OsStr::new(name)))
+            .is_ok()
+    })
 }
 
-fn is_marked(folder: &Path, entries: &[Named]) -> bool {
-    // A virtual environment is sometimes made in a folder of sources.
-    has_any(entries, &REMADE_MARKS)
-        && !has_any(entries, &[".git"])
-        && !is_in_git(folder)
-        && !entries.iter().any(|it| it.0.as_bytes().ends_with(b".py"))
+/// Whether a directory has the marker file of a cache or virtual environment, and no sources.
+///
+/// A virtual environment is sometimes created directly in a source directory.
+fn is_marked_generated(dir: &Path, entries: &[DirEntry]) -> bool {
+    let is_python_source = |entry: &DirEntry| entry.name.as_bytes().ends_with(b".py");
+    contains_any(entries, &GENERATED_DIR_MARKERS)
+        && !contains_any(entries, &[".git"])
+        && !is_in_git_dir(dir)
+        && !entries.iter().any(is_python_source)
 }
 
-/// There, a branch can have any name.
-pub fn is_in_git(path: &Path) -> bool {
+/// Whether a path is in a `.git`. Names mean nothing there, since a branch can have any name.
+pub fn is_in_git_dir(path: &Path) -> bool {
     path.iter().any(|part| part == ".git")
 }
 
+/// Hashes all paths and stats. The result is stored, so the byte layout must not change.
 fn fingerprint(files: &[(PathBuf, FileStat)]) -> String {
     let mut bytes = Vec::with_capacity(files.len() * 96);
-    for (path, it) in files {
+    for (path, stat) in files {
         bytes.extend_from_slice(path.as_os_str().as_bytes());
         bytes.push(0);
-        let times = [it.modified, it.changed].map(i64::cast_unsigned);
-        let numbers = [
-            it.mode.into(),
-            it.uid.into(),
-            it.gid.into(),
-            it.size,
-            it.inode,
+        let numbers: [u64; 7] = [
+            stat.mode.into(),
+            stat.uid.into(),
+            stat.gid.into(),
+            stat.size,
+            stat.inode,
+            stat.modified.cast_unsigned(),
+            stat.changed.cast_unsigned(),
         ];
-        for number in numbers.iter().chain(&times) {
+        for number in numbers {
             bytes.extend_from_slice(&number.to_le_bytes());
         }
     }

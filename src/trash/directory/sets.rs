@@ -1,17 +1,21 @@
-//! Files that only work together. An undo restores all of such a set or none of it.
+//! Recognizes *file sets*: files that only work together, such as those of a database or a `.git`.
+//!
+//! Restoring only some of them would corrupt the rest, so an undo restores all of a set or none of
+//! it. Sets are recognized by file names alone.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::scan::{FileStat, is_in_git};
+use super::scan::is_in_git_dir;
+use super::stat::FileStat;
 use crate::effect::is_host_setting;
 
 const DATABASE_EXTENSIONS: [&str; 5] = ["db", "db3", "sqlite", "sqlite3", "duckdb"];
-/// What SQLite and DuckDB add to a database's name for its journals, in the order in which the names sort.
+/// What SQLite and DuckDB append to a database's name for its journals. These must stay sorted.
 const JOURNAL_SUFFIXES: [&str; 4] = ["-journal", "-shm", "-wal", ".wal"];
-/// Files that lie at the top of a database's folder.
+/// Files that mark their directory as a database's data directory.
 const DATABASE_MARKERS: [&str; 10] = [
     "PG_VERSION",
     "ibdata1",
@@ -30,14 +34,16 @@ const DATABASE_MARKERS: [&str; 10] = [
 pub enum SetKind {
     /// One file with its journals.
     DatabaseFile,
+    /// A database's whole data directory.
     DatabaseFolder,
-    /// The refs, index and logs of a `.git`. Objects never change, and hooks and settings stand alone.
+    /// The refs, index and logs of a `.git`. Its objects never change, so they are not part of the
+    /// set. Neither are its hooks and settings.
     Repository,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FileSet {
-    /// Of its main file or its folder, from the root.
+    /// The path of its main file or of its directory.
     pub path: PathBuf,
     pub kind: SetKind,
 }
@@ -47,8 +53,8 @@ impl FileSet {
         self.kind != SetKind::Repository
     }
 
-    /// Each of its files is at or below one of these, which are sorted.
-    pub fn tops(&self) -> Vec<PathBuf> {
+    /// Returns sorted paths such that each of the set's files is at or below one of them.
+    pub fn top_paths(&self) -> Vec<PathBuf> {
         let mut tops = vec![self.path.clone()];
         if self.kind == SetKind::DatabaseFile {
             for suffix in JOURNAL_SUFFIXES {
@@ -61,42 +67,45 @@ impl FileSet {
     }
 
     /// Whether this is a file that the set's own program never deletes.
-    pub fn depends_on(&self, path: &Path) -> bool {
+    pub fn is_essential(&self, path: &Path) -> bool {
         match self.kind {
             SetKind::DatabaseFile => path == self.path,
             SetKind::DatabaseFolder => {
                 let name = path.file_name().unwrap_or_default();
                 let is_marker = DATABASE_MARKERS.iter().any(|marker| name == *marker);
-                path == self.path || is_marker && path.parent() == Some(&self.path)
+                path == self.path || (is_marker && path.parent() == Some(&self.path))
             }
             SetKind::Repository => path == self.path.join("HEAD") || path == self.path.join("refs"),
         }
     }
 }
 
-/// The sets in a folder, by their paths.
+/// The sets in a directory, by their paths.
 #[derive(Debug, Default)]
 pub struct FileSets(BTreeMap<PathBuf, FileSet>);
 
 impl FileSets {
-    /// `entries` have their paths from the root.
+    /// Finds the sets among a directory's entries. A set within another one is part of that one.
     pub fn among<'a>(entries: impl Iterator<Item = (&'a Path, &'a FileStat)> + Clone) -> Self {
-        let files = entries.filter(|(_, stamp)| !stamp.is_folder());
-        let files = files.map(|(path, _)| path);
-        let journaled = HashSet::<&Path>::from_iter(files.clone().filter_map(database_of_journal));
+        let files = entries
+            .filter(|(_, stat)| !stat.is_folder())
+            .map(|(path, _)| path);
+        let journaled: HashSet<&Path> = files.clone().filter_map(database_of_journal).collect();
+
         let mut sets = Self::default();
         for path in files {
-            let folder = path.parent().unwrap_or(path);
+            let dir = path.parent().unwrap_or(path);
             if path.ends_with(".git/HEAD") {
-                sets.add(folder, SetKind::Repository);
-            } else if marks_database_folder(path) && folder != Path::new("") {
-                sets.add(folder, SetKind::DatabaseFolder);
+                sets.add(dir, SetKind::Repository);
+            } else if is_database_marker(path) && dir != Path::new("") {
+                sets.add(dir, SetKind::DatabaseFolder);
             } else if has_database_extension(path) || journaled.contains(path) {
                 sets.add(path, SetKind::DatabaseFile);
             }
         }
-        // PostgreSQL, for one, has its marker in each database's folder too.
-        let all = HashSet::<PathBuf>::from_iter(sets.0.keys().cloned());
+
+        // PostgreSQL, for one, also has its marker in the subdirectory of each database.
+        let all: HashSet<PathBuf> = sets.0.keys().cloned().collect();
         let is_nested = |path: &Path| path.ancestors().skip(1).any(|above| all.contains(above));
         sets.0.retain(|path, _| !is_nested(path));
         sets
@@ -114,12 +123,12 @@ impl FileSets {
         self.0.values()
     }
 
-    /// The set that a path belongs to, whether or not there is such a file.
+    /// Returns the set that a path belongs to, whether or not the file exists.
     pub fn of(&self, path: &Path) -> Option<&FileSet> {
-        let around = path.ancestors().find_map(|above| self.0.get(above));
-        match around {
+        let enclosing = path.ancestors().find_map(|above| self.0.get(above));
+        match enclosing {
             Some(set) if set.path == path => Some(set),
-            Some(set) if set.kind == SetKind::Repository && stands_alone_in_git(path) => None,
+            Some(set) if set.kind == SetKind::Repository && is_independent_git_file(path) => None,
             Some(set) => Some(set),
             None => {
                 let database = self.0.get(database_of_journal(path)?);
@@ -134,48 +143,55 @@ pub fn is_database_file(path: &Path) -> bool {
     has_database_extension(path) || database_of_journal(path).is_some()
 }
 
-/// Whether its program writes this file even as it only reads, and does not need what it held.
-pub fn is_rebuilt(path: &Path) -> bool {
+/// Whether this is a file that its program rewrites even when it only reads, and can do without.
+pub fn is_regenerated(path: &Path) -> bool {
     path.ends_with(".git/index") || path.as_os_str().as_bytes().ends_with(b"-shm")
 }
 
-/// Whether a program on the host obeys this file. Of git's, those are its hooks and settings.
-pub fn gives_orders(path: &Path) -> bool {
+/// Whether this file tells a program on the host what to do.
+///
+/// In a `.git`, only the hooks and settings do.
+pub fn configures_host_program(path: &Path) -> bool {
     let is_git_setting = || {
         let names = [".git", "config", "config.worktree"];
-        has_part(path, "hooks") || names.iter().any(|name| path.ends_with(name))
+        has_component(path, "hooks") || names.iter().any(|name| path.ends_with(name))
     };
-    is_host_setting(path) && (!is_in_git(path) || is_git_setting() && !is_git_ref(path))
+    is_host_setting(path) && (!is_in_git_dir(path) || (is_git_setting() && !is_git_ref(path)))
 }
 
-fn stands_alone_in_git(path: &Path) -> bool {
-    gives_orders(path) || has_part(path, "objects") && !is_git_ref(path)
+/// Whether a file in a `.git` can be restored without the rest of the repository.
+fn is_independent_git_file(path: &Path) -> bool {
+    configures_host_program(path) || (has_component(path, "objects") && !is_git_ref(path))
 }
 
-/// A branch can have any name.
+/// A branch can have any name, including `hooks`, `config` and `objects`.
 fn is_git_ref(path: &Path) -> bool {
-    let mut in_git = path.iter().skip_while(|part| *part != ".git");
-    in_git.any(|part| part == "refs")
+    path.iter()
+        .skip_while(|part| *part != ".git")
+        .any(|part| part == "refs")
 }
 
-fn has_part(path: &Path, name: &str) -> bool {
+fn has_component(path: &Path, name: &str) -> bool {
     path.iter().any(|part| part == name)
 }
 
 fn has_database_extension(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
-    let mut known = DATABASE_EXTENSIONS.iter();
-    known.any(|name| extension.eq_ignore_ascii_case(name))
+    DATABASE_EXTENSIONS
+        .iter()
+        .any(|name| extension.eq_ignore_ascii_case(name))
 }
 
+/// If a path is named like a journal, returns the path of its database.
 fn database_of_journal(path: &Path) -> Option<&Path> {
     let name = path.as_os_str().as_bytes();
-    let mut suffixes = JOURNAL_SUFFIXES.iter();
-    let database = suffixes.find_map(|suffix| name.strip_suffix(suffix.as_bytes()))?;
+    let database = JOURNAL_SUFFIXES
+        .iter()
+        .find_map(|suffix| name.strip_suffix(suffix.as_bytes()))?;
     Some(Path::new(OsStr::from_bytes(database)))
 }
 
-fn marks_database_folder(path: &Path) -> bool {
+fn is_database_marker(path: &Path) -> bool {
     let name = path.file_name().and_then(OsStr::to_str).unwrap_or_default();
     // LevelDB and RocksDB.
     let manifest_number = name.strip_prefix("MANIFEST-");

@@ -1,3 +1,5 @@
+//! Backs up, damages and restores real directories.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs;
@@ -10,30 +12,43 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
+use super::content::Content;
 use super::*;
 use crate::trash::{CopyProgress, StoredPath, Trash};
 
-/// A project, a trash, and a folder that nothing may write to.
-struct Scene(tempfile::TempDir);
+/// A project root, a trash, and a directory `outside` that nothing may write to.
+struct Fixture(tempfile::TempDir);
 
-type Tree = BTreeMap<PathBuf, (u32, Vec<u8>)>;
+/// The mode and the content, or link target, of each path in the root.
+type Snapshot = BTreeMap<PathBuf, (u32, Vec<u8>)>;
 
-impl Scene {
+struct UndoResult {
+    plan: RestorePlan,
+    failed: BTreeSet<PathBuf>,
+}
+
+impl Fixture {
     fn new() -> Self {
-        let scene = Self(tempfile::tempdir().unwrap());
+        let fixture = Self(tempfile::tempdir().unwrap());
         for name in ["root", "outside"] {
-            fs::create_dir(scene.0.path().join(name)).unwrap();
+            fs::create_dir(fixture.0.path().join(name)).unwrap();
         }
-        scene
+        fixture
     }
 
-    fn at(&self, path: impl AsRef<Path>) -> PathBuf {
+    fn path(&self, path: impl AsRef<Path>) -> PathBuf {
         self.0.path().join("root").join(path)
     }
 
     fn write(&self, path: &str, text: &str) {
-        fs::create_dir_all(self.at(path).parent().unwrap()).unwrap();
-        fs::write(self.at(path), text).unwrap();
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), text).unwrap();
+    }
+
+    fn write_all(&self, paths: &[&str], text: &str) {
+        for path in paths {
+            self.write(path, text);
+        }
     }
 
     fn trash(&self) -> Trash {
@@ -41,304 +56,371 @@ impl Scene {
     }
 
     fn scan(&self) -> Scan {
-        Scan::of(&self.at(""), &self.at(""), Path::new(""))
+        Scan::of(&self.path(""), &self.path(""), Path::new(""))
     }
 
-    fn keep(&self) -> PathBuf {
-        let (scan, copy) = (
-            self.scan(),
-            self.trash().begin().unwrap().0.folder.join("copy"),
-        );
-        let (shelf, life) = (
-            LatestCopy::of(&self.trash(), &scan),
-            Duration::from_secs(600),
-        );
-        shelf
-            .copy(
-                &scan,
-                &BTreeSet::new(),
-                &copy,
-                CopyProgress::new(u64::MAX),
-                life,
-            )
-            .unwrap();
-        copy
+    fn copy(&self, scan: &Scan, copy_dir: &Path, retention: Duration) -> Consistency {
+        let progress = CopyProgress::new(u64::MAX);
+        LatestCopy::of(&self.trash(), scan)
+            .create_next(scan, &BTreeSet::new(), copy_dir, progress, retention)
+            .unwrap()
     }
 
-    fn aftermath(&self, copy: &Path, is_over: bool) -> ObservedChanges {
-        let listing = Listing::read(copy).unwrap();
-        let items = Comparison::of(&listing, &self.scan()).harm(&listing, |_| false);
-        let changes = items.into_iter().flat_map(|item| item.changes);
-        let harm = changes
-            .map(|(path, found)| (StoredPath(path), found))
-            .collect();
+    /// Returns the directory of the new copy.
+    fn back_up(&self) -> PathBuf {
+        let scan = self.scan();
+        let (backup, _) = self.trash().begin().unwrap();
+        let copy_dir = backup.folder.join("copy");
+        self.copy(&scan, &copy_dir, Duration::from_secs(600));
+        copy_dir
+    }
+
+    /// Returns what dtool records after a step whose containers have all exited.
+    fn observe_finished_step(&self, copy_dir: &Path) -> ObservedChanges {
         ObservedChanges {
-            is_over,
-            was_job: is_over,
-            harm,
+            is_over: true,
+            was_job: true,
+            ..self.observe_running_step(copy_dir)
         }
     }
 
-    fn undo(
-        &self,
-        copy: &Path,
-        aftermath: &ObservedChanges,
-        extent: Extent<'_>,
-    ) -> (RestorePlan, BTreeSet<PathBuf>) {
-        let listing = Listing::read(copy).unwrap();
-        let repair = RestorePlan::plan(
-            &listing,
-            aftermath,
-            &Comparison::of(&listing, &self.scan()),
-            extent,
-        );
-        let failed = restore::write_back(copy, &listing, &repair)
-            .failures
-            .into_keys()
-            .collect();
-        (repair, failed)
+    /// Returns what dtool records after a step that leaves a container running.
+    fn observe_running_step(&self, copy_dir: &Path) -> ObservedChanges {
+        let listing = Listing::read(copy_dir).unwrap();
+        let items = Comparison::of(&listing, &self.scan()).damage(&listing, |_| false);
+        let changes = items.into_iter().flat_map(|item| item.changes);
+        ObservedChanges {
+            is_over: false,
+            was_job: false,
+            harm: changes
+                .map(|(path, current)| (StoredPath(path), current))
+                .collect(),
+        }
     }
 
-    fn tree(&self) -> Tree {
-        let entry = |path: PathBuf| {
+    fn undo(&self, copy_dir: &Path, observed: &ObservedChanges, extent: Extent<'_>) -> UndoResult {
+        let listing = Listing::read(copy_dir).unwrap();
+        let comparison = Comparison::of(&listing, &self.scan());
+        let plan = RestorePlan::plan(&listing, observed, &comparison, extent);
+        let restored = restorer::write_back(copy_dir, &listing, &plan);
+        let failed = restored.failures.into_keys().collect();
+        UndoResult { plan, failed }
+    }
+
+    fn snapshot(&self) -> Snapshot {
+        let mut snapshot = Snapshot::new();
+        for entry in walkdir::WalkDir::new(self.path("")).into_iter().skip(1) {
+            let path = entry.unwrap().path().to_owned();
             let content = match path.read_link() {
                 Ok(target) => target.as_os_str().as_bytes().to_vec(),
                 Err(_) => fs::read(&path).unwrap_or_default(),
             };
             let mode = path.symlink_metadata().unwrap().permissions().mode();
-            (
-                path.strip_prefix(self.at("")).unwrap().to_owned(),
-                (mode, content),
-            )
-        };
-        let all = walkdir::WalkDir::new(self.at("")).into_iter().skip(1);
-        all.map(|it| entry(it.unwrap().path().to_owned())).collect()
+            let relative = path.strip_prefix(self.path("")).unwrap();
+            snapshot.insert(relative.to_owned(), (mode, content));
+        }
+        snapshot
     }
 
-    fn apply(&self, (path, deed): &(PathBuf, Stroke)) {
-        let full = self.at(path);
-        let clear = |path: &Path| fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
-        let is_real_folder = |path: &Path| path.symlink_metadata().is_ok_and(|it| it.is_dir());
-        for folder in Vec::from_iter(path.ancestors().skip(1))
-            .into_iter()
-            .rev()
-            .map(|it| self.at(it))
-        {
-            if !is_real_folder(&folder) {
-                let _ = clear(&folder);
-                fs::create_dir(folder).unwrap();
+    fn apply_all(&self, edits: &[(PathBuf, Edit)]) {
+        for (path, edit) in edits {
+            self.create_parents(path);
+            self.apply(path, edit);
+        }
+    }
+
+    /// Replaces whatever is in the way.
+    fn create_parents(&self, path: &Path) {
+        let parents: Vec<&Path> = path.ancestors().skip(1).collect();
+        for parent in parents.into_iter().rev() {
+            let dir = self.path(parent);
+            if !dir.symlink_metadata().is_ok_and(|file| file.is_dir()) {
+                remove_if_present(&dir);
+                fs::create_dir(dir).unwrap();
             }
         }
-        let is_file = full.symlink_metadata().is_ok_and(|it| it.is_file());
-        if !(matches!(deed, Stroke::Chmod(_)) || is_file && matches!(deed, Stroke::Write(_))) {
-            let _ = clear(&full);
+    }
+
+    fn apply(&self, path: &Path, edit: &Edit) {
+        let path = self.path(path);
+        let edits_in_place = match edit {
+            Edit::Chmod(_) => true,
+            Edit::Write(_) => path.symlink_metadata().is_ok_and(|file| file.is_file()),
+            _ => false,
+        };
+        if !edits_in_place {
+            remove_if_present(&path);
         }
-        match deed {
-            Stroke::Write(bytes) => fs::write(full, bytes).unwrap(),
-            Stroke::Folder => fs::create_dir(full).unwrap(),
-            Stroke::LinkOut => symlink(self.0.path().join("outside"), full).unwrap(),
-            Stroke::Chmod(mode) if !full.is_symlink() => {
-                drop(fs::set_permissions(full, fs::Permissions::from_mode(*mode)))
+
+        match edit {
+            Edit::Write(bytes) => fs::write(path, bytes).unwrap(),
+            Edit::CreateDir => fs::create_dir(path).unwrap(),
+            Edit::LinkOutside => symlink(self.0.path().join("outside"), path).unwrap(),
+            Edit::Chmod(mode) if !path.is_symlink() => {
+                let _ = fs::set_permissions(path, fs::Permissions::from_mode(*mode));
             }
-            Stroke::Chmod(_) | Stroke::Remove => {}
+            Edit::Chmod(_) | Edit::Remove => {}
         }
     }
 }
 
+fn remove_if_present(path: &Path) {
+    let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+}
+
 #[derive(Clone, Debug)]
-enum Stroke {
+enum Edit {
     Write(Vec<u8>),
-    Folder,
-    LinkOut,
+    CreateDir,
+    LinkOutside,
     Chmod(u32),
     Remove,
 }
 
-fn deeds(most: usize) -> impl Strategy<Value = Vec<(PathBuf, Stroke)>> {
+fn edits(limit: usize) -> impl Strategy<Value = Vec<(PathBuf, Edit)>> {
     let names: [&[u8]; 5] = [b"a", b".env", b"new\nline %41", b"\xff\xfe", &[b'l'; 120]];
-    let name = select(names.map(|it| OsStr::from_bytes(it).to_owned()).to_vec());
-    let deed = prop_oneof![
-        4 => prop::collection::vec(0..2_u8, 0..3).prop_map(Stroke::Write),
-        1 => Just(Stroke::Folder),
-        1 => Just(Stroke::LinkOut),
-        1 => select(vec![0o700, 0o755, 0o1777]).prop_map(Stroke::Chmod),
-        2 => Just(Stroke::Remove),
+    let name = select(
+        names
+            .map(|name| OsStr::from_bytes(name).to_owned())
+            .to_vec(),
+    );
+    let edit = prop_oneof![
+        4 => prop::collection::vec(0..2_u8, 0..3).prop_map(Edit::Write),
+        1 => Just(Edit::CreateDir),
+        1 => Just(Edit::LinkOutside),
+        1 => select(vec![0o700, 0o755, 0o1777]).prop_map(Edit::Chmod),
+        2 => Just(Edit::Remove),
     ];
     let path = prop::collection::vec(name, 1..4).prop_map(PathBuf::from_iter);
-    prop::collection::vec((path, deed), 0..most)
+    prop::collection::vec((path, edit), 0..limit)
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 64,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
     #[test]
-    fn what_a_step_lost_comes_back_and_later_edits_stay(earlier in deeds(20), first in deeds(20), step in deeds(10), later in deeds(4)) {
-        let scene = Scene::new();
+    fn an_undo_restores_what_the_step_damaged_and_preserves_later_edits(
+        first_edits in edits(20),
+        second_edits in edits(20),
+        step_edits in edits(10),
+        later_edits in edits(4),
+    ) {
+        let fixture = Fixture::new();
         // The second copy takes its unchanged files from the first.
-        earlier.iter().for_each(|it| scene.apply(it));
-        scene.keep();
-        first.iter().for_each(|it| scene.apply(it));
-        let (before, copy) = (scene.tree(), scene.keep());
-        step.iter().for_each(|it| scene.apply(it));
-        let (left, aftermath) = (scene.tree(), scene.aftermath(&copy, true));
-        later.iter().for_each(|it| scene.apply(it));
-        let edited = scene.tree();
-        let (_, failed) = scene.undo(&copy, &aftermath, Extent::Seen);
-        let after = scene.tree();
+        fixture.apply_all(&first_edits);
+        fixture.back_up();
+        fixture.apply_all(&second_edits);
+        let before_step = fixture.snapshot();
+        let copy_dir = fixture.back_up();
 
-        let is_touched = |path: &Path| later.iter().any(|(it, _)| it.starts_with(path) || path.starts_with(it))
-            || path.ancestors().any(|it| left.get(it) != edited.get(it));
-        for (path, kept) in before.iter().filter(|it| !is_touched(it.0)) {
-            prop_assert_eq!(after.get(path), Some(kept), "{:?}", path);
-            prop_assert!(!failed.contains(path));
+        fixture.apply_all(&step_edits);
+        let after_step = fixture.snapshot();
+        let observed = fixture.observe_finished_step(&copy_dir);
+
+        fixture.apply_all(&later_edits);
+        let before_undo = fixture.snapshot();
+        let failed = fixture.undo(&copy_dir, &observed, Extent::Seen).failed;
+        let after_undo = fixture.snapshot();
+
+        let was_edited_later = |path: &Path| {
+            let overlaps = |edited: &Path| edited.starts_with(path) || path.starts_with(edited);
+            later_edits.iter().any(|(edited, _)| overlaps(edited))
+                || path.ancestors().any(|above| after_step.get(above) != before_undo.get(above))
+        };
+        for (path, original) in &before_step {
+            if !was_edited_later(path) {
+                prop_assert_eq!(after_undo.get(path), Some(original), "{:?}", path);
+                prop_assert!(!failed.contains(path));
+            }
         }
-        for (path, edit) in edited.iter().filter(|(path, it)| left.get(*path) != Some(it)) {
-            let is_moved_aside = |it: &PathBuf| it.to_string_lossy().contains(".replaced-");
-            let stays = after.iter().any(|(now, it)| it == edit && (now == path || is_moved_aside(now)));
-            prop_assert!(stays || scene.at(path).is_dir(), "{:?}", path);
+
+        let is_moved_aside = |path: &Path| path.to_string_lossy().contains(".replaced-");
+        for (path, edited) in &before_undo {
+            if after_step.get(path) != Some(edited) {
+                let is_preserved = after_undo.iter().any(|(new_path, file)| {
+                    file == edited && (new_path == path || is_moved_aside(new_path))
+                });
+                prop_assert!(is_preserved || fixture.path(path).is_dir(), "{:?}", path);
+            }
         }
-        prop_assert_eq!(scene.0.path().join("outside").read_dir().unwrap().count(), 0);
+        prop_assert_eq!(fixture.0.path().join("outside").read_dir().unwrap().count(), 0);
     }
 }
 
 #[test]
 fn a_file_is_stored_once_until_it_changes() {
-    let scene = Scene::new();
-    let noise = String::from_iter((0..4000).map(|it| crate::base::sha256(&it.to_string())));
-    scene.write("large", &noise);
-    for remade in ["node_modules/a/index.js", "env/pyvenv.cfg", "target/app"] {
-        scene.write(remade, &noise);
-    }
-    scene.write("Cargo.toml", "");
-    scene.keep();
-    let once = scene.trash().size();
-    assert!((100_000..300_000).contains(&once), "{once}");
-    scene.keep();
-    scene.write("large", &noise);
-    scene.write("small", "new");
-    let copy = scene.keep();
-    assert!(scene.trash().size() < once + 4000);
+    let fixture = Fixture::new();
+    let noise: String = (0..4000)
+        .map(|number| crate::base::sha256(&number.to_string()))
+        .collect();
+    fixture.write("large", &noise);
+    let generated = ["node_modules/a/index.js", "env/pyvenv.cfg", "target/app"];
+    fixture.write_all(&generated, &noise);
+    fixture.write("Cargo.toml", "");
+    fixture.back_up();
+    let first_size = fixture.trash().size();
+    assert!((100_000..300_000).contains(&first_size), "{first_size}");
 
-    scene.trash().empty(&[1, 2]).unwrap();
-    fs::remove_file(scene.at("large")).unwrap();
-    scene.undo(&copy, &scene.aftermath(&copy, true), Extent::Seen);
-    assert_eq!(fs::read_to_string(scene.at("large")).unwrap(), noise);
+    fixture.back_up();
+    fixture.write("large", &noise);
+    fixture.write("small", "new");
+    let copy_dir = fixture.back_up();
+    assert!(fixture.trash().size() < first_size + 4000);
+
+    fixture.trash().empty(&[1, 2]).unwrap();
+    fs::remove_file(fixture.path("large")).unwrap();
+    let observed = fixture.observe_finished_step(&copy_dir);
+    fixture.undo(&copy_dir, &observed, Extent::Seen);
+    assert_eq!(fs::read_to_string(fixture.path("large")).unwrap(), noise);
 }
 
 #[test]
-fn after_a_container_that_went_on_only_what_is_surely_lost_comes_back() {
-    let scene = Scene::new();
-    let kept = "edited gone emptied .git/HEAD .git/refs/heads/packed .git/refs/heads/node_modules/x .git/config db/PG_VERSION db/wal";
-    kept.split(' ').for_each(|it| scene.write(it, "old"));
-    let copy = scene.keep();
-    let aftermath = scene.aftermath(&copy, false);
-    for (path, text) in [
-        ("edited", "new"),
-        ("emptied", ""),
-        (".git/hooks/pre-commit", "new"),
-        (".git/config", "new"),
-    ] {
-        scene.write(path, text);
-    }
+fn after_a_container_that_kept_running_only_what_looks_destroyed_is_restored() {
+    let fixture = Fixture::new();
+    let files = [
+        "edited",
+        "gone",
+        "emptied",
+        ".git/HEAD",
+        ".git/refs/heads/packed",
+        ".git/refs/heads/node_modules/x",
+        ".git/config",
+        "db/PG_VERSION",
+        "db/wal",
+    ];
+    fixture.write_all(&files, "old");
+    let copy_dir = fixture.back_up();
+    let observed = fixture.observe_running_step(&copy_dir);
+
+    fixture.write_all(&["edited", ".git/hooks/pre-commit", ".git/config"], "new");
+    fixture.write("emptied", "");
     for path in ["gone", ".git/refs/heads/packed", "db/wal"] {
-        fs::remove_file(scene.at(path)).unwrap();
+        fs::remove_file(fixture.path(path)).unwrap();
     }
-    let paths = |text: &str| Vec::from_iter(text.split(' ').map(PathBuf::from));
-    let (repair, _) = scene.undo(&copy, &aftermath, Extent::Suspected);
-    assert_eq!(Vec::from_iter(repair.missing()), paths("gone"));
-    assert_eq!(repair.changed_since, paths("edited"));
+    let plan = fixture.undo(&copy_dir, &observed, Extent::Suspected).plan;
+    let missing: Vec<&Path> = plan.missing().collect();
+    let replaced: Vec<&Path> = plan.replacements().map(|item| &*item.path).collect();
+    assert_eq!(missing, [Path::new("gone")]);
+    assert_eq!(plan.changed_since, [Path::new("edited")]);
     assert_eq!(
-        Vec::from_iter(repair.replacements().map(|item| item.path.clone())),
-        paths(".git/config .git/hooks/pre-commit emptied")
+        replaced,
+        [".git/config", ".git/hooks/pre-commit", "emptied"].map(Path::new)
     );
-    assert!(!scene.at(".git/hooks/pre-commit").exists());
+    assert!(!fixture.path(".git/hooks/pre-commit").exists());
 
-    paths(".git db")
-        .iter()
-        .for_each(|it| fs::remove_dir_all(scene.at(it)).unwrap());
-    scene.undo(&copy, &aftermath, Extent::Suspected);
-    scene.undo(&copy, &aftermath, Extent::Named(&paths("edited")));
-    for path in kept.split(' ') {
-        assert_eq!(fs::read_to_string(scene.at(path)).unwrap(), "old", "{path}");
+    for dir in [".git", "db"] {
+        fs::remove_dir_all(fixture.path(dir)).unwrap();
+    }
+    fixture.undo(&copy_dir, &observed, Extent::Suspected);
+    fixture.undo(&copy_dir, &observed, Extent::Named(&["edited".into()]));
+    for path in files {
+        assert_eq!(
+            fs::read_to_string(fixture.path(path)).unwrap(),
+            "old",
+            "{path}"
+        );
     }
 }
 
-#[test]
-fn a_set_is_left_as_it_is_unless_all_of_it_can_be_restored() {
+#[derive(Debug, PartialEq)]
+struct SetsOutcome {
+    has_written: bool,
+    unrestorable: usize,
+    failed: usize,
+}
+
+/// Backs up two sets, lets `tamper` edit the listing, modifies all their files, and undoes that.
+fn undo_two_sets(tamper: impl Fn(&mut Listing)) -> SetsOutcome {
     let files = [
         "app.sqlite",
         "app.sqlite-wal",
         "store/MANIFEST-000002",
         "store/000003.log",
     ];
+    let fixture = Fixture::new();
+    fixture.write_all(&files, "old");
+    let copy_dir = fixture.back_up();
+
+    let mut listing = Listing::read(&copy_dir).unwrap();
+    tamper(&mut listing);
+    listing.write(&copy_dir).unwrap();
+
+    fixture.write_all(&files, "newer");
+    let before_undo = fixture.snapshot();
+    let observed = fixture.observe_finished_step(&copy_dir);
     let everything = [PathBuf::new()];
-    let changed = |spoil: &dyn Fn(&Path)| {
-        let scene = Scene::new();
-        files.iter().for_each(|path| scene.write(path, "old"));
-        let copy = scene.keep();
-        spoil(&copy);
-        files.iter().for_each(|path| scene.write(path, "newer"));
-        let before = scene.tree();
-        let (repair, failed) = scene.undo(
-            &copy,
-            &scene.aftermath(&copy, true),
-            Extent::Named(&everything),
-        );
-        (
-            scene.tree() != before,
-            repair.unrestorable.len(),
-            failed.len(),
-        )
-    };
-    let rewrite = |copy: &Path, change: &dyn Fn(&mut Listing)| {
-        let mut listing = Listing::read(copy).unwrap();
-        change(&mut listing);
-        fs::write(
-            copy.join("listing.json"),
-            serde_json::to_vec(&listing).unwrap(),
-        )
-        .unwrap();
-    };
-    let last_files = [files[1], files[2]].map(|path| StoredPath(path.into()));
-    assert_eq!(changed(&|_| {}), (true, 0, 0));
-
-    let leave_out = |listing: &mut Listing| {
-        listing.files.retain(|path, _| !last_files.contains(path));
-        listing.left_out.extend(last_files.clone());
-    };
-    assert_eq!(changed(&|copy| rewrite(copy, &leave_out)), (false, 2, 0));
-
-    let damage = |listing: &mut Listing| {
-        for path in &last_files {
-            if let Some((_, listing::Substance::File { sha256, .. })) = listing.files.get_mut(path)
-            {
-                sha256.clear();
-            }
-        }
-    };
-    assert_eq!(changed(&|copy| rewrite(copy, &damage)), (false, 0, 2));
+    let result = fixture.undo(&copy_dir, &observed, Extent::Named(&everything));
+    SetsOutcome {
+        has_written: fixture.snapshot() != before_undo,
+        unrestorable: result.plan.unrestorable.len(),
+        failed: result.failed.len(),
+    }
 }
 
 #[test]
-fn a_set_that_changes_during_its_copy_is_known_to_be_torn() {
-    let scene = Scene::new();
-    for path in ["busy.db", "idle.db", "idle.db-shm"] {
-        scene.write(path, "old");
-    }
-    let scan = scene.scan();
-    scene.write("busy.db-wal", "new");
-    scene.write("idle.db-shm", "read");
-    let copy = scene.0.path().join("copy");
-    let shelf = LatestCopy::of(&scene.trash(), &scan);
-    let was_at_rest = shelf.copy(
-        &scan,
-        &BTreeSet::new(),
-        &copy,
-        CopyProgress::new(u64::MAX),
-        Duration::MAX,
-    );
-    assert!(!was_at_rest.unwrap());
+fn a_set_is_left_alone_unless_all_of_it_can_be_restored() {
+    let one_file_of_each =
+        ["app.sqlite-wal", "store/MANIFEST-000002"].map(|path| StoredPath(path.into()));
+
+    let intact = undo_two_sets(|_| {});
     assert_eq!(
-        Listing::read(&copy).unwrap().torn,
+        intact,
+        SetsOutcome {
+            has_written: true,
+            unrestorable: 0,
+            failed: 0
+        }
+    );
+
+    let incomplete = undo_two_sets(|listing| {
+        listing
+            .files
+            .retain(|path, _| !one_file_of_each.contains(path));
+        listing.left_out.extend(one_file_of_each.clone());
+    });
+    assert_eq!(
+        incomplete,
+        SetsOutcome {
+            has_written: false,
+            unrestorable: 2,
+            failed: 0
+        }
+    );
+
+    let corrupt = undo_two_sets(|listing| {
+        for path in &one_file_of_each {
+            if let Some((_, Content::File { sha256, .. })) = listing.files.get_mut(path) {
+                sha256.clear();
+            }
+        }
+    });
+    assert_eq!(
+        corrupt,
+        SetsOutcome {
+            has_written: false,
+            unrestorable: 0,
+            failed: 2
+        }
+    );
+}
+
+#[test]
+fn a_set_that_changes_during_its_copy_is_recorded_as_inconsistent() {
+    let fixture = Fixture::new();
+    fixture.write_all(&["busy.db", "idle.db", "idle.db-shm"], "old");
+    let scan = fixture.scan();
+    fixture.write("busy.db-wal", "new");
+    fixture.write("idle.db-shm", "read");
+
+    let copy_dir = fixture.0.path().join("copy");
+    let consistency = fixture.copy(&scan, &copy_dir, Duration::MAX);
+    assert_eq!(consistency, Consistency::Inconsistent);
+    assert_eq!(
+        Listing::read(&copy_dir).unwrap().inconsistent_sets,
         [StoredPath("busy.db".into())]
     );
 }

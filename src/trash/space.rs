@@ -1,0 +1,69 @@
+//! How much disk space the trash uses, and how much the policy lets it use.
+
+use std::path::Path;
+
+use super::Trash;
+use crate::base::file_sizes;
+use crate::gate::{Limit, Policy};
+
+/// The space in the trash, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Space {
+    /// The most that the trash may hold.
+    pub most: u64,
+    /// The part of that which no existing backup uses.
+    pub left: u64,
+    /// The part of the unused space that is reserved for the backup being planned.
+    reserved: u64,
+}
+
+impl Space {
+    /// Reserves space for a planned backup. Fails with the reason if there is not enough.
+    pub fn reserve(&mut self, bytes: u64) -> Result<(), &'static str> {
+        let total = self.reserved.saturating_add(bytes);
+        if total <= self.left {
+            self.reserved = total;
+            Ok(())
+        } else if bytes > self.most {
+            Err("too large for the trash")
+        } else {
+            Err("no space in the trash")
+        }
+    }
+}
+
+impl Trash {
+    /// Returns the bytes that the trash holds.
+    pub fn size(&self) -> u64 {
+        bytes_in(&self.dir)
+    }
+
+    /// Sweeps the trash, and returns its space under the policy's limits.
+    pub fn space(&self, policy: &Policy) -> Space {
+        self.sweep();
+        let free = free_disk_space(&self.dir);
+        let used = self.size();
+
+        // The trash's own files count as free space, or the limit would shrink as it fills.
+        let relative_limit = free.saturating_add(used) / 100 * policy.limit(Limit::TrashPercent);
+        let absolute_limit = policy.limit(Limit::TrashMegabytes) * 1_000_000;
+        let limit = relative_limit.min(absolute_limit);
+        Space {
+            most: limit,
+            left: limit.saturating_sub(used),
+            reserved: 0,
+        }
+    }
+}
+
+/// Returns the free bytes on the file system of `path`, which need not exist yet.
+fn free_disk_space(path: &Path) -> u64 {
+    path.ancestors()
+        .find_map(|dir| rustix::fs::statvfs(dir).ok())
+        .map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+/// Returns the total size of the files under a directory, skipping any that disappear meanwhile.
+pub fn bytes_in(dir: &Path) -> u64 {
+    file_sizes(dir).flatten().sum()
+}
