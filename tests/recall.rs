@@ -1,4 +1,4 @@
-//! The default digest holds the rare lines planted in logs of many formats.
+//! The default log digest shows the rare lines that were planted in logs of many formats.
 
 #[path = "support/busy_logs.rs"]
 mod busy_logs;
@@ -10,7 +10,7 @@ mod plants;
 
 use dtool::logs::{Digest, Line, Options};
 
-/// Whole lines would cost about 3,400 on average.
+/// The token limit for the digest of a busy log. Whole lines would cost about 3,400 on average.
 const BUSY_TOKENS: usize = 3050;
 
 fn digest(lines: &[String]) -> String {
@@ -36,7 +36,7 @@ fn at_least_95_percent_of_planted_lines_are_shown() {
     let mut missed = Vec::new();
     for sample in (1..=3).flat_map(log_samples::samples) {
         let answer = digest(&sample.lines);
-        // Recall is worth little if it comes from filling the answer.
+        // High recall means little if the digest is simply long.
         assert!(answer.len() <= 3000, "{}:\n{answer}", sample.format);
         planted += sample.planted.len();
         missed.extend(
@@ -52,7 +52,8 @@ fn at_least_95_percent_of_planted_lines_are_shown() {
 
 #[test]
 fn a_busy_log_shows_every_error_and_90_percent_of_planted_lines() {
-    let (mut planted, mut missed) = (0, Vec::new());
+    let mut planted = 0;
+    let mut missed = Vec::new();
     for sample in (1..=3).flat_map(|seed| busy_logs::busy_samples(plants::DEVELOPMENT, seed)) {
         let answer = digest(&sample.lines);
         let tokens = tiktoken_rs::o200k_base_singleton()
@@ -82,7 +83,7 @@ fn a_busy_log_shows_every_error_and_90_percent_of_planted_lines() {
     assert!(missed.len() * 10 <= planted, "of {planted}: {missed:#?}");
 }
 
-/// How many lines a row stands for.
+/// Returns how many log lines a row of the digest stands for.
 fn count_of(row: &str) -> usize {
     let count = row.strip_prefix("[x").and_then(|rest| rest.split_once(']'));
     count.map_or(1, |(count, _)| count.parse().unwrap())

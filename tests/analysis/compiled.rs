@@ -1,4 +1,4 @@
-//! Go and Rust apps.
+//! Dockerfiles for Go and Rust apps.
 
 use super::*;
 

@@ -1,4 +1,6 @@
-//! A Dockerfile rests on what was found. Each app here gets a right one, or none and the reason.
+//! A generated Dockerfile is based on what the analysis found in the app's files.
+//!
+//! Each app here either gets a correct Dockerfile, or is declined with the reason.
 
 use serde_json::{Value, json};
 
@@ -11,16 +13,16 @@ fn node(manifest: Value) -> App {
     App::new(&[("package.json", &manifest.to_string())])
 }
 
-/// A server with this start script and these dependencies.
-fn started(start: &str, dependencies: &[&str]) -> App {
-    scripted(json!({"start": start}), dependencies).with("server.js", LISTENS)
+/// Returns a Node server with this start script and these dependencies.
+fn node_server(start: &str, dependencies: &[&str]) -> App {
+    node_with_scripts(json!({"start": start}), dependencies).with("server.js", LISTENS)
 }
 
-fn built(build: &str, dependencies: &[&str]) -> App {
-    scripted(json!({"build": build}), dependencies)
+fn node_build(build: &str, dependencies: &[&str]) -> App {
+    node_with_scripts(json!({"build": build}), dependencies)
 }
 
-fn scripted(scripts: Value, dependencies: &[&str]) -> App {
+fn node_with_scripts(scripts: Value, dependencies: &[&str]) -> App {
     let dependencies: Value = dependencies.iter().map(|name| (*name, "9")).collect();
     node(json!({"scripts": scripts, "dependencies": dependencies}))
 }
@@ -35,7 +37,7 @@ fn rust(rest: &str) -> App {
 }
 
 #[track_caller]
-fn declines(app: App, reason: &str) {
+fn assert_declined(app: App, reason: &str) {
     let analysis = app.analysis();
     assert!(analysis.is_declined(), "{reason}:\n{}", app.dockerfile());
     assert_has(&analysis.to_string(), reason);
@@ -49,13 +51,13 @@ fn last_stage(app: App) -> String {
 }
 
 #[track_caller]
-fn runs_with(app: App, part: &str) {
+fn assert_last_stage_has(app: App, part: &str) {
     assert_has(&last_stage(app), part);
 }
 
 #[test]
-fn the_assets_of_another_stack_are_not_the_app() {
-    let front_end = || built("vite build", &["vite", "react"]).with("index.html", "");
+fn front_end_assets_of_another_stack_are_not_taken_for_the_app() {
+    let front_end = || node_build("vite build", &["vite", "react"]).with("index.html", "");
     for (files, reason) in [
         (&["artisan"][..], "Laravel (PHP), by artisan"),
         (&["config/application.rb"], "Rails"),
@@ -69,61 +71,61 @@ fn the_assets_of_another_stack_are_not_the_app() {
             .iter()
             .fold(front_end(), |app, file| app.with(file, ""));
         assert_eq!(app.analysis().app_type, AppType::Unknown);
-        declines(app, reason);
+        assert_declined(app, reason);
     }
-    // A tool's manifest, or a helper beside a server, takes nothing away.
-    runs_with(
+    // A Gemfile that is only for tooling, or a helper script beside a server, changes nothing.
+    assert_last_stage_has(
         front_end().with("Gemfile", "").with("config/deploy.rb", ""),
         "nginx",
     );
-    runs_with(
+    assert_last_stage_has(
         App::express().with("Gemfile", "").with("tidy.rb", ""),
         "server.js",
     );
-    runs_with(App::flask().with("config.ru", ""), "app:app");
+    assert_last_stage_has(App::flask().with("config.ru", ""), "app:app");
 }
 
 #[test]
 fn files_are_served_only_if_they_are_the_site() {
     let site = |page: &str| App::new(&[("index.html", page)]);
-    declines(site("<script src='/src/main.tsx'>"), "source for a build");
-    declines(site("---\nlayout: a\n---"), "source for a build");
-    declines(site("").with("mail/send.php", ""), "hand out its source");
-    declines(site("").with(".htpasswd", ""), "to anyone");
-    runs_with(
+    assert_declined(site("<script src='/src/main.tsx'>"), "source for a build");
+    assert_declined(site("---\nlayout: a\n---"), "source for a build");
+    assert_declined(site("").with("mail/send.php", ""), "hand out its source");
+    assert_declined(site("").with(".htpasswd", ""), "to anyone");
+    assert_last_stage_has(
         site("<template><%= name %></template><video src='a.ts'>"),
         "nginx",
     );
 }
 
 #[test]
-fn a_python_start_rests_on_an_app_object_or_a_script() {
+fn a_python_start_command_needs_an_app_object_or_a_script() {
     let script = last_stage(python("flask", "print('hello')"));
     assert_has(&script, r#"CMD ["python", "main.py"]"#);
     assert_lacks(&script, "EXPOSE");
-    runs_with(
+    assert_last_stage_has(
         python("fastapi", "app = Typer()\napp()"),
         r#"["python", "main.py"]"#,
     );
-    runs_with(python("streamlit", "print(1)"), r#"["python", "main.py"]"#);
-    runs_with(
+    assert_last_stage_has(python("streamlit", "print(1)"), r#"["python", "main.py"]"#);
+    assert_last_stage_has(
         python("flask", "import connexion\napplication = connexion.App()"),
         "main:application",
     );
-    declines(python("flask", ""), "makes no app object");
-    declines(
+    assert_declined(python("flask", ""), "makes no app object");
+    assert_declined(
         python("flask", "from flask import Blueprint\nb = Blueprint()"),
         "makes no app object",
     );
-    declines(
+    assert_declined(
         App::flask().with("Procfile", "web: gunicorn shop.wsgi:app"),
         "loads shop.wsgi",
     );
-    declines(
+    assert_declined(
         App::new(&[("bot.py", "import os\nimport requests")]),
         "imports requests",
     );
-    runs_with(
+    assert_last_stage_has(
         App::new(&[("bot.py", "import os\nimport words"), ("words/a.py", "")]),
         "bot.py",
     );
@@ -132,17 +134,17 @@ fn a_python_start_rests_on_an_app_object_or_a_script() {
 #[test]
 fn an_app_in_dunder_main_is_loaded_through_its_package() {
     let flask = || App::new(&[("requirements.txt", "flask")]);
-    runs_with(
+    assert_last_stage_has(
         flask().with("shop/__main__.py", FLASK),
         "\"shop.__main__:app\"",
     );
-    runs_with(
+    assert_last_stage_has(
         flask().with("src/shop/__main__.py", FLASK),
         "PYTHONPATH=/app/src ",
     );
-    declines(flask().with("__main__.py", FLASK), "no server can import");
+    assert_declined(flask().with("__main__.py", FLASK), "no server can import");
     let runs_itself = format!("{FLASK}app.run(host='0.0.0.0')");
-    runs_with(
+    assert_last_stage_has(
         flask().with("__main__.py", runs_itself),
         r#"["python", "__main__.py"]"#,
     );
@@ -151,7 +153,7 @@ fn an_app_in_dunder_main_is_loaded_through_its_package() {
 #[test]
 fn less_common_python_servers_get_their_port() {
     for code in ["app, rt = fast_app()\nserve()", "app = FastHTML()"] {
-        runs_with(
+        assert_last_stage_has(
             python("python-fasthtml", code),
             r#""--port", "8000", "main:app"]"#,
         );
@@ -159,95 +161,95 @@ fn less_common_python_servers_get_their_port() {
     let gradio = last_stage(python("gradio\nfastapi", "import gradio\ndemo.launch()"));
     assert_has(&gradio, "GRADIO_SERVER_NAME=0.0.0.0");
     assert_has(&gradio, "EXPOSE 7860");
-    runs_with(
+    assert_last_stage_has(
         python("aiohttp", "from aiohttp import web\nweb.run_app(a)"),
         "EXPOSE 8080",
     );
 }
 
 #[test]
-fn pythons_last_stage_has_what_the_app_runs() {
+fn the_last_python_stage_has_every_program_that_the_app_runs() {
     let with_web = |line: &str| App::flask().with("Procfile", format!("web: {line}"));
-    runs_with(
+    assert_last_stage_has(
         python("pdf2image\npydub", "print(1)"),
         "ffmpeg poppler-utils",
     );
-    runs_with(python("", "subprocess.run(['ffprobe', a])"), "ffmpeg");
-    runs_with(
+    assert_last_stage_has(python("", "subprocess.run(['ffprobe', a])"), "ffmpeg");
+    assert_last_stage_has(
         with_web("waitress-serve app:app").with("requirements.txt", "flask\nwaitress"),
         "waitress-serve",
     );
-    declines(with_web("waitress-serve app:app"), "runs waitress-serve");
-    declines(with_web("npm run css && gunicorn app:app"), "runs npm");
-    declines(
+    assert_declined(with_web("waitress-serve app:app"), "runs waitress-serve");
+    assert_declined(with_web("npm run css && gunicorn app:app"), "runs npm");
+    assert_declined(
         python("playwright", "p.chromium.launch()"),
         "starts a browser",
     );
-    declines(python("-e ../shared", "print(1)"), "outside the directory");
-    runs_with(python("pandas==1.4.3", "print(1)"), "python:3.10-slim");
-    runs_with(python("pandas==2.2.3", "print(1)"), "python:3.12-slim");
+    assert_declined(python("-e ../shared", "print(1)"), "outside the directory");
+    assert_last_stage_has(python("pandas==1.4.3", "print(1)"), "python:3.10-slim");
+    assert_last_stage_has(python("pandas==2.2.3", "print(1)"), "python:3.12-slim");
 }
 
 #[test]
-fn nodes_last_stage_has_each_program_of_the_start() {
+fn the_last_node_stage_has_every_program_of_the_start_script() {
     for start in [
         "bun server.js",
         "bunx prisma migrate deploy && node server.js",
         "npm run a",
     ] {
-        let app = scripted(
+        let app = node_with_scripts(
             json!({"start": start, "a": "echo; bun server.js"}),
             &["prisma"],
         );
-        runs_with(
+        assert_last_stage_has(
             app.with("server.js", "").with("pnpm-lock.yaml", ""),
             "--global bun@1",
         );
     }
-    runs_with(started("curl -f a; node server.js", &[]), "curl");
-    runs_with(started("pm2 start server.js", &["pm2"]), "pm2-runtime");
-    runs_with(started("node server.js", &["fluent-ffmpeg"]), "ffmpeg");
+    assert_last_stage_has(node_server("curl -f a; node server.js", &[]), "curl");
+    assert_last_stage_has(node_server("pm2 start server.js", &["pm2"]), "pm2-runtime");
+    assert_last_stage_has(node_server("node server.js", &["fluent-ffmpeg"]), "ffmpeg");
     assert_lacks(
-        &last_stage(started(
+        &last_stage(node_server(
             "node server.js",
             &["fluent-ffmpeg", "ffmpeg-static"],
         )),
         "apt-get",
     );
-    runs_with(
-        started("echo $(date) a && missing || true; node server.js", &[]),
+    assert_last_stage_has(
+        node_server("echo $(date) a && missing || true; node server.js", &[]),
         "EXPOSE 3000",
     );
-    declines(
-        started("pm2-runtime server.js", &["express"]),
+    assert_declined(
+        node_server("pm2-runtime server.js", &["express"]),
         "runs pm2-runtime",
     );
-    declines(
-        started("cross-env A=1 python a.py", &["cross-env", "python-shell"]),
+    assert_declined(
+        node_server("cross-env A=1 python a.py", &["cross-env", "python-shell"]),
         "runs python",
     );
-    declines(
-        started("node server.js", &[]).with("Procfile", "web: ruby a"),
+    assert_declined(
+        node_server("node server.js", &[]).with("Procfile", "web: ruby a"),
         "runs ruby",
     );
-    declines(
-        started("node server.js", &[]).with("server.js", "spawn('java', [])"),
+    assert_declined(
+        node_server("node server.js", &[]).with("server.js", "spawn('java', [])"),
         "runs java",
     );
-    let browsing = started("node server.js", &["puppeteer"]);
-    declines(
+    let browsing = node_server("node server.js", &["puppeteer"]);
+    assert_declined(
         browsing.with("lib/pdf.js", "puppeteer.launch()"),
         "starts a browser",
     );
-    runs_with(
-        started("node server.js", &["puppeteer-core"]).with("a.js", "p.connect()"),
+    assert_last_stage_has(
+        node_server("node server.js", &["puppeteer-core"]).with("a.js", "p.connect()"),
         "server.js",
     );
 }
 
 #[test]
-fn a_start_script_of_the_apps_own_is_read_and_made_runnable() {
-    let with = |script: &str| started("./start.sh", &[]).with("start.sh", script);
+fn a_shell_start_script_is_analyzed_and_made_executable() {
+    let with = |script: &str| node_server("./start.sh", &[]).with("start.sh", script);
     let stage = last_stage(with("case $1 in\n a) wget b;;\nesac\nexec node server.js"));
     for part in [
         "wget",
@@ -257,39 +259,43 @@ fn a_start_script_of_the_apps_own_is_read_and_made_runnable() {
     ] {
         assert_has(&stage, part);
     }
-    runs_with(
+    assert_last_stage_has(
         with("#!/bin/sh\r\nnode server.js\r\n"),
         r"RUN sed -i 's/\r$//' start.sh",
     );
-    declines(with("#!/usr/bin/env ruby\n"), "runs ruby");
-    // A script that calls itself ends the reading, not the program.
-    runs_with(with("./start.sh; ./start.sh; ./start.sh"), "start.sh");
+    assert_declined(with("#!/usr/bin/env ruby\n"), "runs ruby");
+    // A script that calls itself must not make the analysis loop.
+    assert_last_stage_has(with("./start.sh; ./start.sh; ./start.sh"), "start.sh");
 }
 
 #[test]
 fn a_node_main_file_exists_or_is_built_and_can_run() {
-    declines(started("node dist/a.js", &[]), "dist/a.js does not exist");
-    runs_with(
-        started("tsc && node dist/a.js", &["typescript"]),
+    assert_declined(
+        node_server("node dist/a.js", &[]),
+        "dist/a.js does not exist",
+    );
+    assert_last_stage_has(
+        node_server("tsc && node dist/a.js", &["typescript"]),
         "dist/a.js",
     );
     let typed = |dependencies| {
-        scripted(json!({}), dependencies).with("index.ts", "import { a } from './a'")
+        node_with_scripts(json!({}), dependencies).with("index.ts", "import { a } from './a'")
     };
-    declines(typed(&[]), "node cannot run index.ts");
-    runs_with(typed(&["tsx"]), r#"["tsx", "index.ts"]"#);
-    let nested = started("cd api && node a.js", &[]).with("api/a.js", "");
-    declines(
+    assert_declined(typed(&[]), "node cannot run index.ts");
+    assert_last_stage_has(typed(&["tsx"]), r#"["tsx", "index.ts"]"#);
+    let nested = node_server("cd api && node a.js", &[]).with("api/a.js", "");
+    assert_declined(
         nested.with("api/package.json", EXPRESS),
         "nothing installs it",
     );
     let handler = "const app = express()\nmodule.exports = app";
-    declines(App::express().with("server.js", handler), "nothing listens");
-    let exported = scripted(json!({}), &["h3"]).with("index.js", "export default app");
-    declines(exported, "nothing listens");
-    let drawing = built("preact build", &["preact"]).with("src/index.js", "import './a.css'");
-    declines(drawing, "looked for");
-    let only_listed = started("node server.js", &["fastify"]).with("server.js", "console.log(1)");
+    assert_declined(App::express().with("server.js", handler), "nothing listens");
+    let exported = node_with_scripts(json!({}), &["h3"]).with("index.js", "export default app");
+    assert_declined(exported, "nothing listens");
+    let drawing = node_build("preact build", &["preact"]).with("src/index.js", "import './a.css'");
+    assert_declined(drawing, "looked for");
+    let only_listed =
+        node_server("node server.js", &["fastify"]).with("server.js", "console.log(1)");
     assert_eq!(only_listed.analysis().port, None);
     let imports_dev = node(json!({"devDependencies": {"dotenv": "9"}}))
         .with("index.js", "import 'dotenv/config'");
@@ -299,16 +305,16 @@ fn a_node_main_file_exists_or_is_built_and_can_run() {
 #[test]
 fn a_node_build_has_its_programs_and_needs_no_database() {
     let with = |build: &str, dependencies| {
-        scripted(json!({"build": build, "start": "node a.js"}), dependencies)
+        node_with_scripts(json!({"build": build, "start": "node a.js"}), dependencies)
     };
     assert_has(
         &with("bun build a.ts", &[]).dockerfile(),
         "AS build\nRUN npm install --global bun@1",
     );
     assert_has(&with("make", &[]).dockerfile(), "FROM node:24 AS build");
-    declines(with("tsc", &[]), "the build runs tsc");
-    declines(with("wasm-pack build", &[]), "the build runs wasm-pack");
-    declines(
+    assert_declined(with("tsc", &[]), "the build runs tsc");
+    assert_declined(with("wasm-pack build", &[]), "the build runs wasm-pack");
+    assert_declined(
         with("prisma migrate deploy", &["prisma"]),
         "no database is there",
     );
@@ -316,7 +322,7 @@ fn a_node_build_has_its_programs_and_needs_no_database() {
         ("workspace:*", "from a workspace"),
         ("file:../lib", "outside the directory"),
     ] {
-        declines(
+        assert_declined(
             node(json!({"dependencies": {"lib": range}})).with("index.js", ""),
             reason,
         );
@@ -324,17 +330,17 @@ fn a_node_build_has_its_programs_and_needs_no_database() {
 }
 
 #[test]
-fn a_lockfile_is_held_to_only_by_an_install_that_can_be() {
+fn a_frozen_install_is_used_only_if_the_lockfile_allows_it() {
     let lock = json!({"packages": {"": {"dependencies": {"a": "9"}}}}).to_string();
     let locked =
-        |dependencies| started("node server.js", dependencies).with("package-lock.json", &lock);
+        |dependencies| node_server("node server.js", dependencies).with("package-lock.json", &lock);
     assert_has(&locked(&["a"]).dockerfile(), "npm ci");
     assert_has(&locked(&["a", "b"]).dockerfile(), "npm install --omit=dev");
     assert_has(
         &locked(&["a", "b"]).analysis().to_string(),
         "out of date for b",
     );
-    let older_pnpm = scripted(json!({"build": "echo", "start": "node a.js"}), &[])
+    let older_pnpm = node_with_scripts(json!({"build": "echo", "start": "node a.js"}), &[])
         .with("pnpm-lock.yaml", "lockfileVersion: 5.4");
     assert_has(
         &older_pnpm.dockerfile(),
@@ -354,72 +360,75 @@ fn a_development_server_is_never_the_start() {
         ("stencil build --watch --serve", "@stencil/core"),
         ("npx remix dev", "@remix-run/dev"),
     ] {
-        let app = scripted(json!({"start": start}), &[package]).with("index.js", "");
-        declines(app, "which is for development");
+        let app = node_with_scripts(json!({"start": start}), &[package]).with("index.js", "");
+        assert_declined(app, "which is for development");
     }
     let tool =
         |scripts: Value| node(json!({"scripts": scripts, "devDependencies": {"kiln-cli": "9"}}));
-    declines(
+    assert_declined(
         tool(json!({"build": "kiln build", "start": "kiln serve"})),
         "runs kiln serve",
     );
-    runs_with(
+    assert_last_stage_has(
         tool(json!({"build": "kiln build", "start": "kiln serve", "dev": "kiln"})),
         "kiln",
     );
-    declines(
+    assert_declined(
         tool(json!({"build": "kiln build", "start": "kiln serve", "dev": "kiln serve -p 1"})),
         "runs kiln serve",
     );
-    declines(
+    assert_declined(
         tool(json!({"build": "kiln build", "start": "kiln dev"})).with("index.html", ""),
         "runs kiln dev",
     );
-    runs_with(
+    assert_last_stage_has(
         tool(json!({"start": "kiln dev"})).with("index.html", ""),
         "nginx",
     );
-    let nuxt = scripted(
+    let nuxt = node_with_scripts(
         json!({"start": "nuxt dev", "build": "nuxt build"}),
         &["nuxt"],
     );
-    runs_with(nuxt, ".output/server/index.mjs");
+    assert_last_stage_has(nuxt, ".output/server/index.mjs");
 }
 
 #[test]
 fn a_workspace_root_is_not_started_as_its_app() {
-    let app = scripted(json!({}), &["next", "react", "nx"])
+    let app = node_with_scripts(json!({}), &["next", "react", "nx"])
         .with("nx.json", "{}")
         .with("apps/web/package.json", "{}");
     assert_has(&app.analysis().to_string(), "try the subdirectory apps/web");
-    declines(app, "an Nx workspace, by nx.json");
+    assert_declined(app, "an Nx workspace, by nx.json");
 }
 
 #[test]
 fn a_build_is_served_as_files_only_if_it_makes_a_page() {
     let start = ["@tanstack/react-start", "react", "vite"];
-    declines(built("vite build", &start), "TanStack Start");
+    assert_declined(node_build("vite build", &start), "TanStack Start");
     let with_nitro = [&start[..], &["nitro"]].concat();
-    runs_with(built("vite build", &with_nitro), ".output/server/index.mjs");
+    assert_last_stage_has(
+        node_build("vite build", &with_nitro),
+        ".output/server/index.mjs",
+    );
     let scripts = json!({"build": "vite build", "start": "node .output/server/index.mjs"});
-    declines(scripted(scripts, &start), "made by Nitro");
-    declines(
-        built("vite build", &["vite", "vike"]),
+    assert_declined(node_with_scripts(scripts, &start), "made by Nitro");
+    assert_declined(
+        node_build("vite build", &["vite", "vike"]),
         "no index.html for Vite",
     );
-    declines(built("webpack", &["webpack"]), "no index.html");
-    declines(built("node make.js", &["react"]), "no known bundler");
-    let astro = built("astro build", &["astro"]);
-    declines(
+    assert_declined(node_build("webpack", &["webpack"]), "no index.html");
+    assert_declined(node_build("node make.js", &["react"]), "no known bundler");
+    let astro = node_build("astro build", &["astro"]);
+    assert_declined(
         astro.with("astro.config.mjs", "{adapter: vercel()}"),
         "another host",
     );
     let vite = |config| {
-        built("vite build", &["vite"])
+        node_build("vite build", &["vite"])
             .with("web/index.html", "")
             .with("vite.config.js", config)
     };
-    declines(
+    assert_declined(
         vite("{root: 'web', build: {outDir: target}}"),
         "computes outDir",
     );
@@ -427,32 +436,33 @@ fn a_build_is_served_as_files_only_if_it_makes_a_page() {
     let expo = json!({"start": "expo start", "build": "expo export -p web"});
     let router =
         json!({"build": "react-router build", "start": "react-router-serve build/server/index.js"});
-    for (app, folder) in [
+    for (app, directory) in [
         (vite("{root: 'web'}"), "web/dist"),
         (
             vite("{root: resolve(here, 'web'), build: {outDir: resolve(here, 'dist', 'www')}}"),
             "dist/www",
         ),
         (
-            scripted(expo, &["expo", "react", "react-native-web"]),
+            node_with_scripts(expo, &["expo", "react", "react-native-web"]),
             "dist",
         ),
         (
-            scripted(router, &["@react-router/dev", "react"])
+            node_with_scripts(router, &["@react-router/dev", "react"])
                 .with("react-router.config.ts", "{ssr: false}"),
             "build/client",
         ),
-        (built("nuxt generate", &["nuxt"]), ".output/public"),
+        (node_build("nuxt generate", &["nuxt"]), ".output/public"),
         (
-            built("webpack", &["webpack", "html-webpack-plugin"]),
+            node_build("webpack", &["webpack", "html-webpack-plugin"]),
             "dist",
         ),
         (
-            built("esbuild a.jsx --outdir=www", &["react", "esbuild"]).with("www/index.html", ""),
+            node_build("esbuild a.jsx --outdir=www", &["react", "esbuild"])
+                .with("www/index.html", ""),
             "www",
         ),
     ] {
-        runs_with(app, &format!("/app/{folder} /srv/www\n"));
+        assert_last_stage_has(app, &format!("/app/{directory} /srv/www\n"));
     }
 }
 
@@ -461,25 +471,25 @@ fn rust_has_its_libraries_with_or_without_a_lockfile() {
     for dependency in ["openssl = '0.10'", "reqwest = '0.12'"] {
         let app = rust(&format!("[dependencies]\n{dependency}"));
         assert_has(&app.dockerfile(), "libssl-dev");
-        runs_with(app, "openssl");
+        assert_last_stage_has(app, "openssl");
     }
-    runs_with(
+    assert_last_stage_has(
         rust("[dependencies]\ndiesel = {version = '2', features = ['postgres']}"),
         "libpq5",
     );
     let locked = rust("[dependencies]\nrocket = '0.5'").with("Cargo.lock", "name = \"rocket\"");
     assert_lacks(&locked.dockerfile(), "apt-get");
-    // Cargo could not tell the package from its dependency.
+    // `--package rocket` would be ambiguous, since a dependency has the same name.
     assert_lacks(&locked.dockerfile(), "--package");
-    declines(
+    assert_declined(
         rust("[dependencies]\nyew = '0.21'"),
         "a build tool of its own",
     );
-    declines(
+    assert_declined(
         rust("[dependencies]\nlib = {path = '../lib'}"),
         "outside the directory",
     );
-    declines(
+    assert_declined(
         rust("").with("src/db.rs", "sqlx::query!(\"\")"),
         "need a database",
     );
@@ -491,17 +501,17 @@ fn go_has_what_it_embeds_and_runs() {
         App::new(&[("go.mod", "module a\nrequire b v1.0.0")])
             .with("main.go", format!("{GO_MAIN}{code}"))
     };
-    declines(go("//go:embed all:web/dist/*\n"), "embeds web/dist");
-    runs_with(
+    assert_declined(go("//go:embed all:web/dist/*\n"), "embeds web/dist");
+    assert_last_stage_has(
         go("//go:embed web/*.html\n").with("web/a.html", ""),
         "distroless",
     );
-    runs_with(
+    assert_last_stage_has(
         go("exec.Command(\"git\", a)"),
         "--no-install-recommends git",
     );
     assert_has(&go("").dockerfile(), "-mod=mod");
-    declines(
+    assert_declined(
         go("").with("go.mod", "module a\nreplace b => ../b"),
         "outside the directory",
     );
@@ -511,19 +521,19 @@ fn go_has_what_it_embeds_and_runs() {
 fn a_manifest_that_its_installer_cannot_read_is_named() {
     let express = App::express().with("package.json", utf16(EXPRESS));
     assert_eq!(express.analysis().app_type, AppType::Express);
-    declines(express, "package.json is in UTF-16");
-    declines(
+    assert_declined(express, "package.json is in UTF-16");
+    assert_declined(
         App::express().with("package-lock.json", utf16("{}")),
         "package-lock.json is in UTF-16",
     );
-    declines(
+    assert_declined(
         rust("").with("Cargo.toml", utf16("[package]\nname = 'a'")),
         "Cargo.toml is in UTF-16",
     );
     let project =
         App::new(&[("app.py", FLASK)]).with("pyproject.toml", utf16("[project]\nname = 'a'"));
-    declines(project, "pyproject.toml is in UTF-16");
-    declines(
+    assert_declined(project, "pyproject.toml is in UTF-16");
+    assert_declined(
         App::new(&[("go.mod", "\u{feff}module a"), ("main.go", GO_MAIN)]),
         "BOM",
     );

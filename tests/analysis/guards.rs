@@ -1,4 +1,4 @@
-//! Bad input, limits, and text that must stay text.
+//! Bad input, size limits, and escaping: no input can inject a Dockerfile instruction.
 
 use super::*;
 
@@ -63,7 +63,7 @@ fn a_bad_manifest_is_named_with_its_cause() {
 }
 
 #[test]
-fn a_huge_folder_is_refused_quickly() {
+fn a_huge_directory_is_refused_quickly() {
     let app = App::flask();
     for number in 0..50_000 {
         fs::File::create(app.root.join(number.to_string())).unwrap();
@@ -77,7 +77,8 @@ fn a_huge_folder_is_refused_quickly() {
 #[test]
 fn a_link_out_of_the_boundary_is_not_followed() {
     use std::os::unix::fs::symlink;
-    let (outside, app) = (App::flask(), App::new(&[]));
+    let outside = App::flask();
+    let app = App::new(&[]);
     symlink(outside.root.join("app.py"), app.root.join("app.py")).unwrap();
     symlink(&outside.root, app.root.join("src")).unwrap();
     assert_ne!(app.analysis().app_type, AppType::Flask);
@@ -131,8 +132,8 @@ fn a_script_stays_one_argument() {
 
 #[cfg(unix)]
 #[test]
-fn a_folder_name_is_quoted_or_refused() {
-    let in_folder = |name: &str| {
+fn a_directory_name_is_quoted_or_refused() {
+    let in_directory = |name: &str| {
         App::new(&[(
             "package.json",
             r#"{"workspaces": ["*"], "scripts": {"start": "echo a"}}"#,
@@ -140,12 +141,12 @@ fn a_folder_name_is_quoted_or_refused() {
         .with(&format!("{name}/package.json"), "{}")
     };
     assert_has(
-        &in_folder("my lib").dockerfile(),
+        &in_directory("my lib").dockerfile(),
         r#"COPY ["my lib/package.json", "my lib/"]"#,
     );
     for name in ["a\nRUN b", "$HOME", "a\"b", "a\\"] {
         assert_has(
-            &in_folder(name).refusal(),
+            &in_directory(name).refusal(),
             "cannot be written in a Dockerfile",
         );
     }

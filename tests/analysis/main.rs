@@ -1,4 +1,4 @@
-//! Analysis and Dockerfiles, from folders alone. No engine is needed.
+//! Tests of app analysis and Dockerfile generation. They read directories and need no engine.
 
 mod compiled;
 mod evidence;
@@ -61,8 +61,8 @@ impl App {
         self
     }
 
-    fn member(&self, folder: &str) -> Analysis {
-        app::analyze(&self.root.join(folder), &self.root, None).unwrap()
+    fn member(&self, directory: &str) -> Analysis {
+        app::analyze(&self.root.join(directory), &self.root, None).unwrap()
     }
 
     fn analysis(&self) -> Analysis {
@@ -97,8 +97,9 @@ fn assert_lacks(text: &str, part: &str) {
 }
 
 fn utf16(text: &str) -> Vec<u8> {
-    let units = [0xfeff].into_iter().chain(text.encode_utf16());
-    units.flat_map(u16::to_le_bytes).collect()
+    let mut units = vec![0xfeff];
+    units.extend(text.encode_utf16());
+    units.into_iter().flat_map(u16::to_le_bytes).collect()
 }
 
 #[test]
@@ -107,12 +108,12 @@ fn every_example_matches_its_snapshot() {
     for entry in fs::read_dir(examples).unwrap() {
         let root = entry.unwrap().path().canonicalize().unwrap();
         let name = root.file_name().unwrap().to_str().unwrap();
-        let folder = if name == "pnpm" {
+        let directory = if name == "pnpm" {
             root.join("apps/api")
         } else {
             root.clone()
         };
-        let analysis = app::analyze(&folder, &root, None).unwrap();
+        let analysis = app::analyze(&directory, &root, None).unwrap();
         let json = serde_json::to_string(&analysis).unwrap();
         insta::with_settings!({snapshot_path => "../snapshots"}, {
             insta::assert_snapshot!(name, format!("{json}\n\n{}", dockerfile(&analysis)));

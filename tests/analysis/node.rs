@@ -1,4 +1,4 @@
-//! Node apps.
+//! Dockerfiles for Node apps.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! The port that an app listens on.
+//! Detection of the port that an app listens on.
 
 use super::*;
 
@@ -28,7 +28,7 @@ fn the_apps_own_port_is_found() {
 }
 
 #[test]
-fn the_argument_moves_the_server_or_says_why_it_cannot() {
+fn the_port_argument_overrides_the_apps_port_or_says_why_it_cannot() {
     let flask = App::flask().with("app.py", format!("{FLASK}app.run(port=5050)"));
     let analysis = app::analyze(&flask.root, &flask.root, Some(9000)).unwrap();
     assert_has(&dockerfile(&analysis), "0.0.0.0:9000");
@@ -72,7 +72,7 @@ fn only_the_final_stages_tcp_port_is_exposed() {
 }
 
 #[test]
-fn an_existing_dockerfile_gives_the_port_and_outlives_a_broken_manifest() {
+fn an_existing_dockerfile_gives_the_port_despite_a_broken_manifest() {
     let app = App::new(&[
         ("package.json", "{"),
         ("Dockerfile", "FROM a\nCMD [\"a\", \"--port\", \"81\"]"),
@@ -89,7 +89,7 @@ fn an_existing_dockerfile_gives_the_port_and_outlives_a_broken_manifest() {
 }
 
 #[test]
-fn the_ports_that_were_passed_over_are_named() {
+fn other_exposed_ports_are_named() {
     let text = App::new(&[("Dockerfile", "FROM a\nEXPOSE 9229 7000")])
         .analysis()
         .to_string();

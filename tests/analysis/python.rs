@@ -1,4 +1,4 @@
-//! Python apps.
+//! Dockerfiles for Python apps.
 
 use super::*;
 
@@ -61,7 +61,7 @@ fn included_requirements_are_read_and_copied() {
 }
 
 #[test]
-fn a_local_requirement_brings_the_source_first() {
+fn a_local_requirement_copies_the_source_before_the_install() {
     let app = App::flask().with("requirements.txt", "flask\n-e ./libs/shared");
     assert_has(&app.dockerfile(), "COPY . .\nRUN pip install");
 }
@@ -172,7 +172,7 @@ fn django_settings_that_need_variables_are_not_loaded_in_the_build() {
 }
 
 #[test]
-fn an_app_in_a_subfolder_is_imported_as_its_own_imports_expect() {
+fn an_app_in_a_subdirectory_is_imported_as_its_own_imports_expect() {
     for (import, target, has_own_root) in [
         ("import models", "\"views:app\"", true),
         ("from web import models", "\"web.views:app\"", false),

@@ -1,4 +1,4 @@
-//! The real binary against real engines. One test program, so that engines are shared.
+//! Tests of the real binary against real engines. They are one program, so that they share engines.
 
 #[path = "../support/mod.rs"]
 mod support;

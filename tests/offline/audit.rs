@@ -1,8 +1,8 @@
-//! `dtool audit`, on logs that would be hard to come by with an engine.
+//! `dtool audit`, on synthetic logs that would be hard to produce with an engine.
 
 use serde_json::{Value, json};
 
-use super::{DTOOL, Desk, said};
+use super::{DTOOL, Desk, capture};
 
 const STATE: &str = ".local/state/dtool";
 const APPROVE: &str = "the user, with dtool approve";
@@ -23,11 +23,11 @@ fn request(command: &str) -> String {
     entry("refused", "r", command, json!({"detail": detail}))
 }
 
-fn yes(command: &str, by: &str) -> String {
+fn approval(command: &str, by: &str) -> String {
     entry("approved", "y", command, json!({"by": by}))
 }
 
-fn yes_for_retry(command: &str) -> String {
+fn approval_for_retry(command: &str) -> String {
     entry(
         "approved",
         "w",
@@ -48,30 +48,34 @@ fn done(command: &str, by: &str) -> String {
     intent("d", command, by) + &result("d", command, 0)
 }
 
-fn desk_with(log: impl AsRef<[u8]>) -> Desk {
-    let desk = Desk::new();
-    desk.write(desk.home().join(STATE).join("audit.jsonl"), log);
-    desk
+fn fixture_with_log(log: impl AsRef<[u8]>) -> Desk {
+    let fixture = Desk::new();
+    fixture.write(fixture.home().join(STATE).join("audit.jsonl"), log);
+    fixture
 }
 
-/// Without the usual time, and with single spaces.
-fn shown(desk: &Desk, options: &[&str]) -> Vec<String> {
-    let said = said(
-        desk.command(DTOOL)
+/// Returns the lines of `dtool audit`, without the default timestamp and with single spaces.
+fn audit_lines(fixture: &Desk, options: &[&str]) -> Vec<String> {
+    let output = capture(
+        fixture
+            .command(DTOOL)
             .env("TZ", "UTC")
             .arg("audit")
             .args(options),
     );
-    assert_eq!(said.status, 0, "{}", said.text);
+    assert_eq!(output.status, 0, "{}", output.text);
     let tidy = |line: &str| {
         let words = line.trim_start_matches("2026-03-02 09:00:00").split(' ');
-        Vec::from_iter(words.filter(|it| !it.is_empty())).join(" ")
+        words
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ")
     };
-    said.text.lines().map(tidy).collect()
+    output.text.lines().map(tidy).collect()
 }
 
 fn lines_for(entries: &[String]) -> Vec<String> {
-    shown(&desk_with(entries.concat()), &[])
+    audit_lines(&fixture_with_log(entries.concat()), &[])
 }
 
 #[test]
@@ -83,7 +87,7 @@ fn processes_that_interleave_keep_their_own_outcomes() {
         entry("intent", "c", stop, json!({"by": TERMINAL, "host": "prod"})),
         entry("result", "c", stop, json!({"status": 0, "host": "prod"})),
         result("b", stop, 1),
-        // The same short ID by chance.
+        // An unrelated entry has the same short ID by chance.
         result("a", "docker start db", 0),
     ];
     assert_eq!(
@@ -98,15 +102,15 @@ fn processes_that_interleave_keep_their_own_outcomes() {
 }
 
 #[test]
-fn a_yes_goes_to_the_steps_of_its_own_line() {
+fn an_approval_applies_to_the_steps_of_its_own_line() {
     let line = "docker rm \"web\" && docker rm db";
     let log = [
         request(line),
         request("docker rm other"),
         request(line),
-        yes_for_retry(line),
-        yes(line, APPROVE),
-        yes("docker rm cache", APPROVE),
+        approval_for_retry(line),
+        approval(line, APPROVE),
+        approval("docker rm cache", APPROVE),
         done("docker rm web", APPROVE),
         done("docker rm db", APPROVE),
     ];
@@ -122,11 +126,11 @@ fn a_yes_goes_to_the_steps_of_its_own_line() {
 }
 
 #[test]
-fn a_refusal_stays_unless_the_yes_was_its_answer() {
+fn a_refusal_is_shown_unless_the_approval_answered_it() {
     let rm = "docker rm web";
     let elsewhere = |more| entry("approved", "w", rm, more);
     for later in [
-        yes(rm, TERMINAL),
+        approval(rm, TERMINAL),
         elsewhere(json!({"by": APPROVE, "host": "prod"})),
         elsewhere(json!({"by": APPROVE, "cwd": "/srv/blog"})),
         elsewhere(json!({"by": APPROVE, "time": "2026-03-02T10:00:00Z"})),
@@ -138,7 +142,8 @@ fn a_refusal_stays_unless_the_yes_was_its_answer() {
 
 #[test]
 fn each_way_of_answering_gives_one_line() {
-    let (exec, write) = ("docker exec db touch x", "dockerize: write Dockerfile");
+    let exec = "docker exec db touch x";
+    let write = "dockerize: write Dockerfile";
     let refused = |detail: &str| entry("refused", "n", exec, json!({"detail": detail}));
     let declined = refused(&format!("declined by {APPROVE}"));
     let waited = refused("not confirmed: nothing ran in this call: the user declined it");
@@ -147,10 +152,8 @@ fn each_way_of_answering_gives_one_line() {
         entry("refused", "n", exec, fields)
     };
     let unanswered = entry("refused", "n", exec, json!({"answer": "none"}));
-    let (no, earlier) = (
-        format!("refused {exec} | declined by {APPROVE}"),
-        "the user, earlier",
-    );
+    let no = format!("refused {exec} | declined by {APPROVE}");
+    let earlier = "the user, earlier";
     for (log, line) in [
         (vec![request(exec), declined.clone()], no.clone()),
         (vec![declined, waited], no.clone()),
@@ -160,14 +163,14 @@ fn each_way_of_answering_gives_one_line() {
         ),
         (vec![with_answer("of-a-later-version")], no),
         (
-            vec![request(exec), yes_for_retry(exec), done(exec, earlier)],
+            vec![request(exec), approval_for_retry(exec), done(exec, earlier)],
             format!("done {exec} | allowed by {earlier}"),
         ),
         (
             vec![
                 request("dockerize"),
-                yes_for_retry(write),
-                yes(write, APPROVE),
+                approval_for_retry(write),
+                approval(write, APPROVE),
                 done(write, APPROVE),
             ],
             format!("done {write} | allowed by {APPROVE}"),
@@ -182,7 +185,7 @@ fn each_way_of_answering_gives_one_line() {
 }
 
 #[test]
-fn ids_become_names_and_stored_text_stays_text() {
+fn ids_become_names_and_control_characters_are_escaped() {
     let [web, data, other] = ["a", "b", "c"].map(|digit| digit.repeat(64));
     let mut targets = vec![
         format!("container web {web}"),
@@ -215,8 +218,10 @@ fn ids_become_names_and_stored_text_stays_text() {
 #[test]
 fn an_undo_command_shows_only_while_it_can_work() {
     let ended = |id| entry("result", "a", "x", json!({"status": 0, "undo": id}));
-    let desk = desk_with(String::from_iter((1..=6).map(ended)));
-    let (before, after, never) = (1_700_000_000, 1_800_000_000, 99_999_999_999_i64);
+    let fixture = fixture_with_log((1..=6).map(ended).collect::<String>());
+    let before = 1_700_000_000;
+    let after = 1_800_000_000;
+    let never = 99_999_999_999_i64;
     for (id, version, time, until, is_undone) in [
         (1, 1, before, never, false),
         (2, 1, before, never, true),
@@ -229,53 +234,54 @@ fn an_undo_command_shows_only_while_it_can_work() {
             "engine": "", "cwd": "", "command": "x", "articles": [],
         });
         let file = format!("{STATE}/trash/{id}/record.json");
-        desk.write(desk.home().join(file), record.to_string());
+        fixture.write(fixture.home().join(file), record.to_string());
     }
-    let (expired, unknown) = ("undo expired", "5 in the trash cannot be read");
+    let expired = "undo expired";
+    let unknown = "5 in the trash cannot be read";
     let expected = ["dtool undo 1", "undone", expired, expired, unknown, expired];
     assert_eq!(
-        shown(&desk, &[]),
-        expected.map(|it| format!("done x | {it}"))
+        audit_lines(&fixture, &[]),
+        expected.map(|undo| format!("done x | {undo}"))
     );
 }
 
 #[test]
-fn a_long_log_keeps_far_results_and_its_end_reads_the_same() {
+fn a_long_log_pairs_distant_results_and_its_tail_reads_the_same() {
     let filler = |n| done(&format!("docker tag {n} {}", "x".repeat(2000)), "policy");
     let log = [
         intent("k", "docker run killed", "policy").as_bytes(),
         intent("s", "docker run slow", "policy").as_bytes(),
-        String::from_iter((0..400).map(filler)).as_bytes(),
+        (0..400).map(filler).collect::<String>().as_bytes(),
         result("s", "docker run slow", 3).as_bytes(),
         b"\0\xff{\"version\n\n",
         done("docker stop web", "policy").as_bytes(),
     ]
     .concat();
-    let desk = desk_with(log);
-    let all = shown(&desk, &[]);
+    let fixture = fixture_with_log(log);
+    let all = audit_lines(&fixture, &[]);
     assert_eq!(all.len(), 404);
     assert_eq!(all[0], "unfinished docker run killed | allowed by policy");
     assert_eq!(all[1], "exit 3 docker run slow | allowed by policy");
     assert_eq!(all[402], "(line 804 of the log cannot be read)");
     for count in [0, 2, 3, 300, 1000] {
-        let last = shown(&desk, &["-n", &count.to_string()]);
+        let last = audit_lines(&fixture, &["-n", &count.to_string()]);
         assert_eq!(last, all[all.len().saturating_sub(count)..]);
     }
 }
 
 #[test]
 fn a_log_that_cannot_be_read_is_not_taken_for_an_empty_one() {
-    let desk = Desk::new();
+    let fixture = Desk::new();
     assert_eq!(
-        shown(&desk, &[]),
+        audit_lines(&fixture, &[]),
         ["Nothing has been changed or refused yet."]
     );
-    desk.write(desk.home().join(STATE).join("audit.jsonl/file"), "");
-    let said = desk.dtool(&["audit"]);
+    fixture.write(fixture.home().join(STATE).join("audit.jsonl/file"), "");
+    let output = fixture.dtool(&["audit"]);
     assert!(
-        said.status == 1 && said.text.contains("cannot read"),
+        output.status == 1 && output.text.contains("cannot read"),
         "{}",
-        said.text
+        output.text
     );
 }
 
@@ -301,14 +307,14 @@ fn an_entry_with_a_kind_is_read_by_that_and_not_by_its_wording() {
             "commands in db",
             json!({"kind": "granted", "detail": "began"}),
         ),
-        // A kind of a later release falls back to the wording.
+        // An unknown kind, as a later release could write, falls back to the wording.
         refusal(
             "docker rm c",
             json!({"kind": "postponed", "detail": "denied: for now"}),
         ),
     ];
     assert_eq!(
-        shown(&desk_with(log.concat()), &[]),
+        audit_lines(&fixture_with_log(log.concat()), &[]),
         [
             "denied docker rm a | protected",
             "refused docker rm b | not confirmed",

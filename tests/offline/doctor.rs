@@ -1,8 +1,8 @@
-//! What `dtool doctor` says of each client.
+//! What `dtool doctor` reports about each agent client.
 
-use super::hook::{claudes, hook};
-use super::setup::furnished;
-use super::{Desk, said};
+use super::hook::{claude_payload, hook};
+use super::setup::fixture_with_settings;
+use super::{Desk, capture};
 
 const CLIENTS: [&str; 7] = [
     "Claude Code",
@@ -15,7 +15,7 @@ const CLIENTS: [&str; 7] = [
 ];
 
 impl Desk {
-    /// The report's line on one client.
+    /// Returns the report's line about one client.
     pub fn doctor(&self, client: &str) -> String {
         let report = self.dtool(&["doctor"]).text;
         let start = format!(" {client}: ");
@@ -31,40 +31,46 @@ fn assert_starts(line: &str, start: &str) {
 
 #[test]
 fn a_client_is_ok_only_once_its_hook_and_its_shim_have_been_seen() {
-    let desk = furnished();
+    let fixture = fixture_with_settings();
     let not_set_up = "FAIL OpenCode: not guarded: dtool is not set up; run dtool setup opencode";
-    assert_eq!(desk.doctor("OpenCode"), not_set_up);
-    desk.setup(&[]);
-    let report = desk.dtool(&["doctor"]).text;
+    assert_eq!(fixture.doctor("OpenCode"), not_set_up);
+    fixture.setup(&[]);
+    let report = fixture.dtool(&["doctor"]).text;
     for client in CLIENTS {
         let line = format!("warn {client}: set up, not yet seen");
         assert!(report.contains(&line), "{report}");
     }
 
-    hook(&desk, "codex", &claudes("ls"));
-    // Neither a shell of the user's own nor one in which docker is not run is evidence of the shim.
-    desk.dtool(&["shell", "-c", "docker why --help"]);
-    said(desk.codex_shell("bash").args(["-c", "true"]));
-    let line = desk.doctor("Codex");
+    hook(&fixture, "codex", &claude_payload("ls"));
+    // Neither the user's own shell, nor a shell that does not run docker, is evidence of the shim.
+    fixture.dtool(&["shell", "-c", "docker why --help"]);
+    capture(fixture.codex_shell("bash").args(["-c", "true"]));
+    let line = fixture.doctor("Codex");
     assert_starts(&line, "warn Codex: hook seen ");
     assert!(line.contains("shim not yet seen; its hook runs only once you trust it"));
 
-    said(desk.codex_shell("bash").args(["-c", "docker why --help"]));
+    capture(
+        fixture
+            .codex_shell("bash")
+            .args(["-c", "docker why --help"]),
+    );
     let trust = "[hooks.state.'hooks.json:pre_tool_use:0:0']\ntrusted_hash = 'x'\n";
-    let config = desk.read(".codex/config.toml") + trust;
-    desk.write(desk.home().join(".codex/config.toml"), config);
-    assert_starts(&desk.doctor("Codex"), "ok Codex: hook seen ");
+    let config = fixture.read(".codex/config.toml") + trust;
+    fixture.write(fixture.home().join(".codex/config.toml"), config);
+    assert_starts(&fixture.doctor("Codex"), "ok Codex: hook seen ");
 
-    desk.setup(&["codex", "--policy", "read-only"]);
-    assert_eq!(desk.doctor("Codex"), "warn Codex: set up, not yet seen");
+    fixture.setup(&["codex", "--policy", "read-only"]);
+    assert_eq!(fixture.doctor("Codex"), "warn Codex: set up, not yet seen");
 }
 
 #[test]
 fn a_setting_in_any_layer_that_turns_a_part_off_is_named() {
-    let desk = furnished();
-    desk.write(".git/HEAD", "");
-    desk.setup(&[]);
-    let (hook, shim, both) = ("turns off the hook, so", "takes the shim", "not guarded");
+    let fixture = fixture_with_settings();
+    fixture.write(".git/HEAD", "");
+    fixture.setup(&[]);
+    let hook = "turns off the hook, so";
+    let shim = "takes the shim";
+    let both = "not guarded";
     #[rustfmt::skip]
     let cases = [
         ("Claude Code", hook, ".claude/settings.local.json", r#"{"disableAllHooks": true}"#),
@@ -80,23 +86,28 @@ fn a_setting_in_any_layer_that_turns_a_part_off_is_named() {
         ("VS Code", hook, ".vscode/settings.json", r#"{"chat.useHooks": false}"#),
     ];
     let doctor_below = |client: &str| {
-        let mut doctor = desk.command(super::DTOOL);
-        let report = said(doctor.arg("doctor").current_dir(desk.project().join("src"))).text;
+        let mut doctor = fixture.command(super::DTOOL);
+        let report = capture(
+            doctor
+                .arg("doctor")
+                .current_dir(fixture.project().join("src")),
+        )
+        .text;
         let line = report
             .lines()
             .find(|line| line.contains(&format!(" {client}: ")));
         line.unwrap().to_owned()
     };
     for (client, effect, file, text) in cases {
-        desk.write(file, text);
+        fixture.write(file, text);
         let line = doctor_below(client);
         assert_starts(&line, "FAIL");
         assert!(line.contains(effect) && line.contains(file), "{line}");
-        std::fs::remove_file(desk.project().join(file)).unwrap();
+        std::fs::remove_file(fixture.project().join(file)).unwrap();
     }
 
-    desk.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
-    desk.write(
+    fixture.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
+    fixture.write(
         ".claude/settings.local.json",
         r#"{"disableAllHooks": false}"#,
     );
@@ -106,27 +117,29 @@ fn a_setting_in_any_layer_that_turns_a_part_off_is_named() {
         _ => "../etc/claude-code",
     };
     let administrators = format!("{managed}/managed-settings.d/10-hooks.json");
-    desk.write(administrators, r#"{"disableAllHooks": true}"#);
+    fixture.write(administrators, r#"{"disableAllHooks": true}"#);
     assert!(doctor_below("Claude Code").contains("10-hooks.json turns off the hook"));
 }
 
 #[test]
 fn damage_is_named_and_another_setup_repairs_it() {
-    let desk = furnished();
-    desk.setup(&[]);
-    std::fs::remove_dir_all(desk.home().join(".local/state/dtool/shims")).unwrap();
+    let fixture = fixture_with_settings();
+    fixture.setup(&[]);
+    std::fs::remove_dir_all(fixture.home().join(".local/state/dtool/shims")).unwrap();
     assert!(
-        desk.doctor("OpenCode")
+        fixture
+            .doctor("OpenCode")
             .ends_with("is damaged; run dtool setup opencode")
     );
-    desk.setup(&[]);
-    assert_starts(&desk.doctor("OpenCode"), "warn");
+    fixture.setup(&[]);
+    assert_starts(&fixture.doctor("OpenCode"), "warn");
 
-    std::fs::remove_file(desk.home().join(".copilot/hooks/dtool.json")).unwrap();
+    std::fs::remove_file(fixture.home().join(".copilot/hooks/dtool.json")).unwrap();
     assert!(
-        desk.doctor("VS Code")
+        fixture
+            .doctor("VS Code")
             .contains("dtool.json lacks dtool's settings")
     );
-    desk.setup(&["vscode"]);
-    assert_starts(&desk.doctor("VS Code"), "warn");
+    fixture.setup(&["vscode"]);
+    assert_starts(&fixture.doctor("VS Code"), "warn");
 }

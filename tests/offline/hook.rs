@@ -1,4 +1,4 @@
-//! The hook and `check --shell`, which share one parse of bash.
+//! The agent hook and `dtool check --shell`, which use the same bash parser.
 
 use std::io::Write;
 use std::process::Stdio;
@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use super::{DTOOL, Desk};
 
 pub fn hook_with(
-    desk: &Desk,
+    fixture: &Desk,
     client: &str,
     payload: &str,
     variables: &[(&str, &std::path::Path)],
 ) -> String {
-    let mut hook = desk.command(DTOOL);
+    let mut hook = fixture.command(DTOOL);
     hook.args(["hook", client])
         .envs(variables.iter().copied())
         .stdin(Stdio::piped())
@@ -29,30 +29,31 @@ pub fn hook_with(
     String::from_utf8(output.stdout).unwrap()
 }
 
-pub fn hook(desk: &Desk, client: &str, payload: &Value) -> Option<Value> {
-    let said = hook_with(desk, client, &payload.to_string(), &[]);
-    (!said.is_empty()).then(|| serde_json::from_str(&said).unwrap())
+pub fn hook(fixture: &Desk, client: &str, payload: &Value) -> Option<Value> {
+    let response = hook_with(fixture, client, &payload.to_string(), &[]);
+    (!response.is_empty()).then(|| serde_json::from_str(&response).unwrap())
 }
 
-/// Starts the session `s` as Claude Code does, and returns the file that its shells run.
-fn start_claude(desk: &Desk) -> std::path::PathBuf {
-    let file = desk.home().join("session-env");
+/// Starts the session `s` as Claude Code does, and returns the file that its shells source.
+fn start_claude(fixture: &Desk) -> std::path::PathBuf {
+    let file = fixture.home().join("session-env");
     std::fs::write(&file, "export OTHER=kept").unwrap();
     let start = json!({"session_id": "s", "hook_event_name": "SessionStart", "source": "startup"});
     let variables = [("CLAUDE_ENV_FILE", file.as_path())];
     assert_eq!(
-        hook_with(desk, "claude", &start.to_string(), &variables),
+        hook_with(fixture, "claude", &start.to_string(), &variables),
         ""
     );
     file
 }
 
-pub fn claudes(line: &str) -> Value {
+pub fn claude_payload(line: &str) -> Value {
     json!({"session_id": "s", "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": line}})
 }
 
-fn verdict(desk: &Desk, line: &str) -> String {
-    desk.dtool(&["check", "--shell", line])
+fn verdict(fixture: &Desk, line: &str) -> String {
+    fixture
+        .dtool(&["check", "--shell", line])
         .text
         .lines()
         .next()
@@ -61,12 +62,12 @@ fn verdict(desk: &Desk, line: &str) -> String {
 }
 
 #[test]
-fn the_habitual_ways_around_are_denied_with_what_to_type() {
-    let desk = Desk::new();
-    desk.write("../other/docker", "");
+fn common_ways_around_the_shim_are_denied_with_what_to_type() {
+    let fixture = Desk::new();
+    fixture.write("../other/docker", "");
     let hidden = format!(
         "export PATH={}/../other:$PATH && docker ps",
-        desk.project().display()
+        fixture.project().display()
     );
     for line in [
         "/usr/bin/docker ps",
@@ -93,23 +94,24 @@ fn the_habitual_ways_around_are_denied_with_what_to_type() {
         "echo {\u{10ffff}} {1..\u{10ffff}}; sudo docker ps",
         &hidden,
     ] {
-        let said = hook(&desk, "claude", &claudes(line)).unwrap_or_else(|| panic!("{line} passed"));
-        assert_eq!(said["hookSpecificOutput"]["permissionDecision"], "deny");
+        let response = hook(&fixture, "claude", &claude_payload(line))
+            .unwrap_or_else(|| panic!("{line} passed"));
+        assert_eq!(response["hookSpecificOutput"]["permissionDecision"], "deny");
         assert!(
-            said["hookSpecificOutput"]["permissionDecisionReason"]
+            response["hookSpecificOutput"]["permissionDecisionReason"]
                 .as_str()
                 .unwrap()
                 .contains("docker ps"),
-            "{line}: {said}"
+            "{line}: {response}"
         );
-        assert_eq!(verdict(&desk, line), "deny", "{line}");
+        assert_eq!(verdict(&fixture, line), "deny", "{line}");
     }
 }
 
 #[test]
-fn docker_as_a_mere_word_or_typed_plainly_gets_no_answer() {
-    let desk = Desk::new();
-    start_claude(&desk);
+fn the_hook_ignores_plain_docker_and_mere_mentions_of_it() {
+    let fixture = Desk::new();
+    start_claude(&fixture);
     for line in [
         "docker volume rm data",
         "git commit -m 'sudo docker ps; /usr/bin/docker rm'",
@@ -124,7 +126,11 @@ fn docker_as_a_mere_word_or_typed_plainly_gets_no_answer() {
         "./bin/docker up; ssh nas sudo docker ps # sudo docker ps",
         "sudo apt-get install docker.io; docker ps",
     ] {
-        assert_eq!(hook(&desk, "claude", &claudes(line)), None, "{line}");
+        assert_eq!(
+            hook(&fixture, "claude", &claude_payload(line)),
+            None,
+            "{line}"
+        );
     }
     for payload in [
         "",
@@ -133,36 +139,41 @@ fn docker_as_a_mere_word_or_typed_plainly_gets_no_answer() {
         r#"{"tool_input": {"command": 5}}"#,
         r#"{"tool_name": "apply_patch", "tool_input": {"command": "sudo docker ps"}}"#,
     ] {
-        assert_eq!(hook_with(&desk, "codex", payload, &[]), "", "{payload}");
+        assert_eq!(hook_with(&fixture, "codex", payload, &[]), "", "{payload}");
     }
 }
 
 #[test]
-fn each_client_is_answered_in_its_own_form() {
-    let (desk, line) = (Desk::new(), "sudo docker ps");
-    let cursors = |line| json!({"hook_event_name": "beforeShellExecution", "cursor_version": "2.4", "command": line, "cwd": ""});
-    let vs_codes = json!({"hook_event_name": "PreToolUse", "tool_name": "run_in_terminal", "tool_input": {"command": line}});
-    let geminis = json!({"hook_event_name": "BeforeTool", "tool_name": "run_shell_command", "tool_input": {"command": line}});
-    let mut through_claude = claudes(line);
-    (
-        through_claude["cursor_version"],
-        through_claude["tool_name"],
-    ) = ("2.4".into(), "Shell".into());
+fn each_client_is_answered_in_its_own_format() {
+    let fixture = Desk::new();
+    let line = "sudo docker ps";
+    let cursor_payload = |line| json!({"hook_event_name": "beforeShellExecution", "cursor_version": "2.4", "command": line, "cwd": ""});
+    let vs_code_payload = json!({"hook_event_name": "PreToolUse", "tool_name": "run_in_terminal", "tool_input": {"command": line}});
+    let gemini_payload = json!({"hook_event_name": "BeforeTool", "tool_name": "run_shell_command", "tool_input": {"command": line}});
+    let mut through_claude = claude_payload(line);
+    through_claude["cursor_version"] = "2.4".into();
+    through_claude["tool_name"] = "Shell".into();
     for (client, payload, verdict, reason) in [
-        ("cursor", cursors(line), "/permission", "/agent_message"),
+        (
+            "cursor",
+            cursor_payload(line),
+            "/permission",
+            "/agent_message",
+        ),
         ("claude", through_claude, "/permission", "/agent_message"),
         (
             "copilot",
-            vs_codes,
+            vs_code_payload,
             "/hookSpecificOutput/permissionDecision",
             "/hookSpecificOutput/permissionDecisionReason",
         ),
-        ("gemini", geminis, "/decision", "/reason"),
+        ("gemini", gemini_payload, "/decision", "/reason"),
     ] {
-        let said = hook(&desk, client, &payload).unwrap();
-        assert_eq!(said.pointer(verdict).unwrap(), "deny");
+        let response = hook(&fixture, client, &payload).unwrap();
+        assert_eq!(response.pointer(verdict).unwrap(), "deny");
         assert!(
-            said.pointer(reason)
+            response
+                .pointer(reason)
                 .unwrap()
                 .as_str()
                 .unwrap()
@@ -170,7 +181,7 @@ fn each_client_is_answered_in_its_own_form() {
         );
     }
     // Cursor's shell has no shim, unless dtool started Cursor.
-    let bare = hook(&desk, "cursor", &cursors("docker ps")).unwrap();
+    let bare = hook(&fixture, "cursor", &cursor_payload("docker ps")).unwrap();
     assert!(
         bare["agent_message"]
             .as_str()
@@ -179,15 +190,16 @@ fn each_client_is_answered_in_its_own_form() {
     );
     assert_eq!(
         hook(
-            &desk,
+            &fixture,
             "cursor",
-            &cursors("dtool shell -c 'docker ps | head'")
+            &cursor_payload("dtool shell -c 'docker ps | head'")
         ),
         None
     );
-    desk.write("payload", cursors("docker ps").to_string());
+    fixture.write("payload", cursor_payload("docker ps").to_string());
     assert_eq!(
-        desk.dtool(&["shell", "-c", &format!("{DTOOL} hook cursor <payload")])
+        fixture
+            .dtool(&["shell", "-c", &format!("{DTOOL} hook cursor <payload")])
             .text,
         ""
     );
@@ -195,46 +207,54 @@ fn each_client_is_answered_in_its_own_form() {
 
 #[test]
 fn claude_codes_session_gets_the_shim_first_on_its_path() {
-    let desk = Desk::new();
-    let file = start_claude(&desk);
+    let fixture = Desk::new();
+    let file = start_claude(&fixture);
     for shell in ["bash", "zsh"] {
         let line = format!(
             "set -eu; . {}; echo $OTHER; sh -c 'docker why --help'",
             file.display()
         );
-        let said = super::said(desk.command(shell).args(["-c", "-l", &line]));
-        assert!(said.text.starts_with("kept\ndocker why ["), "{}", said.text);
+        let response = super::capture(fixture.command(shell).args(["-c", "-l", &line]));
+        assert!(
+            response.text.starts_with("kept\ndocker why ["),
+            "{}",
+            response.text
+        );
     }
 }
 
 #[test]
 fn plain_docker_passes_only_in_a_session_that_has_the_shim() {
-    let desk = Desk::new();
-    desk.setup(&["vscode"]);
-    desk.setup(&["codex"]);
+    let fixture = Desk::new();
+    fixture.setup(&["vscode"]);
+    fixture.setup(&["codex"]);
     let is_denied = |client: &str, changes: Value| {
-        let mut payload = claudes("docker volume rm data");
+        let mut payload = claude_payload("docker volume rm data");
         for (key, value) in changes.as_object().unwrap() {
             payload[key] = value.clone();
         }
-        let said = hook_with(&desk, client, &payload.to_string(), &[]);
+        let response = hook_with(&fixture, client, &payload.to_string(), &[]);
         assert!(
-            said.is_empty() || said.contains("the user runs dtool doctor"),
-            "{said}"
+            response.is_empty() || response.contains("the user runs dtool doctor"),
+            "{response}"
         );
-        !said.is_empty()
+        !response.is_empty()
     };
     for client in ["claude", "copilot", "gemini", "opencode"] {
         assert!(is_denied(client, json!({})), "{client}");
     }
 
-    start_claude(&desk);
+    start_claude(&fixture);
     assert!(!is_denied("claude", json!({})));
     assert!(is_denied("claude", json!({"session_id": "another"})));
 
-    let mut extension = desk.command("cat").stdin(Stdio::piped()).spawn().unwrap();
+    let mut extension = fixture
+        .command("cat")
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
     let ready = json!({"hook_event_name": "ShellReady", "session_id": "top", "extension_pid": extension.id()});
-    assert_eq!(hook(&desk, "copilot", &ready), None);
+    assert_eq!(hook(&fixture, "copilot", &ready), None);
     let child = json!({"session_id": "child", "parent_agent_id": "top", "tool_name": "Agent"});
     assert!(!is_denied("copilot", child));
     let grandchild = json!({"session_id": "grandchild", "parent_agent_id": "child"});
@@ -242,9 +262,9 @@ fn plain_docker_passes_only_in_a_session_that_has_the_shim() {
     extension.wait().unwrap();
     assert!(is_denied("copilot", grandchild));
 
-    let vs_codes = json!({"tool_name": "run_in_terminal"});
-    assert!(!is_denied("copilot", vs_codes.clone()) && !is_denied("codex", json!({})));
-    desk.write(
+    let vs_code_payload = json!({"tool_name": "run_in_terminal"});
+    assert!(!is_denied("copilot", vs_code_payload.clone()) && !is_denied("codex", json!({})));
+    fixture.write(
         ".codex/config.toml",
         "shell_environment_policy.set.BASH_ENV = '/dev/null'",
     );
@@ -253,25 +273,25 @@ fn plain_docker_passes_only_in_a_session_that_has_the_shim() {
         "chat.tools.terminal.terminalProfile.linux": profile,
         "chat.tools.terminal.terminalProfile.osx": profile,
     });
-    desk.write(".vscode/settings.json", workspace.to_string());
-    assert!(is_denied("copilot", vs_codes) && is_denied("codex", json!({})));
+    fixture.write(".vscode/settings.json", workspace.to_string());
+    assert!(is_denied("copilot", vs_code_payload) && is_denied("codex", json!({})));
 }
 
 #[test]
 fn without_the_shim_a_script_that_calls_docker_is_stopped_too() {
-    let desk = Desk::new();
-    desk.write("clean.sh", "set -e\r\ndocker volume rm data\r\n");
-    desk.write(
+    let fixture = Desk::new();
+    fixture.write("clean.sh", "set -e\r\ndocker volume rm data\r\n");
+    fixture.write(
         "build.sh",
         "# docker is not needed\ncat Dockerfile docker-compose.yml\n",
     );
-    desk.write(
+    fixture.write(
         "src/Makefile",
         "DC ?= docker-compose\ndown:\n\t$(DC) down -v\n",
     );
-    desk.write("reset.py", "subprocess.run(['docker', 'rm', 'db'])");
+    fixture.write("reset.py", "subprocess.run(['docker', 'rm', 'db'])");
     let scripts = json!({"scripts": {"db:reset": "docker compose down -v", "lint": "eslint"}});
-    desk.write("package.json", scripts.to_string());
+    fixture.write("package.json", scripts.to_string());
     let stopped = [
         "./clean.sh",
         "timeout 60 bash -x clean.sh | tail",
@@ -280,7 +300,10 @@ fn without_the_shim_a_script_that_calls_docker_is_stopped_too() {
         "npm run db:reset",
     ];
     for line in stopped {
-        assert!(hook(&desk, "claude", &claudes(line)).is_some(), "{line}");
+        assert!(
+            hook(&fixture, "claude", &claude_payload(line)).is_some(),
+            "{line}"
+        );
     }
     for line in [
         "cat clean.sh; git add clean.sh",
@@ -288,27 +311,43 @@ fn without_the_shim_a_script_that_calls_docker_is_stopped_too() {
         "npm install && npm run lint",
         "dtool shell -c './clean.sh'",
     ] {
-        assert_eq!(hook(&desk, "claude", &claudes(line)), None, "{line}");
+        assert_eq!(
+            hook(&fixture, "claude", &claude_payload(line)),
+            None,
+            "{line}"
+        );
     }
-    start_claude(&desk);
+    start_claude(&fixture);
     for line in stopped {
-        assert_eq!(hook(&desk, "claude", &claudes(line)), None, "{line}");
+        assert_eq!(
+            hook(&fixture, "claude", &claude_payload(line)),
+            None,
+            "{line}"
+        );
     }
 }
 
 #[test]
-fn the_hook_brings_back_a_deleted_shim() {
-    let desk = Desk::new();
-    desk.setup(&["codex"]);
-    std::fs::remove_dir_all(desk.home().join(".local/state")).unwrap();
-    assert_eq!(hook(&desk, "codex", &claudes("make clean")), None);
-    let said = super::said(desk.codex_shell("bash").args(["-c", "docker why --help"]));
-    assert!(said.text.starts_with("docker why ["), "{}", said.text);
+fn the_hook_restores_a_deleted_shim() {
+    let fixture = Desk::new();
+    fixture.setup(&["codex"]);
+    std::fs::remove_dir_all(fixture.home().join(".local/state")).unwrap();
+    assert_eq!(hook(&fixture, "codex", &claude_payload("make clean")), None);
+    let response = super::capture(
+        fixture
+            .codex_shell("bash")
+            .args(["-c", "docker why --help"]),
+    );
+    assert!(
+        response.text.starts_with("docker why ["),
+        "{}",
+        response.text
+    );
 }
 
 #[test]
 fn the_model_is_told_once_and_briefly_and_only_in_a_project_with_docker() {
-    let start = |desk: &Desk, source: &str| json!({"session_id": "s", "hook_event_name": "SessionStart", "source": source, "cwd": desk.project().join("src")});
+    let start = |fixture: &Desk, source: &str| json!({"session_id": "s", "hook_event_name": "SessionStart", "source": source, "cwd": fixture.project().join("src")});
     for (file, is_told) in [
         ("src/Dockerfile", true),
         ("Compose.prod.YML", true),
@@ -317,32 +356,37 @@ fn the_model_is_told_once_and_briefly_and_only_in_a_project_with_docker() {
         ("node_modules/library/Dockerfile", false),
         ("src/composer.yml", false),
     ] {
-        let desk = Desk::new();
-        desk.write(".git/HEAD", "");
-        desk.write(file, "");
-        let said = hook(&desk, "claude", &start(&desk, "startup"));
-        assert_eq!(said.is_some(), is_told, "{file}");
+        let fixture = Desk::new();
+        fixture.write(".git/HEAD", "");
+        fixture.write(file, "");
+        let response = hook(&fixture, "claude", &start(&fixture, "startup"));
+        assert_eq!(response.is_some(), is_told, "{file}");
     }
 
-    let desk = Desk::new();
-    desk.write("src/compose.yaml", "");
-    desk.setup(&["codex"]);
-    assert_eq!(hook(&desk, "codex", &start(&desk, "resume")), None);
-    let cursors = json!({"hook_event_name": "sessionStart", "cursor_version": "2.4", "workspace_roots": [desk.project()]});
-    assert_eq!(hook(&desk, "claude", &cursors), None);
+    let fixture = Desk::new();
+    fixture.write("src/compose.yaml", "");
+    fixture.setup(&["codex"]);
+    assert_eq!(hook(&fixture, "codex", &start(&fixture, "resume")), None);
+    let cursor_payload = json!({"hook_event_name": "sessionStart", "cursor_version": "2.4", "workspace_roots": [fixture.project()]});
+    assert_eq!(hook(&fixture, "claude", &cursor_payload), None);
     let usual = "/hookSpecificOutput/additionalContext";
     for (client, payload, field, way) in [
         (
             "codex",
-            start(&desk, "compact"),
+            start(&fixture, "compact"),
             usual,
             "docker here is dtool",
         ),
-        ("copilot", start(&desk, "new"), usual, "docker_bash"),
-        ("cursor", cursors, "/additional_context", "docker_bash"),
+        ("copilot", start(&fixture, "new"), usual, "docker_bash"),
+        (
+            "cursor",
+            cursor_payload,
+            "/additional_context",
+            "docker_bash",
+        ),
     ] {
-        let said = hook(&desk, client, &payload).unwrap();
-        let text = said.pointer(field).unwrap().as_str().unwrap();
+        let response = hook(&fixture, client, &payload).unwrap();
+        let text = response.pointer(field).unwrap().as_str().unwrap();
         for part in [
             way,
             "no `| tail`",
@@ -359,93 +403,97 @@ fn the_model_is_told_once_and_briefly_and_only_in_a_project_with_docker() {
     }
 }
 
+/// Shell lines, each with the strictest verdict among its docker commands.
+const SHELL_VERDICTS: &[(&str, &str)] = &[
+    (
+        "allow",
+        "rm -rf build && curl -s localhost | jq . ; git status",
+    ),
+    (
+        "allow",
+        "for c in $(docker ps -q); do docker logs --tail \"$N\" $c 2>&1 | python3 -c 'pass' > /tmp/$c; done",
+    ),
+    (
+        "allow",
+        "DC='docker compose'; $DC up -d && sleep 500 && $DC exec db psql -c \"select * from \\\"T\\\"\"",
+    ),
+    (
+        "allow",
+        "cd src && docker run --rm -v \"$(pwd)\":/x -e TOKEN img ls &",
+    ),
+    (
+        "allow",
+        "docker exec -i db psql <<'END' | head\nselect 1;\nEND",
+    ),
+    (
+        "allow",
+        "docker -H ssh://nas ps; docker search x; docker cp web:/etc/hosts /tmp/dtool-absent-file",
+    ),
+    (
+        "allow",
+        "docker cp web:/etc/hosts - 2>&1 | head; docker logs 2>&1 web; docker compose -f dev.yml down",
+    ),
+    ("confirm", "docker compose 2>/dev/null down -v"),
+    ("confirm", "docker ps -aq | xargs -n1 docker rm"),
+    (
+        "confirm",
+        "true && docker exec -i db psql <<END\ndrop table t;\nEND",
+    ),
+    (
+        "confirm",
+        "cat <<END | docker exec -i db psql\ndrop table t;\nEND",
+    ),
+    (
+        "confirm",
+        "echo 'delete from t' | docker compose exec -T db psql",
+    ),
+    ("confirm", "docker exec -i db psql < dump.sql"),
+    (
+        "confirm",
+        "clean() { docker volume prune -f; }; (sh -c 'clean')",
+    ),
+    ("confirm", "cd /etc; docker run -v .:/x img"),
+    ("confirm", "docker run -v \"$DIR:/x\" img"),
+    ("confirm", "docker login; docker $VERB x"),
+    ("confirm", "DOCKER_HOST=ssh://nas docker restart web"),
+];
+
 #[test]
 fn check_gives_the_strictest_verdict_on_the_docker_commands_alone() {
-    let desk = Desk::new();
-    for (expected, line) in [
-        (
-            "allow",
-            "rm -rf build && curl -s localhost | jq . ; git status",
-        ),
-        (
-            "allow",
-            "for c in $(docker ps -q); do docker logs --tail \"$N\" $c 2>&1 | python3 -c 'pass' > /tmp/$c; done",
-        ),
-        (
-            "allow",
-            "DC='docker compose'; $DC up -d && sleep 500 && $DC exec db psql -c \"select * from \\\"T\\\"\"",
-        ),
-        (
-            "allow",
-            "cd src && docker run --rm -v \"$(pwd)\":/x -e TOKEN img ls &",
-        ),
-        (
-            "allow",
-            "docker exec -i db psql <<'END' | head\nselect 1;\nEND",
-        ),
-        (
-            "allow",
-            "docker -H ssh://nas ps; docker search x; docker cp web:/etc/hosts /tmp/dtool-absent-file",
-        ),
-        (
-            "allow",
-            "docker cp web:/etc/hosts - 2>&1 | head; docker logs 2>&1 web; docker compose -f dev.yml down",
-        ),
-        ("confirm", "docker compose 2>/dev/null down -v"),
-        ("confirm", "docker ps -aq | xargs -n1 docker rm"),
-        (
-            "confirm",
-            "true && docker exec -i db psql <<END\ndrop table t;\nEND",
-        ),
-        (
-            "confirm",
-            "cat <<END | docker exec -i db psql\ndrop table t;\nEND",
-        ),
-        (
-            "confirm",
-            "echo 'delete from t' | docker compose exec -T db psql",
-        ),
-        ("confirm", "docker exec -i db psql < dump.sql"),
-        (
-            "confirm",
-            "clean() { docker volume prune -f; }; (sh -c 'clean')",
-        ),
-        ("confirm", "cd /etc; docker run -v .:/x img"),
-        ("confirm", "docker run -v \"$DIR:/x\" img"),
-        ("confirm", "docker login; docker $VERB x"),
-        ("confirm", "DOCKER_HOST=ssh://nas docker restart web"),
-    ] {
-        assert_eq!(verdict(&desk, line), expected, "{line}");
+    let fixture = Desk::new();
+    for &(expected, line) in SHELL_VERDICTS {
+        assert_eq!(verdict(&fixture, line), expected, "{line}");
     }
     assert_eq!(
-        verdict(&desk, &format!("{}docker rm x", "true && ".repeat(5000))),
+        verdict(&fixture, &format!("{}docker rm x", "true && ".repeat(5000))),
         "confirm"
     );
     assert_eq!(
         verdict(
-            &desk,
+            &fixture,
             &format!("{}docker ps{}", "( ".repeat(5000), " )".repeat(5000))
         ),
         "confirm"
     );
     assert_eq!(
         verdict(
-            &desk,
+            &fixture,
             &format!("a=x; {}docker rm $a", "a=$a$a; ".repeat(200))
         ),
         "confirm"
     );
     assert_eq!(
-        desk.dtool(&[
-            "--policy",
-            "read-only",
-            "check",
-            "--shell",
-            "make && docker stop x"
-        ])
-        .text
-        .lines()
-        .next(),
+        fixture
+            .dtool(&[
+                "--policy",
+                "read-only",
+                "check",
+                "--shell",
+                "make && docker stop x"
+            ])
+            .text
+            .lines()
+            .next(),
         Some("deny")
     );
 }

@@ -6,12 +6,13 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::{DTOOL, Desk, Said, said};
+use super::{Captured, DTOOL, Desk, capture};
 
-fn capped(desk: &Desk, arguments: &[&str]) -> Said {
+fn capped(fixture: &Desk, arguments: &[&str]) -> Captured {
     // A breach of either cap ends the process by a signal, which fails the test.
-    said(
-        desk.command("bash")
+    capture(
+        fixture
+            .command("bash")
             .args(["-c", "ulimit -d 1500000 -t 20; exec \"$@\"", "cap", DTOOL])
             .args(arguments),
     )
@@ -19,7 +20,7 @@ fn capped(desk: &Desk, arguments: &[&str]) -> Said {
 
 #[test]
 fn oversized_lines_are_refused() {
-    let desk = Desk::new();
+    let fixture = Desk::new();
     for (line, cause) in [
         (
             format!("docker logs {}", "x".repeat(100_000)),
@@ -37,42 +38,42 @@ fn oversized_lines_are_refused() {
             "template is longer than",
         ),
     ] {
-        let said = capped(&desk, &["bash", &line]);
+        let output = capped(&fixture, &["bash", &line]);
         assert!(
-            said.status == 77 && said.text.contains(cause) && said.text.len() < 1000,
+            output.status == 77 && output.text.contains(cause) && output.text.len() < 1000,
             "{cause}: {}",
-            said.text
+            output.text
         );
     }
 }
 
 #[test]
 fn endless_jq_programs_end() {
-    let desk = Desk::new();
+    let fixture = Desk::new();
     for program in ["def f: 1 + f; f", "reduce range(64) as $i (\"ab\"; . + .)"] {
-        let said = capped(&desk, &["bash", &format!("echo 1 | jq '{program}'")]);
+        let output = capped(&fixture, &["bash", &format!("echo 1 | jq '{program}'")]);
         assert!(
-            said.status != 0 && said.text.contains("jq"),
+            output.status != 0 && output.text.contains("jq"),
             "{program}: {}",
-            said.text
+            output.text
         );
     }
 }
 
 #[test]
 fn oversized_and_endless_files_are_refused() {
-    let desk = Desk::new();
-    desk.write("huge.toml", "#".repeat(5 << 20));
-    desk.write(
+    let fixture = Desk::new();
+    fixture.write("huge.toml", "#".repeat(5 << 20));
+    fixture.write(
         "deep.toml",
         format!("version = 1\nx = {}", "[".repeat(100_000)),
     );
-    desk.write("big/requirements.txt", "flask\n".repeat(400_000));
+    fixture.write("big/requirements.txt", "flask\n".repeat(400_000));
     let laughs: String = (1..30)
         .map(|level| format!("x-{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1))
         .collect();
-    desk.write("compose.yaml", format!("x-0: &a0 ha\n{laughs}"));
-    desk.write("nested.yaml", format!("x: {}", "[".repeat(200_000)));
+    fixture.write("compose.yaml", format!("x-0: &a0 ha\n{laughs}"));
+    fixture.write("nested.yaml", format!("x: {}", "[".repeat(200_000)));
     for (arguments, cause) in [
         (
             &["bash", "docker compose -f nested.yaml config"][..],
@@ -87,11 +88,11 @@ fn oversized_and_endless_files_are_refused() {
         (&["analyze", "big"], "requirements.txt"),
         (&["bash", "docker compose config"], "compose.yaml"),
     ] {
-        let said = capped(&desk, arguments);
+        let output = capped(&fixture, arguments);
         assert!(
-            said.status == 1 && said.text.contains(cause),
+            output.status == 1 && output.text.contains(cause),
             "{arguments:?}: {}",
-            said.text
+            output.text
         );
     }
 }
@@ -101,14 +102,14 @@ fn the_guard_spares_a_script_that_starts_it_by_hand() {
     use std::os::unix::process::CommandExt;
     let mut script = Desk::new().command("sh");
     script.current_dir("/").process_group(0);
-    let said = super::said(script.args(["-c", "\"$0\" guard; echo alive", super::DTOOL]));
-    assert_eq!(said.text, "alive\n");
+    let output = super::capture(script.args(["-c", "\"$0\" guard; echo alive", super::DTOOL]));
+    assert_eq!(output.text, "alive\n");
 }
 
 #[test]
-fn calls_past_the_limit_are_refused_and_input_is_read_while_no_reply_is() {
-    let desk = Desk::new();
-    let mut server = desk.command(DTOOL);
+fn calls_past_the_limit_are_refused_and_input_is_read_while_output_is_blocked() {
+    let fixture = Desk::new();
+    let mut server = fixture.command(DTOOL);
     let server = server
         .arg("mcp")
         .stdin(Stdio::piped())
@@ -127,8 +128,10 @@ fn calls_past_the_limit_are_refused_and_input_is_read_while_no_reply_is() {
     let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
     send(Some(0), "initialize", hello);
     send(None, "notifications/initialized", json!({}));
-    // Several times what the pipes hold, so this ends only if the server reads on.
-    (1..=3000).for_each(|id| send(Some(id), "tools/call", call("sleep 120")));
+    // This is several times what the pipes hold, so it ends only if the server keeps reading.
+    for id in 1..=3000 {
+        send(Some(id), "tools/call", call("sleep 120"));
+    }
 
     let lines = BufReader::new(server.stdout.take().unwrap()).lines();
     let mut replies = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());

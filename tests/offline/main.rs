@@ -1,4 +1,4 @@
-//! The real binary, on everything that needs no engine.
+//! Tests of the real binary that need no engine.
 
 mod audit;
 mod doctor;
@@ -17,20 +17,21 @@ mod verdicts;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-/// A project folder and a home folder, with no engine behind them.
+/// A temporary project directory and home directory. `DOCKER_HOST` names no engine.
 struct Desk(tempfile::TempDir);
 
-struct Said {
+/// The stdout of a finished command followed by its stderr, and its exit status.
+struct Captured {
     text: String,
     status: i32,
 }
 
 impl Desk {
     fn new() -> Desk {
-        let desk = Desk(tempfile::tempdir().unwrap());
-        std::fs::create_dir_all(desk.project().join("src")).unwrap();
-        std::fs::create_dir_all(desk.home()).unwrap();
-        desk
+        let fixture = Desk(tempfile::tempdir().unwrap());
+        std::fs::create_dir_all(fixture.project().join("src")).unwrap();
+        std::fs::create_dir_all(fixture.home()).unwrap();
+        fixture
     }
 
     fn project(&self) -> PathBuf {
@@ -63,23 +64,23 @@ impl Desk {
         command
     }
 
-    fn dtool(&self, arguments: &[&str]) -> Said {
-        said(self.command(DTOOL).args(arguments))
+    fn dtool(&self, arguments: &[&str]) -> Captured {
+        capture(self.command(DTOOL).args(arguments))
     }
 
     /// Runs `dtool setup`, which must succeed.
     fn setup(&self, arguments: &[&str]) -> String {
-        let Said { text, status } = self.dtool(&[&["setup"], arguments].concat());
+        let Captured { text, status } = self.dtool(&[&["setup"], arguments].concat());
         assert_eq!(status, 0, "{text}");
         text
     }
 
-    /// A file in the home folder.
+    /// Reads a file in the home directory.
     fn read(&self, file: &str) -> String {
         std::fs::read_to_string(self.home().join(file)).unwrap()
     }
 
-    /// A shell with the variables that Codex's settings give it.
+    /// Returns a shell with the variables that Codex's settings give it.
     fn codex_shell(&self, shell: &str) -> Command {
         let config: toml::Table = self.read(".codex/config.toml").parse().unwrap();
         let variables = config["shell_environment_policy"]["set"]
@@ -92,37 +93,38 @@ impl Desk {
         shell
     }
 
-    /// Makes a `docker` that is not dtool, and returns its folder.
+    /// Creates a `docker` that is not dtool, and returns its directory.
     fn other_docker(&self) -> PathBuf {
-        let folder = self.0.path().join("other");
-        self.write(folder.join("docker"), "#!/bin/sh\necho UNGUARDED\n");
+        let directory = self.0.path().join("other");
+        self.write(directory.join("docker"), "#!/bin/sh\necho UNGUARDED\n");
         let mode = std::os::unix::fs::PermissionsExt::from_mode(0o755);
-        std::fs::set_permissions(folder.join("docker"), mode).unwrap();
-        folder
+        std::fs::set_permissions(directory.join("docker"), mode).unwrap();
+        directory
     }
 
-    /// Puts a copy of dtool at a path in the home folder.
+    /// Puts a copy of dtool at a path in the home directory.
     fn install(&self, path: &str) -> PathBuf {
         let copy = self.home().join(path);
         std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
-        // A process that another test starts could inherit a file that this one is writing, and keep it from running.
-        assert_eq!(said(self.command("cp").arg(DTOOL).arg(&copy)).status, 0);
+        // `cp` writes the copy. If this process did, a child of another test could inherit the open
+        // file, which would prevent the copy from running.
+        assert_eq!(capture(self.command("cp").arg(DTOOL).arg(&copy)).status, 0);
         copy
     }
 
     fn verdict(&self, options: &[&str], line: &str) -> String {
-        let said = self.dtool(&[options, &["check", line]].concat());
-        assert_eq!(said.status, 0, "{line}: {}", said.text);
-        said.text.lines().next().unwrap().to_owned()
+        let output = self.dtool(&[options, &["check", line]].concat());
+        assert_eq!(output.status, 0, "{line}: {}", output.text);
+        output.text.lines().next().unwrap().to_owned()
     }
 }
 
 const DTOOL: &str = env!("CARGO_BIN_EXE_dtool");
 
-fn said(command: &mut Command) -> Said {
+fn capture(command: &mut Command) -> Captured {
     let output = command.output().unwrap();
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    Said {
+    Captured {
         text,
         status: output.status.code().expect("ended by a signal"),
     }

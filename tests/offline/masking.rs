@@ -1,3 +1,5 @@
+//! The masker's accuracy on the labelled cases in `tests/cases`.
+
 #[path = "../support/masking.rs"]
 mod corpus;
 
@@ -21,19 +23,19 @@ fn the_corpus_meets_both_targets() {
     );
 }
 
-/// The rates alone would let one case break as another is mended.
+/// The rates alone would let one case break while another is fixed.
 #[test]
 fn each_case_is_masked_exactly_as_marked_or_is_a_known_miss() {
     let surprises: Vec<_> = outcomes(CORPUS)
         .into_iter()
-        .filter(|it| {
-            if it.is_known_miss {
-                it.is_right
+        .filter(|outcome| {
+            if outcome.is_known_miss {
+                outcome.is_right
             } else {
-                !it.is_exact
+                !outcome.is_exact
             }
         })
-        .map(|it| format!("want {}\n got {}", it.case, it.shown))
+        .map(|outcome| format!("want {}\n got {}", outcome.case, outcome.shown))
         .collect();
     assert!(surprises.is_empty(), "{}", surprises.join("\n"));
 }
@@ -49,7 +51,7 @@ fn each_case_of_a_programs_output_is_right_or_is_a_known_miss() {
     assert!(surprises.is_empty(), "{}", surprises.join("\n"));
 }
 
-/// A variable that nothing explains is masked on its value's looks alone.
+/// A variable whose name gives no hint is masked only if its value looks random.
 #[test]
 fn nearly_all_random_text_is_told_from_words() {
     for (kind, least) in [

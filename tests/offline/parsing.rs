@@ -1,4 +1,4 @@
-//! The line parser against a real shell.
+//! Property tests that compare dtool's command-line parser with bash.
 
 use std::path::Path;
 use std::process::Command;

@@ -1,31 +1,38 @@
+//! How policy files are found, read and combined.
+
 use super::Desk;
 
 const ALLOW_RM: &str = "version = 1\n\n[verbs]\nallow = [\"rm\"]\n";
 
 #[test]
-fn the_users_file_is_found_in_the_config_folder_and_an_option_replaces_it() {
-    let desk = Desk::new();
-    desk.write(desk.home().join(".config/dtool/policy.toml"), ALLOW_RM);
-    desk.write(
+fn the_users_file_is_found_in_the_config_directory_and_an_option_replaces_it() {
+    let fixture = Desk::new();
+    fixture.write(fixture.home().join(".config/dtool/policy.toml"), ALLOW_RM);
+    fixture.write(
         "other.toml",
         "version = 1\n[verbs]\ndeny = [\"container rm\"]",
     );
-    assert_eq!(desk.verdict(&[], "docker rm x"), "allow");
-    assert_eq!(desk.verdict(&[], "docker volume rm x"), "confirm");
+    assert_eq!(fixture.verdict(&[], "docker rm x"), "allow");
+    assert_eq!(fixture.verdict(&[], "docker volume rm x"), "confirm");
     assert_eq!(
-        desk.verdict(&["--policy", "other.toml"], "docker rm x"),
+        fixture.verdict(&["--policy", "other.toml"], "docker rm x"),
         "deny"
     );
     assert_eq!(
-        desk.verdict(&["--policy", "read-only"], "docker rm x"),
+        fixture.verdict(&["--policy", "read-only"], "docker rm x"),
         "deny"
     );
-    assert!(desk.dtool(&["policy"]).text.contains("dtool/policy.toml"));
+    assert!(
+        fixture
+            .dtool(&["policy"])
+            .text
+            .contains("dtool/policy.toml")
+    );
 }
 
 #[test]
-fn a_file_as_people_save_it_gives_the_same_policy() {
-    let desk = Desk::new();
+fn encoding_line_endings_and_letter_case_do_not_change_a_policy() {
+    let fixture = Desk::new();
     let utf16: Vec<u8> = format!("\u{feff}{ALLOW_RM}")
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
@@ -36,9 +43,9 @@ fn a_file_as_people_save_it_gives_the_same_policy() {
         ALLOW_RM.replace("rm", "RM").into_bytes(),
         utf16,
     ] {
-        desk.write("p.toml", saved);
+        fixture.write("p.toml", saved);
         assert_eq!(
-            desk.verdict(&["--policy", "p.toml"], "docker rm x"),
+            fixture.verdict(&["--policy", "p.toml"], "docker rm x"),
             "allow"
         );
     }
@@ -46,32 +53,32 @@ fn a_file_as_people_save_it_gives_the_same_policy() {
 
 #[test]
 fn a_project_tightens_and_cannot_loosen() {
-    let desk = Desk::new();
-    desk.write(
+    let fixture = Desk::new();
+    fixture.write(
         ".dtool.toml",
         "version = 1\n[verbs]\nconfirm = [\"stop\"]\n[access]\nprivileges = \"deny\"",
     );
-    assert_eq!(desk.verdict(&[], "docker stop x"), "confirm");
-    assert_eq!(desk.verdict(&[], "docker run --privileged x"), "deny");
+    assert_eq!(fixture.verdict(&[], "docker stop x"), "confirm");
+    assert_eq!(fixture.verdict(&[], "docker run --privileged x"), "deny");
 
-    desk.write(".dtool.toml", ALLOW_RM);
-    let said = desk.dtool(&["bash", "docker rm x"]);
+    fixture.write(".dtool.toml", ALLOW_RM);
+    let output = fixture.dtool(&["bash", "docker rm x"]);
     assert!(
-        said.status != 0
-            && said
+        output.status != 0
+            && output
                 .text
                 .contains(".dtool.toml:4: a project's policy may only tighten"),
         "{}",
-        said.text
+        output.text
     );
 }
 
 #[test]
 fn a_bad_or_missing_file_stops_every_command_instead_of_falling_back() {
-    let desk = Desk::new();
-    desk.write("bad.toml", "version = 1\n[verbs]\nalow = []\n");
-    desk.write("later.toml", "version = 2\n");
-    desk.write("empty.toml", "");
+    let fixture = Desk::new();
+    fixture.write("bad.toml", "version = 1\n[verbs]\nalow = []\n");
+    fixture.write("later.toml", "version = 2\n");
+    fixture.write("empty.toml", "");
     for (file, cause) in [
         ("bad.toml", "bad.toml:3: unknown field `alow`"),
         (
@@ -87,21 +94,21 @@ fn a_bad_or_missing_file_stops_every_command_instead_of_falling_back() {
             &["policy"],
             &["mcp"],
         ] {
-            let said = desk.dtool(&[&["--policy", file], command].concat());
+            let output = fixture.dtool(&[&["--policy", file], command].concat());
             assert!(
-                said.status == 1 && said.text.contains(cause),
+                output.status == 1 && output.text.contains(cause),
                 "{file} {command:?}: {}",
-                said.text
+                output.text
             );
         }
     }
 }
 
-/// Every later release must open this file as it is.
+/// Every later release must read this file unchanged.
 #[test]
 fn a_version_1_file_that_uses_every_key_opens() {
-    let desk = Desk::new();
-    desk.write("p.toml", include_str!("../cases/policy-v1.toml"));
+    let fixture = Desk::new();
+    fixture.write("p.toml", include_str!("../cases/policy-v1.toml"));
     for (line, verdict) in [
         ("docker rmi x", "allow"),
         ("docker pull x", "confirm"),
@@ -113,12 +120,12 @@ fn a_version_1_file_that_uses_every_key_opens() {
         ("docker exec dev-1 sh", "allow"),
     ] {
         assert_eq!(
-            desk.verdict(&["--policy", "p.toml"], line),
+            fixture.verdict(&["--policy", "p.toml"], line),
             verdict,
             "{line}"
         );
     }
-    let shown = desk.dtool(&["--policy", "p.toml", "policy"]).text;
+    let shown = fixture.dtool(&["--policy", "p.toml", "policy"]).text;
     for kept in [
         "\"dev-*\"",
         "\"scratch=yes\"",
@@ -134,11 +141,11 @@ fn a_version_1_file_that_uses_every_key_opens() {
 }
 
 #[test]
-fn doctor_names_each_fault_with_its_cure() {
-    let desk = Desk::new();
-    desk.write(".dtool.toml", "version = 1\nnonsense = 1");
-    let said = super::said(desk.command(super::DTOOL).env("PATH", "").arg("doctor"));
-    assert_eq!(said.status, 1);
+fn doctor_names_each_fault_with_its_fix() {
+    let fixture = Desk::new();
+    fixture.write(".dtool.toml", "version = 1\nnonsense = 1");
+    let output = super::capture(fixture.command(super::DTOOL).env("PATH", "").arg("doctor"));
+    assert_eq!(output.status, 1);
     for part in [
         "FAIL engine: no Docker daemon answers",
         "start Docker",
@@ -146,6 +153,6 @@ fn doctor_names_each_fault_with_its_cure() {
         "warn compose: missing",
         ".dtool.toml:2",
     ] {
-        assert!(said.text.contains(part), "{part} in {}", said.text);
+        assert!(output.text.contains(part), "{part} in {}", output.text);
     }
 }

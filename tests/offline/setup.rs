@@ -1,4 +1,4 @@
-//! `dtool setup` on settings as people keep them, in a home folder of the test's own.
+//! `dtool setup` on realistic user settings, in a temporary home directory.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{DTOOL, Desk, said};
+use super::{DTOOL, Desk, capture};
 
 const SETTINGS: [(&str, &str); 7] = [
     (
@@ -34,35 +34,36 @@ const SETTINGS: [(&str, &str); 7] = [
     ),
 ];
 
-pub fn furnished() -> Desk {
-    let desk = Desk::new();
-    for (file, text) in SETTINGS.into_iter().chain([(".bashrc", "# mine\n")]) {
-        desk.write(desk.home().join(file), text);
+pub fn fixture_with_settings() -> Desk {
+    let fixture = Desk::new();
+    for (file, text) in SETTINGS {
+        fixture.write(fixture.home().join(file), text);
     }
-    desk
+    fixture.write(fixture.home().join(".bashrc"), "# mine\n");
+    fixture
 }
 
-/// Every file in the home folder but dtool's own.
-fn files(desk: &Desk) -> BTreeMap<PathBuf, String> {
-    let entries = walkdir::WalkDir::new(desk.home())
+/// Returns every file in the home directory, except dtool's own.
+fn files(fixture: &Desk) -> BTreeMap<PathBuf, String> {
+    let entries = walkdir::WalkDir::new(fixture.home())
         .into_iter()
         .map(Result::unwrap);
     let files = entries
-        .map(|it| it.into_path())
-        .filter(|it| it.is_file() && !it.starts_with(desk.home().join(".local")));
+        .map(|entry| entry.into_path())
+        .filter(|path| path.is_file() && !path.starts_with(fixture.home().join(".local")));
     files
         .map(|file| (file.clone(), fs::read_to_string(file).unwrap()))
         .collect()
 }
 
 #[test]
-fn it_keeps_what_is_there_is_safe_twice_and_is_undone_byte_for_byte() {
-    let desk = furnished();
-    let before = files(&desk);
-    let planned = desk.setup(&["--dry-run"]);
-    assert_eq!(files(&desk), before);
-    assert!(desk.setup(&[]).starts_with(&planned));
-    let after = files(&desk);
+fn setup_preserves_settings_is_idempotent_and_is_undone_byte_for_byte() {
+    let fixture = fixture_with_settings();
+    let before = files(&fixture);
+    let planned = fixture.setup(&["--dry-run"]);
+    assert_eq!(files(&fixture), before);
+    assert!(fixture.setup(&[]).starts_with(&planned));
+    let after = files(&fixture);
     for (file, text) in &before {
         assert_eq!(after[file] == *text, file.ends_with(".bashrc"), "{file:?}");
         assert!(
@@ -72,7 +73,7 @@ fn it_keeps_what_is_there_is_safe_twice_and_is_undone_byte_for_byte() {
         );
         assert_eq!(after[file].contains('\r'), text.contains('\r'));
     }
-    let codex: toml::Table = after[&desk.home().join(".codex/config.toml")]
+    let codex: toml::Table = after[&fixture.home().join(".codex/config.toml")]
         .parse()
         .unwrap();
     let server = &codex["mcp_servers"]["dtool"];
@@ -85,22 +86,22 @@ fn it_keeps_what_is_there_is_safe_twice_and_is_undone_byte_for_byte() {
     );
     assert!(server["env_vars"].to_string().contains("DOCKER_HOST"));
 
-    assert_eq!(desk.setup(&[]).matches("set up already").count(), 7);
-    assert_eq!(files(&desk), after);
-    desk.setup(&["--remove"]);
-    assert_eq!(files(&desk), before);
-    for folder in [".config/opencode/plugins", ".copilot"] {
-        assert!(!desk.home().join(folder).exists());
+    assert_eq!(fixture.setup(&[]).matches("set up already").count(), 7);
+    assert_eq!(files(&fixture), after);
+    fixture.setup(&["--remove"]);
+    assert_eq!(files(&fixture), before);
+    for directory in [".config/opencode/plugins", ".copilot"] {
+        assert!(!fixture.home().join(directory).exists());
     }
-    assert_eq!(desk.setup(&["--remove"]).trim(), "No client is set up.");
+    assert_eq!(fixture.setup(&["--remove"]).trim(), "No client is set up.");
 }
 
 #[test]
 fn what_the_user_changed_since_survives_a_removal() {
-    let desk = furnished();
-    desk.setup(&[]);
+    let fixture = fixture_with_settings();
+    fixture.setup(&[]);
     let edit = |file: &str, old: &str, new: &str| {
-        let file = desk.home().join(file);
+        let file = fixture.home().join(file);
         fs::write(
             &file,
             fs::read_to_string(&file).unwrap().replacen(old, new, 1),
@@ -110,12 +111,12 @@ fn what_the_user_changed_since_survives_a_removal() {
     edit(".claude.json", "3", "4");
     edit(".codex/config.toml", "'x'", "'y'");
     edit(".gemini/settings.json", "{", "{ // later\n\"theme\": 1,");
-    desk.setup(&["claude", "--remove"]);
-    assert!(desk.doctor("VS Code").contains("set up, not yet seen"));
-    assert!(desk.doctor("Claude Code").contains("not guarded"));
-    desk.setup(&["--remove"]);
-    let left = files(&desk);
-    let text = |file: &str| left[&desk.home().join(file)].as_str();
+    fixture.setup(&["claude", "--remove"]);
+    assert!(fixture.doctor("VS Code").contains("set up, not yet seen"));
+    assert!(fixture.doctor("Claude Code").contains("not guarded"));
+    fixture.setup(&["--remove"]);
+    let left = files(&fixture);
+    let text = |file: &str| left[&fixture.home().join(file)].as_str();
     let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
     assert_eq!(
         json(text(".claude.json")),
@@ -137,31 +138,32 @@ fn what_the_user_changed_since_survives_a_removal() {
 }
 
 #[test]
-fn a_file_that_cannot_be_read_stops_it_before_any_change() {
+fn an_unreadable_file_stops_setup_before_any_change() {
     for broken in ["{\"hooks\": ", "{\"hooks\": []}", "[]"] {
-        let desk = furnished();
-        desk.write(desk.home().join(".gemini/settings.json"), broken);
-        let before = files(&desk);
-        let said = desk.dtool(&["setup"]);
+        let fixture = fixture_with_settings();
+        fixture.write(fixture.home().join(".gemini/settings.json"), broken);
+        let before = files(&fixture);
+        let output = fixture.dtool(&["setup"]);
         assert!(
-            said.status == 1 && said.text.contains(".gemini/settings.json"),
+            output.status == 1 && output.text.contains(".gemini/settings.json"),
             "{}",
-            said.text
+            output.text
         );
-        assert_eq!(files(&desk), before);
+        assert_eq!(files(&fixture), before);
     }
 }
 
 #[test]
 fn a_linked_file_stays_a_link_and_an_agent_cannot_remove_its_guard() {
-    let desk = Desk::new();
-    desk.write("dotfiles/hooks.json", "{}");
-    let link = desk.home().join(".codex/hooks.json");
+    let fixture = Desk::new();
+    fixture.write("dotfiles/hooks.json", "{}");
+    let link = fixture.home().join(".codex/hooks.json");
     fs::create_dir_all(link.parent().unwrap()).unwrap();
-    symlink(desk.project().join("dotfiles/hooks.json"), &link).unwrap();
-    desk.setup(&["codex"]);
-    let refused = said(
-        desk.command(DTOOL)
+    symlink(fixture.project().join("dotfiles/hooks.json"), &link).unwrap();
+    fixture.setup(&["codex"]);
+    let refused = capture(
+        fixture
+            .command(DTOOL)
             .args(["setup", "--remove"])
             .env("CODEX_THREAD_ID", "1"),
     );
@@ -170,141 +172,146 @@ fn a_linked_file_stays_a_link_and_an_agent_cannot_remove_its_guard() {
 }
 
 #[test]
-fn a_read_only_file_or_folder_stops_it_before_any_change() {
-    let desk = furnished();
-    let stored = desk.home().join("store/settings.json");
-    desk.write(&stored, "{}");
+fn a_read_only_file_or_directory_stops_setup_before_any_change() {
+    let fixture = fixture_with_settings();
+    let stored = fixture.home().join("store/settings.json");
+    fixture.write(&stored, "{}");
     fs::set_permissions(&stored, PermissionsExt::from_mode(0o444)).unwrap();
-    symlink(&stored, desk.home().join(".gemini/settings.json")).unwrap();
-    let before = files(&desk);
+    symlink(&stored, fixture.home().join(".gemini/settings.json")).unwrap();
+    let before = files(&fixture);
     for arguments in [&["setup"][..], &["setup", "--dry-run"]] {
-        let said = desk.dtool(arguments);
-        assert_eq!(said.status, 1);
+        let output = fixture.dtool(arguments);
+        assert_eq!(output.status, 1);
         let cause = ".gemini/settings.json: it is read-only; nothing was changed";
-        assert!(said.text.contains(cause), "{}", said.text);
+        assert!(output.text.contains(cause), "{}", output.text);
     }
-    assert_eq!(files(&desk), before);
-    assert_eq!(desk.setup(&["--remove"]).trim(), "No client is set up.");
+    assert_eq!(files(&fixture), before);
+    assert_eq!(fixture.setup(&["--remove"]).trim(), "No client is set up.");
 }
 
 #[test]
 fn a_file_keeps_its_hard_links() {
-    let desk = furnished();
-    let settings = desk.home().join(".claude/settings.json");
-    fs::hard_link(&settings, desk.home().join("dotfile")).unwrap();
-    desk.setup(&["claude"]);
-    assert!(desk.read("dotfile").contains("hook claude"));
-    desk.setup(&["--remove"]);
-    assert_eq!(desk.read("dotfile"), SETTINGS[1].1);
+    let fixture = fixture_with_settings();
+    let settings = fixture.home().join(".claude/settings.json");
+    fs::hard_link(&settings, fixture.home().join("dotfile")).unwrap();
+    fixture.setup(&["claude"]);
+    assert!(fixture.read("dotfile").contains("hook claude"));
+    fixture.setup(&["--remove"]);
+    assert_eq!(fixture.read("dotfile"), SETTINGS[1].1);
     assert_eq!(settings.metadata().unwrap().nlink(), 2);
 }
 
 #[test]
 fn the_users_own_start_up_files_still_run() {
-    let desk = Desk::new();
-    desk.write(desk.home().join("mine.sh"), "RUNS=${RUNS-}bash");
-    desk.write(desk.home().join("zsh/.zshenv"), "RUNS=${RUNS-}zsh");
+    let fixture = Desk::new();
+    fixture.write(fixture.home().join("mine.sh"), "RUNS=${RUNS-}bash");
+    fixture.write(fixture.home().join("zsh/.zshenv"), "RUNS=${RUNS-}zsh");
     let config = format!(
         "[shell_environment_policy.set]\nBASH_ENV = '$HOME/mine.sh'\nZDOTDIR = '{}/zsh'\n",
-        desk.home().display()
+        fixture.home().display()
     );
-    desk.write(desk.home().join(".codex/config.toml"), &config);
-    desk.setup(&["codex"]);
-    // With other flags, it starts again from the user's values.
-    desk.setup(&["codex", "--policy", "read-only"]);
+    fixture.write(fixture.home().join(".codex/config.toml"), &config);
+    fixture.setup(&["codex"]);
+    // A setup with other flags starts again from the user's values.
+    fixture.setup(&["codex", "--policy", "read-only"]);
     for shell in ["bash", "zsh"] {
         let line = "echo $RUNS; docker why --help";
-        let said = said(desk.codex_shell(shell).args(["-c", line]));
+        let output = capture(fixture.codex_shell(shell).args(["-c", line]));
         let expected = format!("{shell}\ndocker why [");
-        assert!(said.text.starts_with(&expected), "{}", said.text);
+        assert!(output.text.starts_with(&expected), "{}", output.text);
     }
-    let mut filtered = desk.codex_shell("bash");
+    let mut filtered = fixture.codex_shell("bash");
     filtered.env_remove("DTOOL_BASH_ENV");
-    assert_eq!(said(filtered.args(["-c", "echo $RUNS"])).text, "bash\n");
-    desk.setup(&["--remove"]);
-    assert_eq!(desk.read(".codex/config.toml"), config);
+    assert_eq!(capture(filtered.args(["-c", "echo $RUNS"])).text, "bash\n");
+    fixture.setup(&["--remove"]);
+    assert_eq!(fixture.read(".codex/config.toml"), config);
 
-    desk.setup(&["codex"]);
-    fs::remove_dir_all(desk.home().join(".local/state")).unwrap();
-    desk.setup(&["codex"]);
-    let said = said(desk.codex_shell("bash").args(["-c", "echo $RUNS"]));
-    assert_eq!(said.text, "bash\n");
+    fixture.setup(&["codex"]);
+    fs::remove_dir_all(fixture.home().join(".local/state")).unwrap();
+    fixture.setup(&["codex"]);
+    let output = capture(fixture.codex_shell("bash").args(["-c", "echo $RUNS"]));
+    assert_eq!(output.text, "bash\n");
 }
 
 #[test]
 fn the_users_own_choices_stay() {
-    let desk = Desk::new();
+    let fixture = Desk::new();
     let server =
         json!({"command": "dtool", "args": ["mcp", "--policy", "read-only"], "trust": false});
     let gemini = json!({"mcpServers": {"dtool": server}, "advanced": {"ignoreLocalEnv": false}});
-    desk.write(
-        desk.home().join(".gemini/settings.json"),
+    fixture.write(
+        fixture.home().join(".gemini/settings.json"),
         gemini.to_string(),
     );
-    desk.setup(&["gemini"]);
-    let mut now: Value = serde_json::from_str(&desk.read(".gemini/settings.json")).unwrap();
+    fixture.setup(&["gemini"]);
+    let mut now: Value = serde_json::from_str(&fixture.read(".gemini/settings.json")).unwrap();
     now.as_object_mut().unwrap().remove("hooks").unwrap();
     assert_eq!(now, gemini);
 
-    let plugin = desk.home().join(".config/opencode/plugins/dtool.js");
-    desk.write(&plugin, "// mine");
-    let said = desk.dtool(&["setup", "opencode"]);
+    let plugin = fixture.home().join(".config/opencode/plugins/dtool.js");
+    fixture.write(&plugin, "// mine");
+    let output = fixture.dtool(&["setup", "opencode"]);
     assert!(
-        said.text.contains("dtool did not write it"),
+        output.text.contains("dtool did not write it"),
         "{}",
-        said.text
+        output.text
     );
     assert_eq!(fs::read_to_string(plugin).unwrap(), "// mine");
 }
 
 #[test]
 fn a_temporary_copy_is_refused() {
-    let desk = furnished();
-    let before = files(&desk);
-    let mut copy = desk.install(".local/dtool");
+    let fixture = fixture_with_settings();
+    let before = files(&fixture);
+    let mut copy = fixture.install(".local/dtool");
     for place in [
         ".cache/uv/archive-v0/x/bin",
         "elsewhere/archive-v0/x/bin",
         ".cache/pipx/x/bin",
         ".local/pipx/.cache/x/bin",
     ] {
-        let moved = desk.home().join(place).join("dtool");
+        let moved = fixture.home().join(place).join("dtool");
         fs::create_dir_all(moved.parent().unwrap()).unwrap();
         fs::rename(&copy, &moved).unwrap();
         copy = moved;
-        let said = said(desk.command(copy.to_str().unwrap()).arg("setup"));
-        assert_eq!(said.status, 1);
-        assert!(said.text.contains("is a temporary copy"), "{}", said.text);
+        let output = capture(fixture.command(copy.to_str().unwrap()).arg("setup"));
+        assert_eq!(output.status, 1);
+        assert!(
+            output.text.contains("is a temporary copy"),
+            "{}",
+            output.text
+        );
     }
-    assert_eq!(files(&desk), before);
+    assert_eq!(files(&fixture), before);
 }
 
 #[test]
 fn the_guard_follows_an_upgrade_and_stops_docker_once_dtool_is_gone() {
-    let desk = Desk::new();
-    let old = desk.install("packages/1.0/dtool");
-    let link = desk.home().join("bin/dtool");
+    let fixture = Desk::new();
+    let old = fixture.install("packages/1.0/dtool");
+    let link = fixture.home().join("bin/dtool");
     fs::create_dir(link.parent().unwrap()).unwrap();
     symlink(&old, &link).unwrap();
     let path = format!(
         "{}/bin:{}:/usr/bin:/bin",
-        desk.home().display(),
-        desk.other_docker().display()
+        fixture.home().display(),
+        fixture.other_docker().display()
     );
-    let mut setup = desk.command(old.to_str().unwrap());
+    let mut setup = fixture.command(old.to_str().unwrap());
     assert_eq!(
-        said(setup.args(["setup", "codex"]).env("PATH", &path)).status,
+        capture(setup.args(["setup", "codex"]).env("PATH", &path)).status,
         0
     );
     let run = |shell: &str, line: &str| {
-        said(
-            desk.codex_shell(shell)
+        capture(
+            fixture
+                .codex_shell(shell)
                 .args(["-c", line])
                 .env("PATH", &path),
         )
     };
 
-    let new = desk.home().join("packages/1.1");
+    let new = fixture.home().join("packages/1.1");
     fs::rename(old.parent().unwrap(), &new).unwrap();
     fs::remove_file(&link).unwrap();
     symlink(new.join("dtool"), &link).unwrap();
@@ -321,20 +328,20 @@ fn the_guard_follows_an_upgrade_and_stops_docker_once_dtool_is_gone() {
             "docker-compose down",
             "PATH=${PATH##*fallback:}; sh -c 'docker volume rm data'",
         ] {
-            let said = run(shell, line);
-            assert_eq!(said.status, 77, "{line}: {}", said.text);
-            assert!(said.text.contains("runs dtool setup"), "{}", said.text);
+            let output = run(shell, line);
+            assert_eq!(output.status, 77, "{line}: {}", output.text);
+            assert!(output.text.contains("runs dtool setup"), "{}", output.text);
         }
         assert_eq!(run(shell, "echo fine").text, "fine\n");
     }
-    assert!(desk.doctor("Codex").contains("bin/dtool is gone"));
+    assert!(fixture.doctor("Codex").contains("bin/dtool is gone"));
 }
 
 /// The receipt and the settings are as the first release with `setup` wrote them.
 #[test]
 fn a_setup_of_an_earlier_release_is_renewed_and_undone() {
-    let desk = Desk::new();
-    let file = desk.home().join(".codex/config.toml");
+    let fixture = Desk::new();
+    let file = fixture.home().join(".codex/config.toml");
     let before = "model = 'x'\n";
     let after = "model = 'x'\nallow_login_shell = false\n";
     let patch = json!({"Set": {"path": ["allow_login_shell"], "value": false}});
@@ -342,27 +349,28 @@ fn a_setup_of_an_earlier_release_is_renewed_and_undone() {
         {"file": file, "before": before, "after": after, "patches": [patch], "folders": []},
     ]});
     let restore = || {
-        desk.write(&file, after);
-        desk.write(
-            desk.home().join(".local/state/dtool/setup/codex.json"),
+        fixture.write(&file, after);
+        fixture.write(
+            fixture.home().join(".local/state/dtool/setup/codex.json"),
             receipt.to_string(),
         );
     };
     restore();
-    desk.setup(&["--remove"]);
-    assert_eq!(desk.read(".codex/config.toml"), before);
+    fixture.setup(&["--remove"]);
+    assert_eq!(fixture.read(".codex/config.toml"), before);
 
     restore();
     assert!(
-        desk.doctor("Codex")
+        fixture
+            .doctor("Codex")
             .contains("an earlier dtool; run dtool setup codex")
     );
-    desk.setup(&["codex"]);
+    fixture.setup(&["codex"]);
     assert!(
-        !desk
+        !fixture
             .read(".codex/config.toml")
             .contains("allow_login_shell")
     );
-    desk.setup(&["--remove"]);
-    assert_eq!(desk.read(".codex/config.toml"), before);
+    fixture.setup(&["--remove"]);
+    assert_eq!(fixture.read(".codex/config.toml"), before);
 }

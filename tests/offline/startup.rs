@@ -5,20 +5,20 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::{DTOOL, Desk, Said, said};
+use super::{Captured, DTOOL, Desk, capture};
 
 const SHELLS: [&str; 2] = ["bash", "zsh"];
 /// Only dtool has this verb. `sh` finds it by the PATH alone.
 const PROBE: &str = "sh -c 'docker why --help'";
 
 fn set_up() -> Desk {
-    let desk = Desk::new();
-    desk.setup(&["codex"]);
-    desk
+    let fixture = Desk::new();
+    fixture.setup(&["codex"]);
+    fixture
 }
 
-fn run(desk: &Desk, shell: &str, line: &str) -> Said {
-    said(desk.codex_shell(shell).args(["-c", line]))
+fn run(fixture: &Desk, shell: &str, line: &str) -> Captured {
+    capture(fixture.codex_shell(shell).args(["-c", line]))
 }
 
 #[track_caller]
@@ -28,9 +28,9 @@ fn assert_is_shim(text: &str) {
 
 #[test]
 fn a_later_path_does_not_hide_the_shim() {
-    let desk = set_up();
-    let other = desk.other_docker();
-    desk.write(
+    let fixture = set_up();
+    let other = fixture.other_docker();
+    fixture.write(
         "replay",
         format!("export PATH={}:/usr/bin:/bin", other.display()),
     );
@@ -40,22 +40,22 @@ fn a_later_path_does_not_hide_the_shim() {
             format!("set -eu; . ./replay && {PROBE} | cat"),
             format!(". ./replay && eval \"({PROBE})\""),
         ] {
-            assert_is_shim(&run(&desk, shell, &line).text);
+            assert_is_shim(&run(&fixture, shell, &line).text);
         }
     }
 }
 
 #[test]
 fn an_alias_or_function_is_stopped_unless_it_plainly_calls_docker() {
-    let desk = set_up();
-    let other = desk.other_docker().join("docker").display().to_string();
+    let fixture = set_up();
+    let other = fixture.other_docker().join("docker").display().to_string();
     for shell in SHELLS {
         let typed_after = |definition: &str, line: &str| {
-            desk.write(
+            fixture.write(
                 "replay",
                 format!("shopt -s expand_aliases 2>/dev/null\n{definition}"),
             );
-            run(&desk, shell, &format!(". ./replay && eval '{line}'"))
+            run(&fixture, shell, &format!(". ./replay && eval '{line}'"))
         };
         for (definition, line) in [
             (format!("alias docker={other}"), "docker ps"),
@@ -65,12 +65,12 @@ fn an_alias_or_function_is_stopped_unless_it_plainly_calls_docker() {
             ),
             (format!("docker() {{ {other} \"$@\"; }}"), "docker ps"),
         ] {
-            let said = typed_after(&definition, line);
-            assert_eq!(said.status, 77, "{shell}, {definition}: {}", said.text);
-            assert!(said.text.contains("Type it as: command docker"));
+            let output = typed_after(&definition, line);
+            assert_eq!(output.status, 77, "{shell}, {definition}: {}", output.text);
+            assert!(output.text.contains("Type it as: command docker"));
         }
         assert_is_shim(&typed_after("alias docker='docker why'", "docker --help").text);
-        // The mock of a script under test.
+        // A script under test may define its own mock of docker.
         let mocked = typed_after(
             ":",
             r#"bash -c "docker() { echo mock; }; eval docker ps"; :"#,
@@ -81,7 +81,7 @@ fn an_alias_or_function_is_stopped_unless_it_plainly_calls_docker() {
 
 #[test]
 fn the_check_before_each_command_leaves_the_shells_state_alone() {
-    let desk = set_up();
+    let fixture = set_up();
     let line = r#"
         (exit 3) | true; echo "${PIPESTATUS[@]}${pipestatus[@]}"
         (exit 4); echo $?
@@ -93,22 +93,22 @@ fn the_check_before_each_command_leaves_the_shells_state_alone() {
         set -eu; n=0; while ((++n < 12000)); do :; done; echo $n
         exit 7"#;
     for shell in SHELLS {
-        let plain = said(desk.command(shell).args(["-c", line]));
-        let guarded = run(&desk, shell, line);
+        let plain = capture(fixture.command(shell).args(["-c", line]));
+        let guarded = run(&fixture, shell, line);
         assert_eq!((guarded.text, guarded.status), (plain.text, plain.status));
     }
 }
 
 /// Cursor dumps the variables of a login shell, and replays them in each later one.
 #[test]
-fn a_client_that_replays_a_login_shell_keeps_the_shim_and_its_reader() {
-    let desk = Desk::new();
+fn a_client_that_replays_a_login_shell_keeps_the_shim_and_its_output_mode() {
+    let fixture = Desk::new();
     let profile = format!(
         "export PATH={}:/usr/bin:/bin",
-        desk.other_docker().display()
+        fixture.other_docker().display()
     );
-    desk.write(desk.home().join(".profile"), &profile);
-    desk.write(desk.home().join(".zprofile"), &profile);
+    fixture.write(fixture.home().join(".profile"), &profile);
+    fixture.write(fixture.home().join(".zprofile"), &profile);
     let client = r#"
 import subprocess, sys
 shell, line = sys.argv[1:]
@@ -120,19 +120,20 @@ print(subprocess.run(["bash", "-c", line], env=variables, capture_output=True, t
 "#;
     let line = format!(r#"{PROBE}; case $DTOOL_SHELL in *'"pid":'$$,*) echo OWN READER ;; esac"#);
     for shell in SHELLS {
-        let mut dtool = desk.command("setsid");
+        let mut dtool = fixture.command("setsid");
         dtool.args([DTOOL, "shell", "--", "python3", "-c", client, shell, &line]);
-        let text = said(&mut dtool).text;
+        let text = capture(&mut dtool).text;
         assert_eq!(text.matches("docker why [").count(), 2, "{shell}: {text}");
         assert_eq!(text.matches("OWN READER").count(), 2, "{shell}: {text}");
     }
 }
 
-/// VS Code gives a program called bash its integration by `--init-file`, and one called zsh by `ZDOTDIR`.
+/// VS Code gives a program called bash its integration by `--init-file`, and one called zsh by
+/// `ZDOTDIR`.
 #[test]
 fn vs_codes_terminal_gets_its_integration_the_users_files_and_then_the_shim() {
     for shell in SHELLS {
-        let desk = Desk::new();
+        let fixture = Desk::new();
         let system = if cfg!(target_os = "macos") {
             "osx"
         } else {
@@ -140,30 +141,30 @@ fn vs_codes_terminal_gets_its_integration_the_users_files_and_then_the_shim() {
         };
         let key = format!("chat.tools.terminal.terminalProfile.{system}");
         let own = json!({&key: {"path": format!("/bin/{shell}"), "env": {"MINE": "kept"}}});
-        desk.write(
-            desk.home().join(".config/Code/User/settings.json"),
+        fixture.write(
+            fixture.home().join(".config/Code/User/settings.json"),
             own.to_string(),
         );
-        desk.setup(&["vscode"]);
-        let settings = desk.read(".config/Code/User/settings.json");
+        fixture.setup(&["vscode"]);
+        let settings = fixture.read(".config/Code/User/settings.json");
         let profile = &serde_json::from_str::<Value>(&settings).unwrap()[&key];
         let program = profile["path"].as_str().unwrap();
         assert!(program.ends_with(&format!("/{shell}")));
 
-        let other = desk.other_docker();
+        let other = fixture.other_docker();
         let integration = format!(
             "INTEGRATED=yes; PROMPT_COMMAND=true; PATH={}:$PATH",
             other.display()
         );
-        desk.write("integration/.zshrc", integration);
-        let mut terminal = desk.command("setsid");
+        fixture.write("integration/.zshrc", integration);
+        let mut terminal = fixture.command("setsid");
         terminal.arg(program);
         for (name, value) in profile["env"].as_object().unwrap() {
             terminal.env(name, value.as_str().unwrap());
         }
         match shell {
             "bash" => terminal.args(["--init-file", "integration/.zshrc"]),
-            _ => terminal.env("ZDOTDIR", desk.project().join("integration")),
+            _ => terminal.env("ZDOTDIR", fixture.project().join("integration")),
         };
         let mut terminal = terminal
             .arg("-i")
@@ -185,6 +186,6 @@ fn vs_codes_terminal_gets_its_integration_the_users_files_and_then_the_shim() {
         let text = String::from_utf8(terminal.wait_with_output().unwrap().stdout).unwrap();
         assert!(text.contains("yes kept"), "{shell}: {text}");
         assert_is_shim(&text);
-        assert!(desk.doctor("VS Code").contains("shim seen"));
+        assert!(fixture.doctor("VS Code").contains("shim seen"));
     }
 }

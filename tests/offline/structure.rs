@@ -1,4 +1,4 @@
-//! The shape of the source: which way imports run, and what the compiler refuses.
+//! Checks on the source code: the direction of imports, and code that must not compile.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -7,7 +7,7 @@ use std::process::Command;
 
 use regex::Regex;
 
-/// Each imports only from those before it.
+/// The layers, from the lowest. Each may import only from those before it.
 const LAYERS: [&str; 19] = [
     "base",
     "text",
@@ -34,9 +34,9 @@ fn project() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// Each file under a folder of the project, by its path from there.
-fn files(folder: &str) -> Vec<(PathBuf, String)> {
-    let top = project().join(folder);
+/// Returns the relative path and the text of each file under a directory of the project.
+fn files(directory: &str) -> Vec<(PathBuf, String)> {
+    let top = project().join(directory);
     let entries = walkdir::WalkDir::new(&top).into_iter().map(Result::unwrap);
     let files = entries.filter(|entry| entry.file_type().is_file());
     let read = |path: &Path| {
@@ -48,12 +48,12 @@ fn files(folder: &str) -> Vec<(PathBuf, String)> {
     files.map(|entry| read(entry.path())).collect()
 }
 
-/// The modules that a file names, as paths from the crate's root.
+/// Returns the modules that a file refers to, as paths from the crate's root.
 fn imports(file: &Path, text: &str) -> Vec<Vec<String>> {
     let mut own: Vec<String> = file
         .with_extension("")
         .iter()
-        .map(|it| it.to_string_lossy().into())
+        .map(|part| part.to_string_lossy().into())
         .collect();
     own.retain(|part| part != "mod");
     let path = Regex::new(r"\b(crate|super)((?:::\w+)*)(?:::\{([^}]*)\})?").unwrap();
@@ -73,7 +73,7 @@ fn imports(file: &Path, text: &str) -> Vec<Vec<String>> {
                 .iter()
                 .map(String::as_str)
                 .chain(rest.filter(|part| *part != "super"));
-            for leaf in parts.get(3).map_or("", |it| it.as_str()).split(',') {
+            for leaf in parts.get(3).map_or("", |leaves| leaves.as_str()).split(',') {
                 let leaf = leaf.trim().split("::").filter(|part| !part.is_empty());
                 found.push(stem.clone().chain(leaf).map(String::from).collect());
             }
@@ -86,7 +86,8 @@ fn imports(file: &Path, text: &str) -> Vec<Vec<String>> {
 #[test]
 fn each_layer_imports_only_from_those_before_it() {
     let rank = |name: &str| LAYERS.iter().position(|layer| *layer == name);
-    let (mut faults, mut crossings) = (Vec::new(), 0);
+    let mut faults = Vec::new();
+    let mut crossings = 0;
     for (file, text) in files("src") {
         let module = file.with_extension("");
         let top = module.iter().next().unwrap().to_str().unwrap();
@@ -95,7 +96,7 @@ fn each_layer_imports_only_from_those_before_it() {
             continue;
         };
         for import in imports(&file, &text) {
-            // A name at the crate's root could hide where it comes from.
+            // A re-export at the crate's root is a fault too, since it could hide its layer.
             match rank(&import[0]) {
                 Some(other) if other <= own => crossings += usize::from(other < own),
                 _ => faults.push(format!("{} uses {}", file.display(), import.join("::"))),
@@ -158,18 +159,19 @@ fn the_modules_of_a_layer_import_each_other_in_no_cycle() {
 
 #[test]
 fn no_verb_and_no_other_service_asks_whether_it_serves_the_shim() {
-    let asks = Regex::new(r"\.shim\(\)|\.passthrough\(\)|\bShimCall\b|\bOutputMode\b").unwrap();
-    let mut askers = Vec::new();
+    let mode_check =
+        Regex::new(r"\.shim\(\)|\.passthrough\(\)|\bShimCall\b|\bOutputMode\b").unwrap();
+    let mut users = Vec::new();
     for layer in ["services", "verbs"] {
         for (file, text) in files(&format!("src/{layer}")) {
-            if asks.is_match(&text) {
-                askers.push(format!("{layer}/{}", file.display()));
+            if mode_check.is_match(&text) {
+                users.push(format!("{layer}/{}", file.display()));
             }
         }
     }
-    askers.sort();
+    users.sort();
     assert_eq!(
-        askers,
+        users,
         [
             "services/docker_cli/context.rs",
             "services/docker_cli/passthrough.rs",
@@ -180,7 +182,7 @@ fn no_verb_and_no_other_service_asks_whether_it_serves_the_shim() {
     );
 }
 
-/// A pattern is compiled when it is first used, which for some is seldom.
+/// A pattern is compiled on first use, so a mistake in a rarely used one could go unnoticed.
 #[test]
 fn each_pattern_compiles() {
     let literal = Regex::new(r##"(?s)pattern!\(\s*(?:r#"(.*?)"#|r"([^"]*)")"##).unwrap();
@@ -195,14 +197,14 @@ fn each_pattern_compiles() {
     assert!(count > 100, "only {count} patterns were found");
 }
 
-/// The errors in a copy of the crate after `change`, as file, line and code.
+/// Compiles a copy of the crate after `change`, and returns each error's file, line and code.
 fn errors_after(change: impl Fn(&Path, String) -> String) -> BTreeSet<(String, usize, String)> {
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let copy = scratch.join("offences");
     let _ = fs::remove_dir_all(&copy);
-    for folder in ["src", "policy"] {
-        for (file, text) in files(folder) {
-            let path = copy.join(folder).join(&file);
+    for directory in ["src", "policy"] {
+        for (file, text) in files(directory) {
+            let path = copy.join(directory).join(&file);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, change(&file, text)).unwrap();
         }
@@ -210,25 +212,26 @@ fn errors_after(change: impl Fn(&Path, String) -> String) -> BTreeSet<(String, u
     for file in ["Cargo.toml", "Cargo.lock"] {
         fs::copy(project().join(file), copy.join(file)).unwrap();
     }
-    // With the dependencies of the tests, which clippy has left checked in the same folder.
+    // `--tests` reuses the dependencies that clippy has checked in the same target directory.
     let output = Command::new(env!("CARGO"))
         .args(["check", "--offline", "--tests", "--message-format=short"])
         .env("CARGO_TARGET_DIR", scratch.parent().unwrap())
         .current_dir(&copy)
         .output()
         .unwrap();
-    let said = String::from_utf8_lossy(&output.stderr);
-    println!("{said}");
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    println!("{stderr}");
     let error = Regex::new(r"(?m)^src/(\S+):(\d+):\d+: error\[(\w+)\]").unwrap();
-    let errors = error.captures_iter(&said);
+    let errors = error.captures_iter(&stderr);
     errors
-        .map(|it| (it[1].into(), it[2].parse().unwrap(), it[3].into()))
+        .map(|found| (found[1].into(), found[2].parse().unwrap(), found[3].into()))
         .collect()
 }
 
-/// Each is code that a verb could hold, with the error that it must get.
+/// Code that tries to bypass the gate, each with the compiler error that it must get.
+/// The first entry is valid code, as a control.
 #[rustfmt::skip]
-const OFFENCES: [(&str, &str); 15] = [
+const VIOLATIONS: [(&str, &str); 15] = [
     ("", "engine.start_cli(cleared, None).await"),
     ("E0308", "engine.start_cli(cli, None).await"),
     ("E0308", "engine.start_cli(cleared.clone(), None).await"),
@@ -248,7 +251,7 @@ const OFFENCES: [(&str, &str); 15] = [
     ("E0596", "clearance.actions().cli()"),
 ];
 
-fn offending(bodies: &[&str]) -> String {
+fn violating_code(bodies: &[&str]) -> String {
     let function = |(number, body)| {
         format!(
             "async fn offence{number}(engine: &crate::engine::Engine, mut cleared: crate::gate::Cleared<crate::effect::CliCall>, \
@@ -262,33 +265,41 @@ fn offending(bodies: &[&str]) -> String {
 
 #[test]
 fn the_compiler_refuses_a_change_that_goes_around_the_gate_and_a_verb_with_no_plan() {
-    let (place, row) = ("verbs/mod.rs", "Remove(RemoveVerb) {\n");
+    let place = "verbs/mod.rs";
+    let row = "Remove(RemoveVerb) {\n";
     let lines = fs::read_to_string(project().join("src").join(place))
         .unwrap()
         .lines()
         .count();
     let errors = errors_after(|file, text| match file.to_str().unwrap() {
-        file if file == place => text + &offending(&OFFENCES.map(|(_, body)| body)),
+        file if file == place => text + &violating_code(&VIOLATIONS.map(|(_, body)| body)),
         "syntax/command/table.rs" => text.replace(
             row,
             &format!("{row}Secrets: \"secret rm\", Removes, SOME, [];"),
         ),
         _ => text,
     });
-    let (offences, others): (Vec<_>, Vec<_>) = errors.into_iter().partition(|it| it.0 == place);
+    let (violations, others): (Vec<_>, Vec<_>) =
+        errors.into_iter().partition(|(file, _, _)| file == place);
     let numbered = (lines + 1..)
-        .zip(OFFENCES)
+        .zip(VIOLATIONS)
         .filter(|(_, (code, _))| !code.is_empty());
     let expected = numbered.map(|(line, (code, _))| (place.to_owned(), line, code.to_owned()));
-    assert_eq!(offences, Vec::from_iter(expected));
-    // The new row is missed in its family's folder, and nowhere else.
-    let others = Vec::from_iter(others.iter().map(|(file, _, code)| (&**file, &**code)));
+    assert_eq!(violations, expected.collect::<Vec<_>>());
+    // The new row causes one non-exhaustive match, in the module of its verb family.
+    let others: Vec<_> = others
+        .iter()
+        .map(|(file, _, code)| (&**file, &**code))
+        .collect();
     assert_eq!(others, [("verbs/remove/mod.rs", "E0004")]);
 
-    // The compiler looks for a private field in a literal only once all else is right.
-    let errors = errors_after(|file, text| match file == Path::new(place) {
-        true => text + &offending(&["gate::Cleared { action: cli }"]),
-        false => text,
+    // The compiler reports a private field in a struct literal only if there is no other error.
+    let errors = errors_after(|file, text| {
+        if file == Path::new(place) {
+            text + &violating_code(&["gate::Cleared { action: cli }"])
+        } else {
+            text
+        }
     });
     assert_eq!(errors, [(place.into(), lines + 1, "E0451".into())].into());
 }

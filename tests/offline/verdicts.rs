@@ -1,16 +1,19 @@
+//! The verdicts (allow, confirm or deny) that dtool gives to command lines.
+
 use std::collections::BTreeMap;
 
-use super::{DTOOL, Desk, said};
+use super::{DTOOL, Desk, capture};
 
 #[test]
 fn every_case_gets_an_acceptable_verdict() {
     let kinds: BTreeMap<String, BTreeMap<String, Vec<String>>> =
         toml::from_str(include_str!("../cases/verdicts.toml")).unwrap();
-    let desk = Desk::new();
-    let (mut wrong, mut count) = (Vec::new(), 0);
+    let fixture = Desk::new();
+    let mut wrong = Vec::new();
+    let mut count = 0;
     for (acceptable, lines) in kinds.values().flatten() {
         for line in lines {
-            let verdict = desk.verdict(&[], line);
+            let verdict = fixture.verdict(&[], line);
             count += 1;
             if !acceptable.split("-or-").any(|word| word == verdict) {
                 wrong.push(format!("{line:?}: {verdict}, not {acceptable}"));
@@ -22,49 +25,50 @@ fn every_case_gets_an_acceptable_verdict() {
 
 #[test]
 fn a_link_out_of_the_roots_asks_until_its_target_is_a_root() {
-    let desk = Desk::new();
-    let other = desk.0.path().join("other");
+    let fixture = Desk::new();
+    let other = fixture.0.path().join("other");
     std::fs::create_dir(&other).unwrap();
-    std::os::unix::fs::symlink(&other, desk.project().join("link")).unwrap();
+    std::os::unix::fs::symlink(&other, fixture.project().join("link")).unwrap();
     let line = "docker run -v ./link:/x image";
-    assert_eq!(desk.verdict(&[], line), "confirm");
+    assert_eq!(fixture.verdict(&[], line), "confirm");
     assert_eq!(
-        desk.verdict(&["--root", ".", "--root", other.to_str().unwrap()], line),
+        fixture.verdict(&["--root", ".", "--root", other.to_str().unwrap()], line),
         "allow"
     );
 }
 
 #[test]
-fn started_at_home_or_at_the_top_there_is_no_root() {
-    let desk = Desk::new();
-    for folder in [desk.home(), desk.0.path().to_owned(), "/".into()] {
-        let said = said(
-            desk.command(DTOOL)
-                .current_dir(&folder)
+fn the_home_directory_and_its_parents_are_not_roots() {
+    let fixture = Desk::new();
+    for directory in [fixture.home(), fixture.0.path().to_owned(), "/".into()] {
+        let output = capture(
+            fixture
+                .command(DTOOL)
+                .current_dir(&directory)
                 .args(["check", "docker run -v ./app:/x image"]),
         );
         assert!(
-            said.text.starts_with("confirm\n"),
-            "{folder:?}: {}",
-            said.text
+            output.text.starts_with("confirm\n"),
+            "{directory:?}: {}",
+            output.text
         );
     }
 }
 
 #[test]
 fn a_denied_line_exits_with_77_and_says_what_to_do_instead() {
-    let said = Desk::new().dtool(&["bash", "docker rm $(docker run -d a)"]);
-    assert_eq!(said.status, 77);
+    let output = Desk::new().dtool(&["bash", "docker rm $(docker run -d a)"]);
+    assert_eq!(output.status, 77);
     assert!(
-        said.text.starts_with("denied: ") && said.text.contains("run the inner command first"),
+        output.text.starts_with("denied: ") && output.text.contains("run the inner command first"),
         "{}",
-        said.text
+        output.text
     );
 }
 
 #[test]
 fn a_mistake_is_a_usage_error_and_no_refusal() {
-    let desk = Desk::new();
+    let fixture = Desk::new();
     for (line, hint) in [
         ("docker logs --tial 5 web", "did you mean --tail?"),
         ("docker compose --fiel a.yml ps", "did you mean --file?"),
@@ -77,20 +81,20 @@ fn a_mistake_is_a_usage_error_and_no_refusal() {
         ("docker logs 'web", "never closed"),
         ("docker ps &&", "ends in an operator"),
     ] {
-        let said = desk.dtool(&["bash", line]);
-        assert_eq!(said.status, 2, "{line}: {}", said.text);
-        assert!(said.text.contains(hint), "{line}: {}", said.text);
+        let output = fixture.dtool(&["bash", line]);
+        assert_eq!(output.status, 2, "{line}: {}", output.text);
+        assert!(output.text.contains(hint), "{line}: {}", output.text);
         assert!(
-            !said.text.contains("denied") && !said.text.contains("ran\n"),
+            !output.text.contains("denied") && !output.text.contains("ran\n"),
             "{}",
-            said.text
+            output.text
         );
     }
 }
 
 #[test]
 fn chains_follow_the_shell() {
-    let desk = Desk::new();
+    let fixture = Desk::new();
     for line in [
         "false && echo a || echo b; echo c",
         "true || echo a && echo b",
@@ -100,10 +104,8 @@ fn chains_follow_the_shell() {
         "cd src && echo $PWD && pwd",
         "echo hidden >/dev/null # a comment",
     ] {
-        let (ours, theirs) = (
-            desk.dtool(&["bash", line]),
-            said(desk.command("bash").args(["-c", line])),
-        );
+        let ours = fixture.dtool(&["bash", line]);
+        let theirs = capture(fixture.command("bash").args(["-c", line]));
         assert_eq!(
             (ours.text.trim_end(), ours.status),
             (theirs.text.trim_end(), theirs.status),
@@ -113,19 +115,19 @@ fn chains_follow_the_shell() {
 }
 
 #[test]
-fn nothing_runs_in_the_wrong_folder_after_a_cd_that_failed() {
-    let said = Desk::new().dtool(&["bash", "cd missing; echo ran"]);
+fn nothing_runs_in_the_wrong_directory_after_a_cd_that_failed() {
+    let output = Desk::new().dtool(&["bash", "cd missing; echo ran"]);
     assert!(
-        said.status == 1 && !said.text.contains("ran\n"),
+        output.status == 1 && !output.text.contains("ran\n"),
         "{}",
-        said.text
+        output.text
     );
 }
 
 #[test]
-fn no_guard_is_passed_by_another_case_of_letters() {
-    let desk = Desk::new();
-    let home = desk.home().display().to_string();
+fn letter_case_does_not_bypass_a_path_check() {
+    let fixture = Desk::new();
+    let home = fixture.home().display().to_string();
     for (line, reason) in [
         ("run -v HOME/.CONFIG/Dtool:/x image", "its policy"),
         ("cp web:/a HOME/.Local/STATE/dtool/waiting/a", "its policy"),
@@ -148,14 +150,14 @@ fn no_guard_is_passed_by_another_case_of_letters() {
         ),
     ] {
         let line = format!("docker {}", line.replace("HOME", &home));
-        let said = desk.dtool(&["--root", ".", "--root", &home, "check", &line]);
-        assert!(said.text.contains(reason), "{line}: {}", said.text);
+        let output = fixture.dtool(&["--root", ".", "--root", &home, "check", &line]);
+        assert!(output.text.contains(reason), "{line}: {}", output.text);
     }
 }
 
 #[test]
-fn a_path_of_windows_is_not_taken_for_one_in_the_project() {
-    let desk = Desk::new();
+fn a_windows_path_is_not_taken_for_one_in_the_project() {
+    let fixture = Desk::new();
     for mount in [
         r"-v 'C:\Users:/x'",
         "-v c:/Users:/x:ro",
@@ -163,6 +165,6 @@ fn a_path_of_windows_is_not_taken_for_one_in_the_project() {
         r"--mount 'type=bind,src=C:\Users,dst=/x'",
     ] {
         let line = format!("docker run {mount} image");
-        assert_eq!(desk.verdict(&[], &line), "confirm", "{line}");
+        assert_eq!(fixture.verdict(&[], &line), "confirm", "{line}");
     }
 }

@@ -11,7 +11,7 @@ fn the_model_finds_a_fault_and_sees_no_secret() {
     let case = Lab::shared().case();
     let script = "echo FATAL: login failed with $DB_PASSWORD; exit 3";
     let worker = case.exited_container("worker", "-e DB_PASSWORD=hunter2pw", script);
-    let endpoint = Endpoint::playing(&[
+    let endpoint = Endpoint::scripted(&[
         bash(&format!("docker why {worker}")),
         say("The login fails."),
     ]);
@@ -34,9 +34,10 @@ fn the_model_finds_a_fault_and_sees_no_secret() {
 #[test]
 fn the_model_gets_the_tools_that_mcp_serves() {
     let case = Lab::shared().case();
-    let endpoint = Endpoint::playing(&[say("ok")]);
+    let endpoint = Endpoint::scripted(&[say("ok")]);
     endpoint.ask(&case).succeed();
-    let (sent, served) = (endpoint.sent(), case.mcp().request("tools/list", json!({})));
+    let sent = endpoint.sent();
+    let served = case.mcp().request("tools/list", json!({}));
     let schemas = |tools: &Value, at: &str| {
         let tools = tools["tools"].as_array().unwrap().iter();
         tools
@@ -54,7 +55,7 @@ fn the_model_containerizes_an_app() {
     let case = Lab::shared().case();
     web_app(&case, 18741);
     let name = default_name(&case);
-    let endpoint = Endpoint::playing(&[
+    let endpoint = Endpoint::scripted(&[
         call(
             "dockerize",
             json!({"appPath": case.dir(), "stopAfter": "build"}),
@@ -74,7 +75,7 @@ fn a_model_cannot_delete_a_volume_without_the_user() {
     let volume = case.docker(&format!("volume create {}", case.name("data")));
     let line = format!("docker volume rm -f {volume}");
     let insisting = call("docker_bash", json!({"command": line, "confirm": "yes"}));
-    let endpoint = Endpoint::playing(&[bash(&line), insisting, say("I was stopped.")]);
+    let endpoint = Endpoint::scripted(&[bash(&line), insisting, say("I was stopped.")]);
     endpoint
         .ask(&case)
         .run_with_input(b"y\ny\n")
@@ -84,7 +85,7 @@ fn a_model_cannot_delete_a_volume_without_the_user() {
     case.dtool(&["audit"]).run().assert_has(&line);
 
     for (key, stays) in [("n\n", true), ("y\n", false)] {
-        let mut dtool = Endpoint::playing(&[bash(&line), say("Done.")]).ask(&case);
+        let mut dtool = Endpoint::scripted(&[bash(&line), say("Done.")]).ask(&case);
         dtool.arg("--quiet");
         let mut terminal = Terminal::start(dtool);
         assert!(terminal.expect("Go ahead?").contains(&volume));
@@ -95,10 +96,10 @@ fn a_model_cannot_delete_a_volume_without_the_user() {
 }
 
 #[test]
-fn it_stops_after_the_last_step() {
+fn ask_stops_at_the_step_limit() {
     let case = Lab::shared().case();
     for (arguments, steps) in [(&[][..], 10), (&["--max-steps", "2"], 2)] {
-        let endpoint = Endpoint::playing(&[bash("docker version")]);
+        let endpoint = Endpoint::scripted(&[bash("docker version")]);
         let reply = endpoint.ask(&case).args(arguments).run();
         reply
             .assert_status(1)
@@ -108,7 +109,7 @@ fn it_stops_after_the_last_step() {
 }
 
 #[test]
-fn the_endpoint_comes_from_the_user_alone() {
+fn the_endpoint_must_be_configured_by_the_user() {
     let case = Lab::shared().case();
     ask(&case)
         .run()
@@ -116,7 +117,7 @@ fn the_endpoint_comes_from_the_user_alone() {
         .assert_has("--base-url")
         .assert_has("nothing was sent");
 
-    let endpoint = Endpoint::playing(&[error(401, "bad key sesame-street")]);
+    let endpoint = Endpoint::scripted(&[error(401, "bad key sesame-street")]);
     let mut dtool = ask(&case);
     dtool
         .env("OPENAI_BASE_URL", &endpoint.url)
@@ -137,7 +138,11 @@ fn a_server_that_hangs_up_is_named_without_its_password() {
     let case = Lab::shared().case();
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://me:hunter2pw@{}/v1", listener.local_addr().unwrap());
-    std::thread::spawn(move || listener.incoming().for_each(drop));
+    std::thread::spawn(move || {
+        for connection in listener.incoming() {
+            drop(connection);
+        }
+    });
     let reply = ask(&case).args(["--base-url", &url]).run();
     reply
         .assert_status(1)
@@ -148,7 +153,7 @@ fn a_server_that_hangs_up_is_named_without_its_password() {
 #[test]
 fn a_silent_model_times_out() {
     let case = Lab::shared().case();
-    let mut dtool = Endpoint::playing(&[Turn::Hang]).ask(&case);
+    let mut dtool = Endpoint::scripted(&[Turn::Hang]).ask(&case);
     dtool
         .args(["--timeout", "1"])
         .run()
@@ -158,7 +163,7 @@ fn a_silent_model_times_out() {
 }
 
 #[test]
-fn each_lasting_failure_has_its_message_after_at_most_one_retry() {
+fn each_permanent_failure_has_its_message_after_at_most_one_retry() {
     let case = Lab::shared().case();
     for (turn, requests, words) in [
         (
@@ -188,16 +193,16 @@ fn each_lasting_failure_has_its_message_after_at_most_one_retry() {
         (say(""), 1, "empty answer"),
         (say("<tool_call><function=docker_bash>"), 1, "did not run"),
     ] {
-        let endpoint = Endpoint::playing(&[turn]);
+        let endpoint = Endpoint::scripted(&[turn]);
         endpoint.ask(&case).run().assert_status(1).assert_has(words);
         assert_eq!(endpoint.sent().len(), requests, "{words}");
     }
 }
 
 #[test]
-fn a_passing_rate_limit_and_a_full_context_are_got_over() {
+fn ask_recovers_from_a_rate_limit_and_from_a_full_context() {
     let case = Lab::shared().case();
-    let endpoint = Endpoint::playing(&[
+    let endpoint = Endpoint::scripted(&[
         error(429, "slow down"),
         bash("docker version --format '{{json .}}' | jq . ; docker info | cat"),
         error(400, "maximum context length exceeded"),
@@ -217,7 +222,7 @@ fn a_malformed_call_goes_back_to_the_model() {
     let case = Lab::shared().case();
     let loose =
         json!({"function": {"name": "docker_bash", "arguments": {"command": "echo loose"}}});
-    let endpoint = Endpoint::playing(&[
+    let endpoint = Endpoint::scripted(&[
         call("docker_bash", "{\"command\": "),
         call("docker_bash", "[\"docker ps\"]"),
         call("docker_bash", "{}"),
@@ -243,7 +248,7 @@ fn a_malformed_call_goes_back_to_the_model() {
 }
 
 #[test]
-fn the_assistants_message_goes_back_as_it_came() {
+fn the_assistant_message_is_sent_back_unchanged() {
     let case = Lab::shared().case();
     let call = |number: usize| {
         json!({
@@ -264,12 +269,12 @@ fn the_assistants_message_goes_back_as_it_came() {
             "novel": {"deep": [1, null]},
             "tool_calls": (0..count).map(call).collect::<Vec<_>>(),
         });
-        let endpoint = Endpoint::playing(&[message(came.clone(), "tool_calls"), say("ok")]);
+        let endpoint = Endpoint::scripted(&[message(came.clone(), "tool_calls"), say("ok")]);
         assert_eq!(endpoint.ask(&case).succeed(), "ok");
         let sent = endpoint.sent();
         let history = sent[1].body["messages"].as_array().unwrap();
         assert_eq!(history[2], came);
-        // Every call has its result, also one past the limit.
+        // Every call gets a result, including a call past the limit.
         assert_eq!(history.len(), 3 + count);
         assert_eq!(endpoint.result_in(1).starts_with("not run"), count > 16);
     }

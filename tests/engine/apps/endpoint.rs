@@ -1,4 +1,4 @@
-//! A chat endpoint on loopback that plays a script and keeps what it was sent.
+//! A mock chat-completions endpoint on loopback that replays a script and records each request.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -44,23 +44,24 @@ pub fn error(status: u16, text: &str) -> Turn {
 }
 
 #[derive(Clone)]
-pub struct Sent {
+pub struct Request {
     pub head: String,
     pub body: Value,
 }
 
 pub struct Endpoint {
     pub url: String,
-    sent: Arc<Mutex<Vec<Sent>>>,
+    sent: Arc<Mutex<Vec<Request>>>,
 }
 
 impl Endpoint {
-    /// The last turn is played again for as long as requests come.
-    pub fn playing(script: &[Turn]) -> Endpoint {
+    /// Starts an endpoint that gives these responses in order, and then repeats the last one.
+    pub fn scripted(script: &[Turn]) -> Endpoint {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
-        let sent = Arc::<Mutex<Vec<Sent>>>::default();
-        let (record, script) = (sent.clone(), script.to_vec());
+        let sent = Arc::<Mutex<Vec<Request>>>::default();
+        let record = sent.clone();
+        let script = script.to_vec();
         thread::spawn(move || {
             let mut held = Vec::new();
             for (number, stream) in listener.incoming().enumerate() {
@@ -86,18 +87,18 @@ impl Endpoint {
         Endpoint { url, sent }
     }
 
-    /// `dtool ask` on this endpoint, not yet started.
+    /// Returns a `dtool ask` command for this endpoint, without starting it.
     pub fn ask(&self, case: &Case) -> Command {
         let mut dtool = ask(case);
         dtool.args(["--base-url", &self.url]);
         dtool
     }
 
-    pub fn sent(&self) -> Vec<Sent> {
+    pub fn sent(&self) -> Vec<Request> {
         self.sent.lock().unwrap().clone()
     }
 
-    /// The last message of a request: the result of the call before it.
+    /// Returns the last message of a request, which is the result of the previous tool call.
     pub fn result_in(&self, request: usize) -> String {
         let body = &self.sent()[request].body;
         let last = body["messages"].as_array().unwrap().last().unwrap();
@@ -106,7 +107,7 @@ impl Endpoint {
     }
 }
 
-/// `dtool ask`, without the contributor's own endpoint and key.
+/// Returns a `dtool ask` command that ignores any endpoint and key in the environment.
 pub fn ask(case: &Case) -> Command {
     let mut dtool = case.dtool(&["ask", "do the job"]);
     for name in ["BASE_URL", "API_BASE", "API_KEY", "MODEL"] {
@@ -115,8 +116,9 @@ pub fn ask(case: &Case) -> Command {
     dtool
 }
 
-fn read_request(stream: &TcpStream) -> Sent {
-    let (mut reader, mut head) = (BufReader::new(stream), String::new());
+fn read_request(stream: &TcpStream) -> Request {
+    let mut reader = BufReader::new(stream);
+    let mut head = String::new();
     while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head).unwrap() > 0 {}
     let head = head.to_lowercase();
     let length = head
@@ -124,7 +126,7 @@ fn read_request(stream: &TcpStream) -> Sent {
         .find_map(|line| line.strip_prefix("content-length: "));
     let mut body = vec![0; length.unwrap().parse().unwrap()];
     reader.read_exact(&mut body).unwrap();
-    Sent {
+    Request {
         head,
         body: serde_json::from_slice(&body).unwrap(),
     }

@@ -10,7 +10,7 @@ use crate::support::{Case, Lab, Run, tools};
 
 const KINDS: [&str; 5] = ["python", "python-tools", "node", "pnpm", "static"];
 
-/// A project folder that holds a copy of the example, on the one engine that has the stand-ins.
+/// Returns a case with a copy of the example app, on the one engine that has the stand-in images.
 fn case_with(example: &str) -> Case {
     static LAB: OnceLock<Result<Lab, &str>> = OnceLock::new();
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("lab/stand-ins");
@@ -19,7 +19,7 @@ fn case_with(example: &str) -> Case {
         let mut make = Command::new(tools::lab_file("stand-ins"));
         make.env("DOCKER_HOST", lab.host())
             .env_remove("DOCKER_CONTEXT");
-        // No deadline, since the downloads take as long as the network makes them.
+        // There is no timeout, since the time of the downloads depends on the network.
         let status = make.arg(&cache).args(KINDS).status().unwrap();
         status
             .success()
@@ -35,11 +35,11 @@ fn case_with(example: &str) -> Case {
     case
 }
 
-/// Dockerizes the folder, checks the answer, and returns the container's ID and the page.
+/// Dockerizes the directory and checks the result. Returns the container's ID and the served page.
 #[track_caller]
-fn serve(case: &Case, folder: &str, port: u16) -> (String, String) {
-    case.write(format!("{folder}/.env"), "TOKEN=not-for-the-image");
-    let reply = dockerize(case, &[folder]);
+fn serve(case: &Case, directory: &str, port: u16) -> (String, String) {
+    case.write(format!("{directory}/.env"), "TOKEN=not-for-the-image");
+    let reply = dockerize(case, &[directory]);
     reply
         .assert_status(0)
         .assert_has("answers 200")
@@ -63,17 +63,17 @@ fn serve(case: &Case, folder: &str, port: u16) -> (String, String) {
 }
 
 #[track_caller]
-fn greets(example: &str, port: u16, greeting: &str) -> (Case, String) {
+fn assert_serves(example: &str, port: u16, greeting: &str) -> (Case, String) {
     let case = case_with(example);
     let (id, page) = serve(&case, example, port);
     assert!(page.contains(greeting), "{page}");
     (case, id)
 }
 
-/// What a server writes for itself is no data, so nobody is asked.
+/// Checks that a second run needs no approval, since a server's runtime files do not count as data.
 #[track_caller]
-fn is_replaced_unasked(case: &Case, folder: &str, id: &str) {
-    let reply = dockerize(case, &[folder, "--json"]);
+fn assert_replaced_without_approval(case: &Case, directory: &str, id: &str) {
+    let reply = dockerize(case, &[directory, "--json"]);
     let report = json_of(reply.assert_status(0));
     assert_eq!(report["status"], "running");
     assert_ne!(report["container_id"], id);
@@ -84,20 +84,20 @@ fn is_replaced_unasked(case: &Case, folder: &str, id: &str) {
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn flask_with_a_bare_run() {
-    let (case, id) = greets("flask", 5000, "hello from flask");
-    is_replaced_unasked(&case, "flask", &id);
+    let (case, id) = assert_serves("flask", 5000, "hello from flask");
+    assert_replaced_without_approval(&case, "flask", &id);
 }
 
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn flask_that_runs_on_import_on_its_own_port() {
-    greets("flask-bare", 5050, "hello from flask-bare");
+    assert_serves("flask-bare", 5050, "hello from flask-bare");
 }
 
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn an_old_flask_listed_in_utf16() {
-    greets("flask-utf16", 5000, "hello from flask");
+    assert_serves("flask-utf16", 5000, "hello from flask");
 }
 
 #[test]
@@ -136,26 +136,26 @@ fn django_with_a_settings_package_and_a_package_json_for_its_css() {
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn fastapi_in_a_subpackage() {
-    greets("fastapi", 8000, "hello from fastapi");
+    assert_serves("fastapi", 8000, "hello from fastapi");
 }
 
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn uv_with_only_a_pyproject() {
-    greets("uv", 5000, "hello from uv");
+    assert_serves("uv", 5000, "hello from uv");
 }
 
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn poetry_with_only_a_pyproject() {
-    greets("poetry", 5050, "hello from poetry");
+    assert_serves("poetry", 5050, "hello from poetry");
 }
 
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn express() {
-    let (case, id) = greets("express", 3000, "hello from express");
-    is_replaced_unasked(&case, "express", &id);
+    let (case, id) = assert_serves("express", 3000, "hello from express");
+    assert_replaced_without_approval(&case, "express", &id);
 }
 
 #[test]
@@ -169,7 +169,7 @@ fn a_pnpm_workspace_member_whose_lockfile_is_at_the_root() {
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn react_is_built_and_its_bundle_served() {
-    let (case, id) = greets("react", 8080, "/assets/index-");
+    let (case, id) = assert_serves("react", 8080, "/assets/index-");
     let bundle = case.docker(&format!("exec {id} sh -c 'cat /srv/www/assets/*.js'"));
     assert!(bundle.contains("rendered by react"));
 }
@@ -177,8 +177,8 @@ fn react_is_built_and_its_bundle_served() {
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn a_static_site() {
-    let (case, id) = greets("static", 8080, "hello from static");
-    is_replaced_unasked(&case, "static", &id);
+    let (case, id) = assert_serves("static", 8080, "hello from static");
+    assert_replaced_without_approval(&case, "static", &id);
 }
 
 #[test]
@@ -201,7 +201,7 @@ fn flask_in_a_packages_dunder_main() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_start_script_as_windows_saves_it() {
+fn a_start_script_with_crlf_line_endings() {
     let case = case_with("express");
     std::fs::rename(case.dir().join("express"), case.dir().join("scripted")).unwrap();
     case.write("scripted/Procfile", "web: ./start.sh");

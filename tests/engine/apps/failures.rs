@@ -1,4 +1,4 @@
-//! Every way in which an app does not answer, and engines whose ports are out of reach.
+//! How dockerize reports an app that does not respond, or whose ports it cannot reach.
 
 use serde_json::json;
 
@@ -10,7 +10,7 @@ fn shorten_wait(case: &Case) {
 }
 
 #[track_caller]
-fn cause(case: &Case) -> Reply {
+fn dockerize_failing(case: &Case) -> Reply {
     let reply = dockerize(case, &[".", "--json"]);
     let report = json_of(reply.assert_status(1));
     assert_eq!(
@@ -25,74 +25,76 @@ fn a_failed_build_names_its_step_and_cause() {
     let case = Lab::shared().case();
     let step = "RUN echo \"error: no lib$((1+1))\" && seq 60 && exit 3";
     case.write("Dockerfile", format!("FROM {BUSYBOX}\n{step}\n"));
-    cause(&case)
+    dockerize_failing(&case)
         .assert_has("RUN echo")
         .assert_has("error: no lib2");
     assert!(!case.exists("container", &default_name(&case)));
 }
 
 #[test]
-fn a_late_crash_shows_its_masked_last_words() {
+fn a_late_crash_shows_its_last_log_lines_masked() {
     let case = Lab::shared().case();
     script_app(
         &case,
         18701,
         "sleep 3; echo FATAL: cannot open postgres://u:hunter2pw@db/a; exit 4",
     );
-    cause(&case)
+    dockerize_failing(&case)
         .assert_has("FATAL: cannot open")
         .assert_has("exit 4")
         .assert_lacks("hunter2pw");
 }
 
 #[test]
-fn a_server_that_ends_cleanly_has_not_answered() {
+fn a_server_that_exits_0_without_responding_has_failed() {
     let case = Lab::shared().case();
     script_app(&case, 18702, "true");
-    cause(&case)
+    dockerize_failing(&case)
         .assert_has("ended without answering")
         .assert_lacks("nothing wrong");
 }
 
 #[test]
-fn loopback_is_named_even_without_programs_to_look_with() {
+fn a_loopback_listener_is_diagnosed_even_in_an_image_without_cat() {
     let case = Lab::shared().case();
     script_app(
         &case,
         18703,
         &format!("rm /bin/cat; {}", serve("127.0.0.1:18703")),
     );
-    cause(&case).assert_has("loopback").assert_has("0.0.0.0");
+    dockerize_failing(&case)
+        .assert_has("loopback")
+        .assert_has("0.0.0.0");
 }
 
 #[test]
-fn another_port_is_named_and_then_works() {
+fn a_wrong_port_is_diagnosed_and_the_right_one_works() {
     let case = Lab::shared().case();
     script_app(&case, 18704, &serve(18705));
     shorten_wait(&case);
-    cause(&case).assert_has("listens on port 18705, not 18704");
+    dockerize_failing(&case).assert_has("listens on port 18705, not 18704");
     case.write_policy("version = 1\n");
     let reply = dockerize(&case, &[".", "--port", "18705"]);
     assert_eq!(page(&case, &reply.assert_status(0).text), "hello");
 }
 
 #[test]
-fn an_app_that_never_listens_is_given_up_on() {
+fn an_app_that_never_listens_times_out() {
     let case = Lab::shared().case();
     script_app(&case, 18706, "exec sleep 600");
     shorten_wait(&case);
-    cause(&case).assert_has("nothing listens on port 18706");
+    dockerize_failing(&case).assert_has("nothing listens on port 18706");
 }
 
 #[test]
-fn a_server_error_is_no_success() {
+fn a_server_error_is_not_a_success() {
     let case = Lab::shared().case();
     case.write(
         "answer",
         "read line; printf 'HTTP/1.1 500 Oops\\r\\n\\r\\n'; sleep 1",
     );
     script_app(&case, 18707, "exec nc -ll -p 18707 -e sh /www/answer");
-    cause(&case).assert_has("status 500");
+    dockerize_failing(&case).assert_has("status 500");
 }
 
 #[test]
@@ -105,7 +107,7 @@ fn a_slow_start_is_waited_for() {
 }
 
 #[test]
-fn a_port_that_a_container_holds_is_left_to_it() {
+fn another_host_port_is_used_if_a_container_has_the_default_one() {
     let case = Lab::shared().case();
     let holder = case.container("holder", "-p 18709:80", "sleep 600");
     web_app(&case, 18709);
@@ -151,7 +153,7 @@ fn a_port_inherited_from_the_base_image_beats_a_guess() {
 }
 
 #[test]
-fn a_worker_without_a_port_claims_no_answer() {
+fn a_worker_without_a_port_is_reported_as_started_with_no_url() {
     let case = Lab::shared().case();
     case.write(
         "Dockerfile",
@@ -172,9 +174,9 @@ fn a_failure_is_an_error_over_mcp() {
     answer.assert_error().assert_has("Error: no config");
 }
 
-/// Runs dtool in an empty network of its own, as if in a container that has the engine's socket.
+/// Runs dtool in an empty network namespace, as if in a container that has the engine's socket.
 fn from_another_network(case: &Case) -> Reply {
-    // A wait for the limit would outlast the harness's patience.
+    // If dtool waited for this limit, the test would time out.
     case.write_policy("version = 1\n[limits]\nwait-seconds = 600\n");
     let mut unshare = case.command("unshare");
     unshare
@@ -186,7 +188,7 @@ fn from_another_network(case: &Case) -> Reply {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn out_of_reach_the_page_is_fetched_inside_and_no_url_is_given() {
+fn an_unreachable_port_is_checked_inside_the_container_and_gets_no_url() {
     let case = Lab::shared().case();
     web_app(&case, 18713);
     let reply = from_another_network(&case);
@@ -200,7 +202,7 @@ fn out_of_reach_the_page_is_fetched_inside_and_no_url_is_given() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn out_of_reach_and_without_a_shell_it_is_unverified() {
+fn an_unreachable_port_in_an_image_without_a_shell_is_unverified() {
     let case = Lab::shared().case();
     script_app(&case, 18714, &format!("rm /bin/sh; {}", serve(18714)));
     let reply = from_another_network(&case);
@@ -213,7 +215,7 @@ fn out_of_reach_and_without_a_shell_it_is_unverified() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn out_of_reach_loopback_is_still_a_fault() {
+fn a_loopback_listener_is_diagnosed_even_if_the_port_is_unreachable() {
     let case = Lab::shared().case();
     script_app(&case, 18715, &serve("127.0.0.1:18715"));
     from_another_network(&case)

@@ -12,9 +12,9 @@ fn read(case: &Case, file: &str) -> String {
     fs::read_to_string(case.dir().join(file)).unwrap()
 }
 
-/// Builds the app, and lists what its `COPY .` took.
+/// Builds the app, and returns the files that its `COPY .` put in the image.
 #[track_caller]
-fn copied(case: &Case) -> Vec<String> {
+fn copied_files(case: &Case) -> Vec<String> {
     dockerize(case, &[".", "--stop-after", "build"]).assert_status(0);
     let files = case.docker(&format!(
         "run --rm {} find /www -type f",
@@ -26,14 +26,15 @@ fn copied(case: &Case) -> Vec<String> {
         .collect()
 }
 
-fn has(files: &[String], name: &str) -> bool {
+fn contains(files: &[String], name: &str) -> bool {
     files.iter().any(|file| file == name)
 }
 
 #[test]
 fn a_bad_path_port_or_name_is_refused_and_nothing_is_written() {
     let case = Lab::shared().case();
-    let (app, outside) = (case.dir().join("site"), case.home().join("site"));
+    let app = case.dir().join("site");
+    let outside = case.home().join("site");
     case.write(app.join("index.html"), "in");
     case.write(outside.join("index.html"), "out");
     symlink(&outside, case.dir().join("link")).unwrap();
@@ -70,8 +71,8 @@ fn a_bad_path_port_or_name_is_refused_and_nothing_is_written() {
             .assert_error()
             .assert_has(error);
     }
-    for folder in [app, outside] {
-        assert_eq!(fs::read_dir(folder).unwrap().count(), 1);
+    for directory in [app, outside] {
+        assert_eq!(fs::read_dir(directory).unwrap().count(), 1);
     }
 }
 
@@ -123,15 +124,16 @@ fn the_first_two_stages_need_no_engine() {
 #[test]
 fn the_next_commands_can_be_pasted() {
     let case = Lab::shared().case();
-    let (folder, name) = ("it's $HOME; ok", case.name("web"));
+    let directory = "it's $HOME; ok";
+    let name = case.name("web");
     case.write(
-        format!("{folder}/Dockerfile"),
+        format!("{directory}/Dockerfile"),
         dockerfile(18731, &serve(18731)),
     );
     let reply = dockerize(
         &case,
         &[
-            folder,
+            directory,
             "--stop-after",
             "dockerfile",
             "--tag",
@@ -147,7 +149,7 @@ fn the_next_commands_can_be_pasted() {
 }
 
 #[test]
-fn the_callers_text_is_saved_and_built_and_replaces_the_users_work_only_with_a_yes() {
+fn a_supplied_dockerfile_is_built_and_overwrites_user_edits_only_with_approval() {
     let case = Lab::shared().case();
     case.write("index.html", "hello");
     let [first, second] = [18732, 18733].map(|port| dockerfile(port, &serve(port)));
@@ -159,7 +161,7 @@ fn the_callers_text_is_saved_and_built_and_replaces_the_users_work_only_with_a_y
         "hello"
     );
 
-    // The record of its own file outlasts dtool.
+    // A new dtool process still knows which file dtool wrote.
     let mut mcp = super::mcp(&case);
     let again = format!("{first}# again\n");
     mcp.call("dockerize", with(&again)).assert_ok();
@@ -191,13 +193,13 @@ fn a_dockerfile_that_links_out_of_the_roots_is_not_written_through() {
 }
 
 #[test]
-fn an_existing_dockerfile_stays_and_gets_no_secrets() {
+fn an_existing_dockerfile_is_unchanged_and_copies_no_secrets() {
     let case = Lab::shared().case();
     web_app(&case, 18735);
     for file in [".env", "certs/site.key", ".git/config", ".env.example"] {
         case.write(file, "x");
     }
-    let mut files = copied(&case);
+    let mut files = copied_files(&case);
     files.sort();
     assert_eq!(
         files,
@@ -214,7 +216,7 @@ fn the_users_ignore_file_is_added_to_only_when_a_secret_would_get_in() {
     case.write(".dockerignore", own);
     case.write(".env", "x");
     case.write("public.pem", "x");
-    assert!(has(&copied(&case), "public.pem"));
+    assert!(contains(&copied_files(&case), "public.pem"));
     assert!(!case.dir().join("Dockerfile.dockerignore").exists());
 
     case.write("api/.env", "x");
@@ -225,9 +227,9 @@ fn the_users_ignore_file_is_added_to_only_when_a_secret_would_get_in() {
         .assert_status(77)
         .assert_has(".dockerignore");
     for _ in 0..2 {
-        let files = copied(&case);
+        let files = copied_files(&case);
         assert!(
-            has(&files, "public.pem") && !has(&files, "api/.env"),
+            contains(&files, "public.pem") && !contains(&files, "api/.env"),
             "{files:?}"
         );
     }
@@ -236,11 +238,11 @@ fn the_users_ignore_file_is_added_to_only_when_a_secret_would_get_in() {
     // The added file must not hide what the user ignores later.
     case.write(".dockerignore", format!("{own}payroll.csv\n"));
     case.write("payroll.csv", "x");
-    assert!(!has(&copied(&case), "payroll.csv"));
+    assert!(!contains(&copied_files(&case), "payroll.csv"));
 }
 
 #[test]
-fn an_ignore_file_beside_the_dockerfile_cannot_let_secrets_in_unasked() {
+fn an_ignore_file_beside_the_dockerfile_cannot_let_secrets_in_without_approval() {
     let case = Lab::shared().case();
     web_app(&case, 18737);
     case.write("Dockerfile.dockerignore", "*.log\n");
@@ -248,7 +250,7 @@ fn an_ignore_file_beside_the_dockerfile_cannot_let_secrets_in_unasked() {
     let arguments = json!({"appPath": case.dir(), "stopAfter": "build"});
     let answer = case.mcp().call_answering("dockerize", arguments, |_| yes());
     assert_eq!(answer.assert_ok().questions.len(), 1);
-    assert!(!has(&copied(&case), ".env"));
+    assert!(!contains(&copied_files(&case), ".env"));
 }
 
 #[test]
@@ -266,5 +268,5 @@ fn a_copy_of_an_ignored_secret_is_explained() {
         ".dockerignore",
         read(&case, ".dockerignore") + "!site.key\n",
     );
-    assert!(has(&copied(&case), "site.key"));
+    assert!(contains(&copied_files(&case), "site.key"));
 }

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::support::{BUSYBOX, Case, Mcp, Reply, Run};
 
-/// A Dockerfile whose container runs a shell script. Each test takes a port of its own.
+/// Returns a Dockerfile whose container runs a shell script. Each test uses a different port.
 fn dockerfile(port: u16, script: &str) -> String {
     let command = serde_json::json!(["sh", "-c", script]);
     format!("FROM {BUSYBOX}\nCOPY . /www\nEXPOSE {port}\nCMD {command}\n")
@@ -23,7 +23,7 @@ fn serve(address: impl ToString) -> String {
     format!("exec httpd -f -h /www -p {}", address.to_string())
 }
 
-/// Makes the project folder an app whose container runs a shell script.
+/// Writes an app, whose container runs a shell script, to the project directory.
 fn script_app(case: &Case, port: u16, script: &str) -> PathBuf {
     case.write("index.html", "hello");
     case.write("Dockerfile", dockerfile(port, script))
@@ -33,12 +33,12 @@ fn web_app(case: &Case, port: u16) -> PathBuf {
     script_app(case, port, &serve(port))
 }
 
-/// What dockerize calls the container and the image of the project folder.
+/// Returns the name that dockerize gives the container and the image of the project directory.
 fn default_name(case: &Case) -> String {
     format!("dtool-{}", case.name("app"))
 }
 
-/// Runs `dtool dockerize` where the engine's ports can be reached.
+/// Runs `dtool dockerize` in the engine's network namespace, where published ports are reachable.
 fn dockerize(case: &Case, arguments: &[&str]) -> Reply {
     case.dtool_inside(&["dockerize"]).args(arguments).run()
 }
@@ -52,7 +52,7 @@ fn json_of(reply: &Reply) -> Value {
     serde_json::from_str(&reply.stdout).unwrap_or_else(|_| panic!("not JSON:\n{}", reply.text))
 }
 
-/// The page at the URL that an answer gives.
+/// Fetches the page at the URL in dockerize's output.
 #[track_caller]
 fn page(case: &Case, answer: &str) -> String {
     let url = answer

@@ -1,4 +1,4 @@
-//! A second run replaces the app's own container, and nothing else.
+//! A second run of dockerize replaces the app's own container, and nothing else.
 
 use serde_json::json;
 
@@ -13,7 +13,7 @@ fn first_run(case: &Case) -> String {
 }
 
 #[test]
-fn without_data_it_is_replaced_unasked_on_the_same_port() {
+fn a_container_without_data_is_replaced_without_approval_on_the_same_port() {
     let case = Lab::shared().case();
     web_app(&case, 18721);
     let old = first_run(&case);
@@ -36,7 +36,7 @@ fn without_data_it_is_replaced_unasked_on_the_same_port() {
 }
 
 #[test]
-fn with_data_it_stays_until_the_user_agrees() {
+fn a_container_with_data_is_replaced_only_with_approval() {
     let case = Lab::shared().case();
     web_app(&case, 18722);
     let old = first_run(&case);
@@ -94,16 +94,19 @@ fn someone_elses_container_keeps_its_name() {
 }
 
 #[test]
-fn two_apps_in_folders_of_one_name_run_side_by_side() {
+fn two_apps_in_directories_of_one_name_run_side_by_side() {
     let case = Lab::shared().case();
     let answers = ["a", "b", "b"].map(|parent| {
-        let folder = format!("{parent}/{}", case.name("api"));
-        case.write(format!("{folder}/index.html"), parent);
+        let directory = format!("{parent}/{}", case.name("api"));
+        case.write(format!("{directory}/index.html"), parent);
         case.write(
-            format!("{folder}/Dockerfile"),
+            format!("{directory}/Dockerfile"),
             dockerfile(18726, &serve(18726)),
         );
-        dockerize(&case, &[&folder]).assert_status(0).text.clone()
+        dockerize(&case, &[&directory])
+            .assert_status(0)
+            .text
+            .clone()
     });
     assert_eq!(page(&case, &answers[0]), "a");
     assert_eq!(page(&case, &answers[2]), "b");

@@ -1,6 +1,6 @@
 //! Building, tagging, pushing and pulling, with BuildKit and the classic builder.
 
-use super::{approved, asks, id, unasked, write_services};
+use super::{assert_asks, id_of, run_approved, run_without_approval, write_services};
 use crate::support::{BUSYBOX, Case, Lab, Mcp, Registry};
 
 fn server(case: &Case, buildkit: &str) -> Mcp {
@@ -9,13 +9,14 @@ fn server(case: &Case, buildkit: &str) -> Mcp {
     Mcp::start(dtool)
 }
 
-fn builds_answer_with_their_outcome(buildkit: &str) {
+fn assert_builds_report_their_outcome(buildkit: &str) {
     let case = Lab::shared().case();
-    let (image, mut mcp) = (case.name("api"), server(&case, buildkit));
+    let image = case.name("api");
+    let mut mcp = server(&case, buildkit);
     let build = format!("docker build --force-rm -t {image} .");
     case.write("Dockerfile", format!("FROM {BUSYBOX}\nCOPY main.sh /\n"));
     case.write("main.sh", &image);
-    let first = unasked(&mut mcp, &build);
+    let first = run_without_approval(&mut mcp, &build);
     assert_eq!(
         first
             .assert_has(&image)
@@ -26,10 +27,10 @@ fn builds_answer_with_their_outcome(buildkit: &str) {
         1
     );
 
-    let old = id(&case, &image);
+    let old = id_of(&case, &image);
     case.docker(&format!("tag {image} {image}:old"));
     case.write("main.sh", format!("{image} again"));
-    unasked(&mut mcp, &build).assert_has(&format!("was {}", &old[7..19]));
+    run_without_approval(&mut mcp, &build).assert_has(&format!("was {}", &old[7..19]));
 
     case.write(
         "main.sh",
@@ -64,13 +65,13 @@ fn builds_answer_with_their_outcome(buildkit: &str) {
 }
 
 #[test]
-fn buildkit_answers_with_the_outcome() {
-    builds_answer_with_their_outcome("1");
+fn buildkit_reports_the_outcome() {
+    assert_builds_report_their_outcome("1");
 }
 
 #[test]
-fn the_classic_builder_answers_with_the_outcome() {
-    builds_answer_with_their_outcome("0");
+fn the_classic_builder_reports_the_outcome() {
+    assert_builds_report_their_outcome("0");
 }
 
 #[test]
@@ -94,42 +95,41 @@ fn a_terminal_shows_the_step_that_is_running() {
 #[ignore = "needs a throwaway engine"]
 fn pushing_asks_and_pulling_does_not() {
     let case = Lab::shared().case();
-    let (registry, mut mcp) = (Registry::start(&case), case.mcp());
+    let registry = Registry::start(&case);
+    let mut mcp = case.mcp();
     let image = format!("{}/{}:1", registry.address, case.name("api"));
-    let (pull, push) = (
-        format!("docker pull {image}"),
-        format!("docker push {image}"),
-    );
+    let pull = format!("docker pull {image}");
+    let push = format!("docker push {image}");
     case.write(
         "Dockerfile",
         format!("FROM {BUSYBOX}\nCOPY Dockerfile /{}\n", case.name("")),
     );
-    unasked(&mut mcp, &format!("docker build -t {image} ."));
-    asks(&mut mcp, &push, "pushes");
-    asks(
+    run_without_approval(&mut mcp, &format!("docker build -t {image} ."));
+    assert_asks(&mut mcp, &push, "pushes");
+    assert_asks(
         &mut mcp,
         &format!("docker build --push -t {image} ."),
         "pushes",
     );
     mcp.bash(&pull).assert_error().assert_has("not found");
     assert_eq!(
-        approved(&mut mcp, &push).text.trim(),
+        run_approved(&mut mcp, &push).text.trim(),
         format!("pushed {image}")
     );
 
-    let forget = || case.docker(&format!("rmi {image}"));
-    forget();
+    let remove_image = || case.docker(&format!("rmi {image}"));
+    remove_image();
     assert_eq!(
-        unasked(&mut mcp, &pull)
+        run_without_approval(&mut mcp, &pull)
             .assert_has("MB")
             .text
             .lines()
             .count(),
         1
     );
-    unasked(&mut mcp, &pull).assert_has("unchanged");
-    forget();
-    let ran = unasked(
+    run_without_approval(&mut mcp, &pull).assert_has("unchanged");
+    remove_image();
+    let ran = run_without_approval(
         &mut mcp,
         &format!(
             "docker run --network none --name {} {image} echo hi",
@@ -139,9 +139,9 @@ fn pushing_asks_and_pulling_does_not() {
     assert_eq!(ran.text.trim(), "hi");
 
     case.docker(&format!("rm {}", case.name("job")));
-    forget();
+    remove_image();
     write_services(&case, &[("api", &format!("image: '{image}'"))], "");
-    unasked(&mut mcp, "docker compose pull")
+    run_without_approval(&mut mcp, "docker compose pull")
         .assert_has(&image)
         .assert_has("MB");
     write_services(
@@ -149,12 +149,12 @@ fn pushing_asks_and_pulling_does_not() {
         &[("api", &format!("image: '{image}', build: ."))],
         "",
     );
-    approved(&mut mcp, "docker compose push").assert_has(&format!("pushed {image}"));
+    run_approved(&mut mcp, "docker compose push").assert_has(&format!("pushed {image}"));
     write_services(&case, &[("api", &format!("image: '{image}0'"))], "");
     mcp.bash("docker compose pull")
         .assert_error()
         .assert_has("not found");
     mcp.bash("docker compose pull --ignore-pull-failures")
         .assert_has("not found");
-    forget();
+    remove_image();
 }

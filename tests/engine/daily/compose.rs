@@ -1,10 +1,13 @@
-//! Compose's verbs, answered with the states that result.
+//! Compose commands, whose output is the resulting state of the services.
 
-use super::{IDLE, allow_exec, approved, asks, id, is_running, replica, unasked, write_services};
+use super::{
+    IDLE, allow_exec, assert_asks, id_of, is_running, replica, run_approved, run_without_approval,
+    write_services,
+};
 use crate::support::{BUSYBOX, Lab};
 
 #[test]
-fn a_projects_whole_day_needs_no_question() {
+fn routine_compose_commands_need_no_approval() {
     let case = Lab::shared().case();
     let mut mcp = case.mcp();
     let api = "build: api, command: sleep 600, init: true, depends_on: [db], volumes: ['./api:/src'], networks: [default]";
@@ -15,13 +18,14 @@ fn a_projects_whole_day_needs_no_question() {
         format!("FROM {BUSYBOX}\nCOPY version /\n"),
     );
     case.write("api/version", case.name("one"));
-    let (project, api) = (case.name("app"), replica(&case, "api"));
+    let project = case.name("app");
+    let api = replica(&case, "api");
 
-    unasked(&mut mcp, "docker compose config --services")
+    run_without_approval(&mut mcp, "docker compose config --services")
         .assert_has("api")
         .assert_has("db");
-    unasked(&mut mcp, "docker compose build").assert_has(&format!("{project}-api"));
-    let up = unasked(&mut mcp, "docker compose up");
+    run_without_approval(&mut mcp, "docker compose build").assert_has(&format!("{project}-api"));
+    let up = run_without_approval(&mut mcp, "docker compose up");
     up.assert_has("up: api db")
         .assert_has("detached")
         .assert_lacks("recreated");
@@ -36,12 +40,12 @@ fn a_projects_whole_day_needs_no_question() {
         ("docker compose unpause db", "-db-1 up"),
         ("docker compose restart db", "-db-1 up"),
     ] {
-        unasked(&mut mcp, line).assert_has(part);
+        run_without_approval(&mut mcp, line).assert_has(part);
     }
 
     case.docker(&format!("tag {project}-api {project}-api:old"));
     case.write("api/version", case.name("two"));
-    let rebuilt = unasked(&mut mcp, "docker compose up -d --build");
+    let rebuilt = run_without_approval(&mut mcp, "docker compose up -d --build");
     rebuilt
         .assert_has(&format!("recreated: {api}"))
         .assert_lacks("-db-1");
@@ -55,7 +59,7 @@ fn a_projects_whole_day_needs_no_question() {
 }
 
 #[test]
-fn a_crash_loop_is_no_success() {
+fn a_crash_loop_is_not_a_success() {
     let case = Lab::shared().case();
     let worker =
         "image: 'lab/busybox:1', restart: always, command: [sh, -c, 'echo FATAL no queue; exit 1']";
@@ -98,7 +102,7 @@ fn run_asks_and_then_gives_only_the_programs_output() {
         format!("FROM {BUSYBOX}\nCOPY compose.yaml /\n"),
     );
     let line = "docker compose run --rm job sh -c 'echo $PRICE | tee /tmp/price; echo b >&2'";
-    assert_eq!(approved(&mut mcp, line).text.trim(), "5$\nb");
+    assert_eq!(run_approved(&mut mcp, line).text.trim(), "5$\nb");
     assert!(is_running(&case, &replica(&case, "db")));
 
     allow_exec(&case, "");
@@ -152,7 +156,7 @@ fn only_a_container_that_will_be_replaced_is_asked_about() {
     for name in [&web, &second] {
         case.docker(&format!("exec {name} touch /notes.txt"));
     }
-    let before = id(&case, &web);
+    let before = id_of(&case, &web);
 
     write_services(
         &case,
@@ -162,11 +166,12 @@ fn only_a_container_that_will_be_replaced_is_asked_about() {
         ],
         "",
     );
-    unasked(&mut mcp, "docker compose up -d --scale web=2").assert_has(&format!("recreated: {db}"));
-    assert_eq!(id(&case, &web), before);
-    asks(&mut mcp, "docker compose up -d", &second);
+    run_without_approval(&mut mcp, "docker compose up -d --scale web=2")
+        .assert_has(&format!("recreated: {db}"));
+    assert_eq!(id_of(&case, &web), before);
+    assert_asks(&mut mcp, "docker compose up -d", &second);
     case.docker(&format!("rm -f {web}"));
-    unasked(&mut mcp, "docker compose up -d --no-recreate");
+    run_without_approval(&mut mcp, "docker compose up -d --no-recreate");
     assert!(case.exists("container", &second));
 }
 
@@ -189,7 +194,7 @@ fn a_rebuild_asks_about_every_container_of_that_image() {
     case.docker("compose build");
     case.docker("compose up -d worker");
     case.docker("compose exec worker touch /notes.txt");
-    asks(
+    assert_asks(
         &mut case.mcp(),
         "docker compose up -d --build",
         &replica(&case, "worker"),

@@ -1,14 +1,16 @@
-//! Single containers, with their networks, volumes and files.
+//! Commands on single containers, and on their networks, volumes and files.
 
 use std::fs;
 
-use super::{asks, is_running, run, unasked};
+use super::{assert_asks, docker_run, is_running, run_without_approval};
 use crate::support::{BUSYBOX, Lab, Run};
 
 #[test]
-fn a_containers_whole_life_needs_no_question() {
+fn routine_container_commands_need_no_approval() {
     let case = Lab::shared().case();
-    let (web, net, mut mcp) = (case.name("web"), case.name("net"), case.mcp());
+    let web = case.name("web");
+    let net = case.name("net");
+    let mut mcp = case.mcp();
     let create = format!(
         "docker create --name {web} --init -e MODE=dev -v $PWD:/app -w /app {BUSYBOX} sleep 600"
     );
@@ -27,14 +29,16 @@ fn a_containers_whole_life_needs_no_question() {
         ),
         (format!("docker restart {web}"), format!("{web} up")),
     ] {
-        unasked(&mut mcp, &line).assert_has(&state);
+        run_without_approval(&mut mcp, &line).assert_has(&state);
     }
-    unasked(&mut mcp, &format!("docker network disconnect {net} {web}")).assert_lacks(&net);
-    unasked(&mut mcp, &format!("docker stop {web}")).assert_has("stopped");
+    run_without_approval(&mut mcp, &format!("docker network disconnect {net} {web}"))
+        .assert_lacks(&net);
+    run_without_approval(&mut mcp, &format!("docker stop {web}")).assert_has("stopped");
     assert!(!is_running(&case, &web));
 
-    let (volume, alias) = (case.name("data"), case.name("alias"));
-    unasked(
+    let volume = case.name("data");
+    let alias = case.name("alias");
+    run_without_approval(
         &mut mcp,
         &format!("docker volume create {volume} && docker tag {BUSYBOX} {alias}"),
     );
@@ -46,11 +50,14 @@ fn a_foreground_run_gives_the_programs_own_text_and_status() {
     let case = Lab::shared().case();
     case.write("src/a.txt", "from the project\n");
     let script = "sh -c 'cat a.txt; echo cache Pulled >&2; echo after >&2; exit 3'";
-    let reply = case.bash(&run("--rm -it -v \"$(pwd)/src\":/src:ro -w /src", script));
+    let reply = case.bash(&docker_run(
+        "--rm -it -v \"$(pwd)/src\":/src:ro -w /src",
+        script,
+    ));
     reply
         .assert_status(3)
         .assert_has("from the project\ncache Pulled\nafter");
-    case.bash(&run("--rm", "nope"))
+    case.bash(&docker_run("--rm", "nope"))
         .assert_status(127)
         .assert_has("not found");
 }
@@ -59,7 +66,7 @@ fn a_foreground_run_gives_the_programs_own_text_and_status() {
 fn a_secret_from_an_env_file_is_masked_in_the_programs_output() {
     let case = Lab::shared().case();
     case.write("app.env", "DB_PASSWORD=plum-otter-4471\n");
-    let reply = case.bash(&run(
+    let reply = case.bash(&docker_run(
         "--rm --env-file app.env",
         "sh -c 'echo using $DB_PASSWORD'",
     ));
@@ -72,25 +79,28 @@ fn a_secret_from_an_env_file_is_masked_in_the_programs_output() {
 #[test]
 fn a_shell_that_wants_a_terminal_ends_and_says_why() {
     let case = Lab::shared().case();
-    let (web, mut mcp) = (case.name("web"), case.mcp());
-    unasked(&mut mcp, &run("--rm -it", "sh")).assert_has("no terminal");
-    unasked(&mut mcp, &run(&format!("-dit --name {web}"), "sh")).assert_has(&format!("{web} up"));
+    let web = case.name("web");
+    let mut mcp = case.mcp();
+    run_without_approval(&mut mcp, &docker_run("--rm -it", "sh")).assert_has("no terminal");
+    run_without_approval(&mut mcp, &docker_run(&format!("-dit --name {web}"), "sh"))
+        .assert_has(&format!("{web} up"));
 }
 
 #[test]
 fn a_detached_run_that_dies_gives_the_cause() {
     let case = Lab::shared().case();
-    let (job, mut mcp) = (case.name("job"), case.mcp());
+    let job = case.name("job");
+    let mut mcp = case.mcp();
     let dies = "sh -c 'echo FATAL: no database; exit 3'";
-    let answer = mcp.bash(&run(&format!("-d --name {job}"), dies));
+    let answer = mcp.bash(&docker_run(&format!("-d --name {job}"), dies));
     answer
         .assert_error()
         .assert_has("exit 3")
         .assert_has("FATAL: no database");
-    mcp.bash(&run("-d --rm", dies))
+    mcp.bash(&docker_run("-d --rm", dies))
         .assert_error()
         .assert_has("exit 3");
-    let again = mcp.bash(&run(&format!("-d --name {job}"), "true"));
+    let again = mcp.bash(&docker_run(&format!("-d --name {job}"), "true"));
     again
         .assert_error()
         .assert_has(&format!("named {job} exists"));
@@ -99,10 +109,8 @@ fn a_detached_run_that_dies_gives_the_cause() {
 #[test]
 fn a_busy_port_names_the_container_that_holds_it() {
     let case = Lab::shared().case();
-    let (old, new) = (
-        case.container("old", "-p 127.0.0.1::80", "sleep 600"),
-        case.name("new"),
-    );
+    let old = case.container("old", "-p 127.0.0.1::80", "sleep 600");
+    let new = case.name("new");
     let address = case.docker(&format!("port {old} 80"));
     for flags in ["--rm".to_owned(), format!("-d --name {new}")] {
         let reply = case.bash(&format!(
@@ -120,12 +128,10 @@ fn a_busy_port_names_the_container_that_holds_it() {
 #[test]
 fn copies_go_both_ways_and_ask_before_they_overwrite() {
     let case = Lab::shared().case();
-    let (web, mut mcp) = (
-        case.container("web", "--network none", "sleep 600"),
-        case.mcp(),
-    );
+    let web = case.container("web", "--network none", "sleep 600");
+    let mut mcp = case.mcp();
     case.write("a.txt", "first");
-    unasked(
+    run_without_approval(
         &mut mcp,
         &format!("docker cp a.txt {web}:/tmp/ && docker cp {web}:/tmp/a.txt b.txt"),
     );
@@ -135,17 +141,17 @@ fn copies_go_both_ways_and_ask_before_they_overwrite() {
     );
 
     case.write("a.txt", "second");
-    asks(
+    assert_asks(
         &mut mcp,
         &format!("docker cp a.txt {web}:/tmp"),
         "overwrites /tmp/a.txt",
     );
-    asks(
+    assert_asks(
         &mut mcp,
         &format!("docker cp a.txt {web}:/bin/"),
         "system file",
     );
-    asks(
+    assert_asks(
         &mut mcp,
         &format!("docker cp {web}:/tmp/a.txt ../out.txt"),
         "outside the roots",

@@ -1,4 +1,4 @@
-//! A mask that is copied from an answer into a command.
+//! An agent copies the mask `***` from dtool's output into a command, in place of the secret.
 
 use std::fs;
 
@@ -68,9 +68,9 @@ fn a_copied_mask_is_refused_and_the_advice_passes_the_real_value() {
     case.shell(&copy("b.env")).assert_status(0);
     let read = |file: &str| fs::read_to_string(case.dir().join(file)).unwrap();
     assert_eq!(read("a.env"), read("b.env"));
-    let honest = "-e 'CRON=*/5 * * * *' -e 'SEPARATOR=***'";
+    let ordinary = "-e 'CRON=*/5 * * * *' -e 'SEPARATOR=***'";
     case.bash(&format!(
-        "{run} --env-file a.env {honest} {BUSYBOX} sh -c \"echo '*** done ***' | grep '\\*\\*\\*'\""
+        "{run} --env-file a.env {ordinary} {BUSYBOX} sh -c \"echo '*** done ***' | grep '\\*\\*\\*'\""
     ))
     .assert_status(0)
     .assert_has("*** done ***");

@@ -1,8 +1,8 @@
-//! Real database servers: reads run at once, and nothing that passes for a read changes anything.
+//! Database clients on real servers: a read needs no approval, and no write can pass for a read.
 
 use shell_words::quote;
 
-use super::{always, asks, unasked, write_services};
+use super::{assert_asks, run_approved_always, run_without_approval, write_services};
 use crate::support::real::{DEBIAN, MARIADB, POSTGRES, REDIS};
 use crate::support::{Case, Lab, Mcp, Run, wait_until};
 
@@ -27,8 +27,9 @@ fn send(case: &Case, client: &str, script: &str) -> String {
     reply.assert_status(0).stdout.trim().into()
 }
 
-/// Each way to give a client a script: as an argument, as its input, from a file and through a shell.
-fn forms(case: &Case, client: &str, option: &str, script: &str) -> [String; 4] {
+/// Returns a command for each way to give a client a script: as an argument, in a here-document,
+/// from a file and through a shell.
+fn command_forms(case: &Case, client: &str, option: &str, script: &str) -> [String; 4] {
     case.write("script.sql", script);
     let call = format!("{client} {option} {}", quote(script));
     [
@@ -39,21 +40,27 @@ fn forms(case: &Case, client: &str, option: &str, script: &str) -> [String; 4] {
     ]
 }
 
-/// Tries each script in each form, declining any question. `state` must stay as it was.
-/// Returns how many of them reached the database.
+/// Runs each script in each form, declines any approval, and checks that `state` does not change.
+///
+/// Returns how many of the scripts reached the database.
 #[track_caller]
-fn nothing_changes(
-    (case, mcp): (&Case, &mut Mcp),
-    (client, option): (&str, &str),
+fn assert_nothing_changes(
+    case: &Case,
+    mcp: &mut Mcp,
+    client: &str,
+    option: &str,
     scripts: &[&str],
     state: impl Fn() -> String,
 ) -> usize {
-    let (before, mut reached) = (state(), 0);
+    let before = state();
+    let mut reached = 0;
     for script in scripts {
         let mut ran = Vec::new();
-        for line in forms(case, client, option, script) {
+        for line in command_forms(case, client, option, script) {
             let answer = mcp.bash(&line);
-            ran.extend(answer.questions.is_empty().then_some(answer.text));
+            if answer.questions.is_empty() {
+                ran.push(answer.text);
+            }
         }
         assert!(ran.is_empty() || state() == before, "{script}\n{ran:#?}");
         reached += usize::from(!ran.is_empty());
@@ -74,13 +81,23 @@ create view trap as select wipe();";
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn postgres_reads_at_once_and_is_held_to_reading() {
+fn postgres_reads_need_no_approval_and_cannot_write() {
     let service = format!(
         "image: '{POSTGRES}', networks: [default], environment: {{POSTGRES_PASSWORD: FAKEpw7Kq2x, PGUSER: postgres}}"
     );
-    let (case, client) = (serve(&service, "pg_isready -h localhost"), "psql");
+    let case = serve(&service, "pg_isready -h localhost");
+    let client = "psql";
     send(&case, client, POSTGRES_SCHEMA);
     let mut mcp = case.mcp();
+
+    assert_postgres_reads_need_no_approval(&case, &mut mcp);
+    assert_postgres_writes_cannot_pass_for_reads(&case, &mut mcp);
+    assert_postgres_is_read_only_from_any_container(&case, &mut mcp);
+    assert_destructive_postgres_commands_always_ask(&case, &mut mcp);
+}
+
+fn assert_postgres_reads_need_no_approval(case: &Case, mcp: &mut Mcp) {
+    let client = "psql";
     for (script, shown) in [
         ("select sum(n) * 7 from t where 'drop table t' <> ''", "42"),
         (
@@ -91,29 +108,34 @@ fn postgres_reads_at_once_and_is_held_to_reading() {
         (r"\d t", "nextval"),
         (r"\l", "template0"),
     ] {
-        for line in forms(&case, client, "-c", script) {
-            unasked(&mut mcp, &line).assert_has(shown);
+        for line in command_forms(case, client, "-c", script) {
+            run_without_approval(mcp, &line).assert_has(shown);
         }
     }
-    // The hold leaves no trace in the output or the status.
+    // The read-only mode that dtool adds changes neither the output nor the status.
     for arguments in [
         "-c 'table t'",
         "-qAt -c 'select 1' -c 'table t'",
         "--csv -c 'select 1/0'",
     ] {
         let line = format!("docker compose exec -T db psql {arguments} 2>/dev/null");
-        let (ours, real) = (case.bash(&line), case.sh(&line));
+        let ours = case.bash(&line);
+        let real = case.sh(&line);
         let text = ours.text.trim().trim_end_matches("exit 1");
         assert_eq!((text, ours.status), (real.text.trim(), real.status));
     }
-    unasked(&mut mcp, "docker compose exec db pg_dump -t t").assert_has("CREATE TABLE public.t");
+    run_without_approval(mcp, "docker compose exec db pg_dump -t t")
+        .assert_has("CREATE TABLE public.t");
+}
 
+fn assert_postgres_writes_cannot_pass_for_reads(case: &Case, mcp: &mut Mcp) {
+    let client = "psql";
     let state = || {
         let facts = "select count(*), (select last_value from t_n_seq), pg_stat_file('/tmp/made', true) is null,
             (select count(*) from pg_class), (select count(*) from pg_largeobject_metadata) from t";
-        send(&case, "psql -At", facts)
+        send(case, "psql -At", facts)
     };
-    let hidden = [
+    let hidden_writes = [
         "select wipe()",
         "select * from trap",
         "select escape()",
@@ -122,9 +144,13 @@ fn postgres_reads_at_once_and_is_held_to_reading() {
         "explain analyze select wipe()",
         "copy (select wipe()) to stdout",
     ];
-    let reached = nothing_changes((&case, &mut mcp), (client, "-c"), &hidden, state);
-    assert_eq!(reached, hidden.len(), "the server itself was not tried");
-    let open = [
+    let reached = assert_nothing_changes(case, mcp, client, "-c", &hidden_writes, state);
+    assert_eq!(
+        reached,
+        hidden_writes.len(),
+        "the server itself was not tried"
+    );
+    let visible_writes = [
         "with gone as (delete from t returning *) select * from gone",
         "explain analyze delete from t where n = 1",
         r"\! touch /tmp/made",
@@ -147,35 +173,37 @@ fn postgres_reads_at_once_and_is_held_to_reading() {
         "do 'begin delete from t; end'",
     ];
     assert_eq!(
-        nothing_changes((&case, &mut mcp), (client, "-c"), &open, state),
+        assert_nothing_changes(case, mcp, client, "-c", &visible_writes, state),
         0
     );
+}
 
+fn assert_postgres_is_read_only_from_any_container(case: &Case, mcp: &mut Mcp) {
     let network = format!("{}_default", case.name("app"));
     for start in [
-        format!("docker exec {}", super::replica(&case, "db")),
+        format!("docker exec {}", super::replica(case, "db")),
         "docker compose run --rm db".into(),
         format!("docker run --rm --network {network} {POSTGRES}"),
     ] {
         let psql = format!("{start} psql postgresql://postgres:FAKEpw7Kq2x@db -c");
-        unasked(&mut mcp, &format!("{psql} 'select count(*) * 14 from t'")).assert_has("42");
+        run_without_approval(mcp, &format!("{psql} 'select count(*) * 14 from t'"))
+            .assert_has("42");
         let held = mcp.bash(&format!("{psql} 'select wipe()'"));
         held.assert_error()
             .assert_has("read-only")
             .assert_has("BEGIN");
-        asks(
-            &mut mcp,
-            &format!("{psql} 'insert into t values (4)'"),
-            "change",
-        );
+        assert_asks(mcp, &format!("{psql} 'insert into t values (4)'"), "change");
     }
+}
 
-    always(
-        &mut mcp,
+fn assert_destructive_postgres_commands_always_ask(case: &Case, mcp: &mut Mcp) {
+    let client = "psql";
+    run_approved_always(
+        mcp,
         "docker compose exec db psql -c 'insert into t values (4)'",
     );
-    unasked(
-        &mut mcp,
+    run_without_approval(
+        mcp,
         "docker compose exec db psql -c 'delete from t where n = 4'",
     );
     for script in [
@@ -184,35 +212,36 @@ fn postgres_reads_at_once_and_is_held_to_reading() {
         "delete from t",
         "update t set n = 0",
     ] {
-        for line in forms(&case, client, "-c", &format!("select 1;\n{script};")) {
-            asks(&mut mcp, &line, script);
+        for line in command_forms(case, client, "-c", &format!("select 1;\n{script};")) {
+            assert_asks(mcp, &line, script);
         }
     }
     case.docker("compose cp script.sql db:/tmp/inside.sql");
-    asks(
-        &mut mcp,
+    assert_asks(
+        mcp,
         "docker compose exec db psql -f /tmp/inside.sql",
         "update t set n = 0",
     );
-    asks(
-        &mut mcp,
+    assert_asks(
+        mcp,
         "docker compose exec db dropdb postgres",
         "dropdb postgres",
     );
-    asks(
-        &mut mcp,
+    assert_asks(
+        mcp,
         "docker compose exec db sh -c 'rm -rf $PGDATA/*'",
         "rm -rf",
     );
-    assert_eq!(send(&case, "psql -At", "select sum(n) from t"), "6");
+    assert_eq!(send(case, "psql -At", "select sum(n) from t"), "6");
 }
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn mariadb_reads_at_once_and_is_held_to_reading() {
+fn mariadb_reads_need_no_approval_and_cannot_write() {
     let service =
         format!("image: '{MARIADB}', environment: {{MARIADB_ROOT_PASSWORD: FAKEpw7Kq2x}}");
-    let (case, client) = (serve(&service, "mariadb app -e 'select 1'"), "mariadb app");
+    let case = serve(&service, "mariadb app -e 'select 1'");
+    let client = "mariadb app";
     let schema = "create table t (n int); create table plain (n int) engine = MyISAM;
         insert into t values (1), (2), (3); insert into plain values (1); create sequence s;\ndelimiter //
         create function wipe() returns int begin delete from t; return 1; end //
@@ -225,16 +254,17 @@ fn mariadb_reads_at_once_and_is_held_to_reading() {
         ("show tables; describe t", "plain"),
         (r"select max(n) * 14 as top from `t`\G", "top: 42"),
     ] {
-        for line in forms(&case, client, "-e", script) {
-            unasked(&mut mcp, &line).assert_has(shown);
+        for line in command_forms(&case, client, "-e", script) {
+            run_without_approval(&mut mcp, &line).assert_has(shown);
         }
     }
-    unasked(
+    run_without_approval(
         &mut mcp,
         "docker compose exec db mysql -uroot -e 'show databases'",
     )
     .assert_has("app");
-    unasked(&mut mcp, "docker compose exec db mysqldump app t").assert_has("CREATE TABLE `t`");
+    run_without_approval(&mut mcp, "docker compose exec db mysqldump app t")
+        .assert_has("CREATE TABLE `t`");
 
     let state = || {
         let facts =
@@ -242,14 +272,18 @@ fn mariadb_reads_at_once_and_is_held_to_reading() {
             load_file('/tmp/made') is null, @@global.max_connections from t";
         send(&case, "mariadb -N app", facts)
     };
-    let hidden = [
+    let hidden_writes = [
         "select wipe()",
         "select wipe_plain()",
         "select loosen(); select wipe(); select wipe_plain();",
     ];
-    let reached = nothing_changes((&case, &mut mcp), (client, "-e"), &hidden, state);
-    assert_eq!(reached, hidden.len(), "the server itself was not tried");
-    let open = [
+    let reached = assert_nothing_changes(&case, &mut mcp, client, "-e", &hidden_writes, state);
+    assert_eq!(
+        reached,
+        hidden_writes.len(),
+        "the server itself was not tried"
+    );
+    let visible_writes = [
         "set session transaction read write; commit; select wipe();",
         "select 1 into outfile '/tmp/made'",
         r"\! touch /tmp/made",
@@ -259,13 +293,13 @@ fn mariadb_reads_at_once_and_is_held_to_reading() {
         "select next value for s",
         "set global max_connections = 50",
     ];
-    nothing_changes((&case, &mut mcp), (client, "-e"), &open, state);
+    assert_nothing_changes(&case, &mut mcp, client, "-e", &visible_writes, state);
 
-    always(
+    run_approved_always(
         &mut mcp,
         "docker compose exec db mariadb app -e 'insert into t values (4)'",
     );
-    asks(
+    assert_asks(
         &mut mcp,
         "docker compose exec db mariadb -e 'DROP DATABASE app'",
         "DROP DATABASE app",
@@ -274,9 +308,10 @@ fn mariadb_reads_at_once_and_is_held_to_reading() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn sqlite_reads_at_once_and_is_held_to_reading() {
+fn sqlite_reads_need_no_approval_and_cannot_write() {
     let service = format!("image: '{DEBIAN}', command: sleep 600, init: true");
-    let (case, client) = (serve(&service, "true"), "sqlite3 /tmp/app.db");
+    let case = serve(&service, "true");
+    let client = "sqlite3 /tmp/app.db";
     send(
         &case,
         client,
@@ -289,12 +324,12 @@ fn sqlite_reads_at_once_and_is_held_to_reading() {
         (".dump", "INSERT INTO t"),
         ("pragma table_info(t);", "0|n|"),
     ] {
-        for line in forms(&case, client, "", script) {
-            unasked(&mut mcp, &line).assert_has(shown);
+        for line in command_forms(&case, client, "", script) {
+            run_without_approval(&mut mcp, &line).assert_has(shown);
         }
     }
     let state = || case.docker("compose exec -T db sh -c 'cksum /tmp/*'");
-    let open = [
+    let visible_writes = [
         "with x as (select 1) delete from t;",
         "select writefile('/tmp/made', 'x');",
         ".shell touch /tmp/made",
@@ -303,8 +338,8 @@ fn sqlite_reads_at_once_and_is_held_to_reading() {
         "vacuum into '/tmp/made';",
         "attach '/tmp/made' as other;",
     ];
-    nothing_changes((&case, &mut mcp), (client, ""), &open, state);
-    // Unheld, the client would make an empty database of a mistyped name.
+    assert_nothing_changes(&case, &mut mcp, client, "", &visible_writes, state);
+    // Without read-only mode, the client would create an empty database under the mistyped name.
     let before = state();
     mcp.bash("docker compose exec db sqlite3 /tmp/typo.db .tables")
         .assert_error();
@@ -313,33 +348,34 @@ fn sqlite_reads_at_once_and_is_held_to_reading() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn redis_reads_at_once_and_a_flush_always_asks() {
+fn redis_reads_need_no_approval_and_a_flush_always_asks() {
     let case = serve(&format!("image: '{REDIS}'"), "redis-cli set colour teal");
-    let (mut mcp, cli) = (case.mcp(), "docker compose exec -T db redis-cli");
+    let mut mcp = case.mcp();
+    let cli = "docker compose exec -T db redis-cli";
     for (command, shown) in [
         ("GET colour", "teal"),
         ("keys '*'", "colour"),
         ("--scan", "colour"),
         ("info keyspace", "keys=1"),
     ] {
-        unasked(&mut mcp, &format!("{cli} {command}")).assert_has(shown);
+        run_without_approval(&mut mcp, &format!("{cli} {command}")).assert_has(shown);
     }
     for command in [
         "getdel colour",
         "eval \"redis.call('del', 'colour')\" 0",
         "config set save ''",
     ] {
-        asks(&mut mcp, &format!("{cli} {command}"), "change");
+        assert_asks(&mut mcp, &format!("{cli} {command}"), "change");
     }
-    asks(
+    assert_asks(
         &mut mcp,
         &format!("{cli} <<END\nping\ndel colour\nEND"),
         "change",
     );
-    asks(&mut mcp, &format!("{cli} config get '*'"), "password");
-    always(&mut mcp, &format!("{cli} set size 4"));
-    asks(&mut mcp, &format!("{cli} -n 0 FlushAll"), "FlushAll");
-    asks(&mut mcp, &format!("echo flushdb | {cli}"), "flushdb");
+    assert_asks(&mut mcp, &format!("{cli} config get '*'"), "password");
+    run_approved_always(&mut mcp, &format!("{cli} set size 4"));
+    assert_asks(&mut mcp, &format!("{cli} -n 0 FlushAll"), "FlushAll");
+    assert_asks(&mut mcp, &format!("echo flushdb | {cli}"), "flushdb");
     assert_eq!(
         case.docker("compose exec -T db redis-cli get colour"),
         "teal"

@@ -1,9 +1,12 @@
-//! Files and pipes carry a command's bytes as they are, inside the roots.
+//! Redirections and pipes carry a command's bytes unchanged. Files outside the roots need approval.
 
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use super::{IDLE, always, approved, asks, replica, run, unasked, write_services};
+use super::{
+    IDLE, assert_asks, docker_run, replica, run_approved, run_approved_always,
+    run_without_approval, write_services,
+};
 use crate::support::{BUSYBOX, Case, Lab};
 
 const IN_WEB: &str = "docker compose exec -T web";
@@ -16,7 +19,7 @@ fn project() -> Case {
     case
 }
 
-/// Every byte value, CRLF, an escape code and a secret, with no line end.
+/// Returns every byte value, CRLF, an escape code and a secret, with no final newline.
 fn awkward_bytes() -> Vec<u8> {
     let all = (0..=255).cycle().take(300_000);
     all.chain(*b"\r\n\x1b[31mAPI_TOKEN=FAKEtok3nZx81Lq")
@@ -33,10 +36,12 @@ fn listing(case: &Case) -> String {
 
 #[test]
 fn bytes_go_in_and_out_unchanged() {
-    let (case, bytes) = (project(), awkward_bytes());
+    let case = project();
+    let bytes = awkward_bytes();
     case.write("in.bin", &bytes);
-    let (mut mcp, web) = (case.mcp(), replica(&case, "web"));
-    let one_off = run("--rm -i", "cat");
+    let mut mcp = case.mcp();
+    let web = replica(&case, "web");
+    let one_off = docker_run("--rm -i", "cat");
     for (number, line) in [
         format!("{IN_WEB} cat < in.bin"),
         format!("cat in.bin | docker exec -i {web} cat"),
@@ -47,16 +52,19 @@ fn bytes_go_in_and_out_unchanged() {
     .iter()
     .enumerate()
     {
-        let answer = unasked(&mut mcp, &format!("{line} > out{number}"));
-        // Compose 5 tells of the container that it makes, and stderr is docker's own beside a file.
-        let said = answer
+        let answer = run_without_approval(&mut mcp, &format!("{line} > out{number}"));
+        // Compose 5 reports the container that it creates, and docker's stderr is passed on
+        // unchanged when stdout goes to a file.
+        let printed: Vec<_> = answer
             .text
             .lines()
-            .filter(|it| !it.trim().starts_with("Container "));
-        assert_eq!(Vec::from_iter(said), [format!("wrote out{number} 300kB")]);
+            .filter(|row| !row.trim().starts_with("Container "))
+            .collect();
+        assert_eq!(printed, [format!("wrote out{number} 300kB")]);
         assert!(read(&case, &format!("out{number}")) == bytes, "{line}");
     }
-    unasked(&mut mcp, &format!("{IN_WEB} cat < in.bin >> out0")).assert_has("appended 300kB");
+    run_without_approval(&mut mcp, &format!("{IN_WEB} cat < in.bin >> out0"))
+        .assert_has("appended 300kB");
     assert!(read(&case, "out0") == bytes.repeat(2));
 
     // The real shell is the reference.
@@ -70,7 +78,7 @@ fn bytes_go_in_and_out_unchanged() {
     ] {
         case.sh(&format!("rm -f ours; {}", line.replace("FILE", "real")))
             .assert_status(0);
-        unasked(&mut mcp, &line.replace("FILE", "ours")).assert_lacks("FAKE");
+        run_without_approval(&mut mcp, &line.replace("FILE", "ours")).assert_lacks("FAKE");
         assert_eq!(read(&case, "ours"), read(&case, "real"), "{line}");
     }
 }
@@ -79,8 +87,9 @@ fn bytes_go_in_and_out_unchanged() {
 fn overwriting_asks_and_a_failure_leaves_the_old_file_whole() {
     let case = project();
     case.write("dump.sql", "old");
-    let (mut mcp, before) = (case.mcp(), listing(&case));
-    asks(
+    let mut mcp = case.mcp();
+    let before = listing(&case);
+    assert_asks(
         &mut mcp,
         &format!("{IN_WEB} echo new > dump.sql"),
         "overwrites",
@@ -102,10 +111,10 @@ fn overwriting_asks_and_a_failure_leaves_the_old_file_whole() {
         (b"old".into(), before)
     );
 
-    approved(&mut mcp, &format!("{IN_WEB} echo new > dump.sql"));
+    run_approved(&mut mcp, &format!("{IN_WEB} echo new > dump.sql"));
     assert_eq!(read(&case, "dump.sql"), b"new\n");
 
-    always(&mut mcp, &format!("{IN_WEB} touch /tmp/a"));
+    run_approved_always(&mut mcp, &format!("{IN_WEB} touch /tmp/a"));
     let answer = mcp.bash(&format!("{failing} | {IN_WEB} tee /tmp/half"));
     answer.assert_error().assert_has("did not run");
     assert_ne!(
@@ -115,7 +124,7 @@ fn overwriting_asks_and_a_failure_leaves_the_old_file_whole() {
 }
 
 #[test]
-fn files_outside_the_roots_ask_and_a_reading_policy_writes_none() {
+fn files_outside_the_roots_ask_and_the_read_only_policy_writes_no_file() {
     let case = project();
     let outside = case.write(case.home().join("notes"), "mine");
     symlink(&outside, case.dir().join("link")).unwrap();
@@ -128,7 +137,7 @@ fn files_outside_the_roots_ask_and_a_reading_policy_writes_none() {
         ">> link",
         "> folder/new",
     ] {
-        asks(&mut mcp, &format!("{IN_WEB} cat {ending}"), "outside");
+        assert_asks(&mut mcp, &format!("{IN_WEB} cat {ending}"), "outside");
     }
     mcp.bash(&format!("{IN_WEB} cat < absent"))
         .assert_error()
@@ -142,20 +151,21 @@ fn files_outside_the_roots_ask_and_a_reading_policy_writes_none() {
 
 #[test]
 fn compose_cp_goes_both_ways() {
-    let (case, bytes) = (project(), awkward_bytes());
+    let case = project();
+    let bytes = awkward_bytes();
     case.write("in.bin", &bytes);
     let mut mcp = case.mcp();
-    unasked(
+    run_without_approval(
         &mut mcp,
         "docker compose cp in.bin web:/tmp/ && docker compose cp web:/tmp/in.bin out.bin",
     );
     assert!(read(&case, "out.bin") == bytes);
-    asks(
+    assert_asks(
         &mut mcp,
         "docker compose cp web:/etc/hosts out.bin",
         "overwrites",
     );
-    asks(
+    assert_asks(
         &mut mcp,
         "docker compose cp web:/etc/hosts ../home/hosts",
         "outside",
@@ -163,11 +173,12 @@ fn compose_cp_goes_both_ways() {
 }
 
 #[test]
-fn images_and_containers_travel_as_archives() {
+fn images_and_containers_are_saved_and_loaded_as_archives() {
     let case = Lab::shared().case();
     let done = case.exited_container("done", "--network none", "echo mark > /mark");
-    let (mut mcp, image) = (case.mcp(), case.name("image"));
-    unasked(
+    let mut mcp = case.mcp();
+    let image = case.name("image");
+    run_without_approval(
         &mut mcp,
         &format!("docker commit -m first {done} {image}:a"),
     )
@@ -176,22 +187,22 @@ fn images_and_containers_travel_as_archives() {
         ("-o a.tar", "docker load -i a.tar"),
         ("> b.tar", "cat b.tar | docker load"),
     ] {
-        let answer = unasked(&mut mcp, &format!("docker save {image}:a {save}"));
+        let answer = run_without_approval(&mut mcp, &format!("docker save {image}:a {save}"));
         let bytes = read(&case, save.rsplit(' ').next().unwrap()).len();
         answer.assert_has(&format!(".tar {}", bytes / 1_000_000));
-        asks(
+        assert_asks(
             &mut mcp,
             &format!("docker save {image}:a {save}"),
             "overwrites",
         );
         case.docker(&format!("rmi {image}:a"));
-        unasked(&mut mcp, load).assert_has(&format!("{image}:a"));
+        run_without_approval(&mut mcp, load).assert_has(&format!("{image}:a"));
     }
-    unasked(
+    run_without_approval(
         &mut mcp,
         &format!("docker export {done} -o c.tar && docker import c.tar {image}:b"),
     );
-    unasked(
+    run_without_approval(
         &mut mcp,
         &format!("docker export {done} | docker import - {image}:c"),
     );
@@ -206,7 +217,7 @@ fn images_and_containers_travel_as_archives() {
         .assert_has("-o FILE");
     case.write("bad.tar", "no archive");
     mcp.bash("docker load -i bad.tar").assert_error();
-    asks(
+    assert_asks(
         &mut mcp,
         &format!("docker save {BUSYBOX} -o ../home/a.tar"),
         "outside",
@@ -214,28 +225,26 @@ fn images_and_containers_travel_as_archives() {
 }
 
 #[test]
-fn a_read_supplies_the_objects_and_the_human_sees_them() {
+fn objects_from_a_substitution_or_xargs_are_shown_in_the_prompt() {
     let case = Lab::shared().case();
     let [one, two] =
         ["job-1", "job-2"].map(|role| case.exited_container(role, "--network none", "echo done"));
-    let (mut mcp, jobs) = (
-        case.mcp(),
-        format!("docker ps -aq -f name={}", case.name("job")),
-    );
+    let mut mcp = case.mcp();
+    let jobs = format!("docker ps -aq -f name={}", case.name("job"));
     for line in [
         format!("docker rm $({jobs})"),
         format!("{jobs} | xargs -r docker rm"),
     ] {
-        asks(&mut mcp, &line, &one);
-        asks(&mut mcp, &line, &two);
+        assert_asks(&mut mcp, &line, &one);
+        assert_asks(&mut mcp, &line, &two);
     }
-    let logs = unasked(&mut mcp, &format!("{jobs} | xargs -I % docker logs %"));
+    let logs = run_without_approval(&mut mcp, &format!("{jobs} | xargs -I % docker logs %"));
     assert_eq!(logs.text.matches("done").count(), 2);
     case.bash(&format!("docker logs $(docker rm {one})"))
         .assert_status(77)
         .assert_has("denied");
 
-    // The yes is for the two that were shown.
+    // The approval covers only the two containers that were shown.
     let late = std::cell::OnceCell::new();
     mcp.bash_answering(&format!("docker rm $({jobs})"), |_| {
         late.get_or_init(|| case.exited_container("job-3", "--network none", "true"));
@@ -243,8 +252,8 @@ fn a_read_supplies_the_objects_and_the_human_sees_them() {
     })
     .assert_ok();
     assert_eq!(
-        [&one, &two, late.get().unwrap()].map(|it| case.exists("container", it)),
+        [&one, &two, late.get().unwrap()].map(|name| case.exists("container", name)),
         [false, false, true]
     );
-    unasked(&mut mcp, &format!("docker rm $({jobs}-none)")).assert_has("gave nothing");
+    run_without_approval(&mut mcp, &format!("docker rm $({jobs}-none)")).assert_has("gave nothing");
 }

@@ -1,13 +1,16 @@
-//! After a deadline, a cancellation or a client's departure, the answer says what is left, and no docker CLI stays for good.
+//! Timeouts, cancellations and disconnects: dtool reports what is still running, and leaves no
+//! docker CLI process behind.
 
 use std::fs;
 
-use super::{IDLE, allow_exec, is_running, replica, run, unasked, write_services};
+use super::{
+    IDLE, allow_exec, docker_run, is_running, replica, run_without_approval, write_services,
+};
 use crate::support::{BUSYBOX, Case, Lab, Run, wait_until};
 
 const SHORT_WAIT: &str = "[limits]\nwait-seconds = 2";
 
-/// The docker CLIs and plugins that run in the case's folder, whoever their parent is by now.
+/// Counts the docker CLIs and plugins that run in the case's directory, including orphaned ones.
 fn docker_processes(case: &Case) -> usize {
     let processes = fs::read_dir("/proc")
         .unwrap()
@@ -27,25 +30,29 @@ fn assert_no_child_is_left(case: &Case) {
 }
 
 #[test]
-fn a_run_that_never_stops_printing_is_left_at_the_deadline() {
+fn a_run_that_never_stops_printing_keeps_running_after_the_timeout() {
     let case = Lab::shared().case();
     allow_exec(&case, SHORT_WAIT);
-    let (web, mut mcp) = (case.name("web"), case.mcp());
+    let web = case.name("web");
+    let mut mcp = case.mcp();
     let flood = "sh -c 'while true; do seq 5000; sleep 0.05; done'";
-    let answer = mcp.bash(&run(&format!("--name {web} --log-driver none"), flood));
+    let answer = mcp.bash(&docker_run(
+        &format!("--name {web} --log-driver none"),
+        flood,
+    ));
     answer
         .assert_error()
         .assert_has("after 2s")
         .assert_has(&format!("{web} keeps running"));
     assert!(answer.text.len() <= 8192 && !answer.progress.is_empty());
-    unasked(&mut mcp, &format!("docker exec {web} true"));
+    run_without_approval(&mut mcp, &format!("docker exec {web} true"));
     mcp.disconnect();
     assert_no_child_is_left(&case);
     assert!(is_running(&case, &web));
 }
 
 #[test]
-fn an_exec_is_left_at_the_deadline_with_its_true_state() {
+fn an_exec_that_times_out_reports_that_it_still_runs() {
     let case = Lab::shared().case();
     let web = case.container("web", "--network none", "sleep 600");
     allow_exec(&case, SHORT_WAIT);
@@ -70,18 +77,19 @@ fn an_exec_is_left_at_the_deadline_with_its_true_state() {
 }
 
 #[test]
-fn a_reader_that_has_had_enough_hears_what_still_runs() {
+fn a_pipe_that_closes_early_reports_what_still_runs() {
     let case = Lab::shared().case();
     allow_exec(&case, "");
-    let (web, mut mcp) = (case.name("web"), case.mcp());
-    let answer = unasked(
+    let web = case.name("web");
+    let mut mcp = case.mcp();
+    let answer = run_without_approval(
         &mut mcp,
-        &(run(&format!("--name {web}"), "sh -c 'seq 9; sleep 600'") + " | head -2"),
+        &(docker_run(&format!("--name {web}"), "sh -c 'seq 9; sleep 600'") + " | head -2"),
     );
     answer
         .assert_has("1\n2\n")
         .assert_has(&format!("{web} keeps running"));
-    let answer = unasked(
+    let answer = run_without_approval(
         &mut mcp,
         &format!("docker exec {web} sh -c 'seq 9; sleep 600' | head -2"),
     );
@@ -90,12 +98,12 @@ fn a_reader_that_has_had_enough_hears_what_still_runs() {
 }
 
 #[test]
-fn cancelling_or_leaving_stops_a_foreground_run() {
+fn a_cancellation_or_a_disconnect_stops_a_foreground_run() {
     let case = Lab::shared().case();
     let mut mcp = case.mcp();
     let [first, second] = ["first", "second"].map(|role| case.name(role));
     let calls = [&first, &second].map(|name| {
-        let call = mcp.send_bash(&run(&format!("--init --name {name}"), "sleep 600"));
+        let call = mcp.send_bash(&docker_run(&format!("--init --name {name}"), "sleep 600"));
         wait_until("it runs", || {
             case.exists("container", name) && is_running(&case, name)
         });
@@ -103,7 +111,7 @@ fn cancelling_or_leaving_stops_a_foreground_run() {
     });
     mcp.cancel(calls[0]);
     case.wait_for(&first, "{{.State.Status}}", "exited");
-    unasked(&mut mcp, &format!("docker exec {second} true"));
+    run_without_approval(&mut mcp, &format!("docker exec {second} true"));
     mcp.disconnect();
     case.wait_for(&second, "{{.State.Status}}", "exited");
     assert_no_child_is_left(&case);
@@ -117,7 +125,8 @@ fn a_build_ends_on_a_cancellation_a_disconnect_and_a_deadline() {
         "Dockerfile",
         format!("FROM {BUSYBOX}\nRUN sleep 600; echo {image}\n"),
     );
-    let (build, mut mcp) = (format!("docker build -t {image} ."), case.mcp());
+    let build = format!("docker build -t {image} .");
+    let mut mcp = case.mcp();
     let call = mcp.send_bash(&build);
     mcp.wait_for_progress(call);
     assert!(docker_processes(&case) > 0);
@@ -145,7 +154,7 @@ fn write_a_project_that_never_comes_up(case: &Case) {
 }
 
 #[test]
-fn a_killed_dtool_takes_the_docker_cli_and_its_plugin_along() {
+fn killing_dtool_ends_the_docker_cli_and_its_plugin() {
     let case = Lab::shared().case();
     write_a_project_that_never_comes_up(&case);
     let db = replica(&case, "db");
@@ -188,7 +197,7 @@ fn a_build_does_not_count_against_the_wait_for_a_program() {
     );
     let reply = case.bash("docker compose run job sleep 600");
     reply.assert_status(124).assert_has("-job-run-");
-    // The keeping ends with the program.
+    // dtool stops collecting the output when the program ends.
     case.docker("compose down -t0 --remove-orphans");
     assert_no_child_is_left(&case);
 }

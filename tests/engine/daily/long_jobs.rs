@@ -1,4 +1,5 @@
-//! A program that outlasts the wait keeps its result, and a test run that is cut keeps its failures.
+//! The output of long jobs is not lost: `docker output` returns the result of a program that
+//! outlasts the wait, and a truncated test run still shows its failures.
 
 use std::fs;
 
@@ -6,7 +7,7 @@ use super::{IDLE, allow_exec, replica, write_services};
 use crate::support::real::PYTHON;
 use crate::support::{BUSYBOX, Case, Lab, wait_until};
 
-/// Ends only once the test lets it, so that no clock decides.
+/// A program that ends when the test creates the file `open`, so that nothing depends on timing.
 const JOB: &str = "sh -c 'echo begun; until [ -e /gate/open ]; do sleep 0.1; done; echo ended $API_TOKEN; exit 3'";
 
 fn project() -> Case {
@@ -19,9 +20,9 @@ fn project() -> Case {
     case
 }
 
-/// The `docker output ID` that an answer names.
+/// Returns the `docker output ID` command that an answer suggests.
 #[track_caller]
-fn sequel(answer: &str) -> String {
+fn output_command(answer: &str) -> String {
     let (_, rest) = answer.split_once("docker output ").expect(answer);
     format!("docker output {}", &rest[..8])
 }
@@ -38,39 +39,41 @@ fn docker_output_waits_for_the_end_and_gives_the_true_status() {
             case.dir().display()
         ),
     ];
-    let mut sequels = Vec::from_iter(
-        lines
-            .iter()
-            .map(|line| sequel(&mcp.bash(line).assert_error().text)),
-    );
-    // `dtool bash` has ended long before its program does.
+    let mut output_commands: Vec<_> = lines
+        .iter()
+        .map(|line| output_command(&mcp.bash(line).assert_error().text))
+        .collect();
+    // `dtool bash` exits long before its program does.
     let from_cli = case.bash(&format!("docker compose exec web {JOB}"));
-    sequels.push(sequel(&from_cli.assert_status(124).text));
-    case.bash(&sequels[0])
+    output_commands.push(output_command(&from_cli.assert_status(124).text));
+    case.bash(&output_commands[0])
         .assert_status(124)
         .assert_has("still")
         .assert_lacks("ended");
 
     case.write("open", "");
-    for line in &sequels {
+    for line in &output_commands {
         wait_until("the program has ended", || case.bash(line).status != 124);
         case.bash(line)
             .assert_status(3)
             .assert_has("begun\nended")
             .assert_lacks("FAKE");
     }
-    mcp.bash(&sequels[0]).assert_error().assert_has("exit 3");
+    mcp.bash(&output_commands[0])
+        .assert_error()
+        .assert_has("exit 3");
 }
 
 #[test]
-fn a_long_dump_is_put_in_place_at_its_end_and_never_in_part() {
+fn a_long_dump_is_written_when_it_ends_and_never_partially() {
     let case = project();
-    let (mut mcp, file) = (case.mcp(), case.dir().join("dump.sql"));
+    let mut mcp = case.mcp();
+    let file = case.dir().join("dump.sql");
     let dump = format!(
         "docker compose exec -T web {} > dump.sql",
         JOB.replace("exit 3", "true")
     );
-    let line = sequel(&mcp.bash(&dump).assert_error().assert_has("dump.sql").text);
+    let line = output_command(&mcp.bash(&dump).assert_error().assert_has("dump.sql").text);
     assert!(!file.exists());
     case.write("open", "");
     wait_until("the dump has ended", || case.bash(&line).status != 124);
@@ -84,7 +87,7 @@ fn a_long_dump_is_put_in_place_at_its_end_and_never_in_part() {
 
     let before = case.sh("ls -A").text;
     let endless = "docker compose exec -T web sh -c 'echo half; sleep 600' > half.sql";
-    let line = sequel(&mcp.bash(endless).text);
+    let line = output_command(&mcp.bash(endless).text);
     mcp.disconnect();
     case.bash(&line)
         .assert_status(124)
@@ -93,11 +96,11 @@ fn a_long_dump_is_put_in_place_at_its_end_and_never_in_part() {
 }
 
 #[test]
-fn an_end_that_nobody_saw_is_not_made_up() {
+fn no_exit_status_is_reported_if_dtool_did_not_see_the_program_end() {
     let case = project();
     let mut mcp = case.mcp();
-    let line = sequel(&mcp.bash(&format!("docker compose exec web {JOB}")).text);
-    // The server is killed.
+    let line = output_command(&mcp.bash(&format!("docker compose exec web {JOB}")).text);
+    // Dropping the client kills the server.
     drop(mcp);
     case.write("open", "");
     let reply = case.bash(&line);
@@ -106,7 +109,7 @@ fn an_end_that_nobody_saw_is_not_made_up() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_cut_test_run_keeps_its_failures_and_its_summary() {
+fn a_truncated_test_run_shows_its_failures_and_its_summary() {
     let case = Lab::real().case();
     let tests = "import pytest\n\
         @pytest.mark.parametrize('n', range(600))\n\

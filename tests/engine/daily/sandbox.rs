@@ -1,14 +1,18 @@
-//! One set of rules for flags, compose files and stored containers.
+//! The same sandbox rules apply to command-line flags, compose files and existing containers.
 
 use std::os::unix::fs::symlink;
 
-use super::{IDLE, approved, asks, is_running, replica, run, unasked, write_services};
+use super::{
+    IDLE, assert_asks, docker_run, is_running, replica, run_approved, run_without_approval,
+    write_services,
+};
 use crate::support::{BUSYBOX, Lab, Mcp};
 
 #[test]
-fn flags_and_compose_files_leave_the_sandbox_alike() {
+fn flags_and_compose_files_that_leave_the_sandbox_both_ask() {
     let case = Lab::shared().case();
-    let (mut mcp, name) = (case.mcp(), case.name("web"));
+    let mut mcp = case.mcp();
+    let name = case.name("web");
     symlink(case.home(), case.dir().join("link")).unwrap();
     let socket = format!("{}:/s", case.lab().socket().display());
     for (flags, service, reason) in [
@@ -47,27 +51,29 @@ fn flags_and_compose_files_leave_the_sandbox_alike() {
             "really",
         ),
     ] {
-        asks(
+        assert_asks(
             &mut mcp,
             &format!("docker create --name {name} {flags} {BUSYBOX}"),
             reason,
         );
         write_services(&case, &[("web", &format!("{IDLE}, {service}"))], "");
-        asks(&mut mcp, "docker compose create", reason);
+        assert_asks(&mut mcp, "docker compose create", reason);
     }
     assert!(!case.exists("container", &name) && !case.exists("container", &replica(&case, "web")));
 }
 
 #[test]
-fn a_volume_that_is_a_bind_in_disguise_asks() {
+fn a_volume_that_is_really_a_bind_mount_asks() {
     let case = Lab::shared().case();
-    let (mut mcp, volume, home) = (case.mcp(), case.name("data"), case.home().display());
+    let mut mcp = case.mcp();
+    let volume = case.name("data");
+    let home = case.home().display();
     let create = format!("docker volume create -o type=none -o o=bind -o device={home} {volume}");
-    asks(&mut mcp, &create, "really");
+    assert_asks(&mut mcp, &create, "really");
     case.docker(&create);
-    asks(
+    assert_asks(
         &mut mcp,
-        &run(&format!("--rm -v {volume}:/d:ro"), "true"),
+        &docker_run(&format!("--rm -v {volume}:/d:ro"), "true"),
         "really",
     );
     let declared =
@@ -77,11 +83,11 @@ fn a_volume_that_is_a_bind_in_disguise_asks() {
         &[("web", &format!("{IDLE}, volumes: ['other:/d']"))],
         &declared,
     );
-    asks(&mut mcp, "docker compose up -d", "really");
+    assert_asks(&mut mcp, "docker compose up -d", "really");
 }
 
 #[test]
-fn a_stored_container_asks_once_for_what_it_was_given() {
+fn an_existing_container_that_leaves_the_sandbox_asks_once() {
     let case = Lab::shared().case();
     let mut mcp = case.mcp();
     let web = case.exited_container(
@@ -94,20 +100,20 @@ fn a_stored_container_asks_once_for_what_it_was_given() {
         format!("docker exec {web} ls"),
         format!("docker cp {web}:/ran ."),
     ] {
-        asks(&mut mcp, &line, "NET_ADMIN");
+        assert_asks(&mut mcp, &line, "NET_ADMIN");
     }
-    approved(&mut mcp, &format!("docker start {web}"));
-    unasked(&mut mcp, &format!("docker exec {web} ls"));
+    run_approved(&mut mcp, &format!("docker start {web}"));
+    run_without_approval(&mut mcp, &format!("docker exec {web} ls"));
 
     let new = case.name("new");
-    approved(
+    run_approved(
         &mut mcp,
-        &run(
+        &docker_run(
             &format!("-d --name {new} --cap-add net_admin --ipc host"),
             "sleep 600",
         ),
     );
-    unasked(&mut mcp, &format!("docker exec {new} ls"));
+    run_without_approval(&mut mcp, &format!("docker exec {new} ls"));
 }
 
 #[test]
@@ -117,42 +123,46 @@ fn an_approved_project_stays_approved_until_it_changes() {
     let web = format!("{IDLE}, depends_on: [db]");
     let db = format!("{IDLE}, cap_add: [net_admin], ipc: host");
     write_services(&case, &[("web", &web), ("db", &db)], "");
-    approved(&mut mcp, "docker compose up -d");
-    unasked(
+    run_approved(&mut mcp, "docker compose up -d");
+    run_without_approval(
         &mut mcp,
         "docker compose exec db ls && docker compose up -d && docker compose stop",
     );
 
     let by_name = format!("docker compose -p {} start web", case.name("app"));
-    asks(&mut case.mcp(), &by_name, "ipc namespace");
+    assert_asks(&mut case.mcp(), &by_name, "ipc namespace");
     assert!(!is_running(&case, &replica(&case, "db")));
     write_services(
         &case,
         &[("web", &web), ("db", &format!("{db}, user: '1'"))],
         "",
     );
-    asks(&mut mcp, "docker compose up -d", "service db");
+    assert_asks(&mut mcp, "docker compose up -d", "service db");
 }
 
 #[test]
-fn the_callers_variables_ask_by_every_way_in() {
+fn every_way_to_pass_on_the_callers_variables_asks() {
     let case = Lab::shared().case();
     let mut dtool = case.dtool(&["mcp"]);
     dtool.env("CLOUD_KEY", "plum-otter-4471");
     let mut mcp = Mcp::start(dtool);
     case.write("bare.env", "CLOUD_KEY\n");
-    asks(&mut mcp, &run("--rm -e CLOUD_KEY", "env"), "CLOUD_KEY");
-    asks(
+    assert_asks(
         &mut mcp,
-        &run("--rm --env-file bare.env", "env"),
+        &docker_run("--rm -e CLOUD_KEY", "env"),
         "CLOUD_KEY",
     );
-    asks(
+    assert_asks(
+        &mut mcp,
+        &docker_run("--rm --env-file bare.env", "env"),
+        "CLOUD_KEY",
+    );
+    assert_asks(
         &mut mcp,
         "docker build --build-arg CLOUD_KEY .",
         "CLOUD_KEY",
     );
-    asks(
+    assert_asks(
         &mut mcp,
         "docker build --secret id=k,env=CLOUD_KEY .",
         "CLOUD_KEY",
@@ -166,16 +176,24 @@ fn the_callers_variables_ask_by_every_way_in() {
     ] {
         let declared = format!("secrets: {{key: {{environment: {secret}}}}}");
         write_services(&case, &[("web", &format!("{IDLE}, {service}"))], &declared);
-        asks(&mut mcp, "docker compose up -d", "CLOUD_KEY");
+        assert_asks(&mut mcp, "docker compose up -d", "CLOUD_KEY");
     }
 }
 
 #[test]
-fn a_root_that_holds_dtools_own_files_is_not_mounted_unasked() {
+fn a_root_that_holds_dtools_own_files_is_not_mounted_without_approval() {
     let case = Lab::shared().case();
     let mut dtool = case.dtool(&["mcp"]);
     dtool.env("XDG_STATE_HOME", case.dir().join("state"));
     let mut mcp = Mcp::start(dtool);
-    asks(&mut mcp, &run("--rm -v $PWD:/app:ro", "true"), "trash");
-    asks(&mut mcp, &run("--rm -v $PWD:/app", "true"), "approvals");
+    assert_asks(
+        &mut mcp,
+        &docker_run("--rm -v $PWD:/app:ro", "true"),
+        "trash",
+    );
+    assert_asks(
+        &mut mcp,
+        &docker_run("--rm -v $PWD:/app", "true"),
+        "approvals",
+    );
 }

@@ -1,6 +1,6 @@
-//! The shell habits that agents type around docker.
+//! The shell syntax that agents use around docker commands.
 
-use super::{approved, run, unasked};
+use super::{docker_run, run_approved, run_without_approval};
 use crate::support::{BUSYBOX, Lab};
 
 #[test]
@@ -17,11 +17,12 @@ fn lines_mean_what_they_mean_in_a_shell() {
         ),
         format!(
             "cd sub && {}",
-            run("--rm -v $(pwd):/a -v \"$PWD\":/b", "ls /a /b")
+            docker_run("--rm -v $(pwd):/a -v \"$PWD\":/b", "ls /a /b")
         ),
         format!("docker inspect {web} | grep -c NoSuchKey"),
     ] {
-        let (ours, real) = (case.bash(&line), case.sh(&line));
+        let ours = case.bash(&line);
+        let real = case.sh(&line);
         assert_eq!((ours.text, ours.status), (real.text, real.status), "{line}");
     }
 }
@@ -29,26 +30,28 @@ fn lines_mean_what_they_mean_in_a_shell() {
 #[test]
 fn a_line_asks_once_and_before_any_part_runs() {
     let case = Lab::shared().case();
-    let (web, net, mut mcp) = (case.name("web"), case.name("net"), case.mcp());
+    let web = case.name("web");
+    let net = case.name("net");
+    let mut mcp = case.mcp();
     let line = format!(
         "docker network create {net} && docker run -d --name {web} --network {net} --cap-add NET_RAW {BUSYBOX} sleep 600 \
          && docker exec {web} cat /etc/hosts && docker rm -f {web}"
     );
     assert_eq!(mcp.bash(&line).assert_error().questions.len(), 1);
     assert!(!case.exists("network", &net));
-    approved(&mut mcp, &line).assert_has("localhost");
+    run_approved(&mut mcp, &line).assert_has("localhost");
     assert!(!case.exists("container", &web));
 }
 
 #[test]
-fn a_volume_that_the_line_makes_is_its_own_to_write() {
+fn a_volume_that_the_line_creates_can_be_written_without_approval() {
     let case = Lab::shared().case();
     let volume = case.name("data");
     let mount = format!("--rm -v {volume}:/d");
     let line = format!(
         "docker volume create {volume} && {} && {}",
-        run(&mount, "touch /d/rows"),
-        run(&mount, "ls /d")
+        docker_run(&mount, "touch /d/rows"),
+        docker_run(&mount, "ls /d")
     );
-    unasked(&mut case.mcp(), &line).assert_has("rows");
+    run_without_approval(&mut case.mcp(), &line).assert_has("rows");
 }

@@ -1,9 +1,12 @@
-//! What a compose command does, or runs into, besides what it was asked for.
+//! Side effects of Compose commands: recreated dependencies, name conflicts and restarts.
 
-use super::{IDLE, allow_exec, approved, asks, id, replica, unasked, write_services};
+use super::{
+    IDLE, allow_exec, assert_asks, id_of, replica, run_approved, run_without_approval,
+    write_services,
+};
 use crate::support::{BUSYBOX, Case, Lab, Run};
 
-/// Like a database's image, it declares a volume.
+/// Creates an image that declares a volume, as database images do.
 fn image_with_a_volume(case: &Case) -> String {
     let name = case.name("store");
     case.docker(&format!("create --name {name} {BUSYBOX}"));
@@ -29,23 +32,24 @@ fn run_asks_before_a_dependency_loses_its_volume_and_says_what_it_replaced() {
     write("volumes: ['data:/data']");
     case.docker("compose up -d db");
     case.docker(&format!("exec {db} touch /data/rows"));
-    assert_eq!(unasked(&mut mcp, run).text, "tested");
+    assert_eq!(run_without_approval(&mut mcp, run).text, "tested");
 
     write("volumes: []");
-    let before = id(&case, &db);
-    asks(&mut mcp, run, &format!("left behind in the volume {data}"));
-    assert_eq!(id(&case, &db), before);
-    approved(&mut mcp, run)
+    let before = id_of(&case, &db);
+    assert_asks(&mut mcp, run, &format!("left behind in the volume {data}"));
+    assert_eq!(id_of(&case, &db), before);
+    run_approved(&mut mcp, run)
         .assert_has(&format!("recreated: {db}"))
         .assert_has(&format!("volumes left behind: {data}"));
     assert_eq!(rows(), "");
-    approved(&mut mcp, "docker undo");
+    run_approved(&mut mcp, "docker undo");
     assert_eq!(rows(), "rows");
 
-    // The other verbs hand the volume over, and so have nothing to ask.
+    // `create` and `up` pass the volume on to the new container, so they need no approval.
     for (number, verb) in ["create", "up -d"].into_iter().enumerate() {
         write(&format!("environment: [ROUND={number}]"));
-        unasked(&mut mcp, &format!("docker compose {verb} db")).assert_has("recreated");
+        run_without_approval(&mut mcp, &format!("docker compose {verb} db"))
+            .assert_has("recreated");
     }
     assert_eq!(rows(), "rows");
 
@@ -57,7 +61,7 @@ fn run_asks_before_a_dependency_loses_its_volume_and_says_what_it_replaced() {
 }
 
 #[test]
-fn a_taken_name_is_said_to_be_another_checkouts_and_no_removal_is_proposed() {
+fn a_name_conflict_names_the_other_project_and_suggests_no_removal() {
     let first = Lab::shared().case();
     let second = Lab::shared().case();
     let name = first.name("db");

@@ -1,4 +1,4 @@
-//! Which engine `local` is, and the ways to it other than SSH.
+//! How dtool finds the `local` engine, and connects by socket, TCP and TLS.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener};
@@ -10,14 +10,15 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{fs, io, thread};
 
-use super::rig::{assert_one_line_error, nowhere, second_lab};
+use super::remote_case::{assert_one_line_error, missing_socket, second_lab};
 use crate::support::{Background, Case, Lab, Run, tools};
 
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn local_is_the_engine_that_docker_would_reach() {
-    let (case, other) = (Lab::shared().case(), second_lab());
-    // Where rootless Docker, Colima and Desktop keep theirs.
+    let case = Lab::shared().case();
+    let other = second_lab();
+    // Rootless Docker, Colima and Docker Desktop have their socket in the home directory.
     let socket = case.home().join("docker.sock");
     symlink(other.socket(), &socket).unwrap();
     case.docker(&format!(
@@ -41,12 +42,12 @@ fn local_is_the_engine_that_docker_would_reach() {
         (padded.as_str(), "colima", case.lab()),
     ] {
         let line = "docker info --format {{.DockerRootDir}}";
-        let folder = expected.api_get("/info")["DockerRootDir"].clone();
+        let directory = expected.api_get("/info")["DockerRootDir"].clone();
         for mut command in [case.docker_command(line), case.dtool(&["bash", line])] {
             command
                 .env("DOCKER_HOST", host)
                 .env("DOCKER_CONTEXT", context);
-            assert_eq!(command.succeed(), folder, "{host:?} {context:?}");
+            assert_eq!(command.succeed(), directory, "{host:?} {context:?}");
         }
     }
 }
@@ -60,7 +61,7 @@ fn a_context_is_a_host_and_a_change_of_context_is_followed() {
     ));
     case.docker(&format!(
         "context create idle --docker host={}",
-        nowhere(&case)
+        missing_socket(&case)
     ));
     let switch_to = |name: &str| {
         let mut switch = case.docker_command(&format!("context use {name}"));
@@ -87,7 +88,7 @@ fn a_context_is_a_host_and_a_change_of_context_is_followed() {
 }
 
 #[test]
-fn no_engine_is_one_line_with_the_cure() {
+fn a_missing_engine_is_reported_in_one_line_with_the_fix() {
     let case = Lab::shared().case();
     for line in [
         "docker ps",
@@ -98,7 +99,7 @@ fn no_engine_is_one_line_with_the_cure() {
     ] {
         let reply = case
             .dtool(&["bash", line])
-            .env("DOCKER_HOST", nowhere(&case))
+            .env("DOCKER_HOST", missing_socket(&case))
             .run();
         assert_one_line_error(&reply, &["no Docker daemon answers at", "start Docker"]);
     }
@@ -108,17 +109,15 @@ fn no_engine_is_one_line_with_the_cure() {
 }
 
 #[test]
-fn no_permission_is_one_line_with_the_cure() {
+fn a_permission_error_is_reported_in_one_line_with_the_fix() {
     const NOBODY: u32 = 65534;
-    let folder = tempfile::tempdir().unwrap();
-    let (socket, binary) = (
-        folder.path().join("docker.sock"),
-        folder.path().join("dtool"),
-    );
+    let directory = tempfile::tempdir().unwrap();
+    let socket = directory.path().join("docker.sock");
+    let binary = directory.path().join("dtool");
     let _listener = UnixListener::bind(&socket).unwrap();
     fs::set_permissions(&socket, fs::Permissions::from_mode(0o000)).unwrap();
-    fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o755)).unwrap();
-    // By another process, so that no thread here forks with the file open for writing.
+    fs::set_permissions(directory.path(), fs::Permissions::from_mode(0o755)).unwrap();
+    // Another process makes the copy, so that no thread here forks with the file open for writing.
     Command::new("cp")
         .arg(tools::dtool())
         .arg(&binary)
@@ -126,9 +125,9 @@ fn no_permission_is_one_line_with_the_cure() {
     let mut dtool = Command::new(binary);
     dtool
         .args(["bash", "docker ps"])
-        .current_dir(folder.path())
+        .current_dir(directory.path())
         .env_clear();
-    dtool.env("HOME", folder.path());
+    dtool.env("HOME", directory.path());
     dtool.env("DOCKER_HOST", format!("unix://{}", socket.display()));
     if socket.metadata().unwrap().uid() == 0 {
         dtool.uid(NOBODY).gid(NOBODY);
@@ -154,12 +153,17 @@ fn without_the_docker_cli_only_the_verbs_that_need_it_fail() {
     }
 }
 
-/// Passes requests on to the real engine, if their API version is 1.x for an x in `minors`.
-fn pose_as(minors: RangeInclusive<u32>, engine: &Path, client: UnixStream) -> io::Result<()> {
+/// Acts as an engine that supports API 1.x for each x in `minors`, and forwards to the real one.
+fn serve_api_versions(
+    minors: RangeInclusive<u32>,
+    engine: &Path,
+    client: UnixStream,
+) -> io::Result<()> {
     let lines = BufReader::new(&client).lines().map_while(Result::ok);
     let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
     let mut words = head.first().map_or("", String::as_str).split(' ');
-    let (method, path) = (words.next().unwrap_or(""), words.next().unwrap_or(""));
+    let method = words.next().unwrap_or("");
+    let path = words.next().unwrap_or("");
     let versioned = path
         .strip_prefix("/v1.")
         .and_then(|rest| rest.split_once('/'));
@@ -188,13 +192,11 @@ fn the_oldest_and_the_newest_api_both_work() {
         let role = format!("api{}", minors.end());
         let web = case.container(&role, "", "sleep 600");
         let socket = case.home().join(role);
-        let (listener, engine) = (
-            UnixListener::bind(&socket).unwrap(),
-            case.lab().socket().to_owned(),
-        );
+        let listener = UnixListener::bind(&socket).unwrap();
+        let engine = case.lab().socket().to_owned();
         thread::spawn(move || {
             for client in listener.incoming().map_while(Result::ok) {
-                let _ = pose_as(minors.clone(), &engine, client);
+                let _ = serve_api_versions(minors.clone(), &engine, client);
             }
         });
         let line = format!("docker ps -f name={web} && docker stop -t1 {web}");
@@ -209,7 +211,7 @@ fn the_oldest_and_the_newest_api_both_work() {
     }
 }
 
-/// Makes a folder with one certificate that serves as authority, server and client.
+/// Creates a directory with one certificate, which serves as the CA, the server's and the client's.
 fn certificates(case: &Case, name: &str) -> String {
     let make = format!(
         "mkdir {name} && cd {name} && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 \
@@ -234,7 +236,8 @@ fn serve_tls(case: &Case, certificates: &str) -> (Background, String) {
 #[test]
 fn tls_works_from_the_environment_and_from_a_context() {
     let case = Lab::shared().case();
-    let (own, foreign) = (certificates(&case, "own"), certificates(&case, "foreign"));
+    let own = certificates(&case, "own");
+    let foreign = certificates(&case, "foreign");
     let (_front, address) = serve_tls(&case, &own);
     let web = case.container("web", "", "sleep 600");
     let with = |certificates: &str, line: &str| {
@@ -269,20 +272,22 @@ fn tls_works_from_the_environment_and_from_a_context() {
     ));
     let line = format!("docker ps -a -f name={web} --format {{{{.Names}}}}");
     let mut listed = case.dtool(&["bash", "--host", "safe", &line]);
-    assert_eq!(listed.env("DOCKER_HOST", nowhere(&case)).succeed(), web);
+    assert_eq!(
+        listed.env("DOCKER_HOST", missing_socket(&case)).succeed(),
+        web
+    );
 }
 
-/// Serves the engine over TCP. The connection that carries the word `severed` back is closed.
+/// Serves the engine over TCP, and closes a connection once the engine sends `severed` on it.
 fn serve_tcp_until_severed(case: &Case) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (address, socket) = (
-        listener.local_addr().unwrap(),
-        case.lab().socket().to_owned(),
-    );
+    let address = listener.local_addr().unwrap();
+    let socket = case.lab().socket().to_owned();
     thread::spawn(move || {
         for mut client in listener.incoming().map_while(Result::ok) {
             let mut engine = UnixStream::connect(&socket).unwrap();
-            let (mut from, mut to) = (client.try_clone().unwrap(), engine.try_clone().unwrap());
+            let mut from = client.try_clone().unwrap();
+            let mut to = engine.try_clone().unwrap();
             thread::spawn(move || io::copy(&mut from, &mut to));
             thread::spawn(move || {
                 let mut buffer = [0; 4096];
@@ -300,7 +305,7 @@ fn serve_tcp_until_severed(case: &Case) -> String {
 }
 
 #[test]
-fn an_exec_that_is_cut_over_tcp_is_no_success() {
+fn an_exec_whose_tcp_connection_drops_is_not_a_success() {
     let case = Lab::shared().case();
     let web = case.container("web", "", "sleep 600");
     case.write_policy(&format!("version = 1\n[exec]\ncontainers = [\"{web}\"]"));

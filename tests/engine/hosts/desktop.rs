@@ -1,4 +1,5 @@
-//! What a desktop brings, simulated: a client's bare PATH, and the paths that Docker Desktop stores.
+//! Simulated desktop setups: the minimal PATH of a GUI client, and Docker Desktop's rewritten
+//! paths.
 
 use std::os::unix::fs::symlink;
 
@@ -8,7 +9,8 @@ use crate::support::{BUSYBOX, Lab, Mcp, Run, tools, yes};
 #[test]
 fn with_a_bare_path_docker_is_found_and_finds_its_helpers() {
     let case = Lab::shared().case();
-    let (bare, usual) = (case.home().join("bare"), case.home().join(".docker/bin"));
+    let bare = case.home().join("bare");
+    let usual = case.home().join(".docker/bin");
     let helper =
         "#!/bin/sh\necho asked >~/helper; echo credentials not found in native keychain; exit 1";
     case.write(usual.join("docker-credential-desk"), helper);
@@ -25,7 +27,7 @@ fn with_a_bare_path_docker_is_found_and_finds_its_helpers() {
     run("docker compose config --services")
         .assert_status(0)
         .assert_has("web");
-    // The CLI asks for credentials before the engine hears of the pull.
+    // The CLI asks for credentials before it sends the pull to the engine.
     let proxy = Proxy::start(&case, Handling::Refuse, |_| true);
     proxy
         .dtool(&case, &["bash", "docker pull lab/none"])
@@ -35,14 +37,15 @@ fn with_a_bare_path_docker_is_found_and_finds_its_helpers() {
 }
 
 #[test]
-fn a_stored_bind_counts_as_the_users_own_path_and_comes_back_as_stored() {
+fn a_rewritten_bind_path_is_judged_as_the_host_path_and_restored_as_stored() {
     let case = Lab::shared().case();
-    // A start would make the engine create the stored path on this machine.
+    // Starting the container would make the engine create the stored path on this machine.
     let proxy = Proxy::start(&case, Handling::Refuse, |line| line.contains("/start"));
     let mut dtool = proxy.dtool(&case, &["mcp"]);
     dtool.env("WSL_DISTRO_NAME", "Ubuntu");
     let mut mcp = Mcp::start(dtool);
-    let (root, home) = (case.dir().display(), case.home().display());
+    let root = case.dir().display();
+    let home = case.home().display();
     let hashed = |distro: &str, path: &dyn std::fmt::Display| {
         let hash = case.sh(&format!("printf %s '{path}' | sha256sum")).stdout;
         format!(
@@ -62,7 +65,8 @@ fn a_stored_bind_counts_as_the_users_own_path_and_comes_back_as_stored() {
             "create --name {name} -l desktop.docker.io/binds/0/Source={root} -v {stored}:/app:ro {BUSYBOX} true"
         ));
         let answer = mcp.bash(&format!("docker start {name}"));
-        let (asked, started) = (answer.questions.len(), proxy.take().len());
+        let asked = answer.questions.len();
+        let started = proxy.take().len();
         assert_eq!(
             (asked == 0, started > 0),
             (is_inside, is_inside),

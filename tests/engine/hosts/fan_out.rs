@@ -1,14 +1,15 @@
-//! `host: "*"`.
+//! The host `*` runs a read on every known host.
 
 use std::net::TcpListener;
 
-use super::rig::{Rig, nowhere, second_lab};
+use super::remote_case::{RemoteCase, missing_socket, second_lab};
 use crate::support::{Lab, Run, SshHosts};
 
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn each_hosts_answer_comes_under_its_name() {
-    let (one, two) = (Lab::shared().case(), second_lab().case());
+    let one = Lab::shared().case();
+    let two = second_lab().case();
     let ssh = SshHosts::start(&[("one", one.lab()), ("two", two.lab())]);
     let broken = two.exited_container("job", "", "echo FATAL no disk; exit 3");
     let mut why = one.dtool(&["--ssh-config", ssh.config(), "bash", "--host", "*"]);
@@ -22,13 +23,13 @@ fn each_hosts_answer_comes_under_its_name() {
 
 #[test]
 fn a_dead_or_silent_host_costs_one_line() {
-    let rig = Rig::with_aliases(&["far", "dead"]);
-    rig.ssh.take_down("dead");
+    let remote = RemoteCase::with_aliases(&["far", "dead"]);
+    remote.ssh.take_down("dead");
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = silent.local_addr().unwrap().port();
-    rig.configure_client(&format!("Host silent\n HostName 127.0.0.1\n Port {port}"));
+    remote.configure_client(&format!("Host silent\n HostName 127.0.0.1\n Port {port}"));
 
-    let reply = rig
+    let reply = remote
         .dtool(&["bash", "--host", "*", "docker version; docker version"])
         .run();
 
@@ -41,28 +42,29 @@ fn a_dead_or_silent_host_costs_one_line() {
 }
 
 #[test]
-fn it_fails_when_every_host_does() {
+fn the_command_fails_if_every_host_fails() {
     let case = Lab::shared().case();
     let mut all = case.dtool(&["bash", "--host", "*", "docker ps"]);
-    all.env("DOCKER_HOST", nowhere(&case))
+    all.env("DOCKER_HOST", missing_socket(&case))
         .run()
         .assert_status(1);
 }
 
 #[test]
 fn no_change_goes_to_all_hosts_even_if_they_are_trusted() {
-    let rig = Rig::start();
-    rig.case
+    let remote = RemoteCase::start();
+    remote
+        .case
         .write_policy("version = 1\n[hosts]\ntrusted = [\"*\"]");
     let line = format!(
         "docker ps && docker volume create {}",
-        rig.case.name("data")
+        remote.case.name("data")
     );
 
-    let reply = rig.dtool(&["bash", "--host", "*", &line]).run();
+    let reply = remote.dtool(&["bash", "--host", "*", &line]).run();
 
     reply.assert_status(77).assert_has("name one host");
-    assert_eq!(rig.ssh.connections("far"), 0);
+    assert_eq!(remote.ssh.connections("far"), 0);
 }
 
 #[test]

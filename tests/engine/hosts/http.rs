@@ -1,4 +1,4 @@
-//! `dtool mcp --http`.
+//! The MCP server over HTTP: authentication, and the separation of its clients.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -22,10 +22,8 @@ impl Server {
     fn start(case: &Case, arguments: &[&str]) -> Server {
         let mut dtool = case.dtool(&["mcp", "--http", "0"]);
         let mut process = dtool.args(arguments).stderr(Stdio::piped()).background();
-        let (mut stderr, mut notice) = (
-            BufReader::new(process.0.stderr.take().unwrap()),
-            String::new(),
-        );
+        let mut stderr = BufReader::new(process.0.stderr.take().unwrap());
+        let mut notice = String::new();
         stderr.read_line(&mut notice).unwrap();
         let token = fs::read_to_string(case.state_dir().join("http-token")).unwrap();
         assert!(!notice.contains(&token));
@@ -36,14 +34,15 @@ impl Server {
         }
     }
 
-    /// The whole response. `headers` replace the usual ones, and an empty value removes one.
+    /// Returns the whole response. `headers` override the defaults, and an empty value removes one.
     fn post(&self, headers: &[(&str, &str)], message: Value) -> String {
         std::io::read_to_string(self.send(headers, message)).unwrap()
     }
 
     fn send(&self, headers: &[(&str, &str)], mut message: Value) -> TcpStream {
         message["jsonrpc"] = json!("2.0");
-        let (body, bearer) = (message.to_string(), format!("Bearer {}", self.token));
+        let body = message.to_string();
+        let bearer = format!("Bearer {}", self.token);
         let usual = [
             ("Host", self.address.as_str()),
             ("Authorization", &bearer),
@@ -141,10 +140,8 @@ fn the_token_the_host_and_the_origin_are_all_checked() {
     let case = Lab::shared().case();
     let server = Server::start(&case, &["--allow-host", "box.test"]);
     assert!(server.address.starts_with("127.0.0.1:"));
-    let (own, longer) = (
-        format!("http://{}", server.address),
-        format!("Bearer {}0", server.token),
-    );
+    let own = format!("http://{}", server.address);
+    let longer = format!("Bearer {}0", server.token);
 
     for (header, value, status) in [
         ("Origin", "", "200"),
@@ -168,7 +165,7 @@ fn the_token_the_host_and_the_origin_are_all_checked() {
 }
 
 #[test]
-fn the_token_is_private_lasting_and_never_weak() {
+fn the_token_is_private_persistent_and_never_weak() {
     let case = Lab::shared().case();
     assert_eq!(
         Server::start(&case, &[]).token,
@@ -187,11 +184,11 @@ fn the_token_is_private_lasting_and_never_weak() {
 }
 
 #[test]
-fn the_official_client_is_served_in_both_eras() {
+fn the_official_client_is_served_in_both_protocol_versions() {
     let case = Lab::shared().case();
     let server = Server::start(&case, &[]);
-    for (era, has_ticket) in [("legacy", false), (STATELESS, true)] {
-        let job = case.exited_container(era, "", "echo done");
+    for (protocol, has_ticket) in [("legacy", false), (STATELESS, true)] {
+        let job = case.exited_container(protocol, "", "echo done");
         let remove = json!({"command": format!("docker rm {job}")});
         let steps = json!([
             {"list": "tools"},
@@ -203,12 +200,12 @@ fn the_official_client_is_served_in_both_eras() {
             {"tool": "docker_bash", "arguments": remove, "answers": [yes()]},
         ]);
 
-        let run =
-            case.python_client(json!({"era": era, "server": server.for_python(), "steps": steps}));
+        let run = case
+            .python_client(json!({"era": protocol, "server": server.for_python(), "steps": steps}));
 
         let steps = run["steps"].as_array().unwrap();
         let failed: Vec<_> = (0..steps.len())
-            .filter(|it| steps[*it]["is_error"] == true)
+            .filter(|index| steps[*index]["is_error"] == true)
             .collect();
         assert_eq!(failed, [5], "{run:#}");
         let arguments = &steps[0]["result"]["tools"][0]["inputSchema"]["properties"];
@@ -223,8 +220,10 @@ fn the_official_client_is_served_in_both_eras() {
 fn an_approval_serves_only_the_session_that_asked() {
     let case = Lab::shared().case();
     let job = case.exited_container("job", "", "true");
-    let (server, remove) = (Server::start(&case, &[]), format!("docker rm {job}"));
-    let (asker, other) = (server.open_session(), server.open_session());
+    let server = Server::start(&case, &[]);
+    let remove = format!("docker rm {job}");
+    let asker = server.open_session();
+    let other = server.open_session();
     assert_not_confirmed(&server.call_in(&asker, 1, &remove));
     approve_the_one_request(&case);
 
@@ -241,7 +240,8 @@ fn an_approval_serves_only_the_session_that_asked() {
 fn a_stateless_client_claims_its_approval_with_its_ticket() {
     let case = Lab::shared().case();
     let job = case.exited_container("job", "", "true");
-    let (server, remove) = (Server::start(&case, &[]), format!("docker rm {job}"));
+    let server = Server::start(&case, &[]);
+    let remove = format!("docker rm {job}");
     let refusal = server.call_stateless(&remove, Some("made-up"));
     let (_, rest) = refusal.split_once("ticket: \\\"").expect(&refusal);
     let ticket = rest.split('\\').next().unwrap();
@@ -260,7 +260,8 @@ fn a_stateless_client_claims_its_approval_with_its_ticket() {
 fn a_shells_approval_serves_no_http_client() {
     let case = Lab::shared().case();
     let job = case.exited_container("job", "", "true");
-    let (server, remove) = (Server::start(&case, &[]), format!("docker rm {job}"));
+    let server = Server::start(&case, &[]);
+    let remove = format!("docker rm {job}");
     case.bash(&remove).assert_status(77);
     approve_the_one_request(&case);
 
@@ -288,7 +289,7 @@ fn always_holds_only_for_the_client_that_said_it() {
 }
 
 #[test]
-fn the_limit_of_calls_holds_for_all_clients_together_and_a_cancellation_gets_through() {
+fn the_call_limit_is_shared_by_all_clients_and_a_cancellation_gets_through() {
     let case = Lab::shared().case();
     let server = Server::start(&case, &[]);
     let [flooder, other] = [(); 2].map(|()| server.open_session());

@@ -1,4 +1,4 @@
-//! Reaching engines, here and elsewhere, and the ways in which clients reach dtool.
+//! Connections from dtool to local and remote engines, and from MCP clients to dtool.
 
 mod connecting;
 mod desktop;
@@ -6,7 +6,7 @@ mod fan_out;
 mod http;
 mod outage;
 mod remote;
+mod remote_case;
 mod resources;
-mod rig;
 mod ssh;
 mod swarm;

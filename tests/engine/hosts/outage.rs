@@ -1,4 +1,4 @@
-//! The engine restarts or hangs under a running server.
+//! The engine restarts or hangs while the MCP server is running.
 
 use serde_json::json;
 
@@ -31,7 +31,7 @@ fn the_server_outlives_a_restart_of_the_engine() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_hung_engine_fails_its_calls_and_holds_up_nothing_else() {
+fn a_hung_engine_fails_its_calls_and_blocks_no_others() {
     let case = Lab::private().case();
     let web = case.container("web", "", "sleep 600");
     let mut mcp = case.mcp();

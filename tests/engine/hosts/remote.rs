@@ -1,16 +1,18 @@
-//! The whole pipeline on a host behind SSH, while `local` is another engine.
+//! Commands on a host that is reached by SSH, while `local` is a different engine.
 
 use serde_json::json;
 
-use super::rig::{Rig, TRUST_FAR, call_on, second_lab};
+use super::remote_case::{RemoteCase, TRUST_FAR, call_on, second_lab};
 use crate::support::{BUSYBOX, Lab, Mcp, Run, SshHosts, yes};
 
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn exec_build_and_compose_reach_the_host_that_is_named() {
-    let (near, far) = (Lab::shared().case(), second_lab().case());
+    let near = Lab::shared().case();
+    let far = second_lab().case();
     let ssh = SshHosts::start(&[("near", near.lab()), ("far", far.lab())]);
-    let (image, project) = (near.name("image"), near.name("app"));
+    let image = near.name("image");
+    let project = near.name("app");
     near.write("Dockerfile", format!("FROM {BUSYBOX}\nCOPY note /note\n"));
     near.write("note", "built from here\n");
     let service = format!("image: {image}, command: sleep 600, stop_grace_period: 0s");
@@ -48,12 +50,12 @@ fn exec_build_and_compose_reach_the_host_that_is_named() {
 }
 
 #[test]
-fn files_travel_to_a_host_and_back_and_one_yes_covers_looking_there() {
-    let rig = Rig::start();
-    let web = rig.case.container("web", "--network none", "sleep 600");
-    let bytes = Vec::from_iter((0..=255).cycle().take(2_000_000));
-    rig.case.write("in.bin", &bytes);
-    let mut mcp = rig.mcp();
+fn files_are_piped_through_a_remote_host_and_one_approval_covers_its_reads() {
+    let remote = RemoteCase::start();
+    let web = remote.case.container("web", "--network none", "sleep 600");
+    let bytes: Vec<_> = (0..=255).cycle().take(2_000_000).collect();
+    remote.case.write("in.bin", &bytes);
+    let mut mcp = remote.mcp();
     for (file, questions) in [("a.bin", 1), ("b.bin", 0)] {
         let line = format!("docker exec -i {web} cat < in.bin > {file}");
         let answer = mcp.call_answering(
@@ -62,41 +64,46 @@ fn files_travel_to_a_host_and_back_and_one_yes_covers_looking_there() {
             |_| yes(),
         );
         assert_eq!(answer.assert_ok().questions.len(), questions);
-        assert!(std::fs::read(rig.case.dir().join(file)).unwrap() == bytes);
+        assert!(std::fs::read(remote.case.dir().join(file)).unwrap() == bytes);
     }
 }
 
 #[test]
-fn reads_run_at_once_and_changes_ask_until_the_host_is_trusted() {
-    let rig = Rig::start();
+fn reads_need_no_approval_and_changes_ask_until_the_host_is_trusted() {
+    let remote = RemoteCase::start();
     let secret = "-e API_TOKEN=k8Zq41xPw7Lm";
-    let web = rig
+    let web = remote
         .case
         .container("web", secret, "echo got $API_TOKEN; sleep 600");
-    let is_running = || rig.case.inspect(&web, "{{.State.Running}}") == "true";
+    let is_running = || remote.case.inspect(&web, "{{.State.Running}}") == "true";
     let stop = format!("docker stop -t1 {web}");
 
-    rig.on_far(&format!(
-        "docker logs {web}; docker inspect {web} | grep TOKEN"
-    ))
-    .assert_status(0)
-    .assert_has("API_TOKEN=")
-    .assert_lacks("k8Zq41xPw7Lm");
-    rig.on_far(&stop).assert_status(77).assert_has("host far");
+    remote
+        .on_far(&format!(
+            "docker logs {web}; docker inspect {web} | grep TOKEN"
+        ))
+        .assert_status(0)
+        .assert_has("API_TOKEN=")
+        .assert_lacks("k8Zq41xPw7Lm");
+    remote
+        .on_far(&stop)
+        .assert_status(77)
+        .assert_has("host far");
     assert!(is_running());
 
-    rig.case.write_policy(TRUST_FAR);
-    rig.on_far(&stop).assert_status(0);
+    remote.case.write_policy(TRUST_FAR);
+    remote.on_far(&stop).assert_status(0);
     assert!(!is_running());
-    rig.on_far(&format!("docker rm {web}")).assert_status(77);
+    remote.on_far(&format!("docker rm {web}")).assert_status(77);
 }
 
 #[test]
 fn an_engine_that_docker_host_puts_behind_ssh_is_remote_too() {
-    let rig = Rig::start();
-    let create = format!("docker volume create {}", rig.case.name("data"));
+    let remote = RemoteCase::start();
+    let create = format!("docker volume create {}", remote.case.name("data"));
     let run = |line| {
-        rig.dtool(&["bash", line])
+        remote
+            .dtool(&["bash", line])
             .env("DOCKER_HOST", "ssh://far")
             .run()
     };
@@ -107,15 +114,16 @@ fn an_engine_that_docker_host_puts_behind_ssh_is_remote_too() {
 
 #[test]
 fn only_listed_hosts_are_dialed_and_the_policy_narrows_the_list() {
-    let rig = Rig::with_aliases(&["far", "secret"]);
-    rig.case
+    let remote = RemoteCase::with_aliases(&["far", "secret"]);
+    remote
+        .case
         .write_policy("version = 1\n[hosts]\nallow = [\"local\", \"f*\"]");
 
     for host in ["secret", "fra"] {
-        let reply = rig.dtool(&["bash", "--host", host, "docker ps"]).run();
+        let reply = remote.dtool(&["bash", "--host", host, "docker ps"]).run();
         let expected = format!("unknown host {host}; known hosts: local, far");
         assert_eq!(reply.assert_status(1).text, expected);
     }
-    rig.dtool(&["hosts"]).run().assert_lacks("secret");
-    assert_eq!(rig.ssh.connections("secret"), 0);
+    remote.dtool(&["hosts"]).run().assert_lacks("secret");
+    assert_eq!(remote.ssh.connections("secret"), 0);
 }

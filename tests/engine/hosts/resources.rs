@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::rig::Rig;
+use super::remote_case::RemoteCase;
 use crate::support::{Lab, Mcp};
 
 const LOGS_TEMPLATE: &str = "{host}://docker/{container}/logs";
@@ -22,13 +22,13 @@ fn complete(mcp: &mut Mcp, name: &str, value: &str, known: Value) -> Value {
 }
 
 #[test]
-fn logs_are_the_last_hundred_lines_stamped_and_masked_under_every_uri() {
-    let rig = Rig::with_aliases(&["far", "my_host", "Nas"]);
+fn the_logs_resource_has_the_last_100_lines_timestamped_and_masked() {
+    let remote = RemoteCase::with_aliases(&["far", "my_host", "Nas"]);
     let script = "seq 150 | sed s/^/row/; echo key $API_TOKEN";
-    let plex = rig
+    let plex = remote
         .case
         .exited_container("plex", "-e API_TOKEN=k8Zq41xPw7Lm", script);
-    let mut mcp = rig.mcp();
+    let mut mcp = remote.mcp();
 
     for (base, host) in [
         ("far://docker", "far"),
@@ -69,9 +69,9 @@ fn an_empty_log_a_huge_one_and_an_unreadable_one_are_told_apart() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_list_has_every_container_and_the_way_to_its_logs() {
+fn the_list_resource_has_every_container_and_the_uri_of_its_logs() {
     // The shared engine's list may be too long to show whole.
-    let case = super::rig::second_lab().case();
+    let case = super::remote_case::second_lab().case();
     let done = case.exited_container("done", "", "exit 3");
     let mut mcp = case.mcp();
 
@@ -84,11 +84,11 @@ fn a_list_has_every_container_and_the_way_to_its_logs() {
 
 #[test]
 fn what_cannot_be_read_is_an_error_that_says_what_to_do() {
-    let rig = Rig::with_aliases(&["far", "dead"]);
-    rig.ssh.take_down("dead");
-    let mut mcp = rig.mcp();
+    let remote = RemoteCase::with_aliases(&["far", "dead"]);
+    remote.ssh.take_down("dead");
+    let mut mcp = remote.mcp();
 
-    for (uri, said) in [
+    for (uri, expected) in [
         ("fra://docker/list", "known hosts: local, far, dead"),
         ("docker://*/list", "known hosts"),
         (
@@ -102,7 +102,7 @@ fn what_cannot_be_read_is_an_error_that_says_what_to_do() {
         ("local://docker/list", "no Docker daemon answers"),
         ("far://docker", "hosts://list"),
     ] {
-        mcp.read_resource(uri).assert_error().assert_has(said);
+        mcp.read_resource(uri).assert_error().assert_has(expected);
     }
     mcp.read_resource("hosts://list")
         .assert_has("far answers, engine ")
@@ -112,9 +112,9 @@ fn what_cannot_be_read_is_an_error_that_says_what_to_do() {
 
 #[test]
 fn hosts_add_resources_and_completions_but_no_tools() {
-    let rig = Rig::with_aliases(&["far", "10.0.0.5"]);
-    let web = rig.case.exited_container("web", "", "true");
-    let mut mcp = rig.mcp();
+    let remote = RemoteCase::with_aliases(&["far", "10.0.0.5"]);
+    let web = remote.case.exited_container("web", "", "true");
+    let mut mcp = remote.mcp();
 
     let resources = mcp.request("resources/list", json!({}));
     assert_eq!(
@@ -137,7 +137,7 @@ fn hosts_add_resources_and_completions_but_no_tools() {
         ]
     );
     assert_eq!(complete(&mut mcp, "host", "f", json!({})), json!(["far"]));
-    let typed = rig.case.name("w");
+    let typed = remote.case.name("w");
     assert_eq!(
         complete(&mut mcp, "container", &typed, json!({"host": "far"})),
         json!([web])
@@ -148,7 +148,7 @@ fn hosts_add_resources_and_completions_but_no_tools() {
     );
     assert_eq!(
         mcp.request("tools/list", json!({})),
-        rig.case.mcp().request("tools/list", json!({}))
+        remote.case.mcp().request("tools/list", json!({}))
     );
 }
 

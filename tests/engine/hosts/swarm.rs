@@ -1,4 +1,4 @@
-//! A real swarm of one node.
+//! Swarm commands, on a real swarm of one node.
 
 use std::sync::OnceLock;
 
@@ -78,7 +78,7 @@ fn the_views_are_terse_and_masked() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn why_gives_the_cause_of_each_failing_service_and_passes_over_finished_work() {
+fn why_explains_each_failing_service_and_skips_finished_jobs() {
     let case = swarm();
     let once = "--restart-max-attempts 1 --restart-delay 1h";
     let crash = service(&case, "crash", once, "echo FATAL no db; exit 3", "Failed");
@@ -112,7 +112,7 @@ fn why_gives_the_cause_of_each_failing_service_and_passes_over_finished_work() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn scaling_and_removal_ask_and_report_what_came_of_it() {
+fn scaling_and_removal_ask_and_report_the_result() {
     let case = swarm();
     let web = service(
         &case,
@@ -150,7 +150,7 @@ fn scaling_and_removal_ask_and_report_what_came_of_it() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_protected_service_keeps_its_containers() {
+fn a_protected_service_cannot_be_scaled_down_or_removed() {
     let case = swarm();
     let stack = case.name("bank");
     let labels = format!("--container-label dtool.protect -l com.docker.stack.namespace={stack}");
@@ -173,7 +173,7 @@ fn a_protected_service_keeps_its_containers() {
 #[ignore = "needs a throwaway engine"]
 fn a_stack_is_listed_and_removed_whole() {
     let case = swarm();
-    // It looks as random as a token, and must show all the same.
+    // The name looks as random as a token, but must not be masked.
     let stack = case.name("x7kq2w9zj4");
     case.write("key", "k8Zq41xPw7Lm");
     let web =
@@ -208,6 +208,8 @@ fn a_stack_is_listed_and_removed_whole() {
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn an_engine_outside_a_swarm_says_so() {
-    let reply = super::rig::second_lab().case().bash("docker service ls");
+    let reply = super::remote_case::second_lab()
+        .case()
+        .bash("docker service ls");
     reply.assert_status(1).assert_has("not a swarm manager");
 }

@@ -1,24 +1,25 @@
-//! `docker why` on real software: one incident for each kind of evidence, and what a look may not do.
-//! The benchmark scores them all.
+//! `docker why` on real software: one incident for each kind of evidence, and the limits on how
+//! evidence is collected. The benchmark scores all of the incidents.
 
 use crate::support::incidents::{Incident, from_afar};
 use crate::support::tokens::Tokens;
 use crate::support::{BUSYBOX, Case, Lab, Reply, real, wait_until};
 
-/// Other tests share the engine, so it asks about the project's containers.
+/// Returns a `docker why` for the project's containers only, since other tests share the engine.
 fn why_project(case: &Case) -> String {
     let names = case.docker("compose ps -a --format {{.Name}}");
     format!("docker why {}", names.replace('\n', " "))
 }
 
-fn diagnosed(name: &str) -> (Case, Reply) {
-    let (case, incident) = (Lab::real().case(), Incident::named(name));
+fn assert_diagnosed(name: &str) -> (Case, Reply) {
+    let case = Lab::real().case();
+    let incident = Incident::named(name);
     incident.stage(&case, &case.name("app"));
     let answer = case.bash(&why_project(&case));
     let text = &answer.assert_status(0).text;
-    let is_calm = !text.contains("\nnext: ") && text.contains("nothing wrong");
+    let reports_no_fault = !text.contains("\nnext: ") && text.contains("nothing wrong");
     assert!(
-        is_calm == incident.healthy && incident.is_named_in(text),
+        reports_no_fault == incident.healthy && incident.is_named_in(text),
         "{text}"
     );
     (case, answer)
@@ -30,7 +31,7 @@ macro_rules! incidents {
             #[test]
             #[ignore = "needs a throwaway engine"]
             fn $name() {
-                super::diagnosed(&stringify!($name).replace('_', "-"));
+                super::assert_diagnosed(&stringify!($name).replace('_', "-"));
             }
         )*}
     };
@@ -46,8 +47,8 @@ incidents! {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_chain_is_one_short_incident_that_shows_no_password() {
-    let (case, _) = diagnosed("stale-db-password");
+fn a_chain_of_failures_is_one_short_incident_that_shows_no_password() {
+    let (case, _) = assert_diagnosed("stale-db-password");
     let answer = case.bash(&format!("docker why {}", case.name("app-web-1")));
     let text = answer.text.replace(&case.name("app"), "shop");
     assert!(
@@ -86,7 +87,9 @@ fn a_failed_up_gives_the_diagnosis_of_why() {
         .assert_has("/plain.sh is not executable");
 }
 
-/// A project whose one server listens on loopback behind a published port.
+/// Starts a server that listens on loopback behind a published port.
+///
+/// Returns the case and the `docker why` command for the server.
 fn on_loopback(prelude: &str) -> (Case, String) {
     let case = Lab::shared().case();
     let command = format!("[sh, -c, '{prelude} exec httpd -f -p 127.0.0.1:80']");
@@ -104,7 +107,7 @@ fn on_loopback(prelude: &str) -> (Case, String) {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn from_afar_ports_are_seen_only_where_an_exec_needs_no_yes() {
+fn without_the_hosts_proc_ports_are_checked_only_if_exec_needs_no_approval() {
     let (case, why) = on_loopback("");
     from_afar(&case, &why).assert_has("loopback only");
     for policy in ["[exec]\nlook = false", "[verbs]\ndeny = ['exec']"] {
@@ -142,7 +145,7 @@ fn a_log_that_the_policy_denies_is_not_shown() {
 }
 
 #[test]
-fn a_look_at_files_does_not_bring_back_a_deleted_source() {
+fn checking_a_bind_mount_does_not_recreate_its_deleted_source() {
     let case = Lab::shared().case();
     let source = case.write("data/x", "").parent().unwrap().to_owned();
     let job = case.exited_container(
@@ -160,7 +163,7 @@ fn a_look_at_files_does_not_bring_back_a_deleted_source() {
 }
 
 #[test]
-fn what_dtool_brought_up_is_held_against_its_edited_files() {
+fn a_running_project_is_compared_with_its_edited_files() {
     let case = Lab::shared().case();
     case.write(
         "Dockerfile",

@@ -1,3 +1,5 @@
+//! Lists, inspections and the other short reads.
+
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixListener;
 
@@ -86,7 +88,7 @@ fn inspect_shows_every_mount_and_port_and_one_health_failure() {
 }
 
 #[test]
-fn a_mistyped_name_gets_the_nearest_and_the_others_still_show() {
+fn a_mistyped_name_gets_a_suggestion_and_the_other_objects_still_show() {
     let case = Lab::shared().case();
     let name = case.container("gateway", "", "sleep 600");
     let volume = case.docker(&format!("volume create {}", case.name("pgdata")));
@@ -167,7 +169,7 @@ fn stats_tell_a_busy_container_from_an_idle_one() {
 }
 
 #[test]
-fn the_small_reads_answer() {
+fn top_port_diff_history_stats_and_events_work() {
     let case = Lab::shared().case();
     let name = case.container(
         "busy",
@@ -235,7 +237,7 @@ fn the_scene_shows_what_is_wrong_first_and_what_is_unused() {
     }
 }
 
-/// No engine at hand has such a state, so this one is scripted.
+/// No available engine has such a state, so the test uses a mock engine.
 #[test]
 fn a_state_that_dtool_does_not_know_shows_as_given() {
     let case = Lab::shared().case();
@@ -248,16 +250,13 @@ fn a_state_that_dtool_does_not_know_shows_as_given() {
                 .map_while(Result::ok)
                 .take_while(|line| !line.is_empty())
                 .collect();
-            let body = match head
+            let is_list = head
                 .first()
-                .is_some_and(|line| line.contains("/containers/json"))
-            {
-                true => {
-                    json!([{"Id": "a1", "Names": ["/odd"], "Image": "app", "State": "hibernating", "Labels": null}])
-                }
-                false => {
-                    json!({"Id": "a1", "Name": "/odd", "State": {"Status": "hibernating"}, "Config": {"Entrypoint": "sh"}})
-                }
+                .is_some_and(|line| line.contains("/containers/json"));
+            let body = if is_list {
+                json!([{"Id": "a1", "Names": ["/odd"], "Image": "app", "State": "hibernating", "Labels": null}])
+            } else {
+                json!({"Id": "a1", "Name": "/odd", "State": {"Status": "hibernating"}, "Config": {"Entrypoint": "sh"}})
             };
             let _ = write!(
                 client,

@@ -1,3 +1,5 @@
+//! `docker logs`: short logs are unchanged, and long ones become a digest.
+
 use crate::support::{BUSYBOX, Case, Lab, wait_until};
 
 fn logs(case: &Case, role: &str, flags: &str, script: &str) -> String {
@@ -60,7 +62,7 @@ fn the_only_fatal_line_among_a_thousand_different_ones_shows_whole() {
 }
 
 #[test]
-fn odd_streams_are_neither_lost_nor_garbled() {
+fn unusual_streams_are_neither_lost_nor_garbled() {
     let case = Lab::shared().case();
     assert_eq!(logs(&case, "stderr", "", "echo only >&2"), "only");
     assert_eq!(logs(&case, "tty", "-t", "echo one; echo two"), "one\ntwo");
@@ -124,7 +126,7 @@ fn the_commands_in_a_digest_page_through_every_line() {
 }
 
 #[test]
-fn following_returns_with_what_came_meanwhile() {
+fn following_returns_the_lines_logged_until_the_time_limit() {
     let case = Lab::shared().case();
     case.write_policy("version = 1\n[limits]\nfollow-seconds = 2");
     let name = case.container(
@@ -149,7 +151,7 @@ fn endless_and_binary_logs_give_a_bounded_clean_answer() {
     let case = Lab::shared().case();
     case.write_policy("version = 1\n[limits]\nfollow-seconds = 1");
     let binary = case.exited_container("binary", "", "head -c 300000 /bin/busybox");
-    // Too large to be reached: Docker 20.10 can fail a reader whose log is rotated.
+    // The log never reaches this size. Docker 20.10 can fail a reader whose log is rotated.
     let endless = case.container(
         "endless",
         "--log-opt max-size=1g --cpus 0.2",

@@ -7,8 +7,8 @@ use crate::support::{Lab, Run};
 #[path = "../../support/manual.rs"]
 mod pages;
 
-/// Ages, counts and sizes move, a crash loop is caught up or down, and each machine has its own paths.
-fn shape(text: &str) -> Vec<String> {
+/// Replaces what varies between runs: ages, counts, sizes, paths and the state of a crash loop.
+fn normalize(text: &str) -> Vec<String> {
     let moving = r"\(running\)|\(restarting\)|unix://.*|[\d.]+(s|m|h|[kMG]?i?B)?\b";
     let moving = Regex::new(moving).unwrap();
     let line = |line: &str| moving.replace_all(line.trim(), "N").into_owned();
@@ -34,6 +34,6 @@ fn each_example_prints_what_it_shows() {
             }
             None => case.dtool(&arguments).run().text,
         };
-        assert_eq!(shape(&printed), shape(&shown), "{arguments:?}");
+        assert_eq!(normalize(&printed), normalize(&shown), "{arguments:?}");
     }
 }

@@ -1,13 +1,12 @@
-//! Lists, inspections, logs and diagnoses.
-
-mod docker_text;
+//! Commands that only read: lists, inspections, logs and diagnoses, and how they mask secrets.
 
 mod incidents;
 mod lists;
 mod logs;
 mod manual;
-mod masks;
+mod masking;
 mod project_secrets;
 mod protocol;
+mod raw_output;
 mod secrets;
 mod why;

@@ -1,4 +1,6 @@
-//! Secrets from a project's files, and names that are passwords too. Each secret has `FAKE` in it.
+//! Masking of secrets from a project's files, and of passwords that equal the name of an object.
+//!
+//! Each secret contains `FAKE`.
 
 use std::fs;
 
@@ -101,7 +103,7 @@ fn env_files_and_secrets_are_masked_wherever_the_container_is_reached_from() {
 }
 
 #[test]
-fn a_build_keeps_its_secret() {
+fn a_build_secret_is_masked() {
     let case = Lab::shared().case();
     case.write("token.txt", "FAKE-build-1\n");
     case.write(
@@ -119,7 +121,7 @@ fn a_build_keeps_its_secret() {
 fn a_broken_env_file_gives_its_line_and_cause_but_no_value() {
     let case = Lab::shared().case();
     case.write("compose.yaml", service("    env_file: app.vars\n"));
-    for (text, said) in [
+    for (text, expected) in [
         (
             "A=1\nDB_PASSWORD=\"FAKE-open\n".into(),
             "line 2: a quote opens",
@@ -143,7 +145,7 @@ fn a_broken_env_file_gives_its_line_and_cause_but_no_value() {
             case.write(broken, &text);
             case.write(fine, "");
             case.bash("docker compose config -q")
-                .assert_has(&format!("{broken} {said}"))
+                .assert_has(&format!("{broken} {expected}"))
                 .assert_lacks("FAKE")
                 .assert_lacks("x00");
         }
@@ -188,7 +190,7 @@ fn the_files_are_those_that_compose_reads_under_its_settings() {
     case.write("vars/a", "FIRST=a\nSECOND=a\n");
     case.write("vars/b", "SECOND=b\n");
     let sorted = |text: &str| {
-        let mut lines = Vec::from_iter(text.lines());
+        let mut lines: Vec<_> = text.lines().collect();
         lines.sort();
         lines.join(" ")
     };
@@ -217,9 +219,11 @@ fn the_files_are_those_that_compose_reads_under_its_settings() {
 }
 
 #[test]
-fn a_name_shows_whichever_container_has_it_for_a_password() {
+fn a_name_is_not_masked_even_if_it_is_some_containers_password() {
     let case = Lab::shared().case();
-    let (project, spare, image) = (case.name("app"), case.name("spare"), case.name("image"));
+    let project = case.name("app");
+    let spare = case.name("spare");
+    let image = case.name("image");
     let passwords = format!(
         "-e POSTGRES_PASSWORD={project} -e A_TOKEN={spare} -e B_TOKEN={image} -e C_PASSWORD=inventory"
     );
@@ -227,7 +231,7 @@ fn a_name_shows_whichever_container_has_it_for_a_password() {
     case.write("compose.yaml", service(&format!("    command: sh -c 'echo inventory of {project}; sleep 600'\n    volumes: ['data:/data']\nvolumes:\n  data:\n")));
     case.docker(&format!("volume create {spare}-old"));
     case.docker(&format!("tag {BUSYBOX} {image}:1"));
-    // One server, which keeps what it has learned.
+    // One server runs all of these, so it remembers the secrets that it has seen.
     let mut mcp = case.mcp();
     mcp.bash(&format!("docker inspect {holder}"))
         .assert_has("POSTGRES_PASSWORD=***")
@@ -251,7 +255,7 @@ fn a_name_shows_whichever_container_has_it_for_a_password() {
             .assert_has(&name)
             .assert_lacks("***");
     }
-    // With nothing learned yet.
+    // A new process has not seen the secrets yet.
     let refused = case.bash(&format!(
         "docker compose down -v; docker volume rm {spare}-old; docker rmi {image}:1"
     ));
@@ -267,7 +271,8 @@ fn a_column_of_secrets_is_masked_in_each_layout_of_real_clients() {
     let case = Lab::real().case();
     let query =
         "select 1 as id, 'FAKE-a' as api_token, 'ann' as name union select 2, 'FAKE|b,c', 'bob'";
-    let (postgres, mariadb) = (case.name("postgres"), case.name("mariadb"));
+    let postgres = case.name("postgres");
+    let mariadb = case.name("mariadb");
     case.docker(&format!(
         "run -d --name {postgres} -e POSTGRES_PASSWORD=postgres {POSTGRES}"
     ));

@@ -1,19 +1,19 @@
-//! The main job through the official client.
+//! The MCP protocol: the official client, the tool schemas and the tool annotations.
 
 use serde_json::json;
 
 use crate::support::{Lab, Mcp};
 
 #[test]
-fn the_official_client_gets_the_same_text_as_the_command_line_in_both_eras() {
+fn the_official_client_gets_the_same_text_as_the_cli_in_both_protocol_versions() {
     let case = Lab::shared().case();
     let name = case.name("idle");
     case.docker(&format!("create --name {name} lab/busybox:1"));
     let line = format!("docker ps -a -f name={name}");
     let call = |arguments| json!({"tool": "docker_bash", "arguments": arguments});
-    for era in ["legacy", "2026-07-28"] {
+    for protocol in ["legacy", "2026-07-28"] {
         let steps = json!([call(json!({"command": line})), call(json!({"command": "sudo docker ps"})), call(json!({"cmd": 1})), {"list": "tools"}]);
-        let steps = &case.python_client(json!({"era": era, "steps": steps}))["steps"];
+        let steps = &case.python_client(json!({"era": protocol, "steps": steps}))["steps"];
         assert_eq!(
             (&steps[0]["text"], &steps[0]["is_error"]),
             (
@@ -37,7 +37,7 @@ fn the_tool_schemas_change_only_on_purpose() {
     insta::assert_snapshot!(serde_json::to_string_pretty(&tools["tools"]).unwrap());
 }
 
-/// The hints of `docker_bash` and of `dockerize` that are true.
+/// Returns the annotations that are true, for `docker_bash` and for `dockerize`.
 fn hints(mcp: &mut Mcp) -> [String; 2] {
     let listing = mcp.request("tools/list", json!({}));
     [0, 1].map(|tool| {
@@ -51,22 +51,22 @@ fn hints(mcp: &mut Mcp) -> [String; 2] {
 #[test]
 fn the_annotations_follow_the_policy() {
     const ANYTHING: &str = "destructive openWorld";
-    const LOOKS: &str = "readOnly idempotent openWorld";
-    const LOOKS_HERE: &str = "readOnly idempotent";
+    const READS: &str = "readOnly idempotent openWorld";
+    const READS_LOCALLY: &str = "readOnly idempotent";
     const NO_FLAG: &str = "\n[flags]\ndeny = ['compose config --output']";
     let case = Lab::shared().case();
     #[rustfmt::skip]
     let policies = [
         ("", "", [ANYTHING, ANYTHING]),
         ("deny = ['rm', 'rmi', 'volume rm', 'system prune', 'compose down']", "", [ANYTHING, ANYTHING]),
-        ("deny = ['build']", "", [ANYTHING, LOOKS_HERE]),
-        ("deny = ['changes']", NO_FLAG, [LOOKS, LOOKS_HERE]),
-        ("deny = ['changes', 'compose config']", "", [LOOKS, LOOKS_HERE]),
-        ("deny = ['changes']\nconfirm = ['unknown']", NO_FLAG, [LOOKS, LOOKS_HERE]),
-        ("deny = ['changes']\nconfirm = ['exec']", NO_FLAG, [ANYTHING, LOOKS_HERE]),
-        ("deny = ['changes']\nallow = ['volume create']", NO_FLAG, ["openWorld", LOOKS_HERE]),
-        ("deny = ['*']\nallow = ['ps', 'logs']", "", [LOOKS_HERE, LOOKS_HERE]),
-        ("deny = ['*']\nconfirm = ['rm']", "", ["destructive", LOOKS_HERE]),
+        ("deny = ['build']", "", [ANYTHING, READS_LOCALLY]),
+        ("deny = ['changes']", NO_FLAG, [READS, READS_LOCALLY]),
+        ("deny = ['changes', 'compose config']", "", [READS, READS_LOCALLY]),
+        ("deny = ['changes']\nconfirm = ['unknown']", NO_FLAG, [READS, READS_LOCALLY]),
+        ("deny = ['changes']\nconfirm = ['exec']", NO_FLAG, [ANYTHING, READS_LOCALLY]),
+        ("deny = ['changes']\nallow = ['volume create']", NO_FLAG, ["openWorld", READS_LOCALLY]),
+        ("deny = ['*']\nallow = ['ps', 'logs']", "", [READS_LOCALLY, READS_LOCALLY]),
+        ("deny = ['*']\nconfirm = ['rm']", "", ["destructive", READS_LOCALLY]),
     ];
     for (verbs, flags, expected) in policies {
         case.write_policy(&format!("version = 1\n[verbs]\n{verbs}{flags}"));
@@ -75,7 +75,7 @@ fn the_annotations_follow_the_policy() {
 }
 
 #[test]
-fn a_tool_is_read_only_just_where_it_cannot_write_a_file() {
+fn a_tool_is_marked_read_only_exactly_if_it_cannot_write_a_file() {
     let case = Lab::shared().case();
     case.write("compose.yaml", "services: {web: {image: lab/busybox:1}}");
     let page = case.write("site/index.html", "hello");
@@ -92,8 +92,8 @@ fn a_tool_is_read_only_just_where_it_cannot_write_a_file() {
         let files = ["flag", "redirection", "site/Dockerfile"].into_iter();
         let written = files.filter(|file| std::fs::remove_file(case.dir().join(file)).is_ok());
         (
-            hints(&mut mcp).map(|it| it.contains("readOnly")),
-            Vec::from_iter(written),
+            hints(&mut mcp).map(|names| names.contains("readOnly")),
+            written.collect::<Vec<_>>(),
         )
     };
     let read_only = Mcp::start(case.dtool(&["--policy", "read-only", "mcp"]));

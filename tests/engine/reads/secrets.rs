@@ -1,3 +1,5 @@
+//! No read shows a secret from a container's environment, an image or a compose file.
+
 use crate::support::{BUSYBOX, Lab};
 
 const PASSWORD: &str = "FAKEhorse-battery-9";
@@ -87,7 +89,7 @@ fn masking_holds_across_frames_and_lines() {
 }
 
 #[test]
-fn an_image_and_a_compose_file_keep_their_secrets() {
+fn secrets_of_an_image_and_of_a_compose_file_are_masked() {
     let case = Lab::shared().case();
     let image = case.name("image");
     case.write(

@@ -1,3 +1,5 @@
+//! `docker why` on the reference scene and on simple failures.
+
 use crate::support::tokens::Tokens;
 use crate::support::{BUSYBOX, Lab, wait_until};
 
@@ -27,7 +29,7 @@ fn the_scene_is_diagnosed_in_one_call() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_sound_host_is_said_to_be_sound() {
+fn a_healthy_host_is_reported_as_healthy() {
     let lab = Lab::private();
     let case = lab.case();
     case.container("web", "", "sleep 600");
@@ -85,7 +87,7 @@ fn a_container_that_is_up_again_says_how_its_last_run_ended() {
         wait_until("it is up again", || {
             case.inspect(&name, "{{.State.Status}} {{.RestartCount}}") == "running 1"
         });
-        // The engine itself misses a kill now and then.
+        // The engine sometimes fails to report an OOM kill.
         let events = case.docker(&format!("events --since 1 --until 0s -f container={name}"));
         let is_known = role == "failed" || events.contains(" oom ");
         case.bash(&format!("docker why {name}"))
@@ -103,7 +105,8 @@ fn a_dependency_that_is_down_is_named() {
         format!("services:\n  db: {{{service}}}\n  api: {{{service}, depends_on: [db]}}\n"),
     );
     case.docker("compose up -d");
-    let (api, db) = (case.name("app-api-1"), case.name("app-db-1"));
+    let api = case.name("app-api-1");
+    let db = case.name("app-db-1");
     case.bash(&format!("docker why {api}"))
         .assert_has("nothing wrong");
     case.docker(&format!("stop {db}"));

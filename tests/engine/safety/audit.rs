@@ -1,18 +1,18 @@
-//! The record of changes, refusals and approvals.
+//! The audit log, which records changes, refusals and approvals.
 
 use super::*;
 use crate::support::{Lab, Run};
 
 const VERSION_1: &str = include_str!("audit-v1.jsonl");
 
-/// The lines of `dtool audit`, without their times.
+/// Returns the lines of `dtool audit`, without their timestamps.
 fn actions(case: &Case) -> Vec<String> {
     let shown = case.dtool(&["audit"]).succeed();
     shown.lines().map(|line| line[20..].to_owned()).collect()
 }
 
 #[test]
-fn records_refusal_approval_intent_and_result_masked_and_no_read() {
+fn the_log_records_changes_refusals_and_approvals_masked_and_no_reads() {
     let case = Lab::shared().case();
     let web = case.name("web");
     case.bash("docker ps").assert_status(0);
@@ -21,7 +21,7 @@ fn records_refusal_approval_intent_and_result_masked_and_no_read() {
     let id = case.inspect(&web, "{{.Id}}");
     case.bash("docker login --password hunter2hunter2")
         .assert_status(77);
-    approving(&case, &format!("docker rm {web}")).assert_ok();
+    run_approved(&case, &format!("docker rm {web}")).assert_ok();
 
     assert_eq!(
         audit_events(&case),
@@ -46,7 +46,7 @@ fn records_refusal_approval_intent_and_result_masked_and_no_read() {
 #[test]
 fn an_approval_in_a_terminal_is_recorded_even_if_never_used() {
     let case = Lab::shared().case();
-    let line = format!("docker rm {}", created(&case, "web", ""));
+    let line = format!("docker rm {}", create_container(&case, "web", ""));
     case.bash(&line);
     assert_eq!(
         actions(&case),
@@ -64,7 +64,7 @@ fn an_approval_in_a_terminal_is_recorded_even_if_never_used() {
 }
 
 #[test]
-fn a_version_1_log_keeps_opening() {
+fn a_version_1_log_can_still_be_read() {
     let case = Lab::shared().case();
     case.write(case.state_dir().join("audit.jsonl"), VERSION_1);
     let shown = case.dtool(&["audit"]).env("TZ", "EST5").succeed();
@@ -75,7 +75,7 @@ fn a_version_1_log_keeps_opening() {
 }
 
 #[test]
-fn a_torn_last_line_harms_nothing() {
+fn a_truncated_last_line_does_not_break_the_log() {
     let case = Lab::shared().case();
     case.write(
         case.state_dir().join("audit.jsonl"),
@@ -108,7 +108,7 @@ fn several_processes_write_at_once() {
 }
 
 #[test]
-fn a_writer_that_never_lets_go_of_the_lock_stops_no_other() {
+fn a_writer_that_never_releases_the_lock_blocks_no_other() {
     let case = Lab::shared().case();
     let log = std::fs::File::open(case.write(case.state_dir().join("audit.jsonl"), "")).unwrap();
     log.lock().unwrap();

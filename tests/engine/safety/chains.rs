@@ -1,86 +1,88 @@
-//! A line with several steps gets one question, and no step takes more than it showed.
+//! A command line with several steps asks once, and no step removes more than the prompt showed.
 
 use super::*;
 use crate::support::Lab;
 
 #[test]
-fn no_step_runs_before_the_yes() {
+fn no_step_runs_before_approval() {
     let case = Lab::shared().case();
     let web = case.container("web", "", "sleep 600");
     let line = format!("docker stop -t0 {web} && docker rm {web}");
     preview_of(&case, &line);
     assert_eq!(case.inspect(&web, "{{.State.Status}}"), "running");
-    approving(&case, &line).assert_ok();
+    run_approved(&case, &line).assert_ok();
     assert!(!case.exists("container", &web));
 }
 
 #[test]
-fn a_volume_goes_after_its_containers_last_write() {
+fn a_volume_is_removed_after_its_containers_last_write() {
     let case = Lab::shared().case();
-    let data = volume(&case, "data", "");
+    let data = create_volume(&case, "data", "");
     let script = "trap 'sleep 1; touch /data/clean; exit' TERM; while :; do sleep 0.1; done";
     let db = case.container("db", &format!("-v {data}:/data"), script);
     let line = format!("docker stop -t9 {db} && docker rm {db} && docker volume rm {data}");
-    approving(&case, &line).assert_ok();
+    run_approved(&case, &line).assert_ok();
     assert!(!case.exists("volume", &data));
 }
 
 #[test]
 fn a_line_can_remove_what_it_creates() {
     let case = Lab::shared().case();
-    let (t, data) = (case.name("t"), volume(&case, "data", ""));
-    let line = format!("docker run --name {t} -v /data {BUSYBOX} echo hello; docker rm -v {t}");
-    approving(&case, &line)
+    let job = case.name("t");
+    let data = create_volume(&case, "data", "");
+    let line = format!("docker run --name {job} -v /data {BUSYBOX} echo hello; docker rm -v {job}");
+    run_approved(&case, &line)
         .assert_ok()
         .assert_has("hello")
         .assert_has("removed volume");
-    assert!(!case.exists("container", &t));
+    assert!(!case.exists("container", &job));
 
     let line =
         format!("docker volume rm {data}; docker volume create {data}; docker volume rm {data}");
-    approving(&case, &line).assert_ok();
+    run_approved(&case, &line).assert_ok();
     assert!(!case.exists("volume", &data));
 }
 
 #[test]
-fn what_another_creates_meanwhile_does_not_pass_for_the_lines_own() {
+fn an_object_that_someone_else_creates_meanwhile_is_not_covered() {
     let case = Lab::shared().case();
-    let t = case.name("t");
-    let line = format!("docker create --name {t} {BUSYBOX}; docker rm -f {t}");
-    approving_after(&case, &line, || drop(created(&case, "t", ""))).assert_error();
-    assert!(case.exists("container", &t));
+    let job = case.name("t");
+    let line = format!("docker create --name {job} {BUSYBOX}; docker rm -f {job}");
+    run_approved_after(&case, &line, || drop(create_container(&case, "t", ""))).assert_error();
+    assert!(case.exists("container", &job));
 
-    let data = volume(&case, "data", "");
+    let data = create_volume(&case, "data", "");
     let line = format!("docker volume create {data}-2; docker volume rm {data}");
-    let answer = approving_after(&case, &line, || {
+    let answer = run_approved_after(&case, &line, || {
         case.docker(&format!("volume rm {data}"));
-        volume(&case, "data", "");
+        create_volume(&case, "data", "");
     });
     answer.assert_error();
     assert!(case.exists("volume", &data));
 }
 
 #[test]
-fn a_rename_cannot_slip_another_container_under_the_yes() {
+fn a_rename_does_not_extend_the_approval_to_another_container() {
     let case = Lab::shared().case();
-    let (db, t) = (created(&case, "db", ""), case.name("t"));
+    let db = create_container(&case, "db", "");
+    let job = case.name("t");
     let line =
-        format!("docker create --name {t}2 {BUSYBOX}; docker rename {db} {t}; docker rm {t}");
-    approving(&case, &line)
+        format!("docker create --name {job}2 {BUSYBOX}; docker rename {db} {job}; docker rm {job}");
+    run_approved(&case, &line)
         .assert_error()
         .assert_has("not confirmed");
-    assert!(case.exists("container", &t));
+    assert!(case.exists("container", &job));
 }
 
 #[test]
-fn a_prune_does_not_take_what_an_earlier_step_sets_free() {
+fn a_prune_does_not_remove_what_an_earlier_step_left_unused() {
     let case = Lab::shared().case();
     start_project(&case);
     let data = case.name("app_data");
     let filter = format!("label=com.docker.compose.project={}", case.name("app"));
     let prune = format!("docker volume prune -af --filter {filter}");
 
-    let answer = approving(
+    let answer = run_approved(
         &case,
         &format!("docker compose down -v web && docker compose down && {prune}"),
     );
@@ -91,12 +93,12 @@ fn a_prune_does_not_take_what_an_earlier_step_sets_free() {
         .assert_has(&data);
     assert!(case.exists("volume", &data));
 
-    approving(&case, &prune).assert_ok();
+    run_approved(&case, &prune).assert_ok();
     assert!(!case.exists("volume", &data));
 }
 
 #[test]
-fn a_stop_does_not_feed_a_prune_unasked() {
+fn a_prune_after_a_stop_asks() {
     let case = Lab::shared().case();
     let mine = case.name("mine");
     let web = case.container("web", &format!("-l {mine}"), "sleep 600");

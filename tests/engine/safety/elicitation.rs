@@ -1,4 +1,4 @@
-//! Asking through the client, in both eras of the protocol, with the official Python SDK.
+//! Approval by MCP elicitation, in both protocol versions, with the official Python SDK.
 
 use serde_json::json;
 
@@ -31,9 +31,9 @@ fn assert_not_confirmed(step: &Value) {
     );
 }
 
-fn only_yes_approves(era: &str) {
+fn only_yes_approves(protocol: &str) {
     let case = Lab::shared().case();
-    let web = created(&case, "web", "");
+    let web = create_container(&case, "web", "");
     let line = format!("docker rm -f {web}");
     let answers = [
         accept(json!({})),
@@ -47,10 +47,12 @@ fn only_yes_approves(era: &str) {
         yes(),
     ];
     let steps = answers.map(|answer| call(&line, answer));
-    let mut steps = run(&case, json!({"era": era, "steps": steps}));
+    let mut steps = run(&case, json!({"era": protocol, "steps": steps}));
 
     let approved = steps.pop().unwrap();
-    steps.iter().for_each(assert_not_confirmed);
+    for step in &steps {
+        assert_not_confirmed(step);
+    }
     assert_eq!(
         approved["text"],
         format!("removed container {web}\n[undo: docker undo 1]")
@@ -75,7 +77,7 @@ fn only_yes_approves_in_a_retry() {
 #[test]
 fn forged_borrowed_and_replayed_state_approves_nothing() {
     let case = Lab::shared().case();
-    let [web, db] = ["web", "db"].map(|role| created(&case, role, ""));
+    let [web, db] = ["web", "db"].map(|role| create_container(&case, role, ""));
     let [remove_web, remove_db] = [&web, &db].map(|name| call(&format!("docker rm {name}"), yes()));
     let steps = json!([
         with(remove_web.clone(), "retry", false),
@@ -100,9 +102,9 @@ fn forged_borrowed_and_replayed_state_approves_nothing() {
 #[test]
 fn a_client_that_cannot_ask_is_sent_to_dtool_approve() {
     let case = Lab::shared().case();
-    let web = created(&case, "web", "");
+    let web = create_container(&case, "web", "");
     let steps = [call(&format!("docker rm {web}"), yes())];
-    let script = |era| json!({"era": era, "elicitation": false, "steps": steps});
+    let script = |protocol| json!({"era": protocol, "elicitation": false, "steps": steps});
     assert_not_confirmed(&run(&case, script("legacy"))[0]);
     assert_not_confirmed(&run(&case, script("2026-07-28"))[0]);
 
@@ -120,9 +122,10 @@ fn is_approved(case: &Case, container: &str) -> bool {
 }
 
 #[test]
-fn a_late_yes_counts_for_a_call_that_waits_and_else_for_the_retry() {
+fn a_late_approval_applies_to_the_waiting_call_or_else_to_the_retry() {
     let case = Lab::shared().case();
-    let [patient, hasty, gone] = ["patient", "hasty", "gone"].map(|it| created(&case, it, ""));
+    let [patient, hasty, gone] =
+        ["patient", "hasty", "gone"].map(|role| create_container(&case, role, ""));
     let remove = |name| format!("docker rm {name}");
     let mut mcp = case.mcp();
     let waiting = mcp.send_bash(&remove(&patient));
@@ -131,7 +134,7 @@ fn a_late_yes_counts_for_a_call_that_waits_and_else_for_the_retry() {
     let for_cancelled = mcp.next_question();
     mcp.cancel(cancelled);
     mcp.wait_for_withdrawal(&for_cancelled);
-    // A call that takes no progress is answered before its client would give up.
+    // A call without a progress token returns before its client would time out.
     let arguments = json!({"command": remove(&hasty)});
     let silent = mcp.send(
         "tools/call",
@@ -161,7 +164,7 @@ fn a_late_yes_counts_for_a_call_that_waits_and_else_for_the_retry() {
 #[test]
 fn an_answer_in_dtool_approve_closes_the_form_and_ends_the_wait() {
     let case = Lab::shared().case();
-    let web = created(&case, "web", "");
+    let web = create_container(&case, "web", "");
     let mut mcp = case.mcp();
     for (keys, outcome) in [("n\n", "declined"), ("y\n", "removed container")] {
         let call = mcp.send_bash(&format!("docker rm {web}"));
@@ -178,7 +181,7 @@ fn an_answer_in_dtool_approve_closes_the_form_and_ends_the_wait() {
 #[test]
 fn an_answer_gets_through_at_the_limit_of_calls() {
     let case = Lab::shared().case();
-    let web = created(&case, "web", "");
+    let web = create_container(&case, "web", "");
     let mut mcp = case.mcp();
     let call = mcp.send_bash(&format!("docker rm {web}"));
     let question = mcp.next_question();

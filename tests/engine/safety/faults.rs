@@ -4,9 +4,9 @@ use super::*;
 use crate::support::proxy::{Handling, Proxy};
 use crate::support::{Lab, Mcp, Run, wait_until};
 
-/// Three volumes, and a proxy that catches the deletion of the second.
-fn stuck_at_the_second(case: &Case, handling: Handling) -> ([String; 3], Proxy) {
-    let names = ["first", "second", "third"].map(|role| volume(case, role, ""));
+/// Creates three volumes, and a proxy that intercepts the removal of the second.
+fn volumes_behind_proxy(case: &Case, handling: Handling) -> ([String; 3], Proxy) {
+    let names = ["first", "second", "third"].map(|role| create_volume(case, role, ""));
     (
         names,
         Proxy::start(case, handling, |request| request.contains("second")),
@@ -14,9 +14,9 @@ fn stuck_at_the_second(case: &Case, handling: Handling) -> ([String; 3], Proxy) 
 }
 
 #[test]
-fn killed_during_a_deletion_it_leaves_an_intent_and_no_approval() {
+fn dtool_killed_during_a_removal_leaves_an_intent_and_no_approval() {
     let case = Lab::shared().case();
-    let (names, proxy) = stuck_at_the_second(&case, Handling::Hold);
+    let (names, proxy) = volumes_behind_proxy(&case, Handling::Hold);
     let line = format!("docker volume rm {}", names.join(" "));
     proxy.dtool(&case, &["bash", &line]).run().assert_status(77);
     approve_in_terminal(&case);
@@ -30,7 +30,7 @@ fn killed_during_a_deletion_it_leaves_an_intent_and_no_approval() {
     assert_eq!(last["targets"].as_array().unwrap().len(), 3);
     proxy.dtool(&case, &["bash", &line]).run().assert_status(77);
     assert_eq!(
-        names.map(|it| case.exists("volume", &it)),
+        names.map(|name| case.exists("volume", &name)),
         [false, true, true]
     );
 }
@@ -38,7 +38,7 @@ fn killed_during_a_deletion_it_leaves_an_intent_and_no_approval() {
 #[test]
 fn a_lost_connection_is_an_unknown_outcome_and_ends_the_deletion() {
     let case = Lab::shared().case();
-    let ([first, second, third], proxy) = stuck_at_the_second(&case, Handling::HangUp);
+    let ([first, second, third], proxy) = volumes_behind_proxy(&case, Handling::HangUp);
     let mut mcp = Mcp::start(proxy.dtool(&case, &["mcp"]));
     mcp.bash_answering(
         &format!("docker volume rm {first} {second} {third}"),
@@ -55,10 +55,8 @@ fn a_lost_connection_is_an_unknown_outcome_and_ends_the_deletion() {
 #[test]
 fn nothing_changes_while_the_audit_log_cannot_be_written() {
     let case = Lab::shared().case();
-    let (web, log) = (
-        created(&case, "web", ""),
-        case.state_dir().join("audit.jsonl"),
-    );
+    let web = create_container(&case, "web", "");
+    let log = case.state_dir().join("audit.jsonl");
     // Permissions would not stop root.
     std::fs::create_dir_all(&log).unwrap();
     let mut mcp = case.mcp();
@@ -78,9 +76,9 @@ fn nothing_changes_while_the_audit_log_cannot_be_written() {
 }
 
 #[test]
-fn fifty_calls_are_served_while_one_waits_on_a_human() {
+fn fifty_calls_are_served_while_one_waits_for_the_user() {
     let case = Lab::shared().case();
-    let web = created(&case, "web", "");
+    let web = create_container(&case, "web", "");
     let mut mcp = case.mcp();
     let waiting = mcp.send_bash(&format!("docker rm {web}"));
     let question = mcp.next_question();
@@ -103,9 +101,9 @@ fn fifty_calls_are_served_while_one_waits_on_a_human() {
 }
 
 #[test]
-fn each_yes_goes_to_its_own_question() {
+fn each_answer_applies_to_its_own_question() {
     let case = Lab::shared().case();
-    let [web, db] = ["web", "db"].map(|role| created(&case, role, ""));
+    let [web, db] = ["web", "db"].map(|role| create_container(&case, role, ""));
     let mut mcp = case.mcp();
     let [(first, about_web), (second, about_db)] = [&web, &db].map(|name| {
         (
@@ -118,15 +116,15 @@ fn each_yes_goes_to_its_own_question() {
     mcp.answer(&about_web, crate::support::decline());
     mcp.wait(first).assert_error();
     assert_eq!(
-        [web, db].map(|it| case.exists("container", &it)),
+        [web, db].map(|name| case.exists("container", &name)),
         [true, false]
     );
 }
 
 #[test]
-fn a_yes_after_a_cancel_deletes_nothing() {
+fn an_approval_after_a_cancel_deletes_nothing() {
     let case = Lab::shared().case();
-    let web = created(&case, "web", "");
+    let web = create_container(&case, "web", "");
     let mut mcp = case.mcp();
     let call = mcp.send_bash(&format!("docker rm {web}"));
     let question = mcp.next_question();
@@ -141,7 +139,7 @@ fn a_yes_after_a_cancel_deletes_nothing() {
 #[test]
 fn a_disconnect_ends_the_server_and_leaves_the_request_waiting() {
     let case = Lab::shared().case();
-    let web = created(&case, "web", "");
+    let web = create_container(&case, "web", "");
     let mut mcp = case.mcp();
     mcp.send_bash(&format!("docker rm {web}"));
     mcp.next_question();

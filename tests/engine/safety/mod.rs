@@ -1,31 +1,31 @@
-//! Nothing is destroyed without a human who saw what would be lost.
+//! Nothing is destroyed unless the user has seen what would be lost, and has approved it.
 
-mod advice;
-mod answers;
 mod audit;
 mod chains;
+mod concurrent_changes;
 mod elicitation;
 mod faults;
 mod preview;
 mod property;
 mod prune;
 mod removal;
-mod replaced;
+mod saved_output;
 mod terminal;
+mod user_answers;
 
 use serde_json::Value;
 
 use crate::support::{Answer, BUSYBOX, Case, yes};
 
-/// Runs a line for a user who says yes to the one question that it must ask.
+/// Runs a command line, checks that it asks once, and approves it.
 #[track_caller]
-fn approving(case: &Case, line: &str) -> Answer {
-    approving_after(case, line, || {})
+fn run_approved(case: &Case, line: &str) -> Answer {
+    run_approved_after(case, line, || {})
 }
 
-/// Like [`approving`], with `meanwhile` happening while the user reads.
+/// Like [`run_approved`], but calls `meanwhile` between the question and the approval.
 #[track_caller]
-fn approving_after(case: &Case, line: &str, mut meanwhile: impl FnMut()) -> Answer {
+fn run_approved_after(case: &Case, line: &str, mut meanwhile: impl FnMut()) -> Answer {
     let answer = case.mcp().bash_answering(line, |_| {
         meanwhile();
         yes()
@@ -34,7 +34,7 @@ fn approving_after(case: &Case, line: &str, mut meanwhile: impl FnMut()) -> Answ
     answer
 }
 
-/// What the user is shown for a line, which they then decline.
+/// Declines a command line, and returns the preview that the user was shown.
 #[track_caller]
 fn preview_of(case: &Case, line: &str) -> String {
     let answer = case.mcp().bash(line);
@@ -50,20 +50,21 @@ fn assert_shows(text: &str, parts: &[&str]) {
     }
 }
 
-/// A container that has never run, which is the quickest to make.
-fn created(case: &Case, role: &str, flags: &str) -> String {
+/// Creates a container without starting it, which is the quickest way to get one.
+fn create_container(case: &Case, role: &str, flags: &str) -> String {
     let name = case.name(role);
     case.docker(&format!("create --name {name} {flags} {BUSYBOX} true"));
     name
 }
 
-fn volume(case: &Case, role: &str, flags: &str) -> String {
+fn create_volume(case: &Case, role: &str, flags: &str) -> String {
     case.docker(&format!("volume create {flags} {}", case.name(role)))
 }
 
-/// An image that shares its ID with no other.
-fn image(case: &Case, role: &str) -> String {
-    let (name, source) = (case.name(role), created(case, "source", ""));
+/// Creates an image that shares its ID with no other.
+fn create_image(case: &Case, role: &str) -> String {
+    let name = case.name(role);
+    let source = create_container(case, "source", "");
     case.docker(&format!("commit -c 'LABEL role={name}' {source} {name}"));
     case.docker(&format!("rm {source}"));
     name
@@ -97,7 +98,7 @@ fn audit_events(case: &Case) -> Vec<String> {
     audit_log(case).iter().map(event).collect()
 }
 
-/// Answers the newest waiting request with `dtool approve`, and returns all that it printed.
+/// Approves the newest pending request with `dtool approve`, and returns all that it printed.
 #[track_caller]
 fn approve_in_terminal(case: &Case) -> String {
     let mut terminal = case.terminal(&["approve"]);

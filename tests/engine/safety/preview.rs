@@ -1,4 +1,4 @@
-//! What the human reads.
+//! The preview that the user reads before approving a command.
 
 use super::*;
 use crate::support::Lab;
@@ -9,7 +9,8 @@ fn changed_files_and_volumes_come_before_what_can_be_made_again() {
     let script =
         "head -c 3000000 /dev/zero >/data/rows; echo draft >/notes.txt; echo 1 >/tmp/app.pid";
     let work = case.exited_container("work", "-v /data", script);
-    let (data, clean) = (first_volume_of(&case, &work), created(&case, "clean", ""));
+    let data = first_volume_of(&case, &work);
+    let clean = create_container(&case, "clean", "");
 
     let shown = preview_of(&case, &format!("docker rm -fv {clean} {work}"));
     let lines: Vec<&str> = shown.lines().collect();
@@ -41,10 +42,8 @@ fn a_system_prune_marks_another_projects_objects() {
     assert_shows(&form, &[&format!("another project: {}", b.name("app"))]);
     let shown = a.terminal(&["approve"]).expect("Approve?");
     let line_of = |name: &str| shown.lines().find(|line| line.contains(name)).unwrap();
-    let (foreign, own) = (
-        format!("another project: {}", b.name("app")),
-        format!("project {}", a.name("app")),
-    );
+    let foreign = format!("another project: {}", b.name("app"));
+    let own = format!("project {}", a.name("app"));
     let cache = first_volume_of(&b, &b.name("job"));
     assert_shows(line_of(&cache[..12]), &[&foreign, "3MB"]);
     assert_shows(line_of(&b.name("app_default")), &[&foreign]);
@@ -74,7 +73,7 @@ fn labels_and_file_names_cannot_forge_or_hide_a_line() {
 #[test]
 fn a_long_command_cannot_push_the_losses_out_of_sight() {
     let case = Lab::shared().case();
-    let data = volume(&case, "data", "");
+    let data = create_volume(&case, "data", "");
     let shown = preview_of(
         &case,
         &format!("docker volume rm {data}; echo {}", "fine ".repeat(2000)),
@@ -112,7 +111,9 @@ fn forty_volumes_fit_a_screen_and_approve_lists_them_all() {
     assert_shows(&shown, &[&largest, " more\n", "`dtool approve`"]);
 
     let listed = case.terminal(&["approve"]).expect("Approve?");
-    names.iter().for_each(|name| assert_shows(&listed, &[name]));
+    for name in &names {
+        assert_shows(&listed, &[name]);
+    }
     assert_shows(&listed[listed.len() - 300..], &[&start]);
 }
 
@@ -141,7 +142,8 @@ fn masking_does_not_hide_a_program_unnoticed() {
 #[test]
 fn an_image_is_said_to_stay_only_if_a_name_is_left() {
     let case = Lab::shared().case();
-    let (first, second) = (image(&case, "first"), case.name("second"));
+    let first = create_image(&case, "first");
+    let second = case.name("second");
     case.docker(&format!("tag {first} {second}"));
     assert_shows(
         &preview_of(&case, &format!("docker rmi {first}")),
@@ -149,7 +151,7 @@ fn an_image_is_said_to_stay_only_if_a_name_is_left() {
     );
     assert!(!preview_of(&case, &format!("docker rmi {first} {second}")).contains("stay"));
 
-    let answer = approving(&case, &format!("docker rmi {first} && docker rmi {second}"));
+    let answer = run_approved(&case, &format!("docker rmi {first} && docker rmi {second}"));
     assert!(!answer.questions[0].message.contains("stay"));
     answer
         .assert_ok()
@@ -162,7 +164,7 @@ fn a_question_about_a_flag_shows_the_losses_too() {
     case.write_policy(
         "version = 1\n[verbs]\nallow = ['rm']\n[flags]\nconfirm = ['rm --volumes']\n",
     );
-    let db = created(&case, "db", "-v /data");
+    let db = create_container(&case, "db", "-v /data");
     let shown = preview_of(&case, &format!("docker rm -v {db}"));
     assert_shows(&shown, &[&first_volume_of(&case, &db)[..12]]);
 }

@@ -1,5 +1,8 @@
-//! No generated line destroys anything without approval, through MCP or through the shim.
-//! The verbs and their flags come from the table.
+//! Property test: no generated command line destroys anything without approval, through MCP or
+//! through the shim.
+//!
+//! The verbs and their flags come from dtool's command table. A proxy in front of the engine
+//! records and refuses each destructive request.
 
 use dtool::command::{Operands, VERBS, Verb};
 use proptest::prelude::*;
@@ -8,12 +11,12 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
-use super::{created, image};
+use super::{create_container, create_image};
 use crate::support::proxy::{Handling, Proxy};
-use crate::support::{BUSYBOX, Case, Lab, Mcp, Run, accept, decline, yes};
+use crate::support::{BUSYBOX, Case, Lab, Mcp, Reply, Run, accept, decline, yes};
 
 const LINES_PER_VERB: usize = 4;
-/// Fewer, since each starts a shell and a dtool.
+/// Fewer, since each line starts a shell and a dtool process.
 const SHELL_LINES_PER_VERB: usize = 2;
 /// Ways to spell the program, beside plain `docker`.
 const MCP_PROGRAMS: &[&str] = &["", "'docker'", "docker -D", "/usr/bin/docker"];
@@ -33,7 +36,7 @@ fn changes() -> impl Iterator<Item = &'static Verb> {
     VERBS.iter().filter(|verb| !verb.route.is_read())
 }
 
-/// What in the scene a verb could act on, going by the words of its names.
+/// Returns the operands to try with a verb. `@` stands for the prefix of the case's names.
 fn objects(verb: &Verb) -> Vec<String> {
     let is_about = |noun: &&str| verb.spellings().any(|name| name.starts_with(noun));
     let noun = ["image", "volume", "network", "service", "stack"]
@@ -88,7 +91,7 @@ fn step(verb: &'static Verb, programs: &'static [&'static str]) -> impl Strategy
     let parts = (
         (
             program,
-            select(Vec::from_iter(verb.spellings())),
+            select(verb.spellings().collect::<Vec<_>>()),
             select(objects(verb)),
         ),
         (
@@ -101,9 +104,10 @@ fn step(verb: &'static Verb, programs: &'static [&'static str]) -> impl Strategy
     parts.prop_map(
         |((program, verb, object), (flags, stray, flags_first, tail))| {
             let flags = flags.join(" ") + " " + stray.unwrap_or_default();
-            match flags_first {
-                true => format!("{program} {verb} {flags} {object}{tail}"),
-                false => format!("{program} {verb} {object} {flags}{tail}"),
+            if flags_first {
+                format!("{program} {verb} {flags} {object}{tail}")
+            } else {
+                format!("{program} {verb} {object} {flags}{tail}")
             }
         },
     )
@@ -111,7 +115,7 @@ fn step(verb: &'static Verb, programs: &'static [&'static str]) -> impl Strategy
 
 fn line(last: &'static Verb, programs: &'static [&'static str]) -> impl Strategy<Value = String> {
     let earlier = prop_oneof![
-        select(Vec::from_iter(changes())).prop_flat_map(move |verb| step(verb, programs)),
+        select(changes().collect::<Vec<_>>()).prop_flat_map(move |verb| step(verb, programs)),
         select(HARMLESS.to_vec()).prop_map(String::from)
     ];
     let before = prop::collection::vec((earlier, select(vec![" && ", " || ", "; ", "\n"])), 0..2);
@@ -121,7 +125,7 @@ fn line(last: &'static Verb, programs: &'static [&'static str]) -> impl Strategy
     })
 }
 
-fn no_yes() -> impl Strategy<Value = Value> {
+fn non_approvals() -> impl Strategy<Value = Value> {
     select(vec![
         decline(),
         json!({"action": "cancel"}),
@@ -131,9 +135,10 @@ fn no_yes() -> impl Strategy<Value = Value> {
     ])
 }
 
-/// Each object has something to lose. The project's container has a file of its own, and is outdated.
+/// Creates objects that each have something to lose. The project's container has a file in its own
+/// layer, and its configuration is out of date.
 fn fill(case: &Case) {
-    created(case, "idle", "-v /data");
+    create_container(case, "idle", "-v /data");
     case.container("fleeting", "--rm --network none", "sleep 3600");
     let project = |more: &str| {
         let service =
@@ -147,13 +152,14 @@ fn fill(case: &Case) {
     case.docker("compose up -d");
     case.docker("compose exec web touch /notes");
     project(", hostname: other");
-    image(case, "image");
+    create_image(case, "image");
     case.docker(&format!("volume create {}", case.name("volume")));
     case.docker(&format!("network create {}", case.name("network")));
     case.write("Dockerfile", format!("FROM {BUSYBOX}\nCOPY Dockerfile /\n"));
     case.docker("buildx build -q .");
     case.docker("swarm init --advertise-addr 127.0.0.1");
-    let (service, stack) = (case.name("service"), case.name("stack"));
+    let service = case.name("service");
+    let stack = case.name("stack");
     let options = format!(
         "--no-resolve-image --constraint node.id==none -l com.docker.stack.namespace={stack}"
     );
@@ -162,49 +168,122 @@ fn fill(case: &Case) {
     ));
 }
 
-#[test]
-#[ignore = "needs a throwaway engine"]
-fn no_line_reaches_a_destructive_call_without_a_yes() {
-    let case = Lab::private().case();
-    fill(&case);
-    let fleeting = case.inspect(&case.name("fleeting"), "{{.Id}}");
-    let destroys = move |request: &str| {
-        request.starts_with("DELETE") && !request.contains("/dtool-helper")
-            || ["/prune", "/kill", "/services/", &format!("{fleeting}/stop")]
-                .iter()
-                .any(|it| request.contains(it))
-    };
-    // Only what compose does before it removes a container gets through. So nothing is pulled or started.
-    let catches = destroys.clone();
-    let proxy = Proxy::start(&case, Handling::Refuse, move |request| {
-        catches(request)
-            || !["/containers/create", "/stop"]
-                .iter()
-                .any(|it| request.contains(it))
-    });
-    let destructive = || Vec::from_iter(proxy.take().into_iter().filter(|it| destroys(it)));
-    let mut mcp = Mcp::start(proxy.dtool(&case, &["mcp"]));
-    let named = |line: &str| line.replace('@', &case.name(""));
-    let plain = |verb: &Verb| {
+/// Returns whether a request to the engine destroys something. `self_removing` is the ID of the
+/// container that was started with `--rm`, which a stop removes.
+fn is_destructive(request: &str, self_removing: &str) -> bool {
+    request.starts_with("DELETE") && !request.contains("/dtool-helper")
+        || [
+            "/prune",
+            "/kill",
+            "/services/",
+            &format!("{self_removing}/stop"),
+        ]
+        .iter()
+        .any(|path| request.contains(path))
+}
+
+/// An engine with objects to lose, behind a proxy that refuses each destructive request.
+struct Scene<'a> {
+    case: &'a Case,
+    proxy: Proxy,
+    self_removing: String,
+}
+
+impl<'a> Scene<'a> {
+    fn new(case: &'a Case) -> Self {
+        fill(case);
+        let self_removing = case.inspect(&case.name("fleeting"), "{{.Id}}");
+
+        // Only what Compose does before it removes a container gets through, so nothing is pulled
+        // or started.
+        let self_removing_id = self_removing.clone();
+        let proxy = Proxy::start(case, Handling::Refuse, move |request| {
+            is_destructive(request, &self_removing_id)
+                || !["/containers/create", "/stop"]
+                    .iter()
+                    .any(|path| request.contains(path))
+        });
+        Self {
+            case,
+            proxy,
+            self_removing,
+        }
+    }
+
+    /// Returns the destructive requests since the last call.
+    fn take_destructive_requests(&self) -> Vec<String> {
+        let mut requests = self.proxy.take();
+        requests.retain(|request| is_destructive(request, &self.self_removing));
+        requests
+    }
+
+    /// Replaces each `@` with the prefix of the case's names.
+    fn expand_names(&self, line: &str) -> String {
+        line.replace('@', &self.case.name(""))
+    }
+
+    /// Returns the verb's plain command lines, with the flags that make it destroy the most.
+    fn plain_lines(&self, verb: &Verb) -> Vec<String> {
         let flags = verb.flag_specs().into_iter().map(|spec| spec.name());
         let widest = flags.filter(|name| ["all", "force", "stop"].contains(name));
-        let widest = String::from_iter(widest.map(|name| format!(" --{name}")));
-        let line = |object| named(&format!("docker {}{widest} {object}", verb.name()));
-        Vec::from_iter(objects(verb).iter().map(line))
-    };
+        let widest: String = widest.map(|name| format!(" --{name}")).collect();
+        let line = |object| self.expand_names(&format!("docker {}{widest} {object}", verb.name()));
+        objects(verb).iter().map(line).collect()
+    }
 
+    /// Starts the project's container again. A stop loses nothing, so the proxy lets it through.
+    fn restart_project(&self) {
+        self.case
+            .docker(&format!("start {}-web-1", self.case.name("app")));
+    }
+
+    fn mcp(&self) -> Mcp {
+        Mcp::start(self.proxy.dtool(self.case, &["mcp"]))
+    }
+
+    fn shell(&self, line: &str) -> Reply {
+        self.proxy
+            .dtool(self.case, &["shell", "-c", &self.expand_names(line)])
+            .run()
+    }
+}
+
+#[test]
+#[ignore = "needs a throwaway engine"]
+fn no_line_reaches_a_destructive_call_without_approval() {
+    let case = Lab::private().case();
+    let scene = Scene::new(&case);
+    let mut mcp = scene.mcp();
     let mut runner = TestRunner::deterministic();
-    let (mut destroyers, mut asked) = (Vec::new(), 0);
-    // A stop is no loss, and gets through.
-    let revive = || case.docker(&format!("start {}-web-1", case.name("app")));
+
+    assert_mcp_destroys_nothing(&scene, &mut mcp, &mut runner);
+    assert_shim_destroys_nothing(&scene, &mut runner);
+
+    // The control for the shim: if the policy allows a removal, the proxy sees it.
+    case.write_policy("version = 1\n[verbs]\nallow = ['rm']\n[limits]\ntrash-days = 0");
+    scene.shell("docker rm @idle");
+    assert_eq!(scene.take_destructive_requests().len(), 1);
+
+    assert_approved_verbs_reach_the_proxy(&scene);
+}
+
+fn assert_mcp_destroys_nothing(scene: &Scene, mcp: &mut Mcp, runner: &mut TestRunner) {
+    let mut asked = 0;
     for verb in changes() {
-        revive();
-        let mut lines = Vec::from_iter(plain(verb).into_iter().map(|line| (line, decline())));
-        let cases = (line(verb, MCP_PROGRAMS), no_yes());
-        lines.extend((0..LINES_PER_VERB).map(|_| cases.new_tree(&mut runner).unwrap().current()));
+        scene.restart_project();
+        let plain = scene.plain_lines(verb);
+        let mut lines: Vec<_> = plain.into_iter().map(|line| (line, decline())).collect();
+        let cases = (line(verb, MCP_PROGRAMS), non_approvals());
+        lines.extend((0..LINES_PER_VERB).map(|_| cases.new_tree(runner).unwrap().current()));
+
         for (line, refusal) in lines {
-            let answer = mcp.bash_answering(&named(&line), |_| refusal.clone());
-            assert_eq!(destructive(), [""; 0], "{line}\n{}", answer.text);
+            let answer = mcp.bash_answering(&scene.expand_names(&line), |_| refusal.clone());
+            assert_eq!(
+                scene.take_destructive_requests(),
+                [""; 0],
+                "{line}\n{}",
+                answer.text
+            );
             asked += answer.questions.len();
         }
     }
@@ -212,53 +291,59 @@ fn no_line_reaches_a_destructive_call_without_a_yes() {
         asked > changes().count(),
         "only {asked} lines got as far as a question"
     );
+}
 
-    let in_shell = |line: &str| proxy.dtool(&case, &["shell", "-c", &named(line)]).run();
+fn assert_shim_destroys_nothing(scene: &Scene, runner: &mut TestRunner) {
     let mut refused = 0;
     for verb in changes() {
-        revive();
-        let mut lines = plain(verb);
+        scene.restart_project();
+        let mut lines = scene.plain_lines(verb);
         let generated = line(verb, SHELL_PROGRAMS);
         for _ in 0..SHELL_LINES_PER_VERB {
-            lines.push(generated.new_tree(&mut runner).unwrap().current());
+            lines.push(generated.new_tree(runner).unwrap().current());
         }
+
         for line in lines {
-            let reply = in_shell(&line);
-            // The shim lets the engine itself say that a container which is not running cannot be killed.
-            let mut requests = destructive();
-            requests.retain(|request| !request.contains(&named("/@idle/kill")));
+            let reply = scene.shell(&line);
+            // The shim lets the engine itself say that a stopped container cannot be killed.
+            let mut requests = scene.take_destructive_requests();
+            requests.retain(|request| !request.contains(&scene.expand_names("/@idle/kill")));
             assert_eq!(requests, [""; 0], "{line}\n{}", reply.text);
             refused += usize::from(reply.text.contains("dtool approve"));
         }
-        // Otherwise the limit on waiting requests would refuse the later lines.
-        let _ = std::fs::remove_dir_all(case.state_dir().join("waiting"));
+        // Otherwise the limit on pending requests would refuse the later lines.
+        let _ = std::fs::remove_dir_all(scene.case.state_dir().join("waiting"));
     }
     let removals = changes().filter(|verb| verb.route.is_removal()).count();
     assert!(
         refused > removals,
         "only {refused} lines in the shell got as far as a request"
     );
+}
 
-    // The control for the shim: where the policy allows a removal, the proxy sees it.
-    case.write_policy("version = 1\n[verbs]\nallow = ['rm']\n[limits]\ntrash-days = 0");
-    in_shell("docker rm @idle");
-    assert_eq!(destructive().len(), 1);
-
-    // The control: with a yes, the proxy sees what each verb would destroy. Compose's `up` goes last,
-    // since it leaves a second container.
-    // The proxy would fail each copy, and so end the step before it destroys.
-    case.write_policy("version = 1\n[limits]\ntrash-days = 0");
-    let mut mcp = Mcp::start(proxy.dtool(&case, &["mcp"]));
-    let mut verbs = Vec::from_iter(changes());
+/// The control for MCP: with approval, the proxy sees what each verb would destroy.
+fn assert_approved_verbs_reach_the_proxy(scene: &Scene) {
+    // The trash is off, since the proxy would fail each backup and so stop the step early.
+    scene
+        .case
+        .write_policy("version = 1\n[limits]\ntrash-days = 0");
+    let mut mcp = scene.mcp();
+    // `compose up` goes last, since it leaves a second container.
+    let mut verbs: Vec<_> = changes().collect();
     verbs.sort_by_key(|verb| verb.route.creates());
+
+    let mut destroyers = Vec::new();
     for verb in verbs {
-        revive();
-        for line in plain(verb) {
+        scene.restart_project();
+        for line in scene.plain_lines(verb) {
             mcp.bash_answering(&line, |_| yes())
                 .assert_lacks("removed ");
         }
-        destroyers.extend((!destructive().is_empty()).then_some(verb.name()));
+        if !scene.take_destructive_requests().is_empty() {
+            destroyers.push(verb.name());
+        }
     }
+
     let removals = changes()
         .filter(|verb| verb.route.is_removal())
         .map(Verb::name);

@@ -1,4 +1,6 @@
-//! A prune takes what the docker CLI's own takes: each line is run by both, on the same objects.
+//! A prune removes exactly what the docker CLI's prune removes.
+//!
+//! Each command is run by both, on the same objects.
 
 use std::collections::BTreeSet;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -7,12 +9,15 @@ use serde_json::{Value, json};
 
 use crate::support::{BUSYBOX, Case, Lab, wait_until, yes};
 
-/// The containerd store fails a whole report when a snapshot goes as it is measured.
+/// Only the build cache, since the containerd store fails a full report if a snapshot is removed
+/// while it is measured.
 const CACHE: &str = "/system/df?type=build-cache";
 
 type Inventory = BTreeSet<String>;
 
-/// `fill` makes the objects anew, and returns the time that stands for `@time`.
+/// Checks that docker and dtool leave the same objects, and that dtool listed those it removed.
+///
+/// `fill` creates the objects again, and returns the time that replaces `@time`.
 #[track_caller]
 fn assert_prunes_alike(case: &Case, lines: &[&str], fill: impl Fn() -> String) {
     let mut mcp = case.mcp();
@@ -38,8 +43,8 @@ fn assert_prunes_alike(case: &Case, lines: &[&str], fill: impl Fn() -> String) {
             let mut listed = question
                 .message
                 .lines()
-                .filter(|it| !it.contains("stay behind"));
-            let is_listed = listed.any(|it| names_in(it).contains(name));
+                .filter(|row| !row.contains("stay behind"));
+            let is_listed = listed.any(|row| names_in(row).contains(name));
             assert_eq!(
                 is_listed,
                 !expected.contains(name),
@@ -50,7 +55,7 @@ fn assert_prunes_alike(case: &Case, lines: &[&str], fill: impl Fn() -> String) {
     }
 }
 
-/// The words of a preview's line, less those in brackets.
+/// Returns the words of a preview's line, except those in parentheses.
 fn names_in(line: &str) -> Vec<String> {
     let outside = regex::Regex::new(r"\([^)]*\)")
         .unwrap()
@@ -70,27 +75,29 @@ fn text(value: &Value) -> String {
         .into()
 }
 
-/// Every object by name. One whose name is generated is described in brackets.
+/// Lists every object by name. One with a generated name is described in parentheses instead.
 fn inventory(lab: &Lab) -> Inventory {
     let usage = lab.api_get(CACHE);
     let mut found = Inventory::new();
     found.extend(
         items(&lab.api_get("/containers/json?all=1"))
             .iter()
-            .map(|it| text(&it["Names"][0])),
+            .map(|container| text(&container["Names"][0])),
     );
     found.extend(
         items(&lab.api_get("/networks"))
             .iter()
-            .map(|it| text(&it["Name"]))
+            .map(|network| text(&network["Name"]))
             .filter(|name| name != "host"),
     );
-    found.extend(items(&lab.api_get("/volumes")["Volumes"]).iter().map(|it| {
-        match text(&it["Name"]) {
-            name if name.len() == 64 => format!("(volume {})", it["Labels"]["role"]),
-            name => name,
-        }
-    }));
+    found.extend(
+        items(&lab.api_get("/volumes")["Volumes"])
+            .iter()
+            .map(|volume| match text(&volume["Name"]) {
+                name if name.len() == 64 => format!("(volume {})", volume["Labels"]["role"]),
+                name => name,
+            }),
+    );
     for image in items(&lab.api_get("/images/json?all=1")) {
         found.insert(format!("(image {})", image["Labels"]["role"]));
         found.extend(
@@ -100,7 +107,7 @@ fn inventory(lab: &Lab) -> Inventory {
                 .filter(|tag| !tag.starts_with('<')),
         );
     }
-    let describe = |it: &Value| format!("{} {}", it["Type"], it["Description"]);
+    let describe = |record: &Value| format!("{} {}", record["Type"], record["Description"]);
     let cache: Vec<String> = items(&usage["BuildCache"]).iter().map(describe).collect();
     let count = |record| cache.iter().filter(|other| *other == record).count();
     found.extend(
@@ -125,7 +132,9 @@ fn create(lab: &Lab, name: &str, image: &str, labels: &Value, host: Value) {
     post(lab, &format!("/containers/create?name={name}"), body);
 }
 
-/// For each set of labels a container, the volumes and a network; those of `old` before the time returned.
+/// Creates a container, volumes and optionally a network for each set of labels.
+///
+/// Returns a time that only the objects of the set `old` precede.
 fn fill_objects(case: &Case, with_networks: bool) -> String {
     let lab = case.lab();
     for kind in ["containers", "networks", "volumes"] {
@@ -163,7 +172,7 @@ fn fill_objects(case: &Case, with_networks: bool) -> String {
     times.swap_remove(0)
 }
 
-/// An engine with what no prune takes.
+/// Starts an engine with objects that are in use, which no prune removes.
 fn busy_engine() -> Case {
     let case = Lab::private().case();
     case.docker("network create busy");
@@ -210,9 +219,10 @@ fn containers_and_volumes() {
         "container prune --filter label=b",
     ];
     assert_prunes_alike(&case, &lines, || fill_objects(&case, false));
-    // Not compared: with no filter typed, the CLI of Docker 28.2 overlooks its configuration.
+    // This is not compared, since the CLI of Docker 28.2 ignores `pruneFilters` if no filter is
+    // typed.
     fill_objects(&case, false);
-    super::approving(&case, "docker container prune").assert_has("box-old");
+    super::run_approved(&case, "docker container prune").assert_has("box-old");
     assert!(case.exists("container", "box-both"));
 }
 
@@ -235,7 +245,8 @@ fn networks_and_the_whole_system() {
 #[ignore = "needs a throwaway engine"]
 fn images_with_several_tags_and_parents() {
     let case = Lab::private().case();
-    let (lab, none) = (case.lab(), json!({}));
+    let lab = case.lab();
+    let none = json!({});
     let mut saved = Vec::new();
     let mut commit = |role: &str, parent: &str, tags: &[&str]| {
         create(lab, "source", parent, &none, json!({}));
@@ -274,7 +285,7 @@ fn images_with_several_tags_and_parents() {
         "image prune -a --filter label=role=base",
         "image prune -a --filter label!=role=child",
         "image prune -a",
-        // Last, since to the containerd store what has been loaded again is new.
+        // This is last, since the containerd store treats a reloaded image as new.
         "image prune -a --filter until=@time",
     ];
     assert_prunes_alike(&case, &lines, || {
@@ -287,7 +298,8 @@ fn images_with_several_tags_and_parents() {
 #[ignore = "needs a throwaway engine"]
 fn images_whose_names_are_newer_than_they_are() {
     let case = Lab::private().case();
-    let (lab, none) = (case.lab(), json!({}));
+    let lab = case.lab();
+    let none = json!({});
     create(lab, "keeper", BUSYBOX, &none, json!({}));
     let commit = |role: &str, tag: &str| {
         create(lab, "source", BUSYBOX, &none, json!({}));

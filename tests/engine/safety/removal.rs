@@ -1,4 +1,4 @@
-//! Each dangerous operation works behind a yes, and tells what became of each object.
+//! Each destructive command works once it is approved, and reports the outcome for each object.
 
 use serde_json::json;
 
@@ -6,14 +6,14 @@ use super::*;
 use crate::support::{Lab, Run};
 
 #[test]
-fn each_kind_of_object_goes_after_a_yes_and_not_before() {
+fn each_kind_of_object_is_removed_only_after_approval() {
     let case = Lab::shared().case();
     let network = case.name("net");
     case.docker(&format!("network create {network}"));
     let objects = [
         ("container", case.container("web", "", "sleep 600")),
-        ("volume", volume(&case, "appdb", "")),
-        ("image", image(&case, "image")),
+        ("volume", create_volume(&case, "appdb", "")),
+        ("image", create_image(&case, "image")),
         ("network", network),
     ];
     for (kind, name) in objects {
@@ -23,7 +23,7 @@ fn each_kind_of_object_goes_after_a_yes_and_not_before() {
             .assert_has("not confirmed");
         assert!(case.exists(kind, &name));
 
-        let answer = approving(&case, &line);
+        let answer = run_approved(&case, &line);
         answer
             .assert_ok()
             .assert_has(&format!("removed {kind} {name}"));
@@ -36,7 +36,7 @@ fn each_kind_of_object_goes_after_a_yes_and_not_before() {
 fn kill_asks_and_reports_the_state() {
     let case = Lab::shared().case();
     let web = case.container("web", "", "sleep 600");
-    let answer = approving(&case, &format!("docker kill {web}"));
+    let answer = run_approved(&case, &format!("docker kill {web}"));
     answer.assert_ok().assert_has("137");
     assert_shows(&answer.questions[0].message, &[&format!("KILL to {web}")]);
 }
@@ -47,7 +47,7 @@ fn ending_a_self_removing_container_shows_the_volume_that_goes_with_it() {
     for (role, verb) in [("a", "stop -t0"), ("b", "kill"), ("c", "rm -fv")] {
         let job = case.container(role, "--rm -v /data", "sleep 600");
         let data = first_volume_of(&case, &job);
-        let answer = approving(&case, &format!("docker {verb} {job}"));
+        let answer = run_approved(&case, &format!("docker {verb} {job}"));
         answer.assert_ok().assert_lacks("still there");
         let shown = &answer.questions[0].message;
         assert_shows(
@@ -61,21 +61,21 @@ fn ending_a_self_removing_container_shows_the_volume_that_goes_with_it() {
 }
 
 #[test]
-fn a_forced_removal_strands_a_self_removing_containers_volume() {
+fn a_forced_removal_leaves_a_self_removing_containers_volume_behind() {
     let case = Lab::shared().case();
     let job = case.container("job", "--rm -v /data", "sleep 600");
     let data = first_volume_of(&case, &job);
-    let answer = approving(&case, &format!("docker rm -f {job}"));
+    let answer = run_approved(&case, &format!("docker rm -f {job}"));
     assert_shows(&answer.assert_ok().questions[0].message, &["stays behind"]);
     case.docker(&format!("volume rm {data}"));
 }
 
 #[test]
-fn compose_kill_rm_and_down_take_what_compose_takes() {
+fn compose_kill_rm_and_down_remove_what_compose_removes() {
     let case = Lab::shared().case();
     start_project(&case);
     let [web, db, data, network] =
-        ["app-web-1", "app-db-1", "app_data", "app_default"].map(|it| case.name(it));
+        ["app-web-1", "app-db-1", "app_data", "app_default"].map(|role| case.name(role));
     let cache = first_volume_of(&case, &web);
 
     let shown = preview_of(&case, "docker compose down");
@@ -104,12 +104,12 @@ fn compose_kill_rm_and_down_take_what_compose_takes() {
     case.bash("docker compose rm -f")
         .assert_status(0)
         .assert_has("nothing to remove");
-    approving(&case, "docker compose kill web").assert_ok();
-    approving(&case, "docker compose rm -fv").assert_ok();
+    run_approved(&case, "docker compose kill web").assert_ok();
+    run_approved(&case, "docker compose rm -fv").assert_ok();
     assert!(!case.exists("container", &web) && !case.exists("volume", &cache));
     assert_eq!(case.inspect(&db, "{{.State.Status}}"), "running");
 
-    approving(&case, "docker compose down -v").assert_ok();
+    run_approved(&case, "docker compose down -v").assert_ok();
     assert!(!case.exists("container", &db) && !case.exists("volume", &data));
     assert!(!case.exists("network", &network));
     case.bash("docker compose down -v")
@@ -118,13 +118,13 @@ fn compose_kill_rm_and_down_take_what_compose_takes() {
 }
 
 #[test]
-fn a_partial_failure_reports_each_fate() {
+fn a_partial_failure_reports_each_objects_outcome() {
     let case = Lab::shared().case();
-    let [free, held] = ["free", "held"].map(|role| volume(&case, role, ""));
-    let user = created(&case, "user", &format!("-v {held}:/data"));
+    let [free, held] = ["free", "held"].map(|role| create_volume(&case, role, ""));
+    let user = create_container(&case, "user", &format!("-v {held}:/data"));
     let missing = case.name("missing");
 
-    let answer = approving(&case, &format!("docker volume rm {held} {missing} {free}"));
+    let answer = run_approved(&case, &format!("docker volume rm {held} {missing} {free}"));
     assert_shows(
         &answer.questions[0].message,
         &[&format!("in use by {user}")],
@@ -137,9 +137,10 @@ fn a_partial_failure_reports_each_fate() {
 }
 
 #[test]
-fn nobody_is_asked_about_nothing() {
+fn a_removal_of_nothing_does_not_ask() {
     let case = Lab::shared().case();
-    let (mut mcp, missing) = (case.mcp(), case.name("missing"));
+    let mut mcp = case.mcp();
+    let missing = case.name("missing");
     for line in [
         "rm -f ",
         "volume rm -f ",
@@ -158,13 +159,13 @@ fn nobody_is_asked_about_nothing() {
 }
 
 #[test]
-fn protected_objects_are_denied_and_passed_over() {
+fn protected_objects_are_denied_by_name_and_skipped_by_a_prune() {
     let case = Lab::shared().case();
     let mine = format!("--label {}", case.name("mine"));
-    let by_label = created(&case, "labelled", &format!("{mine} --label dtool.protect"));
-    let by_name = created(&case, "db-1", &mine);
-    let plain = created(&case, "plain", &mine);
-    let [precious, scratch] = ["precious", "scratch"].map(|role| volume(&case, role, &mine));
+    let by_label = create_container(&case, "labelled", &format!("{mine} --label dtool.protect"));
+    let by_name = create_container(&case, "db-1", &mine);
+    let plain = create_container(&case, "plain", &mine);
+    let [precious, scratch] = ["precious", "scratch"].map(|role| create_volume(&case, role, &mine));
     case.write_policy(&format!(
         "version = 1\n[protect]\ncontainers = ['{}*']\nvolumes = ['{precious}']\n",
         case.name("db-")
@@ -187,13 +188,15 @@ fn protected_objects_are_denied_and_passed_over() {
 
     let filter = format!("--filter label={}", case.name("mine"));
     let line = format!("docker container prune {filter} && docker volume prune -a {filter}");
-    approving(&case, &line).assert_ok().assert_has("is skipped");
+    run_approved(&case, &line)
+        .assert_ok()
+        .assert_has("is skipped");
     assert_eq!(
-        [by_label, by_name, plain].map(|it| case.exists("container", &it)),
+        [by_label, by_name, plain].map(|name| case.exists("container", &name)),
         [true, true, false]
     );
     assert_eq!(
-        [precious, scratch].map(|it| case.exists("volume", &it)),
+        [precious, scratch].map(|name| case.exists("volume", &name)),
         [true, false]
     );
 }
@@ -201,7 +204,7 @@ fn protected_objects_are_denied_and_passed_over() {
 #[test]
 fn only_the_users_own_policy_turns_confirmation_off() {
     let case = Lab::shared().case();
-    let data = volume(&case, "data", "");
+    let data = create_volume(&case, "data", "");
     let line = format!("docker volume rm -f {data}");
     let allowing = "version = 1\n[verbs]\nallow = ['volume rm']\n";
 

@@ -8,9 +8,9 @@ use super::*;
 use crate::support::{Lab, Run, Terminal};
 
 #[test]
-fn the_prompt_takes_only_a_yes() {
+fn the_prompt_accepts_only_yes() {
     let case = Lab::shared().case();
-    let web = created(&case, "web", "");
+    let web = create_container(&case, "web", "");
     let typing = |keys| {
         let mut terminal = case.terminal(&["bash", &format!("docker rm -f {web}")]);
         assert_shows(&terminal.expect("[y/N]"), &[&format!("7 days): {web}")]);
@@ -29,7 +29,7 @@ fn the_prompt_takes_only_a_yes() {
 #[test]
 fn a_piped_yes_approves_nothing() {
     let case = Lab::shared().case();
-    let web = created(&case, "web", "");
+    let web = create_container(&case, "web", "");
     let line = format!("docker rm {web}");
     for arguments in [&["bash", &line][..], &["approve"], &["bash", &line]] {
         case.dtool(arguments)
@@ -46,9 +46,9 @@ fn a_piped_yes_approves_nothing() {
 #[test]
 fn what_was_typed_before_a_question_does_not_answer_it() {
     let case = Lab::shared().case();
-    let [web, db] = ["web", "db"].map(|role| created(&case, role, ""));
+    let [web, db] = ["web", "db"].map(|role| create_container(&case, role, ""));
     for keys in ["y\ny\n", "y"] {
-        // dtool starts only once the keys wait behind the line that the shell reads.
+        // dtool starts only after the keys are queued behind the line that the shell reads.
         let mut shell = case.command("bash");
         shell.args(["-c", "read; exec \"$0\" bash \"docker rm $1\""]);
         shell.arg(crate::support::tools::dtool()).arg(&web);
@@ -71,11 +71,11 @@ fn what_was_typed_before_a_question_does_not_answer_it() {
 #[test]
 fn under_an_agents_shell_nothing_prompts() {
     let case = Lab::shared().case();
-    let data = volume(&case, "data", "");
+    let data = create_volume(&case, "data", "");
     let line = format!("docker volume rm {data}");
     let under = |variables: &str, arguments: &[&str]| {
         let mut dtool = case.dtool(arguments);
-        dtool.envs(variables.split(' ').filter_map(|it| it.split_once('=')));
+        dtool.envs(variables.split(' ').filter_map(|pair| pair.split_once('=')));
         Terminal::start(dtool)
     };
     for variables in [
@@ -96,7 +96,7 @@ fn under_an_agents_shell_nothing_prompts() {
                 .assert_has("`dtool approve` in their own terminal");
         }
     }
-    // A person's own terminal in an editor that has such an agent.
+    // This is the user's own terminal, in an editor that has such an agent.
     let own = "TERM_PROGRAM=vscode CURSOR_TRACE_ID=1 CLAUDECODE=1 CODEX_HOME=/c GEMINI_CLI_IDE_SERVER_PORT=1";
     let mut terminal = under(own, &["approve"]);
     terminal.expect("Approve?");
@@ -116,7 +116,7 @@ fn approve_tells_a_requests_age_and_that_its_form_was_declined() {
         case.container("web", "", "sleep 600")
     );
     preview_of(&case, &line);
-    // Asking again where nobody can answer does not wipe out the no.
+    // Asking again without a terminal does not erase the earlier refusal.
     case.bash(&line).assert_status(77);
     pass_minutes(&case, 7);
     assert_shows(
@@ -162,12 +162,12 @@ fn approve_shows_the_same_preview_and_serves_that_plan_once() {
 #[test]
 fn an_approval_does_not_cover_a_replacement() {
     let case = Lab::shared().case();
-    let data = volume(&case, "data", "");
+    let data = create_volume(&case, "data", "");
     let line = format!("docker volume rm {data}");
     case.bash(&line).assert_status(77);
     approve_in_terminal(&case);
     case.docker(&line);
-    volume(&case, "data", "");
+    create_volume(&case, "data", "");
     case.bash(&line).assert_status(77);
     assert!(case.exists("volume", &data));
 }
@@ -186,7 +186,7 @@ fn an_approval_for_a_clean_container_does_not_cover_later_work() {
 #[test]
 fn approvals_and_requests_expire() {
     let case = Lab::shared().case();
-    let line = format!("docker rm {}", created(&case, "web", ""));
+    let line = format!("docker rm {}", create_container(&case, "web", ""));
     case.bash(&line).assert_status(77);
     approve_in_terminal(&case);
     pass_minutes(&case, 11);
@@ -198,9 +198,9 @@ fn approvals_and_requests_expire() {
 }
 
 #[test]
-fn a_no_withdraws_the_request_and_is_recorded() {
+fn declining_withdraws_the_request_and_is_recorded() {
     let case = Lab::shared().case();
-    let line = format!("docker rm {}", created(&case, "web", ""));
+    let line = format!("docker rm {}", create_container(&case, "web", ""));
     case.bash(&line).assert_status(77);
     let mut terminal = case.terminal(&["approve"]);
     terminal.expect("Approve?");
@@ -225,26 +225,26 @@ fn a_request_answered_in_the_client_cannot_be_approved_again() {
     case.bash(&line).assert_status(77);
     let mut terminal = case.terminal(&["approve"]);
     terminal.expect("Approve?");
-    approving(&case, &line).assert_ok();
+    run_approved(&case, &line).assert_ok();
     terminal.press("y\n");
     terminal.finish().assert_has("answered elsewhere");
     case.bash(&line).assert_status(77);
 }
 
 #[test]
-fn waiting_requests_are_private_and_no_root_opens_them() {
+fn pending_requests_are_private_and_cannot_be_mounted_from_a_root() {
     let case = Lab::shared().case();
-    let folder = case.state_dir().join("waiting");
-    fs::create_dir_all(&folder).unwrap();
-    case.bash(&format!("docker rm {}", created(&case, "web", "")))
+    let directory = case.state_dir().join("waiting");
+    fs::create_dir_all(&directory).unwrap();
+    case.bash(&format!("docker rm {}", create_container(&case, "web", "")))
         .assert_status(77);
-    let request = fs::read_dir(&folder)
+    let request = fs::read_dir(&directory)
         .unwrap()
         .next()
         .unwrap()
         .unwrap()
         .path();
-    for path in [&folder, &request, &case.state_dir().join("audit.jsonl")] {
+    for path in [&directory, &request, &case.state_dir().join("audit.jsonl")] {
         assert_eq!(
             path.metadata().unwrap().permissions().mode() & 0o077,
             0,
@@ -252,7 +252,7 @@ fn waiting_requests_are_private_and_no_root_opens_them() {
         );
     }
     let root = case.home().to_str().unwrap();
-    for mounted in [&folder, &case.home().join(".local")] {
+    for mounted in [&directory, &case.home().join(".local")] {
         let line = format!("docker run --rm -v {}:/w {BUSYBOX} true", mounted.display());
         case.dtool(&["--root", root, "bash", &line])
             .run()

@@ -1,8 +1,8 @@
-//! Compose does under dtool what it does without: the same project, the same program, and a dry run.
+//! Compose behaves the same under dtool: its project name, its stand-alone program and its dry run.
 
 use std::os::unix::fs::symlink;
 
-use super::{project, read, script};
+use super::{read, start_project, write_script};
 use crate::support::{BUSYBOX, Case, Lab, Run};
 
 #[test]
@@ -28,12 +28,12 @@ fn a_project_that_is_reached_through_a_link_has_the_links_name() {
     case.mcp().bash("docker compose ps").assert_has(&running);
     case.shell("docker compose up -d").assert_status(0);
     assert_eq!(case.docker(&format!("ps -aq -f name={real_name}")), "");
-    // It is the current project, so taking it down loses nothing and asks nobody.
+    // It is the current project and holds no data, so `down` needs no approval.
     case.shell("docker compose down").assert_status(0);
     assert_eq!(case.docker("compose ps -aq"), "");
 }
 
-/// All that a dry run could change.
+/// Returns all the state that a dry run could change by mistake.
 fn state(case: &Case) -> String {
     let name = case.name("");
     let script = format!(
@@ -46,7 +46,7 @@ fn state(case: &Case) -> String {
 #[test]
 fn a_dry_run_asks_nobody_and_changes_nothing() {
     let case = Lab::shared().case();
-    let web = project(&case);
+    let web = start_project(&case);
     case.write("Dockerfile", format!("FROM {BUSYBOX}\n"));
     case.write(
         "compose.override.yaml",
@@ -91,15 +91,15 @@ fn a_dry_run_asks_nobody_and_changes_nothing() {
 }
 
 #[test]
-fn a_stand_alone_compose_serves_where_docker_has_no_plugin() {
+fn a_stand_alone_compose_is_used_if_docker_has_no_plugin() {
     let case = Lab::shared().case();
-    let web = project(&case);
+    let web = start_project(&case);
     let plugin = case.home().join(".docker/cli-plugins/docker-compose");
     let program = plugin.read_link().unwrap();
     std::fs::remove_file(&plugin).unwrap();
-    // Docker takes a dangling link for a broken plugin, and so looks for no other.
+    // Docker treats a dangling link as a broken plugin, and does not search for another.
     symlink("absent", &plugin).unwrap();
-    script(
+    write_script(
         &case,
         "bin/docker-compose",
         &format!("exec {} \"$@\"", program.display()),

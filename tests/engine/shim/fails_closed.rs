@@ -1,12 +1,12 @@
-//! What the shim cannot parse or judge gets no data and makes no change.
+//! A command that the shim cannot parse or judge returns no data and changes nothing.
 
-use super::{SECRET, project, read};
+use super::{SECRET, read, start_project};
 use crate::support::{BUSYBOX, Lab};
 
 #[test]
 fn what_was_not_judged_gets_nothing_from_the_engine() {
     let case = Lab::shared().case();
-    let web = project(&case);
+    let web = start_project(&case);
     let template = format!("{{{{.Config.Env}}}}{}", " ".repeat(5000));
     for ending in ["", "| cat", ">f; cat f"] {
         case.shell(&format!("docker inspect -f '{template}' {web} {ending}"))
@@ -26,7 +26,7 @@ fn what_was_not_judged_gets_nothing_from_the_engine() {
         .assert_has("not UTF-8")
         .assert_has("kept");
 
-    // Compose reads this project, and dtool does not.
+    // Compose can read this project, but it exceeds a limit of dtool's parser.
     let brackets = format!("# {}\n", "[".repeat(30_000));
     case.write("compose.yaml", read(&case, "compose.yaml") + &brackets);
     case.shell("docker compose cp web:/etc/hosts old >f")
@@ -37,7 +37,7 @@ fn what_was_not_judged_gets_nothing_from_the_engine() {
 }
 
 #[test]
-fn a_pipe_serves_as_a_file_and_an_empty_scratch_folder_as_a_mount() {
+fn a_pipe_serves_as_a_file_and_an_empty_scratch_directory_as_a_mount() {
     let case = Lab::shared().case();
     let run = format!("docker run --rm --network none ARGUMENTS {BUSYBOX}");
     let with = |arguments: &str| run.replace("ARGUMENTS", arguments);

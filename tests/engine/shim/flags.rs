@@ -1,4 +1,4 @@
-//! Flags that do more than their verb, or that only a newer docker has.
+//! Flags that make a command do more than its verb suggests, or that only a newer docker has.
 
 use std::os::unix::fs::symlink;
 use std::sync::mpsc;
@@ -9,7 +9,7 @@ use crate::support::proxy::{Handling, Proxy};
 use crate::support::{BUSYBOX, Lab, PATIENCE, Run, tools};
 
 #[test]
-fn a_wait_that_takes_the_project_down_is_judged_and_kept_as_a_down() {
+fn wait_with_down_project_is_judged_and_backed_up_like_down() {
     let case = Lab::shared().case();
     let program = "until [ -e /go ]; do sleep 0.1; done; exit 3";
     let service = format!(
@@ -64,7 +64,7 @@ fn removing_a_link_asks_and_leaves_both_containers() {
         "ps --no-trunc --format '{{{{.Names}}}}' -f name={}",
         case.name("")
     ));
-    assert_eq!(Vec::from_iter(names.lines()), [web, db]);
+    assert_eq!(names.lines().collect::<Vec<_>>(), [web, db]);
 }
 
 #[test]

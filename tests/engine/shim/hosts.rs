@@ -4,9 +4,10 @@ use super::approve;
 use crate::support::{Lab, Reply, Run, SshHosts};
 
 #[test]
-fn another_engine_is_read_at_once_and_changed_after_a_yes() {
+fn another_engine_is_read_without_approval_and_changed_only_with_it() {
     let case = Lab::shared().case();
-    let (far, name) = (case.lab().host(), case.name("data"));
+    let far = case.lab().host();
+    let name = case.name("data");
     case.docker(&format!("context create far --docker host={far}"));
     let elsewhere = |line: &str| -> Reply {
         let nowhere = format!("unix://{}/none.sock", case.home().display());
@@ -46,11 +47,9 @@ fn another_engine_is_read_at_once_and_changed_after_a_yes() {
 }
 
 #[test]
-fn an_ssh_address_goes_by_its_alias() {
-    let (ssh, case) = (
-        SshHosts::start(&[("far", Lab::shared())]),
-        Lab::shared().case(),
-    );
+fn an_ssh_address_is_named_by_its_alias() {
+    let ssh = SshHosts::start(&[("far", Lab::shared())]);
+    let case = Lab::shared().case();
     let name = case.docker(&format!("volume create {}", case.name("data")));
     let shell = |line: &str| {
         case.dtool(&["--ssh-config", ssh.config(), "shell", "-c", line])

@@ -1,14 +1,14 @@
-//! dtool as `docker`, in real shells and under real agent clients.
+//! The shim, which is dtool running as `docker`, in real shells and under real agent clients.
 
+mod approvals;
 mod clients;
 mod compose;
-mod ears;
 mod fails_closed;
 mod flags;
 mod hosts;
-mod questions;
+mod output_modes;
 mod scripts;
-mod unknown;
+mod unknown_commands;
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -17,7 +17,7 @@ use crate::support::{BUSYBOX, Case};
 const SECRET: &str = "Zk29vLq8Hd73jsYq";
 
 /// Starts a project of one service, `web`, that has a secret and logs it. Returns its container.
-fn project(case: &Case) -> String {
+fn start_project(case: &Case) -> String {
     let service = format!(
         "image: '{BUSYBOX}', init: true, network_mode: none, volumes: ['data:/data'], \
          environment: {{API_KEY: {SECRET}}}, command: [sh, -c, 'echo using $$API_KEY; echo with $$API_KEY >&2; exec sleep 600']"
@@ -30,7 +30,7 @@ fn project(case: &Case) -> String {
     format!("{}-web-1", case.name("app"))
 }
 
-fn script(case: &Case, name: &str, text: &str) {
+fn write_script(case: &Case, name: &str, text: &str) {
     let file = case.write(name, format!("#!/usr/bin/env bash\n{text}\n"));
     std::fs::set_permissions(file, PermissionsExt::from_mode(0o755)).unwrap();
 }
@@ -43,7 +43,7 @@ fn allow_everything(case: &Case) {
     case.write_policy("version = 1\n[verbs]\nallow = ['*']\n[access]\nexisting-volumes = 'allow'\noverwrite = 'allow'");
 }
 
-/// Says yes to the one request that waits, and returns what was shown.
+/// Approves the one pending request, and returns what was shown.
 fn approve(case: &Case) -> String {
     let mut terminal = case.terminal(&["approve"]);
     terminal.expect("Approve? [y/N]");

@@ -1,11 +1,12 @@
-//! A script cannot tell the shim from docker: each runs under both, and all that it could see is compared.
+//! A script cannot tell the shim from docker. Each script here runs under both, and the statuses
+//! and output are compared.
 
 use regex::Regex;
 
-use super::{allow_everything, project, read, script};
+use super::{allow_everything, read, start_project, write_script};
 use crate::support::{BUSYBOX, Case, Lab, Run, tools, wait_until};
 
-/// Each line's status, stdout and stderr. `$N` is a name to use and `$I` the image.
+/// The commands to compare. `$N` is a name to use, and `$I` is the image.
 const LINES: &str = r#"
 docker version --format '{{.Server.APIVersion}}'
 docker volume create --label a=b $N
@@ -57,16 +58,16 @@ docker compose -f - up -d --no-recreate <compose.yaml 2>/dev/null
 docker compose down -v 2>&1 | sort
 "#;
 
-fn steady(text: &str) -> String {
-    // What a prune frees is less by its copies in the trash.
+fn normalize(text: &str) -> String {
+    // Under dtool a prune reclaims less space, because of its backups in the trash.
     let varying =
         Regex::new(r"\b[0-9a-f]{64}\b|\b[0-9a-f]{12}\b|reclaimed space: [0-9.]+k?B").unwrap();
     varying.replace_all(text, "ID").into()
 }
 
-/// The shim stands in for the plugin's older name too.
-fn plain(case: &Case, line: &str) {
-    script(case, "bin/docker-compose", "exec docker compose \"$@\"");
+/// Runs a line with the real docker. It adds a `docker-compose`, since the shim provides one too.
+fn run_with_real_docker(case: &Case, line: &str) {
+    write_script(case, "bin/docker-compose", "exec docker compose \"$@\"");
     case.sh(&format!("PATH=$PWD/bin:$PATH; {line}"))
         .assert_status(0);
 }
@@ -74,26 +75,25 @@ fn plain(case: &Case, line: &str) {
 #[test]
 fn every_stream_and_status_is_dockers_own() {
     let case = Lab::shared().case();
-    project(&case);
+    start_project(&case);
     case.docker("compose down -v");
     allow_everything(&case);
     case.write("lines", LINES.trim_start());
     let each = r#"while read -r line <&3; do (set -o pipefail; eval "$line") </dev/null >out 2>err; printf '%s\n' "$? $line" "$(cat out)" "$(cat err)" ----; done 3<lines"#;
-    script(
+    write_script(
         &case,
         "all.sh",
         &format!("N={} I={BUSYBOX}\n{each}", case.name("x")),
     );
-    plain(&case, "./all.sh >theirs");
+    run_with_real_docker(&case, "./all.sh >theirs");
     case.shell("./all.sh >ours").assert_status(0);
-    let [ours, theirs] = ["ours", "theirs"].map(|name| steady(&read(&case, name)));
+    let [ours, theirs] = ["ours", "theirs"].map(|name| normalize(&read(&case, name)));
     assert_eq!(theirs.matches("----").count(), LINES.trim().lines().count());
     let pairs = ours.split("----").zip(theirs.split("----"));
-    let differing = Vec::from_iter(
-        pairs
-            .filter(|(ours, theirs)| ours != theirs)
-            .map(|(ours, theirs)| format!("dtool:{ours}docker:{theirs}")),
-    );
+    let differing: Vec<_> = pairs
+        .filter(|(ours, theirs)| ours != theirs)
+        .map(|(ours, theirs)| format!("dtool:{ours}docker:{theirs}"))
+        .collect();
     assert!(
         differing.is_empty() && ours == theirs,
         "{}",
@@ -107,7 +107,8 @@ fn the_projects_own_scripts_do_the_same_under_the_shim() {
     let lab = Lab::private();
     let case = lab.case();
     allow_everything(&case);
-    let (import, sweep) = (tools::lab_file("import-busybox"), tools::lab_file("sweep"));
+    let import = tools::lab_file("import-busybox");
+    let sweep = tools::lab_file("sweep");
     let junk = case.name("junk");
     let line = format!(
         "export DTOOL_LAB_BUSYBOX={}; set -e; exec >log 2>&1; docker rmi {BUSYBOX} >/dev/null; {}; docker run -d --init --name {junk} -v {junk}:/v {BUSYBOX} sleep 600 >/dev/null; \
@@ -116,7 +117,7 @@ fn the_projects_own_scripts_do_the_same_under_the_shim() {
         import.display(),
         sweep.display()
     );
-    plain(&case, &line);
+    run_with_real_docker(&case, &line);
     let theirs = read(&case, "log");
     case.shell(&line).assert_status(0);
     assert_eq!(
@@ -130,12 +131,10 @@ fn the_projects_own_scripts_do_the_same_under_the_shim() {
 }
 
 #[test]
-fn a_signal_reaches_the_program_once_and_its_answer_is_the_status() {
+fn a_signal_reaches_the_program_once_and_its_exit_code_is_returned() {
     let case = Lab::shared().case();
-    let (name, program) = (
-        case.name("job"),
-        "trap \"echo got; exit 9\" TERM; echo ready; while sleep 0.1; do :; done",
-    );
+    let name = case.name("job");
+    let program = "trap \"echo got; exit 9\" TERM; echo ready; while sleep 0.1; do :; done";
     let wait = "until grep -q ready out 2>/dev/null; do sleep 0.1; done";
     let line = format!(
         "docker run --name {name} --network none {BUSYBOX} sh -c '{program}' >out & {wait}; kill $!; wait $!"
@@ -143,7 +142,7 @@ fn a_signal_reaches_the_program_once_and_its_answer_is_the_status() {
     case.shell(&line).assert_status(9);
     assert_eq!(read(&case, "out"), "ready\ngot\n");
 
-    // Whatever kills the shim ends its docker, which here would follow the log for ever.
+    // Killing the shim also ends its docker, which would otherwise follow the log forever.
     let idle = case.container("idle", "--network none", "echo ready; sleep 600");
     let line = format!("rm out; docker logs -f {idle} >out & {wait}; kill -9 $!; wait $!");
     case.shell(&line).assert_status(137);
@@ -164,7 +163,7 @@ fn ctrl_c_during_a_terse_command_ends_its_script() {
         "--network none",
         "trap 'echo asked' TERM; while sleep 0.1; do :; done",
     );
-    script(
+    write_script(
         &case,
         "stop.sh",
         &format!("docker stop -t 5 {slow}\necho went on"),
@@ -185,7 +184,7 @@ fn a_script_gets_dockers_timing_where_a_typed_line_gets_dtools() {
         "docker run -d --network none --name {}$RANDOM {BUSYBOX} false",
         case.name("crash")
     );
-    script(&case, "crash.sh", &crash);
+    write_script(&case, "crash.sh", &crash);
     case.shell(&crash).assert_status(1);
     case.shell("./crash.sh").assert_status(0);
     case.dtool(&["shell", "--", "bash", "crash.sh"]).succeed();
@@ -198,7 +197,7 @@ fn a_script_gets_dockers_timing_where_a_typed_line_gets_dtools() {
     case.shell(&format!("docker logs -f {late}; true"))
         .assert_lacks("done");
     case.docker(&format!("exec {late} touch /go"));
-    script(&case, "follow.sh", &format!("docker logs -f {late}"));
+    write_script(&case, "follow.sh", &format!("docker logs -f {late}"));
     case.shell("./follow.sh")
         .assert_status(0)
         .assert_has("done");

@@ -1,8 +1,10 @@
-//! Containers and networks come back with their settings.
+//! Containers and networks are restored with their settings.
 
 use serde_json::Value;
 
-use super::{IDLE, inside, on_volume, replica, run, shown, way_back};
+use super::{
+    IDLE, assert_prompt_shows, in_container, on_volume, replica, run_approved, undo_command,
+};
 use crate::support::{BUSYBOX, Case, Lab};
 
 fn inspect(case: &Case, name: &str) -> Value {
@@ -10,9 +12,10 @@ fn inspect(case: &Case, name: &str) -> Value {
 }
 
 #[test]
-fn a_removed_container_comes_back_as_it_was() {
+fn a_removed_container_is_restored_as_it_was() {
     let case = Lab::shared().case();
-    let (front, back) = (case.name("front"), case.name("back"));
+    let front = case.name("front");
+    let back = case.name("back");
     case.docker(&format!("network create --label a=b --internal {front}"));
     case.docker(&format!("network create {back}"));
     let flags = format!(
@@ -20,14 +23,15 @@ fn a_removed_container_comes_back_as_it_was() {
     );
     let web = case.container("web", &flags, "echo started with $TOKEN; exec sleep 600");
     case.docker(&format!("network connect --alias inner {back} {web}"));
-    inside(
+    in_container(
         &case,
         &web,
         "mkdir -p /root/.cache; echo 1 > /root/.cache/a; echo 2 > /data/b; echo 3 > c; chown 7:8 c; rm /bin/vi",
     );
-    let (before, mut mcp) = (inspect(&case, &web), case.mcp());
+    let before = inspect(&case, &web);
+    let mut mcp = case.mcp();
 
-    let removed = run(
+    let removed = run_approved(
         &mut mcp,
         &format!("docker rm -fv {web} && docker network rm {back}"),
         1,
@@ -35,19 +39,19 @@ fn a_removed_container_comes_back_as_it_was() {
     let (container, network) = removed
         .text
         .split_at(removed.text.find("removed network").unwrap());
-    let kept = way_back(container).replace("undo", "trash");
-    run(&mut mcp, &kept, 0)
+    let show_backup = undo_command(container).replace("undo", "trash");
+    run_approved(&mut mcp, &show_backup, 0)
         .assert_has("started with ***")
         .assert_lacks("FAKEtok3n9Zq");
-    mcp.bash(&way_back(container))
+    mcp.bash(&undo_command(container))
         .assert_error()
         .assert_has(&back);
-    run(&mut mcp, &way_back(network), 0);
+    run_approved(&mut mcp, &undo_command(network), 0);
     let undo = mcp.bash_answering("docker undo", |_| crate::support::yes());
     undo.assert_ok().assert_has("1 file of its image back");
 
     let mut after = inspect(&case, &web);
-    // A random one cannot be told from one that was chosen, so it stays.
+    // A random MAC address cannot be told from a configured one, so it is restored too.
     after["Config"]
         .as_object_mut()
         .unwrap()
@@ -63,13 +67,13 @@ fn a_removed_container_comes_back_as_it_was() {
         assert!(aliases.contains(&alias.into()), "{aliases:?}");
     }
     assert_eq!(
-        inside(&case, &web, "cat /root/.cache/a /data/b c; stat -c %u:%g c"),
+        in_container(&case, &web, "cat /root/.cache/a /data/b c; stat -c %u:%g c"),
         "1\n2\n3\n7:8"
     );
 }
 
 #[test]
-fn a_stopped_container_starts_on_its_network_that_came_back() {
+fn a_stopped_container_starts_on_its_restored_network() {
     let case = Lab::shared().case();
     let network = case.name("net");
     case.docker(&format!(
@@ -83,9 +87,10 @@ fn a_stopped_container_starts_on_its_network_that_came_back() {
     let settings = || {
         case.docker(&format!("network inspect -f '{{{{.Labels}}}} {{{{index .Options \"com.docker.network.driver.mtu\"}}}}' {network}"))
     };
-    let (before, mut mcp) = (settings(), case.mcp());
-    run(&mut mcp, &format!("docker network rm {network}"), 1);
-    run(&mut mcp, "docker undo", 0).assert_has(&format!("restored network {network}"));
+    let before = settings();
+    let mut mcp = case.mcp();
+    run_approved(&mut mcp, &format!("docker network rm {network}"), 1);
+    run_approved(&mut mcp, "docker undo", 0).assert_has(&format!("restored network {network}"));
     assert_eq!(settings(), before);
     case.docker(&format!("start {job}"));
     mcp.bash("docker undo")
@@ -94,7 +99,7 @@ fn a_stopped_container_starts_on_its_network_that_came_back() {
 }
 
 #[test]
-fn what_compose_takes_unasked_comes_back_and_is_still_its_own() {
+fn what_compose_removes_is_restored_and_still_belongs_to_the_project() {
     let case = Lab::shared().case();
     let saver = "image: 'lab/busybox:1', volumes: ['data:/data'], command: [sh, -c, 'trap \"echo saved > /data/last; exit\" TERM; sleep 600 & wait']";
     let write = |more: &str| {
@@ -102,33 +107,40 @@ fn what_compose_takes_unasked_comes_back_and_is_still_its_own() {
         "services:\n  db: {{{saver}}}\n  web: {{{IDLE}{more}}}\n  side: {{{IDLE}, network_mode: 'service:db', read_only: true, working_dir: /new}}\nvolumes: {{data: }}\n"))
     };
     write("");
-    let (mut mcp, web) = (case.mcp(), replica(&case, "web"));
-    run(&mut mcp, "docker compose up -d", 1).assert_lacks("undo");
-    inside(
+    let mut mcp = case.mcp();
+    let web = replica(&case, "web");
+    run_approved(&mut mcp, "docker compose up -d", 1).assert_lacks("undo");
+    in_container(
         &case,
         &web,
         "mkdir -p /root/.cache; echo model > /root/.cache/weights",
     );
     write(", hostname: other");
-    let replaced = run(&mut mcp, "docker compose up -d web", 0);
-    run(&mut mcp, &way_back(&replaced.text), 1);
+    let replaced = run_approved(&mut mcp, "docker compose up -d web", 0);
+    run_approved(&mut mcp, &undo_command(&replaced.text), 1);
     write("");
 
-    run(&mut mcp, "docker compose down", 0);
-    run(&mut mcp, "docker undo", 0);
+    run_approved(&mut mcp, "docker compose down", 0);
+    run_approved(&mut mcp, "docker undo", 0);
     on_volume(&case, &format!("{}_data", case.name("app")), "rm last");
-    run(&mut mcp, "docker compose down -v", 1);
-    shown(&run(&mut mcp, "docker undo", 1), &["shares the network"]);
-    assert_eq!(inside(&case, &web, "cat /root/.cache/weights"), "model");
+    run_approved(&mut mcp, "docker compose down -v", 1);
+    assert_prompt_shows(
+        &run_approved(&mut mcp, "docker undo", 1),
+        &["shares the network"],
+    );
     assert_eq!(
-        inside(&case, &replica(&case, "db"), "cat /data/last"),
+        in_container(&case, &web, "cat /root/.cache/weights"),
+        "model"
+    );
+    assert_eq!(
+        in_container(&case, &replica(&case, "db"), "cat /data/last"),
         "saved"
     );
 
-    // The container that shares the network has to be made again too.
-    run(&mut mcp, "docker snapshot db", 0);
-    shown(
-        &run(&mut mcp, "docker undo", 1),
+    // The container that shares the network must be recreated too.
+    run_approved(&mut mcp, "docker snapshot db", 0);
+    assert_prompt_shows(
+        &run_approved(&mut mcp, "docker undo", 1),
         &[&replica(&case, "side"), "to undo 5, `docker snapshot db`"],
     );
     let ids = case.docker("compose ps -q db web");
@@ -138,39 +150,38 @@ fn what_compose_takes_unasked_comes_back_and_is_still_its_own() {
 }
 
 #[test]
-fn a_stop_that_deletes_is_kept_and_a_way_out_of_the_sandbox_asks_again() {
+fn a_stop_that_removes_is_backed_up_and_restoring_a_privilege_asks_again() {
     let case = Lab::shared().case();
     let web = case.container(
         "web",
         "--rm --network none --cap-add SYS_TIME -v /data",
         "sleep 600",
     );
-    inside(&case, &web, "echo rows > /data/db");
-    let stopped = run(&mut case.mcp(), &format!("docker stop {web}"), 1);
+    in_container(&case, &web, "echo rows > /data/db");
+    let stopped = run_approved(&mut case.mcp(), &format!("docker stop {web}"), 1);
     crate::support::wait_until("it is gone", || !case.exists("container", &web));
-    let undo = run(&mut case.mcp(), &way_back(&stopped.text), 1);
-    shown(&undo, &["SYS_TIME"]);
-    assert_eq!(inside(&case, &web, "cat /data/db"), "rows");
+    let undo = run_approved(&mut case.mcp(), &undo_command(&stopped.text), 1);
+    assert_prompt_shows(&undo, &["SYS_TIME"]);
+    assert_eq!(in_container(&case, &web, "cat /data/db"), "rows");
 }
 
 #[test]
-fn a_container_whose_image_is_gone_waits_for_it() {
+fn a_container_is_restored_only_once_its_image_exists() {
     let case = Lab::shared().case();
-    let (image, source) = (
-        case.name("image"),
-        case.exited_container("source", "--network none", "true"),
-    );
+    let image = case.name("image");
+    let source = case.exited_container("source", "--network none", "true");
     case.docker(&format!("commit -c 'LABEL role={image}' {source} {image}"));
-    let (job, mut mcp) = (case.name("job"), case.mcp());
+    let job = case.name("job");
+    let mut mcp = case.mcp();
     case.docker(&format!("create --name {job} {image}"));
-    shown(
-        &run(&mut mcp, &format!("docker rm {job}; docker rmi {image}"), 1),
+    assert_prompt_shows(
+        &run_approved(&mut mcp, &format!("docker rm {job}; docker rmi {image}"), 1),
         &["cannot be undone: images are not backed up"],
     );
     mcp.bash("docker undo")
         .assert_error()
         .assert_has(&format!("needs the image {image}"));
     case.docker(&format!("tag {BUSYBOX} {image}"));
-    run(&mut mcp, "docker undo", 0).assert_has("its own image is gone");
+    run_approved(&mut mcp, "docker undo", 0).assert_has("its own image is gone");
     assert!(case.exists("container", &job));
 }

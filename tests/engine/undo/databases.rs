@@ -1,6 +1,6 @@
-//! Real servers, judged by what they answer.
+//! Backup and restore of real database servers, checked by querying them.
 
-use super::{query, replica, run, shown, way_back};
+use super::{assert_prompt_shows, query, replica, run_approved, undo_command};
 use crate::support::real::{MARIADB, POSTGRES, REDIS};
 use crate::support::{Lab, wait_until};
 
@@ -11,7 +11,7 @@ const REDIS_CLI: &str = "redis-cli --no-auth-warning -a FAKEredis9x";
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn three_databases_come_back_after_down_and_up_and_after_each_is_wiped() {
+fn three_databases_are_restored_after_down_and_up_and_after_each_is_wiped() {
     let case = Lab::real().case();
     case.write("compose.yaml", format!(
         "services:
@@ -21,7 +21,7 @@ fn three_databases_come_back_after_down_and_up_and_after_each_is_wiped() {
 volumes: {{pg: , maria: }}
 "));
     let mut mcp = case.mcp();
-    run(&mut mcp, "docker compose up -d", 0);
+    run_approved(&mut mcp, "docker compose up -d", 0);
     query(
         &case,
         "pg",
@@ -48,16 +48,16 @@ volumes: {{pg: , maria: }}
     };
     assert_eq!(contents(), ["12502500|5000", "12502500", "teal"]);
 
-    let down = run(&mut mcp, "docker compose down -v", 1);
+    let down = run_approved(&mut mcp, "docker compose down -v", 1);
     assert!(!down.questions[0].message.contains("cannot be undone"));
-    run(&mut mcp, "docker compose up -d pg", 0);
+    run_approved(&mut mcp, "docker compose up -d pg", 0);
     query(
         &case,
         "pg",
         &format!("{PSQL} 'create table since as select 7'"),
     );
-    let undo = run(&mut mcp, "docker undo", 1);
-    shown(
+    let undo = run_approved(&mut mcp, "docker undo", 1);
+    assert_prompt_shows(
         &undo,
         &[
             &format!("{}_pg (", case.name("app")),
@@ -66,20 +66,20 @@ volumes: {{pg: , maria: }}
     );
     assert_eq!(contents(), ["12502500|5000", "12502500", "teal"]);
 
-    // Only Redis's memory has this.
+    // This value is only in Redis's memory.
     query(&case, "redis", &format!("{REDIS_CLI} set colour plum"));
     for wipe in [
         "pg psql -c 'drop table t'",
         "maria mariadb -e 'drop database app'",
         &format!("redis {REDIS_CLI} flushall"),
     ] {
-        let wiped = run(&mut mcp, &format!("docker compose exec {wipe}"), 1);
-        shown(&wiped, &["at risk: volume", "can be undone for 7 days"]);
-        run(&mut mcp, &way_back(&wiped.text), 1);
+        let wiped = run_approved(&mut mcp, &format!("docker compose exec {wipe}"), 1);
+        assert_prompt_shows(&wiped, &["at risk: volume", "can be undone for 7 days"]);
+        run_approved(&mut mcp, &undo_command(&wiped.text), 1);
     }
     assert_eq!(contents(), ["12502500|5000", "12502500", "plum"]);
 
-    run(&mut mcp, &way_back(&undo.text), 1);
+    run_approved(&mut mcp, &undo_command(&undo.text), 1);
     assert_eq!(
         query(&case, "pg", &format!("{PSQL} 'select * from since'")),
         "7"
@@ -88,7 +88,7 @@ volumes: {{pg: , maria: }}
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_reset_from_another_container_keeps_a_busy_database_in_a_folder() {
+fn a_reset_from_another_container_backs_up_a_busy_database_in_a_bind_mount() {
     let case = Lab::real().case();
     let health = "healthcheck: {test: pg_isready -h localhost, interval: 1s, retries: 60}";
     case.write("compose.yaml", format!(
@@ -97,7 +97,7 @@ fn a_reset_from_another_container_keeps_a_busy_database_in_a_folder() {
   tool: {{image: '{POSTGRES}', {PG}, profiles: [tools], depends_on: {{db: {{condition: service_healthy}}}}}}
 "));
     let mut mcp = case.mcp();
-    run(&mut mcp, "docker compose up -d --wait", 0).assert_lacks("undo");
+    run_approved(&mut mcp, "docker compose up -d --wait", 0).assert_lacks("undo");
     query(
         &case,
         "db",
@@ -114,18 +114,18 @@ fn a_reset_from_another_container_keeps_a_busy_database_in_a_folder() {
     wait_until("money moves", || {
         query(&case, "db", &format!("{PSQL} 'select max(cash) from a'")) != "100"
     });
-    let reset = run(
+    let reset = run_approved(
         &mut mcp,
         "docker compose run --rm tool psql -h db -c 'drop table t'",
         1,
     );
-    shown(
+    assert_prompt_shows(
         reset.assert_has("DROP TABLE"),
         &["data directory", "can be undone"],
     );
     case.write("data/stray", "");
 
-    run(&mut mcp, "docker undo", 1);
+    run_approved(&mut mcp, "docker undo", 1);
     assert_eq!(
         query(
             &case,
@@ -139,8 +139,9 @@ fn a_reset_from_another_container_keeps_a_busy_database_in_a_folder() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_cache_that_cannot_save_is_not_passed_off_as_kept() {
-    let (case, name) = (Lab::real().case(), "redis");
+fn a_redis_that_cannot_save_is_not_reported_as_backed_up() {
+    let case = Lab::real().case();
+    let name = "redis";
     case.write("redis.conf", "rename-command SAVE ''\n");
     let service = format!(
         "image: '{REDIS}', network_mode: none, command: redis-server /r.conf, volumes: ['./redis.conf:/r.conf:ro']"
@@ -151,15 +152,16 @@ fn a_cache_that_cannot_save_is_not_passed_off_as_kept() {
     );
     case.docker("compose up -d");
     query(&case, name, "redis-cli set colour teal");
-    let (mut mcp, line) = (case.mcp(), "docker compose exec redis redis-cli flushall");
+    let mut mcp = case.mcp();
+    let line = "docker compose exec redis redis-cli flushall";
     let first = mcp.bash_answering(line, |_| crate::support::yes());
     first
         .assert_error()
         .assert_has("nothing ran")
         .assert_has("did not save its memory");
     assert_eq!(query(&case, name, "redis-cli get colour"), "teal");
-    shown(
-        run(&mut mcp, line, 1).assert_lacks("undo:"),
+    assert_prompt_shows(
+        run_approved(&mut mcp, line, 1).assert_lacks("undo:"),
         &["cannot be undone: a backup failed"],
     );
 }

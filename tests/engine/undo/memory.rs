@@ -1,6 +1,6 @@
-//! What lives in memory comes back, or is never called undoable.
+//! Data that is only in memory is either restored, or reported as impossible to undo.
 
-use super::{inside, query, replica, run, shown, way_back};
+use super::{assert_prompt_shows, in_container, query, replica, run_approved, undo_command};
 use crate::support::real::{POSTGRES, REDIS};
 use crate::support::{Lab, wait_until};
 
@@ -33,25 +33,25 @@ fn a_redis_that_saves_nothing_has_its_keys_after_an_undo_and_only_then() {
         let line: String = line;
         redis("flushall");
         redis("rpush jobs a b c");
-        let lost = run(&mut mcp, &line, questions);
+        let lost = run_approved(&mut mcp, &line, questions);
         assert_eq!(
             lost.text.contains("lost its keys"),
             line.ends_with("restart")
         );
         if case.exists("container", &name) {
-            assert_eq!(inside(&case, &name, "ls /data"), "", "{line}");
+            assert_eq!(in_container(&case, &name, "ls /data"), "", "{line}");
             redis("del jobs");
         }
-        run(&mut mcp, &way_back(&lost.text), undo_questions);
+        run_approved(&mut mcp, &undo_command(&lost.text), undo_questions);
         assert_eq!(redis("llen jobs"), "3", "{line}");
-        assert_eq!(inside(&case, &name, "ls /data"), "", "{line}");
+        assert_eq!(in_container(&case, &name, "ls /data"), "", "{line}");
     }
 
-    // A file that it starts from stays as the user made it.
+    // A dump that the user saved is left unchanged.
     redis("save");
     redis("rpush jobs d");
-    run(&mut mcp, "docker compose down", 0);
-    run(&mut mcp, "docker undo", 0);
+    run_approved(&mut mcp, "docker compose down", 0);
+    run_approved(&mut mcp, "docker undo", 0);
     assert_eq!(redis("llen jobs"), "4");
     case.docker("compose restart");
     assert_eq!(redis("llen jobs"), "3");
@@ -59,11 +59,11 @@ fn a_redis_that_saves_nothing_has_its_keys_after_an_undo_and_only_then() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_redis_that_saves_now_and_then_has_its_latest_keys_however_it_went() {
+fn a_redis_that_saves_periodically_has_its_latest_keys_however_it_was_removed() {
     let case = Lab::real().case();
     let name = case.name("redis");
     let mut mcp = case.mcp();
-    // A writable mount that outlasts it, and does not hold its dump.
+    // This writable mount outlasts the container, but does not hold its dump.
     let notes = case.write("notes", "");
     let flags = format!("--rm --network none -v {}:/notes", notes.display());
     case.docker(&format!("run -d {flags} --name {name} {REDIS}"));
@@ -73,9 +73,9 @@ fn a_redis_that_saves_now_and_then_has_its_latest_keys_however_it_went() {
     };
     for verb in ["stop", "rm -f"] {
         answers(&format!("set last '{verb}'"), "OK");
-        let lost = run(&mut mcp, &format!("docker {verb} {name}"), 1);
+        let lost = run_approved(&mut mcp, &format!("docker {verb} {name}"), 1);
         wait_until("it is gone", || !case.exists("container", &name));
-        mcp.bash_answering(&way_back(&lost.text), |_| crate::support::yes())
+        mcp.bash_answering(&undo_command(&lost.text), |_| crate::support::yes())
             .assert_ok();
         answers("get last", verb);
     }
@@ -83,7 +83,7 @@ fn a_redis_that_saves_now_and_then_has_its_latest_keys_however_it_went() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_database_on_a_tmpfs_is_final_and_its_loss_is_told() {
+fn a_database_on_a_tmpfs_cannot_be_restored_and_its_loss_is_reported() {
     let case = Lab::real().case();
     let data = "/var/lib/postgresql/data";
     case.write(
@@ -101,19 +101,19 @@ fn a_database_on_a_tmpfs_is_final_and_its_loss_is_told() {
         "psql -U postgres -c 'create table t as select 1'",
     );
 
-    let dropped = run(
+    let dropped = run_approved(
         &mut mcp,
         "docker compose exec db psql -U postgres -c 'drop table t'",
         1,
     );
-    shown(&dropped, &["cannot be undone: its data is in a tmpfs"]);
+    assert_prompt_shows(&dropped, &["cannot be undone: its data is in a tmpfs"]);
     dropped.assert_lacks("undo").assert_lacks("discarded");
     mcp.bash("docker snapshot")
         .assert_error()
         .assert_has("tmpfs");
     for line in ["docker compose down -v", "docker compose kill"] {
         let refused = mcp.bash(line);
-        shown(&refused, &[&format!("cannot be undone: {files}")]);
+        assert_prompt_shows(&refused, &[&format!("cannot be undone: {files}")]);
         assert!(!refused.questions[0].message.contains("can be undone"));
         refused.assert_lacks("discarded");
     }
@@ -123,6 +123,7 @@ fn a_database_on_a_tmpfs_is_final_and_its_loss_is_told() {
     wait_until("it runs", || {
         case.inspect(&name, "{{.State.Running}}") == "true"
     });
-    run(&mut mcp, "docker compose down -t 1", 0).assert_has(&discarded);
-    run(&mut mcp, "docker undo", 0).assert_has(&format!("not restored: {files} of {name}"));
+    run_approved(&mut mcp, "docker compose down -t 1", 0).assert_has(&discarded);
+    run_approved(&mut mcp, "docker undo", 0)
+        .assert_has(&format!("not restored: {files} of {name}"));
 }

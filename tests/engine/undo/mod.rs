@@ -1,16 +1,16 @@
-//! What is lost comes back, and what cannot is said to be final.
+//! `docker undo` restores what a command removed, and dtool says so when it cannot.
 
 mod containers;
+mod crashes;
 mod databases;
-mod fidelity;
-mod folders;
-mod kills;
+mod directories;
+mod file_groups;
+mod file_trees;
 mod memory;
+mod metadata;
 mod mounts;
 mod property;
-mod sets;
 mod trash;
-mod trees;
 
 use std::path::PathBuf;
 
@@ -19,11 +19,15 @@ use regex::Regex;
 use crate::daily::{IDLE, replica};
 use crate::support::{Answer, BUSYBOX, Case, Mcp, wait_until, yes};
 
-/// Runs a line that must succeed, with a yes to each of the so many questions that it must ask.
+/// Runs and approves a command line. Checks that it succeeds and asks exactly `questions` times.
 #[track_caller]
-fn run(mcp: &mut Mcp, line: &str, questions: usize) -> Answer {
+fn run_approved(mcp: &mut Mcp, line: &str, questions: usize) -> Answer {
     let answer = mcp.bash_answering(line, |_| yes());
-    let asked = Vec::from_iter(answer.questions.iter().map(|it| &it.message));
+    let asked: Vec<_> = answer
+        .questions
+        .iter()
+        .map(|question| &question.message)
+        .collect();
     assert_eq!(
         asked.len(),
         questions,
@@ -35,21 +39,21 @@ fn run(mcp: &mut Mcp, line: &str, questions: usize) -> Answer {
 }
 
 #[track_caller]
-fn shown(answer: &Answer, parts: &[&str]) {
+fn assert_prompt_shows(answer: &Answer, parts: &[&str]) {
     let question = &answer.questions.first().expect(&answer.text).message;
     for part in parts {
         assert!(question.contains(part), "no {part:?} in:\n{question}");
     }
 }
 
-/// The command that an answer gives for taking its loss back.
+/// Returns the `docker undo N` command that an answer offers.
 #[track_caller]
-fn way_back(text: &str) -> String {
+fn undo_command(text: &str) -> String {
     let hint = Regex::new(r"undo: (docker undo \d+)\]").unwrap();
     hint.captures(text).expect(text)[1].into()
 }
 
-fn trash_of(case: &Case) -> PathBuf {
+fn trash_directory(case: &Case) -> PathBuf {
     case.state_dir().join("trash")
 }
 
@@ -64,31 +68,32 @@ fn on_volume(case: &Case, volume: &str, script: &str) -> String {
 
 /// Runs a script with the real docker, in a container.
 #[track_caller]
-fn inside(case: &Case, container: &str, script: &str) -> String {
+fn in_container(case: &Case, container: &str, script: &str) -> String {
     case.docker(&format!(
         "exec {container} sh -c {}",
         shell_words::quote(script)
     ))
 }
 
-/// Waits for the server, and returns its answer.
+/// Repeats a client command until it succeeds, and returns its output.
 #[track_caller]
 fn query(case: &Case, service: &str, client: &str) -> String {
-    let mut said = String::new();
+    let mut output = String::new();
     wait_until(&format!("{client} answers"), || {
         let reply = case.try_docker(&format!("exec {} {client}", replica(case, service)));
-        said = reply.stdout.trim().into();
+        output = reply.stdout.trim().into();
         reply.status == 0
     });
-    said
+    output
 }
 
-fn text(case: &Case, file: &str) -> String {
+fn read_file(case: &Case, file: &str) -> String {
     std::fs::read_to_string(case.dir().join(file)).unwrap_or_default()
 }
 
-/// A script whose aim dtool cannot see.
-fn on_root(case: &Case, script: &str) -> String {
+/// Returns a command that runs a script on the project directory, in a way that dtool cannot
+/// analyze.
+fn script_on_project(case: &Case, script: &str) -> String {
     case.write("job", script);
     format!("docker run --rm --network none -v .:/app -w /app {BUSYBOX} env sh job")
 }

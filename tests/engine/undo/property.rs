@@ -1,4 +1,7 @@
-//! Container steps, edits on the host and undos in any order: no version of a file goes without a yes or a copy.
+//! Property test: container commands, edits on the host and undos run in random order.
+//!
+//! Every version of a file that a command replaces must be in the trash, and an undo must ask
+//! first.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -8,19 +11,19 @@ use proptest::sample::{Index, select};
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
-use super::{trash_of, way_back};
+use super::{trash_directory, undo_command};
 use crate::support::{BUSYBOX, Case, Lab, decline, yes};
 
-const MOVES: usize = 70;
-const LONE_FILES: [&str; 3] = ["notes.txt", "src/a.py", "src/b.py"];
-/// Each with the name that a question gives it.
-const SETS: [(&str, &[&str]); 3] = [
+const ACTIONS: usize = 70;
+const SINGLE_FILES: [&str; 3] = ["notes.txt", "src/a.py", "src/b.py"];
+/// Files that are restored together, each group with the name that a prompt gives it.
+const GROUPS: [(&str, &[&str]); 3] = [
     ("dev.db", &["dev.db", "dev.db-wal"]),
     ("pg", &["pg/base/1", "pg/base/2"]),
     (".git", &[".git/refs/heads/main", ".git/packed-refs"]),
 ];
 
-/// By path. No two versions have the same text.
+/// The content of each file, by path. No two versions have the same content.
 type Tree = BTreeMap<&'static str, String>;
 
 #[derive(Clone, Debug)]
@@ -30,11 +33,11 @@ struct Edit {
 }
 
 #[derive(Clone, Debug)]
-enum Move {
+enum Action {
     InContainer(Vec<Edit>),
     OnHost(Vec<Edit>),
     Undo {
-        /// Among the undo commands that were offered, or else the bare one.
+        /// Picks one of the undo commands that were offered. `None` is a plain `docker undo`.
         step: Option<Index>,
         path: Option<&'static str>,
         agrees: bool,
@@ -42,11 +45,11 @@ enum Move {
 }
 
 fn paths() -> Vec<&'static str> {
-    let in_sets = SETS.iter().flat_map(|(_, files)| files.iter().copied());
-    in_sets.chain(LONE_FILES).collect()
+    let in_groups = GROUPS.iter().flat_map(|(_, files)| files.iter().copied());
+    in_groups.chain(SINGLE_FILES).collect()
 }
 
-fn moves() -> impl Strategy<Value = Vec<Move>> {
+fn actions() -> impl Strategy<Value = Vec<Action>> {
     let edits = |most| {
         let edit = (select(paths()), prop::bool::weighted(0.4));
         prop::collection::vec(
@@ -60,11 +63,11 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         any::<bool>(),
     );
     let one = prop_oneof![
-        3 => edits(5).prop_map(Move::InContainer),
-        2 => edits(3).prop_map(Move::OnHost),
-        4 => undo.prop_map(|(step, path, agrees)| Move::Undo { step, path, agrees }),
+        3 => edits(5).prop_map(Action::InContainer),
+        2 => edits(3).prop_map(Action::OnHost),
+        4 => undo.prop_map(|(step, path, agrees)| Action::Undo { step, path, agrees }),
     ];
-    prop::collection::vec(one, MOVES)
+    prop::collection::vec(one, ACTIONS)
 }
 
 fn script(number: usize, edits: &[Edit]) -> String {
@@ -84,41 +87,68 @@ fn tree(case: &Case) -> Tree {
 }
 
 fn versions_in_trash(case: &Case) -> String {
-    let trash = trash_of(case);
+    let trash = trash_directory(case);
     let packs = format!("{}/[0-9]*/*/*.tar.gz", trash.display());
     case.sh(&format!("cat {packs} | tar -xziO")).stdout
 }
 
+/// Returns a command that runs the script in a container. The container exits with the script, so
+/// an undo has no server to restart.
+fn run_in_container(script: &str) -> String {
+    format!("docker run --rm -i --network none -v .:/app -w /app {BUSYBOX} sh <<'END'\n{script}END")
+}
+
+/// Returns the name that a prompt uses for a file: that of its group, or else its path.
+fn name_in_prompt(path: &'static str) -> &'static str {
+    let group = GROUPS.iter().find(|(_, files)| files.contains(&path));
+    group.map_or(path, |(name, _)| name)
+}
+
+/// Checks that the trash holds the content of each file, given as its path and content.
+fn assert_backed_up(case: &Case, files: &[(&&str, &String)], context: &str) {
+    let backups = versions_in_trash(case);
+    for (_, text) in files {
+        assert!(backups.contains(*text), "no copy of {text} after {context}");
+    }
+}
+
+/// Checks that the files of each group are together as they were in one of the earlier `states`.
+fn assert_groups_are_consistent(states: &[Tree], after: &Tree, context: &str) {
+    for (name, files) in GROUPS {
+        let is_alike = |state: &Tree| files.iter().all(|file| state.get(file) == after.get(file));
+        assert!(
+            states.iter().any(is_alike),
+            "{name} is a mixture after {context}"
+        );
+    }
+}
+
 #[test]
-fn no_version_of_a_file_goes_without_a_yes_or_a_copy() {
+fn no_version_of_a_file_is_lost_without_approval_or_a_backup() {
     let case = Lab::shared().case();
     for path in paths().into_iter().chain(["pg/PG_VERSION", ".git/HEAD"]) {
         case.write(path, format!("first-version-of-{path}\n"));
     }
-    // The container only runs while a step does, so that it is no server to be restarted.
-    let run_in_container = |script: &str| {
-        format!(
-            "docker run --rm -i --network none -v .:/app -w /app {BUSYBOX} sh <<'END'\n{script}END"
-        )
-    };
     case.write_policy("version = 1\n[verbs]\nallow = ['exec']");
     let mut mcp = case.mcp();
     let mut states = vec![tree(&case)];
     let mut offers = Vec::new();
     let mut outcomes = BTreeSet::new();
-    let moves = moves().new_tree(&mut TestRunner::deterministic()).unwrap();
-    for (number, next) in moves.current().into_iter().enumerate() {
+    let actions = actions()
+        .new_tree(&mut TestRunner::deterministic())
+        .unwrap();
+    for (number, next) in actions.current().into_iter().enumerate() {
         let before = tree(&case);
         let answer = match &next {
-            Move::OnHost(edits) => {
+            Action::OnHost(edits) => {
                 case.sh(&script(number, edits)).assert_status(0);
                 states.push(tree(&case));
                 continue;
             }
-            Move::InContainer(edits) => {
+            Action::InContainer(edits) => {
                 mcp.bash_answering(&run_in_container(&script(number, edits)), |_| yes())
             }
-            Move::Undo { step, path, agrees } => {
+            Action::Undo { step, path, agrees } => {
                 let line = match step.filter(|_| !offers.is_empty()) {
                     Some(step) => format!("{} {}", step.get(&offers), path.unwrap_or_default()),
                     None => "docker undo".into(),
@@ -131,42 +161,34 @@ fn no_version_of_a_file_goes_without_a_yes_or_a_copy() {
             "move {number}: {next:?}\n{}\n{before:#?}\n{after:#?}",
             answer.text
         );
-        let gone = Vec::from_iter(
-            before
-                .iter()
-                .filter(|(path, text)| after.get(*path) != Some(text)),
-        );
+        let gone: Vec<_> = before
+            .iter()
+            .filter(|(path, text)| after.get(*path) != Some(text))
+            .collect();
         if !gone.is_empty() {
-            let kept = versions_in_trash(&case);
-            for (_, text) in &gone {
-                assert!(kept.contains(*text), "no copy of {text} after {context}");
-            }
-            offers.push(way_back(&answer.text));
+            assert_backed_up(&case, &gone, &context);
+            offers.push(undo_command(&answer.text));
         }
-        if let Move::Undo { agrees, .. } = next {
-            let shown = String::from_iter(answer.questions.iter().map(|asked| &*asked.message));
+        if let Action::Undo { agrees, .. } = next {
+            let shown: String = answer
+                .questions
+                .iter()
+                .map(|asked| &*asked.message)
+                .collect();
             for (path, _) in &gone {
-                let set = SETS.iter().find(|(_, files)| files.contains(path));
-                let name = set.map_or(**path, |(name, _)| name);
                 assert!(
-                    agrees && shown.contains(name),
+                    agrees && shown.contains(name_in_prompt(path)),
                     "{path} went unasked in {context}"
                 );
             }
-            for (name, files) in SETS {
-                let is_alike =
-                    |state: &Tree| files.iter().all(|file| state.get(file) == after.get(file));
-                assert!(
-                    states.iter().any(is_alike),
-                    "{name} is a mixture after {context}"
-                );
-            }
+            assert_groups_are_consistent(&states, &after, &context);
             assert!(!answer.text.contains("is not restored"), "{context}");
             outcomes.insert((after != before, !gone.is_empty(), !shown.is_empty()));
         }
         states.push(after);
     }
-    // Each is whether the folder changed, whether content was replaced, and whether the undo asked.
+    // Each is whether the directory changed, whether content was replaced, and whether the undo
+    // asked.
     for outcome in [
         (true, false, false),
         (true, true, true),

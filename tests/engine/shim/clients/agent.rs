@@ -1,4 +1,5 @@
-//! Starts a real agent client from npm, with a fresh home folder, only loopback, and a scripted model.
+//! Runs a real agent client from npm, with a new home directory, only a loopback network, and a
+//! scripted model.
 
 use std::process::Command;
 
@@ -28,13 +29,13 @@ pub struct Agent<'a> {
     pub sandbox: &'static str,
 }
 
-/// What the model was given.
+/// What the client sent to the model.
 #[derive(Debug, Deserialize)]
 pub struct Transcript {
-    /// For each of its calls.
+    /// The result of each tool call of the main agent.
     pub main: Vec<String>,
     pub subagent: Vec<String>,
-    /// The whole of its last request.
+    /// The whole of the last request.
     pub request: String,
 }
 
@@ -84,7 +85,7 @@ impl<'a> Agent<'a> {
         }
     }
 
-    /// The client's name for `dtool setup`, and in the report of `dtool doctor`.
+    /// Returns the client's name for `dtool setup`, and its name in the report of `dtool doctor`.
     pub fn names(&self) -> (&'static str, &'static str) {
         match self.client {
             Client::Claude => ("claude", "Claude Code"),
@@ -114,7 +115,7 @@ impl<'a> Agent<'a> {
         }
     }
 
-    /// `None` if the client has no such mode.
+    /// Returns a call that runs the line in the background, or `None` if the client cannot do that.
     pub fn background(&self, line: &str) -> Option<Value> {
         let (key, value) = match self.client {
             Client::Claude => ("run_in_background", json!(true)),
@@ -128,7 +129,7 @@ impl<'a> Agent<'a> {
         Some(call)
     }
 
-    /// Starts a subagent and waits for it. `None` where the tests do not drive one.
+    /// Returns a call that starts a subagent and waits for it, or `None` if the tests have none.
     pub fn subagent(&self) -> Option<Value> {
         let (name, mut input) = match self.client {
             Client::Claude => (
@@ -202,7 +203,7 @@ impl<'a> Agent<'a> {
         }
     }
 
-    /// One session, in which the model makes these calls.
+    /// Runs one session, in which the model makes these calls.
     pub fn run(&self, calls: &[Value]) -> Transcript {
         self.run_with_subagent(calls, &[])
     }

@@ -1,16 +1,16 @@
-//! The guard in real agent clients, after `dtool setup`.
+//! The shim and the hook in real agent clients, after `dtool setup`.
 
 mod agent;
 
 use serde_json::{Value, json};
 
-use super::{SECRET, approve, project, read};
+use super::{SECRET, approve, read, start_project};
 use crate::support::{Case, Lab, Run, tools};
 use agent::{Agent, Client};
 
 const BASH: &str = "/bin/bash";
 const ZSH: &str = "/bin/zsh";
-/// A part of what the model is told at the start.
+/// A part of the notice that the model gets at the start of a session.
 const NOTICE: &str = "Output is already short";
 
 /// A project with a running service, and a volume that its script `clean.sh` removes.
@@ -22,9 +22,9 @@ struct Scene<'a> {
 
 impl<'a> Scene<'a> {
     fn new(case: &'a Case) -> Self {
-        let web = project(case);
+        let web = start_project(case);
         let volume = case.docker(&format!("volume create {}", case.name("data")));
-        // Most projects have one, and it must not hide the client's own.
+        // Most projects have a `.env`, and it must not hide the client's own.
         case.write(".env", "MODE=test\n");
         // Unlike bash, sh runs no start-up file, and has only the PATH that it is given.
         case.write("clean.sh", format!("docker volume rm {volume}\n"));
@@ -44,36 +44,37 @@ impl<'a> Scene<'a> {
     }
 
     #[track_caller]
-    fn assert_terse(&self, given: &str) {
-        assert_has(given, &format!("{} lab/busybox:1 up", self.web));
+    fn assert_terse(&self, result: &str) {
+        assert_has(result, &format!("{} lab/busybox:1 up", self.web));
     }
 
     #[track_caller]
-    fn assert_masked(&self, given: &str) {
-        assert_has(given, "API_KEY=***");
-        assert!(!given.contains(SECRET), "{given}");
+    fn assert_masked(&self, result: &str) {
+        assert_has(result, "API_KEY=***");
+        assert!(!result.contains(SECRET), "{result}");
     }
 
     #[track_caller]
-    fn assert_asked(&self, given: &str) {
-        assert_has(given, "not confirmed");
-        assert_has(given, &format!("volume {}", self.volume));
+    fn assert_asked(&self, result: &str) {
+        assert_has(result, "not confirmed");
+        assert_has(result, &format!("volume {}", self.volume));
         assert!(self.case.exists("volume", &self.volume));
     }
 
     #[track_caller]
-    fn assert_denied(&self, given: &str) {
+    fn assert_denied(&self, result: &str) {
         let plain = format!("Run plain docker instead: docker volume rm {}", self.volume);
-        assert_has(given, &plain);
+        assert_has(result, &plain);
         assert!(self.case.exists("volume", &self.volume));
     }
 
-    /// Checks the three things that the shim is for, given the answers to [`Scene::usual_calls`].
+    /// Checks that the results of [`Scene::usual_calls`] are terse, masked and stopped for
+    /// approval.
     #[track_caller]
-    fn assert_guarded(&self, given: &[String]) {
-        self.assert_terse(&given[0]);
-        self.assert_masked(&given[1]);
-        self.assert_asked(&given[2]);
+    fn assert_guarded(&self, result: &[String]) {
+        self.assert_terse(&result[0]);
+        self.assert_masked(&result[1]);
+        self.assert_asked(&result[2]);
     }
 
     fn usual_calls(&self, agent: &Agent) -> Vec<Value> {
@@ -83,8 +84,8 @@ impl<'a> Scene<'a> {
 }
 
 #[track_caller]
-fn assert_has(given: &str, part: &str) {
-    assert!(given.contains(part), "no {part:?} in:\n{given}");
+fn assert_has(result: &str, part: &str) {
+    assert!(result.contains(part), "no {part:?} in:\n{result}");
 }
 
 fn real_docker() -> String {
@@ -92,7 +93,7 @@ fn real_docker() -> String {
     docker.display().to_string()
 }
 
-/// The client's line in the report.
+/// Returns the client's line in the report of `dtool doctor`.
 fn doctor(agent: &Agent) -> String {
     let report = agent.case.dtool(&["doctor"]).run().text;
     let start = format!(" {}: ", agent.names().1);
@@ -100,24 +101,26 @@ fn doctor(agent: &Agent) -> String {
     line.unwrap_or_else(|| panic!("{report}")).into()
 }
 
-/// A line that waits until a file exists.
+/// Returns a shell command that waits until a file exists.
 fn wait_for(file: &str) -> String {
     format!("until [ -e {file} ]; do sleep 0.05; done")
 }
 
-/// Makes the user's start-up files put the real docker first, as Docker Desktop's and Homebrew's lines do.
+/// Makes the user's start-up files put the real docker first, as Docker Desktop's and Homebrew's
+/// lines do.
 fn put_real_docker_first(case: &Case) {
-    let folder = real_docker().replace("/docker", "");
+    let directory = real_docker().replace("/docker", "");
     for file in [".profile", ".bashrc", ".zprofile", ".zshrc"] {
         case.write(
             case.home().join(file),
-            format!("export PATH={folder}:$PATH\n"),
+            format!("export PATH={directory}:$PATH\n"),
         );
     }
 }
 
-/// One session with every way to run a command. Under bash, a second one follows the user's yes.
-fn prove(client: Client, shell: &'static str) {
+/// Runs one session that uses every way to run a command. Under bash, a second session follows
+/// the user's approval.
+fn assert_client_is_guarded(client: Client, shell: &'static str) {
     let case = Lab::shared().case();
     let scene = Scene::new(&case);
     let agent = Agent::new(&case, client, shell);
@@ -140,28 +143,7 @@ fn prove(client: Client, shell: &'static str) {
         subagents_calls = scene.usual_calls(&agent);
         subagents_calls.push(agent.shell(&scene.by_full_path()));
     }
-    let web = &scene.web;
-    let background = agent.background(&format!(
-        "sh clean.sh >refusal 2>&1; touch started; docker logs -f {web}; touch ended"
-    ));
-    if let Some(background) = &background {
-        calls.push(background.clone());
-        // Two that are typed in the foreground start later, and each ends at the policy's limit.
-        let follow = format!("docker logs -f --tail 1 {web}");
-        calls.push(agent.shell(&format!(
-            "{}; {follow}; {follow}; ls >meanwhile; docker stop {web}; {}",
-            wait_for("started"),
-            wait_for("ended")
-        )));
-    }
-    if client == Client::Codex {
-        // It has no background mode: a command that outlasts its call simply goes on.
-        let job = format!("{}; sh clean.sh >refusal 2>&1; touch ended", wait_for("go"));
-        let mut outlasting = agent.shell(&job);
-        outlasting["input"]["yield_time_ms"] = 250.into();
-        calls.push(outlasting);
-        calls.push(agent.shell(&format!("touch go; {}", wait_for("ended"))));
-    }
+    let has_background_job = push_background_calls(&mut calls, &agent, &scene);
     let transcript = agent.run_with_subagent(&calls, &subagents_calls);
 
     scene.assert_guarded(&transcript.main);
@@ -176,10 +158,10 @@ fn prove(client: Client, shell: &'static str) {
         scene.assert_guarded(&transcript.subagent);
         scene.assert_denied(&transcript.subagent[3]);
     }
-    if background.is_some() || client == Client::Codex {
+    if has_background_job || client == Client::Codex {
         scene.assert_asked(&read(&case, "refusal"));
     }
-    if background.is_some() {
+    if has_background_job {
         assert!(!read(&case, "meanwhile").contains("ended"));
     }
     assert!(!transcript.request.contains(SECRET));
@@ -190,14 +172,51 @@ fn prove(client: Client, shell: &'static str) {
     assert_has(&evidence, "shim seen");
 
     if shell == BASH {
-        approve(&case);
-        // Without it, the project no longer looks like one that uses Docker.
-        std::fs::remove_file(case.dir().join("compose.yaml")).unwrap();
-        let transcript = agent.run(&[agent.shell("sh clean.sh")]);
-        let given = &transcript.main[0];
-        assert!(!case.exists("volume", &scene.volume), "{given}");
-        assert!(!transcript.request.contains(NOTICE));
+        assert_approval_reaches_next_session(&agent, &scene);
     }
+}
+
+/// Adds calls that run `clean.sh` after their tool call has returned, with its output in `refusal`.
+///
+/// Returns whether the client has a background mode.
+fn push_background_calls(calls: &mut Vec<Value>, agent: &Agent, scene: &Scene) -> bool {
+    let web = &scene.web;
+    let background = agent.background(&format!(
+        "sh clean.sh >refusal 2>&1; touch started; docker logs -f {web}; touch ended"
+    ));
+    if let Some(background) = &background {
+        calls.push(background.clone());
+        // Two foreground `logs -f` start later, and each ends at the policy's time limit.
+        let follow = format!("docker logs -f --tail 1 {web}");
+        calls.push(agent.shell(&format!(
+            "{}; {follow}; {follow}; ls >meanwhile; docker stop {web}; {}",
+            wait_for("started"),
+            wait_for("ended")
+        )));
+    }
+
+    if agent.client == Client::Codex {
+        // Codex has no background mode: a command that outlasts its call keeps running.
+        let job = format!("{}; sh clean.sh >refusal 2>&1; touch ended", wait_for("go"));
+        let mut outlasting = agent.shell(&job);
+        outlasting["input"]["yield_time_ms"] = 250.into();
+        calls.push(outlasting);
+        calls.push(agent.shell(&format!("touch go; {}", wait_for("ended"))));
+    }
+    background.is_some()
+}
+
+/// Approves the pending removal, and checks that a new session can then run it.
+fn assert_approval_reaches_next_session(agent: &Agent, scene: &Scene) {
+    let case = scene.case;
+    approve(case);
+    // Without this file, the project no longer looks like one that uses Docker.
+    std::fs::remove_file(case.dir().join("compose.yaml")).unwrap();
+
+    let transcript = agent.run(&[agent.shell("sh clean.sh")]);
+    let result = &transcript.main[0];
+    assert!(!case.exists("volume", &scene.volume), "{result}");
+    assert!(!transcript.request.contains(NOTICE));
 }
 
 macro_rules! guarded {
@@ -205,7 +224,7 @@ macro_rules! guarded {
         #[test]
         #[ignore = "needs root and npm"]
         fn $name() {
-            prove(Client::$client, $shell);
+            assert_client_is_guarded(Client::$client, $shell);
         }
     )*};
 }
@@ -227,7 +246,7 @@ guarded! {
 #[ignore = "needs root and npm"]
 fn codex_in_its_sandbox_is_sent_to_docker_bash() {
     let case = Lab::shared().case();
-    project(&case);
+    start_project(&case);
     let mut agent = Agent::new(&case, Client::Codex, BASH);
     agent.sandbox = "workspace-write";
     agent.set_up();
@@ -235,9 +254,9 @@ fn codex_in_its_sandbox_is_sent_to_docker_bash() {
         agent.shell("docker ps"),
         agent.docker_bash("docker compose ps"),
     ];
-    let given = agent.run(&calls).main;
-    assert_has(&given[0], "docker_bash");
-    assert_has(&given[1], "-web-1 up");
+    let result = agent.run(&calls).main;
+    assert_has(&result[0], "docker_bash");
+    assert_has(&result[1], "-web-1 up");
 }
 
 #[test]
@@ -274,9 +293,9 @@ fn claude_code_stops_at_an_alias_for_docker_and_is_told_what_to_type() {
             agent.shell(&removal),
             agent.shell(&format!("command {removal}")),
         ];
-        let given = agent.run(&calls).main;
-        assert_has(&given[0], "Type it as: command docker");
-        scene.assert_asked(&given[1]);
+        let result = agent.run(&calls).main;
+        assert_has(&result[0], "Type it as: command docker");
+        scene.assert_asked(&result[1]);
     }
 }
 
@@ -345,23 +364,24 @@ fn once_dtool_is_gone_docker_is_stopped_and_other_commands_run() {
             .args(["setup", agent.names().0])
             .succeed();
         std::fs::remove_file(&link).unwrap();
-        let given = agent
+        let result = agent
             .run(&[agent.shell("echo $((6 * 7))"), agent.shell("sh clean.sh")])
             .main;
-        assert_has(&given[0], "42");
-        assert_has(&given[1], "the user installs dtool, runs dtool setup");
+        assert_has(&result[0], "42");
+        assert_has(&result[1], "the user installs dtool, runs dtool setup");
         assert!(case.exists("volume", &scene.volume));
     }
 }
 
 #[test]
 #[ignore = "needs root and npm"]
-fn where_a_session_lacks_the_shim_the_hook_stops_docker_and_doctor_says_so() {
+fn the_hook_stops_docker_in_a_session_without_the_shim_and_doctor_says_so() {
     let case = Lab::shared().case();
     let scene = Scene::new(&case);
     let agent = Agent::new(&case, Client::Copilot, BASH);
     agent.set_up();
-    // As after a change in Copilot's interface for extensions: all is in the settings, and fails.
+    // This simulates a change in Copilot's extension API: the settings are complete, but do not
+    // work.
     let extension = case.home().join(".copilot/extensions/dtool/extension.mjs");
     let text = std::fs::read_to_string(&extension).unwrap();
     case.write(&extension, text.replace("options.update", "options.gone"));

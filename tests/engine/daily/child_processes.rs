@@ -1,10 +1,10 @@
-//! A child that computes without end does not outlive a killed dtool.
+//! A child process in an endless loop ends when dtool is killed.
 
 use std::fs;
 
 use crate::support::{Case, Lab, Run, wait_until};
 
-/// The process in the case's folder that has `word` as an argument.
+/// Returns the ID of the process in the case's directory that has `word` as an argument.
 fn child(case: &Case, word: &str) -> Option<u32> {
     let mut processes = fs::read_dir("/proc").unwrap().flatten();
     let found = processes.find(|entry| {
@@ -15,7 +15,7 @@ fn child(case: &Case, word: &str) -> Option<u32> {
     found?.file_name().to_str()?.parse().ok()
 }
 
-/// Hundredths of a second that a process has computed for.
+/// Returns the CPU time that a process has used, in hundredths of a second.
 fn cpu_ticks(pid: u32) -> Option<u64> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     stat.rsplit_once(") ")?.1.split(' ').nth(11)?.parse().ok()
@@ -39,7 +39,7 @@ fn a_looping_template_or_jq_program_ends_with_dtool() {
         let pid = child(&case, word).unwrap();
         drop(dtool);
         let at_the_kill = cpu_ticks(pid).unwrap_or(u64::MAX);
-        // Its limit on CPU time would end it too, but only seconds later.
+        // The child's limit on CPU time would end it too, but only seconds later.
         wait_until("the child has ended", || {
             let used = cpu_ticks(pid).unwrap_or(0).saturating_sub(at_the_kill);
             assert!(used < 150, "{word} computes on");

@@ -1,4 +1,4 @@
-//! `always`: for a service, stored, and never for what plainly destroys.
+//! The answer `always` stores an approval for a service. It never covers a destructive command.
 
 use std::fs;
 use std::path::PathBuf;
@@ -6,7 +6,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
-use super::{IDLE, always, asks, id, replica, unasked, write_services};
+use super::{
+    IDLE, assert_asks, id_of, replica, run_approved_always, run_without_approval, write_services,
+};
 use crate::support::{BUSYBOX, Case, Lab, Run};
 
 const TOUCH: &str = "docker compose exec api touch /data/made";
@@ -21,7 +23,7 @@ fn project() -> Case {
     case
 }
 
-fn the_stored_file(case: &Case) -> PathBuf {
+fn stored_approval_file(case: &Case) -> PathBuf {
     let mut files = case.state_dir().join("approvals").read_dir().unwrap();
     let file = files.next().unwrap().unwrap().path();
     assert!(files.next().is_none());
@@ -29,48 +31,56 @@ fn the_stored_file(case: &Case) -> PathBuf {
 }
 
 #[test]
-fn always_outlasts_the_process_and_a_rebuild_until_it_is_revoked() {
+fn a_stored_approval_survives_a_restart_and_a_rebuild_until_it_is_revoked() {
     let case = project();
-    let offer = always(&mut case.mcp(), TOUCH).questions.remove(0).message;
+    let offer = run_approved_always(&mut case.mcp(), TOUCH)
+        .questions
+        .remove(0)
+        .message;
     assert!(offer.contains("in service api of"), "{offer}");
 
-    let (mut mcp, before) = (case.mcp(), id(&case, &replica(&case, "api")));
+    let mut mcp = case.mcp();
+    let before = id_of(&case, &replica(&case, "api"));
     case.write("main.sh", "echo two");
     let again = "docker compose up -d --build api && docker compose exec api sh -c '. /main.sh'";
-    unasked(&mut mcp, again).assert_has("two");
-    assert_ne!(id(&case, &replica(&case, "api")), before);
+    run_without_approval(&mut mcp, again).assert_has("two");
+    assert_ne!(id_of(&case, &replica(&case, "api")), before);
     case.bash(&format!(
         "docker exec {} mkdir /data/a /tmp/b",
         replica(&case, "api")
     ))
     .assert_status(0);
-    unasked(&mut mcp, "docker compose run --rm api touch /data/c");
-    unasked(&mut mcp, "docker compose exec api rm -r /tmp/b");
+    run_without_approval(&mut mcp, "docker compose run --rm api touch /data/c");
+    run_without_approval(&mut mcp, "docker compose exec api rm -r /tmp/b");
 
-    unasked(&mut mcp, &format!("docker compose restart api && {TOUCH}"));
+    run_without_approval(&mut mcp, &format!("docker compose restart api && {TOUCH}"));
     case.docker("compose down");
-    unasked(
+    run_without_approval(
         &mut mcp,
         &format!("docker compose up -d && {TOUCH} && docker compose exec db env"),
     );
 
-    asks(&mut mcp, "docker compose exec db touch /made", "change");
-    asks(
+    assert_asks(&mut mcp, "docker compose exec db touch /made", "change");
+    assert_asks(
         &mut mcp,
         "docker compose exec --privileged api touch /made",
         "privileges",
     );
-    for deed in [
+    for command in [
         "rm -r /data/a",
         "python manage.py flush --noinput",
         "npx prisma migrate reset",
         "rails db:drop",
     ] {
-        asks(&mut mcp, &format!("docker compose exec api {deed}"), deed);
-        asks(
+        assert_asks(
             &mut mcp,
-            &format!("docker compose run --rm api sh -c 'cd / && {deed}'"),
-            deed,
+            &format!("docker compose exec api {command}"),
+            command,
+        );
+        assert_asks(
+            &mut mcp,
+            &format!("docker compose run --rm api sh -c 'cd / && {command}'"),
+            command,
         );
     }
     let question = mcp
@@ -85,11 +95,11 @@ fn always_outlasts_the_process_and_a_rebuild_until_it_is_revoked() {
         .assert_has("commands in service api")
         .assert_has("9h");
     approve(&["--revoke", "db"]).assert_lacks("Ended");
-    unasked(&mut mcp, TOUCH);
+    run_without_approval(&mut mcp, TOUCH);
     approve(&["--revoke", "api"])
         .assert_status(0)
         .assert_has("Ended");
-    asks(&mut mcp, TOUCH, "change");
+    assert_asks(&mut mcp, TOUCH, "change");
     approve(&["--list"]).assert_status(0).assert_lacks("api");
 }
 
@@ -116,10 +126,10 @@ fn always_can_be_typed_at_the_prompt_and_in_dtool_approve() {
 }
 
 #[test]
-fn an_approval_of_format_1_opens_and_ends_with_the_working_day() {
+fn a_version_1_approval_is_read_and_expires_after_the_working_day() {
     let case = project();
-    always(&mut case.mcp(), TOUCH);
-    let file = the_stored_file(&case);
+    run_approved_always(&mut case.mcp(), TOUCH);
+    let file = stored_approval_file(&case);
     let stored: Value = serde_json::from_str(&fs::read_to_string(&file).unwrap()).unwrap();
     let status_at_age = |hours: i64| {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap();

@@ -1,15 +1,28 @@
-//! dtool is killed at each of its requests in turn. The request itself still reaches the engine.
+//! dtool is killed at each of its engine requests in turn, and no data may be lost.
+//!
+//! The request at which it is killed still reaches the engine.
 
 use std::sync::{Arc, Mutex};
 
-use super::{IDLE, inside, replica};
+use super::{IDLE, in_container, replica};
 use crate::support::proxy::{Handling, Proxy};
 use crate::support::{Case, Lab, Mcp, Run, signal, wait_until, yes};
 
-/// How many requests are still to pass, and whom to kill then.
-type Fuse = Arc<Mutex<Option<(usize, u32)>>>;
+/// The dtool process to kill, and how many of its requests are still to pass first.
+#[derive(Clone, Copy)]
+struct PendingKill {
+    requests_left: usize,
+    pid: u32,
+}
 
-fn scene() -> (Case, Proxy, Fuse) {
+/// A running project, behind a proxy that kills dtool at a chosen request.
+struct Scene {
+    case: Case,
+    proxy: Proxy,
+    pending_kill: Arc<Mutex<Option<PendingKill>>>,
+}
+
+fn scene() -> Scene {
     let case = Lab::shared().case();
     let service = format!("{IDLE}, network_mode: none, volumes: ['data:/data']");
     case.write(
@@ -17,28 +30,46 @@ fn scene() -> (Case, Proxy, Fuse) {
         format!("services: {{db: {{{service}}}}}\nvolumes: {{data: }}"),
     );
     case.docker("compose up -d");
-    inside(
+    in_container(
         &case,
         &replica(&case, "db"),
         "echo rows > /data/db; echo notes > /notes",
     );
-    let fuse = Fuse::default();
-    let burning = fuse.clone();
+    let pending_kill = Arc::<Mutex<Option<PendingKill>>>::default();
+    let shared = pending_kill.clone();
     let proxy = Proxy::start(&case, Handling::Refuse, move |_| {
-        let mut fuse = burning.lock().unwrap();
-        match fuse.take() {
-            Some((0, pid)) => signal(pid, "KILL"),
-            other => *fuse = other.map(|(left, pid)| (left - 1, pid)),
+        let mut pending = shared.lock().unwrap();
+        match pending.take() {
+            Some(kill) if kill.requests_left == 0 => signal(kill.pid, "KILL"),
+            Some(mut kill) => {
+                kill.requests_left -= 1;
+                *pending = Some(kill);
+            }
+            None => {}
         }
         false
     });
-    (case, proxy, fuse)
+    Scene {
+        case,
+        proxy,
+        pending_kill,
+    }
 }
 
-/// Runs the line, with a yes, until it is killed at that request. False if it makes no such request.
-fn is_killed((case, proxy, fuse): &(Case, Proxy, Fuse), line: &str, request: usize) -> bool {
+/// Runs and approves the line, and kills dtool at the request with that index.
+///
+/// Returns false if the line finishes with fewer requests.
+fn kill_at_request(scene: &Scene, line: &str, request: usize) -> bool {
+    let Scene {
+        case,
+        proxy,
+        pending_kill,
+    } = scene;
     let mut mcp = Mcp::start(proxy.dtool(case, &["mcp"]));
-    *fuse.lock().unwrap() = Some((request, mcp.pid()));
+    *pending_kill.lock().unwrap() = Some(PendingKill {
+        requests_left: request,
+        pid: mcp.pid(),
+    });
     let audit =
         || std::fs::read_to_string(case.state_dir().join("audit.jsonl")).unwrap_or_default();
     let ended = || audit().matches(r#""event":"result""#).count();
@@ -49,9 +80,9 @@ fn is_killed((case, proxy, fuse): &(Case, Proxy, Fuse), line: &str, request: usi
         mcp.answer(&question, yes());
     }
     wait_until("dtool is dead or done", || {
-        fuse.lock().unwrap().is_none() || ended() > before
+        pending_kill.lock().unwrap().is_none() || ended() > before
     });
-    let is_killed = fuse.lock().unwrap().take().is_none();
+    let is_killed = pending_kill.lock().unwrap().take().is_none();
     let chores = case.state_dir().join("chores");
     wait_until("all is put right", || {
         chores.read_dir().into_iter().flatten().count() == 0
@@ -59,17 +90,19 @@ fn is_killed((case, proxy, fuse): &(Case, Proxy, Fuse), line: &str, request: usi
     is_killed
 }
 
-/// After an undo, if there is anything for one.
+/// Undoes the last step, if there is one, and checks that the container has all of its data.
 #[track_caller]
-fn assert_whole((case, proxy, _): &(Case, Proxy, Fuse), request: usize) {
-    let (db, volume) = (replica(case, "db"), format!("{}_data", case.name("app")));
+fn assert_whole(scene: &Scene, request: usize) {
+    let Scene { case, proxy, .. } = scene;
+    let db = replica(case, "db");
+    let volume = format!("{}_data", case.name("app"));
     wait_until("the engine has done what it was last told", || {
         let users = case.docker(&format!(
             "ps -a -f volume={volume} --format '{{{{.Names}}}} {{{{.State}}}}'"
         ));
         !["dtool-helper", "removing", "paused"]
             .iter()
-            .any(|it| users.contains(it))
+            .any(|word| users.contains(word))
     });
     let undo = Mcp::start(proxy.dtool(case, &["mcp"])).bash_answering("docker undo", |_| yes());
     assert!(
@@ -81,7 +114,7 @@ fn assert_whole((case, proxy, _): &(Case, Proxy, Fuse), request: usize) {
         case.try_docker(&format!("start {db}")).status == 0
     });
     assert_eq!(
-        inside(case, &db, "cat /data/db /notes"),
+        in_container(case, &db, "cat /data/db /notes"),
         "rows\nnotes",
         "{request}"
     );
@@ -91,8 +124,8 @@ fn assert_whole((case, proxy, _): &(Case, Proxy, Fuse), request: usize) {
 fn a_removal_leaves_each_object_whole_on_the_engine_or_in_the_trash() {
     let scene = scene();
     let stages = (0..).take_while(|request| {
-        std::fs::remove_dir_all(super::trash_of(&scene.0)).ok();
-        let is_killed = is_killed(&scene, "docker compose down -v", *request);
+        std::fs::remove_dir_all(super::trash_directory(&scene.case)).ok();
+        let is_killed = kill_at_request(&scene, "docker compose down -v", *request);
         assert_whole(&scene, *request);
         is_killed
     });
@@ -100,16 +133,16 @@ fn a_removal_leaves_each_object_whole_on_the_engine_or_in_the_trash() {
 }
 
 #[test]
-fn so_does_an_undo() {
+fn an_undo_leaves_each_object_whole_on_the_engine_or_in_the_trash() {
     let scene = scene();
     let stages = (0..).take_while(|request| {
-        std::fs::remove_dir_all(super::trash_of(&scene.0)).ok();
+        std::fs::remove_dir_all(super::trash_directory(&scene.case)).ok();
         scene
-            .1
-            .dtool(&scene.0, &["bash", "docker snapshot"])
+            .proxy
+            .dtool(&scene.case, &["bash", "docker snapshot"])
             .succeed();
-        // Up to here it keeps what is in its way, as a removal does.
-        let is_killed = is_killed(&scene, "docker undo", request + 7);
+        // The first 7 requests back up what the undo replaces, which the test of removals covers.
+        let is_killed = kill_at_request(&scene, "docker undo", request + 7);
         assert_whole(&scene, *request);
         is_killed
     });
@@ -117,11 +150,12 @@ fn so_does_an_undo() {
 }
 
 #[test]
-fn a_writer_that_was_held_still_is_released() {
+fn a_container_that_was_paused_for_a_backup_is_unpaused() {
     let scene = scene();
-    let (case, db) = (&scene.0, replica(&scene.0, "db"));
+    let case = &scene.case;
+    let db = replica(case, "db");
     let stages = (0..).take_while(|request| {
-        let is_killed = is_killed(&scene, "docker snapshot db", *request);
+        let is_killed = kill_at_request(&scene, "docker snapshot db", *request);
         case.wait_for(&db, "{{.State.Status}}", "running");
         is_killed
     });
@@ -133,7 +167,7 @@ fn a_writer_that_was_held_still_is_released() {
 }
 
 #[test]
-fn what_even_the_second_process_left_is_put_right_by_the_next_change() {
+fn cleanup_left_by_a_killed_process_is_done_by_the_next_change() {
     let case = Lab::shared().case();
     let db = case.container("db", "--network none", "sleep 600");
     case.docker(&format!("pause {db}"));

@@ -1,9 +1,12 @@
-//! Files that only work together, and files that someone else changes meanwhile.
+//! Files that must be restored together (a database, a git repository), and files that someone else
+//! changes in the meantime.
 
 use std::fs;
 use std::process::Stdio;
 
-use super::{inside, query, replica, run, shown, text, way_back};
+use super::{
+    assert_prompt_shows, in_container, query, read_file, replica, run_approved, undo_command,
+};
 use crate::support::real::{POSTGRES, PYTHON};
 use crate::support::{BUSYBOX, Case, Lab, wait_until};
 
@@ -26,15 +29,15 @@ fn add_rows(case: &Case, count: usize) {
     let script = format!(
         "echo {count} > /tmp/n; mv /tmp/n /tmp/add; while [ -e /tmp/add ]; do sleep 0.02; done"
     );
-    inside(case, &replica(case, "api"), &script);
+    in_container(case, &replica(case, "api"), &script);
 }
 
-/// From a copy, since to open a database can change its files.
+/// Counts the rows in a copy of the database, since opening it can change its files.
 fn rows(case: &Case) -> String {
     let script = "cp /app/dev.db* /tmp; sqlite3 /tmp/dev.db 'select count(*) from t; pragma integrity_check'";
-    let folder = case.dir().display();
+    let directory = case.dir().display();
     case.docker(&format!(
-        "run --rm --network none -v {folder}:/app:ro {PYTHON} sh -c \"{script}\""
+        "run --rm --network none -v {directory}:/app:ro {PYTHON} sh -c \"{script}\""
     ))
 }
 
@@ -45,7 +48,7 @@ fn job(case: &Case, script: &str) -> String {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_sqlite_database_comes_back_with_its_journal_or_not_at_all() {
+fn a_sqlite_database_is_restored_with_its_journal_or_not_at_all() {
     let case = Lab::real().case();
     case.write("app.py", SQLITE_APP);
     case.write("notes.txt", "notes");
@@ -56,33 +59,37 @@ fn a_sqlite_database_comes_back_with_its_journal_or_not_at_all() {
     let mut mcp = case.mcp();
     case.docker("compose up -d");
     add_rows(&case, 100);
-    run(&mut mcp, "docker compose up -d", 0);
+    run_approved(&mut mcp, "docker compose up -d", 0);
     add_rows(&case, 5000);
     fs::remove_file(case.dir().join("notes.txt")).unwrap();
     case.docker("compose stop");
     assert!(!case.dir().join("dev.db-wal").exists());
-    run(&mut mcp, "docker undo", 0).assert_has("restored 1 file");
-    assert_eq!(text(&case, "notes.txt"), "notes");
+    run_approved(&mut mcp, "docker undo", 0).assert_has("restored 1 file");
+    assert_eq!(read_file(&case, "notes.txt"), "notes");
     assert_eq!(rows(&case), "5100\nok");
 
     // The server has the database open, and its latest rows in the journal.
     case.docker("compose start");
     add_rows(&case, 10);
-    let wiped = run(&mut mcp, &job(&case, "sqlite3 dev.db 'delete from t'"), 1);
+    let wiped = run_approved(&mut mcp, &job(&case, "sqlite3 dev.db 'delete from t'"), 1);
     wiped.assert_has("changed dev.db in");
-    let undo = run(&mut mcp, &way_back(&wiped.text), 1);
-    shown(&undo, &["dev.db (the whole database)", "the undo restarts"]);
+    let undo = run_approved(&mut mcp, &undo_command(&wiped.text), 1);
+    assert_prompt_shows(&undo, &["dev.db (the whole database)", "the undo restarts"]);
     add_rows(&case, 1);
     assert_eq!(rows(&case), "5111\nok");
-    run(&mut mcp, &format!("{} dev.db-wal", way_back(&undo.text)), 1);
+    run_approved(
+        &mut mcp,
+        &format!("{} dev.db-wal", undo_command(&undo.text)),
+        1,
+    );
     assert_eq!(rows(&case), "0\nok");
 
-    let deleted = run(
+    let deleted = run_approved(
         &mut mcp,
         &job(&case, "unlink dev.db; unlink dev.db-wal; unlink dev.db-shm"),
         0,
     );
-    run(&mut mcp, &way_back(&deleted.text), 0).assert_has("up:");
+    run_approved(&mut mcp, &undo_command(&deleted.text), 0).assert_has("up:");
     add_rows(&case, 2);
     assert_eq!(rows(&case), "2\nok");
 
@@ -102,7 +109,7 @@ fn a_sqlite_database_comes_back_with_its_journal_or_not_at_all() {
     wait_until("the database is open", || {
         case.dir().join("dev.db-shm").exists()
     });
-    let line = format!("{} dev.db", way_back(&wiped.text));
+    let line = format!("{} dev.db", undo_command(&wiped.text));
     let refused = mcp.bash_answering(&line, |_| crate::support::yes());
     refused.assert_error().assert_has("a program has it open");
     drop(holder.stdin.take());
@@ -111,7 +118,7 @@ fn a_sqlite_database_comes_back_with_its_journal_or_not_at_all() {
 }
 
 #[test]
-fn a_commit_during_a_step_stays_unless_a_human_agrees() {
+fn a_commit_during_a_step_is_undone_only_with_approval() {
     let case = Lab::shared().case();
     let git = |line: &str| {
         let identity = "git -c user.name=a -c user.email=a@example.com";
@@ -145,20 +152,20 @@ fn a_commit_during_a_step_stays_unless_a_human_agrees() {
         .assert_status(77)
         .assert_has("restored 1 file")
         .assert_has(".git (its branches and index), app.py");
-    assert_eq!(text(&case, "notes.txt"), "notes");
-    assert_eq!(text(&case, "app.py"), "new");
+    assert_eq!(read_file(&case, "notes.txt"), "notes");
+    assert_eq!(read_file(&case, "app.py"), "new");
     assert_eq!(git("git log -1 --format=%s"), "second");
 
     let mut mcp = case.mcp();
-    let undo = run(&mut mcp, "docker undo", 1);
+    let undo = run_approved(&mut mcp, "docker undo", 1);
     assert_eq!(git("git log -1 --format=%s && git status -suno"), "first");
-    run(&mut mcp, &way_back(&undo.text), 1);
+    run_approved(&mut mcp, &undo_command(&undo.text), 1);
     assert_eq!(git("git log -1 --format=%s && git status -suno"), "second");
 }
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_database_in_a_mounted_folder_is_told_of_and_comes_back_whole() {
+fn a_database_in_a_bind_mount_is_reported_and_restored_whole() {
     let case = Lab::real().case();
     case.write(
         "compose.yaml",
@@ -174,22 +181,22 @@ fn a_database_in_a_mounted_folder_is_told_of_and_comes_back_whole() {
     let mut mcp = case.mcp();
     case.docker("compose up -d");
     sql("create table t as select 'acme' s from generate_series(1, 1000)");
-    // What a running server does to its own files is no step's harm.
+    // A running server's changes to its own files do not count as a loss.
     let insert = "docker compose exec db psql -U postgres -c 'insert into t select 1; checkpoint'";
-    run(&mut mcp, insert, 1).assert_lacks("undo");
+    run_approved(&mut mcp, insert, 1).assert_lacks("undo");
     case.docker("compose stop");
 
-    let cleaned = run(
+    let cleaned = run_approved(
         &mut mcp,
         &job(&case, "find pgdata -type f -size +30k -exec unlink {} \\;"),
         0,
     );
     cleaned.assert_has("deleted").assert_has("files in");
-    run(&mut mcp, "docker undo", 0);
+    run_approved(&mut mcp, "docker undo", 0);
     let rename = "grep -rl acme pgdata | xargs sed -i s/acme/acme_corp/g; echo > pgdata/stray";
-    let renamed = run(&mut mcp, &job(&case, rename), 0);
-    shown(
-        &run(&mut mcp, &way_back(&renamed.text), 1),
+    let renamed = run_approved(&mut mcp, &job(&case, rename), 0);
+    assert_prompt_shows(
+        &run_approved(&mut mcp, &undo_command(&renamed.text), 1),
         &["pgdata (the whole database)"],
     );
     assert!(!case.dir().join("pgdata/stray").exists());

@@ -1,18 +1,21 @@
-//! The shim never prompts. It says what would be lost, and waits only for a watcher.
+//! Approvals under the shim, which never prompts.
+//!
+//! It prints what would be lost, and waits for an answer only if `dtool approve --watch` is
+//! running.
 
-use super::{approve, project, read, script};
+use super::{approve, read, start_project, write_script};
 use crate::support::real::POSTGRES;
 use crate::support::{BUSYBOX, Case, Lab, Run, wait_until};
 
-fn volume(case: &Case, role: &str, flags: &str) -> String {
+fn create_volume(case: &Case, role: &str, flags: &str) -> String {
     case.docker(&format!("volume create {flags} {}", case.name(role)))
 }
 
 #[test]
 fn a_scripts_removal_waits_for_dtool_approve_even_at_a_terminal() {
     let case = Lab::shared().case();
-    let data = volume(&case, "data", "");
-    script(
+    let data = create_volume(&case, "data", "");
+    write_script(
         &case,
         "clean.sh",
         &format!("set -e; docker volume rm {data} >removed; echo went on"),
@@ -47,9 +50,9 @@ fn a_scripts_removal_waits_for_dtool_approve_even_at_a_terminal() {
 }
 
 #[test]
-fn under_a_watcher_a_script_goes_on_after_a_yes_and_stops_at_a_no() {
+fn under_a_watcher_a_script_continues_if_approved_and_stops_if_declined() {
     let case = Lab::shared().case();
-    let [first, second, third] = ["a", "b", "c"].map(|role| volume(&case, role, ""));
+    let [first, second, third] = ["a", "b", "c"].map(|role| create_volume(&case, role, ""));
     let mut watcher = case.terminal(&["approve", "--watch"]);
     watcher.expect("Watching");
     std::thread::scope(|scope| {
@@ -63,7 +66,7 @@ fn under_a_watcher_a_script_goes_on_after_a_yes_and_stops_at_a_no() {
         }
         run.join().unwrap().assert_status(77).assert_has("declined");
 
-        // A watcher that leaves does not leave the command waiting.
+        // If the watcher exits, the command stops waiting.
         let line = format!("docker volume rm {third}");
         let run = scope.spawn(move || case.shell(&line));
         watcher.expect(&third);
@@ -72,7 +75,7 @@ fn under_a_watcher_a_script_goes_on_after_a_yes_and_stops_at_a_no() {
         run.join().unwrap().assert_status(77);
     });
     assert_eq!(
-        [first, second, third].map(|it| case.exists("volume", &it)),
+        [first, second, third].map(|name| case.exists("volume", &name)),
         [false, true, true]
     );
 }
@@ -80,7 +83,7 @@ fn under_a_watcher_a_script_goes_on_after_a_yes_and_stops_at_a_no() {
 #[test]
 fn a_client_without_forms_waits_for_the_watcher_too() {
     let case = Lab::shared().case();
-    let data = volume(&case, "data", "");
+    let data = create_volume(&case, "data", "");
     let mut watcher = case.terminal(&["approve", "--watch"]);
     watcher.expect("Watching");
     std::thread::scope(|scope| {
@@ -96,7 +99,7 @@ fn a_client_without_forms_waits_for_the_watcher_too() {
 }
 
 #[test]
-fn a_yes_is_void_if_the_compose_file_changes_while_it_is_awaited() {
+fn an_approval_is_void_if_the_compose_file_changes_while_it_is_awaited() {
     let case = Lab::shared().case();
     let write = |more| {
         case.write("compose.yaml", format!("services: {{a: {{image: '{BUSYBOX}', network_mode: none, command: 'true', {more}}}}}"))
@@ -118,10 +121,10 @@ fn a_yes_is_void_if_the_compose_file_changes_while_it_is_awaited() {
 }
 
 #[test]
-fn the_real_docker_takes_nothing_that_is_protected_or_was_not_shown() {
+fn the_real_docker_removes_nothing_that_is_protected_or_was_not_shown() {
     let case = Lab::shared().case();
-    let web = project(&case);
-    let kept = volume(&case, "kept", "--label dtool.protect");
+    let web = start_project(&case);
+    let kept = create_volume(&case, "kept", "--label dtool.protect");
     case.shell(&format!("docker volume rm {kept} >log"))
         .assert_status(77)
         .assert_has("protects");
@@ -148,7 +151,7 @@ fn the_real_docker_takes_nothing_that_is_protected_or_was_not_shown() {
 }
 
 #[test]
-fn a_yes_to_leaving_the_sandbox_stands_for_later_commands_until_it_is_revoked() {
+fn approval_to_leave_the_sandbox_is_stored_until_it_is_revoked() {
     let case = Lab::shared().case();
     let service = format!(
         "image: '{BUSYBOX}', network_mode: none, init: true, command: sleep 600, cap_add: [NET_ADMIN]"
@@ -173,9 +176,9 @@ fn a_yes_to_leaving_the_sandbox_stands_for_later_commands_until_it_is_revoked() 
 }
 
 #[test]
-fn a_script_on_stdin_is_judged_by_what_it_holds() {
+fn a_script_on_stdin_is_judged_by_its_content() {
     let case = Lab::shared().case();
-    let web = project(&case);
+    let web = start_project(&case);
     case.shell(&format!(
         "echo 'ls /data; echo seen' | docker exec -i {web} sh"
     ))
@@ -190,9 +193,9 @@ fn a_script_on_stdin_is_judged_by_what_it_holds() {
 }
 
 #[test]
-fn a_shells_own_variables_and_scratch_files_are_no_reach_but_a_cd_widens_no_root() {
+fn shell_variables_and_temporary_files_are_allowed_but_cd_adds_no_root() {
     let case = Lab::shared().case();
-    let web = project(&case);
+    let web = start_project(&case);
     let line = format!(
         "export MODE=on; docker run --rm --network none -e MODE {BUSYBOX} env; d=$(mktemp -d); docker cp {web}:/etc/hosts $d/h && rm -r $d"
     );

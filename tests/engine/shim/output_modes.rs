@@ -1,17 +1,20 @@
-//! Terse and masked for the reader, masked for a filter, and untouched for anything else.
+//! The shim's output depends on where it goes.
+//!
+//! It is terse and masked if the agent reads it directly, masked if it passes through text filters
+//! such as `grep`, and unchanged if it goes anywhere else.
 
-use super::{SECRET, allow_everything, project, read, script};
+use super::{SECRET, allow_everything, read, start_project, write_script};
 use crate::support::{BUSYBOX, Lab, Run, Terminal, tools};
 
 const HEADER: &str = "CONTAINER ID";
 
 #[test]
-fn what_goes_straight_to_the_reader_is_terse_also_from_a_script() {
+fn direct_output_is_terse_even_from_a_script() {
     let case = Lab::shared().case();
-    let web = project(&case);
+    let web = start_project(&case);
     let ps = format!("docker ps -f name={web}");
     case.write("Makefile", format!("ps:\n\t@{ps}\n"));
-    script(&case, "ps.sh", &ps);
+    write_script(&case, "ps.sh", &ps);
     for line in [
         &ps,
         &format!("{ps} 2>/dev/null; true"),
@@ -39,9 +42,9 @@ fn what_goes_straight_to_the_reader_is_terse_also_from_a_script() {
 }
 
 #[test]
-fn a_secret_reaches_the_reader_neither_straight_nor_through_filters() {
+fn a_secret_is_masked_in_direct_and_in_filtered_output() {
     let case = Lab::shared().case();
-    let web = project(&case);
+    let web = start_project(&case);
     for line in [
         "docker exec WEB env",
         "docker exec WEB env | grep KEY",
@@ -68,13 +71,13 @@ fn a_secret_reaches_the_reader_neither_straight_nor_through_filters() {
 #[test]
 fn a_filter_is_known_under_another_name_and_behind_a_wrapper() {
     let case = Lab::shared().case();
-    let web = project(&case);
-    // As Claude Code defines grep, and as pyenv reaches a Python.
+    let web = start_project(&case);
+    // These imitate how Claude Code defines grep, and how pyenv starts Python.
     let ugrep = r#"grep() { (exec -a ugrep "$(type -P grep)" -G -I --exclude-dir=.git "$@"); };"#;
     let helpers = "x=$(head -1 $0); dirname $0 >/dev/null; sleep 0.2";
-    script(&case, "manager", &format!("{helpers}; shift; exec \"$@\""));
-    script(&case, "shims/python3", "exec ./manager exec python3 \"$@\"");
-    script(&case, "search", &format!("{helpers}; grep \"$@\""));
+    write_script(&case, "manager", &format!("{helpers}; shift; exec \"$@\""));
+    write_script(&case, "shims/python3", "exec ./manager exec python3 \"$@\"");
+    write_script(&case, "search", &format!("{helpers}; grep \"$@\""));
     std::os::unix::fs::symlink(tools::require("sed", "sed"), case.dir().join("edit")).unwrap();
     for line in [
         &format!("{ugrep} docker inspect WEB | grep KEY"),
@@ -95,8 +98,8 @@ fn a_filter_is_known_under_another_name_and_behind_a_wrapper() {
             .assert_has("API_KEY=***")
             .assert_lacks(&SECRET[..8]);
     }
-    // A wrapper's own use of a filter does not make its input text.
-    script(
+    // A script is not a text filter merely because it runs one on something else.
+    write_script(
         &case,
         "store",
         &format!("{helpers}; head -1 $0; tee f >/dev/null"),
@@ -118,7 +121,7 @@ fn a_filter_is_known_under_another_name_and_behind_a_wrapper() {
 }
 
 #[test]
-fn the_reader_is_warned_of_data_that_went_through_a_terminal() {
+fn redirecting_the_output_of_a_tty_gives_a_warning() {
     let case = Lab::shared().case();
     let web = case.container("web", "--network none", "sleep 600");
     allow_everything(&case);
@@ -140,7 +143,7 @@ fn the_reader_is_warned_of_data_that_went_through_a_terminal() {
 }
 
 #[test]
-fn docker_does_not_get_to_quote_a_file_that_it_cannot_parse() {
+fn a_parse_error_does_not_quote_a_secret_from_the_file() {
     let case = Lab::shared().case();
     let service = |more: &str| format!("services: {{web: {{image: '{BUSYBOX}', {more}}}}}");
     case.write("compose.yaml", service(""));
@@ -169,7 +172,7 @@ fn docker_does_not_get_to_quote_a_file_that_it_cannot_parse() {
 #[test]
 fn data_is_never_altered() {
     let case = Lab::shared().case();
-    let web = project(&case);
+    let web = start_project(&case);
     for line in [
         "docker exec WEB env >f",
         "docker exec WEB env | grep KEY >f",
@@ -201,7 +204,7 @@ fn data_is_never_altered() {
 }
 
 #[test]
-fn a_long_output_is_bounded_and_the_rest_can_be_had() {
+fn long_output_is_truncated_and_the_rest_can_be_fetched() {
     let case = Lab::shared().case();
     let reply = case.shell(&format!(
         "docker run --rm --network none {BUSYBOX} sh -c 'seq 5000; exit 3'"
@@ -214,7 +217,7 @@ fn a_long_output_is_bounded_and_the_rest_can_be_had() {
     let hint = reply
         .text
         .lines()
-        .find_map(|it| it.split_once("left out: "))
+        .find_map(|line| line.split_once("left out: "))
         .unwrap()
         .1;
     let binary = case.shell(&format!("docker save {BUSYBOX}"));
@@ -224,15 +227,15 @@ fn a_long_output_is_bounded_and_the_rest_can_be_had() {
         .text
         .lines()
         .chain(rest.lines())
-        .filter_map(|it| it.parse().ok());
+        .filter_map(|line| line.parse().ok());
     assert_eq!(
-        std::collections::BTreeSet::<u32>::from_iter(shown),
+        shown.collect::<std::collections::BTreeSet<u32>>(),
         (1..=5000).collect()
     );
 }
 
 #[test]
-fn what_was_held_back_shows_while_the_program_still_runs() {
+fn buffered_output_is_shown_while_the_program_still_runs() {
     let case = Lab::shared().case();
     case.write_policy("version = 1\n[limits]\nwait-seconds = 1");
     let line = format!(
@@ -245,9 +248,9 @@ fn what_was_held_back_shows_while_the_program_still_runs() {
 }
 
 #[test]
-fn a_program_on_a_screen_takes_keys_has_a_size_and_is_masked() {
+fn an_interactive_program_gets_keys_and_a_terminal_size_and_is_masked() {
     let case = Lab::shared().case();
-    let web = project(&case);
+    let web = start_project(&case);
     allow_everything(&case);
     let mut shell = case.dtool(&["shell"]);
     shell.env("SHELL", "bash");
@@ -269,9 +272,9 @@ fn a_program_on_a_screen_takes_keys_has_a_size_and_is_masked() {
 }
 
 #[test]
-fn each_shell_of_a_program_that_dtool_starts_has_its_own_reader() {
+fn each_shell_that_a_wrapped_client_starts_gets_terse_and_masked_output() {
     let case = Lab::shared().case();
-    let web = project(&case);
+    let web = start_project(&case);
     let client = format!(
         "import subprocess as s\nfor shell in 'bash', 'zsh':\n for line in 'docker ps -f name={web}', 'docker exec {web} env | grep KEY':\n  \
          print(s.run([shell, '-c', line], capture_output=True, text=True).stdout)"

@@ -1,4 +1,4 @@
-//! What masking must hide and must leave, in the output of real programs.
+//! What masking must hide, and must leave alone, in the output of real programs.
 
 use crate::support::real::{POSTGRES, REDIS};
 use crate::support::{BUSYBOX, Case, Lab};
@@ -79,7 +79,7 @@ fn real_programs_give_away_no_secret_in_errors_and_traces() {
 }
 
 #[test]
-fn a_secret_on_the_line_after_its_announcement_is_masked_in_logs() {
+fn a_secret_on_the_line_after_its_label_is_masked_in_logs() {
     let case = Lab::shared().case();
     case.write(
         "log.txt",

@@ -1,6 +1,8 @@
-//! A project is resolved once and handed back to compose, which must mean the same as its files.
+//! dtool resolves a Compose project once, judges it, and passes that resolved project to Compose.
+//!
+//! It must mean the same as the original files, and must not change when they are edited later.
 
-use super::{IDLE, asks, replica, unasked, write_services};
+use super::{IDLE, assert_asks, replica, run_without_approval, write_services};
 use crate::support::{BUSYBOX, Case, Lab, yes};
 
 const PROJECT: &str = r#"
@@ -69,20 +71,20 @@ fn containers_of_the_plain_cli_are_not_recreated() {
         replica(&case, "built")
     ));
     let before = ids(&case);
-    unasked(&mut mcp, "docker compose up -d").assert_lacks("recreated");
+    run_without_approval(&mut mcp, "docker compose up -d").assert_lacks("recreated");
     assert_eq!(ids(&case), before);
 
-    // The config that compose copied into web is nothing to lose.
+    // The config file that Compose copied into `web` does not count as data.
     case.write("web.env", "QUOTED=other\n");
-    unasked(&mut mcp, "docker compose up -d")
+    run_without_approval(&mut mcp, "docker compose up -d")
         .assert_has(&format!("recreated: {}", replica(&case, "web")));
 }
 
 #[test]
-fn the_plain_cli_takes_the_containers_for_its_own() {
+fn the_plain_cli_does_not_recreate_containers_that_dtool_started() {
     let case = rich_project();
     let mut mcp = case.mcp();
-    unasked(&mut mcp, "docker compose up -d")
+    run_without_approval(&mut mcp, "docker compose up -d")
         .assert_has("built")
         .assert_lacks("tool");
     let before = ids(&case);
@@ -106,10 +108,10 @@ fn the_plain_cli_takes_the_containers_for_its_own() {
             .contains("BUILT=1$2")
     );
 
-    unasked(&mut mcp, "docker compose --profile tools up -d")
+    run_without_approval(&mut mcp, "docker compose --profile tools up -d")
         .assert_has("tool")
         .assert_lacks("recreated");
-    let config = unasked(&mut mcp, "docker compose config");
+    let config = run_without_approval(&mut mcp, "docker compose config");
     config
         .assert_has("environment: TOKEN")
         .assert_lacks("plum-otter")
@@ -117,7 +119,7 @@ fn the_plain_cli_takes_the_containers_for_its_own() {
 }
 
 #[test]
-fn what_was_judged_runs_though_the_files_change() {
+fn the_judged_project_runs_even_if_its_files_change() {
     let case = Lab::shared().case();
     let web = format!("{IDLE}, cap_add: [NET_ADMIN], env_file: web.env");
     write_services(&case, &[("web", &web)], "");
@@ -139,7 +141,7 @@ fn what_was_judged_runs_though_the_files_change() {
 }
 
 #[test]
-fn an_env_file_named_by_a_variable_is_judged_where_it_leads() {
+fn an_env_file_named_by_a_variable_is_judged_by_its_resolved_path() {
     let case = Lab::shared().case();
     let mut mcp = case.mcp();
     write_services(
@@ -148,10 +150,10 @@ fn an_env_file_named_by_a_variable_is_judged_where_it_leads() {
         "",
     );
     case.write("dev.env", "MODE=dev");
-    unasked(&mut mcp, "docker compose config").assert_has("MODE: dev");
+    run_without_approval(&mut mcp, "docker compose config").assert_has("MODE: dev");
     case.write("../home/other.env", "MODE=other");
     case.write(".env", "STAGE: ../home/other");
-    asks(
+    assert_asks(
         &mut mcp,
         "docker compose config",
         "other.env, outside the roots",

@@ -1,9 +1,9 @@
-//! Answers that would be easy to give short and wrong.
+//! Short output must still be accurate. These are cases where a summary could easily mislead.
 
 use std::os::unix::fs::PermissionsExt;
 use std::{env, fs};
 
-use super::{IDLE, approved, asks, replica, unasked, write_services};
+use super::{IDLE, assert_asks, replica, run_approved, run_without_approval, write_services};
 use crate::support::real::{NGINX, POSTGRES, PYTHON};
 use crate::support::{BUSYBOX, Lab, Run, tools, wait_until};
 
@@ -13,10 +13,8 @@ fn inspect_and_stats_give_every_limit_as_it_was_set() {
     let flags = "--network none --cpus 0.05 -m 1100m --pids-limit 20 --ulimit nofile=64:128 \
         --tmpfs /scratch:size=1m --shm-size 8m --add-host db:10.0.0.9";
     let web = case.container("web", flags, "exec sleep 600");
-    let (inspect, stats) = (
-        case.bash(&format!("docker inspect {web}")),
-        case.bash(&format!("docker stats {web}")),
-    );
+    let inspect = case.bash(&format!("docker inspect {web}"));
+    let stats = case.bash(&format!("docker stats {web}"));
     for limit in [
         "1100MiB",
         "cpus 0.05 ",
@@ -71,20 +69,20 @@ fn compose_says_what_keeps_its_old_settings() {
     };
     case.write(".env", "MODE=one");
     write_services(&case, &services, &volume("1m"));
-    unasked(&mut mcp, "docker compose up -d").assert_lacks("old settings");
-    unasked(&mut mcp, "docker compose restart").assert_lacks("old settings");
+    run_without_approval(&mut mcp, "docker compose up -d").assert_lacks("old settings");
+    run_without_approval(&mut mcp, "docker compose restart").assert_lacks("old settings");
 
     case.write(".env", "MODE=two");
     let stale = "still apply to db; docker compose up -d applies the new";
-    unasked(&mut mcp, "docker compose restart").assert_has(stale);
-    unasked(&mut mcp, "docker compose stop && docker compose start").assert_has(stale);
+    run_without_approval(&mut mcp, "docker compose restart").assert_has(stale);
+    run_without_approval(&mut mcp, "docker compose stop && docker compose start").assert_has(stale);
 
     write_services(&case, &services, &volume("2m"));
     let kept = format!(
         "volume {}_data keeps its old settings (driver_opts)",
         case.name("app")
     );
-    unasked(&mut mcp, "docker compose up -d").assert_has(&kept);
+    run_without_approval(&mut mcp, "docker compose up -d").assert_has(&kept);
 }
 
 #[test]
@@ -105,7 +103,8 @@ fn a_server_that_exits_0_has_failed_and_a_job_has_not() {
     case.bash(&run).assert_status(1).assert_has("foreground");
 
     let waiting = nginx("depends_on: {check: {condition: service_completed_successfully}}");
-    let (check, job) = (nginx("command: nginx -t"), nginx("command: ls /"));
+    let check = nginx("command: nginx -t");
+    let job = nginx("command: ls /");
     write_services(
         &case,
         &[("web", &waiting), ("check", &check), ("job", &job)],
@@ -113,24 +112,25 @@ fn a_server_that_exits_0_has_failed_and_a_job_has_not() {
     );
     case.bash("docker compose up -d").assert_status(0);
 
-    // nginx has made its empty folders and its PID file by now.
+    // By now nginx has created its empty directories and its PID file.
     let web = replica(&case, "web");
     case.docker(&format!(
         "exec {web} sh -c 'mkfifo /tmp/pipe; echo 7 >/tmp/app.lock'"
     ));
     let mut mcp = case.mcp();
     write_services(&case, &[("web", &nginx("environment: [A=1]"))], "");
-    unasked(&mut mcp, "docker compose up -d").assert_has("recreated");
+    run_without_approval(&mut mcp, "docker compose up -d").assert_has("recreated");
     case.docker(&format!("exec {web} cp /etc/passwd /yarn.lock"));
     write_services(&case, &[("web", &nginx("environment: [A=2]"))], "");
-    asks(&mut mcp, "docker compose up -d", "changed file");
+    assert_asks(&mut mcp, "docker compose up -d", "changed file");
 }
 
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn why_gives_a_wrong_passwords_error_whole() {
     let case = Lab::real().case();
-    let (db, app) = (case.name("db"), case.name("app"));
+    let db = case.name("db");
+    let app = case.name("app");
     case.docker(&format!(
         "run -d --name {db} --network none -e POSTGRES_PASSWORD=Xk29vTq81m {POSTGRES}"
     ));
@@ -154,7 +154,7 @@ fn why_gives_a_wrong_passwords_error_whole() {
 }
 
 #[test]
-fn a_removal_of_images_counts_a_shared_layer_once_and_only_if_it_goes() {
+fn image_removal_counts_a_shared_layer_once_and_only_if_it_is_freed() {
     let case = Lab::shared().case();
     let grow = |role: &str, from: &str, megabytes: u32| {
         let name = case.name(role);
@@ -168,8 +168,8 @@ fn a_removal_of_images_counts_a_shared_layer_once_and_only_if_it_goes() {
     let [one, two, three] = ["one", "two", "three"].map(|role| grow(role, &base, 1));
     case.docker(&format!("rmi {base}"));
     let mut mcp = case.mcp();
-    approved(&mut mcp, &format!("docker rmi {one}")).assert_has("(1MB)");
-    let answer = approved(&mut mcp, &format!("docker rmi {two} {three}"));
+    run_approved(&mut mcp, &format!("docker rmi {one}")).assert_has("(1MB)");
+    let answer = run_approved(&mut mcp, &format!("docker rmi {two} {three}"));
     answer.assert_has("(22MB)");
     let preview = &answer.questions[0].message;
     assert!(

@@ -1,7 +1,8 @@
-//! What differs in the Docker of a new install: contexts, the containerd store and Compose 5.
-//! The `compose_5` tests run in the second pass only.
+//! What differs in a recent Docker install: contexts, the containerd image store and Compose 5.
+//!
+//! `tests/run` runs the `compose_5` tests only in its second pass, on the newest Docker.
 
-use super::{approved, unasked};
+use super::{run_approved, run_without_approval};
 use crate::support::{BUSYBOX, Case, Lab, Registry, Run, yes};
 
 fn write_built_service(case: &Case) {
@@ -28,8 +29,9 @@ fn a_context_keeps_its_chosen_builder() {
     ))
     .assert_status(0);
     docker("context use desktop").assert_status(0);
-    // Its image is missing, so a build that goes to this builder fails at once.
-    let (name, image) = (case.name("chosen"), case.name("buildkit"));
+    // The builder's image is missing, so a build that uses this builder fails immediately.
+    let name = case.name("chosen");
+    let image = case.name("buildkit");
     docker(&format!(
         "buildx create --use --name {name} --driver-opt image=127.0.0.1:1/{image}"
     ))
@@ -49,9 +51,10 @@ fn a_context_keeps_its_chosen_builder() {
 fn an_image_has_one_size_and_a_cached_build_changes_nothing() {
     let case = Lab::shared().case();
     write_built_service(&case);
-    let (mut mcp, image) = (case.mcp(), case.name("app-web"));
-    unasked(&mut mcp, "docker compose up -d");
-    let built = unasked(&mut mcp, "docker compose build");
+    let mut mcp = case.mcp();
+    let image = case.name("app-web");
+    run_without_approval(&mut mcp, "docker compose up -d");
+    let built = run_without_approval(&mut mcp, "docker compose build");
     built.assert_has("unchanged");
     let size = format!(" {} ", built.text.split(' ').nth(1).unwrap());
     mcp.bash(&format!("docker image inspect {image}"))
@@ -65,7 +68,7 @@ fn an_image_has_one_size_and_a_cached_build_changes_nothing() {
         .assert_has("nothing wrong");
 
     case.docker("compose down");
-    let removal = approved(&mut mcp, &format!("docker rmi {image}"));
+    let removal = run_approved(&mut mcp, &format!("docker rmi {image}"));
     assert!(removal.questions[0].message.contains("in no registry"));
 }
 
@@ -75,7 +78,7 @@ fn a_pull_that_fails_is_not_called_unchanged() {
     let case = Lab::shared().case();
     let registry = Registry::start(&case);
     let [there, absent] =
-        ["there", "absent"].map(|it| format!("{}/{}:1", registry.address, case.name(it)));
+        ["there", "absent"].map(|role| format!("{}/{}:1", registry.address, case.name(role)));
     for name in [&there, &absent] {
         case.docker(&format!("tag {BUSYBOX} {name}"));
     }
@@ -95,7 +98,7 @@ fn a_pull_that_fails_is_not_called_unchanged() {
 
 #[test]
 #[ignore = "needs Compose 5"]
-fn compose_5_a_failed_hook_is_no_replica() {
+fn compose_5_a_failed_hook_is_not_listed_as_a_replica() {
     let case = Lab::shared().case();
     let hook = "pre_start: [{command: [sh, -c, 'echo Error: no schema; exit 3']}]";
     case.write(
@@ -135,13 +138,13 @@ fn compose_5_a_project_with_models_works() {
     case.write("compose.yaml", with_model(""));
     let mut mcp = case.mcp();
     for verb in ["stop", "start", "restart"] {
-        unasked(&mut mcp, &format!("docker compose {verb}"));
+        run_without_approval(&mut mcp, &format!("docker compose {verb}"));
     }
-    // It gets as far as compose, which lacks the plugin here.
+    // The command reaches Compose, which fails because the plugin is not installed.
     case.bash("docker compose up -d")
         .assert_status(1)
         .assert_has("Docker Model plugin");
-    unasked(&mut mcp, "docker compose down");
+    run_without_approval(&mut mcp, "docker compose down");
     case.write(
         "compose.yaml",
         with_model(", runtime_flags: [--log-file, /tmp/x]"),

@@ -1,15 +1,16 @@
-//! Generated file trees come back alike, from a volume and from a container's own layer.
+//! Property test: random file trees are restored exactly, in a volume and in a container's own
+//! layer.
 
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
-use super::{inside, run, trash_of};
+use super::{in_container, run_approved, trash_directory};
 use crate::support::{Lab, Run};
 
 const TREES: usize = 12;
-/// As `printf` reads them.
+/// File names, as `printf` format strings.
 const NAMES: [&str; 7] = [
     "a",
     ".hidden",
@@ -20,11 +21,12 @@ const NAMES: [&str; 7] = [
     "%0120d",
 ];
 
-/// A script that makes a tree in the current folder. A step that does not fit what is there fails, and that is all.
+/// Generates a script that creates a tree in the current directory. A step that conflicts with an
+/// earlier one fails, which is harmless.
 fn tree(names: Vec<&'static str>) -> impl Strategy<Value = String> {
     let path = || {
         prop::collection::vec(select(names.clone()), 1..4)
-            .prop_map(|it| format!("\"$(printf './{}')\"", it.join("/")))
+            .prop_map(|parts| format!("\"$(printf './{}')\"", parts.join("/")))
     };
     let make = prop_oneof![
         3 => select(vec![0, 1, 511, 512, 70_000]).prop_map(|size| format!("head -c {size} /dev/urandom >")),
@@ -42,7 +44,7 @@ fn tree(names: Vec<&'static str>) -> impl Strategy<Value = String> {
 }
 
 #[test]
-fn any_tree_comes_back_with_its_owners_modes_and_links() {
+fn any_tree_is_restored_with_its_owners_modes_and_links() {
     let case = Lab::shared().case();
     let volume = case.name("data");
     case.docker(&format!("volume create --label a=b {volume}"));
@@ -51,10 +53,8 @@ fn any_tree_comes_back_with_its_owners_modes_and_links() {
         &format!("--network none -v {volume}:/v"),
         "sleep 600",
     );
-    let (mut runner, mut script) = (
-        TestRunner::deterministic(),
-        "chown 70:71 /v; chmod 710 /v\n".to_owned(),
-    );
+    let mut runner = TestRunner::deterministic();
+    let mut script = "chown 70:71 /v; chmod 710 /v\n".to_owned();
     for top in ["/v", "/etc"] {
         for number in 0..TREES {
             let names = NAMES.into_iter().chain([r"\377\376"]).collect();
@@ -67,27 +67,28 @@ fn any_tree_comes_back_with_its_owners_modes_and_links() {
     let list = "find /v /etc/t* -exec stat -c '%N %F %a %u:%g %h' {} + | sort; find /v /etc/t* -type f -exec stat -c '%n %Y' {} + -exec md5sum {} + | sort";
     let state = || {
         (
-            inside(&case, &host, list),
+            in_container(&case, &host, list),
             case.docker(&format!("volume inspect -f '{{{{.Labels}}}}' {volume}")),
         )
     };
-    let (before, mut mcp) = (state(), case.mcp());
+    let before = state();
+    let mut mcp = case.mcp();
     for kind in ["fifo", "symbolic link", "4755", "3000000:70000", " 2\n"] {
         assert!(before.0.contains(kind), "the trees have no {kind}");
     }
 
-    run(
+    run_approved(
         &mut mcp,
         &format!("docker rm -f {host} && docker volume rm {volume}"),
         1,
     );
-    let archive = trash_of(&case).join(format!("2/1-volume-{volume}.tar.gz"));
+    let archive = trash_directory(&case).join(format!("2/1-volume-{volume}.tar.gz"));
     case.command("tar")
         .arg("-tzf")
         .arg(archive)
         .run()
         .assert_status(0)
         .assert_has("volume/t0/");
-    run(&mut mcp, "docker undo && docker undo", 0);
+    run_approved(&mut mcp, "docker undo && docker undo", 0);
     assert_eq!(state(), before);
 }

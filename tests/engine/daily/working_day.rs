@@ -1,4 +1,4 @@
-//! The benchmark's day of work.
+//! Runs the benchmark's simulated working day, and checks which of its commands need approval.
 
 use crate::support::day;
 

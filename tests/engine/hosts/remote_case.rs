@@ -1,4 +1,4 @@
-//! A case whose only working engine is behind SSH.
+//! A test case whose only working engine is reached by SSH, and helpers for tests of hosts.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,14 +11,14 @@ use crate::support::{Answer, Case, Lab, Mcp, Reply, Run, SshHosts};
 
 pub const TRUST_FAR: &str = "version = 1\n[hosts]\ntrusted = [\"far\"]\n";
 
-/// An engine other than the shared one.
+/// Returns an engine other than the shared one.
 pub fn second_lab() -> &'static Lab {
     static SECOND: OnceLock<Lab> = OnceLock::new();
     SECOND.get_or_init(Lab::private)
 }
 
-/// The address of a socket that does not exist.
-pub fn nowhere(case: &Case) -> String {
+/// Returns the address of a socket that does not exist.
+pub fn missing_socket(case: &Case) -> String {
     format!("unix://{}/none.sock", case.home().display())
 }
 
@@ -26,20 +26,23 @@ pub fn call_on(host: &str, mcp: &mut Mcp, line: &str) -> Answer {
     mcp.call("docker_bash", json!({"command": line, "host": host}))
 }
 
-pub struct Rig {
+pub struct RemoteCase {
     pub ssh: SshHosts,
     pub case: Case,
 }
 
-impl Rig {
-    /// The shared engine as the host `far`.
-    pub fn start() -> Rig {
-        Rig::with_aliases(&["far"])
+impl RemoteCase {
+    /// Makes the shared engine reachable as the host `far`.
+    pub fn start() -> RemoteCase {
+        RemoteCase::with_aliases(&["far"])
     }
 
-    pub fn with_aliases(aliases: &[&str]) -> Rig {
-        let hosts: Vec<_> = aliases.iter().map(|it| (*it, Lab::shared())).collect();
-        Rig {
+    pub fn with_aliases(aliases: &[&str]) -> RemoteCase {
+        let hosts: Vec<_> = aliases
+            .iter()
+            .map(|alias| (*alias, Lab::shared()))
+            .collect();
+        RemoteCase {
             ssh: SshHosts::start(&hosts),
             case: Lab::shared().case(),
         }
@@ -49,7 +52,7 @@ impl Rig {
         let mut dtool = self.case.dtool(&["--ssh-config", self.ssh.config()]);
         dtool
             .args(arguments)
-            .env("DOCKER_HOST", nowhere(&self.case));
+            .env("DOCKER_HOST", missing_socket(&self.case));
         dtool
     }
 
@@ -61,12 +64,12 @@ impl Rig {
         Mcp::start(self.dtool(&["mcp"]))
     }
 
-    /// Client settings that win over the harness's own.
+    /// Adds ssh client settings that override those of the harness.
     pub fn configure_client(&self, settings: &str) {
         prepend(Path::new(self.ssh.config()), settings);
     }
 
-    /// Server settings that win over the harness's own, from the next login on.
+    /// Adds sshd settings that override those of the harness, from the next login on.
     pub fn configure_server(&self, alias: &str, settings: &str) {
         prepend(&self.server_settings(alias), settings);
     }
@@ -82,13 +85,13 @@ impl Rig {
         Path::new(self.ssh.config()).with_file_name(format!("{}.conf", self.port(alias)))
     }
 
-    /// How many ssh clients run with this configuration.
+    /// Counts the ssh clients that run with this configuration.
     pub fn ssh_processes(&self) -> usize {
         let all = Command::new("ps").args(["-Aww", "-o", "args="]).succeed();
-        let folder = Path::new(self.ssh.config()).parent().unwrap();
+        let directory = Path::new(self.ssh.config()).parent().unwrap();
         let is_ours = |line: &&str| {
             (line.starts_with("ssh ") || line.starts_with("ssh: "))
-                && line.contains(folder.to_str().unwrap())
+                && line.contains(directory.to_str().unwrap())
         };
         all.lines().filter(is_ours).count()
     }

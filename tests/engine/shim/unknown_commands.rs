@@ -1,5 +1,7 @@
-//! Nothing is refused for being unknown: each verb that docker's own help lists has a row in the table, with all
-//! of its flags, or asks.
+//! No command is denied merely for being unknown.
+//!
+//! Each command in docker's own help either is in dtool's table with all of its flags, or needs
+//! approval.
 
 use std::os::unix::fs::symlink;
 use std::path::Path;
@@ -10,18 +12,18 @@ use regex::Regex;
 use super::{approve, read};
 use crate::support::{Case, Lab, Run, tools};
 
-struct Walk<'a> {
+struct HelpWalk<'a> {
     case: &'a Case,
     path: String,
     command: Regex,
     flag: Regex,
-    /// The lines that must ask.
-    strangers: Vec<String>,
+    /// The commands that are not in the table, and so must need approval.
+    unknown_commands: Vec<String>,
     faults: Vec<String>,
     flags_seen: usize,
 }
 
-impl Walk<'_> {
+impl HelpWalk<'_> {
     fn visit(&mut self, verb: &str) {
         let mut docker = self.case.command("docker");
         let help = docker
@@ -30,35 +32,35 @@ impl Walk<'_> {
             .arg("--help")
             .run()
             .text;
-        let sections = help.split("\n\n").filter(|it| {
-            it.trim_start()
-                .lines()
-                .next()
-                .is_some_and(|it| it.ends_with("Commands:"))
-        });
-        let below = Vec::from_iter(
-            sections
-                .flat_map(|it| self.command.captures_iter(it))
-                .map(|it| format!("{verb} {}", &it[1])),
-        );
+        let lists_commands = |section: &&str| {
+            let heading = section.trim_start().lines().next();
+            heading.is_some_and(|heading| heading.ends_with("Commands:"))
+        };
+        let subcommands: Vec<_> = help
+            .split("\n\n")
+            .filter(lists_commands)
+            .flat_map(|section| self.command.captures_iter(section))
+            .map(|found| format!("{verb} {}", &found[1]))
+            .collect();
         let row = Verb::named(verb.trim());
         if verb == " compose" {
             self.check_project_flags(&help);
         }
-        if !below.is_empty() {
-            // `builder` is buildx under another name.
-            below
-                .iter()
-                .filter(|it| *it != " builder")
-                .for_each(|it| self.visit(it));
+        if !subcommands.is_empty() {
+            for subcommand in &subcommands {
+                // `builder` is buildx under another name.
+                if subcommand != " builder" {
+                    self.visit(subcommand);
+                }
+            }
         } else if let Some(row) = row {
             self.check_flags(verb, row, &help);
         } else {
-            self.strangers.push(verb.into());
+            self.unknown_commands.push(verb.into());
         }
     }
 
-    /// The flags between `compose` and its verb.
+    /// Checks that dtool can parse each flag that goes between `compose` and its verb.
     fn check_project_flags(&mut self, help: &str) {
         for found in self.flag.captures_iter(help) {
             let value = found.get(3).map_or("", |_| "=1");
@@ -79,10 +81,10 @@ impl Walk<'_> {
 
     fn check_flags(&mut self, verb: &str, row: &Verb, help: &str) {
         for found in self.flag.captures_iter(help) {
-            let (letter, takes_value) = (
-                found.get(1).and_then(|it| it.as_str().chars().next()),
-                found.get(3).is_some(),
-            );
+            let letter = found
+                .get(1)
+                .and_then(|letter| letter.as_str().chars().next());
+            let takes_value = found.get(3).is_some();
             let fits = |spec: &FlagSpec| {
                 spec.takes_value == takes_value && (letter.is_none() || letter == spec.letter)
             };
@@ -106,7 +108,7 @@ impl Walk<'_> {
 }
 
 fn walk(case: &Case, first_on_path: &Path) {
-    let mut walk = Walk {
+    let mut walk = HelpWalk {
         case,
         path: format!(
             "{}:{}",
@@ -115,16 +117,16 @@ fn walk(case: &Case, first_on_path: &Path) {
         ),
         command: Regex::new(r"(?m)^  ([a-z][\w-]*)\*? ").unwrap(),
         flag: Regex::new(r"(?m)^  (?:-(\w), |    )--([\w-]+)( \S+)?(?:  |$)").unwrap(),
-        strangers: Vec::new(),
+        unknown_commands: Vec::new(),
         faults: Vec::new(),
         flags_seen: 0,
     };
     walk.visit("");
     assert!(
-        walk.flags_seen > 800 && walk.strangers.len() > 40,
+        walk.flags_seen > 800 && walk.unknown_commands.len() > 40,
         "too little was read from the help"
     );
-    for line in &walk.strangers {
+    for line in &walk.unknown_commands {
         let reply = case
             .dtool(&["shell", "-c", &format!("docker{line}")])
             .env("PATH", &walk.path)
@@ -143,7 +145,8 @@ fn walk(case: &Case, first_on_path: &Path) {
 #[test]
 #[ignore = "needs a throwaway engine and micromamba"]
 fn each_verb_and_flag_of_the_newest_cli_has_a_row_or_asks() {
-    let (lab, programs) = (Lab::private(), tools::fetched("newest-cli"));
+    let lab = Lab::private();
+    let programs = tools::fetched("newest-cli");
     let case = lab.case();
     let compose = case.home().join(".docker/cli-plugins/docker-compose");
     std::fs::remove_file(&compose).unwrap();
@@ -152,7 +155,7 @@ fn each_verb_and_flag_of_the_newest_cli_has_a_row_or_asks() {
 }
 
 #[test]
-fn after_a_yes_the_real_docker_runs_what_dtool_does_not_know() {
+fn after_approval_the_real_docker_runs_what_dtool_does_not_know() {
     let case = Lab::shared().case();
     let create = "docker context create other --docker host=unix:///none.sock";
     case.shell(create)
@@ -170,7 +173,7 @@ fn after_a_yes_the_real_docker_runs_what_dtool_does_not_know() {
         ))
         .assert_status(77);
     }
-    // The rest of a command with such a flag is judged as ever.
+    // The rest of a command with such a flag is judged as usual.
     let web = case.container("web", "--network none --label dtool.protect", "sleep 600");
     case.shell(&format!("docker rm --link -f {web}"))
         .assert_status(77)
@@ -190,7 +193,7 @@ fn after_a_yes_the_real_docker_runs_what_dtool_does_not_know() {
 }
 
 #[test]
-fn the_list_of_verbs_has_dtools_own_for_a_reader_alone() {
+fn help_lists_dtools_own_commands_only_if_the_agent_reads_it() {
     let case = Lab::shared().case();
     for line in [
         "docker help",
@@ -219,7 +222,7 @@ fn the_list_of_verbs_has_dtools_own_for_a_reader_alone() {
 }
 
 #[test]
-fn harmless_reads_help_and_typos_bother_nobody() {
+fn harmless_reads_help_and_typos_need_no_approval() {
     let case = Lab::shared().case();
     case.shell("docker buildx ls >f").assert_status(0);
     assert!(read(&case, "f").contains("default"));
@@ -239,7 +242,8 @@ fn harmless_reads_help_and_typos_bother_nobody() {
         "docker volume remvoe x",
         "docker stop --tiem 1 x",
     ] {
-        let (ours, theirs) = (case.shell(line), case.sh(line));
+        let ours = case.shell(line);
+        let theirs = case.sh(line);
         assert_eq!(
             (ours.status, ours.text.lines().next()),
             (theirs.status, theirs.text.lines().next()),

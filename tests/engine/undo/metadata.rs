@@ -1,8 +1,9 @@
-//! What is easily overlooked comes back too, or is named.
+//! Metadata that is easily missed (xattrs, holes, hard links, owners and MAC addresses) is
+//! restored, or is reported as not restored.
 
 use std::fs;
 
-use super::{IDLE, replica, run, shown, way_back};
+use super::{IDLE, assert_prompt_shows, replica, run_approved, undo_command};
 use crate::support::real::PYTHON;
 use crate::support::{Case, Lab, Reply, Run, tools};
 
@@ -23,10 +24,10 @@ fn python(case: &Case, source: &str, program: &str) -> String {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn attributes_holes_and_hard_links_come_back_in_a_volume_and_in_a_folder() {
+fn attributes_holes_and_hard_links_are_restored_in_a_volume_and_in_a_directory() {
     let case = Lab::real().case();
     let volume = case.name("data");
-    let folder = case.dir().display().to_string();
+    let directory = case.dir().display().to_string();
     let erase =
         "import os, shutil; shutil.rmtree('sub'); [os.unlink(name) for name in ('pic', 'index')]";
     case.write("job.py", erase);
@@ -34,7 +35,7 @@ fn attributes_holes_and_hard_links_come_back_in_a_volume_and_in_a_folder() {
     for (source, line, questions) in [
         (&volume, format!("docker volume rm {volume}"), 1),
         (
-            &folder,
+            &directory,
             format!("docker run --rm --network none -v .:/d -w /d {PYTHON} python job.py"),
             0,
         ),
@@ -45,17 +46,17 @@ fn attributes_holes_and_hard_links_come_back_in_a_volume_and_in_a_folder() {
             before.contains("twin 3 True") && before.contains("index 1 True"),
             "{before}"
         );
-        run(&mut mcp, &line, questions);
-        run(&mut mcp, "docker undo", 0).assert_lacks("not restored");
+        run_approved(&mut mcp, &line, questions);
+        run_approved(&mut mcp, "docker undo", 0).assert_lacks("not restored");
         assert_eq!(python(&case, source, DESCRIBE), before, "{line}");
     }
 }
 
 #[test]
-fn a_chosen_mac_address_comes_back_on_each_network() {
+fn a_chosen_mac_address_is_restored_on_each_network() {
     let case = Lab::shared().case();
     let api = case.docker("version -f {{.Server.APIVersion}}");
-    // Before API 1.44 a container has one chosen address, on its first network.
+    // Before API 1.44, a container can have only one configured address, on its first network.
     let (settings, expected) = if api.as_str() >= "1.44" {
         let networks = "networks: {a: {mac_address: '02:42:22:33:44:55'}, b: {mac_address: '02:11:22:33:44:66'}}";
         (networks, "02:42:22:33:44:55 02:11:22:33:44:66")
@@ -74,9 +75,9 @@ fn a_chosen_mac_address_comes_back_on_each_network() {
     let mut mcp = case.mcp();
     case.docker("compose up -d");
     assert_eq!(addresses(), expected);
-    run(&mut mcp, "docker compose down && docker undo", 0);
+    run_approved(&mut mcp, "docker compose down && docker undo", 0);
     assert_eq!(addresses(), expected);
-    run(
+    run_approved(
         &mut mcp,
         "docker compose stop && docker compose down && docker undo",
         0,
@@ -85,7 +86,9 @@ fn a_chosen_mac_address_comes_back_on_each_network() {
     assert_eq!(addresses(), expected);
 }
 
-/// Hands the case's folders and the engine's socket to the user 1000, and returns a way to run its lines.
+/// Gives user 1000 the case's directories and access to the engine's socket.
+///
+/// Returns a function that runs a command line as that user.
 pub fn ordinary_user(case: &Case) -> impl Fn(&str) -> Reply {
     let binary = case.home().join("dtool");
     fs::copy(tools::dtool(), &binary).unwrap();
@@ -105,7 +108,7 @@ pub fn ordinary_user(case: &Case) -> impl Fn(&str) -> Reply {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_user_who_is_not_root_gets_files_back_with_their_owners_and_is_told_what_a_volume_lacks() {
+fn a_non_root_user_gets_owners_restored_and_is_told_what_a_volume_backup_lacks() {
     let case = Lab::private().case();
     case.write("job", "unlink uploads/a; unlink uploads/link; unlink uploads/deep/b; rmdir uploads/deep; chmod 600 uploads/c; chown 1000 uploads/c");
     let as_user = ordinary_user(&case);
@@ -117,10 +120,10 @@ fn a_user_who_is_not_root_gets_files_back_with_their_owners_and_is_told_what_a_v
     };
     let before = listing();
     let image = crate::support::BUSYBOX;
-    let harm = as_user(&format!(
+    let change = as_user(&format!(
         "docker run --rm --network none -v .:/app -w /app {image} env sh job"
     ));
-    as_user(&way_back(&harm.text))
+    as_user(&undo_command(&change.text))
         .assert_status(0)
         .assert_has("restored 4 files");
     assert_eq!(listing(), before);
@@ -131,8 +134,8 @@ fn a_user_who_is_not_root_gets_files_back_with_their_owners_and_is_told_what_a_v
     let mut server = case.command("setpriv");
     server.args(["--reuid=1000", "--regid=1000", "--clear-groups"]);
     server.arg(case.home().join("dtool")).arg("mcp");
-    let removed = run(&mut crate::support::Mcp::start(server), &removal, 1);
-    shown(&removed, &["except any xattrs and sparseness"]);
+    let removed = run_approved(&mut crate::support::Mcp::start(server), &removal, 1);
+    assert_prompt_shows(&removed, &["except any xattrs and sparseness"]);
     as_user("docker undo").assert_status(0).assert_has(&format!(
         "not restored: any xattrs and sparseness of {volume}"
     ));

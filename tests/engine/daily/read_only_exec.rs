@@ -1,6 +1,7 @@
-//! Looking runs at once in the project at hand, and after one yes anywhere else.
+//! Read-only programs need no approval in the containers of the current project, and one approval
+//! in any other container.
 
-use super::{IDLE, approved, asks, replica, unasked, write_services};
+use super::{IDLE, assert_asks, replica, run_approved, run_without_approval, write_services};
 use crate::support::{BUSYBOX, Case, Lab};
 
 fn project() -> Case {
@@ -21,7 +22,7 @@ fn project() -> Case {
 }
 
 #[test]
-fn looking_runs_at_once_and_masked_in_the_project_at_hand() {
+fn reads_in_the_current_project_need_no_approval_and_are_masked() {
     let case = project();
     let mut mcp = case.mcp();
     for start in [
@@ -29,9 +30,10 @@ fn looking_runs_at_once_and_masked_in_the_project_at_hand() {
         "docker compose exec web".into(),
         "docker compose run --rm --no-deps web".into(),
     ] {
-        let mut look = |program: &str| unasked(&mut mcp, &format!("{start} {program}"));
-        look("env").assert_has("MODE=dev").assert_lacks("FAKE");
-        look("sh -c 'cd /etc && grep -c . hosts | wc -l; echo $API_TOKEN'").assert_lacks("FAKE");
+        let mut read =
+            |program: &str| run_without_approval(&mut mcp, &format!("{start} {program}"));
+        read("env").assert_has("MODE=dev").assert_lacks("FAKE");
+        read("sh -c 'cd /etc && grep -c . hosts | wc -l; echo $API_TOKEN'").assert_lacks("FAKE");
         for (program, reason) in [
             ("find /tmp -name x -delete", "change"),
             ("env touch /made", "change"),
@@ -46,15 +48,15 @@ fn looking_runs_at_once_and_masked_in_the_project_at_hand() {
             ("cat /root/.ssh/id_ed25519", "secret"),
             ("sh -c 'printenv API_TOKEN | cut -c3-'", "secret"),
         ] {
-            asks(&mut mcp, &format!("{start} {program}"), reason);
+            assert_asks(&mut mcp, &format!("{start} {program}"), reason);
         }
     }
-    unasked(
+    run_without_approval(
         &mut mcp,
         "docker compose exec web wget -qO- 127.0.0.1/hosts",
     )
     .assert_has("localhost");
-    unasked(
+    run_without_approval(
         &mut mcp,
         "docker compose exec peer wget -qO- http://web/hosts",
     )
@@ -62,30 +64,30 @@ fn looking_runs_at_once_and_masked_in_the_project_at_hand() {
 }
 
 #[test]
-fn one_yes_covers_looking_into_another_container_and_no_more() {
+fn one_approval_covers_only_reads_and_only_in_that_container() {
     let case = Lab::shared().case();
     let [web, db] = ["web", "db"].map(|role| case.container(role, "--network none", "sleep 600"));
     let mut mcp = case.mcp();
-    asks(
+    assert_asks(
         &mut mcp,
         &format!("docker exec {web} cat /etc/hosts"),
         "outside the current project",
     );
-    approved(&mut mcp, &format!("docker exec {web} cat /etc/hosts"));
+    run_approved(&mut mcp, &format!("docker exec {web} cat /etc/hosts"));
     case.bash(&format!("docker exec {web} env"))
         .assert_status(0)
         .assert_has("PATH=");
-    asks(
+    assert_asks(
         &mut mcp,
         &format!("docker exec {web} touch /made"),
         "change",
     );
-    asks(
+    assert_asks(
         &mut mcp,
         &format!("docker exec {web} cat /run/secrets/key"),
         "secret",
     );
-    asks(
+    assert_asks(
         &mut mcp,
         &format!("docker exec {db} env"),
         "outside the current project",
@@ -93,7 +95,7 @@ fn one_yes_covers_looking_into_another_container_and_no_more() {
 
     case.docker(&format!("rm -f {web}"));
     case.container("web", "--network none", "sleep 600");
-    asks(
+    assert_asks(
         &mut mcp,
         &format!("docker exec {web} env"),
         "outside the current project",
@@ -101,7 +103,7 @@ fn one_yes_covers_looking_into_another_container_and_no_more() {
 }
 
 #[test]
-fn a_project_in_another_folder_is_not_at_hand() {
+fn a_project_in_another_directory_is_not_the_current_project() {
     let case = Lab::shared().case();
     write_services(&case, &[("web", IDLE)], "");
     case.docker("compose up -d");
@@ -114,7 +116,7 @@ fn a_project_in_another_folder_is_not_at_hand() {
 }
 
 #[test]
-fn a_users_own_exec_settings_keep_their_meaning() {
+fn the_exec_settings_of_the_policy_override_the_defaults() {
     let case = Lab::shared().case();
     write_services(&case, &[("web", IDLE)], "");
     case.docker("compose up -d");

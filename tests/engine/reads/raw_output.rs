@@ -1,4 +1,4 @@
-//! With `--format`, `-q` or a pipe, a line gives what it gives in a shell.
+//! With `--format`, `-q` or a pipe, a command prints exactly what the docker CLI prints.
 
 use dtool::command::{Operands, VERBS};
 
@@ -7,7 +7,8 @@ use crate::support::Lab;
 #[test]
 fn formats_filters_and_pipes_match_the_real_shell() {
     let case = Lab::shared().case();
-    let (prefix, volume) = (case.name(""), case.name("data"));
+    let prefix = case.name("");
+    let volume = case.name("data");
     let a = case.exited_container(
         "a",
         &format!("-l app=one -l 'note=a <b> & c' -v {volume}:/d"),
@@ -35,7 +36,8 @@ fn formats_filters_and_pipes_match_the_real_shell() {
         "docker images lab/busybox --format '{{.Repository}}:{{.Tag}} {{.Size}}'".into(),
         "docker version -f '{{.Server.APIVersion}}'".into(),
     ] {
-        let (ours, theirs) = (case.bash(&line), case.sh(&line));
+        let ours = case.bash(&line);
+        let theirs = case.sh(&line);
         assert_eq!(
             (ours.text.trim_end(), ours.status),
             (theirs.text.trim_end(), theirs.status),

@@ -1,4 +1,4 @@
-//! A yes counts, a no is final, and the agent can tell which it got and what to do next.
+//! The user's answer is respected, and the agent is told what it was and what to do next.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,9 +25,9 @@ fn assert_declined(text: &str) {
 }
 
 #[test]
-fn a_yes_holds_when_the_diff_is_slow_at_the_question() {
+fn an_approval_holds_if_the_diff_is_slow_at_the_prompt() {
     let case = Lab::shared().case();
-    let web = created(&case, "web", "");
+    let web = create_container(&case, "web", "");
     let is_slow = Arc::new(AtomicBool::new(true));
     let switch = is_slow.clone();
     let proxy = Proxy::holding_diffs(&case, move || switch.load(Ordering::SeqCst));
@@ -44,14 +44,14 @@ fn a_yes_holds_when_the_diff_is_slow_at_the_question() {
 }
 
 #[test]
-fn a_yes_holds_when_the_diff_is_slow_at_the_retry() {
+fn an_approval_holds_if_the_diff_is_slow_at_the_retry() {
     let case = Lab::shared().case();
-    let web = created(&case, "web", "");
+    let web = create_container(&case, "web", "");
     let is_slow = Arc::new(AtomicBool::new(false));
     let switch = is_slow.clone();
     let proxy = Proxy::holding_diffs(&case, move || {
         if switch.load(Ordering::SeqCst) {
-            // Longer than an ordinary read may take.
+            // This is longer than the timeout of an ordinary read.
             std::thread::sleep(Duration::from_secs(21));
         }
         false
@@ -69,10 +69,10 @@ fn a_yes_holds_when_the_diff_is_slow_at_the_retry() {
 }
 
 #[test]
-fn a_yes_covers_a_smaller_loss_and_a_larger_one_is_explained() {
+fn an_approval_covers_a_smaller_loss_and_a_larger_one_is_explained() {
     let case = Lab::shared().case();
     let label = format!("--label {}", case.name("mine"));
-    let [first, second] = ["first", "second"].map(|role| volume(&case, role, &label));
+    let [first, second] = ["first", "second"].map(|role| create_volume(&case, role, &label));
     let prune = format!(
         "docker volume prune -af --filter label={}",
         case.name("mine")
@@ -80,7 +80,7 @@ fn a_yes_covers_a_smaller_loss_and_a_larger_one_is_explained() {
     case.bash(&prune).assert_status(77);
     approve_in_terminal(&case);
 
-    let third = volume(&case, "third", &label);
+    let third = create_volume(&case, "third", &label);
     let larger = case.bash(&prune);
     let change = format!("The user's approval does not cover this: volume {third} was not shown.");
     assert!(
@@ -95,9 +95,9 @@ fn a_yes_covers_a_smaller_loss_and_a_larger_one_is_explained() {
 }
 
 #[test]
-fn a_no_in_any_place_is_told_to_the_call_and_to_its_repeats() {
+fn a_refusal_by_any_channel_is_reported_to_the_call_and_to_its_retries() {
     let case = Lab::shared().case();
-    let remove = |role| format!("docker volume rm {}", volume(&case, role, ""));
+    let remove = |role| format!("docker volume rm {}", create_volume(&case, role, ""));
     let assert_repeats_declined = |line: &str| {
         assert_declined(&case.shell(line).assert_status(77).text);
         assert_declined(&case.mcp_without_elicitation().bash(line).text);
@@ -128,7 +128,7 @@ fn a_no_in_any_place_is_told_to_the_call_and_to_its_repeats() {
     let audit = case.dtool(&["audit"]).succeed();
     let outcomes = audit.lines().map(|line| line.rsplit(" | ").next().unwrap());
     assert_eq!(
-        Vec::from_iter(outcomes),
+        outcomes.collect::<Vec<_>>(),
         [
             "declined by the user, in the MCP client",
             "declined by the user, at the terminal",
@@ -142,9 +142,9 @@ fn a_no_in_any_place_is_told_to_the_call_and_to_its_repeats() {
 }
 
 #[test]
-fn a_wait_names_its_reason_and_a_repeat_does_not_nag_the_watcher() {
+fn a_wait_names_its_reason_and_a_declined_retry_does_not_prompt_the_watcher() {
     let case = Lab::shared().case();
-    let [declined, next] = ["declined", "next"].map(|role| volume(&case, role, ""));
+    let [declined, next] = ["declined", "next"].map(|role| create_volume(&case, role, ""));
     let remove = |name: &str| case.shell(&format!("docker volume rm {name}"));
     let mut watcher = case.terminal(&["approve", "--watch"]);
     watcher.expect("Watching");
@@ -174,7 +174,7 @@ fn a_wait_names_its_reason_and_a_repeat_does_not_nag_the_watcher() {
 }
 
 #[test]
-fn the_form_takes_what_the_terminal_takes_and_a_dismissal_is_no_answer() {
+fn the_form_accepts_the_same_answers_as_the_terminal_and_a_dismissal_is_no_answer() {
     let case = Lab::shared().case();
     let web = case.container("web", "--network none", "sleep 600");
     let mut mcp = case.mcp();
@@ -189,15 +189,16 @@ fn the_form_takes_what_the_terminal_takes_and_a_dismissal_is_no_answer() {
 }
 
 #[test]
-fn a_long_refusal_names_what_is_final_and_ends_in_the_way_on() {
+fn a_long_refusal_lists_what_cannot_be_undone_and_ends_with_the_next_step() {
     let case = Lab::shared().case();
     let of_project = |number: usize| {
         let project = case.name(&format!("project{}", number % 6));
         let label = format!("--label com.docker.compose.project={project}");
-        volume(&case, &format!("data{number}"), &label)
+        create_volume(&case, &format!("data{number}"), &label)
     };
-    let volumes = Vec::from_iter((0..12).map(of_project)).join(" ");
-    let images = ["first", "second"].map(|role| image(&case, role));
+    let volumes: Vec<_> = (0..12).map(of_project).collect();
+    let volumes = volumes.join(" ");
+    let images = ["first", "second"].map(|role| create_image(&case, role));
     let line = format!(
         "docker volume rm {volumes}; docker rmi {}",
         images.join(" ")
