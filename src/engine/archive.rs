@@ -1,162 +1,149 @@
-//! Archives to and from the engine, in constant memory.
+//! Reads files out of containers as tar archives, and loads image archives. All of it is streamed,
+//! and so takes constant memory.
 
 use std::fs::File;
-use std::io::{self, Seek};
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytes::Bytes;
 use futures_util::TryStreamExt;
-use http_body_util::{BodyExt, Full, StreamBody};
+use http_body_util::BodyExt;
 use hyper::Method;
-use hyper::body::Frame;
 use serde_json::Value;
 use tokio::io::AsyncRead;
-use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
+use tokio_util::io::{StreamReader, SyncIoBridge};
 
-use super::transport::Payload;
-use super::{ApiVersion, Engine, Query, segment};
+use super::api::invalid_response;
+use super::{Engine, Query, segment};
 use crate::base::{Error, Result, run_blocking};
 use crate::effect::ImageLoad;
 use crate::gate::Cleared;
 use crate::model::{Container, attachment_points};
 
-const CHUNK_BYTES: usize = 256 << 10;
+/// The limit on a chain of symlinks in a container.
 pub(super) const MAX_LINKS: usize = 8;
-/// Long enough for a large cache to save itself.
-const ORDER_DEADLINE: std::time::Duration = std::time::Duration::from_secs(120);
 
 impl Engine {
-    /// Why a container's files cannot be read without a side effect, if so. To read even one, the engine
-    /// sets up every mount, and makes a folder on the host for each source or mount point that is gone.
+    /// Returns the reason why reading a container's files could have a side effect, if there is one.
+    ///
+    /// To read even one file, the daemon sets up all of the container's mounts. In doing so it
+    /// creates a directory on the host for each bind source or mount point that is missing.
     pub fn reading_obstacle(&self, container: &Container) -> Option<String> {
-        let points = attachment_points(&container.mounts);
-        // The engine does that anyway for one that keeps restarting.
-        if points.is_empty() || container.state.status == "restarting" {
+        let host_paths = attachment_points(&container.mounts);
+        // For a container in a restart loop, the daemon creates those directories anyway.
+        if host_paths.is_empty() || container.state.status == "restarting" {
             return None;
         }
         if !self.address().is_on_this_machine() {
             return Some("its bind mounts cannot be seen from here".into());
         }
-        let gone = points.iter().find(|path| is_gone(path))?;
-        Some(format!("it mounts {}, which is gone", gone.display()))
+        let missing = host_paths.iter().find(|path| is_missing(path))?;
+        Some(format!("it mounts {}, which is gone", missing.display()))
     }
 
-    /// The engine's address for a path in a container, unless a request there would have a side effect.
-    pub(super) async fn archive_address(&self, id: &str, path: &str) -> Result<String> {
+    /// Returns the API URL of a path in a container. Fails if reading it could have a side effect.
+    pub(super) async fn archive_url(&self, id: &str, path: &str) -> Result<String> {
         let container = Box::pin(self.container_if_any(id)).await?;
         if let Some(cause) = container.and_then(|found| self.reading_obstacle(&found)) {
             return Err(Error::Failed(format!("cannot read {path}, since {cause}")));
         }
-        let archive = format!("/containers/{}/archive", segment(id)?);
-        Ok(Query::default().with("path", path).on(&archive))
+        let endpoint = format!("/containers/{}/archive", segment(id)?);
+        Ok(Query::default().with("path", path).on(&endpoint))
     }
 
-    /// A path in a container, as a tar.
+    /// Streams a file or directory of a container as a tar archive.
     pub async fn download(
         &self,
         id: &str,
         path: &str,
     ) -> Result<impl AsyncRead + Send + Unpin + use<>> {
-        self.stream(&self.archive_address(id, path).await?).await
+        let url = self.archive_url(id, path).await?;
+        self.get_stream(&url).await
     }
 
-    /// All of a container's files but those in its mounts, as a tar. This sets up no mount.
+    /// Streams a container's file system, without its mounts, as a tar archive.
+    ///
+    /// The daemon sets up no mount for this, so it has no side effect.
     pub async fn export(&self, id: &str) -> Result<impl AsyncRead + Send + Unpin + use<>> {
-        self.stream(&format!("/containers/{}/export", segment(id)?))
-            .await
+        let url = format!("/containers/{}/export", segment(id)?);
+        self.get_stream(&url).await
     }
 
-    async fn stream(&self, address: &str) -> Result<impl AsyncRead + Send + Unpin + use<>> {
-        let body = self.open(Method::GET, address).await?.into_body();
-        Ok(StreamReader::new(
-            body.into_data_stream().map_err(io::Error::other),
-        ))
+    async fn get_stream(&self, url: &str) -> Result<impl AsyncRead + Send + Unpin + use<>> {
+        let body = self.send_read(Method::GET, url).await?.into_body();
+        let chunks = body.into_data_stream().map_err(io::Error::other);
+        Ok(StreamReader::new(chunks))
     }
 
-    /// Copies a regular file of a container into `copy`, unless it is larger than `most` bytes.
-    pub async fn fetch_file(&self, id: &str, path: &str, copy: Arc<File>, most: u64) -> Result<()> {
-        let mut path = std::path::PathBuf::from(path);
+    /// Copies a file of a container into `destination`, following symlinks.
+    ///
+    /// Fails if it is not a regular file, or is larger than `max_bytes`.
+    pub async fn fetch_file(
+        &self,
+        id: &str,
+        path: &str,
+        destination: Arc<File>,
+        max_bytes: u64,
+    ) -> Result<()> {
+        let mut path = PathBuf::from(path);
         for _ in 0..MAX_LINKS {
             let tar = SyncIoBridge::new(self.download(id, &path.to_string_lossy()).await?);
-            let mut copy = copy.clone();
-            let unpack = move || {
-                let mut archive = tar::Archive::new(tar);
-                let mut entry = archive.entries()?.next().ok_or(io::ErrorKind::NotFound)??;
-                match entry.link_name()?.map(|link| link.into_owned()) {
-                    Some(link) => Ok(Some(link)),
-                    None if entry.header().entry_type().is_file() && entry.size() <= most => {
-                        let is_whole = io::copy(&mut entry, &mut copy)? == entry.size();
-                        is_whole
-                            .then_some(None)
-                            .ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))
-                    }
-                    None => Err(io::ErrorKind::InvalidData.into()),
-                }
-            };
-            match run_blocking(unpack).await?.map_err(Error::failed)? {
-                Some(link) => path.set_file_name(link),
-                None => return Ok(()),
+            let destination = destination.clone();
+            let extracted = run_blocking(move || extract_file(tar, destination, max_bytes)).await?;
+            match extracted.map_err(Error::failed)? {
+                Extracted::Link(target) => path.set_file_name(target),
+                Extracted::File => return Ok(()),
             }
         }
         Err(Error::failed("too many links"))
     }
 
-    /// Returns the engine's messages, one of which may be an error.
+    /// Loads an archive of images. Returns the daemon's messages, one of which may be an error.
     pub async fn load(&self, load: Cleared<ImageLoad>) -> Result<Vec<Value>> {
         let mut archive = load.archive.try_clone().map_err(Error::failed)?;
         archive.rewind().map_err(Error::failed)?;
-        let answer = self
-            .upload(
-                Method::POST,
-                "/images/load?quiet=1",
-                tokio::fs::File::from_std(archive),
-            )
+        let archive = tokio::fs::File::from_std(archive);
+
+        let response = self
+            .upload(Method::POST, "/images/load?quiet=1", archive)
             .await?;
-        let messages = serde_json::Deserializer::from_slice(&answer).into_iter();
+        let messages = serde_json::Deserializer::from_slice(&response).into_iter();
         messages
             .collect::<serde_json::Result<_>>()
-            .map_err(super::unreadable)
-    }
-
-    pub(super) async fn upload(
-        &self,
-        method: Method,
-        path: &str,
-        content: impl AsyncRead + Send + Sync + 'static,
-    ) -> Result<Bytes> {
-        let frames = ReaderStream::with_capacity(content, CHUNK_BYTES).map_ok(Frame::data);
-        self.exchange(method, path, BodyExt::boxed(StreamBody::new(frames)))
-            .await
-    }
-
-    /// A change that bollard's models would alter on its way, or that is part of keeping and restoring.
-    pub(super) async fn order(&self, method: Method, path: &str, body: &Value) -> Result<Bytes> {
-        let text = if body.is_null() {
-            String::new()
-        } else {
-            body.to_string()
-        };
-        let body = Full::new(Bytes::from(text))
-            .map_err(io::Error::other)
-            .boxed();
-        self.within(ORDER_DEADLINE, self.exchange(method, path, body))
-            .await
-    }
-
-    async fn exchange(&self, method: Method, path: &str, body: Payload) -> Result<Bytes> {
-        let ApiVersion(major, minor) = self.api_version().await?;
-        let path = format!("/v{major}.{minor}{path}");
-        let response = self.transport.send_body(method, &path, body).await;
-        let response = self
-            .successful(response.map_err(Error::outcome_unknown)?)
-            .await?;
-        let answer = response.into_body().collect().await;
-        Ok(answer.map_err(Error::outcome_unknown)?.to_bytes())
+            .map_err(invalid_response)
     }
 }
 
-/// False for a path that this user may not look at.
-pub(super) fn is_gone(path: &std::path::Path) -> bool {
-    let is_absence = |error: io::Error| error.kind() != io::ErrorKind::PermissionDenied;
-    path.metadata().is_err_and(is_absence)
+enum Extracted {
+    File,
+    /// Nothing was copied, because the entry is a link to this target.
+    Link(PathBuf),
+}
+
+/// Copies the first entry of an archive into `destination`.
+fn extract_file(
+    tar: impl Read,
+    mut destination: Arc<File>,
+    max_bytes: u64,
+) -> io::Result<Extracted> {
+    let mut archive = tar::Archive::new(tar);
+    let mut entry = archive.entries()?.next().ok_or(io::ErrorKind::NotFound)??;
+    if let Some(target) = entry.link_name()? {
+        return Ok(Extracted::Link(target.into_owned()));
+    }
+    if !entry.header().entry_type().is_file() || entry.size() > max_bytes {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+
+    let copied_bytes = io::copy(&mut entry, &mut destination)?;
+    if copied_bytes != entry.size() {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    Ok(Extracted::File)
+}
+
+/// Whether a path on this machine does not exist. One that this user may not access counts as present.
+pub(super) fn is_missing(path: &Path) -> bool {
+    path.metadata()
+        .is_err_and(|error| error.kind() != io::ErrorKind::PermissionDenied)
 }

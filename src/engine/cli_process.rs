@@ -1,5 +1,6 @@
-//! A docker CLI that has been started. It ends when this is dropped.
+//! A running docker CLI: reads its output line by line, and waits for it to exit.
 
+use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
@@ -12,131 +13,156 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Stream;
-use super::pipe::{Pipe, Take};
+use super::pipe::{LineHandler, Pipe};
 use super::process::Child;
 use super::proxy::Proxy;
+use super::pty::copy_window_size;
 use crate::base::{Error, Result};
 use crate::effect::CliCall;
 
-/// The status of a CLI that a signal ended.
-pub const KILLED: i32 = 137;
+/// The exit status that is reported for a CLI that any signal has killed.
+pub const KILLED_STATUS: i32 = 137;
 
+/// Why dtool has stopped reading a CLI's output.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ExitReason {
     Exited(i32),
     TimedOut(Duration),
     Cancelled,
-    /// The reader wanted no more, as after `| head`.
+    /// The receiver of the output wanted no more, as after `| head`.
     OutputClosed,
 }
 
+/// A docker CLI that has been started. Dropping this value kills it.
 pub struct CliProcess {
     child: Child,
-    pipes: [Pipe; 2],
-    pub(super) relay: Option<Proxy>,
+    stdout: Pipe,
+    stderr: Pipe,
+    pub(super) proxy: Option<Proxy>,
     started: Instant,
-    limit: Duration,
-    _loan: Option<Arc<TempPath>>,
-    /// The signal that ended the CLI.
+    timeout: Duration,
+    /// A file that the command names, and that must exist for as long as it runs.
+    _temp_file: Option<Arc<TempPath>>,
+    /// The signal that killed the CLI, once it has exited.
     pub killed_by: Option<i32>,
-    /// It is in dtool's process group, in the foreground of a terminal.
+    /// The CLI is in dtool's process group, in the foreground of a terminal.
     pub(super) shares_terminal: bool,
-    /// The terminal that it takes for the caller's.
-    pub(super) screen: Option<OwnedFd>,
+    /// dtool's end of the pseudo-terminal that the CLI has in place of the caller's terminal.
+    pub(super) pty_master: Option<OwnedFd>,
 }
 
 impl CliProcess {
-    pub(super) fn new(cli: &CliCall, mut child: Child, relay: Option<Proxy>) -> Self {
+    /// Wraps a started CLI. If its stdin is a pipe, the call's input is written to it in the background.
+    pub(super) fn new(cli: &CliCall, mut child: Child, proxy: Option<Proxy>) -> Self {
         if let Some(mut stdin) = child.process.stdin.take() {
             let input = cli.stdin.clone();
-            // A command that fails early never reads it, and says why by itself.
+            // An error is ignored: a command that fails early never reads its input, and says why.
             tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
         }
         Self {
             child,
-            pipes: [Stream::Out, Stream::Err].map(Pipe::new),
-            relay,
+            stdout: Pipe::new(Stream::Out),
+            stderr: Pipe::new(Stream::Err),
+            proxy,
             started: Instant::now(),
-            limit: cli.timeout,
-            _loan: cli.temp_file.clone(),
+            timeout: cli.timeout,
+            _temp_file: cli.temp_file.clone(),
             killed_by: None,
             shares_terminal: false,
-            screen: None,
+            pty_master: None,
         }
     }
 
-    /// Hands over each line until the CLI ends. If the future is dropped, a later call goes on from there.
+    /// Calls `on_line` with each line of output, until the CLI exits, times out or is cancelled.
+    ///
+    /// This is cancel safe: if the future is dropped, a later call continues where it stopped.
     pub async fn follow(
         &mut self,
         cancel: &CancellationToken,
-        take: &mut Take<'_>,
+        on_line: &mut LineHandler<'_>,
     ) -> Result<ExitReason> {
-        let (deadline, limit) = (self.started + self.limit, self.limit);
-        let whole = async {
+        let timeout = self.timeout;
+        let deadline = self.started + timeout;
+        let read_to_end = async {
             loop {
-                if let Some(ended) = self.advance(take).await? {
-                    return Ok(ended);
+                if let Some(reason) = self.advance(on_line).await? {
+                    return Ok(reason);
                 }
             }
         };
-        let ended = tokio::select! {
+
+        let result = tokio::select! {
             biased;
             () = cancel.cancelled() => Ok(ExitReason::Cancelled),
-            () = tokio::time::sleep_until(deadline) => Ok(ExitReason::TimedOut(limit)),
-            ended = whole => ended,
+            () = tokio::time::sleep_until(deadline) => Ok(ExitReason::TimedOut(timeout)),
+            result = read_to_end => result,
         };
-        self.flush(take);
-        ended
+        self.flush(on_line);
+        result
     }
 
-    /// Hands over the lines of the next piece of output, or else waits for the end. It has no deadline.
-    pub async fn advance(&mut self, take: &mut Take<'_>) -> Result<Option<ExitReason>> {
-        // A program that never stops printing must not keep a deadline or a signal from being seen.
+    /// Reads one chunk of output, and calls `on_line` with its lines. Once both streams are closed,
+    /// waits for the CLI to exit instead.
+    ///
+    /// Returns `None` while there is more to come. The call's timeout does not apply.
+    pub async fn advance(&mut self, on_line: &mut LineHandler<'_>) -> Result<Option<ExitReason>> {
+        // A program that never stops printing must not keep a timeout or a signal from being noticed.
         tokio::task::yield_now().await;
-        let (process, [out, err]) = (&mut self.child.process, &mut self.pipes);
+
+        let process = &mut self.child.process;
+        let stdout = &mut self.stdout;
+        let stderr = &mut self.stderr;
         let killed_by = &mut self.killed_by;
-        let next = async {
+        let next_chunk = async {
             let flow = tokio::select! {
-                count = read(&mut process.stdout, &mut out.buffer), if out.is_open => out.deliver(count, take),
-                count = read(&mut process.stderr, &mut err.buffer), if err.is_open => err.deliver(count, take),
+                count = read_pipe(&mut process.stdout, &mut stdout.buffer), if stdout.is_open => {
+                    stdout.deliver(count, on_line)
+                }
+                count = read_pipe(&mut process.stderr, &mut stderr.buffer), if stderr.is_open => {
+                    stderr.deliver(count, on_line)
+                }
                 else => {
                     let status = process.wait().await.map_err(Error::failed)?;
                     *killed_by = status.signal();
-                    return Ok(Some(ExitReason::Exited(status.code().unwrap_or(KILLED))));
+                    return Ok(Some(ExitReason::Exited(status.code().unwrap_or(KILLED_STATUS))));
                 }
             };
             Ok(flow.is_break().then_some(ExitReason::OutputClosed))
         };
-        match &self.relay {
-            Some(relay) => relay.watch(next).await,
-            None => next.await,
+
+        match &self.proxy {
+            Some(proxy) => proxy.while_connected(next_chunk).await,
+            None => next_chunk.await,
         }
     }
 
-    /// Passes on a signal that dtool got.
+    /// Forwards a signal that dtool has received.
     pub fn signal(&self, signal: Signal) {
-        if let Some(screen) = self.screen.as_ref().filter(|_| signal == Signal::WINCH) {
-            super::pty::copy_window_size(screen);
+        if signal == Signal::WINCH
+            && let Some(pty_master) = &self.pty_master
+        {
+            copy_window_size(pty_master);
         }
-        // A terminal sends these to both.
-        if !(self.shares_terminal && [Signal::INT, Signal::QUIT].contains(&signal)) {
+
+        // A terminal sends these to the whole foreground group, so the CLI has them already.
+        let is_delivered = self.shares_terminal && [Signal::INT, Signal::QUIT].contains(&signal);
+        if !is_delivered {
             self.child.signal(signal);
         }
     }
 
-    /// Hands over the last lines, which have no newline.
-    pub fn flush(&mut self, take: &mut Take<'_>) {
-        for pipe in &mut self.pipes {
-            pipe.flush(take);
-        }
+    /// Calls `on_line` with the last line of each stream, if that has no newline yet.
+    pub fn flush(&mut self, on_line: &mut LineHandler<'_>) {
+        let _ = self.stdout.flush(on_line);
+        let _ = self.stderr.flush(on_line);
     }
 }
 
-/// A stream that goes to a file has no pipe.
-async fn read(
+/// A stream that goes straight to a file has no pipe, and reads as empty.
+async fn read_pipe(
     pipe: &mut Option<impl AsyncRead + Unpin>,
     buffer: &mut [u8],
-) -> std::io::Result<usize> {
+) -> io::Result<usize> {
     match pipe {
         Some(pipe) => pipe.read(buffer).await,
         None => Ok(0),

@@ -1,4 +1,7 @@
-//! The real docker on the caller's own streams. Only those that must be masked pass through dtool.
+//! Runs the real docker just as it was typed, on the caller's own stdin, stdout and stderr.
+//!
+//! Only an output stream that must be masked passes through dtool. Where the CLI must not see a
+//! secret, or must not change more than was cleared, it reaches the daemon through a [`Proxy`].
 
 use std::fs::File;
 use std::io::{self, Seek};
@@ -10,152 +13,196 @@ use rustix::termios;
 use tokio::process::{ChildStdout, Command};
 
 use super::address::DEFAULT_CONTEXT;
-use super::cli::{BUILDER, aim_at_relay};
+use super::cli::{BUILDER_ENV, connect_through_proxy};
 use super::process::Child;
-use super::programs::program_for;
-use super::proxy::{Proxy, ProxyMode};
-use super::request_filter::{ReadAccess, RequestFilter};
+use super::programs::command_for;
+use super::proxy::{Proxy, ProxyMode, ReadAccess, RequestFilter};
+use super::pty::Pty;
 use super::{Address, CliProcess, Engine};
 use crate::base::{Error, Result};
-use crate::effect::{Loss, OutputTarget, Passthrough};
+use crate::effect::{Loss, OutputTarget, OutputTargets, Passthrough};
 use crate::gate::Cleared;
 use crate::model::Container;
-use crate::syntax::{Flag, LifecycleVerb, RemoveVerb, Route};
+use crate::syntax::{Flag, Invocation, LifecycleVerb, RemoveVerb, Route};
 
 impl Engine {
-    /// A removal gets to take only the `losses`. The `containers` are those that it names.
+    /// Starts the real docker. `containers` are those that the command names.
+    ///
+    /// A removal can remove only the `losses`. A command that is to see masked data waits until the
+    /// caller lets it go on.
     pub fn start_passthrough(
         &self,
-        typed: &Cleared<Passthrough>,
+        passthrough: &Cleared<Passthrough>,
         losses: &[Cleared<Loss>],
         containers: &[Container],
     ) -> Result<CliProcess> {
-        let command = &typed.cli.command;
-        let mode = match command.route() {
-            // The builder has a protocol of its own.
+        let command = &passthrough.cli.command;
+        let mut proxy_mode = match command.route() {
+            // The builder has a protocol of its own, which the filter cannot read.
             Route::Remove(RemoveVerb::PruneCache) => None,
-            // The engine then removes no container.
+            // With `--link`, the daemon removes no container.
             Route::Remove(RemoveVerb::Containers) if command.flags.has(Flag::Link) => None,
             Route::Remove(verb) => {
-                // Docker says best why a container that has ended cannot be killed.
-                let ended = containers
-                    .iter()
-                    .filter(|it| verb == RemoveVerb::Kill && !it.state.running);
-                let ids = losses.iter().map(|it| &it.id).chain(ended.map(|it| &it.id));
-                let cause =
-                    "the user has not approved this removal; run the command again to ask".into();
-                Some(ProxyMode::Fenced(Arc::new(RequestFilter {
-                    sight: ReadAccess::Descriptions,
-                    doomed: ids.cloned().collect(),
-                    cause,
-                })))
+                let filter = removal_filter(verb, losses, containers);
+                Some(ProxyMode::Filtered(Arc::new(filter)))
             }
-            _ if typed.sees_masked_data() => Some(ProxyMode::Held),
+            _ if passthrough.sees_masked_data() => Some(ProxyMode::AwaitingMasker),
             _ => None,
         };
-        let over_ssh = matches!(self.address(), Address::Ssh { .. }).then_some(ProxyMode::Plain);
-        self.spawn_typed(typed, mode.or(over_ssh))
+        if proxy_mode.is_none() && matches!(self.address(), Address::Ssh { .. }) {
+            proxy_mode = Some(ProxyMode::Tunnel);
+        }
+        self.spawn_passthrough(passthrough, proxy_mode)
     }
 
-    /// Lets a docker that is to see masked data go on, now that the secrets are known.
+    /// Lets a docker that is to see masked data go on. Call this once the secrets are learned.
     pub fn release_proxy(&self, docker: &CliProcess) {
-        docker
-            .relay
-            .iter()
-            .for_each(|relay| relay.release(self.masker()));
+        if let Some(proxy) = &docker.proxy {
+            proxy.provide_masker(self.masker());
+        }
     }
 
-    /// For a command that is bound to fail, so that it does in docker's own words. It can change nothing.
+    /// Starts a command that is bound to fail, so that it fails with docker's own message.
+    ///
+    /// It cannot change anything. Requests beyond `read_access` are refused with `refusal_message`.
     pub fn start_to_fail(
         &self,
-        typed: &Passthrough,
-        cause: String,
-        sight: ReadAccess,
+        passthrough: &Passthrough,
+        refusal_message: String,
+        read_access: ReadAccess,
     ) -> Result<CliProcess> {
-        let fence = RequestFilter {
-            sight,
-            cause,
+        let filter = RequestFilter {
+            read_access,
+            refusal_message,
             ..RequestFilter::default()
         };
-        // Any other builder is reached without the engine.
-        let mut typed = typed.clone();
-        typed
+
+        // Buildx would reach any builder but the default one without going through the proxy.
+        let mut passthrough = passthrough.clone();
+        let default_builder = Some(DEFAULT_CONTEXT.into());
+        passthrough
             .cli
             .env
-            .push((BUILDER.into(), Some(DEFAULT_CONTEXT.into())));
-        self.spawn_typed(&typed, Some(ProxyMode::Fenced(fence.into())))
+            .push((BUILDER_ENV.into(), default_builder));
+
+        self.spawn_passthrough(&passthrough, Some(ProxyMode::Filtered(Arc::new(filter))))
     }
 
-    fn spawn_typed(
+    fn spawn_passthrough(
         &self,
-        Passthrough { cli, argv, targets }: &Passthrough,
-        mode: Option<ProxyMode>,
+        passthrough: &Passthrough,
+        proxy_mode: Option<ProxyMode>,
     ) -> Result<CliProcess> {
-        let relay = mode
-            .map(|mode| Proxy::open(self.transport.clone(), mode))
-            .transpose()?;
-        let mut docker = Command::from(program_for(&cli.command, argv)?);
-        docker.envs(
-            cli.env
-                .iter()
-                .filter_map(|(name, value)| Some((name, value.as_ref()?))),
-        );
-        if let Some(relay) = &relay {
-            aim_at_relay(&mut docker, relay);
-        }
-        let mut wire = || {
-            if let Some(input) = &cli.input {
-                input.as_ref().rewind()?;
-                docker.stdin(input.try_clone()?);
-            }
-            let stream = |ear| match ear {
-                OutputTarget::Program => Stdio::inherit(),
-                OutputTarget::Filter | OutputTarget::Reader => Stdio::piped(),
-            };
-            docker
-                .stdout(stream(targets.stdout))
-                .stderr(stream(targets.stderr));
-            let (ours, theirs) = match targets.stdout {
-                OutputTarget::Reader if targets.are_interactive => super::pty::open_pty()?,
-                // Only one pipe keeps the order of the two.
-                OutputTarget::Filter if targets.are_joined => {
-                    io::pipe().map(|(read, write)| (read.into(), write.into()))?
-                }
-                _ => return Ok(None),
-            };
-            if targets.are_joined {
-                docker.stderr(theirs.try_clone()?);
-            }
-            docker.stdout(theirs);
-            io::Result::Ok(Some::<OwnedFd>(ours))
+        let Passthrough { cli, argv, targets } = passthrough;
+        let proxy = match proxy_mode {
+            Some(mode) => Some(Proxy::start(self.transport.clone(), mode)?),
+            None => None,
         };
-        let ours = wire().map_err(Error::failed)?;
-        let shares_terminal = is_in_the_foreground();
-        let mut child = match shares_terminal {
-            true => Child::spawn_beside(&mut docker)?,
-            // A plain read ends by itself in a moment.
-            false
-                if cli.command.is_read()
-                    && !cli.command.follows()
-                    && !cli.command.is(LifecycleVerb::Wait) =>
-            {
-                Child::spawn(&mut docker)?
+
+        let mut docker = Command::from(command_for(&cli.command, argv)?);
+        for (name, value) in &cli.env {
+            if let Some(value) = value {
+                docker.env(name, value);
             }
-            false => Child::spawn(&mut docker)?.guarded_by(&self.binary),
-        };
-        let screen = ours
-            .as_ref()
-            .filter(|_| targets.are_interactive)
-            .and_then(|it| it.try_clone().ok());
-        if let Some(ours) = ours {
-            child.process.stdout = Some(ChildStdout::from_std(ours.into()).map_err(Error::failed)?);
         }
-        let mut running = CliProcess::new(cli, child, relay);
-        (running.shares_terminal, running.screen) = (shares_terminal, screen);
-        Ok(running)
+        if let Some(proxy) = &proxy {
+            connect_through_proxy(&mut docker, proxy);
+        }
+        if let Some(input) = &cli.input {
+            input.as_ref().rewind().map_err(Error::failed)?;
+            docker.stdin(input.try_clone().map_err(Error::failed)?);
+        }
+        let output_reader = redirect_output(&mut docker, targets).map_err(Error::failed)?;
+
+        let shares_terminal = is_in_terminal_foreground();
+        let mut child = if shares_terminal {
+            Child::spawn_in_same_group(&mut docker)?
+        } else if ends_promptly(&cli.command) {
+            Child::spawn(&mut docker)?
+        } else {
+            Child::spawn(&mut docker)?.with_watchdog(&self.dtool_binary)
+        };
+
+        let mut pty_master = None;
+        if let Some(reader) = output_reader {
+            if targets.are_interactive {
+                pty_master = reader.try_clone().ok();
+            }
+            let stdout = ChildStdout::from_std(reader.into()).map_err(Error::failed)?;
+            child.process.stdout = Some(stdout);
+        }
+
+        let mut process = CliProcess::new(cli, child, proxy);
+        process.shares_terminal = shares_terminal;
+        process.pty_master = pty_master;
+        Ok(process)
     }
 }
 
-fn is_in_the_foreground() -> bool {
-    File::open("/dev/tty").is_ok_and(|it| termios::tcgetpgrp(it) == Ok(rustix::process::getpgrp()))
+fn removal_filter(
+    verb: RemoveVerb,
+    losses: &[Cleared<Loss>],
+    containers: &[Container],
+) -> RequestFilter {
+    let mut filter = RequestFilter {
+        read_access: ReadAccess::Descriptions,
+        removable_ids: losses.iter().map(|loss| loss.id.clone()).collect(),
+        refusal_message: "the user has not approved this removal; run the command again to ask"
+            .into(),
+    };
+    // Killing a container that is not running fails, and docker has the best wording for that.
+    if verb == RemoveVerb::Kill {
+        let stopped = containers
+            .iter()
+            .filter(|container| !container.state.running);
+        filter
+            .removable_ids
+            .extend(stopped.map(|container| container.id.clone()));
+    }
+    filter
+}
+
+/// Sets the command's stdout and stderr.
+///
+/// If stdout needs a pseudo-terminal, or a pipe that it shares with stderr, returns the end from
+/// which dtool reads.
+fn redirect_output(docker: &mut Command, targets: &OutputTargets) -> io::Result<Option<OwnedFd>> {
+    docker.stdout(stdio_for(targets.stdout));
+    docker.stderr(stdio_for(targets.stderr));
+
+    let (reader, writer) = match targets.stdout {
+        OutputTarget::Reader if targets.are_interactive => {
+            let pty = Pty::open()?;
+            (pty.master, pty.slave)
+        }
+        // Only a single pipe keeps the two streams in order.
+        OutputTarget::Filter if targets.are_joined => {
+            let (reader, writer) = io::pipe()?;
+            (reader.into(), writer.into())
+        }
+        _ => return Ok(None),
+    };
+    if targets.are_joined {
+        docker.stderr(writer.try_clone()?);
+    }
+    docker.stdout(writer);
+    Ok(Some(reader))
+}
+
+fn stdio_for(target: OutputTarget) -> Stdio {
+    match target {
+        OutputTarget::Program => Stdio::inherit(),
+        OutputTarget::Filter | OutputTarget::Reader => Stdio::piped(),
+    }
+}
+
+/// Whether the command is a plain read, which ends by itself in a moment and needs no watchdog.
+fn ends_promptly(command: &Invocation) -> bool {
+    command.is_read() && !command.follows() && !command.is(LifecycleVerb::Wait)
+}
+
+/// Whether dtool's process group is in the foreground of its controlling terminal.
+fn is_in_terminal_foreground() -> bool {
+    File::open("/dev/tty")
+        .is_ok_and(|tty| termios::tcgetpgrp(tty) == Ok(rustix::process::getpgrp()))
 }

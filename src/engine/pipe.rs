@@ -1,19 +1,23 @@
-//! One of a child's output streams, as lines of text.
+//! Turns the bytes from a child's stdout or stderr into lines of text.
 
 use std::borrow::Cow;
+use std::io;
 use std::ops::ControlFlow;
 
-use super::lines::{Lines, Stream};
+use super::lines::{LineSplitter, Stream};
 
-/// Stands for a byte that is not UTF-8. It is one byte long, so `wc -c` still counts right.
+/// Replaces a byte that is not valid UTF-8. It is one byte long, so `wc -c` still counts correctly.
 pub const SUBSTITUTE: char = '\u{1a}';
+const BUFFER_BYTES: usize = 32 << 10;
 
-pub type Take<'a> = dyn FnMut(Stream, &str) -> ControlFlow<()> + Send + 'a;
+/// Receives each line of a child's output, with its newline. `Break` stops the reading.
+pub type LineHandler<'a> = dyn FnMut(Stream, &str) -> ControlFlow<()> + Send + 'a;
 
+/// The state of reading one stream. The caller reads into `buffer`, and then calls [`Self::deliver`].
 pub struct Pipe {
     stream: Stream,
     pub buffer: Vec<u8>,
-    lines: Lines,
+    lines: LineSplitter,
     pub is_open: bool,
 }
 
@@ -21,33 +25,40 @@ impl Pipe {
     pub fn new(stream: Stream) -> Self {
         Self {
             stream,
-            buffer: vec![0; 32 << 10],
-            lines: Lines::default(),
+            buffer: vec![0; BUFFER_BYTES],
+            lines: LineSplitter::default(),
             is_open: true,
         }
     }
 
+    /// Passes on the lines that a read into the buffer has completed.
+    ///
+    /// An empty or failed read closes the pipe, and passes on its unfinished last line.
     pub fn deliver(
         &mut self,
-        count: std::io::Result<usize>,
-        take: &mut Take<'_>,
+        bytes_read: io::Result<usize>,
+        on_line: &mut LineHandler<'_>,
     ) -> ControlFlow<()> {
-        let mut take = |line: &[u8]| take(self.stream, &decode(line));
-        match self.buffer.get(..count.unwrap_or(0)).unwrap_or_default() {
-            [] => {
-                self.is_open = false;
-                self.lines.flush(&mut take)
-            }
-            data => self.lines.push(data, &mut take),
+        let data = self
+            .buffer
+            .get(..bytes_read.unwrap_or(0))
+            .unwrap_or_default();
+        if data.is_empty() {
+            self.is_open = false;
+            return self.flush(on_line);
         }
+        self.lines
+            .push(data, &mut |line| on_line(self.stream, &decode(line)))
     }
 
-    /// Hands over a line that has no newline yet.
-    pub fn flush(&mut self, take: &mut Take<'_>) {
-        let _ = (self.lines).flush(&mut |line| take(self.stream, &decode(line)));
+    /// Passes on a line that has no newline yet.
+    pub fn flush(&mut self, on_line: &mut LineHandler<'_>) -> ControlFlow<()> {
+        self.lines
+            .flush(&mut |line| on_line(self.stream, &decode(line)))
     }
 }
 
+/// Decodes UTF-8, with one [`SUBSTITUTE`] for each invalid byte.
 fn decode(bytes: &[u8]) -> Cow<'_, str> {
     if let Ok(text) = str::from_utf8(bytes) {
         return text.into();

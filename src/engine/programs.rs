@@ -1,31 +1,34 @@
-//! Where the real docker and its compose plugin are. Under the shim, the first `docker` on the PATH is dtool.
+//! Finds the real `docker` and its compose plugin, and builds the commands that start them.
+//!
+//! Under the shim, the first `docker` on the PATH is dtool itself, so every search skips dtool. Each
+//! program is looked up once per process.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use super::address::{cli_config, config_folder};
-use super::process::not_on_path;
+use super::docker_config::{cli_config, config_dir};
+use super::process::not_on_path_error;
 use crate::base::{Json, Result, is_in_shim_dir, own_binary};
 use crate::syntax::{Globals, Invocation};
 
-const COMPOSE: &str = "docker-compose";
-/// Tells a plugin that docker has started it, and so that its first argument is its own name.
-const PLUGIN_MARK: &str = "DOCKER_CLI_PLUGIN_ORIGINAL_CLI_COMMAND";
+const COMPOSE_BINARY: &str = "docker-compose";
+/// Tells a plugin that docker has started it, and thus that its first argument is its own name.
+const PLUGIN_ENV: &str = "DOCKER_CLI_PLUGIN_ORIGINAL_CLI_COMMAND";
 
-/// In the order in which docker looks, after the user's own.
-const PLUGIN_FOLDERS: [&str; 4] = [
+/// In the order in which docker searches them, which is after the user's own directories.
+const SYSTEM_PLUGIN_DIRS: [&str; 4] = [
     "/usr/local/lib/docker/cli-plugins",
     "/usr/local/libexec/docker/cli-plugins",
     "/usr/lib/docker/cli-plugins",
     "/usr/libexec/docker/cli-plugins",
 ];
 
-/// Where installers put docker and its credential helpers. A relative one is in the home folder.
-const USUAL_FOLDERS: [&str; 13] = [
+/// Where installers put docker and its credential helpers. Relative paths start at the home directory.
+const INSTALL_DIRS: [&str; 13] = [
     // Docker Desktop, OrbStack and Rancher Desktop.
     ".docker/bin",
     ".orbstack/bin",
@@ -46,145 +49,194 @@ const USUAL_FOLDERS: [&str; 13] = [
 
 struct DockerProgram {
     file: PathBuf,
-    /// For a docker that is not on the PATH: one on which it finds itself and its helpers.
-    wider_path: Option<OsString>,
+    /// Set if docker is not on the PATH: a longer PATH on which it finds itself and its helpers.
+    extended_path: Option<OsString>,
 }
 
-/// Whether a program is this dtool or another, under whatever name, or a script that stands in for one.
+/// Whether a program is this or another dtool, under any name, or a shim script that starts one.
 pub fn is_dtool(program: &Path) -> bool {
-    let own = own_binary();
-    program.canonicalize().is_ok_and(|real| {
-        is_in_shim_dir(program)
-            || real.file_name() == Some(OsStr::new("dtool"))
-            || own.is_ok_and(|own| own == real)
-    })
-}
-
-/// Found once.
-fn docker() -> Result<&'static DockerProgram> {
-    static FOUND: OnceLock<DockerProgram> = OnceLock::new();
-    if let Some(docker) = FOUND.get() {
-        return Ok(docker);
-    }
-    let find = |path: Option<OsString>| {
-        let mut all = which::which_in_global("docker", path).ok()?;
-        std::path::absolute(all.find(|file| !is_dtool(file))?).ok()
+    let Ok(real_path) = program.canonicalize() else {
+        return false;
     };
-    let (file, wider_path) = match find(std::env::var_os("PATH")) {
-        Some(file) => (Some(file), None),
-        None => (find(wider_path()), wider_path()),
-    };
-    let file = file.ok_or_else(|| not_on_path("docker"))?;
-    Ok(FOUND.get_or_init(|| DockerProgram { file, wider_path }))
+    is_in_shim_dir(program)
+        || real_path.file_name() == Some(OsStr::new("dtool"))
+        || own_binary().is_ok_and(|own| own == real_path)
 }
 
-/// A desktop client passes on only the system's folders. A PATH without even those was cut on purpose.
-fn wider_path() -> Option<OsString> {
-    let path = std::env::var_os("PATH").unwrap_or("/usr/bin:/bin".into());
-    which::which_in_global("sh", Some(&path)).ok()?.next()?;
-    let home = std::env::home_dir().unwrap_or_default();
-    let usual = USUAL_FOLDERS.iter().map(|folder| home.join(folder));
-    let usual = usual.filter(|folder| folder.is_absolute() && folder.is_dir());
-    std::env::join_paths(std::env::split_paths(&path).chain(usual)).ok()
-}
-
+/// Returns the absolute path of the real docker. Fails if it is not installed.
 pub fn docker_path() -> Result<&'static Path> {
-    Ok(&docker()?.file)
+    Ok(&find_docker()?.file)
 }
 
-/// The real docker with these arguments. Where it has no compose plugin, a stand-alone
-/// `docker-compose` takes a compose command.
+/// Returns a command that runs the real docker with these arguments.
+///
+/// If docker has no compose plugin, a compose command goes to a standalone `docker-compose`.
 pub fn docker_with(arguments: &[impl AsRef<OsStr>]) -> Result<Command> {
-    let words = arguments
+    let words: Vec<String> = arguments
         .iter()
-        .map(|word| word.as_ref().to_string_lossy().into_owned());
-    let words = Vec::from_iter(words);
+        .map(|word| word.as_ref().to_string_lossy().into_owned())
+        .collect();
     let verb_index = Globals::of(&words).length;
-    if words.get(verb_index).is_some_and(|verb| verb == "compose")
-        && let Some(program) = stand_alone_compose()
-    {
-        let mut compose = past_the_shim(program);
+    let is_compose = words.get(verb_index).is_some_and(|verb| verb == "compose");
+
+    if is_compose && let Some(program) = standalone_compose() {
+        let mut compose = command_without_shim(program);
         compose.args(arguments.iter().skip(verb_index + 1));
-        compose.env_remove(PLUGIN_MARK);
+        compose.env_remove(PLUGIN_ENV);
         return Ok(compose);
     }
-    let mut docker = past_the_shim(docker_path()?);
+
+    let mut docker = command_without_shim(docker_path()?);
     docker.args(arguments);
     Ok(docker)
 }
 
-/// Like [`docker_with`], for the arguments of a parsed command. The compose plugin is started by itself
-/// where it can be: through the CLI it is started twice, which doubles its time.
-pub fn program_for(command: &Invocation, arguments: &[impl AsRef<OsStr>]) -> Result<Command> {
-    let Some(plugin) = command.verb.is_compose().then(compose_plugin).flatten() else {
-        return docker_with(arguments);
-    };
-    let mut compose = past_the_shim(plugin);
-    compose.args(arguments).env(PLUGIN_MARK, docker_path()?);
-    Ok(compose)
+/// Returns the command that runs `invocation`, whose argv is `arguments`.
+///
+/// The compose plugin is started directly where possible. The docker CLI would start it twice,
+/// which doubles the time that it takes.
+pub fn command_for(invocation: &Invocation, arguments: &[impl AsRef<OsStr>]) -> Result<Command> {
+    if invocation.verb.is_compose()
+        && let Some(plugin) = directly_runnable_compose_plugin()
+    {
+        let mut compose = command_without_shim(plugin);
+        compose.args(arguments).env(PLUGIN_ENV, docker_path()?);
+        return Ok(compose);
+    }
+    docker_with(arguments)
 }
 
-fn compose_plugin() -> Option<&'static Path> {
-    static FOUND: OnceLock<Option<PathBuf>> = OnceLock::new();
+/// Whether the only compose is a standalone version 1, which cannot print a project as JSON.
+pub fn is_compose_1() -> bool {
+    let Some(program) = standalone_compose() else {
+        return false;
+    };
+    let version = command_without_shim(program)
+        .args(["version", "--short"])
+        .output();
+    version.is_ok_and(|output| output.stdout.starts_with(b"1."))
+}
+
+/// Only a success is cached, so a docker that is installed later is found.
+fn find_docker() -> Result<&'static DockerProgram> {
+    static CACHE: OnceLock<DockerProgram> = OnceLock::new();
+    if let Some(docker) = CACHE.get() {
+        return Ok(docker);
+    }
+
+    let docker = match find_program("docker", std::env::var_os("PATH")) {
+        Some(file) => DockerProgram {
+            file,
+            extended_path: None,
+        },
+        None => {
+            let extended_path = path_with_install_dirs();
+            let file = find_program("docker", extended_path.clone())
+                .ok_or_else(|| not_on_path_error("docker"))?;
+            DockerProgram {
+                file,
+                extended_path,
+            }
+        }
+    };
+    Ok(CACHE.get_or_init(|| docker))
+}
+
+/// Returns the absolute path of the first program of that name that is not dtool.
+fn find_program(name: &str, search_path: Option<OsString>) -> Option<PathBuf> {
+    let mut candidates = which::which_in_global(name, search_path).ok()?;
+    let program = candidates.find(|file| !is_dtool(file))?;
+    std::path::absolute(program).ok()
+}
+
+/// Returns the PATH followed by the [`INSTALL_DIRS`] that exist.
+///
+/// A desktop MCP client passes on a PATH with only the system's directories. Returns `None` for a
+/// PATH that lacks even those, since that one was restricted on purpose.
+fn path_with_install_dirs() -> Option<OsString> {
+    let path = std::env::var_os("PATH").unwrap_or("/usr/bin:/bin".into());
+    let has_system_dirs =
+        which::which_in_global("sh", Some(&path)).is_ok_and(|mut shells| shells.next().is_some());
+    if !has_system_dirs {
+        return None;
+    }
+
+    let home = std::env::home_dir().unwrap_or_default();
+    let install_dirs = INSTALL_DIRS
+        .iter()
+        .map(|dir| home.join(dir))
+        .filter(|dir| dir.is_absolute() && dir.is_dir());
+    std::env::join_paths(std::env::split_paths(&path).chain(install_dirs)).ok()
+}
+
+fn directly_runnable_compose_plugin() -> Option<&'static Path> {
+    static CACHE: OnceLock<Option<PathBuf>> = OnceLock::new();
     let find = || {
-        // A script in docker's place may change what any command means.
-        let mut start = [0; 2];
-        File::open(docker_path().ok()?)
-            .and_then(|mut it| it.read_exact(&mut start))
-            .ok()
-            .filter(|()| start != *b"#!")?;
-        // Docker says best what is wrong with a plugin that cannot run.
-        which::which_global(installed_plugin()?).ok()
+        // A wrapper script in place of docker may change what any command means.
+        if is_script(docker_path().ok()?).ok()? {
+            return None;
+        }
+        // A plugin that is not executable is left to docker, which explains the problem best.
+        which::which_global(installed_compose_plugin()?).ok()
     };
-    FOUND.get_or_init(find).as_deref()
+    CACHE.get_or_init(find).as_deref()
 }
 
-/// The file that docker takes for its compose plugin.
-fn installed_plugin() -> Option<PathBuf> {
-    let config = cli_config();
-    let extra = config["cliPluginsExtraDirs"]
+fn is_script(program: &Path) -> io::Result<bool> {
+    let mut magic = [0; 2];
+    File::open(program)?.read_exact(&mut magic)?;
+    Ok(magic == *b"#!")
+}
+
+/// Returns the file that docker would use as its compose plugin. It may be a broken symlink.
+fn installed_compose_plugin() -> Option<PathBuf> {
+    let mut dirs: Vec<PathBuf> = cli_config()["cliPluginsExtraDirs"]
         .items()
-        .map(|folder| folder.text().into());
-    let folders = extra
-        .chain([config_folder().join("cli-plugins")])
-        .chain(PLUGIN_FOLDERS.map(PathBuf::from));
-    folders
-        .map(|folder| folder.join(COMPOSE))
+        .map(|dir| dir.text().into())
+        .collect();
+    dirs.push(config_dir().join("cli-plugins"));
+    dirs.extend(SYSTEM_PLUGIN_DIRS.map(PathBuf::from));
+
+    dirs.iter()
+        .map(|dir| dir.join(COMPOSE_BINARY))
         .find(|file| file.symlink_metadata().is_ok())
 }
 
-/// The `docker-compose` on the PATH, unless docker has a plugin that can run.
-fn stand_alone_compose() -> Option<&'static Path> {
-    static FOUND: OnceLock<Option<PathBuf>> = OnceLock::new();
+/// Returns the `docker-compose` on the PATH, unless docker has a compose plugin.
+fn standalone_compose() -> Option<&'static Path> {
+    static CACHE: OnceLock<Option<PathBuf>> = OnceLock::new();
     let find = || {
-        if installed_plugin().is_some_and(|file| file.is_file()) {
+        if installed_compose_plugin().is_some_and(|file| file.is_file()) {
             return None;
         }
-        let path = docker().ok()?.wider_path.clone();
-        let path = path.or_else(|| std::env::var_os("PATH"));
-        let mut programs = which::which_in_global(COMPOSE, path).ok()?;
-        std::path::absolute(programs.find(|file| !is_dtool(file))?).ok()
+        let extended_path = find_docker().ok()?.extended_path.clone();
+        let search_path = extended_path.or_else(|| std::env::var_os("PATH"));
+        find_program(COMPOSE_BINARY, search_path)
     };
-    FOUND.get_or_init(find).as_deref()
+    CACHE.get_or_init(find).as_deref()
 }
 
-/// Whether the only compose is a stand-alone one of version 1, which cannot print a project as JSON.
-pub fn is_compose_1() -> bool {
-    stand_alone_compose().is_some_and(|program| {
-        let version = past_the_shim(program).args(["version", "--short"]).output();
-        version.is_ok_and(|output| output.stdout.starts_with(b"1."))
-    })
-}
-
-/// What docker starts may call docker again, and is part of a command that has passed the gate.
-fn past_the_shim(program: impl AsRef<OsStr>) -> Command {
+/// Returns a command in whose environment `docker` is the real docker, and not the shim.
+///
+/// A program that docker starts may call docker again, as part of a command that has already
+/// passed the gate.
+fn command_without_shim(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    let wider = docker().ok().and_then(|it| it.wider_path.clone());
-    command.envs(wider.iter().map(|path| ("PATH", path)));
-    let path = wider.or(std::env::var_os("PATH")).unwrap_or_default();
-    if std::env::split_paths(&path).any(|folder| is_in_shim_dir(&folder)) {
-        let others = std::env::split_paths(&path).filter(|folder| !is_in_shim_dir(folder));
-        command.envs(std::env::join_paths(others).map(|path| ("PATH", path)));
+    let extended_path = find_docker()
+        .ok()
+        .and_then(|docker| docker.extended_path.clone());
+    if let Some(path) = &extended_path {
+        command.env("PATH", path);
+    }
+
+    let path = extended_path
+        .or(std::env::var_os("PATH"))
+        .unwrap_or_default();
+    if std::env::split_paths(&path).any(|dir| is_in_shim_dir(&dir)) {
+        let other_dirs = std::env::split_paths(&path).filter(|dir| !is_in_shim_dir(dir));
+        if let Ok(path_without_shim) = std::env::join_paths(other_dirs) {
+            command.env("PATH", path_without_shim);
+        }
         command.env_remove("BASH_ENV");
     }
     command

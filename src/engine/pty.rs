@@ -1,33 +1,45 @@
-//! The pseudo-terminal through which an interactive docker command is masked.
+//! Opens the pseudo-terminal through which dtool reads, and masks, an interactive docker command.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
-use rustix::fs::OFlags;
+use rustix::fs::{Mode, OFlags};
+use rustix::io::FdFlags;
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, OptionalActions};
 
-/// The two ends of a new terminal, which alters no byte and has the size of the caller's.
-pub(super) fn open_pty() -> io::Result<(OwnedFd, OwnedFd)> {
-    let ours = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
-    rustix::io::fcntl_setfd(&ours, rustix::io::FdFlags::CLOEXEC)?;
-    pty::grantpt(&ours)?;
-    pty::unlockpt(&ours)?;
-    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let theirs = rustix::fs::open(
-        pty::ptsname(&ours, Vec::new())?,
-        flags,
-        rustix::fs::Mode::empty(),
-    )?;
-    let mut settings = termios::tcgetattr(&theirs)?;
-    settings.make_raw();
-    termios::tcsetattr(&theirs, OptionalActions::Now, &settings)?;
-    copy_window_size(&ours);
-    Ok((ours, theirs))
+pub(super) struct Pty {
+    /// The end from which dtool reads.
+    pub master: OwnedFd,
+    /// The end that the child gets as its terminal.
+    pub slave: OwnedFd,
 }
 
-pub(super) fn copy_window_size(screen: impl AsFd) {
-    // Without a size, a program takes the usual one.
-    let _ =
-        termios::tcgetwinsize(io::stdout()).and_then(|size| termios::tcsetwinsize(screen, size));
+impl Pty {
+    /// Opens a terminal of the caller's window size. It is in raw mode, and so alters no byte.
+    pub fn open() -> io::Result<Self> {
+        let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+        rustix::io::fcntl_setfd(&master, FdFlags::CLOEXEC)?;
+        pty::grantpt(&master)?;
+        pty::unlockpt(&master)?;
+
+        let slave_path = pty::ptsname(&master, Vec::new())?;
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let slave = rustix::fs::open(slave_path, flags, Mode::empty())?;
+
+        let mut settings = termios::tcgetattr(&slave)?;
+        settings.make_raw();
+        termios::tcsetattr(&slave, OptionalActions::Now, &settings)?;
+        copy_window_size(&master);
+        Ok(Self { master, slave })
+    }
+}
+
+/// Gives a pseudo-terminal the window size of dtool's stdout.
+///
+/// Errors are ignored, because a program falls back to the usual size if its terminal has none.
+pub(super) fn copy_window_size(master: impl AsFd) {
+    if let Ok(size) = termios::tcgetwinsize(io::stdout()) {
+        let _ = termios::tcsetwinsize(master, size);
+    }
 }

@@ -1,55 +1,69 @@
-//! The secrets of one host's containers, so that they are masked wherever they turn up again.
+//! Collects the secrets of one host's containers, so that they are masked wherever they appear.
+//!
+//! The names of objects are learned too. A secret may by chance be part of a name, and the masker
+//! needs to know the names to leave them readable.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Engine, Query};
 use crate::base::{Error, Json, Result, optional};
 use crate::model::{ContainerSummary, ObjectKind};
 use crate::text::mask::{Masker, Secrets};
 
-#[derive(Default)]
-pub struct KnownSecrets(Mutex<Known>);
+/// Containers are inspected in batches, so that the JSON of a thousand is never held at once.
+const INSPECT_BATCH_SIZE: usize = 64;
+/// Any container may be on one of these, and none can reach another by name there.
+const BUILT_IN_NETWORKS: [&str; 4] = ["bridge", "default", "host", "none"];
 
 #[derive(Default)]
-struct Known {
+pub(super) struct KnownSecrets {
     secrets: Secrets,
+    /// Rebuilt whenever `secrets` grows.
     masker: Arc<Masker>,
-    /// A container's environment never changes, so each is read once.
-    containers: HashMap<String, (Origin, Vec<PathBuf>)>,
-    focus: Option<SecretScope>,
+    /// The containers that have been inspected, by ID. A container's environment never changes, so
+    /// each is inspected only once.
+    containers: HashMap<String, SecretFiles>,
+    scope: Option<SecretScope>,
 }
 
-/// What a command is about. A process that serves one command learns only from these containers and
-/// from those that share a network with them, since any list takes the engine longer for each container it has.
+/// The containers that a command is about.
+///
+/// A process that serves only one command learns from these and from the containers that share a
+/// network with them. Listing all containers would take the daemon longer for each one that it has.
 #[derive(Clone, Default)]
 pub struct SecretScope {
     /// Words that may name a container.
     pub names: Vec<String>,
+    /// All containers on these networks are in scope.
     pub networks: Vec<String>,
-    /// The key and the value of a label that they have.
+    /// The key and value of a label. All containers with that label are in scope.
     pub label: Option<(String, String)>,
 }
 
-/// Where a container says that it has secrets from, outside the engine.
+/// The files on the host in which a container may have further secrets.
+struct SecretFiles {
+    project: Origin,
+    /// The sources of its bind mounts under `/run/secrets`.
+    mounted: Vec<PathBuf>,
+}
+
+/// The files of a container's compose project, according to the container's labels.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Origin {
-    /// Its compose project's folder.
+    /// The project directory.
     pub folder: Option<PathBuf>,
     pub compose_files: Vec<PathBuf>,
     pub env_files: Vec<PathBuf>,
 }
 
 impl Origin {
-    fn of(container: &Value) -> Self {
-        let label = |name| {
-            container["Config"]["Labels"][format!("com.docker.compose.project.{name}")].as_str()
-        };
-        let paths = |name| {
+    fn from_labels(labels: &Value) -> Self {
+        let label = |name| labels[format!("com.docker.compose.project.{name}")].as_str();
+        let absolute_paths = |name| {
             label(name)
                 .unwrap_or_default()
                 .split(',')
@@ -59,160 +73,192 @@ impl Origin {
         };
         Self {
             folder: label("working_dir").map(PathBuf::from),
-            compose_files: paths("config_files"),
-            env_files: paths("environment_file"),
+            compose_files: absolute_paths("config_files"),
+            env_files: absolute_paths("environment_file"),
         }
     }
 }
 
-/// The host's files that a container has as secrets.
-fn secret_mounts(container: &Value) -> Vec<PathBuf> {
-    let is_secret = |mount: &&Value| {
-        mount["Type"] == "bind" && mount["Destination"].text().starts_with("/run/secrets")
-    };
-    container["Mounts"]
-        .items()
-        .filter(is_secret)
-        .map(|mount| mount["Source"].text().into())
-        .collect()
+impl SecretFiles {
+    fn from_container(container: &Value) -> Self {
+        let mounted = container["Mounts"]
+            .items()
+            .filter(|mount| mount["Type"] == "bind")
+            .filter(|mount| mount["Destination"].text().starts_with("/run/secrets"))
+            .map(|mount| mount["Source"].text().into())
+            .collect();
+        Self {
+            project: Origin::from_labels(&container["Config"]["Labels"]),
+            mounted,
+        }
+    }
 }
 
 impl Engine {
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.vault.0.lock()
-    }
-
+    /// Returns a masker for the secrets that are known so far.
     pub fn masker(&self) -> Arc<Masker> {
-        self.known().masker.clone()
+        self.known_secrets.lock().masker.clone()
     }
 
-    pub fn learn(&self, teach: impl FnOnce(&mut Secrets)) {
-        let mut known = self.known();
-        let before = known.secrets.extent();
-        teach(&mut known.secrets);
-        if known.secrets.extent() != before {
+    /// Lets `add_secrets` add to the known secrets, and rebuilds the masker if it did.
+    pub fn learn(&self, add_secrets: impl FnOnce(&mut Secrets)) {
+        let mut known = self.known_secrets.lock();
+        let extent_before = known.secrets.extent();
+        add_secrets(&mut known.secrets);
+        if known.secrets.extent() != extent_before {
             known.masker = Arc::new(Masker::new(&known.secrets));
         }
     }
 
-    /// Learns from `NAME=value` lines.
+    /// Learns the secrets among `NAME=value` strings.
     pub fn learn_variables(&self, variables: &[impl serde::Serialize]) {
-        self.learn(|secrets| secrets.learn_json(&serde_json::json!({ "Env": variables })));
+        self.learn(|secrets| secrets.learn_json(&json!({ "Env": variables })));
     }
 
-    /// Learns the secrets of every container, and the names that those could hide.
+    /// From now on, learns only from the containers in `scope`.
+    pub fn limit_secrets_to(&self, scope: SecretScope) {
+        self.known_secrets.lock().scope = Some(scope);
+    }
+
+    /// Learns the containers' secrets. Without a scope, also learns the names of all volumes,
+    /// networks and images.
     pub async fn learn_containers(&self) -> Result<()> {
         self.learn_container_secrets().await?;
-        if self.known().focus.is_some() {
+        if self.known_secrets.lock().scope.is_some() {
             return Ok(());
         }
         self.learn_names(&[ObjectKind::Volume, ObjectKind::Network, ObjectKind::Image])
             .await
     }
 
-    /// Learns from every container that has not been seen yet, with the names of all that it uses.
+    /// Learns the secrets of each container that is new, and the names of the objects that it uses.
     pub async fn learn_container_secrets(&self) -> Result<()> {
-        let focus = self.known().focus.clone();
-        let listed = match focus {
-            Some(focus) => Box::pin(self.neighbours(focus)).await?,
-            None => self.members(&Query::all()).await?,
+        let scope = self.known_secrets.lock().scope.clone();
+        let ids = match scope {
+            Some(scope) => Box::pin(self.container_ids_in_scope(scope)).await?,
+            None => self.container_ids(&Query::all()).await?,
         };
-        let unseen: Vec<&String> = {
-            let mut known = self.known();
-            known.containers.retain(|id, _| listed.contains(id));
-            listed
-                .iter()
+        let new_ids: Vec<&String> = {
+            let mut known = self.known_secrets.lock();
+            known.containers.retain(|id, _| ids.contains(id));
+            ids.iter()
                 .filter(|id| !known.containers.contains_key(*id))
                 .collect()
         };
-        // In batches, so that a thousand containers' JSON is never held at once.
-        for batch in unseen.chunks(64) {
-            let paths = Vec::from_iter(batch.iter().map(|id| format!("/containers/{id}/json")));
+
+        for batch in new_ids.chunks(INSPECT_BATCH_SIZE) {
+            let paths: Vec<String> = batch
+                .iter()
+                .map(|id| format!("/containers/{id}/json"))
+                .collect();
             let inspect = |path: String| async move {
                 match optional(self.json(&path).await)? {
-                    Some(container) => self.with_own_paths(container).await.map(Some),
+                    Some(container) => self.with_host_paths(container).await.map(Some),
                     None => Ok(None),
                 }
             };
-            let details = self.for_each_concurrently(paths, inspect).await?;
-            let details = || details.iter().flatten();
-            self.learn(|secrets| details().for_each(|detail| secrets.learn_json(detail)));
-            self.known().containers.extend(details().map(|detail| {
-                (
-                    detail["Id"].text(),
-                    (Origin::of(detail), secret_mounts(detail)),
-                )
-            }));
+            let inspected = self.for_each_concurrently(paths, inspect).await?;
+            let containers: Vec<Value> = inspected.into_iter().flatten().collect();
+            self.learn_documents(&containers);
+            self.record_secret_files(&containers);
         }
         Ok(())
     }
 
-    pub fn limit_secrets_to(&self, focus: SecretScope) {
-        self.known().focus = Some(focus);
-    }
-
-    /// A container can be renamed, so each list may have news.
-    pub(super) fn learn_listed(&self, listed: &[ContainerSummary]) {
-        self.learn(|secrets| listed.iter().for_each(|it| secrets.learn_name(it.name())));
-    }
-
-    async fn members(&self, query: &Query) -> Result<HashSet<String>> {
-        let listed = self.containers(query).await?;
-        Ok(listed.into_iter().map(|summary| summary.id).collect())
-    }
-
-    async fn neighbours(&self, mut focus: SecretScope) -> Result<HashSet<String>> {
-        let mut ids = HashSet::new();
-        let named = self
-            .for_each_concurrently(&focus.names, |name| self.container_if_any(name))
-            .await?;
-        for container in named.into_iter().flatten() {
-            focus
-                .networks
-                .extend(container.network_settings.networks.into_keys());
-            ids.insert(container.id);
-        }
-        // Every container is on one of these, and none can call another by name there.
-        focus
-            .networks
-            .retain(|it| !["bridge", "default", "host", "none"].contains(&it.as_str()));
-        for name in BTreeSet::from_iter(focus.networks) {
-            let network = self.network_if_any(&name).await?;
-            ids.extend(network.into_iter().flat_map(|it| it.containers.into_keys()));
-        }
-        if let Some((key, value)) = focus.label {
-            ids.extend(self.members(&Query::all().label(&key, &value)).await?);
-        }
-        Ok(ids)
-    }
-
-    /// Lists these kinds of object for their names, unless no known secret could be part of one.
+    /// Lists these kinds of object to learn their names, unless no known secret could be part of one.
     pub async fn learn_names(&self, kinds: &[ObjectKind]) -> Result<()> {
-        if !self.known().secrets.may_hide_names() {
+        if !self.known_secrets.lock().secrets.may_hide_names() {
             return Ok(());
         }
-        let paths = Vec::from_iter(kinds.iter().map(|kind| match kind {
-            ObjectKind::Volume => "/volumes".to_owned(),
-            ObjectKind::Network => "/networks".to_owned(),
-            ObjectKind::Image => "/images/json".to_owned(),
-            _ => Query::all().on("/containers/json"),
-        }));
-        // A proxy in front of the engine may refuse a list that the command itself does not need.
+
+        let paths: Vec<String> = kinds.iter().map(|kind| list_path(*kind)).collect();
         let list = |path: String| async move {
             match self.json(&path).await {
                 Err(error @ Error::Unreachable(_)) => Err(error),
-                listed => Ok(listed.unwrap_or_default()),
+                // A proxy in front of the daemon may refuse a list that the command does not need.
+                result => Ok(result.unwrap_or_default()),
             }
         };
         let lists = self.for_each_concurrently(paths, list).await?;
-        self.learn(|secrets| lists.into_iter().for_each(|list| secrets.learn_json(&list)));
+        self.learn_documents(&lists);
         Ok(())
     }
 
-    /// The projects and the mounted secrets of the containers that have been seen.
+    /// Learns the names in a list of containers. Any list may have new ones, after a rename.
+    pub(super) fn learn_container_names(&self, containers: &[ContainerSummary]) {
+        self.learn(|secrets| {
+            for container in containers {
+                secrets.learn_name(container.name());
+            }
+        });
+    }
+
+    /// Returns the compose projects and the mounted secret files of the containers seen so far.
     pub fn origins(&self) -> (BTreeSet<Origin>, BTreeSet<PathBuf>) {
-        let known = self.known();
-        let (projects, mounts): (_, Vec<_>) = known.containers.values().cloned().unzip();
-        (projects, mounts.into_iter().flatten().collect())
+        let mut projects = BTreeSet::new();
+        let mut mounted = BTreeSet::new();
+        for files in self.known_secrets.lock().containers.values() {
+            projects.insert(files.project.clone());
+            mounted.extend(files.mounted.iter().cloned());
+        }
+        (projects, mounted)
+    }
+
+    fn learn_documents(&self, documents: &[Value]) {
+        self.learn(|secrets| {
+            for document in documents {
+                secrets.learn_json(document);
+            }
+        });
+    }
+
+    fn record_secret_files(&self, containers: &[Value]) {
+        let mut known = self.known_secrets.lock();
+        for container in containers {
+            let files = SecretFiles::from_container(container);
+            known.containers.insert(container["Id"].text(), files);
+        }
+    }
+
+    async fn container_ids(&self, query: &Query) -> Result<HashSet<String>> {
+        let containers = self.containers(query).await?;
+        Ok(containers.into_iter().map(|summary| summary.id).collect())
+    }
+
+    async fn container_ids_in_scope(&self, scope: SecretScope) -> Result<HashSet<String>> {
+        let mut ids = HashSet::new();
+        let mut networks: BTreeSet<String> = scope.networks.into_iter().collect();
+
+        let named_containers = self
+            .for_each_concurrently(&scope.names, |name| self.container_if_any(name))
+            .await?;
+        for container in named_containers.into_iter().flatten() {
+            networks.extend(container.network_settings.networks.into_keys());
+            ids.insert(container.id);
+        }
+
+        networks.retain(|name| !BUILT_IN_NETWORKS.contains(&name.as_str()));
+        for name in networks {
+            if let Some(network) = self.network_if_any(&name).await? {
+                ids.extend(network.containers.into_keys());
+            }
+        }
+
+        if let Some((key, value)) = scope.label {
+            ids.extend(
+                self.container_ids(&Query::all().label(&key, &value))
+                    .await?,
+            );
+        }
+        Ok(ids)
+    }
+}
+
+fn list_path(kind: ObjectKind) -> String {
+    match kind {
+        ObjectKind::Volume => "/volumes".to_owned(),
+        ObjectKind::Network => "/networks".to_owned(),
+        ObjectKind::Image => "/images/json".to_owned(),
+        _ => Query::all().on("/containers/json"),
     }
 }
