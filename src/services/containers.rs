@@ -1,4 +1,4 @@
-//! The containers that a command names, and what goes with one that is deleted.
+//! Finds the containers that a command names, and plans what their removal takes with it.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -12,7 +12,11 @@ use crate::model::{Container, ContainerSummary, Labels};
 use crate::render::container::state;
 use crate::syntax::{Flag, Invocation};
 
-/// Resolves names, which are those of containers or of compose services.
+const MAX_OWNER_BYTES: usize = 400;
+
+/// Puts the named containers into the plan, each once. For a compose command, the names are services.
+///
+/// A container that does not exist is recorded in the plan as not found.
 pub async fn find_containers(
     ctx: ProjectContext<'_>,
     names: &[String],
@@ -22,30 +26,37 @@ pub async fn find_containers(
     if ctx.command.verb.is_compose() {
         let project = ctx.project().await?;
         let all = ctx.engine.project_containers(&project.name).await?;
-        let mut picked = project.pick(&all, names)?;
-        let orphans = all.into_iter().filter(|it| project.is_orphan(it));
-        picked.extend(orphans.filter(|_| flags.has(Flag::RemoveOrphans)));
-        plan.containers = ctx.engine.inspect_containers(&picked).await?;
+        let mut selected = project.pick(&all, names)?;
+        if flags.has(Flag::RemoveOrphans) {
+            selected.extend(all.into_iter().filter(|listed| project.is_orphan(listed)));
+        }
+        plan.containers = ctx.engine.inspect_containers(&selected).await?;
         return Ok(());
     }
+
     for name in names {
-        let found =
-            plan.unless_missing(ctx.engine.container(name).await, flags.has(Flag::Force))?;
-        let is_new = |new: &Container| plan.containers.iter().all(|known| known.id != new.id);
-        plan.containers.extend(found.filter(is_new));
+        let lookup = ctx.engine.container(name).await;
+        if let Some(container) = plan.unless_missing(lookup, flags.has(Flag::Force))?
+            && plan.containers.iter().all(|known| known.id != container.id)
+        {
+            plan.containers.push(container);
+        }
     }
     Ok(())
 }
 
-/// Says whose container has a name. It never suggests a removal, since that may be someone's live database.
-pub fn name_conflict(command: &Invocation, name: &str, holder: Option<&Container>) -> String {
+/// Returns the message for a container name that is taken, which says who owns the `existing` container.
+///
+/// It never suggests a removal, since that container may be someone's live database.
+pub fn name_conflict(command: &Invocation, name: &str, existing: Option<&Container>) -> String {
     let mut text = format!("a container named {name} exists");
-    if let Some(holder) = holder {
-        text += &format!(" ({})", state(holder, time::now()));
-        if let Some(owner) = owner(&holder.config.labels) {
-            text += &format!(" and belongs to {}", truncate(&owner, 400));
+    if let Some(existing) = existing {
+        text += &format!(" ({})", state(existing, time::now()));
+        if let Some(owner) = describe_owner(&existing.config.labels) {
+            text += &format!(" and belongs to {}", truncate(&owner, MAX_OWNER_BYTES));
         }
     }
+
     let advice = if command.verb.is_compose() && !command.flags.has(Flag::Name) {
         "give this service another container_name, or none"
     } else {
@@ -54,7 +65,8 @@ pub fn name_conflict(command: &Invocation, name: &str, holder: Option<&Container
     one_line(&format!("{text}; {advice}"))
 }
 
-fn owner(labels: &Labels) -> Option<String> {
+/// Names the compose project or the dockerized app that a container with these labels belongs to.
+fn describe_owner(labels: &Labels) -> Option<String> {
     let Some(project) = labels.project() else {
         return Some(format!("the app in {}", labels.get(Labels::APP)?));
     };
@@ -62,99 +74,128 @@ fn owner(labels: &Labels) -> Option<String> {
     if let Some(service) = labels.service() {
         owner = format!("service {service} of {owner}");
     }
-    if let Some(folder) = labels.compose("project.working_dir") {
-        owner = format!("{owner} in {folder}");
+    if let Some(dir) = labels.compose("project.working_dir") {
+        owner = format!("{owner} in {dir}");
     }
     Some(owner)
 }
 
-/// Adds containers as losses, with the anonymous volumes that go with them or are stranded.
+/// Adds the loss of each container to the plan, and accounts for its anonymous volumes.
+///
+/// An anonymous volume that no remaining container uses is a loss too, if `with_volumes` is set or
+/// `--rm` removes it. Otherwise the plan notes that it stays behind.
 pub async fn add_containers(
     ctx: ProjectContext<'_>,
     plan: &mut PlanBuilder,
-    doomed: Vec<(Container, Loss)>,
+    removals: Vec<(Container, Loss)>,
     with_volumes: bool,
 ) -> Result<()> {
-    let mut anonymous = doomed.iter().flat_map(|(it, _)| it.anonymous_volumes());
-    let all = match anonymous.any(|_| true) {
-        true => ctx.engine.containers(&Query::all()).await?,
-        false => Vec::new(),
+    let has_anonymous_volumes = removals
+        .iter()
+        .any(|(container, _)| container.anonymous_volumes().next().is_some());
+    let all_containers = if has_anonymous_volumes {
+        ctx.engine.containers(&Query::all()).await?
+    } else {
+        Vec::new()
     };
-    let is_doomed = |listed: &ContainerSummary| doomed.iter().any(|(it, _)| it.id == listed.id);
-    let survivors = all.iter().filter(|listed| !is_doomed(listed));
-    let held: HashSet<&str> = survivors.flat_map(ContainerSummary::volumes).collect();
-    for (container, loss) in &doomed {
-        let name = container.name();
-        // A forced removal forestalls that of --rm, which alone takes the volumes along.
-        let removes_itself = container.host_config.auto_remove
-            && container.state.running
-            && loss.operation != Operation::Remove { force: true };
+    let still_used: HashSet<&str> = all_containers
+        .iter()
+        .filter(|listed| removals.iter().all(|(removed, _)| removed.id != listed.id))
+        .flat_map(ContainerSummary::volumes)
+        .collect();
+
+    for (container, loss) in &removals {
         if matches!(loss.operation, Operation::StopAndRemove(_)) {
-            let hooks = stop_hooks(ctx, container).into_iter();
-            let reaches = hooks.filter_map(|hook| ctx.sandbox.check(&hook));
-            plan.findings.extend(
-                reaches.map(|it| it.by(Actor::Container(name.into()), ApprovalLifetime::Step)),
-            );
+            add_stop_hook_escapes(ctx, container, plan);
         }
         plan.add_loss(loss.clone());
-        for volume in container
-            .anonymous_volumes()
-            .filter(|it| !held.contains(it))
-        {
-            if !with_volumes && !removes_itself {
+
+        // The removal by `--rm` takes the anonymous volumes along. A forced removal comes before it.
+        let is_auto_removed =
+            is_removed_on_stop(container) && loss.operation != Operation::Remove { force: true };
+        for volume in container.anonymous_volumes() {
+            if still_used.contains(volume) {
+                continue;
+            }
+            if !with_volumes && !is_auto_removed {
+                let name = container.name();
                 plan.notes.push(format!(
                     "the anonymous volume {volume} stays behind, unused without {name}"
                 ));
             } else if let Some(volume) = ctx.engine.volume_if_any(volume).await? {
-                let act = if removes_itself {
+                let operation = if is_auto_removed {
                     Operation::SideEffect
                 } else {
                     REMOVE
                 };
-                plan.add_loss(Loss::volume(&volume, &all, act));
+                plan.add_loss(Loss::volume(&volume, &all_containers, operation));
             }
         }
     }
     Ok(())
 }
 
-/// What compose would run in a container before it stops it.
-pub fn stop_hooks(ctx: ProjectContext<'_>, container: &Container) -> Vec<AccessRequest> {
-    let service = ctx.project.get().zip(container.config.labels.service());
-    let service = service.filter(|_| container.state.running);
-    service.map_or(Vec::new(), |(project, name)| {
-        hook_requests(project.service(name), &["pre_stop"])
-    })
-}
-
-/// A container that was started with `--rm` is deleted when it ends.
-pub async fn self_removing(ctx: ProjectContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
-    let is_fleeting = |it: &&Container| it.host_config.auto_remove && it.state.running;
-    let doomed = plan.containers.iter().filter(is_fleeting).map(|container| {
-        let fact = "started with --rm, so ending it deletes it";
-        let loss = Loss::container(container, Operation::SideEffect).with_note(fact);
-        (container.clone(), loss)
-    });
-    let doomed = doomed.collect();
-    add_containers(ctx, plan, doomed, true).await
-}
-
-/// Numbers the containers so that an app is stopped before its database.
-pub fn in_stop_order(mut left: Vec<Container>) -> Vec<(usize, Container)> {
-    let mut numbered = Vec::new();
-    for wave in 0..left.len() {
-        let needed: BTreeSet<String> = left
-            .iter()
-            .flat_map(|other| other.config.labels.dependencies())
-            .map(|(name, _)| name.into())
-            .collect();
-        let is_free = |container: &mut Container| {
-            let service = container.config.labels.service();
-            service.is_none_or(|name| !needed.contains(name))
-        };
-        numbered.extend(left.extract_if(.., is_free).map(|it| (wave, it)));
+fn add_stop_hook_escapes(ctx: ProjectContext<'_>, container: &Container, plan: &mut PlanBuilder) {
+    for request in stop_hooks(ctx, container) {
+        if let Some(escape) = ctx.sandbox.check(&request) {
+            let actor = Actor::Container(container.name().into());
+            plan.findings.push(escape.by(actor, ApprovalLifetime::Step));
+        }
     }
-    // What is left depends on itself in a circle.
-    numbered.extend(left.into_iter().map(|container| (usize::MAX, container)));
-    numbered
+}
+
+/// Returns the access of the `pre_stop` hooks that compose would run in a container before stopping it.
+pub fn stop_hooks(ctx: ProjectContext<'_>, container: &Container) -> Vec<AccessRequest> {
+    if container.state.running
+        && let Some(project) = ctx.project.get()
+        && let Some(service) = container.config.labels.service()
+    {
+        return hook_requests(project.service(service), &["pre_stop"]);
+    }
+    Vec::new()
+}
+
+/// Adds a loss for each of the plan's containers that the engine removes when it stops.
+pub async fn self_removing(ctx: ProjectContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
+    let mut removals = Vec::new();
+    for container in &plan.containers {
+        if is_removed_on_stop(container) {
+            let loss = Loss::container(container, Operation::SideEffect)
+                .with_note("started with --rm, so ending it deletes it");
+            removals.push((container.clone(), loss));
+        }
+    }
+    add_containers(ctx, plan, removals, true).await
+}
+
+/// Whether the container is running and was started with `--rm`.
+fn is_removed_on_stop(container: &Container) -> bool {
+    container.host_config.auto_remove && container.state.running
+}
+
+/// Sorts containers so that each comes before those that it depends on: an app before its database.
+///
+/// Each gets a rank. Containers of one rank can be stopped at the same time.
+pub fn in_stop_order(mut remaining: Vec<Container>) -> Vec<(usize, Container)> {
+    let mut ranked = Vec::new();
+    for rank in 0..remaining.len() {
+        let depended_on: BTreeSet<String> = remaining
+            .iter()
+            .flat_map(|container| container.config.labels.dependencies())
+            .map(|(service, _)| service.into())
+            .collect();
+        let can_stop = |container: &mut Container| {
+            let service = container.config.labels.service();
+            service.is_none_or(|name| !depended_on.contains(name))
+        };
+        for container in remaining.extract_if(.., can_stop) {
+            ranked.push((rank, container));
+        }
+    }
+
+    // The rest are in a dependency cycle, or a container in one depends on them.
+    for container in remaining {
+        ranked.push((usize::MAX, container));
+    }
+    ranked
 }

@@ -1,4 +1,8 @@
-//! The ways out of the sandbox that only the engine can reveal.
+//! Finds the sandbox escapes that cannot be seen from a command's text.
+//!
+//! A named volume may hold someone's data or be backed by a host directory. A network's driver may
+//! expose the host. An existing container keeps the access that it was created with. Only the engine
+//! knows these things.
 
 use super::backup;
 use super::inventory::CreatedObjects;
@@ -9,7 +13,7 @@ use crate::effect::{
 };
 use crate::engine::Engine;
 use crate::gate::Policy;
-use crate::model::{Container, ObjectKind};
+use crate::model::{Container, ObjectKind, Volume};
 
 /// What it takes to check access requests against the sandbox and the engine.
 #[derive(Clone, Copy)]
@@ -20,79 +24,97 @@ pub struct ExposureCheck<'a> {
     pub created: &'a CreatedObjects,
 }
 
-/// Judges wants by the one set of rules, asking the engine about volumes and networks.
-/// Volumes that the line makes are the command's to write.
-pub async fn reaches(
-    ctx: ExposureCheck<'_>,
-    wants: &[AccessRequest],
-) -> Result<Vec<SandboxEscape>> {
-    let mut reaches = Vec::new();
-    for want in wants {
-        match want {
-            AccessRequest::Volume { name, writable } => {
-                let volume = ctx.engine.volume_if_any(name).await?;
-                let (mut new, own) = (ctx.created.lock(), (ObjectKind::Volume, name.clone()));
-                let Some(volume) = volume else {
-                    new.insert(own);
-                    continue;
-                };
-                if *writable && !new.contains(&own) {
-                    if ctx.policy.protects(&ObjectIdentity::volume(&volume)) {
-                        reaches.push(SandboxEscape::ProtectedVolume(name.clone()));
-                    } else {
-                        reaches.push(SandboxEscape::ExistingVolume(name.clone()));
-                    }
-                }
-                reaches.extend(ctx.sandbox.check(&AccessRequest::VolumeBacking {
-                    driver: volume.driver,
-                    options: volume.options,
-                }));
-            }
-            AccessRequest::Network(name)
-                if ctx.sandbox.check(want).is_none()
-                    && !matches!(name.as_str(), "" | "default" | "bridge" | "none") =>
-            {
-                let network = ctx.engine.network_if_any(name).await?;
-                reaches.extend(network.and_then(|network| {
-                    ctx.sandbox
-                        .check(&AccessRequest::NetworkDriver(network.driver))
-                }));
-            }
-            _ => reaches.extend(ctx.sandbox.check(want)),
-        }
-    }
-    Ok(reaches)
-}
-
-/// What a command's own flags reach.
+/// Adds to the plan the escapes of a command's own flags, and the directories that they put at risk.
 pub async fn command(
     ctx: ExposureCheck<'_>,
-    wants: &[AccessRequest],
+    requests: &[AccessRequest],
     plan: &mut PlanBuilder,
 ) -> Result<()> {
-    let reaches = reaches(ctx, wants).await?;
-    plan.findings
-        .extend(reaches.into_iter().map(SandboxEscape::by_command));
+    for escape in find_escapes(ctx, requests).await? {
+        plan.findings.push(escape.by_command());
+    }
     plan.at_risk
-        .extend(backup::dirs_at_risk(ctx.sandbox, wants));
+        .extend(backup::dirs_at_risk(ctx.sandbox, requests));
     Ok(())
 }
 
-/// What the plan's containers, and these others, were given when they were made.
+/// Adds to the plan the escapes that its containers and `others` were created with, and the
+/// directories that they put at risk.
 pub async fn stored(
     ctx: ExposureCheck<'_>,
     others: &[Container],
     plan: &mut PlanBuilder,
 ) -> Result<()> {
     for container in plan.containers.iter().chain(others) {
-        let wants = container_requests(container);
+        let requests = container_requests(container);
         plan.at_risk
-            .extend(backup::dirs_at_risk(ctx.sandbox, &wants));
-        for reach in reaches(ctx, &wants).await? {
-            let span = ApprovalLifetime::Container(container.id.clone());
-            plan.findings
-                .push(reach.by(Actor::Container(container.name().into()), span));
+            .extend(backup::dirs_at_risk(ctx.sandbox, &requests));
+
+        for escape in find_escapes(ctx, &requests).await? {
+            let actor = Actor::Container(container.name().into());
+            let lifetime = ApprovalLifetime::Container(container.id.clone());
+            plan.findings.push(escape.by(actor, lifetime));
         }
     }
     Ok(())
+}
+
+/// Checks each request against the sandbox, and looks up the volumes and networks that they name.
+///
+/// A volume that does not exist yet is recorded as created by the line, which may then write to it.
+pub async fn find_escapes(
+    ctx: ExposureCheck<'_>,
+    requests: &[AccessRequest],
+) -> Result<Vec<SandboxEscape>> {
+    let mut escapes = Vec::new();
+    for request in requests {
+        match request {
+            AccessRequest::Volume { name, writable } => {
+                let Some(volume) = ctx.engine.volume_if_any(name).await? else {
+                    let mut created = ctx.created.lock();
+                    created.insert((ObjectKind::Volume, name.clone()));
+                    continue;
+                };
+                if *writable {
+                    escapes.extend(check_volume_write(ctx, name, &volume));
+                }
+                escapes.extend(ctx.sandbox.check(&AccessRequest::VolumeBacking {
+                    driver: volume.driver,
+                    options: volume.options,
+                }));
+            }
+            AccessRequest::Network(name) => {
+                if let Some(escape) = ctx.sandbox.check(request) {
+                    escapes.push(escape);
+                } else if !is_built_in_network(name)
+                    && let Some(network) = ctx.engine.network_if_any(name).await?
+                {
+                    let driver = AccessRequest::NetworkDriver(network.driver);
+                    escapes.extend(ctx.sandbox.check(&driver));
+                }
+            }
+            _ => escapes.extend(ctx.sandbox.check(request)),
+        }
+    }
+    Ok(escapes)
+}
+
+/// Writing to a volume is an escape, unless the line itself has created the volume.
+fn check_volume_write(
+    ctx: ExposureCheck<'_>,
+    name: &str,
+    volume: &Volume,
+) -> Option<SandboxEscape> {
+    let key = (ObjectKind::Volume, name.to_owned());
+    if ctx.created.lock().contains(&key) {
+        None
+    } else if ctx.policy.protects(&ObjectIdentity::volume(volume)) {
+        Some(SandboxEscape::ProtectedVolume(name.into()))
+    } else {
+        Some(SandboxEscape::ExistingVolume(name.into()))
+    }
+}
+
+fn is_built_in_network(name: &str) -> bool {
+    matches!(name, "" | "default" | "bridge" | "none")
 }

@@ -1,8 +1,9 @@
-//! The state in which a change leaves its containers.
+//! Watches containers after a change, and reports the state that they end up in.
+//!
+//! Docker reports success as soon as a container has started, even if it crashes a moment later.
 
 use std::ops::ControlFlow;
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::evidence::{EVENT_PATIENCE, EvidenceCollector};
 use super::mode::ExecutionMode;
@@ -15,9 +16,12 @@ use crate::model::Container;
 use crate::output::Output;
 use crate::render::container::{has_problem, is_up_again, may_begin_to_loop};
 
+/// The pause between two inspections of a container.
 pub const POLL: Duration = Duration::from_millis(100);
 /// How much longer a container that has just crashed is watched, at most.
-const RESTART_PATIENCE: Duration = Duration::from_secs(12);
+const EXTRA_TIME_AFTER_CRASH: Duration = Duration::from_secs(12);
+/// The exit code of a process that SIGTERM has ended.
+const SIGTERM_EXIT_CODE: i64 = 143;
 
 /// What it takes to watch containers after a change.
 #[derive(Clone, Copy)]
@@ -29,12 +33,15 @@ pub struct Watcher<'a> {
     pub project: Option<&'a Project>,
 }
 
-/// Watches containers for up to `patience`, or until none is up. One that its policy restarts meanwhile
-/// is watched until it stays up or is in a loop. `None` stands for one that is gone.
+/// Watches containers for `duration`, or until none is running. Returns their last states, with
+/// `None` for a container that is gone.
+///
+/// A container that its restart policy restarts meanwhile is watched until it stays up or is in a
+/// crash loop. A script relies on docker's own timing, so for it there is no wait.
 pub async fn wait_until_stable(
     ctx: Watcher<'_>,
     ids: &[&str],
-    patience: Duration,
+    duration: Duration,
 ) -> Result<Vec<Option<Container>>> {
     let started = Instant::now();
     loop {
@@ -42,25 +49,24 @@ pub async fn wait_until_stable(
             .engine
             .for_each_concurrently(ids, |id| ctx.engine.container_if_any(id))
             .await?;
-        let is_any_up = states
-            .iter()
-            .flatten()
-            .any(|container| container.state.status == "running");
-        let mut present = states.iter().flatten();
-        let is_undecided = present.any(|container| may_begin_to_loop(container, time::now()));
-        let is_over = if is_undecided {
-            started.elapsed() >= patience + RESTART_PATIENCE
+
+        let existing = || states.iter().flatten();
+        let is_any_running = existing().any(|container| container.state.status == "running");
+        let may_loop = existing().any(|container| may_begin_to_loop(container, time::now()));
+        let is_done = if may_loop {
+            started.elapsed() >= duration + EXTRA_TIME_AFTER_CRASH
         } else {
-            started.elapsed() >= patience || !is_any_up
+            started.elapsed() >= duration || !is_any_running
         };
-        if is_over || ctx.mode.is_in_script || ctx.caller.cancel.is_cancelled() {
+
+        if is_done || ctx.mode.is_in_script || ctx.caller.cancel.is_cancelled() {
             return Ok(states);
         }
         tokio::time::sleep(POLL).await;
     }
 }
 
-/// How a container ended that `--rm` has deleted. Only the engine's events still know.
+/// Returns the exit code of a container that `--rm` has removed. Only the engine's events still have it.
 pub async fn last_exit_code(ctx: Watcher<'_>, id: &str) -> Option<i64> {
     let query = Query::default()
         .with("since", 1)
@@ -75,68 +81,87 @@ pub async fn last_exit_code(ctx: Watcher<'_>, id: &str) -> Option<i64> {
     code
 }
 
-/// Gives the cause for each container that should be up and is not. Returns the IDs of those.
+/// Prints a diagnosis for each container that should be running and is not.
+///
+/// Returns the IDs of those containers, which make the step fail. For a script it returns none:
+/// there, as in docker, a container that has started is a success.
 pub async fn report_trouble<'a>(
     ctx: Watcher<'_>,
     evidence: EvidenceCollector<'_>,
     containers: impl IntoIterator<Item = &'a Container>,
     out: &mut Output,
 ) -> Result<Vec<&'a str>> {
+    let containers: Vec<&Container> = containers.into_iter().collect();
     let mut failed = Vec::new();
-    for container in Vec::from_iter(containers) {
+    for container in containers {
         let is_down = has_problem(container, time::now()) && !is_up_again(container);
-        if is_down || has_deserted(ctx, container).await? {
+        if is_down || is_cleanly_exited_server(ctx, container).await? {
             failed.push(container.id.as_str());
         }
     }
     if failed.is_empty() {
         return Ok(failed);
     }
+
     let diagnoses = evidence.diagnose(&failed).await?;
     out.set_masker(ctx.engine.masker());
     for diagnosis in diagnoses {
-        // A pipe must not hide it behind docker's own "Started".
-        match ctx.mode.is_piped {
-            true => out.note(diagnosis),
-            false => out.print_error(diagnosis),
+        // A note bypasses the pipe, which could otherwise show only docker's own "Started".
+        if ctx.mode.is_piped {
+            out.note(diagnosis);
+        } else {
+            out.print_error(diagnosis);
         }
     }
-    // To a script, as to docker, a container that has started is a success.
-    failed.retain(|_| !ctx.mode.is_in_script);
+
+    if ctx.mode.is_in_script {
+        failed.clear();
+    }
     Ok(failed)
 }
 
-/// Whether a server has ended cleanly. A job has no port, or has a service that waits for its end.
-async fn has_deserted(ctx: Watcher<'_>, container: &Container) -> Result<bool> {
-    let (config, state) = (&container.config, &container.state);
+/// Whether a server has exited with code 0, which is a failure for a server but not for a job.
+///
+/// A job has no port, or another service waits for it to complete.
+async fn is_cleanly_exited_server(ctx: Watcher<'_>, container: &Container) -> Result<bool> {
+    let Container { config, state, .. } = container;
     if state.status != "exited" || state.exit_code != 0 || config.exposed_ports.is_empty() {
         return Ok(false);
     }
-    let (project, name) = (ctx.project, config.labels.service().unwrap_or_default());
-    let mut services = project.into_iter().flat_map(Project::services);
-    let is_awaited = services.any(|(_, other)| {
-        other["depends_on"][name]["condition"] == "service_completed_successfully"
+
+    let name = config.labels.service().unwrap_or_default();
+    let is_awaited = ctx.project.is_some_and(|project| {
+        project.services().any(|(_, other)| {
+            other["depends_on"][name]["condition"] == "service_completed_successfully"
+        })
     });
-    let declares = project.is_some_and(|it| !it.service(name)["expose"].is_null());
+    let declares_port = ctx
+        .project
+        .is_some_and(|project| !project.service(name)["expose"].is_null());
+
     let image = ctx.engine.image_if_any(&container.image).await?;
-    let image = image.map(|it| it.config).unwrap_or_default();
-    Ok(!is_awaited && (declares || deserted_port(container, &image).is_some()))
+    let image_config = image.map(|image| image.config).unwrap_or_default();
+    Ok(!is_awaited && (declares_port || deserted_port(container, &image_config).is_some()))
 }
 
-pub fn outcome(before: &Container, after: Option<&Container>, to: Transition) -> String {
-    let Some(state) = after
-        .map(|container| &container.state)
-        .filter(|state| state.running || !before.host_config.auto_remove)
-    else {
+/// Describes a container's state after a transition, as in `up` or `stopped, exit 137`.
+///
+/// `after` is `None` if the container is gone.
+pub fn outcome(before: &Container, after: Option<&Container>, transition: Transition) -> String {
+    // The engine is about to remove a `--rm` container that has stopped.
+    let remaining = after.filter(|after| after.state.running || !before.host_config.auto_remove);
+    let Some(after) = remaining else {
         return "ended and was deleted".into();
     };
-    match (state.status.as_str(), state.exit_code) {
-        ("running", _) => match after.map_or(0, |container| container.restart_count) {
+
+    let is_stop = transition == Transition::Stop;
+    match (after.state.status.as_str(), after.state.exit_code) {
+        ("running", _) => match after.restart_count {
             0 => "up".into(),
             restarts => format!("up restarted x{restarts}"),
         },
-        ("exited", 0 | 143) if to == Transition::Stop => "stopped".into(),
-        ("exited", code) if to == Transition::Stop => format!("stopped, exit {code}"),
+        ("exited", 0 | SIGTERM_EXIT_CODE) if is_stop => "stopped".into(),
+        ("exited", code) if is_stop => format!("stopped, exit {code}"),
         ("exited", code) => format!("exit {code}"),
         (status, _) => status.into(),
     }

@@ -1,22 +1,29 @@
-//! A line of real bash before it runs: whether it goes around the shim, and what the shim will make of it.
+//! Checks a line of real bash before the shell runs it, for a client's hook and for `dtool check`.
+//!
+//! It answers two questions from the text alone: whether a docker call would bypass the shim, and
+//! what the policy will say to the calls that reach the shim.
 
 use std::path::Path;
 
-use super::Dtool;
+use super::{Dtool, is_project};
 use crate::base::{one_line, resolve_links, truncate};
 use crate::effect::{Effect, Plan, PlanBuilder};
 use crate::engine::{Address, is_dtool};
 use crate::gate::{Decision, Verdict};
-use crate::syntax::bash::Scope;
-use crate::syntax::bash::{Bypass, DockerCall, OPAQUE, docker_calls};
+use crate::syntax::bash::{Bypass, DockerCall, OPAQUE, Scope, docker_calls};
 use crate::syntax::{Flag, Globals, InstalledDocker, Invocation, Pipeline, quote};
 use crate::text::mask::Masker;
 use crate::verbs;
 
-/// Takes any verb and flag for docker's, so that it asks.
-struct Trusting;
+/// A suggested command of this length or more is abbreviated.
+const MAX_SUGGESTION_BYTES: usize = 200;
+const MAX_ABBREVIATION_BYTES: usize = 40;
 
-impl InstalledDocker for Trusting {
+/// Stands in for a docker that has every verb and flag. One that dtool does not know then needs
+/// approval, and is not a parse error.
+struct AcceptAnyCommand;
+
+impl InstalledDocker for AcceptAnyCommand {
     fn has_verb(&self, _: &[String]) -> bool {
         true
     }
@@ -26,63 +33,71 @@ impl InstalledDocker for Trusting {
     }
 }
 
+/// Returns the docker calls in a bash line. Fails if the line is too long or too complex to search.
 pub fn mentions_in(line: &str, cwd: &Path) -> Result<Vec<DockerCall>, String> {
     docker_calls(line, cwd, &std::env::home_dir().unwrap_or_default())
 }
 
-/// Why a command would go around the shim, and what to type instead.
-pub fn objection(mention: &DockerCall) -> Option<String> {
-    let way = match (&mention.scope.bypass, mention.scope.variables.get("PATH")) {
-        (Some(Bypass::Socket(socket)), _) => {
-            let own = Address::local()
-                .ok()
-                .and_then(|it| resolve_links(it.socket()?));
-            let is_dockers = socket.to_lowercase().contains("docker")
-                || own.is_some() && own == resolve_links(socket.as_ref());
-            return is_dockers.then(|| "a request on Docker's socket bypasses the user's guard. Use the docker command for it, such as docker ps or docker inspect NAME".into());
+/// If a call would bypass the shim, returns a message that says how, and what to type instead.
+pub fn objection(call: &DockerCall) -> Option<String> {
+    let scope = &call.scope;
+    let how = match &scope.bypass {
+        Some(Bypass::Socket(socket)) if is_docker_socket(socket) => {
+            return Some("a request on Docker's socket bypasses the user's guard. Use the docker command for it, such as docker ps or docker inspect NAME".into());
         }
-        (Some(Bypass::FullPath(path)), _)
-            if is_dtool(path)
-                || path.starts_with(&mention.scope.cwd)
-                    && super::is_project(&mention.scope.cwd) =>
-        {
-            return None;
+        Some(Bypass::Socket(_)) => return None,
+        Some(Bypass::FullPath(path)) => {
+            if is_dtool(path) || is_in_project(path, &scope.cwd) {
+                return None;
+            }
+            "by its full path".into()
         }
-        (Some(Bypass::FullPath(_)), _) => "by its full path".into(),
-        (Some(Bypass::OtherUser(program)), _) => format!("under {program}"),
-        (Some(Bypass::LoginShell), _) => "in a login shell".into(),
-        (Some(Bypass::NoPath), _) => "without the shell's PATH".into(),
-        (None, Some(path)) if hides_the_shim(path) => "with that PATH".into(),
-        (None, _) => return None,
+        Some(Bypass::OtherUser(program)) => format!("under {program}"),
+        Some(Bypass::LoginShell) => "in a login shell".into(),
+        Some(Bypass::NoPath) => "without the shell's PATH".into(),
+        None => match scope.variables.get("PATH") {
+            Some(path) if shadows_shim(path) => "with that PATH".into(),
+            _ => return None,
+        },
     };
-    let plain = Some(quote(Masker::default().argv(&mention.argv)))
-        .filter(|it| !it.contains(OPAQUE) && it.len() < 200);
-    let plain = plain.unwrap_or_else(|| {
-        truncate(
-            &mention
-                .argv
-                .iter()
-                .take(2)
-                .cloned()
-                .collect::<Vec<_>>()
-                .join(" "),
-            40,
-        ) + " …"
-    });
     Some(format!(
-        "docker {way} bypasses the user's guard. Run plain docker instead: {}",
-        one_line(&plain)
+        "docker {how} bypasses the user's guard. Run plain docker instead: {}",
+        one_line(&suggested_command(&call.argv))
     ))
 }
 
-/// Whether a new PATH has another docker before the old one's.
-fn hides_the_shim(path: &str) -> bool {
-    let old = format!("{OPAQUE}PATH");
-    let ahead = path.split(':').take_while(|folder| *folder != old);
-    let first = ahead
-        .map(|it| Path::new(it).join("docker"))
-        .find(|it| it.is_file());
-    first.is_some_and(|it| !is_dtool(&it))
+fn is_docker_socket(socket: &str) -> bool {
+    if socket.to_lowercase().contains("docker") {
+        return true;
+    }
+    let local = Address::local().ok();
+    let engine_socket = local.and_then(|address| resolve_links(address.socket()?));
+    engine_socket.is_some() && engine_socket == resolve_links(socket.as_ref())
+}
+
+fn is_in_project(program: &Path, cwd: &Path) -> bool {
+    program.starts_with(cwd) && is_project(cwd)
+}
+
+/// Whether a new value of PATH has another docker ahead of the old `$PATH`, where the shim is.
+fn shadows_shim(path: &str) -> bool {
+    let old_path = format!("{OPAQUE}PATH");
+    let dirs_ahead = path.split(':').take_while(|dir| *dir != old_path);
+    let first_docker = dirs_ahead
+        .map(|dir| Path::new(dir).join("docker"))
+        .find(|program| program.is_file());
+    first_docker.is_some_and(|program| !is_dtool(&program))
+}
+
+/// Returns the masked command. If it is long or has parts that only the shell can expand, returns
+/// just its first two words.
+fn suggested_command(argv: &[String]) -> String {
+    let whole = quote(Masker::default().argv(argv));
+    if !whole.contains(OPAQUE) && whole.len() < MAX_SUGGESTION_BYTES {
+        return whole;
+    }
+    let first_words = argv.get(..2).unwrap_or(argv).join(" ");
+    truncate(&first_words, MAX_ABBREVIATION_BYTES) + " …"
 }
 
 impl Dtool {
@@ -94,7 +109,7 @@ impl Dtool {
                 .iter()
                 .filter_map(|call| self.plan_in_shell(call, &address))
                 .collect(),
-            Err(cause) => vec![self.plan_of(Effect::Unknown(cause), &address)],
+            Err(cause) => vec![self.plan_with_effect(Effect::Unknown(cause), &address)],
         };
         let decision = self.gate.policy.decide(&plans);
         Decision {
@@ -103,8 +118,8 @@ impl Dtool {
         }
     }
 
-    /// A plan with just this effect, and no docker command.
-    fn plan_of(&self, effect: Effect, address: &Address) -> Plan {
+    /// Returns a plan with just this effect, and no docker command.
+    fn plan_with_effect(&self, effect: Effect, address: &Address) -> Plan {
         PlanBuilder::with_finding(effect).build(None, self.sandbox(&self.cwd, address))
     }
 
@@ -112,17 +127,19 @@ impl Dtool {
     fn plan_in_shell(&self, call: &DockerCall, address: &Address) -> Option<Plan> {
         let DockerCall { argv, input, scope } = call;
         let (program, arguments) = argv.split_first()?;
-        if let Some(objection) = objection(call) {
-            return Some(self.plan_of(Effect::Forbidden(objection), address));
+        if let Some(cause) = objection(call) {
+            return Some(self.plan_with_effect(Effect::Forbidden(cause), address));
         }
         if matches!(scope.bypass, Some(Bypass::Socket(_))) {
             return None;
         }
         let globals = Globals::of(arguments);
         let words = globals.command(program, arguments);
-        let command = match Invocation::parse_with(&words, Some(&Trusting)) {
+        let command = match Invocation::parse_with(&words, Some(&AcceptAnyCommand)) {
             Ok(command) => command,
-            Err(cause) => return Some(self.plan_of(Effect::Unknown(cause.to_string()), address)),
+            Err(cause) => {
+                return Some(self.plan_with_effect(Effect::Unknown(cause.to_string()), address));
+            }
         };
         let input = input.clone().filter(|_| command.forwards_input());
         let step = Pipeline::alone(command.clone(), words, input, &scope.cwd);

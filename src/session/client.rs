@@ -1,39 +1,47 @@
-//! Who is at the other end of a session.
+//! The kinds of client that a session serves, and how replies differ between them.
+
+use std::io::IsTerminal;
 
 use crate::base::random_id;
 use crate::gate::RefusalWording;
 
 #[derive(Clone, Debug)]
 pub enum Client {
-    /// `dtool bash`, which has a better place for an exit status than the text.
+    /// `dtool bash`.
     Shell,
-    /// The shim, with whether `docker_bash` would take the same command.
-    Shim { has_other_way: bool },
+    /// The `docker` shim.
+    Shim {
+        /// The `docker_bash` tool would accept the same command.
+        can_use_mcp_tool: bool,
+    },
     /// The only client of this process.
-    Sole,
-    /// One of many, known by its connection.
+    Single,
+    /// One of many clients, identified by its connection.
     Connected(String),
-    /// One of many, known only by the ticket that it sends back with a call.
+    /// One of many clients, identified only by the ticket that it sends back with a call.
     Ticketed(String),
 }
 
 impl Client {
+    /// Returns the client of a new connection.
     pub fn connected() -> Self {
         Self::Connected(random_id())
     }
 
-    /// Tells this client's waiting requests from another's. A shell starts a new process for each
-    /// line, so its scope cannot be tied to one.
-    pub fn scope(&self) -> &str {
+    /// Returns what tells this client's open approval requests from another client's.
+    ///
+    /// It is empty for a shell, which starts a new process for each line and so has no lasting ID.
+    pub fn id(&self) -> &str {
         match self {
-            Self::Shell | Self::Shim { .. } | Self::Sole => "",
+            Self::Shell | Self::Shim { .. } | Self::Single => "",
             Self::Connected(id) | Self::Ticketed(id) => id,
         }
     }
 
-    /// How a refusal speaks to this client. `resume_at` is the first step that has not run, where
-    /// earlier steps of the line have.
-    pub fn phrases(&self, not_run: String, resume_at: Option<&str>) -> RefusalWording {
+    /// Returns the wording of a refusal for this client.
+    ///
+    /// If earlier steps of the line have run, `resume_at` is the first one that has not.
+    pub fn refusal_wording(&self, not_run: String, resume_at: Option<&str>) -> RefusalWording {
         let repeat = match resume_at {
             Some(step) => format!("repeat the line, but only from `{step}`."),
             None => "repeat this same command.".into(),
@@ -44,7 +52,7 @@ impl Client {
         };
         let other_way = match self {
             Self::Shim {
-                has_other_way: true,
+                can_use_mcp_tool: true,
             } => "Or give it to the docker_bash tool, which can ask the user in a form.",
             _ => "",
         };
@@ -55,15 +63,17 @@ impl Client {
         }
     }
 
-    /// What its user types to reach dtool. For a person at a terminal, `docker` is the real one.
+    /// Returns what this client types to reach dtool. For a person at a terminal, `docker` is the
+    /// real docker.
     pub fn program(&self) -> &'static str {
         match self {
-            Self::Shell if std::io::IsTerminal::is_terminal(&std::io::stderr()) => "dtool",
+            Self::Shell if std::io::stderr().is_terminal() => "dtool",
             _ => "docker",
         }
     }
 
-    pub fn is_told_status(&self) -> bool {
+    /// Whether the reply's text must state a failed exit status. A shell gets it from the process.
+    pub fn needs_status_in_text(&self) -> bool {
         !matches!(self, Self::Shell | Self::Shim { .. })
     }
 }

@@ -1,22 +1,49 @@
-//! One client's use of dtool, and the pipeline that its lines go through.
+//! Takes a command line from its text to the engine: parse, plan, judge, approve, execute.
+//!
+//! A [`Dtool`] is what all clients of a process share, and a [`Session`] is one client. A *line* is
+//! what the client sends. Its *steps* are the pipelines between `&&`, `||` and `;`. A *batch* is a
+//! run of steps that can be planned before any of them has run, and so need only one approval. Most
+//! lines are one batch.
+//!
+//! This is the path of `docker compose down -v`:
+//!
+//! 1. **Parse.** [`Session::bash`] parses the text into a [`Script`] and picks the engine. A command
+//!    from a real shell arrives already parsed, through [`shim`]. From here on, both take one path.
+//! 2. **Check the text.** [`runner`] denies a line that the policy forbids whatever the engine
+//!    holds. It then hands the steps to [`batch`], whose `run_stages` calls the stages below.
+//! 3. **Plan.** [`plan`] has the verb list what it would do. Here, that is to remove the project's
+//!    containers, networks and volumes. Planning only reads from the engine.
+//! 4. **Judge.** The gate applies the policy to the plan. It denies the plan, or lists what the user
+//!    must approve.
+//! 5. **Approve.** [`approval`] measures what would be lost, and asks the user once for the batch.
+//! 6. **Execute.** The engine may have changed meanwhile, so [`execute`] plans the step again. The
+//!    gate compares that plan with what the user saw, and records it in the audit log. Then the
+//!    verb's executor backs up the data and sends the removals to the engine.
+//!
+//! The output of all steps is cut to the policy's answer size and returned as one [`Reply`].
 
+mod all_hosts;
 mod approval;
 pub(crate) mod bash_check;
 mod batch;
 mod client;
-mod fan_out;
+mod directories;
+mod execute;
+mod messages;
+mod plan;
+mod policy_files;
 mod runner;
 mod setup;
 mod shim;
-mod step;
 mod substitution;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use client::Client;
+pub(crate) use directories::{existing_dir, is_project};
 pub use setup::{Dtool, Settings};
-pub(crate) use setup::{existing_dir, is_project};
+pub(crate) use shim::ShimRequest;
 
 use crate::base::{Error, Result, TextSize};
 use crate::engine::Engine;
@@ -24,22 +51,25 @@ use crate::engine::hosts::LOCAL;
 use crate::gate::{CommandSummary, SessionApprovals};
 use crate::job::{Caller, Job, Reply};
 use crate::output::{OutputPart, fit_to_budget};
+use crate::services::inventory::CreatedObjects;
 use crate::services::mode::ShimCall;
-use crate::syntax::{AboutVerb, Invocation, Script};
-use fan_out::ALL_HOSTS;
+use crate::syntax::{AboutVerb, Script};
+use all_hosts::ALL_HOSTS;
+use directories::working_dir;
 use runner::ScriptRunner;
-use setup::working_dir;
-pub(crate) use shim::ShimRequest;
 
+/// A command line, and where to run it.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub command: String,
     /// A name from `dtool hosts`, or `*` to read from all. By default, `local`.
     pub host: Option<String>,
+    /// A relative path starts at dtool's own working directory, which is also the default.
     pub cwd: Option<PathBuf>,
 }
 
 impl Request {
+    /// Returns a request for the local engine and the default directory.
     pub fn line(command: impl Into<String>) -> Self {
         Self {
             command: command.into(),
@@ -53,56 +83,136 @@ impl Request {
     }
 }
 
-/// What one client's human has approved serves that client alone.
+/// One client's use of dtool. What its user approves applies to no other client.
 #[derive(Clone)]
 pub struct Session {
     pub(crate) dtool: Arc<Dtool>,
-    memory: Arc<SessionApprovals>,
+    approvals: Arc<SessionApprovals>,
     client: Client,
 }
 
-/// A parsed line that has no host yet.
+/// A parsed line that is not yet bound to a host.
 #[derive(Clone, Copy)]
 struct ParsedRequest<'a> {
     text: &'a str,
     script: &'a Script,
     cwd: &'a Path,
     caller: &'a Caller,
+    /// See [`crate::gate::GateContext::own_container`].
     own_container: Option<&'a str>,
+    /// Set if the line is one command from a real shell.
     shim: Option<&'a ShimCall>,
 }
 
-/// What a line has to say, before it is bounded.
+/// A line's output, before it is cut to the answer size.
 #[derive(Default)]
 struct ScriptOutput {
     parts: Vec<OutputPart>,
+    /// The exit status of the last step that ran.
     status: i32,
 }
 
 impl Dtool {
+    /// Starts a session in which nothing is approved yet.
     pub fn session(self: &Arc<Self>) -> Session {
         Session {
             dtool: self.clone(),
-            memory: Arc::default(),
-            client: Client::Sole,
+            approvals: Arc::default(),
+            client: Client::Single,
         }
     }
 }
 
 impl Session {
-    pub(crate) fn serving(self, client: Client) -> Self {
-        Self { client, ..self }
-    }
-
-    pub(crate) fn for_a_shell(self) -> Self {
-        self.serving(Client::Shell)
-    }
-
-    /// Starts a line. Needs a tokio runtime.
+    /// Starts a line in the background. Needs a tokio runtime.
     pub fn bash(&self, request: Request) -> Job {
         self.spawn(|session, caller| async move { session.run(&request, None, &caller).await })
     }
 
+    /// Runs a line to its end. An error becomes the reply's text and status.
+    ///
+    /// For `own_container`, see [`crate::gate::GateContext::own_container`].
+    pub(crate) async fn run(
+        &self,
+        request: &Request,
+        own_container: Option<&str>,
+        caller: &Caller,
+    ) -> Reply {
+        let output = match self.parse_and_run(request, own_container, caller).await {
+            Ok(output) => output,
+            Err(error) => {
+                let cwd = request.cwd.as_ref().unwrap_or(&self.dtool.cwd);
+                let summary =
+                    CommandSummary::new(request.host(), cwd, &request.command, Arc::default());
+                self.report_error(&summary, &error)
+            }
+        };
+        Reply {
+            text: fit_to_budget(&output.parts, self.budget()),
+            status: output.status,
+        }
+    }
+
+    /// Fails if the line cannot start: its directory, its syntax or its host is invalid.
+    async fn parse_and_run(
+        &self,
+        request: &Request,
+        own_container: Option<&str>,
+        caller: &Caller,
+    ) -> Result<ScriptOutput> {
+        let dtool = &self.dtool;
+        let cwd = match &request.cwd {
+            Some(cwd) => working_dir(&dtool.cwd.join(cwd))?,
+            None => dtool.cwd.clone(),
+        };
+        let script = Script::parse(&request.command, &cwd)?;
+        let parsed = ParsedRequest {
+            text: &request.command,
+            script: &script,
+            cwd: &cwd,
+            caller,
+            own_container,
+            shim: None,
+        };
+
+        let engine = if only_prints_saved_output(&script) {
+            // Saved output is on this machine, so any host that the policy allows will do.
+            let hosts = dtool.host_names();
+            dtool.engine(hosts.first().map_or(request.host(), String::as_str))?
+        } else if request.host() == ALL_HOSTS {
+            return self.run_on_all_hosts(parsed).await;
+        } else {
+            dtool.engine(request.host())?
+        };
+        Ok(self.run_on_engine(&engine, parsed, self.budget()).await)
+    }
+
+    async fn run_on_engine(
+        &self,
+        engine: &Engine,
+        request: ParsedRequest<'_>,
+        budget: TextSize,
+    ) -> ScriptOutput {
+        let runner = ScriptRunner {
+            session: self,
+            request,
+            engine,
+            budget,
+            created: CreatedObjects::default(),
+        };
+        Box::pin(runner.run()).await
+    }
+
+    /// Returns the output for an error that ends a line. A refusal also goes into the audit log.
+    fn report_error(&self, summary: &CommandSummary, error: &Error) -> ScriptOutput {
+        let text = self.dtool.gate.refuse(summary, error);
+        ScriptOutput {
+            parts: vec![OutputPart::note(&text, self.budget())],
+            status: error.status(),
+        }
+    }
+
+    /// Runs `work` as a task that dtool cancels when it shuts down.
     pub(crate) fn spawn<F: Future<Output = Reply> + Send + 'static>(
         &self,
         work: impl FnOnce(Session, Caller) -> F,
@@ -112,92 +222,23 @@ impl Session {
         })
     }
 
-    /// See `GateContext::own_container`.
-    pub(crate) async fn run(
-        &self,
-        request: &Request,
-        own_container: Option<&str>,
-        caller: &Caller,
-    ) -> Reply {
-        let outcome = self
-            .outcome(request, own_container, caller)
-            .await
-            .unwrap_or_else(|error| {
-                let subject = CommandSummary::new(
-                    request.host(),
-                    request.cwd.as_ref().unwrap_or(&self.dtool.cwd),
-                    &request.command,
-                    Arc::default(),
-                );
-                self.failure(&subject, &error)
-            });
-        Reply {
-            text: fit_to_budget(&outcome.parts, self.budget()),
-            status: outcome.status,
-        }
+    pub(crate) fn serving(self, client: Client) -> Self {
+        Self { client, ..self }
     }
 
-    async fn outcome(
-        &self,
-        request: &Request,
-        own_container: Option<&str>,
-        caller: &Caller,
-    ) -> Result<ScriptOutput> {
-        let dtool = &self.dtool;
-        let cwd = request.cwd.as_ref().map_or(Ok(dtool.cwd.clone()), |cwd| {
-            working_dir(&dtool.cwd.join(cwd))
-        })?;
-        let script = Script::parse(&request.command, &cwd)?;
-        let task = ParsedRequest {
-            text: &request.command,
-            script: &script,
-            cwd: &cwd,
-            caller,
-            own_container,
-            shim: None,
-        };
-        let mut routes = script.invocations().map(Invocation::route).peekable();
-        let is_hostless =
-            routes.peek().is_some() && routes.all(|route| route == AboutVerb::Output.into());
-        let host = match request.host() {
-            // Kept output lies on this machine, so any host that the policy allows will do.
-            _ if is_hostless => dtool.host_names().into_iter().next(),
-            ALL_HOSTS => return self.on_all_hosts(task).await,
-            _ => None,
-        };
-        let host = host.as_deref().unwrap_or(request.host());
-        let engine = dtool.engine(host)?;
-        Ok(self.on_engine(&engine, task, self.budget()).await)
+    /// Makes this the session of `dtool bash`.
+    pub(crate) fn for_a_shell(self) -> Self {
+        self.serving(Client::Shell)
     }
 
-    async fn on_engine(
-        &self,
-        engine: &Engine,
-        task: ParsedRequest<'_>,
-        budget: TextSize,
-    ) -> ScriptOutput {
-        let line_made = Default::default();
-        let runner = ScriptRunner {
-            session: self,
-            request: task,
-            engine,
-            budget,
-            line_made,
-        };
-        Box::pin(runner.run()).await
-    }
-
-    fn failure(&self, subject: &CommandSummary, error: &Error) -> ScriptOutput {
-        ScriptOutput {
-            parts: vec![OutputPart::note(
-                &self.dtool.gate.refuse(subject, error),
-                self.budget(),
-            )],
-            status: error.status(),
-        }
-    }
-
+    /// The size limit of one reply.
     pub(crate) fn budget(&self) -> TextSize {
         self.dtool.gate.policy.answer_size()
     }
+}
+
+/// Whether the line has docker commands, and all of them are `docker output`.
+fn only_prints_saved_output(script: &Script) -> bool {
+    let mut commands = script.invocations().peekable();
+    commands.peek().is_some() && commands.all(|command| command.route() == AboutVerb::Output.into())
 }

@@ -1,23 +1,23 @@
-//! One line on one host, taken as a shell would take it.
+//! Runs one line on one engine, with a shell's rules for `&&`, `||`, `;` and `cd`.
+//!
+//! Here and in the stages that follow, `ControlFlow::Break` means that the line is over, and that
+//! the [`RunState`] already holds the text that says why.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::fs::File;
 use std::ops::ControlFlow;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
-use super::batch::ApprovalBatch;
+use super::batch::Batch;
 use super::{ParsedRequest, ScriptOutput, Session};
-use crate::base::{Error, TextSize};
+use crate::base::{Error, Result, TextSize};
 use crate::engine::Engine;
 use crate::engine::cleanup::CleanupLog;
 use crate::gate::{CommandSummary, Verdict};
-use crate::model::ObjectKind;
 use crate::output::{OutputPart, Overflow};
-use crate::services::mode::OutputMode;
+use crate::services::inventory::CreatedObjects;
+use crate::services::mode::{Consumer, OutputMode};
 use crate::services::secrets::learn;
 use crate::syntax::{AboutVerb, Pipeline, When};
 
@@ -25,152 +25,186 @@ pub struct ScriptRunner<'a> {
     pub session: &'a Session,
     pub request: ParsedRequest<'a>,
     pub engine: &'a Engine,
+    /// This engine's share of the reply. It is all of it, unless the line runs on all hosts.
     pub budget: TextSize,
-    /// See `CommandContext::created_by_line`.
-    pub line_made: Mutex<HashSet<(ObjectKind, String)>>,
+    pub created: CreatedObjects,
 }
 
 /// How far the line has got.
 pub struct RunState {
-    pub outcome: ScriptOutput,
+    pub output: ScriptOutput,
+    /// The directory after each `cd` that has succeeded.
     pub cwd: PathBuf,
-    /// The text says what went wrong, so the status would add nothing.
+    /// The last step's text says what went wrong, so its exit status would add nothing.
     pub is_explained: bool,
-    /// A step has run that should not be repeated.
+    /// A step other than a read has run, so the line must not be repeated from its start.
     pub has_changed: bool,
 }
 
-/// A file with no name, which takes one step's output for another.
-#[derive(Clone)]
+/// An anonymous file that collects one step's output for another step.
 pub struct Capture {
     pub file: Arc<File>,
-    pub is_masked: bool,
+    pub consumer: Consumer,
 }
 
 impl ScriptRunner<'_> {
+    /// Runs the whole line. A refusal or an error is part of the output.
     pub async fn run(&self) -> ScriptOutput {
-        let (
-            ParsedRequest {
-                script, cwd, text, ..
-            },
-            session,
-        ) = (self.request, self.session);
-        let decision = session.dtool.decide(script, self.engine.address());
-        // Such a read is neither shown nor recorded, and learns while docker starts.
-        let is_native = self
-            .request
-            .shim
-            .is_some_and(|it| it.output == OutputMode::Passthrough);
-        if !(is_native && script.is_read() && decision.verdict == Verdict::Allow) {
-            learn::from_line(self.engine, script).await;
+        if let Err(denial) = self.check_text().await {
+            return self.session.report_error(&self.line_summary(), &denial);
         }
-        if decision.verdict == Verdict::Deny {
-            return session.failure(&self.subject(cwd, text), &Error::Denied(decision.reason));
-        }
-        if let Overflow::Save(store) = self.recourse() {
-            store.sweep();
-        }
-        if !script.is_read() {
-            session.dtool.trash().sweep_now_and_then();
-            Box::pin(
-                self.engine
-                    .run_leftover_cleanup(&CleanupLog::in_state_dir(&session.dtool.dirs.state)),
-            )
-            .await;
-        }
+        self.clean_up_after_earlier_lines().await;
+
         let mut state = RunState {
-            outcome: ScriptOutput::default(),
-            cwd: cwd.into(),
+            output: ScriptOutput::default(),
+            cwd: self.request.cwd.into(),
             is_explained: true,
             has_changed: false,
         };
-        let flow = self
-            .take(script.steps.iter().cloned().collect(), None, &mut state)
-            .await;
-        let status = state.outcome.status;
-        if flow.is_continue()
-            && status != 0
-            && !state.is_explained
-            && session.client.is_told_status()
-        {
+        let steps = self.request.script.steps.iter().cloned().collect();
+        let flow = self.run_steps(steps, None, &mut state).await;
+
+        let status = state.output.status;
+        let has_unexplained_failure = flow.is_continue() && status != 0 && !state.is_explained;
+        if has_unexplained_failure && self.session.client.needs_status_in_text() {
             self.note(&format!("exit {status}"), &mut state);
         }
-        state.outcome
+        state.output
     }
 
-    /// As many steps at a time as can be judged. Breaks when the line is over.
-    pub async fn take(
+    /// Fails with [`Error::Denied`] if the policy forbids the line from its text alone.
+    ///
+    /// Also learns the line's secrets, so that they are masked in all that is shown or recorded.
+    async fn check_text(&self) -> Result<()> {
+        let ParsedRequest { script, shim, .. } = self.request;
+        let decision = self.session.dtool.decide(script, self.engine.address());
+
+        // An allowed read that the real docker runs has no preview and no audit entry. Its secrets
+        // are learned later, while docker starts.
+        let is_passthrough = shim.is_some_and(|shim| shim.output == OutputMode::Passthrough);
+        let learns_later = is_passthrough && script.is_read() && decision.verdict == Verdict::Allow;
+        if !learns_later {
+            learn::from_line(self.engine, script).await;
+        }
+
+        if decision.verdict == Verdict::Deny {
+            return Err(Error::Denied(decision.reason));
+        }
+        Ok(())
+    }
+
+    /// Deletes expired output and backups, and does the cleanup that an interrupted run left undone.
+    /// A line that only reads skips this.
+    async fn clean_up_after_earlier_lines(&self) {
+        if let Overflow::Save(store) = self.overflow() {
+            store.sweep();
+        }
+        if !self.request.script.is_read() {
+            let dtool = &self.session.dtool;
+            dtool.trash().sweep_now_and_then();
+            let log = CleanupLog::in_state_dir(&dtool.dirs.state);
+            Box::pin(self.engine.run_leftover_cleanup(&log)).await;
+        }
+    }
+
+    /// Runs the steps batch by batch. With a `capture`, their output goes there.
+    pub async fn run_steps(
         &self,
         mut steps: VecDeque<Pipeline>,
         capture: Option<&Capture>,
         state: &mut RunState,
     ) -> ControlFlow<()> {
         while let Some(step) = steps.pop_front() {
-            if !self.is_reached(&step, state)? {
+            if !self.should_run(&step, state)? {
                 continue;
             }
-            let is_resumed = state.has_changed;
-            let Some((filled, fed)) = Box::pin(self.supply(step, state)).await? else {
+            let follows_change = state.has_changed;
+            let Some(expansion) = Box::pin(self.expand(step, state)).await? else {
                 continue;
             };
-            filled
-                .into_iter()
-                .rev()
-                .for_each(|step| steps.push_front(step));
-            let round = ApprovalBatch {
+            for step in expansion.steps.into_iter().rev() {
+                steps.push_front(step);
+            }
+
+            let batch = Batch {
                 runner: self,
-                piped_input: fed.as_ref(),
+                piped_input: expansion.piped_input.as_ref(),
                 capture,
-                is_resumed,
-                is_rest_of_step: false,
+                follows_change,
+                is_rest_of_undo: false,
             };
-            let count = Box::pin(round.run(steps.make_contiguous(), state)).await?;
-            steps.drain(..count);
+            let step_count = Box::pin(batch.run(steps.make_contiguous(), state)).await?;
+            steps.drain(..step_count);
         }
         ControlFlow::Continue(())
     }
 
-    pub fn is_reached(&self, step: &Pipeline, state: &mut RunState) -> ControlFlow<(), bool> {
-        let cause = match (step.when, state.outcome.status) {
-            (When::AfterSuccess, 1..) | (When::AfterFailure, 0) => {
-                return ControlFlow::Continue(false);
-            }
-            _ if step.cwd != state.cwd => "a cd did not happen",
-            _ if self.request.caller.cancel.is_cancelled() => "cancelled",
-            _ => return ControlFlow::Continue(true),
+    /// Returns `false` for a step that its `&&` or `||` skips.
+    ///
+    /// Ends the line if it is cancelled, or if the step was judged for another directory than the
+    /// one that the line is in.
+    pub fn should_run(&self, step: &Pipeline, state: &mut RunState) -> ControlFlow<(), bool> {
+        let is_skipped = match step.when {
+            When::Always => false,
+            When::AfterSuccess => state.output.status > 0,
+            When::AfterFailure => state.output.status == 0,
+        };
+        if is_skipped {
+            return ControlFlow::Continue(false);
+        }
+
+        let cause = if step.cwd != state.cwd {
+            "a cd did not happen"
+        } else if self.request.caller.cancel.is_cancelled() {
+            "cancelled"
+        } else {
+            return ControlFlow::Continue(true);
         };
         self.note(
             &format!("{cause}, so the rest of the line did not run"),
             state,
         );
-        state.outcome.status = state.outcome.status.max(1);
+        state.output.status = state.output.status.max(1);
         ControlFlow::Break(())
     }
 
-    /// No `||` or `;` carries on past a refusal.
-    pub fn refuse<T>(
+    /// Reports the error and ends the line. No `||` or `;` continues after a refusal.
+    pub fn abort<T>(
         &self,
-        subject: &CommandSummary,
+        summary: &CommandSummary,
         error: &Error,
         state: &mut RunState,
     ) -> ControlFlow<(), T> {
-        let refused = self.session.failure(subject, error);
-        state.outcome.parts.extend(refused.parts);
-        state.outcome.status = refused.status;
+        let report = self.session.report_error(summary, error);
+        state.output.parts.extend(report.parts);
+        state.output.status = report.status;
         ControlFlow::Break(())
     }
 
+    /// Adds a line of dtool's own to the output, with secrets masked.
     pub fn note(&self, text: &str, state: &mut RunState) {
-        let text = self.engine.masker().text(text).into_owned();
-        (state.outcome.parts).push(OutputPart::note(&text, self.session.budget()));
+        let masker = self.engine.masker();
+        let note = OutputPart::note(&masker.text(text), self.session.budget());
+        state.output.parts.push(note);
     }
 
-    pub fn subject(&self, cwd: &Path, text: &str) -> CommandSummary {
+    /// Describes a command for the user and for the audit log.
+    pub fn summary(&self, cwd: &Path, text: &str) -> CommandSummary {
         CommandSummary::new(&self.engine.host, cwd, text, self.engine.masker())
     }
 
-    /// Even a read is kept when another step changes something: what it saw may be gone by then.
-    pub fn recourse(&self) -> Overflow<'_> {
+    pub fn line_summary(&self) -> CommandSummary {
+        self.summary(self.request.cwd, self.request.text)
+    }
+
+    pub fn step_summary(&self, step: &Pipeline) -> CommandSummary {
+        self.summary(&step.cwd, &step.text())
+    }
+
+    /// Decides what happens to output that does not fit into the reply.
+    ///
+    /// If any step makes a change, the output of the reads is saved too: what they saw may be gone.
+    pub fn overflow(&self) -> Overflow<'_> {
         let dtool = &self.session.dtool;
         if self.request.script.is_read() {
             Overflow::Rerun

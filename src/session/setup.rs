@@ -1,4 +1,4 @@
-//! What is fixed when dtool starts: its policy, its roots and its folders.
+//! [`Dtool`]: the policy, the roots and the directories, which are fixed when the process starts.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,24 +7,27 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::Engine;
-use crate::base::{Error, Result, UserDirs, normalize_path, read_file};
-use crate::effect::{Effect, PlanBuilder, Roots, Sandbox};
-use crate::engine::Address;
+use super::directories::{existing_dir, is_project, logical_current_dir, read_error, working_dir};
+use super::policy_files::{READ_ONLY_PRESET, load_policy};
+use crate::base::{Error, Result, UserDirs};
+use crate::effect::{Effect, Plan, PlanBuilder, Roots, Sandbox};
 use crate::engine::hosts::Hosts;
-use crate::gate::{Authority, Decision, Gate, Policy, READ_ONLY, Verdict};
+use crate::engine::{Address, Engine};
+use crate::gate::{Decision, Gate, Verdict};
 use crate::output::OutputStore;
 use crate::syntax::{Builtin, Pipeline, Program, Script};
 use crate::trash::Trash;
 use crate::verbs;
 
-const PROJECT_POLICY: &str = ".dtool.toml";
+/// How long cancelled commands get to record how they ended.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 
+/// The options that dtool is started with.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    /// A policy file, or `read-only`. By default, the file in the user's config folder.
+    /// A policy file, or `read-only`. By default, the file in the user's config directory.
     pub policy: Option<PathBuf>,
-    /// By default, the current folder.
+    /// The directories that make up the sandbox. By default, the current directory.
     pub roots: Vec<PathBuf>,
     pub ssh_config: Option<PathBuf>,
     /// The dtool binary, which runs `jq` filters, and ends the docker CLI if this process is killed.
@@ -33,18 +36,15 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The same settings for a process in any other folder.
+    /// Returns the settings with absolute paths, for a process that starts in another directory.
     pub(crate) fn anchored(&self) -> Self {
         let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or(path.clone());
-        let policy = |it: &PathBuf| {
-            if it == "read-only" {
-                it.clone()
-            } else {
-                absolute(it)
-            }
+        let policy = match &self.policy {
+            Some(file) if file != READ_ONLY_PRESET => Some(absolute(file)),
+            preset_or_none => preset_or_none.clone(),
         };
         Self {
-            policy: self.policy.as_ref().map(policy),
+            policy,
             roots: self.roots.iter().map(absolute).collect(),
             ssh_config: self.ssh_config.as_ref().map(absolute),
             binary: self.binary.clone(),
@@ -63,66 +63,72 @@ pub struct Dtool {
     pub(crate) hosts: Hosts,
     pub(crate) dirs: UserDirs,
     pub(crate) outputs: OutputStore,
-    /// Where a line runs unless it says otherwise.
+    /// Where a line runs unless its request names a directory.
     pub(crate) cwd: PathBuf,
     pub(crate) binary: PathBuf,
-    /// See `Sandbox::is_in_shell`.
+    /// See [`Sandbox::is_in_shell`].
     is_in_shell: bool,
     pub(crate) tasks: TaskTracker,
     pub(crate) shutdown: CancellationToken,
 }
 
 impl Dtool {
+    /// Loads the policy and resolves the roots. Does not connect to an engine.
+    ///
+    /// Fails if a root is not a directory, or if a policy file is unreadable or invalid.
     pub fn open(settings: &Settings) -> Result<Arc<Self>> {
-        Self::open_for(settings, false)
+        Self::new(settings, false).map(Arc::new)
     }
 
-    /// For commands that come from a real shell. Its roots are just those that are given.
+    /// Like [`Self::open`], for commands from a real shell. The current directory is not a root
+    /// by default.
     pub(crate) fn open_in_shell(settings: &Settings) -> Result<Arc<Self>> {
-        Self::open_for(settings, true)
+        Self::new(settings, true).map(Arc::new)
     }
 
-    fn open_for(settings: &Settings, is_in_shell: bool) -> Result<Arc<Self>> {
-        let folders = UserDirs::of_user().map_err(Error::failed)?;
-        let start = existing_dir(Path::new("."))?;
-        let roots = match settings.roots.as_slice() {
-            [] if !is_in_shell => Vec::from_iter(is_project(&start).then(|| start.clone())),
-            given => given
-                .iter()
-                .map(|root| existing_dir(root))
-                .collect::<Result<_>>()?,
-        };
-        let is_inside = roots.iter().any(|root| start.starts_with(root));
+    fn new(settings: &Settings, is_in_shell: bool) -> Result<Self> {
+        let dirs = UserDirs::of_user().map_err(Error::failed)?;
+        let start_dir = existing_dir(Path::new("."))?;
+
+        let mut roots = Vec::new();
+        for root in &settings.roots {
+            roots.push(existing_dir(root)?);
+        }
+        if roots.is_empty() && !is_in_shell && is_project(&start_dir) {
+            roots.push(start_dir.clone());
+        }
+
+        let starts_in_root = roots.iter().any(|root| start_dir.starts_with(root));
         let cwd = match settings.roots.first() {
-            Some(root) if !is_inside && !is_in_shell => working_dir(root)?,
-            _ => current_folder(&start),
+            Some(root) if !starts_in_root && !is_in_shell => working_dir(root)?,
+            _ => logical_current_dir(&start_dir),
         };
-        let ssh_config = settings
-            .ssh_config
-            .as_ref()
-            .map(|file| {
+        let ssh_config = match &settings.ssh_config {
+            Some(file) => Some(
                 file.canonicalize()
-                    .map_err(|error| unreadable(file, &error))
-            })
-            .transpose()?;
-        let projects = roots.iter().chain([&start]);
-        let policy = load_policy(settings.policy.as_deref(), &folders, projects)?;
-        Ok(Arc::new(Self {
-            gate: Gate::new(policy, &folders.state),
+                    .map_err(|error| read_error(file, &error))?,
+            ),
+            None => None,
+        };
+        let project_dirs = roots.iter().chain([&start_dir]);
+        let policy = load_policy(settings.policy.as_deref(), &dirs, project_dirs)?;
+
+        Ok(Self {
+            gate: Gate::new(policy, &dirs.state),
             cwd,
-            roots: Roots::new(&roots, &[folders.state.clone(), folders.config.clone()])
-                .with_trash(&Trash::in_state_dir(&folders.state).dir),
+            roots: Roots::new(&roots, &[dirs.state.clone(), dirs.config.clone()])
+                .with_trash(&Trash::in_state_dir(&dirs.state).dir),
             hosts: Hosts::new(ssh_config, settings.binary()),
-            outputs: OutputStore::in_state_dir(&folders.state),
-            dirs: folders,
+            outputs: OutputStore::in_state_dir(&dirs.state),
+            dirs,
             binary: settings.binary(),
             is_in_shell,
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
-        }))
+        })
     }
 
-    /// The verdict on a line from its text alone.
+    /// Returns the policy's verdict on a line from its text alone. A line that does not parse is denied.
     pub fn check(&self, line: &str) -> Decision {
         let address = Address::local_or_default();
         match Script::parse(line, &self.cwd) {
@@ -134,25 +140,30 @@ impl Dtool {
         }
     }
 
-    pub(crate) fn decide(&self, script: &Script, address: &Address) -> Decision {
-        let plan = |step: &Pipeline| {
-            let sandbox = self.sandbox(&step.cwd, address);
-            let draft = match &step.program {
-                Program::Docker(command) => verbs::draft_from_text(step, command, sandbox),
-                Program::Builtin(Builtin::Cd(dir)) if !self.roots.contains(dir) => {
-                    let dir = dir.display();
-                    let cause = format!("cd leaves the roots; pass {dir} as the cwd instead");
-                    PlanBuilder::with_finding(Effect::Forbidden(cause))
-                }
-                Program::Builtin(_) => PlanBuilder::default(),
-            };
-            draft.build(step.invocation(), sandbox)
-        };
-        let plans = Vec::from_iter(script.pipelines().map(plan));
+    /// Returns the strictest verdict on the steps of a parsed line, without asking the engine.
+    pub(super) fn decide(&self, script: &Script, address: &Address) -> Decision {
+        let plans: Vec<Plan> = script
+            .pipelines()
+            .map(|step| self.plan_from_text(step, address))
+            .collect();
         self.gate.policy.decide(&plans)
     }
 
-    /// The engine of a host that the policy allows.
+    fn plan_from_text(&self, step: &Pipeline, address: &Address) -> Plan {
+        let sandbox = self.sandbox(&step.cwd, address);
+        let draft = match &step.program {
+            Program::Docker(command) => verbs::draft_from_text(step, command, sandbox),
+            Program::Builtin(Builtin::Cd(dir)) if !self.roots.contains(dir) => {
+                let dir = dir.display();
+                let cause = format!("cd leaves the roots; pass {dir} as the cwd instead");
+                PlanBuilder::with_finding(Effect::Forbidden(cause))
+            }
+            Program::Builtin(_) => PlanBuilder::default(),
+        };
+        draft.build(step.invocation(), sandbox)
+    }
+
+    /// Returns a host's engine. Fails unless the policy allows that host.
     pub(crate) fn engine(&self, host: &str) -> Result<Arc<Engine>> {
         self.hosts.engine(host, &self.gate.policy)
     }
@@ -161,6 +172,7 @@ impl Dtool {
         Trash::in_state_dir(&self.dirs.state)
     }
 
+    /// Returns the names of the hosts that the policy allows.
     pub(crate) fn host_names(&self) -> Vec<String> {
         self.hosts.names(&self.gate.policy)
     }
@@ -175,7 +187,7 @@ impl Dtool {
         }
     }
 
-    /// Waits for the commands that have outlasted their calls.
+    /// Waits for the commands that still run in the background after their replies.
     pub(crate) async fn linger(&self) {
         self.tasks.close();
         self.tasks.wait().await;
@@ -185,93 +197,6 @@ impl Dtool {
     pub async fn close(&self) {
         self.shutdown.cancel();
         self.tasks.close();
-        let _ = tokio::time::timeout(Duration::from_secs(2), self.tasks.wait()).await;
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, self.tasks.wait()).await;
     }
-}
-
-/// Some clients start in / or the home folder, which nobody means as a project.
-pub fn is_project(folder: &Path) -> bool {
-    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-    folder.parent().is_some() && !home.is_some_and(|home| home.starts_with(folder))
-}
-
-pub fn existing_dir(path: &Path) -> Result<PathBuf> {
-    match path.canonicalize() {
-        Ok(folder) if folder.is_dir() => Ok(folder),
-        Ok(_) => Err(Error::Failed(format!(
-            "{} is not a directory",
-            path.display()
-        ))),
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(Error::Failed(format!(
-            "the directory {} does not exist",
-            path.display()
-        ))),
-        Err(error) => Err(unreadable(path, &error)),
-    }
-}
-
-/// A folder to run commands in, spelled with its links. Compose names a project after that spelling.
-pub fn working_dir(path: &Path) -> Result<PathBuf> {
-    let real = existing_dir(path)?;
-    let absolute = if path.is_absolute() {
-        path.to_owned()
-    } else {
-        current_folder(&existing_dir(Path::new("."))?).join(path)
-    };
-    Ok(spelling_of(&real, &absolute))
-}
-
-/// The process's folder, which is really `real`, as docker and compose take it: `$PWD` if that leads there.
-fn current_folder(real: &Path) -> PathBuf {
-    let given = std::env::var_os("PWD").unwrap_or_default();
-    spelling_of(real, given.as_ref())
-}
-
-/// `given` without `.` and `..` if that is an absolute path to `real`, and else `real`.
-fn spelling_of(real: &Path, given: &Path) -> PathBuf {
-    let spelled = normalize_path(given);
-    if spelled.is_absolute() && spelled.canonicalize().is_ok_and(|path| path == real) {
-        spelled
-    } else {
-        real.to_owned()
-    }
-}
-
-fn unreadable(path: &Path, error: &std::io::Error) -> Error {
-    Error::Failed(format!("cannot read {}: {error}", path.display()))
-}
-
-fn load_policy<'a>(
-    given: Option<&Path>,
-    folders: &UserDirs,
-    projects: impl Iterator<Item = &'a PathBuf>,
-) -> Result<Policy> {
-    // A dangling link counts as present, so that it is an error and not a silent default.
-    let if_present = |file: PathBuf| file.symlink_metadata().is_ok().then_some(file);
-    let apply = |policy: Policy, file: &Path, authority| {
-        let text = read_file(file).map_err(|error| unreadable(file, &error))?;
-        policy
-            .with(&file.to_string_lossy(), &text, authority)
-            .map_err(Error::failed)
-    };
-    let mut policy = Policy::built_in().map_err(Error::failed)?;
-    let is_read_only = given.is_some_and(|name| name == Path::new("read-only"));
-    if let Some(file) = given
-        .filter(|_| !is_read_only)
-        .map(Path::to_owned)
-        .or_else(|| if_present(folders.policy_file()))
-    {
-        policy = apply(policy, &file, Authority::Owner)?;
-    }
-    if is_read_only {
-        policy = policy
-            .with("read-only", READ_ONLY, Authority::Project)
-            .map_err(Error::failed)?;
-    }
-    let files: std::collections::BTreeSet<PathBuf> = projects
-        .filter_map(|folder| if_present(folder.join(PROJECT_POLICY)))
-        .collect();
-    files.iter().try_fold(policy, |policy, file| {
-        apply(policy, file, Authority::Project)
-    })
 }

@@ -1,184 +1,211 @@
-//! One docker command that a real shell gave to the shim. It goes the way of a line with one step.
+//! The entry point for a docker command that a real shell gave to the shim.
+//!
+//! The command runs as a line with one step. This module decides whose output the caller gets,
+//! dtool's or the real docker's, and whether dtool needs to take part at all.
 
 use std::ffi::OsString;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Client, Dtool, ParsedRequest, Session};
-use crate::base::is_descriptor;
+use crate::base::{REFUSED, is_descriptor};
 use crate::effect::{OutputTarget, OutputTargets};
-use crate::engine::Engine;
+use crate::engine::{Address, Engine};
 use crate::gate::{SessionApprovals, Verdict};
 use crate::job::{Job, Reply};
 use crate::output::fit_to_budget;
 use crate::services::mode::{OutputMode, ShimCall};
 use crate::syntax::{
     AboutVerb, ComposeVerb, Flag, ForeignVerb, ImageVerb, Input, Invocation, LifecycleVerb,
-    Pipeline, Route, Script, Sink, VerbKind,
+    Pipeline, Route, Script, Sink, Verb, VerbKind, quote,
 };
 
-/// The longest input that a question shows.
-const SHOWN_INPUT_BYTES: usize = 2048;
+/// The longest stdin that an approval prompt shows.
+const MAX_SHOWN_INPUT_BYTES: usize = 2048;
 
 pub struct ShimRequest {
+    /// Has exactly one step.
     script: Script,
     pub call: Arc<ShimCall>,
 }
 
 impl ShimRequest {
-    /// `usage` is why the words make no sense, if so.
+    /// `usage_error` says why the arguments are invalid, if they are. See [`ShimCall`] for the rest.
     pub fn new(
         mut step: Pipeline,
-        usage: Option<String>,
+        usage_error: Option<String>,
         argv: Vec<OsString>,
-        mut ears: OutputTargets,
+        mut targets: OutputTargets,
         is_in_script: bool,
         is_for_agent: bool,
     ) -> Self {
-        let command = step
-            .invocation()
-            .cloned()
-            .unwrap_or(Invocation::new(AboutVerb::Help));
-        // IDs and names hold no secret.
-        if ears.stdout == OutputTarget::Filter
-            && command.route().verb().kind == VerbKind::Lists
-            && command.flags.has(Flag::Quiet)
-            && !command.flags.has(Flag::Format)
-        {
-            ears.stdout = OutputTarget::Program;
+        let help = Invocation::new(AboutVerb::Help);
+        let command = step.invocation().unwrap_or(&help);
+
+        // IDs and names hold no secret, so a filter can have them unmasked, like any program.
+        if targets.stdout == OutputTarget::Filter && lists_only_ids(command) {
+            targets.stdout = OutputTarget::Program;
         }
-        ears.are_interactive &= command.forwards_input() || command.unknown().is_some();
-        let output = usage.map_or_else(
-            || output_mode(&command, ears, is_in_script),
-            OutputMode::UsageError,
-        );
-        if output == OutputMode::Terse && ears.stderr == OutputTarget::Program {
+        targets.are_interactive &= command.forwards_input() || command.unknown().is_some();
+
+        let output = match usage_error {
+            Some(cause) => OutputMode::UsageError(cause),
+            None => output_mode(command, targets, is_in_script),
+        };
+        if output == OutputMode::Terse && targets.stderr == OutputTarget::Program {
             step.routing.stderr = Sink::Null;
         }
-        let killed_by = Default::default();
+
         Self {
             script: Script { steps: vec![step] },
-            call: ShimCall {
+            call: Arc::new(ShimCall {
                 argv,
-                targets: ears,
+                targets,
                 output,
                 is_in_script,
                 is_for_agent,
-                killed_by,
-            }
-            .into(),
+                killed_by: OnceLock::new(),
+            }),
         }
     }
 
-    /// The command as a human should see it.
+    /// Returns the command as the user should see it, with a short stdin as a here-document.
     fn text(&self) -> String {
-        let step = self.script.steps.first();
-        let words = step
-            .and_then(|it| it.stages.first())
-            .map(crate::syntax::quote)
-            .unwrap_or_default();
-        match step.and_then(|it| it.input.as_ref()) {
-            Some(Input::Text(text)) if (1..=SHOWN_INPUT_BYTES).contains(&text.len()) => {
+        let Some(step) = self.script.steps.first() else {
+            return String::new();
+        };
+        let words = step.stages.first().map(quote).unwrap_or_default();
+        match &step.input {
+            Some(Input::Text(text)) if (1..=MAX_SHOWN_INPUT_BYTES).contains(&text.len()) => {
                 format!("{words} <<'INPUT'\n{}\nINPUT", text.trim_end())
             }
             _ => words,
         }
     }
-}
 
-fn output_mode(command: &Invocation, ears: OutputTargets, is_in_script: bool) -> OutputMode {
-    let is_heard_alone = ears.stdout == OutputTarget::Reader
-        && (ears.stderr == OutputTarget::Reader || ears.is_stderr_null);
-    let named = crate::syntax::Verb::named(&command.operands.join(" "))
-        .filter(|_| command.is(AboutVerb::Help));
-    let needs_docker = command.runs_attached()
-        || command.follows() && is_in_script
-        || command.unknown().is_some()
-        || command.names_a_stream()
-        || command.is(ForeignVerb::ComposeWait)
-        || matches!(
-            command.route(),
-            Route::Lifecycle(LifecycleVerb::Wait) | Route::Image(ImageVerb::Load) | Route::About(_)
-        )
-        || matches!(
-            command.route(),
-            Route::Image(ImageVerb::Save | ImageVerb::Export)
-        ) && !command.flags.has(Flag::Output)
-        || command.is(ImageVerb::Build) && command.flags.has(Flag::Output);
-    // No line mask finds a secret in every layout of a configuration.
-    let is_masked_config = command.is(ComposeVerb::Config)
-        && command.is_read()
-        && ears.stdout != OutputTarget::Program;
-    let is_own =
-        command.verb.route.is_dtool_verb() || named.is_some_and(|verb| verb.route.is_dtool_verb());
-    // For these, dtool runs other commands than the one that was typed.
-    let is_rewritten = command.is(ForeignVerb::DryRun) || command.implied_down().is_some();
-    match is_own || is_rewritten || is_masked_config {
-        true if is_heard_alone => OutputMode::Terse,
-        true => OutputMode::Full,
-        false if is_heard_alone && !needs_docker => OutputMode::Terse,
-        false => OutputMode::Passthrough,
+    /// Whether the command, written as `text`, reads from a file descriptor of the caller's shell.
+    fn uses_descriptors(&self, text: &str) -> bool {
+        let mut steps = self.script.steps.iter();
+        let mut words = text.split([' ', '=', ',']);
+        steps.any(|step| matches!(step.input, Some(Input::Given { .. })))
+            || words.any(|word| is_descriptor(word.as_ref()))
     }
 }
 
 impl Dtool {
-    /// Whether the real docker can simply take this process over: nothing is to be judged, masked or recorded.
-    pub(crate) fn steps_aside(&self, errand: &ShimRequest, engine: &Engine) -> bool {
-        let ShimCall {
-            targets: ears,
-            output,
-            ..
-        } = &*errand.call;
-        // Only these put a container's text or a project's files on stderr.
-        let is_discreet =
-            |it: &Invocation| !it.verb.has_project() && !matches!(it.route(), Route::Logs(_));
-        *output == OutputMode::Passthrough
-            && errand.script.is_read()
-            && !errand
-                .script
-                .invocations()
-                .any(|command| command.is(AboutVerb::Help))
-            && ears.stdout == OutputTarget::Program
-            && (ears.stderr == OutputTarget::Program
-                || errand.script.invocations().all(is_discreet))
-            && !matches!(engine.address(), crate::engine::Address::Ssh { .. })
-            && self.decide(&errand.script, engine.address()).verdict == Verdict::Allow
-    }
-
-    /// The reply holds what has not gone to the shim's streams by then.
-    pub(crate) fn serve_shim(self: &Arc<Self>, errand: ShimRequest, engine: Arc<Engine>) -> Job {
-        let text = errand.text();
-        let has_other_way = !engine.is_remote()
-            && errand
-                .script
-                .steps
-                .iter()
-                .all(|it| !matches!(it.input, Some(Input::Given { .. })))
-            && !text
-                .split([' ', '=', ','])
-                .any(|word| is_descriptor(word.as_ref()))
+    /// Runs the command. The reply holds the text that has not yet gone to the shim's streams.
+    pub(crate) fn serve_shim(self: &Arc<Self>, request: ShimRequest, engine: Arc<Engine>) -> Job {
+        let text = request.text();
+        let can_use_mcp_tool = !engine.is_remote()
+            && !request.uses_descriptors(&text)
             && Script::parse(&text, &self.cwd).is_ok();
         let session = Session {
             dtool: self.clone(),
-            memory: SessionApprovals::persistent(&self.gate, &engine.host).into(),
-            client: Client::Shim { has_other_way },
+            approvals: SessionApprovals::persistent(&self.gate, &engine.host).into(),
+            client: Client::Shim { can_use_mcp_tool },
         };
+
         session.spawn(|session, caller| async move {
-            let task = ParsedRequest {
+            let parsed = ParsedRequest {
                 text: &text,
-                script: &errand.script,
+                script: &request.script,
                 cwd: &session.dtool.cwd,
                 caller: &caller,
                 own_container: None,
-                shim: Some(&errand.call),
+                shim: Some(&request.call),
             };
-            let outcome = session.on_engine(&engine, task, session.budget()).await;
-            let has_had_half =
-                errand.call.output != OutputMode::Terse && outcome.status != crate::base::REFUSED;
-            let room = session.budget().share(1 + usize::from(has_had_half));
+            let mut budget = session.budget();
+            let output = session.run_on_engine(&engine, parsed, budget).await;
+
+            // Output that was streamed has used half of the budget.
+            let was_streamed = request.call.output != OutputMode::Terse && output.status != REFUSED;
+            if was_streamed {
+                budget = budget.share(2);
+            }
             Reply {
-                text: fit_to_budget(&outcome.parts, room),
-                status: outcome.status,
+                text: fit_to_budget(&output.parts, budget),
+                status: output.status,
             }
         })
     }
+
+    /// Whether the real docker can replace this process, since there is nothing to approve, mask or
+    /// record.
+    pub(crate) fn steps_aside(&self, request: &ShimRequest, engine: &Engine) -> bool {
+        let script = &request.script;
+        let targets = request.call.targets;
+        let is_help = |command: &Invocation| command.is(AboutVerb::Help);
+        let is_stderr_masked =
+            targets.stderr != OutputTarget::Program && script.invocations().any(may_leak_on_stderr);
+
+        request.call.output == OutputMode::Passthrough
+            && script.is_read()
+            && !script.invocations().any(is_help)
+            && targets.stdout == OutputTarget::Program
+            && !is_stderr_masked
+            && !matches!(engine.address(), Address::Ssh { .. })
+            && self.decide(script, engine.address()).verdict == Verdict::Allow
+    }
+}
+
+/// Whether a read can put a container's text or a project's files on stderr.
+fn may_leak_on_stderr(command: &Invocation) -> bool {
+    command.verb.has_project() || matches!(command.route(), Route::Logs(_))
+}
+
+fn lists_only_ids(command: &Invocation) -> bool {
+    command.route().verb().kind == VerbKind::Lists
+        && command.flags.has(Flag::Quiet)
+        && !command.flags.has(Flag::Format)
+}
+
+/// dtool's short answer is only for a reader who gets all of the output directly.
+fn output_mode(command: &Invocation, targets: OutputTargets, is_in_script: bool) -> OutputMode {
+    let goes_only_to_reader = targets.stdout == OutputTarget::Reader
+        && (targets.stderr == OutputTarget::Reader || targets.is_stderr_null);
+
+    if needs_dtool_output(command, targets) {
+        if goes_only_to_reader {
+            OutputMode::Terse
+        } else {
+            OutputMode::Full
+        }
+    } else if goes_only_to_reader && !needs_real_docker(command, is_in_script) {
+        OutputMode::Terse
+    } else {
+        OutputMode::Passthrough
+    }
+}
+
+/// Whether the real docker cannot, or must not, run the command as it was typed.
+fn needs_dtool_output(command: &Invocation, targets: OutputTargets) -> bool {
+    let is_help_on_dtool_verb = command.is(AboutVerb::Help)
+        && Verb::named(&command.operands.join(" ")).is_some_and(|verb| verb.route.is_dtool_verb());
+    // For these, dtool runs other commands than the one that was typed.
+    let is_rewritten = command.is(ForeignVerb::DryRun) || command.implied_down().is_some();
+    // Masking line by line would not find a secret in every layout of a configuration.
+    let is_masked_config = command.is(ComposeVerb::Config)
+        && command.is_read()
+        && targets.stdout != OutputTarget::Program;
+
+    command.verb.route.is_dtool_verb() || is_help_on_dtool_verb || is_rewritten || is_masked_config
+}
+
+/// Whether the command uses the caller's streams, waits without a limit, or is unknown to dtool.
+fn needs_real_docker(command: &Invocation, is_in_script: bool) -> bool {
+    let has_output_flag = command.flags.has(Flag::Output);
+    let verb_needs_docker = match command.route() {
+        Route::Lifecycle(LifecycleVerb::Wait) | Route::Image(ImageVerb::Load) | Route::About(_) => {
+            true
+        }
+        Route::Image(ImageVerb::Save | ImageVerb::Export) => !has_output_flag,
+        _ => false,
+    };
+
+    verb_needs_docker
+        || (command.is(ImageVerb::Build) && has_output_flag)
+        || command.is(ForeignVerb::ComposeWait)
+        || command.runs_attached()
+        || (command.follows() && is_in_script)
+        || command.unknown().is_some()
+        || command.names_a_stream()
 }

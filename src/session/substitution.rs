@@ -1,5 +1,7 @@
-//! Runs the commands that give a step its input or its arguments. Each has ended, and well, before
-//! the step is planned: so the human sees real objects, and no program gets half of its input.
+//! Runs a step's *sources*: the commands that supply its arguments (`$(…)`, `xargs`) or its stdin.
+//!
+//! Each source has run to its end, and succeeded, before the step is planned. So the user approves
+//! real objects, and no program gets half of its input.
 
 use std::fs::File;
 use std::io::{Read, Seek};
@@ -8,83 +10,77 @@ use std::sync::Arc;
 
 use super::runner::{Capture, RunState, ScriptRunner};
 use crate::base::{Error, anonymous_file};
+use crate::services::mode::Consumer;
 use crate::syntax::{Input, MAX_LINE_BYTES, Pipeline, When};
 use crate::text::mask::PLACEHOLDER;
 
-/// The steps that one has become, and its input.
-type Supplied = (Vec<Pipeline>, Option<Arc<File>>);
+/// What a step has become once its sources have run.
+pub struct Expansion {
+    /// The step with its arguments filled in. `xargs` may turn one step into several.
+    pub steps: Vec<Pipeline>,
+    /// The output of the command that is piped into it.
+    pub piped_input: Option<Arc<File>>,
+}
 
 impl ScriptRunner<'_> {
-    /// `None` where the step does not run, for a cause that the answer gives.
-    pub async fn supply(
+    /// Runs the step's sources. Returns `None` if the step cannot run, after noting why.
+    pub async fn expand(
         &self,
         step: Pipeline,
         state: &mut RunState,
-    ) -> ControlFlow<(), Option<Supplied>> {
-        let name = step.invocation().map_or("", |command| command.verb.name());
+    ) -> ControlFlow<(), Option<Expansion>> {
+        let verb = step.invocation().map_or("", |command| command.verb.name());
+        let skip = |cause: &str, state: &mut RunState| {
+            self.note(&format!("[{cause}, so docker {verb} did not run]"), state);
+            ControlFlow::Continue(None)
+        };
+
         let mut outputs = Vec::new();
-        for source in step.substitutions.iter().flat_map(|blanks| &blanks.sources) {
-            let Some(mut file) = self.capture(source, true, state).await? else {
-                return self.skip(
-                    &format!("the inner command failed, so docker {name} did not run"),
-                    state,
-                );
+        let substitutions = step.substitutions.as_ref();
+        for source in substitutions.map_or(&[][..], |all| &all.sources) {
+            let Some(file) = self.run_source(source, Consumer::Arguments, state).await? else {
+                return skip("the inner command failed", state);
             };
-            let (mut text, most) = (String::new(), MAX_LINE_BYTES as u64 + 1);
-            let read = file
-                .rewind()
-                .and_then(|()| file.take(most).read_to_string(&mut text));
-            if read.is_err() || text.len() > MAX_LINE_BYTES || text.contains(PLACEHOLDER) {
-                state.outcome.status = 1;
-                let cause = format!("a secret, or more than {MAX_LINE_BYTES} bytes");
-                return self.skip(
-                    &format!("the inner command gave {cause}, so docker {name} did not run"),
-                    state,
-                );
-            } else if text.trim().is_empty() {
-                return self.skip(
-                    &format!("the inner command gave nothing, so docker {name} did not run"),
-                    state,
-                );
+            let Some(text) = read_arguments(&file) else {
+                state.output.status = 1;
+                let cause =
+                    format!("the inner command gave a secret, or more than {MAX_LINE_BYTES} bytes");
+                return skip(&cause, state);
+            };
+            if text.trim().is_empty() {
+                return skip("the inner command gave nothing", state);
             }
             outputs.push(text);
         }
-        let mut filled = match step.filled(&outputs) {
-            Ok(filled) => filled,
-            Err(cause) => {
-                return self.refuse(&self.subject(&step.cwd, &step.text()), &cause.into(), state);
-            }
+
+        let mut steps = match step.filled(&outputs) {
+            Ok(steps) => steps,
+            Err(cause) => return self.abort(&self.step_summary(&step), &cause.into(), state),
         };
-        // This one is reached, whatever its sources have made of the status. A failure ends the others.
-        for (index, step) in filled.iter_mut().enumerate() {
+        // The first one runs whatever status the sources have left. A failure skips the others.
+        for (index, step) in steps.iter_mut().enumerate() {
             step.when = if index == 0 {
                 When::Always
             } else {
                 When::AfterSuccess
             };
         }
-        let Some(Input::Piped(source)) = &step.input else {
-            return ControlFlow::Continue(Some((filled, None)));
-        };
-        match self.capture(source, false, state).await? {
-            Some(file) => ControlFlow::Continue(Some((filled, Some(file)))),
-            None => self.skip(
-                &format!("its input failed, so docker {name} did not run"),
-                state,
-            ),
+
+        let mut piped_input = None;
+        if let Some(Input::Piped(source)) = &step.input {
+            piped_input = self.run_source(source, Consumer::Stdin, state).await?;
+            if piped_input.is_none() {
+                return skip("its input failed", state);
+            }
         }
+        ControlFlow::Continue(Some(Expansion { steps, piped_input }))
     }
 
-    fn skip<T>(&self, cause: &str, state: &mut RunState) -> ControlFlow<(), Option<T>> {
-        self.note(&format!("[{cause}]"), state);
-        ControlFlow::Continue(None)
-    }
-
-    /// `None` if the source fails.
-    async fn capture(
+    /// Runs a source like any other step. Returns a file with its output, or `None` if it fails.
+    async fn run_source(
         &self,
         source: &Pipeline,
-        is_masked: bool,
+        consumer: Consumer,
         state: &mut RunState,
     ) -> ControlFlow<(), Option<Arc<File>>> {
         let file = match anonymous_file(&self.session.dtool.dirs.state) {
@@ -93,15 +89,24 @@ impl ScriptRunner<'_> {
                 let error = Error::Failed(format!(
                     "cannot keep a command's output in the state directory: {error}"
                 ));
-                return self.refuse(&self.subject(&source.cwd, &source.text()), &error, state);
+                return self.abort(&self.step_summary(source), &error, state);
             }
         };
-        let capture = Capture {
-            file: file.clone(),
-            is_masked,
-        };
-        self.take([source.clone()].into(), Some(&capture), state)
+
+        let capture = Capture { file, consumer };
+        self.run_steps([source.clone()].into(), Some(&capture), state)
             .await?;
-        ControlFlow::Continue((state.outcome.status == 0).then_some(file))
+        ControlFlow::Continue((state.output.status == 0).then_some(capture.file))
     }
+}
+
+/// Reads a source's output. Returns `None` if it is unreadable, too long, or has a masked secret.
+fn read_arguments(mut file: &File) -> Option<String> {
+    file.rewind().ok()?;
+    let mut text = String::new();
+    let mut limited = file.take(MAX_LINE_BYTES as u64 + 1);
+    limited.read_to_string(&mut text).ok()?;
+
+    let is_usable = text.len() <= MAX_LINE_BYTES && !text.contains(PLACEHOLDER);
+    is_usable.then_some(text)
 }

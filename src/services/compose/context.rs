@@ -15,11 +15,14 @@ pub struct ProjectContext<'a> {
     pub command: &'a Invocation,
     pub engine: &'a Engine,
     pub sandbox: Sandbox<'a>,
+    /// Empty until [`Self::project()`] has loaded it.
     pub project: &'a OnceCell<Project>,
 }
 
 impl<'a> ProjectContext<'a> {
-    /// The compose project, as it was when the line was first planned.
+    /// Returns the compose project, as it was when the step was first planned.
+    ///
+    /// The first call loads it and learns its secrets.
     pub async fn project(self) -> Result<&'a Project> {
         let load = || async {
             let project = Project::load(self.command, self.sandbox).await?;
@@ -30,40 +33,45 @@ impl<'a> ProjectContext<'a> {
         self.project.get_or_try_init(load).await
     }
 
-    /// The containers of the services named, or of the whole project.
-    pub async fn service_containers(self, named: &[String]) -> Result<Vec<ContainerSummary>> {
+    /// Returns the containers of these services, or of the whole project if none is named.
+    pub async fn service_containers(self, services: &[String]) -> Result<Vec<ContainerSummary>> {
         let project = self.project().await?;
-        project.pick(&self.engine.project_containers(&project.name).await?, named)
+        let all = self.engine.project_containers(&project.name).await?;
+        project.pick(&all, services)
     }
 
-    /// Whether a compose project in this folder is the one that the user is working in.
-    pub fn is_current_project(&self, folder: &Path) -> bool {
-        let (cwd, roots) = (
-            resolve_links(self.sandbox.cwd).unwrap_or_default(),
-            self.sandbox.roots,
-        );
-        let is_read_here = self
+    /// Whether the compose project in `dir` is one that the user is working in.
+    ///
+    /// It is if the command has read its files from within the roots. It also is if the working
+    /// directory is within the roots, and `dir` is under it or is the project that compose finds from it.
+    pub fn is_current_project(&self, dir: &Path) -> bool {
+        let roots = self.sandbox.roots;
+        let is_loaded = self
             .project
             .get()
-            .is_some_and(|it| !it.config.is_null() && it.location().dir == folder);
-        is_read_here && roots.contains(folder)
-            || roots.contains(&cwd)
-                && (folder.starts_with(&cwd)
-                    || Project::dir_of(&cwd).is_some_and(|it| it == folder))
+            .is_some_and(|project| !project.config.is_null() && project.location().dir == dir);
+        if is_loaded && roots.contains(dir) {
+            return true;
+        }
+
+        let cwd = resolve_links(self.sandbox.cwd).unwrap_or_default();
+        roots.contains(&cwd)
+            && (dir.starts_with(&cwd) || Project::dir_of(&cwd).is_some_and(|found| found == dir))
     }
 
+    /// Returns what a stored approval for this container applies to: its compose service if it has
+    /// one, and otherwise just the container.
     pub fn approval_scope(&self, container: &Container) -> ApprovalScope {
         let labels = &container.config.labels;
-        match (labels.project_dir(), labels.project(), labels.service()) {
-            (Some(folder), Some(project), Some(service)) => {
-                ApprovalScope::service(&folder, project, service, self.is_current_project(&folder))
-            }
-            _ => {
-                let is_at_hand = labels
-                    .get(Labels::APP)
-                    .is_some_and(|it| self.is_current_project(it.as_ref()));
-                ApprovalScope::container(&container.id, container.name(), is_at_hand)
-            }
+        if let Some(dir) = labels.project_dir()
+            && let Some(project) = labels.project()
+            && let Some(service) = labels.service()
+        {
+            return ApprovalScope::service(&dir, project, service, self.is_current_project(&dir));
         }
+
+        let app_dir = labels.get(Labels::APP);
+        let is_current = app_dir.is_some_and(|dir| self.is_current_project(dir.as_ref()));
+        ApprovalScope::container(&container.id, container.name(), is_current)
     }
 }

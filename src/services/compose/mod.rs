@@ -1,4 +1,7 @@
-//! Analysis of a compose project: what its files reach, which containers are out of date, and what a command would lose.
+//! Analyzes a compose project: how its files leave the sandbox, which of its containers are out of
+//! date, and whether a command would lose anything.
+//!
+//! A project whose `config` is null is known only by its name: no compose file was read for it.
 
 mod context;
 pub mod escapes;

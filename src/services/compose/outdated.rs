@@ -1,5 +1,7 @@
-//! Which containers compose would leave as they are. It is let run against an engine that refuses
-//! every change, so its success is proof, whatever it prints or leaves unsaid.
+//! Finds the services whose containers `compose up` would recreate.
+//!
+//! This makes a *trial run* of `compose up` through a proxy that refuses every change. If the run
+//! succeeds, compose had nothing to change. That is proof, whatever compose prints or omits.
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::ControlFlow;
@@ -10,95 +12,142 @@ use super::ProjectContext;
 use crate::base::Result;
 use crate::engine::{Audience, ExitReason, Project};
 use crate::model::ContainerSummary;
-use crate::syntax::{ComposeVerb, Flag};
+use crate::syntax::{ComposeVerb, Flag, Invocation};
 
-/// The services of `containers` that are not proved to match their configuration and image.
+enum TrialRun {
+    /// Compose had nothing to change.
+    UpToDate,
+    /// Compose tried a change, or failed for another reason. Holds the words of its `Recreate`
+    /// lines, among which are container names.
+    Failed(HashSet<String>),
+}
+
+/// Returns the services of `containers` that are not proved to match their configuration and image.
 pub async fn outdated(
     ctx: ProjectContext<'_>,
     containers: &[ContainerSummary],
 ) -> Result<BTreeSet<String>> {
-    let mut open = services(containers.iter());
+    let mut undecided = services(containers.iter());
     let mut outdated = BTreeSet::new();
-    while !open.is_empty() {
-        let Some(words) = rehearse(ctx, containers, &open).await? else {
+    while !undecided.is_empty() {
+        let TrialRun::Failed(words) = trial_run(ctx, containers, &undecided).await? else {
             break;
         };
-        // What compose says can only condemn, and so saves trying each service alone.
-        let named = services(containers.iter().filter(|it| words.contains(it.name())));
-        if open.len() == 1 {
-            outdated.append(&mut open);
-        } else if named.is_disjoint(&open) {
-            let alone = |name: String| async move {
-                let failure = rehearse(ctx, containers, &[name.clone()].into()).await?;
-                Ok(failure.map(|_| name))
-            };
-            let failed = ctx
-                .engine
-                .for_each_concurrently(std::mem::take(&mut open), alone)
-                .await?;
-            outdated.extend(failed.into_iter().flatten());
-        } else {
-            outdated.extend(open.extract_if(.., |name| named.contains(name)));
+        if undecided.len() == 1 {
+            outdated.append(&mut undecided);
+            break;
         }
+
+        // Compose's text is trusted only to mark a service as outdated, which saves a run for each.
+        let is_named = |container: &&ContainerSummary| words.contains(container.name());
+        let named = services(containers.iter().filter(is_named));
+        if named.is_disjoint(&undecided) {
+            outdated.extend(try_each_alone(ctx, containers, undecided).await?);
+            break;
+        }
+        outdated.extend(undecided.extract_if(.., |service| named.contains(service)));
     }
     Ok(outdated)
 }
 
+/// Returns the names of the services that these containers belong to.
 pub fn services<'a>(containers: impl Iterator<Item = &'a ContainerSummary>) -> BTreeSet<String> {
     containers
-        .filter_map(|container| Some(container.labels.service()?.to_owned()))
+        .filter_map(|container| container.labels.service())
+        .map(String::from)
         .collect()
 }
 
-/// `None` when there was nothing to change. Else the words of the lines that announce a replacement.
-async fn rehearse(
+/// Makes one trial run per service, and returns the services for which it fails.
+async fn try_each_alone(
+    ctx: ProjectContext<'_>,
+    containers: &[ContainerSummary],
+    services: BTreeSet<String>,
+) -> Result<Vec<String>> {
+    let try_alone = |service: String| async move {
+        match trial_run(ctx, containers, &[service.clone()].into()).await? {
+            TrialRun::UpToDate => Ok(None),
+            TrialRun::Failed(_) => Ok(Some(service)),
+        }
+    };
+    let failed = ctx
+        .engine
+        .for_each_concurrently(services, try_alone)
+        .await?;
+    Ok(failed.into_iter().flatten().collect())
+}
+
+async fn trial_run(
     ctx: ProjectContext<'_>,
     containers: &[ContainerSummary],
     services: &BTreeSet<String>,
-) -> Result<Option<HashSet<String>>> {
+) -> Result<TrialRun> {
     let project = ctx.project().await?;
-    // Each service keeps its number of replicas, since a new one is no loss.
+    let command = trial_command(ctx.command, containers, services);
+    let cli = project.cli_on(trial_config(project, services), &command);
+
+    let mut words = HashSet::new();
+    let mut on_line = |_, line: &str| {
+        if line.contains("Recreate") {
+            words.extend(line.split_whitespace().map(str::to_owned));
+        }
+        ControlFlow::Continue(())
+    };
+    let exit = ctx
+        .engine
+        .read_with_cli(&cli, Audience::Reader, &mut on_line)
+        .await?;
+
+    match exit {
+        ExitReason::Exited(0) => Ok(TrialRun::UpToDate),
+        _ => Ok(TrialRun::Failed(words)),
+    }
+}
+
+/// Returns a `compose up` that has nothing to do but recreate outdated containers of `services`.
+fn trial_command(
+    typed: &Invocation,
+    containers: &[ContainerSummary],
+    services: &BTreeSet<String>,
+) -> Invocation {
+    let mut command = typed.sibling(ComposeVerb::Up);
+    for flag in [Flag::NoStart, Flag::NoBuild, Flag::NoDeps] {
+        command.flags.switch(flag);
+    }
+    command.flags.set(Flag::Pull, "never");
+
+    // Each service keeps its number of replicas, since adding one loses nothing.
     let scales = services.iter().map(|name| {
         let replicas = containers
             .iter()
             .filter(|container| container.labels.service() == Some(name));
         format!("{name}={}", replicas.count())
     });
-    let mut rehearsal = ctx.command.sibling(ComposeVerb::Up);
-    for flag in [Flag::NoStart, Flag::NoBuild, Flag::NoDeps] {
-        rehearsal.flags.switch(flag);
-    }
-    rehearsal.flags.set(Flag::Pull, "never");
-    rehearsal.flags.set_all(Flag::Scale, scales);
-    rehearsal.operands = services.iter().cloned().collect();
-    let mut words = HashSet::new();
-    let mut take = |_, line: &str| {
-        if line.contains("Recreate") {
-            words.extend(line.split_whitespace().map(str::to_owned));
-        }
-        ControlFlow::Continue(())
-    };
-    let cli = project.cli_on(narrowed(project, services), &rehearsal);
-    let ended = ctx
-        .engine
-        .read_with_cli(&cli, Audience::Reader, &mut take)
-        .await?;
-    Ok((ended != ExitReason::Exited(0)).then_some(words))
+    command.flags.set_all(Flag::Scale, scales);
+    command.operands = services.iter().cloned().collect();
+    command
 }
 
-/// The configuration without the volumes and networks of other services, which compose would create,
-/// and without models, which it would pull.
-fn narrowed(project: &Project, services: &BTreeSet<String>) -> Value {
+/// Returns the configuration without models, which compose would pull, and without the volumes and
+/// networks of other services, which it would create.
+fn trial_config(project: &Project, services: &BTreeSet<String>) -> Value {
     let mut config = project.config.clone();
-    config.as_object_mut().map(|it| it.remove("models"));
-    let others = config.get_mut("services").and_then(Value::as_object_mut);
-    for (name, service) in others.into_iter().flatten() {
-        service.as_object_mut().map(|it| it.remove("models"));
-        if let Some(service) = service.as_object_mut().filter(|_| !services.contains(name)) {
+    if let Some(sections) = config.as_object_mut() {
+        sections.remove("models");
+    }
+
+    let all_services = config.get_mut("services").and_then(Value::as_object_mut);
+    for (name, service) in all_services.into_iter().flatten() {
+        let Some(service) = service.as_object_mut() else {
+            continue;
+        };
+        service.remove("models");
+        if !services.contains(name) {
             service.retain(|key, _| !matches!(key.as_str(), "volumes" | "networks"));
             service.insert("network_mode".into(), "none".into());
         }
     }
+
     for section in ["volumes", "networks"] {
         let used = project.keys_used(services, section);
         if let Some(declared) = config.get_mut(section).and_then(Value::as_object_mut) {

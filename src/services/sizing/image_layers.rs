@@ -1,4 +1,5 @@
-//! How much room the removal of images frees. They share layers, so their sizes do not add up.
+//! Works out how much space the removal of images frees. Images share layers, so their sizes do not
+//! add up.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,50 +8,60 @@ use crate::effect::Loss;
 use crate::engine::{Engine, Query};
 use crate::model::{HistoryEntry, ObjectKind, tagged_names};
 
-/// The bytes that go with each image, by its ID. A layer that several share is counted once,
-/// and not at all if an image that stays has it.
-pub async fn freed(engine: &Engine, losses: &[Loss]) -> Result<HashMap<String, i64>> {
-    let doomed: HashSet<&str> = losses
+/// Returns the bytes that each removed image frees, by image ID.
+///
+/// A shared layer is counted once, and not at all if a remaining image has it.
+pub async fn freed_bytes(engine: &Engine, losses: &[Loss]) -> Result<HashMap<String, i64>> {
+    let removed: HashSet<&str> = losses
         .iter()
         .filter(|loss| loss.kind == ObjectKind::Image && !loss.only_untags(losses))
         .map(|loss| loss.id.as_str())
         .collect();
-    if doomed.is_empty() {
+    if removed.is_empty() {
         return Ok(HashMap::new());
     }
+
+    // An untagged parent image is removed or kept together with its children.
     let mut images = engine.images(&Query::all()).await?;
-    let parents: HashSet<String> = images.iter().map(|it| it.parent_id.clone()).collect();
-    // A parent without a name goes or stays with its children.
+    let parents: HashSet<String> = images.iter().map(|image| image.parent_id.clone()).collect();
     images.retain(|image| {
         !parents.contains(&image.id) || tagged_names(&image.repo_tags).next().is_some()
     });
-    // Those that stay take their layers first, and then a base before what is built on it.
+
+    // A layer counts for the first image that has it. So the remaining images come first, and a
+    // base image comes before those that are built on it.
     images.sort_by_key(|image| {
-        (
-            doomed.contains(image.id.as_str()),
-            image.size,
-            image.created,
-        )
+        let is_removed = removed.contains(image.id.as_str());
+        (is_removed, image.size, image.created)
     });
     let histories = engine
         .for_each_concurrently(&images, |image| engine.history(&image.id))
         .await?;
-    let mut counted = HashSet::new();
-    let sizes = images.into_iter().zip(histories).map(|(image, history)| {
-        let own = chain(&history).filter(|(layer, _)| counted.insert(layer.clone()));
-        (image.id, own.map(|(_, size)| size).sum())
-    });
-    Ok(sizes
-        .filter(|(id, _)| doomed.contains(id.as_str()))
-        .collect())
+
+    let mut counted_layers = HashSet::new();
+    let mut freed = HashMap::new();
+    for (image, history) in images.into_iter().zip(histories) {
+        let bytes = count_new_layers(&history, &mut counted_layers);
+        if removed.contains(image.id.as_str()) {
+            freed.insert(image.id, bytes);
+        }
+    }
+    Ok(freed)
 }
 
-/// A history gives no layer's digest. Two images share a layer when all that led to it is the same.
-fn chain(history: &[HistoryEntry]) -> impl Iterator<Item = (String, i64)> {
-    let filled = history.iter().rev().filter(|layer| layer.size > 0);
-    filled.scan(String::new(), |below, layer| {
+/// Returns the size of the image's layers that are not yet in `counted`, and adds them to it.
+///
+/// A history has no layer digests. Two images share a layer if their histories are the same up to
+/// that layer, so a layer's key is a hash of all entries up to it.
+fn count_new_layers(history: &[HistoryEntry], counted: &mut HashSet<String>) -> i64 {
+    let mut key = String::new();
+    let mut bytes = 0;
+    for layer in history.iter().rev().filter(|layer| layer.size > 0) {
         let HistoryEntry { created, size, .. } = layer;
-        *below = sha256(&format!("{below} {created} {size} {}", layer.created_by));
-        Some((below.clone(), *size))
-    })
+        key = sha256(&format!("{key} {created} {size} {}", layer.created_by));
+        if counted.insert(key.clone()) {
+            bytes += size;
+        }
+    }
+    bytes
 }
