@@ -1,4 +1,6 @@
-//! The changes that can be made, each with all that it needs. A removal is a [`super::Loss`].
+//! The actions that a plan can contain. Each is plain data, with everything that is needed to run it.
+//!
+//! Removals and signals are not here: each of those is a [`super::Loss`].
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -9,11 +11,11 @@ use serde::Serialize;
 use tempfile::TempPath;
 
 use super::{Passthrough, Restore};
-use crate::base::{Error, Result, read_file};
-use crate::base::{hash_key, resolve_links};
+use crate::base::{Error, Result, hash_key, read_file, resolve_links};
 use crate::model::Container;
-use crate::syntax::Redirection;
-use crate::syntax::{Flag, Invocation};
+use crate::syntax::{Flag, Invocation, Redirection};
+
+const DEFAULT_CLI_TIMEOUT: Duration = Duration::from_secs(40);
 
 /// Everything that a step changes, apart from its losses.
 #[derive(Debug, Default)]
@@ -43,20 +45,21 @@ impl Actions {
     }
 }
 
-/// One run of the docker CLI. Its argv is always rebuilt from the table.
+/// One run of the docker CLI. Its arguments are always rebuilt from the parsed `command`.
 #[derive(Clone, Debug)]
 pub struct CliCall {
     pub command: Invocation,
     pub cwd: PathBuf,
-    /// A compose project's configuration, unless there is an `input`.
+    /// A compose project's resolved configuration. It is sent to stdin unless there is an `input`.
     pub stdin: String,
+    /// The step's own input, which becomes the command's stdin.
     pub input: Option<Arc<File>>,
-    /// A file that the command names, and that lasts as long as this.
+    /// A temporary file that the command names. It is deleted when the last clone is dropped.
     pub temp_file: Option<Arc<TempPath>>,
-    /// `None` removes a variable.
+    /// Changes to the environment. A value of `None` unsets the variable.
     pub env: Vec<(String, Option<String>)>,
     pub timeout: Duration,
-    /// Its database client was told to refuse any write.
+    /// The command runs a database client, which dtool has put into read-only mode.
     pub is_read_only: bool,
 }
 
@@ -70,11 +73,12 @@ impl CliCall {
             temp_file: None,
             is_read_only: false,
             env: Vec::new(),
-            timeout: Duration::from_secs(40),
+            timeout: DEFAULT_CLI_TIMEOUT,
         }
     }
 }
 
+/// Starts, stops, restarts, pauses or unpauses one container through the Engine API.
 #[derive(Debug)]
 pub struct StateChange {
     pub container: ContainerRef,
@@ -82,14 +86,16 @@ pub struct StateChange {
     pub stop_options: StopOptions,
 }
 
-/// How to find a container, which the same step may still have to make.
+/// Refers to a container, which may not exist until the same step has created it.
 #[derive(Clone, Debug)]
 pub enum ContainerRef {
     Name(String),
+    /// The file to which `--cidfile` writes the container's ID.
     IdFile(PathBuf),
 }
 
 impl ContainerRef {
+    /// Returns the container's name or ID. It is empty if the ID file cannot be read.
     pub fn name(&self) -> String {
         match self {
             Self::Name(name) => name.clone(),
@@ -107,7 +113,7 @@ pub enum Transition {
     Unpause,
 }
 
-/// A file on this machine, which is written completely or not at all.
+/// Writes a file on this machine, either completely or not at all.
 #[derive(Debug)]
 pub struct FileWrite {
     /// The path as the user gave it.
@@ -134,30 +140,37 @@ pub enum WriteSource {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum WriteMode {
-    /// Fails if the file has appeared since the plan.
+    /// Fails if the file has appeared since the step was planned.
     Create,
     Replace,
     Append,
 }
 
 impl FileWrite {
+    /// Returns the write that `>` or `>>` asks for.
     pub fn redirect(redirection: &Redirection, cwd: &Path) -> Self {
         let absolute = cwd.join(&redirection.path);
         let file = resolve_links(&absolute).unwrap_or(absolute);
+        let if_exists = if redirection.appends {
+            WriteMode::Append
+        } else {
+            WriteMode::Replace
+        };
         Self {
             path: redirection.path.clone(),
-            mode: WriteMode::for_file(&file, redirection.appends),
+            mode: WriteMode::for_file(&file, if_exists),
             file,
             source: WriteSource::Redirect,
         }
     }
 
+    /// Returns the write of generated `text`. For `is_unedited`, see [`WriteSource::Generated`].
     pub fn generated(file: &Path, text: &str, is_unedited: bool) -> Self {
         let contents_hash = hash_key(&(read_file(file).ok(), text));
         Self {
             path: file.into(),
             file: file.into(),
-            mode: WriteMode::for_file(file, false),
+            mode: WriteMode::for_file(file, WriteMode::Replace),
             source: WriteSource::Generated {
                 contents_hash,
                 is_unedited,
@@ -167,56 +180,59 @@ impl FileWrite {
 }
 
 impl WriteMode {
-    fn for_file(file: &Path, appends: bool) -> Self {
+    /// Returns `Create` for a new file, and otherwise `if_exists`.
+    fn for_file(file: &Path, if_exists: Self) -> Self {
         match file.symlink_metadata() {
+            Ok(_) => if_exists,
             Err(_) => Self::Create,
-            Ok(_) if appends => Self::Append,
-            Ok(_) => Self::Replace,
         }
     }
 }
 
-/// One of dtool's own fixed commands that only look, in a running container.
+/// Runs one of dtool's own fixed, read-only commands in a running container.
 #[derive(Debug)]
 pub struct Probe {
     pub container: String,
     pub argv: &'static [&'static str],
 }
 
-/// An archive of images for the engine.
+/// Loads an archive of images into the engine, as `docker load` does.
 #[derive(Debug)]
 pub struct ImageLoad {
     pub archive: Arc<File>,
 }
 
+/// How to stop a container. The serialized form is part of stored approval keys.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct StopOptions {
     pub signal: Option<String>,
+    /// How long the engine waits before it kills the container.
     pub seconds: Option<i32>,
 }
 
 impl StopOptions {
+    /// Reads `--signal` and `--timeout`. Fails if the timeout is not a whole number.
     pub fn from_flags(command: &Invocation) -> Result<Self> {
-        let seconds = |text: &str| {
-            text.parse()
-                .map_err(|_| Error::Failed(format!("--timeout takes whole seconds, not {text}")))
-        };
+        let signal = command.flags.value(Flag::Signal);
+        let timeout = command.flags.value(Flag::Timeout);
         Ok(Self {
-            signal: command.flags.value(Flag::Signal).map(str::to_owned),
-            seconds: command
-                .flags
-                .value(Flag::Timeout)
-                .map(seconds)
-                .transpose()?,
+            signal: signal.map(str::to_owned),
+            seconds: timeout.map(parse_timeout).transpose()?,
         })
     }
 
-    /// With no time given, a container gets the time that it was created with.
+    /// Returns these options, with the container's own stop timeout if they have none.
     pub fn for_container(&self, container: &Container) -> Self {
-        let own = container.config.stop_timeout;
+        let configured = container.config.stop_timeout;
+        let configured = configured.and_then(|seconds| i32::try_from(seconds).ok());
         Self {
-            seconds: (self.seconds).or(own.and_then(|seconds| seconds.try_into().ok())),
-            ..self.clone()
+            signal: self.signal.clone(),
+            seconds: self.seconds.or(configured),
         }
     }
+}
+
+fn parse_timeout(text: &str) -> Result<i32> {
+    text.parse()
+        .map_err(|_| Error::Failed(format!("--timeout takes whole seconds, not {text}")))
 }

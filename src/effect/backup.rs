@@ -1,4 +1,7 @@
-//! What is put in the trash before a step, and what an undo takes out of it.
+//! What is backed up before a step, and what an undo restores.
+//!
+//! An [`Asset`] names something that can be backed up to the trash. A step lists the assets that it
+//! puts [`AtRisk`], and those that get a backup form its [`BackupPlan`].
 
 use std::path::Path;
 
@@ -9,19 +12,22 @@ use super::Loss;
 use crate::base::resolve_links;
 use crate::model::{Container, Mount, ObjectKind};
 
-/// Listed in the order in which they are restored.
+/// The variants are listed in the order in which they are restored. Their serialized names are
+/// stored in the trash.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
 pub enum AssetKind {
-    /// In a root. Its files come back one by one.
+    /// A host directory inside a root. Its files are restored one by one.
+    #[serde(rename = "folder")]
     #[strum(serialize = "directory")]
     Folder,
     Network,
     Volume,
-    /// A folder that a database has in place of a volume. It comes back whole.
+    /// A host directory that a database uses in place of a volume. It is restored as a whole.
+    #[serde(rename = "data-folder")]
     #[strum(serialize = "data directory")]
     DataFolder,
     Container,
@@ -29,19 +35,23 @@ pub enum AssetKind {
     File,
 }
 
-/// Something that the trash can hold.
+/// Something that can be backed up.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Asset {
     pub kind: AssetKind,
-    /// A volume's full name, a folder's path with its links followed, or a file's `CONTAINER:PATH`.
+    /// A container's or network's ID, a volume's full name, a directory's path with symlinks
+    /// resolved, or a file's `CONTAINER:PATH`.
     pub id: String,
     pub name: String,
 }
 
 impl Asset {
     pub fn new(kind: AssetKind, id: &str, name: &str) -> Self {
-        let (id, name) = (id.into(), name.into());
-        Self { kind, id, name }
+        Self {
+            kind,
+            id: id.into(),
+            name: name.into(),
+        }
     }
 
     pub fn volume(name: &str) -> Self {
@@ -57,16 +67,18 @@ impl Asset {
         Self::new(AssetKind::File, &id, &id)
     }
 
-    /// The name of a file's container, and its path there.
+    /// For a file, returns the name of its container and its path there.
     pub fn container_and_path(&self) -> (&str, &str) {
         self.id.split_once(':').unwrap_or_default()
     }
 
+    /// Returns a directory on the host as an asset.
     pub fn at_path(kind: AssetKind, path: &Path) -> Self {
         let path = path.to_string_lossy();
         Self::new(kind, &path, &path)
     }
 
+    /// Returns `None` for a kind of object that is never backed up, such as an image.
     pub fn from_loss(loss: &Loss) -> Option<Self> {
         let kind = match loss.kind {
             ObjectKind::Container => AssetKind::Container,
@@ -77,47 +89,50 @@ impl Asset {
         Some(Self::new(kind, &loss.id, &loss.name))
     }
 
-    /// Earlier releases stored only the start of an anonymous volume's name as `name`.
+    /// Whether the asset is called `name`. For a volume the ID counts too, since earlier releases
+    /// stored only the start of an anonymous volume's name.
     pub fn has_name(&self, name: &str) -> bool {
-        self.name == name || self.kind == AssetKind::Volume && self.id == name
+        self.name == name || (self.kind == AssetKind::Volume && self.id == name)
     }
 
+    /// For a directory, returns its path on the host.
     pub fn path(&self) -> &Path {
         Path::new(&self.id)
     }
 
+    /// Returns the kind and the name, such as `volume shop_data`.
     pub fn title(&self) -> String {
         format!("{} {}", self.kind, self.name)
     }
 }
 
-/// What a step puts at risk.
+/// An asset that a step could damage or remove.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct AtRisk {
     pub asset: Asset,
-    /// The object itself remains, and only its content may go.
+    /// The object itself remains, and only its content may be lost.
     pub object_remains: bool,
 }
 
 impl Asset {
+    /// Marks the asset as one that the step may write to, but does not remove.
     pub fn content_at_risk(self) -> AtRisk {
-        let (asset, stays) = (self, true);
         AtRisk {
-            asset,
-            object_remains: stays,
+            asset: self,
+            object_remains: true,
         }
     }
 
+    /// Marks the asset as one that the step may remove.
     pub fn object_at_risk(self) -> AtRisk {
-        let (asset, stays) = (self, false);
         AtRisk {
-            asset,
-            object_remains: stays,
+            asset: self,
+            object_remains: false,
         }
     }
 }
 
-/// All that must be in the trash before a step may go on.
+/// Everything that must be backed up before a step may run.
 #[derive(Debug, Default)]
 pub struct BackupPlan {
     pub targets: Vec<AtRisk>,
@@ -131,32 +146,32 @@ impl BackupPlan {
     /// Whether a container is one of the targets, or has one of them mounted.
     pub fn involves(&self, container: &Container) -> bool {
         self.targets.iter().any(|AtRisk { asset, .. }| {
-            let is_itself = asset.kind == AssetKind::Container && asset.id == container.id;
-            is_itself || container.mounts.iter().any(|mount| is_in(mount, asset))
+            let is_target = asset.kind == AssetKind::Container && asset.id == container.id;
+            is_target || container.mounts.iter().any(|mount| is_in(mount, asset))
         })
     }
 }
 
-/// Whether a mount is of this volume, or of this data folder or a part of it.
+/// Whether a mount is of this volume, or of this data directory or a part of it.
 pub fn is_in(mount: &Mount, asset: &Asset) -> bool {
     match asset.kind {
         AssetKind::Volume => mount.name == asset.id,
         AssetKind::DataFolder => {
-            mount.r#type == "bind"
+            mount.is_bind()
                 && resolve_links(mount.source.as_ref())
-                    .is_some_and(|it| it.starts_with(asset.path()))
+                    .is_some_and(|source| source.starts_with(asset.path()))
         }
         _ => false,
     }
 }
 
-/// One thing that an undo brings back.
+/// Restores one asset from a backup.
 #[derive(Debug)]
 pub struct Restore {
     pub asset: Asset,
-    /// As the engine described it.
+    /// The object's inspect output at the time of the backup.
     pub settings: Value,
-    /// A container that is to run again.
+    /// The asset is a container, and is started once it is restored.
     pub starts: bool,
 }
 

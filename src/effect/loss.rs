@@ -1,4 +1,7 @@
-//! An object that a command would destroy, and how it is told apart from any other.
+//! An object that a command would remove, or send a signal to.
+//!
+//! The user approves a [`Loss`] from a preview, and the step is planned again just before it runs.
+//! So this module also decides whether two losses are the same, and an approval still applies.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -19,7 +22,7 @@ pub enum Operation {
         force: bool,
     },
     StopAndRemove(StopOptions),
-    /// Removes each name of an image. The image goes with its last one.
+    /// Removes these tags of an image. The image itself is removed with its last tag.
     Untag {
         names: Vec<String>,
         force: bool,
@@ -29,7 +32,7 @@ pub enum Operation {
     /// Docker removes it as a side effect of the command.
     #[serde(rename = "Follows")]
     SideEffect,
-    /// A service keeps only so many of its replicas.
+    /// Reduces the number of a service's replicas.
     #[serde(rename = "Shrink")]
     ScaleDown {
         from: u64,
@@ -47,9 +50,10 @@ impl Operation {
     }
 }
 
+/// A plain removal, without `--force`.
 pub const REMOVE: Operation = Operation::Remove { force: false };
 
-/// What a policy's protection goes by.
+/// What the policy's `[protect]` table is matched against.
 #[derive(Clone, Debug)]
 pub struct ObjectIdentity {
     pub kind: ObjectKind,
@@ -59,8 +63,11 @@ pub struct ObjectIdentity {
 
 impl ObjectIdentity {
     pub fn new(kind: ObjectKind, name: &str, labels: &Labels) -> Self {
-        let (name, labels) = (name.into(), labels.clone());
-        Self { kind, name, labels }
+        Self {
+            kind,
+            name: name.into(),
+            labels: labels.clone(),
+        }
     }
 
     pub fn container(container: &Container) -> Self {
@@ -76,55 +83,66 @@ impl ObjectIdentity {
     }
 }
 
+/// One object, and the operation that removes or signals it.
 #[derive(Clone, Debug)]
 pub struct Loss {
     pub kind: ObjectKind,
-    /// The full ID. A volume has only its name.
+    /// The full ID. For a volume, which has none, its name.
     pub id: String,
+    /// The name to show. For an image, it may be several tags with spaces between them.
     pub name: String,
     pub operation: Operation,
-    /// A volume's creation time, as the engine gives it.
+    /// A volume's creation time, as the engine reports it.
     pub created: String,
-    /// How many names an image has, where this loss takes only some of them.
+    /// How many tags an image has, if this loss removes only some of them.
     pub total_tags: Option<usize>,
-    /// The IDs of the containers that keep a volume from being replaced.
+    /// The IDs of the containers that mount a volume. It cannot be replaced while one of them exists.
     pub holders: Vec<String>,
+    /// The compose project or swarm stack that the object belongs to.
     pub project: Option<String>,
-    /// The folder of that project, where it is known, with its links followed.
+    /// That project's directory, if it is known, with symlinks resolved.
     pub project_dir: Option<PathBuf>,
+    /// In bytes, or `None` if it was not measured.
     pub size: Option<i64>,
+    /// The object is protected if the policy protects any of these.
     pub identities: Vec<ObjectIdentity>,
-    /// The containers that use it.
+    /// The names of the containers that use the object.
     pub users: Vec<String>,
-    /// What else the human should know about it.
+    /// Further facts for the preview.
     pub notes: Vec<String>,
-    /// It holds data that nothing makes anew.
+    /// The object holds data that cannot be recreated.
     pub holds_data: bool,
     /// `None` for a signal, which removes nothing.
     pub recovery: Option<Recovery>,
-    /// Containers of one wave go together, and after those of earlier waves.
+    /// Containers with the same number are stopped together, after those with lower numbers.
     pub stop_order: usize,
 }
 
 impl Loss {
-    pub fn new(kind: ObjectKind, id: &str, name: &str, labels: &Labels, act: Operation) -> Self {
-        let shown_name = match kind {
-            _ if name.is_empty() => short_id(id),
-            ObjectKind::Image => short_name(name),
-            _ => name,
+    pub fn new(
+        kind: ObjectKind,
+        id: &str,
+        name: &str,
+        labels: &Labels,
+        operation: Operation,
+    ) -> Self {
+        let shown_name = if name.is_empty() {
+            short_id(id)
+        } else if kind == ObjectKind::Image {
+            short_name(name)
+        } else {
+            name
         };
+        let project = labels.project().or(labels.get(Labels::STACK));
         Self {
             kind,
             id: id.into(),
             name: shown_name.into(),
-            operation: act,
+            operation,
             created: String::new(),
             total_tags: None,
             holders: Vec::new(),
-            project: labels
-                .project()
-                .or(labels.get(Labels::STACK))
-                .map(str::to_owned),
+            project: project.map(str::to_owned),
             project_dir: labels.project_dir(),
             size: None,
             identities: vec![ObjectIdentity::new(kind, name, labels)],
@@ -136,57 +154,79 @@ impl Loss {
         }
     }
 
-    pub fn container(container: &Container, act: Operation) -> Self {
-        let (name, labels, state) = (container.name(), &container.config.labels, &container.state);
-        Self {
-            notes: Vec::from_iter(state.running.then(|| state.status.clone())),
-            ..Self::new(ObjectKind::Container, &container.id, name, labels, act)
+    /// Returns the loss of a container, with a note if it is still running.
+    pub fn container(container: &Container, operation: Operation) -> Self {
+        let name = container.name();
+        let labels = &container.config.labels;
+        let mut loss = Self::new(
+            ObjectKind::Container,
+            &container.id,
+            name,
+            labels,
+            operation,
+        );
+        if container.state.running {
+            loss.notes.push(container.state.status.clone());
         }
+        loss
     }
 
-    pub fn volume(volume: &Volume, containers: &[ContainerSummary], act: Operation) -> Self {
-        let holders: Vec<_> = containers
+    /// Returns the loss of a volume. Its users are looked up in `containers`.
+    pub fn volume(volume: &Volume, containers: &[ContainerSummary], operation: Operation) -> Self {
+        let name = &volume.name;
+        let users: Vec<&ContainerSummary> = containers
             .iter()
-            .filter(|container| container.volumes().any(|name| name == volume.name))
+            .filter(|container| container.volumes().any(|mounted| mounted == name))
             .collect();
-        let (name, labels) = (&volume.name, &volume.labels);
-        let mut loss = Self::new(ObjectKind::Volume, name, name, labels, act).used_by(&holders);
-        // An anonymous volume has no labels, but its container has.
-        loss.project = loss
-            .project
-            .or_else(|| Some(holders.first()?.labels.project()?.into()));
-        Self {
-            project_dir: holders
-                .iter()
-                .find_map(|holder| holder.labels.project_dir()),
-            created: volume.created_at.clone(),
-            holders: holders.iter().map(|holder| holder.id.clone()).collect(),
-            holds_data: true,
-            ..loss
+
+        let mut loss = Self::new(ObjectKind::Volume, name, name, &volume.labels, operation);
+        // An anonymous volume has no labels, but its container does.
+        if loss.project.is_none()
+            && let Some(user) = users.first()
+        {
+            loss.project = user.labels.project().map(str::to_owned);
         }
+        loss.project_dir = users.iter().find_map(|user| user.labels.project_dir());
+        loss.created = volume.created_at.clone();
+        loss.holders = users.iter().map(|user| user.id.clone()).collect();
+        loss.holds_data = true;
+        loss.used_by(&users)
     }
 
     pub fn network(network: &Network) -> Self {
-        let Network {
-            id, name, labels, ..
-        } = network;
-        Self::new(ObjectKind::Network, id, name, labels, REMOVE)
+        Self::new(
+            ObjectKind::Network,
+            &network.id,
+            &network.name,
+            &network.labels,
+            REMOVE,
+        )
     }
 
+    /// Returns the loss of a swarm object, from its inspect output.
+    ///
     /// A service is protected by its own labels, and by those that it gives its containers.
-    pub fn in_swarm(kind: ObjectKind, object: &Value, act: Operation) -> Self {
-        let (spec, name) = (&object["Spec"], object["Spec"]["Name"].text());
-        let labels = |spec: &Value| Labels::deserialize(&spec["Labels"]).unwrap_or_default();
-        let mut loss = Self::new(kind, &object["ID"].text(), &name, &labels(spec), act);
-        let given = labels(&spec["TaskTemplate"]["ContainerSpec"]);
-        loss.identities
-            .push(ObjectIdentity::new(kind, &name, &given));
+    pub fn in_swarm(kind: ObjectKind, object: &Value, operation: Operation) -> Self {
+        let labels_of = |spec: &Value| Labels::deserialize(&spec["Labels"]).unwrap_or_default();
+        let spec = &object["Spec"];
+        let name = spec["Name"].text();
+        let mut loss = Self::new(
+            kind,
+            &object["ID"].text(),
+            &name,
+            &labels_of(spec),
+            operation,
+        );
+
+        let container_labels = labels_of(&spec["TaskTemplate"]["ContainerSpec"]);
+        let container_identity = ObjectIdentity::new(kind, &name, &container_labels);
+        loss.identities.push(container_identity);
         loss.holds_data = kind == ObjectKind::Secret;
         loss
     }
 
-    pub fn with_note(mut self, fact: impl Into<String>) -> Self {
-        self.notes.push(fact.into());
+    pub fn with_note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
         self
     }
 
@@ -195,7 +235,7 @@ impl Loss {
         Self { users, ..self }
     }
 
-    /// How many objects it stands for.
+    /// Returns how many objects are lost. That is one, unless a service is scaled down.
     pub fn count(&self) -> usize {
         match self.operation {
             Operation::ScaleDown { from, to } => {
@@ -205,7 +245,7 @@ impl Loss {
         }
     }
 
-    /// It comes with the step's command, and cannot be left out of it.
+    /// Whether the loss follows from the step's command, so that the step cannot run without it.
     pub fn is_side_effect(&self) -> bool {
         matches!(
             self.operation,
@@ -213,20 +253,26 @@ impl Loss {
         )
     }
 
+    /// Whether the object only gets a signal, and is not removed.
+    pub fn is_signal(&self) -> bool {
+        matches!(self.operation, Operation::Signal(_))
+    }
+
+    /// Returns the kind and the name, such as `volume shop_data`.
     pub fn title(&self) -> String {
         format!("{} {}", self.kind, self.name)
     }
 
-    /// Whether no data goes with it, once it has been weighed.
+    /// Whether no data is lost. A volume counts as empty only once it has been measured.
     pub fn is_empty(&self) -> bool {
-        !self.holds_data || self.is_volume() && self.size == Some(0)
+        !self.holds_data || (self.is_volume() && self.size == Some(0))
     }
 
     pub fn is_backed_up(&self) -> bool {
         self.recovery.as_ref().is_some_and(Recovery::is_backed_up)
     }
 
-    /// Whether some of it is lost for good.
+    /// Whether any part of the object is permanently lost.
     pub fn is_irreversible(&self) -> bool {
         self.recovery
             .as_ref()
@@ -237,46 +283,75 @@ impl Loss {
         self.kind == ObjectKind::Volume
     }
 
-    /// Whether this is an image that still has a name once all of `together` are done.
-    pub fn only_untags(&self, together: &[Loss]) -> bool {
-        let names_taken = || {
-            let of_image = together.iter().filter(|other| other.id == self.id);
-            let counts = of_image.map(|other| match (&other.operation, other.total_tags) {
-                (Operation::Untag { names, .. }, Some(_)) => names.len(),
-                _ => usize::MAX,
-            });
-            counts.fold(0, usize::saturating_add)
+    /// Whether this is an image that still has a tag after all of `all_losses`, which includes this one.
+    pub fn only_untags(&self, all_losses: &[Loss]) -> bool {
+        let Some(total_tags) = self.total_tags else {
+            return false;
         };
-        self.total_tags.is_some_and(|all| names_taken() < all)
+        let mut removed_tags = 0;
+        for loss in all_losses.iter().filter(|loss| loss.id == self.id) {
+            match &loss.operation {
+                Operation::Untag { names, .. } if loss.total_tags.is_some() => {
+                    removed_tags += names.len();
+                }
+                // This loss removes the whole image.
+                _ => return false,
+            }
+        }
+        removed_tags < total_tags
     }
 
-    /// A volume has no ID, so its creation time stands in. Some engines move that time whenever the
-    /// volume's top folder changes; but a volume that one container has held throughout cannot have been replaced.
+    /// Whether this is the object that was `shown`, and not a new one with the same name.
+    ///
+    /// A volume has no ID, so its creation time is compared instead. Some engines update that time
+    /// whenever the volume's top directory changes. But a volume that the same container has mounted
+    /// all along cannot have been replaced.
     pub fn is_same_object_as(&self, shown: &Loss) -> bool {
-        (self.kind, &self.id) == (shown.kind, &shown.id)
-            && (self.created == shown.created
-                || self.holders.iter().any(|id| shown.holders.contains(id)))
+        if self.kind != shown.kind || self.id != shown.id {
+            return false;
+        }
+        self.created == shown.created || self.holders.iter().any(|id| shown.holders.contains(id))
     }
 
-    /// Whether this is the same act on the same object as `shown`, and on no further name of an image.
+    /// Whether this is the same operation on the same object as `shown`. For an image, every tag
+    /// must have been shown too.
     pub fn is_same_as(&self, shown: &Loss) -> bool {
-        let was_named = |name| shown.name.split(' ').any(|shown| shown == name);
+        let was_shown = |tag| shown.name.split(' ').any(|shown_tag| shown_tag == tag);
         self.is_same_object_as(shown)
             && self.operation == shown.operation
-            && (self.kind != ObjectKind::Image || self.name.split(' ').all(was_named))
+            && (self.kind != ObjectKind::Image || self.name.split(' ').all(was_shown))
     }
 
-    /// The same test as text, for an approval that is given in another process. That may be long
-    /// after the preview, so an object that was shown as empty, or as one that can be kept, must still be.
-    pub fn identity(&self) -> String {
-        let age = self.holders.iter().min().unwrap_or(&self.created);
-        let names = (self.kind == ObjectKind::Image).then_some((&self.name, self.total_tags));
-        let worth = (self.is_empty(), self.is_backed_up());
-        hash_key(&(self.kind, &self.id, age, names, worth, &self.operation))
+    /// Returns a hash of what [`Self::is_same_as`] compares, for an approval from another process.
+    ///
+    /// That approval may be used long after the preview. So the hash also changes with whether the
+    /// object is empty, and whether it can be backed up.
+    pub fn fingerprint(&self) -> String {
+        let instance = self.holders.iter().min().unwrap_or(&self.created);
+        let state = (self.is_empty(), self.is_backed_up());
+        hash_key(&(
+            self.kind,
+            &self.id,
+            instance,
+            self.image_tags(),
+            state,
+            &self.operation,
+        ))
+    }
+
+    /// Returns a hash of the object's ID and the operation. Unlike [`Self::fingerprint`], it does
+    /// not change with the object's contents or its backup.
+    pub fn operation_key(&self) -> String {
+        hash_key(&(self.kind, &self.id, self.image_tags(), &self.operation))
+    }
+
+    /// For an image, returns the tags that are removed and how many it has in all.
+    fn image_tags(&self) -> Option<(&str, Option<usize>)> {
+        (self.kind == ObjectKind::Image).then_some((&self.name, self.total_tags))
     }
 }
 
-/// Losses by their ID, since a prune can have tens of thousands.
+/// Finds losses by their ID without a linear search, since a prune can have tens of thousands.
 pub struct LossIndex<'a>(HashMap<&'a str, Vec<&'a Loss>>);
 
 impl<'a> LossIndex<'a> {

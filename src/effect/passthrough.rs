@@ -7,32 +7,36 @@ use crate::syntax::Route;
 
 #[derive(Clone, Debug)]
 pub struct Passthrough {
-    /// What `argv` means, with the folder, the variables and any input that was read to judge it.
+    /// The parsed form of `argv`, with the directory, the environment, and any input that dtool has
+    /// read in order to judge the command.
     pub cli: CliCall,
     pub argv: Vec<OsString>,
     pub targets: OutputTargets,
 }
 
 impl Passthrough {
-    /// A template could take a secret apart, so docker must not see one in the first place.
+    /// Whether the engine's responses must be masked before the docker CLI gets them.
+    ///
+    /// A `--format` template could cut a secret into pieces that masking the output would miss.
     pub fn sees_masked_data(&self) -> bool {
         matches!(self.cli.command.route(), Route::Look(_))
             && self.targets.stdout != OutputTarget::Program
     }
 }
 
-/// Who gets one of a command's output streams.
+/// Where one of a command's output streams goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum OutputTarget {
-    /// A file or a program, for which nothing is altered.
+    /// A file or a program. It gets docker's output unchanged.
     #[default]
     Program,
-    /// Text filters that lead to the reader. They get docker's own text, masked.
+    /// Text filters whose output reaches the agent or a terminal. They get docker's output, masked.
     Filter,
     /// The agent, or a terminal.
     Reader,
 }
 
+/// Where the caller has connected a command's stdout and stderr.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OutputTargets {
     pub stdout: OutputTarget,
@@ -41,8 +45,8 @@ pub struct OutputTargets {
     pub is_stdout_null: bool,
     /// Stderr goes to /dev/null.
     pub is_stderr_null: bool,
-    /// The two streams are one.
+    /// Both streams go to the same place, as with `2>&1`.
     pub are_joined: bool,
-    /// Someone can type to the command's program, and sees its screen.
+    /// Someone can type into the command's program, and sees its screen.
     pub are_interactive: bool,
 }

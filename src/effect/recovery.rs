@@ -6,19 +6,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::plural;
 
-/// Whether there is a way back.
+/// Whether a backup can restore an object after a step.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Recovery {
-    /// It ought to be kept, so a human must agree to go on without. Holds the cause.
+    /// It should be backed up but cannot be, so going on needs approval. Holds the cause.
     CannotBackUp(String),
-    /// Nobody expects it to be kept. Holds the cause.
+    /// No backup is expected for such an object. Holds the cause.
     NeverBackedUp(String),
-    /// It is kept for so many days, but its copy lacks these parts.
+    /// The backup is retained for this many days, but lacks these parts.
     Partial(u64, Vec<Omission>),
+    /// The backup is complete, and is retained for this many days.
     Full(u64),
 }
 
-/// A part of an object that its copy does not hold.
+/// A part of an object that its backup lacks. The serialized form is stored in the trash.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Omission {
@@ -26,14 +27,14 @@ pub enum Omission {
     Tmpfs(String),
     /// What a server holds only in its memory.
     Memory,
-    /// A database in a folder, by its path, if something writes to it during the copy.
+    /// The database at this path in a directory, if something writes to it during the backup.
     BusyDatabase(String),
-    /// Extended attributes and the holes of sparse files, which the engine does not hand out.
+    /// Extended attributes and the holes of sparse files, which the engine does not export.
     FileMetadata,
 }
 
 impl Omission {
-    /// Whether data is sure to be lost with it.
+    /// Whether this omission is certain to lose data.
     pub fn is_data(&self) -> bool {
         matches!(self, Self::Tmpfs(_) | Self::Memory)
     }
@@ -42,7 +43,7 @@ impl Omission {
 impl fmt::Display for Omission {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Tmpfs(place) => write!(f, "the files in tmpfs {place}"),
+            Self::Tmpfs(name) => write!(f, "the files in tmpfs {name}"),
             Self::Memory => write!(f, "the data in memory"),
             Self::BusyDatabase(path) => write!(f, "{path} if it is written during the backup"),
             Self::FileMetadata => write!(f, "any xattrs and sparseness"),
@@ -51,12 +52,12 @@ impl fmt::Display for Omission {
 }
 
 impl Recovery {
-    /// Whether a copy is made, be it of a part only.
+    /// Whether a backup is made, even a partial one.
     pub fn is_backed_up(&self) -> bool {
         matches!(self, Self::Full(_) | Self::Partial(..))
     }
 
-    /// Whether something is lost for good. That can hold for an object that is kept.
+    /// Whether anything is permanently lost. That can be true despite a partial backup.
     pub fn is_irreversible(&self) -> bool {
         !self.is_backed_up() || self.omissions().iter().any(Omission::is_data)
     }
@@ -68,7 +69,7 @@ impl Recovery {
         }
     }
 
-    /// Notes a part that the copy lacks. Does nothing where there is no copy.
+    /// Records a part that the backup lacks. Does nothing if there is no backup.
     pub fn omit(&mut self, omission: Omission) {
         match self {
             Self::Full(days) => *self = Self::Partial(*days, vec![omission]),
@@ -83,7 +84,9 @@ impl Recovery {
 impl fmt::Display for Recovery {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let period = |days: u64| plural(usize::try_from(days).unwrap_or(usize::MAX), "day");
-        let omitted = Vec::from_iter(self.omissions().iter().map(Omission::to_string)).join(", ");
+        let omissions: Vec<String> = self.omissions().iter().map(Omission::to_string).collect();
+        let omitted = omissions.join(", ");
+
         match self {
             Self::CannotBackUp(cause) | Self::NeverBackedUp(cause) => {
                 write!(f, "cannot be undone: {cause}")

@@ -192,7 +192,7 @@ impl GrantedAccess {
         for escape in escapes {
             let key = container_access_key(context.engine, &container.id, &escape);
             let description = format!("{name} {escape}");
-            context.session_approvals.keep(key, name, &description);
+            context.session_approvals.insert(key, name, &description);
         }
     }
 }

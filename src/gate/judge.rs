@@ -123,7 +123,7 @@ impl Gate {
         let host = context.host.to_owned();
         let exec = plan.program().filter(|run| run.container.is_some());
         let (reason, topic) = match exec {
-            Some(run) if run.risk == ExecRisk::ReadOnly && self.policy.exec_look => {
+            Some(run) if run.risk == ExecRisk::ReadOnly && self.policy.exec_allows_reads => {
                 (Reason::ReadsOnRemoteHost(host), Topic::ReadInContainer)
             }
             Some(_) => (Reason::ChangesRemoteHost(host), Topic::ChangeInContainer),
@@ -140,10 +140,10 @@ impl Gate {
     ) -> bool {
         match &concern.reuse {
             Reuse::Never | Reuse::CreatedObjects => false,
-            Reuse::Session => context.session_approvals.holds(&concern.key),
+            Reuse::Session => context.session_approvals.contains(&concern.key),
             // An approval of all commands in a container includes reading there.
-            Reuse::Stored(approval) => self.stands(approval) || self.has_always(plan, context),
-            Reuse::StoredIfAlways(approval) => self.stands(approval),
+            Reuse::Stored(approval) => self.is_stored(approval) || self.has_always(plan, context),
+            Reuse::StoredIfAlways(approval) => self.is_stored(approval),
         }
     }
 
@@ -165,7 +165,7 @@ impl Gate {
         let Some(scope) = &plan.parts().scope else {
             return false;
         };
-        self.stands(&StoredApproval::new(Coverage::Commands, scope, context))
+        self.is_stored(&StoredApproval::new(Coverage::Commands, scope, context))
     }
 
     fn trusts_host(&self, context: &GateContext<'_>) -> bool {
@@ -269,7 +269,7 @@ impl Concern {
         };
         let reuse = match (topic, &plan.parts().scope) {
             (Topic::ReadInContainer, Some(scope)) => {
-                Reuse::Stored(StoredApproval::new(Coverage::Looking, scope, context))
+                Reuse::Stored(StoredApproval::new(Coverage::Reading, scope, context))
             }
             (Topic::ChangeInContainer, Some(scope)) => {
                 Reuse::StoredIfAlways(StoredApproval::new(Coverage::Commands, scope, context))

@@ -9,45 +9,49 @@
 //!
 //! The engine accepts an action only as a [`Cleared`] value, and only this module can make one.
 
-mod approval;
 mod approver;
+mod ask;
 pub mod audit;
 mod clear;
 mod clearance;
 mod judge;
+mod needs;
 mod open_request;
 pub mod policy;
 mod preview;
+mod prompt;
+mod prompt_text;
 mod protection;
-mod question;
 mod reason;
 mod refusal;
+mod request;
 mod request_store;
 mod rulings;
+mod session_approvals;
+mod shown_plan;
 mod stored_approval;
 mod summary;
-mod terms;
 #[cfg(test)]
 mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use approval::{
-    Answer, ApprovalNeeds, Consent, PromptContext, PromptResult, Question, SessionApprovals,
-};
 pub use approver::Approver;
+pub use ask::PromptContext;
 pub use audit::AuditLog;
 pub use clear::Approval;
 pub use clearance::{Clearance, Cleared, ClearedActions};
 pub use judge::JudgedPlan;
+pub use needs::ApprovalNeeds;
 pub use open_request::OpenRequest;
 pub use policy::{Authority, Limit, Policy, READ_ONLY, Verdict};
+pub use prompt::{Answer, Consent, PromptResult, Question};
 pub use refusal::RefusalWording;
-pub use request_store::{
-    APPROVAL_LIFE, Channel, MAX_WAITING, PendingRequest, REQUEST_LIFE, RequestStore,
-};
+pub use request::{Channel, PendingRequest};
+pub use request_store::{APPROVAL_LIFE, MAX_WAITING, REQUEST_LIFE, RequestStore};
 pub use rulings::Decision;
+pub use session_approvals::SessionApprovals;
 pub use stored_approval::always_hint;
 pub use summary::CommandSummary;
 

@@ -1,19 +1,20 @@
-//! A request on file, which a human can answer while the call that made it waits, or after.
+//! Records the answer to a stored request, while the call that made it waits or after it has ended.
 
 use std::io;
 
 use super::audit::{Entry, EntryKind, LoggedAnswer};
-use super::request_store::{ApprovalRequest, Channel};
+use super::request::{ApprovalRequest, Channel};
 use super::stored_approval::StoredApproval;
 use super::{Approver, Gate};
 
+/// A handle to a request in the [`super::RequestStore`].
 #[derive(Clone, Debug)]
 pub struct OpenRequest {
     gate: Box<Gate>,
     offers: Vec<StoredApproval>,
     fingerprint: String,
-    outline: String,
-    about: Box<Entry>,
+    decline_key: String,
+    audit_entry: Box<Entry>,
 }
 
 impl OpenRequest {
@@ -22,62 +23,73 @@ impl OpenRequest {
             gate: Box::new(gate.clone()),
             offers: request.offers.clone(),
             fingerprint: request.fingerprint.clone(),
-            outline: request.outline().into(),
-            about: Box::new(request.about.clone()),
+            decline_key: request.decline_key().into(),
+            audit_entry: Box::new(request.audit_entry.clone()),
         }
     }
 
-    /// False once it has expired, or was answered elsewhere.
+    /// Returns false once the request has expired, or has been answered elsewhere.
     pub fn is_open(&self) -> bool {
         self.gate.requests.is_open(&self.fingerprint)
     }
 
-    /// Whether `dtool approve --watch` runs, and will put this request to its human.
+    /// Whether `dtool approve --watch` is running, and will show this request to the user.
     pub fn is_watched(&self) -> bool {
-        let decline = self.gate.requests.decline(&self.outline);
-        let is_declined = decline.is_some_and(|(decline, _)| decline.is_certain());
+        let decline = self.gate.requests.find_decline(&self.decline_key);
+        let is_declined = decline.is_some_and(|(decline, _age)| decline.is_certain());
         !is_declined && self.gate.requests.is_watched()
     }
 
-    /// Lets the same plan run once. False if the request is no longer open.
-    pub fn approve(&self, channel: Channel, always: bool) -> io::Result<bool> {
+    /// Lets the same plan run once. With `is_always`, also stores the approvals that were offered.
+    ///
+    /// Returns false, and does nothing, if the request is no longer open.
+    pub fn approve(&self, channel: Channel, is_always: bool) -> io::Result<bool> {
         if !self.is_open() {
             return Ok(false);
         }
+
         let entry = Entry {
             detail: Some("waits for the command to be repeated".into()),
-            ..*self.about.clone()
+            ..*self.audit_entry.clone()
         };
         let entry = entry.allowed_by(EntryKind::ApprovedForRetry, channel.approver());
         self.gate.audit.append(entry)?;
-        // Before the yes shows, so that a call which finds that used up does not report a no.
-        self.gate.requests.forget_decline(&self.outline);
+
+        // The decline is removed before the approval appears. Otherwise a call that finds the
+        // approval used up by another would report that the user declined.
+        self.gate.requests.remove_decline(&self.decline_key);
         self.gate.requests.approve(&self.fingerprint, channel)?;
-        for standing in self.offers.iter().filter(|_| always) {
-            self.gate.let_stand(standing, channel.approver());
+
+        if is_always {
+            for offer in &self.offers {
+                self.gate.store_approval(offer, channel.approver());
+            }
         }
         Ok(true)
     }
 
-    /// A no in `dtool approve`, which closes the request.
+    /// Records that the user declined in `dtool approve`, and closes the request.
+    ///
+    /// Fails if the audit log cannot be written. The request is declined even then.
     pub fn refuse(&self) -> io::Result<()> {
-        let by = Approver::ApproveCommand;
-        // In this order, since a call that waits goes on as soon as it sees the no.
-        let recorded = self.gate.audit.append(Entry {
+        let approver = Approver::ApproveCommand;
+        // The log entry comes first, since a waiting call continues as soon as it sees the decline.
+        let logged = self.gate.audit.append(Entry {
             kind: EntryKind::Declined,
-            detail: Some(format!("declined by {by}")),
+            detail: Some(format!("declined by {approver}")),
             answer: Some(LoggedAnswer::No),
-            declined_by: Some(by.to_string()),
-            ..*self.about.clone()
+            declined_by: Some(approver.to_string()),
+            ..*self.audit_entry.clone()
         });
-        self.note_declined(by);
+        self.note_declined(approver);
         self.gate.requests.withdraw(&self.fingerprint);
-        recorded
+        logged
     }
 
-    /// Leaves the request open, so that `dtool approve` can overrule a client that declined by itself.
+    /// Marks the request as declined but leaves it open, so that `dtool approve` can overrule a
+    /// client that declined by itself.
     pub fn note_declined(&self, approver: Approver) {
-        if let Err(error) = self.gate.requests.note_declined(&self.outline, approver) {
+        if let Err(error) = self.gate.requests.add_decline(&self.decline_key, approver) {
             tracing::error!("a declined request is not marked as such: {error}");
         }
     }

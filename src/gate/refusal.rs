@@ -1,53 +1,54 @@
-//! What the agent reads when a question gets no yes.
+//! The message that the agent gets when a request is not approved.
 //!
-//! The first line says what happened and the last says what to do, so that each survives a `head`
-//! or a `tail`. What the user was asked about stands between them.
+//! The first line says what happened and the last says what to do, so that one of them survives a
+//! `head` or a `tail`. Between them is what the user was asked about.
 
-use super::request_store::{Decline, UnusableYes};
-use crate::base::{Error, UserAnswer, join_lines, join_words};
+use super::request::{Decline, UnusableApproval};
+use crate::base::{Error, UserAnswer, join_lines, join_words, text_if};
 
-/// The phrases that depend on who asked, and on how far the line had got.
+/// The phrases that depend on the client, and on how much of the command line has run.
 #[derive(Default)]
 pub struct RefusalWording {
-    /// Such as `nothing ran`. It must be true for all that the caller sent.
+    /// Such as `nothing ran`. It must be true of everything that the caller sent.
     pub not_run: String,
-    /// What to do after a yes, such as `repeat this same command.`
+    /// What to do after an approval, such as `repeat this same command.`
     pub how_to_repeat: String,
-    /// A sentence on another way to reach the user, or nothing.
+    /// A sentence about another way to reach the user. It may be empty.
     pub other_way: String,
 }
 
+/// Why a command that needs approval does not run.
 pub(super) enum Refusal {
-    /// The request waits on file.
+    /// The request is saved, and waits for an answer.
     Unanswered {
         is_form_open: bool,
-        earlier_yes: Option<UnusableYes>,
+        earlier_approval: Option<UnusableApproval>,
     },
-    /// The no came through this call.
+    /// The user declined in this call's prompt.
     Declined(Decline),
-    /// The no was given in `dtool approve`, or to an earlier call.
+    /// The user declined in `dtool approve`, or in the prompt of an earlier call.
     DeclinedElsewhere(Decline),
-    /// The request was closed while this call waited, and left it no answer.
+    /// The request was closed while this call waited, and no answer was left for it.
     Closed,
-    /// Nobody answered, and the request could not be put on file.
-    NotFiled(std::io::Error),
+    /// Nobody answered, and the request could not be saved.
+    NotSaved(std::io::Error),
 }
 
 const DO_NOT_RETRY: &str = "The user declined this. Do not retry it or do it another way; ask them what they want instead.";
 
 impl Refusal {
-    /// `details` is what the user was shown, masked.
-    pub(super) fn into_error(self, details: &str, phrases: &RefusalWording) -> Error {
+    /// Returns the error for the agent. `details` is what the user was shown, and must be masked.
+    pub(super) fn into_error(self, details: &str, wording: &RefusalWording) -> Error {
         let text = join_lines([
-            format!("{}, as {}.", phrases.not_run, self.cause()),
+            format!("{}, as {}.", wording.not_run, self.cause()),
             details.trim_end().into(),
-            self.advice(phrases),
+            self.advice(wording),
         ]);
         let answer = match self {
             Self::Unanswered { .. } | Self::Closed => UserAnswer::None,
             Self::Declined(decline) => UserAnswer::No { by: decline.via },
             Self::DeclinedElsewhere(decline) => UserAnswer::EarlierNo { by: decline.via },
-            Self::NotFiled(_) => return Error::NotConfirmed(text),
+            Self::NotSaved(_) => return Error::NotConfirmed(text),
         };
         Error::Unapproved { answer, text }
     }
@@ -57,35 +58,31 @@ impl Refusal {
             Self::Unanswered { .. } => "it needs the user's approval".into(),
             Self::Declined(_) | Self::DeclinedElsewhere(_) => "the user declined".into(),
             Self::Closed => "its request was closed".into(),
-            Self::NotFiled(error) => {
+            Self::NotSaved(error) => {
                 format!("the request cannot wait for `dtool approve`: {error}")
             }
         }
     }
 
-    fn advice(&self, phrases: &RefusalWording) -> String {
-        let repeat = &phrases.how_to_repeat;
+    fn advice(&self, wording: &RefusalWording) -> String {
+        let repeat = &wording.how_to_repeat;
         match self {
             Self::Unanswered {
                 is_form_open,
-                earlier_yes,
+                earlier_approval,
             } => {
-                let state = match earlier_yes {
+                let state = match earlier_approval {
                     None => "The user has not answered yet.".into(),
-                    Some(UnusableYes::Expired) => "The user's approval has expired.".into(),
-                    Some(UnusableYes::Exceeded(change)) => {
+                    Some(UnusableApproval::Expired) => "The user's approval has expired.".into(),
+                    Some(UnusableApproval::Exceeded(change)) => {
                         format!("The user's approval does not cover this: {change}.")
                     }
                 };
-                let form = if *is_form_open {
-                    "still answer the form, or "
-                } else {
-                    ""
-                };
-                let approve = format!(
+                let form = text_if(*is_form_open, "still answer the form, or ");
+                let how_to_approve = format!(
                     "They can {form}run `dtool approve` in their own terminal; then {repeat}"
                 );
-                join_words([&state, &approve, &phrases.other_way])
+                join_words([&state, &how_to_approve, &wording.other_way])
             }
             Self::Declined(decline) | Self::DeclinedElsewhere(decline) if !decline.is_certain() => {
                 format!(
@@ -96,7 +93,7 @@ impl Refusal {
             Self::Closed => {
                 "Another call used the user's approval, or the request expired. Check whether this is still needed before you repeat it.".into()
             }
-            Self::NotFiled(_) => join_words(["Tell the user.", &phrases.other_way]),
+            Self::NotSaved(_) => join_words(["Tell the user.", &wording.other_way]),
         }
     }
 }

@@ -1,7 +1,13 @@
-//! Requests that wait for `dtool approve`: one private file each, named after its plan.
+//! Saves the requests that wait for approval, so that any dtool process can answer them.
 //!
-//! A yes renames the request's file, and the call that uses the yes deletes it. A no is a file of its
-//! own, which outlasts the request, so that a repeated command learns of it.
+//! Each state of a request is a private file in the state directory's `waiting/`. A file's age is
+//! the time since it was last modified.
+//!
+//! | File | Meaning |
+//! |---|---|
+//! | `FINGERPRINT.request` | The request is open. |
+//! | `FINGERPRINT.approved`, `.confirmed` | The same file, renamed by an approval. The call that uses the approval deletes it. |
+//! | `KEY.declined` | The request was declined. This outlasts the request, so that a repeated command learns of it. |
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -11,305 +17,248 @@ use std::time::{Duration, SystemTime};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::approver::{Approver, ApproverKind};
-use super::audit::Entry;
-use super::stored_approval::StoredApproval;
-use super::terms::ShownTerms;
+use super::Approver;
+use super::request::{ApprovalRequest, Channel, Decline, PendingRequest, UnusableApproval};
 use crate::base::{create_private_dir, file_age, private_file_options, write_private_json};
 
-const VERSION: u32 = 1;
+/// How many requests may be open at once.
 pub const MAX_WAITING: usize = 64;
+/// How long a request stays open, and how long a decline is remembered.
 pub const REQUEST_LIFE: Duration = Duration::from_secs(30 * 60);
+/// How long an approval waits for its command to be repeated.
 pub const APPROVAL_LIFE: Duration = Duration::from_secs(10 * 60);
+
+const VERSION: u32 = 1;
+const REQUEST_EXTENSION: &str = "request";
+const DECLINE_EXTENSION: &str = "declined";
 
 #[derive(Clone, Debug)]
 pub struct RequestStore {
-    folder: PathBuf,
+    dir: PathBuf,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct ApprovalRequest {
-    pub fingerprint: String,
-    /// With nothing left out.
-    pub preview: String,
-    /// What the audit log says about it.
-    pub about: Entry,
-    /// What the answer `always` lets stand.
-    #[serde(default)]
-    pub offers: Vec<StoredApproval>,
-    /// Requests of earlier versions have none. A yes to one of those covers only its very fingerprint.
-    #[serde(default)]
-    pub terms: Option<ShownTerms>,
-}
-
-impl ApprovalRequest {
-    /// The name under which a no is filed. It does not change with what the objects hold.
-    pub(super) fn outline(&self) -> &str {
-        match &self.terms {
-            Some(terms) => &terms.outline,
-            None => &self.fingerprint,
-        }
-    }
-}
-
-/// A request as `dtool approve` finds it.
-pub struct PendingRequest {
-    pub request: ApprovalRequest,
-    pub age: Duration,
-    /// Who said no to it, and how long ago.
-    pub declined: Option<(Decline, Duration)>,
-}
-
-impl PendingRequest {
-    /// `dtool approve --watch` leaves such a request alone, so that no retry can nag the user.
-    pub fn is_surely_declined(&self) -> bool {
-        matches!(&self.declined, Some((decline, _)) if decline.is_certain())
-    }
-}
-
+/// The contents of each file.
 #[derive(Serialize, Deserialize)]
-pub struct Decline {
-    /// Who said no and where, as the audit log has it.
-    pub via: String,
-    /// Earlier releases stored only `via`.
-    #[serde(default)]
-    approver: Option<ApproverKind>,
-}
-
-impl Decline {
-    pub(super) fn new(approver: Approver) -> Self {
-        Self {
-            via: approver.to_string(),
-            approver: Some(approver.kind()),
-        }
-    }
-
-    /// Whether a person said it. An MCP client that runs unattended declines a form by itself.
-    pub fn is_certain(&self) -> bool {
-        let from_text = || super::audit::legacy::approver_kind(&self.via);
-        self.approver.unwrap_or_else(from_text) != ApproverKind::Form
-    }
-}
-
-/// Why a yes to the same command does not let it run.
-#[derive(Debug, PartialEq)]
-pub(super) enum UnusableYes {
-    Expired,
-    /// Holds what has changed.
-    Exceeded(String),
-}
-
-/// What is in each file. The first requests had no version.
-#[derive(Serialize, Deserialize)]
-struct Stored<T> {
+struct Versioned<T> {
+    /// The earliest releases wrote no version.
     #[serde(default)]
     version: u32,
     #[serde(flatten)]
     content: T,
 }
 
-const CHANNELS: [Channel; 2] = [Channel::ApproveCommand, Channel::Form];
-
-/// Where a yes was given that waits for the command to be repeated.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Channel {
-    ApproveCommand,
-    Form,
+/// Returns `None` if the file cannot be read or parsed, or has a later version.
+fn read_versioned<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let bytes = std::fs::read(path).ok()?;
+    let file: Versioned<T> = serde_json::from_slice(&bytes).ok()?;
+    (file.version <= VERSION).then_some(file.content)
 }
 
-impl Channel {
-    pub fn approver(self) -> Approver {
-        match self {
-            Self::ApproveCommand => Approver::ApproveCommand,
-            Self::Form => Approver::Form,
-        }
-    }
-
-    fn ending(self) -> &'static str {
-        match self {
-            Self::ApproveCommand => "approved",
-            Self::Form => "confirmed",
-        }
-    }
-}
-
-fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
-    let stored: Stored<T> = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
-    (stored.version <= VERSION).then_some(stored.content)
+fn write_versioned(path: &Path, content: impl Serialize) -> io::Result<()> {
+    let file = Versioned {
+        version: VERSION,
+        content,
+    };
+    write_private_json(path, &file)
 }
 
 impl RequestStore {
-    pub fn in_state_dir(state: &Path) -> Self {
+    pub fn in_state_dir(state_dir: &Path) -> Self {
         Self {
-            folder: state.join("waiting"),
+            dir: state_dir.join("waiting"),
         }
     }
 
-    fn file(&self, fingerprint: &str, ending: &str) -> PathBuf {
-        self.folder.join(fingerprint).with_extension(ending)
-    }
-
-    fn watchers_lock(&self) -> PathBuf {
-        self.folder.with_file_name("watcher.lock")
-    }
-
-    /// Requests wait for their answers as long as the result lives.
-    pub fn watch(&self) -> io::Result<File> {
-        create_private_dir(&self.folder)?;
-        let file = private_file_options()
-            .append(true)
-            .open(self.watchers_lock())?;
-        file.lock_shared()?;
-        Ok(file)
-    }
-
-    /// The lock on the folder keeps two who look at once from taking each other for a watcher.
-    pub(super) fn is_watched(&self) -> bool {
-        let _turn = File::open(&self.folder).inspect(|folder| drop(folder.lock()));
-        let file = File::open(self.watchers_lock());
-        file.is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
-    }
-
+    /// Opens a request, or renews it. Fails if [`MAX_WAITING`] others are open.
     pub(super) fn add(&self, request: &ApprovalRequest) -> io::Result<()> {
-        let file = self.file(&request.fingerprint, "request");
-        if !file.exists() && self.live_files().len() >= MAX_WAITING {
+        let path = self.path(&request.fingerprint, REQUEST_EXTENSION);
+        if !path.exists() && self.open_request_paths().len() >= MAX_WAITING {
             return Err(io::Error::other(format!(
                 "{MAX_WAITING} requests are waiting already"
             )));
         }
-        self.write(&file, request)
-    }
-
-    pub(super) fn note_declined(&self, outline: &str, approver: Approver) -> io::Result<()> {
-        self.write(&self.file(outline, "declined"), Decline::new(approver))
-    }
-
-    /// The no that stands against this outline, with its age.
-    pub(super) fn decline(&self, outline: &str) -> Option<(Decline, Duration)> {
-        let file = self.file(outline, "declined");
-        let age = file_age(&file).filter(|age| *age < REQUEST_LIFE)?;
-        Some((read(&file)?, age))
-    }
-
-    pub(super) fn forget_decline(&self, outline: &str) {
-        self.delete(outline, "declined");
-    }
-
-    fn delete(&self, name: &str, ending: &str) {
-        // Already gone is as good.
-        let _ = std::fs::remove_file(self.file(name, ending));
-    }
-
-    fn write(&self, file: &Path, content: impl Serialize) -> io::Result<()> {
-        let stored = Stored {
-            version: VERSION,
-            content,
-        };
-        write_private_json(file, &stored)
-    }
-
-    /// Ends a request, along with any yes to it that has not been used.
-    pub(super) fn withdraw(&self, fingerprint: &str) {
-        self.delete(fingerprint, "request");
-        for channel in CHANNELS {
-            self.delete(fingerprint, channel.ending());
-        }
-    }
-
-    /// The live requests, newest first.
-    pub fn requests(&self) -> Vec<PendingRequest> {
-        let pending = |file: PathBuf| {
-            let request: ApprovalRequest = read(&file)?;
-            Some(PendingRequest {
-                age: file_age(&file)?,
-                declined: self.decline(request.outline()),
-                request,
-            })
-        };
-        self.live_files().into_iter().filter_map(pending).collect()
-    }
-
-    /// Expired files are deleted on the way.
-    fn live_files(&self) -> Vec<PathBuf> {
-        let mut live = Vec::new();
-        for entry in self.folder.read_dir().into_iter().flatten().flatten() {
-            let file = entry.path();
-            match file_age(&file) {
-                Some(age) if age >= REQUEST_LIFE => drop(std::fs::remove_file(&file)),
-                Some(age) if file.extension().is_some_and(|it| it == "request") => {
-                    live.push((age, file))
-                }
-                _ => {}
-            }
-        }
-        live.sort();
-        live.into_iter().map(|(_, file)| file).collect()
+        write_versioned(&path, request)
     }
 
     pub(super) fn is_open(&self, fingerprint: &str) -> bool {
-        file_age(&self.file(fingerprint, "request")).is_some_and(|age| age < REQUEST_LIFE)
+        let age = file_age(&self.path(fingerprint, REQUEST_EXTENSION));
+        age.is_some_and(|age| age < REQUEST_LIFE)
     }
 
-    /// The request itself becomes the approval, so two terminals cannot make two of it.
-    pub(super) fn approve(&self, fingerprint: &str, channel: Channel) -> io::Result<()> {
-        let request = self.file(fingerprint, "request");
-        File::options()
-            .write(true)
-            .open(&request)?
-            .set_modified(SystemTime::now())?;
-        std::fs::rename(request, self.file(fingerprint, channel.ending()))
+    /// Closes a request, and removes any approval of it that has not been used.
+    pub(super) fn withdraw(&self, fingerprint: &str) {
+        self.remove_file(fingerprint, REQUEST_EXTENSION);
+        for channel in Channel::ALL {
+            self.remove_file(fingerprint, channel.file_extension());
+        }
     }
 
-    /// The file of each yes that still waits for its command.
-    fn approvals(&self) -> impl Iterator<Item = (PathBuf, Channel)> {
-        let entries = self.folder.read_dir().into_iter().flatten().flatten();
-        entries.filter_map(|entry| {
-            let file = entry.path();
-            let ending = file.extension()?;
-            let channel = CHANNELS
-                .into_iter()
-                .find(|channel| ending == channel.ending())?;
-            Some((file, channel))
+    /// Returns the open requests, newest first.
+    pub fn requests(&self) -> Vec<PendingRequest> {
+        let paths = self.open_request_paths();
+        paths
+            .iter()
+            .filter_map(|path| self.read_pending(path))
+            .collect()
+    }
+
+    fn read_pending(&self, path: &Path) -> Option<PendingRequest> {
+        let request: ApprovalRequest = read_versioned(path)?;
+        Some(PendingRequest {
+            age: file_age(path)?,
+            declined: self.find_decline(request.decline_key()),
+            request,
         })
     }
 
-    pub(super) fn forget_approvals(&self) -> io::Result<()> {
-        self.approvals()
-            .try_for_each(|(file, _)| std::fs::remove_file(file))
+    /// Returns the files of the open requests, newest first. Deletes expired files of every kind.
+    fn open_request_paths(&self) -> Vec<PathBuf> {
+        let mut open = Vec::new();
+        for path in self.all_paths() {
+            let Some(age) = file_age(&path) else {
+                continue;
+            };
+            if age >= REQUEST_LIFE {
+                let _ = std::fs::remove_file(&path);
+            } else if has_extension(&path, REQUEST_EXTENSION) {
+                open.push((age, path));
+            }
+        }
+        open.sort();
+        open.into_iter().map(|(_age, path)| path).collect()
     }
 
-    /// Uses up a yes that covers `request`. Of two processes that try at once, only one can delete
-    /// its file. The error tells of a yes to the same command that cannot be used, if there is one.
+    /// Approves an open request. Its file is renamed, so two terminals cannot approve it twice.
+    pub(super) fn approve(&self, fingerprint: &str, channel: Channel) -> io::Result<()> {
+        let request_path = self.path(fingerprint, REQUEST_EXTENSION);
+        // The approval's lifetime starts now.
+        File::options()
+            .write(true)
+            .open(&request_path)?
+            .set_modified(SystemTime::now())?;
+        std::fs::rename(
+            request_path,
+            self.path(fingerprint, channel.file_extension()),
+        )
+    }
+
+    /// Uses up an approval that covers `request`, and returns where it was given. If two processes
+    /// try at once, only the one that deletes the file gets it.
+    ///
+    /// If there is none, the error says why an approval of the same command, if any, cannot be used.
     pub(super) fn take_approval(
         &self,
         request: &ApprovalRequest,
-    ) -> Result<Channel, Option<UnusableYes>> {
+    ) -> Result<Channel, Option<UnusableApproval>> {
         let mut unusable = None;
-        for (file, channel) in self.approvals() {
-            let Some(approved) = read::<ApprovalRequest>(&file) else {
+        for (path, channel) in self.unused_approvals() {
+            let Some(approved) = read_versioned::<ApprovalRequest>(&path) else {
                 continue;
             };
             let is_identical = approved.fingerprint == request.fingerprint;
-            let excess = match (&request.terms, &approved.terms) {
+            let excess = match (&request.shown, &approved.shown) {
                 (Some(now), Some(shown)) if now.is_same_command(shown) => now.excess_over(shown),
                 (_, None) if is_identical => None,
                 _ => continue,
             };
-            if file_age(&file).is_some_and(|age| age >= APPROVAL_LIFE) {
-                unusable = unusable.or(Some(UnusableYes::Expired));
+
+            if file_age(&path).is_some_and(|age| age >= APPROVAL_LIFE) {
+                unusable = unusable.or(Some(UnusableApproval::Expired));
             } else if let Some(change) = excess {
-                unusable = Some(UnusableYes::Exceeded(change));
-            } else if std::fs::remove_file(&file).is_ok() {
+                unusable = Some(UnusableApproval::Exceeded(change));
+            } else if std::fs::remove_file(&path).is_ok() {
                 if !is_identical {
-                    // It may wait under its present fingerprint too.
-                    self.delete(&request.fingerprint, "request");
+                    // The command may also have an open request under its current fingerprint.
+                    self.remove_file(&request.fingerprint, REQUEST_EXTENSION);
                 }
-                self.forget_decline(request.outline());
+                self.remove_decline(request.decline_key());
                 return Ok(channel);
             }
         }
         Err(unusable)
     }
+
+    pub(super) fn remove_unused_approvals(&self) -> io::Result<()> {
+        for (path, _channel) in self.unused_approvals() {
+            std::fs::remove_file(path)?;
+        }
+        Ok(())
+    }
+
+    /// Returns the file of each approval that still waits for its command to be repeated.
+    fn unused_approvals(&self) -> impl Iterator<Item = (PathBuf, Channel)> {
+        self.all_paths().filter_map(|path| {
+            let mut channels = Channel::ALL.into_iter();
+            let channel =
+                channels.find(|channel| has_extension(&path, channel.file_extension()))?;
+            Some((path, channel))
+        })
+    }
+
+    pub(super) fn add_decline(&self, key: &str, approver: Approver) -> io::Result<()> {
+        write_versioned(&self.path(key, DECLINE_EXTENSION), Decline::new(approver))
+    }
+
+    /// Returns the decline with this key and its age, unless it has expired.
+    pub(super) fn find_decline(&self, key: &str) -> Option<(Decline, Duration)> {
+        let path = self.path(key, DECLINE_EXTENSION);
+        let age = file_age(&path).filter(|age| *age < REQUEST_LIFE)?;
+        let decline = read_versioned(&path)?;
+        Some((decline, age))
+    }
+
+    pub(super) fn remove_decline(&self, key: &str) {
+        self.remove_file(key, DECLINE_EXTENSION);
+    }
+
+    /// Registers this process as a watcher, until the returned file is dropped. While there is a
+    /// watcher, calls wait for their requests to be answered.
+    pub fn watch(&self) -> io::Result<File> {
+        create_private_dir(&self.dir)?;
+        let lock_file = private_file_options()
+            .append(true)
+            .open(self.watcher_lock_path())?;
+        lock_file.lock_shared()?;
+        Ok(lock_file)
+    }
+
+    /// Whether any process holds the lock that [`Self::watch`] takes.
+    pub(super) fn is_watched(&self) -> bool {
+        // The test takes the watchers' lock for a moment. Locking the directory first keeps two
+        // processes that test at once from mistaking each other for a watcher.
+        let dir = File::open(&self.dir);
+        if let Ok(dir) = &dir {
+            let _ = dir.lock();
+        }
+
+        let Ok(lock_file) = File::open(self.watcher_lock_path()) else {
+            return false;
+        };
+        matches!(lock_file.try_lock(), Err(TryLockError::WouldBlock))
+    }
+
+    fn watcher_lock_path(&self) -> PathBuf {
+        self.dir.with_file_name("watcher.lock")
+    }
+
+    fn path(&self, name: &str, extension: &str) -> PathBuf {
+        self.dir.join(name).with_extension(extension)
+    }
+
+    /// Returns every file of the store. A directory that cannot be read counts as empty.
+    fn all_paths(&self) -> impl Iterator<Item = PathBuf> {
+        let entries = self.dir.read_dir().into_iter().flatten();
+        entries.flatten().map(|entry| entry.path())
+    }
+
+    /// Ignores errors, since another process may have removed the file already.
+    fn remove_file(&self, name: &str, extension: &str) {
+        let _ = std::fs::remove_file(self.path(name, extension));
+    }
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|actual| actual == extension)
 }
 
 #[cfg(test)]
@@ -324,54 +273,56 @@ mod tests {
     }
 
     #[test]
-    fn an_approval_serves_once_and_expires() {
+    fn an_approval_can_be_used_once_and_expires() {
         let state = tempfile::tempdir().unwrap();
-        let waiting = RequestStore::in_state_dir(state.path());
-        waiting.add(&request("a")).unwrap();
-        waiting.approve("a", Channel::Form).unwrap();
-        assert!(waiting.approve("a", Channel::ApproveCommand).is_err());
+        let store = RequestStore::in_state_dir(state.path());
+        store.add(&request("a")).unwrap();
+        store.approve("a", Channel::Form).unwrap();
+        assert!(store.approve("a", Channel::ApproveCommand).is_err());
         assert_eq!(
             [
-                waiting.take_approval(&request("b")),
-                waiting.take_approval(&request("a")),
-                waiting.take_approval(&request("a"))
+                store.take_approval(&request("b")),
+                store.take_approval(&request("a")),
+                store.take_approval(&request("a"))
             ],
             [Err(None), Ok(Channel::Form), Err(None)]
         );
 
-        waiting.add(&request("old")).unwrap();
-        waiting.approve("old", Channel::ApproveCommand).unwrap();
+        store.add(&request("old")).unwrap();
+        store.approve("old", Channel::ApproveCommand).unwrap();
         let file = File::options()
             .write(true)
-            .open(waiting.file("old", "approved"))
+            .open(store.path("old", "approved"))
             .unwrap();
         file.set_modified(SystemTime::now() - APPROVAL_LIFE)
             .unwrap();
         assert_eq!(
-            waiting.take_approval(&request("old")),
-            Err(Some(UnusableYes::Expired))
+            store.take_approval(&request("old")),
+            Err(Some(UnusableApproval::Expired))
         );
     }
 
     #[test]
-    fn a_request_with_no_version_opens_and_one_of_a_later_version_does_not() {
+    fn a_request_with_no_version_is_read_and_one_of_a_later_version_is_not() {
         let state = tempfile::tempdir().unwrap();
-        let waiting = RequestStore::in_state_dir(state.path());
-        crate::base::create_private_dir(&waiting.folder).unwrap();
+        let store = RequestStore::in_state_dir(state.path());
+        create_private_dir(&store.dir).unwrap();
         let mut stored = serde_json::json!(request("a"));
         stored.as_object_mut().unwrap().remove("terms").unwrap();
-        std::fs::write(waiting.file("a", "request"), stored.to_string()).unwrap();
+        std::fs::write(store.path("a", "request"), stored.to_string()).unwrap();
         stored["version"] = (VERSION + 1).into();
-        std::fs::write(waiting.file("b", "request"), stored.to_string()).unwrap();
-        assert_eq!(waiting.requests().len(), 1);
+        std::fs::write(store.path("b", "request"), stored.to_string()).unwrap();
+        assert_eq!(store.requests().len(), 1);
     }
 
     #[test]
     fn refuses_requests_past_the_limit() {
         let state = tempfile::tempdir().unwrap();
-        let waiting = RequestStore::in_state_dir(state.path());
-        (0..MAX_WAITING).for_each(|index| waiting.add(&request(index)).unwrap());
-        assert!(waiting.add(&request(0)).is_ok());
-        assert!(waiting.add(&request("new")).is_err());
+        let store = RequestStore::in_state_dir(state.path());
+        for index in 0..MAX_WAITING {
+            store.add(&request(index)).unwrap();
+        }
+        assert!(store.add(&request(0)).is_ok());
+        assert!(store.add(&request("new")).is_err());
     }
 }

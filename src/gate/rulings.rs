@@ -90,7 +90,9 @@ impl Policy {
     pub(super) fn rule_on<'a>(&self, effect: &'a Effect, plan: &Plan) -> Vec<Ruling<'a>> {
         let ruling = match effect {
             Effect::Command(command) => return self.rule_on_command(command, plan),
-            Effect::RunsProgram(run) => return Vec::from_iter(self.rule_on_program(run, plan)),
+            Effect::RunsProgram(run) => {
+                return self.rule_on_program(run, plan).into_iter().collect();
+            }
             Effect::Escapes {
                 actor,
                 escape,
@@ -177,7 +179,7 @@ impl Policy {
 
         let mut on_flags = Vec::new();
         if !command.is(AboutVerb::Help) {
-            for (flag, rule) in self.on_flags(command) {
+            for (flag, rule) in self.flag_rules(command) {
                 let name = format!("{verb} --{flag}");
                 on_flags.push(apply_rule(rule, name, is_lossless, Topic::Step));
             }
@@ -220,7 +222,7 @@ impl Policy {
         }
 
         let program = run.program.clone();
-        if run.risk == ExecRisk::ReadOnly && self.exec_look {
+        if run.risk == ExecRisk::ReadOnly && self.exec_allows_reads {
             let scope = plan.parts().scope.as_ref();
             if let Some(scope) = scope.filter(|scope| !scope.is_current_project) {
                 let scope = scope.title.clone();

@@ -1,169 +1,199 @@
-//! Approvals that hold for a working day, in every process: one private file each, in `approvals/`.
+//! Approvals that last for a working day, in every dtool process.
+//!
+//! Each is one private file in the state directory's `approvals/`, named after its key. An expired
+//! file is deleted when it is next read.
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
 use super::audit::{Entry, EntryKind};
 use super::{Approver, Gate, GateContext};
-use crate::base::{byte_prefix, hash_key, random_id, read_file, time, write_private_json};
+use crate::base::{hash_key, read_file, time, write_private_json};
 use crate::effect::ApprovalScope;
 
 const VERSION: u32 = 1;
-const STANDING_LIFE: Duration = Duration::from_hours(10);
+const LIFETIME: Duration = Duration::from_hours(10);
 
-/// What the answer `always` would do. `None` where it is not on offer.
+/// Explains what the answer `always` would do. Returns `None` if there are no `offers`.
 pub fn always_hint(offers: &[StoredApproval]) -> Option<String> {
-    let hours = STANDING_LIFE.as_secs() / 3600;
-    let places = Vec::from_iter(offers.iter().map(|it| it.title.as_str())).join(" and ");
-    (!offers.is_empty()).then(|| {
-        format!("always to allow commands for {hours} hours, except destructive ones, in {places}")
-    })
+    if offers.is_empty() {
+        return None;
+    }
+    let hours = LIFETIME.as_secs() / 3600;
+    let titles: Vec<&str> = offers.iter().map(|offer| offer.title.as_str()).collect();
+    let places = titles.join(" and ");
+    Some(format!(
+        "always to allow commands for {hours} hours, except destructive ones, in {places}"
+    ))
 }
 
+/// What a stored approval allows. The serialized names are stored, and are part of its key.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Coverage {
-    #[strum(serialize = "reading")]
-    Looking,
-    /// All but what is plainly destructive.
+    /// Read-only commands in a container.
+    #[serde(rename = "looking")]
+    Reading,
+    /// All commands in a container, except plainly destructive ones.
     Commands,
-    /// One way out of the sandbox, which the title tells.
+    /// One sandbox escape, which the approval's title describes.
     Access,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredApproval {
-    /// Stands for the client, the engine, the place and what is covered there.
+    /// A hash of the client, the engine, the scope and the coverage.
     key: String,
-    pub covers: Coverage,
+    #[serde(rename = "covers")]
+    pub coverage: Coverage,
+    /// The name by which `dtool approve --revoke` finds it, such as that of a service.
     pub name: String,
+    /// Such as `service api of shop in /srv/shop`.
     pub title: String,
     pub host: String,
 }
 
+/// The contents of an approval's file.
 #[derive(Serialize, Deserialize)]
-struct Granted {
+struct ApprovalFile {
     version: u32,
     /// In Unix seconds.
-    granted: i64,
+    #[serde(rename = "granted")]
+    granted_at: i64,
     #[serde(flatten)]
-    standing: StoredApproval,
+    approval: StoredApproval,
 }
 
 impl StoredApproval {
-    pub(super) fn new(covers: Coverage, place: &ApprovalScope, context: &GateContext<'_>) -> Self {
+    /// Returns an approval of commands in the containers of `scope`.
+    pub(super) fn new(
+        coverage: Coverage,
+        scope: &ApprovalScope,
+        context: &GateContext<'_>,
+    ) -> Self {
         Self {
-            key: hash_key(&(context.client, context.engine, &place.key, covers)),
-            covers,
-            name: place.name.clone(),
-            title: place.title.clone(),
+            key: hash_key(&(context.client, context.engine, &scope.key, coverage)),
+            coverage,
+            name: scope.name.clone(),
+            title: scope.title.clone(),
             host: context.host.into(),
         }
     }
 
+    /// Returns an approval of the concern with this `key`.
     pub(super) fn access(key: &str, name: &str, title: &str, host: &str) -> Self {
         Self {
             key: key.into(),
-            covers: Coverage::Access,
+            coverage: Coverage::Access,
             name: name.into(),
             title: title.into(),
             host: host.into(),
         }
     }
 
-    fn matter(&self) -> String {
-        match self.covers {
+    /// Says what is approved, such as `reading in container db`.
+    fn description(&self) -> String {
+        match self.coverage {
             Coverage::Access => self.title.clone(),
-            covers => format!("{covers} in {}", self.title),
+            coverage => format!("{coverage} in {}", self.title),
+        }
+    }
+
+    /// Earlier releases tell these entries apart by `detail`, so its values must not change.
+    fn audit_entry(&self, kind: EntryKind, detail: &str) -> Entry {
+        Entry {
+            kind,
+            id: Entry::new_id(),
+            host: self.host.clone(),
+            command: self.description(),
+            detail: Some(detail.into()),
+            ..Entry::default()
         }
     }
 }
 
-impl std::fmt::Display for StoredApproval {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} on {}", self.matter(), self.host)
+impl fmt::Display for StoredApproval {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {}", self.description(), self.host)
     }
 }
 
-/// With the seconds that it has left. One from the future, after a clock was set back, has none.
-fn read(file: &Path) -> Option<(StoredApproval, i64)> {
-    let stored: Granted = serde_json::from_str(&read_file(file).ok()?).ok()?;
-    let (age, life) = (
-        time::now().saturating_sub(stored.granted),
-        STANDING_LIFE.as_secs().cast_signed(),
-    );
-    if stored.version == VERSION && !(0..life).contains(&age) {
-        let _ = std::fs::remove_file(file);
+/// Returns the approval in a file, with the seconds until it expires. Deletes it if it has expired.
+fn read_unexpired(path: &Path) -> Option<(StoredApproval, i64)> {
+    let text = read_file(path).ok()?;
+    let file: ApprovalFile = serde_json::from_str(&text).ok()?;
+    if file.version != VERSION {
         return None;
     }
-    (stored.version == VERSION).then(|| (stored.standing, life - age))
+
+    let lifetime = LIFETIME.as_secs().cast_signed();
+    let age = time::now().saturating_sub(file.granted_at);
+    // The age is negative after the clock was set back. That counts as expired too.
+    if !(0..lifetime).contains(&age) {
+        let _ = std::fs::remove_file(path);
+        return None;
+    }
+    Some((file.approval, lifetime - age))
 }
 
 impl Gate {
-    fn file_of(&self, standing: &StoredApproval) -> PathBuf {
-        self.approvals_dir
-            .join(&standing.key)
-            .with_extension("json")
+    fn approval_path(&self, key: &str) -> PathBuf {
+        self.approvals_dir.join(key).with_extension("json")
     }
 
-    pub(super) fn stands(&self, standing: &StoredApproval) -> bool {
-        read(&self.file_of(standing)).is_some()
+    /// Whether this approval has been stored and has not expired.
+    pub(super) fn is_stored(&self, approval: &StoredApproval) -> bool {
+        self.has_stored_key(&approval.key)
     }
 
-    /// One that cannot be stored only means another question.
-    pub(super) fn let_stand(&self, standing: &StoredApproval, approver: Approver) {
-        let (version, granted, standing) = (VERSION, time::now(), standing.clone());
-        let entry = entry(EntryKind::Granted, "stands", &standing);
-        let entry = entry.allowed_by(EntryKind::Granted, approver);
-        let file = self.file_of(&standing);
-        let stored = self.audit.append(entry).and_then(|()| {
-            write_private_json(
-                &file,
-                &Granted {
-                    version,
-                    granted,
-                    standing,
-                },
-            )
-        });
-        if let Err(error) = stored {
+    pub(super) fn has_stored_key(&self, key: &str) -> bool {
+        read_unexpired(&self.approval_path(key)).is_some()
+    }
+
+    /// Records an approval in the audit log, and then stores it.
+    ///
+    /// A failure is only logged, since it just means that the user is asked again.
+    pub(super) fn store_approval(&self, approval: &StoredApproval, approver: Approver) {
+        if let Err(error) = self.try_store_approval(approval, approver) {
             tracing::error!("an approval is not stored: {error}");
         }
     }
 
-    /// Each with the seconds that it has left, the longest first.
-    pub fn stored_approvals(&self) -> Vec<(StoredApproval, i64)> {
-        let files = self
-            .approvals_dir
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten();
-        let mut all = Vec::from_iter(files.filter_map(|file| read(&file.path())));
-        all.sort_by_key(|(standing, left)| (-left, standing.to_string()));
-        all
-    }
-
-    pub fn revoke(&self, standing: &StoredApproval) -> io::Result<()> {
-        std::fs::remove_file(self.file_of(standing))?;
-        // An `always` leaves its one-time yes unused, which would let the command run once more.
-        self.requests.forget_approvals()?;
+    fn try_store_approval(&self, approval: &StoredApproval, approver: Approver) -> io::Result<()> {
+        let file = ApprovalFile {
+            version: VERSION,
+            granted_at: time::now(),
+            approval: approval.clone(),
+        };
+        let entry = approval.audit_entry(EntryKind::Granted, "stands");
         self.audit
-            .append(entry(EntryKind::Revoked, "revoked", standing))
+            .append(entry.allowed_by(EntryKind::Granted, approver))?;
+        write_private_json(&self.approval_path(&approval.key), &file)
     }
-}
 
-fn entry(kind: EntryKind, deed: &str, standing: &StoredApproval) -> Entry {
-    Entry {
-        kind,
-        id: byte_prefix(&random_id(), 8).into(),
-        host: standing.host.clone(),
-        command: standing.matter(),
-        detail: Some(deed.into()),
-        ..Entry::default()
+    /// Returns each stored approval with the seconds until it expires, the latest to expire first.
+    pub fn stored_approvals(&self) -> Vec<(StoredApproval, i64)> {
+        let Ok(entries) = self.approvals_dir.read_dir() else {
+            return Vec::new();
+        };
+        let mut approvals: Vec<_> = entries
+            .flatten()
+            .filter_map(|entry| read_unexpired(&entry.path()))
+            .collect();
+        approvals.sort_by_key(|(approval, seconds_left)| (-seconds_left, approval.to_string()));
+        approvals
+    }
+
+    /// Deletes a stored approval and all unused one-time approvals, and records that in the audit log.
+    pub fn revoke(&self, approval: &StoredApproval) -> io::Result<()> {
+        std::fs::remove_file(self.approval_path(&approval.key))?;
+        // The answer `always` leaves a one-time approval unused, which would let the command run once more.
+        self.requests.remove_unused_approvals()?;
+        self.audit
+            .append(approval.audit_entry(EntryKind::Revoked, "revoked"))
     }
 }

@@ -1,47 +1,54 @@
-//! A command as questions and the audit log name it, and its entries there.
+//! Describes a command, with its secrets masked, for approval prompts and for the audit log.
+//!
+//! The gate's methods that write a command's entries to the log are here too.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use super::audit::{Entry, EntryKind, LoggedAnswer};
-use super::preview::{irreversible, tally};
-use super::question::{Facts, Texts};
+use super::preview::{describe_totals, irreversible_section};
+use super::prompt_text::{PromptParts, PromptText};
 use super::{Approver, Gate};
-use crate::base::{Error, Result, UserAnswer, byte_prefix, random_id, run_blocking, truncate};
+use crate::base::{Error, Result, UserAnswer, byte_prefix, run_blocking, truncate};
 use crate::effect::Loss;
+use crate::syntax::MAX_LINE_BYTES;
 use crate::text::mask::Masker;
 use crate::text::sheet::Section;
 
+const MAX_HOST_BYTES: usize = 255;
+const MAX_CWD_BYTES: usize = 4096;
 const MAX_DETAIL_BYTES: usize = 2000;
+const SHELL_OPERATORS: [&str; 6] = ["$(", "`", ";", "|", "&", ">"];
 
-/// What an approval or an audit entry is about.
+/// The command that an approval or an audit entry is about, with its host and directory.
 pub struct CommandSummary {
-    entry: Entry,
+    /// The fields that all of the command's entries share.
+    template: Entry,
     masker: Arc<Masker>,
-    /// A masked part of the command could be a program rather than a secret.
+    /// Masking has hidden shell syntax, so a masked part could be a program rather than a secret.
     hides_code: bool,
 }
 
 impl CommandSummary {
     pub fn new(host: &str, cwd: &Path, command: &str, masker: Arc<Masker>) -> Self {
-        let command = byte_prefix(command.trim(), crate::syntax::MAX_LINE_BYTES);
-        let entry = Entry {
-            id: byte_prefix(&random_id(), 8).into(),
-            host: truncate(host, 255),
-            cwd: truncate(&cwd.to_string_lossy(), 4096),
+        let command = byte_prefix(command.trim(), MAX_LINE_BYTES);
+        let template = Entry {
+            id: Entry::new_id(),
+            host: truncate(host, MAX_HOST_BYTES),
+            cwd: truncate(&cwd.to_string_lossy(), MAX_CWD_BYTES),
             command: masker.text(command).into_owned(),
             ..Entry::default()
         };
         Self {
-            hides_code: shell_marks(command) > shell_marks(&entry.command),
-            entry,
+            hides_code: count_shell_operators(command) > count_shell_operators(&template.command),
+            template,
             masker,
         }
     }
 
     /// Marks the command as a part of a larger one, so that `dtool audit` shows both in one line.
     pub fn part_of(mut self, command: &str) -> Self {
-        self.entry.part_of = Some(command.into());
+        self.template.part_of = Some(command.into());
         self
     }
 
@@ -49,21 +56,25 @@ impl CommandSummary {
         self.masker.text(text).into_owned()
     }
 
-    /// The host, the folder and the masked command.
-    pub(super) fn place_and_command(&self) -> [&str; 3] {
-        [&self.entry.host, &self.entry.cwd, &self.entry.command]
+    /// Returns the host, the directory and the masked command. Stored keys depend on this order.
+    pub(super) fn key_parts(&self) -> [&str; 3] {
+        let Entry {
+            host, cwd, command, ..
+        } = &self.template;
+        [host, cwd, command]
     }
 
+    /// Returns an audit entry for the command, with `losses` as its targets.
     pub(super) fn entry(&self, kind: EntryKind, losses: &[Loss]) -> Entry {
-        let listed = |loss: &Loss| format!("{} {}", self.masked(&loss.title()), loss.id);
+        let describe = |loss: &Loss| format!("{} {}", self.masked(&loss.title()), loss.id);
         Entry {
             kind,
-            targets: losses.iter().map(listed).collect(),
-            ..self.entry.clone()
+            targets: losses.iter().map(describe).collect(),
+            ..self.template.clone()
         }
     }
 
-    /// Returns `None` for an error that is no refusal.
+    /// Returns the audit entry for an error, or `None` if the error is not a refusal.
     fn refusal_entry(&self, error: &Error) -> Option<Entry> {
         let with_cause = |kind, cause: &str| {
             let mut entry = self.entry(kind, &[]);
@@ -93,69 +104,85 @@ impl CommandSummary {
         Some(entry)
     }
 
-    pub(super) fn question(&self, address: &str, sections: &[Section], losses: &[Loss]) -> Texts {
-        let (entry, masked) = (&self.entry, |text: &str| self.masked(text));
-        let facts = Facts {
-            command: &entry.command,
+    /// Masks and lays out the prompt for this command. `address` is that of the engine.
+    pub(super) fn prompt_text(
+        &self,
+        address: &str,
+        sections: &[Section],
+        losses: &[Loss],
+    ) -> PromptText {
+        let mask = |text: &str| self.masked(text);
+        let Entry {
+            host, cwd, command, ..
+        } = &self.template;
+        let sections: Vec<Section> = sections.iter().map(|section| section.map(mask)).collect();
+        let parts = PromptParts {
+            command,
             hides_code: self.hides_code,
-            totals: &tally(losses),
-            place: &format!(
-                "On host {} ({}), in {}",
-                entry.host,
-                masked(address),
-                entry.cwd
-            ),
-            sections: &Vec::from_iter(sections.iter().map(|section| section.map(masked))),
-            irreversible: &irreversible(losses).map(masked),
+            totals: &describe_totals(losses),
+            location: &format!("On host {host} ({}), in {cwd}", mask(address)),
+            sections: &sections,
+            irreversible: &irreversible_section(losses).map(mask),
         };
-        facts.texts()
+        parts.lay_out()
     }
 }
 
-fn shell_marks(text: &str) -> usize {
-    let marks = ["$(", "`", ";", "|", "&", ">"];
-    marks.iter().map(|mark| text.matches(mark).count()).sum()
+fn count_shell_operators(text: &str) -> usize {
+    SHELL_OPERATORS
+        .iter()
+        .map(|operator| text.matches(operator).count())
+        .sum()
 }
 
 impl Gate {
-    /// No act may follow unless this succeeds.
+    /// Appends an entry that must be in the audit log before anything runs.
+    ///
+    /// Fails with [`Error::NotRun`] if the log cannot be written.
     pub(super) async fn record(&self, entry: Entry) -> Result<()> {
-        let (audit, file) = (self.audit.clone(), self.audit.file.display());
+        let audit = self.audit.clone();
         let written = run_blocking(move || audit.append(entry)).await?;
         written.map_err(|error| {
+            let file = self.audit.file.display();
             Error::NotRun(format!("the audit log {file} cannot be written: {error}"))
         })
     }
 
+    /// Records that a change is about to start. If this fails, the change must not run.
     pub async fn record_intent(
         &self,
-        subject: &CommandSummary,
+        summary: &CommandSummary,
         approver: Approver,
         losses: &[Loss],
     ) -> Result<()> {
-        let entry = subject.entry(EntryKind::Intent, losses);
+        let entry = summary.entry(EntryKind::Intent, losses);
         self.record(entry.allowed_by(EntryKind::Intent, approver))
             .await
     }
 
+    /// Records how a change ended. A failure is only logged, since the change has been made.
     pub fn record_result(
         &self,
-        subject: &CommandSummary,
+        summary: &CommandSummary,
         status: i32,
         detail: Option<String>,
-        undo: Option<u64>,
+        backup_id: Option<u64>,
     ) {
-        let mut entry = subject.entry(EntryKind::Result, &[]);
-        (entry.status, entry.detail, entry.undo) = (Some(status), detail, undo);
+        let entry = Entry {
+            status: Some(status),
+            detail,
+            backup_id,
+            ..summary.entry(EntryKind::Result, &[])
+        };
         if let Err(error) = self.audit.append(entry) {
             tracing::error!("the result is missing from the audit log: {error}");
         }
     }
 
     /// Returns the masked text of an error. If the error is a refusal, records it in the audit log.
-    pub fn refuse(&self, subject: &CommandSummary, error: &Error) -> String {
-        let text = subject.masked(error.to_string().trim_end());
-        if let Some(mut entry) = subject.refusal_entry(error) {
+    pub fn refuse(&self, summary: &CommandSummary, error: &Error) -> String {
+        let text = summary.masked(error.to_string().trim_end());
+        if let Some(mut entry) = summary.refusal_entry(error) {
             entry.detail = Some(truncate(&text, MAX_DETAIL_BYTES));
             if let Err(error) = self.audit.append(entry) {
                 tracing::error!("a refusal is missing from the audit log: {error}");

@@ -1,10 +1,10 @@
-//! Tells a database server from an app.
+//! Recognizes containers that run a database server.
 
 use std::path::Path;
 
 use super::Container;
 
-/// Database servers, by their programs and their usual ports.
+/// Each database server's program and default port.
 const SERVERS: [(&str, u16); 13] = [
     ("postgres", 5432),
     ("mysqld", 3306),
@@ -21,18 +21,15 @@ const SERVERS: [(&str, u16); 13] = [
     ("couchdb", 5984),
 ];
 
+/// Whether the container starts a known database server, or exposes the default port of one.
 pub fn is_database_server(container: &Container) -> bool {
     let config = &container.config;
-    // An app's command may well name its database.
-    let starts = |program: &str| {
-        config
-            .cmd
-            .first()
-            .into_iter()
-            .chain(config.entrypoint.first())
-            .any(|it| Path::new(it).ends_with(program))
-    };
+    // Only the first word counts, since an app's arguments may well name its database.
+    let first_words = [config.cmd.first(), config.entrypoint.first()];
+
     SERVERS.iter().any(|(program, port)| {
-        starts(program) || config.exposed_ports.contains_key(&format!("{port}/tcp"))
+        let mut words = first_words.iter().flatten();
+        words.any(|word| Path::new(word).ends_with(program))
+            || config.exposed_ports.contains_key(&format!("{port}/tcp"))
     })
 }

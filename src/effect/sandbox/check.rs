@@ -107,10 +107,10 @@ impl Sandbox<'_> {
         }
 
         let absolute = self.cwd.join(source);
-        let is_new_temp_dir = self.is_in_shell && self.roots.is_new_scratch(&absolute);
+        let is_new_temp_dir = self.is_in_shell && self.roots.is_fresh_temp_path(&absolute);
         let location = if !self.roots.contains(&absolute) && !is_new_temp_dir {
             Some(PathLocation::OutsideRoots)
-        } else if writable && self.roots.is_private(&absolute) {
+        } else if writable && self.roots.overlaps_dtool_files(&absolute) {
             Some(PathLocation::DtoolFiles)
         } else {
             None
@@ -159,8 +159,8 @@ impl Sandbox<'_> {
             return Some(escape);
         }
         let absolute = self.cwd.join(path);
-        let from_roots = self.roots.below(&absolute);
-        let location = if self.roots.is_private(&absolute) {
+        let from_roots = self.roots.relative_paths(&absolute);
+        let location = if self.roots.overlaps_dtool_files(&absolute) {
             PathLocation::DtoolFiles
         } else if from_roots.iter().any(|relative| is_host_setting(relative)) {
             PathLocation::HostSettings
@@ -177,7 +177,10 @@ impl Sandbox<'_> {
             .read_dir()
             .is_ok_and(|mut entries| entries.next().is_none());
         // What is copied into a root itself could be any of its settings files.
-        let is_root = self.roots.below(&absolute).contains(&PathBuf::new());
+        let is_root = self
+            .roots
+            .relative_paths(&absolute)
+            .contains(&PathBuf::new());
         let overwrites = exists && (is_root || !is_empty_dir);
         overwrites.then(|| SandboxEscape::Overwrite(self.display(path)))
     }
@@ -216,9 +219,9 @@ impl Sandbox<'_> {
         usage: PathUsage,
         other: Option<SandboxEscape>,
     ) -> Option<SandboxEscape> {
-        match self.roots.meets_trash(&self.cwd.join(path)) {
+        match self.roots.overlap_with_trash(&self.cwd.join(path)) {
             Some(Overlap::Inside) => Some(self.path_escape(path, usage, PathLocation::InTrash)),
-            Some(Overlap::Around) if other.is_none() => {
+            Some(Overlap::Contains) if other.is_none() => {
                 Some(self.path_escape(path, usage, PathLocation::ContainsTrash))
             }
             _ => other,

@@ -1,198 +1,248 @@
-//! What a service of a resolved compose configuration wants from the host.
+//! The access requests of a compose service.
+//!
+//! `config` is always the project's resolved configuration, as `compose config` prints it in JSON,
+//! and `service` is one entry of its `services`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::{AccessRequest, cache_from_request, cache_to_request, context_request};
+use super::{AccessRequest, Privilege, cache_from_request, cache_to_request, context_request};
 use crate::base::Json;
-use crate::effect::Privilege;
 
-/// Compose doubles each `$` in a resolved configuration.
+/// The keys of a service's lifecycle hooks.
+pub const HOOKS: [&str; 3] = ["pre_start", "post_start", "pre_stop"];
+
+/// Each kind of namespace, with the key that sets its mode.
+const NAMESPACE_KEYS: [(&str, &str); 5] = [
+    ("pid", "pid"),
+    ("ipc", "ipc"),
+    ("uts", "uts"),
+    ("userns", "userns_mode"),
+    ("cgroupns", "cgroup"),
+];
+
+/// Returns the text of a value in a resolved configuration, in which compose doubles each `$`.
 pub fn literal(value: &Value) -> String {
     value.text().replace("$$", "$")
 }
 
+/// Returns the text of each item of a list, as [`literal`] does.
+fn list_items(list: &Value) -> impl Iterator<Item = String> {
+    list.items().map(literal)
+}
+
+/// Returns what the service's containers ask of the host. For its build, see [`build_requests`].
 pub fn service_requests(config: &Value, service: &Value) -> Vec<AccessRequest> {
-    let each = |key: &str| service[key].items().map(literal).collect::<Vec<_>>();
-    let privileged = || AccessRequest::Privilege(Privilege::All);
-    let mut wants = Vec::from_iter((service["privileged"] == true).then(privileged));
-    wants.extend((service["use_api_socket"] == true).then_some(AccessRequest::Socket));
-    wants.extend(each("cap_add").into_iter().map(AccessRequest::Capability));
+    let mut requests = Vec::new();
+    add_privileges(&mut requests, service);
+    add_devices(&mut requests, service);
+    add_namespaces(&mut requests, service);
+    add_networks(&mut requests, config, service);
+    add_mounts(&mut requests, config, service);
+    add_secrets_and_configs(&mut requests, config, service);
+    requests.extend(hook_requests(service, &HOOKS));
+    add_model_flags(&mut requests, config);
+    requests
+}
+
+fn add_privileges(requests: &mut Vec<AccessRequest>, service: &Value) {
+    if service["privileged"] == true {
+        requests.push(AccessRequest::Privilege(Privilege::All));
+    }
+    if service["use_api_socket"] == true {
+        requests.push(AccessRequest::Socket);
+    }
+    requests.extend(list_items(&service["cap_add"]).map(AccessRequest::Capability));
     for key in ["runtime", "cgroup_parent", "annotations", "credential_spec"] {
-        let privilege = |value: &Value| AccessRequest::privileged_setting(key, value.text());
-        wants.extend(service.get(key).map(privilege));
+        if let Some(value) = service.get(key) {
+            requests.push(AccessRequest::privileged_setting(key, value.text()));
+        }
     }
-    wants.extend(
-        each("security_opt")
-            .into_iter()
-            .map(AccessRequest::SecurityOption),
-    );
-    let device = |it: &Value| AccessRequest::Device(literal(it.get("source").unwrap_or(it)));
-    wants.extend(service["devices"].items().map(device));
-    wants.extend(
-        each("device_cgroup_rules")
-            .into_iter()
-            .map(AccessRequest::Device),
-    );
-    let gpus = service
-        .get("gpus")
-        .or(service.pointer("/deploy/resources/reservations/devices"));
-    wants.extend(gpus.map(|_| AccessRequest::Device("GPU".into())));
-    for (kind, key) in [
-        ("pid", "pid"),
-        ("ipc", "ipc"),
-        ("uts", "uts"),
-        ("userns", "userns_mode"),
-        ("cgroupns", "cgroup"),
-    ] {
+    requests.extend(list_items(&service["security_opt"]).map(AccessRequest::SecurityOption));
+}
+
+fn add_devices(requests: &mut Vec<AccessRequest>, service: &Value) {
+    for device in service["devices"].items() {
+        let source = device.get("source").unwrap_or(device);
+        requests.push(AccessRequest::Device(literal(source)));
+    }
+    requests.extend(list_items(&service["device_cgroup_rules"]).map(AccessRequest::Device));
+
+    let reserved_devices = service.pointer("/deploy/resources/reservations/devices");
+    if service.get("gpus").is_some() || reserved_devices.is_some() {
+        requests.push(AccessRequest::Device("GPU".into()));
+    }
+}
+
+fn add_namespaces(requests: &mut Vec<AccessRequest>, service: &Value) {
+    for (kind, key) in NAMESPACE_KEYS {
         let mode = literal(&service[key]);
-        wants.push(AccessRequest::Namespace { kind, mode });
+        requests.push(AccessRequest::Namespace { kind, mode });
     }
-    wants.extend(
-        service
-            .get("network_mode")
-            .map(literal)
-            .map(AccessRequest::Network),
-    );
+}
+
+fn add_networks(requests: &mut Vec<AccessRequest>, config: &Value, service: &Value) {
+    if let Some(mode) = service.get("network_mode") {
+        requests.push(AccessRequest::Network(literal(mode)));
+    }
     for (key, _) in service["networks"].entries() {
         let network = &config["networks"][key];
-        wants.extend([
-            AccessRequest::Network(literal(&network["name"])),
-            AccessRequest::NetworkDriver(literal(&network["driver"])),
-        ]);
+        requests.push(AccessRequest::Network(literal(&network["name"])));
+        requests.push(AccessRequest::NetworkDriver(literal(&network["driver"])));
     }
-    wants.extend(
-        each("volumes_from")
-            .into_iter()
-            .map(AccessRequest::VolumesFrom),
-    );
-    if let Some(driver) = service.get("volume_driver").map(literal) {
-        let options = Default::default();
-        wants.push(AccessRequest::VolumeBacking { driver, options });
+}
+
+fn add_mounts(requests: &mut Vec<AccessRequest>, config: &Value, service: &Value) {
+    requests.extend(list_items(&service["volumes_from"]).map(AccessRequest::VolumesFrom));
+    if let Some(driver) = service.get("volume_driver") {
+        requests.push(AccessRequest::VolumeBacking {
+            driver: literal(driver),
+            options: BTreeMap::new(),
+        });
     }
-    let mounts = service["volumes"].items();
-    wants.extend(mounts.flat_map(|mount| mount_wants(config, mount)));
-    for section in ["secrets", "configs"] {
-        let file = |path: String| AccessRequest::Bind {
-            source: path.into(),
-            writable: false,
+
+    for mount in service["volumes"].items() {
+        let Some(source) = mount.get("source") else {
+            continue;
         };
-        let used = service[section].items();
-        wants.extend(used.filter_map(|used| secret_want(&config[section], used, file)));
-    }
-    wants.extend(hook_requests(service, &HOOKS));
-    // Compose sets up every model of the project, and their flags go to a program on the host.
-    let flags = config["models"]
-        .entries()
-        .filter_map(|(name, it)| Some((name, it.get("runtime_flags")?)));
-    wants.extend(flags.map(|(name, flags)| {
-        AccessRequest::Privilege(Privilege::ModelFlags {
-            model: name.to_string(),
-            flags: flags.to_string(),
-        })
-    }));
-    wants
-}
-
-pub const HOOKS: [&str; 3] = ["pre_start", "post_start", "pre_stop"];
-
-/// A hook runs any program in an existing container, as exec does.
-pub fn hook_requests(service: &Value, kinds: &[&str]) -> Vec<AccessRequest> {
-    let hooks = kinds
-        .iter()
-        .flat_map(|key| service[key].items().map(move |hook| (key, hook)));
-    hooks
-        .map(|(key, hook)| {
-            AccessRequest::Privilege(Privilege::Hook {
-                event: key.to_string(),
-                hook: hook.to_string(),
-            })
-        })
-        .collect()
-}
-
-fn mount_wants(config: &Value, mount: &Value) -> Vec<AccessRequest> {
-    let writable = mount["read_only"] != true;
-    match (mount["type"].text().as_str(), mount.get("source")) {
-        ("tmpfs" | "image", _) | (_, None) => Vec::new(),
-        ("volume", Some(key)) => {
-            let volume = &config["volumes"][key.text()];
-            let options = volume["driver_opts"]
-                .entries()
-                .map(|(key, value)| (key.clone(), literal(value)))
-                .collect();
-            vec![
-                AccessRequest::VolumeBacking {
-                    driver: literal(&volume["driver"]),
-                    options,
-                },
-                // Who may write to it is judged by its known writers.
-                AccessRequest::Volume {
-                    name: literal(volume.get("name").unwrap_or(key)),
-                    writable: false,
-                },
-            ]
+        match mount["type"].text().as_str() {
+            "tmpfs" | "image" => {}
+            "volume" => add_volume(requests, config, source),
+            _ => requests.push(AccessRequest::Bind {
+                source: literal(source).into(),
+                writable: mount["read_only"] != true,
+            }),
         }
-        (_, Some(source)) => vec![AccessRequest::Bind {
-            source: literal(source).into(),
-            writable,
-        }],
     }
 }
 
-fn secret_want(
-    declared: &Value,
-    used: &Value,
-    file: impl Fn(String) -> AccessRequest,
+/// `key` refers to an entry of the top-level `volumes`.
+fn add_volume(requests: &mut Vec<AccessRequest>, config: &Value, key: &Value) {
+    let volume = &config["volumes"][key.text()];
+    let options = volume["driver_opts"]
+        .entries()
+        .map(|(name, value)| (name.clone(), literal(value)))
+        .collect();
+    requests.push(AccessRequest::VolumeBacking {
+        driver: literal(&volume["driver"]),
+        options,
+    });
+
+    // Write access is judged separately, against the volume's known writers.
+    requests.push(AccessRequest::Volume {
+        name: literal(volume.get("name").unwrap_or(key)),
+        writable: false,
+    });
+}
+
+fn add_secrets_and_configs(requests: &mut Vec<AccessRequest>, config: &Value, service: &Value) {
+    let mount_read_only = |path: String| AccessRequest::Bind {
+        source: path.into(),
+        writable: false,
+    };
+    for section in ["secrets", "configs"] {
+        for reference in service[section].items() {
+            requests.extend(secret_request(&config[section], reference, mount_read_only));
+        }
+    }
+}
+
+/// Returns the request for the secret or config that `reference` names among `definitions`.
+///
+/// Its content comes from a variable that is set in dtool's environment, or else from a file, whose
+/// path is passed to `file_request`.
+fn secret_request(
+    definitions: &Value,
+    reference: &Value,
+    file_request: impl Fn(String) -> AccessRequest,
 ) -> Option<AccessRequest> {
-    let secret = &declared[used.get("source").unwrap_or(used).text()];
-    let variable = secret
-        .get("environment")
-        .map(literal)
-        .filter(|name| !name.contains(['\0', '=']) && std::env::var_os(name).is_some());
-    variable
-        .map(AccessRequest::caller_variable)
-        .or(secret.get("file").map(literal).map(file))
+    let key = reference.get("source").unwrap_or(reference).text();
+    let secret = &definitions[key];
+
+    if let Some(variable) = secret.get("environment").map(literal)
+        && !variable.contains(['\0', '='])
+        && std::env::var_os(&variable).is_some()
+    {
+        return Some(AccessRequest::caller_variable(variable));
+    }
+    secret.get("file").map(literal).map(file_request)
 }
 
-pub fn build_requests(config: &Value, service: &Value) -> Vec<AccessRequest> {
-    let Some(build) = service.get("build") else {
-        return Vec::new();
-    };
-    let each = |key: &str| build[key].items().map(literal).collect::<Vec<_>>();
-    let context = literal(&build["context"]);
-    let mut wants = Vec::from_iter(context_request(&context));
-    if let ([AccessRequest::Read(_)], Some(file)) = (wants.as_slice(), build.get("dockerfile")) {
-        wants.push(AccessRequest::Read(Path::new(&context).join(literal(file))));
+/// Compose sets up every model of the project, and passes their flags to a program on the host.
+fn add_model_flags(requests: &mut Vec<AccessRequest>, config: &Value) {
+    for (name, model) in config["models"].entries() {
+        if let Some(flags) = model.get("runtime_flags") {
+            requests.push(AccessRequest::Privilege(Privilege::ModelFlags {
+                model: name.to_string(),
+                flags: flags.to_string(),
+            }));
+        }
     }
-    let contexts = build["additional_contexts"].entries();
-    wants.extend(contexts.filter_map(|(_, context)| context_request(&literal(context))));
-    wants.extend(build.get("ssh").map(|_| AccessRequest::SshAgent));
-    let privileged = || AccessRequest::Privilege(Privilege::AllDuringBuild);
-    wants.extend((build["privileged"] == true).then(privileged));
-    wants.extend(
-        each("entitlements")
-            .into_iter()
-            .map(|name| AccessRequest::Privilege(Privilege::Entitlement(name))),
-    );
-    wants.extend(
-        build
-            .get("network")
-            .map(literal)
-            .map(AccessRequest::Network),
-    );
-    wants.extend(
-        each("cache_from")
-            .iter()
-            .flat_map(|it| cache_from_request(it)),
-    );
-    wants.extend(each("cache_to").iter().flat_map(|it| cache_to_request(it)));
-    let secret = |used| {
-        secret_want(&config["secrets"], used, |path| {
-            AccessRequest::Read(path.into())
-        })
+}
+
+/// Returns a request for each of the service's hooks on these `events`. A hook needs one because it
+/// can run any program in an existing container, as `exec` does.
+pub fn hook_requests(service: &Value, events: &[&str]) -> Vec<AccessRequest> {
+    let mut requests = Vec::new();
+    for event in events {
+        for hook in service[event].items() {
+            requests.push(AccessRequest::Privilege(Privilege::Hook {
+                event: event.to_string(),
+                hook: hook.to_string(),
+            }));
+        }
+    }
+    requests
+}
+
+/// Returns what building the service's image asks of the host. It is empty without a `build` section.
+pub fn build_requests(config: &Value, service: &Value) -> Vec<AccessRequest> {
+    let mut requests = Vec::new();
+    let Some(build) = service.get("build") else {
+        return requests;
     };
-    wants.extend(build["secrets"].items().filter_map(secret));
-    wants
+    add_build_contexts(&mut requests, build);
+
+    if build.get("ssh").is_some() {
+        requests.push(AccessRequest::SshAgent);
+    }
+    if build["privileged"] == true {
+        requests.push(AccessRequest::Privilege(Privilege::AllDuringBuild));
+    }
+    for name in list_items(&build["entitlements"]) {
+        requests.push(AccessRequest::Privilege(Privilege::Entitlement(name)));
+    }
+    if let Some(network) = build.get("network") {
+        requests.push(AccessRequest::Network(literal(network)));
+    }
+
+    for cache in list_items(&build["cache_from"]) {
+        requests.extend(cache_from_request(&cache));
+    }
+    for cache in list_items(&build["cache_to"]) {
+        requests.extend(cache_to_request(&cache));
+    }
+
+    let read_file = |path: String| AccessRequest::Read(path.into());
+    for reference in build["secrets"].items() {
+        requests.extend(secret_request(&config["secrets"], reference, read_file));
+    }
+    requests
+}
+
+fn add_build_contexts(requests: &mut Vec<AccessRequest>, build: &Value) {
+    let context = literal(&build["context"]);
+    let main_request = context_request(&context);
+    let is_local = matches!(main_request, Some(AccessRequest::Read(_)));
+    requests.extend(main_request);
+
+    if is_local && let Some(dockerfile) = build.get("dockerfile") {
+        let path = Path::new(&context).join(literal(dockerfile));
+        requests.push(AccessRequest::Read(path));
+    }
+    for (_name, context) in build["additional_contexts"].entries() {
+        requests.extend(context_request(&literal(context)));
+    }
 }

@@ -5,17 +5,17 @@
 
 mod check;
 mod compose;
+mod container;
 mod escape;
 mod flags;
 mod request;
 mod roots;
 mod settings;
-mod stored;
 
 pub use check::Sandbox;
+pub use container::container_requests;
 pub use flags::{
     Ends, compose_file_requests, flag_requests, image_requests, mount_wants, run_requests,
 };
 pub use roots::Roots;
-pub use stored::container_requests;
 pub use {compose::*, escape::*, request::*, settings::*};

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use super::{CallerVariables, Privilege};
 use crate::base::split_drive;
 
-/// Something that a container or a build asks for. `Sandbox::judge` says whether it leaves the sandbox.
+/// Something that a container or a build asks for.
+/// [`Sandbox::check`](super::Sandbox::check) says whether it leaves the sandbox.
 #[derive(Clone, Debug, PartialEq)]
 pub enum AccessRequest {
     Privilege(Privilege),
@@ -17,32 +18,34 @@ pub enum AccessRequest {
         kind: &'static str,
         mode: String,
     },
-    /// By name or ID. Only the engine knows whether it is the host's.
+    /// Joins the network with this name or ID. Only the engine knows whether it is the host's.
     Network(String),
     NetworkDriver(String),
+    /// Gets the engine's API socket, as with `--use-api-socket`.
     Socket,
     Bind {
         source: PathBuf,
         writable: bool,
     },
-    /// By name. Only the engine knows whether it exists and what backs it.
+    /// Mounts a named volume. Only the engine knows whether it exists and where its data is.
     Volume {
         name: String,
         writable: bool,
     },
+    /// Creates a volume with this driver and these options, which may point at a host path.
     VolumeBacking {
         driver: String,
         options: BTreeMap<String, String>,
     },
     VolumesFrom(String),
     Read(PathBuf),
-    /// A file of `NAME=value` lines, in which a bare name copies the caller's variable.
+    /// Reads a file of `NAME=value` lines, in which a bare name copies the caller's variable.
     ReadEnv(PathBuf),
     Write(PathBuf),
     Append(PathBuf),
     /// A build context or cache that is fetched with the caller's credentials.
     Remote(String),
-    /// By name. It gets the build's context and secrets, and need not be on the engine.
+    /// Uses the builder with this name. It gets the build's context and secrets, and may be on another machine.
     Builder(String),
     CallerVariable(CallerVariables),
     SshAgent,
@@ -64,15 +67,22 @@ impl AccessRequest {
     }
 }
 
-/// `SOURCE:TARGET[:OPTIONS]`, as in `-v` and a stored container's binds. A lone target is an anonymous volume.
+/// Parses `SOURCE:TARGET[:OPTIONS]`, as in `-v` and in a container's `HostConfig.Binds`.
+///
+/// Returns `None` for a target alone, which is an anonymous volume.
 pub fn volume_request(spec: &str) -> Option<AccessRequest> {
+    // The colon of a Windows drive, as in `C:\data:/data`, is part of the source.
     let has_drive = split_drive(spec).is_some_and(|(_, rest)| rest.contains(":/"));
-    let (end, _) = spec.match_indices(':').nth(has_drive.into())?;
-    let (source, rest) = (spec.get(..end)?, spec.get(end + 1..)?);
-    let options = rest.split_once(':').map_or("", |(_, options)| options);
+    let colons_in_source = usize::from(has_drive);
+    let (separator, _) = spec.match_indices(':').nth(colons_in_source)?;
+    let source = spec.get(..separator)?;
+    let target_and_options = spec.get(separator + 1..)?;
+
+    let (_target, options) = target_and_options.split_once(':').unwrap_or_default();
     let writable = !options.split(',').any(|option| option == "ro");
+
     let is_name = source.len() > 1 && !source.starts_with('.') && !source.contains(['/', '\\']);
-    Some(if is_name {
+    let request = if is_name {
         AccessRequest::Volume {
             name: source.into(),
             writable,
@@ -82,45 +92,47 @@ pub fn volume_request(spec: &str) -> Option<AccessRequest> {
             source: source.into(),
             writable,
         }
-    })
+    };
+    Some(request)
 }
 
-/// A build context: a folder, or an address.
+/// Parses a build context, which is a directory or a URL.
+///
+/// Returns `None` for an image, a service or a build target, which need nothing from the host.
 pub fn context_request(context: &str) -> Option<AccessRequest> {
-    if let Some(folder) = context.strip_prefix("oci-layout://") {
-        Some(AccessRequest::Read(folder.into()))
-    } else if ["docker-image://", "service:", "target:"]
-        .iter()
-        .any(|scheme| context.starts_with(scheme))
-    {
+    if let Some(dir) = context.strip_prefix("oci-layout://") {
+        return Some(AccessRequest::Read(dir.into()));
+    }
+
+    let starts_with_any =
+        |prefixes: &[&str]| prefixes.iter().any(|prefix| context.starts_with(prefix));
+    if starts_with_any(&["docker-image://", "service:", "target:"]) {
         None
-    } else if context.contains("://")
-        || context.starts_with("git@")
-        || context.starts_with("github.com/")
-    {
+    } else if context.contains("://") || starts_with_any(&["git@", "github.com/"]) {
         Some(AccessRequest::Remote(context.into()))
     } else {
         Some(AccessRequest::Read(context.into()))
     }
 }
 
-/// The fields of a value such as `type=bind,"src=/a,b"`, with keys in lower case, as docker reads them.
+/// Splits a flag value such as `type=bind,"src=/a,b"` into keys and values, as docker does. The keys
+/// are returned in lower case.
 pub fn csv_fields(value: &str) -> Vec<(String, String)> {
     let mut reader = csv::ReaderBuilder::new()
         .has_headers(false)
         .from_reader(value.trim().as_bytes());
-    let record = reader
-        .records()
-        .next()
-        .and_then(Result::ok)
-        .unwrap_or_default();
-    let split = |field: &str| {
+    let Some(Ok(record)) = reader.records().next() else {
+        return Vec::new();
+    };
+
+    let split_field = |field: &str| {
         let (key, value) = field.split_once('=').unwrap_or((field, ""));
         (key.trim().to_lowercase(), value.to_owned())
     };
-    record.iter().map(split).collect()
+    record.iter().map(split_field).collect()
 }
 
+/// Returns the value of the last field that has one of these keys.
 pub fn csv_field<'a>(fields: &'a [(String, String)], keys: &[&str]) -> Option<&'a str> {
     fields
         .iter()
@@ -128,6 +140,7 @@ pub fn csv_field<'a>(fields: &'a [(String, String)], keys: &[&str]) -> Option<&'
         .map(|(_, value)| value.as_str())
 }
 
+/// Parses a value of `--cache-from`. Returns `None` for a cache in a registry.
 pub fn cache_from_request(value: &str) -> Option<AccessRequest> {
     let fields = csv_fields(value);
     match csv_field(&fields, &["type"]) {
@@ -137,6 +150,7 @@ pub fn cache_from_request(value: &str) -> Option<AccessRequest> {
     }
 }
 
+/// Parses a value of `--cache-to`. Returns `None` for a cache that is stored in the image itself.
 pub fn cache_to_request(value: &str) -> Option<AccessRequest> {
     let fields = csv_fields(value);
     match csv_field(&fields, &["type"]) {
@@ -146,9 +160,9 @@ pub fn cache_to_request(value: &str) -> Option<AccessRequest> {
     }
 }
 
-/// The `key=value` options of a volume.
-pub fn driver_options<'a>(given: impl Iterator<Item = &'a str>) -> BTreeMap<String, String> {
-    given
+/// Parses the `key=value` options of a volume driver. An option without `=` is ignored.
+pub fn driver_options<'a>(options: impl Iterator<Item = &'a str>) -> BTreeMap<String, String> {
+    options
         .filter_map(|option| option.split_once('='))
         .map(|(key, value)| (key.to_owned(), value.to_owned()))
         .collect()

@@ -1,8 +1,9 @@
-//! The files in a project that programs on the host obey. Whoever writes one can run code there.
+//! The files in a project that configure programs on the host. Whoever can write one of them can run
+//! code on the host.
 
 use std::path::Path;
 
-/// Those of git and its hook managers, of dtool, and of agent clients and editors.
+/// The settings of git and its hook managers, of dtool, and of agent clients and editors.
 pub const HOST_SETTINGS: [&str; 22] = [
     ".git",
     ".githooks",
@@ -28,11 +29,12 @@ pub const HOST_SETTINGS: [&str; 22] = [
     ".roo",
 ];
 
-/// Letter case is ignored, as some file systems ignore it.
+/// Whether any component of `path` is one of [`HOST_SETTINGS`]. Case is ignored, since some file
+/// systems ignore it.
 pub fn is_host_setting(path: &Path) -> bool {
-    path.iter().any(|part| {
+    path.iter().any(|component| {
         HOST_SETTINGS
             .iter()
-            .any(|name| part.eq_ignore_ascii_case(name))
+            .any(|name| component.eq_ignore_ascii_case(name))
     })
 }

@@ -1,38 +1,40 @@
-//! What the entries of the log say of one action.
+//! One command as `dtool audit` shows it: the entries that belong together, and how it ended.
 
 use super::{Entry, EntryKind};
 use crate::base::time;
 
-/// One action, or a line that tells nothing.
+/// One change, refusal or approval, or a line of the log that cannot be read.
 #[derive(Debug)]
 pub struct Action {
-    /// The entry that stands for it: the intent, if it got that far.
+    /// The entry that represents the action. That is its intent, if it got that far.
     pub entry: Entry,
     pub outcome: Outcome,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Outcome {
+    /// The policy forbids it. Holds the cause.
     Denied(String),
-    /// It needed a yes, and went on file for `dtool approve`.
+    /// It needed approval, and its request was saved for `dtool approve`.
     Unanswered,
-    /// Stopped for any other cause.
+    /// It was stopped for any other reason. Holds the cause.
     Refused(String),
-    /// Holds by whom.
+    /// Holds who declined it.
     Declined(String),
-    /// A yes that no change has followed.
+    /// It was approved, but no change has followed.
     Approved,
-    /// An approval for the day began.
+    /// An approval was stored for the day.
     Granted,
     Revoked,
-    /// It still runs, or dtool was killed.
+    /// It is still running, or dtool was killed.
     Unfinished,
     Ended {
         /// In Unix seconds.
         time: Option<i64>,
         status: Option<i32>,
-        /// What a removal that failed said.
+        /// The report of a removal that failed.
         report: Option<String>,
+        /// The ID of the backup from which the change can be undone.
         undo: Option<u64>,
     },
     /// Holds the line's number.
@@ -40,6 +42,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// Returns the outcome that one entry shows by itself.
     pub(super) fn of(entry: &Entry) -> Self {
         let cause = || entry.cause.clone().unwrap_or_default();
         match entry.kind {
@@ -55,7 +58,7 @@ impl Outcome {
                 time: time::seconds(&entry.time),
                 status: entry.status,
                 report: entry.detail.clone().filter(|_| entry.status != Some(0)),
-                undo: entry.undo,
+                undo: entry.backup_id,
             },
         }
     }

@@ -1,252 +1,283 @@
-//! Joins the entries of each action: request, approval, intent and result.
+//! Joins the entries of one action into one [`Action`]: its request, approval, intent and result.
 //!
-//! Only an intent and its result share an ID. The others are matched by place, words and time, and
-//! the later one stands for both. So a match that is missed costs a line, and an outcome or who
-//! allowed a change is never a guess.
+//! Only an intent and its result share an ID. The other entries are matched by host, directory,
+//! command and time, and a match only hides the earlier entry behind the later one. So a missed match
+//! costs an extra line, and neither an outcome nor who allowed a change is ever a guess.
 
 use std::collections::{HashMap, VecDeque};
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::ops::Range;
 use std::time::Duration;
 
-use super::{Action, ApproverKind, Entry, EntryKind, Event, LoggedAnswer, Outcome};
+use super::window::{LateResults, LogLine, is_in_window, pair_key};
+use super::{Action, Entry, EntryKind, LoggedAnswer, Outcome};
 use crate::base::time;
+use crate::gate::approver::ApproverKind;
 use crate::gate::{APPROVAL_LIFE, REQUEST_LIFE};
 
-/// How many bytes of the log are held to be joined with what follows: about 2,000 entries.
-pub const WINDOW: u64 = 512 << 10;
 /// How many of the latest approvals an intent is compared with.
-const RIVALS: usize = 16;
+const MAX_CANDIDATE_APPROVALS: usize = 16;
+/// How many words of an intent's command are looked for in an approval's.
+const MAX_COMPARED_WORDS: usize = 64;
 
-/// A line of the log.
-pub struct StoredLine {
-    pub bytes: Range<u64>,
-    /// Or the number of a line that cannot be read.
-    pub entry: Result<Entry, u64>,
+/// An action that no later line can change.
+pub struct SettledAction {
+    pub action: Action,
+    /// The offset at which the line of its entry ends.
+    pub line_end: u64,
 }
 
-fn is_in_window(end_of_earlier: u64, start: u64) -> bool {
-    start.saturating_sub(end_of_earlier) <= WINDOW
-}
-
-/// An ID is so short that a long log has some twice.
-fn pairing(entry: &Entry) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (&entry.id, &entry.host, &entry.cwd, &entry.command).hash(&mut hasher);
-    hasher.finish()
-}
-
-/// The results that come too long after their intents for the window, found in a first pass.
-#[derive(Default)]
-pub struct LateResults {
-    /// The intents with no result yet, by where their lines end.
-    open: VecDeque<(u64, u64)>,
-    found: HashMap<u64, Outcome>,
-}
-
-impl LateResults {
-    pub fn take_in(&mut self, line: StoredLine) {
-        let Ok(entry) = line.entry else { return };
-        let is_past = |(end, _): &mut (u64, u64)| !is_in_window(*end, line.bytes.start);
-        while self.open.pop_front_if(is_past).is_some() {}
-        let key = pairing(&entry);
-        match entry.event {
-            Event::Intent => self.open.push_back((line.bytes.end, key)),
-            Event::Result => match self.open.iter().rposition(|it| it.1 == key) {
-                Some(at) => drop(self.open.remove(at)),
-                None => drop(self.found.insert(key, Outcome::of(&entry))),
-            },
-            Event::Refused | Event::Approved => {}
-        }
-    }
-}
-
-struct HeldEpisode {
-    episode: Action,
-    /// Where its line ends.
-    end: u64,
+/// An action in the window, which a later line may still complete or hide.
+struct PendingAction {
+    action: Action,
+    line_end: u64,
     /// In Unix seconds.
     time: Option<i64>,
-    /// A later entry stands for it.
-    is_joined: bool,
+    /// Another entry represents the same action, so this one is not shown.
+    is_hidden: bool,
 }
 
-impl HeldEpisode {
-    fn is_within(&self, life: Duration, later: &Self) -> bool {
-        let age = later.time.zip(self.time).map(|(now, then)| now - then);
-        age.is_some_and(|age| age.unsigned_abs() <= life.as_secs())
-    }
-
-    fn has_same_line(&self, other: &Self) -> bool {
-        // dockerize asks about the files that it writes, and is refused as a whole.
-        fn line(entry: &Entry) -> (&str, &str, &str) {
-            let command = entry.part_of.as_ref().unwrap_or(&entry.command);
-            (command, &entry.cwd, &entry.host)
+impl PendingAction {
+    fn new(line: LogLine) -> Self {
+        let action = match line.entry {
+            Ok(entry) => Action {
+                outcome: Outcome::of(&entry),
+                entry,
+            },
+            Err(line_number) => Action {
+                outcome: Outcome::Unreadable(line_number),
+                entry: Entry::default(),
+            },
+        };
+        Self {
+            time: time::seconds(&action.entry.time),
+            action,
+            line_end: line.bytes.end,
+            is_hidden: false,
         }
-        line(&self.episode.entry) == line(&other.episode.entry)
     }
 
-    /// A yes to a request on file, as it is given. Its use is an entry of its own.
-    fn awaits_retry(&self) -> bool {
-        self.episode.entry.kind == EntryKind::ApprovedForRetry
+    fn entry(&self) -> &Entry {
+        &self.action.entry
+    }
+
+    /// Whether both times are known, and at most `max_gap` apart.
+    fn is_within(&self, max_gap: Duration, later: &Self) -> bool {
+        match (self.time, later.time) {
+            (Some(earlier), Some(later)) => earlier.abs_diff(later) <= max_gap.as_secs(),
+            _ => false,
+        }
+    }
+
+    /// Whether both are about the same command line, in the same directory and on the same host.
+    fn has_same_command(&self, other: &Self) -> bool {
+        self.whole_command() == other.whole_command()
+            && self.entry().cwd == other.entry().cwd
+            && self.entry().host == other.entry().host
+    }
+
+    /// `dtool dockerize` asks about the files that it writes, but is refused as a whole.
+    fn whole_command(&self) -> &str {
+        let entry = self.entry();
+        entry.part_of.as_ref().unwrap_or(&entry.command)
+    }
+
+    /// Whether this records the approval of a stored request. The call that later uses that approval
+    /// writes an entry of its own.
+    fn is_approval_for_retry(&self) -> bool {
+        self.entry().kind == EntryKind::ApprovedForRetry
     }
 }
 
-/// Gives out episodes in the order of the entries that stand for them.
+/// Takes the log's lines in order, and returns actions in the order of the entries that represent them.
 pub struct Joiner {
-    held: VecDeque<HeldEpisode>,
-    late: HashMap<u64, Outcome>,
+    /// Oldest first.
+    window: VecDeque<PendingAction>,
+    /// By [`pair_key`].
+    late_outcomes: HashMap<u64, Outcome>,
 }
 
 impl Joiner {
-    pub fn new(late: LateResults) -> Self {
+    pub fn new(late_results: LateResults) -> Self {
         Self {
-            held: VecDeque::new(),
-            late: late.found,
+            window: VecDeque::new(),
+            late_outcomes: late_results.into_outcomes(),
         }
     }
 
-    /// The next episode that no line from `start` on can alter, with where its own line ends.
-    pub fn settled(&mut self, start: u64) -> Option<(u64, Action)> {
-        let past = || self.held.pop_front_if(|it| !is_in_window(it.end, start));
-        let found = std::iter::from_fn(past).find(|it| !it.is_joined);
-        found.map(|it| (it.end, it.episode))
+    /// Removes and returns the oldest action that no line from `position` on can change.
+    pub fn pop_settled(&mut self, position: u64) -> Option<SettledAction> {
+        let has_left_window =
+            |pending: &mut PendingAction| !is_in_window(pending.line_end, position);
+        while let Some(pending) = self.window.pop_front_if(has_left_window) {
+            if !pending.is_hidden {
+                return Some(SettledAction {
+                    action: pending.action,
+                    line_end: pending.line_end,
+                });
+            }
+        }
+        None
     }
 
-    pub fn take_in(&mut self, line: StoredLine) {
-        let (upshot, entry) = match line.entry {
-            Ok(entry) => (Outcome::of(&entry), entry),
-            Err(number) => (Outcome::Unreadable(number), Entry::default()),
-        };
-        let mut new = HeldEpisode {
-            time: time::seconds(&entry.time),
-            episode: Action {
-                entry,
-                outcome: upshot,
-            },
-            end: line.bytes.end,
-            is_joined: false,
-        };
-        match new.episode.outcome {
-            Outcome::Unanswered | Outcome::Declined(_) if self.echoes_a_no(&new) => {
-                new.is_joined = true
+    pub fn add_line(&mut self, line: LogLine) {
+        let mut new = PendingAction::new(line);
+        match new.action.outcome {
+            Outcome::Unanswered | Outcome::Declined(_) if self.repeats_a_decline(&new) => {
+                new.is_hidden = true;
             }
-            Outcome::Declined(_) => self.close_requests(&new),
-            Outcome::Approved => self.approve(&new),
+            Outcome::Declined(_) => self.hide_answered_requests(&new),
+            Outcome::Approved => self.join_approval(&new),
             Outcome::Unfinished => {
-                self.use_approval(&new);
-                if let Some(end) = self.late.remove(&pairing(&new.episode.entry)) {
-                    new.episode.outcome = end;
+                self.join_intent(&new);
+                if let Some(outcome) = self.late_outcomes.remove(&pair_key(new.entry())) {
+                    new.action.outcome = outcome;
                 }
             }
-            // Where its intent is missing, a result stands by itself.
-            Outcome::Ended { .. } if !self.late.contains_key(&pairing(&new.episode.entry)) => {
-                return self.finish(new.episode);
-            }
+            // A late result that no intent has claimed is shown by itself.
+            Outcome::Ended { .. } if self.late_outcomes.contains_key(&pair_key(new.entry())) => {}
+            Outcome::Ended { .. } => return self.complete_intent(new.action),
             _ => {}
         }
-        self.held.push_back(new);
+        self.window.push_back(new);
     }
 
-    fn finish(&mut self, result: Action) {
-        let is_its_intent = |it: &&mut Action| {
-            it.outcome == Outcome::Unfinished
-                && it.entry.id == result.entry.id
-                && pairing(&it.entry) == pairing(&result.entry)
-        };
-        let mut episodes = self.held.iter_mut().rev().map(|it| &mut it.episode);
-        if let Some(intent) = episodes.find(is_its_intent) {
-            intent.outcome = result.outcome;
+    /// Gives a result's outcome to its intent, if that is in the window.
+    fn complete_intent(&mut self, result: Action) {
+        let intent = self.window.iter_mut().rfind(|pending| {
+            pending.action.outcome == Outcome::Unfinished
+                && pending.entry().id == result.entry.id
+                && pair_key(pending.entry()) == pair_key(&result.entry)
+        });
+        if let Some(intent) = intent {
+            intent.action.outcome = result.outcome;
         }
     }
 
-    /// A call that waited for its answer, or that was repeated, records a no once more.
-    fn echoes_a_no(&self, refusal: &HeldEpisode) -> bool {
-        let entry = &refusal.episode.entry;
-        let is_echo = entry.answer == Some(LoggedAnswer::EarlierNo);
-        let last = || self.held.iter().rfind(|it| it.has_same_line(refusal));
-        is_echo
-            && last().is_some_and(|it| {
-                matches!(it.episode.outcome, Outcome::Declined(_))
-                    && it.is_within(APPROVAL_LIFE, refusal)
-            })
+    /// A call that waited for its answer, or that was repeated, records the decline a second time.
+    fn repeats_a_decline(&self, refusal: &PendingAction) -> bool {
+        if refusal.entry().answer != Some(LoggedAnswer::EarlierNo) {
+            return false;
+        }
+        let previous = self
+            .window
+            .iter()
+            .rfind(|pending| pending.has_same_command(refusal));
+        previous.is_some_and(|previous| {
+            matches!(previous.action.outcome, Outcome::Declined(_))
+                && previous.is_within(APPROVAL_LIFE, refusal)
+        })
     }
 
-    fn close_requests(&mut self, answer: &HeldEpisode) {
-        for it in &mut self.held {
-            it.is_joined |= matches!(it.episode.outcome, Outcome::Unanswered)
-                && it.is_within(REQUEST_LIFE, answer)
-                && it.has_same_line(answer);
-        }
-    }
-
-    fn approve(&mut self, yes: &HeldEpisode) {
-        let entry = &yes.episode.entry;
-        // A yes on the spot answers a new question, so an earlier no to the same line still shows.
-        if yes.awaits_retry() || entry.approver == Some(ApproverKind::ApproveCommand) {
-            self.close_requests(yes);
-        }
-        // A retry is known by its plan, and may be spelled otherwise.
-        let is_used = |it: &&mut HeldEpisode| {
-            let given = &it.episode.entry;
-            !it.is_joined
-                && it.awaits_retry()
-                && it.is_within(APPROVAL_LIFE, yes)
-                && (&given.approver, &given.host, &given.targets)
-                    == (&entry.approver, &entry.host, &entry.targets)
-                && (!given.targets.is_empty() || it.has_same_line(yes))
-        };
-        if !yes.awaits_retry()
-            && let Some(given) = self.held.iter_mut().rfind(is_used)
-        {
-            given.is_joined = true;
-        }
-    }
-
-    /// A yes is for a line, and each of its steps has an intent. So one that is used stays a
-    /// rival, or the line's next step would take the yes to another line.
-    fn use_approval(&mut self, step: &HeldEpisode) {
-        let intent = &step.episode.entry;
-        if intent.approver == Some(ApproverKind::Policy) {
-            return;
-        }
-        // After `always`, the retry runs on what then stands, and leaves the yes itself unused.
-        let is_retried = |it: &&mut HeldEpisode| {
-            it.awaits_retry() && it.is_within(APPROVAL_LIFE, step) && it.has_same_line(step)
-        };
-        if intent.approver == Some(ApproverKind::EarlierApproval) {
-            if let Some(given) = self.held.iter_mut().rfind(is_retried) {
-                given.is_joined = true;
+    fn hide_answered_requests(&mut self, answer: &PendingAction) {
+        for pending in &mut self.window {
+            if matches!(pending.action.outcome, Outcome::Unanswered)
+                && pending.is_within(REQUEST_LIFE, answer)
+                && pending.has_same_command(answer)
+            {
+                pending.is_hidden = true;
             }
+        }
+    }
+
+    /// Hides the requests that an approval answers, and the approval for a retry that it uses up.
+    fn join_approval(&mut self, approval: &PendingAction) {
+        // An approval in the call's own prompt answers a new request, so an earlier refusal of the
+        // same command is still shown.
+        let entry = approval.entry();
+        if approval.is_approval_for_retry() || entry.approver == Some(ApproverKind::ApproveCommand)
+        {
+            self.hide_answered_requests(approval);
+        }
+        if approval.is_approval_for_retry() {
             return;
         }
-        let rivals = self.held.iter_mut().rev().filter(|it| {
-            let yes = &it.episode.entry;
-            matches!(it.episode.outcome, Outcome::Approved)
-                && !it.awaits_retry()
-                && (&yes.approver, &yes.host) == (&intent.approver, &intent.host)
+
+        // A retry is recognized by its targets, since its command may be spelled differently.
+        let used = self.window.iter_mut().rfind(|pending| {
+            let earlier = pending.entry();
+            !pending.is_hidden
+                && pending.is_approval_for_retry()
+                && pending.is_within(APPROVAL_LIFE, approval)
+                && earlier.approver == entry.approver
+                && earlier.host == entry.host
+                && earlier.targets == entry.targets
+                && (!earlier.targets.is_empty() || pending.has_same_command(approval))
         });
-        let ranked = rivals.take(RIVALS).filter_map(|it| {
-            Some((
-                (likeness(&it.episode.entry, intent)?, !it.is_joined, it.end),
-                it,
-            ))
-        });
-        if let Some((_, yes)) = ranked.max_by_key(|it| it.0) {
-            yes.is_joined = true;
+        if let Some(used) = used {
+            used.is_hidden = true;
         }
+    }
+
+    /// Hides the approval that an intent ran under.
+    fn join_intent(&mut self, intent: &PendingAction) {
+        let approval = match intent.entry().approver {
+            Some(ApproverKind::Policy) => None,
+            // After `always`, the retry runs under the stored approval and leaves the one-time one unused.
+            Some(ApproverKind::EarlierApproval) => self.window.iter_mut().rfind(|pending| {
+                pending.is_approval_for_retry()
+                    && pending.is_within(APPROVAL_LIFE, intent)
+                    && pending.has_same_command(intent)
+            }),
+            _ => self.most_likely_approval(intent.entry()),
+        };
+        if let Some(approval) = approval {
+            approval.is_hidden = true;
+        }
+    }
+
+    /// One approval covers a command line, and each of its steps has an intent. So an approval that is
+    /// hidden already stays a candidate. Otherwise the next step would take another line's approval.
+    fn most_likely_approval(&mut self, intent: &Entry) -> Option<&mut PendingAction> {
+        let candidates = self.window.iter_mut().rev().filter(|pending| {
+            matches!(pending.action.outcome, Outcome::Approved)
+                && !pending.is_approval_for_retry()
+                && pending.entry().approver == intent.approver
+                && pending.entry().host == intent.host
+        });
+        let (_score, best) = candidates
+            .take(MAX_CANDIDATE_APPROVALS)
+            .filter_map(|approval| Some((MatchScore::of(approval, intent)?, approval)))
+            .max_by_key(|(score, _)| *score)?;
+        Some(best)
     }
 }
 
-/// Greater for the yes that a step more likely came from. `None` if it cannot have.
-fn likeness(yes: &Entry, intent: &Entry) -> Option<(bool, usize, bool, bool)> {
-    let shares_target = (intent.targets.first()).is_some_and(|it| yes.targets.contains(it));
-    // The step's words are quoted afresh, with each $(…) filled in.
-    let words = intent.command.split(' ').take(64);
-    let shared = words
-        .filter(|word| yes.command.contains(word.trim_matches('\'')))
-        .count();
-    let (is_whole, is_here) = (yes.command == intent.command, yes.cwd == intent.cwd);
-    // Any two lines share the word `docker`.
-    (shares_target || is_whole || shared > 1).then_some((shares_target, shared, is_whole, is_here))
+/// How likely it is that an intent ran under an approval. The fields are compared in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct MatchScore {
+    shares_target: bool,
+    shared_words: usize,
+    is_same_command: bool,
+    is_same_cwd: bool,
+    is_unused: bool,
+    /// The latest approval wins a tie.
+    line_end: u64,
+}
+
+impl MatchScore {
+    /// Returns `None` if the intent cannot have run under this approval.
+    fn of(approval: &PendingAction, intent: &Entry) -> Option<Self> {
+        let approved = approval.entry();
+        let first_target = intent.targets.first();
+        let shares_target = first_target.is_some_and(|target| approved.targets.contains(target));
+        let is_same_command = approved.command == intent.command;
+
+        // An intent's command is quoted anew, with each `$(…)` replaced by its output.
+        let words = intent.command.split(' ').take(MAX_COMPARED_WORDS);
+        let shared_words = words
+            .filter(|word| approved.command.contains(word.trim_matches('\'')))
+            .count();
+
+        // One shared word means nothing, since any two commands have `docker` in common.
+        if !shares_target && !is_same_command && shared_words <= 1 {
+            return None;
+        }
+        Some(Self {
+            shares_target,
+            shared_words,
+            is_same_command,
+            is_same_cwd: approved.cwd == intent.cwd,
+            is_unused: !approval.is_hidden,
+            line_end: approval.line_end,
+        })
+    }
 }

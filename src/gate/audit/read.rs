@@ -1,119 +1,171 @@
-//! Reads the log as episodes, in little memory however long it is.
+//! Reads the audit log as [`Action`]s, in bounded memory however long the log is.
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Take};
 use std::ops::ControlFlow;
 
-use super::join::{Joiner, LateResults, StoredLine, WINDOW};
-use super::{Action, AuditLog, Event};
+use super::join::{Joiner, SettledAction};
+use super::window::{LateResults, LogLine, WINDOW_BYTES};
+use super::{Action, AuditLog, Event, legacy};
 
 /// Far more than any entry takes.
 const MAX_ENTRY_BYTES: u64 = 32 << 20;
+const BUFFER_BYTES: usize = 64 << 10;
 
 impl AuditLog {
-    /// Shows all episodes or the last so many, oldest first, until `show` breaks.
+    /// Calls `visit` with each action, oldest first, until it returns `Break`.
+    ///
+    /// With `last`, only that many of the latest actions are visited. A missing log has none.
     pub fn for_each_action(
         &self,
         last: Option<usize>,
-        mut show: impl FnMut(Action) -> ControlFlow<()>,
+        mut visit: impl FnMut(Action) -> ControlFlow<()>,
     ) -> io::Result<()> {
         let file = match File::open(&self.file) {
+            Ok(file) => file,
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-            other => other?,
+            Err(error) => return Err(error),
         };
-        // Each pass must see the same lines, while others go on writing.
-        let end = file.metadata()?.len();
-        let log = LogFile { file, end };
-        match last {
-            None => log.episodes(0, |_, episode| show(episode)),
-            Some(count) => {
-                let _ = log.last_episodes(count)?.into_iter().try_for_each(show);
-                Ok(())
+        let length = file.metadata()?.len();
+        let log = LogSnapshot { file, length };
+
+        let Some(count) = last else {
+            return log.visit_actions(0, |settled| visit(settled.action));
+        };
+        for action in log.last_actions(count)? {
+            if visit(action).is_break() {
+                break;
             }
         }
+        Ok(())
     }
 }
 
-struct LogFile {
+/// The log up to a fixed length, so that each pass sees the same lines while other processes append.
+struct LogSnapshot {
     file: File,
-    end: u64,
+    length: u64,
 }
 
-impl LogFile {
-    /// Reads ever more of the log's end, until what comes before cannot matter.
-    fn last_episodes(&self, count: usize) -> io::Result<VecDeque<Action>> {
-        let mut length = 2 * WINDOW;
+impl LogSnapshot {
+    /// Reads ever longer tails of the log, until what comes before cannot change the result.
+    fn last_actions(&self, count: usize) -> io::Result<VecDeque<Action>> {
+        let mut tail_bytes = 2 * WINDOW_BYTES;
         loop {
-            let (from, mut last) = (self.end.saturating_sub(length), VecDeque::new());
-            self.episodes(from, |end, episode| {
-                if from == 0 || end > from + WINDOW {
-                    last.push_back(episode);
+            let offset = self.length.saturating_sub(tail_bytes);
+            let mut actions = VecDeque::new();
+            self.visit_actions(offset, |settled| {
+                // An entry in the tail's first window may belong with one that was not read.
+                if offset == 0 || settled.line_end > offset + WINDOW_BYTES {
+                    actions.push_back(settled.action);
                 }
-                if last.len() > count {
-                    last.pop_front();
+                if actions.len() > count {
+                    actions.pop_front();
                 }
                 ControlFlow::Continue(())
             })?;
-            let lacks_intent = last.iter().any(|it| it.entry.event == Event::Result);
-            if from == 0 || last.len() == count && !lacks_intent {
-                return Ok(last);
+
+            let lacks_intent = actions
+                .iter()
+                .any(|action| action.entry.event == Event::Result);
+            if offset == 0 || (actions.len() == count && !lacks_intent) {
+                return Ok(actions);
             }
-            length = length.saturating_mul(8);
+            tail_bytes = tail_bytes.saturating_mul(8);
         }
     }
 
-    /// Each with where its line ends.
-    fn episodes(
+    /// Joins the lines from `offset` on, and calls `visit` with each action until it returns `Break`.
+    fn visit_actions(
         &self,
-        from: u64,
-        mut show: impl FnMut(u64, Action) -> ControlFlow<()>,
+        offset: u64,
+        mut visit: impl FnMut(SettledAction) -> ControlFlow<()>,
     ) -> io::Result<()> {
-        let mut late = LateResults::default();
-        for line in self.lines(from)? {
-            late.take_in(line?);
+        let mut late_results = LateResults::default();
+        let mut first_pass = self.lines_from(offset)?;
+        while let Some(line) = first_pass.next_line()? {
+            late_results.add_line(line);
         }
-        let (mut joiner, mut lines) = (Joiner::new(late), self.lines(from)?);
+
+        let mut joiner = Joiner::new(late_results);
+        let mut second_pass = self.lines_from(offset)?;
         loop {
-            let line = lines.next().transpose()?;
-            let start = line.as_ref().map_or(u64::MAX, |it| it.bytes.start);
-            let mut settled = std::iter::from_fn(|| joiner.settled(start));
-            match (
-                settled.try_for_each(|(end, episode)| show(end, episode)),
-                line,
-            ) {
-                (ControlFlow::Continue(()), Some(line)) => joiner.take_in(line),
-                _ => return Ok(()),
+            let line = second_pass.next_line()?;
+            // At the end of the log, every action is settled.
+            let position = line.as_ref().map_or(u64::MAX, |line| line.bytes.start);
+            while let Some(settled) = joiner.pop_settled(position) {
+                if visit(settled).is_break() {
+                    return Ok(());
+                }
+            }
+            match line {
+                Some(line) => joiner.add_line(line),
+                None => return Ok(()),
             }
         }
     }
 
-    /// Those that start at `from` or later, and are not blank.
-    fn lines(&self, from: u64) -> io::Result<impl Iterator<Item = io::Result<StoredLine>>> {
-        (&self.file).seek(SeekFrom::Start(0))?;
-        let mut reader = BufReader::with_capacity(64 << 10, (&self.file).take(self.end));
-        let (mut at, mut number, mut bytes) = (0, 0, Vec::new());
-        let mut next = move || loop {
-            let (start, most) = (at, if at < from { 0 } else { MAX_ENTRY_BYTES });
-            bytes.clear();
-            at += (&mut reader).take(most).read_until(b'\n', &mut bytes)? as u64;
-            if !bytes.ends_with(b"\n") {
-                at += reader.skip_until(b'\n')? as u64;
-            }
-            if at == start {
+    fn lines_from(&self, offset: u64) -> io::Result<LineReader<'_>> {
+        // The lines before `offset` are still counted, so that an unreadable one has its true number.
+        let mut file = &self.file;
+        file.seek(SeekFrom::Start(0))?;
+        Ok(LineReader {
+            reader: BufReader::with_capacity(BUFFER_BYTES, file.take(self.length)),
+            skip_before: offset,
+            position: 0,
+            line_number: 0,
+            buffer: Vec::new(),
+        })
+    }
+}
+
+struct LineReader<'a> {
+    reader: BufReader<Take<&'a File>>,
+    /// Lines that start before this offset are not parsed.
+    skip_before: u64,
+    position: u64,
+    line_number: u64,
+    buffer: Vec<u8>,
+}
+
+impl LineReader<'_> {
+    /// Returns the next line that is neither blank nor skipped, or `None` at the end of the log.
+    fn next_line(&mut self) -> io::Result<Option<LogLine>> {
+        loop {
+            let start = self.position;
+            let max_bytes = if start < self.skip_before {
+                0
+            } else {
+                MAX_ENTRY_BYTES
+            };
+            self.read_line(max_bytes)?;
+            if self.position == start {
                 return Ok(None);
             }
-            number += 1;
-            let text = encoding_rs::UTF_8.decode_with_bom_removal(&bytes).0;
-            if !text.trim().is_empty() {
-                return Ok(Some(StoredLine {
-                    bytes: start..at,
-                    entry: serde_json::from_str(&text)
-                        .map(super::legacy::upgrade)
-                        .map_err(|_| number),
-                }));
+            self.line_number += 1;
+
+            let (text, _had_errors) = encoding_rs::UTF_8.decode_with_bom_removal(&self.buffer);
+            if text.trim().is_empty() {
+                continue;
             }
-        };
-        Ok(std::iter::from_fn(move || next().transpose()))
+            let entry = match serde_json::from_str(&text) {
+                Ok(entry) => Ok(legacy::upgrade(entry)),
+                Err(_) => Err(self.line_number),
+            };
+            let bytes = start..self.position;
+            return Ok(Some(LogLine { bytes, entry }));
+        }
+    }
+
+    /// Consumes one line, and leaves its first `max_bytes` in the buffer.
+    fn read_line(&mut self, max_bytes: u64) -> io::Result<()> {
+        self.buffer.clear();
+        let mut limited = (&mut self.reader).take(max_bytes);
+        self.position += limited.read_until(b'\n', &mut self.buffer)? as u64;
+        if !self.buffer.ends_with(b"\n") {
+            self.position += self.reader.skip_until(b'\n')? as u64;
+        }
+        Ok(())
     }
 }

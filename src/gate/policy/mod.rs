@@ -1,7 +1,14 @@
-//! What may run at once, what needs a human, and what never runs.
+//! The policy: what may run at once, what needs the user's approval, and what never runs.
+//!
+//! A [`Policy`] starts as [`Policy::built_in`], and each policy file is applied on top of it with
+//! [`Policy::with`]. The user's own file may change anything, and a project's file may only make the
+//! policy stricter. A policy's `Display` prints it as a policy file.
 
+mod apply;
+mod display;
 mod file;
-mod show;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,13 +17,14 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 pub use super::Decision;
-pub use file::{Authority, PolicyError, READ_ONLY};
+pub use apply::{Authority, PolicyError, READ_ONLY};
 
 use crate::base::TextSize;
 use crate::effect::{Access, ObjectIdentity};
 use crate::model::{Labels, ObjectKind};
 use crate::syntax::{Invocation, Route};
 
+/// The policy's decision on a command. The variants are ordered from the loosest to the strictest.
 #[derive(
     Clone,
     Copy,
@@ -36,6 +44,7 @@ use crate::syntax::{Invocation, Route};
 pub enum Verdict {
     #[default]
     Allow,
+    /// It runs only with the user's approval.
     Confirm,
     Deny,
 }
@@ -44,24 +53,27 @@ impl TryFrom<String> for Verdict {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let named = text.trim().parse().ok();
-        named.ok_or(format!("`{text}` is not allow, confirm or deny"))
+        text.trim()
+            .parse()
+            .map_err(|_| format!("`{text}` is not allow, confirm or deny"))
     }
 }
 
-/// What a policy says of a verb or a flag.
+/// A policy's rule on a verb or a flag. The variants are ordered from the loosest to the strictest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub(super) enum Rule {
     #[default]
     Allow,
-    /// Asks unless the plan is found to lose nothing.
+    /// Needs approval unless the plan turns out to lose nothing.
     ConfirmLoss,
     Confirm,
     Deny,
 }
 
 impl Rule {
+    const ALL: [Self; 4] = [Self::Allow, Self::ConfirmLoss, Self::Confirm, Self::Deny];
+
     pub(super) fn verdict(self, is_lossless: bool) -> Verdict {
         match self {
             Self::Allow => Verdict::Allow,
@@ -72,15 +84,20 @@ impl Rule {
     }
 }
 
+/// The result of applying policy files. The default is empty, and so denies every verb.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy {
     verbs: BTreeMap<&'static str, Rule>,
-    /// By verb and long flag name.
-    flags: BTreeMap<(&'static str, &'static str), Rule>,
+    flags: BTreeMap<FlagKey, Rule>,
     access: BTreeMap<Access, Verdict>,
+    /// The programs that run without approval in any container.
     exec_programs: Vec<String>,
-    pub(super) exec_look: bool,
+    /// Other read-only commands run without approval in the current project. In a policy file, this
+    /// is `look` in `[exec]`.
+    pub(super) exec_allows_reads: bool,
+    /// The name patterns of the containers in which any program runs without approval.
     exec_containers: Vec<String>,
+    /// The label selectors of such containers.
     exec_labels: Vec<String>,
     protected_containers: Vec<String>,
     protected_volumes: Vec<String>,
@@ -89,10 +106,14 @@ pub struct Policy {
     allowed_hosts: Vec<Vec<String>>,
     trusted_hosts: Vec<String>,
     limits: BTreeMap<Limit, u64>,
-    /// The files that were applied, in order.
+    /// The names of the files that were applied, in order.
     sources: Vec<String>,
 }
 
+/// The name of a verb, and the long name of one of its flags.
+type FlagKey = (&'static str, &'static str);
+
+/// A key of a policy's `[limits]` table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Limit {
@@ -107,93 +128,115 @@ pub enum Limit {
 }
 
 impl Policy {
+    /// Returns the verdict on the verb with this name, assuming that it loses something. A verb that
+    /// the policy does not know is denied.
     pub fn verb(&self, name: &str) -> Verdict {
         self.rule(name).verdict(false)
+    }
+
+    /// Returns the verdict on a route's verb, as [`Self::verb`] does.
+    pub fn verdict_on(&self, route: impl Into<Route>) -> Verdict {
+        self.verb(route.into().verb().name())
     }
 
     pub(super) fn rule(&self, verb: &str) -> Rule {
         self.verbs.get(verb).copied().unwrap_or(Rule::Deny)
     }
 
-    /// Whether it matters to the verdict that the command loses nothing.
-    pub fn has_lossless_rule(&self, command: &Invocation) -> bool {
-        let flags = self.on_flags(command).into_iter().map(|(_, rule)| rule);
-        (flags.chain([self.rule(command.verb.name())])).any(|rule| rule == Rule::ConfirmLoss)
+    /// Returns the name and the rule of each of the command's flags that the policy lists.
+    pub(super) fn flag_rules(&self, command: &Invocation) -> Vec<(&str, Rule)> {
+        let command_verb = command.route().verb().name();
+        let mut rules = Vec::new();
+        for (&(verb, flag), &rule) in &self.flags {
+            if verb == command_verb && command.flags.has_named(flag) {
+                rules.push((flag, rule));
+            }
+        }
+        rules
     }
 
-    pub fn verdict_on(&self, route: impl Into<Route>) -> Verdict {
-        self.verb(route.into().verb().name())
+    fn has_flag_with_rule(&self, command: &Invocation, wanted: Rule) -> bool {
+        let rules = self.flag_rules(command);
+        rules.iter().any(|(_flag, rule)| *rule == wanted)
+    }
+
+    /// Whether the verdict on the command depends on whether it loses anything.
+    pub fn has_lossless_rule(&self, command: &Invocation) -> bool {
+        self.rule(command.verb.name()) == Rule::ConfirmLoss
+            || self.has_flag_with_rule(command, Rule::ConfirmLoss)
     }
 
     /// Whether the command's verb or one of its flags is denied.
     pub(crate) fn denies(&self, command: &Invocation) -> bool {
-        let mut on_flags = self.on_flags(command).into_iter();
         self.verdict_on(command.route()) == Verdict::Deny
-            || on_flags.any(|(_, rule)| rule == Rule::Deny)
+            || self.has_flag_with_rule(command, Rule::Deny)
     }
 
-    /// The rules that it has on a command's flags, with their names.
-    pub(super) fn on_flags(&self, command: &Invocation) -> Vec<(&str, Rule)> {
-        let given = self.flags.iter().filter(|((verb, flag), _)| {
-            *verb == command.route().verb().name() && command.flags.has_named(flag)
-        });
-        given
-            .map(|((_, flag), verdict)| (*flag, *verdict))
-            .collect()
-    }
-
-    pub(super) fn lists_program(&self, program: &str) -> bool {
-        self.exec_programs.iter().any(|listed| listed == program)
-    }
-
+    /// Returns the verdict on a kind of sandbox escape. One that the policy does not list is denied.
     pub fn access(&self, access: Access) -> Verdict {
         self.access.get(&access).copied().unwrap_or(Verdict::Deny)
     }
 
-    pub(crate) fn answer_size(&self) -> TextSize {
-        let most = |limit| usize::try_from(self.limit(limit)).unwrap_or_default();
-        TextSize {
-            bytes: most(Limit::AnswerBytes),
-            lines: most(Limit::AnswerLines),
-        }
+    /// Whether `[exec]` lists this program as one that needs no approval.
+    pub(super) fn lists_program(&self, program: &str) -> bool {
+        self.exec_programs.iter().any(|listed| listed == program)
     }
 
-    pub fn limit(&self, limit: Limit) -> u64 {
-        self.limits.get(&limit).copied().unwrap_or_default()
-    }
-
-    pub fn time(&self, limit: Limit) -> Duration {
-        Duration::from_secs(self.limit(limit))
-    }
-
+    /// Whether `[exec]` lets any program run without approval in this container.
     pub(super) fn allows_exec_in(&self, name: &str, labels: &Labels) -> bool {
         matches_name(&self.exec_containers, name) || matches_label(&self.exec_labels, labels)
     }
 
-    pub fn protects(&self, ObjectIdentity { kind, name, labels }: &ObjectIdentity) -> bool {
-        let names = match kind {
+    /// Returns the value of a limit, or 0 if it is not set.
+    pub fn limit(&self, limit: Limit) -> u64 {
+        self.limits.get(&limit).copied().unwrap_or_default()
+    }
+
+    /// Returns a limit that is given in seconds.
+    pub fn time(&self, limit: Limit) -> Duration {
+        Duration::from_secs(self.limit(limit))
+    }
+
+    /// Returns the maximum size of a reply.
+    pub(crate) fn answer_size(&self) -> TextSize {
+        let as_usize = |limit| usize::try_from(self.limit(limit)).unwrap_or_default();
+        TextSize {
+            bytes: as_usize(Limit::AnswerBytes),
+            lines: as_usize(Limit::AnswerLines),
+        }
+    }
+
+    /// Whether `[protect]` matches the object. Networks, images and the build cache are never
+    /// protected, and the container patterns also apply to swarm objects.
+    pub fn protects(&self, object: &ObjectIdentity) -> bool {
+        let patterns = match object.kind {
             ObjectKind::Volume => &self.protected_volumes,
             ObjectKind::Network | ObjectKind::Image | ObjectKind::BuildCache => return false,
             _ => &self.protected_containers,
         };
-        matches_name(names, name) || matches_label(&self.protected_labels, labels)
+        matches_name(patterns, &object.name)
+            || matches_label(&self.protected_labels, &object.labels)
     }
 
+    /// Whether dtool may use this Docker host at all.
     pub fn allows_host(&self, name: &str) -> bool {
         self.allowed_hosts
             .iter()
             .all(|patterns| matches_name(patterns, name))
     }
 
+    /// Whether a change on this remote host needs no more approval than a local one.
     pub fn trusts_host(&self, name: &str) -> bool {
         matches_name(&self.trusted_hosts, name)
     }
 
+    /// Returns the names of the files that were applied, in order.
     pub fn sources(&self) -> &[String] {
         &self.sources
     }
 }
 
+/// Whether any pattern matches. A pattern may contain `*` and `?`.
 fn matches_name(patterns: &[String], name: &str) -> bool {
     patterns
         .iter()

@@ -1,35 +1,52 @@
-//! What a build's command line wants from the host.
+//! The access requests of `docker build` and `docker compose build`.
 
 use crate::effect::{
     AccessRequest, cache_from_request, cache_to_request, context_request, csv_field, csv_fields,
 };
 use crate::syntax::{Flag, Invocation, go_bool};
 
-pub fn of_build(command: &Invocation) -> Vec<AccessRequest> {
+/// Returns the requests of a build's context, flags and Dockerfile.
+pub fn requests(command: &Invocation) -> Vec<AccessRequest> {
     let flags = &command.flags;
-    let context = context_request(command.operand(0)).filter(|_| !command.verb.is_compose());
-    let mut wants = Vec::from_iter(context.clone());
-    wants.extend(flags.has(Flag::Push).then_some(AccessRequest::Push));
-    wants.extend(
-        command
-            .other_builder()
-            .map(|name| AccessRequest::Builder(name.into())),
-    );
-    wants.extend(flags.texts().flat_map(flag_wants));
-    if let (Some(AccessRequest::Read(folder)), false) = (context, flags.has(Flag::File)) {
-        wants.push(AccessRequest::Read(folder.join("Dockerfile")));
+    // The operands of `compose build` are services.
+    let context = if command.verb.is_compose() {
+        None
+    } else {
+        context_request(command.operand(0))
+    };
+
+    let mut requests = Vec::new();
+    requests.extend(context.clone());
+    if flags.has(Flag::Push) {
+        requests.push(AccessRequest::Push);
     }
-    wants
+    if let Some(builder) = command.other_builder() {
+        requests.push(AccessRequest::Builder(builder.into()));
+    }
+    for (flag, value) in flags.texts() {
+        match flag {
+            Flag::Output => requests.extend(output_requests(value)),
+            _ => requests.extend(flag_request(flag, value)),
+        }
+    }
+    if let Some(AccessRequest::Read(context_dir)) = context
+        && !flags.has(Flag::File)
+    {
+        requests.push(AccessRequest::Read(context_dir.join("Dockerfile")));
+    }
+    requests
 }
 
-fn flag_wants((flag, value): (Flag, &str)) -> Vec<AccessRequest> {
-    let want = match flag {
+fn flag_request(flag: Flag, value: &str) -> Option<AccessRequest> {
+    match flag {
         Flag::File => context_request(value),
         Flag::BuildContext => {
-            context_request(value.split_once('=').map_or(value, |(_, context)| context))
+            let (_name, context) = value.split_once('=').unwrap_or(("", value));
+            context_request(context)
         }
+        // A name without a value copies the caller's variable.
         Flag::BuildArg if !value.contains('=') => Some(AccessRequest::caller_variable(value)),
-        Flag::Secret => Some(secret_want(value)),
+        Flag::Secret => Some(secret_request(value)),
         Flag::Ssh => Some(AccessRequest::SshAgent),
         Flag::Allow | Flag::CgroupParent | Flag::SecurityOpt => {
             Some(AccessRequest::privileged_setting(flag, value))
@@ -38,39 +55,41 @@ fn flag_wants((flag, value): (Flag, &str)) -> Vec<AccessRequest> {
         Flag::CacheFrom => cache_from_request(value),
         Flag::CacheTo => cache_to_request(value),
         Flag::Iidfile | Flag::MetadataFile => Some(AccessRequest::Write(value.into())),
-        Flag::Output => return output_wants(value),
         _ => None,
-    };
-    Vec::from_iter(want)
-}
-
-fn secret_want(value: &str) -> AccessRequest {
-    let fields = csv_fields(value);
-    let is_variable =
-        csv_field(&fields, &["type"]) == Some("env") || csv_field(&fields, &["env"]).is_some();
-    match csv_field(&fields, &["src", "source"]) {
-        Some(file) if !is_variable => AccessRequest::Read(file.into()),
-        _ => AccessRequest::caller_variable(
-            csv_field(&fields, &["env", "src", "source"])
-                .or(csv_field(&fields, &["id"]))
-                .unwrap_or(value),
-        ),
     }
 }
 
-fn output_wants(value: &str) -> Vec<AccessRequest> {
+/// Parses a value of `--secret`, which names a file or an environment variable.
+fn secret_request(value: &str) -> AccessRequest {
     let fields = csv_fields(value);
-    let Some(kind) = csv_field(&fields, &["type"]) else {
+    let is_variable =
+        csv_field(&fields, &["type"]) == Some("env") || csv_field(&fields, &["env"]).is_some();
+    if !is_variable && let Some(file) = csv_field(&fields, &["src", "source"]) {
+        return AccessRequest::Read(file.into());
+    }
+
+    let variable = csv_field(&fields, &["env", "src", "source"])
+        .or(csv_field(&fields, &["id"]))
+        .unwrap_or(value);
+    AccessRequest::caller_variable(variable)
+}
+
+/// Parses a value of `--output`, which is a plain path or a list of fields with a `type`.
+fn output_requests(value: &str) -> Vec<AccessRequest> {
+    let fields = csv_fields(value);
+    let Some(exporter) = csv_field(&fields, &["type"]) else {
         return vec![AccessRequest::Write(value.into())];
     };
-    let pushes = kind == "registry"
-        || fields
-            .iter()
-            .any(|(key, value)| key.starts_with("push") && go_bool(value) != Some(false));
-    let file = csv_field(&fields, &["dest"]).map(|file| AccessRequest::Write(file.into()));
-    pushes
-        .then_some(AccessRequest::Push)
-        .into_iter()
-        .chain(file)
-        .collect()
+    let has_push_option = fields
+        .iter()
+        .any(|(key, value)| key.starts_with("push") && go_bool(value) != Some(false));
+
+    let mut requests = Vec::new();
+    if exporter == "registry" || has_push_option {
+        requests.push(AccessRequest::Push);
+    }
+    if let Some(destination) = csv_field(&fields, &["dest"]) {
+        requests.push(AccessRequest::Write(destination.into()));
+    }
+    requests
 }

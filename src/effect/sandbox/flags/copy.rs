@@ -1,64 +1,81 @@
-//! The operands of `docker cp`.
+//! The operands of `docker cp`, and which file on the host the copy reads or writes.
 
 use std::path::{Path, PathBuf};
 
 use crate::effect::AccessRequest;
 use crate::syntax::Invocation;
 
-/// The two ends of a `docker cp`.
+/// The source and the destination of a `docker cp`.
 #[derive(Clone, Copy, Debug)]
 pub struct Ends<'a> {
     pub container: &'a str,
+    /// The path in the container.
     pub inside: &'a str,
+    /// The path on this machine, as it was typed.
     pub local: &'a str,
     pub into_container: bool,
 }
 
 impl<'a> Ends<'a> {
-    /// `None` unless exactly one end is a container, which docker insists on.
+    /// Returns `None` unless exactly one operand is in a container, which docker requires.
     pub fn of(command: &'a Invocation) -> Option<Self> {
-        let in_container = |end: &'a str| {
-            let parts = end.split_once(':').filter(|(name, _)| !name.is_empty());
-            parts.filter(|_| !end.starts_with('.') && !Path::new(end).is_absolute())
-        };
-        let (from, to) = (command.operand(0), command.operand(1));
-        match (in_container(from), in_container(to)) {
-            (Some((container, inside)), None) => Some(Self {
+        let source = command.operand(0);
+        let destination = command.operand(1);
+        match (
+            split_container_path(source),
+            split_container_path(destination),
+        ) {
+            (Some((container, path)), None) => Some(Self {
                 container,
-                inside,
-                local: to,
+                inside: path,
+                local: destination,
                 into_container: false,
             }),
-            (None, Some((container, inside))) => Some(Self {
+            (None, Some((container, path))) => Some(Self {
                 container,
-                inside,
-                local: from,
+                inside: path,
+                local: source,
                 into_container: true,
             }),
             _ => None,
         }
     }
 
-    /// What is written: a folder receives the source under its own name, unless that ends in `/.`.
-    pub fn landing(source: &str, destination: &Path, is_folder: bool) -> PathBuf {
+    /// Returns the path that a copy writes.
+    ///
+    /// If the destination is a directory, the source is copied into it under its own name. A source
+    /// that ends in `/.` stands for its contents, which go into the destination itself.
+    pub fn landing(source: &str, destination: &Path, is_destination_dir: bool) -> PathBuf {
+        let copies_contents = source.trim_end_matches('/').ends_with("/.");
         match Path::new(source).file_name() {
-            Some(name) if is_folder && !source.trim_end_matches('/').ends_with("/.") => {
-                destination.join(name)
-            }
+            Some(name) if is_destination_dir && !copies_contents => destination.join(name),
             _ => destination.to_owned(),
         }
     }
 
+    /// Returns the path on the host that a copy out of the container writes.
     pub fn landing_on_host(&self, cwd: &Path) -> PathBuf {
-        let local = cwd.join(self.local);
-        Self::landing(self.inside, &local, local.is_dir())
+        let destination = cwd.join(self.local);
+        Self::landing(self.inside, &destination, destination.is_dir())
     }
 
-    pub fn want(&self, cwd: &Path) -> AccessRequest {
+    /// Returns the read or the write that the copy makes on the host.
+    pub(super) fn host_request(&self, cwd: &Path) -> AccessRequest {
         if self.into_container {
             AccessRequest::Read(cwd.join(self.local))
         } else {
             AccessRequest::Write(self.landing_on_host(cwd))
         }
     }
+}
+
+/// Splits `CONTAINER:PATH`. An operand that is absolute or starts with `.` is a local path, even if
+/// it has a colon.
+fn split_container_path(operand: &str) -> Option<(&str, &str)> {
+    if operand.starts_with('.') || Path::new(operand).is_absolute() {
+        return None;
+    }
+    operand
+        .split_once(':')
+        .filter(|(container, _)| !container.is_empty())
 }

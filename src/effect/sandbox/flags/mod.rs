@@ -32,7 +32,7 @@ pub fn flag_requests(command: &Invocation, cwd: &Path) -> Vec<AccessRequest> {
     }
 }
 
-/// What the flags between `compose` and its verb read.
+/// Returns the requests of the flags between `compose` and its verb, such as `-f` and `--env-file`.
 pub fn compose_file_requests(command: &Invocation) -> impl Iterator<Item = AccessRequest> {
     let flags = command.compose.texts();
     flags.filter_map(|(flag, value)| match flag {
@@ -45,14 +45,13 @@ pub fn compose_file_requests(command: &Invocation) -> impl Iterator<Item = Acces
 }
 
 fn adjust_request(verb: AdjustVerb, command: &Invocation, cwd: &Path) -> Option<AccessRequest> {
-    let driver = command
-        .flags
-        .value(Flag::Driver)
-        .unwrap_or_default()
-        .to_owned();
-    let options = driver_options(command.flags.values(Flag::Opt));
+    let flags = &command.flags;
+    let driver = flags.value(Flag::Driver).unwrap_or_default().to_owned();
+    let options = driver_options(flags.values(Flag::Opt));
     match verb {
-        AdjustVerb::Copy | AdjustVerb::ComposeCopy => Ends::of(command).map(|ends| ends.want(cwd)),
+        AdjustVerb::Copy | AdjustVerb::ComposeCopy => {
+            Ends::of(command).map(|copy| copy.host_request(cwd))
+        }
         AdjustVerb::CreateVolume => Some(AccessRequest::VolumeBacking { driver, options }),
         AdjustVerb::CreateNetwork => Some(AccessRequest::NetworkDriver(driver)),
         AdjustVerb::Connect => Some(AccessRequest::Network(command.operand(0).into())),
@@ -60,24 +59,21 @@ fn adjust_request(verb: AdjustVerb, command: &Invocation, cwd: &Path) -> Option<
     }
 }
 
+/// Returns the requests of a command that builds, transfers or tags images.
 pub fn image_requests(verb: ImageVerb, command: &Invocation) -> Vec<AccessRequest> {
     match verb {
-        ImageVerb::Build | ImageVerb::ComposeBuild => build::of_build(command),
+        ImageVerb::Build | ImageVerb::ComposeBuild => build::requests(command),
         ImageVerb::Push | ImageVerb::ComposePush => vec![AccessRequest::Push],
-        ImageVerb::Save | ImageVerb::Export => Vec::from_iter(
-            command
-                .flags
-                .value(Flag::Output)
-                .map(|it| AccessRequest::Write(it.into())),
-        ),
-        ImageVerb::Load => Vec::from_iter(
-            command
-                .flags
-                .value(Flag::Input)
-                .map(|it| AccessRequest::Read(it.into())),
-        ),
+        ImageVerb::Save | ImageVerb::Export => match command.flags.value(Flag::Output) {
+            Some(file) => vec![AccessRequest::Write(file.into())],
+            None => Vec::new(),
+        },
+        ImageVerb::Load => match command.flags.value(Flag::Input) {
+            Some(file) => vec![AccessRequest::Read(file.into())],
+            None => Vec::new(),
+        },
         ImageVerb::Import => match command.operand(0) {
-            address if address.contains("://") => vec![AccessRequest::Remote(address.into())],
+            url if url.contains("://") => vec![AccessRequest::Remote(url.into())],
             file => vec![AccessRequest::Read(file.into())],
         },
         ImageVerb::Pull | ImageVerb::ComposePull | ImageVerb::Tag | ImageVerb::Commit => Vec::new(),
@@ -85,19 +81,20 @@ pub fn image_requests(verb: ImageVerb, command: &Invocation) -> Vec<AccessReques
 }
 
 fn compose_requests(verb: ComposeVerb, command: &Invocation) -> Vec<AccessRequest> {
-    let flags = &command.flags;
     match verb {
         ComposeVerb::Run => run_requests(command),
-        ComposeVerb::Config => {
-            let file = flags
-                .value(Flag::Output)
-                .map(|file| AccessRequest::Write(file.into()));
-            let all = AccessRequest::CallerVariable(CallerVariables::All);
-            Vec::from_iter(
-                file.into_iter()
-                    .chain(flags.has(Flag::Environment).then_some(all)),
-            )
-        }
+        ComposeVerb::Config => compose_config_requests(command),
         ComposeVerb::Up | ComposeVerb::Create => Vec::new(),
     }
+}
+
+fn compose_config_requests(command: &Invocation) -> Vec<AccessRequest> {
+    let mut requests = Vec::new();
+    if let Some(file) = command.flags.value(Flag::Output) {
+        requests.push(AccessRequest::Write(file.into()));
+    }
+    if command.flags.has(Flag::Environment) {
+        requests.push(AccessRequest::CallerVariable(CallerVariables::All));
+    }
+    requests
 }

@@ -1,4 +1,4 @@
-//! What the flags of a container's command want from the host.
+//! The access requests of `docker run` and of the other commands that take its flags.
 
 use std::collections::BTreeMap;
 
@@ -7,20 +7,27 @@ use crate::effect::{
 };
 use crate::syntax::{Flag, Invocation, go_bool};
 
+/// Returns the requests in the flags of a command that creates a container or runs a program in one.
 pub fn run_requests(command: &Invocation) -> Vec<AccessRequest> {
     let flags = &command.flags;
-    let privileged = flags
-        .has(Flag::Privileged)
-        .then_some(AccessRequest::Privilege(Privilege::All));
-    let socket = flags
-        .has(Flag::UseApiSocket)
-        .then_some(AccessRequest::Socket);
-    let others = flags.texts().flat_map(container_wants);
-    privileged.into_iter().chain(socket).chain(others).collect()
+    let mut requests = Vec::new();
+    if flags.has(Flag::Privileged) {
+        requests.push(AccessRequest::Privilege(Privilege::All));
+    }
+    if flags.has(Flag::UseApiSocket) {
+        requests.push(AccessRequest::Socket);
+    }
+    for (flag, value) in flags.texts() {
+        match flag {
+            Flag::Mount => requests.extend(mount_wants(value)),
+            _ => requests.extend(flag_request(flag, value)),
+        }
+    }
+    requests
 }
 
-fn container_wants((flag, value): (Flag, &str)) -> Vec<AccessRequest> {
-    let want = match flag {
+fn flag_request(flag: Flag, value: &str) -> Option<AccessRequest> {
+    let request = match flag {
         Flag::CapAdd => AccessRequest::Capability(value.into()),
         Flag::Runtime | Flag::CgroupParent | Flag::Annotation => {
             AccessRequest::privileged_setting(flag, value)
@@ -34,63 +41,68 @@ fn container_wants((flag, value): (Flag, &str)) -> Vec<AccessRequest> {
                 mode: value.into(),
             }
         }
-        Flag::Network if value.contains('=') => AccessRequest::Network(
-            csv_field(&csv_fields(value), &["name"])
-                .unwrap_or(value)
-                .trim()
-                .to_lowercase(),
-        ),
-        Flag::Network => AccessRequest::Network(value.into()),
-        Flag::Volume => return Vec::from_iter(volume_request(value)),
-        Flag::Mount => return mount_wants(value),
+        Flag::Network => AccessRequest::Network(network_name(value)),
+        Flag::Volume => volume_request(value)?,
         Flag::VolumeDriver => AccessRequest::VolumeBacking {
             driver: value.into(),
             options: BTreeMap::new(),
         },
         Flag::VolumesFrom => AccessRequest::VolumesFrom(value.into()),
+        // A name without a value copies the caller's variable.
         Flag::Env if !value.contains('=') => AccessRequest::caller_variable(value),
         Flag::EnvFile | Flag::EnvFromFile => AccessRequest::ReadEnv(value.into()),
         Flag::LabelFile => AccessRequest::Read(value.into()),
         Flag::Cidfile => AccessRequest::Write(value.into()),
-        _ => return Vec::new(),
+        _ => return None,
     };
-    vec![want]
+    Some(request)
 }
 
+/// Parses a value of `--network`, which is a plain name or a list such as `name=back,alias=db`.
+fn network_name(value: &str) -> String {
+    if !value.contains('=') {
+        return value.into();
+    }
+    let fields = csv_fields(value);
+    let name = csv_field(&fields, &["name"]).unwrap_or(value);
+    name.trim().to_lowercase()
+}
+
+/// Returns the requests in one value of `--mount`.
 pub fn mount_wants(value: &str) -> Vec<AccessRequest> {
     let fields = csv_fields(value);
+    let mount_type = csv_field(&fields, &["type"]).unwrap_or("volume");
     let source = csv_field(&fields, &["source", "src"]).unwrap_or_default();
-    let writable = !csv_field(&fields, &["readonly", "ro"])
+    let is_read_only = csv_field(&fields, &["readonly", "ro"])
         .is_some_and(|value| value.is_empty() || go_bool(value) == Some(true));
-    match csv_field(&fields, &["type"])
-        .unwrap_or("volume")
-        .to_lowercase()
-        .as_str()
-    {
+
+    match mount_type.to_lowercase().as_str() {
         "tmpfs" | "image" => Vec::new(),
         "volume" => {
-            let driver = csv_field(&fields, &["volume-driver"])
-                .unwrap_or_default()
-                .to_owned();
-            let given = fields
-                .iter()
-                .filter(|(key, _)| key == "volume-opt")
-                .map(|(_, option)| option.as_str());
-            let named = (!source.is_empty()).then(|| AccessRequest::Volume {
-                name: source.into(),
-                writable,
-            });
-            [AccessRequest::VolumeBacking {
-                driver,
-                options: driver_options(given),
-            }]
-            .into_iter()
-            .chain(named)
-            .collect()
+            let mut requests = vec![volume_driver_request(&fields)];
+            if !source.is_empty() {
+                requests.push(AccessRequest::Volume {
+                    name: source.into(),
+                    writable: !is_read_only,
+                });
+            }
+            requests
         }
         _ => vec![AccessRequest::Bind {
             source: source.into(),
-            writable,
+            writable: !is_read_only,
         }],
+    }
+}
+
+fn volume_driver_request(mount_fields: &[(String, String)]) -> AccessRequest {
+    let driver = csv_field(mount_fields, &["volume-driver"]).unwrap_or_default();
+    let options = mount_fields
+        .iter()
+        .filter(|(key, _)| key == "volume-opt")
+        .map(|(_, option)| option.as_str());
+    AccessRequest::VolumeBacking {
+        driver: driver.into(),
+        options: driver_options(options),
     }
 }

@@ -1,6 +1,10 @@
-use super::*;
+//! Tests of how policy files are read and applied.
 
-fn with(body: &str, authority: Authority) -> Result<Policy, String> {
+use super::*;
+use crate::syntax::VERBS;
+
+/// Applies a file with this body to the built-in policy.
+fn apply(body: &str, authority: Authority) -> Result<Policy, String> {
     let text = format!("version = 1\n{body}");
     Policy::built_in()
         .unwrap()
@@ -37,7 +41,7 @@ fn the_read_only_policy_allows_exactly_the_reads() {
 #[test]
 fn a_name_overrules_changes_which_overrules_the_star() {
     let body = "[verbs]\nallow = ['start']\nconfirm = ['Changes']\ndeny = ['*']";
-    let policy = with(body, Authority::Owner).unwrap();
+    let policy = apply(body, Authority::Owner).unwrap();
     assert_eq!(
         ["start", "stop", "ps"].map(|verb| policy.verb(verb)),
         [Verdict::Allow, Verdict::Confirm, Verdict::Deny]
@@ -45,7 +49,7 @@ fn a_name_overrules_changes_which_overrules_the_star() {
 }
 
 #[test]
-fn a_fault_names_its_file_line_and_cause() {
+fn an_error_names_its_file_line_and_cause() {
     for (body, expected) in [
         ("[verbz]", "p.toml:2: unknown field `verbz`"),
         (
@@ -73,7 +77,7 @@ fn a_fault_names_its_file_line_and_cause() {
             "p.toml:3: this limit must be from",
         ),
     ] {
-        let error = with(body, Authority::Owner).unwrap_err();
+        let error = apply(body, Authority::Owner).unwrap_err();
         assert!(error.starts_with(expected), "{error}");
     }
 }
@@ -90,9 +94,9 @@ fn a_project_cannot_loosen_anything() {
         "[hosts]\ntrusted = [\"*\"]",
         "[limits]\nwork-seconds = 86400",
     ] {
-        assert!(with(body, Authority::Owner).is_ok(), "{body}");
+        assert!(apply(body, Authority::Owner).is_ok(), "{body}");
         assert!(
-            with(body, Authority::Project)
+            apply(body, Authority::Project)
                 .unwrap_err()
                 .contains("p.toml:3: a project's policy may only tighten"),
             "{body}"
@@ -101,8 +105,8 @@ fn a_project_cannot_loosen_anything() {
 }
 
 #[test]
-fn a_project_leaves_a_stricter_owner_in_force() {
-    let owner = with(
+fn a_project_does_not_override_a_stricter_user_policy() {
+    let owner = apply(
         "[verbs]\ndeny = [\"run\"]\n[hosts]\nallow = [\"a\"]",
         Authority::Owner,
     )
