@@ -1,17 +1,20 @@
-//! The final stage of a compiled app.
+//! The final Dockerfile stage of a compiled app (Go or Rust): the binary and the files that it reads.
 
 use super::Error;
-use super::dockerfile::{Dockerfile, in_app};
-use super::folder::Folder;
+use super::app_dir::AppDir;
+use super::dockerfile::{Dockerfile, EnvVar, path_in_image};
 use super::path::join;
 
-pub const DEBIAN: &str = "debian:trixie-slim";
+pub const DEBIAN_IMAGE: &str = "debian:trixie-slim";
 
-/// A number needs no entry in `/etc/passwd`, so it works on any base. Distroless calls it `nonroot`.
+/// A numeric user needs no entry in `/etc/passwd`, so it works on any base image. Distroless calls
+/// this one `nonroot`.
 const USER: &str = "65532:65532";
 
-/// Folders that servers read while they run.
-const ASSET_FOLDERS: [&str; 12] = [
+const CA_CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
+
+/// Directories that servers often read at run time.
+const ASSET_DIRS: [&str; 12] = [
     "assets",
     "config",
     "configs",
@@ -26,6 +29,7 @@ const ASSET_FOLDERS: [&str; 12] = [
     "web",
 ];
 
+/// Files that servers often read at run time.
 const ASSET_FILES: [&str; 6] = [
     "config.json",
     "config.toml",
@@ -36,45 +40,52 @@ const ASSET_FILES: [&str; 6] = [
 ];
 
 #[derive(Debug, Clone)]
-pub struct Runtime {
-    /// The app's folder within the build context.
-    pub member: String,
-    pub assets: Vec<String>,
+pub struct RuntimeStage {
+    /// The app's directory within the build context.
+    member: String,
+    /// The files and directories to copy next to the binary.
+    assets: Vec<String>,
+    /// The Debian packages to install.
     pub packages: Vec<&'static str>,
 }
 
-pub fn assets(app: &Folder) -> Vec<String> {
-    let folders = ASSET_FOLDERS.into_iter().filter(|it| app.has_folder(it));
-    let files = ASSET_FILES.into_iter().filter(|it| app.has_file(it));
-    folders.chain(files).map(str::to_owned).collect()
-}
+impl RuntimeStage {
+    pub fn new(app: &AppDir, member: &str, packages: Vec<&'static str>) -> Self {
+        let dirs = ASSET_DIRS.into_iter().filter(|dir| app.has_dir(dir));
+        let files = ASSET_FILES.into_iter().filter(|file| app.has_file(file));
+        Self {
+            member: member.to_owned(),
+            assets: dirs.chain(files).map(str::to_owned).collect(),
+            packages,
+        }
+    }
 
-impl Runtime {
-    /// Expects the program at `/out/server` in the stage `build`.
+    /// Writes the stage. The stage named `build` must leave the binary at `/out/server`.
     pub fn render(
         &self,
-        file: &mut Dockerfile,
+        dockerfile: &mut Dockerfile,
         image: &str,
         port: Option<u16>,
-        mut env: Vec<(&str, String)>,
+        mut env: Vec<EnvVar>,
     ) -> Result<(), Error> {
-        file.stage(image, None)?;
-        file.install_packages(image, &self.packages)?;
+        dockerfile.stage(image, None)?;
+        dockerfile.install_packages(image, &self.packages)?;
         if !image.contains("distroless") {
-            let bundle = "/etc/ssl/certs/ca-certificates.crt";
-            file.copy("--from=build", &[bundle, bundle])?;
+            dockerfile.copy("--from=build", &[CA_CERTIFICATES, CA_CERTIFICATES])?;
         }
         if let Some(port) = port {
-            env.extend([("HOST", "0.0.0.0".to_owned()), ("PORT", port.to_string())]);
+            env.push(EnvVar::new("HOST", "0.0.0.0"));
+            env.push(EnvVar::new("PORT", port));
         }
-        file.env(&env)?;
-        let owned = format!("--from=build --chown={USER}");
-        file.copy(&owned, &["/out", "/app"])?;
-        file.workdir("")?;
+        dockerfile.env(&env)?;
+        let copy_flags = format!("--from=build --chown={USER}");
+        dockerfile.copy(&copy_flags, &["/out", "/app"])?;
+        dockerfile.workdir("")?;
         for asset in &self.assets {
-            file.copy(&owned, &[&in_app(&join(&self.member, asset)), asset])?;
+            let source = path_in_image(&join(&self.member, asset));
+            dockerfile.copy(&copy_flags, &[&source, asset])?;
         }
-        file.line(&format!("USER {USER}"))?;
-        file.start(port, &["/app/server".to_owned()])
+        dockerfile.line(&format!("USER {USER}"))?;
+        dockerfile.expose_and_cmd(port, &["/app/server".to_owned()])
     }
 }

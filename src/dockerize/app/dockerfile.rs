@@ -1,12 +1,16 @@
-//! Writes instructions. All text passes through here, so this is where it is kept from becoming syntax.
+//! Writes the instructions of a Dockerfile.
+//!
+//! All text passes through here, so this is where an app's file names and commands are kept from
+//! becoming Dockerfile syntax. Text that cannot be written safely gives [`Error::Unwritable`].
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use super::path::{file_name, join, parent};
 use super::{Error, Options};
 
-/// Tools on Linux find these by their exact names.
-const EXACT_NAMES: [&str; 5] = [
+/// Tools on Linux find these manifests only if the letter case is exact.
+const CASE_SENSITIVE_MANIFESTS: [&str; 5] = [
     "package.json",
     "pyproject.toml",
     "Pipfile",
@@ -14,14 +18,48 @@ const EXACT_NAMES: [&str; 5] = [
     "Cargo.toml",
 ];
 
+/// Marks the Dockerfile of a workspace member, so that a later analysis chooses the same context.
 pub const WORKSPACE_COMMENT: &str = "# The build context is the root of the workspace.";
+
+/// The base images of an app that is built on one image and run on another.
+pub struct StageImages {
+    pub build: String,
+    pub runtime: String,
+}
+
+/// One variable of an `ENV` instruction.
+pub struct EnvVar {
+    name: &'static str,
+    value: String,
+}
+
+impl EnvVar {
+    /// The builder expands `$` in the value, so pass an app's text through [`check_literal`] first.
+    pub fn new(name: &'static str, value: impl Display) -> Self {
+        Self {
+            name,
+            value: value.to_string(),
+        }
+    }
+
+    fn assignment(&self) -> String {
+        let Self { name, value } = self;
+        if value.contains([' ', '$']) {
+            format!("{name}=\"{value}\"")
+        } else {
+            format!("{name}={value}")
+        }
+    }
+}
 
 pub struct Dockerfile {
     text: String,
+    /// The base image that the user chose.
     base_image: Option<String>,
 }
 
 impl Dockerfile {
+    /// Starts a file with the copyright comment. Fails if the base image is not a valid name.
     pub fn new(options: &Options) -> Result<Self, Error> {
         if let Some(image) = &options.base_image
             && !pattern!(r"^[A-Za-z0-9][A-Za-z0-9._/:@-]{0,400}$").is_match(image)
@@ -29,7 +67,7 @@ impl Dockerfile {
             return Err(Error::BaseImage(image.clone()));
         }
         Ok(Self {
-            text: header(options.copyright.as_deref().unwrap_or_default()),
+            text: copyright_comment(options.copyright.as_deref().unwrap_or_default()),
             base_image: options.base_image.clone(),
         })
     }
@@ -38,38 +76,47 @@ impl Dockerfile {
         self.text
     }
 
-    /// The image for an app that is built and run on the same one.
-    pub fn image(&self, default: String) -> String {
+    /// The base image that the user chose, or else `default`.
+    pub fn base_image_or(&self, default: String) -> String {
         self.base_image.clone().unwrap_or(default)
     }
 
-    /// The images for an app that is built on one and run on another. The user's choice replaces
-    /// the first if it is named after the same toolchain, else the second.
-    pub fn images(&self, build: String, run: &str) -> (String, String) {
-        let repository = |image: &str| file_name(image).split([':', '@']).next().map(str::to_owned);
-        match self.base_image.clone() {
-            Some(chosen) if repository(&chosen) == repository(&build) => (chosen, run.to_owned()),
-            Some(chosen) => (build, chosen),
-            None => (build, run.to_owned()),
+    /// Applies the user's base image to these defaults. It replaces the build image if it is named
+    /// after the same toolchain, and otherwise the runtime image.
+    pub fn stage_images(&self, default_build: String, default_runtime: &str) -> StageImages {
+        let mut images = StageImages {
+            build: default_build,
+            runtime: default_runtime.to_owned(),
+        };
+        if let Some(chosen) = self.base_image.clone() {
+            if short_image_name(&chosen) == short_image_name(&images.build) {
+                images.build = chosen;
+            } else {
+                images.runtime = chosen;
+            }
         }
+        images
     }
 
     pub fn line(&mut self, instruction: &str) -> Result<(), Error> {
-        self.lines(&[instruction])
+        self.continued_lines(&[instruction])
     }
 
-    /// One instruction, continued over several lines.
-    pub fn lines(&mut self, parts: &[impl AsRef<str>]) -> Result<(), Error> {
-        let parts: Vec<&str> = parts.iter().map(AsRef::as_ref).collect();
-        let breaks_out = |part: &&&str| part.contains(char::is_control) || part.ends_with('\\');
-        if let Some(part) = parts.iter().find(breaks_out) {
-            return Err(Error::Unwritable((*part).to_owned()));
+    /// Writes one instruction over several lines.
+    pub fn continued_lines(&mut self, lines: &[impl AsRef<str>]) -> Result<(), Error> {
+        let lines: Vec<&str> = lines.iter().map(AsRef::as_ref).collect();
+        for &line in &lines {
+            // A newline would start another instruction, and a final backslash would swallow the next.
+            if line.contains(char::is_control) || line.ends_with('\\') {
+                return Err(Error::Unwritable(line.to_owned()));
+            }
         }
-        self.text.push_str(&parts.join(" \\\n    "));
+        self.text.push_str(&lines.join(" \\\n    "));
         self.text.push('\n');
         Ok(())
     }
 
+    /// Starts a build stage with `FROM`.
     pub fn stage(&mut self, image: &str, name: Option<&str>) -> Result<(), Error> {
         if !self.text.is_empty() {
             self.text.push('\n');
@@ -80,58 +127,53 @@ impl Dockerfile {
         }
     }
 
-    pub fn workdir(&mut self, member: &str) -> Result<(), Error> {
-        self.line(&format!("WORKDIR {}", literal(&in_app(member))?))
+    /// Changes to a directory of the build context. The empty string is its root, `/app`.
+    pub fn workdir(&mut self, dir: &str) -> Result<(), Error> {
+        self.line(&format!("WORKDIR {}", check_literal(&path_in_image(dir))?))
     }
 
     pub fn run(&mut self, command: &str) -> Result<(), Error> {
         self.line(&format!("RUN {command}"))
     }
 
-    /// Values are expanded by the builder: pass users' text through `literal` first.
-    pub fn env(&mut self, variables: &[(&str, String)]) -> Result<(), Error> {
-        let parts = variables.iter().enumerate().map(|(index, (name, value))| {
-            let lead = if index == 0 { "ENV " } else { "" };
-            if value.contains([' ', '$']) {
-                format!("{lead}{name}=\"{value}\"")
-            } else {
-                format!("{lead}{name}={value}")
-            }
-        });
-        if variables.is_empty() {
+    /// Writes one `ENV` instruction, or nothing if there are no variables.
+    pub fn env(&mut self, variables: &[EnvVar]) -> Result<(), Error> {
+        let mut lines: Vec<String> = variables.iter().map(EnvVar::assignment).collect();
+        let Some(first) = lines.first_mut() else {
             return Ok(());
-        }
-        self.lines(&parts.collect::<Vec<_>>())
+        };
+        first.insert_str(0, "ENV ");
+        self.continued_lines(&lines)
     }
 
-    /// `paths` holds the sources, then the destination.
+    /// Writes a `COPY`. `paths` holds the sources, then the destination.
     pub fn copy(&mut self, flags: &str, paths: &[&str]) -> Result<(), Error> {
         for path in paths {
-            literal(path)?;
+            check_literal(path)?;
         }
-        let needs_json = |path: &&str| path.contains(char::is_whitespace) || path.starts_with('-');
-        let paths = if paths.iter().any(needs_json) {
-            json_list(paths)
+        let needs_json = paths
+            .iter()
+            .any(|path| path.contains(char::is_whitespace) || path.starts_with('-'));
+        let operands = if needs_json {
+            json_array(paths)
         } else {
             paths.join(" ")
         };
-        let parts = ["COPY", flags, &paths].into_iter();
-        self.line(
-            &parts
-                .filter(|it| !it.is_empty())
-                .collect::<Vec<_>>()
-                .join(" "),
-        )
+        let mut parts = vec!["COPY", flags, &operands];
+        parts.retain(|part| !part.is_empty());
+        self.line(&parts.join(" "))
     }
 
-    /// Copies files to the same paths under the working folder.
+    /// Copies files to the same paths under the working directory, and corrects the letter case of
+    /// the manifests among them.
     pub fn copy_manifests(&mut self, files: &[String]) -> Result<(), Error> {
         let mut by_destination: BTreeMap<String, Vec<&str>> = BTreeMap::new();
         for file in files {
-            let destination = match (exact_name(file), parent(file)) {
-                (Some(name), folder) => join(folder, name),
-                (None, "") => "./".to_owned(),
-                (None, folder) => format!("{folder}/"),
+            let dir = parent(file);
+            let destination = match corrected_manifest_name(file) {
+                Some(name) => join(dir, name),
+                None if dir.is_empty() => "./".to_owned(),
+                None => format!("{dir}/"),
             };
             by_destination.entry(destination).or_default().push(file);
         }
@@ -142,13 +184,19 @@ impl Dockerfile {
         Ok(())
     }
 
-    /// Copies the whole context, for an install that needs more than the manifests.
-    pub fn copy_source(&mut self, manifests: &[String]) -> Result<(), Error> {
+    /// Copies the whole build context. Manifests in the wrong letter case are copied once more,
+    /// under their correct names.
+    pub fn copy_context(&mut self, manifests: &[String]) -> Result<(), Error> {
         self.line("COPY . .")?;
-        let misspelled = manifests.iter().filter(|file| exact_name(file).is_some());
-        self.copy_manifests(&misspelled.cloned().collect::<Vec<_>>())
+        let misspelled: Vec<String> = manifests
+            .iter()
+            .filter(|file| corrected_manifest_name(file).is_some())
+            .cloned()
+            .collect();
+        self.copy_manifests(&misspelled)
     }
 
+    /// Installs Debian packages in a stage that is based on `image`. Fails if that is Alpine.
     pub fn install_packages(&mut self, image: &str, packages: &[&str]) -> Result<(), Error> {
         if packages.is_empty() {
             return Ok(());
@@ -162,18 +210,18 @@ impl Dockerfile {
                 "the app needs Debian's {names}; choose a Debian base image instead of {image}"
             )));
         }
-        self.lines(&[
+        self.continued_lines(&[
             "RUN apt-get update",
             &format!("&& apt-get install -y --no-install-recommends {names}"),
             "&& rm -rf /var/lib/apt/lists/*",
         ])
     }
 
-    pub fn start(&mut self, port: Option<u16>, argv: &[String]) -> Result<(), Error> {
+    pub fn expose_and_cmd(&mut self, port: Option<u16>, argv: &[String]) -> Result<(), Error> {
         if let Some(port) = port {
             self.line(&format!("EXPOSE {port}"))?;
         }
-        self.line(&format!("CMD {}", json_list(argv)))
+        self.line(&format!("CMD {}", json_array(argv)))
     }
 }
 
@@ -181,46 +229,54 @@ pub fn is_alpine(image: &str) -> bool {
     image.contains("alpine")
 }
 
-/// Where a path of the context is in the image.
-pub fn in_app(path: &str) -> String {
+/// An image's name without its registry, namespace, tag and digest.
+fn short_image_name(image: &str) -> Option<&str> {
+    file_name(image).split([':', '@']).next()
+}
+
+/// Where a path of the build context is in the image.
+pub fn path_in_image(path: &str) -> String {
     format!("/{}", join("app", path))
 }
 
-/// Refuses a path that the builder would expand, unquote or match as a wildcard.
-pub fn literal(path: &str) -> Result<&str, Error> {
-    let is_special = |it: char| it.is_control() || "$\"'\\*?[<".contains(it);
+/// Returns the path unchanged. Fails if the builder would expand it, unquote it, or match it as a
+/// wildcard.
+pub fn check_literal(path: &str) -> Result<&str, Error> {
+    let is_special = |character: char| character.is_control() || "$\"'\\*?[<".contains(character);
     if path.contains(is_special) {
         return Err(Error::Unwritable(path.to_owned()));
     }
     Ok(path)
 }
 
-fn exact_name(file: &str) -> Option<&'static str> {
+/// The correct name of a manifest whose letter case is wrong. `None` for any other file.
+fn corrected_manifest_name(file: &str) -> Option<&'static str> {
     let name = file_name(file);
-    (EXACT_NAMES.into_iter()).find(|exact| *exact != name && exact.eq_ignore_ascii_case(name))
+    CASE_SENSITIVE_MANIFESTS
+        .into_iter()
+        .find(|correct| *correct != name && correct.eq_ignore_ascii_case(name))
 }
 
-fn json_list(words: &[impl AsRef<str>]) -> String {
-    let quote = |word: &str| serde_json::Value::from(word).to_string();
-    let words: Vec<String> = words.iter().map(|word| quote(word.as_ref())).collect();
-    format!("[{}]", words.join(", "))
+fn json_array(items: &[impl AsRef<str>]) -> String {
+    let quoted: Vec<String> = items
+        .iter()
+        .map(|item| serde_json::Value::from(item.as_ref()).to_string())
+        .collect();
+    format!("[{}]", quoted.join(", "))
 }
 
-fn header(copyright: &str) -> String {
-    let mut text = String::new();
-    for line in copyright
-        .trim()
-        .replace("\r\n", "\n")
-        .split_terminator(['\n', '\r'])
-    {
+fn copyright_comment(copyright: &str) -> String {
+    let copyright = copyright.trim().replace("\r\n", "\n");
+    let mut comment = String::new();
+    for line in copyright.split_terminator(['\n', '\r']) {
         let line = line.replace(char::is_control, " ");
         // `# name=value` is a parser directive, unless a plain comment comes before it.
-        if text.is_empty() && line.contains('=') {
-            text.push_str("#\n");
+        if comment.is_empty() && line.contains('=') {
+            comment.push_str("#\n");
         }
         let line = line.strip_prefix("# ").unwrap_or(&line);
-        text.push_str(format!("# {line}").trim_end());
-        text.push('\n');
+        comment.push_str(format!("# {line}").trim_end());
+        comment.push('\n');
     }
-    text
+    comment
 }

@@ -1,13 +1,19 @@
-//! What an app's folder holds, and the Dockerfile that it needs. Nothing here writes or runs.
+//! Analyzes an app's directory and generates a Dockerfile for it. Nothing here writes a file or
+//! runs a program.
 //!
-//! A plan's start command, output folder, programs and libraries each rest on something that was
-//! found. Where one does not, the provider declines the app and gives its reason.
+//! [`analyze`] asks one detector per language (`python`, `node`, `go`, `rust`, `site`) whether it
+//! recognizes the directory. The detector answers with a build plan, which [`recipe`] renders.
+//!
+//! A plan's start command, output directory, programs and libraries must each follow from something
+//! in the app's files. Otherwise the detector *declines* the app: the analysis still succeeds, but
+//! holds a reason in place of a plan. A broken manifest is an [`Error`] instead.
 
+mod app_dir;
 mod binary;
+mod command;
 mod detect;
 mod dockerfile;
-mod document;
-mod folder;
+mod dockerfile_port;
 mod go;
 mod ignore;
 mod members;
@@ -16,11 +22,12 @@ mod path;
 mod port;
 mod python;
 mod rust;
+mod shell;
 mod site;
-mod stack;
-mod start;
-mod steps;
 mod system;
+mod text;
+mod toml_document;
+mod unsupported;
 mod version;
 
 use std::fmt;
@@ -28,14 +35,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Serialize, Serializer};
 
-use detect::{detect, unknown};
+use app_dir::AppDir;
+use detect::{BuildPlan, DeclineReason, Detection};
 use dockerfile::Dockerfile;
-use folder::Folder;
-pub use port::{
-    exposed_port, in_dockerfile as port_in_dockerfile, likeliest as likeliest_port,
-    others as other_ports,
-};
+pub use dockerfile_port::{exposed_port, likeliest_port, other_ports, port_in_dockerfile};
+use ignore::IgnoreRules;
 
+/// Files that an analysis lists if they exist, besides the Dockerfile.
 const ADDITIONAL_FILES: [&str; 11] = [
     ".dockerignore",
     "compose.yaml",
@@ -50,10 +56,7 @@ const ADDITIONAL_FILES: [&str; 11] = [
     "Makefile",
 ];
 
-const ADVICE: &str = "no Dockerfile is written; pass your own as dockerize's `dockerfile`, or put one in the directory";
-
-/// Why an app gets no Dockerfile.
-type Reason = String;
+const DECLINED_ADVICE: &str = "no Dockerfile is written; pass your own as dockerize's `dockerfile`, or put one in the directory";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -95,18 +98,20 @@ impl Serialize for AppType {
     }
 }
 
+/// What [`analyze`] found in an app's directory.
 #[derive(Debug, Clone, Serialize)]
 pub struct Analysis {
     pub app_type: AppType,
     pub entry_point: Option<String>,
+    /// The manifest that lists the app's dependencies.
     pub dependencies: Option<String>,
     /// The port that the app listens on in the container.
     pub port: Option<u16>,
     pub additional_files: Vec<String>,
-    /// What the user should know before building, a line each.
+    /// What the user should know before building, one line per note.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
-    /// The build context: the folder, or the workspace root that holds the lockfile.
+    /// The build context: the app's directory, or the workspace root that holds the lockfile.
     #[serde(skip)]
     pub context: PathBuf,
     #[serde(skip)]
@@ -114,188 +119,188 @@ pub struct Analysis {
     #[serde(skip)]
     is_workspace_member: bool,
     #[serde(skip)]
-    plan: Blueprint,
+    plan: BuildPlan,
     #[serde(skip)]
-    ignore: ignore::Rules,
+    ignore: IgnoreRules,
 }
 
 impl Analysis {
     /// Whether the app has no Dockerfile and will get none. The notes say why.
     pub fn is_declined(&self) -> bool {
-        self.existing_dockerfile.is_none() && matches!(self.plan, Blueprint::Impossible(_))
+        self.existing_dockerfile.is_none() && matches!(self.plan, BuildPlan::Declined(_))
     }
 }
 
 impl fmt::Display for Analysis {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let files = Some(self.additional_files.join(" ")).filter(|files| !files.is_empty());
-        let facts = [
-            ("entry", self.entry_point.clone()),
-            ("dependencies", self.dependencies.clone()),
-            ("port", self.port.map(|port| port.to_string())),
-            ("also", files),
-        ];
-        let facts = facts
-            .into_iter()
-            .filter_map(|(name, value)| Some(format!("{name} {}", value?)));
+        let mut lines = Vec::new();
+        if let Some(entry_point) = &self.entry_point {
+            lines.push(format!("entry {entry_point}"));
+        }
+        if let Some(manifest) = &self.dependencies {
+            lines.push(format!("dependencies {manifest}"));
+        }
+        if let Some(port) = self.port {
+            lines.push(format!("port {port}"));
+        }
+        let files = self.additional_files.join(" ");
+        if !files.is_empty() {
+            lines.push(format!("also {files}"));
+        }
+
         write!(out, "{}", self.app_type)?;
-        for line in facts.chain(self.notes.iter().cloned()) {
+        for line in lines.iter().chain(&self.notes) {
             write!(out, "\n{}", line.replace(char::is_control, "?"))?;
         }
         Ok(())
     }
 }
 
+/// The user's choices for a generated Dockerfile.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     pub base_image: Option<String>,
+    /// Text for a comment at the top of the file.
     pub copyright: Option<String>,
 }
 
+/// The generated files for an app.
 #[derive(Debug, Clone)]
 pub struct Recipe {
     pub dockerfile: String,
     pub dockerignore: String,
-    /// What `docker run` should set, for a run on this machine.
+    /// The variables that `docker run` should set for a run on this machine.
     pub env: Vec<(String, String)>,
 }
 
-/// A provider's answer.
-struct Detection {
-    app_type: AppType,
-    entry_point: Option<String>,
-    dependencies: Option<String>,
-    port: Option<u16>,
-    workspace_root: Option<Folder>,
-    notes: Vec<String>,
-    plan: Blueprint,
-}
-
-#[derive(Debug, Clone)]
-enum Blueprint {
-    Python(Box<python::PythonBuild>),
-    Node(Box<node::NodeBuild>),
-    Go(go::GoBuild),
-    Rust(rust::RustBuild),
-    Site(site::SiteBuild),
-    Impossible(Reason),
-}
-
-impl Blueprint {
-    /// The files of the context that the install reads.
-    fn inputs(&self) -> Vec<&String> {
-        match self {
-            Self::Python(plan) => plan.inputs().collect(),
-            Self::Node(plan) => plan.inputs().iter().collect(),
-            Self::Go(plan) => plan.manifests.iter().collect(),
-            Self::Rust(plan) => plan.manifests.iter().collect(),
-            Self::Site(_) | Self::Impossible(_) => Vec::new(),
-        }
-    }
-
-    /// Whether the port is the server's argument, rather than the choice of the app's code.
-    fn sets_port(&self) -> bool {
-        match self {
-            Self::Python(plan) => plan.sets_port(),
-            Self::Node(_) | Self::Go(_) | Self::Rust(_) => false,
-            Self::Site(_) | Self::Impossible(_) => true,
-        }
-    }
-}
-
-/// Reads the app in the canonical `folder`, and nothing outside `boundary`.
-pub fn analyze(folder: &Path, boundary: &Path, port: Option<u16>) -> Result<Analysis, Error> {
-    let app = Folder::open(folder, boundary)?;
-    let dockerfile_name = app.find("Dockerfile");
+/// Analyzes the app in `dir`, which must be a canonical path. Reads nothing outside `boundary`.
+/// A given `port` overrides the detected one.
+///
+/// Fails if the directory or a manifest cannot be read. An app that cannot get a Dockerfile is no
+/// error; see [`Analysis::is_declined`].
+pub fn analyze(dir: &Path, boundary: &Path, port: Option<u16>) -> Result<Analysis, Error> {
+    let app = AppDir::open(dir, boundary)?;
+    let dockerfile_name = app.find_file("Dockerfile");
     let dockerfile = app.read("Dockerfile")?;
-    let found = match detect(&app) {
-        Ok(found) => found,
+    let detection = match detect::detect(&app) {
+        Ok(detection) => detection,
         // The app's own Dockerfile builds without any help from its manifests.
-        Err(error) if dockerfile.is_some() => unknown(error.to_string()),
+        Err(error) if dockerfile.is_some() => Detection::unknown(error.to_string()),
         Err(error) => return Err(error),
     };
-    let context = found.workspace_root.as_ref().unwrap_or(&app);
-    let additional_files = ADDITIONAL_FILES.iter().filter_map(|name| app.find(name));
-    let mut notes = found.notes;
-    if dockerfile.is_some() {
-        // They are about the generated Dockerfile.
-        notes.clear();
-    }
-    match (&found.plan, &found.entry_point) {
-        (Blueprint::Impossible(reason), _) if dockerfile.is_none() => {
-            notes = vec![reason.clone(), ADVICE.to_owned()];
-        }
-        (Blueprint::Impossible(reason), _) if found.app_type == AppType::Unknown => {
-            notes.push(reason.clone());
-        }
-        (plan, Some(entry)) if !plan.sets_port() => {
-            let fixed =
-                port::fixed_in(&app, entry).filter(|&it| port.is_some_and(|asked| asked != it));
-            notes.extend(
-                fixed.map(|it| format!("{entry} always listens on {it}; make it read PORT")),
-            );
-        }
-        _ => {}
-    }
-    notes.extend((dockerfile.as_deref().filter(|_| port.is_none())).and_then(port::others));
+    let context = detection.workspace_root.as_ref().unwrap_or(&app);
+    let notes = collect_notes(&app, &detection, dockerfile.as_deref(), port);
+    let port = port
+        .or_else(|| port_in_dockerfile(dockerfile.as_deref()?))
+        .or(detection.port);
+    let mut additional_files: Vec<String> = dockerfile_name.iter().cloned().collect();
+    additional_files.extend(
+        ADDITIONAL_FILES
+            .iter()
+            .filter_map(|name| app.find_file(name)),
+    );
+
     Ok(Analysis {
-        app_type: found.app_type,
-        entry_point: found.entry_point,
-        dependencies: found.dependencies,
-        port: port
-            .or_else(|| port::in_dockerfile(dockerfile.as_deref()?))
-            .or(found.port),
-        additional_files: (dockerfile_name.clone().into_iter())
-            .chain(additional_files)
-            .collect(),
+        app_type: detection.app_type,
+        entry_point: detection.entry_point,
+        dependencies: detection.manifest,
+        port,
+        additional_files,
         notes,
         context: context.path().to_owned(),
-        existing_dockerfile: dockerfile_name.map(|name| folder.join(name)),
-        ignore: ignore::Rules::read(&app, context)?,
-        is_workspace_member: found.workspace_root.is_some(),
-        plan: found.plan,
+        existing_dockerfile: dockerfile_name.map(|name| dir.join(name)),
+        ignore: IgnoreRules::read(&app, context)?,
+        is_workspace_member: detection.workspace_root.is_some(),
+        plan: detection.plan,
     })
 }
 
-/// The Dockerfile for the app, whether or not it has one of its own.
+/// The notes of an analysis. `dockerfile` is the text of the app's own Dockerfile.
+fn collect_notes(
+    app: &AppDir,
+    detection: &Detection,
+    dockerfile: Option<&str>,
+    requested_port: Option<u16>,
+) -> Vec<String> {
+    let mut notes = Vec::new();
+    // A detector's notes are about the generated Dockerfile.
+    if dockerfile.is_none() {
+        notes.clone_from(&detection.notes);
+    }
+    if let BuildPlan::Declined(reason) = &detection.plan {
+        if dockerfile.is_none() {
+            return vec![reason.clone(), DECLINED_ADVICE.to_owned()];
+        }
+        if detection.app_type == AppType::Unknown {
+            notes.push(reason.clone());
+        }
+    }
+    if !detection.plan.sets_port()
+        && let Some(entry) = &detection.entry_point
+        && let Some(requested_port) = requested_port
+        && let Some(hardcoded) = port::hardcoded_in(app, entry)
+        && hardcoded != requested_port
+    {
+        notes.push(format!(
+            "{entry} always listens on {hardcoded}; make it read PORT"
+        ));
+    }
+    if requested_port.is_none() {
+        notes.extend(dockerfile.and_then(other_ports));
+    }
+    notes
+}
+
+/// Generates the Dockerfile for the app, whether or not it has one of its own.
+///
+/// Fails if the app was declined, if the base image does not suit it, or if one of its paths
+/// cannot be written in a Dockerfile.
 pub fn recipe(analysis: &Analysis, options: &Options) -> Result<Recipe, Error> {
-    let mut file = Dockerfile::new(options)?;
+    let mut dockerfile = Dockerfile::new(options)?;
     if analysis.is_workspace_member {
-        file.line(dockerfile::WORKSPACE_COMMENT)?;
+        dockerfile.line(dockerfile::WORKSPACE_COMMENT)?;
     }
     let port = analysis.port;
     let mut env = Vec::new();
     match &analysis.plan {
-        Blueprint::Python(plan) => {
-            plan.render(&mut file, port)?;
-            env.clone_from(&plan.run_env);
+        BuildPlan::Python(build) => {
+            build.render(&mut dockerfile, port)?;
+            env.clone_from(&build.run_env);
         }
-        Blueprint::Node(plan) => plan.render(&mut file, port)?,
-        Blueprint::Go(plan) => plan.render(&mut file, port)?,
-        Blueprint::Rust(plan) => plan.render(&mut file, port)?,
-        Blueprint::Site(plan) => plan.render(&mut file, port)?,
-        Blueprint::Impossible(reason) => return Err(Error::NoRecipe(reason.clone())),
+        BuildPlan::Node(build) => build.render(&mut dockerfile, port)?,
+        BuildPlan::Go(build) => build.render(&mut dockerfile, port)?,
+        BuildPlan::Rust(build) => build.render(&mut dockerfile, port)?,
+        BuildPlan::Site(build) => build.render(&mut dockerfile, port)?,
+        BuildPlan::Declined(reason) => return Err(Error::NoRecipe(reason.clone())),
     }
     Ok(Recipe {
-        dockerfile: file.finish(),
-        dockerignore: analysis.ignore.for_generated(analysis.app_type),
+        dockerfile: dockerfile.finish(),
+        dockerignore: analysis.ignore.for_generated_dockerfile(analysis.app_type),
         env,
     })
 }
 
-/// The context's own `.dockerignore`, plus whatever it lacks to keep secrets out of the image.
+/// The context's own `.dockerignore`, plus the rules that it lacks to keep secrets out of the image.
 pub fn dockerignore(analysis: &Analysis) -> String {
     analysis.ignore.for_any_dockerfile()
 }
 
-/// An ignore file's text, plus whatever it lacks to keep secrets out of the image.
+/// The ignore file `rules`, plus the rules that it lacks to keep secrets out of the image.
 pub fn with_secrets_ignored(analysis: &Analysis, rules: &str) -> String {
-    analysis.ignore.complete(rules, &[])
+    analysis.ignore.append_missing(rules, &[])
 }
 
-/// Whether an ignore file lets the build see a secret that is in the context now. A generated
-/// Dockerfile must not see the host's `node_modules` either, which would replace its own.
+/// Whether the ignore file `rules` lets the build see a secret file that exists in the context.
+///
+/// A generated Dockerfile must not see the host's `node_modules` either, which would replace the
+/// packages that it installs.
 pub fn lets_harm_in(analysis: &Analysis, rules: &str, is_generated: bool) -> bool {
-    let unwanted = Vec::from_iter(is_generated.then_some("**/node_modules"));
-    analysis.ignore.lets_in(&analysis.context, rules, &unwanted)
+    let unwanted: &[&str] = if is_generated {
+        &["**/node_modules"]
+    } else {
+        &[]
+    };
+    analysis
+        .ignore
+        .exposes_any(&analysis.context, rules, unwanted)
 }

@@ -1,8 +1,11 @@
 //! Relative paths as a Dockerfile writes them, with `/` on every system.
+//!
+//! The empty string is the top directory.
 
 use std::path::Path;
 
-pub fn slashed(path: &Path) -> Option<String> {
+/// Converts a relative path of the host. Returns `None` if it is not valid UTF-8.
+pub fn to_slash_path(path: &Path) -> Option<String> {
     let parts: Option<Vec<&str>> = path.iter().map(|part| part.to_str()).collect();
     Some(parts?.join("/"))
 }
@@ -15,14 +18,20 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
+/// How many directories the path is below the top.
 pub fn depth(path: &str) -> usize {
     path.matches('/').count()
 }
 
-/// Joins and tidies two relative paths. A result that climbs out starts with `..`.
-pub fn join(folder: &str, path: &str) -> String {
+/// Resolves `.` and `..`, and drops leading, trailing and doubled slashes.
+pub fn normalize(path: &str) -> String {
+    join("", path)
+}
+
+/// Joins and normalizes two paths. A result that is above the top directory starts with `..`.
+pub fn join(dir: &str, path: &str) -> String {
     let mut parts = Vec::new();
-    for part in folder.split('/').chain(path.split('/')) {
+    for part in dir.split('/').chain(path.split('/')) {
         match part {
             "" | "." => {}
             ".." if parts.last().is_some_and(|last| *last != "..") => {

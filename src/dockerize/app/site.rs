@@ -1,13 +1,15 @@
-//! Static files, served by nginx.
+//! Static sites: detects a directory of ready-made pages, and writes the nginx stage that serves
+//! them. The Node detector uses the same stage for the output of a bundler.
 
 use std::path::Path;
 
+use super::app_dir::AppDir;
+use super::command::to_argv;
 use super::dockerfile::Dockerfile;
-use super::folder::Folder;
 use super::path::{file_name, parent};
-use super::{AppType, Detection, Error, Reason, start};
+use super::{AppType, BuildPlan, DeclineReason, Detection, Error};
 
-pub const IMAGE: &str = "nginx:1.30-alpine";
+pub const NGINX_IMAGE: &str = "nginx:1.30-alpine";
 pub const DEFAULT_PORT: u16 = 8080;
 
 const INDEX_PAGES: [&str; 9] = [
@@ -24,41 +26,24 @@ const INDEX_PAGES: [&str; 9] = [
 
 #[derive(Debug, Clone)]
 pub struct SiteBuild {
+    /// The path of the index page. Its directory is served.
     index: String,
 }
 
-/// What a path with no file behind it gets.
-#[derive(Debug, Clone, Copy)]
-pub enum Routing {
-    NotFound,
-    SinglePage,
-}
-
-pub struct Site<'a> {
-    pub image: &'a str,
-    /// The stage that holds the files, or none for the build context.
-    pub stage: Option<&'a str>,
-    pub folder: &'a str,
-    pub index: &'a str,
-    /// The path that the pages expect their files under, if not the root.
-    pub base: Option<&'a str>,
-    pub routing: Routing,
-}
-
-pub fn detect(app: &Folder) -> Result<Option<Detection>, Error> {
-    let Some(index) = app.find_any(&INDEX_PAGES) else {
+pub fn detect(app: &AppDir) -> Result<Option<Detection>, Error> {
+    let Some(index) = app.find_first_file(&INDEX_PAGES) else {
         return Ok(None);
     };
-    let plan = match obstacle(app, &index)? {
-        Some(reason) => super::Blueprint::Impossible(reason),
-        None => super::Blueprint::Site(SiteBuild {
+    let plan = match check_servable(app, app.files()?, &index) {
+        Ok(()) => BuildPlan::Site(SiteBuild {
             index: index.clone(),
         }),
+        Err(reason) => BuildPlan::Declined(reason),
     };
     Ok(Some(Detection {
         app_type: AppType::Static,
         entry_point: Some(index),
-        dependencies: None,
+        manifest: None,
         port: Some(DEFAULT_PORT),
         workspace_root: None,
         notes: Vec::new(),
@@ -66,56 +51,98 @@ pub fn detect(app: &Folder) -> Result<Option<Detection>, Error> {
     }))
 }
 
-/// Why the files cannot be served as they are.
-fn obstacle(app: &Folder, index: &str) -> Result<Option<Reason>, Error> {
-    let page = app.skim(index);
-    let unbuilt = pattern!(
+/// Declines a site whose files cannot be served as they are.
+fn check_servable(app: &AppDir, files: &[String], index: &str) -> Result<(), DeclineReason> {
+    // Front matter, a bundler's placeholder, or a script in TypeScript.
+    let needs_build = pattern!(
         r#"^---\n|%PUBLIC_URL%|<%= *(BASE_URL|htmlWebpackPlugin)|<script[^>]*\ssrc=["'][^"':]+\.tsx?["']"#
     );
-    let is_served = |file: &&String| Path::new(file).starts_with(parent(index));
-    let server_page = pattern!(r"\.(php|aspx?|jsp|erb)$");
-    let mut served = app.files()?.iter().filter(is_served);
-    Ok(if unbuilt.is_match(&page) {
-        Some(format!(
+    if app.file_matches(index, needs_build) {
+        return Err(format!(
             "{index} is a source for a build, and no known build makes the site"
-        ))
-    } else if let Some(file) = served.find(|file| server_page.is_match(file)) {
-        Some(format!(
+        ));
+    }
+    let server_side_page = pattern!(r"\.(php|aspx?|jsp|erb)$");
+    let mut served = files
+        .iter()
+        .filter(|file| Path::new(file).starts_with(parent(index)));
+    if let Some(file) = served.find(|file| server_side_page.is_match(file)) {
+        return Err(format!(
             "{file} needs a server, and nginx would hand out its source"
-        ))
-    } else {
-        app.find_any(&["Staticfile.auth", ".htpasswd"])
-            .map(|file| format!("{file} guards the site, and nginx would serve it to anyone"))
-    })
+        ));
+    }
+    if let Some(file) = app.find_first_file(&["Staticfile.auth", ".htpasswd"]) {
+        return Err(format!(
+            "{file} guards the site, and nginx would serve it to anyone"
+        ));
+    }
+    Ok(())
 }
 
 impl SiteBuild {
-    pub fn render(&self, file: &mut Dockerfile, port: Option<u16>) -> Result<(), Error> {
-        let site = Site {
-            image: &file.image(IMAGE.to_owned()),
-            stage: None,
-            folder: Some(parent(&self.index))
-                .filter(|it| !it.is_empty())
-                .unwrap_or("."),
-            index: file_name(&self.index),
-            base: None,
-            routing: Routing::NotFound,
+    pub fn render(&self, dockerfile: &mut Dockerfile, port: Option<u16>) -> Result<(), Error> {
+        let dir = match parent(&self.index) {
+            "" => ".",
+            dir => dir,
         };
-        site.render(file, port)
+        let stage = NginxStage {
+            image: &dockerfile.base_image_or(NGINX_IMAGE.to_owned()),
+            source_stage: None,
+            source_dir: dir,
+            index: file_name(&self.index),
+            base_path: None,
+            routing: Routing::MultiPage,
+        };
+        stage.render(dockerfile, port)
     }
 }
 
-impl Site<'_> {
-    pub fn render(&self, file: &mut Dockerfile, port: Option<u16>) -> Result<(), Error> {
+/// How nginx answers a path that has no file.
+#[derive(Debug, Clone, Copy)]
+pub enum Routing {
+    /// With the file `PATH.html`, or else with 404.
+    MultiPage,
+    /// With the index page, whose script does the routing.
+    SinglePage,
+}
+
+/// A final stage that serves a directory with nginx.
+pub struct NginxStage<'a> {
+    pub image: &'a str,
+    /// The stage that holds the files, or `None` for the build context.
+    pub source_stage: Option<&'a str>,
+    pub source_dir: &'a str,
+    pub index: &'a str,
+    /// The URL path under which the pages expect their files, if that is not the root.
+    pub base_path: Option<&'a str>,
+    pub routing: Routing,
+}
+
+impl NginxStage<'_> {
+    pub fn render(&self, dockerfile: &mut Dockerfile, port: Option<u16>) -> Result<(), Error> {
         let port = port.unwrap_or(DEFAULT_PORT);
+        dockerfile.stage(self.image, None)?;
+        self.write_config(dockerfile, port)?;
+        let copy_flags = match self.source_stage {
+            Some(stage) => format!("--from={stage} --chown=nginx:nginx"),
+            None => "--chown=nginx:nginx".to_owned(),
+        };
+        dockerfile.copy(&copy_flags, &[self.source_dir, "/srv/www"])?;
+        if let Some(base) = self.base_path {
+            dockerfile.copy(&copy_flags, &[self.source_dir, &format!("/srv/www/{base}")])?;
+        }
+        dockerfile.line("USER nginx")?;
+        dockerfile.expose_and_cmd(Some(port), &to_argv(&["nginx", "-g", "daemon off;"]))
+    }
+
+    fn write_config(&self, dockerfile: &mut Dockerfile, port: u16) -> Result<(), Error> {
         let index = self.index;
         let fallback = match self.routing {
-            Routing::NotFound => "$uri.html $uri/ =404",
+            Routing::MultiPage => "$uri.html $uri/ =404",
             Routing::SinglePage => "$uri/ /index.html",
         };
-        file.stage(self.image, None)?;
-        file.line("# nginx runs unprivileged, so all that it writes goes to /tmp.")?;
-        file.lines(&[
+        dockerfile.line("# nginx runs unprivileged, so all that it writes goes to /tmp.")?;
+        dockerfile.continued_lines(&[
             r"RUN printf '%s\n'",
             "'worker_processes auto; pid /tmp/nginx.pid; error_log stderr; events {}'",
             "'http {'",
@@ -130,14 +157,6 @@ impl Site<'_> {
             &format!("'    location / {{ try_files $uri {fallback}; }}'"),
             "'  }'",
             "'}' > /etc/nginx/nginx.conf",
-        ])?;
-        let from = self.stage.map(|stage| format!("--from={stage} "));
-        let flags = format!("{}--chown=nginx:nginx", from.unwrap_or_default());
-        file.copy(&flags, &[self.folder, "/srv/www"])?;
-        if let Some(base) = self.base {
-            file.copy(&flags, &[self.folder, &format!("/srv/www/{base}")])?;
-        }
-        file.line("USER nginx")?;
-        file.start(Some(port), &start::words(&["nginx", "-g", "daemon off;"]))
+        ])
     }
 }

@@ -1,325 +1,350 @@
-//! Front ends that a bundler turns into static files.
+//! Finds the static site that a front end's bundler writes.
+//!
+//! The output directory comes from an option in the build script, or else from the bundler's config
+//! file, or else it is the bundler's default.
 
 use serde_json::Value;
 
-use super::SOURCE_ENDINGS;
+use super::config;
 use super::package::Package;
-use crate::dockerize::app::folder::Folder;
-use crate::dockerize::app::path::join;
+use crate::dockerize::app::DeclineReason;
+use crate::dockerize::app::app_dir::AppDir;
+use crate::dockerize::app::path::{join, normalize};
+use crate::dockerize::app::shell::Invocation;
 use crate::dockerize::app::site::Routing;
-use crate::dockerize::app::steps::Step;
-use crate::dockerize::app::{Reason, port};
 
+#[derive(Clone, Copy)]
 pub struct Bundler {
     package: &'static str,
-    pub command: &'static str,
-    output: &'static str,
+    pub build_command: &'static str,
+    default_output_dir: &'static str,
 }
 
-/// Those that wrap another come before it.
-const BUNDLERS: [(&str, &str, &str); 15] = [
-    ("@docusaurus/core", "docusaurus build", "build"),
-    ("@11ty/eleventy", "eleventy", "_site"),
-    ("expo", "expo export --platform web", "dist"),
-    ("@react-router/dev", "react-router build", "build/client"),
-    ("@rsbuild/core", "rsbuild build", "dist"),
-    ("react-scripts", "react-scripts build", "build"),
-    ("react-dev-utils", "node scripts/build.js", "build"),
-    ("@angular/cli", "ng build", "dist"),
-    ("gatsby", "gatsby build", "public"),
-    ("astro", "astro build", "dist"),
-    ("@sveltejs/adapter-static", "vite build", "build"),
-    ("vite", "vite build", "dist"),
-    ("@vue/cli-service", "vue-cli-service build", "dist"),
-    ("parcel", "parcel build", "dist"),
-    ("webpack", "webpack --mode production", "dist"),
+/// A bundler that wraps another comes before it.
+const BUNDLERS: [Bundler; 15] = [
+    Bundler::new("@docusaurus/core", "docusaurus build", "build"),
+    Bundler::new("@11ty/eleventy", "eleventy", "_site"),
+    Bundler::new("expo", "expo export --platform web", "dist"),
+    Bundler::new("@react-router/dev", "react-router build", "build/client"),
+    Bundler::new("@rsbuild/core", "rsbuild build", "dist"),
+    Bundler::new("react-scripts", "react-scripts build", "build"),
+    Bundler::new("react-dev-utils", "node scripts/build.js", "build"),
+    Bundler::new("@angular/cli", "ng build", "dist"),
+    Bundler::new("gatsby", "gatsby build", "public"),
+    Bundler::new("astro", "astro build", "dist"),
+    Bundler::new("@sveltejs/adapter-static", "vite build", "build"),
+    Bundler::new("vite", "vite build", "dist"),
+    Bundler::new("@vue/cli-service", "vue-cli-service build", "dist"),
+    Bundler::new("parcel", "parcel build", "dist"),
+    Bundler::new("webpack", "webpack --mode production", "dist"),
 ];
 
-pub fn bundler(app_package: &Package) -> Option<Bundler> {
-    let (package, command, output) = BUNDLERS.into_iter().find(|it| app_package.uses(it.0))?;
-    Some(Bundler {
-        package,
-        command,
-        output,
-    })
+impl Bundler {
+    const fn new(
+        package: &'static str,
+        build_command: &'static str,
+        default_output_dir: &'static str,
+    ) -> Self {
+        Self {
+            package,
+            build_command,
+            default_output_dir,
+        }
+    }
+
+    pub fn find(package: &Package) -> Option<Self> {
+        BUNDLERS
+            .into_iter()
+            .find(|bundler| package.depends_on(bundler.package))
+    }
 }
 
+/// A built site.
 #[derive(Debug, Clone)]
 pub struct Bundle {
-    pub folder: String,
-    /// The path that the app was set up to be hosted under, as for GitHub Pages.
-    pub base: Option<String>,
+    /// The directory that holds the site, relative to the app's.
+    pub dir: String,
+    /// The URL path that the app was set up to be hosted under, as for GitHub Pages.
+    pub base_path: Option<String>,
     pub routing: Routing,
 }
 
 impl Bundle {
-    /// For a generator that writes a file for every page.
-    pub fn pages(folder: &str) -> Self {
+    /// A site with a file for every page.
+    pub fn multi_page(dir: &str) -> Self {
         Self {
-            folder: folder.to_owned(),
-            base: None,
-            routing: Routing::NotFound,
+            dir: dir.to_owned(),
+            base_path: None,
+            routing: Routing::MultiPage,
         }
     }
 
-    /// Where the build leaves the site. It must make a page: a bundler alone makes only scripts.
-    pub fn read(app: &Folder, package: &Package, steps: &[Step]) -> Result<Self, Reason> {
-        let (tool, default) = bundler(package).map_or(("", ""), |it| (it.package, it.output));
-        let lines = steps
-            .iter()
-            .filter(|step| step.program != "tsc")
-            .map(Step::line);
-        let script = Vec::from_iter(lines).join("\n");
-        let option = pattern!(
-            r"(?i)(?:--out-?dir|--dist-dir|--output-(?:path|dir)|--dest|BUILD_PATH)[=\s]+([\w./-]+)"
-        );
-        let own_script = package
-            .script("build")
-            .filter(|it| it.contains("BUILD_PATH"));
-        let chosen = option.first(own_script.unwrap_or(&script));
-        let build = Build {
-            app,
-            package,
-            script: &script,
-            chosen,
-            default,
-        };
-        let mut bundle = match tool {
-            "gatsby" => Self::pages(default),
-            "@11ty/eleventy" => {
-                let config = config(app, "eleventy") + &app.skim(".eleventy.js");
-                Self::pages(&build.folder(&config, "output")?)
-            }
-            "@docusaurus/core" => Self {
-                base: base_in(&config(app, "docusaurus")),
-                ..Self::pages(chosen.unwrap_or(default))
-            },
-            "astro" => build.astro()?,
-            "expo" => build.expo()?,
-            "@react-router/dev" if !is_router_without_server(app) => {
-                return Err(
-                    "React Router renders on a server, and there is no start script".into(),
-                );
-            }
-            "@angular/cli" => Self::single_page(
-                &angular_output(app).ok_or(no_page("application in angular.json"))?,
-            ),
-            "react-scripts" | "react-dev-utils" => build.react_scripts()?,
-            "@sveltejs/adapter-static" => {
-                Self::single_page(&build.folder(&config(app, "svelte"), "pages")?)
-            }
-            "vite" => build.vite()?,
-            "@vue/cli-service" => {
-                Self::single_page(&build.folder(&config(app, "vue"), "outputDir")?)
-            }
-            "webpack" | "parcel" | "" => build.plain(tool)?,
-            _ => Self::single_page(chosen.unwrap_or(default)),
-        };
-        bundle.folder = join("", &bundle.folder);
-        bundle.base = (bundle.base.map(|base| join("", &base)))
-            .filter(|it| !it.is_empty() && !it.starts_with(".."));
-        Ok(bundle)
-    }
-
-    fn single_page(folder: &str) -> Self {
+    fn single_page(dir: &str) -> Self {
         Self {
             routing: Routing::SinglePage,
-            ..Self::pages(folder)
+            ..Self::multi_page(dir)
         }
     }
-}
 
-struct Build<'a> {
-    app: &'a Folder,
-    package: &'a Package,
-    /// The commands that the build script comes down to.
-    script: &'a str,
-    /// The output folder that those name.
-    chosen: Option<&'a str>,
-    default: &'a str,
-}
-
-impl Build<'_> {
-    fn folder(&self, config: &str, key: &str) -> Result<String, Reason> {
-        Ok(match self.chosen {
-            Some(folder) => folder.to_owned(),
-            None => path_setting(config, key)?.map_or(self.default.to_owned(), |it| it.path),
-        })
+    fn with_base_path(self, base_path: Option<String>) -> Self {
+        Self { base_path, ..self }
     }
 
-    fn astro(&self) -> Result<Bundle, Reason> {
-        let config = config(self.app, "astro");
+    /// Declines a build whose output directory is unknown, or that writes only scripts and no page.
+    pub fn find(
+        app: &AppDir,
+        package: &Package,
+        build_trace: &[Invocation],
+    ) -> Result<Self, DeclineReason> {
+        // The `--outDir` of `tsc` is not the site's.
+        let lines: Vec<String> = build_trace
+            .iter()
+            .filter(|invocation| invocation.program != "tsc")
+            .map(Invocation::command_line)
+            .collect();
+        let commands = lines.join("\n");
+        let output_option = pattern!(
+            r"(?i)(?:--out-?dir|--dist-dir|--output-(?:path|dir)|--dest|BUILD_PATH)[=\s]+([\w./-]+)"
+        );
+        // A trace leaves out variable assignments, so `BUILD_PATH` is read from the script itself.
+        let script_with_variable = package
+            .script("build")
+            .filter(|script| script.contains("BUILD_PATH"));
+        let bundler = Bundler::find(package);
+        let build = BundlerRun {
+            app,
+            package,
+            bundler: bundler.map(|bundler| bundler.package),
+            commands: &commands,
+            dir_in_script: output_option.first(script_with_variable.unwrap_or(&commands)),
+            default_dir: bundler.map_or("", |bundler| bundler.default_output_dir),
+        };
+
+        let bundle = build.bundle()?;
+        let base_path = bundle.base_path.as_deref().map(normalize);
+        Ok(Self {
+            dir: normalize(&bundle.dir),
+            base_path: base_path.filter(|path| !path.is_empty() && !path.starts_with("..")),
+            routing: bundle.routing,
+        })
+    }
+}
+
+/// Whether React Router is in single-page mode, where the build has no server for the start script.
+pub fn is_react_router_spa(app: &AppDir) -> bool {
+    pattern!(r"\bssr\s*:\s*false").is_match(&config::read(app, "react-router"))
+}
+
+/// The facts from which the bundle of each bundler follows.
+struct BundlerRun<'a> {
+    app: &'a AppDir,
+    package: &'a Package,
+    /// The bundler's package, if it is a known one.
+    bundler: Option<&'static str>,
+    /// The commands that the build runs, one per line.
+    commands: &'a str,
+    /// The output directory that those commands name.
+    dir_in_script: Option<&'a str>,
+    /// Empty if the bundler is unknown.
+    default_dir: &'a str,
+}
+
+impl BundlerRun<'_> {
+    fn bundle(&self) -> Result<Bundle, DeclineReason> {
+        let app = self.app;
+        let Some(bundler) = self.bundler else {
+            return self.generic();
+        };
+        match bundler {
+            "gatsby" => Ok(Bundle::multi_page(self.default_dir)),
+            "@11ty/eleventy" => {
+                let config = config::read(app, "eleventy") + &app.read_or_empty(".eleventy.js");
+                Ok(Bundle::multi_page(&self.configured_dir(&config, "output")?))
+            }
+            "@docusaurus/core" => {
+                let base_path = config::base_path(&config::read(app, "docusaurus"));
+                Ok(Bundle::multi_page(self.output_dir()).with_base_path(base_path))
+            }
+            "astro" => self.astro(),
+            "expo" => self.expo(),
+            "@react-router/dev" if !is_react_router_spa(app) => {
+                Err("React Router renders on a server, and there is no start script".into())
+            }
+            "@angular/cli" => match angular_output_dir(app) {
+                Some(dir) => Ok(Bundle::single_page(&dir)),
+                None => Err(no_site_reason("application in angular.json")),
+            },
+            "react-scripts" | "react-dev-utils" => self.create_react_app(),
+            "@sveltejs/adapter-static" => {
+                let dir = self.configured_dir(&config::read(app, "svelte"), "pages")?;
+                Ok(Bundle::single_page(&dir))
+            }
+            "vite" => self.vite(),
+            "@vue/cli-service" => {
+                let dir = self.configured_dir(&config::read(app, "vue"), "outputDir")?;
+                Ok(Bundle::single_page(&dir))
+            }
+            "webpack" | "parcel" => self.generic(),
+            _ => Ok(Bundle::single_page(self.output_dir())),
+        }
+    }
+
+    /// The output directory of a bundler whose config is not searched for one.
+    fn output_dir(&self) -> &str {
+        self.dir_in_script.unwrap_or(self.default_dir)
+    }
+
+    /// The output directory of a bundler whose config may set it under `key`.
+    fn configured_dir(&self, config: &str, key: &str) -> Result<String, DeclineReason> {
+        if self.dir_in_script.is_none()
+            && let Some(setting) = config::path_setting(config, key)?
+        {
+            return Ok(setting.path);
+        }
+        Ok(self.output_dir().to_owned())
+    }
+
+    fn astro(&self) -> Result<Bundle, DeclineReason> {
+        let config = config::read(self.app, "astro");
         if pattern!(r"\badapter\s*:").is_match(&config) {
             return Err(
                 "Astro's adapter is for another host; a container takes @astrojs/node".into(),
             );
         }
-        Ok(Bundle {
-            base: base_in(&config),
-            ..Bundle::pages(&self.folder(&config, "outDir")?)
-        })
+        let dir = self.configured_dir(&config, "outDir")?;
+        Ok(Bundle::multi_page(&dir).with_base_path(config::base_path(&config)))
     }
 
-    fn expo(&self) -> Result<Bundle, Reason> {
-        let exports = pattern!(r"(?m)^expo export( |$)").is_match(self.script);
-        if !exports || !self.package.uses("react-native-web") {
+    fn expo(&self) -> Result<Bundle, DeclineReason> {
+        let runs_export = pattern!(r"(?m)^expo export( |$)").is_match(self.commands);
+        if !runs_export || !self.package.depends_on("react-native-web") {
             return Err("found Expo, and no build script that exports it for the web".into());
         }
-        let settings = self.app.skim("app.json") + &config(self.app, "app");
-        let folder = self.chosen.unwrap_or(self.default);
-        match output_mode(&settings) {
+        let config = self.app.read_or_empty("app.json") + &config::read(self.app, "app");
+        match config::output_mode(&config) {
             Some("server") => {
                 Err("found Expo with server output, which takes a server of your own".into())
             }
-            Some("static") => Ok(Bundle::pages(folder)),
-            _ => Ok(Bundle::single_page(folder)),
+            Some("static") => Ok(Bundle::multi_page(self.output_dir())),
+            _ => Ok(Bundle::single_page(self.output_dir())),
         }
     }
 
-    fn react_scripts(&self) -> Result<Bundle, Reason> {
-        self.app
-            .find("public/index.html")
-            .ok_or(no_page("public/index.html"))?;
-        let path = pattern!(r"^(?:https?://[^/]+)?/([\w/-][\w./-]*)$");
-        let base = self.package.homepage.as_str().and_then(|it| path.first(it));
-        Ok(Bundle {
-            base: base.map(str::to_owned),
-            ..Bundle::single_page(self.chosen.unwrap_or(self.default))
-        })
+    fn create_react_app(&self) -> Result<Bundle, DeclineReason> {
+        if self.app.find_file("public/index.html").is_none() {
+            return Err(no_site_reason("public/index.html"));
+        }
+        let url_path = pattern!(r"^(?:https?://[^/]+)?/([\w/-][\w./-]*)$");
+        let base_path = self
+            .package
+            .homepage
+            .as_str()
+            .and_then(|homepage| url_path.first(homepage));
+        Ok(Bundle::single_page(self.output_dir()).with_base_path(base_path.map(str::to_owned)))
     }
 
-    fn vite(&self) -> Result<Bundle, Reason> {
-        let config = config(self.app, "vite");
-        let has_page = |root: &String| self.app.find(&join(root, "index.html")).is_some();
-        let in_config = path_setting(&config, "root")
-            .ok()
-            .flatten()
-            .map(|it| it.path);
-        let in_script = pattern!(r"(?m)^vite build ([\w.][\w./-]*)").first(self.script);
-        let root = (in_script.map(str::to_owned).or(in_config))
-            .filter(has_page)
+    fn vite(&self) -> Result<Bundle, DeclineReason> {
+        let config = config::read(self.app, "vite");
+        let has_page = |dir: &str| self.app.find_file(&join(dir, "index.html")).is_some();
+        let root_in_script = pattern!(r"(?m)^vite build ([\w.][\w./-]*)").first(self.commands);
+        let root_setting = config::path_setting(&config, "root").ok().flatten();
+        let root_in_config = root_setting.as_ref().map(|setting| setting.path.as_str());
+        let root = root_in_script
+            .or(root_in_config)
+            .filter(|root| has_page(root))
             .unwrap_or_default();
-        if !has_page(&root) && !pattern!(r#"\.html["']|plugin-html"#).is_match(&config) {
-            return Err(no_page("index.html for Vite"));
-        } else if pattern!(r"\blib\s*:\s*\{\s*(entry|name|formats)").is_match(&config) {
+
+        let config_names_page = pattern!(r#"\.html["']|plugin-html"#).is_match(&config);
+        if !has_page(root) && !config_names_page {
+            return Err(no_site_reason("index.html for Vite"));
+        }
+        if pattern!(r"\blib\s*:\s*\{\s*(entry|name|formats)").is_match(&config) {
             return Err("Vite builds a library here, and no site".into());
         }
-        let is_from_top = self.chosen.is_none()
-            && path_setting(&config, "outDir")?.is_some_and(|it| it.is_from_top);
-        let folder = join(
-            if is_from_top { "" } else { &root },
-            &self.folder(&config, "outDir")?,
-        );
-        Ok(Bundle {
-            base: base_in(&config),
-            ..Bundle::single_page(&folder)
-        })
+
+        // Vite resolves the output directory against its root.
+        let is_relative_to_config = self.dir_in_script.is_none()
+            && config::path_setting(&config, "outDir")?
+                .is_some_and(|setting| setting.is_relative_to_config);
+        let parent_dir = if is_relative_to_config { "" } else { root };
+        let dir = join(parent_dir, &self.configured_dir(&config, "outDir")?);
+        Ok(Bundle::single_page(&dir).with_base_path(config::base_path(&config)))
     }
 
-    /// For a tool that makes no page unless it is told to, and for an unknown one.
-    fn plain(&self, tool: &str) -> Result<Bundle, Reason> {
-        let Self {
-            app,
-            package,
-            script,
-            ..
-        } = *self;
-        let path = pattern!(r#"\boutput\s*:\s*\{[^}]*?\bpath\s*:[^"'\n]*["']([^"']+)["']"#);
-        let config = config(app, "webpack");
-        let named = pattern!(r"\b(dist|build|public)/")
-            .first(script)
-            .filter(|_| tool.is_empty());
-        let folder = self
-            .chosen
-            .or(path.first(&config))
-            .or(named)
-            .unwrap_or(self.default);
-        if folder.is_empty() {
+    /// For Webpack and Parcel, which write no page unless they are told to, and for an unknown tool.
+    fn generic(&self) -> Result<Bundle, DeclineReason> {
+        let output_path = pattern!(r#"\boutput\s*:\s*\{[^}]*?\bpath\s*:[^"'\n]*["']([^"']+)["']"#);
+        let webpack_config = config::read(self.app, "webpack");
+        let fallback = match self.bundler {
+            Some(_) => Some(self.default_dir),
+            None => pattern!(r"\b(dist|build|public)/").first(self.commands),
+        };
+        let Some(dir) = self
+            .dir_in_script
+            .or(output_path.first(&webpack_config))
+            .or(fallback)
+        else {
             return Err(
                 "found no known bundler, so where the build writes the site is unknown".into(),
             );
+        };
+        if !self.may_have_page_in(dir) {
+            return Err(no_site_reason(&format!(
+                "index.html that would land in {dir}"
+            )));
         }
+        Ok(Bundle::single_page(dir))
+    }
+
+    /// Whether `dir` already has an index page, or the build may put one there.
+    fn may_have_page_in(&self, dir: &str) -> bool {
+        let page_plugin = pattern!(r"^(html|copy)-.*webpack-plugin$");
+        let has_page_plugin = self
+            .package
+            .all_dependencies()
+            .any(|dependency| page_plugin.is_match(dependency.name));
+        if self.commands.contains(".html")
+            || self.app.has_file(&join(dir, "index.html"))
+            || has_page_plugin
+        {
+            return true;
+        }
+        let may_copy_page = self.bundler == Some("parcel") || self.commands.contains("cp ");
         let is_page = |file: &String| file.ends_with("index.html");
-        let has_page = script.contains(".html")
-            || app.has_file(&join(folder, "index.html"))
-            || package
-                .all_dependencies()
-                .any(|it| pattern!(r"^(html|copy)-.*webpack-plugin$").is_match(it.0))
-            || (tool == "parcel" || script.contains("cp "))
-                && app.files().is_ok_and(|it| it.iter().any(is_page));
-        match has_page {
-            true => Ok(Bundle::single_page(folder)),
-            false => Err(no_page(&format!("index.html that would land in {folder}"))),
-        }
+        may_copy_page
+            && self
+                .app
+                .files()
+                .is_ok_and(|files| files.iter().any(is_page))
     }
 }
 
-fn no_page(what: &str) -> Reason {
-    format!("found no {what}, so the build makes no site to serve")
+fn no_site_reason(missing: &str) -> DeclineReason {
+    format!("found no {missing}, so the build makes no site to serve")
 }
 
-fn base_in(config: &str) -> Option<String> {
-    let base = pattern!(r#"\bbase(?:Url)?\s*:\s*["']/([\w-][\w./-]*)["']"#).first(config);
-    base.map(str::to_owned)
-}
-
-/// The `output` of Next's or Expo's settings.
-pub fn output_mode(settings: &str) -> Option<&str> {
-    pattern!(r#"\boutput["']?\s*:\s*["'](\w+)"#).first(settings)
-}
-
-/// React Router's single-page mode, whose build has no server for the start script to run.
-pub fn is_router_without_server(app: &Folder) -> bool {
-    pattern!(r"\bssr\s*:\s*false").is_match(&config(app, "react-router"))
-}
-
-struct Setting {
-    path: String,
-    /// Whether it is resolved against the config's own folder.
-    is_from_top: bool,
-}
-
-/// A folder that a config sets, as a text or as texts joined to its own folder.
-fn path_setting(config: &str, key: &str) -> Result<Option<Setting>, Reason> {
-    let setting = pattern!(r#"\b(\w+)\s*:\s*((?:[^,(){}\[\]\n]|\((?:[^()]|\([^()]*\))*\))+)"#);
-    let Some([_, value]) = setting.groups(config).find(|[name, _]| *name == key) else {
-        return Ok(None);
-    };
-    let parts: Vec<&str> = pattern!(r#"["'`]([^"'`$]+)["'`]"#).all(value).collect();
-    if parts.is_empty() || value.contains('?') {
-        return Err(format!(
-            "the config computes {key}, so where the build writes the site is unknown"
-        ));
-    }
-    Ok(Some(Setting {
-        path: join("", &parts.join("/")),
-        is_from_top: value.contains('('),
-    }))
-}
-
-/// The code of a tool's `NAME.config.js`, in whichever dialect.
-pub fn config(app: &Folder, tool: &str) -> String {
-    let files = SOURCE_ENDINGS
+/// The output directory of the first project in `angular.json` that is not a library.
+fn angular_output_dir(app: &AppDir) -> Option<String> {
+    let workspace: Value = serde_json::from_str(&app.read_or_empty("angular.json")).ok()?;
+    let projects = workspace.get("projects")?.as_object()?;
+    let (name, project) = projects
         .iter()
-        .map(|ending| format!("{tool}.config{ending}"));
-    files
-        .map(|file| port::without_comments(&app.skim(&file)))
-        .collect()
-}
-
-fn angular_output(app: &Folder) -> Option<String> {
-    let workspace: Value = serde_json::from_str(&app.skim("angular.json")).ok()?;
-    let mut projects = workspace.get("projects")?.as_object()?.iter();
-    let (name, project) = projects.find(|(_, it)| it["projectType"] != "library")?;
+        .find(|(_, project)| project["projectType"] != "library")?;
     let build = project
         .pointer("/architect/build")
         .or(project.pointer("/targets/build"))?;
-    let output = &build["options"]["outputPath"];
-    let folder = output
-        .as_str()
-        .or(output["base"].as_str())
-        .map_or(format!("dist/{name}"), str::to_owned);
-    let has_subfolder = build.get("builder")?.as_str()?.ends_with(":application");
-    let subfolder = output["browser"].as_str().unwrap_or("browser");
-    Some(join(&folder, if has_subfolder { subfolder } else { "" }))
+
+    let output_path = &build["options"]["outputPath"];
+    let dir = match output_path.as_str().or(output_path["base"].as_str()) {
+        Some(dir) => dir.to_owned(),
+        None => format!("dist/{name}"),
+    };
+    // The `application` builder puts the browser's files in a subdirectory.
+    if build.get("builder")?.as_str()?.ends_with(":application") {
+        return Some(join(
+            &dir,
+            output_path["browser"].as_str().unwrap_or("browser"),
+        ));
+    }
+    Some(normalize(&dir))
 }

@@ -1,85 +1,104 @@
-//! Django projects.
+//! Finds the entry point of a Django project, and reads what its settings need at build and run time.
 
-use super::entry::{Entry, Object, Protocol};
-use crate::dockerize::app::folder::Folder;
+use super::entry::{AppObject, Entry, Protocol};
+use super::manifest::Manifest;
+use crate::dockerize::app::Error;
+use crate::dockerize::app::app_dir::AppDir;
+use crate::dockerize::app::command::file_argument;
 use crate::dockerize::app::path::{depth, file_name, join, parent};
-use crate::dockerize::app::{Error, port, start};
+use crate::dockerize::app::text::strip_comment_lines;
 
-const MAX_GATEWAYS: usize = 20;
+/// How many files named `wsgi.py` or `asgi.py` are considered.
+const MAX_SERVER_MODULES: usize = 20;
 
-/// `is_listed` says that the manifest has Django, so that its files' names are proof enough.
-pub fn entry(app: &Folder, is_listed: bool) -> Result<Option<Entry>, Error> {
-    let is_django = |file: &str| is_listed || app.skim(file).contains("django");
-    // The project's package may have any name, even `test`.
-    let sources = match app.has_file("manage.py") {
-        true => app.files()?.iter().map(String::as_str).collect(),
-        false => app.sources(&[".py"])?,
+const MAX_VARIABLES_IN_NOTE: usize = 8;
+
+/// The project's `wsgi.py` or `asgi.py`, or else its `manage.py`. `None` if it has none of them.
+pub fn find_entry(app: &AppDir, manifest: &Manifest) -> Result<Option<Entry>, Error> {
+    // If the manifest lists Django, the names of these files are proof enough.
+    let is_django_file =
+        |file: &str| manifest.lists("django") || app.read_or_empty(file).contains("django");
+    let files = if app.has_file("manage.py") {
+        // The project's package may have any name, even `test`.
+        app.files()?.iter().map(String::as_str).collect()
+    } else {
+        app.source_files(&[".py"])?
     };
-    let manage = (sources.iter().copied())
-        .find(|file| file_name(file) == "manage.py" && depth(file) <= 2 && is_django(file));
-    let package =
-        manage.and_then(|manage| Some(join(parent(manage), &settings_path(app, manage)?)));
-    let gateway = (sources.iter().copied())
+    let manage_file = files
+        .iter()
+        .copied()
+        .find(|file| file_name(file) == "manage.py" && depth(file) <= 2 && is_django_file(file));
+    let settings_path =
+        manage_file.and_then(|file| Some(join(parent(file), &settings_module_path(app, file)?)));
+
+    let server_modules = files
+        .iter()
+        .copied()
         .filter(|file| ["wsgi.py", "asgi.py"].contains(&file_name(file)))
-        .take(MAX_GATEWAYS)
-        .filter(|file| is_django(file))
-        .min_by_key(|file| {
-            let is_beside_settings = package
-                .as_ref()
-                .is_some_and(|it| it.starts_with(parent(file)));
-            // Every project has an asgi.py, but only one that routes more than Django needs it.
-            let needs_asgi = app.skim(file).contains("ProtocolTypeRouter");
-            (!is_beside_settings, !needs_asgi, file.ends_with("asgi.py"))
-        });
-    if gateway.is_none() {
-        return Ok(manage.map(|manage| Entry::under(parent(manage), manage, None)));
-    }
-    Ok(gateway.map(|file| {
-        let protocol = if file.ends_with("asgi.py") {
-            Protocol::Asgi
-        } else {
-            Protocol::Wsgi
-        };
-        let object = Object {
-            name: "application".to_owned(),
-            is_factory: false,
-            protocol: Some(protocol),
-        };
-        let root = manage.map(parent).filter(|root| file.starts_with(root));
-        let mut entry = Entry::under(root.unwrap_or(parent(parent(file))), file, Some(object));
-        entry.shown = manage.unwrap_or(file).to_owned();
-        entry
+        .take(MAX_SERVER_MODULES)
+        .filter(|file| is_django_file(file));
+    let server_module = server_modules.min_by_key(|file| {
+        let is_next_to_settings = settings_path
+            .as_ref()
+            .is_some_and(|path| path.starts_with(parent(file)));
+        // Every project has an asgi.py, but only one that routes more than Django needs it.
+        let needs_asgi = app.read_or_empty(file).contains("ProtocolTypeRouter");
+        (!is_next_to_settings, !needs_asgi, file.ends_with("asgi.py"))
+    });
+    let Some(file) = server_module else {
+        return Ok(manage_file.map(|file| Entry::with_import_root(parent(file), file, None)));
+    };
+
+    let protocol = if file.ends_with("asgi.py") {
+        Protocol::Asgi
+    } else {
+        Protocol::Wsgi
+    };
+    let object = AppObject {
+        name: "application".to_owned(),
+        is_factory: false,
+        protocol: Some(protocol),
+    };
+    let import_root = match manage_file.map(parent) {
+        Some(manage_dir) if file.starts_with(manage_dir) => manage_dir,
+        _ => parent(parent(file)),
+    };
+    Ok(Some(Entry {
+        manage_file: manage_file.map(str::to_owned),
+        ..Entry::with_import_root(import_root, file, Some(object))
     }))
 }
 
 /// The settings module that a file names, as a path without `.py`.
-fn settings_path(app: &Folder, file: &str) -> Option<String> {
-    let code = app.skim(file);
-    let module =
-        pattern!(r#"DJANGO_SETTINGS_MODULE["']\s*[,\]]\s*=?\s*["']([\w.]+)"#).first(&code)?;
-    Some(module.replace('.', "/"))
+fn settings_module_path(app: &AppDir, file: &str) -> Option<String> {
+    let code = app.read_or_empty(file);
+    let setting = pattern!(r#"DJANGO_SETTINGS_MODULE["']\s*[,\]]\s*=?\s*["']([\w.]+)"#);
+    Some(setting.first(&code)?.replace('.', "/"))
 }
 
+/// The `collectstatic` command, and when it runs.
 #[derive(Debug, Clone)]
 pub enum CollectStatic {
     AtBuild(String),
-    /// For settings that do not load without the variables of a real run.
+    /// For settings that do not load without the environment variables of a real run.
     AtStart(String),
 }
 
+/// A project's settings. The default value is empty, and asks for nothing.
 #[derive(Default)]
 pub struct Settings {
+    /// The code of the settings module, and of the modules that it usually builds on.
     code: String,
     module: String,
-    manage: Option<String>,
+    manage_file: Option<String>,
 }
 
 impl Settings {
-    pub fn read(app: &Folder, entry: &Entry) -> Self {
-        let Some(path) = settings_path(app, &entry.file) else {
+    pub fn read(app: &AppDir, entry: &Entry) -> Self {
+        let Some(module_path) = settings_module_path(app, &entry.file) else {
             return Self::default();
         };
-        let location = join(&entry.import_root, &path);
+        let location = join(&entry.import_root, &module_path);
         let files = [
             join(parent(&location), "base.py"),
             join(parent(&location), "common.py"),
@@ -90,67 +109,73 @@ impl Settings {
         Self {
             code: files
                 .iter()
-                .map(|file| port::without_comments(&app.skim(file)))
+                .map(|file| strip_comment_lines(&app.read_or_empty(file)))
                 .collect(),
-            module: path.replace('/', "."),
-            manage: Some(entry.shown.clone()).filter(|shown| *shown != entry.file),
+            module: module_path.replace('/', "."),
+            manage_file: entry.manage_file.clone(),
         }
     }
 
-    /// Variables that the settings read with no default.
+    /// The environment variables that the settings read without a default, in sorted order.
     fn required_variables(&self) -> Vec<&str> {
-        let read = pattern!(
+        // `os.environ["NAME"]`, `env("NAME")`, `env.int("NAME")` or `config("NAME")`.
+        let variable_read = pattern!(
             r#"(?m)environ\[["'](\w+)["']\][^=\n]*$|\b(?:env(?:\.\w+)?|config)\(["'](\w+)["']\)"#
         );
-        let mut names: Vec<&str> = read.groups::<2>(&self.code).flatten().collect();
+        let mut names: Vec<&str> = variable_read.groups::<2>(&self.code).flatten().collect();
         names.retain(|name| !name.is_empty());
         names.sort_unstable();
         names.dedup();
         names
     }
 
-    pub fn note(&self) -> Option<String> {
-        let names: Vec<&str> = self.required_variables().into_iter().take(8).collect();
-        (!names.is_empty())
-            .then(|| format!("the settings read {}; pass them with -e", names.join(" ")))
-    }
-
-    pub fn collect_static(&self) -> Option<CollectStatic> {
-        // With a remote storage, collecting would upload.
-        if !pattern!(r"(?m)^STATIC_ROOT\s*=").is_match(&self.code)
-            || self.code.contains("storages.backends")
-        {
+    pub fn required_variables_note(&self) -> Option<String> {
+        let mut names = self.required_variables();
+        if names.is_empty() {
             return None;
         }
+        names.truncate(MAX_VARIABLES_IN_NOTE);
+        Some(format!(
+            "the settings read {}; pass them with -e",
+            names.join(" ")
+        ))
+    }
+
+    /// Returns `None` if the project has no static files to collect into a local directory.
+    pub fn collect_static(&self) -> Option<CollectStatic> {
+        let has_static_root = pattern!(r"(?m)^STATIC_ROOT\s*=").is_match(&self.code);
+        // With a remote storage, collecting would upload the files.
+        if !has_static_root || self.code.contains("storages.backends") {
+            return None;
+        }
+        let manage_file = file_argument(self.manage_file.as_deref()?);
         let command = format!(
             "python {} collectstatic --noinput --settings {}",
-            shell_words::quote(&start::file_argument(self.manage.as_deref()?)),
+            shell_words::quote(&manage_file),
             self.module
         );
-        let reads_unchecked =
+
+        // Code such as `getenv("HOSTS").split(",")` fails if the variable is not set.
+        let unchecked_read =
             pattern!(r#"(?:environ\.get|getenv)\(["']\w+["']\)[.)]|\benv\.db\w*\(\)"#);
-        let loads_anywhere =
-            self.required_variables().is_empty() && !reads_unchecked.is_match(&self.code);
-        Some(if loads_anywhere {
-            CollectStatic::AtBuild(command)
+        if self.required_variables().is_empty() && !unchecked_read.is_match(&self.code) {
+            Some(CollectStatic::AtBuild(command))
         } else {
-            CollectStatic::AtStart(command)
-        })
+            Some(CollectStatic::AtStart(command))
+        }
     }
 
-    fn hosts_variable(&self) -> Option<[&str; 2]> {
-        pattern!(r#"(?m)^ALLOWED_HOSTS\s*=[^"'\n]*["']([A-Z_]*HOSTS)["'](.*)"#)
-            .groups(&self.code)
-            .next()
-    }
-
-    /// Lets the app answer on this machine, where it takes its host names from a variable.
-    pub fn local_hosts(&self) -> Vec<(String, String)> {
-        let hosts = self.hosts_variable().map(|[name, rest]| {
-            let splits_on_space = pattern!(r#"split\((["'] ["'])?\)"#).is_match(rest);
-            let separator = if splits_on_space { " " } else { "," };
-            (name.to_owned(), format!("localhost{separator}127.0.0.1"))
-        });
-        hosts.into_iter().collect()
+    /// The variable that lets the app answer on this machine, if `ALLOWED_HOSTS` is read from one.
+    pub fn local_hosts_env(&self) -> Vec<(String, String)> {
+        let allowed_hosts = pattern!(r#"(?m)^ALLOWED_HOSTS\s*=[^"'\n]*["']([A-Z_]*HOSTS)["'](.*)"#);
+        let Some([variable, rest_of_line]) = allowed_hosts.groups(&self.code).next() else {
+            return Vec::new();
+        };
+        let splits_on_space = pattern!(r#"split\((["'] ["'])?\)"#).is_match(rest_of_line);
+        let separator = if splits_on_space { " " } else { "," };
+        vec![(
+            variable.to_owned(),
+            format!("localhost{separator}127.0.0.1"),
+        )]
     }
 }

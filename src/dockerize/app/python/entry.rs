@@ -1,11 +1,12 @@
-//! Finds the file that starts a Python app, and the name that it is imported by.
+//! The entry point of a Python app: the file that starts it, and the name that it is imported by.
 
-use crate::dockerize::app::folder::Folder;
-use crate::dockerize::app::path::{depth, file_name, join, parent};
-use crate::dockerize::app::{AppType, Error};
+use super::imports::{find_import_root, imports_sibling};
+use crate::dockerize::app::Error;
+use crate::dockerize::app::app_dir::AppDir;
+use crate::dockerize::app::path::{depth, file_name, parent};
 
-/// The usual names of a main file, likeliest first.
-pub const SCRIPTS: [&str; 9] = [
+/// The likeliest comes first.
+pub const USUAL_MAIN_FILES: [&str; 9] = [
     "wsgi.py",
     "asgi.py",
     "app.py",
@@ -17,7 +18,7 @@ pub const SCRIPTS: [&str; 9] = [
     "__main__.py",
 ];
 
-const MAX_FACTORIES: usize = 20;
+const TOOL_FILES: [&str; 3] = ["setup.py", "noxfile.py", "gunicorn.conf.py"];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Protocol {
@@ -25,9 +26,11 @@ pub enum Protocol {
     Asgi,
 }
 
+/// The object that a server loads, which is the `app` in `gunicorn main:app`.
 #[derive(Debug, Clone)]
-pub struct Object {
+pub struct AppObject {
     pub name: String,
+    /// Whether it is a function that returns the app.
     pub is_factory: bool,
     pub protocol: Option<Protocol>,
 }
@@ -35,192 +38,104 @@ pub struct Object {
 #[derive(Debug, Clone)]
 pub struct Entry {
     pub file: String,
-    /// The entry point as users know it, which for Django is `manage.py`.
-    pub shown: String,
+    /// Django's `manage.py`, if `file` is the project's `wsgi.py` or `asgi.py`.
+    pub manage_file: Option<String>,
+    /// The directory that must be on the import path.
     pub import_root: String,
+    /// The dotted name of `file`, from `import_root`.
     pub module: String,
-    /// What a server loads. A plain script has none.
-    pub object: Option<Object>,
+    /// `None` for a plain script.
+    pub app_object: Option<AppObject>,
 }
 
 impl Entry {
-    pub fn new(app: &Folder, file: &str, object: Option<Object>) -> Self {
-        let root = import_root(app, file);
+    /// Infers the import root from the file's imports.
+    pub fn new(app: &AppDir, file: &str, app_object: Option<AppObject>) -> Self {
+        let root = find_import_root(app, file);
+        let entry = Self::with_import_root(root, file, app_object);
         // Under its bare name, `__main__` would be the server's own module.
-        match Self::under(root, file, object) {
-            entry
-                if entry.module == "__main__"
-                    && !root.is_empty()
-                    && !imports_sibling(app, file) =>
-            {
-                Self::under(parent(root), file, entry.object)
-            }
-            entry => entry,
+        if entry.module == "__main__" && !root.is_empty() && !imports_sibling(app, file) {
+            return Self::with_import_root(parent(root), file, entry.app_object);
         }
+        entry
     }
 
-    pub fn under(import_root: &str, file: &str, object: Option<Object>) -> Self {
+    pub fn with_import_root(import_root: &str, file: &str, app_object: Option<AppObject>) -> Self {
         let path = file
             .strip_prefix(import_root)
             .unwrap_or(file)
             .trim_start_matches('/');
-        let module = path
+        let module_path = path
             .strip_suffix(".py")
             .unwrap_or(path)
             .trim_end_matches("/__init__");
         Self {
             file: file.to_owned(),
-            shown: file.to_owned(),
+            manage_file: None,
             import_root: import_root.to_owned(),
-            module: module.replace('/', "."),
-            object,
+            module: module_path.replace('/', "."),
+            app_object,
         }
     }
 
-    /// For a framework's app that is made in no known way: a file that does not run itself is
-    /// served if it binds the conventional name.
-    pub fn with_conventional_app(mut self, app: &Folder) -> Self {
-        let code = code(app, &self.file);
-        let bound = pattern!(
-            r"(?m)^(?:from [\w.]+ import [\w, (]*\b(app|application)[ \t]*(?:[,)]|$)|(app|application)[ \t]*(?::[^=\n]+)?=)"
-        );
-        let name = bound.groups::<2>(&code).flatten().find(|it| !it.is_empty());
-        self.object = name.filter(|_| !has_main_guard(&code)).map(|name| Object {
-            name: name.to_owned(),
-            is_factory: false,
-            protocol: None,
-        });
-        self
+    /// The entry point as users know it, which for Django is `manage.py`.
+    pub fn entry_point(&self) -> &str {
+        self.manage_file.as_deref().unwrap_or(&self.file)
     }
 }
 
-fn imports_sibling(app: &Folder, file: &str) -> bool {
-    let code = code(app, file);
-    let imports = pattern!(r"(?m)^\s*(?:from|import)\s+(\w+)")
-        .all(&code)
-        .take(100);
-    let mut paths = imports.map(|name| join(parent(file), name));
-    paths.any(|path| app.has_file(&format!("{path}.py")) || app.has_folder(&path))
-}
+/// The file to run with `python`: one that the Procfile names, one with a usual name, one with a
+/// main guard, or the only one in the top directory.
+pub fn find_script(app: &AppDir, procfile: Option<&str>) -> Result<Option<Entry>, Error> {
+    let mut files = ranked_sources(app, procfile)?;
+    files.retain(|file| depth(file) <= 2);
+    let top_level: Vec<&str> = files
+        .iter()
+        .copied()
+        .filter(|file| depth(file) == 0)
+        .collect();
+    let only_file = match top_level.as_slice() {
+        [file] => Some(file),
+        _ => None,
+    };
 
-/// The app object of a framework. `AppType::Python` stands for the less common ones.
-pub fn web_app(
-    app: &Folder,
-    app_type: AppType,
-    procfile: Option<&str>,
-) -> Result<Option<Entry>, Error> {
-    let classes: &[(&str, Protocol)] = match app_type {
-        AppType::Flask => &[("Flask", Protocol::Wsgi), ("APIFlask", Protocol::Wsgi)],
-        AppType::Fastapi => &[("FastAPI", Protocol::Asgi)],
-        _ => &[
-            ("Starlette", Protocol::Asgi),
-            ("Litestar", Protocol::Asgi),
-            ("Quart", Protocol::Asgi),
-            ("FastHTML", Protocol::Asgi),
-            ("FastHTMLWithLiveReload", Protocol::Asgi),
-            ("fast_app", Protocol::Asgi),
-            ("Bottle", Protocol::Wsgi),
-        ],
-    };
-    let files = ranked(app, procfile)?;
-    let sources: Vec<(&str, String)> = files.iter().map(|&it| (it, code(app, it))).collect();
-    let mut protocol = None;
-    let mut factories = Vec::new();
-    for (file, code) in &sources {
-        let mut function = None;
-        for [defined, indent, called] in pattern!(
-            r"(?m)^def (\w+)\(|^([ \t]*)(?:return |[\w.]+(?:,[\w ,()*]+)?[ \t]*(?::[^=\n]+)?=[ \t]*)(?:\w+\.)?(\w+)\("
-        )
-        .groups(code)
-        {
-            if !defined.is_empty() {
-                function = Some(defined);
-            } else if let Some(class) = classes.iter().find(|class| class.0 == called) {
-                protocol = protocol.or(Some(class.1));
-                factories.extend(function.filter(|_| !indent.is_empty()).map(|it| (*file, code, it)));
-            }
-        }
-    }
-    factories.truncate(MAX_FACTORIES);
-    if protocol.is_none() {
-        return Ok(None);
-    }
-    let entry = |file, name: &str, is_factory| {
-        let name = name.to_owned();
-        Entry::new(
-            app,
-            file,
-            Some(Object {
-                name,
-                is_factory,
-                protocol,
-            }),
-        )
-    };
-    let makes_app = |called: &str| {
-        classes.iter().any(|it| it.0 == called) || factories.iter().any(|it| it.2 == called)
-    };
-    let assignment =
-        pattern!(r"(?m)^(\w+)(?:,[\w ,()*]+)?[ \t]*(?::[^=\n]+)?=[ \t]*(?:\w+\.)*(\w+)\(");
-    let reexport =
-        pattern!(r"(?m)^from [\w.]+ import (?:[\w, ]*, *)?(app|application)[ \t]*(?:,|$)");
-    for (file, code) in &sources {
-        let made = assignment
-            .groups(code)
-            .filter(|[_, called]| makes_app(called));
-        let name = made.map(|[name, _]| name).min_by_key(|name| *name != "app");
-        // A launcher that imports the app often registers its routes too.
-        let is_launcher = depth(file) == 0 && SCRIPTS.contains(file);
-        if let Some(name) = name.or(reexport.first(code).filter(|_| is_launcher)) {
-            return Ok(Some(entry(file, name, false)));
-        }
-    }
-    let needs_no_argument = |code: &str, factory: &str| {
-        let signatures = pattern!(r"(?m)^def (\w+)\(\s*([^,)]*)").groups(code);
-        signatures.into_iter().any(|[name, first]| {
-            name == factory && (first.is_empty() || first.contains(['=', '*']))
-        })
-    };
-    let factory =
-        (factories.iter()).find(|(_, code, name)| *name != "main" && needs_no_argument(code, name));
-    Ok(match factory {
-        Some((file, _, name)) => Some(entry(file, name, true)),
-        None => script(app, procfile)?,
-    })
-}
-
-/// The file to run with `python`.
-pub fn script(app: &Folder, procfile: Option<&str>) -> Result<Option<Entry>, Error> {
-    let files = ranked(app, procfile)?;
-    let shallow = || files.iter().copied().filter(|file| depth(file) <= 2);
-    let top: Vec<&str> = shallow().filter(|file| depth(file) == 0).collect();
-    let file = (shallow().find(|file| is_named_in(procfile, file)))
-        .or_else(|| shallow().find(|file| SCRIPTS.contains(&file_name(file))))
+    let script = files
+        .iter()
+        .find(|file| is_named_in(procfile, file))
         .or_else(|| {
-            top.iter()
-                .copied()
-                .find(|file| has_main_guard(&app.skim(file)))
+            files
+                .iter()
+                .find(|file| USUAL_MAIN_FILES.contains(&file_name(file)))
         })
-        .or(top.first().copied().filter(|_| top.len() == 1));
-    Ok(file.map(|file| Entry::new(app, file, None)))
+        .or_else(|| {
+            top_level
+                .iter()
+                .find(|file| has_main_guard(&app.read_or_empty(file)))
+        })
+        .or(only_file);
+    Ok(script.map(|file| Entry::new(app, file, None)))
 }
 
-fn ranked<'a>(app: &'a Folder, procfile: Option<&str>) -> Result<Vec<&'a str>, Error> {
-    let mut files = app.sources(&[".py"])?;
-    files.retain(|file| !["setup.py", "noxfile.py", "gunicorn.conf.py"].contains(file));
+/// The source files, with the likeliest main file first.
+pub fn ranked_sources<'a>(app: &'a AppDir, procfile: Option<&str>) -> Result<Vec<&'a str>, Error> {
+    let mut files = app.source_files(&[".py"])?;
+    files.retain(|file| !TOOL_FILES.contains(file));
     files.sort_by_cached_key(|file| {
-        let usual = SCRIPTS.iter().position(|name| *name == file_name(file));
-        let is_usual = usual.is_some() || file.ends_with("/__init__.py");
+        let name_rank = USUAL_MAIN_FILES
+            .iter()
+            .position(|name| *name == file_name(file));
+        let has_usual_name = name_rank.is_some() || file.ends_with("/__init__.py");
         (
             !is_named_in(procfile, file),
-            !is_usual,
+            !has_usual_name,
             depth(file),
-            usual.unwrap_or(usize::MAX),
+            name_rank.unwrap_or(usize::MAX),
         )
     });
     Ok(files)
 }
 
+/// Whether the command names the file, by its path or as the module in `MODULE:OBJECT`.
 fn is_named_in(command: Option<&str>, file: &str) -> bool {
     let module = file.trim_end_matches(".py").replace('/', ".");
     command.unwrap_or_default().split_whitespace().any(|word| {
@@ -232,39 +147,6 @@ fn is_named_in(command: Option<&str>, file: &str) -> bool {
     })
 }
 
-fn has_main_guard(code: &str) -> bool {
+pub fn has_main_guard(code: &str) -> bool {
     pattern!(r"(?m)^if\s+__name__\s*==").is_match(code)
-}
-
-/// The source without docstrings, which often show how to make an app.
-pub fn code(app: &Folder, file: &str) -> String {
-    pattern!(r#"(?s)""".*?"""|'''.*?'''"#).replace(&app.skim(file), "''")
-}
-
-/// The folder that must be on the import path for the file's own imports to work.
-fn import_root<'a>(app: &Folder, file: &'a str) -> &'a str {
-    let code = code(app, file);
-    let imports: Vec<&str> = pattern!(r"(?m)^\s*(?:from|import)\s+(\w+|\.)")
-        .all(&code)
-        .take(100)
-        .collect();
-    let is_package = |folder: &str| app.has_file(&join(folder, "__init__.py"));
-    let is_relative = imports.contains(&".") || file.ends_with("__init__.py");
-    let nearest = if is_relative {
-        parent(parent(file))
-    } else {
-        parent(file)
-    };
-    let above = std::iter::successors(Some(nearest), |it| (!it.is_empty()).then(|| parent(it)));
-    let resolves = |root: &str| {
-        let paths = imports
-            .iter()
-            .filter(|it| **it != ".")
-            .map(|it| join(root, it));
-        let is_module = |path: &String| app.has_file(&format!("{path}.py")) || app.has_folder(path);
-        paths.filter(is_module).count()
-    };
-    above
-        .min_by_key(|root| (std::cmp::Reverse(resolves(root)), is_package(root)))
-        .unwrap_or_default()
 }

@@ -1,16 +1,23 @@
-//! What a Python app depends on, and which tool installs it.
+//! Reads what a Python app depends on, and decides which tool installs it.
+//!
+//! An app may have several manifests. The first of these is used:
+//!
+//! 1. A `pyproject.toml` with a lockfile, or with neither a requirements file nor a `Pipfile`.
+//! 2. A `Pipfile` with a lockfile, or without a requirements file.
+//! 3. A requirements file.
+//! 4. A `setup.py`.
 
 use std::collections::BTreeMap;
 
-use crate::dockerize::app::document::Toml;
-use crate::dockerize::app::folder::Folder;
-use crate::dockerize::app::members::Members;
+use crate::dockerize::app::app_dir::{AppDir, WorkspaceLocation};
+use crate::dockerize::app::members::WorkspaceMembers;
 use crate::dockerize::app::path::{join, parent};
-use crate::dockerize::app::version::{PYTHON, Version};
+use crate::dockerize::app::toml_document::TomlDocument;
+use crate::dockerize::app::version::Version;
 use crate::dockerize::app::{Error, version};
 
-/// Those for production first.
-const REQUIREMENTS: [&str; 7] = [
+/// Those for production come first.
+const REQUIREMENTS_FILES: [&str; 7] = [
     "requirements/production.txt",
     "requirements/prod.txt",
     "requirements-prod.txt",
@@ -20,306 +27,277 @@ const REQUIREMENTS: [&str; 7] = [
     "requirements.in",
 ];
 
-/// Compiled packages, and their first releases with wheels for Python 3.10, 3.11 and 3.12.
-const FIRST_WHEELS: [(&str, [&str; 3]); 7] = [
-    ("numpy", ["1.21.2", "1.23.2", "1.26"]),
-    ("pandas", ["1.3.3", "1.5", "2.1.1"]),
-    ("scipy", ["1.7.2", "1.9.2", "1.11.2"]),
-    ("scikit-learn", ["1.0.2", "1.1.3", "1.3.1"]),
-    ("matplotlib", ["3.5", "3.6", "3.7.3"]),
-    ("pillow", ["8.3.2", "9.2", "10"]),
-    ("psycopg2-binary", ["2.9.1", "2.9.5", "2.9.9"]),
-];
-
 const MAX_INCLUDES: usize = 50;
 
-/// This many pins suggest the output of `pip freeze`.
-const FROZEN_PINS: usize = 8;
-
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Installer {
+    /// The app has no manifest.
     #[default]
-    Nothing,
-    Requirements,
-    /// A `pyproject.toml` with no lockfile.
-    Project,
+    None,
+    /// pip, from a requirements file.
+    Pip,
+    /// `uv pip`, from a `pyproject.toml` that has no lockfile.
+    UvPip,
+    /// pip, from a `setup.py`.
     Setuptools,
-    Uv,
+    /// `uv sync`, from a `uv.lock`.
+    UvSync,
     Poetry,
     Pipenv,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Manifest {
+    /// `None` if the app has no manifest.
     pub file: Option<String>,
     pub installer: Installer,
-    /// All that the installer reads, within the build context.
+    /// The files of the build context that the installer reads.
     pub inputs: Vec<String>,
     pub is_locked: bool,
-    /// Whether some dependency is a folder of the app's.
+    /// Whether the install needs the whole context, as it does for a dependency on a directory.
     pub needs_source: bool,
     pub needs_git: bool,
     /// Packages that the code imports and no manifest lists.
-    pub unlisted: Vec<&'static str>,
-    pub project: Option<String>,
-    /// The commands that the project installs.
-    pub scripts: Vec<String>,
-    /// The dependencies that are folders, and where they are.
-    pub paths: Vec<(String, String)>,
-    pub workspace_root: Option<Folder>,
-    /// The app's folder within the build context.
+    pub unlisted_packages: Vec<&'static str>,
+    pub project_name: Option<String>,
+    /// The commands that installing the project itself provides.
+    pub console_scripts: Vec<String>,
+    pub path_dependencies: Vec<PathDependency>,
+    pub python_range: PythonRange,
+    pub workspace_root: Option<AppDir>,
+    /// The app's directory within the build context.
     pub member: String,
-    /// The rest of each requirement, by its normalized name.
-    packages: BTreeMap<String, String>,
-    python_range: Option<(&'static str, String)>,
+    /// The specifier of each listed package, by its normalized name.
+    specifiers: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct PathDependency {
+    /// How a message refers to the dependency.
+    pub name: String,
+    pub path: String,
+}
+
+/// The Python versions that `file` asks for. Both fields are empty if no file does.
+#[derive(Debug, Clone, Default)]
+pub struct PythonRange {
+    pub file: &'static str,
+    pub range: String,
+}
+
+pub struct Requirement<'a> {
+    pub name: &'a str,
+    /// All that follows the name, such as `[standard]>=0.110`.
+    pub specifier: &'a str,
 }
 
 impl Manifest {
-    pub fn read(app: &Folder) -> Result<Self, Error> {
+    /// Fails if a manifest is malformed, or includes a file from outside the app's directory.
+    pub fn read(app: &AppDir) -> Result<Self, Error> {
         let mut manifest = Self::default();
-        let pyproject = app.toml("pyproject.toml")?;
-        let mut project_installer = None;
+        let pyproject = app.read_toml("pyproject.toml")?;
+        let requirements_file = app.find_first_file(&REQUIREMENTS_FILES);
+
         if let Some(pyproject) = &pyproject {
-            manifest.read_metadata(pyproject);
-            project_installer = manifest.project_installer(app, pyproject)?;
-        }
-        let requirements = app.find_any(&REQUIREMENTS);
-        let prefers_pipenv = app.find("Pipfile.lock").is_some() || requirements.is_none();
-        if let (Some(pyproject), Some(installer)) = (&pyproject, project_installer)
-            && (manifest.is_locked || requirements.is_none() && app.find("Pipfile").is_none())
-        {
-            manifest.read_project(app, pyproject, installer)?;
-        } else if prefers_pipenv && let Some(pipfile) = app.toml("Pipfile")? {
-            manifest.read_pipfile(app, &pipfile);
-        } else if let Some(file) = requirements {
-            manifest.installer = Installer::Requirements;
-            manifest.read_requirements(app, &file)?;
-            manifest.file = Some(file);
-        } else if let Some(setup) = app.read("setup.py")? {
-            manifest.installer = Installer::Setuptools;
-            manifest.file = app.find("setup.py");
-            manifest.needs_source = true;
-            let list = pattern!(r#"install_requires\s*=\s*\[((?:"[^"]*"|'[^']*'|[^\]])*)"#);
-            for line in pattern!(r#"["']([^"']+)["']"#).all(list.first(&setup).unwrap_or("")) {
-                manifest.add(line);
+            manifest.read_project_metadata(pyproject);
+            let installer = manifest.choose_project_installer(app, pyproject)?;
+            let has_other_manifest =
+                requirements_file.is_some() || app.find_file("Pipfile").is_some();
+            if let Some(installer) = installer
+                && (manifest.is_locked || !has_other_manifest)
+            {
+                manifest.installer = installer;
+                manifest.read_project_dependencies(app, pyproject)?;
+                return Ok(manifest);
             }
+        }
+
+        let prefers_pipenv = app.find_file("Pipfile.lock").is_some() || requirements_file.is_none();
+        if prefers_pipenv && let Some(pipfile) = app.read_toml("Pipfile")? {
+            manifest.read_pipfile(app, &pipfile);
+        } else if let Some(file) = requirements_file {
+            manifest.installer = Installer::Pip;
+            manifest.read_requirements_file(app, &file)?;
+            manifest.file = Some(file);
+        } else if let Some(code) = app.read("setup.py")? {
+            manifest.read_setup_py(app, &code);
         }
         Ok(manifest)
     }
 
+    /// Whether the package is a direct dependency.
     pub fn lists(&self, package: &str) -> bool {
-        self.packages.contains_key(package)
+        self.specifiers.contains_key(package)
     }
 
-    pub fn requirements(&self) -> impl Iterator<Item = (&str, &str)> {
+    /// Whether the lockfile holds the package, which may be an indirect dependency.
+    pub fn locks(&self, app: &AppDir, package: &str) -> bool {
+        let toml_entry = format!("\nname = \"{package}\"\n");
+        let json_entry = format!("\"{package}\": {{");
+        let mut lockfiles = self.inputs.iter().filter(|file| file.ends_with(".lock"));
+        lockfiles.any(|file| {
+            let lock = app.read_or_empty(file);
+            lock.contains(&toml_entry) || lock.contains(&json_entry)
+        })
+    }
+
+    /// The listed packages, then the unlisted ones.
+    pub fn requirements(&self) -> impl Iterator<Item = Requirement<'_>> {
         let listed = self
-            .packages
+            .specifiers
             .iter()
-            .map(|(name, rest)| (name.as_str(), rest.as_str()));
-        listed.chain(self.unlisted.iter().map(|name| (*name, "")))
+            .map(|(name, specifier)| Requirement { name, specifier });
+        let unlisted = self.unlisted_packages.iter().map(|name| Requirement {
+            name,
+            specifier: "",
+        });
+        listed.chain(unlisted)
     }
 
-    /// Whether the lockfile holds the package, which may be only another's dependency.
-    pub fn locks(&self, app: &Folder, package: &str) -> bool {
-        let entries = [
-            format!("\nname = \"{package}\"\n"),
-            format!("\"{package}\": {{"),
-        ];
-        let locks = self.inputs.iter().filter(|file| file.ends_with(".lock"));
-        locks
-            .map(|file| app.skim(file))
-            .any(|text| entries.iter().any(|it| text.contains(it)))
+    /// What follows the name of a listed package, such as `[standard]>=0.110`.
+    pub fn specifier(&self, package: &str) -> Option<&str> {
+        self.specifiers.get(package).map(String::as_str)
     }
 
-    pub fn requirement(&self, package: &str) -> Option<&str> {
-        self.packages.get(package).map(String::as_str)
-    }
-
-    /// The release that a requirement is held to, by `==` or `~=`.
-    pub fn pinned(&self, package: &str) -> Option<Version> {
+    /// The `major.minor` release to which `==` or `~=` pins the package.
+    pub fn pinned_release(&self, package: &str) -> Option<Version> {
         let pin = pattern!(r"(?:==\s*|~=\s*)(\d+\.\d+)(?:\.[\d*]|\s*$)");
-        pin.first(self.requirement(package)?).map(version::parse)
+        pin.first(self.specifier(package)?).map(version::parse)
     }
 
-    pub fn python_version(&self, app: &Folder) -> Result<String, Error> {
-        if let Some(pinned) = PYTHON.pinned(app, &[".python-version", "runtime.txt"], "python")? {
-            return Ok(pinned);
+    /// Reads the parts of a `pyproject.toml` that apply whichever manifest lists the dependencies.
+    fn read_project_metadata(&mut self, pyproject: &TomlDocument) {
+        let standard_range = pyproject.string(&["project", "requires-python"]);
+        let poetry_range = pyproject.string(&["tool", "poetry", "dependencies", "python"]);
+        if let Some(range) = standard_range.or(poetry_range) {
+            self.python_range = PythonRange {
+                file: "pyproject.toml",
+                range: range.to_owned(),
+            };
         }
-        let (file, range) = self.python_range.clone().unwrap_or_default();
-        let ceiling =
-            (self.first_python_without_wheels()).or(self.predates_python_3_12().then_some("3.12"));
-        match ceiling.and_then(|it| PYTHON.choose(&format!("{range} <{it}"))) {
-            Some(older) => Ok(older),
-            None => PYTHON.required(app, file, &range),
-        }
+        self.project_name = pyproject.string(&["project", "name"]).map(str::to_owned);
+
+        let standard_scripts = pyproject.entries(&["project", "scripts"]);
+        let poetry_scripts = pyproject.entries(&["tool", "poetry", "scripts"]);
+        self.console_scripts = standard_scripts
+            .chain(poetry_scripts)
+            .map(|(name, _)| name.clone())
+            .collect();
     }
 
-    fn first_python_without_wheels(&self) -> Option<&'static str> {
-        let too_old = |index: usize| {
-            FIRST_WHEELS.iter().any(|(package, firsts)| {
-                let pin = self
-                    .requirement(package)
-                    .and_then(|it| pattern!(r"==\s*(\d+\.\d+(?:\.\d+)?)\s*(?:$|[;\s])").first(it));
-                pin.zip(firsts.get(index))
-                    .is_some_and(|(pin, first)| version::parse(pin) < version::parse(first))
-            })
-        };
-        let lines = ["3.10", "3.11", "3.12"].into_iter().enumerate();
-        lines
-            .into_iter()
-            .find(|(index, _)| too_old(*index))
-            .map(|it| it.1)
-    }
-
-    fn predates_python_3_12(&self) -> bool {
-        let is_before =
-            |package, release: &[u32]| self.pinned(package).is_some_and(|it| *it < *release);
-        // These import distutils and other modules that it dropped.
-        let cannot_run = is_before("django", &[4]) || is_before("flask", &[2]);
-        // A list that was frozen beside these tends to pin releases that have no wheel for it.
-        let is_dated = is_before("django", &[5])
-            || is_before("flask", &[3, 1])
-            || is_before("fastapi", &[0, 110]);
-        let pins = self.packages.values().filter(|rest| rest.contains("=="));
-        cannot_run || is_dated && pins.count() >= FROZEN_PINS
-    }
-
-    fn read_metadata(&mut self, pyproject: &Toml) {
-        let range = (pyproject.text(&["project", "requires-python"])).or(pyproject.text(&[
-            "tool",
-            "poetry",
-            "dependencies",
-            "python",
-        ]));
-        self.python_range = range.map(|range| ("pyproject.toml", range.to_owned()));
-        self.project = pyproject.text(&["project", "name"]).map(str::to_owned);
-        let scripts = (pyproject.entries(&["project", "scripts"]))
-            .chain(pyproject.entries(&["tool", "poetry", "scripts"]));
-        self.scripts = scripts.map(|(name, _)| name.clone()).collect();
-    }
-
-    /// `None` for a `pyproject.toml` that only configures tools.
-    fn project_installer(
+    /// Chooses the installer for a `pyproject.toml`, and records its lockfile and workspace.
+    /// Returns `None` for a file that only configures tools.
+    fn choose_project_installer(
         &mut self,
-        app: &Folder,
-        pyproject: &Toml,
+        app: &AppDir,
+        pyproject: &TomlDocument,
     ) -> Result<Option<Installer>, Error> {
-        let has_project = pyproject.get(&["project"]).is_some();
-        let has_poetry = pyproject.get(&["tool", "poetry"]).is_some();
-        if !has_project && !has_poetry {
+        if !pyproject.has(&["project"]) && !pyproject.has(&["tool", "poetry"]) {
             return Ok(None);
         }
-        for (lockfile, installer) in [
-            ("uv.lock", Installer::Uv),
+        for (name, installer) in [
+            ("uv.lock", Installer::UvSync),
             ("poetry.lock", Installer::Poetry),
         ] {
-            if let Some(lockfile) = app.find(lockfile) {
+            if let Some(lockfile) = app.find_file(name) {
                 self.inputs.push(lockfile);
                 self.is_locked = true;
                 return Ok(Some(installer));
             }
         }
-        for (root, member) in app.possible_workspaces()? {
-            if let Ok(Some(above)) = root.toml("pyproject.toml")
-                && Members::new(&above.texts(&["tool", "uv", "workspace", "members"]))
-                    .contains(&member)
-                && root.find("uv.lock").is_some()
-            {
-                self.is_locked = true;
-                self.needs_source = true;
-                self.member = member;
-                self.workspace_root = Some(root);
-                return Ok(Some(Installer::Uv));
-            }
+        if let Some(workspace) = app
+            .workspace_candidates()?
+            .into_iter()
+            .find(is_locked_uv_workspace)
+        {
+            self.is_locked = true;
+            self.needs_source = true;
+            self.member = workspace.member;
+            self.workspace_root = Some(workspace.root);
+            return Ok(Some(Installer::UvSync));
         }
-        let lists_for_poetry = pyproject.get(&["tool", "poetry", "dependencies"]).is_some();
-        Ok(Some(if lists_for_poetry {
-            Installer::Poetry
-        } else {
-            Installer::Project
-        }))
+        if pyproject.has(&["tool", "poetry", "dependencies"]) {
+            return Ok(Some(Installer::Poetry));
+        }
+        Ok(Some(Installer::UvPip))
     }
 
-    fn read_project(
+    fn read_project_dependencies(
         &mut self,
-        app: &Folder,
-        pyproject: &Toml,
-        installer: Installer,
+        app: &AppDir,
+        pyproject: &TomlDocument,
     ) -> Result<(), Error> {
-        self.installer = installer;
-        self.file = app.find("pyproject.toml");
-        self.inputs
-            .splice(0..0, self.file.iter().map(|it| join(&self.member, it)));
-        let listed = pyproject.get(&["project", "dependencies"]);
-        if listed.is_some_and(|it| !it.is_array()) {
-            return Err(app.error("pyproject.toml", "project.dependencies is not a list"));
+        self.file = app.find_file("pyproject.toml");
+        if let Some(file) = &self.file {
+            self.inputs.insert(0, join(&self.member, file));
         }
-        for requirement in pyproject.texts(&["project", "dependencies"]) {
-            self.add(&requirement);
+        let dependencies = pyproject.get(&["project", "dependencies"]);
+        if dependencies.is_some_and(|value| !value.is_array()) {
+            return Err(app.file_error("pyproject.toml", "project.dependencies is not a list"));
         }
-        for (name, detail) in pyproject.entries(&["tool", "poetry", "dependencies"]) {
-            self.add_entry(name, detail);
+
+        for requirement in pyproject.strings(&["project", "dependencies"]) {
+            self.add_requirement(&requirement);
+        }
+        for (name, spec) in pyproject.entries(&["tool", "poetry", "dependencies"]) {
+            self.add_table_dependency(name, spec);
         }
         for (name, source) in pyproject.entries(&["tool", "uv", "sources"]) {
-            self.note_source(name, source);
+            self.add_dependency_source(name, source);
         }
-        self.needs_source |= pyproject.get(&["tool", "uv", "workspace"]).is_some()
-            || pyproject.list(&["project", "dynamic"]).next().is_some();
+        let has_dynamic_fields = pyproject.array(&["project", "dynamic"]).next().is_some();
+        if has_dynamic_fields || pyproject.has(&["tool", "uv", "workspace"]) {
+            self.needs_source = true;
+        }
         Ok(())
     }
 
-    fn read_pipfile(&mut self, app: &Folder, pipfile: &Toml) {
+    fn read_pipfile(&mut self, app: &AppDir, pipfile: &TomlDocument) {
         self.installer = Installer::Pipenv;
-        self.file = app.find("Pipfile");
-        let lockfile = app.find("Pipfile.lock");
+        self.file = app.find_file("Pipfile");
+        let lockfile = app.find_file("Pipfile.lock");
         self.is_locked = lockfile.is_some();
         self.inputs = self.file.iter().cloned().chain(lockfile).collect();
-        if let Some(version) = pipfile.text(&["requires", "python_version"]) {
-            self.python_range = Some(("Pipfile", version.to_owned()));
+        if let Some(version) = pipfile.string(&["requires", "python_version"]) {
+            self.python_range = PythonRange {
+                file: "Pipfile",
+                range: version.to_owned(),
+            };
         }
-        for (name, detail) in pipfile.entries(&["packages"]) {
-            self.add_entry(name, detail);
+        for (name, spec) in pipfile.entries(&["packages"]) {
+            self.add_table_dependency(name, spec);
         }
     }
 
-    fn read_requirements(&mut self, app: &Folder, file: &str) -> Result<(), Error> {
+    fn read_setup_py(&mut self, app: &AppDir, code: &str) {
+        self.installer = Installer::Setuptools;
+        self.file = app.find_file("setup.py");
+        self.needs_source = true;
+        let install_requires = pattern!(r#"install_requires\s*=\s*\[((?:"[^"]*"|'[^']*'|[^\]])*)"#);
+        let list = install_requires.first(code).unwrap_or_default();
+        for requirement in pattern!(r#"["']([^"']+)["']"#).all(list) {
+            self.add_requirement(requirement);
+        }
+    }
+
+    /// Reads a requirements file and those that it includes. A constraints file is only recorded as
+    /// an input.
+    fn read_requirements_file(&mut self, app: &AppDir, file: &str) -> Result<(), Error> {
         self.inputs.push(file.to_owned());
         let text = app.read(file)?.unwrap_or_default().replace("\\\n", " ");
+        let text = pattern!(r"(?m)(^|[ \t])#.*").replace(&text, "");
         let include = pattern!(r"^(?:-([rc])|--(r)equirement|--constraint)[=\s]*(.+)");
-        for line in pattern!(r"(?m)(^|[ \t])#.*")
-            .replace(&text, "")
-            .lines()
-            .map(str::trim)
-        {
-            let Some([short, long, target]) = include.groups(line).next() else {
-                self.add(line);
+
+        for line in text.lines().map(str::trim) {
+            let Some([short_option, long_option, target]) = include.groups(line).next() else {
+                self.add_requirement(line);
                 continue;
             };
-            if target.contains("://") {
+            let Some(path) = self.resolve_include(app, file, target)? else {
                 continue;
-            }
-            let path = join(parent(file), target.trim_matches(['"', '\'']));
-            if self
-                .inputs
-                .iter()
-                .any(|seen| seen.eq_ignore_ascii_case(&path))
-            {
-                continue;
-            }
-            if self.inputs.len() >= MAX_INCLUDES {
-                return Err(app.error(
-                    file,
-                    format!("is past the limit of {MAX_INCLUDES} included files"),
-                ));
-            }
-            if path.starts_with("..") || target.starts_with('/') || !app.has_file(&path) {
-                return Err(app.error(
-                    file,
-                    format!("includes {target:?}, which is not in the app's directory"),
-                ));
-            }
-            if short == "r" || long == "r" {
-                self.read_requirements(app, &path)?;
+            };
+            if short_option == "r" || long_option == "r" {
+                self.read_requirements_file(app, &path)?;
             } else {
                 self.inputs.push(path);
             }
@@ -327,49 +305,99 @@ impl Manifest {
         Ok(())
     }
 
-    /// Takes a line of a requirements file, or a PEP 508 requirement.
-    fn add(&mut self, line: &str) {
-        self.needs_git |= line.contains("git+");
-        self.needs_source |= pattern!(
+    /// The path of the `target` that `file` includes. `None` for a URL, or a file that is already
+    /// among the inputs.
+    fn resolve_include(
+        &self,
+        app: &AppDir,
+        file: &str,
+        target: &str,
+    ) -> Result<Option<String>, Error> {
+        let path = join(parent(file), target.trim_matches(['"', '\'']));
+        let is_known = self
+            .inputs
+            .iter()
+            .any(|input| input.eq_ignore_ascii_case(&path));
+        if target.contains("://") || is_known {
+            return Ok(None);
+        }
+        if self.inputs.len() >= MAX_INCLUDES {
+            let cause = format!("is past the limit of {MAX_INCLUDES} included files");
+            return Err(app.file_error(file, cause));
+        }
+        if path.starts_with("..") || target.starts_with('/') || !app.has_file(&path) {
+            let cause = format!("includes {target:?}, which is not in the app's directory");
+            return Err(app.file_error(file, cause));
+        }
+        Ok(Some(path))
+    }
+
+    /// Adds a line of a requirements file, or a PEP 508 requirement.
+    fn add_requirement(&mut self, line: &str) {
+        // A directory, a `file:` URL or an archive.
+        let local_source = pattern!(
             r"^(?:-e|--editable|-f|--find-links)?[=\s]*(?:\.|[\w-]+/)|\bfile:|^[\w.-]+\.(whl|tar\.gz)$"
-        )
-        .is_match(line);
-        let outside = pattern!(r"^(?:-e|--editable)?[=\s]*(\.\./\S*)|@ file://(/\S+)")
-            .groups::<2>(line)
-            .flatten();
-        self.paths.extend(
-            outside
-                .filter(|it| !it.is_empty())
-                .map(|path| ("a requirement".to_owned(), path.to_owned())),
         );
+        self.needs_source |= local_source.is_match(line);
+        self.needs_git |= line.contains("git+");
+
+        let outside_path = pattern!(r"^(?:-e|--editable)?[=\s]*(\.\./\S*)|@ file://(/\S+)");
+        for path in outside_path.groups::<2>(line).flatten() {
+            if !path.is_empty() {
+                self.path_dependencies.push(PathDependency {
+                    name: "a requirement".to_owned(),
+                    path: path.to_owned(),
+                });
+            }
+        }
+
         let requirement = pattern!(r"^\s*([A-Za-z0-9][\w.-]*)\s*((?:[\[(<>=!~;@]|--).*)?$");
-        if let Some([name, rest]) = requirement.groups(line).next() {
-            self.packages.insert(normalize(name), rest.to_owned());
+        if let Some([name, specifier]) = requirement.groups(line).next() {
+            self.specifiers
+                .insert(normalize_name(name), specifier.to_owned());
         }
     }
 
-    /// Takes a dependency as Poetry and Pipenv write it.
-    fn add_entry(&mut self, name: &str, detail: &toml::Value) {
-        self.note_source(name, detail);
-        let version = detail
+    /// Adds a dependency as Poetry and Pipenv write it: a version, or a table with a `version`.
+    fn add_table_dependency(&mut self, name: &str, spec: &toml::Value) {
+        self.add_dependency_source(name, spec);
+        let version = spec
             .get("version")
-            .unwrap_or(detail)
+            .unwrap_or(spec)
             .as_str()
             .unwrap_or_default();
-        let is_exact = version.starts_with(|it: char| it.is_ascii_digit());
-        let rest = format!("{}{version}", if is_exact { "==" } else { "" });
-        self.packages.insert(normalize(name), rest);
+        let is_exact = version.starts_with(|first: char| first.is_ascii_digit());
+        let specifier = if is_exact {
+            format!("=={version}")
+        } else {
+            version.to_owned()
+        };
+        self.specifiers.insert(normalize_name(name), specifier);
     }
 
-    fn note_source(&mut self, name: &str, source: &toml::Value) {
-        let path = source.get("path").and_then(toml::Value::as_str);
-        self.paths
-            .extend(path.map(|path| (name.to_owned(), path.to_owned())));
+    /// Records that a dependency comes from a path, a git repository or the workspace.
+    fn add_dependency_source(&mut self, name: &str, source: &toml::Value) {
+        if let Some(path) = source.get("path").and_then(toml::Value::as_str) {
+            self.path_dependencies.push(PathDependency {
+                name: name.to_owned(),
+                path: path.to_owned(),
+            });
+        }
         self.needs_git |= source.get("git").is_some();
-        self.needs_source |= source.get("path").or(source.get("workspace")).is_some();
+        self.needs_source |= source.get("path").is_some() || source.get("workspace").is_some();
     }
 }
 
-fn normalize(name: &str) -> String {
-    name.to_lowercase().replace(['_', '.'], "-")
+/// Whether the candidate is a uv workspace that has a lockfile and lists the app as a member.
+fn is_locked_uv_workspace(candidate: &WorkspaceLocation) -> bool {
+    let Ok(Some(pyproject)) = candidate.root.read_toml("pyproject.toml") else {
+        return false;
+    };
+    let members =
+        WorkspaceMembers::new(&pyproject.strings(&["tool", "uv", "workspace", "members"]));
+    members.contains(&candidate.member) && candidate.root.find_file("uv.lock").is_some()
+}
+
+fn normalize_name(package: &str) -> String {
+    package.to_lowercase().replace(['_', '.'], "-")
 }
