@@ -2,7 +2,7 @@
 //! that is quoted parses back unchanged.
 
 use super::{FuzzTarget, cases};
-use crate::engine::project::sources::env_file::{EnvFile, docker_fault};
+use crate::engine::project::sources::env_file::{EnvFile, docker_format_error};
 
 pub const TARGET: FuzzTarget = FuzzTarget {
     name: "env_file",
@@ -33,7 +33,7 @@ fn check(data: &[u8]) {
 /// Treats the input as a whole file.
 fn check_error_lines(data: &[u8]) {
     let line_count = data.split(|byte| *byte == b'\n').count();
-    let errors = [parse(data).fault, docker_fault(data)];
+    let errors = [parse(data).error, docker_format_error(data)];
     for error in errors.into_iter().flatten() {
         assert!((1..=line_count).contains(&error.line), "{error:?}");
     }
@@ -47,7 +47,7 @@ fn check_quoted_value(data: &[u8]) {
         .replace('"', "\\\"")
         .replace('$', "\\$");
     let file = parse(format!("FIRST=\"{escaped}\" # note\nCOPY=${{FIRST}}\n").as_bytes());
-    assert_eq!(file.fault, None);
+    assert_eq!(file.error, None);
     let values: Vec<&str> = file
         .variables
         .iter()

@@ -26,7 +26,7 @@ pub async fn find_containers(
     if ctx.command.verb.is_compose() {
         let project = ctx.project().await?;
         let all = ctx.engine.project_containers(&project.name).await?;
-        let mut selected = project.pick(&all, names)?;
+        let mut selected = project.select_containers(&all, names)?;
         if flags.has(Flag::RemoveOrphans) {
             selected.extend(all.into_iter().filter(|listed| project.is_orphan(listed)));
         }

@@ -1,19 +1,23 @@
 //! One docker command of a line, with what its verb needs to plan it and to run it.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use crate::base::Result;
+use crate::base::{Result, time};
 use crate::effect::Sandbox;
 use crate::engine::{Engine, Project, Query};
-use crate::gate::{Gate, GateContext};
+use crate::gate::{ClearedActions, Gate, GateContext};
 use crate::job::Caller;
+use crate::model::Container;
+use crate::output::Output;
 use crate::services::backup::{BackupContext, BackupState};
 use crate::services::compose::ProjectContext;
-use crate::services::docker_cli::CliContext;
+use crate::services::docker_cli::{CliContext, CliOutput};
 use crate::services::evidence::EvidenceCollector;
 use crate::services::exposure::ExposureCheck;
 use crate::services::inventory::CreatedObjects;
@@ -21,8 +25,6 @@ use crate::services::mode::ExecutionMode;
 use crate::services::volume_owners::VolumeOwners;
 use crate::services::watch::Watcher;
 use crate::syntax::{Flag, Invocation, Pipeline};
-use parking_lot::Mutex;
-use std::path::PathBuf;
 
 /// What a verb works with. A service gets only its own part, through the methods here.
 #[derive(Clone, Copy)]
@@ -156,8 +158,54 @@ impl<'a> CommandContext<'a> {
         self.mode.wants_docker_text(self.command)
     }
 
-    /// The engine query for a list's `--filter` flags.
-    pub fn filtered(&self) -> Result<Query> {
+    /// Returns the engine query for a list's `--filter` flags.
+    pub fn filter_query(&self) -> Result<Query> {
         Query::default().filters(self.command.flags.values(Flag::Filter))
+    }
+
+    /// Parses a flag such as `--since`, if the command has it.
+    pub fn time_flag(&self, flag: Flag) -> Result<Option<Timestamp>> {
+        let parse = |text| time::moment(text, Timestamp::now());
+        self.command.flags.value(flag).map(parse).transpose()
+    }
+
+    /// Returns the same context for another command, which the step runs as part of its own.
+    pub fn with_command(&self, command: &'a Invocation) -> Self {
+        Self { command, ..*self }
+    }
+
+    /// Runs the plan's call of the docker CLI to its end, and collects its output.
+    pub async fn run_cli(
+        &self,
+        actions: &mut ClearedActions,
+        out: &mut Output,
+    ) -> Result<CliOutput> {
+        CliOutput::capture(self.cli(), actions.cli()?, &actions.containers, out).await
+    }
+
+    /// Extends the step's approved sandbox escapes to a container that it has created or started.
+    pub fn remember_granted_access(
+        &self,
+        actions: &ClearedActions,
+        container: &Container,
+        is_new: bool,
+    ) {
+        actions
+            .granted
+            .remember_for(container, is_new, self.sandbox, &self.gate_context);
+    }
+
+    /// Makes `out` mask the secrets of containers that the step has just created.
+    pub async fn learn_secrets_of(
+        &self,
+        containers: impl IntoIterator<Item = &Container>,
+        out: &mut Output,
+    ) -> Result<()> {
+        for container in containers {
+            self.engine.learn_variables(&container.config.env);
+        }
+        self.engine.learn_containers().await?;
+        out.set_masker(self.engine.masker());
+        Ok(())
     }
 }

@@ -1,31 +1,58 @@
-//! Which steps of a line can be planned before the earlier ones have run.
+//! Decides which steps of a line cannot be planned until the earlier ones have run.
+//!
+//! A line is normally planned as a whole, so that the user gets one question for all of it. But a
+//! step that reads what an earlier one produces can be judged only afterwards.
 
 use super::run;
 use crate::program::ExecRisk;
-use crate::syntax::{AdjustVerb, Flag, Input, Pipeline, TrashVerb};
+use crate::syntax::{AdjustVerb, Flag, Input, Invocation, Pipeline, TrashVerb};
 
-/// Whether a step can be judged only once these earlier ones have run, since they make what it reads.
-pub fn must_wait(step: &Pipeline, earlier: &[Pipeline], is_absent: bool) -> bool {
+/// `is_target_missing` says that a first attempt to plan the step did not find its container.
+pub fn must_wait(step: &Pipeline, earlier: &[Pipeline], is_target_missing: bool) -> bool {
     if earlier.is_empty() {
         return false;
     }
-    let commands = || earlier.iter().filter_map(Pipeline::invocation);
-    let copies = commands().any(|it| it.is(AdjustVerb::Copy) || it.is(AdjustVerb::ComposeCopy));
-    let writes = earlier.iter().any(|it| it.file.is_some())
-        || commands().any(|it| it.flags.has(Flag::Output));
     let reads_files = matches!(step.input, Some(Input::Files(_)));
-    let examined = step
-        .invocation()
-        .and_then(|it| run::classify_from_text(step, it));
-    let is_open = examined.is_some_and(|it| {
-        is_absent && it.risk == ExecRisk::ReadOnly && commands().any(|it| it.verb.is_compose())
-            || !it.scripts_to_read.is_empty()
-                && (copies || writes || commands().any(|it| it.route().creates()))
-    });
-    let undoes = |step: &Pipeline| step.invocation().is_some_and(|it| it.is(TrashVerb::Undo));
-    let changes = |step: &Pipeline| !step.is_read();
-    is_open
-        || reads_files && (copies || writes)
-        || undoes(step) && earlier.iter().any(changes)
-        || changes(step) && earlier.iter().any(undoes)
+    (reads_files && earlier.iter().any(writes_files))
+        || program_depends_on(step, earlier, is_target_missing)
+        || undo_depends_on(step, earlier)
+}
+
+fn writes_files(step: &Pipeline) -> bool {
+    let has_output_file = |command: &Invocation| {
+        command.is(AdjustVerb::Copy)
+            || command.is(AdjustVerb::ComposeCopy)
+            || command.flags.has(Flag::Output)
+    };
+    step.file.is_some() || step.invocation().is_some_and(has_output_file)
+}
+
+/// Whether the step's program can be classified only once its container or its scripts exist.
+fn program_depends_on(step: &Pipeline, earlier: &[Pipeline], is_target_missing: bool) -> bool {
+    let Some(command) = step.invocation() else {
+        return false;
+    };
+    let Some(program) = run::classify_from_text(step, command) else {
+        return false;
+    };
+    let earlier_commands = || earlier.iter().filter_map(Pipeline::invocation);
+
+    // Once compose has created the container, a read in it may need no approval at all.
+    let is_read_in_new_container = is_target_missing
+        && program.risk == ExecRisk::ReadOnly
+        && earlier_commands().any(|command| command.verb.is_compose());
+    let may_get_scripts = earlier.iter().any(writes_files)
+        || earlier_commands().any(|command| command.route().creates());
+    is_read_in_new_container || (may_get_scripts && !program.scripts_to_read.is_empty())
+}
+
+/// What an undo restores depends on the changes before it, and the changes after it depend on that.
+fn undo_depends_on(step: &Pipeline, earlier: &[Pipeline]) -> bool {
+    let is_undo = |step: &Pipeline| {
+        step.invocation()
+            .is_some_and(|command| command.is(TrashVerb::Undo))
+    };
+    let is_change = |step: &Pipeline| !step.is_read();
+    (is_undo(step) && earlier.iter().any(is_change))
+        || (is_change(step) && earlier.iter().any(is_undo))
 }

@@ -1,26 +1,32 @@
-//! Reads that dtool has no view of its own for. The answer is docker's text without its padding.
+//! The reads that dtool has no view of its own for, such as `search`. The answer is docker's text
+//! without its padding.
 
 use super::CommandContext;
 use crate::base::Result;
 use crate::engine::ExitReason;
 use crate::gate::Limit;
 use crate::output::Output;
-use crate::services::docker_cli::read;
+use crate::services::docker_cli::exit_status;
+use crate::services::docker_cli::read::write_unpadded;
 use crate::syntax::ForeignVerb;
 
 pub async fn read(verb: ForeignVerb, ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+    // This one never ends by itself, so its timeout is no failure.
+    let is_stream = verb == ForeignVerb::ComposeEvents;
+    let limit = if is_stream {
+        Limit::FollowSeconds
+    } else {
+        Limit::WaitSeconds
+    };
     let mut cli = ctx.cli().call(ctx.command).await?;
-    cli.timeout = ctx.gate.policy.time(match verb {
-        ForeignVerb::ComposeEvents => Limit::FollowSeconds,
-        _ => Limit::WaitSeconds,
-    });
-    let mut take = |stream, line: &str| read::squeeze(ctx.cli(), stream, line, out);
-    let ended = ctx.engine.read_without_proxy(&cli, &mut take).await?;
-    Ok(match ended {
-        ExitReason::TimedOut(time) if verb == ForeignVerb::ComposeEvents => {
+    cli.timeout = ctx.gate.policy.time(limit);
+
+    let mut on_line = |stream, line: &str| write_unpadded(ctx.cli(), stream, line, out);
+    match ctx.engine.read_without_proxy(&cli, &mut on_line).await? {
+        ExitReason::TimedOut(time) if is_stream => {
             out.note(format!("[watched {}s]", time.as_secs()));
-            0
+            Ok(0)
         }
-        ended => read::status(ended, out),
-    })
+        reason => Ok(exit_status(reason, out)),
+    }
 }

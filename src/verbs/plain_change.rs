@@ -1,11 +1,10 @@
-//! A change that dtool has no report of its own for: the docker CLI makes it, and its text is the answer.
+//! A change that dtool has no report of its own for. The docker CLI makes it, and its text is the answer.
 
 use super::{CommandContext, Execute, Executor};
 use crate::base::Result;
 use crate::effect::PlanBuilder;
 use crate::gate::ClearedActions;
 use crate::output::Output;
-use crate::services::docker_cli::CliOutput;
 use crate::syntax::Invocation;
 
 struct PlainChange;
@@ -15,7 +14,7 @@ pub async fn plan(
     ctx: &CommandContext<'_>,
     plan: &mut PlanBuilder,
 ) -> Result<Executor> {
-    plan.actions.cli = ctx.cli().long_call(command).await?;
+    plan.actions.cli = Some(ctx.cli().change_call(command).await?);
     Ok(PlainChange.into())
 }
 
@@ -26,12 +25,14 @@ impl Execute for PlainChange {
         mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let transcript = CliOutput::of(ctx.cli(), actions.cli()?, &actions.containers, out).await?;
-        if let Some(status) = transcript.report_failure(ctx.cli(), out).await {
+        let output = ctx.run_cli(&mut actions, out).await?;
+        if let Some(status) = output.report_failure(ctx.cli(), out).await {
             return Ok(status);
         }
-        if !transcript.was_shown {
-            transcript.lines().for_each(|line| out.print(line));
+        if !output.was_printed {
+            for line in output.lines() {
+                out.print(line);
+            }
         }
         Ok(0)
     }

@@ -83,7 +83,7 @@ async fn plan_verb(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<E
         Route::Swarm(verb) => Box::pin(swarm::plan(verb, ctx, plan)).await?,
         Route::Foreign(ForeignVerb::DryRun) => dry_run::plan(ctx).await?,
         Route::Foreign(_) if let Some(down) = command.implied_down() => {
-            Box::pin(remove::after_wait::plan(down, ctx, plan)).await?
+            Box::pin(remove::wait_then_down::plan(down, ctx, plan)).await?
         }
         Route::Foreign(_) if command.no_preview().is_some() => {
             plain_change::plan(command, ctx, plan).await?
@@ -108,7 +108,7 @@ async fn plan_for_shim(ctx: &CommandContext<'_>, shim: &ShimCall) -> Result<(Pla
     let is_passthrough = shim.output == OutputMode::Passthrough;
     if is_passthrough && command.is(AboutVerb::Help) {
         let executor =
-            Executor::real_docker(|docker, _, out| about::dockers_help(docker, out).boxed());
+            Executor::real_docker(|docker, _, out| about::real_docker_help(docker, out).boxed());
         return Ok((plan_without_engine(ctx), executor));
     }
 
@@ -198,7 +198,7 @@ fn draft_without_engine(ctx: &CommandContext<'_>) -> PlanBuilder {
     if let Some(project) = ctx.state.project.get()
         && !project.config.is_null()
     {
-        plan.scope = Some(run::service_place(ctx, project));
+        plan.scope = Some(run::service_scope(ctx, project));
     }
     plan.inputs_hash = inputs_hash(ctx);
     plan.is_lossless = false;
@@ -214,7 +214,7 @@ pub fn draft_from_text(step: &Pipeline, command: &Invocation, sandbox: Sandbox<'
     }
     add_input_findings(step, command, sandbox, &mut plan);
     plan.findings
-        .extend(run::foresee(step, command).map(Effect::RunsProgram));
+        .extend(run::program_run_from_text(step, command).map(Effect::RunsProgram));
     plan.is_lossless =
         names_current_project(command, sandbox) && lossless::may_be_lossless(command);
     plan

@@ -8,16 +8,16 @@ use super::Project;
 use crate::base::Json;
 use crate::effect::literal;
 
-/// `None` leaves a part to the image.
+/// The programs that a compose file gives a service. `None` leaves a part to the image.
 pub struct ServiceProgram {
     pub entrypoint: Option<Vec<String>>,
     pub command: Option<Vec<String>>,
-    pub check: Vec<String>,
+    pub healthcheck: Vec<String>,
 }
 
 impl ServiceProgram {
-    /// As much of the argv as the compose file gives.
-    pub fn words(&self) -> Vec<String> {
+    /// Returns the entrypoint and then the command, as far as the compose file gives them.
+    pub fn argv(&self) -> Vec<String> {
         let parts = self.entrypoint.iter().chain(&self.command);
         parts.flatten().cloned().collect()
     }
@@ -26,42 +26,46 @@ impl ServiceProgram {
 impl Project {
     pub fn program(&self, service: &str) -> ServiceProgram {
         let service = self.service(service);
-        let words = |list: &Value| Some(Vec::from_iter(list.as_array()?.iter().map(literal)));
         ServiceProgram {
-            entrypoint: words(&service["entrypoint"]),
-            command: words(&service["command"]).filter(|words| !words.is_empty()),
-            check: words(&service["healthcheck"]["test"]).unwrap_or_default(),
+            entrypoint: string_list(&service["entrypoint"]),
+            command: string_list(&service["command"]).filter(|argv| !argv.is_empty()),
+            healthcheck: string_list(&service["healthcheck"]["test"]).unwrap_or_default(),
         }
     }
 
-    /// The engine's name for each named volume of a service, with the entry that mounts it.
+    /// Returns the engine's name for each named volume of a service, with the entry that mounts it.
     pub fn volumes(&self, service: &str) -> impl Iterator<Item = (String, &Value)> {
-        let mounts = self.service(service)["volumes"].items();
-        mounts
-            .filter(|mount| mount["type"] == "volume")
-            .filter_map(|mount| {
-                let key = mount.get("source")?;
-                let name = self.config["volumes"][key.text()].get("name");
-                Some((literal(name.unwrap_or(key)), mount))
-            })
+        volume_mounts(&self.service(service)["volumes"]).filter_map(|mount| {
+            let key = mount.get("source")?;
+            let name = self.config["volumes"][key.text()].get("name");
+            Some((literal(name.unwrap_or(key)), mount))
+        })
     }
 
-    /// The keys under the top-level `networks` or `volumes` that `services` use.
-    pub fn keys_used(&self, services: &BTreeSet<String>, section: &str) -> BTreeSet<String> {
-        let lists = services.iter().map(|name| &self.service(name)[section]);
-        lists
-            .flat_map(|used| {
-                let mounts = used
-                    .items()
-                    .filter(|mount| mount["type"] == "volume")
-                    .map(|mount| mount["source"].text());
-                used.entries().map(|(key, _)| key.clone()).chain(mounts)
-            })
-            .collect()
-    }
-
+    /// Returns the engine's name for each named volume that a service mounts writable.
     pub fn written_volumes(&self, service: &str) -> impl Iterator<Item = String> {
-        let volumes = self.volumes(service);
-        volumes.filter_map(|(name, mount)| (mount["read_only"] != true).then_some(name))
+        self.volumes(service)
+            .filter(|(_, mount)| mount["read_only"] != true)
+            .map(|(name, _)| name)
     }
+
+    /// Returns the keys that `services` use of a top-level `section`: `networks` or `volumes`.
+    pub fn keys_used(&self, services: &BTreeSet<String>, section: &str) -> BTreeSet<String> {
+        let mut keys = BTreeSet::new();
+        for name in services {
+            // A service's networks are a map, and its volumes are a list.
+            let used = &self.service(name)[section];
+            keys.extend(used.entries().map(|(key, _)| key.clone()));
+            keys.extend(volume_mounts(used).map(|mount| mount["source"].text()));
+        }
+        keys
+    }
+}
+
+fn volume_mounts(mounts: &Value) -> impl Iterator<Item = &Value> {
+    mounts.items().filter(|mount| mount["type"] == "volume")
+}
+
+fn string_list(list: &Value) -> Option<Vec<String>> {
+    Some(list.as_array()?.iter().map(literal).collect())
 }

@@ -1,9 +1,9 @@
-//! What docker and compose warn of.
+//! Shortens the warnings of docker and compose, and drops those that an agent need not act on.
 
 use crate::base::truncate;
 
-/// Advice that is the same for every project, and on which an agent need not act.
-const NOISE: [&str; 4] = [
+/// Parts of the warnings that are the same for every project.
+const IGNORED_WARNINGS: [&str; 4] = [
     "using Bake",
     "COMPOSE_BAKE",
     "is obsolete",
@@ -11,21 +11,30 @@ const NOISE: [&str; 4] = [
 ];
 /// Compose goes on from here to suggest `--remove-orphans`, which deletes containers.
 const ORPHAN_ADVICE: &str = " If you removed or renamed this service";
-const MAX_BYTES: usize = 400;
+const MAX_WARNING_BYTES: usize = 400;
 
-/// A line of their stderr that is no progress, as a warning. One of an unknown kind is kept.
-pub fn warning(line: &str) -> Option<String> {
+/// Turns a line of stderr that is not progress into `warning: …`. A line of an unknown form is kept.
+pub fn parse_warning(line: &str) -> Option<String> {
     let message = match line.split_once("level=warning msg=") {
         Some((_, quoted)) => quoted.trim().trim_matches('"').replace("\\\"", "\""),
-        None => {
-            let words = line.split_whitespace();
-            let is_label = |word: &&str| matches!(*word, "WARNING:" | "Warning:" | "Warning");
-            Vec::from_iter(words.filter(|word| !is_label(word))).join(" ")
-        }
+        None => without_label(line),
     };
-    let is_noise = message.is_empty() || NOISE.iter().any(|part| message.contains(part));
-    let facts = message.split(ORPHAN_ADVICE).next().unwrap_or_default();
-    (!is_noise).then(|| format!("warning: {}", truncate(facts, MAX_BYTES)))
+    if message.is_empty() || IGNORED_WARNINGS.iter().any(|part| message.contains(part)) {
+        return None;
+    }
+    let without_advice = message.split(ORPHAN_ADVICE).next().unwrap_or_default();
+    Some(format!(
+        "warning: {}",
+        truncate(without_advice, MAX_WARNING_BYTES)
+    ))
+}
+
+fn without_label(line: &str) -> String {
+    let words: Vec<&str> = line
+        .split_whitespace()
+        .filter(|word| !matches!(*word, "WARNING:" | "Warning:" | "Warning"))
+        .collect();
+    words.join(" ")
 }
 
 #[cfg(test)]
@@ -41,7 +50,7 @@ mod tests {
                 " db Warning pull access denied",
                 " db The requested image's platform does not match",
             ]
-            .map(|line| warning(line).unwrap()),
+            .map(|line| parse_warning(line).unwrap()),
             [
                 "warning: The \"A\" variable is not set",
                 "warning: Published ports are discarded",

@@ -37,7 +37,7 @@ impl<'a> ProjectContext<'a> {
     pub async fn service_containers(self, services: &[String]) -> Result<Vec<ContainerSummary>> {
         let project = self.project().await?;
         let all = self.engine.project_containers(&project.name).await?;
-        project.pick(&all, services)
+        project.select_containers(&all, services)
     }
 
     /// Whether the compose project in `dir` is one that the user is working in.

@@ -84,7 +84,7 @@ async fn trial_run(
 ) -> Result<TrialRun> {
     let project = ctx.project().await?;
     let command = trial_command(ctx.command, containers, services);
-    let cli = project.cli_on(trial_config(project, services), &command);
+    let cli = project.cli_with_config(trial_config(project, services), &command);
 
     let mut words = HashSet::new();
     let mut on_line = |_, line: &str| {

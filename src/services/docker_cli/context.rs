@@ -1,8 +1,8 @@
 //! Builds the calls of the docker CLI that a plan holds.
 
 use std::fs::File;
-use std::io::Write;
-use std::path::Path;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +16,9 @@ use crate::job::Caller;
 use crate::services::compose::ProjectContext;
 use crate::services::mode::ExecutionMode;
 use crate::syntax::{Flag, Input, Invocation, Pipeline};
+
+/// Over a century. Unlike `Duration::MAX`, it can be added to an instant.
+pub const NO_TIMEOUT: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// What it takes to run the docker CLI for one step.
 #[derive(Clone, Copy)]
@@ -48,64 +51,88 @@ impl<'a> CliContext<'a> {
         self.mode.wants_docker_text(self.command)
     }
 
-    /// The CLI call of a change, which gets the policy's time to work.
-    pub async fn long_call(&self, command: &Invocation) -> Result<Option<CliCall>> {
+    /// Returns the call for a change such as a build, with the policy's timeout for long work.
+    pub async fn change_call(&self, command: &Invocation) -> Result<CliCall> {
         let mut cli = self.call(command).await?;
-        cli.timeout = match self.mode.is_in_script {
-            true => Duration::from_secs(u32::MAX.into()),
-            false => self.policy.time(Limit::WorkSeconds),
+        cli.timeout = if self.mode.is_in_script {
+            NO_TIMEOUT
+        } else {
+            self.policy.time(Limit::WorkSeconds)
         };
-        Ok(Some(cli))
+        Ok(cli)
     }
 
-    /// The CLI call that runs `command`.
+    /// Returns the call that runs `command` with the step's input, and with the resolved
+    /// configuration of its compose project if it has one.
     pub async fn call(&self, command: &Invocation) -> Result<CliCall> {
-        let mut cli = match command.verb.has_project() {
-            true => self.compose().project().await?.cli(command),
-            false => CliCall::new(command.clone(), self.sandbox.cwd),
+        let has_project = command.verb.has_project();
+        let mut cli = if has_project {
+            self.compose().project().await?.cli(command)
+        } else {
+            CliCall::new(command.clone(), self.sandbox.cwd)
         };
         cli.cwd = self.sandbox.cwd.into();
         if command.takes_input() {
             cli.input = self.input().await?;
         }
-        // Then compose cannot get its configuration there too.
-        if cli.input.is_some() && command.verb.has_project() && self.mode.passthrough().is_none() {
-            let mut file = tempfile::NamedTempFile::new().map_err(Error::failed)?;
-            (file.write_all(cli.stdin.as_bytes())).map_err(Error::failed)?;
-            (cli.command.compose).set(Flag::File, file.path().to_string_lossy());
-            cli.temp_file = Some(file.into_temp_path().into());
+
+        let is_stdin_taken = cli.input.is_some();
+        if has_project && is_stdin_taken && self.mode.passthrough().is_none() {
+            pass_config_as_file(&mut cli).map_err(Error::failed)?;
         }
         Ok(cli)
     }
 
-    /// Opened once for a plan, so that the file which is judged is the one that is sent.
+    /// Returns the step's input as one open file, or `None` if it has none that dtool can read.
+    ///
+    /// A plan keeps the file open, so that what is judged is what is sent.
     pub async fn input(&self) -> Result<Option<Arc<File>>> {
-        let (text, files) = match &self.step.input {
+        let file = match &self.step.input {
             None | Some(Input::Live) => return Ok(None),
             Some(Input::Given { file, .. }) => return Ok(Some(file.clone())),
             Some(Input::Piped(_)) => return Ok(self.piped_input.cloned()),
-            Some(Input::Text(text)) => (text.clone(), Vec::new()),
-            Some(Input::Files(paths)) => (
-                String::new(),
-                paths.iter().map(|it| open(it)).collect::<Result<_>>()?,
-            ),
+            Some(Input::Text(text)) => self.text_as_file(text.clone()).await?,
+            Some(Input::Files(paths)) => self.concatenate(paths).await?,
         };
-        let files = match <[File; 1]>::try_from(files) {
-            Ok([file]) => return Ok(Some(file.into())),
-            Err(files) => files,
+        Ok(Some(Arc::new(file)))
+    }
+
+    async fn text_as_file(&self, text: String) -> Result<File> {
+        let mut file = anonymous_file(self.state_dir).map_err(Error::failed)?;
+        let written = run_blocking(move || file.write_all(text.as_bytes()).map(|()| file)).await?;
+        written.map_err(Error::failed)
+    }
+
+    async fn concatenate(&self, paths: &[PathBuf]) -> Result<File> {
+        if let [path] = paths {
+            return open_input(path);
+        }
+        let parts = paths.iter().map(|path| open_input(path));
+        let parts: Vec<File> = parts.collect::<Result<_>>()?;
+
+        let mut joined = anonymous_file(self.state_dir).map_err(Error::failed)?;
+        let copy_parts = move || -> io::Result<File> {
+            for mut part in parts {
+                io::copy(&mut part, &mut joined)?;
+            }
+            Ok(joined)
         };
-        let mut whole = anonymous_file(self.state_dir).map_err(Error::failed)?;
-        let join = move || {
-            whole.write_all(text.as_bytes())?;
-            (files.into_iter())
-                .try_for_each(|mut file| std::io::copy(&mut file, &mut whole).map(drop))?;
-            std::io::Result::Ok(Some(whole.into()))
-        };
-        run_blocking(join).await?.map_err(Error::failed)
+        run_blocking(copy_parts).await?.map_err(Error::failed)
     }
 }
 
-pub fn open(path: &Path) -> Result<File> {
+/// Has compose read its configuration from a temporary file, and not from stdin.
+fn pass_config_as_file(cli: &mut CliCall) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new()?;
+    file.write_all(cli.stdin.as_bytes())?;
+    let path = file.into_temp_path();
+    cli.command.compose.set(Flag::File, path.to_string_lossy());
+    cli.temp_file = Some(Arc::new(path));
+    Ok(())
+}
+
+/// Opens a file that a command reads. The error names the file.
+pub fn open_input(path: &Path) -> Result<File> {
     open_file(path)
         .map_err(|error| Error::Failed(format!("cannot read {}: {error}", path.display())))
 }

@@ -8,10 +8,13 @@
 pub mod attached;
 pub mod captured;
 mod context;
+mod exit;
 mod passthrough;
+mod progress;
 pub mod read;
-mod redactor;
 
 pub use captured::CliOutput;
-pub use context::{CliContext, open};
+pub use context::{CliContext, NO_TIMEOUT, open_input};
+pub use exit::{TIMED_OUT_STATUS, exit_status, exit_status_with_note};
 pub use passthrough::RealDocker;
+pub use progress::with_progress;

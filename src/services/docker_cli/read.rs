@@ -1,51 +1,48 @@
-//! Reads whose text is docker's own, or little more.
+//! Answers commands that only read, with a terse view or with the docker CLI's own text.
 
 use std::ops::ControlFlow;
 
-use super::CliContext;
-use super::captured::{INTERRUPTED, interruption};
+use super::{CliContext, exit_status};
 use crate::base::{Result, join_words};
-use crate::engine::{Audience, ExitReason, Stream};
+use crate::engine::{Audience, Stream};
 use crate::gate::Limit;
 use crate::output::Output;
 use crate::syntax::Invocation;
 
-pub fn status(ended: ExitReason, out: &mut Output) -> i32 {
-    match ended {
-        ExitReason::Exited(status) => status,
-        ExitReason::OutputClosed => 0,
-        _ => {
-            out.note(interruption(ended));
-            INTERRUPTED
-        }
-    }
-}
-
-/// For a reader, the CLI renders it from masked data, so every template means just what it means in docker.
-pub async fn docker_text(
+/// Runs `command` and prints its output unchanged, apart from masking.
+///
+/// For a reader, the CLI itself gets masked data from the engine. So a `--format` template works
+/// as it does in docker, and never sees a secret.
+pub async fn print_docker_text(
     ctx: CliContext<'_>,
     command: &Invocation,
     out: &mut Output,
 ) -> Result<i32> {
     let mut cli = ctx.call(command).await?;
-    let (audience, more_time) = match ctx.mode.is_data {
-        true => (Audience::Program(out.direct_output()), Limit::WorkSeconds),
-        false => (Audience::Reader, Limit::FollowSeconds),
+    let (audience, extra_time) = if ctx.mode.is_data {
+        (Audience::Program(out.direct_output()), Limit::WorkSeconds)
+    } else {
+        (Audience::Reader, Limit::FollowSeconds)
     };
-    cli.timeout += ctx.policy.time(more_time);
-    let mut take = |stream, line: &str| out.write(stream, line);
-    let ended = ctx.engine.read_with_cli(&cli, audience, &mut take).await?;
-    Ok(status(ended, out))
+    cli.timeout += ctx.policy.time(extra_time);
+
+    let mut on_line = |stream, line: &str| out.write(stream, line);
+    let reason = ctx
+        .engine
+        .read_with_cli(&cli, audience, &mut on_line)
+        .await?;
+    Ok(exit_status(reason, out))
 }
 
-/// A terse view, unless the line asks for docker's own text.
-pub async fn view(
+/// Prints the terse `view`. If the line asks for docker's own text, prints that instead, and the
+/// view is never computed.
+pub async fn print_view(
     ctx: CliContext<'_>,
     view: impl Future<Output = Result<String>>,
     out: &mut Output,
 ) -> Result<i32> {
     if ctx.wants_docker_text() {
-        return docker_text(ctx, ctx.command, out).await;
+        return print_docker_text(ctx, ctx.command, out).await;
     }
     let text = view.await?;
     out.set_masker(ctx.engine.masker());
@@ -53,30 +50,34 @@ pub async fn view(
     Ok(0)
 }
 
-/// Docker's own table without its padding.
-pub async fn table(ctx: CliContext<'_>, out: &mut Output) -> Result<i32> {
+/// Prints docker's own table without its padding, unless the line asks for docker's own text.
+pub async fn print_table(ctx: CliContext<'_>, out: &mut Output) -> Result<i32> {
     if ctx.wants_docker_text() {
-        return docker_text(ctx, ctx.command, out).await;
+        return print_docker_text(ctx, ctx.command, out).await;
     }
-    let mut squeeze = |stream, line: &str| squeeze(ctx, stream, line, out);
     let cli = ctx.call(ctx.command).await?;
-    let ended = ctx
+    let mut on_line = |stream, line: &str| write_unpadded(ctx, stream, line, out);
+    let reading = ctx
         .engine
-        .read_with_cli(&cli, Audience::Reader, &mut squeeze)
-        .await?;
-    Ok(status(ended, out))
+        .read_with_cli(&cli, Audience::Reader, &mut on_line);
+    let reason = reading.await?;
+    Ok(exit_status(reason, out))
 }
 
-/// Drops padding and empty lines, unless the line asks for docker's own text.
-pub fn squeeze(
+/// Writes a line with single spaces between its words, and drops it if it is empty. If the command
+/// line asks for docker's own text, writes it unchanged.
+pub fn write_unpadded(
     ctx: CliContext<'_>,
     stream: Stream,
     line: &str,
     out: &mut Output,
 ) -> ControlFlow<()> {
-    match join_words(line.split_whitespace()) {
-        _ if ctx.wants_docker_text() => out.write(stream, line),
-        line if line.is_empty() => ControlFlow::Continue(()),
-        line => out.write(stream, &(line + "\n")),
+    if ctx.wants_docker_text() {
+        return out.write(stream, line);
     }
+    let unpadded = join_words(line.split_whitespace());
+    if unpadded.is_empty() {
+        return ControlFlow::Continue(());
+    }
+    out.write(stream, &(unpadded + "\n"))
 }

@@ -73,7 +73,7 @@ struct ProjectFiles {
 
 impl ProjectFiles {
     fn scan(dir: PathBuf, flags: &Flags, has_built_image: bool) -> Self {
-        let config_files = date_files(Project::files_around(flags, &dir));
+        let config_files = date_files(Project::find_files(flags, &dir));
         let source_files = if has_built_image {
             date_files(list_source_files(&dir))
         } else {

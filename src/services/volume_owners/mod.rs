@@ -1,26 +1,27 @@
-//! Whose a volume's data is, and which services write to it. The containers that hold a volume
-//! show that; the state folder remembers it once they are gone.
+//! Tracks which project owns a volume, and which services write to it.
+//!
+//! The containers that mount a volume show that only for as long as they exist. So it is also
+//! recorded in the state directory, where it outlasts a `compose down`.
 
 mod record;
 mod writer;
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::base::{Result, run_blocking, time};
+use crate::base::{Error, Result, run_blocking, time};
 use crate::effect::Loss;
 use crate::engine::{ApiVersion, Engine, Query};
 use crate::model::{Container, Volume, is_generated_name};
 use crate::program::database_change;
 use record::Record;
-use std::path::Path;
 pub use writer::Writer;
 
-/// Older engines move a volume's creation time whenever its top folder changes.
-const KEEPS_CREATION_TIME: ApiVersion = ApiVersion(1, 43);
-const EVENT_PATIENCE: Duration = Duration::from_secs(2);
+/// Older engines update a volume's creation time whenever its top directory changes.
+const STABLE_CREATION_TIME_SINCE: ApiVersion = ApiVersion(1, 43);
+const EVENTS_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The stored owners and writers of one engine's volumes.
 #[derive(Clone, Copy)]
@@ -31,158 +32,172 @@ pub struct VolumeOwners<'a> {
 
 /// A service that is about to write to a volume.
 #[derive(Clone, Debug)]
-pub struct Claim {
+pub struct VolumeWrite {
     pub volume: String,
     pub writer: Writer,
 }
 
-/// All that is known of one volume.
+/// What the stored record and the existing containers say about one volume.
 pub struct VolumeOwnership {
     pub record: Record,
-    /// The containers that mount it writable.
-    pub holders: Vec<Container>,
+    /// The containers that mount it writable, oldest first.
+    pub containers: Vec<Container>,
 }
 
-impl VolumeOwnership {
-    pub async fn of(ctx: VolumeOwners<'_>, volume: &Volume) -> Result<Self> {
-        let engine = ctx.engine;
-        let listed = engine
-            .containers(&Query::all().filter("volume", &volume.name))
-            .await?;
-        let mut holders = engine.inspect_containers(&listed).await?;
-        holders.retain(|holder| {
-            let mut mounts = holder.mounts.iter();
+impl VolumeOwners<'_> {
+    pub async fn ownership(self, volume: &Volume) -> Result<VolumeOwnership> {
+        let query = Query::all().filter("volume", &volume.name);
+        let listed = self.engine.containers(&query).await?;
+        let mut containers = self.engine.inspect_containers(&listed).await?;
+        containers.retain(|container| {
+            let mut mounts = container.mounts.iter();
             mounts.any(|mount| mount.name == volume.name && mount.writable)
         });
-        holders.sort_by(|a, b| a.created.cmp(&b.created));
+        containers.sort_by(|a, b| a.created.cmp(&b.created));
+
         let mut record = Record {
             volume: volume.name.clone(),
             created: volume.created_at.clone(),
             labels: volume.labels.0.clone(),
-            ..remembered(ctx, volume).await?.unwrap_or_default()
+            ..self.stored_record(volume).await?.unwrap_or_default()
         };
-        for holder in &holders {
-            if let Some(writer) = writer_of(ctx, holder).await? {
-                record.admit(writer);
+        for container in &containers {
+            if let Some(writer) = self.writer_of(container).await? {
+                record.add_writer(writer);
             }
         }
-        Ok(Self { record, holders })
+        Ok(VolumeOwnership { record, containers })
     }
-}
 
-async fn writer_of(ctx: VolumeOwners<'_>, container: &Container) -> Result<Option<Writer>> {
-    let image = ctx.engine.image_if_any(&container.image).await?;
-    Ok(Writer::of(container, image.as_ref().map(|it| &it.config)))
-}
-
-fn file(ctx: VolumeOwners<'_>, volume: &str) -> PathBuf {
-    Record::file(ctx.state_dir, &ctx.engine.address().to_string(), volume)
-}
-
-/// The stored record, unless it is that of an earlier volume of this name.
-async fn remembered(ctx: VolumeOwners<'_>, volume: &Volume) -> Result<Option<Record>> {
-    let stored = Record::read(&file(ctx, &volume.name));
-    let Some(record) = stored.filter(|record| record.labels == volume.labels.0) else {
-        return Ok(None);
-    };
-    let created = time::seconds(&record.created);
-    let is_same = created == time::seconds(&volume.created_at)
-        || ctx.engine.api_version().await? < KEEPS_CREATION_TIME
-            && !was_removed_after(ctx, &volume.name, created.unwrap_or_default()).await;
-    Ok(is_same.then_some(record))
-}
-
-async fn was_removed_after(ctx: VolumeOwners<'_>, volume: &str, second: i64) -> bool {
-    let query = Query::default()
-        .with("since", second.saturating_add(1))
-        .with("until", time::query(jiff::Timestamp::now()))
-        .filter("type", "volume")
-        .filter("event", "destroy");
-    let mut was_removed = false;
-    let events = ctx.engine.events(&query, |event| {
-        was_removed |= event["Actor"]["ID"] == volume;
-        ControlFlow::Continue(())
-    });
-    // An engine whose clock is behind has told all by then, and only waits for `until`.
-    let _ = tokio::time::timeout(EVENT_PATIENCE, events).await;
-    was_removed
-}
-
-/// Gives each volume the folder of the project that it is remembered to belong to.
-pub async fn add_owners(ctx: VolumeOwners<'_>, losses: &mut [Loss]) -> Result<()> {
-    for volume in losses.iter_mut().filter(|it| it.is_volume()) {
-        volume.project_dir = owner(ctx, &volume.id).await?.or(volume.project_dir.take());
+    /// Sets the project directory of each volume among `losses` that has a stored owner.
+    pub async fn add_owners(self, losses: &mut [Loss]) -> Result<()> {
+        for loss in losses.iter_mut().filter(|loss| loss.is_volume()) {
+            if let Some(owner) = self.stored_owner(&loss.id).await? {
+                loss.project_dir = Some(owner);
+            }
+        }
+        Ok(())
     }
-    Ok(())
-}
 
-async fn owner(ctx: VolumeOwners<'_>, volume: &str) -> Result<Option<PathBuf>> {
-    if !file(ctx, volume).exists() {
-        return Ok(None);
+    /// Records the writers of these containers' volumes, while the containers still exist.
+    ///
+    /// With `is_compose`, a container that changes a database counts as a client of all those volumes.
+    pub async fn record_before_removal(
+        self,
+        containers: &[Container],
+        is_compose: bool,
+    ) -> Result<()> {
+        let volumes: BTreeSet<&str> = containers.iter().flat_map(Container::volumes).collect();
+        let mut writes = Vec::new();
+        for container in containers {
+            if is_compose
+                && database_change(&container.config.argv()).is_some()
+                && let Some(writer) = self.writer_of(container).await?
+            {
+                let client = writer.into_client();
+                writes.extend(volumes.iter().map(|volume| client.writes_to(volume)));
+            }
+        }
+        self.update_records(volumes, &writes).await;
+        Ok(())
     }
-    let Some(volume) = ctx.engine.volume_if_any(volume).await? else {
-        return Ok(None);
-    };
-    Ok(remembered(ctx, &volume).await?.and_then(|it| it.owner))
-}
 
-/// Containers show who writes to a volume only for as long as they exist.
-pub async fn remember_before_removing(
-    ctx: VolumeOwners<'_>,
-    containers: &[Container],
-    is_compose: bool,
-) -> Result<()> {
-    let volumes: BTreeSet<&str> = containers.iter().flat_map(Container::volumes).collect();
-    let mut claims = Vec::new();
-    for container in containers.iter().filter(|_| is_compose) {
-        if database_change(&container.config.argv()).is_some()
-            && let Some(writer) = writer_of(ctx, container).await?
-        {
-            claims.extend(volumes.iter().map(|volume| Claim {
-                volume: (*volume).into(),
-                writer: writer.clone().into_client(),
-            }));
+    /// Records the writers that a change has added, and forgets the volumes that it has removed.
+    pub async fn record_change(self, writes: &[VolumeWrite], losses: &[Loss]) {
+        let written = writes.iter().map(|write| write.volume.as_str());
+        let removed = losses.iter().filter(|loss| loss.is_volume());
+        let removed = removed.map(|loss| loss.id.as_str());
+        Box::pin(self.update_records(written.chain(removed).collect(), writes)).await;
+    }
+
+    /// A failure is only logged. The worst that follows is that the user is asked again.
+    async fn update_records(self, volumes: BTreeSet<&str>, writes: &[VolumeWrite]) {
+        // An anonymous volume is of use only to the container that mounts it.
+        for name in volumes.into_iter().filter(|name| !is_generated_name(name)) {
+            if let Err(error) = self.update_record(name, writes).await {
+                tracing::warn!("the writers of the volume {name} are not remembered: {error}");
+            }
         }
     }
-    remember(ctx, volumes, &claims).await;
-    Ok(())
-}
 
-/// Once a change is over: stores the writers that it added, and forgets the volumes that it removed.
-pub async fn settle(ctx: VolumeOwners<'_>, claims: &[Claim], losses: &[Loss]) {
-    let claimed = claims.iter().map(|claim| claim.volume.as_str());
-    let removed = losses.iter().filter(|loss| loss.is_volume());
-    let changed = claimed.chain(removed.map(|volume| volume.id.as_str()));
-    Box::pin(remember(ctx, changed.collect(), claims)).await;
-}
+    async fn update_record(self, name: &str, writes: &[VolumeWrite]) -> Result<()> {
+        let path = self.record_path(name);
+        let Some(volume) = self.engine.volume_if_any(name).await? else {
+            // There may be no record to delete.
+            let _ = std::fs::remove_file(path);
+            return Ok(());
+        };
 
-/// Stores what is known of these volumes now, with the writers that `claims` add.
-/// Failing to is no reason to stop: what is not remembered is asked again.
-async fn remember(ctx: VolumeOwners<'_>, names: BTreeSet<&str>, claims: &[Claim]) {
-    // An anonymous volume is of use only to the container that holds it.
-    for name in names.into_iter().filter(|name| !is_generated_name(name)) {
-        if let Err(error) = store(ctx, name, claims).await {
-            tracing::warn!("the writers of the volume {name} are not remembered: {error}");
+        let mut record = self.ownership(&volume).await?.record;
+        for write in writes.iter().filter(|write| write.volume == name) {
+            if !record.has_writer(&write.writer) {
+                record.add_writer(write.writer.clone());
+            }
         }
-    }
-}
-
-async fn store(ctx: VolumeOwners<'_>, name: &str, claims: &[Claim]) -> Result<()> {
-    let file = file(ctx, name);
-    let Some(volume) = ctx.engine.volume_if_any(name).await? else {
-        // Already gone is as good.
-        let _ = std::fs::remove_file(file);
-        return Ok(());
-    };
-    let mut record = VolumeOwnership::of(ctx, &volume).await?.record;
-    for claim in claims.iter().filter(|claim| claim.volume == name) {
-        if !record.knows(&claim.writer) {
-            record.admit(claim.writer.clone());
+        if record.owner.is_none() || Record::read(&path).as_ref() == Some(&record) {
+            return Ok(());
         }
+        let written = run_blocking(move || record.write(&path)).await?;
+        written.map_err(Error::failed)
     }
-    if record.owner.is_none() || Record::read(&file).as_ref() == Some(&record) {
-        return Ok(());
+
+    async fn writer_of(self, container: &Container) -> Result<Option<Writer>> {
+        let image = self.engine.image_if_any(&container.image).await?;
+        let image_config = image.as_ref().map(|image| &image.config);
+        Ok(Writer::from_container(container, image_config))
     }
-    let written = run_blocking(move || record.write(&file)).await?;
-    written.map_err(crate::base::Error::failed)
+
+    fn record_path(self, volume: &str) -> PathBuf {
+        Record::path(self.state_dir, &self.engine.address().to_string(), volume)
+    }
+
+    async fn stored_owner(self, name: &str) -> Result<Option<PathBuf>> {
+        if !self.record_path(name).exists() {
+            return Ok(None);
+        }
+        let Some(volume) = self.engine.volume_if_any(name).await? else {
+            return Ok(None);
+        };
+        let record = self.stored_record(&volume).await?;
+        Ok(record.and_then(|record| record.owner))
+    }
+
+    /// Returns the volume's record, unless that belongs to an earlier volume with the same name.
+    async fn stored_record(self, volume: &Volume) -> Result<Option<Record>> {
+        let Some(record) = Record::read(&self.record_path(&volume.name)) else {
+            return Ok(None);
+        };
+        if record.labels != volume.labels.0 {
+            return Ok(None);
+        }
+
+        let created = time::seconds(&record.created);
+        let is_same_volume = if created == time::seconds(&volume.created_at) {
+            true
+        } else if self.engine.api_version().await? >= STABLE_CREATION_TIME_SINCE {
+            false
+        } else {
+            !self
+                .was_removed_after(&volume.name, created.unwrap_or_default())
+                .await
+        };
+        Ok(is_same_volume.then_some(record))
+    }
+
+    /// Whether the engine's events show a removal of the volume after this Unix time.
+    async fn was_removed_after(self, volume: &str, second: i64) -> bool {
+        let query = Query::default()
+            .with("since", second.saturating_add(1))
+            .with("until", time::query(jiff::Timestamp::now()))
+            .filter("type", "volume")
+            .filter("event", "destroy");
+        let mut was_removed = false;
+        let events = self.engine.events(&query, |event| {
+            was_removed |= event["Actor"]["ID"] == volume;
+            ControlFlow::Continue(())
+        });
+        // An engine whose clock is behind has sent all events by then, and only waits for `until`.
+        let _ = tokio::time::timeout(EVENTS_TIMEOUT, events).await;
+        was_removed
+    }
 }

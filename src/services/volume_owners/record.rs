@@ -1,4 +1,4 @@
-//! What is stored about one volume: a private file in `volumes/`, named after its engine and its name.
+//! The stored record of one volume: a private JSON file under `volumes/` in the state directory.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -10,16 +10,16 @@ use super::Writer;
 use crate::base::{read_file, sha256, write_private_json};
 
 const VERSION: u64 = 1;
-/// Past this many, the oldest are forgotten, and ask again.
+/// Beyond this many, the oldest writers are forgotten, and need approval again.
 const MAX_WRITERS: usize = 256;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub volume: String,
-    /// With the labels, it tells the volume from a later one of the same name.
+    /// Together with the labels, this tells the volume from a later one with the same name.
     pub created: String,
     pub labels: BTreeMap<String, String>,
-    /// The folder of the project that had it first.
+    /// The directory of the project that used the volume first.
     pub owner: Option<PathBuf>,
     /// Oldest first.
     pub writers: Vec<Writer>,
@@ -33,47 +33,51 @@ struct Versioned<T> {
 }
 
 impl Record {
-    pub fn file(state: &Path, engine: &str, volume: &str) -> PathBuf {
-        let name = sha256(&format!("{engine}\0{volume}"));
-        state.join("volumes").join(name).with_extension("json")
+    pub fn path(state_dir: &Path, engine_address: &str, volume: &str) -> PathBuf {
+        let name = sha256(&format!("{engine_address}\0{volume}"));
+        state_dir.join("volumes").join(name).with_extension("json")
     }
 
-    /// A file that cannot be read tells nothing, so the human is asked again.
-    pub fn read(file: &Path) -> Option<Self> {
-        let stored: Versioned<Self> = serde_json::from_str(&read_file(file).ok()?).ok()?;
+    /// Returns `None` if the file is missing, damaged or of another version.
+    pub fn read(path: &Path) -> Option<Self> {
+        let stored: Versioned<Self> = serde_json::from_str(&read_file(path).ok()?).ok()?;
         (stored.version == VERSION).then_some(stored.content)
     }
 
-    /// A later release's file is left as it is.
-    pub fn write(&self, file: &Path) -> io::Result<()> {
-        let present = read_file(file).unwrap_or_default();
-        if serde_json::from_str::<Versioned<()>>(&present).is_ok_and(|it| it.version > VERSION) {
+    /// Writes the record, unless the file is from a later release.
+    pub fn write(&self, path: &Path) -> io::Result<()> {
+        let existing = read_file(path).unwrap_or_default();
+        let existing = serde_json::from_str::<Versioned<()>>(&existing);
+        if existing.is_ok_and(|existing| existing.version > VERSION) {
             return Ok(());
         }
         let stored = Versioned {
             version: VERSION,
             content: self,
         };
-        write_private_json(file, &stored)
+        write_private_json(path, &stored)
     }
 
-    pub fn knows(&self, wanted: &Writer) -> bool {
-        self.writers.iter().any(|known| known.covers(wanted))
+    pub fn has_writer(&self, declared: &Writer) -> bool {
+        self.writers.iter().any(|known| known.matches(declared))
     }
 
-    pub fn admit(&mut self, writer: Writer) {
+    /// Adds a writer. Its project becomes the owner if the volume has none.
+    pub fn add_writer(&mut self, writer: Writer) {
         // A project that was moved takes its volumes along.
-        if !self.owner.as_ref().is_some_and(|owner| owner.exists()) {
-            self.owner = Some(writer.folder.clone());
+        let has_owner = self.owner.as_ref().is_some_and(|dir| dir.exists());
+        if !has_owner {
+            self.owner = Some(writer.project_dir.clone());
         }
         if self.writers.contains(&writer) {
             return;
         }
+
         self.writers
-            .retain(|known| !(known.erases && known.is_same_service_as(&writer)));
+            .retain(|known| !(known.is_destructive && known.is_same_service_as(&writer)));
         self.writers.push(writer);
-        let surplus = self.writers.len().saturating_sub(MAX_WRITERS);
-        self.writers.drain(..surplus);
+        let excess = self.writers.len().saturating_sub(MAX_WRITERS);
+        self.writers.drain(..excess);
     }
 }
 
@@ -86,20 +90,18 @@ mod tests {
     #[test]
     fn version_1_opens_whole_and_a_later_one_is_left_alone() {
         let state = tempfile::tempdir().unwrap();
-        let (given, file) = (
-            state.path().join("given"),
-            Record::file(state.path(), "engine", "shop_data"),
-        );
-        std::fs::write(&given, VERSION_1).unwrap();
-        let record = Record::read(&given).unwrap();
-        record.write(&file).unwrap();
+        let fixture = state.path().join("fixture");
+        let path = Record::path(state.path(), "engine", "shop_data");
+        std::fs::write(&fixture, VERSION_1).unwrap();
+        let record = Record::read(&fixture).unwrap();
+        record.write(&path).unwrap();
         let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-        assert_eq!(json(&read_file(&file).unwrap()), json(VERSION_1));
+        assert_eq!(json(&read_file(&path).unwrap()), json(VERSION_1));
 
         let later = VERSION_1.replace("\"version\": 1", "\"version\": 2");
-        std::fs::write(&file, &later).unwrap();
-        assert_eq!(Record::read(&file), None);
-        record.write(&file).unwrap();
-        assert_eq!(read_file(&file).unwrap(), later);
+        std::fs::write(&path, &later).unwrap();
+        assert_eq!(Record::read(&path), None);
+        record.write(&path).unwrap();
+        assert_eq!(read_file(&path).unwrap(), later);
     }
 }

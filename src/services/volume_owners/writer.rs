@@ -1,97 +1,116 @@
-//! One service as a writer of a volume: where it is declared, and what it runs.
+//! Identifies a service that writes to a volume, by its project, its name and the program that it runs.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::VolumeWrite;
 use crate::base::sha256;
 use crate::engine::Project;
 use crate::model::{Container, ContainerConfig};
 use crate::program::erases;
 
+/// The serialized form is stored, and is part of approval keys.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Writer {
-    pub folder: PathBuf,
+    #[serde(rename = "folder")]
+    pub project_dir: PathBuf,
     pub service: String,
-    /// It reaches the data through a database's server, and does not mount it.
+    /// It reaches the data through a database server, and does not mount the volume.
     pub is_client: bool,
-    /// Without its tag. Empty where compose names the image.
+    /// The image's name without its registry and tag. It is empty where compose names the image.
     image: String,
-    entrypoint: Words,
-    command: Words,
-    /// Empty unless the health check plainly erases.
-    check: String,
-    /// Its command plainly erases, so a yes for it ends when the service gets another.
-    pub erases: bool,
+    entrypoint: HashedArgv,
+    command: HashedArgv,
+    /// The hash of a destructive health check. It is empty for any other.
+    #[serde(rename = "check")]
+    healthcheck: String,
+    /// Its command destroys data, so its approval ends when the service gets another command.
+    #[serde(rename = "erases")]
+    pub is_destructive: bool,
 }
 
-/// A command line may hold a secret, so only its hash is kept.
+/// An entrypoint or a command. It may hold a secret, so only its hash is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Words {
+struct HashedArgv {
     hash: Option<String>,
-    is_the_images: bool,
+    #[serde(rename = "is_the_images")]
+    is_image_default: bool,
 }
 
-impl Words {
-    fn declared(words: Option<&[String]>) -> Self {
+impl HashedArgv {
+    /// `argv` is `None` where the compose file leaves it to the image.
+    fn declared(argv: Option<&[String]>) -> Self {
         Self {
-            hash: words.map(hash),
-            is_the_images: words.is_none(),
+            hash: argv.map(hash),
+            is_image_default: argv.is_none(),
         }
     }
 
-    fn covers(&self, wanted: &Self) -> bool {
-        match wanted.is_the_images {
-            true => self.is_the_images,
-            false => self.hash == wanted.hash,
+    fn matches(&self, declared: &Self) -> bool {
+        if declared.is_image_default {
+            self.is_image_default
+        } else {
+            self.hash == declared.hash
         }
     }
 }
 
 impl Writer {
-    pub fn declared(project: &Project, service: &str) -> Self {
+    /// Returns the writer that a compose file declares.
+    pub fn from_service(project: &Project, service: &str) -> Self {
         let program = project.program(service);
         let image = project.service(service)["image"].as_str();
         Self {
-            folder: project.location().dir,
+            project_dir: project.location().dir,
             service: service.into(),
             is_client: false,
-            image: repository(image.unwrap_or_default()).into(),
-            entrypoint: Words::declared(program.entrypoint.as_deref()),
-            command: Words::declared(program.command.as_deref()),
-            check: erasing_check(&program.check),
-            erases: erases(&program.words()),
+            image: base_name(image.unwrap_or_default()).into(),
+            entrypoint: HashedArgv::declared(program.entrypoint.as_deref()),
+            command: HashedArgv::declared(program.command.as_deref()),
+            healthcheck: hash_if_destructive(&program.healthcheck),
+            is_destructive: erases(&program.argv()),
         }
     }
 
-    /// `image` is `None` where the engine no longer has it. Then the container passes for running its program.
-    pub fn of(container: &Container, image: Option<&ContainerConfig>) -> Option<Self> {
-        let (config, labels) = (&container.config, &container.config.labels);
-        let (project, service) = (labels.project()?, labels.service()?);
+    /// Returns the writer that a container is, or `None` unless it belongs to a compose service.
+    ///
+    /// `image` is `None` if the engine no longer has it. The container is then taken to run the
+    /// image's own program.
+    pub fn from_container(container: &Container, image: Option<&ContainerConfig>) -> Option<Self> {
+        let config = &container.config;
+        let labels = &config.labels;
+        if labels.is_one_off() {
+            return None;
+        }
+        let project = labels.project()?;
+        let service = labels.service()?;
+        let image = image.unwrap_or(config);
+
         let is_named_by_compose = ["-", "_"]
             .iter()
-            .any(|joint| config.image == format!("{project}{joint}{service}"));
-        let image = image.unwrap_or(config);
-        // An entry point of its own drops the image's command.
-        let has_own_entrypoint = config.entrypoint != image.entrypoint;
-        (!labels.is_one_off()).then_some(Self {
-            folder: labels.project_dir()?,
+            .any(|separator| config.image == format!("{project}{separator}{service}"));
+        let image_name = if is_named_by_compose {
+            ""
+        } else {
+            base_name(&config.image)
+        };
+        Some(Self {
+            project_dir: labels.project_dir()?,
             service: service.into(),
             is_client: false,
-            image: match is_named_by_compose {
-                true => String::new(),
-                false => repository(&config.image).into(),
-            },
-            entrypoint: Words {
+            image: image_name.into(),
+            entrypoint: HashedArgv {
                 hash: Some(hash(&config.entrypoint)),
-                is_the_images: !has_own_entrypoint,
+                is_image_default: config.entrypoint == image.entrypoint,
             },
-            command: Words {
+            command: HashedArgv {
                 hash: Some(hash(&config.cmd)),
-                is_the_images: config.cmd == image.cmd || config.cmd.is_empty(),
+                // Setting an entrypoint drops the image's command.
+                is_image_default: config.cmd == image.cmd || config.cmd.is_empty(),
             },
-            check: erasing_check(&config.healthcheck.test),
-            erases: erases(&config.argv()),
+            healthcheck: hash_if_destructive(&config.healthcheck.test),
+            is_destructive: erases(&config.argv()),
         })
     }
 
@@ -102,30 +121,39 @@ impl Writer {
         }
     }
 
+    pub fn writes_to(&self, volume: &str) -> VolumeWrite {
+        VolumeWrite {
+            volume: volume.into(),
+            writer: self.clone(),
+        }
+    }
+
     pub fn is_same_service_as(&self, other: &Self) -> bool {
-        (&self.folder, &self.service, self.is_client)
-            == (&other.folder, &other.service, other.is_client)
+        self.project_dir == other.project_dir
+            && self.service == other.service
+            && self.is_client == other.is_client
     }
 
-    /// Whether `wanted`, as a compose file declares it, is this writer.
-    pub fn covers(&self, wanted: &Self) -> bool {
-        self.is_same_service_as(wanted)
-            && self.image == wanted.image
-            && self.entrypoint.covers(&wanted.entrypoint)
-            && self.command.covers(&wanted.command)
-            && (wanted.check.is_empty() || self.check == wanted.check)
-    }
-}
-
-fn erasing_check(check: &[String]) -> String {
-    match erases(check) {
-        true => hash(check),
-        false => String::new(),
+    /// Whether this known writer is the one that a compose file has `declared`.
+    pub fn matches(&self, declared: &Self) -> bool {
+        self.is_same_service_as(declared)
+            && self.image == declared.image
+            && self.entrypoint.matches(&declared.entrypoint)
+            && self.command.matches(&declared.command)
+            && (declared.healthcheck.is_empty() || self.healthcheck == declared.healthcheck)
     }
 }
 
-fn hash(words: &[String]) -> String {
-    let words: Vec<&str> = words
+fn hash_if_destructive(argv: &[String]) -> String {
+    if erases(argv) {
+        hash(argv)
+    } else {
+        String::new()
+    }
+}
+
+fn hash(argv: &[String]) -> String {
+    let words: Vec<&str> = argv
         .iter()
         .map(String::as_str)
         .filter(|word| !word.is_empty())
@@ -133,8 +161,8 @@ fn hash(words: &[String]) -> String {
     sha256(&words.join("\0"))
 }
 
-/// The last part of an image's name, so that another tag or mirror is the same program.
-fn repository(image: &str) -> &str {
+/// Returns the last part of an image's name, so that another tag or mirror counts as the same program.
+fn base_name(image: &str) -> &str {
     let name = image.rsplit('/').next().unwrap_or(image);
     name.split([':', '@']).next().unwrap_or(name)
 }

@@ -1,4 +1,4 @@
-//! What dtool and the docker CLI say of themselves, and kept output. None of it needs an engine.
+//! The commands that need no engine: help, the CLI's version and contexts, and `docker output`.
 
 mod output;
 
@@ -8,7 +8,8 @@ use crate::effect::CliCall;
 use crate::engine::ReadAccess;
 use crate::gate::Verdict;
 use crate::output::Output;
-use crate::services::docker_cli::{RealDocker, read};
+use crate::services::docker_cli::read::write_unpadded;
+use crate::services::docker_cli::{RealDocker, exit_status};
 use crate::syntax::{AboutVerb, Flag, ForeignVerb, Invocation, Route, VERBS, Verb};
 
 const WHY_HELP: &str = "docker why [CONTAINER|SERVICE...]: the root cause of what is wrong, its evidence and the next step; with no name, all that is wrong on the host";
@@ -22,38 +23,31 @@ pub async fn read(verb: AboutVerb, ctx: &CommandContext<'_>, out: &mut Output) -
     use AboutVerb::*;
     match verb {
         Help => help(ctx, out).await,
-        Output => output::output(ctx, out).await,
+        Output => output::print_saved(ctx, out).await,
         Version | Contexts | Context | InspectContext | Completion | Buildx | Compose => {
-            client(ctx, ctx.command.clone(), out).await
+            run_without_engine(ctx, ctx.command.clone(), out).await
         }
     }
 }
 
+/// Answers `docker help [VERB]` and `docker VERB --help`.
 async fn help(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
-    let route = match ctx.command.verb.route {
+    let topic = match ctx.command.verb.route {
         Route::About(AboutVerb::Help) => {
-            Verb::named(&ctx.command.operands.join(" ")).map(|it| it.route)
+            Verb::named(&ctx.command.operands.join(" ")).map(|verb| verb.route)
         }
         route => Some(route),
     };
-    match route {
+    match topic {
         Some(Route::Why(_)) => out.print(WHY_HELP),
         Some(Route::Trash(_)) => out.print(TRASH_HELP),
         Some(Route::About(AboutVerb::Output)) => out.print(OUTPUT_HELP),
         Some(Route::About(AboutVerb::Help)) | None => {
-            for (verdict, heading) in [
-                (Verdict::Allow, "runs:"),
-                (Verdict::Confirm, "asks a human:"),
-            ] {
-                let verbs = VERBS.iter().filter(|it| {
-                    ctx.gate.policy.verdict_on(it.route) == verdict
-                        && it.route != ForeignVerb::Unknown.into()
-                });
-                out.print(labelled(
-                    heading,
-                    [Vec::from_iter(verbs.map(Verb::name)).join(", ")],
-                ));
-            }
+            out.print(labelled("runs:", [verbs_with_verdict(ctx, Verdict::Allow)]));
+            out.print(labelled(
+                "asks a human:",
+                [verbs_with_verdict(ctx, Verdict::Confirm)],
+            ));
             out.print(WHY_HELP);
             out.print(OUTPUT_HELP);
             out.print(TRASH_HELP);
@@ -61,15 +55,25 @@ async fn help(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
         Some(route) => {
             let mut command = Invocation::new(route);
             command.flags.switch(Flag::Help);
-            return client(ctx, command, out).await;
+            return run_without_engine(ctx, command, out).await;
         }
     }
     Ok(0)
 }
 
-/// Help in the shim, which is docker's own. Where it lists all verbs for a reader, dtool's follow.
-pub async fn dockers_help(docker: RealDocker<'_>, out: &mut Output) -> Result<i32> {
-    // Docker may take `--help` for an argument of a verb that dtool does not know.
+fn verbs_with_verdict(ctx: &CommandContext<'_>, verdict: Verdict) -> String {
+    let names: Vec<&str> = VERBS
+        .iter()
+        .filter(|verb| verb.route != ForeignVerb::Unknown.into())
+        .filter(|verb| ctx.gate.policy.verdict_on(verb.route) == verdict)
+        .map(Verb::name)
+        .collect();
+    names.join(", ")
+}
+
+/// Prints the real docker's help, for the shim. If that lists all verbs for a reader, dtool's own follow.
+pub async fn real_docker_help(docker: RealDocker<'_>, out: &mut Output) -> Result<i32> {
+    // Docker may take `--help` for an argument of a verb that dtool does not know, and run that verb.
     let cause = "a call for help does not reach the engine".into();
     let status = docker.fail(cause, ReadAccess::Nothing, out).await?;
     if docker.lists_verbs_for_reader() {
@@ -80,9 +84,13 @@ pub async fn dockers_help(docker: RealDocker<'_>, out: &mut Output) -> Result<i3
     Ok(status)
 }
 
-async fn client(ctx: &CommandContext<'_>, command: Invocation, out: &mut Output) -> Result<i32> {
-    let mut take = |stream, line: &str| read::squeeze(ctx.cli(), stream, line, out);
+async fn run_without_engine(
+    ctx: &CommandContext<'_>,
+    command: Invocation,
+    out: &mut Output,
+) -> Result<i32> {
     let cli = CliCall::new(command, ctx.sandbox.cwd);
-    let ended = ctx.engine.read_without_engine(&cli, &mut take).await?;
-    Ok(read::status(ended, out))
+    let mut on_line = |stream, line: &str| write_unpadded(ctx.cli(), stream, line, out);
+    let reason = ctx.engine.read_without_engine(&cli, &mut on_line).await?;
+    Ok(exit_status(reason, out))
 }

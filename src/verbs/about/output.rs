@@ -1,49 +1,64 @@
-//! `docker output`: the kept text of an earlier command, once that has ended.
+//! `docker output ID`: prints the saved output of an earlier command, after waiting for it to end.
 
 use std::time::Duration;
 
-use crate::base::{Result, run_blocking, text_if};
+use crate::base::{Result, run_blocking};
 use crate::gate::Limit;
 use crate::output::{Output, OutputStore};
-use crate::services::docker_cli::captured::{INTERRUPTED, with_progress};
+use crate::services::docker_cli::{TIMED_OUT_STATUS, with_progress};
 use crate::verbs::CommandContext;
 
-const POLL: Duration = Duration::from_millis(100);
-/// Of a command that still runs, only the latest are news.
-const LATEST_LINES: usize = 10;
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// How many lines of each stream are shown of a command that is still running.
+const TAIL_LINES: usize = 10;
 
-pub async fn output(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
-    let (store, id) = (
-        OutputStore::in_state_dir(&ctx.state.dir).clone(),
-        ctx.command.operand(0).to_owned(),
-    );
-    let (patience, again) = (ctx.gate.policy.time(Limit::WaitSeconds), ctx.command.line());
-    let ended = async {
+/// Returns the exit status of the earlier command.
+pub async fn print_saved(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+    let store = OutputStore::in_state_dir(&ctx.state.dir);
+    let id = ctx.command.operand(0).to_owned();
+    let timeout = ctx.gate.policy.time(Limit::WaitSeconds);
+    let wait_for_end = async {
         while store.is_running(&id) {
-            tokio::time::sleep(POLL).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     };
-    let waited = with_progress(ctx.caller, || "still running".into(), ended);
-    let _ = tokio::time::timeout(patience, waited).await;
-    let kept = run_blocking(move || store.open(&id)).await??;
-    match kept.is_running && !ctx.mode.is_piped {
-        true => out.replay(&latest(&kept.stdout), &latest(&kept.stderr)),
-        false => out.replay(&kept.stdout, &kept.stderr),
+    let waiting = with_progress(ctx.caller, || "still running".into(), wait_for_end);
+    let _ = tokio::time::timeout(timeout, waiting).await;
+
+    let saved = run_blocking(move || store.open(&id)).await??;
+    if saved.is_running && !ctx.mode.is_piped {
+        out.replay(&tail(&saved.stdout), &tail(&saved.stderr));
+    } else {
+        out.replay(&saved.stdout, &saved.stderr);
     }
-    out.note(match (kept.status, kept.bytes_not_kept) {
-        (None, _) if kept.is_running => format!(
-            "[still running after {}s more: {again} waits again]",
-            patience.as_secs()
-        ),
-        (None, _) => "[it may still be running: dtool ended first]".into(),
-        (_, 0) => String::new(),
-        (_, more) => format!("[it printed {more} more bytes, which were not saved]"),
-    });
-    Ok(kept.status.unwrap_or(INTERRUPTED))
+
+    let Some(status) = saved.status else {
+        if saved.is_running {
+            let seconds = timeout.as_secs();
+            let command = ctx.command.line();
+            out.note(format!(
+                "[still running after {seconds}s more: {command} waits again]"
+            ));
+        } else {
+            out.note("[it may still be running: dtool ended first]");
+        }
+        return Ok(TIMED_OUT_STATUS);
+    };
+    if saved.bytes_not_kept > 0 {
+        let bytes = saved.bytes_not_kept;
+        out.note(format!(
+            "[it printed {bytes} more bytes, which were not saved]"
+        ));
+    }
+    Ok(status)
 }
 
-fn latest(text: &str) -> String {
-    let earlier = text.lines().count().saturating_sub(LATEST_LINES);
-    let lines = text.split_inclusive('\n').skip(earlier);
-    text_if(earlier > 0, format!("[{earlier} earlier lines]\n")) + &String::from_iter(lines)
+/// Returns the last lines of `text`, after a line that counts the others.
+fn tail(text: &str) -> String {
+    let omitted = text.lines().count().saturating_sub(TAIL_LINES);
+    if omitted == 0 {
+        return text.into();
+    }
+    let last_lines: String = text.split_inclusive('\n').skip(omitted).collect();
+    format!("[{omitted} earlier lines]\n{last_lines}")
 }

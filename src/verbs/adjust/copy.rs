@@ -1,13 +1,14 @@
-//! What `docker cp` would overwrite, plant or carry out of a container.
+//! Plans `docker cp`: finds what it would overwrite, which system files it would add, and which
+//! secrets it would copy out of a container.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::base::{Error, Result, normalize_path};
 use crate::effect::{
     AccessRequest, Asset, AssetKind, Effect, Ends, FileAccess, HOST_SETTINGS, PlanBuilder,
     Recovery, escape_effects,
 };
-use crate::engine::project::{fits_index, replica_number};
+use crate::engine::project::{matches_index, replica_number};
 use crate::model::{Container, Mount, PathStat, is_database_server, mount_containing};
 use crate::program::is_secret_file;
 use crate::services::{backup, exposure};
@@ -15,8 +16,8 @@ use crate::syntax::{AdjustVerb, Flag, Invocation};
 use crate::trash::directory::is_database_file;
 use crate::verbs::CommandContext;
 
-/// Where a new file changes what the container's programs do.
-const SYSTEM_FOLDERS: [&str; 6] = [
+/// A new file under a path that starts like one of these changes what the container's programs do.
+const SYSTEM_PATH_PREFIXES: [&str; 6] = [
     "/bin",
     "/sbin",
     "/lib",
@@ -25,174 +26,231 @@ const SYSTEM_FOLDERS: [&str; 6] = [
     "/docker-entrypoint",
 ];
 
-/// Returns the command for the container that was judged, even if its name moves on.
+/// Returns the command to run. It names the container by ID, so that it copies to or from the very
+/// one that was judged.
 pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Invocation> {
     let copy = Ends::of(ctx.command).ok_or(Error::failed(
         "docker cp needs CONTAINER:PATH on exactly one side",
     ))?;
-    let mut name = copy.container.to_owned();
-    if ctx.command.verb.is_compose() {
-        let mut replicas = ctx
-            .compose()
-            .service_containers(std::slice::from_ref(&name))
-            .await?;
-        replicas.retain(|replica| fits_index(ctx.command, replica));
-        if copy.into_container && replicas.len() > 1 {
-            return Err(Error::Failed(format!(
-                "{name} has {} containers; pick one with --index",
-                replicas.len()
-            )));
-        }
-        let absent = Error::NotFound(format!(
-            "service {name} has no container; docker compose up -d makes one"
-        ));
-        name = replicas
-            .into_iter()
-            .min_by_key(replica_number)
-            .ok_or(absent)?
-            .id;
-    }
-    let container = ctx.engine.container(&name).await?;
+    let container = find_container(ctx, copy).await?;
     plan.scope = Some(ctx.compose().approval_scope(&container));
     plan.containers.push(container.clone());
     exposure::stored(ctx.exposure(), &[], plan).await?;
-    let obstacle = ctx.engine.reading_obstacle(&container);
-    if let Some(cause) = &obstacle {
+
+    let read_obstacle = ctx.engine.reading_obstacle(&container);
+    if let Some(cause) = &read_obstacle {
         let name = container.name();
-        let cause =
-            format!("dtool cannot tell what it overwrites or takes in {name}, since {cause}");
-        plan.findings.push(Effect::Unknown(cause));
+        plan.findings.push(Effect::Unknown(format!(
+            "dtool cannot tell what it overwrites or takes in {name}, since {cause}"
+        )));
     }
-    let deed = if copy.into_container && obstacle.is_some() {
-        None
-    } else if copy.into_container {
-        effect_inside(ctx, copy, &container, plan).await?
-    } else {
-        plan.at_risk = backup::files_at_risk(ctx.sandbox, &copy.landing_on_host(ctx.sandbox.cwd));
-        plan.findings.extend(settings(ctx, copy, &container).await?);
-        secret_taken(copy, &container)
-    };
-    plan.findings.extend(deed.map(Effect::AccessesFiles));
+    if !copy.into_container {
+        plan_copy_out(ctx, copy, &container, plan).await?;
+    } else if read_obstacle.is_none() {
+        plan_copy_in(ctx, copy, &container, plan).await?;
+    }
+
     let mut command = Invocation::new(AdjustVerb::Copy);
-    (command.flags, command.operands) = (ctx.command.flags.clone(), ctx.command.operands.clone());
-    command.flags.remove(&[Flag::Index]);
-    if let Some(end) = command.operands.get_mut(usize::from(copy.into_container)) {
-        *end = format!("{}:{}", container.id, copy.inside);
-    }
+    command.flags = ctx.command.flags.clone();
+    command.flags.remove(&[Flag::Index, Flag::All]);
+    let in_container = format!("{}:{}", container.id, copy.inside);
+    command.operands = if copy.into_container {
+        vec![copy.local.into(), in_container]
+    } else {
+        vec![in_container, copy.local.into()]
+    };
     Ok(command)
 }
 
-/// A file is never masked, so the agent could read the copy with a tool of its own.
-fn secret_taken(copy: Ends<'_>, container: &Container) -> Option<FileAccess> {
-    let source = normalize_path(&Path::new("/").join(copy.inside));
-    let mounts = container.mounts.iter().map(|it| Path::new(&it.destination));
-    let mut taken = mounts
-        .filter(|it| it.starts_with(&source))
-        .chain([source.as_path()]);
-    let secret = taken.find(|path| is_secret_file(path, false))?;
-    Some(FileAccess::CopiesSecretOut {
-        path: secret.display().to_string(),
-        container: container.name().into(),
-    })
+/// For a compose service, fails if the copy would involve more than one container, since a copy is
+/// judged for just one.
+async fn find_container(ctx: &CommandContext<'_>, copy: Ends<'_>) -> Result<Container> {
+    let name = copy.container;
+    if !ctx.command.verb.is_compose() {
+        return ctx.engine.container(name).await;
+    }
+    if ctx.command.flags.has(Flag::All) {
+        check_no_one_off_containers(ctx, name).await?;
+    }
+
+    let mut replicas = ctx.compose().service_containers(&[name.into()]).await?;
+    replicas.retain(|replica| matches_index(ctx.command, replica));
+    if copy.into_container && replicas.len() > 1 {
+        return Err(Error::Failed(format!(
+            "{name} has {} containers; pick one with --index",
+            replicas.len()
+        )));
+    }
+    match replicas.into_iter().min_by_key(replica_number) {
+        Some(replica) => ctx.engine.container(&replica.id).await,
+        None => Err(Error::NotFound(format!(
+            "service {name} has no container; docker compose up -d makes one"
+        ))),
+    }
 }
 
-async fn effect_inside(
+/// `compose cp --all` would also copy to the containers of `compose run`.
+async fn check_no_one_off_containers(ctx: &CommandContext<'_>, service: &str) -> Result<()> {
+    let project = ctx.project().await?;
+    for container in ctx.engine.project_containers(&project.name).await? {
+        if container.labels.is_one_off() && container.labels.service() == Some(service) {
+            return Err(Error::Failed(format!(
+                "--all also takes {}, and dtool judges one container at a time; use docker cp for each",
+                container.name()
+            )));
+        }
+    }
+    Ok(())
+}
+
+async fn plan_copy_out(
     ctx: &CommandContext<'_>,
     copy: Ends<'_>,
     container: &Container,
     plan: &mut PlanBuilder,
-) -> Result<Option<FileAccess>> {
-    let destination = normalize_path(&Path::new("/").join(copy.inside));
-    // The slash follows a link to a folder. Where that cannot be told, the path itself is judged.
-    let as_folder = format!("{}/", destination.display());
-    let found = ctx.engine.stat(&container.id, &as_folder).await;
-    let is_folder = matches!(found, Ok(Some(_)));
-    let landing = Ends::landing(copy.local, &destination, is_folder)
-        .to_string_lossy()
-        .into_owned();
-    let effect = if let Some(stat) = ctx.engine.stat(&container.id, &landing).await? {
-        if stands_alone(container, landing.as_ref(), stat) {
-            plan.at_risk = vec![Asset::file(container, &landing).content_at_risk()];
-        } else {
-            put_at_stake(ctx, container, landing.as_ref(), plan);
-        }
-        FileAccess::Overwrites {
-            path: landing,
-            container: container.name().into(),
-        }
-    } else if SYSTEM_FOLDERS
+) -> Result<()> {
+    let destination = copy.landing_on_host(ctx.sandbox.cwd);
+    plan.at_risk = backup::files_at_risk(ctx.sandbox, &destination);
+
+    let settings = host_settings_in(ctx, container, copy.inside).await?;
+    let writes = settings
         .iter()
-        .any(|folder| landing.starts_with(folder))
-    {
-        FileAccess::AddsSystemFile {
-            path: landing,
-            container: container.name().into(),
-        }
-    } else {
-        return Ok(None);
-    };
-    Ok(Some(effect))
+        .map(|name| AccessRequest::Write(destination.join(name)));
+    plan.findings.extend(escape_effects(writes, ctx.sandbox));
+
+    // A file is never masked, so the agent could read the copy with a tool of its own.
+    if let Some(secret) = secret_under(container, &absolute(copy.inside)) {
+        plan.findings
+            .push(Effect::AccessesFiles(FileAccess::CopiesSecretOut {
+                path: secret.display().to_string(),
+                container: container.name().into(),
+            }));
+    }
+    Ok(())
 }
 
-/// Whether it is enough to keep this one file. A database's file is kept with the others, and a bind as a folder.
-fn stands_alone(container: &Container, path: &Path, stat: PathStat) -> bool {
-    let mount = mount_containing(&container.mounts, path);
-    let may_be_data = is_database_file(path) || mount.is_some() && is_database_server(container);
-    stat.is_regular_file() && !may_be_data && !mount.is_some_and(Mount::is_bind)
-}
-
-/// Has the places kept that hold what is at or below `landing`. The plan has the binds in the roots already.
-fn put_at_stake(
+/// Returns those of [`HOST_SETTINGS`] that a directory in the container has. Programs on the host
+/// would obey them after the copy.
+async fn host_settings_in(
     ctx: &CommandContext<'_>,
     container: &Container,
-    landing: &Path,
-    plan: &mut PlanBuilder,
-) {
-    let around = mount_containing(&container.mounts, landing);
-    if around.is_none() {
-        plan.at_risk
-            .push(Asset::container(container).content_at_risk());
-    }
-    let below = container
-        .mounts
-        .iter()
-        .filter(|mount| Path::new(&mount.destination).starts_with(landing));
-    for mount in below.chain(around).filter(|mount| mount.writable) {
-        let source = Path::new(&mount.source);
-        if mount.r#type == "volume" {
-            plan.at_risk
-                .push(Asset::volume(&mount.name).content_at_risk());
-        } else if mount.is_bind()
-            && !(ctx.sandbox.is_this_machine && ctx.sandbox.roots.contains(source))
-        {
-            let stake = Asset::at_path(AssetKind::DataFolder, source).content_at_risk();
-            let recovery = Recovery::NeverBackedUp("it lies outside the roots".into());
-            plan.findings.push(Effect::PutsAtRisk(stake, recovery));
-        }
-    }
-}
-
-/// A folder may bring along settings that programs on the host obey.
-async fn settings(
-    ctx: &CommandContext<'_>,
-    copy: Ends<'_>,
-    container: &Container,
-) -> Result<Vec<Effect>> {
+    dir: &str,
+) -> Result<Vec<&'static str>> {
     let stat = async |name: &str| {
-        let path = format!("{}/{name}", copy.inside);
-        ctx.engine.stat(&container.id, &path).await
+        ctx.engine
+            .stat(&container.id, &format!("{dir}/{name}"))
+            .await
     };
-    if !matches!(stat("").await, Ok(Some(_))) {
+    let is_dir = matches!(stat("").await, Ok(Some(_)));
+    if !is_dir {
         return Ok(Vec::new());
     }
-    let found = ctx
+    let stats = ctx
         .engine
         .for_each_concurrently(HOST_SETTINGS, stat)
         .await?;
-    let landing = copy.landing_on_host(ctx.sandbox.cwd);
-    let brought = HOST_SETTINGS.iter().zip(found).filter(|it| it.1.is_some());
-    Ok(escape_effects(
-        brought.map(|(name, _)| AccessRequest::Write(landing.join(name))),
-        ctx.sandbox,
-    ))
+    let found = HOST_SETTINGS
+        .into_iter()
+        .zip(stats)
+        .filter(|(_, stat)| stat.is_some());
+    Ok(found.map(|(name, _)| name).collect())
+}
+
+/// Returns a secret that is mounted under `source`, or `source` itself if that is one.
+fn secret_under(container: &Container, source: &Path) -> Option<PathBuf> {
+    container
+        .mounts
+        .iter()
+        .map(|mount| Path::new(&mount.destination))
+        .filter(|mount_point| mount_point.starts_with(source))
+        .chain([source])
+        .find(|path| is_secret_file(path, false))
+        .map(Path::to_owned)
+}
+
+async fn plan_copy_in(
+    ctx: &CommandContext<'_>,
+    copy: Ends<'_>,
+    container: &Container,
+    plan: &mut PlanBuilder,
+) -> Result<()> {
+    let destination = absolute(copy.inside);
+    // The slash follows a symlink to a directory. If that cannot be told, the path itself is judged.
+    let as_dir = format!("{}/", destination.display());
+    let is_dir = matches!(ctx.engine.stat(&container.id, &as_dir).await, Ok(Some(_)));
+    let written = Ends::landing(copy.local, &destination, is_dir);
+    let path = written.to_string_lossy().into_owned();
+
+    let name = container.name().to_owned();
+    let access = match ctx.engine.stat(&container.id, &path).await? {
+        Some(stat) => {
+            if can_back_up_alone(container, &written, stat) {
+                plan.at_risk = vec![Asset::file(container, &path).content_at_risk()];
+            } else {
+                add_storage_at_risk(ctx, container, &written, plan);
+            }
+            FileAccess::Overwrites {
+                path,
+                container: name,
+            }
+        }
+        None if SYSTEM_PATH_PREFIXES
+            .iter()
+            .any(|prefix| path.starts_with(prefix)) =>
+        {
+            FileAccess::AddsSystemFile {
+                path,
+                container: name,
+            }
+        }
+        None => return Ok(()),
+    };
+    plan.findings.push(Effect::AccessesFiles(access));
+    Ok(())
+}
+
+/// Whether a backup of just this file is enough. A database's file is backed up with the others,
+/// and a bind mount as a directory.
+fn can_back_up_alone(container: &Container, path: &Path, stat: PathStat) -> bool {
+    let mount = mount_containing(&container.mounts, path);
+    let may_be_database =
+        is_database_file(path) || (mount.is_some() && is_database_server(container));
+    stat.is_regular_file() && !may_be_database && !mount.is_some_and(Mount::is_bind)
+}
+
+/// Adds whatever stores the files at or under `path`: the container's own layer, its volumes, and
+/// its bind mounts. The plan has the bind mounts from within the roots already.
+fn add_storage_at_risk(
+    ctx: &CommandContext<'_>,
+    container: &Container,
+    path: &Path,
+    plan: &mut PlanBuilder,
+) {
+    let enclosing = mount_containing(&container.mounts, path);
+    if enclosing.is_none() {
+        plan.at_risk
+            .push(Asset::container(container).content_at_risk());
+    }
+    let nested = container
+        .mounts
+        .iter()
+        .filter(|mount| Path::new(&mount.destination).starts_with(path));
+
+    for mount in nested.chain(enclosing).filter(|mount| mount.writable) {
+        let source = Path::new(&mount.source);
+        let is_in_roots = || ctx.sandbox.is_this_machine && ctx.sandbox.roots.contains(source);
+        if mount.r#type == "volume" {
+            plan.at_risk
+                .push(Asset::volume(&mount.name).content_at_risk());
+        } else if mount.is_bind() && !is_in_roots() {
+            let at_risk = Asset::at_path(AssetKind::DataFolder, source).content_at_risk();
+            let recovery = Recovery::NeverBackedUp("it lies outside the roots".into());
+            plan.findings.push(Effect::PutsAtRisk(at_risk, recovery));
+        }
+    }
+}
+
+/// Docker takes a relative path in a container as starting from its root.
+fn absolute(container_path: &str) -> PathBuf {
+    normalize_path(&Path::new("/").join(container_path))
 }

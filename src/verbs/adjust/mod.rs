@@ -1,18 +1,20 @@
-//! Small changes: a copy, a new network or volume, a container's settings.
+//! The small changes: `cp`, `rename`, `update`, `network create|connect|disconnect` and `volume create`.
 
 mod copy;
 
 use super::{CommandContext, Execute, Executor};
-use crate::base::{Error, Result, join_words, labelled, time};
-use crate::effect::{AccessRequest, Effect, Ends, ObjectIdentity, PlanBuilder};
+use crate::base::{Result, join_words, labelled, time};
+use crate::effect::{AccessRequest, Effect, ObjectIdentity, PlanBuilder};
 use crate::gate::ClearedActions;
 use crate::output::Output;
 use crate::render::container;
 use crate::services::docker_cli::CliOutput;
 use crate::services::exposure;
-use crate::syntax::{AdjustVerb, Flag};
+use crate::syntax::AdjustVerb;
 
-struct Adjusting(AdjustVerb);
+struct Modification {
+    verb: AdjustVerb,
+}
 
 pub async fn plan(
     verb: AdjustVerb,
@@ -20,85 +22,76 @@ pub async fn plan(
     plan: &mut PlanBuilder,
 ) -> Result<Executor> {
     use AdjustVerb::*;
-    let (mut command, first) = (ctx.command.clone(), ctx.command.operand(0));
+    let mut command = ctx.command.clone();
     match verb {
-        Copy | ComposeCopy => {
-            check_all_flag(ctx).await?;
-            command = copy::plan(ctx, plan).await?;
-            command.flags.remove(&[Flag::All]);
-        }
+        Copy | ComposeCopy => command = copy::plan(ctx, plan).await?,
         Connect => {
-            exposure::command(
-                ctx.exposure(),
-                &[AccessRequest::Network(first.into())],
-                plan,
-            )
-            .await?
+            let request = AccessRequest::Network(command.operand(0).into());
+            exposure::command(ctx.exposure(), &[request], plan).await?;
         }
         Rename => {
-            let container = ctx.engine.container(first).await?;
-            plan.findings
-                .push(Effect::Renames(ObjectIdentity::container(&container)));
+            let container = ctx.engine.container(command.operand(0)).await?;
+            let identity = ObjectIdentity::container(&container);
+            plan.findings.push(Effect::Renames(identity));
         }
         CreateVolume | CreateNetwork | Disconnect | Update => {}
     }
-    plan.actions.cli = ctx.cli().long_call(&command).await?;
-    Ok(Adjusting(verb).into())
+    plan.actions.cli = Some(ctx.cli().change_call(&command).await?);
+    Ok(Modification { verb }.into())
 }
 
-/// A copy is judged for one container. `compose cp --all` would also take those of `compose run`.
-async fn check_all_flag(ctx: &CommandContext<'_>) -> Result<()> {
-    let Some(ends) = Ends::of(ctx.command).filter(|_| ctx.command.flags.has(Flag::All)) else {
-        return Ok(());
-    };
-    let project = ctx.project().await?;
-    let containers = ctx.engine.project_containers(&project.name).await?;
-    let one_off = containers.iter().find(|container| {
-        container.labels.is_one_off() && container.labels.service() == Some(ends.container)
-    });
-    match one_off {
-        Some(container) => Err(Error::Failed(format!(
-            "--all also takes {}, and dtool judges one container at a time; use docker cp for each",
-            container.name()
-        ))),
-        None => Ok(()),
-    }
-}
-
-impl Execute for Adjusting {
+impl Execute for Modification {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
         mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let transcript = CliOutput::of(ctx.cli(), actions.cli()?, &actions.containers, out).await?;
-        if let Some(status) = transcript.report_failure(ctx.cli(), out).await {
+        let output = ctx.run_cli(&mut actions, out).await?;
+        if let Some(status) = output.report_failure(ctx.cli(), out).await {
             return Ok(status);
         }
-        let (first, second) = (ctx.command.operand(0), ctx.command.operand(1));
-        out.print(match self.0 {
-            _ if transcript.was_shown => return Ok(0),
-            AdjustVerb::Copy | AdjustVerb::ComposeCopy => format!("copied to {second}"),
-            AdjustVerb::CreateNetwork => format!("network {first} created"),
-            AdjustVerb::CreateVolume => {
-                let name = transcript.last_result().unwrap_or(first);
-                format!("volume {name} ready")
-            }
-            AdjustVerb::Connect | AdjustVerb::Disconnect => {
-                let settings = ctx.engine.container(second).await?.network_settings;
-                let networks = settings.networks.iter();
-                match join_words(networks.flat_map(|(name, network)| [name, &network.ip_address])) {
-                    joined if joined.is_empty() => format!("{second} on no network"),
-                    joined => format!("{second} on {joined}"),
-                }
-            }
-            AdjustVerb::Rename => {
-                container::row(&ctx.engine.container(second).await?, "", time::now())
-            }
-            AdjustVerb::Update => labelled("updated", &ctx.command.operands),
-        });
-        transcript.report_warnings(ctx.cli(), out);
+        if !output.was_printed {
+            out.print(self.describe_result(ctx, &output).await?);
+            output.report_warnings(ctx.cli(), out);
+        }
         Ok(0)
+    }
+}
+
+impl Modification {
+    async fn describe_result(
+        &self,
+        ctx: &CommandContext<'_>,
+        output: &CliOutput,
+    ) -> Result<String> {
+        use AdjustVerb::*;
+        let first = ctx.command.operand(0);
+        let second = ctx.command.operand(1);
+        Ok(match self.verb {
+            Copy | ComposeCopy => format!("copied to {second}"),
+            CreateNetwork => format!("network {first} created"),
+            CreateVolume => format!(
+                "volume {} ready",
+                output.last_stdout_line().unwrap_or(first)
+            ),
+            Connect | Disconnect => describe_networks(ctx, second).await?,
+            Rename => container::row(&ctx.engine.container(second).await?, "", time::now()),
+            Update => labelled("updated", &ctx.command.operands),
+        })
+    }
+}
+
+/// Returns the networks that a container is on, each with its address there.
+async fn describe_networks(ctx: &CommandContext<'_>, name: &str) -> Result<String> {
+    let networks = ctx.engine.container(name).await?.network_settings.networks;
+    let words = networks
+        .iter()
+        .flat_map(|(network, attachment)| [network, &attachment.ip_address]);
+    let list = join_words(words);
+    if list.is_empty() {
+        Ok(format!("{name} on no network"))
+    } else {
+        Ok(format!("{name} on {list}"))
     }
 }

@@ -1,4 +1,4 @@
-//! Tells what a compose command did to the project's containers, where its own output does not.
+//! Tells what a compose command has done to the project's containers, where its own output does not.
 
 use crate::base::{Result, join_lines, labelled};
 use crate::model::ContainerSummary;
@@ -9,8 +9,8 @@ use crate::services::watch::report_trouble;
 use crate::syntax::Flag;
 use crate::verbs::CommandContext;
 
-/// The containers that were recreated, and those that were removed.
-pub fn replaced(before: &[ContainerSummary], after: &[ContainerSummary]) -> String {
+/// Returns a line for the containers that were recreated, and one for those that were removed.
+pub fn describe_replaced(before: &[ContainerSummary], after: &[ContainerSummary]) -> String {
     let gone = before
         .iter()
         .filter(|old| after.iter().all(|new| new.id != old.id))
@@ -23,9 +23,15 @@ pub fn replaced(before: &[ContainerSummary], after: &[ContainerSummary]) -> Stri
     ])
 }
 
-/// Notes what went since `before`, and why any of the `dependencies` that the command started is
-/// down. They are notes, so that they never mix with a program's output.
-pub async fn report(
+pub fn was_running(container: &ContainerSummary, before: &[ContainerSummary]) -> bool {
+    before
+        .iter()
+        .any(|old| old.id == container.id && old.state == "running")
+}
+
+/// Notes which containers were replaced since `before`, and why any of the `dependencies` that the
+/// command has started is down. Notes never mix with a program's output.
+pub async fn note_changes(
     ctx: &CommandContext<'_>,
     before: &[ContainerSummary],
     dependencies: &[String],
@@ -33,23 +39,22 @@ pub async fn report(
 ) -> Result<()> {
     let project = ctx.project().await?;
     let after = ctx.engine.project_containers(&project.name).await?;
-    // The container of another `compose run --rm` may have ended by itself meanwhile.
-    let removes_one_offs = ctx.command.flags.has(Flag::RemoveOrphans);
     let mut before = before.to_vec();
-    before.retain(|old| removes_one_offs || !old.labels.is_one_off());
-    for line in replaced(&before, &after).lines() {
+    if !ctx.command.flags.has(Flag::RemoveOrphans) {
+        // The container of another `compose run --rm` may have ended by itself meanwhile.
+        before.retain(|old| !old.labels.is_one_off());
+    }
+    for line in describe_replaced(&before, &after).lines() {
         out.note(format!("[{line}]"));
     }
     out.note(stale::left_behind(&before, &after));
     if dependencies.is_empty() || ctx.caller.cancel.is_cancelled() {
         return Ok(());
     }
+
     out.note(stale::volumes(ctx.compose(), dependencies).await?);
-    let mut started = project.pick(&after, dependencies)?;
-    started.retain(|new| {
-        let was_up = |old: &ContainerSummary| old.id == new.id && old.state == "running";
-        !before.iter().any(was_up)
-    });
+    let mut started = project.select_containers(&after, dependencies)?;
+    started.retain(|container| !was_running(container, &before));
     let started = ctx.engine.inspect_containers(&started).await?;
     report_trouble(ctx.watcher(), ctx.evidence(), &started, out).await?;
     Ok(())
@@ -57,20 +62,18 @@ pub async fn report(
 
 /// Notes each `container_name` of the `services` that a container of another project has. Docker's
 /// own error says to remove that container, and not whose it is.
-pub async fn report_taken_names(
+pub async fn note_name_conflicts(
     ctx: &CommandContext<'_>,
     services: &[String],
     out: &mut Output,
 ) -> Result<()> {
     let project = ctx.project().await?;
     for service in services {
-        let Some(name) = project.service(service)["container_name"].as_str() else {
-            continue;
-        };
-        if let Some(holder) = ctx.engine.container_if_any(name).await?
-            && holder.config.labels.project() != Some(&project.name)
+        if let Some(name) = project.service(service)["container_name"].as_str()
+            && let Some(existing) = ctx.engine.container_if_any(name).await?
+            && existing.config.labels.project() != Some(&project.name)
         {
-            out.note(name_conflict(ctx.command, name, Some(&holder)));
+            out.note(name_conflict(ctx.command, name, Some(&existing)));
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! `compose config`.
+//! `compose config`: prints the project's configuration with its secrets masked, or writes it to a file.
 
 use futures_util::FutureExt;
 
@@ -7,12 +7,12 @@ use crate::effect::{CliCall, PlanBuilder};
 use crate::engine::Stream;
 use crate::gate::ClearedActions;
 use crate::output::Output;
-use crate::services::docker_cli::{CliOutput, read};
+use crate::services::docker_cli::exit_status;
 use crate::syntax::Flag;
 use crate::verbs::{CommandContext, Execute, Executor};
 
-/// With these, it needs the project's own files.
-const UNRESOLVED_FLAGS: [Flag; 7] = [
+/// These show what the resolved configuration no longer has, so compose needs the project's own files.
+const FLAGS_THAT_NEED_FILES: [Flag; 7] = [
     Flag::Environment,
     Flag::Hash,
     Flag::Variables,
@@ -22,54 +22,58 @@ const UNRESOLVED_FLAGS: [Flag; 7] = [
     Flag::NoEnvResolution,
 ];
 
-/// With `--output`.
-struct Writing;
+/// `compose config --output FILE`
+struct WriteConfig;
 
 pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
     if ctx.command.is_read() {
-        return Ok(Executor::read(|ctx, out| show(ctx, out).boxed()));
+        return Ok(Executor::read(|ctx, out| print_config(ctx, out).boxed()));
     }
-    plan.actions.cli = ctx.cli().long_call(ctx.command).await?;
-    Ok(Writing.into())
+    plan.actions.cli = Some(ctx.cli().change_call(ctx.command).await?);
+    Ok(WriteConfig.into())
 }
 
-impl Execute for Writing {
+impl Execute for WriteConfig {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
         mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let transcript = CliOutput::of(ctx.cli(), actions.cli()?, &actions.containers, out).await?;
-        let failure = transcript.report_failure(ctx.cli(), out).await;
-        if failure.is_none() && !transcript.was_shown {
+        let output = ctx.run_cli(&mut actions, out).await?;
+        if let Some(status) = output.report_failure(ctx.cli(), out).await {
+            return Ok(status);
+        }
+        if !output.was_printed {
             out.print(labelled(
                 "written to",
                 ctx.command.flags.value(Flag::Output),
             ));
-            transcript.report_warnings(ctx.cli(), out);
+            output.report_warnings(ctx.cli(), out);
         }
-        Ok(failure.unwrap_or(0))
+        Ok(0)
     }
 }
 
-/// Compose prints a configuration whose secrets are masked already, so no layout of them can slip through.
-async fn show(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
-    let (project, mut command) = (ctx.project().await?, ctx.command.clone());
-    let cli = if command.flags.has_any(&UNRESOLVED_FLAGS) {
-        command.compose = project.on_own_files(&command.compose);
+async fn print_config(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+    let project = ctx.project().await?;
+    let mut command = ctx.command.clone();
+    let cli = if command.flags.has_any(&FLAGS_THAT_NEED_FILES) {
+        command.compose = project.flags_for_files(&command.compose);
         CliCall::new(command, ctx.sandbox.cwd)
     } else {
         for warning in &project.warnings {
             let _ = out.write(Stream::Err, &format!("{warning}\n"));
         }
-        let mut masked = project.config.clone();
+        // Compose gets a configuration that is masked already, so no way of formatting it can show a secret.
+        let mut config = project.config.clone();
         if !ctx.mode.is_data {
-            out.masker().json(&mut masked);
+            out.masker().json(&mut config);
         }
-        project.cli_on(masked, &command)
+        project.cli_with_config(config, &command)
     };
-    let mut take = |stream, line: &str| out.write(stream, line);
-    let ended = ctx.engine.read_without_engine(&cli, &mut take).await?;
-    Ok(read::status(ended, out))
+
+    let mut on_line = |stream, line: &str| out.write(stream, line);
+    let reason = ctx.engine.read_without_engine(&cli, &mut on_line).await?;
+    Ok(exit_status(reason, out))
 }

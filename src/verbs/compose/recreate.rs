@@ -1,10 +1,10 @@
-//! What `compose up` would delete on its way.
+//! Finds what `compose up` would remove or replace on its way, since that can lose data too.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{stranded, writers};
+use super::replacement_volumes;
 use crate::base::{Json, Result};
 use crate::effect::{Asset, Effect, Loss, ObjectIdentity, Operation, PlanBuilder};
 use crate::engine::project::replica_number;
@@ -14,209 +14,267 @@ use crate::services::compose::outdated;
 use crate::services::containers::add_containers;
 use crate::services::exposure;
 use crate::services::sizing::has_own_files;
-use crate::services::volume_owners::Claim;
-use crate::syntax::{ComposeVerb, Flag, Invocation};
+use crate::syntax::{Flag, Invocation};
 use crate::verbs::CommandContext;
 
-const REPLACING_FLAGS: [Flag; 4] = [
+/// With any of these, compose may replace every container.
+const RECREATE_FLAGS: [Flag; 4] = [
     Flag::ForceRecreate,
     Flag::AlwaysRecreateDeps,
     Flag::RenewAnonVolumes,
     Flag::Yes,
 ];
 
-/// Returns the writers that the `started` services are to volumes.
-pub async fn plan(
-    ctx: &CommandContext<'_>,
-    started: &BTreeSet<String>,
-    plan: &mut PlanBuilder,
-) -> Result<Vec<Claim>> {
-    let (project, command, flags) = (ctx.project().await?, ctx.command, &ctx.command.flags);
-    let mut services = started.clone();
-    services.retain(|name| !(command.is(ComposeVerb::Run) && name == command.operand(0)));
-    let all = ctx.engine.project_containers(&project.name).await?;
-    let mut existing = if services.is_empty() {
-        Vec::new()
-    } else {
-        project.pick(&all, &Vec::from_iter(services))?
-    };
+/// The project's containers that the command can affect.
+pub struct ExistingContainers {
+    /// The replicas that the services are to keep. Compose may still replace them.
+    pub wanted: Vec<ContainerSummary>,
+    /// The replicas beyond the number that their service is to have.
+    excess: Vec<ContainerSummary>,
+    /// Those that `--remove-orphans` removes.
+    orphans: Vec<ContainerSummary>,
+}
 
-    let replicas = existing.clone();
-    let mut deleted: Vec<ContainerSummary> = existing
-        .extract_if(.., |container| {
-            is_surplus(project, command, container, &replicas)
+impl ExistingContainers {
+    /// `services` are those that the command brings up.
+    pub async fn find(ctx: &CommandContext<'_>, services: &[String]) -> Result<Self> {
+        let project = ctx.project().await?;
+        let mut all = ctx.engine.project_containers(&project.name).await?;
+        let replicas = if services.is_empty() {
+            Vec::new()
+        } else {
+            project.select_containers(&all, services)?
+        };
+        let (excess, wanted) = replicas
+            .iter()
+            .cloned()
+            .partition(|replica| is_excess(project, ctx.command, replica, &replicas));
+
+        let removes_orphans = ctx.command.flags.has(Flag::RemoveOrphans);
+        all.retain(|container| removes_orphans && project.is_orphan(container));
+        Ok(Self {
+            wanted,
+            excess,
+            orphans: all,
         })
-        .collect();
-    deleted.extend(
-        all.into_iter()
-            .filter(|container| flags.has(Flag::RemoveOrphans) && project.is_orphan(container)),
-    );
-    let deleted = ctx.engine.inspect_containers(&deleted).await?.into_iter();
-    let deleted = deleted.map(|it| (it.clone(), Loss::container(&it, Operation::SideEffect)));
-    add_containers(ctx.compose(), plan, deleted.collect(), false).await?;
-
-    let mut staying = ctx.engine.inspect_containers(&existing).await?;
-    let claims = writers::plan(ctx, plan, started, &staying).await?;
-    if flags.has(Flag::NoRecreate) {
-        plan.containers = staying;
-        exposure::stored(ctx.exposure(), &[], plan).await?;
-    } else {
-        let doomed = recreated(ctx, project, &existing, &replicas).await?;
-        staying.retain(|it| doomed.contains(it.config.labels.service().unwrap_or_default()));
-        replace(ctx, plan, &staying).await?;
     }
-    if flags.has(Flag::Yes) {
-        let containers = ctx.engine.containers(&Query::all()).await?;
-        for (_, declared) in project.config["volumes"]
-            .entries()
-            .filter(|(_, declared)| declared["external"] != true)
-        {
-            if let Some(volume) = ctx.engine.volume_if_any(&declared["name"].text()).await? {
-                plan.add_loss(Loss::volume(&volume, &containers, Operation::SideEffect));
-                plan.notes.push(format!(
-                    "with --yes, compose wipes {} if its settings have changed",
-                    volume.name
-                ));
-            }
+
+    /// Adds the losses of the containers that are removed, and not replaced.
+    pub async fn add_removals(
+        &self,
+        ctx: &CommandContext<'_>,
+        plan: &mut PlanBuilder,
+    ) -> Result<()> {
+        let removed = self.excess.iter().chain(&self.orphans);
+        let mut removals = Vec::new();
+        for container in ctx.engine.inspect_containers(removed).await? {
+            let loss = Loss::container(&container, Operation::SideEffect);
+            removals.push((container, loss));
+        }
+        add_containers(ctx.compose(), plan, removals, false).await
+    }
+
+    /// Adds what replacing containers would lose. `wanted` is [`Self::wanted`], inspected.
+    pub async fn add_replacements(
+        &self,
+        ctx: &CommandContext<'_>,
+        mut wanted: Vec<Container>,
+        plan: &mut PlanBuilder,
+    ) -> Result<()> {
+        if ctx.command.flags.has(Flag::NoRecreate) {
+            // The containers start as they were created, whatever the files say now.
+            plan.containers = wanted;
+            return exposure::stored(ctx.exposure(), &[], plan).await;
+        }
+
+        let recreated = self.recreated_services(ctx).await?;
+        wanted.retain(|container| {
+            recreated.contains(container.config.labels.service().unwrap_or_default())
+        });
+        add_replaced(ctx, &wanted, plan).await
+    }
+
+    /// Returns the services whose containers compose would replace, or might after a build or a pull.
+    async fn recreated_services(&self, ctx: &CommandContext<'_>) -> Result<BTreeSet<String>> {
+        let existing = outdated::services(self.wanted.iter());
+        if existing.is_empty() || ctx.command.flags.has_any(&RECREATE_FLAGS) {
+            return Ok(existing);
+        }
+
+        let project = ctx.project().await?;
+        let changing_images = images_that_may_change(ctx, project).await?;
+        let mut recreated = existing.clone();
+        recreated.retain(|service| {
+            images_of(project, service).any(|image| changing_images.contains(&image))
+        });
+        add_dependents(project, &mut recreated);
+
+        // For the other services, only compose can tell whether their configuration has changed.
+        let undecided: Vec<ContainerSummary> = self
+            .wanted
+            .iter()
+            .chain(&self.excess)
+            .filter(|container| {
+                let service = container.labels.service().unwrap_or_default();
+                existing.contains(service) && !recreated.contains(service)
+            })
+            .cloned()
+            .collect();
+        recreated.extend(outdated::outdated(ctx.compose(), &undecided).await?);
+        add_dependents(project, &mut recreated);
+        Ok(recreated)
+    }
+}
+
+/// Each replaced container is backed up. It counts as a loss only if it has files of its own.
+async fn add_replaced(
+    ctx: &CommandContext<'_>,
+    replaced: &[Container],
+    plan: &mut PlanBuilder,
+) -> Result<()> {
+    let check = |container| has_own_files(ctx.engine, ctx.state.project.get(), container);
+    let have_own_files = ctx.engine.for_each_concurrently(replaced, check).await?;
+
+    for (container, has_own_files) in replaced.iter().zip(have_own_files) {
+        let identity = ObjectIdentity::container(container);
+        plan.findings.push(Effect::Recreates(identity));
+        plan.at_risk
+            .push(Asset::container(container).object_at_risk());
+        if has_own_files {
+            let loss = Loss::container(container, Operation::SideEffect);
+            plan.add_loss(loss.with_note("replaced by a new container"));
         }
     }
-    Ok(claims)
+    replacement_volumes::add_left_behind(ctx, replaced, plan).await
 }
 
-async fn replace(
-    ctx: &CommandContext<'_>,
-    plan: &mut PlanBuilder,
-    replaced: &[Container],
-) -> Result<()> {
-    let badges = replaced.iter().map(ObjectIdentity::container);
-    plan.findings.extend(badges.map(Effect::Recreates));
-    plan.at_risk.extend(
-        replaced
-            .iter()
-            .map(|it| Asset::container(it).object_at_risk()),
-    );
-    let loses_files = |container| has_own_files(ctx.engine, ctx.state.project.get(), container);
-    let losses = ctx
-        .engine
-        .for_each_concurrently(replaced, loses_files)
-        .await?;
-    for (container, _) in replaced.iter().zip(losses).filter(|(_, loses)| *loses) {
-        let target = Loss::container(container, Operation::SideEffect);
-        plan.add_loss(target.with_note("replaced by a new container"));
+/// With `--yes`, compose recreates a volume whose settings have changed. So each counts as a loss.
+pub async fn add_recreated_volumes(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
+    let project = ctx.project().await?;
+    let containers = ctx.engine.containers(&Query::all()).await?;
+    for (_, declared) in project.config["volumes"].entries() {
+        if declared["external"] != true
+            && let Some(volume) = ctx.engine.volume_if_any(&declared["name"].text()).await?
+        {
+            plan.add_loss(Loss::volume(&volume, &containers, Operation::SideEffect));
+            plan.notes.push(format!(
+                "with --yes, compose wipes {} if its settings have changed",
+                volume.name
+            ));
+        }
     }
-    stranded::plan(ctx, plan, replaced).await
+    Ok(())
 }
 
-/// A replica beyond the number that its service is to have.
-fn is_surplus(
+/// Whether a replica is beyond the number that its service is to have. Compose keeps the lowest numbers.
+fn is_excess(
     project: &Project,
     command: &Invocation,
-    container: &ContainerSummary,
-    all: &[ContainerSummary],
+    replica: &ContainerSummary,
+    all_replicas: &[ContainerSummary],
 ) -> bool {
-    let name = container.labels.service().unwrap_or_default();
-    let service = project.service(name);
-    let count = |scale: &str| {
-        scale
-            .strip_prefix(name)?
-            .strip_prefix('=')?
-            .trim()
-            .parse()
-            .ok()
+    let service = replica.labels.service().unwrap_or_default();
+    let lower_replicas = all_replicas
+        .iter()
+        .filter(|other| other.labels.service() == Some(service))
+        .filter(|other| replica_number(other) < replica_number(replica));
+    lower_replicas.count() >= wanted_replicas(project, command, service)
+}
+
+fn wanted_replicas(project: &Project, command: &Invocation, name: &str) -> usize {
+    let parse_scale = |value: &str| {
+        let count = value.strip_prefix(name)?.strip_prefix('=')?;
+        count.trim().parse::<i64>().ok()
     };
-    let given: Option<i64> = command.flags.values(Flag::Scale).filter_map(count).last();
-    let wanted = given
+    let from_flag = command
+        .flags
+        .values(Flag::Scale)
+        .filter_map(parse_scale)
+        .last();
+    let service = project.service(name);
+    let count = from_flag
         .or(service["scale"].as_i64())
         .or(service["deploy"]["replicas"].as_i64())
         .unwrap_or(1);
-    let earlier = all.iter().filter(|other| {
-        other.labels.service() == Some(name) && replica_number(other) < replica_number(container)
-    });
-    earlier.count() >= usize::try_from(wanted).unwrap_or(0)
+    usize::try_from(count).unwrap_or(0)
 }
 
-/// The services whose containers compose would replace, or might after a build or a pull.
-/// `replicas` also holds those that a smaller scale deletes.
-async fn recreated(
+/// Returns the normalized names of the images that a service runs or mounts.
+fn images_of(project: &Project, service: &str) -> impl Iterator<Item = String> + use<> {
+    let mut images = vec![project.image(service)];
+    for mount in project.service(service)["volumes"].items() {
+        if mount["type"] == "image" {
+            // The source is an image, or the service that builds one.
+            let source = mount["source"].text();
+            images.push(project.image(&source));
+            images.push(source);
+        }
+    }
+    images.into_iter().map(|image| normalize_image_name(&image))
+}
+
+/// Returns the normalized names that a build or a pull may move to another image.
+async fn images_that_may_change(
     ctx: &CommandContext<'_>,
     project: &Project,
-    staying: &[ContainerSummary],
-    replicas: &[ContainerSummary],
 ) -> Result<BTreeSet<String>> {
     let flags = &ctx.command.flags;
-    let mut doomed = outdated::services(staying.iter());
-    if doomed.is_empty() || flags.has_any(&REPLACING_FLAGS) {
-        return Ok(doomed);
-    }
-    let (present, renewed) = (doomed.clone(), renewed_images(ctx, project).await?);
-    doomed.retain(|name| images_of(project, name).any(|image| renewed.contains(&image)));
-    add_sharers(project, &mut doomed);
-    let mut open = replicas.to_vec();
-    open.retain(|container| {
-        let service = container.labels.service().unwrap_or_default();
-        present.contains(service) && !doomed.contains(service)
-    });
-    doomed.extend(outdated::outdated(ctx.compose(), &open).await?);
-    add_sharers(project, &mut doomed);
-    Ok(doomed)
-}
-
-/// The images that a service runs or mounts. A mount may name the service that builds one.
-fn images_of<'a>(project: &'a Project, name: &str) -> impl Iterator<Item = String> + use<'a> {
-    let mounts = project.service(name)["volumes"].items();
-    let sources = mounts
-        .filter(|mount| mount["type"] == "image")
-        .map(|mount| mount["source"].text());
-    let mounted = sources.flat_map(|source| [project.image(&source), source]);
-    mounted
-        .chain([project.image(name)])
-        .map(|it| comparable(&it))
-}
-
-/// The names that a build or a pull may give to another image.
-async fn renewed_images(ctx: &CommandContext<'_>, project: &Project) -> Result<BTreeSet<String>> {
-    let (flags, mut renewed) = (&ctx.command.flags, BTreeSet::new());
+    let mut names = BTreeSet::new();
     for (name, service) in project.services() {
-        let policy = flags
+        let image = project.image(name);
+        let extra_tags = &service["build"]["tags"];
+        let pull_policy = flags
             .value(Flag::Pull)
             .filter(|policy| *policy != "policy")
             .or(service["pull_policy"].as_str())
             .unwrap_or("missing");
-        let (image, tags) = (project.image(name), &service["build"]["tags"]);
-        if flags.has(Flag::Build) && service.get("build").is_some()
-            || !matches!(policy, "missing" | "if_not_present" | "never")
-            || !tags.is_null() && ctx.engine.image_if_any(&image).await?.is_none()
-        {
-            let names = tags.items().map(Json::text).chain([image]);
-            renewed.extend(names.map(|name| comparable(&name)));
+
+        let is_rebuilt = flags.has(Flag::Build) && service.get("build").is_some();
+        let is_pulled = !matches!(pull_policy, "missing" | "if_not_present" | "never");
+        // Building a missing image also moves its extra tags, which another service may run.
+        let may_change = is_rebuilt
+            || is_pulled
+            || (!extra_tags.is_null() && ctx.engine.image_if_any(&image).await?.is_none());
+        if may_change {
+            names.insert(normalize_image_name(&image));
+            names.extend(
+                extra_tags
+                    .items()
+                    .map(|tag| normalize_image_name(&tag.text())),
+            );
         }
     }
-    Ok(renewed)
+    Ok(names)
 }
 
-/// One spelling for the names of an image. Compose joins those that it makes up with `-` or `_`.
-fn comparable(image: &str) -> String {
+/// Returns one spelling for all names of an image. Compose joins the names that it makes up with `-` or `_`.
+fn normalize_image_name(image: &str) -> String {
     let name = qualified_name(image);
-    name.strip_suffix(":latest")
-        .unwrap_or(&name)
-        .replace('_', "-")
+    let without_latest = name.strip_suffix(":latest").unwrap_or(&name);
+    without_latest.replace('_', "-")
 }
 
-/// A service that uses another's namespaces or volumes is replaced along with it.
-fn add_sharers(project: &Project, doomed: &mut BTreeSet<String>) {
-    let shares = |service: &Value, doomed: &BTreeSet<String>| {
-        let modes = ["network_mode", "pid", "ipc"]
-            .into_iter()
-            .filter_map(|key| service[key].as_str()?.strip_prefix("service:"));
-        let volumes = service["volumes_from"]
-            .items()
-            .filter_map(|source| source.as_str()?.split(':').next());
-        modes.chain(volumes).any(|other| doomed.contains(other))
-    };
-    while let Some((name, _)) = project
-        .services()
-        .find(|(name, service)| !doomed.contains(*name) && shares(service, doomed))
-    {
-        doomed.insert(name.clone());
+/// Adds the services that use the namespaces or volumes of a `recreated` one, since compose replaces them too.
+fn add_dependents(project: &Project, recreated: &mut BTreeSet<String>) {
+    loop {
+        let dependent = project.services().find(|(name, service)| {
+            !recreated.contains(*name)
+                && shared_services(service).any(|other| recreated.contains(other))
+        });
+        match dependent {
+            Some((name, _)) => recreated.insert(name.clone()),
+            None => return,
+        };
     }
+}
+
+/// Returns the services whose namespaces or volumes this one uses.
+fn shared_services(service: &Value) -> impl Iterator<Item = &str> {
+    let namespaces = ["network_mode", "pid", "ipc"]
+        .into_iter()
+        .filter_map(|key| service[key].as_str()?.strip_prefix("service:"));
+    let volumes = service["volumes_from"]
+        .items()
+        .filter_map(|source| source.as_str()?.split(':').next());
+    namespaces.chain(volumes)
 }

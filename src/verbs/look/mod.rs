@@ -1,67 +1,108 @@
-//! Lists and single objects: a terse view, or docker's own text where the line asks for that.
+//! The verbs that list or inspect objects, such as `ps`, `inspect` and `stats`.
+//!
+//! Each has a terse view. With a pipe or a flag such as `--format`, docker's own text is printed instead.
 
+mod containers;
+mod events;
 mod inspect;
 mod lists;
-mod system;
+mod stats;
 
 use super::CommandContext;
-use crate::base::{Result, text_if, time};
-use crate::gate::Limit;
+use crate::base::{Error, Result, time};
+use crate::engine::filter_pairs;
 use crate::model::ObjectKind;
 use crate::output::Output;
-use crate::services::docker_cli::read::{docker_text, table, view};
+use crate::render::system;
+use crate::services::docker_cli::read::{print_docker_text, print_table, print_view};
 use crate::syntax::{Flag, Invocation, LookVerb};
+use events::EventWindow;
+
+/// Answers show this much of an anonymous volume's name.
+const SHORT_VOLUME_NAME_LENGTH: usize = 12;
 
 pub async fn read(verb: LookVerb, ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     use LookVerb::*;
+    let cli = ctx.cli();
     if ctx.wants_docker_text() {
-        return docker_text(ctx.cli(), &for_docker(verb, ctx, out).await?, out).await;
+        let command = command_for_docker(verb, ctx, out).await?;
+        return print_docker_text(cli, &command, out).await;
     }
     match verb {
-        Containers => view(ctx.cli(), lists::containers(ctx), out).await,
-        ComposeContainers => view(ctx.cli(), lists::compose_containers(ctx), out).await,
-        Projects => view(ctx.cli(), lists::projects(ctx), out).await,
-        Images => view(ctx.cli(), lists::images(ctx), out).await,
-        Networks => view(ctx.cli(), lists::networks(ctx), out).await,
-        Volumes => view(ctx.cli(), lists::volumes(ctx), out).await,
+        Containers => print_view(cli, containers::ps(ctx), out).await,
+        ComposeContainers => print_view(cli, containers::compose_ps(ctx), out).await,
+        Projects => print_view(cli, lists::projects(ctx), out).await,
+        Images => print_view(cli, lists::images(ctx), out).await,
+        Networks => print_view(cli, lists::networks(ctx), out).await,
+        Volumes => print_view(cli, lists::volumes(ctx), out).await,
         Inspect => inspect::inspect(ctx, None, out).await,
         InspectContainer => inspect::inspect(ctx, Some(ObjectKind::Container), out).await,
         InspectImage => inspect::inspect(ctx, Some(ObjectKind::Image), out).await,
         InspectNetwork => inspect::inspect(ctx, Some(ObjectKind::Network), out).await,
         InspectVolume => inspect::inspect(ctx, Some(ObjectKind::Volume), out).await,
         InspectService => inspect::inspect(ctx, Some(ObjectKind::Service), out).await,
-        Top => view(ctx.cli(), inspect::top(ctx), out).await,
-        Port => view(ctx.cli(), inspect::ports(ctx), out).await,
-        Diff => view(ctx.cli(), inspect::diff(ctx), out).await,
-        History => view(ctx.cli(), inspect::history(ctx), out).await,
-        Stats | ComposeStats => view(ctx.cli(), system::stats(ctx), out).await,
-        Events => view(ctx.cli(), system::events(ctx), out).await,
-        Info => view(ctx.cli(), system::info(ctx), out).await,
-        Version => view(ctx.cli(), system::version(ctx), out).await,
-        DiskUsage | ComposeTop | ComposeImages | ComposePort => table(ctx.cli(), out).await,
+        Top => print_view(cli, inspect::top(ctx), out).await,
+        Port => print_view(cli, inspect::ports(ctx), out).await,
+        Diff => print_view(cli, inspect::diff(ctx), out).await,
+        History => print_view(cli, inspect::history(ctx), out).await,
+        Stats | ComposeStats => print_view(cli, stats::stats(ctx), out).await,
+        Events => print_view(cli, events::events(ctx), out).await,
+        Info => print_view(cli, info(ctx), out).await,
+        Version => print_view(cli, version(ctx), out).await,
+        DiskUsage | ComposeTop | ComposeImages | ComposePort => print_table(cli, out).await,
     }
 }
 
-/// The command in a form that ends by itself, and with names that docker knows.
-async fn for_docker(
+async fn info(ctx: &CommandContext<'_>) -> Result<String> {
+    Ok(system::info(&ctx.engine.json("/info").await?))
+}
+
+async fn version(ctx: &CommandContext<'_>) -> Result<String> {
+    Ok(system::version(&ctx.engine.json("/version").await?))
+}
+
+/// Returns the command in a form that ends by itself, and that has only names which docker knows.
+async fn command_for_docker(
     verb: LookVerb,
     ctx: &CommandContext<'_>,
     out: &mut Output,
 ) -> Result<Invocation> {
     let mut command = ctx.command.clone();
-    if matches!(verb, LookVerb::Stats | LookVerb::ComposeStats) {
-        command.flags.switch(Flag::NoStream);
-    } else if verb == LookVerb::Events {
-        let (until, is_bounded) = system::events_end(ctx)?;
-        command.flags.set(Flag::Until, time::query(until));
-        let seconds = ctx.gate.policy.time(Limit::FollowSeconds).as_secs();
-        out.note(text_if(is_bounded, format!("[watched {seconds}s]")));
-    } else if matches!(verb, LookVerb::Inspect | LookVerb::InspectVolume) {
-        for name in command.operands.iter_mut().filter(|name| name.len() == 12) {
-            if let Some(volume) = ctx.engine.volume_if_any(name).await? {
-                *name = volume.name;
+    match verb {
+        LookVerb::Stats | LookVerb::ComposeStats => command.flags.switch(Flag::NoStream),
+        LookVerb::Events => {
+            let window = EventWindow::new(ctx)?;
+            command.flags.set(Flag::Until, time::query(window.until));
+            if window.is_cut_short {
+                out.note(format!("[watched {}s]", window.max_duration.as_secs()));
             }
         }
+        LookVerb::Inspect | LookVerb::InspectVolume => {
+            for name in &mut command.operands {
+                if name.len() == SHORT_VOLUME_NAME_LENGTH
+                    && let Some(volume) = ctx.engine.volume_if_any(name).await?
+                {
+                    *name = volume.name;
+                }
+            }
+        }
+        _ => {}
     }
     Ok(command)
+}
+
+/// Returns the values of `--filter`, for a list that supports only one key.
+///
+/// Fails for any other key, so that an unsupported filter does not look like one that matched nothing.
+fn filter_values(ctx: &CommandContext<'_>, supported_key: &str) -> Result<Vec<String>> {
+    let mut values = Vec::new();
+    for (key, value) in filter_pairs(ctx.command.flags.values(Flag::Filter))? {
+        if key != supported_key {
+            return Err(Error::Failed(format!(
+                "this list cannot take the filter {key}; it takes {supported_key}"
+            )));
+        }
+        values.push(value);
+    }
+    Ok(values)
 }

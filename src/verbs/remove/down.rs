@@ -1,4 +1,4 @@
-//! What `compose down` takes.
+//! Plans `compose down`: finds the containers, networks, volumes and images that it removes.
 
 use std::collections::BTreeSet;
 
@@ -6,132 +6,197 @@ use super::named::image_loss;
 use crate::base::{Error, Json, Result};
 use crate::effect::{Loss, Operation, PlanBuilder, REMOVE, StopOptions};
 use crate::engine::{Project, Query};
-use crate::model::{ContainerSummary, Labels};
+use crate::model::{Container, ContainerSummary, Labels};
 use crate::services::containers::{add_containers, find_containers, in_stop_order};
 use crate::syntax::Flag;
 use crate::verbs::CommandContext;
 
 pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
-    let (project, engine, flags) = (ctx.project().await?, ctx.engine, &ctx.command.flags);
-    find_containers(ctx.compose(), &ctx.command.operands, plan).await?;
-    let mut hooks = engine.project_containers(&project.name).await?;
-    hooks.retain(|it| {
-        let is_named = ctx.command.operands.is_empty()
-            || ctx
-                .command
-                .operands
-                .iter()
-                .any(|name| it.labels.service() == Some(name));
-        is_named
-            && it.labels.hook().is_some()
-            && plan.containers.iter().all(|known| known.id != it.id)
-    });
-    plan.containers
-        .extend(engine.inspect_containers(&hooks).await?);
-    let stopping = StopOptions::from_flags(ctx.command)?;
-    let doomed = in_stop_order(plan.containers.clone())
-        .into_iter()
-        .map(|(wave, it)| {
-            let loss = Loss::container(&it, Operation::StopAndRemove(stopping.for_container(&it)));
-            (
-                it,
-                Loss {
-                    stop_order: wave,
-                    ..loss
-                },
-            )
-        });
-    add_containers(
-        ctx.compose(),
-        plan,
-        doomed.collect(),
-        flags.has(Flag::Volumes),
-    )
-    .await?;
+    let project = ctx.project().await?;
+    add_project_containers(ctx, project, plan).await?;
 
-    let all = engine.containers(&Query::all()).await?;
-    let mut survivors = Vec::from_iter(&all);
-    survivors.retain(|listed| plan.containers.iter().all(|doomed| doomed.id != listed.id));
-    let used_images = Vec::from_iter(plan.containers.iter().map(|it| it.config.image.clone()));
-    let mut take = |loss: Loss, uses: &dyn Fn(&ContainerSummary) -> bool| match survivors
-        .iter()
-        .find(|it| uses(it))
-    {
-        Some(user) => (plan.notes).push(format!(
-            "the {} stays: {} uses it",
-            loss.title(),
-            user.name()
-        )),
-        None => plan.add_loss(loss),
+    let down = Down {
+        ctx,
+        project,
+        all_containers: ctx.engine.containers(&Query::all()).await?,
+        services: project.select(&ctx.command.operands, false)?,
     };
-    let services = project.select(&ctx.command.operands, false)?;
-    let takes_unused =
-        ctx.command.compose.has(Flag::AllResources) && ctx.command.operands.is_empty();
-    let labelled = Query::default().label(Labels::PROJECT, &project.name);
-    let is_own =
-        |name, declared: &BTreeSet<String>| project.config.is_null() || declared.contains(name);
-
-    let (networks, declared) = (
-        engine.networks(&labelled).await?,
-        declared_names(project, &services, "networks", takes_unused),
-    );
-    for network in networks.iter().filter(|it| is_own(&it.name, &declared)) {
-        let uses = |it: &ContainerSummary| {
-            it.is_running() && it.network_settings.networks.contains_key(&network.name)
-        };
-        take(Loss::network(network), &uses);
+    down.add_networks(plan).await?;
+    if ctx.command.flags.has(Flag::Volumes) {
+        down.add_volumes(plan).await?;
     }
-    let volumes = match flags.has(Flag::Volumes) {
-        true if project.config.is_null() => engine.volumes(&labelled).await?,
-        true => engine.volumes(&Query::default()).await?,
-        false => Vec::new(),
-    };
-    let declared = declared_names(project, &services, "volumes", takes_unused);
-    for volume in volumes.iter().filter(|it| is_own(&it.name, &declared)) {
-        let uses = |it: &ContainerSummary| it.volumes().any(|name| name == volume.name);
-        take(Loss::volume(volume, &all, REMOVE), &uses);
-    }
-    let names: BTreeSet<String> = match flags.value(Flag::Rmi) {
-        None => BTreeSet::new(),
-        Some("all") => (services.iter().map(|name| project.image(name)))
-            .chain(used_images)
-            .collect(),
-        Some("local") => services
-            .iter()
-            .filter(|name| project.service(name).get("image").is_none())
-            .map(|name| project.image(name))
-            .collect(),
-        Some(other) => {
-            return Err(Error::Failed(format!(
-                "--rmi takes local or all, not {other}"
-            )));
-        }
-    };
-    for name in names {
-        if let Some(image) = engine.image_if_any(&name).await? {
-            let uses = |it: &ContainerSummary| it.image_id == image.id;
-            take(image_loss(&image, &name, Operation::untag, &[]), &uses);
-        }
+    if let Some(which) = ctx.command.flags.value(Flag::Rmi) {
+        down.add_images(which, plan).await?;
     }
     Ok(())
 }
 
-/// The engine's names for the networks or volumes that `services` use and the project owns.
-fn declared_names(
+/// Adds the containers in the order in which they are stopped. With `-v`, their anonymous volumes go too.
+async fn add_project_containers(
+    ctx: &CommandContext<'_>,
     project: &Project,
-    services: &BTreeSet<String>,
-    section: &str,
-    with_unused: bool,
-) -> BTreeSet<String> {
-    let mut keys = project.keys_used(services, section);
-    if with_unused {
-        keys.extend(
-            project.config[section]
-                .entries()
-                .map(|(key, _)| key.clone()),
-        );
+    plan: &mut PlanBuilder,
+) -> Result<()> {
+    find_containers(ctx.compose(), &ctx.command.operands, plan).await?;
+    let hooks = find_hook_containers(ctx, project, &plan.containers).await?;
+    plan.containers.extend(hooks);
+
+    let stop_options = StopOptions::from_flags(ctx.command)?;
+    let mut removals = Vec::new();
+    for (rank, container) in in_stop_order(plan.containers.clone()) {
+        let operation = Operation::StopAndRemove(stop_options.for_container(&container));
+        let mut loss = Loss::container(&container, operation);
+        loss.stop_order = rank;
+        removals.push((container, loss));
     }
-    let declared = keys.into_iter().map(|key| &project.config[section][key]);
-    let owned = declared.filter(|it| it.get("external").is_none_or(|it| *it == false));
-    owned.map(|declared| declared["name"].text()).collect()
+    let with_volumes = ctx.command.flags.has(Flag::Volumes);
+    add_containers(ctx.compose(), plan, removals, with_volumes).await
+}
+
+/// Returns the containers that compose has made to run the services' hooks, unless they are `known`.
+async fn find_hook_containers(
+    ctx: &CommandContext<'_>,
+    project: &Project,
+    known: &[Container],
+) -> Result<Vec<Container>> {
+    let named = &ctx.command.operands;
+    let mut hooks = ctx.engine.project_containers(&project.name).await?;
+    hooks.retain(|container| {
+        let service = container.labels.service();
+        let is_selected = named.is_empty() || named.iter().any(|name| service == Some(name));
+        let is_known = known.iter().any(|other| other.id == container.id);
+        container.labels.hook().is_some() && is_selected && !is_known
+    });
+    ctx.engine.inspect_containers(&hooks).await
+}
+
+/// Plans the part of `compose down` that follows the containers.
+struct Down<'a> {
+    ctx: &'a CommandContext<'a>,
+    project: &'a Project,
+    /// The services that the command names, or else all active ones.
+    services: BTreeSet<String>,
+    /// Every container of the engine.
+    all_containers: Vec<ContainerSummary>,
+}
+
+impl Down<'_> {
+    async fn add_networks(&self, plan: &mut PlanBuilder) -> Result<()> {
+        let mut networks = self.ctx.engine.networks(&self.project_label()).await?;
+        if self.has_files() {
+            let declared = self.declared_names("networks");
+            networks.retain(|network| declared.contains(&network.name));
+        }
+
+        for network in networks {
+            self.add_unless_used(Loss::network(&network), plan, |container| {
+                let attachments = &container.network_settings.networks;
+                container.is_running() && attachments.contains_key(&network.name)
+            });
+        }
+        Ok(())
+    }
+
+    async fn add_volumes(&self, plan: &mut PlanBuilder) -> Result<()> {
+        // Compose removes a declared volume by its name, even if it lacks the project's label.
+        let volumes = if self.has_files() {
+            let declared = self.declared_names("volumes");
+            let mut volumes = self.ctx.engine.volumes(&Query::default()).await?;
+            volumes.retain(|volume| declared.contains(&volume.name));
+            volumes
+        } else {
+            self.ctx.engine.volumes(&self.project_label()).await?
+        };
+
+        for volume in volumes {
+            let loss = Loss::volume(&volume, &self.all_containers, REMOVE);
+            self.add_unless_used(loss, plan, |container| {
+                container.volumes().any(|name| name == volume.name)
+            });
+        }
+        Ok(())
+    }
+
+    /// `which` is the value of `--rmi`.
+    async fn add_images(&self, which: &str, plan: &mut PlanBuilder) -> Result<()> {
+        for name in self.image_names(which, &plan.containers)? {
+            if let Some(image) = self.ctx.engine.image_if_any(&name).await? {
+                let loss = image_loss(&image, &name, Operation::untag, &[]);
+                self.add_unless_used(loss, plan, |container| container.image_id == image.id);
+            }
+        }
+        Ok(())
+    }
+
+    fn image_names(&self, which: &str, removed: &[Container]) -> Result<BTreeSet<String>> {
+        let services = self.services.iter();
+        let image_of = |service: &String| self.project.image(service);
+        match which {
+            "all" => {
+                let in_use = removed
+                    .iter()
+                    .map(|container| container.config.image.clone());
+                Ok(services.map(image_of).chain(in_use).collect())
+            }
+            // These are the images that compose has named itself.
+            "local" => Ok(services
+                .filter(|service| self.project.service(service).get("image").is_none())
+                .map(image_of)
+                .collect()),
+            _ => Err(Error::Failed(format!(
+                "--rmi takes local or all, not {which}"
+            ))),
+        }
+    }
+
+    /// Adds the loss, unless a container that is not removed `uses` the object. Then it adds a note.
+    fn add_unless_used(
+        &self,
+        loss: Loss,
+        plan: &mut PlanBuilder,
+        uses: impl Fn(&ContainerSummary) -> bool,
+    ) {
+        let is_removed = |id: &str| plan.containers.iter().any(|removed| removed.id == id);
+        let user = self
+            .all_containers
+            .iter()
+            .find(|container| uses(container) && !is_removed(&container.id));
+        match user {
+            Some(user) => {
+                let note = format!("the {} stays: {} uses it", loss.title(), user.name());
+                plan.notes.push(note);
+            }
+            None => plan.add_loss(loss),
+        }
+    }
+
+    /// A project that is given by `-p` alone has no files. Its objects are found by their label.
+    fn has_files(&self) -> bool {
+        !self.project.config.is_null()
+    }
+
+    fn project_label(&self) -> Query {
+        Query::default().label(Labels::PROJECT, &self.project.name)
+    }
+
+    /// Returns the engine's names for the `networks` or `volumes` that the services use, apart from
+    /// external ones.
+    fn declared_names(&self, section: &str) -> BTreeSet<String> {
+        let declarations = &self.project.config[section];
+        let mut keys = self.project.keys_used(&self.services, section);
+        let command = self.ctx.command;
+        if command.compose.has(Flag::AllResources) && command.operands.is_empty() {
+            keys.extend(declarations.entries().map(|(key, _)| key.clone()));
+        }
+
+        keys.iter()
+            .map(|key| &declarations[key])
+            .filter(|declared| {
+                declared
+                    .get("external")
+                    .is_none_or(|external| *external == false)
+            })
+            .map(|declared| declared["name"].text())
+            .collect()
+    }
 }

@@ -1,10 +1,17 @@
-//! Verbs whose whole job is to destroy. Each one's plan is a list of losses, which the engine takes one by one.
+//! The verbs that remove or kill: `rm`, `rmi`, `kill`, the prunes, `compose down` and their like.
+//!
+//! Planning turns the command into a list of losses, one for each object ([`named`], [`prune`],
+//! [`down`]). Once the gate has cleared those and they are backed up, [`delete`] removes them
+//! through the Engine API, and [`report`] says what became of each.
 
-pub mod after_wait;
+mod delete;
 mod down;
 mod named;
 mod prune;
 mod report;
+pub mod wait_then_down;
+
+use std::ops::ControlFlow;
 
 use super::{CommandContext, Execute, Executor, plain_change};
 use crate::base::Result;
@@ -14,15 +21,8 @@ use crate::model::{Container, ObjectKind};
 use crate::output::Output;
 use crate::services::containers::stop_hooks;
 use crate::services::docker_cli::{CliOutput, RealDocker};
-use crate::services::volume_owners;
 use crate::syntax::{Flag, LifecycleVerb, RemoveVerb, VerbKind};
-use std::ops::ControlFlow;
-
-/// A removal that dtool has planned object by object.
-struct Removing {
-    verb: RemoveVerb,
-    has_stop_hooks: bool,
-}
+use report::{Report, ReportStyle};
 
 pub async fn plan(
     verb: RemoveVerb,
@@ -30,7 +30,8 @@ pub async fn plan(
     plan: &mut PlanBuilder,
 ) -> Result<Executor> {
     add_losses(verb, ctx, plan).await?;
-    // Only docker can tell which part of the losses such a command takes.
+
+    // With a flag such as `--keep-storage`, only docker can tell which of the losses it takes.
     if ctx.command.no_preview().is_some() {
         let mut command = ctx.command.clone();
         if verb == RemoveVerb::PruneCache {
@@ -38,9 +39,10 @@ pub async fn plan(
         }
         return plain_change::plan(&command, ctx, plan).await;
     }
-    Ok(Removing::plan(verb, ctx, plan).await?.into())
+    Ok(Removal::plan(verb, ctx, plan).await?.into())
 }
 
+/// Adds to the plan every object that the command would remove or signal.
 async fn add_losses(
     verb: RemoveVerb,
     ctx: &CommandContext<'_>,
@@ -49,7 +51,8 @@ async fn add_losses(
     use ObjectKind::{BuildCache, Container, Image, Network, Volume};
     use RemoveVerb::*;
     match verb {
-        Containers if ctx.command.flags.has(Flag::Link) => guard_links(ctx, plan).await?,
+        Containers if ctx.command.flags.has(Flag::Link) => plan_link_removal(ctx, plan).await?,
+        // The engine knows nothing of another builder's cache.
         PruneCache if ctx.command.other_builder().is_some() => {}
         Containers | ComposeContainers => named::containers(ctx, plan).await?,
         Kill | ComposeKill => named::kill(ctx, plan).await?,
@@ -66,65 +69,100 @@ async fn add_losses(
         PruneSystem => prune::plan(ctx, &[Container, Network, Image, BuildCache], plan).await?,
         ComposeDown => down::plan(ctx, plan).await?,
     }
-    volume_owners::add_owners(ctx.volume_owners(), &mut plan.losses).await?;
-    for loss in plan.losses.iter_mut().filter(|_| verb == ComposeDown) {
-        let is_stray = loss.is_volume() && loss.project_dir.is_none();
-        loss.notes
-            .extend(is_stray.then(|| "of no known directory".into()));
-    }
-    Ok(())
-}
 
-/// A link is one of a container's names, so a protected container keeps its links.
-async fn guard_links(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
-    for name in &ctx.command.operands {
-        if let Some(container) = ctx.engine.container_if_any(name).await? {
-            plan.findings
-                .push(Effect::Renames(ObjectIdentity::container(&container)));
+    ctx.volume_owners().add_owners(&mut plan.losses).await?;
+    if verb == ComposeDown {
+        // Such a volume may belong to another project with the same name.
+        for loss in &mut plan.losses {
+            if loss.is_volume() && loss.project_dir.is_none() {
+                loss.notes.push("of no known directory".into());
+            }
         }
     }
     Ok(())
 }
 
-/// Only compose runs a `pre_stop` hook, which may be what saves the data.
-async fn hook_runner(ctx: &CommandContext<'_>, plan: &PlanBuilder) -> Result<Option<CliCall>> {
-    let is_stopped = |container: &&Container| {
-        let mut losses = plan.losses.iter();
-        losses
-            .any(|it| it.id == container.id && matches!(it.operation, Operation::StopAndRemove(_)))
-    };
-    let stopped: Vec<&Container> = plan.containers.iter().filter(is_stopped).collect();
-    if stopped
-        .iter()
-        .all(|it| stop_hooks(ctx.compose(), it).is_empty())
-    {
-        return Ok(None);
+/// `rm --link` removes one of a container's names, so it is judged as a rename.
+async fn plan_link_removal(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
+    for name in &ctx.command.operands {
+        if let Some(container) = ctx.engine.container_if_any(name).await? {
+            let identity = ObjectIdentity::container(&container);
+            plan.findings.push(Effect::Renames(identity));
+        }
     }
-    let project = ctx.project().await?;
-    let mut stop = ctx.command.sibling(LifecycleVerb::ComposeStop);
-    (stop.flags).set_all(Flag::Timeout, ctx.command.flags.value(Flag::Timeout));
-    let services = stopped.iter().filter_map(|it| it.config.labels.service());
-    let declared = services.filter(|name| !project.service(name).is_null());
-    stop.operands = declared.map(String::from).collect();
-    ctx.cli().long_call(&stop).await
+    Ok(())
 }
 
-impl Removing {
+/// Returns a `compose stop` for the containers that the plan stops, if any has a `pre_stop` hook.
+///
+/// Only compose can run such a hook, and it may be what saves the data.
+async fn plan_stop_hooks(ctx: &CommandContext<'_>, plan: &PlanBuilder) -> Result<Option<CliCall>> {
+    let is_stopped = |container: &&Container| {
+        plan.losses.iter().any(|loss| {
+            loss.id == container.id && matches!(loss.operation, Operation::StopAndRemove(_))
+        })
+    };
+    let stopped: Vec<&Container> = plan.containers.iter().filter(is_stopped).collect();
+    let has_hooks = |container: &&Container| !stop_hooks(ctx.compose(), container).is_empty();
+    if !stopped.iter().any(has_hooks) {
+        return Ok(None);
+    }
+
+    let project = ctx.project().await?;
+    let mut stop = ctx.command.sibling(LifecycleVerb::ComposeStop);
+    let timeout = ctx.command.flags.value(Flag::Timeout);
+    stop.flags.set_all(Flag::Timeout, timeout);
+    stop.operands = stopped
+        .iter()
+        .filter_map(|container| container.config.labels.service())
+        .filter(|service| !project.service(service).is_null())
+        .map(String::from)
+        .collect();
+    Ok(Some(ctx.cli().change_call(&stop).await?))
+}
+
+/// A removal whose losses are all in the plan.
+struct Removal {
+    verb: RemoveVerb,
+    has_stop_hooks: bool,
+}
+
+impl Removal {
     /// Completes a plan that has its losses.
     async fn plan(
         verb: RemoveVerb,
         ctx: &CommandContext<'_>,
         plan: &mut PlanBuilder,
     ) -> Result<Self> {
-        plan.actions.stop_hooks = hook_runner(ctx, plan).await?;
+        plan.actions.stop_hooks = plan_stop_hooks(ctx, plan).await?;
         Ok(Self {
             verb,
             has_stop_hooks: plan.actions.stop_hooks.is_some(),
         })
     }
+
+    /// Removes the cleared objects through the Engine API, and prints the report.
+    async fn delete_and_report(
+        &self,
+        ctx: &CommandContext<'_>,
+        mut actions: ClearedActions,
+        style: ReportStyle,
+        out: &mut Output,
+    ) -> i32 {
+        let losses = std::mem::take(&mut actions.losses);
+        let report = Report {
+            verb: self.verb,
+            style,
+            had_nothing_to_do: losses.is_empty() && actions.not_found.is_empty(),
+            results: delete::delete_all(ctx, losses, &actions.containers).await,
+            skipped: &actions.skipped,
+            notes: &actions.notes,
+        };
+        report.print(ctx, out)
+    }
 }
 
-impl Execute for Removing {
+impl Execute for Removal {
     /// Records who writes to the containers' volumes, and runs the stop hooks.
     async fn prepare(
         &mut self,
@@ -135,10 +173,12 @@ impl Execute for Removing {
         let stop_hooks = clearance.stop_hooks.take();
         let containers = &clearance.actions().containers;
         let is_compose = ctx.command.verb.is_compose();
-        volume_owners::remember_before_removing(ctx.volume_owners(), containers, is_compose)
+        ctx.volume_owners()
+            .record_before_removal(containers, is_compose)
             .await?;
+
         if let Some(stop_hooks) = stop_hooks {
-            let output = CliOutput::of(ctx.cli(), stop_hooks, containers, out).await?;
+            let output = CliOutput::capture(ctx.cli(), stop_hooks, containers, out).await?;
             if let Some(status) = output.report_failure(ctx.cli(), out).await {
                 out.note("nothing was removed");
                 return Ok(ControlFlow::Break(status));
@@ -153,10 +193,12 @@ impl Execute for Removing {
         actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let lost = actions.lost();
-        let status = report::remove(self.verb, ctx, actions, report::Format::Dtool, out).await;
-        volume_owners::settle(ctx.volume_owners(), &[], &lost).await;
-        status
+        let losses = actions.lost();
+        let status = self
+            .delete_and_report(ctx, actions, ReportStyle::Terse, out)
+            .await;
+        ctx.volume_owners().record_change(&[], &losses).await;
+        Ok(status)
     }
 
     async fn pass_through(
@@ -170,13 +212,16 @@ impl Execute for Removing {
         // hook from running. So dtool removes in these cases, unless it does not know a flag.
         let is_prune = ctx.command.verb.kind == VerbKind::Prunes;
         let dtool_removes = (is_prune || self.has_stop_hooks) && ctx.command.unknown().is_none();
-        let lost = actions.lost();
+
+        let losses = actions.lost();
         let status = if dtool_removes {
-            report::remove(self.verb, ctx, actions, report::Format::Docker, out).await
+            Ok(self
+                .delete_and_report(ctx, actions, ReportStyle::Docker, out)
+                .await)
         } else {
             Box::pin(docker.run(&mut actions, out)).await
         };
-        volume_owners::settle(ctx.volume_owners(), &[], &lost).await;
+        ctx.volume_owners().record_change(&[], &losses).await;
         status
     }
 }

@@ -1,302 +1,206 @@
-//! Destroys what was permitted, and reports each object's fate.
+//! Prints what a removal has done.
 
-use std::collections::{BTreeMap, HashSet};
-use std::time::Duration;
+use std::collections::BTreeMap;
 
+use super::delete::{Outcome, Results};
 use crate::base::units::size;
-use crate::base::{Error, Result, join_lines, join_words, labelled, text_if};
-use crate::effect::{Loss, Operation, Transition};
-use crate::gate::{Cleared, ClearedActions};
-use crate::model::{Container, ObjectKind, short_id};
+use crate::base::{join_lines, join_words, labelled, text_if};
+use crate::effect::Loss;
+use crate::model::ObjectKind;
 use crate::output::Output;
-use crate::services::watch::{outcome, wait_until_stable};
 use crate::syntax::{RemoveVerb, VerbKind};
 use crate::verbs::CommandContext;
 
-/// How long the engine gets to finish what follows from a signal.
-const AFTERMATH: Duration = Duration::from_secs(3);
+/// The sections of docker's own report of a prune, in its order.
+const PRUNE_SECTIONS: [(ObjectKind, &str); 5] = [
+    (ObjectKind::Container, "Containers"),
+    (ObjectKind::Network, "Networks"),
+    (ObjectKind::Volume, "Volumes"),
+    (ObjectKind::Image, "Images"),
+    (ObjectKind::BuildCache, "build cache objects"),
+];
 
-enum Fate {
-    Removed,
-    Untagged,
-    /// Something else removed it first.
-    AlreadyGone,
-    /// The state that a signal left.
-    Signalled(String),
-    Kept(String),
-    Unknown(String),
-}
-
-/// Whose wording a report has.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Format {
-    Dtool,
+pub enum ReportStyle {
+    Terse,
+    /// What the real docker would print, for a script that reads it.
     Docker,
 }
 
-pub async fn remove(
-    verb: RemoveVerb,
-    ctx: &CommandContext<'_>,
-    actions: ClearedActions,
-    format: Format,
-    out: &mut Output,
-) -> Result<i32> {
-    let (mut ahead, containers) = (actions.losses, &actions.containers);
-    let is_idle = ahead.is_empty() && actions.not_found.is_empty() && !ctx.mode.is_piped;
-    let is_prune = ctx.command.verb.kind == VerbKind::Prunes;
-    let cache = Vec::from_iter(ahead.extract_if(.., |it| it.kind == ObjectKind::BuildCache));
-    let following = Vec::from_iter(ahead.extract_if(.., |it| it.is_side_effect()));
-    let (mut ahead, mut fates) = (ahead.into_iter().peekable(), Vec::new());
-    while let Some(first) = ahead.next() {
-        let wave = (first.kind, first.stop_order);
-        let goes_along = |it: &Cleared<Loss>| {
-            wave == (ObjectKind::Container, it.stop_order) && it.kind == wave.0
-        };
-        let mut batch = vec![first];
-        batch.extend(std::iter::from_fn(|| ahead.next_if(goes_along)));
-        let earlier = obstacle(ctx, &fates);
-        let destroy = |loss| async move { Ok(destroy(ctx, loss, containers, earlier).await) };
-        fates.extend(ctx.engine.for_each_concurrently(batch, destroy).await?);
-    }
-    for loss in following {
-        fates.push((loss.clone(), follow(ctx, &loss).await));
-    }
-    // Only now is it known which images stay: one may go with a later name, or with its last child.
-    for (loss, fate) in &mut fates {
-        if matches!(fate, Fate::Untagged)
-            && matches!(ctx.engine.image_if_any(&loss.id).await, Ok(None))
-        {
-            *fate = Fate::Removed;
+pub struct Report<'a> {
+    pub verb: RemoveVerb,
+    pub style: ReportStyle,
+    /// The command matched no object, and named none that is missing.
+    pub had_nothing_to_do: bool,
+    pub results: Results,
+    /// The objects that were left alone, since the user had not been shown them.
+    pub skipped: &'a [Loss],
+    pub notes: &'a [String],
+}
+
+impl Report<'_> {
+    /// Prints the report, and returns the step's exit status.
+    pub fn print(&self, ctx: &CommandContext<'_>, out: &mut Output) -> i32 {
+        let is_prune = ctx.command.verb.kind == VerbKind::Prunes;
+        out.print(self.main_text(ctx, is_prune));
+
+        let mut errors: Vec<String> = self.outcomes().filter_map(error_message).collect();
+        errors.extend(self.results.cache_error.clone());
+        for error in &errors {
+            out.print_error(error);
         }
-    }
-    let mut failures: Vec<String> = fates.iter().filter_map(failure).collect();
-    failures.extend(prune_cache(ctx, cache, &mut fates).await);
-    out.print(match verb {
-        RemoveVerb::Kill | RemoveVerb::ComposeKill if is_idle => "nothing to kill".into(),
-        _ if format == Format::Docker && is_prune => as_docker_prunes(ctx, &fates),
-        _ if format == Format::Docker => String::new(),
-        _ if is_idle => "nothing to remove".into(),
-        _ if ctx.mode.is_piped => names(&fates),
-        _ if is_prune => join_lines([report(&fates), balance(ctx, &fates)]),
-        _ => report(&fates),
-    });
-    failures.iter().for_each(|failure| out.print_error(failure));
-    let spared = (actions.skipped.iter()).filter(|it| it.kind != ObjectKind::BuildCache);
-    let heading = "skipped, as the user was not shown them; run it again to ask:";
-    let spared = labelled(heading, spared.map(Loss::title));
-    out.note(&spared);
-    for remark in actions.notes.iter().filter(|_| !ctx.mode.is_piped) {
-        out.print(join_words([remark]));
-    }
 
-    Ok((!failures.is_empty() || !spared.is_empty() && !is_prune).into())
-}
-
-/// Adds the records that went to `fates`, and says why if others did not.
-async fn prune_cache(
-    ctx: &CommandContext<'_>,
-    cleared: Vec<Cleared<Loss>>,
-    fates: &mut Vec<(Loss, Fate)>,
-) -> Option<String> {
-    let mut kept: Vec<Loss> = cleared.iter().map(|record| Loss::clone(record)).collect();
-    let mut gone = HashSet::new();
-    let result = match obstacle(ctx, fates) {
-        Some(obstacle) => Err(Error::failed(obstacle)),
-        None => ctx.engine.remove_build_cache(cleared, &mut gone).await,
-    };
-    let removed = kept.extract_if(.., |record| gone.contains(&record.id));
-    fates.extend(removed.map(|record| (record, Fate::Removed)));
-    let cause = result.map_or_else(|error| error.to_string(), |()| "kept by the builder".into());
-    (!kept.is_empty()).then(|| format!("{} build cache record(s): {cause}", kept.len()))
-}
-
-/// Why nothing more should be sent to the engine.
-fn obstacle(ctx: &CommandContext<'_>, fates: &[(Loss, Fate)]) -> Option<&'static str> {
-    if ctx.caller.cancel.is_cancelled() {
-        return Some("cancelled");
-    }
-    let is_cut_off = fates
-        .iter()
-        .any(|(_, fate)| matches!(fate, Fate::Unknown(_)));
-    is_cut_off.then_some("not tried")
-}
-
-async fn destroy(
-    ctx: &CommandContext<'_>,
-    cleared: Cleared<Loss>,
-    containers: &[Container],
-    earlier: Option<&str>,
-) -> (Loss, Fate) {
-    let loss = cleared.clone();
-    if let Some(obstacle) = earlier.or(obstacle(ctx, &[])) {
-        return (loss, Fate::Kept(obstacle.into()));
-    }
-    ctx.caller.progress(|| join_words([loss.title()]));
-    let before = containers.iter().find(|it| it.id == loss.id);
-    let fate = async {
-        match ctx.engine.remove(cleared).await {
-            // A container that was started with --rm removes itself once it is stopped.
-            Err(Error::Failed(message)) if message.contains("already in progress") => {
-                return Ok(follow(ctx, &loss).await);
-            }
-            Err(Error::NotFound(_)) if !matches!(loss.operation, Operation::StopAndRemove(_)) => {
-                return Ok(Fate::AlreadyGone);
-            }
-            Ok(()) | Err(Error::NotFound(_)) => {}
-            Err(error) => return Err(error),
-        }
-        Ok(match (&loss.operation, before) {
-            (Operation::Signal(_), Some(before)) => {
-                let mut after =
-                    wait_until_stable(ctx.watcher(), &[&loss.id], Duration::from_millis(500))
-                        .await?;
-                let after = after.pop().flatten();
-                Fate::Signalled(outcome(before, after.as_ref(), Transition::Start))
-            }
-            (Operation::Untag { .. }, _) => Fate::Untagged,
-            _ => Fate::Removed,
-        })
-    };
-    let fate = fate.await.unwrap_or_else(|error| match error {
-        Error::Unreachable(message) => Fate::Unknown(message),
-        error => Fate::Kept(with_names(&error.to_string(), &loss)),
-    });
-    (loss, fate)
-}
-
-/// The engine's messages are full of IDs. The plan knows the names.
-fn with_names(message: &str, loss: &Loss) -> String {
-    let mut in_use = ["in use", "is using", "being used", "active endpoints"].iter();
-    if !loss.users.is_empty() && in_use.any(|words| message.contains(words)) {
-        labelled("in use by", &loss.users)
-    } else if loss.kind == ObjectKind::Container && message.contains("running") {
-        "it is running; stop it first".into()
-    } else {
-        let message = message.replace(&loss.id, &loss.name);
-        message.replace(short_id(&loss.id), &loss.name)
-    }
-}
-
-/// Waits to see whether the engine took an object along.
-async fn follow(ctx: &CommandContext<'_>, loss: &Loss) -> Fate {
-    let deadline = tokio::time::Instant::now() + AFTERMATH;
-    loop {
-        let (engine, id) = (ctx.engine, &loss.id);
-        let exists = match loss.kind {
-            ObjectKind::Volume => engine.volume_if_any(id).await.map(|it| it.is_some()),
-            _ => engine.container_if_any(id).await.map(|it| it.is_some()),
-        };
-        match exists {
-            Ok(false) => return Fate::Removed,
-            Ok(true) if tokio::time::Instant::now() >= deadline => {
-                return Fate::Signalled("is still there".into());
-            }
-            Ok(true) => tokio::time::sleep(Duration::from_millis(100)).await,
-            Err(error) => return Fate::Unknown(error.to_string()),
-        }
-    }
-}
-
-fn names(fates: &[(Loss, Fate)]) -> String {
-    join_lines(
-        fates
+        let skipped = self
+            .skipped
             .iter()
-            .filter(|fate| failure(fate).is_none())
-            .map(|(loss, _)| join_words([&loss.name])),
-    )
-}
+            .filter(|loss| loss.kind != ObjectKind::BuildCache);
+        let skipped = labelled(
+            "skipped, as the user was not shown them; run it again to ask:",
+            skipped.map(Loss::title),
+        );
+        out.note(&skipped);
+        if !ctx.mode.is_piped {
+            for note in self.notes {
+                out.print(join_words([note]));
+            }
+        }
 
-/// In the form that scripts expect.
-fn as_docker_prunes(ctx: &CommandContext<'_>, fates: &[(Loss, Fate)]) -> String {
-    use ObjectKind::*;
-    let gone = || {
-        fates
-            .iter()
-            .filter(|it| failure(it).is_none())
+        // A prune names no objects, so it has not failed if it leaves some.
+        let is_incomplete = !skipped.is_empty() && !is_prune;
+        i32::from(!errors.is_empty() || is_incomplete)
+    }
+
+    fn main_text(&self, ctx: &CommandContext<'_>, is_prune: bool) -> String {
+        let says_nothing_to_do = self.had_nothing_to_do && !ctx.mode.is_piped;
+        let is_kill = matches!(self.verb, RemoveVerb::Kill | RemoveVerb::ComposeKill);
+        match self.style {
+            _ if says_nothing_to_do && is_kill => "nothing to kill".into(),
+            ReportStyle::Docker if is_prune => self.docker_prune_text(ctx),
+            ReportStyle::Docker => String::new(),
+            ReportStyle::Terse if says_nothing_to_do => "nothing to remove".into(),
+            ReportStyle::Terse if ctx.mode.is_piped => {
+                join_lines(self.successes().map(|loss| join_words([&loss.name])))
+            }
+            ReportStyle::Terse if is_prune => join_lines([self.summary(), self.space_summary(ctx)]),
+            ReportStyle::Terse => self.summary(),
+        }
+    }
+
+    fn outcomes(&self) -> impl Iterator<Item = &(Loss, Outcome)> {
+        self.results.outcomes.iter()
+    }
+
+    fn successes(&self) -> impl Iterator<Item = &Loss> {
+        self.outcomes()
+            .filter(|(_, outcome)| !outcome.is_error())
             .map(|(loss, _)| loss)
-    };
-    let mut text = String::new();
-    for (kind, heading) in [
-        (Container, "Containers"),
-        (Network, "Networks"),
-        (Volume, "Volumes"),
-        (Image, "Images"),
-        (BuildCache, "build cache objects"),
-    ] {
-        let rows = join_lines(gone().filter(|it| it.kind == kind).map(|loss| match kind {
-            Network => loss.name.clone(),
-            Image => format!("deleted: {}", loss.id),
-            _ => loss.id.clone(),
-        }));
-        text += &text_if(!rows.is_empty(), format!("Deleted {heading}:\n{rows}\n\n"));
     }
-    text + "Total reclaimed space: " + &size(freed(ctx, fates))
-}
 
-/// What went, less what its copies take.
-fn freed(ctx: &CommandContext<'_>, fates: &[(Loss, Fate)]) -> i64 {
-    let gone = fates.iter().filter(|it| matches!(it.1, Fate::Removed));
-    let sizes = gone.filter_map(|(loss, _)| loss.size);
-    (sizes.fold(0, i64::saturating_add)).saturating_sub_unsigned(ctx.state.backup.bytes_written())
-}
-
-/// A prune is run for the space, and what is in the trash still takes it.
-fn balance(ctx: &CommandContext<'_>, fates: &[(Loss, Fate)]) -> String {
-    if ctx.state.backup.backup().is_none() {
-        return String::new();
-    }
-    let is_weighed = |(loss, _): &(Loss, Fate)| {
-        loss.size.is_some() || !matches!(loss.kind, ObjectKind::Image | ObjectKind::Volume)
-    };
-    let freed = text_if(
-        fates.iter().all(is_weighed),
-        format!("freed {}; ", size(freed(ctx, fates))),
-    );
-    format!(
-        "{freed}the trash holds {}",
-        size(ctx.state.backup.trash.size().cast_signed())
-    )
-}
-
-fn report(fates: &[(Loss, Fate)]) -> String {
-    let mut groups: BTreeMap<(&str, ObjectKind), Vec<&Loss>> = BTreeMap::new();
-    let mut states = Vec::new();
-    for (loss, fate) in fates {
-        let verb = match fate {
-            Fate::Removed => "removed",
-            Fate::Untagged => "untagged",
-            Fate::AlreadyGone => "already gone:",
-            Fate::Signalled(state) => {
-                states.push(join_words([&loss.name, state]));
-                continue;
+    /// Returns a line for each object that remains, and then one for each outcome and kind, such as
+    /// `removed volume a b (2MB)`.
+    fn summary(&self) -> String {
+        let mut lines = Vec::new();
+        let mut groups: BTreeMap<(&str, ObjectKind), Group<'_>> = BTreeMap::new();
+        for (loss, outcome) in self.outcomes() {
+            let label = match outcome {
+                Outcome::Removed => "removed",
+                Outcome::Untagged => "untagged",
+                Outcome::AlreadyGone => "already gone:",
+                Outcome::Remains(state) => {
+                    lines.push(join_words([&loss.name, state]));
+                    continue;
+                }
+                Outcome::Failed(_) | Outcome::Unknown(_) => continue,
+            };
+            let group = groups.entry((label, loss.kind)).or_default();
+            group.names.push(&loss.name);
+            if matches!(outcome, Outcome::Removed) {
+                group.freed_bytes += loss.size.unwrap_or(0);
             }
-            Fate::Kept(_) | Fate::Unknown(_) => continue,
-        };
-        groups.entry((verb, loss.kind)).or_default().push(loss);
+        }
+
+        let has_errors = self.outcomes().any(|(_, outcome)| outcome.is_error());
+        for ((label, kind), group) in groups {
+            let names = if kind == ObjectKind::BuildCache {
+                format!("x{}", group.names.len())
+            } else {
+                join_words(group.names)
+            };
+            // An image that stays keeps the layers that it shares with those that were removed.
+            let is_size_reliable = kind != ObjectKind::Image || !has_errors;
+            let freed = text_if(
+                is_size_reliable && group.freed_bytes > 0,
+                format!("({})", size(group.freed_bytes)),
+            );
+            lines.push(join_words([label, &kind.to_string(), &names, &freed]));
+        }
+        join_lines(lines)
     }
-    let groups = groups.into_iter().map(|((verb, kind), losses)| {
-        // An image that stays keeps the layers that it shares with those that went.
-        let is_known = kind != ObjectKind::Image || fates.iter().all(|it| failure(it).is_none());
-        let freed: i64 = losses
-            .iter()
-            .filter(|_| is_known && verb == "removed")
-            .filter_map(|loss| loss.size)
-            .sum();
-        let names = if kind == ObjectKind::BuildCache {
-            format!("x{}", losses.len())
-        } else {
-            join_words(losses.iter().map(|loss| &loss.name))
+
+    /// A prune is run for the space, so it says how much of that the backups still take.
+    fn space_summary(&self, ctx: &CommandContext<'_>) -> String {
+        if ctx.state.backup.backup().is_none() {
+            return String::new();
+        }
+        let trash_size = size(ctx.state.backup.trash.size().cast_signed());
+        let lacks_size = |(loss, _): &(Loss, Outcome)| {
+            loss.size.is_none() && matches!(loss.kind, ObjectKind::Image | ObjectKind::Volume)
         };
-        let freed = text_if(freed > 0, format!("({})", size(freed)));
-        join_words([verb, &kind.to_string(), &names, &freed])
-    });
-    join_lines(states.into_iter().chain(groups))
+        if self.outcomes().any(lacks_size) {
+            format!("the trash holds {trash_size}")
+        } else {
+            let freed = size(self.freed_bytes(ctx));
+            format!("freed {freed}; the trash holds {trash_size}")
+        }
+    }
+
+    fn docker_prune_text(&self, ctx: &CommandContext<'_>) -> String {
+        let mut text = String::new();
+        for (kind, heading) in PRUNE_SECTIONS {
+            let removed = self.successes().filter(|loss| loss.kind == kind);
+            let rows = join_lines(removed.map(|loss| match kind {
+                ObjectKind::Network => loss.name.clone(),
+                ObjectKind::Image => format!("deleted: {}", loss.id),
+                _ => loss.id.clone(),
+            }));
+            if !rows.is_empty() {
+                text += &format!("Deleted {heading}:\n{rows}\n\n");
+            }
+        }
+        format!(
+            "{text}Total reclaimed space: {}",
+            size(self.freed_bytes(ctx))
+        )
+    }
+
+    /// Returns the size of what was removed, less the size of its backup.
+    fn freed_bytes(&self, ctx: &CommandContext<'_>) -> i64 {
+        let removed_bytes = self
+            .outcomes()
+            .filter(|(_, outcome)| matches!(outcome, Outcome::Removed))
+            .filter_map(|(loss, _)| loss.size)
+            .fold(0, i64::saturating_add);
+        removed_bytes.saturating_sub_unsigned(ctx.state.backup.bytes_written())
+    }
 }
 
-fn failure((loss, fate): &(Loss, Fate)) -> Option<String> {
-    match fate {
-        Fate::Kept(cause) => Some(join_words([&loss.title(), "kept:", cause])),
-        Fate::Unknown(cause) => Some(join_words([&format!("{}:", loss.title()), cause])),
+/// The objects of one kind that had the same outcome.
+#[derive(Default)]
+struct Group<'a> {
+    names: Vec<&'a str>,
+    freed_bytes: i64,
+}
+
+impl Outcome {
+    fn is_error(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::Unknown(_))
+    }
+}
+
+fn error_message((loss, outcome): &(Loss, Outcome)) -> Option<String> {
+    match outcome {
+        Outcome::Failed(cause) => Some(join_words([&loss.title(), "kept:", cause])),
+        Outcome::Unknown(cause) => Some(join_words([&format!("{}:", loss.title()), cause])),
         _ => None,
     }
 }

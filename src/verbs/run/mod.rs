@@ -1,8 +1,12 @@
-//! Programs in containers: `run`, `create` and `exec`.
+//! The verbs that run a program in a container: `run`, `create`, `exec` and `compose exec`.
+//!
+//! Their plans have two parts: how the container leaves the sandbox, and what the program is about
+//! to do ([`program`]). If that may destroy data, [`data_at_risk`] finds what to back up first.
 
+mod data_at_risk;
+mod environment;
 mod exec;
-mod hazard;
-mod launch;
+mod new_container;
 mod program;
 mod target;
 
@@ -11,9 +15,9 @@ use crate::base::{Error, Result};
 use crate::effect::{ContainerRef, PlanBuilder};
 use crate::syntax::{Flag, RunVerb};
 
-pub use launch::Launch;
-pub use program::{classify_from_text, foresee};
-pub use target::service_place;
+pub use new_container::NewContainer;
+pub use program::{classify_from_text, program_run_from_text};
+pub use target::service_scope;
 
 pub async fn plan(
     verb: RunVerb,
@@ -21,19 +25,23 @@ pub async fn plan(
     plan: &mut PlanBuilder,
 ) -> Result<Executor> {
     match verb {
-        RunVerb::Run | RunVerb::Create => run(ctx, plan).await,
+        RunVerb::Run | RunVerb::Create => plan_run(ctx, plan).await,
         RunVerb::Exec | RunVerb::ComposeExec => exec::plan(ctx, plan).await,
     }
 }
 
-async fn run(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
+/// dtool finds the new container by `--cidfile`, which it adds unless the command has one.
+async fn plan_run(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
+    let temp_dir = tempfile::tempdir().map_err(Error::failed)?;
+    let id_file = match ctx.command.flags.value(Flag::Cidfile) {
+        Some(file) => ctx.sandbox.cwd.join(file),
+        None => temp_dir.path().join("id"),
+    };
     let mut command = ctx.command.clone();
-    let folder = tempfile::tempdir().map_err(Error::failed)?;
-    let given = command.flags.value(Flag::Cidfile);
-    let id_file = given.map_or(folder.path().join("id"), |file| ctx.sandbox.cwd.join(file));
     command.flags.set(Flag::Cidfile, id_file.to_string_lossy());
-    let made = (!id_file.exists()).then_some(ContainerRef::IdFile(id_file));
-    let mut launch = Launch::plan(ctx, command, made, plan).await?;
-    launch.folder = Some(folder);
-    Ok(launch.into())
+
+    let container = (!id_file.exists()).then_some(ContainerRef::IdFile(id_file));
+    let mut new_container = NewContainer::plan(ctx, command, container, plan).await?;
+    new_container.temp_dir = Some(temp_dir);
+    Ok(new_container.into())
 }

@@ -1,42 +1,34 @@
-//! The container in which a program is to run, whether that exists or the command makes it.
+//! Describes the container in which a program is to run, whether it exists or the command creates it.
 
 use std::path::Path;
 
 use crate::base::{Json, Result};
-use crate::effect::mount_wants;
-use crate::effect::{AccessRequest, ApprovalScope, csv_field, csv_fields, literal, volume_request};
+use crate::effect::{
+    AccessRequest, ApprovalScope, csv_field, csv_fields, literal, mount_wants, volume_request,
+};
 use crate::engine::{Engine, Project, Query};
-use crate::model::{Container, ContainerConfig, ContainerSummary, Mount, ProjectLocation};
+use crate::model::{Container, ContainerConfig, ContainerSummary, Mount};
 use crate::syntax::{Flag, Invocation};
 use crate::verbs::CommandContext;
 
 pub struct ExecTarget {
+    /// `None` if the command creates the container.
+    pub container_id: Option<String>,
     pub scope: ApprovalScope,
     pub config: ContainerConfig,
     pub mounts: Vec<Mount>,
     pub networks: Vec<String>,
-    /// Names on those networks that the engine may not know yet.
-    pub peers: Vec<String>,
-    /// Of one that exists.
-    pub id: Option<String>,
-}
-
-/// That of the service that a compose command names.
-pub fn service_place(ctx: &CommandContext<'_>, project: &Project) -> ApprovalScope {
-    let ProjectLocation { name, dir: folder } = project.location();
-    ApprovalScope::service(
-        &folder,
-        &name,
-        ctx.command.operand(0),
-        ctx.compose().is_current_project(&folder),
-    )
+    /// The services of its compose project. They may not have containers yet.
+    service_names: Vec<String>,
 }
 
 impl ExecTarget {
-    pub fn of(ctx: &CommandContext<'_>, container: &Container) -> Self {
+    pub fn existing(ctx: &CommandContext<'_>, container: &Container) -> Self {
         let mut config = container.config.clone();
+        // An exec does not go through the entrypoint.
         config.entrypoint.clear();
         Self {
+            container_id: Some(container.id.clone()),
             scope: ctx.compose().approval_scope(container),
             config,
             mounts: container.mounts.clone(),
@@ -46,74 +38,64 @@ impl ExecTarget {
                 .keys()
                 .cloned()
                 .collect(),
-            peers: Vec::new(),
-            id: Some(container.id.clone()),
+            service_names: Vec::new(),
         }
     }
 
-    pub async fn of_new(ctx: &CommandContext<'_>) -> Result<Self> {
-        let (command, engine) = (ctx.command, ctx.engine);
-        let mut mounts = given_mounts(command, ctx.sandbox.cwd);
-        let Some(project) = ctx.state.project.get() else {
-            let image = engine.image_if_any(command.operand(0)).await?;
-            let networks = Vec::from_iter(command.flags.values(Flag::Network).map(String::from));
-            let (place, config) = (
-                network_place(ctx, &networks).await?,
-                image.unwrap_or_default().config,
-            );
-            return Ok(Self {
-                scope: place,
-                config,
-                mounts,
-                networks,
-                peers: Vec::new(),
-                id: None,
-            });
-        };
-        let (name, service) = (command.operand(0), project.service(command.operand(0)));
-        let image = engine.image_if_any(&project.image(name)).await?;
-        let (mut config, program) = (image.unwrap_or_default().config, project.program(name));
-        if let Some(entrypoint) = program.entrypoint {
-            (config.entrypoint, config.cmd) = (entrypoint, Vec::new());
+    /// Describes the container that the command will create.
+    pub async fn new_container(ctx: &CommandContext<'_>) -> Result<Self> {
+        match ctx.state.project.get() {
+            Some(project) => Self::for_compose_run(ctx, project).await,
+            None => Self::for_docker_run(ctx).await,
         }
-        config.cmd = program.command.unwrap_or(config.cmd);
-        let variables = service["environment"].entries();
-        config
-            .env
-            .extend(variables.map(|(name, value)| format!("{name}={}", literal(value))));
-        let declared = service["volumes"]
-            .items()
-            .filter(|it| !it["source"].is_null());
-        mounts.extend(declared.map(|it| Mount {
-            r#type: it["type"].text(),
-            source: literal(&it["source"]),
-            destination: literal(&it["target"]),
-            writable: it["read_only"] != true,
-            name: literal(&project.config["volumes"][it["source"].text()]["name"]),
-        }));
-        let keys = service["networks"].entries().map(|(key, _)| key);
+    }
+
+    async fn for_docker_run(ctx: &CommandContext<'_>) -> Result<Self> {
+        let command = ctx.command;
+        let image = ctx.engine.image_if_any(command.operand(0)).await?;
+        let networks: Vec<String> = command
+            .flags
+            .values(Flag::Network)
+            .map(String::from)
+            .collect();
         Ok(Self {
-            scope: service_place(ctx, project),
-            config,
-            mounts,
-            networks: keys
-                .map(|key| project.config["networks"][key]["name"].text())
-                .collect(),
-            peers: project.services().map(|(name, _)| name.clone()).collect(),
-            id: None,
+            container_id: None,
+            scope: network_scope(ctx, &networks).await?,
+            config: image.unwrap_or_default().config,
+            mounts: mounts_from_flags(command, ctx.sandbox.cwd),
+            networks,
+            service_names: Vec::new(),
         })
     }
 
-    /// Every name and address of the containers on its networks.
+    async fn for_compose_run(ctx: &CommandContext<'_>, project: &Project) -> Result<Self> {
+        let name = ctx.command.operand(0);
+        let image = ctx.engine.image_if_any(&project.image(name)).await?;
+        let mut mounts = mounts_from_flags(ctx.command, ctx.sandbox.cwd);
+        mounts.extend(service_mounts(project, name));
+        let networks = project.service(name)["networks"]
+            .entries()
+            .map(|(key, _)| project.config["networks"][key]["name"].text());
+        Ok(Self {
+            container_id: None,
+            scope: service_scope(ctx, project),
+            config: service_config(project, name, image.unwrap_or_default().config),
+            mounts,
+            networks: networks.collect(),
+            service_names: project.services().map(|(name, _)| name.clone()).collect(),
+        })
+    }
+
+    /// Returns every name and address of the containers on the target's networks.
     pub async fn find_peers(&self, engine: &Engine) -> Result<Vec<String>> {
-        let mut peers = self.peers.clone();
+        let mut peers = self.service_names.clone();
         for network in &self.networks {
-            for member in members_of(engine, network).await? {
+            for member in network_members(engine, network).await? {
                 peers.push(member.name().into());
                 peers.extend(member.config.labels.service().map(String::from));
-                let attachments = member.network_settings.networks.into_iter();
-                for (_, it) in attachments.filter(|(name, _)| name == network) {
-                    peers.extend(it.aliases.into_iter().chain([it.ip_address]));
+                if let Some(attachment) = member.network_settings.networks.get(network) {
+                    peers.extend(attachment.aliases.iter().cloned());
+                    peers.push(attachment.ip_address.clone());
                 }
             }
         }
@@ -121,74 +103,117 @@ impl ExecTarget {
     }
 }
 
-pub async fn members_of(engine: &Engine, network: &str) -> Result<Vec<Container>> {
+pub async fn network_members(engine: &Engine, network: &str) -> Result<Vec<Container>> {
     let listed = engine
         .containers(&Query::all().filter("network", network))
         .await?;
     engine.inspect_containers(&listed).await
 }
 
-/// A one-off container is as much at hand as what it can reach.
-async fn network_place(ctx: &CommandContext<'_>, networks: &[String]) -> Result<ApprovalScope> {
-    let mut is_at_hand = true;
-    for network in networks
-        .iter()
-        .filter(|it| !matches!(it.as_str(), "none" | "bridge" | "default"))
-    {
+/// Returns the approval scope of the service that a compose command names.
+pub fn service_scope(ctx: &CommandContext<'_>, project: &Project) -> ApprovalScope {
+    let location = project.location();
+    let is_current = ctx.compose().is_current_project(&location.dir);
+    ApprovalScope::service(
+        &location.dir,
+        &location.name,
+        ctx.command.operand(0),
+        is_current,
+    )
+}
+
+/// Returns the approval scope of a `docker run` on these networks. It counts as part of the current
+/// project if every container on its user-defined networks does.
+async fn network_scope(ctx: &CommandContext<'_>, networks: &[String]) -> Result<ApprovalScope> {
+    let is_in_current_project = |container: &ContainerSummary| {
+        let dir = container.labels.project_dir();
+        dir.is_some_and(|dir| ctx.compose().is_current_project(&dir))
+    };
+    let mut is_current = true;
+    for network in networks {
+        if matches!(network.as_str(), "none" | "bridge" | "default") {
+            continue;
+        }
         let members = ctx
             .engine
             .containers(&Query::all().filter("network", network))
             .await?;
-        let is_own = |it: &ContainerSummary| {
-            it.labels
-                .project_dir()
-                .is_some_and(|folder| ctx.compose().is_current_project(&folder))
-        };
-        is_at_hand &= !members.is_empty() && members.iter().all(is_own);
+        is_current &= !members.is_empty() && members.iter().all(is_in_current_project);
     }
-    let name = Some(networks.join(" "))
-        .filter(|it| !it.is_empty())
-        .unwrap_or("bridge".into());
-    Ok(ApprovalScope::network(&name, is_at_hand))
+
+    let name = networks.join(" ");
+    let name = if name.is_empty() { "bridge" } else { &name };
+    Ok(ApprovalScope::network(name, is_current))
 }
 
-/// Those that a command's own flags give, and that outlive the container.
-pub fn given_mounts(command: &Invocation, cwd: &Path) -> Vec<Mount> {
-    let mount = |(flag, value): (Flag, &str)| {
-        let (want, destination) = match flag {
-            Flag::Volume => (volume_request(value)?, value.split(':').nth(1)?.to_owned()),
-            Flag::Mount => {
-                let is_source = |it: &AccessRequest| {
-                    matches!(
-                        it,
-                        AccessRequest::Bind { .. } | AccessRequest::Volume { .. }
-                    )
-                };
-                let want = mount_wants(value).into_iter().find(is_source)?;
-                (
-                    want,
-                    csv_field(&csv_fields(value), &["target", "destination", "dst"])?.to_owned(),
-                )
-            }
-            _ => return None,
-        };
-        let (r#type, source, name, writable) = match want {
-            AccessRequest::Bind { source, writable } => (
-                "bind",
-                cwd.join(source).to_string_lossy().into(),
-                String::new(),
-                writable,
-            ),
-            AccessRequest::Volume { name, writable } => ("volume", String::new(), name, writable),
-            _ => return None,
-        };
-        Some(Mount {
-            r#type: r#type.into(),
-            source,
-            destination,
-            writable,
-            name,
+/// Applies a service's entrypoint, command and variables to its image's `config`.
+fn service_config(
+    project: &Project,
+    service: &str,
+    mut config: ContainerConfig,
+) -> ContainerConfig {
+    let program = project.program(service);
+    if let Some(entrypoint) = program.entrypoint {
+        config.entrypoint = entrypoint;
+        config.cmd.clear();
+    }
+    if let Some(command) = program.command {
+        config.cmd = command;
+    }
+    for (name, value) in project.service(service)["environment"].entries() {
+        config.env.push(format!("{name}={}", literal(value)));
+    }
+    config
+}
+
+/// Returns a service's named volumes and bind mounts.
+fn service_mounts(project: &Project, service: &str) -> impl Iterator<Item = Mount> {
+    project.service(service)["volumes"]
+        .items()
+        .filter(|entry| !entry["source"].is_null())
+        .map(|entry| Mount {
+            r#type: entry["type"].text(),
+            source: literal(&entry["source"]),
+            destination: literal(&entry["target"]),
+            writable: entry["read_only"] != true,
+            name: literal(&project.config["volumes"][entry["source"].text()]["name"]),
         })
+}
+
+/// Returns the named volumes and bind mounts in a command's `-v` and `--mount` flags.
+pub fn mounts_from_flags(command: &Invocation, cwd: &Path) -> Vec<Mount> {
+    let to_mount = |(flag, value): (Flag, &str)| match flag {
+        Flag::Volume => {
+            let destination = value.split(':').nth(1)?;
+            requested_mount(volume_request(value)?, destination, cwd)
+        }
+        Flag::Mount => {
+            let fields = csv_fields(value);
+            let destination = csv_field(&fields, &["target", "destination", "dst"])?;
+            let mut requests = mount_wants(value).into_iter();
+            requests.find_map(|request| requested_mount(request, destination, cwd))
+        }
+        _ => None,
     };
-    command.flags.texts().filter_map(mount).collect()
+    command.flags.texts().filter_map(to_mount).collect()
+}
+
+fn requested_mount(request: AccessRequest, destination: &str, cwd: &Path) -> Option<Mount> {
+    match request {
+        AccessRequest::Bind { source, writable } => Some(Mount {
+            r#type: "bind".into(),
+            source: cwd.join(source).to_string_lossy().into(),
+            name: String::new(),
+            destination: destination.into(),
+            writable,
+        }),
+        AccessRequest::Volume { name, writable } => Some(Mount {
+            r#type: "volume".into(),
+            source: String::new(),
+            name,
+            destination: destination.into(),
+            writable,
+        }),
+        _ => None,
+    }
 }

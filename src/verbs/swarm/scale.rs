@@ -1,12 +1,12 @@
-//! `service scale`, answered with how the service takes it.
+//! `service scale`. It waits briefly, and answers with whether each service has reached its new size.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::load::{all_nodes, load_named};
-use super::trouble::diagnose;
+use super::diagnose::diagnose;
+use super::fetch;
 use crate::base::{Error, Json, Result, text_if, time};
 use crate::effect::{Loss, Operation, PlanBuilder};
 use crate::engine::Query;
@@ -14,101 +14,152 @@ use crate::gate::ClearedActions;
 use crate::model::ObjectKind;
 use crate::output::Output;
 use crate::render::swarm::{Service, is_stuck};
-use crate::services::docker_cli::CliOutput;
 use crate::syntax::Flag;
 use crate::verbs::{CommandContext, Execute, Executor};
 
-const CONVERGE_TIME: Duration = Duration::from_secs(10);
-const POLL: Duration = Duration::from_millis(300);
+const CONVERGENCE_TIMEOUT: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(300);
 
-/// The IDs of the services.
-struct Scaling(Vec<String>);
+struct Scale {
+    service_ids: Vec<String>,
+}
 
 pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
-    let (mut command, mut ids) = (ctx.command.clone(), Vec::new());
+    let mut command = ctx.command.clone();
+    let mut service_ids = Vec::new();
     for operand in &mut command.operands {
-        let parts = operand.split_once('=');
-        let (name, to) = (parts.and_then(|(name, count)| Some((name, count.parse::<u64>().ok()?))))
-            .ok_or_else(|| Error::Failed(format!("{operand} is not of the form SERVICE=COUNT")))?;
+        let (name, count) = parse_operand(operand)?;
         let service = ctx.engine.service(name).await?;
-        let (name, mode) = (service["Spec"]["Name"].text(), &service["Spec"]["Mode"]);
-        let from = mode["Replicated"]["Replicas"].as_u64();
-        let Some(from) = from.or(mode["ReplicatedJob"]["TotalCompletions"].as_u64()) else {
-            let cause = format!("{name} runs once on each node, so it cannot be scaled");
-            return Err(Error::Failed(cause));
-        };
-        let lost = from.saturating_sub(to);
+        add_change(&service, count, plan)?;
+
+        let id = service["ID"].text();
+        *operand = format!("{id}={count}");
+        service_ids.push(id);
+    }
+    // Without the flag, docker waits for ever on a service that cannot converge.
+    command.flags.switch(Flag::Detach);
+    plan.actions.cli = Some(ctx.cli().change_call(&command).await?);
+    Ok(Scale { service_ids }.into())
+}
+
+fn parse_operand(operand: &str) -> Result<(&str, u64)> {
+    if let Some((name, count)) = operand.split_once('=')
+        && let Ok(count) = count.parse()
+    {
+        return Ok((name, count));
+    }
+    Err(Error::Failed(format!(
+        "{operand} is not of the form SERVICE=COUNT"
+    )))
+}
+
+/// Adds a note about scaling the service `to` this many replicas, and a loss if that is fewer than now.
+fn add_change(service: &Value, to: u64, plan: &mut PlanBuilder) -> Result<()> {
+    let name = service["Spec"]["Name"].text();
+    let mode = &service["Spec"]["Mode"];
+    let replicas = mode["Replicated"]["Replicas"].as_u64();
+    let Some(from) = replicas.or(mode["ReplicatedJob"]["TotalCompletions"].as_u64()) else {
+        return Err(Error::Failed(format!(
+            "{name} runs once on each node, so it cannot be scaled"
+        )));
+    };
+
+    let mut note = format!("{name} goes from {from} to {to} replica(s)");
+    if to < from {
+        let removed = from - to;
         let loss = Loss::in_swarm(
             ObjectKind::Replica,
-            &service,
+            service,
             Operation::ScaleDown { from, to },
         );
         plan.losses
-            .extend((lost > 0).then(|| loss.with_note(format!("{lost} of {from}"))));
-        let loss = text_if(lost > 0, format!(", which deletes {lost} container(s)"));
-        plan.notes
-            .push(format!("{name} goes from {from} to {to} replica(s){loss}"));
-        *operand = format!("{}={to}", service["ID"].text());
-        ids.push(service["ID"].text());
+            .push(loss.with_note(format!("{removed} of {from}")));
+        note += &format!(", which deletes {removed} container(s)");
     }
-    // Without it, docker waits for ever on a service that cannot converge.
-    command.flags.switch(Flag::Detach);
-    plan.actions.cli = ctx.cli().long_call(&command).await?;
-    Ok(Scaling(ids).into())
+    plan.notes.push(note);
+    Ok(())
 }
 
-impl Execute for Scaling {
+impl Execute for Scale {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
         mut actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let ids = Vec::from_iter(self.0.iter().map(String::as_str));
-        let all_tasks = Query::default();
-        let before = load_named(ctx, &ids, &all_tasks).await?;
-        let mut ended_before = HashSet::new();
-        for service in &before {
-            let ended = service
-                .tasks
-                .iter()
-                .filter(|it| service.has_ended_badly(it));
-            ended_before.extend(ended.map(|task| task["ID"].text()));
-        }
-        let transcript = CliOutput::of(ctx.cli(), actions.cli()?, &actions.containers, out).await?;
-        if let Some(status) = transcript.report_failure(ctx.cli(), out).await {
+        let earlier_failures = failed_task_ids(&self.fetch_services(ctx).await?);
+        let output = ctx.run_cli(&mut actions, out).await?;
+        if let Some(status) = output.report_failure(ctx.cli(), out).await {
             return Ok(status);
         }
 
-        let is_failing = |service: &Service| {
-            let is_news = |task: &Value| !ended_before.contains(&task["ID"].text());
-            let mut tasks = service.tasks.iter();
-            tasks.any(|task| is_stuck(task) || service.has_ended_badly(task) && is_news(task))
-        };
-        let has_converged = |service: &Service| {
-            let (running, wanted) = service.replicas();
-            running <= wanted && !service.is_short()
-        };
-        let started = Instant::now();
-        let services = loop {
-            // The wait comes first, so that the scheduler has seen the change.
-            tokio::time::sleep(POLL).await;
-            let services = load_named(ctx, &ids, &all_tasks).await?;
-            let is_settled = services
-                .iter()
-                .all(|it| has_converged(it) || is_failing(it));
-            if is_settled || started.elapsed() > CONVERGE_TIME || ctx.caller.cancel.is_cancelled() {
-                break services;
-            }
-        };
-        for service in &services {
-            if is_failing(service) {
-                out.print_error(diagnose(ctx, service, &all_nodes(ctx).await?).await?);
+        let mut status = 0;
+        for service in self.wait_until_settled(ctx, &earlier_failures).await? {
+            if is_failing(&service, &earlier_failures) {
+                let nodes = fetch::nodes(ctx.engine).await?;
+                out.print_error(diagnose(ctx.engine, &service, &nodes).await?);
+                status = 1;
             } else {
-                let pending = text_if(!has_converged(service), " (still converging)");
+                let pending = text_if(!has_converged(&service), " (still converging)");
                 out.print(service.row(time::now()) + &pending);
             }
         }
-        Ok(services.iter().any(is_failing).into())
+        Ok(status)
     }
+}
+
+impl Scale {
+    async fn fetch_services(&self, ctx: &CommandContext<'_>) -> Result<Vec<Service>> {
+        let ids: Vec<&str> = self.service_ids.iter().map(String::as_str).collect();
+        fetch::named_services(ctx.engine, &ids, &Query::default()).await
+    }
+
+    /// Returns the services once each has converged or is failing, or else after a timeout.
+    async fn wait_until_settled(
+        &self,
+        ctx: &CommandContext<'_>,
+        earlier_failures: &HashSet<String>,
+    ) -> Result<Vec<Service>> {
+        let started = Instant::now();
+        loop {
+            // The wait comes first, so that the scheduler has seen the change.
+            tokio::time::sleep(POLL_INTERVAL).await;
+            let services = self.fetch_services(ctx).await?;
+            let are_settled = services
+                .iter()
+                .all(|service| has_converged(service) || is_failing(service, earlier_failures));
+            if are_settled
+                || started.elapsed() > CONVERGENCE_TIMEOUT
+                || ctx.caller.cancel.is_cancelled()
+            {
+                return Ok(services);
+            }
+        }
+    }
+}
+
+fn failed_task_ids(services: &[Service]) -> HashSet<String> {
+    let mut ids = HashSet::new();
+    for service in services {
+        let failed = service
+            .tasks
+            .iter()
+            .filter(|task| service.has_ended_badly(task));
+        ids.extend(failed.map(|task| task["ID"].text()));
+    }
+    ids
+}
+
+/// Whether a task cannot be scheduled, or has failed since the command began.
+fn is_failing(service: &Service, earlier_failures: &HashSet<String>) -> bool {
+    service.tasks.iter().any(|task| {
+        let has_newly_failed =
+            service.has_ended_badly(task) && !earlier_failures.contains(&task["ID"].text());
+        is_stuck(task) || has_newly_failed
+    })
+}
+
+fn has_converged(service: &Service) -> bool {
+    let (running, desired) = service.replicas();
+    running <= desired && !service.is_short()
 }

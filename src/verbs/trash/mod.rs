@@ -1,18 +1,17 @@
-//! The verbs that dtool adds for its trash: `trash`, `snapshot` and `undo`.
+//! The verbs that dtool adds for its trash, which holds the backups: `trash` lists them, `snapshot`
+//! makes one on request, and `undo` restores one.
 
-mod choice;
-mod files;
 mod list;
-mod obstacles;
-mod rebuild;
-mod restarts;
 mod snapshot;
 mod undo;
+
+use std::fmt::Display;
+use std::io;
 
 use futures_util::FutureExt;
 
 use super::{CommandContext, Executor};
-use crate::base::{Error, Result, one_line, truncate};
+use crate::base::{Error, Result};
 use crate::effect::PlanBuilder;
 use crate::syntax::TrashVerb;
 use crate::trash::{Backup, Trash};
@@ -29,31 +28,23 @@ pub async fn plan(
     }
 }
 
+/// Returns the backup whose ID the user has typed.
+///
+/// Fails with [`Error::NotFound`] if `id` is not a number or the trash has no such backup.
 pub fn find_backup(trash: &Trash, id: &str) -> Result<Backup> {
-    let absent = || {
+    let not_found = || {
         Error::NotFound(format!(
             "the trash holds no {id}; docker trash lists the backups"
         ))
     };
-    match trash.backup(id.parse().map_err(|_| absent())?) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(absent()),
-        other => other.map_err(|error| unreadable(id, error)),
+    let number = id.parse().map_err(|_| not_found())?;
+    match trash.backup(number) {
+        Ok(backup) => Ok(backup),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(not_found()),
+        Err(error) => Err(unreadable_backup(id, error)),
     }
 }
 
-fn unreadable(id: impl std::fmt::Display, error: std::io::Error) -> Error {
+fn unreadable_backup(id: impl Display, error: io::Error) -> Error {
     Error::Failed(format!("cannot read {id} in the trash: {error}"))
-}
-
-/// The same each time, since a yes is tied to its question's words.
-fn origin(bundle: &Backup) -> String {
-    let at = jiff::Timestamp::from_second(bundle.time).unwrap_or_default();
-    let at = at
-        .to_zoned_datetime(jiff::tz::TimeZone::system())
-        .strftime("%b %-d %H:%M");
-    one_line(&format!(
-        "{}, `{}` of {at}",
-        bundle.id,
-        truncate(&bundle.command, 60)
-    ))
 }

@@ -1,4 +1,7 @@
-//! `docker snapshot`: keeps data now, and loses nothing.
+//! `docker snapshot [NAME…]`: backs up data on request, and removes nothing.
+//!
+//! The plan only marks the data as at risk. The backup that precedes every change then does the
+//! work, which leaves nothing to execute but the report.
 
 use crate::base::units::size;
 use crate::base::{Error, Result};
@@ -12,122 +15,138 @@ use crate::services::backup;
 use crate::services::backup::data_locations::data_of;
 use crate::verbs::{CommandContext, Execute, Executor};
 
-struct Snapshotting;
+struct Snapshot;
 
+/// Plans a backup of what the operands name, or else of the current project.
+///
+/// Fails if there is nothing to back up, or if any part of it cannot be backed up.
 pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
     let names = &ctx.command.operands;
-    let home = Box::pin(Project::location_of(ctx.sandbox))
-        .await
-        .map(|it| it.name);
+    let location = Box::pin(Project::location_of(ctx.sandbox)).await;
+    let current_project = location.as_ref().map(|location| location.name.as_str());
     if names.is_empty() {
-        let absent = "there is no compose project here; name a project, container or volume";
-        plan.at_risk = of_project(ctx, home.as_ref().ok_or(Error::failed(absent))?).await?;
+        let project = current_project.ok_or(Error::failed(
+            "there is no compose project here; name a project, container or volume",
+        ))?;
+        plan.at_risk = project_data(ctx, project).await?;
     }
     for name in names {
-        plan.at_risk
-            .extend(named(ctx, name, home.as_deref()).await?);
+        let data = data_by_name(ctx, name, current_project).await?;
+        plan.at_risk.extend(data);
     }
+
     backup::plan(ctx.backup(), plan).await?;
+    check_all_backed_up(plan)?;
+    Ok(Snapshot.into())
+}
+
+fn check_all_backed_up(plan: &PlanBuilder) -> Result<()> {
     for effect in &plan.findings {
-        if let Effect::PutsAtRisk(
-            stake,
-            Recovery::CannotBackUp(cause) | Recovery::NeverBackedUp(cause),
-        ) = effect
+        if let Effect::PutsAtRisk(at_risk, recovery) = effect
+            && let Recovery::CannotBackUp(cause) | Recovery::NeverBackedUp(cause) = recovery
         {
-            let title = stake.asset.title();
+            let title = at_risk.asset.title();
             return Err(Error::Failed(format!(
                 "nothing was backed up, since the {title} cannot be: {cause}"
             )));
         }
     }
-    match plan.backed_up_risks().next() {
-        Some(_) => Ok(Snapshotting.into()),
-        None => Err(Error::NotFound(
+    if plan.backed_up_risks().next().is_none() {
+        return Err(Error::NotFound(
             "nothing was backed up, since there is no volume or database".into(),
-        )),
+        ));
     }
+    Ok(())
 }
 
-/// A service of the project at hand, or else a volume, a container or a project.
-async fn named(ctx: &CommandContext<'_>, name: &str, home: Option<&str>) -> Result<Vec<AtRisk>> {
+/// Returns the data of the first of these that is called `name`: a service of the current project,
+/// a volume, a volume of the current project, a project, a container.
+async fn data_by_name(
+    ctx: &CommandContext<'_>,
+    name: &str,
+    current_project: Option<&str>,
+) -> Result<Vec<AtRisk>> {
     let engine = ctx.engine;
-    let mut replicas = match home {
-        Some(project) => engine.project_containers(project).await?,
-        None => Vec::new(),
-    };
-    replicas.retain(|it| it.labels.service() == Some(name) && !it.labels.is_one_off());
-    if !replicas.is_empty() {
-        return of_containers(ctx, engine.inspect_containers(&replicas).await?, true).await;
+    let mut volume_names = vec![name.to_owned()];
+    if let Some(project) = current_project {
+        let mut replicas = engine.project_containers(project).await?;
+        replicas.retain(|container| {
+            container.labels.service() == Some(name) && !container.labels.is_one_off()
+        });
+        if !replicas.is_empty() {
+            let containers = engine.inspect_containers(&replicas).await?;
+            return named_container_data(ctx, &containers).await;
+        }
+        volume_names.push(format!("{project}_{name}"));
     }
-    for volume in [name.to_owned()]
-        .into_iter()
-        .chain(home.map(|it| format!("{it}_{name}")))
-    {
-        if let Some(volume) = engine.volume_if_any(&volume).await? {
+
+    for volume_name in volume_names {
+        if let Some(volume) = engine.volume_if_any(&volume_name).await? {
             return Ok(vec![Asset::volume(&volume.name).content_at_risk()]);
         }
     }
-    let project = of_project(ctx, name).await?;
-    if !project.is_empty() {
-        return Ok(project);
+
+    let data = project_data(ctx, name).await?;
+    if !data.is_empty() {
+        return Ok(data);
     }
-    let absent = Error::NotFound(format!(
-        "no project, service, container or volume is called {name}"
-    ));
-    let container = engine.container_if_any(name).await?.ok_or(absent)?;
-    of_containers(ctx, vec![container], true).await
+
+    match engine.container_if_any(name).await? {
+        Some(container) => named_container_data(ctx, &[container]).await,
+        None => Err(Error::NotFound(format!(
+            "no project, service, container or volume is called {name}"
+        ))),
+    }
 }
 
-async fn of_project(ctx: &CommandContext<'_>, project: &str) -> Result<Vec<AtRisk>> {
+/// Returns the data of a project's containers, and all of the project's volumes.
+async fn project_data(ctx: &CommandContext<'_>, project: &str) -> Result<Vec<AtRisk>> {
     let engine = ctx.engine;
-    let containers = engine
-        .inspect_containers(&engine.project_containers(project).await?)
-        .await?;
-    let mut stakes = of_containers(ctx, containers, false).await?;
-    let volumes = engine
-        .volumes(&Query::default().label(Labels::PROJECT, project))
-        .await?;
-    stakes.extend(
-        volumes
-            .iter()
-            .map(|it| Asset::volume(&it.name).content_at_risk()),
-    );
-    Ok(stakes)
-}
+    let mut data = Vec::new();
 
-/// One that was named and has no other place for data is kept itself.
-async fn of_containers(
-    ctx: &CommandContext<'_>,
-    containers: Vec<Container>,
-    are_named: bool,
-) -> Result<Vec<AtRisk>> {
-    let mut stakes = Vec::new();
-    for container in containers {
-        let data = data_of(ctx.backup(), &container).await?;
-        stakes.extend(
-            (are_named && data.is_empty()).then(|| Asset::container(&container).content_at_risk()),
-        );
-        stakes.extend(data);
+    let summaries = engine.project_containers(project).await?;
+    for container in engine.inspect_containers(&summaries).await? {
+        data.extend(data_of(ctx.backup(), &container).await?);
     }
-    Ok(stakes)
+
+    let in_project = Query::default().label(Labels::PROJECT, project);
+    for volume in engine.volumes(&in_project).await? {
+        data.push(Asset::volume(&volume.name).content_at_risk());
+    }
+    Ok(data)
 }
 
-impl Execute for Snapshotting {
+/// Returns the data of containers that the user has named. A container with no volume or data
+/// directory is backed up itself.
+async fn named_container_data(
+    ctx: &CommandContext<'_>,
+    containers: &[Container],
+) -> Result<Vec<AtRisk>> {
+    let mut data = Vec::new();
+    for container in containers {
+        let own_data = data_of(ctx.backup(), container).await?;
+        if own_data.is_empty() {
+            data.push(Asset::container(container).content_at_risk());
+        }
+        data.extend(own_data);
+    }
+    Ok(data)
+}
+
+impl Execute for Snapshot {
     async fn execute(
         self,
         ctx: &CommandContext<'_>,
-        _: ClearedActions,
+        _actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let bundle = ctx
-            .state
-            .backup
-            .backup()
-            .ok_or(Error::failed("nothing was backed up"))?;
-        let kept = inventory(bundle.articles.iter().map(|it| &it.asset), usize::MAX);
+        let Some(backup) = ctx.state.backup.backup() else {
+            return Err(Error::failed("nothing was backed up"));
+        };
+        let assets = backup.articles.iter().map(|item| &item.asset);
         out.print(format!(
             "backed up {} ({})",
-            kept.join(", "),
+            inventory(assets, usize::MAX).join(", "),
             size(ctx.state.backup.bytes_written().cast_signed())
         ));
         Ok(0)

@@ -1,4 +1,4 @@
-//! Goes on with a program that outlasts the wait, and keeps its text for `docker output`.
+//! Follows a program that runs for longer than the caller waits, and saves its output for `docker output`.
 
 use std::time::Duration;
 
@@ -6,72 +6,90 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::LineClassifier;
-use crate::base::Error;
 use crate::base::units::size;
+use crate::base::{Error, Result};
 use crate::engine::{CliProcess, ExitReason};
 use crate::output::Output;
-use crate::services::docker_cli::CliContext;
-use crate::services::docker_cli::captured::{INTERRUPTED, interruption};
+use crate::services::docker_cli::exit::describe_interruption;
+use crate::services::docker_cli::{CliContext, TIMED_OUT_STATUS};
 
-const SAVE_EVERY: Duration = Duration::from_secs(1);
+const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 /// A program that prints without end would keep a core busy for nothing.
-const MAX_BYTES: usize = 256_000_000;
-static PLACES: Semaphore = Semaphore::const_new(32);
+const MAX_OUTPUT_BYTES: usize = 256_000_000;
+const MAX_BACKGROUND_COMMANDS: usize = 32;
 
-/// Where the text cannot be kept, the CLI ends here.
-pub fn keep(
+static BACKGROUND_SLOTS: Semaphore = Semaphore::const_new(MAX_BACKGROUND_COMMANDS);
+
+/// Moves the CLI to a task of its own, and notes the command that waits for it.
+///
+/// If too many are in the background already, or the output cannot be saved, the CLI is killed.
+pub fn continue_in_background(
     ctx: CliContext<'_>,
     mut docker: CliProcess,
-    mut screen: LineClassifier,
+    mut classifier: LineClassifier,
     out: &mut Output,
 ) {
-    let place = PLACES.try_acquire().ok();
-    let Some((place, (kept, command))) = place.and_then(|place| Some((place, out.hand_over()?)))
-    else {
-        docker.flush(&mut |stream, line| screen.take(stream, line, out));
-        return screen.flush(out);
-    };
-    out.note(format!("[{command} waits for its end and exit status]"));
-    let shutdown = ctx.caller.shutdown.clone();
-    ctx.caller.tasks.spawn(async move {
-        Box::pin(follow(docker, screen, kept, &shutdown)).await;
-        drop(place);
-    });
+    if let Ok(slot) = BACKGROUND_SLOTS.try_acquire()
+        && let Some((background_output, command)) = out.hand_over()
+    {
+        out.note(format!("[{command} waits for its end and exit status]"));
+        let shutdown = ctx.caller.shutdown.clone();
+        ctx.caller.tasks.spawn(async move {
+            Box::pin(run_to_end(docker, classifier, background_output, &shutdown)).await;
+            drop(slot);
+        });
+    } else {
+        docker.flush(&mut |stream, line| classifier.write(stream, line, out));
+        classifier.flush(out);
+    }
 }
 
-async fn follow(
-    mut docker: CliProcess,
-    mut screen: LineClassifier,
+async fn run_to_end(
+    docker: CliProcess,
+    mut classifier: LineClassifier,
     mut out: Output,
     shutdown: &CancellationToken,
 ) {
-    let mut saved = out.bytes_seen();
-    let ended = loop {
-        let mut take = |stream, line: &str| screen.take(stream, line, &mut out);
-        match tokio::time::timeout(SAVE_EVERY, docker.follow(shutdown, &mut take)).await {
-            Ok(ended) => break ended,
-            Err(_) if out.bytes_seen() > MAX_BYTES => {
-                break Err(Error::Failed(format!(
-                    "it printed more than {}",
-                    size(MAX_BYTES as i64)
-                )));
-            }
-            Err(_) if std::mem::replace(&mut saved, out.bytes_seen()) < out.bytes_seen() => {
-                out.save_so_far()
-            }
-            Err(_) => {}
+    let result = follow_and_save(docker, &mut classifier, &mut out, shutdown).await;
+    classifier.flush(&mut out);
+    out.print_error(&classifier.engine_error);
+
+    let mut give_up = |cause: &str| {
+        out.note(format!("[it may still be running: {cause}]"));
+        TIMED_OUT_STATUS
+    };
+    let status = match result {
+        Ok(ExitReason::Exited(status)) => status,
+        Ok(ExitReason::OutputClosed) => 0,
+        Ok(ExitReason::Cancelled) => give_up("dtool ended first"),
+        Ok(reason @ ExitReason::TimedOut(_)) => give_up(&describe_interruption(reason)),
+        Err(error) => give_up(&error.to_string()),
+    };
+    out.finish(status).await;
+}
+
+/// Follows the CLI to its end, and saves new output at intervals.
+async fn follow_and_save(
+    mut docker: CliProcess,
+    classifier: &mut LineClassifier,
+    out: &mut Output,
+    shutdown: &CancellationToken,
+) -> Result<ExitReason> {
+    let mut saved_bytes = out.bytes_seen();
+    loop {
+        let mut on_line = |stream, line: &str| classifier.write(stream, line, out);
+        let following = docker.follow(shutdown, &mut on_line);
+        if let Ok(result) = tokio::time::timeout(SAVE_INTERVAL, following).await {
+            return result;
         }
-    };
-    drop(docker);
-    screen.flush(&mut out);
-    out.print_error(&screen.complaint);
-    let cause = match ended {
-        Ok(ExitReason::Exited(status)) => return drop(out.finish(status).await),
-        Ok(ExitReason::OutputClosed) => return drop(out.finish(0).await),
-        Ok(ExitReason::Cancelled) => "dtool ended first".into(),
-        Ok(ended @ ExitReason::TimedOut(_)) => interruption(ended),
-        Err(error) => error.to_string(),
-    };
-    out.note(format!("[it may still be running: {cause}]"));
-    out.finish(INTERRUPTED).await;
+
+        if out.bytes_seen() > MAX_OUTPUT_BYTES {
+            let limit = size(MAX_OUTPUT_BYTES as i64);
+            return Err(Error::Failed(format!("it printed more than {limit}")));
+        }
+        if out.bytes_seen() > saved_bytes {
+            saved_bytes = out.bytes_seen();
+            out.save_so_far();
+        }
+    }
 }

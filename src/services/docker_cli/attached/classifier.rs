@@ -1,75 +1,97 @@
-//! Sorts an attached command's lines into docker's preparations, text, and binary data.
+//! Separates a program's output from what docker prints before it, and from binary data.
 
+use std::mem;
 use std::ops::ControlFlow;
 
 use crate::base::{plain_line, truncate};
 use crate::engine::Stream;
 use crate::engine::pipe::SUBSTITUTE;
-use crate::engine::project::warning;
+use crate::engine::project::parse_warning;
 use crate::output::Output;
 use crate::render::build::is_verdict;
-use crate::services::docker_cli::captured::{is_build_progress, is_chatter, is_progress};
+use crate::services::docker_cli::captured::{is_build_progress, is_noise, is_progress};
 use crate::syntax::{ComposeVerb, Invocation};
 use crate::text::mask::LineMasker;
 
-const REFUSED_WRITES: [&str; 3] = [
+/// What PostgreSQL, MySQL and SQLite say when they refuse a write in read-only mode.
+const READ_ONLY_ERRORS: [&str; 3] = [
     "read-only transaction",
     "READ ONLY transaction",
     "readonly database",
 ];
+const BUILD_START_PREFIXES: [&str; 2] = ["#0 building with", "#1 [internal]"];
+const ENGINE_ERROR_PREFIXES: [&str; 2] = ["docker: ", "Error response from daemon"];
 const MAX_BUILD_LINES: usize = 50_000;
 const MAX_BUILD_LINE_BYTES: usize = 1000;
 
+/// Writes the program's lines of an attached command to the output, and holds back docker's own.
 #[derive(Default)]
 pub struct LineClassifier {
-    /// A pipe gets every line as docker gives it.
+    /// Every line is written as docker gives it, as a pipe expects.
     is_raw: bool,
-    /// The command may pull, build or start things before its program runs.
-    prepares: bool,
-    /// Compose tells how it stops the services, too.
-    is_up: bool,
-    /// A pull is under way, or compose may have more to tell.
+    /// The command creates containers, so it may pull, build or start things before its program runs.
+    creates_containers: bool,
+    /// `compose up` also prints progress at the end, as it stops the services.
+    is_compose_up: bool,
+    /// A pull is under way, or the command is compose's.
     expects_progress: bool,
     is_building: bool,
     /// The streams that the program has printed on. The two arrive in no fixed order.
-    spoken: Vec<Stream>,
-    /// The lines that the program has printed.
-    pub lines: usize,
-    /// Compose has said that its services are starting.
-    pub is_attached: bool,
+    program_streams: Vec<Stream>,
     /// A build's output, in which to look for the cause of a failure.
-    build: Vec<String>,
-    /// The engine's refusal to run the program.
-    pub complaint: String,
+    build_lines: Vec<String>,
+    /// The bytes of binary data that have been held back since the last text.
     binary_bytes: usize,
-    /// A database has refused to write.
-    pub met_hold: bool,
+
+    /// How many lines the program has printed.
+    pub program_lines: usize,
+    /// Compose has said that it is attaching to its services.
+    pub is_attached: bool,
+    /// The error with which the engine refused to run the program. It is empty if there is none.
+    pub engine_error: String,
+    /// A database has refused a write because it is in read-only mode.
+    pub saw_refused_write: bool,
 }
 
 impl LineClassifier {
     pub fn new(command: &Invocation, is_raw: bool) -> Self {
         Self {
             is_raw,
-            prepares: command.route().creates(),
+            creates_containers: command.route().creates(),
             expects_progress: command.verb.is_compose(),
-            is_up: command.is(ComposeVerb::Up),
+            is_compose_up: command.is(ComposeVerb::Up),
             ..Self::default()
         }
     }
 
-    pub fn take(&mut self, stream: Stream, line: &str, out: &mut Output) -> ControlFlow<()> {
-        let is_dockers = self.is_dockers(stream, line, out);
-        self.lines += usize::from(!is_dockers);
-        self.met_hold |= REFUSED_WRITES.iter().any(|words| line.contains(words));
-        if !is_dockers && !self.spoken.contains(&stream) {
-            self.spoken.push(stream);
+    /// Handles one line of the CLI's output. Returns `Break` when no more text is wanted.
+    pub fn write(&mut self, stream: Stream, line: &str, out: &mut Output) -> ControlFlow<()> {
+        let is_from_program = !self.take_docker_line(stream, line, out);
+        if is_from_program {
+            self.program_lines += 1;
+            if !self.program_streams.contains(&stream) {
+                self.program_streams.push(stream);
+            }
         }
+        if READ_ONLY_ERRORS.iter().any(|error| line.contains(error)) {
+            self.saw_refused_write = true;
+        }
+
         if self.is_raw {
-            return out.write(stream, line);
+            out.write(stream, line)
+        } else if is_from_program {
+            self.write_program_line(stream, line, out)
+        } else {
+            ControlFlow::Continue(())
         }
-        if is_dockers {
-            return ControlFlow::Continue(());
-        }
+    }
+
+    fn write_program_line(
+        &mut self,
+        stream: Stream,
+        line: &str,
+        out: &mut Output,
+    ) -> ControlFlow<()> {
         if stream == Stream::Out {
             if is_binary(line, self.binary_bytes > 0) {
                 self.binary_bytes += line.len();
@@ -77,91 +99,104 @@ impl LineClassifier {
             }
             self.flush(out);
         }
-        match line.contains(SUBSTITUTE) {
-            true => out.write(stream, &line.replace(SUBSTITUTE, "\u{fffd}")),
-            false => out.write(stream, line),
+        if line.contains(SUBSTITUTE) {
+            out.write(stream, &line.replace(SUBSTITUTE, "\u{fffd}"))
+        } else {
+            out.write(stream, line)
         }
     }
 
-    /// Accounts for the binary data that was held back.
+    /// Writes the size of the binary data that was held back, if there is any.
     pub fn flush(&mut self, out: &mut Output) {
-        if let bytes @ 1.. = std::mem::take(&mut self.binary_bytes) {
+        let bytes = mem::take(&mut self.binary_bytes);
+        if bytes > 0 {
             let _ = out.write(Stream::Out, &format!("[{bytes} bytes of binary data]\n"));
         }
     }
 
-    /// Once the program has spoken, a line that only looks like docker's is the program's.
-    fn is_dockers(&mut self, stream: Stream, line: &str, out: &mut Output) -> bool {
-        if self.prepares && is_verdict(line) {
-            self.keep(line);
+    /// Returns whether the line is docker's own, and records what it says.
+    fn take_docker_line(&mut self, stream: Stream, line: &str, out: &mut Output) -> bool {
+        if self.creates_containers && is_verdict(line) {
+            self.push_build_line(line);
         }
-        if self.spoken.contains(&stream) {
-            return self.is_up && stream == Stream::Err && is_progress(line);
+        // Once the program prints on a stream, a line that only looks like docker's is the program's.
+        if self.program_streams.contains(&stream) {
+            return self.is_compose_up && stream == Stream::Err && is_progress(line);
         }
-        self.is_building |= self.prepares
-            && ["#0 building with", "#1 [internal]"]
-                .iter()
-                .any(|start| line.starts_with(start));
+
+        if self.creates_containers && starts_with_any(line, &BUILD_START_PREFIXES) {
+            self.is_building = true;
+        }
         if self.is_building && (is_build_progress(line) || line.trim().is_empty()) {
-            self.keep(line);
+            self.push_build_line(line);
             return true;
         }
-        if self.is_up && line.starts_with("Attaching to") {
+        if self.is_compose_up && line.starts_with("Attaching to") {
             self.is_attached = true;
             return true;
         }
-        if stream == Stream::Out {
-            return false;
-        }
-        if !self.complaint.is_empty() {
-            return is_chatter(line);
-        }
-        if ["docker: ", "Error response from daemon"]
-            .iter()
-            .any(|start| line.starts_with(start))
-        {
-            self.complaint = line.into();
-            return true;
-        }
-        if self.prepares && line.contains("level=warning msg=") {
-            warning(line)
-                .filter(|_| !self.is_raw)
-                .iter()
-                .for_each(|text| out.note(text));
-            return true;
-        }
-        let is_missing = line.starts_with("Unable to find image '");
-        self.expects_progress |= self.prepares && (is_missing || line.contains(": Pulling from "));
-        let is_dockers = self.expects_progress && (is_missing || is_progress(line));
-        self.expects_progress &= !line.starts_with("Status: ");
-        is_dockers
+        stream == Stream::Err && self.take_docker_stderr_line(line, out)
     }
 
-    fn keep(&mut self, line: &str) {
-        if self.build.len() < MAX_BUILD_LINES {
-            self.build.push(line.trim_end().to_owned());
+    fn take_docker_stderr_line(&mut self, line: &str, out: &mut Output) -> bool {
+        if !self.engine_error.is_empty() {
+            return is_noise(line);
+        }
+        if starts_with_any(line, &ENGINE_ERROR_PREFIXES) {
+            self.engine_error = line.into();
+            return true;
+        }
+        if self.creates_containers && line.contains("level=warning msg=") {
+            if !self.is_raw
+                && let Some(warning) = parse_warning(line)
+            {
+                out.note(warning);
+            }
+            return true;
+        }
+
+        let lacks_image = line.starts_with("Unable to find image '");
+        let starts_pull = lacks_image || line.contains(": Pulling from ");
+        if self.creates_containers && starts_pull {
+            self.expects_progress = true;
+        }
+        let is_expected_progress = self.expects_progress && (lacks_image || is_progress(line));
+        let ends_pull = line.starts_with("Status: ");
+        if ends_pull {
+            self.expects_progress = false;
+        }
+        is_expected_progress
+    }
+
+    fn push_build_line(&mut self, line: &str) {
+        if self.build_lines.len() < MAX_BUILD_LINES {
+            self.build_lines.push(line.trim_end().to_owned());
         }
     }
 
-    /// The build's output, masked as a whole so that a secret of many lines is still known for one.
-    pub fn masked_build(&self, out: &Output) -> Vec<String> {
-        let mut mask = LineMasker::new(out.masker());
-        let masked = self
-            .build
+    /// Returns the build's output. It is masked as a whole, so that a secret of many lines is found.
+    pub fn masked_build_lines(&self, out: &Output) -> Vec<String> {
+        let mut masker = LineMasker::new(out.masker());
+        self.build_lines
             .iter()
-            .map(|line| truncate(&plain_line(&mask.line(line)), MAX_BUILD_LINE_BYTES));
-        masked.collect()
+            .map(|line| truncate(&plain_line(&masker.line(line)), MAX_BUILD_LINE_BYTES))
+            .collect()
     }
 }
 
-/// Text with a few odd bytes, such as Latin-1 or names parted by NULs, is still text.
+fn starts_with_any(line: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| line.starts_with(prefix))
+}
+
+/// Text with a few control bytes, such as Latin-1 or names separated by NULs, still counts as text.
+/// After binary data, only a longer line without any does.
 fn is_binary(line: &str, follows_binary: bool) -> bool {
-    let is_odd = |byte: &u8| byte.is_ascii_control() && !b"\t\n\r\x1b\x08".contains(byte);
-    let odd = line.bytes().filter(is_odd).count();
+    let is_unusual = |byte: &u8| byte.is_ascii_control() && !b"\t\n\r\x1b\x08".contains(byte);
+    let unusual_bytes = line.bytes().filter(is_unusual).count();
     if follows_binary {
-        odd > 0 || line.len() < 8
+        unusual_bytes > 0 || line.len() < 8
     } else {
-        odd >= 4 && odd * 3 > line.len()
+        unusual_bytes >= 4 && unusual_bytes * 3 > line.len()
     }
 }
 
@@ -170,7 +205,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_few_odd_bytes_do_not_make_text_binary() {
+    fn a_few_control_bytes_do_not_make_text_binary() {
         for text in [
             "nginx\0-g\0daemon off;\0",
             "caf\u{1a}\n",

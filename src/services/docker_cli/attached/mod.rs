@@ -1,4 +1,6 @@
-//! Commands whose answer is a program's own output. None of them can hang the caller.
+//! Runs a command whose answer is the output of a container's program, such as `run` or `exec`.
+//!
+//! The caller waits for a limited time. A program that takes longer goes on in the [`background`].
 
 mod background;
 mod classifier;
@@ -6,11 +8,11 @@ mod classifier;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::CliContext;
-use super::captured::{INTERRUPTED, explain, interruption, with_progress};
+use super::captured::explain_error;
+use super::{CliContext, TIMED_OUT_STATUS, with_progress};
 use crate::base::Result;
 use crate::effect::{CliCall, ContainerRef};
-use crate::engine::ExitReason;
+use crate::engine::{Engine, ExitReason};
 use crate::gate::{Cleared, Limit};
 use crate::model::Container;
 use crate::output::Output;
@@ -18,168 +20,194 @@ use crate::render::build;
 use crate::syntax::{Flag, Invocation};
 pub use classifier::LineClassifier;
 
-/// There is no terminal to give, and no input but the line's own.
+/// These are removed, since there is no terminal, and no input but the command line's own.
 const TERMINAL_FLAGS: [Flag; 3] = [Flag::Tty, Flag::Interactive, Flag::NoTty];
 const SHELLS: [&str; 4] = ["sh", "bash", "ash", "zsh"];
-const HELD: &str = "[dtool ran this query read-only. To let it write, which asks the user, put it between BEGIN; and COMMIT;]";
-const POLL: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-/// When the wait for a program starts. A pull or a build before that has the time of any long work.
+const READ_ONLY_NOTE: &str = "[dtool ran this query read-only. To let it write, which asks the user, put it between BEGIN; and COMMIT;]";
+const NO_TERMINAL_NOTE: &str = "there is no terminal or input here, so it ended at once; give the command itself, as in sh -c 'ls /'";
+
+/// When the time to wait for a program starts to count. Before that, a pull or a build may take as
+/// long as any other long work.
 #[derive(Clone, Copy)]
 pub enum WaitStart<'a> {
-    AtOnce,
-    WithOutput,
-    /// With output, or once this container exists.
-    With(Option<&'a ContainerRef>),
+    Now,
+    FirstOutput,
+    /// With the first output, or once this container exists.
+    FirstOutputOr(&'a ContainerRef),
 }
 
-/// The CLI call for [`attach`].
-pub async fn cli(ctx: CliContext<'_>, mut command: Invocation) -> Result<Option<CliCall>> {
+/// Returns the CLI call for [`run`].
+pub async fn call(ctx: CliContext<'_>, mut command: Invocation) -> Result<CliCall> {
     command.flags.remove(&TERMINAL_FLAGS);
     let mut cli = ctx.call(&command).await?;
-    // Without it docker would drop the input, and the program would succeed at nothing.
+    // Without the flag docker would drop the input, and the program would succeed at nothing.
     if cli.input.is_some() && !command.verb.is_compose() {
         cli.command.flags.switch(Flag::Interactive);
     }
     cli.timeout = ctx.policy.time(Limit::WaitSeconds) + ctx.policy.time(Limit::WorkSeconds);
-    Ok(Some(cli))
+    Ok(cli)
 }
 
-/// Streams a command's output, less docker's own progress, for as long as the policy waits.
-pub async fn attach(
+/// Streams the program's output, without docker's own progress, for as long as the policy waits.
+pub async fn run(
     ctx: CliContext<'_>,
     cli: Cleared<CliCall>,
-    begins: WaitStart<'_>,
+    wait_start: WaitStart<'_>,
     out: &mut Output,
 ) -> Result<ExitReason> {
-    let patience = ctx.policy.time(Limit::WaitSeconds);
     out.expect_program_output();
-    let (mut screen, direct) = (
-        LineClassifier::new(&cli.command, ctx.mode.is_piped),
-        out.direct_output(),
-    );
-    let (has_input, is_direct, is_held) = (cli.input.is_some(), direct.is_some(), cli.is_read_only);
-    // The next command needs all of this one's output, and so waits as for any long work.
-    let feeds = ctx.mode.is_data && ctx.step.file.is_none();
-    let (lines, has_begun) = (
-        AtomicUsize::new(0),
-        AtomicBool::new(matches!(begins, WaitStart::AtOnce)),
-    );
-    let mut take = |stream, line: &str| {
-        let flow = screen.take(stream, line, out);
-        lines.store(screen.lines, Relaxed);
-        has_begun.fetch_or(screen.lines > 0 || screen.is_attached, Relaxed);
+    let direct_output = out.direct_output();
+    let is_direct = direct_output.is_some();
+    let has_input = cli.input.is_some();
+    let is_read_only = cli.is_read_only;
+    let mut classifier = LineClassifier::new(&cli.command, ctx.mode.is_piped);
+
+    let progress = ProgramProgress::new(wait_start);
+    let mut on_line = |stream, line: &str| {
+        let flow = classifier.write(stream, line, out);
+        progress.update(&classifier);
         flow
     };
-    let clock = async {
-        while !has_begun.load(Relaxed) {
-            tokio::time::sleep(POLL).await;
-            if let WaitStart::With(made) = begins {
+    let mut docker = ctx.engine.start_cli(cli, direct_output).await?;
+    let running = docker.follow(&ctx.caller.cancel, &mut on_line);
+    let reason = tokio::select! {
+        reason = with_progress(ctx.caller, || progress.describe(), running) => reason?,
+        waited = progress.wait_for_timeout(ctx, wait_start) => {
+            background::continue_in_background(ctx, docker, classifier, out);
+            return Ok(ExitReason::TimedOut(waited));
+        }
+    };
+
+    finish_output(&mut classifier, reason, is_read_only, out);
+    if !ctx.mode.is_piped {
+        report_start_failure(ctx, &classifier, reason, out).await;
+    }
+    let did_nothing = reason == ExitReason::Exited(0)
+        && classifier.program_lines == 0
+        && !has_input
+        && !is_direct;
+    if did_nothing && expects_terminal(ctx.command) {
+        out.note(NO_TERMINAL_NOTE);
+    }
+    Ok(reason)
+}
+
+/// How far the program has got. The line handler, the timer and the progress report share it.
+struct ProgramProgress {
+    has_started: AtomicBool,
+    lines: AtomicUsize,
+}
+
+impl ProgramProgress {
+    fn new(wait_start: WaitStart<'_>) -> Self {
+        Self {
+            has_started: AtomicBool::new(matches!(wait_start, WaitStart::Now)),
+            lines: AtomicUsize::new(0),
+        }
+    }
+
+    fn update(&self, classifier: &LineClassifier) {
+        self.lines.store(classifier.program_lines, Relaxed);
+        if classifier.program_lines > 0 || classifier.is_attached {
+            self.has_started.store(true, Relaxed);
+        }
+    }
+
+    fn describe(&self) -> String {
+        if self.has_started.load(Relaxed) {
+            format!("running, {} lines so far", self.lines.load(Relaxed))
+        } else {
+            "preparing the container".into()
+        }
+    }
+
+    /// Completes once the program has run for as long as the policy waits, and returns that time.
+    async fn wait_for_timeout(&self, ctx: CliContext<'_>, wait_start: WaitStart<'_>) -> Duration {
+        while !self.has_started.load(Relaxed) {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            if let WaitStart::FirstOutputOr(container) = wait_start {
+                let found = find_container(ctx.engine, container).await;
                 // An engine that does not answer is no reason to wait longer.
-                has_begun.fetch_or(!matches!(find(ctx, made).await, Ok(None)), Relaxed);
+                if !matches!(found, Ok(None)) {
+                    self.has_started.store(true, Relaxed);
+                }
             }
         }
-        if feeds {
+
+        // The next command needs all of this one's output. Only the CLI's own timeout applies.
+        let feeds_next_command = ctx.mode.is_data && ctx.step.file.is_none();
+        if feeds_next_command {
             std::future::pending::<()>().await;
         }
-        tokio::time::sleep(patience).await;
-    };
-    let latest = || match has_begun.load(Relaxed) {
-        true => format!("running, {} lines so far", lines.load(Relaxed)),
-        false => "preparing the container".into(),
-    };
-    let mut docker = ctx.engine.start_cli(cli, direct).await?;
-    let running = docker.follow(&ctx.caller.cancel, &mut take);
-    let ended = tokio::select! {
-        ended = with_progress(ctx.caller, latest, running) => ended?,
-        () = clock => {
-            background::keep(ctx, docker, screen, out);
-            return Ok(ExitReason::TimedOut(patience));
-        }
-    };
-    hear_out(ctx, &mut screen, ended, is_held, !ctx.mode.is_piped, out).await;
-    let is_mute = ended == ExitReason::Exited(0) && screen.lines == 0 && !has_input && !is_direct;
-    if is_mute && wants_a_prompt(ctx.command) {
-        out.note("there is no terminal or input here, so it ended at once; give the command itself, as in sh -c 'ls /'");
+        let timeout = ctx.policy.time(Limit::WaitSeconds);
+        tokio::time::sleep(timeout).await;
+        timeout
     }
-    Ok(ended)
 }
 
-/// Adds what the screen has held back or noticed.
-pub async fn hear_out(
-    ctx: CliContext<'_>,
-    screen: &mut LineClassifier,
-    ended: ExitReason,
-    is_held: bool,
-    is_terse: bool,
+/// Writes what the classifier has held back. If a database refused a write because dtool made the
+/// query read-only, says so.
+pub(super) fn finish_output(
+    classifier: &mut LineClassifier,
+    reason: ExitReason,
+    is_read_only: bool,
     out: &mut Output,
 ) {
-    screen.flush(out);
-    if matches!(ended, ExitReason::Exited(_)) && screen.met_hold && is_held {
-        out.note(HELD);
-    }
-    if is_terse {
-        report_refusal(ctx, screen, ended, out).await;
+    classifier.flush(out);
+    if matches!(reason, ExitReason::Exited(_)) && is_read_only && classifier.saw_refused_write {
+        out.note(READ_ONLY_NOTE);
     }
 }
 
-/// `-it` with a bare shell, or with the image's own command.
-fn wants_a_prompt(command: &Invocation) -> bool {
-    let is_shell =
-        |program: &String| SHELLS.contains(&program.rsplit('/').next().unwrap_or_default());
+/// If a failed build or an error from the engine kept the program from starting, prints the cause.
+pub(super) async fn report_start_failure(
+    ctx: CliContext<'_>,
+    classifier: &LineClassifier,
+    reason: ExitReason,
+    out: &mut Output,
+) {
+    let status = match reason {
+        ExitReason::Exited(status) => status,
+        _ => TIMED_OUT_STATUS,
+    };
+    let build_lines = classifier.masked_build_lines(out);
+    let build_lines: Vec<&str> = build_lines.iter().map(String::as_str).collect();
+    if let Some(failure) = build::failure(&build_lines, |step| out.save_lines(step, status)) {
+        out.print_error(failure);
+    }
+    if !classifier.engine_error.is_empty() {
+        out.print_error(explain_error(ctx, &classifier.engine_error).await);
+    }
+}
+
+/// Whether the command starts a bare shell, or has `-i` and runs the image's own command.
+fn expects_terminal(command: &Invocation) -> bool {
+    if command.flags.has(Flag::Detach) {
+        return false;
+    }
     match command.operands.get(1..).unwrap_or_default() {
-        _ if command.flags.has(Flag::Detach) => false,
         [] => command.flags.has(Flag::Interactive),
-        [program] => is_shell(program),
+        [program] => SHELLS.contains(&program.rsplit('/').next().unwrap_or_default()),
         _ => false,
     }
 }
 
-/// Says why docker never got to run the program, if so.
-async fn report_refusal(
-    ctx: CliContext<'_>,
-    screen: &LineClassifier,
-    ended: ExitReason,
-    out: &mut Output,
-) {
-    let status = match ended {
-        ExitReason::Exited(status) => status,
-        _ => INTERRUPTED,
-    };
-    let built = screen.masked_build(out);
-    let built: Vec<&str> = built.iter().map(String::as_str).collect();
-    if let Some(failure) = build::failure(&built, |step| out.save_lines(step, status)) {
-        out.print_error(failure);
+/// Returns the container that a command creates, or `None` if it does not exist (yet).
+pub async fn find_container(
+    engine: &Engine,
+    container: &ContainerRef,
+) -> Result<Option<Container>> {
+    let name = container.name();
+    if name.is_empty() {
+        return Ok(None);
     }
-    if !screen.complaint.is_empty() {
-        out.print_error(explain(ctx, &screen.complaint).await);
-    }
+    engine.container_if_any(&name).await
 }
 
-/// The status, after saying what an interrupted command leaves behind.
-pub fn conclude(ended: ExitReason, left: &str, out: &mut Output) -> i32 {
-    match ended {
-        ExitReason::Exited(status) => status,
-        ExitReason::OutputClosed => {
-            out.note(left);
-            0
-        }
-        _ => {
-            out.note(format!("{}; {left}", interruption(ended)));
-            INTERRUPTED
-        }
-    }
-}
-
-/// The container that a command has made, if it has one to find.
-pub async fn find(ctx: CliContext<'_>, made: Option<&ContainerRef>) -> Result<Option<Container>> {
-    match made.map(ContainerRef::name).filter(|name| !name.is_empty()) {
-        Some(name) => ctx.engine.container_if_any(&name).await,
-        None => Ok(None),
-    }
-}
-
-pub fn keeps_running(container: &Container) -> String {
+/// Returns the note for a container that dtool has stopped waiting for.
+pub fn still_running_note(container: &Container) -> String {
     format!(
         "{0} keeps running: docker logs {0}, docker stop {0}",
         container.name()

@@ -1,4 +1,4 @@
-//! The build cache records that a prune takes.
+//! Finds the build cache records that a prune removes.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,43 +11,60 @@ use crate::engine::Engine;
 use crate::model::{Labels, ObjectKind};
 use crate::services::sizing::in_turn;
 
-/// Records have no labels, and the engine ignores label filters for them.
+/// Label filters play no part: records have no labels, and the engine ignores such filters for them.
 pub async fn losses(engine: &Engine, filters: &Filters) -> Result<Vec<Loss>> {
     let records =
         in_turn(|| engine.disk_usage("build-cache", "BuildCache", "BuildCacheUsage")).await?;
-    let staying = with_ancestors(&records, |record| !is_taken(record, filters));
-    let loss = |record: &Value| {
-        let (id, labels) = (record["ID"].text(), Labels::default());
-        Loss {
-            size: record["Size"].as_i64(),
-            ..Loss::new(ObjectKind::BuildCache, &id, "", &labels, REMOVE)
-        }
-    };
-    let losses = records.iter().map(loss);
-    Ok(losses.filter(|it| !staying.contains(&it.id)).collect())
-}
+    let retained = retained_ids(&records, filters);
 
-fn is_taken(record: &Value, filters: &Filters) -> bool {
-    let is_kept_back = record["Shared"] == true
-        || matches!(record["Type"].as_str(), Some("internal" | "frontend"));
-    record["InUse"] != true
-        && (filters.all || !is_kept_back)
-        && (filters.cache_type.as_deref()).is_none_or(|wanted| record["Type"] == wanted)
-        && (record["LastUsedAt"].as_str()).is_none_or(|time| filters.take_time(time))
-}
-
-/// The IDs of the records picked, and of those that they are built on.
-fn with_ancestors(records: &[Value], is_picked: impl Fn(&Value) -> bool) -> HashSet<String> {
-    let by_id: HashMap<String, &Value> = records.iter().map(|it| (it["ID"].text(), it)).collect();
-    let mut ahead: Vec<&Value> = records.iter().filter(|it| is_picked(it)).collect();
-    let mut found = HashSet::new();
-    while let Some(record) = ahead.pop() {
-        if found.insert(record["ID"].text()) {
-            // Some engines write the key with a space in front.
-            let parents = record["Parents"].items().chain(record[" Parents"].items());
-            let parents = parents.chain([&record["Parent"]]);
-            ahead.extend(parents.filter_map(|id| by_id.get(id.as_str()?)));
+    let mut losses = Vec::new();
+    for record in &records {
+        let id = record["ID"].text();
+        if !retained.contains(&id) {
+            let mut loss = Loss::new(ObjectKind::BuildCache, &id, "", &Labels::default(), REMOVE);
+            loss.size = record["Size"].as_i64();
+            losses.push(loss);
         }
     }
-    found
+    Ok(losses)
+}
+
+fn is_prunable(record: &Value, filters: &Filters) -> bool {
+    let needs_all_flag = record["Shared"] == true
+        || matches!(record["Type"].as_str(), Some("internal" | "frontend"));
+    let wanted_type = filters.cache_type.as_deref();
+    let last_used = record["LastUsedAt"].as_str();
+    record["InUse"] != true
+        && (filters.all || !needs_all_flag)
+        && wanted_type.is_none_or(|wanted| record["Type"] == wanted)
+        && last_used.is_none_or(|time| filters.matches_time(time))
+}
+
+/// Returns the IDs of the records that are not prunable, and of all that those are built on.
+fn retained_ids(records: &[Value], filters: &Filters) -> HashSet<String> {
+    let by_id: HashMap<String, &Value> = records
+        .iter()
+        .map(|record| (record["ID"].text(), record))
+        .collect();
+    let mut pending: Vec<&Value> = records
+        .iter()
+        .filter(|record| !is_prunable(record, filters))
+        .collect();
+
+    let mut retained = HashSet::new();
+    while let Some(record) = pending.pop() {
+        if retained.insert(record["ID"].text()) {
+            pending.extend(parent_ids(record).filter_map(|id| by_id.get(id)));
+        }
+    }
+    retained
+}
+
+fn parent_ids(record: &Value) -> impl Iterator<Item = &str> {
+    // Some engines write the key with a space in front.
+    record["Parents"]
+        .items()
+        .chain(record[" Parents"].items())
+        .chain([&record["Parent"]])
+        .filter_map(Value::as_str)
 }
