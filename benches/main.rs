@@ -30,27 +30,39 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    let missed: Vec<_> = sections.into_iter().filter(|it| !run(it)).collect();
+    let mut missed = Vec::new();
+    for section in sections {
+        if !run(section) {
+            missed.push(section.name);
+        }
+    }
     if missed.is_empty() {
         println!("\nNo target that was measured is missed.");
         return ExitCode::SUCCESS;
     }
-    let names: Vec<_> = missed.iter().map(|section| section.name).collect();
-    println!("\nTargets missed in: {}", names.join(", "));
+    println!("\nTargets missed in: {}", missed.join(", "));
     ExitCode::FAILURE
 }
 
 fn choose(arguments: &[String]) -> Result<Vec<&'static Section>, &String> {
     let is_flag = |argument: &&String| ["--bench", "--chart"].contains(&argument.as_str());
-    let names: Vec<_> = arguments.iter().filter(|it| !is_flag(it)).collect();
+    let names: Vec<_> = arguments
+        .iter()
+        .filter(|argument| !is_flag(argument))
+        .collect();
     if names.is_empty() {
         return Ok(SECTIONS.iter().collect());
     }
-    let find = |name| SECTIONS.iter().find(|it| it.name == name).ok_or(name);
+    let find = |name| {
+        SECTIONS
+            .iter()
+            .find(|section| section.name == name)
+            .ok_or(name)
+    };
     names.into_iter().map(find).collect()
 }
 
-/// Runs a section and prints what it missed. True if that is nothing.
+/// Runs a section and prints the targets that it missed. Returns whether it met them all.
 fn run(section: &Section) -> bool {
     println!("\n## {}: {}\n", section.name, section.title);
     let measure = match Lab::can_start_throwaway() {

@@ -53,16 +53,15 @@ pub fn draw(rows: &[Row]) -> String {
 }
 
 fn group(row: &Row, top: usize) -> Vec<String> {
-    let counts = [row.full, row.curated, row.cli, Some(row.dtool)].map(|it| Some(it?.o200k));
+    let counts =
+        [row.full, row.curated, row.cli, Some(row.dtool)].map(|tokens| Some(tokens?.o200k));
     let largest = counts.into_iter().flatten().max().unwrap();
     let style = r#"text-anchor="end" font-family="monospace""#;
     let mut parts = vec![text(LEFT - 12, top + 2 * BAR_STEP + 3, style, row.command)];
     for (index, (count, (_, colour))) in counts.into_iter().zip(SERIES).enumerate() {
         let Some(count) = count else { continue };
-        let (y, length) = (
-            top + index * BAR_STEP,
-            (count * LONGEST_BAR).div_ceil(largest),
-        );
+        let y = top + index * BAR_STEP;
+        let length = (count * LONGEST_BAR).div_ceil(largest);
         parts.push(rectangle(LEFT, y, length, BAR_STEP - 2, colour));
         parts.push(text(LEFT + length + 6, y + 10, "", &count.to_string()));
     }

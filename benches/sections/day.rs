@@ -1,28 +1,28 @@
 //! A day of work, as the lines, questions and tokens that it takes with dtool and with a plain shell.
 
 use crate::measure::{Misses, Table};
-use crate::support::day::{self, DAY, Due};
+use crate::support::day::{self, Asks, DAY};
 use crate::support::tokens::Tokens;
 
 pub fn run() -> Misses {
     let mut misses = Misses::default();
     // Each has its own copy of the app. The build cache is emptied in between.
     let case = day::project();
-    let plain = day::live(&case, |line| case.sh(line.text).text);
+    let plain = day::run_all(&case, |line| case.sh(line.text).text);
     case.docker("builder prune -af");
     let case = day::project();
     let mut mcp = case.mcp();
-    let answers = day::live(&case, |line| line.call(&mut mcp));
+    let answers = day::run_all(&case, |line| line.call(&mut mcp));
 
     let mut rows: Vec<(&str, [usize; 5])> = Vec::new();
     for ((line, answer), plain) in DAY.iter().zip(&answers).zip(&plain) {
-        line.faults(answer)
-            .into_iter()
-            .for_each(|fault| misses.add(fault));
-        // The plain CLI does show secrets, and only the facts are its to prove.
+        for fault in line.faults(answer) {
+            misses.add(fault);
+        }
+        // The plain CLI does show secrets, so only its facts are checked.
         misses.facts(line.text, &plain.replace("FAKE", ""), &[line.fact]);
         let cost = |answer: &str| (Tokens::of(line.text) + Tokens::of(answer)).o200k;
-        let losses = usize::from(line.due == Due::Loss);
+        let losses = usize::from(line.question == Asks::Loss);
         let figures = [
             1,
             answer.questions.len(),

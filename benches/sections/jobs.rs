@@ -103,7 +103,7 @@ pub fn run() -> Misses {
         let (cli, transcript) = job.perform(&for_cli, job.with_cli, |line| {
             for_cli.sh(line).assert_status(0).text.clone()
         });
-        // The plain CLI does show secrets, and only the facts are its to prove.
+        // The plain CLI does show secrets, so only its facts are checked.
         let transcript = transcript.replace("FAKE", "");
         misses.facts(
             &format!("{}, with the CLI", job.name),

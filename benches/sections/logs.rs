@@ -18,7 +18,7 @@ pub fn run() -> Misses {
     let mut table = Table::new(&["Log", "dtool", "docker logs", "Ratio", "Peak memory"]);
     let logs = [
         ("access", request as fn(u64) -> String),
-        ("all-different", babble),
+        ("all-different", random_words),
     ];
     for (kind, line) in logs {
         let command = format!("docker logs {}", print_in_container(&case, kind, line));
@@ -82,7 +82,7 @@ fn request(number: u64) -> String {
 }
 
 /// Made-up words with no digits, so that no two lines have the same shape.
-fn babble(number: u64) -> String {
+fn random_words(number: u64) -> String {
     let word = |position: u64| {
         let bytes = scramble((number, position)).to_le_bytes();
         let letters = bytes[1..].iter().map(|byte| char::from(b'a' + byte % 26));

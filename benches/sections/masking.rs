@@ -73,15 +73,16 @@ fn score_corpus() -> Misses {
     let mut table = Table::new(&["Values", "Count", "Masked", "Target"]);
     for (kind, of_secrets) in [("Secrets", true), ("Ordinary", false)] {
         let (count, masked) = rate(&outcomes, of_secrets);
-        let (is_met, target) = match of_secrets {
-            true => (
+        let (is_met, target) = if of_secrets {
+            (
                 masked >= LEAST_SECRETS_MASKED,
                 format!("at least {LEAST_SECRETS_MASKED}%"),
-            ),
-            false => (
+            )
+        } else {
+            (
                 masked < MOST_ORDINARY_MASKED,
                 format!("under {MOST_ORDINARY_MASKED}%"),
-            ),
+            )
         };
         table.row(&[&kind, &count, &format!("{masked:.1}%"), &target]);
         if !is_met || count < FEWEST_OF_EACH {
@@ -89,7 +90,7 @@ fn score_corpus() -> Misses {
         }
     }
     table.print();
-    for outcome in outcomes.iter().filter(|it| !it.is_exact) {
+    for outcome in outcomes.iter().filter(|outcome| !outcome.is_exact) {
         let verdict = if outcome.is_known_miss {
             "Known miss"
         } else {

@@ -60,7 +60,11 @@ pub static SECTIONS: [Section; 15] = [
     section("shim", "docker on the PATH is dtool", shim::run),
     section("logs", "a million log lines", logs::run),
     section("dump", "a database of 1 GB, out and in", dump::run),
-    section("undo", "keeping a volume of 1 GB, and a project", undo::run),
+    section(
+        "undo",
+        "backing up a volume of 1 GB, and a project",
+        undo::run,
+    ),
     section("remote", "a host behind SSH", remote::run),
     section("scale", "up to 1,000 containers and images", scale::run),
 ];

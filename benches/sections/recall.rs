@@ -22,7 +22,8 @@ pub fn run() -> Misses {
     let rounds = SEEDS.map(samples);
     let formats = rounds[0].len();
     let mut table = Table::new(&["Format", "Planted", "Shown", "Mean tokens"]);
-    let (mut all_planted, mut lost) = (0, Vec::new());
+    let mut all_planted = 0;
+    let mut lost = Vec::new();
 
     for index in 0..formats {
         let (mut planted, mut shown, mut tokens) = (0, 0, 0);
@@ -88,13 +89,14 @@ fn measure_loghub(case: &Case, folder: &Path, misses: &mut Misses) {
                 shown += sample
                     .planted
                     .iter()
-                    .filter(|it| text.contains(*it))
+                    .filter(|message| text.contains(*message))
                     .count();
                 tokens += Tokens::of(text).o200k;
             }
             (planted, shown, tokens / SEEDS.len())
         };
-        let ((planted, shown, tokens), (_, shown_bare, _)) = (measure(false), measure(true));
+        let (planted, shown, tokens) = measure(false);
+        let (_, shown_bare, _) = measure(true);
         table.row(&[&system.name, &planted, &shown, &shown_bare, &tokens]);
         if index < MOST_VARIED {
             varied_planted += planted;

@@ -68,7 +68,10 @@ pub fn run() -> Misses {
 
 /// The broken container must show, and come first in a list that is cut.
 fn check_order(misses: &mut Misses, what: &str, answer: &str, count: usize) {
-    let rows: Vec<_> = answer.lines().filter(|it| it.contains("worker-")).collect();
+    let rows: Vec<_> = answer
+        .lines()
+        .filter(|line| line.contains("worker-"))
+        .collect();
     let candidates = if rows.len() < count { 1 } else { count };
     if !rows.iter().take(candidates).any(|row| row.contains(BROKEN)) {
         misses.add(format!("{what}: {BROKEN} is missing or buried"));
@@ -93,7 +96,11 @@ pub fn fill(lab: &Lab, numbers: Range<usize>) {
     thread::scope(|scope| {
         for offset in 0..THREADS {
             let share = numbers.clone().skip(offset).step_by(THREADS);
-            scope.spawn(move || share.for_each(add));
+            scope.spawn(move || {
+                for number in share {
+                    add(number);
+                }
+            });
         }
     });
 }

@@ -4,15 +4,15 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use super::scale::fill;
-use crate::measure::{Misses, Table, milliseconds, race, time};
+use crate::measure::{Misses, Race, Table, milliseconds, race, time};
 use crate::support::{BUSYBOX, Case, Lab, Run, tools};
 
-const OTHERS: usize = 300;
-/// What a ratio may gain among the others before that counts as growth and not as noise.
+const OTHER_CONTAINERS: usize = 300;
+/// A ratio may grow by this much among the other containers, and still count as noise.
 const NOISE: f64 = 0.15;
-/// The others are what it reports on, so its time must grow with them.
+/// This line reports on the other containers, so its time must grow with them.
 const LISTS_OTHERS: &str = "docker ps";
-/// Each with who gets its output, and its limit.
+/// Who gets the output, the line, and the limit of its ratio to docker.
 const LINES: [(&str, &str, f64); 13] = [
     ("a program", "x=$(docker ps -q)", 1.2),
     (
@@ -42,7 +42,7 @@ fn in_shell(mut shell: Command, line: &str) -> Duration {
     Duration::from_micros(printed.lines().last().unwrap().parse().unwrap())
 }
 
-fn compare(case: &Case, rounds: usize, line: &str) -> crate::measure::Race {
+fn compare(case: &Case, rounds: usize, line: &str) -> Race {
     let line = line.replace("WEB", &format!("{}-web-1", case.name("app")));
     race(
         rounds,
@@ -53,7 +53,7 @@ fn compare(case: &Case, rounds: usize, line: &str) -> crate::measure::Race {
 
 pub fn run() -> Misses {
     let lab = Lab::private();
-    let (case, mut misses) = (lab.case(), Misses::default());
+    let case = lab.case();
     let service = format!(
         "{{image: '{BUSYBOX}', init: true, command: sleep 3600, environment: {{DB_PASSWORD: FAKEpw7Kq2x}}}}"
     );
@@ -63,46 +63,49 @@ pub fn run() -> Misses {
     );
     case.docker("compose up -d");
 
+    let mut misses = Misses::default();
     let alone = LINES.map(|(_, line, _)| compare(&case, 31, line));
-    let mut table = Table::new(&["Beside docker", "dtool", "docker CLI", "Ratio", "Limit"]);
+    measure_hook_and_streams(&case, &mut misses);
+    fill(&lab, 0..OTHER_CONTAINERS);
+    measure_among_others(&case, &alone, &mut misses);
+    misses
+}
+
+fn time_hook(case: &Case) -> Duration {
+    let payload = std::fs::File::open(case.dir().join("payload")).unwrap();
+    let mut hook = case.command(tools::dtool());
+    hook.args(["hook", "claude"])
+        .stdin(payload)
+        .stdout(Stdio::null());
+    let (elapsed, _) = time(|| hook.status().unwrap());
+    elapsed
+}
+
+fn measure_hook_and_streams(case: &Case, misses: &mut Misses) {
     case.write("payload", r#"{"tool_name": "Bash", "tool_input": {"command": "cd app && docker compose logs web | grep -i error"}}"#);
-    let hook = || {
-        let payload = std::fs::File::open(case.dir().join("payload")).unwrap();
-        let mut hook = case.command(tools::dtool());
-        time(|| {
-            hook.args(["hook", "claude"])
-                .stdin(payload)
-                .stdout(Stdio::null())
-                .status()
-                .unwrap()
-        })
-        .0
-    };
     case.write_policy("version = 1\n[verbs]\nallow = ['exec']");
+    let hook = race(
+        101,
+        || time_hook(case),
+        || in_shell(case.command("bash"), "docker ps"),
+    );
+    let stream_out = compare(
+        case,
+        9,
+        "docker exec WEB dd if=/dev/zero bs=1M count=1000 2>/dev/null | wc -c",
+    );
+    let stream_in = compare(
+        case,
+        9,
+        "head -c 1000M /dev/zero | docker exec -i WEB dd of=/dev/null bs=1M",
+    );
+    case.write_policy("version = 1");
+
+    let mut table = Table::new(&["Beside docker", "dtool", "docker CLI", "Ratio", "Limit"]);
     for (what, race, limit) in [
-        (
-            "The hook, against `docker ps`",
-            race(101, hook, || in_shell(case.command("bash"), "docker ps")),
-            1.0 / 3.0,
-        ),
-        (
-            "1 GB out of a container",
-            compare(
-                &case,
-                9,
-                "docker exec WEB dd if=/dev/zero bs=1M count=1000 2>/dev/null | wc -c",
-            ),
-            1.1,
-        ),
-        (
-            "1 GB into a container",
-            compare(
-                &case,
-                9,
-                "head -c 1000M /dev/zero | docker exec -i WEB dd of=/dev/null bs=1M",
-            ),
-            1.1,
-        ),
+        ("The hook, against `docker ps`", hook, 1.0 / 3.0),
+        ("1 GB out of a container", stream_out, 1.1),
+        ("1 GB into a container", stream_in, 1.1),
     ] {
         table.row(&[
             &what,
@@ -114,9 +117,10 @@ pub fn run() -> Misses {
         misses.at_most(what, race.ratio(), limit);
     }
     table.print();
+}
 
-    case.write_policy("version = 1");
-    fill(&lab, 0..OTHERS);
+/// `alone` has the times of [`LINES`] from before the other containers were added.
+fn measure_among_others(case: &Case, alone: &[Race], misses: &mut Misses) {
     let mut table = Table::new(&[
         "Line",
         "Output to",
@@ -126,12 +130,12 @@ pub fn run() -> Misses {
         "Among 300 more",
         "Limit",
     ]);
-    for ((ear, line, limit), alone) in LINES.into_iter().zip(alone) {
-        let among = compare(&case, 31, line).ratio();
+    for ((consumer, line, limit), alone) in LINES.into_iter().zip(alone) {
+        let among = compare(case, 31, line).ratio();
         let shown = format!("`{}`", line.replace('|', "\\|"));
         table.row(&[
             &shown,
-            &ear,
+            &consumer,
             &milliseconds(alone.dtool),
             &milliseconds(alone.docker),
             &format!("{:.2}", alone.ratio()),
@@ -141,12 +145,11 @@ pub fn run() -> Misses {
         misses.at_most(line, alone.ratio(), limit);
         if line != LISTS_OTHERS {
             misses.at_most(
-                &format!("{line} among {OTHERS} more"),
+                &format!("{line} among {OTHER_CONTAINERS} more"),
                 among,
                 limit.max(alone.ratio() + NOISE),
             );
         }
     }
     table.print();
-    misses
 }

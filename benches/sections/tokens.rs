@@ -40,9 +40,9 @@ fn print(savings: &Savings, has_ceilings: bool) {
             "docker CLI (saved)",
         ]);
         let compare = |dtool: Tokens, baseline: Option<Tokens>| {
-            let cell = |it: Tokens| {
-                let saving = dtool.saving(it, encoding).floor();
-                format!("{} ({saving}%)", it.get(encoding))
+            let cell = |baseline: Tokens| {
+                let saving = dtool.saving(baseline, encoding).floor();
+                format!("{} ({saving}%)", baseline.get(encoding))
             };
             baseline.map(cell).unwrap_or_default()
         };
@@ -61,9 +61,11 @@ fn print(savings: &Savings, has_ceilings: bool) {
             ]);
         }
         let (dtool, full) = savings.reads_together();
-        let (total, saved) = (dtool.get(encoding), compare(dtool, Some(full)));
+        let total = dtool.get(encoding);
+        let saved = compare(dtool, Some(full));
         table.row(&[&"All reads but logs", &total, &"", &saved, &"", &""]);
-        let (manifest, limit) = (savings.manifest.get(encoding), ceiling(MANIFEST_LIMIT - 1));
+        let manifest = savings.manifest.get(encoding);
+        let limit = ceiling(MANIFEST_LIMIT - 1);
         table.row(&[
             &"tools/list and instructions",
             &manifest,

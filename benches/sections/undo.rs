@@ -1,4 +1,4 @@
-//! What the trash costs: keeping a large volume, and a project before each `docker run`.
+//! What the trash costs: backing up a large volume, and a project before each `docker run`.
 
 use std::fs;
 
@@ -30,7 +30,7 @@ pub fn run() -> Misses {
         "dtool",
         "To `tar czf`",
         "To `tar cf`",
-        "Kept",
+        "Backup size",
         "Peak memory",
     ]);
     for (name, fill) in CONTENTS {
@@ -62,17 +62,17 @@ fn volume(case: &Case, content: &str, fill: &str, table: &mut Table, misses: &mu
     };
     case.sh("sync");
     let (mut mcp, trash) = (case.mcp(), case.state_dir().join("trash"));
-    let mut kept = String::new();
+    let mut backup_size = String::new();
     let snapshot = || {
         let (elapsed, answer) = time(|| mcp.bash(&format!("docker snapshot {name}")));
         if !answer
             .progress
             .iter()
-            .any(|it| it.to_string().contains("backing up"))
+            .any(|progress| progress.to_string().contains("backing up"))
         {
             misses.add(format!("no progress was shown for {content}"));
         }
-        kept = answer
+        backup_size = answer
             .assert_ok()
             .text
             .split(['(', ')'])
@@ -92,16 +92,16 @@ fn volume(case: &Case, content: &str, fill: &str, table: &mut Table, misses: &mu
         &milliseconds(plain.dtool),
         &format!("{compressed:.2}"),
         &format!("{:.2}", plain.ratio()),
-        &kept,
+        &backup_size,
         &format!("{peak:.1} MB"),
     ]);
     misses.at_most(
-        &format!("keeping {content}, to tar czf"),
+        &format!("backing up {content}, to tar czf"),
         compressed,
         MAX_TO_TAR,
     );
     misses.at_most(
-        &format!("the megabytes for keeping {content}"),
+        &format!("the megabytes for backing up {content}"),
         peak,
         MAX_MEGABYTES,
     );
@@ -118,14 +118,14 @@ fn project(case: &Case, misses: &mut Misses) {
     let through_dtool = |mode: &str| time_program(&mut case.dtool(&["shell", "-c", &line(mode)]));
     let plain = || time_program(case.command("bash").args(["-c", &line("rw")]));
     let first = through_dtool("rw").div_duration_f64(plain());
-    let (unchanged, unkept) = (
+    let (unchanged, read_only) = (
         race(15, || through_dtool("rw"), plain),
         race(15, || through_dtool("ro"), plain),
     );
     let mut table = Table::new(&["`docker run` on 10,000 files", "Ratio to docker", "Limit"]);
     table.row(&[
-        &"Read-only, so nothing is kept",
-        &format!("{:.2}", unkept.ratio()),
+        &"Read-only, so nothing is backed up",
+        &format!("{:.2}", read_only.ratio()),
         &"",
     ]);
     table.row(&[

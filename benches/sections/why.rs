@@ -12,14 +12,31 @@ const VIEWS: [&str; 2] = ["Engine on this kernel", "Engine in a virtual machine"
 
 #[derive(Default)]
 struct Score {
-    named: usize,
-    all_clears: usize,
-    alarms: usize,
+    causes_named: usize,
+    false_all_clears: usize,
+    false_alarms: usize,
+    /// The size of each answer for a broken stack.
     tokens: Vec<usize>,
 }
 
+impl Score {
+    /// Counts an answer, and returns whether it is right.
+    fn add(&mut self, incident: &Incident, answer: &str) -> bool {
+        let is_all_clear = answer.starts_with("nothing is wrong");
+        let reports_no_fault = is_all_clear || answer.starts_with("no fault found");
+        if incident.healthy {
+            self.false_alarms += usize::from(!reports_no_fault);
+            return reports_no_fault;
+        }
+        let is_right = !reports_no_fault && incident.is_named_in(answer);
+        self.causes_named += usize::from(is_right);
+        self.false_all_clears += usize::from(is_all_clear);
+        self.tokens.push(Tokens::of(answer).o200k);
+        is_right
+    }
+}
+
 pub fn accuracy() -> Misses {
-    let mut misses = Misses::default();
     let incidents = Incident::all();
     let mut scores = [Score::default(), Score::default()];
     for incident in &incidents {
@@ -31,31 +48,21 @@ pub fn accuracy() -> Misses {
         ));
         for ((score, answer), view) in scores.iter_mut().zip(answers).zip(VIEWS) {
             let text = &answer.assert_status(0).text;
-            let is_calm = ["nothing is wrong", "no fault found"]
-                .iter()
-                .any(|it| text.starts_with(it));
-            let is_right = if incident.healthy {
-                is_calm
-            } else {
-                !is_calm && incident.is_named_in(text)
-            };
-            if !is_right {
+            if !score.add(incident, text) {
                 println!(
                     "{view}, {}:\n    {}",
                     incident.name,
                     text.replace('\n', "\n    ")
                 );
             }
-            if incident.healthy {
-                score.alarms += usize::from(!is_calm);
-            } else {
-                score.named += usize::from(is_right);
-                score.all_clears += usize::from(text.starts_with("nothing is wrong"));
-                score.tokens.push(Tokens::of(text).o200k);
-            }
         }
     }
-    let healthy = incidents.iter().filter(|it| it.healthy).count();
+    report(&scores, &incidents)
+}
+
+fn report(scores: &[Score], incidents: &[Incident]) -> Misses {
+    let mut misses = Misses::default();
+    let healthy = incidents.iter().filter(|incident| incident.healthy).count();
     let broken = incidents.len() - healthy;
     let mut table = Table::new(&[
         "",
@@ -69,13 +76,13 @@ pub fn accuracy() -> Misses {
         let most = score.tokens.iter().max().unwrap();
         table.row(&[
             &view,
-            &format!("{} of {broken}", score.named),
-            &score.all_clears,
-            &format!("{} of {healthy}", score.alarms),
+            &format!("{} of {broken}", score.causes_named),
+            &score.false_all_clears,
+            &format!("{} of {healthy}", score.false_alarms),
             &(score.tokens.iter().sum::<usize>() / broken),
             most,
         ]);
-        let missed = 100.0 * (broken - score.named) as f64 / broken as f64;
+        let missed = 100.0 * (broken - score.causes_named) as f64 / broken as f64;
         misses.at_most(
             &format!("{view}: the percentage missed"),
             missed,
@@ -83,7 +90,7 @@ pub fn accuracy() -> Misses {
         );
         misses.at_most(
             &format!("{view}: the count of false verdicts"),
-            (score.all_clears + score.alarms) as f64,
+            (score.false_all_clears + score.false_alarms) as f64,
             0.0,
         );
         misses.at_most(
@@ -96,7 +103,7 @@ pub fn accuracy() -> Misses {
     misses
 }
 
-/// A server with a full log, a published port and limits, so that every first look has work to do.
+/// A server with a full log, a published port and limits, so that collecting its evidence has work to do.
 fn add_servers(case: &Case, numbers: std::ops::Range<usize>) {
     let script = r#"for i in $(seq 1000); do echo "10.0.0.1 - - \"GET /item/$i HTTP/1.1\" 200 512"; done; exec nginx -g "daemon off;""#;
     for number in numbers {

@@ -32,19 +32,20 @@ const THINGS: &str = "lease|channel|extent|ticket|cursor|bundle|stripe|mailbox|r
 const TAILS: &str = "for <ip>|in <small> ms|as <hex>|on behalf of <user>|under /srv/<noun>/<n>|\
     with <n> entries|after <small> rounds|at offset <n>";
 
-/// One sample of each format. What is planted is the messages, which are of `set`.
+/// Returns one sample of each format, with messages from `set` planted in it.
 pub fn busy_samples(set: &'static str, seed: u64) -> Vec<Sample> {
     let mut dice = Dice::new(seed);
     Vec::from(FRAMES.map(|(format, frame)| sample(format, frame, set, &mut dice)))
 }
 
 fn sample(format: &'static str, frame: &str, set: &'static str, dice: &mut Dice) -> Sample {
-    let kinds = Vec::from_iter((0..KINDS).map(|number| kind(frame, number, dice)));
+    let kinds: Vec<String> = (0..KINDS).map(|number| kind(frame, number, dice)).collect();
     // Every kind occurs, and the first few make up most of the log.
-    let mut patterns = Vec::from_iter((0..LINES - KINDS).map(|_| {
+    let mut patterns = Vec::new();
+    for _ in 0..LINES - KINDS {
         let bound = 1 + dice.below(KINDS / 8);
-        kinds[dice.below(bound)].clone()
-    }));
+        patterns.push(kinds[dice.below(bound)].clone());
+    }
     let plants = twelve(set, |bound| dice.below(bound));
     let planted = plants.iter().map(|plant| {
         let level = plant.level_word(["ERROR", "WARN", "INFO"]);
@@ -59,7 +60,10 @@ fn sample(format: &'static str, frame: &str, set: &'static str, dice: &mut Dice)
     Sample {
         format,
         lines: patterns.iter().enumerate().map(line).collect(),
-        planted: plants.iter().map(|it| it.message.to_owned()).collect(),
+        planted: plants
+            .iter()
+            .map(|plant| plant.message.to_owned())
+            .collect(),
     }
 }
 

@@ -116,12 +116,15 @@ impl Case {
         let mut command = Command::new(program);
         for (name, _) in env::vars_os() {
             let text = name.to_string_lossy();
-            if FOREIGN_SETTINGS.iter().any(|it| text.starts_with(it)) {
+            if FOREIGN_SETTINGS
+                .iter()
+                .any(|prefix| text.starts_with(prefix))
+            {
                 command.env_remove(&name);
             }
         }
         let path = env::var_os("PATH").unwrap_or_default();
-        let chosen = tools::chosen_docker().map(|it| it.join("bin"));
+        let chosen = tools::chosen_docker().map(|dir| dir.join("bin"));
         command.env(
             "PATH",
             env::join_paths(chosen.into_iter().chain(env::split_paths(&path))).unwrap(),

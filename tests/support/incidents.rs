@@ -23,9 +23,10 @@ pub struct Incident {
 
 impl Incident {
     pub fn all() -> Vec<Incident> {
-        let folders = tools::project_file("tests/incidents").read_dir().unwrap();
-        let mut names =
-            Vec::from_iter(folders.map(|it| it.unwrap().file_name().into_string().unwrap()));
+        let entries = tools::project_file("tests/incidents").read_dir().unwrap();
+        let mut names: Vec<String> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
         names.sort();
         names.iter().map(|name| Incident::named(name)).collect()
     }
@@ -39,7 +40,8 @@ impl Incident {
         }
     }
 
-    /// Brings it about as the project `project`, a name that gives nothing away.
+    /// Starts the stack as the compose project `project`, and waits for its symptom.
+    /// That name must not give the cause away.
     pub fn stage(&self, case: &Case, project: &str) {
         let source = tools::project_file(&format!("tests/incidents/{}/.", self.name));
         case.command("cp").arg("-R").arg(source).arg(".").succeed();

@@ -43,7 +43,7 @@ pub struct Lab {
     folder: Option<PathBuf>,
     /// Whether other tests use this engine, so that each must clear up after itself.
     pub(super) is_shared: bool,
-    keeper: Arc<Mutex<Keeper>>,
+    supervisor: Arc<Mutex<Supervisor>>,
 }
 
 impl Lab {
@@ -82,13 +82,13 @@ impl Lab {
     pub fn private() -> Lab {
         Lab::can_start_throwaway().unwrap_or_else(|reason| panic!("{reason}"));
         let mut engine = Command::new(tools::lab_file("engine"));
-        let mut keeper = Keeper::start(engine.env("DTOOL_LAB_BUSYBOX", tools::busybox()));
-        let folder = keeper.read_line();
+        let mut supervisor = Supervisor::start(engine.env("DTOOL_LAB_BUSYBOX", tools::busybox()));
+        let folder = supervisor.read_line();
         Lab {
             host: format!("unix://{folder}/docker.sock"),
             folder: Some(folder.into()),
             is_shared: false,
-            keeper: Arc::new(Mutex::new(keeper)),
+            supervisor: Arc::new(Mutex::new(supervisor)),
         }
     }
 
@@ -149,15 +149,15 @@ impl Lab {
             import.env("DTOOL_LAB_BUSYBOX", tools::busybox()).succeed();
             clean_up += &format!("; docker rmi {BUSYBOX} >/dev/null");
         }
-        let mut janitor = Command::new("sh");
-        janitor
+        let mut cleaner = Command::new("sh");
+        cleaner
             .args(["-c", &clean_up])
             .arg(tools::lab_file("sweep"));
         Lab {
             host,
             folder: None,
             is_shared: true,
-            keeper: Arc::new(Mutex::new(Keeper::start(&mut janitor))),
+            supervisor: Arc::new(Mutex::new(Supervisor::start(&mut cleaner))),
         }
     }
 
@@ -199,12 +199,12 @@ impl Lab {
 
     /// Stops a private engine's daemon, and with it the containers.
     pub fn stop(&self) {
-        self.order("stop");
+        self.control("stop");
     }
 
     /// Starts the daemon again after [`Lab::stop`], and waits until it answers.
     pub fn start(&self) {
-        self.order("start");
+        self.control("start");
     }
 
     pub fn restart(&self) {
@@ -214,18 +214,18 @@ impl Lab {
 
     /// Freezes a private engine's daemon: connections open, but nothing is answered.
     pub fn pause(&self) {
-        self.order("pause");
+        self.control("pause");
     }
 
     pub fn resume(&self) {
-        self.order("resume");
+        self.control("resume");
     }
 
-    fn order(&self, order: &str) {
-        assert!(!self.is_shared, "only a private engine takes orders");
-        let mut keeper = self.keeper.lock().unwrap();
-        writeln!(keeper.0.stdin.as_mut().unwrap(), "{order}").unwrap();
-        keeper.read_line();
+    fn control(&self, command: &str) {
+        assert!(!self.is_shared, "only a private engine can be controlled");
+        let mut supervisor = self.supervisor.lock().unwrap();
+        writeln!(supervisor.0.stdin.as_mut().unwrap(), "{command}").unwrap();
+        supervisor.read_line();
     }
 
     fn folder(&self) -> &Path {
@@ -235,16 +235,16 @@ impl Lab {
 
 /// A process that cleans up once its stdin closes. That happens even when the lab is a static,
 /// which is never dropped, or when the tests are killed.
-struct Keeper(Child);
+struct Supervisor(Child);
 
-impl Keeper {
-    fn start(command: &mut Command) -> Keeper {
+impl Supervisor {
+    fn start(command: &mut Command) -> Supervisor {
         // Its own process group keeps Ctrl-C from interrupting the clean-up.
         command.process_group(0);
-        Keeper(spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped())))
+        Supervisor(spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped())))
     }
 
-    /// The keeper prints one line per order, so a passing buffer loses nothing.
+    /// The supervisor prints one line per command, so a passing buffer loses nothing.
     fn read_line(&mut self) -> String {
         let stdout = BufReader::new(self.0.stdout.as_mut().unwrap());
         let line = stdout.lines().next();
@@ -252,7 +252,7 @@ impl Keeper {
     }
 }
 
-impl Drop for Keeper {
+impl Drop for Supervisor {
     fn drop(&mut self) {
         drop(self.0.stdin.take());
         let _ = self.0.wait();

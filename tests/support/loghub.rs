@@ -55,7 +55,8 @@ const fn system(
 }
 
 impl System {
-    /// What is planted is the messages. Unless `is_bare`, each has the prefix of a line near it.
+    /// Returns the log with messages from `set` planted in it. Unless `is_bare`, each has
+    /// the prefix of a line near it.
     pub fn sample(&self, folder: &Path, set: &'static str, seed: u64, is_bare: bool) -> Sample {
         let path = folder.join(format!("{0}/{0}_2k.log", self.name));
         let log = std::fs::read_to_string(&path).unwrap_or_else(|why| panic!("{path:?}: {why}"));
@@ -72,9 +73,9 @@ impl System {
             let mut parts = Vec::new();
             if !is_bare {
                 let tag = model.name("tag").filter(|_| has_own_component);
-                parts.extend(tag.map(|it| (it.range(), plant.component)));
+                parts.extend(tag.map(|tag| (tag.range(), plant.component)));
                 let level = model.name("level").zip(self.levels);
-                parts.extend(level.map(|(it, words)| (it.range(), plant.level_word(words))));
+                parts.extend(level.map(|(level, words)| (level.range(), plant.level_word(words))));
             }
             parts.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
             for (range, text) in parts {
@@ -88,7 +89,10 @@ impl System {
         Sample {
             format: self.name,
             lines,
-            planted: plants.iter().map(|it| it.message.to_owned()).collect(),
+            planted: plants
+                .iter()
+                .map(|plant| plant.message.to_owned())
+                .collect(),
         }
     }
 }

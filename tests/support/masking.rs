@@ -64,8 +64,13 @@ pub fn outcomes(corpus: &'static str) -> Vec<Outcome> {
 
 /// How many secrets or ordinary values there are, and the percentage of them that is masked.
 pub fn rate(outcomes: &[Outcome], of_secrets: bool) -> (usize, f64) {
-    let all = outcomes.iter().filter(|it| it.is_secret == of_secrets);
-    let masked = all.clone().filter(|it| it.is_right == of_secrets).count();
+    let all = outcomes
+        .iter()
+        .filter(|outcome| outcome.is_secret == of_secrets);
+    let masked = all
+        .clone()
+        .filter(|outcome| outcome.is_right == of_secrets)
+        .count();
     let count = all.count();
     (count, 100.0 * masked as f64 / count as f64)
 }

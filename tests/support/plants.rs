@@ -110,7 +110,7 @@ impl Plant {
 pub fn twelve(set: &'static str, mut below: impl FnMut(usize) -> usize) -> Vec<Plant> {
     let mut plants = Vec::new();
     for (level, count) in [('E', 3), ('W', 3), ('I', 6)] {
-        let mut lines: Vec<&str> = set.lines().filter(|it| it.starts_with(level)).collect();
+        let mut lines: Vec<&str> = set.lines().filter(|line| line.starts_with(level)).collect();
         for _ in 0..count {
             let line = lines.swap_remove(below(lines.len()));
             let (component, message) = line[2..].split_once(' ').unwrap();

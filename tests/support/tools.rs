@@ -34,7 +34,7 @@ pub fn lab_file(name: &str) -> PathBuf {
 
 /// A program on `PATH` or in the folders of system programs.
 pub fn find(program: &str) -> Option<PathBuf> {
-    let chosen = chosen_docker().map(|it| it.join("bin"));
+    let chosen = chosen_docker().map(|dir| dir.join("bin"));
     chosen
         .into_iter()
         .chain(env::split_paths(&env::var_os("PATH").unwrap_or_default()))
@@ -54,8 +54,8 @@ pub fn busybox() -> PathBuf {
     path_from("DTOOL_LAB_BUSYBOX")
         .or_else(|| find("busybox").filter(is_static))
         .unwrap_or_else(|| {
-            let cure = "no test image: run `docker tag busybox lab/busybox:1`";
-            fetched_docker(cure).join("busybox")
+            let advice = "no test image: run `docker tag busybox lab/busybox:1`";
+            fetched_docker(advice).join("busybox")
         })
 }
 
@@ -105,20 +105,23 @@ fn installed_plugin(host: &str, name: &str) -> Option<PathBuf> {
         .arg("{{json .ClientInfo.Plugins}}")
         .succeed();
     let plugins: Value = serde_json::from_str(&listing).unwrap();
-    let working = plugins.as_array()?.iter().filter(|it| it["Err"].is_null());
+    let working = plugins
+        .as_array()?
+        .iter()
+        .filter(|plugin| plugin["Err"].is_null());
     working
         .filter_map(|plugin| plugin["Path"].as_str().map(PathBuf::from))
         .find(|path| path.ends_with(name))
 }
 
-/// Debian's Docker 26, with plugins and busybox. `cure` is for systems that cannot fetch it.
-fn fetched_docker(cure: &str) -> PathBuf {
-    assert!(find("apt-get").is_some(), "{cure}");
+/// Debian's Docker 26, with plugins and busybox. `advice` is for systems that cannot fetch it.
+fn fetched_docker(advice: &str) -> PathBuf {
+    assert!(find("apt-get").is_some(), "{advice}");
     let folder = downloads().join("docker-trixie");
     let mut fetch = Command::new(lab_file("newer-docker"));
     // No deadline, since the download takes as long as the network makes it.
     let status = fetch.arg("trixie").arg(&folder).status().unwrap();
-    assert!(status.success(), "cannot fetch from Debian; {cure}");
+    assert!(status.success(), "cannot fetch from Debian; {advice}");
     folder
 }
 

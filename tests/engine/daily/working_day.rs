@@ -7,6 +7,6 @@ use crate::support::day;
 fn a_day_asks_only_for_each_first_write_and_each_real_loss() {
     let case = day::project();
     let mut mcp = case.mcp();
-    let faults = day::live(&case, |line| line.faults(&line.call(&mut mcp))).concat();
+    let faults = day::run_all(&case, |line| line.faults(&line.call(&mut mcp))).concat();
     assert!(faults.is_empty(), "{}", faults.join("\n\n"));
 }

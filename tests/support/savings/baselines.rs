@@ -69,7 +69,9 @@ impl Source {
             Source::Project => read(PROJECT, "containers", &each(container)),
             Source::Images => read("/images/json", "images", &each(image)),
             Source::Networks => read("/networks", "networks", &each(network)),
-            Source::Volumes => read("/volumes", "volumes", &|it| each(volume)(&it["Volumes"])),
+            Source::Volumes => read("/volumes", "volumes", &|list| {
+                each(volume)(&list["Volumes"])
+            }),
             Source::Container => read(&format!("/containers/{name}/json"), "container", &details),
             Source::Image => read(&format!("/images/{name}/json"), "image", &image_details),
             Source::Network => read(&format!("/networks/{name}"), "network", &network_details),
@@ -123,12 +125,12 @@ fn keys(object: &Value) -> Vec<&String> {
     object
         .as_object()
         .into_iter()
-        .flat_map(|it| it.keys())
+        .flat_map(|map| map.keys())
         .collect()
 }
 
-fn container(it: &Value) -> Value {
-    let ports = it["Ports"].as_array().into_iter().flatten();
+fn container(object: &Value) -> Value {
+    let ports = object["Ports"].as_array().into_iter().flatten();
     let published = ports.filter(|port| !port["PublicPort"].is_null());
     let mut ports: Vec<_> = published
         .map(|port| format!("{}:{}", port["PublicPort"], port["PrivatePort"]))
@@ -136,86 +138,86 @@ fn container(it: &Value) -> Value {
     // The engine lists each port for IPv4 and again for IPv6.
     ports.dedup();
     json!({
-        "id": short_id(it),
-        "name": bare_name(&it["Names"][0]),
-        "image": it["Image"],
-        "status": it["Status"],
+        "id": short_id(object),
+        "name": bare_name(&object["Names"][0]),
+        "image": object["Image"],
+        "status": object["Status"],
         "ports": ports,
-        "created": created(it),
+        "created": created(object),
     })
 }
 
-fn image(it: &Value) -> Value {
+fn image(object: &Value) -> Value {
     json!({
-        "id": short_id(it),
-        "tags": it["RepoTags"],
-        "size": it["Size"],
-        "created": created(it),
+        "id": short_id(object),
+        "tags": object["RepoTags"],
+        "size": object["Size"],
+        "created": created(object),
     })
 }
 
-fn network(it: &Value) -> Value {
-    json!({"id": short_id(it), "name": it["Name"], "driver": it["Driver"], "scope": it["Scope"]})
+fn network(object: &Value) -> Value {
+    json!({"id": short_id(object), "name": object["Name"], "driver": object["Driver"], "scope": object["Scope"]})
 }
 
-fn volume(it: &Value) -> Value {
+fn volume(object: &Value) -> Value {
     // The lab's data folder has a longer name than a real engine's, which would flatter dtool.
-    let name = it["Name"].as_str().unwrap();
+    let name = object["Name"].as_str().unwrap();
     json!({
         "name": name,
-        "driver": it["Driver"],
+        "driver": object["Driver"],
         "mountpoint": format!("/var/lib/docker/volumes/{name}/_data"),
-        "created": it["CreatedAt"],
+        "created": object["CreatedAt"],
     })
 }
 
-fn details(it: &Value) -> Value {
+fn details(object: &Value) -> Value {
     json!({
-        "id": short_id(it),
-        "name": bare_name(&it["Name"]),
-        "image": it["Config"]["Image"],
-        "status": it["State"]["Status"],
-        "created": created(it),
-        "ports": keys(&it["NetworkSettings"]["Ports"]),
-        "networks": keys(&it["NetworkSettings"]["Networks"]),
+        "id": short_id(object),
+        "name": bare_name(&object["Name"]),
+        "image": object["Config"]["Image"],
+        "status": object["State"]["Status"],
+        "created": created(object),
+        "ports": keys(&object["NetworkSettings"]["Ports"]),
+        "networks": keys(&object["NetworkSettings"]["Networks"]),
     })
 }
 
-fn image_details(it: &Value) -> Value {
-    let mut fields = image(it);
-    fields["os"] = it["Os"].clone();
-    fields["architecture"] = it["Architecture"].clone();
+fn image_details(object: &Value) -> Value {
+    let mut fields = image(object);
+    fields["os"] = object["Os"].clone();
+    fields["architecture"] = object["Architecture"].clone();
     fields
 }
 
-fn network_details(it: &Value) -> Value {
-    let members = it["Containers"].as_object().unwrap().values();
-    let mut fields = network(it);
-    fields["subnet"] = it["IPAM"]["Config"][0]["Subnet"].clone();
+fn network_details(object: &Value) -> Value {
+    let members = object["Containers"].as_object().unwrap().values();
+    let mut fields = network(object);
+    fields["subnet"] = object["IPAM"]["Config"][0]["Subnet"].clone();
     fields["containers"] = members.map(|member| member["Name"].clone()).collect();
     fields
 }
 
-fn info(it: &Value) -> Value {
+fn info(object: &Value) -> Value {
     json!({
-        "version": it["ServerVersion"],
-        "os": it["OperatingSystem"],
-        "containers": it["Containers"],
-        "running": it["ContainersRunning"],
-        "images": it["Images"],
-        "cpus": it["NCPU"],
-        "memory": it["MemTotal"],
+        "version": object["ServerVersion"],
+        "os": object["OperatingSystem"],
+        "containers": object["Containers"],
+        "running": object["ContainersRunning"],
+        "images": object["Images"],
+        "cpus": object["NCPU"],
+        "memory": object["MemTotal"],
     })
 }
 
-fn version(it: &Value) -> Value {
+fn version(object: &Value) -> Value {
     json!({
-        "version": it["Version"],
-        "apiVersion": it["ApiVersion"],
-        "goVersion": it["GoVersion"],
-        "os": it["Os"],
-        "arch": it["Arch"],
-        "kernel": it["KernelVersion"],
+        "version": object["Version"],
+        "apiVersion": object["ApiVersion"],
+        "goVersion": object["GoVersion"],
+        "os": object["Os"],
+        "arch": object["Arch"],
+        "kernel": object["KernelVersion"],
     })
 }
 
@@ -226,14 +228,14 @@ fn stats(case: &Case) -> (Option<Tokens>, Value) {
         Tokens::of(&case.lab().api("GET", &path, b""))
     });
     let curate = |line: &str| {
-        let it: Value = serde_json::from_str(line).unwrap();
+        let object: Value = serde_json::from_str(line).unwrap();
         json!({
-            "name": it["Name"],
-            "cpu": it["CPUPerc"],
-            "memory": it["MemUsage"],
-            "memoryPercent": it["MemPerc"],
-            "network": it["NetIO"],
-            "pids": it["PIDs"],
+            "name": object["Name"],
+            "cpu": object["CPUPerc"],
+            "memory": object["MemUsage"],
+            "memoryPercent": object["MemPerc"],
+            "network": object["NetIO"],
+            "pids": object["PIDs"],
         })
     };
     let rows = case.docker("stats --no-stream --format '{{json .}}'");

@@ -57,7 +57,7 @@ impl Savings {
         let operations = OPERATIONS.iter().filter(|operation| wanted(operation));
         Savings {
             rows: operations
-                .map(|it| Row::measure(case, &mut mcp, it))
+                .map(|operation| Row::measure(case, &mut mcp, operation))
                 .collect(),
             manifest,
             tool_count: listing["tools"].as_array().unwrap().len(),
@@ -80,7 +80,8 @@ impl Savings {
         for shortfall in dtool.shortfalls(full, FULL_TARGET) {
             misses.push(format!("all reads, against full JSON: {shortfall}"));
         }
-        let (size, tools) = (self.manifest.o200k, self.tool_count);
+        let size = self.manifest.o200k;
+        let tools = self.tool_count;
         if size >= MANIFEST_LIMIT {
             misses.push(format!("tools/list with instructions is {size} tokens"));
         }
@@ -111,7 +112,8 @@ impl Row {
     }
 
     fn miss(&self) -> Option<String> {
-        let (operation, size) = (self.operation, self.dtool.o200k);
+        let operation = self.operation;
+        let size = self.dtool.o200k;
         let mut faults = faults(&self.answer.text, operation.facts);
         if self.answer.is_error {
             faults.push("is an error".to_owned());
@@ -121,9 +123,14 @@ impl Row {
         }
         if operation.must_beat_curated {
             let shortfalls = self.dtool.shortfalls(self.curated.unwrap(), CURATED_TARGET);
-            faults.extend(shortfalls.iter().map(|it| format!("{it} of curated JSON")));
+            faults.extend(
+                shortfalls
+                    .iter()
+                    .map(|shortfall| format!("{shortfall} of curated JSON")),
+            );
         }
-        let (command, text) = (self.command, &self.answer.text);
+        let command = self.command;
+        let text = &self.answer.text;
         (!faults.is_empty()).then(|| format!("{command}: {}\n{text}", faults.join("; ")))
     }
 }
