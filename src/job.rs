@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use crate::gate::{APPROVAL_LIFE, Answer, Approver, OpenRequest, PromptResult, Question};
+use crate::gate::{APPROVAL_LIFETIME, Answer, Approver, OpenRequest, PromptResult, Question};
 
 /// How often to check for an answer from `dtool approve --watch`.
 const WATCHER_POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -74,7 +74,7 @@ impl Asking {
             }
         }
         if !request.is_open() {
-            self.resolve(PromptResult::Elsewhere);
+            self.resolve(PromptResult::AnsweredElsewhere);
         }
     }
 
@@ -106,7 +106,7 @@ impl Caller {
 
     /// Has the frontend prompt the user, and waits for the result.
     ///
-    /// Returns [`PromptResult::Nothing`] if the prompt is dropped, times out or is cancelled.
+    /// Returns [`PromptResult::NoAnswer`] if the prompt is dropped, times out or is cancelled.
     pub(crate) async fn ask(
         &self,
         question: Question,
@@ -120,10 +120,10 @@ impl Caller {
         };
         // If the frontend is gone, this drops the prompt, which ends the wait below.
         let _ = self.events.send(Event::Question(asking)).await;
-        let result_in_time = tokio::time::timeout(APPROVAL_LIFE, result_receiver);
+        let result_in_time = tokio::time::timeout(APPROVAL_LIFETIME, result_receiver);
         match self.cancel.run_until_cancelled(result_in_time).await {
             Some(Ok(Ok(result))) => result,
-            _ => PromptResult::Nothing,
+            _ => PromptResult::NoAnswer,
         }
     }
 }

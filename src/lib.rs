@@ -1,8 +1,9 @@
-//! Docker for LLM agents: the command lines they know, few tokens, and nothing destroyed unless a human agrees.
+//! Docker for LLM agents: the command lines they know, few tokens, approval before data is deleted, and undo.
 //!
-//! A line goes one way: `syntax` parses it, `verbs` plan it as the types of `effect`, the `gate`
-//! judges that and asks a human, `engine` does what was cleared, and `answer` masks, filters and
-//! bounds the text. `session` drives that, and `front` holds its adapters.
+//! A command line goes one way. `syntax` parses it, `verbs` plan it, the `gate` judges the plan and
+//! asks the user, `engine` does what was cleared, and `output` masks and bounds the answer. `session`
+//! drives those stages for the MCP server, the CLI and the shim in `frontend`. `docs/architecture.md`
+//! follows one command through them.
 //!
 //! ```no_run
 //! # async fn example() -> Result<(), dtool::Error> {
@@ -37,7 +38,6 @@ mod render;
 mod services;
 mod session;
 mod syntax;
-
 mod trash;
 mod verbs;
 

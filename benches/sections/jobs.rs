@@ -89,7 +89,8 @@ const JOBS: [Job; 5] = [
 
 pub fn run() -> Misses {
     println!("Building the reference scene twice...\n");
-    let (for_cli, for_dtool) = (Lab::private_scene().case(), Lab::private_scene().case());
+    let for_cli = Lab::private_scene().case();
+    let for_dtool = Lab::private_scene().case();
     let mut mcp = for_dtool.mcp();
     let mut misses = Misses::default();
     let mut table = Table::new(&[

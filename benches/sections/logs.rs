@@ -71,7 +71,9 @@ fn request(number: u64) -> String {
     };
     let status = if pick(2, 30) == 0 { 404 } else { 200 };
     let seconds = number / 20;
-    let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
+    let hour = seconds / 3600;
+    let minute = seconds / 60 % 60;
+    let second = seconds % 60;
     format!(
         "10.0.{}.{} - - [31/Dec/2026:{hour:02}:{minute:02}:{second:02} +0000] \
          \"GET {path} HTTP/1.1\" {status} {} \"-\" \"curl/8.5.0\"",

@@ -26,7 +26,9 @@ pub fn run() -> Misses {
     let mut lost = Vec::new();
 
     for index in 0..formats {
-        let (mut planted, mut shown, mut tokens) = (0, 0, 0);
+        let mut planted = 0;
+        let mut shown = 0;
+        let mut tokens = 0;
         for (seed, round) in SEEDS.iter().zip(&rounds) {
             let sample = &round[index];
             let name = print_in_container(&case, &format!("log-{index}-{seed}"), sample);
@@ -60,13 +62,13 @@ pub fn run() -> Misses {
         misses.add(format!("there are only {formats} formats"));
     }
     match std::env::var_os(LOGHUB) {
-        Some(folder) => measure_loghub(&case, Path::new(&folder), &mut misses),
+        Some(dir) => measure_loghub(&case, Path::new(&dir), &mut misses),
         None => println!("loghub: not run, since {LOGHUB} names no directory with its samples"),
     }
     misses
 }
 
-fn measure_loghub(case: &Case, folder: &Path, misses: &mut Misses) {
+fn measure_loghub(case: &Case, dir: &Path, misses: &mut Misses) {
     let mut mcp = case.mcp();
     let mut table = Table::new(&[
         "loghub sample",
@@ -75,12 +77,15 @@ fn measure_loghub(case: &Case, folder: &Path, misses: &mut Misses) {
         "Shown with no prefix",
         "Mean tokens",
     ]);
-    let (mut varied_planted, mut varied_shown) = (0, 0);
+    let mut varied_planted = 0;
+    let mut varied_shown = 0;
     for (index, system) in SYSTEMS.iter().enumerate() {
         let mut measure = |is_bare: bool| {
-            let (mut planted, mut shown, mut tokens) = (0, 0, 0);
+            let mut planted = 0;
+            let mut shown = 0;
+            let mut tokens = 0;
             for seed in SEEDS {
-                let sample = system.sample(folder, HELD_OUT, seed, is_bare);
+                let sample = system.sample(dir, HELD_OUT, seed, is_bare);
                 let name =
                     print_in_container(case, &format!("hub-{index}-{seed}-{is_bare}"), &sample);
                 let answer = mcp.bash(&format!("docker logs {name}"));
@@ -113,7 +118,7 @@ fn measure_loghub(case: &Case, folder: &Path, misses: &mut Misses) {
     }
 }
 
-/// Copies the log in, since an engine in a virtual machine may not see the case's folder.
+/// Copies the log in, since an engine in a virtual machine may not see the case's directory.
 fn print_in_container(case: &Case, role: &str, sample: &Sample) -> String {
     let name = case.name(role);
     case.write("log", sample.lines.join("\n") + "\n");

@@ -9,7 +9,8 @@ const LIMIT: f64 = 0.1;
 
 pub fn run() -> Misses {
     // Only the far engine has containers, so an answer from the near one cannot pass.
-    let (near, far) = (Lab::private().case(), Lab::private().case());
+    let near = Lab::private().case();
+    let far = Lab::private().case();
     let start = |number| far.container(&format!("app{number}"), "", "sleep 3600");
     let names: Vec<_> = (0..6).map(start).collect();
     let ssh = SshHosts::start(&[("far", far.lab())]);

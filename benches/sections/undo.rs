@@ -23,7 +23,8 @@ const CONTENTS: [(&str, &str); 2] = [
 ];
 
 pub fn run() -> Misses {
-    let (case, mut misses) = (Lab::private().case(), Misses::default());
+    let case = Lab::private().case();
+    let mut misses = Misses::default();
     case.write_policy("version = 1\n[limits]\ntrash-percent = 50");
     let mut table = Table::new(&[
         "1 GB of",
@@ -42,7 +43,8 @@ pub fn run() -> Misses {
 }
 
 fn volume(case: &Case, content: &str, fill: &str, table: &mut Table, misses: &mut Misses) {
-    let (name, backups) = (case.name("data"), case.home().join("backups"));
+    let name = case.name("data");
+    let backups = case.home().join("backups");
     let run = format!(
         "run --rm --network none -v {name}:/v -v {}:/b {BUSYBOX}",
         backups.display()
@@ -61,7 +63,8 @@ fn volume(case: &Case, content: &str, fill: &str, table: &mut Table, misses: &mu
         elapsed
     };
     case.sh("sync");
-    let (mut mcp, trash) = (case.mcp(), case.state_dir().join("trash"));
+    let mut mcp = case.mcp();
+    let trash = case.state_dir().join("trash");
     let mut backup_size = String::new();
     let snapshot = || {
         let (elapsed, answer) = time(|| mcp.bash(&format!("docker snapshot {name}")));
@@ -83,10 +86,8 @@ fn volume(case: &Case, content: &str, fill: &str, table: &mut Table, misses: &mu
         elapsed
     };
     let plain = race(3, snapshot, || tar("cf"));
-    let (compressed, peak) = (
-        plain.dtool.div_duration_f64(tar("czf")),
-        megabytes(mcp.pid(), "VmHWM"),
-    );
+    let compressed = plain.dtool.div_duration_f64(tar("czf"));
+    let peak = megabytes(mcp.pid(), "VmHWM");
     table.row(&[
         &content,
         &milliseconds(plain.dtool),
@@ -118,10 +119,8 @@ fn project(case: &Case, misses: &mut Misses) {
     let through_dtool = |mode: &str| time_program(&mut case.dtool(&["shell", "-c", &line(mode)]));
     let plain = || time_program(case.command("bash").args(["-c", &line("rw")]));
     let first = through_dtool("rw").div_duration_f64(plain());
-    let (unchanged, read_only) = (
-        race(15, || through_dtool("rw"), plain),
-        race(15, || through_dtool("ro"), plain),
-    );
+    let unchanged = race(15, || through_dtool("rw"), plain);
+    let read_only = race(15, || through_dtool("ro"), plain);
     let mut table = Table::new(&["`docker run` on 10,000 files", "Ratio to docker", "Limit"]);
     table.row(&[
         &"Read-only, so nothing is backed up",

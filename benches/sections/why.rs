@@ -1,7 +1,7 @@
 //! How often bare `docker why` names an incident's cause, in how many tokens, and how fast.
 
 use crate::measure::{Misses, Table, milliseconds, race, time_program};
-use crate::support::incidents::{Incident, from_afar};
+use crate::support::incidents::{Incident, run_in_pid_namespace};
 use crate::support::tokens::Tokens;
 use crate::support::{Case, Lab, real};
 
@@ -42,7 +42,10 @@ pub fn accuracy() -> Misses {
     for incident in &incidents {
         let case = Lab::real().case();
         incident.stage(&case, PROJECT);
-        let answers = [case.bash("docker why"), from_afar(&case, "docker why")];
+        let answers = [
+            case.bash("docker why"),
+            run_in_pid_namespace(&case, "docker why"),
+        ];
         case.docker(&format!(
             "compose -p {PROJECT} --profile * down -v -t 0 --rmi local --remove-orphans"
         ));

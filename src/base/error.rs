@@ -1,7 +1,7 @@
 //! The error type of the whole crate, and the exit status that each error gives.
 
 /// The exit status of a line that was denied or not confirmed (`EX_NOPERM`).
-pub const REFUSED: i32 = 77;
+pub const REFUSED_STATUS: i32 = 77;
 
 /// The exit status of a line with a mistake in it. dtool's own command line uses the same.
 const USAGE_EXIT_CODE: i32 = 2;
@@ -102,14 +102,14 @@ impl Error {
     pub fn status(&self) -> i32 {
         match self {
             Self::Usage(_) => USAGE_EXIT_CODE,
-            _ if self.is_refusal() => REFUSED,
+            _ if self.is_refusal() => REFUSED_STATUS,
             _ => 1,
         }
     }
 }
 
 /// Turns [`Error::NotFound`] into `None`, and keeps every other error.
-pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+pub fn none_if_not_found<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Ok(value) => Ok(Some(value)),
         Err(Error::NotFound(_)) => Ok(None),

@@ -7,7 +7,7 @@ const ESCAPE: u8 = 0x1b;
 const BELL: u8 = 0x07;
 
 /// Returns the byte range of each escape sequence in `line`. No range splits a UTF-8 character.
-pub fn escapes(line: &[u8]) -> impl Iterator<Item = Range<usize>> {
+pub fn escape_ranges(line: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut offset = 0;
     std::iter::from_fn(move || {
         let start = offset + memchr::memchr(ESCAPE, line.get(offset..)?)?;
@@ -52,7 +52,7 @@ fn parameters_and_final_len(bytes: &[u8], max_parameter_byte: u8) -> usize {
 pub fn without_escapes(line: &str) -> Cow<'_, str> {
     let mut text = String::new();
     let mut rest_start = 0;
-    for sequence in escapes(line.as_bytes()) {
+    for sequence in escape_ranges(line.as_bytes()) {
         text += line.get(rest_start..sequence.start).unwrap_or_default();
         rest_start = sequence.end;
     }

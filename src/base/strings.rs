@@ -49,7 +49,10 @@ pub fn truncate(text: &str, max_bytes: usize) -> String {
 }
 
 /// Returns the candidate that `typed` most likely meant, or `None` if none is similar enough.
-pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn closest_match<'a>(
+    typed: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
     let typed = byte_prefix(typed, MAX_TYPED_BYTES).to_lowercase();
     let mut best = None;
     let mut best_score = MIN_SIMILARITY;
@@ -76,7 +79,7 @@ fn similarity(typed: &str, candidate: &str) -> f64 {
 
 /// Returns `; did you mean X?`, or an empty string if no candidate is similar enough.
 pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(typed, candidates)
+    closest_match(typed, candidates)
         .map(|name| format!("; did you mean {name}?"))
         .unwrap_or_default()
 }
@@ -150,8 +153,8 @@ mod tests {
     #[test]
     fn nearest_finds_typos_and_substrings_but_not_unrelated_names() {
         let names = ["shop-api-1", "shop-web-1", "gateway"];
-        assert_eq!(nearest("gatewya", names), Some("gateway"));
-        assert_eq!(nearest("api", names), Some("shop-api-1"));
-        assert_eq!(nearest("postgres", names), None);
+        assert_eq!(closest_match("gatewya", names), Some("gateway"));
+        assert_eq!(closest_match("api", names), Some("shop-api-1"));
+        assert_eq!(closest_match("postgres", names), None);
     }
 }

@@ -15,7 +15,7 @@ impl TextSize {
     }
 
     /// Returns whether `other` fits in this size, in both bytes and lines.
-    pub fn holds(self, other: Self) -> bool {
+    pub fn fits(self, other: Self) -> bool {
         other.bytes <= self.bytes && other.lines <= self.lines
     }
 
@@ -27,7 +27,7 @@ impl TextSize {
     }
 
     /// Subtracts `used`, stopping at zero.
-    pub fn less(self, used: Self) -> Self {
+    pub fn minus(self, used: Self) -> Self {
         Self {
             bytes: self.bytes.saturating_sub(used.bytes),
             lines: self.lines.saturating_sub(used.lines),
@@ -35,7 +35,7 @@ impl TextSize {
     }
 
     /// Returns one of this many equal parts. With no parts, it returns the whole size.
-    pub fn share(self, parts: usize) -> Self {
+    pub fn divided_by(self, parts: usize) -> Self {
         Self {
             bytes: self.bytes / parts.max(1),
             lines: self.lines / parts.max(1),

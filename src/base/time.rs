@@ -6,7 +6,7 @@ use super::{Error, Result};
 
 /// Parses the value of `--since`, `--until` or `until=`. That is Unix seconds, a duration before
 /// `now`, or a date with an optional time. A date without a zone is in local time.
-pub fn moment(text: &str, now: Timestamp) -> Result<Timestamp> {
+pub fn parse_time_flag(text: &str, now: Timestamp) -> Result<Timestamp> {
     parse_unix_seconds(text)
         .or_else(|| now.checked_sub(duration(text)?).ok())
         .or_else(|| text.parse::<Timestamp>().ok())
@@ -35,7 +35,7 @@ pub fn duration(text: &str) -> Option<SignedDuration> {
 }
 
 /// Formats a time for a query parameter of the engine's API, as Unix seconds with nanoseconds.
-pub fn query(time: Timestamp) -> String {
+pub fn to_query_value(time: Timestamp) -> String {
     format!(
         "{}.{:09}",
         time.as_second(),
@@ -45,7 +45,7 @@ pub fn query(time: Timestamp) -> String {
 
 /// Converts an RFC 3339 time to Unix seconds. Returns `None` if it is invalid or not after 1970 began,
 /// as is the case for Go's zero time, which means "never".
-pub fn seconds(timestamp: &str) -> Option<i64> {
+pub fn to_unix_seconds(timestamp: &str) -> Option<i64> {
     let seconds = timestamp.parse::<Timestamp>().ok()?.as_second();
     (seconds > 0).then_some(seconds)
 }
@@ -71,13 +71,13 @@ mod tests {
             "1714552200",
         ] {
             assert_eq!(
-                query(moment(text, now).unwrap()),
+                to_query_value(parse_time_flag(text, now).unwrap()),
                 "1714552200.000000000",
                 "{text}"
             );
         }
-        assert!(moment("2024-05-01", now).is_ok());
-        assert!(moment("yesterday", now).is_err());
-        assert!(moment("1e300", now).is_err());
+        assert!(parse_time_flag("2024-05-01", now).is_ok());
+        assert!(parse_time_flag("yesterday", now).is_err());
+        assert!(parse_time_flag("1e300", now).is_err());
     }
 }

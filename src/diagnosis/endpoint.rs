@@ -186,14 +186,14 @@ fn parse_host_and_port<'a>(
     if let Some([scheme, host, port]) = url.groups(value).next() {
         return Some((host, port.parse().ok().or(default_port(scheme))));
     }
-    if let Some(host) = pattern!(r"(?i-u)\b(?:host|server)=([\w.-]+)").first(value) {
+    if let Some(host) = pattern!(r"(?i-u)\b(?:host|server)=([\w.-]+)").first_capture(value) {
         return Some((host, find_separate_port(value)));
     }
 
     let bare = pattern!(r"^([A-Za-z0-9_.-]*[A-Za-z.][A-Za-z0-9_.-]*)(?::([0-9]+))?$");
     let [host, port] = bare.groups(value).next()?;
     let prefix = pattern!(r"^(.*?)(?:HOST(?:NAME)?|ADDR(?:ESS)?|SERVER|UPSTREAM|BACKEND)$")
-        .first(&variable.name)?;
+        .first_capture(&variable.name)?;
     let port_variable = format!("{prefix}PORT");
     let separate_port = all_variables
         .iter()
@@ -212,7 +212,7 @@ fn default_port(scheme: &str) -> Option<u16> {
 /// Finds a port that is not attached to its host: `port 80`, `port=80`, `-p 80` or `('db', 80)`.
 fn find_separate_port(text: &str) -> Option<u16> {
     let port = pattern!(r#"(?:(?i-u:\bport)[":= ]{1,3}| -p ?|["'], ?)([0-9]{2,5})(?-u:\b)"#);
-    port.first(text)?.parse().ok()
+    port.first_capture(text)?.parse().ok()
 }
 
 #[cfg(test)]

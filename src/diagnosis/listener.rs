@@ -87,7 +87,7 @@ impl Sockets {
 #[derive(Debug, PartialEq)]
 pub enum Listening {
     /// It listens on the port, and can be reached there from outside.
-    Right,
+    OnPort,
     /// It listens on the port, but only on a loopback address.
     Loopback,
     /// It listens only on other ports. Holds them as text, such as `port 80 443`.
@@ -105,7 +105,7 @@ impl Listening {
                 .any(|listener| listener.port == port && !listener.is_loopback)
         };
         if is_reachable(port) {
-            return Self::Right;
+            return Self::OnPort;
         }
         if listeners.iter().any(|listener| listener.port == port) {
             return Self::Loopback;

@@ -24,4 +24,4 @@ pub use evidence::*;
 pub use listener::{Listener, Listening, Sockets};
 pub use log::LogReview;
 pub use report::{ReportScope, report};
-pub use rules::{FollowUpProbes, deserted_port, follow_up_probes};
+pub use rules::{FollowUpProbes, follow_up_probes, server_port};

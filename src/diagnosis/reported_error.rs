@@ -6,7 +6,7 @@ use super::log::{ErrorStatus, LoggedError};
 use super::symptom::{Symptom, find_symptoms};
 use super::{ContainerEvidence, Evidence};
 use crate::base::truncate;
-use crate::base::units::age;
+use crate::base::units::format_age;
 use crate::render::container::has_problem;
 use crate::render::diagnosis::engine_cause;
 
@@ -187,7 +187,7 @@ pub fn reported_errors(evidence: &Evidence, container: &ContainerEvidence) -> Ve
 }
 
 fn describe_timing(evidence: &Evidence, error: &LoggedError) -> String {
-    let elapsed = age(evidence.seconds_since(error.last_logged_at));
+    let elapsed = format_age(evidence.seconds_since(error.last_logged_at));
     if error.count > 1 {
         format!("x{}, last {elapsed} ago", error.count)
     } else {

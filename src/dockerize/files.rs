@@ -9,7 +9,7 @@ use crate::base::{Error, Result, read_file, run_blocking};
 use crate::effect::{CliCall, FileWrite, PlanBuilder};
 use crate::engine::{AtomicFile, capture_output};
 use crate::gate::{Cleared, CommandSummary};
-use crate::syntax::{AboutVerb, Invocation};
+use crate::syntax::{Invocation, MetaVerb};
 
 const MAX_DOCKERFILE_BYTES: usize = 256 << 10;
 
@@ -152,14 +152,14 @@ impl App<'_> {
     async fn are_rules_enough(&self, rules: &str, is_generated: bool) -> Result<bool> {
         let analysis = self.analysis.clone();
         let rules = rules.to_owned();
-        run_blocking(move || !app::lets_harm_in(&analysis, &rules, is_generated)).await
+        run_blocking(move || !app::exposes_secret_file(&analysis, &rules, is_generated)).await
     }
 
     async fn has_buildkit(&self) -> bool {
         let setting = std::env::var("DOCKER_BUILDKIT").unwrap_or_default();
         match setting.to_lowercase().as_str() {
             "" => {
-                let buildx_version = CliCall::new(Invocation::new(AboutVerb::Buildx), &self.dir);
+                let buildx_version = CliCall::new(Invocation::new(MetaVerb::Buildx), &self.dir);
                 capture_output(&buildx_version).await.is_ok()
             }
             "0" | "f" | "false" => false,
@@ -196,7 +196,7 @@ impl App<'_> {
         .part_of("dockerize");
         let clearance = self
             .session
-            .pass(plan, &summary, self.engine, self.caller)
+            .clear_plan(plan, &summary, self.engine, self.caller)
             .await?;
 
         let result = write_cleared(files, clearance.writes, &generated);

@@ -131,7 +131,7 @@ fn error_reply(session: &Session, request: &Dockerize, error: &Error) -> Reply {
 fn mask_and_fit(session: &Session, text: &str, status: i32) -> String {
     let budget = session.budget();
     let masked = Masker::default().text(text);
-    let part = OutputPart::kept_note(&masked, budget, &session.dtool.outputs, status);
+    let part = OutputPart::saved_note(&masked, budget, &session.dtool.outputs, status);
     fit_to_budget(&[part], budget)
 }
 

@@ -125,7 +125,7 @@ impl App<'_> {
     ) -> Result<Option<Readiness>> {
         let is_unreachable = result == ProbeResult::Refused && waited.is_past(PORT_FORWARDING_TIME);
         let cause = match listening {
-            Some(Listening::Right) | None if is_unreachable => {
+            Some(Listening::OnPort) | None if is_unreachable => {
                 return Ok(Some(self.probe_inside(&container.id, port).await?));
             }
             Some(Listening::Loopback) => "it does not answer".into(),

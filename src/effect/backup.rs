@@ -23,13 +23,13 @@ pub enum AssetKind {
     /// A host directory inside a root. Its files are restored one by one.
     #[serde(rename = "folder")]
     #[strum(serialize = "directory")]
-    Folder,
+    Directory,
     Network,
     Volume,
     /// A host directory that a database uses in place of a volume. It is restored as a whole.
     #[serde(rename = "data-folder")]
     #[strum(serialize = "data directory")]
-    DataFolder,
+    DataDirectory,
     Container,
     /// One file in a container or in its volume.
     File,
@@ -147,16 +147,20 @@ impl BackupPlan {
     pub fn involves(&self, container: &Container) -> bool {
         self.targets.iter().any(|AtRisk { asset, .. }| {
             let is_target = asset.kind == AssetKind::Container && asset.id == container.id;
-            is_target || container.mounts.iter().any(|mount| is_in(mount, asset))
+            is_target
+                || container
+                    .mounts
+                    .iter()
+                    .any(|mount| is_mount_of(mount, asset))
         })
     }
 }
 
 /// Whether a mount is of this volume, or of this data directory or a part of it.
-pub fn is_in(mount: &Mount, asset: &Asset) -> bool {
+pub fn is_mount_of(mount: &Mount, asset: &Asset) -> bool {
     match asset.kind {
         AssetKind::Volume => mount.name == asset.id,
-        AssetKind::DataFolder => {
+        AssetKind::DataDirectory => {
             mount.is_bind()
                 && resolve_links(mount.source.as_ref())
                     .is_some_and(|source| source.starts_with(asset.path()))
@@ -179,6 +183,6 @@ impl Restore {
     /// Whether restoring a directory may touch `path`: something inside it, or a directory above it.
     pub fn may_touch(&self, path: &Path) -> bool {
         let dir = self.asset.path();
-        self.asset.kind == AssetKind::Folder && (path.starts_with(dir) || dir.starts_with(path))
+        self.asset.kind == AssetKind::Directory && (path.starts_with(dir) || dir.starts_with(path))
     }
 }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::base::{hash_key, resolve_links};
 use crate::syntax::{
-    AboutVerb, AdjustVerb, ComposeVerb, Flag, ForeignVerb, ImageVerb, Invocation, LifecycleVerb,
+    ComposeVerb, Flag, ImageVerb, Invocation, LifecycleVerb, MetaVerb, ModifyVerb, OtherVerb,
     RemoveVerb, Route, RunVerb, TrashVerb,
 };
 
@@ -107,7 +107,7 @@ fn is_part_of(verb: Route, requested: Route) -> bool {
     match verb {
         // dtool resolves the service to one container first.
         Route::Run(RunVerb::Exec) => requested == RunVerb::ComposeExec.into(),
-        Route::Adjust(AdjustVerb::Copy) => requested == AdjustVerb::ComposeCopy.into(),
+        Route::Modify(ModifyVerb::Copy) => requested == ModifyVerb::ComposeCopy.into(),
         // A cancelled run stops its container, as Ctrl-C does.
         Route::Lifecycle(LifecycleVerb::Stop) => matches!(
             requested,
@@ -117,7 +117,7 @@ fn is_part_of(verb: Route, requested: Route) -> bool {
         Route::Lifecycle(LifecycleVerb::ComposeStop) => matches!(
             requested,
             Route::Remove(RemoveVerb::ComposeDown | RemoveVerb::ComposeContainers)
-                | Route::Foreign(ForeignVerb::ComposeWait)
+                | Route::Other(OtherVerb::ComposeWait)
         ),
         _ => false,
     }
@@ -126,22 +126,22 @@ fn is_part_of(verb: Route, requested: Route) -> bool {
 /// Returns the effects that a command's flags and operands have, beyond those of its verb.
 fn flag_effects(command: &Invocation, sandbox: Sandbox<'_>) -> Vec<Effect> {
     let mut effects = Vec::new();
-    if command.is(AboutVerb::Help) {
+    if command.is(MetaVerb::Help) {
         return effects;
     }
     let mut requests: Vec<AccessRequest> = compose_file_requests(command).collect();
-    if !command.is(ForeignVerb::DryRun) {
+    if !command.is(OtherVerb::DryRun) {
         if scales_to_zero(command) {
             effects.push(Effect::ScalesToZero);
         }
         if command.flags.value(Flag::Timeout).is_some_and(is_zero) {
             effects.push(Effect::KillsImmediately);
         }
-        if let Some(part) = command.unknown() {
+        if let Some(part) = command.unknown_parts() {
             let explanation = format!("dtool cannot tell what {part} does");
             effects.push(Effect::Unknown(explanation));
         }
-        effects.extend(command.no_preview().map(Effect::Unknown));
+        effects.extend(command.no_preview_warning().map(Effect::Unknown));
         requests.extend(flag_requests(command, sandbox.cwd));
     }
     effects.extend(escape_effects(requests, sandbox));
@@ -227,7 +227,7 @@ fn restart_effect(restarts: &[StateChange]) -> Option<Effect> {
 /// A directory is outside the sandbox also if a symlink has taken its place since the backup.
 fn restore_effect(restore: &Restore, sandbox: Sandbox<'_>) -> Option<Effect> {
     let asset = &restore.asset;
-    if !matches!(asset.kind, AssetKind::Folder | AssetKind::DataFolder) {
+    if !matches!(asset.kind, AssetKind::Directory | AssetKind::DataDirectory) {
         return None;
     }
     let is_in_place = resolve_links(asset.path()).as_deref() == Some(asset.path());

@@ -97,7 +97,7 @@ pub struct Loss {
     /// How many tags an image has, if this loss removes only some of them.
     pub total_tags: Option<usize>,
     /// The IDs of the containers that mount a volume. It cannot be replaced while one of them exists.
-    pub holders: Vec<String>,
+    pub user_ids: Vec<String>,
     /// The compose project or swarm stack that the object belongs to.
     pub project: Option<String>,
     /// That project's directory, if it is known, with symlinks resolved.
@@ -141,7 +141,7 @@ impl Loss {
             operation,
             created: String::new(),
             total_tags: None,
-            holders: Vec::new(),
+            user_ids: Vec::new(),
             project: project.map(str::to_owned),
             project_dir: labels.project_dir(),
             size: None,
@@ -188,7 +188,7 @@ impl Loss {
         }
         loss.project_dir = users.iter().find_map(|user| user.labels.project_dir());
         loss.created = volume.created_at.clone();
-        loss.holders = users.iter().map(|user| user.id.clone()).collect();
+        loss.user_ids = users.iter().map(|user| user.id.clone()).collect();
         loss.holds_data = true;
         loss.used_by(&users)
     }
@@ -310,7 +310,7 @@ impl Loss {
         if self.kind != shown.kind || self.id != shown.id {
             return false;
         }
-        self.created == shown.created || self.holders.iter().any(|id| shown.holders.contains(id))
+        self.created == shown.created || self.user_ids.iter().any(|id| shown.user_ids.contains(id))
     }
 
     /// Whether this is the same operation on the same object as `shown`. For an image, every tag
@@ -327,7 +327,7 @@ impl Loss {
     /// That approval may be used long after the preview. So the hash also changes with whether the
     /// object is empty, and whether it can be backed up.
     pub fn fingerprint(&self) -> String {
-        let instance = self.holders.iter().min().unwrap_or(&self.created);
+        let instance = self.user_ids.iter().min().unwrap_or(&self.created);
         let state = (self.is_empty(), self.is_backed_up());
         hash_key(&(
             self.kind,

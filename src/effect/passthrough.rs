@@ -19,7 +19,7 @@ impl Passthrough {
     ///
     /// A `--format` template could cut a secret into pieces that masking the output would miss.
     pub fn sees_masked_data(&self) -> bool {
-        matches!(self.cli.command.route(), Route::Look(_))
+        matches!(self.cli.command.route(), Route::View(_))
             && self.targets.stdout != OutputTarget::Program
     }
 }

@@ -51,7 +51,7 @@ impl PlanBuilder {
     }
 
     /// Returns the object that a lookup found. If there is none, records that for the answer.
-    pub fn unless_missing<T>(&mut self, lookup: Result<T>, is_forced: bool) -> Result<Option<T>> {
+    pub fn found_or_record<T>(&mut self, lookup: Result<T>, is_forced: bool) -> Result<Option<T>> {
         match lookup {
             Ok(object) => return Ok(Some(object)),
             // With `--force`, docker too takes a missing object for a success.

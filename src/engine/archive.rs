@@ -14,7 +14,7 @@ use tokio::io::AsyncRead;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::api::invalid_response;
-use super::{Engine, Query, segment};
+use super::{Engine, Query, path_segment};
 use crate::base::{Error, Result, run_blocking};
 use crate::effect::ImageLoad;
 use crate::gate::Cleared;
@@ -28,7 +28,7 @@ impl Engine {
     ///
     /// To read even one file, the daemon sets up all of the container's mounts. In doing so it
     /// creates a directory on the host for each bind source or mount point that is missing.
-    pub fn reading_obstacle(&self, container: &Container) -> Option<String> {
+    pub fn why_unsafe_to_read(&self, container: &Container) -> Option<String> {
         let host_paths = attachment_points(&container.mounts);
         // For a container in a restart loop, the daemon creates those directories anyway.
         if host_paths.is_empty() || container.state.status == "restarting" {
@@ -44,11 +44,11 @@ impl Engine {
     /// Returns the API URL of a path in a container. Fails if reading it could have a side effect.
     pub(super) async fn archive_url(&self, id: &str, path: &str) -> Result<String> {
         let container = Box::pin(self.container_if_any(id)).await?;
-        if let Some(cause) = container.and_then(|found| self.reading_obstacle(&found)) {
+        if let Some(cause) = container.and_then(|found| self.why_unsafe_to_read(&found)) {
             return Err(Error::Failed(format!("cannot read {path}, since {cause}")));
         }
-        let endpoint = format!("/containers/{}/archive", segment(id)?);
-        Ok(Query::default().with("path", path).on(&endpoint))
+        let endpoint = format!("/containers/{}/archive", path_segment(id)?);
+        Ok(Query::default().with("path", path).append_to(&endpoint))
     }
 
     /// Streams a file or directory of a container as a tar archive.
@@ -65,7 +65,7 @@ impl Engine {
     ///
     /// The daemon sets up no mount for this, so it has no side effect.
     pub async fn export(&self, id: &str) -> Result<impl AsyncRead + Send + Unpin + use<>> {
-        let url = format!("/containers/{}/export", segment(id)?);
+        let url = format!("/containers/{}/export", path_segment(id)?);
         self.get_stream(&url).await
     }
 

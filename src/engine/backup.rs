@@ -10,7 +10,7 @@ use tokio::io::AsyncRead;
 
 use super::cleanup::{CleanupLog, CleanupTask};
 use super::helper::{HelperContainers, HelperMount, MOUNT_POINT};
-use super::{Engine, segment};
+use super::{Engine, path_segment};
 use crate::base::{Error, Json, Result};
 use crate::effect::{Asset, AssetKind, BackupPlan, Loss};
 use crate::gate::Cleared;
@@ -19,18 +19,20 @@ use crate::model::Container;
 impl Engine {
     /// Returns the inspect JSON of a container, network or volume, and null for any other asset.
     pub async fn inspect_json(&self, asset: &Asset) -> Result<Value> {
-        let id = segment(&asset.id);
+        let id = path_segment(&asset.id);
         let path = match asset.kind {
             AssetKind::Container => format!("/containers/{}/json", id?),
             AssetKind::Network => format!("/networks/{}", id?),
             AssetKind::Volume => format!("/volumes/{}", id?),
-            AssetKind::Folder | AssetKind::DataFolder | AssetKind::File => return Ok(Value::Null),
+            AssetKind::Directory | AssetKind::DataDirectory | AssetKind::File => {
+                return Ok(Value::Null);
+            }
         };
         self.json(&path).await
     }
 
     /// Returns the reason why this daemon's archives cannot be restored faithfully, if there is one.
-    pub async fn backup_obstacle(&self) -> Result<Option<&'static str>> {
+    pub async fn why_cannot_back_up(&self) -> Result<Option<&'static str>> {
         let info = self.json("/info").await?;
 
         // With user namespaces, a downloaded archive has other owners than an uploaded one may have.
@@ -130,5 +132,5 @@ fn check_involved(backup: &BackupPlan, container: &Container) -> Result<()> {
 }
 
 fn not_in_backup_error(name: &str) -> Error {
-    Error::Denied(format!("{name} is no part of this backup"))
+    Error::Denied(format!("{name} is not part of this backup"))
 }

@@ -157,7 +157,7 @@ impl Engine {
     /// belong to a new volume.
     async fn check_volume_not_recreated(&self, loss: &Loss) -> Result<()> {
         match self.volume_if_any(&loss.id).await? {
-            Some(volume) if loss.holders.is_empty() && volume.created_at != loss.created => {
+            Some(volume) if loss.user_ids.is_empty() && volume.created_at != loss.created => {
                 Err(Error::failed("it has changed since it was shown"))
             }
             _ => Ok(()),

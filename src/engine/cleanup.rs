@@ -23,7 +23,7 @@ use super::{Address, Engine};
 use crate::base::{Error, Result, create_private_dir, private_file_options, random_id};
 
 /// The argument that makes the dtool binary run as the cleanup process.
-pub const TIDY: &str = "tidy";
+pub const CLEANUP_ARGUMENT: &str = "tidy";
 /// The directory of the log files, in the state directory.
 const LOG_DIR: &str = "chores";
 const TASK_TIMEOUT: Duration = Duration::from_secs(30);
@@ -123,7 +123,7 @@ impl CleanupLog {
         file.append(&LogEntry::Daemon(engine.address().clone()))?;
 
         tokio::process::Command::new(&engine.dtool_binary)
-            .arg(TIDY)
+            .arg(CLEANUP_ARGUMENT)
             .arg(&file.path)
             .current_dir("/")
             .stdin(Stdio::null())
@@ -248,7 +248,7 @@ impl Engine {
 }
 
 /// Runs the cleanup process: waits until the writer of a log file is gone, and runs its pending tasks.
-pub async fn tidy(log_path: &Path) -> Result<()> {
+pub async fn run_cleanup_process(log_path: &Path) -> Result<()> {
     // Whatever ends dtool's process group or terminal must not end this process.
     let _ = rustix::process::setsid();
 

@@ -118,7 +118,7 @@ impl HelperContainers<'_> {
 
         let url = Query::default()
             .with("name", &name)
-            .on("/containers/create");
+            .append_to("/containers/create");
         self.engine.send_change(Method::POST, &url, &config).await?;
         Ok(name)
     }
@@ -134,7 +134,7 @@ impl HelperContainers<'_> {
             .with("fromSrc", "-")
             .with("repo", &name)
             .with("message", &name)
-            .on("/images/create");
+            .append_to("/images/create");
         let response = self
             .engine
             .upload(Method::POST, &url, &EMPTY_TAR[..])

@@ -71,7 +71,7 @@ impl Hosts {
     }
 
     /// Returns the host names grouped by address. For example, the current context is also `local`.
-    pub fn distinct(&self, policy: &Policy) -> Vec<Vec<String>> {
+    pub fn grouped_by_address(&self, policy: &Policy) -> Vec<Vec<String>> {
         let mut groups: Vec<NameGroup> = Vec::new();
         for name in self.names(policy) {
             let address = self.resolve(&name, policy).ok();

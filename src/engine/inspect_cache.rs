@@ -27,7 +27,7 @@ impl Engine {
     /// Inspects listed containers, using the cache where it is still valid.
     ///
     /// Returns them in order, with `None` for one that was removed since it was listed.
-    pub async fn states(
+    pub async fn inspect_cached(
         &self,
         listed: &[&ContainerSummary],
     ) -> Result<Vec<Option<Arc<Container>>>> {

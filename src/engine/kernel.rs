@@ -13,7 +13,7 @@ const CONTAINER_ID_LENGTH: usize = 64;
 
 /// The processes of one container.
 #[derive(Clone, Debug, Default)]
-pub struct Resident {
+pub struct ContainerProcesses {
     /// The `/proc/PID` directory of each.
     proc_dirs: Vec<PathBuf>,
 }
@@ -31,8 +31,8 @@ pub struct Disk {
 /// Returns the processes of each container on this machine, by container ID.
 ///
 /// The containers of a daemon in a virtual machine or on another host are not found.
-pub fn residents() -> HashMap<String, Resident> {
-    let mut containers = HashMap::<String, Resident>::new();
+pub fn processes_by_container() -> HashMap<String, ContainerProcesses> {
+    let mut containers = HashMap::<String, ContainerProcesses>::new();
     let Ok(entries) = fs::read_dir("/proc") else {
         return containers;
     };
@@ -63,15 +63,15 @@ fn container_id(cgroups: &str) -> Option<&str> {
 }
 
 /// Returns the mount points in the text of `/proc/PID/mountinfo` whose source has been deleted.
-pub fn severed_mounts(mountinfo: &str) -> Vec<String> {
+pub fn deleted_mounts(mountinfo: &str) -> Vec<String> {
     let deleted_source = pattern!(r"(?m)^[0-9]+ [0-9]+ [0-9:]+ [^ ]*//deleted ([^ ]+)");
     deleted_source
-        .all(mountinfo)
+        .all_captures(mountinfo)
         .map(|mount_point| mount_point.replace("\\040", " "))
         .collect()
 }
 
-impl Resident {
+impl ContainerProcesses {
     /// Returns the text of the container's `/proc/net/tcp`, followed by that of `tcp6`.
     pub fn socket_tables(&self) -> Option<String> {
         let net_dir = self.main_process()?.join("net");
@@ -148,7 +148,7 @@ fn open_file_count(proc_dir: &Path) -> Option<u64> {
 
 impl Disk {
     /// Parses the output of `df -Pk`, which says nothing about inodes.
-    pub fn listed(df_output: &str) -> Vec<Self> {
+    pub fn from_df(df_output: &str) -> Vec<Self> {
         df_output.lines().filter_map(Self::parse_df_row).collect()
     }
 

@@ -68,10 +68,10 @@ pub use helper::HelperContainers;
 pub use lines::Stream;
 pub use logs::{LogLine, LogSource};
 pub use probe::FileInfo;
-pub use programs::{docker_path, docker_with, is_compose_1, is_dtool};
+pub use programs::{docker_command, docker_path, is_compose_1, is_dtool};
 pub use project::Project;
 pub use proxy::ReadAccess;
-pub use query::{Query, filter_pairs, segment};
+pub use query::{Query, filter_pairs, path_segment};
 pub use secrets::SecretScope;
 pub use usage::Usage;
 

@@ -65,7 +65,7 @@ impl Engine {
     /// Starts a command that is bound to fail, so that it fails with docker's own message.
     ///
     /// It cannot change anything. Requests beyond `read_access` are refused with `refusal_message`.
-    pub fn start_to_fail(
+    pub fn start_read_only(
         &self,
         passthrough: &Passthrough,
         refusal_message: String,

@@ -11,7 +11,7 @@ use tokio_util::io::SyncIoBridge;
 use super::Engine;
 use super::api::parse_json;
 use super::archive::MAX_LINKS;
-use crate::base::{Error, Json, Result, optional, run_blocking};
+use crate::base::{Error, Json, Result, none_if_not_found, run_blocking};
 use crate::effect::Probe;
 use crate::gate::Cleared;
 
@@ -31,7 +31,7 @@ pub struct FileInfo {
     pub size: u64,
     /// In Unix seconds.
     pub modified: i64,
-    pub is_folder: bool,
+    pub is_dir: bool,
     /// A file's first bytes.
     pub head: Vec<u8>,
     /// The names of a directory's entries. In a large directory, only the first ones.
@@ -85,7 +85,8 @@ impl Engine {
     pub async fn file_info(&self, id: &str, path: &str) -> Result<Option<FileInfo>> {
         let mut path = PathBuf::from(path);
         for _ in 0..MAX_LINKS {
-            let Some(tar) = optional(self.download(id, &path.to_string_lossy()).await)? else {
+            let Some(tar) = none_if_not_found(self.download(id, &path.to_string_lossy()).await)?
+            else {
                 return Ok(None);
             };
             let tar = SyncIoBridge::new(tar).take(MAX_ARCHIVE_BYTES);
@@ -114,7 +115,7 @@ fn read_first_entry(tar: impl Read) -> io::Result<FirstEntry> {
         mode: header.mode()? & 0o7777,
         size: entry.size(),
         modified: header.mtime()?.try_into().unwrap_or_default(),
-        is_folder: header.entry_type().is_dir(),
+        is_dir: header.entry_type().is_dir(),
         ..FileInfo::default()
     };
     entry
@@ -122,7 +123,7 @@ fn read_first_entry(tar: impl Read) -> io::Result<FirstEntry> {
         .take(HEAD_BYTES)
         .read_to_end(&mut info.head)?;
 
-    if info.is_folder {
+    if info.is_dir {
         // The archive may be cut off, so an error just ends the listing.
         info.names
             .extend(entries.map_while(|entry| child_name(&entry.ok()?)));

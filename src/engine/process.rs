@@ -17,7 +17,7 @@ use tokio::process::Command;
 use crate::base::{Error, Result};
 
 /// The argument that makes the dtool binary run as a watchdog.
-pub const GUARD: &str = "guard";
+pub const WATCHDOG_ARGUMENT: &str = "guard";
 
 pub struct Child {
     pub process: tokio::process::Child,
@@ -59,7 +59,7 @@ impl Child {
     pub fn with_watchdog(mut self, dtool_binary: &Path) -> Self {
         if let Some(group) = self.pid() {
             self.watchdog = Command::new(dtool_binary)
-                .arg(GUARD)
+                .arg(WATCHDOG_ARGUMENT)
                 .process_group(group.as_raw_pid())
                 .stdin(Stdio::piped())
                 .stdout(Stdio::null())
@@ -108,7 +108,7 @@ impl Drop for Child {
 
 /// Runs the watchdog: waits until stdin closes, which it does however dtool dies, and then kills
 /// its own process group.
-pub fn guard() -> ExitCode {
+pub fn run_watchdog() -> ExitCode {
     // If someone starts it by hand, it leads its own group or shares that of the calling script.
     let is_in_childs_group = getpgrp() != getpid() && getpgid(getppid()) != Ok(getpgrp());
     if is_in_childs_group {

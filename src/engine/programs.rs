@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 use super::docker_config::{cli_config, config_dir};
 use super::process::not_on_path_error;
 use crate::base::{Json, Result, is_in_shim_dir, own_binary};
-use crate::syntax::{Globals, Invocation};
+use crate::syntax::{GlobalFlags, Invocation};
 
 const COMPOSE_BINARY: &str = "docker-compose";
 /// Tells a plugin that docker has started it, and thus that its first argument is its own name.
@@ -71,12 +71,12 @@ pub fn docker_path() -> Result<&'static Path> {
 /// Returns a command that runs the real docker with these arguments.
 ///
 /// If docker has no compose plugin, a compose command goes to a standalone `docker-compose`.
-pub fn docker_with(arguments: &[impl AsRef<OsStr>]) -> Result<Command> {
+pub fn docker_command(arguments: &[impl AsRef<OsStr>]) -> Result<Command> {
     let words: Vec<String> = arguments
         .iter()
         .map(|word| word.as_ref().to_string_lossy().into_owned())
         .collect();
-    let verb_index = Globals::of(&words).length;
+    let verb_index = GlobalFlags::of(&words).length;
     let is_compose = words.get(verb_index).is_some_and(|verb| verb == "compose");
 
     if is_compose && let Some(program) = standalone_compose() {
@@ -103,7 +103,7 @@ pub fn command_for(invocation: &Invocation, arguments: &[impl AsRef<OsStr>]) -> 
         compose.args(arguments).env(PLUGIN_ENV, docker_path()?);
         return Ok(compose);
     }
-    docker_with(arguments)
+    docker_command(arguments)
 }
 
 /// Whether the only compose is a standalone version 1, which cannot print a project as JSON.

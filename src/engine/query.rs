@@ -62,7 +62,7 @@ impl Query {
     }
 
     /// Returns `path` followed by this query string.
-    pub fn on(&self, path: &str) -> String {
+    pub fn append_to(&self, path: &str) -> String {
         let mut serializer = form_urlencoded::Serializer::new(String::new());
         serializer.extend_pairs(&self.parameters);
         if !self.filters.is_empty() {
@@ -92,7 +92,7 @@ pub fn filter_pairs<'a>(flags: impl Iterator<Item = &'a str>) -> Result<Vec<(Str
 ///
 /// A leading `/` is dropped. Fails with [`Error::NotFound`] if a part between slashes is empty, `.`
 /// or `..`.
-pub fn segment(name: &str) -> Result<String> {
+pub fn path_segment(name: &str) -> Result<String> {
     let name = name.strip_prefix('/').unwrap_or(name);
     if name.split('/').any(|part| matches!(part, "" | "." | "..")) {
         return Err(Error::NotFound(format!("\"{name}\" is not a valid name")));

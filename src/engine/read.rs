@@ -15,8 +15,8 @@ use serde_json::Value;
 
 use super::api::parse_json;
 use super::lines::LineSplitter;
-use super::{Engine, Query, desktop, from_json, segment};
-use crate::base::{Error, Json, Result, optional, suggestion};
+use super::{Engine, Query, desktop, from_json, path_segment};
+use crate::base::{Error, Json, Result, none_if_not_found, suggestion};
 use crate::model::{
     Container, ContainerSummary, FileChange, HistoryEntry, Image, ImageSummary, Labels, Network,
     PathStat, Volume, short_name, tagged_names,
@@ -27,7 +27,7 @@ const SHORT_VOLUME_NAME_LENGTH: usize = 12;
 
 impl Engine {
     pub async fn containers(&self, query: &Query) -> Result<Vec<ContainerSummary>> {
-        let mut json = self.json(&query.on("/containers/json")).await?;
+        let mut json = self.json(&query.append_to("/containers/json")).await?;
         if !self.is_remote()
             && let Some(containers) = json.as_array_mut()
         {
@@ -84,7 +84,7 @@ impl Engine {
         }
         if desktop::needs_list_labels(&container) {
             let query = Query::all().filter("id", &container["Id"].text());
-            let listed = Box::pin(self.json(&query.on("/containers/json"))).await?;
+            let listed = Box::pin(self.json(&query.append_to("/containers/json"))).await?;
             container["Labels"] = listed[0]["Labels"].clone();
         }
         desktop::translate_bind_sources(&mut container);
@@ -93,13 +93,13 @@ impl Engine {
 
     /// Returns the size of a container's writable layer in bytes.
     pub async fn layer_size(&self, id: &str) -> Result<Option<i64>> {
-        let path = format!("/containers/{}/json?size=1", segment(id)?);
+        let path = format!("/containers/{}/json?size=1", path_segment(id)?);
         Ok(self.get::<Container>(&path).await?.size_rw)
     }
 
     /// Returns how a container's files differ from its image, like `docker diff`.
     pub async fn changes(&self, id: &str) -> Result<Vec<FileChange>> {
-        let path = format!("/containers/{}/changes", segment(id)?);
+        let path = format!("/containers/{}/changes", path_segment(id)?);
         self.get(&path).await
     }
 
@@ -108,7 +108,7 @@ impl Engine {
     /// The daemon first walks all of the container's files, which under load can take longer than
     /// the timeout of an ordinary read.
     pub async fn changes_within(&self, timeout: Duration, id: &str) -> Result<Vec<FileChange>> {
-        let path = format!("/containers/{}/changes", segment(id)?);
+        let path = format!("/containers/{}/changes", path_segment(id)?);
         let response = self
             .send_read_with_timeout(timeout, Method::GET, &path)
             .await?;
@@ -129,7 +129,7 @@ impl Engine {
     /// Returns the metadata of a path in a container, or `None` if nothing is there.
     pub async fn stat(&self, id: &str, path: &str) -> Result<Option<PathStat>> {
         let url = self.archive_url(id, path).await?;
-        let Some(response) = optional(self.send_read(Method::HEAD, &url).await)? else {
+        let Some(response) = none_if_not_found(self.send_read(Method::HEAD, &url).await)? else {
             return Ok(None);
         };
 
@@ -146,7 +146,7 @@ impl Engine {
     }
 
     pub async fn images(&self, query: &Query) -> Result<Vec<ImageSummary>> {
-        self.get(&query.on("/images/json")).await
+        self.get(&query.append_to("/images/json")).await
     }
 
     pub async fn image_if_any(&self, name: &str) -> Result<Option<Image>> {
@@ -166,7 +166,7 @@ impl Engine {
 
     /// Lists volumes, sorted by name.
     pub async fn volumes(&self, query: &Query) -> Result<Vec<Volume>> {
-        let response = self.json(&query.on("/volumes")).await?;
+        let response = self.json(&query.append_to("/volumes")).await?;
         let mut volumes: Vec<Volume> = from_json(response["Volumes"].clone())?;
         volumes.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(volumes)
@@ -198,7 +198,7 @@ impl Engine {
     /// Older API versions have them in an array under `legacy_key`, and newer ones in `key.Items`.
     pub async fn disk_usage(&self, kind: &str, legacy_key: &str, key: &str) -> Result<Vec<Value>> {
         let query = Query::default().with("type", kind).with("verbose", 1);
-        let report = self.json(&query.on("/system/df")).await?;
+        let report = self.json(&query.append_to("/system/df")).await?;
         let items = match report.get(legacy_key) {
             Some(items) if items.is_array() => items,
             _ => &report[key]["Items"],
@@ -221,7 +221,7 @@ impl Engine {
 
     /// Lists networks, sorted by name.
     pub async fn networks(&self, query: &Query) -> Result<Vec<Network>> {
-        let mut networks: Vec<Network> = self.get(&query.on("/networks")).await?;
+        let mut networks: Vec<Network> = self.get(&query.append_to("/networks")).await?;
         networks.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(networks)
     }
@@ -241,7 +241,7 @@ impl Engine {
 
     /// Lists the swarm objects at an endpoint such as `/services` or `/tasks`.
     pub async fn swarm_list(&self, path: &str, query: &Query) -> Result<Vec<Value>> {
-        self.get(&query.on(path)).await
+        self.get(&query.append_to(path)).await
     }
 
     pub async fn is_swarm_manager(&self) -> Result<bool> {
@@ -266,7 +266,9 @@ impl Engine {
         query: &Query,
         mut on_event: impl FnMut(Value) -> ControlFlow<()>,
     ) -> Result<()> {
-        let response = self.send_read(Method::GET, &query.on("/events")).await?;
+        let response = self
+            .send_read(Method::GET, &query.append_to("/events"))
+            .await?;
         let mut body = response.into_body();
         let mut lines = LineSplitter::default();
         let mut on_line = |line: &[u8]| match parse_json(line) {
@@ -291,10 +293,10 @@ impl Engine {
         name: &str,
         suffix: &str,
     ) -> Result<Option<T>> {
-        let Some(name) = optional(segment(name))? else {
+        let Some(name) = none_if_not_found(path_segment(name))? else {
             return Ok(None);
         };
-        optional(self.get(&format!("/{collection}/{name}{suffix}")).await)
+        none_if_not_found(self.get(&format!("/{collection}/{name}{suffix}")).await)
     }
 }
 

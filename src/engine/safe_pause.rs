@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{ApiVersion, Engine};
-use crate::base::{Error, Json, Result, optional};
+use crate::base::{Error, Json, Result, none_if_not_found};
 
 /// Docker 26, the oldest version that was seen not to have the bug.
 const FIXED_API_VERSION: ApiVersion = ApiVersion(1, 45);
@@ -47,7 +47,7 @@ impl Engine {
             }
 
             for exec_id in exec_ids {
-                let exec = optional(self.json(&format!("/exec/{exec_id}/json")).await)?;
+                let exec = none_if_not_found(self.json(&format!("/exec/{exec_id}/json")).await)?;
                 let seen_at = first_seen
                     .entry(exec_id.clone())
                     .or_insert_with(Instant::now);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Engine, Query};
-use crate::base::{Error, Json, Result, optional};
+use crate::base::{Error, Json, Result, none_if_not_found};
 use crate::model::{ContainerSummary, ObjectKind};
 use crate::text::mask::{Masker, Secrets};
 
@@ -46,21 +46,21 @@ pub struct SecretScope {
 
 /// The files on the host in which a container may have further secrets.
 struct SecretFiles {
-    project: Origin,
+    project: ProjectFiles,
     /// The sources of its bind mounts under `/run/secrets`.
     mounted: Vec<PathBuf>,
 }
 
 /// The files of a container's compose project, according to the container's labels.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Origin {
+pub struct ProjectFiles {
     /// The project directory.
-    pub folder: Option<PathBuf>,
+    pub dir: Option<PathBuf>,
     pub compose_files: Vec<PathBuf>,
     pub env_files: Vec<PathBuf>,
 }
 
-impl Origin {
+impl ProjectFiles {
     fn from_labels(labels: &Value) -> Self {
         let label = |name| labels[format!("com.docker.compose.project.{name}")].as_str();
         let absolute_paths = |name| {
@@ -72,7 +72,7 @@ impl Origin {
                 .collect()
         };
         Self {
-            folder: label("working_dir").map(PathBuf::from),
+            dir: label("working_dir").map(PathBuf::from),
             compose_files: absolute_paths("config_files"),
             env_files: absolute_paths("environment_file"),
         }
@@ -88,7 +88,7 @@ impl SecretFiles {
             .map(|mount| mount["Source"].text().into())
             .collect();
         Self {
-            project: Origin::from_labels(&container["Config"]["Labels"]),
+            project: ProjectFiles::from_labels(&container["Config"]["Labels"]),
             mounted,
         }
     }
@@ -103,9 +103,9 @@ impl Engine {
     /// Lets `add_secrets` add to the known secrets, and rebuilds the masker if it did.
     pub fn learn(&self, add_secrets: impl FnOnce(&mut Secrets)) {
         let mut known = self.known_secrets.lock();
-        let extent_before = known.secrets.extent();
+        let extent_before = known.secrets.learned_count();
         add_secrets(&mut known.secrets);
-        if known.secrets.extent() != extent_before {
+        if known.secrets.learned_count() != extent_before {
             known.masker = Arc::new(Masker::new(&known.secrets));
         }
     }
@@ -152,7 +152,7 @@ impl Engine {
                 .map(|id| format!("/containers/{id}/json"))
                 .collect();
             let inspect = |path: String| async move {
-                match optional(self.json(&path).await)? {
+                match none_if_not_found(self.json(&path).await)? {
                     Some(container) => self.with_host_paths(container).await.map(Some),
                     None => Ok(None),
                 }
@@ -194,7 +194,7 @@ impl Engine {
     }
 
     /// Returns the compose projects and the mounted secret files of the containers seen so far.
-    pub fn origins(&self) -> (BTreeSet<Origin>, BTreeSet<PathBuf>) {
+    pub fn secret_sources(&self) -> (BTreeSet<ProjectFiles>, BTreeSet<PathBuf>) {
         let mut projects = BTreeSet::new();
         let mut mounted = BTreeSet::new();
         for files in self.known_secrets.lock().containers.values() {
@@ -259,6 +259,6 @@ fn list_path(kind: ObjectKind) -> String {
         ObjectKind::Volume => "/volumes".to_owned(),
         ObjectKind::Network => "/networks".to_owned(),
         ObjectKind::Image => "/images/json".to_owned(),
-        _ => Query::all().on("/containers/json"),
+        _ => Query::all().append_to("/containers/json"),
     }
 }

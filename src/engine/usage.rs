@@ -10,7 +10,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use super::{ApiVersion, Engine};
-use crate::base::{Json, Result, optional};
+use crate::base::{Json, Result, none_if_not_found};
 
 /// The time between the two readings. It is long enough for a steady CPU figure.
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
@@ -67,7 +67,7 @@ impl Engine {
         let requests: Vec<_> = ids
             .iter()
             .map(|id| format!("/containers/{id}/stats?stream=false&one-shot=true"))
-            .map(|path| async move { optional(self.json(&path).await) })
+            .map(|path| async move { none_if_not_found(self.json(&path).await) })
             .collect();
         stream::iter(requests)
             .buffered(concurrency)

@@ -88,7 +88,7 @@ async fn read_stdout(worker: &mut Child) -> Result<Vec<u8>> {
                     return Ok(output);
                 }
             }
-            () = terminal::interrupted() => {
+            () = terminal::wait_for_interrupt() => {
                 if let Some(pid) = pid {
                     let _ = kill_process(pid, Signal::USR1);
                 }
@@ -143,8 +143,8 @@ pub async fn send_reply_and_wait(dtool: &Dtool, reply: Reply) -> Reply {
     release_standard_streams();
 
     tokio::select! {
-        () = dtool.linger() => {}
-        _ = terminal::signalled() => dtool.close().await,
+        () = dtool.wait_for_background() => {}
+        _ = terminal::wait_for_signal() => dtool.close().await,
     }
     Reply {
         text: String::new(),

@@ -24,22 +24,24 @@ fn seeds() -> Vec<Vec<u8>> {
 
 fn check(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
-    let Ok(owner_policy) = BUILT_IN.clone().with("file", &text, Authority::Owner) else {
+    let Ok(owner_policy) = BUILT_IN.clone().with_file("file", &text, Authority::Owner) else {
         return;
     };
     let reloaded = Policy::default()
-        .with("shown", &owner_policy.to_string(), Authority::Owner)
+        .with_file("shown", &owner_policy.to_string(), Authority::Owner)
         .expect("what is shown does not load");
-    let project_policy = BUILT_IN.clone().with("file", &text, Authority::Project);
+    let project_policy = BUILT_IN
+        .clone()
+        .with_file("file", &text, Authority::Project);
     for name in VERBS.iter().map(|verb| verb.name()) {
         assert_eq!(
-            reloaded.verb(name),
-            owner_policy.verb(name),
+            reloaded.verdict_on_name(name),
+            owner_policy.verdict_on_name(name),
             "{name} as shown"
         );
         if let Ok(project_policy) = &project_policy {
             assert!(
-                project_policy.verb(name) >= BUILT_IN.verb(name),
+                project_policy.verdict_on_name(name) >= BUILT_IN.verdict_on_name(name),
                 "{name} is looser"
             );
         }

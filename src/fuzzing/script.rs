@@ -2,7 +2,7 @@
 //! would find in it is read-only.
 
 use super::{FuzzTarget, cases, nested, posix, sql};
-use crate::program::{ExecEnvironment, ExecRisk, classify, is_understood};
+use crate::program::{ExecEnvironment, ExecRisk, classify, is_known_program};
 
 pub const TARGET: FuzzTarget = FuzzTarget {
     name: "script",
@@ -24,7 +24,7 @@ fn seeds() -> Vec<Vec<u8>> {
 
 fn classify_argv(argv: &[String]) -> ExecRisk {
     let container = ExecEnvironment {
-        is_known: true,
+        is_inspected: true,
         workdir: "/app".into(),
         mounts: vec!["/data".into()],
         secrets: vec!["/run/secrets/db".into()],
@@ -63,7 +63,7 @@ fn assert_read_only(script: &str) {
     }
     for argv in &parsed.commands {
         // What these do depends on their input or on variables.
-        if is_understood(&argv[0]) || argv[0] == "export" || argv.concat().contains('$') {
+        if is_known_program(&argv[0]) || argv[0] == "export" || argv.concat().contains('$') {
             continue;
         }
         assert!(

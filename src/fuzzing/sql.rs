@@ -31,7 +31,7 @@ pub(super) fn is_sql_client_command(command: &str) -> bool {
 pub(super) fn classify_sql(client: &str, sql: &str) -> ExecRisk {
     let argv: Vec<String> = client.split(' ').map(String::from).collect();
     let container = ExecEnvironment {
-        is_known: true,
+        is_inspected: true,
         stdin: Stdin::Text(sql.into()),
         ..ExecEnvironment::default()
     };

@@ -20,7 +20,7 @@ use crate::model::ProjectLocation;
 
 /// Which client asks for approval, and for which command.
 pub struct PromptContext<'a> {
-    pub subject: &'a CommandSummary,
+    pub summary: &'a CommandSummary,
     /// The engine's address, to show to the user.
     pub address: &'a str,
     /// Identifies this client on this engine. An approval never applies in another scope.
@@ -119,12 +119,12 @@ impl Gate {
                     is_always: consent == Consent::Always,
                 });
             }
-            PromptResult::Elsewhere => {
+            PromptResult::AnsweredElsewhere => {
                 if let Ok(channel) = self.requests.take_approval(request) {
                     return Ok(Granted::once(channel.approver()));
                 }
             }
-            PromptResult::Nothing | PromptResult::NotYet => {}
+            PromptResult::NoAnswer | PromptResult::Pending => {}
         }
 
         if let Some((decline, _age)) = self.requests.find_decline(request.decline_key()) {
@@ -134,9 +134,9 @@ impl Gate {
             return Err(Refusal::NotSaved(error));
         }
         match result {
-            PromptResult::Elsewhere => Err(Refusal::Closed),
+            PromptResult::AnsweredElsewhere => Err(Refusal::Closed),
             _ => Err(Refusal::Unanswered {
-                is_form_open: matches!(result, PromptResult::NotYet),
+                is_form_open: matches!(result, PromptResult::Pending),
                 earlier_approval,
             }),
         }
@@ -151,7 +151,7 @@ impl Gate {
     ) {
         match &concern.reuse {
             Reuse::Session => {
-                let description = context.subject.masked(&concern.reason.to_string());
+                let description = context.summary.masked(&concern.reason.to_string());
                 let name = concern.reason.subject();
                 let session = context.session_approvals;
                 session.insert(concern.key.clone(), name, &description);
@@ -175,7 +175,7 @@ impl Granted {
 
 impl Prompt {
     fn new(needs: &ApprovalNeeds, context: &PromptContext<'_>) -> Self {
-        let summary = context.subject;
+        let summary = context.summary;
         let losses = &needs.losses;
 
         // These are masked before the preview shortens them, which could leave half a secret.

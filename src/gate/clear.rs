@@ -78,7 +78,7 @@ fn check_actions_fit_the_verb(plan: &Plan, allowed: &[Loss], skipped: &[Loss]) -
     // The docker CLI may remove only where the user was told that there is no exact preview, and
     // has seen everything that it could take.
     let removes_unseen = actions.cli.iter().chain(&actions.stop_hooks).any(|call| {
-        let was_told = call.command.no_preview().is_some() && skipped.is_empty();
+        let was_told = call.command.no_preview_warning().is_some() && skipped.is_empty();
         call.command.route().is_removal() && !was_told
     });
     if removes_unseen || (is_read(plan) && changes_engine) {
@@ -200,7 +200,7 @@ impl Approval {
             // has just removed that container, the volume is still the one that was shown.
             let was_in_use_until_now = loss.kind == shown.kind
                 && loss.operation == shown.operation
-                && shown.holders.iter().any(|id| removed.contains(id));
+                && shown.user_ids.iter().any(|id| removed.contains(id));
             let is_same = loss.is_same_as(shown) || was_in_use_until_now;
             // The user may have approved removing one of several tags, which is the last one by now.
             is_same && (loss.only_untags(all_losses) || !shown.only_untags(&self.shown.losses))

@@ -136,7 +136,7 @@ impl Clearance {
 
 impl ClearedActions {
     /// Copies of the cleared losses, for a report.
-    pub fn lost(&self) -> Vec<Loss> {
+    pub fn copy_losses(&self) -> Vec<Loss> {
         self.losses.iter().map(|loss| Loss::clone(loss)).collect()
     }
 

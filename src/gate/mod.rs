@@ -49,7 +49,7 @@ pub use policy::{Authority, Limit, Policy, READ_ONLY, Verdict};
 pub use prompt::{Answer, Consent, PromptResult, Question};
 pub use refusal::RefusalWording;
 pub use request::{Channel, PendingRequest};
-pub use request_store::{APPROVAL_LIFE, MAX_WAITING, REQUEST_LIFE, RequestStore};
+pub use request_store::{APPROVAL_LIFETIME, MAX_WAITING, REQUEST_LIFETIME, RequestStore};
 pub use rulings::Decision;
 pub use session_approvals::SessionApprovals;
 pub use stored_approval::always_hint;

@@ -50,9 +50,9 @@ pub enum PromptResult {
     /// What was typed, and by whom.
     Answer { text: String, approver: Approver },
     /// There is no answer, and this prompt will not get one.
-    Nothing,
+    NoAnswer,
     /// The form is still open. A later approval counts when the command is repeated.
-    NotYet,
+    Pending,
     /// The stored request was answered somewhere else, such as in `dtool approve`.
-    Elsewhere,
+    AnsweredElsewhere,
 }

@@ -1,10 +1,12 @@
 //! Lays out the text of an approval prompt: the command, the totals, the location, and the preview.
 //!
 //! Some clients show a prompt on a screen that cannot scroll. So a long prompt also gets a shortened
-//! form, which fits in [`ROWS`] rows and still names everything that cannot be undone.
+//! form, which fits in [`MAX_PROMPT_ROWS`] rows and still names everything that cannot be undone.
 
 use crate::base::{join_lines, text_if};
-use crate::text::sheet::{ROWS, Section, fit, inert, rows, shortened};
+use crate::text::prompt_layout::{
+    MAX_PROMPT_ROWS, Section, escape_for_prompt, fit, row_count, shorten_to_rows,
+};
 
 const SHORTENED_NOTICE: &str = "Shortened to fit: `dtool approve` in a terminal lists them all.";
 const HIDDEN_CODE_WARNING: &str =
@@ -40,13 +42,13 @@ pub struct PromptText {
 
 impl PromptParts<'_> {
     pub fn lay_out(&self) -> PromptText {
-        let command = format!("$ {}", inert(self.command));
-        let location = inert(self.location);
+        let command = format!("$ {}", escape_for_prompt(self.command));
+        let location = escape_for_prompt(self.location);
         let warning = text_if(self.hides_code, HIDDEN_CODE_WARNING);
         let totals = join_lines([self.totals.into(), warning]);
-        let details: String = self.sections.iter().map(Section::whole).collect();
+        let details: String = self.sections.iter().map(Section::render_full).collect();
         let full = join_blocks(&[&command, &totals, &location, &details]);
-        if rows(&full) <= ROWS {
+        if row_count(&full) <= MAX_PROMPT_ROWS {
             return PromptText {
                 preview: full.clone(),
                 details,
@@ -54,19 +56,20 @@ impl PromptParts<'_> {
             };
         }
 
-        let short_location = shortened(&location, MAX_LOCATION_ROWS);
+        let short_location = shorten_to_rows(&location, MAX_LOCATION_ROWS);
         let header = join_blocks(&[&totals, &short_location, SHORTENED_NOTICE]);
         let has_irreversible = !self.irreversible.lines.is_empty();
-        let irreversible = text_if(has_irreversible, self.irreversible.whole());
-        let reserved_rows = rows(&header) + rows(&irreversible).min(RESERVED_IRREVERSIBLE_ROWS);
+        let irreversible = text_if(has_irreversible, self.irreversible.render_full());
+        let reserved_rows =
+            row_count(&header) + row_count(&irreversible).min(RESERVED_IRREVERSIBLE_ROWS);
 
         // Without losses, the command itself is what the user has to judge.
         let max_command_rows = if self.totals.is_empty() {
-            ROWS
+            MAX_PROMPT_ROWS
         } else {
             MAX_COMMAND_ROWS
         };
-        let free_rows = ROWS.saturating_sub(reserved_rows);
+        let free_rows = MAX_PROMPT_ROWS.saturating_sub(reserved_rows);
         let (command, mut details) = fit(&command, max_command_rows, self.sections, free_rows);
         details += &irreversible;
 
@@ -74,7 +77,7 @@ impl PromptParts<'_> {
             preview: join_blocks(&[&command, &header, &details]),
             details,
             // A terminal shows the end of a long text, so the command and the totals are repeated there.
-            full: join_blocks(&[&full, &shortened(&command, MAX_COMMAND_ROWS), &totals]),
+            full: join_blocks(&[&full, &shorten_to_rows(&command, MAX_COMMAND_ROWS), &totals]),
         }
     }
 }
@@ -179,7 +182,7 @@ mod tests {
                 let is_named = |n| text.contains(&format!("shop/api:{n}.0"));
                 assert!((0..images).all(is_named), "{text}");
             }
-            assert_eq!(rows(&shown.preview) <= ROWS, images == 5);
+            assert_eq!(row_count(&shown.preview) <= MAX_PROMPT_ROWS, images == 5);
         }
     }
 
@@ -211,8 +214,8 @@ mod tests {
             let losses: Vec<Loss> = objects.iter().map(object).collect();
             let PromptText { preview, full, .. } = lay_out(&command, &losses, &concerns, &notes);
             let has_all_sections = preview.matches(":\n").count() == 5;
-            let max_rows = ROWS + 2 * usize::from(has_all_sections);
-            prop_assert!(preview.starts_with("$ ") && rows(&preview) <= max_rows, "{preview}");
+            let max_rows = MAX_PROMPT_ROWS + 2 * usize::from(has_all_sections);
+            prop_assert!(preview.starts_with("$ ") && row_count(&preview) <= max_rows, "{preview}");
             prop_assert!(preview == full || preview.contains(SHORTENED_NOTICE));
             let names = losses.iter().map(|loss| &loss.name);
             for part in names.chain(&concerns).chain(&notes) {

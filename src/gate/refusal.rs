@@ -14,7 +14,7 @@ pub struct RefusalWording {
     /// What to do after an approval, such as `repeat this same command.`
     pub how_to_repeat: String,
     /// A sentence about another way to reach the user. It may be empty.
-    pub other_way: String,
+    pub alternative: String,
 }
 
 /// Why a command that needs approval does not run.
@@ -82,7 +82,7 @@ impl Refusal {
                 let how_to_approve = format!(
                     "They can {form}run `dtool approve` in their own terminal; then {repeat}"
                 );
-                join_words([&state, &how_to_approve, &wording.other_way])
+                join_words([&state, &how_to_approve, &wording.alternative])
             }
             Self::Declined(decline) | Self::DeclinedElsewhere(decline) if !decline.is_certain() => {
                 format!(
@@ -93,7 +93,7 @@ impl Refusal {
             Self::Closed => {
                 "Another call used the user's approval, or the request expired. Check whether this is still needed before you repeat it.".into()
             }
-            Self::NotSaved(_) => join_words(["Tell the user.", &wording.other_way]),
+            Self::NotSaved(_) => join_words(["Tell the user.", &wording.alternative]),
         }
     }
 }

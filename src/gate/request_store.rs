@@ -24,9 +24,9 @@ use crate::base::{create_private_dir, file_age, private_file_options, write_priv
 /// How many requests may be open at once.
 pub const MAX_WAITING: usize = 64;
 /// How long a request stays open, and how long a decline is remembered.
-pub const REQUEST_LIFE: Duration = Duration::from_secs(30 * 60);
+pub const REQUEST_LIFETIME: Duration = Duration::from_secs(30 * 60);
 /// How long an approval waits for its command to be repeated.
-pub const APPROVAL_LIFE: Duration = Duration::from_secs(10 * 60);
+pub const APPROVAL_LIFETIME: Duration = Duration::from_secs(10 * 60);
 
 const VERSION: u32 = 1;
 const REQUEST_EXTENSION: &str = "request";
@@ -82,7 +82,7 @@ impl RequestStore {
 
     pub(super) fn is_open(&self, fingerprint: &str) -> bool {
         let age = file_age(&self.path(fingerprint, REQUEST_EXTENSION));
-        age.is_some_and(|age| age < REQUEST_LIFE)
+        age.is_some_and(|age| age < REQUEST_LIFETIME)
     }
 
     /// Closes a request, and removes any approval of it that has not been used.
@@ -118,7 +118,7 @@ impl RequestStore {
             let Some(age) = file_age(&path) else {
                 continue;
             };
-            if age >= REQUEST_LIFE {
+            if age >= REQUEST_LIFETIME {
                 let _ = std::fs::remove_file(&path);
             } else if has_extension(&path, REQUEST_EXTENSION) {
                 open.push((age, path));
@@ -162,7 +162,7 @@ impl RequestStore {
                 _ => continue,
             };
 
-            if file_age(&path).is_some_and(|age| age >= APPROVAL_LIFE) {
+            if file_age(&path).is_some_and(|age| age >= APPROVAL_LIFETIME) {
                 unusable = unusable.or(Some(UnusableApproval::Expired));
             } else if let Some(change) = excess {
                 unusable = Some(UnusableApproval::Exceeded(change));
@@ -202,7 +202,7 @@ impl RequestStore {
     /// Returns the decline with this key and its age, unless it has expired.
     pub(super) fn find_decline(&self, key: &str) -> Option<(Decline, Duration)> {
         let path = self.path(key, DECLINE_EXTENSION);
-        let age = file_age(&path).filter(|age| *age < REQUEST_LIFE)?;
+        let age = file_age(&path).filter(|age| *age < REQUEST_LIFETIME)?;
         let decline = read_versioned(&path)?;
         Some((decline, age))
     }
@@ -294,7 +294,7 @@ mod tests {
             .write(true)
             .open(store.path("old", "approved"))
             .unwrap();
-        file.set_modified(SystemTime::now() - APPROVAL_LIFE)
+        file.set_modified(SystemTime::now() - APPROVAL_LIFETIME)
             .unwrap();
         assert_eq!(
             store.take_approval(&request("old")),

@@ -9,7 +9,7 @@ use crate::effect::{
 use crate::model::{Labels, ObjectKind};
 use crate::program::ExecRisk;
 use crate::syntax::{
-    AboutVerb, AdjustVerb, ForeignVerb, Invocation, LifecycleVerb, RemoveVerb, RunVerb,
+    Invocation, LifecycleVerb, MetaVerb, ModifyVerb, OtherVerb, RemoveVerb, RunVerb,
 };
 
 /// A verdict on a whole command line, with its explanation.
@@ -113,7 +113,7 @@ impl Policy {
             ),
             // Each of these gets the verdict of the verb that does the same.
             Effect::SavesOutput => {
-                Ruling::on_step(self.verdict_on(AdjustVerb::Copy), Reason::SavesOutput)
+                Ruling::on_step(self.verdict_on(ModifyVerb::Copy), Reason::SavesOutput)
             }
             Effect::ScalesToZero => Ruling::on_step(
                 self.verdict_on(RemoveVerb::Containers),
@@ -133,7 +133,7 @@ impl Policy {
             Effect::PutsAtRisk(at_risk, recovery @ Recovery::CannotBackUp(_)) => {
                 let asset = &at_risk.asset;
                 let topic = match asset.kind {
-                    AssetKind::Folder => Topic::DirWithoutBackup(&asset.id),
+                    AssetKind::Directory => Topic::DirWithoutBackup(&asset.id),
                     _ => Topic::Step,
                 };
                 let reason = Reason::NoBackup {
@@ -143,7 +143,7 @@ impl Policy {
                 Ruling::new(Verdict::Confirm, reason, topic)
             }
             Effect::Unknown(explanation) => Ruling::on_step(
-                self.verdict_on(ForeignVerb::Unknown).max(Verdict::Confirm),
+                self.verdict_on(OtherVerb::Unknown).max(Verdict::Confirm),
                 Reason::Unknown(explanation.clone()),
             ),
             Effect::Forbidden(explanation) => {
@@ -178,7 +178,7 @@ impl Policy {
         let verb = command.route().verb().name();
 
         let mut on_flags = Vec::new();
-        if !command.is(AboutVerb::Help) {
+        if !command.is(MetaVerb::Help) {
             for (flag, rule) in self.flag_rules(command) {
                 let name = format!("{verb} --{flag}");
                 on_flags.push(apply_rule(rule, name, is_lossless, Topic::Step));
@@ -187,10 +187,10 @@ impl Policy {
 
         // Where a verb that needs approval only runs a program, the ruling on the program replaces
         // the verb's. An unknown verb has its ruling through `Effect::Unknown`.
-        let program_decides = self.verb(verb) == Verdict::Confirm
+        let program_decides = self.verdict_on_name(verb) == Verdict::Confirm
             && plan.program().is_some()
             && !is_run_or_create(plan);
-        if program_decides || command.is(ForeignVerb::Unknown) {
+        if program_decides || command.is(OtherVerb::Unknown) {
             return on_flags;
         }
 

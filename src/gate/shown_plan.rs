@@ -154,7 +154,7 @@ impl ShownLoss {
             key: loss.operation_key(),
             title: summary.masked(&loss.title()),
             created: loss.created.clone(),
-            container_ids: loss.holders.clone(),
+            container_ids: loss.user_ids.clone(),
             contents,
             is_backed_up: loss.is_backed_up(),
             is_irreversible: loss.is_irreversible(),

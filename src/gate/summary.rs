@@ -13,7 +13,7 @@ use crate::base::{Error, Result, UserAnswer, byte_prefix, run_blocking, truncate
 use crate::effect::Loss;
 use crate::syntax::MAX_LINE_BYTES;
 use crate::text::mask::Masker;
-use crate::text::sheet::Section;
+use crate::text::prompt_layout::Section;
 
 const MAX_HOST_BYTES: usize = 255;
 const MAX_CWD_BYTES: usize = 4096;

@@ -61,7 +61,7 @@ async fn pass(
     let state = tempfile::tempdir().unwrap();
     let text = format!("version = 1\n{policy}");
     let policy = Policy::built_in().unwrap();
-    let policy = policy.with("test", &text, Authority::Owner).unwrap();
+    let policy = policy.with_file("test", &text, Authority::Owner).unwrap();
     let gate = Gate::new(policy, state.path());
     let session_approvals = &SessionApprovals::default();
     let context = GateContext {
@@ -76,7 +76,7 @@ async fn pass(
     };
     let summary = &CommandSummary::new("local", state.path(), "", Default::default());
     let prompt = PromptContext {
-        subject: summary,
+        summary,
         address: "",
         scope: "",
         wording: &RefusalWording::default(),
@@ -237,7 +237,7 @@ async fn an_approval_covers_only_what_was_shown() {
     for (line, shown, now, expected) in table {
         let (_, result) = pass("", plan(line, &[], &shown), "yes", plan(line, &[], &now)).await;
         let names: Option<String> = result.ok().map(|clearance| {
-            let lost = clearance.actions().lost();
+            let lost = clearance.actions().copy_losses();
             lost.into_iter().map(|loss| loss.name).collect()
         });
         assert_eq!(names.as_deref(), expected, "{now:?}");

@@ -71,7 +71,7 @@ impl Labels {
     }
 
     /// Whether the labels match `key` or `key=value`, as in docker's label filter.
-    pub fn satisfy(&self, selector: &str) -> bool {
+    pub fn matches(&self, selector: &str) -> bool {
         match selector.split_once('=') {
             Some((key, value)) => self.get(key) == Some(value),
             None => self.0.contains_key(selector),

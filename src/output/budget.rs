@@ -6,7 +6,7 @@ use super::head_tail::{Gap, HeadTail};
 use super::spool::MAX_STREAM_BYTES;
 use super::store::{OutputStore, PendingOutput};
 use crate::base::TextSize;
-use crate::base::units::size;
+use crate::base::units::format_size;
 
 /// A notice does not repeat a longer command, but names only the filter to add to it.
 const MAX_COMMAND_BYTES: usize = 250;
@@ -65,7 +65,7 @@ impl OutputPart {
     }
 
     /// Like [`Self::note`], but the text is saved in `store` if it has to be cut.
-    pub fn kept_note(text: &str, limit: TextSize, store: &OutputStore, status: i32) -> Self {
+    pub fn saved_note(text: &str, limit: TextSize, store: &OutputStore, status: i32) -> Self {
         let continuation = Continuation::Saved {
             output: Arc::new(PendingOutput::from_text(store, status, text)),
             redirections: "",
@@ -120,7 +120,7 @@ impl Continuation {
                 if output.is_complete {
                     return paging_notice(&omitted, &command, &filter);
                 }
-                let limit = size(MAX_STREAM_BYTES as i64);
+                let limit = format_size(MAX_STREAM_BYTES as i64);
                 format!("[{omitted}, and only the first {limit} are saved: {command} | {filter}]")
             }
         }
@@ -181,7 +181,7 @@ pub fn fit_to_budget(parts: &[OutputPart], budget: TextSize) -> String {
 
     // With very many parts, their notices alone can exceed the budget, so the whole is cut once more.
     let whole = match parts.iter().rev().find_map(OutputPart::pending_output) {
-        Some(output) => OutputPart::kept_note(&text, budget, &output.store, output.status),
+        Some(output) => OutputPart::saved_note(&text, budget, &output.store, output.status),
         None => OutputPart::note(&text, budget),
     };
     whole.render(budget).trim_end_matches('\n').to_owned()

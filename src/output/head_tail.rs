@@ -173,11 +173,11 @@ impl HeadTail {
         shows_tail: bool,
         notice: impl Fn(Gap) -> String,
     ) -> String {
-        if budget.holds(self.full_size()) {
+        if budget.fits(self.full_size()) {
             return fitting_lines(self.head.iter(), budget).concat();
         }
 
-        let budget = budget.less(NOTICE_SIZE);
+        let budget = budget.minus(NOTICE_SIZE);
         let mut excerpt = self.excerpt(budget, shows_tail);
         let mut results_text = String::new();
         if shows_tail
@@ -186,11 +186,11 @@ impl HeadTail {
         {
             let reserved = budget.percent(TEST_RESULTS_PERCENT);
             if !results.render(first..=last, reserved).is_empty() {
-                excerpt = self.excerpt(budget.less(reserved), shows_tail);
+                excerpt = self.excerpt(budget.minus(reserved), shows_tail);
             }
             if let Gap::Lines { first, last } = excerpt.gap {
                 let used = TextSize::of(&excerpt.start).plus(TextSize::of(&excerpt.end));
-                results_text = results.render(first..=last, budget.less(used));
+                results_text = results.render(first..=last, budget.minus(used));
             }
         }
 
@@ -212,11 +212,11 @@ impl HeadTail {
 
     fn excerpt(&self, budget: TextSize, shows_tail: bool) -> Excerpt {
         let end = if shows_tail {
-            self.last_lines(budget.share(3))
+            self.last_lines(budget.divided_by(3))
         } else {
             Vec::new()
         };
-        let start_budget = budget.less(TextSize {
+        let start_budget = budget.minus(TextSize {
             bytes: end.iter().map(String::len).sum(),
             lines: end.len(),
         });

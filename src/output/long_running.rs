@@ -14,7 +14,7 @@ use crate::base::TextSize;
 
 impl Output {
     /// Whether the stream writer has used up its budget, so that further text is buffered.
-    pub fn is_holding(&self) -> bool {
+    pub fn is_buffering(&self) -> bool {
         self.stream_writer
             .as_ref()
             .is_some_and(StreamWriter::is_full)
@@ -42,7 +42,7 @@ impl Output {
     ///
     /// Returns the new output, which takes the rest of the step's text and saves all of it, and the
     /// command that prints what it saved. Returns `None` if the text cannot be saved.
-    pub fn hand_over(&mut self) -> Option<(Self, String)> {
+    pub fn split_off_background(&mut self) -> Option<(Self, String)> {
         let store = self.store.as_ref()?;
         let live = Arc::new(store.begin_live().ok()?);
         let command = output_command(&live.id);

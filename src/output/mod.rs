@@ -209,7 +209,7 @@ impl Output {
                 let mut emit = |filtered: &str| pipe_end.push(filtered);
                 self.filter_flow = self.filters.write(text, &mut emit);
             }
-            Sink::Aside => self.buffers.aside.push(text),
+            Sink::Reader => self.buffers.aside.push(text),
             Sink::Pipe | Sink::Null => {}
         }
         self.filter_flow

@@ -7,7 +7,7 @@ use std::io::{BufWriter, Read, Seek, Write};
 use std::sync::Arc;
 
 use super::spool::MAX_STREAM_BYTES;
-use crate::base::units::size;
+use crate::base::units::format_size;
 use crate::base::{Error, Result, run_blocking};
 use crate::effect::WriteMode;
 use crate::engine::AtomicFile;
@@ -92,7 +92,7 @@ impl OutputRedirect {
             return Ok(String::new());
         };
         let bytes = file.content.metadata().map_err(Error::failed)?.len();
-        let amount = size(bytes.cast_signed());
+        let amount = format_size(bytes.cast_signed());
         let mode = file.mode();
         run_blocking(move || file.finish()).await??;
         Ok(match mode {

@@ -55,7 +55,7 @@ fn redirections(routing: Routing) -> &'static str {
         (Sink::Null, Sink::Pipe) => ONLY_STDERR,
         (_, Sink::Pipe) => " 2>&1",
         (_, Sink::Null) => ONLY_STDOUT,
-        (_, Sink::Aside) => "",
+        (_, Sink::Reader) => "",
     }
 }
 

@@ -72,7 +72,7 @@ impl OutputStore {
                 truncate(id, 80)
             )));
         }
-        self.sweep();
+        self.remove_expired();
         // This is checked before the file is read, since the last save comes before the lock is released.
         let is_running = self.is_running(id);
 
@@ -117,7 +117,7 @@ impl OutputStore {
     }
 
     /// Deletes the expired files, and the oldest ones that exceed the limits on size and number.
-    pub fn sweep(&self) {
+    pub fn remove_expired(&self) {
         let Ok(entries) = self.dir.read_dir() else {
             return;
         };
@@ -164,7 +164,7 @@ impl OutputStore {
         }
         let id = new_id();
         file.persist_noclobber(self.dir.join(&id))?;
-        self.sweep();
+        self.remove_expired();
         Ok(id)
     }
 

@@ -97,12 +97,12 @@ impl StreamWriter {
             bytes: text.len(),
             lines: text.matches('\n').count(),
         };
-        if !budget.holds(size) {
+        if !budget.fits(size) {
             // Later text must not overtake what is buffered, even if it is short enough.
             *budget = TextSize::default();
             return false;
         }
-        *budget = budget.less(size);
+        *budget = budget.minus(size);
         true
     }
 }

@@ -122,7 +122,7 @@ impl TestResults {
     ///
     /// Returns an empty string if there are none, or if none fits.
     pub fn render(&self, gap: RangeInclusive<usize>, budget: TextSize) -> String {
-        let mut budget = budget.less(HEADING_SIZE);
+        let mut budget = budget.minus(HEADING_SIZE);
         let mut shown = Vec::new();
         let mut seen_texts = HashSet::new();
         let mut is_complete = true;
@@ -139,9 +139,9 @@ impl TestResults {
                 let number = line.number;
                 let text = format!("{number}: {}\n", line.text);
                 let size = TextSize::of(&text);
-                if kind_budget.holds(size) {
-                    kind_budget = kind_budget.less(size);
-                    budget = budget.less(size);
+                if kind_budget.fits(size) {
+                    kind_budget = kind_budget.minus(size);
+                    budget = budget.minus(size);
                     shown.push(NumberedLine { number, text });
                 } else if kind != LineKind::Context {
                     is_complete = false;

@@ -137,9 +137,9 @@ impl<'a> Classifier<'a> {
             risk: self.risk,
             read_only_argv,
             calls_database: self.calls_database || database_change(argv).is_some(),
-            dialed: self.contacted_hosts,
+            remote_hosts: self.contacted_hosts,
             scripts_to_read: self.scripts_to_read,
-            lacks_feed: self.needs_stdin,
+            has_unknown_stdin: self.needs_stdin,
         }
     }
 
@@ -178,7 +178,7 @@ impl<'a> Classifier<'a> {
             self.needs_stdin = true;
         }
         let risk = match script {
-            _ if !self.environment.is_known => ExecRisk::MayWrite,
+            _ if !self.environment.is_inspected => ExecRisk::MayWrite,
             Stdin::Inside(path) => ExecRisk::UnreadableScript(UnreadableScript::File(path.clone())),
             _ => ExecRisk::UnreadableScript(UnreadableScript::Stdin),
         };
@@ -216,7 +216,7 @@ impl<'a> Classifier<'a> {
             "HOME" => "/root".into(),
             "HOSTNAME" => "localhost".into(),
             "PWD" => self.workdir.to_string_lossy().into(),
-            _ if self.environment.is_known => String::new(),
+            _ if self.environment.is_inspected => String::new(),
             _ => format!("value_of_{name}"),
         }
     }

@@ -39,7 +39,7 @@ pub fn database_change(argv: &[String]) -> Option<&'static str> {
 }
 
 /// Whether the command plainly deletes files or rows.
-pub fn erases(argv: &[String]) -> bool {
+pub fn is_destructive_command(argv: &[String]) -> bool {
     let text = argv.join(" ");
     find_erasing_statement(&text).is_some()
         || split_commands(&text)

@@ -29,7 +29,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::sync::Arc;
 
-pub use keyword_scan::{database_change, erases};
+pub use keyword_scan::{database_change, is_destructive_command};
 pub use risk::{ExecRisk, Secret, Statements, UnreadableScript};
 pub use secrets::is_secret_file;
 
@@ -54,10 +54,10 @@ pub enum Stdin {
 pub struct ExecEnvironment {
     /// The container was inspected. If not, only the command's text is known, and asking the engine
     /// may reveal more.
-    pub is_known: bool,
+    pub is_inspected: bool,
     pub variables: BTreeMap<String, String>,
     /// The names of the variables and env files that the docker command itself passes.
-    pub given: Vec<String>,
+    pub passed_variables: Vec<String>,
     pub workdir: String,
     /// The paths at which volumes and host directories are mounted writable.
     pub mounts: Vec<String>,
@@ -82,17 +82,17 @@ pub struct Classification {
     pub read_only_argv: Option<Vec<String>>,
     pub calls_database: bool,
     /// The hosts that the program connects to, other than the container itself.
-    pub dialed: Vec<String>,
+    pub remote_hosts: Vec<String>,
     /// Scripts in the container that could not be checked. The caller can add them to
     /// [`ExecEnvironment::files`] and classify again.
     pub scripts_to_read: Vec<String>,
     /// A shell or a database client reads its commands from a stdin whose content is unknown.
-    pub lacks_feed: bool,
+    pub has_unknown_stdin: bool,
 }
 
 pub fn classify(argv: &[String], environment: &ExecEnvironment) -> Classification {
     let mut classifier = Classifier::new(environment);
-    for name in &environment.given {
+    for name in &environment.passed_variables {
         classifier.check_variable_change(name);
     }
     let edits = classifier.check_program(argv, &environment.stdin);
@@ -100,7 +100,7 @@ pub fn classify(argv: &[String], environment: &ExecEnvironment) -> Classificatio
 }
 
 /// Whether dtool knows this program as a wrapper, a database client or a language runtime.
-pub fn is_understood(program: &str) -> bool {
+pub fn is_known_program(program: &str) -> bool {
     let name = system_program_name(program).unwrap_or_default();
     wrappers::is_wrapper(name) || database::is_client(name) || info_commands::is_runtime(name)
 }

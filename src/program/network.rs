@@ -66,7 +66,7 @@ impl Classifier<'_> {
 
     /// Until the container is inspected, any name that could be a service's counts as a peer.
     fn is_peer(&self, host: &str) -> bool {
-        if self.environment.is_known {
+        if self.environment.is_inspected {
             self.environment
                 .peers
                 .iter()

@@ -83,7 +83,7 @@ impl Classifier<'_> {
     pub(super) fn check_printed_variable(&mut self, name: &str) {
         let masker = &self.environment.masker;
         let value = self.variable_value(name);
-        let is_secret = self.environment.is_known && masker.pair(name, &value) != value;
+        let is_secret = self.environment.is_inspected && masker.pair(name, &value) != value;
         if !is_secret {
             return;
         }

@@ -40,7 +40,7 @@ fn test_environment() -> ExecEnvironment {
         ("/app/loop.sql", "\\i loop.sql\n"),
     ];
     ExecEnvironment {
-        is_known: true,
+        is_inspected: true,
         variables: variables.map(pair).into(),
         workdir: "/app".into(),
         mounts: vec!["/data".into(), "/app/uploads".into()],

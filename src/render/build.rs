@@ -23,7 +23,7 @@ struct FailedStep<'a> {
 ///
 /// `save_output` is given that step's whole output. If it saves it, it returns the command that
 /// prints it again.
-pub fn failure(
+pub fn describe_failure(
     transcript: &[&str],
     save_output: impl FnOnce(&[&str]) -> Option<String>,
 ) -> Option<String> {
@@ -36,7 +36,7 @@ pub fn failure(
 }
 
 /// Whether this is the line with which BuildKit ends a build that failed.
-pub fn is_verdict(line: &str) -> bool {
+pub fn is_failure_line(line: &str) -> bool {
     line.contains("failed to solve") || line.contains("failed to build")
 }
 
@@ -99,7 +99,7 @@ impl<'a> BuildkitLine<'a> {
 /// The lines of steps that run in parallel are interleaved.
 fn find_buildkit_failure<'a>(transcript: &[&'a str]) -> Option<FailedStep<'a>> {
     // A step can fail and the build go on, as when a cache cannot be imported.
-    if !transcript.iter().rev().any(|line| is_verdict(line)) {
+    if !transcript.iter().rev().any(|line| is_failure_line(line)) {
         return None;
     }
     let lines: Vec<BuildkitLine> = transcript
@@ -179,8 +179,8 @@ mod tests {
             "#5 DONE 0.1s",
             later_error,
         ];
-        assert_eq!(failure(&classic, |_| None), None);
-        assert_eq!(failure(&buildkit, |_| None), None);
+        assert_eq!(describe_failure(&classic, |_| None), None);
+        assert_eq!(describe_failure(&buildkit, |_| None), None);
     }
 
     #[test]
@@ -188,7 +188,7 @@ mod tests {
         let mut transcript = vec!["Step 1/1 : RUN make"];
         transcript.extend(["compiling"; 300]);
         transcript.push("The command returned a non-zero code: 2");
-        let text = failure(&transcript, |_| None).unwrap();
+        let text = describe_failure(&transcript, |_| None).unwrap();
         assert!(
             text.ends_with("299 lines left out.\nexit code: 2"),
             "{text}"

@@ -3,7 +3,7 @@
 
 use crate::base::{join_words, one_line, truncate};
 use crate::model::Container;
-use crate::text::logs::CAUSE_BYTES;
+use crate::text::logs::MAX_CAUSE_BYTES;
 use crate::text::mask::Masker;
 
 const MAX_CHECK_COMMAND_BYTES: usize = 160;
@@ -20,7 +20,7 @@ const WRAPPER_PREFIXES: [&str; 4] = [
 
 /// Returns the command and the output of the last health check, in that order and masked.
 /// Returns `None` unless that check failed and the container is running.
-pub fn failed_check(container: &Container, masker: &Masker) -> Option<(String, String)> {
+pub fn failed_health_check(container: &Container, masker: &Masker) -> Option<(String, String)> {
     let result = container.state.health.log.last()?;
     if result.exit_code == 0 || !container.state.running {
         return None;
@@ -42,7 +42,7 @@ pub fn failed_check(container: &Container, masker: &Masker) -> Option<(String, S
     let mut output = join_words(words);
     if output.is_empty() {
         output = format!("exit {}", result.exit_code);
-    } else if output.len() > CAUSE_BYTES {
+    } else if output.len() > MAX_CAUSE_BYTES {
         output = truncate(&output, DUMP_EXCERPT_BYTES);
     }
     Some((command, output))
@@ -55,9 +55,9 @@ fn is_curl_progress(line: &str) -> bool {
 }
 
 /// Returns one line on the last health check and on how many in a row have failed.
-/// It is empty if [`failed_check`] finds none.
+/// It is empty if [`failed_health_check`] finds none.
 pub(super) fn health_check_line(container: &Container, masker: &Masker) -> String {
-    let Some((command, output)) = failed_check(container, masker) else {
+    let Some((command, output)) = failed_health_check(container, masker) else {
         return String::new();
     };
     let command = truncate(&command, MAX_CHECK_COMMAND_BYTES);

@@ -1,7 +1,7 @@
 //! Images, networks and volumes, as rows and in detail.
 
 use super::config::{command_line, env_line, labels_line, masked_pair};
-use crate::base::units::{age, since, size};
+use crate::base::units::{format_age, format_age_of, format_size};
 use crate::base::{join_lines, join_words, labelled, text_if, truncate};
 use crate::model::{
     HistoryEntry, Image, ImageSummary, Labels, Network, Volume, is_built_in_network, short_id,
@@ -27,9 +27,9 @@ pub fn image_row(image: &ImageSummary, is_used: bool, with_digests: bool, now: i
     };
     let digests = text_if(with_digests, join_words(tagged_names(&image.repo_digests)));
     // The age matters only for an image that could be removed.
-    let image_age = age(now.saturating_sub(image.created));
+    let image_age = format_age(now.saturating_sub(image.created));
     let unused = text_if(!is_used, format!("{image_age} unused"));
-    join_words([name, size(image.size), unused, digests])
+    join_words([name, format_size(image.size), unused, digests])
 }
 
 pub fn image_detail(image: &Image, masker: &Masker, now: i64) -> String {
@@ -54,9 +54,9 @@ pub fn image_detail(image: &Image, masker: &Masker, now: i64) -> String {
         join_words([
             join_words(tagged_names(&image.repo_tags)),
             short_id(&image.id).into(),
-            size(image.size_on_disk()),
+            format_size(image.size_on_disk()),
             format!("{}/{}", image.os, image.architecture),
-            since(&image.created, now),
+            format_age_of(&image.created, now),
         ]),
         labelled("entrypoint", [quote(masker.argv(&config.entrypoint))]),
         command_line(&config.cmd, masker),
@@ -92,7 +92,7 @@ pub fn layer_row(layer: &HistoryEntry, masker: &Masker) -> String {
         .trim_end_matches("# buildkit")
         .split_whitespace();
     join_words([
-        text_if(layer.size > 0, size(layer.size)),
+        text_if(layer.size > 0, format_size(layer.size)),
         truncate(&join_words(words), MAX_INSTRUCTION_BYTES),
     ])
 }

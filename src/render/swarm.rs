@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::config::{command_line, env_line};
 use super::diagnosis::engine_cause;
-use crate::base::units::{memory, since};
+use crate::base::units::{format_age_of, format_memory};
 use crate::base::{Json, join_lines, join_words, labelled, text_if, time, truncate};
 use crate::model::short_id;
 use crate::text::mask::Masker;
@@ -33,7 +33,7 @@ fn has_failed(task: &Value) -> bool {
 }
 
 /// Whether a task is pending because the scheduler can find no node for it.
-pub fn is_stuck(task: &Value) -> bool {
+pub fn is_unschedulable(task: &Value) -> bool {
     task_state(task) == "pending"
         && task["DesiredState"] != "remove"
         && task["Status"]["Err"].is_string()
@@ -44,7 +44,7 @@ fn should_run_but_does_not(task: &Value) -> bool {
 }
 
 fn has_changed_recently(task: &Value, now: i64) -> bool {
-    let changed_at = time::seconds(&task["Status"]["Timestamp"].text());
+    let changed_at = time::to_unix_seconds(&task["Status"]["Timestamp"].text());
     changed_at.is_some_and(|changed_at| now - changed_at < RECENT_SECONDS)
 }
 
@@ -66,28 +66,28 @@ impl Service {
     }
 
     /// Whether fewer tasks are running or have completed than are desired.
-    pub fn is_short(&self) -> bool {
+    pub fn lacks_replicas(&self) -> bool {
         let (running, desired) = self.replicas();
         running + self.completed_slots() < desired
     }
 
     /// Whether replicas are missing, a task has recently ended unexpectedly, or an update is paused.
-    pub fn is_wrong(&self, now: i64) -> bool {
-        self.is_short()
+    pub fn has_problem(&self, now: i64) -> bool {
+        self.lacks_replicas()
             || self.recent_unexpected_ends(now).next().is_some()
             || self.update_state().ends_with("paused")
     }
 
     /// Whether a task has failed, or has exited although the service is meant to keep running.
-    pub fn has_ended_badly(&self, task: &Value) -> bool {
+    pub fn has_task_failed(&self, task: &Value) -> bool {
         has_failed(task) || (task_state(task) == "complete" && !self.may_complete())
     }
 
     /// Returns the task that best shows what is wrong, or `None` if no task shows anything.
-    pub fn witness(&self) -> Option<&Value> {
+    pub fn failing_task(&self) -> Option<&Value> {
         self.tasks
             .iter()
-            .find(|task| is_stuck(task) || self.has_ended_badly(task))
+            .find(|task| is_unschedulable(task) || self.has_task_failed(task))
             .or_else(|| self.tasks.iter().find(|task| should_run_but_does_not(task)))
     }
 
@@ -101,7 +101,7 @@ impl Service {
         let (failed, exited): (Vec<_>, Vec<_>) = self
             .recent_unexpected_ends(now)
             .partition(|task| has_failed(task));
-        let stuck = self.tasks.iter().filter(|task| is_stuck(task));
+        let stuck = self.tasks.iter().filter(|task| is_unschedulable(task));
         let counted = |label: &str, count: usize| text_if(count > 0, format!("{label} x{count}"));
         join_words([
             &name(&self.spec),
@@ -160,7 +160,7 @@ impl Service {
     fn recent_unexpected_ends(&self, now: i64) -> impl Iterator<Item = &Value> {
         self.tasks
             .iter()
-            .filter(move |task| self.has_ended_badly(task) && has_changed_recently(task, now))
+            .filter(move |task| self.has_task_failed(task) && has_changed_recently(task, now))
     }
 }
 
@@ -211,7 +211,10 @@ pub fn service_detail(service: &Service, masker: &Masker, now: i64) -> String {
         ),
         join_words([
             labelled("restart", [template["RestartPolicy"]["Condition"].text()]),
-            text_if(memory_limit > 0, format!("memory {}", memory(memory_limit))),
+            text_if(
+                memory_limit > 0,
+                format!("memory {}", format_memory(memory_limit)),
+            ),
         ]),
         env_line(string_list(&container["Env"]).iter(), masker),
     ])
@@ -236,7 +239,7 @@ pub fn task_row(task: &Value, service: &Value, nodes: &[Value], now: i64) -> Str
         task_name(task, service),
         hostname.unwrap_or_default(),
         status["State"].text(),
-        since(&status["Timestamp"].text(), now),
+        format_age_of(&status["Timestamp"].text(), now),
         truncate(engine_cause(&status["Err"].text()), MAX_TASK_ERROR_BYTES),
     ])
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::limits::exact_memory;
-use crate::base::units::{age, figure, memory};
+use crate::base::units::{format_age, format_memory, format_number};
 use crate::base::{Json, join_lines, join_words, labelled, one_line, text_if, truncate};
 use crate::engine::Usage;
 use crate::model::short_name;
@@ -44,7 +44,7 @@ pub fn info(info: &Value) -> String {
         ]),
         join_words([
             format!("{} CPUs", field("NCPU")),
-            memory(info["MemTotal"].number()),
+            format_memory(info["MemTotal"].number()),
             field("Driver"),
             swarm_role(&info["Swarm"]).to_owned(),
         ]),
@@ -75,7 +75,7 @@ fn swarm_role(swarm: &Value) -> &'static str {
 /// Returns a container's use of CPU and memory. The page cache that the kernel can reclaim is not
 /// counted.
 pub fn usage_row(usage: &Usage, host_memory: u64) -> String {
-    let cpu = figure(usage.cpu_percent);
+    let cpu = format_number(usage.cpu_percent);
     let memory_stats = &usage.sample["memory_stats"];
     let Some(used_with_cache) = memory_stats["usage"].as_u64() else {
         return format!("{cpu}% memory unknown");
@@ -92,7 +92,7 @@ pub fn usage_row(usage: &Usage, host_memory: u64) -> String {
     let limit = memory_stats["limit"].number();
     let has_own_limit = limit > 0 && limit < host_memory;
     let limit_suffix = text_if(has_own_limit, format!("/{}", exact_memory(limit)));
-    format!("{cpu}% {}{limit_suffix}", memory(used))
+    format!("{cpu}% {}{limit_suffix}", format_memory(used))
 }
 
 pub fn event_row(event: &Value, now: i64) -> String {
@@ -107,7 +107,7 @@ pub fn event_row(event: &Value, now: i64) -> String {
         short_name(full_name)
     };
     join_words([
-        &format!("{} ago", age(now.saturating_sub(event_time))),
+        &format!("{} ago", format_age(now.saturating_sub(event_time))),
         &text_if(event["Type"] != "container", event["Type"].text()),
         name,
         &truncate(&event["Action"].text(), MAX_ACTION_BYTES),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 
-use crate::base::units::{age, size};
+use crate::base::units::{format_age, format_size};
 use crate::base::{join_lines, join_words, one_line, plural, text_if, time};
 use crate::effect::{Asset, AssetKind};
 use crate::gate::Policy;
@@ -17,8 +17,8 @@ const SECONDS_PER_HOUR: i64 = 3600;
 pub fn overview(trash: &Trash, policy: &Policy) -> String {
     let space = trash.space(policy);
     let ids = trash.ids();
-    let used = size(trash.size().cast_signed());
-    let limit = size(space.most.cast_signed());
+    let used = format_size(trash.size().cast_signed());
+    let limit = format_size(space.limit.cast_signed());
     let rows = join_lines(ids.into_iter().map(|id| match trash.backup(id) {
         Ok(backup) => row(&backup),
         Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
@@ -33,33 +33,36 @@ pub fn overview(trash: &Trash, policy: &Policy) -> String {
 /// Returns a backup's ID, age, time left and size, the command that caused it, and what it contains.
 pub fn row(backup: &Backup) -> String {
     let now = time::now();
-    let backup_age = age(now.saturating_sub(backup.time));
+    let backup_age = format_age(now.saturating_sub(backup.time));
     // Rounded up to the hour, so that a day which has only just begun still counts as left.
-    let seconds_left = backup.until.saturating_sub(now);
-    let time_left = age(seconds_left.saturating_add(SECONDS_PER_HOUR - 1));
+    let seconds_left = backup.expires.saturating_sub(now);
+    let time_left = format_age(seconds_left.saturating_add(SECONDS_PER_HOUR - 1));
     // Backups of a directory share most of their bytes, so none has a size of its own.
     let has_directory = backup
-        .articles
+        .items
         .iter()
-        .any(|item| item.is(AssetKind::Folder));
+        .any(|item| item.is(AssetKind::Directory));
     let backup_size = if has_directory {
         String::new()
     } else {
-        size(bytes_in(&backup.folder).cast_signed())
+        format_size(bytes_in(&backup.dir).cast_signed())
     };
-    let assets = backup.articles.iter().map(|item| &item.asset);
+    let assets = backup.items.iter().map(|item| &item.asset);
     one_line(&join_words([
         format!("{} {backup_age} ago, {time_left} left", backup.id),
         backup_size,
         text_if(backup.is_undone, "undone"),
         format!("`{}`:", backup.command),
-        inventory(assets, MAX_NAMES).join(", "),
+        summarize_assets(assets, MAX_NAMES).join(", "),
     ]))
 }
 
 /// Returns one phrase for each kind of asset, such as `volume a b`. A kind that has more than
 /// `max_names` assets is counted instead, as in `5 volumes`.
-pub fn inventory<'a>(assets: impl Iterator<Item = &'a Asset>, max_names: usize) -> Vec<String> {
+pub fn summarize_assets<'a>(
+    assets: impl Iterator<Item = &'a Asset>,
+    max_names: usize,
+) -> Vec<String> {
     let mut names_by_kind = BTreeMap::<AssetKind, Vec<&str>>::new();
     for asset in assets {
         names_by_kind

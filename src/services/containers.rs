@@ -36,7 +36,7 @@ pub async fn find_containers(
 
     for name in names {
         let lookup = ctx.engine.container(name).await;
-        if let Some(container) = plan.unless_missing(lookup, flags.has(Flag::Force))?
+        if let Some(container) = plan.found_or_record(lookup, flags.has(Flag::Force))?
             && plan.containers.iter().all(|known| known.id != container.id)
         {
             plan.containers.push(container);
@@ -156,7 +156,7 @@ pub fn stop_hooks(ctx: ProjectContext<'_>, container: &Container) -> Vec<AccessR
 }
 
 /// Adds a loss for each of the plan's containers that the engine removes when it stops.
-pub async fn self_removing(ctx: ProjectContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
+pub async fn add_auto_removals(ctx: ProjectContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     let mut removals = Vec::new();
     for container in &plan.containers {
         if is_removed_on_stop(container) {

@@ -25,7 +25,7 @@ pub struct ExposureCheck<'a> {
 }
 
 /// Adds to the plan the escapes of a command's own flags, and the directories that they put at risk.
-pub async fn command(
+pub async fn check_command(
     ctx: ExposureCheck<'_>,
     requests: &[AccessRequest],
     plan: &mut PlanBuilder,
@@ -40,7 +40,7 @@ pub async fn command(
 
 /// Adds to the plan the escapes that its containers and `others` were created with, and the
 /// directories that they put at risk.
-pub async fn stored(
+pub async fn check_containers(
     ctx: ExposureCheck<'_>,
     others: &[Container],
     plan: &mut PlanBuilder,

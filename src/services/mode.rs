@@ -44,7 +44,7 @@ impl ShimCall {
     /// the other half at the end. A person at a terminal gets everything.
     pub fn stream_writer(&self, budget: TextSize) -> StreamWriter {
         let is_for_person = self.targets.are_interactive && !self.is_for_agent;
-        let limit = (!is_for_person).then(|| budget.share(2));
+        let limit = (!is_for_person).then(|| budget.divided_by(2));
         StreamWriter::new(self.targets, limit)
     }
 }

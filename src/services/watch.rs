@@ -5,19 +5,19 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use super::evidence::{EVENT_PATIENCE, EvidenceCollector};
+use super::evidence::{EVENTS_TIMEOUT, EvidenceCollector};
 use super::mode::ExecutionMode;
 use crate::base::{Json, Result, time};
-use crate::diagnosis::deserted_port;
+use crate::diagnosis::server_port;
 use crate::effect::Transition;
 use crate::engine::{Engine, Project, Query};
 use crate::job::Caller;
 use crate::model::Container;
 use crate::output::Output;
-use crate::render::container::{has_problem, is_up_again, may_begin_to_loop};
+use crate::render::container::{has_problem, has_recovered, may_be_crash_looping};
 
 /// The pause between two inspections of a container.
-pub const POLL: Duration = Duration::from_millis(100);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// How much longer a container that has just crashed is watched, at most.
 const EXTRA_TIME_AFTER_CRASH: Duration = Duration::from_secs(12);
 /// The exit code of a process that SIGTERM has ended.
@@ -52,7 +52,7 @@ pub async fn wait_until_stable(
 
         let existing = || states.iter().flatten();
         let is_any_running = existing().any(|container| container.state.status == "running");
-        let may_loop = existing().any(|container| may_begin_to_loop(container, time::now()));
+        let may_loop = existing().any(|container| may_be_crash_looping(container, time::now()));
         let is_done = if may_loop {
             started.elapsed() >= duration + EXTRA_TIME_AFTER_CRASH
         } else {
@@ -62,7 +62,7 @@ pub async fn wait_until_stable(
         if is_done || ctx.mode.is_in_script || ctx.caller.cancel.is_cancelled() {
             return Ok(states);
         }
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
@@ -77,7 +77,7 @@ pub async fn last_exit_code(ctx: Watcher<'_>, id: &str) -> Option<i64> {
         code = event["Actor"]["Attributes"]["exitCode"].text().parse().ok();
         ControlFlow::Break(())
     });
-    let _ = tokio::time::timeout(EVENT_PATIENCE, events).await;
+    let _ = tokio::time::timeout(EVENTS_TIMEOUT, events).await;
     code
 }
 
@@ -85,7 +85,7 @@ pub async fn last_exit_code(ctx: Watcher<'_>, id: &str) -> Option<i64> {
 ///
 /// Returns the IDs of those containers, which make the step fail. For a script it returns none:
 /// there, as in docker, a container that has started is a success.
-pub async fn report_trouble<'a>(
+pub async fn report_failures<'a>(
     ctx: Watcher<'_>,
     evidence: EvidenceCollector<'_>,
     containers: impl IntoIterator<Item = &'a Container>,
@@ -94,7 +94,7 @@ pub async fn report_trouble<'a>(
     let containers: Vec<&Container> = containers.into_iter().collect();
     let mut failed = Vec::new();
     for container in containers {
-        let is_down = has_problem(container, time::now()) && !is_up_again(container);
+        let is_down = has_problem(container, time::now()) && !has_recovered(container);
         if is_down || is_cleanly_exited_server(ctx, container).await? {
             failed.push(container.id.as_str());
         }
@@ -141,13 +141,17 @@ async fn is_cleanly_exited_server(ctx: Watcher<'_>, container: &Container) -> Re
 
     let image = ctx.engine.image_if_any(&container.image).await?;
     let image_config = image.map(|image| image.config).unwrap_or_default();
-    Ok(!is_awaited && (declares_port || deserted_port(container, &image_config).is_some()))
+    Ok(!is_awaited && (declares_port || server_port(container, &image_config).is_some()))
 }
 
 /// Describes a container's state after a transition, as in `up` or `stopped, exit 137`.
 ///
 /// `after` is `None` if the container is gone.
-pub fn outcome(before: &Container, after: Option<&Container>, transition: Transition) -> String {
+pub fn describe_outcome(
+    before: &Container,
+    after: Option<&Container>,
+    transition: Transition,
+) -> String {
     // The engine is about to remove a `--rm` container that has stopped.
     let remaining = after.filter(|after| after.state.running || !before.host_config.auto_remove);
     let Some(after) = remaining else {

@@ -23,12 +23,12 @@ impl Session {
     ) -> Result<ScriptOutput> {
         self.check_is_allowed_read(request.script)?;
         // Each entry holds all names of one engine.
-        let hosts = self.dtool.hosts.distinct(&self.dtool.gate.policy);
+        let hosts = self.dtool.hosts.grouped_by_address(&self.dtool.gate.policy);
         if hosts.is_empty() {
             return Err(Error::failed("the policy allows no host"));
         }
 
-        let budget = self.budget().share(hosts.len());
+        let budget = self.budget().divided_by(hosts.len());
         let runs = hosts
             .iter()
             .map(|names| self.run_with_time_limit(&names[0], request, budget));

@@ -143,7 +143,7 @@ impl Session {
         caller: &Caller,
     ) -> Result<Approval> {
         let context = PromptContext {
-            subject: summary,
+            summary,
             address: &engine.address().to_string(),
             scope: &hash_key(&(self.client.id(), &engine.key)),
             wording,
@@ -155,7 +155,7 @@ impl Session {
     }
 
     /// Judges, approves and clears a plan that is not a step of a line.
-    pub(crate) async fn pass(
+    pub(crate) async fn clear_plan(
         &self,
         plan: Plan,
         summary: &CommandSummary,

@@ -5,13 +5,13 @@
 
 use std::path::Path;
 
-use super::{Dtool, is_project};
+use super::{Dtool, can_be_project};
 use crate::base::{one_line, resolve_links, truncate};
 use crate::effect::{Effect, Plan, PlanBuilder};
 use crate::engine::{Address, is_dtool};
 use crate::gate::{Decision, Verdict};
-use crate::syntax::bash::{Bypass, DockerCall, OPAQUE, Scope, docker_calls};
-use crate::syntax::{Flag, Globals, InstalledDocker, Invocation, Pipeline, quote};
+use crate::syntax::bash::{Bypass, DockerCall, Scope, UNKNOWN_PART, docker_calls};
+use crate::syntax::{Flag, GlobalFlags, InstalledDocker, Invocation, Pipeline, quote};
 use crate::text::mask::Masker;
 use crate::verbs;
 
@@ -34,12 +34,12 @@ impl InstalledDocker for AcceptAnyCommand {
 }
 
 /// Returns the docker calls in a bash line. Fails if the line is too long or too complex to search.
-pub fn mentions_in(line: &str, cwd: &Path) -> Result<Vec<DockerCall>, String> {
+pub fn find_docker_calls(line: &str, cwd: &Path) -> Result<Vec<DockerCall>, String> {
     docker_calls(line, cwd, &std::env::home_dir().unwrap_or_default())
 }
 
 /// If a call would bypass the shim, returns a message that says how, and what to type instead.
-pub fn objection(call: &DockerCall) -> Option<String> {
+pub fn bypass_error(call: &DockerCall) -> Option<String> {
     let scope = &call.scope;
     let how = match &scope.bypass {
         Some(Bypass::Socket(socket)) if is_docker_socket(socket) => {
@@ -76,12 +76,12 @@ fn is_docker_socket(socket: &str) -> bool {
 }
 
 fn is_in_project(program: &Path, cwd: &Path) -> bool {
-    program.starts_with(cwd) && is_project(cwd)
+    program.starts_with(cwd) && can_be_project(cwd)
 }
 
 /// Whether a new value of PATH has another docker ahead of the old `$PATH`, where the shim is.
 fn shadows_shim(path: &str) -> bool {
-    let old_path = format!("{OPAQUE}PATH");
+    let old_path = format!("{UNKNOWN_PART}PATH");
     let dirs_ahead = path.split(':').take_while(|dir| *dir != old_path);
     let first_docker = dirs_ahead
         .map(|dir| Path::new(dir).join("docker"))
@@ -93,7 +93,7 @@ fn shadows_shim(path: &str) -> bool {
 /// just its first two words.
 fn suggested_command(argv: &[String]) -> String {
     let whole = quote(Masker::default().argv(argv));
-    if !whole.contains(OPAQUE) && whole.len() < MAX_SUGGESTION_BYTES {
+    if !whole.contains(UNKNOWN_PART) && whole.len() < MAX_SUGGESTION_BYTES {
         return whole;
     }
     let first_words = argv.get(..2).unwrap_or(argv).join(" ");
@@ -104,7 +104,7 @@ impl Dtool {
     /// Returns the strictest verdict on the docker commands in any bash line, from its text alone.
     pub(crate) fn check_in_shell(&self, line: &str) -> Decision {
         let address = Address::local_or_default();
-        let plans = match mentions_in(line, &self.cwd) {
+        let plans = match find_docker_calls(line, &self.cwd) {
             Ok(calls) => calls
                 .iter()
                 .filter_map(|call| self.plan_in_shell(call, &address))
@@ -113,7 +113,7 @@ impl Dtool {
         };
         let decision = self.gate.policy.decide(&plans);
         Decision {
-            reason: decision.reason.replace(OPAQUE, "$"),
+            reason: decision.reason.replace(UNKNOWN_PART, "$"),
             ..decision
         }
     }
@@ -127,13 +127,13 @@ impl Dtool {
     fn plan_in_shell(&self, call: &DockerCall, address: &Address) -> Option<Plan> {
         let DockerCall { argv, input, scope } = call;
         let (program, arguments) = argv.split_first()?;
-        if let Some(cause) = objection(call) {
+        if let Some(cause) = bypass_error(call) {
             return Some(self.plan_with_effect(Effect::Forbidden(cause), address));
         }
         if matches!(scope.bypass, Some(Bypass::Socket(_))) {
             return None;
         }
-        let globals = Globals::of(arguments);
+        let globals = GlobalFlags::of(arguments);
         let words = globals.command(program, arguments);
         let command = match Invocation::parse_with(&words, Some(&AcceptAnyCommand)) {
             Ok(command) => command,
@@ -142,7 +142,7 @@ impl Dtool {
             }
         };
         let input = input.clone().filter(|_| command.forwards_input());
-        let step = Pipeline::alone(command.clone(), words, input, &scope.cwd);
+        let step = Pipeline::from_command(command.clone(), words, input, &scope.cwd);
         let sandbox = self.sandbox(&scope.cwd, address);
         let plan_with = |finding: Option<Effect>| {
             let mut draft = verbs::draft_from_text(&step, &command, sandbox);
@@ -169,7 +169,7 @@ impl Dtool {
 }
 
 /// Returns the host that a flag or a variable selects, unless that is the local engine.
-fn other_host<'a>(globals: &'a Globals, scope: &'a Scope, local: &Address) -> Option<&'a str> {
+fn other_host<'a>(globals: &'a GlobalFlags, scope: &'a Scope, local: &Address) -> Option<&'a str> {
     let from_flags = [Flag::Host, Flag::Context].map(|flag| globals.flags.value(flag));
     let from_variables =
         ["DOCKER_HOST", "DOCKER_CONTEXT"].map(|name| scope.variables.get(name).map(String::as_str));

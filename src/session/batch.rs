@@ -115,7 +115,7 @@ impl Batch<'_> {
         let logs_count = routes
             .filter(|route| matches!(route, Route::Logs(_)))
             .count();
-        let budget = runner.budget.share(logs_count);
+        let budget = runner.budget.divided_by(logs_count);
 
         let mut contexts = Vec::with_capacity(steps.len());
         let mut follows_creation = false;

@@ -59,7 +59,7 @@ impl Client {
         RefusalWording {
             not_run,
             how_to_repeat,
-            other_way: other_way.into(),
+            alternative: other_way.into(),
         }
     }
 

@@ -85,7 +85,7 @@ impl Batch<'_> {
             }
         };
 
-        let mut notices = damage.harm;
+        let mut notices = damage.description;
         if let Some(id) = damage.id {
             let program = self.runner.session.client.program();
             notices.push(format!("undo: {program} undo {id}"));

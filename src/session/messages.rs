@@ -53,7 +53,7 @@ impl Batch<'_> {
             return "nothing ran".into();
         }
         let name = match step.invocation() {
-            Some(command) if command.unknown().is_none() => {
+            Some(command) if command.unknown_parts().is_none() => {
                 format!("docker {}", command.verb.name())
             }
             _ => "the command".into(),

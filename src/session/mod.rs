@@ -41,7 +41,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use client::Client;
-pub(crate) use directories::{existing_dir, is_project};
+pub(crate) use directories::{can_be_project, existing_dir};
 pub use setup::{Dtool, Settings};
 pub(crate) use shim::ShimRequest;
 
@@ -53,7 +53,7 @@ use crate::job::{Caller, Job, Reply};
 use crate::output::{OutputPart, fit_to_budget};
 use crate::services::inventory::CreatedObjects;
 use crate::services::mode::ShimCall;
-use crate::syntax::{AboutVerb, Script};
+use crate::syntax::{MetaVerb, Script};
 use all_hosts::ALL_HOSTS;
 use directories::working_dir;
 use runner::ScriptRunner;
@@ -222,13 +222,13 @@ impl Session {
         })
     }
 
-    pub(crate) fn serving(self, client: Client) -> Self {
+    pub(crate) fn for_client(self, client: Client) -> Self {
         Self { client, ..self }
     }
 
     /// Makes this the session of `dtool bash`.
-    pub(crate) fn for_a_shell(self) -> Self {
-        self.serving(Client::Shell)
+    pub(crate) fn for_cli(self) -> Self {
+        self.for_client(Client::Shell)
     }
 
     /// The size limit of one reply.
@@ -240,5 +240,5 @@ impl Session {
 /// Whether the line has docker commands, and all of them are `docker output`.
 fn only_prints_saved_output(script: &Script) -> bool {
     let mut commands = script.invocations().peekable();
-    commands.peek().is_some() && commands.all(|command| command.route() == AboutVerb::Output.into())
+    commands.peek().is_some() && commands.all(|command| command.route() == MetaVerb::Output.into())
 }

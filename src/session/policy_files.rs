@@ -33,7 +33,7 @@ pub fn load_policy<'a>(
 
     if is_read_only {
         policy = policy
-            .with(READ_ONLY_PRESET, READ_ONLY, Authority::Project)
+            .with_file(READ_ONLY_PRESET, READ_ONLY, Authority::Project)
             .map_err(Error::failed)?;
     }
 
@@ -55,6 +55,6 @@ fn is_present(file: &Path) -> bool {
 fn apply_file(policy: Policy, file: &Path, authority: Authority) -> Result<Policy> {
     let text = read_file(file).map_err(|error| read_error(file, &error))?;
     policy
-        .with(&file.to_string_lossy(), &text, authority)
+        .with_file(&file.to_string_lossy(), &text, authority)
         .map_err(Error::failed)
 }

@@ -19,7 +19,7 @@ use crate::output::{OutputPart, Overflow};
 use crate::services::inventory::CreatedObjects;
 use crate::services::mode::{Consumer, OutputMode};
 use crate::services::secrets::learn;
-use crate::syntax::{AboutVerb, Pipeline, When};
+use crate::syntax::{MetaVerb, Pipeline, When};
 
 pub struct ScriptRunner<'a> {
     pub session: &'a Session,
@@ -97,11 +97,11 @@ impl ScriptRunner<'_> {
     /// A line that only reads skips this.
     async fn clean_up_after_earlier_lines(&self) {
         if let Overflow::Save(store) = self.overflow() {
-            store.sweep();
+            store.remove_expired();
         }
         if !self.request.script.is_read() {
             let dtool = &self.session.dtool;
-            dtool.trash().sweep_now_and_then();
+            dtool.trash().sweep_if_due();
             let log = CleanupLog::in_state_dir(&dtool.dirs.state);
             Box::pin(self.engine.run_leftover_cleanup(&log)).await;
         }
@@ -208,7 +208,7 @@ impl ScriptRunner<'_> {
         let dtool = &self.session.dtool;
         if self.request.script.is_read() {
             Overflow::Rerun
-        } else if dtool.gate.policy.verdict_on(AboutVerb::Output) == Verdict::Deny {
+        } else if dtool.gate.policy.verdict_on(MetaVerb::Output) == Verdict::Deny {
             Overflow::Drop
         } else {
             Overflow::Save(&dtool.outputs)

@@ -7,7 +7,9 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::directories::{existing_dir, is_project, logical_current_dir, read_error, working_dir};
+use super::directories::{
+    can_be_project, existing_dir, logical_current_dir, read_error, working_dir,
+};
 use super::policy_files::{READ_ONLY_PRESET, load_policy};
 use crate::base::{Error, Result, UserDirs};
 use crate::effect::{Effect, Plan, PlanBuilder, Roots, Sandbox};
@@ -37,7 +39,7 @@ pub struct Settings {
 
 impl Settings {
     /// Returns the settings with absolute paths, for a process that starts in another directory.
-    pub(crate) fn anchored(&self) -> Self {
+    pub(crate) fn with_absolute_paths(&self) -> Self {
         let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or(path.clone());
         let policy = match &self.policy {
             Some(file) if file != READ_ONLY_PRESET => Some(absolute(file)),
@@ -94,7 +96,7 @@ impl Dtool {
         for root in &settings.roots {
             roots.push(existing_dir(root)?);
         }
-        if roots.is_empty() && !is_in_shell && is_project(&start_dir) {
+        if roots.is_empty() && !is_in_shell && can_be_project(&start_dir) {
             roots.push(start_dir.clone());
         }
 
@@ -188,7 +190,7 @@ impl Dtool {
     }
 
     /// Waits for the commands that still run in the background after their replies.
-    pub(crate) async fn linger(&self) {
+    pub(crate) async fn wait_for_background(&self) {
         self.tasks.close();
         self.tasks.wait().await;
     }

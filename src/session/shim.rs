@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::sync::{Arc, OnceLock};
 
 use super::{Client, Dtool, ParsedRequest, Session};
-use crate::base::{REFUSED, is_descriptor};
+use crate::base::{REFUSED_STATUS, is_descriptor};
 use crate::effect::{OutputTarget, OutputTargets};
 use crate::engine::{Address, Engine};
 use crate::gate::{SessionApprovals, Verdict};
@@ -15,8 +15,8 @@ use crate::job::{Job, Reply};
 use crate::output::fit_to_budget;
 use crate::services::mode::{OutputMode, ShimCall};
 use crate::syntax::{
-    AboutVerb, ComposeVerb, Flag, ForeignVerb, ImageVerb, Input, Invocation, LifecycleVerb,
-    Pipeline, Route, Script, Sink, Verb, VerbKind, quote,
+    ComposeVerb, Flag, ImageVerb, Input, Invocation, LifecycleVerb, MetaVerb, OtherVerb, Pipeline,
+    Route, Script, Sink, Verb, VerbKind, quote,
 };
 
 /// The longest stdin that an approval prompt shows.
@@ -38,14 +38,14 @@ impl ShimRequest {
         is_in_script: bool,
         is_for_agent: bool,
     ) -> Self {
-        let help = Invocation::new(AboutVerb::Help);
+        let help = Invocation::new(MetaVerb::Help);
         let command = step.invocation().unwrap_or(&help);
 
         // IDs and names hold no secret, so a filter can have them unmasked, like any program.
         if targets.stdout == OutputTarget::Filter && lists_only_ids(command) {
             targets.stdout = OutputTarget::Program;
         }
-        targets.are_interactive &= command.forwards_input() || command.unknown().is_some();
+        targets.are_interactive &= command.forwards_input() || command.unknown_parts().is_some();
 
         let output = match usage_error {
             Some(cause) => OutputMode::UsageError(cause),
@@ -86,7 +86,7 @@ impl ShimRequest {
     fn uses_descriptors(&self, text: &str) -> bool {
         let mut steps = self.script.steps.iter();
         let mut words = text.split([' ', '=', ',']);
-        steps.any(|step| matches!(step.input, Some(Input::Given { .. })))
+        steps.any(|step| matches!(step.input, Some(Input::CapturedStdin { .. })))
             || words.any(|word| is_descriptor(word.as_ref()))
     }
 }
@@ -117,9 +117,10 @@ impl Dtool {
             let output = session.run_on_engine(&engine, parsed, budget).await;
 
             // Output that was streamed has used half of the budget.
-            let was_streamed = request.call.output != OutputMode::Terse && output.status != REFUSED;
+            let was_streamed =
+                request.call.output != OutputMode::Terse && output.status != REFUSED_STATUS;
             if was_streamed {
-                budget = budget.share(2);
+                budget = budget.divided_by(2);
             }
             Reply {
                 text: fit_to_budget(&output.parts, budget),
@@ -130,10 +131,10 @@ impl Dtool {
 
     /// Whether the real docker can replace this process, since there is nothing to approve, mask or
     /// record.
-    pub(crate) fn steps_aside(&self, request: &ShimRequest, engine: &Engine) -> bool {
+    pub(crate) fn can_exec_docker(&self, request: &ShimRequest, engine: &Engine) -> bool {
         let script = &request.script;
         let targets = request.call.targets;
-        let is_help = |command: &Invocation| command.is(AboutVerb::Help);
+        let is_help = |command: &Invocation| command.is(MetaVerb::Help);
         let is_stderr_masked =
             targets.stderr != OutputTarget::Program && script.invocations().any(may_leak_on_stderr);
 
@@ -178,10 +179,10 @@ fn output_mode(command: &Invocation, targets: OutputTargets, is_in_script: bool)
 
 /// Whether the real docker cannot, or must not, run the command as it was typed.
 fn needs_dtool_output(command: &Invocation, targets: OutputTargets) -> bool {
-    let is_help_on_dtool_verb = command.is(AboutVerb::Help)
+    let is_help_on_dtool_verb = command.is(MetaVerb::Help)
         && Verb::named(&command.operands.join(" ")).is_some_and(|verb| verb.route.is_dtool_verb());
     // For these, dtool runs other commands than the one that was typed.
-    let is_rewritten = command.is(ForeignVerb::DryRun) || command.implied_down().is_some();
+    let is_rewritten = command.is(OtherVerb::DryRun) || command.implied_down().is_some();
     // Masking line by line would not find a secret in every layout of a configuration.
     let is_masked_config = command.is(ComposeVerb::Config)
         && command.is_read()
@@ -194,7 +195,7 @@ fn needs_dtool_output(command: &Invocation, targets: OutputTargets) -> bool {
 fn needs_real_docker(command: &Invocation, is_in_script: bool) -> bool {
     let has_output_flag = command.flags.has(Flag::Output);
     let verb_needs_docker = match command.route() {
-        Route::Lifecycle(LifecycleVerb::Wait) | Route::Image(ImageVerb::Load) | Route::About(_) => {
+        Route::Lifecycle(LifecycleVerb::Wait) | Route::Image(ImageVerb::Load) | Route::Meta(_) => {
             true
         }
         Route::Image(ImageVerb::Save | ImageVerb::Export) => !has_output_flag,
@@ -203,9 +204,9 @@ fn needs_real_docker(command: &Invocation, is_in_script: bool) -> bool {
 
     verb_needs_docker
         || (command.is(ImageVerb::Build) && has_output_flag)
-        || command.is(ForeignVerb::ComposeWait)
+        || command.is(OtherVerb::ComposeWait)
         || command.runs_attached()
         || (command.follows() && is_in_script)
-        || command.unknown().is_some()
-        || command.names_a_stream()
+        || command.unknown_parts().is_some()
+        || command.has_dash_operand()
 }

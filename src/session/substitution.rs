@@ -53,7 +53,7 @@ impl ScriptRunner<'_> {
             outputs.push(text);
         }
 
-        let mut steps = match step.filled(&outputs) {
+        let mut steps = match step.substitute(&outputs) {
             Ok(steps) => steps,
             Err(cause) => return self.abort(&self.step_summary(&step), &cause.into(), state),
         };
@@ -87,7 +87,7 @@ impl ScriptRunner<'_> {
             Ok(file) => Arc::new(file),
             Err(error) => {
                 let error = Error::Failed(format!(
-                    "cannot keep a command's output in the state directory: {error}"
+                    "cannot save a command's output in the state directory: {error}"
                 ));
                 return self.abort(&self.step_summary(source), &error, state);
             }

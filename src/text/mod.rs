@@ -7,4 +7,4 @@ pub mod pattern;
 pub mod filter;
 pub mod logs;
 pub mod mask;
-pub mod sheet;
+pub mod prompt_layout;

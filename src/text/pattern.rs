@@ -48,13 +48,13 @@ impl Pattern {
     }
 
     /// Returns the first capture group of each match.
-    pub fn all<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
+    pub fn all_captures<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
         self.groups(text).map(|[group]| group)
     }
 
     /// Returns the first capture group of the first match, or `None` if there is no match.
-    pub fn first<'t>(&self, text: &'t str) -> Option<&'t str> {
-        self.all(text).next()
+    pub fn first_capture<'t>(&self, text: &'t str) -> Option<&'t str> {
+        self.all_captures(text).next()
     }
 
     /// Replaces every match. `replacement` may refer to groups, as in `$1`.

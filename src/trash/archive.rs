@@ -159,7 +159,7 @@ fn gzip(bytes: &[u8], level: Compression) -> io::Result<Vec<u8>> {
 }
 
 /// Compresses bytes into a single gzip member, which can be put in front of an archive.
-pub fn in_one_member(bytes: &[u8]) -> io::Result<Vec<u8>> {
+pub fn gzip_member(bytes: &[u8]) -> io::Result<Vec<u8>> {
     gzip(bytes, Compression::fast())
 }
 

@@ -25,14 +25,14 @@ pub struct Backup {
     #[serde(skip)]
     pub id: u64,
     #[serde(skip)]
-    pub folder: PathBuf,
+    pub dir: PathBuf,
     version: u64,
     /// When it was made, in Unix seconds.
     #[serde(rename = "time")]
     pub time: i64,
     /// When it expires, in Unix seconds.
     #[serde(rename = "until")]
-    pub until: i64,
+    pub expires: i64,
     /// The address of the engine that the step ran on.
     pub engine: String,
     pub cwd: String,
@@ -40,7 +40,7 @@ pub struct Backup {
     pub command: String,
     pub is_undone: bool,
     #[serde(rename = "articles")]
-    pub articles: Vec<TrashItem>,
+    pub items: Vec<TrashItem>,
 }
 
 /// One object, directory or file in a backup.
@@ -53,13 +53,13 @@ pub struct TrashItem {
     file_prefix: String,
     /// The step leaves the object itself in place, and puts only its content at risk.
     #[serde(rename = "stays")]
-    pub stays: bool,
+    pub object_remains: bool,
     /// The backup has an archive of its files.
     pub has_files: bool,
     pub was_running: bool,
     /// For a container, how many files of its image it had deleted.
     #[serde(rename = "deleted")]
-    pub deleted: usize,
+    pub deleted_image_files: usize,
     /// The parts of it that the backup lacks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub omissions: Vec<Omission>,
@@ -85,10 +85,10 @@ impl TrashItem {
         Self {
             file_prefix: file_prefix(number, &target.asset),
             asset: target.asset,
-            stays: target.object_remains,
+            object_remains: target.object_remains,
             has_files: false,
             was_running: false,
-            deleted: 0,
+            deleted_image_files: 0,
             omissions: Vec::new(),
             dumps: Vec::new(),
         }
@@ -112,10 +112,10 @@ fn file_prefix(number: usize, asset: &Asset) -> String {
 /// These words are part of the stored format. The kind's `Display` is for messages and may change.
 fn kind_in_file_name(kind: AssetKind) -> &'static str {
     match kind {
-        AssetKind::Folder => "folder",
+        AssetKind::Directory => "folder",
         AssetKind::Network => "network",
         AssetKind::Volume => "volume",
-        AssetKind::DataFolder => "data-folder",
+        AssetKind::DataDirectory => "data-folder",
         AssetKind::Container => "container",
         AssetKind::File => "file",
     }
@@ -125,7 +125,7 @@ impl Backup {
     pub(super) fn new(id: u64, dir: PathBuf) -> Self {
         Self {
             id,
-            folder: dir,
+            dir,
             version: FORMAT_VERSION,
             ..Self::default()
         }
@@ -144,7 +144,7 @@ impl Backup {
         }
         Ok(Self {
             id,
-            folder: dir,
+            dir,
             ..read_json(&file)?
         })
     }
@@ -177,12 +177,12 @@ impl Backup {
     }
 
     /// Returns the path of the copy of a host directory.
-    pub fn tree(&self, item: &TrashItem) -> PathBuf {
+    pub fn directory_copy(&self, item: &TrashItem) -> PathBuf {
         self.item_path(item, "")
     }
 
     fn item_path(&self, item: &TrashItem, suffix: &str) -> PathBuf {
-        self.folder.join(format!("{}{suffix}", item.file_prefix))
+        self.dir.join(format!("{}{suffix}", item.file_prefix))
     }
 
     pub fn read_metadata(&self, item: &TrashItem) -> io::Result<TreeMetadata> {
@@ -195,10 +195,10 @@ impl Backup {
 
     /// Writes the record, which completes the backup. Once this returns, it survives a power loss.
     pub fn save(&self) -> io::Result<()> {
-        write_durably(&self.folder.join(RECORD_FILE), &serde_json::to_vec(self)?)?;
+        write_durably(&self.dir.join(RECORD_FILE), &serde_json::to_vec(self)?)?;
 
         // The record is an entry of the backup's directory, which is an entry of the trash.
-        for dir in self.folder.ancestors().take(2) {
+        for dir in self.dir.ancestors().take(2) {
             File::open(dir)?.sync_all()?;
         }
         Ok(())
@@ -206,16 +206,16 @@ impl Backup {
 
     /// Removes all items but these, with their files. Removes the whole backup if none is left.
     pub fn retain_only(&mut self, items: Vec<TrashItem>) -> io::Result<()> {
-        let previous = std::mem::replace(&mut self.articles, items);
-        if self.articles.is_empty() {
-            return Self::remove_dir(&self.folder);
+        let previous = std::mem::replace(&mut self.items, items);
+        if self.items.is_empty() {
+            return Self::remove_dir(&self.dir);
         }
 
-        if self.articles != previous {
+        if self.items != previous {
             self.save()?;
         }
         for item in &previous {
-            if !self.articles.contains(item) {
+            if !self.items.contains(item) {
                 self.remove_files_of(item);
             }
         }
@@ -234,7 +234,7 @@ impl Backup {
         for file in files {
             let _ = fs::remove_file(file);
         }
-        let _ = fs::remove_dir_all(self.tree(item));
+        let _ = fs::remove_dir_all(self.directory_copy(item));
     }
 
     /// Removes the record first, so that a partly removed backup never looks complete.
@@ -256,10 +256,10 @@ mod tests {
     #[test]
     fn each_kind_has_its_stored_word_in_file_names() {
         let cases = [
-            (AssetKind::Folder, "/srv/shop", "3-folder-shop"),
+            (AssetKind::Directory, "/srv/shop", "3-folder-shop"),
             (AssetKind::Network, "shop_net", "3-network-shop_net"),
             (AssetKind::Volume, "shop_pg", "3-volume-shop_pg"),
-            (AssetKind::DataFolder, "/srv/data", "3-data-folder-data"),
+            (AssetKind::DataDirectory, "/srv/data", "3-data-folder-data"),
             (AssetKind::Container, "shop-db-1", "3-container-shop-db-1"),
             (AssetKind::File, "web:/etc/app.conf", "3-file-app.conf"),
         ];
@@ -270,7 +270,7 @@ mod tests {
 
     #[test]
     fn file_names_are_short_and_have_only_safe_characters() {
-        let unusual = prefix_of(AssetKind::Folder, "/srv/my café");
+        let unusual = prefix_of(AssetKind::Directory, "/srv/my café");
         assert_eq!(unusual, "3-folder-my-caf-");
 
         let long = prefix_of(AssetKind::Volume, &"a".repeat(300));

@@ -10,7 +10,7 @@ use super::Trash;
 use super::files::dir_entries;
 use crate::base::{create_private_dir, file_age, hash_key, read_file, replace_file};
 use crate::effect::Asset;
-use crate::gate::REQUEST_LIFE;
+use crate::gate::REQUEST_LIFETIME;
 
 impl Trash {
     /// Records why an asset could not be backed up. Does nothing if the trash cannot be written.
@@ -20,18 +20,18 @@ impl Trash {
         }
     }
 
-    /// Returns why the backup of an asset failed, if that was within [`REQUEST_LIFE`].
+    /// Returns why the backup of an asset failed, if that was within [`REQUEST_LIFETIME`].
     pub fn recent_failure(&self, engine: &str, asset: &Asset) -> Option<String> {
         let file = self.failure_file(engine, asset);
         let cause = read_file(&file).ok()?;
-        let is_recent = file_age(&file).is_none_or(|age| age < REQUEST_LIFE);
+        let is_recent = file_age(&file).is_none_or(|age| age < REQUEST_LIFETIME);
         is_recent.then_some(cause)
     }
 
     pub(super) fn remove_expired_failures(&self) {
         for entry in dir_entries(&self.failures_dir()) {
             let file = entry.path();
-            if file_age(&file).is_some_and(|age| age > REQUEST_LIFE) {
+            if file_age(&file).is_some_and(|age| age > REQUEST_LIFETIME) {
                 let _ = fs::remove_file(file);
             }
         }

@@ -32,7 +32,7 @@ mod tar_members;
 #[cfg(test)]
 mod tests;
 
-pub use archive::{CopyProgress, GzipWriter, in_one_member, verify_archive};
+pub use archive::{CopyProgress, GzipWriter, gzip_member, verify_archive};
 pub use backup::{Backup, Dump, TrashItem};
 pub use files::write_durably;
 pub use metadata::{FileMetadata, TreeMetadata};

@@ -10,9 +10,9 @@ use crate::gate::{Limit, Policy};
 #[derive(Clone, Copy, Debug)]
 pub struct Space {
     /// The most that the trash may hold.
-    pub most: u64,
+    pub limit: u64,
     /// The part of that which no existing backup uses.
-    pub left: u64,
+    pub free: u64,
     /// The part of the unused space that is reserved for the backup being planned.
     reserved: u64,
 }
@@ -21,10 +21,10 @@ impl Space {
     /// Reserves space for a planned backup. Fails with the reason if there is not enough.
     pub fn reserve(&mut self, bytes: u64) -> Result<(), &'static str> {
         let total = self.reserved.saturating_add(bytes);
-        if total <= self.left {
+        if total <= self.free {
             self.reserved = total;
             Ok(())
-        } else if bytes > self.most {
+        } else if bytes > self.limit {
             Err("too large for the trash")
         } else {
             Err("no space in the trash")
@@ -49,8 +49,8 @@ impl Trash {
         let absolute_limit = policy.limit(Limit::TrashMegabytes) * 1_000_000;
         let limit = relative_limit.min(absolute_limit);
         Space {
-            most: limit,
-            left: limit.saturating_sub(used),
+            limit,
+            free: limit.saturating_sub(used),
             reserved: 0,
         }
     }

@@ -48,7 +48,7 @@ impl Trash {
     /// Reads a backup. Fails with `NotFound` if it is missing, expired or not yet complete.
     pub fn backup(&self, id: u64) -> io::Result<Backup> {
         let backup = Backup::read(id, self.backup_dir(id))?;
-        if backup.until <= time::now() {
+        if backup.expires <= time::now() {
             return Err(io::ErrorKind::NotFound.into());
         }
         Ok(backup)
@@ -131,7 +131,7 @@ impl Trash {
     }
 
     /// Sweeps unless the last sweep was within the past hour.
-    pub fn sweep_now_and_then(&self) {
+    pub fn sweep_if_due(&self) {
         let since_last_sweep = file_age(&self.dir.join(LAST_SWEEP_FILE));
         if since_last_sweep.is_none_or(|age| age > SWEEP_INTERVAL) {
             self.sweep();

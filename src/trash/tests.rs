@@ -27,7 +27,7 @@ fn version_1_is_read_in_full_and_a_later_version_is_left_alone() {
     assert!(error.to_string().contains("a later release"));
 
     let backup = trash.backup(7).unwrap();
-    let [directory, volume, ..] = backup.articles.as_slice() else {
+    let [directory, volume, ..] = backup.items.as_slice() else {
         panic!()
     };
     assert!(volume.is(AssetKind::Volume));
@@ -38,7 +38,7 @@ fn version_1_is_read_in_full_and_a_later_version_is_left_alone() {
         stored["7/record.json"]
     );
 
-    let listing = Listing::read(&backup.tree(directory)).unwrap();
+    let listing = Listing::read(&backup.directory_copy(directory)).unwrap();
     assert!(listing.get(Path::new("100% é")).is_some());
     assert_eq!(
         serde_json::to_value(listing).unwrap(),
@@ -46,7 +46,7 @@ fn version_1_is_read_in_full_and_a_later_version_is_left_alone() {
     );
 
     // `was_brief` is ignored: an undo asks before it replaces content, however brief the step was.
-    let observed = ObservedChanges::read(&backup.tree(directory)).unwrap();
+    let observed = ObservedChanges::read(&backup.directory_copy(directory)).unwrap();
     let mut expected = stored["7/1-folder-shop/aftermath.json"].clone();
     expected.as_object_mut().unwrap().shift_remove("was_brief");
     assert_eq!(serde_json::to_value(observed).unwrap(), expected);

@@ -165,7 +165,7 @@ impl<'a> CommandContext<'a> {
 
     /// Parses a flag such as `--since`, if the command has it.
     pub fn time_flag(&self, flag: Flag) -> Result<Option<Timestamp>> {
-        let parse = |text| time::moment(text, Timestamp::now());
+        let parse = |text| time::parse_time_flag(text, Timestamp::now());
         self.command.flags.value(flag).map(parse).transpose()
     }
 

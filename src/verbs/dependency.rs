@@ -5,7 +5,7 @@
 
 use super::run;
 use crate::program::ExecRisk;
-use crate::syntax::{AdjustVerb, Flag, Input, Invocation, Pipeline, TrashVerb};
+use crate::syntax::{Flag, Input, Invocation, ModifyVerb, Pipeline, TrashVerb};
 
 /// `is_target_missing` says that a first attempt to plan the step did not find its container.
 pub fn must_wait(step: &Pipeline, earlier: &[Pipeline], is_target_missing: bool) -> bool {
@@ -20,8 +20,8 @@ pub fn must_wait(step: &Pipeline, earlier: &[Pipeline], is_target_missing: bool)
 
 fn writes_files(step: &Pipeline) -> bool {
     let has_output_file = |command: &Invocation| {
-        command.is(AdjustVerb::Copy)
-            || command.is(AdjustVerb::ComposeCopy)
+        command.is(ModifyVerb::Copy)
+            || command.is(ModifyVerb::ComposeCopy)
             || command.flags.has(Flag::Output)
     };
     step.file.is_some() || step.invocation().is_some_and(has_output_file)

@@ -91,11 +91,17 @@ impl LogRequest {
     fn new(ctx: &CommandContext<'_>) -> Result<Self> {
         let flags = &ctx.command.flags;
         let base_query = Query::default()
-            .with_some("until", ctx.time_flag(Flag::Until)?.map(time::query))
+            .with_some(
+                "until",
+                ctx.time_flag(Flag::Until)?.map(time::to_query_value),
+            )
             .with_some("details", flags.has(Flag::Details).then_some(1));
         let first_query = base_query
             .clone()
-            .with_some("since", ctx.time_flag(Flag::Since)?.map(time::query))
+            .with_some(
+                "since",
+                ctx.time_flag(Flag::Since)?.map(time::to_query_value),
+            )
             .with_some("tail", flags.value(Flag::Tail));
         let follow_time = ctx.gate.policy.time(Limit::FollowSeconds);
         Ok(Self {
@@ -144,7 +150,7 @@ impl LogRequest {
             Some(since) => self
                 .base_query
                 .clone()
-                .with("since", time::query(since))
+                .with("since", time::to_query_value(since))
                 .with("tail", MAX_CATCH_UP_LINES),
             None => self.first_query.clone(),
         }

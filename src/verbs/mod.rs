@@ -3,24 +3,24 @@
 //! [`plan()`] hands a step to its family, which fills in a plan and returns an [`Executor`] for it.
 //! Each family matches all of its rows in the table of verbs, so a verb without a plan does not compile.
 
-mod about;
-mod adjust;
 mod compose;
 mod context;
 mod dependency;
 mod dry_run;
 mod execute;
-mod foreign;
 mod image;
 mod lifecycle;
 mod logs;
-mod look;
+mod meta;
+mod modify;
+mod other;
 mod plain_change;
 mod plan;
 mod remove;
 mod run;
 mod swarm;
 mod trash;
+mod view;
 mod why;
 
 pub use context::{CommandContext, LineState, StepState};

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use futures_util::FutureExt;
 
 use super::{
-    CommandContext, Executor, about, adjust, compose, dry_run, foreign, image, lifecycle, logs,
-    look, plain_change, remove, run, swarm, trash, why,
+    CommandContext, Executor, compose, dry_run, image, lifecycle, logs, meta, modify, other,
+    plain_change, remove, run, swarm, trash, view, why,
 };
 use crate::base::{Error, Result, hash_key, resolve_links};
 use crate::effect::{
@@ -20,8 +20,8 @@ use crate::services::docker_cli::RealDocker;
 use crate::services::mode::{OutputMode, ShimCall};
 use crate::services::secrets::copied_mask;
 use crate::syntax::{
-    AboutVerb, Flag, Flags, ForeignVerb, ImageVerb, Input, Invocation, Pipeline, Redirection,
-    Route, WhyVerb,
+    Flag, Flags, ImageVerb, Input, Invocation, MetaVerb, OtherVerb, Pipeline, Redirection, Route,
+    WhyVerb,
 };
 
 /// Returns what a step would do on its engine, and the executor that does it.
@@ -48,7 +48,7 @@ async fn plan_with_engine(ctx: &CommandContext<'_>) -> Result<(PlanBuilder, Exec
     }
 
     let executor = plan_verb(ctx, &mut plan).await?;
-    escapes::namesakes(ctx.compose(), &mut plan).await?;
+    escapes::same_name_projects(ctx.compose(), &mut plan).await?;
     Box::pin(backup::plan(ctx.backup(), &mut plan)).await?;
 
     add_input_findings(ctx.step, command, ctx.sandbox, &mut plan);
@@ -69,28 +69,26 @@ async fn plan_with_engine(ctx: &CommandContext<'_>) -> Result<(PlanBuilder, Exec
 async fn plan_verb(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
     let command = ctx.command;
     let executor = match command.route() {
-        Route::Look(verb) => Executor::read(move |ctx, out| look::read(verb, ctx, out).boxed()),
+        Route::View(verb) => Executor::read(move |ctx, out| view::read(verb, ctx, out).boxed()),
         Route::Logs(verb) => Executor::read(move |ctx, out| logs::read(verb, ctx, out).boxed()),
         Route::Why(WhyVerb::Why) => Executor::read(|ctx, out| why::why(ctx, out).boxed()),
-        Route::About(verb) => Executor::read(move |ctx, out| about::read(verb, ctx, out).boxed()),
+        Route::Meta(verb) => Executor::read(move |ctx, out| meta::read(verb, ctx, out).boxed()),
         Route::Lifecycle(verb) => Box::pin(lifecycle::plan(verb, ctx, plan)).await?,
         Route::Run(verb) => Box::pin(run::plan(verb, ctx, plan)).await?,
-        Route::Adjust(verb) => Box::pin(adjust::plan(verb, ctx, plan)).await?,
+        Route::Modify(verb) => Box::pin(modify::plan(verb, ctx, plan)).await?,
         Route::Image(verb) => Box::pin(image::plan(verb, ctx, plan)).await?,
         Route::Compose(verb) => Box::pin(compose::plan(verb, ctx, plan)).await?,
         Route::Remove(verb) => Box::pin(remove::plan(verb, ctx, plan)).await?,
         Route::Trash(verb) => Box::pin(trash::plan(verb, ctx, plan)).await?,
         Route::Swarm(verb) => Box::pin(swarm::plan(verb, ctx, plan)).await?,
-        Route::Foreign(ForeignVerb::DryRun) => dry_run::plan(ctx).await?,
-        Route::Foreign(_) if let Some(down) = command.implied_down() => {
+        Route::Other(OtherVerb::DryRun) => dry_run::plan(ctx).await?,
+        Route::Other(_) if let Some(down) = command.implied_down() => {
             Box::pin(remove::wait_then_down::plan(down, ctx, plan)).await?
         }
-        Route::Foreign(_) if command.no_preview().is_some() => {
+        Route::Other(_) if command.no_preview_warning().is_some() => {
             plain_change::plan(command, ctx, plan).await?
         }
-        Route::Foreign(verb) => {
-            Executor::read(move |ctx, out| foreign::read(verb, ctx, out).boxed())
-        }
+        Route::Other(verb) => Executor::read(move |ctx, out| other::read(verb, ctx, out).boxed()),
     };
     Ok(executor)
 }
@@ -106,9 +104,9 @@ async fn plan_for_shim(ctx: &CommandContext<'_>, shim: &ShimCall) -> Result<(Pla
         return Ok((plan_without_engine(ctx), executor));
     }
     let is_passthrough = shim.output == OutputMode::Passthrough;
-    if is_passthrough && command.is(AboutVerb::Help) {
+    if is_passthrough && command.is(MetaVerb::Help) {
         let executor =
-            Executor::real_docker(|docker, _, out| about::real_docker_help(docker, out).boxed());
+            Executor::real_docker(|docker, _, out| meta::real_docker_help(docker, out).boxed());
         return Ok((plan_without_engine(ctx), executor));
     }
 
@@ -126,7 +124,7 @@ async fn plan_for_shim(ctx: &CommandContext<'_>, shim: &ShimCall) -> Result<(Pla
         }
         // For a list or a log, only compose itself has to understand the project.
         Err(Error::CannotJudge(_))
-            if matches!(command.route(), Route::Look(_) | Route::Logs(_)) =>
+            if matches!(command.route(), Route::View(_) | Route::Logs(_)) =>
         {
             leave_to_docker(ctx, None)
         }
@@ -135,7 +133,7 @@ async fn plan_for_shim(ctx: &CommandContext<'_>, shim: &ShimCall) -> Result<(Pla
             leave_to_docker(ctx, Some(Effect::Unknown(explanation)))
         }
         // An unknown flag may change what the operands mean.
-        Err(Error::NotFound(_) | Error::Failed(_)) if command.unknown().is_some() => {
+        Err(Error::NotFound(_) | Error::Failed(_)) if command.unknown_parts().is_some() => {
             leave_to_docker(ctx, None)
         }
         Err(error) if is_passthrough && let Some(access) = access_to_fail(ctx, &error) => {
@@ -154,7 +152,7 @@ async fn plan_for_shim(ctx: &CommandContext<'_>, shim: &ShimCall) -> Result<(Pla
 /// Whether the engine can tell more about a passthrough command than its text does.
 fn needs_engine_to_plan(command: &Invocation) -> bool {
     let is_plain_read = command.route().is_read() && !command.flags.has(Flag::Output);
-    !is_plain_read && !command.is(ImageVerb::Load) && !command.is(ForeignVerb::Unknown)
+    !is_plain_read && !command.is(ImageVerb::Load) && !command.is(OtherVerb::Unknown)
 }
 
 fn leave_to_docker(ctx: &CommandContext<'_>, finding: Option<Effect>) -> (PlanBuilder, Executor) {
@@ -244,11 +242,11 @@ fn add_input_findings(
         let requests = files.iter().cloned().map(AccessRequest::Read);
         plan.findings.extend(escape_effects(requests, sandbox));
     }
-    if command.is(AboutVerb::Help) {
+    if command.is(MetaVerb::Help) {
         return;
     }
     let has_stdin = command.takes_input() && step.input.is_some() && !command.verb.is_compose();
-    if command.names_a_stream() && !has_stdin && !sandbox.is_in_shell {
+    if command.has_dash_operand() && !has_stdin && !sandbox.is_in_shell {
         let explanation = "this command has no input stream here; name a file instead of -";
         plan.findings.push(Effect::Forbidden(explanation.into()));
     }
@@ -274,8 +272,8 @@ fn inputs_hash(ctx: &CommandContext<'_>) -> String {
     let input = match &ctx.step.input {
         Some(Input::Files(files)) => hash_key(&files.iter().map(size_and_time).collect::<Vec<_>>()),
         Some(Input::Text(text)) => hash_key(text),
-        Some(Input::Given { mark, .. }) => mark.clone(),
-        Some(Input::Piped(_) | Input::Live) | None => String::new(),
+        Some(Input::CapturedStdin { hash, .. }) => hash.clone(),
+        Some(Input::Piped(_) | Input::OpenStdin) | None => String::new(),
     };
     let config = ctx.state.project.get().map(|project| &project.config);
     hash_key(&(config, input, ctx.step.text()))

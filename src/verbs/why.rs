@@ -4,7 +4,7 @@
 //! draws the conclusions.
 
 use super::{CommandContext, swarm};
-use crate::base::{Result, optional};
+use crate::base::{Result, none_if_not_found};
 use crate::diagnosis::{ReportScope, report};
 use crate::engine::Query;
 use crate::model::ContainerSummary;
@@ -23,13 +23,13 @@ pub async fn why(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     let mut swarm_diagnoses = Vec::new();
     if names.is_empty() && is_manager {
         // A manager reports a task's container through its service.
-        containers.retain(|container| !container.labels.satisfy(SWARM_TASK_LABEL));
+        containers.retain(|container| !container.labels.matches(SWARM_TASK_LABEL));
         swarm_diagnoses = swarm::why(ctx, None).await?;
     }
     for name in names {
         if let Some(ids) = compose_replica_ids(name, &containers) {
             named_ids.extend(ids);
-        } else if is_manager && optional(engine.service(name).await)?.is_some() {
+        } else if is_manager && none_if_not_found(engine.service(name).await)?.is_some() {
             swarm_diagnoses.extend(swarm::why(ctx, Some(name)).await?);
         } else {
             named_ids.push(engine.container(name).await?.id);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{DTOOL, Desk, capture};
+use super::{DTOOL, Fixture, capture};
 
 const STATE: &str = ".local/state/dtool";
 const APPROVE: &str = "the user, with dtool approve";
@@ -48,14 +48,14 @@ fn done(command: &str, by: &str) -> String {
     intent("d", command, by) + &result("d", command, 0)
 }
 
-fn fixture_with_log(log: impl AsRef<[u8]>) -> Desk {
-    let fixture = Desk::new();
+fn fixture_with_log(log: impl AsRef<[u8]>) -> Fixture {
+    let fixture = Fixture::new();
     fixture.write(fixture.home().join(STATE).join("audit.jsonl"), log);
     fixture
 }
 
 /// Returns the lines of `dtool audit`, without the default timestamp and with single spaces.
-fn audit_lines(fixture: &Desk, options: &[&str]) -> Vec<String> {
+fn audit_lines(fixture: &Fixture, options: &[&str]) -> Vec<String> {
     let output = capture(
         fixture
             .command(DTOOL)
@@ -271,7 +271,7 @@ fn a_long_log_pairs_distant_results_and_its_tail_reads_the_same() {
 
 #[test]
 fn a_log_that_cannot_be_read_is_not_taken_for_an_empty_one() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     assert_eq!(
         audit_lines(&fixture, &[]),
         ["Nothing has been changed or refused yet."]

@@ -2,7 +2,7 @@
 
 use super::hook::{claude_payload, hook};
 use super::setup::fixture_with_settings;
-use super::{Desk, capture};
+use super::{Fixture, capture};
 
 const CLIENTS: [&str; 7] = [
     "Claude Code",
@@ -14,7 +14,7 @@ const CLIENTS: [&str; 7] = [
     "VS Code",
 ];
 
-impl Desk {
+impl Fixture {
     /// Returns the report's line about one client.
     pub fn doctor(&self, client: &str) -> String {
         let report = self.dtool(&["doctor"]).text;

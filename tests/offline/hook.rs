@@ -5,10 +5,10 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::{DTOOL, Desk};
+use super::{DTOOL, Fixture};
 
 pub fn hook_with(
-    fixture: &Desk,
+    fixture: &Fixture,
     client: &str,
     payload: &str,
     variables: &[(&str, &std::path::Path)],
@@ -29,13 +29,13 @@ pub fn hook_with(
     String::from_utf8(output.stdout).unwrap()
 }
 
-pub fn hook(fixture: &Desk, client: &str, payload: &Value) -> Option<Value> {
+pub fn hook(fixture: &Fixture, client: &str, payload: &Value) -> Option<Value> {
     let response = hook_with(fixture, client, &payload.to_string(), &[]);
     (!response.is_empty()).then(|| serde_json::from_str(&response).unwrap())
 }
 
 /// Starts the session `s` as Claude Code does, and returns the file that its shells source.
-fn start_claude(fixture: &Desk) -> std::path::PathBuf {
+fn start_claude(fixture: &Fixture) -> std::path::PathBuf {
     let file = fixture.home().join("session-env");
     std::fs::write(&file, "export OTHER=kept").unwrap();
     let start = json!({"session_id": "s", "hook_event_name": "SessionStart", "source": "startup"});
@@ -51,7 +51,7 @@ pub fn claude_payload(line: &str) -> Value {
     json!({"session_id": "s", "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": line}})
 }
 
-fn verdict(fixture: &Desk, line: &str) -> String {
+fn verdict(fixture: &Fixture, line: &str) -> String {
     fixture
         .dtool(&["check", "--shell", line])
         .text
@@ -63,7 +63,7 @@ fn verdict(fixture: &Desk, line: &str) -> String {
 
 #[test]
 fn common_ways_around_the_shim_are_denied_with_what_to_type() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.write("../other/docker", "");
     let hidden = format!(
         "export PATH={}/../other:$PATH && docker ps",
@@ -110,7 +110,7 @@ fn common_ways_around_the_shim_are_denied_with_what_to_type() {
 
 #[test]
 fn the_hook_ignores_plain_docker_and_mere_mentions_of_it() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     start_claude(&fixture);
     for line in [
         "docker volume rm data",
@@ -145,7 +145,7 @@ fn the_hook_ignores_plain_docker_and_mere_mentions_of_it() {
 
 #[test]
 fn each_client_is_answered_in_its_own_format() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     let line = "sudo docker ps";
     let cursor_payload = |line| json!({"hook_event_name": "beforeShellExecution", "cursor_version": "2.4", "command": line, "cwd": ""});
     let vs_code_payload = json!({"hook_event_name": "PreToolUse", "tool_name": "run_in_terminal", "tool_input": {"command": line}});
@@ -207,7 +207,7 @@ fn each_client_is_answered_in_its_own_format() {
 
 #[test]
 fn claude_codes_session_gets_the_shim_first_on_its_path() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     let file = start_claude(&fixture);
     for shell in ["bash", "zsh"] {
         let line = format!(
@@ -225,7 +225,7 @@ fn claude_codes_session_gets_the_shim_first_on_its_path() {
 
 #[test]
 fn plain_docker_passes_only_in_a_session_that_has_the_shim() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.setup(&["vscode"]);
     fixture.setup(&["codex"]);
     let is_denied = |client: &str, changes: Value| {
@@ -279,7 +279,7 @@ fn plain_docker_passes_only_in_a_session_that_has_the_shim() {
 
 #[test]
 fn without_the_shim_a_script_that_calls_docker_is_stopped_too() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.write("clean.sh", "set -e\r\ndocker volume rm data\r\n");
     fixture.write(
         "build.sh",
@@ -329,7 +329,7 @@ fn without_the_shim_a_script_that_calls_docker_is_stopped_too() {
 
 #[test]
 fn the_hook_restores_a_deleted_shim() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.setup(&["codex"]);
     std::fs::remove_dir_all(fixture.home().join(".local/state")).unwrap();
     assert_eq!(hook(&fixture, "codex", &claude_payload("make clean")), None);
@@ -347,7 +347,7 @@ fn the_hook_restores_a_deleted_shim() {
 
 #[test]
 fn the_model_is_told_once_and_briefly_and_only_in_a_project_with_docker() {
-    let start = |fixture: &Desk, source: &str| json!({"session_id": "s", "hook_event_name": "SessionStart", "source": source, "cwd": fixture.project().join("src")});
+    let start = |fixture: &Fixture, source: &str| json!({"session_id": "s", "hook_event_name": "SessionStart", "source": source, "cwd": fixture.project().join("src")});
     for (file, is_told) in [
         ("src/Dockerfile", true),
         ("Compose.prod.YML", true),
@@ -356,14 +356,14 @@ fn the_model_is_told_once_and_briefly_and_only_in_a_project_with_docker() {
         ("node_modules/library/Dockerfile", false),
         ("src/composer.yml", false),
     ] {
-        let fixture = Desk::new();
+        let fixture = Fixture::new();
         fixture.write(".git/HEAD", "");
         fixture.write(file, "");
         let response = hook(&fixture, "claude", &start(&fixture, "startup"));
         assert_eq!(response.is_some(), is_told, "{file}");
     }
 
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.write("src/compose.yaml", "");
     fixture.setup(&["codex"]);
     assert_eq!(hook(&fixture, "codex", &start(&fixture, "resume")), None);
@@ -460,7 +460,7 @@ const SHELL_VERDICTS: &[(&str, &str)] = &[
 
 #[test]
 fn check_gives_the_strictest_verdict_on_the_docker_commands_alone() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     for &(expected, line) in SHELL_VERDICTS {
         assert_eq!(verdict(&fixture, line), expected, "{line}");
     }

@@ -6,9 +6,9 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::{Captured, DTOOL, Desk, capture};
+use super::{Captured, DTOOL, Fixture, capture};
 
-fn capped(fixture: &Desk, arguments: &[&str]) -> Captured {
+fn capped(fixture: &Fixture, arguments: &[&str]) -> Captured {
     // A breach of either cap ends the process by a signal, which fails the test.
     capture(
         fixture
@@ -20,7 +20,7 @@ fn capped(fixture: &Desk, arguments: &[&str]) -> Captured {
 
 #[test]
 fn oversized_lines_are_refused() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     for (line, cause) in [
         (
             format!("docker logs {}", "x".repeat(100_000)),
@@ -49,7 +49,7 @@ fn oversized_lines_are_refused() {
 
 #[test]
 fn endless_jq_programs_end() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     for program in ["def f: 1 + f; f", "reduce range(64) as $i (\"ab\"; . + .)"] {
         let output = capped(&fixture, &["bash", &format!("echo 1 | jq '{program}'")]);
         assert!(
@@ -62,7 +62,7 @@ fn endless_jq_programs_end() {
 
 #[test]
 fn oversized_and_endless_files_are_refused() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.write("huge.toml", "#".repeat(5 << 20));
     fixture.write(
         "deep.toml",
@@ -100,7 +100,7 @@ fn oversized_and_endless_files_are_refused() {
 #[test]
 fn the_guard_spares_a_script_that_starts_it_by_hand() {
     use std::os::unix::process::CommandExt;
-    let mut script = Desk::new().command("sh");
+    let mut script = Fixture::new().command("sh");
     script.current_dir("/").process_group(0);
     let output = super::capture(script.args(["-c", "\"$0\" guard; echo alive", super::DTOOL]));
     assert_eq!(output.text, "alive\n");
@@ -108,7 +108,7 @@ fn the_guard_spares_a_script_that_starts_it_by_hand() {
 
 #[test]
 fn calls_past_the_limit_are_refused_and_input_is_read_while_output_is_blocked() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     let mut server = fixture.command(DTOOL);
     let server = server
         .arg("mcp")

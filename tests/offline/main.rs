@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// A temporary project directory and home directory. `DOCKER_HOST` names no engine.
-struct Desk(tempfile::TempDir);
+struct Fixture(tempfile::TempDir);
 
 /// The stdout of a finished command followed by its stderr, and its exit status.
 struct Captured {
@@ -26,9 +26,9 @@ struct Captured {
     status: i32,
 }
 
-impl Desk {
-    fn new() -> Desk {
-        let fixture = Desk(tempfile::tempdir().unwrap());
+impl Fixture {
+    fn new() -> Fixture {
+        let fixture = Fixture(tempfile::tempdir().unwrap());
         std::fs::create_dir_all(fixture.project().join("src")).unwrap();
         std::fs::create_dir_all(fixture.home()).unwrap();
         fixture

@@ -1,28 +1,29 @@
 //! The manual's examples that need no engine.
 
-use super::Desk;
+use super::Fixture;
 
 #[path = "../support/manual.rs"]
 mod pages;
 
 #[test]
 fn each_policy_example_loads() {
-    let desk = Desk::new();
+    let fixture = Fixture::new();
     let examples: Vec<_> = pages::blocks("toml")
         .into_iter()
         .filter(|text| text.starts_with("version"))
         .collect();
     assert!(!examples.is_empty());
     for example in examples {
-        desk.write("example.toml", &example);
-        let said = desk.dtool(&["--policy", "example.toml", "policy"]);
+        fixture.write("example.toml", &example);
+        let said = fixture.dtool(&["--policy", "example.toml", "policy"]);
         assert_eq!(said.status, 0, "{example}\n{}", said.text);
     }
 }
 
 #[test]
 fn each_client_configuration_is_well_formed() {
-    let (json, toml) = (pages::blocks("json"), pages::blocks("toml"));
+    let json = pages::blocks("json");
+    let toml = pages::blocks("toml");
     assert!(json.iter().any(|text| text.contains("mcpServers")));
     for text in json {
         assert!(
@@ -39,11 +40,13 @@ fn each_client_configuration_is_well_formed() {
 
 #[test]
 fn each_check_example_prints_what_it_shows() {
-    let (desk, examples) = (Desk::new(), pages::examples("check"));
+    let fixture = Fixture::new();
+    let examples = pages::examples("check");
     assert!(!examples.is_empty());
     for (arguments, shown) in examples {
         assert_eq!(
-            desk.dtool(&arguments.iter().map(String::as_str).collect::<Vec<_>>())
+            fixture
+                .dtool(&arguments.iter().map(String::as_str).collect::<Vec<_>>())
                 .text
                 .trim_end(),
             shown
@@ -93,9 +96,9 @@ fn each_link_leads_to_a_file_and_a_heading() {
 
 #[test]
 fn completions_name_every_command() {
-    let desk = Desk::new();
+    let fixture = Fixture::new();
     for shell in ["bash", "zsh", "fish"] {
-        let script = desk.dtool(&["completions", shell]).text;
+        let script = fixture.dtool(&["completions", shell]).text;
         assert!(
             ["approve", "dockerize", "ssh-config"]
                 .iter()

@@ -3,17 +3,17 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use super::Desk;
+use super::Fixture;
 
 const VERSION_1: &str =
     "{\"version\":1,\"status\":3,\"stdout_bytes\":8,\"bytes_not_kept\":7}\none\ntwo\nwarning\n";
 
-fn directory(fixture: &Desk) -> PathBuf {
+fn directory(fixture: &Fixture) -> PathBuf {
     fixture.home().join(".local/state/dtool/output")
 }
 
 /// Runs `steps` followed by a change, and returns the last notice about truncated output.
-fn notice(fixture: &Desk, options: &[&str], steps: &str) -> String {
+fn notice(fixture: &Fixture, options: &[&str], steps: &str) -> String {
     let line = format!("{steps}; docker stop web 2>/dev/null");
     let output = fixture.dtool(&[options, &["bash", &line]].concat());
     let notice = output.text.lines().rfind(|line| line.contains("left out"));
@@ -26,7 +26,7 @@ fn long_echo() -> String {
 
 #[test]
 fn version_1_opens_on_any_host_and_under_any_earlier_policy() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.write(directory(&fixture).join("0123abcd"), VERSION_1);
     fixture.write("old.toml", include_str!("../cases/policy-v1.toml"));
     for options in [
@@ -49,7 +49,7 @@ fn version_1_opens_on_any_host_and_under_any_earlier_policy() {
 
 #[test]
 fn an_id_without_readable_saved_output_is_refused_with_the_cause() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     let newer = VERSION_1.replace("\"version\":1", "\"version\":2");
     fixture.write(directory(&fixture).join("00000002"), newer);
     fixture.write(directory(&fixture).join("00000003"), &VERSION_1[..65]);
@@ -73,7 +73,7 @@ fn an_id_without_readable_saved_output_is_refused_with_the_cause() {
 
 #[test]
 fn saved_output_is_private() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     assert!(notice(&fixture, &[], &long_echo()).contains("docker output "));
     let file = directory(&fixture)
         .read_dir()
@@ -88,7 +88,7 @@ fn saved_output_is_private() {
 
 #[test]
 fn notices_that_are_themselves_truncated_are_saved_too() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.write("p.toml", "version = 1\n[limits]\nanswer-bytes = 2048");
     let steps = vec![long_echo(); 31].join("; ") + " | sed -n '1,300p'";
     let line = format!("{steps}; docker stop web");
@@ -100,7 +100,7 @@ fn notices_that_are_themselves_truncated_are_saved_too() {
 
 #[test]
 fn output_that_cannot_be_saved_is_counted_with_no_command() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.write("p.toml", "version = 1\n[verbs]\ndeny = ['output']");
     let forbidden = notice(&fixture, &["--policy", "p.toml"], &long_echo());
     assert!(forbidden.ends_with(" lines left out]") && !directory(&fixture).exists());

@@ -1,12 +1,12 @@
 //! How policy files are found, read and combined.
 
-use super::Desk;
+use super::Fixture;
 
 const ALLOW_RM: &str = "version = 1\n\n[verbs]\nallow = [\"rm\"]\n";
 
 #[test]
 fn the_users_file_is_found_in_the_config_directory_and_an_option_replaces_it() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.write(fixture.home().join(".config/dtool/policy.toml"), ALLOW_RM);
     fixture.write(
         "other.toml",
@@ -32,7 +32,7 @@ fn the_users_file_is_found_in_the_config_directory_and_an_option_replaces_it() {
 
 #[test]
 fn encoding_line_endings_and_letter_case_do_not_change_a_policy() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     let utf16: Vec<u8> = format!("\u{feff}{ALLOW_RM}")
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
@@ -53,7 +53,7 @@ fn encoding_line_endings_and_letter_case_do_not_change_a_policy() {
 
 #[test]
 fn a_project_tightens_and_cannot_loosen() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.write(
         ".dtool.toml",
         "version = 1\n[verbs]\nconfirm = [\"stop\"]\n[access]\nprivileges = \"deny\"",
@@ -75,7 +75,7 @@ fn a_project_tightens_and_cannot_loosen() {
 
 #[test]
 fn a_bad_or_missing_file_stops_every_command_instead_of_falling_back() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.write("bad.toml", "version = 1\n[verbs]\nalow = []\n");
     fixture.write("later.toml", "version = 2\n");
     fixture.write("empty.toml", "");
@@ -107,7 +107,7 @@ fn a_bad_or_missing_file_stops_every_command_instead_of_falling_back() {
 /// Every later release must read this file unchanged.
 #[test]
 fn a_version_1_file_that_uses_every_key_opens() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.write("p.toml", include_str!("../cases/policy-v1.toml"));
     for (line, verdict) in [
         ("docker rmi x", "allow"),
@@ -142,7 +142,7 @@ fn a_version_1_file_that_uses_every_key_opens() {
 
 #[test]
 fn doctor_names_each_fault_with_its_fix() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.write(".dtool.toml", "version = 1\nnonsense = 1");
     let output = super::capture(fixture.command(super::DTOOL).env("PATH", "").arg("doctor"));
     assert_eq!(output.status, 1);

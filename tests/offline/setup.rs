@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{DTOOL, Desk, capture};
+use super::{DTOOL, Fixture, capture};
 
 const SETTINGS: [(&str, &str); 7] = [
     (
@@ -34,8 +34,8 @@ const SETTINGS: [(&str, &str); 7] = [
     ),
 ];
 
-pub fn fixture_with_settings() -> Desk {
-    let fixture = Desk::new();
+pub fn fixture_with_settings() -> Fixture {
+    let fixture = Fixture::new();
     for (file, text) in SETTINGS {
         fixture.write(fixture.home().join(file), text);
     }
@@ -44,7 +44,7 @@ pub fn fixture_with_settings() -> Desk {
 }
 
 /// Returns every file in the home directory, except dtool's own.
-fn files(fixture: &Desk) -> BTreeMap<PathBuf, String> {
+fn files(fixture: &Fixture) -> BTreeMap<PathBuf, String> {
     let entries = walkdir::WalkDir::new(fixture.home())
         .into_iter()
         .map(Result::unwrap);
@@ -155,7 +155,7 @@ fn an_unreadable_file_stops_setup_before_any_change() {
 
 #[test]
 fn a_linked_file_stays_a_link_and_an_agent_cannot_remove_its_guard() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.write("dotfiles/hooks.json", "{}");
     let link = fixture.home().join(".codex/hooks.json");
     fs::create_dir_all(link.parent().unwrap()).unwrap();
@@ -203,7 +203,7 @@ fn a_file_keeps_its_hard_links() {
 
 #[test]
 fn the_users_own_start_up_files_still_run() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     fixture.write(fixture.home().join("mine.sh"), "RUNS=${RUNS-}bash");
     fixture.write(fixture.home().join("zsh/.zshenv"), "RUNS=${RUNS-}zsh");
     let config = format!(
@@ -235,7 +235,7 @@ fn the_users_own_start_up_files_still_run() {
 
 #[test]
 fn the_users_own_choices_stay() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     let server =
         json!({"command": "dtool", "args": ["mcp", "--policy", "read-only"], "trust": false});
     let gemini = json!({"mcpServers": {"dtool": server}, "advanced": {"ignoreLocalEnv": false}});
@@ -287,7 +287,7 @@ fn a_temporary_copy_is_refused() {
 
 #[test]
 fn the_guard_follows_an_upgrade_and_stops_docker_once_dtool_is_gone() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     let old = fixture.install("packages/1.0/dtool");
     let link = fixture.home().join("bin/dtool");
     fs::create_dir(link.parent().unwrap()).unwrap();
@@ -340,7 +340,7 @@ fn the_guard_follows_an_upgrade_and_stops_docker_once_dtool_is_gone() {
 /// The receipt and the settings are as the first release with `setup` wrote them.
 #[test]
 fn a_setup_of_an_earlier_release_is_renewed_and_undone() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     let file = fixture.home().join(".codex/config.toml");
     let before = "model = 'x'\n";
     let after = "model = 'x'\nallow_login_shell = false\n";

@@ -5,19 +5,19 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::{Captured, DTOOL, Desk, capture};
+use super::{Captured, DTOOL, Fixture, capture};
 
 const SHELLS: [&str; 2] = ["bash", "zsh"];
 /// Only dtool has this verb. `sh` finds it by the PATH alone.
 const PROBE: &str = "sh -c 'docker why --help'";
 
-fn set_up() -> Desk {
-    let fixture = Desk::new();
+fn set_up() -> Fixture {
+    let fixture = Fixture::new();
     fixture.setup(&["codex"]);
     fixture
 }
 
-fn run(fixture: &Desk, shell: &str, line: &str) -> Captured {
+fn run(fixture: &Fixture, shell: &str, line: &str) -> Captured {
     capture(fixture.codex_shell(shell).args(["-c", line]))
 }
 
@@ -102,7 +102,7 @@ fn the_check_before_each_command_leaves_the_shells_state_alone() {
 /// Cursor dumps the variables of a login shell, and replays them in each later one.
 #[test]
 fn a_client_that_replays_a_login_shell_keeps_the_shim_and_its_output_mode() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     let profile = format!(
         "export PATH={}:/usr/bin:/bin",
         fixture.other_docker().display()
@@ -133,7 +133,7 @@ print(subprocess.run(["bash", "-c", line], env=variables, capture_output=True, t
 #[test]
 fn vs_codes_terminal_gets_its_integration_the_users_files_and_then_the_shim() {
     for shell in SHELLS {
-        let fixture = Desk::new();
+        let fixture = Fixture::new();
         let system = if cfg!(target_os = "macos") {
             "osx"
         } else {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{DTOOL, Desk, capture};
+use super::{DTOOL, Fixture, capture};
 
 #[test]
 fn every_case_gets_an_acceptable_verdict() {
     let kinds: BTreeMap<String, BTreeMap<String, Vec<String>>> =
         toml::from_str(include_str!("../cases/verdicts.toml")).unwrap();
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     let mut wrong = Vec::new();
     let mut count = 0;
     for (acceptable, lines) in kinds.values().flatten() {
@@ -25,7 +25,7 @@ fn every_case_gets_an_acceptable_verdict() {
 
 #[test]
 fn a_link_out_of_the_roots_asks_until_its_target_is_a_root() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     let other = fixture.0.path().join("other");
     std::fs::create_dir(&other).unwrap();
     std::os::unix::fs::symlink(&other, fixture.project().join("link")).unwrap();
@@ -39,7 +39,7 @@ fn a_link_out_of_the_roots_asks_until_its_target_is_a_root() {
 
 #[test]
 fn the_home_directory_and_its_parents_are_not_roots() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     for directory in [fixture.home(), fixture.0.path().to_owned(), "/".into()] {
         let output = capture(
             fixture
@@ -57,7 +57,7 @@ fn the_home_directory_and_its_parents_are_not_roots() {
 
 #[test]
 fn a_denied_line_exits_with_77_and_says_what_to_do_instead() {
-    let output = Desk::new().dtool(&["bash", "docker rm $(docker run -d a)"]);
+    let output = Fixture::new().dtool(&["bash", "docker rm $(docker run -d a)"]);
     assert_eq!(output.status, 77);
     assert!(
         output.text.starts_with("denied: ") && output.text.contains("run the inner command first"),
@@ -68,7 +68,7 @@ fn a_denied_line_exits_with_77_and_says_what_to_do_instead() {
 
 #[test]
 fn a_mistake_is_a_usage_error_and_no_refusal() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     for (line, hint) in [
         ("docker logs --tial 5 web", "did you mean --tail?"),
         ("docker compose --fiel a.yml ps", "did you mean --file?"),
@@ -94,7 +94,7 @@ fn a_mistake_is_a_usage_error_and_no_refusal() {
 
 #[test]
 fn chains_follow_the_shell() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     for line in [
         "false && echo a || echo b; echo c",
         "true || echo a && echo b",
@@ -116,7 +116,7 @@ fn chains_follow_the_shell() {
 
 #[test]
 fn nothing_runs_in_the_wrong_directory_after_a_cd_that_failed() {
-    let output = Desk::new().dtool(&["bash", "cd missing; echo ran"]);
+    let output = Fixture::new().dtool(&["bash", "cd missing; echo ran"]);
     assert!(
         output.status == 1 && !output.text.contains("ran\n"),
         "{}",
@@ -126,7 +126,7 @@ fn nothing_runs_in_the_wrong_directory_after_a_cd_that_failed() {
 
 #[test]
 fn letter_case_does_not_bypass_a_path_check() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     let home = fixture.home().display().to_string();
     for (line, reason) in [
         ("run -v HOME/.CONFIG/Dtool:/x image", "its policy"),
@@ -157,7 +157,7 @@ fn letter_case_does_not_bypass_a_path_check() {
 
 #[test]
 fn a_windows_path_is_not_taken_for_one_in_the_project() {
-    let fixture = Desk::new();
+    let fixture = Fixture::new();
     for mount in [
         r"-v 'C:\Users:/x'",
         "-v c:/Users:/x:ro",

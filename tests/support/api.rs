@@ -6,14 +6,14 @@ use std::os::unix::net::UnixStream;
 use serde_json::Value;
 
 use super::Lab;
-use super::process::PATIENCE;
+use super::process::TIMEOUT;
 
 impl Lab {
     /// The body of the engine's response, exactly as sent. Panics unless the request succeeds.
     #[track_caller]
     pub fn api(&self, method: &str, path: &str, body: &[u8]) -> String {
         let mut socket = UnixStream::connect(self.socket()).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.set_read_timeout(Some(TIMEOUT)).unwrap();
         // HTTP/1.0 gets a body that is not chunked and ends with the connection.
         let head = format!(
             "{method} {path} HTTP/1.0\r\nHost: docker\r\nContent-Type: application/json\r\n\

@@ -1,7 +1,7 @@
 //! Seeded logs with more kinds of line than an answer holds whole, and twelve rare lines planted in each.
 
-use super::log_samples::{Dice, Sample};
-use super::plants::twelve;
+use super::log_samples::{Rng, Sample};
+use super::plants::pick_twelve;
 
 const LINES: usize = 2000;
 const KINDS: usize = 170;
@@ -34,11 +34,11 @@ const TAILS: &str = "for <ip>|in <small> ms|as <hex>|on behalf of <user>|under /
 
 /// Returns one sample of each format, with messages from `set` planted in it.
 pub fn busy_samples(set: &'static str, seed: u64) -> Vec<Sample> {
-    let mut dice = Dice::new(seed);
+    let mut dice = Rng::new(seed);
     Vec::from(FRAMES.map(|(format, frame)| sample(format, frame, set, &mut dice)))
 }
 
-fn sample(format: &'static str, frame: &str, set: &'static str, dice: &mut Dice) -> Sample {
+fn sample(format: &'static str, frame: &str, set: &'static str, dice: &mut Rng) -> Sample {
     let kinds: Vec<String> = (0..KINDS).map(|number| kind(frame, number, dice)).collect();
     // Every kind occurs, and the first few make up most of the log.
     let mut patterns = Vec::new();
@@ -46,7 +46,7 @@ fn sample(format: &'static str, frame: &str, set: &'static str, dice: &mut Dice)
         let bound = 1 + dice.below(KINDS / 8);
         patterns.push(kinds[dice.below(bound)].clone());
     }
-    let plants = twelve(set, |bound| dice.below(bound));
+    let plants = pick_twelve(set, |bound| dice.below(bound));
     let planted = plants.iter().map(|plant| {
         let level = plant.level_word(["ERROR", "WARN", "INFO"]);
         pattern(frame, level, plant.component, plant.message)
@@ -67,7 +67,7 @@ fn sample(format: &'static str, frame: &str, set: &'static str, dice: &mut Dice)
     }
 }
 
-fn kind(frame: &str, number: usize, dice: &mut Dice) -> String {
+fn kind(frame: &str, number: usize, dice: &mut Rng) -> String {
     let [verb, thing, other, tail] = [VERBS, THINGS, THINGS, TAILS].map(|words| dice.pick(words));
     let (level, mut text) = match (number + 1) % ERROR_RATIO {
         0 => ("ERROR", format!("{thing} {other} was not {verb} {tail}")),

@@ -1,4 +1,4 @@
-//! One test's surroundings: a project folder, a home folder and names of its own.
+//! One test's surroundings: a project directory, a home directory and names of its own.
 
 use std::ffi::OsStr;
 use std::os::unix::fs::symlink;
@@ -35,8 +35,8 @@ const FOREIGN_SETTINGS: &[&str] = &[
     "XDG_",
 ];
 
-/// Programs started through a case run in its project folder, reach its lab, and see only its
-/// home folder. On drop it removes every Docker object that has a [`Case::name`] in its name.
+/// Programs started through a case run in its project directory, reach its lab, and see only its
+/// home directory. On drop it removes every Docker object that has a [`Case::name`] in its name.
 pub struct Case {
     lab: Lab,
     prefix: String,
@@ -48,7 +48,7 @@ pub struct Case {
 impl Case {
     pub(super) fn new(lab: Lab, prefix: String, files: TempDir) -> Case {
         let base = files.path().canonicalize().unwrap();
-        // Compose names its objects after the folder, so they are swept up too.
+        // Compose names its objects after the directory, so they are swept up too.
         let dir = base.join(format!("{prefix}app"));
         let home = base.join("home");
         let plugins = home.join(".docker/cli-plugins");
@@ -66,7 +66,7 @@ impl Case {
         }
     }
 
-    /// Moves the project folder, say to [`Lab::shop`].
+    /// Moves the project directory, say to [`Lab::shop`].
     pub fn in_dir(mut self, dir: impl Into<PathBuf>) -> Case {
         self.dir = dir.into();
         self
@@ -76,13 +76,13 @@ impl Case {
         &self.lab
     }
 
-    /// The project folder: the working folder of every program, and so dtool's root.
+    /// The project directory: the working directory of every program, and so dtool's root.
     /// Its name, and so the default compose project, is `self.name("app")`.
     pub fn dir(&self) -> &Path {
         &self.dir
     }
 
-    /// `$HOME`. It is outside the project folder.
+    /// `$HOME`. It is outside the project directory.
     pub fn home(&self) -> &Path {
         &self.home
     }
@@ -98,7 +98,7 @@ impl Case {
         format!("{}{role}", self.prefix)
     }
 
-    /// Writes a file, relative to the project folder, and returns its full path.
+    /// Writes a file, relative to the project directory, and returns its full path.
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.dir.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -111,7 +111,7 @@ impl Case {
         self.write(self.home.join(".config/dtool/policy.toml"), toml)
     }
 
-    /// Any program, in this case's folder and environment.
+    /// Any program, in this case's directory and environment.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         for (name, _) in env::vars_os() {
@@ -277,7 +277,7 @@ impl Drop for Case {
     fn drop(&mut self) {
         if self.lab.is_shared {
             let mut sweep = self.command(tools::lab_file("sweep"));
-            // The test may have deleted its project folder.
+            // The test may have deleted its project directory.
             let _ = sweep.current_dir("/").arg(&self.prefix).status();
         }
     }

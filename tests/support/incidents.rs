@@ -70,7 +70,7 @@ impl Incident {
 }
 
 /// Runs a line where no container's process is to be seen, as with an engine in a virtual machine.
-pub fn from_afar(case: &Case, line: &str) -> Reply {
+pub fn run_in_pid_namespace(case: &Case, line: &str) -> Reply {
     let mut unshare = case.command("unshare");
     unshare.args(["--pid", "--fork", "--mount-proc"]);
     unshare.arg(tools::dtool()).args(["bash", line]).run()

@@ -39,8 +39,8 @@ static RUN_PREFIX: LazyLock<String> = LazyLock::new(|| {
 #[derive(Clone)]
 pub struct Lab {
     host: String,
-    /// The folder of a throwaway engine.
-    folder: Option<PathBuf>,
+    /// The directory of a throwaway engine.
+    dir: Option<PathBuf>,
     /// Whether other tests use this engine, so that each must clear up after itself.
     pub(super) is_shared: bool,
     supervisor: Arc<Mutex<Supervisor>>,
@@ -58,7 +58,7 @@ impl Lab {
             if is_chosen || !wants_own && Lab::can_start_throwaway().is_ok() {
                 Lab::private().into_shared()
             } else {
-                Lab::at_hand()
+                Lab::existing_engine()
             }
         })
     }
@@ -83,10 +83,10 @@ impl Lab {
         Lab::can_start_throwaway().unwrap_or_else(|reason| panic!("{reason}"));
         let mut engine = Command::new(tools::lab_file("engine"));
         let mut supervisor = Supervisor::start(engine.env("DTOOL_LAB_BUSYBOX", tools::busybox()));
-        let folder = supervisor.read_line();
+        let dir = supervisor.read_line();
         Lab {
-            host: format!("unix://{folder}/docker.sock"),
-            folder: Some(folder.into()),
+            host: format!("unix://{dir}/docker.sock"),
+            dir: Some(dir.into()),
             is_shared: false,
             supervisor: Arc::new(Mutex::new(supervisor)),
         }
@@ -103,10 +103,10 @@ impl Lab {
         let lab = Lab::private();
         let case = lab.case();
         let mut scene = case.command(tools::lab_file("scene"));
-        // Version managers such as pyenv find their Python through the real home folder.
+        // Version managers such as pyenv find their Python through the real home directory.
         scene.envs(env::var_os("HOME").map(|home| ("HOME", home)));
         scene.env("DOCKER_CONFIG", case.home().join(".docker"));
-        scene.arg(lab.folder().join("scene")).succeed();
+        scene.arg(lab.dir().join("scene")).succeed();
         case.wait_for("search", "{{.State.Health.Status}}", "unhealthy");
         case.wait_for("shop-api-1", "{{.State.Health.Status}}", "healthy");
         // On a busy machine the engine can miss why the job was killed.
@@ -134,7 +134,7 @@ impl Lab {
         }
     }
 
-    fn at_hand() -> Lab {
+    fn existing_engine() -> Lab {
         let host = Command::new("docker")
             .args(["context", "inspect", "--format"])
             .arg("{{.Endpoints.docker.Host}}")
@@ -155,7 +155,7 @@ impl Lab {
             .arg(tools::lab_file("sweep"));
         Lab {
             host,
-            folder: None,
+            dir: None,
             is_shared: true,
             supervisor: Arc::new(Mutex::new(Supervisor::start(&mut cleaner))),
         }
@@ -166,12 +166,12 @@ impl Lab {
         self
     }
 
-    /// Fresh folders and names for one test.
+    /// Fresh directories and names for one test.
     pub fn case(&self) -> Case {
         static CASES: AtomicUsize = AtomicUsize::new(0);
         let number = CASES.fetch_add(1, Ordering::Relaxed);
-        // In a throwaway engine's folder, the files go even if the tests are killed.
-        let parent = self.folder.clone().unwrap_or_else(env::temp_dir);
+        // In a throwaway engine's directory, the files go even if the tests are killed.
+        let parent = self.dir.clone().unwrap_or_else(env::temp_dir);
         let files = TempDir::with_prefix_in("case.", parent).unwrap();
         Case::new(self.clone(), format!("{}{number}-", *RUN_PREFIX), files)
     }
@@ -187,14 +187,14 @@ impl Lab {
         Path::new(path.expect("the engine is not on a Unix socket"))
     }
 
-    /// The folder of the scene's compose project.
+    /// The directory of the scene's compose project.
     pub fn shop(&self) -> PathBuf {
-        self.folder().join("scene/shop")
+        self.dir().join("scene/shop")
     }
 
     /// The file that names a throwaway engine's network namespace.
     pub(super) fn network_namespace(&self) -> Option<PathBuf> {
-        self.folder.as_ref().map(|folder| folder.join("net"))
+        self.dir.as_ref().map(|dir| dir.join("net"))
     }
 
     /// Stops a private engine's daemon, and with it the containers.
@@ -228,8 +228,8 @@ impl Lab {
         supervisor.read_line();
     }
 
-    fn folder(&self) -> &Path {
-        self.folder.as_ref().expect("needs a throwaway engine")
+    fn dir(&self) -> &Path {
+        self.dir.as_ref().expect("needs a throwaway engine")
     }
 }
 

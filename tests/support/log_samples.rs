@@ -11,7 +11,7 @@ pub struct Sample {
 
 /// One sample of each format.
 pub fn samples(seed: u64) -> Vec<Sample> {
-    let mut dice = Dice::new(seed);
+    let mut dice = Rng::new(seed);
     FORMATS
         .iter()
         .map(|format| format.sample(&mut dice))
@@ -226,7 +226,7 @@ const FORMATS: &[Format] = &[
 ];
 
 impl Format {
-    fn sample(&self, dice: &mut Dice) -> Sample {
+    fn sample(&self, dice: &mut Rng) -> Sample {
         let mut lines = Vec::new();
         let mut planted = Vec::new();
         let stretch = LINES / self.rare.len();
@@ -251,12 +251,12 @@ impl Format {
     }
 }
 
-pub struct Dice {
+pub struct Rng {
     state: u64,
     millis: usize,
 }
 
-impl Dice {
+impl Rng {
     pub fn new(seed: u64) -> Self {
         Self {
             state: seed,

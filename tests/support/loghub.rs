@@ -4,8 +4,8 @@ use std::path::Path;
 
 use regex::Regex;
 
-use super::log_samples::{Dice, Sample};
-use super::plants::twelve;
+use super::log_samples::{Rng, Sample};
+use super::plants::pick_twelve;
 
 /// The first so many of [`SYSTEMS`] have the most event templates.
 pub const MOST_VARIED: usize = 6;
@@ -57,13 +57,13 @@ const fn system(
 impl System {
     /// Returns the log with messages from `set` planted in it. Unless `is_bare`, each has
     /// the prefix of a line near it.
-    pub fn sample(&self, folder: &Path, set: &'static str, seed: u64, is_bare: bool) -> Sample {
-        let path = folder.join(format!("{0}/{0}_2k.log", self.name));
+    pub fn sample(&self, dir: &Path, set: &'static str, seed: u64, is_bare: bool) -> Sample {
+        let path = dir.join(format!("{0}/{0}_2k.log", self.name));
         let log = std::fs::read_to_string(&path).unwrap_or_else(|why| panic!("{path:?}: {why}"));
         let mut lines: Vec<String> = log.lines().map(str::to_owned).collect();
-        let mut dice = Dice::new(seed + log.len() as u64);
+        let mut dice = Rng::new(seed + log.len() as u64);
         let prefix = Regex::new(self.prefix).unwrap();
-        let plants = twelve(set, |bound| dice.below(bound));
+        let plants = pick_twelve(set, |bound| dice.below(bound));
         for plant in &plants {
             let place = dice.below(lines.len());
             let has_own_component = dice.below(2) == 0;

@@ -8,7 +8,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::process::PATIENCE;
+use super::process::TIMEOUT;
 use super::{Background, Run, wait_until};
 
 /// The answer to a question that approves.
@@ -196,7 +196,8 @@ impl Mcp {
             self.receive();
         }
         let response = self.responses.remove(&id).unwrap();
-        let (result, error) = (&response["result"], &response["error"]);
+        let result = &response["result"];
+        let error = &response["error"];
         let lists = [&result["content"], &result["contents"]];
         let parts = lists.into_iter().filter_map(Value::as_array).flatten();
         let texts = parts.map(|part| &part["text"]).chain([&error["message"]]);
@@ -263,12 +264,13 @@ impl Mcp {
     }
 
     fn receive(&mut self) {
-        let line = self.lines.recv_timeout(PATIENCE).unwrap_or_else(|error| {
+        let line = self.lines.recv_timeout(TIMEOUT).unwrap_or_else(|error| {
             panic!("no message ({error}); unread: {:?}", self.responses);
         });
         let message: Value = serde_json::from_str(&line)
             .unwrap_or_else(|_| panic!("the server printed something other than JSON: {line}"));
-        let (id, params) = (&message["id"], &message["params"]);
+        let id = &message["id"];
+        let params = &message["params"];
         match message["method"].as_str() {
             Some("elicitation/create") => self.questions.push_back(Question {
                 message: params["message"].as_str().unwrap().to_owned(),

@@ -13,7 +13,7 @@
 //!
 //! | Variable | Meaning |
 //! |---|---|
-//! | `DTOOL_LAB_DOCKER` | A folder made by `tests/lab/newer-docker`, whose engine and plugins to use |
+//! | `DTOOL_LAB_DOCKER` | A directory made by `tests/lab/newer-docker`, whose engine and plugins to use |
 //! | `DTOOL_LAB_AT_HAND` | If set, the shared engine is the one that `docker ps` reaches, such as Podman |
 //! | `DTOOL_LAB_BINARY` | The dtool to drive, instead of the one cargo built |
 //! | `DTOOL_LAB_BUSYBOX` | A static busybox to make the test image from |
@@ -43,7 +43,7 @@ pub mod tools;
 pub use case::Case;
 pub use lab::{BUSYBOX, Lab, real};
 pub use mcp::{Answer, Mcp, Question, accept, decline, yes};
-pub use process::{Background, PATIENCE, Reply, Run, signal, wait_until};
+pub use process::{Background, Reply, Run, TIMEOUT, signal, wait_until};
 pub use registry::Registry;
 pub use ssh::SshHosts;
 pub use terminal::Terminal;

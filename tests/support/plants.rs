@@ -107,7 +107,7 @@ impl Plant {
 }
 
 /// Three errors, three warnings and six plain lines of `set`.
-pub fn twelve(set: &'static str, mut below: impl FnMut(usize) -> usize) -> Vec<Plant> {
+pub fn pick_twelve(set: &'static str, mut below: impl FnMut(usize) -> usize) -> Vec<Plant> {
     let mut plants = Vec::new();
     for (level, count) in [('E', 3), ('W', 3), ('I', 6)] {
         let mut lines: Vec<&str> = set.lines().filter(|line| line.starts_with(level)).collect();

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 /// How long anything may take before it counts as hung. Generous, so that a busy machine passes.
-pub const PATIENCE: Duration = Duration::from_secs(180);
+pub const TIMEOUT: Duration = Duration::from_secs(180);
 
 /// What a finished program printed, and how it ended.
 #[derive(Debug, Clone)]
@@ -61,14 +61,16 @@ impl Run for Command {
     fn run_with_input(&mut self, input: &[u8]) -> Reply {
         self.stdin(Stdio::piped());
         let mut child = spawn(self.stdout(Stdio::piped()).stderr(Stdio::piped()));
-        let (pid, mut stdin, input) = (child.id(), child.stdin.take().unwrap(), input.to_vec());
+        let pid = child.id();
+        let mut stdin = child.stdin.take().unwrap();
+        let input = input.to_vec();
         // A program may end without reading its input, so a failed write is no error.
         thread::spawn(move || stdin.write_all(&input));
         let (sender, finished) = mpsc::channel();
         thread::spawn(move || sender.send(child.wait_with_output().unwrap()).is_ok());
-        let Ok(output) = finished.recv_timeout(PATIENCE) else {
+        let Ok(output) = finished.recv_timeout(TIMEOUT) else {
             signal(pid, "KILL");
-            panic!("{} did not end within {PATIENCE:?}", describe(self));
+            panic!("{} did not end within {TIMEOUT:?}", describe(self));
         };
         let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
         let both = format!("{stdout}{}", String::from_utf8_lossy(&output.stderr));
@@ -82,7 +84,8 @@ impl Run for Command {
     #[track_caller]
     fn succeed(&mut self) -> String {
         let reply = self.run();
-        let (command, text) = (describe(self), &reply.text);
+        let command = describe(self);
+        let text = &reply.text;
         assert!(reply.status == 0, "{command} failed:\n{text}");
         reply.stdout.trim().to_owned()
     }
@@ -107,7 +110,7 @@ impl Drop for Background {
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
-        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(start.elapsed() < TIMEOUT, "gave up waiting until {what}");
         thread::sleep(Duration::from_millis(100));
     }
 }

@@ -69,7 +69,8 @@ impl Proxy {
         });
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let (engine, catch) = (UnixStream::connect(&socket).unwrap(), catch.clone());
+                let engine = UnixStream::connect(&socket).unwrap();
+                let catch = catch.clone();
                 thread::spawn(move || relay(client, engine, requests, handling, &*catch));
             }
         });
@@ -97,7 +98,8 @@ fn relay(
     handling: Handling,
     catch: &dyn Fn(&str) -> bool,
 ) -> io::Result<()> {
-    let (mut answers, mut back) = (engine.try_clone()?, client.try_clone()?);
+    let mut answers = engine.try_clone()?;
+    let mut back = client.try_clone()?;
     thread::spawn(move || {
         let _ = io::copy(&mut answers, &mut back);
         back.shutdown(Shutdown::Both)

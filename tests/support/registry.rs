@@ -21,16 +21,16 @@ impl Registry {
         assert!(is_throwaway, "needs a throwaway engine");
         let port = NEXT_PORT.fetch_add(1, Ordering::Relaxed);
         let address = format!("127.0.0.1:{port}");
-        let folder = case.home().join(format!("registry-{port}"));
+        let dir = case.home().join(format!("registry-{port}"));
         let settings = json!({
             "version": 0.1,
-            "storage": {"filesystem": {"rootdirectory": folder}},
+            "storage": {"filesystem": {"rootdirectory": dir}},
             "http": {"addr": address},
         });
         let server = case
             .inside(tools::require("docker-registry", "docker-registry"))
             .arg("serve")
-            .arg(case.write(folder.join("config.yml"), settings.to_string()))
+            .arg(case.write(dir.join("config.yml"), settings.to_string()))
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .background();

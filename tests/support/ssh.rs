@@ -19,7 +19,7 @@ use super::{Background, Lab, Run, tools};
 pub struct SshHosts {
     hosts: Vec<Host>,
     config: PathBuf,
-    folder: TempDir,
+    dir: TempDir,
 }
 
 struct Host {
@@ -37,15 +37,15 @@ struct Connections {
 
 impl SshHosts {
     pub fn start(hosts: &[(&str, &Lab)]) -> SshHosts {
-        let folder = TempDir::with_prefix("dtool-ssh.").unwrap();
-        let config = folder.path().join("config");
-        make_key(&folder.path().join("client-key"));
-        // Run by root, sshd insists on this folder, which only its system service would create.
+        let dir = TempDir::with_prefix("dtool-ssh.").unwrap();
+        let config = dir.path().join("config");
+        make_key(&dir.path().join("client-key"));
+        // Run by root, sshd insists on this directory, which only its system service would create.
         let _ = fs::create_dir("/run/sshd");
         let mut ssh = SshHosts {
             hosts: Vec::new(),
             config,
-            folder,
+            dir,
         };
         for (alias, lab) in hosts {
             ssh.add(alias, lab);
@@ -60,12 +60,12 @@ impl SshHosts {
 
     /// The file of host keys that the configuration trusts.
     pub fn known_hosts(&self) -> PathBuf {
-        self.folder.path().join("known_hosts")
+        self.dir.path().join("known_hosts")
     }
 
     /// A `PATH` whose `ssh` reads this configuration, for `docker -H ssh://ALIAS`.
     pub fn path_for_docker(&self) -> String {
-        let bin = self.folder.path().join("bin");
+        let bin = self.dir.path().join("bin");
         let ssh = tools::require("ssh", "openssh-client");
         let wrapper = format!(
             "#!/bin/sh\nexec '{}' -F '{}' \"$@\"\n",
@@ -111,7 +111,7 @@ impl SshHosts {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
         let public_key = make_key(&self.host_file(port, "key"));
-        let folder = self.folder.path().display();
+        let dir = self.dir.path().display();
         let user = Command::new("id").arg("-un").succeed();
         append(
             &self.known_hosts(),
@@ -121,8 +121,8 @@ impl SshHosts {
             &self.config,
             &format!(
                 "Host {alias}\n HostName 127.0.0.1\n Port {port}\n User {user}\n \
-                 IdentityFile {folder}/client-key\n IdentitiesOnly yes\n IdentityAgent none\n \
-                 UserKnownHostsFile {folder}/known_hosts\n GlobalKnownHostsFile /dev/null\n \
+                 IdentityFile {dir}/client-key\n IdentitiesOnly yes\n IdentityAgent none\n \
+                 UserKnownHostsFile {dir}/known_hosts\n GlobalKnownHostsFile /dev/null\n \
                  StrictHostKeyChecking yes\n UpdateHostKeys no\n"
             ),
         );
@@ -131,10 +131,10 @@ impl SshHosts {
         append(
             &settings,
             &format!(
-                "HostKey {folder}/{port}.key\nAuthorizedKeysFile {folder}/client-key.pub\n\
+                "HostKey {dir}/{port}.key\nAuthorizedKeysFile {dir}/client-key.pub\n\
                  StrictModes no\nAuthenticationMethods publickey\nDisableForwarding yes\n\
                  PermitUserRC no\n\
-                 SetEnv DOCKER_HOST={} HOME={folder} \"PATH={}\"\n",
+                 SetEnv DOCKER_HOST={} HOME={dir} \"PATH={}\"\n",
                 lab.host(),
                 env::var("PATH").unwrap()
             ),
@@ -156,7 +156,7 @@ impl SshHosts {
     }
 
     fn host_file(&self, port: u16, extension: &str) -> PathBuf {
-        self.folder.path().join(format!("{port}.{extension}"))
+        self.dir.path().join(format!("{port}.{extension}"))
     }
 }
 

@@ -7,7 +7,7 @@ use rexpect::process::WaitStatus;
 use rexpect::session::{PtySession, spawn_command};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::process::PATIENCE;
+use super::process::TIMEOUT;
 use super::{Reply, Run};
 
 pub struct Terminal {
@@ -45,7 +45,7 @@ impl Terminal {
     pub fn start(mut command: Command) -> Terminal {
         restore_signals_for_children();
         command.env("TERM", "xterm");
-        let session = spawn_command(command, Some(PATIENCE.as_millis() as u64)).unwrap();
+        let session = spawn_command(command, Some(TIMEOUT.as_millis() as u64)).unwrap();
         Terminal {
             session,
             screen: String::new(),

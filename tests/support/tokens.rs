@@ -52,7 +52,8 @@ impl Tokens {
     /// A line for each encoding in which the saving is under `percent`.
     pub fn shortfalls(self, baseline: Tokens, percent: f64) -> Vec<String> {
         let judge = |encoding: Encoding| {
-            let (saving, name) = (self.saving(baseline, encoding), encoding.name());
+            let saving = self.saving(baseline, encoding);
+            let name = encoding.name();
             let is_enough = saving >= percent;
             (!is_enough).then(|| format!("saves {saving:.1}% in {name}, not {percent}%"))
         };

@@ -17,7 +17,7 @@ pub fn dtool() -> PathBuf {
     path_from("DTOOL_LAB_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_dtool").into())
 }
 
-/// The folder of the Docker version to test on, if not the system's.
+/// The directory of the Docker version to test on, if not the system's.
 pub fn chosen_docker() -> Option<PathBuf> {
     path_from("DTOOL_LAB_DOCKER")
 }
@@ -32,14 +32,14 @@ pub fn lab_file(name: &str) -> PathBuf {
     project_file("tests/lab").join(name)
 }
 
-/// A program on `PATH` or in the folders of system programs.
+/// A program on `PATH` or in the directories of system programs.
 pub fn find(program: &str) -> Option<PathBuf> {
     let chosen = chosen_docker().map(|dir| dir.join("bin"));
     chosen
         .into_iter()
         .chain(env::split_paths(&env::var_os("PATH").unwrap_or_default()))
         .chain(["/usr/sbin".into(), "/sbin".into()])
-        .map(|folder| folder.join(program))
+        .map(|dir| dir.join(program))
         .find(|path| path.is_file())
 }
 
@@ -63,9 +63,9 @@ pub fn busybox() -> PathBuf {
 pub fn docker_plugins(host: &str) -> &'static [PathBuf] {
     static FOUND: OnceLock<Vec<PathBuf>> = OnceLock::new();
     FOUND.get_or_init(|| {
-        let within = |folder: PathBuf, name| folder.join("config/cli-plugins").join(name);
+        let within = |dir: PathBuf, name| dir.join("config/cli-plugins").join(name);
         let locate = |name| match chosen_docker() {
-            Some(folder) => within(folder, name),
+            Some(dir) => within(dir, name),
             None => installed_plugin(host, name)
                 .unwrap_or_else(|| within(fetched_docker(&format!("install {name}")), name)),
         };
@@ -76,7 +76,8 @@ pub fn docker_plugins(host: &str) -> &'static [PathBuf] {
 /// A Python that has the official MCP SDK.
 pub fn python_with_mcp_sdk() -> PathBuf {
     let venv = downloads().join("venv");
-    let (python, installed) = (venv.join("bin/python"), venv.join("requirements.txt"));
+    let python = venv.join("bin/python");
+    let installed = venv.join("requirements.txt");
     let wanted = lab_file("requirements.txt");
     let lock = File::create(downloads().join("venv.lock")).unwrap();
     lock.lock().unwrap();
@@ -90,13 +91,13 @@ pub fn python_with_mcp_sdk() -> PathBuf {
     python
 }
 
-/// The folder of programs that a script of `tests/lab` installs into `target/lab`, once.
+/// The directory of programs that a script of `tests/lab` installs into `target/lab`, once.
 pub fn fetched(script: &str) -> PathBuf {
-    let folder = downloads().join(script);
+    let dir = downloads().join(script);
     // No deadline, since the download takes as long as the network makes it.
-    let status = Command::new(lab_file(script)).arg(&folder).status();
+    let status = Command::new(lab_file(script)).arg(&dir).status();
     assert!(status.unwrap().success(), "tests/lab/{script} failed");
-    folder.join("bin")
+    dir.join("bin")
 }
 
 fn installed_plugin(host: &str, name: &str) -> Option<PathBuf> {
@@ -117,18 +118,18 @@ fn installed_plugin(host: &str, name: &str) -> Option<PathBuf> {
 /// Debian's Docker 26, with plugins and busybox. `advice` is for systems that cannot fetch it.
 fn fetched_docker(advice: &str) -> PathBuf {
     assert!(find("apt-get").is_some(), "{advice}");
-    let folder = downloads().join("docker-trixie");
+    let dir = downloads().join("docker-trixie");
     let mut fetch = Command::new(lab_file("newer-docker"));
     // No deadline, since the download takes as long as the network makes it.
-    let status = fetch.arg("trixie").arg(&folder).status().unwrap();
+    let status = fetch.arg("trixie").arg(&dir).status().unwrap();
     assert!(status.success(), "cannot fetch from Debian; {advice}");
-    folder
+    dir
 }
 
 pub fn downloads() -> PathBuf {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("lab");
-    fs::create_dir_all(&folder).unwrap();
-    folder
+    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("lab");
+    fs::create_dir_all(&dir).unwrap();
+    dir
 }
 
 fn path_from(variable: &str) -> Option<PathBuf> {

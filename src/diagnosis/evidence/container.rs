@@ -288,7 +288,7 @@ impl ContainerEvidence {
     /// Whether it listens on `port`. If its sockets are unknown, whether it exposes that port.
     pub fn serves(&self, port: u16) -> bool {
         match self.listening(port) {
-            Some(listening) => matches!(listening, Listening::Right | Listening::Loopback),
+            Some(listening) => matches!(listening, Listening::OnPort | Listening::Loopback),
             None => self
                 .config()
                 .exposed_ports

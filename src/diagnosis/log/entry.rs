@@ -83,7 +83,7 @@ pub fn is_server_fault(status: u16) -> bool {
 /// Returns the path of a logged request up to its first digit, so that `/pay/12` equals `/pay/13`.
 pub fn request_path(record: &Record) -> Option<&str> {
     pattern!(r#"(?:(?:GET|POST|PUT|PATCH|DELETE|HEAD) +|(?:path|url|uri)["=: ]{1,4})(/[^ ?"0-9]*)"#)
-        .first(&record.text)
+        .first_capture(&record.text)
 }
 
 /// Whether a record that has an HTTP status only logs the request, and gives no error of its own.

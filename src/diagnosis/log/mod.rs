@@ -117,7 +117,7 @@ impl LogReview {
     }
 
     /// Returns the most informative active error with its stack frame, or else the last line.
-    pub fn last_words(&self) -> String {
+    pub fn last_lines(&self) -> String {
         let Some(error) = self
             .errors
             .iter()

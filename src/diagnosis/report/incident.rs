@@ -4,7 +4,7 @@ use super::{container_heading, list_names};
 use crate::base::{join_lines, join_words, labelled, text_if};
 use crate::diagnosis::Evidence;
 use crate::diagnosis::chain::Incident;
-use crate::text::logs::{clipped, estimate_tokens};
+use crate::text::logs::{estimate_tokens, truncate_middle};
 
 /// The most that [`estimate_tokens`] may give for an incident, so that it stays within 150 real tokens.
 const MAX_INCIDENT_TOKENS: usize = 140;
@@ -64,7 +64,7 @@ impl IncidentText {
     fn shorten_to_budget(&mut self) {
         while self.is_over_budget() {
             if self.details.pop().is_none() {
-                self.error = clipped(&self.error, CLIPPED_ERROR_BYTES);
+                self.error = truncate_middle(&self.error, CLIPPED_ERROR_BYTES);
                 return;
             }
         }

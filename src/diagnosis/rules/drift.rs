@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::paths::describe_mount;
 use super::{Cause, Depth, Subject};
-use crate::base::units::age;
+use crate::base::units::format_age;
 use crate::base::{join_words, text_if};
 use crate::diagnosis::ContainerEvidence;
 use crate::model::Mount;
@@ -122,7 +122,7 @@ fn check_needs_restart(subject: Subject<'_>) -> Option<Cause> {
     let text = format!(
         "it probably runs with the old {}: it was edited {} ago, after the start",
         mount.destination,
-        age(seconds_since_edit)
+        format_age(seconds_since_edit)
     );
     Some(Cause::new(
         text,

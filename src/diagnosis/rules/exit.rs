@@ -1,7 +1,7 @@
 //! Rules about how a container exited, and whether anyone meant it to.
 
 use super::{Cause, Subject};
-use crate::base::units::age;
+use crate::base::units::format_age;
 use crate::base::{labelled, text_if};
 use crate::diagnosis::{ContainerEvidence, ContainerExit, Listening};
 use crate::model::{Container, ContainerConfig};
@@ -78,7 +78,7 @@ fn check_oom_kill(subject: Subject<'_>) -> Option<Cause> {
         && seconds < OOM_KILL_TTL_SECONDS
         && container.is_up()
     {
-        format!("{} ago a process was ", age(seconds))
+        format!("{} ago a process was ", format_age(seconds))
     } else if let Some(ContainerExit { exit_code, .. }) = oom_exit {
         format!("its last run ended with exit {exit_code}: ")
     } else if has_oom_flag && seconds_since_kill.is_none() {
@@ -205,7 +205,7 @@ pub fn check_early_exit(subject: Subject<'_>) -> Option<Cause> {
             "give it a command that stays in the foreground, or a terminal (-it; tty: true)",
         ),
         None => {
-            let port = deserted_port(&container.inspect, &image.config)?;
+            let port = server_port(&container.inspect, &image.config)?;
             Cause::new(
                 format!("it ended without answering on its port {port}"),
                 "a server must stay in the foreground, and not run as a daemon",
@@ -240,7 +240,7 @@ fn bare_interactive_program(config: &ContainerConfig) -> Option<&str> {
 ///
 /// A port of the image counts only if the container runs the image's server. A job that uses a
 /// server's image inherits its ports too, but runs another program.
-pub fn deserted_port(container: &Container, image: &ContainerConfig) -> Option<String> {
+pub fn server_port(container: &Container, image: &ContainerConfig) -> Option<String> {
     let config = &container.config;
     let published = container.host_config.port_bindings.keys();
     let added = config

@@ -9,7 +9,7 @@ use crate::diagnosis::{ContainerEvidence, Evidence};
 #[derive(Debug, Default)]
 pub struct FollowUpProbes {
     /// It has a bad state, or an error that may still be active.
-    pub is_troubled: bool,
+    pub has_problem: bool,
     /// The paths to look up in the container, the most important first.
     pub paths: Vec<String>,
     pub needs_disks: bool,
@@ -38,7 +38,7 @@ pub fn follow_up_probes(evidence: &Evidence, container: &ContainerEvidence) -> F
         paths.extend(program::paths_to_probe(container));
     }
     FollowUpProbes {
-        is_troubled: subject.has_bad_state() || !errors.is_empty(),
+        has_problem: subject.has_bad_state() || !errors.is_empty(),
         paths,
         needs_disks: has_symptom(Symptom::NoSpace),
         needs_networks: has_symptom(Symptom::Unresolved),

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{Cause, Finding, Subject, exit, paths};
 use crate::base::text_if;
-use crate::base::units::memory;
+use crate::base::units::format_memory;
 use crate::diagnosis::ContainerEvidence;
 use crate::diagnosis::reported_error::ReportedError;
 use crate::diagnosis::symptom::Symptom;
@@ -116,11 +116,12 @@ pub fn explain_connection_limit(subject: Subject<'_>, error: &ReportedError) -> 
     let client = client.map_or(address.as_str(), ContainerEvidence::name);
 
     let command_line = server.argv.join(" ");
-    let limit =
-        match pattern!(r"(max[a-z_-]*(?:connections|clients)[ =][0-9]+)").first(&command_line) {
-            Some(option) => format!(" ({option})"),
-            None => String::new(),
-        };
+    let limit = match pattern!(r"(max[a-z_-]*(?:connections|clients)[ =][0-9]+)")
+        .first_capture(&command_line)
+    {
+        Some(option) => format!(" ({option})"),
+        None => String::new(),
+    };
     let text = format!(
         "it is at its limit of connections{limit}; {client} holds {} of the {} that are open",
         of_top_client.len(),
@@ -240,12 +241,12 @@ fn is_full(disk: &Disk) -> bool {
 /// Returns the measured size of a file system, or else the configured one.
 fn describe_size(container: &ContainerEvidence, mount_point: &str) -> Option<String> {
     if let Some(disk) = find_disk(container, mount_point) {
-        return Some(memory(disk.bytes));
+        return Some(format_memory(disk.bytes));
     }
     let host_config = container.host_config();
     match host_config.tmpfs.get(mount_point) {
         Some(options) => pattern!(r"size=([0-9a-zA-Z]+)")
-            .first(options)
+            .first_capture(options)
             .map(String::from),
         None if mount_point == SHARED_MEMORY => Some(exact_memory(host_config.shm_size)),
         None => None,

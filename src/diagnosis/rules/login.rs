@@ -69,7 +69,7 @@ fn explain_failed_login(
     let server = session.server;
     let declared_users = find_setup_variables(server, "_USER");
     // `root` exists without being declared.
-    if let Some(user) = pattern!(r#"(?i)for user ["']([^"']+)["']"#).first(&error.text)
+    if let Some(user) = pattern!(r#"(?i)for user ["']([^"']+)["']"#).first_capture(&error.text)
         && user != "root"
         && !declared_users.is_empty()
         && declared_users.iter().all(|variable| variable.value != user)

@@ -18,7 +18,7 @@ mod program;
 mod settings;
 mod upstream;
 
-pub use exit::{EXIT_SIGKILL, EXIT_SIGTERM, deserted_port, was_stopped};
+pub use exit::{EXIT_SIGKILL, EXIT_SIGTERM, server_port, was_stopped};
 pub use finding::{Cause, Depth, Finding};
 pub use follow_up::{FollowUpProbes, follow_up_probes};
 

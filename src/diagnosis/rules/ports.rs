@@ -35,7 +35,7 @@ pub fn check_published_ports(container: &ContainerEvidence) -> Option<Cause> {
     // A spare port beside one that works is no fault.
     if ports
         .iter()
-        .any(|(_, listening)| *listening == Listening::Right)
+        .any(|(_, listening)| *listening == Listening::OnPort)
     {
         return None;
     }
@@ -88,7 +88,7 @@ fn explain_missing_check_program(
     let not_found = pattern!(
         r#"([A-Za-z0-9_./-]+)"?: (?:(?:command )?not found|executable file not found|stat [^ ]+ no such file)"#
     );
-    let program = not_found.first(&error.message)?;
+    let program = not_found.first_capture(&error.message)?;
     let next_step = if program == "/bin/sh" {
         "give the check as a list that starts with CMD, which needs no shell"
     } else if container.health_check.contains(program) {
@@ -143,10 +143,10 @@ fn explain_local_health_check(
             let text = format!("nothing listens on port {port}, which its health check calls");
             Some(Cause::surface(text).with_detail(exit::describe_last_log_line(container)))
         }
-        Listening::Right | Listening::Loopback if error.has(Symptom::Refused) => {
+        Listening::OnPort | Listening::Loopback if error.has(Symptom::Refused) => {
             connection::check_ipv4_only(container, endpoint, port)
         }
-        Listening::Right | Listening::Loopback => explain_rejected_request(container, error),
+        Listening::OnPort | Listening::Loopback => explain_rejected_request(container, error),
     }
 }
 

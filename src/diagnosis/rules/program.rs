@@ -41,7 +41,7 @@ fn find_program_files(container: &ContainerEvidence) -> Vec<ProgramFile> {
     let mut files = Vec::new();
     // The runtime's error gives the full path of a program that it found on the PATH.
     let main_program = pattern!(r"(?m)^exec (/[^ :]+): ")
-        .first(&error_text)
+        .first_capture(&error_text)
         .unwrap_or(&inspect.path);
     if main_program.contains('/') {
         files.push(ProgramFile {
@@ -118,7 +118,7 @@ pub fn check_command(subject: Subject<'_>) -> Option<Cause> {
 /// If the file is only passed to a shell, `is_executed` is false and only its line ends matter.
 pub fn check_program_file(subject: Subject<'_>, path: &str, is_executed: bool) -> Option<Cause> {
     let container = subject.container;
-    let file = container.file(path).filter(|file| !file.is_folder)?;
+    let file = container.file(path).filter(|file| !file.is_dir)?;
     let file_name = Path::new(path).file_name()?.to_string_lossy();
     if !is_elf(file) {
         let first_line = file.head.split_inclusive(|byte| *byte == b'\n').next()?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Cause, Subject, matched_group};
-use crate::base::{labelled, nearest};
+use crate::base::{closest_match, labelled};
 use crate::diagnosis::reported_error::ReportedError;
 use crate::diagnosis::{ContainerEvidence, Variable};
 
@@ -73,7 +73,7 @@ fn find_variable_names(message: &str) -> Vec<&str> {
 
 fn find_similar_variable<'a>(container: &'a ContainerEvidence, name: &str) -> Option<&'a str> {
     let candidates = own_variables(container).map(|variable| variable.name.as_str());
-    nearest(name, candidates).filter(|candidate| {
+    closest_match(name, candidates).filter(|candidate| {
         strsim::normalized_levenshtein(candidate, name) > MIN_NAME_SIMILARITY
             || name.contains(candidate)
             || candidate.contains(name)

@@ -116,7 +116,7 @@ impl AppDir {
         }
         let copy_source = pattern!(r"(?mi)^\s*(?:COPY|ADD)\s+(?:--\S+\s+)*(\S+)");
         let copies_member = copy_source
-            .all(dockerfile)
+            .all_captures(dockerfile)
             .any(|source| Path::new(&normalize(source)).starts_with(member));
         copies_member && !self.has_dir(member)
     }

@@ -6,7 +6,7 @@ use super::app_dir::AppDir;
 /// The command of the Procfile's `web` process, if there is one.
 pub fn read_procfile_command(app: &AppDir) -> Result<Option<String>, Error> {
     let procfile = app.read("Procfile")?.unwrap_or_default();
-    let command = pattern!(r"(?m)^[ \t]*web[ \t]*:[ \t]*(\S.*)").first(&procfile);
+    let command = pattern!(r"(?m)^[ \t]*web[ \t]*:[ \t]*(\S.*)").first_capture(&procfile);
     Ok(command.map(|command| command.trim().to_owned()))
 }
 

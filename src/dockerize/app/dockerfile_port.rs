@@ -30,7 +30,7 @@ pub fn exposed_port(dockerfile: &str) -> Option<u16> {
         r#"(?:--inspect[\w-]*|jdwp\S*address|debugpy\W+listen)[="',\s]+(?:[\w.*]*:)?(\d+)\b"#
     );
     let debugger_ports: Vec<u16> = debugger_option
-        .all(dockerfile)
+        .all_captures(dockerfile)
         .filter_map(port::parse)
         .collect();
     let mut candidates = stage.ports.clone();
@@ -71,7 +71,7 @@ pub fn port_in_dockerfile(dockerfile: &str) -> Option<u16> {
 
 fn port_in_cmd_or_env(dockerfile: &str) -> Option<u16> {
     pattern!(r"(?mi)^\s*(?:CMD|ENTRYPOINT|ENV)(\s.*)")
-        .all(dockerfile)
+        .all_captures(dockerfile)
         // Turns the JSON form into a plain command line.
         .map(|arguments| arguments.replace(['"', ',', '[', ']'], " "))
         .find_map(|command| port::in_command(&command))

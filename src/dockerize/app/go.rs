@@ -147,13 +147,13 @@ fn plan_build(
     system.add_subprocesses(app, Some(main_file), &sources.files, |_| false)?;
 
     let required_modules: Vec<&str> = pattern!(r"(?m)^\s*(?:require\s+)?(\S+)\s+v\d")
-        .all(go_mod)
+        .all_captures(go_mod)
         .collect();
     let requires_cgo_module = required_modules
         .iter()
         .any(|module| CGO_MODULES.iter().any(|prefix| module.starts_with(prefix)));
     let has_local_replacement = pattern!(r"=>\s*\.").is_match(go_mod);
-    let minimum_version = pattern!(r"(?m)^\s*go\s+(\d+\.\d+)").first(go_mod);
+    let minimum_version = pattern!(r"(?m)^\s*go\s+(\d+\.\d+)").first_capture(go_mod);
     let go_sum = app.find_file("go.sum");
     let lacks_go_sum = !required_modules.is_empty() && !is_vendored && go_sum.is_none();
     let mut manifests = vec![manifest.to_owned()];
@@ -179,7 +179,7 @@ fn check_embedded_files(app: &AppDir, sources: &[&str]) -> Result<(), DeclineRea
     let embed = pattern!(r"(?m)^//go:embed (?:all:)?([\w./-]+?)(?:/[^/\s]*\*\S*)?(?:\s|$)");
     for source in sources {
         let code = app.read_or_empty(source);
-        for embedded in embed.all(&code) {
+        for embedded in embed.all_captures(&code) {
             let path = join(parent(source), embedded);
             if !app.has_file(&path) && !app.has_dir(&path) {
                 return Err(format!(

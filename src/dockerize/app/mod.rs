@@ -294,7 +294,7 @@ pub fn with_secrets_ignored(analysis: &Analysis, rules: &str) -> String {
 ///
 /// A generated Dockerfile must not see the host's `node_modules` either, which would replace the
 /// packages that it installs.
-pub fn lets_harm_in(analysis: &Analysis, rules: &str, is_generated: bool) -> bool {
+pub fn exposes_secret_file(analysis: &Analysis, rules: &str, is_generated: bool) -> bool {
     let unwanted: &[&str] = if is_generated {
         &["**/node_modules"]
     } else {

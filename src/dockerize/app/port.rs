@@ -52,12 +52,15 @@ fn in_code(source: &str) -> Option<u16> {
     let address = pattern!(
         r#"(?i)\b(?:addr|address|bind)\b[^\n"']{0,30}["'](?:0\.0\.0\.0|\[::\])?:(\d{2,5})["']"#
     );
-    if let Some(port) = listen_call.all(&code).find_map(in_listen_arguments) {
+    if let Some(port) = listen_call
+        .all_captures(&code)
+        .find_map(in_listen_arguments)
+    {
         return Some(port);
     }
     [variable_default, assignment, address]
         .into_iter()
-        .find_map(|pattern| pattern.all(&code).find_map(parse))
+        .find_map(|pattern| pattern.all_captures(&code).find_map(parse))
 }
 
 /// The port among the arguments of a call that starts a server.
@@ -93,5 +96,5 @@ pub fn in_env_template(app: &AppDir) -> Option<u16> {
     let setting = pattern!(r#"(?m)^(?:export )?(?:FLASK_RUN_)?PORT\s*=\s*["']?(\d+)"#);
     [".flaskenv", ".env.example", ".env.sample"]
         .iter()
-        .find_map(|name| parse(setting.first(&app.read_or_empty(name))?))
+        .find_map(|name| parse(setting.first_capture(&app.read_or_empty(name))?))
 }

@@ -300,7 +300,7 @@ impl Package<'_> {
     /// on, as `NAME/FEATURE`.
     fn crate_names(&self) -> BTreeSet<String> {
         let lockfile = self.root().read_or_empty("Cargo.lock");
-        let locked = pattern!(r#"(?m)^name = "(.+)""#).all(&lockfile);
+        let locked = pattern!(r#"(?m)^name = "(.+)""#).all_captures(&lockfile);
         let mut crates: BTreeSet<String> = locked.map(str::to_owned).collect();
         for section in ["dependencies", "build-dependencies"] {
             for (name, _) in self.cargo.entries(&[section]) {
@@ -346,7 +346,7 @@ impl Package<'_> {
             pattern!(r#"(?m)^\s*(?:channel\s*=\s*["'])?(1\.\d{1,3}(?:\.\d{1,3})?)["']?\s*$"#);
         for name in ["rust-toolchain.toml", "rust-toolchain"] {
             let toolchain_file = self.root().read(name)?.unwrap_or_default();
-            if let Some(pinned) = channel.first(&toolchain_file) {
+            if let Some(pinned) = channel.first_capture(&toolchain_file) {
                 return Ok(pinned.to_owned());
             }
         }

@@ -82,7 +82,7 @@ impl Invocation {
 /// The name of the program in a script's `#!` line, looking past `env`.
 fn shebang_program(script: &str) -> Option<&str> {
     pattern!(r"^#!\s*(?:\S*/env\s+(?:-S\s+)?)?(\S+)")
-        .first(script)
+        .first_capture(script)
         .map(file_name)
 }
 

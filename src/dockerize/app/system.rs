@@ -175,7 +175,7 @@ impl SystemRequirements {
         for file in main_file.into_iter().chain(app_sources) {
             let code = strip_comment_lines(&app.read_or_empty(file));
             let code = version_probe.replace(&code, "");
-            for program in spawn_call.all(&code) {
+            for program in spawn_call.all_captures(&code) {
                 if is_provided(program) {
                     continue;
                 }

@@ -49,7 +49,7 @@ impl Runtime {
     /// An empty range gives the default.
     pub fn choose_tag(&self, range: &str) -> Option<String> {
         let exact_release = pattern!(r"^\s*=*\s*v?(\d{1,3}\.\d{1,3}\.\d{1,3})\s*$");
-        if let Some(release) = exact_release.first(range) {
+        if let Some(release) = exact_release.first_capture(range) {
             return Some(release.to_owned());
         }
         let hyphen_range = pattern!(r"([\d.]+) - ([\d.]+)");
@@ -57,7 +57,7 @@ impl Runtime {
 
         // A range may ask for a release line that is not among the known ones.
         let mentioned_lines = pattern!(r"(\d{1,3}(?:\.\d{1,3})*)")
-            .all(&range)
+            .all_captures(&range)
             .take(MAX_MENTIONED_VERSIONS)
             .map(parse)
             .filter_map(|version| version.get(..self.precision).map(<[u32]>::to_vec));
@@ -98,7 +98,7 @@ impl Runtime {
         let number = pattern!(r"(?m)^\s*(?:v|c?python-)?(\d{1,3}(?:\.\d{1,3}){0,2})\b");
         Ok(pins
             .iter()
-            .find_map(|pin| self.choose_tag(number.first(pin)?)))
+            .find_map(|pin| self.choose_tag(number.first_capture(pin)?)))
     }
 }
 

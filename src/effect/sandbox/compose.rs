@@ -24,13 +24,13 @@ const NAMESPACE_KEYS: [(&str, &str); 5] = [
 ];
 
 /// Returns the text of a value in a resolved configuration, in which compose doubles each `$`.
-pub fn literal(value: &Value) -> String {
+pub fn unescape_dollars(value: &Value) -> String {
     value.text().replace("$$", "$")
 }
 
-/// Returns the text of each item of a list, as [`literal`] does.
+/// Returns the text of each item of a list, as [`unescape_dollars`] does.
 fn list_items(list: &Value) -> impl Iterator<Item = String> {
-    list.items().map(literal)
+    list.items().map(unescape_dollars)
 }
 
 /// Returns what the service's containers ask of the host. For its build, see [`build_requests`].
@@ -66,7 +66,7 @@ fn add_privileges(requests: &mut Vec<AccessRequest>, service: &Value) {
 fn add_devices(requests: &mut Vec<AccessRequest>, service: &Value) {
     for device in service["devices"].items() {
         let source = device.get("source").unwrap_or(device);
-        requests.push(AccessRequest::Device(literal(source)));
+        requests.push(AccessRequest::Device(unescape_dollars(source)));
     }
     requests.extend(list_items(&service["device_cgroup_rules"]).map(AccessRequest::Device));
 
@@ -78,19 +78,21 @@ fn add_devices(requests: &mut Vec<AccessRequest>, service: &Value) {
 
 fn add_namespaces(requests: &mut Vec<AccessRequest>, service: &Value) {
     for (kind, key) in NAMESPACE_KEYS {
-        let mode = literal(&service[key]);
+        let mode = unescape_dollars(&service[key]);
         requests.push(AccessRequest::Namespace { kind, mode });
     }
 }
 
 fn add_networks(requests: &mut Vec<AccessRequest>, config: &Value, service: &Value) {
     if let Some(mode) = service.get("network_mode") {
-        requests.push(AccessRequest::Network(literal(mode)));
+        requests.push(AccessRequest::Network(unescape_dollars(mode)));
     }
     for (key, _) in service["networks"].entries() {
         let network = &config["networks"][key];
-        requests.push(AccessRequest::Network(literal(&network["name"])));
-        requests.push(AccessRequest::NetworkDriver(literal(&network["driver"])));
+        requests.push(AccessRequest::Network(unescape_dollars(&network["name"])));
+        requests.push(AccessRequest::NetworkDriver(unescape_dollars(
+            &network["driver"],
+        )));
     }
 }
 
@@ -98,7 +100,7 @@ fn add_mounts(requests: &mut Vec<AccessRequest>, config: &Value, service: &Value
     requests.extend(list_items(&service["volumes_from"]).map(AccessRequest::VolumesFrom));
     if let Some(driver) = service.get("volume_driver") {
         requests.push(AccessRequest::VolumeBacking {
-            driver: literal(driver),
+            driver: unescape_dollars(driver),
             options: BTreeMap::new(),
         });
     }
@@ -111,7 +113,7 @@ fn add_mounts(requests: &mut Vec<AccessRequest>, config: &Value, service: &Value
             "tmpfs" | "image" => {}
             "volume" => add_volume(requests, config, source),
             _ => requests.push(AccessRequest::Bind {
-                source: literal(source).into(),
+                source: unescape_dollars(source).into(),
                 writable: mount["read_only"] != true,
             }),
         }
@@ -123,16 +125,16 @@ fn add_volume(requests: &mut Vec<AccessRequest>, config: &Value, key: &Value) {
     let volume = &config["volumes"][key.text()];
     let options = volume["driver_opts"]
         .entries()
-        .map(|(name, value)| (name.clone(), literal(value)))
+        .map(|(name, value)| (name.clone(), unescape_dollars(value)))
         .collect();
     requests.push(AccessRequest::VolumeBacking {
-        driver: literal(&volume["driver"]),
+        driver: unescape_dollars(&volume["driver"]),
         options,
     });
 
     // Write access is judged separately, against the volume's known writers.
     requests.push(AccessRequest::Volume {
-        name: literal(volume.get("name").unwrap_or(key)),
+        name: unescape_dollars(volume.get("name").unwrap_or(key)),
         writable: false,
     });
 }
@@ -161,13 +163,13 @@ fn secret_request(
     let key = reference.get("source").unwrap_or(reference).text();
     let secret = &definitions[key];
 
-    if let Some(variable) = secret.get("environment").map(literal)
+    if let Some(variable) = secret.get("environment").map(unescape_dollars)
         && !variable.contains(['\0', '='])
         && std::env::var_os(&variable).is_some()
     {
         return Some(AccessRequest::caller_variable(variable));
     }
-    secret.get("file").map(literal).map(file_request)
+    secret.get("file").map(unescape_dollars).map(file_request)
 }
 
 /// Compose sets up every model of the project, and passes their flags to a program on the host.
@@ -215,7 +217,7 @@ pub fn build_requests(config: &Value, service: &Value) -> Vec<AccessRequest> {
         requests.push(AccessRequest::Privilege(Privilege::Entitlement(name)));
     }
     if let Some(network) = build.get("network") {
-        requests.push(AccessRequest::Network(literal(network)));
+        requests.push(AccessRequest::Network(unescape_dollars(network)));
     }
 
     for cache in list_items(&build["cache_from"]) {
@@ -233,16 +235,16 @@ pub fn build_requests(config: &Value, service: &Value) -> Vec<AccessRequest> {
 }
 
 fn add_build_contexts(requests: &mut Vec<AccessRequest>, build: &Value) {
-    let context = literal(&build["context"]);
+    let context = unescape_dollars(&build["context"]);
     let main_request = context_request(&context);
     let is_local = matches!(main_request, Some(AccessRequest::Read(_)));
     requests.extend(main_request);
 
     if is_local && let Some(dockerfile) = build.get("dockerfile") {
-        let path = Path::new(&context).join(literal(dockerfile));
+        let path = Path::new(&context).join(unescape_dollars(dockerfile));
         requests.push(AccessRequest::Read(path));
     }
     for (_name, context) in build["additional_contexts"].entries() {
-        requests.extend(context_request(&literal(context)));
+        requests.extend(context_request(&unescape_dollars(context)));
     }
 }

@@ -15,7 +15,7 @@ mod settings;
 pub use check::Sandbox;
 pub use container::container_requests;
 pub use flags::{
-    Ends, compose_file_requests, flag_requests, image_requests, mount_wants, run_requests,
+    CopyPaths, compose_file_requests, flag_requests, image_requests, mount_requests, run_requests,
 };
 pub use roots::Roots;
 pub use {compose::*, escape::*, request::*, settings::*};

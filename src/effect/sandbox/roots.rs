@@ -64,7 +64,7 @@ impl Roots {
 
     /// Returns the parts of the roots that a mount of `path` exposes: the path itself if it is inside
     /// a root, and otherwise the roots below it.
-    pub fn opened_by(&self, path: &Path) -> Vec<PathBuf> {
+    pub fn exposed_by(&self, path: &Path) -> Vec<PathBuf> {
         let mut exposed = Vec::new();
         for resolved in resolutions(path).flatten() {
             if self.root_of(&resolved).is_some() {

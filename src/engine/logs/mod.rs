@@ -10,7 +10,7 @@ use hyper::Method;
 use hyper::body::Incoming;
 
 use super::lines::Stream;
-use super::{Engine, Query, segment};
+use super::{Engine, Query, path_segment};
 use crate::base::{Error, Result};
 use crate::model::Container;
 use decoder::Decoder;
@@ -40,7 +40,7 @@ impl LogSource {
     pub fn task(name: String, id: &str, has_tty: bool) -> Result<Self> {
         Ok(Self {
             name,
-            endpoint: format!("/tasks/{}/logs", segment(id)?),
+            endpoint: format!("/tasks/{}/logs", path_segment(id)?),
             has_tty,
         })
     }
@@ -75,7 +75,7 @@ impl Engine {
             .with("stdout", 1)
             .with("stderr", 1)
             .with("timestamps", 1)
-            .on(&source.endpoint);
+            .append_to(&source.endpoint);
         let body = self.send_read(Method::GET, &url).await?.into_body();
         self.read_log_body(body, Decoder::new(source), follow, on_line)
             .await

@@ -11,7 +11,7 @@ use crate::base::{Error, Json, Result, run_blocking};
 use crate::effect::{AccessRequest, CliCall, Sandbox, SandboxEscape};
 use crate::engine::{capture_output, docker_path, is_compose_1};
 use crate::model::ProjectLocation;
-use crate::syntax::{ComposeVerb, Flag, Flags, Invocation, LookVerb, Route};
+use crate::syntax::{ComposeVerb, Flag, Flags, Invocation, Route, ViewVerb};
 
 /// A project may use these without approval. They say who and where the user is, or compose needs them.
 const HARMLESS_VARIABLES: [&str; 11] = [
@@ -40,7 +40,7 @@ impl Project {
     ///
     /// With `-p NAME` and a verb that works without the files, they are not read.
     pub async fn load(command: &Invocation, sandbox: Sandbox<'_>) -> Result<Self> {
-        let flags = &command.compose.known();
+        let flags = &command.compose.without_unknown();
         let needs_files = matches!(command.verb.route, Route::Compose(_) | Route::Image(_))
             || flags.has(Flag::File);
         if !needs_files && let Some(name) = flags.value(Flag::ProjectName) {
@@ -76,7 +76,7 @@ impl Project {
 
     /// Returns the project that the working directory belongs to, if there is one.
     pub async fn location_of(sandbox: Sandbox<'_>) -> Option<ProjectLocation> {
-        let command = Invocation::new(LookVerb::ComposeContainers);
+        let command = Invocation::new(ViewVerb::ComposeContainers);
         Some(Self::load(&command, sandbox).await.ok()?.location())
     }
 

@@ -29,7 +29,7 @@ impl Project {
         let mut secrets = Secrets::default();
         secrets.learn_json(&self.config);
         for (_, secret) in self.config["secrets"].entries() {
-            secrets.absorb(secrets_in_path(secret["file"].text().as_ref()));
+            secrets.merge(secrets_in_path(secret["file"].text().as_ref()));
             let value = self.sources.setting(&secret["environment"].text());
             secrets.learn_value(&value.unwrap_or_default());
         }
@@ -78,7 +78,7 @@ impl Sources {
             .iter()
             .filter_map(|file| self.fill_in(file))
         {
-            secrets.absorb(secrets_in_path(&file));
+            secrets.merge(secrets_in_path(&file));
         }
         for file in &self.all_files {
             self.learn_referenced_variables(file, &mut secrets);

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Project;
 use crate::base::Json;
-use crate::effect::literal;
+use crate::effect::unescape_dollars;
 
 /// The programs that a compose file gives a service. `None` leaves a part to the image.
 pub struct ServiceProgram {
@@ -38,7 +38,7 @@ impl Project {
         volume_mounts(&self.service(service)["volumes"]).filter_map(|mount| {
             let key = mount.get("source")?;
             let name = self.config["volumes"][key.text()].get("name");
-            Some((literal(name.unwrap_or(key)), mount))
+            Some((unescape_dollars(name.unwrap_or(key)), mount))
         })
     }
 
@@ -67,5 +67,5 @@ fn volume_mounts(mounts: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn string_list(list: &Value) -> Option<Vec<String>> {
-    Some(list.as_array()?.iter().map(literal).collect())
+    Some(list.as_array()?.iter().map(unescape_dollars).collect())
 }

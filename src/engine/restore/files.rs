@@ -12,11 +12,11 @@ use tokio::io::AsyncReadExt;
 use crate::base::{Error, Json, Result, byte_prefix, random_id, time};
 use crate::effect::{AssetKind, Restore};
 use crate::engine::helper::{HelperContainers, HelperMount, MOUNT_POINT};
-use crate::engine::{Engine, Query, segment};
+use crate::engine::{Engine, Query, path_segment};
 use crate::gate::Cleared;
 use crate::trash::directory::FileStat;
 use crate::trash::directory::owners::Owners;
-use crate::trash::{TarMember, in_one_member};
+use crate::trash::{TarMember, gzip_member};
 
 impl HelperContainers<'_> {
     /// Replaces a database's data directory on the host with the one in `archive`.
@@ -32,11 +32,11 @@ impl HelperContainers<'_> {
 
         let empty_file = empty_member(EntryType::Regular, name.as_ref(), &FileStat::default());
         let prefix_tar = unterminated_tar([empty_file]).map_err(Error::failed)?;
-        let prefix = in_one_member(&prefix_tar).map_err(Error::failed)?;
+        let prefix = gzip_member(&prefix_tar).map_err(Error::failed)?;
 
         let parent = parent.to_string_lossy();
         let helper = self
-            .create(HelperMount::writable(AssetKind::DataFolder, &parent))
+            .create(HelperMount::writable(AssetKind::DataDirectory, &parent))
             .await?;
         self.engine
             .extract_with_prefix(&helper, MOUNT_POINT, prefix, archive)
@@ -47,7 +47,7 @@ impl HelperContainers<'_> {
     pub async fn restore_file(&self, restore: Cleared<Restore>, archive: &Path) -> Result<()> {
         let (container, path) = restore.asset.container_and_path();
         let dir = Path::new(path).parent().unwrap_or(Path::new("/"));
-        let container = segment(container)?;
+        let container = path_segment(container)?;
         self.engine
             .extract_archive(&container, &dir.to_string_lossy(), archive)
             .await
@@ -72,7 +72,7 @@ impl HelperContainers<'_> {
             .keys()
             .all(|path| restore.may_touch(&root.join(path)));
         if !covers_all {
-            return Err(Error::Denied("a file is no part of this undo".into()));
+            return Err(Error::Denied("a file is not part of this undo".into()));
         }
 
         let mut owners = owners.clone();
@@ -86,7 +86,7 @@ impl HelperContainers<'_> {
 
         let source = root.to_string_lossy();
         let helper = self
-            .create(HelperMount::writable(AssetKind::Folder, &source))
+            .create(HelperMount::writable(AssetKind::Directory, &source))
             .await?;
         let url = format!("/containers/{helper}/archive?path=/&noOverwriteDirNonDir=1");
         let uploaded = self
@@ -123,7 +123,7 @@ impl Engine {
             .await
             .map_err(Error::failed)?;
         let endpoint = format!("/containers/{container}/archive");
-        let url = Query::default().with("path", dir).on(&endpoint);
+        let url = Query::default().with("path", dir).append_to(&endpoint);
         self.upload(Method::PUT, &url, Cursor::new(prefix).chain(archive))
             .await?;
         Ok(())
@@ -152,7 +152,7 @@ fn map_to_rootless(stat: &mut FileStat) -> Result<()> {
 fn owners_tar(owners: &Owners, link_name: &str) -> io::Result<Vec<u8>> {
     let top_dir = Path::new(MOUNT_POINT.trim_start_matches('/'));
     let members = owners.iter().map(|(path, stat)| {
-        if stat.is_folder() {
+        if stat.is_dir() {
             return empty_member(EntryType::Directory, &top_dir.join(path), stat);
         }
         let mut link = empty_member(EntryType::Link, &top_dir.join(link_name), stat);

@@ -16,7 +16,7 @@ use super::archive::is_missing;
 use super::cleanup::CleanupTask;
 use super::create_request::{CreateRequest, Endpoint, network_body, volume_body};
 use super::helper::{HelperContainers, HelperMount};
-use super::{Engine, Query, segment};
+use super::{Engine, Query, path_segment};
 use crate::base::{Error, Json, Result};
 use crate::effect::{Asset, AssetKind, Restore};
 use crate::gate::Cleared;
@@ -106,7 +106,7 @@ impl HelperContainers<'_> {
         let request = CreateRequest::new(&restore.settings, names_by_id, api_version);
         let url = Query::default()
             .with("name", &restore.asset.name)
-            .on("/containers/create");
+            .append_to("/containers/create");
         let response = engine
             .send_change(Method::POST, &url, &request.body)
             .await?;
@@ -138,7 +138,7 @@ impl HelperContainers<'_> {
             // The daemon may see paths that dtool does not. If it lacks this one too, it refuses
             // to create a helper for it.
             let helper = self
-                .create(HelperMount::read_only(AssetKind::Folder, &mount.source))
+                .create(HelperMount::read_only(AssetKind::Directory, &mount.source))
                 .await;
             if let Err(Error::Failed(_)) = helper {
                 return Err(Error::Failed(format!(
@@ -175,7 +175,7 @@ impl HelperContainers<'_> {
 
 impl Engine {
     pub async fn start_restored(&self, restore: &Cleared<Restore>) -> Result<()> {
-        let path = format!("/containers/{}/start", segment(&restore.asset.name)?);
+        let path = format!("/containers/{}/start", path_segment(&restore.asset.name)?);
         self.send_change(Method::POST, &path, &Value::Null).await?;
         Ok(())
     }
@@ -186,12 +186,12 @@ impl Engine {
         restore: &Cleared<Restore>,
         argv: &[&str],
     ) -> Result<String> {
-        let container = segment(&restore.asset.name)?;
+        let container = path_segment(&restore.asset.name)?;
         self.exec_output(&container, argv, &[]).await
     }
 
     async fn connect_network(&self, container_id: &str, endpoint: Endpoint) -> Result<()> {
-        let path = format!("/networks/{}/connect", segment(&endpoint.network)?);
+        let path = format!("/networks/{}/connect", path_segment(&endpoint.network)?);
         let body = json!({"Container": container_id, "EndpointConfig": endpoint.config});
         self.send_change(Method::POST, &path, &body).await?;
         Ok(())

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use dialoguer::console::Term;
 
-use crate::base::units::age;
+use crate::base::units::format_age;
 use crate::base::{Error, Result, text_if};
 use crate::frontend::terminal;
 use crate::gate::{
-    APPROVAL_LIFE, Channel, Consent, Gate, OpenRequest, PendingRequest, always_hint,
+    APPROVAL_LIFETIME, Channel, Consent, Gate, OpenRequest, PendingRequest, always_hint,
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -55,7 +55,7 @@ pub fn watch(gate: &Gate) -> Result<()> {
 }
 
 fn check_user_is_present() -> Result<()> {
-    if let Some(client) = terminal::overseer() {
+    if let Some(client) = terminal::controlling_agent() {
         return Err(Error::NotConfirmed(format!(
             "{} The user can run `dtool approve` in their own terminal; then repeat the command that was not confirmed.",
             terminal::no_prompt_message(client)
@@ -94,7 +94,7 @@ fn answer_request(
 fn describe_history(pending: &PendingRequest, since_listed: Duration) -> String {
     let ago = |age_when_listed: Duration| {
         let seconds = (age_when_listed + since_listed).as_secs();
-        age(seconds.try_into().unwrap_or(i64::MAX))
+        format_age(seconds.try_into().unwrap_or(i64::MAX))
     };
     let asked = format!("Asked {} ago.", ago(pending.age));
     let Some((decline, decline_age)) = &pending.declined else {
@@ -118,7 +118,7 @@ fn record_answer(request: &OpenRequest, consent: Consent) -> std::io::Result<Str
     if !request.approve(Channel::ApproveCommand, is_always)? {
         return Ok("Not approved: this request has expired, or was answered elsewhere.".into());
     }
-    let minutes = APPROVAL_LIFE.as_secs() / 60;
+    let minutes = APPROVAL_LIFETIME.as_secs() / 60;
     let list_hint = text_if(
         is_always,
         " `dtool approve --list` shows the stored approvals.",

@@ -63,7 +63,7 @@ pub enum Command {
             conflicts_with = "program"
         )]
         line: Option<OsString>,
-        // Used by the shell's start-up script: prints the `Mark` of the shell with this process ID.
+        // Used by the shell's start-up script: prints the `ShellInfo` of the shell with this process ID.
         #[arg(long, hide = true)]
         mark: Option<i32>,
         /// A program to run instead of a shell, such as a coding agent, and its arguments

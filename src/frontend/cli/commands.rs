@@ -12,8 +12,8 @@ use super::{approve, audit, doctor, plain_lines, stored_approvals, trash};
 use crate::base::{Error, Result, join_lines, join_words, one_line, plain_line};
 use crate::dockerize::Dockerize;
 use crate::frontend::ask::{Agent, Endpoint, Step};
-use crate::frontend::shim::mark::Mark;
 use crate::frontend::shim::shell;
+use crate::frontend::shim::shell_info::ShellInfo;
 use crate::frontend::{clients, mcp, terminal, worker};
 use crate::job::Reply;
 use crate::render::trash::overview;
@@ -27,19 +27,19 @@ pub fn run(arguments: Arguments) -> Result<Reply> {
         policy: arguments.policy,
         roots: arguments.root,
         ssh_config: arguments.ssh_config,
-        binary: clients::binary::as_started(),
+        binary: clients::binary::invocation_path(),
     };
     // `hook` and `shell` run before each of an agent's commands, so they save the start of a runtime.
     match arguments.command {
-        Command::Hook { client } => clients::hook::answer(client, &settings).map(success),
+        Command::Hook { client } => clients::hook::respond(client, &settings).map(success),
         Command::Shell {
             mark: Some(pid), ..
-        } => Ok(success(shell::mark(pid, &settings))),
+        } => Ok(success(shell::shell_info_for(pid, &settings))),
         Command::Shell { line, program, .. } => {
             // This replaces the process, so it returns only an error.
-            match shell::become_shell(&settings, line, program)? {}
+            match shell::exec_shell(&settings, line, program)? {}
         }
-        command => terminal::on_runtime(true, run_async(command, &settings)),
+        command => terminal::block_on(true, run_async(command, &settings)),
     }
 }
 
@@ -104,7 +104,7 @@ fn absolute(path: PathBuf) -> Result<PathBuf> {
 }
 
 async fn run_line(dtool: &Arc<Dtool>, request: Request) -> Result<Reply> {
-    let job = dtool.session().for_a_shell().bash(request);
+    let job = dtool.session().for_cli().bash(request);
     let work = async { Ok(terminal::run_interactively(job).await) };
     let reply = terminal::until_interrupted(dtool, work).await?;
     Ok(worker::send_reply_and_wait(dtool, reply).await)
@@ -130,7 +130,7 @@ async fn run_trash(dtool: &Arc<Dtool>, id: Option<String>, empty: bool) -> Resul
 /// Returns the policy's verdict on a line, and below it the reason.
 fn check(settings: &Settings, line: &str, as_shell_line: bool) -> Result<String> {
     let decision = if as_shell_line {
-        let shell_settings = Mark::fresh(settings, |cwd| cwd).settings();
+        let shell_settings = ShellInfo::new(settings, |cwd| cwd).settings();
         Dtool::open_in_shell(&shell_settings)?.check_in_shell(line)
     } else {
         Dtool::open(settings)?.check(line)
@@ -152,7 +152,7 @@ async fn serve_mcp(
     };
     let result = tokio::select! {
         result = server => result,
-        () = terminal::interrupted() => Ok(()),
+        () = terminal::wait_for_interrupt() => Ok(()),
     };
     dtool.close().await;
     result?;

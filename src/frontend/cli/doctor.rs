@@ -14,7 +14,7 @@ use crate::gate::Policy;
 use crate::job::Reply;
 use crate::render::system;
 use crate::session::{Dtool, Settings};
-use crate::syntax::{AboutVerb, Invocation};
+use crate::syntax::{Invocation, MetaVerb};
 
 /// The API of Docker 20.10.
 const MIN_API_VERSION: ApiVersion = ApiVersion(1, 41);
@@ -67,15 +67,15 @@ async fn check_docker(settings: &Settings) -> Vec<Check> {
     let (engine, cli, compose, buildx) = tokio::join!(
         describe_engine(settings),
         check_cli_tool(
-            AboutVerb::Version,
+            MetaVerb::Version,
             "install the docker CLI; run, build, exec, compose and --format need it"
         ),
         check_cli_tool(
-            AboutVerb::Compose,
+            MetaVerb::Compose,
             "install the compose plugin (docker-compose-plugin); docker compose needs it"
         ),
         check_cli_tool(
-            AboutVerb::Buildx,
+            MetaVerb::Buildx,
             "install the buildx plugin (docker-buildx-plugin); until then builds use the classic builder"
         ),
     );
@@ -108,7 +108,7 @@ async fn describe_engine(settings: &Settings) -> Result<String> {
 }
 
 /// Checks the docker CLI or one of its plugins, by running the verb that prints its version.
-async fn check_cli_tool(verb: AboutVerb, fix: &str) -> Status {
+async fn check_cli_tool(verb: MetaVerb, fix: &str) -> Status {
     match capture_output(&CliCall::new(Invocation::new(verb), Path::new("."))).await {
         Ok((version, _)) => Status::Ok(version.trim().into()),
         Err(_) => Status::Warning(format!("missing; {fix}")),

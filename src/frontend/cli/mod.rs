@@ -35,15 +35,15 @@ pub fn main() -> ExitCode {
     }
     match std::env::args_os().nth(1) {
         Some(argument) if argument == "jq-worker" => jq_worker(),
-        Some(argument) if argument == process::GUARD => process::guard(),
-        Some(argument) if argument == cleanup::TIDY => run_cleanup(),
+        Some(argument) if argument == process::WATCHDOG_ARGUMENT => process::run_watchdog(),
+        Some(argument) if argument == cleanup::CLEANUP_ARGUMENT => run_cleanup(),
         _ => run_command(),
     }
 }
 
 fn run_cleanup() -> ExitCode {
     let file = std::env::args_os().nth(2).unwrap_or_default();
-    match terminal::on_runtime(false, cleanup::tidy(file.as_ref())) {
+    match terminal::block_on(false, cleanup::run_cleanup_process(file.as_ref())) {
         Ok(_) => ExitCode::SUCCESS,
         Err(_) => ExitCode::FAILURE,
     }

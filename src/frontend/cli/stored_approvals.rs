@@ -1,6 +1,6 @@
 //! `dtool approve --list` and `--revoke`. Neither allows anything, so they need no terminal.
 
-use crate::base::units::age;
+use crate::base::units::format_age;
 use crate::base::{Error, Result, join_lines, one_line};
 use crate::gate::Gate;
 
@@ -13,7 +13,10 @@ pub fn list(gate: &Gate) -> String {
         return NO_APPROVALS.into();
     }
     join_lines(approvals.into_iter().map(|(approval, seconds_left)| {
-        one_line(&format!("{approval}, for {} more", age(seconds_left)))
+        one_line(&format!(
+            "{approval}, for {} more",
+            format_age(seconds_left)
+        ))
     }))
 }
 

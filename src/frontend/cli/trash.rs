@@ -1,6 +1,6 @@
 //! `dtool trash --empty`: deletes backups, which cannot be undone.
 
-use crate::base::units::size;
+use crate::base::units::format_size;
 use crate::base::{Error, Result, join_lines};
 use crate::frontend::terminal;
 use crate::gate::{Approver, CommandSummary, Gate};
@@ -34,7 +34,7 @@ pub async fn empty(dtool: &Dtool, id: Option<String>) -> Result<String> {
     result.map_err(|error| Error::Failed(format!("cannot empty the trash: {error}")))?;
 
     let freed_bytes = size_before.saturating_sub(trash.size());
-    Ok(format!("freed {}", size(freed_bytes.cast_signed())))
+    Ok(format!("freed {}", format_size(freed_bytes.cast_signed())))
 }
 
 /// Prompts the user, and records the approval or the refusal in the audit log.

@@ -13,7 +13,7 @@ const RUNNER_CACHE_DIRS: [&str; 4] = ["archive-v0", "environments-v2", "pipx/.ca
 
 /// The absolute path by which this process was started, with symlinks unresolved. If `argv[0]` does not
 /// lead to this binary, returns the binary's real path.
-pub fn as_started() -> Option<PathBuf> {
+pub fn invocation_path() -> Option<PathBuf> {
     let argv0 = PathBuf::from(std::env::args_os().next().unwrap_or_default());
     let is_bare_name = argv0.components().count() == 1;
     let path = if is_bare_name {

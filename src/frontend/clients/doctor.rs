@@ -162,5 +162,5 @@ fn format_last_seen(age: Option<Duration>) -> String {
 
 fn format_ago(age: Duration) -> String {
     let seconds = age.as_secs().try_into().unwrap_or(i64::MAX);
-    format!("{} ago", units::age(seconds))
+    format!("{} ago", units::format_age(seconds))
 }

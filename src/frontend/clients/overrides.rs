@@ -11,7 +11,7 @@ use super::document::Document;
 use super::layers::{Setting, SettingsLayers};
 use crate::base::{Json, Result};
 use crate::frontend::shim::directory::provides_shim;
-use crate::session::is_project;
+use crate::session::can_be_project;
 
 /// What turns each part off, worded for a message, such as `disableAllHooks in FILE`. `None` means that
 /// the part is on.
@@ -116,7 +116,7 @@ fn gemini_overrides(layers: &SettingsLayers, cwd: &Path) -> Result<Overrides> {
 fn gemini_project_env_file(layers: &SettingsLayers, cwd: &Path) -> Option<PathBuf> {
     let ignores_plain_env = find_value(layers, &["advanced", "ignoreLocalEnv"], true).is_some();
     let mut candidates = Vec::new();
-    for dir in cwd.ancestors().take_while(|dir| is_project(dir)) {
+    for dir in cwd.ancestors().take_while(|dir| can_be_project(dir)) {
         candidates.push(dir.join(".gemini/.env"));
         if !ignores_plain_env {
             candidates.push(dir.join(".env"));

@@ -51,7 +51,7 @@ pub fn install(
 ///
 /// Fails in an agent's shell, so that an agent cannot remove its own guard.
 pub fn remove(named: Option<AgentClient>, is_dry_run: bool) -> Result<String> {
-    if !is_dry_run && let Some(client) = terminal::overseer() {
+    if !is_dry_run && let Some(client) = terminal::controlling_agent() {
         return Err(Error::NotConfirmed(format!(
             "dtool cannot be removed from inside {client}. The user can run this in their own terminal."
         )));
@@ -283,7 +283,7 @@ impl SetupPlan {
         if is_dry_run || self.changed_clients.is_empty() {
             return Ok(preview);
         }
-        if !terminal::agrees(&preview) {
+        if !terminal::confirm(&preview) {
             return Err(Error::NotConfirmed("nothing was changed".into()));
         }
         // A receipt holds the earlier text of the settings, which may contain API keys.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::frontend::tools::DOCKERIZE;
 use crate::gate::{Policy, Verdict};
-use crate::syntax::{AdjustVerb, Flag, ForeignVerb, ImageVerb, Invocation, Route, VERBS};
+use crate::syntax::{Flag, ImageVerb, Invocation, ModifyVerb, OtherVerb, Route, VERBS};
 
 /// What a command can do, from the least harmful to the most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,7 +59,7 @@ fn bash_worst_case(policy: &Policy) -> WorstCase {
         .iter()
         .map(|verb| verb.route)
         // Only the shim runs a verb that dtool does not know.
-        .filter(|route| *route != ForeignVerb::Unknown.into())
+        .filter(|route| *route != OtherVerb::Unknown.into())
         .filter(|route| policy.verdict_on(*route) != Verdict::Deny)
         .collect();
     let impacts = usable_routes.iter().map(|route| impact(*route, policy));
@@ -81,15 +81,15 @@ fn impact(route: Route, policy: &Policy) -> Impact {
 }
 
 fn is_additive(route: Route) -> bool {
-    use AdjustVerb::{Connect, CreateNetwork, CreateVolume};
-    matches!(route, Route::Adjust(CreateNetwork | CreateVolume | Connect))
+    use ModifyVerb::{Connect, CreateNetwork, CreateVolume};
+    matches!(route, Route::Modify(CreateNetwork | CreateVolume | Connect))
 }
 
 /// Whether the verb has an `--output FILE` flag that the policy does not deny.
 fn may_write_output_file(route: Route, policy: &Policy) -> bool {
     let mut command = Invocation::new(route);
     let flags = command.verb.flag_specs();
-    if !flags.iter().any(|flag| flag.is_called("output")) {
+    if !flags.iter().any(|flag| flag.has_name("output")) {
         return false;
     }
     command.flags.set(Flag::Output, "file");
@@ -99,8 +99,8 @@ fn may_write_output_file(route: Route, policy: &Policy) -> bool {
 /// Whether the verb can reach a registry, the URL of a compose file, or whatever a container's
 /// program connects to.
 fn is_open_world(route: Route) -> bool {
-    use ForeignVerb::{Manifest, RemoteImage, Search};
-    let queries_registry = matches!(route, Route::Foreign(Search | Manifest | RemoteImage));
+    use OtherVerb::{Manifest, RemoteImage, Search};
+    let queries_registry = matches!(route, Route::Other(Search | Manifest | RemoteImage));
     let stays_on_engine = route.is_read() || route.is_removal() || is_additive(route);
     !stays_on_engine || route.verb().has_project() || queries_registry
 }

@@ -41,7 +41,7 @@ pub fn parse_response(response: &Value) -> PromptResult {
     let typed = match response["action"].as_str() {
         Some("accept") => response["content"]["confirm"].as_str().unwrap_or_default(),
         Some("decline") => "",
-        _ => return PromptResult::Nothing,
+        _ => return PromptResult::NoAnswer,
     };
     PromptResult::Answer {
         text: typed.into(),

@@ -15,14 +15,15 @@ use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use super::{McpResult, ProgressReporter, elicitation, from_json};
 use crate::gate::{
-    APPROVAL_LIFE, Approver, Channel, Consent, MAX_WAITING, OpenRequest, PromptResult, REQUEST_LIFE,
+    APPROVAL_LIFETIME, Approver, Channel, Consent, MAX_WAITING, OpenRequest, PromptResult,
+    REQUEST_LIFETIME,
 };
 use crate::job::Asking;
 
 /// Counted from the start of the call. Common clients give up after a minute without any message.
 const TIMEOUT_WITHOUT_PROGRESS: Duration = Duration::from_secs(55);
 /// For a client that accepts progress. It ends before the job itself stops waiting.
-const TIMEOUT_WITH_PROGRESS: Duration = APPROVAL_LIFE.saturating_sub(Duration::from_mins(1));
+const TIMEOUT_WITH_PROGRESS: Duration = APPROVAL_LIFETIME.saturating_sub(Duration::from_mins(1));
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
 /// How often to check whether the user has answered in `dtool approve` instead.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -82,7 +83,7 @@ pub async fn ask(asking: Asking, reporter: &mut ProgressReporter<'_>) -> McpResu
         () = context.ct.cancelled() => form.wait_in_background(CallEnd::Cancelled),
         result = form.wait_for_answer() => asking.resolve(result),
         () = sleep_until(deadline) => {
-            asking.resolve(PromptResult::NotYet);
+            asking.resolve(PromptResult::Pending);
             form.wait_in_background(CallEnd::TimedOut);
         }
         () = send_heartbeats => {}
@@ -109,14 +110,14 @@ impl OpenForm {
             if let Ok(response) = timeout(POLL_INTERVAL, &mut self.handle.rx).await {
                 return match response {
                     Ok(Ok(result)) => elicitation::parse_response(&json!(result)),
-                    _ => PromptResult::Nothing,
+                    _ => PromptResult::NoAnswer,
                 };
             }
             if let Some(request) = &self.open_request
                 && !request.is_open()
             {
                 self.ask_client_to_close("answered elsewhere");
-                return PromptResult::Elsewhere;
+                return PromptResult::AnsweredElsewhere;
             }
         }
     }
@@ -158,7 +159,7 @@ impl OpenForm {
                     return;
                 }
             }
-            match timeout(REQUEST_LIFE, self.wait_for_answer()).await {
+            match timeout(REQUEST_LIFETIME, self.wait_for_answer()).await {
                 Ok(PromptResult::Answer { text, .. }) => self.record_late_answer(&text, &request),
                 Ok(_) => {}
                 Err(_) => self.ask_client_to_close("expired"),

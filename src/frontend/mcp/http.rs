@@ -98,7 +98,7 @@ fn create_service(dtool: Arc<Dtool>, config: StreamableHttpServerConfig) -> McpS
     let tickets = TicketIssuer::new();
     let create_server = move || {
         Ok(Server {
-            session: dtool.session().serving(Client::connected()),
+            session: dtool.session().for_client(Client::connected()),
             suspended_jobs: suspended_jobs.clone(),
             limiter: limiter.clone(),
             tickets: Some(tickets.clone()),
@@ -174,7 +174,7 @@ fn load_token(state_dir: &Path) -> Result<BearerToken> {
             let path = state_dir.join("http-token");
             let source = path.display().to_string();
             let value = read_or_create_token(state_dir, &path).map_err(|error| {
-                Error::Failed(format!("cannot keep a token in {source}: {error}"))
+                Error::Failed(format!("cannot store a token in {source}: {error}"))
             })?;
             BearerToken {
                 value: value.trim().into(),

@@ -109,7 +109,7 @@ impl Server {
         if let Some(issuer) = self.ticket_issuer(context) {
             let presented = arguments.remove(tickets::ARGUMENT).unwrap_or_default();
             let ticket = issuer.accept_or_issue(presented.as_str());
-            session = session.serving(Client::Ticketed(ticket));
+            session = session.for_client(Client::Ticketed(ticket));
         }
         session
             .call_tool(&call.name, arguments.into())

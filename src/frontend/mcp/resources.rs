@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use crate::base::{Error, Result, one_line, truncate};
 use crate::engine::hosts::LOCAL;
-use crate::engine::{Query, segment};
+use crate::engine::{Query, path_segment};
 use crate::gate::Verdict;
 use crate::output::{OutputPart, fit_to_budget};
 use crate::session::{Dtool, Request, Session};
-use crate::syntax::{LookVerb, quote};
+use crate::syntax::{ViewVerb, quote};
 
 #[derive(Debug, PartialEq)]
 enum Resource {
@@ -56,7 +56,7 @@ fn base_uri(host: &str) -> String {
     if is_valid_scheme {
         format!("{host}://docker")
     } else {
-        format!("docker://{}", segment(host).unwrap_or_default())
+        format!("docker://{}", path_segment(host).unwrap_or_default())
     }
 }
 
@@ -171,7 +171,7 @@ async fn run_line(session: &Session, host: &str, line: String) -> Result<String>
 pub async fn argument_values(dtool: &Dtool, argument: &str, host: Option<&str>) -> Vec<String> {
     match argument {
         "host" => dtool.host_names(),
-        "container" if dtool.gate.policy.verdict_on(LookVerb::Containers) == Verdict::Allow => {
+        "container" if dtool.gate.policy.verdict_on(ViewVerb::Containers) == Verdict::Allow => {
             let host = host.filter(|host| !host.is_empty()).unwrap_or(LOCAL);
             container_names(dtool, host).await.unwrap_or_default()
         }

@@ -11,8 +11,8 @@ use rmcp::model::{CallToolRequestParams, CallToolResponse, InputRequiredResult};
 use serde_json::{Value, json};
 
 use super::{McpResult, elicitation, from_json};
-use crate::base::{Error, REFUSED, random_id};
-use crate::gate::APPROVAL_LIFE;
+use crate::base::{Error, REFUSED_STATUS, random_id};
+use crate::gate::APPROVAL_LIFETIME;
 use crate::job::{Asking, Job, Reply};
 
 const MAX_SUSPENDED_JOBS: usize = 64;
@@ -46,7 +46,7 @@ impl SuspendedJobs {
             from_json(json!({INPUT_KEY: {"method": "elicitation/create", "params": form}}))?;
 
         let mut jobs = self.by_handle.lock();
-        jobs.retain(|_, job| job.suspended_at.elapsed() < APPROVAL_LIFE);
+        jobs.retain(|_, job| job.suspended_at.elapsed() < APPROVAL_LIFETIME);
         // A client that never comes back must not block later prompts.
         if jobs.len() >= MAX_SUSPENDED_JOBS
             && let Some(oldest) = jobs.values().map(|job| job.suspended_at).min()
@@ -93,6 +93,6 @@ pub fn stale_answer_reply() -> Reply {
     let cause = "this answer belongs to no open question, so nothing ran. Repeat the call to ask again, or the user can run `dtool approve`.";
     Reply {
         text: Error::NotConfirmed(cause.into()).to_string(),
-        status: REFUSED,
+        status: REFUSED_STATUS,
     }
 }

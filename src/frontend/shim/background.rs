@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::base::{UserDirs, hash_key, remove_older_than, write_private_json};
-use crate::syntax::bash::OPAQUE;
+use crate::syntax::bash::UNKNOWN_PART;
 
 /// Long enough for the user to answer the client's own prompt about the line.
 const RECORD_TTL: Duration = Duration::from_hours(24);
@@ -44,7 +44,7 @@ fn records_dir() -> Option<PathBuf> {
 
 fn hash_arguments(argv: &[String]) -> Vec<ArgumentHash> {
     let hash = |argument: &String| {
-        if argument.contains(OPAQUE) {
+        if argument.contains(UNKNOWN_PART) {
             None
         } else {
             Some(hash_key(argument))

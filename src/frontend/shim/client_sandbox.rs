@@ -22,7 +22,7 @@ const SANDBOX_VARIABLES: [&str; 3] = [
 pub fn check_access(dtool: &Dtool, engine: &Engine, command: &Invocation) -> Result<()> {
     let needs_engine = !matches!(
         command.route(),
-        Route::About(_) | Route::Compose(ComposeVerb::Config)
+        Route::Meta(_) | Route::Compose(ComposeVerb::Config)
     );
     let is_blocked = (needs_engine && is_engine_blocked(engine))
         || (!command.is_read() && is_audit_log_blocked(dtool));

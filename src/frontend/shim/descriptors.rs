@@ -18,7 +18,11 @@ use crate::syntax::{Flag, Invocation};
 pub fn copy_to_files(command: &mut Invocation) -> Result<Vec<TempPath>> {
     pin_project_dir(command);
     let mut copies = Vec::new();
-    for (flag, value) in command.compose.texts_mut().chain(command.flags.texts_mut()) {
+    for (flag, value) in command
+        .compose
+        .with_values_mut()
+        .chain(command.flags.with_values_mut())
+    {
         let Some(path) = file_named_by_flag(flag, value) else {
             continue;
         };

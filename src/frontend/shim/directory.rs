@@ -77,7 +77,7 @@ pub struct ShimDir {
 impl ShimDir {
     /// The directory for the dtool command that has these settings as its flags.
     pub fn for_settings(settings: &Settings) -> Result<Self> {
-        let settings = settings.anchored();
+        let settings = settings.with_absolute_paths();
         let flags = [
             ("--policy", settings.policy.as_slice()),
             ("--root", &settings.roots),

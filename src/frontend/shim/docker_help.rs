@@ -5,7 +5,7 @@
 
 use std::process::Stdio;
 
-use crate::engine::docker_with;
+use crate::engine::docker_command;
 use crate::syntax::InstalledDocker;
 
 const UNKNOWN_COMMAND_MESSAGES: [&str; 3] = [
@@ -90,7 +90,7 @@ fn is_help_of_known_command(help: &str, parent_help: &str) -> bool {
 /// `arguments`, `--help` must come before anything that could make docker act.
 fn docker_output<'a>(arguments: impl Iterator<Item = &'a str>) -> Option<String> {
     let arguments: Vec<&str> = arguments.collect();
-    let mut docker = docker_with(&arguments).ok()?;
+    let mut docker = docker_command(&arguments).ok()?;
     let output = docker.stdin(Stdio::null()).output().ok()?;
     Some(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
 }

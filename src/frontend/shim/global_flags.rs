@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use super::directory::replace_symlink;
-use super::mark::{Mark, SHELL_INFO_VARIABLE};
+use super::shell_info::{SHELL_INFO_VARIABLE, ShellInfo};
 use crate::base::{Error, Result, UserDirs, create_private_dir, hash_key};
-use crate::syntax::{Flag, Globals};
+use crate::syntax::{Flag, GlobalFlags};
 
 const CONNECTION_FLAGS: [Flag; 5] = [
     Flag::Host,
@@ -30,10 +30,10 @@ const CERTIFICATE_FLAGS: [(Flag, &str); 3] = [
 /// Execs the shim again, with variables in place of the connection flags, since a process cannot safely
 /// change its own environment. Returns `Ok` only if there are no such flags.
 pub fn restart_with_variables(
-    globals: &Globals,
+    globals: &GlobalFlags,
     program: &str,
     arguments: &[OsString],
-    shell_info: &Mark,
+    shell_info: &ShellInfo,
 ) -> Result<()> {
     let mut other_flags = globals.flags.clone();
     other_flags.remove(&CONNECTION_FLAGS);
@@ -50,7 +50,7 @@ pub fn restart_with_variables(
     Err(Error::failed(shim.exec()))
 }
 
-fn set_connection_variables(shim: &mut Command, globals: &Globals) -> Result<()> {
+fn set_connection_variables(shim: &mut Command, globals: &GlobalFlags) -> Result<()> {
     let flags = &globals.flags;
     if let Some(host) = flags.value(Flag::Host) {
         if flags.value(Flag::Context).is_some() {
@@ -81,7 +81,7 @@ fn set_connection_variables(shim: &mut Command, globals: &Globals) -> Result<()>
 
 /// Creates a directory with a symlink to each TLS file that the flags name, under the name that docker
 /// looks for. Returns `None` if they name no such file.
-fn create_certificate_dir(globals: &Globals) -> io::Result<Option<PathBuf>> {
+fn create_certificate_dir(globals: &GlobalFlags) -> io::Result<Option<PathBuf>> {
     let mut symlinks = Vec::new();
     for (flag, name) in CERTIFICATE_FLAGS {
         if let Some(path) = globals.flags.value(flag)

@@ -11,11 +11,11 @@ pub mod directory;
 mod docker_help;
 mod filters;
 mod global_flags;
-pub mod mark;
 mod output_targets;
 mod pipe_reader;
 mod processes;
 pub mod shell;
+pub mod shell_info;
 mod stdin;
 
 use std::ffi::OsString;
@@ -25,18 +25,18 @@ use std::process::Command;
 use std::sync::Arc;
 
 use super::{agents, last_seen, terminal};
-use crate::base::{Error, REFUSED, Result};
+use crate::base::{Error, REFUSED_STATUS, Result};
 use crate::effect::{OutputTarget, OutputTargets};
-use crate::engine::{Engine, docker_with};
+use crate::engine::{Engine, docker_command};
 use crate::gate::CommandSummary;
 use crate::job::Reply;
 use crate::services::mode::OutputMode;
 use crate::session::{Dtool, ShimRequest};
 use crate::syntax::{
-    AboutVerb, Flag, Globals, Invocation, Operands, ParseError, Pipeline, Verb, go_bool, quote,
+    Flag, GlobalFlags, Invocation, MetaVerb, Operands, ParseError, Pipeline, Verb, go_bool, quote,
 };
 use docker_help::DockerHelp;
-use mark::Mark;
+use shell_info::ShellInfo;
 
 /// The names under which the dtool binary acts as the shim.
 pub const NAMES: [&str; 2] = ["docker", "docker-compose"];
@@ -57,7 +57,7 @@ struct ParsedCommand {
 /// Runs one command, prints its reply, and returns the exit status. `program` is one of [`NAMES`].
 pub fn main(program: &str, arguments: Vec<OsString>) -> i32 {
     last_seen::record_shim();
-    let shell_info = Mark::inherited_or_default();
+    let shell_info = ShellInfo::inherited_or_default();
     let targets = output_targets::detect(&shell_info);
     let outcome = run(program, arguments, &shell_info, targets).unwrap_or_else(|error| Outcome {
         reply: Reply {
@@ -79,7 +79,7 @@ fn print_reply(reply: &Reply, targets: OutputTargets) {
     if reply.text.is_empty() {
         return;
     }
-    let prefers_stderr = reply.status == REFUSED && targets.stderr == OutputTarget::Reader;
+    let prefers_stderr = reply.status == REFUSED_STATUS && targets.stderr == OutputTarget::Reader;
     let _ = if targets.stdout == OutputTarget::Reader && !prefers_stderr {
         writeln!(std::io::stdout(), "{}", reply.text)
     } else {
@@ -99,7 +99,7 @@ fn die_from_signal(signal: i32) {
 fn run(
     program: &str,
     arguments: Vec<OsString>,
-    shell_info: &Mark,
+    shell_info: &ShellInfo,
     targets: OutputTargets,
 ) -> Result<Outcome> {
     check_process_lookup()?;
@@ -107,7 +107,7 @@ fn run(
         .iter()
         .map(|argument| argument.to_string_lossy().into_owned())
         .collect();
-    let globals = Globals::of(&text_arguments);
+    let globals = GlobalFlags::of(&text_arguments);
     global_flags::restart_with_variables(&globals, program, &arguments, shell_info)?;
     // dtool judges `argv`, which is text and has no global flags. The real docker gets `docker_arguments`.
     let argv = globals.command(program, &text_arguments);
@@ -140,7 +140,7 @@ fn run(
         || !shell_info.is_command_typed()
         || (command.follows() && background::is_recorded(&argv));
     let is_for_agent = agents::agent_client().is_some();
-    let step = Pipeline::alone(command, argv, stdin.input, &dtool.cwd);
+    let step = Pipeline::from_command(command, argv, stdin.input, &dtool.cwd);
     let request = ShimRequest::new(
         step,
         usage_error,
@@ -149,8 +149,8 @@ fn run(
         is_in_script,
         is_for_agent,
     );
-    if dtool.steps_aside(&request, &engine) && !has_temporary_files {
-        let exec_error = docker_with(&request.call.argv)?.exec();
+    if dtool.can_exec_docker(&request, &engine) && !has_temporary_files {
+        let exec_error = docker_command(&request.call.argv)?.exec();
         return Err(Error::failed(exec_error));
     }
     run_job(&dtool, request, engine, targets)
@@ -172,7 +172,7 @@ fn arguments_for_docker(
     program: &str,
     mut arguments: Vec<OsString>,
     argv: &[String],
-    globals: &Globals,
+    globals: &GlobalFlags,
 ) -> Vec<OsString> {
     if program == "docker" {
         return arguments;
@@ -203,7 +203,7 @@ fn parse(argv: &[String], raw_arguments: &[OsString]) -> Result<ParsedCommand> {
         Ok(command) => command,
         Err(ParseError::Usage(cause)) if !is_dtool_verb => {
             return Ok(ParsedCommand {
-                command: Invocation::new(AboutVerb::Help),
+                command: Invocation::new(MetaVerb::Help),
                 usage_error: Some(cause),
             });
         }
@@ -236,7 +236,7 @@ fn apply_remove_orphans_variable(command: &mut Invocation) {
     let flag_specs = command.verb.flag_specs();
     if flag_specs
         .iter()
-        .any(|spec| spec.is_called(Flag::RemoveOrphans.into()))
+        .any(|spec| spec.has_name(Flag::RemoveOrphans.into()))
     {
         command.flags.switch(Flag::RemoveOrphans);
     }
@@ -251,8 +251,8 @@ fn run_job(
 ) -> Result<Outcome> {
     let call = request.call.clone();
     let is_stderr_read = targets.stderr != OutputTarget::Program;
-    let reply = terminal::on_runtime(false, async {
-        let job = terminal::overhear(dtool.serve_shim(request, engine), is_stderr_read);
+    let reply = terminal::block_on(false, async {
+        let job = terminal::run_without_prompt(dtool.serve_shim(request, engine), is_stderr_read);
         if call.output != OutputMode::Terse {
             // Until docker has started, a signal simply ends the shim. After that, docker handles it.
             return Ok(job.await);
@@ -260,7 +260,7 @@ fn run_job(
         // The shim handles the signal here. But a shell goes on with its script unless the command
         // dies from the signal, so `main` raises it again.
         let record_signal = async {
-            let _ = call.killed_by.set(terminal::signalled().await);
+            let _ = call.killed_by.set(terminal::wait_for_signal().await);
             std::future::pending().await
         };
         tokio::select! {

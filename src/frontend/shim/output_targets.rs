@@ -7,16 +7,16 @@ use std::io::IsTerminal;
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
-use super::mark::Mark;
 use super::pipe_reader::find_filter;
 use super::processes::{Process, STDERR, STDOUT, StreamId, stream_metadata};
+use super::shell_info::ShellInfo;
 use crate::effect::{OutputTarget, OutputTargets};
 use crate::syntax::MAX_FILTERS;
 
 /// How many filters of a pipeline are followed. The output of a longer one counts as data.
 const MAX_FOLLOWED_FILTERS: usize = 2 * MAX_FILTERS;
 
-pub fn detect(shell_info: &Mark) -> OutputTargets {
+pub fn detect(shell_info: &ShellInfo) -> OutputTargets {
     let stdout = std::io::stdout();
     let stderr = std::io::stderr();
     let are_joined = StreamId::from_fd(&stdout) == StreamId::from_fd(&stderr);
@@ -45,7 +45,7 @@ pub fn is_dev_null(stream: &dyn AsFd) -> bool {
 }
 
 /// `fd` is the descriptor number of `stream`.
-fn detect_target(stream: &dyn AsFd, fd: u8, shell_info: &Mark) -> OutputTarget {
+fn detect_target(stream: &dyn AsFd, fd: u8, shell_info: &ShellInfo) -> OutputTarget {
     let Some(metadata) = stream_metadata(stream) else {
         return OutputTarget::Program;
     };
@@ -63,7 +63,7 @@ fn detect_target(stream: &dyn AsFd, fd: u8, shell_info: &Mark) -> OutputTarget {
 }
 
 /// Follows the pipe at this process's descriptor `fd` from one filter to the next.
-fn reaches_reader_through_filters(fd: u8, shell_info: &Mark) -> bool {
+fn reaches_reader_through_filters(fd: u8, shell_info: &ShellInfo) -> bool {
     let mut writer = Process::current();
     let Some(mut pipe) = writer.stream(fd) else {
         return false;

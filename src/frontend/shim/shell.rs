@@ -8,14 +8,14 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use super::directory::{SAVED_VARIABLES, ShimDir};
-use super::mark::{Mark, SHELL_INFO_VARIABLE, project_root};
 use super::processes::{Process, STDERR, STDIN, STDOUT, StreamId, stream_metadata};
+use super::shell_info::{SHELL_INFO_VARIABLE, ShellInfo, project_root};
 use crate::base::{Error, Result, hash_key};
 use crate::session::{Dtool, Settings};
 
 /// Execs bash with `line` if that is given, or else the argv in `program`, or else the user's shell.
 /// Returns only on failure.
-pub fn become_shell(
+pub fn exec_shell(
     settings: &Settings,
     line: Option<OsString>,
     program: Vec<OsString>,
@@ -60,13 +60,13 @@ pub fn become_shell(
 /// `dtool shell --mark PID`: returns the value of [`SHELL_INFO_VARIABLE`] for a shell that is starting.
 ///
 /// The start-up script captures this process's stdout, so it passes the shell's stdout as stdin.
-pub fn mark(pid: i32, settings: &Settings) -> String {
+pub fn shell_info_for(pid: i32, settings: &Settings) -> String {
     let shell = Process::new(pid);
     let mut reader_streams = stream_ids(&io::stdin(), STDIN);
     reader_streams.extend(stream_ids(&io::stderr(), STDERR));
     reader_streams.dedup();
-    let shell_info = Mark::for_new_shell(shell, reader_streams, || {
-        Mark::fresh(settings, |cwd| project_root(cwd, shell.parent()))
+    let shell_info = ShellInfo::for_new_shell(shell, reader_streams, || {
+        ShellInfo::new(settings, |cwd| project_root(cwd, shell.parent()))
     });
     shell_info.to_string()
 }
@@ -93,17 +93,21 @@ fn interactive_shell_argv(shim_dir: &ShimDir) -> Vec<OsString> {
 }
 
 /// The record for this process once it has exec'd `argv`. Fails if a nested shell is given settings.
-fn shell_info_for_exec(settings: &Settings, argv: &[OsString], has_program: bool) -> Result<Mark> {
+fn shell_info_for_exec(
+    settings: &Settings,
+    argv: &[OsString],
+    has_program: bool,
+) -> Result<ShellInfo> {
     let has_settings =
         settings.policy.is_some() || settings.ssh_config.is_some() || !settings.roots.is_empty();
-    if has_settings && Mark::inherited().is_some() {
+    if has_settings && ShellInfo::from_environment().is_some() {
         return Err(Error::failed(
             "a nested dtool shell keeps the outer one's policy, roots and hosts",
         ));
     }
     let current = Process::current();
-    let mut shell_info = Mark::for_new_shell(current, own_reader_streams(), || {
-        Mark::fresh(settings, |cwd| cwd)
+    let mut shell_info = ShellInfo::for_new_shell(current, own_reader_streams(), || {
+        ShellInfo::new(settings, |cwd| cwd)
     });
     let describes_this_process = shell_info.pid == current.pid;
     if has_program && describes_this_process {

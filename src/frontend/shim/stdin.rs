@@ -50,14 +50,14 @@ pub fn prepare(command: &mut Invocation, dtool: &Dtool) -> io::Result<PreparedSt
     let is_large_file = metadata.is_file() && metadata.len() > MAX_LINE_BYTES as u64;
     let input = if is_large_file && stdin.stream_position()? == 0 {
         // The file can be read again from its start, so it needs no copy.
-        Input::Given {
+        Input::CapturedStdin {
             file: stdin.into(),
-            mark: hash_key(&(metadata.len(), metadata.modified().ok())),
+            hash: hash_key(&(metadata.len(), metadata.modified().ok())),
         }
     } else if should_read_first(&stdin, &metadata, command, dtool) {
         read_to_end(stdin, dtool)?
     } else {
-        Input::Live
+        Input::OpenStdin
     };
     Ok(PreparedStdin {
         input: Some(input),
@@ -76,15 +76,15 @@ fn should_read_first(
         return false;
     }
     let classify_with = |input| {
-        let step = Pipeline::alone(command.clone(), Vec::new(), input, &dtool.cwd);
+        let step = Pipeline::from_command(command.clone(), Vec::new(), input, &dtool.cwd);
         classify_from_text(&step, command)
     };
-    let Some(with_input) = classify_with(Some(Input::Live)) else {
+    let Some(with_input) = classify_with(Some(Input::OpenStdin)) else {
         return false;
     };
     // A shell or a database client has unknown commands only because of this input.
-    let runs_input_as_commands = with_input.lacks_feed
-        && classify_with(None).is_some_and(|without_input| !without_input.lacks_feed);
+    let runs_input_as_commands = with_input.has_unknown_stdin
+        && classify_with(None).is_some_and(|without_input| !without_input.has_unknown_stdin);
     if runs_input_as_commands {
         return with_input.calls_database
             || metadata.is_file()
@@ -137,9 +137,9 @@ fn read_to_end(mut stdin: File, dtool: &Dtool) -> io::Result<Input> {
     // Hashing the head is enough. Anything destructive in the rest shows in the prompt, to which the
     // approval is also bound.
     let fingerprint = hash_key(&(length, hex::encode(Sha256::digest(&head))));
-    Ok(Input::Given {
+    Ok(Input::CapturedStdin {
         file: file.into(),
-        mark: fingerprint,
+        hash: fingerprint,
     })
 }
 
@@ -158,15 +158,15 @@ fn save_compose_file(
     if flags.values(Flag::File).next() == Some("-") && !flags.has(Flag::ProjectDirectory) {
         flags.set(Flag::ProjectDirectory, dtool.cwd.to_string_lossy());
     }
-    for (flag, value) in flags.texts_mut() {
+    for (flag, value) in flags.with_values_mut() {
         if flag == Flag::File && value == "-" {
             *value = path.to_string_lossy().into();
         }
     }
     // The input needs no fingerprint, since an approval is bound to the configuration itself.
-    let input = Input::Given {
+    let input = Input::CapturedStdin {
         file: Arc::new(file),
-        mark: String::new(),
+        hash: String::new(),
     };
     Ok(PreparedStdin {
         input: Some(input),

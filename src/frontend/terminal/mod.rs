@@ -13,10 +13,13 @@ use crate::base::{byte_prefix, one_line};
 use crate::gate::Answer;
 use crate::job::{Asking, Event, Job, Reply};
 pub use prompt::{
-    TERMINAL_APPROVER, agrees, has_terminal, no_prompt_message, overseer, prompt, require_approval,
+    TERMINAL_APPROVER, confirm, controlling_agent, has_terminal, no_prompt_message, prompt,
+    require_approval,
 };
-pub use runtime::on_runtime;
-pub use signals::{INTERRUPTED_STATUS, STOP_SIGNALS, interrupted, signalled, until_interrupted};
+pub use runtime::block_on;
+pub use signals::{
+    INTERRUPTED_STATUS, STOP_SIGNALS, until_interrupted, wait_for_interrupt, wait_for_signal,
+};
 
 /// An agent client may kill a command that prints nothing for minutes.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(60);
@@ -42,7 +45,7 @@ pub async fn run_interactively(mut job: Job) -> Reply {
             }
             Event::Progress(_) => {}
             Event::Question(asking) if !has_terminal() => wait_for_watcher(asking, true).await,
-            Event::Question(asking) if let Some(client) = overseer() => {
+            Event::Question(asking) if let Some(client) = controlling_agent() => {
                 let _ = term.write_line(&no_prompt_message(client));
                 wait_for_watcher(asking, true).await;
             }
@@ -54,7 +57,7 @@ pub async fn run_interactively(mut job: Job) -> Reply {
 /// Runs a job to its end without prompting, so only `dtool approve --watch` can approve.
 ///
 /// If `stderr_has_reader`, it prints a line of progress there about once a minute.
-pub async fn overhear(mut job: Job, stderr_has_reader: bool) -> Reply {
+pub async fn run_without_prompt(mut job: Job, stderr_has_reader: bool) -> Reply {
     let mut last_heartbeat = Instant::now();
     loop {
         match job.next().await {
@@ -80,7 +83,7 @@ async fn ask_at_terminal(asking: Asking) {
     let prompting = tokio::task::spawn_blocking(move || prompt(&preview, "Go ahead?", always_hint));
     let typed = tokio::select! {
         typed = prompting => typed.ok().flatten(),
-        () = interrupted() => None,
+        () = wait_for_interrupt() => None,
     };
     if let Some(text) = typed {
         asking.answer(Answer {

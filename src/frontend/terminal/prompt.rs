@@ -11,7 +11,7 @@ use rustix::termios::{QueueSelector, tcflush};
 
 use crate::base::{Error, Result, one_line};
 use crate::frontend::agents::agent_client;
-use crate::frontend::shim::mark::Mark;
+use crate::frontend::shim::shell_info::ShellInfo;
 use crate::gate::Consent;
 
 /// How the audit log names whoever answers at the terminal.
@@ -25,8 +25,8 @@ pub fn has_terminal() -> bool {
 /// Returns the name of the agent client or the `dtool shell` that this process runs under.
 ///
 /// If there is one, a model may control the terminal.
-pub fn overseer() -> Option<&'static str> {
-    agent_client().or_else(|| Mark::inherited().map(|_| "dtool shell"))
+pub fn controlling_agent() -> Option<&'static str> {
+    agent_client().or_else(|| ShellInfo::from_environment().map(|_| "dtool shell"))
 }
 
 pub fn no_prompt_message(client: &str) -> String {
@@ -54,8 +54,8 @@ pub fn prompt(preview: &str, question: &str, always_hint: Option<String>) -> Opt
 /// Asks the user to confirm a change, and returns whether to go ahead.
 ///
 /// If no user can be asked, it prints the preview, and running the command counts as the confirmation.
-pub fn agrees(preview: &str) -> bool {
-    if has_terminal() && overseer().is_none() {
+pub fn confirm(preview: &str) -> bool {
+    if has_terminal() && controlling_agent().is_none() {
         ask_yes_or_no(preview)
     } else {
         writeln!(std::io::stdout(), "{preview}").is_ok()
@@ -64,7 +64,7 @@ pub fn agrees(preview: &str) -> bool {
 
 /// Asks the user to approve a deletion. Fails with [`Error::NotConfirmed`] unless they type yes.
 pub fn require_approval(preview: &str) -> Result<()> {
-    if let Some(client) = overseer() {
+    if let Some(client) = controlling_agent() {
         return Err(Error::NotConfirmed(no_prompt_message(client)));
     }
     if !has_terminal() {

@@ -11,7 +11,7 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(50);
 /// Runs `work` to its end on a new runtime.
 ///
 /// A server needs a worker thread for its jobs. A single command starts faster without one.
-pub fn on_runtime<T>(has_worker_thread: bool, work: impl Future<Output = Result<T>>) -> Result<T> {
+pub fn block_on<T>(has_worker_thread: bool, work: impl Future<Output = Result<T>>) -> Result<T> {
     let mut builder = if has_worker_thread {
         Builder::new_multi_thread()
     } else {

@@ -20,16 +20,16 @@ pub const INTERRUPTED_STATUS: i32 = 130;
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
 /// Waits until the user or the system asks dtool to stop.
-pub async fn interrupted() {
+pub async fn wait_for_interrupt() {
     if worker::is_worker() {
         worker::forwarded_interrupt().await;
     } else {
-        signalled().await;
+        wait_for_signal().await;
     }
 }
 
 /// Waits for one of the [`STOP_SIGNALS`], and returns its number.
-pub async fn signalled() -> i32 {
+pub async fn wait_for_signal() -> i32 {
     let receivers = STOP_SIGNALS.map(|kind| Box::pin(receive(kind)));
     let (number, ..) = futures_util::future::select_all(receivers).await;
     number
@@ -52,9 +52,9 @@ pub async fn until_interrupted(
     work: impl Future<Output = Result<Reply>>,
 ) -> Result<Reply> {
     let give_up = async {
-        interrupted().await;
+        wait_for_interrupt().await;
         dtool.shutdown.cancel();
-        let _ = tokio::time::timeout(GRACE_PERIOD, interrupted()).await;
+        let _ = tokio::time::timeout(GRACE_PERIOD, wait_for_interrupt()).await;
         Reply {
             text: "interrupted; check the current state before you retry".into(),
             status: INTERRUPTED_STATUS,

@@ -55,7 +55,7 @@ impl Outcome {
             EntryKind::Revoked => Self::Revoked,
             EntryKind::Intent => Self::Unfinished,
             EntryKind::Result => Self::Ended {
-                time: time::seconds(&entry.time),
+                time: time::to_unix_seconds(&entry.time),
                 status: entry.status,
                 report: entry.detail.clone().filter(|_| entry.status != Some(0)),
                 undo: entry.backup_id,

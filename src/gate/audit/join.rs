@@ -11,7 +11,7 @@ use super::window::{LateResults, LogLine, is_in_window, pair_key};
 use super::{Action, Entry, EntryKind, LoggedAnswer, Outcome};
 use crate::base::time;
 use crate::gate::approver::ApproverKind;
-use crate::gate::{APPROVAL_LIFE, REQUEST_LIFE};
+use crate::gate::{APPROVAL_LIFETIME, REQUEST_LIFETIME};
 
 /// How many of the latest approvals an intent is compared with.
 const MAX_CANDIDATE_APPROVALS: usize = 16;
@@ -48,7 +48,7 @@ impl PendingAction {
             },
         };
         Self {
-            time: time::seconds(&action.entry.time),
+            time: time::to_unix_seconds(&action.entry.time),
             action,
             line_end: line.bytes.end,
             is_hidden: false,
@@ -163,14 +163,14 @@ impl Joiner {
             .rfind(|pending| pending.has_same_command(refusal));
         previous.is_some_and(|previous| {
             matches!(previous.action.outcome, Outcome::Declined(_))
-                && previous.is_within(APPROVAL_LIFE, refusal)
+                && previous.is_within(APPROVAL_LIFETIME, refusal)
         })
     }
 
     fn hide_answered_requests(&mut self, answer: &PendingAction) {
         for pending in &mut self.window {
             if matches!(pending.action.outcome, Outcome::Unanswered)
-                && pending.is_within(REQUEST_LIFE, answer)
+                && pending.is_within(REQUEST_LIFETIME, answer)
                 && pending.has_same_command(answer)
             {
                 pending.is_hidden = true;
@@ -196,7 +196,7 @@ impl Joiner {
             let earlier = pending.entry();
             !pending.is_hidden
                 && pending.is_approval_for_retry()
-                && pending.is_within(APPROVAL_LIFE, approval)
+                && pending.is_within(APPROVAL_LIFETIME, approval)
                 && earlier.approver == entry.approver
                 && earlier.host == entry.host
                 && earlier.targets == entry.targets
@@ -214,7 +214,7 @@ impl Joiner {
             // After `always`, the retry runs under the stored approval and leaves the one-time one unused.
             Some(ApproverKind::EarlierApproval) => self.window.iter_mut().rfind(|pending| {
                 pending.is_approval_for_retry()
-                    && pending.is_within(APPROVAL_LIFE, intent)
+                    && pending.is_within(APPROVAL_LIFETIME, intent)
                     && pending.has_same_command(intent)
             }),
             _ => self.most_likely_approval(intent.entry()),

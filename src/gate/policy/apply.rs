@@ -52,13 +52,13 @@ impl PolicyError {
 impl Policy {
     /// Returns the policy that applies where there are no policy files.
     pub fn built_in() -> Result<Self, PolicyError> {
-        Self::default().with("built-in", DEFAULT, Authority::Owner)
+        Self::default().with_file("built-in", DEFAULT, Authority::Owner)
     }
 
     /// Returns this policy with a file applied. `name` is used in errors and in [`Self::sources`].
     ///
     /// Fails if `text` is not a valid policy file, or if a project's file would loosen the policy.
-    pub fn with(
+    pub fn with_file(
         mut self,
         name: &str,
         text: &str,

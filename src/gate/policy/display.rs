@@ -100,7 +100,7 @@ mod tests {
         let policy = Policy::built_in().unwrap();
         assert_eq!(
             Policy::default()
-                .with("built-in", &policy.to_string(), Authority::Owner)
+                .with_file("built-in", &policy.to_string(), Authority::Owner)
                 .unwrap(),
             policy
         );

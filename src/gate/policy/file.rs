@@ -200,7 +200,7 @@ fn resolve_flag(entry: &str) -> Result<FlagKey, String> {
     let name = verb.name();
 
     let specs = verb.flag_specs();
-    match specs.iter().find(|spec| spec.is_called(flag)) {
+    match specs.iter().find(|spec| spec.has_name(flag)) {
         Some(spec) => Ok((name, spec.name())),
         None => {
             let hint = suggestion(flag, specs.iter().map(FlagSpec::name));

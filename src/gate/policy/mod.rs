@@ -130,13 +130,13 @@ pub enum Limit {
 impl Policy {
     /// Returns the verdict on the verb with this name, assuming that it loses something. A verb that
     /// the policy does not know is denied.
-    pub fn verb(&self, name: &str) -> Verdict {
+    pub fn verdict_on_name(&self, name: &str) -> Verdict {
         self.rule(name).verdict(false)
     }
 
-    /// Returns the verdict on a route's verb, as [`Self::verb`] does.
+    /// Returns the verdict on a route's verb, as [`Self::verdict_on_name`] does.
     pub fn verdict_on(&self, route: impl Into<Route>) -> Verdict {
-        self.verb(route.into().verb().name())
+        self.verdict_on_name(route.into().verb().name())
     }
 
     pub(super) fn rule(&self, verb: &str) -> Rule {
@@ -244,5 +244,5 @@ fn matches_name(patterns: &[String], name: &str) -> bool {
 }
 
 fn matches_label(selectors: &[String], labels: &Labels) -> bool {
-    selectors.iter().any(|selector| labels.satisfy(selector))
+    selectors.iter().any(|selector| labels.matches(selector))
 }

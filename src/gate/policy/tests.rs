@@ -8,7 +8,7 @@ fn apply(body: &str, authority: Authority) -> Result<Policy, String> {
     let text = format!("version = 1\n{body}");
     Policy::built_in()
         .unwrap()
-        .with("p.toml", &text, authority)
+        .with_file("p.toml", &text, authority)
         .map_err(|error| error.to_string())
 }
 
@@ -25,7 +25,7 @@ fn the_read_only_policy_allows_exactly_the_reads() {
     for authority in [Authority::Owner, Authority::Project] {
         let policy = Policy::built_in()
             .unwrap()
-            .with("read-only", READ_ONLY, authority)
+            .with_file("read-only", READ_ONLY, authority)
             .unwrap();
         for verb in VERBS {
             let expected = if verb.route.is_read() {
@@ -33,7 +33,12 @@ fn the_read_only_policy_allows_exactly_the_reads() {
             } else {
                 Verdict::Deny
             };
-            assert_eq!(policy.verb(verb.name()), expected, "{}", verb.name());
+            assert_eq!(
+                policy.verdict_on_name(verb.name()),
+                expected,
+                "{}",
+                verb.name()
+            );
         }
     }
 }
@@ -43,7 +48,7 @@ fn a_name_overrules_changes_which_overrules_the_star() {
     let body = "[verbs]\nallow = ['start']\nconfirm = ['Changes']\ndeny = ['*']";
     let policy = apply(body, Authority::Owner).unwrap();
     assert_eq!(
-        ["start", "stop", "ps"].map(|verb| policy.verb(verb)),
+        ["start", "stop", "ps"].map(|verb| policy.verdict_on_name(verb)),
         [Verdict::Allow, Verdict::Confirm, Verdict::Deny]
     );
 }
@@ -112,9 +117,14 @@ fn a_project_does_not_override_a_stricter_user_policy() {
     )
     .unwrap();
     let project = "version = 1\n[verbs]\nconfirm = [\"run\", \"stop\"]\n[hosts]\nallow = [\"*\"]";
-    let policy = owner.with("project", project, Authority::Project).unwrap();
+    let policy = owner
+        .with_file("project", project, Authority::Project)
+        .unwrap();
     assert_eq!(
-        (policy.verb("run"), policy.verb("stop")),
+        (
+            policy.verdict_on_name("run"),
+            policy.verdict_on_name("stop")
+        ),
         (Verdict::Deny, Verdict::Confirm)
     );
     assert!(policy.allows_host("a") && !policy.allows_host("b"));

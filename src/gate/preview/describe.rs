@@ -1,6 +1,6 @@
 //! Formats one object of a preview as `name (detail; detail)`.
 
-use crate::base::units::size;
+use crate::base::units::format_size;
 use crate::base::{labelled, truncate};
 use crate::effect::Loss;
 
@@ -10,7 +10,7 @@ const MAX_NOTE_BYTES: usize = 300;
 /// Returns the object's name, followed by its size, `extra_details`, its users and its notes.
 pub fn describe_loss(loss: &Loss, extra_details: &[&str]) -> String {
     let mut details = Vec::new();
-    details.extend(loss.size.map(size));
+    details.extend(loss.size.map(format_size));
     details.extend(extra_details.iter().map(ToString::to_string));
     details.push(truncate(
         &labelled("in use by", &loss.users),

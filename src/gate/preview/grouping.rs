@@ -7,7 +7,7 @@ use super::totals::{count_by_kind, describe_data_size};
 use crate::base::{plural, text_if, truncate};
 use crate::effect::{Loss, Recovery};
 use crate::model::{ObjectKind, ProjectLocation};
-use crate::text::sheet::{Group, ROWS};
+use crate::text::prompt_layout::{Group, MAX_PROMPT_ROWS};
 
 const MAX_PROJECT_NAME_BYTES: usize = 60;
 const MAX_PROJECT_DIR_BYTES: usize = 300;
@@ -99,8 +99,8 @@ pub fn short_form(groups: &[LossGroup<'_>]) -> Vec<Group> {
     for (index, group) in groups.iter().enumerate() {
         let mut line = group.to_line();
         // No screen has a row for a later group, so its count would never be shown.
-        if index <= ROWS {
-            line.from_here = count_remaining(groups.get(index..).unwrap_or_default());
+        if index <= MAX_PROMPT_ROWS {
+            line.remainder_summaries = count_remaining(groups.get(index..).unwrap_or_default());
         }
         lines.push(line);
     }
@@ -112,7 +112,7 @@ impl LossGroup<'_> {
         let data_size = describe_data_size(&self.members).unwrap_or_default();
         let details = join_details(&[&data_size, &self.recovery, &self.owner.description]);
         let mut line = Group {
-            head: with_details(plural(self.members.len(), self.kind), &details),
+            heading: with_details(plural(self.members.len(), self.kind), &details),
             ..Group::default()
         };
 
@@ -120,7 +120,7 @@ impl LossGroup<'_> {
         if self.kind != ObjectKind::BuildCache {
             for loss in &self.members {
                 let data_size = describe_data_size(&[loss]).unwrap_or_default();
-                line.described.push(describe_loss(loss, &[]));
+                line.details.push(describe_loss(loss, &[]));
                 line.names.push(with_details(loss.name.clone(), &data_size));
             }
         }

@@ -8,7 +8,7 @@ use super::totals::distinct_removals;
 use crate::base::plural;
 use crate::effect::{Loss, Recovery};
 use crate::model::ObjectKind;
-use crate::text::sheet::Section;
+use crate::text::prompt_layout::Section;
 
 /// The limit on all names together, so that a huge prune still fits in one reply.
 const MAX_NAMES_BYTES: usize = 4000;

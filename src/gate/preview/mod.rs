@@ -20,11 +20,11 @@ pub use risks::describe_risks;
 pub use totals::{describe_totals, one_line_reason};
 use totals::{distinct_removals, total_bytes};
 
-use crate::base::units::size;
+use crate::base::units::format_size;
 use crate::base::{plural, text_if, truncate};
 use crate::effect::{Loss, Operation};
 use crate::model::{ObjectKind, ProjectLocation};
-use crate::text::sheet::{Group, Section};
+use crate::text::prompt_layout::{Group, Section};
 
 const MAX_SIGNAL_NAME_BYTES: usize = 20;
 
@@ -55,7 +55,7 @@ pub fn build_sections(
         removal_section(&without_data, removed_tags, current_projects),
         signal_section(losses, current_projects),
         Section {
-            is_vital: true,
+            has_priority: true,
             ..text_section("Asks because", "reason", concerns)
         },
         text_section("Note", "note", notes),
@@ -91,7 +91,7 @@ fn data_section(mut losses: Vec<&Loss>, current_projects: &[ProjectLocation]) ->
 
     Section {
         heading: "Deletes data",
-        is_vital: true,
+        has_priority: true,
         lines,
         groups: short_form(&groups),
     }
@@ -106,7 +106,7 @@ fn removal_section(
     let groups = group_losses(losses, current_projects);
     let mut section = Section {
         heading: "Removes",
-        is_vital: false,
+        has_priority: false,
         lines: groups.iter().map(removal_line).collect(),
         groups: short_form(&groups),
     };
@@ -120,7 +120,7 @@ fn removal_line(group: &LossGroup<'_>) -> String {
     let details = join_details(&[&group.recovery, &group.owner.description]);
     let count = group.members.len();
     if group.kind == ObjectKind::BuildCache {
-        let size = size(total_bytes(&group.members));
+        let size = format_size(total_bytes(&group.members));
         return with_details(format!("{count} build cache record(s), {size}"), &details);
     }
 
@@ -137,15 +137,15 @@ fn add_removed_tags(section: &mut Section, tags: Vec<String>) {
 
     // The tags are the last group, so each count of the remaining groups includes them.
     for group in &mut section.groups {
-        for wording in &mut group.from_here {
+        for wording in &mut group.remainder_summaries {
             *wording += &format!("; {count}");
         }
     }
     section.groups.push(Group {
-        head: head.into(),
-        described: tags.clone(),
+        heading: head.into(),
+        details: tags.clone(),
         names: tags,
-        from_here: vec![format!("{count} of images that stay")],
+        remainder_summaries: vec![format!("{count} of images that stay")],
     });
 }
 
@@ -166,17 +166,17 @@ fn signal_section(losses: &[Loss], current_projects: &[ProjectLocation]) -> Sect
     let mut remaining = lines.len();
     for (signal, members) in by_signal {
         groups.push(Group {
-            head: format!("{signal} to {}", plural(members.len(), "container")),
-            described: members.iter().map(|loss| describe(loss)).collect(),
+            heading: format!("{signal} to {}", plural(members.len(), "container")),
+            details: members.iter().map(|loss| describe(loss)).collect(),
             names: members.iter().map(|loss| loss.name.clone()).collect(),
-            from_here: vec![plural(remaining, "signal")],
+            remainder_summaries: vec![plural(remaining, "signal")],
         });
         remaining -= members.len();
     }
 
     Section {
         heading: "Sends the signal",
-        is_vital: true,
+        has_priority: true,
         lines,
         groups,
     }
@@ -191,15 +191,15 @@ fn text_section(heading: &'static str, noun: &str, texts: &[String]) -> Section 
     let mut groups = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         groups.push(Group {
-            head: line.clone(),
-            from_here: vec![plural(lines.len() - index, noun)],
+            heading: line.clone(),
+            remainder_summaries: vec![plural(lines.len() - index, noun)],
             ..Group::default()
         });
     }
 
     Section {
         heading,
-        is_vital: false,
+        has_priority: false,
         lines,
         groups,
     }
@@ -222,7 +222,10 @@ mod tests {
         };
         let sections = build_sections(&[network, volume], &[], &[], &[]);
         assert_eq!(
-            sections.iter().map(Section::whole).collect::<String>(),
+            sections
+                .iter()
+                .map(Section::render_full)
+                .collect::<String>(),
             "Deletes data:\n- volume v (2MB; another project: b\\nNote:\\u{1b}[2A)\nRemoves:\n- network: net\n"
         );
     }

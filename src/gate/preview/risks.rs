@@ -32,7 +32,7 @@ fn titles_by_recovery(plan: &Plan) -> BTreeMap<&Recovery, Vec<String>> {
         if matches!(recovery, Recovery::CannotBackUp(_)) || !at_risk.object_remains {
             continue;
         }
-        if at_risk.asset.kind != AssetKind::Folder || lists_directories {
+        if at_risk.asset.kind != AssetKind::Directory || lists_directories {
             titles
                 .entry(recovery)
                 .or_default()
@@ -54,5 +54,5 @@ fn is_overwritten_file_backed_up(plan: &Plan) -> bool {
         .effects()
         .any(|effect| matches!(effect, Effect::SavesOutput));
     let mut backed_up = plan.parts().backed_up_risks();
-    !is_redirection && backed_up.any(|at_risk| at_risk.asset.kind == AssetKind::Folder)
+    !is_redirection && backed_up.any(|at_risk| at_risk.asset.kind == AssetKind::Directory)
 }

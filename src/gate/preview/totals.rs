@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::describe::with_details;
-use crate::base::units::size;
+use crate::base::units::format_size;
 use crate::base::{one_line, plural, truncate};
 use crate::effect::{Loss, Operation};
 use crate::model::ObjectKind;
@@ -96,11 +96,11 @@ pub(super) fn describe_data_size(losses: &[&Loss]) -> Option<String> {
 
     let unmeasured = with_data.iter().filter(|loss| loss.size.is_none()).count();
     let amount = if unmeasured == 0 {
-        size(total_bytes(&with_data))
+        format_size(total_bytes(&with_data))
     } else if unmeasured == with_data.len() {
         "an unknown amount".into()
     } else {
-        format!("at least {}", size(total_bytes(&with_data)))
+        format!("at least {}", format_size(total_bytes(&with_data)))
     };
     Some(amount)
 }

@@ -1,7 +1,7 @@
 //! The terse form of `docker inspect` for a container.
 
 use super::{published_ports, state};
-use crate::base::units::size;
+use crate::base::units::format_size;
 use crate::base::{join_lines, join_words, labelled, text_if, truncate};
 use crate::model::{Container, ContainerConfig, Mount, short_name};
 use crate::render::config::{command_line, env_line, labels_line};
@@ -98,6 +98,6 @@ fn settings_line(container: &Container) -> String {
         labelled("sysctl", sysctls),
         labelled("pid", [&host.pid_mode]),
         text_if(shares_network, format!("network {}", host.network_mode)),
-        labelled("layer", container.size_rw.map(size)),
+        labelled("layer", container.size_rw.map(format_size)),
     ])
 }

@@ -3,12 +3,12 @@
 mod detail;
 mod problems;
 
-use crate::base::units::since;
+use crate::base::units::format_age_of;
 use crate::base::{join_words, text_if};
 use crate::model::{Container, ContainerSummary, PortBinding, short_name};
 pub use detail::detail;
 use problems::is_in_crash_loop;
-pub use problems::{has_problem, is_up_again, may_begin_to_loop, suspicion};
+pub use problems::{has_problem, has_recovered, may_be_crash_looping, problem_rank};
 
 /// Returns the name, the image, the state and, while the container runs, its ports.
 /// An empty `image` is left out.
@@ -26,7 +26,7 @@ pub fn row(container: &Container, image: &str, now: i64) -> String {
 }
 
 /// Returns the row of a container that was only listed, and not inspected.
-pub fn listed_row(summary: &ContainerSummary) -> String {
+pub fn summary_row(summary: &ContainerSummary) -> String {
     join_words([
         summary.name(),
         short_name(&summary.image),
@@ -50,7 +50,7 @@ pub fn state(container: &Container, now: i64) -> String {
     let oom = text_if(state.oom_killed, "OOM");
     let exit = format!("exit {}", state.exit_code);
     let restarted = text_if(restarts > 0, format!("restarted x{restarts}"));
-    let up = join_words(["up", &since(&state.started_at, now)]);
+    let up = join_words(["up", &format_age_of(&state.started_at, now)]);
     let health = match state.health.status.as_str() {
         "starting" => "health starting",
         "none" => "",
@@ -63,7 +63,7 @@ pub fn state(container: &Container, now: i64) -> String {
         "running" => join_words([&up, health, &restarted, &oom]),
         "restarting" => join_words([format!("restarting x{restarts}"), exit, oom]),
         "exited" => {
-            let ago = format!("{} ago", since(&state.finished_at, now));
+            let ago = format!("{} ago", format_age_of(&state.finished_at, now));
             join_words([exit, oom, restarted, ago])
         }
         "created" if !state.error.is_empty() => "failed to start".into(),

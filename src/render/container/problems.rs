@@ -18,7 +18,8 @@ const RECOVERED_UPTIME_SECONDS: i64 = 300;
 const CLEAN_EXIT_CODES: [i64; 2] = [0, 143];
 
 fn uptime_seconds(container: &Container, now: i64) -> i64 {
-    time::seconds(&container.state.started_at).map_or(0, |started| now.saturating_sub(started))
+    time::to_unix_seconds(&container.state.started_at)
+        .map_or(0, |started| now.saturating_sub(started))
 }
 
 /// Whether it has restarted, but not often enough for a crash loop.
@@ -33,7 +34,7 @@ pub(super) fn is_in_crash_loop(container: &Container, now: i64) -> bool {
 }
 
 /// Whether it has just crashed, and only more time can tell a single restart from a crash loop.
-pub fn may_begin_to_loop(container: &Container, now: i64) -> bool {
+pub fn may_be_crash_looping(container: &Container, now: i64) -> bool {
     if !has_few_restarts(container) {
         return false;
     }
@@ -45,7 +46,7 @@ pub fn may_begin_to_loop(container: &Container, now: i64) -> bool {
 }
 
 /// Whether it is running again after a restart or two, and shows no other problem.
-pub fn is_up_again(container: &Container) -> bool {
+pub fn has_recovered(container: &Container) -> bool {
     let state = &container.state;
     has_few_restarts(container)
         && state.status == "running"
@@ -79,7 +80,7 @@ fn has_restarted_recently(container: &Container, now: i64) -> bool {
 /// Ranks a listed container by how likely it is to have a problem, from 0 for the most likely.
 ///
 /// This is a guess from the status text, such as `Up 3 seconds`. Only inspecting it can tell.
-pub fn suspicion(summary: &ContainerSummary) -> u8 {
+pub fn problem_rank(summary: &ContainerSummary) -> u8 {
     let status = summary.status.as_str();
     match summary.state.as_str() {
         "running" if status.contains("unhealthy") => 0,

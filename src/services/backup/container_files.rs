@@ -13,10 +13,10 @@ use tokio::io::AsyncRead;
 use tokio_util::io::SyncIoBridge;
 
 use super::writer::BackupWriter;
-use crate::base::{Error, Result, byte_prefix, optional, run_blocking};
+use crate::base::{Error, Result, byte_prefix, none_if_not_found, run_blocking};
 use crate::engine::{Engine, LogSource, Query};
 use crate::model::{Container, FileChange};
-use crate::services::sizing::precious;
+use crate::services::sizing::possible_data_files;
 use crate::trash::{GzipWriter, TarMember, TrashItem, each_member, write_durably};
 
 /// This is generous because the step is already approved, and a slow engine must not void that.
@@ -46,7 +46,7 @@ pub(super) async fn back_up(
     let diff = writer.ctx.caller.cancel.run_until_cancelled(diff);
     let (changes, log) = tokio::join!(diff, log_tail(engine, container));
     let changes = changes.ok_or(Error::failed("cancelled"))?;
-    let changes = optional(changes)?.unwrap_or_default();
+    let changes = none_if_not_found(changes)?.unwrap_or_default();
 
     if !log.is_empty() {
         let file = writer.backup.log(item);
@@ -69,7 +69,7 @@ pub(super) async fn back_up(
     }
 
     let copied_files = copy_changed_files(writer, item, container, &downloads).await?;
-    report.has_own_files = precious(&changes, container)
+    report.has_own_files = possible_data_files(&changes, container)
         .iter()
         .any(|path| copied_files.contains(Path::new(path)));
     Ok(report)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::BackupContext;
 use super::quiesce::Quiesce;
 use super::writer::{BackupError, BackupWriter};
-use crate::base::units::size;
+use crate::base::units::format_size;
 use crate::base::{Error, Result, run_blocking, truncate};
 use crate::effect::{Asset, BackupPlan};
 use crate::gate::{Clearance, Cleared, ClearedActions};
@@ -46,7 +46,7 @@ async fn back_up(
         .map_err(|error| Error::NotRun(format!("the trash cannot be written: {error}")))?;
     let backup_id = backup.id;
 
-    let progress = CopyProgress::new(findings.space.map_or(u64::MAX, |space| space.left));
+    let progress = CopyProgress::new(findings.space.map_or(u64::MAX, |space| space.free));
     let mut quiesce = Quiesce::new(ctx, plan);
     let writer = BackupWriter {
         ctx,
@@ -61,7 +61,7 @@ async fn back_up(
 
     match result {
         Ok(saved) => {
-            let items = saved.backup.articles.iter();
+            let items = saved.backup.items.iter();
             let mut handled: Vec<Asset> = items.map(|item| item.asset.clone()).collect();
             handled.extend_from_slice(&saved.not_needed);
             *ctx.state.saved.lock() = Some(saved);
@@ -114,7 +114,12 @@ async fn report_progress(ctx: BackupContext<'_>, progress: &CopyProgress) -> Inf
         if ctx.caller.cancel.is_cancelled() {
             progress.cancel();
         } else {
-            let message = || format!("backing up: {}", size(progress.bytes_read().cast_signed()));
+            let message = || {
+                format!(
+                    "backing up: {}",
+                    format_size(progress.bytes_read().cast_signed())
+                )
+            };
             ctx.caller.progress(message);
         }
     }

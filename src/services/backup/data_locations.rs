@@ -7,7 +7,7 @@ use crate::base::{Result, resolve_links};
 use crate::effect::{Asset, AssetKind, AtRisk};
 use crate::engine::Engine;
 use crate::model::{Container, Volume, is_database_server};
-use crate::services::sizing::is_for_data;
+use crate::services::sizing::is_data_volume;
 
 /// Returns what must be backed up to preserve a container's data.
 ///
@@ -17,7 +17,7 @@ pub async fn data_of(ctx: BackupContext<'_>, container: &Container) -> Result<Ve
     let mut assets: Vec<Asset> = container
         .mounts
         .iter()
-        .filter(|mount| is_for_data(mount))
+        .filter(|mount| is_data_volume(mount))
         .map(|mount| Asset::volume(&mount.name))
         .collect();
 
@@ -43,7 +43,7 @@ async fn data_directories(ctx: BackupContext<'_>, container: &Container) -> Resu
     Ok(data_mounts
         .filter_map(|mount| resolve_links(mount.source.as_ref()))
         .filter(|source| !source.is_file() && !contains_root(source))
-        .map(|source| Asset::at_path(AssetKind::DataFolder, &source))
+        .map(|source| Asset::at_path(AssetKind::DataDirectory, &source))
         .collect())
 }
 
@@ -90,10 +90,14 @@ pub(super) fn has_external_storage(volume: &Volume) -> bool {
 }
 
 /// Returns the host path of a volume or data directory, if this user can read it directly.
-pub fn folder_in_sight(engine: &Engine, asset: &Asset, volume: Option<&Volume>) -> Option<PathBuf> {
+pub fn readable_host_path(
+    engine: &Engine,
+    asset: &Asset,
+    volume: Option<&Volume>,
+) -> Option<PathBuf> {
     let dir = match asset.kind {
         AssetKind::Volume => Path::new(&volume?.mountpoint),
-        AssetKind::DataFolder => asset.path(),
+        AssetKind::DataDirectory => asset.path(),
         _ => return None,
     };
     let is_readable = engine.address().socket().is_some() && dir.read_dir().is_ok();

@@ -61,9 +61,9 @@ pub(super) async fn record_damage(
 
         let changes = damaged.iter().flat_map(|item| item.changes.iter().cloned());
         let observed = ObservedChanges {
-            is_over: have_writers_exited,
+            is_final: have_writers_exited,
             was_job: ran_to_completion,
-            harm: changes
+            damage: changes
                 .map(|(path, current)| (StoredPath(path), current))
                 .collect(),
         };
@@ -84,10 +84,10 @@ async fn databases_with_running_server(
     ctx: BackupContext<'_>,
     scan: &Scan,
 ) -> Result<Vec<PathBuf>> {
-    let sets = FileSets::among(scan.entries());
+    let sets = FileSets::find(scan.entries());
     let databases: Vec<&FileSet> = sets
         .iter()
-        .filter(|set| set.kind == SetKind::DatabaseFolder)
+        .filter(|set| set.kind == SetKind::DatabaseDirectory)
         .collect();
     if databases.is_empty() {
         return Ok(Vec::new());
@@ -156,7 +156,7 @@ fn describe(listing: &Listing, damaged: &[Item]) -> String {
     let mut text = format!("{} in {}", phrases.join(", "), listing.root.0.display());
 
     let sets = damaged.iter().filter_map(|item| item.set.as_ref());
-    for set in sets.filter(|set| !listing.has_whole(set)) {
+    for set in sets.filter(|set| !listing.has_complete_set(set)) {
         text += &format!(
             "; there is no complete backup of {}",
             display_path(&set.path)

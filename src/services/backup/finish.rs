@@ -20,7 +20,7 @@ pub struct StepDamage {
     /// The ID of its backup, if there is anything to undo.
     pub id: Option<u64>,
     /// What the step's own output does not show: damage to directories, and lost volatile data.
-    pub harm: Vec<String>,
+    pub description: Vec<String>,
 }
 
 /// Trims the step's backup, if it has one, and returns what to tell the user.
@@ -33,7 +33,7 @@ pub async fn finish(ctx: BackupContext<'_>, status: Option<i32>) -> StepDamage {
         None => StepDamage::default(),
     };
     damage
-        .harm
+        .description
         .extend(Box::pin(volatile::describe_losses(ctx)).await);
     damage
 }
@@ -56,14 +56,14 @@ async fn finish_backup(
     };
     let (directories, objects): (Vec<_>, Vec<_>) = saved
         .backup
-        .articles
+        .items
         .iter()
-        .partition(|item| item.is(AssetKind::Folder));
+        .partition(|item| item.is(AssetKind::Directory));
 
     let mut retained = Vec::new();
     let mut messages = Vec::new();
     for (item, fingerprint) in directories.into_iter().zip(&saved.fingerprints) {
-        let copy_dir = saved.backup.tree(item);
+        let copy_dir = saved.backup.directory_copy(item);
         match record_damage(ctx, &item.asset, copy_dir, fingerprint, writers).await {
             Ok(None) if writers == Writers::Exited => continue,
             Ok(message) => messages.extend(message),
@@ -86,12 +86,12 @@ async fn finish_backup(
     let mut backup = saved.backup;
     let damage = StepDamage {
         id: has_damage.then_some(backup.id),
-        harm: messages,
+        description: messages,
     };
     let trash = ctx.state.trash.clone();
     let trim = move || {
         backup.retain_only(retained)?;
-        if !has_damage && !backup.articles.is_empty() {
+        if !has_damage && !backup.items.is_empty() {
             discard_identical_predecessor(&trash, &backup)?;
         }
         io::Result::Ok(())
@@ -107,7 +107,7 @@ fn leaves_no_writer(ctx: BackupContext<'_>) -> bool {
     match ctx.command.route() {
         Route::Run(RunVerb::Create) => false,
         Route::Run(_) | Route::Lifecycle(_) => ctx.command.runs_attached(),
-        Route::Adjust(_) | Route::Image(_) => true,
+        Route::Modify(_) | Route::Image(_) => true,
         _ => false,
     }
 }
@@ -120,7 +120,7 @@ async fn without_survivors<'a>(
     let checked = ctx
         .engine
         .for_each_concurrently(objects.iter().copied(), |item| async move {
-            let has_survived = !item.stays && still_exists(ctx, item).await;
+            let has_survived = !item.object_remains && still_exists(ctx, item).await;
             Ok((!has_survived).then_some(item))
         })
         .await;
@@ -151,7 +151,7 @@ fn describe_lost_keys(ctx: BackupContext<'_>, lost_objects: &[&TrashItem]) -> Ve
     }
     lost_objects
         .iter()
-        .filter(|item| item.stays && !item.dumps.is_empty())
+        .filter(|item| item.object_remains && !item.dumps.is_empty())
         .map(|item| format!("{} lost its keys", item.asset.name))
         .collect()
 }
@@ -163,16 +163,17 @@ fn discard_identical_predecessor(trash: &Trash, backup: &Backup) -> io::Result<(
         return Ok(());
     };
     let is_redundant = |item: &TrashItem| {
-        let previous_copy = previous.tree(item);
+        let previous_copy = previous.directory_copy(item);
         let fingerprint = fingerprint_in(&previous_copy);
         fingerprint.is_some()
-            && fingerprint == fingerprint_in(&backup.tree(item))
-            && ObservedChanges::read(&previous_copy).is_ok_and(|observed| observed.harm.is_empty())
+            && fingerprint == fingerprint_in(&backup.directory_copy(item))
+            && ObservedChanges::read(&previous_copy)
+                .is_ok_and(|observed| observed.damage.is_empty())
     };
 
-    if previous.articles == backup.articles
+    if previous.items == backup.items
         && previous.engine == backup.engine
-        && backup.articles.iter().all(is_redundant)
+        && backup.items.iter().all(is_redundant)
     {
         trash.discard(previous.id)?;
     }

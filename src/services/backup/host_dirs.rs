@@ -15,8 +15,8 @@ pub fn dirs_at_risk(sandbox: Sandbox<'_>, requests: &[AccessRequest]) -> Vec<AtR
         .iter()
         .filter_map(|request| writable_host_path(sandbox, request))
         .filter(|path| sandbox.is_this_machine && path.is_absolute())
-        .flat_map(|path| sandbox.roots.opened_by(&path))
-        .map(|path| Asset::at_path(AssetKind::Folder, &path).content_at_risk())
+        .flat_map(|path| sandbox.roots.exposed_by(&path))
+        .map(|path| Asset::at_path(AssetKind::Directory, &path).content_at_risk())
         .collect()
 }
 
@@ -33,11 +33,11 @@ fn writable_host_path(sandbox: Sandbox<'_>, request: &AccessRequest) -> Option<P
 
 /// Returns what the docker CLI could overwrite in the roots by writing to `path`.
 pub fn files_at_risk(sandbox: Sandbox<'_>, path: &Path) -> Vec<AtRisk> {
-    let in_roots = sandbox.roots.opened_by(&sandbox.cwd.join(path));
+    let in_roots = sandbox.roots.exposed_by(&sandbox.cwd.join(path));
     in_roots
         .into_iter()
         .filter(|path| path.exists())
-        .map(|path| Asset::at_path(AssetKind::Folder, &path).content_at_risk())
+        .map(|path| Asset::at_path(AssetKind::Directory, &path).content_at_risk())
         .collect()
 }
 
@@ -54,7 +54,7 @@ pub(super) async fn scan_directory(ctx: BackupContext<'_>, directory: &Asset) ->
 pub async fn rescan(ctx: BackupContext<'_>) -> Result<()> {
     let mut directories = std::mem::take(&mut ctx.state.findings.lock().directories);
     for directory in &mut directories {
-        let asset = Asset::at_path(AssetKind::Folder, &directory.scan.top);
+        let asset = Asset::at_path(AssetKind::Directory, &directory.scan.top);
         directory.scan = scan_directory(ctx, &asset).await?;
     }
     ctx.state.findings.lock().directories = directories;

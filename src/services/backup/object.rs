@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::BackupContext;
 use super::data_locations::has_external_storage;
-use crate::base::{Result, optional};
+use crate::base::{Result, none_if_not_found};
 use crate::effect::{Asset, AssetKind, AtRisk, Operation};
 use crate::engine::{CreateRequest, HelperContainers, Query, from_json};
 use crate::gate::ClearedActions;
@@ -93,7 +93,7 @@ async fn inspect_target(
         return Ok(None);
     }
 
-    let Some(mut settings) = optional(ctx.engine.inspect_json(asset).await)? else {
+    let Some(mut settings) = none_if_not_found(ctx.engine.inspect_json(asset).await)? else {
         return Ok(None);
     };
     if let Some(project) = ctx.project {

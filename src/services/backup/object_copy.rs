@@ -11,11 +11,11 @@ use tokio::io::AsyncRead;
 use tokio_util::io::SyncIoBridge;
 
 use super::container_files;
-use super::data_locations::folder_in_sight;
+use super::data_locations::readable_host_path;
 use super::object::BackupObject;
 use super::quiesce::Quiesce;
 use super::writer::{BackupError, BackupResult, BackupWriter};
-use crate::base::units::size;
+use crate::base::units::format_size;
 use crate::base::{Error, Result, run_blocking};
 use crate::effect::{AssetKind, Omission};
 use crate::engine::{Engine, HelperContainers};
@@ -78,7 +78,7 @@ async fn measure_sizes(engine: &Engine, objects: &[BackupObject]) -> HashMap<Str
         .collect();
     let mut sizes = sizes_of(engine, volumes.iter()).await;
     for BackupObject { item, .. } in objects {
-        if item.is(AssetKind::DataFolder)
+        if item.is(AssetKind::DataDirectory)
             && let Some(size) = size_on_disk(item.asset.path().into()).await
         {
             sizes.insert(item.asset.id.clone(), size);
@@ -115,7 +115,7 @@ async fn copy_object(
                 let tar = helpers.download(writer.plan, &item.asset).await?;
                 write_archive(tar, writer.backup.content(item), writer.progress.clone()).await
             };
-            let dir = folder_in_sight(writer.ctx.engine, &item.asset, volume.as_ref());
+            let dir = readable_host_path(writer.ctx.engine, &item.asset, volume.as_ref());
             let metadata = copy_metadata(dir, writer.backup.metadata_file(item));
             let ((), report) = tokio::try_join!(files, metadata)?;
             Ok(report)
@@ -170,7 +170,7 @@ async fn record_and_verify(
     item.has_files = archive.exists();
 
     let report = report?;
-    item.deleted = report.deleted_image_files;
+    item.deleted_image_files = report.deleted_image_files;
     if report.lacks_metadata && !item.omissions.contains(&Omission::FileMetadata) {
         item.omissions.push(Omission::FileMetadata);
     }
@@ -190,7 +190,7 @@ async fn verify(archive: PathBuf, expected_size: Option<i64>) -> Result<()> {
     if missing > 0 {
         return Err(Error::Failed(format!(
             "the engine left out {} of its files",
-            size(missing)
+            format_size(missing)
         )));
     }
     Ok(())

@@ -13,14 +13,14 @@ use super::object::BackupObject;
 use super::redis::{RedisServer, SaveOnShutdown};
 use super::redis_dump::back_up_keys;
 use super::writer::{BackupError, BackupResult, BackupWriter};
-use crate::base::{Error, Result, labelled, optional, run_blocking};
-use crate::effect::{Asset, AssetKind, BackupPlan, Loss, Operation, REMOVE, is_in};
+use crate::base::{Error, Result, labelled, none_if_not_found, run_blocking};
+use crate::effect::{Asset, AssetKind, BackupPlan, Loss, Operation, REMOVE, is_mount_of};
 use crate::engine::Query;
 use crate::engine::cleanup::CleanupTask;
 use crate::gate::{Cleared, ClearedActions};
 use crate::model::{Container, Mount, is_database_server, mount_containing};
 use crate::output::Output;
-use crate::services::sizing::{has_own_files, is_for_data};
+use crate::services::sizing::{has_own_files, is_data_volume};
 use crate::trash::Dump;
 
 /// Tracks what was done to containers for a backup, so that it can be reverted.
@@ -110,7 +110,7 @@ impl<'a> Quiesce<'a> {
                 .extend(group.iter().map(|stop| stop.container.clone()));
             engine
                 .for_each_concurrently(group, |stop| async move {
-                    optional(engine.stop_for_removal(stop.removal).await)
+                    none_if_not_found(engine.stop_for_removal(stop.removal).await)
                 })
                 .await?;
         }
@@ -128,15 +128,16 @@ impl<'a> Quiesce<'a> {
             .iter()
             .map(|object| object.item.asset.clone())
             .collect();
-        let is_not_at_risk =
-            |mount: &Mount| is_for_data(mount) && !assets.iter().any(|asset| is_in(mount, asset));
+        let is_not_at_risk = |mount: &Mount| {
+            is_data_volume(mount) && !assets.iter().any(|asset| is_mount_of(mount, asset))
+        };
 
         for object in objects {
             if self.has_stopped(object.id()) {
                 continue;
             }
             let container = object.as_container();
-            let stops_gracefully = !object.item.stays
+            let stops_gracefully = !object.item.object_remains
                 && !is_force_removed(actions, object.id())
                 && !container.host_config.auto_remove;
 
@@ -191,7 +192,10 @@ impl<'a> Quiesce<'a> {
 
         let container = object.as_container();
         // A server with a temporary dump has no other data, and the dump is already copied.
-        if object.item.stays && is_database_server(&container) && object.item.dumps.is_empty() {
+        if object.item.object_remains
+            && is_database_server(&container)
+            && object.item.dumps.is_empty()
+        {
             return Ok(true);
         }
         has_own_files(self.ctx.engine, self.ctx.project, &container).await
@@ -239,7 +243,7 @@ impl<'a> Quiesce<'a> {
 
         let mount = mount_containing(&container.mounts, dump.path.as_ref());
         for BackupObject { item, .. } in objects {
-            if mount.is_some_and(|mount| is_in(mount, &item.asset)) {
+            if mount.is_some_and(|mount| is_mount_of(mount, &item.asset)) {
                 item.dumps.push(dump.clone());
             }
         }
@@ -374,7 +378,7 @@ async fn find_writers_to_mounts(
     let mountable: Vec<&Asset> = objects
         .iter()
         .filter(|object| {
-            object.item.is(AssetKind::DataFolder) || object.volume_with_files().is_some()
+            object.item.is(AssetKind::DataDirectory) || object.volume_with_files().is_some()
         })
         .map(|object| &object.item.asset)
         .collect();
@@ -388,7 +392,7 @@ async fn find_writers_to_mounts(
             if container
                 .mounts
                 .iter()
-                .any(|mount| mount.writable && is_in(mount, asset))
+                .any(|mount| mount.writable && is_mount_of(mount, asset))
             {
                 let assets = writers.entry(container.id.clone()).or_default();
                 assets.push(asset.clone());

@@ -10,7 +10,7 @@ use super::object::BackupObject;
 use super::redis::{RedisServer, SaveOnShutdown, displaced_file_path};
 use super::volatile;
 use super::writer::{BackupError, BackupResult, BackupWriter};
-use crate::base::{Error, Result, optional, run_blocking};
+use crate::base::{Error, Result, none_if_not_found, run_blocking};
 use crate::effect::{AssetKind, Omission};
 use crate::model::Container;
 use crate::trash::{Dump, GzipWriter, TrashItem, each_member, verify_archive};
@@ -47,7 +47,7 @@ pub(super) async fn back_up_keys(
     };
     match result {
         Ok(()) => Ok(()),
-        Err(error) if server.saves_nothing() || item.stays => {
+        Err(error) if server.saves_nothing() || item.object_remains => {
             Err(BackupError::of(&item.asset, error))
         }
         Err(Error::Failed(_) | Error::NotFound(_)) => {
@@ -105,7 +105,9 @@ async fn copy_dump(
     let download = engine.download(&container.id, &dump.path).await?;
     tar = append_members(tar, download).await?;
     let displaced_path = displaced_file_path(dump);
-    if let Some(download) = optional(engine.download(&container.id, &displaced_path).await)? {
+    if let Some(download) =
+        none_if_not_found(engine.download(&container.id, &displaced_path).await)?
+    {
         tar = append_members(tar, download).await?;
     }
 

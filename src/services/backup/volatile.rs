@@ -33,11 +33,11 @@ pub async fn plan_stop(ctx: BackupContext<'_>, plan: &mut PlanBuilder) -> Result
         .filter(|container| container.state.running)
     {
         let target = Asset::container(container).content_at_risk();
-        let omissions = watch(ctx, container, &plan.containers).await?;
+        let omissions = track_loss(ctx, container, &plan.containers).await?;
         if has_only_memory(ctx, container) {
             plan.at_risk.push(target);
         } else if !omissions.is_empty() {
-            let recovery = Recovery::NeverBackedUp(listed(&omissions));
+            let recovery = Recovery::NeverBackedUp(join_omissions(&omissions));
             plan.findings.push(Effect::PutsAtRisk(target, recovery));
         }
     }
@@ -52,7 +52,7 @@ pub fn has_only_memory(ctx: BackupContext<'_>, container: &Container) -> bool {
 /// Returns what a container loses if it stops together with `also_stopping`.
 ///
 /// Also registers that, so the step's report mentions it if the container does stop.
-pub async fn watch(
+pub async fn track_loss(
     ctx: BackupContext<'_>,
     container: &Container,
     also_stopping: &[Container],
@@ -154,7 +154,7 @@ pub(super) async fn describe_losses(ctx: BackupContext<'_>) -> Option<String> {
 }
 
 /// Returns the omissions as a comma-separated list.
-pub fn listed(omissions: &[Omission]) -> String {
+pub fn join_omissions(omissions: &[Omission]) -> String {
     let phrases: Vec<String> = omissions.iter().map(Omission::to_string).collect();
     phrases.join(", ")
 }

@@ -72,7 +72,7 @@ impl BackupWriter<'_> {
         let (directories, mut objects): (Vec<_>, Vec<_>) = targets
             .needed
             .into_iter()
-            .partition(|target| target.item.is(AssetKind::Folder));
+            .partition(|target| target.item.is(AssetKind::Directory));
 
         for BackupObject { item, .. } in &mut objects {
             let omissions = findings.omissions.get(&AssetKey::of(&item.asset));
@@ -135,7 +135,7 @@ impl BackupWriter<'_> {
         }
 
         // A second copy reads only what has changed, and so has a better chance between two writes.
-        std::fs::remove_dir_all(self.backup.tree(item)).map_err(Error::failed)?;
+        std::fs::remove_dir_all(self.backup.directory_copy(item)).map_err(Error::failed)?;
         let scan = scan_directory(self.ctx, &item.asset).await?;
         let second = self.copy_scan(item, scan, excluded).await?;
         Ok(second.fingerprint)
@@ -148,7 +148,7 @@ impl BackupWriter<'_> {
         excluded: Arc<BTreeSet<PathBuf>>,
     ) -> Result<DirectoryCopy> {
         let latest_copy = LatestCopy::of(&self.ctx.state.trash, &scan);
-        let copy_dir = self.backup.tree(item);
+        let copy_dir = self.backup.directory_copy(item);
         let progress = self.progress.clone();
         let retention = retention(self.ctx);
         let copy = move || {
@@ -169,9 +169,9 @@ async fn save_record(
     mut backup: Backup,
     items: Vec<TrashItem>,
 ) -> Result<Backup> {
-    backup.articles = items;
+    backup.items = items;
     backup.time = time::now();
-    backup.until = backup
+    backup.expires = backup
         .time
         .saturating_add_unsigned(retention(ctx).as_secs());
     backup.engine = ctx.engine.address().identity();

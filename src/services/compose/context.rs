@@ -27,7 +27,7 @@ impl<'a> ProjectContext<'a> {
         let load = || async {
             let project = Project::load(self.command, self.sandbox).await?;
             let found = project.secrets();
-            self.engine.learn(|secrets| secrets.absorb(found));
+            self.engine.learn(|secrets| secrets.merge(found));
             Ok(project)
         };
         self.project.get_or_try_init(load).await

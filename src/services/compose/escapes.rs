@@ -50,7 +50,7 @@ fn until_config_changes(project: &Project) -> ApprovalLifetime {
 fn uses_only_names(route: Route) -> bool {
     matches!(
         route,
-        Route::Look(_) | Route::Logs(_) | Route::Run(_) | Route::Adjust(_)
+        Route::View(_) | Route::Logs(_) | Route::Run(_) | Route::Modify(_)
     )
 }
 
@@ -96,7 +96,7 @@ pub async fn services(
 ///
 /// Compose finds a project's containers by the project's name, which by default is that of its
 /// directory. So it also acts on those of any other directory with the same name.
-pub async fn namesakes(ctx: ProjectContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
+pub async fn same_name_projects(ctx: ProjectContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     // A project that is known only by its name was selected by that name on purpose.
     let Some(project) = ctx.project.get().filter(|found| !found.config.is_null()) else {
         return Ok(());

@@ -8,7 +8,7 @@ use crate::base::Result;
 use crate::effect::{Loss, Operation, PlanBuilder};
 use crate::engine::Project;
 use crate::model::{Container, ObjectKind};
-use crate::services::sizing::{has_own_files, is_for_data};
+use crate::services::sizing::{has_own_files, is_data_volume};
 use crate::syntax::{Flag, Invocation, Route};
 
 /// If examining the containers takes longer, they count as holding data.
@@ -80,6 +80,9 @@ fn stays_in_current_project(
 /// No new container finds an anonymous volume once its container is gone. Even an empty one counts,
 /// since a server such as Redis writes its data only as it stops.
 fn has_anonymous_data_volume(container: &Container) -> bool {
-    let mut data_mounts = container.mounts.iter().filter(|mount| is_for_data(mount));
+    let mut data_mounts = container
+        .mounts
+        .iter()
+        .filter(|mount| is_data_volume(mount));
     data_mounts.any(|mount| container.anonymous_volumes().any(|name| name == mount.name))
 }

@@ -110,7 +110,7 @@ fn trial_command(
     containers: &[ContainerSummary],
     services: &BTreeSet<String>,
 ) -> Invocation {
-    let mut command = typed.sibling(ComposeVerb::Up);
+    let mut command = typed.with_verb(ComposeVerb::Up);
     for flag in [Flag::NoStart, Flag::NoBuild, Flag::NoDeps] {
         command.flags.switch(flag);
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::ProjectContext;
 use super::outdated::outdated;
 use crate::base::{Json, Result, join_lines, join_words, labelled};
-use crate::effect::literal;
+use crate::effect::unescape_dollars;
 use crate::model::{Container, ContainerSummary, Volume};
 
 /// Names the services among `started` that still have an old configuration or image.
@@ -76,7 +76,7 @@ fn changed_settings(volume: Volume, declared: &Value) -> Vec<&'static str> {
     let declared_map = |setting: &str| -> BTreeMap<String, String> {
         let entries = declared[setting].entries();
         entries
-            .map(|(key, value)| (key.clone(), literal(value)))
+            .map(|(key, value)| (key.clone(), unescape_dollars(value)))
             .collect()
     };
     let mut user_labels = volume.labels.0;

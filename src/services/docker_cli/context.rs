@@ -88,8 +88,8 @@ impl<'a> CliContext<'a> {
     /// A plan keeps the file open, so that what is judged is what is sent.
     pub async fn input(&self) -> Result<Option<Arc<File>>> {
         let file = match &self.step.input {
-            None | Some(Input::Live) => return Ok(None),
-            Some(Input::Given { file, .. }) => return Ok(Some(file.clone())),
+            None | Some(Input::OpenStdin) => return Ok(None),
+            Some(Input::CapturedStdin { file, .. }) => return Ok(Some(file.clone())),
             Some(Input::Piped(_)) => return Ok(self.piped_input.cloned()),
             Some(Input::Text(text)) => self.text_as_file(text.clone()).await?,
             Some(Input::Files(paths)) => self.concatenate(paths).await?,

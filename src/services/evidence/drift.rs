@@ -14,7 +14,7 @@ use super::sources::{
 use super::{EvidenceCollector, ignore_failure};
 use crate::base::{Json, Result, join_words, run_blocking, truncate};
 use crate::diagnosis::{ContainerEvidence, Drift, Evidence};
-use crate::effect::literal;
+use crate::effect::unescape_dollars;
 use crate::engine::Project;
 use crate::services::compose::{ProjectContext, outdated};
 use crate::syntax::{ComposeVerb, Flag, Flags, Invocation};
@@ -286,7 +286,7 @@ fn unset_variables(project: &Project) -> Vec<String> {
     let not_set = pattern!(r#""([A-Za-z0-9_]+)" variable is not set"#);
     let warnings = project.warnings.iter();
     warnings
-        .filter_map(|warning| not_set.first(warning))
+        .filter_map(|warning| not_set.first_capture(warning))
         .map(String::from)
         .collect()
 }
@@ -341,7 +341,7 @@ fn describe_changed_variables(
     let masker = ctx.engine.masker();
     let mut changes = Vec::new();
     for (name, value) in service["environment"].entries() {
-        let wanted = literal(value);
+        let wanted = unescape_dollars(value);
         let mut entries = container.config().env.iter();
         let actual = entries.find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='));
         if value.is_null() || actual == Some(&wanted) {
@@ -374,7 +374,7 @@ fn is_published(container: &ContainerEvidence, port: &Value) -> bool {
 
 /// `volume` is an entry of the service's `volumes`.
 fn is_mounted(container: &ContainerEvidence, volume: &Value) -> bool {
-    let target = literal(&volume["target"]);
+    let target = unescape_dollars(&volume["target"]);
     container
         .mounts()
         .iter()

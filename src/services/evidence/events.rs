@@ -13,7 +13,7 @@ use crate::diagnosis::{ContainerExit, RecentEvents};
 use crate::engine::{Engine, Query};
 
 /// How long to wait for the engine to send its past events.
-pub const EVENT_PATIENCE: Duration = Duration::from_secs(3);
+pub const EVENTS_TIMEOUT: Duration = Duration::from_secs(3);
 /// SIGINT, SIGQUIT, SIGKILL, SIGTERM, SIGWINCH (Apache's stop signal) and SIGRTMIN+3 (systemd's).
 /// Any other signal, such as one to reload, does not ask a container to exit.
 const STOP_SIGNALS: [&str; 6] = ["2", "3", "9", "15", "28", "37"];
@@ -73,7 +73,7 @@ fn is_shortly_before(event_time: Option<Timestamp>, exit_time: Option<Timestamp>
 pub async fn read_recent_events(engine: &Engine, now: Timestamp) -> HashMap<String, RecentEvents> {
     let mut query = Query::default()
         .with("since", 1)
-        .with("until", time::query(now));
+        .with("until", time::to_query_value(now));
     for action in ["start", "kill", "oom", "die"] {
         query = query.filter("event", action);
     }
@@ -83,7 +83,7 @@ pub async fn read_recent_events(engine: &Engine, now: Timestamp) -> HashMap<Stri
         history.apply(&event);
         ControlFlow::Continue(())
     });
-    let _ = tokio::time::timeout(EVENT_PATIENCE, events).await;
+    let _ = tokio::time::timeout(EVENTS_TIMEOUT, events).await;
     histories
         .into_iter()
         .map(|(id, history)| (id, history.summary))

@@ -93,7 +93,7 @@ impl EvidenceCollector<'_> {
             .take(MAX_FILES)
             .filter(|path| !container.files.contains_key(path))
             .collect();
-        if !paths.is_empty() && self.engine.reading_obstacle(&container.inspect).is_some() {
+        if !paths.is_empty() && self.engine.why_unsafe_to_read(&container.inspect).is_some() {
             return Ok(None);
         }
         let mut files = FilesByPath::new();

@@ -67,7 +67,7 @@ fn select_troubled(evidence: &Evidence) -> Vec<&ContainerEvidence> {
     let mut troubled: Vec<&ContainerEvidence> = evidence
         .containers
         .iter()
-        .filter(|container| follow_up_probes(evidence, container).is_troubled)
+        .filter(|container| follow_up_probes(evidence, container).has_problem)
         .collect();
     troubled.sort_by_key(|container| Reverse((container.state().running, container.started_at())));
     troubled.truncate(MAX_TROUBLED_CONTAINERS);

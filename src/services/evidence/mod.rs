@@ -17,7 +17,7 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-pub use events::EVENT_PATIENCE;
+pub use events::EVENTS_TIMEOUT;
 pub use log::read_log;
 
 use super::compose::ProjectContext;
@@ -25,11 +25,11 @@ use super::inventory::CreatedObjects;
 use crate::base::{Error, Json, Result, run_blocking};
 use crate::diagnosis::{ContainerEvidence, Evidence, OpenFiles, ReportScope, Variable, report};
 use crate::effect::Sandbox;
-use crate::engine::kernel::{Resident, residents, severed_mounts};
+use crate::engine::kernel::{ContainerProcesses, deleted_mounts, processes_by_container};
 use crate::engine::{Engine, Query};
 use crate::gate::{Gate, GateContext};
 use crate::model::{Container, ContainerSummary, is_built_in_network};
-use crate::render::diagnosis::failed_check;
+use crate::render::diagnosis::failed_health_check;
 
 /// This many unrelated running containers are inspected too, for their names and ports.
 const MAX_UNRELATED_CONTAINERS: usize = 50;
@@ -47,7 +47,7 @@ pub struct EvidenceCollector<'a> {
 }
 
 /// The processes of the containers that run on this machine's kernel, by container ID.
-type LocalProcesses = HashMap<String, Resident>;
+type LocalProcesses = HashMap<String, ContainerProcesses>;
 
 impl EvidenceCollector<'_> {
     /// Returns the report on containers that are known to have failed.
@@ -99,7 +99,7 @@ impl EvidenceCollector<'_> {
         if !self.sandbox.is_this_machine {
             return Ok(LocalProcesses::new());
         }
-        run_blocking(residents).await
+        run_blocking(processes_by_container).await
     }
 
     /// Returns the evidence that needs no further request to the engine.
@@ -122,7 +122,7 @@ impl EvidenceCollector<'_> {
                 value,
             }
         };
-        let (health_check, health_check_output) = failed_check(&inspect, &masker).unzip();
+        let (health_check, health_check_output) = failed_health_check(&inspect, &masker).unzip();
         let mut container = ContainerEvidence {
             is_examined,
             variables: inspect.config.env.iter().map(masked_variable).collect(),
@@ -145,7 +145,7 @@ impl EvidenceCollector<'_> {
                 container.usage.open_files =
                     open_files.map(|(count, limit)| OpenFiles { count, limit });
                 container.stale_mounts =
-                    severed_mounts(&processes.mount_table().unwrap_or_default());
+                    deleted_mounts(&processes.mount_table().unwrap_or_default());
             }
         }
         container

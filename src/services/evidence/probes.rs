@@ -10,7 +10,7 @@ use crate::base::{Json, Result};
 use crate::diagnosis::{ContainerEvidence, ContainerProcess, FollowUpProbes, Sockets};
 use crate::effect::{ApprovalScope, Effect, Plan, PlanBuilder, Probe, ProgramRun};
 use crate::engine::Query;
-use crate::engine::kernel::{Disk, Resident, severed_mounts};
+use crate::engine::kernel::{ContainerProcesses, Disk, deleted_mounts};
 use crate::model::Container;
 use crate::program::ExecRisk;
 use crate::services::exposure;
@@ -57,7 +57,10 @@ impl ProbeResults {
 /// Reads a container's sockets from this machine's `/proc`.
 ///
 /// Returns `None` on the host's network, where the tables list every program of the machine.
-pub fn read_local_sockets(container: &ContainerEvidence, processes: &Resident) -> Option<Sockets> {
+pub fn read_local_sockets(
+    container: &ContainerEvidence,
+    processes: &ContainerProcesses,
+) -> Option<Sockets> {
     if container.uses_host_network() {
         return None;
     }
@@ -81,7 +84,7 @@ impl EvidenceCollector<'_> {
         container: &ContainerEvidence,
         wanted: FollowUpProbes,
         needs_sockets: bool,
-        local_processes: Option<&Resident>,
+        local_processes: Option<&ContainerProcesses>,
     ) -> Result<ProbeResults> {
         let mut results = ProbeResults::default();
         if wanted.needs_networks {
@@ -123,7 +126,7 @@ impl EvidenceCollector<'_> {
         results: &mut ProbeResults,
     ) -> Result<()> {
         let output = self.exec_probe(container, PRINT_KERNEL_TABLES).await?;
-        results.stale_mounts = severed_mounts(output.as_deref().unwrap_or_default());
+        results.stale_mounts = deleted_mounts(output.as_deref().unwrap_or_default());
         match output.and_then(|tables| Sockets::parse(&tables).ok_or("it has no cat")) {
             Ok(sockets) => results.sockets = Some(sockets),
             Err(reason) => results.unchecked.push(format!("ports, since {reason}")),
@@ -135,7 +138,7 @@ impl EvidenceCollector<'_> {
     async fn probe_disks(
         self,
         container: &ContainerEvidence,
-        local_processes: Option<&Resident>,
+        local_processes: Option<&ContainerProcesses>,
         results: &mut ProbeResults,
     ) -> Result<()> {
         let mut mount_points: Vec<&str> = container.memory_mounts().collect();
@@ -157,7 +160,7 @@ impl EvidenceCollector<'_> {
         }
         match self.exec_probe(container, PRINT_FREE_SPACE).await? {
             Ok(table) => {
-                let disks = Disk::listed(&table).into_iter();
+                let disks = Disk::from_df(&table).into_iter();
                 results.disks = disks
                     .filter(|disk| mount_points.contains(&disk.mount.as_str()))
                     .collect();
@@ -171,7 +174,7 @@ impl EvidenceCollector<'_> {
 
     async fn list_processes(self, id: &str) -> Result<Vec<ContainerProcess>> {
         let query = Query::default().with("ps_args", "-eo pid,uid,gid,etimes");
-        let path = query.on(&format!("/containers/{id}/top"));
+        let path = query.append_to(&format!("/containers/{id}/top"));
         let top = ignore_failure(self.engine.json(&path).await)?.unwrap_or_default();
         let parse_row = |row: &Value| {
             Some(ContainerProcess {
@@ -227,7 +230,7 @@ impl EvidenceCollector<'_> {
                 policy: &self.gate.policy,
                 created,
             };
-            exposure::stored(check, &[], &mut plan).await?;
+            exposure::check_containers(check, &[], &mut plan).await?;
         } else {
             plan.scope = Some(ApprovalScope::container(
                 &container.id,

@@ -89,7 +89,7 @@ pub async fn find_unbuilt_source<'a>(
         return Ok(Some(&file.path));
     }
     for file in newer_files.into_iter().take(MAX_COMPARED_FILES) {
-        if engine.reading_obstacle(&container.inspect).is_some() {
+        if engine.why_unsafe_to_read(&container.inspect).is_some() {
             continue;
         }
         for path in likely_copy_paths(container, build_context, &file.path) {
@@ -136,7 +136,7 @@ fn likely_copy_paths(
 }
 
 fn is_outdated_copy(copy: &FileInfo, original: &DatedFile) -> bool {
-    !copy.is_folder
+    !copy.is_dir
         && copy.modified <= original.modified.as_second()
         && !has_same_content(copy, &original.path)
 }

@@ -11,7 +11,7 @@ use crate::base::{Json, one_line, read_file, truncate};
 use crate::effect::Effect;
 use crate::engine::Project;
 use crate::services::compose::ProjectContext;
-use crate::syntax::{Flag, ForeignVerb, ImageVerb, Input, Invocation, Pipeline};
+use crate::syntax::{Flag, ImageVerb, Input, Invocation, OtherVerb, Pipeline};
 use crate::text::mask::{PLACEHOLDER, copied};
 
 const MAX_QUOTED_BYTES: usize = 80;
@@ -29,12 +29,12 @@ pub fn in_step(step: &Pipeline, command: &Invocation) -> Option<Effect> {
         return None;
     }
     let argv = step.stages.first().map_or(&[][..], Vec::as_slice);
-    if let Some(argument) = copied::word_in_command(argv) {
+    if let Some(argument) = copied::argument_with_placeholder(argv) {
         let argument = truncate(&one_line(argument), MAX_QUOTED_BYTES);
         return Some(refusal(&argument, COMMAND_ADVICE));
     }
     match &step.input {
-        Some(Input::Text(text)) if copied::is_in_text(text) => {
+        Some(Input::Text(text)) if copied::text_has_placeholder(text) => {
             Some(refusal("the input", COMMAND_ADVICE))
         }
         _ => None,
@@ -48,7 +48,7 @@ pub fn in_sources(ctx: ProjectContext<'_>) -> Option<Effect> {
     if !passes_values(command) {
         return None;
     }
-    for (flag, value) in command.flags.texts() {
+    for (flag, value) in command.flags.with_values() {
         let location = match flag {
             Flag::EnvFile | Flag::EnvFromFile => find_in_env_file(ctx.sandbox.cwd, value),
             Flag::Env | Flag::BuildArg => find_in_inherited_variable(value),
@@ -63,7 +63,7 @@ pub fn in_sources(ctx: ProjectContext<'_>) -> Option<Effect> {
 }
 
 fn passes_values(command: &Invocation) -> bool {
-    !command.route().is_read() && !command.route().is_removal() && !command.is(ForeignVerb::DryRun)
+    !command.route().is_read() && !command.route().is_removal() && !command.is(OtherVerb::DryRun)
 }
 
 fn refusal(location: &str, advice: &str) -> Effect {
@@ -81,7 +81,7 @@ fn find_in_env_file(cwd: &Path, file: &str) -> Option<String> {
         .map(str::trim)
         .filter(|line| !line.starts_with('#'))
         .filter_map(|line| line.trim_start_matches("export ").split_once('='))
-        .find(|(name, value)| copied::is_in_pair(name, value))?;
+        .find(|(name, value)| copied::pair_has_placeholder(name, value))?;
     Some(format!("{name} of {file}"))
 }
 
@@ -91,7 +91,7 @@ fn find_in_inherited_variable(name: &str) -> Option<String> {
         return None;
     }
     let value = std::env::var(name).ok()?;
-    copied::is_in_pair(name, &value).then(|| format!("${name}"))
+    copied::pair_has_placeholder(name, &value).then(|| format!("${name}"))
 }
 
 /// Only the services that the command creates or builds count, so that a project with a mask can
@@ -124,22 +124,22 @@ fn find_in_container_settings(
             && from_flags.any(|pair| pair.split('=').next() == Some(variable))
     };
     for (variable, value) in service["environment"].entries() {
-        if !is_overridden(variable) && copied::is_in_pair(variable, &value.text()) {
+        if !is_overridden(variable) && copied::pair_has_placeholder(variable, &value.text()) {
             return Some(variable.clone());
         }
     }
 
     let program = project.program(name);
-    if copied::word_in_command(&program.argv()).is_some() {
+    if copied::argument_with_placeholder(&program.argv()).is_some() {
         return Some("the command".into());
     }
-    if copied::word_in_command(&program.healthcheck).is_some() {
+    if copied::argument_with_placeholder(&program.healthcheck).is_some() {
         return Some("the healthcheck".into());
     }
 
     for config in service["configs"].items() {
         let source = config["source"].text();
-        if copied::is_in_text(&project.config["configs"][&source]["content"].text()) {
+        if copied::text_has_placeholder(&project.config["configs"][&source]["content"].text()) {
             return Some(format!("the config {source}"));
         }
     }
@@ -148,6 +148,7 @@ fn find_in_container_settings(
 
 fn find_in_map(map: &Value) -> Option<String> {
     let mut entries = map.entries();
-    let (name, _) = entries.find(|(name, value)| copied::is_in_pair(name, &value.text()))?;
+    let (name, _) =
+        entries.find(|(name, value)| copied::pair_has_placeholder(name, &value.text()))?;
     Some(name.clone())
 }

@@ -13,8 +13,8 @@ use crate::model::{Labels, ObjectKind};
 use crate::services::compose::ProjectContext;
 use crate::services::mode::ExecutionMode;
 use crate::syntax::{
-    AdjustVerb, ComposeVerb, Flag, Flags, ImageVerb, Input, Invocation, LookVerb, Route, RunVerb,
-    Script, TrashVerb, VerbKind, WhyVerb,
+    ComposeVerb, Flag, Flags, ImageVerb, Input, Invocation, ModifyVerb, Route, RunVerb, Script,
+    TrashVerb, VerbKind, ViewVerb, WhyVerb,
 };
 use crate::text::mask::Secrets;
 
@@ -53,7 +53,7 @@ pub async fn from_line(engine: &Engine, script: &Script) {
 
 /// Fails if the command names an env file that docker would reject, since its error would quote a value.
 pub async fn check_env_files(ctx: ProjectContext<'_>) -> Result<()> {
-    for (flag, file) in ctx.command.flags.texts() {
+    for (flag, file) in ctx.command.flags.with_values() {
         let path = ctx.sandbox.cwd.join(file);
         match flag {
             Flag::EnvFile | Flag::LabelFile => check_docker_env_file(&path)?,
@@ -82,11 +82,11 @@ pub async fn for_step(ctx: ProjectContext<'_>, mode: ExecutionMode<'_>) -> Resul
     }
 
     match command.route() {
-        Route::About(_) | Route::Compose(ComposeVerb::Config) | Route::Trash(TrashVerb::List) => {
+        Route::Meta(_) | Route::Compose(ComposeVerb::Config) | Route::Trash(TrashVerb::List) => {
             return Ok(());
         }
         // These views list the containers themselves, which teaches the masker their names.
-        Route::Look(LookVerb::Containers | LookVerb::ComposeContainers)
+        Route::View(ViewVerb::Containers | ViewVerb::ComposeContainers)
             if !mode.wants_docker_text(command) =>
         {
             return Ok(());
@@ -114,20 +114,20 @@ pub async fn for_step(ctx: ProjectContext<'_>, mode: ExecutionMode<'_>) -> Resul
 /// Reads the containers' compose projects and mounted secret files. They can change while a
 /// container runs, so they are read again for each step.
 async fn learn_from_container_files(engine: &Engine) {
-    let (projects, secret_mounts) = engine.origins();
+    let (projects, secret_mounts) = engine.secret_sources();
     let read_files = move || {
         let mut secrets = Secrets::default();
         for project in &projects {
-            if let Some(dir) = project.folder.as_ref().filter(|dir| dir.is_dir()) {
+            if let Some(dir) = project.dir.as_ref().filter(|dir| dir.is_dir()) {
                 let mut flags = Flags::default();
                 flags.set_all(Flag::File, existing_files(&project.compose_files));
                 flags.set_all(Flag::EnvFile, existing_files(&project.env_files));
                 flags.set(Flag::ProjectDirectory, dir.to_string_lossy());
-                secrets.absorb(Project::find_secrets(&flags, dir));
+                secrets.merge(Project::find_secrets(&flags, dir));
             }
         }
         for path in &secret_mounts {
-            secrets.absorb(secrets_in_path(path));
+            secrets.merge(secrets_in_path(path));
         }
         secrets
     };
@@ -136,7 +136,7 @@ async fn learn_from_container_files(engine: &Engine) {
 
 async fn learn_from_files(engine: &Engine, read_files: impl FnOnce() -> Secrets + Send + 'static) {
     let found = run_blocking(read_files).await.unwrap_or_default();
-    engine.learn(|secrets| secrets.absorb(found));
+    engine.learn(|secrets| secrets.merge(found));
 }
 
 /// Returns which containers the command could show the secrets of.
@@ -188,18 +188,22 @@ fn shows_only_names(command: &Invocation, is_piped: bool) -> bool {
 
 fn listed_kind(command: &Invocation) -> ObjectKind {
     match command.route() {
-        Route::Look(LookVerb::Images) => ObjectKind::Image,
-        Route::Look(LookVerb::Volumes) => ObjectKind::Volume,
-        Route::Look(LookVerb::Networks) => ObjectKind::Network,
+        Route::View(ViewVerb::Images) => ObjectKind::Image,
+        Route::View(ViewVerb::Volumes) => ObjectKind::Volume,
+        Route::View(ViewVerb::Networks) => ObjectKind::Network,
         _ => ObjectKind::Container,
     }
 }
 
 /// Returns the names of the objects that a command creates, which the engine does not know yet.
 fn new_object_names(command: &Invocation) -> Vec<&str> {
-    use {AdjustVerb::*, ImageVerb::*};
+    use {ImageVerb::*, ModifyVerb::*};
     let mut names = Vec::new();
-    for (flag, value) in command.flags.texts().chain(command.compose.texts()) {
+    for (flag, value) in command
+        .flags
+        .with_values()
+        .chain(command.compose.with_values())
+    {
         match flag {
             Flag::Name | Flag::Tag | Flag::ProjectName => names.push(value),
             Flag::Volume => {
@@ -211,7 +215,7 @@ fn new_object_names(command: &Invocation) -> Vec<&str> {
     }
     if matches!(
         command.route(),
-        Route::Adjust(CreateNetwork | CreateVolume | Rename)
+        Route::Modify(CreateNetwork | CreateVolume | Rename)
             | Route::Image(Pull | ComposePull | Tag | Commit | Import)
     ) {
         names.extend(command.operands.iter().map(String::as_str));
@@ -222,7 +226,7 @@ fn new_object_names(command: &Invocation) -> Vec<&str> {
 /// Returns the secrets in the files that a command names, and in the compose project around `cwd`.
 fn secrets_in_command_files(command: &Invocation, cwd: &Path) -> Secrets {
     let mut secrets = Project::find_secrets(&command.compose, cwd);
-    for (flag, value) in command.flags.texts() {
+    for (flag, value) in command.flags.with_values() {
         match flag {
             Flag::EnvFile | Flag::EnvFromFile => learn_env_file(value, cwd, &mut secrets),
             Flag::Secret => learn_build_secret(value, cwd, &mut secrets),
@@ -236,7 +240,7 @@ fn secrets_in_command_files(command: &Invocation, cwd: &Path) -> Secrets {
 fn learn_env_file(file: &str, cwd: &Path, secrets: &mut Secrets) {
     let mut flags = Flags::default();
     flags.set(Flag::EnvFile, file);
-    secrets.absorb(Project::find_secrets(&flags, cwd));
+    secrets.merge(Project::find_secrets(&flags, cwd));
 
     let text = read_file(&cwd.join(file)).unwrap_or_default();
     for line in text.lines() {
@@ -256,7 +260,7 @@ fn learn_build_secret(spec: &str, cwd: &Path, secrets: &mut Secrets) {
         .or_else(|| csv_field(&fields, &["id"]));
     if let Some(source) = source {
         secrets.learn_value(&std::env::var(source).unwrap_or_default());
-        secrets.absorb(secrets_in_path(&cwd.join(source)));
+        secrets.merge(secrets_in_path(&cwd.join(source)));
     }
 }
 

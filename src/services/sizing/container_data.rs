@@ -42,7 +42,7 @@ const DEPENDENCY_DIR_NAMES: [&str; 6] = [
 ];
 
 /// Whether a mount is a volume in which the container stores data.
-pub fn is_for_data(mount: &Mount) -> bool {
+pub fn is_data_volume(mount: &Mount) -> bool {
     let path = Path::new(&mount.destination);
     let holds_dependencies = is_generated_name(&mount.name)
         && DEPENDENCY_DIR_NAMES.iter().any(|name| path.ends_with(name));
@@ -85,7 +85,7 @@ fn files_copied_by_compose(project: &Project, service: &str) -> Vec<PathBuf> {
 /// are found, the remaining paths are returned unexamined.
 pub async fn changed_files(engine: &Engine, container: &Container) -> Result<Vec<String>> {
     let changes = engine.changes(&container.id).await?;
-    let mut unexamined = precious(&changes, container).into_iter();
+    let mut unexamined = possible_data_files(&changes, container).into_iter();
 
     let mut files = Vec::new();
     for _ in 0..MAX_STATS / STATS_PER_BATCH {
@@ -117,7 +117,7 @@ fn is_data_file(path: &str, stat: PathStat) -> bool {
 }
 
 /// Returns the added and modified paths that may be data, judging by their names alone. They are sorted.
-pub fn precious(changes: &[FileChange], container: &Container) -> Vec<String> {
+pub fn possible_data_files(changes: &[FileChange], container: &Container) -> Vec<String> {
     let parent_dirs: HashSet<&Path> = changes
         .iter()
         .filter_map(|change| Path::new(&change.path).parent())

@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::container_data::{MAX_EXAMPLE_FILES, changed_files};
 use super::volumes::sizes_from_engine;
-use super::{PATIENCE, image_layers};
+use super::{MEASURE_TIMEOUT, image_layers};
 use crate::base::{Result, time, truncate};
 use crate::effect::{Loss, Omission, Operation};
 use crate::engine::Engine;
@@ -26,7 +26,7 @@ struct WritableLayer {
 ///
 /// What the engine does not report in time is marked as unknown.
 pub async fn measure_losses(engine: &Engine, losses: &mut [Loss]) {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + MEASURE_TIMEOUT;
     let (volume_sizes, layers, image_sizes) = tokio::join!(
         missing_volume_sizes(engine, losses, deadline),
         writable_layers(engine, losses, deadline),
@@ -50,7 +50,8 @@ pub async fn measure_losses(engine: &Engine, losses: &mut [Loss]) {
 
     // A volume is told from its replacement by its creation time, which is in whole seconds. So
     // the second in which it was created must be over.
-    let is_from_this_second = |loss: &Loss| time::seconds(&loss.created) >= Some(time::now());
+    let is_from_this_second =
+        |loss: &Loss| time::to_unix_seconds(&loss.created) >= Some(time::now());
     if losses.iter().any(is_from_this_second) {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }

@@ -7,9 +7,9 @@ mod volumes;
 
 use std::time::Duration;
 
-pub use container_data::{changed_files, has_own_files, is_for_data, precious};
+pub use container_data::{changed_files, has_own_files, is_data_volume, possible_data_files};
 pub use losses::{find_no_longer_empty, measure_losses};
-pub use volumes::{hold_data, in_turn, size_on_disk, sizes_of};
+pub use volumes::{non_empty_volumes, retry_disk_usage, size_on_disk, sizes_of};
 
 /// How long measuring may take. A preview must reach the user well within a client's own time limit.
-pub const PATIENCE: Duration = Duration::from_secs(8);
+pub const MEASURE_TIMEOUT: Duration = Duration::from_secs(8);

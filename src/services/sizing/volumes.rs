@@ -10,7 +10,7 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 use walkdir::WalkDir;
 
-use super::PATIENCE;
+use super::MEASURE_TIMEOUT;
 use crate::base::{Error, Result, file_sizes, run_blocking};
 use crate::engine::Engine;
 use crate::model::Volume;
@@ -19,7 +19,7 @@ const MAX_RETRIES: usize = 20;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 /// Returns the names of those volumes that are not known to be empty.
-pub async fn hold_data<'a>(
+pub async fn non_empty_volumes<'a>(
     engine: &Engine,
     volumes: impl Iterator<Item = &'a Volume>,
 ) -> HashSet<String> {
@@ -28,7 +28,7 @@ pub async fn hold_data<'a>(
         .partition(|volume| engine.address().is_on_this_machine() && has_visible_file(volume));
 
     if !unknown.is_empty() {
-        let sizes = sizes_from_engine(engine, Instant::now() + PATIENCE).await;
+        let sizes = sizes_from_engine(engine, Instant::now() + MEASURE_TIMEOUT).await;
         for volume in unknown {
             if sizes.get(&volume.name) != Some(&0) {
                 non_empty.push(volume);
@@ -48,7 +48,7 @@ pub async fn sizes_of<'a>(
     engine: &Engine,
     volumes: impl Iterator<Item = &'a Volume>,
 ) -> HashMap<String, i64> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + MEASURE_TIMEOUT;
     let volumes: Vec<&Volume> = volumes.collect();
 
     // If one directory cannot be read, the engine has to measure them all anyway.
@@ -82,7 +82,7 @@ pub async fn size_on_disk(dir: PathBuf) -> Option<i64> {
 
 /// Returns the sizes of all volumes by name, or none if the engine fails or misses the deadline.
 pub async fn sizes_from_engine(engine: &Engine, deadline: Instant) -> HashMap<String, i64> {
-    match timeout_at(deadline, in_turn(|| engine.volume_sizes())).await {
+    match timeout_at(deadline, retry_disk_usage(|| engine.volume_sizes())).await {
         Ok(Ok(sizes)) => sizes,
         _ => HashMap::new(),
     }
@@ -92,7 +92,9 @@ pub async fn sizes_from_engine(engine: &Engine, deadline: Instant) -> HashMap<St
 ///
 /// Older engines make one report at a time and refuse the others. Any engine may fail if an object
 /// is removed while it counts.
-pub async fn in_turn<T, F: Future<Output = Result<T>>>(request: impl Fn() -> F) -> Result<T> {
+pub async fn retry_disk_usage<T, F: Future<Output = Result<T>>>(
+    request: impl Fn() -> F,
+) -> Result<T> {
     for _ in 0..MAX_RETRIES {
         match request().await {
             Err(Error::Failed(_) | Error::NotFound(_)) => tokio::time::sleep(RETRY_PAUSE).await,

@@ -171,8 +171,8 @@ impl VolumeOwners<'_> {
             return Ok(None);
         }
 
-        let created = time::seconds(&record.created);
-        let is_same_volume = if created == time::seconds(&volume.created_at) {
+        let created = time::to_unix_seconds(&record.created);
+        let is_same_volume = if created == time::to_unix_seconds(&volume.created_at) {
             true
         } else if self.engine.api_version().await? >= STABLE_CREATION_TIME_SINCE {
             false
@@ -188,7 +188,7 @@ impl VolumeOwners<'_> {
     async fn was_removed_after(self, volume: &str, second: i64) -> bool {
         let query = Query::default()
             .with("since", second.saturating_add(1))
-            .with("until", time::query(jiff::Timestamp::now()))
+            .with("until", time::to_query_value(jiff::Timestamp::now()))
             .filter("type", "volume")
             .filter("event", "destroy");
         let mut was_removed = false;

@@ -8,7 +8,7 @@ use super::VolumeWrite;
 use crate::base::sha256;
 use crate::engine::Project;
 use crate::model::{Container, ContainerConfig};
-use crate::program::erases;
+use crate::program::is_destructive_command;
 
 /// The serialized form is stored, and is part of approval keys.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,7 +69,7 @@ impl Writer {
             entrypoint: HashedArgv::declared(program.entrypoint.as_deref()),
             command: HashedArgv::declared(program.command.as_deref()),
             healthcheck: hash_if_destructive(&program.healthcheck),
-            is_destructive: erases(&program.argv()),
+            is_destructive: is_destructive_command(&program.argv()),
         }
     }
 
@@ -110,7 +110,7 @@ impl Writer {
                 is_image_default: config.cmd == image.cmd || config.cmd.is_empty(),
             },
             healthcheck: hash_if_destructive(&config.healthcheck.test),
-            is_destructive: erases(&config.argv()),
+            is_destructive: is_destructive_command(&config.argv()),
         })
     }
 
@@ -145,7 +145,7 @@ impl Writer {
 }
 
 fn hash_if_destructive(argv: &[String]) -> String {
-    if erases(argv) {
+    if is_destructive_command(argv) {
         hash(argv)
     } else {
         String::new()

@@ -129,7 +129,7 @@ impl Finder {
     ) -> Option<String> {
         for stage in named_children(node) {
             let output = self.visit(stage, script, input, scope);
-            input = Some(output.map_or(Input::Live, Input::Text));
+            input = Some(output.map_or(Input::OpenStdin, Input::Text));
         }
         match input {
             Some(Input::Text(output)) => Some(output),
@@ -187,7 +187,7 @@ impl Finder {
         // The grammar puts the rest of a here-document's first line, such as a pipe, inside it.
         for child in redirects.into_iter().flat_map(named_children) {
             let is_pipe = child.kind() == "pipeline";
-            let input = is_pipe.then(|| output.clone().map_or(Input::Live, Input::Text));
+            let input = is_pipe.then(|| output.clone().map_or(Input::OpenStdin, Input::Text));
             self.visit(child, script, input, scope);
         }
         output

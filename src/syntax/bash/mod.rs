@@ -17,7 +17,7 @@ use super::Input;
 use finder::Finder;
 pub use programs::{KEYWORDS, SHELLS};
 pub use tree::{last_command, named_children, node_text, parse_tree, starts_new_line};
-pub use words::OPAQUE;
+pub use words::UNKNOWN_PART;
 
 pub const MAX_BASH_BYTES: usize = 4 << 20;
 

@@ -4,7 +4,7 @@
 //! such as `sudo` or `sh -c`, is followed.
 
 use super::finder::{Finder, MAX_DEPTH};
-use super::words::OPAQUE;
+use super::words::UNKNOWN_PART;
 use super::{Bypass, DockerCall, ProgramCall, Scope};
 use crate::base::normalize_path;
 use crate::syntax::Input;
@@ -163,7 +163,7 @@ impl Finder {
     ) {
         if program.contains('/') {
             // A relative path is one of the project's own scripts.
-            let is_absolute = program.starts_with('/') && !program.starts_with(OPAQUE);
+            let is_absolute = program.starts_with('/') && !program.starts_with(UNKNOWN_PART);
             if !is_absolute {
                 return;
             }
@@ -232,7 +232,7 @@ impl Finder {
                     .iter()
                     .any(|argument| argument.starts_with("-I") || argument == "-i");
                 if !replaces_text {
-                    command.push(format!("{OPAQUE}input"));
+                    command.push(format!("{UNKNOWN_PART}input"));
                 }
                 self.visit_program(&command, None, &mut scope);
             }

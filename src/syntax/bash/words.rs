@@ -7,7 +7,7 @@ use super::tree::{named_children, node_text};
 use crate::syntax::Input;
 
 /// The prefix of a placeholder for a part of a word that only the shell can work out.
-pub const OPAQUE: &str = "/$";
+pub const UNKNOWN_PART: &str = "/$";
 /// A word stops growing once it has this size.
 const MAX_WORD_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 16;
@@ -36,7 +36,7 @@ pub fn expand_word(node: Node<'_>, script: &str, scope: &Scope) -> String {
 
 fn expand(node: Node<'_>, script: &str, scope: &Scope, depth: usize) -> String {
     if depth > MAX_DEPTH {
-        return format!("{OPAQUE}word");
+        return format!("{UNKNOWN_PART}word");
     }
     let typed = node_text(node, script);
     let expand_all = |parts: Vec<Node<'_>>, terminator: &str| {
@@ -58,7 +58,7 @@ fn expand(node: Node<'_>, script: &str, scope: &Scope, depth: usize) -> String {
         "ansi_c_string" => unquote(typed.trim_start_matches('$')).replace("\\n", "\n"),
         "simple_expansion" | "expansion" => expand_variable(typed, scope),
         "command_substitution" => expand_command_substitution(typed, scope),
-        "process_substitution" | "arithmetic_expansion" => format!("{OPAQUE}output"),
+        "process_substitution" | "arithmetic_expansion" => format!("{UNKNOWN_PART}output"),
         _ => unquote(typed),
     }
 }
@@ -114,7 +114,7 @@ fn expand_command_substitution(typed: &str, scope: &Scope) -> String {
     match *argv.as_slice() {
         ["pwd"] => variable_value("PWD", scope),
         ["which", program] | ["command", "-v", program] => program.into(),
-        _ => format!("{OPAQUE}output"),
+        _ => format!("{UNKNOWN_PART}output"),
     }
 }
 
@@ -130,7 +130,7 @@ fn variable_value(name: &str, scope: &Scope) -> String {
     match scope.variables.get(name) {
         Some(value) => value.clone(),
         None if name == "PWD" => scope.cwd.to_string_lossy().into(),
-        None => format!("{OPAQUE}{name}"),
+        None => format!("{UNKNOWN_PART}{name}"),
     }
 }
 
@@ -148,7 +148,7 @@ pub fn redirect_input(redirect: Node<'_>, script: &str, scope: &Scope) -> Option
         "file_redirect" if typed.starts_with('<') && typed.ends_with("/dev/null") => {
             Some(Input::Text(String::new()))
         }
-        "file_redirect" if typed.starts_with('<') => Some(Input::Live),
+        "file_redirect" if typed.starts_with('<') => Some(Input::OpenStdin),
         _ => None,
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Flags;
 use super::flags::FlagValue;
-use crate::base::nearest;
+use crate::base::closest_match;
 
 /// A flag that a verb accepts.
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +42,7 @@ impl FlagSpec {
     }
 
     /// Whether `long_name` is the flag's canonical name or one of its aliases.
-    pub fn is_called(&self, long_name: &str) -> bool {
+    pub fn has_name(&self, long_name: &str) -> bool {
         self.long_names.split('|').any(|name| name == long_name)
     }
 }
@@ -110,12 +110,12 @@ impl FlagParser<'_> {
             Some((name, value)) => (name, Some(value)),
             None => (flag, None),
         };
-        if let Some(spec) = self.specs.iter().find(|spec| spec.is_called(name)) {
+        if let Some(spec) = self.specs.iter().find(|spec| spec.has_name(name)) {
             return self.add_known(spec, attached);
         }
         let Some(takes_value) = (self.lookup_unknown)(&format!("--{name}")) else {
             let mut message = format!("--{name} is not a flag that dtool knows here");
-            if let Some(similar) = nearest(name, self.specs.iter().map(FlagSpec::name)) {
+            if let Some(similar) = closest_match(name, self.specs.iter().map(FlagSpec::name)) {
                 message += &format!("; did you mean --{similar}?");
             }
             return Err(message);

@@ -75,7 +75,7 @@ impl Flags {
     }
 
     pub fn values(&self, flag: Flag) -> impl Iterator<Item = &str> {
-        self.texts()
+        self.with_values()
             .filter(move |(given, _)| *given == flag)
             .map(|(_, text)| text)
     }
@@ -86,14 +86,14 @@ impl Flags {
     }
 
     /// Returns each [`Flag`] that has a value, with that value.
-    pub fn texts(&self) -> impl Iterator<Item = (Flag, &str)> {
+    pub fn with_values(&self) -> impl Iterator<Item = (Flag, &str)> {
         self.entries.iter().filter_map(|entry| match &entry.value {
             FlagValue::Text(text) => Some((entry.name.parse().ok()?, text.as_str())),
             _ => None,
         })
     }
 
-    pub fn texts_mut(&mut self) -> impl Iterator<Item = (Flag, &mut String)> {
+    pub fn with_values_mut(&mut self) -> impl Iterator<Item = (Flag, &mut String)> {
         self.entries
             .iter_mut()
             .filter_map(|entry| match &mut entry.value {
@@ -111,7 +111,7 @@ impl Flags {
     }
 
     /// Returns a copy with only the flags that are in the table.
-    pub fn known(&self) -> Self {
+    pub fn without_unknown(&self) -> Self {
         let known = self.entries.iter().filter(|entry| !entry.name.is_empty());
         Self {
             entries: known.cloned().collect(),

@@ -6,13 +6,13 @@ use super::{Flag, FlagSpec, Flags};
 const GLOBAL_FLAGS: &str = "config= context,c= debug,D host,H= log-level,l= tls tlscacert= tlscert= tlskey= tlsverify version,v";
 
 #[derive(Debug, Default)]
-pub struct Globals {
+pub struct GlobalFlags {
     pub flags: Flags,
     /// How many arguments the flags take up, including their values.
     pub length: usize,
 }
 
-impl Globals {
+impl GlobalFlags {
     /// Parses the global flags at the start of the arguments that follow the program's name.
     ///
     /// If one is unknown or invalid, this returns none of them, and leaves all to the verb's parser.

@@ -1,6 +1,6 @@
 //! A parsed docker command: whether it only reads, and the argv that runs it.
 
-use super::{AboutVerb, Flag, Flags, ForeignVerb, Operands, RemoveVerb, Route, Verb};
+use super::{Flag, Flags, MetaVerb, Operands, OtherVerb, RemoveVerb, Route, Verb};
 use crate::syntax::quote;
 
 /// Each of these makes a verb that otherwise only reads write a file or change something.
@@ -28,9 +28,9 @@ impl Invocation {
     }
 
     /// Returns a command with another verb for the same compose project.
-    pub fn sibling(&self, route: impl Into<Route>) -> Self {
+    pub fn with_verb(&self, route: impl Into<Route>) -> Self {
         Self {
-            compose: self.compose.known(),
+            compose: self.compose.without_unknown(),
             ..Self::new(route)
         }
     }
@@ -41,9 +41,9 @@ impl Invocation {
     /// With `--dry-run`, dtool lets only read requests reach the engine.
     pub fn route(&self) -> Route {
         if self.flags.has(Flag::Help) {
-            AboutVerb::Help.into()
+            MetaVerb::Help.into()
         } else if self.is_dry_run() {
-            ForeignVerb::DryRun.into()
+            OtherVerb::DryRun.into()
         } else {
             self.verb.route
         }
@@ -55,10 +55,10 @@ impl Invocation {
 
     /// Whether the command is certain to change nothing.
     pub fn is_read(&self) -> bool {
-        if self.is(AboutVerb::Help) || self.is(ForeignVerb::DryRun) {
+        if self.is(MetaVerb::Help) || self.is(OtherVerb::DryRun) {
             return true;
         }
-        !self.is_change() && self.unknown().is_none()
+        !self.is_change() && self.unknown_parts().is_none()
     }
 
     fn is_dry_run(&self) -> bool {
@@ -78,10 +78,10 @@ impl Invocation {
 
     /// Returns the `compose down` that a `compose wait --down-project` ends with.
     pub fn implied_down(&self) -> Option<Self> {
-        if !self.is(ForeignVerb::ComposeWait) || !self.flags.has(Flag::DownProject) {
+        if !self.is(OtherVerb::ComposeWait) || !self.flags.has(Flag::DownProject) {
             return None;
         }
-        let mut down = self.sibling(RemoveVerb::ComposeDown);
+        let mut down = self.with_verb(RemoveVerb::ComposeDown);
         down.flags.switch(Flag::RemoveOrphans);
         Some(down)
     }
@@ -89,8 +89,8 @@ impl Invocation {
     /// Returns the verb or the flags that are not in the table, as text for a message.
     ///
     /// dtool cannot tell their effect. `None` means that the whole command is known.
-    pub fn unknown(&self) -> Option<String> {
-        if self.is(ForeignVerb::Unknown) {
+    pub fn unknown_parts(&self) -> Option<String> {
+        if self.is(OtherVerb::Unknown) {
             let starts_with_flag = self.operand(0).starts_with('-');
             let verb_words = self
                 .operands
@@ -122,7 +122,7 @@ impl Invocation {
 
     /// Returns the arguments for the docker CLI, without the program's name.
     pub fn argv(&self) -> Vec<String> {
-        if self.is(ForeignVerb::Unknown) {
+        if self.is(OtherVerb::Unknown) {
             return self.operands.clone();
         }
         let mut verb_words = self.verb.name().split(' ').map(str::to_owned);

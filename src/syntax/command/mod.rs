@@ -19,7 +19,7 @@ mod verb;
 
 pub use flag_parser::{FlagSpec, go_bool};
 pub use flags::{Flag, Flags};
-pub use globals::Globals;
+pub use globals::GlobalFlags;
 pub use invocation::Invocation;
 pub use parse::InstalledDocker;
 pub use table::*;

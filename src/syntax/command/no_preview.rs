@@ -1,6 +1,6 @@
 //! Flags that dtool knows, but whose exact effect it cannot work out in advance.
 
-use super::{ComposeVerb, Flag, ForeignVerb, Invocation, RemoveVerb, Route};
+use super::{ComposeVerb, Flag, Invocation, OtherVerb, RemoveVerb, Route};
 
 /// The builder that is part of the engine.
 const DEFAULT_BUILDER: &str = "default";
@@ -23,13 +23,13 @@ impl Invocation {
     /// Returns the warning that the user gets in place of an exact preview.
     ///
     /// `None` means that the command has no flag that prevents a preview.
-    pub fn no_preview(&self) -> Option<String> {
+    pub fn no_preview_warning(&self) -> Option<String> {
         let flags = &self.flags;
         let warning = match self.route() {
             Route::Compose(ComposeVerb::Up) if flags.has(Flag::Watch) => {
                 "--watch goes on to overwrite files in the containers and to replace them, with no further question and no undo"
             }
-            Route::Foreign(ForeignVerb::Builder) if flags.has(Flag::Bootstrap) => {
+            Route::Other(OtherVerb::Builder) if flags.has(Flag::Bootstrap) => {
                 "--bootstrap starts the builder, which may be a privileged container"
             }
             Route::Remove(RemoveVerb::Containers) if flags.has(Flag::Link) => {

@@ -3,9 +3,7 @@
 use super::flag_parser::parse_flags;
 use super::table::{COMPOSE_GLOBAL, COMPOSE_INHERITED};
 use super::unsupported::unsupported_command;
-use super::{
-    AboutVerb, Flag, FlagSpec, Flags, ForeignVerb, Invocation, Operands, Route, VERBS, Verb,
-};
+use super::{Flag, FlagSpec, Flags, Invocation, MetaVerb, Operands, OtherVerb, Route, VERBS, Verb};
 use crate::syntax::ParseError;
 
 /// The limit for the value of `--format`.
@@ -47,11 +45,11 @@ impl Invocation {
         let found = match (find_verb(&words), installed) {
             (Ok(found), _) => found,
             (Err(error), None) => return Err(error),
-            (Err(_), Some(_)) if asks_for_help(&words) => return Ok(Self::new(AboutVerb::Help)),
+            (Err(_), Some(_)) if asks_for_help(&words) => return Ok(Self::new(MetaVerb::Help)),
             (Err(_), Some(installed)) if installed.has_verb(&words) => {
                 return Ok(Self {
                     operands: typed,
-                    ..Self::new(ForeignVerb::Unknown)
+                    ..Self::new(OtherVerb::Unknown)
                 });
             }
             // docker does not have the verb either, so it is a mistake.
@@ -213,7 +211,7 @@ fn find_verb(words: &[String]) -> Result<FoundVerb<'_>, ParseError> {
     };
     if is_help {
         return Ok(FoundVerb {
-            verb: Route::from(AboutVerb::Help).verb(),
+            verb: Route::from(MetaVerb::Help).verb(),
             spelling: words,
             arguments: &[],
         });

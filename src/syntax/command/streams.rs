@@ -1,8 +1,8 @@
 //! How a command uses stdin and stdout, as far as its arguments tell.
 
 use super::{
-    AdjustVerb, ComposeVerb, Flag, ForeignVerb, ImageVerb, Invocation, LifecycleVerb, LookVerb,
-    Route, RunVerb, SwarmVerb,
+    ComposeVerb, Flag, ImageVerb, Invocation, LifecycleVerb, ModifyVerb, OtherVerb, Route, RunVerb,
+    SwarmVerb, ViewVerb,
 };
 
 impl Invocation {
@@ -40,10 +40,10 @@ impl Invocation {
     pub fn follows(&self) -> bool {
         match self.route() {
             Route::Logs(_) => self.flags.has(Flag::Follow),
-            Route::Look(LookVerb::Stats | LookVerb::ComposeStats) => {
+            Route::View(ViewVerb::Stats | ViewVerb::ComposeStats) => {
                 !self.flags.has(Flag::NoStream)
             }
-            Route::Look(LookVerb::Events) | Route::Foreign(ForeignVerb::ComposeEvents) => true,
+            Route::View(ViewVerb::Events) | Route::Other(OtherVerb::ComposeEvents) => true,
             Route::Compose(ComposeVerb::Up) => {
                 !self
                     .flags
@@ -55,7 +55,7 @@ impl Invocation {
     }
 
     /// Whether the command has `-`, meaning stdin or stdout, in place of a file.
-    pub fn names_a_stream(&self) -> bool {
+    pub fn has_dash_operand(&self) -> bool {
         let mut files = self
             .compose
             .values(Flag::File)
@@ -65,7 +65,7 @@ impl Invocation {
         }
         let has_file_operands = matches!(
             self.route(),
-            Route::Adjust(AdjustVerb::Copy | AdjustVerb::ComposeCopy)
+            Route::Modify(ModifyVerb::Copy | ModifyVerb::ComposeCopy)
                 | Route::Image(ImageVerb::Build | ImageVerb::Import)
         );
         has_file_operands && self.operands.iter().any(|operand| operand == "-")

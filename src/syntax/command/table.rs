@@ -56,7 +56,7 @@ pub(super) const COMPOSE_GLOBAL: &str = "all-resources ansi= compatibility env-f
 pub(super) const COMPOSE_INHERITED: &str = "dry-run";
 
 verbs! {
-    Look(LookVerb) {
+    View(ViewVerb) {
         Containers: "ps|container ls|container ps|container list", Lists, NONE, [LIST, "all,a last,n= latest,l no-trunc size,s"];
         Images: "images|image ls|image list", Lists, OPTIONAL, [LIST, "all,a digests no-trunc tree"];
         Networks: "network ls|network list", Lists, NONE, [LIST, "no-trunc"];
@@ -96,7 +96,7 @@ verbs! {
         Snapshot: "snapshot", Changes, ANY, [];
         Undo: "undo", Creates, ANY, [];
     }
-    About(AboutVerb) {
+    Meta(MetaVerb) {
         Output: "output", Reads, ONE, [];
         Help: "help", Reads, ANY, [];
         Version: "--version|-v", Reads, NONE, [];
@@ -126,7 +126,7 @@ verbs! {
         Exec: "exec|container exec", Changes, ThenCommand(2), [EXEC, "detach-keys= env-file="];
         ComposeExec: "compose exec", Changes, ThenCommand(2), [EXEC, "index= no-TTY|no-tty,T"];
     }
-    Adjust(AdjustVerb) {
+    Modify(ModifyVerb) {
         Copy: "cp|container cp", Changes, TWO, ["archive,a follow-link,L quiet,q"];
         ComposeCopy: "compose cp", Changes, TWO, ["all archive,a follow-link,L index="];
         Rename: "rename|container rename", Changes, TWO, [];
@@ -193,7 +193,7 @@ verbs! {
         StackTasks: "stack ps", Reads, ONE, [LIST, "no-resolve no-trunc"];
         StackServices: "stack services", Reads, ONE, [LIST];
     }
-    Foreign(ForeignVerb) {
+    Other(OtherVerb) {
         Search: "search", Reads, ONE, ["filter,f= format= limit= no-trunc"];
         Manifest: "manifest inspect", Reads, Between(1, 2), ["insecure verbose,v"];
         Builders: "buildx ls|builder ls", Reads, NONE, [BUILDX, "format= no-trunc timeout="];

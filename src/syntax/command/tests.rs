@@ -73,7 +73,7 @@ fn every_flag_that_code_asks_for_is_in_the_table() {
         .iter()
         .flat_map(Verb::flag_specs)
         .chain(FlagSpec::parse_lists(&[table::COMPOSE_GLOBAL]))
-        .chain(Globals::specs())
+        .chain(GlobalFlags::specs())
         .collect();
     for flag in <Flag as strum::VariantNames>::VARIANTS {
         assert!(specs.iter().any(|spec| spec.name() == *flag), "{flag}");
@@ -110,9 +110,9 @@ fn the_last_switch_wins() {
 fn help_and_dry_run_count_before_and_after_a_compose_verb() {
     let down = Route::from(RemoveVerb::ComposeDown);
     for (line, route) in [
-        ("docker compose --dry-run down", ForeignVerb::DryRun.into()),
+        ("docker compose --dry-run down", OtherVerb::DryRun.into()),
         ("docker compose down --dry-run=false", down),
-        ("docker compose --help down", AboutVerb::Help.into()),
+        ("docker compose --help down", MetaVerb::Help.into()),
         ("docker compose --help down --help=false", down),
         (
             "docker compose exec web rm --dry-run",

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::table::COMPOSE_INHERITED;
-use super::{AboutVerb, FlagSpec, ForeignVerb, LookVerb, Route, VERBS};
+use super::{FlagSpec, MetaVerb, OtherVerb, Route, VERBS, ViewVerb};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Verb {
@@ -100,7 +100,7 @@ impl Route {
     pub fn is_dtool_verb(self) -> bool {
         matches!(
             self,
-            Self::Why(_) | Self::Trash(_) | Self::About(AboutVerb::Output)
+            Self::Why(_) | Self::Trash(_) | Self::Meta(MetaVerb::Output)
         )
     }
 
@@ -144,7 +144,7 @@ impl Verb {
     pub fn can_be_typed(&self) -> bool {
         !matches!(
             self.route,
-            Route::Foreign(ForeignVerb::Unknown | ForeignVerb::DryRun)
+            Route::Other(OtherVerb::Unknown | OtherVerb::DryRun)
         )
     }
 
@@ -154,7 +154,7 @@ impl Verb {
 
     /// Whether the verb acts on one compose project, whose files must be resolved first.
     pub fn has_project(&self) -> bool {
-        let without_project = [LookVerb::Projects.into(), AboutVerb::Compose.into()];
+        let without_project = [ViewVerb::Projects.into(), MetaVerb::Compose.into()];
         self.is_compose() && !without_project.contains(&self.route)
     }
 }

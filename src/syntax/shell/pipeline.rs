@@ -57,13 +57,13 @@ pub enum Input {
     /// The output of another step.
     Piped(Box<Pipeline>),
     /// The whole of the shim's own stdin.
-    Given {
+    CapturedStdin {
         file: Arc<File>,
         /// Distinguishes this content from any other, so that an approval covers only this one.
-        mark: String,
+        hash: String,
     },
     /// The shim's own stdin, which has not ended yet.
-    Live,
+    OpenStdin,
 }
 
 /// The file that a step's output is written to.
@@ -133,7 +133,12 @@ impl Pipeline {
     }
 
     /// Builds the step for one docker command whose expansions and redirections a real shell handles.
-    pub fn alone(command: Invocation, argv: Vec<String>, input: Option<Input>, cwd: &Path) -> Self {
+    pub fn from_command(
+        command: Invocation,
+        argv: Vec<String>,
+        input: Option<Input>,
+        cwd: &Path,
+    ) -> Self {
         Self {
             when: When::Always,
             input,
@@ -185,7 +190,7 @@ impl Pipeline {
             }
             Some(Input::Piped(source)) => text = format!("{} | {text}", source.text()),
             Some(Input::Text(input)) => text += &format!(" < ({} bytes)", input.len()),
-            Some(Input::Given { .. } | Input::Live) | None => {}
+            Some(Input::CapturedStdin { .. } | Input::OpenStdin) | None => {}
         }
         if let Some(Redirection { path, appends }) = &self.file {
             let operator = if *appends { ">>" } else { ">" };

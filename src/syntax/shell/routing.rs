@@ -16,7 +16,7 @@ pub enum Sink {
     /// Through the step's filters, and then to its file or to the reader.
     Pipe,
     /// Straight to the reader, bypassing the filters and the file.
-    Aside,
+    Reader,
     Null,
 }
 
@@ -24,7 +24,7 @@ impl Default for Routing {
     fn default() -> Self {
         Self {
             stdout: Sink::Pipe,
-            stderr: Sink::Aside,
+            stderr: Sink::Reader,
             discard_result: false,
         }
     }
@@ -44,7 +44,7 @@ impl Routing {
     pub(super) fn redirect_stdout_to_file(&mut self) {
         // An earlier `2>&1` pointed stderr at the reader, so it does not follow stdout to the file.
         if self.stderr == Sink::Pipe {
-            self.stderr = Sink::Aside;
+            self.stderr = Sink::Reader;
         }
         self.stdout = Sink::Pipe;
     }

@@ -204,7 +204,7 @@ impl Pipeline {
     /// Returns the steps that this one becomes, given the output of each of its sources.
     ///
     /// Fails if an output would add a flag, change the verb, or start too many commands.
-    pub fn filled(&self, outputs: &[String]) -> Result<Vec<Self>, ParseError> {
+    pub fn substitute(&self, outputs: &[String]) -> Result<Vec<Self>, ParseError> {
         let Some(substitutions) = &self.substitutions else {
             return Ok(vec![self.clone()]);
         };

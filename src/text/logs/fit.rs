@@ -74,7 +74,7 @@ fn fit_shortened_body(
         lines: 0,
     };
     let budget = Budget {
-        size: max_size.less(legend_size),
+        size: max_size.minus(legend_size),
         tokens: estimate_tokens(&without_padding(&whole.text)) * SHORTENED_TOKENS_PERCENT / 100,
     };
 

@@ -48,12 +48,12 @@ use kinds::KindTable;
 pub use record::{Record, Records};
 use render::{Layout, LogTotals};
 use source::Source;
-pub use text::{clipped, estimate_tokens};
+pub use text::{estimate_tokens, truncate_middle};
 use verbatim::Verbatim;
 pub use vocabulary::Severity;
 
 /// A line that names a failure's cause is shown whole up to this length.
-pub const CAUSE_BYTES: usize = 1000;
+pub const MAX_CAUSE_BYTES: usize = 1000;
 /// A log of up to this many lines is not folded.
 const SHORT_LOG_LINES: usize = 50;
 /// The same limit for a log with several stack traces, which are likely to be repeats.

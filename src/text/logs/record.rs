@@ -5,20 +5,20 @@
 
 use super::entry::Entry;
 use super::headline::headline;
-use super::text::{clipped, estimate_tokens, without_controls};
+use super::text::{estimate_tokens, truncate_middle, without_controls};
 use super::trace::Trace;
 use super::vocabulary::Severity;
-use super::{CAUSE_BYTES, Line};
+use super::{Line, MAX_CAUSE_BYTES};
 use crate::base::byte_prefix;
 
 /// The outermost exception is shown beside its root cause if both fit in this.
 const MAX_CAUSE_CHAIN_TOKENS: usize = 60;
 /// Frames without an error of their own belong to an error at most this many records before them.
 const MAX_ORPHAN_DISTANCE: usize = 4;
-/// A message longer than [`CAUSE_BYTES`] is a dump of data, and is cut to this.
+/// A message longer than [`MAX_CAUSE_BYTES`] is a dump of data, and is cut to this.
 const DUMP_BYTES: usize = 300;
 /// A record's text is cut to this before that of another is appended.
-const MAX_TEXT_BYTES: usize = 4 * CAUSE_BYTES;
+const MAX_TEXT_BYTES: usize = 4 * MAX_CAUSE_BYTES;
 
 /// One event in a log.
 #[derive(Clone, Debug, Default)]
@@ -172,7 +172,7 @@ impl Record {
     fn message_continuation<'a>(&self, later: &'a Self) -> Option<&'a str> {
         // A labelled detail, which may follow one word such as `user@database`.
         let detail = pattern!(r"^(?:\S+ )?((?:DETAIL|Detail|REASON|Reason):.*)");
-        if let Some(text) = detail.first(&later.message) {
+        if let Some(text) = detail.first_capture(&later.message) {
             return Some(text);
         }
         if self.message.ends_with(':') && !later.is_trace {
@@ -193,12 +193,12 @@ fn application_frame_line(trace: &Trace) -> &str {
 
 /// Trims a message. It is cut only if it is so long that it must be a dump of data.
 fn clip_if_dump(message: &str) -> String {
-    let max_bytes = if message.len() > CAUSE_BYTES {
+    let max_bytes = if message.len() > MAX_CAUSE_BYTES {
         DUMP_BYTES
     } else {
-        CAUSE_BYTES
+        MAX_CAUSE_BYTES
     };
-    clipped(message.trim(), max_bytes)
+    truncate_middle(message.trim(), max_bytes)
 }
 
 /// Names the root cause, which is the first of `causes`. The outermost exception, which is the last,

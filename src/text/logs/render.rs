@@ -120,7 +120,7 @@ impl<'a> Layout<'a> {
         let has_uncounted = kinds.uncounted_lines > 0;
         let longest_closing = self.closing_line(totals.lines + 1, totals.lines, has_uncounted);
         let reserved = TextSize::of(&format!("{heading}\n{longest_closing}"));
-        let body = fit_body(kinds, self, self.max_size().less(reserved));
+        let body = fit_body(kinds, self, self.max_size().minus(reserved));
 
         let unrepresented = body.unrepresented_lines + kinds.uncounted_lines;
         let left_out = totals

@@ -35,7 +35,7 @@ pub struct Budget {
 impl Budget {
     /// Returns a budget that allows what is used already, plus `percent` of the rest.
     fn share_of_rest(self, used_size: TextSize, used_tokens: usize, percent: usize) -> Self {
-        let free_size = self.size.less(used_size);
+        let free_size = self.size.minus(used_size);
         let free_tokens = self.tokens.saturating_sub(used_tokens);
         Self {
             size: used_size.plus(free_size.percent(percent)),
@@ -106,7 +106,7 @@ impl<'a> Selector<'a> {
         if !self.add_groups(&ranking.errors) {
             return Omitted::Errors;
         }
-        let errors_fit_in_half = self.budget.size.percent(50).holds(self.used_size);
+        let errors_fit_in_half = self.budget.size.percent(50).fits(self.used_size);
 
         let tails = tails_by_source(self.groups);
         let last_entries = tails.iter().filter_map(|tail| tail.first());
@@ -194,7 +194,7 @@ impl<'a> Selector<'a> {
         let row = self.format.render(group, example, count, &self.shown_dates);
         let size = self.used_size.plus(TextSize::of(&row));
         let tokens = self.used_tokens + estimate_tokens(&row);
-        let fits = self.budget.size.holds(size)
+        let fits = self.budget.size.fits(size)
             && tokens <= max_tokens
             && (group.is_error() || tokens <= self.budget.tokens);
         if !fits {

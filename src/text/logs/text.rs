@@ -46,7 +46,7 @@ pub fn push_clipped(out: &mut String, text: &str, full_len: usize, max_bytes: us
 }
 
 /// Returns `text`, with a marker in place of its middle if it is longer than `max_bytes`.
-pub fn clipped(text: &str, max_bytes: usize) -> String {
+pub fn truncate_middle(text: &str, max_bytes: usize) -> String {
     let mut out = String::new();
     push_clipped(&mut out, text, text.len(), max_bytes);
     out
@@ -94,8 +94,13 @@ mod tests {
     fn a_second_cut_counts_from_the_original() {
         let original = format!("start{}end", "é".repeat(5000));
         let mut twice = String::new();
-        push_clipped(&mut twice, &clipped(&original, 1000), original.len(), 100);
-        assert_eq!(twice, clipped(&original, 100));
+        push_clipped(
+            &mut twice,
+            &truncate_middle(&original, 1000),
+            original.len(),
+            100,
+        );
+        assert_eq!(twice, truncate_middle(&original, 100));
         assert!(twice.len() <= 100 && twice.starts_with("start") && twice.ends_with("end"));
     }
 }

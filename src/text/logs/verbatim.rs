@@ -67,7 +67,7 @@ impl Verbatim {
             text += &layout.clipped_row(line, "", max_line_bytes);
         }
         text += closing;
-        let fits = layout.max_size().holds(TextSize::of(&text));
+        let fits = layout.max_size().fits(TextSize::of(&text));
         fits.then_some(text)
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::ascii;
-use crate::base::escapes;
+use crate::base::escape_ranges;
 
 /// A line without its colour codes. Its positions can be mapped back to the original line.
 pub struct UncolouredLine {
@@ -24,7 +24,7 @@ impl UncolouredLine {
         let mut text = Vec::new();
         let mut codes = Vec::new();
         let mut consumed = 0;
-        for code in escapes(line) {
+        for code in escape_ranges(line) {
             // A title or a hyperlink (`ESC ]`) holds text, and a stray escape character may be
             // directly before a secret.
             if code.len() <= 2 || ascii::byte_at(line, code.start + 1) == b']' {

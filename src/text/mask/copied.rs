@@ -32,12 +32,12 @@ const CONTEXT_ARGUMENTS: usize = 3;
 const CONTEXT_LEN: usize = 512;
 
 /// Whether the value of a variable, label or option has a placeholder where a secret belongs.
-pub fn is_in_pair(name: &str, value: &str) -> bool {
+pub fn pair_has_placeholder(name: &str, value: &str) -> bool {
     if !value.contains(PLACEHOLDER) {
         return false;
     }
     if value.trim_matches(['"', '\'']) != PLACEHOLDER {
-        return is_in_text(value);
+        return text_has_placeholder(value);
     }
     let name = name.as_bytes();
     let is_decoration = keys::has_word(name, DECORATION_WORDS);
@@ -48,7 +48,7 @@ pub fn is_in_pair(name: &str, value: &str) -> bool {
 /// Returns the first argument of a command that has a placeholder where a secret belongs.
 ///
 /// Arguments after a program that only searches or prints text are not checked.
-pub fn word_in_command(argv: &[String]) -> Option<&str> {
+pub fn argument_with_placeholder(argv: &[String]) -> Option<&str> {
     let mut scanner = ArgvScanner::default();
     let mut follows_long_flag = false;
     for (index, argument) in argv.iter().enumerate() {
@@ -65,11 +65,11 @@ pub fn word_in_command(argv: &[String]) -> Option<&str> {
             .advance(probed.as_bytes())
             .and_then(|start| probed.get(start..));
         let has_placeholder = match split_variable(argument) {
-            Some((name, value)) => is_in_pair(name, value),
+            Some((name, value)) => pair_has_placeholder(name, value),
             None if argument == PLACEHOLDER => {
-                secret.is_some() || is_in_text(&with_context(argv, index))
+                secret.is_some() || text_has_placeholder(&with_context(argv, index))
             }
-            None => secret == Some(PROBE) || is_in_text(argument),
+            None => secret == Some(PROBE) || text_has_placeholder(argument),
         };
         if has_placeholder {
             return Some(argument);
@@ -101,7 +101,7 @@ fn split_variable(argument: &str) -> Option<(&str, &str)> {
 }
 
 /// Whether a script, a query or a file has a placeholder where a secret belongs.
-pub fn is_in_text(text: &str) -> bool {
+pub fn text_has_placeholder(text: &str) -> bool {
     if !text.contains(PLACEHOLDER) {
         return false;
     }

@@ -118,13 +118,13 @@ impl Secrets {
     }
 
     /// Adds everything that `other` has learned.
-    pub fn absorb(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self) {
         self.values.extend(other.values);
         self.names.merge(other.names);
     }
 
     /// Returns the number of learned values and names. It grows whenever something new is learned.
-    pub fn extent(&self) -> usize {
+    pub fn learned_count(&self) -> usize {
         self.values.len() + self.names.count()
     }
 

@@ -43,7 +43,7 @@ impl Comparison {
         let mut comparison = Self {
             differences: Differences::new(),
             same_content: HashSet::new(),
-            sets: FileSets::among(listing.entries().chain(scan.entries())),
+            sets: FileSets::find(listing.entries().chain(scan.entries())),
         };
 
         let mut unmatched: HashMap<&Path, &FileStat> = scan.entries().collect();
@@ -81,7 +81,7 @@ impl Comparison {
     fn add_new_file(&mut self, listing: &Listing, path: &Path, stat: &FileStat) {
         let can_do_damage = match self.sets.of(path) {
             Some(set) => listing.entries_of(set).next().is_some(),
-            None => !stat.is_folder() && configures_host_program(path),
+            None => !stat.is_dir() && configures_host_program(path),
         };
         if can_do_damage && !listing.is_left_out(path) {
             let path = StoredPath(path.into());
@@ -117,7 +117,7 @@ impl Comparison {
     ) -> Vec<Item> {
         let mut items = self.items();
         items.retain(|item| match &item.set {
-            Some(set) if set.kind == SetKind::DatabaseFolder && has_running_server(set) => {
+            Some(set) if set.kind == SetKind::DatabaseDirectory && has_running_server(set) => {
                 item.lacks_essential_file() || item.lacks_many_files(listing, set)
             }
             Some(_) => item.has_significant_change(listing),

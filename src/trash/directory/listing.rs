@@ -57,7 +57,7 @@ impl Listing {
 
     /// Whether the copy has no directory at this path. True for a symlink and for an unknown path.
     pub fn is_file(&self, path: &Path) -> bool {
-        self.stat(path).is_none_or(|stat| !stat.is_folder())
+        self.stat(path).is_none_or(|stat| !stat.is_dir())
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&Path, &FileStat)> + Clone {
@@ -83,7 +83,7 @@ impl Listing {
     }
 
     /// Whether the copy has all files of a set, as they were at one moment.
-    pub fn has_whole(&self, set: &FileSet) -> bool {
+    pub fn has_complete_set(&self, set: &FileSet) -> bool {
         let tops = set.top_paths();
         let is_in_set = |path: &StoredPath| tops.iter().any(|top| path.0.starts_with(top));
         !self.inconsistent_sets.iter().any(is_in_set) && !self.left_out.iter().any(is_in_set)
@@ -108,7 +108,7 @@ pub fn keeps_inode(listing: &Listing, path: &Path, current: Option<FileStat>) ->
         return false;
     };
     let is_same_file = copied.kind() == FileType::RegularFile && copied.inode == current.inode;
-    copied.kind() == current.kind() && (copied.is_folder() || is_same_file)
+    copied.kind() == current.kind() && (copied.is_dir() || is_same_file)
 }
 
 /// The paths that differ from a copy, each with what is there instead. `None` means it is missing.
@@ -119,13 +119,13 @@ pub type Differences = BTreeMap<StoredPath, Option<FileStat>>;
 pub struct ObservedChanges {
     /// None of the step's containers can still write there, so these are all of its changes.
     #[serde(rename = "is_over")]
-    pub is_over: bool,
+    pub is_final: bool,
     /// The step ran a program to its end, as opposed to starting a server.
     #[serde(rename = "was_job")]
     pub was_job: bool,
     /// The differences that count as damage.
     #[serde(rename = "harm")]
-    pub harm: Differences,
+    pub damage: Differences,
 }
 
 impl ObservedChanges {

@@ -35,7 +35,7 @@ pub use latest_copy::{Consistency, LatestCopy, fingerprint_in};
 pub(super) use latest_copy::{remove_expired_latest_copies, remove_latest_copies};
 pub use listing::{Listing, ObservedChanges, keeps_inode};
 pub use restore::restore;
-pub use restore_plan::{Extent, RestorePlan};
+pub use restore_plan::{RestorePlan, RestoreScope};
 pub use restorer::Restored;
 pub use scan::Scan;
 pub use sets::{FileSet, FileSets, SetKind, is_database_file};

@@ -20,7 +20,7 @@ pub type Owners = BTreeMap<PathBuf, FileStat>;
 /// Returns the files and directories of other users that the plan writes to, as they are now.
 ///
 /// Returns none if the current user is root.
-pub fn to_borrow(listing: &Listing, plan: &RestorePlan) -> Owners {
+pub fn paths_to_take_over(listing: &Listing, plan: &RestorePlan) -> Owners {
     let user = rustix::process::geteuid().as_raw();
     let mut foreign = Owners::new();
     if user == 0 {
@@ -49,7 +49,7 @@ fn nearest_existing_dir<'a>(root: &Path, path: &'a Path) -> Option<(&'a Path, Fi
     let mut nearest = None;
     for dir in parents.into_iter().rev() {
         match FileStat::at(&root.join(dir)) {
-            Some(stat) if stat.is_folder() => nearest = Some((dir, stat)),
+            Some(stat) if stat.is_dir() => nearest = Some((dir, stat)),
             _ => break,
         }
     }
@@ -57,7 +57,7 @@ fn nearest_existing_dir<'a>(root: &Path, path: &'a Path) -> Option<(&'a Path, Fi
 }
 
 /// Returns the same paths with the current user as their owner, and without setuid or setgid bits.
-pub fn as_own(foreign: &Owners) -> Owners {
+pub fn owned_by_current_user(foreign: &Owners) -> Owners {
     let mut owners = foreign.clone();
     for stat in owners.values_mut() {
         stat.uid = rustix::process::geteuid().as_raw();
@@ -71,7 +71,7 @@ pub fn as_own(foreign: &Owners) -> Owners {
 ///
 /// A restored path gets the owner in the copy. Any other gets its owner from before the undo, which
 /// `original` holds.
-pub fn to_give_back(listing: &Listing, original: Owners, restored: &Restored) -> Owners {
+pub fn owners_to_restore(listing: &Listing, original: Owners, restored: &Restored) -> Owners {
     let mut expected = original;
     for path in &restored.written {
         if let Some(copied) = listing.stat(path) {

@@ -37,7 +37,7 @@ pub(super) fn write_pack(
         tar: tar::Builder::new(GzipWriter::create(pack_file, progress)?),
         previous,
     };
-    let sets = FileSets::among(scan.entries());
+    let sets = FileSets::find(scan.entries());
     let left_out = scan.unreadable.iter().chain(excluded);
     let mut listing = Listing {
         root: StoredPath(scan.root.clone()),
@@ -140,7 +140,7 @@ fn read_metadata(
     stat: &FileStat,
     previous: &Listing,
 ) -> Option<FileMetadata> {
-    if previous.stat(path) == Some(stat) && !stat.is_folder() {
+    if previous.stat(path) == Some(stat) && !stat.is_dir() {
         return previous.metadata.get(path).cloned();
     }
     FileMetadata::read(full_path).ok().flatten()

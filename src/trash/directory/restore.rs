@@ -20,7 +20,7 @@ pub fn restore(
 ) -> Restored {
     for (path, _) in plan.changes() {
         if !cleared.may_touch(&listing.full_path(path)) {
-            let error = io::Error::other("it is no part of this undo");
+            let error = io::Error::other("it is not part of this undo");
             return Restored {
                 failures: [(path.clone(), error)].into(),
                 ..Restored::default()

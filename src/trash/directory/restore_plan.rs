@@ -15,7 +15,7 @@ use super::stat::FileStat;
 
 /// Which differences to restore.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Extent<'a> {
+pub enum RestoreScope<'a> {
     /// The damage that was recorded when the step ended.
     Seen,
     /// That, and what a container that was still running then has probably destroyed since.
@@ -49,15 +49,15 @@ impl RestorePlan {
         listing: &Listing,
         observed: &ObservedChanges,
         comparison: &Comparison,
-        extent: Extent<'_>,
+        extent: RestoreScope<'_>,
     ) -> Self {
         let damaged_items = damaged_item_paths(observed, comparison);
-        let includes_suspected = extent == Extent::Suspected && !observed.is_over;
+        let includes_suspected = extent == RestoreScope::Suspected && !observed.is_final;
 
         let mut plan = Self::default();
         for item in comparison.items() {
             let was_damaged = damaged_items.contains(item.path.as_path());
-            let decision = if let Extent::Named(paths) = extent {
+            let decision = if let RestoreScope::Named(paths) = extent {
                 if is_named(&item, paths, comparison) {
                     Decision::Restore
                 } else {
@@ -150,7 +150,7 @@ impl RestorePlan {
     /// Whether the damage is more than a person's everyday work explains.
     ///
     /// That is so if most files are missing, or if a critical file of git or dtool is affected.
-    pub fn is_grave(&self, listing: &Listing) -> bool {
+    pub fn is_serious(&self, listing: &Listing) -> bool {
         // The first entry is the directory itself.
         let copied = listing.entries().skip(1);
         let total = copied.filter(|(path, _)| !is_in_git_dir(path)).count();
@@ -164,7 +164,7 @@ fn damaged_item_paths<'a>(
     observed: &'a ObservedChanges,
     comparison: &'a Comparison,
 ) -> HashSet<&'a Path> {
-    let paths = observed.harm.keys().map(|path| path.0.as_path());
+    let paths = observed.damage.keys().map(|path| path.0.as_path());
     paths
         .map(|path| comparison.sets.of(path).map_or(path, |set| &set.path))
         .collect()
@@ -191,7 +191,7 @@ fn is_named(item: &Item, paths: &[PathBuf], comparison: &Comparison) -> bool {
 fn is_unchanged_since_step(item: &Item, observed: &ObservedChanges) -> bool {
     item.changes.iter().all(|(path, current)| {
         let is_irrelevant = item.set.is_some() && is_regenerated(path);
-        is_irrelevant || observed.harm.get(path.as_path()) == Some(current)
+        is_irrelevant || observed.damage.get(path.as_path()) == Some(current)
     })
 }
 
@@ -217,13 +217,13 @@ fn can_restore(item: &Item, listing: &Listing, comparison: &Comparison) -> bool 
     let Some(set) = &item.set else {
         return true;
     };
-    listing.has_whole(set)
+    listing.has_complete_set(set)
         || (!item.replaces_content && are_all_files_missing(set, listing, comparison))
 }
 
 fn are_all_files_missing(set: &FileSet, listing: &Listing, comparison: &Comparison) -> bool {
     listing
         .entries_of(set)
-        .filter(|(path, stat)| !stat.is_folder() && comparison.sets.of(path).is_some())
+        .filter(|(path, stat)| !stat.is_dir() && comparison.sets.of(path).is_some())
         .all(|(path, _)| comparison.differences.get(path) == Some(&None))
 }

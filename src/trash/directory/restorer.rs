@@ -277,7 +277,7 @@ impl<'a> Restorer<'a> {
 
     fn remove(&mut self, path: &Path) -> io::Result<()> {
         let full_path = self.listing.full_path(path);
-        if self.existing(path).is_some_and(|stat| stat.is_folder()) {
+        if self.existing(path).is_some_and(|stat| stat.is_dir()) {
             return fs::remove_dir(full_path);
         }
         fs::remove_file(full_path)?;
@@ -342,7 +342,7 @@ impl<'a> Restorer<'a> {
         match self.existing(path) {
             None => temp_file.persist_noclobber(&full_path)?,
             Some(existing) => {
-                if existing.is_folder() {
+                if existing.is_dir() {
                     remove_or_move_aside(&full_path)?;
                 }
                 temp_file.persist(&full_path)?;

@@ -126,7 +126,7 @@ impl Scan {
         };
 
         for DirEntry { name, stat } in entries {
-            let is_dir = stat.as_ref().is_ok_and(FileStat::is_folder);
+            let is_dir = stat.as_ref().is_ok_and(FileStat::is_dir);
             if is_dir && is_generated_name(&name) && !is_in_git_dir(dir) {
                 self.skipped.insert(dir.join(name));
             } else {

@@ -35,7 +35,7 @@ pub enum SetKind {
     /// One file with its journals.
     DatabaseFile,
     /// A database's whole data directory.
-    DatabaseFolder,
+    DatabaseDirectory,
     /// The refs, index and logs of a `.git`. Its objects never change, so they are not part of the
     /// set. Neither are its hooks and settings.
     Repository,
@@ -70,7 +70,7 @@ impl FileSet {
     pub fn is_essential(&self, path: &Path) -> bool {
         match self.kind {
             SetKind::DatabaseFile => path == self.path,
-            SetKind::DatabaseFolder => {
+            SetKind::DatabaseDirectory => {
                 let name = path.file_name().unwrap_or_default();
                 let is_marker = DATABASE_MARKERS.iter().any(|marker| name == *marker);
                 path == self.path || (is_marker && path.parent() == Some(&self.path))
@@ -86,9 +86,9 @@ pub struct FileSets(BTreeMap<PathBuf, FileSet>);
 
 impl FileSets {
     /// Finds the sets among a directory's entries. A set within another one is part of that one.
-    pub fn among<'a>(entries: impl Iterator<Item = (&'a Path, &'a FileStat)> + Clone) -> Self {
+    pub fn find<'a>(entries: impl Iterator<Item = (&'a Path, &'a FileStat)> + Clone) -> Self {
         let files = entries
-            .filter(|(_, stat)| !stat.is_folder())
+            .filter(|(_, stat)| !stat.is_dir())
             .map(|(path, _)| path);
         let journaled: HashSet<&Path> = files.clone().filter_map(database_of_journal).collect();
 
@@ -98,7 +98,7 @@ impl FileSets {
             if path.ends_with(".git/HEAD") {
                 sets.add(dir, SetKind::Repository);
             } else if is_database_marker(path) && dir != Path::new("") {
-                sets.add(dir, SetKind::DatabaseFolder);
+                sets.add(dir, SetKind::DatabaseDirectory);
             } else if has_database_extension(path) || journaled.contains(path) {
                 sets.add(path, SetKind::DatabaseFile);
             }

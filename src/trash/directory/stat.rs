@@ -51,7 +51,7 @@ impl FileStat {
         FileType::from_raw_mode(self.mode as _)
     }
 
-    pub fn is_folder(&self) -> bool {
+    pub fn is_dir(&self) -> bool {
         self.kind().is_dir()
     }
 

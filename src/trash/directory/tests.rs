@@ -70,7 +70,7 @@ impl Fixture {
     fn back_up(&self) -> PathBuf {
         let scan = self.scan();
         let (backup, _) = self.trash().begin().unwrap();
-        let copy_dir = backup.folder.join("copy");
+        let copy_dir = backup.dir.join("copy");
         self.copy(&scan, &copy_dir, Duration::from_secs(600));
         copy_dir
     }
@@ -78,7 +78,7 @@ impl Fixture {
     /// Returns what dtool records after a step whose containers have all exited.
     fn observe_finished_step(&self, copy_dir: &Path) -> ObservedChanges {
         ObservedChanges {
-            is_over: true,
+            is_final: true,
             was_job: true,
             ..self.observe_running_step(copy_dir)
         }
@@ -90,15 +90,20 @@ impl Fixture {
         let items = Comparison::of(&listing, &self.scan()).damage(&listing, |_| false);
         let changes = items.into_iter().flat_map(|item| item.changes);
         ObservedChanges {
-            is_over: false,
+            is_final: false,
             was_job: false,
-            harm: changes
+            damage: changes
                 .map(|(path, current)| (StoredPath(path), current))
                 .collect(),
         }
     }
 
-    fn undo(&self, copy_dir: &Path, observed: &ObservedChanges, extent: Extent<'_>) -> UndoResult {
+    fn undo(
+        &self,
+        copy_dir: &Path,
+        observed: &ObservedChanges,
+        extent: RestoreScope<'_>,
+    ) -> UndoResult {
         let listing = Listing::read(copy_dir).unwrap();
         let comparison = Comparison::of(&listing, &self.scan());
         let plan = RestorePlan::plan(&listing, observed, &comparison, extent);
@@ -223,7 +228,7 @@ proptest! {
 
         fixture.apply_all(&later_edits);
         let before_undo = fixture.snapshot();
-        let failed = fixture.undo(&copy_dir, &observed, Extent::Seen).failed;
+        let failed = fixture.undo(&copy_dir, &observed, RestoreScope::Seen).failed;
         let after_undo = fixture.snapshot();
 
         let was_edited_later = |path: &Path| {
@@ -274,7 +279,7 @@ fn a_file_is_stored_once_until_it_changes() {
     fixture.trash().empty(&[1, 2]).unwrap();
     fs::remove_file(fixture.path("large")).unwrap();
     let observed = fixture.observe_finished_step(&copy_dir);
-    fixture.undo(&copy_dir, &observed, Extent::Seen);
+    fixture.undo(&copy_dir, &observed, RestoreScope::Seen);
     assert_eq!(fs::read_to_string(fixture.path("large")).unwrap(), noise);
 }
 
@@ -301,7 +306,9 @@ fn after_a_container_that_kept_running_only_what_looks_destroyed_is_restored() {
     for path in ["gone", ".git/refs/heads/packed", "db/wal"] {
         fs::remove_file(fixture.path(path)).unwrap();
     }
-    let plan = fixture.undo(&copy_dir, &observed, Extent::Suspected).plan;
+    let plan = fixture
+        .undo(&copy_dir, &observed, RestoreScope::Suspected)
+        .plan;
     let missing: Vec<&Path> = plan.missing().collect();
     let replaced: Vec<&Path> = plan.replacements().map(|item| &*item.path).collect();
     assert_eq!(missing, [Path::new("gone")]);
@@ -315,8 +322,12 @@ fn after_a_container_that_kept_running_only_what_looks_destroyed_is_restored() {
     for dir in [".git", "db"] {
         fs::remove_dir_all(fixture.path(dir)).unwrap();
     }
-    fixture.undo(&copy_dir, &observed, Extent::Suspected);
-    fixture.undo(&copy_dir, &observed, Extent::Named(&["edited".into()]));
+    fixture.undo(&copy_dir, &observed, RestoreScope::Suspected);
+    fixture.undo(
+        &copy_dir,
+        &observed,
+        RestoreScope::Named(&["edited".into()]),
+    );
     for path in files {
         assert_eq!(
             fs::read_to_string(fixture.path(path)).unwrap(),
@@ -353,7 +364,7 @@ fn undo_two_sets(tamper: impl Fn(&mut Listing)) -> SetsOutcome {
     let before_undo = fixture.snapshot();
     let observed = fixture.observe_finished_step(&copy_dir);
     let everything = [PathBuf::new()];
-    let result = fixture.undo(&copy_dir, &observed, Extent::Named(&everything));
+    let result = fixture.undo(&copy_dir, &observed, RestoreScope::Named(&everything));
     SetsOutcome {
         has_written: fixture.snapshot() != before_undo,
         unrestorable: result.plan.unrestorable.len(),

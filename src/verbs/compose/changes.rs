@@ -5,7 +5,7 @@ use crate::model::ContainerSummary;
 use crate::output::Output;
 use crate::services::compose::stale;
 use crate::services::containers::name_conflict;
-use crate::services::watch::report_trouble;
+use crate::services::watch::report_failures;
 use crate::syntax::Flag;
 use crate::verbs::CommandContext;
 
@@ -56,7 +56,7 @@ pub async fn note_changes(
     let mut started = project.select_containers(&after, dependencies)?;
     started.retain(|container| !was_running(container, &before));
     let started = ctx.engine.inspect_containers(&started).await?;
-    report_trouble(ctx.watcher(), ctx.evidence(), &started, out).await?;
+    report_failures(ctx.watcher(), ctx.evidence(), &started, out).await?;
     Ok(())
 }
 

@@ -223,7 +223,7 @@ impl ComposeStart {
 
     async fn record_volume_writes(&self, ctx: &CommandContext<'_>, actions: &ClearedActions) {
         ctx.volume_owners()
-            .record_change(&self.volume_writes, &actions.lost())
+            .record_change(&self.volume_writes, &actions.copy_losses())
             .await;
     }
 

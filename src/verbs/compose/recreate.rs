@@ -84,7 +84,7 @@ impl ExistingContainers {
         if ctx.command.flags.has(Flag::NoRecreate) {
             // The containers start as they were created, whatever the files say now.
             plan.containers = wanted;
-            return exposure::stored(ctx.exposure(), &[], plan).await;
+            return exposure::check_containers(ctx.exposure(), &[], plan).await;
         }
 
         let recreated = self.recreated_services(ctx).await?;

@@ -11,7 +11,7 @@ use crate::base::{Json, Result, hash_key};
 use crate::effect::{Actor, ApprovalLifetime, PlanBuilder, SandboxEscape};
 use crate::engine::Project;
 use crate::model::{Container, ContainerConfig, Mount, is_generated_name};
-use crate::services::sizing::{hold_data, is_for_data};
+use crate::services::sizing::{is_data_volume, non_empty_volumes};
 use crate::syntax::{ComposeVerb, Flag};
 use crate::verbs::CommandContext;
 
@@ -60,7 +60,7 @@ pub async fn add_left_behind(
     }
 
     let volumes = left_behind.iter().map(|(_, _, volume)| volume);
-    let with_data = hold_data(ctx.engine, volumes).await;
+    let with_data = non_empty_volumes(ctx.engine, volumes).await;
     for (container, mount, _) in &left_behind {
         if with_data.contains(&mount.name) {
             add_finding(ctx, container, mount, plan);
@@ -96,7 +96,7 @@ async fn volume_fates<'a>(
     let mounts: Vec<&Mount> = container
         .mounts
         .iter()
-        .filter(|mount| is_for_data(mount))
+        .filter(|mount| is_data_volume(mount))
         .collect();
     if mounts.is_empty() {
         return Ok(Vec::new());

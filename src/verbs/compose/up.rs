@@ -12,7 +12,7 @@ use crate::output::Output;
 use crate::services::compose::stale;
 use crate::services::docker_cli::attached::{self, WaitStart};
 use crate::services::docker_cli::exit_status_with_note;
-use crate::services::watch::{report_trouble, wait_until_stable};
+use crate::services::watch::{report_failures, wait_until_stable};
 use crate::syntax::{ComposeVerb, Flag};
 use crate::verbs::CommandContext;
 
@@ -127,7 +127,7 @@ async fn run_detached(
         should_run.extend(&containers);
     }
     should_run.extend(&hooks);
-    let failed_ids = report_trouble(ctx.watcher(), ctx.evidence(), should_run, out).await?;
+    let failed_ids = report_failures(ctx.watcher(), ctx.evidence(), should_run, out).await?;
     let mut working = containers;
     working.retain(|container| !failed_ids.contains(&container.id.as_str()));
 

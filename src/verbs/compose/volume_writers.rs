@@ -12,8 +12,8 @@ use crate::effect::{
 };
 use crate::engine::{Project, Query};
 use crate::model::{Container, ObjectKind, Volume};
-use crate::program::{database_change, erases};
-use crate::services::sizing::{hold_data, is_for_data};
+use crate::program::{database_change, is_destructive_command};
+use crate::services::sizing::{is_data_volume, non_empty_volumes};
 use crate::services::volume_owners::{VolumeOwnership, VolumeWrite, Writer};
 use crate::syntax::quote;
 use crate::verbs::CommandContext;
@@ -39,7 +39,7 @@ pub async fn plan(
         .iter()
         .filter(|new| !new.belongs_to_others())
         .map(|new| &new.volume);
-    let with_data = hold_data(ctx.engine, own_volumes).await;
+    let with_data = non_empty_volumes(ctx.engine, own_volumes).await;
     for new in new_writers {
         if new.belongs_to_others() || with_data.contains(&new.volume.name) {
             new.add_to_plan(ctx, project, plan);
@@ -128,7 +128,7 @@ async fn volumes_of_peers(
         let network = project.config["networks"][key]["name"].text();
         let query = Query::all().filter("network", &network);
         for member in ctx.engine.containers(&query).await? {
-            let mounts = member.mounts.iter().filter(|mount| is_for_data(mount));
+            let mounts = member.mounts.iter().filter(|mount| is_data_volume(mount));
             volumes.extend(mounts.map(|mount| mount.name.clone()));
         }
     }
@@ -255,7 +255,7 @@ fn describe_program(ctx: &CommandContext<'_>, project: &Project, service: &str) 
     } else {
         describe(&argv)
     };
-    if erases(&program.healthcheck) {
+    if is_destructive_command(&program.healthcheck) {
         text += &format!(" and the health check {}", describe(&program.healthcheck));
     }
     text

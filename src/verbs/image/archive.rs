@@ -1,6 +1,6 @@
 //! Images and containers as tar files: `save`, `export` and `load`.
 
-use crate::base::units::size;
+use crate::base::units::format_size;
 use crate::base::{Error, Json, Result};
 use crate::effect::{ImageLoad, PlanBuilder};
 use crate::gate::{ClearedActions, Limit};
@@ -54,7 +54,7 @@ impl Execute for Save {
                 .map_err(Error::failed)?;
             out.note(format!(
                 "wrote {file} {}",
-                size(metadata.len().cast_signed())
+                format_size(metadata.len().cast_signed())
             ));
         }
         Ok(0)

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use crate::base::units::{age, size};
+use crate::base::units::{format_age, format_size};
 use crate::base::{Error, Result, join_words, labelled, read_file};
 use crate::effect::PlanBuilder;
 use crate::gate::ClearedActions;
@@ -129,7 +129,9 @@ impl CreateImages {
     ) {
         let flags = &ctx.command.flags;
         let build_time = match self.verb {
-            ImageVerb::Build | ImageVerb::ComposeBuild => age(elapsed.as_secs().cast_signed()),
+            ImageVerb::Build | ImageVerb::ComposeBuild => {
+                format_age(elapsed.as_secs().cast_signed())
+            }
             _ => String::new(),
         };
         if flags.has(Flag::AllTags) {
@@ -180,7 +182,12 @@ impl NameChange {
             Some(before) => format!("was {}", short_id(&before.id)),
             None => String::new(),
         };
-        join_words([name, &size(after.size_on_disk()), build_time, &comparison])
+        join_words([
+            name,
+            &format_size(after.size_on_disk()),
+            build_time,
+            &comparison,
+        ])
     }
 
     fn describe_not_pulled(&self) -> String {

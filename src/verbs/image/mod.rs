@@ -38,7 +38,7 @@ pub async fn plan(
             |project: &Project, name: &str| build_requests(&project.config, project.service(name));
         escapes::services(ctx.compose(), ctx.exposure(), plan, requests_of).await?;
     }
-    exposure::command(ctx.exposure(), &image_requests(verb, command), plan).await?;
+    exposure::check_command(ctx.exposure(), &image_requests(verb, command), plan).await?;
 
     match verb {
         Push | ComposePush => push::plan(names, ctx, plan).await,

@@ -12,7 +12,7 @@ use crate::services::compose::stale;
 use crate::services::docker_cli::attached::{self, WaitStart, still_running_note};
 use crate::services::docker_cli::captured::explain_error;
 use crate::services::docker_cli::exit_status_with_note;
-use crate::services::watch::{outcome, report_trouble, wait_until_stable};
+use crate::services::watch::{describe_outcome, report_failures, wait_until_stable};
 use crate::verbs::{CommandContext, Execute};
 
 /// Long enough for a program to fail on its configuration.
@@ -151,14 +151,14 @@ impl ChangeState {
         let mut failed_ids = Vec::new();
         if is_start {
             let existing = after.iter().flatten();
-            failed_ids = report_trouble(ctx.watcher(), ctx.evidence(), existing, out).await?;
+            failed_ids = report_failures(ctx.watcher(), ctx.evidence(), existing, out).await?;
         }
         for (before, after) in before.iter().zip(&after) {
             if failed_ids.contains(&before.id.as_str()) {
                 continue;
             }
             if !ctx.mode.is_piped {
-                let state = outcome(before, after.as_ref(), self.transition);
+                let state = describe_outcome(before, after.as_ref(), self.transition);
                 out.print(join_words([before.name(), &state]));
             } else if !ctx.command.verb.is_compose() {
                 // A pipe expects just the names, as from docker.

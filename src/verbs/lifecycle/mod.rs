@@ -16,7 +16,7 @@ use crate::engine::Project;
 use crate::model::{Container, Labels};
 use crate::services::backup::volatile;
 use crate::services::compose::escapes;
-use crate::services::containers::{find_containers, self_removing};
+use crate::services::containers::{add_auto_removals, find_containers};
 use crate::services::docker_cli::attached;
 use crate::services::exposure;
 use crate::syntax::{Flag, LifecycleVerb};
@@ -101,10 +101,10 @@ async fn add_consequences(
 ) -> Result<()> {
     if matches!(transition, Transition::Start | Transition::Restart) {
         let others = also_started_by_compose(ctx, transition, &plan.containers).await?;
-        exposure::stored(ctx.exposure(), &others, plan).await?;
+        exposure::check_containers(ctx.exposure(), &others, plan).await?;
     }
     if transition == Transition::Stop {
-        self_removing(ctx.compose(), plan).await?;
+        add_auto_removals(ctx.compose(), plan).await?;
     }
     if matches!(transition, Transition::Stop | Transition::Restart) {
         Box::pin(volatile::plan_stop(ctx.backup(), plan)).await?;

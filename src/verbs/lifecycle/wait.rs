@@ -6,7 +6,7 @@ use crate::base::{Error, Result};
 use crate::gate::Limit;
 use crate::output::Output;
 use crate::services::docker_cli::TIMED_OUT_STATUS;
-use crate::services::watch::{POLL, last_exit_code};
+use crate::services::watch::{POLL_INTERVAL, last_exit_code};
 use crate::verbs::CommandContext;
 
 pub async fn wait(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
@@ -29,7 +29,7 @@ pub async fn wait(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
                 ));
                 return Ok(TIMED_OUT_STATUS);
             }
-            tokio::time::sleep(POLL).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         };
 
         let Some(exit_code) = exit_code else {

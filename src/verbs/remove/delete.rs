@@ -185,7 +185,7 @@ async fn request_removal(
             let mut states =
                 wait_until_stable(ctx.watcher(), &[&loss.id], SIGNAL_WATCH_TIME).await?;
             let after = states.pop().flatten();
-            let state = watch::outcome(before, after.as_ref(), Transition::Start);
+            let state = watch::describe_outcome(before, after.as_ref(), Transition::Start);
             Ok(Outcome::Remains(state))
         }
         (Operation::Untag { .. }, _) => Ok(Outcome::Untagged),
@@ -216,7 +216,7 @@ async fn wait_for_auto_removal(ctx: &CommandContext<'_>, loss: &Loss) -> Outcome
             Ok(true) if Instant::now() >= deadline => {
                 return Outcome::Remains("is still there".into());
             }
-            Ok(true) => tokio::time::sleep(watch::POLL).await,
+            Ok(true) => tokio::time::sleep(watch::POLL_INTERVAL).await,
             Err(error) => return Outcome::Unknown(error.to_string()),
         }
     }

@@ -32,7 +32,7 @@ pub async fn plan(
     add_losses(verb, ctx, plan).await?;
 
     // With a flag such as `--keep-storage`, only docker can tell which of the losses it takes.
-    if ctx.command.no_preview().is_some() {
+    if ctx.command.no_preview_warning().is_some() {
         let mut command = ctx.command.clone();
         if verb == RemoveVerb::PruneCache {
             command.flags.switch(Flag::Force);
@@ -109,7 +109,7 @@ async fn plan_stop_hooks(ctx: &CommandContext<'_>, plan: &PlanBuilder) -> Result
     }
 
     let project = ctx.project().await?;
-    let mut stop = ctx.command.sibling(LifecycleVerb::ComposeStop);
+    let mut stop = ctx.command.with_verb(LifecycleVerb::ComposeStop);
     let timeout = ctx.command.flags.value(Flag::Timeout);
     stop.flags.set_all(Flag::Timeout, timeout);
     stop.operands = stopped
@@ -193,7 +193,7 @@ impl Execute for Removal {
         actions: ClearedActions,
         out: &mut Output,
     ) -> Result<i32> {
-        let losses = actions.lost();
+        let losses = actions.copy_losses();
         let status = self
             .delete_and_report(ctx, actions, ReportStyle::Terse, out)
             .await;
@@ -211,9 +211,10 @@ impl Execute for Removal {
         // Docker's own prune would take protected objects, and the request filter would keep a
         // hook from running. So dtool removes in these cases, unless it does not know a flag.
         let is_prune = ctx.command.verb.kind == VerbKind::Prunes;
-        let dtool_removes = (is_prune || self.has_stop_hooks) && ctx.command.unknown().is_none();
+        let dtool_removes =
+            (is_prune || self.has_stop_hooks) && ctx.command.unknown_parts().is_none();
 
-        let losses = actions.lost();
+        let losses = actions.copy_losses();
         let status = if dtool_removes {
             Ok(self
                 .delete_and_report(ctx, actions, ReportStyle::Docker, out)

@@ -7,7 +7,7 @@ use crate::effect::{Loss, Operation, PlanBuilder, REMOVE, StopOptions};
 use crate::engine::Query;
 use crate::model::{ContainerSummary, Image, Labels, ObjectKind, tagged_names};
 use crate::services::backup::volatile;
-use crate::services::containers::{add_containers, find_containers, self_removing};
+use crate::services::containers::{add_auto_removals, add_containers, find_containers};
 use crate::syntax::Flag;
 use crate::verbs::CommandContext;
 
@@ -33,7 +33,7 @@ pub async fn kill(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()
     if TERMINATING_SIGNALS.contains(&signal_name.trim_start_matches("SIG")) {
         Box::pin(volatile::plan_stop(ctx.backup(), plan)).await?;
     }
-    self_removing(ctx.compose(), plan).await
+    add_auto_removals(ctx.compose(), plan).await
 }
 
 pub async fn containers(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
@@ -69,7 +69,7 @@ pub async fn containers(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Res
 pub async fn volumes(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     let containers = ctx.engine.containers(&Query::all()).await?;
     for name in &ctx.command.operands {
-        if let Some(volume) = plan.unless_missing(ctx.engine.volume(name).await, is_forced(ctx))? {
+        if let Some(volume) = plan.found_or_record(ctx.engine.volume(name).await, is_forced(ctx))? {
             plan.add_loss(Loss::volume(&volume, &containers, REMOVE));
         }
     }
@@ -80,7 +80,7 @@ pub async fn networks(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Resul
     let containers = ctx.engine.containers(&Query::all()).await?;
     for name in &ctx.command.operands {
         if let Some(network) =
-            plan.unless_missing(ctx.engine.network(name).await, is_forced(ctx))?
+            plan.found_or_record(ctx.engine.network(name).await, is_forced(ctx))?
         {
             let members: Vec<&ContainerSummary> = containers
                 .iter()
@@ -105,7 +105,7 @@ pub async fn images(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<
     };
     let containers = ctx.engine.containers(&Query::all()).await?;
     for name in &ctx.command.operands {
-        if let Some(image) = plan.unless_missing(ctx.engine.image(name).await, is_forced(ctx))? {
+        if let Some(image) = plan.found_or_record(ctx.engine.image(name).await, is_forced(ctx))? {
             plan.add_loss(image_loss(&image, name, untag, &containers));
         }
     }
@@ -115,7 +115,7 @@ pub async fn images(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<
 pub async fn services(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<()> {
     for name in &ctx.command.operands {
         if let Some(service) =
-            plan.unless_missing(ctx.engine.service(name).await, is_forced(ctx))?
+            plan.found_or_record(ctx.engine.service(name).await, is_forced(ctx))?
         {
             plan.add_loss(swarm_loss(ObjectKind::Service, &service));
         }

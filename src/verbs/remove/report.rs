@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::delete::{Outcome, Results};
-use crate::base::units::size;
+use crate::base::units::format_size;
 use crate::base::{join_lines, join_words, labelled, text_if};
 use crate::effect::Loss;
 use crate::model::ObjectKind;
@@ -130,7 +130,7 @@ impl Report<'_> {
             let is_size_reliable = kind != ObjectKind::Image || !has_errors;
             let freed = text_if(
                 is_size_reliable && group.freed_bytes > 0,
-                format!("({})", size(group.freed_bytes)),
+                format!("({})", format_size(group.freed_bytes)),
             );
             lines.push(join_words([label, &kind.to_string(), &names, &freed]));
         }
@@ -142,14 +142,14 @@ impl Report<'_> {
         if ctx.state.backup.backup().is_none() {
             return String::new();
         }
-        let trash_size = size(ctx.state.backup.trash.size().cast_signed());
+        let trash_size = format_size(ctx.state.backup.trash.size().cast_signed());
         let lacks_size = |(loss, _): &(Loss, Outcome)| {
             loss.size.is_none() && matches!(loss.kind, ObjectKind::Image | ObjectKind::Volume)
         };
         if self.outcomes().any(lacks_size) {
             format!("the trash holds {trash_size}")
         } else {
-            let freed = size(self.freed_bytes(ctx));
+            let freed = format_size(self.freed_bytes(ctx));
             format!("freed {freed}; the trash holds {trash_size}")
         }
     }
@@ -169,7 +169,7 @@ impl Report<'_> {
         }
         format!(
             "{text}Total reclaimed space: {}",
-            size(self.freed_bytes(ctx))
+            format_size(self.freed_bytes(ctx))
         )
     }
 

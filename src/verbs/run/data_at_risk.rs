@@ -7,7 +7,7 @@ use crate::effect::{Asset, PlanBuilder};
 use crate::model::{Container, is_database_server};
 use crate::program::Classification;
 use crate::services::backup::data_locations::data_of;
-use crate::services::sizing::is_for_data;
+use crate::services::sizing::is_data_volume;
 use crate::syntax::Flag;
 use crate::verbs::CommandContext;
 
@@ -18,7 +18,7 @@ pub async fn add(
     program: &Classification,
     plan: &mut PlanBuilder,
 ) -> Result<()> {
-    for mount in target.mounts.iter().filter(|mount| is_for_data(mount)) {
+    for mount in target.mounts.iter().filter(|mount| is_data_volume(mount)) {
         plan.at_risk
             .push(Asset::volume(&mount.name).content_at_risk());
     }
@@ -26,7 +26,7 @@ pub async fn add(
     let is_target = |container: &&Container| target.container_id.as_ref() == Some(&container.id);
     let own_container = plan.containers.iter().find(is_target).cloned();
     let is_own_database =
-        program.dialed.is_empty() && own_container.as_ref().is_some_and(is_database_server);
+        program.remote_hosts.is_empty() && own_container.as_ref().is_some_and(is_database_server);
 
     let mut reachable: Vec<Container> = own_container.into_iter().collect();
     reachable.extend(volumes_from_containers(ctx).await?);
@@ -35,7 +35,7 @@ pub async fn add(
         let pending_volumes = volumes_of_pending_services(ctx, &servers)?;
 
         // A client that names no host may be opening a file on one of the container's own mounts.
-        let may_use_own_mounts = program.dialed.is_empty() && !plan.at_risk.is_empty();
+        let may_use_own_mounts = program.remote_hosts.is_empty() && !plan.at_risk.is_empty();
         if servers.is_empty() && pending_volumes.is_empty() && !may_use_own_mounts {
             let note = "cannot be undone: no container here holds the database's data";
             plan.notes.push(note.into());
@@ -72,7 +72,7 @@ async fn find_database_servers(
     target: &ExecTarget,
     program: &Classification,
 ) -> Result<Vec<Container>> {
-    let hosts = &program.dialed;
+    let hosts = &program.remote_hosts;
     let mut networks: Vec<&str> = target.networks.iter().map(String::as_str).collect();
     if networks.is_empty() {
         networks.push("bridge");

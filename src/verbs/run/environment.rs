@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::target::{ExecTarget, mounts_from_flags};
 use crate::base::{Json, anonymous_file, normalize_path, open_file};
 use crate::model::{ContainerConfig, Mount, mount_containing};
-use crate::program::{ExecEnvironment, Stdin, database_change, is_secret_file, is_understood};
+use crate::program::{ExecEnvironment, Stdin, database_change, is_known_program, is_secret_file};
 use crate::syntax::{Flag, Input, Invocation, Pipeline};
 use crate::text::mask::Masker;
 use crate::verbs::CommandContext;
@@ -77,7 +77,7 @@ fn is_wrapper_script(entrypoint: &[String]) -> bool {
     let [script] = entrypoint else {
         return false;
     };
-    !is_understood(script)
+    !is_known_program(script)
         && database_change(entrypoint).is_none()
         && WRAPPER_NAME_PARTS.iter().any(|part| script.contains(part))
 }
@@ -103,13 +103,13 @@ pub fn environment_from_engine(
     let may_read_input = match &ctx.step.input {
         // Text from outside the roots must not appear in the question about whether to read it.
         Some(Input::Files(files)) => files.iter().all(|file| ctx.sandbox.roots.contains(file)),
-        Some(Input::Live) => false,
+        Some(Input::OpenStdin) => false,
         _ => true,
     };
     ctx.engine.learn_variables(&target.config.env);
 
     let mut environment = base_environment(ctx.command, &target.config, &target.mounts);
-    environment.is_known = true;
+    environment.is_inspected = true;
     environment.stdin = match input {
         _ if !may_read_input => Stdin::Unknown,
         Some(file) => Stdin::File(file),
@@ -145,7 +145,7 @@ fn base_environment(
         .filter(|mount| mount.writable && mount.r#type != "tmpfs");
 
     ExecEnvironment {
-        given: set_by_flags.map(String::from).collect(),
+        passed_variables: set_by_flags.map(String::from).collect(),
         workdir: flags
             .value(Flag::Workdir)
             .unwrap_or(&config.working_dir)

@@ -48,7 +48,7 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Ex
     let command = plain_exec(ctx.command, &container.id);
     plan.actions.cli = Some(attached::call(ctx.cli(), command).await?);
     plan.containers.push(container.clone());
-    exposure::stored(ctx.exposure(), &[], plan).await?;
+    exposure::check_containers(ctx.exposure(), &[], plan).await?;
     Box::pin(program::plan(ctx, target, plan)).await?;
     Ok(Exec { container }.into())
 }

@@ -20,7 +20,7 @@ use crate::services::containers::name_conflict;
 use crate::services::docker_cli::attached::{self, WaitStart, find_container, still_running_note};
 use crate::services::docker_cli::{CliOutput, RealDocker, exit_status_with_note};
 use crate::services::exposure;
-use crate::services::watch::{last_exit_code, report_trouble, wait_until_stable};
+use crate::services::watch::{last_exit_code, report_failures, wait_until_stable};
 use crate::syntax::{Flag, Invocation, RunVerb};
 use crate::verbs::{CommandContext, Execute};
 
@@ -51,7 +51,7 @@ impl NewContainer {
         plan: &mut PlanBuilder,
     ) -> Result<Self> {
         let requests = run_requests(ctx.command);
-        exposure::command(ctx.exposure(), &requests, plan).await?;
+        exposure::check_command(ctx.exposure(), &requests, plan).await?;
         expand_volume_names(ctx, &requests, &mut command).await?;
 
         let is_attached = !command.is(RunVerb::Create) && !command.flags.has(Flag::Detach);
@@ -195,7 +195,7 @@ impl NewContainer {
         let Some(container) = container.filter(|container| !is_being_removed(container)) else {
             return Ok(report_auto_removal(ctx, &output, out).await);
         };
-        let failed = report_trouble(ctx.watcher(), ctx.evidence(), [&container], out).await?;
+        let failed = report_failures(ctx.watcher(), ctx.evidence(), [&container], out).await?;
         if !failed.is_empty() {
             return Ok(1);
         }
@@ -239,7 +239,7 @@ async fn expand_volume_names(
             && name.len() == SHORT_VOLUME_NAME_LENGTH
             && let Some(volume) = ctx.engine.volume_if_any(name).await?
         {
-            for (flag, value) in command.flags.texts_mut() {
+            for (flag, value) in command.flags.with_values_mut() {
                 if matches!(flag, Flag::Volume | Flag::Mount) && !value.contains(&volume.name) {
                     *value = value.replacen(name, &volume.name, 1);
                 }
@@ -291,7 +291,7 @@ async fn report_failure(
         && busy_port(&container.state.error).is_none()
         && !container.host_config.auto_remove
     {
-        report_trouble(ctx.watcher(), ctx.evidence(), [container], out).await?;
+        report_failures(ctx.watcher(), ctx.evidence(), [container], out).await?;
         out.note(never_started_note(container));
         return Ok(Some(status));
     }

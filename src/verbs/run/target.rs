@@ -4,7 +4,8 @@ use std::path::Path;
 
 use crate::base::{Json, Result};
 use crate::effect::{
-    AccessRequest, ApprovalScope, csv_field, csv_fields, literal, mount_wants, volume_request,
+    AccessRequest, ApprovalScope, csv_field, csv_fields, mount_requests, unescape_dollars,
+    volume_request,
 };
 use crate::engine::{Engine, Project, Query};
 use crate::model::{Container, ContainerConfig, ContainerSummary, Mount};
@@ -161,7 +162,9 @@ fn service_config(
         config.cmd = command;
     }
     for (name, value) in project.service(service)["environment"].entries() {
-        config.env.push(format!("{name}={}", literal(value)));
+        config
+            .env
+            .push(format!("{name}={}", unescape_dollars(value)));
     }
     config
 }
@@ -173,10 +176,10 @@ fn service_mounts(project: &Project, service: &str) -> impl Iterator<Item = Moun
         .filter(|entry| !entry["source"].is_null())
         .map(|entry| Mount {
             r#type: entry["type"].text(),
-            source: literal(&entry["source"]),
-            destination: literal(&entry["target"]),
+            source: unescape_dollars(&entry["source"]),
+            destination: unescape_dollars(&entry["target"]),
             writable: entry["read_only"] != true,
-            name: literal(&project.config["volumes"][entry["source"].text()]["name"]),
+            name: unescape_dollars(&project.config["volumes"][entry["source"].text()]["name"]),
         })
 }
 
@@ -190,12 +193,12 @@ pub fn mounts_from_flags(command: &Invocation, cwd: &Path) -> Vec<Mount> {
         Flag::Mount => {
             let fields = csv_fields(value);
             let destination = csv_field(&fields, &["target", "destination", "dst"])?;
-            let mut requests = mount_wants(value).into_iter();
+            let mut requests = mount_requests(value).into_iter();
             requests.find_map(|request| requested_mount(request, destination, cwd))
         }
         _ => None,
     };
-    command.flags.texts().filter_map(to_mount).collect()
+    command.flags.with_values().filter_map(to_mount).collect()
 }
 
 fn requested_mount(request: AccessRequest, destination: &str, cwd: &Path) -> Option<Mount> {

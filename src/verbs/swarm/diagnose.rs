@@ -56,7 +56,7 @@ pub async fn why(ctx: &CommandContext<'_>, name: Option<&str>) -> Result<Vec<Str
     }
     let now = time::now();
     for service in &services {
-        if service.is_wrong(now) {
+        if service.has_problem(now) {
             diagnoses.push(diagnose(engine, service, &nodes).await?);
         } else if name.is_some() {
             diagnoses.push(service.row(now) + ": nothing wrong with its state");
@@ -69,12 +69,12 @@ pub async fn why(ctx: &CommandContext<'_>, name: Option<&str>) -> Result<Vec<Str
 pub async fn diagnose(engine: &Engine, service: &Service, nodes: &[Value]) -> Result<String> {
     let now = time::now();
     let mut lines = vec![service.row(now)];
-    if let Some(task) = service.witness() {
+    if let Some(task) = service.failing_task() {
         lines.push(task_row(task, &service.spec, nodes, now));
         if has_run(task) && is_node_ready(task, nodes) {
             let source = log_source(service, task)?;
             let log = read_log(engine, &source, None, Timestamp::now()).await?;
-            lines.push(log.last_words());
+            lines.push(log.last_lines());
         }
     }
     Ok(join_lines(lines))

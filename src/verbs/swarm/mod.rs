@@ -55,7 +55,7 @@ async fn list_services(ctx: &CommandContext<'_>) -> Result<String> {
     };
     let now = time::now();
     // Those with a problem come first, since a long answer is cut.
-    services.sort_by_cached_key(|service| !service.is_wrong(now));
+    services.sort_by_cached_key(|service| !service.has_problem(now));
     Ok(join_lines(services.iter().map(|service| service.row(now))))
 }
 
@@ -122,7 +122,7 @@ async fn list_stacks(ctx: &CommandContext<'_>) -> Result<String> {
 
     let now = time::now();
     Ok(join_lines(stacks.into_iter().map(|(stack, services)| {
-        let failing = services.iter().filter(|service| service.is_wrong(now));
+        let failing = services.iter().filter(|service| service.has_problem(now));
         join_words([
             stack,
             format!("{} services", services.len()),

@@ -13,7 +13,7 @@ use crate::engine::Query;
 use crate::gate::ClearedActions;
 use crate::model::ObjectKind;
 use crate::output::Output;
-use crate::render::swarm::{Service, is_stuck};
+use crate::render::swarm::{Service, is_unschedulable};
 use crate::syntax::Flag;
 use crate::verbs::{CommandContext, Execute, Executor};
 
@@ -144,7 +144,7 @@ fn failed_task_ids(services: &[Service]) -> HashSet<String> {
         let failed = service
             .tasks
             .iter()
-            .filter(|task| service.has_ended_badly(task));
+            .filter(|task| service.has_task_failed(task));
         ids.extend(failed.map(|task| task["ID"].text()));
     }
     ids
@@ -154,12 +154,12 @@ fn failed_task_ids(services: &[Service]) -> HashSet<String> {
 fn is_failing(service: &Service, earlier_failures: &HashSet<String>) -> bool {
     service.tasks.iter().any(|task| {
         let has_newly_failed =
-            service.has_ended_badly(task) && !earlier_failures.contains(&task["ID"].text());
-        is_stuck(task) || has_newly_failed
+            service.has_task_failed(task) && !earlier_failures.contains(&task["ID"].text());
+        is_unschedulable(task) || has_newly_failed
     })
 }
 
 fn has_converged(service: &Service) -> bool {
     let (running, desired) = service.replicas();
-    running <= desired && !service.is_short()
+    running <= desired && !service.lacks_replicas()
 }

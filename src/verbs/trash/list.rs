@@ -31,10 +31,10 @@ pub async fn list(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     out.print(format!(
         "from {}, stored in {}",
         backup.cwd,
-        backup.folder.display()
+        backup.dir.display()
     ));
     let may_show_logs = policy.verdict_on(LogsVerb::Container) == Verdict::Allow;
-    for item in &backup.articles {
+    for item in &backup.items {
         out.print(item.asset.title());
         if may_show_logs && let Ok(log) = read_file(&backup.log(item)) {
             print_log(ctx, id, &log, out);
@@ -45,7 +45,7 @@ pub async fn list(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
 
 /// Learns the secrets in the backed-up containers' variables, since their logs may repeat them.
 fn learn_secrets(ctx: &CommandContext<'_>, backup: &Backup) {
-    for item in &backup.articles {
+    for item in &backup.items {
         if let Ok(settings) = backup.read_settings(item) {
             let container = CreateRequest::container_in(&settings);
             ctx.engine.learn_variables(&container.config.env);

@@ -3,14 +3,14 @@
 //! The plan only marks the data as at risk. The backup that precedes every change then does the
 //! work, which leaves nothing to execute but the report.
 
-use crate::base::units::size;
+use crate::base::units::format_size;
 use crate::base::{Error, Result};
 use crate::effect::{Asset, AtRisk, Effect, PlanBuilder, Recovery};
 use crate::engine::{Project, Query};
 use crate::gate::ClearedActions;
 use crate::model::{Container, Labels};
 use crate::output::Output;
-use crate::render::trash::inventory;
+use crate::render::trash::summarize_assets;
 use crate::services::backup;
 use crate::services::backup::data_locations::data_of;
 use crate::verbs::{CommandContext, Execute, Executor};
@@ -143,11 +143,11 @@ impl Execute for Snapshot {
         let Some(backup) = ctx.state.backup.backup() else {
             return Err(Error::failed("nothing was backed up"));
         };
-        let assets = backup.articles.iter().map(|item| &item.asset);
+        let assets = backup.items.iter().map(|item| &item.asset);
         out.print(format!(
             "backed up {} ({})",
-            inventory(assets, usize::MAX).join(", "),
-            size(ctx.state.backup.bytes_written().cast_signed())
+            summarize_assets(assets, usize::MAX).join(", "),
+            format_size(ctx.state.backup.bytes_written().cast_signed())
         ));
         Ok(0)
     }

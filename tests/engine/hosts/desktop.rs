@@ -13,10 +13,10 @@ fn with_a_bare_path_docker_is_found_and_finds_its_helpers() {
     let usual = case.home().join(".docker/bin");
     let helper =
         "#!/bin/sh\necho asked >~/helper; echo credentials not found in native keychain; exit 1";
-    case.write(usual.join("docker-credential-desk"), helper);
+    case.write(usual.join("docker-credential-fixture"), helper);
     case.write(
         case.home().join(".docker/config.json"),
-        r#"{"credsStore": "desk"}"#,
+        r#"{"credsStore": "fixture"}"#,
     );
     case.write("compose.yaml", "services: {web: {image: x}}");
     case.sh("mkdir ~/bare && ln -s /bin/sh ~/bare && chmod +x ~/.docker/bin/*")

@@ -1,7 +1,7 @@
 //! `docker why` on real software: one incident for each kind of evidence, and the limits on how
 //! evidence is collected. The benchmark scores all of the incidents.
 
-use crate::support::incidents::{Incident, from_afar};
+use crate::support::incidents::{Incident, run_in_pid_namespace};
 use crate::support::tokens::Tokens;
 use crate::support::{BUSYBOX, Case, Lab, Reply, real, wait_until};
 
@@ -109,10 +109,10 @@ fn on_loopback(prelude: &str) -> (Case, String) {
 #[ignore = "needs a throwaway engine"]
 fn without_the_hosts_proc_ports_are_checked_only_if_exec_needs_no_approval() {
     let (case, why) = on_loopback("");
-    from_afar(&case, &why).assert_has("loopback only");
+    run_in_pid_namespace(&case, &why).assert_has("loopback only");
     for policy in ["[exec]\nlook = false", "[verbs]\ndeny = ['exec']"] {
         case.write_policy(&format!("version = 1\n{policy}\n"));
-        from_afar(&case, &why)
+        run_in_pid_namespace(&case, &why)
             .assert_status(0)
             .assert_has("no fault found")
             .assert_has("not checked in")
@@ -128,7 +128,7 @@ fn without_the_hosts_proc_ports_are_checked_only_if_exec_needs_no_approval() {
 fn without_programs_it_says_what_it_could_not_check() {
     let (case, why) = on_loopback("rm /bin/cat /bin/sh;");
     case.bash(&why).assert_has("loopback only");
-    from_afar(&case, &why)
+    run_in_pid_namespace(&case, &why)
         .assert_has("no fault found")
         .assert_has("ports, since");
 }

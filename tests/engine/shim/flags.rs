@@ -6,7 +6,7 @@ use std::thread;
 
 use super::approve;
 use crate::support::proxy::{Handling, Proxy};
-use crate::support::{BUSYBOX, Lab, PATIENCE, Run, tools};
+use crate::support::{BUSYBOX, Lab, Run, TIMEOUT, tools};
 
 #[test]
 fn wait_with_down_project_is_judged_and_backed_up_like_down() {
@@ -34,7 +34,7 @@ fn wait_with_down_project_is_judged_and_backed_up_like_down() {
     assert!(approve(&case).contains(&job));
 
     let waiting = thread::spawn(move || wait.run());
-    waits.recv_timeout(PATIENCE).unwrap();
+    waits.recv_timeout(TIMEOUT).unwrap();
     case.docker(&format!(
         "exec -d {job} sh -c 'echo late >/note; touch /go'"
     ));

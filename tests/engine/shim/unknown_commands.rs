@@ -92,7 +92,7 @@ impl HelpWalk<'_> {
             match row
                 .flag_specs()
                 .iter()
-                .find(|spec| spec.is_called(&found[2]))
+                .find(|spec| spec.has_name(&found[2]))
             {
                 Some(spec) if fits(spec) => {}
                 Some(spec) => self.faults.push(format!(

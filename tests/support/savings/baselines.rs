@@ -161,7 +161,7 @@ fn network(object: &Value) -> Value {
 }
 
 fn volume(object: &Value) -> Value {
-    // The lab's data folder has a longer name than a real engine's, which would flatter dtool.
+    // The lab's data directory has a longer name than a real engine's, which would flatter dtool.
     let name = object["Name"].as_str().unwrap();
     json!({
         "name": name,

@@ -1,7 +1,7 @@
 //! Checks a connection to a host name: which container it resolves to, or why it resolves to none.
 
 use super::{Connection, DOCKER_HOST_NAME};
-use crate::base::{join_words, nearest, text_if};
+use crate::base::{closest_match, join_words, text_if};
 use crate::diagnosis::ContainerEvidence;
 use crate::diagnosis::rules::{Cause, Finding};
 use crate::diagnosis::symptom::Symptom;
@@ -150,7 +150,7 @@ impl<'a> Connection<'a> {
         }
         let peers = self.peers();
         let peer_names = peers.iter().map(|peer| peer.host_name());
-        let candidates = match nearest(&self.endpoint.host, peer_names.clone()) {
+        let candidates = match closest_match(&self.endpoint.host, peer_names.clone()) {
             Some(similar) => similar.to_owned(),
             None => join_words(peer_names.take(MAX_SUGGESTED_NAMES)),
         };

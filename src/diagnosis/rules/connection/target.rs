@@ -43,7 +43,7 @@ impl Connection<'_> {
             None if self.endpoint.port.is_some() && !target.serves(port) => {
                 self.unexposed_port_cause(target).map(Finding::Own)
             }
-            Some(Listening::Right) | None => self.check_connected_too_early(target, port),
+            Some(Listening::OnPort) | None => self.check_connected_too_early(target, port),
         }
     }
 

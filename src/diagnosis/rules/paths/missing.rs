@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{describe_mount, path_and_parents};
-use crate::base::{join_words, nearest, text_if};
+use crate::base::{closest_match, join_words, text_if};
 use crate::diagnosis::ContainerEvidence;
 use crate::diagnosis::rules::{Cause, Subject};
 use crate::engine::FileInfo;
@@ -28,7 +28,7 @@ fn explain_mounted_dir(
     path: &str,
     file: &FileInfo,
 ) -> Option<Cause> {
-    if !file.is_folder {
+    if !file.is_dir {
         return None;
     }
     let mount = container.mount_containing(path)?;
@@ -96,7 +96,7 @@ fn explain_absent_path(container: &ContainerEvidence, path: &str) -> Option<Caus
     }
 
     let siblings = parent.iter().flat_map(|dir| &dir.names).map(String::as_str);
-    let suggestion = nearest(name, siblings).map(|similar| format!("; there is {similar}"));
+    let suggestion = closest_match(name, siblings).map(|similar| format!("; there is {similar}"));
     let Some(mount) = mount else {
         let suggestion = suggestion.unwrap_or_default();
         return Some(Cause::new(

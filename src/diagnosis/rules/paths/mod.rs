@@ -48,7 +48,7 @@ pub fn find_paths_in_error(container: &ContainerEvidence, error: &ReportedError)
             || path.starts_with("./")
             || (is_quoted && path.contains(['.', '/']) && path.contains(char::is_alphabetic));
         let is_request = request
-            .all(&error.message)
+            .all_captures(&error.message)
             .any(|requested| requested == path);
         if is_path && line_number.is_empty() && !is_request {
             mentions.push(MentionedPath {

@@ -42,7 +42,7 @@ fn is_empty_dir(container: &ContainerEvidence, mount: &Mount) -> bool {
     let in_container = container.file(&mount.destination);
     on_host.is_some_and(|source| source.is_empty_dir)
         || (mount.is_bind()
-            && in_container.is_some_and(|file| file.is_folder && file.names.is_empty()))
+            && in_container.is_some_and(|file| file.is_dir && file.names.is_empty()))
 }
 
 /// Whether both the source and the destination end in a file name extension.
@@ -122,7 +122,7 @@ fn likely_written_paths(container: &ContainerEvidence) -> Vec<String> {
     let in_variables = container
         .variables
         .iter()
-        .filter_map(|variable| path_value.first(&variable.value))
+        .filter_map(|variable| path_value.first_capture(&variable.value))
         .filter(|path| container.mount_containing(path).is_some());
     let working_dir = absolute_path(container, ".");
     let mounted_dirs = container

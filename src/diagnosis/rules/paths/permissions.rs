@@ -72,7 +72,7 @@ fn find_denial<'a>(
         .collect();
     let closed_dir = existing
         .iter()
-        .rfind(|(_, file)| file.is_folder && !user.may(EXECUTE, file));
+        .rfind(|(_, file)| file.is_dir && !user.may(EXECUTE, file));
     if let Some(&(path, file)) = closed_dir {
         return Some(Denial {
             verb: "enter",

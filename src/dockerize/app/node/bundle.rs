@@ -116,7 +116,7 @@ impl Bundle {
             package,
             bundler: bundler.map(|bundler| bundler.package),
             commands: &commands,
-            dir_in_script: output_option.first(script_with_variable.unwrap_or(&commands)),
+            dir_in_script: output_option.first_capture(script_with_variable.unwrap_or(&commands)),
             default_dir: bundler.map_or("", |bundler| bundler.default_output_dir),
         };
 
@@ -239,14 +239,15 @@ impl BundlerRun<'_> {
             .package
             .homepage
             .as_str()
-            .and_then(|homepage| url_path.first(homepage));
+            .and_then(|homepage| url_path.first_capture(homepage));
         Ok(Bundle::single_page(self.output_dir()).with_base_path(base_path.map(str::to_owned)))
     }
 
     fn vite(&self) -> Result<Bundle, DeclineReason> {
         let config = config::read(self.app, "vite");
         let has_page = |dir: &str| self.app.find_file(&join(dir, "index.html")).is_some();
-        let root_in_script = pattern!(r"(?m)^vite build ([\w.][\w./-]*)").first(self.commands);
+        let root_in_script =
+            pattern!(r"(?m)^vite build ([\w.][\w./-]*)").first_capture(self.commands);
         let root_setting = config::path_setting(&config, "root").ok().flatten();
         let root_in_config = root_setting.as_ref().map(|setting| setting.path.as_str());
         let root = root_in_script
@@ -277,11 +278,11 @@ impl BundlerRun<'_> {
         let webpack_config = config::read(self.app, "webpack");
         let fallback = match self.bundler {
             Some(_) => Some(self.default_dir),
-            None => pattern!(r"\b(dist|build|public)/").first(self.commands),
+            None => pattern!(r"\b(dist|build|public)/").first_capture(self.commands),
         };
         let Some(dir) = self
             .dir_in_script
-            .or(output_path.first(&webpack_config))
+            .or(output_path.first_capture(&webpack_config))
             .or(fallback)
         else {
             return Err(

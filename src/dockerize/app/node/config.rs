@@ -18,13 +18,13 @@ pub fn read(app: &AppDir, tool: &str) -> String {
 
 /// The URL path in the `base` or `baseUrl` setting, without its leading slash.
 pub fn base_path(config: &str) -> Option<String> {
-    let base = pattern!(r#"\bbase(?:Url)?\s*:\s*["']/([\w-][\w./-]*)["']"#).first(config);
+    let base = pattern!(r#"\bbase(?:Url)?\s*:\s*["']/([\w-][\w./-]*)["']"#).first_capture(config);
     base.map(str::to_owned)
 }
 
 /// The `output` setting of Next.js or Expo.
 pub fn output_mode(config: &str) -> Option<&str> {
-    pattern!(r#"\boutput["']?\s*:\s*["'](\w+)"#).first(config)
+    pattern!(r#"\boutput["']?\s*:\s*["'](\w+)"#).first_capture(config)
 }
 
 pub struct PathSetting {
@@ -42,7 +42,9 @@ pub fn path_setting(config: &str, key: &str) -> Result<Option<PathSetting>, Decl
     let Some([_, value]) = setting.groups(config).find(|[name, _]| *name == key) else {
         return Ok(None);
     };
-    let strings: Vec<&str> = pattern!(r#"["'`]([^"'`$]+)["'`]"#).all(value).collect();
+    let strings: Vec<&str> = pattern!(r#"["'`]([^"'`$]+)["'`]"#)
+        .all_captures(value)
+        .collect();
     if strings.is_empty() || value.contains('?') {
         return Err(format!(
             "the config computes {key}, so where the build writes the site is unknown"

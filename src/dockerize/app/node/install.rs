@@ -87,8 +87,10 @@ impl Install {
 
         let lock = manager::read_lockfile(root, lockfile.as_deref());
         let package_name = pattern!(r"((?:@[\w.-]+/)?[A-Za-z][\w.-]*)");
-        let mut known_names: BTreeSet<String> =
-            package_name.all(&lock).map(str::to_owned).collect();
+        let mut known_names: BTreeSet<String> = package_name
+            .all_captures(&lock)
+            .map(str::to_owned)
+            .collect();
         let mut outdated_lockfile_note = None;
         if let Some(file) = &lockfile
             && root.is_within_read_limit(file)

@@ -45,17 +45,19 @@ impl PackageManager {
     fn version_for_lockfile(self, lock: &str) -> Option<&'static str> {
         let version = match self {
             Self::Npm => return None,
-            Self::Pnpm => match pattern!(r#"lockfileVersion:\s*["']?(\d+)"#).first(lock) {
+            Self::Pnpm => match pattern!(r#"lockfileVersion:\s*["']?(\d+)"#).first_capture(lock) {
                 Some("5") => "7",
                 Some("6") => "8",
                 _ => "10",
             },
             // A newer Yarn would rewrite the lockfile, which `--immutable` forbids.
-            Self::YarnBerry => match pattern!(r"__metadata:\s+version: (\d+)").first(lock) {
-                Some("4") => "2",
-                Some("5" | "6") => "3",
-                _ => "4",
-            },
+            Self::YarnBerry => {
+                match pattern!(r"__metadata:\s+version: (\d+)").first_capture(lock) {
+                    Some("4") => "2",
+                    Some("5" | "6") => "3",
+                    _ => "4",
+                }
+            }
             Self::YarnClassic | Self::Bun => "1",
         };
         Some(version)
@@ -116,7 +118,7 @@ pub fn choose(
         .and_then(|range| range.as_str());
     let wanted_version = declared
         .and_then(|declared| declared.version)
-        .or_else(|| pattern!(r"^[~^]?(\d+)[\d.x]*$").first(engine_range?));
+        .or_else(|| pattern!(r"^[~^]?(\d+)[\d.x]*$").first_capture(engine_range?));
     let is_after_version_1 = wanted_version.is_some_and(|wanted| version::parse(wanted) >= vec![2]);
     let manager = match program {
         "pnpm" => PackageManager::Pnpm,

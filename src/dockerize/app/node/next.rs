@@ -26,7 +26,7 @@ pub fn build_output(
     }
 
     let config = config::read(app, "next");
-    let dist_dir = pattern!(r#"\bdistDir\s*:\s*["']([^"']+)"#).first(&config);
+    let dist_dir = pattern!(r#"\bdistDir\s*:\s*["']([^"']+)"#).first_capture(&config);
     let output = match config::output_mode(&config) {
         Some("export") => {
             BuildOutput::Site(Bundle::multi_page(&normalize(dist_dir.unwrap_or("out"))))

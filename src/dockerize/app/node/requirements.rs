@@ -170,7 +170,9 @@ fn imports_dev_package(code: &str, package: &Package) -> bool {
     let import = pattern!(
         r#"(?m)^(?:import (?:[^t'"][^'"]*|t[^y][^'"]*)?|(?:const|let|var) [^=]+= *require\(|require\()["']((?:@[^/"']+/)?[^/"']+)"#
     );
-    import.all(code).any(|name| package.is_dev_only(name))
+    import
+        .all_captures(code)
+        .any(|name| package.is_dev_only(name))
 }
 
 /// The Debian packages for the programs that the app's dependencies wrap.
@@ -199,7 +201,7 @@ fn check_no_migration(project: Project, invocation: &Invocation) -> Result<(), D
     let migration = pattern!(
         r"\b(prisma (?:migrate (?:deploy|dev)|db push)|drizzle-kit (?:migrate|push)|knex migrate:latest|db:migrate|migration:run)\b"
     );
-    if let Some(command) = migration.first(&invocation.command_line())
+    if let Some(command) = migration.first_capture(&invocation.command_line())
         && invocation.is_required
         && !has_file_database(project)
     {
@@ -224,7 +226,8 @@ fn check_local_dependencies(project: Project) -> Result<(), DeclineReason> {
     let is_in_workspace =
         project.install.is_workspace || project.app.has_file("pnpm-workspace.yaml");
     for Dependency { name, spec } in project.package.all_dependencies() {
-        if let Some(path) = pattern!(r"^(?:file:|link:|portal:)?(\.\.?/.*|/.*)").first(spec) {
+        if let Some(path) = pattern!(r"^(?:file:|link:|portal:)?(\.\.?/.*|/.*)").first_capture(spec)
+        {
             check_path_dependency(&project.install.member, name, path)?;
         } else if pattern!(r"^(workspace|catalog):").is_match(spec) && !is_in_workspace {
             return Err(format!(

@@ -14,7 +14,7 @@ pub fn trace(app: &AppDir, line: &str) -> Vec<Invocation> {
 fn nested_commands(app: &AppDir, invocation: &Invocation) -> Vec<NestedCommand> {
     let arguments = invocation.arguments.join(" ");
     let dir_option = pattern!(r"(?:^| )(?:--prefix|--cwd|--dir|-C)[= ](\S+)");
-    let dir = match dir_option.first(&arguments) {
+    let dir = match dir_option.first_capture(&arguments) {
         Some(other_dir) => join(&invocation.dir, other_dir),
         None => invocation.dir.clone(),
     };

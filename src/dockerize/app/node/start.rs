@@ -221,7 +221,7 @@ fn resolve_script_aliases<'a>(package: &'a Package, command: &'a str) -> Resolve
         pre_hook: None,
     };
     for _ in 0..MAX_SCRIPT_ALIASES {
-        let Some(name) = alias.first(resolved.command) else {
+        let Some(name) = alias.first_capture(resolved.command) else {
             break;
         };
         let Some(script) = package.script(name) else {

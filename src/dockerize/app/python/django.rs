@@ -73,7 +73,7 @@ pub fn find_entry(app: &AppDir, manifest: &Manifest) -> Result<Option<Entry>, Er
 fn settings_module_path(app: &AppDir, file: &str) -> Option<String> {
     let code = app.read_or_empty(file);
     let setting = pattern!(r#"DJANGO_SETTINGS_MODULE["']\s*[,\]]\s*=?\s*["']([\w.]+)"#);
-    Some(setting.first(&code)?.replace('.', "/"))
+    Some(setting.first_capture(&code)?.replace('.', "/"))
 }
 
 /// The `collectstatic` command, and when it runs.

@@ -54,7 +54,7 @@ pub fn imports_framework(app: &AppDir) -> Result<bool, Error> {
 pub fn imports_sibling(app: &AppDir, file: &str) -> bool {
     let code = read_without_docstrings(app, file);
     let mut modules = pattern!(r"(?m)^\s*(?:from|import)\s+(\w+)")
-        .all(&code)
+        .all_captures(&code)
         .take(MAX_IMPORTS);
     modules.any(|module| has_module(app, parent(file), module))
 }
@@ -64,7 +64,7 @@ pub fn find_import_root<'a>(app: &AppDir, file: &'a str) -> &'a str {
     let code = read_without_docstrings(app, file);
     // Captures the top-level module, or the dot of a relative import.
     let import = pattern!(r"(?m)^\s*(?:from|import)\s+(\w+|\.)");
-    let mut modules: Vec<&str> = import.all(&code).take(MAX_IMPORTS).collect();
+    let mut modules: Vec<&str> = import.all_captures(&code).take(MAX_IMPORTS).collect();
     let is_in_package = modules.contains(&".") || file.ends_with("__init__.py");
     modules.retain(|module| *module != ".");
 
@@ -96,7 +96,7 @@ pub fn check_resolvable(app: &AppDir, file: &str, app_type: AppType) -> Result<(
     let installs_framework = app_type != AppType::Python;
     let search_path = [parent(file), parent(parent(file)), ""];
     for module in pattern!(r"(?m)^(?:from|import) +(\w+)")
-        .all(&code)
+        .all_captures(&code)
         .take(MAX_IMPORTS)
     {
         let is_available = STANDARD_LIBRARY.contains(module)

@@ -162,7 +162,8 @@ impl Manifest {
     /// The `major.minor` release to which `==` or `~=` pins the package.
     pub fn pinned_release(&self, package: &str) -> Option<Version> {
         let pin = pattern!(r"(?:==\s*|~=\s*)(\d+\.\d+)(?:\.[\d*]|\s*$)");
-        pin.first(self.specifier(package)?).map(version::parse)
+        pin.first_capture(self.specifier(package)?)
+            .map(version::parse)
     }
 
     /// Reads the parts of a `pyproject.toml` that apply whichever manifest lists the dependencies.
@@ -274,8 +275,8 @@ impl Manifest {
         self.file = app.find_file("setup.py");
         self.needs_source = true;
         let install_requires = pattern!(r#"install_requires\s*=\s*\[((?:"[^"]*"|'[^']*'|[^\]])*)"#);
-        let list = install_requires.first(code).unwrap_or_default();
-        for requirement in pattern!(r#"["']([^"']+)["']"#).all(list) {
+        let list = install_requires.first_capture(code).unwrap_or_default();
+        for requirement in pattern!(r#"["']([^"']+)["']"#).all_captures(list) {
             self.add_requirement(requirement);
         }
     }

@@ -152,7 +152,7 @@ impl PythonApp<'_> {
         SERVER_LIBRARIES.into_iter().find(|library| {
             self.main_code.contains(library.start_call)
                 && import
-                    .all(&self.main_code)
+                    .all_captures(&self.main_code)
                     .any(|module| module == library.module)
         })
     }

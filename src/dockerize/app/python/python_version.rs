@@ -54,7 +54,7 @@ fn is_pinned_before(manifest: &Manifest, package: &str, release: &str) -> bool {
     let exact_pin = pattern!(r"==\s*(\d+\.\d+(?:\.\d+)?)\s*(?:$|[;\s])");
     let pin = manifest
         .specifier(package)
-        .and_then(|specifier| exact_pin.first(specifier));
+        .and_then(|specifier| exact_pin.first_capture(specifier));
     pin.is_some_and(|pin| version::parse(pin) < version::parse(release))
 }
 

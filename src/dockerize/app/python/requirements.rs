@@ -222,7 +222,7 @@ fn app_module(invocation: &Invocation) -> Option<&str> {
     let module = invocation
         .arguments
         .iter()
-        .find_map(|argument| target.first(argument))?;
+        .find_map(|argument| target.first_capture(argument))?;
     // These prefixes start an address or the location of a config.
     let is_other_prefix = matches!(module, "unix" | "python" | "file");
     (!is_other_prefix).then_some(module)

@@ -186,7 +186,7 @@ impl<'a> FrameworkUsage<'a> {
         if assigned.is_none() && is_main_file {
             let app_import =
                 pattern!(r"(?m)^from [\w.]+ import (?:[\w, ]*, *)?(app|application)[ \t]*(?:,|$)");
-            return app_import.first(&source.code);
+            return app_import.first_capture(&source.code);
         }
         assigned
     }

@@ -23,7 +23,7 @@ pub fn requests(command: &Invocation) -> Vec<AccessRequest> {
     if let Some(builder) = command.other_builder() {
         requests.push(AccessRequest::Builder(builder.into()));
     }
-    for (flag, value) in flags.texts() {
+    for (flag, value) in flags.with_values() {
         match flag {
             Flag::Output => requests.extend(output_requests(value)),
             _ => requests.extend(flag_request(flag, value)),

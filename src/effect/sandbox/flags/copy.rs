@@ -7,18 +7,18 @@ use crate::syntax::Invocation;
 
 /// The source and the destination of a `docker cp`.
 #[derive(Clone, Copy, Debug)]
-pub struct Ends<'a> {
+pub struct CopyPaths<'a> {
     pub container: &'a str,
     /// The path in the container.
-    pub inside: &'a str,
+    pub container_path: &'a str,
     /// The path on this machine, as it was typed.
-    pub local: &'a str,
+    pub host_path: &'a str,
     pub into_container: bool,
 }
 
-impl<'a> Ends<'a> {
+impl<'a> CopyPaths<'a> {
     /// Returns `None` unless exactly one operand is in a container, which docker requires.
-    pub fn of(command: &'a Invocation) -> Option<Self> {
+    pub fn parse(command: &'a Invocation) -> Option<Self> {
         let source = command.operand(0);
         let destination = command.operand(1);
         match (
@@ -27,14 +27,14 @@ impl<'a> Ends<'a> {
         ) {
             (Some((container, path)), None) => Some(Self {
                 container,
-                inside: path,
-                local: destination,
+                container_path: path,
+                host_path: destination,
                 into_container: false,
             }),
             (None, Some((container, path))) => Some(Self {
                 container,
-                inside: path,
-                local: source,
+                container_path: path,
+                host_path: source,
                 into_container: true,
             }),
             _ => None,
@@ -45,7 +45,7 @@ impl<'a> Ends<'a> {
     ///
     /// If the destination is a directory, the source is copied into it under its own name. A source
     /// that ends in `/.` stands for its contents, which go into the destination itself.
-    pub fn landing(source: &str, destination: &Path, is_destination_dir: bool) -> PathBuf {
+    pub fn written_path(source: &str, destination: &Path, is_destination_dir: bool) -> PathBuf {
         let copies_contents = source.trim_end_matches('/').ends_with("/.");
         match Path::new(source).file_name() {
             Some(name) if is_destination_dir && !copies_contents => destination.join(name),
@@ -54,17 +54,17 @@ impl<'a> Ends<'a> {
     }
 
     /// Returns the path on the host that a copy out of the container writes.
-    pub fn landing_on_host(&self, cwd: &Path) -> PathBuf {
-        let destination = cwd.join(self.local);
-        Self::landing(self.inside, &destination, destination.is_dir())
+    pub fn written_host_path(&self, cwd: &Path) -> PathBuf {
+        let destination = cwd.join(self.host_path);
+        Self::written_path(self.container_path, &destination, destination.is_dir())
     }
 
     /// Returns the read or the write that the copy makes on the host.
     pub(super) fn host_request(&self, cwd: &Path) -> AccessRequest {
         if self.into_container {
-            AccessRequest::Read(cwd.join(self.local))
+            AccessRequest::Read(cwd.join(self.host_path))
         } else {
-            AccessRequest::Write(self.landing_on_host(cwd))
+            AccessRequest::Write(self.written_host_path(cwd))
         }
     }
 }

@@ -6,35 +6,35 @@ mod run;
 
 use std::path::Path;
 
-pub use copy::Ends;
-pub use run::{mount_wants, run_requests};
+pub use copy::CopyPaths;
+pub use run::{mount_requests, run_requests};
 
 use super::{AccessRequest, CallerVariables, context_request, driver_options};
 use crate::base::is_descriptor_dir;
-use crate::syntax::{AdjustVerb, ComposeVerb, Flag, ImageVerb, Invocation, Route};
+use crate::syntax::{ComposeVerb, Flag, ImageVerb, Invocation, ModifyVerb, Route};
 
 /// Returns what the flags and operands after a command's verb ask of the host.
 pub fn flag_requests(command: &Invocation, cwd: &Path) -> Vec<AccessRequest> {
     match command.route() {
         Route::Run(_) => run_requests(command),
-        Route::Adjust(verb) => adjust_request(verb, command, cwd).into_iter().collect(),
+        Route::Modify(verb) => adjust_request(verb, command, cwd).into_iter().collect(),
         Route::Image(verb) => image_requests(verb, command),
         Route::Compose(verb) => compose_requests(verb, command),
-        Route::Look(_)
+        Route::View(_)
         | Route::Logs(_)
         | Route::Why(_)
-        | Route::About(_)
+        | Route::Meta(_)
         | Route::Trash(_)
         | Route::Lifecycle(_)
         | Route::Remove(_)
         | Route::Swarm(_)
-        | Route::Foreign(_) => Vec::new(),
+        | Route::Other(_) => Vec::new(),
     }
 }
 
 /// Returns the requests of the flags between `compose` and its verb, such as `-f` and `--env-file`.
 pub fn compose_file_requests(command: &Invocation) -> impl Iterator<Item = AccessRequest> {
-    let flags = command.compose.texts();
+    let flags = command.compose.with_values();
     flags.filter_map(|(flag, value)| match flag {
         Flag::File => context_request(value),
         // Each file that compose reads from there is judged by itself.
@@ -44,18 +44,18 @@ pub fn compose_file_requests(command: &Invocation) -> impl Iterator<Item = Acces
     })
 }
 
-fn adjust_request(verb: AdjustVerb, command: &Invocation, cwd: &Path) -> Option<AccessRequest> {
+fn adjust_request(verb: ModifyVerb, command: &Invocation, cwd: &Path) -> Option<AccessRequest> {
     let flags = &command.flags;
     let driver = flags.value(Flag::Driver).unwrap_or_default().to_owned();
     let options = driver_options(flags.values(Flag::Opt));
     match verb {
-        AdjustVerb::Copy | AdjustVerb::ComposeCopy => {
-            Ends::of(command).map(|copy| copy.host_request(cwd))
+        ModifyVerb::Copy | ModifyVerb::ComposeCopy => {
+            CopyPaths::parse(command).map(|copy| copy.host_request(cwd))
         }
-        AdjustVerb::CreateVolume => Some(AccessRequest::VolumeBacking { driver, options }),
-        AdjustVerb::CreateNetwork => Some(AccessRequest::NetworkDriver(driver)),
-        AdjustVerb::Connect => Some(AccessRequest::Network(command.operand(0).into())),
-        AdjustVerb::Disconnect | AdjustVerb::Rename | AdjustVerb::Update => None,
+        ModifyVerb::CreateVolume => Some(AccessRequest::VolumeBacking { driver, options }),
+        ModifyVerb::CreateNetwork => Some(AccessRequest::NetworkDriver(driver)),
+        ModifyVerb::Connect => Some(AccessRequest::Network(command.operand(0).into())),
+        ModifyVerb::Disconnect | ModifyVerb::Rename | ModifyVerb::Update => None,
     }
 }
 

@@ -17,9 +17,9 @@ pub fn run_requests(command: &Invocation) -> Vec<AccessRequest> {
     if flags.has(Flag::UseApiSocket) {
         requests.push(AccessRequest::Socket);
     }
-    for (flag, value) in flags.texts() {
+    for (flag, value) in flags.with_values() {
         match flag {
-            Flag::Mount => requests.extend(mount_wants(value)),
+            Flag::Mount => requests.extend(mount_requests(value)),
             _ => requests.extend(flag_request(flag, value)),
         }
     }
@@ -69,7 +69,7 @@ fn network_name(value: &str) -> String {
 }
 
 /// Returns the requests in one value of `--mount`.
-pub fn mount_wants(value: &str) -> Vec<AccessRequest> {
+pub fn mount_requests(value: &str) -> Vec<AccessRequest> {
     let fields = csv_fields(value);
     let mount_type = csv_field(&fields, &["type"]).unwrap_or("volume");
     let source = csv_field(&fields, &["source", "src"]).unwrap_or_default();

@@ -18,9 +18,9 @@ use crate::frontend::last_seen;
 use crate::frontend::shim::background;
 use crate::frontend::shim::directory::ShimDir;
 use crate::session::Settings;
-use crate::session::bash_check::{mentions_in, objection};
+use crate::session::bash_check::{bypass_error, find_docker_calls};
 use crate::syntax::bash::{Bypass, DockerCall};
-use crate::syntax::{Globals, quote};
+use crate::syntax::{GlobalFlags, quote};
 use payload::{HookEvent, HookRequest};
 
 /// For how many docker commands of one line the shim is told whether they run in the background.
@@ -28,7 +28,7 @@ const MAX_RECORDED_COMMANDS: usize = 32;
 
 /// Reads a client's payload from stdin, and returns the response to print, which is empty if there is
 /// nothing to say. `configured_client` is the client whose settings contain the hook.
-pub fn answer(configured_client: AgentClient, settings: &Settings) -> Result<String> {
+pub fn respond(configured_client: AgentClient, settings: &Settings) -> Result<String> {
     let request = HookRequest::read(std::io::stdin(), configured_client);
     let shim_dir = ShimDir::for_settings(settings)?;
     // This restores a directory that was deleted, and renews its scripts after an upgrade.
@@ -76,8 +76,8 @@ fn check_command(
 ) -> Option<String> {
     let client = request.client;
     last_seen::record(last_seen::Event::Hook, &client.to_string());
-    let docker_calls = find_docker_calls(line, &request.cwd);
-    if let Some(reason) = docker_calls.iter().find_map(objection) {
+    let docker_calls = docker_calls_if_any(line, &request.cwd);
+    if let Some(reason) = docker_calls.iter().find_map(bypass_error) {
         return Some(denial_response(client, &format!("dtool: {reason}")));
     }
     let needs_shim =
@@ -102,7 +102,7 @@ fn update_background_records(docker_calls: &[DockerCall], is_background: bool) {
         let Some((program, arguments)) = call.argv.split_first() else {
             continue;
         };
-        let argv = Globals::of(arguments).command(program, arguments);
+        let argv = GlobalFlags::of(arguments).command(program, arguments);
         if is_background {
             background::record(&argv);
         } else {
@@ -113,14 +113,14 @@ fn update_background_records(docker_calls: &[DockerCall], is_background: bool) {
 
 /// The commands in a line that reach Docker. Returns none for a line that is too large or complex to
 /// parse, which the shim still guards.
-fn find_docker_calls(line: &str, cwd: &Path) -> Vec<DockerCall> {
+fn docker_calls_if_any(line: &str, cwd: &Path) -> Vec<DockerCall> {
     // Most lines need not be parsed, since they name neither Docker, nor a Unix socket, nor netcat.
     let may_reach_docker =
         line.contains("ocker") || line.to_lowercase().contains("unix") || line.contains("nc");
     if !may_reach_docker {
         return Vec::new();
     }
-    mentions_in(line, cwd).unwrap_or_default()
+    find_docker_calls(line, cwd).unwrap_or_default()
 }
 
 /// Whether the command is guarded only if the shell's own PATH has the shim.

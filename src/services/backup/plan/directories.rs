@@ -74,7 +74,7 @@ fn is_private_to_a_service(ctx: BackupContext<'_>, scan: &Scan) -> bool {
 ///
 /// Nothing is paused while a directory is copied, so their copies may be inconsistent.
 async fn databases_in_use(ctx: BackupContext<'_>, scan: &Scan) -> Result<Vec<String>> {
-    let sets = FileSets::among(scan.entries());
+    let sets = FileSets::find(scan.entries());
     let mut databases: Vec<&FileSet> = sets.iter().filter(|set| set.is_database()).collect();
     if databases.is_empty() {
         return Ok(Vec::new());

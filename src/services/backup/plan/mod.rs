@@ -31,7 +31,7 @@ pub async fn plan(ctx: BackupContext<'_>, plan: &mut PlanBuilder) -> Result<()> 
 
     let (directories, objects_at_risk): (Vec<_>, Vec<_>) = at_risk
         .into_iter()
-        .partition(|target| target.asset.kind == AssetKind::Folder);
+        .partition(|target| target.asset.kind == AssetKind::Directory);
     let mut objects: Vec<AtRisk> = removed.into_iter().map(Asset::object_at_risk).collect();
     objects.extend_from_slice(&objects_at_risk);
 
@@ -79,11 +79,11 @@ fn without_redundant(
     let created = ctx.created.lock();
 
     let is_within = |asset: &Asset, other: &Asset| {
-        let is_directory = matches!(other.kind, AssetKind::Folder | AssetKind::DataFolder);
+        let is_directory = matches!(other.kind, AssetKind::Directory | AssetKind::DataDirectory);
         is_directory && other != asset && asset.path().starts_with(other.path())
     };
     let is_redundant = |asset: &Asset| match asset.kind {
-        AssetKind::Folder => targets.iter().any(|other| is_within(asset, &other.asset)),
+        AssetKind::Directory => targets.iter().any(|other| is_within(asset, &other.asset)),
         AssetKind::Volume if created.contains(&(ObjectKind::Volume, asset.id.clone())) => true,
         _ => removed
             .iter()

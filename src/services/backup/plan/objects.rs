@@ -7,10 +7,10 @@ use crate::base::Result;
 use crate::effect::{Asset, AssetKind, AtRisk, Omission, Recovery};
 use crate::model::{Container, Volume};
 use crate::services::backup::data_locations::{
-    folder_in_sight, has_data_in_tmpfs, has_external_storage,
+    has_data_in_tmpfs, has_external_storage, readable_host_path,
 };
 use crate::services::backup::{AssetKey, BackupContext, volatile};
-use crate::services::sizing::{PATIENCE, has_own_files, size_on_disk, sizes_of};
+use crate::services::sizing::{MEASURE_TIMEOUT, has_own_files, size_on_disk, sizes_of};
 
 /// The space for an object's settings, and for a container's last log lines.
 const OVERHEAD_PER_OBJECT: u64 = 16 << 10;
@@ -74,7 +74,7 @@ impl BackupPlanner<'_> {
         if !self.ctx.sandbox.is_this_machine {
             return Ok(Some("a remote host"));
         }
-        self.ctx.engine.backup_obstacle().await
+        self.ctx.engine.why_cannot_back_up().await
     }
 
     /// Where nothing can be backed up, only the loss of data is worth asking the user about.
@@ -148,10 +148,10 @@ impl BackupPlanner<'_> {
             AssetKind::Volume => {
                 !volume.is_some_and(has_external_storage) && volume_sizes.get(&asset.id) != Some(&0)
             }
-            kind => matches!(kind, AssetKind::DataFolder | AssetKind::File),
+            kind => matches!(kind, AssetKind::DataDirectory | AssetKind::File),
         };
         let mut recovery = Recovery::Full(self.retention_days);
-        if has_files && folder_in_sight(self.ctx.engine, asset, volume).is_none() {
+        if has_files && readable_host_path(self.ctx.engine, asset, volume).is_none() {
             recovery.omit(Omission::FileMetadata);
         }
         recovery
@@ -208,7 +208,7 @@ async fn add_volatile_omissions(
         .iter()
         .filter(|container| container.state.running)
     {
-        let omissions = volatile::watch(ctx, container, containers).await?;
+        let omissions = volatile::track_loss(ctx, container, containers).await?;
         let key = AssetKey {
             kind: AssetKind::Container,
             id: container.id.clone(),
@@ -267,7 +267,7 @@ async fn estimate_size(
             }
             _ => volume_sizes.get(&asset.id).copied(),
         },
-        AssetKind::DataFolder => {
+        AssetKind::DataDirectory => {
             if !ctx.sandbox.roots.contains(asset.path()) {
                 return cannot_back_up("it lies outside the roots".into());
             }
@@ -277,7 +277,7 @@ async fn estimate_size(
             if target.object_remains && may_have_data_in_tmpfs(ctx, &asset.id).await {
                 return Err(Recovery::NeverBackedUp("its data is in a tmpfs".into()));
             }
-            match tokio::time::timeout(PATIENCE, ctx.engine.layer_size(&asset.id)).await {
+            match tokio::time::timeout(MEASURE_TIMEOUT, ctx.engine.layer_size(&asset.id)).await {
                 Ok(Ok(size)) => size,
                 Ok(Err(_)) | Err(_) => None,
             }
@@ -287,7 +287,7 @@ async fn estimate_size(
             let stat = ctx.engine.stat(container, path).await.ok().flatten();
             stat.and_then(|stat| stat.size).map(u64::cast_signed)
         }
-        AssetKind::Network | AssetKind::Folder => None,
+        AssetKind::Network | AssetKind::Directory => None,
     };
     Ok(bytes.and_then(|bytes| bytes.try_into().ok()).unwrap_or(0))
 }

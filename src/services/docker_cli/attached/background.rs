@@ -6,7 +6,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::LineClassifier;
-use crate::base::units::size;
+use crate::base::units::format_size;
 use crate::base::{Error, Result};
 use crate::engine::{CliProcess, ExitReason};
 use crate::output::Output;
@@ -30,7 +30,7 @@ pub fn continue_in_background(
     out: &mut Output,
 ) {
     if let Ok(slot) = BACKGROUND_SLOTS.try_acquire()
-        && let Some((background_output, command)) = out.hand_over()
+        && let Some((background_output, command)) = out.split_off_background()
     {
         out.note(format!("[{command} waits for its end and exit status]"));
         let shutdown = ctx.caller.shutdown.clone();
@@ -84,7 +84,7 @@ async fn follow_and_save(
         }
 
         if out.bytes_seen() > MAX_OUTPUT_BYTES {
-            let limit = size(MAX_OUTPUT_BYTES as i64);
+            let limit = format_size(MAX_OUTPUT_BYTES as i64);
             return Err(Error::Failed(format!("it printed more than {limit}")));
         }
         if out.bytes_seen() > saved_bytes {

@@ -8,7 +8,7 @@ use crate::engine::Stream;
 use crate::engine::pipe::SUBSTITUTE;
 use crate::engine::project::parse_warning;
 use crate::output::Output;
-use crate::render::build::is_verdict;
+use crate::render::build::is_failure_line;
 use crate::services::docker_cli::captured::{is_build_progress, is_noise, is_progress};
 use crate::syntax::{ComposeVerb, Invocation};
 use crate::text::mask::LineMasker;
@@ -116,7 +116,7 @@ impl LineClassifier {
 
     /// Returns whether the line is docker's own, and records what it says.
     fn take_docker_line(&mut self, stream: Stream, line: &str, out: &mut Output) -> bool {
-        if self.creates_containers && is_verdict(line) {
+        if self.creates_containers && is_failure_line(line) {
             self.push_build_line(line);
         }
         // Once the program prints on a stream, a line that only looks like docker's is the program's.

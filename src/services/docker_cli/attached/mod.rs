@@ -174,7 +174,9 @@ pub(super) async fn report_start_failure(
     };
     let build_lines = classifier.masked_build_lines(out);
     let build_lines: Vec<&str> = build_lines.iter().map(String::as_str).collect();
-    if let Some(failure) = build::failure(&build_lines, |step| out.save_lines(step, status)) {
+    if let Some(failure) =
+        build::describe_failure(&build_lines, |step| out.save_lines(step, status))
+    {
         out.print_error(failure);
     }
     if !classifier.engine_error.is_empty() {

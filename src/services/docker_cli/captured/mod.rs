@@ -149,7 +149,9 @@ impl CliOutput {
     /// Prints the build step that failed, or else the last lines that are not noise.
     async fn print_cause(&self, ctx: CliContext<'_>, status: i32, out: &mut Output) {
         let all_lines: Vec<&str> = self.lines().collect();
-        if let Some(failure) = build::failure(&all_lines, |step| out.save_lines(step, status)) {
+        if let Some(failure) =
+            build::describe_failure(&all_lines, |step| out.save_lines(step, status))
+        {
             out.print_error(failure);
             return;
         }

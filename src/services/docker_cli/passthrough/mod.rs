@@ -76,7 +76,7 @@ impl<'a> RealDocker<'a> {
     /// The engine answers only the requests that `access` allows, and refuses the rest with `cause`.
     pub async fn fail(self, cause: String, access: ReadAccess, out: &mut Output) -> Result<i32> {
         let action = self.action(None).await?;
-        let docker = self.ctx.engine.start_to_fail(&action, cause, access)?;
+        let docker = self.ctx.engine.start_read_only(&action, cause, access)?;
         relay(self.ctx, self.shim, &action, docker, out).await
     }
 

@@ -79,7 +79,7 @@ pub async fn relay(
 /// Whether docker's progress and binary data are held back. That is so only where an agent reads
 /// both streams.
 fn hides_docker_output(command: &Invocation, targets: OutputTargets) -> bool {
-    let may_be_binary = matches!(command.route(), Route::Image(_) | Route::Adjust(_));
+    let may_be_binary = matches!(command.route(), Route::Image(_) | Route::Modify(_));
     (command.runs_attached() || may_be_binary)
         && targets.stdout == OutputTarget::Reader
         && targets.stderr == OutputTarget::Reader
@@ -106,13 +106,13 @@ async fn event_loop(
     let mut may_have_partial_line = false;
 
     loop {
-        let has_buffered_page = out.is_holding();
+        let has_buffered_page = out.is_buffering();
         let mut on_line = |stream, line: &str| lines.write(stream, line, out);
         tokio::select! {
             biased;
             signal = signals.next() => docker.signal(signal),
             () = tokio::time::sleep_until(page_due), if has_buffered_page => {
-                out.flush_page(shim.stream_writer(budget), budget.share(2), TIMED_OUT_STATUS).await;
+                out.flush_page(shim.stream_writer(budget), budget.divided_by(2), TIMED_OUT_STATUS).await;
                 page_due = Instant::now() + page_delay;
             }
             result = docker.advance(&mut on_line) => {

@@ -6,7 +6,7 @@ mod properties;
 mod traces;
 
 use super::hash::mix;
-use super::{CAUSE_BYTES, Digest, Line, Options, Record, Records};
+use super::{Digest, Line, MAX_CAUSE_BYTES, Options, Record, Records};
 
 fn options() -> Options {
     Options {

@@ -112,7 +112,7 @@ proptest! {
         for (_, stderr, time, text) in &lines {
             records.push(Line { source: 0, stderr: *stderr, time, text });
         }
-        prop_assert!(records.finish().iter().all(|record| record.message.len() <= CAUSE_BYTES));
+        prop_assert!(records.finish().iter().all(|record| record.message.len() <= MAX_CAUSE_BYTES));
         let output = digest.finish();
         prop_assert!(output.len() <= max_bytes && output.lines().count() <= max_lines);
         prop_assert!(!output.contains(['\x1b', '\r']));

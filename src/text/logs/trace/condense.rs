@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Part, Role, Trace};
 use crate::base::plural;
-use crate::text::logs::CAUSE_BYTES;
+use crate::text::logs::MAX_CAUSE_BYTES;
 use crate::text::logs::example::Example;
 use crate::text::logs::hash::{Word, hash_word, mix, to_word};
 use crate::text::logs::text::push_clipped;
@@ -27,7 +27,7 @@ pub struct Limits {
 impl Limits {
     /// For a trace that is still being read.
     pub const STORED: Self =
-        Self { frames: 12, messages: 24, frame_bytes: 600, message_bytes: CAUSE_BYTES };
+        Self { frames: 12, messages: 24, frame_bytes: 600, message_bytes: MAX_CAUSE_BYTES };
     /// For a trace in the digest, in the order in which they are tried.
     const RENDERED: [Self; 3] = [
         Self { frames: 5, messages: 12, frame_bytes: 600, message_bytes: 600 },

@@ -12,7 +12,7 @@ mod condense;
 use classify::{is_goroutine_heading, is_library_frame};
 use condense::Limits;
 
-use super::text::clipped;
+use super::text::truncate_middle;
 
 /// A trace with this many parts is condensed before it takes another.
 const MAX_PARTS: usize = 256;
@@ -104,7 +104,7 @@ impl Trace {
             self.awaits_cause = true;
         }
 
-        let text = clipped(line, Limits::STORED.line_bytes(role));
+        let text = truncate_middle(line, Limits::STORED.line_bytes(role));
         if role == Role::FrameDetail
             && let Some(frame) = self.parts.last_mut()
         {

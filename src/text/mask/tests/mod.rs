@@ -135,8 +135,9 @@ fn a_key_that_never_ends_does_not_mask_the_rest_of_the_log() {
 
 #[test]
 fn a_copied_placeholder_is_distinguished_from_other_asterisks() {
-    let has_placeholder =
-        |line: &str| copied::word_in_command(&shell_words::split(line).unwrap()).is_some();
+    let has_placeholder = |line: &str| {
+        copied::argument_with_placeholder(&shell_words::split(line).unwrap()).is_some()
+    };
     for line in [
         "run -e DB_PASSWORD=*** app",
         "run -eDB_PASSWORD=*** app",

@@ -9,12 +9,13 @@ use crate::base::{Json, Result};
 use crate::effect::{Loss, REMOVE};
 use crate::engine::Engine;
 use crate::model::{Labels, ObjectKind};
-use crate::services::sizing::in_turn;
+use crate::services::sizing::retry_disk_usage;
 
 /// Label filters play no part: records have no labels, and the engine ignores such filters for them.
 pub async fn losses(engine: &Engine, filters: &Filters) -> Result<Vec<Loss>> {
     let records =
-        in_turn(|| engine.disk_usage("build-cache", "BuildCache", "BuildCacheUsage")).await?;
+        retry_disk_usage(|| engine.disk_usage("build-cache", "BuildCache", "BuildCacheUsage"))
+            .await?;
     let retained = retained_ids(&records, filters);
 
     let mut losses = Vec::new();

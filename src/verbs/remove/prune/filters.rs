@@ -49,7 +49,7 @@ impl Filters {
         let takes_until = self.until.is_none() && !kinds.contains(&Volume);
         match (key, kinds) {
             ("until", _) | ("unused-for", [BuildCache]) if takes_until => {
-                self.until = Some(time::moment(&value, Timestamp::now())?);
+                self.until = Some(time::parse_time_flag(&value, Timestamp::now())?);
             }
             ("label", _) => self.required_labels.push(value),
             ("label!", _) => self.excluded_labels.push(value),
@@ -73,7 +73,7 @@ impl Filters {
     /// As in the engine, several `label!` filters exclude only an object that has all of those labels.
     pub fn matches_labels(&self, labels: &Labels) -> bool {
         let has_all =
-            |selectors: &[String]| selectors.iter().all(|selector| labels.satisfy(selector));
+            |selectors: &[String]| selectors.iter().all(|selector| labels.matches(selector));
         let is_excluded = !self.excluded_labels.is_empty() && has_all(&self.excluded_labels);
         has_all(&self.required_labels) && !is_excluded
     }
@@ -108,7 +108,7 @@ impl Filters {
     pub fn to_query(&self) -> Query {
         let mut query = Query::all();
         if let Some(until) = self.until {
-            query = query.filter("until", &time::query(until));
+            query = query.filter("until", &time::to_query_value(until));
         }
         for label in &self.required_labels {
             query = query.filter("label", label);

@@ -150,7 +150,7 @@ impl Prune<'_> {
         for volume in engine.volumes(&Query::default()).await? {
             // The engine never prunes a volume that has options or another driver.
             let is_plain = volume.driver == "local" && volume.options.is_empty();
-            let is_anonymous = volume.labels.satisfy("com.docker.volume.anonymous");
+            let is_anonymous = volume.labels.matches("com.docker.volume.anonymous");
             if is_plain
                 && (is_anonymous || includes_named)
                 && !used.contains(volume.name.as_str())

@@ -7,7 +7,8 @@ use super::selection::Selection;
 use super::{describe_backup, restarts};
 use crate::base::{Result, truncate};
 use crate::effect::{
-    Asset, AssetKind, Effect, Loss, Operation, PlanBuilder, REMOVE, Replacement, StopOptions, is_in,
+    Asset, AssetKind, Effect, Loss, Operation, PlanBuilder, REMOVE, Replacement, StopOptions,
+    is_mount_of,
 };
 use crate::engine::Query;
 use crate::model::{Container, ContainerSummary, ObjectKind};
@@ -98,7 +99,7 @@ async fn plan_objects<'a>(
                 plan.add_loss(Loss::volume(&volume, all, REMOVE));
                 Some(ObjectKind::Volume)
             }
-            AssetKind::DataFolder => {
+            AssetKind::DataDirectory => {
                 if asset.path().exists() {
                     plan.at_risk.push(asset.clone().content_at_risk());
                 }
@@ -115,11 +116,15 @@ async fn plan_objects<'a>(
                 plan_file(ctx, asset, plan).await?;
                 continue;
             }
-            AssetKind::Network | AssetKind::Folder => continue,
+            AssetKind::Network | AssetKind::Directory => continue,
         };
 
         for container in all {
-            if container.mounts.iter().any(|mount| is_in(mount, asset)) {
+            if container
+                .mounts
+                .iter()
+                .any(|mount| is_mount_of(mount, asset))
+            {
                 conflicting.push(container);
             }
         }
@@ -217,7 +222,7 @@ fn describe_item(item: &Item) -> String {
     let path = truncate(&item.path.to_string_lossy(), MAX_PATH_BYTES);
     match item.set.as_ref().map(|set| set.kind) {
         Some(SetKind::Repository) => format!("{path} (its branches and index)"),
-        Some(SetKind::DatabaseFile | SetKind::DatabaseFolder) => {
+        Some(SetKind::DatabaseFile | SetKind::DatabaseDirectory) => {
             format!("{path} (the whole database)")
         }
         None => path,
@@ -240,7 +245,7 @@ pub async fn plan_backup(
         let is_rolled_back = selection
             .objects
             .iter()
-            .any(|item| item.stays && item.asset.has_name(&loss.name));
+            .any(|item| item.object_remains && item.asset.has_name(&loss.name));
         let is_recreated = recreated.iter().any(|container| container.id == loss.id);
         if is_rolled_back || is_recreated {
             // Protection rules are matched against these.

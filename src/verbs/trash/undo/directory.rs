@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use crate::base::{Result, resolve_links, run_blocking};
 use crate::trash::directory::{
-    Comparison, Extent, Listing, ObservedChanges, RestorePlan, Scan, fingerprint_in,
+    Comparison, Listing, ObservedChanges, RestorePlan, RestoreScope, Scan, fingerprint_in,
 };
 use crate::trash::{Backup, TrashItem};
 use crate::verbs::CommandContext;
@@ -100,14 +100,14 @@ impl<'a> DirPlanner<'a> {
         request: DirRequest,
     ) -> Result<Option<DirRestore>> {
         let unreadable = |error| unreadable_backup(backup.id, error);
-        let copy = backup.tree(item);
+        let copy = backup.directory_copy(item);
         let observed = ObservedChanges::read(&copy).map_err(unreadable)?;
         let earlier_scan = self.scans.get(item.asset.path()).cloned();
 
         let is_unchanged = earlier_scan
             .as_ref()
             .is_some_and(|scan| fingerprint_in(&copy).as_ref() == Some(&scan.fingerprint));
-        let is_speculative = !matches!(request, DirRequest::Paths(_)) && observed.harm.is_empty();
+        let is_speculative = !matches!(request, DirRequest::Paths(_)) && observed.damage.is_empty();
         if is_unchanged || (is_speculative && self.comparison_count >= MAX_COMPARISONS) {
             return Ok(None);
         }
@@ -128,7 +128,7 @@ impl<'a> DirPlanner<'a> {
                 listing,
                 plan,
                 confidence,
-                has_observed_damage: !observed.harm.is_empty(),
+                has_observed_damage: !observed.damage.is_empty(),
             };
             Ok((scan, directory))
         };
@@ -149,19 +149,19 @@ fn choose_plan(
     let plan_for = |extent| RestorePlan::plan(listing, observed, &comparison, extent);
     if let DirRequest::Paths(paths) = request {
         let paths = relative_to_root(paths, &listing.root.0);
-        let plan = RestorePlan::plan(listing, observed, &comparison, Extent::Named(&paths));
+        let plan = RestorePlan::plan(listing, observed, &comparison, RestoreScope::Named(&paths));
         return (plan, Confidence::Known);
     }
 
-    let seen = plan_for(Extent::Seen);
-    if observed.is_over {
+    let seen = plan_for(RestoreScope::Seen);
+    if observed.is_final {
         return (seen, Confidence::Known);
     }
 
     // A container has outlasted the step, and may have done more than was observed.
-    let suspected = plan_for(Extent::Suspected);
+    let suspected = plan_for(RestoreScope::Suspected);
     let may_guess = matches!(request, DirRequest::DamageOrGuess);
-    if suspected.is_grave(listing) {
+    if suspected.is_serious(listing) {
         (suspected, Confidence::Likely)
     } else if may_guess && seen.is_empty() {
         (suspected, Confidence::Guess)

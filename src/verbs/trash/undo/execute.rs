@@ -15,7 +15,7 @@ use crate::base::{Error, Result, join_words, plural, run_blocking};
 use crate::effect::{Omission, Restore, StateChange, Transition};
 use crate::gate::{Clearance, Cleared, ClearedActions};
 use crate::output::Output;
-use crate::render::trash::inventory;
+use crate::render::trash::summarize_assets;
 use crate::services::backup;
 use crate::trash::{TrashItem, verify_archive};
 use crate::verbs::trash::unreadable_backup;
@@ -79,7 +79,7 @@ impl Execute for Undo {
             directories,
             is_whole_backup,
         } = self.selection;
-        let removed = actions.lost();
+        let removed = actions.copy_losses();
         let has_restores = !actions.restores.is_empty();
         let phase = RestorePhase {
             directories,
@@ -92,7 +92,7 @@ impl Execute for Undo {
         let restarted = restorer.start_stopped(self.pending_starts).await;
         let to_start = outcome?;
 
-        for summary in inventory(restorer.restored.iter(), usize::MAX) {
+        for summary in summarize_assets(restorer.restored.iter(), usize::MAX) {
             out.print(format!("restored {summary}"));
         }
         let has_trouble = Box::pin(restorer.start_restored(to_start, restarted, out)).await?;
@@ -185,8 +185,8 @@ fn report_differences<'a>(restored: impl Iterator<Item = &'a TrashItem>, out: &m
     let mut names_by_omission = BTreeMap::<&Omission, Vec<&str>>::new();
     for item in restored {
         let name = &item.asset.name;
-        if item.deleted > 0 {
-            let files = plural(item.deleted, "file");
+        if item.deleted_image_files > 0 {
+            let files = plural(item.deleted_image_files, "file");
             out.note(format!(
                 "{name} has {files} of its image back, which it had deleted"
             ));

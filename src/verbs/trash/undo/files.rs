@@ -70,16 +70,16 @@ async fn write_files(
 ) -> Result<Restored> {
     let root = &dir.listing.root.0;
     let helpers = ctx.engine.helper_containers(&ctx.state.backup.cleanup);
-    let original_owners = owners::to_borrow(&dir.listing, &dir.plan);
-    let temporary_owners = owners::as_own(&original_owners);
+    let original_owners = owners::paths_to_take_over(&dir.listing, &dir.plan);
+    let temporary_owners = owners::owned_by_current_user(&original_owners);
     // If this fails, each file that depends on it fails below with an error of its own.
     let _ = helpers.set_owners(&cleared, root, &temporary_owners).await;
 
-    let copy = backup.tree(&dir.item);
+    let copy = backup.directory_copy(&dir.item);
     let dir = Arc::clone(dir);
     let write = move || {
         let restored = directory::restore(&cleared, &copy, &dir.listing, &dir.plan);
-        let final_owners = owners::to_give_back(&dir.listing, original_owners, &restored);
+        let final_owners = owners::owners_to_restore(&dir.listing, original_owners, &restored);
         (cleared, restored, final_owners)
     };
     let (cleared, restored, final_owners) = run_blocking(write).await?;
@@ -114,7 +114,7 @@ fn report_restored(dir: &DirRestore, restored: &Restored, out: &mut Output) {
     }
 
     let sets = plan.items.iter().filter_map(|item| item.set.as_ref());
-    for set in sets.filter(|set| !listing.has_whole(set)) {
+    for set in sets.filter(|set| !listing.has_complete_set(set)) {
         let path = one_line(&set.path.to_string_lossy());
         out.note(format!(
             "{path} may be damaged: it was in use or not all readable when it was backed up"

@@ -151,7 +151,7 @@ async fn plan_objects(
             starts: item.was_running,
         };
         let resolved = resolve_image(ctx, restore, plan).await;
-        if let Some(restore) = plan.unless_missing(resolved, false)? {
+        if let Some(restore) = plan.found_or_record(resolved, false)? {
             restores.push(restore);
             selection.objects.push(item);
         }
@@ -225,7 +225,7 @@ async fn plan_containers(
         containers: restarted.to_vec(),
         ..PlanBuilder::default()
     };
-    exposure::stored(ctx.exposure(), &started, &mut start_plan).await?;
+    exposure::check_containers(ctx.exposure(), &started, &mut start_plan).await?;
 
     restarts::plan(ctx, restarted, plan).await?;
     plan.findings.extend(start_plan.findings);

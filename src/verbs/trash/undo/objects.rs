@@ -9,17 +9,17 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::base::{Error, Result, labelled, one_line, optional, run_blocking};
-use crate::effect::{Asset, AssetKind, Loss, Restore, StateChange, is_in};
+use crate::base::{Error, Result, labelled, none_if_not_found, one_line, run_blocking};
+use crate::effect::{Asset, AssetKind, Loss, Restore, StateChange, is_mount_of};
 use crate::engine::{CreateRequest, HelperContainers};
 use crate::gate::{Cleared, ClearedActions};
 use crate::model::{Container, mount_containing};
 use crate::output::Output;
 use crate::services::backup::await_health;
-use crate::services::backup::data_locations::folder_in_sight;
+use crate::services::backup::data_locations::readable_host_path;
 use crate::services::backup::redis::RedisServer;
 use crate::services::containers::in_stop_order;
-use crate::services::watch::{report_trouble, wait_until_stable};
+use crate::services::watch::{report_failures, wait_until_stable};
 use crate::trash::{Backup, Dump, TrashItem};
 use crate::verbs::CommandContext;
 
@@ -82,7 +82,7 @@ impl<'a> Restorer<'a> {
     pub async fn remove_conflicts(&mut self, losses: Vec<Cleared<Loss>>) -> Result<()> {
         for loss in losses {
             let title = loss.title();
-            match optional(self.ctx.engine.remove(loss).await) {
+            match none_if_not_found(self.ctx.engine.remove(loss).await) {
                 Ok(_) => {}
                 Err(error @ Error::Unreachable(_)) => return Err(error),
                 Err(error) => self.record_failure(&format!("{title} is still in the way"), error),
@@ -138,7 +138,12 @@ impl<'a> Restorer<'a> {
         restore: &Cleared<Restore>,
     ) -> Result<()> {
         let container = CreateRequest::container_in(&restore.settings);
-        let is_mounted = |data: &&Asset| container.mounts.iter().any(|mount| is_in(mount, data));
+        let is_mounted = |data: &&Asset| {
+            container
+                .mounts
+                .iter()
+                .any(|mount| is_mount_of(mount, data))
+        };
         if let Some(missing) = self.not_restored.iter().find(is_mounted) {
             return Err(Error::Failed(format!("it needs the {}", missing.title())));
         }
@@ -174,7 +179,7 @@ impl<'a> Restorer<'a> {
                 }
             }
             (AssetKind::Volume, archive) => helpers.restore_volume(restore, archive).await?,
-            (AssetKind::DataFolder, Some(archive)) => {
+            (AssetKind::DataDirectory, Some(archive)) => {
                 helpers.restore_data_dir(restore, archive).await?;
             }
             (AssetKind::File, Some(archive)) => helpers.restore_file(restore, archive).await?,
@@ -196,11 +201,11 @@ impl<'a> Restorer<'a> {
     /// Looks an object up in the backup that is being restored, and then in the undo's own.
     fn find_item(&self, asset: &Asset) -> Option<(&Backup, &TrashItem)> {
         let is_same = |item: &&TrashItem| item.is(asset.kind) && item.asset.id == asset.id;
-        if let Some(item) = self.backup.articles.iter().find(is_same) {
+        if let Some(item) = self.backup.items.iter().find(is_same) {
             return Some((&self.backup, item));
         }
         let backup = self.conflict_backup.as_ref()?;
-        Some((backup, backup.articles.iter().find(is_same)?))
+        Some((backup, backup.items.iter().find(is_same)?))
     }
 
     /// Returns the path of the archive with an object's files, if it has any.
@@ -218,7 +223,7 @@ impl<'a> Restorer<'a> {
         // A container that is only recreated must not bring its current keys into the older data
         // that the undo has restored.
         let is_only_recreated = backup.id != self.backup.id;
-        let is_restored = |mount| self.restored.iter().any(|data| is_in(mount, data));
+        let is_restored = |mount| self.restored.iter().any(|data| is_mount_of(mount, data));
         if is_only_recreated && mount_containing(&container.mounts, path).is_some_and(is_restored) {
             return None;
         }
@@ -244,7 +249,7 @@ impl<'a> Restorer<'a> {
             AssetKind::Volume => self.ctx.engine.volume_if_any(&asset.id).await?,
             _ => None,
         };
-        let dir = folder_in_sight(self.ctx.engine, asset, volume.as_ref())
+        let dir = readable_host_path(self.ctx.engine, asset, volume.as_ref())
             .ok_or(Error::failed("its files cannot be seen from here"))?;
 
         let apply_all = move || {
@@ -308,7 +313,7 @@ impl<'a> Restorer<'a> {
 
         let states = wait_until_stable(ctx.watcher(), &started, WATCH_TIME).await?;
         let existing = || states.iter().flatten();
-        let in_trouble = report_trouble(ctx.watcher(), ctx.evidence(), existing(), out).await?;
+        let in_trouble = report_failures(ctx.watcher(), ctx.evidence(), existing(), out).await?;
         let running = existing().filter(|container| container.state.status == "running");
         out.print(labelled("up:", running.map(Container::name)));
         Ok(!in_trouble.is_empty())

@@ -100,7 +100,7 @@ async fn plan_volatile_data(
     plan: &mut PlanBuilder,
 ) -> Result<()> {
     for container in containers {
-        let mut omissions = volatile::watch(ctx.backup(), container, containers).await?;
+        let mut omissions = volatile::track_loss(ctx.backup(), container, containers).await?;
         if volatile::has_only_memory(ctx.backup(), container) {
             volatile::note(ctx.backup(), container, vec![Omission::Memory]);
             omissions.push(Omission::Memory);
@@ -108,7 +108,7 @@ async fn plan_volatile_data(
         if !omissions.is_empty() {
             let replacement = Replacement::VolatileData {
                 container: container.name().into(),
-                summary: volatile::listed(&omissions),
+                summary: volatile::join_omissions(&omissions),
                 omissions,
             };
             plan.findings.push(Effect::Replaces(replacement));

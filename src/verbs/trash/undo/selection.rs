@@ -176,14 +176,14 @@ impl Selector<'_> {
     async fn select_repeated_loss(&mut self, backup: Backup) -> Result<Selection> {
         let mut directories = Vec::new();
         for item in directories_in(&backup) {
-            let observed = ObservedChanges::read(&backup.tree(item));
-            let may_still_be_written = observed.is_ok_and(|observed| !observed.is_over);
+            let observed = ObservedChanges::read(&backup.directory_copy(item));
+            let may_still_be_written = observed.is_ok_and(|observed| !observed.is_final);
             if !may_still_be_written {
                 continue;
             }
             let planned = self.dir_planner.plan(&backup, item, DirRequest::Damage);
             if let Some(directory) = planned.await?
-                && directory.plan.is_grave(&directory.listing)
+                && directory.plan.is_serious(&directory.listing)
             {
                 directories.push(directory);
             }
@@ -199,13 +199,13 @@ impl Selector<'_> {
 }
 
 fn objects_in(backup: &Backup) -> impl Iterator<Item = &TrashItem> {
-    let items = backup.articles.iter();
-    items.filter(|item| !item.is(AssetKind::Folder))
+    let items = backup.items.iter();
+    items.filter(|item| !item.is(AssetKind::Directory))
 }
 
 fn directories_in(backup: &Backup) -> impl Iterator<Item = &TrashItem> {
-    let items = backup.articles.iter();
-    items.filter(|item| item.is(AssetKind::Folder))
+    let items = backup.items.iter();
+    items.filter(|item| item.is(AssetKind::Directory))
 }
 
 /// Returns the `names` that are not those of the backup's objects, as absolute paths.
@@ -254,12 +254,14 @@ async fn needs_restoring(ctx: &CommandContext<'_>, item: &TrashItem) -> Result<b
             network.is_none_or(|network| network.name != asset.name)
         }
         // A container that was backed up for its content is restored although it still exists.
-        AssetKind::Container => item.stays || engine.container_if_any(&asset.id).await?.is_none(),
+        AssetKind::Container => {
+            item.object_remains || engine.container_if_any(&asset.id).await?.is_none()
+        }
         // A file can only be restored into its container.
         AssetKind::File => {
             let (container, _) = asset.container_and_path();
             engine.container_if_any(container).await?.is_some()
         }
-        AssetKind::Volume | AssetKind::DataFolder | AssetKind::Folder => true,
+        AssetKind::Volume | AssetKind::DataDirectory | AssetKind::Directory => true,
     })
 }

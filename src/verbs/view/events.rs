@@ -44,8 +44,8 @@ pub async fn events(ctx: &CommandContext<'_>) -> Result<String> {
     let window = EventWindow::new(ctx)?;
     let query = ctx
         .filter_query()?
-        .with_some("since", since.map(time::query))
-        .with("until", time::query(window.until));
+        .with_some("since", since.map(time::to_query_value))
+        .with("until", time::to_query_value(window.until));
 
     let mut filters = ctx.command.flags.values(Flag::Filter);
     let mut recent = RecentEvents {

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use crate::base::{Error, Result, normalize_path};
 use crate::effect::{
-    AccessRequest, Asset, AssetKind, Effect, Ends, FileAccess, HOST_SETTINGS, PlanBuilder,
+    AccessRequest, Asset, AssetKind, CopyPaths, Effect, FileAccess, HOST_SETTINGS, PlanBuilder,
     Recovery, escape_effects,
 };
 use crate::engine::project::{matches_index, replica_number};
 use crate::model::{Container, Mount, PathStat, is_database_server, mount_containing};
 use crate::program::is_secret_file;
 use crate::services::{backup, exposure};
-use crate::syntax::{AdjustVerb, Flag, Invocation};
+use crate::syntax::{Flag, Invocation, ModifyVerb};
 use crate::trash::directory::is_database_file;
 use crate::verbs::CommandContext;
 
@@ -29,15 +29,15 @@ const SYSTEM_PATH_PREFIXES: [&str; 6] = [
 /// Returns the command to run. It names the container by ID, so that it copies to or from the very
 /// one that was judged.
 pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Invocation> {
-    let copy = Ends::of(ctx.command).ok_or(Error::failed(
+    let copy = CopyPaths::parse(ctx.command).ok_or(Error::failed(
         "docker cp needs CONTAINER:PATH on exactly one side",
     ))?;
     let container = find_container(ctx, copy).await?;
     plan.scope = Some(ctx.compose().approval_scope(&container));
     plan.containers.push(container.clone());
-    exposure::stored(ctx.exposure(), &[], plan).await?;
+    exposure::check_containers(ctx.exposure(), &[], plan).await?;
 
-    let read_obstacle = ctx.engine.reading_obstacle(&container);
+    let read_obstacle = ctx.engine.why_unsafe_to_read(&container);
     if let Some(cause) = &read_obstacle {
         let name = container.name();
         plan.findings.push(Effect::Unknown(format!(
@@ -50,21 +50,21 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<In
         plan_copy_in(ctx, copy, &container, plan).await?;
     }
 
-    let mut command = Invocation::new(AdjustVerb::Copy);
+    let mut command = Invocation::new(ModifyVerb::Copy);
     command.flags = ctx.command.flags.clone();
     command.flags.remove(&[Flag::Index, Flag::All]);
-    let in_container = format!("{}:{}", container.id, copy.inside);
+    let in_container = format!("{}:{}", container.id, copy.container_path);
     command.operands = if copy.into_container {
-        vec![copy.local.into(), in_container]
+        vec![copy.host_path.into(), in_container]
     } else {
-        vec![in_container, copy.local.into()]
+        vec![in_container, copy.host_path.into()]
     };
     Ok(command)
 }
 
 /// For a compose service, fails if the copy would involve more than one container, since a copy is
 /// judged for just one.
-async fn find_container(ctx: &CommandContext<'_>, copy: Ends<'_>) -> Result<Container> {
+async fn find_container(ctx: &CommandContext<'_>, copy: CopyPaths<'_>) -> Result<Container> {
     let name = copy.container;
     if !ctx.command.verb.is_compose() {
         return ctx.engine.container(name).await;
@@ -105,21 +105,21 @@ async fn check_no_one_off_containers(ctx: &CommandContext<'_>, service: &str) ->
 
 async fn plan_copy_out(
     ctx: &CommandContext<'_>,
-    copy: Ends<'_>,
+    copy: CopyPaths<'_>,
     container: &Container,
     plan: &mut PlanBuilder,
 ) -> Result<()> {
-    let destination = copy.landing_on_host(ctx.sandbox.cwd);
+    let destination = copy.written_host_path(ctx.sandbox.cwd);
     plan.at_risk = backup::files_at_risk(ctx.sandbox, &destination);
 
-    let settings = host_settings_in(ctx, container, copy.inside).await?;
+    let settings = host_settings_in(ctx, container, copy.container_path).await?;
     let writes = settings
         .iter()
         .map(|name| AccessRequest::Write(destination.join(name)));
     plan.findings.extend(escape_effects(writes, ctx.sandbox));
 
     // A file is never masked, so the agent could read the copy with a tool of its own.
-    if let Some(secret) = secret_under(container, &absolute(copy.inside)) {
+    if let Some(secret) = secret_under(container, &absolute(copy.container_path)) {
         plan.findings
             .push(Effect::AccessesFiles(FileAccess::CopiesSecretOut {
                 path: secret.display().to_string(),
@@ -170,15 +170,15 @@ fn secret_under(container: &Container, source: &Path) -> Option<PathBuf> {
 
 async fn plan_copy_in(
     ctx: &CommandContext<'_>,
-    copy: Ends<'_>,
+    copy: CopyPaths<'_>,
     container: &Container,
     plan: &mut PlanBuilder,
 ) -> Result<()> {
-    let destination = absolute(copy.inside);
+    let destination = absolute(copy.container_path);
     // The slash follows a symlink to a directory. If that cannot be told, the path itself is judged.
     let as_dir = format!("{}/", destination.display());
     let is_dir = matches!(ctx.engine.stat(&container.id, &as_dir).await, Ok(Some(_)));
-    let written = Ends::landing(copy.local, &destination, is_dir);
+    let written = CopyPaths::written_path(copy.host_path, &destination, is_dir);
     let path = written.to_string_lossy().into_owned();
 
     let name = container.name().to_owned();
@@ -243,7 +243,7 @@ fn add_storage_at_risk(
             plan.at_risk
                 .push(Asset::volume(&mount.name).content_at_risk());
         } else if mount.is_bind() && !is_in_roots() {
-            let at_risk = Asset::at_path(AssetKind::DataFolder, source).content_at_risk();
+            let at_risk = Asset::at_path(AssetKind::DataDirectory, source).content_at_risk();
             let recovery = Recovery::NeverBackedUp("it lies outside the roots".into());
             plan.findings.push(Effect::PutsAtRisk(at_risk, recovery));
         }

@@ -10,7 +10,7 @@ use crate::base::one_line;
 
 /// The rows of a prompt that Codex shows on a screen of 24 rows. A prompt takes two more only when
 /// none of its sections is empty.
-pub const ROWS: usize = 15;
+pub const MAX_PROMPT_ROWS: usize = 15;
 /// Less than the screen's 80, since a client indents its form.
 const COLUMNS: usize = 76;
 const TAB_COLUMNS: usize = 8;
@@ -26,7 +26,7 @@ const MAX_GROUP_HEADING_ROWS: usize = 2;
 pub struct Section {
     pub heading: &'static str,
     /// A vital section gets its rows before the others do.
-    pub is_vital: bool,
+    pub has_priority: bool,
     /// The long form, with one line for each item.
     pub lines: Vec<String>,
     /// The short form, with the most important group first.
@@ -37,19 +37,19 @@ pub struct Section {
 #[derive(Debug, Default)]
 pub struct Group {
     /// What the members have in common, such as `3 volumes`.
-    pub head: String,
+    pub heading: String,
     /// Each member with all its details.
-    pub described: Vec<String>,
+    pub details: Vec<String>,
     /// Each member in brief.
     pub names: Vec<String>,
     /// A count of this group and all later ones, for when they get no lines of their own. It comes
     /// in several wordings, longest first, and the first that fits in one row is used.
-    pub from_here: Vec<String>,
+    pub remainder_summaries: Vec<String>,
 }
 
 /// Escapes text so that nothing in it can forge or hide another line. Some clients show a prompt as
 /// Markdown, where an HTML tag or comment would hide what follows.
-pub fn inert(text: &str) -> String {
+pub fn escape_for_prompt(text: &str) -> String {
     let line = one_line(text);
     let mut pieces = line.split('<');
     let mut escaped = pieces.next().unwrap_or_default().to_owned();
@@ -62,7 +62,7 @@ pub fn inert(text: &str) -> String {
 }
 
 /// Returns the most rows that `text` takes, whether a screen wraps it between words or anywhere.
-pub fn rows(text: &str) -> usize {
+pub fn row_count(text: &str) -> usize {
     text.lines().map(count_line_rows).sum()
 }
 
@@ -92,15 +92,15 @@ fn max_char_width(c: char) -> usize {
 }
 
 /// Shortens a line to `max_rows`. Its middle is cut, since its end can matter as much as its start.
-pub fn shortened(line: &str, max_rows: usize) -> String {
-    if rows(line) <= max_rows {
+pub fn shorten_to_rows(line: &str, max_rows: usize) -> String {
+    if row_count(line) <= max_rows {
         return line.into();
     }
     let chars: Vec<char> = line.chars().collect();
     (0..chars.len().min(max_rows * COLUMNS))
         .rev()
         .map(|kept_chars| cut_middle(&chars, kept_chars))
-        .find(|candidate| rows(candidate) <= max_rows)
+        .find(|candidate| row_count(candidate) <= max_rows)
         .unwrap_or_default()
 }
 
@@ -142,16 +142,16 @@ fn distribute_rows(shares: &mut [usize], needs: &[usize], spare_rows: usize) -> 
 }
 
 fn list_item(text: &str) -> String {
-    format!("- {}", inert(text))
+    format!("- {}", escape_for_prompt(text))
 }
 
 impl Group {
     /// Returns a line with the heading and `members`, which also counts the members that it omits.
     fn render_with(&self, members: &[String]) -> String {
         if members.is_empty() {
-            return list_item(&self.head);
+            return list_item(&self.heading);
         }
-        let mut text = format!("{}: {}", self.head, members.join(", "));
+        let mut text = format!("{}: {}", self.heading, members.join(", "));
         let omitted = self.names.len().saturating_sub(members.len());
         if omitted > 0 {
             text += &format!(" and {omitted} more");
@@ -161,8 +161,8 @@ impl Group {
 
     /// Returns the most detailed line that fits: all descriptions, some names, or just the heading.
     fn render_within(&self, max_rows: usize) -> String {
-        let detailed = self.render_with(&self.described);
-        if rows(&detailed) <= max_rows {
+        let detailed = self.render_with(&self.details);
+        if row_count(&detailed) <= max_rows {
             return detailed;
         }
         // A name takes two columns at least, with its comma.
@@ -171,17 +171,17 @@ impl Group {
             .rev()
             .filter_map(|count| self.names.get(..count))
             .map(|names| self.render_with(names))
-            .find(|line| rows(line) <= max_rows)
-            .unwrap_or_else(|| shortened(&list_item(&self.head), max_rows))
+            .find(|line| row_count(line) <= max_rows)
+            .unwrap_or_else(|| shorten_to_rows(&list_item(&self.heading), max_rows))
     }
 
     /// Returns one row that counts this group and all later ones.
     fn render_remainder(&self, follows_other_groups: bool) -> String {
         let prefix = if follows_other_groups { "and " } else { "" };
-        self.from_here
+        self.remainder_summaries
             .iter()
             .map(|wording| list_item(&format!("{prefix}{wording}")))
-            .find(|line| rows(line) == 1)
+            .find(|line| row_count(line) == 1)
             .unwrap_or_else(|| list_item("and more"))
     }
 }
@@ -191,10 +191,10 @@ impl Section {
     pub fn map(&self, change: impl Fn(&str) -> String) -> Self {
         let change_all = |texts: &[String]| texts.iter().map(|text| change(text)).collect();
         let change_group = |group: &Group| Group {
-            head: change(&group.head),
-            described: change_all(&group.described),
+            heading: change(&group.heading),
+            details: change_all(&group.details),
             names: change_all(&group.names),
-            from_here: group.from_here.clone(),
+            remainder_summaries: group.remainder_summaries.clone(),
         };
         Self {
             lines: change_all(&self.lines),
@@ -204,7 +204,7 @@ impl Section {
     }
 
     /// Renders the long form, however many rows it takes.
-    pub fn whole(&self) -> String {
+    pub fn render_full(&self) -> String {
         self.under_heading(self.lines.iter().map(|line| list_item(line)))
     }
 
@@ -216,8 +216,8 @@ impl Section {
     /// Renders the long form if it fits, and otherwise the short one. `max_rows` must be
     /// [`MIN_SECTION_ROWS`] or more.
     fn render_within(&self, max_rows: usize) -> String {
-        let whole = self.whole();
-        if rows(&whole) <= max_rows {
+        let whole = self.render_full();
+        if row_count(&whole) <= max_rows {
             return whole;
         }
         let rows_under_heading = max_rows.saturating_sub(1);
@@ -225,7 +225,7 @@ impl Section {
             .groups
             .iter()
             .take(max_rows)
-            .map(|group| rows(&list_item(&group.head)).min(MAX_GROUP_HEADING_ROWS))
+            .map(|group| row_count(&list_item(&group.heading)).min(MAX_GROUP_HEADING_ROWS))
             .collect();
 
         // Show as many groups as have space for their headings, and one row that counts the others.
@@ -245,7 +245,7 @@ impl Section {
 
         let needs: Vec<usize> = shown
             .iter()
-            .map(|group| rows(&group.render_with(&group.described)))
+            .map(|group| row_count(&group.render_with(&group.details)))
             .collect();
         distribute_rows(&mut shares, &needs, spare_rows);
 
@@ -269,13 +269,13 @@ pub fn fit(
     max_rows: usize,
 ) -> (String, String) {
     // Each of these lists starts with the first line, followed by the sections.
-    let first_line_need = rows(first_line).min(max_first_line_rows);
+    let first_line_need = row_count(first_line).min(max_first_line_rows);
     let mut shares = vec![1];
     let mut urgent_needs = vec![first_line_need];
     let mut full_needs = vec![first_line_need];
     for section in sections {
-        let need = rows(&section.whole());
-        let urgent_need = if section.is_vital {
+        let need = row_count(&section.render_full());
+        let urgent_need = if section.has_priority {
             need
         } else {
             need.min(ORDINARY_SECTION_ROWS)
@@ -289,7 +289,7 @@ pub fn fit(
     distribute_rows(&mut shares, &full_needs, spare_rows);
 
     let mut shares = shares.into_iter();
-    let first_line = shortened(first_line, shares.next().unwrap_or(1));
+    let first_line = shorten_to_rows(first_line, shares.next().unwrap_or(1));
     let body = sections
         .iter()
         .zip(shares)
@@ -312,7 +312,7 @@ mod tests {
             ("語".repeat(COLUMNS), 2),
             ("a\n\nb".into(), 3),
         ] {
-            assert_eq!(rows(&text), expected, "{text}");
+            assert_eq!(row_count(&text), expected, "{text}");
         }
     }
 
@@ -322,15 +322,21 @@ mod tests {
             .map(|number| format!("shop-worker-{number}"))
             .collect();
         for max_rows in 1..4 {
-            let line = shortened(&names.join(" "), max_rows);
+            let line = shorten_to_rows(&names.join(" "), max_rows);
             let mut kept = line.split(' ').filter(|word| word.contains('-')).peekable();
-            assert!(kept.peek().is_some() && rows(&line) <= max_rows, "{line}");
+            assert!(
+                kept.peek().is_some() && row_count(&line) <= max_rows,
+                "{line}"
+            );
             assert!(kept.all(|word| names.contains(&word.into())), "{line}");
         }
     }
 
     #[test]
     fn only_what_could_open_a_tag_is_escaped() {
-        assert_eq!(inert("a < 5 <b <!--"), r"a < 5 \u{3c}b \u{3c}!--");
+        assert_eq!(
+            escape_for_prompt("a < 5 <b <!--"),
+            r"a < 5 \u{3c}b \u{3c}!--"
+        );
     }
 }

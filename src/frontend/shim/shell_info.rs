@@ -14,7 +14,7 @@ use super::processes::{Process, StreamId};
 use crate::base::{hash_key, own_binary};
 use crate::engine::Address;
 use crate::frontend::agents::agent_variables_in_environment;
-use crate::session::{Settings, is_project};
+use crate::session::{Settings, can_be_project};
 
 pub const SHELL_INFO_VARIABLE: &str = "DTOOL_SHELL";
 /// Programs that run a command on behalf of whoever typed it.
@@ -23,7 +23,7 @@ const COMMAND_WRAPPERS: [&str; 6] = ["timeout", "xargs", "time", "nice", "env", 
 /// The record of one shell. `Display` gives the value for [`SHELL_INFO_VARIABLE`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Mark {
+pub struct ShellInfo {
     /// The shell's process. This must be the first field, where the start-up script looks for it.
     pub pid: i32,
     /// The process that started the shell.
@@ -50,26 +50,26 @@ pub struct Mark {
     ssh_config: Option<PathBuf>,
 }
 
-impl Mark {
+impl ShellInfo {
     /// The record in this process's environment, or `None` if there is no valid one.
-    pub fn inherited() -> Option<Self> {
+    pub fn from_environment() -> Option<Self> {
         serde_json::from_str(&std::env::var(SHELL_INFO_VARIABLE).ok()?).ok()
     }
 
     /// Without an inherited record, the default settings apply, and only a terminal counts as a reader.
     pub fn inherited_or_default() -> Self {
-        Self::inherited()
-            .unwrap_or_else(|| Self::fresh(&Settings::default(), |cwd| project_root(cwd, None)))
+        Self::from_environment()
+            .unwrap_or_else(|| Self::new(&Settings::default(), |cwd| project_root(cwd, None)))
     }
 
     /// A record with these settings that describes no shell yet. If the settings name no roots,
     /// `root_for_cwd` derives one from the current directory.
-    pub fn fresh(settings: &Settings, root_for_cwd: impl FnOnce(PathBuf) -> PathBuf) -> Self {
-        let settings = settings.anchored();
+    pub fn new(settings: &Settings, root_for_cwd: impl FnOnce(PathBuf) -> PathBuf) -> Self {
+        let settings = settings.with_absolute_paths();
         let mut roots = settings.roots;
         if roots.is_empty()
             && let Ok(cwd) = std::env::current_dir()
-            && is_project(&cwd)
+            && can_be_project(&cwd)
         {
             roots.push(root_for_cwd(cwd));
         }
@@ -97,7 +97,7 @@ impl Mark {
         let parent = shell.parent();
         // Process 1 identifies no client, since it is also the parent of every orphan.
         let client_pid = parent.map(|parent| parent.pid).filter(|pid| *pid != 1);
-        let base = match Self::inherited() {
+        let base = match Self::from_environment() {
             None => initial_record(),
             Some(inherited) if inherited.is_replaced_by_child_of(parent, client_pid) => inherited,
             Some(inherited) => return inherited,
@@ -170,7 +170,7 @@ impl Mark {
     }
 }
 
-impl fmt::Display for Mark {
+impl fmt::Display for ShellInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&serde_json::to_string(self).unwrap_or_default())
     }
@@ -182,9 +182,9 @@ impl fmt::Display for Mark {
 pub fn project_root(cwd: PathBuf, client: Option<Process>) -> PathBuf {
     let repository = cwd
         .ancestors()
-        .take_while(|dir| is_project(dir))
+        .take_while(|dir| can_be_project(dir))
         .find(|dir| dir.join(".git").exists())
         .map(Path::to_owned);
-    let client_dir = || client?.working_dir().filter(|dir| is_project(dir));
+    let client_dir = || client?.working_dir().filter(|dir| can_be_project(dir));
     repository.or_else(client_dir).unwrap_or(cwd)
 }

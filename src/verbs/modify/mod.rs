@@ -10,24 +10,24 @@ use crate::output::Output;
 use crate::render::container;
 use crate::services::docker_cli::CliOutput;
 use crate::services::exposure;
-use crate::syntax::AdjustVerb;
+use crate::syntax::ModifyVerb;
 
 struct Modification {
-    verb: AdjustVerb,
+    verb: ModifyVerb,
 }
 
 pub async fn plan(
-    verb: AdjustVerb,
+    verb: ModifyVerb,
     ctx: &CommandContext<'_>,
     plan: &mut PlanBuilder,
 ) -> Result<Executor> {
-    use AdjustVerb::*;
+    use ModifyVerb::*;
     let mut command = ctx.command.clone();
     match verb {
         Copy | ComposeCopy => command = copy::plan(ctx, plan).await?,
         Connect => {
             let request = AccessRequest::Network(command.operand(0).into());
-            exposure::command(ctx.exposure(), &[request], plan).await?;
+            exposure::check_command(ctx.exposure(), &[request], plan).await?;
         }
         Rename => {
             let container = ctx.engine.container(command.operand(0)).await?;
@@ -65,7 +65,7 @@ impl Modification {
         ctx: &CommandContext<'_>,
         output: &CliOutput,
     ) -> Result<String> {
-        use AdjustVerb::*;
+        use ModifyVerb::*;
         let first = ctx.command.operand(0);
         let second = ctx.command.operand(1);
         Ok(match self.verb {

@@ -15,14 +15,14 @@ use crate::model::ObjectKind;
 use crate::output::Output;
 use crate::render::system;
 use crate::services::docker_cli::read::{print_docker_text, print_table, print_view};
-use crate::syntax::{Flag, Invocation, LookVerb};
+use crate::syntax::{Flag, Invocation, ViewVerb};
 use events::EventWindow;
 
 /// Answers show this much of an anonymous volume's name.
 const SHORT_VOLUME_NAME_LENGTH: usize = 12;
 
-pub async fn read(verb: LookVerb, ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
-    use LookVerb::*;
+pub async fn read(verb: ViewVerb, ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+    use ViewVerb::*;
     let cli = ctx.cli();
     if ctx.wants_docker_text() {
         let command = command_for_docker(verb, ctx, out).await?;
@@ -63,21 +63,23 @@ async fn version(ctx: &CommandContext<'_>) -> Result<String> {
 
 /// Returns the command in a form that ends by itself, and that has only names which docker knows.
 async fn command_for_docker(
-    verb: LookVerb,
+    verb: ViewVerb,
     ctx: &CommandContext<'_>,
     out: &mut Output,
 ) -> Result<Invocation> {
     let mut command = ctx.command.clone();
     match verb {
-        LookVerb::Stats | LookVerb::ComposeStats => command.flags.switch(Flag::NoStream),
-        LookVerb::Events => {
+        ViewVerb::Stats | ViewVerb::ComposeStats => command.flags.switch(Flag::NoStream),
+        ViewVerb::Events => {
             let window = EventWindow::new(ctx)?;
-            command.flags.set(Flag::Until, time::query(window.until));
+            command
+                .flags
+                .set(Flag::Until, time::to_query_value(window.until));
             if window.is_cut_short {
                 out.note(format!("[watched {}s]", window.max_duration.as_secs()));
             }
         }
-        LookVerb::Inspect | LookVerb::InspectVolume => {
+        ViewVerb::Inspect | ViewVerb::InspectVolume => {
             for name in &mut command.operands {
                 if name.len() == SHORT_VOLUME_NAME_LENGTH
                     && let Some(volume) = ctx.engine.volume_if_any(name).await?

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::lists::{all_containers, volume_users};
-use crate::base::{Error, Result, join_lines, join_words, optional, suggestion, time};
+use crate::base::{Error, Result, join_lines, join_words, none_if_not_found, suggestion, time};
 use crate::engine::Query;
 use crate::model::{ContainerSummary, ObjectKind, tagged_names};
 use crate::output::Output;
@@ -61,7 +61,7 @@ async fn describe_any_kind(ctx: &CommandContext<'_>, name: &str) -> Result<Strin
         if kind == ObjectKind::Service && !ctx.engine.is_swarm_manager().await? {
             continue;
         }
-        if let Some(text) = optional(describe(ctx, kind, name).await)? {
+        if let Some(text) = none_if_not_found(describe(ctx, kind, name).await)? {
             return Ok(text);
         }
     }
@@ -138,7 +138,7 @@ pub async fn top(ctx: &CommandContext<'_>) -> Result<String> {
     let ps_options = join_words(ctx.command.operands.iter().skip(1));
     let query =
         Query::default().with_some("ps_args", (!ps_options.is_empty()).then_some(ps_options));
-    let path = query.on(&format!("/containers/{}/top", container.id));
+    let path = query.append_to(&format!("/containers/{}/top", container.id));
 
     let mut processes = ctx.engine.json(&path).await?;
     ctx.engine.masker().json(&mut processes);

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use super::filter_values;
-use crate::base::units::size;
+use crate::base::units::format_size;
 use crate::base::{Result, TextSize, join_lines, join_words, labelled, time};
 use crate::model::ContainerSummary;
-use crate::render::container::{has_problem, listed_row, row, suspicion};
+use crate::render::container::{has_problem, problem_rank, row, summary_row};
 use crate::syntax::Flag;
 use crate::verbs::CommandContext;
 
@@ -69,7 +69,7 @@ pub async fn compose_ps(ctx: &CommandContext<'_>) -> Result<String> {
 }
 
 fn looks_failed(container: &ContainerSummary) -> bool {
-    suspicion(container) == 0
+    problem_rank(container) == 0
 }
 
 fn has_replica(containers: &[ContainerSummary], service: &str) -> bool {
@@ -84,11 +84,11 @@ async fn rows(
     mut listed: Vec<ContainerSummary>,
     with_image: bool,
 ) -> Result<Vec<String>> {
-    listed.sort_by_key(|container| (suspicion(container), Reverse(container.created)));
+    listed.sort_by_key(|container| (problem_rank(container), Reverse(container.created)));
     let (to_inspect, others) = split_at_budget(&listed, ctx.mode.budget);
 
     let mut lines = inspected_rows(ctx, &to_inspect, with_image).await?;
-    lines.extend(others.into_iter().map(listed_row));
+    lines.extend(others.into_iter().map(summary_row));
     let unstarted_count = listed
         .iter()
         .filter(|container| container.state == "created")
@@ -118,7 +118,7 @@ fn split_at_budget(
                 return false;
             }
         }
-        budget.holds(least_size)
+        budget.fits(least_size)
     })
 }
 
@@ -128,7 +128,7 @@ async fn inspected_rows(
     listed: &[&ContainerSummary],
     with_image: bool,
 ) -> Result<Vec<String>> {
-    let inspected = ctx.engine.states(listed).await?;
+    let inspected = ctx.engine.inspect_cached(listed).await?;
     let now = time::now();
     let mut rows = Vec::new();
     for (summary, container) in listed.iter().zip(inspected) {
@@ -142,7 +142,7 @@ async fn inspected_rows(
             .command
             .flags
             .has(Flag::Size)
-            .then(|| size(summary.size_rw.unwrap_or(0)));
+            .then(|| format_size(summary.size_rw.unwrap_or(0)));
         let text = join_words([row(&container, image, now), labelled("layer", layer_size)]);
         let rank = (!has_problem(&container, now), !summary.is_running());
         rows.push((rank, text));

@@ -10,7 +10,7 @@ use crate::gate::Verdict;
 use crate::output::Output;
 use crate::services::docker_cli::read::write_unpadded;
 use crate::services::docker_cli::{RealDocker, exit_status};
-use crate::syntax::{AboutVerb, Flag, ForeignVerb, Invocation, Route, VERBS, Verb};
+use crate::syntax::{Flag, Invocation, MetaVerb, OtherVerb, Route, VERBS, Verb};
 
 const WHY_HELP: &str = "docker why [CONTAINER|SERVICE...]: the root cause of what is wrong, its evidence and the next step; with no name, all that is wrong on the host";
 const OUTPUT_HELP: &str = "docker output ID: the text and exit status of an earlier command that was cut or outlasted the wait, without running it again; it waits if that still runs, and takes pipes";
@@ -19,8 +19,8 @@ const TRASH_HELP: &str = "docker undo [ID [NAME|PATH...]]: undoes the last destr
     docker snapshot [PROJECT|SERVICE|CONTAINER|VOLUME...]: backs up its data, for docker undo\n\
     docker trash [ID]: lists backups";
 
-pub async fn read(verb: AboutVerb, ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
-    use AboutVerb::*;
+pub async fn read(verb: MetaVerb, ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+    use MetaVerb::*;
     match verb {
         Help => help(ctx, out).await,
         Output => output::print_saved(ctx, out).await,
@@ -33,7 +33,7 @@ pub async fn read(verb: AboutVerb, ctx: &CommandContext<'_>, out: &mut Output) -
 /// Answers `docker help [VERB]` and `docker VERB --help`.
 async fn help(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     let topic = match ctx.command.verb.route {
-        Route::About(AboutVerb::Help) => {
+        Route::Meta(MetaVerb::Help) => {
             Verb::named(&ctx.command.operands.join(" ")).map(|verb| verb.route)
         }
         route => Some(route),
@@ -41,8 +41,8 @@ async fn help(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     match topic {
         Some(Route::Why(_)) => out.print(WHY_HELP),
         Some(Route::Trash(_)) => out.print(TRASH_HELP),
-        Some(Route::About(AboutVerb::Output)) => out.print(OUTPUT_HELP),
-        Some(Route::About(AboutVerb::Help)) | None => {
+        Some(Route::Meta(MetaVerb::Output)) => out.print(OUTPUT_HELP),
+        Some(Route::Meta(MetaVerb::Help)) | None => {
             out.print(labelled("runs:", [verbs_with_verdict(ctx, Verdict::Allow)]));
             out.print(labelled(
                 "asks a human:",
@@ -64,7 +64,7 @@ async fn help(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
 fn verbs_with_verdict(ctx: &CommandContext<'_>, verdict: Verdict) -> String {
     let names: Vec<&str> = VERBS
         .iter()
-        .filter(|verb| verb.route != ForeignVerb::Unknown.into())
+        .filter(|verb| verb.route != OtherVerb::Unknown.into())
         .filter(|verb| ctx.gate.policy.verdict_on(verb.route) == verdict)
         .map(Verb::name)
         .collect();

@@ -8,11 +8,11 @@ use crate::gate::Limit;
 use crate::output::Output;
 use crate::services::docker_cli::exit_status;
 use crate::services::docker_cli::read::write_unpadded;
-use crate::syntax::ForeignVerb;
+use crate::syntax::OtherVerb;
 
-pub async fn read(verb: ForeignVerb, ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
+pub async fn read(verb: OtherVerb, ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     // This one never ends by itself, so its timeout is no failure.
-    let is_stream = verb == ForeignVerb::ComposeEvents;
+    let is_stream = verb == OtherVerb::ComposeEvents;
     let limit = if is_stream {
         Limit::FollowSeconds
     } else {
