@@ -5,16 +5,18 @@ use std::net::IpAddr;
 
 use super::Variable;
 
-/// The default port for each URL scheme that starts with this name. `https` must precede `http`.
-const DEFAULT_PORTS: [(&str, u16); 9] = [
+/// The default port for each URL scheme that starts with this name. A longer name comes first.
+const DEFAULT_PORTS: [(&str, u16); 11] = [
     ("https", 443),
     ("http", 80),
     ("postgres", 5432),
     ("mysql", 3306),
     ("mariadb", 3306),
     ("redis", 6379),
+    ("amqps", 5671),
     ("amqp", 5672),
     ("mongodb", 27017),
+    ("smtps", 465),
     ("smtp", 25),
 ];
 
@@ -40,13 +42,14 @@ impl Endpoint {
 
     /// Returns the endpoints that these environment variables tell a container to connect to.
     pub fn find_in_variables(variables: &[Variable]) -> Vec<Self> {
-        // These hold the container's own address, as others see it or as it binds it.
-        let own_address = pattern!(
-            r"(?i-u)PUBLIC|ALLOWED|BIND|LISTEN|ORIGIN|PROXY|ADVERTIS|VIRTUAL|^HOST(NAME)?$"
+        // These name no server that the program needs: they hold its own address, as others see it or
+        // as it binds it, or the settings of a proxy.
+        let not_a_server = pattern!(
+            r"(?i-u)PUBLIC|ALLOWED|BIND|LISTEN|ORIGIN|PROXY(_|$)|ADVERTIS|VIRTUAL|^HOST(NAME)?$"
         );
         let to_endpoint = |variable: &Variable| {
             let (host, port) = parse_host_and_port(variable, variables)?;
-            if own_address.is_match(&variable.name) || host == "0.0.0.0" {
+            if not_a_server.is_match(&variable.name) || host == "0.0.0.0" {
                 return None;
             }
             Some(Self {

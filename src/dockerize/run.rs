@@ -9,6 +9,7 @@ use crate::job::Reply;
 use crate::model::{Container, Labels};
 use crate::render::diagnosis::busy_port;
 use crate::services::sizing::changed_files;
+use crate::session::UNDO_LABEL;
 use crate::syntax::quote;
 
 /// The servers in generated Dockerfiles create these at every start, so they are no data.
@@ -82,7 +83,10 @@ impl App<'_> {
                 self.names.container, self.names.image
             ),
         ];
-        let undo_note = started.text.lines().find(|line| line.starts_with("[undo:"));
+        let undo_note = started
+            .text
+            .lines()
+            .find(|line| line.starts_with('[') && line.contains(UNDO_LABEL));
         lines.extend(undo_note.map(String::from));
         Ok(report.finish(status, join_lines(lines)))
     }

@@ -155,6 +155,10 @@ impl Engine {
 
     /// A volume is removed by name, perhaps long after the plan was made. By then the name may
     /// belong to a new volume.
+    ///
+    /// A volume that had containers is not checked, since older engines update its creation time as
+    /// those write their last files. It cannot be replaced while they exist, which leaves only the
+    /// moment between their removal and its own.
     async fn check_volume_not_recreated(&self, loss: &Loss) -> Result<()> {
         match self.volume_if_any(&loss.id).await? {
             Some(volume) if loss.user_ids.is_empty() && volume.created_at != loss.created => {

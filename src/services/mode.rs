@@ -1,7 +1,8 @@
-//! How a step is executed. This is the one place where the shim and `docker_bash` part ways.
+//! How a step is executed: whose output the caller gets, and who reads it.
 //!
-//! The session makes an [`ExecutionMode`] for each step. Verbs and services read its fields, and
-//! never ask which front end they serve.
+//! The session makes an [`ExecutionMode`] for each step, for the shim or for `docker_bash`. The
+//! planner and the executor in `verbs` branch on that, as does the code that starts the real docker.
+//! Each single verb and every other service reads only the mode's fields.
 
 use std::ffi::OsString;
 use std::sync::OnceLock;

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use super::UNDO_LABEL;
 use super::batch::Batch;
 use super::plan::{PlannedStep, plan_and_judge};
 use super::runner::RunState;
@@ -88,7 +89,7 @@ impl Batch<'_> {
         let mut notices = damage.description;
         if let Some(id) = damage.id {
             let program = self.runner.session.client.program();
-            notices.push(format!("undo: {program} undo {id}"));
+            notices.push(format!("{UNDO_LABEL} {program} undo {id}"));
         }
         // A script must get no text but docker's.
         if ctx.mode.has_reader && !notices.is_empty() {
@@ -134,9 +135,9 @@ impl Batch<'_> {
             *audited = Some(summary);
         }
 
-        // The last write of a plan is that of the step's `> file`.
-        if let Some(write) = clearance.writes.pop()
-            && let Some(redirection) = &step.file
+        // A step's only file write is that of its `> file`.
+        if let Some(redirection) = &step.file
+            && let Some(write) = clearance.writes.pop()
         {
             let name = redirection.path.display().to_string();
             out.redirect(OutputRedirect::to_file(AtomicFile::begin(write)?, name));

@@ -58,6 +58,9 @@ use all_hosts::ALL_HOSTS;
 use directories::working_dir;
 use runner::ScriptRunner;
 
+/// Comes before the command that undoes a step, in the last note of its answer.
+pub(crate) const UNDO_LABEL: &str = "undo:";
+
 /// A command line, and where to run it.
 #[derive(Clone, Debug, Default)]
 pub struct Request {

@@ -174,7 +174,8 @@ fn no_verb_and_no_other_service_asks_whether_it_serves_the_shim() {
         users,
         [
             "services/docker_cli/context.rs",
-            "services/docker_cli/passthrough.rs",
+            "services/docker_cli/passthrough/mod.rs",
+            "services/docker_cli/passthrough/relay.rs",
             "services/mode.rs",
             "verbs/execute.rs",
             "verbs/plan.rs",

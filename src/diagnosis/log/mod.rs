@@ -61,7 +61,7 @@ pub enum ErrorStatus {
     /// It was logged long ago, but nothing since then shows that all is well.
     Old,
     /// The program has got past it.
-    Stopped,
+    Ceased,
     /// It is not worth reporting.
     Noise,
 }

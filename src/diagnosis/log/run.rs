@@ -204,7 +204,7 @@ impl Run<'_> {
         }
 
         if has_stopped {
-            ErrorStatus::Stopped
+            ErrorStatus::Ceased
         } else if container.is_database() && !timeline.is_recurring() {
             // A database logs each request that it rejects.
             ErrorStatus::Doubtful

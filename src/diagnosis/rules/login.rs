@@ -3,6 +3,8 @@
 //! They compare the settings of the client with those of the server. Passwords are compared
 //! unmasked, so a cause names only the variables or options that hold them.
 
+use percent_encoding::percent_decode_str;
+
 use super::{Cause, Finding, Subject, matched_group, network, paths};
 use crate::base::labelled;
 use crate::diagnosis::reported_error::ReportedError;
@@ -21,6 +23,13 @@ struct Password<'a> {
     /// The name of the variable or the option that holds it.
     setting: &'a str,
     value: &'a str,
+}
+
+impl Password<'_> {
+    /// Whether this password of a client is the `required` one. In a URL, it may be percent-encoded.
+    fn matches(&self, required: &Self) -> bool {
+        self.value == required.value || percent_decode_str(self.value).eq(required.value.bytes())
+    }
 }
 
 pub fn explain_error(subject: Subject<'_>, error: &ReportedError) -> Option<Finding> {
@@ -68,8 +77,9 @@ fn explain_failed_login(
 ) -> Option<Finding> {
     let server = session.server;
     let declared_users = find_setup_variables(server, "_USER");
+    let user = pattern!(r#"(?i)for user ["']([^"']+)["']"#).first_capture(&error.text);
     // `root` exists without being declared.
-    if let Some(user) = pattern!(r#"(?i)for user ["']([^"']+)["']"#).first_capture(&error.text)
+    if let Some(user) = user
         && user != "root"
         && !declared_users.is_empty()
         && declared_users.iter().all(|variable| variable.value != user)
@@ -82,15 +92,31 @@ fn explain_failed_login(
     }
 
     let given = find_passwords(session.client);
-    let required = find_passwords(server);
+    let required = passwords_of_user(find_passwords(server), user);
     let matching = required
         .iter()
-        .find(|password| given.iter().any(|own| own.value == password.value));
+        .find(|password| given.iter().any(|own| own.matches(password)));
     if let Some(password) = matching {
         return blame_old_data(server, password.setting);
     }
     let cause = wrong_password_cause(session, given.first(), required.first()?);
     Some(blame_client(subject, session, cause))
+}
+
+/// Narrows a server's passwords to those for `user`, where it has a separate one for `root`.
+fn passwords_of_user<'a>(
+    mut passwords: Vec<Password<'a>>,
+    user: Option<&str>,
+) -> Vec<Password<'a>> {
+    let Some(user) = user else {
+        return passwords;
+    };
+    let is_for_user =
+        |password: &Password<'_>| password.setting.contains("ROOT") == (user == "root");
+    if passwords.iter().any(is_for_user) {
+        passwords.retain(is_for_user);
+    }
+    passwords
 }
 
 /// Returns the server's variables whose names contain `name_part`, except those for passwords.
@@ -270,4 +296,35 @@ fn find_passwords(container: &ContainerEvidence) -> Vec<Password<'_>> {
         }
     }
     passwords
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn password(setting: &'static str, value: &'static str) -> Password<'static> {
+        Password { setting, value }
+    }
+
+    #[test]
+    fn a_login_is_compared_with_the_password_of_its_own_user() {
+        let settings_for = |user| -> Vec<&str> {
+            let all = vec![
+                password("MYSQL_PASSWORD", "a"),
+                password("MYSQL_ROOT_PASSWORD", "b"),
+            ];
+            let narrowed = passwords_of_user(all, user);
+            narrowed.iter().map(|password| password.setting).collect()
+        };
+        assert_eq!(settings_for(Some("root")), ["MYSQL_ROOT_PASSWORD"]);
+        assert_eq!(settings_for(Some("app")), ["MYSQL_PASSWORD"]);
+        assert_eq!(settings_for(None).len(), 2);
+    }
+
+    #[test]
+    fn a_password_in_a_url_may_be_percent_encoded() {
+        let required = password("POSTGRES_PASSWORD", "p@ss");
+        assert!(password("DATABASE_URL", "p%40ss").matches(&required));
+        assert!(!password("DATABASE_URL", "p%41ss").matches(&required));
+    }
 }

@@ -111,6 +111,8 @@ fn find_failure(subject: Subject<'_>) -> Option<Finding> {
     }
 
     let mut is_previous_error_resolved = false;
+    // A resolved error is removed from `errors` with those that were logged with it, so the loop
+    // goes over a copy and skips the removed ones.
     for error in errors.clone() {
         let was_dropped = errors.iter().all(|remaining| remaining.text != error.text);
         if was_dropped {
@@ -173,8 +175,8 @@ fn explain_error(subject: Subject<'_>, error: &ReportedError) -> Option<Finding>
         return ports::explain_failed_health_check(subject, error);
     }
     match error.status {
-        // The program got past it, but what it could not reach may still be unreachable.
-        ErrorStatus::Old | ErrorStatus::Stopped | ErrorStatus::Noise => {
+        // It is no longer being logged, but what the program could not reach may still be unreachable.
+        ErrorStatus::Old | ErrorStatus::Ceased | ErrorStatus::Noise => {
             network::explain_error(subject, error).filter(|finding| !finding.is_resolved())
         }
         ErrorStatus::Doubtful if subject.container.is_up() => {

@@ -17,9 +17,12 @@ pub fn split_simple_command(command: &str) -> Option<Vec<String>> {
     if shell_syntax.is_match(command) {
         return None;
     }
-    shell_words::split(command)
-        .ok()
-        .filter(|argv| !argv.is_empty())
+    let mut argv = shell_words::split(command).ok()?;
+    // `exec` is a shell builtin, and without a shell the program replaces nothing.
+    if argv.first().is_some_and(|program| program == "exec") {
+        argv.remove(0);
+    }
+    (!argv.is_empty()).then_some(argv)
 }
 
 /// The `CMD` for a command line. It avoids a shell where it can, so that the app gets the stop signal.
@@ -51,5 +54,17 @@ pub fn file_argument(file: &str) -> String {
         format!("./{file}")
     } else {
         file.to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exec_is_never_the_program() {
+        assert_eq!(cmd_argv("exec gunicorn app:app"), ["gunicorn", "app:app"]);
+        assert_eq!(cmd_argv("exec ./start.sh"), ["sh", "-c", "exec ./start.sh"]);
+        assert_eq!(cmd_argv("exec node $MAIN"), ["sh", "-c", "exec node $MAIN"]);
     }
 }

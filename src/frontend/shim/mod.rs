@@ -3,6 +3,9 @@
 //! It takes one argv through the gate, and never shows a prompt itself. Unlike the MCP server, it does
 //! not see the whole line. So it works out from its streams and from the process table where its output
 //! goes, and whether the agent typed the command or a script ran it.
+//!
+//! The *reader* is whoever reads the shell's output: the agent, or a person at a terminal. Only a
+//! reader gets dtool's terse answer. A pipe, a file or `$(…)` gets the real docker's output.
 
 pub mod background;
 mod client_sandbox;

@@ -1,7 +1,7 @@
 //! The policy: what may run at once, what needs the user's approval, and what never runs.
 //!
 //! A [`Policy`] starts as [`Policy::built_in`], and each policy file is applied on top of it with
-//! [`Policy::with`]. The user's own file may change anything, and a project's file may only make the
+//! [`Policy::with_file`]. The user's own file may change anything, and a project's file may only make the
 //! policy stricter. A policy's `Display` prints it as a policy file.
 
 mod apply;

@@ -39,14 +39,14 @@ async fn back_up(
     actions: &ClearedActions,
     out: &mut Output,
 ) -> Result<Vec<Asset>> {
-    let findings = std::mem::take(&mut *ctx.state.findings.lock());
+    let survey = std::mem::take(&mut *ctx.state.survey.lock());
     let trash = ctx.state.trash.clone();
     let (backup, _backup_lock) = run_blocking(move || trash.begin())
         .await?
         .map_err(|error| Error::NotRun(format!("the trash cannot be written: {error}")))?;
     let backup_id = backup.id;
 
-    let progress = CopyProgress::new(findings.space.map_or(u64::MAX, |space| space.free));
+    let progress = CopyProgress::new(survey.space.map_or(u64::MAX, |space| space.free));
     let mut quiesce = Quiesce::new(ctx, plan);
     let writer = BackupWriter {
         ctx,
@@ -55,7 +55,7 @@ async fn back_up(
         progress: progress.clone(),
     };
     let result = tokio::select! {
-        result = Box::pin(writer.write(actions, findings, &mut quiesce)) => result,
+        result = Box::pin(writer.write(actions, survey, &mut quiesce)) => result,
         never = report_progress(ctx, &progress) => match never {},
     };
 

@@ -52,11 +52,11 @@ pub(super) async fn scan_directory(ctx: BackupContext<'_>, directory: &Asset) ->
 ///
 /// A step must call this if it may have changed them between planning and creating its backup.
 pub async fn rescan(ctx: BackupContext<'_>) -> Result<()> {
-    let mut directories = std::mem::take(&mut ctx.state.findings.lock().directories);
+    let mut directories = std::mem::take(&mut ctx.state.survey.lock().directories);
     for directory in &mut directories {
         let asset = Asset::at_path(AssetKind::Directory, &directory.scan.top);
         directory.scan = scan_directory(ctx, &asset).await?;
     }
-    ctx.state.findings.lock().directories = directories;
+    ctx.state.survey.lock().directories = directories;
     Ok(())
 }

@@ -70,7 +70,7 @@ pub struct BackupState {
     pub trash: Trash,
     pub cleanup: CleanupLog,
     /// Set by the latest planning, and taken when the backup is created.
-    findings: Mutex<Findings>,
+    survey: Mutex<Survey>,
     /// Set when the backup is created, and taken when it is finished.
     saved: Mutex<Option<SavedBackup>>,
     /// The containers that lose data if the step stops them.
@@ -81,7 +81,7 @@ pub struct BackupState {
 
 /// What planning found out, for use when the backup is created.
 #[derive(Default)]
-struct Findings {
+struct Survey {
     /// Measured only if the backup needs any space.
     space: Option<Space>,
     directories: Vec<PlannedDirectory>,
@@ -128,7 +128,7 @@ impl BackupState {
         Self {
             trash: Trash::in_state_dir(state_dir),
             cleanup: CleanupLog::in_state_dir(state_dir),
-            findings: Mutex::default(),
+            survey: Mutex::default(),
             saved: Mutex::default(),
             volatile: Mutex::default(),
             state_dir: state_dir.into(),

@@ -1,4 +1,7 @@
 //! Inspects the targets of a backup, before anything is stopped or copied.
+//!
+//! A target is an [`Asset`] that the plan has [`AtRisk`]. While it is copied, it is a
+//! [`BackupObject`]. What remains of that in the trash is its [`TrashItem`].
 
 use std::collections::HashMap;
 

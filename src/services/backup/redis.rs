@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::BackupContext;
-use crate::base::{Error, Result, read_file};
+use crate::base::{Error, Result, normalize_path, read_file};
 use crate::effect::{BackupPlan, Restore};
 use crate::gate::Cleared;
 use crate::model::{Container, path_on_host};
@@ -26,6 +26,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(20);
 const START_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// Replies to `PING` that show that a server has started.
 const STARTED_REPLIES: [&str; 3] = ["PONG", "NOAUTH", "LOADING"];
+const DEFAULT_DUMP_FILE: &str = "dump.rdb";
 /// Appended to the name of the user's own file while a dump is in its place.
 const DISPLACED_SUFFIX: &str = ".before-dtool";
 
@@ -51,7 +52,7 @@ pub(super) enum SaveOnShutdown {
     Insufficient,
 }
 
-/// What a running server reports about its configuration.
+/// How a server saves its keys.
 struct Persistence {
     /// It has save points or an append-only file.
     is_enabled: bool,
@@ -98,26 +99,30 @@ impl<'a> RedisServer<'a> {
         plan: &Cleared<BackupPlan>,
         save_on_shutdown: SaveOnShutdown,
     ) -> Result<Option<Dump>> {
-        let persistence = self.query_persistence(plan).await?;
-        let is_persistent = match &persistence {
-            Some(persistence) => persistence.is_enabled,
-            None => !self.saves_nothing(),
-        };
-        if is_persistent && save_on_shutdown == SaveOnShutdown::Sufficient {
-            return Ok(None);
+        let reported = self.query_persistence(plan).await?;
+        let persistence = reported.unwrap_or_else(|| self.persistence_from_options());
+        if !persistence.is_enabled {
+            let dump = self
+                .write_temporary_dump(plan, persistence.dump_path)
+                .await?;
+            return Ok(Some(dump));
         }
+        if save_on_shutdown == SaveOnShutdown::Insufficient {
+            self.send_save(plan).await?;
+        }
+        Ok(None)
+    }
 
-        match persistence {
-            Some(persistence) if !persistence.is_enabled => {
-                let dump = self
-                    .write_temporary_dump(plan, persistence.dump_path)
-                    .await?;
-                Ok(Some(dump))
-            }
-            _ => {
-                self.send_save(plan).await?;
-                Ok(None)
-            }
+    /// Works out the configuration of a server that does not report it, as when `CONFIG` is disabled.
+    fn persistence_from_options(&self) -> Persistence {
+        let option = |name| option_values(&self.options, name).next_back();
+        let dump_path = Path::new("/")
+            .join(&self.container.config.working_dir)
+            .join(option("--dir").unwrap_or_default())
+            .join(option("--dbfilename").unwrap_or(DEFAULT_DUMP_FILE));
+        Persistence {
+            is_enabled: !self.saves_nothing(),
+            dump_path: normalize_path(&dump_path).to_string_lossy().into(),
         }
     }
 

@@ -10,7 +10,7 @@ use super::host_dirs::scan_directory;
 use super::object::{BackupObject, inspect_targets};
 use super::object_copy::copy_objects;
 use super::quiesce::Quiesce;
-use super::{AssetKey, BackupContext, Findings, PlannedDirectory, SavedBackup};
+use super::{AssetKey, BackupContext, PlannedDirectory, SavedBackup, Survey};
 use crate::base::{Error, Result, resolve_links, run_blocking, time, truncate};
 use crate::effect::{Asset, AssetKind, BackupPlan};
 use crate::gate::{Cleared, ClearedActions, Limit};
@@ -65,7 +65,7 @@ impl BackupWriter<'_> {
     pub async fn write(
         self,
         actions: &ClearedActions,
-        findings: Findings,
+        survey: Survey,
         quiesce: &mut Quiesce<'_>,
     ) -> BackupResult<SavedBackup> {
         let targets = inspect_targets(self.ctx, &self.plan.targets, actions).await?;
@@ -75,14 +75,14 @@ impl BackupWriter<'_> {
             .partition(|target| target.item.is(AssetKind::Directory));
 
         for BackupObject { item, .. } in &mut objects {
-            let omissions = findings.omissions.get(&AssetKey::of(&item.asset));
+            let omissions = survey.omissions.get(&AssetKey::of(&item.asset));
             item.omissions = omissions.cloned().unwrap_or_default();
         }
         if !objects.is_empty() {
             copy_objects(&self, &mut objects, actions, quiesce).await?;
         }
         let fingerprints = self
-            .copy_directories(&directories, findings.directories)
+            .copy_directories(&directories, survey.directories)
             .await?;
         if self.ctx.caller.cancel.is_cancelled() {
             return Err(Error::failed("cancelled").into());

@@ -34,13 +34,16 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Ex
     let name = container_name(ctx).await?;
     let lookup = ctx.engine.container(&name).await;
     let key = (ObjectKind::Container, name);
+    // This step is planned before the line runs, and again in its turn. If the container is missing
+    // the first time, an earlier step creates it. That is recorded for the second time.
     if matches!(lookup, Err(Error::NotFound(_))) && ctx.gate_context.follows_creation {
         ctx.line.created.lock().insert(key.clone());
     }
     let container = lookup?;
 
     let mut target = ExecTarget::existing(ctx, &container);
-    // A line that creates the container could as well have run the program then.
+    // The line's own container gets the current project's rules, under which a read needs no
+    // approval. The line could as well have run the program as it created the container.
     if ctx.line.created.lock().contains(&key) {
         target.scope.is_current_project = true;
     }

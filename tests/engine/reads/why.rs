@@ -115,3 +115,25 @@ fn a_dependency_that_is_down_is_named() {
         .assert_has(&format!("it was stopped, and {api} needs it"))
         .assert_lacks("nothing wrong");
 }
+
+#[test]
+fn a_misspelled_file_is_not_blamed_on_another_services_mount() {
+    let case = Lab::shared().case();
+    let script = "mkdir /app; touch /app/config.json; cat /app/confg.json";
+    case.write(
+        "compose.yaml",
+        format!(
+            "services:\n  \
+               job: {{image: '{BUSYBOX}', command: sh -c '{script}'}}\n  \
+               web: {{image: '{BUSYBOX}', command: sleep 600, init: true, volumes: ['code:/app']}}\n\
+             volumes: {{code: }}"
+        ),
+    );
+    case.docker("compose up -d");
+    let job = format!("{}-job-1", case.name("app"));
+    case.docker(&format!("wait {job}"));
+
+    case.bash(&format!("docker why {job}"))
+        .assert_has("there is config.json")
+        .assert_lacks("does not mount it");
+}

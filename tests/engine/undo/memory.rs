@@ -59,6 +59,33 @@ fn a_redis_that_saves_nothing_has_its_keys_after_an_undo_and_only_then() {
 
 #[test]
 #[ignore = "needs a throwaway engine"]
+fn a_backup_leaves_no_dump_in_a_redis_that_saves_nothing_and_hides_its_configuration() {
+    let case = Lab::real().case();
+    case.write(
+        "redis.conf",
+        "save \"\"\nrename-command CONFIG \"\"\ndbfilename keys.rdb\n",
+    );
+    case.write(
+        "compose.yaml",
+        format!("services: {{queue: {{image: '{REDIS}', network_mode: none, command: redis-server /r.conf, volumes: ['data:/data', './redis.conf:/r.conf:ro']}}}}\nvolumes: {{data: }}"),
+    );
+    let redis = |request: &str| query(&case, "queue", &format!("redis-cli -e {request}"));
+    let mut mcp = case.mcp();
+    case.docker("compose up -d");
+    redis("rpush jobs a");
+    redis("save");
+    redis("rpush jobs b");
+
+    run_approved(&mut mcp, "docker compose down", 0);
+    run_approved(&mut mcp, "docker undo", 0);
+    assert_eq!(redis("llen jobs"), "2");
+    // The server loads the user's own dump again, and not the one that the backup needed.
+    case.docker("compose restart");
+    assert_eq!(redis("llen jobs"), "1");
+}
+
+#[test]
+#[ignore = "needs a throwaway engine"]
 fn a_redis_that_saves_periodically_has_its_latest_keys_however_it_was_removed() {
     let case = Lab::real().case();
     let name = case.name("redis");

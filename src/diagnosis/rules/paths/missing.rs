@@ -46,7 +46,7 @@ fn explain_mounted_dir(
     ))
 }
 
-/// Applies if a peer has the path on a mount that the subject has elsewhere, or not at all.
+/// Applies if the path lies within a mount of a peer, which the subject has elsewhere or not at all.
 fn check_mounted_in_peer(subject: Subject<'_>, path: &str) -> Option<Cause> {
     let container = subject.container;
     if container.mount_containing(path).is_some() {
@@ -62,6 +62,8 @@ fn check_mounted_in_peer(subject: Subject<'_>, path: &str) -> Option<Cause> {
         .find(|mount| mount.source == peer_mount.source)
     {
         Some(mount) => format!("mounts it at {}", mount.destination),
+        // With files of its own there, the subject is not meant to share that directory.
+        None if has_entries(container, &peer_mount.destination) => return None,
         None => "does not mount it".into(),
     };
     let text = format!(
@@ -70,6 +72,10 @@ fn check_mounted_in_peer(subject: Subject<'_>, path: &str) -> Option<Cause> {
         describe_mount(peer, peer_mount)
     );
     Some(Cause::new(text, "mount it at the same path in both"))
+}
+
+fn has_entries(container: &ContainerEvidence, dir: &str) -> bool {
+    container.file(dir).is_some_and(|dir| !dir.names.is_empty())
 }
 
 fn explain_absent_path(container: &ContainerEvidence, path: &str) -> Option<Cause> {

@@ -54,7 +54,7 @@ impl BackupPlanner<'_> {
                 recovery.omit(Omission::BusyDatabase(database));
             }
             recoveries.push(recovery);
-            self.findings
+            self.survey
                 .directories
                 .push(PlannedDirectory { scan, excluded });
         }

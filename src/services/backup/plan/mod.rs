@@ -9,7 +9,7 @@ mod objects;
 use std::collections::BTreeSet;
 
 use self::objects::ObjectRecoveries;
-use super::{BackupContext, Findings};
+use super::{BackupContext, Survey};
 use crate::base::{Result, run_blocking};
 use crate::effect::{Asset, AssetKind, AtRisk, Effect, Loss, Operation, PlanBuilder, Recovery};
 use crate::gate::Limit;
@@ -38,7 +38,7 @@ pub async fn plan(ctx: BackupContext<'_>, plan: &mut PlanBuilder) -> Result<()> 
     let mut planner = BackupPlanner {
         ctx,
         retention_days: ctx.policy.limit(Limit::TrashDays),
-        findings: Findings::default(),
+        survey: Survey::default(),
     };
     let recoveries = planner.plan_objects(&objects, &plan.containers).await?;
     set_recoveries(ctx, &mut plan.losses, &recoveries).await?;
@@ -58,7 +58,7 @@ pub async fn plan(ctx: BackupContext<'_>, plan: &mut PlanBuilder) -> Result<()> 
         }
     }
 
-    *ctx.state.findings.lock() = planner.findings;
+    *ctx.state.survey.lock() = planner.survey;
     Ok(())
 }
 
@@ -149,7 +149,7 @@ fn never_backed_up(kind: ObjectKind) -> Recovery {
 struct BackupPlanner<'a> {
     ctx: BackupContext<'a>,
     retention_days: u64,
-    findings: Findings,
+    survey: Survey,
 }
 
 impl BackupPlanner<'_> {
@@ -159,7 +159,7 @@ impl BackupPlanner<'_> {
 
     /// Returns the space in the trash, which is measured on first use.
     async fn space(&mut self) -> Result<&mut Space> {
-        let space = match self.findings.space {
+        let space = match self.survey.space {
             Some(space) => space,
             None => {
                 let trash = self.ctx.state.trash.clone();
@@ -167,7 +167,7 @@ impl BackupPlanner<'_> {
                 run_blocking(move || trash.space(&policy)).await?
             }
         };
-        Ok(self.findings.space.insert(space))
+        Ok(self.survey.space.insert(space))
     }
 
     /// If a backup of this asset has just failed, returns the recovery that says so.

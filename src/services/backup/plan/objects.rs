@@ -43,7 +43,7 @@ impl BackupPlanner<'_> {
 
         for (key, recovery) in &recoveries.by_asset {
             let omissions = recovery.omissions().to_vec();
-            self.findings.omissions.insert(key.clone(), omissions);
+            self.survey.omissions.insert(key.clone(), omissions);
         }
         Ok(recoveries)
     }
