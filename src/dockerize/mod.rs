@@ -34,7 +34,7 @@ use crate::engine::hosts::LOCAL;
 use crate::gate::{CommandSummary, Verdict};
 use crate::job::{Caller, Job, Reply};
 use crate::output::{OutputPart, fit_to_budget};
-use crate::session::{Dtool, Request, Session, existing_dir};
+use crate::session::{Dtool, LineResult, Request, Session, existing_dir};
 use crate::syntax::ImageVerb;
 use crate::text::mask::Masker;
 use app::Analysis;
@@ -237,7 +237,7 @@ impl App<'_> {
     /// Runs a command line in the app's directory.
     ///
     /// `own_container` is the ID of a container that dockerize made, and may remove or enter without approval.
-    async fn run_line(&self, command: String, own_container: Option<&str>) -> Reply {
+    async fn run_line(&self, command: String, own_container: Option<&str>) -> LineResult {
         let request = Request {
             command,
             host: None,

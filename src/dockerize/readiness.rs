@@ -181,9 +181,8 @@ impl App<'_> {
         let policy = &self.session.dtool.gate.policy;
         let mut http_status = None;
         if !self.engine.is_remote() || policy.trusts_host(&self.engine.host) {
-            let reply = self
-                .run_line(probe::exec_get_command(id, port), Some(id))
-                .await;
+            let command = probe::exec_get_command(id, port);
+            let reply = self.run_line(command, Some(id)).await.reply;
             http_status = probe::parse_status(&reply.text);
         }
 

@@ -9,7 +9,7 @@ use crate::job::Reply;
 use crate::model::{Container, Labels};
 use crate::render::diagnosis::busy_port;
 use crate::services::sizing::changed_files;
-use crate::session::UNDO_LABEL;
+use crate::session::LineResult;
 use crate::syntax::quote;
 
 /// The servers in generated Dockerfiles create these at every start, so they are no data.
@@ -49,7 +49,9 @@ impl App<'_> {
     ) -> Result<Reply> {
         let previous = self.find_container().await?;
         let host_port = self.choose_host_port(previous.as_ref()).await?;
-        let mut started = self.replace(previous.as_ref(), env, host_port).await?;
+        let first_try = self.replace(previous.as_ref(), env, host_port).await?;
+        let undo_notes = first_try.undo_notes;
+        let mut started = first_try.reply;
         let mut container = self.find_container().await?;
 
         // Only the engine knows for sure whether a port is free: it may run in a VM with ports of its own.
@@ -57,7 +59,9 @@ impl App<'_> {
             .as_ref()
             .is_some_and(|container| busy_port(&container.state.error).is_some());
         if started.status != 0 && host_port.is_some() && is_port_busy {
-            started = self.replace(container.as_ref(), env, None).await?;
+            started = self.replace(container.as_ref(), env, None).await?.reply;
+            // The first try removed the previous container, so its note belongs to a failure of this one too.
+            started.text = join_lines([started.text, join_lines(undo_notes.clone())]);
             container = self.find_container().await?;
         }
 
@@ -83,11 +87,7 @@ impl App<'_> {
                 self.names.container, self.names.image
             ),
         ];
-        let undo_note = started
-            .text
-            .lines()
-            .find(|line| line.starts_with('[') && line.contains(UNDO_LABEL));
-        lines.extend(undo_note.map(String::from));
+        lines.extend(undo_notes);
         Ok(report.finish(status, join_lines(lines)))
     }
 
@@ -104,7 +104,7 @@ impl App<'_> {
         previous: Option<&Container>,
         env: &[(String, String)],
         host_port: Option<u16>,
-    ) -> Result<Reply> {
+    ) -> Result<LineResult> {
         let run_command = self.run_command(env, host_port);
         let Some(previous) = previous else {
             return Ok(self.run_line(run_command, None).await);

@@ -51,7 +51,11 @@ impl Session {
                 Err(error) => parts.push(note(format!("{heading} {}", masked(&error)))),
             }
         }
-        Ok(ScriptOutput { parts, status })
+        Ok(ScriptOutput {
+            parts,
+            status,
+            ..ScriptOutput::default()
+        })
     }
 
     /// Fails unless the line only reads, and would need no approval on a remote host.

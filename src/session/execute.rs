@@ -2,7 +2,6 @@
 
 use std::ops::ControlFlow;
 
-use super::UNDO_LABEL;
 use super::batch::Batch;
 use super::plan::{PlannedStep, plan_and_judge};
 use super::runner::RunState;
@@ -38,7 +37,7 @@ impl Batch<'_> {
     ) -> ControlFlow<()> {
         let mut out = self.new_output(step);
         let result = match ctx {
-            Some(ctx) => match self.execute_docker(ctx, plan, approval, out).await {
+            Some(ctx) => match self.execute_docker(ctx, plan, approval, out, state).await {
                 Ok(result) => result,
                 Err(refusal) => {
                     self.note_where_line_stops(step, state);
@@ -68,6 +67,7 @@ impl Batch<'_> {
         plan: Option<Result<PlannedStep>>,
         approval: &Approval,
         mut out: Output,
+        state: &mut RunState,
     ) -> Result<StepResult> {
         let mut audited = None;
         let result = self
@@ -89,11 +89,16 @@ impl Batch<'_> {
         let mut notices = damage.description;
         if let Some(id) = damage.id {
             let program = self.runner.session.client.program();
-            notices.push(format!("{UNDO_LABEL} {program} undo {id}"));
+            notices.push(format!("undo: {program} undo {id}"));
         }
         // A script must get no text but docker's.
         if ctx.mode.has_reader && !notices.is_empty() {
-            out.note(format!("[{}]", notices.join("; ")));
+            let note = format!("[{}]", notices.join("; "));
+            out.note(&note);
+            if damage.id.is_some() {
+                let masked_note = ctx.engine.masker().text(&note).into_owned();
+                state.output.undo_notes.push(masked_note);
+            }
         }
         let finished = out.finish(status).await;
 

@@ -58,9 +58,6 @@ use all_hosts::ALL_HOSTS;
 use directories::working_dir;
 use runner::ScriptRunner;
 
-/// Comes before the command that undoes a step, in the last note of its answer.
-pub(crate) const UNDO_LABEL: &str = "undo:";
-
 /// A command line, and where to run it.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -113,6 +110,15 @@ struct ScriptOutput {
     parts: Vec<OutputPart>,
     /// The exit status of the last step that ran.
     status: i32,
+    /// See [`LineResult::undo_notes`].
+    undo_notes: Vec<String>,
+}
+
+/// What a line that has ended returns to a caller inside dtool.
+pub(crate) struct LineResult {
+    pub reply: Reply,
+    /// The reply's notes that name an undo command, for a caller that writes its own answer.
+    pub undo_notes: Vec<String>,
 }
 
 impl Dtool {
@@ -129,7 +135,9 @@ impl Dtool {
 impl Session {
     /// Starts a line in the background. Needs a tokio runtime.
     pub fn bash(&self, request: Request) -> Job {
-        self.spawn(|session, caller| async move { session.run(&request, None, &caller).await })
+        self.spawn(
+            |session, caller| async move { session.run(&request, None, &caller).await.reply },
+        )
     }
 
     /// Runs a line to its end. An error becomes the reply's text and status.
@@ -140,7 +148,7 @@ impl Session {
         request: &Request,
         own_container: Option<&str>,
         caller: &Caller,
-    ) -> Reply {
+    ) -> LineResult {
         let output = match self.parse_and_run(request, own_container, caller).await {
             Ok(output) => output,
             Err(error) => {
@@ -150,9 +158,13 @@ impl Session {
                 self.report_error(&summary, &error)
             }
         };
-        Reply {
+        let reply = Reply {
             text: fit_to_budget(&output.parts, self.budget()),
             status: output.status,
+        };
+        LineResult {
+            reply,
+            undo_notes: output.undo_notes,
         }
     }
 
@@ -212,6 +224,7 @@ impl Session {
         ScriptOutput {
             parts: vec![OutputPart::note(&text, self.budget())],
             status: error.status(),
+            ..ScriptOutput::default()
         }
     }
 
