@@ -35,7 +35,7 @@ pub fn run() -> Misses {
     let mut table = Table::new(&[
         "Phase (o200k_base)",
         "Lines",
-        "Questions",
+        "Prompts",
         "Real losses",
         "dtool tokens",
         "CLI tokens",
