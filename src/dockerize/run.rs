@@ -60,8 +60,12 @@ impl App<'_> {
             .is_some_and(|container| busy_port(&container.state.error).is_some());
         if started.status != 0 && host_port.is_some() && is_port_busy {
             started = self.replace(container.as_ref(), env, None).await?.reply;
-            // The first try removed the previous container, so its note belongs to a failure of this one too.
-            started.text = join_lines([started.text, join_lines(undo_notes.clone())]);
+            if started.status != 0 {
+                // The first try removed the previous container, so say how to restore it.
+                let mut lines = vec![started.text];
+                lines.extend(undo_notes.iter().cloned());
+                started.text = join_lines(lines);
+            }
             container = self.find_container().await?;
         }
 

@@ -114,7 +114,7 @@ struct ScriptOutput {
     undo_notes: Vec<String>,
 }
 
-/// What a line that has ended returns to a caller inside dtool.
+/// The result of [`Session::run`].
 pub(crate) struct LineResult {
     pub reply: Reply,
     /// The reply's notes that name an undo command, for a caller that writes its own answer.
@@ -135,9 +135,10 @@ impl Dtool {
 impl Session {
     /// Starts a line in the background. Needs a tokio runtime.
     pub fn bash(&self, request: Request) -> Job {
-        self.spawn(
-            |session, caller| async move { session.run(&request, None, &caller).await.reply },
-        )
+        self.spawn(|session, caller| async move {
+            let result = session.run(&request, None, &caller).await;
+            result.reply
+        })
     }
 
     /// Runs a line to its end. An error becomes the reply's text and status.
