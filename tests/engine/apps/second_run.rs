@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{default_name, dockerfile, dockerize, json_of, mcp, page, serve, web_app};
-use crate::support::{Case, Lab, Run, yes};
+use crate::support::{Case, Lab, Mcp, Run, wait_until, yes};
 
 #[track_caller]
 fn first_run(case: &Case) -> String {
@@ -52,6 +52,29 @@ fn a_container_with_data_is_replaced_only_with_approval() {
     assert_eq!(answer.questions.len(), 1);
     assert!(answer.questions[0].message.contains("orders.db"));
     assert!(!case.exists("container", &old));
+}
+
+#[test]
+#[ignore = "needs a throwaway engine"]
+fn a_retry_on_another_port_still_says_how_to_restore_the_old_container() {
+    let case = Lab::shared().case();
+    web_app(&case, 18727);
+    let old = first_run(&case);
+    case.docker(&format!("exec {old} sh -c 'echo row > /www/orders.db'"));
+    case.docker(&format!("kill {old}"));
+    case.docker(&format!("wait {old}"));
+    let listener = case.container("listener", "--network host", "exec httpd -f -p 18727");
+    wait_until("the port is taken", || {
+        case.docker(&format!("exec {listener} netstat -ltn"))
+            .contains(":18727")
+    });
+
+    // Outside the engine's network namespace, dtool finds the port busy only by trying it.
+    let mut outside = Mcp::start(case.dtool(&["mcp"]));
+    let answer = outside.call_answering("dockerize", json!({"appPath": case.dir()}), |_| yes());
+    answer.assert_ok().assert_has("[undo: docker undo 1]");
+    let audit = case.dtool(&["audit"]).run();
+    audit.assert_has("-p 127.0.0.1::18727");
 }
 
 #[test]
