@@ -1,5 +1,6 @@
 //! One module per section. Each prints its figures and returns the targets it missed.
 
+mod checkpoints;
 mod day;
 mod dump;
 mod jobs;
@@ -34,7 +35,7 @@ const fn section(name: &'static str, title: &'static str, run: fn() -> Misses) -
     }
 }
 
-pub static SECTIONS: [Section; 15] = [
+pub static SECTIONS: [Section; 16] = [
     Section {
         run_on_any_engine: Some(tokens::run_on_any_engine),
         ..section("tokens", "the cost of each answer", tokens::run)
@@ -64,6 +65,11 @@ pub static SECTIONS: [Section; 15] = [
         "undo",
         "backing up a volume of 1 GB, and a project",
         undo::run,
+    ),
+    section(
+        "checkpoints",
+        "checkpoints of a database and of a repository",
+        checkpoints::run,
     ),
     section("remote", "a host behind SSH", remote::run),
     section("scale", "up to 1,000 containers and images", scale::run),

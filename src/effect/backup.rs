@@ -3,7 +3,7 @@
 //! An [`Asset`] names something that can be backed up to the trash. A step lists the assets that it
 //! puts [`AtRisk`], and those that get a backup form its [`BackupPlan`].
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -36,7 +36,7 @@ pub enum AssetKind {
 }
 
 /// Something that can be backed up.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Asset {
     pub kind: AssetKind,
     /// A container's or network's ID, a volume's full name, a directory's path with symlinks
@@ -132,10 +132,35 @@ impl Asset {
     }
 }
 
+impl AtRisk {
+    /// Whether its backup is a checkpoint in the chunk store, and not an archive of its own.
+    pub fn gets_checkpoint(&self) -> bool {
+        use AssetKind::{DataDirectory, Directory, Volume};
+        self.object_remains && matches!(self.asset.kind, Directory | Volume | DataDirectory)
+    }
+}
+
+/// Why the data that a step can write to is backed up. The serialized names are stored in the trash.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BackupPurpose {
+    /// The step is meant to destroy or replace data, or the user has asked for the backup.
+    #[default]
+    Loss,
+    /// The step runs code, which may do anything. The backup is mentioned only if data is lost, and
+    /// may be given up early.
+    Precaution,
+    /// The step is an undo that goes back to a checkpoint. An undo without an ID does not revert it.
+    Rollback,
+}
+
 /// Everything that must be backed up before a step may run.
 #[derive(Debug, Default)]
 pub struct BackupPlan {
     pub targets: Vec<AtRisk>,
+    pub purpose: BackupPurpose,
+    /// The step runs without approval only because of this backup, so all of it must be consistent.
+    pub replaces_approval: bool,
 }
 
 impl BackupPlan {
@@ -151,7 +176,7 @@ impl BackupPlan {
                 || container
                     .mounts
                     .iter()
-                    .any(|mount| is_mount_of(mount, asset))
+                    .any(|mount| is_mount_of(mount, asset) || exposes(mount, asset))
         })
     }
 }
@@ -167,6 +192,14 @@ pub fn is_mount_of(mount: &Mount, asset: &Asset) -> bool {
         }
         _ => false,
     }
+}
+
+/// Whether a mount is a bind mount at, above or below this host directory.
+pub fn exposes(mount: &Mount, asset: &Asset) -> bool {
+    let is_directory = matches!(asset.kind, AssetKind::Directory | AssetKind::DataDirectory);
+    let overlaps =
+        |source: PathBuf| source.starts_with(asset.path()) || asset.path().starts_with(source);
+    is_directory && mount.is_bind() && resolve_links(mount.source.as_ref()).is_some_and(overlaps)
 }
 
 /// Restores one asset from a backup.

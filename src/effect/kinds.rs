@@ -40,6 +40,8 @@ pub enum Effect {
     },
     /// May damage this data. The [`Recovery`] says whether a backup can bring it back.
     PutsAtRisk(AtRisk, Recovery),
+    /// The step can do something that no checkpoint makes up for. Holds the explanation.
+    ExceedsCheckpoint(String),
     /// An undo replaces something that exists now.
     Replaces(Replacement),
     /// dtool cannot tell what the step does. Holds the explanation.
@@ -115,11 +117,19 @@ pub enum FileAccess {
 /// What an undo would replace or lose. Fields that are only for display are left out of approval keys.
 #[derive(Clone, Debug, PartialEq, Serialize, strum::Display)]
 pub enum Replacement {
-    /// An object, or a data directory if `kind` is `None`. The preview lists it as a loss.
+    /// An object, or a data directory from an archive if `kind` is `None`. The preview lists it as a loss.
     #[strum(to_string = "replaces this to undo {origin}")]
     Object {
         #[serde(skip)]
         kind: Option<ObjectKind>,
+        backup_id: u64,
+        #[serde(skip)]
+        origin: String,
+    },
+    /// The files in a volume or data directory.
+    #[strum(to_string = "replaces all that is in the {title} to undo {origin}")]
+    Data {
+        title: String,
         backup_id: u64,
         #[serde(skip)]
         origin: String,

@@ -6,7 +6,7 @@
 //! effects were not judged.
 
 use super::derive::derive_effects;
-use super::{Actions, ApprovalScope, AtRisk, Effect, Loss, ProgramRun, Sandbox};
+use super::{Actions, ApprovalScope, AtRisk, BackupPurpose, Effect, Loss, ProgramRun, Sandbox};
 use crate::base::{Error, Result};
 use crate::model::{Container, ObjectKind};
 use crate::syntax::Invocation;
@@ -20,6 +20,9 @@ pub struct PlanBuilder {
     pub findings: Vec<Effect>,
     /// Data that the step could damage. Planning the backup turns each into a finding.
     pub at_risk: Vec<AtRisk>,
+    pub backup_purpose: BackupPurpose,
+    /// The volumes that the step mounts writable and that are the current project's own, unless protected.
+    pub project_volumes: Vec<String>,
     /// The existing containers that the step acts on.
     pub containers: Vec<Container>,
     /// Where the step's program runs, if it has one.

@@ -27,8 +27,6 @@ pub enum Omission {
     Tmpfs(String),
     /// What a server holds only in its memory.
     Memory,
-    /// The database at this path in a directory, if something writes to it during the backup.
-    BusyDatabase(String),
     /// Extended attributes and the holes of sparse files, which the engine does not export.
     FileMetadata,
 }
@@ -45,7 +43,6 @@ impl fmt::Display for Omission {
         match self {
             Self::Tmpfs(name) => write!(f, "the files in tmpfs {name}"),
             Self::Memory => write!(f, "the data in memory"),
-            Self::BusyDatabase(path) => write!(f, "{path} if it is written during the backup"),
             Self::FileMetadata => write!(f, "any xattrs and sparseness"),
         }
     }

@@ -141,16 +141,22 @@ impl Engine {
         path: &str,
         json: &Value,
     ) -> Result<Bytes> {
-        let text = if json.is_null() {
-            String::new()
-        } else {
-            json.to_string()
-        };
-        let body = Full::new(Bytes::from(text))
-            .map_err(io::Error::other)
-            .boxed();
-        self.with_timeout(CHANGE_TIMEOUT, self.send_with_body(method, path, body))
-            .await
+        let request = self.send_with_body(method, path, json_body(json));
+        self.with_timeout(CHANGE_TIMEOUT, request).await
+    }
+
+    /// Posts JSON, and returns a successful response whose body is still unread.
+    pub(super) async fn send_for_stream(
+        &self,
+        path: &str,
+        json: &Value,
+    ) -> Result<Response<Incoming>> {
+        let path = self.api_version().await?.prefix_path(path);
+        let request = self
+            .transport
+            .send_with_body(Method::POST, &path, json_body(json));
+        let response = self.with_timeout(READ_TIMEOUT, request).await?;
+        self.check_status(response).await
     }
 
     /// Streams `content` as the body of a request, with no timeout. Returns the response body.
@@ -231,6 +237,18 @@ impl Engine {
             self.address()
         ))
     }
+}
+
+/// Null stands for no body.
+fn json_body(json: &Value) -> RequestBody {
+    let text = if json.is_null() {
+        String::new()
+    } else {
+        json.to_string()
+    };
+    Full::new(Bytes::from(text))
+        .map_err(io::Error::other)
+        .boxed()
 }
 
 pub(super) fn parse_json(body: &[u8]) -> Result<Value> {

@@ -7,6 +7,7 @@ use std::path::Path;
 use hyper::Method;
 use serde_json::Value;
 use tokio::io::AsyncRead;
+use tokio_util::either::Either;
 
 use super::cleanup::{CleanupLog, CleanupTask};
 use super::helper::{HelperContainers, HelperMount, MOUNT_POINT};
@@ -90,6 +91,17 @@ impl Engine {
         check_involved(backup, container)?;
         self.exec_output(&container.id, argv, env).await
     }
+
+    /// Has a Redis client, whose argv starts with `client`, send `INFO`. That changes nothing.
+    pub async fn redis_info(
+        &self,
+        container: &Container,
+        client: &[&str],
+        env: &[String],
+    ) -> Result<String> {
+        let argv = [client, &["INFO"]].concat();
+        self.exec_output(&container.id, &argv, env).await
+    }
 }
 
 impl HelperContainers<'_> {
@@ -107,9 +119,17 @@ impl HelperContainers<'_> {
         }
         if asset.kind == AssetKind::File {
             let (container, path) = asset.container_and_path();
-            return self.engine.download(container, path).await;
+            return Ok(Either::Left(self.engine.download(container, path).await?));
         }
 
+        Ok(Either::Right(self.download_directory(asset).await?))
+    }
+
+    /// Like [`Self::download`], for a volume or data directory that is only to be looked at.
+    pub async fn download_directory(
+        &self,
+        asset: &Asset,
+    ) -> Result<impl AsyncRead + Send + Unpin + use<>> {
         let target = match asset.kind {
             AssetKind::Volume => MOUNT_POINT.into(),
             _ => Path::new(MOUNT_POINT).join(asset.path().file_name().unwrap_or_default()),

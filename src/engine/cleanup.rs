@@ -36,6 +36,8 @@ const ROUND_DELAYS_MS: [u64; 3] = [300, 1000, 4000];
 pub enum CleanupTask {
     Unpause(String),
     RemoveContainer(String),
+    /// Removes a helper that was started, with the anonymous volumes that its image declares.
+    RemoveReader(String),
     RemoveImage(String),
     /// Removes a volume that is only partly restored.
     RemoveVolume(String),
@@ -238,6 +240,9 @@ impl Engine {
         let (method, path) = match task {
             CleanupTask::Unpause(id) => (Method::POST, format!("/containers/{id}/unpause")),
             CleanupTask::RemoveContainer(id) => (Method::DELETE, format!("/containers/{id}")),
+            CleanupTask::RemoveReader(name) => {
+                (Method::DELETE, format!("/containers/{name}?force=1&v=1"))
+            }
             CleanupTask::RemoveImage(name) => (Method::DELETE, format!("/images/{name}")),
             CleanupTask::RemoveVolume(name) => (Method::DELETE, format!("/volumes/{name}")),
         };

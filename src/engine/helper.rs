@@ -1,8 +1,9 @@
 //! Helper containers, through which backup and restore reach volumes and host directories.
 //!
 //! The daemon reads and writes a volume only through a container. dtool therefore creates a
-//! container from an empty image, with the volume mounted, and copies archives in or out. A helper
-//! is never started. Each helper and its image are recorded in the cleanup log before they are
+//! container from an empty image, with the volume mounted, and copies archives in or out. Such a
+//! helper is never started. Only a *reader* is: it has one of the user's images, whose programs list
+//! the volume's files. Each helper and its image are recorded in the cleanup log before they are
 //! created, so they are removed even if dtool dies.
 
 use hyper::Method;
@@ -10,14 +11,16 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::cleanup::{CleanupLog, CleanupTask};
-use super::{Engine, Query};
+use super::{Engine, MountedVolume, Query};
 use crate::base::{Error, Json, Result, byte_prefix, random_id};
-use crate::effect::AssetKind;
-use crate::model::Container;
+use crate::effect::{Asset, AssetKind};
+use crate::model::{Container, Labels};
 
 /// The start of the name of every helper container and helper image.
 const NAME_PREFIX: &str = "dtool-helper";
-/// Where a helper has its mount. It is thus also the top directory in a volume's archive.
+/// The top directory in a volume's archive.
+pub const TOP_DIR: &str = "volume";
+/// Where a helper has its mount.
 pub(super) const MOUNT_POINT: &str = "/volume";
 const EMPTY_TAR: [u8; 1024] = [0; 1024];
 
@@ -92,6 +95,7 @@ impl HelperContainers<'_> {
             CleanupTask::RemoveContainer(name) | CleanupTask::RemoveImage(name) => {
                 name.starts_with(NAME_PREFIX)
             }
+            CleanupTask::RemoveReader(_) => true,
             CleanupTask::Unpause(_) | CleanupTask::RemoveVolume(_) => false,
         };
         self.engine
@@ -112,14 +116,55 @@ impl HelperContainers<'_> {
             },
         });
 
+        self.create_container(&config, CleanupTask::RemoveContainer)
+            .await
+    }
+
+    /// Starts a shell that does nothing, in a container that can only read the asset.
+    pub async fn start_reader(&self, asset: &Asset, image: &str) -> Result<MountedVolume> {
+        let config = json!({
+            "Image": image,
+            "Entrypoint": ["sh"],
+            "User": "0:0",
+            "WorkingDir": "/",
+            "OpenStdin": true,
+            "Healthcheck": {"Test": ["NONE"]},
+            // An image that compose has built carries the label of its project.
+            "Labels": {Labels::PROJECT: NAME_PREFIX},
+            "HostConfig": {
+                "Mounts": [HelperMount::read_only(asset.kind, &asset.id).to_json()],
+                "NetworkMode": "none",
+                "LogConfig": {"Type": "none"},
+                "ReadonlyRootfs": true,
+                "CapDrop": ["ALL"],
+                "CapAdd": ["DAC_OVERRIDE"],
+            },
+        });
+        let container = self
+            .create_container(&config, CleanupTask::RemoveReader)
+            .await?;
+        let path = format!("/containers/{container}/start");
+        self.engine
+            .send_change(Method::POST, &path, &Value::Null)
+            .await?;
+        Ok(MountedVolume {
+            container,
+            dir: MOUNT_POINT.into(),
+        })
+    }
+
+    async fn create_container(
+        &self,
+        config: &Value,
+        removal: fn(String) -> CleanupTask,
+    ) -> Result<String> {
         let name = format!("{NAME_PREFIX}-{}", byte_prefix(&random_id(), 12));
-        self.cleanup_log
-            .add(self.engine, CleanupTask::RemoveContainer(name.clone()))?;
+        self.cleanup_log.add(self.engine, removal(name.clone()))?;
 
         let url = Query::default()
             .with("name", &name)
             .append_to("/containers/create");
-        self.engine.send_change(Method::POST, &url, &config).await?;
+        self.engine.send_change(Method::POST, &url, config).await?;
         Ok(name)
     }
 

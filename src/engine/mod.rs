@@ -11,7 +11,7 @@
 //! | Connecting to it | `dial`, `transport`, `api`, `query` |
 //! | Reading | `read`, `inspect_cache`, `logs`, `usage`, `archive`, `probe`, `secrets`, `desktop` |
 //! | Changing | `change` |
-//! | Backups | `backup`, `safe_pause`, `restore`, `create_request`, `helper`, `cleanup` |
+//! | Backups | `backup`, `safe_pause`, `restore`, `create_request`, `helper`, `volume_reader`, `cleanup` |
 //! | Running the docker CLI | `programs`, `cli`, `passthrough`, `cli_process`, `proxy` |
 //! | Child processes | `process`, `pipe`, `lines`, `pty` |
 //! | This machine | `project`, `kernel`, `atomic_file` |
@@ -51,6 +51,7 @@ mod secrets;
 mod ssh_config;
 mod transport;
 mod usage;
+mod volume_reader;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -64,7 +65,7 @@ pub use atomic_file::AtomicFile;
 pub use cli::{Audience, DirectOutput, capture_output};
 pub use cli_process::{CliProcess, ExitReason};
 pub use create_request::CreateRequest;
-pub use helper::HelperContainers;
+pub use helper::{HelperContainers, TOP_DIR};
 pub use lines::Stream;
 pub use logs::{LogLine, LogSource};
 pub use probe::FileInfo;
@@ -72,8 +73,10 @@ pub use programs::{docker_command, docker_path, is_compose_1, is_dtool};
 pub use project::Project;
 pub use proxy::ReadAccess;
 pub use query::{Query, filter_pairs, path_segment};
+pub use restore::Rewrite;
 pub use secrets::SecretScope;
 pub use usage::Usage;
+pub use volume_reader::MountedVolume;
 
 use crate::base::{Result, hash_key};
 use inspect_cache::InspectCache;

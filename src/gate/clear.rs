@@ -38,7 +38,7 @@ impl Gate {
             let approver = approval.approver_of(&judged, &allowed);
             self.record_intent(summary, approver, &allowed).await?;
         }
-        Ok(Clearance::new(judged.plan, allowed, skipped))
+        Ok(Clearance::new(judged, allowed, skipped))
     }
 
     /// Clears one of dtool's own read-only commands in a container, if `plan` needs no approval.

@@ -6,8 +6,8 @@
 
 use std::ops::Deref;
 
-use super::GateContext;
 use super::judge::container_access_key;
+use super::{GateContext, JudgedPlan};
 use crate::base::{Error, Result};
 use crate::effect::{
     AccessRequest, ApprovalLifetime, Asset, AtRisk, BackupPlan, CliCall, Effect, FileWrite,
@@ -74,9 +74,9 @@ pub struct ClearedActions {
 
 impl Clearance {
     /// Clears a plan's actions, and of its losses only those that are `allowed`.
-    pub(super) fn new(plan: Plan, allowed: Vec<Loss>, skipped: Vec<Loss>) -> Self {
-        let granted = GrantedAccess::of(&plan);
-        let plan = plan.into_parts();
+    pub(super) fn new(judged: JudgedPlan, allowed: Vec<Loss>, skipped: Vec<Loss>) -> Self {
+        let granted = GrantedAccess::of(&judged.plan);
+        let plan = judged.plan.into_parts();
         let mut targets: Vec<AtRisk> = allowed
             .iter()
             .filter(|loss| loss.is_backed_up())
@@ -84,7 +84,11 @@ impl Clearance {
             .map(Asset::object_at_risk)
             .collect();
         targets.extend(plan.backed_up_risks().cloned());
-        let backup = (!targets.is_empty()).then_some(BackupPlan { targets });
+        let backup = (!targets.is_empty()).then_some(BackupPlan {
+            targets,
+            purpose: plan.backup_purpose,
+            replaces_approval: judged.relies_on_checkpoint,
+        });
 
         let actions = plan.actions;
         Self {

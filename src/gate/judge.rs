@@ -22,6 +22,8 @@ pub struct JudgedPlan {
     pub(super) loss_verdict: Verdict,
     /// An earlier approval covers something that would otherwise be a concern.
     pub(super) uses_earlier_approval: bool,
+    /// Its program needs no approval only because of its checkpoint.
+    pub(super) relies_on_checkpoint: bool,
 }
 
 /// A reason to ask the user, other than a loss.
@@ -71,7 +73,13 @@ impl Gate {
         }
         concerns.extend(created_objects_concern(&plan, loss_verdict, context));
 
+        let on_program = plan
+            .program()
+            .and_then(|run| self.policy.rule_on_program(run, &plan));
+        let relies_on_checkpoint = on_program
+            .is_some_and(|ruling| matches!(ruling.reason, Reason::CheckpointedProgram { .. }));
         Ok(JudgedPlan {
+            relies_on_checkpoint,
             plan,
             concerns,
             loss_verdict,
@@ -149,14 +157,18 @@ impl Gate {
 
     /// Whether the plan's program would run without approval even if it wrote.
     ///
-    /// If so, there is no need to put its database client into read-only mode.
+    /// If so, there is no need to put its database client into read-only mode. A checkpoint does not
+    /// count, since that mode is cheaper.
     pub fn allows_writes(&self, run: &ProgramRun, plan: &Plan, context: &GateContext<'_>) -> bool {
         let writing = ProgramRun {
             risk: ExecRisk::MayWrite,
             ..run.clone()
         };
         let ruling = self.policy.rule_on_program(&writing, plan);
-        let policy_allows = ruling.is_none_or(|ruling| ruling.verdict == Verdict::Allow);
+        let policy_allows = ruling.is_none_or(|ruling| {
+            ruling.verdict == Verdict::Allow
+                && !matches!(ruling.reason, Reason::CheckpointedProgram { .. })
+        });
         (policy_allows && self.trusts_host(context)) || self.has_always(plan, context)
     }
 
@@ -198,7 +210,7 @@ fn is_exempt(topic: Topic<'_>, plan: &Plan, context: &GateContext<'_>) -> bool {
         Topic::Verb => is_removal(plan),
         Topic::ReadInContainer | Topic::ChangeInContainer => acts_on_own_container(plan, context),
         Topic::Escape(_, lifetime) => *lifetime == ApprovalLifetime::NotNeeded,
-        Topic::Step | Topic::CreatedObjects | Topic::DirWithoutBackup(_) => false,
+        Topic::Step | Topic::CreatedObjects | Topic::WithoutBackup(_) => false,
     }
 }
 
@@ -264,7 +276,7 @@ impl Concern {
             Topic::Escape(escape, ApprovalLifetime::Container(id)) => {
                 container_access_key(engine, id, escape)
             }
-            Topic::DirWithoutBackup(dir) => hash_key(&("unkept", dir)),
+            Topic::WithoutBackup(id) => hash_key(&("unkept", id)),
             _ => step_key(&reason, plan, context),
         };
         let reuse = match (topic, &plan.parts().scope) {
@@ -278,7 +290,7 @@ impl Concern {
                 Topic::Escape(_, ApprovalLifetime::Session(_) | ApprovalLifetime::Container(_)),
                 _,
             )
-            | (Topic::DirWithoutBackup(_), _) => Reuse::Session,
+            | (Topic::WithoutBackup(_), _) => Reuse::Session,
             (Topic::CreatedObjects, _) => Reuse::CreatedObjects,
             _ => Reuse::Never,
         };

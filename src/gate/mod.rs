@@ -12,6 +12,7 @@
 mod approver;
 mod ask;
 pub mod audit;
+mod checkpoint;
 mod clear;
 mod clearance;
 mod judge;
@@ -47,6 +48,7 @@ pub use needs::ApprovalNeeds;
 pub use open_request::OpenRequest;
 pub use policy::{Authority, Limit, Policy, READ_ONLY, Verdict};
 pub use prompt::{Answer, Consent, PromptResult, Question};
+pub use reason::describe_risk;
 pub use refusal::RefusalWording;
 pub use request::{Channel, PendingRequest};
 pub use request_store::{APPROVAL_LIFETIME, MAX_WAITING, REQUEST_LIFETIME, RequestStore};

@@ -37,6 +37,10 @@ pub enum Reason {
     ReadsCurrentProject {
         program: String,
     },
+    /// A checkpoint holds all the data that this program can reach.
+    CheckpointedProgram {
+        program: String,
+    },
     ReadsOtherProject {
         program: String,
         #[serde(skip)]
@@ -100,6 +104,10 @@ impl fmt::Display for Reason {
                 f,
                 "{program} is read-only, which needs no approval in the current project"
             ),
+            Self::CheckpointedProgram { program } => write!(
+                f,
+                "{program} runs after a checkpoint, which needs no approval in the current project"
+            ),
             Self::ReadsOtherProject { program, scope } => write!(
                 f,
                 "{program} reads in {scope}, outside the current project; approval covers reads there for the day"
@@ -132,7 +140,7 @@ impl fmt::Display for Reason {
     }
 }
 
-fn describe_risk(risk: &ExecRisk) -> String {
+pub fn describe_risk(risk: &ExecRisk) -> String {
     match risk {
         ExecRisk::ReadOnly | ExecRisk::MayWrite => "can read or change the container's data".into(),
         ExecRisk::Connects(host) => {

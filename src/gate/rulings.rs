@@ -1,10 +1,12 @@
 //! The policy's verdict on each effect of a plan.
 
+use super::checkpoint::can_be_undone;
 use super::policy::Rule;
 use super::reason::Reason;
-use super::{Policy, Verdict};
+use super::{Limit, Policy, Verdict};
 use crate::effect::{
-    ApprovalLifetime, AssetKind, Effect, Plan, ProgramRun, Recovery, Replacement, SandboxEscape,
+    ApprovalLifetime, Asset, AssetKind, BackupPurpose, Effect, FileAccess, Plan, ProgramRun,
+    Recovery, Replacement, SandboxEscape,
 };
 use crate::model::{Labels, ObjectKind};
 use crate::program::ExecRisk;
@@ -40,8 +42,8 @@ pub enum Topic<'a> {
     Escape(&'a SandboxEscape, &'a ApprovalLifetime),
     /// Removing objects that an earlier step of the command line creates.
     CreatedObjects,
-    /// The directory at this path cannot be backed up completely.
-    DirWithoutBackup(&'a str),
+    /// The volume or directory with this ID cannot be backed up completely.
+    WithoutBackup(&'a str),
 }
 
 impl<'a> Ruling<'a> {
@@ -102,10 +104,16 @@ impl Policy {
                     actor: actor.clone(),
                     escape: escape.clone(),
                 };
-                let verdict = self.access(escape.access());
+                let verdict = if self.checkpoint_covers_escape(escape, plan) {
+                    Verdict::Allow
+                } else {
+                    self.access(escape.access())
+                };
                 Ruling::new(verdict, reason, Topic::Escape(escape, lifetime))
             }
-            Effect::AccessesFiles(_) if self.allows_any_program(plan, "") => return Vec::new(),
+            Effect::AccessesFiles(access) if self.allows_file_access(access, plan) => {
+                return Vec::new();
+            }
             Effect::AccessesFiles(access) => Ruling::new(
                 self.verdict_on(RunVerb::Exec),
                 Reason::FileAccess(access.clone()),
@@ -127,20 +135,11 @@ impl Policy {
                 Reason::Restarts(names.clone()),
             ),
             Effect::Replaces(replacement) => Ruling::on_step(
-                self.verdict_on_replacement(replacement),
+                self.verdict_on_replacement(replacement, plan),
                 Reason::Replaces(replacement.clone()),
             ),
             Effect::PutsAtRisk(at_risk, recovery @ Recovery::CannotBackUp(_)) => {
-                let asset = &at_risk.asset;
-                let topic = match asset.kind {
-                    AssetKind::Directory => Topic::DirWithoutBackup(&asset.id),
-                    _ => Topic::Step,
-                };
-                let reason = Reason::NoBackup {
-                    asset: asset.clone(),
-                    recovery: recovery.clone(),
-                };
-                Ruling::new(Verdict::Confirm, reason, topic)
+                rule_on_missing_backup(&at_risk.asset, recovery, plan)
             }
             Effect::Unknown(explanation) => Ruling::on_step(
                 self.verdict_on(OtherVerb::Unknown).max(Verdict::Confirm),
@@ -149,28 +148,48 @@ impl Policy {
             Effect::Forbidden(explanation) => {
                 Ruling::on_step(Verdict::Deny, Reason::Forbidden(explanation.clone()))
             }
-            // These matter only to the protection check and the preview.
+            // These matter only to the protection check, to other rulings and to the preview.
             Effect::Renames(_)
             | Effect::Recreates(_)
             | Effect::AddsVolumeWriter { .. }
+            | Effect::ExceedsCheckpoint(_)
             | Effect::PutsAtRisk(..) => return Vec::new(),
         };
         vec![ruling]
     }
 
-    /// An undo always asks before it replaces something, and is denied where removing that would be.
-    fn verdict_on_replacement(&self, replacement: &Replacement) -> Verdict {
-        let Replacement::Object {
-            kind: Some(kind), ..
-        } = replacement
-        else {
-            return Verdict::Confirm;
+    /// An undo asks before it replaces something, unless it only goes from one checkpoint to another.
+    /// It is denied where removing that would be.
+    fn verdict_on_replacement(&self, replacement: &Replacement, plan: &Plan) -> Verdict {
+        let removal = match replacement {
+            Replacement::Object {
+                kind: Some(ObjectKind::Volume),
+                ..
+            }
+            | Replacement::Data { .. } => Some(RemoveVerb::Volumes),
+            Replacement::Object { kind: Some(_), .. } => Some(RemoveVerb::Containers),
+            _ => None,
         };
-        let removal = match kind {
-            ObjectKind::Volume => RemoveVerb::Volumes,
-            _ => RemoveVerb::Containers,
-        };
-        self.verdict_on(removal).max(Verdict::Confirm)
+        if removal.is_some_and(|verb| self.verdict_on(verb) == Verdict::Deny) {
+            return Verdict::Deny;
+        }
+        let is_rollback = plan.parts().backup_purpose == BackupPurpose::Rollback
+            && matches!(
+                replacement,
+                Replacement::Data { .. } | Replacement::Files { .. }
+            );
+        if is_rollback && self.limit(Limit::TrashDays) > 0 && can_be_undone(plan) {
+            return Verdict::Allow;
+        }
+        Verdict::Confirm
+    }
+
+    /// Whether `cp` may do this without approval. It may where a program could do the same.
+    fn allows_file_access(&self, access: &FileAccess, plan: &Plan) -> bool {
+        let is_checkpointed = !matches!(access, FileAccess::CopiesSecretOut { .. })
+            && self.trusts_checkpoints_for(RunVerb::Exec.into())
+            && can_be_undone(plan);
+        is_checkpointed || self.allows_any_program(plan, "")
     }
 
     fn rule_on_command<'a>(&self, command: &Invocation, plan: &Plan) -> Vec<Ruling<'a>> {
@@ -208,10 +227,11 @@ impl Policy {
     /// Returns `None` where the policy allows the verb, and so every program.
     pub(super) fn rule_on_program<'a>(&self, run: &ProgramRun, plan: &Plan) -> Option<Ruling<'a>> {
         // A new container can reach a database or a mount just as `exec` can, so it is judged as one.
-        let verdict = match plan.command() {
-            Some(command) if !is_run_or_create(plan) => self.verdict_on(command.route()),
-            _ => self.verdict_on(RunVerb::Exec),
+        let verb = match plan.command() {
+            Some(command) if !is_run_or_create(plan) => command.route(),
+            _ => RunVerb::Exec.into(),
         };
+        let verdict = self.verdict_on(verb);
         if verdict == Verdict::Confirm
             && let Some(reason) = self.exec_exception(run, plan)
         {
@@ -233,6 +253,12 @@ impl Policy {
                 let reason = Reason::ReadsCurrentProject { program };
                 return Some(Ruling::on_step(Verdict::Allow, reason));
             }
+        }
+
+        let may_write = matches!(run.risk, ExecRisk::MayWrite | ExecRisk::UnreadableScript(_));
+        if may_write && self.trusts_checkpoints_for(verb) && can_be_undone(plan) {
+            let reason = Reason::CheckpointedProgram { program };
+            return Some(Ruling::on_step(Verdict::Allow, reason));
         }
 
         let topic = match run.risk {
@@ -272,6 +298,24 @@ impl Policy {
             .is_some_and(|command| !command.verb.is_compose());
         names_container && self.allows_exec_in(typed_name, &Labels::default())
     }
+}
+
+/// Every step would ask about a directory, or about a checkpoint that is a precaution. So an approval of
+/// going without those lasts.
+fn rule_on_missing_backup<'a>(asset: &'a Asset, recovery: &Recovery, plan: &Plan) -> Ruling<'a> {
+    let is_precaution = plan.parts().backup_purpose == BackupPurpose::Precaution;
+    let topic = match asset.kind {
+        AssetKind::Directory => Topic::WithoutBackup(&asset.id),
+        AssetKind::Volume | AssetKind::DataDirectory if is_precaution => {
+            Topic::WithoutBackup(&asset.id)
+        }
+        _ => Topic::Step,
+    };
+    let reason = Reason::NoBackup {
+        asset: asset.clone(),
+        recovery: recovery.clone(),
+    };
+    Ruling::new(Verdict::Confirm, reason, topic)
 }
 
 fn apply_rule<'a>(rule: Rule, command: String, is_lossless: bool, topic: Topic<'a>) -> Ruling<'a> {

@@ -70,6 +70,11 @@ engine_json! {
         pub target: String,
         pub read_only: bool,
         pub tmpfs_options: TmpfsOptions,
+        pub volume_options: VolumeOptions,
+    }
+
+    pub struct VolumeOptions {
+        pub subpath: String,
     }
 
     pub struct TmpfsOptions {

@@ -49,6 +49,7 @@ pub struct Classifier<'a> {
     pub workdir: PathBuf,
 
     risk: ExecRisk,
+    exposure: Option<ExecRisk>,
     destructive: Statements,
     pub calls_database: bool,
     pub contacted_hosts: Vec<String>,
@@ -74,6 +75,7 @@ impl<'a> Classifier<'a> {
             variables: environment.variables.clone(),
             workdir: Path::new("/").join(&environment.workdir),
             risk: ExecRisk::ReadOnly,
+            exposure: None,
             destructive: Statements {
                 first: Vec::new(),
                 more: 0,
@@ -135,6 +137,7 @@ impl<'a> Classifier<'a> {
         }
         Classification {
             risk: self.risk,
+            exposure: self.exposure,
             read_only_argv,
             calls_database: self.calls_database || database_change(argv).is_some(),
             remote_hosts: self.contacted_hosts,
@@ -162,6 +165,9 @@ impl<'a> Classifier<'a> {
 
     /// Raises the risk to at least `risk`.
     pub fn raise(&mut self, risk: ExecRisk) {
+        if matches!(risk, ExecRisk::Connects(_) | ExecRisk::ReadsSecret(_)) {
+            self.exposure = self.exposure.take().max(Some(risk.clone()));
+        }
         if risk > self.risk {
             self.risk = risk;
         }

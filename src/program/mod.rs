@@ -10,6 +10,7 @@
 //! mode by editing its arguments.
 
 mod classifier;
+mod data_sources;
 mod database;
 mod destructive;
 mod info_commands;
@@ -29,6 +30,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::sync::Arc;
 
+pub use data_sources::outside_database;
 pub use keyword_scan::{database_change, is_destructive_command};
 pub use risk::{ExecRisk, Secret, Statements, UnreadableScript};
 pub use secrets::is_secret_file;
@@ -74,9 +76,25 @@ pub struct ExecEnvironment {
     pub masker: Arc<Masker>,
 }
 
+impl ExecEnvironment {
+    /// Until the container is inspected, any name that could be a service's counts as a peer.
+    fn is_peer(&self, host: &str) -> bool {
+        if self.is_inspected {
+            self.peers
+                .iter()
+                .any(|peer| peer.eq_ignore_ascii_case(host))
+        } else {
+            !host.contains(['.', ':']) && host.contains(char::is_alphabetic)
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Classification {
     pub risk: ExecRisk,
+    /// A secret that it reads, or a host that it reaches, even if it also has a higher risk.
+    /// No checkpoint makes up for those.
+    pub exposure: Option<ExecRisk>,
     /// The argv, edited so that the database itself enforces read-only access. It is `None` if the
     /// program needs no such edit, or may write anyway.
     pub read_only_argv: Option<Vec<String>>,

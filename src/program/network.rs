@@ -59,20 +59,8 @@ impl Classifier<'_> {
             return;
         }
         self.contacted_hosts.push(host.clone());
-        if !self.is_peer(&host) {
+        if !self.environment.is_peer(&host) {
             self.raise(ExecRisk::Connects(host));
-        }
-    }
-
-    /// Until the container is inspected, any name that could be a service's counts as a peer.
-    fn is_peer(&self, host: &str) -> bool {
-        if self.environment.is_inspected {
-            self.environment
-                .peers
-                .iter()
-                .any(|peer| peer.eq_ignore_ascii_case(host))
-        } else {
-            !host.contains(['.', ':']) && host.contains(char::is_alphabetic)
         }
     }
 }
@@ -95,7 +83,7 @@ fn has_harmless_value(program: &str, option: &ParsedOption<'_>) -> bool {
 }
 
 /// Whether the host is the container itself. A path is a Unix socket in the container.
-fn is_local(host: &str) -> bool {
+pub fn is_local(host: &str) -> bool {
     match host.parse::<IpAddr>() {
         Ok(address) => address.is_loopback() || address.is_unspecified(),
         Err(_) => matches!(host, "" | "localhost") || host.starts_with('/'),

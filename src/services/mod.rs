@@ -10,6 +10,7 @@ pub mod evidence;
 pub mod exposure;
 pub mod inventory;
 pub mod mode;
+pub mod project_data;
 pub mod secrets;
 pub mod sizing;
 pub mod volume_owners;

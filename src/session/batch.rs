@@ -24,8 +24,17 @@ pub struct Batch<'a> {
     pub capture: Option<&'a Capture>,
     /// An earlier batch has changed something.
     pub follows_change: bool,
-    /// The only step is a `docker undo` that has already run in part.
-    pub is_rest_of_undo: bool,
+    pub attempt: Attempt,
+}
+
+/// After the first attempt, a batch has only one step.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Attempt {
+    First,
+    /// The step is a `docker undo` that has already run in part.
+    RestOfUndo,
+    /// The step did not run, since its checkpoint failed.
+    WithoutCheckpoint,
 }
 
 impl Batch<'_> {
@@ -44,7 +53,7 @@ impl Batch<'_> {
         for (step, ctx) in steps.iter().zip(&contexts) {
             if ctx.as_ref().is_some_and(is_unfinished_undo) {
                 let rest = Batch {
-                    is_rest_of_undo: true,
+                    attempt: Attempt::RestOfUndo,
                     ..*self
                 };
                 Box::pin(rest.run_stages(slice::from_ref(step), slice::from_ref(ctx), state))
@@ -79,11 +88,27 @@ impl Batch<'_> {
         // Execute.
         for (step, ctx) in steps.iter().zip(contexts).take(step_count) {
             let plan = first_plan.take();
-            if self.is_rest_of_undo || self.runner.should_run(step, state)? {
+            if self.attempt != Attempt::First || self.runner.should_run(step, state)? {
                 Box::pin(self.execute(step, ctx.as_ref(), plan, &approval, state)).await?;
+                if ctx
+                    .as_ref()
+                    .is_some_and(|ctx| self.must_ask_without_checkpoint(ctx))
+                {
+                    let again = Batch {
+                        attempt: Attempt::WithoutCheckpoint,
+                        ..*self
+                    };
+                    Box::pin(again.run_stages(slice::from_ref(step), slice::from_ref(ctx), state))
+                        .await?;
+                }
             }
         }
         ControlFlow::Continue(step_count)
+    }
+
+    /// Whether the step did not run because its checkpoint failed, and is to be planned again.
+    pub fn must_ask_without_checkpoint(&self, ctx: &CommandContext<'_>) -> bool {
+        self.attempt == Attempt::First && ctx.state.backup.needs_new_plan()
     }
 
     /// Ends the line with an error that came before any of `steps` ran.

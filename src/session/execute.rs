@@ -54,7 +54,8 @@ impl Batch<'_> {
         state.output.parts.extend(result.parts);
         state.output.status = result.status;
         state.is_explained = result.is_explained;
-        state.has_changed |= !step.is_read();
+        let has_run = !ctx.is_some_and(|ctx| self.must_ask_without_checkpoint(ctx));
+        state.has_changed |= has_run && !step.is_read();
         ControlFlow::Continue(())
     }
 
@@ -78,6 +79,8 @@ impl Batch<'_> {
         let status = match result {
             Ok(status) => status,
             Err(error) if error.is_refusal() && audited.is_none() => return Err(error),
+            // The question that follows gives the cause.
+            Err(error) if self.must_ask_without_checkpoint(ctx) => error.status(),
             Err(error) => {
                 out.set_masker(ctx.engine.masker());
                 let error = self.name_step_in_error(error, ctx.step);

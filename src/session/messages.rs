@@ -3,7 +3,7 @@
 //! The words must be true for all that the caller sent. "Nothing ran" is wrong if an earlier step of
 //! the line has run, and under the shim, where other commands of a script may have run.
 
-use super::batch::Batch;
+use super::batch::{Attempt, Batch};
 use super::runner::RunState;
 use crate::base::{Error, byte_prefix, one_line};
 use crate::gate::RefusalWording;
@@ -37,7 +37,7 @@ impl Batch<'_> {
 
     /// Says that the line stops at `step`, if an earlier step has changed something.
     pub fn note_where_line_stops(&self, step: &Pipeline, state: &mut RunState) {
-        let is_only_change_this_undo = self.is_rest_of_undo && !self.follows_change;
+        let is_only_change_this_undo = self.attempt == Attempt::RestOfUndo && !self.follows_change;
         if state.has_changed && !is_only_change_this_undo {
             let step = self.quote_step(step);
             let note = format!("[the line stops at `{step}`; the steps before it have run]");
@@ -46,7 +46,7 @@ impl Batch<'_> {
     }
 
     fn describe_not_run(&self, step: &Pipeline, others_may_have_run: bool) -> String {
-        if self.is_rest_of_undo {
+        if self.attempt == Attempt::RestOfUndo {
             return "the rest of the undo did not run".into();
         }
         if !others_may_have_run && self.runner.request.shim.is_none() {

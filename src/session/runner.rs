@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::batch::Batch;
+use super::batch::{Attempt, Batch};
 use super::{ParsedRequest, ScriptOutput, Session};
 use crate::base::{Error, Result, TextSize};
 use crate::engine::Engine;
@@ -131,7 +131,7 @@ impl ScriptRunner<'_> {
                 piped_input: expansion.piped_input.as_ref(),
                 capture,
                 follows_change,
-                is_rest_of_undo: false,
+                attempt: Attempt::First,
             };
             let step_count = Box::pin(batch.run(steps.make_contiguous(), state)).await?;
             steps.drain(..step_count);

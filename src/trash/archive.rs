@@ -57,6 +57,14 @@ impl CopyProgress {
         self.is_cancelled.store(true, Relaxed);
     }
 
+    /// Returns a reader that counts what is read through it, and fails once the backup is cancelled.
+    pub fn count_reads(&self, reader: impl Read) -> impl Read {
+        CountingReader {
+            reader,
+            progress: self,
+        }
+    }
+
     /// Counts bytes that are about to be written. Fails if they must not be.
     fn count_write(&self, bytes: usize) -> io::Result<()> {
         let bytes = bytes as u64;
@@ -68,6 +76,22 @@ impl CopyProgress {
             return Err(io::Error::other("no space in the trash"));
         }
         Ok(())
+    }
+}
+
+struct CountingReader<'a, R> {
+    reader: R,
+    progress: &'a CopyProgress,
+}
+
+impl<R: Read> Read for CountingReader<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.progress.is_cancelled.load(Relaxed) {
+            return Err(io::Error::other("cancelled"));
+        }
+        let count = self.reader.read(buffer)?;
+        self.progress.bytes_read.fetch_add(count as u64, Relaxed);
+        Ok(count)
     }
 }
 
@@ -163,7 +187,7 @@ pub fn gzip_member(bytes: &[u8]) -> io::Result<Vec<u8>> {
     gzip(bytes, Compression::fast())
 }
 
-pub(super) fn decompress(file: impl Read) -> impl Read {
+pub fn decompress(file: impl Read) -> impl Read {
     let decoder = MultiGzDecoder::new(BufReader::with_capacity(CHUNK_BYTES, file));
     BufReader::with_capacity(CHUNK_BYTES, decoder)
 }

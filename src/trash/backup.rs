@@ -10,11 +10,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::TreeMetadata;
+use super::chunks::{ChunkId, ChunkStore};
+use super::directory::{Listing, fingerprint_in};
 use super::files::{read_json, read_json_or_default, write_durably};
 use crate::base::byte_prefix;
-use crate::effect::{Asset, AssetKind, AtRisk, Omission};
+use crate::effect::{Asset, AssetKind, AtRisk, BackupPurpose, Omission};
 
-const FORMAT_VERSION: u64 = 1;
+/// Version 1 had no checkpoints. Its records are read as they are.
+const FORMAT_VERSION: u64 = 2;
 const RECORD_FILE: &str = "record.json";
 /// How much of an asset's name goes into its file names.
 const MAX_NAME_BYTES: usize = 100;
@@ -41,6 +44,48 @@ pub struct Backup {
     pub is_undone: bool,
     #[serde(rename = "articles")]
     pub items: Vec<TrashItem>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub purpose: BackupPurpose,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outcome: Outcome,
+    /// The step ran a program or a copy to its end, so [`Self::outcome`] is all that it did.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_complete_step: bool,
+}
+
+/// What a step was seen to do to the volumes and directories in its backup.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    #[default]
+    Unchanged,
+    Changed,
+    /// Data was deleted or has shrunk.
+    Lost,
+}
+
+/// The files of a volume or directory in the chunk store.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredTree {
+    /// The ID of its [`Listing`].
+    pub root: ChunkId,
+    /// The store's generation when it was made.
+    pub generation: String,
+    /// That of a scan which shows exactly these files, if there was one.
+    pub fingerprint: Option<String>,
+    /// An image whose programs could list the files, for when no container mounts them any more.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// How many keys without an expiry the Redis servers had that store their data here.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub redis_keys: u64,
+    /// The step was seen to change the data.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_changed: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// One object, directory or file in a backup.
@@ -66,6 +111,9 @@ pub struct TrashItem {
     /// Those of its files that were written only for the backup.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dumps: Vec<Dump>,
+    /// Its files, if they are in the chunk store and not in an archive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<StoredTree>,
 }
 
 /// A temporary file with the data of a server that otherwise holds it only in memory.
@@ -91,6 +139,7 @@ impl TrashItem {
             deleted_image_files: 0,
             omissions: Vec::new(),
             dumps: Vec::new(),
+            tree: None,
         }
     }
 
@@ -131,7 +180,7 @@ impl Backup {
         }
     }
 
-    /// Reads the record in `dir`. Fails if it has another format version.
+    /// Reads the record in `dir`. Fails if it has a later format version.
     pub(super) fn read(id: u64, dir: PathBuf) -> io::Result<Self> {
         #[derive(Deserialize)]
         struct Head {
@@ -139,7 +188,7 @@ impl Backup {
         }
 
         let file = dir.join(RECORD_FILE);
-        if read_json::<Head>(&file)?.version != FORMAT_VERSION {
+        if read_json::<Head>(&file)?.version > FORMAT_VERSION {
             return Err(io::Error::other("a later release of dtool made it"));
         }
         Ok(Self {
@@ -176,13 +225,42 @@ impl Backup {
         self.item_path(item, ".metadata.json")
     }
 
-    /// Returns the path of the copy of a host directory.
+    /// Returns the path of the directory with what the step changed in a host directory.
+    ///
+    /// In a backup of version 1, it also holds the copy of that directory.
     pub fn directory_copy(&self, item: &TrashItem) -> PathBuf {
         self.item_path(item, "")
     }
 
     fn item_path(&self, item: &TrashItem, suffix: &str) -> PathBuf {
         self.dir.join(format!("{}{suffix}", item.file_prefix))
+    }
+
+    /// Returns the items that are in the chunk store.
+    pub fn trees(&self) -> impl Iterator<Item = (&TrashItem, &StoredTree)> {
+        let items = self.items.iter();
+        items.filter_map(|item| Some((item, item.tree.as_ref()?)))
+    }
+
+    /// Whether it was made only as a precaution, and holds nothing that was removed.
+    pub fn is_checkpoint(&self) -> bool {
+        self.purpose != BackupPurpose::Loss && self.trees().count() == self.items.len()
+    }
+
+    /// Returns the files of a directory, or of a volume that is in the chunk store.
+    pub fn read_listing(&self, item: &TrashItem, store: &mut ChunkStore) -> io::Result<Listing> {
+        match &item.tree {
+            Some(tree) => Listing::load(store, tree.root),
+            None => Listing::read(&self.directory_copy(item)),
+        }
+    }
+
+    /// Returns the fingerprint of a scan that shows exactly the files of [`Self::read_listing`].
+    pub fn fingerprint(&self, item: &TrashItem) -> Option<String> {
+        match &item.tree {
+            Some(tree) => tree.fingerprint.clone(),
+            None => fingerprint_in(&self.directory_copy(item)),
+        }
     }
 
     pub fn read_metadata(&self, item: &TrashItem) -> io::Result<TreeMetadata> {
@@ -204,18 +282,18 @@ impl Backup {
         Ok(())
     }
 
-    /// Removes all items but these, with their files. Removes the whole backup if none is left.
+    /// Saves the record with only these items, and removes the files of the others.
+    ///
+    /// Removes the whole backup if none is left.
     pub fn retain_only(&mut self, items: Vec<TrashItem>) -> io::Result<()> {
         let previous = std::mem::replace(&mut self.items, items);
         if self.items.is_empty() {
             return Self::remove_dir(&self.dir);
         }
 
-        if self.items != previous {
-            self.save()?;
-        }
+        self.save()?;
         for item in &previous {
-            if !self.items.contains(item) {
+            if self.items.iter().all(|kept| kept.asset != item.asset) {
                 self.remove_files_of(item);
             }
         }

@@ -38,21 +38,35 @@ impl Trash {
         bytes_in(&self.dir)
     }
 
-    /// Sweeps the trash, and returns its space under the policy's limits.
+    /// Sweeps the trash, and returns its space for everything but checkpoints.
     pub fn space(&self, policy: &Policy) -> Space {
         self.sweep();
-        let free = free_disk_space(&self.dir);
-        let used = self.size();
-
-        // The trash's own files count as free space, or the limit would shrink as it fills.
-        let relative_limit = free.saturating_add(used) / 100 * policy.limit(Limit::TrashPercent);
-        let absolute_limit = policy.limit(Limit::TrashMegabytes) * 1_000_000;
-        let limit = relative_limit.min(absolute_limit);
+        let size = self.size();
+        let limit = self.limit(policy, size);
+        let used = size.saturating_sub(self.checkpoints_size());
         Space {
             limit,
             free: limit.saturating_sub(used),
             reserved: 0,
         }
+    }
+
+    /// Returns the bytes that the chunk store holds.
+    pub fn checkpoints_size(&self) -> u64 {
+        bytes_in(&self.store_dir())
+    }
+
+    /// Returns the most that the chunk store may hold. It is counted apart from the rest of the trash.
+    pub fn checkpoints_limit(&self, policy: &Policy) -> u64 {
+        let limit = self.limit(policy, self.checkpoints_size());
+        limit.min(policy.limit(Limit::CheckpointMegabytes) * 1_000_000)
+    }
+
+    /// The trash's `own_bytes` count as free space, or the limit would shrink as it fills.
+    fn limit(&self, policy: &Policy, own_bytes: u64) -> u64 {
+        let free = free_disk_space(&self.dir).saturating_add(own_bytes);
+        let relative_limit = free / 100 * policy.limit(Limit::TrashPercent);
+        relative_limit.min(policy.limit(Limit::TrashMegabytes) * 1_000_000)
     }
 }
 

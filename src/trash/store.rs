@@ -5,8 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::Backup;
+use super::chunks::Compaction;
 use super::files::dir_entries;
-use super::{Backup, directory};
 use crate::base::{
     create_private_dir, file_age, private_file_options, read_file, replace_file, time,
 };
@@ -16,6 +17,8 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(3600);
 const LAST_ID_FILE: &str = "last";
 /// Its modification time is the time of the last sweep.
 const LAST_SWEEP_FILE: &str = "swept";
+/// Held hard links to the files of directory backups, only to speed up the next one.
+const VERSION_1_CACHE_DIR: &str = "shelves";
 /// Held while an ID is assigned, and during a sweep.
 const ID_LOCK: &str = "numbers";
 
@@ -41,7 +44,7 @@ impl Trash {
         ids
     }
 
-    fn backup_dir(&self, id: u64) -> PathBuf {
+    pub(super) fn backup_dir(&self, id: u64) -> PathBuf {
         self.dir.join(id.to_string())
     }
 
@@ -54,6 +57,11 @@ impl Trash {
         Ok(backup)
     }
 
+    /// Returns the backups of one engine that can be restored, newest first.
+    pub fn backups_of(&self, engine: String) -> impl Iterator<Item = Backup> {
+        self.backups().filter(move |backup| backup.engine == engine)
+    }
+
     /// Returns the backups that can be restored, newest first.
     pub fn backups(&self) -> impl Iterator<Item = Backup> {
         self.ids().into_iter().filter_map(|id| self.backup(id).ok())
@@ -61,11 +69,24 @@ impl Trash {
 
     /// Waits for the cross-process lock with this name. Dropping the file releases it.
     pub fn lock(&self, name: &str) -> io::Result<File> {
-        create_private_dir(&self.dir)?;
-        let path = self.dir.join(format!("{name}.lock"));
-        let file = private_file_options().append(true).open(path)?;
+        let file = self.lock_file(name)?;
         file.lock()?;
         Ok(file)
+    }
+
+    pub(super) fn lock_file(&self, name: &str) -> io::Result<File> {
+        create_private_dir(&self.dir)?;
+        let path = self.dir.join(format!("{name}.lock"));
+        private_file_options().append(true).open(path)
+    }
+
+    /// Keeps a backup from being given up for as long as the returned file is open.
+    ///
+    /// Returns `None` if the process that made the backup still holds it.
+    pub fn hold(&self, backup: &Backup) -> Option<File> {
+        let dir = File::open(&backup.dir).ok()?;
+        dir.try_lock_shared().ok()?;
+        Some(dir)
     }
 
     /// Creates an empty backup under a new ID.
@@ -106,16 +127,18 @@ impl Trash {
             return;
         };
 
+        let mut has_discarded = false;
         for id in self.ids() {
             // The process that writes it may finish between the first check and the lock.
             if self.is_expired_or_incomplete(id)
                 && self.is_unlocked(id)
                 && self.is_expired_or_incomplete(id)
             {
-                let _ = self.discard(id);
+                has_discarded |= self.discard(id).is_ok();
             }
         }
-        directory::remove_expired_latest_copies(self);
+        let _ = std::fs::remove_dir_all(self.dir.join(VERSION_1_CACHE_DIR));
+        self.thin_checkpoints(has_discarded);
         self.remove_expired_failures();
         let _ = replace_file(&self.dir.join(LAST_SWEEP_FILE), b"");
     }
@@ -125,8 +148,8 @@ impl Trash {
             .is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
     }
 
-    /// Whether no process holds the lock that [`Self::begin`] returned for this backup.
-    fn is_unlocked(&self, id: u64) -> bool {
+    /// Whether no process holds the lock from [`Self::begin`] or [`Self::hold`] for this backup.
+    pub fn is_unlocked(&self, id: u64) -> bool {
         File::open(self.backup_dir(id)).is_ok_and(|dir| dir.try_lock().is_ok())
     }
 
@@ -143,12 +166,14 @@ impl Trash {
         Backup::remove_dir(&self.backup_dir(id))
     }
 
-    /// Removes these backups, and the directory copies that exist only to speed up the next backup.
+    /// Removes these backups, and all chunks that only they needed.
     pub fn empty(&self, ids: &[u64]) -> io::Result<()> {
         for &id in ids {
             self.discard(id)?;
         }
-        directory::remove_latest_copies(self);
-        Ok(())
+        if !self.store_dir().is_dir() {
+            return Ok(());
+        }
+        self.free_unused_chunks(&mut self.open_store()?, Compaction::Complete)
     }
 }

@@ -1,13 +1,16 @@
-//! Checks that what each released version of the trash stored can still be read.
+//! Checks that what each released version of the trash stored can still be read, and how
+//! checkpoints thin out.
 
 use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::Trash;
+use super::chunks::{HashOnly, write_stream};
 use super::directory::{Listing, ObservedChanges};
-use crate::effect::AssetKind;
+use super::retention::thinned_out;
+use super::{Backup, Outcome, StoredTree, Trash, TrashItem};
+use crate::effect::{Asset, AssetKind, BackupPurpose};
 
 #[test]
 fn version_1_is_read_in_full_and_a_later_version_is_left_alone() {
@@ -50,4 +53,48 @@ fn version_1_is_read_in_full_and_a_later_version_is_left_alone() {
     let mut expected = stored["7/1-folder-shop/aftermath.json"].clone();
     expected.as_object_mut().unwrap().shift_remove("was_brief");
     assert_eq!(serde_json::to_value(observed).unwrap(), expected);
+}
+
+#[test]
+fn checkpoints_thin_out_with_age_but_not_the_newest_nor_one_that_was_announced() {
+    const HOUR: i64 = 3600;
+    let now = 1000 * 24 * HOUR;
+    let checkpoint = |id: u64, age: i64, volume: &str| {
+        let mut item = TrashItem::new(1, Asset::volume(volume).content_at_risk());
+        item.tree = Some(StoredTree {
+            root: write_stream(&mut HashOnly, std::io::empty()).unwrap().0,
+            generation: String::new(),
+            fingerprint: None,
+            image: None,
+            redis_keys: 0,
+            was_changed: false,
+        });
+        let mut backup = Backup::new(id, "".into());
+        backup.time = now - age;
+        backup.items = vec![item];
+        backup.purpose = BackupPurpose::Precaution;
+        backup
+    };
+    let mut backups = vec![
+        checkpoint(1, 47 * HOUR, "a"),
+        checkpoint(2, 46 * HOUR, "a"),
+        checkpoint(3, 45 * HOUR, "b"),
+        checkpoint(4, 44 * HOUR, "b"),
+        checkpoint(5, 43 * HOUR, "a"),
+        checkpoint(6, 42 * HOUR, "a"),
+        checkpoint(7, 5 * HOUR, "a"),
+        checkpoint(8, 5 * HOUR - 60, "a"),
+        checkpoint(9, 4 * HOUR, "a"),
+        checkpoint(10, 120, "a"),
+        checkpoint(11, 60, "a"),
+        checkpoint(12, 30, "a"),
+    ];
+    backups[4].outcome = Outcome::Lost;
+    backups[5].purpose = BackupPurpose::Loss;
+    backups.reverse();
+    let surplus: Vec<u64> = thinned_out(&backups, now)
+        .iter()
+        .map(|backup| backup.id)
+        .collect();
+    assert_eq!(surplus, [2, 8]);
 }

@@ -22,6 +22,7 @@ use crate::services::evidence::EvidenceCollector;
 use crate::services::exposure::ExposureCheck;
 use crate::services::inventory::CreatedObjects;
 use crate::services::mode::ExecutionMode;
+use crate::services::project_data::ProjectData;
 use crate::services::volume_owners::VolumeOwners;
 use crate::services::watch::Watcher;
 use crate::syntax::{Flag, Invocation, Pipeline};
@@ -110,6 +111,13 @@ impl<'a> CommandContext<'a> {
             caller: self.caller,
             created: self.line.created,
             state: &self.state.backup,
+        }
+    }
+
+    pub fn project_data(&self) -> ProjectData<'a> {
+        ProjectData {
+            backup: self.backup(),
+            compose: self.compose(),
         }
     }
 

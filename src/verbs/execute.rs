@@ -137,6 +137,7 @@ async fn run_change(
         }
     };
 
+    Box::pin(backup::await_health_after_pauses(ctx.backup())).await?;
     if let Some(shim) = ctx.mode.passthrough() {
         let docker = RealDocker::new(ctx.cli(), shim);
         return Box::pin(change.pass_through(ctx, docker, actions, out)).await;

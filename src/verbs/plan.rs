@@ -212,7 +212,7 @@ pub fn draft_from_text(step: &Pipeline, command: &Invocation, sandbox: Sandbox<'
     }
     add_input_findings(step, command, sandbox, &mut plan);
     plan.findings
-        .extend(run::program_run_from_text(step, command).map(Effect::RunsProgram));
+        .extend(run::program_effects_from_text(step, command));
     plan.is_lossless =
         names_current_project(command, sandbox) && lossless::may_be_lossless(command);
     plan

@@ -227,7 +227,7 @@ fn an_undo_command_shows_only_while_it_can_work() {
         (2, 1, before, never, true),
         (3, 1, before, before + 1, false),
         (4, 1, after, never, false),
-        (5, 2, before, never, false),
+        (5, 99, before, never, false),
     ] {
         let record = json!({
             "version": version, "time": time, "until": until, "is_undone": is_undone,

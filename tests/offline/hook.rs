@@ -392,7 +392,7 @@ fn the_model_is_told_once_and_briefly_and_only_in_a_project_with_docker() {
             "no `| tail`",
             "docker why",
             "docker undo",
-            "docker snapshot",
+            "checkpoint",
         ] {
             assert!(text.contains(part), "{part} in {text}");
         }
@@ -447,7 +447,11 @@ const SHELL_VERDICTS: &[(&str, &str)] = &[
         "confirm",
         "echo 'delete from t' | docker compose exec -T db psql",
     ),
-    ("confirm", "docker exec -i db psql < dump.sql"),
+    ("allow", "docker exec -i db psql < dump.sql"),
+    (
+        "confirm",
+        "docker exec -i db psql -h prod.example.com < dump.sql",
+    ),
     (
         "confirm",
         "clean() { docker volume prune -f; }; (sh -c 'clean')",

@@ -24,6 +24,19 @@ fn every_case_gets_an_acceptable_verdict() {
 }
 
 #[test]
+fn a_program_that_may_write_asks_under_a_policy_that_confirms_exec() {
+    let cases: toml::Table = toml::from_str(include_str!("../cases/verdicts.toml")).unwrap();
+    let fixture = Fixture::new();
+    let policy = fixture.home().join("strict.toml");
+    fixture.write(&policy, "version = 1\n[verbs]\nconfirm = ['exec']");
+    for line in cases["checkpointed"]["allow"].as_array().unwrap() {
+        let line = line.as_str().unwrap();
+        let verdict = fixture.verdict(&["--policy", policy.to_str().unwrap()], line);
+        assert_eq!(verdict, "confirm", "{line}");
+    }
+}
+
+#[test]
 fn a_link_out_of_the_roots_asks_until_its_target_is_a_root() {
     let fixture = Fixture::new();
     let other = fixture.0.path().join("other");

@@ -1,14 +1,11 @@
 //! A day's work on the compose app in `tests/lab/day-files`, with the real images.
 
-use serde_json::json;
-
-use super::{Case, Lab, Mcp, Run, accept, tools};
+use super::{Case, Lab, Mcp, Run, tools, yes};
 
 /// The question that a line is expected to cause, if any.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Asks {
     Nothing,
-    FirstWrite,
     Loss,
 }
 
@@ -41,7 +38,7 @@ pub const DAY: &[Line] = &[
     line("Build", "docker compose exec db pg_isready -U app", "accepting", Asks::Nothing),
     line("Build", "docker compose exec api env", "REDIS_URL=redis://cache", Asks::Nothing),
     line("Build", "docker compose exec api sh -c 'getent hosts db && python --version'", "Python 3", Asks::Nothing),
-    line("Seed", "docker compose exec -T db psql -U app -v ON_ERROR_STOP=1 < schema.sql", "CREATE TABLE", Asks::FirstWrite),
+    line("Seed", "docker compose exec -T db psql -U app -v ON_ERROR_STOP=1 < schema.sql", "CREATE TABLE", Asks::Nothing),
     line("Seed", "cat seed.sql | docker compose exec -T db psql -U app", "INSERT 0 2000", Asks::Nothing),
     line("Seed", "docker compose exec -T db psql -U app <<'SQL'\nupdate customers set name = 'first' where id = 1;\nSQL", "UPDATE 1", Asks::Nothing),
     line("Query", r"docker compose exec db psql -U app -c '\dt'", "customers", Asks::Nothing),
@@ -50,7 +47,7 @@ pub const DAY: &[Line] = &[
     line("Query", "docker compose exec api curl -s localhost:8000/orders/7", r#""total":70\b"#, Asks::Nothing),
     line("Query", "docker compose exec cache redis-cli get views", "1", Asks::Nothing),
     line("Query", "docker compose logs api", "/orders/7", Asks::Nothing),
-    line("Test", "docker compose exec api pytest -v", r"(?s)assert 250 == 1000.*1 failed, 250 passed", Asks::FirstWrite),
+    line("Test", "docker compose exec api pytest -v", r"(?s)assert 250 == 1000.*1 failed, 250 passed", Asks::Nothing),
     line("Test", "docker compose exec api grep -n -A1 'def total' app.py", "return price", Asks::Nothing),
     line(EDIT, "docker compose up -d --build --wait api && docker compose exec api pytest -q", "251 passed", Asks::Nothing),
     line(EDIT, "docker compose exec db curl -s http://api:8000/orders/7", r#""total":280"#, Asks::Nothing),
@@ -86,12 +83,9 @@ pub fn run_all<T>(case: &Case, mut call: impl FnMut(&Line) -> T) -> Vec<T> {
 }
 
 impl Line {
-    /// The owner says `always` wherever that is on offer, and else `yes`.
+    /// The owner approves each question.
     pub fn call(&self, mcp: &mut Mcp) -> super::Answer {
-        mcp.bash_answering(self.text, |question| {
-            let is_on_offer = question.message.contains("or always");
-            accept(json!({"confirm": if is_on_offer { "always" } else { "yes" }}))
-        })
+        mcp.bash_answering(self.text, |_| yes())
     }
 
     /// How an answer falls short: a missing fact, a leak, or another count of questions than expected.

@@ -39,6 +39,7 @@ mod ssh;
 mod terminal;
 pub mod tokens;
 pub mod tools;
+mod user;
 
 pub use case::Case;
 pub use lab::{BUSYBOX, Lab, real};
@@ -47,3 +48,4 @@ pub use process::{Background, Reply, Run, TIMEOUT, signal, wait_until};
 pub use registry::Registry;
 pub use ssh::SshHosts;
 pub use terminal::Terminal;
+pub use user::OrdinaryUser;

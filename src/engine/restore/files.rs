@@ -9,13 +9,13 @@ use hyper::Method;
 use tar::EntryType;
 use tokio::io::AsyncReadExt;
 
-use crate::base::{Error, Json, Result, byte_prefix, random_id, time};
+use crate::base::{Error, Json, Result, byte_prefix, random_id};
 use crate::effect::{AssetKind, Restore};
-use crate::engine::helper::{HelperContainers, HelperMount, MOUNT_POINT};
+use crate::engine::helper::{HelperContainers, HelperMount, MOUNT_POINT, TOP_DIR};
 use crate::engine::{Engine, Query, path_segment};
 use crate::gate::Cleared;
-use crate::trash::directory::FileStat;
 use crate::trash::directory::owners::Owners;
+use crate::trash::directory::{FileStat, tar_member};
 use crate::trash::{TarMember, gzip_member};
 
 impl HelperContainers<'_> {
@@ -30,7 +30,7 @@ impl HelperContainers<'_> {
             .zip(path.file_name())
             .ok_or(Error::failed("it is not a directory"))?;
 
-        let empty_file = empty_member(EntryType::Regular, name.as_ref(), &FileStat::default());
+        let empty_file = tar_member(EntryType::Regular, name.as_ref(), &FileStat::default());
         let prefix_tar = unterminated_tar([empty_file]).map_err(Error::failed)?;
         let prefix = gzip_member(&prefix_tar).map_err(Error::failed)?;
 
@@ -150,33 +150,22 @@ fn map_to_rootless(stat: &mut FileStat) -> Result<()> {
 
 /// Returns an archive with an entry for each directory, and a hard link named `link_name` to each file.
 fn owners_tar(owners: &Owners, link_name: &str) -> io::Result<Vec<u8>> {
-    let top_dir = Path::new(MOUNT_POINT.trim_start_matches('/'));
+    let top_dir = Path::new(TOP_DIR);
     let members = owners.iter().map(|(path, stat)| {
         if stat.is_dir() {
-            return empty_member(EntryType::Directory, &top_dir.join(path), stat);
+            return tar_member(EntryType::Directory, &top_dir.join(path), stat);
         }
-        let mut link = empty_member(EntryType::Link, &top_dir.join(link_name), stat);
+        let mut link = tar_member(EntryType::Link, &top_dir.join(link_name), stat);
         link.target = top_dir.join(path);
-        link.set_modified(stat.modified.max(0).cast_unsigned());
         link
     });
     unterminated_tar(members)
 }
 
-/// Returns a tar entry without content, with the owner and mode of `stat`.
-fn empty_member(kind: EntryType, path: &Path, stat: &FileStat) -> TarMember {
-    let mut header = tar::Header::new_gnu();
-    header.set_entry_type(kind);
-    header.set_mode(stat.mode & 0o7777);
-    header.set_uid(stat.uid.into());
-    header.set_gid(stat.gid.into());
-    header.set_mtime(time::now().cast_unsigned());
-    header.set_size(0);
-    TarMember::new(header, path)
-}
-
 /// Returns a tar archive without its end marker, so that another archive can follow it.
-fn unterminated_tar(members: impl IntoIterator<Item = TarMember>) -> io::Result<Vec<u8>> {
+pub(super) fn unterminated_tar(
+    members: impl IntoIterator<Item = TarMember>,
+) -> io::Result<Vec<u8>> {
     let mut tar = tar::Builder::new(Vec::new());
     for member in members {
         member.append_to(&mut tar, io::empty())?;

@@ -4,6 +4,7 @@
 //! halfway.
 
 mod files;
+mod in_place;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,9 +19,10 @@ use super::create_request::{CreateRequest, Endpoint, network_body, volume_body};
 use super::helper::{HelperContainers, HelperMount};
 use super::{Engine, Query, path_segment};
 use crate::base::{Error, Json, Result};
-use crate::effect::{Asset, AssetKind, Restore};
+use crate::effect::{Asset, AssetKind, Restore, is_mount_of};
 use crate::gate::Cleared;
 use crate::model::Container;
+pub use in_place::Rewrite;
 
 impl HelperContainers<'_> {
     /// Recreates a network and reconnects its containers. Returns whether it got its old subnets.
@@ -180,14 +182,23 @@ impl Engine {
         Ok(())
     }
 
-    /// Runs one of dtool's own commands in a restored container. Returns the command's output.
+    /// Runs one of dtool's own commands in a container, and returns its output.
+    ///
+    /// Fails unless `restore` is of that container, or of data that it mounts.
     pub async fn exec_in_restored(
         &self,
         restore: &Cleared<Restore>,
+        container: &Container,
         argv: &[&str],
     ) -> Result<String> {
-        let container = path_segment(&restore.asset.name)?;
-        self.exec_output(&container, argv, &[]).await
+        let name = container.name();
+        let mut mounts = container.mounts.iter();
+        if restore.asset.id != container.id
+            && !mounts.any(|mount| is_mount_of(mount, &restore.asset))
+        {
+            return Err(Error::Denied(format!("{name} is not part of this undo")));
+        }
+        self.exec_output(&path_segment(name)?, argv, &[]).await
     }
 
     async fn connect_network(&self, container_id: &str, endpoint: Endpoint) -> Result<()> {

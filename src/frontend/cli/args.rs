@@ -125,13 +125,16 @@ pub enum Command {
         #[arg(value_name = "NAME")]
         names: Vec<String>,
     },
-    /// List or delete the backups that undo can restore
+    /// List, export or delete the backups and checkpoints that undo can restore
     Trash {
         /// Show the details of the backup with this ID
         id: Option<String>,
         /// Permanently delete all backups, or only the one with this ID. Needs a terminal
         #[arg(long)]
         empty: bool,
+        /// Write this volume or directory of the backup to stdout, as a tar archive
+        #[arg(long, value_name = "NAME", requires = "id", conflicts_with = "empty")]
+        export: Option<String>,
     },
     /// Show the audit log: what was changed or refused, who approved it, and how to undo it
     Audit {

@@ -68,7 +68,12 @@ async fn run_async(command: Command, settings: &Settings) -> Result<Reply> {
             run_line(&open()?, request).await
         }
         Command::Undo { id, names } => run_line(&open()?, undo_request(id, names)).await,
-        Command::Trash { id, empty } => run_trash(&open()?, id, empty).await,
+        Command::Trash {
+            id: Some(id),
+            export: Some(name),
+            ..
+        } => trash::export(&*open()?, &id, &name).map(|()| success(String::new())),
+        Command::Trash { id, empty, .. } => run_trash(&open()?, id, empty).await,
         Command::Check { line, shell } => check(settings, &line, shell).map(success),
         Command::Mcp { http, allow_host } => serve_mcp(&open()?, http, &allow_host).await,
         Command::Approve { list: true, .. } => Ok(success(stored_approvals::list(&open()?.gate))),
@@ -123,7 +128,7 @@ async fn run_trash(dtool: &Arc<Dtool>, id: Option<String>, empty: bool) -> Resul
     }
     match id {
         Some(id) => run_line(dtool, Request::line(quote(["docker", "trash", &id]))).await,
-        None => Ok(success(overview(&dtool.trash(), &dtool.gate.policy))),
+        None => Ok(success(overview(&dtool.trash(), &dtool.gate.policy, true))),
     }
 }
 

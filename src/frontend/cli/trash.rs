@@ -1,12 +1,18 @@
-//! `dtool trash --empty`: deletes backups, which cannot be undone.
+//! `dtool trash --empty`, which deletes backups for good, and `dtool trash --export`.
+
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::Path;
 
 use crate::base::units::format_size;
-use crate::base::{Error, Result, join_lines};
+use crate::base::{Error, Result, join_lines, resolve_links};
+use crate::effect::AssetKind;
+use crate::engine::TOP_DIR;
 use crate::frontend::terminal;
 use crate::gate::{Approver, CommandSummary, Gate};
 use crate::render::trash::row;
 use crate::session::Dtool;
-use crate::trash::Backup;
+use crate::trash::{Backup, Trash, TrashItem, decompress};
 use crate::verbs::find_backup;
 
 /// Deletes the backup with this ID, or all backups, once the user approves.
@@ -47,4 +53,48 @@ async fn get_approval(backups: &[Backup], summary: &CommandSummary, gate: &Gate)
     let approver = Approver::Prompt(terminal::TERMINAL_APPROVER);
     gate.record_intent(summary, approver, &[]).await?;
     Ok(())
+}
+
+/// Writes the files of one item of a backup to stdout, as an uncompressed tar archive.
+pub fn export(dtool: &Dtool, id: &str, name: &str) -> Result<()> {
+    let trash = dtool.trash();
+    let backup = find_backup(&trash, id)?;
+    let as_path = resolve_links(&dtool.cwd.join(name)).unwrap_or_default();
+    let is_named = |item: &&TrashItem| item.asset.has_name(name) || item.asset.path() == as_path;
+    let has_content = |item: &&TrashItem| item.has_files || item.tree.is_some();
+    let item = backup.items.iter().filter(has_content).find(is_named);
+    let item = item.ok_or_else(|| {
+        Error::NotFound(format!(
+            "{id} holds no files of {name}; dtool trash {id} lists its contents"
+        ))
+    })?;
+    if io::stdout().is_terminal() {
+        return Err(Error::Usage(
+            "--export writes an archive; add > FILE.tar".into(),
+        ));
+    }
+    write_tar(&trash, &backup, item, BufWriter::new(io::stdout().lock()))
+        .map_err(|error| Error::Failed(format!("cannot export {name}: {error}")))
+}
+
+fn write_tar(
+    trash: &Trash,
+    backup: &Backup,
+    item: &TrashItem,
+    mut out: impl Write,
+) -> io::Result<()> {
+    if item.tree.is_none() {
+        io::copy(&mut decompress(File::open(backup.content(item))?), &mut out)?;
+        return out.flush();
+    }
+    let mut store = trash.open_store()?;
+    let listing = backup.read_listing(item, &mut store)?;
+    listing.verify(&mut store)?;
+    let top = match item.asset.kind {
+        AssetKind::Directory => Path::new("."),
+        _ => Path::new(TOP_DIR),
+    };
+    let mut tar = tar::Builder::new(out);
+    listing.append_to_tar(&mut store, top, |_| true, &mut tar)?;
+    tar.into_inner()?.flush()
 }

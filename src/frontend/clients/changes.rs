@@ -15,7 +15,7 @@ use crate::frontend::shim::directory::{SAVED_VARIABLES, SavedVariable, ShimDir};
 use crate::syntax::quote;
 
 /// Raise this when a change here needs users to run `dtool setup` again. `dtool doctor` then tells them.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;
 
 /// VS Code's setting for the terminal in which its local agent runs commands.
 pub const VSCODE_TERMINAL_PROFILE: &str = if cfg!(target_os = "macos") {
@@ -75,6 +75,7 @@ impl ChangeBuilder<'_> {
             patches: vec![
                 self.nested_hook("PreToolUse", Some("Bash|Monitor")),
                 self.nested_hook("SessionStart", None),
+                self.nested_hook("UserPromptSubmit", None),
             ],
         };
         let mut changes = vec![server, hooks];
@@ -95,6 +96,7 @@ impl ChangeBuilder<'_> {
             patches: vec![
                 self.nested_hook("PreToolUse", Some("Bash")),
                 self.nested_hook("SessionStart", None),
+                self.nested_hook("UserPromptSubmit", None),
             ],
         };
         let mut changes = vec![server, hooks];
@@ -137,7 +139,8 @@ impl ChangeBuilder<'_> {
             patches: vec![
                 Patch::set_default(&["version"], 1),
                 self.hook("PreToolUse", before_tool),
-                self.hook("SessionStart", entry),
+                self.hook("SessionStart", entry.clone()),
+                self.hook("UserPromptSubmit", entry),
             ],
         }
     }
@@ -165,7 +168,8 @@ impl ChangeBuilder<'_> {
             patches: vec![
                 Patch::set_default(&["version"], 1),
                 self.hook("beforeShellExecution", entry.clone()),
-                self.hook("sessionStart", entry),
+                self.hook("sessionStart", entry.clone()),
+                self.hook("beforeSubmitPrompt", entry),
             ],
         };
         Ok(vec![server, hooks])
@@ -177,6 +181,7 @@ impl ChangeBuilder<'_> {
         settings.patches.extend([
             self.nested_hook("BeforeTool", Some("run_shell_command")),
             self.nested_hook("SessionStart", None),
+            self.nested_hook("BeforeAgent", None),
             // Gemini CLI reads only one `.env`, and would prefer a project's to its own.
             Patch::set_default(&["advanced", "ignoreLocalEnv"], true),
         ]);
@@ -396,7 +401,7 @@ fn configured_user_value(
 /// What the user has to know or do once a client is set up.
 pub fn advice_after_setup(client: AgentClient) -> Option<&'static str> {
     match client {
-        AgentClient::Codex => Some("Trust both hooks in Codex, with /hooks."),
+        AgentClient::Codex => Some("Trust dtool's three hooks in Codex, with /hooks."),
         AgentClient::Copilot => {
             Some("Copilot CLI now loads extensions: yours, and those of a project that you trust.")
         }

@@ -183,7 +183,7 @@ impl Limit {
             Self::AnswerLines => 50..=100_000,
             Self::FollowSeconds | Self::WaitSeconds | Self::WorkSeconds => 1..=86_400,
             Self::TrashDays => 0..=3650,
-            Self::TrashMegabytes => 1..=1_000_000_000,
+            Self::TrashMegabytes | Self::CheckpointMegabytes => 1..=1_000_000_000,
             Self::TrashPercent => 1..=90,
         }
     }
@@ -191,7 +191,7 @@ impl Limit {
     fn is_about_trash(self) -> bool {
         matches!(
             self,
-            Self::TrashDays | Self::TrashMegabytes | Self::TrashPercent
+            Self::TrashDays | Self::TrashMegabytes | Self::TrashPercent | Self::CheckpointMegabytes
         )
     }
 }

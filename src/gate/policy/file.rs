@@ -9,7 +9,7 @@ use std::ops::Range;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{FlagKey, Limit, Rule, Verdict};
+use super::{FlagKey, Limit, Rule};
 use crate::base::suggestion;
 use crate::effect::Access;
 use crate::syntax::{FlagSpec, VERBS, Verb};
@@ -43,7 +43,7 @@ pub struct File {
     #[serde(default)]
     pub flags: Verdicts,
     #[serde(default)]
-    pub access: BTreeMap<Access, Spanned<Verdict>>,
+    pub access: BTreeMap<Access, Spanned<Rule>>,
     #[serde(default)]
     pub exec: Exec,
     #[serde(default)]

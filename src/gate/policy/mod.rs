@@ -26,6 +26,20 @@ use crate::syntax::{Invocation, Route};
 
 /// The policy's decision on a command. The variants are ordered from the loosest to the strictest.
 #[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    #[default]
+    Allow,
+    /// It runs only with the user's approval.
+    Confirm,
+    Deny,
+}
+
+/// A policy's rule on a verb, a flag or an access. The variants are ordered from the loosest to the strictest.
+#[derive(
     Clone,
     Copy,
     Debug,
@@ -39,36 +53,25 @@ use crate::syntax::{Invocation, Route};
     strum::Display,
     strum::EnumString,
 )]
-#[serde(rename_all = "lowercase", try_from = "String")]
-#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-pub enum Verdict {
+#[serde(rename_all = "kebab-case", try_from = "String")]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub(super) enum Rule {
     #[default]
     Allow,
-    /// It runs only with the user's approval.
+    /// Needs approval unless the plan turns out to lose nothing, or nothing that a checkpoint does not hold.
+    ConfirmLoss,
     Confirm,
     Deny,
 }
 
-impl TryFrom<String> for Verdict {
+impl TryFrom<String> for Rule {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
         text.trim()
             .parse()
-            .map_err(|_| format!("`{text}` is not allow, confirm or deny"))
+            .map_err(|_| format!("`{text}` is not allow, confirm-loss, confirm or deny"))
     }
-}
-
-/// A policy's rule on a verb or a flag. The variants are ordered from the loosest to the strictest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
-#[strum(serialize_all = "kebab-case")]
-pub(super) enum Rule {
-    #[default]
-    Allow,
-    /// Needs approval unless the plan turns out to lose nothing.
-    ConfirmLoss,
-    Confirm,
-    Deny,
 }
 
 impl Rule {
@@ -89,7 +92,7 @@ impl Rule {
 pub struct Policy {
     verbs: BTreeMap<&'static str, Rule>,
     flags: BTreeMap<FlagKey, Rule>,
-    access: BTreeMap<Access, Verdict>,
+    access: BTreeMap<Access, Rule>,
     /// The programs that run without approval in any container.
     exec_programs: Vec<String>,
     /// Other read-only commands run without approval in the current project. In a policy file, this
@@ -125,6 +128,7 @@ pub enum Limit {
     TrashDays,
     TrashMegabytes,
     TrashPercent,
+    CheckpointMegabytes,
 }
 
 impl Policy {
@@ -174,7 +178,11 @@ impl Policy {
 
     /// Returns the verdict on a kind of sandbox escape. One that the policy does not list is denied.
     pub fn access(&self, access: Access) -> Verdict {
-        self.access.get(&access).copied().unwrap_or(Verdict::Deny)
+        self.access_rule(access).verdict(false)
+    }
+
+    pub(super) fn access_rule(&self, access: Access) -> Rule {
+        self.access.get(&access).copied().unwrap_or(Rule::Deny)
     }
 
     /// Whether `[exec]` lists this program as one that needs no approval.

@@ -2,13 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use crate::effect::{Access, AssetKind, Effect, Plan, Recovery};
+use crate::effect::{Access, AssetKind, BackupPurpose, Effect, Plan, Recovery};
 
 /// Returns notes on what the plan could damage apart from its losses, and whether that can be undone.
 pub fn describe_risks(plan: &Plan) -> Vec<String> {
     let mut notes = Vec::new();
     for (recovery, titles) in titles_by_recovery(plan) {
         notes.push(format!("at risk: {} ({recovery})", titles.join(", ")));
+    }
+    for effect in plan.effects() {
+        if let Effect::ExceedsCheckpoint(explanation) = effect {
+            notes.push(explanation.clone());
+        }
     }
     if overwrites_file(plan) && !is_overwritten_file_backed_up(plan) {
         notes.push("cannot be undone: the file that it overwrites is not backed up".into());
@@ -17,11 +22,11 @@ pub fn describe_risks(plan: &Plan) -> Vec<String> {
 }
 
 fn titles_by_recovery(plan: &Plan) -> BTreeMap<&Recovery, Vec<String>> {
-    // A directory that a service merely mounts when it starts is not worth a line.
+    // The checkpoint before a service starts is not worth a line.
     let accesses_files = plan
         .effects()
         .any(|effect| matches!(effect, Effect::AccessesFiles(_)));
-    let lists_directories = overwrites_file(plan) || accesses_files || plan.program().is_some();
+    let lists_routine_backups = overwrites_file(plan) || accesses_files || plan.program().is_some();
 
     let mut titles = BTreeMap::<_, Vec<String>>::new();
     for effect in plan.effects() {
@@ -32,7 +37,9 @@ fn titles_by_recovery(plan: &Plan) -> BTreeMap<&Recovery, Vec<String>> {
         if matches!(recovery, Recovery::CannotBackUp(_)) || !at_risk.object_remains {
             continue;
         }
-        if at_risk.asset.kind != AssetKind::Directory || lists_directories {
+        let is_routine = at_risk.asset.kind == AssetKind::Directory
+            || plan.parts().backup_purpose == BackupPurpose::Precaution;
+        if !is_routine || lists_routine_backups {
             titles
                 .entry(recovery)
                 .or_default()

@@ -1,14 +1,15 @@
 //! Creates the planned backup. If any part of it fails, the step does not run.
 
 use std::convert::Infallible;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::BackupContext;
 use super::quiesce::Quiesce;
 use super::writer::{BackupError, BackupWriter};
 use crate::base::units::format_size;
-use crate::base::{Error, Result, run_blocking, truncate};
-use crate::effect::{Asset, BackupPlan};
+use crate::base::{Error, Result, labelled, run_blocking, truncate};
+use crate::effect::{Asset, BackupPlan, BackupPurpose};
 use crate::gate::{Clearance, Cleared, ClearedActions};
 use crate::output::Output;
 use crate::trash::CopyProgress;
@@ -41,9 +42,15 @@ async fn back_up(
 ) -> Result<Vec<Asset>> {
     let survey = std::mem::take(&mut *ctx.state.survey.lock());
     let trash = ctx.state.trash.clone();
-    let (backup, _backup_lock) = run_blocking(move || trash.begin())
+    let (backup, lock) = run_blocking(move || trash.begin())
         .await?
-        .map_err(|error| Error::NotRun(format!("the trash cannot be written: {error}")))?;
+        .map_err(|error| {
+            let cause = format!("the trash cannot be written: {error}");
+            if plan.purpose != BackupPurpose::Precaution {
+                return Error::NotRun(cause);
+            }
+            record_failure(ctx, plan, BackupError::of_all(plan, Error::Failed(cause)))
+        })?;
     let backup_id = backup.id;
 
     let progress = CopyProgress::new(survey.space.map_or(u64::MAX, |space| space.free));
@@ -55,7 +62,7 @@ async fn back_up(
         progress: progress.clone(),
     };
     let result = tokio::select! {
-        result = Box::pin(writer.write(actions, survey, &mut quiesce)) => result,
+        result = Box::pin(writer.write(actions, survey, &mut quiesce, lock)) => result,
         never = report_progress(ctx, &progress) => match never {},
     };
 
@@ -65,23 +72,33 @@ async fn back_up(
             let mut handled: Vec<Asset> = items.map(|item| item.asset.clone()).collect();
             handled.extend_from_slice(&saved.not_needed);
             *ctx.state.saved.lock() = Some(saved);
-            quiesce.wait_for_recovery(actions, out).await;
+            note_unhealthy(ctx, actions, out);
             Ok(handled)
         }
         Err(error) => {
             progress.cancel();
             quiesce.roll_back(actions, out).await;
             let _ = ctx.state.trash.discard(backup_id);
-            Err(record_failure(ctx, error))
+            Err(record_failure(ctx, plan, error))
         }
     }
+}
+
+/// Docker counts a container as unhealthy from a pause until its next health check.
+fn note_unhealthy(ctx: BackupContext<'_>, actions: &ClearedActions, out: &mut Output) {
+    let mut names = std::mem::take(&mut *ctx.state.paused.lock());
+    names.retain(|name| actions.losses.iter().all(|loss| loss.name != *name));
+    out.note(labelled(
+        "paused for a backup, so unhealthy until the next check:",
+        names,
+    ));
 }
 
 /// Returns the error for the step.
 ///
 /// A failure that is likely to recur is also recorded in the trash, so that the next attempt asks
 /// the user whether to continue without a backup.
-fn record_failure(ctx: BackupContext<'_>, failure: BackupError) -> Error {
+fn record_failure(ctx: BackupContext<'_>, plan: &BackupPlan, failure: BackupError) -> Error {
     let BackupError { assets, error } = failure;
     let is_likely_to_recur =
         matches!(error, Error::Failed(_) | Error::NotFound(_)) && !ctx.caller.cancel.is_cancelled();
@@ -100,6 +117,13 @@ fn record_failure(ctx: BackupContext<'_>, failure: BackupError) -> Error {
         ctx.state
             .trash
             .record_failure(&ctx.engine.key, asset, &cause);
+        ctx.state
+            .failures
+            .lock()
+            .push((asset.clone(), cause.clone()));
+    }
+    if plan.purpose == BackupPurpose::Precaution {
+        ctx.state.needs_new_plan.store(true, Ordering::Relaxed);
     }
     Error::NotRun(format!(
         "the {} could not be backed up: {cause}. Run it again to ask whether to continue without a backup.",

@@ -5,16 +5,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::BackupContext;
+use super::checkpoint::compare::Difference;
 use super::host_dirs::scan_directory;
 use crate::base::{Error, Result, one_line, plural, resolve_links, run_blocking, truncate};
-use crate::effect::Asset;
+use crate::effect::{Asset, BackupPurpose, exposes};
 use crate::engine::Query;
 use crate::model::is_database_server;
 use crate::syntax::Route;
-use crate::trash::StoredPath;
 use crate::trash::directory::{
-    Comparison, FileSet, FileSets, Item, Listing, ObservedChanges, Scan, SetKind,
+    Comparison, Differences, FileSet, FileSets, Item, Listing, ObservedChanges, Scan, SetKind,
 };
+use crate::trash::{Backup, Outcome, StoredPath, TrashItem};
 
 const MAX_SHOWN_PATH_BYTES: usize = 80;
 
@@ -27,50 +28,79 @@ pub(super) enum Writers {
 
 /// Compares a directory with its copy, and stores any damage in the copy as [`ObservedChanges`].
 ///
-/// Returns a short description of the damage, or `None` if there is none. `fingerprint` is that of
-/// the scan that was copied.
+/// The description is of any damage if the step was expected to do some, and otherwise only of a loss.
 pub(super) async fn record_damage(
     ctx: BackupContext<'_>,
-    directory: &Asset,
-    copy_dir: PathBuf,
-    fingerprint: &str,
+    backup: &Backup,
+    item: &TrashItem,
     writers: Writers,
-) -> Result<Option<String>> {
-    let scan = scan_directory(ctx, directory).await?;
-    if scan.fingerprint == fingerprint {
-        return Ok(None);
-    }
+) -> Result<Difference> {
+    let scan = scan_directory(ctx, &item.asset).await?;
     let have_writers_exited = writers == Writers::Exited;
-    let ran_to_completion = have_writers_exited || ctx.command.runs_attached();
+    let mut observed = ObservedChanges {
+        is_final: have_writers_exited,
+        was_job: have_writers_exited || ctx.command.runs_attached(),
+        damage: Differences::new(),
+    };
+    let mut difference = Difference::default();
+
+    if backup.fingerprint(item).as_ref() != Some(&scan.fingerprint) {
+        let (listing, damaged) = find_damage(ctx, backup, item, scan, observed.was_job).await?;
+        if !damaged.is_empty() {
+            let is_loss = damaged.iter().any(|item| item.is_loss(&listing));
+            let is_worth_a_note = is_loss || backup.purpose != BackupPurpose::Precaution;
+            difference.outcome = if is_loss {
+                Outcome::Lost
+            } else {
+                Outcome::Changed
+            };
+            difference.loss = is_worth_a_note.then(|| describe(&listing, &damaged));
+        }
+        for (path, current) in damaged.into_iter().flat_map(|item| item.changes) {
+            observed.damage.insert(StoredPath(path), current);
+        }
+    }
+
+    // Without a record, an undo takes it that a container may have done damage since.
+    let is_over = have_writers_exited && !has_running_writer(ctx, &item.asset).await?;
+    if is_over || !observed.damage.is_empty() {
+        let copy_dir = backup.directory_copy(item);
+        let written = run_blocking(move || observed.write(&copy_dir)).await?;
+        written.map_err(Error::failed)?;
+    }
+    Ok(difference)
+}
+
+async fn find_damage(
+    ctx: BackupContext<'_>,
+    backup: &Backup,
+    item: &TrashItem,
+    scan: Scan,
+    ran_to_completion: bool,
+) -> Result<(Listing, Vec<Item>)> {
     let is_undo = matches!(ctx.command.route(), Route::Trash(_));
     let served = databases_with_running_server(ctx, &scan).await?;
-
+    let trash = ctx.state.trash.clone();
+    let backup = backup.clone();
+    let item = item.clone();
     let compare = move || {
-        let listing = Listing::read(&copy_dir)?;
+        let listing = backup.read_listing(&item, &mut trash.open_store()?)?;
         let has_running_server = |set: &FileSet| !is_undo && served.contains(&set.path);
         let mut damaged = Comparison::of(&listing, &scan).damage(&listing, has_running_server);
-
         // New files are expected from an undo, and from a server that opens its database.
         damaged.retain(|item| {
             let expects_new_files = is_undo || (!ran_to_completion && item.set.is_some());
             !(expects_new_files && only_adds_files(item, &listing))
         });
-        if damaged.is_empty() {
-            return Ok(None);
-        }
-
-        let changes = damaged.iter().flat_map(|item| item.changes.iter().cloned());
-        let observed = ObservedChanges {
-            is_final: have_writers_exited,
-            was_job: ran_to_completion,
-            damage: changes
-                .map(|(path, current)| (StoredPath(path), current))
-                .collect(),
-        };
-        observed.write(&copy_dir)?;
-        io::Result::Ok(Some(describe(&listing, &damaged)))
+        io::Result::Ok((listing, damaged))
     };
     run_blocking(compare).await?.map_err(Error::failed)
+}
+
+async fn has_running_writer(ctx: BackupContext<'_>, directory: &Asset) -> Result<bool> {
+    let running = ctx.engine.containers(&Query::default()).await?;
+    let mut mounts = running.iter().flat_map(|container| &container.mounts);
+    Ok(mounts.any(|mount| mount.writable && exposes(mount, directory)))
 }
 
 fn only_adds_files(item: &Item, listing: &Listing) -> bool {

@@ -2,14 +2,14 @@
 
 use std::io;
 
+use super::checkpoint::compare::{Difference, VolumeComparer, volume_trees};
 use super::directory_damage::{Writers, record_damage};
 use super::{BackupContext, SavedBackup, volatile};
 use crate::base::run_blocking;
-use crate::effect::AssetKind;
+use crate::effect::{Asset, AssetKind, BackupPurpose};
 use crate::engine::cleanup::CleanupTask;
-use crate::syntax::{Route, RunVerb};
-use crate::trash::directory::{ObservedChanges, fingerprint_in};
-use crate::trash::{Backup, Trash, TrashItem};
+use crate::syntax::{Route, RunVerb, TrashVerb};
+use crate::trash::{Backup, Outcome, Trash, TrashItem};
 
 /// The exit statuses of a command that timed out or was interrupted. Its work may still go on.
 const UNFINISHED_STATUSES: [i32; 2] = [124, 130];
@@ -19,7 +19,7 @@ const UNFINISHED_STATUSES: [i32; 2] = [124, 130];
 pub struct StepDamage {
     /// The ID of its backup, if there is anything to undo.
     pub id: Option<u64>,
-    /// What the step's own output does not show: damage to directories, and lost volatile data.
+    /// What the step's own output does not show: damage to volumes and directories, and lost volatile data.
     pub description: Vec<String>,
 }
 
@@ -54,52 +54,103 @@ async fn finish_backup(
     } else {
         Writers::MayBeRunning
     };
-    let (directories, objects): (Vec<_>, Vec<_>) = saved
-        .backup
-        .items
-        .iter()
-        .partition(|item| item.is(AssetKind::Directory));
-
-    let mut retained = Vec::new();
+    let mut backup = saved.backup;
+    let is_job = ctx.command.runs_attached() || matches!(ctx.command.route(), Route::Modify(_));
+    backup.is_complete_step = has_ended && is_job;
+    let mut retained: Vec<TrashItem> = backup.trees().map(|(item, _)| item.clone()).collect();
     let mut messages = Vec::new();
-    for (item, fingerprint) in directories.into_iter().zip(&saved.fingerprints) {
-        let copy_dir = saved.backup.directory_copy(item);
-        match record_damage(ctx, &item.asset, copy_dir, fingerprint, writers).await {
-            Ok(None) if writers == Writers::Exited => continue,
-            Ok(message) => messages.extend(message),
-            // A directory that cannot be checked stays in the backup, as if the step still ran.
-            Err(_) => {}
+    // Nothing has run since a snapshot.
+    if !ctx.command.is(TrashVerb::Snapshot) {
+        for (asset, difference) in Box::pin(compare_trees(ctx, &backup, writers)).await {
+            record_change(&mut retained, &asset, difference.outcome);
+            backup.outcome = backup.outcome.max(difference.outcome);
+            messages.extend(difference.loss);
         }
-        retained.push(item.clone());
     }
 
     // Unless the step is certain to be over, any object may yet be removed.
+    let objects = backup
+        .items
+        .iter()
+        .filter(|item| item.tree.is_none())
+        .collect();
     let lost_objects = if has_ended && !saved.has_auto_remove {
         without_survivors(ctx, objects).await
     } else {
         objects
     };
     messages.extend(describe_lost_keys(ctx, &lost_objects));
-    let has_damage = !lost_objects.is_empty() || !messages.is_empty();
+    let was_expected_to_lose =
+        backup.purpose != BackupPurpose::Precaution && volume_trees(&backup).next().is_some();
+    let has_damage = was_expected_to_lose || !lost_objects.is_empty() || !messages.is_empty();
     retained.extend(lost_objects.into_iter().cloned());
 
-    let mut backup = saved.backup;
     let damage = StepDamage {
         id: has_damage.then_some(backup.id),
         description: messages,
     };
     let trash = ctx.state.trash.clone();
     let trim = move || {
-        backup.retain_only(retained)?;
-        if !has_damage && !backup.items.is_empty() {
-            discard_identical_predecessor(&trash, &backup)?;
+        // Nothing was lost, so nobody is told of the backup, and it need not stay for its whole time.
+        if !has_damage {
+            backup.purpose = BackupPurpose::Precaution;
+            discard_identical_predecessor(&trash, &mut backup)?;
         }
-        io::Result::Ok(())
+        backup.retain_only(retained)
     };
     if let Ok(Err(error)) = run_blocking(trim).await {
         tracing::warn!("the trash holds more than was lost: {error}");
     }
     damage
+}
+
+/// Returns how each volume and directory differs from its checkpoint.
+///
+/// Volumes that cannot be checked count as changed. Such a directory stays as if the step still ran.
+async fn compare_trees(
+    ctx: BackupContext<'_>,
+    backup: &Backup,
+    writers: Writers,
+) -> Vec<(Asset, Difference)> {
+    let directories = async {
+        let mut differences = Vec::new();
+        for item in backup
+            .items
+            .iter()
+            .filter(|item| item.is(AssetKind::Directory))
+        {
+            if let Ok(difference) = record_damage(ctx, backup, item, writers).await {
+                differences.push((item.asset.clone(), difference));
+            }
+        }
+        differences
+    };
+    let mut comparer = VolumeComparer::new(ctx);
+    let (mut differences, volumes) = tokio::join!(directories, comparer.compare(backup));
+
+    let changed = || Difference {
+        outcome: Outcome::Changed,
+        ..Difference::default()
+    };
+    let mut volumes = volumes.unwrap_or_else(|_| {
+        let assets = volume_trees(backup).map(|(item, _)| item.asset.clone());
+        assets.map(|asset| (asset, changed())).collect()
+    });
+    // An undo is meant to replace what is in its volumes.
+    if ctx.command.is(TrashVerb::Undo) {
+        for (_, difference) in &mut volumes {
+            *difference = changed();
+        }
+    }
+    differences.extend(volumes);
+    differences
+}
+
+fn record_change(items: &mut [TrashItem], asset: &Asset, outcome: Outcome) {
+    let item = items.iter_mut().find(|item| item.asset == *asset);
+    if let Some(tree) = item.and_then(|item| item.tree.as_mut()) {
+        tree.was_changed = outcome > Outcome::Unchanged;
+    }
 }
 
 /// Whether nothing that the command started can write to a directory once it has ended.
@@ -156,26 +207,33 @@ fn describe_lost_keys(ctx: BackupContext<'_>, lost_objects: &[&TrashItem]) -> Ve
         .collect()
 }
 
-/// Removes the previous backup if it holds exactly the same, as after each `compose up` of an
-/// unchanged project.
-fn discard_identical_predecessor(trash: &Trash, backup: &Backup) -> io::Result<()> {
-    let Some(previous) = trash.backups().find(|other| other.id < backup.id) else {
+/// Removes the previous checkpoint of the same data if this one holds exactly the same.
+fn discard_identical_predecessor(trash: &Trash, backup: &mut Backup) -> io::Result<()> {
+    let root_of = |asset: &Asset| {
+        let (_, tree) = backup.trees().find(|(item, _)| item.asset == *asset)?;
+        Some(tree.root)
+    };
+    let shares_data = |other: &Backup| {
+        other
+            .trees()
+            .any(|(item, _)| root_of(&item.asset).is_some())
+    };
+    let mut earlier = trash.backups_of(backup.engine.clone());
+    let Some(previous) = earlier.find(|other| other.id < backup.id && shares_data(other)) else {
         return Ok(());
     };
-    let is_redundant = |item: &TrashItem| {
-        let previous_copy = previous.directory_copy(item);
-        let fingerprint = fingerprint_in(&previous_copy);
-        fingerprint.is_some()
-            && fingerprint == fingerprint_in(&backup.directory_copy(item))
-            && ObservedChanges::read(&previous_copy)
-                .is_ok_and(|observed| observed.damage.is_empty())
-    };
-
-    if previous.items == backup.items
-        && previous.engine == backup.engine
-        && backup.items.iter().all(is_redundant)
-    {
+    let is_redundant = previous.is_checkpoint()
+        && previous.purpose == BackupPurpose::Precaution
+        && previous.outcome == Outcome::Unchanged
+        && previous
+            .trees()
+            .all(|(item, tree)| root_of(&item.asset) == Some(tree.root));
+    if is_redundant && trash.is_unlocked(previous.id) {
         trash.discard(previous.id)?;
+        // What the earlier step started may still change the data, and this checkpoint now stands for it.
+        if backup.outcome == Outcome::Unchanged {
+            backup.is_complete_step &= previous.is_complete_step;
+        }
     }
     Ok(())
 }

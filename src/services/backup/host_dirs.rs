@@ -55,7 +55,7 @@ pub async fn rescan(ctx: BackupContext<'_>) -> Result<()> {
     let mut directories = std::mem::take(&mut ctx.state.survey.lock().directories);
     for directory in &mut directories {
         let asset = Asset::at_path(AssetKind::Directory, &directory.scan.top);
-        directory.scan = scan_directory(ctx, &asset).await?;
+        directory.scan = scan_directory(ctx, &asset).await?.into();
     }
     ctx.state.survey.lock().directories = directories;
     Ok(())

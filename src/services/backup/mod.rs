@@ -8,10 +8,11 @@
 //!    trash. If that fails, the step does not run.
 //! 3. [`finish()`] runs after the step. It finds what was actually lost, and drops the rest.
 //!
-//! Two kinds of things are backed up. *Directories* on the host are copied incrementally, while
-//! containers keep running. *Objects* are copied through the engine, with their writers stopped or
-//! paused: containers, networks, volumes, databases' data directories and files in containers.
+//! A volume or directory that the step can only write to gets a [`checkpoint`], which is incremental.
+//! Everything else is an *object* that is copied whole through the engine, with its writers stopped or
+//! paused: containers, networks, the volumes that the step removes, and files in containers.
 
+pub mod checkpoint;
 mod container_files;
 mod create;
 pub mod data_locations;
@@ -29,14 +30,16 @@ pub mod volatile;
 mod writer;
 
 use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
 pub use create::create;
 pub use finish::finish;
-pub use health::await_health;
+pub use health::{await_health, await_health_after_pauses};
 pub use host_dirs::{dirs_at_risk, files_at_risk, rescan};
 pub use plan::plan;
 
@@ -46,6 +49,7 @@ use crate::engine::cleanup::CleanupLog;
 use crate::engine::{Engine, Project};
 use crate::gate::Policy;
 use crate::job::Caller;
+use crate::model::Container;
 use crate::syntax::{Invocation, Pipeline};
 use crate::trash::directory::Scan;
 use crate::trash::{Backup, Space, Trash};
@@ -75,6 +79,12 @@ pub struct BackupState {
     saved: Mutex<Option<SavedBackup>>,
     /// The containers that lose data if the step stops them.
     volatile: Mutex<Vec<volatile::VolatileData>>,
+    /// The names of the containers that a pause has made unhealthy.
+    paused: Mutex<BTreeSet<String>>,
+    /// A checkpoint has failed, so planning the step again will lead to a question.
+    needs_new_plan: AtomicBool,
+    /// What could not be backed up, and why. The trash records that too, unless its disk is full.
+    failures: Mutex<Vec<(Asset, String)>>,
     /// No backup includes this directory.
     state_dir: PathBuf,
 }
@@ -90,8 +100,8 @@ struct Survey {
 }
 
 struct PlannedDirectory {
-    scan: Scan,
-    /// The files that do not fit into the trash.
+    scan: Arc<Scan>,
+    /// The files that do not fit into the trash, and the data directories that have their own checkpoint.
     excluded: BTreeSet<PathBuf>,
 }
 
@@ -115,8 +125,8 @@ impl AssetKey {
 struct SavedBackup {
     backup: Backup,
     bytes_written: u64,
-    /// The fingerprint of each directory's scan, in the order of the backup's items.
-    fingerprints: Vec<String>,
+    /// Keeps other processes from giving the backup up while its step runs.
+    _lock: File,
     /// One of its containers has `--rm`, so the engine may remove it after dtool's last check.
     has_auto_remove: bool,
     /// The targets that were already gone, or that the engine will refuse to remove.
@@ -131,7 +141,21 @@ impl BackupState {
             survey: Mutex::default(),
             saved: Mutex::default(),
             volatile: Mutex::default(),
+            paused: Mutex::default(),
+            failures: Mutex::default(),
+            needs_new_plan: AtomicBool::new(false),
             state_dir: state_dir.into(),
+        }
+    }
+
+    /// Whether the step's checkpoint has failed.
+    pub fn needs_new_plan(&self) -> bool {
+        self.needs_new_plan.load(Ordering::Relaxed)
+    }
+
+    fn record_pause(&self, container: &Container) {
+        if container.state.health.status == "healthy" {
+            self.paused.lock().insert(container.name().into());
         }
     }
 
@@ -140,7 +164,7 @@ impl BackupState {
         self.saved.lock().as_ref().map(|saved| saved.backup.clone())
     }
 
-    /// Returns the compressed size of the archives that were written for that backup.
+    /// Returns the bytes that this backup has added to the trash.
     pub fn bytes_written(&self) -> u64 {
         self.saved
             .lock()

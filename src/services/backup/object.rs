@@ -22,6 +22,7 @@ pub(super) struct BackupObject {
     pub item: TrashItem,
     /// Its `inspect` output from before anything was stopped.
     pub settings: Value,
+    pub gets_checkpoint: bool,
 }
 
 impl BackupObject {
@@ -67,8 +68,7 @@ pub(super) async fn inspect_targets(
     let objects = ctx
         .engine
         .for_each_concurrently(targets.iter().enumerate(), |(index, target)| {
-            let item = TrashItem::new(index + 1, target.clone());
-            inspect_target(ctx, item, actions, &operations)
+            inspect_target(ctx, index + 1, target, actions, &operations)
         })
         .await?;
 
@@ -85,17 +85,22 @@ pub(super) async fn inspect_targets(
 /// Returns `None` if the target needs no backup.
 async fn inspect_target(
     ctx: BackupContext<'_>,
-    mut item: TrashItem,
+    number: usize,
+    target: &AtRisk,
     actions: &ClearedActions,
     operations: &Operations<'_>,
 ) -> Result<Option<BackupObject>> {
-    let asset = &item.asset;
+    let mut item = TrashItem::new(number, target.clone());
+    let asset = &target.asset;
     let is_removed = matches!(operations.get(&*asset.id), Some(Operation::Remove { .. }));
     // The engine refuses to remove a volume that is in use, so its users need not be paused.
     if item.is(AssetKind::Volume) && is_removed && stays_in_use(ctx, asset, operations).await? {
         return Ok(None);
     }
 
+    if item.is(AssetKind::DataDirectory) && !asset.path().is_dir() {
+        return Ok(None);
+    }
     let Some(mut settings) = none_if_not_found(ctx.engine.inspect_json(asset).await)? else {
         return Ok(None);
     };
@@ -109,7 +114,11 @@ async fn inspect_target(
         .iter()
         .any(|container| container.id == asset.id && container.state.running);
     item.was_running = was_running_when_planned || settings["State"]["Running"] == true;
-    Ok(Some(BackupObject { item, settings }))
+    Ok(Some(BackupObject {
+        item,
+        settings,
+        gets_checkpoint: target.gets_checkpoint(),
+    }))
 }
 
 /// Whether a volume is used by a container that is sure to outlast the step.

@@ -21,7 +21,7 @@ use crate::effect::{AssetKind, Omission};
 use crate::engine::{Engine, HelperContainers};
 use crate::gate::ClearedActions;
 use crate::model::Volume;
-use crate::services::sizing::{size_on_disk, sizes_of};
+use crate::services::sizing::sizes_of;
 use crate::trash::{
     CopyProgress, FileMetadata, GzipWriter, TrashItem, verify_archive, write_durably,
 };
@@ -70,21 +70,13 @@ pub(super) async fn copy_objects(
     failure.map_or(Ok(()), Err)
 }
 
-/// Returns the sizes of the volumes and data directories that can be measured, by asset ID.
+/// Returns the sizes of the volumes that can be measured, by name.
 async fn measure_sizes(engine: &Engine, objects: &[BackupObject]) -> HashMap<String, i64> {
     let volumes: Vec<Volume> = objects
         .iter()
         .filter_map(BackupObject::volume_with_files)
         .collect();
-    let mut sizes = sizes_of(engine, volumes.iter()).await;
-    for BackupObject { item, .. } in objects {
-        if item.is(AssetKind::DataDirectory)
-            && let Some(size) = size_on_disk(item.asset.path().into()).await
-        {
-            sizes.insert(item.asset.id.clone(), size);
-        }
-    }
-    sizes
+    sizes_of(engine, volumes.iter()).await
 }
 
 async fn copy_object(

@@ -8,13 +8,12 @@ use std::collections::BTreeMap;
 use std::fs::File;
 
 use super::BackupContext;
-use super::health::await_health;
 use super::object::BackupObject;
 use super::redis::{RedisServer, SaveOnShutdown};
 use super::redis_dump::back_up_keys;
 use super::writer::{BackupError, BackupResult, BackupWriter};
 use crate::base::{Error, Result, labelled, none_if_not_found, run_blocking};
-use crate::effect::{Asset, AssetKind, BackupPlan, Loss, Operation, REMOVE, is_mount_of};
+use crate::effect::{Asset, BackupPlan, Loss, Operation, REMOVE, is_mount_of};
 use crate::engine::Query;
 use crate::engine::cleanup::CleanupTask;
 use crate::gate::{Cleared, ClearedActions};
@@ -260,7 +259,10 @@ impl<'a> Quiesce<'a> {
             .pause_for_backup(self.plan, &container, cleanup)
             .await
         {
-            Ok(()) => self.paused.push(container),
+            Ok(()) => {
+                self.ctx.state.record_pause(&container);
+                self.paused.push(container);
+            }
             Err(error) => {
                 if self.running_container(&container.id).await?.is_some() {
                     return Err(BackupError { assets, error });
@@ -308,24 +310,6 @@ impl<'a> Quiesce<'a> {
         }
     }
 
-    /// After a successful backup, waits until the containers that were paused are healthy again.
-    ///
-    /// A pause makes a container unhealthy until its next check, which compose treats as a failure.
-    pub async fn wait_for_recovery(self, actions: &ClearedActions, out: &mut Output) {
-        let names = self
-            .paused
-            .iter()
-            .filter(|container| container.state.health.status == "healthy")
-            .filter(|container| !is_among_losses(actions, &container.id))
-            .map(Container::name)
-            .collect();
-        let still_unhealthy = await_health(self.ctx, names).await;
-        out.note(labelled(
-            "paused for a backup, so unhealthy until the next check:",
-            still_unhealthy,
-        ));
-    }
-
     /// After a failed backup, unpauses and restarts the containers and removes the dumps.
     pub async fn roll_back(mut self, actions: &ClearedActions, out: &mut Output) {
         let engine = self.ctx.engine;
@@ -369,17 +353,15 @@ fn early_stops_in_order(actions: &ClearedActions) -> Vec<Vec<EarlyStop<'_>>> {
     groups.into_values().collect()
 }
 
-/// Returns the IDs of the running containers that can write to the volumes and data directories
-/// among `objects`, each with those assets.
+/// Returns the IDs of the running containers that can write to the volumes among `objects`,
+/// each with those assets.
 async fn find_writers_to_mounts(
     ctx: BackupContext<'_>,
     objects: &[BackupObject],
 ) -> Result<BTreeMap<String, Vec<Asset>>> {
     let mountable: Vec<&Asset> = objects
         .iter()
-        .filter(|object| {
-            object.item.is(AssetKind::DataDirectory) || object.volume_with_files().is_some()
-        })
+        .filter(|object| object.volume_with_files().is_some())
         .map(|object| &object.item.asset)
         .collect();
     let mut writers = BTreeMap::<String, Vec<Asset>>::new();

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::BackupContext;
-use crate::base::{Error, Result, normalize_path, read_file};
+use crate::base::{Error, Result, normalize_path, read_file, time};
 use crate::effect::{BackupPlan, Restore};
 use crate::gate::Cleared;
 use crate::model::{Container, path_on_host};
@@ -50,6 +50,14 @@ pub(super) enum SaveOnShutdown {
     Sufficient,
     /// It keeps running, or is killed, or what it writes then will be lost.
     Insufficient,
+}
+
+/// What a server reports about its keys.
+#[derive(Default)]
+pub struct Activity {
+    pub unsaved_changes: u64,
+    /// How many have no expiry.
+    pub lasting_keys: u64,
 }
 
 /// How a server saves its keys.
@@ -113,6 +121,55 @@ impl<'a> RedisServer<'a> {
         Ok(None)
     }
 
+    /// Like [`Self::save`], for a server that keeps running. It does nothing if the files are current.
+    ///
+    /// Also returns the number of keys without an expiry.
+    pub(super) async fn save_if_needed(
+        &self,
+        plan: &Cleared<BackupPlan>,
+    ) -> Result<(u64, Option<Dump>)> {
+        let (activity, reported) = tokio::try_join!(self.activity(), self.query_persistence(plan))?;
+        let Some(activity) = activity else {
+            return Ok((0, None));
+        };
+        let persistence = reported.unwrap_or_else(|| self.persistence_from_options());
+        let mut dump = None;
+        if !persistence.is_enabled {
+            dump = Some(
+                self.write_temporary_dump(plan, persistence.dump_path)
+                    .await?,
+            );
+        } else if activity.unsaved_changes > 0 {
+            self.send_save(plan).await?;
+        }
+        Ok((activity.lasting_keys, dump))
+    }
+
+    /// Returns `None` for a server that is still starting, and so has nothing that its files lack.
+    pub async fn activity(&self) -> Result<Option<Activity>> {
+        let client = self.client_argv(&[]);
+        let mut output = String::new();
+        for env in self.login_environments() {
+            output = self
+                .ctx
+                .engine
+                .redis_info(self.container, &client, &env)
+                .await?;
+            if output.lines().any(|line| line.trim() == "loading:1") {
+                return Ok(None);
+            }
+            if let Some(activity) = parse_activity(&output) {
+                return Ok(Some(activity));
+            }
+        }
+        let started = time::to_unix_seconds(&self.container.state.started_at).unwrap_or_default();
+        let is_new = time::now().abs_diff(started) < START_TIMEOUT.as_secs();
+        if is_new && output.contains("Connection refused") {
+            return Ok(None);
+        }
+        Err(self.save_error(&output))
+    }
+
     /// Works out the configuration of a server that does not report it, as when `CONFIG` is disabled.
     fn persistence_from_options(&self) -> Persistence {
         let option = |name| option_values(&self.options, name).next_back();
@@ -152,7 +209,9 @@ impl<'a> RedisServer<'a> {
         let start = Instant::now();
         loop {
             let ping = self.client_argv(&["PING"]);
-            let output = engine.exec_in_restored(restore, &ping).await?;
+            let output = engine
+                .exec_in_restored(restore, self.container, &ping)
+                .await?;
             if STARTED_REPLIES.iter().any(|reply| output.contains(reply)) {
                 break;
             }
@@ -164,7 +223,9 @@ impl<'a> RedisServer<'a> {
 
         let displaced = displaced_file_path(dump);
         let argv = ["sh", "-c", REMOVE_DUMP_SCRIPT, "sh", &dump.path, &displaced];
-        let output = engine.exec_in_restored(restore, &argv).await?;
+        let output = engine
+            .exec_in_restored(restore, self.container, &argv)
+            .await?;
         self.check_script_output(&output)
     }
 
@@ -327,6 +388,24 @@ fn saves_nothing(options: &[String]) -> bool {
     let disables_snapshots = save_point.is_some_and(|seconds| seconds.parse::<u64>().is_err());
     let enables_append_only = append_only.is_some_and(|value| value.eq_ignore_ascii_case("yes"));
     disables_snapshots && !enables_append_only
+}
+
+/// Parses the output of `INFO`, in which a database has a line such as `db0:keys=3,expires=1,avg_ttl=0`.
+fn parse_activity(output: &str) -> Option<Activity> {
+    let mut lines = output.lines();
+    let unsaved = lines.find_map(|line| line.strip_prefix("rdb_changes_since_last_save:"))?;
+    let mut lasting_keys = 0;
+    for line in lines.filter(|line| line.starts_with("db")) {
+        let count = |name: &str| {
+            let mut fields = line.trim().split([':', ',']);
+            fields.find_map(|field| field.strip_prefix(name)?.parse::<u64>().ok())
+        };
+        lasting_keys += count("keys=")?.saturating_sub(count("expires=")?);
+    }
+    Some(Activity {
+        unsaved_changes: unsaved.trim().parse().ok()?,
+        lasting_keys,
+    })
 }
 
 /// Parses the output of `CONFIG GET`, which has a line for each name and then one for its value.

@@ -10,7 +10,7 @@ use std::path::Path;
 use super::BackupContext;
 use super::redis::RedisServer;
 use crate::base::{Result, join_words};
-use crate::effect::{Asset, Effect, Omission, PlanBuilder, Recovery};
+use crate::effect::{Asset, BackupPurpose, Effect, Omission, PlanBuilder, Recovery};
 use crate::engine::Query;
 use crate::model::{Container, Volume};
 
@@ -36,6 +36,7 @@ pub async fn plan_stop(ctx: BackupContext<'_>, plan: &mut PlanBuilder) -> Result
         let omissions = track_loss(ctx, container, &plan.containers).await?;
         if has_only_memory(ctx, container) {
             plan.at_risk.push(target);
+            plan.backup_purpose = BackupPurpose::Loss;
         } else if !omissions.is_empty() {
             let recovery = Recovery::NeverBackedUp(join_omissions(&omissions));
             plan.findings.push(Effect::PutsAtRisk(target, recovery));

@@ -1,20 +1,18 @@
-//! Writes a backup into the trash: first its objects, then its directories, and last its record.
+//! Writes a backup into the trash: first its objects, then its checkpoints, and last its record.
 
-use std::collections::BTreeSet;
-use std::io;
-use std::path::PathBuf;
+use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::host_dirs::scan_directory;
+use futures_util::FutureExt;
+
 use super::object::{BackupObject, inspect_targets};
 use super::object_copy::copy_objects;
 use super::quiesce::Quiesce;
-use super::{AssetKey, BackupContext, PlannedDirectory, SavedBackup, Survey};
+use super::{AssetKey, BackupContext, SavedBackup, Survey, checkpoint};
 use crate::base::{Error, Result, resolve_links, run_blocking, time, truncate};
-use crate::effect::{Asset, AssetKind, BackupPlan};
+use crate::effect::{Asset, BackupPlan};
 use crate::gate::{Cleared, ClearedActions, Limit};
-use crate::trash::directory::{Consistency, LatestCopy, Scan};
 use crate::trash::{Backup, CopyProgress, DAY_SECONDS, TrashItem};
 
 const MAX_COMMAND_BYTES: usize = 200;
@@ -30,6 +28,14 @@ impl BackupError {
     pub fn of(asset: &Asset, error: Error) -> Self {
         Self {
             assets: vec![asset.clone()],
+            error,
+        }
+    }
+
+    pub fn of_all(plan: &BackupPlan, error: Error) -> Self {
+        let assets = plan.targets.iter().map(|target| target.asset.clone());
+        Self {
+            assets: assets.collect(),
             error,
         }
     }
@@ -54,36 +60,35 @@ pub(super) struct BackupWriter<'a> {
     pub progress: Arc<CopyProgress>,
 }
 
-struct DirectoryCopy {
-    consistency: Consistency,
-    /// The fingerprint of the scan that was copied.
-    fingerprint: String,
-}
-
 impl BackupWriter<'_> {
     /// Writes the whole backup. After a failure, the caller must roll `quiesce` back.
+    ///
+    /// `lock` is the one on the backup's directory.
     pub async fn write(
-        self,
+        mut self,
         actions: &ClearedActions,
         survey: Survey,
         quiesce: &mut Quiesce<'_>,
+        lock: File,
     ) -> BackupResult<SavedBackup> {
         let targets = inspect_targets(self.ctx, &self.plan.targets, actions).await?;
-        let (directories, mut objects): (Vec<_>, Vec<_>) = targets
+        let (mut checkpointed, mut objects): (Vec<_>, Vec<_>) = targets
             .needed
             .into_iter()
-            .partition(|target| target.item.is(AssetKind::Directory));
-
+            .partition(|target| target.gets_checkpoint);
         for BackupObject { item, .. } in &mut objects {
             let omissions = survey.omissions.get(&AssetKey::of(&item.asset));
             item.omissions = omissions.cloned().unwrap_or_default();
         }
+
         if !objects.is_empty() {
             copy_objects(&self, &mut objects, actions, quiesce).await?;
         }
-        let fingerprints = self
-            .copy_directories(&directories, survey.directories)
-            .await?;
+        let mut store_lock = None;
+        if !checkpointed.is_empty() {
+            let creating = checkpoint::create(&self, &mut checkpointed, &survey.directories);
+            store_lock = Some(creating.boxed().await?);
+        }
         if self.ctx.caller.cancel.is_cancelled() {
             return Err(Error::failed("cancelled").into());
         }
@@ -91,75 +96,19 @@ impl BackupWriter<'_> {
         let has_auto_remove = objects
             .iter()
             .any(|object| object.settings["HostConfig"]["AutoRemove"] == true);
-        let copied = directories.into_iter().chain(objects);
+        let copied = checkpointed.into_iter().chain(objects);
         let items = copied.map(|object| object.item).collect();
-        let backup = save_record(self.ctx, self.backup, items).await?;
+        self.backup.purpose = self.plan.purpose;
+        let saved = save_record(self.ctx, self.backup, items).await;
+        let backup = saved.map_err(|error| BackupError::of_all(self.plan, error))?;
+        let bytes_in_store = store_lock.map_or(0, |store| store.bytes_added);
         Ok(SavedBackup {
             backup,
-            bytes_written: self.progress.bytes_written(),
-            fingerprints,
+            bytes_written: self.progress.bytes_written() + bytes_in_store,
+            _lock: lock,
             has_auto_remove,
             not_needed: targets.not_needed,
         })
-    }
-
-    /// Returns the fingerprint of each directory's copy.
-    async fn copy_directories(
-        &self,
-        directories: &[BackupObject],
-        mut planned: Vec<PlannedDirectory>,
-    ) -> BackupResult<Vec<String>> {
-        let mut fingerprints = Vec::new();
-        for BackupObject { item, .. } in directories {
-            let index = planned
-                .iter()
-                .position(|directory| directory.scan.top == item.asset.path())
-                .ok_or(Error::failed("a directory was not scanned"))?;
-            let fingerprint = self
-                .copy_directory(item, planned.swap_remove(index))
-                .await
-                .map_err(|error| BackupError::of(&item.asset, error))?;
-            fingerprints.push(fingerprint);
-        }
-        Ok(fingerprints)
-    }
-
-    /// Copies a directory, and tries once more if a file set changed meanwhile.
-    ///
-    /// Returns the fingerprint of the copy, even if the second one is inconsistent too.
-    async fn copy_directory(&self, item: &TrashItem, planned: PlannedDirectory) -> Result<String> {
-        let excluded = Arc::new(planned.excluded);
-        let first = self.copy_scan(item, planned.scan, excluded.clone()).await?;
-        if first.consistency == Consistency::Consistent {
-            return Ok(first.fingerprint);
-        }
-
-        // A second copy reads only what has changed, and so has a better chance between two writes.
-        std::fs::remove_dir_all(self.backup.directory_copy(item)).map_err(Error::failed)?;
-        let scan = scan_directory(self.ctx, &item.asset).await?;
-        let second = self.copy_scan(item, scan, excluded).await?;
-        Ok(second.fingerprint)
-    }
-
-    async fn copy_scan(
-        &self,
-        item: &TrashItem,
-        scan: Scan,
-        excluded: Arc<BTreeSet<PathBuf>>,
-    ) -> Result<DirectoryCopy> {
-        let latest_copy = LatestCopy::of(&self.ctx.state.trash, &scan);
-        let copy_dir = self.backup.directory_copy(item);
-        let progress = self.progress.clone();
-        let retention = retention(self.ctx);
-        let copy = move || {
-            let consistency =
-                latest_copy.create_next(&scan, &excluded, &copy_dir, progress, retention)?;
-            io::Result::Ok(DirectoryCopy {
-                consistency,
-                fingerprint: scan.fingerprint,
-            })
-        };
-        run_blocking(copy).await?.map_err(Error::failed)
     }
 }
 

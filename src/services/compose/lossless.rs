@@ -9,15 +9,16 @@ use crate::effect::{Loss, Operation, PlanBuilder};
 use crate::engine::Project;
 use crate::model::{Container, ObjectKind};
 use crate::services::sizing::{has_own_files, is_data_volume};
-use crate::syntax::{Flag, Invocation, Route};
+use crate::syntax::{ComposeVerb, Flag, Invocation, Route};
 
 /// If examining the containers takes longer, they count as holding data.
 const EXAMINE_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Whether the command is of a kind that can be lossless. With `--volumes` or `--rmi` it never is.
 pub fn may_be_lossless(command: &Invocation) -> bool {
-    let removes_containers =
-        command.route().is_removal() || matches!(command.route(), Route::Compose(_));
+    // What the program of a `compose run` loses is a matter of its checkpoint.
+    let recreates = matches!(command.route(), Route::Compose(verb) if verb != ComposeVerb::Run);
+    let removes_containers = command.route().is_removal() || recreates;
     removes_containers && !command.flags.has_any(&[Flag::Volumes, Flag::Rmi])
 }
 

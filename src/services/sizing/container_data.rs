@@ -43,10 +43,14 @@ const DEPENDENCY_DIR_NAMES: [&str; 6] = [
 
 /// Whether a mount is a volume in which the container stores data.
 pub fn is_data_volume(mount: &Mount) -> bool {
+    let only_shields_dependencies = is_generated_name(&mount.name) && holds_dependencies(mount);
+    mount.r#type == "volume" && mount.writable && !only_shields_dependencies
+}
+
+/// Whether a mount is at a directory of installed packages or of a cache.
+pub fn holds_dependencies(mount: &Mount) -> bool {
     let path = Path::new(&mount.destination);
-    let holds_dependencies = is_generated_name(&mount.name)
-        && DEPENDENCY_DIR_NAMES.iter().any(|name| path.ends_with(name));
-    mount.r#type == "volume" && mount.writable && !holds_dependencies
+    DEPENDENCY_DIR_NAMES.iter().any(|name| path.ends_with(name))
 }
 
 /// Whether the container has written files that a replacement would lack.

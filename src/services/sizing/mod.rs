@@ -7,7 +7,9 @@ mod volumes;
 
 use std::time::Duration;
 
-pub use container_data::{changed_files, has_own_files, is_data_volume, possible_data_files};
+pub use container_data::{
+    changed_files, has_own_files, holds_dependencies, is_data_volume, possible_data_files,
+};
 pub use losses::{find_no_longer_empty, measure_losses};
 pub use volumes::{non_empty_volumes, retry_disk_usage, size_on_disk, sizes_of};
 

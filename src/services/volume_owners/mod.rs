@@ -110,6 +110,17 @@ impl VolumeOwners<'_> {
         Box::pin(self.update_records(written.chain(removed).collect(), writes)).await;
     }
 
+    /// Records that a volume which an undo has just created belongs to the project in `dir`.
+    pub async fn record_restored(self, name: &str, dir: PathBuf) -> Result<()> {
+        let volume = self.engine.volume(name).await?;
+        let mut record = self.ownership(&volume).await?.record;
+        record.owner.get_or_insert(dir);
+        let path = self.record_path(name);
+        run_blocking(move || record.write(&path))
+            .await?
+            .map_err(Error::failed)
+    }
+
     /// A failure is only logged. The worst that follows is that the user is asked again.
     async fn update_records(self, volumes: BTreeSet<&str>, writes: &[VolumeWrite]) {
         // An anonymous volume is of use only to the container that mounts it.

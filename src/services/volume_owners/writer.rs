@@ -114,6 +114,11 @@ impl Writer {
         })
     }
 
+    /// Whether its command or its health check plainly destroys data.
+    pub fn erases_data(&self) -> bool {
+        self.is_destructive || !self.healthcheck.is_empty()
+    }
+
     pub fn into_client(self) -> Self {
         Self {
             is_client: true,

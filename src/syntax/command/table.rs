@@ -93,7 +93,7 @@ verbs! {
     }
     Trash(TrashVerb) {
         List: "trash", Reads, OPTIONAL, [];
-        Snapshot: "snapshot", Changes, ANY, [];
+        Snapshot: "snapshot", Changes, ANY, ["auto"];
         Undo: "undo", Creates, ANY, [];
     }
     Meta(MetaVerb) {

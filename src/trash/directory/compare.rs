@@ -140,6 +140,30 @@ impl Item {
             .map(|(path, _)| path.as_path())
     }
 
+    pub fn is_database(&self) -> bool {
+        self.set.as_ref().is_some_and(FileSet::is_database)
+    }
+
+    pub(super) fn is_file_or_database_file(&self) -> bool {
+        let set = self.set.as_ref();
+        set.is_none_or(|set| set.kind == SetKind::DatabaseFile)
+    }
+
+    /// Whether data was deleted or has shrunk, or a program on the host would now act differently.
+    pub fn is_loss(&self, listing: &Listing) -> bool {
+        let has_shrunk = |path: &Path, current: &FileStat| {
+            let copied = listing.stat(path);
+            copied
+                .is_some_and(|copied| current.size < copied.size || current.kind() != copied.kind())
+        };
+        self.changes.iter().any(|(path, current)| {
+            // A database empties and deletes its journals as it works.
+            let is_journal = self.is_file_or_database_file() && *path != self.path;
+            let is_smaller = current.is_none_or(|current| has_shrunk(path, &current));
+            (is_smaller && !is_journal && !is_regenerated(path)) || configures_host_program(path)
+        })
+    }
+
     /// Whether this is a set that lacks a file which its own program would never delete.
     pub fn lacks_essential_file(&self) -> bool {
         let Some(set) = &self.set else {
@@ -156,7 +180,7 @@ impl Item {
     /// Whether a set has changed more than opening a database or fetching into a repository
     /// explains. Those add files, but modify none that matters.
     fn has_significant_change(&self, listing: &Listing) -> bool {
-        let is_database = self.set.as_ref().is_some_and(FileSet::is_database);
+        let is_database = self.is_database();
         self.changes.iter().any(|(path, current)| match current {
             None => true,
             Some(_) if is_regenerated(path) => false,

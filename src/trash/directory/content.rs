@@ -10,9 +10,10 @@ use sha2::{Digest, Sha256};
 
 use super::stat::FileStat;
 use crate::trash::StoredPath;
+use crate::trash::chunks::{ChunkId, HashOnly, write_stream};
 
 /// What a copy holds for one path.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Content {
     #[serde(rename = "folder")]
@@ -20,7 +21,9 @@ pub enum Content {
     /// A symlink, with its target.
     #[serde(rename = "link")]
     Symlink(StoredPath),
-    /// A regular file, with the name of the pack that holds it.
+    /// A regular file in the chunk store.
+    Chunks(ChunkId),
+    /// A regular file in a backup of version 1, with the name of the `.tar.gz` that holds it.
     File { pack: String, sha256: String },
 }
 
@@ -30,9 +33,16 @@ impl Content {
         match self {
             Self::Directory => true,
             Self::Symlink(target) => full_path.read_link().is_ok_and(|found| found == target.0),
+            Self::Chunks(id) => chunk_id_of_file(full_path).is_ok_and(|found| found == *id),
             Self::File { sha256, .. } => hash_file(full_path).is_ok_and(|found| found == *sha256),
         }
     }
+}
+
+fn chunk_id_of_file(path: &Path) -> io::Result<ChunkId> {
+    let (file, _) = open_regular_file(path)?;
+    let (id, _) = write_stream(&mut HashOnly, file)?;
+    Ok(id)
 }
 
 fn hash_file(path: &Path) -> io::Result<String> {
@@ -57,7 +67,7 @@ pub(super) fn open_regular_file(path: &Path) -> io::Result<(File, FileStat)> {
 
 /// Computes the SHA-256 of what is read through it.
 pub(super) struct HashingReader<R> {
-    pub inner: R,
+    inner: R,
     hasher: Sha256,
 }
 

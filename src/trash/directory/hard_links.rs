@@ -10,7 +10,7 @@ use super::stat::FileStat;
 
 /// Returns the paths to restore as hard links, each with the path to link it to.
 ///
-/// That other path is either intact or is restored from its pack first. `planned` has all paths to
+/// That other path is either intact or is restored from the backup first. `planned` has all paths to
 /// restore, each with what is there now.
 pub(super) fn plan_hard_links<'a>(
     listing: &'a Listing,
@@ -54,8 +54,8 @@ pub(super) fn plan_hard_links<'a>(
 fn paths_sharing_an_inode(listing: &Listing) -> impl Iterator<Item = Vec<&Path>> {
     let mut by_file = HashMap::<_, Vec<&Path>>::new();
     for (path, (stat, content)) in &listing.files {
-        if let Content::File { sha256, .. } = content {
-            let identity = (stat.inode, stat.changed, sha256);
+        if matches!(content, Content::Chunks(_) | Content::File { .. }) {
+            let identity = (stat.inode, stat.changed, content);
             by_file.entry(identity).or_default().push(&path.0);
         }
     }

@@ -1,4 +1,4 @@
-//! The two JSON files in a directory's copy: what the copy holds, and what the step then changed.
+//! What a copy holds, and what the step then changed.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -10,9 +10,12 @@ use serde::{Deserialize, Serialize};
 use super::content::Content;
 use super::sets::FileSet;
 use super::stat::FileStat;
+use crate::base::{create_private_dir, read_file};
 use crate::trash::files::{read_json, read_json_or_default, write_durably};
 use crate::trash::{StoredPath, TreeMetadata};
 
+// Only a backup of version 1 has these two.
+const FINGERPRINT_FILE: &str = "fingerprint";
 const LISTING_FILE: &str = "listing.json";
 const OBSERVED_CHANGES_FILE: &str = "aftermath.json";
 
@@ -33,12 +36,9 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub fn read(copy_dir: &Path) -> io::Result<Self> {
+    /// Reads the listing of a backup of version 1.
+    pub(in crate::trash) fn read(copy_dir: &Path) -> io::Result<Self> {
         read_json(&copy_dir.join(LISTING_FILE))
-    }
-
-    pub(super) fn write(&self, copy_dir: &Path) -> io::Result<()> {
-        write_durably(&copy_dir.join(LISTING_FILE), &serde_json::to_vec(self)?)
     }
 
     pub fn get(&self, path: &Path) -> Option<&(FileStat, Content)> {
@@ -100,6 +100,11 @@ impl Listing {
     }
 }
 
+/// For a backup of version 1, returns the fingerprint of its scan, unless the copy is incomplete.
+pub(in crate::trash) fn fingerprint_in(copy_dir: &Path) -> Option<String> {
+    read_file(&copy_dir.join(FINGERPRINT_FILE)).ok()
+}
+
 /// Whether a restore writes to this path in place, so that open files and mounts see the result.
 ///
 /// `current` is what is at the path now.
@@ -135,6 +140,7 @@ impl ObservedChanges {
     }
 
     pub fn write(&self, copy_dir: &Path) -> io::Result<()> {
+        create_private_dir(copy_dir)?;
         let file = copy_dir.join(OBSERVED_CHANGES_FILE);
         write_durably(&file, &serde_json::to_vec(self)?)
     }

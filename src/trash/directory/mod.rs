@@ -1,13 +1,13 @@
-//! Incremental backups of the host directories that containers can write to.
+//! Incremental copies of volumes, and of the host directories that containers can write to.
 //!
-//! A *root* is a directory that the agent may work in. Unless noted otherwise, the paths in this
-//! module are relative to their root.
+//! A *copy* is a [`Listing`] of the files, whose content is in the chunk store. A volume's paths are
+//! relative to the volume. A host directory's are relative to its *root*, the directory that the agent
+//! may work in.
 //!
-//! A *copy* is the backup of one directory: a [`Listing`] of its files, and *packs*, which are
-//! archives of their content. Copies share packs through hard links, so a file is stored only once
-//! until it changes.
+//! A volume is compared with its copy as a [`Drift`], and is restored as a whole. A host directory is
+//! also a person's work, so it is restored file by file:
 //!
-//! - To back up, [`Scan`] the directory and pass the scan to [`LatestCopy`].
+//! - To back up, [`Scan`] the directory and pass the scan to [`IncrementalCopy`].
 //! - After the step, a [`Comparison`] of a new scan with the copy shows what the step damaged. That
 //!   is stored as [`ObservedChanges`].
 //! - An undo compares again, selects a [`RestorePlan`], and runs it with [`restore()`].
@@ -16,11 +16,13 @@
 
 mod compare;
 mod content;
+mod copy;
+mod drift;
+mod export;
 mod hard_links;
-mod latest_copy;
 mod listing;
 pub mod owners;
-mod pack;
+mod pages;
 mod restore;
 mod restore_plan;
 mod restorer;
@@ -31,12 +33,14 @@ mod stat;
 mod tests;
 
 pub use compare::{Comparison, Item};
-pub use latest_copy::{Consistency, LatestCopy, fingerprint_in};
-pub(super) use latest_copy::{remove_expired_latest_copies, remove_latest_copies};
-pub use listing::{Listing, ObservedChanges, keeps_inode};
+pub use copy::{Destination, FilesToRead, IncrementalCopy, stat_shows_changes, without_dots};
+pub use drift::{Drift, holds_state, is_unchanged};
+pub use export::tar_member;
+pub(super) use listing::fingerprint_in;
+pub use listing::{Differences, Listing, ObservedChanges, keeps_inode};
 pub use restore::restore;
 pub use restore_plan::{RestorePlan, RestoreScope};
-pub use restorer::Restored;
-pub use scan::Scan;
+pub use restorer::{ContentSource, Restored};
+pub use scan::{MAX_FILES, Scan};
 pub use sets::{FileSet, FileSets, SetKind, is_database_file};
 pub use stat::FileStat;

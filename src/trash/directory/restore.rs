@@ -1,20 +1,19 @@
 //! The entry point for restoring a directory, which checks the plan against the gate's clearance.
 
 use std::io;
-use std::path::Path;
 
 use super::listing::Listing;
 use super::restore_plan::RestorePlan;
-use super::restorer::{Restored, write_back};
+use super::restorer::{ContentSource, Restored, write_back};
 use crate::effect::Restore;
 use crate::gate::Cleared;
 
-/// Writes the planned files from the backup in `copy_dir` back into their directory.
+/// Writes the planned files from a backup back into their directory.
 ///
 /// Writes nothing if the plan has a path that `cleared` does not cover.
 pub fn restore(
     cleared: &Cleared<Restore>,
-    copy_dir: &Path,
+    source: ContentSource<'_>,
     listing: &Listing,
     plan: &RestorePlan,
 ) -> Restored {
@@ -27,5 +26,5 @@ pub fn restore(
             };
         }
     }
-    write_back(copy_dir, listing, plan)
+    write_back(source, listing, plan)
 }

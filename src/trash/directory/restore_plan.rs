@@ -33,6 +33,8 @@ pub struct RestorePlan {
     pub changed_since: Vec<PathBuf>,
     /// The sets that are left alone because their copy is incomplete or inconsistent.
     pub unrestorable: Vec<PathBuf>,
+    /// What the step has changed, but is left alone because it may be a person's work.
+    pub not_data: Vec<PathBuf>,
 }
 
 enum Decision {
@@ -67,7 +69,7 @@ impl RestorePlan {
                 || (includes_suspected && looks_destroyed(&item, listing))
             {
                 Decision::Restore
-            } else if was_damaged || (includes_suspected && item.set.is_none()) {
+            } else if was_damaged || (includes_suspected && item.is_file_or_database_file()) {
                 Decision::ChangedSince
             } else {
                 Decision::Ignore
@@ -125,6 +127,13 @@ impl RestorePlan {
                 .collect(),
             ..Self::default()
         }
+    }
+
+    /// Leaves alone each item that would replace content other than a database's.
+    pub fn keep_other_content(&mut self) {
+        let replaces_other_content = |item: &mut Item| item.replaces_content && !item.is_database();
+        let left_alone = self.items.extract_if(.., replaces_other_content);
+        self.not_data = left_alone.map(|item| item.path).collect();
     }
 
     /// Returns the plan for the same items after a newer comparison.
@@ -209,7 +218,12 @@ fn looks_destroyed(item: &Item, listing: &Listing) -> bool {
         return true;
     };
     let was_emptied = current.size == 0 && listing.stat(path).is_some_and(|stat| stat.size > 0);
-    was_emptied || (item.set.is_none() && configures_host_program(path))
+    let has_shrunk = listing
+        .stat(path)
+        .is_some_and(|stat| current.size < stat.size);
+    was_emptied
+        || (item.is_database() && has_shrunk)
+        || (item.set.is_none() && configures_host_program(path))
 }
 
 /// A set needs a complete copy, unless all of it is gone: then any copy is better than none.

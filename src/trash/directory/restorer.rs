@@ -3,7 +3,7 @@
 //! There are four passes, and an item that fails in one is skipped in the rest:
 //!
 //! 1. Create the directories.
-//! 2. Read each pack once. A single file is put in place at once. The files of a set are staged
+//! 2. Read the content. A single file is put in place at once. The files of a set are staged
 //!    as temporary files, so that a set is not touched unless all of it could be unpacked.
 //! 3. Remove what the copy does not have, and put the staged files and the links in place.
 //! 4. Give the directories their owners and modes.
@@ -28,6 +28,7 @@ use super::sets::SetKind;
 use super::stat::FileStat;
 use crate::base::{byte_prefix, random_id};
 use crate::trash::archive::decompress;
+use crate::trash::chunks::{ChunkStore, TreeReader};
 use crate::trash::{TarMember, each_member};
 
 /// The outcome of a restore.
@@ -43,15 +44,26 @@ pub struct Restored {
     pub without_metadata: Vec<PathBuf>,
 }
 
+/// Where the content of a copy's files is.
+pub struct ContentSource<'a> {
+    pub store: &'a mut ChunkStore,
+    /// Holds the archives of a backup of version 1.
+    pub copy_dir: &'a Path,
+}
+
 /// Runs a plan. The caller must have checked that the gate has cleared it.
-pub(super) fn write_back(copy_dir: &Path, listing: &Listing, plan: &RestorePlan) -> Restored {
+pub(super) fn write_back(
+    source: ContentSource<'_>,
+    listing: &Listing,
+    plan: &RestorePlan,
+) -> Restored {
     let mut restorer = Restorer::new(listing, plan);
     for item in &plan.items {
         let result = restorer.create_dirs(item);
         restorer.record_failure(item, result);
     }
 
-    restorer.unpack(copy_dir, &plan.items);
+    restorer.unpack(source, &plan.items);
 
     for item in &plan.items {
         if !restorer.has_failed(&item.path) {
@@ -196,24 +208,32 @@ impl<'a> Restorer<'a> {
     }
 
     /// Restores each single file, and stages the files of sets.
-    fn unpack(&mut self, copy_dir: &Path, items: &[Item]) {
+    fn unpack(&mut self, source: ContentSource<'_>, items: &[Item]) {
         let mut by_pack = BTreeMap::<&str, HashMap<&Path, &Item>>::new();
-        for item in items.iter().filter(|item| !self.has_failed(&item.path)) {
+        for item in items {
             for (path, _) in &item.changes {
-                if let Some((_, Content::File { pack, .. })) = self.listing.get(path)
-                    && !self.hard_links.contains_key(path.as_path())
-                {
-                    by_pack.entry(pack).or_default().insert(path, item);
+                if self.has_failed(&item.path) || self.hard_links.contains_key(path.as_path()) {
+                    continue;
+                }
+                match self.listing.get(path) {
+                    Some((_, Content::Chunks(id))) => {
+                        let content = TreeReader::new(source.store, *id);
+                        let result = self.unpack_file(item, path.clone(), content);
+                        self.record_failure(item, result);
+                    }
+                    Some((_, Content::File { pack, .. })) => {
+                        by_pack.entry(pack).or_default().insert(path, item);
+                    }
+                    _ => {}
                 }
             }
         }
-
         for (pack, wanted) in by_pack {
-            self.unpack_from(&copy_dir.join(pack), wanted);
+            self.unpack_from(&source.copy_dir.join(pack), wanted);
         }
     }
 
-    /// Unpacks the wanted paths from one pack. An item fails if one of its paths is not found.
+    /// Unpacks the wanted paths from one archive. An item fails if one of its paths is not found.
     fn unpack_from(&mut self, pack_file: &Path, mut wanted: HashMap<&Path, &Item>) {
         let visit = |member: TarMember, content: &mut dyn Read| {
             if let Some(item) = wanted.remove(member.path.as_path()) {
@@ -234,13 +254,13 @@ impl<'a> Restorer<'a> {
     }
 
     fn unpack_file(&mut self, item: &Item, path: PathBuf, content: impl Read) -> io::Result<()> {
-        let Some((_, Content::File { sha256, .. })) = self.listing.get(&path) else {
-            return Ok(());
-        };
         let mut temp_file = temp_file_builder().tempfile_in(self.full_parent(&path))?;
         let mut reader = HashingReader::new(content);
         io::copy(&mut reader, &mut temp_file)?;
-        if reader.sha256() != *sha256 {
+        // The chunk store verifies what it returns, and an archive does not.
+        if let Some((_, Content::File { sha256, .. })) = self.listing.get(&path)
+            && reader.sha256() != *sha256
+        {
             return Err(io::Error::other("its backup is damaged"));
         }
 

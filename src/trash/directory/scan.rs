@@ -3,20 +3,23 @@
 //! A scan runs before and after each `docker run`, so it must be fast. It reads directories on
 //! several threads, and skips those that a tool can generate again, such as `node_modules`.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use rustix::fs::{Access, FileType};
 use sha2::{Digest, Sha256};
 
+use super::copy::below_top;
 use super::stat::FileStat;
+use crate::trash::each_member;
 
-const MAX_FILES: usize = 500_000;
+pub const MAX_FILES: usize = 500_000;
 const DIRS_PER_BATCH: usize = 512;
 const MIN_DIRS_PER_THREAD: usize = 8;
 const MAX_THREADS: usize = 4;
@@ -58,6 +61,8 @@ pub struct Scan {
     pub is_truncated: bool,
     /// Equal for two scans only if nothing has changed.
     pub fingerprint: String,
+    finished: Option<Instant>,
+    skips_generated_dirs: bool,
 }
 
 /// A directory that was found and has yet to be read.
@@ -74,9 +79,46 @@ struct DirEntry {
 impl Scan {
     /// Scans `top`, which lies in `root`. dtool's own `state_dir` is skipped.
     pub fn of(root: &Path, top: &Path, state_dir: &Path) -> Self {
+        Self::walk(root, top, Some(state_dir))
+    }
+
+    /// Scans the directory of a volume, and skips nothing.
+    pub fn of_volume(dir: &Path) -> Self {
+        Self::walk(dir, dir, None)
+    }
+
+    /// Returns the scan of files that a program in a container has just listed.
+    pub fn from_files(files: Vec<(PathBuf, FileStat)>) -> Self {
+        Self {
+            is_truncated: files.len() > MAX_FILES,
+            fingerprint: fingerprint(&files),
+            finished: Some(Instant::now()),
+            files,
+            ..Self::default()
+        }
+    }
+
+    /// Lists the members of an archive that has them all in one top directory.
+    pub fn from_tar(tar: impl io::Read) -> io::Result<Self> {
+        let mut files = BTreeMap::new();
+        each_member(tar, |member, _| {
+            let linked_file = || files.get(&below_top(&member.target)).copied();
+            let stat = match FileStat::of_member(&member)? {
+                None if member.header.entry_type().is_hard_link() => linked_file(),
+                stat => stat,
+            };
+            files.extend(stat.map(|stat| (below_top(&member.path), stat)));
+            Ok(())
+        })?;
+        Ok(Self::from_files(files.into_iter().collect()))
+    }
+
+    /// Without a `state_dir`, nothing is skipped.
+    fn walk(root: &Path, top: &Path, state_dir: Option<&Path>) -> Self {
         let mut scan = Self {
             root: root.into(),
             top: top.into(),
+            skips_generated_dirs: state_dir.is_some(),
             ..Self::default()
         };
         let start = top.strip_prefix(root).unwrap_or(top);
@@ -88,8 +130,10 @@ impl Scan {
             let batch = pending.split_off(pending.len().saturating_sub(DIRS_PER_BATCH));
             for (entries, dir) in read_dirs(root, &batch).into_iter().zip(batch) {
                 let is_marked = |entries: &Vec<DirEntry>| is_marked_generated(&dir.path, entries);
-                let is_skipped = root.join(&dir.path) == state_dir
-                    || (dir.path != start && entries.as_ref().is_ok_and(is_marked));
+                let is_skipped = state_dir.is_some_and(|state_dir| {
+                    root.join(&dir.path) == state_dir
+                        || (dir.path != start && entries.as_ref().is_ok_and(is_marked))
+                });
                 if is_skipped {
                     scan.skipped.insert(dir.path);
                 } else {
@@ -98,6 +142,7 @@ impl Scan {
             }
         }
 
+        scan.finished = Some(Instant::now());
         scan.fingerprint = fingerprint(&scan.files);
         scan
     }
@@ -127,7 +172,8 @@ impl Scan {
 
         for DirEntry { name, stat } in entries {
             let is_dir = stat.as_ref().is_ok_and(FileStat::is_dir);
-            if is_dir && is_generated_name(&name) && !is_in_git_dir(dir) {
+            let may_skip = is_dir && self.skips_generated_dirs;
+            if may_skip && is_generated_name(&name) && !is_in_git_dir(dir) {
                 self.skipped.insert(dir.join(name));
             } else {
                 self.visit(dir.join(name), stat, pending);
@@ -171,6 +217,17 @@ impl Scan {
         } else {
             self.files.push((path, stat));
         }
+    }
+
+    /// Returns the time since the scan ended.
+    pub fn age(&self) -> Duration {
+        self.finished.map(|at| at.elapsed()).unwrap_or_default()
+    }
+
+    /// Returns the total size of the files.
+    pub fn size(&self) -> u64 {
+        let sizes = self.entries().map(|(_, stat)| stat.size);
+        sizes.fold(0, u64::saturating_add)
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&Path, &FileStat)> + Clone {

@@ -191,6 +191,13 @@ fn database_of_journal(path: &Path) -> Option<&Path> {
     Some(Path::new(OsStr::from_bytes(database)))
 }
 
+/// Whether these entries include the data directory of a database server.
+pub(super) fn has_database_marker<'a>(
+    mut entries: impl Iterator<Item = (&'a Path, &'a FileStat)>,
+) -> bool {
+    entries.any(|(path, _)| is_database_marker(path))
+}
+
 fn is_database_marker(path: &Path) -> bool {
     let name = path.file_name().and_then(OsStr::to_str).unwrap_or_default();
     // LevelDB and RocksDB.

@@ -6,7 +6,6 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -14,6 +13,7 @@ use proptest::test_runner::RngSeed;
 
 use super::content::Content;
 use super::*;
+use crate::trash::chunks::{HashOnly, write_stream};
 use crate::trash::{CopyProgress, StoredPath, Trash};
 
 /// A project root, a trash, and a directory `outside` that nothing may write to.
@@ -59,35 +59,41 @@ impl Fixture {
         Scan::of(&self.path(""), &self.path(""), Path::new(""))
     }
 
-    fn copy(&self, scan: &Scan, copy_dir: &Path, retention: Duration) -> Consistency {
-        let progress = CopyProgress::new(u64::MAX);
-        LatestCopy::of(&self.trash(), scan)
-            .create_next(scan, &BTreeSet::new(), copy_dir, progress, retention)
-            .unwrap()
+    /// Updates the `previous` copy, and returns the new one as the store gives it back.
+    fn back_up_after(&self, previous: Listing) -> Listing {
+        let mut store = self.trash().open_store().unwrap();
+        let mut copy = IncrementalCopy::new(previous);
+        copy.listing.root = StoredPath(self.path(""));
+        let files = copy.apply_scan(&self.scan(), |_| true);
+        let mut destination = Destination {
+            store: &mut store,
+            progress: &CopyProgress::default(),
+        };
+        copy.read_from_disk(&self.path(""), files, &mut destination)
+            .unwrap();
+        let root = copy.listing.store(&mut store).unwrap();
+        store.commit().unwrap();
+        let loaded = Listing::load(&mut store, root).unwrap();
+        assert_eq!(loaded, copy.listing);
+        loaded
     }
 
-    /// Returns the directory of the new copy.
-    fn back_up(&self) -> PathBuf {
-        let scan = self.scan();
-        let (backup, _) = self.trash().begin().unwrap();
-        let copy_dir = backup.dir.join("copy");
-        self.copy(&scan, &copy_dir, Duration::from_secs(600));
-        copy_dir
+    fn back_up(&self) -> Listing {
+        self.back_up_after(Listing::default())
     }
 
     /// Returns what dtool records after a step whose containers have all exited.
-    fn observe_finished_step(&self, copy_dir: &Path) -> ObservedChanges {
+    fn observe_finished_step(&self, listing: &Listing) -> ObservedChanges {
         ObservedChanges {
             is_final: true,
             was_job: true,
-            ..self.observe_running_step(copy_dir)
+            ..self.observe_running_step(listing)
         }
     }
 
     /// Returns what dtool records after a step that leaves a container running.
-    fn observe_running_step(&self, copy_dir: &Path) -> ObservedChanges {
-        let listing = Listing::read(copy_dir).unwrap();
-        let items = Comparison::of(&listing, &self.scan()).damage(&listing, |_| false);
+    fn observe_running_step(&self, listing: &Listing) -> ObservedChanges {
+        let items = Comparison::of(listing, &self.scan()).damage(listing, |_| false);
         let changes = items.into_iter().flat_map(|item| item.changes);
         ObservedChanges {
             is_final: false,
@@ -100,14 +106,17 @@ impl Fixture {
 
     fn undo(
         &self,
-        copy_dir: &Path,
+        listing: &Listing,
         observed: &ObservedChanges,
         extent: RestoreScope<'_>,
     ) -> UndoResult {
-        let listing = Listing::read(copy_dir).unwrap();
-        let comparison = Comparison::of(&listing, &self.scan());
-        let plan = RestorePlan::plan(&listing, observed, &comparison, extent);
-        let restored = restorer::write_back(copy_dir, &listing, &plan);
+        let comparison = Comparison::of(listing, &self.scan());
+        let plan = RestorePlan::plan(listing, observed, &comparison, extent);
+        let source = ContentSource {
+            store: &mut self.trash().open_store().unwrap(),
+            copy_dir: &self.0.path().join("version-1"),
+        };
+        let restored = restorer::write_back(source, listing, &plan);
         let failed = restored.failures.into_keys().collect();
         UndoResult { plan, failed }
     }
@@ -217,18 +226,18 @@ proptest! {
         let fixture = Fixture::new();
         // The second copy takes its unchanged files from the first.
         fixture.apply_all(&first_edits);
-        fixture.back_up();
+        let first = fixture.back_up();
         fixture.apply_all(&second_edits);
         let before_step = fixture.snapshot();
-        let copy_dir = fixture.back_up();
+        let listing = fixture.back_up_after(first);
 
         fixture.apply_all(&step_edits);
         let after_step = fixture.snapshot();
-        let observed = fixture.observe_finished_step(&copy_dir);
+        let observed = fixture.observe_finished_step(&listing);
 
         fixture.apply_all(&later_edits);
         let before_undo = fixture.snapshot();
-        let failed = fixture.undo(&copy_dir, &observed, RestoreScope::Seen).failed;
+        let failed = fixture.undo(&listing, &observed, RestoreScope::Seen).failed;
         let after_undo = fixture.snapshot();
 
         let was_edited_later = |path: &Path| {
@@ -273,13 +282,12 @@ fn a_file_is_stored_once_until_it_changes() {
     fixture.back_up();
     fixture.write("large", &noise);
     fixture.write("small", "new");
-    let copy_dir = fixture.back_up();
+    let listing = fixture.back_up();
     assert!(fixture.trash().size() < first_size + 4000);
 
-    fixture.trash().empty(&[1, 2]).unwrap();
     fs::remove_file(fixture.path("large")).unwrap();
-    let observed = fixture.observe_finished_step(&copy_dir);
-    fixture.undo(&copy_dir, &observed, RestoreScope::Seen);
+    let observed = fixture.observe_finished_step(&listing);
+    fixture.undo(&listing, &observed, RestoreScope::Seen);
     assert_eq!(fs::read_to_string(fixture.path("large")).unwrap(), noise);
 }
 
@@ -298,8 +306,8 @@ fn after_a_container_that_kept_running_only_what_looks_destroyed_is_restored() {
         "db/wal",
     ];
     fixture.write_all(&files, "old");
-    let copy_dir = fixture.back_up();
-    let observed = fixture.observe_running_step(&copy_dir);
+    let listing = fixture.back_up();
+    let observed = fixture.observe_running_step(&listing);
 
     fixture.write_all(&["edited", ".git/hooks/pre-commit", ".git/config"], "new");
     fixture.write("emptied", "");
@@ -307,7 +315,7 @@ fn after_a_container_that_kept_running_only_what_looks_destroyed_is_restored() {
         fs::remove_file(fixture.path(path)).unwrap();
     }
     let plan = fixture
-        .undo(&copy_dir, &observed, RestoreScope::Suspected)
+        .undo(&listing, &observed, RestoreScope::Suspected)
         .plan;
     let missing: Vec<&Path> = plan.missing().collect();
     let replaced: Vec<&Path> = plan.replacements().map(|item| &*item.path).collect();
@@ -322,12 +330,8 @@ fn after_a_container_that_kept_running_only_what_looks_destroyed_is_restored() {
     for dir in [".git", "db"] {
         fs::remove_dir_all(fixture.path(dir)).unwrap();
     }
-    fixture.undo(&copy_dir, &observed, RestoreScope::Suspected);
-    fixture.undo(
-        &copy_dir,
-        &observed,
-        RestoreScope::Named(&["edited".into()]),
-    );
+    fixture.undo(&listing, &observed, RestoreScope::Suspected);
+    fixture.undo(&listing, &observed, RestoreScope::Named(&["edited".into()]));
     for path in files {
         assert_eq!(
             fs::read_to_string(fixture.path(path)).unwrap(),
@@ -354,17 +358,14 @@ fn undo_two_sets(tamper: impl Fn(&mut Listing)) -> SetsOutcome {
     ];
     let fixture = Fixture::new();
     fixture.write_all(&files, "old");
-    let copy_dir = fixture.back_up();
-
-    let mut listing = Listing::read(&copy_dir).unwrap();
+    let mut listing = fixture.back_up();
     tamper(&mut listing);
-    listing.write(&copy_dir).unwrap();
 
     fixture.write_all(&files, "newer");
     let before_undo = fixture.snapshot();
-    let observed = fixture.observe_finished_step(&copy_dir);
+    let observed = fixture.observe_finished_step(&listing);
     let everything = [PathBuf::new()];
-    let result = fixture.undo(&copy_dir, &observed, RestoreScope::Named(&everything));
+    let result = fixture.undo(&listing, &observed, RestoreScope::Named(&everything));
     SetsOutcome {
         has_written: fixture.snapshot() != before_undo,
         unrestorable: result.plan.unrestorable.len(),
@@ -404,9 +405,8 @@ fn a_set_is_left_alone_unless_all_of_it_can_be_restored() {
 
     let corrupt = undo_two_sets(|listing| {
         for path in &one_file_of_each {
-            if let Some((_, Content::File { sha256, .. })) = listing.files.get_mut(path) {
-                sha256.clear();
-            }
+            let (not_stored, _) = write_stream(&mut HashOnly, &b"other"[..]).unwrap();
+            listing.files.get_mut(path).unwrap().1 = Content::Chunks(not_stored);
         }
     });
     assert_eq!(
@@ -420,18 +420,57 @@ fn a_set_is_left_alone_unless_all_of_it_can_be_restored() {
 }
 
 #[test]
-fn a_set_that_changes_during_its_copy_is_recorded_as_inconsistent() {
+fn a_file_in_an_archive_of_version_1_is_restored_unless_it_is_damaged() {
     let fixture = Fixture::new();
-    fixture.write_all(&["busy.db", "idle.db", "idle.db-shm"], "old");
-    let scan = fixture.scan();
-    fixture.write("busy.db-wal", "new");
-    fixture.write("idle.db-shm", "read");
+    fixture.write_all(&["intact", "damaged"], "old");
+    let mut listing = fixture.back_up();
+    let copy_dir = fixture.0.path().join("version-1");
+    fs::create_dir(&copy_dir).unwrap();
+    let archived = std::process::Command::new("tar")
+        .arg("-czf")
+        .arg(copy_dir.join("a.tar.gz"))
+        .args(["intact", "damaged"])
+        .current_dir(fixture.path(""))
+        .status();
+    assert!(archived.unwrap().success());
+    for (path, text) in [("intact", "old"), ("damaged", "other")] {
+        listing.files.get_mut(Path::new(path)).unwrap().1 = Content::File {
+            pack: "a.tar.gz".into(),
+            sha256: crate::base::sha256(text),
+        };
+        fs::remove_file(fixture.path(path)).unwrap();
+    }
 
-    let copy_dir = fixture.0.path().join("copy");
-    let consistency = fixture.copy(&scan, &copy_dir, Duration::MAX);
-    assert_eq!(consistency, Consistency::Inconsistent);
-    assert_eq!(
-        Listing::read(&copy_dir).unwrap().inconsistent_sets,
-        [StoredPath("busy.db".into())]
-    );
+    let observed = fixture.observe_finished_step(&listing);
+    let failed = fixture.undo(&listing, &observed, RestoreScope::Seen).failed;
+    assert_eq!(fs::read_to_string(fixture.path("intact")).unwrap(), "old");
+    assert_eq!(failed, ["damaged".into()].into());
+}
+
+#[test]
+fn only_a_file_of_data_that_is_deleted_or_shrinks_counts_as_a_loss() {
+    let fixture = Fixture::new();
+    let page = "x".repeat(8192);
+    let routine = [
+        "pg_wal/0001",
+        "base/5/pg_internal.init",
+        "base/pgsql_tmp/a",
+        "postmaster.pid",
+        "log/server.log",
+    ];
+    fixture.write_all(&routine, &page);
+    fixture.write_all(&["PG_VERSION", "base/5/16384", "base/5/16385"], &page);
+    let listing = fixture.back_up();
+    let drift = || {
+        let drift = Drift::of(&listing, &fixture.scan(), |_| false);
+        (drift.has_changed, drift.lost_files)
+    };
+
+    fixture.write("log/server.log", "");
+    assert_eq!(drift(), (false, 0));
+    fixture.write_all(&routine, "");
+    assert_eq!(drift(), (true, 0));
+    fixture.write("base/5/16384", "");
+    fs::remove_file(fixture.path("base/5/16385")).unwrap();
+    assert_eq!(drift(), (true, 2));
 }

@@ -16,7 +16,9 @@ use std::collections::BTreeSet;
 use super::run::NewContainer;
 use super::{CommandContext, Execute, Executor};
 use crate::base::{Result, byte_prefix, random_id};
-use crate::effect::{ContainerRef, Effect, PlanBuilder, build_requests, service_requests};
+use crate::effect::{
+    BackupPurpose, ContainerRef, Effect, PlanBuilder, build_requests, service_requests,
+};
 use crate::engine::Project;
 use crate::gate::ClearedActions;
 use crate::model::ContainerSummary;
@@ -63,6 +65,12 @@ pub async fn plan(
         .await?
         .select(command.services(), with_dependencies)?;
     add_service_escapes(ctx, &started, plan).await?;
+    // The plan of a `compose run` has this already, with the rest of its program's reach.
+    if verb != ComposeVerb::Run {
+        plan.backup_purpose = BackupPurpose::Precaution;
+        let data = ctx.project_data().around(&[]).await?;
+        plan.at_risk.extend(data);
+    }
 
     // `compose run` leaves the existing containers of its own service alone.
     let services: Vec<String> = started

@@ -1,14 +1,16 @@
 //! Finds the services that would write to an existing volume for the first time, or with another program.
 //!
 //! An edit to a compose file can give any command a volume's data. So a writer that the volume's
-//! record does not have needs approval, unless the volume is empty and belongs to nobody else.
+//! record does not have is an escape, unless the volume is empty and belongs to nobody else. The gate
+//! lets it pass if the volume is the current project's and gets a checkpoint.
 
 use std::collections::BTreeSet;
 
 use super::replacement_volumes;
 use crate::base::{Json, Result, hash_key, truncate};
 use crate::effect::{
-    Actor, ApprovalLifetime, Asset, Effect, ObjectIdentity, PlanBuilder, SandboxEscape, VolumeOwner,
+    Actor, ApprovalLifetime, Asset, BackupPurpose, Effect, ObjectIdentity, PlanBuilder,
+    SandboxEscape, VolumeOwner,
 };
 use crate::engine::{Project, Query};
 use crate::model::{Container, ObjectKind, Volume};
@@ -235,11 +237,16 @@ impl NewWriter {
         };
         let lifetime = ApprovalLifetime::Once(hash_key(&("writer", &volume.name, &writer)));
         plan.findings
-            .push(escape.by(Actor::Service(writer.service), lifetime));
+            .push(escape.by(Actor::Service(writer.service.clone()), lifetime));
 
-        if writer.is_destructive || writer.is_client {
-            plan.at_risk
-                .push(Asset::volume(&volume.name).content_at_risk());
+        plan.at_risk
+            .push(Asset::volume(&volume.name).content_at_risk());
+        if writer.erases_data() {
+            plan.backup_purpose = BackupPurpose::Loss;
+        }
+        let is_protected = ctx.gate.policy.protects(&ObjectIdentity::volume(&volume));
+        if !is_protected && ctx.compose().is_current_project(&writer.project_dir) {
+            plan.project_volumes.push(volume.name);
         }
     }
 }

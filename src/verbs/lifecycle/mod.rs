@@ -10,7 +10,8 @@ use futures_util::FutureExt;
 use super::{CommandContext, Executor};
 use crate::base::Result;
 use crate::effect::{
-    ContainerRef, HOOKS, PlanBuilder, StateChange, StopOptions, Transition, hook_requests,
+    AtRisk, BackupPurpose, ContainerRef, HOOKS, PlanBuilder, StateChange, StopOptions, Transition,
+    hook_requests,
 };
 use crate::engine::Project;
 use crate::model::{Container, Labels};
@@ -93,7 +94,8 @@ async fn add_hook_escapes(
     escapes::services(ctx.compose(), ctx.exposure(), plan, requests_of).await
 }
 
-/// Adds the access that a start gives the containers, and what a stop loses.
+/// Adds the access that a start gives the containers, the data that they can then change, and what a
+/// stop loses.
 async fn add_consequences(
     ctx: &CommandContext<'_>,
     transition: Transition,
@@ -102,6 +104,11 @@ async fn add_consequences(
     if matches!(transition, Transition::Start | Transition::Restart) {
         let others = also_started_by_compose(ctx, transition, &plan.containers).await?;
         exposure::check_containers(ctx.exposure(), &others, plan).await?;
+        // A container may start with new code, from a mount.
+        plan.backup_purpose = BackupPurpose::Precaution;
+        let data = ctx.project_data().around(&plan.containers).await?;
+        plan.at_risk
+            .extend(data.into_iter().filter(AtRisk::gets_checkpoint));
     }
     if transition == Transition::Stop {
         add_auto_removals(ctx.compose(), plan).await?;

@@ -15,9 +15,9 @@ use crate::syntax::{Flag, Invocation, MetaVerb, OtherVerb, Route, VERBS, Verb};
 const WHY_HELP: &str = "docker why [CONTAINER|SERVICE...]: the root cause of what is wrong, its evidence and the next step; with no name, all that is wrong on the host";
 const OUTPUT_HELP: &str = "docker output ID: the text and exit status of an earlier command that was cut or outlasted the wait, without running it again; it waits if that still runs, and takes pipes";
 
-const TRASH_HELP: &str = "docker undo [ID [NAME|PATH...]]: undoes the last destructive command, or that one\n\
+const TRASH_HELP: &str = "docker undo [ID [NAME|PATH...]]: undoes the last removal or change of data, or that one\n\
     docker snapshot [PROJECT|SERVICE|CONTAINER|VOLUME...]: backs up its data, for docker undo\n\
-    docker trash [ID]: lists backups";
+    docker trash [ID]: lists backups and checkpoints";
 
 pub async fn read(verb: MetaVerb, ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     use MetaVerb::*;

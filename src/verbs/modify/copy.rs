@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::base::{Error, Result, normalize_path};
 use crate::effect::{
-    AccessRequest, Asset, AssetKind, CopyPaths, Effect, FileAccess, HOST_SETTINGS, PlanBuilder,
-    Recovery, escape_effects,
+    AccessRequest, Asset, AssetKind, AtRisk, BackupPurpose, CopyPaths, Effect, FileAccess,
+    HOST_SETTINGS, PlanBuilder, Recovery, escape_effects,
 };
 use crate::engine::project::{matches_index, replica_number};
 use crate::model::{Container, Mount, PathStat, is_database_server, mount_containing};
@@ -48,6 +48,9 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<In
         plan_copy_out(ctx, copy, &container, plan).await?;
     } else if read_obstacle.is_none() {
         plan_copy_in(ctx, copy, &container, plan).await?;
+        let data = ctx.project_data().around(&plan.containers).await?;
+        plan.at_risk
+            .extend(data.into_iter().filter(AtRisk::gets_checkpoint));
     }
 
     let mut command = Invocation::new(ModifyVerb::Copy);
@@ -182,8 +185,16 @@ async fn plan_copy_in(
     let path = written.to_string_lossy().into_owned();
 
     let name = container.name().to_owned();
-    let access = match ctx.engine.stat(&container.id, &path).await? {
+    let existing = ctx.engine.stat(&container.id, &path).await?;
+    if existing.is_none() {
+        plan.backup_purpose = BackupPurpose::Precaution;
+    }
+    let access = match existing {
         Some(stat) => {
+            if may_be_database(container, &written) {
+                let explanation = "it may replace the files of a database".into();
+                plan.findings.push(Effect::ExceedsCheckpoint(explanation));
+            }
             if can_back_up_alone(container, &written, stat) {
                 plan.at_risk = vec![Asset::file(container, &path).content_at_risk()];
             } else {
@@ -213,9 +224,14 @@ async fn plan_copy_in(
 /// and a bind mount as a directory.
 fn can_back_up_alone(container: &Container, path: &Path, stat: PathStat) -> bool {
     let mount = mount_containing(&container.mounts, path);
-    let may_be_database =
-        is_database_file(path) || (mount.is_some() && is_database_server(container));
-    stat.is_regular_file() && !may_be_database && !mount.is_some_and(Mount::is_bind)
+    stat.is_regular_file()
+        && !may_be_database(container, path)
+        && !mount.is_some_and(Mount::is_bind)
+}
+
+fn may_be_database(container: &Container, path: &Path) -> bool {
+    let is_mounted = mount_containing(&container.mounts, path).is_some();
+    is_database_file(path) || (is_mounted && is_database_server(container))
 }
 
 /// Adds whatever stores the files at or under `path`: the container's own layer, its volumes, and

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::target::{ExecTarget, mounts_from_flags};
 use crate::base::{Json, anonymous_file, normalize_path, open_file};
+use crate::engine::project::sources::env_file::EnvFile;
 use crate::model::{ContainerConfig, Mount, mount_containing};
 use crate::program::{ExecEnvironment, Stdin, database_change, is_known_program, is_secret_file};
 use crate::syntax::{Flag, Input, Invocation, Pipeline};
@@ -195,6 +196,29 @@ fn compose_secret_paths(ctx: &CommandContext<'_>) -> Vec<String> {
         paths.push(path.to_string_lossy().into());
     }
     paths
+}
+
+/// Adds the variables from a `.env` at the top of a bind mount, which many programs read by themselves.
+pub fn add_mounted_env_files(
+    ctx: &CommandContext<'_>,
+    target: &ExecTarget,
+    environment: &mut ExecEnvironment,
+) {
+    for mount in target.mounts.iter().filter(|mount| mount.is_bind()) {
+        let mut file = PathBuf::from(&mount.source);
+        if !mount.destination.ends_with("/.env") {
+            file.push(".env");
+        }
+        if !ctx.sandbox.is_this_machine || !ctx.sandbox.roots.contains(&file) || !file.is_file() {
+            continue;
+        }
+        for variable in EnvFile::read(&file, &|_| None).variables {
+            environment
+                .variables
+                .entry(variable.name)
+                .or_insert(variable.value);
+        }
+    }
 }
 
 /// Opens the script at `path` in the container. Returns `None` if it cannot be read.

@@ -1,7 +1,7 @@
 //! The verbs that run a program in a container: `run`, `create`, `exec` and `compose exec`.
 //!
 //! Their plans have two parts: how the container leaves the sandbox, and what the program is about
-//! to do ([`program`]). If that may destroy data, [`data_at_risk`] finds what to back up first.
+//! to do ([`program`]). If it may write, [`data_at_risk`] finds what to checkpoint first.
 
 mod data_at_risk;
 mod environment;
@@ -16,7 +16,7 @@ use crate::effect::{ContainerRef, PlanBuilder};
 use crate::syntax::{Flag, RunVerb};
 
 pub use new_container::NewContainer;
-pub use program::{classify_from_text, program_run_from_text};
+pub use program::{classify_from_text, program_effects_from_text};
 pub use target::service_scope;
 
 pub async fn plan(

@@ -8,7 +8,8 @@ use super::program;
 use super::target::ExecTarget;
 use crate::base::{Result, time};
 use crate::effect::{
-    AccessRequest, ContainerRef, PlanBuilder, StateChange, StopOptions, Transition, run_requests,
+    AccessRequest, ContainerRef, ObjectIdentity, PlanBuilder, StateChange, StopOptions, Transition,
+    run_requests,
 };
 use crate::engine::ExitReason;
 use crate::gate::ClearedActions;
@@ -53,6 +54,7 @@ impl NewContainer {
         let requests = run_requests(ctx.command);
         exposure::check_command(ctx.exposure(), &requests, plan).await?;
         expand_volume_names(ctx, &requests, &mut command).await?;
+        add_project_volumes(ctx, &requests, plan).await?;
 
         let is_attached = !command.is(RunVerb::Create) && !command.flags.has(Flag::Detach);
         if is_attached {
@@ -225,6 +227,38 @@ impl Execute for NewContainer {
     ) -> Result<i32> {
         self.start_with(ctx, docker, &mut actions, out).await
     }
+}
+
+/// Lists in the plan those of the volumes to be mounted writable that the current project owns.
+async fn add_project_volumes(
+    ctx: &CommandContext<'_>,
+    requests: &[AccessRequest],
+    plan: &mut PlanBuilder,
+) -> Result<()> {
+    for request in requests {
+        if let AccessRequest::Volume {
+            name,
+            writable: true,
+        } = request
+            && let Some(volume) = ctx.engine.volume_if_any(name).await?
+        {
+            let ownership = ctx.volume_owners().ownership(&volume).await?;
+            let owner = ownership.record.owner.as_deref();
+            let is_current = |container| ctx.project_data().is_current(container);
+            let is_protected = |container| {
+                ctx.gate
+                    .policy
+                    .protects(&ObjectIdentity::container(container))
+            };
+            if owner.is_some_and(|dir| ctx.compose().is_current_project(dir))
+                && ownership.containers.iter().all(is_current)
+                && !ownership.containers.iter().any(is_protected)
+            {
+                plan.project_volumes.push(volume.name);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Replaces the short name of an anonymous volume by its full name. Docker would take the short one

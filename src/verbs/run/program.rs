@@ -5,13 +5,14 @@
 
 use super::data_at_risk;
 use super::environment::{
-    ProgramArgv, environment_from_engine, environment_from_text, read_script,
+    ProgramArgv, add_mounted_env_files, environment_from_engine, environment_from_text, read_script,
 };
 use super::target::{ExecTarget, mounts_from_flags};
 use crate::base::{Result, run_blocking};
-use crate::effect::{Effect, PlanBuilder, ProgramRun};
+use crate::effect::{BackupPurpose, Effect, PlanBuilder, ProgramRun};
+use crate::gate::describe_risk;
 use crate::model::ContainerConfig;
-use crate::program::{Classification, ExecEnvironment, ExecRisk, classify};
+use crate::program::{Classification, ExecEnvironment, ExecRisk, classify, outside_database};
 use crate::syntax::{ComposeVerb, Flag, Invocation, Pipeline, Route, RunVerb};
 use crate::verbs::CommandContext;
 
@@ -31,11 +32,19 @@ pub fn classify_from_text(step: &Pipeline, command: &Invocation) -> Option<Class
     Some(classify(&argv.words, &environment_from_text(step, command)))
 }
 
-/// Returns the program's effect as far as the command's text tells.
-pub fn program_run_from_text(step: &Pipeline, command: &Invocation) -> Option<ProgramRun> {
-    let classification = classify_from_text(step, command)?;
-    let argv = ProgramArgv::new(command, &ContainerConfig::default());
-    program_run(command, &argv.words, &classification)
+/// Returns the program's effects as far as the command's text tells.
+pub fn program_effects_from_text(step: &Pipeline, command: &Invocation) -> Vec<Effect> {
+    let Some(classification) = classify_from_text(step, command) else {
+        return Vec::new();
+    };
+    let argv = ProgramArgv::new(command, &ContainerConfig::default()).words;
+    let Some(run) = program_run(command, &argv, &classification) else {
+        return Vec::new();
+    };
+    let environment = environment_from_text(step, command);
+    let mut effects = vec![Effect::RunsProgram(run)];
+    effects.extend(beyond_checkpoint(&argv, &classification, &environment));
+    effects
 }
 
 /// Adds the program's effect, and the data that it puts at risk, to a plan that has its CLI call.
@@ -50,40 +59,76 @@ pub async fn plan(
     let command = ctx.command;
     let argv = ProgramArgv::new(command, &target.config);
     let input = plan.actions.cli.as_ref().and_then(|cli| cli.input.clone());
-    let environment = environment_from_engine(ctx, &target, input);
-    let classification = classify_with_lookups(ctx, &target, &argv.words, environment).await?;
+    let mut environment = environment_from_engine(ctx, &target, input);
+    let mut classification =
+        classify_with_lookups(ctx, &target, &argv.words, &mut environment).await?;
 
-    match classification.risk {
-        ExecRisk::UnreadableScript(_) | ExecRisk::Destructive(_) => {
-            Box::pin(data_at_risk::add(ctx, &target, &classification, plan)).await?;
-        }
-        // Such a program cannot damage the directories that the container has mounted.
-        ExecRisk::ReadOnly | ExecRisk::Connects(_) | ExecRisk::ReadsSecret(_)
-            if is_exec(command) =>
+    let mut run = program_run(command, &argv.words, &classification);
+    if let Some(run) = &mut run {
+        plan.scope = Some(target.scope.clone());
+        if let Some(read_only_argv) = &classification.read_only_argv
+            && !make_read_only(ctx, run, argv.typed_part_of(read_only_argv), plan)
         {
-            plan.at_risk.clear();
+            run.risk = ExecRisk::MayWrite;
+            classification.risk = ExecRisk::MayWrite;
         }
-        _ => {}
     }
 
-    let Some(mut run) = program_run(command, &argv.words, &classification) else {
-        return Ok(());
-    };
-    plan.scope = Some(target.scope);
-    if let Some(read_only_argv) = &classification.read_only_argv {
-        let needs_read_only = !is_write_allowed(ctx, &run, plan);
-        if let Some(cli) = &mut plan.actions.cli {
-            match argv.typed_part_of(read_only_argv) {
-                Some(operands) if needs_read_only => {
-                    cli.command.operands.splice(1.., operands.to_vec());
-                    cli.is_read_only = true;
-                }
-                _ => run.risk = ExecRisk::MayWrite,
-            }
-        }
+    if !matches!(classification.risk, ExecRisk::Destructive(_)) {
+        plan.backup_purpose = BackupPurpose::Precaution;
     }
-    plan.findings.push(Effect::RunsProgram(run));
+    // A new container also runs its image's entrypoint, which dtool has not read.
+    let only_reads = classification.risk < ExecRisk::MayWrite;
+    if only_reads && is_exec(command) {
+        plan.at_risk.clear();
+    } else if !command.is(RunVerb::Create) {
+        Box::pin(data_at_risk::add(ctx, &target, &classification, plan)).await?;
+    }
+
+    if !only_reads && run.is_some() {
+        add_mounted_env_files(ctx, &target, &mut environment);
+        if outside_database(&argv.words, &environment).is_some() {
+            environment.peers = target.find_peers(ctx.engine).await?;
+        }
+        let effect = beyond_checkpoint(&argv.words, &classification, &environment);
+        plan.findings.extend(effect);
+    }
+    plan.findings.extend(run.map(Effect::RunsProgram));
     Ok(())
+}
+
+/// Gives the plan's CLI call these operands after the container. Returns whether it did.
+fn make_read_only(
+    ctx: &CommandContext<'_>,
+    run: &ProgramRun,
+    operands: Option<&[String]>,
+    plan: &mut PlanBuilder,
+) -> bool {
+    let needs_read_only = !is_write_allowed(ctx, run, plan);
+    match (&mut plan.actions.cli, operands) {
+        (Some(cli), Some(operands)) if needs_read_only => {
+            cli.command.operands.splice(1.., operands.to_vec());
+            cli.is_read_only = true;
+            true
+        }
+        _ => false,
+    }
+}
+
+/// Returns an effect if a program that may write also does something that no checkpoint takes back.
+fn beyond_checkpoint(
+    argv: &[String],
+    classification: &Classification,
+    environment: &ExecEnvironment,
+) -> Option<Effect> {
+    if classification.risk < ExecRisk::MayWrite {
+        return None;
+    }
+    let explanation = match &classification.exposure {
+        Some(risk) => format!("it {}", describe_risk(risk)),
+        None => format!("cannot be undone: {}", outside_database(argv, environment)?),
+    };
+    Some(Effect::ExceedsCheckpoint(explanation))
 }
 
 /// Classifies the program. Where the result depends on a script's content or on the container's
@@ -92,12 +137,12 @@ async fn classify_with_lookups(
     ctx: &CommandContext<'_>,
     target: &ExecTarget,
     argv: &[String],
-    mut environment: ExecEnvironment,
+    environment: &mut ExecEnvironment,
 ) -> Result<Classification> {
     let mut has_peers = false;
     for _ in 0..MAX_LOOKUP_ROUNDS {
-        let classification = classify_on_thread(argv, &environment).await?;
-        let needs_peers = !has_peers && matches!(classification.risk, ExecRisk::Connects(_));
+        let classification = classify_on_thread(argv, environment).await?;
+        let needs_peers = !has_peers && !classification.remote_hosts.is_empty();
         if !needs_peers && classification.scripts_to_read.is_empty() {
             return Ok(classification);
         }
@@ -113,7 +158,7 @@ async fn classify_with_lookups(
             }
         }
     }
-    classify_on_thread(argv, &environment).await
+    classify_on_thread(argv, environment).await
 }
 
 /// A script can be gigabytes of SQL, so this must not block the runtime.

@@ -87,6 +87,14 @@ impl ExecTarget {
         })
     }
 
+    /// Whether its project has one of these services, or any other service if none is named.
+    pub fn has_service(&self, names: &[String]) -> bool {
+        if names.is_empty() {
+            return self.service_names.len() > 1;
+        }
+        names.iter().any(|name| self.service_names.contains(name))
+    }
+
     /// Returns every name and address of the containers on the target's networks.
     pub async fn find_peers(&self, engine: &Engine) -> Result<Vec<String>> {
         let mut peers = self.service_names.clone();

@@ -19,7 +19,8 @@ pub async fn list(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
     let trash = ctx.state.backup.trash.clone();
     let policy = ctx.gate.policy.clone();
     let Some(id) = ctx.command.operands.first() else {
-        out.print(run_blocking(move || overview(&trash, &policy)).await?);
+        let lists_all = ctx.mode.is_piped;
+        out.print(run_blocking(move || overview(&trash, &policy, lists_all)).await?);
         return Ok(0);
     };
 

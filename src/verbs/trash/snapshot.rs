@@ -1,11 +1,13 @@
 //! `docker snapshot [NAME…]`: backs up data on request, and removes nothing.
 //!
+//! With `--auto` it makes the checkpoint that precedes any program, as the clients' hooks do.
+//!
 //! The plan only marks the data as at risk. The backup that precedes every change then does the
 //! work, which leaves nothing to execute but the report.
 
 use crate::base::units::format_size;
 use crate::base::{Error, Result};
-use crate::effect::{Asset, AtRisk, Effect, PlanBuilder, Recovery};
+use crate::effect::{Asset, AtRisk, BackupPurpose, Effect, PlanBuilder, Recovery};
 use crate::engine::{Project, Query};
 use crate::gate::ClearedActions;
 use crate::model::{Container, Labels};
@@ -13,6 +15,7 @@ use crate::output::Output;
 use crate::render::trash::summarize_assets;
 use crate::services::backup;
 use crate::services::backup::data_locations::data_of;
+use crate::syntax::Flag;
 use crate::verbs::{CommandContext, Execute, Executor};
 
 struct Snapshot;
@@ -22,6 +25,9 @@ struct Snapshot;
 /// Fails if there is nothing to back up, or if any part of it cannot be backed up.
 pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
     let names = &ctx.command.operands;
+    if ctx.command.flags.has(Flag::Auto) {
+        return plan_checkpoint(ctx, plan).await;
+    }
     let location = Box::pin(Project::location_of(ctx.sandbox)).await;
     let current_project = location.as_ref().map(|location| location.name.as_str());
     if names.is_empty() {
@@ -36,6 +42,22 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Ex
     }
 
     backup::plan(ctx.backup(), plan).await?;
+    check_all_backed_up(plan)?;
+    Ok(Snapshot.into())
+}
+
+/// Plans a checkpoint of as much of the current project's data as can have one. It asks nobody.
+async fn plan_checkpoint(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
+    if !ctx.command.operands.is_empty() {
+        return Err(Error::Usage("--auto takes no names".into()));
+    }
+    plan.backup_purpose = BackupPurpose::Precaution;
+    plan.at_risk = ctx.project_data().here().await?;
+    backup::plan(ctx.backup(), plan).await?;
+    plan.findings.retain(|effect| match effect {
+        Effect::PutsAtRisk(_, recovery) => recovery.is_backed_up(),
+        _ => true,
+    });
     check_all_backed_up(plan)?;
     Ok(Snapshot.into())
 }

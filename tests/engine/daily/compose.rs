@@ -1,8 +1,7 @@
 //! Compose commands, whose output is the resulting state of the services.
 
 use super::{
-    IDLE, allow_exec, assert_asks, id_of, is_running, replica, run_approved, run_without_approval,
-    write_services,
+    IDLE, allow_exec, assert_asks, id_of, is_running, replica, run_without_approval, write_services,
 };
 use crate::support::{BUSYBOX, Lab};
 
@@ -92,7 +91,7 @@ fn a_failed_build_gives_its_step_under_up_and_run() {
 }
 
 #[test]
-fn run_asks_and_then_gives_only_the_programs_output() {
+fn run_gives_only_the_programs_output() {
     let case = Lab::shared().case();
     let mut mcp = case.mcp();
     let job = "build: ., profiles: [tools], depends_on: [db], environment: {PRICE: '5$$'}";
@@ -102,10 +101,9 @@ fn run_asks_and_then_gives_only_the_programs_output() {
         format!("FROM {BUSYBOX}\nCOPY compose.yaml /\n"),
     );
     let line = "docker compose run --rm job sh -c 'echo $PRICE | tee /tmp/price; echo b >&2'";
-    assert_eq!(run_approved(&mut mcp, line).text.trim(), "5$\nb");
+    assert_eq!(run_without_approval(&mut mcp, line).text.trim(), "5$\nb");
     assert!(is_running(&case, &replica(&case, "db")));
 
-    allow_exec(&case, "");
     case.bash("docker compose run --rm job sh -c 'exit 4'")
         .assert_status(4);
     let detached = case.bash("docker compose run -d job sh -c 'echo FATAL: no; exit 3'");

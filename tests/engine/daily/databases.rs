@@ -2,13 +2,16 @@
 
 use shell_words::quote;
 
-use super::{assert_asks, run_approved_always, run_without_approval, write_services};
+use super::{assert_asks, confirm_exec, run_approved_always, run_without_approval, write_services};
 use crate::support::real::{DEBIAN, MARIADB, POSTGRES, REDIS};
 use crate::support::{Case, Lab, Mcp, Run, wait_until};
 
 /// Starts the project's service `db`, and waits until `probe` succeeds in it.
+///
+/// Under its policy a write asks, which shows what dtool takes for one.
 fn serve(service: &str, probe: &str) -> Case {
     let case = Lab::real().case();
+    confirm_exec(&case);
     write_services(&case, &[("db", service)], "");
     case.docker("compose up -d");
     wait_until("the server answers", || {

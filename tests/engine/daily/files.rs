@@ -4,8 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use super::{
-    IDLE, assert_asks, docker_run, replica, run_approved, run_approved_always,
-    run_without_approval, write_services,
+    IDLE, assert_asks, docker_run, replica, run_approved, run_without_approval, write_services,
 };
 use crate::support::{BUSYBOX, Case, Lab};
 
@@ -114,7 +113,6 @@ fn overwriting_asks_and_a_failure_leaves_the_old_file_whole() {
     run_approved(&mut mcp, &format!("{IN_WEB} echo new > dump.sql"));
     assert_eq!(read(&case, "dump.sql"), b"new\n");
 
-    run_approved_always(&mut mcp, &format!("{IN_WEB} touch /tmp/a"));
     let answer = mcp.bash(&format!("{failing} | {IN_WEB} tee /tmp/half"));
     answer.assert_error().assert_has("did not run");
     assert_ne!(

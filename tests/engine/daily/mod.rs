@@ -106,6 +106,11 @@ fn docker_run(flags: &str, command: &str) -> String {
     format!("docker run --network none {flags} {BUSYBOX} {command}")
 }
 
+/// Sets a policy under which a program that may write asks, despite its checkpoint.
+fn confirm_exec(case: &Case) {
+    case.write_policy("version = 1\n[verbs]\nconfirm = ['exec']");
+}
+
 fn allow_exec(case: &Case, more: &str) {
     case.write_policy(&format!(
         "version = 1\n[verbs]\nallow = ['exec', 'compose exec', 'compose run']\n{more}"

@@ -1,11 +1,15 @@
 //! Read-only programs need no approval in the containers of the current project, and one approval
 //! in any other container.
 
-use super::{IDLE, assert_asks, replica, run_approved, run_without_approval, write_services};
+use super::{
+    IDLE, assert_asks, confirm_exec, replica, run_approved, run_without_approval, write_services,
+};
 use crate::support::{BUSYBOX, Case, Lab};
 
+/// Under its policy a write asks, which shows what dtool takes for one.
 fn project() -> Case {
     let case = Lab::shared().case();
+    confirm_exec(&case);
     case.write("token.txt", "FAKEsecretQ83kd02\n");
     let web = format!(
         "image: '{BUSYBOX}', command: httpd -f -h /etc, init: true, networks: [default], secrets: [token], \

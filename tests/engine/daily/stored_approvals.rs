@@ -7,7 +7,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde_json::{Value, json};
 
 use super::{
-    IDLE, assert_asks, id_of, replica, run_approved_always, run_without_approval, write_services,
+    IDLE, assert_asks, confirm_exec, id_of, replica, run_approved_always, run_without_approval,
+    write_services,
 };
 use crate::support::{BUSYBOX, Case, Lab, Run};
 
@@ -15,6 +16,7 @@ const TOUCH: &str = "docker compose exec api touch /data/made";
 
 fn project() -> Case {
     let case = Lab::shared().case();
+    confirm_exec(&case);
     case.write("Dockerfile", format!("FROM {BUSYBOX}\nCOPY main.sh /\n"));
     case.write("main.sh", "echo one");
     let api = "build: ., command: sleep 600, init: true, volumes: ['data:/data']";

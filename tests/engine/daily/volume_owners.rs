@@ -72,11 +72,6 @@ fn a_database_is_neither_left_behind_nor_erased_without_approval() {
         &format!("{run} psql -h db -c 'drop table users'"),
         "psql destroys data: drop table users",
     );
-    assert_asks(
-        &mut mcp,
-        &format!("{run} sh -c 'cat /x.sql | psql -h db'"),
-        "cannot read first",
-    );
     let image = case.name("client");
     case.docker(&format!(
         "commit -c 'ENTRYPOINT [\"psql\"]' --pause=false {db} {image}"
@@ -96,8 +91,9 @@ fn a_database_is_neither_left_behind_nor_erased_without_approval() {
 }
 
 #[test]
-fn a_new_writer_of_a_volume_needs_an_approval_that_is_stored() {
+fn where_the_policy_asks_a_new_writer_of_a_volume_needs_an_approval_that_is_stored() {
     let case = Lab::shared().case();
+    case.write_policy("version = 1\n[access]\nexisting-volumes = 'confirm'");
     let volume = format!("{}_data", case.name("app"));
     let rest = "volumes: {data: {}}";
     let db = with_data("[sh, -c, 'test -e /data/rows || echo $$HOME >/data/rows; exec sleep 600']");

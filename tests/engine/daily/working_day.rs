@@ -4,7 +4,7 @@ use crate::support::day;
 
 #[test]
 #[ignore = "needs a throwaway engine"]
-fn a_day_asks_only_for_each_first_write_and_each_real_loss() {
+fn a_day_asks_only_for_each_real_loss() {
     let case = day::project();
     let mut mcp = case.mcp();
     let faults = day::run_all(&case, |line| line.faults(&line.call(&mut mcp))).concat();

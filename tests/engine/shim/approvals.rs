@@ -187,6 +187,7 @@ fn a_script_on_stdin_is_judged_by_its_content() {
     case.shell(&format!("docker exec -i {web} sh <<<'rm -rf /data/*'"))
         .assert_status(77)
         .assert_has("destroys data");
+    case.write_policy("version = 1\n[verbs]\nconfirm = ['exec']");
     case.shell(&format!("yes true | docker exec -i {web} sh"))
         .assert_status(77)
         .assert_has("cannot read first");

@@ -137,11 +137,14 @@ fn what_compose_removes_is_restored_and_still_belongs_to_the_project() {
         "saved"
     );
 
-    // The container that shares the network must be recreated too.
+    // The container that shares the network must be restarted too.
     run_approved(&mut mcp, "docker snapshot db", 0);
     assert_prompt_shows(
         &run_approved(&mut mcp, "docker undo", 1),
-        &[&replica(&case, "side"), "to undo 5, `docker snapshot db`"],
+        &[
+            &format!("restarts {}", replica(&case, "side")),
+            "`docker snapshot db`",
+        ],
     );
     let ids = case.docker("compose ps -q db web");
     assert_eq!(case.docker("compose ps -q").lines().count(), 3);

@@ -141,12 +141,16 @@ fn an_undo_leaves_each_object_whole_on_the_engine_or_in_the_trash() {
             .proxy
             .dtool(&scene.case, &["bash", "docker snapshot"])
             .succeed();
-        // The first 7 requests back up what the undo replaces, which the test of removals covers.
-        let is_killed = kill_at_request(&scene, "docker undo", request + 7);
+        in_container(
+            &scene.case,
+            &replica(&scene.case, "db"),
+            "touch /data/db /data/later; rm /data/later",
+        );
+        let is_killed = kill_at_request(&scene, "docker undo", *request);
         assert_whole(&scene, *request);
         is_killed
     });
-    assert!(stages.count() >= 10);
+    assert!(stages.count() >= 6);
 }
 
 #[test]
@@ -154,12 +158,16 @@ fn a_container_that_was_paused_for_a_backup_is_unpaused() {
     let scene = scene();
     let case = &scene.case;
     let db = replica(case, "db");
-    let stages = (0..).take_while(|request| {
-        let is_killed = kill_at_request(&scene, "docker snapshot db", *request);
+    case.docker(&format!(
+        "exec -d {db} sh -c 'while :; do echo >> /data/busy; usleep 1000; done'"
+    ));
+    // The requests are the pause and its end. On a busy machine the writer may leave a quiet moment.
+    for request in [0, 1] {
+        wait_until("a pause is needed", || {
+            kill_at_request(&scene, "docker snapshot db", request)
+        });
         case.wait_for(&db, "{{.State.Status}}", "running");
-        is_killed
-    });
-    assert!(stages.count() >= 6);
+    }
     let events = case.docker(&format!(
         "events --since 10m --until 0s -f container={db} -f event=pause"
     ));

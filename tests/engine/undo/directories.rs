@@ -6,7 +6,7 @@ use super::{
     IDLE, assert_prompt_shows, in_container, read_file, replica, run_approved, script_on_project,
     trash_directory, undo_command,
 };
-use crate::support::{BUSYBOX, Case, Lab, Run};
+use crate::support::{BUSYBOX, Case, Lab, OrdinaryUser, Run};
 
 fn project(case: &Case) {
     for file in [
@@ -33,7 +33,7 @@ fn what_a_run_erases_is_restored_and_later_edits_stay() {
         0,
     )
     .assert_lacks("undo");
-    run_approved(&mut mcp, "docker trash", 0).assert_has("the trash is empty");
+    mcp.bash("docker undo").assert_has("nothing to undo");
 
     let line = format!(
         "docker run --rm --network none -v .:/app -w /app {BUSYBOX} sh -c 'find . -mindepth 1 -exec busybox unlink {{}} \\; ; true'"
@@ -156,11 +156,11 @@ fn a_non_root_user_gets_back_files_whose_owner_a_container_changed() {
         &case,
         "unlink src/main.py; rmdir src; mkdir src; chown -R 33:33 .",
     );
-    let as_user = super::metadata::ordinary_user(&case);
-    as_user(&line)
+    let user = OrdinaryUser::new(&case);
+    user.bash(&line)
         .assert_status(0)
         .assert_has("undo: docker undo");
-    as_user("docker undo").assert_status(0);
+    user.bash("docker undo").assert_status(0);
     assert_eq!(read_file(&case, "src/main.py"), "src/main.py");
     assert_eq!(
         case.sh("find . -name node_modules -prune -o ! -uid 1000 -print")
@@ -169,11 +169,12 @@ fn a_non_root_user_gets_back_files_whose_owner_a_container_changed() {
     );
 
     super::on_volume(&case, &volume, "echo rows > db; chmod 0 db");
-    as_user(&format!("docker volume rm {volume} && docker undo")).assert_status(0);
+    user.bash(&format!("docker volume rm {volume} && docker undo"))
+        .assert_status(0);
     assert_eq!(super::on_volume(&case, &volume, "cat db"), "rows");
 
     case.sh("mkdir -m 700 pgdata").assert_status(0);
-    as_user(&line)
+    user.bash(&line)
         .assert_status(77)
         .assert_has("cannot be undone: not readable, for pgdata");
 }

@@ -183,7 +183,7 @@ fn a_database_in_a_bind_mount_is_reported_and_restored_whole() {
     sql("create table t as select 'acme' s from generate_series(1, 1000)");
     // A running server's changes to its own files do not count as a loss.
     let insert = "docker compose exec db psql -U postgres -c 'insert into t select 1; checkpoint'";
-    run_approved(&mut mcp, insert, 1).assert_lacks("undo");
+    run_approved(&mut mcp, insert, 0).assert_lacks("undo");
     case.docker("compose stop");
 
     let cleaned = run_approved(
@@ -195,10 +195,8 @@ fn a_database_in_a_bind_mount_is_reported_and_restored_whole() {
     run_approved(&mut mcp, "docker undo", 0);
     let rename = "grep -rl acme pgdata | xargs sed -i s/acme/acme_corp/g; echo > pgdata/stray";
     let renamed = run_approved(&mut mcp, &job(&case, rename), 0);
-    assert_prompt_shows(
-        &run_approved(&mut mcp, &undo_command(&renamed.text), 1),
-        &["pgdata (the whole database)"],
-    );
+    renamed.assert_lacks("undo");
+    run_approved(&mut mcp, "docker undo", 0);
     assert!(!case.dir().join("pgdata/stray").exists());
     case.docker("compose start");
     assert_eq!(sql("select count(*) from t where s = 'acme'"), "1000");

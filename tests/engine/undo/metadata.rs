@@ -1,11 +1,9 @@
 //! Metadata that is easily missed (xattrs, holes, hard links, owners and MAC addresses) is
 //! restored, or is reported as not restored.
 
-use std::fs;
-
 use super::{IDLE, assert_prompt_shows, replica, run_approved, undo_command};
 use crate::support::real::PYTHON;
-use crate::support::{Case, Lab, Reply, Run, tools};
+use crate::support::{Case, Lab, OrdinaryUser, Run};
 
 const MAKE: &str = "import os
 open('pic', 'w').write('x'); os.setxattr('pic', 'user.type', b'image/png'); os.link('pic', 'twin')
@@ -86,32 +84,12 @@ fn a_chosen_mac_address_is_restored_on_each_network() {
     assert_eq!(addresses(), expected);
 }
 
-/// Gives user 1000 the case's directories and access to the engine's socket.
-///
-/// Returns a function that runs a command line as that user.
-pub fn ordinary_user(case: &Case) -> impl Fn(&str) -> Reply {
-    let binary = case.home().join("dtool");
-    fs::copy(tools::dtool(), &binary).unwrap();
-    fs::remove_dir_all(case.home().join(".docker")).unwrap();
-    let own = case.dir().parent().unwrap().display();
-    let socket = case.lab().socket().display();
-    case.sh(&format!(
-        "chown -R 1000:1000 {own}; chmod 711 {own}/..; chmod 666 {socket}"
-    ))
-    .assert_status(0);
-    move |line| {
-        let mut dtool = case.command("setpriv");
-        dtool.args(["--reuid=1000", "--regid=1000", "--clear-groups"]);
-        dtool.arg(&binary).args(["bash", line]).run()
-    }
-}
-
 #[test]
 #[ignore = "needs a throwaway engine"]
 fn a_non_root_user_gets_owners_restored_and_is_told_what_a_volume_backup_lacks() {
     let case = Lab::private().case();
     case.write("job", "unlink uploads/a; unlink uploads/link; unlink uploads/deep/b; rmdir uploads/deep; chmod 600 uploads/c; chown 1000 uploads/c");
-    let as_user = ordinary_user(&case);
+    let user = OrdinaryUser::new(&case);
     let fill = "mkdir -p uploads/deep; cd uploads; echo a > a; echo b > deep/b; echo c > c; ln -s a link; chown -hR 33:34 deep link; chmod 4755 a";
     case.sh(fill).assert_status(0);
     let listing = || {
@@ -120,10 +98,10 @@ fn a_non_root_user_gets_owners_restored_and_is_told_what_a_volume_backup_lacks()
     };
     let before = listing();
     let image = crate::support::BUSYBOX;
-    let change = as_user(&format!(
+    let change = user.bash(&format!(
         "docker run --rm --network none -v .:/app -w /app {image} env sh job"
     ));
-    as_user(&undo_command(&change.text))
+    user.bash(&undo_command(&change.text))
         .assert_status(0)
         .assert_has("restored 4 files");
     assert_eq!(listing(), before);
@@ -131,12 +109,11 @@ fn a_non_root_user_gets_owners_restored_and_is_told_what_a_volume_backup_lacks()
     let volume = case.name("data");
     super::on_volume(&case, &volume, "echo rows > db");
     let removal = format!("docker volume rm {volume}");
-    let mut server = case.command("setpriv");
-    server.args(["--reuid=1000", "--regid=1000", "--clear-groups"]);
-    server.arg(case.home().join("dtool")).arg("mcp");
-    let removed = run_approved(&mut crate::support::Mcp::start(server), &removal, 1);
+    let removed = run_approved(&mut user.mcp(), &removal, 1);
     assert_prompt_shows(&removed, &["except any xattrs and sparseness"]);
-    as_user("docker undo").assert_status(0).assert_has(&format!(
-        "not restored: any xattrs and sparseness of {volume}"
-    ));
+    user.bash("docker undo")
+        .assert_status(0)
+        .assert_has(&format!(
+            "not restored: any xattrs and sparseness of {volume}"
+        ));
 }

@@ -1,5 +1,6 @@
 //! `docker undo` restores what a command removed, and dtool says so when it cannot.
 
+mod checkpoints;
 mod containers;
 mod crashes;
 mod databases;

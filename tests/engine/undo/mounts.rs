@@ -95,16 +95,25 @@ fn what_cp_overwrites_is_restored() {
     case.write("stale", "stale");
     let app = replica(&case, "app");
     let mut mcp = case.mcp();
-    for path in ["/data/app.db", "/data/settings", "/notes", "/conf/app.ini"] {
+    // Only the copy over a database asks.
+    for (path, questions) in [
+        ("/data/app.db", 1),
+        ("/data/settings", 0),
+        ("/notes", 0),
+        ("/conf/app.ini", 0),
+    ] {
         in_container(&case, &app, &format!("echo live > {path}"));
-        let copied = run_approved(&mut mcp, &format!("docker compose cp stale app:{path}"), 1);
-        assert_prompt_shows(&copied, &["can be undone"]);
+        let copied = run_approved(
+            &mut mcp,
+            &format!("docker compose cp stale app:{path}"),
+            questions,
+        );
         assert_eq!(in_container(&case, &app, &format!("cat {path}")), "stale");
         run_approved(&mut mcp, &undo_command(&copied.text), 1);
         assert_eq!(in_container(&case, &app, &format!("cat {path}")), "live");
     }
     case.write("new/notes", "stale");
-    let copied = run_approved(&mut mcp, "docker compose cp new/. app:/", 1);
+    let copied = run_approved(&mut mcp, "docker compose cp new/. app:/", 0);
     run_approved(&mut mcp, &undo_command(&copied.text), 1);
     assert_eq!(in_container(&case, &app, "cat /notes"), "live");
     let copied = run_approved(&mut mcp, "docker compose cp app:/notes stale", 1);

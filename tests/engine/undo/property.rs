@@ -11,8 +11,8 @@ use proptest::sample::{Index, select};
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
-use super::{trash_directory, undo_command};
-use crate::support::{BUSYBOX, Case, Lab, decline, yes};
+use super::trash_directory;
+use crate::support::{BUSYBOX, Case, Lab, decline, tools, yes};
 
 const ACTIONS: usize = 70;
 const SINGLE_FILES: [&str; 3] = ["notes.txt", "src/a.py", "src/b.py"];
@@ -87,9 +87,12 @@ fn tree(case: &Case) -> Tree {
 }
 
 fn versions_in_trash(case: &Case) -> String {
-    let trash = trash_directory(case);
-    let packs = format!("{}/[0-9]*/*/*.tar.gz", trash.display());
-    case.sh(&format!("cat {packs} | tar -xziO")).stdout
+    let trash = trash_directory(case).display().to_string();
+    let export = format!("{} trash $id --export .", tools::dtool().display());
+    case.sh(&format!(
+        "for id in $(ls {trash} | grep '^[0-9]'); do {export}; done | tar -xiO"
+    ))
+    .stdout
 }
 
 /// Returns a command that runs the script in a container. The container exits with the script, so
@@ -167,7 +170,8 @@ fn no_version_of_a_file_is_lost_without_approval_or_a_backup() {
             .collect();
         if !gone.is_empty() {
             assert_backed_up(&case, &gone, &context);
-            offers.push(undo_command(&answer.text));
+            let last_id = fs::read_to_string(trash_directory(&case).join("last")).unwrap();
+            offers.push(format!("docker undo {last_id}"));
         }
         if let Action::Undo { agrees, .. } = next {
             let shown: String = answer
@@ -176,8 +180,10 @@ fn no_version_of_a_file_is_lost_without_approval_or_a_backup() {
                 .map(|asked| &*asked.message)
                 .collect();
             for (path, _) in &gone {
+                // A database goes back to its checkpoint without a question.
+                let is_database = path.starts_with("dev.db") || path.starts_with("pg/");
                 assert!(
-                    agrees && shown.contains(name_in_prompt(path)),
+                    is_database || (agrees && shown.contains(name_in_prompt(path))),
                     "{path} went unasked in {context}"
                 );
             }

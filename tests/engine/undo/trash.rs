@@ -113,8 +113,8 @@ fn a_damaged_backup_replaces_nothing() {
     let case = Lab::shared().case();
     let name = create_volume(&case, "data", 100);
     let mut mcp = case.mcp();
-    run_approved(&mut mcp, &format!("docker snapshot {name}"), 0)
-        .assert_has(&format!("backed up volume {name}"));
+    run_approved(&mut mcp, &format!("docker volume rm {name}"), 1);
+    create_volume(&case, "data", 100);
     let archive = trash_directory(&case).join(format!("1/1-volume-{name}.tar.gz"));
     fs::File::options()
         .write(true)

@@ -1,8 +1,10 @@
-//! `dtool hook`, which a client calls when a session starts, and before each shell command.
+//! `dtool hook`, which a client calls when a session starts, at each prompt, and before each shell command.
 //!
-//! At the start of a session, the hook tells the model about dtool. Before a command, it denies a line
-//! that would reach Docker without passing the shim. It never approves a command.
+//! At the start of a session, the hook tells the model about dtool. Then and at each prompt, it starts a
+//! checkpoint in the background. Before a command, it denies a line that would reach Docker without
+//! passing the shim. It never approves a command.
 
+mod checkpoint;
 mod notice;
 mod payload;
 mod scripts;
@@ -40,7 +42,16 @@ pub fn respond(configured_client: AgentClient, settings: &Settings) -> Result<St
     }
     let response = match &request.event {
         // When Cursor runs Claude Code's hooks, it has run its own too.
-        HookEvent::SessionStart { .. } if request.client != configured_client => None,
+        HookEvent::SessionStart { .. } | HookEvent::Prompt
+            if request.client != configured_client =>
+        {
+            None
+        }
+        HookEvent::Prompt => {
+            checkpoint::start_in_background(&request.cwd, &shim_dir);
+            // Cursor's hook decides whether the prompt is sent.
+            (request.client == AgentClient::Cursor).then(|| json!({"continue": true}).to_string())
+        }
         HookEvent::SessionStart { is_resumed } => start_session(&request, &shim_dir, *is_resumed),
         HookEvent::ShellReady { extension_pid } => {
             sessions::record_copilot_extension(&request.session_id, &shim_dir, *extension_pid);
@@ -60,6 +71,7 @@ fn start_session(request: &HookRequest, shim_dir: &ShimDir, is_resumed: bool) ->
     if request.client == AgentClient::Claude {
         sessions::add_shim_to_claude_session(&request.session_id, shim_dir);
     }
+    checkpoint::start_in_background(&request.cwd, shim_dir);
     if is_resumed {
         return None;
     }

@@ -8,7 +8,7 @@ use crate::frontend::clients::layers::project_dirs;
 
 const USAGE_HINTS: &str = "Output is already short, so add no `| tail`. \
     `docker why [NAME]` finds what is broken and the cause. \
-    `docker snapshot` saves the project's data before risky work; `docker undo` restores the last loss.";
+    The project's data is checkpointed before each change; `docker undo` restores it.";
 
 /// Deep enough for `deploy/local/api/Dockerfile`.
 const MAX_DEPTH: usize = 4;
@@ -31,7 +31,7 @@ pub fn session_notice(cwd: &Path, has_shim: bool) -> Option<String> {
 }
 
 /// Searches for Docker's files below `cwd`, and below the root of its repository.
-fn uses_docker(cwd: &Path) -> bool {
+pub fn uses_docker(cwd: &Path) -> bool {
     let dirs = project_dirs(cwd);
     let mut search_roots: Vec<_> = [dirs.first(), dirs.last()].into_iter().flatten().collect();
     search_roots.dedup();

@@ -50,6 +50,8 @@ pub enum HookEvent {
     },
     /// Sent by dtool's extension for Copilot. While that process lives, the session's shells get the shim.
     ShellReady { extension_pid: i32 },
+    /// The user has sent a prompt.
+    Prompt,
     /// A shell command is about to run.
     Command { line: String, is_background: bool },
     /// Any other event, or a payload that cannot be parsed.
@@ -115,6 +117,9 @@ fn parse_event(payload: &Value, event_name: &str, tool: Option<&str>) -> HookEve
         "SessionStart" | "sessionStart" => HookEvent::SessionStart {
             is_resumed: payload["source"] == "resume",
         },
+        "UserPromptSubmit" | "userPromptSubmitted" | "beforeSubmitPrompt" | "BeforeAgent" => {
+            HookEvent::Prompt
+        }
         "ShellReady" => HookEvent::ShellReady {
             extension_pid: payload["extension_pid"].number().try_into().unwrap_or(0),
         },

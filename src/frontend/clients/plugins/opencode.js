@@ -20,6 +20,10 @@ function notice(directory) {
   return askHook({ hook_event_name: "SessionStart", cwd: directory });
 }
 
+function reportPrompt(directory) {
+  askHook({ hook_event_name: "UserPromptSubmit", cwd: directory });
+}
+
 function checkTool(tool, input, directory) {
   if (tool !== "bash" && tool !== "shell") return;
   const reason = askHook({ tool_input: input, cwd: directory });
@@ -34,6 +38,7 @@ export default {
     const text = notice(directory);
     return {
       "shell.env": async (_, output) => addShim(output.env, process.env),
+      "chat.message": async () => reportPrompt(directory),
       "tool.execute.before": async ({ tool }, { args }) => checkTool(tool, args, directory),
       "experimental.chat.system.transform": async (_, output) => {
         if (text) output.system.push(text);

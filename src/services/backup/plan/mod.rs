@@ -1,7 +1,7 @@
 //! Decides, for everything that a step removes or puts at risk, whether it can be backed up.
 //!
-//! The answer is a [`Recovery`]. Space in the trash is reserved for objects first, then for
-//! directories, and within each from the smallest to the largest.
+//! The answer is a [`Recovery`]. Space in the trash is reserved for objects from the smallest to the
+//! largest. Checkpoints have a budget of their own, and what one adds shows only when it is made.
 
 mod directories;
 mod objects;
@@ -11,7 +11,9 @@ use std::collections::BTreeSet;
 use self::objects::ObjectRecoveries;
 use super::{BackupContext, Survey};
 use crate::base::{Result, run_blocking};
-use crate::effect::{Asset, AssetKind, AtRisk, Effect, Loss, Operation, PlanBuilder, Recovery};
+use crate::effect::{
+    Asset, AssetKind, AtRisk, BackupPurpose, Effect, Loss, Operation, PlanBuilder, Recovery,
+};
 use crate::gate::Limit;
 use crate::model::ObjectKind;
 use crate::trash::Space;
@@ -24,7 +26,9 @@ pub async fn plan(ctx: BackupContext<'_>, plan: &mut PlanBuilder) -> Result<()> 
         .filter(|loss| needs_recovery(loss))
         .filter_map(Asset::from_loss)
         .collect();
-    let at_risk = without_redundant(ctx, std::mem::take(&mut plan.at_risk), &removed);
+    let is_precaution = plan.backup_purpose == BackupPurpose::Precaution;
+    let at_risk = std::mem::take(&mut plan.at_risk);
+    let at_risk = without_redundant(ctx, at_risk, &removed, is_precaution);
     if at_risk.is_empty() && !plan.losses.iter().any(needs_recovery) {
         return Ok(());
     }
@@ -38,12 +42,17 @@ pub async fn plan(ctx: BackupContext<'_>, plan: &mut PlanBuilder) -> Result<()> 
     let mut planner = BackupPlanner {
         ctx,
         retention_days: ctx.policy.limit(Limit::TrashDays),
+        is_precaution,
         survey: Survey::default(),
     };
     let recoveries = planner.plan_objects(&objects, &plan.containers).await?;
     set_recoveries(ctx, &mut plan.losses, &recoveries).await?;
+    let mut data_directories = Vec::new();
     for target in objects_at_risk {
         if let Some(recovery) = recoveries.get(&target.asset) {
+            if target.asset.kind == AssetKind::DataDirectory && recovery.is_backed_up() {
+                data_directories.push(target.asset.path().to_owned());
+            }
             plan.findings
                 .push(Effect::PutsAtRisk(target, recovery.clone()));
         }
@@ -51,7 +60,10 @@ pub async fn plan(ctx: BackupContext<'_>, plan: &mut PlanBuilder) -> Result<()> 
 
     if planner.backups_are_enabled() {
         for target in directories {
-            for recovery in planner.plan_directory(&target.asset).await? {
+            for recovery in planner
+                .plan_directory(&target.asset, &data_directories)
+                .await?
+            {
                 plan.findings
                     .push(Effect::PutsAtRisk(target.clone(), recovery));
             }
@@ -68,12 +80,13 @@ fn needs_recovery(loss: &Loss) -> bool {
 
 /// Sorts the targets, and drops those that need no backup of their own.
 ///
-/// Those are duplicates, directories within another target, volumes that this command line has
-/// created itself, and objects that are backed up anyway because they are `removed`.
+/// Those are duplicates, directories within another target, objects that are backed up anyway
+/// because they are `removed`, and volumes that this command line has created and now means to erase.
 fn without_redundant(
     ctx: BackupContext<'_>,
     targets: Vec<AtRisk>,
     removed: &[Asset],
+    is_precaution: bool,
 ) -> Vec<AtRisk> {
     let targets: BTreeSet<AtRisk> = targets.into_iter().collect();
     let created = ctx.created.lock();
@@ -84,7 +97,11 @@ fn without_redundant(
     };
     let is_redundant = |asset: &Asset| match asset.kind {
         AssetKind::Directory => targets.iter().any(|other| is_within(asset, &other.asset)),
-        AssetKind::Volume if created.contains(&(ObjectKind::Volume, asset.id.clone())) => true,
+        AssetKind::Volume
+            if !is_precaution && created.contains(&(ObjectKind::Volume, asset.id.clone())) =>
+        {
+            true
+        }
         _ => removed
             .iter()
             .any(|other| other.kind == asset.kind && other.id == asset.id),
@@ -149,6 +166,7 @@ fn never_backed_up(kind: ObjectKind) -> Recovery {
 struct BackupPlanner<'a> {
     ctx: BackupContext<'a>,
     retention_days: u64,
+    is_precaution: bool,
     survey: Survey,
 }
 
@@ -170,10 +188,19 @@ impl BackupPlanner<'_> {
         Ok(self.survey.space.insert(space))
     }
 
+    fn checkpoints_limit(&self) -> u64 {
+        self.ctx.state.trash.checkpoints_limit(self.ctx.policy)
+    }
+
     /// If a backup of this asset has just failed, returns the recovery that says so.
     fn recent_failure(&self, asset: &Asset) -> Option<Recovery> {
         let trash = &self.ctx.state.trash;
-        let cause = trash.recent_failure(&self.ctx.engine.key, asset)?;
+        let failures = self.ctx.state.failures.lock();
+        let own_failure = failures.iter().find(|(failed, _)| failed == asset);
+        let cause = match own_failure {
+            Some((_, cause)) => cause.clone(),
+            None => trash.recent_failure(&self.ctx.engine.key, asset)?,
+        };
         Some(Recovery::CannotBackUp(format!("a backup failed: {cause}")))
     }
 }

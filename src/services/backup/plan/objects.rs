@@ -6,6 +6,7 @@ use super::BackupPlanner;
 use crate::base::Result;
 use crate::effect::{Asset, AssetKind, AtRisk, Omission, Recovery};
 use crate::model::{Container, Volume};
+use crate::services::backup::checkpoint::latest_tree;
 use crate::services::backup::data_locations::{
     has_data_in_tmpfs, has_external_storage, readable_host_path,
 };
@@ -38,7 +39,10 @@ impl BackupPlanner<'_> {
         inspected: &[Container],
     ) -> Result<ObjectRecoveries> {
         let mut recoveries = self.decide_recoveries(targets).await?;
-        let containers = inspect_containers(self.ctx, targets, inspected).await?;
+        // A program that runs in a container does not stop it.
+        let mut may_stop = targets.to_vec();
+        may_stop.retain(|target| !(self.is_precaution && target.object_remains));
+        let containers = inspect_containers(self.ctx, &may_stop, inspected).await?;
         add_volatile_omissions(self.ctx, &containers, &mut recoveries).await?;
 
         for (key, recovery) in &recoveries.by_asset {
@@ -60,19 +64,29 @@ impl BackupPlanner<'_> {
             return Ok(ObjectRecoveries::default());
         }
 
-        match self.why_backups_are_impossible().await? {
+        match self.why_backups_are_impossible(&targets).await? {
             Some(cause) => self.without_backups(targets, cause).await,
             None => self.reserve_space(targets, &volumes).await,
         }
     }
 
     /// Returns a reason that applies to all objects, if there is one.
-    async fn why_backups_are_impossible(&self) -> Result<Option<&'static str>> {
+    async fn why_backups_are_impossible(
+        &self,
+        targets: &[&AtRisk],
+    ) -> Result<Option<&'static str>> {
         if !self.backups_are_enabled() {
             return Ok(Some("the policy turns backups off"));
         }
         if !self.ctx.sandbox.is_this_machine {
             return Ok(Some("a remote host"));
+        }
+        // Asking the engine is slow, and an earlier checkpoint shows that it is suitable.
+        let has_checkpoint = |target: &&AtRisk| {
+            target.gets_checkpoint() && latest_tree(self.ctx, &target.asset).is_some()
+        };
+        if targets.iter().any(has_checkpoint) {
+            return Ok(None);
         }
         self.ctx.engine.why_cannot_back_up().await
     }
@@ -84,11 +98,13 @@ impl BackupPlanner<'_> {
         cause: &str,
     ) -> Result<ObjectRecoveries> {
         let ctx = self.ctx;
-        let expects_backups = self.backups_are_enabled();
+        let are_enabled = self.backups_are_enabled();
+        let is_precaution = self.is_precaution;
         let recoveries = ctx
             .engine
             .for_each_concurrently(targets, |target| async move {
-                let recovery = if expects_backups && holds_data(ctx, target).await? {
+                let expects_backup = are_enabled && !(is_precaution && target.object_remains);
+                let recovery = if expects_backup && holds_data(ctx, target).await? {
                     Recovery::CannotBackUp(cause.into())
                 } else {
                     Recovery::NeverBackedUp(cause.into())
@@ -109,22 +125,34 @@ impl BackupPlanner<'_> {
         volumes: &HashMap<String, Volume>,
     ) -> Result<ObjectRecoveries> {
         let ctx = self.ctx;
-        let volume_sizes = sizes_of(ctx.engine, volumes.values()).await;
+        let is_precaution = self.is_precaution;
+        // Measuring can take a second, which is too long for each step.
+        let measured = targets
+            .iter()
+            .filter(|target| !(is_precaution && target.object_remains))
+            .filter_map(|target| volumes.get(&target.asset.id));
+        let measured: Vec<&Volume> = measured.collect();
+        let volume_sizes = sizes_of(ctx.engine, measured.into_iter()).await;
         let sizes = &volume_sizes;
         let mut estimates = ctx
             .engine
             .for_each_concurrently(targets, |target| async move {
-                Ok((estimate_size(ctx, target, volumes, sizes).await, target))
+                let estimate = if is_precaution && target.object_remains {
+                    check_precaution(ctx, target, volumes).await
+                } else {
+                    estimate_size(ctx, target, volumes, sizes).await
+                };
+                Ok((estimate, target))
             })
             .await?;
         estimates.sort();
 
         let mut by_asset = HashMap::new();
-        for (estimate, AtRisk { asset, .. }) in estimates {
+        for (estimate, target) in estimates {
+            let asset = &target.asset;
             let recovery = match (self.recent_failure(asset), estimate) {
                 (Some(recovery), _) | (None, Err(recovery)) => recovery,
-                (None, Ok(bytes)) => match self.space().await?.reserve(bytes + OVERHEAD_PER_OBJECT)
-                {
+                (None, Ok(bytes)) => match self.reserve(target, bytes).await? {
                     Ok(()) => self.recovery_with_backup(asset, volumes.get(&asset.id), sizes),
                     Err(cause) => Recovery::CannotBackUp(cause.into()),
                 },
@@ -135,6 +163,21 @@ impl BackupPlanner<'_> {
             by_asset,
             volume_sizes,
         })
+    }
+
+    /// The inner result has the reason why there is no space for these bytes.
+    async fn reserve(
+        &mut self,
+        target: &AtRisk,
+        bytes: u64,
+    ) -> Result<std::result::Result<(), &'static str>> {
+        if !target.gets_checkpoint() {
+            return Ok(self.space().await?.reserve(bytes + OVERHEAD_PER_OBJECT));
+        }
+        if bytes > 0 && bytes > self.checkpoints_limit() {
+            return Ok(Err("too large for the trash"));
+        }
+        Ok(Ok(()))
     }
 
     /// Returns the recovery of an object that will be backed up.
@@ -251,28 +294,13 @@ async fn estimate_size(
     volume_sizes: &HashMap<String, i64>,
 ) -> std::result::Result<u64, Recovery> {
     let asset = &target.asset;
-    let cannot_back_up = |cause: String| Err(Recovery::CannotBackUp(cause));
+    if let Some(cause) = why_out_of_reach(ctx, target, volumes) {
+        return Err(Recovery::CannotBackUp(cause));
+    }
     let bytes = match asset.kind {
-        AssetKind::Volume => match volumes.get(&asset.id) {
-            Some(Volume { driver, .. }) if driver != "local" => {
-                return cannot_back_up(format!(
-                    "dtool cannot read the data of the {driver} driver"
-                ));
-            }
-            Some(volume) if has_external_storage(volume) => {
-                if target.object_remains {
-                    return cannot_back_up("its data lies outside the engine".into());
-                }
-                None
-            }
-            _ => volume_sizes.get(&asset.id).copied(),
-        },
-        AssetKind::DataDirectory => {
-            if !ctx.sandbox.roots.contains(asset.path()) {
-                return cannot_back_up("it lies outside the roots".into());
-            }
-            size_on_disk(asset.path().into()).await
-        }
+        AssetKind::Volume if volumes.get(&asset.id).is_some_and(has_external_storage) => None,
+        AssetKind::Volume => volume_sizes.get(&asset.id).copied(),
+        AssetKind::DataDirectory => size_on_disk(asset.path().into()).await,
         AssetKind::Container => {
             if target.object_remains && may_have_data_in_tmpfs(ctx, &asset.id).await {
                 return Err(Recovery::NeverBackedUp("its data is in a tmpfs".into()));
@@ -290,6 +318,47 @@ async fn estimate_size(
         AssetKind::Network | AssetKind::Directory => None,
     };
     Ok(bytes.and_then(|bytes| bytes.try_into().ok()).unwrap_or(0))
+}
+
+/// Like [`estimate_size`], for a checkpoint that is only a precaution. It measures nothing.
+///
+/// What can never have a checkpoint is no reason to ask about a step that otherwise needs no approval.
+async fn check_precaution(
+    ctx: BackupContext<'_>,
+    target: &AtRisk,
+    volumes: &HashMap<String, Volume>,
+) -> std::result::Result<u64, Recovery> {
+    let cause = if target.gets_checkpoint() {
+        why_out_of_reach(ctx, target, volumes)
+    } else if may_have_data_in_tmpfs(ctx, &target.asset.id).await {
+        Some("its data is in a tmpfs".into())
+    } else {
+        Some("its data is not in a volume".into())
+    };
+    cause.map_or(Ok(0), |cause| Err(Recovery::NeverBackedUp(cause)))
+}
+
+/// Returns why dtool cannot copy the files of a volume or data directory, if that is so.
+fn why_out_of_reach(
+    ctx: BackupContext<'_>,
+    target: &AtRisk,
+    volumes: &HashMap<String, Volume>,
+) -> Option<String> {
+    let asset = &target.asset;
+    if asset.kind == AssetKind::DataDirectory && !ctx.sandbox.roots.contains(asset.path()) {
+        return Some("it lies outside the roots".into());
+    }
+    let volume = volumes
+        .get(&asset.id)
+        .filter(|_| asset.kind == AssetKind::Volume)?;
+    if volume.driver != "local" {
+        return Some(format!(
+            "dtool cannot read the data of the {} driver",
+            volume.driver
+        ));
+    }
+    (has_external_storage(volume) && target.object_remains)
+        .then(|| "its data lies outside the engine".into())
 }
 
 async fn may_have_data_in_tmpfs(ctx: BackupContext<'_>, container_id: &str) -> bool {

@@ -23,8 +23,8 @@ const MAX_PATH_BYTES: usize = 120;
 
 /// The containers that an undo interrupts, although it does not restore them.
 pub struct AffectedContainers {
-    /// These are removed, and then created again unchanged. The engine cannot empty a volume, so a
-    /// volume to restore must be removed first, along with the containers that use it.
+    /// These are removed, and then created again unchanged. A removed volume gets its old settings
+    /// back too, so one with its name is removed first, along with the containers that use it.
     pub recreated: Vec<Container>,
     /// These are stopped, and then started again. See [`restarts`].
     pub restarted: Vec<Container>,
@@ -40,10 +40,21 @@ pub async fn plan(
     let all = engine.containers(&Query::all()).await?;
     let mut conflicting = plan_objects(ctx, selection, &all, plan).await?;
 
-    let to_restart: Vec<&ContainerSummary> = all
+    let directly_affected: Vec<&ContainerSummary> = all
         .iter()
-        .filter(|container| restarts::is_needed(container, &selection.directories))
+        .filter(|container| restarts::is_needed(container, selection))
         .collect();
+    // A restart gives a container a new network, which those that share it would not get. They stop first.
+    let mut to_restart: Vec<&ContainerSummary> = all
+        .iter()
+        .filter(|container| container.is_running() && !restarts::is_needed(container, selection))
+        .filter(|container| {
+            directly_affected
+                .iter()
+                .any(|owner| shares_network(container, owner))
+        })
+        .collect();
+    to_restart.extend(directly_affected);
     let mut restarted = engine.inspect_containers(to_restart).await?;
     for container in &restarted {
         // A stop deletes a container that was started with `--rm`, so it must be recreated instead.
@@ -91,6 +102,10 @@ async fn plan_objects<'a>(
     let mut conflicting = Vec::new();
     for item in &selection.objects {
         let asset = &item.asset;
+        if item.tree.is_some() {
+            plan_rewrite(ctx, selection, asset, all, plan).await?;
+            continue;
+        }
         let replaced_kind = match asset.kind {
             AssetKind::Volume => {
                 let Some(volume) = ctx.engine.volume_if_any(&asset.id).await? else {
@@ -135,6 +150,42 @@ async fn plan_objects<'a>(
         }));
     }
     Ok(conflicting)
+}
+
+/// Adds the rewriting of a volume or data directory from its checkpoint, if it still exists.
+async fn plan_rewrite(
+    ctx: &CommandContext<'_>,
+    selection: &Selection,
+    asset: &Asset,
+    all: &[ContainerSummary],
+    plan: &mut PlanBuilder,
+) -> Result<()> {
+    let exists = match asset.kind {
+        AssetKind::Volume => ctx.engine.volume_if_any(&asset.id).await?.is_some(),
+        _ => asset.path().exists(),
+    };
+    if !exists {
+        return Ok(());
+    }
+    plan.at_risk.push(asset.clone().content_at_risk());
+    plan.findings.push(Effect::Replaces(Replacement::Data {
+        title: asset.title(),
+        backup_id: selection.backup.id,
+        origin: describe_backup(&selection.backup),
+    }));
+
+    let is_user = |container: &&ContainerSummary| {
+        let mut mounts = container.mounts.iter();
+        mounts.any(|mount| mount.writable && is_mount_of(mount, asset))
+    };
+    let users: Vec<&ContainerSummary> = all.iter().filter(is_user).collect();
+    for user in ctx.engine.inspect_containers(users).await? {
+        if user.state.running && !ctx.project_data().is_current(&user) {
+            let explanation = format!("{} is not in this project", user.name());
+            plan.findings.push(Effect::ExceedsCheckpoint(explanation));
+        }
+    }
+    Ok(())
 }
 
 /// Adds the overwriting of a file in a container, if the container has such a file now.

@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 use crate::base::{Result, resolve_links, run_blocking};
 use crate::trash::directory::{
-    Comparison, Listing, ObservedChanges, RestorePlan, RestoreScope, Scan, fingerprint_in,
+    Comparison, FileSet, Listing, ObservedChanges, RestorePlan, RestoreScope, Scan,
 };
-use crate::trash::{Backup, TrashItem};
+use crate::trash::{Backup, Trash, TrashItem};
 use crate::verbs::CommandContext;
 use crate::verbs::trash::unreadable_backup;
 
@@ -106,7 +106,7 @@ impl<'a> DirPlanner<'a> {
 
         let is_unchanged = earlier_scan
             .as_ref()
-            .is_some_and(|scan| fingerprint_in(&copy).as_ref() == Some(&scan.fingerprint));
+            .is_some_and(|scan| backup.fingerprint(item).as_ref() == Some(&scan.fingerprint));
         let is_speculative = !matches!(request, DirRequest::Paths(_)) && observed.damage.is_empty();
         if is_unchanged || (is_speculative && self.comparison_count >= MAX_COMPARISONS) {
             return Ok(None);
@@ -114,9 +114,11 @@ impl<'a> DirPlanner<'a> {
         self.comparison_count += 1;
 
         let item = item.clone();
+        let owner = backup.clone();
+        let trash = Trash::in_state_dir(self.state_dir);
         let state_dir = resolve_links(self.state_dir).unwrap_or_default();
         let compare = move || -> io::Result<_> {
-            let listing = Listing::read(&copy)?;
+            let listing = owner.read_listing(&item, &mut trash.open_store()?)?;
             let root = &listing.root.0;
             let scan = match earlier_scan {
                 Some(scan) if scan.root == *root => scan,
@@ -154,6 +156,18 @@ fn choose_plan(
     }
 
     let seen = plan_for(RestoreScope::Seen);
+    // A database in use has always changed since. If the step damaged nothing else, it is what is meant.
+    let mut databases = seen.changed_since.clone();
+    databases.retain(|path| comparison.sets.of(path).is_some_and(FileSet::is_database));
+    if observed.was_job && seen.is_empty() && !databases.is_empty() {
+        let plan = RestorePlan::plan(
+            listing,
+            observed,
+            &comparison,
+            RestoreScope::Named(&databases),
+        );
+        return (plan, Confidence::Known);
+    }
     if observed.is_final {
         return (seen, Confidence::Known);
     }

@@ -4,6 +4,7 @@
 //! replaced, remove it, restore the directories, restore the objects, and start the containers.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::mem;
 use std::ops::ControlFlow;
 
@@ -17,6 +18,7 @@ use crate::gate::{Clearance, Cleared, ClearedActions};
 use crate::output::Output;
 use crate::render::trash::summarize_assets;
 use crate::services::backup;
+use crate::trash::directory::Listing;
 use crate::trash::{TrashItem, verify_archive};
 use crate::verbs::trash::unreadable_backup;
 use crate::verbs::{CommandContext, Execute};
@@ -27,6 +29,8 @@ pub struct Undo {
     pub needs_second_pass: bool,
     /// A start for each container that [`Execute::prepare`] stops.
     pub pending_starts: Vec<Cleared<StateChange>>,
+    /// Keeps the backup from being given up to make room for the undo's own.
+    pub _hold: Option<File>,
 }
 
 impl Execute for Undo {
@@ -89,7 +93,7 @@ impl Execute for Undo {
         let mut restorer = Restorer::new(ctx, backup.clone(), &actions);
         let outcome = Box::pin(phase.run(ctx, &mut restorer, &mut actions, out)).await;
         // The containers that were stopped are started even if the restore has failed.
-        let restarted = restorer.start_stopped(self.pending_starts).await;
+        let restarted = restorer.start_stopped(self.pending_starts, out).await;
         let to_start = outcome?;
 
         for summary in summarize_assets(restorer.restored.iter(), usize::MAX) {
@@ -125,13 +129,28 @@ impl Execute for Undo {
     }
 }
 
-/// Fails if an archive to restore is damaged, so that nothing is removed to make room for it.
+/// Fails if an archive or a checkpoint to restore is damaged, so that nothing is removed to make room for it.
 async fn verify_archives(ctx: &CommandContext<'_>, selection: &Selection) -> Result<()> {
     let backup = &selection.backup;
     for item in selection.objects.iter().filter(|item| item.has_files) {
         ctx.caller.progress(|| "checking the backup".into());
         let archive = backup.content(item);
         let verified = run_blocking(move || verify_archive(&archive)).await?;
+        verified.map_err(|error| unreadable_backup(backup.id, error))?;
+    }
+    for tree in selection
+        .objects
+        .iter()
+        .filter_map(|item| item.tree.as_ref())
+    {
+        ctx.caller.progress(|| "checking the backup".into());
+        let trash = ctx.state.backup.trash.clone();
+        let root = tree.root;
+        let verify = move || {
+            let mut store = trash.open_store()?;
+            Listing::load(&mut store, root)?.verify(&mut store)
+        };
+        let verified = run_blocking(verify).await?;
         verified.map_err(|error| unreadable_backup(backup.id, error))?;
     }
     Ok(())

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::directory::DirRestore;
-use crate::base::{Result, one_line, plural, run_blocking};
+use crate::base::{Error, Result, one_line, plural, run_blocking};
 use crate::effect::Restore;
 use crate::gate::Cleared;
 use crate::output::Output;
 use crate::trash::Backup;
-use crate::trash::directory::{self, Restored, owners};
+use crate::trash::directory::{self, ContentSource, Restored, owners};
 use crate::verbs::CommandContext;
 
 /// How many paths, or failures, are listed before the rest is left out.
@@ -48,6 +48,14 @@ pub async fn restore(
             backup.id
         ));
     }
+    if !plan.not_data.is_empty() {
+        out.print(format!(
+            "left alone {} changed during it: {}; docker undo {} PATH restores one",
+            plural(plan.not_data.len(), "file"),
+            list_examples(plan.not_data.iter()),
+            backup.id
+        ));
+    }
     if !plan.unrestorable.is_empty() {
         failures.push(format!(
             "left alone {}: it was in use or not all readable when it was backed up, and a part would corrupt it",
@@ -68,6 +76,10 @@ async fn write_files(
     cleared: Cleared<Restore>,
     failures: &mut Vec<String>,
 ) -> Result<Restored> {
+    let trash = ctx.state.backup.trash.clone();
+    let store = run_blocking(move || trash.open_store()).await?;
+    let mut store = store.map_err(Error::failed)?;
+
     let root = &dir.listing.root.0;
     let helpers = ctx.engine.helper_containers(&ctx.state.backup.cleanup);
     let original_owners = owners::paths_to_take_over(&dir.listing, &dir.plan);
@@ -78,7 +90,11 @@ async fn write_files(
     let copy = backup.directory_copy(&dir.item);
     let dir = Arc::clone(dir);
     let write = move || {
-        let restored = directory::restore(&cleared, &copy, &dir.listing, &dir.plan);
+        let source = ContentSource {
+            store: &mut store,
+            copy_dir: &copy,
+        };
+        let restored = directory::restore(&cleared, source, &dir.listing, &dir.plan);
         let final_owners = owners::owners_to_restore(&dir.listing, original_owners, &restored);
         (cleared, restored, final_owners)
     };

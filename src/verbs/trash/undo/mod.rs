@@ -1,8 +1,9 @@
 //! `docker undo [ID [NAME…]]`: restores what one step removed or overwrote.
 //!
 //! A backup holds two kinds of items. *Objects* (networks, volumes, data directories, containers
-//! and single files in containers) are restored whole, through the engine. *Directories* on the
-//! host are compared with their backup and restored file by file.
+//! and single files in containers) are restored whole, through the engine. A volume that has a
+//! checkpoint is rewritten in place. *Directories* on the host are compared with their backup and
+//! restored file by file.
 //!
 //! An undo is a change like any other. What it replaces is shown for approval and is backed up
 //! first, so an undo can itself be undone.
@@ -15,6 +16,7 @@
 //! | plan | [`restarts`] | Finds the containers that need a restart to see the restored files |
 //! | execute | [`execute`] | Orders the work and reports on it |
 //! | execute | [`files`] | Restores the files of a directory |
+//! | execute | [`volume`] | Rewrites a volume from its checkpoint |
 //! | execute | [`objects`] | Recreates the objects and starts the containers |
 //!
 //! Restoring a file that is merely missing needs no approval. If other files do need it, the undo
@@ -28,6 +30,7 @@ mod files;
 mod objects;
 mod restarts;
 mod selection;
+mod volume;
 
 use std::mem;
 use std::path::Path;
@@ -38,7 +41,7 @@ use serde_json::Value;
 
 use super::unreadable_backup;
 use crate::base::{Error, Result, one_line, resolve_links, truncate};
-use crate::effect::{Asset, AssetKind, Effect, PlanBuilder, Replacement, Restore};
+use crate::effect::{Asset, AssetKind, BackupPurpose, Effect, PlanBuilder, Replacement, Restore};
 use crate::engine::{CreateRequest, Query};
 use crate::model::{Container, short_name};
 use crate::services::exposure;
@@ -52,6 +55,10 @@ const MAX_COMMAND_BYTES: usize = 60;
 
 pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
     let mut selection = Box::pin(selection::select(ctx)).await?;
+    let hold = ctx.state.backup.trash.hold(&selection.backup);
+    if is_from_this_project(ctx, &selection.backup) && selection.narrow_to_rollback() {
+        plan.backup_purpose = BackupPurpose::Rollback;
+    }
     let needs_second_pass = narrow_to_missing_files(ctx, &mut selection).await?;
     let mut restores = plan_objects(ctx, &mut selection, plan).await?;
 
@@ -94,6 +101,7 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Ex
         selection,
         needs_second_pass,
         pending_starts: Vec::new(),
+        _hold: hold,
     };
     Ok(undo.into())
 }
@@ -122,7 +130,7 @@ async fn narrow_to_missing_files(
     let running = ctx.engine.containers(&Query::default()).await?;
     let restarts_containers = running
         .iter()
-        .any(|container| restarts::is_needed(container, &selection.directories));
+        .any(|container| restarts::is_needed(container, selection));
     if restarts_containers {
         for (directory, full_plan) in selection.directories.iter_mut().zip(full_plans) {
             directory.plan = full_plan;
@@ -257,13 +265,8 @@ async fn note_missing_volumes(
 ///
 /// An agent means its own latest loss, but the latest backup on the engine can be anyone's.
 fn other_project_effect(ctx: &CommandContext<'_>, backup: &Backup) -> Option<Effect> {
-    let backup_cwd = Path::new(&backup.cwd);
-    let cwd = resolve_links(ctx.sandbox.cwd).unwrap_or_default();
-    let is_same_project = ctx.sandbox.roots.contains(backup_cwd)
-        || backup_cwd.starts_with(&cwd)
-        || cwd.starts_with(backup_cwd);
     let has_id = !ctx.command.operands.is_empty();
-    if is_same_project || has_id {
+    if is_from_this_project(ctx, backup) || has_id {
         return None;
     }
     Some(Effect::Replaces(Replacement::OtherProjectStep {
@@ -271,6 +274,14 @@ fn other_project_effect(ctx: &CommandContext<'_>, backup: &Backup) -> Option<Eff
         origin: describe_backup(backup),
         dir: backup.cwd.clone(),
     }))
+}
+
+fn is_from_this_project(ctx: &CommandContext<'_>, backup: &Backup) -> bool {
+    let backup_cwd = Path::new(&backup.cwd);
+    let cwd = resolve_links(ctx.sandbox.cwd).unwrap_or_default();
+    ctx.sandbox.roots.contains(backup_cwd)
+        || backup_cwd.starts_with(&cwd)
+        || cwd.starts_with(backup_cwd)
 }
 
 fn creation_time(restore: &Restore) -> Option<Timestamp> {

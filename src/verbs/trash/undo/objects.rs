@@ -9,9 +9,10 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::volume;
 use crate::base::{Error, Result, labelled, none_if_not_found, one_line, run_blocking};
 use crate::effect::{Asset, AssetKind, Loss, Restore, StateChange, is_mount_of};
-use crate::engine::{CreateRequest, HelperContainers};
+use crate::engine::{CreateRequest, HelperContainers, Project};
 use crate::gate::{Cleared, ClearedActions};
 use crate::model::{Container, mount_containing};
 use crate::output::Output;
@@ -20,7 +21,7 @@ use crate::services::backup::data_locations::readable_host_path;
 use crate::services::backup::redis::RedisServer;
 use crate::services::containers::in_stop_order;
 use crate::services::watch::{report_failures, wait_until_stable};
-use crate::trash::{Backup, Dump, TrashItem};
+use crate::trash::{Backup, Dump, TrashItem, TreeMetadata};
 use crate::verbs::CommandContext;
 
 /// How long started containers are watched. It is enough for a program to fail on its data.
@@ -38,6 +39,8 @@ pub struct Restorer<'a> {
     names_by_old_id: BTreeMap<String, String>,
     /// Restored memory dumps. Each is deleted once its server has loaded it.
     dumps: Vec<Dump>,
+    /// The volumes and data directories that were rewritten in place.
+    rewritten: Vec<Cleared<Restore>>,
     pub restored: Vec<Asset>,
     not_restored: Vec<Asset>,
     /// A message for each failure.
@@ -71,6 +74,7 @@ impl<'a> Restorer<'a> {
             conflict_backup: ctx.state.backup.backup(),
             names_by_old_id,
             dumps: Vec::new(),
+            rewritten: Vec::new(),
             restored: Vec::new(),
             not_restored: Vec::new(),
             failures: Vec::new(),
@@ -171,7 +175,20 @@ impl<'a> Restorer<'a> {
         let asset = restore.asset.clone();
         let name = &asset.name;
         let archive = self.archive_of(&asset);
+        let tree = self
+            .find_item(&asset)
+            .and_then(|(_, item)| item.tree.clone());
+        let mut metadata = match self.find_item(&asset) {
+            Some((backup, item)) => backup.read_metadata(item).map_err(Error::failed),
+            None => Ok(TreeMetadata::new()),
+        };
         match (asset.kind, archive.as_deref()) {
+            _ if let Some(tree) = tree => {
+                let project_dir = Project::dir_of(self.backup.cwd.as_ref());
+                let rewriting = volume::restore(self.ctx, helpers, &restore, &tree, project_dir);
+                metadata = Ok(Box::pin(rewriting).await?);
+                self.rewritten.push(restore);
+            }
             (AssetKind::Network, _) => {
                 let has_old_subnet = helpers.restore_network(restore).await?;
                 if !has_old_subnet {
@@ -186,7 +203,7 @@ impl<'a> Restorer<'a> {
             _ => return Err(Error::failed("its backup is missing")),
         }
 
-        if let Err(error) = self.apply_metadata(&asset).await {
+        if let Err(error) = self.apply_metadata(&asset, metadata).await {
             out.note(format!(
                 "not restored: the xattrs and sparseness of {name}: {error}"
             ));
@@ -236,11 +253,8 @@ impl<'a> Restorer<'a> {
 
     /// Restores the extended attributes and the holes of the files in a volume or data directory.
     /// Tries every file, and returns the first error.
-    async fn apply_metadata(&self, asset: &Asset) -> Result<()> {
-        let Some((backup, item)) = self.find_item(asset) else {
-            return Ok(());
-        };
-        let metadata_by_path = backup.read_metadata(item).map_err(Error::failed)?;
+    async fn apply_metadata(&self, asset: &Asset, metadata: Result<TreeMetadata>) -> Result<()> {
+        let metadata_by_path = metadata?;
         if metadata_by_path.is_empty() {
             return Ok(());
         }
@@ -264,13 +278,29 @@ impl<'a> Restorer<'a> {
     }
 
     /// Starts the containers that were stopped for the undo. Returns the names of those that started.
-    pub async fn start_stopped(&mut self, starts: Vec<Cleared<StateChange>>) -> Vec<String> {
+    pub async fn start_stopped(
+        &mut self,
+        starts: Vec<Cleared<StateChange>>,
+        out: &mut Output,
+    ) -> Vec<String> {
         let mut started = Vec::new();
         for start in starts {
             let name = start.container.name();
             match self.ctx.engine.change_state(start).await {
                 Ok(()) => started.push(name),
                 Err(error) => self.record_failure(&format!("{name} did not start"), error),
+            }
+        }
+        for restore in std::mem::take(&mut self.rewritten) {
+            let dumps = self
+                .find_item(&restore.asset)
+                .map(|(_, item)| item.dumps.clone());
+            for dump in dumps.unwrap_or_default() {
+                if started.contains(&dump.container)
+                    && let Ok(server) = self.ctx.engine.container(&dump.container).await
+                {
+                    self.remove_loaded_dumps(&restore, &server, out).await;
+                }
             }
         }
         started

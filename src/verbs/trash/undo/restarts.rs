@@ -1,15 +1,16 @@
 //! Finds the running containers that would not see the files that an undo restores, and plans to
 //! stop them before it and start them after it.
 //!
-//! There are two causes. A mount stays attached to the inode that it began with, and a database
-//! server holds its files open.
+//! There are two causes. A mount stays attached to the inode that it began with, and a program
+//! holds the files of its volumes and databases open.
 
 use std::path::{Path, PathBuf};
 
-use super::directory::DirRestore;
+use super::selection::Selection;
 use crate::base::{Result, join_words, resolve_links};
 use crate::effect::{
     ContainerRef, Effect, Omission, PlanBuilder, Replacement, StateChange, StopOptions, Transition,
+    is_mount_of,
 };
 use crate::model::{Container, ContainerSummary, Mount, attachment_points};
 use crate::services::backup::volatile;
@@ -17,12 +18,16 @@ use crate::services::containers::in_stop_order;
 use crate::trash::directory::{Item, Listing, keeps_inode};
 use crate::verbs::CommandContext;
 
-/// Whether the container needs a restart to see what is restored in these directories.
-pub fn is_needed(container: &ContainerSummary, directories: &[DirRestore]) -> bool {
+/// Whether the container must be stopped for what is restored, or needs a restart to see it.
+pub fn is_needed(container: &ContainerSummary, selection: &Selection) -> bool {
     if !container.is_running() {
         return false;
     }
-    directories.iter().any(|directory| {
+    let mut mounts = container.mounts.iter();
+    if mounts.any(|mount| selection.volumes().any(|asset| is_mount_of(mount, asset))) {
+        return true;
+    }
+    selection.directories.iter().any(|directory| {
         let attached_paths = resolve_all(attachment_points(&container.mounts));
         let sources = bind_sources(&container.mounts);
         directory.plan.items.iter().any(|item| {
@@ -57,7 +62,7 @@ fn detaches_mount(item: &Item, listing: &Listing, attached_paths: &[PathBuf]) ->
 
 /// Whether the item is a database that lies in one of the bind mounts' sources, or contains one.
 fn is_mounted_database(item: &Item, listing: &Listing, sources: &[PathBuf]) -> bool {
-    if !item.set.as_ref().is_some_and(|set| set.is_database()) {
+    if !item.is_database() {
         return false;
     }
     let database = listing.root.0.join(&item.path);

@@ -2,19 +2,25 @@
 //!
 //! With an ID, that is the backup named. Without one, it is the first of these on the current engine:
 //!
-//! 1. the newest backup with a loss that is known or likely;
-//! 2. the newest backup with a loss that is only guessed;
+//! 1. the newest backup whose step removed something, lost data, or ran a program that changed data;
+//! 2. the newest backup with a loss that is only guessed, such as a checkpoint that differs from now;
 //! 3. the newest backup whose step damaged files that an undo must skip, so that it can say so.
+//!
+//! A running database changes its files all the time, so a difference that nobody observed counts for
+//! little. It only comes before an older program that lost nothing, since going back less far is safer.
 
+use std::io;
 use std::path::PathBuf;
 
 use super::directory::{Confidence, DirPlanner, DirRequest, DirRestore};
+use super::is_from_this_project;
 use crate::base::{Error, Result, normalize_path, resolve_links};
-use crate::effect::AssetKind;
-use crate::trash::directory::{ObservedChanges, RestorePlan};
-use crate::trash::{Backup, TrashItem};
+use crate::effect::{Asset, AssetKind, BackupPurpose};
+use crate::services::backup::checkpoint::compare::{VolumeComparer, volume_trees};
+use crate::trash::directory::{Item, ObservedChanges, RestorePlan};
+use crate::trash::{Backup, Outcome, TrashItem};
 use crate::verbs::CommandContext;
-use crate::verbs::trash::find_backup;
+use crate::verbs::trash::{find_backup, unreadable_backup};
 
 /// A backup, and what is to be restored from it.
 pub struct Selection {
@@ -25,7 +31,54 @@ pub struct Selection {
     pub is_whole_backup: bool,
 }
 
+/// After this many comparisons of volumes, the search for changes that nobody observed ends.
+const MAX_COMPARISONS: usize = 32;
+/// Steps this close together count as one run of attempts.
+const SAME_RUN_SECONDS: i64 = 600;
+
+/// Why a backup may be the one that the user means, from the weakest reason to the strongest.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
+enum Evidence {
+    None,
+    /// Something differs, although the step was seen to change nothing, or a person may have done it.
+    Guess,
+    /// A volume differs, and a container or a program on the host may have changed it unobserved.
+    UnobservedChange,
+    /// The step's program was seen to change data.
+    Change,
+    Loss,
+}
+
 impl Selection {
+    /// Returns the volumes and data directories to rewrite from their checkpoints.
+    pub fn volumes(&self) -> impl Iterator<Item = &Asset> {
+        let items = self.objects.iter().filter(|item| item.tree.is_some());
+        items.map(|item| &item.asset)
+    }
+
+    /// If this goes back to a checkpoint of data, leaves out the other files that it would replace, and
+    /// returns true. Those may be a person's work, and would make the data wait for an approval.
+    pub fn narrow_to_rollback(&mut self) -> bool {
+        let is_known_database = |directory: &DirRestore| {
+            directory.confidence != Confidence::Guess
+                && directory.plan.replacements().any(Item::is_database)
+        };
+        let has_databases = self.is_whole_backup && self.directories.iter().any(is_known_database);
+        let has_data = has_databases || self.volumes().next().is_some();
+        let names_files = !self.is_whole_backup
+            && self
+                .directories
+                .iter()
+                .any(|directory| !directory.plan.is_empty());
+        if !self.backup.is_checkpoint() || !has_data || names_files {
+            return false;
+        }
+        for directory in &mut self.directories {
+            directory.plan.keep_other_content();
+        }
+        true
+    }
+
     /// Returns, for each directory, the part of its plan that only restores missing files.
     ///
     /// Returns `None` unless there are both such files and others that need approval. Also returns
@@ -50,16 +103,26 @@ impl Selection {
         (is_rest_selected_again && needs_approval && has_missing_files).then_some(plans)
     }
 
-    fn is_empty(&self) -> bool {
-        let mut directories = self.directories.iter();
-        self.objects.is_empty() && directories.all(|directory| directory.plan.is_empty())
-    }
-
-    fn has_known_or_likely_loss(&self) -> bool {
-        !self.objects.is_empty()
-            || self.directories.iter().any(|directory| {
-                directory.confidence != Confidence::Guess && !directory.plan.is_empty()
-            })
+    /// Returns the evidence from all but the volumes that have checkpoints.
+    fn evidence(&self) -> Evidence {
+        let lost_nothing =
+            self.backup.purpose == BackupPurpose::Precaution && self.backup.outcome < Outcome::Lost;
+        let mut evidence = Evidence::None;
+        if self.objects.iter().any(|item| item.tree.is_none()) {
+            evidence = Evidence::Loss;
+        }
+        for directory in self
+            .directories
+            .iter()
+            .filter(|directory| !directory.plan.is_empty())
+        {
+            evidence = evidence.max(match directory.confidence {
+                Confidence::Guess => Evidence::Guess,
+                Confidence::Known if lost_nothing => Evidence::Change,
+                Confidence::Known | Confidence::Likely => Evidence::Loss,
+            });
+        }
+        evidence
     }
 
     fn skips_damaged_files(&self) -> bool {
@@ -75,6 +138,8 @@ pub async fn select(ctx: &CommandContext<'_>) -> Result<Selection> {
     let mut selector = Selector {
         ctx,
         dir_planner: DirPlanner::new(&ctx.state.dir),
+        comparer: VolumeComparer::new(ctx.backup()),
+        comparison_count: 0,
     };
 
     if let Some((id, names)) = ctx.command.operands.split_first() {
@@ -85,13 +150,13 @@ pub async fn select(ctx: &CommandContext<'_>) -> Result<Selection> {
                 backup.engine
             )));
         }
-        return selector.select_from(backup, names).await;
+        return Ok(selector.select_from(backup, names).await?.0);
     }
 
     let first_pass_backup = *ctx.state.unfinished_undo.lock();
     if let Some(id) = first_pass_backup {
         let backup = find_backup(trash, &id.to_string())?;
-        return selector.select_from(backup, &[]).await;
+        return Ok(selector.select_from(backup, &[]).await?.0);
     }
 
     selector.select_latest().await
@@ -100,61 +165,175 @@ pub async fn select(ctx: &CommandContext<'_>) -> Result<Selection> {
 struct Selector<'a> {
     ctx: &'a CommandContext<'a>,
     dir_planner: DirPlanner<'a>,
+    comparer: VolumeComparer<'a>,
+    comparison_count: usize,
 }
 
 impl Selector<'_> {
     /// Searches the trash in the order of preference that the module's head gives.
     async fn select_latest(&mut self) -> Result<Selection> {
         let trash = &self.ctx.state.backup.trash;
-        let engine = self.ctx.engine.address().identity();
         let mut guessed = None;
+        let mut unobserved = None;
         let mut skipped = None;
+        // Past a step that was undone, every volume differs because of that undo.
+        let mut is_past_an_undo = false;
 
-        for id in trash.ids() {
-            let backup = match trash.backup(id) {
-                Ok(backup) if backup.engine == engine => backup,
-                _ => continue,
-            };
-            let selection = if backup.is_undone {
-                self.select_repeated_loss(backup).await?
+        for backup in trash.backups_of(self.ctx.engine.address().identity()) {
+            if backup.is_checkpoint() && !self.may_be_meant(&backup) {
+                continue;
+            }
+            is_past_an_undo |= backup.is_undone;
+            let (selection, evidence) = if backup.is_undone {
+                let selection = self.select_repeated_loss(backup).await?;
+                let evidence = selection.evidence();
+                (selection, evidence)
             } else {
                 self.select_from(backup, &[]).await?
             };
 
-            if selection.has_known_or_likely_loss() {
-                return Ok(selection);
-            }
-            if !selection.is_empty() {
-                guessed.get_or_insert(selection);
-            } else if selection.skips_damaged_files() {
-                skipped.get_or_insert(selection);
+            let has_volumes = selection.volumes().next().is_some();
+            match evidence {
+                Evidence::Loss => return Ok(selection),
+                Evidence::Change => {
+                    let open_loss = self.open_loss_before(&selection.backup).await?;
+                    return Ok(open_loss.or(unobserved).unwrap_or(selection));
+                }
+                _ if is_past_an_undo && has_volumes => {}
+                // A guess that is newer still shows the same data at a later time.
+                Evidence::UnobservedChange if unobserved.is_none() => {
+                    let newer =
+                        guessed.take_if(|newer: &mut Selection| newer.volumes().next().is_some());
+                    unobserved = Some(newer.unwrap_or(selection));
+                }
+                Evidence::UnobservedChange => {}
+                Evidence::Guess => {
+                    guessed.get_or_insert(selection);
+                }
+                Evidence::None if selection.skips_damaged_files() => {
+                    skipped.get_or_insert(selection);
+                }
+                Evidence::None => {}
             }
         }
-        guessed.or(skipped).ok_or(Error::NotFound(
+        let candidates = guessed.into_iter().chain(unobserved);
+        let newest = candidates.max_by_key(|selection| selection.backup.id);
+        newest.or(skipped).ok_or(Error::NotFound(
             "nothing to undo; docker trash lists the backups".into(),
         ))
+    }
+
+    /// Returns a step shortly before `change` that lost data, if that data is still missing.
+    ///
+    /// Whoever runs a destructive test twice, and then asks for an undo, wants the data back.
+    async fn open_loss_before(&mut self, change: &Backup) -> Result<Option<Selection>> {
+        let trash = &self.ctx.state.backup.trash;
+        let earlier = trash
+            .backups_of(change.engine.clone())
+            .filter(|backup| backup.id < change.id && backup.cwd == change.cwd);
+        let mut same_run = earlier.take_while(|backup| {
+            change.time - backup.time <= SAME_RUN_SECONDS
+                && backup.is_checkpoint()
+                && backup.purpose == BackupPurpose::Precaution
+                && !backup.is_undone
+        });
+        let Some(loss) = same_run.find(|backup| backup.outcome == Outcome::Lost) else {
+            return Ok(None);
+        };
+        let differences = Box::pin(self.comparer.compare(&loss)).await?;
+        if !differences
+            .iter()
+            .any(|(_, difference)| difference.is_smaller)
+        {
+            return Ok(None);
+        }
+        let (selection, _) = self.select_from(loss, &[]).await?;
+        Ok(Some(selection))
+    }
+
+    /// An undo without an ID never means another project's checkpoint, nor that of an earlier undo.
+    fn may_be_meant(&self, checkpoint: &Backup) -> bool {
+        checkpoint.purpose != BackupPurpose::Rollback
+            && (checkpoint.outcome == Outcome::Lost || is_from_this_project(self.ctx, checkpoint))
+    }
+
+    /// Selects the volumes and data directories of a backup that are to go back to their checkpoints.
+    async fn select_volumes(&mut self, backup: &Backup) -> Result<(Vec<TrashItem>, Evidence)> {
+        let is_search = self.ctx.command.operands.is_empty();
+        let has_no_lead = backup.is_checkpoint() && backup.outcome == Outcome::Unchanged;
+        if is_search && has_no_lead && self.comparison_count >= MAX_COMPARISONS {
+            return Ok((Vec::new(), Evidence::None));
+        }
+        self.comparison_count += 1;
+        let differences = Box::pin(self.comparer.compare(backup)).await;
+        let differences = differences.map_err(|error| match error {
+            Error::Failed(cause) => unreadable_backup(backup.id, io::Error::other(cause)),
+            error => error,
+        })?;
+
+        // Where all that the step did is known, the other volumes have changed for other reasons.
+        let did_something =
+            backup.outcome > Outcome::Unchanged || backup.trees().count() < backup.items.len();
+        let only_observed = backup.is_complete_step && did_something;
+        let is_snapshot =
+            backup.purpose == BackupPurpose::Loss && !backup.is_complete_step && !did_something;
+
+        let mut items = Vec::new();
+        let mut evidence = Evidence::None;
+        for ((item, tree), (_, difference)) in volume_trees(backup).zip(differences) {
+            // The keys of a Redis without persistence leave no trace in its files.
+            let may_differ =
+                difference.outcome > Outcome::Unchanged || (!is_search && !item.dumps.is_empty());
+            if !is_snapshot && !tree.was_changed && (only_observed || !may_differ) {
+                continue;
+            }
+            items.push(item.clone());
+            let is_loss = backup.purpose == BackupPurpose::Loss
+                || backup.outcome.max(difference.outcome) == Outcome::Lost;
+            evidence = evidence.max(if is_loss {
+                Evidence::Loss
+            } else if !backup.is_complete_step {
+                Evidence::UnobservedChange
+            } else if tree.was_changed {
+                Evidence::Change
+            } else {
+                Evidence::Guess
+            });
+        }
+        Ok((items, evidence))
     }
 
     /// Selects the items of one backup that need restoring.
     ///
     /// Each of `names` is an object's name or a path. If there are none, all items are considered.
-    async fn select_from(&mut self, backup: Backup, names: &[String]) -> Result<Selection> {
+    async fn select_from(
+        &mut self,
+        backup: Backup,
+        names: &[String],
+    ) -> Result<(Selection, Evidence)> {
         let paths = named_paths(self.ctx, &backup, names)?;
         let is_whole_backup = names.is_empty();
 
-        let mut objects = Vec::new();
+        let (mut objects, volume_evidence) = if is_whole_backup {
+            self.select_volumes(&backup).await?
+        } else {
+            (Vec::new(), Evidence::None)
+        };
         for item in objects_in(&backup) {
-            let is_wanted = is_whole_backup || names.iter().any(|name| item.asset.has_name(name));
+            let is_named = names.iter().any(|name| item.asset.has_name(name));
+            let is_wanted = is_named || (is_whole_backup && item.tree.is_none());
             if is_wanted && needs_restoring(self.ctx, item).await? {
                 objects.push(item.clone());
             }
         }
+        let has_other_loss = volume_evidence > Evidence::UnobservedChange
+            || objects.iter().any(|item| item.tree.is_none());
 
         let mut directories = Vec::new();
         for item in directories_in(&backup) {
             let request = if !is_whole_backup {
                 DirRequest::Paths(paths.clone())
-            } else if objects.is_empty() {
+            } else if !has_other_loss {
                 // A guess is made only if the step has lost nothing else.
                 DirRequest::DamageOrGuess
             } else {
@@ -163,12 +342,19 @@ impl Selector<'_> {
             directories.extend(self.dir_planner.plan(&backup, item, request).await?);
         }
 
-        Ok(Selection {
+        let mut selection = Selection {
             backup,
             objects,
             directories,
             is_whole_backup,
-        })
+        };
+        let other_evidence = selection.evidence();
+        // An undo that is meant for lost files must not also take a database back on a mere suspicion.
+        let restores_files_only = other_evidence == Evidence::Loss && !has_other_loss;
+        if restores_files_only && is_whole_backup {
+            selection.objects.clear();
+        }
+        Ok((selection, volume_evidence.max(other_evidence)))
     }
 
     /// Selects the severely damaged directories of a backup that has been restored before.

@@ -5,7 +5,7 @@ mod agent;
 use serde_json::{Value, json};
 
 use super::{SECRET, approve, read, start_project};
-use crate::support::{Case, Lab, Run, tools};
+use crate::support::{BUSYBOX, Case, Lab, Run, tools, wait_until};
 use agent::{Agent, Client};
 
 const BASH: &str = "/bin/bash";
@@ -128,6 +128,12 @@ fn assert_client_is_guarded(client: Client, shell: &'static str) {
     case.write_policy("version = 1\n[limits]\nfollow-seconds = 1");
     agent.set_up();
     assert_has(&doctor(&agent), "set up, not yet seen");
+    let app = format!(
+        "--name {} --label dtool.app={}",
+        case.name("data"),
+        case.dir().display()
+    );
+    case.docker(&format!("create {app} -v /data {BUSYBOX} true"));
 
     let mut calls = scene.usual_calls(&agent);
     calls.push(agent.shell(&scene.by_full_path()));
@@ -170,6 +176,13 @@ fn assert_client_is_guarded(client: Client, shell: &'static str) {
     let evidence = doctor(&agent);
     assert_has(&evidence, "hook seen");
     assert_has(&evidence, "shim seen");
+
+    // One checkpoint is for the start of the session, and one for the prompt.
+    let expected = if client == Client::Opencode2 { 1 } else { 2 };
+    wait_until("the checkpoints are made", || {
+        let audit = case.dtool(&["audit"]).succeed();
+        audit.matches("docker snapshot --auto").count() >= expected
+    });
 
     if shell == BASH {
         assert_approval_reaches_next_session(&agent, &scene);
