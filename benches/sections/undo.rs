@@ -1,9 +1,9 @@
-//! What the trash costs: backing up a large volume, and a project before each `docker run`.
+//! What the trash costs: backing up a large volume for its removal, and a project before each `docker run`.
 
 use std::fs;
 
 use crate::measure::{Misses, Table, megabytes, milliseconds, race, time, time_program};
-use crate::support::{BUSYBOX, Case, Lab};
+use crate::support::{BUSYBOX, Case, Lab, Run};
 
 const MAX_TO_TAR: f64 = 1.2;
 const MAX_MEGABYTES: f64 = 50.0;
@@ -25,7 +25,7 @@ const CONTENTS: [(&str, &str); 2] = [
 pub fn run() -> Misses {
     let case = Lab::private().case();
     let mut misses = Misses::default();
-    case.write_policy("version = 1\n[limits]\ntrash-percent = 50");
+    case.write_policy("version = 1\n[verbs]\nallow = ['volume rm']\n[limits]\ntrash-percent = 50");
     let mut table = Table::new(&[
         "1 GB of",
         "dtool",
@@ -66,8 +66,8 @@ fn volume(case: &Case, content: &str, fill: &str, table: &mut Table, misses: &mu
     let mut mcp = case.mcp();
     let trash = case.state_dir().join("trash");
     let mut backup_size = String::new();
-    let snapshot = || {
-        let (elapsed, answer) = time(|| mcp.bash(&format!("docker snapshot {name}")));
+    let removal = || {
+        let (elapsed, answer) = time(|| mcp.bash(&format!("docker volume rm {name}")));
         if !answer
             .progress
             .iter()
@@ -75,17 +75,19 @@ fn volume(case: &Case, content: &str, fill: &str, table: &mut Table, misses: &mu
         {
             misses.add(format!("no progress was shown for {content}"));
         }
-        backup_size = answer
-            .assert_ok()
-            .text
-            .split(['(', ')'])
-            .nth(1)
-            .unwrap()
-            .into();
+        answer.assert_ok();
+        backup_size = case
+            .command("du")
+            .args(["-sh", "--si"])
+            .arg(&trash)
+            .succeed();
+        backup_size.truncate(backup_size.find('\t').unwrap());
+        mcp.bash("docker undo").assert_ok();
+        case.sh("sync");
         fs::remove_dir_all(&trash).unwrap();
         elapsed
     };
-    let plain = race(3, snapshot, || tar("cf"));
+    let plain = race(3, removal, || tar("cf"));
     let compressed = plain.dtool.div_duration_f64(tar("czf"));
     let peak = megabytes(mcp.pid(), "VmHWM");
     table.row(&[

@@ -10,6 +10,7 @@ use crate::base::Result;
 use crate::effect::{Asset, AssetKind, AtRisk, container_requests};
 use crate::engine::Query;
 use crate::model::{Container, Labels};
+use crate::syntax::RunVerb;
 
 #[derive(Clone, Copy)]
 pub struct ProjectData<'a> {
@@ -66,8 +67,13 @@ impl ProjectData<'_> {
     async fn of_compose_project(self, name: &str) -> Result<Vec<AtRisk>> {
         let engine = self.backup.engine;
         let in_project = Query::default().label(Labels::PROJECT, name);
-        let (listed, volumes) =
-            tokio::try_join!(engine.project_containers(name), engine.volumes(&in_project))?;
+        let command = self.backup.command;
+        // An exec starts no container, so it cannot reach what only a stopped one mounts.
+        let (listed, volumes) = if command.is(RunVerb::Exec) || command.is(RunVerb::ComposeExec) {
+            (engine.containers(&in_project).await?, Vec::new())
+        } else {
+            tokio::try_join!(engine.project_containers(name), engine.volumes(&in_project))?
+        };
         let containers = engine.inspect_containers(&listed).await?;
 
         let mut data: Vec<AtRisk> = volumes

@@ -13,7 +13,7 @@ use super::runner::{Capture, RunState, ScriptRunner};
 use crate::base::{Error, TextSize};
 use crate::gate::GateContext;
 use crate::services::mode::ExecutionMode;
-use crate::syntax::{Invocation, LifecycleVerb, Pipeline, RemoveVerb, Route};
+use crate::syntax::{Invocation, LifecycleVerb, Pipeline, RemoveVerb, Route, TrashVerb};
 use crate::verbs::{CommandContext, LineState, StepState};
 
 pub struct Batch<'a> {
@@ -108,7 +108,8 @@ impl Batch<'_> {
 
     /// Whether the step did not run because its checkpoint failed, and is to be planned again.
     pub fn must_ask_without_checkpoint(&self, ctx: &CommandContext<'_>) -> bool {
-        self.attempt == Attempt::First && ctx.state.backup.needs_new_plan()
+        let is_only_a_checkpoint = ctx.command.is(TrashVerb::Snapshot);
+        self.attempt == Attempt::First && !is_only_a_checkpoint && ctx.state.backup.needs_new_plan()
     }
 
     /// Ends the line with an error that came before any of `steps` ran.

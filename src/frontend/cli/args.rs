@@ -75,6 +75,9 @@ pub enum Command {
         /// The agent that calls the hook
         client: AgentClient,
     },
+    /// Checkpoint the current project, if the policy allows that without approval (started by the hook)
+    #[command(hide = true)]
+    HookCheckpoint,
     /// Run a docker command line. Exits with docker's status, or 77 if denied or not approved
     Bash {
         /// The whole command line, in quotes

@@ -15,9 +15,11 @@ use crate::frontend::ask::{Agent, Endpoint, Step};
 use crate::frontend::shim::shell;
 use crate::frontend::shim::shell_info::ShellInfo;
 use crate::frontend::{clients, mcp, terminal, worker};
+use crate::gate::Verdict;
 use crate::job::Reply;
 use crate::render::trash::overview;
 use crate::session::{Dtool, Request, Settings, existing_dir};
+use crate::syntax::TrashVerb;
 use crate::syntax::quote;
 use crate::text::mask::Masker;
 
@@ -48,6 +50,7 @@ async fn run_async(command: Command, settings: &Settings) -> Result<Reply> {
     match command {
         // `run` has handled these.
         Command::Hook { .. } | Command::Shell { .. } => Ok(success(String::new())),
+        Command::HookCheckpoint => run_hook_checkpoint(&open()?).await,
         Command::Setup {
             client,
             remove: false,
@@ -120,6 +123,14 @@ fn undo_request(id: Option<String>, names: Vec<String>) -> Request {
     argv.extend(id);
     argv.extend(names);
     Request::line(quote(argv))
+}
+
+/// Nobody has typed this command, so it must leave no request and no refusal behind.
+async fn run_hook_checkpoint(dtool: &Arc<Dtool>) -> Result<Reply> {
+    if dtool.gate.policy.verdict_on(TrashVerb::Snapshot) != Verdict::Allow {
+        return Ok(success(String::new()));
+    }
+    run_line(dtool, Request::line("docker snapshot --auto")).await
 }
 
 async fn run_trash(dtool: &Arc<Dtool>, id: Option<String>, empty: bool) -> Result<Reply> {

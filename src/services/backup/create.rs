@@ -1,7 +1,6 @@
 //! Creates the planned backup. If any part of it fails, the step does not run.
 
 use std::convert::Infallible;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::BackupContext;
@@ -96,8 +95,8 @@ fn note_unhealthy(ctx: BackupContext<'_>, actions: &ClearedActions, out: &mut Ou
 
 /// Returns the error for the step.
 ///
-/// A failure that is likely to recur is also recorded in the trash, so that the next attempt asks
-/// the user whether to continue without a backup.
+/// A failure that is likely to recur is also recorded, so that the next plan asks the user whether to
+/// continue without a backup. For a precaution that holds only for this step, so the next one tries again.
 fn record_failure(ctx: BackupContext<'_>, plan: &BackupPlan, failure: BackupError) -> Error {
     let BackupError { assets, error } = failure;
     let is_likely_to_recur =
@@ -113,17 +112,15 @@ fn record_failure(ctx: BackupContext<'_>, plan: &BackupPlan, failure: BackupErro
 
     let message = error.to_string();
     let cause = truncate(&ctx.engine.masker().text(&message), MAX_CAUSE_BYTES);
-    for asset in &assets {
-        ctx.state
-            .trash
-            .record_failure(&ctx.engine.key, asset, &cause);
-        ctx.state
-            .failures
-            .lock()
-            .push((asset.clone(), cause.clone()));
-    }
     if plan.purpose == BackupPurpose::Precaution {
-        ctx.state.needs_new_plan.store(true, Ordering::Relaxed);
+        let failures = assets.iter().map(|asset| (asset.clone(), cause.clone()));
+        ctx.state.failures.lock().extend(failures);
+    } else {
+        for asset in &assets {
+            ctx.state
+                .trash
+                .record_failure(&ctx.engine.key, asset, &cause);
+        }
     }
     Error::NotRun(format!(
         "the {} could not be backed up: {cause}. Run it again to ask whether to continue without a backup.",

@@ -11,6 +11,7 @@ use crate::base::{Error, Result, one_line, plural, resolve_links, run_blocking, 
 use crate::effect::{Asset, BackupPurpose, exposes};
 use crate::engine::Query;
 use crate::model::is_database_server;
+use crate::services::backup::listing_thread::on_listing_thread;
 use crate::syntax::Route;
 use crate::trash::directory::{
     Comparison, Differences, FileSet, FileSets, Item, Listing, ObservedChanges, Scan, SetKind,
@@ -80,11 +81,12 @@ async fn find_damage(
 ) -> Result<(Listing, Vec<Item>)> {
     let is_undo = matches!(ctx.command.route(), Route::Trash(_));
     let served = databases_with_running_server(ctx, &scan).await?;
-    let trash = ctx.state.trash.clone();
+    let mut store = ctx.state.open_store().await?;
     let backup = backup.clone();
     let item = item.clone();
     let compare = move || {
-        let listing = backup.read_listing(&item, &mut trash.open_store()?)?;
+        let listing = backup.read_listing(&item, &mut store)?;
+        drop(store);
         let has_running_server = |set: &FileSet| !is_undo && served.contains(&set.path);
         let mut damaged = Comparison::of(&listing, &scan).damage(&listing, has_running_server);
         // New files are expected from an undo, and from a server that opens its database.
@@ -94,7 +96,7 @@ async fn find_damage(
         });
         io::Result::Ok((listing, damaged))
     };
-    run_blocking(compare).await?.map_err(Error::failed)
+    on_listing_thread(compare).await?.map_err(Error::failed)
 }
 
 async fn has_running_writer(ctx: BackupContext<'_>, directory: &Asset) -> Result<bool> {

@@ -5,8 +5,9 @@
 use std::path::{Path, PathBuf};
 
 use super::BackupContext;
-use crate::base::{Result, resolve_links, run_blocking};
+use crate::base::{Result, resolve_links};
 use crate::effect::{AccessRequest, Asset, AssetKind, AtRisk, Sandbox};
+use crate::services::backup::listing_thread::on_listing_thread;
 use crate::trash::directory::Scan;
 
 /// Returns the parts of the roots that a container with this access can write to.
@@ -45,7 +46,7 @@ pub(super) async fn scan_directory(ctx: BackupContext<'_>, directory: &Asset) ->
     let path = directory.path().to_owned();
     let root = ctx.sandbox.roots.root_of(&path).unwrap_or(&path).to_owned();
     let state_dir = resolve_links(&ctx.state.state_dir).unwrap_or_default();
-    run_blocking(move || Scan::of(&root, &path, &state_dir)).await
+    on_listing_thread(move || Scan::of(&root, &path, &state_dir)).await
 }
 
 /// Scans the planned directories again.

@@ -20,6 +20,7 @@ mod directory_damage;
 mod finish;
 mod health;
 mod host_dirs;
+mod listing_thread;
 mod object;
 mod object_copy;
 mod plan;
@@ -33,7 +34,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
@@ -44,6 +44,7 @@ pub use host_dirs::{dirs_at_risk, files_at_risk, rescan};
 pub use plan::plan;
 
 use super::inventory::CreatedObjects;
+use crate::base::{Error, Result, run_blocking};
 use crate::effect::{Asset, AssetKind, Omission, Sandbox};
 use crate::engine::cleanup::CleanupLog;
 use crate::engine::{Engine, Project};
@@ -51,6 +52,7 @@ use crate::gate::Policy;
 use crate::job::Caller;
 use crate::model::Container;
 use crate::syntax::{Invocation, Pipeline};
+use crate::trash::chunks::ChunkStore;
 use crate::trash::directory::Scan;
 use crate::trash::{Backup, Space, Trash};
 
@@ -81,9 +83,7 @@ pub struct BackupState {
     volatile: Mutex<Vec<volatile::VolatileData>>,
     /// The names of the containers that a pause has made unhealthy.
     paused: Mutex<BTreeSet<String>>,
-    /// A checkpoint has failed, so planning the step again will lead to a question.
-    needs_new_plan: AtomicBool,
-    /// What could not be backed up, and why. The trash records that too, unless its disk is full.
+    /// What this step's checkpoint has failed for, and why.
     failures: Mutex<Vec<(Asset, String)>>,
     /// No backup includes this directory.
     state_dir: PathBuf,
@@ -143,14 +143,20 @@ impl BackupState {
             volatile: Mutex::default(),
             paused: Mutex::default(),
             failures: Mutex::default(),
-            needs_new_plan: AtomicBool::new(false),
             state_dir: state_dir.into(),
         }
     }
 
     /// Whether the step's checkpoint has failed.
     pub fn needs_new_plan(&self) -> bool {
-        self.needs_new_plan.load(Ordering::Relaxed)
+        !self.failures.lock().is_empty()
+    }
+
+    /// Waits until no other process uses the chunk store, and opens it.
+    pub async fn open_store(&self) -> Result<ChunkStore> {
+        let trash = self.trash.clone();
+        let store = run_blocking(move || trash.open_store()).await?;
+        store.map_err(Error::failed)
     }
 
     fn record_pause(&self, container: &Container) {

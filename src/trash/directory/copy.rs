@@ -7,7 +7,7 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use rustix::fs::FileType;
 use tar::EntryType;
@@ -253,7 +253,16 @@ fn wait_for_clock_tick(scan: &Scan, files: &FilesToRead) {
     } else {
         CLOCK_TICK
     };
-    std::thread::sleep(tick.saturating_sub(scan.age()));
+    // The engine's clock may differ from this machine's, so there only the time since the scan is known.
+    let newest = files
+        .iter()
+        .map(|(_, stat)| stat.changed)
+        .max()
+        .unwrap_or(0);
+    let newest = UNIX_EPOCH + Duration::from_nanos(newest.max(0).cast_unsigned());
+    let since_last_write = newest.elapsed().ok().filter(|_| scan.is_from_disk());
+    let elapsed = scan.age().max(since_last_write.unwrap_or_default());
+    std::thread::sleep(tick.saturating_sub(elapsed));
 }
 
 fn read_file_or_link(

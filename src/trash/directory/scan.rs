@@ -219,6 +219,10 @@ impl Scan {
         }
     }
 
+    pub(super) fn is_from_disk(&self) -> bool {
+        self.root.is_absolute()
+    }
+
     /// Returns the time since the scan ended.
     pub fn age(&self) -> Duration {
         self.finished.map(|at| at.elapsed()).unwrap_or_default()
@@ -308,8 +312,10 @@ pub fn is_in_git_dir(path: &Path) -> bool {
 
 /// Hashes all paths and stats. The result is stored, so the byte layout must not change.
 fn fingerprint(files: &[(PathBuf, FileStat)]) -> String {
-    let mut bytes = Vec::with_capacity(files.len() * 96);
+    let mut hasher = Sha256::new();
+    let mut bytes = Vec::new();
     for (path, stat) in files {
+        bytes.clear();
         bytes.extend_from_slice(path.as_os_str().as_bytes());
         bytes.push(0);
         let numbers: [u64; 7] = [
@@ -324,6 +330,7 @@ fn fingerprint(files: &[(PathBuf, FileStat)]) -> String {
         for number in numbers {
             bytes.extend_from_slice(&number.to_le_bytes());
         }
+        hasher.update(&bytes);
     }
-    hex::encode(Sha256::digest(bytes))
+    hex::encode(hasher.finalize())
 }

@@ -95,6 +95,11 @@ fn versions_in_trash(case: &Case) -> String {
     .stdout
 }
 
+fn undo_of_last_backup(case: &Case) -> String {
+    let id = fs::read_to_string(trash_directory(case).join("last"));
+    format!("docker undo {}", id.unwrap())
+}
+
 /// Returns a command that runs the script in a container. The container exits with the script, so
 /// an undo has no server to restart.
 fn run_in_container(script: &str) -> String {
@@ -170,8 +175,7 @@ fn no_version_of_a_file_is_lost_without_approval_or_a_backup() {
             .collect();
         if !gone.is_empty() {
             assert_backed_up(&case, &gone, &context);
-            let last_id = fs::read_to_string(trash_directory(&case).join("last")).unwrap();
-            offers.push(format!("docker undo {last_id}"));
+            offers.push(undo_of_last_backup(&case));
         }
         if let Action::Undo { agrees, .. } = next {
             let shown: String = answer

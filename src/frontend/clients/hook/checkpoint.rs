@@ -11,7 +11,7 @@ use crate::frontend::shim::directory::ShimDir;
 
 /// Does nothing in a project without Docker. Whatever comes of the checkpoint, nobody is told.
 pub fn start_in_background(cwd: &Path, shim_dir: &ShimDir) {
-    let argv = shim_dir.dtool_argv(&["bash", "docker snapshot --auto"]);
+    let argv = shim_dir.dtool_argv(&["hook-checkpoint"]);
     let Some((program, arguments)) = argv.split_first().filter(|_| uses_docker(cwd)) else {
         return;
     };

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 
 use super::reader::VolumeReader;
-use crate::base::{Error, Result, plural, run_blocking};
+use crate::base::{Error, Result, plural};
 use crate::effect::{Asset, AssetKind};
 use crate::engine::Query;
 use crate::services::backup::BackupContext;
+use crate::services::backup::listing_thread::on_listing_thread;
 use crate::services::backup::redis::{Activity, RedisServer};
 use crate::trash::directory::{Drift, Listing, Scan};
 use crate::trash::{Backup, Outcome, StoredTree, TrashItem};
@@ -150,14 +151,14 @@ impl<'a> VolumeComparer<'a> {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             dump_names.iter().any(|dump| name.starts_with(dump))
         };
-        let trash = self.ctx.state.trash.clone();
+        let mut store = self.ctx.state.open_store().await?;
         let root = tree.root;
         let scan = scan.clone();
         let compare = move || {
-            let listing = Listing::load(&mut trash.open_store()?, root)?;
+            let listing = Listing::load(&mut store, root)?;
             io::Result::Ok(Drift::of(&listing, &scan, is_dump))
         };
-        run_blocking(compare).await?.map_err(Error::failed)
+        on_listing_thread(compare).await?.map_err(Error::failed)
     }
 }
 

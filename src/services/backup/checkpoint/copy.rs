@@ -7,6 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::base::{Error, Result, run_blocking};
+use crate::services::backup::listing_thread::on_listing_thread;
 use crate::trash::chunks::{ChunkId, ChunkStore};
 use crate::trash::directory::{Destination, IncrementalCopy, Listing, Scan, stat_shows_changes};
 use crate::trash::{CopyProgress, StoredTree};
@@ -38,7 +39,10 @@ impl SharedStore {
         work: impl FnOnce(&mut ChunkStore) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
         let store = self.store.clone();
-        let result = run_blocking(move || work(&mut store.lock())).await?;
+        self.check(on_listing_thread(move || work(&mut store.lock())).await?)
+    }
+
+    fn check<T>(&self, result: io::Result<T>) -> Result<T> {
         *self.last_error.lock() = result.as_ref().err().map(io::Error::kind);
         result.map_err(Error::failed)
     }
@@ -78,6 +82,17 @@ impl SharedStore {
     }
 }
 
+/// Work on a copy, which may store chunks.
+pub(super) trait Update<T>:
+    FnOnce(&mut IncrementalCopy, &mut Destination<'_>) -> io::Result<T> + Send + 'static
+{
+}
+
+impl<T, Work> Update<T> for Work where
+    Work: FnOnce(&mut IncrementalCopy, &mut Destination<'_>) -> io::Result<T> + Send + 'static
+{
+}
+
 /// The copy of one volume or directory.
 pub(super) struct RunningCopy {
     store: SharedStore,
@@ -106,17 +121,29 @@ impl RunningCopy {
         })
     }
 
-    pub async fn run<T: Send + 'static>(
+    pub async fn run<T: Send + 'static>(&self, work: impl Update<T>) -> Result<T> {
+        self.store.check(on_listing_thread(self.bind(work)).await?)
+    }
+
+    /// Like [`Self::run`], for work that reads from the engine.
+    pub async fn run_streaming(&self, work: impl Update<()>) -> Result<()> {
+        self.store.check(run_blocking(self.bind(work)).await?)
+    }
+
+    fn bind<T, Work: Update<T>>(
         &self,
-        work: impl FnOnce(&mut IncrementalCopy, &mut Destination<'_>) -> io::Result<T> + Send + 'static,
-    ) -> Result<T> {
+        work: Work,
+    ) -> impl FnOnce() -> io::Result<T> + use<T, Work> {
         let copy = self.copy.clone();
+        let store = self.store.store.clone();
         let progress = self.progress.clone();
-        let run = move |store: &mut ChunkStore| {
-            let progress = &progress;
-            work(&mut copy.lock(), &mut Destination { store, progress })
-        };
-        self.store.run(run).await
+        move || {
+            let mut destination = Destination {
+                store: &mut store.lock(),
+                progress: &progress,
+            };
+            work(&mut copy.lock(), &mut destination)
+        }
     }
 
     /// Calls `access` with the listing. This must be quick, since it blocks.

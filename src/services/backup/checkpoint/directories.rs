@@ -9,12 +9,13 @@ use std::time::Duration;
 
 use super::copy::{RunningCopy, SharedStore};
 use super::{latest_tree, pause};
-use crate::base::{Error, Result, run_blocking};
+use crate::base::{Error, Result};
 use crate::effect::{Asset, AssetKind, exposes};
 use crate::engine::Query;
 use crate::model::ContainerSummary;
 use crate::services::backup::PlannedDirectory;
 use crate::services::backup::host_dirs::scan_directory;
+use crate::services::backup::listing_thread::on_listing_thread;
 use crate::services::backup::writer::BackupWriter;
 use crate::trash::directory::{FileSet, FileSets, Listing, Scan, holds_state};
 use crate::trash::{StoredPath, StoredTree};
@@ -51,11 +52,9 @@ pub(super) async fn copy(
         return Ok(tree);
     }
 
-    let finding_sets = scan.clone();
-    let (copy, sets) = tokio::try_join!(
-        RunningCopy::start(store, &writer.progress, previous.as_ref()),
-        run_blocking(move || FileSets::find(finding_sets.entries())),
-    )?;
+    let copy = RunningCopy::start(store, &writer.progress, previous.as_ref()).await?;
+    let scanned = scan.clone();
+    let sets = on_listing_thread(move || FileSets::find(scanned.entries())).await?;
     let mut copy = DirectoryCopy {
         copy,
         root: scan.root.clone(),
@@ -161,7 +160,7 @@ impl DirectoryCopy {
                 .map(|top| Scan::of(&root, top, Path::new("")));
             Scan::from_files(scans.flat_map(|scan| scan.files).collect())
         };
-        self.update(Arc::new(run_blocking(scan_tops).await?), Some(tops))
+        self.update(Arc::new(on_listing_thread(scan_tops).await?), Some(tops))
             .await?;
 
         let changes = self.copy.take_changes();

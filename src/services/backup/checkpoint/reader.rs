@@ -11,6 +11,7 @@ use crate::engine::{HelperContainers, MountedVolume, Query};
 use crate::model::{Container, ContainerSummary, Labels, Mount, Volume};
 use crate::services::backup::BackupContext;
 use crate::services::backup::data_locations::readable_host_path;
+use crate::services::backup::listing_thread::on_listing_thread;
 use crate::trash::directory::Scan;
 
 /// How many images are tried for a helper, each at the cost of starting a container.
@@ -177,7 +178,7 @@ impl<'a> VolumeReader<'a> {
         let scan = match &self.access {
             Access::Disk(dir) => {
                 let dir = dir.clone();
-                run_blocking(move || Scan::of_volume(&dir)).await?
+                on_listing_thread(move || Scan::of_volume(&dir)).await?
             }
             Access::Container(mounted) | Access::Helper(mounted, _) => {
                 self.ctx.engine.scan_volume(mounted).await?

@@ -312,7 +312,7 @@ impl<'a> VolumeCopy<'a> {
         let Some(scan) = scan.map(Arc::new) else {
             let tar = self.reader.whole_archive().await?;
             return copy
-                .run(|copy, destination| copy.read_whole_tar(tar, destination))
+                .run_streaming(|copy, destination| copy.read_whole_tar(tar, destination))
                 .await;
         };
         let applied_scan = scan.clone();
@@ -343,7 +343,7 @@ impl<'a> VolumeCopy<'a> {
                     .engine
                     .archive_of_files(&mounted, &paths)
                     .await?;
-                copy.run(|copy, destination| copy.read_from_tar(tar, files, destination))
+                copy.run_streaming(|copy, destination| copy.read_from_tar(tar, files, destination))
                     .await
             }
             _ => Ok(()),

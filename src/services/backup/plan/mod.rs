@@ -95,20 +95,24 @@ fn without_redundant(
         let is_directory = matches!(other.kind, AssetKind::Directory | AssetKind::DataDirectory);
         is_directory && other != asset && asset.path().starts_with(other.path())
     };
-    let is_redundant = |asset: &Asset| match asset.kind {
+    let is_removed_too = |target: &AtRisk| {
+        target.object_remains && targets.contains(&target.asset.clone().object_at_risk())
+    };
+    let is_redundant = |target @ AtRisk { asset, .. }: &AtRisk| match asset.kind {
         AssetKind::Directory => targets.iter().any(|other| is_within(asset, &other.asset)),
         AssetKind::Volume
             if !is_precaution && created.contains(&(ObjectKind::Volume, asset.id.clone())) =>
         {
             true
         }
+        _ if is_removed_too(target) => true,
         _ => removed
             .iter()
             .any(|other| other.kind == asset.kind && other.id == asset.id),
     };
     targets
         .iter()
-        .filter(|target| !is_redundant(&target.asset))
+        .filter(|target| !is_redundant(target))
         .cloned()
         .collect()
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::directory::DirRestore;
-use crate::base::{Error, Result, one_line, plural, run_blocking};
+use crate::base::{Result, one_line, plural, run_blocking};
 use crate::effect::Restore;
 use crate::gate::Cleared;
 use crate::output::Output;
@@ -76,10 +76,7 @@ async fn write_files(
     cleared: Cleared<Restore>,
     failures: &mut Vec<String>,
 ) -> Result<Restored> {
-    let trash = ctx.state.backup.trash.clone();
-    let store = run_blocking(move || trash.open_store()).await?;
-    let mut store = store.map_err(Error::failed)?;
-
+    let mut store = ctx.state.backup.open_store().await?;
     let root = &dir.listing.root.0;
     let helpers = ctx.engine.helper_containers(&ctx.state.backup.cleanup);
     let original_owners = owners::paths_to_take_over(&dir.listing, &dir.plan);

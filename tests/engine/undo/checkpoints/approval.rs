@@ -133,6 +133,10 @@ fn a_database_of_another_project_on_the_network_asks_and_so_does_one_without_a_v
         replica(&case, "db")
     );
     assert_asks(&mut mcp, line, &cause);
+
+    // Such a database is still backed up when it is replaced.
+    let replaced = run_approved(&mut mcp, "docker compose up -d --force-recreate db", 0);
+    replaced.assert_has("undo: docker undo");
 }
 
 #[test]
