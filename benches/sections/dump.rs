@@ -1,10 +1,8 @@
 //! A PostgreSQL dump to a file and back, at two sizes: its memory, its time beside a plain shell, and that it is whole.
 
-use serde_json::json;
-
 use crate::measure::{Misses, Table, megabytes, time};
 use crate::support::real::POSTGRES;
-use crate::support::{Case, Lab, accept, wait_until};
+use crate::support::{Case, Lab, wait_until};
 
 /// Each row takes 1 kB in the dump.
 const SIZES: [usize; 2] = [10_000, 1_000_000];
@@ -59,13 +57,7 @@ fn round_trip(case: &Case, rows: usize, table: &mut Table, misses: &mut Misses) 
     let mut mcp = case.mcp();
     let mut ratio = |line: &dyn Fn(&str) -> String| {
         let plain = time(|| case.sh(&line(&theirs)).assert_status(0).status).0;
-        let always = |_: &_| accept(json!({"confirm": "always"}));
-        let dtool = time(|| {
-            mcp.bash_answering(&line(&ours), always)
-                .assert_ok()
-                .is_error
-        })
-        .0;
+        let dtool = time(|| mcp.bash(&line(&ours)).assert_ok().is_error).0;
         format!("{:.2}", dtool.div_duration_f64(plain))
     };
     let out = ratio(&|name| format!("docker compose exec -T db pg_dump {source} > {name}.sql"));

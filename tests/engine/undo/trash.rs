@@ -269,3 +269,46 @@ fn on_a_remote_host_nothing_can_be_undone_and_data_loss_asks_despite_the_policy(
     case.write_policy(&format!("{ALLOW}[limits]\ntrash-days = 0"));
     run_approved(&mut case.mcp(), &format!("docker volume rm {name}"), 0).assert_lacks("undo");
 }
+
+#[test]
+fn a_snapshot_of_version_1_is_restored_and_exported() {
+    let case = Lab::shared().case();
+    let name = create_volume(&case, "data", 1);
+    let data_dir = case.write("pg/newer", "").parent().unwrap().to_owned();
+    let backup = trash_directory(&case).join("7");
+    let item = |kind: &str, id: &str, stem: &str| {
+        json!({
+            "kind": kind, "id": id, "name": id, "stem": stem,
+            "stays": true, "has_files": true, "was_running": false, "deleted": 0,
+        })
+    };
+    let record = json!({
+        "version": 1, "time": 1_700_000_000, "until": 99_999_999_999_i64, "is_undone": false,
+        "engine": case.lab().host(), "cwd": case.dir(), "command": "docker snapshot",
+        "articles": [
+            item("volume", &name, "1-volume"),
+            item("data-folder", data_dir.to_str().unwrap(), "2-data-folder"),
+        ],
+    });
+    case.write(backup.join("record.json"), record.to_string());
+    case.write(
+        backup.join("1-volume.json"),
+        json!({"Name": name, "Driver": "local"}).to_string(),
+    );
+    case.write(backup.join("2-data-folder.json"), "null");
+    for (top, stem) in [("volume", "1-volume"), ("pg", "2-data-folder")] {
+        case.write(format!("old/{top}/table"), "rows");
+        let archive = backup.join(format!("{stem}.tar.gz"));
+        case.command("tar")
+            .arg("-czf")
+            .arg(archive)
+            .args(["-C", "old", top])
+            .succeed();
+    }
+
+    run_approved(&mut case.mcp(), "docker undo", 1);
+    assert_eq!(on_volume(&case, &name, "ls; cat table"), "table\nrows");
+    assert_eq!(case.sh("ls pg; cat pg/table").text, "table\nrows");
+    let export = case.dtool(&["trash", "7", "--export", &name]).succeed();
+    assert!(export.starts_with("volume/") && export.contains("rows"));
+}

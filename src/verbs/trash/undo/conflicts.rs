@@ -160,11 +160,12 @@ async fn plan_rewrite(
     all: &[ContainerSummary],
     plan: &mut PlanBuilder,
 ) -> Result<()> {
-    let exists = match asset.kind {
-        AssetKind::Volume => ctx.engine.volume_if_any(&asset.id).await?.is_some(),
-        _ => asset.path().exists(),
+    let volume = match asset.kind {
+        AssetKind::Volume => ctx.engine.volume_if_any(&asset.id).await?,
+        _ => None,
     };
-    if !exists {
+    let is_existing_dir = asset.kind == AssetKind::DataDirectory && asset.path().exists();
+    if volume.is_none() && !is_existing_dir {
         return Ok(());
     }
     plan.at_risk.push(asset.clone().content_at_risk());
@@ -179,11 +180,24 @@ async fn plan_rewrite(
         mounts.any(|mount| mount.writable && is_mount_of(mount, asset))
     };
     let users: Vec<&ContainerSummary> = all.iter().filter(is_user).collect();
-    for user in ctx.engine.inspect_containers(users).await? {
-        if user.state.running && !ctx.project_data().is_current(&user) {
-            let explanation = format!("{} is not in this project", user.name());
-            plan.findings.push(Effect::ExceedsCheckpoint(explanation));
+    let users = ctx.engine.inspect_containers(users).await?;
+    let (own, foreign): (Vec<_>, Vec<_>) = users
+        .iter()
+        .partition(|user| ctx.project_data().is_current(user));
+    let mut foreign_names: Vec<&str> = foreign
+        .iter()
+        .filter(|user| user.state.running)
+        .map(|user| user.name())
+        .collect();
+    if let Some(volume) = volume.filter(|_| own.is_empty()) {
+        let owner = ctx.volume_owners().ownership(&volume).await?.record.owner;
+        if !owner.is_some_and(|dir| ctx.compose().is_current_project(&dir)) {
+            foreign_names.push(&asset.name);
         }
+    }
+    for name in foreign_names {
+        let explanation = format!("{name} is not in this project");
+        plan.findings.push(Effect::ExceedsCheckpoint(explanation));
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::{hidden_script, start_project, volume_name};
 use crate::support::{BUSYBOX, Case, Lab, Mcp};
-use crate::undo::{IDLE, assert_prompt_shows, in_container, replica, run_approved};
+use crate::undo::{IDLE, assert_prompt_shows, in_container, on_volume, replica, run_approved};
 
 #[track_caller]
 fn assert_asks(mcp: &mut Mcp, line: &str, reason: &str) {
@@ -160,4 +160,21 @@ fn a_policy_that_asks_for_programs_or_volumes_still_does() {
         assert_eq!(case.bash(line).status, 77, "{policy}");
     }
     assert_eq!(in_container(&case, &app, "ls /data"), "table");
+}
+
+#[test]
+fn going_back_in_a_volume_that_is_not_the_projects_asks() {
+    let case = Lab::shared().case();
+    let volume = case.name("foreign");
+    on_volume(&case, &volume, "echo rows > table");
+    let mut mcp = case.mcp();
+    let line = format!("docker run --rm --network none -v {volume}:/v {BUSYBOX} touch /v/new");
+    run_approved(&mut mcp, &line, 1);
+    assert_asks(
+        &mut mcp,
+        "docker undo",
+        &format!("{volume} is not in this project"),
+    );
+    run_approved(&mut mcp, "docker undo", 1);
+    assert_eq!(on_volume(&case, &volume, "ls"), "table");
 }
