@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Loss;
 use crate::base::resolve_links;
-use crate::model::{Container, Mount, ObjectKind};
+use crate::model::{Container, Mount, ObjectKind, is_generated_name, short_id};
 
 /// The variants are listed in the order in which they are restored. Their serialized names are
 /// stored in the trash.
@@ -92,7 +92,17 @@ impl Asset {
     /// Whether the asset is called `name`. For a volume the ID counts too, since earlier releases
     /// stored only the start of an anonymous volume's name.
     pub fn has_name(&self, name: &str) -> bool {
-        self.name == name || (self.kind == AssetKind::Volume && self.id == name)
+        self.name == name
+            || self.short_name() == name
+            || (self.kind == AssetKind::Volume && self.id == name)
+    }
+
+    /// Returns the name, or only its start for an anonymous volume.
+    pub fn short_name(&self) -> &str {
+        if is_generated_name(&self.name) {
+            return short_id(&self.name);
+        }
+        &self.name
     }
 
     /// For a directory, returns its path on the host.

@@ -136,10 +136,13 @@ async fn compare_trees(
         let assets = volume_trees(backup).map(|(item, _)| item.asset.clone());
         assets.map(|asset| (asset, changed())).collect()
     });
-    // An undo is meant to replace what is in its volumes.
+    // An undo is meant to replace what is there, so that is no loss.
     if ctx.command.is(TrashVerb::Undo) {
         for (_, difference) in &mut volumes {
             *difference = changed();
+        }
+        for (_, difference) in &mut differences {
+            difference.outcome = difference.outcome.min(Outcome::Changed);
         }
     }
     differences.extend(volumes);

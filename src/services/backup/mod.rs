@@ -160,7 +160,10 @@ impl BackupState {
     }
 
     fn record_pause(&self, container: &Container) {
-        if container.state.health.status == "healthy" {
+        if matches!(
+            container.state.health.status.as_str(),
+            "healthy" | "starting"
+        ) {
             self.paused.lock().insert(container.name().into());
         }
     }

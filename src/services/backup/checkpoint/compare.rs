@@ -112,7 +112,7 @@ impl<'a> VolumeComparer<'a> {
         let lost_keys = redis.map_or(0, |redis| {
             tree.redis_keys.saturating_sub(redis.lasting_keys)
         });
-        let title = item.asset.title();
+        let title = format!("{} {}", item.asset.kind, item.asset.short_name());
         let loss = if lost_keys > 0 {
             let keys = plural(lost_keys.try_into().unwrap_or(usize::MAX), "key");
             Some(format!("deleted {keys} in {title}"))

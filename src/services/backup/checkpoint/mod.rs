@@ -8,6 +8,7 @@
 //! |---|---|
 //! | [`reader`] | Finds a way to list and read a volume's files |
 //! | [`copy`] | One copy in progress, and the store that all share |
+//! | [`volume_copy`] | One round of the copy of a volume |
 //! | [`volumes`], [`directories`] | Repeat the copy until it is consistent |
 //! | [`postgres`], [`pause`] | What to do about a writer that never rests |
 //! | [`compare`] | Finds whether a volume has changed since its checkpoint |
@@ -18,6 +19,7 @@ mod directories;
 mod pause;
 mod postgres;
 pub mod reader;
+mod volume_copy;
 mod volumes;
 
 use std::io;

@@ -8,7 +8,7 @@
 use std::path::{Path, PathBuf};
 
 use super::reader::Access;
-use super::volumes::VolumeCopy;
+use super::volume_copy::VolumeCopy;
 use crate::base::{Error, Result};
 use crate::effect::is_mount_of;
 use crate::model::{Container, mount_containing};

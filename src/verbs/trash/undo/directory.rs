@@ -13,7 +13,7 @@ use crate::base::{Result, resolve_links, run_blocking};
 use crate::trash::directory::{
     Comparison, FileSet, Listing, ObservedChanges, RestorePlan, RestoreScope, Scan,
 };
-use crate::trash::{Backup, Trash, TrashItem};
+use crate::trash::{Backup, StoredPath, Trash, TrashItem};
 use crate::verbs::CommandContext;
 use crate::verbs::trash::unreadable_backup;
 
@@ -156,10 +156,21 @@ fn choose_plan(
     }
 
     let seen = plan_for(RestoreScope::Seen);
-    // A database in use has always changed since. If the step damaged nothing else, it is what is meant.
+    // A database in use has always changed since. If the step lost nothing else, it is what is meant.
     let mut databases = seen.changed_since.clone();
     databases.retain(|path| comparison.sets.of(path).is_some_and(FileSet::is_database));
-    if observed.was_job && seen.is_empty() && !databases.is_empty() {
+    let is_in_database = |path: &StoredPath| {
+        comparison
+            .sets
+            .of(&path.0)
+            .is_some_and(FileSet::is_database)
+    };
+    let mut other_damage = observed
+        .damage
+        .iter()
+        .filter(|(path, _)| !is_in_database(path));
+    let deleted_other_files = other_damage.any(|(_, current)| current.is_none());
+    if observed.was_job && !deleted_other_files && seen.is_empty() && !databases.is_empty() {
         let plan = RestorePlan::plan(
             listing,
             observed,

@@ -82,6 +82,7 @@ impl Execute for Undo {
             objects,
             directories,
             is_whole_backup,
+            ..
         } = self.selection;
         let removed = actions.copy_losses();
         let has_restores = !actions.restores.is_empty();

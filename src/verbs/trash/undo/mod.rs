@@ -10,7 +10,8 @@
 //!
 //! | Stage | Module | Job |
 //! |---|---|---|
-//! | plan | [`selection`] | Picks the backup, and its items that need restoring |
+//! | plan | [`search`] | Picks the backup, if the command names none |
+//! | plan | [`selection`] | Picks its items that need restoring |
 //! | plan | [`directory`] | Picks the files to restore in one directory |
 //! | plan | [`conflicts`] | Finds what must be removed or overwritten to make room |
 //! | plan | [`restarts`] | Finds the containers that need a restart to see the restored files |
@@ -29,6 +30,7 @@ mod execute;
 mod files;
 mod objects;
 mod restarts;
+mod search;
 mod selection;
 mod volume;
 
@@ -58,6 +60,11 @@ pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Ex
     let hold = ctx.state.backup.trash.hold(&selection.backup);
     if is_from_this_project(ctx, &selection.backup) && selection.narrow_to_rollback() {
         plan.backup_purpose = BackupPurpose::Rollback;
+    }
+    if let Some(other) = &selection.alternative {
+        let other = describe_backup(other);
+        plan.notes
+            .push(format!("[if another step was meant: docker undo {other}]"));
     }
     let needs_second_pass = narrow_to_missing_files(ctx, &mut selection).await?;
     let mut restores = plan_objects(ctx, &mut selection, plan).await?;

@@ -1,19 +1,9 @@
-//! Picks the backup that an undo restores, and those of its items that need restoring.
-//!
-//! With an ID, that is the backup named. Without one, it is the first of these on the current engine:
-//!
-//! 1. the newest backup whose step removed something, lost data, or ran a program that changed data;
-//! 2. the newest backup with a loss that is only guessed, such as a checkpoint that differs from now;
-//! 3. the newest backup whose step damaged files that an undo must skip, so that it can say so.
-//!
-//! A running database changes its files all the time, so a difference that nobody observed counts for
-//! little. It only comes before an older program that lost nothing, since going back less far is safer.
+//! Selects those items of a backup that an undo restores. Without an ID, [`super::search`] picks the backup.
 
 use std::io;
 use std::path::PathBuf;
 
 use super::directory::{Confidence, DirPlanner, DirRequest, DirRestore};
-use super::is_from_this_project;
 use crate::base::{Error, Result, normalize_path, resolve_links};
 use crate::effect::{Asset, AssetKind, BackupPurpose};
 use crate::services::backup::checkpoint::compare::{VolumeComparer, volume_trees};
@@ -29,16 +19,16 @@ pub struct Selection {
     pub directories: Vec<DirRestore>,
     /// The command did not narrow the undo to some names.
     pub is_whole_backup: bool,
+    /// Another backup that an undo without an ID may have meant.
+    pub alternative: Option<Backup>,
 }
 
 /// After this many comparisons of volumes, the search for changes that nobody observed ends.
 const MAX_COMPARISONS: usize = 32;
-/// Steps this close together count as one run of attempts.
-const SAME_RUN_SECONDS: i64 = 600;
 
 /// Why a backup may be the one that the user means, from the weakest reason to the strongest.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
-enum Evidence {
+pub(super) enum Evidence {
     None,
     /// Something differs, although the step was seen to change nothing, or a person may have done it.
     Guess,
@@ -104,7 +94,7 @@ impl Selection {
     }
 
     /// Returns the evidence from all but the volumes that have checkpoints.
-    fn evidence(&self) -> Evidence {
+    pub(super) fn evidence(&self) -> Evidence {
         let lost_nothing =
             self.backup.purpose == BackupPurpose::Precaution && self.backup.outcome < Outcome::Lost;
         let mut evidence = Evidence::None;
@@ -125,7 +115,7 @@ impl Selection {
         evidence
     }
 
-    fn skips_damaged_files(&self) -> bool {
+    pub(super) fn skips_damaged_files(&self) -> bool {
         self.directories.iter().any(DirRestore::skips_damaged_files)
     }
 }
@@ -162,101 +152,14 @@ pub async fn select(ctx: &CommandContext<'_>) -> Result<Selection> {
     selector.select_latest().await
 }
 
-struct Selector<'a> {
-    ctx: &'a CommandContext<'a>,
+pub(super) struct Selector<'a> {
+    pub(super) ctx: &'a CommandContext<'a>,
     dir_planner: DirPlanner<'a>,
-    comparer: VolumeComparer<'a>,
+    pub(super) comparer: VolumeComparer<'a>,
     comparison_count: usize,
 }
 
 impl Selector<'_> {
-    /// Searches the trash in the order of preference that the module's head gives.
-    async fn select_latest(&mut self) -> Result<Selection> {
-        let trash = &self.ctx.state.backup.trash;
-        let mut guessed = None;
-        let mut unobserved = None;
-        let mut skipped = None;
-        // Past a step that was undone, every volume differs because of that undo.
-        let mut is_past_an_undo = false;
-
-        for backup in trash.backups_of(self.ctx.engine.address().identity()) {
-            if backup.is_checkpoint() && !self.may_be_meant(&backup) {
-                continue;
-            }
-            is_past_an_undo |= backup.is_undone;
-            let (selection, evidence) = if backup.is_undone {
-                let selection = self.select_repeated_loss(backup).await?;
-                let evidence = selection.evidence();
-                (selection, evidence)
-            } else {
-                self.select_from(backup, &[]).await?
-            };
-
-            let has_volumes = selection.volumes().next().is_some();
-            match evidence {
-                Evidence::Loss => return Ok(selection),
-                Evidence::Change => {
-                    let open_loss = self.open_loss_before(&selection.backup).await?;
-                    return Ok(open_loss.or(unobserved).unwrap_or(selection));
-                }
-                _ if is_past_an_undo && has_volumes => {}
-                // A guess that is newer still shows the same data at a later time.
-                Evidence::UnobservedChange if unobserved.is_none() => {
-                    let newer =
-                        guessed.take_if(|newer: &mut Selection| newer.volumes().next().is_some());
-                    unobserved = Some(newer.unwrap_or(selection));
-                }
-                Evidence::UnobservedChange => {}
-                Evidence::Guess => {
-                    guessed.get_or_insert(selection);
-                }
-                Evidence::None if selection.skips_damaged_files() => {
-                    skipped.get_or_insert(selection);
-                }
-                Evidence::None => {}
-            }
-        }
-        let candidates = guessed.into_iter().chain(unobserved);
-        let newest = candidates.max_by_key(|selection| selection.backup.id);
-        newest.or(skipped).ok_or(Error::NotFound(
-            "nothing to undo; docker trash lists the backups".into(),
-        ))
-    }
-
-    /// Returns a step shortly before `change` that lost data, if that data is still missing.
-    ///
-    /// Whoever runs a destructive test twice, and then asks for an undo, wants the data back.
-    async fn open_loss_before(&mut self, change: &Backup) -> Result<Option<Selection>> {
-        let trash = &self.ctx.state.backup.trash;
-        let earlier = trash
-            .backups_of(change.engine.clone())
-            .filter(|backup| backup.id < change.id && backup.cwd == change.cwd);
-        let mut same_run = earlier.take_while(|backup| {
-            change.time - backup.time <= SAME_RUN_SECONDS
-                && backup.is_checkpoint()
-                && backup.purpose == BackupPurpose::Precaution
-                && !backup.is_undone
-        });
-        let Some(loss) = same_run.find(|backup| backup.outcome == Outcome::Lost) else {
-            return Ok(None);
-        };
-        let differences = Box::pin(self.comparer.compare(&loss)).await?;
-        if !differences
-            .iter()
-            .any(|(_, difference)| difference.is_smaller)
-        {
-            return Ok(None);
-        }
-        let (selection, _) = self.select_from(loss, &[]).await?;
-        Ok(Some(selection))
-    }
-
-    /// An undo without an ID never means another project's checkpoint, nor that of an earlier undo.
-    fn may_be_meant(&self, checkpoint: &Backup) -> bool {
-        checkpoint.purpose != BackupPurpose::Rollback
-            && (checkpoint.outcome == Outcome::Lost || is_from_this_project(self.ctx, checkpoint))
-    }
-
     /// Selects the volumes and data directories of a backup that are to go back to their checkpoints.
     async fn select_volumes(&mut self, backup: &Backup) -> Result<(Vec<TrashItem>, Evidence)> {
         let is_search = self.ctx.command.operands.is_empty();
@@ -306,7 +209,7 @@ impl Selector<'_> {
     /// Selects the items of one backup that need restoring.
     ///
     /// Each of `names` is an object's name or a path. If there are none, all items are considered.
-    async fn select_from(
+    pub(super) async fn select_from(
         &mut self,
         backup: Backup,
         names: &[String],
@@ -347,6 +250,7 @@ impl Selector<'_> {
             objects,
             directories,
             is_whole_backup,
+            alternative: None,
         };
         let other_evidence = selection.evidence();
         // An undo that is meant for lost files must not also take a database back on a mere suspicion.
@@ -359,7 +263,7 @@ impl Selector<'_> {
 
     /// Selects the severely damaged directories of a backup that has been restored before.
     /// A container that still runs after an undo can erase the same directory again.
-    async fn select_repeated_loss(&mut self, backup: Backup) -> Result<Selection> {
+    pub(super) async fn select_repeated_loss(&mut self, backup: Backup) -> Result<Selection> {
         let mut directories = Vec::new();
         for item in directories_in(&backup) {
             let observed = ObservedChanges::read(&backup.directory_copy(item));
@@ -380,6 +284,7 @@ impl Selector<'_> {
             objects: Vec::new(),
             directories,
             is_whole_backup: true,
+            alternative: None,
         })
     }
 }

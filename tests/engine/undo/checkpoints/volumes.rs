@@ -4,7 +4,9 @@ use serde_json::json;
 
 use super::{hidden_script, pause_count, start_project, volume_name};
 use crate::support::{Case, Lab, OrdinaryUser, Run, wait_until};
-use crate::undo::{in_container, on_volume, run_approved, trash_directory, undo_command};
+use crate::undo::{
+    in_container, on_volume, run_approved, script_on_project, trash_directory, undo_command,
+};
 
 const FILL: &str = r#"mkdir -p dir/empty; echo a > dir/a; ln dir/a twin; ln -s dir/a link; echo b > 'new
 line'; echo c > 'back\b'; echo d > "$(printf 'not\377text')"; echo e > ./-dash; head -c 200000 /dev/urandom > large
@@ -110,7 +112,8 @@ fn an_undo_prefers_the_loss_to_later_steps_that_only_repeat_it_or_change_nothing
     run_approved(&mut mcp, &wipe, 0).assert_lacks("undo:");
     run_approved(&mut mcp, &format!("docker exec {app} touch /elsewhere"), 0);
     run_approved(&mut mcp, "docker snapshot --auto", 0);
-    run_approved(&mut mcp, "docker undo", 0);
+    run_approved(&mut mcp, "docker undo", 0)
+        .assert_has("if another step was meant: docker undo 2,");
     assert_eq!(in_container(&case, &app, "cat /data/table"), "rows");
 }
 
@@ -143,4 +146,17 @@ fn a_prompt_starts_a_checkpoint_that_undoes_what_a_tool_on_the_host_does() {
     case.docker(&format!("volume rm {volume}"));
     run_approved(&mut case.mcp(), "docker undo && docker compose up -d", 0);
     assert_eq!(in_container(&case, &app, "cat /data/table"), "rows");
+}
+
+#[test]
+fn an_undo_of_deleted_files_leaves_a_database_alone_that_is_still_being_written() {
+    let case = Lab::shared().case();
+    case.write("notes", "notes");
+    case.write("app.db", "old");
+    let mut mcp = case.mcp();
+    let job = script_on_project(&case, "unlink notes; echo during >> app.db");
+    run_approved(&mut mcp, &job, 0);
+    case.write("app.db", "written since");
+    run_approved(&mut mcp, "docker undo", 0).assert_has("left alone 1 file changed since: app.db");
+    assert_eq!(case.sh("cat notes app.db").text, "noteswritten since");
 }
