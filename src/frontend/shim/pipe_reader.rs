@@ -18,6 +18,9 @@ const POLL_INTERVAL: Duration = Duration::from_micros(300);
 /// How many snapshots in a row must show no change. One can miss a process that starts or wakes up
 /// while it is taken.
 const MIN_STABLE_SNAPSHOTS: usize = 2;
+/// The same before concluding that no filter reads, which leaves the text unmasked. On a busy machine,
+/// one snapshot can miss the end of a script's helper, and the next the start of its filter.
+const MIN_STABLE_SNAPSHOTS_WITHOUT_FILTER: usize = 10;
 
 /// A process that has the pipe as its stdin.
 #[derive(Clone, PartialEq)]
@@ -172,7 +175,9 @@ fn wait_for_filter(pipe: StreamId, shell: Process, writer: Process) -> Option<Pr
         let is_stable = stable_snapshots >= MIN_STABLE_SNAPSHOTS;
         if is_stable {
             let filter = snapshot.innermost_filter();
-            if filter.is_some() || launcher.is_none() || stable_since.elapsed() >= LAUNCH_TIMEOUT {
+            let may_yet_start = stable_snapshots < MIN_STABLE_SNAPSHOTS_WITHOUT_FILTER
+                || (launcher.is_some() && stable_since.elapsed() < LAUNCH_TIMEOUT);
+            if filter.is_some() || !may_yet_start {
                 return filter;
             }
         }
@@ -183,7 +188,7 @@ fn wait_for_filter(pipe: StreamId, shell: Process, writer: Process) -> Option<Pr
                 .filter(|process| process.is_shell());
             return snapshot.innermost_filter().or(script);
         }
-        // The snapshots that confirm an idle state follow each other without a pause.
+        // The first snapshots that confirm an idle state follow each other without a pause.
         if snapshot.is_changing || is_stable {
             std::thread::sleep(POLL_INTERVAL);
         }
