@@ -1,6 +1,6 @@
 //! Keeps the checkpoints within their budget, and thins them out with age.
 //!
-//! Only checkpoints that were made as a precaution are given up early. Any other backup stays for
+//! Only checkpoints that were made as a precaution are discarded early. Any other backup stays for
 //! its whole time, and so does the newest checkpoint of each volume and directory.
 
 use std::collections::HashSet;
@@ -51,19 +51,19 @@ impl Trash {
         let _ = replace_file(&marker, b"");
         let backups: Vec<Backup> = self.backups().collect();
         let result = self
-            .give_up(thinned_out(&backups, time::now()))
+            .discard_checkpoints(thinned_out(&backups, time::now()))
             .and_then(|()| self.free_unused_chunks(&mut store, Compaction::Quick));
         if let Err(error) = result {
             tracing::warn!("old checkpoints are not removed: {error}");
         }
     }
 
-    /// Gives up the oldest checkpoints until the store holds at most `max_bytes`, or none may go.
+    /// Discards the oldest checkpoints until the store holds at most `max_bytes`, or none may go.
     pub fn shrink_store(&self, store: &mut ChunkStore, max_bytes: u64) -> io::Result<()> {
         loop {
             self.free_unused_chunks(store, Compaction::Complete)?;
             let backups: Vec<Backup> = self.backups().collect();
-            let mut candidates = dispensable(&backups);
+            let mut candidates = discardable(&backups);
             candidates.retain(|backup| self.is_unlocked(backup.id));
             if store.size() <= max_bytes || candidates.is_empty() {
                 return Ok(());
@@ -71,12 +71,12 @@ impl Trash {
             // The agent was told the IDs of those that precede a loss, so they go last.
             candidates.sort_by_key(|backup| (backup.outcome == Outcome::Lost, backup.id));
             candidates.truncate(candidates.len().div_ceil(2));
-            self.give_up(candidates)?;
+            self.discard_checkpoints(candidates)?;
         }
     }
 
     /// Removes the volumes and directories from these backups. What a step removed stays.
-    fn give_up(&self, backups: Vec<&Backup>) -> io::Result<()> {
+    fn discard_checkpoints(&self, backups: Vec<&Backup>) -> io::Result<()> {
         for backup in backups {
             if self.is_unlocked(backup.id) {
                 let others = backup.items.iter().filter(|item| item.tree.is_none());
@@ -115,8 +115,8 @@ fn sources(backup: &Backup) -> impl Iterator<Item = (&str, &Asset)> {
     trees.map(|(item, _)| (backup.engine.as_str(), &item.asset))
 }
 
-/// Returns the checkpoints that may be given up early. `backups` and the result have the newest first.
-fn dispensable(backups: &[Backup]) -> Vec<&Backup> {
+/// Returns the checkpoints that may be discarded early. `backups` and the result have the newest first.
+fn discardable(backups: &[Backup]) -> Vec<&Backup> {
     let mut seen = HashSet::new();
     let mut found = Vec::new();
     for backup in backups {
@@ -139,7 +139,7 @@ fn dispensable(backups: &[Backup]) -> Vec<&Backup> {
 pub(super) fn thinned_out(backups: &[Backup], now: i64) -> Vec<&Backup> {
     let mut periods_with_one = HashSet::new();
     let mut surplus = Vec::new();
-    for backup in dispensable(backups).into_iter().rev() {
+    for backup in discardable(backups).into_iter().rev() {
         let period_length = match now.saturating_sub(backup.time) {
             ..HOUR_SECONDS => continue,
             HOUR_SECONDS..DAY_SECONDS => HOUR_SECONDS,

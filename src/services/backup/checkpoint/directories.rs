@@ -61,22 +61,22 @@ pub(super) async fn copy(
         excluded: Arc::new(planned.excluded.clone()),
         sets: Arc::new(sets),
     };
-    let mut unsettled = copy.update_all(scan).await?;
+    let mut changing = copy.update_all(scan).await?;
     for _ in 0..MAX_ROUNDS {
-        unsettled = copy.update_sets(unsettled).await?;
+        changing = copy.update_sets(changing).await?;
     }
-    if unsettled.iter().any(FileSet::is_database) {
-        unsettled = update_while_paused(writer, &mut copy, unsettled).await?;
+    if changing.iter().any(FileSet::is_database) {
+        changing = update_while_paused(writer, &mut copy, changing).await?;
     }
     if writer.plan.replaces_approval
-        && let Some(database) = unsettled.iter().find(|set| set.is_database())
+        && let Some(database) = changing.iter().find(|set| set.is_database())
     {
         let path = database.path.display();
         return Err(Error::Failed(format!(
             "a program on the host keeps writing to {path}"
         )));
     }
-    copy.finish(unsettled).await
+    copy.finish(changing).await
 }
 
 /// Pauses the containers that can write to the databases. Returns the sets that change even then.
@@ -101,8 +101,8 @@ async fn update_while_paused(
 
     // The second round shows whether a program on the host is writing too.
     let two_rounds = async {
-        let unsettled = copy.update_sets(sets).await?;
-        copy.update_sets(unsettled).await
+        let changing = copy.update_sets(sets).await?;
+        copy.update_sets(changing).await
     };
     pause::while_paused(writer, &writers, two_rounds).await
 }
@@ -120,15 +120,12 @@ impl DirectoryCopy {
             }
             listing.root = root;
             listing.left_out = left_out;
-            std::mem::take(&mut listing.inconsistent_sets)
-        });
-        let excluded = self.excluded.clone();
-        self.copy.with_listing(|listing| {
-            if !excluded.is_empty() {
+            if !self.excluded.is_empty() {
                 listing
                     .files
-                    .retain(|path, _| !is_below_any(&path.0, &excluded));
+                    .retain(|path, _| !is_below_any(&path.0, &self.excluded));
             }
+            std::mem::take(&mut listing.inconsistent_sets)
         });
 
         self.copy.fingerprint = self.excluded.is_empty().then(|| scan.fingerprint.clone());

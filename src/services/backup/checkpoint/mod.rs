@@ -10,7 +10,7 @@
 //! | [`copy`] | One copy in progress, and the store that all share |
 //! | [`volume_copy`] | One round of the copy of a volume |
 //! | [`volumes`], [`directories`] | Repeat the copy until it is consistent |
-//! | [`postgres`], [`pause`] | What to do about a writer that never rests |
+//! | [`postgres`], [`pause`] | What to do about a program that keeps writing |
 //! | [`compare`] | Finds whether a volume has changed since its checkpoint |
 
 pub mod compare;
@@ -57,7 +57,7 @@ pub(super) async fn create(
     if first_attempt.is_ok() || !store.may_work_if_reopened() {
         return first_attempt;
     }
-    // Opening the store again repairs it, and gives up all the checkpoints that may go.
+    // Opening the store again repairs it, and discards all the checkpoints that may go.
     let shrunk_percent = if store.is_full() { 0 } else { SHRUNK_PERCENT };
     drop(store);
     let store = open_store(writer.ctx, objects, shrunk_percent, shrunk_percent).await?;
