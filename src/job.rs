@@ -11,8 +11,8 @@ use tokio_util::task::TaskTracker;
 
 use crate::gate::{APPROVAL_LIFETIME, Answer, Approver, OpenRequest, PromptResult, Question};
 
-/// How often to check for an answer from `dtool approve --watch`.
-const WATCHER_POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// How often to check for an answer that is given in another process.
+const ANSWER_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The result of a job.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,27 +48,14 @@ impl Asking {
         });
     }
 
-    /// Whether a running `dtool approve --watch` will show this prompt.
-    pub(crate) fn has_watcher(&self) -> bool {
-        self.open_request
-            .as_ref()
-            .is_some_and(OpenRequest::is_watched)
-    }
-
-    /// Returns the message to show before [`Self::wait_for_watcher`].
-    pub(crate) fn watcher_notice(&self) -> String {
-        let reason = &self.question.reason;
-        format!("waiting for the user's answer in dtool approve, as {reason}")
-    }
-
-    /// Waits until the user answers in `dtool approve --watch`, the watcher exits, or the job stops waiting.
-    pub(crate) async fn wait_for_watcher(mut self) {
+    /// Waits until the stored request is answered, it is no longer shown, or the job stops waiting.
+    pub(crate) async fn wait_while(mut self, is_shown: impl Fn(&OpenRequest) -> bool) {
         let Some(request) = self.open_request.clone() else {
             return;
         };
-        while request.is_open() && request.is_watched() {
+        while request.is_open() && is_shown(&request) {
             let job_stops_waiting = self.result_sender.closed();
-            let waited = tokio::time::timeout(WATCHER_POLL_INTERVAL, job_stops_waiting).await;
+            let waited = tokio::time::timeout(ANSWER_POLL_INTERVAL, job_stops_waiting).await;
             if waited.is_ok() {
                 return;
             }

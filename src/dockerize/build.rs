@@ -21,7 +21,7 @@ impl App<'_> {
             return Ok(report.finish(Status::Written, text));
         }
 
-        let mut built = self.run_line(build_command, None).await.reply;
+        let mut built = self.run_line(build_command).await.reply;
         if built.status != 0 {
             let lacks_file = built.text.contains("COPY") && built.text.contains("not found");
             if lacks_file {

@@ -188,6 +188,7 @@ impl App<'_> {
             .collect();
         let description = format!("dockerize: write {}", paths.join(" "));
         let summary = CommandSummary::new(
+            &self.session.agent,
             &self.engine.host,
             &self.dir,
             &description,

@@ -24,18 +24,20 @@ mod run;
 
 use std::path::{Path, PathBuf};
 
+use futures_util::FutureExt;
 use serde::Deserialize;
+use tokio::sync::OnceCell;
 
 use crate::base::{
     Error, Result, join_lines, labelled, one_line, read_file, resolve_links, run_blocking,
 };
-use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
+use crate::engine::{Engine, Project};
 use crate::gate::{CommandSummary, Verdict};
 use crate::job::{Caller, Job, Reply};
 use crate::output::{OutputPart, fit_to_budget};
 use crate::session::{Dtool, LineResult, Request, Session, existing_dir};
-use crate::syntax::ImageVerb;
+use crate::syntax::{ImageVerb, Invocation, WhyVerb};
 use crate::text::mask::Masker;
 use app::Analysis;
 use files::BuildFiles;
@@ -121,7 +123,13 @@ impl Session {
 
 /// Returns the reply for an error. A refusal is also recorded in the audit log.
 fn error_reply(session: &Session, request: &Dockerize, error: &Error) -> Reply {
-    let summary = CommandSummary::new(LOCAL, &request.app_path, "dockerize", Default::default());
+    let summary = CommandSummary::new(
+        &session.agent,
+        LOCAL,
+        &request.app_path,
+        "dockerize",
+        Default::default(),
+    );
     Reply {
         text: session.dtool.gate.refuse(&summary, error),
         status: error.status(),
@@ -158,6 +166,9 @@ struct App<'a> {
     dir: PathBuf,
     analysis: Analysis,
     names: Names,
+    /// The app is diagnosed as by this command, which has no compose project.
+    why_command: Invocation,
+    no_project: OnceCell<Project>,
 }
 
 /// Runs the stages. `report` is filled in as they go, so that it is right after an error too.
@@ -189,6 +200,8 @@ async fn dockerize(
         request,
         dir,
         analysis,
+        why_command: Invocation::new(WhyVerb::Why),
+        no_project: OnceCell::new(),
     };
     let files = app.write_files(report).await?;
     let reply = app.build_and_run(&files, report).await?;
@@ -235,14 +248,22 @@ impl App<'_> {
     }
 
     /// Runs a command line in the app's directory.
-    ///
-    /// `own_container` is the ID of a container that dockerize made, and may remove or enter without approval.
-    async fn run_line(&self, command: String, own_container: Option<&str>) -> LineResult {
+    async fn run_line(&self, command: String) -> LineResult {
+        self.run_line_in(self.session, command).await
+    }
+
+    /// Runs a line that may enter or remove the session's own container without approval.
+    async fn run_line_on_own_container(&self, command: String) -> LineResult {
+        let session = self.session.clone().allowing_own_objects();
+        self.run_line_in(&session, command).await
+    }
+
+    async fn run_line_in(&self, session: &Session, command: String) -> LineResult {
         let request = Request {
             command,
             host: None,
             cwd: Some(self.dir.clone()),
         };
-        self.session.run(&request, own_container, self.caller).await
+        session.run(&request, self.caller).boxed().await
     }
 }

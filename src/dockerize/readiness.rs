@@ -6,8 +6,9 @@ use super::probe::ProbeResult;
 use super::{App, probe};
 use crate::base::{Error, Result, join_lines};
 use crate::diagnosis::{Listener, Listening};
-use crate::gate::{GateContext, Limit};
+use crate::gate::Limit;
 use crate::model::Container;
+use crate::services::compose::ProjectContext;
 use crate::services::evidence::EvidenceCollector;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -182,7 +183,7 @@ impl App<'_> {
         let mut http_status = None;
         if !self.engine.is_remote() || policy.trusts_host(&self.engine.host) {
             let command = probe::exec_get_command(id, port);
-            let reply = self.run_line(command, Some(id)).await.reply;
+            let reply = self.run_line_on_own_container(command).await.reply;
             http_status = probe::parse_status(&reply.text);
         }
 
@@ -206,28 +207,32 @@ impl App<'_> {
     async fn diagnose(&self, symptom: &str, container: &Container) -> Result<Readiness> {
         let id = container.id.as_str();
         let mut lines = vec![symptom.to_owned()];
-        lines.extend(self.evidence(id).diagnose(&[id]).await?);
+        lines.extend(self.evidence().diagnose(&[id]).await?);
         Ok(Readiness::Failed(join_lines(lines)))
     }
 
     /// Returns the container's listening sockets, or `None` if they cannot be listed.
     async fn listeners(&self, id: &str) -> Result<Option<Vec<Listener>>> {
         let container = self.engine.container(id).await?;
-        let sockets = Box::pin(self.evidence(id).sockets(container)).await?;
+        let sockets = Box::pin(self.evidence().sockets(container)).await?;
         Ok(sockets.map(|sockets| sockets.listeners))
     }
 
-    fn evidence<'a>(&'a self, container_id: &'a str) -> EvidenceCollector<'a> {
+    fn evidence(&self) -> EvidenceCollector<'_> {
         let dtool = &self.session.dtool;
+        let sandbox = dtool.sandbox(&self.dir, self.engine.address());
         EvidenceCollector {
             engine: self.engine,
             gate: &dtool.gate,
-            sandbox: dtool.sandbox(&self.dir, self.engine.address()),
-            gate_context: GateContext {
-                own_container: Some(container_id),
-                ..self.session.gate_context(self.engine, &self.dir)
+            sandbox,
+            gate_context: self.session.gate_context(self.engine, &self.dir),
+            command: ProjectContext {
+                command: &self.why_command,
+                engine: self.engine,
+                sandbox,
+                project: &self.no_project,
+                created: self.session.created(self.engine),
             },
-            command: None,
         }
     }
 }

@@ -111,16 +111,15 @@ impl App<'_> {
     ) -> Result<LineResult> {
         let run_command = self.run_command(env, host_port);
         let Some(previous) = previous else {
-            return Ok(self.run_line(run_command, None).await);
-        };
-        // Removing a container that holds data needs approval, even if dockerize made it.
-        let own_container = if self.holds_data(previous).await? {
-            None
-        } else {
-            Some(previous.id.as_str())
+            return Ok(self.run_line(run_command).await);
         };
         let line = format!("docker rm -f {} && {run_command}", previous.id);
-        Ok(self.run_line(line, own_container).await)
+        // Removing a container that holds data needs approval, even if dockerize made it.
+        if self.holds_data(previous).await? {
+            Ok(self.run_line(line).await)
+        } else {
+            Ok(self.run_line_on_own_container(line).await)
+        }
     }
 
     async fn holds_data(&self, container: &Container) -> Result<bool> {

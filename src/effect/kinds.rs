@@ -42,6 +42,8 @@ pub enum Effect {
     PutsAtRisk(AtRisk, Recovery),
     /// The step can do something that no checkpoint makes up for. Holds the explanation.
     ExceedsCheckpoint(String),
+    /// Its program may write, and connects to this host outside the container's networks.
+    WritesAndConnects(String),
     /// An undo replaces something that exists now.
     Replaces(Replacement),
     /// dtool cannot tell what the step does. Holds the explanation.

@@ -6,13 +6,15 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Recovery, StopOptions};
+use super::{Owner, Recovery, StopOptions};
 use crate::base::{Json, hash_key};
 use crate::model::{
-    Container, ContainerSummary, Labels, Network, ObjectKind, Volume, short_id, short_name,
+    Container, ContainerSummary, Labels, Network, ObjectKind, Volume, full_tag, short_id,
+    short_name,
 };
 
 /// What a command does to the object of a [`Loss`]. Its serialized form is part of stored approval keys.
@@ -116,6 +118,9 @@ pub struct Loss {
     pub recovery: Option<Recovery>,
     /// Containers with the same number are stopped together, after those with lower numbers.
     pub stop_order: usize,
+    pub owner: Owner,
+    /// When the session that runs the step has created the object, if it has.
+    pub created_by_session_at: Option<Timestamp>,
 }
 
 impl Loss {
@@ -151,6 +156,8 @@ impl Loss {
             holds_data: false,
             recovery: None,
             stop_order: 0,
+            owner: Owner::Other,
+            created_by_session_at: None,
         }
     }
 
@@ -281,6 +288,12 @@ impl Loss {
 
     pub fn is_volume(&self) -> bool {
         self.kind == ObjectKind::Volume
+    }
+
+    /// Returns the tags that an image loses, in their full form.
+    pub fn removed_tags(&self) -> Vec<String> {
+        let is_tag = |name: &&str| *name != short_id(&self.id) && !name.contains('@');
+        self.name.split(' ').filter(is_tag).map(full_tag).collect()
     }
 
     /// Whether this is an image that still has a tag after all of `all_losses`, which includes this one.

@@ -5,6 +5,7 @@ mod backup;
 mod derive;
 mod kinds;
 mod loss;
+mod ownership;
 mod passthrough;
 mod plan;
 mod recovery;
@@ -12,5 +13,6 @@ mod sandbox;
 
 pub use derive::escape_effects;
 pub use {
-    action::*, backup::*, kinds::*, loss::*, passthrough::*, plan::*, recovery::*, sandbox::*,
+    action::*, backup::*, kinds::*, loss::*, ownership::*, passthrough::*, plan::*, recovery::*,
+    sandbox::*,
 };

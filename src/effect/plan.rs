@@ -6,7 +6,10 @@
 //! effects were not judged.
 
 use super::derive::derive_effects;
-use super::{Actions, ApprovalScope, AtRisk, BackupPurpose, Effect, Loss, ProgramRun, Sandbox};
+use super::{
+    Actions, ApprovalScope, AtRisk, BackupPurpose, Creations, Effect, Loss, PlanOwners, ProgramRun,
+    Sandbox,
+};
 use crate::base::{Error, Result};
 use crate::model::{Container, ObjectKind};
 use crate::syntax::Invocation;
@@ -27,6 +30,8 @@ pub struct PlanBuilder {
     pub containers: Vec<Container>,
     /// Where the step's program runs, if it has one.
     pub scope: Option<ApprovalScope>,
+    pub owners: PlanOwners,
+    pub creations: Creations,
     /// The step stays within the current project, which can recreate everything that it removes.
     pub is_lossless: bool,
     /// Identifies what else an approval depends on, such as the compose configuration and the input.

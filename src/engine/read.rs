@@ -10,13 +10,14 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use http_body_util::BodyExt;
 use hyper::Method;
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::api::parse_json;
 use super::lines::LineSplitter;
 use super::{Engine, Query, desktop, from_json, path_segment};
-use crate::base::{Error, Json, Result, none_if_not_found, suggestion};
+use crate::base::{Error, Json, Result, none_if_not_found, suggestion, time};
 use crate::model::{
     Container, ContainerSummary, FileChange, HistoryEntry, Image, ImageSummary, Labels, Network,
     PathStat, Volume, short_name, tagged_names,
@@ -24,6 +25,7 @@ use crate::model::{
 
 /// The length to which the generated name of an anonymous volume is shortened.
 const SHORT_VOLUME_NAME_LENGTH: usize = 12;
+const PAST_EVENTS_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Engine {
     pub async fn containers(&self, query: &Query) -> Result<Vec<ContainerSummary>> {
@@ -284,6 +286,22 @@ impl Engine {
             }
         }
         Ok(())
+    }
+
+    /// Calls `on_event` with each matching event since this time that the engine still remembers.
+    ///
+    /// A failure counts as the end of the events.
+    pub async fn past_events(
+        &self,
+        since: Timestamp,
+        query: Query,
+        on_event: impl FnMut(Value) -> ControlFlow<()>,
+    ) {
+        let query = query
+            .with("since", time::to_query_value(since))
+            .with("until", time::to_query_value(Timestamp::now()));
+        // An engine whose clock is behind has sent all events by then, and only waits for `until`.
+        let _ = tokio::time::timeout(PAST_EVENTS_TIMEOUT, self.events(&query, on_event)).await;
     }
 
     /// Gets `/{collection}/{name}{suffix}`. Returns `None` if the name is unknown or invalid.

@@ -1,6 +1,11 @@
 //! Detects from the environment whether this process runs in an agent client's shell, where a model
 //! types the commands and reads their output.
 
+use std::time::Duration;
+
+/// Clients end a shell command after two minutes, unless they are known to wait longer.
+const DEFAULT_WAIT: Duration = Duration::from_secs(100);
+
 /// A variable that a client sets for its agent's commands, and not for the user's own terminal.
 struct AgentVariable {
     name: &'static str,
@@ -61,4 +66,18 @@ pub fn agent_client() -> Option<&'static str> {
         .filter(|variable| !(is_in_editor && variable.name == LEGACY_CLAUDE_VARIABLE))
         .find(|variable| !value_of(variable.name).is_empty())
         .map(|variable| variable.client)
+}
+
+/// How long a command in the agent's shell can wait for the user, and still finish before its client ends it.
+pub fn longest_wait() -> Duration {
+    let is_set = |name| std::env::var_os(name).is_some();
+    if is_set("CODEX_THREAD_ID") {
+        // Codex polls a command that outlasts its call.
+        Duration::from_mins(9)
+    } else if is_set("GEMINI_CLI") {
+        // Gemini CLI ends a command after five minutes of silence.
+        Duration::from_secs(280)
+    } else {
+        DEFAULT_WAIT
+    }
 }

@@ -11,7 +11,15 @@ pub enum Approver {
     Policy,
     /// An approval that the user gave for an earlier command.
     EarlierApproval,
+    /// The policy lets a session stop, enter and remove its own objects.
+    PolicyOnOwnObjects,
+    /// The user has answered `always` about own objects.
+    AlwaysOnOwnObjects,
+    /// `dtool approve --unattended`.
+    Unattended,
     ApproveCommand,
+    /// The user clicked in a dialog on the desktop.
+    Dialog,
     /// The user, or their MCP client, answered an elicitation form.
     Form,
     /// The user answered a prompt of the calling program. Holds that program's description of it.
@@ -24,7 +32,10 @@ pub enum Approver {
 pub enum ApproverKind {
     Policy,
     EarlierApproval,
+    OwnObjects,
+    Unattended,
     ApproveCommand,
+    Dialog,
     Form,
     /// Also stands for any kind that a later release has written.
     #[serde(other)]
@@ -36,6 +47,9 @@ impl Approver {
         match self {
             Self::Policy => ApproverKind::Policy,
             Self::EarlierApproval => ApproverKind::EarlierApproval,
+            Self::PolicyOnOwnObjects | Self::AlwaysOnOwnObjects => ApproverKind::OwnObjects,
+            Self::Unattended => ApproverKind::Unattended,
+            Self::Dialog => ApproverKind::Dialog,
             Self::ApproveCommand => ApproverKind::ApproveCommand,
             Self::Form => ApproverKind::Form,
             Self::Prompt(_) => ApproverKind::Prompt,
@@ -48,6 +62,10 @@ impl fmt::Display for Approver {
         f.write_str(match self {
             Self::Policy => "policy",
             Self::EarlierApproval => "the user, earlier",
+            Self::PolicyOnOwnObjects => "policy, for the session's own objects",
+            Self::AlwaysOnOwnObjects => "the user, earlier, for the session's own objects",
+            Self::Unattended => "the user, with dtool approve --unattended",
+            Self::Dialog => "the user, in a dialog",
             Self::ApproveCommand => "the user, with dtool approve",
             Self::Form => "the user, in the MCP client",
             Self::Prompt(description) => description,

@@ -33,7 +33,7 @@ impl Policy {
 pub(super) fn can_be_undone(plan: &Plan) -> bool {
     let scope = plan.parts().scope.as_ref();
     let is_covered = |effect: &Effect| match effect {
-        Effect::ExceedsCheckpoint(_) => false,
+        Effect::ExceedsCheckpoint(_) | Effect::WritesAndConnects(_) => false,
         Effect::PutsAtRisk(at_risk, recovery) => {
             !at_risk.object_remains || !recovery.is_irreversible()
         }
@@ -46,7 +46,7 @@ pub(super) fn can_be_undone(plan: &Plan) -> bool {
 }
 
 /// Whether a program could change data beyond its project through this escape.
-fn gives_access_to_data(escape: &SandboxEscape) -> bool {
+pub(super) fn gives_access_to_data(escape: &SandboxEscape) -> bool {
     match escape {
         SandboxEscape::HostPath { usage, .. } => {
             matches!(usage, PathUsage::Mount | PathUsage::MountWritable)
@@ -59,7 +59,7 @@ fn gives_access_to_data(escape: &SandboxEscape) -> bool {
     }
 }
 
-fn is_write_to_checkpointed_volume(escape: &SandboxEscape, plan: &Plan) -> bool {
+pub(super) fn is_write_to_checkpointed_volume(escape: &SandboxEscape, plan: &Plan) -> bool {
     let (SandboxEscape::ExistingVolume(volume)
     | SandboxEscape::NewVolumeWriter {
         volume,

@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::judge::Reuse;
@@ -12,7 +13,6 @@ use super::{
 };
 use crate::base::{Error, Result};
 use crate::effect::{Loss, LossIndex, Operation, Plan, Probe};
-use crate::model::ObjectKind;
 
 /// How many objects an error message names.
 const MAX_NAMED: usize = 10;
@@ -94,9 +94,8 @@ fn check_actions_fit_the_verb(plan: &Plan, allowed: &[Loss], skipped: &[Loss]) -
 pub struct Approval {
     shown: ApprovalNeeds,
     approver: Approver,
-    /// The IDs of the objects that existed at the approval and were not shown. It is known only
-    /// where the approval covers objects that the command line creates.
-    unrelated: Option<HashSet<String>>,
+    /// What the session creates after this is the command line's.
+    given_at: Timestamp,
     /// The IDs of the objects that earlier steps were allowed to remove.
     removed: Mutex<HashSet<String>>,
 }
@@ -106,35 +105,8 @@ impl Approval {
         Self {
             shown,
             approver,
-            unrelated: None,
+            given_at: Timestamp::now(),
             removed: Mutex::default(),
-        }
-    }
-
-    /// Whether this covers removing objects that do not exist yet. It then needs [`Self::with_existing`].
-    pub fn covers_created_objects(&self) -> bool {
-        let mut concerns = self.shown.concerns.iter();
-        concerns.any(|concern| concern.reuse == Reuse::CreatedObjects)
-    }
-
-    /// Records all objects that the engine holds between the approval and the first step.
-    ///
-    /// Any other object was created by the command line. Unlike a creation time, this needs no clock.
-    pub fn with_existing(self, existing: Vec<Loss>) -> Self {
-        let shown = LossIndex::new(&self.shown.losses);
-        // Only a volume can be removed and created again under the same ID.
-        let is_shown_volume = |object: &Loss| {
-            let mut candidates = shown.with_same_id(object);
-            object.is_volume() && candidates.any(|shown| object.is_same_object_as(shown))
-        };
-        let unrelated = existing
-            .into_iter()
-            .filter(|object| !is_shown_volume(object))
-            .map(|object| object.id)
-            .collect();
-        Self {
-            unrelated: Some(unrelated),
-            ..self
         }
     }
 
@@ -208,11 +180,8 @@ impl Approval {
     }
 
     fn was_created_by_line(&self, loss: &Loss) -> bool {
-        use ObjectKind::{Container, Image, Network, Volume};
-        // `with_existing` is given only these kinds.
-        let was_listed = matches!(loss.kind, Container | Image | Network | Volume);
-        let unrelated = self.unrelated.as_ref();
-        was_listed && unrelated.is_some_and(|ids| !ids.contains(&loss.id))
+        loss.created_by_session_at
+            .is_some_and(|time| time >= self.given_at)
     }
 
     /// Returns who has allowed one step, for the audit log.
@@ -220,10 +189,8 @@ impl Approval {
         let losses_needed_approval = judged.loss_verdict > Verdict::Allow && !allowed.is_empty();
         if losses_needed_approval || !judged.concerns.is_empty() {
             self.approver
-        } else if judged.uses_earlier_approval {
-            Approver::EarlierApproval
         } else {
-            Approver::Policy
+            judged.earlier_approver.unwrap_or(Approver::Policy)
         }
     }
 }

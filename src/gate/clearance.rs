@@ -10,9 +10,9 @@ use super::judge::container_access_key;
 use super::{GateContext, JudgedPlan};
 use crate::base::{Error, Result};
 use crate::effect::{
-    AccessRequest, ApprovalLifetime, Asset, AtRisk, BackupPlan, CliCall, Effect, FileWrite,
-    ImageLoad, Loss, Passthrough, Plan, Probe, Restore, Sandbox, SandboxEscape, StateChange,
-    container_requests,
+    AccessRequest, ApprovalLifetime, Asset, AtRisk, BackupPlan, CliCall, Creations, Effect,
+    FileWrite, ImageLoad, Loss, Passthrough, Plan, Probe, Restore, Sandbox, SandboxEscape,
+    StateChange, container_requests,
 };
 use crate::model::Container;
 
@@ -51,6 +51,7 @@ pub struct Clearance {
     pub stop_hooks: Option<Cleared<CliCall>>,
     pub restarts: Vec<Cleared<StateChange>>,
     pub writes: Vec<Cleared<FileWrite>>,
+    pub creations: Creations,
     backup: Option<Cleared<BackupPlan>>,
     actions: ClearedActions,
 }
@@ -95,6 +96,7 @@ impl Clearance {
             stop_hooks: actions.stop_hooks.map(cleared),
             restarts: all_cleared(actions.restarts),
             writes: all_cleared(actions.writes),
+            creations: plan.creations,
             backup: backup.map(cleared),
             actions: ClearedActions {
                 cli: actions.cli.map(cleared),

@@ -3,10 +3,11 @@
 //! There are two things to approve. A plan's *losses* are shown object by object, and an approval
 //! covers just those objects. Everything else is a [`Concern`], which is shown as one sentence.
 
+use super::advance::{AdvanceApproval, StepNeeds};
 use super::reason::Reason;
 use super::rulings::{Ruling, Topic};
 use super::stored_approval::{Coverage, StoredApproval};
-use super::{Gate, GateContext, Verdict};
+use super::{Approver, Gate, GateContext, Verdict};
 use crate::base::{Error, Result, hash_key};
 use crate::effect::{ApprovalLifetime, Operation, Plan, ProgramRun, Recovery, SandboxEscape};
 use crate::program::ExecRisk;
@@ -20,8 +21,10 @@ pub struct JudgedPlan {
     pub(super) concerns: Vec<Concern>,
     /// Whether the losses need approval. It is never `Deny` for a plan that has any.
     pub(super) loss_verdict: Verdict,
-    /// An earlier approval covers something that would otherwise be a concern.
-    pub(super) uses_earlier_approval: bool,
+    /// Who has allowed what would otherwise need approval now.
+    pub(super) earlier_approver: Option<Approver>,
+    /// The approval of own objects, if that would cover the step.
+    pub(super) own_objects_offer: Option<StoredApproval>,
     /// Its program needs no approval only because of its checkpoint.
     pub(super) relies_on_checkpoint: bool,
 }
@@ -33,6 +36,8 @@ pub(super) struct Concern {
     /// An approval of one concern covers any other with the same key.
     pub key: String,
     pub reuse: Reuse,
+    /// See [`Topic::EndingContainers`].
+    pub ends_containers: bool,
 }
 
 /// Whether an approval of a concern also covers later commands.
@@ -56,13 +61,13 @@ impl Gate {
     pub fn judge(&self, plan: Plan, context: &GateContext<'_>) -> Result<JudgedPlan> {
         self.policy.check_protection(&plan)?;
 
-        let mut loss_verdict = self.rule_on_losses(&plan, context);
+        let mut loss_verdict = self.rule_on_losses(&plan);
         let mut rulings = self.rule_on_effects(&plan, context);
         rulings.extend(self.rule_on_remote_host(&plan, context));
         rulings.extend(rule_on_missing_backups(&plan, loss_verdict));
         check_not_denied(&rulings, loss_verdict, &plan)?;
 
-        let (approved_earlier, mut concerns): (Vec<_>, Vec<_>) =
+        let (approved_earlier, concerns): (Vec<_>, Vec<_>) =
             distinct_concerns(rulings, &plan, context)
                 .into_iter()
                 .partition(|concern| self.is_approved_earlier(concern, &plan, context));
@@ -71,24 +76,60 @@ impl Gate {
         if concerns.iter().any(|concern| concern.reuse == Reuse::Never) {
             loss_verdict = loss_verdict.max(Verdict::Confirm);
         }
-        concerns.extend(created_objects_concern(&plan, loss_verdict, context));
 
         let on_program = plan
             .program()
             .and_then(|run| self.policy.rule_on_program(run, &plan));
-        let relies_on_checkpoint = on_program
-            .is_some_and(|ruling| matches!(ruling.reason, Reason::CheckpointedProgram { .. }));
-        Ok(JudgedPlan {
-            relies_on_checkpoint,
+        let mut judged = JudgedPlan {
+            relies_on_checkpoint: on_program
+                .is_some_and(|ruling| matches!(ruling.reason, Reason::CheckpointedProgram { .. })),
             plan,
             concerns,
             loss_verdict,
-            uses_earlier_approval: !approved_earlier.is_empty(),
-        })
+            earlier_approver: (!approved_earlier.is_empty()).then_some(Approver::EarlierApproval),
+            own_objects_offer: None,
+        };
+        // The user always sees what `dtool clean` removes.
+        if !is_clean(&judged.plan) {
+            self.apply_advance_approvals(&mut judged, context);
+        }
+
+        if let Some(concern) = created_objects_concern(&judged.plan, judged.loss_verdict, context) {
+            judged.concerns.push(concern);
+            if judged.plan.losses().is_empty() {
+                judged.own_objects_offer = self.own_objects_offer(context);
+            }
+        }
+        Ok(judged)
+    }
+
+    /// Drops all that the step needs approved if the user has approved it in advance. Otherwise
+    /// offers the approval of own objects, where that would do.
+    fn apply_advance_approvals(&self, judged: &mut JudgedPlan, context: &GateContext<'_>) {
+        let needs = StepNeeds {
+            plan: &judged.plan,
+            concerns: &judged.concerns,
+            losses: match judged.loss_verdict {
+                Verdict::Allow => &[],
+                _ => judged.plan.losses(),
+            },
+        };
+        if needs.concerns.is_empty() && needs.losses.is_empty() {
+            return;
+        }
+
+        if let Some(approver) = self.approver_in_advance(needs, context) {
+            judged.earlier_approver = Some(approver);
+            judged.relies_on_checkpoint |= approver == Approver::Unattended;
+            judged.concerns.clear();
+            judged.loss_verdict = Verdict::Allow;
+        } else if needs.are_covered_by(&[AdvanceApproval::OwnObjects]) {
+            judged.own_objects_offer = self.own_objects_offer(context);
+        }
     }
 
     /// Losses get the verdict of the verb that causes them. Mere side effects get that of `rm`.
-    fn rule_on_losses(&self, plan: &Plan, context: &GateContext<'_>) -> Verdict {
+    fn rule_on_losses(&self, plan: &Plan) -> Verdict {
         let mut losses = plan.losses().iter();
         let has_direct_loss = losses.any(|loss| loss.operation != Operation::SideEffect);
         let verb = match plan.command() {
@@ -97,10 +138,8 @@ impl Gate {
         };
         let rule = self.policy.rule(verb.verb().name());
         let verdict = rule.verdict(plan.parts().is_lossless);
-
-        let removes_only_own = acts_on_own_container(plan, context) && plan.losses().len() == 1;
-        if verdict == Verdict::Confirm && removes_only_own {
-            return Verdict::Allow;
+        if is_clean(plan) {
+            return verdict.max(Verdict::Confirm);
         }
         verdict
     }
@@ -112,7 +151,7 @@ impl Gate {
             .flat_map(|effect| self.policy.rule_on(effect, plan))
             .filter(|ruling| match ruling.verdict {
                 Verdict::Allow => false,
-                Verdict::Confirm => !does_nothing && !is_exempt(ruling.topic, plan, context),
+                Verdict::Confirm => !does_nothing && !is_exempt(ruling.topic, plan),
                 Verdict::Deny => true,
             })
             .collect()
@@ -198,19 +237,23 @@ fn removes_nothing(plan: &Plan, context: &GateContext<'_>) -> bool {
         && !plan.has_unknown_effects()
 }
 
-fn acts_on_own_container(plan: &Plan, context: &GateContext<'_>) -> bool {
-    let mut containers = plan.parts().containers.iter();
-    containers.any(|container| context.own_container == Some(&container.id))
+fn is_clean(plan: &Plan) -> bool {
+    plan.command()
+        .is_some_and(|command| command.is(RemoveVerb::Leftovers))
 }
 
 /// Whether a ruling on this topic needs no approval, although the policy says `confirm`.
-fn is_exempt(topic: Topic<'_>, plan: &Plan, context: &GateContext<'_>) -> bool {
+fn is_exempt(topic: Topic<'_>, plan: &Plan) -> bool {
     match topic {
         // A removal is approved through its losses.
         Topic::Verb => is_removal(plan),
-        Topic::ReadInContainer | Topic::ChangeInContainer => acts_on_own_container(plan, context),
         Topic::Escape(_, lifetime) => *lifetime == ApprovalLifetime::NotNeeded,
-        Topic::Step | Topic::CreatedObjects | Topic::WithoutBackup(_) => false,
+        Topic::Step
+        | Topic::EndingContainers
+        | Topic::ReadInContainer
+        | Topic::ChangeInContainer
+        | Topic::CreatedObjects
+        | Topic::WithoutBackup(_) => false,
     }
 }
 
@@ -294,7 +337,12 @@ impl Concern {
             (Topic::CreatedObjects, _) => Reuse::CreatedObjects,
             _ => Reuse::Never,
         };
-        Self { reason, key, reuse }
+        Self {
+            reason,
+            key,
+            reuse,
+            ends_containers: matches!(topic, Topic::EndingContainers),
+        }
     }
 }
 

@@ -2,13 +2,14 @@
 //!
 //! Every change passes the gate in three stages:
 //!
-//! 1. [`Gate::judge`] denies a plan, or lists what the user must approve.
+//! 1. [`Gate::judge`] denies a plan, or lists what the user must approve and has not in advance.
 //! 2. [`Gate::request_approval`] asks the user once for all steps of a command line.
 //! 3. [`Gate::clear`] compares a fresh plan with what the user saw, records it in the audit log,
 //!    and returns its actions as a [`Clearance`].
 //!
 //! The engine accepts an action only as a [`Cleared`] value, and only this module can make one.
 
+mod advance;
 mod approver;
 mod ask;
 pub mod audit;
@@ -38,6 +39,7 @@ mod tests;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::model::AgentSession;
 pub use approver::Approver;
 pub use ask::PromptContext;
 pub use audit::AuditLog;
@@ -46,7 +48,7 @@ pub use clearance::{Clearance, Cleared, ClearedActions};
 pub use judge::JudgedPlan;
 pub use needs::ApprovalNeeds;
 pub use open_request::OpenRequest;
-pub use policy::{Authority, Limit, Policy, READ_ONLY, Verdict};
+pub use policy::{Authority, Limit, OwnObjects, Policy, READ_ONLY, Verdict};
 pub use prompt::{Answer, Consent, PromptResult, Question};
 pub use reason::describe_risk;
 pub use refusal::RefusalWording;
@@ -54,7 +56,7 @@ pub use request::{Channel, PendingRequest};
 pub use request_store::{APPROVAL_LIFETIME, MAX_WAITING, REQUEST_LIFETIME, RequestStore};
 pub use rulings::Decision;
 pub use session_approvals::SessionApprovals;
-pub use stored_approval::always_hint;
+pub use stored_approval::{MAX_UNATTENDED_HOURS, always_hint};
 pub use summary::CommandSummary;
 
 #[derive(Clone, Debug)]
@@ -85,10 +87,11 @@ pub struct GateContext<'a> {
     pub is_remote: bool,
     /// Identifies one of an HTTP server's clients. Empty for any other client.
     pub client: &'a str,
+    pub session: &'a AgentSession,
     pub cwd: &'a Path,
     pub session_approvals: &'a SessionApprovals,
     /// An earlier step of the command line may create an object that this step names.
     pub follows_creation: bool,
-    /// A container that `dtool dockerize` created and that holds no data. Its commands on it need no approval.
-    pub own_container: Option<&'a str>,
+    /// The session's own objects need no approval, since dtool has composed the line itself.
+    pub allows_own_objects: bool,
 }

@@ -15,6 +15,7 @@ pub struct ApprovalNeeds {
     pub losses: Vec<Loss>,
     /// Shown in the preview, but no reason to ask.
     pub(super) notes: Vec<String>,
+    own_objects_offer: Option<StoredApproval>,
 }
 
 impl ApprovalNeeds {
@@ -24,6 +25,9 @@ impl ApprovalNeeds {
         self.concerns.extend_from_slice(&judged.concerns);
         self.notes.extend(describe_risks(plan));
         self.notes.extend_from_slice(&plan.parts().notes);
+        if judged.own_objects_offer.is_some() {
+            self.own_objects_offer.clone_from(&judged.own_objects_offer);
+        }
         if judged.loss_verdict > Verdict::Allow {
             self.add_losses(plan.losses());
         }
@@ -64,6 +68,7 @@ impl ApprovalNeeds {
             }
         }
         offers.dedup();
+        offers.extend(self.own_objects_offer.clone());
         offers
     }
 }

@@ -1,5 +1,6 @@
 //! Records the answer to a stored request, while the call that made it waits or after it has ended.
 
+use std::fs::File;
 use std::io;
 
 use super::audit::{Entry, EntryKind, LoggedAnswer};
@@ -35,9 +36,36 @@ impl OpenRequest {
 
     /// Whether `dtool approve --watch` is running, and will show this request to the user.
     pub fn is_watched(&self) -> bool {
+        !self.is_surely_declined() && self.gate.requests.is_watched()
+    }
+
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
+
+    /// Whether the policy lets a dialog show this request, and the user has not declined it.
+    pub fn may_open_dialog(&self) -> bool {
+        self.gate.policy.opens_dialogs && !self.is_surely_declined()
+    }
+
+    /// Returns the lock for the process that is to show the dialog, or `None` if one shows it already.
+    pub fn lock_dialog(&self) -> io::Result<Option<File>> {
+        self.gate.requests.lock_dialog(&self.fingerprint)
+    }
+
+    pub fn has_dialog(&self) -> bool {
+        self.gate.requests.has_dialog(&self.fingerprint)
+    }
+
+    /// Whether the user has said, with `dtool approve --unattended`, that they are away.
+    pub fn is_user_away(&self) -> bool {
+        let session = self.audit_entry.agent_session();
+        session.is_some_and(|session| self.gate.is_unattended(&session))
+    }
+
+    fn is_surely_declined(&self) -> bool {
         let decline = self.gate.requests.find_decline(&self.decline_key);
-        let is_declined = decline.is_some_and(|(decline, _age)| decline.is_certain());
-        !is_declined && self.gate.requests.is_watched()
+        decline.is_some_and(|(decline, _age)| decline.is_certain())
     }
 
     /// Lets the same plan run once. With `is_always`, also stores the approvals that were offered.
@@ -68,11 +96,11 @@ impl OpenRequest {
         Ok(true)
     }
 
-    /// Records that the user declined in `dtool approve`, and closes the request.
+    /// Records that the user declined in `dtool approve` or a dialog, and closes the request.
     ///
     /// Fails if the audit log cannot be written. The request is declined even then.
-    pub fn refuse(&self) -> io::Result<()> {
-        let approver = Approver::ApproveCommand;
+    pub fn refuse(&self, channel: Channel) -> io::Result<()> {
+        let approver = channel.approver();
         // The log entry comes first, since a waiting call continues as soon as it sees the decline.
         let logged = self.gate.audit.append(Entry {
             kind: EntryKind::Declined,

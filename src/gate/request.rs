@@ -88,16 +88,18 @@ impl Decline {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Channel {
     ApproveCommand,
+    Dialog,
     /// An MCP client's form, which was answered after its call had ended.
     Form,
 }
 
 impl Channel {
-    pub(super) const ALL: [Self; 2] = [Self::ApproveCommand, Self::Form];
+    pub(super) const ALL: [Self; 3] = [Self::ApproveCommand, Self::Dialog, Self::Form];
 
     pub fn approver(self) -> Approver {
         match self {
             Self::ApproveCommand => Approver::ApproveCommand,
+            Self::Dialog => Approver::Dialog,
             Self::Form => Approver::Form,
         }
     }
@@ -106,6 +108,7 @@ impl Channel {
     pub(super) fn file_extension(self) -> &'static str {
         match self {
             Self::ApproveCommand => "approved",
+            Self::Dialog => "clicked",
             Self::Form => "confirmed",
         }
     }

@@ -6,7 +6,8 @@
 //! | File | Meaning |
 //! |---|---|
 //! | `FINGERPRINT.request` | The request is open. |
-//! | `FINGERPRINT.approved`, `.confirmed` | The same file, renamed by an approval. The call that uses the approval deletes it. |
+//! | `FINGERPRINT.approved`, `.clicked`, `.confirmed` | The same file, renamed by an approval. The call that uses the approval deletes it. |
+//! | `FINGERPRINT.dialog` | The process that shows the request in a dialog holds a lock on this. |
 //! | `KEY.declined` | The request was declined. This outlasts the request, so that a repeated command learns of it. |
 
 use std::fs::{File, TryLockError};
@@ -30,6 +31,7 @@ pub const APPROVAL_LIFETIME: Duration = Duration::from_secs(10 * 60);
 
 const VERSION: u32 = 1;
 const REQUEST_EXTENSION: &str = "request";
+const DIALOG_EXTENSION: &str = "dialog";
 const DECLINE_EXTENSION: &str = "declined";
 
 #[derive(Clone, Debug)]
@@ -100,6 +102,12 @@ impl RequestStore {
             .iter()
             .filter_map(|path| self.read_pending(path))
             .collect()
+    }
+
+    /// Returns the open request with this fingerprint, if there is one.
+    pub fn request(&self, fingerprint: &str) -> Option<PendingRequest> {
+        let pending = self.read_pending(&self.path(fingerprint, REQUEST_EXTENSION))?;
+        (pending.age < REQUEST_LIFETIME).then_some(pending)
     }
 
     fn read_pending(&self, path: &Path) -> Option<PendingRequest> {
@@ -224,17 +232,43 @@ impl RequestStore {
 
     /// Whether any process holds the lock that [`Self::watch`] takes.
     pub(super) fn is_watched(&self) -> bool {
-        // The test takes the watchers' lock for a moment. Locking the directory first keeps two
-        // processes that test at once from mistaking each other for a watcher.
-        let dir = File::open(&self.dir);
-        if let Ok(dir) = &dir {
-            let _ = dir.lock();
-        }
+        self.is_locked(&self.watcher_lock_path())
+    }
 
-        let Ok(lock_file) = File::open(self.watcher_lock_path()) else {
+    /// Takes the lock that says that a request has a dialog. Returns `None` if it has one already.
+    pub(super) fn lock_dialog(&self, fingerprint: &str) -> io::Result<Option<File>> {
+        let _dir_lock = self.lock_dir();
+        let path = self.path(fingerprint, DIALOG_EXTENSION);
+        let lock_file = private_file_options().append(true).open(path)?;
+        match lock_file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+        lock_file.set_modified(SystemTime::now())?;
+        Ok(Some(lock_file))
+    }
+
+    pub(super) fn has_dialog(&self, fingerprint: &str) -> bool {
+        self.is_locked(&self.path(fingerprint, DIALOG_EXTENSION))
+    }
+
+    fn is_locked(&self, path: &Path) -> bool {
+        // The test takes the lock for a moment. Locking the directory first keeps two processes
+        // that test at once from mistaking each other for its holder.
+        let _dir_lock = self.lock_dir();
+        let Ok(lock_file) = File::open(path) else {
             return false;
         };
-        matches!(lock_file.try_lock(), Err(TryLockError::WouldBlock))
+        let is_locked = matches!(lock_file.try_lock(), Err(TryLockError::WouldBlock));
+        drop(lock_file);
+        is_locked
+    }
+
+    fn lock_dir(&self) -> Option<File> {
+        let dir = File::open(&self.dir).ok()?;
+        dir.lock().ok()?;
+        Some(dir)
     }
 
     fn watcher_lock_path(&self) -> PathBuf {

@@ -11,7 +11,7 @@ use crate::effect::{
 use crate::model::{Labels, ObjectKind};
 use crate::program::ExecRisk;
 use crate::syntax::{
-    Invocation, LifecycleVerb, MetaVerb, ModifyVerb, OtherVerb, RemoveVerb, RunVerb,
+    Flag, Invocation, LifecycleVerb, MetaVerb, ModifyVerb, OtherVerb, RemoveVerb, Route, RunVerb,
 };
 
 /// A verdict on a whole command line, with its explanation.
@@ -33,6 +33,8 @@ pub struct Ruling<'a> {
 pub enum Topic<'a> {
     /// The command's verb itself.
     Verb,
+    /// Stopping, killing or replacing the step's containers in a way that needs approval.
+    EndingContainers,
     /// Anything else that is approved for this step only.
     Step,
     /// Reading inside a container.
@@ -123,13 +125,16 @@ impl Policy {
             Effect::SavesOutput => {
                 Ruling::on_step(self.verdict_on(ModifyVerb::Copy), Reason::SavesOutput)
             }
-            Effect::ScalesToZero => Ruling::on_step(
+            Effect::ScalesToZero => Ruling::new(
                 self.verdict_on(RemoveVerb::Containers),
                 Reason::ScalesToZero,
+                Topic::EndingContainers,
             ),
-            Effect::KillsImmediately => {
-                Ruling::on_step(self.verdict_on(RemoveVerb::Kill), Reason::KillsImmediately)
-            }
+            Effect::KillsImmediately => Ruling::new(
+                self.verdict_on(RemoveVerb::Kill),
+                Reason::KillsImmediately,
+                Topic::EndingContainers,
+            ),
             Effect::Restarts(names) => Ruling::on_step(
                 self.verdict_on(LifecycleVerb::Restart),
                 Reason::Restarts(names.clone()),
@@ -153,6 +158,7 @@ impl Policy {
             | Effect::Recreates(_)
             | Effect::AddsVolumeWriter { .. }
             | Effect::ExceedsCheckpoint(_)
+            | Effect::WritesAndConnects(_)
             | Effect::PutsAtRisk(..) => return Vec::new(),
         };
         vec![ruling]
@@ -200,7 +206,7 @@ impl Policy {
         if !command.is(MetaVerb::Help) {
             for (flag, rule) in self.flag_rules(command) {
                 let name = format!("{verb} --{flag}");
-                on_flags.push(apply_rule(rule, name, is_lossless, Topic::Step));
+                on_flags.push(apply_rule(rule, name, is_lossless, topic_of_flag(flag)));
             }
         }
 
@@ -213,7 +219,12 @@ impl Policy {
             return on_flags;
         }
 
-        let on_verb = apply_rule(self.rule(verb), verb.into(), is_lossless, Topic::Verb);
+        let on_verb = apply_rule(
+            self.rule(verb),
+            verb.into(),
+            is_lossless,
+            topic_of_verb(command),
+        );
         let mut rulings = on_flags;
         if is_lossless {
             // A flag that is allowed only because nothing is lost says more than its verb.
@@ -316,6 +327,28 @@ fn rule_on_missing_backup<'a>(asset: &'a Asset, recovery: &Recovery, plan: &Plan
         recovery: recovery.clone(),
     };
     Ruling::new(Verdict::Confirm, reason, topic)
+}
+
+fn topic_of_verb<'a>(command: &Invocation) -> Topic<'a> {
+    use LifecycleVerb::{ComposeRestart, ComposeStop, Restart, Stop};
+    match command.route() {
+        Route::Lifecycle(Stop | Restart | ComposeStop | ComposeRestart) => Topic::EndingContainers,
+        _ => Topic::Verb,
+    }
+}
+
+fn topic_of_flag<'a>(name: &str) -> Topic<'a> {
+    match name.parse() {
+        Ok(
+            Flag::Signal
+            | Flag::ForceRecreate
+            | Flag::AlwaysRecreateDeps
+            | Flag::RenewAnonVolumes
+            | Flag::RemoveOrphans
+            | Flag::Yes,
+        ) => Topic::EndingContainers,
+        _ => Topic::Step,
+    }
 }
 
 fn apply_rule<'a>(rule: Rule, command: String, is_lossless: bool, topic: Topic<'a>) -> Ruling<'a> {

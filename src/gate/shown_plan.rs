@@ -194,7 +194,13 @@ mod tests {
     use crate::model::{Labels, ObjectKind};
 
     fn shown_plan(losses: &[Loss]) -> ShownPlan {
-        let summary = CommandSummary::new("local", "/".as_ref(), "docker rm", Default::default());
+        let summary = CommandSummary::new(
+            &Default::default(),
+            "local",
+            "/".as_ref(),
+            "docker rm",
+            Default::default(),
+        );
         ShownPlan::new("", &summary, &[], losses)
     }
 

@@ -1,4 +1,4 @@
-//! Approvals that last for a working day, in every dtool process.
+//! Approvals that last for some hours, in every dtool process.
 //!
 //! Each is one private file in the state directory's `approvals/`, named after its key. An expired
 //! file is deleted when it is next read.
@@ -13,26 +13,39 @@ use super::audit::{Entry, EntryKind};
 use super::{Approver, Gate, GateContext};
 use crate::base::{hash_key, read_file, time, write_private_json};
 use crate::effect::ApprovalScope;
+use crate::model::AgentSession;
 
 const VERSION: u32 = 1;
 const LIFETIME: Duration = Duration::from_hours(10);
+/// A weekend.
+pub const MAX_UNATTENDED_HOURS: u64 = 72;
 
 /// Explains what the answer `always` would do. Returns `None` if there are no `offers`.
 pub fn always_hint(offers: &[StoredApproval]) -> Option<String> {
-    if offers.is_empty() {
-        return None;
-    }
     let hours = LIFETIME.as_secs() / 3600;
-    let titles: Vec<&str> = offers.iter().map(|offer| offer.title.as_str()).collect();
-    let places = titles.join(" and ");
-    Some(format!(
-        "always to allow commands for {hours} hours, except destructive ones, in {places}"
-    ))
+    let (own, in_places): (Vec<_>, Vec<_>) = offers
+        .iter()
+        .partition(|offer| offer.coverage == Coverage::OwnObjects);
+
+    let mut effects = Vec::new();
+    if !in_places.is_empty() {
+        let titles: Vec<&str> = in_places.iter().map(|offer| offer.title.as_str()).collect();
+        let places = titles.join(" and ");
+        effects.push(format!(
+            "to allow commands for {hours} hours, except destructive ones, in {places}"
+        ));
+    }
+    if !own.is_empty() {
+        effects.push(format!(
+            "to let each agent stop, enter and remove what it has created itself, for {hours} hours"
+        ));
+    }
+    (!effects.is_empty()).then(|| format!("always {}", effects.join(", and ")))
 }
 
 /// What a stored approval allows. The serialized names are stored, and are part of its key.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
 pub enum Coverage {
     /// Read-only commands in a container.
@@ -42,6 +55,10 @@ pub enum Coverage {
     Commands,
     /// One sandbox escape, which the approval's title describes.
     Access,
+    /// Each session's work on its own objects.
+    OwnObjects,
+    /// Whatever can be undone in one project.
+    Unattended,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,6 +81,9 @@ struct ApprovalFile {
     /// In Unix seconds.
     #[serde(rename = "granted")]
     granted_at: i64,
+    /// How long it lasts, if not for [`LIFETIME`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    seconds: Option<u64>,
     #[serde(flatten)]
     approval: StoredApproval,
 }
@@ -95,10 +115,36 @@ impl StoredApproval {
         }
     }
 
+    pub(super) fn own_objects(context: &GateContext<'_>) -> Self {
+        let coverage = Coverage::OwnObjects;
+        Self {
+            key: hash_key(&(context.client, context.engine, coverage)),
+            coverage,
+            name: "own-objects".into(),
+            title: "each agent may stop, enter and remove its own objects".into(),
+            host: context.host.into(),
+        }
+    }
+
+    /// It names no engine, since only what is on this machine can be undone.
+    pub(super) fn unattended(project: &Path) -> Self {
+        let coverage = Coverage::Unattended;
+        Self {
+            key: hash_key(&(project.to_string_lossy(), coverage)),
+            coverage,
+            name: "unattended".into(),
+            title: format!(
+                "unattended: all that can be undone in {}",
+                project.display()
+            ),
+            host: "local".into(),
+        }
+    }
+
     /// Says what is approved, such as `reading in container db`.
     fn description(&self) -> String {
         match self.coverage {
-            Coverage::Access => self.title.clone(),
+            Coverage::Access | Coverage::OwnObjects | Coverage::Unattended => self.title.clone(),
             coverage => format!("{coverage} in {}", self.title),
         }
     }
@@ -130,7 +176,7 @@ fn read_unexpired(path: &Path) -> Option<(StoredApproval, i64)> {
         return None;
     }
 
-    let lifetime = LIFETIME.as_secs().cast_signed();
+    let lifetime = file.seconds.unwrap_or(LIFETIME.as_secs()).cast_signed();
     let age = time::now().saturating_sub(file.granted_at);
     // The age is negative after the clock was set back. That counts as expired too.
     if !(0..lifetime).contains(&age) {
@@ -158,20 +204,40 @@ impl Gate {
     ///
     /// A failure is only logged, since it just means that the user is asked again.
     pub(super) fn store_approval(&self, approval: &StoredApproval, approver: Approver) {
-        if let Err(error) = self.try_store_approval(approval, approver) {
+        let entry = approval.audit_entry(EntryKind::Granted, "stands");
+        let logged = self
+            .audit
+            .append(entry.allowed_by(EntryKind::Granted, approver));
+        if let Err(error) = logged.and_then(|()| self.write_approval(approval, None)) {
             tracing::error!("an approval is not stored: {error}");
         }
     }
 
-    fn try_store_approval(&self, approval: &StoredApproval, approver: Approver) -> io::Result<()> {
+    /// Approves all that can be undone in the project of `session`, for this long. Replaces an earlier
+    /// such approval.
+    pub fn approve_unattended(&self, session: &AgentSession, lifetime: Duration) -> io::Result<()> {
+        let approval = StoredApproval::unattended(&session.project);
+        let entry = Entry {
+            project: Some(session.project.to_string_lossy().into()),
+            session: session.id.clone(),
+            ..approval.audit_entry(EntryKind::Granted, "stands")
+        };
+        self.audit
+            .append(entry.allowed_by(EntryKind::Granted, Approver::Unattended))?;
+        self.write_approval(&approval, Some(lifetime))
+    }
+
+    fn write_approval(
+        &self,
+        approval: &StoredApproval,
+        lifetime: Option<Duration>,
+    ) -> io::Result<()> {
         let file = ApprovalFile {
             version: VERSION,
             granted_at: time::now(),
+            seconds: lifetime.map(|lifetime| lifetime.as_secs()),
             approval: approval.clone(),
         };
-        let entry = approval.audit_entry(EntryKind::Granted, "stands");
-        self.audit
-            .append(entry.allowed_by(EntryKind::Granted, approver))?;
         write_private_json(&self.approval_path(&approval.key), &file)
     }
 

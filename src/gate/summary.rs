@@ -11,6 +11,7 @@ use super::prompt_text::{PromptParts, PromptText};
 use super::{Approver, Gate};
 use crate::base::{Error, Result, UserAnswer, byte_prefix, run_blocking, truncate};
 use crate::effect::Loss;
+use crate::model::AgentSession;
 use crate::syntax::MAX_LINE_BYTES;
 use crate::text::mask::Masker;
 use crate::text::prompt_layout::Section;
@@ -30,13 +31,21 @@ pub struct CommandSummary {
 }
 
 impl CommandSummary {
-    pub fn new(host: &str, cwd: &Path, command: &str, masker: Arc<Masker>) -> Self {
+    pub fn new(
+        session: &AgentSession,
+        host: &str,
+        cwd: &Path,
+        command: &str,
+        masker: Arc<Masker>,
+    ) -> Self {
         let command = byte_prefix(command.trim(), MAX_LINE_BYTES);
         let template = Entry {
             id: Entry::new_id(),
             host: truncate(host, MAX_HOST_BYTES),
             cwd: truncate(&cwd.to_string_lossy(), MAX_CWD_BYTES),
             command: masker.text(command).into_owned(),
+            project: Some(truncate(&session.project.to_string_lossy(), MAX_CWD_BYTES)),
+            session: session.id.clone(),
             ..Entry::default()
         };
         Self {

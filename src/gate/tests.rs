@@ -72,9 +72,16 @@ async fn pass(
         cwd: state.path(),
         session_approvals,
         follows_creation: false,
-        own_container: None,
+        session: &Default::default(),
+        allows_own_objects: false,
     };
-    let summary = &CommandSummary::new("local", state.path(), "", Default::default());
+    let summary = &CommandSummary::new(
+        context.session,
+        "local",
+        state.path(),
+        "",
+        Default::default(),
+    );
     let prompt = PromptContext {
         summary,
         address: "",

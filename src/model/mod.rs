@@ -13,6 +13,7 @@ macro_rules! engine_json {
     )*};
 }
 
+mod agent_session;
 mod container;
 mod database;
 mod files;
@@ -26,6 +27,6 @@ mod network;
 mod volume;
 
 pub use {
-    container::*, database::*, files::*, host_config::*, image::*, kind::*, labels::*, mounts::*,
-    names::*, network::*, volume::*,
+    agent_session::*, container::*, database::*, files::*, host_config::*, image::*, kind::*,
+    labels::*, mounts::*, names::*, network::*, volume::*,
 };

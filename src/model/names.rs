@@ -44,3 +44,13 @@ pub fn qualified_name(name: &str) -> String {
         None => format!("docker.io/library/{name}"),
     }
 }
+
+/// Returns the one form that all spellings of a tag share: `nginx` is `docker.io/library/nginx:latest`.
+pub fn full_tag(name: &str) -> String {
+    let last_part = name.rsplit('/').next().unwrap_or(name);
+    if last_part.contains(':') {
+        qualified_name(name)
+    } else {
+        format!("{}:latest", qualified_name(name))
+    }
+}

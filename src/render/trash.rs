@@ -58,7 +58,7 @@ pub fn overview(trash: &Trash, policy: &Policy, lists_all: bool) -> String {
 }
 
 /// Returns a checkpoint's ID and age, the command that followed it, and what that did.
-fn checkpoint_row(backup: &Backup) -> String {
+pub fn checkpoint_row(backup: &Backup) -> String {
     let changed = backup.trees().filter(|(_, tree)| tree.was_changed);
     let changed = summarize_assets(changed.map(|(item, _)| &item.asset), MAX_NAMES).join(", ");
     let result = match backup.outcome {

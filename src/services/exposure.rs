@@ -5,7 +5,7 @@
 //! knows these things.
 
 use super::backup;
-use super::inventory::CreatedObjects;
+use super::created::CreatedObjects;
 use crate::base::Result;
 use crate::effect::{
     AccessRequest, Actor, ApprovalLifetime, ObjectIdentity, PlanBuilder, Sandbox, SandboxEscape,
@@ -13,7 +13,7 @@ use crate::effect::{
 };
 use crate::engine::Engine;
 use crate::gate::Policy;
-use crate::model::{Container, ObjectKind, Volume};
+use crate::model::{Container, Volume};
 
 /// What it takes to check access requests against the sandbox and the engine.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ pub struct ExposureCheck<'a> {
     pub engine: &'a Engine,
     pub sandbox: Sandbox<'a>,
     pub policy: &'a Policy,
-    pub created: &'a CreatedObjects,
+    pub created: CreatedObjects<'a>,
 }
 
 /// Adds to the plan the escapes of a command's own flags, and the directories that they put at risk.
@@ -60,8 +60,6 @@ pub async fn check_containers(
 }
 
 /// Checks each request against the sandbox, and looks up the volumes and networks that they name.
-///
-/// A volume that does not exist yet is recorded as created by the line, which may then write to it.
 pub async fn find_escapes(
     ctx: ExposureCheck<'_>,
     requests: &[AccessRequest],
@@ -71,12 +69,10 @@ pub async fn find_escapes(
         match request {
             AccessRequest::Volume { name, writable } => {
                 let Some(volume) = ctx.engine.volume_if_any(name).await? else {
-                    let mut created = ctx.created.lock();
-                    created.insert((ObjectKind::Volume, name.clone()));
                     continue;
                 };
                 if *writable {
-                    escapes.extend(check_volume_write(ctx, name, &volume));
+                    escapes.extend(check_volume_write(ctx, name, &volume).await?);
                 }
                 escapes.extend(ctx.sandbox.check(&AccessRequest::VolumeBacking {
                     driver: volume.driver,
@@ -99,20 +95,19 @@ pub async fn find_escapes(
     Ok(escapes)
 }
 
-/// Writing to a volume is an escape, unless the line itself has created the volume.
-fn check_volume_write(
+/// Writing to a volume is an escape, unless the volume is the session's own.
+async fn check_volume_write(
     ctx: ExposureCheck<'_>,
     name: &str,
     volume: &Volume,
-) -> Option<SandboxEscape> {
-    let key = (ObjectKind::Volume, name.to_owned());
-    if ctx.created.lock().contains(&key) {
-        None
-    } else if ctx.policy.protects(&ObjectIdentity::volume(volume)) {
+) -> Result<Option<SandboxEscape>> {
+    Ok(if ctx.policy.protects(&ObjectIdentity::volume(volume)) {
         Some(SandboxEscape::ProtectedVolume(name.into()))
+    } else if ctx.created.owns_volume(volume).await? {
+        None
     } else {
         Some(SandboxEscape::ExistingVolume(name.into()))
-    }
+    })
 }
 
 fn is_built_in_network(name: &str) -> bool {

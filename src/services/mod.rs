@@ -5,11 +5,12 @@
 pub mod backup;
 pub mod compose;
 pub mod containers;
+pub mod created;
 pub mod docker_cli;
 pub mod evidence;
 pub mod exposure;
-pub mod inventory;
 pub mod mode;
+pub mod ownership;
 pub mod project_data;
 pub mod secrets;
 pub mod sizing;

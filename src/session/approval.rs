@@ -13,7 +13,6 @@ use crate::gate::{
 };
 use crate::job::Caller;
 use crate::model::ProjectLocation;
-use crate::services::inventory::list_all_objects;
 use crate::services::sizing::{find_no_longer_empty, measure_losses};
 use crate::syntax::Pipeline;
 use crate::verbs::CommandContext;
@@ -46,7 +45,7 @@ impl Batch<'_> {
         let summary = runner.line_summary();
         let wording = self.refusal_wording(steps);
         let caller = runner.request.caller;
-        let mut approval = runner
+        let approval = runner
             .session
             .request_approval(needs, &summary, &current_projects, &wording, engine, caller)
             .await?;
@@ -57,9 +56,6 @@ impl Batch<'_> {
                 "the project's files have changed",
                 &wording,
             ));
-        }
-        if approval.covers_created_objects() {
-            approval = approval.with_existing(list_all_objects(engine).await?);
         }
         if let Some(loss) = find_no_longer_empty(engine, shown_as_empty).await {
             let change = format!("{} was shown as empty and now holds data", loss.title());
@@ -128,7 +124,8 @@ impl Session {
             cwd,
             session_approvals: &self.approvals,
             follows_creation: false,
-            own_container: None,
+            session: &self.agent,
+            allows_own_objects: self.allows_own_objects,
         }
     }
 

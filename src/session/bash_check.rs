@@ -5,8 +5,8 @@
 
 use std::path::Path;
 
-use super::{Dtool, can_be_project};
-use crate::base::{one_line, resolve_links, truncate};
+use super::Dtool;
+use crate::base::{can_be_project, one_line, resolve_links, truncate};
 use crate::effect::{Effect, Plan, PlanBuilder};
 use crate::engine::{Address, is_dtool};
 use crate::gate::{Decision, Verdict};

@@ -14,7 +14,7 @@ use crate::base::{Error, TextSize};
 use crate::gate::GateContext;
 use crate::services::mode::ExecutionMode;
 use crate::syntax::{Invocation, LifecycleVerb, Pipeline, RemoveVerb, Route, TrashVerb};
-use crate::verbs::{CommandContext, LineState, StepState};
+use crate::verbs::{CommandContext, StepState};
 
 pub struct Batch<'a> {
     pub runner: &'a ScriptRunner<'a>,
@@ -160,14 +160,10 @@ impl Batch<'_> {
                 caller: runner.request.caller,
                 gate_context: GateContext {
                     follows_creation,
-                    own_container: runner.request.own_container,
                     ..runner.session.gate_context(runner.engine, &step.cwd)
                 },
                 mode: self.execution_mode(step, budget),
-                line: LineState {
-                    follows_stop,
-                    created: &runner.created,
-                },
+                follows_stop,
                 state: step_state,
             }));
             follows_creation |= command.route().creates();

@@ -8,14 +8,6 @@ use std::path::{Path, PathBuf};
 
 use crate::base::{Error, Result, normalize_path};
 
-/// Whether `dir` can be a project: it is not `/`, the home directory, or a directory above that.
-///
-/// Some clients start dtool in one of those, and nobody means it as a project.
-pub fn can_be_project(dir: &Path) -> bool {
-    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-    dir.parent().is_some() && !home.is_some_and(|home| home.starts_with(dir))
-}
-
 /// Returns the canonical path. Fails unless it is that of a directory.
 pub fn existing_dir(path: &Path) -> Result<PathBuf> {
     match path.canonicalize() {

@@ -41,19 +41,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use client::Client;
-pub(crate) use directories::{can_be_project, existing_dir};
+pub(crate) use directories::existing_dir;
+pub(crate) use policy_files::READ_ONLY_PRESET;
 pub use setup::{Dtool, Settings};
 pub(crate) use shim::ShimRequest;
 
-use crate::base::{Error, Result, TextSize};
+use crate::base::{Error, Result, TextSize, hash_key};
 use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
 use crate::gate::{CommandSummary, SessionApprovals};
 use crate::job::{Caller, Job, Reply};
+use crate::model::{AgentSession, SessionFilter};
 use crate::output::{OutputPart, fit_to_budget};
-use crate::services::inventory::CreatedObjects;
+use crate::services::created::CreatedObjects;
 use crate::services::mode::ShimCall;
-use crate::syntax::{MetaVerb, Script};
+use crate::syntax::{Flag, Invocation, MetaVerb, Pipeline, RemoveVerb, Script, quote};
 use all_hosts::ALL_HOSTS;
 use directories::working_dir;
 use runner::ScriptRunner;
@@ -89,6 +91,10 @@ pub struct Session {
     pub(crate) dtool: Arc<Dtool>,
     approvals: Arc<SessionApprovals>,
     client: Client,
+    /// Owns the objects that this client creates.
+    pub(crate) agent: Arc<AgentSession>,
+    /// See [`crate::gate::GateContext::allows_own_objects`].
+    allows_own_objects: bool,
 }
 
 /// A parsed line that is not yet bound to a host.
@@ -98,8 +104,6 @@ struct ParsedRequest<'a> {
     script: &'a Script,
     cwd: &'a Path,
     caller: &'a Caller,
-    /// See [`crate::gate::GateContext::own_container`].
-    own_container: Option<&'a str>,
     /// Set if the line is one command from a real shell.
     shim: Option<&'a ShimCall>,
 }
@@ -128,6 +132,11 @@ impl Dtool {
             dtool: self.clone(),
             approvals: Arc::default(),
             client: Client::Single,
+            agent: Arc::new(AgentSession {
+                project: self.project.clone(),
+                id: None,
+            }),
+            allows_own_objects: false,
         }
     }
 }
@@ -136,26 +145,75 @@ impl Session {
     /// Starts a line in the background. Needs a tokio runtime.
     pub fn bash(&self, request: Request) -> Job {
         self.spawn(|session, caller| async move {
-            let result = session.run(&request, None, &caller).await;
+            let result = session.run(&request, &caller).await;
             result.reply
         })
     }
 
+    /// Starts the removal of what the selected sessions have left on a host.
+    pub(crate) fn clean(&self, host: Option<String>, filter: SessionFilter) -> Job {
+        let mut command = Invocation::new(RemoveVerb::Leftovers);
+        if let Some(project) = &filter.project {
+            command.flags.set(Flag::Project, project.to_string_lossy());
+        }
+        command
+            .flags
+            .set_all(Flag::Session, filter.session.as_deref());
+
+        self.spawn(|session, caller| async move {
+            let dtool = &session.dtool;
+            let mut argv = vec!["dtool".to_owned()];
+            argv.extend(command.argv());
+            let text = quote(&argv);
+            let script = Script {
+                steps: vec![Pipeline::from_command(command, argv, None, &dtool.cwd)],
+            };
+            let parsed = ParsedRequest {
+                text: &text,
+                script: &script,
+                cwd: &dtool.cwd,
+                caller: &caller,
+                shim: None,
+            };
+
+            let host = host.as_deref().unwrap_or(LOCAL);
+            let output = match dtool.engine(host) {
+                Ok(engine) => {
+                    session
+                        .run_on_engine(&engine, parsed, session.budget())
+                        .await
+                }
+                Err(error) => {
+                    let summary = CommandSummary::new(
+                        &session.agent,
+                        host,
+                        &dtool.cwd,
+                        &text,
+                        Arc::default(),
+                    );
+                    session.report_error(&summary, &error)
+                }
+            };
+            Reply {
+                text: fit_to_budget(&output.parts, session.budget()),
+                status: output.status,
+            }
+        })
+    }
+
     /// Runs a line to its end. An error becomes the reply's text and status.
-    ///
-    /// For `own_container`, see [`crate::gate::GateContext::own_container`].
-    pub(crate) async fn run(
-        &self,
-        request: &Request,
-        own_container: Option<&str>,
-        caller: &Caller,
-    ) -> LineResult {
-        let output = match self.parse_and_run(request, own_container, caller).await {
+    pub(crate) async fn run(&self, request: &Request, caller: &Caller) -> LineResult {
+        let output = match self.parse_and_run(request, caller).await {
             Ok(output) => output,
             Err(error) => {
                 let cwd = request.cwd.as_ref().unwrap_or(&self.dtool.cwd);
-                let summary =
-                    CommandSummary::new(request.host(), cwd, &request.command, Arc::default());
+                let summary = CommandSummary::new(
+                    &self.agent,
+                    request.host(),
+                    cwd,
+                    &request.command,
+                    Arc::default(),
+                );
                 self.report_error(&summary, &error)
             }
         };
@@ -170,12 +228,7 @@ impl Session {
     }
 
     /// Fails if the line cannot start: its directory, its syntax or its host is invalid.
-    async fn parse_and_run(
-        &self,
-        request: &Request,
-        own_container: Option<&str>,
-        caller: &Caller,
-    ) -> Result<ScriptOutput> {
+    async fn parse_and_run(&self, request: &Request, caller: &Caller) -> Result<ScriptOutput> {
         let dtool = &self.dtool;
         let cwd = match &request.cwd {
             Some(cwd) => working_dir(&dtool.cwd.join(cwd))?,
@@ -187,7 +240,6 @@ impl Session {
             script: &script,
             cwd: &cwd,
             caller,
-            own_container,
             shim: None,
         };
 
@@ -214,7 +266,6 @@ impl Session {
             request,
             engine,
             budget,
-            created: CreatedObjects::default(),
         };
         Box::pin(runner.run()).await
     }
@@ -239,8 +290,41 @@ impl Session {
         })
     }
 
+    /// One of many clients is a session of its own.
     pub(crate) fn for_client(self, client: Client) -> Self {
-        Self { client, ..self }
+        let session = match client.id() {
+            "" => self,
+            id => self.with_id(Some(format!("http:{}", hash_key(&id)))),
+        };
+        Self { client, ..session }
+    }
+
+    /// See [`AgentSession::id`].
+    pub(crate) fn with_id(self, id: Option<String>) -> Self {
+        let agent = AgentSession {
+            project: self.dtool.project.clone(),
+            id,
+        };
+        Self {
+            agent: Arc::new(agent),
+            ..self
+        }
+    }
+
+    /// See [`crate::gate::GateContext::allows_own_objects`].
+    pub(crate) fn allowing_own_objects(self) -> Self {
+        Self {
+            allows_own_objects: true,
+            ..self
+        }
+    }
+
+    pub(crate) fn created<'a>(&'a self, engine: &'a Engine) -> CreatedObjects<'a> {
+        CreatedObjects {
+            engine,
+            state_dir: &self.dtool.dirs.state,
+            session: &self.agent,
+        }
     }
 
     /// Makes this the session of `dtool bash`.

@@ -76,10 +76,15 @@ async fn plan_ahead(ctx: &CommandContext<'_>, earlier: &[Pipeline]) -> Option<Re
 
     let planned = plan_and_judge(ctx).await;
     let is_target_missing = matches!(planned, Err(Error::NotFound(_)));
-    if is_target_missing
-        && ctx.gate_context.follows_creation
-        && verbs::must_wait(ctx.step, earlier, is_target_missing)
-    {
+    if !ctx.gate_context.follows_creation {
+        return Some(planned);
+    }
+    if is_target_missing && verbs::must_wait(ctx.step, earlier, is_target_missing) {
+        return None;
+    }
+    // Whether an approval in advance covers an object shows only once that exists.
+    let may_act_on_new_objects = is_target_missing || ctx.command.route().is_removal();
+    if may_act_on_new_objects && ctx.gate.has_advance_approval(&ctx.gate_context) {
         return None;
     }
     Some(planned)

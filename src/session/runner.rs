@@ -16,7 +16,6 @@ use crate::engine::Engine;
 use crate::engine::cleanup::CleanupLog;
 use crate::gate::{CommandSummary, Verdict};
 use crate::output::{OutputPart, Overflow};
-use crate::services::inventory::CreatedObjects;
 use crate::services::mode::{Consumer, OutputMode};
 use crate::services::secrets::learn;
 use crate::syntax::{MetaVerb, Pipeline, When};
@@ -27,7 +26,6 @@ pub struct ScriptRunner<'a> {
     pub engine: &'a Engine,
     /// This engine's share of the reply. It is all of it, unless the line runs on all hosts.
     pub budget: TextSize,
-    pub created: CreatedObjects,
 }
 
 /// How far the line has got.
@@ -93,7 +91,7 @@ impl ScriptRunner<'_> {
         Ok(())
     }
 
-    /// Deletes expired output and backups, and does the cleanup that an interrupted run left undone.
+    /// Deletes expired output, backups and records, and does the cleanup that an interrupted run left undone.
     /// A line that only reads skips this.
     async fn clean_up_after_earlier_lines(&self) {
         if let Overflow::Save(store) = self.overflow() {
@@ -102,6 +100,7 @@ impl ScriptRunner<'_> {
         if !self.request.script.is_read() {
             let dtool = &self.session.dtool;
             dtool.trash().sweep_if_due();
+            self.session.created(self.engine).sweep_if_due().await;
             let log = CleanupLog::in_state_dir(&dtool.dirs.state);
             Box::pin(self.engine.run_leftover_cleanup(&log)).await;
         }
@@ -190,7 +189,13 @@ impl ScriptRunner<'_> {
 
     /// Describes a command for the user and for the audit log.
     pub fn summary(&self, cwd: &Path, text: &str) -> CommandSummary {
-        CommandSummary::new(&self.engine.host, cwd, text, self.engine.masker())
+        CommandSummary::new(
+            &self.session.agent,
+            &self.engine.host,
+            cwd,
+            text,
+            self.engine.masker(),
+        )
     }
 
     pub fn line_summary(&self) -> CommandSummary {

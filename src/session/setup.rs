@@ -7,11 +7,9 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::directories::{
-    can_be_project, existing_dir, logical_current_dir, read_error, working_dir,
-};
+use super::directories::{existing_dir, logical_current_dir, read_error, working_dir};
 use super::policy_files::{READ_ONLY_PRESET, load_policy};
-use crate::base::{Error, Result, UserDirs};
+use crate::base::{Error, Result, UserDirs, can_be_project, repository_of};
 use crate::effect::{Effect, Plan, PlanBuilder, Roots, Sandbox};
 use crate::engine::hosts::Hosts;
 use crate::engine::{Address, Engine};
@@ -67,6 +65,8 @@ pub struct Dtool {
     pub(crate) outputs: OutputStore,
     /// Where a line runs unless its request names a directory.
     pub(crate) cwd: PathBuf,
+    /// See [`crate::model::AgentSession::project`].
+    pub(crate) project: PathBuf,
     pub(crate) binary: PathBuf,
     /// See [`Sandbox::is_in_shell`].
     is_in_shell: bool,
@@ -115,7 +115,11 @@ impl Dtool {
         let project_dirs = roots.iter().chain([&start_dir]);
         let policy = load_policy(settings.policy.as_deref(), &dirs, project_dirs)?;
 
+        let current_root = roots.iter().find(|root| start_dir.starts_with(root));
+        let root = current_root.or(roots.first()).unwrap_or(&start_dir);
+
         Ok(Self {
+            project: repository_of(root).unwrap_or(root).into(),
             gate: Gate::new(policy, &dirs.state),
             cwd,
             roots: Roots::new(&roots, &[dirs.state.clone(), dirs.config.clone()])

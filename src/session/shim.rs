@@ -93,15 +93,20 @@ impl ShimRequest {
 
 impl Dtool {
     /// Runs the command. The reply holds the text that has not yet gone to the shim's streams.
-    pub(crate) fn serve_shim(self: &Arc<Self>, request: ShimRequest, engine: Arc<Engine>) -> Job {
+    pub(crate) fn serve_shim(
+        self: &Arc<Self>,
+        request: ShimRequest,
+        engine: Arc<Engine>,
+        session_id: Option<String>,
+    ) -> Job {
         let text = request.text();
         let can_use_mcp_tool = !engine.is_remote()
             && !request.uses_descriptors(&text)
             && Script::parse(&text, &self.cwd).is_ok();
         let session = Session {
-            dtool: self.clone(),
             approvals: SessionApprovals::persistent(&self.gate, &engine.host).into(),
             client: Client::Shim { can_use_mcp_tool },
+            ..self.session().with_id(session_id)
         };
 
         session.spawn(|session, caller| async move {
@@ -110,7 +115,6 @@ impl Dtool {
                 script: &request.script,
                 cwd: &session.dtool.cwd,
                 caller: &caller,
-                own_container: None,
                 shim: Some(&request.call),
             };
             let mut budget = session.budget();

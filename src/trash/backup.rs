@@ -15,6 +15,7 @@ use super::directory::{Listing, fingerprint_in};
 use super::files::{read_json, read_json_or_default, write_durably};
 use crate::base::byte_prefix;
 use crate::effect::{Asset, AssetKind, AtRisk, BackupPurpose, Omission};
+use crate::model::AgentSession;
 
 /// Version 1 had no checkpoints. Its records are read as they are.
 const FORMAT_VERSION: u64 = 2;
@@ -51,6 +52,9 @@ pub struct Backup {
     /// The step ran a program or a copy to its end, so [`Self::outcome`] is all that it did.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_complete_step: bool,
+    /// Who ran the step. `None` for an automatic checkpoint, and in the records of earlier releases.
+    #[serde(default, rename = "by", skip_serializing_if = "is_default")]
+    pub session: Option<AgentSession>,
 }
 
 /// What a step was seen to do to the volumes and directories in its backup.

@@ -17,10 +17,10 @@ use crate::model::Container;
 use crate::output::Output;
 use crate::services::backup::{BackupContext, BackupState};
 use crate::services::compose::ProjectContext;
+use crate::services::created::CreatedObjects;
 use crate::services::docker_cli::{CliContext, CliOutput};
 use crate::services::evidence::EvidenceCollector;
 use crate::services::exposure::ExposureCheck;
-use crate::services::inventory::CreatedObjects;
 use crate::services::mode::ExecutionMode;
 use crate::services::project_data::ProjectData;
 use crate::services::volume_owners::VolumeOwners;
@@ -39,16 +39,9 @@ pub struct CommandContext<'a> {
     pub gate: &'a Gate,
     pub gate_context: GateContext<'a>,
     pub caller: &'a Caller,
-    pub line: LineState<'a>,
-    pub state: &'a StepState,
-}
-
-/// What the other steps of the line mean for this one.
-#[derive(Clone, Copy)]
-pub struct LineState<'a> {
-    /// An earlier step may stop containers that are running now.
+    /// An earlier step of the line may stop containers that are running now.
     pub follows_stop: bool,
-    pub created: &'a CreatedObjects,
+    pub state: &'a StepState,
 }
 
 /// What lasts from a step's first plan until its end.
@@ -76,12 +69,21 @@ impl StepState {
 }
 
 impl<'a> CommandContext<'a> {
+    pub fn created(&self) -> CreatedObjects<'a> {
+        CreatedObjects {
+            engine: self.engine,
+            state_dir: &self.state.dir,
+            session: self.gate_context.session,
+        }
+    }
+
     pub fn compose(&self) -> ProjectContext<'a> {
         ProjectContext {
             command: self.command,
             engine: self.engine,
             sandbox: self.sandbox,
             project: &self.state.project,
+            created: self.created(),
         }
     }
 
@@ -97,10 +99,12 @@ impl<'a> CommandContext<'a> {
             policy: &self.gate.policy,
             caller: self.caller,
             state_dir: &self.state.dir,
+            created: self.created(),
         }
     }
 
     pub fn backup(&self) -> BackupContext<'a> {
+        let is_automatic = self.command.flags.has(Flag::Auto);
         BackupContext {
             command: self.command,
             step: self.step,
@@ -109,7 +113,7 @@ impl<'a> CommandContext<'a> {
             project: self.state.project.get(),
             policy: &self.gate.policy,
             caller: self.caller,
-            created: self.line.created,
+            session: (!is_automatic).then_some(self.gate_context.session),
             state: &self.state.backup,
         }
     }
@@ -126,7 +130,7 @@ impl<'a> CommandContext<'a> {
             engine: self.engine,
             sandbox: self.sandbox,
             policy: &self.gate.policy,
-            created: self.line.created,
+            created: self.created(),
         }
     }
 
@@ -136,7 +140,7 @@ impl<'a> CommandContext<'a> {
             gate: self.gate,
             sandbox: self.sandbox,
             gate_context: self.gate_context,
-            command: Some((self.compose(), self.line.created)),
+            command: self.compose(),
         }
     }
 

@@ -13,6 +13,7 @@ use crate::base::{Error, Result};
 use crate::gate::{Clearance, ClearedActions};
 use crate::output::Output;
 use crate::services::backup;
+use crate::services::created::Observer;
 use crate::services::docker_cli::RealDocker;
 
 /// A verb's part in making a change. A value holds what the verb found out while planning.
@@ -104,15 +105,22 @@ impl Executor {
         }))
     }
 
-    /// Returns the step's exit status.
+    /// Returns the step's exit status. What the step creates is recorded as its session's.
     pub async fn run(
         self,
         ctx: &CommandContext<'_>,
-        clearance: Clearance,
+        mut clearance: Clearance,
         out: &mut Output,
     ) -> Result<i32> {
         out.set_masker(ctx.engine.masker());
-        self.0(ctx, clearance, out).await
+        let creations = std::mem::take(&mut clearance.creations);
+        let step = self.0(ctx, clearance, out);
+        if ctx.command.is_read() {
+            return step.await;
+        }
+        let project = ctx.state.project.get();
+        let observer = Observer::new(ctx.created(), ctx.command, project, ctx.sandbox, creations);
+        observer.watch(step).boxed().await
     }
 }
 

@@ -23,7 +23,7 @@ mod trash;
 mod view;
 mod why;
 
-pub use context::{CommandContext, LineState, StepState};
+pub use context::{CommandContext, StepState};
 pub use dependency::must_wait;
 pub use execute::{Execute, Executor};
 pub use plan::{draft_from_text, plan, plan_without_engine};

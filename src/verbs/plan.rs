@@ -18,6 +18,7 @@ use crate::services::backup;
 use crate::services::compose::{escapes, lossless};
 use crate::services::docker_cli::RealDocker;
 use crate::services::mode::{OutputMode, ShimCall};
+use crate::services::ownership;
 use crate::services::secrets::copied_mask;
 use crate::syntax::{
     Flag, Flags, ImageVerb, Input, Invocation, MetaVerb, OtherVerb, Pipeline, Redirection, Route,
@@ -50,6 +51,11 @@ async fn plan_with_engine(ctx: &CommandContext<'_>) -> Result<(PlanBuilder, Exec
     let executor = plan_verb(ctx, &mut plan).await?;
     escapes::same_name_projects(ctx.compose(), &mut plan).await?;
     Box::pin(backup::plan(ctx.backup(), &mut plan)).await?;
+    let is_unattended = || ctx.gate.is_unattended(ctx.gate_context.session);
+    let policy = &ctx.gate.policy;
+    ownership::add_owners(ctx.compose(), policy, is_unattended, &mut plan)
+        .boxed()
+        .await?;
 
     add_input_findings(ctx.step, command, ctx.sandbox, &mut plan);
     plan.findings.extend(copied_mask::in_sources(ctx.compose()));

@@ -12,7 +12,8 @@ use tempfile::TempDir;
 use super::{BUSYBOX, Lab, Mcp, Reply, Run, Terminal, tools, wait_until};
 
 /// Variables of the contributor's shell that would change what docker, ssh or dtool does.
-/// That shell may be an agent client's, under which dtool would offer no prompt.
+/// That shell may be an agent client's, under which dtool would offer no prompt, and on
+/// their desktop it would open dialogs.
 const FOREIGN_SETTINGS: &[&str] = &[
     "AI_AGENT",
     "BASH_ENV",
@@ -22,7 +23,9 @@ const FOREIGN_SETTINGS: &[&str] = &[
     "CODEX_",
     "COPILOT_",
     "CURSOR_",
-    "GEMINI_CLI",
+    "DISPLAY",
+    "__CFBundleIdentifier",
+    "GEMINI_",
     "OPENCODE",
     "TERMINAL_EMULATOR",
     "TERM_PROGRAM",

@@ -40,6 +40,15 @@ impl Project {
     ///
     /// With `-p NAME` and a verb that works without the files, they are not read.
     pub async fn load(command: &Invocation, sandbox: Sandbox<'_>) -> Result<Self> {
+        Self::load_without_variables(command, sandbox, &[]).await
+    }
+
+    /// Like [`Self::load`], but compose does not get these variables from dtool's environment.
+    pub async fn load_without_variables(
+        command: &Invocation,
+        sandbox: Sandbox<'_>,
+        unset: &[&str],
+    ) -> Result<Self> {
         let flags = &command.compose.without_unknown();
         let needs_files = matches!(command.verb.route, Route::Compose(_) | Route::Image(_))
             || flags.has(Flag::File);
@@ -60,7 +69,7 @@ impl Project {
             ..Self::default()
         };
 
-        let resolved = project.resolve(flags, sandbox).await?;
+        let resolved = project.resolve(flags, sandbox, unset).await?;
         project.config = parse_config(&resolved).await?;
         project.name = project.config["name"].text();
         let variable_escape = project.variable_escape(&resolved, sandbox).await;
@@ -89,13 +98,19 @@ impl Project {
     }
 
     /// Runs `compose config`. It tries all profiles first, since naming a service turns its profile on.
-    async fn resolve(&self, flags: &Flags, sandbox: Sandbox<'_>) -> Result<ResolvedConfig> {
+    async fn resolve(
+        &self,
+        flags: &Flags,
+        sandbox: Sandbox<'_>,
+        unset: &[&str],
+    ) -> Result<ResolvedConfig> {
         docker_path()?;
         let mut last_error = String::new();
         for profiles in [vec!["*".to_owned()], self.profiles.clone()] {
             let mut flags = self.flags_for_files(flags);
             flags.set_all(Flag::Profile, profiles);
-            let call = CliCall::new(config_command(flags), sandbox.cwd);
+            let mut call = CliCall::new(config_command(flags), sandbox.cwd);
+            call.env = unset.iter().map(|name| ((*name).into(), None)).collect();
             match capture_output(&call).await {
                 // Compose 1 answers a flag that it lacks with its usage, and exit status 0.
                 Ok((stdout, stderr)) if stdout.is_empty() => last_error = stderr,

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use dialoguer::console::Term;
 
 use crate::base::units::format_age;
-use crate::base::{Error, Result, text_if};
+use crate::base::{Error, Result, can_be_project, one_line, text_if};
 use crate::frontend::terminal;
 use crate::gate::{
-    APPROVAL_LIFETIME, Channel, Consent, Gate, OpenRequest, PendingRequest, always_hint,
+    APPROVAL_LIFETIME, Channel, Consent, Gate, Limit, OpenRequest, PendingRequest, always_hint,
 };
+use crate::session::Session;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -52,6 +53,35 @@ pub fn watch(gate: &Gate) -> Result<()> {
         }
         std::thread::sleep(POLL_INTERVAL);
     }
+}
+
+/// Approves in advance whatever can be undone in the session's project. Returns the text to print.
+pub fn approve_unattended(session: &Session, lifetime: Duration) -> Result<String> {
+    check_user_is_present()?;
+    let gate = &session.dtool.gate;
+    let project = &session.agent.project;
+    if !can_be_project(project) {
+        return Err(Error::Failed(format!(
+            "{} is no project; run this in the directory where the agent works",
+            project.display()
+        )));
+    }
+    if gate.policy.limit(Limit::TrashDays) == 0 {
+        return Err(Error::failed(
+            "the policy turns backups off, so nothing can be undone and this would approve nothing",
+        ));
+    }
+    gate.approve_unattended(&session.agent, lifetime)
+        .map_err(|error| Error::Failed(format!("cannot store the approval: {error}")))?;
+
+    let place = one_line(&project.to_string_lossy());
+    let worktrees = text_if(project.join(".git").is_dir(), " and its git worktrees");
+    let time = format_age(lifetime.as_secs().cast_signed());
+    Ok(format!(
+        "For {time}, agents in {place}{worktrees} may do whatever can be undone there.\n\
+         They still ask for what cannot be undone, is protected, is another project's or leaves the sandbox.\n\
+         `dtool approve --revoke unattended` ends this, and `dtool status` shows what they have left."
+    ))
 }
 
 fn check_user_is_present() -> Result<()> {
@@ -111,7 +141,7 @@ fn describe_history(pending: &PendingRequest, since_listed: Duration) -> String 
 /// Records the answer to a request, and returns a message that says what follows from it.
 fn record_answer(request: &OpenRequest, consent: Consent) -> std::io::Result<String> {
     if consent == Consent::No {
-        request.refuse()?;
+        request.refuse(Channel::ApproveCommand)?;
         return Ok("Not approved. The agent is told not to retry. To change your mind, have it repeat the command and then run `dtool approve`.".into());
     }
     let is_always = consent == Consent::Always;

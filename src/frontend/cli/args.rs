@@ -3,18 +3,25 @@
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::base::{repository_of, resolve_links};
 use crate::dockerize::Stage;
 use crate::frontend::ask::DEFAULT_MODEL;
 use crate::frontend::clients::AgentClient;
 use crate::frontend::mcp::http::parse_address;
+use crate::gate::MAX_UNATTENDED_HOURS;
+use crate::model::SessionFilter;
 
 const EXAMPLES: &str = "Examples:
   dtool setup                              Configure your coding agents to use dtool
   dtool shell                              Start a shell where docker runs through dtool
   dtool approve --watch                    Approve or decline agents' commands as they arrive
+  dtool approve --unattended 4             For 4 hours, approve all that can be undone in this project
+  dtool status                             See what waits, what is approved and what agents have left
+  dtool clean                              Remove what agents have left
   dtool bash \"docker ps -a\"                List containers, with problems first
   dtool bash \"docker why\"                  Diagnose failing containers
   dtool bash \"docker logs web\" --host nas  Summarize a container's logs on an SSH host
@@ -109,16 +116,22 @@ pub enum Command {
         allow_host: Vec<String>,
     },
     /// Approve or decline the commands that are waiting for you. Needs a terminal
-    Approve {
-        /// Keep running, and prompt for requests as they arrive. Commands then wait for your answer
-        #[arg(long, conflicts_with_all = ["list", "revoke"])]
-        watch: bool,
-        /// List the stored approvals, such as those you gave by answering "always"
-        #[arg(long, conflicts_with = "revoke")]
-        list: bool,
-        /// Revoke all stored approvals, or only those for these services or containers
-        #[arg(long, value_name = "NAME", num_args = 0..)]
-        revoke: Option<Vec<String>>,
+    Approve(ApproveArguments),
+    /// Show what waits for you, what you have approved in advance, what agents have left, and what can be undone
+    Status {
+        #[command(flatten)]
+        sessions: SessionArguments,
+        /// The host whose objects to list (see `dtool hosts`)
+        #[arg(long)]
+        host: Option<String>,
+    },
+    /// Remove the containers, networks, volumes and images that agents have left, after one preview
+    Clean {
+        #[command(flatten)]
+        sessions: SessionArguments,
+        /// The host to clean (see `dtool hosts`)
+        #[arg(long)]
+        host: Option<String>,
     },
     /// Undo the last destructive command, or restore the backup with this ID
     Undo {
@@ -144,6 +157,8 @@ pub enum Command {
         /// Show only the last N actions
         #[arg(short = 'n', long, value_name = "N")]
         last: Option<usize>,
+        #[command(flatten)]
+        sessions: SessionArguments,
     },
     /// Show the active policy
     Policy,
@@ -168,6 +183,59 @@ pub enum Command {
         /// The shell to print it for
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Debug, Args)]
+pub struct ApproveArguments {
+    /// Keep running, and prompt for requests as they arrive. Commands then wait for your answer
+    #[arg(long, conflicts_with_all = ["list", "revoke"])]
+    pub watch: bool,
+    /// For this many hours, approve in advance whatever can be undone in the current project
+    #[arg(long, value_name = "HOURS", value_parser = parse_hours, allow_negative_numbers = true, conflicts_with_all = ["watch", "list", "revoke"])]
+    pub unattended: Option<Duration>,
+    /// List the stored approvals, such as those you gave by answering "always"
+    #[arg(long, conflicts_with = "revoke")]
+    pub list: bool,
+    /// Revoke all stored approvals, or only these: a service, a container, "own-objects" or "unattended"
+    #[arg(long, value_name = "NAME", num_args = 0..)]
+    pub revoke: Option<Vec<String>>,
+}
+
+#[derive(Debug, Args)]
+pub struct SessionArguments {
+    /// Only the project around this directory [default without DIR: the current one]
+    #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = ".")]
+    project: Option<PathBuf>,
+    /// Only this session, as `dtool status` or `dtool audit` shows it, or by the start of its ID
+    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    session: Option<String>,
+}
+
+impl SessionArguments {
+    /// The project's directory need not exist any more.
+    pub fn into_filter(self) -> SessionFilter {
+        let project = self.project.map(|dir| {
+            let absolute = std::path::absolute(&dir).unwrap_or(dir);
+            let resolved = resolve_links(&absolute).unwrap_or(absolute);
+            let repository = repository_of(&resolved).filter(|_| resolved.exists());
+            repository.unwrap_or(&resolved).to_owned()
+        });
+        SessionFilter {
+            project,
+            session: self.session,
+        }
+    }
+}
+
+fn parse_hours(text: &str) -> Result<Duration, String> {
+    let hours = text.trim().parse::<f64>().ok();
+    let duration = hours.and_then(|hours| Duration::try_from_secs_f64(hours * 3600.0).ok());
+    let allowed = Duration::from_secs(1)..=Duration::from_hours(MAX_UNATTENDED_HOURS);
+    duration
+        .filter(|duration| allowed.contains(duration))
+        .ok_or(format!(
+            "give a number of hours above 0 and up to {MAX_UNATTENDED_HOURS}, such as 4 or 0.5"
+        ))
 }
 
 #[derive(Debug, Args)]

@@ -1,17 +1,18 @@
 //! `dtool audit`: prints the audit log, one row for each action.
 //!
-//! A row is `TIME OUTCOME COMMAND [OBJECTS] | allowed by … | DETAIL | UNDO`, without its empty parts.
+//! A row is `TIME OUTCOME COMMAND [OBJECTS] | allowed by … | DETAIL | UNDO | SESSION in PROJECT`, without its empty parts.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::io::{self, Write};
 use std::ops::ControlFlow;
+use std::path::Path;
 
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::base::{Error, Result, UserDirs, one_line, plural, text_if, truncate};
 use crate::engine::hosts::LOCAL;
-use crate::gate::audit::{Action, AuditLog, Outcome};
-use crate::model::{ObjectKind, short_name};
+use crate::gate::audit::{Action, AuditLog, Entry, Outcome};
+use crate::model::{ObjectKind, SessionFilter, short_name};
 use crate::trash::Trash;
 
 /// If there are more objects of one kind, a row gives their number and not their names.
@@ -19,10 +20,10 @@ const MAX_NAMES_PER_KIND: usize = 4;
 const MAX_DETAIL_BYTES: usize = 200;
 const SHORT_ID_LENGTH: usize = 12;
 
-/// Prints all actions, or the `last` ones, as it reads them. Returns the text to print afterwards.
+/// Prints the actions that `filter` selects, or the `last` of them, as it reads them. Returns the text to print afterwards.
 ///
 /// It does not load the policy, so that the log can be read even while the policy file is broken.
-pub fn print_log(last: Option<usize>) -> Result<String> {
+pub fn print_log(last: Option<usize>, filter: &SessionFilter) -> Result<String> {
     let state_dir = UserDirs::of_user().map_err(Error::failed)?.state;
     let log = AuditLog::in_state_dir(&state_dir);
     let formatter = RowFormatter::new(Trash::in_state_dir(&state_dir));
@@ -30,7 +31,7 @@ pub fn print_log(last: Option<usize>) -> Result<String> {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
     let mut write_result = Ok(());
     let mut has_rows = false;
-    let read_result = log.for_each_action(last, |action| {
+    let read_result = for_each_selected(&log, last, filter, |action| {
         has_rows = true;
         write_result = writeln!(stdout, "{}", formatter.format_row(&action));
         match write_result {
@@ -46,11 +47,50 @@ pub fn print_log(last: Option<usize>) -> Result<String> {
         return Err(Error::failed(error));
     }
 
-    let is_log_empty = !has_rows && last != Some(0);
-    Ok(text_if(
-        is_log_empty,
-        "Nothing has been changed or refused yet.",
-    ))
+    let message = if filter.is_empty() {
+        "Nothing has been changed or refused yet."
+    } else {
+        "The log has nothing of that project or session."
+    };
+    Ok(text_if(!has_rows && last != Some(0), message))
+}
+
+fn for_each_selected(
+    log: &AuditLog,
+    last: Option<usize>,
+    filter: &SessionFilter,
+    mut visit: impl FnMut(Action) -> ControlFlow<()>,
+) -> io::Result<()> {
+    if filter.is_empty() {
+        return log.for_each_action(last, visit);
+    }
+    let mut latest = VecDeque::new();
+    log.for_each_action(None, |action| {
+        if !is_selected(&action.entry, filter) {
+            return ControlFlow::Continue(());
+        }
+        let Some(count) = last else {
+            return visit(action);
+        };
+        latest.push_back(action);
+        if latest.len() > count {
+            latest.pop_front();
+        }
+        ControlFlow::Continue(())
+    })?;
+    let _ = latest.into_iter().try_for_each(visit);
+    Ok(())
+}
+
+/// An entry of an earlier release has no project, and counts for any that holds its directory.
+fn is_selected(entry: &Entry, filter: &SessionFilter) -> bool {
+    match (entry.agent_session(), &filter.project) {
+        (Some(session), _) => filter.matches(&session),
+        (None, Some(project)) => {
+            filter.session.is_none() && Path::new(&entry.cwd).starts_with(project)
+        }
+        (None, None) => false,
+    }
 }
 
 /// Holds what a row needs besides the log: the local time zone, and the current state of the trash.
@@ -105,7 +145,11 @@ impl RowFormatter {
             Outcome::Ended { time, undo, .. } => undo.map(|id| self.describe_undo(id, *time)),
             _ => None,
         };
-        for note in [approver, Some(detail), undo].into_iter().flatten() {
+        let session = entry.agent_session().map(|session| session.to_string());
+        for note in [approver, Some(detail), undo, session]
+            .into_iter()
+            .flatten()
+        {
             if !note.is_empty() {
                 row.push_str(" | ");
                 row.push_str(&note);

@@ -7,18 +7,19 @@ use std::time::Duration;
 
 use clap::CommandFactory;
 
-use super::args::{Arguments, AskArguments, Command, DockerizeArguments};
-use super::{approve, audit, doctor, plain_lines, stored_approvals, trash};
+use super::args::{ApproveArguments, Arguments, AskArguments, Command, DockerizeArguments};
+use super::{approve, audit, doctor, plain_lines, status, stored_approvals, trash};
 use crate::base::{Error, Result, join_lines, join_words, one_line, plain_line};
 use crate::dockerize::Dockerize;
 use crate::frontend::ask::{Agent, Endpoint, Step};
 use crate::frontend::shim::shell;
 use crate::frontend::shim::shell_info::ShellInfo;
-use crate::frontend::{clients, mcp, terminal, worker};
+use crate::frontend::{clients, mcp, session_id, terminal, worker};
 use crate::gate::Verdict;
-use crate::job::Reply;
+use crate::job::{Job, Reply};
+use crate::model::AgentSession;
 use crate::render::trash::overview;
-use crate::session::{Dtool, Request, Settings, existing_dir};
+use crate::session::{Dtool, Request, Session, Settings, existing_dir};
 use crate::syntax::TrashVerb;
 use crate::syntax::quote;
 use crate::text::mask::Masker;
@@ -79,17 +80,22 @@ async fn run_async(command: Command, settings: &Settings) -> Result<Reply> {
         Command::Trash { id, empty, .. } => run_trash(&open()?, id, empty).await,
         Command::Check { line, shell } => check(settings, &line, shell).map(success),
         Command::Mcp { http, allow_host } => serve_mcp(&open()?, http, &allow_host).await,
-        Command::Approve { list: true, .. } => Ok(success(stored_approvals::list(&open()?.gate))),
-        Command::Approve {
-            revoke: Some(names),
-            ..
-        } => stored_approvals::revoke(&open()?.gate, &names).map(success),
-        Command::Approve { watch: true, .. } => {
-            approve::watch(&open()?.gate)?;
-            Ok(success(String::new()))
+        Command::Approve(arguments) => run_approve(&open()?, arguments).map(success),
+        Command::Status { sessions, host } => {
+            let session = cli_session(&open()?);
+            let filter = sessions.into_filter();
+            Ok(success(
+                status::describe(&session, host.as_deref(), &filter).await,
+            ))
         }
-        Command::Approve { .. } => approve::answer_waiting(&open()?.gate).map(success),
-        Command::Audit { last } => audit::print_log(last).map(success),
+        Command::Clean { sessions, host } => {
+            let dtool = open()?;
+            let job = cli_session(&dtool).clean(host, sessions.into_filter());
+            run_job(&dtool, job).await
+        }
+        Command::Audit { last, sessions } => {
+            audit::print_log(last, &sessions.into_filter()).map(success)
+        }
         Command::Policy => Ok(success(open()?.gate.policy.to_string())),
         Command::Doctor => Ok(doctor::diagnose(settings).await),
         Command::Hosts => list_hosts(settings).await.map(success),
@@ -111,11 +117,43 @@ fn absolute(path: PathBuf) -> Result<PathBuf> {
     std::path::absolute(path).map_err(Error::failed)
 }
 
+/// Returns the session of whoever has run dtool: an agent, or the user at a terminal.
+fn caller_session(dtool: &Arc<Dtool>) -> Session {
+    let id = if terminal::has_user() {
+        Some(AgentSession::terminal_id())
+    } else {
+        session_id::current()
+    };
+    dtool.session().with_id(id)
+}
+
+fn cli_session(dtool: &Arc<Dtool>) -> Session {
+    caller_session(dtool).for_cli()
+}
+
 async fn run_line(dtool: &Arc<Dtool>, request: Request) -> Result<Reply> {
-    let job = dtool.session().for_cli().bash(request);
-    let work = async { Ok(terminal::run_interactively(job).await) };
-    let reply = terminal::until_interrupted(dtool, work).await?;
+    let reply = run_job(dtool, cli_session(dtool).bash(request)).await?;
     Ok(worker::send_reply_and_wait(dtool, reply).await)
+}
+
+async fn run_job(dtool: &Arc<Dtool>, job: Job) -> Result<Reply> {
+    let work = async { Ok(terminal::run_interactively(job).await) };
+    terminal::until_interrupted(dtool, work).await
+}
+
+fn run_approve(dtool: &Arc<Dtool>, arguments: ApproveArguments) -> Result<String> {
+    let gate = &dtool.gate;
+    if arguments.list {
+        Ok(stored_approvals::list(gate))
+    } else if let Some(names) = &arguments.revoke {
+        stored_approvals::revoke(gate, names)
+    } else if let Some(lifetime) = arguments.unattended {
+        approve::approve_unattended(&caller_session(dtool), lifetime)
+    } else if arguments.watch {
+        approve::watch(gate).map(|()| String::new())
+    } else {
+        approve::answer_waiting(gate)
+    }
 }
 
 fn undo_request(id: Option<String>, names: Vec<String>) -> Request {
@@ -130,12 +168,13 @@ async fn run_hook_checkpoint(dtool: &Arc<Dtool>) -> Result<Reply> {
     if dtool.gate.policy.verdict_on(TrashVerb::Snapshot) != Verdict::Allow {
         return Ok(success(String::new()));
     }
-    run_line(dtool, Request::line("docker snapshot --auto")).await
+    let job = cli_session(dtool).bash(Request::line("docker snapshot --auto"));
+    terminal::until_interrupted(dtool, async { Ok(job.unattended().await) }).await
 }
 
 async fn run_trash(dtool: &Arc<Dtool>, id: Option<String>, empty: bool) -> Result<Reply> {
     if empty {
-        return trash::empty(dtool, id).await.map(success);
+        return trash::empty(&caller_session(dtool), id).await.map(success);
     }
     match id {
         Some(id) => run_line(dtool, Request::line(quote(["docker", "trash", &id]))).await,
@@ -212,11 +251,7 @@ async fn dockerize(dtool: &Arc<Dtool>, arguments: DockerizeArguments) -> Result<
         copyright: arguments.copyright,
         json: arguments.json,
     };
-    let work = async {
-        let job = dtool.session().dockerize(request);
-        Ok(terminal::run_interactively(job).await)
-    };
-    terminal::until_interrupted(dtool, work).await
+    run_job(dtool, caller_session(dtool).dockerize(request)).await
 }
 
 async fn ask(dtool: &Arc<Dtool>, arguments: AskArguments) -> Result<Reply> {

@@ -8,6 +8,7 @@ mod args;
 mod audit;
 mod commands;
 mod doctor;
+mod status;
 mod stored_approvals;
 mod trash;
 
@@ -19,7 +20,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use tracing_subscriber::prelude::*;
 
-use super::{shim, terminal, worker};
+use super::{dialog, shim, terminal, worker};
 use crate::base::{Result, plain_line};
 use crate::engine::{cleanup, process};
 use crate::job::Reply;
@@ -37,6 +38,7 @@ pub fn main() -> ExitCode {
         Some(argument) if argument == "jq-worker" => jq_worker(),
         Some(argument) if argument == process::WATCHDOG_ARGUMENT => process::run_watchdog(),
         Some(argument) if argument == cleanup::CLEANUP_ARGUMENT => run_cleanup(),
+        Some(argument) if argument == dialog::DIALOG_ARGUMENT => run_dialog(),
         _ => run_command(),
     }
 }
@@ -45,6 +47,14 @@ fn run_cleanup() -> ExitCode {
     let file = std::env::args_os().nth(2).unwrap_or_default();
     match terminal::block_on(false, cleanup::run_cleanup_process(file.as_ref())) {
         Ok(_) => ExitCode::SUCCESS,
+        Err(_) => ExitCode::FAILURE,
+    }
+}
+
+fn run_dialog() -> ExitCode {
+    let fingerprint = std::env::args_os().nth(2).unwrap_or_default();
+    match dialog::run(&fingerprint.to_string_lossy()) {
+        Ok(()) => ExitCode::SUCCESS,
         Err(_) => ExitCode::FAILURE,
     }
 }

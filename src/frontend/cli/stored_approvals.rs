@@ -8,19 +8,23 @@ const NO_APPROVALS: &str = "No approval stands.";
 
 /// Lists the stored approvals, each with the time until it expires.
 pub fn list(gate: &Gate) -> String {
-    let approvals = gate.stored_approvals();
-    if approvals.is_empty() {
+    let rows = rows(gate);
+    if rows.is_empty() {
         return NO_APPROVALS.into();
     }
-    join_lines(approvals.into_iter().map(|(approval, seconds_left)| {
-        one_line(&format!(
-            "{approval}, for {} more",
-            format_age(seconds_left)
-        ))
-    }))
+    join_lines(rows)
 }
 
-/// Revokes the approvals for these services or containers, or all approvals if `names` is empty.
+pub fn rows(gate: &Gate) -> Vec<String> {
+    let mut rows = Vec::new();
+    for (approval, seconds_left) in gate.stored_approvals() {
+        let time_left = format_age(seconds_left);
+        rows.push(one_line(&format!("{approval}, for {time_left} more")));
+    }
+    rows
+}
+
+/// Revokes the approvals with these names, or all approvals if `names` is empty.
 ///
 /// Fails without revoking any if a name has no approval.
 pub fn revoke(gate: &Gate, names: &[String]) -> Result<String> {

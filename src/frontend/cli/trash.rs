@@ -11,21 +11,28 @@ use crate::engine::TOP_DIR;
 use crate::frontend::terminal;
 use crate::gate::{Approver, CommandSummary, Gate};
 use crate::render::trash::row;
-use crate::session::Dtool;
+use crate::session::{Dtool, Session};
 use crate::trash::{Backup, Trash, TrashItem, decompress};
 use crate::verbs::find_backup;
 
 /// Deletes the backup with this ID, or all backups, once the user approves.
 ///
 /// A backup that is made while the prompt is open was not shown, so it is not deleted.
-pub async fn empty(dtool: &Dtool, id: Option<String>) -> Result<String> {
+pub async fn empty(session: &Session, id: Option<String>) -> Result<String> {
+    let dtool = &session.dtool;
     let trash = dtool.trash();
     let backups = match &id {
         Some(id) => vec![find_backup(&trash, id)?],
         None => trash.backups().collect(),
     };
     let command = format!("dtool trash --empty {}", id.unwrap_or_default());
-    let summary = CommandSummary::new("local", &dtool.cwd, &command, Default::default());
+    let summary = CommandSummary::new(
+        &session.agent,
+        "local",
+        &dtool.cwd,
+        &command,
+        Default::default(),
+    );
     let size_before = trash.size();
     if !backups.is_empty() {
         get_approval(&backups, &summary, &dtool.gate).await?;

@@ -15,7 +15,7 @@ use crate::frontend::shim::directory::{SAVED_VARIABLES, SavedVariable, ShimDir};
 use crate::syntax::quote;
 
 /// Raise this when a change here needs users to run `dtool setup` again. `dtool doctor` then tells them.
-pub const REVISION: u32 = 2;
+pub const REVISION: u32 = 3;
 
 /// VS Code's setting for the terminal in which its local agent runs commands.
 pub const VSCODE_TERMINAL_PROFILE: &str = if cfg!(target_os = "macos") {
@@ -25,7 +25,10 @@ pub const VSCODE_TERMINAL_PROFILE: &str = if cfg!(target_os = "macos") {
 };
 
 /// Codex passes an MCP server only the variables that its entry lists.
-const CODEX_SERVER_VARIABLES: [&str; 9] = [
+const CODEX_SERVER_VARIABLES: [&str; 12] = [
+    "DISPLAY",
+    "XAUTHORITY",
+    "__CFBundleIdentifier",
     "DOCKER_HOST",
     "DOCKER_CONTEXT",
     "DOCKER_CONFIG",

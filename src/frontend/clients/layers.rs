@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::document::Document;
 use super::{AgentClient, env_path};
-use crate::base::Result;
-use crate::session::can_be_project;
+use crate::base::{Result, can_be_project};
 
 /// Copilot CLI reads these too.
 const CLAUDE_PROJECT_FILES: [&str; 2] = [".claude/settings.local.json", ".claude/settings.json"];

@@ -11,6 +11,7 @@ mod document;
 pub mod hook;
 mod layers;
 mod overrides;
+mod own_objects;
 mod patch;
 mod receipt;
 pub mod setup;

@@ -9,9 +9,8 @@ use super::AgentClient;
 use super::changes::VSCODE_TERMINAL_PROFILE;
 use super::document::Document;
 use super::layers::{Setting, SettingsLayers};
-use crate::base::{Json, Result};
+use crate::base::{Json, Result, can_be_project};
 use crate::frontend::shim::directory::provides_shim;
-use crate::session::can_be_project;
 
 /// What turns each part off, worded for a message, such as `disableAllHooks in FILE`. `None` means that
 /// the part is on.

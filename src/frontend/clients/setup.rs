@@ -12,7 +12,7 @@ use super::changes::{ChangeBuilder, FileChanges, REVISION, advice_after_setup};
 use super::document::Document;
 use super::receipt::{ChangedFile, FORMAT_VERSION, Receipt};
 use super::transaction::{Transaction, missing_parent_dirs, remove_empty_dirs, unusable_file};
-use super::{AgentClient, binary};
+use super::{AgentClient, binary, own_objects};
 use crate::base::{Error, Result, create_private_dir, join_lines};
 use crate::frontend::shim::directory::ShimDir;
 use crate::frontend::{last_seen, terminal};
@@ -41,10 +41,14 @@ pub fn install(
     if !is_dry_run {
         shim_dir.install()?;
     }
-    plan.confirm_and_commit(
+    let summary = plan.confirm_and_commit(
         is_dry_run,
         "Done. Restart the clients; dtool doctor then says how each is guarded, and dtool setup --remove undoes this.",
-    )
+    )?;
+    if is_dry_run {
+        return Ok(summary);
+    }
+    Ok(join_lines([own_objects::offer(settings)?, summary]))
 }
 
 /// Undoes the setup of the client that is named, or of all. Returns the text to print.
@@ -181,6 +185,8 @@ impl SetupPlan {
             let file = changed.file.display();
             self.preview.push(if was_edited {
                 format!("  {file} is restored, except for your edits since setup")
+            } else if changed.before.is_none() {
+                format!("  {file} is removed")
             } else {
                 format!("  {file} is restored")
             });

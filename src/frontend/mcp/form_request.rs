@@ -11,9 +11,10 @@ use rmcp::model::{CustomNotification, ElicitRequest, ServerNotification, ServerR
 use rmcp::service::{PeerRequestOptions, RequestHandle};
 use serde_json::json;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{McpResult, ProgressReporter, elicitation, from_json};
+use crate::frontend::waiting::AnswerPlace;
 use crate::gate::{
     APPROVAL_LIFETIME, Approver, Channel, Consent, MAX_WAITING, OpenRequest, PromptResult,
     REQUEST_LIFETIME,
@@ -29,6 +30,8 @@ const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// An answer this soon after a cancellation has raced with it, and the cancellation wins.
 const CANCELLATION_RACE_WINDOW: Duration = Duration::from_secs(1);
+/// No person reads and answers a form sooner than this.
+const MIN_READING_TIME: Duration = Duration::from_secs(1);
 
 /// Limits the number of forms that are still open after their calls have ended.
 static BACKGROUND_FORMS: Semaphore = Semaphore::const_new(MAX_WAITING);
@@ -65,42 +68,88 @@ pub async fn ask(asking: Asking, reporter: &mut ProgressReporter<'_>) -> McpResu
         offers_always: asking.question.always.is_some(),
     };
 
-    let deadline = if reporter.is_enabled() {
-        Instant::now() + TIMEOUT_WITH_PROGRESS
-    } else {
-        reporter.started_at + TIMEOUT_WITHOUT_PROGRESS
-    };
+    let sent_at = Instant::now();
+    let deadline = deadline(reporter);
     let reason = &asking.question.reason;
     let heartbeat_text = format!("waiting for the user's answer, as {reason}");
-    let send_heartbeats = async {
-        loop {
-            sleep(HEARTBEAT_INTERVAL).await;
-            reporter.report(&heartbeat_text).await;
-        }
-    };
-    tokio::select! {
+    let response = tokio::select! {
         biased;
-        () = context.ct.cancelled() => form.wait_in_background(CallEnd::Cancelled),
-        result = form.wait_for_answer() => asking.resolve(result),
-        () = sleep_until(deadline) => {
-            asking.resolve(PromptResult::Pending);
-            form.wait_in_background(CallEnd::TimedOut);
+        () = context.ct.cancelled() => {
+            form.wait_in_background(CallEnd::Cancelled);
+            return Ok(());
         }
-        () = send_heartbeats => {}
-    }
+        response = form.wait_for_answer() => response,
+        () = sleep_until(deadline) => {
+            form.wait_in_background(CallEnd::TimedOut);
+            PromptResult::Pending
+        }
+        () = send_heartbeats(&heartbeat_text, reporter) => return Ok(()),
+    };
+    pass_on_response(asking, response, sent_at.elapsed(), reporter).await;
     Ok(())
 }
 
-/// For a client that has no forms: waits for an answer from `dtool approve --watch`.
+/// Gives the job the client's response to a form that was sent `form_age` ago.
 ///
-/// When the call can wait no longer, the request stays open for `dtool approve`.
-pub async fn wait_for_watcher(asking: Asking, reporter: &mut ProgressReporter<'_>) {
-    if asking.has_watcher() {
-        reporter.report(&asking.watcher_notice()).await;
+/// Some clients decline or dismiss each form unseen. A dialog then shows the request, if one can.
+pub async fn pass_on_response(
+    asking: Asking,
+    response: PromptResult,
+    form_age: Duration,
+    reporter: &mut ProgressReporter<'_>,
+) {
+    let is_untouched = match &response {
+        PromptResult::Answer { text, .. } => text.is_empty(),
+        PromptResult::NoAnswer => true,
+        PromptResult::Pending | PromptResult::AnsweredElsewhere => false,
+    };
+    let is_watched = asking.open_request.iter().any(OpenRequest::is_watched);
+    if is_untouched
+        && form_age < MIN_READING_TIME
+        && !is_watched
+        && let Some(place) = AnswerPlace::offer(&asking)
+    {
+        return wait_in(place, asking, reporter).await;
     }
-    let deadline = reporter.started_at + TIMEOUT_WITHOUT_PROGRESS;
-    let waiting = timeout_at(deadline, asking.wait_for_watcher());
-    reporter.context.ct.run_until_cancelled(waiting).await;
+    asking.resolve(response);
+}
+
+/// For a client that has no forms: waits for an answer from `dtool approve --watch` or a dialog.
+///
+/// When the call can wait no longer, the request stays open.
+pub async fn wait_without_form(asking: Asking, reporter: &mut ProgressReporter<'_>) {
+    if let Some(place) = AnswerPlace::offer(&asking) {
+        wait_in(place, asking, reporter).await;
+    }
+}
+
+async fn wait_in(place: AnswerPlace, asking: Asking, reporter: &mut ProgressReporter<'_>) {
+    let context = reporter.context;
+    let notice = place.notice(&asking);
+    reporter.report(&notice).await;
+    let timeout = deadline(reporter).saturating_duration_since(Instant::now());
+    tokio::select! {
+        () = context.ct.cancelled() => {}
+        () = place.wait(asking, timeout) => {}
+        () = send_heartbeats(&notice, reporter) => {}
+    }
+}
+
+/// Returns when the call must stop waiting for the user.
+fn deadline(reporter: &ProgressReporter<'_>) -> Instant {
+    if reporter.is_enabled() {
+        Instant::now() + TIMEOUT_WITH_PROGRESS
+    } else {
+        reporter.started_at + TIMEOUT_WITHOUT_PROGRESS
+    }
+}
+
+/// Never returns.
+async fn send_heartbeats(text: &str, reporter: &mut ProgressReporter<'_>) {
+    loop {
+        sleep(HEARTBEAT_INTERVAL).await;
+        reporter.report(text).await;
+    }
 }
 
 impl OpenForm {

@@ -6,7 +6,7 @@
 //! |---|---|---|
 //! | has forms, protocol up to 2025-11-25 | is a request from the server | `form_request` |
 //! | has forms, protocol from 2026-07-28 (*stateless*) | is the call's result, and the client repeats the call with the answer | `suspended` |
-//! | has no forms | is left to `dtool approve` | `form_request` |
+//! | has no forms | is left to a dialog, or to `dtool approve` | `form_request` |
 
 mod annotations;
 mod bounded_transport;
@@ -30,7 +30,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::terminal::INTERRUPTED_STATUS;
-use super::tools;
+use super::{session_id, tools};
 use crate::base::{Error, Result};
 use crate::job::{Event, Job, Reply};
 use crate::session::{Client, Dtool, Session};
@@ -110,6 +110,9 @@ impl Server {
             let presented = arguments.remove(tickets::ARGUMENT).unwrap_or_default();
             let ticket = issuer.accept_or_issue(presented.as_str());
             session = session.for_client(Client::Ticketed(ticket));
+        } else if self.tickets.is_none() {
+            let id = session_id::from_call(&json!(context.meta)).or_else(session_id::current);
+            session = session.with_id(id);
         }
         session
             .call_tool(&call.name, arguments.into())
@@ -137,7 +140,7 @@ impl Server {
                 Event::Done(reply) => return Ok(tool_result(reply)),
                 Event::Progress(text) => reporter.report(&text).await,
                 Event::Question(asking) if !elicitation::supports_forms(context) => {
-                    form_request::wait_for_watcher(asking, &mut reporter).await;
+                    form_request::wait_without_form(asking, &mut reporter).await;
                 }
                 Event::Question(mut asking) if is_stateless(context) => {
                     // Over HTTP, such a client has no session in which to remember an `always`.
@@ -182,10 +185,14 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         context: Context,
     ) -> McpResult<CallToolResponse> {
-        let reporter = ProgressReporter::new(&context);
+        let mut reporter = ProgressReporter::new(&context);
         // A call that carries an answer resumes a job that the limiter has already admitted.
         if let Some(handle) = &call.request_state {
-            return match self.suspended_jobs.resume(handle, &call) {
+            return match self
+                .suspended_jobs
+                .resume(handle, &call, &mut reporter)
+                .await
+            {
                 Some(job) => self.run_job(job, &call, reporter).await,
                 None => Ok(tool_result(suspended::stale_answer_reply())),
             };

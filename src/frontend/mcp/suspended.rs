@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, InputRequiredResult};
 use serde_json::{Value, json};
 
-use super::{McpResult, elicitation, from_json};
+use super::form_request::pass_on_response;
+use super::{McpResult, ProgressReporter, elicitation, from_json};
 use crate::base::{Error, REFUSED_STATUS, random_id};
 use crate::gate::APPROVAL_LIFETIME;
 use crate::job::{Asking, Job, Reply};
@@ -68,7 +69,12 @@ impl SuspendedJobs {
     /// Passes the client's answer to the job that asked, and returns that job.
     ///
     /// Returns `None` if the handle is unknown or the call differs. A handle can be tried only once.
-    pub fn resume(&self, handle: &str, call: &CallToolRequestParams) -> Option<Job> {
+    pub async fn resume(
+        &self,
+        handle: &str,
+        call: &CallToolRequestParams,
+        reporter: &mut ProgressReporter<'_>,
+    ) -> Option<Job> {
         let suspended = self.by_handle.lock().remove(handle)?;
         if suspended.call_identity != call_identity(call) {
             return None;
@@ -76,9 +82,9 @@ impl SuspendedJobs {
         if let Some(responses) = &call.input_responses
             && let Some(response) = responses.get(INPUT_KEY)
         {
-            suspended
-                .asking
-                .resolve(elicitation::parse_response(response));
+            let response = elicitation::parse_response(response);
+            let form_age = suspended.suspended_at.elapsed();
+            pass_on_response(suspended.asking, response, form_age, reporter).await;
         }
         Some(suspended.job)
     }

@@ -16,7 +16,7 @@ mod filters;
 mod global_flags;
 mod output_targets;
 mod pipe_reader;
-mod processes;
+pub mod processes;
 pub mod shell;
 pub mod shell_info;
 mod stdin;
@@ -27,7 +27,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::Arc;
 
-use super::{agents, last_seen, terminal};
+use super::{agents, last_seen, session_id, terminal};
 use crate::base::{Error, REFUSED_STATUS, Result};
 use crate::effect::{OutputTarget, OutputTargets};
 use crate::engine::{Engine, docker_command};
@@ -189,8 +189,15 @@ fn arguments_for_docker(
 }
 
 /// Writes a command that was refused before it reached the gate to the audit log.
-fn audit_refusal(dtool: &Dtool, host: &str, argv: &[String], error: &Error) {
-    let summary = CommandSummary::new(host, &dtool.cwd, &quote(argv), Arc::default());
+fn audit_refusal(dtool: &Arc<Dtool>, host: &str, argv: &[String], error: &Error) {
+    let session = dtool.session().with_id(session_id::current());
+    let summary = CommandSummary::new(
+        &session.agent,
+        host,
+        &dtool.cwd,
+        &quote(argv),
+        Arc::default(),
+    );
     dtool.gate.refuse(&summary, error);
 }
 
@@ -255,7 +262,8 @@ fn run_job(
     let call = request.call.clone();
     let is_stderr_read = targets.stderr != OutputTarget::Program;
     let reply = terminal::block_on(false, async {
-        let job = terminal::run_without_prompt(dtool.serve_shim(request, engine), is_stderr_read);
+        let job = dtool.serve_shim(request, engine, session_id::current());
+        let job = terminal::run_without_prompt(job, is_stderr_read);
         if call.output != OutputMode::Terse {
             // Until docker has started, a signal simply ends the shim. After that, docker handles it.
             return Ok(job.await);

@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::processes::{Process, StreamId};
-use crate::base::{hash_key, own_binary};
+use crate::base::{can_be_project, hash_key, own_binary, repository_of};
 use crate::engine::Address;
 use crate::frontend::agents::agent_variables_in_environment;
-use crate::session::{Settings, can_be_project};
+use crate::session::Settings;
 
 pub const SHELL_INFO_VARIABLE: &str = "DTOOL_SHELL";
 /// Programs that run a command on behalf of whoever typed it.
@@ -180,11 +180,7 @@ impl fmt::Display for ShellInfo {
 /// directory, or else `cwd` itself. A client starts each shell where its agent asks, which may be deep
 /// in the project or far from it.
 pub fn project_root(cwd: PathBuf, client: Option<Process>) -> PathBuf {
-    let repository = cwd
-        .ancestors()
-        .take_while(|dir| can_be_project(dir))
-        .find(|dir| dir.join(".git").exists())
-        .map(Path::to_owned);
+    let repository = repository_of(&cwd).map(Path::to_owned);
     let client_dir = || client?.working_dir().filter(|dir| can_be_project(dir));
     repository.or_else(client_dir).unwrap_or(cwd)
 }

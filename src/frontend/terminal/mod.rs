@@ -9,12 +9,14 @@ use std::time::{Duration, Instant};
 
 use dialoguer::console::Term;
 
+use super::agents;
+use super::waiting::AnswerPlace;
 use crate::base::{byte_prefix, one_line};
-use crate::gate::Answer;
+use crate::gate::{APPROVAL_LIFETIME, Answer};
 use crate::job::{Asking, Event, Job, Reply};
 pub use prompt::{
-    TERMINAL_APPROVER, confirm, controlling_agent, has_terminal, no_prompt_message, prompt,
-    require_approval,
+    TERMINAL_APPROVER, ask_yes_or_no, confirm, controlling_agent, has_terminal, has_user,
+    no_prompt_message, prompt, require_approval,
 };
 pub use runtime::block_on;
 pub use signals::{
@@ -44,17 +46,17 @@ pub async fn run_interactively(mut job: Job) -> Reply {
                 shows_progress = write!(&term, "{}", byte_prefix(&line, width)).is_ok();
             }
             Event::Progress(_) => {}
-            Event::Question(asking) if !has_terminal() => wait_for_watcher(asking, true).await,
+            Event::Question(asking) if !has_terminal() => wait_for_answer(asking, true).await,
             Event::Question(asking) if let Some(client) = controlling_agent() => {
                 let _ = term.write_line(&no_prompt_message(client));
-                wait_for_watcher(asking, true).await;
+                wait_for_answer(asking, true).await;
             }
             Event::Question(asking) => ask_at_terminal(asking).await,
         }
     }
 }
 
-/// Runs a job to its end without prompting, so only `dtool approve --watch` can approve.
+/// Runs a job to its end without prompting, so only `dtool approve --watch` or a dialog can approve.
 ///
 /// If `stderr_has_reader`, it prints a line of progress there about once a minute.
 pub async fn run_without_prompt(mut job: Job, stderr_has_reader: bool) -> Reply {
@@ -62,7 +64,7 @@ pub async fn run_without_prompt(mut job: Job, stderr_has_reader: bool) -> Reply 
     loop {
         match job.next().await {
             Event::Done(reply) => return reply,
-            Event::Question(asking) => wait_for_watcher(asking, stderr_has_reader).await,
+            Event::Question(asking) => wait_for_answer(asking, stderr_has_reader).await,
             Event::Progress(text) => {
                 if stderr_has_reader && last_heartbeat.elapsed() > HEARTBEAT_INTERVAL {
                     let line = one_line(&text);
@@ -93,13 +95,17 @@ async fn ask_at_terminal(asking: Asking) {
     }
 }
 
-/// Waits for an answer from `dtool approve --watch`. If none is running, the prompt goes unanswered.
-async fn wait_for_watcher(asking: Asking, stderr_has_reader: bool) {
-    if !asking.has_watcher() {
+/// Waits for an answer from `dtool approve --watch` or a dialog. With neither, the prompt goes unanswered.
+async fn wait_for_answer(asking: Asking, stderr_has_reader: bool) {
+    let Some(place) = AnswerPlace::offer(&asking) else {
         return;
-    }
+    };
     if stderr_has_reader {
-        let _ = writeln!(std::io::stderr(), "[{}]", asking.watcher_notice());
+        let _ = writeln!(std::io::stderr(), "[{}]", place.notice(&asking));
     }
-    asking.wait_for_watcher().await;
+    let timeout = match place {
+        AnswerPlace::Watcher => APPROVAL_LIFETIME,
+        AnswerPlace::Dialog => agents::longest_wait(),
+    };
+    place.wait(asking, timeout).await;
 }

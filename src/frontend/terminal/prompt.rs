@@ -17,6 +17,8 @@ use crate::gate::Consent;
 /// How the audit log names whoever answers at the terminal.
 pub const TERMINAL_APPROVER: &str = "the user, at the terminal";
 
+const GO_AHEAD: &str = "Go ahead?";
+
 /// Whether both stdin and stderr are a terminal.
 pub fn has_terminal() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
@@ -27,6 +29,11 @@ pub fn has_terminal() -> bool {
 /// If there is one, a model may control the terminal.
 pub fn controlling_agent() -> Option<&'static str> {
     agent_client().or_else(|| ShellInfo::from_environment().map(|_| "dtool shell"))
+}
+
+/// Whether a person, and no model, is at the terminal.
+pub fn has_user() -> bool {
+    has_terminal() && controlling_agent().is_none()
 }
 
 pub fn no_prompt_message(client: &str) -> String {
@@ -55,8 +62,8 @@ pub fn prompt(preview: &str, question: &str, always_hint: Option<String>) -> Opt
 ///
 /// If no user can be asked, it prints the preview, and running the command counts as the confirmation.
 pub fn confirm(preview: &str) -> bool {
-    if has_terminal() && controlling_agent().is_none() {
-        ask_yes_or_no(preview)
+    if has_user() {
+        ask_yes_or_no(preview, GO_AHEAD)
     } else {
         writeln!(std::io::stdout(), "{preview}").is_ok()
     }
@@ -72,13 +79,13 @@ pub fn require_approval(preview: &str) -> Result<()> {
             "this needs a terminal, since only a human may approve".into(),
         ));
     }
-    if !ask_yes_or_no(preview) {
+    if !ask_yes_or_no(preview, GO_AHEAD) {
         return Err(Error::NotConfirmed("nothing was deleted".into()));
     }
     Ok(())
 }
 
-fn ask_yes_or_no(preview: &str) -> bool {
-    let typed = prompt(preview, "Go ahead?", None);
+pub fn ask_yes_or_no(preview: &str, question: &str) -> bool {
+    let typed = prompt(preview, question, None);
     typed.is_some_and(|typed| Consent::parse(&typed, false) == Consent::Yes)
 }

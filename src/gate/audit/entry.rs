@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{byte_prefix, random_id};
 use crate::gate::approver::{Approver, ApproverKind};
+use crate::model::AgentSession;
 
 const ID_LENGTH: usize = 8;
 
@@ -88,6 +89,12 @@ pub struct Entry {
     pub host: String,
     pub cwd: String,
     pub command: String,
+    /// The root of the project in which the command ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    /// See [`AgentSession::id`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
     /// Who allowed the command, in words.
     #[serde(default, rename = "by", skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
@@ -119,6 +126,14 @@ pub struct Entry {
 impl Entry {
     pub(in crate::gate) fn new_id() -> String {
         byte_prefix(&random_id(), ID_LENGTH).into()
+    }
+
+    /// Returns the session of the entry's command, or `None` if the entry does not say.
+    pub fn agent_session(&self) -> Option<AgentSession> {
+        Some(AgentSession {
+            project: self.project.as_ref()?.into(),
+            id: self.session.clone(),
+        })
     }
 
     /// Returns the entry with another kind, and with who has allowed it.

@@ -183,8 +183,11 @@ impl Joiner {
         // An approval in the call's own prompt answers a new request, so an earlier refusal of the
         // same command is still shown.
         let entry = approval.entry();
-        if approval.is_approval_for_retry() || entry.approver == Some(ApproverKind::ApproveCommand)
-        {
+        let answers_stored_request = matches!(
+            entry.approver,
+            Some(ApproverKind::ApproveCommand | ApproverKind::Dialog)
+        );
+        if approval.is_approval_for_retry() || answers_stored_request {
             self.hide_answered_requests(approval);
         }
         if approval.is_approval_for_retry() {
@@ -210,13 +213,15 @@ impl Joiner {
     /// Hides the approval that an intent ran under.
     fn join_intent(&mut self, intent: &PendingAction) {
         let approval = match intent.entry().approver {
-            Some(ApproverKind::Policy) => None,
+            Some(ApproverKind::Policy | ApproverKind::Unattended) => None,
             // After `always`, the retry runs under the stored approval and leaves the one-time one unused.
-            Some(ApproverKind::EarlierApproval) => self.window.iter_mut().rfind(|pending| {
-                pending.is_approval_for_retry()
-                    && pending.is_within(APPROVAL_LIFETIME, intent)
-                    && pending.has_same_command(intent)
-            }),
+            Some(ApproverKind::EarlierApproval | ApproverKind::OwnObjects) => {
+                self.window.iter_mut().rfind(|pending| {
+                    pending.is_approval_for_retry()
+                        && pending.is_within(APPROVAL_LIFETIME, intent)
+                        && pending.has_same_command(intent)
+                })
+            }
             _ => self.most_likely_approval(intent.entry()),
         };
         if let Some(approval) = approval {

@@ -12,7 +12,7 @@ use std::ops::RangeInclusive;
 
 use toml::Spanned;
 
-use super::file::{Exec, File, FileError, HostLists, NameList, Protect};
+use super::file::{Approvals, Exec, File, FileError, HostLists, NameList, Protect};
 use super::{Limit, Policy};
 
 const DEFAULT: &str = include_str!("../../../policy/default.toml");
@@ -88,6 +88,7 @@ impl Policy {
         )?;
 
         self.apply_exec(file.exec, built_in)?;
+        self.apply_approvals(file.approvals, built_in)?;
         self.apply_hosts(file.hosts, built_in)?;
         self.apply_protect(file.protect);
         for (limit, value) in &file.limits {
@@ -112,6 +113,32 @@ impl Policy {
         replace_exemptions(&mut self.exec_containers, exec.containers, containers)?;
         let labels = built_in.map(|policy| &policy.exec_labels);
         replace_exemptions(&mut self.exec_labels, exec.labels, labels)
+    }
+
+    fn apply_approvals(
+        &mut self,
+        approvals: Approvals,
+        built_in: Option<&Policy>,
+    ) -> Result<(), FileError> {
+        match approvals.dialog {
+            // A project's file cannot turn this on.
+            Some(true) if built_in.is_some() => {}
+            Some(opens_dialogs) => self.opens_dialogs = opens_dialogs,
+            None => {}
+        }
+
+        let Some(given) = approvals.own_objects else {
+            return Ok(());
+        };
+        let rule = *given.get_ref();
+        match built_in {
+            None => self.own_objects = rule,
+            Some(built_in) if rule < built_in.own_objects.min(self.own_objects) => {
+                return Err(loosening_error(&given));
+            }
+            Some(_) => self.own_objects = rule.max(self.own_objects),
+        }
+        Ok(())
     }
 
     fn apply_hosts(

@@ -33,6 +33,10 @@ impl fmt::Display for Policy {
         write_list(f, "containers", &self.exec_containers)?;
         write_list(f, "labels", &self.exec_labels)?;
 
+        writeln!(f, "\n[approvals]")?;
+        writeln!(f, "own-objects = \"{}\"", self.own_objects)?;
+        writeln!(f, "dialog = {}", self.opens_dialogs)?;
+
         writeln!(f, "\n[protect]")?;
         write_list(f, "containers", &self.protected_containers)?;
         write_list(f, "volumes", &self.protected_volumes)?;

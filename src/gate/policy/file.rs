@@ -9,7 +9,7 @@ use std::ops::Range;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{FlagKey, Limit, Rule};
+use super::{FlagKey, Limit, OwnObjects, Rule};
 use crate::base::suggestion;
 use crate::effect::Access;
 use crate::syntax::{FlagSpec, VERBS, Verb};
@@ -47,6 +47,8 @@ pub struct File {
     #[serde(default)]
     pub exec: Exec,
     #[serde(default)]
+    pub approvals: Approvals,
+    #[serde(default)]
     pub protect: Protect,
     #[serde(default)]
     pub hosts: HostLists,
@@ -72,6 +74,13 @@ pub struct Exec {
     pub allows_reads: Option<bool>,
     pub containers: Option<NameList>,
     pub labels: Option<NameList>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Approvals {
+    pub own_objects: Option<Spanned<OwnObjects>>,
+    pub dialog: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]

@@ -87,6 +87,41 @@ impl Rule {
     }
 }
 
+/// The policy on a session's own objects. The variants are ordered from the loosest to the strictest.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(try_from = "String")]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum OwnObjects {
+    /// A session may stop, enter and remove them without approval.
+    Allow,
+    /// That needs approval, and the prompt offers `always`.
+    AskOnce,
+    #[default]
+    Ask,
+}
+
+impl TryFrom<String> for OwnObjects {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.trim()
+            .parse()
+            .map_err(|_| format!("`{text}` is not allow, ask-once or ask"))
+    }
+}
+
 /// The result of applying policy files. The default is empty, and so denies every verb.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy {
@@ -102,6 +137,9 @@ pub struct Policy {
     exec_containers: Vec<String>,
     /// The label selectors of such containers.
     exec_labels: Vec<String>,
+    pub(crate) own_objects: OwnObjects,
+    /// A request that nothing else shows to the user opens a dialog on the desktop.
+    pub(super) opens_dialogs: bool,
     protected_containers: Vec<String>,
     protected_volumes: Vec<String>,
     protected_labels: Vec<String>,

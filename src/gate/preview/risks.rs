@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::effect::{Access, AssetKind, BackupPurpose, Effect, Plan, Recovery};
+use crate::gate::describe_risk;
+use crate::program::ExecRisk;
 
 /// Returns notes on what the plan could damage apart from its losses, and whether that can be undone.
 pub fn describe_risks(plan: &Plan) -> Vec<String> {
@@ -11,8 +13,13 @@ pub fn describe_risks(plan: &Plan) -> Vec<String> {
         notes.push(format!("at risk: {} ({recovery})", titles.join(", ")));
     }
     for effect in plan.effects() {
-        if let Effect::ExceedsCheckpoint(explanation) = effect {
-            notes.push(explanation.clone());
+        match effect {
+            Effect::ExceedsCheckpoint(explanation) => notes.push(explanation.clone()),
+            Effect::WritesAndConnects(host) => {
+                let risk = ExecRisk::Connects(host.clone());
+                notes.push(format!("it {}", describe_risk(&risk)));
+            }
+            _ => {}
         }
     }
     if overwrites_file(plan) && !is_overwritten_file_backed_up(plan) {

@@ -43,14 +43,13 @@ pub use health::{await_health, await_health_after_pauses};
 pub use host_dirs::{dirs_at_risk, files_at_risk, rescan};
 pub use plan::plan;
 
-use super::inventory::CreatedObjects;
 use crate::base::{Error, Result, run_blocking};
 use crate::effect::{Asset, AssetKind, Omission, Sandbox};
 use crate::engine::cleanup::CleanupLog;
 use crate::engine::{Engine, Project};
 use crate::gate::Policy;
 use crate::job::Caller;
-use crate::model::Container;
+use crate::model::{AgentSession, Container};
 use crate::syntax::{Invocation, Pipeline};
 use crate::trash::chunks::ChunkStore;
 use crate::trash::directory::Scan;
@@ -67,7 +66,8 @@ pub struct BackupContext<'a> {
     pub project: Option<&'a Project>,
     pub policy: &'a Arc<Policy>,
     pub caller: &'a Caller,
-    pub created: &'a CreatedObjects,
+    /// `None` for a checkpoint that no session has asked for.
+    pub session: Option<&'a AgentSession>,
     pub state: &'a BackupState,
 }
 

@@ -127,6 +127,7 @@ async fn save_record(
 
     let cwd = resolve_links(ctx.sandbox.cwd).unwrap_or_default();
     backup.cwd = cwd.to_string_lossy().into();
+    backup.session = ctx.session.cloned();
     let command = ctx.step.text();
     backup.command = truncate(&ctx.engine.masker().text(&command), MAX_COMMAND_BYTES);
 

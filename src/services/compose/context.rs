@@ -8,6 +8,7 @@ use crate::base::{Result, resolve_links};
 use crate::effect::{ApprovalScope, Sandbox};
 use crate::engine::{Engine, Project};
 use crate::model::{Container, ContainerSummary, Labels};
+use crate::services::created::CreatedObjects;
 use crate::syntax::Invocation;
 
 #[derive(Clone, Copy)]
@@ -17,6 +18,7 @@ pub struct ProjectContext<'a> {
     pub sandbox: Sandbox<'a>,
     /// Empty until [`Self::project()`] has loaded it.
     pub project: &'a OnceCell<Project>,
+    pub created: CreatedObjects<'a>,
 }
 
 impl<'a> ProjectContext<'a> {
@@ -61,17 +63,22 @@ impl<'a> ProjectContext<'a> {
 
     /// Returns what a stored approval for this container applies to: its compose service if it has
     /// one, and otherwise just the container.
+    ///
+    /// The session's own container counts as part of the current project, since the session could as
+    /// well have run any program as it created the container.
     pub fn approval_scope(&self, container: &Container) -> ApprovalScope {
         let labels = &container.config.labels;
+        let is_own = self.created.owns_container(&container.id);
         if let Some(dir) = labels.project_dir()
             && let Some(project) = labels.project()
             && let Some(service) = labels.service()
         {
-            return ApprovalScope::service(&dir, project, service, self.is_current_project(&dir));
+            let is_current = is_own || self.is_current_project(&dir);
+            return ApprovalScope::service(&dir, project, service, is_current);
         }
 
         let app_dir = labels.get(Labels::APP);
-        let is_current = app_dir.is_some_and(|dir| self.is_current_project(dir.as_ref()));
+        let is_current = is_own || app_dir.is_some_and(|dir| self.is_current_project(dir.as_ref()));
         ApprovalScope::container(&container.id, container.name(), is_current)
     }
 }

@@ -14,6 +14,7 @@ use crate::engine::{Engine, Project};
 use crate::gate::{Limit, Policy};
 use crate::job::Caller;
 use crate::services::compose::ProjectContext;
+use crate::services::created::CreatedObjects;
 use crate::services::mode::ExecutionMode;
 use crate::syntax::{Flag, Input, Invocation, Pipeline};
 
@@ -35,6 +36,7 @@ pub struct CliContext<'a> {
     pub policy: &'a Policy,
     pub caller: &'a Caller,
     pub state_dir: &'a Path,
+    pub created: CreatedObjects<'a>,
 }
 
 impl<'a> CliContext<'a> {
@@ -44,6 +46,7 @@ impl<'a> CliContext<'a> {
             engine: self.engine,
             sandbox: self.sandbox,
             project: self.project,
+            created: self.created,
         }
     }
 

@@ -32,9 +32,7 @@ impl EvidenceCollector<'_> {
         evidence: &Evidence,
         troubled: &BTreeSet<usize>,
     ) -> Result<DriftByContainer> {
-        let Some((ctx, _)) = self.command else {
-            return Ok(DriftByContainer::new());
-        };
+        let ctx = self.command;
         if !self.sandbox.is_this_machine {
             return Ok(DriftByContainer::new());
         }

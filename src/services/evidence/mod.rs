@@ -21,7 +21,6 @@ pub use events::EVENTS_TIMEOUT;
 pub use log::read_log;
 
 use super::compose::ProjectContext;
-use super::inventory::CreatedObjects;
 use crate::base::{Error, Json, Result, run_blocking};
 use crate::diagnosis::{ContainerEvidence, Evidence, OpenFiles, ReportScope, Variable, report};
 use crate::effect::Sandbox;
@@ -41,9 +40,8 @@ pub struct EvidenceCollector<'a> {
     pub gate: &'a Gate,
     pub sandbox: Sandbox<'a>,
     pub gate_context: GateContext<'a>,
-    /// The command that asks for the evidence, and the objects that its line has created.
-    /// It is `None` for dockerize, whose container belongs to no project.
-    pub command: Option<(ProjectContext<'a>, &'a CreatedObjects)>,
+    /// The command that asks for the evidence.
+    pub command: ProjectContext<'a>,
 }
 
 /// The processes of the containers that run on this machine's kernel, by container ID.

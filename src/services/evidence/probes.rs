@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{EvidenceCollector, ignore_failure};
 use crate::base::{Json, Result};
 use crate::diagnosis::{ContainerEvidence, ContainerProcess, FollowUpProbes, Sockets};
-use crate::effect::{ApprovalScope, Effect, Plan, PlanBuilder, Probe, ProgramRun};
+use crate::effect::{Effect, Plan, PlanBuilder, Probe, ProgramRun};
 use crate::engine::Query;
 use crate::engine::kernel::{ContainerProcesses, Disk, deleted_mounts};
 use crate::model::Container;
@@ -222,22 +222,14 @@ impl EvidenceCollector<'_> {
         };
         let mut plan = PlanBuilder::with_finding(Effect::RunsProgram(run));
         plan.containers.push(container.clone());
-        if let Some((ctx, created)) = self.command {
-            plan.scope = Some(ctx.approval_scope(container));
-            let check = exposure::ExposureCheck {
-                engine: self.engine,
-                sandbox: self.sandbox,
-                policy: &self.gate.policy,
-                created,
-            };
-            exposure::check_containers(check, &[], &mut plan).await?;
-        } else {
-            plan.scope = Some(ApprovalScope::container(
-                &container.id,
-                container.name(),
-                false,
-            ));
-        }
+        plan.scope = Some(self.command.approval_scope(container));
+        let check = exposure::ExposureCheck {
+            engine: self.engine,
+            sandbox: self.sandbox,
+            policy: &self.gate.policy,
+            created: self.command.created,
+        };
+        exposure::check_containers(check, &[], &mut plan).await?;
         Ok(plan.build(Some(&command), self.sandbox))
     }
 }

@@ -57,6 +57,32 @@ pub async fn measure_losses(engine: &Engine, losses: &mut [Loss]) {
     }
 }
 
+/// Sets only the sizes, which is much faster than finding each container's changed files.
+pub async fn measure_sizes(engine: &Engine, losses: &mut [Loss]) {
+    let deadline = Instant::now() + MEASURE_TIMEOUT;
+    let containers = losses.iter().filter(|loss| removes_writable_layer(loss));
+    let layer_sizes = engine.for_each_concurrently(containers, |loss| async {
+        let size = timeout_at(deadline, engine.layer_size(&loss.id)).await;
+        // The engine omits a size of zero.
+        let size = size.ok().and_then(Result::ok).map(|size| size.unwrap_or(0));
+        Ok(size.map(|size| (loss.id.clone(), size)))
+    });
+    let (mut sizes, layer_sizes, image_sizes) = tokio::join!(
+        missing_volume_sizes(engine, losses, deadline),
+        layer_sizes,
+        timeout_at(deadline, image_layers::freed_bytes(engine, losses)),
+    );
+    sizes.extend(layer_sizes.unwrap_or_default().into_iter().flatten());
+    sizes.extend(image_sizes.ok().and_then(Result::ok).unwrap_or_default());
+
+    for loss in losses {
+        loss.size = sizes.remove(&loss.id);
+        if loss.size.is_none() && (loss.is_volume() || loss.kind == ObjectKind::Container) {
+            loss.notes.push("size unknown".into());
+        }
+    }
+}
+
 /// Measures again the volumes and containers that the user saw as empty. Returns one that now holds data.
 pub async fn find_no_longer_empty(engine: &Engine, mut shown_as_empty: Vec<Loss>) -> Option<Loss> {
     shown_as_empty.retain(|loss| loss.is_volume() || loss.kind == ObjectKind::Container);

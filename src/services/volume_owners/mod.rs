@@ -9,7 +9,8 @@ mod writer;
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+
+use jiff::Timestamp;
 
 use crate::base::{Error, Result, run_blocking, time};
 use crate::effect::Loss;
@@ -21,7 +22,6 @@ pub use writer::Writer;
 
 /// Older engines update a volume's creation time whenever its top directory changes.
 const STABLE_CREATION_TIME_SINCE: ApiVersion = ApiVersion(1, 43);
-const EVENTS_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The stored owners and writers of one engine's volumes.
 #[derive(Clone, Copy)]
@@ -182,33 +182,45 @@ impl VolumeOwners<'_> {
             return Ok(None);
         }
 
-        let created = time::to_unix_seconds(&record.created);
-        let is_same_volume = if created == time::to_unix_seconds(&volume.created_at) {
-            true
-        } else if self.engine.api_version().await? >= STABLE_CREATION_TIME_SINCE {
-            false
-        } else {
-            !self
-                .was_removed_after(&volume.name, created.unwrap_or_default())
-                .await
-        };
+        let is_same_volume = self.is_same_volume(volume, &record.created, None).await?;
         Ok(is_same_volume.then_some(record))
     }
 
-    /// Whether the engine's events show a removal of the volume after this Unix time.
-    async fn was_removed_after(self, volume: &str, second: i64) -> bool {
+    /// Whether this is still the volume whose creation time was `created`.
+    ///
+    /// That time is in whole seconds. With `seen_at`, a replacement within its second is found too.
+    pub async fn is_same_volume(
+        self,
+        volume: &Volume,
+        created: &str,
+        seen_at: Option<Timestamp>,
+    ) -> Result<bool> {
+        let created = time::to_unix_seconds(created);
+        let is_same_time = created == time::to_unix_seconds(&volume.created_at);
+        if !is_same_time && self.engine.api_version().await? >= STABLE_CREATION_TIME_SINCE {
+            return Ok(false);
+        }
+        let since = match seen_at {
+            Some(seen_at) => seen_at,
+            None if is_same_time => return Ok(true),
+            None => {
+                let next_second = created.unwrap_or_default().saturating_add(1);
+                Timestamp::from_second(next_second).unwrap_or_default()
+            }
+        };
+        Ok(!self.was_removed_since(&volume.name, since).await)
+    }
+
+    async fn was_removed_since(self, volume: &str, since: Timestamp) -> bool {
         let query = Query::default()
-            .with("since", second.saturating_add(1))
-            .with("until", time::to_query_value(jiff::Timestamp::now()))
             .filter("type", "volume")
             .filter("event", "destroy");
         let mut was_removed = false;
-        let events = self.engine.events(&query, |event| {
+        let check = |event: serde_json::Value| {
             was_removed |= event["Actor"]["ID"] == volume;
             ControlFlow::Continue(())
-        });
-        // An engine whose clock is behind has sent all events by then, and only waits for `until`.
-        let _ = tokio::time::timeout(EVENTS_TIMEOUT, events).await;
+        };
+        self.engine.past_events(since, query, check).await;
         was_removed
     }
 }

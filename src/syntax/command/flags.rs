@@ -17,7 +17,7 @@ pub enum Flag {
     Variables, Volume, VolumeDriver, Volumes, VolumesFrom, Wait, WithDependencies, Yes,
     Workdir, Config, Context, Debug, Host, LogLevel, Tls, Tlscacert, Tlscert, Tlskey, Tlsverify, Version,
     AllResources, Bootstrap, Builder, DownProject, DryRun, KeepStorage, Link, MaxUsedSpace, MinFreeSpace, Platform, Print,
-    ReservedSpace, Watch, Auto,
+    ReservedSpace, Watch, Auto, Project, Session,
     #[strum(serialize = "no-TTY")]
     NoTty,
 }

@@ -178,6 +178,8 @@ verbs! {
         PruneCache: "builder prune|buildx prune", Prunes, NONE, [PRUNE, BUILDX, "all,a max-used-space= min-free-space= \
             reserved-space= keep-storage= verbose"];
         PruneSystem: "system prune", Prunes, NONE, [PRUNE, "all,a volumes"];
+        // Only `dtool clean` runs this.
+        Leftovers: "clean", Prunes, NONE, ["project= session="];
         ComposeDown: "compose down", Removes, ANY, ["remove-orphans rmi= timeout,t= volumes,v"];
         ComposeContainers: "compose rm", Removes, ANY, ["force,f stop,s volumes,v"];
         ComposeKill: "compose kill", Removes, ANY, ["remove-orphans signal,s="];

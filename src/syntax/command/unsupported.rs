@@ -21,6 +21,7 @@ pub fn unsupported_command(typed: &str) -> ParseError {
     let lowercase = byte_prefix(typed, MAX_COMPARED_BYTES).to_lowercase();
     let similar = VERBS
         .iter()
+        .filter(|verb| verb.can_be_typed())
         .flat_map(Verb::spellings)
         .filter(|spelling| strsim::damerau_levenshtein(&lowercase, spelling) <= max_edits);
     let correction = suggestion(typed, similar);

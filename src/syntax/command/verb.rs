@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::table::COMPOSE_INHERITED;
-use super::{FlagSpec, MetaVerb, OtherVerb, Route, VERBS, ViewVerb};
+use super::{FlagSpec, MetaVerb, OtherVerb, RemoveVerb, Route, VERBS, ViewVerb};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Verb {
@@ -145,6 +145,7 @@ impl Verb {
         !matches!(
             self.route,
             Route::Other(OtherVerb::Unknown | OtherVerb::DryRun)
+                | Route::Remove(RemoveVerb::Leftovers)
         )
     }
 

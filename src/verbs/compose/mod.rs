@@ -88,6 +88,10 @@ pub async fn plan(
     }
     ctx.volume_owners().add_owners(&mut plan.losses).await?;
 
+    let project = ctx.project().await?;
+    plan.creations.image_names = started.iter().map(|name| project.image(name)).collect();
+    plan.creations.services = Some(services.clone());
+
     let recreates = plan
         .findings
         .iter()

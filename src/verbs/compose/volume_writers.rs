@@ -13,7 +13,7 @@ use crate::effect::{
     SandboxEscape, VolumeOwner,
 };
 use crate::engine::{Project, Query};
-use crate::model::{Container, ObjectKind, Volume};
+use crate::model::{Container, Volume};
 use crate::program::{database_change, is_destructive_command};
 use crate::services::sizing::{is_data_volume, non_empty_volumes};
 use crate::services::volume_owners::{VolumeOwnership, VolumeWrite, Writer};
@@ -148,14 +148,12 @@ async fn find_new_writers(
     let names: BTreeSet<&String> = writes.iter().map(|write| &write.volume).collect();
     let mut new_writers = Vec::new();
     for name in names {
-        let key = (ObjectKind::Volume, name.clone());
-        let is_created_by_line = ctx.line.created.lock().contains(&key);
-        if is_created_by_line {
-            continue;
-        }
         let Some(volume) = ctx.engine.volume_if_any(name).await? else {
             continue;
         };
+        if ctx.created().owns_volume(&volume).await? {
+            continue;
+        }
 
         let ownership = ctx.volume_owners().ownership(&volume).await?;
         for VolumeWrite { writer, .. } in writes.iter().filter(|write| write.volume == *name) {

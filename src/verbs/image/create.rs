@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use tempfile::TempDir;
-
 use crate::base::units::{format_age, format_size};
 use crate::base::{Error, Result, join_words, labelled, read_file};
 use crate::effect::PlanBuilder;
@@ -19,14 +17,8 @@ struct CreateImages {
     verb: ImageVerb,
     /// The image names that the command sets.
     names: Vec<String>,
-    id_file: Option<IdFile>,
-}
-
-/// The file to which a build without a tag writes its image's ID.
-struct IdFile {
-    path: PathBuf,
-    /// Holds the file, unless the command names its own.
-    _temp_dir: TempDir,
+    /// The file to which a build without a tag writes its image's ID.
+    id_file: Option<PathBuf>,
 }
 
 /// What an image name referred to before and after the command.
@@ -54,11 +46,11 @@ pub async fn plan(
             None => temp_dir.path().join("id"),
         };
         command.flags.set(Flag::Iidfile, path.to_string_lossy());
-        id_file = Some(IdFile {
-            path,
-            _temp_dir: temp_dir,
-        });
+        id_file = Some(path);
+        plan.creations.temp_dir = Some(temp_dir);
     }
+    plan.creations.image_names.clone_from(&names);
+    plan.creations.image_id_file.clone_from(&id_file);
     plan.actions.cli = Some(ctx.cli().change_call(&command).await?);
     Ok(CreateImages {
         verb,
@@ -108,10 +100,7 @@ impl Execute for CreateImages {
 impl CreateImages {
     /// Returns the short ID of the image that a command without a name has made.
     fn unnamed_image_id(&self, output: &CliOutput) -> Option<String> {
-        let from_file = self
-            .id_file
-            .as_ref()
-            .and_then(|file| read_file(&file.path).ok());
+        let from_file = self.id_file.as_ref().and_then(|file| read_file(file).ok());
         let printed = output
             .last_stdout_line()
             .filter(|line| self.names.is_empty() && line.starts_with("sha256:"));

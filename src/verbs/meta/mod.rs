@@ -64,7 +64,7 @@ async fn help(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
 fn verbs_with_verdict(ctx: &CommandContext<'_>, verdict: Verdict) -> String {
     let names: Vec<&str> = VERBS
         .iter()
-        .filter(|verb| verb.route != OtherVerb::Unknown.into())
+        .filter(|verb| verb.can_be_typed() || verb.route == OtherVerb::DryRun.into())
         .filter(|verb| ctx.gate.policy.verdict_on(verb.route) == verdict)
         .map(Verb::name)
         .collect();

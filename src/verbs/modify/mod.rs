@@ -4,13 +4,13 @@ mod copy;
 
 use super::{CommandContext, Execute, Executor};
 use crate::base::{Result, join_words, labelled, time};
-use crate::effect::{AccessRequest, Effect, ObjectIdentity, PlanBuilder};
+use crate::effect::{AccessRequest, Effect, NewVolume, ObjectIdentity, PlanBuilder};
 use crate::gate::ClearedActions;
 use crate::output::Output;
 use crate::render::container;
 use crate::services::docker_cli::CliOutput;
 use crate::services::exposure;
-use crate::syntax::ModifyVerb;
+use crate::syntax::{Flag, ModifyVerb};
 
 struct Modification {
     verb: ModifyVerb,
@@ -34,7 +34,15 @@ pub async fn plan(
             let identity = ObjectIdentity::container(&container);
             plan.findings.push(Effect::Renames(identity));
         }
-        CreateVolume | CreateNetwork | Disconnect | Update => {}
+        CreateVolume => {
+            let name = command.operands.first().map(String::as_str);
+            plan.creations.volume = Some(match name.or(command.flags.value(Flag::Name)) {
+                Some(name) => NewVolume::Named(name.into()),
+                None => NewVolume::Anonymous,
+            });
+        }
+        CreateNetwork => plan.creations.network = Some(command.operand(0).into()),
+        Disconnect | Update => {}
     }
     plan.actions.cli = Some(ctx.cli().change_call(&command).await?);
     Ok(Modification { verb }.into())

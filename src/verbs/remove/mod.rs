@@ -1,11 +1,12 @@
 //! The verbs that remove or kill: `rm`, `rmi`, `kill`, the prunes, `compose down` and their like.
 //!
 //! Planning turns the command into a list of losses, one for each object ([`named`], [`prune`],
-//! [`down`]). Once the gate has cleared those and they are backed up, [`delete`] removes them
+//! [`down`], [`leftovers`]). Once the gate has cleared those and they are backed up, [`delete`] removes them
 //! through the Engine API, and [`report`] says what became of each.
 
 mod delete;
 mod down;
+mod leftovers;
 mod named;
 mod prune;
 mod report;
@@ -15,11 +16,12 @@ use std::ops::ControlFlow;
 
 use super::{CommandContext, Execute, Executor, plain_change};
 use crate::base::Result;
-use crate::effect::{CliCall, Effect, ObjectIdentity, Operation, PlanBuilder};
+use crate::effect::{CliCall, Effect, Loss, ObjectIdentity, Operation, PlanBuilder};
 use crate::gate::{Clearance, ClearedActions};
 use crate::model::{Container, ObjectKind};
 use crate::output::Output;
 use crate::services::containers::stop_hooks;
+use crate::services::created::is_default_stack;
 use crate::services::docker_cli::{CliOutput, RealDocker};
 use crate::syntax::{Flag, LifecycleVerb, RemoveVerb, VerbKind};
 use report::{Report, ReportStyle};
@@ -68,6 +70,7 @@ async fn add_losses(
         PruneCache => prune::plan(ctx, &[BuildCache], plan).await?,
         PruneSystem => prune::plan(ctx, &[Container, Network, Image, BuildCache], plan).await?,
         ComposeDown => down::plan(ctx, plan).await?,
+        Leftovers => leftovers::plan(ctx, plan).await?,
     }
 
     ctx.volume_owners().add_owners(&mut plan.losses).await?;
@@ -163,7 +166,7 @@ impl Removal {
 }
 
 impl Execute for Removal {
-    /// Records who writes to the containers' volumes, and runs the stop hooks.
+    /// Records who writes to the containers' volumes and whose names they have, and runs the stop hooks.
     async fn prepare(
         &mut self,
         ctx: &CommandContext<'_>,
@@ -176,6 +179,13 @@ impl Execute for Removal {
         ctx.volume_owners()
             .record_before_removal(containers, is_compose)
             .await?;
+        if let Some(project) = ctx.state.project.get()
+            && is_default_stack(ctx.command, project, ctx.sandbox)
+        {
+            let losses = clearance.actions().copy_losses();
+            ctx.created()
+                .record_removed_names(&losses, &project.location().dir);
+        }
 
         if let Some(stop_hooks) = stop_hooks {
             let output = CliOutput::capture(ctx.cli(), stop_hooks, containers, out).await?;
@@ -197,7 +207,7 @@ impl Execute for Removal {
         let status = self
             .delete_and_report(ctx, actions, ReportStyle::Terse, out)
             .await;
-        ctx.volume_owners().record_change(&[], &losses).await;
+        forget_removed(ctx, &losses).await;
         Ok(status)
     }
 
@@ -222,7 +232,13 @@ impl Execute for Removal {
         } else {
             Box::pin(docker.run(&mut actions, out)).await
         };
-        ctx.volume_owners().record_change(&[], &losses).await;
+        forget_removed(ctx, &losses).await;
         status
     }
+}
+
+/// Updates the stored records of the objects that the step was to remove.
+async fn forget_removed(ctx: &CommandContext<'_>, losses: &[Loss]) {
+    ctx.volume_owners().record_change(&[], losses).await;
+    ctx.created().forget_removed(losses).await;
 }

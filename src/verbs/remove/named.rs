@@ -50,7 +50,7 @@ pub async fn containers(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Res
         } else {
             Operation::Remove { force }
         };
-        let will_be_running = container.state.running && !ctx.line.follows_stop;
+        let will_be_running = container.state.running && !ctx.follows_stop;
         let engine_will_refuse = operation == REMOVE && will_be_running;
 
         let mut loss = Loss::container(container, operation);

@@ -13,7 +13,7 @@ use crate::effect::{CliCall, PlanBuilder};
 use crate::engine::project::{matches_index, replica_number};
 use crate::engine::{Address, Engine, ExitReason};
 use crate::gate::{Cleared, ClearedActions};
-use crate::model::{Container, ObjectKind};
+use crate::model::Container;
 use crate::output::Output;
 use crate::render::container;
 use crate::services::docker_cli::attached::{self, WaitStart};
@@ -32,21 +32,8 @@ struct Exec {
 
 pub async fn plan(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Executor> {
     let name = container_name(ctx).await?;
-    let lookup = ctx.engine.container(&name).await;
-    let key = (ObjectKind::Container, name);
-    // This step is planned before the line runs, and again in its turn. If the container is missing
-    // the first time, an earlier step creates it. That is recorded for the second time.
-    if matches!(lookup, Err(Error::NotFound(_))) && ctx.gate_context.follows_creation {
-        ctx.line.created.lock().insert(key.clone());
-    }
-    let container = lookup?;
-
-    let mut target = ExecTarget::existing(ctx, &container);
-    // The line's own container gets the current project's rules, under which a read needs no
-    // approval. The line could as well have run the program as it created the container.
-    if ctx.line.created.lock().contains(&key) {
-        target.scope.is_current_project = true;
-    }
+    let container = ctx.engine.container(&name).await?;
+    let target = ExecTarget::existing(ctx, &container);
 
     let command = plain_exec(ctx.command, &container.id);
     plan.actions.cli = Some(attached::call(ctx.cli(), command).await?);

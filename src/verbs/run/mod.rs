@@ -41,7 +41,8 @@ async fn plan_run(ctx: &CommandContext<'_>, plan: &mut PlanBuilder) -> Result<Ex
     command.flags.set(Flag::Cidfile, id_file.to_string_lossy());
 
     let container = (!id_file.exists()).then_some(ContainerRef::IdFile(id_file));
-    let mut new_container = NewContainer::plan(ctx, command, container, plan).await?;
-    new_container.temp_dir = Some(temp_dir);
+    plan.creations.temp_dir = Some(temp_dir);
+    plan.creations.image_names = vec![command.operand(0).into()];
+    let new_container = NewContainer::plan(ctx, command, container, plan).await?;
     Ok(new_container.into())
 }

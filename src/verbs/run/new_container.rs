@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use tempfile::TempDir;
-
 use super::program;
 use super::target::ExecTarget;
 use crate::base::{Result, time};
@@ -39,8 +37,6 @@ pub struct NewContainer {
     /// will create none.
     reference: Option<ContainerRef>,
     is_attached: bool,
-    /// Holds the ID file, and is deleted with this value.
-    pub temp_dir: Option<TempDir>,
 }
 
 impl NewContainer {
@@ -71,12 +67,12 @@ impl NewContainer {
             plan.actions.cli = Some(ctx.cli().change_call(&command).await?);
         }
 
+        plan.creations.container.clone_from(&reference);
         let target = ExecTarget::new_container(ctx).await?;
         Box::pin(program::plan(ctx, target, plan)).await?;
         Ok(Self {
             reference,
             is_attached,
-            temp_dir: None,
         })
     }
 

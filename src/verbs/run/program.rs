@@ -124,9 +124,15 @@ fn beyond_checkpoint(
     if classification.risk < ExecRisk::MayWrite {
         return None;
     }
-    let explanation = match &classification.exposure {
-        Some(risk) => format!("it {}", describe_risk(risk)),
-        None => format!("cannot be undone: {}", outside_database(argv, environment)?),
+    let explanation = match (
+        &classification.exposure,
+        outside_database(argv, environment),
+    ) {
+        (Some(ExecRisk::Connects(host)), None) if !classification.calls_database => {
+            return Some(Effect::WritesAndConnects(host.clone()));
+        }
+        (Some(risk), _) => format!("it {}", describe_risk(risk)),
+        (None, database) => format!("cannot be undone: {}", database?),
     };
     Some(Effect::ExceedsCheckpoint(explanation))
 }

@@ -137,6 +137,7 @@ async fn network_scope(ctx: &CommandContext<'_>, networks: &[String]) -> Result<
     let is_in_current_project = |container: &ContainerSummary| {
         let dir = container.labels.project_dir();
         dir.is_some_and(|dir| ctx.compose().is_current_project(&dir))
+            || ctx.created().owns_container(&container.id)
     };
     let mut is_current = true;
     for network in networks {

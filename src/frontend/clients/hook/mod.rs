@@ -16,9 +16,9 @@ use serde_json::json;
 
 use super::AgentClient;
 use crate::base::Result;
-use crate::frontend::last_seen;
 use crate::frontend::shim::background;
 use crate::frontend::shim::directory::ShimDir;
+use crate::frontend::{last_seen, session_id};
 use crate::session::Settings;
 use crate::session::bash_check::{bypass_error, find_docker_calls};
 use crate::syntax::bash::{Bypass, DockerCall};
@@ -39,6 +39,9 @@ pub fn respond(configured_client: AgentClient, settings: &Settings) -> Result<St
     }
     if let Some(parent_id) = &request.parent_session_id {
         sessions::inherit_from_parent(&request.session_id, parent_id);
+    }
+    if request.client == AgentClient::Gemini && !request.session_id.is_empty() {
+        session_id::record_for_gemini(&request.session_id);
     }
     let response = match &request.event {
         // When Cursor runs Claude Code's hooks, it has run its own too.

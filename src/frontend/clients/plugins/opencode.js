@@ -1,12 +1,13 @@
 import { spawnSync } from "node:child_process";
 
 // Changes a shell's variables so that its docker is dtool. `inherited` has those that it gets besides.
-function addShim(variables, inherited) {
+function addShim(variables, inherited, session) {
   const current = { ...inherited, ...variables };
   for (const [name, savedName] of dtool.savedVariables) {
     if (current[name] && !current[name].includes("/dtool/shims/")) variables[savedName] = current[name];
   }
   Object.assign(variables, dtool.variables, { PATH: `${dtool.searchPath}:${current.PATH}` });
+  if (session) variables.OPENCODE_SESSION_ID = session;
 }
 
 // The hook's answer, which is empty if it has nothing to say. From its variables it learns that the shells have the shim.
@@ -37,7 +38,7 @@ export default {
   async server({ directory }) {
     const text = notice(directory);
     return {
-      "shell.env": async (_, output) => addShim(output.env, process.env),
+      "shell.env": async ({ sessionID }, output) => addShim(output.env, process.env, sessionID),
       "chat.message": async () => reportPrompt(directory),
       "tool.execute.before": async ({ tool }, { args }) => checkTool(tool, args, directory),
       "experimental.chat.system.transform": async (_, output) => {
@@ -50,7 +51,7 @@ export default {
   async setup(context) {
     if (!context.shell) return;
     const { directory } = context.location;
-    await context.shell.hook("create.before", (shell) => addShim(shell.env, {}));
+    await context.shell.hook("create.before", (shell) => addShim(shell.env, {}, shell.sessionID));
     await context.tool.hook("execute.before", ({ tool, input }) => checkTool(tool, input, directory));
     const text = notice(directory);
     if (text) await context.session.hook("context", ({ system }) => void system.push({ type: "text", text }));

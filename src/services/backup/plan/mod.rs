@@ -28,7 +28,7 @@ pub async fn plan(ctx: BackupContext<'_>, plan: &mut PlanBuilder) -> Result<()> 
         .collect();
     let is_precaution = plan.backup_purpose == BackupPurpose::Precaution;
     let at_risk = std::mem::take(&mut plan.at_risk);
-    let at_risk = without_redundant(ctx, at_risk, &removed, is_precaution);
+    let at_risk = without_redundant(at_risk, &removed);
     if at_risk.is_empty() && !plan.losses.iter().any(needs_recovery) {
         return Ok(());
     }
@@ -80,16 +80,10 @@ fn needs_recovery(loss: &Loss) -> bool {
 
 /// Sorts the targets, and drops those that need no backup of their own.
 ///
-/// Those are duplicates, directories within another target, objects that are backed up anyway
-/// because they are `removed`, and volumes that this command line has created and now means to erase.
-fn without_redundant(
-    ctx: BackupContext<'_>,
-    targets: Vec<AtRisk>,
-    removed: &[Asset],
-    is_precaution: bool,
-) -> Vec<AtRisk> {
+/// Those are duplicates, directories within another target, and objects that are backed up anyway
+/// because they are `removed`.
+fn without_redundant(targets: Vec<AtRisk>, removed: &[Asset]) -> Vec<AtRisk> {
     let targets: BTreeSet<AtRisk> = targets.into_iter().collect();
-    let created = ctx.created.lock();
 
     let is_within = |asset: &Asset, other: &Asset| {
         let is_directory = matches!(other.kind, AssetKind::Directory | AssetKind::DataDirectory);
@@ -100,11 +94,6 @@ fn without_redundant(
     };
     let is_redundant = |target @ AtRisk { asset, .. }: &AtRisk| match asset.kind {
         AssetKind::Directory => targets.iter().any(|other| is_within(asset, &other.asset)),
-        AssetKind::Volume
-            if !is_precaution && created.contains(&(ObjectKind::Volume, asset.id.clone())) =>
-        {
-            true
-        }
         _ if is_removed_too(target) => true,
         _ => removed
             .iter()
@@ -125,7 +114,7 @@ async fn set_recoveries(
 ) -> Result<()> {
     let removed_images: Vec<String> = losses
         .iter()
-        .filter(|loss| loss.kind == ObjectKind::Image)
+        .filter(|loss| loss.kind == ObjectKind::Image && !loss.only_untags(losses))
         .map(|loss| loss.id.clone())
         .collect();
 

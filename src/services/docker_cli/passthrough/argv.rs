@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 
 use crate::effect::CliCall;
-use crate::syntax::{Flag, Invocation};
+use crate::syntax::{Flag, Invocation, Operands};
 
-/// The flags that a plan adds in order to find the container that the command creates.
-const ADDED_FLAGS: [Flag; 2] = [Flag::Cidfile, Flag::Name];
+/// The flags that a plan adds in order to find the container or image that the command creates.
+const ADDED_FLAGS: [Flag; 3] = [Flag::Cidfile, Flag::Name, Flag::Iidfile];
 
 /// Edits `argv`, whose parsed form is `typed`, to agree with the `planned` call.
 pub fn apply_plan(argv: &mut Vec<OsString>, typed: &Invocation, planned: &CliCall) {
@@ -21,8 +21,13 @@ pub fn apply_plan(argv: &mut Vec<OsString>, typed: &Invocation, planned: &CliCal
         argv.extend(planned.command.operands.iter().skip(1).map(OsString::from));
     }
 
-    let end_of_flags = match first_operand.checked_sub(1) {
-        Some(index) if argv.get(index).is_some_and(|word| word == "--") => index,
+    let end_of_flags = match (typed.verb.operands, first_operand.checked_sub(1)) {
+        // Flags may follow these operands.
+        (Operands::Between(..), _) => {
+            let separator = argv.iter().position(|word| word == "--");
+            separator.unwrap_or(argv.len())
+        }
+        (_, Some(index)) if argv.get(index).is_some_and(|word| word == "--") => index,
         _ => first_operand,
     };
     for flag in ADDED_FLAGS {

@@ -114,8 +114,7 @@ impl Execute for Undo {
         }
 
         ctx.volume_owners().record_change(&[], &removed).await;
-        // A later step may overwrite what the command line has created, but not what is restored.
-        ctx.line.created.lock().clear();
+        ctx.created().forget_removed(&removed).await;
 
         let has_failed = !restorer.failures.is_empty();
         let is_complete = is_whole_backup && has_restores && actions.not_found.is_empty();

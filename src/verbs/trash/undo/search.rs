@@ -1,6 +1,7 @@
 //! Picks the backup that an undo without an ID restores.
 //!
-//! It is the first of these on the current engine:
+//! An agent means its own steps. So if one of those has removed or changed something, the steps of
+//! other sessions are left out. The backup is then the first of these on the current engine:
 //!
 //! 1. the newest backup whose step removed something, lost data, or ran a program that changed data;
 //! 2. the newest backup with a loss that is only guessed, such as a checkpoint that differs from now;
@@ -9,10 +10,13 @@
 //! A running database changes its files all the time, so a difference that nobody observed counts for
 //! little. It only comes before an older program that lost nothing, since going back less far is safer.
 
+use std::time::Duration;
+
 use super::is_from_this_project;
 use super::selection::{Evidence, Selection, Selector};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, none_if_not_found, time};
 use crate::effect::BackupPurpose;
+use crate::model::AgentSession;
 use crate::trash::{Backup, Outcome};
 
 /// Steps this close together count as one run of attempts.
@@ -22,13 +26,44 @@ impl Selector<'_> {
     /// Searches the trash in the order of preference that the module's head gives.
     pub(super) async fn select_latest(&mut self) -> Result<Selection> {
         let trash = &self.ctx.state.backup.trash;
+        let all: Vec<Backup> = trash
+            .backups_of(self.ctx.engine.address().identity())
+            .collect();
+        let session = self.ctx.gate_context.session;
+        let (others, own): (Vec<_>, Vec<_>) = all
+            .iter()
+            .cloned()
+            .partition(|backup| is_from_other_session(backup, session));
+        // The user at a terminal means anyone's step.
+        if others.is_empty() || session.is_terminal() {
+            return self.search(all).await;
+        }
+
+        if let Some(mut selection) = none_if_not_found(Box::pin(self.search(own)).await)?
+            && selection.backup.session.is_some()
+            && has_lost_or_changed(&selection.backup)
+        {
+            let newer = others.into_iter().find(|other| {
+                other.id > selection.backup.id
+                    && !other.is_undone
+                    && has_lost_or_changed(other)
+                    && is_from_this_project(self.ctx, other)
+            });
+            selection.alternative = selection.alternative.or(newer);
+            return Ok(selection);
+        }
+        Box::pin(self.search(all)).await
+    }
+
+    /// Picks one of `backups`, of which the newest comes first.
+    async fn search(&mut self, backups: Vec<Backup>) -> Result<Selection> {
         let mut guessed = None;
         let mut unobserved = None;
         let mut skipped = None;
         // Past a step that was undone, every volume differs because of that undo.
         let mut is_past_an_undo = false;
 
-        for backup in trash.backups_of(self.ctx.engine.address().identity()) {
+        for backup in backups {
             if backup.is_checkpoint() && !self.may_be_meant(&backup) {
                 continue;
             }
@@ -81,9 +116,11 @@ impl Selector<'_> {
     /// Whoever runs a destructive test twice, and then asks for an undo, wants the data back.
     async fn open_loss_before(&mut self, change: &Backup) -> Result<Option<Selection>> {
         let trash = &self.ctx.state.backup.trash;
-        let earlier = trash
-            .backups_of(change.engine.clone())
-            .filter(|backup| backup.id < change.id && backup.cwd == change.cwd);
+        let earlier = trash.backups_of(change.engine.clone()).filter(|backup| {
+            backup.id < change.id
+                && backup.cwd == change.cwd
+                && (backup.session.is_none() || backup.session == change.session)
+        });
         let mut same_run = earlier.take_while(|backup| {
             change.time - backup.time <= SAME_RUN_SECONDS
                 && backup.is_checkpoint()
@@ -109,6 +146,16 @@ impl Selector<'_> {
         checkpoint.purpose != BackupPurpose::Rollback
             && (checkpoint.outcome == Outcome::Lost || is_from_this_project(self.ctx, checkpoint))
     }
+}
+
+fn is_from_other_session(backup: &Backup, session: &AgentSession) -> bool {
+    let age = Duration::from_secs(time::now().abs_diff(backup.time));
+    let mut earlier = backup.session.iter();
+    earlier.any(|earlier| !session.continues(earlier, age))
+}
+
+fn has_lost_or_changed(backup: &Backup) -> bool {
+    backup.purpose == BackupPurpose::Loss || backup.outcome > Outcome::Unchanged
 }
 
 impl Selection {
