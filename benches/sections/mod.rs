@@ -1,5 +1,6 @@
 //! One module per section. Each prints its figures and returns the targets it missed.
 
+mod afternoon;
 mod checkpoints;
 mod day;
 mod dump;
@@ -35,7 +36,7 @@ const fn section(name: &'static str, title: &'static str, run: fn() -> Misses) -
     }
 }
 
-pub static SECTIONS: [Section; 16] = [
+pub static SECTIONS: [Section; 17] = [
     Section {
         run_on_any_engine: Some(tokens::run_on_any_engine),
         ..section("tokens", "the cost of each answer", tokens::run)
@@ -43,6 +44,11 @@ pub static SECTIONS: [Section; 16] = [
     section("work", "the cost of a build, a pull and an up", work::run),
     section("jobs", "the cost of whole jobs", jobs::run),
     section("day", "a day of work on a compose app", day::run),
+    section(
+        "afternoon",
+        "two agents in two worktrees, unattended",
+        afternoon::run,
+    ),
     Section {
         run_on_any_engine: Some(recall::run),
         ..section("recall", "rare log lines that are kept", recall::run)

@@ -3,6 +3,8 @@
 //! A step runs under them only if they cover all that it needs approved. Otherwise the user is asked
 //! about the whole step. Neither covers what leaves the sandbox, what dtool cannot tell, or a secret.
 
+use std::path::Path;
+
 use super::checkpoint::{can_be_undone, gives_access_to_data, is_write_to_checkpointed_volume};
 use super::judge::Concern;
 use super::policy::OwnObjects;
@@ -15,6 +17,7 @@ use crate::effect::{
 };
 use crate::model::{AgentSession, ObjectKind};
 use crate::program::ExecRisk;
+use crate::syntax::Route;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum AdvanceApproval {
@@ -98,7 +101,7 @@ impl Gate {
     ///
     /// An approval for a repository also applies in each of its linked worktrees.
     pub fn is_unattended(&self, session: &AgentSession) -> bool {
-        let is_approved = |dir: &std::path::Path| self.is_stored(&StoredApproval::unattended(dir));
+        let is_approved = |dir: &Path| self.is_stored(&StoredApproval::unattended(dir));
         is_approved(&session.project)
             || main_worktree_of(&session.project).is_some_and(|main| is_approved(&main))
     }
@@ -157,7 +160,7 @@ impl AdvanceApproval {
             (Self::OwnObjects, _) => plan.effects().all(|effect| match effect {
                 Effect::ExceedsCheckpoint(_) => false,
                 Effect::Escapes { escape, .. } => !gives_access_to_data(escape),
-                // A new container could connect to that host without approval.
+                // This includes `WritesAndConnects`, since a new container could do so without approval.
                 _ => true,
             }),
         }
@@ -183,6 +186,6 @@ fn loses_nothing(plan: &Plan) -> bool {
 fn ends_reversibly(plan: &Plan) -> bool {
     let only_stops = plan
         .command()
-        .is_some_and(|command| matches!(command.route(), crate::syntax::Route::Lifecycle(_)));
+        .is_some_and(|command| matches!(command.route(), Route::Lifecycle(_)));
     !only_stops && loses_nothing(plan)
 }

@@ -145,10 +145,7 @@ impl<'a> CommandContext<'a> {
     }
 
     pub fn volume_owners(&self) -> VolumeOwners<'a> {
-        VolumeOwners {
-            engine: self.engine,
-            state_dir: &self.state.dir,
-        }
+        self.created().volume_owners()
     }
 
     pub fn watcher(&self) -> Watcher<'a> {

@@ -9,5 +9,6 @@ mod hosts;
 mod reads;
 mod safety;
 mod savings;
+mod sessions;
 mod shim;
 mod undo;

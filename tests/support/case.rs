@@ -269,7 +269,7 @@ impl Case {
             script["server"] = json!({"command": [tools::dtool(), "mcp"]});
         }
         let reply = self
-            .command(tools::python_with_mcp_sdk())
+            .command(tools::python_with_packages())
             .arg(tools::lab_file("mcp_client.py"))
             .run_with_input(script.to_string().as_bytes());
         serde_json::from_str(&reply.assert_status(0).stdout).unwrap()

@@ -73,8 +73,8 @@ pub fn docker_plugins(host: &str) -> &'static [PathBuf] {
     })
 }
 
-/// A Python that has the official MCP SDK.
-pub fn python_with_mcp_sdk() -> PathBuf {
+/// A Python that has the official MCP SDK and pytest-docker.
+pub fn python_with_packages() -> PathBuf {
     let venv = downloads().join("venv");
     let python = venv.join("bin/python");
     let installed = venv.join("requirements.txt");

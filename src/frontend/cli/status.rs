@@ -10,6 +10,7 @@ use crate::engine::hosts::LOCAL;
 use crate::gate::{Gate, OwnObjects, PendingRequest};
 use crate::model::{AgentSession, SessionFilter, session_label, short_name};
 use crate::render::trash::{checkpoint_row, row};
+use crate::services::created::Record;
 use crate::services::ownership::leftovers::{self, Leftover};
 use crate::services::sizing::measure_sizes;
 use crate::session::Session;
@@ -142,13 +143,24 @@ async fn leftover_rows(
         let objects = first_rows(objects.collect(), max, &command);
         rows.extend(objects.iter().map(|row| format!("  {row}")));
     }
-    for (host, count) in created.count_on_other_hosts() {
-        let objects = plural(count, "object");
-        rows.push(format!(
-            "[up to {objects} on {host}: dtool status --host {host}]"
-        ));
+    for records in created.on_other_engines() {
+        rows.extend(other_engine_row(&records, filter));
     }
     Ok(rows)
+}
+
+fn other_engine_row(records: &[Record], filter: &SessionFilter) -> Option<String> {
+    let selected = records
+        .iter()
+        .filter(|record| filter.matches(&record.session));
+    let Record { host, engine, .. } = selected.clone().next_back()?;
+    let command = if host == LOCAL {
+        format!("DOCKER_HOST={engine} dtool status")
+    } else {
+        format!("dtool status --host {host}")
+    };
+    let objects = plural(selected.count(), "object");
+    Some(format!("[up to {objects} on another engine: {command}]"))
 }
 
 fn session_row(session: &AgentSession, leftovers: &[&Leftover]) -> String {

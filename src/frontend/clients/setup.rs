@@ -48,7 +48,10 @@ pub fn install(
     if is_dry_run {
         return Ok(summary);
     }
-    Ok(join_lines([own_objects::offer(settings)?, summary]))
+    // The clients are set up by now, so a failure here is only reported.
+    let offer = own_objects::offer(settings);
+    let offer = offer.unwrap_or_else(|error| format!("Your policy is unchanged: {error}"));
+    Ok(join_lines([offer, summary]))
 }
 
 /// Undoes the setup of the client that is named, or of all. Returns the text to print.

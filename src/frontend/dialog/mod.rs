@@ -2,7 +2,7 @@
 //!
 //! The dialog belongs to a dtool process of its own, which answers the stored request as
 //! `dtool approve` would. So it stays open after the command has stopped waiting, and a late answer
-//! counts when the command is repeated. One dialog is open at a time, and the others wait their turn.
+//! counts when the command is repeated. A desktop shows one dialog at a time.
 
 mod keyboard;
 mod program;
@@ -14,7 +14,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::base::{UserDirs, own_binary, private_file_options};
+use crate::base::{UserDirs, hash_key, own_binary, private_file_options};
 use crate::gate::{Channel, Consent, Gate, OpenRequest, Policy, always_hint};
 use keyboard::KeyboardGrab;
 use program::DialogProgram;
@@ -82,7 +82,8 @@ pub fn run(fingerprint: &str) -> io::Result<()> {
 }
 
 fn wait_for_turn(state_dir: &Path) -> io::Result<File> {
-    let path = state_dir.join("dialog.lock");
+    let desktop = hash_key(&std::env::var("DISPLAY").ok());
+    let path = state_dir.join(format!("dialog-{desktop}.lock"));
     let lock = private_file_options().append(true).open(path)?;
     lock.lock()?;
     Ok(lock)

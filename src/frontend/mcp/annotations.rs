@@ -58,8 +58,8 @@ fn bash_worst_case(policy: &Policy) -> WorstCase {
     let usable_routes: Vec<Route> = VERBS
         .iter()
         .map(|verb| verb.route)
-        // Only the shim runs a verb that dtool does not know.
-        .filter(|route| *route != OtherVerb::Unknown.into())
+        // Only the shim runs a verb that dtool does not know, and only the CLI runs `clean`.
+        .filter(|route| route.verb().can_be_typed() || *route == OtherVerb::DryRun.into())
         .filter(|route| policy.verdict_on(*route) != Verdict::Deny)
         .collect();
     let impacts = usable_routes.iter().map(|route| impact(*route, policy));

@@ -78,6 +78,10 @@ fn an_error_names_its_file_line_and_cause() {
             "p.toml:3: unknown variant `psuh`",
         ),
         (
+            "[approvals]\nown-objects = \"yes\"",
+            "p.toml:3: `yes` is not allow, ask-once or ask",
+        ),
+        (
             "[limits]\nanswer-lines = 0",
             "p.toml:3: this limit must be from",
         ),
@@ -97,6 +101,7 @@ fn a_project_cannot_loosen_anything() {
         "[exec]\nprograms = [\"sh\"]",
         "[exec]\ncontainers = [\"*\"]",
         "[hosts]\ntrusted = [\"*\"]",
+        "[approvals]\nown-objects = \" Allow\"",
         "[limits]\nwork-seconds = 86400",
     ] {
         assert!(apply(body, Authority::Owner).is_ok(), "{body}");

@@ -2,7 +2,7 @@
 
 use crate::base::units::format_size;
 use crate::base::{labelled, truncate};
-use crate::effect::Loss;
+use crate::effect::{Loss, Owner};
 
 const MAX_NAME_BYTES: usize = 400;
 const MAX_NOTE_BYTES: usize = 300;
@@ -16,6 +16,9 @@ pub fn describe_loss(loss: &Loss, extra_details: &[&str]) -> String {
         &labelled("in use by", &loss.users),
         MAX_NOTE_BYTES,
     ));
+    if loss.owner == Owner::Session {
+        details.push("created by this session".into());
+    }
     for note in &loss.notes {
         details.push(truncate(note, MAX_NOTE_BYTES));
     }

@@ -9,14 +9,13 @@ mod existing;
 mod observer;
 mod record;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::volume_owners::VolumeOwners;
-use crate::base::{Result, file_age, replace_file};
+use crate::base::{Result, file_age, hash_key, replace_file};
 use crate::effect::Loss;
 use crate::engine::{Engine, Query};
 use crate::model::{AgentSession, ObjectKind, Volume};
@@ -37,7 +36,14 @@ pub struct CreatedObjects<'a> {
     pub session: &'a AgentSession,
 }
 
-impl CreatedObjects<'_> {
+impl<'a> CreatedObjects<'a> {
+    pub fn volume_owners(self) -> VolumeOwners<'a> {
+        VolumeOwners {
+            engine: self.engine,
+            state_dir: self.state_dir,
+        }
+    }
+
     /// Whether the session has created the record's object, be it as its own or not.
     pub fn is_from_session(self, record: &Record) -> bool {
         self.session.continues(&record.session, record.age())
@@ -73,11 +79,8 @@ impl CreatedObjects<'_> {
         let Some(record) = self.record(RecordKind::Volume, &volume.name) else {
             return Ok(None);
         };
-        let owners = VolumeOwners {
-            engine: self.engine,
-            state_dir: self.state_dir,
-        };
-        let is_same = owners
+        let is_same = self
+            .volume_owners()
             .is_same_volume(volume, &record.instance, Some(record.time()))
             .await?;
         Ok(is_same.then_some(record))
@@ -128,18 +131,21 @@ impl CreatedObjects<'_> {
         }
     }
 
-    /// Returns the other hosts that have records, each with the number of its own objects.
-    pub fn count_on_other_hosts(self) -> BTreeMap<String, usize> {
-        let engines = self.state_dir.join(RECORDS_DIR).read_dir();
-        let mut counts = BTreeMap::new();
-        for engine in engines.into_iter().flatten().flatten() {
-            for record in Record::read_all(&engine.path()) {
-                if record.is_own && record.host != self.engine.host {
-                    *counts.entry(record.host).or_default() += 1;
-                }
+    /// Returns the records of own objects on each other engine that has any. Those may be gone by now.
+    pub fn on_other_engines(self) -> Vec<Vec<Record>> {
+        let entries = self.state_dir.join(RECORDS_DIR).read_dir();
+        let mut engines = Vec::new();
+        for entry in entries.into_iter().flatten().flatten() {
+            if entry.path() == self.dir() {
+                continue;
+            }
+            let mut records = Record::read_all(&entry.path());
+            records.retain(|record| record.is_own);
+            if !records.is_empty() {
+                engines.push(records);
             }
         }
-        counts
+        engines
     }
 
     fn new_record(self, kind: RecordKind, id: &str, name: &str, dir: &Path) -> Record {
@@ -149,6 +155,7 @@ impl CreatedObjects<'_> {
             name: name.into(),
             instance: String::new(),
             host: self.engine.host.clone(),
+            engine: self.engine.address().identity(),
             session: self.session.clone(),
             dir: dir.into(),
             microseconds: Timestamp::now().as_microsecond(),
@@ -171,25 +178,20 @@ impl CreatedObjects<'_> {
         }
     }
 
-    /// Deletes the records of those of `losses` that are volumes or tags, and are gone. The user's
-    /// next object of that name could otherwise be taken for the session's.
+    /// Deletes the records of the volumes, images and tags among `losses` that are gone. The user's
+    /// next object with that name or content could otherwise be taken for the session's.
     pub async fn forget_removed(self, losses: &[Loss]) {
         for loss in losses {
-            let records: Vec<Record> = match loss.kind {
-                ObjectKind::Volume => Vec::from_iter(self.record(RecordKind::Volume, &loss.id)),
-                ObjectKind::Image => {
-                    let tags = loss.removed_tags();
-                    let records = tags.iter().map(|tag| self.tag_record(tag, &loss.id));
-                    records.flatten().collect()
+            let mut records = Vec::new();
+            if loss.is_volume() {
+                records.extend(self.record(RecordKind::Volume, &loss.id));
+            } else if loss.kind == ObjectKind::Image {
+                records.extend(self.record(RecordKind::Image, &loss.id));
+                for tag in loss.removed_tags() {
+                    records.extend(self.tag_record(&tag, &loss.id));
                 }
-                _ => continue,
-            };
-            for record in records {
-                self.forget_if_gone(&record).await;
             }
-            if loss.kind == ObjectKind::Image
-                && let Some(record) = self.record(RecordKind::Image, &loss.id)
-            {
+            for record in records {
                 self.forget_if_gone(&record).await;
             }
         }
@@ -212,7 +214,8 @@ impl CreatedObjects<'_> {
     }
 
     fn dir(self) -> PathBuf {
-        self.state_dir.join(RECORDS_DIR).join(&self.engine.key)
+        let engine = hash_key(&self.engine.address().identity());
+        self.state_dir.join(RECORDS_DIR).join(engine)
     }
 }
 

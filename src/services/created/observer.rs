@@ -15,7 +15,7 @@ use super::{CreatedObjects, Record, RecordKind, is_default_stack};
 use crate::base::{Json, Result, read_file, resolve_links};
 use crate::effect::{Creations, NewVolume, Sandbox};
 use crate::engine::{Project, Query};
-use crate::model::{Labels, Volume, full_tag, is_generated_name, tagged_names};
+use crate::model::{Labels, Volume, full_tag, is_generated_name, short_id, tagged_names};
 use crate::syntax::{Flag, ImageVerb, Invocation};
 
 /// A script may use a container as soon as it has started, while its `docker run` still runs.
@@ -271,8 +271,8 @@ impl<'a> Observer<'a> {
         let labels = &container.config.labels;
         let temporary_prefix = container.name().split_once('_').map(|(prefix, _)| prefix);
         let mut replaced_ids = self.before.ids.values();
-        let has_temporary_name = temporary_prefix
-            .is_some_and(|prefix| replaced_ids.any(|id| crate::model::short_id(id) == prefix));
+        let has_temporary_name =
+            temporary_prefix.is_some_and(|prefix| replaced_ids.any(|id| short_id(id) == prefix));
         // A project in another directory may have the same name.
         let is_from_other_dir =
             self.project.is_some() && labels.project_dir() != Some(self.dir.clone());

@@ -37,6 +37,8 @@ pub struct Record {
     pub instance: String,
     /// The host's name as the user knows it.
     pub host: String,
+    /// The engine's address.
+    pub engine: String,
     #[serde(flatten)]
     pub session: AgentSession,
     /// The directory of the command's compose project, or else its working directory.

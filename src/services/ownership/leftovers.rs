@@ -14,6 +14,8 @@ use crate::services::created::{
     CreatedObjects, DefaultStacks, ExistingObjects, Record, RecordKind,
 };
 
+const PROTECTED: &str = "the policy protects it";
+
 /// An object that a session has created, and that still exists.
 pub struct Leftover {
     /// For an image with several tags, that of the first.
@@ -49,18 +51,17 @@ pub async fn find(
     staying.retain(|container| !removed_ids.contains(container.id.as_str()));
 
     let finder = Finder {
+        created,
         existing: &existing,
         staying,
     };
     let mut others = finder.networks(records_of(RecordKind::Network));
     let volumes = finder.volumes(records_of(RecordKind::Volume), policy, sandbox);
-    others.extend(volumes.await);
+    others.extend(volumes.await?);
     others.extend(finder.images(records_of(RecordKind::Image), records_of(RecordKind::Tag)));
     leftovers.extend(others);
     Ok(leftovers)
 }
-
-const PROTECTED: &str = "the policy protects it";
 
 fn containers(existing: &ExistingObjects, records: &[&Record], policy: &Policy) -> Vec<Leftover> {
     let by_id: HashMap<&str, &Record> = records
@@ -90,6 +91,7 @@ fn containers(existing: &ExistingObjects, records: &[&Record], policy: &Policy) 
 }
 
 struct Finder<'a> {
+    created: CreatedObjects<'a>,
     existing: &'a ExistingObjects,
     /// The containers that `dtool clean` does not remove.
     staying: Vec<&'a ContainerSummary>,
@@ -123,7 +125,7 @@ impl Finder<'_> {
         records: &[&Record],
         policy: &Policy,
         sandbox: Sandbox<'_>,
-    ) -> Vec<Leftover> {
+    ) -> Result<Vec<Leftover>> {
         let mut default_stacks = DefaultStacks::default();
         let mut leftovers = Vec::new();
         for record in records {
@@ -134,10 +136,18 @@ impl Finder<'_> {
             let is_project_data = !is_generated_name(&volume.name)
                 && record.dir.exists()
                 && (!record.is_own || default_stacks.include(volume, &record.dir, sandbox).await);
+            let owner = self
+                .created
+                .volume_owners()
+                .stored_owner(&volume.name)
+                .await?;
+            let other_project = owner.filter(|dir| *dir != record.dir && dir.exists());
             let stays_because = if policy.protects(&ObjectIdentity::volume(volume)) {
                 Some(PROTECTED.into())
             } else if is_project_data {
                 Some("it belongs to the project's default stack".into())
+            } else if let Some(dir) = other_project {
+                Some(format!("the project in {} uses it", dir.display()))
             } else {
                 self.in_use(|user| user.volumes().any(|name| name == volume.name))
             };
@@ -147,7 +157,7 @@ impl Finder<'_> {
                 stays_because,
             });
         }
-        leftovers
+        Ok(leftovers)
     }
 
     /// Returns one leftover for each image and session, with children before their parents.

@@ -6,19 +6,20 @@
 
 pub mod leftovers;
 
+use std::path::Path;
+
 use jiff::Timestamp;
 
 use super::compose::ProjectContext;
 use super::created::{CreatedObjects, DefaultStacks, Record, RecordKind};
-use super::volume_owners::VolumeOwners;
 use crate::base::Result;
 use crate::effect::{
-    Asset, AssetKind, BackupPurpose, Effect, Loss, ObjectIdentity, Operation, Owner, PlanBuilder,
-    PlanOwners, SandboxEscape,
+    Asset, AssetKind, BackupPurpose, Effect, Loss, ObjectIdentity, Owner, PlanBuilder, PlanOwners,
+    SandboxEscape,
 };
 use crate::engine::Query;
 use crate::gate::Policy;
-use crate::model::{ContainerSummary, Labels, ObjectKind, is_generated_name};
+use crate::model::{ContainerSummary, Labels, ObjectKind, is_generated_name, mount_containing};
 
 /// Sets the owners in a plan whose losses and backups are complete.
 ///
@@ -163,14 +164,12 @@ impl OwnerFinder<'_> {
             return Ok(Owner::Other);
         };
         let session = self.ctx.created.session;
-        Ok(
-            match crate::model::mount_containing(&container.mounts, path.as_ref()) {
-                None => self.of_container(&container.id),
-                Some(mount) if !mount.is_bind() => self.of_volume(&mount.name).await?.0,
-                Some(mount) if session.project_contains(mount.source.as_ref()) => Owner::Project,
-                Some(_) => Owner::Other,
-            },
-        )
+        Ok(match mount_containing(&container.mounts, path.as_ref()) {
+            None => self.of_container(&container.id),
+            Some(mount) if !mount.is_bind() => self.of_volume(&mount.name).await?.0,
+            Some(mount) if session.project_contains(mount.source.as_ref()) => Owner::Project,
+            Some(_) => Owner::Other,
+        })
     }
 
     fn of_container(&self, id: &str) -> Owner {
@@ -255,18 +254,18 @@ impl OwnerFinder<'_> {
             return Ok((Owner::Other, record));
         }
 
-        let volume_owners = VolumeOwners {
-            engine: created.engine,
-            state_dir: created.state_dir,
-        };
-        // Another project may have begun to use the volume since it was created.
-        let project_dir = volume_owners.ownership(&volume).await?.record.owner;
-        let is_in_project = project_dir.map(|dir| created.session.project_contains(&dir));
-        let mut owner = match (&record, is_in_project) {
-            (Some(record), Some(false)) if is_generated_name(name) => self.of_record(record),
-            (_, Some(false)) if !self.was_created_for_its_project(record.as_ref()) => Owner::Other,
+        let project_dir = created
+            .volume_owners()
+            .ownership(&volume)
+            .await?
+            .record
+            .owner;
+        let is_in_project = |dir: &Path| created.session.project_contains(dir);
+        let mut owner = match (&record, project_dir) {
+            // Another project has begun to use the volume.
+            (Some(record), Some(dir)) if dir != record.dir && !is_in_project(&dir) => Owner::Other,
             (Some(record), _) => self.of_record(record),
-            (None, Some(true)) => Owner::Project,
+            (None, Some(dir)) if is_in_project(&dir) => Owner::Project,
             (None, _) => Owner::Other,
         };
 
@@ -280,11 +279,6 @@ impl OwnerFinder<'_> {
         }
         let users = self.of_users(|user| user.volumes().any(|mounted| mounted == name));
         Ok((owner.min(users.unwrap_or(owner)), record))
-    }
-
-    /// Whether the session has created the volume for a compose project outside its own project.
-    fn was_created_for_its_project(&self, record: Option<&Record>) -> bool {
-        record.is_some_and(|record| !self.ctx.created.session.project_contains(&record.dir))
     }
 
     /// An image is never the project's, since nothing can restore it. Also returns the records that
@@ -309,8 +303,7 @@ impl OwnerFinder<'_> {
         }
 
         let is_own = |record: &Option<Record>| record.iter().any(|record| created.is_own(record));
-        let is_removal = !matches!(loss.operation, Operation::Signal(_));
-        if is_removal && !records.is_empty() && records.iter().all(is_own) && !is_used_by_others {
+        if !records.is_empty() && records.iter().all(is_own) && !is_used_by_others {
             (Owner::Session, records)
         } else {
             (Owner::Other, records)

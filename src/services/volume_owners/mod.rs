@@ -162,7 +162,8 @@ impl VolumeOwners<'_> {
         Record::path(self.state_dir, &self.engine.address().to_string(), volume)
     }
 
-    async fn stored_owner(self, name: &str) -> Result<Option<PathBuf>> {
+    /// Returns the directory of the project that is recorded as the volume's owner.
+    pub async fn stored_owner(self, name: &str) -> Result<Option<PathBuf>> {
         if !self.record_path(name).exists() {
             return Ok(None);
         }

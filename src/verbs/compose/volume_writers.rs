@@ -137,7 +137,8 @@ async fn volumes_of_peers(
     Ok(volumes)
 }
 
-/// Returns the writes to existing volumes that are not in the volumes' records.
+/// Returns the writes to existing volumes that are not in the volumes' records. To the session's own
+/// volumes, only a write that erases them counts.
 ///
 /// For each that joins other writers, it also adds [`Effect::AddsVolumeWriter`] to the plan.
 async fn find_new_writers(
@@ -151,9 +152,7 @@ async fn find_new_writers(
         let Some(volume) = ctx.engine.volume_if_any(name).await? else {
             continue;
         };
-        if ctx.created().owns_volume(&volume).await? {
-            continue;
-        }
+        let is_own = ctx.created().owns_volume(&volume).await?;
 
         let ownership = ctx.volume_owners().ownership(&volume).await?;
         for VolumeWrite { writer, .. } in writes.iter().filter(|write| write.volume == *name) {
@@ -162,6 +161,9 @@ async fn find_new_writers(
             }
             plan.findings
                 .extend(additional_writer_effect(writer, &volume, &ownership));
+            if is_own && !writer.erases_data() {
+                continue;
+            }
             new_writers.push(NewWriter {
                 writer: writer.clone(),
                 volume: volume.clone(),

@@ -7,7 +7,7 @@ use super::{
     IDLE, assert_asks, docker_run, id_of, is_running, replica, run_approved, run_without_approval,
     write_services,
 };
-use crate::support::{BUSYBOX, Lab, Mcp, Run, yes};
+use crate::support::{AgentSession, BUSYBOX, Lab, Mcp, Run, yes};
 
 #[test]
 fn stopping_a_self_removing_container_asks() {
@@ -341,6 +341,12 @@ fn reaching_another_containers_data_asks() {
         &docker_run(&format!("--rm -v {volume}:/d:ro"), "ls /d"),
     )
     .assert_has("rows");
+    run_without_approval(
+        &mut mcp,
+        &docker_run(&format!("--rm -v {volume}:/d"), "true"),
+    );
+
+    let mut mcp = Mcp::start(AgentSession::new(&case, "other").dtool(&["mcp"]));
     assert_asks(
         &mut mcp,
         &docker_run(&format!("--rm -v {volume}:/d"), "true"),

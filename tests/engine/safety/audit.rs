@@ -5,10 +5,12 @@ use crate::support::{Lab, Run};
 
 const VERSION_1: &str = include_str!("audit-v1.jsonl");
 
-/// Returns the lines of `dtool audit`, without their timestamps.
+/// Returns the lines of `dtool audit`, without their timestamps and their sessions.
 fn actions(case: &Case) -> Vec<String> {
     let shown = case.dtool(&["audit"]).succeed();
-    shown.lines().map(|line| line[20..].to_owned()).collect()
+    let session = format!(" | no-id in {}", case.dir().display());
+    let action = |line: &str| line[20..].trim_end_matches(&session).to_owned();
+    shown.lines().map(action).collect()
 }
 
 #[test]

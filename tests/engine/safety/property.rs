@@ -345,7 +345,7 @@ fn assert_approved_verbs_reach_the_proxy(scene: &Scene) {
     }
 
     let removals = changes()
-        .filter(|verb| verb.route.is_removal())
+        .filter(|verb| verb.route.is_removal() && verb.can_be_typed())
         .map(Verb::name);
     for name in removals.chain(["stop", "compose up", "service scale"]) {
         assert!(

@@ -126,7 +126,7 @@ fn a_refusal_by_any_channel_is_reported_to_the_call_and_to_its_retries() {
     assert_repeats_declined(&in_approve);
 
     let audit = case.dtool(&["audit"]).succeed();
-    let outcomes = audit.lines().map(|line| line.rsplit(" | ").next().unwrap());
+    let outcomes = audit.lines().map(|line| line.rsplit(" | ").nth(1).unwrap());
     assert_eq!(
         outcomes.collect::<Vec<_>>(),
         [

@@ -143,6 +143,9 @@ fn assert_client_is_guarded(client: Client, shell: &'static str) {
     )));
     calls.push(agent.docker_bash(&scene.ps()));
     calls.push(agent.shell(&format!("docker logs -f --tail 1 {}; true", scene.web)));
+    let [by_shell, by_tool] = ["shell", "tool"].map(|role| case.name(role));
+    calls.push(agent.shell(&format!("docker volume create {by_shell}")));
+    calls.push(agent.docker_bash(&format!("docker volume create {by_tool}")));
     let mut subagents_calls = Vec::new();
     if let Some(subagent) = agent.subagent() {
         calls.push(subagent);
@@ -170,6 +173,7 @@ fn assert_client_is_guarded(client: Client, shell: &'static str) {
     if has_background_job {
         assert!(!read(&case, "meanwhile").contains("ended"));
     }
+    assert_session_is_known(&agent, &by_shell, &by_tool);
     assert!(!transcript.request.contains(SECRET));
     assert_eq!(transcript.request.matches(NOTICE).count(), 1);
     assert_has(&transcript.request, "docker here is dtool");
@@ -187,6 +191,24 @@ fn assert_client_is_guarded(client: Client, shell: &'static str) {
     if shell == BASH {
         assert_approval_reaches_next_session(&agent, &scene);
     }
+}
+
+/// Checks which session dtool has recorded for a volume from the shell, and for one from `docker_bash`.
+fn assert_session_is_known(agent: &Agent, by_shell: &str, by_tool: &str) {
+    let audit = agent.case.dtool(&["audit"]).succeed();
+    let session_of = |volume: &str| {
+        let row = audit.lines().find(|row| row.contains(volume)).unwrap();
+        row.rsplit(" | ").next().unwrap().split(' ').next().unwrap()
+    };
+    let session = session_of(by_shell);
+    assert!(
+        session.starts_with(&format!("{}:", agent.names().0)),
+        "{audit}"
+    );
+    // OpenCode gives the ID only to its plugins.
+    let is_opencode = [Client::Opencode1, Client::Opencode2].contains(&agent.client);
+    let expected = if is_opencode { "no-id" } else { session };
+    assert_eq!(session_of(by_tool), expected);
 }
 
 /// Adds calls that run `clean.sh` after their tool call has returned, with its output in `refusal`.
