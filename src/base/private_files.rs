@@ -30,6 +30,23 @@ pub fn write_private_json(file: &Path, content: &impl serde::Serialize) -> io::R
     replace_file(file, &serde_json::to_vec(content)?)
 }
 
+/// The content of a stored JSON file, beside the version of its format.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Versioned<T> {
+    /// The earliest releases wrote no version in some files.
+    #[serde(default)]
+    pub version: u64,
+    #[serde(flatten)]
+    pub content: T,
+}
+
+impl<T: serde::de::DeserializeOwned> Versioned<T> {
+    /// Returns `None` if the file is missing or damaged.
+    pub fn read(file: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(file).ok()?).ok()
+    }
+}
+
 /// Writes a file atomically, so that no other process sees half of it. An existing file keeps its
 /// mode, and a new one is private.
 pub fn replace_file(file: &Path, content: &[u8]) -> io::Result<()> {

@@ -15,12 +15,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use super::Approver;
 use super::request::{ApprovalRequest, Channel, Decline, PendingRequest, UnusableApproval};
-use crate::base::{create_private_dir, file_age, private_file_options, write_private_json};
+use crate::base::{
+    Versioned, create_private_dir, file_age, private_file_options, write_private_json,
+};
 
 /// How many requests may be open at once.
 pub const MAX_WAITING: usize = 64;
@@ -29,7 +31,7 @@ pub const REQUEST_LIFETIME: Duration = Duration::from_secs(30 * 60);
 /// How long an approval waits for its command to be repeated.
 pub const APPROVAL_LIFETIME: Duration = Duration::from_secs(10 * 60);
 
-const VERSION: u32 = 1;
+const VERSION: u64 = 1;
 const REQUEST_EXTENSION: &str = "request";
 const DIALOG_EXTENSION: &str = "dialog";
 const DECLINE_EXTENSION: &str = "declined";
@@ -39,20 +41,9 @@ pub struct RequestStore {
     dir: PathBuf,
 }
 
-/// The contents of each file.
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    /// The earliest releases wrote no version.
-    #[serde(default)]
-    version: u32,
-    #[serde(flatten)]
-    content: T,
-}
-
 /// Returns `None` if the file cannot be read or parsed, or has a later version.
 fn read_versioned<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    let bytes = std::fs::read(path).ok()?;
-    let file: Versioned<T> = serde_json::from_slice(&bytes).ok()?;
+    let file = Versioned::<T>::read(path)?;
     (file.version <= VERSION).then_some(file.content)
 }
 

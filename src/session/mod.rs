@@ -26,6 +26,7 @@ mod all_hosts;
 mod approval;
 pub(crate) mod bash_check;
 mod batch;
+mod clean;
 mod client;
 mod directories;
 mod execute;
@@ -51,11 +52,11 @@ use crate::engine::Engine;
 use crate::engine::hosts::LOCAL;
 use crate::gate::{CommandSummary, SessionApprovals};
 use crate::job::{Caller, Job, Reply};
-use crate::model::{AgentSession, SessionFilter};
+use crate::model::AgentSession;
 use crate::output::{OutputPart, fit_to_budget};
 use crate::services::created::CreatedObjects;
 use crate::services::mode::ShimCall;
-use crate::syntax::{Flag, Invocation, MetaVerb, Pipeline, RemoveVerb, Script, quote};
+use crate::syntax::{MetaVerb, Script};
 use all_hosts::ALL_HOSTS;
 use directories::working_dir;
 use runner::ScriptRunner;
@@ -147,57 +148,6 @@ impl Session {
         self.spawn(|session, caller| async move {
             let result = session.run(&request, &caller).await;
             result.reply
-        })
-    }
-
-    /// Starts the removal of what the selected sessions have left on a host.
-    pub(crate) fn clean(&self, host: Option<String>, filter: SessionFilter) -> Job {
-        let mut command = Invocation::new(RemoveVerb::Leftovers);
-        if let Some(project) = &filter.project {
-            command.flags.set(Flag::Project, project.to_string_lossy());
-        }
-        command
-            .flags
-            .set_all(Flag::Session, filter.session.as_deref());
-
-        self.spawn(|session, caller| async move {
-            let dtool = &session.dtool;
-            let mut argv = vec!["dtool".to_owned()];
-            argv.extend(command.argv());
-            let text = quote(&argv);
-            let script = Script {
-                steps: vec![Pipeline::from_command(command, argv, None, &dtool.cwd)],
-            };
-            let parsed = ParsedRequest {
-                text: &text,
-                script: &script,
-                cwd: &dtool.cwd,
-                caller: &caller,
-                shim: None,
-            };
-
-            let host = host.as_deref().unwrap_or(LOCAL);
-            let output = match dtool.engine(host) {
-                Ok(engine) => {
-                    session
-                        .run_on_engine(&engine, parsed, session.budget())
-                        .await
-                }
-                Err(error) => {
-                    let summary = CommandSummary::new(
-                        &session.agent,
-                        host,
-                        &dtool.cwd,
-                        &text,
-                        Arc::default(),
-                    );
-                    session.report_error(&summary, &error)
-                }
-            };
-            Reply {
-                text: fit_to_budget(&output.parts, session.budget()),
-                status: output.status,
-            }
         })
     }
 

@@ -10,6 +10,7 @@ use crate::engine::hosts::{Hosts, LOCAL};
 use crate::engine::{ApiVersion, capture_output};
 use crate::frontend::clients;
 use crate::frontend::clients::doctor::ClientStatus;
+use crate::frontend::dialog::{DialogProgram, has_desktop};
 use crate::gate::Policy;
 use crate::job::Reply;
 use crate::render::system;
@@ -117,11 +118,17 @@ async fn check_cli_tool(verb: MetaVerb, fix: &str) -> Status {
 
 fn check_configuration(settings: &Settings) -> Vec<Check> {
     match Dtool::open(settings) {
-        Ok(dtool) => vec![
-            Check::new("policy", Status::Ok(dtool.gate.policy.sources().join(", "))),
-            Check::new("roots", check_roots(&dtool)),
-            Check::new("audit", check_audit_log(&dtool)),
-        ],
+        Ok(dtool) => {
+            let mut checks = vec![
+                Check::new("policy", Status::Ok(dtool.gate.policy.sources().join(", "))),
+                Check::new("roots", check_roots(&dtool)),
+                Check::new("audit", check_audit_log(&dtool)),
+            ];
+            if dtool.gate.policy.opens_dialogs && has_desktop() {
+                checks.push(Check::new("dialog", check_dialog()));
+            }
+            checks
+        }
         Err(error) => {
             let message = format!("{error}; fix that, then run dtool doctor again");
             vec![Check::new("policy and roots", Status::Failure(message))]
@@ -149,6 +156,15 @@ fn check_audit_log(dtool: &Dtool) -> Status {
             "cannot write {} ({error}), so no change will run; fix its permissions, or set XDG_STATE_HOME",
             path.display()
         )),
+    }
+}
+
+fn check_dialog() -> Status {
+    match DialogProgram::find() {
+        Some(program) => Status::Ok(program.path.display().to_string()),
+        None => Status::Warning(
+            "no program for it, so requests wait for dtool approve; install zenity".into(),
+        ),
     }
 }
 

@@ -8,7 +8,7 @@ use crate::base::{Result, join_lines, one_line, plural, text_if, time, truncate}
 use crate::effect::BackupPurpose;
 use crate::engine::hosts::LOCAL;
 use crate::gate::{Gate, OwnObjects, PendingRequest};
-use crate::model::{AgentSession, SessionFilter, session_label, short_name};
+use crate::model::{AgentSession, SessionFilter, session_label};
 use crate::render::trash::{checkpoint_row, row};
 use crate::services::created::Record;
 use crate::services::ownership::leftovers::{self, Leftover};
@@ -185,7 +185,7 @@ fn object_row(leftover: &Leftover) -> String {
             .iter()
             .map(|cause| format!("stays: {cause}")),
     );
-    let title = format!("{} {}", loss.kind, short_name(&loss.name));
+    let title = loss.title();
     if details.is_empty() {
         return title;
     }

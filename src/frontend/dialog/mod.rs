@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use crate::base::{UserDirs, hash_key, own_binary, private_file_options};
 use crate::gate::{Channel, Consent, Gate, OpenRequest, Policy, always_hint};
 use keyboard::KeyboardGrab;
-use program::DialogProgram;
+pub use program::{DialogProgram, has_desktop};
 
 /// The first argument of the process that shows a dialog. The request's fingerprint follows it.
 pub const DIALOG_ARGUMENT: &str = "approval-dialog";

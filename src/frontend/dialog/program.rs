@@ -36,7 +36,7 @@ enum Kind {
 
 pub struct DialogProgram {
     kind: Kind,
-    path: PathBuf,
+    pub path: PathBuf,
 }
 
 /// A dialog on the screen. Dropping it closes the window.
@@ -45,20 +45,27 @@ pub struct Dialog {
     process: Child,
 }
 
+pub fn has_desktop() -> bool {
+    // On macOS, each program that descends from an app on the desktop has this variable.
+    let variable = if cfg!(target_os = "macos") {
+        "__CFBundleIdentifier"
+    } else {
+        "DISPLAY"
+    };
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty())
+}
+
 impl DialogProgram {
     /// Returns `None` if this process has no desktop, or no such program is installed.
     pub fn find() -> Option<Self> {
-        // On macOS, each program that descends from an app on the desktop has this variable.
-        let (desktop_variable, candidates): (_, &[_]) = if cfg!(target_os = "macos") {
-            ("__CFBundleIdentifier", &[(Kind::Osascript, "osascript")])
+        if !has_desktop() {
+            return None;
+        }
+        let candidates: &[_] = if cfg!(target_os = "macos") {
+            &[(Kind::Osascript, "osascript")]
         } else {
-            (
-                "DISPLAY",
-                &[(Kind::Zenity, "zenity"), (Kind::Xmessage, "xmessage")],
-            )
+            &[(Kind::Zenity, "zenity"), (Kind::Xmessage, "xmessage")]
         };
-        std::env::var_os(desktop_variable).filter(|value| !value.is_empty())?;
-
         candidates.iter().find_map(|&(kind, name)| {
             let mut paths = SYSTEM_DIRS.iter().map(|dir| Path::new(dir).join(name));
             let path = paths.find(|path| path.is_file())?;

@@ -139,7 +139,7 @@ pub struct Policy {
     exec_labels: Vec<String>,
     pub(crate) own_objects: OwnObjects,
     /// A request that nothing else shows to the user opens a dialog on the desktop.
-    pub(super) opens_dialogs: bool,
+    pub(crate) opens_dialogs: bool,
     protected_containers: Vec<String>,
     protected_volumes: Vec<String>,
     protected_labels: Vec<String>,

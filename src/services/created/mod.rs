@@ -6,6 +6,7 @@
 
 mod default_stack;
 mod existing;
+mod expected;
 mod observer;
 mod record;
 
@@ -18,7 +19,7 @@ use super::volume_owners::VolumeOwners;
 use crate::base::{Result, file_age, hash_key, replace_file};
 use crate::effect::Loss;
 use crate::engine::{Engine, Query};
-use crate::model::{AgentSession, ObjectKind, Volume};
+use crate::model::{AgentSession, Volume};
 pub use default_stack::{DefaultStacks, is_default_stack};
 pub use existing::ExistingObjects;
 pub use observer::Observer;
@@ -96,10 +97,10 @@ impl<'a> CreatedObjects<'a> {
     /// is about to remove from the default stack.
     pub fn record_removed_names(self, losses: &[Loss], dir: &Path) {
         for loss in losses {
-            let kind = match loss.kind {
-                ObjectKind::Container => RecordKind::Container,
-                ObjectKind::Network => RecordKind::Network,
-                _ => continue,
+            let Some(kind @ (RecordKind::Container | RecordKind::Network)) =
+                RecordKind::of(loss.kind)
+            else {
+                continue;
             };
             let record = self.record(kind, &loss.id);
             if !record.is_some_and(|record| record.is_own) {
@@ -178,15 +179,15 @@ impl<'a> CreatedObjects<'a> {
         }
     }
 
-    /// Deletes the records of the volumes, images and tags among `losses` that are gone. The user's
-    /// next object with that name or content could otherwise be taken for the session's.
+    /// Deletes the records of those of `losses` that are gone. The user's next volume, tag or image
+    /// with the same name or content could otherwise be taken for the session's.
     pub async fn forget_removed(self, losses: &[Loss]) {
         for loss in losses {
-            let mut records = Vec::new();
-            if loss.is_volume() {
-                records.extend(self.record(RecordKind::Volume, &loss.id));
-            } else if loss.kind == ObjectKind::Image {
-                records.extend(self.record(RecordKind::Image, &loss.id));
+            let Some(kind) = RecordKind::of(loss.kind) else {
+                continue;
+            };
+            let mut records: Vec<Record> = self.record(kind, &loss.id).into_iter().collect();
+            if kind == RecordKind::Image {
                 for tag in loss.removed_tags() {
                     records.extend(self.tag_record(&tag, &loss.id));
                 }
@@ -206,7 +207,8 @@ impl<'a> CreatedObjects<'a> {
             RecordKind::Image | RecordKind::Tag => {
                 matches!(engine.image_if_any(id).await, Ok(None))
             }
-            RecordKind::Network | RecordKind::RemovedName => false,
+            RecordKind::Network => matches!(engine.network_if_any(id).await, Ok(None)),
+            RecordKind::RemovedName => false,
         };
         if is_gone {
             self.forget(record);

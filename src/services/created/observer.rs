@@ -5,18 +5,16 @@
 //! name of an earlier object stays with that object's owner.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jiff::Timestamp;
-
+use super::expected::{Before, Expected};
 use super::{CreatedObjects, Record, RecordKind, is_default_stack};
-use crate::base::{Json, Result, read_file, resolve_links};
+use crate::base::{Result, resolve_links};
 use crate::effect::{Creations, NewVolume, Sandbox};
 use crate::engine::{Project, Query};
 use crate::model::{Labels, Volume, full_tag, is_generated_name, short_id, tagged_names};
-use crate::syntax::{Flag, ImageVerb, Invocation};
+use crate::syntax::{ImageVerb, Invocation};
 
 /// A script may use a container as soon as it has started, while its `docker run` still runs.
 const CONTAINER_POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -27,26 +25,13 @@ const MAX_POLL_TIME: Duration = Duration::from_mins(30);
 /// Watches one step.
 pub struct Observer<'a> {
     created: CreatedObjects<'a>,
-    command: &'a Invocation,
-    project: Option<&'a Project>,
-    creations: Creations,
+    expected: Expected<'a>,
     /// See [`Record::dir`].
     dir: PathBuf,
     is_default_stack: bool,
     before: Before,
     /// By kind and name. Each name is recorded once, since a later object of that name is not the step's.
     recorded: HashMap<(RecordKind, String), Record>,
-}
-
-/// The objects that existed as the step began, as far as they could be taken for its own.
-#[derive(Default)]
-struct Before {
-    time: Timestamp,
-    /// The ID behind each name of a container or a network, and the image behind each tag.
-    ids: HashMap<(RecordKind, String), String>,
-    volumes: HashSet<String>,
-    /// `None` if the step creates no image.
-    images: Option<HashSet<String>>,
 }
 
 impl<'a> Observer<'a> {
@@ -63,9 +48,12 @@ impl<'a> Observer<'a> {
         };
         Self {
             created,
-            command,
-            project,
-            creations,
+            expected: Expected {
+                engine: created.engine,
+                command,
+                project,
+                creations,
+            },
             dir,
             is_default_stack: project
                 .is_some_and(|project| is_default_stack(command, project, sandbox)),
@@ -76,9 +64,12 @@ impl<'a> Observer<'a> {
 
     /// Runs the step, and records what it creates. A failure to do so does not affect the step.
     pub async fn watch<T>(mut self, step: impl Future<Output = T>) -> T {
-        if let Err(error) = self.look_before().await {
-            tracing::warn!("what the step creates is not recorded: {error}");
-            return step.await;
+        match self.expected.look_before().await {
+            Ok(before) => self.before = before,
+            Err(error) => {
+                tracing::warn!("what the step creates is not recorded: {error}");
+                return step.await;
+            }
         }
 
         let mut step = std::pin::pin!(step);
@@ -98,112 +89,19 @@ impl<'a> Observer<'a> {
         result
     }
 
-    async fn look_before(&mut self) -> Result<()> {
-        let engine = self.created.engine;
-        let creations = &self.creations;
-        let mut before = Before {
-            time: Timestamp::now(),
-            ..Before::default()
-        };
-
-        for (kind, name, id) in self.named_objects().await? {
-            before.ids.insert((kind, name), id);
-        }
-        if creations.container.is_some()
-            || creations.services.is_some()
-            || creations.volume.is_some()
-        {
-            let volumes = engine.volumes(&Query::default()).await?;
-            before.volumes = volumes.into_iter().map(|volume| volume.name).collect();
-        }
-
-        let mut lacks_image = false;
-        for name in &creations.image_names {
-            match engine.image_if_any(name).await? {
-                Some(image) => {
-                    let key = (RecordKind::Tag, full_tag(name));
-                    before.ids.insert(key, image.id);
-                }
-                None => lacks_image = true,
-            }
-        }
-        if self.may_create_image(lacks_image) {
-            let mut ids = HashSet::new();
-            for image in engine.images(&Query::all()).await? {
-                for tag in tagged_names(&image.repo_tags) {
-                    let key = (RecordKind::Tag, full_tag(tag));
-                    before.ids.insert(key, image.id.clone());
-                }
-                ids.insert(image.id);
-            }
-            before.images = Some(ids);
-        }
-        self.before = before;
-        Ok(())
-    }
-
-    /// Listing the images is slow on a large host, so it is left out where it can be.
-    fn may_create_image(&self, lacks_image: bool) -> bool {
-        use ImageVerb::*;
-        let command = self.command;
-        let always_may = [Build, Pull, Commit, Import, Load, ComposeBuild, ComposePull];
-        if always_may.into_iter().any(|verb| command.is(verb)) {
-            return true;
-        }
-        if command.is(Tag) || self.creations.image_names.is_empty() {
-            return false;
-        }
-        let mut services = self.project.into_iter().flat_map(Project::services);
-        lacks_image
-            || command.flags.has_any(&[Flag::Build, Flag::Pull])
-            || services.any(|(_, service)| service.get("pull_policy").is_some())
-    }
-
-    /// Returns the kind, the name and the ID of each existing container of the step's services, and
-    /// of each network that the step may create.
-    async fn named_objects(&self) -> Result<Vec<(RecordKind, String, String)>> {
-        let engine = self.created.engine;
-        let mut objects = Vec::new();
-        let mut networks = Vec::new();
-        if let Some(name) = &self.creations.network {
-            networks = engine
-                .networks(&Query::default().filter("name", name))
-                .await?;
-            networks.retain(|network| network.name == *name);
-        }
-
-        if let Some(project) = self.project
-            && let Some(services) = &self.creations.services
-        {
-            let in_project = Query::default().label(Labels::PROJECT, &project.name);
-            networks.extend(engine.networks(&in_project).await?);
-            for container in engine.project_containers(&project.name).await? {
-                let service = container.labels.service().unwrap_or_default();
-                if !container.labels.is_one_off() && services.iter().any(|name| name == service) {
-                    let name = container.name().to_owned();
-                    objects.push((RecordKind::Container, name, container.id));
-                }
-            }
-        }
-        for network in networks {
-            objects.push((RecordKind::Network, network.name, network.id));
-        }
-        Ok(objects)
-    }
-
     /// Records containers while the step runs, so that they are known even if it never ends.
     async fn poll(&mut self) {
         // On a remote host, a request beside the step's own costs a login.
-        if self.created.engine.is_remote() && !self.command.runs_attached() {
+        if self.created.engine.is_remote() && !self.expected.command.runs_attached() {
             return;
         }
-        if self.creations.services.is_some() {
+        if self.expected.creations.services.is_some() {
             loop {
                 tokio::time::sleep(STACK_POLL_INTERVAL).await;
                 let _ = self.record_new_objects().await;
             }
         }
-        if let Some(container) = &self.creations.container {
+        if let Some(container) = &self.expected.creations.container {
             while container.name().is_empty() {
                 tokio::time::sleep(CONTAINER_POLL_INTERVAL).await;
             }
@@ -214,12 +112,12 @@ impl<'a> Observer<'a> {
     async fn finish(&mut self) -> Result<()> {
         self.record_new_objects().await?;
         self.record_created_volume().await?;
-        for name in self.unnamed_images().await? {
+        for name in self.expected.unnamed_images(self.before.time).await? {
             self.record_image_with_tags(&name).await?;
         }
 
         // `--rm` has removed the container by now, with its anonymous volumes.
-        if self.command.runs_attached() {
+        if self.expected.command.runs_attached() {
             for record in self.recorded.values() {
                 self.created.forget_if_gone(record).await;
             }
@@ -229,7 +127,7 @@ impl<'a> Observer<'a> {
 
     async fn record_new_objects(&mut self) -> Result<()> {
         let known_ids: HashSet<String> = self.before.ids.values().cloned().collect();
-        for (kind, name, id) in self.named_objects().await? {
+        for (kind, name, id) in self.expected.named_objects().await? {
             if known_ids.contains(&id) || self.is_recorded(kind, &name) {
                 continue;
             }
@@ -239,20 +137,20 @@ impl<'a> Observer<'a> {
                 self.record(kind, &id, &name, "");
             }
         }
-        if let Some(container) = &self.creations.container {
+        if let Some(container) = &self.expected.creations.container {
             self.record_container(&container.name()).await?;
         }
 
-        if let Some(project) = self.project
-            && self.creations.services.is_some()
+        if let Some(project) = self.expected.project
+            && self.expected.creations.services.is_some()
         {
             let in_project = Query::default().label(Labels::PROJECT, &project.name);
             for volume in self.created.engine.volumes(&in_project).await? {
                 self.record_volume(&volume);
             }
         }
-        if self.before.images.is_some() || self.command.is(ImageVerb::Tag) {
-            for name in self.creations.image_names.clone() {
+        if self.before.images.is_some() || self.expected.command.is(ImageVerb::Tag) {
+            for name in self.expected.creations.image_names.clone() {
                 if let Some(image) = self.created.engine.image_if_any(&name).await? {
                     self.record_image(&image.id);
                     self.record_tag(&name, &image.id);
@@ -275,7 +173,7 @@ impl<'a> Observer<'a> {
             temporary_prefix.is_some_and(|prefix| replaced_ids.any(|id| short_id(id) == prefix));
         // A project in another directory may have the same name.
         let is_from_other_dir =
-            self.project.is_some() && labels.project_dir() != Some(self.dir.clone());
+            self.expected.project.is_some() && labels.project_dir() != Some(self.dir.clone());
         if has_temporary_name || is_from_other_dir {
             return Ok(());
         }
@@ -295,7 +193,7 @@ impl<'a> Observer<'a> {
 
     /// Records the volume of a `volume create`.
     async fn record_created_volume(&mut self) -> Result<()> {
-        let Some(expected) = &self.creations.volume else {
+        let Some(expected) = &self.expected.creations.volume else {
             return Ok(());
         };
         let mut volumes = self.created.engine.volumes(&Query::default()).await?;
@@ -318,37 +216,10 @@ impl<'a> Observer<'a> {
         }
     }
 
-    /// Returns references to the images whose names the command does not give.
-    async fn unnamed_images(&self) -> Result<Vec<String>> {
-        if let Some(file) = &self.creations.image_id_file {
-            let id = read_file(file).unwrap_or_default();
-            return Ok(vec![id.trim().into()]);
-        }
-        let action = if self.command.is(ImageVerb::Load) {
-            "load"
-        } else if self.command.is(ImageVerb::Import) && self.creations.image_names.is_empty() {
-            "import"
-        } else {
-            return Ok(Vec::new());
-        };
-
-        let mut references = Vec::new();
-        let query = Query::default()
-            .filter("type", "image")
-            .filter("event", action);
-        let collect = |event: serde_json::Value| {
-            references.push(event["Actor"]["ID"].text());
-            ControlFlow::Continue(())
-        };
-        let engine = self.created.engine;
-        engine.past_events(self.before.time, query, collect).await;
-        Ok(references)
-    }
-
     async fn record_image_with_tags(&mut self, reference: &str) -> Result<()> {
         if let Some(image) = self.created.engine.image_if_any(reference).await? {
             self.record_image(&image.id);
-            if self.command.is(ImageVerb::Load) {
+            if self.expected.command.is(ImageVerb::Load) {
                 for tag in tagged_names(&image.repo_tags) {
                     self.record_tag(tag, &image.id);
                 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{hash_key, read_file, write_private_json};
-use crate::model::AgentSession;
+use crate::base::{Versioned, hash_key, write_private_json};
+use crate::model::{AgentSession, ObjectKind};
 
 const VERSION: u64 = 1;
 
@@ -25,6 +25,19 @@ pub enum RecordKind {
     /// The name of a container or network that the session has removed from the user's stack. What
     /// it then creates under that name is still the user's.
     RemovedName,
+}
+
+impl RecordKind {
+    /// Returns `None` for a kind of object that gets no records.
+    pub fn of(kind: ObjectKind) -> Option<Self> {
+        match kind {
+            ObjectKind::Container => Some(Self::Container),
+            ObjectKind::Network => Some(Self::Network),
+            ObjectKind::Volume => Some(Self::Volume),
+            ObjectKind::Image => Some(Self::Image),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,13 +64,6 @@ pub struct Record {
     pub is_own: bool,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u64,
-    #[serde(flatten)]
-    content: T,
-}
-
 impl Record {
     /// `dir` holds the records of one engine.
     pub fn path(dir: &Path, kind: RecordKind, id: &str) -> PathBuf {
@@ -66,7 +72,7 @@ impl Record {
 
     /// Returns `None` if the file is missing, damaged or of another version.
     pub fn read(path: &Path) -> Option<Self> {
-        let stored: Versioned<Self> = serde_json::from_str(&read_file(path).ok()?).ok()?;
+        let stored = Versioned::<Self>::read(path)?;
         (stored.version == VERSION).then_some(stored.content)
     }
 
@@ -101,6 +107,7 @@ impl Record {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::read_file;
 
     const VERSION_1: &str = include_str!("record-v1.json");
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Writer;
-use crate::base::{read_file, sha256, write_private_json};
+use crate::base::{Versioned, sha256, write_private_json};
 
 const VERSION: u64 = 1;
 /// Beyond this many, the oldest writers are forgotten, and need approval again.
@@ -25,13 +25,6 @@ pub struct Record {
     pub writers: Vec<Writer>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u64,
-    #[serde(flatten)]
-    content: T,
-}
-
 impl Record {
     pub fn path(state_dir: &Path, engine_address: &str, volume: &str) -> PathBuf {
         let name = sha256(&format!("{engine_address}\0{volume}"));
@@ -40,15 +33,14 @@ impl Record {
 
     /// Returns `None` if the file is missing, damaged or of another version.
     pub fn read(path: &Path) -> Option<Self> {
-        let stored: Versioned<Self> = serde_json::from_str(&read_file(path).ok()?).ok()?;
+        let stored = Versioned::<Self>::read(path)?;
         (stored.version == VERSION).then_some(stored.content)
     }
 
     /// Writes the record, unless the file is from a later release.
     pub fn write(&self, path: &Path) -> io::Result<()> {
-        let existing = read_file(path).unwrap_or_default();
-        let existing = serde_json::from_str::<Versioned<()>>(&existing);
-        if existing.is_ok_and(|existing| existing.version > VERSION) {
+        let existing = Versioned::<()>::read(path);
+        if existing.is_some_and(|existing| existing.version > VERSION) {
             return Ok(());
         }
         let stored = Versioned {
@@ -84,6 +76,7 @@ impl Record {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::read_file;
 
     const VERSION_1: &str = include_str!("volume-v1.json");
 

@@ -142,11 +142,15 @@ fn a_dead_display_a_program_on_the_path_and_the_policy_key_leave_the_request_wai
     let desktop = Desktop::start();
     let fake = case.write("bin/zenity", "#!/bin/sh\nsleep 1; echo Yes\n");
     case.command("chmod").arg("+x").arg(fake).succeed();
-    let mut dead = case.dtool(&["shell", "-c", &format!("PATH=$PATH:$PWD/bin {line}")]);
+    let mut dead = case.dtool(&["bash", &line]);
     dead.env("DISPLAY", "unix:54321");
     dead.run()
         .assert_status(77)
         .assert_has("has not answered yet");
+
+    let mut doctor = on(&desktop, case.dtool(&["doctor"]));
+    doctor.env("PATH", case.dir().join("bin"));
+    doctor.run().assert_has("ok dialog: /usr/bin/zenity");
 
     case.write_policy("version = 1\n[approvals]\ndialog = false");
     on(&desktop, case.dtool(&["bash", &line]))
