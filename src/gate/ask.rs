@@ -133,13 +133,15 @@ impl Gate {
         if let Err(error) = saved {
             return Err(Refusal::NotSaved(error));
         }
-        match result {
-            PromptResult::AnsweredElsewhere => Err(Refusal::Closed),
-            _ => Err(Refusal::Unanswered {
-                is_form_open: matches!(result, PromptResult::Pending),
-                earlier_approval,
-            }),
-        }
+        let open_in = match result {
+            PromptResult::AnsweredElsewhere => return Err(Refusal::Closed),
+            PromptResult::Pending => Some("form"),
+            _ => open_request.has_dialog().then_some("dialog"),
+        };
+        Err(Refusal::Unanswered {
+            open_in,
+            earlier_approval,
+        })
     }
 
     /// Lets the approval of a concern cover later commands, if it is of a kind that does.

@@ -4,7 +4,7 @@
 //! `head` or a `tail`. Between them is what the user was asked about.
 
 use super::request::{Decline, UnusableApproval};
-use crate::base::{Error, UserAnswer, join_lines, join_words, text_if};
+use crate::base::{Error, UserAnswer, join_lines, join_words};
 
 /// The phrases that depend on the client, and on how much of the command line has run.
 #[derive(Default)]
@@ -21,7 +21,8 @@ pub struct RefusalWording {
 pub(super) enum Refusal {
     /// The request is saved, and waits for an answer.
     Unanswered {
-        is_form_open: bool,
+        /// What still shows it to the user: a `form` or a `dialog`.
+        open_in: Option<&'static str>,
         earlier_approval: Option<UnusableApproval>,
     },
     /// The user declined in this call's prompt.
@@ -68,7 +69,7 @@ impl Refusal {
         let repeat = &wording.how_to_repeat;
         match self {
             Self::Unanswered {
-                is_form_open,
+                open_in,
                 earlier_approval,
             } => {
                 let state = match earlier_approval {
@@ -78,9 +79,9 @@ impl Refusal {
                         format!("The user's approval does not cover this: {change}.")
                     }
                 };
-                let form = text_if(*is_form_open, "still answer the form, or ");
+                let still_open = open_in.map(|place| format!("still answer the {place}, or ")).unwrap_or_default();
                 let how_to_approve = format!(
-                    "They can {form}run `dtool approve` in their own terminal; then {repeat}"
+                    "They can {still_open}run `dtool approve` in their own terminal; then {repeat}"
                 );
                 join_words([&state, &how_to_approve, &wording.alternative])
             }

@@ -159,3 +159,17 @@ fn a_dead_display_a_program_on_the_path_and_the_policy_key_leave_the_request_wai
         .assert_lacks("dialog");
     assert!(desktop.dialogs().is_empty() && case.exists("volume", &volume));
 }
+
+#[test]
+#[ignore = "needs Xvfb"]
+fn while_the_user_is_away_a_command_does_not_wait_for_the_dialog() {
+    let (case, _volume, line) = case_with_volume();
+    let desktop = Desktop::start();
+    case.terminal(&["approve", "--unattended", "1"]).finish();
+    on(&desktop, case.dtool(&["bash", &line]))
+        .run()
+        .assert_status(77)
+        .assert_has("They can still answer the dialog")
+        .assert_lacks("waiting");
+    desktop.wait_for_dialog();
+}
