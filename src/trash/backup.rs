@@ -175,6 +175,11 @@ fn kind_in_file_name(kind: AssetKind) -> &'static str {
 }
 
 impl Backup {
+    /// Whether the step was meant to destroy data, or was seen to change some.
+    pub fn has_lost_or_changed(&self) -> bool {
+        self.purpose == BackupPurpose::Loss || self.outcome > Outcome::Unchanged
+    }
+
     pub(super) fn new(id: u64, dir: PathBuf) -> Self {
         Self {
             id,

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use crate::base::units::{format_age, format_size};
 use crate::base::{Result, join_lines, one_line, plural, text_if, time, truncate};
-use crate::effect::BackupPurpose;
 use crate::engine::hosts::LOCAL;
 use crate::gate::{Gate, OwnObjects, PendingRequest};
 use crate::model::{AgentSession, SessionFilter, session_label};
@@ -14,7 +13,7 @@ use crate::services::created::Record;
 use crate::services::ownership::leftovers::{self, Leftover};
 use crate::services::sizing::measure_sizes;
 use crate::session::Session;
-use crate::trash::{Backup, Outcome, Trash};
+use crate::trash::{Backup, Trash};
 
 /// Together these keep a usual day's status on one screen.
 const MAX_REQUESTS: usize = 5;
@@ -195,9 +194,9 @@ fn object_row(leftover: &Leftover) -> String {
 /// Lists the newest steps that have removed or changed something.
 fn backup_rows(trash: &Trash, filter: &SessionFilter) -> Vec<String> {
     let is_worth_a_row = |backup: &Backup| {
-        let has_effect =
-            backup.purpose == BackupPurpose::Loss || backup.outcome > Outcome::Unchanged;
-        has_effect && !backup.is_undone && is_selected(backup.session.as_ref(), filter)
+        backup.has_lost_or_changed()
+            && !backup.is_undone
+            && is_selected(backup.session.as_ref(), filter)
     };
     let rows = trash.backups().filter(is_worth_a_row).map(|backup| {
         if backup.is_checkpoint() {

@@ -41,12 +41,12 @@ impl Selector<'_> {
 
         if let Some(mut selection) = none_if_not_found(Box::pin(self.search(own)).await)?
             && selection.backup.session.is_some()
-            && has_lost_or_changed(&selection.backup)
+            && selection.backup.has_lost_or_changed()
         {
             let newer = others.into_iter().find(|other| {
                 other.id > selection.backup.id
                     && !other.is_undone
-                    && has_lost_or_changed(other)
+                    && other.has_lost_or_changed()
                     && is_from_this_project(self.ctx, other)
             });
             selection.alternative = selection.alternative.or(newer);
@@ -152,10 +152,6 @@ fn is_from_other_session(backup: &Backup, session: &AgentSession) -> bool {
     let age = Duration::from_secs(time::now().abs_diff(backup.time));
     let mut earlier = backup.session.iter();
     earlier.any(|earlier| !session.continues(earlier, age))
-}
-
-fn has_lost_or_changed(backup: &Backup) -> bool {
-    backup.purpose == BackupPurpose::Loss || backup.outcome > Outcome::Unchanged
 }
 
 impl Selection {
