@@ -78,6 +78,9 @@ fn start_session(request: &HookRequest, shim_dir: &ShimDir, is_resumed: bool) ->
     if is_resumed {
         return None;
     }
+    if request.client == AgentClient::Copilot && notice::uses_docker(&request.cwd) {
+        sessions::wait_for_copilot_extension(&request.session_id);
+    }
     let text = notice::session_notice(&request.cwd, sessions::has_shim(request))?;
     Some(context_response(request.client, &text))
 }

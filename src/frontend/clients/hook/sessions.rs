@@ -6,7 +6,7 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,8 @@ use crate::syntax::quote;
 
 /// Longer than any session runs without being started or resumed again.
 const RECORD_TTL: Duration = Duration::from_hours(24 * 90);
+const EXTENSION_TIMEOUT: Duration = Duration::from_secs(3);
+const EXTENSION_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The record that a session's shells have been given a start-up script.
 #[derive(Serialize, Deserialize)]
@@ -89,6 +91,15 @@ pub fn record_copilot_extension(session_id: &str, shim_dir: &ShimDir, extension_
         extension_pid: Some(extension_pid),
     };
     record.save(session_id);
+}
+
+/// Waits a short while for the record of dtool's extension. Copilot starts that at the same time as
+/// the session, so its hook may run first.
+pub fn wait_for_copilot_extension(session_id: &str) {
+    let started_at = Instant::now();
+    while SessionRecord::load(session_id).is_none() && started_at.elapsed() < EXTENSION_TIMEOUT {
+        std::thread::sleep(EXTENSION_POLL_INTERVAL);
+    }
 }
 
 /// Gives a subagent's session the record of its parent, since their shells start in the same way.
