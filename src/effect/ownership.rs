@@ -6,7 +6,9 @@ use tempfile::TempDir;
 
 use super::ContainerRef;
 
-/// Whose an object is, as the session that runs the step sees it. A greater owner is closer to it.
+/// Who owns an object, from the view of the session that runs the step.
+///
+/// The variants are ordered by how much the session may do with the object, the least first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Owner {
     /// It is another project's, protected, or of unknown origin.
@@ -16,14 +18,6 @@ pub enum Owner {
     Project,
     /// The session has created it, and only the session's own containers use it.
     Session,
-}
-
-/// The least owner of each group of things that a step touches. Each loss has an owner of its own.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct PlanOwners {
-    pub containers: Owner,
-    /// Of all that the step puts at risk or leaves behind.
-    pub data: Owner,
 }
 
 /// What a step may create. Those of these objects that turn out to be new are recorded as its session's.

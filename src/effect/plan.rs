@@ -7,7 +7,7 @@
 
 use super::derive::derive_effects;
 use super::{
-    Actions, ApprovalScope, AtRisk, BackupPurpose, Creations, Effect, Loss, PlanOwners, ProgramRun,
+    Actions, ApprovalScope, AtRisk, BackupPurpose, Creations, Effect, Loss, Owner, ProgramRun,
     Sandbox,
 };
 use crate::base::{Error, Result};
@@ -30,7 +30,9 @@ pub struct PlanBuilder {
     pub containers: Vec<Container>,
     /// Where the step's program runs, if it has one.
     pub scope: Option<ApprovalScope>,
-    pub owners: PlanOwners,
+    /// The least [`Owner`] among those containers and all that the step puts at risk or leaves behind.
+    /// Each loss has an owner of its own.
+    pub owner: Owner,
     pub creations: Creations,
     /// The step stays within the current project, which can recreate everything that it removes.
     pub is_lossless: bool,

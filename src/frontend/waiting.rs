@@ -8,12 +8,12 @@ use crate::job::Asking;
 
 /// Where the user is being shown a request.
 #[derive(Clone, Copy, PartialEq)]
-pub enum AnswerPlace {
+pub enum ApprovalUi {
     Watcher,
     Dialog,
 }
 
-impl AnswerPlace {
+impl ApprovalUi {
     /// Opens a dialog for the request, unless `dtool approve --watch` shows it.
     ///
     /// Returns `None` if there is no answer to wait for, since nothing shows it or the user is away.

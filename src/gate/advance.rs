@@ -128,8 +128,7 @@ impl AdvanceApproval {
     }
 
     fn covers_concern(self, concern: &Concern, plan: &Plan) -> bool {
-        let owners = plan.parts().owners;
-        if owners.containers.min(owners.data) < self.least_owner() {
+        if plan.parts().owner < self.least_owner() {
             return false;
         }
         match &concern.reason {

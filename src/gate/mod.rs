@@ -2,7 +2,7 @@
 //!
 //! Every change passes the gate in three stages:
 //!
-//! 1. [`Gate::judge`] denies a plan, or lists what the user must approve and has not in advance.
+//! 1. [`Gate::judge`] denies a plan, or lists what still needs the user's approval.
 //! 2. [`Gate::request_approval`] asks the user once for all steps of a command line.
 //! 3. [`Gate::clear`] compares a fresh plan with what the user saw, records it in the audit log,
 //!    and returns its actions as a [`Clearance`].

@@ -240,7 +240,7 @@ impl Session {
         })
     }
 
-    /// One of many clients is a session of its own.
+    /// Binds the session to a client. Each client of an HTTP server gets a session ID of its own.
     pub(crate) fn for_client(self, client: Client) -> Self {
         let session = match client.id() {
             "" => self,

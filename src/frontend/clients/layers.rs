@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::document::Document;
 use super::{AgentClient, env_path};
-use crate::base::{Result, can_be_project};
+use crate::base::{Result, can_be_project, repository_of};
 
 /// Copilot CLI reads these too.
 const CLAUDE_PROJECT_FILES: [&str; 2] = [".claude/settings.local.json", ".claude/settings.json"];
@@ -61,13 +61,10 @@ impl SettingsLayers {
 /// `cwd` and its ancestors up to the root of its repository, the nearest first. Outside a repository,
 /// only `cwd`. Empty if `cwd` cannot be a project, like the home directory.
 pub fn project_dirs(cwd: &Path) -> Vec<&Path> {
-    let mut dirs: Vec<&Path> = cwd
-        .ancestors()
-        .take_while(|dir| can_be_project(dir))
-        .collect();
-    let repository_root = dirs.iter().position(|dir| dir.join(".git").exists());
-    dirs.truncate(repository_root.unwrap_or(0) + 1);
-    dirs
+    let top = repository_of(cwd).unwrap_or(cwd);
+    cwd.ancestors()
+        .take_while(|dir| dir.starts_with(top) && can_be_project(dir))
+        .collect()
 }
 
 /// Every file from which the client would read settings, in order of precedence.

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use toml_edit::{DocumentMut, Item, Table};
-
+use super::document::Document;
+use super::patch::Patch;
 use super::transaction::{Transaction, read_if_exists, unusable_file};
 use crate::base::{Error, Result, UserDirs};
 use crate::frontend::terminal;
@@ -48,28 +48,19 @@ pub fn offer(settings: &Settings) -> Result<String> {
 
 /// Returns a policy's text with the key set, or `None` if it has the key. Fails for an invalid policy.
 fn with_key(text: &str, file: &Path) -> Result<Option<String>> {
-    let bom = if text.starts_with('\u{feff}') {
-        "\u{feff}"
-    } else {
-        ""
-    };
-    let text = text.trim_start_matches('\u{feff}');
     let name = file.to_string_lossy();
-    let checked = Policy::default().with_file(&name, text, Authority::Owner);
+    let without_bom = text.trim_start_matches('\u{feff}');
+    let checked = Policy::default().with_file(&name, without_bom, Authority::Owner);
     checked.map_err(Error::failed)?;
 
-    let mut document: DocumentMut = text.parse().map_err(|error| unusable_file(file, error))?;
-    let table = document.entry(TABLE).or_insert(Item::Table(Table::new()));
-    if table.get(KEY).is_some() {
+    // A policy is TOML, whatever its file is called.
+    let mut document = Document::parse(&file.with_extension("toml"), Some(text))?;
+    if document.get(&[TABLE, KEY]).is_some() {
         return Ok(None);
     }
-    table[KEY] = toml_edit::value("allow");
-
-    let mut new_text = format!("{bom}{document}");
-    if text.contains("\r\n") {
-        new_text = new_text.replace("\r\n", "\n").replace('\n', "\r\n");
-    }
-    Ok(Some(new_text))
+    let applied = document.apply(&Patch::set(&[TABLE, KEY], "allow"));
+    applied.map_err(|cause| unusable_file(file, cause))?;
+    Ok(Some(document.to_string()))
 }
 
 #[cfg(test)]

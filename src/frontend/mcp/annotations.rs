@@ -57,9 +57,8 @@ fn dockerize_worst_case(policy: &Policy) -> WorstCase {
 fn bash_worst_case(policy: &Policy) -> WorstCase {
     let usable_routes: Vec<Route> = VERBS
         .iter()
+        .filter(|verb| verb.is_in_docker_bash())
         .map(|verb| verb.route)
-        // Only the shim runs a verb that dtool does not know, and only the CLI runs `clean`.
-        .filter(|route| route.verb().can_be_typed() || *route == OtherVerb::DryRun.into())
         .filter(|route| policy.verdict_on(*route) != Verdict::Deny)
         .collect();
     let impacts = usable_routes.iter().map(|route| impact(*route, policy));

@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{McpResult, ProgressReporter, elicitation, from_json};
-use crate::frontend::waiting::AnswerPlace;
+use crate::frontend::waiting::ApprovalUi;
 use crate::gate::{
     APPROVAL_LIFETIME, Approver, Channel, Consent, MAX_WAITING, OpenRequest, PromptResult,
     REQUEST_LIFETIME,
@@ -107,9 +107,9 @@ pub async fn pass_on_response(
     if is_untouched
         && form_age < MIN_READING_TIME
         && !is_watched
-        && let Some(place) = AnswerPlace::offer(&asking)
+        && let Some(ui) = ApprovalUi::offer(&asking)
     {
-        return wait_in(place, asking, reporter).await;
+        return wait_in(ui, asking, reporter).await;
     }
     asking.resolve(response);
 }
@@ -118,19 +118,19 @@ pub async fn pass_on_response(
 ///
 /// When the call can wait no longer, the request stays open.
 pub async fn wait_without_form(asking: Asking, reporter: &mut ProgressReporter<'_>) {
-    if let Some(place) = AnswerPlace::offer(&asking) {
-        wait_in(place, asking, reporter).await;
+    if let Some(ui) = ApprovalUi::offer(&asking) {
+        wait_in(ui, asking, reporter).await;
     }
 }
 
-async fn wait_in(place: AnswerPlace, asking: Asking, reporter: &mut ProgressReporter<'_>) {
+async fn wait_in(ui: ApprovalUi, asking: Asking, reporter: &mut ProgressReporter<'_>) {
     let context = reporter.context;
-    let notice = place.notice(&asking);
+    let notice = ui.notice(&asking);
     reporter.report(&notice).await;
     let timeout = deadline(reporter).saturating_duration_since(Instant::now());
     tokio::select! {
         () = context.ct.cancelled() => {}
-        () = place.wait(asking, timeout) => {}
+        () = ui.wait(asking, timeout) => {}
         () = send_heartbeats(&notice, reporter) => {}
     }
 }

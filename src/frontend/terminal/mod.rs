@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use dialoguer::console::Term;
 
 use super::agents;
-use super::waiting::AnswerPlace;
+use super::waiting::ApprovalUi;
 use crate::base::{byte_prefix, one_line};
 use crate::gate::{APPROVAL_LIFETIME, Answer};
 use crate::job::{Asking, Event, Job, Reply};
@@ -97,15 +97,15 @@ async fn ask_at_terminal(asking: Asking) {
 
 /// Waits for an answer from `dtool approve --watch` or a dialog. With neither, the prompt goes unanswered.
 async fn wait_for_answer(asking: Asking, stderr_has_reader: bool) {
-    let Some(place) = AnswerPlace::offer(&asking) else {
+    let Some(ui) = ApprovalUi::offer(&asking) else {
         return;
     };
     if stderr_has_reader {
-        let _ = writeln!(std::io::stderr(), "[{}]", place.notice(&asking));
+        let _ = writeln!(std::io::stderr(), "[{}]", ui.notice(&asking));
     }
-    let timeout = match place {
-        AnswerPlace::Watcher => APPROVAL_LIFETIME,
-        AnswerPlace::Dialog => agents::longest_wait(),
+    let timeout = match ui {
+        ApprovalUi::Watcher => APPROVAL_LIFETIME,
+        ApprovalUi::Dialog => agents::longest_wait(),
     };
-    place.wait(asking, timeout).await;
+    ui.wait(asking, timeout).await;
 }

@@ -32,7 +32,7 @@ pub struct Before {
 }
 
 impl Expected<'_> {
-    pub async fn look_before(&self) -> Result<Before> {
+    pub async fn snapshot(&self) -> Result<Before> {
         let engine = self.engine;
         let creations = &self.creations;
         let mut before = Before {

@@ -87,7 +87,7 @@ impl<'a> CreatedObjects<'a> {
         Ok(is_same.then_some(record))
     }
 
-    /// Returns the record of a tag in its full form, unless that has since been moved to `image_id`.
+    /// Returns the record of a tag in its full form, if the tag was recorded for `image_id`.
     pub fn tag_record(self, tag: &str, image_id: &str) -> Option<Record> {
         let record = self.record(RecordKind::Tag, tag)?;
         (record.instance == image_id).then_some(record)
@@ -122,7 +122,7 @@ impl<'a> CreatedObjects<'a> {
         if age.is_some_and(|age| age < SWEEP_INTERVAL) {
             return;
         }
-        // Without the marker, the records have only just begun.
+        // The first call only writes the marker, since no record is old yet.
         let is_marked = replace_file(&marker, b"").is_ok();
         if is_marked
             && age.is_some()

@@ -64,7 +64,7 @@ impl<'a> Observer<'a> {
 
     /// Runs the step, and records what it creates. A failure to do so does not affect the step.
     pub async fn watch<T>(mut self, step: impl Future<Output = T>) -> T {
-        match self.expected.look_before().await {
+        match self.expected.snapshot().await {
             Ok(before) => self.before = before,
             Err(error) => {
                 tracing::warn!("what the step creates is not recorded: {error}");

@@ -10,24 +10,22 @@ pub mod leftovers;
 use super::compose::ProjectContext;
 use super::created::{CreatedObjects, DefaultStacks, RecordKind};
 use crate::base::Result;
-use crate::effect::{
-    Asset, AssetKind, BackupPurpose, Effect, Owner, PlanBuilder, PlanOwners, SandboxEscape,
-};
+use crate::effect::{Asset, AssetKind, BackupPurpose, Effect, Owner, PlanBuilder, SandboxEscape};
 use crate::engine::Query;
 use crate::gate::Policy;
 use finder::OwnerFinder;
 
 /// Sets the owners in a plan whose losses and backups are complete.
 ///
-/// `is_unattended` says that it matters what is the project's. Otherwise a step that removes nothing
-/// and touches nothing with a record is spared the lookups.
+/// The lookups are skipped for a step that removes nothing and touches no recorded object, unless
+/// the session is unattended. Its owner then stays [`Owner::Other`].
 pub async fn add_owners(
     ctx: ProjectContext<'_>,
     policy: &Policy,
     is_unattended: impl FnOnce() -> bool,
     plan: &mut PlanBuilder,
 ) -> Result<()> {
-    let assets = assets_at_stake(plan);
+    let assets = affected_assets(plan);
     let has_objects = !plan.containers.is_empty() || assets.iter().any(is_object);
     let mut containers = Vec::new();
     if has_objects || !plan.losses.is_empty() {
@@ -48,17 +46,14 @@ pub async fn add_owners(
         // Resolving a project takes too long for each program that gets a checkpoint anyway.
         default_stacks: (!is_precaution || !plan.losses.is_empty()).then(DefaultStacks::default),
     };
-    let mut owners = PlanOwners {
-        containers: Owner::Session,
-        data: Owner::Session,
-    };
+    let mut least_owner = Owner::Session;
     for container in &plan.containers {
-        owners.containers = owners.containers.min(finder.of_container(&container.id));
+        least_owner = least_owner.min(finder.of_container(&container.id));
     }
     for asset in &assets {
-        owners.data = owners.data.min(finder.of_asset(asset, plan).await?);
+        least_owner = least_owner.min(finder.of_asset(asset, plan).await?);
     }
-    plan.owners = owners;
+    plan.owner = least_owner;
 
     let mut results = Vec::new();
     for loss in &plan.losses {
@@ -72,7 +67,7 @@ pub async fn add_owners(
 }
 
 /// Returns what the plan puts at risk, and the volumes that it leaves without a container.
-fn assets_at_stake(plan: &PlanBuilder) -> Vec<Asset> {
+fn affected_assets(plan: &PlanBuilder) -> Vec<Asset> {
     let mut assets = Vec::new();
     for finding in &plan.findings {
         match finding {

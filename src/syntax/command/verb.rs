@@ -149,6 +149,13 @@ impl Verb {
         )
     }
 
+    /// Whether a line for `docker_bash` can have this row: a real verb, or one with `--dry-run`.
+    ///
+    /// Only the shim runs a verb that dtool does not know, and only the CLI runs `clean`.
+    pub fn is_in_docker_bash(&self) -> bool {
+        self.can_be_typed() || self.route == OtherVerb::DryRun.into()
+    }
+
     pub fn is_compose(&self) -> bool {
         self.names.starts_with("compose ")
     }

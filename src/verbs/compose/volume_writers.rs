@@ -152,7 +152,6 @@ async fn find_new_writers(
         let Some(volume) = ctx.engine.volume_if_any(name).await? else {
             continue;
         };
-        let is_own = ctx.created().owns_volume(&volume).await?;
 
         let ownership = ctx.volume_owners().ownership(&volume).await?;
         for VolumeWrite { writer, .. } in writes.iter().filter(|write| write.volume == *name) {
@@ -161,7 +160,7 @@ async fn find_new_writers(
             }
             plan.findings
                 .extend(additional_writer_effect(writer, &volume, &ownership));
-            if is_own && !writer.erases_data() {
+            if !writer.erases_data() && ctx.created().owns_volume(&volume).await? {
                 continue;
             }
             new_writers.push(NewWriter {

@@ -10,7 +10,7 @@ use crate::gate::Verdict;
 use crate::output::Output;
 use crate::services::docker_cli::read::write_unpadded;
 use crate::services::docker_cli::{RealDocker, exit_status};
-use crate::syntax::{Flag, Invocation, MetaVerb, OtherVerb, Route, VERBS, Verb};
+use crate::syntax::{Flag, Invocation, MetaVerb, Route, VERBS, Verb};
 
 const WHY_HELP: &str = "docker why [CONTAINER|SERVICE...]: the root cause of what is wrong, its evidence and the next step; with no name, all that is wrong on the host";
 const OUTPUT_HELP: &str = "docker output ID: the text and exit status of an earlier command that was cut or outlasted the wait, without running it again; it waits if that still runs, and takes pipes";
@@ -64,7 +64,7 @@ async fn help(ctx: &CommandContext<'_>, out: &mut Output) -> Result<i32> {
 fn verbs_with_verdict(ctx: &CommandContext<'_>, verdict: Verdict) -> String {
     let names: Vec<&str> = VERBS
         .iter()
-        .filter(|verb| verb.can_be_typed() || verb.route == OtherVerb::DryRun.into())
+        .filter(|verb| verb.is_in_docker_bash())
         .filter(|verb| ctx.gate.policy.verdict_on(verb.route) == verdict)
         .map(Verb::name)
         .collect();
